@@ -1,0 +1,155 @@
+//! The one error type. The same value feeds the canvas badge, the settings panel and the command line.
+
+use std::fmt;
+use std::ops::{Deref, Range};
+use std::path::Path;
+
+use datafusion::arrow::error::ArrowError;
+use datafusion::error::DataFusionError;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error(Box<Problem>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Problem {
+    pub cause: Cause,
+    pub node: Option<String>,
+    pub setting: Option<String>,
+    pub message: String,
+    /// The line of the setting that the message is about.
+    pub line: Option<String>,
+    /// The bytes of `line` to underline.
+    pub span: Option<Range<usize>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// Follows from the flow and its columns' types, so it may go away once the whole input's types are known.
+    Flow,
+    /// A node that still lacks a wire or a setting.
+    Unfinished,
+    /// A bad record, or a file that cannot be read or written.
+    Data,
+    /// A value did not fit the schema taken from a sample. The engine scans everything and starts again.
+    Surprise,
+    Cancelled,
+}
+
+impl Error {
+    fn with(cause: Cause, message: String) -> Self {
+        Self(Box::new(Problem { cause, node: None, setting: None, message, line: None, span: None }))
+    }
+
+    pub fn new(message: impl Into<String>) -> Self {
+        Self::with(Cause::Flow, message.into())
+    }
+
+    pub fn unfinished(message: impl Into<String>) -> Self {
+        Self::with(Cause::Unfinished, message.into())
+    }
+
+    pub fn data(message: impl Into<String>) -> Self {
+        Self::with(Cause::Data, message.into())
+    }
+
+    /// Worded for the one case in which it is seen: after a scan of the whole input.
+    pub fn surprise() -> Self {
+        Self::with(Cause::Surprise, "the input changed while it was being read".into())
+    }
+
+    pub fn cancelled() -> Self {
+        Self::with(Cause::Cancelled, "cancelled".into())
+    }
+
+    /// "cannot read in.json: No such file or directory"
+    pub fn file(verb: &str, path: &Path, reason: impl fmt::Display) -> Self {
+        let reason = reason.to_string();
+        let reason = reason.split(" (os error").next().unwrap_or_default();
+        Self::data(format!("cannot {verb} {}: {reason}", path.display()))
+    }
+
+    /// Each of these keeps a place that is already known, since the innermost is the most exact.
+    pub fn in_node(mut self, node: &str) -> Self {
+        self.0.node.get_or_insert_with(|| node.into());
+        self
+    }
+
+    pub fn in_setting(mut self, setting: &str) -> Self {
+        self.0.setting.get_or_insert_with(|| setting.into());
+        self
+    }
+
+    pub fn in_line(mut self, line: &str) -> Self {
+        self.0.line.get_or_insert_with(|| line.into());
+        self
+    }
+
+    pub fn at(mut self, span: &Range<usize>) -> Self {
+        self.0.span.get_or_insert_with(|| span.clone());
+        self
+    }
+
+    pub fn prefixed(mut self, context: impl fmt::Display) -> Self {
+        self.0.message = format!("{context}: {}", self.0.message);
+        self
+    }
+}
+
+impl Deref for Error {
+    type Target = Problem;
+
+    fn deref(&self) -> &Problem {
+        &self.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let place: Vec<&str> = [&self.node, &self.setting].into_iter().flatten().map(String::as_str).collect();
+        if !place.is_empty() {
+            write!(out, "{}: ", place.join(", "))?;
+        }
+        out.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<ArrowError> for Error {
+    fn from(error: ArrowError) -> Self {
+        match error {
+            ArrowError::ArithmeticOverflow(what) => {
+                Self::new(format!("overflow: {} is too large", what.trim_start_matches("Overflow happened on: ")))
+            }
+            other => Self::new(other.to_string()),
+        }
+    }
+}
+
+impl From<DataFusionError> for Error {
+    fn from(error: DataFusionError) -> Self {
+        match error.find_root() {
+            DataFusionError::External(inner) => {
+                inner.downcast_ref::<Self>().cloned().unwrap_or_else(|| Self::new(inner.to_string()))
+            }
+            DataFusionError::ResourcesExhausted(_) => {
+                Self::data("this needs more memory than is allowed; raise the limit with --memory")
+            }
+            other => Self::new(other.strip_backtrace()),
+        }
+    }
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        Self::External(Box::new(error))
+    }
+}
+
+/// Returns early with a formatted [`Cause::Flow`] error.
+macro_rules! fail {
+    ($($format:tt)*) => { return Err($crate::error::Error::new(format!($($format)*))) };
+}
+pub(crate) use fail;

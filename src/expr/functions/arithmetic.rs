@@ -1,0 +1,207 @@
+//! Arithmetic. Whole numbers are computed as longs, decimals exactly, and an overflow is an error.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Datum, Decimal128Array, Float64Array, Int64Array};
+use arrow::compute::kernels::numeric;
+use arrow::datatypes::{DataType, Decimal128Type};
+use arrow::error::ArrowError;
+use datafusion::logical_expr::Operator;
+
+use super::Param::{Any, Number, Real, Whole};
+use super::columns::overflow;
+use super::{Call, Function, call, function, like_first};
+use crate::error::{Error, Result, fail};
+use crate::expr::{Expr, Kind};
+use crate::value::number::{self, Rounding};
+use crate::value::print::Printer;
+use crate::value::{MAX_PRECISION, Type};
+
+pub fn functions() -> Vec<Function> {
+    vec![
+        function("add", &[Any, Any], "`a + b`. Sums numbers, joins texts or arrays, adds days to a date and milliseconds to a timestamp")
+            .example("19 + 23", "42")
+            .typed(add)
+            .kernel(|call| exactly(call, numeric::add)),
+        function("minus", &[Any, Any], "`a - b`. Two dates give days, and two timestamps milliseconds")
+            .example("toDate('2024-03-01') - 1", "\"2024-02-29\"")
+            .typed(minus)
+            .kernel(|call| exactly(call, numeric::sub)),
+        function("multiply", &[Number, Number], "`a * b`")
+            .example("6 * 7", "42")
+            .typed(multiply)
+            .kernel(|call| exactly(call, numeric::mul)),
+        function("divide", &[Real, Real], "`a / b`, as a double. Dividing by zero gives null")
+            .example("3 / 2", "1.5")
+            .returns(Type::Double)
+            .kernel(|call| call.doubles(|row| if row.double(1) == 0.0 { f64::NAN } else { row.double(0) / row.double(1) })),
+        function("mod", &[Number, Number], "`a % b`, with the sign of `a`").example("-7 % 4", "-3").typed(alike).kernel(remainder),
+        function("pMod", &[Number, Number], "The remainder that has the sign of the divisor").example("pMod(-7, 4)", "1").typed(
+            |_, args| call("mod", vec![call("add", vec![call("mod", args.clone())?, args[1].clone()])?, args[1].clone()]),
+        ),
+        function("negate", &[Number], "`-a`").example("-(2 + 3)", "-5").typed(like_first).kernel(|call| Ok(numeric::neg(&call.args[0])?)),
+        function("abs", &[Number], "A number without its sign").example("abs(-2.5)", "2.5").typed(like_first).kernel(abs),
+        function("round", &[Number, Whole, Whole], "Rounds to so many decimals, halves away from zero. Modes 1 to 8: up, down, ceiling, floor, half up, half down, half even, exact")
+            .optional(2)
+            .example("round(2.675, 2)", "2.68")
+            .typed(round_typing)
+            .kernel(round),
+        function("ceil", &[Number], "The least whole number that is not smaller")
+            .example("ceil(-1.5)", "-1.0")
+            .typed(|_, args| call("round", vec![args[0].clone(), Expr::long(0), Expr::long(3)])),
+        function("floor", &[Number], "The greatest whole number that is not larger")
+            .example("floor(-1.5)", "-2.0")
+            .typed(|_, args| call("round", vec![args[0].clone(), Expr::long(0), Expr::long(4)])),
+        function("power", &[Real, Real], "The first number raised to the second")
+            .example("power(2, 10)", "1024.0")
+            .returns(Type::Double)
+            .kernel(|call| call.doubles(|row| row.double(0).powf(row.double(1)))),
+        function("sqrt", &[Real], "The square root")
+            .example("sqrt(6.25)", "2.5")
+            .returns(Type::Double)
+            .kernel(|call| call.doubles(|row| row.double(0).sqrt())),
+        function("log", &[Real, Real], "The logarithm: natural, or to the base given")
+            .optional(1)
+            .example("log(8, 2)", "3.0")
+            .returns(Type::Double)
+            .kernel(|call| call.doubles(|row| positive(row.double(0)).ln() / if row.has(1) { row.double(1).ln() } else { 1.0 })),
+        function("log10", &[Real], "The logarithm to base 10")
+            .example("log10(1000)", "3.0")
+            .returns(Type::Double)
+            .kernel(|call| call.doubles(|row| positive(row.double(0)).log10())),
+        function("bitwiseAnd", &[Whole, Whole], "`a & b`").example("12 & 10", "8").returns(Type::Long).operator(Operator::BitwiseAnd),
+        function("bitwiseOr", &[Whole, Whole], "`a | b`").example("12 | 10", "14").returns(Type::Long).operator(Operator::BitwiseOr),
+        function("bitwiseXor", &[Any, Any], "`a ^ b`: exclusive or, of whole numbers or booleans. Not a power")
+            .example("12 ^ 10", "6")
+            .typed(|this, args| match args.iter().all(|arg| arg.ty.is_integral()) {
+                true => this.on(args.into_iter().map(|arg| arg.widened(&Type::Long)).collect(), Type::Long),
+                false => call("xor", args),
+            })
+            .operator(Operator::BitwiseXor),
+    ]
+}
+
+fn positive(value: f64) -> f64 {
+    if value > 0.0 { value } else { f64::NAN }
+}
+
+fn add(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+    if args[1].ty.is_datetime() {
+        args.swap(0, 1);
+    }
+    match (&args[0].ty, &args[1].ty) {
+        (Type::Null, Type::Null) => this.on(args, Type::Null),
+        (Type::String | Type::Null, Type::String | Type::Null) => call("concat", args),
+        (Type::Array(_) | Type::Null, Type::Array(_) | Type::Null) => call("concatArrays", args),
+        (Type::Date, _) => call("addDays", args),
+        (Type::Timestamp, _) => call("addMilliseconds", args),
+        _ => alike(this, args),
+    }
+}
+
+fn minus(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    let as_long = |arg: &Expr| call("toLong", vec![arg.clone().widened(&Type::Timestamp)]);
+    match (&args[0].ty, &args[1].ty) {
+        (Type::Date, Type::Date) => this.bind(args.into_iter().map(|date| date.widened(&Type::Long)).collect()),
+        (a, b) if (a.is_datetime() || *a == Type::Null) && b.is_datetime() => this.bind(vec![as_long(&args[0])?, as_long(&args[1])?]),
+        (Type::Date | Type::Timestamp, _) => call("add", vec![args[0].clone(), call("negate", vec![args[1].clone()])?]),
+        _ => alike(this, args),
+    }
+}
+
+/// Both numbers as one of long, double and decimal.
+fn alike(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    let ty = match this.common_type(args.iter())? {
+        Type::Decimal(_, scale) => Type::Decimal(MAX_PRECISION, scale),
+        common => Number.widens(&common, &common).ok_or_else(|| this.misfit("number", &common))?,
+    };
+    this.on(args.into_iter().map(|arg| arg.widened(&ty)).collect(), ty)
+}
+
+fn multiply(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    if !matches!(this.common_type(args.iter())?, Type::Decimal(..)) {
+        return alike(this, args);
+    }
+    let scale = args[0].ty.scale() + args[1].ty.scale();
+    if scale > MAX_PRECISION {
+        fail!("this product would have more than {MAX_PRECISION} decimals; round first");
+    }
+    let widest = |arg: Expr| {
+        let ty = Type::Decimal(MAX_PRECISION, arg.ty.scale());
+        arg.widened(&ty)
+    };
+    this.on(args.into_iter().map(widest).collect(), Type::Decimal(MAX_PRECISION, scale))
+}
+
+fn exactly(call: &Call, operation: fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>) -> Result<ArrayRef> {
+    if *call.ty == Type::Null {
+        return Ok(call.args[0].clone());
+    }
+    let result = operation(&call.args[0], &call.args[1])?;
+    if matches!(call.ty, Type::Decimal(..)) { as_decimal(&result, call.ty) } else { Ok(result) }
+}
+
+/// Labels unscaled values with their type, and checks that they have no more digits than it.
+pub(super) fn as_decimal(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    let decimals = values.as_primitive::<Decimal128Type>().clone().with_data_type(ty.to_arrow());
+    decimals.validate_decimal_precision(decimals.precision()).map_err(|_| overflow("a decimal result"))?;
+    Ok(Arc::new(decimals))
+}
+
+fn remainder(call: &Call) -> Result<ArrayRef> {
+    let decimal = |place: usize, row: usize| call.args[place].as_primitive::<Decimal128Type>().value(row);
+    match call.ty {
+        Type::Double => call.doubles(|row| row.double(0) % row.double(1)),
+        Type::Long => call.try_each::<Int64Array, _>(|row| Ok((row.long(1) != 0).then(|| row.long(0).wrapping_rem(row.long(1))))),
+        ty => as_decimal(&call.try_each::<Decimal128Array, _>(|row| Ok(decimal(0, row.index).checked_rem(decimal(1, row.index))))?, ty),
+    }
+}
+
+fn abs(call: &Call) -> Result<ArrayRef> {
+    match call.args[0].data_type() {
+        DataType::Float64 => call.doubles(|row| row.double(0).abs()),
+        DataType::Int64 => call.try_each::<Int64Array, _>(|row| row.long(0).checked_abs().map(Some).ok_or_else(|| overflow("the result"))),
+        _ => {
+            let decimals = call.args[0].as_primitive::<Decimal128Type>();
+            as_decimal(&(Arc::new(decimals.unary::<_, Decimal128Type>(i128::abs)) as ArrayRef), call.ty)
+        }
+    }
+}
+
+/// A decimal keeps only the places asked for, where that is written as a plain number.
+fn round_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    let is_written_out = |places: &Expr| places.find(&|part| !matches!(part.kind, Kind::Literal(_) | Kind::Widen)).is_none();
+    let ty = match (&args[0].ty, args.get(1)) {
+        (Type::Decimal(..), None) => Type::Decimal(MAX_PRECISION, 0),
+        (Type::Decimal(_, scale), Some(places)) if is_written_out(places) => {
+            Type::Decimal(MAX_PRECISION, super::conversion::constant_long(places)?.clamp(0, i64::from(*scale)) as u8)
+        }
+        (ty, _) => ty.clone(),
+    };
+    this.on(args, ty)
+}
+
+/// Rounds the digits as they print, so that 2.675 is a half although its double is just below.
+fn round(call: &Call) -> Result<ArrayRef> {
+    let printer = Printer::new(&call.args[0]);
+    let rounded = |row: super::columns::Row| -> Result<String> {
+        let text = printer.to_text(row.index).unwrap_or_default();
+        let places = if row.has(1) { row.long(1).clamp(-400, 400) } else { 0 };
+        let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
+        let mode = mode.ok_or_else(|| Error::new("the mode of round is a number from 1 to 8"))?;
+        match number::Number::parse(&text).filter(|number| places < number.scale || places < 0 && number.whole_digits() <= 38) {
+            None => Ok(text),
+            Some(number) => match number.rounded(places, *mode) {
+                Some(digits) => Ok(format!("{digits}e{}", -places)),
+                None => fail!("{text} is not exact to {places} decimals"),
+            },
+        }
+    };
+    let exact = |row| number::Number::parse(&rounded(row)?).ok_or_else(|| overflow("the result"));
+    let fitting = |value: Option<i128>| value.map(Some).ok_or_else(|| overflow("the result"));
+    match call.ty {
+        Type::Double => call.try_each::<Float64Array, _>(|row| Ok(rounded(row)?.parse::<f64>().ok())),
+        Type::Long => call.try_each::<Int64Array, _>(|row| exact(row)?.to_long().map(Some).ok_or_else(|| overflow("the result"))),
+        ty => as_decimal(&call.try_each::<Decimal128Array, _>(|row| fitting(exact(row)?.to_decimal(MAX_PRECISION, ty.scale())))?, ty),
+    }
+}

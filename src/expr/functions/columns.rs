@@ -1,0 +1,109 @@
+//! What a function's kernel is given, and short ways to go through its columns.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, StringViewArray};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::{Float64Type, Int64Type, TimestampMicrosecondType};
+use chrono::NaiveDateTime;
+
+use crate::error::{Error, Result};
+use crate::tally::Tally;
+use crate::value::{Type, time};
+
+pub struct Call<'a> {
+    pub args: &'a [ArrayRef],
+    pub rows: usize,
+    /// The type of the result.
+    pub ty: &'a Type,
+    pub tally: &'a Tally,
+}
+
+/// The arguments in one row, none of them null.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    args: &'a [ArrayRef],
+    pub index: usize,
+}
+
+impl<'a> Call<'a> {
+    /// Each row, or `None` where an argument is null.
+    pub fn rows(&self) -> impl Iterator<Item = Option<Row<'a>>> {
+        let args = self.args;
+        let nulls = args.iter().fold(None, |so_far, arg| NullBuffer::union(so_far.as_ref(), arg.logical_nulls().as_ref()));
+        (0..self.rows).map(move |index| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(index)).then_some(Row { args, index }))
+    }
+
+    /// Computes each row in which no argument is null.
+    pub fn each<A, T>(&self, mut compute: impl FnMut(Row<'a>) -> T) -> Result<ArrayRef>
+    where
+        A: Array + FromIterator<Option<T>> + 'static,
+    {
+        self.try_each::<A, T>(|row| Ok(Some(compute(row))))
+    }
+
+    pub fn try_each<A, T>(&self, mut compute: impl FnMut(Row<'a>) -> Result<Option<T>>) -> Result<ArrayRef>
+    where
+        A: Array + FromIterator<Option<T>> + 'static,
+    {
+        let values = self.rows().map(|row| row.map_or(Ok(None), &mut compute));
+        Ok(Arc::new(values.collect::<Result<Vec<_>>>()?.into_iter().collect::<A>()))
+    }
+
+    pub fn texts<T: AsRef<str>>(&self, compute: impl FnMut(Row<'a>) -> T) -> Result<ArrayRef> {
+        self.each::<StringViewArray, T>(compute)
+    }
+
+    /// A result that is not a number, such as the root of -1, is null.
+    pub fn doubles(&self, compute: impl Fn(Row<'a>) -> f64) -> Result<ArrayRef> {
+        self.try_each::<Float64Array, _>(|row| Ok(Some(compute(row)).filter(|value| !value.is_nan())))
+    }
+}
+
+impl<'a> Row<'a> {
+    pub fn has(self, place: usize) -> bool {
+        place < self.args.len()
+    }
+
+    pub fn text(self, place: usize) -> &'a str {
+        self.args[place].as_string_view().value(self.index)
+    }
+
+    pub fn long(self, place: usize) -> i64 {
+        self.args[place].as_primitive::<Int64Type>().value(self.index)
+    }
+
+    /// A negative count is none.
+    pub fn count(self, place: usize) -> usize {
+        self.long(place).max(0) as usize
+    }
+
+    pub fn double(self, place: usize) -> f64 {
+        self.args[place].as_primitive::<Float64Type>().value(self.index)
+    }
+
+    pub fn micros(self, place: usize) -> i64 {
+        self.args[place].as_primitive::<TimestampMicrosecondType>().value(self.index)
+    }
+
+    pub fn moment(self, place: usize) -> Result<NaiveDateTime> {
+        time::moment(self.micros(place)).ok_or_else(|| overflow("a date"))
+    }
+}
+
+pub fn overflow(what: &str) -> Error {
+    Error::new(format!("overflow: {what} is too large"))
+}
+
+/// Compiles a pattern only when it differs from the last row's, which it seldom does.
+pub fn cached<'a, 'c, T>(
+    last: &'c mut Option<(&'a str, T)>,
+    pattern: &'a str,
+    compile: impl FnOnce(&str) -> Result<T>,
+) -> Result<&'c T> {
+    let entry = match last.take().filter(|(text, _)| *text == pattern) {
+        Some(entry) => entry,
+        None => (pattern, compile(pattern)?),
+    };
+    Ok(&last.insert(entry).1)
+}

@@ -1,0 +1,115 @@
+//! Logic, comparison and choosing between values.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, make_comparator};
+use arrow::compute::{SortOptions, interleave};
+use datafusion::logical_expr::Operator;
+
+use super::Param::{Alike, Any, Boolean, Text};
+use super::{Call, Function, call, function, like_first};
+use crate::error::Result;
+use crate::expr::{Expr, Kind};
+use crate::value::Type;
+
+pub fn functions() -> Vec<Function> {
+    let comparison = |name, help, operator| function(name, &[Alike, Alike], help).typed(compare).operator(operator);
+    vec![
+        function("true", &[], "True, even where a column has that name").example("true()", "true").typed(|_, _| Ok(Expr::boolean(true))),
+        function("false", &[], "False, even where a column has that name").example("false()", "false").typed(|_, _| Ok(Expr::boolean(false))),
+        function("null", &[], "No value").example("null()", "null").typed(|_, _| Ok(Expr::null())),
+        function("and", &[Boolean, Boolean], "`a && b`").example("false && null", "false").returns(Type::Boolean).operator(Operator::And),
+        function("or", &[Boolean, Boolean], "`a || b`").example("true || null", "true").returns(Type::Boolean).operator(Operator::Or),
+        function("xor", &[Boolean, Boolean], "Whether just one of the two holds")
+            .example("xor(true, true)", "false")
+            .returns(Type::Boolean)
+            .operator(Operator::NotEq),
+        function("not", &[Boolean], "`!a`")
+            .example("!(1 > 2)", "true")
+            .returns(Type::Boolean)
+            .kernel(|call| Ok(Arc::new(arrow::compute::not(call.args[0].as_boolean())?))),
+        comparison("equals", "`a == b`. Null on either side gives null", Operator::Eq).example("2 == 2.0", "true"),
+        comparison("notEquals", "`a != b`", Operator::NotEq).example("'a' != 'A'", "true"),
+        comparison("equalsNullSafe", "`a === b`. Two nulls are equal", Operator::IsNotDistinctFrom).example("null === null", "true"),
+        comparison("lesser", "`a < b`", Operator::Lt).example("'apple' < 'pear'", "true"),
+        comparison("lesserOrEqual", "`a <= b`", Operator::LtEq).example("3 <= 3", "true"),
+        comparison("greater", "`a > b`", Operator::Gt).example("2.5 > 3", "false"),
+        comparison("greaterOrEqual", "`a >= b`", Operator::GtEq).example("4 >= 3", "true"),
+        function("equalsIgnoreCase", &[Text, Text], "`a <=> b`. Equal but for upper and lower case")
+            .example("'Åre' <=> 'åRE'", "true")
+            .returns(Type::Boolean)
+            .kernel(|call| call.each::<BooleanArray, _>(|row| row.text(0).to_lowercase() == row.text(1).to_lowercase())),
+        function("between", &[Alike, Alike, Alike], "Whether a value lies between two others, both included")
+            .example("between(5, 1, 5)", "true")
+            .typed(|_, args| {
+                let against = |test, bound: usize| call(test, vec![args[0].clone(), args[bound].clone()]);
+                call("and", vec![against("greaterOrEqual", 1)?, against("lesserOrEqual", 2)?])
+            }),
+        function("isNull", &[Any], "Whether a value is null. Empty text is not")
+            .example("isNull('')", "false")
+            .returns(Type::Boolean)
+            .kernel(|call| Ok(Arc::new(arrow::compute::is_null(&call.args[0])?))),
+        function("iif", &[Boolean, Any, Any], "The second value if the condition holds, else the third, or null")
+            .optional(1)
+            .example("iif(2 > 1, 'yes', 'no')", "\"yes\"")
+            .typed(case),
+        function("case", &[Boolean, Any, Any], "The value after the first condition that holds, else a last odd value, or null")
+            .optional(1)
+            .repeating()
+            .example("case(1 > 2, 'a', 2 > 1, 'b', 'c')", "\"b\"")
+            .typed(case),
+        function("coalesce", &[Alike], "The first value that is not null")
+            .repeating()
+            .example("coalesce(null, 7, 8)", "7")
+            .typed(like_first)
+            .kernel(|call| choose(call, |row| Ok(call.args.iter().position(|arg| arg.is_valid(row)).unwrap_or(0)))),
+        function("iifNull", &[Alike], "Another name for coalesce")
+            .repeating()
+            .example("iifNull(null, 'none')", "\"none\"")
+            .typed(|_, args| call("coalesce", args)),
+        function("greatest", &[Alike], "The largest value that is not null")
+            .repeating()
+            .example("greatest(3, null, 9)", "9")
+            .typed(like_first)
+            .kernel(|call| extreme(call, true)),
+        function("least", &[Alike], "The smallest value that is not null")
+            .repeating()
+            .example("least(3, null, 9)", "3")
+            .typed(like_first)
+            .kernel(|call| extreme(call, false)),
+    ]
+}
+
+fn compare(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    let comparable = |arg: Expr| if arg.ty == Type::Null { arg.widened(&Type::Boolean) } else { arg };
+    this.on(args.into_iter().map(comparable).collect(), Type::Boolean)
+}
+
+fn case(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+    if args.len().is_multiple_of(2) {
+        args.push(Expr::null());
+    }
+    let last = args.len() - 1;
+    let is_value = |place: usize| place % 2 == 1 || place == last;
+    let ty = this.common_type(args.iter().enumerate().filter(|(place, _)| is_value(*place)).map(|(_, arg)| arg))?;
+    let fitted = args.into_iter().enumerate().map(|(place, arg)| match &arg.ty {
+        _ if is_value(place) => Ok(arg.widened(&ty)),
+        Type::Boolean | Type::Null => Ok(arg.widened(&Type::Boolean)),
+        other => Err(this.misfit("boolean", other)),
+    });
+    Ok(Expr::new(Kind::Case, fitted.collect::<Result<_>>()?, ty))
+}
+
+/// Takes each row's value from the argument that `pick` names.
+fn choose(call: &Call, pick: impl Fn(usize) -> Result<usize>) -> Result<ArrayRef> {
+    let places = (0..call.rows).map(|row| Ok((pick(row)?, row))).collect::<Result<Vec<_>>>()?;
+    Ok(interleave(&call.args.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &places)?)
+}
+
+fn extreme(call: &Call, descending: bool) -> Result<ArrayRef> {
+    call.args[1..].iter().try_fold(call.args[0].clone(), |best, next| {
+        let order = make_comparator(&best, next, SortOptions { descending, nulls_first: false })?;
+        choose(&Call { args: &[best, next.clone()], ..*call }, |row| Ok(usize::from(order(row, row) == Ordering::Greater)))
+    })
+}

@@ -1,0 +1,112 @@
+//! Checks one line of a `columns` setting, expanding an `each(...)` rule into the columns that it matches.
+
+use arrow::array::{Array, AsArray};
+
+use super::check::{RuleBindings, field};
+use super::syntax::{Ast, Form, Line, Rule, Test};
+use super::{Expr, Scope, functions, parser};
+use crate::error::{Error, Result, fail};
+use crate::value::Type;
+
+#[derive(Clone, Debug)]
+pub struct Mapped {
+    pub name: String,
+    pub value: Expr,
+    /// The type after `?`.
+    pub declared: Option<Type>,
+    pub from_rule: bool,
+}
+
+impl Scope<'_> {
+    pub fn line(&self, text: &str) -> Result<Vec<Mapped>> {
+        let mapped = match parser::line(text)? {
+            Line::Column { name, value, declared } => {
+                self.check(&value).map(|value| vec![Mapped { name, value, declared, from_rule: false }])
+            }
+            Line::Rule(rule) => self.expand(&rule),
+        };
+        mapped.map_err(|error| error.in_line(text))
+    }
+
+    fn expand(&self, rule: &Rule) -> Result<Vec<Mapped>> {
+        let mut mapped = Vec::new();
+        for (place, (name, path, value)) in self.candidates(rule.parent.as_ref())?.into_iter().enumerate() {
+            let facts = vec![
+                ("name", Expr::text(&name)),
+                ("type", Expr::text(value.ty.name())),
+                ("position", Expr::long(place as i64 + 1)),
+                ("stream", Expr::text(self.stream)),
+            ];
+            let mut naming = RuleBindings { matched: Expr::text(&name), captures: vec![path], facts };
+            match &rule.test {
+                Test::Condition(condition) if self.holds(condition, &naming)? => {}
+                Test::Condition(_) => continue,
+                Test::Pattern(pattern) => {
+                    let regex = functions::regex(&self.constant_text(pattern, &naming)?).map_err(|it| it.at(&pattern.span))?;
+                    let Some(groups) = regex.captures(&name) else { continue };
+                    naming.captures.extend(groups.iter().skip(1).map(|group| group.map_or("", |it| it.as_str()).to_owned()));
+                }
+            }
+            if rule.outputs.is_empty() {
+                mapped.push(Mapped { name, value: value.clone(), declared: None, from_rule: true });
+            }
+            let computing = RuleBindings { matched: value, captures: naming.captures.clone(), facts: vec![] };
+            for output in &rule.outputs {
+                let value = Scope { rule: Some(&computing), ..*self }.check(&output.value);
+                mapped.push(Mapped {
+                    name: self.constant_text(&output.name, &naming)?,
+                    value: value.map_err(|error| error.prefixed(format!("for {}", naming.captures[0])))?,
+                    declared: output.declared.clone(),
+                    from_rule: true,
+                });
+            }
+        }
+        Ok(mapped)
+    }
+
+    /// The name, path and value of everything that a rule looks at.
+    fn candidates(&self, parent: Option<&Ast>) -> Result<Vec<(String, String, Expr)>> {
+        let Some(ast) = parent else {
+            return Ok(self.columns.iter().map(|(name, ty)| (name.into(), name.into(), Expr::column(name, ty))).collect());
+        };
+        let parent = self.check(ast)?;
+        let prefix = ast.as_path().unwrap_or_default().join(".");
+        match parent.ty.innermost() {
+            Type::Null => Ok(vec![]),
+            Type::Struct(fields) => {
+                fields.names().map(|name| Ok((name.into(), format!("{prefix}.{name}"), field(parent.clone(), name)?))).collect()
+            }
+            other => Err(Error::new(format!("a rule looks inside a struct, and this is a {}", other.brief())).at(&ast.span)),
+        }
+    }
+
+    fn holds(&self, condition: &Ast, bindings: &RuleBindings) -> Result<bool> {
+        let value = self.constant(condition, bindings, &Type::Boolean)?;
+        Ok(value.is_valid(0) && value.as_boolean().value(0))
+    }
+
+    fn constant_text(&self, ast: &Ast, bindings: &RuleBindings) -> Result<String> {
+        // A plain name before `=` is that name, not a column's value.
+        if let Form::Name(name) = &ast.form
+            && !bindings.facts.iter().any(|(word, _)| word == name)
+        {
+            return Ok(name.clone());
+        }
+        let value = self.constant(ast, bindings, &Type::String)?;
+        if value.is_null(0) {
+            return Err(Error::new("this gives null where text is needed").at(&ast.span));
+        }
+        Ok(value.as_string_view().value(0).to_owned())
+    }
+
+    fn constant(&self, ast: &Ast, bindings: &RuleBindings, wanted: &Type) -> Result<arrow::array::ArrayRef> {
+        let evaluate = || {
+            let expr = Scope { rule: Some(bindings), allows_aggregates: false, ..*self }.check(ast)?;
+            if expr.ty != *wanted && expr.ty != Type::Null {
+                fail!("this must give a {wanted}, not a {}", expr.ty.brief());
+            }
+            expr.widened(wanted).constant()
+        };
+        evaluate().map_err(|error: Error| error.at(&ast.span))
+    }
+}

@@ -1,0 +1,108 @@
+//! The checked form of an expression: every name resolved and every part typed. It knows no engine.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, NullArray, StringViewArray};
+
+use super::functions::Function;
+use crate::value::Type;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    pub kind: Kind,
+    pub args: Vec<Expr>,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    /// An array of one value.
+    Literal(ArrayRef),
+    Parameter(String, ArrayRef),
+    Column(String),
+    /// A field of the argument. Through an array it gives an array.
+    Field(String),
+    /// The arguments under these names.
+    Struct(Vec<String>),
+    /// The argument as the wider type `ty`.
+    Widen,
+    /// Pairs of condition and value, then the fallback. Only the value chosen is computed.
+    Case,
+    Call(&'static Function),
+    /// One value from a group's rows.
+    Aggregate(Reduction),
+}
+
+/// What every aggregate function is made of. All but `First` and `Last` skip nulls.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reduction {
+    /// Without an argument it counts rows.
+    Count,
+    CountDistinct,
+    Sum,
+    Min,
+    Max,
+    First { skip_nulls: bool },
+    Last { skip_nulls: bool },
+    Collect,
+    Variance { sample: bool },
+}
+
+impl Expr {
+    pub fn new(kind: Kind, args: Vec<Self>, ty: Type) -> Self {
+        Self { kind, args, ty }
+    }
+
+    pub fn literal(value: impl arrow::array::Array + 'static, ty: Type) -> Self {
+        Self::new(Kind::Literal(Arc::new(value)), vec![], ty)
+    }
+
+    pub fn null() -> Self {
+        Self::literal(NullArray::new(1), Type::Null)
+    }
+
+    pub fn boolean(value: bool) -> Self {
+        Self::literal(BooleanArray::from(vec![value]), Type::Boolean)
+    }
+
+    pub fn long(value: i64) -> Self {
+        Self::literal(Int64Array::from(vec![value]), Type::Long)
+    }
+
+    pub fn text(value: &str) -> Self {
+        Self::literal(StringViewArray::from(vec![value]), Type::String)
+    }
+
+    pub fn column(name: &str, ty: &Type) -> Self {
+        Self::new(Kind::Column(name.into()), vec![], ty.clone())
+    }
+
+    /// `ty` is the type of the result, with the levels of any arrays passed through.
+    pub fn field(self, name: &str, ty: Type) -> Self {
+        Self::new(Kind::Field(name.into()), vec![self], ty)
+    }
+
+    pub fn structure(fields: Vec<(String, Self)>) -> Self {
+        let ty = Type::Struct(fields.iter().map(|(name, value)| (name.clone(), value.ty.clone())).collect());
+        let (names, values) = fields.into_iter().unzip();
+        Self::new(Kind::Struct(names), values, ty)
+    }
+
+    pub fn widened(self, ty: &Type) -> Self {
+        if self.ty == *ty { self } else { Self::new(Kind::Widen, vec![self], ty.clone()) }
+    }
+
+    /// The first part, outermost first, that passes `test`.
+    pub fn find(&self, test: &impl Fn(&Self) -> bool) -> Option<&Self> {
+        if test(self) { Some(self) } else { self.args.iter().find_map(|arg| arg.find(test)) }
+    }
+
+    /// The text, if this is one written out.
+    pub fn written_text(&self) -> Option<&str> {
+        if let Kind::Literal(value) = &self.kind { value.as_string_view_opt()?.iter().next()? } else { None }
+    }
+
+    pub fn has_aggregate(&self) -> bool {
+        self.find(&|part| matches!(part.kind, Kind::Aggregate(_))).is_some()
+    }
+}

@@ -1,0 +1,69 @@
+//! What a node has to report, gathered from whichever threads do its work.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Serialize;
+
+#[derive(Clone, Debug, Default)]
+pub struct Tally(Arc<Mutex<Findings>>);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Findings {
+    pub rejected: u64,
+    pub conversions_to_null: u64,
+    #[serde(serialize_with = "notes_in_order")]
+    notes: BTreeMap<NoteKind, Vec<String>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    Encoding,
+    UnreadFile,
+    UnreadSheet,
+    SkippedRows,
+    NoHeader,
+    MergedCells,
+    MergedShape,
+    RepeatedKey,
+}
+
+/// Ten thousand files with the same oddity must not bury the rest of the report.
+const MOST_NOTES_OF_A_KIND: usize = 50;
+
+impl Findings {
+    pub fn notes(&self) -> impl Iterator<Item = (NoteKind, &str)> {
+        self.notes.iter().flat_map(|(kind, notes)| notes.iter().map(|note| (*kind, note.as_str())))
+    }
+}
+
+fn notes_in_order<S: serde::Serializer>(notes: &BTreeMap<NoteKind, Vec<String>>, out: S) -> Result<S::Ok, S::Error> {
+    let each = notes.iter().flat_map(|(kind, notes)| notes.iter().map(move |note| (kind, note)));
+    out.collect_seq(each.map(|(kind, text)| serde_json::json!({ "kind": kind, "text": text })))
+}
+
+impl Tally {
+    pub fn update<T>(&self, change: impl FnOnce(&mut Findings) -> T) -> T {
+        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Notes are kept sorted, so that the report does not depend on which thread came first.
+    pub fn note(&self, kind: NoteKind, text: String) {
+        self.update(|findings| {
+            let notes = findings.notes.entry(kind).or_default();
+            if let Err(place) = notes.binary_search(&text) {
+                notes.insert(place, text);
+                notes.truncate(MOST_NOTES_OF_A_KIND);
+            }
+        });
+    }
+
+    pub fn add_notes(&self, from: &Findings) {
+        from.notes().for_each(|(kind, text)| self.note(kind, text.to_owned()));
+    }
+
+    pub fn findings(&self) -> Findings {
+        self.update(|findings| findings.clone())
+    }
+}

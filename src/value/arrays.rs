@@ -1,0 +1,124 @@
+//! The one Arrow type that stands for each of our types, and helpers to build and take apart nested arrays.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, UInt32Array, make_array,
+};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
+
+use super::Type;
+use crate::error::Result;
+
+impl Type {
+    pub fn to_arrow(&self) -> DataType {
+        match self {
+            Self::Null => DataType::Null,
+            Self::Boolean => DataType::Boolean,
+            Self::Byte => DataType::Int8,
+            Self::Short => DataType::Int16,
+            Self::Integer => DataType::Int32,
+            Self::Long => DataType::Int64,
+            Self::Float => DataType::Float32,
+            Self::Double => DataType::Float64,
+            Self::Decimal(precision, scale) => DataType::Decimal128(*precision, *scale as i8),
+            // Views, so that repeating a parent's text for each element copies no text.
+            Self::String => DataType::Utf8View,
+            Self::Date => DataType::Date32,
+            Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::Binary => DataType::Binary,
+            Self::Array(element) => DataType::List(element_field(element.to_arrow())),
+            Self::Map(value) => DataType::Map(entries_field(value.to_arrow()), false),
+            Self::Struct(fields) => DataType::Struct(fields.iter().map(|(name, ty)| field(name, ty.to_arrow())).collect()),
+        }
+    }
+}
+
+pub fn field(name: &str, data_type: DataType) -> FieldRef {
+    Arc::new(Field::new(name, data_type, true))
+}
+
+pub fn element_field(data_type: DataType) -> FieldRef {
+    field("item", data_type)
+}
+
+fn entry_fields(value: DataType) -> arrow::datatypes::Fields {
+    [Arc::new(Field::new("key", DataType::Utf8View, false)), field("value", value)].into()
+}
+
+fn entries_field(value: DataType) -> FieldRef {
+    Arc::new(Field::new("entries", DataType::Struct(entry_fields(value)), false))
+}
+
+pub type Named = (String, ArrayRef);
+
+fn split(columns: Vec<Named>) -> (Vec<FieldRef>, Vec<ArrayRef>) {
+    columns.into_iter().map(|(name, array)| (Arc::new(Field::new(name, array.data_type().clone(), true)), array)).unzip()
+}
+
+pub fn batch(columns: Vec<Named>, rows: usize) -> Result<RecordBatch> {
+    let (fields, arrays) = split(columns);
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)
+}
+
+pub fn columns(batch: &RecordBatch) -> Vec<Named> {
+    named(batch.schema_ref().fields(), batch.columns())
+}
+
+pub fn struct_columns(array: &StructArray) -> Vec<Named> {
+    named(array.fields(), array.columns())
+}
+
+fn named(fields: &[FieldRef], arrays: &[ArrayRef]) -> Vec<Named> {
+    fields.iter().zip(arrays).map(|(field, array)| (field.name().clone(), array.clone())).collect()
+}
+
+pub fn structs(columns: Vec<Named>, nulls: Option<NullBuffer>, rows: usize) -> Result<ArrayRef> {
+    let (fields, arrays) = split(columns);
+    Ok(Arc::new(StructArray::try_new_with_length(fields.into(), arrays, nulls, rows)?))
+}
+
+pub fn lists(offsets: OffsetBuffer<i32>, elements: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    Ok(Arc::new(ListArray::try_new(element_field(elements.data_type().clone()), offsets, elements, nulls)?))
+}
+
+pub fn maps(offsets: OffsetBuffer<i32>, keys: ArrayRef, values: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+    let value_type = values.data_type().clone();
+    let entries = StructArray::try_new(entry_fields(value_type.clone()), vec![keys, values], None)?;
+    Ok(Arc::new(MapArray::try_new(entries_field(value_type), offsets, entries, nulls, false)?))
+}
+
+/// The offsets and elements of lists, or of maps as lists of entries.
+pub fn elements(array: &ArrayRef) -> Option<(&OffsetBuffer<i32>, ArrayRef)> {
+    match array.data_type() {
+        DataType::List(_) => Some((array.as_list::<i32>().offsets(), array.as_list::<i32>().values().clone())),
+        DataType::Map(..) => {
+            let map = array.as_map();
+            Some((map.offsets(), structs(struct_columns(map.entries()), None, map.entries().len()).ok()?))
+        }
+        _ => None,
+    }
+}
+
+/// A struct's field, null wherever the struct is.
+pub fn child(parent: &StructArray, name: &str) -> Result<Option<ArrayRef>> {
+    parent.column_by_name(name).map(|child| with_nulls(child, parent.nulls())).transpose()
+}
+
+pub fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
+    let both = NullBuffer::union(nulls, array.nulls());
+    if array.data_type() == &DataType::Null || both.as_ref().map_or(0, NullBuffer::null_count) == array.null_count() {
+        return Ok(array.clone());
+    }
+    Ok(make_array(array.to_data().into_builder().nulls(both).build()?))
+}
+
+/// The values at these places; null where the place is.
+pub fn take(array: &ArrayRef, places: &UInt32Array) -> Result<ArrayRef> {
+    if array.is_empty() {
+        return Ok(arrow::array::new_null_array(array.data_type(), places.len()));
+    }
+    Ok(arrow::compute::take(array, places, None)?)
+}

@@ -1,0 +1,10 @@
+//! Types, and how values of each are held in Arrow, printed and converted. Knows no files, nodes or expressions.
+
+pub mod arrays;
+pub mod cast;
+pub mod number;
+pub mod print;
+pub mod time;
+mod types;
+
+pub use types::{Fields, MAX_PRECISION, Origin, Type, quote_name, quote_path};

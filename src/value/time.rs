@@ -1,0 +1,54 @@
+//! Dates as days and timestamps as microseconds since 1970, and their ISO spellings. Everything is in UTC.
+
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
+
+pub fn moment(micros: i64) -> Option<NaiveDateTime> {
+    DateTime::from_timestamp_micros(micros).map(|moment| moment.naive_utc())
+}
+
+pub fn micros(moment: NaiveDateTime) -> i64 {
+    moment.and_utc().timestamp_micros()
+}
+
+/// `2024-03-01` and nothing looser.
+pub fn parse_date(text: &str) -> Option<i32> {
+    let is_expected = |(place, byte): (usize, u8)| if matches!(place, 4 | 7) { byte == b'-' } else { byte.is_ascii_digit() };
+    if text.len() != 10 || !text.bytes().enumerate().all(is_expected) {
+        return None;
+    }
+    let date = NaiveDate::from_ymd_opt(text[..4].parse().ok()?, text[5..7].parse().ok()?, text[8..].parse().ok()?)?;
+    Some(date.to_epoch_days())
+}
+
+/// An ISO date, alone or with a time after `T` or a space, and perhaps an offset.
+pub fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
+    // A year of two digits could be a day.
+    if text.as_bytes().get(4) != Some(&b'-') {
+        return None;
+    }
+    let (date, rest) = NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok()?;
+    if rest.is_empty() {
+        return Some(date.into());
+    }
+    let rest = rest.strip_prefix(['T', ' '])?;
+    let (time, offset) =
+        NaiveTime::parse_and_remainder(rest, "%H:%M:%S%.f").or_else(|_| NaiveTime::parse_and_remainder(rest, "%H:%M")).ok()?;
+    let offset = match offset.trim_start() {
+        "" | "Z" => return Some(date.and_time(time)),
+        offset => offset.parse().ok()?,
+    };
+    date.and_time(time).checked_sub_offset(offset)
+}
+
+pub fn date_text(days: i32) -> String {
+    NaiveDate::from_epoch_days(days).map_or_else(|| format!("{days} days from 1970"), |date| date.to_string())
+}
+
+/// With no fraction, or with three, six or nine digits.
+pub fn moment_text(moment: NaiveDateTime) -> String {
+    moment.and_utc().to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
+}
+
+pub fn timestamp_text(micros: i64) -> String {
+    moment(micros).map_or_else(|| format!("{micros} microseconds from 1970"), moment_text)
+}

@@ -1,0 +1,258 @@
+//! The types of columns and expressions, spelled as in ADF.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use crate::error::{Result, fail};
+use crate::words;
+
+/// The most digits in a decimal.
+pub const MAX_PRECISION: u8 = 38;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    /// Never filled. It fits any argument and has every field, as null.
+    Null,
+    Boolean,
+    Byte,
+    Short,
+    Integer,
+    Long,
+    Float,
+    Double,
+    /// Precision and scale.
+    Decimal(u8, u8),
+    String,
+    Date,
+    /// Microseconds since 1970, in UTC.
+    Timestamp,
+    Binary,
+    Array(Arc<Type>),
+    /// From text keys to values of this type.
+    Map(Arc<Type>),
+    Struct(Fields),
+}
+
+impl Type {
+    pub const SIMPLE: [Self; 11] = [
+        Self::String,
+        Self::Long,
+        Self::Integer,
+        Self::Short,
+        Self::Byte,
+        Self::Double,
+        Self::Float,
+        Self::Boolean,
+        Self::Date,
+        Self::Timestamp,
+        Self::Binary,
+    ];
+
+    pub fn array(element: Self) -> Self {
+        Self::Array(Arc::new(element))
+    }
+
+    /// One entry of a map with values of this type.
+    pub fn entry(&self) -> Self {
+        Self::Struct([("key".to_owned(), Self::String), ("value".to_owned(), self.clone())].into_iter().collect())
+    }
+
+    /// The name that a rule's `type` gives.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Null => "null",
+            Self::Boolean => "boolean",
+            Self::Byte => "byte",
+            Self::Short => "short",
+            Self::Integer => "integer",
+            Self::Long => "long",
+            Self::Float => "float",
+            Self::Double => "double",
+            Self::Decimal(..) => "decimal",
+            Self::String => "string",
+            Self::Date => "date",
+            Self::Timestamp => "timestamp",
+            Self::Binary => "binary",
+            Self::Array(_) => "array",
+            Self::Map(_) => "map",
+            Self::Struct(_) => "complex",
+        }
+    }
+
+    /// A name that fits a column header: nested fields are left out.
+    pub fn brief(&self) -> String {
+        match self {
+            Self::Array(element) => format!("{}[]", element.brief()),
+            Self::Struct(_) => "struct".into(),
+            other => other.name().into(),
+        }
+    }
+
+    fn integral_bits(&self) -> Option<u8> {
+        match self {
+            Self::Byte => Some(8),
+            Self::Short => Some(16),
+            Self::Integer => Some(32),
+            Self::Long => Some(64),
+            _ => None,
+        }
+    }
+
+    pub fn is_integral(&self) -> bool {
+        self.integral_bits().is_some()
+    }
+
+    pub fn is_floating(&self) -> bool {
+        matches!(self, Self::Float | Self::Double)
+    }
+
+    pub fn is_number(&self) -> bool {
+        self.is_integral() || self.is_floating() || matches!(self, Self::Decimal(..))
+    }
+
+    pub fn is_datetime(&self) -> bool {
+        matches!(self, Self::Date | Self::Timestamp)
+    }
+
+    pub fn is_nested(&self) -> bool {
+        matches!(self, Self::Array(_) | Self::Map(_) | Self::Struct(_))
+    }
+
+    /// The digits after the point of an exact number.
+    pub fn scale(&self) -> u8 {
+        if let Self::Decimal(_, scale) = self { *scale } else { 0 }
+    }
+
+    /// What is left when every level of array is taken off.
+    pub fn innermost(&self) -> &Self {
+        if let Self::Array(element) = self { element.innermost() } else { self }
+    }
+
+    /// The type that holds values of both, if there is one short of text.
+    pub fn common(&self, other: &Self) -> Option<Self> {
+        Some(match (self, other) {
+            _ if self == other => self.clone(),
+            (Self::Null, known) | (known, Self::Null) => known.clone(),
+            (a, b) if a.is_integral() && b.is_integral() => {
+                (if a.integral_bits() > b.integral_bits() { a } else { b }).clone()
+            }
+            (a, b) if a.is_number() && b.is_number() && (a.is_floating() || b.is_floating()) => Self::Double,
+            (a, b) if a.is_number() && b.is_number() => Self::Decimal(MAX_PRECISION, a.scale().max(b.scale())),
+            (a, b) if a.is_datetime() && b.is_datetime() => Self::Timestamp,
+            (Self::Array(a), Self::Array(b)) => Self::array(a.common(b)?),
+            (Self::Map(a), Self::Map(b)) => Self::Map(Arc::new(a.common(b)?)),
+            (Self::Struct(a), Self::Struct(b)) => {
+                let mut both: Fields = a.iter().map(|(name, ty)| (name.to_owned(), ty.clone())).collect();
+                for (name, ty) in b.iter() {
+                    both.set(name, a.get(name).unwrap_or(&Self::Null).common(ty)?);
+                }
+                Self::Struct(both)
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Decimal(precision, scale) => write!(out, "decimal({precision},{scale})"),
+            Self::Array(element) => write!(out, "{element}[]"),
+            Self::Map(value) => write!(out, "[string,{value}]"),
+            Self::Struct(fields) => {
+                let each: Vec<String> = fields.iter().map(|(name, ty)| format!("{} as {ty}", quote_name(name))).collect();
+                write!(out, "({})", each.join(", "))
+            }
+            simple => out.write_str(simple.name()),
+        }
+    }
+}
+
+/// The columns of a table or the fields of a struct, in order, each name once.
+#[derive(Clone, Debug, Default)]
+pub struct Fields {
+    types: Arc<IndexMap<String, Type>>,
+    /// No row or field was ever seen, so any name asked for exists, as null.
+    pub open: bool,
+    pub origin: Option<Arc<Origin>>,
+}
+
+/// Where an inferred struct was read, so that a later node can ask for it to be read as a map.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Origin {
+    pub node: String,
+    pub path: Vec<String>,
+}
+
+impl Fields {
+    pub fn len(&self) -> usize {
+        self.types.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.types.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Type)> {
+        self.types.iter().map(|(name, ty)| (name.as_str(), ty))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.types.keys().map(String::as_str)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Type> {
+        self.types.get(name)
+    }
+
+    /// Replaces a field in its place, or adds it last.
+    pub fn set(&mut self, name: &str, ty: Type) {
+        Arc::make_mut(&mut self.types).insert(name.to_owned(), ty);
+    }
+
+    pub fn unused_name(&self, wanted: &str) -> String {
+        words::unused_name(wanted, |name| self.types.contains_key(name))
+    }
+
+    /// The exact match, else the only match ignoring case.
+    pub fn find(&self, name: &str) -> Result<Option<(&str, &Type)>> {
+        if let Some((exact, ty)) = self.types.get_key_value(name) {
+            return Ok(Some((exact, ty)));
+        }
+        let lower = name.to_lowercase();
+        let mut matches = self.iter().filter(|(candidate, _)| candidate.to_lowercase() == lower);
+        match (matches.next(), matches.next()) {
+            (Some((first, _)), Some((second, _))) => fail!("\"{name}\" could be \"{first}\" or \"{second}\""),
+            (only, _) => Ok(only),
+        }
+    }
+}
+
+impl PartialEq for Fields {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl FromIterator<(String, Type)> for Fields {
+    fn from_iter<I: IntoIterator<Item = (String, Type)>>(fields: I) -> Self {
+        Self { types: Arc::new(fields.into_iter().collect()), ..Self::default() }
+    }
+}
+
+/// A name as an expression spells it: bare where it can be, else in braces.
+pub fn quote_name(name: &str) -> Cow<'_, str> {
+    let is_word = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    if is_word && !["true", "false", "null"].iter().any(|word| name.eq_ignore_ascii_case(word)) {
+        return name.into();
+    }
+    format!("{{{}}}", name.replace('\\', "\\\\").replace('}', "\\}")).into()
+}
+
+pub fn quote_path(path: &[impl AsRef<str>]) -> String {
+    path.iter().map(|name| quote_name(name.as_ref())).collect::<Vec<_>>().join(".")
+}

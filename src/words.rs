@@ -1,0 +1,63 @@
+//! Pieces of the messages that users read.
+
+/// `no column "pirce". Did you mean "price"?`, or with the first few valid names where none is near.
+pub fn unknown<'a>(what: &str, name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 12;
+    let valid: Vec<&str> = valid.into_iter().collect();
+    let opening = format!("no {what} {}", quoted(name));
+    if let Some(near) = nearest(name, &valid) {
+        return format!("{opening}. Did you mean {}?", quoted(near));
+    }
+    match valid.len() {
+        0 => opening,
+        1..=LISTED => format!("{opening}. Choose from: {}", valid.join(", ")),
+        count => format!("{opening}. Choose from: {} and {} more", valid[..LISTED].join(", "), count - LISTED),
+    }
+}
+
+fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
+    const LONGEST_COMPARED: usize = 200;
+    let name = name.to_lowercase();
+    let allowed = name.chars().count().div_ceil(3);
+    let distance = |candidate: &str| {
+        let candidate = candidate.to_lowercase();
+        let last_segment = candidate.rsplit('.').next().unwrap_or_default();
+        strsim::osa_distance(&name, &candidate).min(strsim::osa_distance(&name, last_segment))
+    };
+    let comparable = valid.iter().filter(|candidate| name.len().max(candidate.len()) <= LONGEST_COMPARED);
+    let (distance, near) = comparable.map(|candidate| (distance(candidate), *candidate)).min_by_key(|pair| pair.0)?;
+    (distance <= allowed).then_some(near)
+}
+
+/// A value in quotes, cut short, with control characters made visible.
+pub fn quoted(value: &str) -> String {
+    format!("\"{}\"", one_line(value, 120))
+}
+
+pub fn one_line(text: &str, most_characters: usize) -> String {
+    let mut line = String::new();
+    for (place, character) in text.chars().enumerate() {
+        if place == most_characters {
+            line.push('…');
+            break;
+        }
+        if character.is_control() { line.extend(character.escape_default()) } else { line.push(character) }
+    }
+    line
+}
+
+/// "1 row", "12,345 rows"
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// `wanted`, or `wanted_2`, `wanted_3`… if that is taken.
+pub fn unused_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut name = wanted.to_owned();
+    let mut number = 1;
+    while is_taken(&name) {
+        number += 1;
+        name = format!("{wanted}_{number}");
+    }
+    name
+}
