@@ -28,6 +28,8 @@ pub struct Problem {
 pub enum Cause {
     /// Follows from the flow and its columns' types, so it may go away once the whole input's types are known.
     Flow,
+    /// Wrong as written, whatever the input holds.
+    Invalid,
     /// A node that still lacks a wire or a setting.
     Unfinished,
     /// A bad record, or a file that cannot be read or written.
@@ -44,6 +46,10 @@ impl Error {
 
     pub fn new(message: impl Into<String>) -> Self {
         Self::with(Cause::Flow, message.into())
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::with(Cause::Invalid, message.into())
     }
 
     pub fn unfinished(message: impl Into<String>) -> Self {
@@ -88,6 +94,11 @@ impl Error {
 
     pub fn at(mut self, span: &Range<usize>) -> Self {
         self.0.span.get_or_insert_with(|| span.clone());
+        self
+    }
+
+    pub fn because(mut self, cause: Cause) -> Self {
+        self.0.cause = cause;
         self
     }
 

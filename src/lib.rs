@@ -1,7 +1,13 @@
 //! Flowmill turns nested data into tables. `docs/architecture.md` shows how these modules fit together.
 
+pub mod cli;
+pub mod engine;
 pub mod error;
 pub mod expr;
+pub mod flow;
+pub mod formats;
+pub mod nodes;
+pub mod plan;
 pub mod tally;
 pub mod value;
 pub mod words;

@@ -1,1 +1,21 @@
-fn main(){}
+use std::process::ExitCode;
+
+use clap::Parser;
+use flowmill::cli::{self, Arguments, Failure};
+use flowmill::engine::STACK_BYTES;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let mut arguments = Arguments::parse();
+    let Some(command) = arguments.command.take() else { return cli::conclude(design(arguments)) };
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| cli::conclude(command.carry_out()));
+    worker.expect("a thread can be started").join().unwrap_or(ExitCode::FAILURE)
+}
+
+fn design(_: Arguments) -> Result<(), Failure> {
+    let message =
+        "this Flowmill was built without the window. It can run, preview and check flows: see flowmill --help";
+    Err(Failure::WrongCall(flowmill::error::Error::invalid(message)))
+}

@@ -22,11 +22,14 @@ pub enum NoteKind {
     Encoding,
     UnreadFile,
     UnreadSheet,
+    NoRecords,
     SkippedRows,
     NoHeader,
     MergedCells,
     MergedShape,
     RepeatedKey,
+    UnreadValues,
+    EmptyText,
 }
 
 /// Ten thousand files with the same oddity must not bury the rest of the report.

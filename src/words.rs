@@ -15,7 +15,7 @@ pub fn unknown<'a>(what: &str, name: &str, valid: impl IntoIterator<Item = &'a s
     }
 }
 
-fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
+pub fn nearest<'a>(name: &str, valid: &'a [impl AsRef<str>]) -> Option<&'a str> {
     const LONGEST_COMPARED: usize = 200;
     let name = name.to_lowercase();
     let allowed = name.chars().count().div_ceil(3);
@@ -24,8 +24,9 @@ fn nearest<'a>(name: &str, valid: &[&'a str]) -> Option<&'a str> {
         let last_segment = candidate.rsplit('.').next().unwrap_or_default();
         strsim::osa_distance(&name, &candidate).min(strsim::osa_distance(&name, last_segment))
     };
-    let comparable = valid.iter().filter(|candidate| name.len().max(candidate.len()) <= LONGEST_COMPARED);
-    let (distance, near) = comparable.map(|candidate| (distance(candidate), *candidate)).min_by_key(|pair| pair.0)?;
+    let comparable =
+        valid.iter().map(AsRef::as_ref).filter(|candidate| name.len().max(candidate.len()) <= LONGEST_COMPARED);
+    let (distance, near) = comparable.map(|candidate| (distance(candidate), candidate)).min_by_key(|pair| pair.0)?;
     (distance <= allowed).then_some(near)
 }
 

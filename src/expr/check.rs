@@ -83,9 +83,9 @@ impl<'a> Scope<'a> {
     pub fn parameter(&self, name: &str) -> Result<Expr> {
         match self.parameters.get(name) {
             Some((ty, Some(value))) => Ok(Expr::new(Kind::Parameter(name.into(), value.clone()), vec![], ty.clone())),
-            Some((_, None)) => {
-                Err(Error::unfinished(format!("the parameter \"{name}\" has no value; give it a default or --param {name}=…")))
-            }
+            Some((_, None)) => Err(Error::unfinished(format!(
+                "the parameter \"{name}\" has no value; give it a default or --param {name}=…"
+            ))),
             None => Err(Error::new(words::unknown("parameter", name, self.parameters.keys().map(String::as_str)))),
         }
     }
@@ -93,7 +93,10 @@ impl<'a> Scope<'a> {
     fn call(&self, name: &str, args: &[Ast]) -> Result<Expr> {
         let function = functions::find(name)?;
         if function.is_aggregate && !self.allows_aggregates {
-            fail!("{} sums up many rows, so it belongs in an aggregate's columns, and not inside another like it", function.name);
+            fail!(
+                "{} sums up many rows, so it belongs in an aggregate's columns, and not inside another like it",
+                function.name
+            );
         }
         let inner = Self { allows_aggregates: self.allows_aggregates && !function.is_aggregate, ..*self };
         function.bind(args.iter().map(|arg| inner.check(arg)).collect::<Result<_>>()?)
@@ -177,7 +180,10 @@ fn number(written: &str) -> Result<Expr> {
     }
     let number = Number::parse(written).ok_or_else(invalid)?;
     if (number.has_point || number.has_exponent) && number.survives_double(written) {
-        return Ok(Expr::literal(Float64Array::from(vec![written.parse::<f64>().map_err(|_| invalid())?]), Type::Double));
+        return Ok(Expr::literal(
+            Float64Array::from(vec![written.parse::<f64>().map_err(|_| invalid())?]),
+            Type::Double,
+        ));
     }
     let scale = number.scale.min(MAX_PRECISION.into()) as u8;
     let Some(value) = number.to_decimal(MAX_PRECISION, scale) else {

@@ -105,7 +105,9 @@ impl<'a> Lexer<'a> {
             }
             Some('$') if self.eat(|c| c == '$') => Ok(Token::Dollar("$".into())),
             Some('$') => Ok(Token::Dollar(self.eat_while(is_word_part).into())),
-            Some('‘' | '’' | '“' | '”') => Err("curly quotes do not mark text; type a straight ' instead".into()),
+            Some('‘' | '’' | '“' | '”') => {
+                Err("curly quotes do not mark text; type a straight ' instead".into())
+            }
             Some(other) => Err(format!("unexpected {other:?}. A name with signs in it goes in braces, like {{@id}}")),
         }
     }

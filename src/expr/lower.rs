@@ -63,7 +63,9 @@ impl Lowering {
         let mut args = expr.args.iter().map(|arg| self.lower(arg)).collect::<Result<Vec<_>>>()?;
         let ty = expr.ty.clone();
         Ok(match &expr.kind {
-            Kind::Literal(value) | Kind::Parameter(_, value) => Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?)),
+            Kind::Literal(value) | Kind::Parameter(_, value) => {
+                Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?))
+            }
             Kind::Column(name) => match self.places.get(name) {
                 Some(place) => Arc::new(Column::new(name, *place)),
                 None => Arc::new(Literal::new(ScalarValue::try_from(ty.to_arrow())?)),
@@ -90,7 +92,9 @@ impl Lowering {
                 Body::Operator(operator) => Arc::new(BinaryExpr::new(args[0].clone(), operator, args[1].clone())),
                 Body::Kernel(kernel) => {
                     let tally = self.tally.clone();
-                    self.kernel(args, ty.to_arrow(), move |args, rows| kernel(&Call { args, rows, ty: &ty, tally: &tally }))
+                    self.kernel(args, ty.to_arrow(), move |args, rows| {
+                        kernel(&Call { args, rows, ty: &ty, tally: &tally })
+                    })
                 }
                 Body::Rewritten => unreachable!("{} is rewritten when it is checked", function.name),
             },
@@ -105,8 +109,15 @@ impl Lowering {
         compute: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync + 'static,
     ) -> Physical {
         let field = arrays::field("value", returns.clone());
-        let kernel = Kernel { compute: Box::new(compute), returns, signature: Signature::variadic_any(Volatility::Volatile) };
-        Arc::new(ScalarFunctionExpr::new("kernel", Arc::new(ScalarUDF::from(kernel)), args, field, self.options.clone()))
+        let kernel =
+            Kernel { compute: Box::new(compute), returns, signature: Signature::variadic_any(Volatility::Volatile) };
+        Arc::new(ScalarFunctionExpr::new(
+            "kernel",
+            Arc::new(ScalarUDF::from(kernel)),
+            args,
+            field,
+            self.options.clone(),
+        ))
     }
 }
 

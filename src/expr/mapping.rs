@@ -42,9 +42,12 @@ impl Scope<'_> {
                 Test::Condition(condition) if self.holds(condition, &naming)? => {}
                 Test::Condition(_) => continue,
                 Test::Pattern(pattern) => {
-                    let regex = functions::regex(&self.constant_text(pattern, &naming)?).map_err(|it| it.at(&pattern.span))?;
+                    let regex =
+                        functions::regex(&self.constant_text(pattern, &naming)?).map_err(|it| it.at(&pattern.span))?;
                     let Some(groups) = regex.captures(&name) else { continue };
-                    naming.captures.extend(groups.iter().skip(1).map(|group| group.map_or("", |it| it.as_str()).to_owned()));
+                    naming
+                        .captures
+                        .extend(groups.iter().skip(1).map(|group| group.map_or("", |it| it.as_str()).to_owned()));
                 }
             }
             if rule.outputs.is_empty() {
@@ -67,16 +70,23 @@ impl Scope<'_> {
     /// The name, path and value of everything that a rule looks at.
     fn candidates(&self, parent: Option<&Ast>) -> Result<Vec<(String, String, Expr)>> {
         let Some(ast) = parent else {
-            return Ok(self.columns.iter().map(|(name, ty)| (name.into(), name.into(), Expr::column(name, ty))).collect());
+            return Ok(self
+                .columns
+                .iter()
+                .map(|(name, ty)| (name.into(), name.into(), Expr::column(name, ty)))
+                .collect());
         };
         let parent = self.check(ast)?;
         let prefix = ast.as_path().unwrap_or_default().join(".");
         match parent.ty.innermost() {
             Type::Null => Ok(vec![]),
-            Type::Struct(fields) => {
-                fields.names().map(|name| Ok((name.into(), format!("{prefix}.{name}"), field(parent.clone(), name)?))).collect()
+            Type::Struct(fields) => fields
+                .names()
+                .map(|name| Ok((name.into(), format!("{prefix}.{name}"), field(parent.clone(), name)?)))
+                .collect(),
+            other => {
+                Err(Error::new(format!("a rule looks inside a struct, and this is a {}", other.brief())).at(&ast.span))
             }
-            other => Err(Error::new(format!("a rule looks inside a struct, and this is a {}", other.brief())).at(&ast.span)),
         }
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lexer::{Token, tokens};
 use super::syntax::{Ast, Form, Line, Path, Rule, RuleOutput, Span, Test};
-use crate::error::{Error, Result};
+use crate::error::{Cause, Error, Result};
 use crate::value::{Fields, MAX_PRECISION, Type};
 use crate::words;
 
@@ -71,11 +71,13 @@ fn whole<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<
         match parser.peek() {
             Token::End => Ok(parsed),
             Token::Symbol("=") => Err(parser.error("= names a column; to compare, write ==")),
-            Token::Word(_) => Err(parser.error("expected an operator. A name with spaces goes in braces, like {unit price}")),
+            Token::Word(_) => {
+                Err(parser.error("expected an operator. A name with spaces goes in braces, like {unit price}"))
+            }
             _ => Err(parser.error("expected an operator or the end")),
         }
     });
-    parsed.map_err(|error| error.in_line(text))
+    parsed.map_err(|error| error.in_line(text).because(Cause::Invalid))
 }
 
 struct Parser {
@@ -113,7 +115,8 @@ impl Parser {
 
     /// Takes `word(`.
     fn eat_call(&mut self, word: &str) -> bool {
-        let found = matches!(self.peek(), Token::Word(it) if it.eq_ignore_ascii_case(word)) && *self.ahead(1) == Token::Symbol("(");
+        let found = matches!(self.peek(), Token::Word(it) if it.eq_ignore_ascii_case(word))
+            && *self.ahead(1) == Token::Symbol("(");
         self.place += 2 * usize::from(found);
         found
     }
@@ -179,7 +182,10 @@ impl Parser {
 
     fn operator(&self) -> Option<(usize, &'static str)> {
         OPERATORS.iter().enumerate().find_map(|(level, operators)| {
-            operators.iter().find(|(symbol, _)| *self.peek() == Token::Symbol(symbol)).map(|(_, function)| (level, *function))
+            operators
+                .iter()
+                .find(|(symbol, _)| *self.peek() == Token::Symbol(symbol))
+                .map(|(_, function)| (level, *function))
         })
     }
 
@@ -219,7 +225,9 @@ impl Parser {
             Token::Text(text) => Form::Text(text),
             Token::TextBeforeHole(text) => self.interpolated(text)?,
             Token::Word(name) if self.eat("(") => Form::Call(name, self.list(")", Self::expression)?),
-            Token::Word(word) if ["true", "false", "null"].contains(&word.to_lowercase().as_str()) => Form::Call(word, vec![]),
+            Token::Word(word) if ["true", "false", "null"].contains(&word.to_lowercase().as_str()) => {
+                Form::Call(word, vec![])
+            }
             Token::Word(name) | Token::Braced(name) => Form::Name(name),
             Token::Dollar(name) if name == "$" => Form::Matched,
             Token::Dollar(name) => name.parse().map_or(Form::Parameter(name), Form::Capture),
@@ -240,7 +248,8 @@ impl Parser {
         let mut parts = vec![self.finish(start, Form::Text(opening))?];
         loop {
             parts.push(self.expression()?);
-            let (Token::HoleEnd, following @ (Token::Text(text) | Token::TextBeforeHole(text))) = (self.peek(), self.ahead(1))
+            let (Token::HoleEnd, following @ (Token::Text(text) | Token::TextBeforeHole(text))) =
+                (self.peek(), self.ahead(1))
             else {
                 return Err(self.error("expected }"));
             };
@@ -257,7 +266,8 @@ impl Parser {
     fn named_value(&mut self) -> Result<(String, Ast)> {
         let first = self.expression()?;
         if self.eat("=") {
-            let unnamed = || Error::new("expected a name before =. Odd names go in braces, like {unit-price}").at(&first.span);
+            let unnamed =
+                || Error::new("expected a name before =. Odd names go in braces, like {unit-price}").at(&first.span);
             return Ok((first.as_path().ok_or_else(unnamed)?.join("."), self.expression()?));
         }
         match &first.form {
@@ -358,7 +368,9 @@ impl Parser {
         let sizes = self.list(")", Self::expression)?;
         let size = |ast: &Ast| if let Form::Number(digits) = &ast.form { digits.parse::<u8>().ok() } else { None };
         match sizes.iter().map(size).collect::<Vec<_>>()[..] {
-            [Some(precision @ 1..=MAX_PRECISION), Some(scale)] if scale <= precision => Ok(Type::Decimal(precision, scale)),
+            [Some(precision @ 1..=MAX_PRECISION), Some(scale)] if scale <= precision => {
+                Ok(Type::Decimal(precision, scale))
+            }
             _ => Err(Error::new("a decimal is written decimal(precision,scale), with at most 38 digits")),
         }
     }

@@ -42,10 +42,16 @@ pub enum Reduction {
     Sum,
     Min,
     Max,
-    First { skip_nulls: bool },
-    Last { skip_nulls: bool },
+    First {
+        skip_nulls: bool,
+    },
+    Last {
+        skip_nulls: bool,
+    },
     Collect,
-    Variance { sample: bool },
+    Variance {
+        sample: bool,
+    },
 }
 
 impl Expr {
@@ -100,9 +106,5 @@ impl Expr {
     /// The text, if this is one written out.
     pub fn written_text(&self) -> Option<&str> {
         if let Kind::Literal(value) = &self.kind { value.as_string_view_opt()?.iter().next()? } else { None }
-    }
-
-    pub fn has_aggregate(&self) -> bool {
-        self.find(&|part| matches!(part.kind, Kind::Aggregate(_))).is_some()
     }
 }

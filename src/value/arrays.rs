@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, UInt32Array, make_array,
+    Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, UInt32Array,
+    make_array,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
@@ -30,7 +31,9 @@ impl Type {
             Self::Binary => DataType::Binary,
             Self::Array(element) => DataType::List(element_field(element.to_arrow())),
             Self::Map(value) => DataType::Map(entries_field(value.to_arrow()), false),
-            Self::Struct(fields) => DataType::Struct(fields.iter().map(|(name, ty)| field(name, ty.to_arrow())).collect()),
+            Self::Struct(fields) => {
+                DataType::Struct(fields.iter().map(|(name, ty)| field(name, ty.to_arrow())).collect())
+            }
         }
     }
 }
@@ -54,7 +57,10 @@ fn entries_field(value: DataType) -> FieldRef {
 pub type Named = (String, ArrayRef);
 
 fn split(columns: Vec<Named>) -> (Vec<FieldRef>, Vec<ArrayRef>) {
-    columns.into_iter().map(|(name, array)| (Arc::new(Field::new(name, array.data_type().clone(), true)), array)).unzip()
+    columns
+        .into_iter()
+        .map(|(name, array)| (Arc::new(Field::new(name, array.data_type().clone(), true)), array))
+        .unzip()
 }
 
 pub fn batch(columns: Vec<Named>, rows: usize) -> Result<RecordBatch> {
@@ -84,7 +90,12 @@ pub fn lists(offsets: OffsetBuffer<i32>, elements: ArrayRef, nulls: Option<NullB
     Ok(Arc::new(ListArray::try_new(element_field(elements.data_type().clone()), offsets, elements, nulls)?))
 }
 
-pub fn maps(offsets: OffsetBuffer<i32>, keys: ArrayRef, values: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
+pub fn maps(
+    offsets: OffsetBuffer<i32>,
+    keys: ArrayRef,
+    values: ArrayRef,
+    nulls: Option<NullBuffer>,
+) -> Result<ArrayRef> {
     let value_type = values.data_type().clone();
     let entries = StructArray::try_new(entry_fields(value_type.clone()), vec![keys, values], None)?;
     Ok(Arc::new(MapArray::try_new(entries_field(value_type), offsets, entries, nulls, false)?))

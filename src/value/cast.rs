@@ -21,7 +21,12 @@ pub fn widen(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
         }
         (DataType::Map(..), Type::Map(value)) => {
             let maps = array.as_map();
-            arrays::maps(maps.offsets().clone(), maps.keys().clone(), widen(maps.values(), value)?, maps.nulls().cloned())
+            arrays::maps(
+                maps.offsets().clone(),
+                maps.keys().clone(),
+                widen(maps.values(), value)?,
+                maps.nulls().cloned(),
+            )
         }
         (DataType::Struct(_), Type::Struct(fields)) => {
             let widened = fields.iter().map(|(name, ty)| match array.as_struct().column_by_name(name) {

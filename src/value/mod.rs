@@ -2,6 +2,7 @@
 
 pub mod arrays;
 pub mod cast;
+pub mod cells;
 pub mod number;
 pub mod print;
 pub mod time;

@@ -99,7 +99,9 @@ impl Number {
         }
         let double = parse_double(text).filter(|double| double.is_finite());
         let printed = double.and_then(|double| Self::parse(ryu::Buffer::new().format_finite(double)));
-        printed.is_some_and(|it| (it.significant, it.digits, it.exponent) == (self.significant, self.digits, self.exponent))
+        printed.is_some_and(|it| {
+            (it.significant, it.digits, it.exponent) == (self.significant, self.digits, self.exponent)
+        })
     }
 }
 

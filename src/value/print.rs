@@ -62,7 +62,9 @@ impl<'a> Printer<'a> {
             DataType::Date32 => Values::Date(array.as_primitive::<Date32Type>().values()),
             DataType::Timestamp(..) => Values::Timestamp(array.as_primitive::<TimestampMicrosecondType>().values()),
             DataType::Binary => Values::Binary(array.as_binary()),
-            DataType::List(_) => Values::List(array.as_list().offsets(), Self::new(array.as_list::<i32>().values()).into()),
+            DataType::List(_) => {
+                Values::List(array.as_list().offsets(), Self::new(array.as_list::<i32>().values()).into())
+            }
             DataType::Map(..) => {
                 let map = array.as_map();
                 Values::Map(map.offsets(), map.keys().as_string_view(), Self::new(map.values()).into())

@@ -12,7 +12,8 @@ pub fn micros(moment: NaiveDateTime) -> i64 {
 
 /// `2024-03-01` and nothing looser.
 pub fn parse_date(text: &str) -> Option<i32> {
-    let is_expected = |(place, byte): (usize, u8)| if matches!(place, 4 | 7) { byte == b'-' } else { byte.is_ascii_digit() };
+    let is_expected =
+        |(place, byte): (usize, u8)| if matches!(place, 4 | 7) { byte == b'-' } else { byte.is_ascii_digit() };
     if text.len() != 10 || !text.bytes().enumerate().all(is_expected) {
         return None;
     }
@@ -31,8 +32,9 @@ pub fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
         return Some(date.into());
     }
     let rest = rest.strip_prefix(['T', ' '])?;
-    let (time, offset) =
-        NaiveTime::parse_and_remainder(rest, "%H:%M:%S%.f").or_else(|_| NaiveTime::parse_and_remainder(rest, "%H:%M")).ok()?;
+    let (time, offset) = NaiveTime::parse_and_remainder(rest, "%H:%M:%S%.f")
+        .or_else(|_| NaiveTime::parse_and_remainder(rest, "%H:%M"))
+        .ok()?;
     let offset = match offset.trim_start() {
         "" | "Z" => return Some(date.and_time(time)),
         offset => offset.parse().ok()?,

@@ -105,6 +105,10 @@ impl Type {
         self.integral_bits().is_some()
     }
 
+    pub fn holds_whole(&self, value: i64) -> bool {
+        self.integral_bits().is_some_and(|bits| matches!(value >> (bits - 1), 0 | -1))
+    }
+
     pub fn is_floating(&self) -> bool {
         matches!(self, Self::Float | Self::Double)
     }
@@ -163,7 +167,8 @@ impl fmt::Display for Type {
             Self::Array(element) => write!(out, "{element}[]"),
             Self::Map(value) => write!(out, "[string,{value}]"),
             Self::Struct(fields) => {
-                let each: Vec<String> = fields.iter().map(|(name, ty)| format!("{} as {ty}", quote_name(name))).collect();
+                let each: Vec<String> =
+                    fields.iter().map(|(name, ty)| format!("{} as {ty}", quote_name(name))).collect();
                 write!(out, "({})", each.join(", "))
             }
             simple => out.write_str(simple.name()),

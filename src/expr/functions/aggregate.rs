@@ -9,7 +9,8 @@ use crate::expr::{Expr, Kind, Reduction};
 use crate::value::{MAX_PRECISION, Type};
 
 pub fn functions() -> Vec<Function> {
-    let aggregate = |name, params: &'static [Param], help| Function { is_aggregate: true, ..function(name, params, help) };
+    let aggregate =
+        |name, params: &'static [Param], help| Function { is_aggregate: true, ..function(name, params, help) };
     vec![
         aggregate("count", &[Any], "The number of rows, or of rows in which the values are not null")
             .optional(1)
@@ -31,10 +32,16 @@ pub fn functions() -> Vec<Function> {
                 args.resize(2, Expr::boolean(true));
                 only_if("count", args)
             }),
-        aggregate("sum", &[Number], "The total. Whole numbers and decimals are summed exactly").example("sum(n)", "9").typed(|_, args| {
-            let ty = if let Type::Decimal(_, scale) = args[0].ty { Type::Decimal(MAX_PRECISION, scale) } else { args[0].ty.clone() };
-            Ok(reduce(Reduction::Sum, args, ty))
-        }),
+        aggregate("sum", &[Number], "The total. Whole numbers and decimals are summed exactly")
+            .example("sum(n)", "9")
+            .typed(|_, args| {
+                let ty = if let Type::Decimal(_, scale) = args[0].ty {
+                    Type::Decimal(MAX_PRECISION, scale)
+                } else {
+                    args[0].ty.clone()
+                };
+                Ok(reduce(Reduction::Sum, args, ty))
+            }),
         aggregate("sumIf", &[Boolean, Number], "The total over the rows that meet a condition")
             .example("sumIf(n > 1, n)", "8")
             .typed(|_, args| only_if("sum", args)),
@@ -43,8 +50,12 @@ pub fn functions() -> Vec<Function> {
         aggregate("avgIf", &[Boolean, Number], "The mean over the rows that meet a condition")
             .example("avgIf(n > 1, n)", "4.0")
             .typed(|_, args| only_if("avg", args)),
-        aggregate("min", &[Any], "The smallest value").example("min(n)", "1").typed(|this, args| extreme(this, Reduction::Min, args)),
-        aggregate("max", &[Any], "The largest value").example("max(n)", "4").typed(|this, args| extreme(this, Reduction::Max, args)),
+        aggregate("min", &[Any], "The smallest value")
+            .example("min(n)", "1")
+            .typed(|this, args| extreme(this, Reduction::Min, args)),
+        aggregate("max", &[Any], "The largest value")
+            .example("max(n)", "4")
+            .typed(|this, args| extreme(this, Reduction::Max, args)),
         aggregate("minIf", &[Boolean, Any], "The smallest value in the rows that meet a condition")
             .example("minIf(n > 1, n)", "4")
             .typed(|_, args| only_if("min", args)),
@@ -59,12 +70,12 @@ pub fn functions() -> Vec<Function> {
             .optional(1)
             .example("last(iif(n < 4, n), true)", "1")
             .typed(|_, args| end(|skip_nulls| Reduction::Last { skip_nulls }, args)),
-        aggregate("collect", &[Any], "An array of the values that are not null, in input order").example("collect(n)", "[4,1,4]").typed(
-            |_, args| {
+        aggregate("collect", &[Any], "An array of the values that are not null, in input order")
+            .example("collect(n)", "[4,1,4]")
+            .typed(|_, args| {
                 let ty = Type::array(args[0].ty.clone());
                 Ok(reduce(Reduction::Collect, args, ty))
-            },
-        ),
+            }),
         aggregate("collectUnique", &[Any], "As collect, with each value once")
             .example("collectUnique(n)", "[4,1]")
             .typed(|_, args| call("distinct", vec![call("collect", args)?])),

@@ -103,7 +103,9 @@ fn minus(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let as_long = |arg: &Expr| call("toLong", vec![arg.clone().widened(&Type::Timestamp)]);
     match (&args[0].ty, &args[1].ty) {
         (Type::Date, Type::Date) => this.bind(args.into_iter().map(|date| date.widened(&Type::Long)).collect()),
-        (a, b) if (a.is_datetime() || *a == Type::Null) && b.is_datetime() => this.bind(vec![as_long(&args[0])?, as_long(&args[1])?]),
+        (a, b) if (a.is_datetime() || *a == Type::Null) && b.is_datetime() => {
+            this.bind(vec![as_long(&args[0])?, as_long(&args[1])?])
+        }
         (Type::Date | Type::Timestamp, _) => call("add", vec![args[0].clone(), call("negate", vec![args[1].clone()])?]),
         _ => alike(this, args),
     }
@@ -152,15 +154,21 @@ fn remainder(call: &Call) -> Result<ArrayRef> {
     let decimal = |place: usize, row: usize| call.args[place].as_primitive::<Decimal128Type>().value(row);
     match call.ty {
         Type::Double => call.doubles(|row| row.double(0) % row.double(1)),
-        Type::Long => call.try_each::<Int64Array, _>(|row| Ok((row.long(1) != 0).then(|| row.long(0).wrapping_rem(row.long(1))))),
-        ty => as_decimal(&call.try_each::<Decimal128Array, _>(|row| Ok(decimal(0, row.index).checked_rem(decimal(1, row.index))))?, ty),
+        Type::Long => {
+            call.try_each::<Int64Array, _>(|row| Ok((row.long(1) != 0).then(|| row.long(0).wrapping_rem(row.long(1)))))
+        }
+        ty => as_decimal(
+            &call.try_each::<Decimal128Array, _>(|row| Ok(decimal(0, row.index).checked_rem(decimal(1, row.index))))?,
+            ty,
+        ),
     }
 }
 
 fn abs(call: &Call) -> Result<ArrayRef> {
     match call.args[0].data_type() {
         DataType::Float64 => call.doubles(|row| row.double(0).abs()),
-        DataType::Int64 => call.try_each::<Int64Array, _>(|row| row.long(0).checked_abs().map(Some).ok_or_else(|| overflow("the result"))),
+        DataType::Int64 => call
+            .try_each::<Int64Array, _>(|row| row.long(0).checked_abs().map(Some).ok_or_else(|| overflow("the result"))),
         _ => {
             let decimals = call.args[0].as_primitive::<Decimal128Type>();
             as_decimal(&(Arc::new(decimals.unary::<_, Decimal128Type>(i128::abs)) as ArrayRef), call.ty)
@@ -170,7 +178,8 @@ fn abs(call: &Call) -> Result<ArrayRef> {
 
 /// A decimal keeps only the places asked for, where that is written as a plain number.
 fn round_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
-    let is_written_out = |places: &Expr| places.find(&|part| !matches!(part.kind, Kind::Literal(_) | Kind::Widen)).is_none();
+    let is_written_out =
+        |places: &Expr| places.find(&|part| !matches!(part.kind, Kind::Literal(_) | Kind::Widen)).is_none();
     let ty = match (&args[0].ty, args.get(1)) {
         (Type::Decimal(..), None) => Type::Decimal(MAX_PRECISION, 0),
         (Type::Decimal(_, scale), Some(places)) if is_written_out(places) => {
@@ -189,7 +198,9 @@ fn round(call: &Call) -> Result<ArrayRef> {
         let places = if row.has(1) { row.long(1).clamp(-400, 400) } else { 0 };
         let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
         let mode = mode.ok_or_else(|| Error::new("the mode of round is a number from 1 to 8"))?;
-        match number::Number::parse(&text).filter(|number| places < number.scale || places < 0 && number.whole_digits() <= 38) {
+        match number::Number::parse(&text)
+            .filter(|number| places < number.scale || places < 0 && number.whole_digits() <= 38)
+        {
             None => Ok(text),
             Some(number) => match number.rounded(places, *mode) {
                 Some(digits) => Ok(format!("{digits}e{}", -places)),
@@ -201,7 +212,12 @@ fn round(call: &Call) -> Result<ArrayRef> {
     let fitting = |value: Option<i128>| value.map(Some).ok_or_else(|| overflow("the result"));
     match call.ty {
         Type::Double => call.try_each::<Float64Array, _>(|row| Ok(rounded(row)?.parse::<f64>().ok())),
-        Type::Long => call.try_each::<Int64Array, _>(|row| exact(row)?.to_long().map(Some).ok_or_else(|| overflow("the result"))),
-        ty => as_decimal(&call.try_each::<Decimal128Array, _>(|row| fitting(exact(row)?.to_decimal(MAX_PRECISION, ty.scale())))?, ty),
+        Type::Long => {
+            call.try_each::<Int64Array, _>(|row| exact(row)?.to_long().map(Some).ok_or_else(|| overflow("the result")))
+        }
+        ty => as_decimal(
+            &call.try_each::<Decimal128Array, _>(|row| fitting(exact(row)?.to_decimal(MAX_PRECISION, ty.scale())))?,
+            ty,
+        ),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, MapArray, UInt32Array, make_comparator, new_empty_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, MapArray, UInt32Array, make_comparator, new_empty_array,
+};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, interleave};
 use arrow::datatypes::Int64Type;
@@ -45,8 +47,11 @@ pub fn functions() -> Vec<Function> {
                 this.on(args.into_iter().zip(&types).map(|(arg, ty)| arg.widened(ty)).collect(), Type::Boolean)
             })
             .kernel(|call| {
-                let order = make_comparator(call.args[0].as_list::<i32>().values(), &call.args[1], SortOptions::default())?;
-                call.each::<BooleanArray, _>(|row| span(&call.args[0], row.index).any(|element| order(element, row.index).is_eq()))
+                let order =
+                    make_comparator(call.args[0].as_list::<i32>().values(), &call.args[1], SortOptions::default())?;
+                call.each::<BooleanArray, _>(|row| {
+                    span(&call.args[0], row.index).any(|element| order(element, row.index).is_eq())
+                })
             }),
         function("slice", &[Param::Array, Whole, Whole], "The elements from a place on, to the end or for so many")
             .optional(1)
@@ -55,7 +60,10 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| {
                 gather(call, &[elements(call, 0)], |row| {
                     let count = if row.has(2) { row.count(2) } else { usize::MAX };
-                    span(&call.args[0], row.index).skip(row.count(1).saturating_sub(1)).take(count).map(|place| (0, place))
+                    span(&call.args[0], row.index)
+                        .skip(row.count(1).saturating_sub(1))
+                        .take(count)
+                        .map(|place| (0, place))
                 })
             }),
         function("concatArrays", &[Alike, Alike], "`xs + ys`: one array after the other")
@@ -105,7 +113,8 @@ where
 
 fn array(call: &Call) -> Result<ArrayRef> {
     let nothing = new_empty_array(&Type::Null.to_arrow());
-    let sources: Vec<&dyn Array> = if call.args.is_empty() { vec![&nothing] } else { call.args.iter().map(AsRef::as_ref).collect() };
+    let sources: Vec<&dyn Array> =
+        if call.args.is_empty() { vec![&nothing] } else { call.args.iter().map(AsRef::as_ref).collect() };
     // Without arguments in the call, a null element does not make the array null.
     gather(&Call { args: &[], ..*call }, &sources, |row| (0..call.args.len()).map(move |source| (source, row.index)))
 }
@@ -129,7 +138,8 @@ fn at(call: &Call) -> Result<ArrayRef> {
         return entries_at(maps, |row| keys.is_valid(row).then(|| keys.value(row)));
     }
     let indexes = call.args[1].as_primitive::<Int64Type>();
-    let place = |row: Row| span(&call.args[0], row.index).nth(usize::try_from(indexes.value(row.index)).ok()?.checked_sub(1)?);
+    let place =
+        |row: Row| span(&call.args[0], row.index).nth(usize::try_from(indexes.value(row.index)).ok()?.checked_sub(1)?);
     let places: UInt32Array = call.rows().map(|row| place(row?).map(|place| place as u32)).collect();
     arrays::take(call.args[0].as_list::<i32>().values(), &places)
 }

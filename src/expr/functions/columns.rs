@@ -30,8 +30,10 @@ impl<'a> Call<'a> {
     /// Each row, or `None` where an argument is null.
     pub fn rows(&self) -> impl Iterator<Item = Option<Row<'a>>> {
         let args = self.args;
-        let nulls = args.iter().fold(None, |so_far, arg| NullBuffer::union(so_far.as_ref(), arg.logical_nulls().as_ref()));
-        (0..self.rows).map(move |index| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(index)).then_some(Row { args, index }))
+        let nulls =
+            args.iter().fold(None, |so_far, arg| NullBuffer::union(so_far.as_ref(), arg.logical_nulls().as_ref()));
+        (0..self.rows)
+            .map(move |index| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(index)).then_some(Row { args, index }))
     }
 
     /// Computes each row in which no argument is null.

@@ -12,13 +12,14 @@ use super::{Call, Function, function};
 use crate::error::{Result, fail};
 use crate::expr::Expr;
 use crate::value::number::{Number, Rounding};
-use crate::value::print::Printer;
-use crate::value::{MAX_PRECISION, Type, cast, time};
+use crate::value::print::{NullFields, Printer};
+use crate::value::{MAX_PRECISION, Type, cast, cells, time};
 
 pub fn functions() -> Vec<Function> {
     let whole = |name, help| function(name, &[Any], help).kernel(|call| counted(call, to_whole(call)));
     let floating = |name, help| function(name, &[Any], help).kernel(|call| counted(call, to_floating(call)));
-    let datetime = |name, help| function(name, &[Any, Text], help).optional(1).kernel(|call| counted(call, to_datetime(call)));
+    let datetime =
+        |name, help| function(name, &[Any, Text], help).optional(1).kernel(|call| counted(call, to_datetime(call)));
     vec![
         function("toString", &[Any, Text], "Any value as text; a date or timestamp in the pattern given")
             .optional(1)
@@ -26,8 +27,29 @@ pub fn functions() -> Vec<Function> {
             .typed(to_string)
             .kernel(|call| {
                 let mut last = None;
-                call.try_each::<StringViewArray, _>(|row| Ok(cached(&mut last, row.text(1), DatePattern::new)?.write(row.moment(0)?)))
+                call.try_each::<StringViewArray, _>(|row| {
+                    Ok(cached(&mut last, row.text(1), DatePattern::new)?.write(row.moment(0)?))
+                })
             }),
+        function("toJson", &[Any], "As compact JSON, with null fields left out. Stringify does this")
+            .example("toJson(@(a = [1], b = null))", r#""{\"a\":[1]}""#)
+            .returns(Type::String)
+            .kernel(|call| {
+                Ok(Printer::map(&call.args[0], |printer, row, out| printer.json(row, NullFields::Omit, out)))
+            }),
+        function(
+            "toDelimited",
+            &[Any, Text],
+            "A struct's fields or an array's elements as one line, parted by the text given",
+        )
+        .example("toDelimited(@(a = 1, b = 'x'), ';')", "\"1;x\"")
+        .typed(|this, args| match args[1].written_text() {
+            Some(delimiter) if !delimiter.is_empty() => this.on(args, Type::String),
+            _ => fail!("the delimiter must be written out, like ';'"),
+        })
+        .kernel(|call| {
+            Ok(cells::as_lines(&call.args[0], call.args[1].as_string_view().iter().flatten().next().unwrap_or(",")))
+        }),
         whole("toLong", "As a long, dropping any fraction. A timestamp gives milliseconds since 1970")
             .example("toLong('0042')", "42")
             .typed(|this, args| from_scalar(this, args, Type::Long)),
@@ -37,13 +59,21 @@ pub fn functions() -> Vec<Function> {
         whole("toShort", "As a short, dropping any fraction")
             .example("toShort('n/a')", "null")
             .typed(|this, args| from_scalar(this, args, Type::Short)),
-        floating("toDouble", "As a double").example("toDouble('1e3')", "1000.0").typed(|this, args| from_scalar(this, args, Type::Double)),
-        floating("toFloat", "As a float").example("toFloat('0.1')", "0.1").typed(|this, args| from_scalar(this, args, Type::Float)),
-        function("toDecimal", &[Any, Whole, Whole], "As a decimal with so many digits, and so many after the point: 10 and 2 by default")
-            .optional(2)
-            .example("toDecimal('19.9', 6, 2)", "19.90")
-            .typed(decimal_typing)
-            .kernel(|call| counted(call, to_decimal(call))),
+        floating("toDouble", "As a double")
+            .example("toDouble('1e3')", "1000.0")
+            .typed(|this, args| from_scalar(this, args, Type::Double)),
+        floating("toFloat", "As a float")
+            .example("toFloat('0.1')", "0.1")
+            .typed(|this, args| from_scalar(this, args, Type::Float)),
+        function(
+            "toDecimal",
+            &[Any, Whole, Whole],
+            "As a decimal with so many digits, and so many after the point: 10 and 2 by default",
+        )
+        .optional(2)
+        .example("toDecimal('19.9', 6, 2)", "19.90")
+        .typed(decimal_typing)
+        .kernel(|call| counted(call, to_decimal(call))),
         function("toBoolean", &[Any], "True for t, true, y, yes and 1; false for f, false, n, no and 0")
             .example("toBoolean('Yes')", "true")
             .typed(|this, args| from_scalar(this, args, Type::Boolean))
@@ -51,9 +81,12 @@ pub fn functions() -> Vec<Function> {
         datetime("toDate", "As a date, from ISO text or text in the pattern given")
             .example("toDate('01.03.2024', 'dd.MM.yyyy')", "\"2024-03-01\"")
             .typed(|this, args| datetime_typing(this, args, Type::Date)),
-        datetime("toTimestamp", "As a timestamp in UTC, from ISO text, text in the pattern given, or milliseconds since 1970")
-            .example("toTimestamp('2024-03-01T09:00:00+01:00')", "\"2024-03-01T08:00:00Z\"")
-            .typed(|this, args| datetime_typing(this, args, Type::Timestamp)),
+        datetime(
+            "toTimestamp",
+            "As a timestamp in UTC, from ISO text, text in the pattern given, or milliseconds since 1970",
+        )
+        .example("toTimestamp('2024-03-01T09:00:00+01:00')", "\"2024-03-01T08:00:00Z\"")
+        .typed(|this, args| datetime_typing(this, args, Type::Timestamp)),
     ]
 }
 
@@ -182,7 +215,9 @@ fn to_datetime(call: &Call) -> Result<ArrayRef> {
         })
     };
     match call.ty {
-        Type::Date => read_each::<Date32Array, _>(call, |text, row| Ok(read(text, row)?.map(|it| it.date().to_epoch_days()))),
+        Type::Date => {
+            read_each::<Date32Array, _>(call, |text, row| Ok(read(text, row)?.map(|it| it.date().to_epoch_days())))
+        }
         _ => read_each::<TimestampMicrosecondArray, _>(call, |text, row| Ok(read(text, row)?.map(time::micros))),
     }
 }

@@ -28,9 +28,13 @@ impl DatePattern {
                 _ => format.extend(run),
             }
         }
-        let items = |format: &str| StrftimeItems::new(format).parse_to_owned().map_err(|error| Error::new(error.to_string()));
+        let items =
+            |format: &str| StrftimeItems::new(format).parse_to_owned().map_err(|error| Error::new(error.to_string()));
         // On reading, `%#z` takes an offset in any spelling, `Z` included.
-        Ok(Self { for_writing: items(&format)?, for_reading: items(&format.replace("%:z", "%#z").replace("%z", "%#z"))? })
+        Ok(Self {
+            for_writing: items(&format)?,
+            for_reading: items(&format.replace("%:z", "%#z").replace("%z", "%#z"))?,
+        })
     }
 
     pub fn write(&self, moment: NaiveDateTime) -> Option<String> {

@@ -15,8 +15,12 @@ pub fn functions() -> Vec<Function> {
     let shift = |name, help| function(name, &[Any, Whole], help).typed(keeping_type);
     let duration = |name| function(name, &[Whole], "That long in milliseconds, to add to a timestamp");
     vec![
-        part("year", "The year").example("year(toDate('2024-03-01'))", "2024").kernel(|call| parts(call, |it| it.year())),
-        part("month", "The month, from 1").example("month(toDate('2024-03-01'))", "3").kernel(|call| parts(call, |it| it.month() as i32)),
+        part("year", "The year")
+            .example("year(toDate('2024-03-01'))", "2024")
+            .kernel(|call| parts(call, |it| it.year())),
+        part("month", "The month, from 1")
+            .example("month(toDate('2024-03-01'))", "3")
+            .kernel(|call| parts(call, |it| it.month() as i32)),
         part("dayOfMonth", "The day of the month")
             .example("dayOfMonth(toDate('2024-03-01'))", "1")
             .kernel(|call| parts(call, |it| it.day() as i32)),
@@ -44,7 +48,9 @@ pub fn functions() -> Vec<Function> {
         function("lastDayOfMonth", &[Moment], "The last day of the same month")
             .example("lastDayOfMonth(toDate('2024-02-10'))", "\"2024-02-29\"")
             .returns(Type::Date)
-            .kernel(|call| call.try_each::<Date32Array, _>(|row| Ok(month_end(row.moment(0)?.date()).map(|it| it.to_epoch_days())))),
+            .kernel(|call| {
+                call.try_each::<Date32Array, _>(|row| Ok(month_end(row.moment(0)?.date()).map(|it| it.to_epoch_days())))
+            }),
         shift("addDays", "So many days later")
             .example("addDays(toDate('2024-02-28'), 2)", "\"2024-03-01\"")
             .kernel(|call| shifted(call, |moment, days| moment.checked_add_signed(TimeDelta::try_days(days)?))),
@@ -60,7 +66,9 @@ pub fn functions() -> Vec<Function> {
         function("addMilliseconds", &[Moment, Whole], "So many milliseconds later")
             .example("addMilliseconds(toDate('2024-03-01'), 1500)", "\"2024-03-01T00:00:01.500Z\"")
             .returns(Type::Timestamp)
-            .kernel(|call| shifted(call, |moment, millis| moment.checked_add_signed(TimeDelta::try_milliseconds(millis)?))),
+            .kernel(|call| {
+                shifted(call, |moment, millis| moment.checked_add_signed(TimeDelta::try_milliseconds(millis)?))
+            }),
         duration("weeks").example("weeks(1)", "604800000").typed(|_, args| times(args, 604_800_000)),
         duration("days").example("days(1)", "86400000").typed(|_, args| times(args, 86_400_000)),
         duration("hours").example("hours(1)", "3600000").typed(|_, args| times(args, 3_600_000)),
@@ -111,5 +119,9 @@ fn month_end(date: NaiveDate) -> Option<NaiveDate> {
 fn add_months(moment: NaiveDateTime, count: i64) -> Option<NaiveDateTime> {
     let months = Months::new(count.unsigned_abs().try_into().ok()?);
     let moved = if count < 0 { moment.checked_sub_months(months)? } else { moment.checked_add_months(months)? };
-    if month_end(moment.date()) == Some(moment.date()) { Some(month_end(moved.date())?.and_time(moved.time())) } else { Some(moved) }
+    if month_end(moment.date()) == Some(moment.date()) {
+        Some(month_end(moved.date())?.and_time(moved.time()))
+    } else {
+        Some(moved)
+    }
 }

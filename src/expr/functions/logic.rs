@@ -16,11 +16,21 @@ use crate::value::Type;
 pub fn functions() -> Vec<Function> {
     let comparison = |name, help, operator| function(name, &[Alike, Alike], help).typed(compare).operator(operator);
     vec![
-        function("true", &[], "True, even where a column has that name").example("true()", "true").typed(|_, _| Ok(Expr::boolean(true))),
-        function("false", &[], "False, even where a column has that name").example("false()", "false").typed(|_, _| Ok(Expr::boolean(false))),
+        function("true", &[], "True, even where a column has that name")
+            .example("true()", "true")
+            .typed(|_, _| Ok(Expr::boolean(true))),
+        function("false", &[], "False, even where a column has that name")
+            .example("false()", "false")
+            .typed(|_, _| Ok(Expr::boolean(false))),
         function("null", &[], "No value").example("null()", "null").typed(|_, _| Ok(Expr::null())),
-        function("and", &[Boolean, Boolean], "`a && b`").example("false && null", "false").returns(Type::Boolean).operator(Operator::And),
-        function("or", &[Boolean, Boolean], "`a || b`").example("true || null", "true").returns(Type::Boolean).operator(Operator::Or),
+        function("and", &[Boolean, Boolean], "`a && b`")
+            .example("false && null", "false")
+            .returns(Type::Boolean)
+            .operator(Operator::And),
+        function("or", &[Boolean, Boolean], "`a || b`")
+            .example("true || null", "true")
+            .returns(Type::Boolean)
+            .operator(Operator::Or),
         function("xor", &[Boolean, Boolean], "Whether just one of the two holds")
             .example("xor(true, true)", "false")
             .returns(Type::Boolean)
@@ -31,7 +41,8 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| Ok(Arc::new(arrow::compute::not(call.args[0].as_boolean())?))),
         comparison("equals", "`a == b`. Null on either side gives null", Operator::Eq).example("2 == 2.0", "true"),
         comparison("notEquals", "`a != b`", Operator::NotEq).example("'a' != 'A'", "true"),
-        comparison("equalsNullSafe", "`a === b`. Two nulls are equal", Operator::IsNotDistinctFrom).example("null === null", "true"),
+        comparison("equalsNullSafe", "`a === b`. Two nulls are equal", Operator::IsNotDistinctFrom)
+            .example("null === null", "true"),
         comparison("lesser", "`a < b`", Operator::Lt).example("'apple' < 'pear'", "true"),
         comparison("lesserOrEqual", "`a <= b`", Operator::LtEq).example("3 <= 3", "true"),
         comparison("greater", "`a > b`", Operator::Gt).example("2.5 > 3", "false"),
@@ -39,7 +50,9 @@ pub fn functions() -> Vec<Function> {
         function("equalsIgnoreCase", &[Text, Text], "`a <=> b`. Equal but for upper and lower case")
             .example("'Åre' <=> 'åRE'", "true")
             .returns(Type::Boolean)
-            .kernel(|call| call.each::<BooleanArray, _>(|row| row.text(0).to_lowercase() == row.text(1).to_lowercase())),
+            .kernel(|call| {
+                call.each::<BooleanArray, _>(|row| row.text(0).to_lowercase() == row.text(1).to_lowercase())
+            }),
         function("between", &[Alike, Alike, Alike], "Whether a value lies between two others, both included")
             .example("between(5, 1, 5)", "true")
             .typed(|_, args| {
@@ -54,11 +67,15 @@ pub fn functions() -> Vec<Function> {
             .optional(1)
             .example("iif(2 > 1, 'yes', 'no')", "\"yes\"")
             .typed(case),
-        function("case", &[Boolean, Any, Any], "The value after the first condition that holds, else a last odd value, or null")
-            .optional(1)
-            .repeating()
-            .example("case(1 > 2, 'a', 2 > 1, 'b', 'c')", "\"b\"")
-            .typed(case),
+        function(
+            "case",
+            &[Boolean, Any, Any],
+            "The value after the first condition that holds, else a last odd value, or null",
+        )
+        .optional(1)
+        .repeating()
+        .example("case(1 > 2, 'a', 2 > 1, 'b', 'c')", "\"b\"")
+        .typed(case),
         function("coalesce", &[Alike], "The first value that is not null")
             .repeating()
             .example("coalesce(null, 7, 8)", "7")
@@ -110,6 +127,8 @@ fn choose(call: &Call, pick: impl Fn(usize) -> Result<usize>) -> Result<ArrayRef
 fn extreme(call: &Call, descending: bool) -> Result<ArrayRef> {
     call.args[1..].iter().try_fold(call.args[0].clone(), |best, next| {
         let order = make_comparator(&best, next, SortOptions { descending, nulls_first: false })?;
-        choose(&Call { args: &[best, next.clone()], ..*call }, |row| Ok(usize::from(order(row, row) == Ordering::Greater)))
+        choose(&Call { args: &[best, next.clone()], ..*call }, |row| {
+            Ok(usize::from(order(row, row) == Ordering::Greater))
+        })
     })
 }

@@ -39,7 +39,10 @@ const FAMILIES: [Family; 7] = [
 ];
 
 static REGISTRY: LazyLock<Vec<Function>> = LazyLock::new(|| {
-    FAMILIES.iter().flat_map(|(family, entries)| entries().into_iter().map(|entry| Function { family, ..entry })).collect()
+    FAMILIES
+        .iter()
+        .flat_map(|(family, entries)| entries().into_iter().map(|entry| Function { family, ..entry }))
+        .collect()
 });
 
 static BY_NAME: LazyLock<HashMap<String, &Function>> =
@@ -160,12 +163,22 @@ impl Function {
             true => param.name().to_owned(),
             false => format!("[{}]", param.name()),
         });
-        format!("{}({}{})", self.name, each.collect::<Vec<_>>().join(", "), if self.repeats_last { ", ..." } else { "" })
+        format!(
+            "{}({}{})",
+            self.name,
+            each.collect::<Vec<_>>().join(", "),
+            if self.repeats_last { ", ..." } else { "" }
+        )
     }
 
     pub(super) fn bind(&'static self, args: Vec<Expr>) -> Result<Expr> {
         if args.len() < self.required || args.len() > self.params.len() && !self.repeats_last {
-            fail!("{} got {}; it is written {}", self.name, words::counted(args.len() as u64, "argument"), self.signature());
+            fail!(
+                "{} got {}; it is written {}",
+                self.name,
+                words::counted(args.len() as u64, "argument"),
+                self.signature()
+            );
         }
         let param = |place: usize| self.params[place.min(self.params.len() - 1)];
         let alike = args.iter().enumerate().filter(|(place, _)| param(*place) == Param::Alike).map(|(_, arg)| arg);

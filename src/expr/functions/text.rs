@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListBuilder, StringViewArray, StringViewBuilder};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListBuilder, StringViewArray, StringViewBuilder,
+};
 use regex::Regex;
 
 use super::Param::{Text, Whole};
@@ -30,11 +32,17 @@ pub fn functions() -> Vec<Function> {
             .repeating()
             .example("concatWS('-', 'a', null, 'b')", "\"a-b\"")
             .kernel(concat_with_separator),
-        text("upper", &[Text], "In capitals").example("upper('Åre')", "\"ÅRE\"").kernel(|call| call.texts(|row| row.text(0).to_uppercase())),
-        text("lower", &[Text], "In small letters").example("lower('ÅRE')", "\"åre\"").kernel(|call| call.texts(|row| row.text(0).to_lowercase())),
-        text("initCap", &[Text], "Each word with one capital")
-            .example("initCap('old MILL')", "\"Old Mill\"")
-            .kernel(|call| call.texts(|row| row.text(0).split_inclusive(char::is_whitespace).map(capitalised).collect::<String>())),
+        text("upper", &[Text], "In capitals")
+            .example("upper('Åre')", "\"ÅRE\"")
+            .kernel(|call| call.texts(|row| row.text(0).to_uppercase())),
+        text("lower", &[Text], "In small letters")
+            .example("lower('ÅRE')", "\"åre\"")
+            .kernel(|call| call.texts(|row| row.text(0).to_lowercase())),
+        text("initCap", &[Text], "Each word with one capital").example("initCap('old MILL')", "\"Old Mill\"").kernel(
+            |call| {
+                call.texts(|row| row.text(0).split_inclusive(char::is_whitespace).map(capitalised).collect::<String>())
+            },
+        ),
         text("trim", &[Text, Text], "Without white space, or the characters given, at either end")
             .optional(1)
             .example("trim('  a b ')", "\"a b\"")
@@ -59,10 +67,14 @@ pub fn functions() -> Vec<Function> {
         text("dropRight", &[Text, Whole], "Without the last characters")
             .example("dropRight('12 kg', 3)", "\"12\"")
             .kernel(|call| call.texts(|row| from_end(row.text(0), row.count(1)).0)),
-        text("substring", &[Text, Whole, Whole], "From a place on, to the end or for so many characters. A negative place counts from the end")
-            .optional(1)
-            .example("substring('2024-03-01', 6, 2)", "\"03\"")
-            .kernel(|call| call.texts(substring)),
+        text(
+            "substring",
+            &[Text, Whole, Whole],
+            "From a place on, to the end or for so many characters. A negative place counts from the end",
+        )
+        .optional(1)
+        .example("substring('2024-03-01', 6, 2)", "\"03\"")
+        .kernel(|call| call.texts(substring)),
         text("replace", &[Text, Text, Text], "Replaces, or removes, every occurrence of a text")
             .optional(1)
             .example("replace('1 234 567', ' ')", "\"1234567\"")
@@ -84,10 +96,14 @@ pub fn functions() -> Vec<Function> {
         place("length", &[Text], "The number of characters")
             .example("length('Zürich')", "6")
             .kernel(|call| call.each::<Int32Array, _>(|row| row.text(0).chars().count() as i32)),
-        place("locate", &[Text, Text, Whole], "Where the first text occurs in the second, from a place on; 0 if nowhere")
-            .optional(1)
-            .example("locate('a', 'banana', 3)", "4")
-            .kernel(|call| call.each::<Int32Array, _>(locate)),
+        place(
+            "locate",
+            &[Text, Text, Whole],
+            "Where the first text occurs in the second, from a place on; 0 if nowhere",
+        )
+        .optional(1)
+        .example("locate('a', 'banana', 3)", "4")
+        .kernel(|call| call.each::<Int32Array, _>(locate)),
         place("instr", &[Text, Text], "Where the second text first occurs in the first; 0 if nowhere")
             .example("instr('banana', 'n')", "3")
             .typed(|_, args| call("locate", args.into_iter().rev().collect())),
@@ -104,22 +120,34 @@ pub fn functions() -> Vec<Function> {
             .example(r"regexMatch('bay 12', `\d+`)", "true")
             .typed(|this, args| with_regex(this, args, Type::Boolean))
             .kernel(|call| each_regex::<BooleanArray, _>(call, |row, regex| Ok(regex.is_match(row.text(0))))),
-        test("rlike", "Another name for regexMatch").example("rlike('bay', `^b`)", "true").typed(|_, args| call("regexMatch", args)),
-        text("regexExtract", &[Text, Text, Whole], "What a group of a regular expression matched, the first by default; empty if nothing")
-            .optional(1)
-            .example(r"regexExtract('bay 12', `(\d+)`)", "\"12\"")
-            .typed(|this, args| with_regex(this, args, Type::String))
-            .kernel(|call| each_regex::<StringViewArray, _>(call, extract)),
+        test("rlike", "Another name for regexMatch")
+            .example("rlike('bay', `^b`)", "true")
+            .typed(|_, args| call("regexMatch", args)),
+        text(
+            "regexExtract",
+            &[Text, Text, Whole],
+            "What a group of a regular expression matched, the first by default; empty if nothing",
+        )
+        .optional(1)
+        .example(r"regexExtract('bay 12', `(\d+)`)", "\"12\"")
+        .typed(|this, args| with_regex(this, args, Type::String))
+        .kernel(|call| each_regex::<StringViewArray, _>(call, extract)),
         text("regexReplace", &[Text, Text, Text], "Replaces every match. `$1` in the replacement is the first group")
             .example(r"regexReplace('ada byron', `(\w+) (\w+)`, '$2_$1')", "\"byron_ada\"")
             .typed(|this, args| with_regex(this, args, Type::String))
-            .kernel(|call| each_regex::<StringViewArray, _>(call, |row, regex| Ok(regex.replace_all(row.text(0), replacement(row.text(2)))))),
-        pieces("split", "The pieces between occurrences of a text").example("split('a;b;', ';')", r#"["a","b",""]"#).kernel(|call| {
-            split(call, |row| match row.text(1) {
-                "" => Ok(row.text(0).split_inclusive(|_| true).collect()),
-                separator => Ok(row.text(0).split(separator).collect()),
-            })
-        }),
+            .kernel(|call| {
+                each_regex::<StringViewArray, _>(call, |row, regex| {
+                    Ok(regex.replace_all(row.text(0), replacement(row.text(2))))
+                })
+            }),
+        pieces("split", "The pieces between occurrences of a text")
+            .example("split('a;b;', ';')", r#"["a","b",""]"#)
+            .kernel(|call| {
+                split(call, |row| match row.text(1) {
+                    "" => Ok(row.text(0).split_inclusive(|_| true).collect()),
+                    separator => Ok(row.text(0).split(separator).collect()),
+                })
+            }),
         pieces("regexSplit", "The pieces between matches of a regular expression")
             .example("regexSplit('a, b;c', `[,;] ?`)", r#"["a","b","c"]"#)
             .typed(|this, args| with_regex(this, args, Type::array(Type::String)))

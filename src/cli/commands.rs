@@ -1,0 +1,159 @@
+//! `run`, `preview`, `check` and `eval`.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::progress::watched;
+use super::{ALL_ROWS, Failure, Layout, Settings, messages, table};
+use crate::engine::{self, Engine, Job, Options, Preview, Reach, Report};
+use crate::error::Error;
+use crate::expr::{Parameters, Scope};
+use crate::flow::{Flow, Node, Port, is_flow_file, write_atomically};
+use crate::formats::write::{WriteOptions, Writer};
+use crate::tally::Tally;
+use crate::value::Fields;
+use crate::value::print::{NullFields, Printer};
+use crate::words;
+
+type Outcome<T = ()> = Result<T, Failure>;
+
+impl Settings {
+    fn engine(&self) -> Outcome<Engine> {
+        let usual = Options::default();
+        Ok(Engine::new(Options { threads: self.threads.unwrap_or(usual.threads), memory: self.memory, ..usual })?)
+    }
+
+    fn job(&self, flow: Flow, folder: &Path) -> Outcome<Job> {
+        let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+        let folder = std::path::absolute(folder).map_err(|error| Error::file("read", folder, error))?;
+        let job = Job { flow, folder, arguments: self.parameters.iter().cloned().collect() };
+        engine::check_arguments(&job).map_err(Failure::WrongCall)?;
+        Ok(job)
+    }
+
+    fn load(&self, path: &Path) -> Outcome<Job> {
+        self.job(Flow::load(path)?, path.parent().unwrap_or(path))
+    }
+}
+
+pub fn run(flow: &Path, report_file: Option<&Path>, settings: &Settings) -> Outcome {
+    let start = Instant::now();
+    let engine = settings.engine()?;
+    let outcome = settings.load(flow).and_then(|job| Ok(watched(|control| engine.run(&job, control))?));
+    let seconds = start.elapsed().as_secs_f64();
+    if let Ok(report) = &outcome {
+        messages::report(report, seconds);
+    }
+    let saved = report_file
+        .map_or(Ok(()), |path| write_atomically(path, format!("{:#}\n", report_json(&outcome, seconds)).as_bytes()));
+    outcome.and(saved.map_err(Failure::from))
+}
+
+fn report_json(outcome: &Outcome<Report>, seconds: f64) -> serde_json::Value {
+    let (nodes, problems) = match outcome {
+        Ok(report) => (&report.nodes[..], &[][..]),
+        Err(Failure::Problems(problems)) => (&[][..], &problems[..]),
+        Err(Failure::WrongCall(problem)) => (&[][..], std::slice::from_ref(problem)),
+    };
+    let problems: Vec<_> =
+        problems.iter().map(|it| json!({ "node": it.node, "setting": it.setting, "message": it.message })).collect();
+    json!({ "succeeded": outcome.is_ok(), "seconds": (seconds * 1000.0).round() / 1000.0, "problems": problems, "nodes": nodes })
+}
+
+pub fn check(flow: &Path, settings: &Settings) -> Outcome {
+    let (job, engine) = (settings.load(flow)?, settings.engine()?);
+    let (report, problems) = watched(|control| {
+        let checked = engine.check(&job, Reach::Whole, control)?;
+        engine.rehearse(&checked, control).map(|(report, in_rows)| (report, [checked.problems(), in_rows].concat()))
+    })?;
+    messages::remarks(&report);
+    if !problems.is_empty() {
+        return Err(problems.into());
+    }
+    messages::say(format_args!("No problems in {}", words::counted(job.flow.nodes.len() as u64, "node")));
+    Ok(())
+}
+
+pub fn preview(file: &Path, node: Option<&str>, rows: usize, layout: Layout, settings: &Settings) -> Outcome {
+    let (job, port) = match node {
+        Some(node) => (settings.load(file)?, Port::parse(node)),
+        None if is_flow_file(file) => {
+            let names: Vec<String> = Flow::load(file)?.nodes.into_iter().map(|node| node.name).collect();
+            return Err(Failure::WrongCall(Error::invalid(format!("name the node to preview: {}", names.join(", ")))));
+        }
+        None => {
+            let source = Node::new("source", "source").with("path", file.to_string_lossy());
+            (settings.job(Flow { nodes: vec![source], ..Flow::default() }, Path::new("."))?, Port::parse("source"))
+        }
+    };
+    let engine = settings.engine()?;
+    let like = Path::new(if layout == Layout::Csv { "rows.csv" } else { "rows.jsonl" });
+    if rows == ALL_ROWS && layout != Layout::Table {
+        messages::remarks(&watched(|control| engine.stream(&job, &port, like, Box::new(Stdout), control))?);
+        return Ok(());
+    }
+    let preview = watched(|control| engine.preview(&job, &port, rows, control))?;
+    match layout {
+        Layout::Table => print(table::render(&preview).as_bytes())?,
+        _ => print_as(&preview, like)?,
+    }
+    messages::remarks(&preview.report);
+    let shown = words::counted(preview.rows() as u64, "row");
+    match (preview.has_more, preview.is_partial) {
+        (_, true) => messages::say(format_args!(
+            "The first {shown}, from the start of the input: the rest may add columns or widen types. --rows all reads it"
+        )),
+        (true, _) => messages::say(format_args!("The first {shown}; --rows all shows the rest")),
+        _ if layout == Layout::Table => messages::say(format_args!("{shown}")),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn print_as(preview: &Preview, like: &Path) -> Outcome {
+    let writer = Writer::new(like, WriteOptions::default(), preview.columns.clone())?;
+    let mut output = writer.start_stream(Box::new(Stdout)).map_err(unwritable)?;
+    for batch in &preview.batches {
+        output.write(writer.encode(batch.clone(), &Tally::default())?).map_err(unwritable)?;
+    }
+    output.finish().map_err(unwritable)
+}
+
+pub fn eval(expression: &str) -> Outcome {
+    let value = Scope::new(&Fields::default(), &Parameters::new()).expression(expression)?.constant()?;
+    let mut json = Vec::new();
+    Printer::new(&value).json(0, NullFields::Keep, &mut json);
+    json.push(b'\n');
+    print(&json)
+}
+
+fn print(bytes: &[u8]) -> Outcome {
+    Stdout.write_all(bytes).and_then(|()| Stdout.flush()).map_err(unwritable)
+}
+
+fn unwritable(error: io::Error) -> Failure {
+    Error::data(format!("cannot write the rows: {error}")).into()
+}
+
+/// Standard output that ends the program quietly when its reader, such as `head`, has seen enough.
+struct Stdout;
+
+fn unless_closed<T>(outcome: io::Result<T>) -> io::Result<T> {
+    match outcome {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
+        outcome => outcome,
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        unless_closed(io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        unless_closed(io::stdout().flush())
+    }
+}

@@ -1,0 +1,38 @@
+//! A progress bar for long jobs, and Ctrl-C.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::engine::Control;
+
+/// A job that ends sooner shows no bar.
+const PATIENCE: Duration = Duration::from_millis(400);
+const TICK: Duration = Duration::from_millis(100);
+
+/// Does `work` under a bar, where standard error is a terminal. Ctrl-C cancels it, and a second one ends the program.
+pub fn watched<T>(work: impl FnOnce(&Control) -> T) -> T {
+    let control = Control::default();
+    let to_cancel = control.clone();
+    _ = ctrlc::set_handler(move || if to_cancel.check().is_ok() { to_cancel.cancel() } else { std::process::exit(1) });
+    let (is_working, has_ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let control = &control;
+        scope.spawn(move || {
+            let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left");
+            let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+            let mut wait = PATIENCE;
+            while has_ended.recv_timeout(std::mem::replace(&mut wait, TICK)) == Err(RecvTimeoutError::Timeout) {
+                let progress = control.progress();
+                bar.set_length(progress.total_bytes);
+                bar.set_position(progress.read_bytes);
+                bar.set_message(progress.phase.label());
+            }
+            bar.finish_and_clear();
+        });
+        let outcome = work(control);
+        drop(is_working);
+        outcome
+    })
+}

@@ -1,0 +1,172 @@
+//! Turns a flow into a plan. A problem marks its own node, and every branch that does not depend on it is still planned.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::survey::Surveys;
+use super::{Control, Engine, Job, Reach, outputs, parameters};
+use crate::error::{Error, Result};
+use crate::expr::Parameters;
+use crate::flow::{Flow, Node, Port};
+use crate::nodes::{self, Built, Context};
+use crate::plan::{Plan, RelationId};
+use crate::tally::{Findings, Tally};
+use crate::value::{Fields, Origin};
+use crate::words;
+
+#[derive(Default)]
+pub struct Checked {
+    pub plan: Plan,
+    /// Each after its inputs.
+    pub nodes: IndexMap<String, CheckedNode>,
+    /// Those that belong to no node.
+    pub flow_problems: Vec<Error>,
+    /// No type was taken from a sample.
+    pub is_exact: bool,
+}
+
+#[derive(Default)]
+pub struct CheckedNode {
+    /// Has no outputs if the node, or one that feeds it, has a problem that leaves its rows unknown.
+    pub built: Built,
+    pub inputs: Vec<RelationId>,
+    pub problems: Vec<Error>,
+    /// What the node's expressions can name.
+    pub offered: Option<Fields>,
+    pub findings: Findings,
+}
+
+impl Checked {
+    pub fn problems(&self) -> Vec<Error> {
+        self.flow_problems.iter().chain(self.nodes.values().flat_map(|node| &node.problems)).cloned().collect()
+    }
+
+    pub fn relation(&self, port: &Port) -> Option<RelationId> {
+        self.nodes.get(&port.node)?.built.outputs.iter().find(|(name, _)| *name == port.output).map(|(_, rows)| *rows)
+    }
+
+    pub fn columns(&self, port: &Port) -> Option<&Fields> {
+        Some(&self.plan.relations[self.relation(port)?].columns)
+    }
+
+    /// The rows at a port, or the problems that keep them from being known.
+    pub fn rows_at(&self, flow: &Flow, port: &Port) -> Result<RelationId, Vec<Error>> {
+        self.relation(port).ok_or_else(|| {
+            let upstream = flow.upstream(&port.node);
+            let is_in_the_way =
+                |problem: &Error| problem.node.as_ref().is_none_or(|node| upstream.contains(node.as_str()));
+            let problems: Vec<Error> = self.problems().into_iter().filter(is_in_the_way).collect();
+            if problems.is_empty() { vec![no_such_port(flow, port)] } else { problems }
+        })
+    }
+}
+
+fn no_such_port(flow: &Flow, port: &Port) -> Error {
+    Error::invalid(match flow.node(&port.node) {
+        None => words::unknown("node", &port.node, flow.nodes.iter().map(|node| node.name.as_str())),
+        Some(node) if port.output.is_empty() => format!("{} is a {}, which feeds nothing", node.name, node.kind),
+        Some(node) => format!(
+            "{} has no output \"{}\". A source or a parse has \"rejected\" where on_error is \"reject\"",
+            node.name, port.output
+        ),
+    })
+}
+
+impl Engine {
+    /// Fails only when cancelled: problems are part of the answer.
+    pub fn check(&self, job: &Job, reach: Reach, control: &Control) -> Result<Checked> {
+        let (parameters, flow_problems) = parameters::resolve(job);
+        let mut maps = HashSet::new();
+        loop {
+            let known_maps = maps.len();
+            let mut checker =
+                Checker { job, parameters: &parameters, maps: &mut maps, surveys: Surveys::new(self, reach, control) };
+            let mut checked = checker.flow();
+            control.check()?;
+            if maps.len() == known_maps {
+                checked.flow_problems = flow_problems;
+                outputs::check_overlaps(&mut checked);
+                return Ok(checked);
+            }
+        }
+    }
+}
+
+struct Checker<'a> {
+    job: &'a Job,
+    parameters: &'a Parameters,
+    maps: &'a mut HashSet<Origin>,
+    surveys: Surveys<'a>,
+}
+
+impl Checker<'_> {
+    fn flow(&mut self) -> Checked {
+        let flow = &self.job.flow;
+        let mut checked = Checked::default();
+        let (ordered, left_over) = flow.in_order();
+        for node in ordered.into_iter().chain(left_over) {
+            let mut result = self
+                .node(node, &mut checked)
+                .unwrap_or_else(|problems| CheckedNode { problems, ..CheckedNode::default() });
+            result.problems = result.problems.into_iter().map(|problem| problem.in_node(&node.name)).collect();
+            checked.nodes.insert(node.name.clone(), result);
+        }
+        checked.is_exact = self.surveys.are_exact;
+        checked
+    }
+
+    fn node(&mut self, node: &Node, checked: &mut Checked) -> Result<CheckedNode, Vec<Error>> {
+        let kind = nodes::kind(&node.kind).map_err(|error| vec![error])?;
+        let mut problems = kind.check_settings(node);
+        problems.extend(self.wiring(node, kind.inputs, checked).err().map(|error| error.in_setting("inputs")));
+        let inputs: Option<Vec<RelationId>> = node.inputs.iter().map(|input| checked.relation(input)).collect();
+        let inputs = inputs.filter(|_| problems.is_empty()).ok_or(problems)?;
+        let mut context = Context {
+            node,
+            folder: &self.job.folder,
+            parameters: self.parameters,
+            offered: inputs.first().map(|input| checked.plan.relations[*input].columns.clone()),
+            inputs,
+            plan: &mut checked.plan,
+            surveyor: &mut self.surveys,
+            maps: self.maps,
+            tally: Tally::default(),
+            problems: vec![],
+        };
+        let built = (kind.build)(&mut context).map_err(|problem| context.problems.push(problem)).unwrap_or_default();
+        let Context { inputs, problems, offered, tally, .. } = context;
+        Ok(CheckedNode { built, inputs, problems, offered, findings: tally.findings() })
+    }
+
+    fn wiring(&self, node: &Node, wanted: usize, checked: &Checked) -> Result<()> {
+        let flow = &self.job.flow;
+        match node.inputs.len() {
+            count if count < wanted => return Err(Error::unfinished("connect an input")),
+            count if count > wanted => {
+                return Err(Error::invalid(format!("a {} takes {}", node.kind, words::counted(wanted as u64, "input"))));
+            }
+            _ => {}
+        }
+        for input in &node.inputs {
+            let has_port = |feeder: &Node| {
+                nodes::kind(&feeder.kind)
+                    .ok()
+                    .is_none_or(|kind| (kind.outputs)(feeder).contains(&input.output.as_str()))
+            };
+            if !flow.node(&input.node).is_some_and(has_port) {
+                return Err(no_such_port(flow, input));
+            }
+            let is_in_loop = |name: &&str| flow.upstream(name).contains(node.name.as_str());
+            if checked.relation(input).is_none() && is_in_loop(&input.node.as_str()) {
+                let mut members: Vec<&str> = flow.upstream(&node.name).into_iter().collect();
+                members.sort_unstable();
+                return Err(Error::invalid(format!(
+                    "the wires make a loop through {}",
+                    words::one_line(&members.join(", "), 200)
+                )));
+            }
+        }
+        Ok(())
+    }
+}

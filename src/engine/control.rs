@@ -1,0 +1,69 @@
+//! Lets another thread watch a job and cancel it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use crate::error::{Error, Result};
+use crate::formats::Meter;
+
+#[derive(Clone, Default)]
+pub struct Control {
+    is_cancelled: Arc<AtomicBool>,
+    pass: Arc<Mutex<Pass>>,
+}
+
+/// One reading of the input.
+#[derive(Default)]
+struct Pass {
+    phase: Phase,
+    meter: Meter,
+    total_bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Phase {
+    #[default]
+    Scanning,
+    Running,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub phase: Phase,
+    pub read_bytes: u64,
+    pub total_bytes: u64,
+}
+
+impl Phase {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Scanning => "Finding the columns",
+            Self::Running => "Running",
+        }
+    }
+}
+
+impl Control {
+    pub fn cancel(&self) {
+        self.is_cancelled.store(true, Ordering::Relaxed);
+    }
+
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled.load(Ordering::Relaxed) { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
+    pub fn progress(&self) -> Progress {
+        let pass = self.pass.lock().unwrap_or_else(PoisonError::into_inner);
+        Progress {
+            phase: pass.phase,
+            read_bytes: pass.meter.bytes().min(pass.total_bytes),
+            total_bytes: pass.total_bytes,
+        }
+    }
+
+    pub(super) fn begin(&self, phase: Phase, total_bytes: u64) -> Meter {
+        let meter = Meter::default();
+        *self.pass.lock().unwrap_or_else(PoisonError::into_inner) = Pass { phase, meter: meter.clone(), total_bytes };
+        meter
+    }
+}

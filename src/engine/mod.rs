@@ -1,0 +1,143 @@
+//! Checks, previews and runs flows. Draws nothing and prints nothing: the window and the command line both call this.
+
+mod check;
+mod control;
+mod execute;
+mod grouping;
+mod outputs;
+mod parameters;
+mod preview;
+mod report;
+mod rows;
+mod run;
+mod staging;
+mod survey;
+mod unroll;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock};
+
+pub use check::{Checked, CheckedNode};
+pub use control::{Control, Phase, Progress};
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::session_state::SessionStateBuilder;
+use datafusion::prelude::{SessionConfig, SessionContext};
+pub use parameters::check_arguments;
+pub use preview::Preview;
+pub use report::{NodeReport, Report};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::error::{Cause, Error, Result};
+use crate::flow::Flow;
+
+/// Values may be nested hundreds of levels deep, and everything that walks them recurses. Untouched stack costs nothing.
+pub const STACK_BYTES: usize = 256 << 20;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub threads: usize,
+    /// In bytes; by default a share of the machine's.
+    pub memory: Option<u64>,
+    /// Input is cut into pieces of about this size. Like the next, it changes the speed and never the result.
+    pub chunk_bytes: usize,
+    /// The first guess at a schema comes from this much of each source.
+    pub sample_bytes: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from);
+        Self { threads, memory: None, chunk_bytes: 1 << 20, sample_bytes: 2 << 20 }
+    }
+}
+
+/// A flow and all that it needs to run.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub flow: Flow,
+    /// Where its relative paths start.
+    pub folder: PathBuf,
+    /// Values for its parameters, as they were typed.
+    pub arguments: HashMap<String, String>,
+}
+
+/// How much of the input something is taken from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Sample,
+    Whole,
+}
+
+/// Keeps what it learns about files, so that checking an edited flow does not read them again.
+pub struct Engine {
+    options: Options,
+    runtime: tokio::runtime::Runtime,
+    /// Made when first needed, since most flows have nothing to group.
+    session: OnceLock<Result<SessionContext>>,
+    surveys: Mutex<survey::Cache>,
+}
+
+impl Engine {
+    pub fn new(options: Options) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(options.threads)
+            .thread_stack_size(STACK_BYTES)
+            .build();
+        let runtime = runtime.map_err(|error| Error::data(format!("cannot start threads: {error}")))?;
+        Ok(Self { options, runtime, session: OnceLock::new(), surveys: Mutex::default() })
+    }
+
+    fn session(&self) -> Result<SessionContext> {
+        self.session.get_or_init(|| self.new_session()).clone()
+    }
+
+    /// One partition: the rows come to DataFusion in order, and it has to keep that order. The work before it is
+    /// already spread over the threads.
+    fn new_session(&self) -> Result<SessionContext> {
+        let memory = self.options.memory.or_else(|| Some(machine_memory()? / 2)).unwrap_or(2 << 30);
+        // The other half is for the chunks on their way and for what DataFusion does not count.
+        let pool = FairSpillPool::new((memory / 2) as usize);
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(std::sync::Arc::new(pool)).build_arc()?;
+        let config = SessionConfig::new()
+            .with_target_partitions(1)
+            .with_sort_spill_reservation_bytes((memory / 32).min(10 << 20) as usize);
+        Ok(SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(runtime)
+            .with_optimizer_rules(vec![])
+            .build()
+            .into())
+    }
+
+    /// Does `work` with types taken from samples and, if that goes wrong in a way that they could explain, once more
+    /// with the types of the whole input.
+    fn with_proven_types<T>(
+        &self,
+        job: &Job,
+        control: &Control,
+        work: impl Fn(&Checked) -> Result<T, Vec<Error>>,
+    ) -> Result<T, Vec<Error>> {
+        let checked = self.check(job, Reach::Sample, control).map_err(|error| vec![error])?;
+        match work(&checked) {
+            Err(problems) if problems.iter().any(|problem| checked.doubts(problem)) => {
+                work(&self.check(job, Reach::Whole, control).map_err(|error| vec![error])?)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+fn machine_memory() -> Option<u64> {
+    let system =
+        System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram())).ok()?;
+    Some(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory))
+}
+
+impl Checked {
+    /// Whether a problem may be down to a type that was taken from a sample.
+    pub fn doubts(&self, problem: &Error) -> bool {
+        !self.is_exact && matches!(problem.cause, Cause::Flow | Cause::Surprise)
+    }
+}

@@ -1,0 +1,147 @@
+//! Writes a sink's rows aside, and keeps sinks off the files that the flow reads or writes elsewhere.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use arrow::array::RecordBatch;
+use futures::TryStreamExt;
+
+use super::Checked;
+use super::rows::Rows;
+use super::staging::Staging;
+use crate::error::{Error, Result};
+use crate::formats::files::real_path;
+use crate::formats::write::{Output, Piece};
+use crate::plan::Write;
+use crate::tally::Tally;
+use crate::value::print::Printer;
+use crate::words;
+
+const LONGEST_NAME_PART: usize = 150;
+
+/// Each sink that writes where it may not. Files named by values are known only once they are written.
+pub fn find_overlaps<'a>(checked: &Checked, targets: impl Iterator<Item = (&'a str, &'a Path)>) -> Vec<Error> {
+    let mut writers = HashMap::new();
+    let overlap = |(sink, path): (&str, &Path)| {
+        let reads_it = |(_, node): &(_, &super::CheckedNode)| {
+            node.built.reads.as_ref().is_some_and(|location| location.covers(path))
+        };
+        let message = match (checked.nodes.iter().find(reads_it), writers.insert(real_path(path), sink.to_owned())) {
+            (Some((source, _)), _) => format!("{source} reads from there, and a flow may not write where it reads"),
+            (_, Some(other)) => format!("{other} writes the same file"),
+            _ => return None,
+        };
+        Some(Error::invalid(message).in_node(sink).in_setting("path"))
+    };
+    targets.filter_map(overlap).collect()
+}
+
+pub fn check_overlaps(checked: &mut Checked) {
+    let targets = checked
+        .nodes
+        .iter()
+        .filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?.path.as_path())));
+    for problem in find_overlaps(checked, targets) {
+        checked.nodes[problem.node.as_deref().unwrap_or_default()].problems.push(problem.clone());
+    }
+}
+
+pub async fn write(rows: Rows, write: &Write, tally: Tally) -> Result<Staging> {
+    let failed = |error: io::Error| Error::file("write", &write.path, error);
+    let mut files =
+        Files { write, staging: Staging::beside(&write.path).map_err(failed)?, open: None, names: HashSet::new() };
+    if write.file_per.is_none() {
+        files.switch_to(None).map_err(failed)?;
+    }
+    let (writer, column) = (write.writer.clone(), write.file_per.clone());
+    let mut pieces = rows.compute(move |batch| {
+        runs(batch, column.as_deref())
+            .into_iter()
+            .map(|(value, rows)| Ok((value, writer.encode(rows, &tally)?)))
+            .collect::<Result<Vec<_>>>()
+    });
+    while let Some(some) = pieces.try_next().await? {
+        some.into_iter().try_for_each(|(value, piece)| files.write(value, piece)).map_err(failed)?;
+    }
+    files.close().map_err(failed)?;
+    Ok(files.staging)
+}
+
+/// The stretches of rows that have one value in `column`.
+fn runs(batch: RecordBatch, column: Option<&str>) -> Vec<(Option<String>, RecordBatch)> {
+    let Some(column) = column.and_then(|name| batch.column_by_name(name)) else { return vec![(None, batch)] };
+    let printer = Printer::new(column);
+    let values: Vec<Option<String>> = (0..batch.num_rows()).map(|row| printer.to_text(row)).collect();
+    let mut start = 0;
+    let run = |same: &[Option<String>]| {
+        start += same.len();
+        (same[0].clone(), batch.slice(start - same.len(), same.len()))
+    };
+    values.chunk_by(|a, b| a == b).map(run).collect()
+}
+
+/// A sink's files, of which one is open at a time.
+struct Files<'a> {
+    write: &'a Write,
+    staging: Staging,
+    open: Option<(Option<String>, Box<dyn Output>)>,
+    /// In small letters, since some file systems take `Oslo` and `OSLO` for one name.
+    names: HashSet<String>,
+}
+
+impl Files<'_> {
+    fn write(&mut self, value: Option<String>, piece: Piece) -> io::Result<()> {
+        match &mut self.open {
+            Some((current, output)) if *current == value => output.write(piece),
+            _ => self.switch_to(value)?.write(piece),
+        }
+    }
+
+    fn switch_to(&mut self, value: Option<String>) -> io::Result<&mut Box<dyn Output>> {
+        self.close()?;
+        let target = self.target(value.as_deref());
+        let output = self.write.writer.start(self.staging.create(&target)?, self.staging.folder())?;
+        Ok(&mut self.open.insert((value, output)).1)
+    }
+
+    fn close(&mut self) -> io::Result<()> {
+        self.open.take().map_or(Ok(()), |(_, output)| output.finish())
+    }
+
+    fn target(&mut self, value: Option<&str>) -> PathBuf {
+        let part = words::unused_name(&name_part(value), |name| self.names.contains(&name.to_lowercase()));
+        self.names.insert(part.to_lowercase());
+        self.write
+            .path
+            .with_file_name(self.write.path.file_name().unwrap_or_default().to_string_lossy().replace('*', &part))
+    }
+}
+
+/// A value as part of a file's name, with every sign that a file system could act on spelled as `%2F`.
+fn name_part(value: Option<&str>) -> String {
+    let Some(value) = value.filter(|value| !value.is_empty()) else {
+        return if value.is_some() { "(empty)" } else { "(null)" }.into();
+    };
+    let stem = value.split('.').next().unwrap_or_default().to_uppercase();
+    let is_device = ["CON", "PRN", "AUX", "NUL"].contains(&stem.as_str())
+        || stem.len() == 4
+            && (stem.starts_with("COM") || stem.starts_with("LPT"))
+            && stem.ends_with(|c: char| c.is_ascii_digit());
+    let mut part = String::new();
+    for (place, character) in value.char_indices() {
+        if part.len() > LONGEST_NAME_PART {
+            break;
+        }
+        let is_inside = place > 0 && place + 1 < value.len();
+        let is_safe = character.is_alphanumeric()
+            || matches!(character, '-' | '_')
+            || is_inside && matches!(character, ' ' | '.');
+        if is_safe && !(is_device && place == 0) {
+            part.push(character);
+        } else {
+            character.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| part.push_str(&format!("%{byte:02X}")));
+        }
+    }
+    part
+}

@@ -1,0 +1,49 @@
+//! Gives a flow's parameters their values.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringViewArray};
+use serde_json::Value;
+
+use super::Job;
+use crate::error::{Error, Result};
+use crate::expr::{Parameters, parser};
+use crate::formats::parse::Parser;
+use crate::formats::schema::Layout;
+use crate::value::Type;
+use crate::words;
+
+/// Refuses an argument for which the flow has no parameter, or which does not fit its type.
+pub fn check_arguments(job: &Job) -> Result<()> {
+    for (name, argument) in &job.arguments {
+        let unknown =
+            || Error::invalid(words::unknown("parameter", name, job.flow.parameters.keys().map(String::as_str)));
+        if let Ok(ty) = parser::ty(&job.flow.parameters.get(name).ok_or_else(unknown)?.ty) {
+            value(&Value::String(argument.clone()), &ty)
+                .map_err(|error| error.prefixed(format!("parameter {name}")))?;
+        }
+    }
+    Ok(())
+}
+
+/// A parameter that has a problem has no value.
+pub(super) fn resolve(job: &Job) -> (Parameters, Vec<Error>) {
+    let (mut parameters, mut problems) = (Parameters::new(), Vec::new());
+    for (name, parameter) in &job.flow.parameters {
+        let given = job.arguments.get(name).cloned().map(Value::String).or_else(|| parameter.default.clone());
+        let resolved = parser::ty(&parameter.ty)
+            .and_then(|ty| Ok((ty.clone(), given.map(|given| value(&given, &ty)).transpose()?)));
+        let resolved = resolved.map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
+        parameters.insert(name.clone(), resolved.unwrap_or((Type::Null, None)));
+    }
+    (parameters, problems)
+}
+
+/// Text given for an array or a struct is JSON.
+fn value(given: &Value, ty: &Type) -> Result<ArrayRef> {
+    let json = given.as_str().filter(|_| ty.is_nested()).map_or_else(|| given.to_string(), str::to_owned);
+    let texts: ArrayRef = Arc::new(StringViewArray::from(vec![json]));
+    Parser::json()
+        .strictly(&texts, &Layout::declared(ty))
+        .map_err(|_| Error::invalid(format!("{given} does not fit the type {ty}")))
+}

@@ -1,0 +1,80 @@
+//! Runs a flow: for its files, or just to find its problems.
+
+use futures::future::{join_all, try_join_all};
+use futures::{TryFutureExt, TryStreamExt};
+
+use super::{Checked, Control, Engine, Job, Phase, Reach, Report, outputs, staging};
+use crate::error::{Error, Result};
+
+impl Engine {
+    /// Writes every sink, or none.
+    pub fn run(&self, job: &Job, control: &Control) -> Result<Report, Vec<Error>> {
+        staging::clear_abandoned(&job.folder);
+        self.with_proven_types(job, control, |checked| match checked.problems() {
+            problems if problems.is_empty() => {
+                self.runtime.block_on(self.write_sinks(checked, control)).map_err(|error| vec![error])
+            }
+            problems => Err(problems),
+        })
+    }
+
+    async fn write_sinks(&self, checked: &Checked, control: &Control) -> Result<Report> {
+        let sinks: Vec<_> = checked
+            .nodes
+            .iter()
+            .filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)))
+            .collect();
+        if sinks.is_empty() {
+            return Err(Error::unfinished("the flow has no sink, so there is nothing to write"));
+        }
+        let targets: Vec<_> = sinks.iter().map(|(_, write)| write.rows).collect();
+        let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Phase::Running).await?;
+        let writing = std::mem::take(&mut execution.targets).into_iter().zip(&sinks).map(|(rows, (name, write))| {
+            let written = outputs::write(rows, write, execution.tallies.entry((*name).to_owned()).or_default().clone());
+            written.map_ok(|staging| (*name, staging)).map_err(|error| error.in_node(name))
+        });
+        let staged = try_join_all(writing).await?;
+
+        let files =
+            staged.iter().flat_map(|(name, staging)| staging.targets.iter().map(|target| (*name, target.as_path())));
+        outputs::find_overlaps(checked, files).into_iter().next().map_or(Ok(()), Err)?;
+        control.check()?;
+        staging::commit(staged.iter().map(|(_, staging)| staging))?;
+
+        let mut report = Report::new(checked, &execution);
+        for (name, staging) in staged {
+            report
+                .nodes
+                .iter_mut()
+                .filter(|node| node.name == name)
+                .for_each(|node| node.files.clone_from(&staging.targets));
+        }
+        Ok(report)
+    }
+
+    /// Computes every row of every node that can be computed, and writes nothing. Gives the problems that only rows
+    /// can show. A node that such a problem reaches has no count.
+    pub fn rehearse(&self, checked: &Checked, control: &Control) -> Result<(Report, Vec<Error>)> {
+        let ports = || {
+            checked.nodes.iter().flat_map(|(name, node)| node.built.outputs.iter().map(move |(_, rows)| (name, *rows)))
+        };
+        self.runtime.block_on(async {
+            let targets: Vec<_> = ports().map(|(_, rows)| rows).collect();
+            let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Phase::Running).await?;
+            let drained = std::mem::take(&mut execution.targets)
+                .into_iter()
+                .map(|rows| rows.compute(|_| Ok(())).try_collect::<()>());
+            let outcomes = join_all(drained).await;
+            control.check()?;
+            let (mut report, mut problems) = (Report::new(checked, &execution), Vec::new());
+            for ((name, _), problem) in ports().zip(outcomes).filter_map(|(port, outcome)| Some((port, outcome.err()?)))
+            {
+                report.nodes.iter_mut().filter(|node| node.name == *name).for_each(|node| node.rows_out = None);
+                if !problems.contains(&problem) {
+                    problems.push(problem);
+                }
+            }
+            Ok((report, problems))
+        })
+    }
+}

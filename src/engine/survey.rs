@@ -1,0 +1,128 @@
+//! Finds the shape of sources and of parsed texts, and remembers it for as long as the files stay the same.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, MutexGuard, PoisonError};
+
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::rows::in_parallel;
+use super::{Control, Engine, Phase, Reach};
+use crate::error::Result;
+use crate::formats::Source;
+use crate::formats::parse::Parser;
+use crate::formats::schema::Shape;
+use crate::nodes::Surveyor;
+use crate::plan::{Plan, RelationId, Survey};
+use crate::tally::Tally;
+
+/// An entry is dropped when this many checks in a row have had no use for it.
+const CHECKS_TO_LIVE: u64 = 40;
+
+#[derive(Default)]
+pub struct Cache {
+    checks: u64,
+    sources: HashMap<Arc<Source>, (Arc<Survey>, u64)>,
+    /// Each shape with whether it is of all the texts.
+    texts: HashMap<u64, ((Shape, bool), u64)>,
+}
+
+/// The surveyor of one check.
+pub struct Surveys<'a> {
+    engine: &'a Engine,
+    reach: Reach,
+    control: &'a Control,
+    now: u64,
+    pub are_exact: bool,
+}
+
+impl Engine {
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.surveys.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<'a> Surveys<'a> {
+    pub fn new(engine: &'a Engine, reach: Reach, control: &'a Control) -> Self {
+        let mut cache = engine.cache();
+        cache.checks += 1;
+        let now = cache.checks;
+        cache.sources.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
+        cache.texts.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
+        Self { engine, reach, control, now, are_exact: true }
+    }
+
+    fn survey(&self, source: &Arc<Source>) -> Result<Survey> {
+        let (options, tally) = (&self.engine.options, Tally::default());
+        let meter = self.control.begin(Phase::Scanning, source.bytes());
+        let mut chunks = source.chunks(options.chunk_bytes, tally.clone(), meter).peekable();
+        let (mut shape, mut sample, mut size) = (Shape::default(), Vec::new(), 0);
+        while let Some(chunk) = chunks.next_if(|_| size < options.sample_bytes || !shape.is_filled) {
+            self.control.check()?;
+            let chunk = chunk?;
+            shape.merge_rows(chunk.observe()?);
+            size += chunk.size;
+            sample.push(chunk);
+        }
+        let sample_is_everything = chunks.peek().is_none();
+        if self.reach == Reach::Whole {
+            let control = self.control.clone();
+            let shapes = in_parallel(stream::iter(chunks).boxed(), options.threads, move |chunk| {
+                control.check().and_then(|()| chunk.observe())
+            });
+            self.engine.runtime.block_on(shapes.try_for_each(|later| {
+                shape.merge_rows(later);
+                std::future::ready(Ok(()))
+            }))?;
+        }
+        let is_whole = sample_is_everything || self.reach == Reach::Whole;
+        Ok(Survey { shape, is_whole, sample, sample_is_everything, findings: tally.findings() })
+    }
+
+    fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
+        let (parser, name) = (parser.clone(), plan.relations[texts].columns.names().collect::<String>());
+        self.engine.runtime.block_on(async {
+            let mut execution = self.engine.execute(plan, &[texts], self.reach, self.control, Phase::Scanning).await?;
+            let shapes = execution
+                .targets
+                .remove(0)
+                .compute(move |batch| parser.observe(batch.column(0)).map_err(|error| error.prefixed(&name)));
+            let merged = shapes.try_fold(Shape::default(), |mut shape, later| {
+                shape.merge(later);
+                std::future::ready(Ok(shape))
+            });
+            merged.await
+        })
+    }
+}
+
+impl Surveyor for Surveys<'_> {
+    fn source(&mut self, source: &Arc<Source>) -> Result<Arc<Survey>> {
+        let known = self.engine.cache().sources.get(source).map(|(survey, _)| survey.clone());
+        let survey = match known.filter(|survey| survey.is_whole || self.reach == Reach::Sample) {
+            Some(survey) => survey,
+            None => Arc::new(self.survey(source)?),
+        };
+        self.engine.cache().sources.insert(source.clone(), (survey.clone(), self.now));
+        self.are_exact &= survey.is_whole;
+        Ok(survey)
+    }
+
+    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
+        let mut fingerprint = DefaultHasher::new();
+        parser.hash(&mut fingerprint);
+        plan.lineage(texts).for_each(|relation| format!("{:?}", relation.step).hash(&mut fingerprint));
+        let key = fingerprint.finish();
+        let known = self.engine.cache().texts.get(&key).map(|(known, _)| known.clone());
+        let (shape, is_whole) = match known.filter(|(_, is_whole)| *is_whole || self.reach == Reach::Sample) {
+            Some(known) => known,
+            None => {
+                let is_small = plan.scan_behind(texts).is_some_and(|scan| scan.survey.sample_is_everything);
+                (self.observe_texts(plan, texts, parser)?, is_small || self.reach == Reach::Whole)
+            }
+        };
+        self.engine.cache().texts.insert(key, ((shape.clone(), is_whole), self.now));
+        self.are_exact &= is_whole;
+        Ok(shape)
+    }
+}

@@ -1,0 +1,124 @@
+//! A flow under edit: its file, and its history.
+
+use std::path::{Path, PathBuf};
+
+use super::{Edit, Flow, write_atomically};
+use crate::error::Result;
+
+const MOST_UNDO_STEPS: usize = 500;
+
+pub struct Document {
+    flow: Flow,
+    path: Option<PathBuf>,
+    /// Where relative paths start.
+    folder: PathBuf,
+    /// The flow as it was opened or last saved.
+    saved: Flow,
+    /// The file's text then, so that an unchanged flow saves to the same bytes however it was typed.
+    saved_text: Option<String>,
+    undo: Vec<Flow>,
+    redo: Vec<Flow>,
+    /// The flow before the gesture that is under way.
+    before_gesture: Option<Flow>,
+}
+
+impl Document {
+    /// A flow without a file yet.
+    pub fn new(mut flow: Flow, folder: PathBuf) -> Self {
+        flow.lay_out();
+        Self {
+            saved: flow.clone(),
+            flow,
+            path: None,
+            folder,
+            saved_text: None,
+            undo: vec![],
+            redo: vec![],
+            before_gesture: None,
+        }
+    }
+
+    pub fn open(path: &Path) -> Result<Self> {
+        let (flow, text) = Flow::load_with_text(path)?;
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        Ok(Self { saved_text: Some(text), path: Some(path.clone()), ..Self::new(flow, folder_of(&path)) })
+    }
+
+    pub fn flow(&self) -> &Flow {
+        &self.flow
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub fn is_modified(&self) -> bool {
+        self.flow != self.saved
+    }
+
+    /// Edits are one undo step until [`Self::end_gesture`].
+    pub fn apply(&mut self, edit: Edit) -> Result<()> {
+        self.before_gesture.get_or_insert_with(|| self.flow.clone());
+        self.flow.apply(edit)
+    }
+
+    pub fn end_gesture(&mut self) {
+        if let Some(before) = self.before_gesture.take().filter(|before| *before != self.flow) {
+            self.undo.drain(..self.undo.len().saturating_sub(MOST_UNDO_STEPS));
+            self.undo.push(before);
+            self.redo.clear();
+        }
+    }
+
+    pub fn can_undo(&self) -> bool {
+        !self.undo.is_empty() || self.before_gesture.as_ref().is_some_and(|before| *before != self.flow)
+    }
+
+    pub fn can_redo(&self) -> bool {
+        !self.redo.is_empty()
+    }
+
+    pub fn undo(&mut self) {
+        self.end_gesture();
+        if let Some(earlier) = self.undo.pop() {
+            self.redo.push(std::mem::replace(&mut self.flow, earlier));
+        }
+    }
+
+    pub fn redo(&mut self) {
+        self.end_gesture();
+        if let Some(later) = self.redo.pop() {
+            self.undo.push(std::mem::replace(&mut self.flow, later));
+        }
+    }
+
+    /// Whether something else has written the file since it was opened or saved.
+    pub fn is_changed_on_disk(&self) -> bool {
+        let on_disk = self.path.as_ref().and_then(|path| std::fs::read(path).ok());
+        on_disk
+            .zip(self.saved_text.as_ref())
+            .is_some_and(|(bytes, text)| encoding_rs::UTF_8.decode(&bytes).0 != text.as_str())
+    }
+
+    /// `relocate` rewrites a flow's paths from the old folder to the new. The history is rewritten too.
+    pub fn save_as(&mut self, path: &Path, relocate: impl Fn(&mut Flow, &Path, &Path)) -> Result<()> {
+        self.end_gesture();
+        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let (folder, mut flow) = (folder_of(&path), self.flow.clone());
+        relocate(&mut flow, &self.folder, &folder);
+        let text = self.saved_text.clone().filter(|_| flow == self.saved).unwrap_or_else(|| flow.to_text());
+        write_atomically(&path, text.as_bytes())?;
+        self.undo.iter_mut().chain(&mut self.redo).for_each(|step| relocate(step, &self.folder, &folder));
+        (self.saved, self.flow, self.saved_text, self.path, self.folder) =
+            (flow.clone(), flow, Some(text), Some(path), folder);
+        Ok(())
+    }
+}
+
+fn folder_of(path: &Path) -> PathBuf {
+    path.parent().unwrap_or(path).to_owned()
+}

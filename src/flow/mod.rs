@@ -1,0 +1,129 @@
+//! The document: nodes, wires, parameters and layout. Knows neither egui nor DataFusion, nor what any kind of node does.
+
+mod document;
+mod edit;
+mod file;
+mod layout;
+
+use std::collections::HashSet;
+use std::fmt;
+
+pub use document::Document;
+pub use edit::Edit;
+pub use file::{EXTENSION, is_flow_file, write_atomically};
+use indexmap::IndexMap;
+pub use layout::{COLUMN_STEP, ROW_STEP};
+use serde_json::Value;
+
+use crate::words;
+
+pub type Settings = serde_json::Map<String, Value>;
+/// A node's top left corner on the canvas.
+pub type Position = [i32; 2];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Flow {
+    pub parameters: IndexMap<String, Parameter>,
+    pub nodes: Vec<Node>,
+    pub layout: IndexMap<String, Position>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parameter {
+    pub ty: String,
+    pub default: Option<Value>,
+}
+
+/// Settings are kept as they were written, so that a wrong or unknown one is shown and saved, not dropped.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub name: String,
+    pub kind: String,
+    pub inputs: Vec<Port>,
+    pub settings: Settings,
+}
+
+/// One of a node's outputs: `orders`, or `orders@rejected`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Port {
+    pub node: String,
+    /// Empty for the main output.
+    pub output: String,
+}
+
+impl Port {
+    pub fn parse(written: &str) -> Self {
+        let (node, output) = written.split_once('@').unwrap_or((written, ""));
+        Self { node: node.to_owned(), output: output.to_owned() }
+    }
+}
+
+impl fmt::Display for Port {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.output.is_empty() { out.write_str(&self.node) } else { write!(out, "{}@{}", self.node, self.output) }
+    }
+}
+
+impl Node {
+    pub fn new(name: &str, kind: &str) -> Self {
+        Self { name: name.to_owned(), kind: kind.to_owned(), inputs: vec![], settings: Settings::new() }
+    }
+
+    pub fn with(mut self, setting: &str, value: impl Into<Value>) -> Self {
+        self.settings.insert(setting.to_owned(), value.into());
+        self
+    }
+}
+
+impl Flow {
+    pub fn node(&self, name: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.name == name)
+    }
+
+    pub fn unused_name(&self, wanted: &str) -> String {
+        words::unused_name(wanted, |name| self.node(name).is_some())
+    }
+
+    /// Whether both give the same rows, wherever their nodes stand.
+    pub fn computes_like(&self, other: &Self) -> bool {
+        self.nodes == other.nodes && self.parameters == other.parameters
+    }
+
+    /// The names of a node and of all that feed it.
+    pub fn upstream<'a>(&'a self, name: &'a str) -> HashSet<&'a str> {
+        let (mut found, mut pending) = (HashSet::new(), vec![name]);
+        while let Some(name) = pending.pop() {
+            if found.insert(name) {
+                pending.extend(self.node(name).iter().flat_map(|node| &node.inputs).map(|input| input.node.as_str()));
+            }
+        }
+        found
+    }
+
+    /// The nodes with each after its inputs, and then those left over: in a cycle, or fed by one.
+    pub fn in_order(&self) -> (Vec<&Node>, Vec<&Node>) {
+        let (mut ordered, mut waiting): (Vec<&Node>, Vec<&Node>) = (vec![], self.nodes.iter().collect());
+        let mut unplaced: HashSet<&str> = self.nodes.iter().map(|node| node.name.as_str()).collect();
+        loop {
+            let placed = ordered.len();
+            waiting.retain(|node| {
+                let waits = node.inputs.iter().any(|input| unplaced.contains(input.node.as_str()));
+                if !waits {
+                    unplaced.remove(node.name.as_str());
+                    ordered.push(node);
+                }
+                waits
+            });
+            if ordered.len() == placed {
+                return (ordered, waiting);
+            }
+        }
+    }
+}
+
+fn check_name(name: &str) -> crate::error::Result<()> {
+    if name.trim().is_empty() || name.contains('@') {
+        return Err(crate::error::Error::invalid("a node's name cannot be empty or hold @"));
+    }
+    Ok(())
+}

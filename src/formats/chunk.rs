@@ -1,0 +1,187 @@
+//! A piece of a file that any thread can look over or decode, and what happens to its bad records.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray};
+use arrow::buffer::NullBuffer;
+
+use super::files::InputFile;
+use super::input::Input;
+use super::parquet::RowGroup;
+use super::schema::{Column, Decoding, Fault, Layout, Shape};
+use crate::error::{Error, Result};
+use crate::tally::Tally;
+use crate::value::arrays::{self, Named};
+use crate::value::{Fields, Type};
+use crate::words;
+
+pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+
+/// Bounds a batch of very wide rows, in which every missing value still takes room.
+const MAX_BATCH_CELLS: usize = 1 << 22;
+
+pub trait Records: Send + Sync {
+    fn count(&self) -> usize;
+
+    /// The shape before any record is seen.
+    fn heading(&self) -> Shape {
+        Shape::default()
+    }
+
+    /// A broken record leaves the shape as it was.
+    fn observe(&self, record: usize, shape: &mut Shape) -> Result<(), Fault>;
+
+    /// Adds the record's rows. On a fault, the caller takes back whatever was added.
+    fn decode(&self, record: usize, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault>;
+
+    /// The record's line, and its text as it stands in the file.
+    fn locate(&self, record: usize) -> (u64, String);
+}
+
+#[derive(Clone)]
+pub struct Chunk {
+    /// How much of a sample's allowance it uses up.
+    pub size: usize,
+    file: Arc<InputFile>,
+    reject: bool,
+    body: Body,
+}
+
+#[derive(Clone)]
+enum Body {
+    Records(Arc<dyn Records>),
+    Parquet(RowGroup),
+}
+
+/// How chunks become batches.
+pub struct Reading {
+    pub layout: Layout,
+    pub file_column: Option<String>,
+    /// A struct column that is null but in the rows that stand for bad records.
+    pub rejected_column: Option<String>,
+    pub tally: Tally,
+}
+
+impl Reading {
+    /// No rows, in the columns that every batch will have.
+    pub fn empty_batch(&self) -> Result<RecordBatch> {
+        self.batch(Column::new(&self.layout).finish_rows()?, 0, &[], "")
+    }
+
+    fn batch(&self, mut columns: Vec<Named>, rows: usize, rejects: &[Reject], file: &str) -> Result<RecordBatch> {
+        if let Some(name) = &self.file_column {
+            let file: ArrayRef = Arc::new(StringViewArray::from(vec![file]));
+            columns.push((name.clone(), arrays::take(&file, &vec![0; rows].into())?));
+        }
+        if let Some(name) = &self.rejected_column {
+            self.tally.update(|findings| findings.rejected += rejects.len() as u64);
+            columns.push((name.clone(), Reject::column(rejects, Some(file), rows)?));
+        }
+        arrays::batch(columns, rows)
+    }
+}
+
+/// A bad record that was set aside, in the place of the row that it would have been.
+pub struct Reject {
+    pub row: usize,
+    pub text: String,
+    pub reason: String,
+    pub line: u64,
+}
+
+impl Reject {
+    pub fn fields(from_file: bool) -> Fields {
+        let all = [("text", Type::String), ("reason", Type::String), ("file", Type::String), ("line", Type::Long)];
+        all.into_iter().take(if from_file { 4 } else { 2 }).map(|(name, ty)| (name.to_owned(), ty)).collect()
+    }
+
+    pub fn column(rejects: &[Self], file: Option<&str>, rows: usize) -> Result<ArrayRef> {
+        let mut by_row = vec![None; rows];
+        rejects.iter().for_each(|reject| by_row[reject.row] = Some(reject));
+        let texts = |text: &dyn Fn(&Self) -> Option<String>| -> ArrayRef {
+            Arc::new(by_row.iter().map(|reject| text((*reject)?)).collect::<StringViewArray>())
+        };
+        let values = [
+            texts(&|reject| Some(reject.text.clone())),
+            texts(&|reject| Some(reject.reason.clone())),
+            texts(&|_| file.map(str::to_owned)),
+            Arc::new(by_row.iter().map(|reject| Some((*reject)?.line as i64)).collect::<Int64Array>()),
+        ];
+        let columns = Self::fields(file.is_some()).names().map(str::to_owned).zip(values).collect();
+        arrays::structs(columns, Some(by_row.iter().map(Option::is_some).collect::<NullBuffer>()), rows)
+    }
+}
+
+impl Chunk {
+    pub(super) fn of_records(input: &Input, size: usize, records: Box<dyn Records>) -> Self {
+        Self { size, file: input.file.clone(), reject: input.options.reject, body: Body::Records(records.into()) }
+    }
+
+    pub(super) fn of_row_group(input: &Input, size: usize, group: RowGroup) -> Self {
+        Self { size, file: input.file.clone(), reject: input.options.reject, body: Body::Parquet(group) }
+    }
+
+    pub fn observe(&self) -> Result<Shape> {
+        let records = match &self.body {
+            Body::Records(records) => records,
+            Body::Parquet(group) => return group.observe(),
+        };
+        let mut shape = records.heading();
+        for record in 0..records.count() {
+            match records.observe(record, &mut shape) {
+                Ok(()) => shape.is_filled = true,
+                Err(fault) if !self.reject => return Err(self.stop(records.as_ref(), record, &fault)),
+                Err(_) => {}
+            }
+        }
+        Ok(shape)
+    }
+
+    /// Decodes nothing until a batch is asked for.
+    pub fn batches(self, reading: Arc<Reading>) -> Batches {
+        match self.body.clone() {
+            Body::Records(records) => {
+                let mut next = 0;
+                Box::new(std::iter::from_fn(move || {
+                    let first = std::mem::replace(&mut next, records.count());
+                    let decoded = (first < next).then(|| self.decode(records.as_ref(), first, &reading))?;
+                    Some(decoded.map(|(batch, end)| {
+                        next = end;
+                        batch
+                    }))
+                }))
+            }
+            Body::Parquet(group) => Box::new(group.decode(reading.clone()).map(move |decoded| {
+                decoded.and_then(|(columns, rows)| reading.batch(columns, rows, &[], &self.file.shown))
+            })),
+        }
+    }
+
+    /// A batch from the record `first` on, and the record after its last.
+    fn decode(&self, records: &dyn Records, first: usize, reading: &Reading) -> Result<(RecordBatch, usize)> {
+        let end = records.count().min(first + (MAX_BATCH_CELLS / reading.layout.width()).max(1));
+        let mut rows = Column::new(&reading.layout);
+        let (mut decoding, mut rejects) = (Decoding::default(), Vec::new());
+        for record in first..end {
+            let row = rows.len();
+            match records.decode(record, &mut rows, &mut decoding) {
+                Ok(()) => {}
+                Err(Fault::Surprise) => return Err(Error::surprise()),
+                Err(fault) if !self.reject => return Err(self.stop(records, record, &fault)),
+                Err(fault) => {
+                    rows.replace_with_null(row);
+                    let (line, text) = records.locate(record);
+                    rejects.push(Reject { row, text, reason: fault.to_string(), line });
+                }
+            }
+        }
+        decoding.report(&reading.tally);
+        let count = rows.len();
+        Ok((reading.batch(rows.finish_rows()?, count, &rejects, &self.file.shown)?, end))
+    }
+
+    fn stop(&self, records: &dyn Records, record: usize, fault: &Fault) -> Error {
+        let (line, text) = records.locate(record);
+        Error::data(format!("{}, line {line}: {fault}. The record is {}", self.file.shown, words::one_line(&text, 120)))
+    }
+}

@@ -1,0 +1,109 @@
+//! A window onto a text that a format's splitter cuts into records, a chunk at a time.
+
+use std::io::Read;
+use std::ops::Range;
+
+use super::chunk::{Chunk, Records};
+use super::input::{Input, Reader};
+use super::schema::Fault;
+use super::{Chunks, MAX_RECORD_BYTES};
+use crate::error::{Error, Result};
+
+/// Records that lie in one buffer, each with its line in the file.
+#[derive(Default)]
+pub struct Texts {
+    pub bytes: Vec<u8>,
+    pub records: Vec<(Range<usize>, u64)>,
+}
+
+impl Texts {
+    pub fn text(&self, record: usize) -> Result<&str, Fault> {
+        simdutf8::basic::from_utf8(&self.bytes[self.records[record].0.clone()])
+            .map_err(|_| Fault::broken("this is not UTF-8 text; set encoding"))
+    }
+
+    pub fn locate(&self, record: usize) -> (u64, String) {
+        let (range, line) = &self.records[record];
+        (*line, String::from_utf8_lossy(&self.bytes[range.clone()]).into_owned())
+    }
+}
+
+pub trait Splitter: Send + 'static {
+    /// Takes every whole record from the feed. What is left comes again with more behind it, unless the feed has ended.
+    fn split(&mut self, feed: &mut Feed) -> Result<()>;
+
+    fn records(&self, texts: Texts) -> Box<dyn Records>;
+}
+
+pub struct Feed {
+    pub input: Input,
+    pub ended: bool,
+    /// The byte that ends a line: `\n`, or `\r` in a file that has only those.
+    pub line_end: u8,
+    reader: Reader,
+    texts: Texts,
+    place: usize,
+    line: u64,
+}
+
+impl Feed {
+    pub fn new(input: Input, reader: Reader) -> Self {
+        Self { input, ended: false, line_end: b'\n', reader, texts: Texts::default(), place: 0, line: 1 }
+    }
+
+    pub fn rest(&self) -> &[u8] {
+        &self.texts.bytes[self.place..]
+    }
+
+    fn lines_in(&self, count: usize) -> u64 {
+        memchr::memchr_iter(self.line_end, &self.rest()[..count]).count() as u64
+    }
+
+    pub fn advance(&mut self, count: usize) {
+        self.line += self.lines_in(count);
+        self.place += count;
+    }
+
+    /// Takes the next `length` bytes as a record.
+    pub fn take(&mut self, length: usize) {
+        self.texts.records.push((self.place..self.place + length, self.line));
+        self.advance(length);
+    }
+
+    /// An error that ends the file's reading, `offset` bytes into the rest.
+    pub fn error(&self, offset: usize, reason: impl std::fmt::Display) -> Error {
+        let line = self.line + self.lines_in(offset.min(self.rest().len()));
+        Error::data(format!("{}, line {line}: {reason}", self.input.file.shown))
+    }
+
+    fn refill(&mut self, mut bytes: Vec<u8>) -> Result<()> {
+        if bytes.len() > MAX_RECORD_BYTES {
+            let reason = "one record is larger than 1 GB. If the rows are inside one document, set records";
+            return Err(self.error(0, reason));
+        }
+        // Doubling keeps the work on a record of many chunks in proportion to its size.
+        let wanted = self.input.chunk_bytes.max(bytes.len()).min(MAX_RECORD_BYTES + 1 - bytes.len());
+        bytes.reserve(wanted.min(self.input.file.bytes as usize));
+        let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut bytes);
+        self.ended = read.map_err(|error| self.input.file.unreadable(error))? < wanted;
+        self.texts.bytes = bytes;
+        Ok(())
+    }
+
+    /// The last chunk may have no records: a header alone still gives columns.
+    pub fn chunks(mut self, mut splitter: impl Splitter) -> Chunks {
+        let mut left_over = Some(Vec::new());
+        Box::new(std::iter::from_fn(move || {
+            loop {
+                if let Err(error) = self.refill(left_over.take()?).and_then(|()| splitter.split(&mut self)) {
+                    return Some(Err(error));
+                }
+                left_over = (!self.ended).then(|| self.rest().to_vec());
+                let (texts, size) = (std::mem::take(&mut self.texts), std::mem::take(&mut self.place));
+                if self.ended || !texts.records.is_empty() {
+                    return Some(Ok(Chunk::of_records(&self.input, size, splitter.records(texts))));
+                }
+            }
+        }))
+    }
+}

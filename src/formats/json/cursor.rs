@@ -1,0 +1,201 @@
+//! Walks JSON text: its single values, its syntax errors and its shape.
+
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
+
+use crate::formats::MAX_NESTING;
+use crate::formats::schema::{DecimalMark, Fault, Kind, LONE_VALUE, Shape, Token, Typing, XML_TEXT};
+
+/// XML and delimited text are read through JSON too, with every value a string that may turn out to be more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Dialect {
+    pub typing: Typing,
+    pub mark: DecimalMark,
+    pub allow_nan: bool,
+}
+
+impl Dialect {
+    pub fn of(typing: Typing) -> Self {
+        Self { typing, mark: DecimalMark::Point, allow_nan: false }
+    }
+
+    pub(super) fn tokenizer(self, bytes: &[u8]) -> Jiter<'_> {
+        if self.allow_nan { Jiter::new(bytes).with_allow_inf_nan() } else { Jiter::new(bytes) }
+    }
+
+    /// Where a row that is not an object puts its value.
+    pub(super) fn lone_column(self) -> &'static str {
+        if self.typing == Typing::Xml { XML_TEXT } else { LONE_VALUE }
+    }
+}
+
+pub struct Cursor<'a> {
+    pub(super) jiter: Jiter<'a>,
+    pub(super) text: &'a str,
+    pub(super) dialect: Dialect,
+}
+
+/// How deep jiter's own skipping goes.
+const JITER_NESTING: usize = 200;
+
+/// Passes over a value that is inside `depth` others.
+#[inline]
+pub(super) fn skip(jiter: &mut Jiter, peek: Peek, depth: usize) -> Result<(), JiterError> {
+    if peek != Peek::Array && peek != Peek::Object {
+        return jiter.known_skip(peek);
+    }
+    if depth + JITER_NESTING < MAX_NESTING {
+        let start = jiter.clone();
+        match jiter.known_skip(peek) {
+            Err(error) if error.error_type == JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
+                *jiter = start
+            }
+            skipped => return skipped,
+        }
+    }
+    skip_one_level(jiter, peek, depth)
+}
+
+fn skip_one_level(jiter: &mut Jiter, peek: Peek, depth: usize) -> Result<(), JiterError> {
+    if depth >= MAX_NESTING {
+        return Err(syntax_error(JsonErrorType::RecursionLimitExceeded, jiter.current_index()));
+    }
+    let value_after = |has_key: bool, jiter: &mut Jiter| has_key.then(|| jiter.peek()).transpose();
+    let mut next =
+        if peek == Peek::Array { jiter.known_array()? } else { value_after(jiter.known_object()?.is_some(), jiter)? };
+    while let Some(inner) = next {
+        skip(jiter, inner, depth + 1)?;
+        next = if peek == Peek::Array { jiter.array_step()? } else { value_after(jiter.next_key()?.is_some(), jiter)? };
+    }
+    Ok(())
+}
+
+pub(super) fn syntax_error(kind: JsonErrorType, index: usize) -> JiterError {
+    JiterError { error_type: JiterErrorType::JsonError(kind), index }
+}
+
+pub(super) fn is_cut_off(error: &JiterError) -> bool {
+    use JsonErrorType::*;
+    matches!(
+        error.error_type,
+        JiterErrorType::JsonError(
+            EofWhileParsingList | EofWhileParsingObject | EofWhileParsingString | EofWhileParsingValue
+        )
+    )
+}
+
+/// A syntax error in plain words, with the setting that would accept it.
+pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> String {
+    let there = &bytes[error.index.min(bytes.len())..];
+    let kind = match &error.error_type {
+        _ if is_cut_off(error) => return "the JSON is cut off before its end".into(),
+        JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
+            return format!("the JSON is nested more than {MAX_NESTING} levels deep");
+        }
+        JiterErrorType::JsonError(kind) => kind,
+        JiterErrorType::WrongType { .. } => &JsonErrorType::KeyMustBeAString,
+    };
+    let hint = match (kind, there) {
+        (_, [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..]) => " (a source accepts it with allow_nan)",
+        (JsonErrorType::TrailingComma | JsonErrorType::KeyMustBeAString, _) | (_, [b'/' | b'\'', ..]) => {
+            " (a source accepts comments, single quotes, bare keys and trailing commas with lenient)"
+        }
+        (_, [0, ..]) => " (if the file is UTF-16, set encoding)",
+        _ => "",
+    };
+    let near = crate::words::one_line(&String::from_utf8_lossy(&there[..there.len().min(80)]), 20);
+    format!("not valid JSON: {kind} at \"{near}\"{hint}")
+}
+
+impl From<JiterError> for Fault {
+    /// [`Cursor::documents`] gives the reason, so the hot path need not.
+    fn from(_: JiterError) -> Self {
+        Self::broken("not valid JSON")
+    }
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(text: &'a str, dialect: Dialect) -> Self {
+        Self { jiter: dialect.tokenizer(text.as_bytes()), text, dialect }
+    }
+
+    #[inline]
+    pub fn each_document(mut self, mut visit: impl FnMut(&mut Self, Peek) -> Result<(), Fault>) -> Result<(), Fault> {
+        while let Ok(peek) = self.jiter.peek() {
+            visit(&mut self, peek)?;
+        }
+        Ok(())
+    }
+
+    /// Checks the syntax, and gives each document's text.
+    pub fn documents(self) -> Result<Vec<&'a str>, Fault> {
+        let mut documents = Vec::new();
+        self.each_document(|cursor, peek| {
+            let document =
+                cursor.raw(peek, 0).map_err(|error| Fault::broken(explain(&error, cursor.text.as_bytes())))?;
+            documents.push(document);
+            Ok(())
+        })?;
+        Ok(documents)
+    }
+
+    /// The next value as it is written.
+    pub(super) fn raw(&mut self, peek: Peek, depth: usize) -> Result<&'a str, JiterError> {
+        let start = self.jiter.current_index();
+        skip(&mut self.jiter, peek, depth)?;
+        Ok(&self.text[start..self.jiter.current_index()])
+    }
+
+    /// The next value, which is not an array or an object.
+    #[inline]
+    pub(super) fn token(&mut self, peek: Peek, classify: bool) -> Result<Token<'_>, JiterError> {
+        let kind = match peek {
+            Peek::String if classify => return Ok(Token::classify(self.jiter.known_str()?, self.dialect.mark)),
+            Peek::String => return Ok(Token { kind: Kind::Text, text: self.jiter.known_str()? }),
+            Peek::Null => Kind::Null,
+            Peek::True | Peek::False => Kind::Boolean,
+            _ => Kind::Number,
+        };
+        Ok(Token { kind, text: self.raw(peek, 0)? })
+    }
+
+    /// The syntax has been checked, so the nesting is within bounds.
+    pub fn observe_row(&mut self, peek: Peek, rows: &mut Shape) -> Result<(), Fault> {
+        match peek {
+            Peek::Object => self.observe_object(rows, Shape::column),
+            Peek::Null => Ok(self.jiter.known_null()?),
+            _ => self.observe(peek, rows.column(self.dialect.lone_column())),
+        }
+    }
+
+    pub fn observe(&mut self, peek: Peek, shape: &mut Shape) -> Result<(), Fault> {
+        match peek {
+            Peek::Object => self.observe_object(shape, Shape::field)?,
+            Peek::Array => {
+                let elements = shape.elements();
+                let mut next = self.jiter.known_array()?;
+                while let Some(peek) = next {
+                    self.observe(peek, elements)?;
+                    next = self.jiter.array_step()?;
+                }
+            }
+            _ => shape.observe(self.token(peek, self.dialect.typing.is_untyped())?),
+        }
+        Ok(())
+    }
+
+    fn observe_object(
+        &mut self,
+        shape: &mut Shape,
+        field: for<'s> fn(&'s mut Shape, &str) -> &'s mut Shape,
+    ) -> Result<(), Fault> {
+        shape.open_object();
+        let mut next = self.jiter.known_object()?;
+        while let Some(key) = next {
+            let field = field(shape, key);
+            let peek = self.jiter.peek()?;
+            self.observe(peek, field)?;
+            next = self.jiter.next_key()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,177 @@
+//! The hot path: JSON text straight into columns, passing over the keys that are not in use.
+
+use indexmap::IndexMap;
+use jiter::Peek;
+
+use super::cursor::{Cursor, skip};
+use crate::formats::schema::{Column, Decoding, Fault, Layout, Typing, XML_TEXT};
+use crate::value::Type;
+
+impl Cursor<'_> {
+    #[inline]
+    pub fn decode_row(&mut self, peek: Peek, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault> {
+        match (peek, rows.layout) {
+            (Peek::Object | Peek::Null, _) => self.decode(peek, rows, 0, decoding),
+            (_, Layout::Struct(_)) => self.as_field(self.dialect.lone_column(), peek, rows, 0, decoding),
+            _ => rows
+                .push_list(|values| self.decode(peek, values, 0, decoding))
+                .map(|()| rows.push_key(self.dialect.lone_column())),
+        }
+    }
+
+    /// Pushes the next value, which is inside `depth` others.
+    #[inline]
+    pub fn decode(
+        &mut self,
+        peek: Peek,
+        column: &mut Column,
+        depth: usize,
+        decoding: &mut Decoding,
+    ) -> Result<(), Fault> {
+        let decoded = match column.layout {
+            Layout::Inferred { .. } | Layout::Declared(_) if peek != Peek::Object && peek != Peek::Array => {
+                column.push(self.token(peek, self.dialect.typing.is_untyped() && !column.takes_any_text())?)
+            }
+            _ => self.nested(peek, column, depth, decoding),
+        };
+        match decoded {
+            Err(Fault::Misfit(_)) if decoding.misfits_become_null => {
+                decoding.made_null += 1;
+                column.push_null();
+                Ok(())
+            }
+            decoded => decoded,
+        }
+    }
+
+    /// A misfit is returned only once the whole value has been passed over.
+    fn nested(&mut self, peek: Peek, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+        let is_xml = self.dialect.typing == Typing::Xml;
+        match (column.layout, peek) {
+            (_, Peek::Null) => column.push(self.token(peek, false)?),
+            (Layout::Struct(_), Peek::Object) => self.object(column, depth, decoding),
+            (Layout::List { .. }, Peek::Array) => column.push_list(|elements| {
+                let mut next = self.jiter.known_array()?;
+                while let Some(peek) = next {
+                    self.decode(peek, elements, depth + 1, decoding)?;
+                    next = self.jiter.array_step()?;
+                }
+                Ok(())
+            }),
+            (Layout::List { wraps: true, .. }, _) => {
+                column.push_list(|elements| self.decode(peek, elements, depth, decoding))
+            }
+            (Layout::Map { .. }, Peek::Object) => self.map(column, depth, decoding),
+            (Layout::Struct(_), Peek::String) if is_xml => self.as_field(XML_TEXT, peek, column, depth, decoding),
+            (Layout::Map { .. }, Peek::String) if is_xml && self.is_at_empty_text() => {
+                self.jiter.known_skip(peek)?;
+                column.push_list(|_| Ok(()))
+            }
+            (Layout::Map { .. }, Peek::String) if is_xml => column
+                .push_list(|values| self.decode(peek, values, depth, decoding))
+                .map(|()| column.push_key(XML_TEXT)),
+            (Layout::Declared(_), Peek::Object) if is_xml => self.text_of_element(column, depth, decoding),
+            (Layout::Json | Layout::Declared(Type::String), _) if !is_xml => {
+                column.push_text(&compact(self.raw(peek, depth)?));
+                Ok(())
+            }
+            _ => Err(column.refusal(&compact(self.raw(peek, depth)?))),
+        }
+    }
+
+    #[inline]
+    fn object(&mut self, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+        column.push_struct();
+        let mut next = self.jiter.known_object()?;
+        while let Some(key) = next {
+            let place = column.find(key)?;
+            let peek = self.jiter.peek()?;
+            match place.map(|place| column.field(place)) {
+                None => skip(&mut self.jiter, peek, depth + 1)?,
+                Some((field, name, had_value)) => {
+                    if had_value {
+                        decoding.repeated_keys.insert(name.to_owned());
+                    }
+                    self.decode(peek, field, depth + 1, decoding).map_err(|fault| fault.in_field(name))?;
+                }
+            }
+            next = self.jiter.next_key()?;
+        }
+        Ok(())
+    }
+
+    fn is_at_empty_text(&self) -> bool {
+        self.text[self.jiter.current_index()..].starts_with("\"\"")
+    }
+
+    /// Pushes a struct that has the next value as its only field.
+    fn as_field(
+        &mut self,
+        key: &str,
+        peek: Peek,
+        column: &mut Column,
+        depth: usize,
+        decoding: &mut Decoding,
+    ) -> Result<(), Fault> {
+        column.push_struct();
+        let is_empty_element = self.dialect.typing == Typing::Xml && self.is_at_empty_text();
+        let place = match column.find(key) {
+            Err(_) if is_empty_element => None,
+            found => found?,
+        };
+        match place.map(|place| column.field(place)) {
+            None => Ok(skip(&mut self.jiter, peek, depth)?),
+            Some((field, name, _)) => self.decode(peek, field, depth, decoding).map_err(|fault| fault.in_field(name)),
+        }
+    }
+
+    /// An object's keys and the text of their values. The last of a repeated key wins.
+    fn entries(&mut self, depth: usize, decoding: &mut Decoding) -> Result<IndexMap<String, &str>, Fault> {
+        let mut entries = IndexMap::new();
+        let mut next = self.jiter.known_object()?.map(str::to_owned);
+        while let Some(key) = next {
+            if entries.contains_key(&key) {
+                decoding.repeated_keys.insert(key.clone());
+            }
+            let peek = self.jiter.peek()?;
+            entries.insert(key, self.raw(peek, depth + 1)?);
+            next = self.jiter.next_key()?.map(str::to_owned);
+        }
+        Ok(entries)
+    }
+
+    fn map(&mut self, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+        let dialect = self.dialect;
+        let entries = self.entries(depth, decoding)?;
+        entries.keys().for_each(|key| column.push_key(key));
+        column.push_list(|values| {
+            entries.iter().try_for_each(|(key, text)| {
+                let decoded = Cursor::new(text, dialect)
+                    .each_document(|cursor, peek| cursor.decode(peek, values, depth + 1, decoding));
+                decoded.map_err(|fault| fault.in_field(key))
+            })
+        })
+    }
+
+    /// An XML element that is declared as a single value may still have attributes.
+    fn text_of_element(&mut self, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+        let dialect = self.dialect;
+        let entries = self.entries(depth, decoding)?;
+        match entries.keys().find(|key| !key.starts_with('@') && *key != XML_TEXT) {
+            Some(child) => Err(column.refusal(&format!("<{child}>…"))),
+            None => Cursor::new(entries.get(XML_TEXT).unwrap_or(&"\"\""), dialect)
+                .each_document(|cursor, peek| cursor.decode(peek, column, depth, decoding)),
+        }
+    }
+}
+
+/// Without the white space between tokens, so that the text does not depend on how the file was indented.
+fn compact(json: &str) -> String {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let keep = |character: &char| {
+        in_string ^= *character == '"' && !is_escaped;
+        is_escaped = *character == '\\' && !is_escaped;
+        in_string || !character.is_ascii_whitespace()
+    };
+    json.chars().filter(keep).collect()
+}

@@ -1,0 +1,123 @@
+//! Rewrites loosely written JSON as strict JSON on the way in, keeping every line where it is.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read};
+
+use crate::formats::input::Reader;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Between,
+    Text {
+        quote: u8,
+    },
+    Escape {
+        quote: u8,
+    },
+    Slash,
+    LineComment,
+    BlockComment,
+    BlockCommentStar,
+}
+
+pub struct Lenient {
+    loose: BufReader<Reader>,
+    rewriter: Rewriter,
+}
+
+#[derive(Default)]
+struct Rewriter {
+    state: State,
+    /// A comma or a bare word, and the space after it, held until the next token shows what it is.
+    held: Vec<u8>,
+    strict: VecDeque<u8>,
+}
+
+impl Lenient {
+    pub fn new(loose: Reader) -> Self {
+        Self { loose: BufReader::new(loose), rewriter: Rewriter::default() }
+    }
+}
+
+impl Read for Lenient {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.rewriter.strict.is_empty() {
+            let block = self.loose.fill_buf()?;
+            let length = block.len();
+            block.iter().for_each(|byte| self.rewriter.take(*byte));
+            self.loose.consume(length);
+            if length == 0 {
+                self.rewriter.end();
+                break;
+            }
+        }
+        self.rewriter.strict.read(buffer)
+    }
+}
+
+fn is_word_part(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'-' | b'+' | b'.' | 0x80..)
+}
+
+impl Rewriter {
+    fn take(&mut self, byte: u8) {
+        use State::*;
+        self.state = match (self.state, byte) {
+            (Between, b'/') => Slash,
+            (Between, b'"' | b'\'') => self.then(b"\"", Text { quote: byte }),
+            (Between, _) => {
+                self.between(byte);
+                Between
+            }
+            (Text { quote }, _) if byte == quote => self.then(b"\"", Between),
+            (Text { quote }, b'\\') => Escape { quote },
+            (Text { .. }, b'"') => self.then(b"\\\"", self.state),
+            (Text { .. }, _) => self.then(&[byte], self.state),
+            (Escape { quote }, b'\'') => self.then(b"'", Text { quote }),
+            (Escape { quote }, _) => self.then(&[b'\\', byte], Text { quote }),
+            (Slash, b'/') => LineComment,
+            (Slash, b'*') => {
+                self.between(b' ');
+                BlockComment
+            }
+            (Slash, _) => self.then(&[b'/', byte], Between),
+            (LineComment | BlockComment | BlockCommentStar, b'\n') => {
+                self.between(byte);
+                if self.state == LineComment { Between } else { BlockComment }
+            }
+            (LineComment, _) => LineComment,
+            (BlockComment | BlockCommentStar, b'*') => BlockCommentStar,
+            (BlockCommentStar, b'/') => Between,
+            (BlockComment | BlockCommentStar, _) => BlockComment,
+        };
+    }
+
+    fn then(&mut self, bytes: &[u8], next: State) -> State {
+        self.strict.extend(self.held.drain(..));
+        self.strict.extend(bytes);
+        next
+    }
+
+    fn between(&mut self, byte: u8) {
+        let holds_word = self.held.first().is_some_and(|first| is_word_part(*first));
+        let continues_word = is_word_part(byte) && self.held.last().is_some_and(|last| is_word_part(*last));
+        if continues_word || byte.is_ascii_whitespace() && !self.held.is_empty() {
+            return self.held.push(byte);
+        }
+        if holds_word && byte == b':' {
+            self.held.insert(self.held.trim_ascii_end().len(), b'"');
+            self.held.insert(0, b'"');
+        } else if self.held.first() == Some(&b',') && matches!(byte, b']' | b'}') {
+            self.held[0] = b' ';
+        }
+        self.strict.extend(self.held.drain(..));
+        if is_word_part(byte) || byte == b',' { self.held.push(byte) } else { self.strict.push_back(byte) }
+    }
+
+    /// A comment that is never closed may have swallowed records, so it is left in as an error.
+    fn end(&mut self) {
+        let is_unclosed = matches!(self.state, State::Slash | State::BlockComment | State::BlockCommentStar);
+        self.state = self.then(if is_unclosed { b"/*" } else { b"" }, State::Between);
+    }
+}

@@ -1,0 +1,255 @@
+//! Finds the records in JSON of any form, without ever holding more than one of them.
+
+use indexmap::IndexSet;
+use jiter::{JiterError, JsonErrorType};
+
+use super::cursor::{explain, is_cut_off, skip, syntax_error};
+use super::lenient::Lenient;
+use super::{Cursor, Dialect, Documents};
+use crate::error::Result;
+use crate::formats::chunk::Records;
+use crate::formats::feed::{Feed, Splitter, Texts};
+use crate::formats::input::Input;
+use crate::formats::schema::Typing;
+use crate::formats::{Chunks, MAX_NESTING, is_json_lines};
+use crate::tally::NoteKind;
+use crate::words;
+
+/// The form is told from this much of the start.
+const HEAD_BYTES: usize = 1 << 20;
+
+pub fn chunks(input: Input) -> Result<Chunks> {
+    let mut text = input.text(input.bytes()?, None);
+    if input.options.lenient {
+        text = Box::new(Lenient::new(text));
+    }
+    let (head, text) = input.head(text, HEAD_BYTES)?;
+    let dialect = Dialect { allow_nan: input.options.allow_nan, ..Dialect::of(Typing::Json) };
+    let is_named_lines = is_json_lines(&input.file.path);
+    let walker = Walker {
+        dialect,
+        by_line: has_a_document_a_line(&head, dialect, is_named_lines),
+        spreads_lines: !is_named_lines,
+        open: vec![],
+        search: Search::new(&input.options.records),
+    };
+    Ok(Feed::new(input, text).chunks(walker))
+}
+
+fn has_a_document_a_line(head: &[u8], dialect: Dialect, is_named_lines: bool) -> bool {
+    let is_one_document = |line: &[u8]| documents_in(line, dialect) == Some(1);
+    let mut lines = head.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    match (lines.next(), lines.next()) {
+        (Some(first), Some(_)) if is_one_document(first) => true,
+        // The name promises lines, and the first is merely damaged or very long.
+        (Some(first), Some(second)) => {
+            let starts_whole = skip_value(head.trim_ascii_start(), dialect, 0).is_ok();
+            is_named_lines && !starts_whole && first != b"[" && second.starts_with(b"{") && is_one_document(second)
+        }
+        (first, _) => is_named_lines && head.len() == HEAD_BYTES && first.is_some_and(|line| line.starts_with(b"{")),
+    }
+}
+
+fn documents_in(line: &[u8], dialect: Dialect) -> Option<usize> {
+    Some(Cursor::new(&String::from_utf8_lossy(line), dialect).documents().ok()?.len())
+}
+
+/// The length of the value that `bytes` start with.
+fn skip_value(bytes: &[u8], dialect: Dialect, depth: usize) -> Result<usize, JiterError> {
+    let mut jiter = dialect.tokenizer(bytes);
+    let peek = jiter.peek()?;
+    skip(&mut jiter, peek, depth).map(|()| jiter.current_index())
+}
+
+/// The way down to `records`, and what to suggest if it leads nowhere.
+pub struct Search {
+    pub path: Vec<String>,
+    /// How many of the path's names were ever found.
+    reached: usize,
+    /// The names seen where the next one should have been.
+    instead: IndexSet<String>,
+}
+
+impl Search {
+    pub fn new(path: &[String]) -> Self {
+        Self { path: path.to_vec(), reached: 0, instead: IndexSet::new() }
+    }
+
+    /// Whether `name`, seen below the first `step` names, is the next one.
+    pub fn follows(&mut self, step: usize, name: &str) -> bool {
+        const MOST_REMEMBERED: usize = 200;
+        let follows = self.path[step] == name;
+        if step == self.reached && follows {
+            self.reached += 1;
+            self.instead.clear();
+        } else if step == self.reached && self.instead.len() < MOST_REMEMBERED {
+            self.instead.insert(name.to_owned());
+        }
+        follows
+    }
+
+    pub fn report(&self, input: &Input, what: &str) {
+        if let Some(missing) = self.path.get(self.reached).filter(|_| !self.instead.is_empty()) {
+            input.note(NoteKind::NoRecords, words::unknown(what, missing, self.instead.iter().map(String::as_str)));
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    /// On the way to the records, below so many of the path's names.
+    Search(usize),
+    Record,
+    Unwanted,
+}
+
+/// An array or object that the walk is inside.
+struct Container {
+    closer: u8,
+    /// Of an array, the role of its elements. Of an object, its own.
+    role: Role,
+    expects: Expects,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Expects {
+    FirstMember,
+    Member,
+    Comma,
+}
+
+struct Walker {
+    dialect: Dialect,
+    /// A broken line is one bad record, and reading goes on with the next.
+    by_line: bool,
+    /// An array on a line of its own is many rows, not one.
+    spreads_lines: bool,
+    open: Vec<Container>,
+    search: Search,
+}
+
+impl Splitter for Walker {
+    fn split(&mut self, feed: &mut Feed) -> Result<()> {
+        // An error this near the end of the window may only be a token cut in two.
+        const LONGEST_TOKEN: usize = 16;
+        loop {
+            feed.advance(feed.rest().len() - feed.rest().trim_ascii_start().len());
+            if feed.rest().is_empty() && feed.ended && self.open.is_empty() {
+                self.search.report(&feed.input, "key");
+                return Ok(());
+            }
+            match self.step(feed) {
+                Ok(()) => {}
+                Err(error)
+                    if !feed.ended && (is_cut_off(&error) || error.index + LONGEST_TOKEN > feed.rest().len()) =>
+                {
+                    return Ok(());
+                }
+                Err(error) => return Err(feed.error(error.index, explain(&error, feed.rest()))),
+            }
+        }
+    }
+
+    fn records(&self, texts: Texts) -> Box<dyn Records> {
+        Box::new(Documents { texts, dialect: self.dialect, originals: None })
+    }
+}
+
+fn cut_off(at: usize) -> JiterError {
+    syntax_error(JsonErrorType::EofWhileParsingValue, at)
+}
+
+impl Walker {
+    /// Takes one comma, bracket, line or member. On an error nothing is taken, so the step can be tried again.
+    fn step(&mut self, feed: &mut Feed) -> Result<(), JiterError> {
+        let next = *feed.rest().first().ok_or(cut_off(0))?;
+        let Some(container) = self.open.last_mut() else { return self.document(feed, next) };
+        match container.expects {
+            Expects::FirstMember | Expects::Comma if next == container.closer => _ = self.open.pop(),
+            Expects::Comma if next == b',' => container.expects = Expects::Member,
+            Expects::Comma if container.closer == b']' => {
+                return Err(syntax_error(JsonErrorType::ExpectedListCommaOrEnd, 0));
+            }
+            Expects::Comma => return Err(syntax_error(JsonErrorType::ExpectedObjectCommaOrEnd, 0)),
+            Expects::Member if next == container.closer => return Err(syntax_error(JsonErrorType::TrailingComma, 0)),
+            _ => return self.member(feed),
+        }
+        feed.advance(1);
+        Ok(())
+    }
+
+    fn document(&mut self, feed: &mut Feed, first: u8) -> Result<(), JiterError> {
+        if self.by_line {
+            let rest = feed.rest();
+            let end = memchr::memchr(b'\n', rest).or(feed.ended.then_some(rest.len())).ok_or(cut_off(0))?;
+            let line = rest[..end].trim_ascii_end();
+            let is_row = self.search.path.is_empty() && !(self.spreads_lines && first == b'[');
+            if is_row || documents_in(line, self.dialect).is_none() {
+                feed.take(line.len());
+                return Ok(());
+            }
+        }
+        self.value(feed, 0, Role::Search(0))
+    }
+
+    fn member(&mut self, feed: &mut Feed) -> Result<(), JiterError> {
+        let innermost = self.open.len() - 1;
+        let (mut start, mut role) = (0, self.open[innermost].role);
+        if self.open[innermost].closer == b'}' {
+            let rest = feed.rest();
+            let mut jiter = self.dialect.tokenizer(rest);
+            if rest[0] != b'"' {
+                return Err(syntax_error(JsonErrorType::KeyMustBeAString, 0));
+            }
+            role = match (role, jiter.next_str()?) {
+                (Role::Search(step), key) if self.search.follows(step, key) => Role::Search(step + 1),
+                _ => Role::Unwanted,
+            };
+            let after_colon = rest[jiter.current_index()..].trim_ascii_start();
+            let colon = rest.len() - after_colon.len();
+            let value = after_colon.strip_prefix(b":").ok_or(syntax_error(JsonErrorType::ExpectedColon, colon))?;
+            start = rest.len() - value.trim_ascii_start().len();
+        }
+        self.value(feed, start, role)?;
+        self.open[innermost].expects = Expects::Comma;
+        Ok(())
+    }
+
+    fn value(&mut self, feed: &mut Feed, start: usize, role: Role) -> Result<(), JiterError> {
+        let rest = &feed.rest()[start..];
+        let is_there = role == Role::Search(self.search.path.len());
+        let first = *rest.first().ok_or(cut_off(start))?;
+        match (role, first) {
+            (Role::Search(_), b'[') => return self.enter(feed, start, if is_there { Role::Record } else { role }),
+            (Role::Search(_), b'{') if !is_there => return self.enter(feed, start, role),
+            _ => {}
+        }
+        let length = match skip_value(rest, self.dialect, self.open.len()) {
+            // A number may go on past the window.
+            Ok(length) if length == rest.len() && !feed.ended => return Err(cut_off(start + length)),
+            Ok(length) => length,
+            Err(error) if role == Role::Unwanted && is_cut_off(&error) && matches!(first, b'[' | b'{') => {
+                return self.enter(feed, start, role);
+            }
+            Err(error) => return Err(JiterError { index: start + error.index, ..error }),
+        };
+        feed.advance(start);
+        let is_missing_array = first == b'n' && !self.search.path.is_empty();
+        if role == Role::Record || is_there && !is_missing_array {
+            feed.take(length)
+        } else {
+            feed.advance(length)
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, feed: &mut Feed, start: usize, role: Role) -> Result<(), JiterError> {
+        if self.open.len() >= MAX_NESTING {
+            return Err(syntax_error(JsonErrorType::RecursionLimitExceeded, start));
+        }
+        let closer = if feed.rest()[start] == b'[' { b']' } else { b'}' };
+        self.open.push(Container { closer, role, expects: Expects::FirstMember });
+        feed.advance(start + 1);
+        Ok(())
+    }
+}

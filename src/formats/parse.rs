@@ -1,0 +1,176 @@
+//! Reads text that is already in a column, with the same readers as files.
+
+use std::borrow::Cow;
+
+use arrow::array::{Array, ArrayRef, AsArray};
+
+use super::chunk::Reject;
+use super::delimited::Syntax;
+use super::heading::Heading;
+use super::json::{Cursor, Dialect};
+use super::schema::{Column, DecimalMark, Decoding, Fault, Layout, Shape, Typing};
+use super::xml;
+use crate::error::{Error, Result};
+use crate::tally::{NoteKind, Tally};
+use crate::value::print::json_string;
+use crate::words;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum OnError {
+    Fail,
+    Reject,
+    /// ADF's way: what cannot be read is null.
+    Null,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Parser {
+    pub typing: Typing,
+    pub delimiter: String,
+    /// The first line of each value names its fields.
+    pub header: bool,
+    pub on_error: OnError,
+}
+
+impl Parser {
+    pub fn json() -> Self {
+        Self { typing: Typing::Json, delimiter: ",".into(), header: false, on_error: OnError::Fail }
+    }
+
+    fn dialect(&self) -> Dialect {
+        let has_decimal_commas = self.typing == Typing::Delimited && self.delimiter == ";";
+        Dialect {
+            mark: if has_decimal_commas { DecimalMark::Either } else { DecimalMark::Point },
+            ..Dialect::of(self.typing)
+        }
+    }
+
+    pub fn observe(&self, texts: &ArrayRef) -> Result<Shape> {
+        let mut shape = Shape::default();
+        for text in texts.as_string_view().iter().flatten().filter(|text| !text.trim().is_empty()) {
+            let observed = self.to_json(text, None, &Tally::default()).and_then(|json| {
+                Cursor::new(&self.as_one_document(&json)?, self.dialect())
+                    .each_document(|cursor, peek| cursor.observe(peek, &mut shape))
+            });
+            if let (Err(fault), OnError::Fail) = (observed, self.on_error) {
+                return Err(stop(text, &fault));
+            }
+        }
+        Ok(shape)
+    }
+
+    pub fn strictly(&self, texts: &ArrayRef, layout: &Layout) -> Result<ArrayRef> {
+        Ok(self.decode(texts, layout, &Tally::default())?.0)
+    }
+
+    /// The values, null where the text is null, blank or set aside; and what was set aside.
+    pub fn decode(&self, texts: &ArrayRef, layout: &Layout, tally: &Tally) -> Result<(ArrayRef, Vec<Reject>)> {
+        let mut column = Column::new(layout);
+        let mut decoding = Decoding { misfits_become_null: self.on_error == OnError::Null, ..Decoding::default() };
+        let mut rejects = Vec::new();
+        let texts = texts.as_string_view();
+        for row in 0..texts.len() {
+            let text = if texts.is_valid(row) { texts.value(row) } else { "" };
+            if text.trim_start().is_empty() {
+                column.push_null();
+                continue;
+            }
+            let Err(fault) = self.push(text, &mut column, &mut decoding, tally) else { continue };
+            column.replace_with_null(row);
+            match (fault, self.on_error) {
+                (Fault::Surprise, _) => return Err(Error::surprise()),
+                (fault, OnError::Fail) => return Err(stop(text, &fault)),
+                (fault, OnError::Reject) => {
+                    rejects.push(Reject { row, text: text.to_owned(), reason: fault.to_string(), line: 0 })
+                }
+                (_, OnError::Null) => decoding.made_null += 1,
+            }
+        }
+        decoding.report(tally);
+        Ok((column.finish()?, rejects))
+    }
+
+    fn push(&self, text: &str, column: &mut Column, decoding: &mut Decoding, tally: &Tally) -> Result<(), Fault> {
+        let json = self.to_json(text, Some(column.layout), tally)?;
+        let (row, made_null) = (column.len(), decoding.made_null);
+        let decode = |json: &str, column: &mut Column, decoding: &mut Decoding| {
+            Cursor::new(json, self.dialect()).each_document(|cursor, peek| cursor.decode(peek, column, 0, decoding))
+        };
+        if decode(&json, column, decoding).is_ok() && column.len() == row + 1 {
+            return Ok(());
+        }
+        // Broken text, several documents or a true fault: the slow way tells which.
+        column.take_back(row);
+        decoding.made_null = made_null;
+        decode(&self.as_one_document(&json)?, column, decoding)
+    }
+
+    /// Several documents in one value are an array of them.
+    fn as_one_document<'a>(&self, json: &'a str) -> Result<Cow<'a, str>, Fault> {
+        Ok(match Cursor::new(json, self.dialect()).documents()?.as_slice() {
+            [] => "null".into(),
+            [only] => (*only).into(),
+            several => format!("[{}]", several.join(",")).into(),
+        })
+    }
+
+    fn to_json<'a>(&self, text: &'a str, layout: Option<&Layout>, tally: &Tally) -> Result<Cow<'a, str>, Fault> {
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        match self.typing {
+            Typing::Xml => xml::to_json(text).map(Cow::from),
+            Typing::Delimited => {
+                self.rows_as_json(text, layout.filter(|layout| layout.is_declared()), tally).map(Cow::from)
+            }
+            _ => Ok(text.into()),
+        }
+    }
+
+    /// A document for each row. A declared type names the values by their place, or takes them as an array.
+    fn rows_as_json(&self, text: &str, declared: Option<&Layout>, tally: &Tally) -> Result<String, Fault> {
+        let syntax = Syntax::new(&self.delimiter);
+        let rows =
+            syntax.rows(text).map(|(cells, flaw)| flaw.map_or(Ok(cells), |flaw| Err(Fault::broken(flaw.reason()))));
+        let mut rows: Vec<_> = rows.filter(|row| !matches!(row.as_deref(), Ok([None]))).collect::<Result<_, _>>()?;
+        let header = (self.header && !rows.is_empty()).then(|| rows.remove(0));
+        let width =
+            rows.iter().map(|row| row.iter().rposition(Option::is_some).map_or(0, |last| last + 1)).max().unwrap_or(0);
+        if let Some(header) = header.as_ref().filter(|header| width > header.len()) {
+            return Err(Fault::broken(format!("a row has {width} values and the header has {}", header.len())));
+        }
+        let names = match (declared.map(|it| if let Layout::List { element, .. } = it { element } else { it }), header)
+        {
+            (Some(Layout::Struct(layout)), _) => Some(layout.fields.keys().cloned().collect()),
+            (Some(_), _) => None,
+            (None, Some(header)) => {
+                Some(Heading::new(header.iter().map(|name| name.as_deref().unwrap_or("")), 0).names)
+            }
+            (None, None) => Some(Heading::new(vec![""; rows.iter().map(Vec::len).max().unwrap_or(0)], 0).names),
+        };
+        if let Some(names) = names.as_ref().filter(|names: &&Vec<String>| width > names.len()) {
+            tally.note(
+                NoteKind::UnreadValues,
+                format!("some texts hold more values than the {} that the type names", names.len()),
+            );
+        }
+        let mut json = Vec::new();
+        for row in rows {
+            for (place, cell) in row.iter().enumerate().take(names.as_ref().map_or(usize::MAX, Vec::len)) {
+                if let Some(names) = &names {
+                    json.push(if place == 0 { b'{' } else { b',' });
+                    json_string(&names[place], &mut json);
+                    json.push(b':');
+                }
+                match cell {
+                    Some(text) => json_string(text, &mut json),
+                    None => json.extend_from_slice(b"null "),
+                }
+            }
+            json.extend(names.as_ref().filter(|names| !names.is_empty()).map(|_| b'}'));
+        }
+        Ok(String::from_utf8_lossy(&json).into_owned())
+    }
+}
+
+fn stop(text: &str, fault: &Fault) -> Error {
+    Error::new(format!("{fault}. The text is {}", words::quoted(text)))
+}

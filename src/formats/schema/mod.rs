@@ -1,0 +1,21 @@
+//! From values to columns, for every format alike.
+//!
+//! A [`Shape`] records what has been seen. A [`Layout`] is the type that holds all of it. A [`Column`] is filled in
+//! that layout and checks each value against it, so that a layout taken from a sample is proved by reading.
+
+mod column;
+mod fault;
+mod layout;
+mod scalars;
+mod shape;
+
+pub use column::Column;
+pub use fault::{Decoding, Fault};
+pub use layout::{Layout, Resolver};
+pub use scalars::{DecimalMark, Kind, Token, Typing};
+pub use shape::Shape;
+
+/// The field that holds an XML element's text beside its attributes or children.
+pub const XML_TEXT: &str = "_value_";
+/// The column of a row that is not an object.
+pub const LONE_VALUE: &str = "value";

@@ -1,0 +1,191 @@
+//! Single values as a reader finds them, and the narrowest type that keeps every one of them whole.
+
+use crate::value::number::Number;
+use crate::value::{MAX_PRECISION, Type, time};
+
+/// How much a format says about its values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Typing {
+    Json,
+    Excel,
+    Delimited,
+    Xml,
+}
+
+impl Typing {
+    /// Everything is text, and only looks like a number or a date.
+    pub fn is_untyped(self) -> bool {
+        matches!(self, Self::Delimited | Self::Xml)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Kind {
+    Null = 0,
+    /// Empty in a format that cannot tell empty from missing: `""` among text, and null among anything else.
+    Blank = 1,
+    Boolean = 2,
+    Number = 4,
+    Date = 8,
+    Timestamp = 16,
+    Text = 32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DecimalMark {
+    Point,
+    Comma,
+    Either,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+}
+
+impl<'a> Token<'a> {
+    pub const NULL: Self = Self { kind: Kind::Null, text: "" };
+
+    /// What untyped text plainly is.
+    pub fn classify(text: &'a str, mark: DecimalMark) -> Self {
+        let kind = match text.as_bytes().first() {
+            None => Kind::Blank,
+            Some(b'-' | b'0'..=b'9') if is_plain_number(text, mark) => Kind::Number,
+            Some(b'0'..=b'9') if time::parse_date(text).is_some() => Kind::Date,
+            // Only the spelling that is written out again, since any other would change.
+            Some(b'0'..=b'9') if text.ends_with('Z') && is_plain_timestamp(text) => Kind::Timestamp,
+            _ if matches!(text, "true" | "false" | "TRUE" | "FALSE" | "True" | "False") => Kind::Boolean,
+            _ => Kind::Text,
+        };
+        Self { kind, text }
+    }
+}
+
+fn is_plain_timestamp(text: &str) -> bool {
+    time::parse_timestamp(text).is_some_and(|moment| time::timestamp_text(time::micros(moment)) == text)
+}
+
+/// No plus, no leading zero, and an exponent only as programs print it: `007`, `+44` and `12E3` are codes.
+fn is_plain_number(text: &str, mark: DecimalMark) -> bool {
+    fn digits(bytes: &[u8]) -> (usize, &[u8]) {
+        let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        (count, &bytes[count..])
+    }
+    let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
+    let (whole, mut rest) = digits(unsigned);
+    if whole == 0 || whole > 1 && unsigned[0] == b'0' || text == "-0" {
+        return false;
+    }
+    if let ([b'.', b'0'..=b'9', ..], DecimalMark::Point | DecimalMark::Either)
+    | ([b',', b'0'..=b'9', ..], DecimalMark::Comma | DecimalMark::Either) = (rest, mark)
+    {
+        rest = digits(&rest[1..]).1;
+    }
+    match rest {
+        [b'e' | b'E', b'+' | b'-', power @ ..] => whole == 1 && matches!(digits(power), (1..=3, [])),
+        _ => rest.is_empty(),
+    }
+}
+
+/// A summary of all the single values seen in one place.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Scalars {
+    kinds: u8,
+    has_fraction: bool,
+    beyond_long: bool,
+    beyond_double: bool,
+    beyond_decimal: bool,
+    whole_digits: i64,
+    /// The fewest and the most digits written after the point.
+    scales: Option<(i64, i64)>,
+}
+
+impl Scalars {
+    pub fn is_empty(&self) -> bool {
+        self.kinds == 0
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.kinds & kind as u8 != 0
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.kinds & !(Kind::Blank as u8) == 0
+    }
+
+    pub fn observe(&mut self, token: Token) {
+        self.kinds |= token.kind as u8;
+        if token.kind == Kind::Number {
+            self.merge(&Self::of_number(token.text));
+        }
+    }
+
+    fn of_number(text: &str) -> Self {
+        let Some(number) = Number::parse(text) else {
+            // NaN and the infinities, or an exponent that nothing holds.
+            let beyond_double = !text.ends_with(['N', 'y']);
+            return Self { has_fraction: true, beyond_double, beyond_decimal: true, ..Self::default() };
+        };
+        Self {
+            has_fraction: number.has_point || number.has_exponent,
+            beyond_long: number.whole_digits() > 18 && number.to_long().is_none(),
+            beyond_double: !number.survives_double(text),
+            whole_digits: number.whole_digits(),
+            scales: Some((if number.has_exponent { -1 } else { number.scale }, number.scale)),
+            ..Self::default()
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.kinds |= other.kinds;
+        self.has_fraction |= other.has_fraction;
+        self.beyond_long |= other.beyond_long;
+        self.beyond_double |= other.beyond_double;
+        self.beyond_decimal |= other.beyond_decimal;
+        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.scales = match (self.scales, other.scales) {
+            (Some(ours), Some(theirs)) => Some((ours.0.min(theirs.0), ours.1.max(theirs.1))),
+            (ours, theirs) => ours.or(theirs),
+        };
+    }
+
+    /// The kinds among the values, by name.
+    pub fn kind_names(&self) -> Vec<&'static str> {
+        let names = [
+            (Kind::Number, "numbers"),
+            (Kind::Boolean, "booleans"),
+            (Kind::Date, "dates"),
+            (Kind::Timestamp, "times"),
+            (Kind::Text, "text"),
+        ];
+        names.into_iter().filter(|(kind, _)| self.has(*kind)).map(|(_, name)| name).collect()
+    }
+
+    pub fn ty(&self, typing: Typing) -> Type {
+        let is_only = |kinds: u8| self.kinds & !(Kind::Blank as u8) == kinds;
+        match () {
+            () if self.is_empty() => Type::Null,
+            () if is_only(Kind::Boolean as u8) => Type::Boolean,
+            () if is_only(Kind::Number as u8) => self.number_type(typing),
+            () if is_only(Kind::Date as u8) => Type::Date,
+            () if is_only(Kind::Timestamp as u8) => Type::Timestamp,
+            // Excel holds midnight and a bare date alike.
+            () if is_only(Kind::Date as u8 | Kind::Timestamp as u8) && typing == Typing::Excel => Type::Timestamp,
+            () => Type::String,
+        }
+    }
+
+    fn number_type(&self, typing: Typing) -> Type {
+        let (fewest, most) = self.scales.unwrap_or_default();
+        let fits_decimal = !self.beyond_decimal && self.whole_digits + most <= i64::from(MAX_PRECISION);
+        let is_fixed_point = typing.is_untyped() && fewest == most && fits_decimal;
+        match () {
+            () if !self.has_fraction && !self.beyond_long => Type::Long,
+            () if self.has_fraction && !self.beyond_double && !is_fixed_point => Type::Double,
+            () if fits_decimal => Type::Decimal(MAX_PRECISION, most as u8),
+            () => Type::String,
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Workbooks. Whatever a cell cannot hold exactly is written as text.
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use arrow::array::{AsArray, RecordBatch};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
+use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
+
+use super::{Output, Piece};
+use crate::error::{Error, Result, fail};
+use crate::tally::{NoteKind, Tally};
+use crate::value::number::{DOUBLE_DIGITS, Number};
+use crate::value::print::Printer;
+use crate::value::{Fields, Type, arrays, time};
+use crate::words::{counted, quoted};
+
+const MAX_ROWS: u32 = 1_048_576;
+const MAX_COLUMNS: usize = 16_384;
+const MAX_CELL_CHARACTERS: usize = 32_767;
+
+pub fn check(sheet: Option<String>, columns: &Fields) -> Result<Option<String>> {
+    if columns.len() > MAX_COLUMNS {
+        fail!("a sheet holds {}, and there are {}", counted(MAX_COLUMNS as u64, "column"), columns.len());
+    }
+    let valid = sheet.as_deref().map_or(Ok(()), rust_xlsxwriter::utility::check_sheet_name);
+    valid.map(|()| sheet).map_err(|error| Error::new(error.to_string()).in_setting("sheet"))
+}
+
+/// The library has no way to write a cell of empty text.
+pub fn note_empty_texts(rows: &RecordBatch, tally: &Tally) {
+    for (name, column) in arrays::columns(rows) {
+        if column.as_string_view_opt().is_some_and(|texts| texts.iter().any(|text| text == Some(""))) {
+            tally.note(NoteKind::EmptyText, format!("empty text in {name} is written as an empty cell, like null"));
+        }
+    }
+}
+
+struct ExcelOutput {
+    file: File,
+    book: Workbook,
+    columns: Vec<(String, Type, Format)>,
+    next_row: u32,
+}
+
+fn io_error(error: XlsxError) -> io::Error {
+    if let XlsxError::IoError(error) = error { error } else { io::Error::other(error) }
+}
+
+pub fn start(
+    file: File,
+    scratch: &Path,
+    sheet: Option<&str>,
+    header: bool,
+    columns: &Fields,
+) -> io::Result<Box<dyn Output>> {
+    let prepare = || {
+        let mut book = Workbook::new();
+        book.set_tempdir(scratch)?;
+        // A fixed date, so that the same rows give the same bytes.
+        book.set_properties(&DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1)?));
+        let page = book.add_worksheet_with_constant_memory()?;
+        sheet.map(|name| page.set_name(name)).transpose()?;
+        for (place, (name, ty)) in (0..).zip(columns.iter()) {
+            let usual = if *ty == Type::Timestamp { 22 } else { 12 };
+            page.set_column_width(place, (name.chars().count() + 2).clamp(usual, 60) as f64)?;
+            if header {
+                page.write_string_with_format(0, place, name, &Format::new().set_bold())?.set_freeze_panes(1, 0)?;
+            }
+        }
+        Ok(book)
+    };
+    let columns = columns.iter().map(|(name, ty)| (name.to_owned(), ty.clone(), cell_format(ty))).collect();
+    Ok(Box::new(ExcelOutput { file, book: prepare().map_err(io_error)?, columns, next_row: header.into() }))
+}
+
+fn cell_format(ty: &Type) -> Format {
+    match ty {
+        Type::Date => Format::new().set_num_format("yyyy-mm-dd"),
+        Type::Timestamp => Format::new().set_num_format("yyyy-mm-dd hh:mm:ss"),
+        Type::Decimal(_, scale @ 1..=30) => {
+            Format::new().set_num_format(format!("0.{}", "0".repeat(usize::from(*scale))))
+        }
+        // The general format would show a long id as 1.23E+11.
+        Type::Long | Type::Decimal(_, 0) => Format::new().set_num_format("0"),
+        _ => Format::new(),
+    }
+}
+
+/// What a cell of this type holds as a number, if it holds it exactly.
+fn as_number(text: &str, ty: &Type) -> Option<f64> {
+    match ty {
+        Type::Date | Type::Timestamp => serial(time::parse_timestamp(text)?),
+        Type::Float | Type::Double => text.parse().ok().filter(|value: &f64| value.is_finite()),
+        exact if exact.is_number() => {
+            let number = Number::parse(text)?;
+            text.parse().ok().filter(|_| number.significant_digits().max(number.whole_digits()) <= DOUBLE_DIGITS as i64)
+        }
+        _ => None,
+    }
+}
+
+/// Excel counts whole milliseconds, and its calendar is right only from March 1900 to the end of 9999.
+fn serial(moment: NaiveDateTime) -> Option<f64> {
+    let millis = (moment - NaiveDateTime::from(NaiveDate::from_ymd_opt(1899, 12, 30)?)).num_milliseconds();
+    let is_exact = (moment.year(), moment.month()) >= (1900, 3)
+        && moment.year() <= 9999
+        && moment.nanosecond().is_multiple_of(1_000_000);
+    is_exact.then_some(millis as f64 / 86_400_000.0)
+}
+
+impl ExcelOutput {
+    fn write_rows(&mut self, rows: &RecordBatch) -> io::Result<()> {
+        let page: &mut Worksheet = self.book.worksheet_from_index(0).map_err(io_error)?;
+        let printers: Vec<Printer> = rows.columns().iter().map(|column| Printer::new(column)).collect();
+        for row in 0..rows.num_rows() {
+            if self.next_row == MAX_ROWS {
+                return Err(io::Error::other(format!(
+                    "a sheet holds only {}; write CSV or Parquet",
+                    counted(MAX_ROWS.into(), "row")
+                )));
+            }
+            for ((place, (name, ty, format)), printer) in (0..).zip(&self.columns).zip(&printers) {
+                let Some(text) = printer.to_text(row) else { continue };
+                if text.len() > MAX_CELL_CHARACTERS && text.encode_utf16().count() > MAX_CELL_CHARACTERS {
+                    let (limit, row) = (counted(MAX_CELL_CHARACTERS as u64, "character"), self.next_row + 1);
+                    return Err(io::Error::other(format!(
+                        "a cell holds only {limit}, and {name} has more in row {row}: {}",
+                        quoted(&text)
+                    )));
+                }
+                let written = match as_number(&text, ty) {
+                    Some(number) => page.write_number_with_format(self.next_row, place, number, format),
+                    None if *ty == Type::Boolean => page.write_boolean(self.next_row, place, text == "true"),
+                    None => page.write_string(self.next_row, place, text),
+                };
+                written.map_err(io_error)?;
+            }
+            self.next_row += 1;
+        }
+        Ok(())
+    }
+}
+
+impl Output for ExcelOutput {
+    fn write(&mut self, piece: Piece) -> io::Result<()> {
+        let Piece::Rows(rows) = piece else { unreachable!("a workbook takes rows") };
+        self.write_rows(&rows)
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.book.save_to_writer(&mut self.file).map_err(io_error)
+    }
+}

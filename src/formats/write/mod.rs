@@ -1,0 +1,108 @@
+//! Writers. Text is made on any thread, a batch at a time; a file then takes the pieces in order.
+
+mod excel;
+mod parquet;
+mod text;
+
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use arrow::array::RecordBatch;
+use text::{Delimited, Text};
+
+use super::{Compression, Format, extension, is_json_lines};
+use crate::error::{Result, fail};
+use crate::tally::Tally;
+use crate::value::Fields;
+
+#[derive(Clone, Debug)]
+pub struct Writer {
+    encoder: Encoder,
+    compression: Option<Compression>,
+    columns: Fields,
+}
+
+#[derive(Clone, Debug)]
+enum Encoder {
+    Text(Text),
+    Excel { sheet: Option<String>, header: bool },
+    Parquet,
+}
+
+#[derive(Default)]
+pub struct WriteOptions {
+    pub format: Option<Format>,
+    pub delimiter: Option<String>,
+    pub header: Option<bool>,
+    pub sheet: Option<String>,
+    pub for_spreadsheet: bool,
+}
+
+/// Rows on their way to a file.
+pub enum Piece {
+    Text(Vec<u8>),
+    Rows(RecordBatch),
+}
+
+pub trait Output: Send {
+    fn write(&mut self, piece: Piece) -> io::Result<()>;
+
+    fn finish(self: Box<Self>) -> io::Result<()>;
+}
+
+impl Writer {
+    pub fn new(path: &Path, options: WriteOptions, columns: Fields) -> Result<Self> {
+        let (extension, compression) = extension(path);
+        let header = options.header.unwrap_or(true);
+        let encoder = match options.format.or_else(|| Format::of_path(path)) {
+            None => fail!("end the name in .csv, .tsv, .json, .jsonl, .xlsx or .parquet, or set format"),
+            Some(Format::Xml) => fail!("XML can be read but not written"),
+            Some(Format::Excel | Format::Parquet) if compression.is_some() => {
+                fail!("Excel and Parquet files are compressed already")
+            }
+            Some(Format::Excel) if extension != "xlsx" && Format::of_path(path) == Some(Format::Excel) => {
+                fail!("a workbook is written as .xlsx, not as .{extension}")
+            }
+            Some(Format::Excel) => Encoder::Excel { sheet: excel::check(options.sheet, &columns)?, header },
+            Some(Format::Parquet) => Encoder::Parquet,
+            Some(Format::Json) if is_json_lines(path) => Encoder::Text(Text::JsonLines),
+            Some(Format::Json) => Encoder::Text(Text::JsonArray),
+            Some(Format::Delimited) => {
+                let delimiter = options.delimiter.unwrap_or_else(|| if extension == "tsv" { "\t" } else { "," }.into());
+                Encoder::Text(Text::Delimited(Delimited {
+                    delimiter,
+                    header,
+                    for_spreadsheet: options.for_spreadsheet,
+                }))
+            }
+        };
+        Ok(Self { encoder, compression, columns })
+    }
+
+    pub fn encode(&self, rows: RecordBatch, tally: &Tally) -> Result<Piece> {
+        Ok(match &self.encoder {
+            Encoder::Text(text) => Piece::Text(text.encode(&rows)),
+            Encoder::Excel { .. } => {
+                excel::note_empty_texts(&rows, tally);
+                Piece::Rows(rows)
+            }
+            Encoder::Parquet => Piece::Rows(parquet::encode(&rows, &self.columns)?),
+        })
+    }
+
+    /// `scratch` is a folder for whatever the format has to put aside meanwhile.
+    pub fn start(&self, file: File, scratch: &Path) -> io::Result<Box<dyn Output>> {
+        match &self.encoder {
+            Encoder::Text(text) => text.start(Box::new(file), self.compression, &self.columns),
+            Encoder::Excel { sheet, header } => excel::start(file, scratch, sheet.as_deref(), *header, &self.columns),
+            Encoder::Parquet => parquet::start(file, &self.columns),
+        }
+    }
+
+    /// As [`Self::start`], for text that goes to a stream.
+    pub fn start_stream(&self, stream: Box<dyn io::Write + Send>) -> io::Result<Box<dyn Output>> {
+        let Encoder::Text(text) = &self.encoder else { return Err(io::ErrorKind::Unsupported.into()) };
+        text.start(stream, self.compression, &self.columns)
+    }
+}

@@ -1,0 +1,136 @@
+//! Delimited text, JSON and JSON Lines.
+
+use std::io::{self, Write};
+
+use arrow::array::RecordBatch;
+
+use super::{Output, Piece};
+use crate::formats::Compression;
+use crate::value::Fields;
+use crate::value::cells::Cells;
+use crate::value::print::{NullFields, Printer};
+
+#[derive(Clone, Debug)]
+pub enum Text {
+    Delimited(Delimited),
+    JsonArray,
+    JsonLines,
+}
+
+#[derive(Clone, Debug)]
+pub struct Delimited {
+    pub delimiter: String,
+    pub header: bool,
+    /// A byte order mark, and an apostrophe before text that a spreadsheet would take for a formula.
+    pub for_spreadsheet: bool,
+}
+
+type Stream = Box<dyn Write + Send>;
+
+impl Text {
+    pub fn encode(&self, rows: &RecordBatch) -> Vec<u8> {
+        let mut out = Vec::with_capacity(rows.num_rows() * rows.num_columns() * 8);
+        if let Self::Delimited(delimited) = self {
+            let cells = delimited.cells(rows.num_columns() == 1);
+            let columns: Vec<_> = rows.columns().iter().map(|column| cells.column(column)).collect();
+            for row in 0..rows.num_rows() {
+                cells.row(columns.iter().map(|column| (column, row)), &mut out);
+                out.push(b'\n');
+            }
+            return out;
+        }
+        let (before, after): (&[u8], &[u8]) =
+            if matches!(self, Self::JsonArray) { (b",\n", b"") } else { (b"", b"\n") };
+        let printer = Printer::of_rows(rows);
+        for row in 0..rows.num_rows() {
+            out.extend_from_slice(before);
+            printer.json(row, NullFields::Keep, &mut out);
+            out.extend_from_slice(after);
+        }
+        out
+    }
+
+    pub fn start(
+        &self,
+        stream: Stream,
+        compression: Option<Compression>,
+        columns: &Fields,
+    ) -> io::Result<Box<dyn Output>> {
+        let mut stream = match compression {
+            None => Packed::Plain(stream),
+            Some(Compression::Gzip) => {
+                Packed::Gzip(flate2::write::GzEncoder::new(stream, flate2::Compression::default()))
+            }
+            Some(Compression::Zstd) => Packed::Zstd(zstd::Encoder::new(stream, 0)?),
+        };
+        let opening = match self {
+            Self::Delimited(delimited) => delimited.opening(columns),
+            Self::JsonArray => b"[".to_vec(),
+            Self::JsonLines => vec![],
+        };
+        stream.inner().write_all(&opening)?;
+        Ok(Box::new(TextOutput { stream, is_array: matches!(self, Self::JsonArray), has_rows: false }))
+    }
+}
+
+impl Delimited {
+    fn cells(&self, guards_detection: bool) -> Cells<'_> {
+        let mut cells = Cells::new(&self.delimiter, guards_detection);
+        cells.guards_formulas = self.for_spreadsheet;
+        cells
+    }
+
+    fn opening(&self, columns: &Fields) -> Vec<u8> {
+        let mut out = if self.for_spreadsheet { "\u{feff}".into() } else { Vec::new() };
+        if self.header && !columns.is_empty() {
+            let names = arrow::array::StringViewArray::from_iter_values(columns.names());
+            let cells = self.cells(true);
+            let names = cells.column(&names);
+            cells.row((0..columns.len()).map(|place| (&names, place)), &mut out);
+            out.push(b'\n');
+        }
+        out
+    }
+}
+
+enum Packed {
+    Plain(Stream),
+    Gzip(flate2::write::GzEncoder<Stream>),
+    Zstd(zstd::Encoder<'static, Stream>),
+}
+
+impl Packed {
+    fn inner(&mut self) -> &mut dyn Write {
+        match self {
+            Self::Plain(stream) => stream,
+            Self::Gzip(stream) => stream,
+            Self::Zstd(stream) => stream,
+        }
+    }
+}
+
+struct TextOutput {
+    stream: Packed,
+    is_array: bool,
+    has_rows: bool,
+}
+
+impl Output for TextOutput {
+    fn write(&mut self, piece: Piece) -> io::Result<()> {
+        let Piece::Text(text) = piece else { unreachable!("text is encoded as text") };
+        let first_comma = usize::from(self.is_array && !self.has_rows && !text.is_empty());
+        self.has_rows |= !text.is_empty();
+        self.stream.inner().write_all(&text[first_comma..])
+    }
+
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        if self.is_array {
+            self.stream.inner().write_all(b"\n]\n")?;
+        }
+        match self.stream {
+            Packed::Plain(mut stream) => stream.flush(),
+            Packed::Gzip(stream) => stream.finish()?.flush(),
+            Packed::Zstd(stream) => stream.finish()?.flush(),
+        }
+    }
+}

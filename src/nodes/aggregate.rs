@@ -1,0 +1,110 @@
+//! Aggregate: one row for each group.
+
+use super::context::untyped;
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
+use crate::error::{Error, Result, fail};
+use crate::expr::{self, Expr};
+use crate::plan::{Aggregate, Measure, Step};
+use crate::value::Fields;
+
+pub const KIND: Kind = Kind {
+    name: "aggregate",
+    title: "Aggregate",
+    help: "Groups rows, then counts, sums or collects",
+    role: Role::Summarise,
+    icon: "SIGMA",
+    inputs: 1,
+    outputs: super::one_output,
+    settings: &[&GROUP_BY, &COLUMNS],
+    summary: |node| match GROUP_BY.lines(node).as_slice() {
+        [] => format!("{} of all rows", super::names_in(&COLUMNS.lines(node))),
+        keys => format!("by {}", super::names_in(keys)),
+    },
+    build,
+};
+
+const GROUP_BY: Setting = Setting::new(
+    "group_by",
+    "Group by",
+    Editor::Lines(Lines::Keys),
+    "Columns, or `name = expression`. With none, all rows are one group",
+);
+const COLUMNS: Setting = Setting::new(
+    "columns",
+    "Aggregates",
+    Editor::Lines(Lines::Aggregates),
+    "Lines such as `total = sum(amount)`, or `each(...)` rules",
+);
+
+fn build(context: &mut Context) -> Result<Built> {
+    let (node, input) = (context.node, context.inputs[0]);
+    if GROUP_BY.lines(node).is_empty() && COLUMNS.lines(node).is_empty() {
+        return Err(COLUMNS.error(Error::unfinished("choose what to group by, or add an aggregate")));
+    }
+    let mut grouping = Grouping { step: Aggregate { keys: vec![], measures: vec![] }, columns: Fields::default() };
+    for (name, key) in context.mapping(&GROUP_BY, input)? {
+        let name = grouping.add_column(&name, &key);
+        grouping.step.keys.push((name, key));
+    }
+    let keys = grouping.columns.clone();
+    let lines = context.each_line(&COLUMNS, |context, line| {
+        let mut computed = Vec::new();
+        for column in context.line(line, input, true)? {
+            match (keys.get(&column.name), column.from_rule) {
+                (Some(_), true) => {}
+                (Some(_), false) => fail!("\"{}\" is already a key; give this another name", column.name),
+                (None, _) => {
+                    let (name, value) = untyped(column)?;
+                    computed.push((name.clone(), grouping.per_group(&name, value)?));
+                }
+            }
+        }
+        Ok(computed)
+    })?;
+    let groups = context.add(Some(input), Step::Aggregate(grouping.step), grouping.columns);
+    Ok(context.select(groups, super::context::every_column(&keys).chain(lines.concat())).into())
+}
+
+struct Grouping {
+    step: Aggregate,
+    columns: Fields,
+}
+
+impl Grouping {
+    fn add_column(&mut self, wanted: &str, value: &Expr) -> String {
+        let name = self.columns.unused_name(wanted);
+        self.columns.set(&name, value.ty.clone());
+        name
+    }
+
+    /// Rewrites an expression over rows as one over groups, adding the measures that it reads.
+    fn per_group(&mut self, name: &str, mut value: Expr) -> Result<Expr> {
+        if let Some((key, _)) = self.step.keys.iter().find(|(_, key)| *key == value) {
+            return Ok(Expr::column(key, &value.ty));
+        }
+        match value.kind {
+            expr::Kind::Aggregate(reduction) => {
+                let name = self.add_column(name, &value);
+                self.step.measures.push(Measure {
+                    name: name.clone(),
+                    reduction,
+                    of: value.args.pop(),
+                    ty: value.ty.clone(),
+                });
+                Ok(Expr::column(&name, &value.ty))
+            }
+            expr::Kind::Column(column) => {
+                fail!(
+                    "\"{column}\" differs from row to row. Group by it, or put it in an aggregate such as first({column})"
+                )
+            }
+            _ => {
+                value.args = std::mem::take(&mut value.args)
+                    .into_iter()
+                    .map(|arg| self.per_group(name, arg))
+                    .collect::<Result<_>>()?;
+                Ok(value)
+            }
+        }
+    }
+}

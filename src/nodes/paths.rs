@@ -1,0 +1,88 @@
+//! The paths of sources and sinks: their parameters, and keeping them right when a flow moves.
+
+use std::path::{Component, Path, PathBuf};
+
+use arrow::array::{Array, AsArray};
+
+use super::{Context, Editor, Setting};
+use crate::error::{Error, Result};
+use crate::expr::Scope;
+use crate::flow::{Flow, Node};
+use crate::formats::Format;
+use crate::formats::files::real_path;
+use crate::value::{Fields, Type};
+
+/// The path with each `{$name}` filled in and a leading `~` spelled out.
+pub(super) fn expanded(context: &Context, setting: &Setting, if_missing: &str) -> Result<String> {
+    let expand = || {
+        let mut rest = setting.text(context.node).ok_or_else(|| Error::unfinished(if_missing))?;
+        if rest.contains("://") {
+            return Err(Error::invalid("only files on this computer can be read or written"));
+        }
+        let mut path = String::new();
+        if let Some((below, home)) = rest.strip_prefix("~/").zip(dirs::home_dir()) {
+            (path, rest) = (format!("{}/", home.display()), below);
+        }
+        while let Some((before, after)) = rest.split_once("{$") {
+            let (name, after) = after.split_once('}').ok_or_else(|| Error::invalid("{$ is never closed with }"))?;
+            let value = Scope::new(&Fields::default(), context.parameters)
+                .parameter(name)?
+                .widened(&Type::String)
+                .constant()?;
+            if value.is_null(0) {
+                return Err(Error::invalid(format!("the parameter \"{name}\" is null")));
+            }
+            path.extend([before, value.as_string_view().value(0)]);
+            rest = after;
+        }
+        Ok(path + rest)
+    };
+    expand().map_err(|error| setting.error(error))
+}
+
+/// The format that is chosen, else the one that the path's extension stands for.
+pub(super) fn format(node: &Node, chosen: &Setting, path: &Setting) -> Option<Format> {
+    chosen.text(node).and_then(Format::named).or_else(|| Format::of_path(Path::new(path.text(node)?)))
+}
+
+pub(super) fn file_name(node: &Node, path: &Setting) -> Option<String> {
+    Some(Path::new(path.text(node)?).file_name()?.to_string_lossy().into_owned())
+}
+
+/// How a flow in `folder` should name `path`: relative where the two are near each other, so that they can move together.
+pub fn as_written(path: &Path, folder: &Path) -> String {
+    const MOST_STEPS_UP: usize = 2;
+    let (path, folder) = (real_path(path), real_path(folder));
+    let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
+    let steps_up = folder.components().count() - shared;
+    let is_near = steps_up == 0
+        || steps_up <= MOST_STEPS_UP && folder.components().take(shared).any(|it| matches!(it, Component::Normal(_)));
+    let written = match is_near {
+        true => std::iter::repeat_n(Component::ParentDir, steps_up)
+            .chain(path.components().skip(shared))
+            .collect::<PathBuf>(),
+        false => path,
+    };
+    let written = written.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    if written.is_empty() { ".".into() } else { written }
+}
+
+/// Rewrites the relative paths of a flow that moves from one folder to another, so that they lead where they did.
+pub fn relocate(flow: &mut Flow, from: &Path, to: &Path) {
+    if real_path(from) == real_path(to) {
+        return;
+    }
+    for node in &mut flow.nodes {
+        let settings = super::kind(&node.kind).map_or(&[][..], |kind| kind.settings);
+        for setting in
+            settings.iter().filter(|setting| matches!(setting.editor, Editor::InputPath | Editor::OutputPath))
+        {
+            // A parameter at the start may hold a whole path.
+            let is_relative =
+                |path: &&str| Path::new(path).is_relative() && !path.starts_with("{$") && !path.starts_with("~/");
+            if let Some(moved) = setting.text(node).filter(is_relative).map(|path| as_written(&from.join(path), to)) {
+                node.settings.insert(setting.key.to_owned(), moved.into());
+            }
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The `rejected` port. A reader marks bad records in an extra column, and two filters part them from the rest.
+
+use super::context::every_column;
+use super::{Built, Context, Setting};
+use crate::error::Result;
+use crate::expr::{Expr, functions};
+use crate::flow::Node;
+use crate::formats::chunk::Reject;
+use crate::plan::{RelationId, Step};
+use crate::value::{Fields, Type};
+
+const PORT: &str = "rejected";
+
+pub fn is_wanted(on_error: &Setting, node: &Node) -> bool {
+    on_error.text(node) == Some("reject")
+}
+
+pub fn outputs(on_error: &Setting, node: &Node) -> Vec<&'static str> {
+    if is_wanted(on_error, node) { vec!["", PORT] } else { vec![""] }
+}
+
+/// Adds the extra column, and gives its name.
+pub fn add_column(columns: &mut Fields, from_file: bool) -> String {
+    let name = columns.unused_name("(rejected)");
+    columns.set(&name, Type::Struct(Reject::fields(from_file)));
+    name
+}
+
+pub fn split(context: &mut Context, rows: RelationId, marker: Option<&str>) -> Result<Built> {
+    let columns = context.columns(rows);
+    let Some((marker, ty @ Type::Struct(details))) = marker.and_then(|name| Some((name, columns.get(name)?))) else {
+        return Ok(rows.into());
+    };
+    let is_good = functions::call("isNull", vec![Expr::column(marker, ty)])?;
+    let bad = context.add(Some(rows), Step::Filter(functions::call("not", vec![is_good.clone()])?), columns.clone());
+    let bad = context.select(
+        bad,
+        details.iter().map(|(name, field)| (name.to_owned(), Expr::column(marker, ty).field(name, field.clone()))),
+    );
+    let good = context.add(Some(rows), Step::Filter(is_good), columns.clone());
+    let good = context.reshape(good, every_column(&columns).filter(|(name, _)| name != marker));
+    Ok(Built { outputs: vec![("", good), (PORT, bad)], ..Built::default() })
+}

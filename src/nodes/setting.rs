@@ -1,0 +1,137 @@
+//! The declaration of a setting, and reading its value from a node.
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::flow::Node;
+use crate::words;
+
+pub struct Setting {
+    /// As in the flow file.
+    pub key: &'static str,
+    pub label: &'static str,
+    pub help: &'static str,
+    pub editor: Editor,
+    /// Whether it has any bearing, given the node's other settings.
+    pub applies: fn(&Node) -> bool,
+    /// Most flows leave it alone.
+    pub is_advanced: bool,
+}
+
+/// What a setting holds, and so how it is edited.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Editor {
+    InputPath,
+    OutputPath,
+    /// With what to show while it is empty.
+    Text(&'static str),
+    Count,
+    /// With its default.
+    Flag(bool),
+    /// A flag that is worked out when it is not set.
+    DetectedFlag,
+    /// The first is the default.
+    Choice(&'static [(&'static str, &'static str)]),
+    /// A choice that is worked out when it is not set.
+    DetectedChoice(&'static [(&'static str, &'static str)]),
+    /// With what happens when it is not set.
+    Delimiter(&'static str),
+    /// The path to a source's rows.
+    Records,
+    /// One of the node's output columns.
+    Column,
+    /// Paths to arrays of the input.
+    Arrays,
+    /// One of the arrays being unrolled, or one above them.
+    Root,
+    Lines(Lines),
+}
+
+/// What the lines of a list are for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lines {
+    /// `id as long`
+    Declarations,
+    /// The columns to keep. None keeps all.
+    Mapping,
+    Parsed,
+    Stringified,
+    Keys,
+    Aggregates,
+}
+
+impl Setting {
+    pub const fn new(key: &'static str, label: &'static str, editor: Editor, help: &'static str) -> Self {
+        Self { key, label, help, editor, applies: |_| true, is_advanced: false }
+    }
+
+    pub const fn when(self, applies: fn(&Node) -> bool) -> Self {
+        Self { applies, ..self }
+    }
+
+    pub const fn advanced(self) -> Self {
+        Self { is_advanced: true, ..self }
+    }
+
+    pub fn error(&self, error: Error) -> Error {
+        error.in_setting(self.key)
+    }
+
+    pub(super) fn check(&self, value: &Value) -> Result<()> {
+        let wanted = match (self.editor, value) {
+            (_, Value::Null) => return Ok(()),
+            (Editor::Count, _) => (!value.is_u64()).then_some("a whole number, 0 or more"),
+            (Editor::Flag(_) | Editor::DetectedFlag, _) => (!value.is_boolean()).then_some("true or false"),
+            (Editor::Arrays | Editor::Lines(_), _) => {
+                (!value.as_array().is_some_and(|lines| lines.iter().all(Value::is_string)))
+                    .then_some("a list of texts, like [\"id\"]")
+            }
+            (Editor::Choice(options) | Editor::DetectedChoice(options), Value::String(chosen))
+                if options.iter().all(|it| it.0 != chosen) =>
+            {
+                return Err(self.error(Error::invalid(words::unknown(
+                    "choice",
+                    chosen,
+                    options.iter().map(|option| option.0),
+                ))));
+            }
+            _ => (!value.is_string()).then_some("text in quotes"),
+        };
+        wanted.map_or(Ok(()), |wanted| Err(self.error(Error::invalid(format!("this must be {wanted}, not {value}")))))
+    }
+
+    /// Empty text is not set. A choice that is not set is its default.
+    pub fn text<'a>(&self, node: &'a Node) -> Option<&'a str> {
+        let default = if let Editor::Choice(options) = self.editor { Some(options[0].0) } else { None };
+        node.settings.get(self.key).and_then(Value::as_str).filter(|text| !text.is_empty()).or(default)
+    }
+
+    pub fn flag(&self, node: &Node) -> Option<bool> {
+        let default = if let Editor::Flag(default) = self.editor { Some(default) } else { None };
+        node.settings.get(self.key).and_then(Value::as_bool).or(default)
+    }
+
+    pub fn is_on(&self, node: &Node) -> bool {
+        self.flag(node) == Some(true)
+    }
+
+    pub fn count(&self, node: &Node) -> Option<usize> {
+        node.settings.get(self.key)?.as_u64()?.try_into().ok()
+    }
+
+    /// Blank lines are left out.
+    pub fn lines<'a>(&self, node: &'a Node) -> Vec<&'a str> {
+        let lines = node.settings.get(self.key).and_then(Value::as_array).into_iter().flatten();
+        lines.filter_map(Value::as_str).filter(|line| !line.trim().is_empty()).collect()
+    }
+
+    pub fn delimiter(&self, node: &Node) -> Result<Option<String>> {
+        match self.text(node) {
+            Some("\\t" | "tab") => Ok(Some("\t".into())),
+            Some(other) if other.contains(['"', '\r', '\n']) => {
+                Err(self.error(Error::invalid("a quote or a line end cannot be the delimiter")))
+            }
+            other => Ok(other.map(str::to_owned)),
+        }
+    }
+}

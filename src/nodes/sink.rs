@@ -1,0 +1,115 @@
+//! Sink: writes a file.
+
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, paths};
+use crate::error::{Error, Result};
+use crate::flow::{Node, is_flow_file};
+use crate::formats::Format;
+use crate::formats::write::{WriteOptions, Writer};
+use crate::plan::{RelationId, Step, Write};
+use crate::words;
+
+pub const KIND: Kind = Kind {
+    name: "sink",
+    title: "Sink",
+    help: "Writes CSV, JSON, Excel or Parquet",
+    role: Role::Write,
+    icon: "FLOPPY_DISK",
+    inputs: 1,
+    outputs: |_| vec![],
+    settings: &[&PATH, &FORMAT, &COLUMNS, &DELIMITER, &HEADER, &SHEET, &SPREADSHEET, &FILE_PER],
+    summary: |node| paths::file_name(node, &PATH).unwrap_or_default(),
+    build,
+};
+
+const FORMATS: &[(&str, &str)] =
+    &[("json", "JSON"), ("delimited", "Delimited text"), ("excel", "Excel"), ("parquet", "Parquet")];
+
+const PATH: Setting = Setting::new(
+    "path",
+    "File",
+    Editor::OutputPath,
+    "`.json` is an array and `.jsonl` a row a line; `.gz` and `.zst` compress text. Missing folders are created",
+);
+const FORMAT: Setting =
+    Setting::new("format", "Format", Editor::DetectedChoice(FORMATS), "By default, what the file's extension says");
+const COLUMNS: Setting = Setting::new(
+    "columns",
+    "Columns",
+    Editor::Lines(Lines::Mapping),
+    "The columns to write. With none, all are written",
+);
+const DELIMITER: Setting = Setting::new(
+    "delimiter",
+    "Delimiter",
+    Editor::Delimiter("By extension"),
+    "A comma by default, and a tab for `.tsv`",
+)
+.when(|node| is(node, &[Format::Delimited]))
+.advanced();
+const HEADER: Setting =
+    Setting::new("header", "Write a header", Editor::Flag(true), "Whether the first row names the columns")
+        .when(|node| is(node, &[Format::Delimited, Format::Excel]))
+        .advanced();
+const SHEET: Setting = Setting::new("sheet", "Sheet", Editor::Text("Sheet1"), "The name of the sheet")
+    .when(|node| is(node, &[Format::Excel]))
+    .advanced();
+const SPREADSHEET: Setting = Setting::new(
+    "spreadsheet",
+    "For a spreadsheet",
+    Editor::Flag(false),
+    "Starts with a byte order mark, and puts an apostrophe before text that could be taken for a formula",
+)
+.when(|node| is(node, &[Format::Delimited]))
+.advanced();
+const FILE_PER: Setting = Setting::new(
+    "file_per",
+    "A file for each",
+    Editor::Column,
+    "Writes a file for each value of this column, in place of the `*` in the file's name",
+)
+.advanced();
+
+fn is(node: &Node, formats: &[Format]) -> bool {
+    paths::format(node, &FORMAT, &PATH).is_some_and(|format| formats.contains(&format))
+}
+
+fn build(context: &mut Context) -> Result<Built> {
+    let mut rows = context.inputs[0];
+    if !COLUMNS.lines(context.node).is_empty() {
+        let mapping = context.mapping(&COLUMNS, rows)?;
+        rows = context.select(rows, mapping);
+    }
+    // The rows can be previewed before there is anywhere to write them.
+    let writes = write(context, rows).map_err(|error| context.problems.push(PATH.error(error))).ok();
+    Ok(Built { writes, ..rows.into() })
+}
+
+fn write(context: &mut Context, mut rows: RelationId) -> Result<Write> {
+    let (node, columns) = (context.node, context.columns(rows));
+    let path = context.folder.join(paths::expanded(context, &PATH, "name a file to write, such as out/result.csv")?);
+    if is_flow_file(&path) {
+        return Err(Error::invalid("that is the name of a flow, which a sink does not write over"));
+    }
+    let file_per = FILE_PER.text(node).map(|name| match columns.find(name)? {
+        Some((name, _)) => Ok(name.to_owned()),
+        None if columns.open => Ok(name.to_owned()),
+        None => Err(Error::new(words::unknown("column", name, columns.names()))),
+    });
+    let file_per = file_per.transpose().map_err(|error| FILE_PER.error(error))?;
+    if path.file_name().unwrap_or_default().to_string_lossy().matches('*').count() != usize::from(file_per.is_some()) {
+        return Err(Error::invalid(
+            "the file's name must have one * where file_per is set, as in out/*.csv, and none otherwise",
+        ));
+    }
+    if let Some(column) = file_per.as_ref().filter(|_| !columns.open) {
+        rows = context.add(Some(rows), Step::Cluster(column.clone()), columns.clone());
+    }
+    let options = WriteOptions {
+        format: FORMAT.text(node).and_then(Format::named),
+        delimiter: DELIMITER.delimiter(node)?,
+        header: HEADER.flag(node),
+        sheet: SHEET.text(node).map(str::to_owned),
+        for_spreadsheet: SPREADSHEET.is_on(node),
+    };
+    Ok(Write { rows, writer: Writer::new(&path, options, columns)?, path, file_per })
+}

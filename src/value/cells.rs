@@ -1,0 +1,99 @@
+//! Values as the cells of delimited text. Null is nothing, and empty text is `""`.
+
+use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::DataType;
+
+use super::print::Printer;
+
+/// Of two that fit a file equally well a reader takes the later, since commas also turn up inside numbers and names.
+pub const USUAL_DELIMITERS: [&str; 4] = ["|", ",", ";", "\t"];
+
+/// Prints cells, quoting those that need it.
+pub struct Cells<'a> {
+    delimiter: &'a str,
+    /// Puts an apostrophe before text that a spreadsheet would take for a formula.
+    pub guards_formulas: bool,
+    needs_quotes: [bool; 256],
+}
+
+pub struct CellColumn<'a> {
+    printer: Printer<'a>,
+    is_text: bool,
+    may_need_quotes: bool,
+}
+
+impl<'a> Cells<'a> {
+    /// With `guards_detection`, any usual delimiter is quoted, or a reader could take it for this file's.
+    pub fn new(delimiter: &'a str, guards_detection: bool) -> Self {
+        let others = USUAL_DELIMITERS.iter().filter(|_| guards_detection).flat_map(|other| other.bytes());
+        let mut needs_quotes = [false; 256];
+        others
+            .chain(delimiter.bytes().take(1))
+            .chain(*b"\"\r\n")
+            .for_each(|byte| needs_quotes[usize::from(byte)] = true);
+        Self { delimiter, guards_formulas: false, needs_quotes }
+    }
+
+    pub fn column<'c>(&self, array: &'c dyn Array) -> CellColumn<'c> {
+        let is_plain_number = array.data_type().is_numeric() && USUAL_DELIMITERS.contains(&self.delimiter);
+        CellColumn {
+            printer: Printer::new(array),
+            is_text: *array.data_type() == DataType::Utf8View,
+            may_need_quotes: !is_plain_number,
+        }
+    }
+
+    #[inline]
+    pub fn row<'c>(&self, cells: impl Iterator<Item = (&'c CellColumn<'c>, usize)>, out: &mut Vec<u8>) {
+        for (place, (column, row)) in cells.enumerate() {
+            match self.delimiter.as_bytes() {
+                _ if place == 0 => {}
+                [byte] => out.push(*byte),
+                several => out.extend_from_slice(several),
+            }
+            if column.printer.is_null(row) {
+                continue;
+            }
+            let start = out.len();
+            column.printer.text(row, out);
+            if self.guards_formulas
+                && column.is_text
+                && out[start..].trim_ascii_start().first().is_some_and(|first| b"=+-@".contains(first))
+            {
+                out.insert(start, b'\'');
+            }
+            if column.may_need_quotes
+                && (out.len() == start || out[start..].iter().any(|byte| self.needs_quotes[usize::from(*byte)]))
+            {
+                quote(out, start);
+            }
+        }
+    }
+}
+
+/// Puts what follows `start` in quotes, moving it from the back so that nothing is copied twice.
+fn quote(out: &mut Vec<u8>, start: usize) {
+    let end = out.len();
+    out.resize(end + memchr::memchr_iter(b'"', &out[start..]).count() + 2, b'"');
+    let mut to = out.len() - 1;
+    for from in (start..end).rev() {
+        let byte = out[from];
+        out[to - 1] = byte;
+        out[to - 2] = b'"';
+        to -= 1 + usize::from(byte == b'"');
+    }
+}
+
+/// Each struct's fields, or each array's elements, as one line of delimited text.
+pub fn as_lines(values: &ArrayRef, delimiter: &str) -> ArrayRef {
+    let cells = Cells::new(delimiter, false);
+    if let Some(lists) = values.as_list_opt::<i32>() {
+        let (elements, offsets) = (cells.column(lists.values()), lists.value_offsets());
+        return Printer::map(values, |_, row, out| {
+            cells.row((offsets[row]..offsets[row + 1]).map(|it| (&elements, it as usize)), out)
+        });
+    }
+    let fields = values.as_struct_opt().map_or(std::slice::from_ref(values), |structs| structs.columns());
+    let fields: Vec<_> = fields.iter().map(|field| cells.column(field)).collect();
+    Printer::map(values, |_, row, out| cells.row(fields.iter().map(|field| (field, row)), out))
+}
