@@ -12,6 +12,8 @@ pub struct Tally(Arc<Mutex<Findings>>);
 pub struct Findings {
     pub rejected: u64,
     pub conversions_to_null: u64,
+    /// For each array that was unrolled, how many times it was empty, null or missing.
+    pub without_elements: BTreeMap<String, u64>,
     #[serde(serialize_with = "notes_in_order")]
     notes: BTreeMap<NoteKind, Vec<String>>,
 }
@@ -30,6 +32,7 @@ pub enum NoteKind {
     RepeatedKey,
     UnreadValues,
     EmptyText,
+    RepeatedValue,
 }
 
 /// Ten thousand files with the same oddity must not bury the rest of the report.

@@ -4,11 +4,9 @@ use std::fmt::Arguments;
 use std::io::{IsTerminal, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
-use indicatif::HumanCount;
 
-use crate::engine::{NodeReport, Report};
+use crate::engine::Report;
 use crate::error::{Cause, Error};
-use crate::words;
 
 /// Unlike `eprintln`, this does not panic when no one is listening.
 pub fn say(line: Arguments) {
@@ -37,22 +35,9 @@ pub fn remarks(report: &Report) {
 pub fn report(report: &Report, seconds: f64) {
     let width = report.nodes.iter().map(|node| node.name.chars().count()).max().unwrap_or(0);
     for node in &report.nodes {
-        say(format_args!("{:width$}  {}", node.name, what_it_did(node)));
+        say(format_args!("{:width$}  {}", node.name, node.summary()));
     }
     remarks(report);
     say(format_args!("Done in {seconds:.2} s"));
 }
 
-fn what_it_did(node: &NodeReport) -> String {
-    let Some(rows_out) = node.rows_out else { return "not run: it leads to no sink".into() };
-    let rows = words::counted(rows_out, "row");
-    match (node.rows_in, node.files.as_slice()) {
-        (None, _) => format!("{rows} read"),
-        (Some(rows_in), []) => format!("{} in, {rows} out", HumanCount(rows_in)),
-        (_, [file]) => {
-            let here = std::env::current_dir().unwrap_or_default();
-            format!("{rows} written to {}", file.strip_prefix(here).unwrap_or(file).display())
-        }
-        (_, files) => format!("{rows} written to {}", words::counted(files.len() as u64, "file")),
-    }
-}

@@ -1,7 +1,8 @@
 //! Lets another thread watch a job and cancel it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::error::{Error, Result};
 use crate::formats::Meter;
@@ -18,6 +19,7 @@ struct Pass {
     phase: Phase,
     meter: Meter,
     total_bytes: u64,
+    rows: HashMap<String, Arc<AtomicU64>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,6 +46,8 @@ impl Phase {
 }
 
 impl Control {
+ fn pass(&self) -> MutexGuard<'_, Pass> { self.pass.lock().unwrap_or_else(PoisonError::into_inner) }
+
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);
     }
@@ -53,7 +57,7 @@ impl Control {
     }
 
     pub fn progress(&self) -> Progress {
-        let pass = self.pass.lock().unwrap_or_else(PoisonError::into_inner);
+        let pass = self.pass();
         Progress {
             phase: pass.phase,
             read_bytes: pass.meter.bytes().min(pass.total_bytes),
@@ -61,9 +65,18 @@ impl Control {
         }
     }
 
+    /// The rows that a node has given so far in a run.
+    pub fn rows(&self, node: &str) -> Option<u64> {
+        Some(self.pass().rows.get(node)?.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn watch(&self, rows: HashMap<String, Arc<AtomicU64>>) {
+        self.pass().rows = rows;
+    }
+
     pub(super) fn begin(&self, phase: Phase, total_bytes: u64) -> Meter {
         let meter = Meter::default();
-        *self.pass.lock().unwrap_or_else(PoisonError::into_inner) = Pass { phase, meter: meter.clone(), total_bytes };
+        *self.pass() = Pass { phase, meter: meter.clone(), total_bytes, rows: HashMap::new() };
         meter
     }
 }

@@ -12,11 +12,20 @@ use super::{Control, Engine, Phase, Reach, grouping, unroll};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::expr::lower::Lowering;
-use crate::formats::chunk::{Batches, Reading, Reject};
+use crate::formats::chunk::{Batches, ORIGIN_COLUMN, Reading, Reject};
 use crate::formats::{Chunks, Meter};
 use crate::plan::{Need, Parse, Plan, Relation, RelationId, Scan, Step};
 use crate::tally::Tally;
 use crate::value::arrays;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// To find the shape of parsed texts.
+    Survey,
+    Rows,
+    /// Rows, each with the record that it came from.
+    Origins,
+}
 
 pub struct Execution {
     /// In the order asked for.
@@ -34,7 +43,7 @@ impl Engine {
         targets: &[RelationId],
         reach: Reach,
         control: &Control,
-        phase: Phase,
+        purpose: Purpose,
     ) -> Result<Execution> {
         let needs = plan.needs(targets);
         let needed = || {
@@ -50,7 +59,8 @@ impl Engine {
             .chain(targets.iter().copied())
             .for_each(|id| readers[id] += 1);
         let bytes = |relation: &Relation| if let Step::Scan(scan) = &relation.step { scan.source.bytes() } else { 0 };
-        let meter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
+        let phase = if purpose == Purpose::Survey { Phase::Scanning } else { Phase::Running };
+let meter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
 
         let mut execution = Execution { targets: vec![], tallies: HashMap::new(), counts: HashMap::new() };
         let mut waiting: HashMap<RelationId, Vec<Rows>> = HashMap::new();
@@ -61,13 +71,13 @@ impl Engine {
             let tally = execution.tallies.entry(relation.node.clone()).or_default().clone();
             let node = relation.node.clone();
             let rows = match (&relation.step, relation.input.map(|input| take(&mut waiting, input))) {
-                (Step::Scan(scan), _) => self.scan(scan, need, reach, tally, &meter, control),
+                (Step::Scan(scan), _) => self.scan(scan, reading(scan, need, purpose, tally), reach, &meter, control),
                 (_, None) => unreachable!("only a scan has no input"),
                 (Step::Project(columns), Some(rows)) => {
                     project(rows, columns.iter().filter(|(name, _)| need.field(name).is_some()), tally)
                 }
                 (Step::Filter(condition), Some(rows)) => filter(rows, condition, tally),
-                (Step::Unroll(step), Some(rows)) => rows.flat_map(unroll::step(step.clone())),
+                (Step::Unroll(step), Some(rows)) => rows.flat_map(unroll::step(step.clone(), tally)),
                 (Step::Parse(step), Some(rows)) => parse(rows, step.clone(), tally),
                 (Step::Number(name), Some(rows)) => rows.numbered(name.clone()),
                 (Step::Aggregate(step), Some(rows)) => grouping::aggregate(self.session()?, rows, step, tally),
@@ -82,33 +92,24 @@ impl Engine {
         Ok(execution)
     }
 
-    fn scan(
-        &self,
-        scan: &Scan,
-        need: &Need,
-        reach: Reach,
-        tally: Tally,
-        meter: &Meter,
-        control: &Control,
-    ) -> Result<Rows> {
+    fn scan(&self, scan: &Scan, reading: Arc<Reading>, reach: Reach, meter: &Meter, control: &Control) -> Result<Rows> {
         let chunks: Chunks = if reach == Reach::Sample || scan.survey.sample_is_everything {
             meter.add(scan.source.bytes());
             Box::new(scan.survey.sample.clone().into_iter().map(Ok))
         } else {
-            scan.source.chunks(self.options.chunk_bytes, tally.clone(), meter.clone())
+            scan.source.chunks(self.options.chunk_bytes, reading.tally.clone(), meter.clone())
         };
-        let mut layout = scan.layout.clone();
-        layout.narrow(need);
-        let reading = Arc::new(Reading {
-            layout,
-            file_column: scan.file_column.clone(),
-            rejected_column: scan.rejected_column.clone(),
-            tally,
-        });
         let schema = reading.empty_batch()?.schema();
         let batches = stream::iter(chunks).map_ok(move |chunk| -> Batches { chunk.batches(reading.clone()) });
         Ok(Rows::new(schema, batches.boxed(), self.options.threads, control))
     }
+}
+
+fn reading(scan: &Scan, need: &Need, purpose: Purpose, tally: Tally) -> Arc<Reading> {
+    let mut layout = scan.layout.clone();
+    layout.narrow(need);
+    let (file_column, rejected_column) = (scan.file_column.clone(), scan.rejected_column.clone());
+    Arc::new(Reading { layout, file_column, rejected_column, keeps_origins: purpose == Purpose::Origins, tally })
 }
 
 pub(super) fn project<'a>(rows: Rows, columns: impl Iterator<Item = &'a (String, Expr)>, tally: Tally) -> Result<Rows> {
@@ -119,7 +120,8 @@ pub(super) fn project<'a>(rows: Rows, columns: impl Iterator<Item = &'a (String,
         let columns = compiled
             .iter()
             .map(|(name, value)| Ok((name.clone(), value.evaluate(&batch).map_err(|error| error.prefixed(name))?)));
-        arrays::batch(columns.collect::<Result<_>>()?, batch.num_rows())
+        let origin = batch.column_by_name(ORIGIN_COLUMN).map(|origin| Ok((ORIGIN_COLUMN.to_owned(), origin.clone())));
+        arrays::batch(columns.chain(origin).collect::<Result<_>>()?, batch.num_rows())
     })
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
+use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::execute::Execution;
@@ -52,6 +53,25 @@ impl Report {
 }
 
 impl NodeReport {
+    /// "3 in, 16 out, 1 had no topping"
+    pub fn account(&self) -> Option<String> {
+        let mut parts = vec![format!("{} in", HumanCount(self.rows_in?)), format!("{} out", HumanCount(self.rows_out?))];
+        parts.extend(self.findings.without_elements.iter().map(|(array, count)| format!("{} had no {array}", HumanCount(*count))));
+        Some(parts.join(", "))
+    }
+
+    pub fn summary(&self) -> String {
+        let Some(rows) = self.rows_out.map(|rows| words::counted(rows, "row")) else { return "not run: it leads to no sink".into() };
+        match self.files.as_slice() {
+            [] => self.account().unwrap_or(format!("{rows} read")),
+            [file] => {
+                let here = std::env::current_dir().unwrap_or_default();
+                format!("{rows} written to {}", file.strip_prefix(here).unwrap_or(file).display())
+            }
+            files => format!("{rows} written to {}", words::counted(files.len() as u64, "file")),
+        }
+    }
+
     /// Everything about this node that was not just as the input had it.
     pub fn remarks(&self) -> Vec<String> {
         let Findings { rejected, conversions_to_null, .. } = self.findings;

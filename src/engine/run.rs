@@ -3,7 +3,8 @@
 use futures::future::{join_all, try_join_all};
 use futures::{TryFutureExt, TryStreamExt};
 
-use super::{Checked, Control, Engine, Job, Phase, Reach, Report, outputs, staging};
+use super::execute::Purpose;
+use super::{Checked, CheckedNode, Control, Engine, Job, Reach, Report, outputs, staging};
 use crate::error::{Error, Result};
 
 impl Engine {
@@ -28,7 +29,9 @@ impl Engine {
             return Err(Error::unfinished("the flow has no sink, so there is nothing to write"));
         }
         let targets: Vec<_> = sinks.iter().map(|(_, write)| write.rows).collect();
-        let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Phase::Running).await?;
+        let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Purpose::Rows).await?;
+        let count = |node: &CheckedNode| execution.counts.get(&node.built.outputs.first()?.1).cloned();
+        control.watch(checked.nodes.iter().filter_map(|(name, node)| Some((name.clone(), count(node)?))).collect());
         let writing = std::mem::take(&mut execution.targets).into_iter().zip(&sinks).map(|(rows, (name, write))| {
             let written = outputs::write(rows, write, execution.tallies.entry((*name).to_owned()).or_default().clone());
             written.map_ok(|staging| (*name, staging)).map_err(|error| error.in_node(name))
@@ -60,7 +63,7 @@ impl Engine {
         };
         self.runtime.block_on(async {
             let targets: Vec<_> = ports().map(|(_, rows)| rows).collect();
-            let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Phase::Running).await?;
+            let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Purpose::Rows).await?;
             let drained = std::mem::take(&mut execution.targets)
                 .into_iter()
                 .map(|rows| rows.compute(|_| Ok(())).try_collect::<()>());

@@ -6,6 +6,7 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::execute::Purpose;
 use super::rows::in_parallel;
 use super::{Control, Engine, Phase, Reach};
 use crate::error::Result;
@@ -82,7 +83,7 @@ impl<'a> Surveys<'a> {
     fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
         let (parser, name) = (parser.clone(), plan.relations[texts].columns.names().collect::<String>());
         self.engine.runtime.block_on(async {
-            let mut execution = self.engine.execute(plan, &[texts], self.reach, self.control, Phase::Scanning).await?;
+            let mut execution = self.engine.execute(plan, &[texts], self.reach, self.control, Purpose::Survey).await?;
             let shapes = execution
                 .targets
                 .remove(0)

@@ -8,15 +8,16 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use crate::error::Result;
 use crate::formats::chunk::Batches;
 use crate::plan::Unroll;
+use crate::tally::Tally;
 use crate::value::arrays::{self, Named};
 
 /// A batch ends when its rows, and the arrays repeated in them, come to about this many values.
 const BATCH_VALUES: usize = 1 << 20;
 const BATCH_ROWS: usize = 1 << 14;
 
-pub fn step(unroll: Unroll) -> impl Fn(RecordBatch) -> Batches {
+pub fn step(unroll: Unroll, tally: Tally) -> impl Fn(RecordBatch) -> Batches {
     let unroll = Arc::new(unroll);
-    move |batch| match Unrolling::new(unroll.clone(), &batch) {
+    move |batch| match Unrolling::new(unroll.clone(), &batch, &tally) {
         Ok(unrolling) => Box::new(unrolling),
         Err(error) => Box::new(std::iter::once(Err(error))),
     }
@@ -67,9 +68,15 @@ struct Unrolling {
 }
 
 impl Unrolling {
-    fn new(unroll: Arc<Unroll>, batch: &RecordBatch) -> Result<Self> {
+    fn new(unroll: Arc<Unroll>, batch: &RecordBatch, tally: &Tally) -> Result<Self> {
         let (columns, rows) = (arrays::columns(batch), batch.num_rows());
-        let lists = unroll.paths.iter().map(|path| Lists::at(&columns, path, rows)).collect::<Result<_>>()?;
+        let lists: Vec<Lists> = unroll.paths.iter().map(|path| Lists::at(&columns, path, rows)).collect::<Result<_>>()?;
+        for (path, lists) in unroll.paths.iter().zip(&lists) {
+            let empty = (0..rows).filter(|row| lists.span(*row).1 == 0).count() as u64;
+            if empty > 0 {
+                tally.update(|findings| *findings.without_elements.entry(path.join(".")).or_default() += empty);
+            }
+        }
         let mut weights = vec![1; rows];
         weigh(&columns, &unroll.paths.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut weights);
         Ok(Self { unroll, columns, lists, weights, next: Some((0, 0)) })

@@ -56,6 +56,18 @@ impl Document {
         &self.folder
     }
 
+    /// A flow that has no file and no nodes yet starts its paths wherever its first data is.
+    pub fn settle_in(&mut self, folder: &Path) {
+        if self.path.is_none() && self.flow.nodes.iter().all(|node| node.settings.is_empty()) && self.redo.is_empty() {
+            self.folder = folder.to_owned();
+        }
+    }
+
+    /// Puts back work that was never saved, as one step that can be undone.
+    pub fn restore(&mut self, flow: Flow) {
+        self.undo.push(std::mem::replace(&mut self.flow, flow));
+    }
+
     pub fn is_modified(&self) -> bool {
         self.flow != self.saved
     }

@@ -1,6 +1,8 @@
 //! Finds a place for the nodes that have none.
 
-use super::{Flow, Position};
+use indexmap::IndexMap;
+
+use super::{Flow, Node, Position};
 
 pub const COLUMN_STEP: i32 = 260;
 pub const ROW_STEP: i32 = 130;
@@ -16,6 +18,22 @@ impl Flow {
             let position = self.free_position_after(input.as_deref());
             self.layout.insert(name, position);
         }
+    }
+
+    /// A layout from nothing, in which each branch keeps to its own line.
+    pub fn tidy_layout(&self) -> IndexMap<String, Position> {
+        let mut layout = IndexMap::new();
+        let is_start = |node: &&Node| node.inputs.first().is_none_or(|input| self.node(&input.node).is_none());
+        let mut pending: Vec<(&Node, i32)> = self.nodes.iter().filter(is_start).rev().map(|node| (node, 0)).collect();
+        let mut row = 0;
+        while let Some((node, column)) = pending.pop() {
+            layout.insert(node.name.clone(), [column * COLUMN_STEP, row * ROW_STEP]);
+            let before = pending.len();
+            let fed = self.nodes.iter().filter(|next| next.inputs.first().is_some_and(|input| input.node == node.name));
+            pending.extend(fed.rev().map(|next| (next, column + 1)));
+            row += i32::from(pending.len() == before);
+        }
+        layout
     }
 
     /// The first free place to the right of a node, or at the left edge.

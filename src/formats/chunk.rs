@@ -20,6 +20,9 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 /// Bounds a batch of very wide rows, in which every missing value still takes room.
 const MAX_BATCH_CELLS: usize = 1 << 22;
 
+/// The extra column that gives each row's record, where that is asked for. No file could give a column this name.
+pub const ORIGIN_COLUMN: &str = "\0\u{ffff}origin";
+
 pub trait Records: Send + Sync {
     fn count(&self) -> usize;
 
@@ -59,23 +62,34 @@ pub struct Reading {
     pub file_column: Option<String>,
     /// A struct column that is null but in the rows that stand for bad records.
     pub rejected_column: Option<String>,
+    pub keeps_origins: bool,
     pub tally: Tally,
+}
+
+/// The records behind some of a batch's rows.
+#[derive(Default)]
+struct Marks {
+    rejects: Vec<Reject>,
+    origins: Vec<Reject>,
 }
 
 impl Reading {
     /// No rows, in the columns that every batch will have.
     pub fn empty_batch(&self) -> Result<RecordBatch> {
-        self.batch(Column::new(&self.layout).finish_rows()?, 0, &[], "")
+        self.batch(Column::new(&self.layout).finish_rows()?, 0, &Marks::default(), "")
     }
 
-    fn batch(&self, mut columns: Vec<Named>, rows: usize, rejects: &[Reject], file: &str) -> Result<RecordBatch> {
+    fn batch(&self, mut columns: Vec<Named>, rows: usize, marks: &Marks, file: &str) -> Result<RecordBatch> {
         if let Some(name) = &self.file_column {
             let file: ArrayRef = Arc::new(StringViewArray::from(vec![file]));
             columns.push((name.clone(), arrays::take(&file, &vec![0; rows].into())?));
         }
         if let Some(name) = &self.rejected_column {
-            self.tally.update(|findings| findings.rejected += rejects.len() as u64);
-            columns.push((name.clone(), Reject::column(rejects, Some(file), rows)?));
+            self.tally.update(|findings| findings.rejected += marks.rejects.len() as u64);
+            columns.push((name.clone(), Reject::column(&marks.rejects, Some(file), rows)?));
+        }
+        if self.keeps_origins {
+            columns.push((ORIGIN_COLUMN.into(), Reject::column(&marks.origins, Some(file), rows)?));
         }
         arrays::batch(columns, rows)
     }
@@ -152,7 +166,7 @@ impl Chunk {
                 }))
             }
             Body::Parquet(group) => Box::new(group.decode(reading.clone()).map(move |decoded| {
-                decoded.and_then(|(columns, rows)| reading.batch(columns, rows, &[], &self.file.shown))
+                decoded.and_then(|(columns, rows)| reading.batch(columns, rows, &Marks::default(), &self.file.shown))
             })),
         }
     }
@@ -161,7 +175,7 @@ impl Chunk {
     fn decode(&self, records: &dyn Records, first: usize, reading: &Reading) -> Result<(RecordBatch, usize)> {
         let end = records.count().min(first + (MAX_BATCH_CELLS / reading.layout.width()).max(1));
         let mut rows = Column::new(&reading.layout);
-        let (mut decoding, mut rejects) = (Decoding::default(), Vec::new());
+        let (mut decoding, mut marks) = (Decoding::default(), Marks::default());
         for record in first..end {
             let row = rows.len();
             match records.decode(record, &mut rows, &mut decoding) {
@@ -171,13 +185,17 @@ impl Chunk {
                 Err(fault) => {
                     rows.replace_with_null(row);
                     let (line, text) = records.locate(record);
-                    rejects.push(Reject { row, text, reason: fault.to_string(), line });
+                    marks.rejects.push(Reject { row, text, reason: fault.to_string(), line });
                 }
+            }
+            if reading.keeps_origins {
+                let (line, text) = records.locate(record);
+                marks.origins.push(Reject { row, text, reason: String::new(), line });
             }
         }
         decoding.report(&reading.tally);
         let count = rows.len();
-        Ok((reading.batch(rows.finish_rows()?, count, &rejects, &self.file.shown)?, end))
+        Ok((reading.batch(rows.finish_rows()?, count, &marks, &self.file.shown)?, end))
     }
 
     fn stop(&self, records: &dyn Records, record: usize, fault: &Fault) -> Error {

@@ -137,6 +137,13 @@ impl Source {
         self.files.iter().map(|file| file.bytes).sum()
     }
 
+    /// The sheets of the first file, if it is a workbook.
+    pub fn sheets(&self) -> Vec<String> {
+        let file = self.files.first().filter(|_| self.format == Format::Excel).cloned();
+        let input = |file| Input { file, options: self.options.clone(), chunk_bytes: 0, tally: Tally::default(), meter: Meter::default() };
+        file.and_then(|file| excel::sheet_names(&input(file)).ok()).unwrap_or_default()
+    }
+
     /// Each file's chunks in turn. A file is opened only when its turn comes.
     pub fn chunks(self: &Arc<Self>, chunk_bytes: usize, tally: Tally, meter: Meter) -> Chunks {
         let source = self.clone();

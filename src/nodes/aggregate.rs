@@ -3,7 +3,8 @@
 use super::context::untyped;
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
 use crate::error::{Error, Result, fail};
-use crate::expr::{self, Expr};
+use crate::expr::{self, Expr, Reduction};
+use crate::tally::NoteKind;
 use crate::plan::{Aggregate, Measure, Step};
 use crate::value::Fields;
 
@@ -61,6 +62,12 @@ fn build(context: &mut Context) -> Result<Built> {
         }
         Ok(computed)
     })?;
+    for measure in grouping.step.measures.iter().filter(|measure| measure.reduction == Reduction::Sum) {
+        if let Some((flatten, array)) = measure.of.as_ref().and_then(|value| context.plan.repeater_of(value, input)) {
+            let note = format!("{} adds up a value that {flatten} repeats for each element of {array}, so it may count that value several times", measure.name);
+            context.tally.note(NoteKind::RepeatedValue, note);
+        }
+    }
     let groups = context.add(Some(input), Step::Aggregate(grouping.step), grouping.columns);
     Ok(context.select(groups, super::context::every_column(&keys).chain(lines.concat())).into())
 }

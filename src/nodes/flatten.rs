@@ -97,8 +97,7 @@ fn build(context: &mut Context) -> Result<Built> {
     if COLUMNS.lines(node).is_empty() {
         return Ok(context.reshape(rows, every_column(&columns).flat_map(|(name, value)| spread(name, value))).into());
     }
-    let mapping = context.mapping(&COLUMNS, rows)?;
-    Ok(context.select(rows, mapping).into())
+    Ok(context.mapped(&COLUMNS, rows)?.into())
 }
 
 /// A struct's fields as columns named by path. One without fields stays as it is.
@@ -130,11 +129,11 @@ impl Flattening {
             UNROLL.lines(context.node).into_iter().flat_map(parser::path).filter(is_above).collect();
         above.sort_by_key(|other| other.names.len());
         for other in above {
-            let object = names_of(&Scope::new(&columns, context.parameters).path(&other.names)?);
+            let object = Scope::new(&columns, context.parameters).path(&other.names)?.as_path().unwrap_or_default();
             ask_for_map(context, type_at(&columns, &object).innermost());
             columns = with_type_at(&columns, &object, &entry_type);
         }
-        Ok((names_of(&Scope::new(&columns, context.parameters).path(&path.names)?), path.entries))
+        Ok((Scope::new(&columns, context.parameters).path(&path.names)?.as_path().unwrap_or_default(), path.entries))
     }
 
     fn unroll_above(&mut self, context: &mut Context, path: &Path) {
@@ -221,14 +220,6 @@ fn with_entries_at(value: Expr, path: &[String]) -> Result<Expr> {
         }
     };
     functions::call("iif", vec![functions::call("isNull", vec![value.clone()])?, Expr::null(), rebuilt])
-}
-
-fn names_of(path: &Expr) -> Path {
-    match &path.kind {
-        expr::Kind::Column(name) => vec![name.clone()],
-        expr::Kind::Field(name) => [names_of(&path.args[0]), vec![name.clone()]].concat(),
-        _ => vec![],
-    }
 }
 
 fn type_at(columns: &Fields, path: &[String]) -> Type {

@@ -2,10 +2,13 @@
 
 mod aggregate;
 mod context;
+mod derive;
+mod filter;
 mod flatten;
 mod parse;
 pub mod paths;
 mod rejected;
+mod select;
 mod setting;
 mod sink;
 mod source;
@@ -19,8 +22,20 @@ use crate::flow::Node;
 use crate::words;
 
 /// In the order of the palette.
-pub const KINDS: [&Kind; 6] =
-    [&source::KIND, &flatten::KIND, &parse::KIND, &stringify::KIND, &aggregate::KIND, &sink::KIND];
+pub const KINDS: &[&Kind] = &[
+    &source::KIND,
+    &flatten::KIND,
+    &parse::KIND,
+    &stringify::KIND,
+    &aggregate::KIND,
+    &sink::KIND,
+    &select::KIND,
+    &derive::KIND,
+    &filter::KIND,
+];
+
+/// Every node may have one.
+pub const NOTE: Setting = Setting::new("note", "Note", Editor::Text("None"), "Shown under the node on the canvas").advanced();
 
 /// The one declaration of a kind, from which come its checks, its palette entry and its settings panel.
 pub struct Kind {
@@ -52,14 +67,17 @@ pub enum Role {
 pub fn kind(name: &str) -> Result<&'static Kind> {
     let unknown =
         || Error::invalid(words::unknown("kind of node", name, KINDS.iter().map(|kind| kind.name))).in_setting("kind");
-    KINDS.into_iter().find(|kind| kind.name == name).ok_or_else(unknown)
+    KINDS.iter().copied().find(|kind| kind.name == name).ok_or_else(unknown)
 }
 
 impl Kind {
+    pub fn all_settings(&self) -> impl Iterator<Item = &'static Setting> {
+ self.settings.iter().copied().chain([&NOTE]) }
+
     /// Every setting that is unknown or has the wrong form.
     pub fn check_settings(&self, node: &Node) -> Vec<Error> {
-        let known = || self.settings.iter().map(|setting| setting.key).chain(["inputs"]);
-        let check = |(key, value): (&String, _)| match self.settings.iter().find(|setting| setting.key == key) {
+        let known = || self.all_settings().map(|setting| setting.key).chain(["inputs"]);
+        let check = |(key, value): (&String, _)| match self.all_settings().find(|setting| setting.key == key) {
             Some(setting) => setting.check(value).err(),
             None => Some(Error::invalid(words::unknown("setting", key, known())).in_setting(key)),
         };

@@ -44,6 +44,9 @@ pub enum Editor {
     Arrays,
     /// One of the arrays being unrolled, or one above them.
     Root,
+    /// One of the workbook's sheets.
+    Sheet,
+    Condition,
     Lines(Lines),
 }
 
@@ -54,6 +57,7 @@ pub enum Lines {
     Declarations,
     /// The columns to keep. None keeps all.
     Mapping,
+    Computed,
     Parsed,
     Stringified,
     Keys,

@@ -74,11 +74,7 @@ fn is(node: &Node, formats: &[Format]) -> bool {
 }
 
 fn build(context: &mut Context) -> Result<Built> {
-    let mut rows = context.inputs[0];
-    if !COLUMNS.lines(context.node).is_empty() {
-        let mapping = context.mapping(&COLUMNS, rows)?;
-        rows = context.select(rows, mapping);
-    }
+    let rows = context.mapped(&COLUMNS, context.inputs[0])?;
     // The rows can be previewed before there is anywhere to write them.
     let writes = write(context, rows).map_err(|error| context.problems.push(PATH.error(error))).ok();
     Ok(Built { writes, ..rows.into() })

@@ -62,7 +62,7 @@ const RECORDS: Setting = Setting::new(
     "The path to the array or the XML elements that are the rows",
 )
 .when(|node| is(node, &[Format::Json, Format::Xml]));
-const SHEET: Setting = Setting::new("sheet", "Sheet", Editor::Text("The first"), "The name of the sheet to read")
+const SHEET: Setting = Setting::new("sheet", "Sheet", Editor::Sheet, "The name of the sheet to read. By default, the first")
     .when(|node| is(node, &[Format::Excel]));
 const RANGE: Setting = Setting::new(
     "range",

@@ -1,6 +1,7 @@
 //! The checked flow: a few relational steps that every kind of node is written in. Knows no engine.
 
 mod need;
+mod repeats;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -6,6 +6,7 @@ mod sheet;
 use std::sync::Arc;
 
 pub use range::CellRange;
+pub(super) use sheet::names as sheet_names;
 use sheet::{Cell, Grid};
 
 use super::Chunks;

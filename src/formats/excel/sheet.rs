@@ -28,11 +28,19 @@ pub struct Cell {
 /// Each row's cells by column. Only what is filled is held, so one stray cell far away costs nothing.
 pub type Grid = BTreeMap<u32, Vec<(u32, Cell)>>;
 
-pub fn load(input: &Input) -> Result<Grid> {
+fn open(input: &Input) -> Result<Workbook> {
     let mut bytes = Vec::new();
     input.bytes()?.read_to_end(&mut bytes).map_err(|error| input.file.unreadable(error))?;
-    let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(Arc::from(bytes)))
-        .map_err(|_| input.file.unreadable("it is not a workbook, or it is damaged or has a password"))?;
+    calamine::open_workbook_auto_from_rs(Cursor::new(Arc::from(bytes)))
+        .map_err(|_| input.file.unreadable("it is not a workbook, or it is damaged or has a password"))
+}
+
+pub fn names(input: &Input) -> Result<Vec<String>> {
+    Ok(open(input)?.sheet_names())
+}
+
+pub fn load(input: &Input) -> Result<Grid> {
+    let mut book = open(input)?;
     let name = choose_sheet(&book, input)?;
     let mut grid = Grid::new();
     let mut put = |(row, column): (u32, u32), cell: Cell| {

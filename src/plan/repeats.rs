@@ -1,0 +1,50 @@
+//! Finds values that a flatten has repeated, since adding them up counts each several times.
+
+use super::{Plan, RelationId, Step};
+use crate::expr::{Expr, Kind};
+
+type Path = Vec<String>;
+
+impl Expr {
+    /// The names of `a.b.c`, if this is nothing more.
+    pub fn as_path(&self) -> Option<Path> {
+        match &self.kind {
+            Kind::Column(name) => Some(vec![name.clone()]),
+            Kind::Field(name) => Some([self.args[0].as_path()?, vec![name.clone()]].concat()),
+            _ => None,
+        }
+    }
+
+    /// The paths that are read to compute `below` within this value.
+    fn paths_read(&self, below: &[String]) -> Vec<Path> {
+        match self.as_path() {
+            Some(path) => vec![[&path, below].concat()],
+            None => self.args.iter().flat_map(|arg| arg.paths_read(&[])).collect(),
+        }
+    }
+}
+
+impl Plan {
+    /// The node that repeats `value` in `rows`, and the array that it does so for.
+    pub fn repeater_of(&self, value: &Expr, rows: RelationId) -> Option<(&str, String)> {
+        let mut paths = value.paths_read(&[]);
+        for relation in self.lineage(rows) {
+            let through = |paths: &[Path], value_of: &dyn Fn(&str) -> Option<Expr>| -> Vec<Path> {
+                paths.iter().flat_map(|path| value_of(&path[0]).map_or(vec![path.clone()], |value| value.paths_read(&path[1..]))).collect()
+            };
+            match &relation.step {
+                Step::Project(columns) => paths = through(&paths, &|name| Some(columns.iter().find(|it| it.0 == name)?.1.clone())),
+                Step::Parse(parse) => paths = through(&paths, &|name| Some(parse.columns.iter().find(|it| it.0 == name)?.1.clone())),
+                Step::Unroll(unroll) => {
+                    let is_of_element = |path: &Path| unroll.paths.iter().any(|array| path.starts_with(array)) || unroll.position.as_ref() == Some(&path[0]);
+                    if !paths.is_empty() && !paths.iter().any(is_of_element) {
+                        return Some((&relation.node, unroll.paths[0].join(".")));
+                    }
+                }
+                Step::Aggregate(_) => return None,
+                _ => {}
+            }
+        }
+        None
+    }
+}
