@@ -1,11 +1,14 @@
 //! Flowmill turns nested data into tables. `docs/architecture.md` shows how these modules fit together.
 
+#[cfg(feature = "gui")]
+pub mod app;
 pub mod cli;
 pub mod engine;
 pub mod error;
 pub mod expr;
 pub mod flow;
 pub mod formats;
+pub mod gallery;
 pub mod nodes;
 pub mod plan;
 pub mod tally;

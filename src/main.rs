@@ -14,6 +14,14 @@ fn main() -> ExitCode {
     worker.expect("a thread can be started").join().unwrap_or(ExitCode::FAILURE)
 }
 
+#[cfg(feature = "gui")]
+fn design(arguments: Arguments) -> Result<(), Failure> {
+    let example =
+        arguments.example.as_deref().map(flowmill::gallery::example).transpose().map_err(Failure::WrongCall)?;
+    Ok(flowmill::app::launch(arguments.file, example)?)
+}
+
+#[cfg(not(feature = "gui"))]
 fn design(_: Arguments) -> Result<(), Failure> {
     let message =
         "this Flowmill was built without the window. It can run, preview and check flows: see flowmill --help";

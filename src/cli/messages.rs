@@ -40,4 +40,3 @@ pub fn report(report: &Report, seconds: f64) {
     remarks(report);
     say(format_args!("Done in {seconds:.2} s"));
 }
-

@@ -144,7 +144,11 @@ impl Checker<'_> {
         match node.inputs.len() {
             count if count < wanted => return Err(Error::unfinished("connect an input")),
             count if count > wanted => {
-                return Err(Error::invalid(format!("a {} takes {}", node.kind, words::counted(wanted as u64, "input"))));
+                return Err(Error::invalid(format!(
+                    "a {} takes {}",
+                    node.kind,
+                    words::counted(wanted as u64, "input")
+                )));
             }
             _ => {}
         }

@@ -46,7 +46,9 @@ impl Phase {
 }
 
 impl Control {
- fn pass(&self) -> MutexGuard<'_, Pass> { self.pass.lock().unwrap_or_else(PoisonError::into_inner) }
+    fn pass(&self) -> MutexGuard<'_, Pass> {
+        self.pass.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 
     pub fn cancel(&self) {
         self.is_cancelled.store(true, Ordering::Relaxed);

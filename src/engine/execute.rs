@@ -60,7 +60,7 @@ impl Engine {
             .for_each(|id| readers[id] += 1);
         let bytes = |relation: &Relation| if let Step::Scan(scan) = &relation.step { scan.source.bytes() } else { 0 };
         let phase = if purpose == Purpose::Survey { Phase::Scanning } else { Phase::Running };
-let meter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
+        let meter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
 
         let mut execution = Execution { targets: vec![], tallies: HashMap::new(), counts: HashMap::new() };
         let mut waiting: HashMap<RelationId, Vec<Rows>> = HashMap::new();

@@ -13,7 +13,10 @@ pub fn rows_after_unrolling(batch: &RecordBatch, paths: &[Vec<String>]) -> f64 {
 
 fn product(columns: &[Named], paths: &[&[String]], rows: usize) -> Vec<f64> {
     let mut by_column: IndexMap<&String, Vec<&[String]>> = IndexMap::new();
-    paths.iter().filter_map(|path| path.split_first()).for_each(|(first, rest)| by_column.entry(first).or_default().push(rest));
+    paths
+        .iter()
+        .filter_map(|path| path.split_first())
+        .for_each(|(first, rest)| by_column.entry(first).or_default().push(rest));
     let mut counts = vec![1.0; rows];
     for (column, rests) in columns.iter().filter_map(|(name, column)| Some((column, by_column.get(name)?))) {
         counts.iter_mut().zip(factors(column, rests)).for_each(|(count, factor)| *count *= factor);

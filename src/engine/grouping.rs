@@ -43,7 +43,12 @@ pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, tally: T
     let is_sum: Vec<bool> =
         step.keys.iter().map(|_| false).chain(step.measures.iter().map(|it| it.reduction == Reduction::Sum)).collect();
     let mut rows = project(rows, read.iter(), tally)?.map(move |batch| {
-        let columns = batch.columns().iter().zip(&is_sum).enumerate().map(|(place, (column, is_sum))| Ok((slot(place), prepare(column, *is_sum)?)));
+        let columns = batch
+            .columns()
+            .iter()
+            .zip(&is_sum)
+            .enumerate()
+            .map(|(place, (column, is_sum))| Ok((slot(place), prepare(column, *is_sum)?)));
         arrays::batch(columns.collect::<Result<_>>()?, batch.num_rows())
     })?;
     if key_count == 0 {

@@ -3,12 +3,12 @@
 mod check;
 mod control;
 mod execute;
+mod forecast;
 mod grouping;
 mod outputs;
 mod parameters;
 mod preview;
 mod profile;
-mod forecast;
 mod report;
 mod rows;
 mod run;
@@ -26,10 +26,10 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::session_state::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
+pub use forecast::rows_after_unrolling;
 pub use parameters::check_arguments;
 pub use preview::{Preview, Record, View};
 pub use profile::{Profile, Spread};
-pub use forecast::rows_after_unrolling;
 pub use report::{NodeReport, Report};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 

@@ -96,7 +96,9 @@ impl Engine {
             let (rows, execution) = self.open(purpose, view, control).await?;
             let mut coming = rows.batches();
             let (mut batches, mut seen) = (Vec::new(), 0);
-            while seen <= wanted.end && let Some(batch) = coming.try_next().await? {
+            while seen <= wanted.end
+                && let Some(batch) = coming.try_next().await?
+            {
                 let place = |row: usize| row.saturating_sub(seen).min(batch.num_rows());
                 let (first, end) = (place(wanted.start), place(wanted.end));
                 batches.extend((first < end).then(|| batch.slice(first, end - first)));
@@ -105,21 +107,36 @@ impl Engine {
             let has_more = seen > wanted.end;
             // Reading to the end proves the types on the way.
             let is_partial = !view.is_small() && (view.reach == Reach::Sample || has_more && !view.checked.is_exact);
-            let (columns, report) = (view.checked.plan.relations[view.rows].columns.clone(), Report::new(view.checked, &execution));
+            let (columns, report) =
+                (view.checked.plan.relations[view.rows].columns.clone(), Report::new(view.checked, &execution));
             Ok(Preview { columns, start: wanted.start, batches, has_more, is_partial, report })
         })
     }
 
-    pub fn each_batch(&self, view: &View, control: &Control, mut visit: impl FnMut(&RecordBatch) -> Result<()>) -> Result<()> {
+    pub fn each_batch(
+        &self,
+        view: &View,
+        control: &Control,
+        mut visit: impl FnMut(&RecordBatch) -> Result<()>,
+    ) -> Result<()> {
         self.runtime.block_on(async {
-            self.open(Purpose::Rows, view, control).await?.0.batches().try_for_each(|batch| std::future::ready(visit(&batch))).await
+            self.open(Purpose::Rows, view, control)
+                .await?
+                .0
+                .batches()
+                .try_for_each(|batch| std::future::ready(visit(&batch)))
+                .await
         })
     }
 
     /// `None` for a row that sums up many, or that comes from Parquet.
     pub fn record_behind(&self, view: &View, row: usize, control: &Control) -> Result<Option<Record>> {
         let page = self.page_for(Purpose::Origins, view, row..row + 1, control)?;
-        let origin = page.batches.first().and_then(|batch| batch.column_by_name(ORIGIN_COLUMN)).filter(|origin| origin.is_valid(0));
+        let origin = page
+            .batches
+            .first()
+            .and_then(|batch| batch.column_by_name(ORIGIN_COLUMN))
+            .filter(|origin| origin.is_valid(0));
         Ok(origin.map(|origin| {
             let origin = origin.as_struct();
             let text = |field: &str| origin[field].as_string_view().value(0).to_owned();
@@ -135,7 +152,14 @@ impl Engine {
 
     /// All the rows at a port, as the text that a sink named `like` would write. The whole input is scanned first, since
     /// what has gone out cannot be taken back.
-    pub fn stream(&self, job: &Job, port: &Port, like: &Path, out: Box<dyn Write + Send>, control: &Control) -> Result<Report, Vec<Error>> {
+    pub fn stream(
+        &self,
+        job: &Job,
+        port: &Port,
+        like: &Path,
+        out: Box<dyn Write + Send>,
+        control: &Control,
+    ) -> Result<Report, Vec<Error>> {
         let checked = self.check(job, Reach::Whole, control).map_err(|error| vec![error])?;
         let view = View { checked: &checked, rows: checked.rows_at(&job.flow, port)?, reach: Reach::Whole, search: "" };
         let streamed = self.runtime.block_on(async {
@@ -155,10 +179,15 @@ impl Engine {
 }
 
 fn containing(rows: Rows, text: &str) -> Result<Rows> {
-    let pattern = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build().map_err(|_| Error::invalid("that is too long to search for"))?;
+    let pattern = RegexBuilder::new(&regex::escape(text))
+        .case_insensitive(true)
+        .build()
+        .map_err(|_| Error::invalid("that is too long to search for"))?;
     rows.map(move |batch| {
         let (mut found, mut cell) = (vec![false; batch.num_rows()], Vec::new());
-        for (_, column) in batch.schema_ref().fields().iter().zip(batch.columns()).filter(|(field, _)| field.name() != ORIGIN_COLUMN) {
+        for (_, column) in
+            batch.schema_ref().fields().iter().zip(batch.columns()).filter(|(field, _)| field.name() != ORIGIN_COLUMN)
+        {
             let printer = Printer::new(column);
             for (row, found) in found.iter_mut().enumerate().filter(|(row, found)| !**found && !printer.is_null(*row)) {
                 cell.clear();

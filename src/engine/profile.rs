@@ -66,12 +66,18 @@ impl Profile {
         }
         if let Some((offsets, elements)) = arrays::elements(&present) {
             Spread::add(&mut self.spread, &offsets.lengths().map(|length| length as f64).collect::<Vec<_>>(), 1.0);
-            return self.add_children(&[elements.slice(offsets[0] as usize, (offsets[present.len()] - offsets[0]) as usize)]);
+            return self
+                .add_children(&[elements.slice(offsets[0] as usize, (offsets[present.len()] - offsets[0]) as usize)]);
         }
         if present.data_type().is_numeric() {
             let numbers = arrow::compute::cast(&present, &DataType::Float64)?;
-            let finite: Vec<f64> = numbers.as_primitive::<Float64Type>().values().iter().copied().filter(|it| it.is_finite()).collect();
-            Spread::add(&mut self.spread, &finite, if present.data_type().is_integer() { 1.0 } else { 2_f64.powi(-30) });
+            let finite: Vec<f64> =
+                numbers.as_primitive::<Float64Type>().values().iter().copied().filter(|it| it.is_finite()).collect();
+            Spread::add(
+                &mut self.spread,
+                &finite,
+                if present.data_type().is_integer() { 1.0 } else { 2_f64.powi(-30) },
+            );
         }
         self.count_values(&present);
         Ok(())
@@ -106,7 +112,8 @@ impl Profile {
 
     /// The commonest values first.
     pub fn top_values(&self, count: usize) -> Vec<(String, u64)> {
-        let mut all: Vec<_> = self.frequencies.iter().map(|(value, count)| (std::cmp::Reverse(*count), value)).collect();
+        let mut all: Vec<_> =
+            self.frequencies.iter().map(|(value, count)| (std::cmp::Reverse(*count), value)).collect();
         if all.len() > count {
             all.select_nth_unstable(count);
             all.truncate(count);
@@ -119,13 +126,17 @@ impl Profile {
 impl Spread {
     fn add(spread: &mut Option<Self>, values: &[f64], least_width: f64) {
         let Some(&first) = values.first() else { return };
-        let empty = || Self { least: first, most: first, total: 0.0, count: 0, bin_width: least_width, bins: BTreeMap::new() };
+        let empty =
+            || Self { least: first, most: first, total: 0.0, count: 0, bin_width: least_width, bins: BTreeMap::new() };
         let this = spread.get_or_insert_with(empty);
         for value in values {
             (this.least, this.most, this.total) = (this.least.min(*value), this.most.max(*value), this.total + value);
         }
         this.count += values.len() as u64;
-        let is_too_narrow = |width: f64| (this.most / width).floor() - (this.least / width).floor() >= MOST_BINS as f64 || this.most.abs() / width > 1e15;
+        let is_too_narrow = |width: f64| {
+            (this.most / width).floor() - (this.least / width).floor() >= MOST_BINS as f64
+                || this.most.abs() / width > 1e15
+        };
         while is_too_narrow(this.bin_width) {
             this.bin_width *= 2.0;
             let narrow = std::mem::take(&mut this.bins);

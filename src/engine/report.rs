@@ -55,13 +55,21 @@ impl Report {
 impl NodeReport {
     /// "3 in, 16 out, 1 had no topping"
     pub fn account(&self) -> Option<String> {
-        let mut parts = vec![format!("{} in", HumanCount(self.rows_in?)), format!("{} out", HumanCount(self.rows_out?))];
-        parts.extend(self.findings.without_elements.iter().map(|(array, count)| format!("{} had no {array}", HumanCount(*count))));
+        let mut parts =
+            vec![format!("{} in", HumanCount(self.rows_in?)), format!("{} out", HumanCount(self.rows_out?))];
+        parts.extend(
+            self.findings
+                .without_elements
+                .iter()
+                .map(|(array, count)| format!("{} had no {array}", HumanCount(*count))),
+        );
         Some(parts.join(", "))
     }
 
     pub fn summary(&self) -> String {
-        let Some(rows) = self.rows_out.map(|rows| words::counted(rows, "row")) else { return "not run: it leads to no sink".into() };
+        let Some(rows) = self.rows_out.map(|rows| words::counted(rows, "row")) else {
+            return "not run: it leads to no sink".into();
+        };
         match self.files.as_slice() {
             [] => self.account().unwrap_or(format!("{rows} read")),
             [file] => {

@@ -70,7 +70,8 @@ struct Unrolling {
 impl Unrolling {
     fn new(unroll: Arc<Unroll>, batch: &RecordBatch, tally: &Tally) -> Result<Self> {
         let (columns, rows) = (arrays::columns(batch), batch.num_rows());
-        let lists: Vec<Lists> = unroll.paths.iter().map(|path| Lists::at(&columns, path, rows)).collect::<Result<_>>()?;
+        let lists: Vec<Lists> =
+            unroll.paths.iter().map(|path| Lists::at(&columns, path, rows)).collect::<Result<_>>()?;
         for (path, lists) in unroll.paths.iter().zip(&lists) {
             let empty = (0..rows).filter(|row| lists.span(*row).1 == 0).count() as u64;
             if empty > 0 {

@@ -28,6 +28,11 @@ impl Scope<'_> {
         mapped.map_err(|error| error.in_line(text))
     }
 
+    /// The names of the columns or fields that a rule matches.
+    pub fn matched_by(&self, rule: &Rule) -> Result<Vec<String>> {
+        Ok(self.expand(&Rule { outputs: vec![], ..rule.clone() })?.into_iter().map(|column| column.name).collect())
+    }
+
     fn expand(&self, rule: &Rule) -> Result<Vec<Mapped>> {
         let mut mapped = Vec::new();
         for (place, (name, path, value)) in self.candidates(rule.parent.as_ref())?.into_iter().enumerate() {

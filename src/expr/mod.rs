@@ -4,7 +4,7 @@
 
 mod check;
 pub mod functions;
-mod lexer;
+pub mod lexer;
 pub mod lower;
 mod mapping;
 pub mod parser;

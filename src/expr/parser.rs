@@ -56,14 +56,6 @@ pub fn path(text: &str) -> Result<Path> {
     })
 }
 
-/// The name and the expression of `name = expression`, as written; `None` for any other line.
-pub fn split_assignment(text: &str) -> Option<(String, &str)> {
-    let equals = text.match_indices('=').map(|(place, _)| place).find(|place| path(&text[..*place]).is_ok())?;
-    let value = &text[equals + 1..];
-    let name = path(&text[..equals]).ok()?.names.join(".");
-    (!value.starts_with('=')).then(|| (name, value.strip_prefix(' ').unwrap_or(value)))
-}
-
 fn whole<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     let parsed = tokens(text).and_then(|tokens| {
         let mut parser = Parser { tokens, place: 0, nesting: 0 };
@@ -236,7 +228,7 @@ impl Parser {
             Token::Symbol("(") => {
                 let inner = self.expression()?;
                 self.expect(")")?;
-                return Ok(inner);
+                return Ok(Ast { span: span.start..self.tokens[self.place - 1].1.end, ..inner });
             }
             _ => return Err(Error::new("expected a column, a value or a function").at(&span)),
         };

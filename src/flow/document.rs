@@ -65,7 +65,9 @@ impl Document {
 
     /// Puts back work that was never saved, as one step that can be undone.
     pub fn restore(&mut self, flow: Flow) {
+        self.end_gesture();
         self.undo.push(std::mem::replace(&mut self.flow, flow));
+        self.flow.lay_out();
     }
 
     pub fn is_modified(&self) -> bool {
@@ -114,6 +116,14 @@ impl Document {
         on_disk
             .zip(self.saved_text.as_ref())
             .is_some_and(|(bytes, text)| encoding_rs::UTF_8.decode(&bytes).0 != text.as_str())
+    }
+
+    /// Takes the flow from its file again, as one step that can be undone.
+    pub fn reload(&mut self) -> Result<()> {
+        let Some(opened) = self.path.as_deref().map(Self::open).transpose()? else { return Ok(()) };
+        self.restore(opened.flow);
+        (self.saved, self.saved_text) = (opened.saved, opened.saved_text);
+        Ok(())
     }
 
     /// `relocate` rewrites a flow's paths from the old folder to the new. The history is rewritten too.

@@ -52,6 +52,10 @@ pub struct Port {
 }
 
 impl Port {
+    pub fn main(node: &str) -> Self {
+        Self { node: node.to_owned(), output: String::new() }
+    }
+
     pub fn parse(written: &str) -> Self {
         let (node, output) = written.split_once('@').unwrap_or((written, ""));
         Self { node: node.to_owned(), output: output.to_owned() }

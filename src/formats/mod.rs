@@ -140,7 +140,13 @@ impl Source {
     /// The sheets of the first file, if it is a workbook.
     pub fn sheets(&self) -> Vec<String> {
         let file = self.files.first().filter(|_| self.format == Format::Excel).cloned();
-        let input = |file| Input { file, options: self.options.clone(), chunk_bytes: 0, tally: Tally::default(), meter: Meter::default() };
+        let input = |file| Input {
+            file,
+            options: self.options.clone(),
+            chunk_bytes: 0,
+            tally: Tally::default(),
+            meter: Meter::default(),
+        };
         file.and_then(|file| excel::sheet_names(&input(file)).ok()).unwrap_or_default()
     }
 

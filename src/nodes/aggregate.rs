@@ -4,8 +4,8 @@ use super::context::untyped;
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
 use crate::error::{Error, Result, fail};
 use crate::expr::{self, Expr, Reduction};
-use crate::tally::NoteKind;
 use crate::plan::{Aggregate, Measure, Step};
+use crate::tally::NoteKind;
 use crate::value::Fields;
 
 pub const KIND: Kind = Kind {
@@ -18,7 +18,7 @@ pub const KIND: Kind = Kind {
     outputs: super::one_output,
     settings: &[&GROUP_BY, &COLUMNS],
     summary: |node| match GROUP_BY.lines(node).as_slice() {
-        [] => format!("{} of all rows", super::names_in(&COLUMNS.lines(node))),
+        [] => super::names_in(&COLUMNS.lines(node)),
         keys => format!("by {}", super::names_in(keys)),
     },
     build,
@@ -64,7 +64,10 @@ fn build(context: &mut Context) -> Result<Built> {
     })?;
     for measure in grouping.step.measures.iter().filter(|measure| measure.reduction == Reduction::Sum) {
         if let Some((flatten, array)) = measure.of.as_ref().and_then(|value| context.plan.repeater_of(value, input)) {
-            let note = format!("{} adds up a value that {flatten} repeats for each element of {array}, so it may count that value several times", measure.name);
+            let note = format!(
+                "{} adds up a value that {flatten} repeats for each element of {array}, so it may count that value several times",
+                measure.name
+            );
             context.tally.note(NoteKind::RepeatedValue, note);
         }
     }

@@ -17,7 +17,7 @@ pub const KIND: Kind = Kind {
     outputs: super::one_output,
     settings: &[&UNROLL, &COMBINE, &ROOT, &COLUMNS, &POSITION],
     summary: |node| match UNROLL.lines(node).join(", ") {
-        nothing if nothing.is_empty() => "nothing unrolled".into(),
+        nothing if nothing.is_empty() => super::names_in(&COLUMNS.lines(node)),
         paths => format!("by {paths}"),
     },
     build,
@@ -130,7 +130,7 @@ impl Flattening {
         above.sort_by_key(|other| other.names.len());
         for other in above {
             let object = Scope::new(&columns, context.parameters).path(&other.names)?.as_path().unwrap_or_default();
-            ask_for_map(context, type_at(&columns, &object).innermost());
+            ask_for_map(context, columns.type_at(&object).innermost());
             columns = with_type_at(&columns, &object, &entry_type);
         }
         Ok((Scope::new(&columns, context.parameters).path(&path.names)?.as_path().unwrap_or_default(), path.entries))
@@ -146,7 +146,7 @@ impl Flattening {
     }
 
     fn unroll_every_level(&mut self, context: &mut Context, path: &Path) {
-        while matches!(type_at(&context.columns(self.rows), path), Type::Array(_)) {
+        while matches!(context.columns(self.rows).type_at(path), Type::Array(_)) {
             self.unroll(context, vec![path.clone()]);
         }
     }
@@ -155,11 +155,11 @@ impl Flattening {
     fn expose_entries(&mut self, context: &mut Context, path: &Path) -> Result<()> {
         self.unroll_every_level(context, path);
         let columns = context.columns(self.rows);
-        match type_at(&columns, path) {
+        match columns.type_at(path) {
             Type::Map(_) | Type::Null => {}
             object @ Type::Struct(_) => {
                 ask_for_map(context, &object);
-                let (name, value) = (&path[0], Expr::column(&path[0], &type_at(&columns, &path[..1])));
+                let (name, value) = (&path[0], Expr::column(&path[0], &columns.type_at(&path[..1])));
                 self.rows = context.derive(self.rows, vec![(name.clone(), with_entries_at(value, &path[1..])?)]);
             }
             other => fail!("{} is a {}, and only an object has entries to unroll", quote_path(path), other.brief()),
@@ -168,13 +168,8 @@ impl Flattening {
     }
 
     fn unroll(&mut self, context: &mut Context, paths: Vec<Path>) {
-        let element = |ty: &Type| match ty {
-            Type::Array(element) => (**element).clone(),
-            Type::Map(value) => value.entry(),
-            single => single.clone(),
-        };
         let columns =
-            paths.iter().fold(context.columns(self.rows), |columns, path| with_type_at(&columns, path, &element));
+            paths.iter().fold(context.columns(self.rows), |columns, path| with_type_at(&columns, path, &Type::element));
         let keeps_empty = !paths.iter().any(|path| self.root.starts_with(path));
         self.unrolled.extend(paths.clone());
         self.rows = context.add(Some(self.rows), Step::Unroll(Unroll { paths, keeps_empty, position: None }), columns);
@@ -220,20 +215,6 @@ fn with_entries_at(value: Expr, path: &[String]) -> Result<Expr> {
         }
     };
     functions::call("iif", vec![functions::call("isNull", vec![value.clone()])?, Expr::null(), rebuilt])
-}
-
-fn type_at(columns: &Fields, path: &[String]) -> Type {
-    match (columns.get(&path[0]), &path[1..]) {
-        (Some(ty), []) => ty.clone(),
-        (Some(ty), rest) => {
-            if let Type::Struct(inner) = ty.innermost() {
-                type_at(inner, rest)
-            } else {
-                Type::Null
-            }
-        }
-        (None, _) => Type::Null,
-    }
 }
 
 fn with_type_at(columns: &Fields, path: &[String], change: &dyn Fn(&Type) -> Type) -> Fields {

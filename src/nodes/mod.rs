@@ -35,7 +35,8 @@ pub const KINDS: &[&Kind] = &[
 ];
 
 /// Every node may have one.
-pub const NOTE: Setting = Setting::new("note", "Note", Editor::Text("None"), "Shown under the node on the canvas").advanced();
+pub const NOTE: Setting =
+    Setting::new("note", "Note", Editor::Text("None"), "Shown under the node on the canvas").advanced();
 
 /// The one declaration of a kind, from which come its checks, its palette entry and its settings panel.
 pub struct Kind {
@@ -72,7 +73,8 @@ pub fn kind(name: &str) -> Result<&'static Kind> {
 
 impl Kind {
     pub fn all_settings(&self) -> impl Iterator<Item = &'static Setting> {
- self.settings.iter().copied().chain([&NOTE]) }
+        self.settings.iter().copied().chain([&NOTE])
+    }
 
     /// Every setting that is unknown or has the wrong form.
     pub fn check_settings(&self, node: &Node) -> Vec<Error> {

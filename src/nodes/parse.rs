@@ -19,7 +19,7 @@ pub const KIND: Kind = Kind {
     inputs: 1,
     outputs: |node| rejected::outputs(&ON_ERROR, node),
     settings: &[&FORMAT, &DELIMITER, &HEADER, &COLUMNS, &ON_ERROR],
-    summary: |node| format!("{} from {}", super::names_in(&COLUMNS.lines(node)), FORMAT.text(node).unwrap_or_default()),
+    summary: |node| super::names_in(&COLUMNS.lines(node)),
     build,
 };
 

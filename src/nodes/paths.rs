@@ -69,19 +69,25 @@ pub fn as_written(path: &Path, folder: &Path) -> String {
 
 /// Rewrites the relative paths of a flow that moves from one folder to another, so that they lead where they did.
 pub fn relocate(flow: &mut Flow, from: &Path, to: &Path) {
-    if real_path(from) == real_path(to) {
-        return;
+    if real_path(from) != real_path(to) {
+        rewrite(
+            flow,
+            |path| if Path::new(path).is_relative() { as_written(&from.join(path), to) } else { path.to_owned() },
+        );
     }
+}
+
+/// Changes every path but those that start with `~` or with a parameter, which may hold a whole path.
+pub fn rewrite(flow: &mut Flow, change: impl Fn(&str) -> String) {
     for node in &mut flow.nodes {
         let settings = super::kind(&node.kind).map_or(&[][..], |kind| kind.settings);
         for setting in
             settings.iter().filter(|setting| matches!(setting.editor, Editor::InputPath | Editor::OutputPath))
         {
-            // A parameter at the start may hold a whole path.
-            let is_relative =
-                |path: &&str| Path::new(path).is_relative() && !path.starts_with("{$") && !path.starts_with("~/");
-            if let Some(moved) = setting.text(node).filter(is_relative).map(|path| as_written(&from.join(path), to)) {
-                node.settings.insert(setting.key.to_owned(), moved.into());
+            if let Some(changed) =
+                setting.text(node).filter(|path| !path.starts_with("{$") && !path.starts_with("~/")).map(&change)
+            {
+                node.settings.insert(setting.key.to_owned(), changed.into());
             }
         }
     }

@@ -16,7 +16,8 @@ pub const KIND: Kind = Kind {
     build,
 };
 
-const COLUMNS: Setting = Setting::new("columns", "Columns", Editor::Lines(Lines::Mapping), "The columns to keep. With none, all are kept");
+const COLUMNS: Setting =
+    Setting::new("columns", "Columns", Editor::Lines(Lines::Mapping), "The columns to keep. With none, all are kept");
 
 fn build(context: &mut Context) -> Result<Built> {
     Ok(context.mapped(&COLUMNS, context.inputs[0])?.into())

@@ -14,7 +14,7 @@ pub const KIND: Kind = Kind {
     inputs: 1,
     outputs: super::one_output,
     settings: &[&FORMAT, &DELIMITER, &COLUMNS],
-    summary: |node| format!("{} to {}", super::names_in(&COLUMNS.lines(node)), FORMAT.text(node).unwrap_or_default()),
+    summary: |node| super::names_in(&COLUMNS.lines(node)),
     build,
 };
 

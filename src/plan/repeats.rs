@@ -30,13 +30,25 @@ impl Plan {
         let mut paths = value.paths_read(&[]);
         for relation in self.lineage(rows) {
             let through = |paths: &[Path], value_of: &dyn Fn(&str) -> Option<Expr>| -> Vec<Path> {
-                paths.iter().flat_map(|path| value_of(&path[0]).map_or(vec![path.clone()], |value| value.paths_read(&path[1..]))).collect()
+                paths
+                    .iter()
+                    .flat_map(|path| {
+                        value_of(&path[0]).map_or(vec![path.clone()], |value| value.paths_read(&path[1..]))
+                    })
+                    .collect()
             };
             match &relation.step {
-                Step::Project(columns) => paths = through(&paths, &|name| Some(columns.iter().find(|it| it.0 == name)?.1.clone())),
-                Step::Parse(parse) => paths = through(&paths, &|name| Some(parse.columns.iter().find(|it| it.0 == name)?.1.clone())),
+                Step::Project(columns) => {
+                    paths = through(&paths, &|name| Some(columns.iter().find(|it| it.0 == name)?.1.clone()))
+                }
+                Step::Parse(parse) => {
+                    paths = through(&paths, &|name| Some(parse.columns.iter().find(|it| it.0 == name)?.1.clone()))
+                }
                 Step::Unroll(unroll) => {
-                    let is_of_element = |path: &Path| unroll.paths.iter().any(|array| path.starts_with(array)) || unroll.position.as_ref() == Some(&path[0]);
+                    let is_of_element = |path: &Path| {
+                        unroll.paths.iter().any(|array| path.starts_with(array))
+                            || unroll.position.as_ref() == Some(&path[0])
+                    };
                     if !paths.is_empty() && !paths.iter().any(is_of_element) {
                         return Some((&relation.node, unroll.paths[0].join(".")));
                     }

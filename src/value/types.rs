@@ -60,6 +60,15 @@ impl Type {
         Self::Struct([("key".to_owned(), Self::String), ("value".to_owned(), self.clone())].into_iter().collect())
     }
 
+    /// What unrolling a value of this type gives.
+    pub fn element(&self) -> Self {
+        match self {
+            Self::Array(element) => (**element).clone(),
+            Self::Map(value) => value.entry(),
+            single => single.clone(),
+        }
+    }
+
     /// The name that a rule's `type` gives.
     pub fn name(&self) -> &'static str {
         match self {
@@ -211,6 +220,17 @@ impl Fields {
 
     pub fn get(&self, name: &str) -> Option<&Type> {
         self.types.get(name)
+    }
+
+    /// The type of the field at a path, looking through arrays on the way. Null where there is none.
+    pub fn type_at(&self, path: &[String]) -> Type {
+        match (self.get(&path[0]), &path[1..]) {
+            (Some(ty), []) => ty.clone(),
+            (ty, rest) => match ty.map(Type::innermost) {
+                Some(Type::Struct(inner)) => inner.type_at(rest),
+                _ => Type::Null,
+            },
+        }
     }
 
     /// Replaces a field in its place, or adds it last.

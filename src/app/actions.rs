@@ -1,0 +1,224 @@
+//! Everything that the user can ask for, as a value, and carrying it out.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use egui::ViewportCommand;
+
+use super::background::Task;
+use super::commands::Command;
+use super::dialogs::{Dialog, Outcome, ParameterRows, Purpose};
+use super::steps::{self, Place};
+use super::store::Unsaved;
+use super::{App, clipboard, files};
+use crate::error::Error;
+use crate::flow::{Document, Edit, Flow, Node, Port};
+use crate::gallery::Example;
+use crate::nodes::Setting;
+
+pub enum Action {
+    Edit(Edit),
+    Add(Node, Place),
+    /// Adds after the selected node.
+    Append(Node),
+    Select(Vec<String>),
+    /// Selects a node and brings it into view.
+    Reveal(String),
+    Command(Command),
+    Paste(String),
+    /// A flow takes the place of this one, and a data file becomes a source.
+    OpenFile(PathBuf),
+    OpenExample(&'static Example),
+    Browse {
+        node: String,
+        setting: &'static Setting,
+    },
+    Choose(Purpose),
+    Chosen(Purpose, PathBuf),
+    Save {
+        then: Option<Box<Action>>,
+    },
+    /// Saves although the file has changed on disk.
+    Overwrite,
+    Reload,
+    /// Goes ahead although it loses unsaved work.
+    Discarding(Box<Action>),
+    /// Brings back unsaved work, or just removes its copy.
+    Recover(Option<Unsaved>, PathBuf),
+    /// Hands a file or a folder to the program that the system has for it.
+    Launch(PathBuf),
+}
+
+impl Action {
+    fn ends_the_flow(&self) -> bool {
+        match self {
+            Self::OpenFile(path) => files::is_flow(path),
+            other => matches!(other, Self::OpenExample(_) | Self::Command(Command::New | Command::Quit)),
+        }
+    }
+}
+
+impl App {
+    pub(super) fn act(&mut self, context: &egui::Context, action: Action) {
+        if self.document.is_modified() && action.ends_the_flow() {
+            self.dialog = Some(Dialog::Unsaved(Box::new(action)));
+        } else {
+            self.carry_out(context, action);
+        }
+    }
+
+    fn carry_out(&mut self, context: &egui::Context, action: Action) {
+        match action {
+            Action::Edit(edit) => self.edit(context, edit),
+            Action::Add(node, place) => self.add(node, place),
+            Action::Append(node) => self.add(node, self.place_after_selection()),
+            Action::Select(names) => self.selection = names,
+            Action::Reveal(name) => self.reveal(name),
+            Action::Command(command) if command.is_enabled(&self.scene()) => self.command(context, command),
+            Action::Command(_) => {}
+            Action::Paste(text) => self.paste(context, &text),
+            Action::OpenFile(path) if files::is_flow(&path) => self.open_flow(&path),
+            Action::OpenFile(path) => self.add_data(&path),
+            Action::OpenExample(example) => {
+                let copied = example.copy_into(&self.store.folder.join("examples"));
+                self.attempt("The example could not be copied", copied).inspect(|path| self.open_flow(path));
+            }
+            Action::Browse { node, setting } => self.choose(context, Purpose::Setting { node, setting }),
+            Action::Choose(purpose) => self.choose(context, purpose),
+            Action::Chosen(purpose, path) => self.chosen(context, purpose, path),
+            Action::Save { then } => self.save(context, then),
+            Action::Overwrite => {
+                self.document.path().map(PathBuf::from).into_iter().for_each(|path| self.save_as(context, &path, None))
+            }
+            Action::Reload => self.reload(context),
+            Action::Discarding(next) => self.carry_out(context, *next),
+            Action::Recover(work, copy) => self.recover(work, &copy),
+            Action::Launch(path) => {
+                let launched = open::that_detached(&path)
+                    .map_err(|_| Error::data(format!("This system has no program for {}", path.display())));
+                self.attempt("It could not be opened", launched);
+            }
+        }
+    }
+
+    pub(super) fn edit(&mut self, context: &egui::Context, edit: Edit) {
+        let renaming = if let Edit::Rename { node, to } = &edit { Some((node.clone(), to.clone())) } else { None };
+        match (self.document.apply(edit), renaming) {
+            (Err(refusal), _) => self.say(context, super::widgets::sentence(&refusal.message)),
+            (Ok(()), Some((old, new))) => {
+                self.selection.iter_mut().filter(|name| **name == old).for_each(|name| name.clone_from(&new))
+            }
+            (Ok(()), None) => {}
+        }
+    }
+
+    fn edit_all(&mut self, context: &egui::Context, edits: impl IntoIterator<Item = Edit>) {
+        edits.into_iter().for_each(|edit| self.edit(context, edit));
+    }
+
+    pub(super) fn add(&mut self, node: Node, place: Place) {
+        let (edits, name) = steps::add(self.document.flow(), self.document.folder(), node, place);
+        if edits.into_iter().all(|edit| self.document.apply(edit).is_ok()) {
+            self.reveal(name);
+        }
+    }
+
+    fn reveal(&mut self, name: String) {
+        self.canvas.reveal(&name);
+        self.selection = vec![name];
+    }
+
+    fn place_after_selection(&self) -> Place {
+        let scene = self.scene();
+        scene.selected_node().map_or(Place::Free, |node| scene.place_after(&Port::main(&node.name)))
+    }
+
+    fn paste(&mut self, context: &egui::Context, text: &str) {
+        let Some((edits, names)) = clipboard::paste(self.document.flow(), self.document.folder(), text) else {
+            return self.say(context, "The clipboard holds no nodes");
+        };
+        self.edit_all(context, edits);
+        self.canvas.fit();
+        self.selection = names;
+    }
+
+    fn command(&mut self, context: &egui::Context, command: Command) {
+        let (flow, folder) = (self.document.flow(), self.document.folder());
+        match command {
+            Command::New => self.adopt(Document::new(Flow::default(), self.home.clone())),
+            Command::Open => self.choose(context, Purpose::Open),
+            Command::AddData => self.choose(context, Purpose::AddData),
+            Command::Save => self.save(context, None),
+            Command::SaveAs => self.choose(context, Purpose::SaveAs { then: None }),
+            Command::Export => self.dialog = Some(Dialog::Export(flow.to_text())),
+            Command::Quit => {
+                self.is_leaving = true;
+                context.send_viewport_cmd(ViewportCommand::Close);
+            }
+            Command::Undo => self.document.undo(),
+            Command::Redo => self.document.redo(),
+            Command::Cut => [Command::Copy, Command::Delete].into_iter().for_each(|step| self.command(context, step)),
+            Command::Copy => context.copy_text(
+                self.preview.selected_text().unwrap_or_else(|| clipboard::copy(flow, folder, &self.selection)),
+            ),
+            Command::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
+            Command::Duplicate => self.paste(context, &clipboard::copy(flow, folder, &self.selection)),
+            Command::Delete if self.preview.is_attended() => {}
+            Command::Delete => self.edit_all(context, self.selection.clone().into_iter().map(Edit::Remove)),
+            Command::SelectAll => self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect(),
+            Command::Rename => self.settings.wants_rename = true,
+            Command::Run => self.start_run(context),
+            Command::CancelRun => self.run.iter().for_each(|run| run.control.cancel()),
+            Command::ShowReport => self.dialog = Some(Dialog::Report),
+            Command::AddNode => self.canvas.find_node(self.place_after_selection()),
+            Command::FlattenEverything => {
+                let columns = self.insight.columns(&Port::main(&self.selection[0]));
+                self.edit_all(
+                    context,
+                    columns
+                        .map(|it| steps::flatten_everything(flow, folder, &self.selection[0], it))
+                        .unwrap_or_default(),
+                );
+                self.canvas.fit();
+            }
+            Command::Parameters => self.dialog = Some(Dialog::Parameters(ParameterRows::of(flow))),
+            Command::Refresh => self.insight.refresh(),
+            Command::ZoomIn => self.canvas.zoom_by(1.25),
+            Command::ZoomOut => self.canvas.zoom_by(0.8),
+            Command::Fit => self.canvas.fit(),
+            Command::Tidy => {
+                self.edit_all(
+                    context,
+                    flow.tidy_layout().into_iter().map(|(name, position)| Edit::Move(name, position)),
+                );
+                self.canvas.fit();
+            }
+            Command::Search => context.memory_mut(|memory| memory.request_focus(egui::Id::new("search"))),
+            Command::SwitchTheme => {
+                let is_dark = context.theme() == egui::Theme::Light;
+                context.set_theme(egui::Theme::from_dark_mode(is_dark));
+                self.store.update(|preferences| preferences.is_dark = Some(is_dark));
+            }
+            Command::Palette => self.dialog = Some(Dialog::Commands { typed: String::new(), chosen: 0 }),
+        }
+    }
+
+    fn start_run(&mut self, context: &egui::Context) {
+        self.insight.follow(context, &self.document);
+        let (engine, job, start) = (self.insight.engine.clone(), self.insight.job().clone(), Instant::now());
+        self.run = Some(Task::start(context, move |control, _| {
+            Ok(Outcome { result: engine.run(&job, control), seconds: start.elapsed().as_secs_f64() })
+        }));
+    }
+
+    pub(super) fn follow_run(&mut self, context: &egui::Context) {
+        let Some(ended) = self.run.as_mut().and_then(Task::poll) else { return };
+        let was_cancelled = self.run.take().is_some_and(|run| run.control.check().is_err());
+        let outcome = ended.unwrap_or_else(|problem| Outcome { result: Err(vec![problem]), seconds: 0.0 });
+        if was_cancelled && outcome.result.is_err() {
+            return self.say(context, "The run was cancelled, and nothing was written");
+        }
+        self.outcome = Some(outcome);
+        self.dialog.get_or_insert(Dialog::Report);
+    }
+}

@@ -1,0 +1,113 @@
+//! Work off the interface thread. A frame only ever reads what is finished.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, TryRecvError, channel};
+
+use crate::engine::{Control, STACK_BYTES};
+use crate::error::{Cause, Error, Result};
+
+/// Hands the interface a first answer, which a later one replaces.
+pub type Publish<'a, T> = &'a dyn Fn(T);
+
+/// Dropping it cancels the work.
+pub struct Task<T> {
+    pub control: Control,
+    answers: Receiver<Result<T>>,
+    pub is_finished: bool,
+}
+
+impl<T: Send + 'static> Task<T> {
+    pub fn start(
+        context: &egui::Context,
+        work: impl FnOnce(&Control, Publish<T>) -> Result<T> + Send + 'static,
+    ) -> Self {
+        let (control, (sender, answers)) = (Control::default(), channel());
+        let (context, for_work) = (context.clone(), control.clone());
+        let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+            let publish = |early| {
+                _ = sender.send(Ok(early));
+                context.request_repaint();
+            };
+            let last = catch_unwind(AssertUnwindSafe(|| work(&for_work, &publish)));
+            _ =
+                sender.send(last.unwrap_or_else(|_| {
+                    Err(Error::data("a fault in Flowmill itself stopped this; the flow is unharmed"))
+                }));
+            drop(sender);
+            context.request_repaint();
+        });
+        Self { control, answers, is_finished: spawned.is_err() }
+    }
+
+    /// The newest answer since the last call.
+    pub fn poll(&mut self) -> Option<Result<T>> {
+        let mut newest = None;
+        loop {
+            match self.answers.try_recv() {
+                Ok(answer) => newest = Some(answer),
+                Err(error) => {
+                    self.is_finished = error == TryRecvError::Disconnected;
+                    return newest;
+                }
+            }
+        }
+    }
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.control.cancel();
+    }
+}
+
+/// A value that follows from a key. A new key cancels the work for the old one, whose answer stays until there is another.
+pub struct Derived<K, T> {
+    key: Option<K>,
+    task: Option<Task<T>>,
+    answer: Option<Result<T>>,
+    is_stale: bool,
+}
+
+impl<K, T> Default for Derived<K, T> {
+    fn default() -> Self {
+        Self { key: None, task: None, answer: None, is_stale: false }
+    }
+}
+
+impl<K: PartialEq, T: Send + 'static> Derived<K, T> {
+    pub fn follow<W>(&mut self, context: &egui::Context, key: K, work: impl FnOnce() -> W)
+    where
+        W: FnOnce(&Control, Publish<T>) -> Result<T> + Send + 'static,
+    {
+        if self.key.as_ref() != Some(&key) {
+            (self.key, self.task, self.is_stale) = (Some(key), Some(Task::start(context, work())), true);
+        }
+        let is_cancelled = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.cause == Cause::Cancelled);
+        if let Some(answer) = self.task.as_mut().and_then(Task::poll).filter(|answer| !is_cancelled(answer)) {
+            (self.answer, self.is_stale) = (Some(answer), false);
+        }
+        self.task.take_if(|task| task.is_finished);
+    }
+
+    /// Stops the work and keeps the last answer.
+    pub fn suspend(&mut self) {
+        (self.key, self.task, self.is_stale) = (None, None, true);
+    }
+
+    pub fn value(&self) -> Option<&T> {
+        self.answer.as_ref()?.as_ref().ok()
+    }
+
+    /// The value, if it is for the present key.
+    pub fn fresh(&self) -> Option<&T> {
+        self.value().filter(|_| !self.is_stale)
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        self.answer.as_ref()?.as_ref().err().filter(|_| !self.is_stale)
+    }
+
+    pub fn working(&self) -> Option<&Control> {
+        self.task.as_ref().map(|task| &task.control)
+    }
+}

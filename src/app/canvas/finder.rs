@@ -1,0 +1,69 @@
+//! The menu that adds a node by its name.
+
+use egui::{Area, Frame, Id, Key, Order, Pos2, Ui};
+
+use crate::app::Action;
+use crate::app::steps::{self, Place};
+use crate::app::theme::Theme;
+use crate::app::widgets::{self, Named};
+use crate::nodes::KINDS;
+
+pub struct Finder {
+    at: Pos2,
+    place: Place,
+    typed: String,
+    chosen: usize,
+    /// The click that opened it must not close it.
+    is_new: bool,
+}
+
+impl Finder {
+    pub fn new(at: Pos2, place: Place) -> Self {
+        Self { at, place, typed: String::new(), chosen: 0, is_new: true }
+    }
+
+    /// Gives whether it stays open.
+    pub fn show(&mut self, ui: &Ui, actions: &mut Vec<Action>) -> bool {
+        let is_wired = !matches!(self.place, Place::At { from: None, .. } | Place::Free);
+        let typed = self.typed.to_lowercase();
+        let mut kinds: Vec<_> = KINDS
+            .iter()
+            .filter(|kind| {
+                (kind.inputs > 0 || !is_wired)
+                    && (kind.name.contains(&typed) || kind.help.to_lowercase().contains(&typed))
+            })
+            .collect();
+        kinds.sort_by_key(|kind| !kind.name.starts_with(&typed));
+        let is_entered = widgets::steer_list(ui, &mut self.chosen, kinds.len());
+        let mut picked = kinds.get(self.chosen).filter(|_| is_entered);
+        let area = Area::new(Id::new("finder"))
+            .order(Order::Foreground)
+            .fixed_pos(self.at)
+            .constrain(true)
+            .fade_in(false)
+            .show(ui.ctx(), |ui| {
+                Frame::popup(ui.style()).show(ui, |ui| {
+                    ui.set_width(310.0);
+                    let field = ui.add(widgets::text_field(&mut self.typed, "Type a node's name")).named("Find a node");
+                    field.request_focus();
+                    self.chosen *= usize::from(!field.changed());
+                    ui.spacing_mut().item_spacing.y = 0.0;
+                    for (place, kind) in kinds.iter().enumerate() {
+                        let theme = Theme::of(ui);
+                        let tile =
+                            |painter: &egui::Painter, rect| widgets::paint_tile(painter, theme, rect, Some(kind));
+                        if widgets::list_row(ui, kind.title, kind.help, place == self.chosen, tile).clicked() {
+                            picked = Some(kind);
+                        }
+                    }
+                    if kinds.is_empty() {
+                        widgets::muted(ui, "No node has that name");
+                    }
+                });
+            });
+        actions.extend(picked.map(|kind| Action::Add(steps::node(kind.name), self.place.clone())));
+        let is_dismissed = !std::mem::take(&mut self.is_new) && area.response.clicked_elsewhere()
+            || ui.input(|input| input.key_pressed(Key::Escape));
+        picked.is_none() && !is_dismissed
+    }
+}

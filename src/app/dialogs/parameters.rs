@@ -1,0 +1,81 @@
+//! Edits the flow's parameters.
+
+use egui::{ComboBox, Grid, Ui};
+use serde_json::Value;
+
+use super::buttons;
+use crate::app::widgets::{self, Named, icon};
+use crate::app::{Action, Scene};
+use crate::error::Error;
+use crate::flow::{Edit, Flow, Parameter};
+use crate::words;
+
+const TYPES: [&str; 7] = ["string", "long", "double", "boolean", "date", "timestamp", "string[]"];
+
+/// Names may be empty or clash while they are typed, which the flow's own list cannot hold.
+pub struct ParameterRows(Vec<(String, Parameter)>);
+
+impl ParameterRows {
+    pub fn of(flow: &Flow) -> Self {
+        Self(flow.parameters.clone().into_iter().collect())
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize> {
+        ui.heading("Parameters");
+        widgets::muted(
+            ui,
+            "Write $name in an expression or {$name} in a path. The window uses the defaults; on the command line, --param name=value overrules them.",
+        );
+        let (before, mut removed) = (self.0.clone(), None);
+        Grid::new("parameters").min_col_width(24.0).show(ui, |ui| {
+            if !self.0.is_empty() {
+                ["Name", "Type", "Default"].iter().for_each(|title| _ = widgets::caption(ui, title));
+                ui.end_row();
+            }
+            for (place, (name, parameter)) in self.0.iter_mut().enumerate() {
+                ui.add_sized([160.0, 26.0], widgets::text_field(name, "month"))
+                    .named(format!("Name of parameter {}", place + 1));
+                ComboBox::from_id_salt(place).width(110.0).selected_text(&parameter.ty).show_ui(ui, |ui| {
+                    TYPES.iter().for_each(|ty| _ = ui.selectable_value(&mut parameter.ty, (*ty).to_owned(), *ty));
+                });
+                let mut default = parameter
+                    .default
+                    .as_ref()
+                    .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
+                    .unwrap_or_default();
+                if ui
+                    .add_sized([240.0, 26.0], widgets::text_field(&mut default, "None"))
+                    .named(format!("Default of parameter {}", place + 1))
+                    .changed()
+                {
+                    parameter.default = Some(default).filter(|text| !text.is_empty()).map(Value::String);
+                }
+                removed =
+                    removed.or(widgets::icon_button(ui, icon::X, &format!("Remove {name}")).clicked().then_some(place));
+                ui.end_row();
+            }
+        });
+        removed.map(|place| self.0.remove(place));
+        if widgets::button(ui, icon::PLUS, "Add a parameter").clicked() {
+            let name = words::unused_name("parameter", |name| self.0.iter().any(|(taken, _)| taken == name));
+            self.0.push((name, Parameter { ty: "string".into(), default: None }));
+        }
+        let parameters: indexmap::IndexMap<_, _> = self.0.iter().cloned().collect();
+        let is_word = |name: &String| crate::value::quote_name(name) == name.as_str();
+        if parameters.len() < self.0.len() || !parameters.keys().all(is_word) {
+            widgets::problem(
+                ui,
+                &Error::invalid("Each parameter needs a name of its own, made of letters, digits and _"),
+            );
+        } else if self.0 != before {
+            actions.push(Action::Edit(Edit::SetParameters(parameters)));
+        }
+        scene
+            .insight
+            .checked()
+            .into_iter()
+            .flat_map(|checked| &checked.flow_problems)
+            .for_each(|problem| widgets::problem(ui, problem));
+        buttons(ui, &["Done"])
+    }
+}

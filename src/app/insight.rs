@@ -1,0 +1,134 @@
+//! What the engine has found out about the flow being edited: first from samples, then from everything.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::background::Derived;
+use crate::engine::{Checked, Control, Engine, Job, NodeReport, Reach, Report};
+use crate::error::{Cause, Error};
+use crate::flow::{Document, Port};
+use crate::plan::Step;
+use crate::value::Fields;
+
+#[derive(Clone)]
+pub struct Knowledge {
+    pub job: Arc<Job>,
+    pub checked: Arc<Checked>,
+    /// Differs for each `checked`, for whatever is derived from it.
+    pub serial: u64,
+    /// The counts, and the problems that only rows can show.
+    rehearsal: Option<Arc<(Report, Vec<Error>)>>,
+}
+
+pub struct Insight {
+    pub engine: Arc<Engine>,
+    job: Arc<Job>,
+    revision: u64,
+    knowledge: Derived<u64, Knowledge>,
+}
+
+pub enum Status<'a> {
+    Working,
+    /// A node before it has a problem.
+    Waiting,
+    Problem(&'a Error),
+    Ready(&'a NodeReport),
+}
+
+impl Insight {
+    pub fn new(engine: Arc<Engine>) -> Self {
+        Self { engine, job: Arc::default(), revision: 0, knowledge: Derived::default() }
+    }
+
+    /// Moving a node changes nothing that is computed, so it starts no work.
+    pub fn follow(&mut self, context: &egui::Context, document: &Document) {
+        if !self.job.flow.computes_like(document.flow()) || self.job.folder != document.folder() {
+            self.job =
+                Arc::new(Job { flow: document.flow().clone(), folder: document.folder().into(), ..Job::default() });
+            self.refresh();
+        }
+        self.knowledge.follow(context, self.revision, || {
+            let (engine, job) = (self.engine.clone(), self.job.clone());
+            move |control: &Control, publish: &dyn Fn(Knowledge)| {
+                static SERIAL: AtomicU64 = AtomicU64::new(0);
+                let check = |reach| {
+                    let (checked, serial) =
+                        (Arc::new(engine.check(&job, reach, control)?), SERIAL.fetch_add(1, Ordering::Relaxed));
+                    Ok::<_, Error>(Knowledge { job: job.clone(), checked, serial, rehearsal: None })
+                        .inspect(|early| publish(early.clone()))
+                };
+                let mut knowledge = check(Reach::Sample)?;
+                if !knowledge.checked.is_exact {
+                    knowledge = check(Reach::Whole)?;
+                }
+                Ok(Knowledge { rehearsal: Some(Arc::new(engine.rehearse(&knowledge.checked, control)?)), ..knowledge })
+            }
+        });
+    }
+
+    pub fn refresh(&mut self) {
+        self.revision += 1;
+    }
+
+    /// Looks again if a file may have been changed by something else.
+    pub fn refresh_if_files_changed(&mut self) {
+        const MOST_LOOKED_AT: usize = 200;
+        let Some(checked) = self.checked() else { return };
+        let scans = checked
+            .plan
+            .relations
+            .iter()
+            .filter_map(|it| if let Step::Scan(scan) = &it.step { Some(scan) } else { None });
+        let has_changed =
+            scans.flat_map(|scan| &scan.source.files).take(MOST_LOOKED_AT).any(|file| file.check_unchanged().is_err());
+        if has_changed || checked.problems().iter().any(|problem| problem.cause == Cause::Data) {
+            self.refresh();
+        }
+    }
+
+    pub fn job(&self) -> &Arc<Job> {
+        &self.job
+    }
+
+    pub fn knowledge(&self) -> Option<&Knowledge> {
+        self.knowledge.value()
+    }
+
+    pub fn checked(&self) -> Option<&Checked> {
+        Some(&self.knowledge()?.checked)
+    }
+
+    pub fn working(&self) -> Option<&Control> {
+        self.knowledge.working()
+    }
+
+    pub fn columns(&self, port: &Port) -> Option<&Fields> {
+        self.checked()?.columns(port)
+    }
+
+    /// A name that the sample lacks may yet turn up, so it is no problem until everything has been read.
+    pub fn problems(&self, node: &str) -> Vec<&Error> {
+        let Some(Knowledge { checked, rehearsal, .. }) = self.knowledge() else { return vec![] };
+        let in_settings = checked
+            .nodes
+            .get(node)
+            .into_iter()
+            .flat_map(|node| &node.problems)
+            .filter(|problem| !checked.doubts(problem));
+        let in_rows = rehearsal.iter().flat_map(|it| &it.1).filter(|problem| problem.node.as_deref() == Some(node));
+        in_settings.chain(in_rows).chain(self.knowledge.error()).collect()
+    }
+
+    pub fn report(&self, node: &str) -> Option<&NodeReport> {
+        self.knowledge()?.rehearsal.as_ref()?.0.node(node)
+    }
+
+    pub fn status(&self, node: &str) -> Status<'_> {
+        match (self.problems(node).first(), self.report(node)) {
+            (Some(problem), _) => Status::Problem(problem),
+            (None, Some(report)) if report.rows_out.is_some() => Status::Ready(report),
+            (None, Some(_)) => Status::Waiting,
+            (None, None) => Status::Working,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The kinds of node, to drag onto the canvas or to click.
+
+use egui::{Align2, CursorIcon, DragAndDrop, Id, LayerId, Order, Painter, Rect, ScrollArea, Sense, Ui, vec2};
+
+use super::Action;
+use super::theme::{self, Theme};
+use super::widgets;
+use crate::nodes::{KINDS, Kind};
+
+/// The kinds before the gap: those that most flows are made of.
+const CORE_KINDS: usize = 6;
+
+/// What is being dragged from the palette.
+pub struct Dragged(pub &'static Kind);
+
+pub fn show(ui: &mut Ui, actions: &mut Vec<Action>) {
+    ScrollArea::vertical().show(ui, |ui| {
+        ui.spacing_mut().item_spacing.y = 1.0;
+        for (place, kind) in KINDS.iter().copied().enumerate() {
+            if place == CORE_KINDS {
+                ui.add(egui::Separator::default().spacing(9.0));
+            }
+            let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 32.0), Sense::click_and_drag());
+            let theme = Theme::of(ui);
+            if response.hovered() || response.has_focus() {
+                ui.painter().rect_filled(rect, 6.0, theme.hover);
+            }
+            paint_entry(ui.painter(), theme, rect, kind);
+            let help = format!("{}.\nDrag it to the canvas, or click to add it after the selected node.", kind.help);
+            let response = widgets::as_button(response, format!("Add {}", kind.title))
+                .on_hover_cursor(CursorIcon::Grab)
+                .on_hover_text(help);
+            response.dnd_set_drag_payload(Dragged(kind));
+            if response.clicked() {
+                actions.push(Action::Append(super::steps::node(kind.name)));
+            }
+        }
+    });
+    if let (Some(dragged), Some(pointer)) = (DragAndDrop::payload::<Dragged>(ui.ctx()), ui.ctx().pointer_latest_pos()) {
+        let (painter, theme) =
+            (ui.ctx().layer_painter(LayerId::new(Order::Tooltip, Id::new("dragged kind"))), Theme::of(ui));
+        let rect = Rect::from_center_size(pointer, vec2(128.0, 34.0));
+        painter.rect(rect, 8.0, theme.raised, (1.5, theme.accent), egui::StrokeKind::Outside);
+        paint_entry(&painter, theme, rect, dragged.0);
+    }
+}
+
+fn paint_entry(painter: &Painter, theme: &Theme, rect: Rect, kind: &Kind) {
+    widgets::paint_tile(
+        painter,
+        theme,
+        Rect::from_center_size(rect.left_center() + vec2(17.0, 0.0), vec2(24.0, 24.0)),
+        Some(kind),
+    );
+    painter.text(
+        rect.left_center() + vec2(37.0, 0.0),
+        Align2::LEFT_CENTER,
+        kind.title,
+        theme::regular(13.0),
+        theme.text,
+    );
+}

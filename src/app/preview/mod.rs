@@ -1,0 +1,271 @@
+//! The panel below the canvas: the selected node's rows and their shape.
+
+mod chart;
+mod detail;
+mod grid;
+mod shape;
+mod table;
+
+use detail::Detail;
+use egui::{Align, CentralPanel, Frame, Id, Layout, Margin, Panel, RichText, Ui};
+use grid::Request;
+use table::Table;
+
+use super::background::Derived;
+use super::insight::Status;
+use super::theme::{self, Theme};
+use super::widgets::{self, Named, icon};
+use super::{Action, Scene};
+use crate::engine::Preview;
+use crate::flow::{Node, Port};
+use crate::{nodes, words};
+
+#[derive(Default)]
+pub struct PreviewPanel {
+    output: Table,
+    input: Table,
+    /// Which of the node's outputs is shown. Empty for the main one.
+    output_name: &'static str,
+    search: String,
+    shows_input: bool,
+    hides_shape: bool,
+    shape: shape::Shape,
+    detail: Option<(Side, Detail)>,
+    /// The table that was clicked last, unless something else has been since.
+    attended: Option<Side>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+enum Side {
+    Input,
+    Output,
+}
+
+impl PreviewPanel {
+    pub fn rows(&self) -> Option<&Preview> {
+        self.output.fresh_rows()
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.output.is_working()
+            || self.input.is_working()
+            || self.detail.as_ref().is_some_and(|(_, detail)| detail.is_working())
+    }
+
+    /// What Copy takes, if it is cells that were selected last.
+    pub fn selected_text(&self) -> Option<String> {
+        let table = self.table(self.attended?);
+        Some(grid::selected_text(table.rows()?, table.selected?))
+    }
+
+    /// Whether keys such as Delete are meant for the rows, and so not for the nodes.
+    pub fn is_attended(&self) -> bool {
+        self.attended.is_some_and(|side| self.table(side).selected.is_some())
+    }
+
+    fn table(&self, side: Side) -> &Table {
+        if side == Side::Input { &self.input } else { &self.output }
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
+        let node = scene.selected_node();
+        let outputs = node.and_then(|node| Some((nodes::kind(&node.kind).ok()?.outputs)(node))).unwrap_or_default();
+        if self.output.port.as_ref().map(|port| &port.node) != node.map(|node| &node.name) {
+            (self.search, self.detail, self.output_name) = Default::default();
+        }
+        let output_name = if outputs.contains(&self.output_name) { self.output_name } else { "" };
+        let port = node.map(|node| Port { node: node.name.clone(), output: output_name.into() });
+        self.output.follow(ui.ctx(), scene.insight, port.clone(), &self.search);
+        let lacks_rows =
+            self.output.error().is_some() || port.as_ref().is_none_or(|port| scene.insight.columns(port).is_none());
+        let problem =
+            node.and_then(|node| scene.insight.problems(&node.name).first().copied()).or(self.output.error()).cloned();
+        // Until a node gives rows, its input is what there is to look at.
+        let side =
+            if lacks_rows && problem.is_some() && self.output.rows().is_none() { Side::Input } else { Side::Output };
+        let input =
+            node.and_then(|node| node.inputs.first().cloned()).filter(|_| self.shows_input || side == Side::Input);
+        self.input.follow(ui.ctx(), scene.insight, input, &self.search);
+        if ui.input(|input| input.pointer.any_pressed())
+            && !ui.rect_contains_pointer(ui.max_rect())
+            && !ui.ctx().any_popup_open()
+        {
+            self.attended = None;
+        }
+
+        let Some(node) = node else {
+            return widgets::empty_state(
+                ui,
+                icon::TABLE,
+                "No rows to show",
+                "Select a node to see its rows as you work.",
+            );
+        };
+        let margins = Frame::new().inner_margin(Margin::symmetric(10, 5));
+        Panel::top("preview bar").frame(margins).show(ui, |ui| self.bar(ui, scene, node, side, &outputs));
+        if let Some(problem) = problem.as_ref().filter(|_| lacks_rows) {
+            let what = match (side, self.table(side).rows()) {
+                (_, None) => "",
+                (Side::Input, _) => " These are its input's rows.",
+                (Side::Output, _) => " These rows are from before.",
+            };
+            let message = format!(
+                "{}{}{what}",
+                widgets::sentence(&problem.message),
+                if problem.message.ends_with('?') { "" } else { "." }
+            );
+            Panel::top("preview problem")
+                .frame(margins)
+                .show(ui, |ui| widgets::problem(ui, &crate::error::Error::new(message).because(problem.cause)));
+        }
+        if self.table(side).rows().is_none() {
+            return match scene.insight.status(&node.name) {
+                Status::Problem(_) if !self.input.is_working() => {}
+                Status::Waiting => widgets::empty_state(
+                    ui,
+                    icon::HOURGLASS,
+                    "Waiting for its input",
+                    "A node before this one needs attention.",
+                ),
+                _ => _ = ui.centered_and_justified(|ui| ui.add(egui::Spinner::new().size(20.0))),
+            };
+        }
+        ui.multiply_opacity(if lacks_rows && side == Side::Output { 0.5 } else { 1.0 });
+        self.body(ui, scene, side, actions);
+    }
+
+    fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side, outputs: &[&'static str]) {
+        ui.allocate_ui_with_layout(
+            egui::vec2(ui.available_width(), 26.0),
+            Layout::right_to_left(Align::Center),
+            |ui| {
+                let mut shows_shape = !self.hides_shape;
+                widgets::toggle(ui, &mut shows_shape, icon::TREE_VIEW, "Schema")
+                    .on_hover_text("The columns and the fields inside them");
+                self.hides_shape = !shows_shape;
+                if !node.inputs.is_empty() {
+                    widgets::toggle(ui, &mut self.shows_input, icon::SQUARE_SPLIT_HORIZONTAL, "Input")
+                        .on_hover_text("The input's rows beside the output's");
+                }
+                ui.add(
+                    widgets::text_field(&mut self.search, "Search the rows").id(Id::new("search")).desired_width(150.0),
+                )
+                .named("Search the rows");
+                ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+                    ui.label(RichText::new(words::one_line(&node.name, 30)).font(theme::strong(13.5)));
+                    for output in outputs.iter().filter(|_| outputs.len() > 1) {
+                        ui.selectable_value(
+                            &mut self.output_name,
+                            output,
+                            if output.is_empty() { "accepted" } else { output },
+                        );
+                    }
+                    if side == Side::Output && self.output.rows().is_some() {
+                        self.figures(ui, scene, node);
+                    }
+                });
+            },
+        );
+    }
+
+    fn figures(&self, ui: &mut Ui, scene: &Scene, node: &Node) {
+        let ((count, is_all), theme) = (self.output.count(), Theme::of(ui));
+        let is_partial = !is_all || self.output.rows().is_some_and(|rows| rows.is_partial);
+        let account = scene
+            .insight
+            .report(&node.name)
+            .and_then(|report| report.account())
+            .filter(|_| self.output_name.is_empty() && node.kind != "sink");
+        let rows = words::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
+        let text = match account.filter(|_| !is_partial && self.search.is_empty()) {
+            Some(account) => account,
+            None if is_partial => format!("Partial: {rows} from the start of the input"),
+            None => rows,
+        };
+        if is_partial && (self.output.is_working() || scene.insight.working().is_some()) {
+            ui.add(egui::Spinner::new().size(13.0));
+        }
+        ui.add(
+            egui::Label::new(RichText::new(text).color(if is_partial { theme.warning } else { theme.muted }))
+                .truncate(),
+        );
+    }
+
+    fn body(&mut self, ui: &mut Ui, scene: &Scene, side: Side, actions: &mut Vec<Action>) {
+        let (padded, width) =
+            (Frame::new().inner_margin(Margin { left: 10, right: 6, top: 6, bottom: 0 }), ui.available_width());
+        let is_side_by_side = self.shows_input && side == Side::Output && self.input.rows().is_some();
+        if let Some((of, mut detail)) = self.detail.take() {
+            let panel = Panel::right("detail").frame(padded).default_size(270.0).size_range(200.0..=width * 0.6);
+            let stays_open = panel.show(ui, |ui| detail.show(ui, scene, self.table(of), &self.search)).inner;
+            self.detail = stays_open.then_some((of, detail));
+        }
+        if !self.hides_shape && !is_side_by_side {
+            let panel = Panel::left("shape").frame(padded).default_size(320.0).size_range(200.0..=width * 0.6);
+            panel.show(ui, |ui| {
+                ui.take_available_space();
+                self.shape.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);
+            });
+        }
+        if is_side_by_side {
+            Panel::left("input rows").frame(Frame::NONE).exact_size(ui.available_width() / 2.0).resizable(false).show(
+                ui,
+                |ui| {
+                    self.side_caption(ui, Side::Input);
+                    self.grid(ui, scene, Side::Input, actions);
+                },
+            );
+        }
+        CentralPanel::no_frame().show(ui, |ui| {
+            if is_side_by_side {
+                self.side_caption(ui, Side::Output);
+            }
+            self.grid(ui, scene, side, actions);
+        });
+    }
+
+    fn side_caption(&self, ui: &mut Ui, side: Side) {
+        let rows = words::counted(self.table(side).count().0 as u64, "row");
+        Frame::new()
+            .inner_margin(Margin { left: 10, top: 4, ..Margin::ZERO })
+            .show(ui, |ui| widgets::caption(ui, &format!("{side:?}, {rows}")));
+    }
+
+    fn grid(&mut self, ui: &mut Ui, scene: &Scene, side: Side, actions: &mut Vec<Action>) {
+        let table = if side == Side::Input { &mut self.input } else { &mut self.output };
+        if table.rows().is_some_and(|rows| rows.columns.is_empty()) {
+            return widgets::empty_state(ui, icon::TABLE, "No columns", "The input is empty.");
+        }
+        if ui.input(|input| input.pointer.any_pressed()) && ui.rect_contains_pointer(ui.max_rect()) {
+            self.attended = Some(side);
+        }
+        let selected_before = table.selected;
+        let mut requests = grid::show(ui, Id::new(side), table);
+        // An open value or record follows the selection.
+        if let Some((row, column)) = table
+            .selected
+            .filter(|cells| Some(*cells) != selected_before && requests.is_empty())
+            .map(|cells| cells.head)
+        {
+            requests.extend(match self.detail {
+                Some((_, Detail::Text { .. })) => Some(Request::Value { row, column }),
+                Some((_, Detail::Record { .. })) => Some(Request::Record { row }),
+                _ => None,
+            });
+        }
+        for request in requests {
+            match request {
+                Request::Profile { column } => self.detail = Some((side, Detail::Profile { column })),
+                Request::Value { row, column } => {
+                    self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
+                }
+                Request::Record { row } => {
+                    self.detail = Some((side, Detail::Record { row, found: Derived::default() }))
+                }
+                Request::Step(node) => {
+                    actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.place_after(port))))
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The rows and the profile of one port, fetched in the background: first from the sample, then exactly.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::app::background::Derived;
+use crate::app::insight::Insight;
+use crate::engine::{Control, Preview, Profile, Reach, View};
+use crate::error::Error;
+use crate::flow::Port;
+use crate::value::Fields;
+
+/// Three pages are held: the one in view, and one to each side.
+const PAGE_ROWS: usize = 1000;
+
+#[derive(Clone)]
+pub struct Summary {
+    pub columns: Fields,
+    pub profile: Arc<Profile>,
+    pub is_partial: bool,
+    /// Each column's commonest values, ready for every frame.
+    pub top_values: Arc<Vec<Vec<(String, u64)>>>,
+}
+
+/// Rows and columns, counted from 0. `head` is the corner that was clicked last.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Cells {
+    pub anchor: (usize, usize),
+    pub head: (usize, usize),
+}
+
+impl Cells {
+    pub fn rows(&self) -> Range<usize> {
+        self.anchor.0.min(self.head.0)..self.anchor.0.max(self.head.0) + 1
+    }
+
+    pub fn columns(&self) -> Range<usize> {
+        self.anchor.1.min(self.head.1)..self.anchor.1.max(self.head.1) + 1
+    }
+}
+
+#[derive(Default)]
+pub struct Table {
+    pub port: Option<Port>,
+    search: String,
+    page: Derived<(u64, String, usize), Preview>,
+    summary: Derived<(u64, String), Summary>,
+    /// The row at the top. A pixel offset could not tell millions of rows apart.
+    pub first_row: f64,
+    pub selected: Option<Cells>,
+}
+
+impl Table {
+    pub fn follow(&mut self, context: &egui::Context, insight: &Insight, port: Option<Port>, search: &str) {
+        if self.port != port {
+            *self = Self { port, ..Self::default() };
+        }
+        if self.search != search {
+            (self.search, self.first_row, self.selected) = (search.to_owned(), 0.0, None);
+        }
+        let found = insight
+            .knowledge()
+            .and_then(|knowledge| Some((knowledge, knowledge.checked.relation(self.port.as_ref()?)?)));
+        let Some((knowledge, rows)) = found else {
+            self.page.suspend();
+            return self.summary.suspend();
+        };
+        let inputs = || (insight.engine.clone(), knowledge.checked.clone(), search.to_owned());
+        let start = (self.first_row as usize / PAGE_ROWS).saturating_sub(1) * PAGE_ROWS;
+        self.page.follow(context, (knowledge.serial, search.to_owned(), start), || {
+            let (engine, checked, search) = inputs();
+            move |control: &Control, publish: &dyn Fn(Preview)| {
+                let view = View { checked: &checked, rows, reach: Reach::Sample, search: &search };
+                sample_then_whole(view, start > 0, publish, |view| {
+                    engine.page(view, start..start + 3 * PAGE_ROWS, control)
+                })
+            }
+        });
+        self.summary.follow(context, (knowledge.serial, search.to_owned()), || {
+            let (engine, checked, search) = inputs();
+            move |control: &Control, publish: &dyn Fn(Summary)| {
+                sample_then_whole(
+                    View { checked: &checked, rows, reach: Reach::Sample, search: &search },
+                    false,
+                    publish,
+                    |view| {
+                        let mut profile = Profile::default();
+                        engine.each_batch(view, control, |batch| profile.add_rows(batch))?;
+                        let top_values =
+                            Arc::new(profile.children.iter().map(|column| column.top_values(12)).collect());
+                        let (columns, is_partial) = (
+                            checked.plan.relations[rows].columns.clone(),
+                            view.reach == Reach::Sample && !view.is_small(),
+                        );
+                        Ok(Summary { columns, profile: Arc::new(profile), is_partial, top_values })
+                    },
+                )
+            }
+        });
+    }
+
+    /// They may be from before the last edit.
+    pub fn rows(&self) -> Option<&Preview> {
+        self.page.value()
+    }
+
+    pub fn fresh_rows(&self) -> Option<&Preview> {
+        self.page.fresh()
+    }
+
+    /// Only while it has the same columns as the rows.
+    pub fn summary(&self) -> Option<&Summary> {
+        self.summary.value().filter(|summary| self.rows().is_some_and(|rows| rows.columns == summary.columns))
+    }
+
+    pub fn error(&self) -> Option<&Error> {
+        self.page.error()
+    }
+
+    /// How many rows there are as far as is known, and whether that is all of them.
+    pub fn count(&self) -> (usize, bool) {
+        let rows = self.rows();
+        match (self.summary.fresh(), self.summary()) {
+            (Some(fresh), _) if !fresh.is_partial => (fresh.profile.count as usize, true),
+            _ if let Some(all) = rows.filter(|rows| !rows.has_more && !rows.is_partial && rows.start == 0) => {
+                (all.rows(), true)
+            }
+            (_, summary) => (
+                rows.map_or(0, |it| it.start + it.rows()).max(summary.map_or(0, |it| it.profile.count as usize)),
+                false,
+            ),
+        }
+    }
+
+    pub fn is_working(&self) -> bool {
+        self.page.working().or(self.summary.working()).is_some()
+    }
+}
+
+/// The whole input is read only once its types are known.
+fn sample_then_whole<T>(
+    sample: View,
+    skips_sample: bool,
+    publish: &dyn Fn(T),
+    compute: impl Fn(&View) -> Result<T, Error>,
+) -> Result<T, Error> {
+    if sample.is_small() || !sample.checked.is_exact {
+        return compute(&sample);
+    }
+    if !skips_sample {
+        publish(compute(&sample)?);
+    }
+    compute(&View { reach: Reach::Whole, ..sample })
+}

@@ -1,0 +1,233 @@
+//! The settings panel. It is drawn from a kind's declared settings, so a new kind needs no code here.
+
+mod arrays;
+mod completion;
+mod expression;
+mod lines;
+mod parsed;
+mod simple;
+
+use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
+use serde_json::Value;
+
+use super::background::Derived;
+use super::theme::{self, Theme};
+use super::widgets::{self, Named, icon};
+use super::{Action, Scene};
+use crate::engine::Preview;
+use crate::error::Error;
+use crate::flow::{Edit, Node};
+use crate::nodes::{self, Editor, Kind, Setting};
+use crate::value::{Fields, Type};
+
+#[derive(Default)]
+pub struct Panel {
+    /// The selected node's name, and what is being typed in its place.
+    naming: (String, String),
+    pub wants_rename: bool,
+    /// What the node's expressions could last name. It stays while a line is being retyped and the node is broken.
+    offered: Option<(String, Fields)>,
+    lookups: Lookups,
+}
+
+/// What the editors ask the engine beyond the check, each for the selected node.
+#[derive(Default)]
+struct Lookups {
+    forecast: arrays::Forecast,
+    parsed_types: Derived<(u64, String), Vec<(String, Type)>>,
+    sheets: Derived<(u64, String), Vec<String>>,
+}
+
+/// One setting of one node, being edited.
+struct Form<'a> {
+    scene: &'a Scene<'a>,
+    node: &'a Node,
+    setting: &'static Setting,
+    offered: Option<&'a Fields>,
+    problems: Vec<&'a Error>,
+    /// The node's first rows.
+    rows: Option<&'a Preview>,
+    lookups: &'a mut Lookups,
+    actions: &'a mut Vec<Action>,
+}
+
+impl Form<'_> {
+    fn id(&self) -> Id {
+        Id::new((&self.node.name, self.setting.key))
+    }
+
+    /// Empty text and empty lists take the setting away, so that the file holds only what was chosen.
+    fn set(&mut self, value: impl Into<Value>) {
+        let value =
+            Some(value.into()).filter(|value| value != "" && value.as_array().is_none_or(|lines| !lines.is_empty()));
+        let (node, setting) = (self.node.name.clone(), self.setting.key.to_owned());
+        self.actions.push(Action::Edit(Edit::Configure { node, setting, value: value.unwrap_or_default() }));
+    }
+
+    /// As stored, blank lines and all.
+    fn lines(&self) -> Vec<String> {
+        let stored = self.node.settings.get(self.setting.key).and_then(Value::as_array).into_iter().flatten();
+        stored.map(|line| line.as_str().map_or_else(|| line.to_string(), str::to_owned)).collect()
+    }
+
+    fn input(&self) -> Option<&Fields> {
+        self.scene.insight.columns(self.node.inputs.first()?)
+    }
+
+    fn show(mut self, ui: &mut Ui) {
+        ui.add_space(6.0);
+        let help = self.setting.help.replace('`', "");
+        if !matches!(self.setting.editor, Editor::Flag(_)) {
+            widgets::caption(ui, self.setting.label).on_hover_text(&help);
+        }
+        ui.push_id(self.id(), |ui| match self.setting.editor {
+            Editor::InputPath | Editor::OutputPath => self.path(ui),
+            Editor::Text(hint) => self.text(ui, hint),
+            Editor::Count => self.count(ui),
+            Editor::Flag(default) => self.flag(ui, default, &help),
+            Editor::DetectedFlag => {
+                self.choose(ui, "Detect", [(true.into(), "Yes".into()), (false.into(), "No".into())])
+            }
+            Editor::Choice(options) => self.choose(ui, options[0].1, simple::options(&options[1..])),
+            Editor::DetectedChoice(options) => self.choose(ui, "From the file's name", simple::options(options)),
+            Editor::Delimiter(default) => self.delimiter(ui, default),
+            Editor::Records => self.records(ui),
+            Editor::Sheet => self.sheet(ui),
+            Editor::Column => self.column(ui),
+            Editor::Arrays => self.arrays(ui),
+            Editor::Root => self.root(ui),
+            Editor::Condition => self.condition(ui),
+            Editor::Lines(purpose) => self.list(ui, purpose),
+        });
+        self.problems.iter().for_each(|problem| widgets::problem(ui, problem));
+    }
+}
+
+impl Panel {
+    pub fn is_working(&self) -> bool {
+        let Lookups { forecast, parsed_types, sheets } = &self.lookups;
+        forecast.working().or(parsed_types.working()).or(sheets.working()).is_some()
+    }
+
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene, rows: Option<&Preview>, actions: &mut Vec<Action>) {
+        let Some(node) = scene.selected_node() else {
+            self.lookups = Lookups::default();
+            return match scene.selection.len() {
+                0 => widgets::empty_state(
+                    ui,
+                    icon::CURSOR_CLICK,
+                    "No node selected",
+                    "Select a node to change its settings.",
+                ),
+                count => widgets::empty_state(
+                    ui,
+                    icon::SELECTION,
+                    &format!("{count} nodes selected"),
+                    "Drag, copy or delete them together.",
+                ),
+            };
+        };
+        if self.naming.0 != node.name {
+            (self.naming, self.lookups) = ((node.name.clone(), node.name.clone()), Lookups::default());
+        }
+        if let Some(offered) =
+            scene.insight.checked().and_then(|checked| checked.nodes.get(&node.name)?.offered.clone())
+        {
+            self.offered = Some((node.name.clone(), offered));
+        }
+        self.offered.take_if(|(of, _)| *of != node.name || node.kind != "source" && node.inputs.is_empty());
+        let kind = nodes::kind(&node.kind).ok();
+        self.heading(ui, scene, node, kind, actions);
+        ui.separator();
+        ScrollArea::vertical()
+            .id_salt(&node.name)
+            .auto_shrink(false)
+            .show(ui, |ui| self.body(ui, scene, node, kind, rows, actions));
+    }
+
+    fn heading(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, kind: Option<&Kind>, actions: &mut Vec<Action>) {
+        ui.horizontal(|ui| {
+            widgets::tile(ui, kind, 36.0);
+            ui.vertical(|ui| {
+                ui.spacing_mut().item_spacing.y = 1.0;
+                let field =
+                    egui::TextEdit::singleline(&mut self.naming.1).font(theme::strong(15.0)).frame(egui::Frame::NONE);
+                let mut output = field.id(Id::new("node name")).desired_width(f32::INFINITY).show(ui);
+                let response = output.response.response.clone().named("Node name").on_hover_text("Click to rename");
+                if std::mem::take(&mut self.wants_rename) {
+                    let end = egui::text::CCursor::new(self.naming.1.chars().count());
+                    output
+                        .state
+                        .cursor
+                        .set_char_range(Some(egui::text::CCursorRange::two(egui::text::CCursor::new(0), end)));
+                    output.state.store(ui.ctx(), response.id);
+                    response.request_focus();
+                }
+                if response.lost_focus() && !ui.input(|input| input.key_pressed(egui::Key::Escape)) {
+                    actions.push(Action::Edit(Edit::Rename {
+                        node: node.name.clone(),
+                        to: self.naming.1.trim().to_owned(),
+                    }));
+                }
+                if !response.has_focus() && !ui.memory(|memory| memory.has_focus(response.id)) {
+                    self.naming.1.clone_from(&node.name);
+                }
+                match scene
+                    .flow
+                    .check_new_name(self.naming.1.trim())
+                    .err()
+                    .filter(|_| self.naming.1.trim() != node.name)
+                {
+                    Some(problem) => ui
+                        .label(RichText::new(widgets::sentence(&problem.message)).small().color(Theme::of(ui).problem)),
+                    None => widgets::hint(ui, kind.map_or("An unknown kind of node", |kind| kind.help)),
+                };
+            });
+        });
+    }
+
+    fn body(
+        &mut self,
+        ui: &mut Ui,
+        scene: &Scene,
+        node: &Node,
+        kind: Option<&Kind>,
+        rows: Option<&Preview>,
+        actions: &mut Vec<Action>,
+    ) {
+        // A setting that has no bearing is still shown while it is set, so that it can be taken away.
+        let is_shown = |setting: &&Setting| (setting.applies)(node) || node.settings.contains_key(setting.key);
+        let shown: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_shown).collect();
+        let problems = scene.insight.problems(&node.name);
+        let is_about = |problem: &Error, setting: &Setting| problem.setting.as_deref() == Some(setting.key);
+        for problem in problems.iter().filter(|problem| !shown.iter().any(|setting| is_about(problem, setting))) {
+            widgets::problem(ui, problem);
+            if let Some(unknown) = problem.setting.clone().filter(|key| node.settings.contains_key(key))
+                && widgets::button(ui, icon::TRASH, &format!("Remove {unknown}")).clicked()
+            {
+                actions.push(Action::Edit(Edit::Configure {
+                    node: node.name.clone(),
+                    setting: unknown,
+                    value: Value::Null,
+                }));
+            }
+        }
+        for remark in scene.insight.report(&node.name).map(|report| report.remarks()).unwrap_or_default().iter().take(6)
+        {
+            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(remark));
+        }
+        let mut show = |ui: &mut Ui, setting: &'static Setting| {
+            let problems = problems.iter().copied().filter(|problem| is_about(problem, setting)).collect();
+            let offered = self.offered.as_ref().map(|(_, columns)| columns);
+            Form { scene, node, setting, offered, problems, rows, lookups: &mut self.lookups, actions }.show(ui);
+        };
+        let (advanced, usual): (Vec<&'static Setting>, Vec<_>) =
+            shown.into_iter().partition(|setting| setting.is_advanced);
+        usual.into_iter().for_each(|setting| show(ui, setting));
+        ui.add_space(8.0);
+        let is_in_use = advanced.iter().any(|setting| node.settings.contains_key(setting.key));
+        let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| is_about(problem, setting)));
+        let more = CollapsingHeader::new("More settings").default_open(is_in_use).open(has_problem.then_some(true));
+        more.show_unindented(ui, |ui| advanced.into_iter().for_each(|setting| show(ui, setting)));
+    }
+}

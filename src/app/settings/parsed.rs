@@ -1,0 +1,124 @@
+//! Shows what is inside the texts that a Parse reads, and writes the declared type from the fields that are ticked.
+
+use egui::Ui;
+
+use super::Form;
+use super::lines::picker;
+use crate::app::{tree, widgets};
+use crate::engine::{Control, Job, Reach};
+use crate::expr::parser;
+use crate::expr::syntax::Line;
+use crate::flow::{Flow, Port};
+use crate::value::{Fields, Type, quote_name};
+
+type Path = Vec<String>;
+
+/// A line's name, the text that it reads as written, and its declared type.
+fn parts(line: &str) -> Option<(String, &str, Option<Type>)> {
+    let Line::Column { name, value, declared } = parser::line(line).ok()? else { return None };
+    Some((name, line.get(value.span)?, declared))
+}
+
+fn leaves(ty: &Type, path: &Path) -> Vec<Path> {
+    match ty.innermost() {
+        Type::Struct(fields) if !fields.is_empty() => {
+            fields.iter().flat_map(|(name, ty)| leaves(ty, &[&path[..], &[name.to_owned()]].concat())).collect()
+        }
+        _ => vec![path.clone()],
+    }
+}
+
+/// `seen` with only the kept paths, each as it was declared if it was. `None` if nothing is left.
+fn narrowed(seen: &Type, declared: Option<&Type>, path: &Path, kept: &[Path]) -> Option<Type> {
+    match seen {
+        Type::Array(element) if matches!(seen.innermost(), Type::Struct(fields) if !fields.is_empty()) => {
+            narrowed(element, declared, path, kept).map(Type::array)
+        }
+        Type::Struct(fields) if !fields.is_empty() => {
+            let before = if let Some(Type::Struct(before)) = declared.map(Type::innermost) {
+                before.clone()
+            } else {
+                Fields::default()
+            };
+            let unseen = before.iter().filter(|(name, _)| fields.get(name).is_none());
+            let each = fields.iter().chain(unseen).filter_map(|(name, ty)| {
+                Some((
+                    name.to_owned(),
+                    narrowed(ty, before.get(name), &[&path[..], &[name.to_owned()]].concat(), kept)?,
+                ))
+            });
+            Some(each.collect::<Fields>()).filter(|fields| !fields.is_empty()).map(Type::Struct)
+        }
+        _ => kept.contains(path).then(|| declared.cloned().unwrap_or_else(|| declarable(seen))),
+    }
+}
+
+/// What was never filled has no type to declare, and text holds anything.
+fn declarable(seen: &Type) -> Type {
+    match seen {
+        Type::Array(element) => Type::array(declarable(element)),
+        Type::Null | Type::Struct(_) | Type::Map(_) => Type::String,
+        other => other.clone(),
+    }
+}
+
+impl Form<'_> {
+    pub(super) fn parsed_fields(&mut self, ui: &mut Ui, place: usize, line: &mut String) {
+        self.follow_parsed_types(ui);
+        let Some((name, text, declared)) = parts(line) else { return };
+        let seen = self
+            .lookups
+            .parsed_types
+            .value()
+            .and_then(|types| types.iter().find(|(of, _)| of == text))
+            .map(|(_, ty)| ty);
+        let Some((seen, Type::Struct(fields))) = seen.map(|seen| (seen, seen.innermost())) else { return };
+        let mut kept = declared.as_ref().map(|declared| leaves(declared, &vec![])).unwrap_or_default();
+        let before = kept.clone();
+        picker(ui, self.id().with(("fields", place)), fields, |ui, branch| {
+            let is_ticked = before.iter().any(|leaf| leaf.starts_with(&branch.path));
+            match (tree::tick(ui, branch, is_ticked, "Take"), is_ticked) {
+                (true, true) => kept.retain(|leaf| !leaf.starts_with(&branch.path)),
+                (true, false) => kept.extend(leaves(branch.ty, &branch.path)),
+                (false, _) => {}
+            }
+        });
+        if declared.is_none() {
+            widgets::hint(ui, "With no field ticked, every field is read.");
+        }
+        if kept != before {
+            let ty = narrowed(seen, declared.as_ref(), &vec![], &kept).map(|ty| format!(" ? {ty}")).unwrap_or_default();
+            *line = format!("{} = {text}{ty}", quote_name(&name));
+        }
+    }
+
+    /// Checks a copy of the flow in which this node declares nothing and forgives everything.
+    fn follow_parsed_types(&mut self, ui: &Ui) {
+        let Some(knowledge) = self.scene.insight.knowledge() else { return };
+        let lines = self.lines();
+        self.lookups.parsed_types.follow(ui.ctx(), (knowledge.serial, self.node.name.clone()), || {
+            let (engine, job) = (self.scene.insight.engine.clone(), knowledge.job.clone());
+            let reach = if knowledge.checked.is_exact { Reach::Whole } else { Reach::Sample };
+            let texts: Vec<String> = lines.iter().filter_map(|line| Some(parts(line)?.1.to_owned())).collect();
+            let name = |place: usize| format!("(probe {place})");
+            let lines: Vec<String> = texts
+                .iter()
+                .enumerate()
+                .map(|(place, text)| format!("{} = {text}", quote_name(&name(place))))
+                .collect();
+            let probe = self.node.clone().with("columns", lines).with("on_error", "null");
+            move |control: &Control, _: &dyn Fn(_)| {
+                let (port, upstream) = (Port::main(&probe.name), job.flow.upstream(&probe.name));
+                let before = job
+                    .flow
+                    .nodes
+                    .iter()
+                    .filter(|node| node.name != probe.name && upstream.contains(node.name.as_str()));
+                let flow = Flow { nodes: before.cloned().chain([probe.clone()]).collect(), ..job.flow.clone() };
+                let checked = engine.check(&Job { flow, ..(*job).clone() }, reach, control)?;
+                let ty = |place| checked.columns(&port)?.get(&name(place)).cloned();
+                Ok(texts.into_iter().enumerate().filter_map(|(place, text)| Some((text, ty(place)?))).collect())
+            }
+        });
+    }
+}

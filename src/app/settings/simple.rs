@@ -1,0 +1,163 @@
+//! The editors of settings that hold one value.
+
+use egui::{Align, ComboBox, DragValue, Layout, Ui};
+use serde_json::Value;
+
+use super::Form;
+use crate::app::widgets::{self, Named, icon};
+use crate::app::{Action, tree};
+use crate::engine::Control;
+use crate::flow::Port;
+use crate::nodes::Editor;
+use crate::value::{Type, quote_path};
+
+pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
+    declared.iter().map(|(value, label)| ((*value).into(), (*label).to_owned())).collect()
+}
+
+impl Form<'_> {
+    pub(super) fn stored_text(&self) -> String {
+        self.node
+            .settings
+            .get(self.setting.key)
+            .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+            .unwrap_or_default()
+    }
+
+    pub(super) fn text(&mut self, ui: &mut Ui, hint: &str) {
+        let mut text = self.stored_text();
+        if ui.add(widgets::text_field(&mut text, hint).id(self.id())).named(self.setting.label).changed() {
+            self.set(text);
+        }
+    }
+
+    /// A text field with something at its right.
+    fn text_with(&mut self, ui: &mut Ui, hint: &str, beside: impl FnOnce(&mut Self, &mut Ui)) {
+        ui.allocate_ui_with_layout(
+            egui::vec2(ui.available_width(), 26.0),
+            Layout::right_to_left(Align::Center),
+            |ui| {
+                beside(self, ui);
+                self.text(ui, hint);
+            },
+        );
+    }
+
+    /// A text field with a menu of likely values.
+    fn text_or_pick(&mut self, ui: &mut Ui, hint: &str, likely: Vec<(Value, String)>) {
+        self.text_with(ui, hint, |form, ui| {
+            let button = widgets::icon_button(ui, icon::CARET_DOWN, &format!("Choose: {}", form.setting.label));
+            egui::Popup::menu(&button).show(|ui| {
+                egui::ScrollArea::vertical().max_height(320.0).show(ui, |ui| {
+                    let all = [(Value::Null, hint.to_owned())].into_iter().chain(likely);
+                    all.filter(|(_, label)| ui.button(label).clicked())
+                        .collect::<Vec<_>>()
+                        .into_iter()
+                        .for_each(|(value, _)| form.set(value));
+                });
+            });
+        });
+    }
+
+    pub(super) fn path(&mut self, ui: &mut Ui) {
+        let is_output = self.setting.editor == Editor::OutputPath;
+        self.text_with(ui, if is_output { "out/result.csv" } else { "data/orders.json" }, |form, ui| {
+            if widgets::icon_button(ui, icon::FOLDER_OPEN, "Browse…").clicked() {
+                form.actions.push(Action::Browse { node: form.node.name.clone(), setting: form.setting });
+            }
+        });
+        let written = self.stored_text();
+        if std::path::Path::new(&written).is_relative() && !written.starts_with("~/") {
+            widgets::hint(ui, format!("In {}", self.scene.folder.display()));
+        }
+    }
+
+    pub(super) fn count(&mut self, ui: &mut Ui) {
+        let mut count = self.setting.count(self.node).unwrap_or(0);
+        if ui.add(DragValue::new(&mut count).speed(0.05)).named(self.setting.label).changed() {
+            self.set((count > 0).then_some(count));
+        }
+    }
+
+    pub(super) fn flag(&mut self, ui: &mut Ui, default: bool, help: &str) {
+        let mut is_on = self.setting.is_on(self.node);
+        if ui.checkbox(&mut is_on, self.setting.label).on_hover_text(help).changed() {
+            self.set((is_on != default).then_some(is_on));
+        }
+    }
+
+    /// `default` names what happens when nothing is chosen.
+    pub(super) fn choose(&mut self, ui: &mut Ui, default: &str, options: impl IntoIterator<Item = (Value, String)>) {
+        let all: Vec<_> = [(Value::Null, default.to_owned())].into_iter().chain(options).collect();
+        let is_default =
+            |value: &&Value| matches!(self.setting.editor, Editor::Choice(declared) if *value == declared[0].0);
+        let stored =
+            self.node.settings.get(self.setting.key).filter(|value| !is_default(value)).cloned().unwrap_or_default();
+        let shown = all
+            .iter()
+            .find(|(value, _)| *value == stored)
+            .map_or_else(|| self.stored_text(), |(_, label)| label.clone());
+        let combo = ComboBox::from_id_salt(self.id())
+            .width(ui.available_width())
+            .truncate()
+            .selected_text(shown)
+            .icon(caret)
+            .show_ui(ui, |ui| {
+                for (value, label) in all {
+                    if ui.selectable_label(value == stored, label).clicked() {
+                        self.set(value);
+                    }
+                }
+            });
+        combo.response.named(self.setting.label);
+    }
+
+    pub(super) fn delimiter(&mut self, ui: &mut Ui, default: &str) {
+        self.text_or_pick(
+            ui,
+            default,
+            options(&[(",", "Comma ,"), (";", "Semicolon ;"), ("tab", "Tab"), ("|", "Bar |")]),
+        );
+    }
+
+    pub(super) fn records(&mut self, ui: &mut Ui) {
+        let written = self.stored_text();
+        let branches = self.offered.map(|columns| tree::branches(columns, &|_| true)).unwrap_or_default();
+        let holding_rows =
+            branches.iter().filter(|branch| matches!(branch.ty, Type::Array(_) | Type::Struct(_))).take(200);
+        let paths = holding_rows
+            .map(|branch| [written.as_str(), &quote_path(&branch.path)].join(".").trim_start_matches('.').to_owned());
+        self.text_or_pick(ui, "The whole file", paths.map(|path| (path.clone().into(), path)).collect());
+    }
+
+    pub(super) fn sheet(&mut self, ui: &mut Ui) {
+        let (insight, port) = (self.scene.insight, Port::main(&self.node.name));
+        if let Some(source) = insight.checked().and_then(|it| Some(&it.plan.scan_behind(it.relation(&port)?)?.source)) {
+            let key = (source.bytes(), source.files[0].shown.clone());
+            self.lookups.sheets.follow(ui.ctx(), key, || {
+                let source = source.clone();
+                move |_: &Control, _: &dyn Fn(Vec<String>)| Ok(source.sheets())
+            });
+        }
+        let names =
+            self.lookups.sheets.value().into_iter().flatten().map(|name| (name.clone().into(), name.clone())).collect();
+        self.text_or_pick(ui, "The first sheet", names);
+    }
+
+    pub(super) fn column(&mut self, ui: &mut Ui) {
+        let columns =
+            self.scene.insight.columns(&Port::main(&self.node.name)).into_iter().flat_map(|columns| columns.names());
+        self.choose(ui, "None", columns.map(|name| (name.into(), name.to_owned())).collect::<Vec<_>>());
+    }
+}
+
+fn caret(ui: &Ui, rect: egui::Rect, _: &egui::style::WidgetVisuals, _: bool) {
+    let colour = crate::app::theme::Theme::of(ui).muted;
+    ui.painter().text(
+        rect.center(),
+        egui::Align2::CENTER_CENTER,
+        icon::CARET_DOWN,
+        crate::app::theme::icons(14.0),
+        colour,
+    );
+}

@@ -1,0 +1,233 @@
+//! Small pieces that every panel is made of. Each control has an accessible name.
+
+use egui::text::{LayoutJob, TextWrapping};
+use egui::{
+    Align2, Button, Color32, FontId, Frame, Label, Margin, Painter, Pos2, Rect, Response, RichText, Sense, TextEdit,
+    Ui, WidgetInfo, WidgetType, vec2,
+};
+pub use egui_phosphor::regular as icon;
+
+use super::theme::{self, Theme};
+use crate::error::{Cause, Error};
+use crate::nodes::Kind;
+
+pub trait Named {
+    /// Gives a control the name that screen readers and tests know it by.
+    fn named(self, name: impl ToString) -> Self;
+}
+
+impl Named for Response {
+    fn named(self, name: impl ToString) -> Self {
+        self.ctx.accesskit_node_builder(self.id, |node| node.set_label(name.to_string()));
+        self
+    }
+}
+
+/// A region that acts as a button but is painted by hand.
+pub fn as_button(response: Response, name: impl ToString) -> Response {
+    response.widget_info(|| WidgetInfo::labeled(WidgetType::Button, true, name.to_string()));
+    response
+}
+
+pub fn glyph(icon: &str) -> RichText {
+    RichText::new(icon).font(theme::icons(15.0))
+}
+
+pub fn kind_icon(kind: &Kind) -> &'static str {
+    icon::ICONS.iter().find(|(name, _)| *name == kind.icon).map_or(icon::QUESTION, |(_, glyph)| glyph)
+}
+
+pub fn icon_button(ui: &mut Ui, icon: &str, name: &str) -> Response {
+    let (rect, response) = ui.allocate_exact_size(vec2(24.0, 24.0), Sense::click());
+    let theme = Theme::of(ui);
+    let is_lit = response.hovered() || response.has_focus();
+    if is_lit {
+        ui.painter().rect_filled(rect, 5.0, theme.hover);
+    }
+    ui.painter().text(
+        rect.center(),
+        Align2::CENTER_CENTER,
+        icon,
+        theme::icons(15.0),
+        if is_lit { theme.text } else { theme.muted },
+    );
+    as_button(response, name).on_hover_text(name)
+}
+
+pub fn button(ui: &mut Ui, icon: &str, label: &str) -> Response {
+    ui.add(Button::new((glyph(icon), label))).named(label)
+}
+
+pub fn primary_button(ui: &mut Ui, icon: &str, label: &str) -> Response {
+    let theme = Theme::of(ui);
+    let text = RichText::new(label).font(theme::strong(13.0)).color(theme.on_accent);
+    ui.add(Button::new((glyph(icon).color(theme.on_accent), text)).fill(theme.accent).stroke((1.0, theme.accent)))
+        .named(label)
+}
+
+/// A button that stays pressed.
+pub fn toggle(ui: &mut Ui, is_on: &mut bool, icon: &str, label: &str) -> Response {
+    let response = ui.add(Button::selectable(*is_on, (glyph(icon), label))).named(label);
+    *is_on ^= response.clicked();
+    response
+}
+
+/// A small offer in the accent colour.
+pub fn chip(ui: &mut Ui, label: &str, name: &str) -> Response {
+    let theme = Theme::of(ui);
+    let text = ui.painter().layout_no_wrap(label.into(), theme::strong(11.5), Color32::PLACEHOLDER);
+    let (rect, response) = ui.allocate_exact_size(vec2(text.size().x + 14.0, 19.0), Sense::click());
+    let (fill, ink) = if response.hovered() || response.has_focus() {
+        (theme.accent, theme.on_accent)
+    } else {
+        (theme.tint(theme.accent), theme.accent)
+    };
+    ui.painter().rect_filled(rect, 9.0, fill);
+    ui.painter().galley(rect.center() - text.size() / 2.0, text, ink);
+    as_button(response, name)
+}
+
+pub fn text_field<'a>(text: &'a mut String, hint: &str) -> TextEdit<'a> {
+    TextEdit::singleline(text).hint_text(hint.to_owned()).margin(Margin::symmetric(7, 5)).desired_width(f32::INFINITY)
+}
+
+pub fn muted(ui: &mut Ui, text: impl Into<String>) -> Response {
+    ui.label(RichText::new(text).color(Theme::of(ui).muted))
+}
+
+pub fn hint(ui: &mut Ui, text: impl Into<String>) -> Response {
+    ui.add(Label::new(RichText::new(text).small().color(Theme::of(ui).muted)).wrap())
+}
+
+pub fn caption(ui: &mut Ui, text: &str) -> Response {
+    ui.label(RichText::new(text).font(theme::strong(12.0)).color(Theme::of(ui).muted))
+}
+
+/// A message in a tinted box.
+pub fn callout(ui: &mut Ui, icon: &str, colour: Color32, text: &str) {
+    Frame::new().fill(Theme::of(ui).tint(colour)).corner_radius(6).inner_margin(Margin::symmetric(9, 7)).show(
+        ui,
+        |ui| {
+            ui.set_width(ui.available_width());
+            ui.horizontal_top(|ui| {
+                ui.label(glyph(icon).color(colour));
+                ui.add(Label::new(text).wrap().selectable(true));
+            });
+        },
+    );
+}
+
+pub fn problem(ui: &mut Ui, problem: &Error) {
+    let theme = Theme::of(ui);
+    let (icon, colour) = if problem.cause == Cause::Unfinished {
+        (icon::INFO, theme.accent)
+    } else {
+        (icon::WARNING_CIRCLE, theme.problem)
+    };
+    callout(ui, icon, colour, &sentence(&problem.message));
+}
+
+/// A message with a capital at its start, unless it starts with a name.
+pub fn sentence(message: &str) -> String {
+    const OPENINGS: [&str; 14] = [
+        "a",
+        "cannot",
+        "choose",
+        "connect",
+        "add",
+        "expected",
+        "name",
+        "no",
+        "not",
+        "only",
+        "overflow:",
+        "the",
+        "this",
+        "write",
+    ];
+    match message.split_once(' ') {
+        Some((first, _)) if OPENINGS.contains(&first) => message[..1].to_uppercase() + &message[1..],
+        _ => message.to_owned(),
+    }
+}
+
+/// What an empty panel says to do next.
+pub fn empty_state(ui: &mut Ui, icon: &str, title: &str, advice: &str) {
+    ui.vertical_centered(|ui| {
+        ui.add_space((ui.available_height() / 2.0 - 60.0).clamp(8.0, 160.0));
+        ui.label(RichText::new(icon).font(theme::icons(30.0)).color(Theme::of(ui).faint));
+        ui.label(RichText::new(title).font(theme::strong(14.0)));
+        muted(ui, advice);
+    });
+}
+
+/// One line of text, cut short with an ellipsis at `width`.
+pub fn paint_line(
+    painter: &Painter,
+    at: Pos2,
+    anchor: Align2,
+    text: &str,
+    font: FontId,
+    colour: Color32,
+    width: f32,
+) -> Rect {
+    let mut job = LayoutJob::simple_singleline(crate::words::one_line(text, 200), font, colour);
+    job.wrap = TextWrapping::truncate_at_width(width.max(1.0));
+    let galley = painter.layout_job(job);
+    let rect = anchor.anchor_size(at, galley.size());
+    painter.galley(rect.min, galley, colour);
+    rect
+}
+
+/// A kind's icon on its colour.
+pub fn paint_tile(painter: &Painter, theme: &Theme, rect: Rect, kind: Option<&Kind>) {
+    let colour = kind.map_or(theme.faint, |kind| theme.role(kind.role));
+    painter.rect_filled(rect, rect.width() * 0.24, theme.raised.lerp_to_gamma(colour, 0.17));
+    let font = theme::icons((rect.width() * 0.6).round().max(1.0));
+    painter.text(rect.center(), Align2::CENTER_CENTER, kind.map_or(icon::QUESTION, kind_icon), font, colour);
+}
+
+pub fn tile(ui: &mut Ui, kind: Option<&Kind>, size: f32) {
+    let (rect, _) = ui.allocate_exact_size(vec2(size, size), Sense::hover());
+    paint_tile(ui.painter(), Theme::of(ui), rect, kind);
+}
+
+/// A row of a list, with a title and a second line, that lights up under the pointer.
+pub fn list_row(
+    ui: &mut Ui,
+    title: &str,
+    detail: &str,
+    is_chosen: bool,
+    paint_icon: impl FnOnce(&Painter, Rect),
+) -> Response {
+    let theme = Theme::of(ui);
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 42.0), Sense::click());
+    if response.hovered() || response.has_focus() || is_chosen {
+        ui.painter().rect_filled(rect, 6.0, theme.hover);
+    }
+    paint_icon(ui.painter(), Rect::from_center_size(rect.left_center() + vec2(20.0, 0.0), vec2(28.0, 28.0)));
+    for (text, offset, font, colour) in
+        [(title, -8.0, theme::strong(13.0), theme.text), (detail, 9.0, theme::regular(11.5), theme.muted)]
+    {
+        paint_line(
+            ui.painter(),
+            rect.left_center() + vec2(42.0, offset),
+            Align2::LEFT_CENTER,
+            text,
+            font,
+            colour,
+            rect.width() - 48.0,
+        );
+    }
+    as_button(response, title)
+}
+
+/// The arrow keys move `chosen` through a list of `count`; gives whether Enter was pressed.
+pub fn steer_list(ui: &Ui, chosen: &mut usize, count: usize) -> bool {
+    let pressed = |key| ui.input_mut(|input| input.consume_key(egui::Modifiers::NONE, key));
+    let count = count.max(1);
+    *chosen =
+        (*chosen + usize::from(pressed(egui::Key::ArrowDown)) + (count - 1) * usize::from(pressed(egui::Key::ArrowUp)))
+            % count;
+    pressed(egui::Key::Enter)
+}
