@@ -274,7 +274,8 @@ impl Tables<'_> {
         let sink = Node::new(&format!("{stem}_csv"), "sink").with("path", output_path(&self.flow, self.folder, stem));
         self.branch(from, sink.with("columns", [key_lines(keys), mapping_lines(values, keys)].concat()));
         for (path, ty) in arrays {
-            let own = plain_name(&path.join("_"));
+            // Below the first table, a path starts with the element's name, which the stem has already.
+            let own = plain_name(&path[usize::from(keys.len() > 1 && path.len() > 1)..].join("_"));
             let position = words::unused_name(&format!("{own}_position"), |name| keys.iter().any(|key| key == name));
             let keys = [keys, std::slice::from_ref(&position)].concat();
             let element = words::unused_name(&path[path.len() - 1], |name| keys.iter().any(|key| key == name));

@@ -195,6 +195,10 @@ fn apply(theme: &Theme, style: &mut egui::Style) {
     style.spacing.interact_size = vec2(24.0, 24.0);
     style.spacing.menu_margin = Margin::same(6);
     style.spacing.icon_width = 15.0;
+    // A bar that shows is how one knows that there is more.
+    let scroll = &mut style.spacing.scroll;
+    (scroll.floating_width, scroll.bar_width, scroll.floating_allocated_width) = (5.0, 8.0, 6.0);
+    (scroll.dormant_handle_opacity, scroll.active_handle_opacity, scroll.interact_handle_opacity) = (0.2, 0.35, 0.55);
     style.spacing.combo_height = 320.0;
     style.spacing.tooltip_width = 360.0;
     style.interaction.selectable_labels = false;
@@ -218,7 +222,7 @@ fn apply(theme: &Theme, style: &mut egui::Style) {
     let widgets = &mut visuals.widgets;
     let states = [
         (&mut widgets.noninteractive, theme.panel, theme.border),
-        (&mut widgets.inactive, theme.control, theme.border),
+        (&mut widgets.inactive, theme.control, theme.border.lerp_to_gamma(theme.faint, 0.25)),
         (&mut widgets.hovered, theme.hover, theme.faint),
         (&mut widgets.active, theme.hover, theme.accent),
         (&mut widgets.open, theme.hover, theme.border),
@@ -226,6 +230,6 @@ fn apply(theme: &Theme, style: &mut egui::Style) {
     for (state, fill, outline) in states {
         (state.bg_fill, state.weak_bg_fill, state.bg_stroke) = (fill, fill, Stroke::new(1.0, outline));
         (state.fg_stroke, state.corner_radius, state.expansion) =
-            (Stroke::new(1.3, theme.text), CornerRadius::same(5), 0.0);
+            (Stroke::new(1.3, theme.text), CornerRadius::same(4), 0.0);
     }
 }

@@ -1,6 +1,6 @@
 //! Small pieces that every panel is made of. Each control has an accessible name.
 
-use egui::text::{LayoutJob, TextWrapping};
+use egui::text::{CCursor, CCursorRange, LayoutJob, TextWrapping};
 use egui::{
     Align2, Button, Color32, FontId, Frame, Label, Margin, Painter, Pos2, Rect, Response, RichText, Sense, TextEdit,
     Ui, WidgetInfo, WidgetType, vec2,
@@ -70,6 +70,29 @@ pub fn toggle(ui: &mut Ui, is_on: &mut bool, icon: &str, label: &str) -> Respons
     let response = ui.add(Button::selectable(*is_on, (glyph(icon), label))).named(label);
     *is_on ^= response.clicked();
     response
+}
+
+/// A checkbox that is filled while it is ticked.
+pub fn checkbox(ui: &mut Ui, is_ticked: &mut bool, label: &str) -> Response {
+    let (theme, usual) = (Theme::of(ui), ui.style().clone());
+    if *is_ticked {
+        let widgets = &mut ui.visuals_mut().widgets;
+        for state in [&mut widgets.inactive, &mut widgets.hovered, &mut widgets.active] {
+            (state.bg_fill, state.bg_stroke.color, state.fg_stroke) =
+                (theme.accent, theme.accent, (1.8, theme.on_accent).into());
+        }
+    }
+    let response = ui.checkbox(is_ticked, RichText::new(label).color(theme.text));
+    ui.set_style(usual);
+    response
+}
+
+/// Gives a text field the keyboard, with all its text selected.
+pub fn focus_and_select(response: &Response, text: &str) {
+    let mut state = TextEdit::load_state(&response.ctx, response.id).unwrap_or_default();
+    state.cursor.set_char_range(Some(CCursorRange::two(CCursor::new(0), CCursor::new(text.chars().count()))));
+    state.store(&response.ctx, response.id);
+    response.request_focus();
 }
 
 /// A small offer in the accent colour.

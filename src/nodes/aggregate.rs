@@ -65,7 +65,7 @@ fn build(context: &mut Context) -> Result<Built> {
     for measure in grouping.step.measures.iter().filter(|measure| measure.reduction == Reduction::Sum) {
         if let Some((flatten, array)) = measure.of.as_ref().and_then(|value| context.plan.repeater_of(value, input)) {
             let note = format!(
-                "{} adds up a value that {flatten} repeats for each element of {array}, so it may count that value several times",
+                "{} may count a value several times: the node {flatten} repeats it for each element of {array}",
                 measure.name
             );
             context.tally.note(NoteKind::RepeatedValue, note);

@@ -23,6 +23,7 @@ use super::steps::Place;
 use super::theme::{self, Theme};
 use super::widgets::{self, icon};
 use super::{Action, Scene};
+use crate::error::Cause;
 use crate::flow::{Edit, Port, Position};
 
 #[derive(Default)]
@@ -82,9 +83,12 @@ impl Canvas {
         ui.set_clip_rect(self.view.rect);
         match self.wish.take() {
             Some(Wish::Fit) => self.view.fit(scene.flow.layout.values().copied()),
-            Some(Wish::Reveal(node)) => {
-                scene.flow.layout.get(&node).into_iter().for_each(|position| self.view.reveal(*position))
-            }
+            Some(Wish::Reveal(node)) => scene
+                .flow
+                .layout
+                .get(&node)
+                .into_iter()
+                .for_each(|position| self.view.reveal(*position, scene.flow.layout.values().copied())),
             None => {}
         }
         let background = ui.interact(self.view.rect, Id::new("canvas"), Sense::click_and_drag());
@@ -170,7 +174,7 @@ impl Canvas {
             ui.ctx().accesskit_node_builder(body.id, |it| it.set_description(card.footer(Theme::of(ui)).2));
             body = widgets::as_button(body, format!("{} node", node.name));
             match &card.status {
-                Status::Problem(problem) if body.hovered() => {
+                Status::Problem(problem) if body.hovered() && problem.cause != Cause::Unfinished => {
                     body = body.on_hover_text(widgets::sentence(&problem.message))
                 }
                 Status::Ready(report) if body.hovered() && !report.remarks().is_empty() => {

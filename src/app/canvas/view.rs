@@ -72,10 +72,20 @@ impl View {
         self.pan = vec2(MARGIN - bounds.left() * self.zoom, self.rect.height() * 0.47 - bounds.center().y * self.zoom);
     }
 
-    /// Pans as little as it takes to show a card.
-    pub fn reveal(&mut self, position: Position) {
+    /// Brings a card into view: with all the others while they stay readable, else by panning as little as it takes.
+    pub fn reveal(&mut self, position: Position, all: impl Iterator<Item = Position>) {
+        const READABLE_ZOOM: f32 = 0.75;
         let (card, room) = (self.card(position), self.rect.shrink2(vec2(MARGIN, 12.0)));
-        self.pan += (room.min - card.min).max(Vec2::ZERO) + (room.max - card.max).min(Vec2::ZERO);
+        if room.contains_rect(card) {
+            return;
+        }
+        let mut fitted = Self { ..*self };
+        fitted.fit(all);
+        if fitted.zoom >= READABLE_ZOOM {
+            *self = fitted;
+        } else {
+            self.pan += (room.min - card.min).max(Vec2::ZERO) + (room.max - card.max).min(Vec2::ZERO);
+        }
     }
 }
 

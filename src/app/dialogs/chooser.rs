@@ -52,6 +52,8 @@ impl Purpose {
 pub struct Chooser {
     purpose: Option<Purpose>,
     system: Option<(Task<Option<PathBuf>>, Instant)>,
+    /// Where a typed path starts, unless it is whole.
+    folder: PathBuf,
     typed: String,
     /// A folder and what is in it, each entry with whether it is a folder.
     listing: (PathBuf, Vec<(bool, String)>),
@@ -82,6 +84,7 @@ impl Chooser {
         Self {
             purpose: Some(purpose),
             system,
+            folder: folder.to_owned(),
             typed: folder.join(name).display().to_string(),
             listing: Default::default(),
             is_new: true,
@@ -107,6 +110,14 @@ impl Chooser {
         Some(false)
     }
 
+    fn path(&self) -> PathBuf {
+        let typed = self.typed.trim().trim_matches('"');
+        typed
+            .strip_prefix("~/")
+            .zip(dirs::home_dir())
+            .map_or_else(|| self.folder.join(typed), |(below, home)| home.join(below))
+    }
+
     /// A flow that is written gets its extension.
     fn completed(&self, path: &Path) -> PathBuf {
         if self.purpose.as_ref().is_none_or(|it| !it.writes() || !it.is_for_flows()) || is_flow_file(path) {
@@ -125,15 +136,12 @@ impl Chooser {
         let purpose = self.purpose.as_ref()?;
         let (writes, is_for_flows) = (purpose.writes(), purpose.is_for_flows());
         ui.heading(purpose.title());
-        widgets::hint(
-            ui,
-            "This system has no file dialog. Pick the file below or type its path; files can also be dropped on the window.",
-        );
+        widgets::hint(ui, "This system has no file dialog. Pick the file below, or type its path.");
         let field = ui.add(widgets::text_field(&mut self.typed, "A path")).named("Path");
         if std::mem::take(&mut self.is_new) {
-            field.request_focus();
+            widgets::focus_and_select(&field, &self.typed);
         }
-        let path = std::path::absolute(self.typed.trim()).unwrap_or_default();
+        let path = self.path();
         let is_picked = self.browse(ui, &path, writes, is_for_flows);
         let is_folder = path.is_dir();
         let replaces = writes && is_for_flows && !is_folder && self.completed(&path).exists();
@@ -151,7 +159,7 @@ impl Chooser {
         match buttons(ui, &[main, "Cancel"]).or((is_entered || is_picked).then_some(0)) {
             Some(0) if is_folder && (writes || is_for_flows) && !is_picked || self.typed.trim().is_empty() => None,
             Some(0) => {
-                self.choose(&std::path::absolute(self.typed.trim()).unwrap_or_default(), actions);
+                self.choose(&self.path(), actions);
                 Some(0)
             }
             other => other,

@@ -29,7 +29,7 @@ pub enum Request {
 
 pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
     let (count, rect) = (table.count().0, ui.available_rect_before_wrap());
-    let in_view = ((rect.height() - HEADER_HEIGHT) / ROW_HEIGHT).floor().max(1.0) as usize;
+    let in_view = ((rect.height() - HEADER_HEIGHT - BAR_WIDTH) / ROW_HEIGHT).floor().max(1.0) as usize;
     let bar = Rect::from_min_max(pos2(rect.right() - BAR_WIDTH, rect.top() + HEADER_HEIGHT), rect.max);
     table.first_row = scroll(ui, id, rect, bar, table.first_row, in_view, count);
     let (first_row, selected) = (table.first_row as usize, table.selected);
@@ -41,12 +41,15 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
     let columns = types.iter().enumerate().map(|(place, (name, ty))| {
         Column::new(width(rows, place, name)).range(56.0..=900.0).id(Id::new((name, ty.name())))
     });
-    let mut grid = Grid { rows, summary: table.summary(), first_row, selected, requests: vec![], types: &types };
+    let columns: Vec<Column> = [gutter].into_iter().chain(columns).collect();
+    let widths = columns.iter().map(|column| column.current).collect();
+    let mut grid =
+        Grid { rows, widths, summary: table.summary(), first_row, selected, requests: vec![], types: &types };
     let mut inner = ui.new_child(UiBuilder::new().max_rect(rect.with_max_x(bar.left())));
     inner.visuals_mut().widgets.noninteractive.bg_stroke.color = Theme::of(ui).border.gamma_multiply(0.6);
     egui_table::Table::new()
         .id_salt((id, &table.port))
-        .columns([gutter].into_iter().chain(columns).collect::<Vec<_>>())
+        .columns(columns)
         .num_sticky_cols(1)
         .headers([HeaderRow::new(HEADER_HEIGHT)])
         .num_rows(in_view.min(count.saturating_sub(first_row)) as u64)
@@ -66,7 +69,7 @@ fn width(rows: &Preview, place: usize, name: &str) -> f32 {
             .filter_map(move |row| printer.to_text(row))
     });
     let longest = texts.map(|text| unicode_width::UnicodeWidthStr::width(text.as_str())).max().unwrap_or(0);
-    (longest as f32 * 7.0 + 22.0).max(name.chars().count() as f32 * 7.6 + 44.0).clamp(104.0, 280.0)
+    (longest as f32 * 7.0 + 22.0).max(name.chars().count() as f32 * 7.6 + 44.0).clamp(96.0, 240.0)
 }
 
 /// Scrolls by whole rows with a bar of its own, and gives the row at the top.
@@ -119,6 +122,7 @@ pub fn selected_text(rows: &Preview, cells: Cells) -> String {
 struct Grid<'a> {
     rows: &'a Preview,
     types: &'a [(&'a str, &'a Type)],
+    widths: Vec<f32>,
     summary: Option<&'a Summary>,
     first_row: usize,
     selected: Option<Cells>,
@@ -133,9 +137,11 @@ impl TableDelegate for Grid<'_> {
     fn header_cell_ui(&mut self, ui: &mut Ui, cell: &HeaderCellInfo) {
         let (theme, rect) = (Theme::of(ui), ui.max_rect());
         ui.painter().hline(rect.x_range(), rect.bottom() - 0.5, (1.0, theme.border));
-        let Some(column) =
-            cell.col_range.start.checked_sub(1).filter(|_| !ui.is_sizing_pass() && ui.is_rect_visible(rect))
-        else {
+        // The table fits a column to what its cells ask for, and they are only painted.
+        if ui.is_sizing_pass() {
+            return ui.set_min_width(self.widths[cell.col_range.start]);
+        }
+        let Some(column) = cell.col_range.start.checked_sub(1).filter(|_| ui.is_rect_visible(rect)) else {
             return;
         };
         let ((name, ty), inner) = (self.types[column], rect.shrink2(vec2(PADDING, 5.0)));

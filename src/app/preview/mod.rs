@@ -144,8 +144,11 @@ impl PreviewPanel {
                     .on_hover_text("The columns and the fields inside them");
                 self.hides_shape = !shows_shape;
                 if !node.inputs.is_empty() {
-                    widgets::toggle(ui, &mut self.shows_input, icon::SQUARE_SPLIT_HORIZONTAL, "Input")
-                        .on_hover_text("The input's rows beside the output's");
+                    let toggle = widgets::toggle(ui, &mut self.shows_input, icon::SQUARE_SPLIT_HORIZONTAL, "Input");
+                    // Two grids need the room.
+                    if toggle.on_hover_text("The input's rows beside the output's").clicked() {
+                        self.hides_shape = self.shows_input;
+                    }
                 }
                 ui.add(
                     widgets::text_field(&mut self.search, "Search the rows").id(Id::new("search")).desired_width(150.0),
@@ -200,7 +203,7 @@ impl PreviewPanel {
             let stays_open = panel.show(ui, |ui| detail.show(ui, scene, self.table(of), &self.search)).inner;
             self.detail = stays_open.then_some((of, detail));
         }
-        if !self.hides_shape && !is_side_by_side {
+        if !self.hides_shape {
             let panel = Panel::left("shape").frame(padded).default_size(320.0).size_range(200.0..=width * 0.6);
             panel.show(ui, |ui| {
                 ui.take_available_space();

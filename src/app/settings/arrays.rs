@@ -49,7 +49,10 @@ impl Form<'_> {
                 let place = ticked.iter().position(|path| path.as_ref() == Some(&array.path));
                 ui.horizontal(|ui| {
                     let label = crate::words::one_line(&array.dotted(), 30);
-                    if ui.checkbox(&mut place.is_some(), label).named(format!("Unroll {}", array.dotted())).clicked() {
+                    if widgets::checkbox(ui, &mut place.is_some(), &label)
+                        .named(format!("Unroll {}", array.dotted()))
+                        .clicked()
+                    {
                         match place {
                             Some(place) => _ = lines.remove(place),
                             None => lines.push(steps::unroll_line(&array.path, array.ty)),
@@ -73,7 +76,7 @@ impl Form<'_> {
                 .zip(&ticked)
                 .filter(|(_, path)| !arrays.iter().any(|array| path.as_ref() == Some(&array.path)));
             for (line, _) in others {
-                if ui.checkbox(&mut true, line).named(format!("Unroll {line}")).clicked() {
+                if widgets::checkbox(ui, &mut true, line).named(format!("Unroll {line}")).clicked() {
                     lines.retain(|other| other != line);
                 }
             }

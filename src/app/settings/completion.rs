@@ -44,10 +44,17 @@ pub fn offers(
     } else if let Some(path) = head.strip_suffix('.') {
         let parent =
             columns.and_then(|columns| Scope::new(columns, &Parameters::new()).path(&trailing_path(path)?).ok());
-        if let Some(Type::Struct(inner)) = parent.as_ref().map(|parent| parent.ty.innermost()) {
-            fields(inner)
-        } else {
-            vec![]
+        match parent.as_ref().map(|parent| parent.ty.innermost()) {
+            Some(Type::Struct(inner)) => fields(inner),
+            // Flatten spreads a struct into columns that are named by path.
+            _ => {
+                let prefix = trailing_path(path).unwrap_or_default().join(".") + ".";
+                let spread = columns
+                    .into_iter()
+                    .flat_map(Fields::iter)
+                    .filter_map(|(name, ty)| Some((name.strip_prefix(&prefix)?.to_owned(), ty.clone())));
+                fields(&spread.collect())
+            }
         }
     } else if typed.is_empty() {
         vec![]

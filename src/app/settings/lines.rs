@@ -14,7 +14,7 @@ use crate::nodes::Lines;
 use crate::value::print::Printer;
 use crate::value::{Fields, Type, quote_name, quote_path};
 
-const PICKER_HEIGHT: f32 = 10.0 * tree::ROW_HEIGHT;
+const PICKER_HEIGHT: f32 = 11.5 * tree::ROW_HEIGHT;
 
 /// The label, the function, and which columns it suits.
 type Measure = (&'static str, &'static str, fn(&Type) -> bool);
@@ -60,6 +60,9 @@ impl Form<'_> {
         let (mut removed, mut raised) = (None, None);
         // The pickers' changes show from the next frame, so that rows keep their ids within one.
         for (place, line) in before.iter().enumerate().filter(|_| lines == before).collect::<Vec<_>>() {
+            if purpose == Lines::Parsed {
+                self.parsed_fields(ui, place, &mut lines[place]);
+            }
             ui.allocate_ui_with_layout(vec2(ui.available_width(), 26.0), Layout::right_to_left(Align::Min), |ui| {
                 ui.spacing_mut().item_spacing.x = 0.0;
                 removed =
@@ -70,9 +73,6 @@ impl Form<'_> {
                 raised = raised.or(raise.inner.clicked().then_some(place));
                 ui.vertical(|ui| self.line(ui, purpose, place, &mut lines[place]));
             });
-            if purpose == Lines::Parsed {
-                self.parsed_fields(ui, place, &mut lines[place]);
-            }
         }
         removed.map(|place| lines.remove(place));
         raised.inspect(|place| lines.swap(place - 1, *place));

@@ -152,16 +152,10 @@ impl Panel {
                 ui.spacing_mut().item_spacing.y = 1.0;
                 let field =
                     egui::TextEdit::singleline(&mut self.naming.1).font(theme::strong(15.0)).frame(egui::Frame::NONE);
-                let mut output = field.id(Id::new("node name")).desired_width(f32::INFINITY).show(ui);
-                let response = output.response.response.clone().named("Node name").on_hover_text("Click to rename");
+                let response = ui.add(field.id(Id::new("node name")).desired_width(f32::INFINITY));
+                let response = response.named("Node name").on_hover_text("Click to rename");
                 if std::mem::take(&mut self.wants_rename) {
-                    let end = egui::text::CCursor::new(self.naming.1.chars().count());
-                    output
-                        .state
-                        .cursor
-                        .set_char_range(Some(egui::text::CCursorRange::two(egui::text::CCursor::new(0), end)));
-                    output.state.store(ui.ctx(), response.id);
-                    response.request_focus();
+                    widgets::focus_and_select(&response, &node.name);
                 }
                 if response.lost_focus() && !ui.input(|input| input.key_pressed(egui::Key::Escape)) {
                     actions.push(Action::Edit(Edit::Rename {
@@ -212,10 +206,6 @@ impl Panel {
                 }));
             }
         }
-        for remark in scene.insight.report(&node.name).map(|report| report.remarks()).unwrap_or_default().iter().take(6)
-        {
-            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(remark));
-        }
         let mut show = |ui: &mut Ui, setting: &'static Setting| {
             let problems = problems.iter().copied().filter(|problem| is_about(problem, setting)).collect();
             let offered = self.offered.as_ref().map(|(_, columns)| columns);
@@ -225,6 +215,11 @@ impl Panel {
             shown.into_iter().partition(|setting| setting.is_advanced);
         usual.into_iter().for_each(|setting| show(ui, setting));
         ui.add_space(8.0);
+        // Below the settings, which would otherwise move under the pointer whenever a notice came or went.
+        for remark in scene.insight.report(&node.name).map(|report| report.remarks()).unwrap_or_default().iter().take(6)
+        {
+            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(remark));
+        }
         let is_in_use = advanced.iter().any(|setting| node.settings.contains_key(setting.key));
         let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| is_about(problem, setting)));
         let more = CollapsingHeader::new("More settings").default_open(is_in_use).open(has_problem.then_some(true));

@@ -75,6 +75,8 @@ impl Form<'_> {
         let Some((seen, Type::Struct(fields))) = seen.map(|seen| (seen, seen.innermost())) else { return };
         let mut kept = declared.as_ref().map(|declared| leaves(declared, &vec![])).unwrap_or_default();
         let before = kept.clone();
+        let all = if declared.is_none() { ". With none ticked, all are read" } else { "" };
+        widgets::hint(ui, format!("The fields in {}{all}", crate::words::one_line(text, 14)));
         picker(ui, self.id().with(("fields", place)), fields, |ui, branch| {
             let is_ticked = before.iter().any(|leaf| leaf.starts_with(&branch.path));
             match (tree::tick(ui, branch, is_ticked, "Take"), is_ticked) {
@@ -83,9 +85,6 @@ impl Form<'_> {
                 (false, _) => {}
             }
         });
-        if declared.is_none() {
-            widgets::hint(ui, "With no field ticked, every field is read.");
-        }
         if kept != before {
             let ty = narrowed(seen, declared.as_ref(), &vec![], &kept).map(|ty| format!(" ? {ty}")).unwrap_or_default();
             *line = format!("{} = {text}{ty}", quote_name(&name));

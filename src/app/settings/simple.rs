@@ -81,7 +81,7 @@ impl Form<'_> {
 
     pub(super) fn flag(&mut self, ui: &mut Ui, default: bool, help: &str) {
         let mut is_on = self.setting.is_on(self.node);
-        if ui.checkbox(&mut is_on, self.setting.label).on_hover_text(help).changed() {
+        if widgets::checkbox(ui, &mut is_on, self.setting.label).on_hover_text(help).changed() {
             self.set((is_on != default).then_some(is_on));
         }
     }

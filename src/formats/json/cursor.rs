@@ -158,11 +158,15 @@ impl<'a> Cursor<'a> {
         Ok(Token { kind, text: self.raw(peek, 0)? })
     }
 
+    pub(super) fn is_at_empty_element(&self) -> bool {
+        self.dialect.typing == Typing::Xml && self.text[self.jiter.current_index()..].starts_with("\"\"")
+    }
+
     /// The syntax has been checked, so the nesting is within bounds.
     pub fn observe_row(&mut self, peek: Peek, rows: &mut Shape) -> Result<(), Fault> {
         match peek {
             Peek::Object => self.observe_object(rows, Shape::column),
-            Peek::Null => Ok(self.jiter.known_null()?),
+            _ if peek == Peek::Null || self.is_at_empty_element() => Ok(self.jiter.known_skip(peek)?),
             _ => self.observe(peek, rows.column(self.dialect.lone_column())),
         }
     }

@@ -63,7 +63,7 @@ impl Cursor<'_> {
             }
             (Layout::Map { .. }, Peek::Object) => self.map(column, depth, decoding),
             (Layout::Struct(_), Peek::String) if is_xml => self.as_field(XML_TEXT, peek, column, depth, decoding),
-            (Layout::Map { .. }, Peek::String) if is_xml && self.is_at_empty_text() => {
+            (Layout::Map { .. }, Peek::String) if self.is_at_empty_element() => {
                 self.jiter.known_skip(peek)?;
                 column.push_list(|_| Ok(()))
             }
@@ -100,10 +100,6 @@ impl Cursor<'_> {
         Ok(())
     }
 
-    fn is_at_empty_text(&self) -> bool {
-        self.text[self.jiter.current_index()..].starts_with("\"\"")
-    }
-
     /// Pushes a struct that has the next value as its only field.
     fn as_field(
         &mut self,
@@ -114,9 +110,8 @@ impl Cursor<'_> {
         decoding: &mut Decoding,
     ) -> Result<(), Fault> {
         column.push_struct();
-        let is_empty_element = self.dialect.typing == Typing::Xml && self.is_at_empty_text();
         let place = match column.find(key) {
-            Err(_) if is_empty_element => None,
+            Err(_) if self.is_at_empty_element() => None,
             found => found?,
         };
         match place.map(|place| column.field(place)) {

@@ -1,0 +1,143 @@
+//! The commands, their output and their exit status.
+
+use serde_json::{Value, json};
+
+use crate::project::{FLOW, Project, chained, sink, source};
+
+#[test]
+fn eval_prints_json() {
+    let project = Project::new();
+    let cases = [
+        ("1 + 2 * 3 - -1", "8"),
+        ("1 < 2 == true && !false", "true"),
+        ("2147483647 + 1", "2147483648"),
+        ("-9223372036854775808", "-9223372036854775808"),
+        ("0xFF & 0x0f /* low half */", "15"),
+        ("12345678901234567890.5 + 1", "12345678901234567891.5"),
+        ("1 / 0", "null"),
+        ("round(-1250, -2)", "-1300"),
+        ("round(2.5, 0, 7)", "2.0"),
+        ("round(toDecimal('1.005', 5, 3), 2)", "1.01"),
+        (r#""{1 + 1} of {upper("a{'b'}")} \{""#, r#""2 of AB {""#),
+        (r"'it\'s\t\u00e5'", r#""it's\tå""#),
+        ("@(a = [1, null], {b c} = @(d = 1.5f)).{b c}", r#"{"d":1.5}"#),
+        ("toDate('2024-03-01') - toDate('2024-02-01')", "29"),
+        ("toTimestamp('1 Mar 24 5:07 PM', 'd MMM yy h:mm a') + seconds(1)", r#""2024-03-01T17:07:01Z""#),
+        ("toDate('31.02.2024', 'dd.MM.yyyy')", "null"),
+    ];
+    for (expression, value) in cases {
+        assert_eq!(project.call(&["eval", expression]).ok().out, format!("{value}\n"), "{expression}");
+    }
+    project.call(&["eval", "uper('a')"]).fails(1, "no function \"uper\". Did you mean \"upper\"?");
+    project.call(&["eval", "'a' + 1"]).fails(1, "add cannot take string with integer");
+    project.call(&["eval", "toInteger(3000000000)"]).fails(1, "overflow");
+    project.call(&["eval", "left('a')"]).fails(1, "it is written left(string, whole)");
+}
+
+#[test]
+fn parameters_reach_paths_and_expressions() {
+    let project = Project::new();
+    let mut flow = chained(&[
+        source("{$name}.csv"),
+        json!({ "kind": "filter", "condition": "in($ids, id)" }),
+        sink("out/{$name}.csv"),
+    ]);
+    flow["parameters"] = json!({ "name": { "type": "string" }, "ids": { "type": "long[]", "default": [1] } });
+    project.write(FLOW, flow.to_string()).write("a.csv", "id\n1\n2\n3\n");
+    project.run().fails(1, "the parameter \"name\" has no value");
+    project.call(&["run", FLOW, "--param", "name=a"]).ok();
+    assert_eq!(project.read("out/a.csv"), "id\n1\n");
+    project.call(&["run", FLOW, "--param", "name=a", "--param=ids=[2,3]"]).ok();
+    assert_eq!(project.read("out/a.csv"), "id\n2\n3\n");
+    project.call(&["run", FLOW, "--param", "nmae=a"]).fails(2, "Did you mean \"name\"?");
+    project.call(&["run", FLOW, "--param", "ids=x"]).fails(2, "does not fit the type long[]");
+}
+
+#[test]
+fn preview_shows_a_table_and_writes_nothing() {
+    let project = Project::new();
+    project
+        .write("in.jsonl", "{\"n\":10,\"t\":\"配送\"}\n{\"t\":\"\"}\n{\"n\":3}\n")
+        .flow(&[source("in.jsonl"), sink("out/a.csv")]);
+    let shown = project.call(&["preview", FLOW, "sink", "--rows", "2"]).ok();
+    assert_eq!(shown.out, "   n  t\nlong  string\n────  ──────\n  10  配送\nnull  \"\"\n");
+    assert!(shown.messages.contains("The first 2 rows"));
+    assert_eq!(project.call(&["preview", "in.jsonl", "--format", "csv", "--rows", "1"]).ok().out, "n,t\n10,配送\n");
+    assert_eq!(project.list(""), ["in.jsonl", FLOW]);
+    project.call(&["preview", FLOW]).fails(2, "name the node to preview: source, sink");
+    project.call(&["preview", FLOW, "snik"]).fails(1, "Did you mean \"sink\"?");
+}
+
+#[test]
+fn a_preview_from_the_start_of_a_large_input_says_so_and_still_finds_a_late_name() {
+    let project = Project::new();
+    project.write("in.jsonl", format!("{{\"pad\":\"{}\"}}\n", "x".repeat(1000)).repeat(4000) + "{\"late\":1}\n");
+    assert!(
+        project.call(&["preview", "in.jsonl", "--rows", "1"]).ok().messages.contains("from the start of the input")
+    );
+    project.flow(&[source("in.jsonl"), json!({ "kind": "select", "columns": ["late"] })]);
+    assert_eq!(
+        project.call(&["preview", FLOW, "select", "--rows", "1", "--format", "jsonl"]).ok().out,
+        "{\"late\":null}\n"
+    );
+}
+
+#[test]
+fn check_lists_every_problem_and_a_sound_branch_still_previews() {
+    let project = Project::new();
+    let branch = |line: &str| json!({ "kind": "select", "inputs": ["source"], "columns": [line] });
+    project.write("in.csv", "n\n2\n").flow(&[
+        source("in.csv"),
+        branch("m"),
+        branch("n = n * 9223372036854775807"),
+        branch("n"),
+        sink("out/a.csv"),
+    ]);
+    let checked = project.call(&["check", FLOW]);
+    assert!(checked.messages.contains("select_2: n: overflow"), "{}", checked.messages);
+    checked.fails(1, "select, columns: no column \"m\"");
+    assert_eq!(project.call(&["preview", FLOW, "sink", "--format", "csv"]).ok().out, "n\n2\n");
+    assert!(project.list("out").is_empty());
+}
+
+#[test]
+fn the_report_is_written_as_json_whether_or_not_the_run_succeeds() {
+    let project = Project::new();
+    project.write("in.jsonl", "{\"a\":[1,2]}\noops\n{\"a\":3}\n{}\n");
+    let steps = |on_error| {
+        [
+            json!({ "kind": "source", "path": "in.jsonl", "on_error": on_error }),
+            json!({ "kind": "flatten", "unroll": ["a"] }),
+            sink("a.csv"),
+        ]
+    };
+    let report = |on_error| {
+        project.flow(&steps(on_error)).call(&["run", FLOW, "--report", "report.json"]);
+        serde_json::from_str::<Value>(&project.read("report.json")).unwrap()
+    };
+    let nodes = &report("reject")["nodes"];
+    assert_eq!((&nodes[0]["rejected"], &nodes[0]["notes"][0]["kind"]), (&json!(1), &json!("merged_shape")));
+    assert_eq!(
+        (&nodes[1]["rows_in"], &nodes[1]["rows_out"], &nodes[1]["without_elements"]),
+        (&json!(3), &json!(4), &json!({ "a": 1 }))
+    );
+    assert_eq!(nodes[2]["files"], json!([project.path("a.csv")]));
+    let failed = report("fail");
+    assert_eq!((&failed["succeeded"], &failed["problems"][0]["node"]), (&json!(false), &json!("source")));
+}
+
+#[test]
+fn a_wrong_call_ends_with_2() {
+    let project = Project::new();
+    project.call(&["run"]).fails(2, "FLOW");
+    project.call(&["run", FLOW, "--memory", "lots"]).fails(2, "such as 256MB");
+    project.call(&["run", FLOW, "--threads", "0"]).fails(2, "from 1 to 256");
+}
+
+#[test]
+#[cfg(all(feature = "gui", target_os = "linux"))]
+fn without_a_display_the_other_way_is_offered() {
+    Project::new()
+        .call(&[])
+        .fails(1, "there is no display to open the window on. Flows also work without the window: flowmill run");
+}

@@ -1,0 +1,42 @@
+//! The example flows give the rows beside them, from the copies that are built into the program.
+
+use flowmill::flow::Flow;
+use flowmill::gallery::EXAMPLES;
+
+use crate::project::{Project, repository};
+
+#[test]
+fn each_example_gives_its_expected_rows() {
+    for example in EXAMPLES {
+        let project = Project::new();
+        let flow = example.copy_into(&project.path("")).unwrap();
+        project.call(&["run", flow.to_str().unwrap()]).ok();
+        let expected = repository().join("flows").join(example.name).join("expected");
+        let written = project.list(&format!("{}/out", example.name));
+        assert_eq!(written.len(), expected.read_dir().unwrap().count());
+        for name in written {
+            assert_eq!(
+                project.read(&format!("{}/out/{name}", example.name)),
+                std::fs::read_to_string(expected.join(&name)).unwrap()
+            );
+        }
+    }
+}
+
+#[test]
+fn every_flow_in_the_folder_is_an_example_as_the_designer_would_save_it() {
+    assert_eq!(repository().join("flows").read_dir().unwrap().count(), EXAMPLES.len());
+    for example in EXAMPLES {
+        let text =
+            std::fs::read_to_string(repository().join(format!("flows/{0}/{0}.flow.json", example.name))).unwrap();
+        assert_eq!(Flow::from_text(&text).unwrap().to_text(), text);
+    }
+}
+
+#[test]
+fn every_kind_of_node_is_in_an_example() {
+    let flows =
+        EXAMPLES.iter().map(|it| Flow::load(&repository().join(format!("flows/{0}/{0}.flow.json", it.name))).unwrap());
+    let kinds: Vec<String> = flows.flat_map(|flow| flow.nodes).map(|node| node.kind).collect();
+    flowmill::nodes::KINDS.iter().for_each(|kind| assert!(kinds.iter().any(|used| used == kind.name), "{}", kind.name));
+}

@@ -1,0 +1,14 @@
+//! All the tests in one binary, since each extra one would link the engine again.
+
+mod cases;
+mod command_line;
+mod faults;
+mod flow_file;
+mod formats;
+mod gallery;
+mod generated;
+mod project;
+mod properties;
+mod reference;
+#[cfg(feature = "gui")]
+mod window;

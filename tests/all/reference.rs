@@ -1,0 +1,83 @@
+//! The registries: every function's example is run, and the manual's reference pages are printed from them.
+
+use std::fmt::Write;
+
+use flowmill::expr::functions;
+use flowmill::nodes::{Editor, KINDS};
+use serde_json::json;
+
+use crate::project::{Project, repository, sink, source};
+
+#[test]
+fn every_example_gives_its_value() {
+    let project = Project::new();
+    project.write("in.json", r#"[{"n":4},{"n":null},{"n":1},{"n":4}]"#);
+    let lines: Vec<String> = functions::all().iter().map(|it| format!("{{{}}} = {}", it.name, it.example.0)).collect();
+    project.flow(&[source("in.json"), json!({ "kind": "aggregate", "columns": lines }), sink("out.jsonl")]).run().ok();
+    let row = project.read("out.jsonl").replace("}\n", ",");
+    for function in functions::all() {
+        assert!(!function.help.is_empty());
+        assert!(row.contains(&format!("\"{}\":{},", function.name, function.example.1)), "{} in {row}", function.name);
+    }
+}
+
+/// `UPDATE_DOCS=1 cargo test reference` rewrites the pages.
+fn compare_with_manual(page: &str, printed: &str) {
+    let path = repository().join("docs").join(page);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, printed).unwrap();
+    }
+    assert!(
+        std::fs::read_to_string(path).unwrap() == printed,
+        "docs/{page} is out of date: UPDATE_DOCS=1 cargo test reference"
+    );
+}
+
+fn code(text: &str) -> String {
+    if text.contains('`') { format!("`` {text} ``") } else { format!("`{text}`") }
+}
+
+fn row(cells: &[&str]) -> String {
+    format!("| {} |\n", cells.iter().map(|cell| cell.replace('|', "\\|")).collect::<Vec<_>>().join(" | "))
+}
+
+#[test]
+fn the_function_reference_is_current() {
+    let mut page = "# Functions\n\nPrinted from the registry in `src/expr/functions`; the tests run every example. Names ignore case, and \
+        arguments in square brackets are optional.\nUnless it says otherwise, a function gives null where an argument is null. \
+        The aggregates' examples run on a column `n` that holds 4, null, 1 and 4.\n"
+        .to_owned();
+    for family in functions::all().chunk_by(|a, b| a.family == b.family) {
+        write!(page, "\n## {}\n\n| Function | Gives | Example | Result |\n|---|---|---|---|\n", family[0].family)
+            .unwrap();
+        page.extend(
+            family.iter().map(|it| row(&[&code(&it.signature()), it.help, &code(it.example.0), &code(it.example.1)])),
+        );
+    }
+    compare_with_manual("functions.md", &page);
+}
+
+#[test]
+fn the_node_reference_is_current() {
+    let mut page = "# Nodes\n\nPrinted from the declarations in `src/nodes`. Every node may also have a `note`, which the canvas shows under it.\n\
+        [The flow file](flow-file.md) shows how settings are written, and [Expressions](expressions.md) what a line of `columns` can be.\n"
+        .to_owned();
+    for kind in KINDS {
+        write!(page, "\n## {}\n\n{}.\n\n| Setting | Value | Meaning |\n|---|---|---|\n", kind.name, kind.help).unwrap();
+        for setting in kind.settings {
+            let listed =
+                |options: &[(&str, &str)]| options.iter().map(|option| code(option.0)).collect::<Vec<_>>().join(", ");
+            let value = match setting.editor {
+                Editor::Count => "number".into(),
+                Editor::Flag(default) => format!("boolean, `{default}` by default"),
+                Editor::DetectedFlag => "boolean, detected by default".into(),
+                Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),
+                Editor::DetectedChoice(options) => listed(options),
+                Editor::Arrays | Editor::Lines(_) => "list".into(),
+                _ => "text".into(),
+            };
+            page.push_str(&row(&[&code(setting.key), &value, setting.help]));
+        }
+    }
+    compare_with_manual("nodes.md", &page);
+}

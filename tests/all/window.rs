@@ -1,0 +1,311 @@
+//! The designer, driven through its controls with the pointer and the keyboard.
+
+mod driver;
+
+use driver::Window;
+use egui::{Key, Modifiers, vec2};
+use flowmill::flow::{Flow, Port};
+use serde_json::json;
+
+use crate::project::{FLOW, Project, repository, sink, source};
+
+fn with_data(file: &str) -> Project {
+    let (project, path) = (Project::new(), repository().join("flows").join(file));
+    project.write(path.file_name().unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
+    project
+}
+
+fn expected(file: &str) -> String {
+    std::fs::read_to_string(repository().join("flows").join(file)).unwrap()
+}
+
+/// A source, a flatten of its toppings and a sink.
+fn donut_flow() -> Project {
+    let project = with_data("donuts/donuts.json");
+    project.flow(&[source("donuts.json"), json!({ "kind": "flatten", "unroll": ["topping"] }), sink("out/a.csv")]);
+    project
+}
+
+#[test]
+fn the_donut_job_is_built_from_an_empty_canvas_saved_and_run_again_from_the_command_line() {
+    let project = with_data("donuts/donuts.json");
+    let mut window = Window::open(&project, None);
+    window.drag_to_point("Add Source", egui::pos2(290.0, 100.0)).click("Browse…").click("donuts.json").sees("3 rows");
+    window.drag_to_point("Add Flatten", egui::pos2(560.0, 100.0)).drag("source output", "flatten input");
+    window.click("Unroll topping").sees("3 in, 16 out").sees("→ 41 rows");
+    window
+        .drag_to_point("Add Flatten", egui::pos2(560.0, 260.0))
+        .drag("flatten output", "flatten_2 input")
+        .click("Unroll batters.batter");
+    window.click("Keep id").click("Keep name").click("Keep topping.type").click("Keep batters.batter.type");
+    window
+        .replace("Columns line 3", "topping = topping.type")
+        .replace("Columns line 4", "batter = batters.batter.type");
+    window
+        .drag_to_point("Add Sink", egui::pos2(840.0, 260.0))
+        .drag("flatten_2 output", "sink node")
+        .replace("File", "out/menu.csv");
+    window.sees("41 rows");
+    assert!(project.list("out").is_empty(), "a preview wrote");
+
+    window.click("Run").sees("41 rows written").click("Close");
+    assert_eq!(project.read("out/menu.csv"), expected("donuts/expected/menu.csv"));
+    window.press(Modifiers::COMMAND, Key::S).replace("Path", "menu").click("Save");
+    project.write("out/menu.csv", "").call(&["run", "menu.flow.json"]).ok();
+    assert_eq!(project.read("out/menu.csv"), expected("donuts/expected/menu.csv"));
+}
+
+#[test]
+fn the_donut_job_takes_five_gestures_from_the_data() {
+    let project = with_data("donuts/donuts.json");
+    Window::open(&project, None)
+        .drop_file("donuts.json")
+        .click("Flatten topping")
+        .click("Flatten batters.batter")
+        .click("Add Sink")
+        .click("Run");
+    assert_eq!(project.read("out/donuts.csv").lines().count(), 1 + 41);
+}
+
+#[test]
+fn ticked_fields_become_a_flatten() {
+    let project = with_data("addresses/people.json");
+    let mut window = Window::open(&project, Some("people.json"));
+    for field in ["id", "name", "addresses.kind", "addresses.street", "addresses.city", "addresses.postcode"] {
+        window.click(&format!("Tick {field}"));
+    }
+    window.click("Keep 6 fields").sees("4 in, 6 out, 1 had no addresses").click("Add Sink").click("Run");
+    assert_eq!(project.read("out/people.csv"), expected("addresses/expected/addresses.csv"));
+}
+
+#[test]
+fn two_fields_are_parsed_out_of_a_sheet() {
+    let project = with_data("cars/cars.xlsx");
+    let mut window = Window::open(&project, Some("cars.xlsx"));
+    window.click("Parse the text in details").click("Take location_id").click("Take region").click("Add Sink");
+    for column in ["car_id", "model", "colour", "registered", "details.location_id", "details.region"] {
+        window.click(&format!("Keep {column}"));
+    }
+    window.click("Run");
+    assert_eq!(
+        window.flow().nodes[1].settings["columns"],
+        json!(["details = details ? (location_id as long, region as string)"])
+    );
+    assert_eq!(project.read("out/cars.csv"), expected("cars/expected/cars.csv"));
+}
+
+#[test]
+fn a_columns_menu_adds_the_next_step_before_the_sink() {
+    let project = with_data("contacts/people.json");
+    let mut window = Window::open(&project, Some("people.json"));
+    window.click("Add Sink").click("Next step for address").click("Turn into text").click("Run").click("Close");
+    assert_eq!(project.read("out/people.csv"), expected("contacts/expected/contacts.csv"));
+    window
+        .click("Next step for address")
+        .click("Drop this column")
+        .click("Next step for name")
+        .replace("Rename to", "it's me");
+    window.press(Modifiers::NONE, Key::Enter).click("Run");
+    assert!(project.read("out/people.csv").starts_with("id,it's me\n1,Ines Duarte\n"));
+}
+
+#[test]
+fn an_aggregate_is_picked_and_typed_with_completion() {
+    let project = with_data("orders/orders.jsonl");
+    let mut window = Window::open(&project, Some("orders.jsonl"));
+    window.click("Flatten items").click("Add Aggregate").click("Group by customer.city").click_nth("Expression", 0);
+    window
+        .type_text("month = lef")
+        .click("Insert left")
+        .sees("left(string, whole)")
+        .type_text("plac")
+        .press(Modifiers::NONE, Key::Tab);
+    window.sees("Expected a comma or )").type_text(", 7)").sees("= 2026-09, 2026-09, 2026-10, 2026-10");
+    window.click("Aggregate").click("Count of rows").click("Aggregate").click("First of every other column");
+    window.sees("Matches id, placed, customer.name, items.sku").sees("10 in, 4 out");
+    assert_eq!(window.flow().nodes[2].settings["group_by"], json!(["{customer.city}", "month = left(placed, 7)"]));
+}
+
+#[test]
+fn flatten_everything_makes_linked_tables_in_one_step() {
+    let project = Project::new();
+    project.write(
+        "in.json",
+        r#"{"count":1,"data":[{"id":7,"o":{"id":8},"legs":[{"port":"Oslo","kg":[5,6]},{"port":"Kiel"}]},{"id":9}]}"#,
+    );
+    let mut window = Window::open(&project, Some("in.json"));
+    window.click("Read the rows in data").click("Flatten everything").click("Run").click("Close");
+    assert_eq!(project.read("out/in.csv"), "in_row,id,o_id\n1,7,8\n2,9,\n");
+    assert_eq!(project.read("out/in_legs.csv"), "in_row,legs_position,port\n1,1,Oslo\n1,2,Kiel\n");
+    assert_eq!(project.read("out/in_legs_kg.csv"), "in_row,legs_position,kg_position,kg\n1,1,1,5\n1,1,2,6\n");
+    assert_eq!(window.click("Undo").flow().nodes.len(), 1);
+}
+
+#[test]
+fn a_broken_node_says_why_and_the_rest_still_previews() {
+    let project = donut_flow();
+    let mut window = Window::open(&project, Some(FLOW));
+    window
+        .click("flatten node")
+        .click("Expression")
+        .type_text("nmae")
+        .sees("No column \"nmae\". Did you mean \"name\"?");
+    window.click("sink node").sees("Waiting for its input").click("source node").sees("Old Fashioned");
+    window.click("Run").sees("nothing was written").click("Go to flatten").sees("Unroll by");
+}
+
+#[test]
+fn each_gesture_is_one_undo_step() {
+    let project = donut_flow();
+    let mut window = Window::open(&project, Some(FLOW));
+    let mut history = vec![window.flow()];
+    let below = window.centre("sink node") + vec2(-20.0, 90.0);
+    history.push(window.drag_to_point("sink node", below).flow());
+    history.push(window.drag("sink input", "flatten node").flow());
+    history.push(window.drag("source output", "sink node").flow());
+    history.push(window.click("File field").type_text("x").type_text("y").click("flatten node").flow());
+    history.push(window.press(Modifiers::NONE, Key::Delete).flow());
+    assert!(history.windows(2).all(|pair| pair[0] != pair[1]));
+    for earlier in history.iter().rev().skip(1) {
+        assert_eq!(window.press(Modifiers::COMMAND, Key::Z).flow(), *earlier);
+    }
+    assert_eq!(window.press(Modifiers::COMMAND | Modifiers::SHIFT, Key::Z).flow(), history[1]);
+}
+
+#[test]
+fn nodes_are_spliced_in_healed_out_renamed_and_found_by_name() {
+    let project = donut_flow();
+    let mut window = Window::open(&project, Some(FLOW));
+    let input_of = |window: &Window, node: &str| {
+        window.flow().node(node).unwrap().inputs.iter().map(Port::to_string).collect::<String>()
+    };
+    let on_wire = window.centre("source output").lerp(window.centre("flatten input"), 0.5);
+    window.drag_to_point("Add Filter", on_wire);
+    assert_eq!((input_of(&window, "filter"), input_of(&window, "flatten")), ("source".into(), "filter".into()));
+    window.press(Modifiers::NONE, Key::F2).type_text("cakes").press(Modifiers::NONE, Key::Enter);
+    assert_eq!(input_of(&window, "flatten"), "cakes");
+    window.click("cakes node").press(Modifiers::NONE, Key::Delete);
+    assert_eq!(input_of(&window, "flatten"), "source");
+
+    let below = window.centre("source output") + vec2(60.0, 110.0);
+    window.drag_to_point("source output", below).type_text("str").press(Modifiers::NONE, Key::Enter);
+    assert_eq!(input_of(&window, "stringify"), "source");
+    window.drag("stringify output", "flatten node").drag("flatten output", "stringify node").sees("would make a loop");
+    assert_eq!(input_of(&window, "stringify"), "source");
+}
+
+#[test]
+fn nodes_are_copied_into_another_window_with_their_paths() {
+    let (project, elsewhere) = (donut_flow(), Project::new());
+    let copied = Window::open(&project, Some(FLOW)).press(Modifiers::COMMAND, Key::A).copy();
+    let mut other = Window::open(&elsewhere, None);
+    other
+        .event(egui::Event::Paste(copied.clone()))
+        .event(egui::Event::Paste(copied))
+        .click("flatten_2 node")
+        .sees("3 in, 16 out");
+    assert_eq!(other.flow().node("flatten_2").unwrap().inputs, [Port::main("source_2")]);
+}
+
+#[test]
+fn rows_are_searched_copied_profiled_and_traced_to_their_record() {
+    let project = with_data("orders/orders.jsonl");
+    let mut window = Window::open(&project, Some("orders.jsonl"));
+    window.click("Flatten items").replace("Search the rows", "dresden").sees("3 matching rows");
+    assert_eq!(window.click_nth("Mia Keller", 0).copy(), "Mia Keller");
+    window
+        .right_click_nth("Mia Keller", 2)
+        .click("Show the source record")
+        .sees("orders.jsonl, line 4")
+        .sees("{\"id\": 1004,");
+    window.click("Column id").sees("Commonest values").click("Close the details").click("Input").sees("Input, 1 row");
+}
+
+#[test]
+fn the_grid_reaches_the_last_row_of_an_input_past_the_sample_and_its_late_column() {
+    let project = Project::new();
+    let row = |number: usize| format!("{{\"n\":\"row {number}\",\"pad\":\"{}\"}}\n", "x".repeat(300));
+    project.write("in.jsonl", (0..9_999).map(row).collect::<String>() + "{\"n\":\"the end\",\"late\":1}\n");
+    let mut window = Window::open(&project, Some("in.jsonl"));
+    window.sees("10,000 rows").sees("Tick late").click("row 0").press(Modifiers::NONE, Key::End).sees("the end");
+}
+
+#[test]
+fn a_run_can_be_cancelled() {
+    let (project, numbers) = (Project::new(), json!((0..30_000).collect::<Vec<_>>()));
+    project.write("in.json", json!({ "a": numbers, "b": numbers }).to_string());
+    project.flow(&[source("in.json"), json!({ "kind": "flatten", "unroll": ["a", "b"] }), sink("out/a.csv")]);
+    Window::open_busy(&project, FLOW).click("Run").click("Cancel").waits_for("The run was cancelled");
+    assert_eq!(project.list(""), [".store", "in.json", FLOW]);
+}
+
+#[test]
+fn parameters_are_edited_in_their_panel() {
+    let project = with_data("donuts/donuts.json");
+    project.flow(&[source("{$file}.json")]);
+    let mut window = Window::open(&project, Some(FLOW));
+    window
+        .sees("No parameter \"file\"")
+        .click("Parameters…")
+        .click("Add a parameter")
+        .replace("Name of parameter 1", "file");
+    window.replace("Default of parameter 1", "donuts").click("Done").sees("Old Fashioned");
+}
+
+#[test]
+fn unsaved_work_is_asked_about_and_comes_back_after_a_crash() {
+    let project = donut_flow();
+    let mut window = Window::open(&project, Some(FLOW));
+    let edited = window
+        .click("Add Select")
+        .press(Modifiers::COMMAND, Key::N)
+        .sees("Save the changes to test?")
+        .click("Cancel")
+        .flow();
+    drop(window);
+
+    let mut window = Window::open(&project, None);
+    assert_eq!(window.click("Bring it back").flow().to_text(), edited.to_text());
+    assert!(window.press(Modifiers::COMMAND, Key::N).click("Save").flow().nodes.is_empty());
+    assert_eq!(project.read(FLOW), edited.to_text());
+    drop(window);
+    assert_eq!(Window::open(&project, None).click("test").flow().nodes, edited.nodes);
+}
+
+#[test]
+fn a_flow_changed_on_disk_is_loaded_or_asked_about() {
+    let project = donut_flow();
+    let mut window = Window::open(&project, Some(FLOW));
+    project.flow(&[source("donuts.json")]);
+    assert_eq!(window.event(egui::Event::WindowFocused(true)).flow().nodes.len(), 1);
+    project.flow(&[source("other.json")]);
+    window.click("Add Sink").press(Modifiers::COMMAND, Key::S).sees("has changed on disk");
+    assert!(project.read(FLOW).contains("other.json"));
+    window.click("Save mine over it");
+    assert_eq!(Flow::load(&project.path(FLOW)).unwrap().nodes.len(), 2);
+}
+
+#[test]
+fn an_example_opens_and_its_definition_is_exported_to_run_elsewhere() {
+    let project = Project::new();
+    let mut window = Window::open(&project, None);
+    window.click("Donuts").press(Modifiers::COMMAND, Key::K).type_text("export").press(Modifiers::NONE, Key::Enter);
+    window
+        .sees("\"unroll\": [\"topping\"]")
+        .click("Save a copy…")
+        .replace("Path", project.path("copy").to_str().unwrap())
+        .click("Save");
+    project.call(&["run", "copy.flow.json"]).ok();
+    assert_eq!(project.read(".store/examples/donuts/out/menu.csv"), expected("donuts/expected/menu.csv"));
+}
+
+#[test]
+fn moving_a_node_starts_no_work_and_an_idle_window_asks_for_no_frame() {
+    let project = donut_flow();
+    let mut window = Window::open(&project, Some(FLOW));
+    // Any new check would find the file gone.
+    std::fs::remove_file(project.path("donuts.json")).unwrap();
+    let below = window.centre("source node") + vec2(0.0, 90.0);
+    window.drag_to_point("source node", below).sees("Old Fashioned").comes_to_rest();
+    window.press(Modifiers::NONE, Key::F5).sees("there is no such file");
+}

@@ -1,0 +1,205 @@
+//! A window without a display, in which controls are found by their accessible names.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use egui::accesskit::Role;
+use egui::{Event, Key, Modifiers, PointerButton, Pos2};
+use egui_kittest::Harness;
+use egui_kittest::kittest::{NodeT, Queryable};
+use flowmill::app::{App, Setup};
+use flowmill::engine::{Engine, Options};
+use flowmill::flow::Flow;
+
+use crate::project::Project;
+
+/// Only so that a fault fails the test rather than hanging it.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub struct Window {
+    harness: Harness<'static, App>,
+    folder: PathBuf,
+    waits_for_work: bool,
+}
+
+#[derive(Debug)]
+struct Dropped(PathBuf);
+
+impl egui::DroppedFile for Dropped {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn bytes(&self) -> Result<Vec<u8>, String> {
+        std::fs::read(&self.0).map_err(|error| error.to_string())
+    }
+}
+
+impl Window {
+    pub fn open(project: &Project, file: Option<&str>) -> Self {
+        Self::start(project, file, true)
+    }
+
+    /// For a flow whose rows would take too long to count.
+    pub fn open_busy(project: &Project, file: &str) -> Self {
+        Self::start(project, Some(file), false)
+    }
+
+    fn start(project: &Project, file: Option<&str>, waits_for_work: bool) -> Self {
+        let setup = Setup {
+            engine: Engine::new(Options::default()).unwrap(),
+            home: project.path(""),
+            store: project.path(".store"),
+            has_system_dialogs: false,
+            file: file.map(|file| project.path(file)),
+            example: None,
+        };
+        let builder = Harness::builder().with_size([1360.0, 860.0]).with_step_dt(0.05);
+        let mut window = Self {
+            harness: builder.build_eframe(|creation| App::new(&creation.egui_ctx, setup)),
+            folder: project.path(""),
+            waits_for_work,
+        };
+        window.settle();
+        window
+    }
+
+    fn settle(&mut self) -> &mut Self {
+        let (start, mut quiet_frames) = (Instant::now(), 0);
+        while quiet_frames < 4 {
+            assert!(start.elapsed() < PATIENCE, "the window never finished its work");
+            self.harness.step();
+            quiet_frames += 1;
+            if self.waits_for_work && self.harness.state().is_working() {
+                quiet_frames = 0;
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+        self
+    }
+
+    pub fn flow(&self) -> Flow {
+        self.harness.state().document().flow().clone()
+    }
+
+    /// Every name and text on show.
+    fn texts(&self) -> Vec<String> {
+        let nodes = self.harness.query_all_by(|_| true);
+        nodes.flat_map(|node| [node.accesskit_node().label(), node.accesskit_node().value()]).flatten().collect()
+    }
+
+    /// The controls of a name, from the top of the window down. A name that ends in " field" means a text field.
+    #[track_caller]
+    fn find(&self, name: &str, place: usize) -> Pos2 {
+        let field = name.strip_suffix(" field").filter(|name| !name.starts_with("Keep"));
+        let found = self.harness.query_all_by(|node| match (node.role(), field) {
+            (Role::TextInput | Role::MultilineTextInput, Some(name)) => node.label().as_deref() == Some(name),
+            (Role::Label, None) => node.value().as_deref() == Some(name),
+            (_, None) => node.label().as_deref() == Some(name),
+            _ => false,
+        });
+        let mut centres: Vec<Pos2> = found.map(|node| node.rect().center()).collect();
+        centres.sort_by(|a, b| a.y.total_cmp(&b.y));
+        centres.dedup();
+        centres.get(place).copied().unwrap_or_else(|| panic!("no {name:?} among {:?}", self.texts()))
+    }
+
+    #[track_caller]
+    pub fn centre(&self, name: &str) -> Pos2 {
+        self.find(name, 0)
+    }
+
+    #[track_caller]
+    pub fn sees(&mut self, text: &str) -> &mut Self {
+        assert!(self.texts().iter().any(|shown| shown.contains(text)), "no {text:?} among {:?}", self.texts());
+        self
+    }
+
+    #[track_caller]
+    pub fn waits_for(&mut self, text: &str) -> &mut Self {
+        let start = Instant::now();
+        while !self.texts().iter().any(|shown| shown.contains(text)) && start.elapsed() < PATIENCE {
+            self.harness.step();
+        }
+        self.sees(text)
+    }
+
+    /// Fails if the window keeps asking to be drawn.
+    pub fn comes_to_rest(&mut self) {
+        self.harness.run_steps(40);
+        assert_eq!(self.harness.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay, Duration::MAX);
+    }
+
+    pub fn event(&mut self, event: Event) -> &mut Self {
+        self.harness.event(event);
+        self.settle()
+    }
+
+    fn button(&mut self, pos: Pos2, button: PointerButton, pressed: bool) {
+        self.harness.event(Event::PointerMoved(pos));
+        self.harness.event(Event::PointerButton { pos, button, pressed, modifiers: Modifiers::NONE });
+    }
+
+    fn click_at(&mut self, at: Pos2, button: PointerButton) -> &mut Self {
+        [true, false].into_iter().for_each(|pressed| self.button(at, button, pressed));
+        self.settle()
+    }
+
+    #[track_caller]
+    pub fn click(&mut self, name: &str) -> &mut Self {
+        self.click_nth(name, 0)
+    }
+
+    #[track_caller]
+    pub fn click_nth(&mut self, name: &str, place: usize) -> &mut Self {
+        self.click_at(self.find(name, place), PointerButton::Primary)
+    }
+
+    #[track_caller]
+    pub fn right_click_nth(&mut self, name: &str, place: usize) -> &mut Self {
+        self.click_at(self.find(name, place), PointerButton::Secondary)
+    }
+
+    #[track_caller]
+    pub fn drag(&mut self, from: &str, to: &str) -> &mut Self {
+        self.drag_to_point(from, self.centre(to))
+    }
+
+    #[track_caller]
+    pub fn drag_to_point(&mut self, from: &str, to: Pos2) -> &mut Self {
+        let start = self.centre(from);
+        self.button(start, PointerButton::Primary, true);
+        (1..=4_u8).for_each(|step| self.harness.event(Event::PointerMoved(start.lerp(to, f32::from(step) / 4.0))));
+        self.button(to, PointerButton::Primary, false);
+        self.settle()
+    }
+
+    pub fn type_text(&mut self, text: &str) -> &mut Self {
+        self.event(Event::Text(text.into()))
+    }
+
+    #[track_caller]
+    pub fn replace(&mut self, field: &str, text: &str) -> &mut Self {
+        self.click(&format!("{field} field")).press(Modifiers::COMMAND, Key::A).type_text(text)
+    }
+
+    pub fn press(&mut self, modifiers: Modifiers, key: Key) -> &mut Self {
+        self.harness.key_press_modifiers(modifiers, key);
+        self.settle()
+    }
+
+    pub fn drop_file(&mut self, name: &str) -> &mut Self {
+        self.harness.input_mut().dropped_files.push(std::sync::Arc::new(Dropped(self.folder.join(name))));
+        self.settle()
+    }
+
+    /// What Copy puts on the clipboard.
+    pub fn copy(&mut self) -> String {
+        self.harness.event(Event::Copy);
+        self.harness.step();
+        let copied = |command: &egui::OutputCommand| {
+            if let egui::OutputCommand::CopyText(text) = command { Some(text.clone()) } else { None }
+        };
+        self.harness.output().platform_output.commands.iter().find_map(copied).expect("something is copied")
+    }
+}
