@@ -65,6 +65,10 @@ impl Error {
         Self::with(Cause::Surprise, "the input changed while it was being read".into())
     }
 
+    pub fn out_of_memory() -> Self {
+        Self::data("this needs more memory than is allowed; raise the limit with --memory")
+    }
+
     pub fn cancelled() -> Self {
         Self::with(Cause::Cancelled, "cancelled".into())
     }
@@ -139,15 +143,19 @@ impl From<ArrowError> for Error {
     }
 }
 
+impl From<fancy_regex::Error> for Error {
+    fn from(_: fancy_regex::Error) -> Self {
+        Self::new("a regular expression took too many steps on a value; simplify it")
+    }
+}
+
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         match error.find_root() {
             DataFusionError::External(inner) => {
                 inner.downcast_ref::<Self>().cloned().unwrap_or_else(|| Self::new(inner.to_string()))
             }
-            DataFusionError::ResourcesExhausted(_) => {
-                Self::data("this needs more memory than is allowed; raise the limit with --memory")
-            }
+            DataFusionError::ResourcesExhausted(_) => Self::out_of_memory(),
             other => Self::new(other.strip_backtrace()),
         }
     }

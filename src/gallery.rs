@@ -15,14 +15,14 @@ pub struct Example {
 }
 
 macro_rules! example {
-    ($name:literal, $title:literal, $about:literal, $data:literal) => {
+    ($name:literal, $title:literal, $about:literal, $($data:literal),+) => {
         Example {
             name: $name,
             title: $title,
             about: $about,
             files: &[
                 (concat!($name, ".flow.json"), include_bytes!(concat!("../flows/", $name, "/", $name, ".flow.json"))),
-                ($data, include_bytes!(concat!("../flows/", $name, "/", $data))),
+                $(($data, include_bytes!(concat!("../flows/", $name, "/", $data)))),+
             ],
         }
     };
@@ -35,6 +35,8 @@ pub const EXAMPLES: &[Example] = &[
     example!("contacts", "Contacts", "An address as JSON text in a CSV file", "people.json"),
     example!("orders", "Orders", "Totals, a row count and one row per customer", "orders.jsonl"),
     example!("shipments", "Shipments", "XML with a bad record, filtered and reshaped", "shipments.xml"),
+    example!("sales", "Sales", "A join, a split, a pivot and running totals", "sales.csv", "shops.json"),
+    example!("stock", "Stock", "Two counts stacked, checked and looked up", "north.csv", "south.csv", "products.json"),
 ];
 
 pub fn example(name: &str) -> Result<&'static Example> {

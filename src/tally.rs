@@ -14,6 +14,10 @@ pub struct Findings {
     pub conversions_to_null: u64,
     /// For each array that was unrolled, how many times it was empty, null or missing.
     pub without_elements: BTreeMap<String, u64>,
+    /// How many rows did what: "had no match", "to delete".
+    pub counts: BTreeMap<String, u64>,
+    /// For each assertion, how many rows failed it.
+    pub failures: BTreeMap<String, u64>,
     #[serde(serialize_with = "notes_in_order")]
     notes: BTreeMap<NoteKind, Vec<String>>,
 }
@@ -26,12 +30,14 @@ pub enum NoteKind {
     UnreadSheet,
     NoRecords,
     SkippedRows,
+    EmptyRows,
     NoHeader,
     MergedCells,
     MergedShape,
     RepeatedKey,
     UnreadValues,
     EmptyText,
+    NestedAsText,
     RepeatedValue,
 }
 
@@ -63,6 +69,12 @@ impl Tally {
                 notes.truncate(MOST_NOTES_OF_A_KIND);
             }
         });
+    }
+
+    pub fn count(&self, label: &str, rows: usize) {
+        if rows > 0 {
+            self.update(|findings| *findings.counts.entry(label.to_owned()).or_default() += rows as u64);
+        }
     }
 
     pub fn add_notes(&self, from: &Findings) {

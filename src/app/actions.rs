@@ -10,7 +10,7 @@ use super::commands::Command;
 use super::dialogs::{Dialog, Outcome, ParameterRows, Purpose};
 use super::steps::{self, Place};
 use super::store::Unsaved;
-use super::{App, clipboard, files};
+use super::{App, clipboard, files, tables};
 use crate::error::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
@@ -22,6 +22,8 @@ pub enum Action {
     /// Adds after the selected node.
     Append(Node),
     Select(Vec<String>),
+    /// After the last node that feeds nothing.
+    AddSink,
     /// Selects a node and brings it into view.
     Reveal(String),
     Command(Command),
@@ -72,6 +74,14 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, place) => self.add(node, place),
             Action::Append(node) => self.add(node, self.place_after_selection()),
+            Action::AddSink => {
+                let flow = self.document.flow();
+                let is_end = |node: &&Node| {
+                    flow.nodes.iter().flat_map(|other| &other.inputs).all(|input| input.node != node.name)
+                };
+                let last = flow.nodes.iter().rfind(is_end).map(crate::nodes::first_port);
+                self.add(steps::node("sink"), last.map_or(Place::Free, Place::After));
+            }
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
             Action::Command(command) if command.is_enabled(&self.scene()) => self.command(context, command),
@@ -102,13 +112,14 @@ impl App {
     }
 
     pub(super) fn edit(&mut self, context: &egui::Context, edit: Edit) {
-        let renaming = if let Edit::Rename { node, to } = &edit { Some((node.clone(), to.clone())) } else { None };
-        match (self.document.apply(edit), renaming) {
-            (Err(refusal), _) => self.say(context, super::widgets::sentence(&refusal.message)),
-            (Ok(()), Some((old, new))) => {
-                self.selection.iter_mut().filter(|name| **name == old).for_each(|name| name.clone_from(&new))
-            }
-            (Ok(()), None) => {}
+        let before = matches!(edit, Edit::Rename { .. } | Edit::Configure { .. }).then(|| self.document.flow().clone());
+        if let Err(refusal) = self.document.apply(edit.clone()) {
+            return self.say(context, super::widgets::sentence(&refusal.message));
+        }
+        let following = before.map(|before| steps::following(&before, self.document.flow(), &edit));
+        self.edit_all(context, following.unwrap_or_default());
+        if let Edit::Rename { node, to } = edit {
+            self.selection.iter_mut().filter(|name| **name == node).for_each(|name| name.clone_from(&to));
         }
     }
 
@@ -130,7 +141,7 @@ impl App {
 
     fn place_after_selection(&self) -> Place {
         let scene = self.scene();
-        scene.selected_node().map_or(Place::Free, |node| scene.place_after(&Port::main(&node.name)))
+        scene.selected_node().map_or(Place::Free, |node| scene.place_after(&self.preview.port_of(node)))
     }
 
     fn paste(&mut self, context: &egui::Context, text: &str) {
@@ -167,6 +178,7 @@ impl App {
             Command::Delete => self.edit_all(context, self.selection.clone().into_iter().map(Edit::Remove)),
             Command::SelectAll => self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect(),
             Command::Rename => self.settings.wants_rename = true,
+            Command::Note => self.settings.wants_note = true,
             Command::Run => self.start_run(context),
             Command::CancelRun => self.run.iter().for_each(|run| run.control.cancel()),
             Command::ShowReport => self.dialog = Some(Dialog::Report),
@@ -176,7 +188,7 @@ impl App {
                 self.edit_all(
                     context,
                     columns
-                        .map(|it| steps::flatten_everything(flow, folder, &self.selection[0], it))
+                        .map(|it| tables::flatten_everything(flow, folder, &self.selection[0], it))
                         .unwrap_or_default(),
                 );
                 self.canvas.fit();

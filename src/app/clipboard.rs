@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use crate::flow::{Edit, Flow, ROW_STEP};
-use crate::nodes::paths;
+use crate::flow::{Edit, Flow, Port, ROW_STEP};
+use crate::nodes::{paths, references};
 use crate::words;
 
 /// Paths are written whole, since the flow that they land in may be anywhere.
@@ -41,8 +41,9 @@ pub fn paste(flow: &Flow, folder: &Path, text: &str) -> Option<(Vec<Edit>, Vec<S
     for mut node in part.nodes {
         let [x, y] = part.layout[&node.name];
         node.name.clone_from(&names[&node.name]);
-        node.inputs.retain(|input| names.contains_key(&input.node) || flow.node(&input.node).is_some());
-        node.inputs.iter_mut().for_each(|input| input.node = names.get(&input.node).unwrap_or(&input.node).clone());
+        let feeder = |name: &String| names.get(name).or(flow.node(name).map(|there| &there.name)).cloned();
+        node.rewire(|_, input| Some(Port { node: feeder(&input.node)?, ..input.clone() }));
+        node.settings.extend(references::renamed(&node, |name| names.get(name).cloned()));
         edits.push(Edit::Add(node, [x, y + shift]));
     }
     Some((edits, names.into_values().collect()))

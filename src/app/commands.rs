@@ -23,6 +23,7 @@ pub enum Command {
     Delete,
     SelectAll,
     Rename,
+    Note,
     Run,
     CancelRun,
     ShowReport,
@@ -86,6 +87,7 @@ const ENTRIES: &[Entry] = &[
     entry(Command::Delete, "Edit", "Delete", icon::TRASH).key(BARE, Key::Delete),
     entry(Command::SelectAll, "Edit", "Select all", icon::SELECTION_ALL).key(CTRL, Key::A).apart(),
     entry(Command::Rename, "Edit", "Rename", icon::PENCIL_SIMPLE).key(BARE, Key::F2),
+    entry(Command::Note, "Edit", "Write a note", icon::NOTE),
     entry(Command::Run, "Flow", "Run", icon::PLAY).key(CTRL, Key::R),
     entry(Command::CancelRun, "Flow", "Cancel the run", icon::STOP).key(CTRL, Key::Period),
     entry(Command::ShowReport, "Flow", "Show the last run's report", icon::LIST_CHECKS),
@@ -128,7 +130,7 @@ impl Command {
             Self::Undo => scene.document.can_undo(),
             Self::Redo => scene.document.can_redo(),
             Self::Cut | Self::Copy | Self::Duplicate | Self::Delete => !scene.selection.is_empty(),
-            Self::Rename | Self::Search => scene.selected_node().is_some(),
+            Self::Rename | Self::Note | Self::Search => scene.selected_node().is_some(),
             Self::Run => scene.running.is_none() && !scene.flow.nodes.is_empty(),
             Self::CancelRun => scene.running.is_some(),
             Self::ShowReport => scene.has_report,
@@ -213,8 +215,6 @@ mod tests {
 
     #[test]
     fn every_kind_has_its_icon() {
-        crate::nodes::KINDS
-            .iter()
-            .for_each(|kind| assert_ne!(widgets::kind_icon(kind), icon::QUESTION, "{}", kind.name));
+        crate::nodes::kinds().for_each(|kind| assert_ne!(widgets::kind_icon(kind), icon::QUESTION, "{}", kind.name));
     }
 }

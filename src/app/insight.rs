@@ -23,7 +23,8 @@ pub struct Knowledge {
 pub struct Insight {
     pub engine: Arc<Engine>,
     job: Arc<Job>,
-    revision: u64,
+    /// Goes up with each edit that can change rows.
+    pub revision: u64,
     knowledge: Derived<u64, Knowledge>,
 }
 

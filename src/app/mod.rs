@@ -16,6 +16,7 @@ mod settings;
 mod start;
 mod steps;
 mod store;
+mod tables;
 mod theme;
 mod tree;
 mod widgets;
@@ -209,7 +210,7 @@ impl App {
         }
         Panel::left("palette")
             .frame(palette)
-            .exact_size(134.0)
+            .exact_size(152.0)
             .resizable(false)
             .show(ui, |ui| palette::show(ui, actions));
         CentralPanel::no_frame().show(ui, |ui| {

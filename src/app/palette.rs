@@ -5,10 +5,7 @@ use egui::{Align2, CursorIcon, DragAndDrop, Id, LayerId, Order, Painter, Rect, S
 use super::Action;
 use super::theme::{self, Theme};
 use super::widgets;
-use crate::nodes::{KINDS, Kind};
-
-/// The kinds before the gap: those that most flows are made of.
-const CORE_KINDS: usize = 6;
+use crate::nodes::{GROUPS, Kind};
 
 /// What is being dragged from the palette.
 pub struct Dragged(pub &'static Kind);
@@ -16,11 +13,15 @@ pub struct Dragged(pub &'static Kind);
 pub fn show(ui: &mut Ui, actions: &mut Vec<Action>) {
     ScrollArea::vertical().show(ui, |ui| {
         ui.spacing_mut().item_spacing.y = 1.0;
-        for (place, kind) in KINDS.iter().copied().enumerate() {
-            if place == CORE_KINDS {
-                ui.add(egui::Separator::default().spacing(9.0));
+        for (title, kind) in GROUPS.iter().flat_map(|(title, kinds)| {
+            kinds.iter().enumerate().map(move |(place, kind)| (Some(*title).filter(|_| place == 0), *kind))
+        }) {
+            if let Some(title) = title.filter(|title| !title.is_empty()) {
+                egui::Frame::new()
+                    .inner_margin(egui::Margin { left: 5, right: 0, top: 9, bottom: 2 })
+                    .show(ui, |ui| widgets::hint(ui, title));
             }
-            let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 32.0), Sense::click_and_drag());
+            let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 29.0), Sense::click_and_drag());
             let theme = Theme::of(ui);
             if response.hovered() || response.has_focus() {
                 ui.painter().rect_filled(rect, 6.0, theme.hover);

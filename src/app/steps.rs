@@ -21,6 +21,7 @@ pub enum Place {
     InWire {
         position: Position,
         to: String,
+        input: usize,
     },
     /// Unwired, wherever there is room.
     Free,
@@ -35,21 +36,27 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, place: Place) -> (Vec<Edi
     node.name = flow.unused_name(&node.name);
     let kind = nodes::kind(&node.kind).ok();
     let (takes_input, gives_output) =
-        (kind.is_some_and(|it| it.inputs > 0), kind.is_some_and(|it| !(it.outputs)(&node).is_empty()));
+        (kind.is_some_and(|it| it.takes_input()), kind.is_some_and(|it| !(it.outputs)(&node).is_empty()));
     let fed_by = |port: &Port| flow.nodes.iter().filter(|other| other.inputs.contains(port)).collect::<Vec<_>>();
     let sinks_only =
         |port: &Port| Some(fed_by(port)).filter(|fed| !fed.is_empty() && fed.iter().all(|it| it.kind == "sink"));
     let (from, position, followers) = match place {
         Place::At { position, from } => (from, position, vec![]),
-        Place::InWire { position, to } => {
-            (flow.node(&to).and_then(|to| to.inputs.first().cloned()), position, flow.node(&to).into_iter().collect())
-        }
+        Place::InWire { position, to, input } => (
+            flow.node(&to).and_then(|to| to.input(input).cloned()),
+            position,
+            flow.node(&to).map(|to| (to, input)).into_iter().collect(),
+        ),
         Place::After(port)
             if takes_input
                 && gives_output
                 && let Some(sinks) = sinks_only(&port) =>
         {
-            (Some(port), flow.layout.get(&sinks[0].name).copied().unwrap_or_default(), sinks)
+            (
+                Some(port),
+                flow.layout.get(&sinks[0].name).copied().unwrap_or_default(),
+                sinks.into_iter().map(|sink| (sink, 0)).collect(),
+            )
         }
         Place::After(port) | Place::Branch(port) if takes_input => {
             (Some(port.clone()), flow.free_position_after(Some(&port.node)), vec![])
@@ -61,28 +68,63 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, place: Place) -> (Vec<Edi
         let path = output_path(flow, folder, &source_name(flow, &node.inputs[0].node));
         node = node.with("path", path);
     }
-    let name = node.name.clone();
+    let port = nodes::first_port(&node);
     let mut edits = vec![Edit::Add(node, position)];
-    edits.extend(followers.into_iter().flat_map(|next| feed(flow, &name, position, &next.name)));
-    (edits, name)
+    edits.extend(followers.into_iter().flat_map(|(next, input)| feed(flow, &port, position, &next.name, input)));
+    (edits, port.node)
 }
 
 /// Puts a node that has no wires into the one that goes into `to`.
-pub fn splice(flow: &Flow, node: &str, to: &str) -> Vec<Edit> {
-    let from = flow.node(to).and_then(|to| to.inputs.first().cloned());
+pub fn splice(flow: &Flow, node: &str, to: &str, input: usize) -> Vec<Edit> {
+    let from = flow.node(to).and_then(|to| to.input(input).cloned());
     let wire_in = from.map(|from| Edit::Connect { from, to: node.to_owned(), input: 0 });
-    wire_in.into_iter().chain(feed(flow, node, flow.layout.get(node).copied().unwrap_or_default(), to)).collect()
+    let port = flow.node(node).map_or_else(|| Port::main(node), nodes::first_port);
+    wire_in
+        .into_iter()
+        .chain(feed(flow, &port, flow.layout.get(node).copied().unwrap_or_default(), to, input))
+        .collect()
 }
 
-/// Wires `node` into `to`, and moves it and all that follow it to the right where they would be too close.
-fn feed(flow: &Flow, node: &str, mut position: Position, to: &str) -> Vec<Edit> {
-    let mut edits = vec![Edit::Connect { from: Port::main(node), to: to.to_owned(), input: 0 }];
-    let feeder = flow.node(to).and_then(|to| flow.layout.get(&to.inputs.first()?.node));
+/// What else must change for an edit to leave the flow meaning the same: expressions that name a renamed node, and
+/// wires from a renamed output.
+pub fn following(before: &Flow, after: &Flow, edit: &Edit) -> Vec<Edit> {
+    match edit {
+        Edit::Rename { node: old, to } => {
+            let of_node = |node: &Node| {
+                let changed = nodes::references::renamed(node, |name| (name == old).then(|| to.clone()));
+                changed
+                    .into_iter()
+                    .map(|(setting, value)| Edit::Configure { node: node.name.clone(), setting, value })
+                    .collect::<Vec<_>>()
+            };
+            after.nodes.iter().flat_map(of_node).collect()
+        }
+        Edit::Configure { node, .. } => {
+            let [old, new] = [before, after].map(|flow| flow.node(node).map(nodes::outputs).unwrap_or_default());
+            let moved = |to: &Node, input: usize, from: &Port| {
+                let is_gone = from.node == *node && old.len() == new.len() && !new.contains(&from.output);
+                let output = new.get(old.iter().position(|output| is_gone && *output == from.output)?)?.clone();
+                Some(Edit::Connect { from: Port { node: node.clone(), output }, to: to.name.clone(), input })
+            };
+            after
+                .nodes
+                .iter()
+                .flat_map(|to| to.inputs.iter().enumerate().filter_map(move |(input, from)| moved(to, input, from)))
+                .collect()
+        }
+        _ => vec![],
+    }
+}
+
+/// Wires a port into `to`, and moves it and all that follow it to the right where they would be too close.
+fn feed(flow: &Flow, from: &Port, mut position: Position, to: &str, input: usize) -> Vec<Edit> {
+    let mut edits = vec![Edit::Connect { from: from.clone(), to: to.to_owned(), input }];
+    let feeder = flow.node(to).and_then(|to| flow.layout.get(&to.input(input)?.node));
     if let Some([x, y]) =
         feeder.filter(|[x, y]| position[0] < x + COLUMN_STEP && (position[1] - y).abs() < ROW_STEP / 2)
     {
         position = [x + COLUMN_STEP, *y];
-        edits.push(Edit::Move(node.to_owned(), position));
+        edits.push(Edit::Move(from.node.clone(), position));
     }
     let shift = flow.layout.get(to).map_or(0, |next| position[0] + COLUMN_STEP - next[0]);
     let following = flow.layout.iter().filter(|(name, _)| shift > 0 && flow.upstream(name).contains(to));
@@ -99,7 +141,7 @@ fn source_name(flow: &Flow, from: &str) -> String {
 }
 
 /// A CSV file that is not there yet and that no other sink writes.
-fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
+pub fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
     let path = |stem: &str| format!("out/{stem}.csv");
     let is_written =
         |path: &str| flow.nodes.iter().any(|node| node.settings.get("path").is_some_and(|other| other == path));
@@ -111,7 +153,7 @@ pub fn name_from(path: &Path) -> String {
     plain_name(path.file_name().unwrap_or_default().to_string_lossy().split('.').next().unwrap_or_default())
 }
 
-fn plain_name(text: &str) -> String {
+pub fn plain_name(text: &str) -> String {
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "data".into() } else { words.join("_") }
 }
@@ -184,7 +226,7 @@ pub fn mapping_line(path: &[String], is_taken: impl Fn(&str) -> bool) -> (String
     (name, line)
 }
 
-fn mapping_lines(paths: &[Vec<String>], reserved: &[String]) -> Vec<String> {
+pub fn mapping_lines(paths: &[Vec<String>], reserved: &[String]) -> Vec<String> {
     let mut taken: std::collections::HashSet<String> = reserved.iter().cloned().collect();
     let line = |path: &Vec<String>| {
         let (name, line) = mapping_line(path, |name| taken.contains(name));
@@ -208,85 +250,4 @@ pub fn keep(columns: &Fields, paths: &[Vec<String>]) -> Node {
     let unroll: Vec<String> = innermost.map(|array| quote_path(array)).collect();
     let node = if unroll.is_empty() { node("flatten") } else { node("flatten").with("unroll", unroll) };
     node.with("columns", mapping_lines(paths, &[]))
-}
-
-/// The plain values and the arrays in a value, without looking inside the arrays.
-fn take_apart(path: Vec<String>, ty: &Type, values: &mut Vec<Vec<String>>, arrays: &mut Vec<(Vec<String>, Type)>) {
-    match ty {
-        Type::Struct(fields) if !fields.is_empty() => {
-            fields
-                .iter()
-                .for_each(|(name, ty)| take_apart([&path[..], &[name.to_owned()]].concat(), ty, values, arrays));
-        }
-        Type::Array(_) | Type::Map(_) => arrays.push((path, ty.clone())),
-        _ => values.push(path),
-    }
-}
-
-/// A table for a source's rows and one for each array in them, linked by row numbers and positions, each with a sink.
-pub fn flatten_everything(flow: &Flow, folder: &Path, source: &str, columns: &Fields) -> Vec<Edit> {
-    let mut tables = Tables { flow: flow.clone(), folder, edits: vec![] };
-    let numbered =
-        flow.node(source).and_then(|node| node.settings.get("row_column")?.as_str()).filter(|name| !name.is_empty());
-    let key = numbered.map_or_else(|| columns.unused_name(&format!("{source}_row")), str::to_owned);
-    tables.apply(vec![Edit::Configure {
-        node: source.into(),
-        setting: "row_column".into(),
-        value: key.clone().into(),
-    }]);
-    let (mut values, mut arrays) = (vec![], vec![]);
-    columns
-        .iter()
-        .filter(|(name, _)| *name != key)
-        .for_each(|(name, ty)| take_apart(vec![name.to_owned()], ty, &mut values, &mut arrays));
-    tables.table(source, source, &[key], &values, arrays);
-    let moves = tables.flow.tidy_layout().into_iter().map(|(name, position)| Edit::Move(name, position));
-    tables.edits.into_iter().chain(moves).collect()
-}
-
-struct Tables<'a> {
-    /// The flow with the edits so far.
-    flow: Flow,
-    folder: &'a Path,
-    edits: Vec<Edit>,
-}
-
-impl Tables<'_> {
-    fn apply(&mut self, edits: Vec<Edit>) {
-        self.edits.extend(edits.into_iter().filter(|edit| self.flow.apply(edit.clone()).is_ok()));
-    }
-
-    fn branch(&mut self, from: &str, node: Node) -> String {
-        let (edits, name) = add(&self.flow, self.folder, node, Place::Branch(Port::main(from)));
-        self.apply(edits);
-        name
-    }
-
-    fn table(
-        &mut self,
-        from: &str,
-        stem: &str,
-        keys: &[String],
-        values: &[Vec<String>],
-        arrays: Vec<(Vec<String>, Type)>,
-    ) {
-        let key_lines = |keys: &[String]| keys.iter().map(|key| quote_name(key).into_owned()).collect::<Vec<_>>();
-        let sink = Node::new(&format!("{stem}_csv"), "sink").with("path", output_path(&self.flow, self.folder, stem));
-        self.branch(from, sink.with("columns", [key_lines(keys), mapping_lines(values, keys)].concat()));
-        for (path, ty) in arrays {
-            // Below the first table, a path starts with the element's name, which the stem has already.
-            let own = plain_name(&path[usize::from(keys.len() > 1 && path.len() > 1)..].join("_"));
-            let position = words::unused_name(&format!("{own}_position"), |name| keys.iter().any(|key| key == name));
-            let keys = [keys, std::slice::from_ref(&position)].concat();
-            let element = words::unused_name(&path[path.len() - 1], |name| keys.iter().any(|key| key == name));
-            let columns =
-                [key_lines(&keys), vec![format!("{} = {}", quote_name(&element), quote_path(&path))]].concat();
-            let flatten =
-                flatten(&path, &ty).with("root", quote_path(&path)).with("position", position).with("columns", columns);
-            let name = self.branch(from, flatten);
-            let (mut values, mut arrays) = (vec![], vec![]);
-            take_apart(vec![element], &ty.element(), &mut values, &mut arrays);
-            self.table(&name, &format!("{stem}_{own}"), &keys, &values, arrays);
-        }
-    }
 }

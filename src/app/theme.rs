@@ -38,6 +38,7 @@ struct Hues {
     violet: Color32,
     orange: Color32,
     pink: Color32,
+    teal: Color32,
 }
 
 const fn rgb(hex: u32) -> Color32 {
@@ -70,6 +71,7 @@ const LIGHT: Theme = Theme {
         violet: rgb(0x7a48d6),
         orange: rgb(0xbd5d0b),
         pink: rgb(0xc2357d),
+        teal: rgb(0x0b7f8c),
     },
 };
 
@@ -99,6 +101,7 @@ const DARK: Theme = Theme {
         violet: rgb(0xb294ff),
         orange: rgb(0xf4a45c),
         pink: rgb(0xf583b9),
+        teal: rgb(0x4cc9d6),
     },
 };
 
@@ -113,6 +116,7 @@ impl Theme {
             Role::Reshape => self.hues.blue,
             Role::Convert => self.hues.violet,
             Role::Summarise => self.hues.orange,
+            Role::Combine => self.hues.teal,
             Role::Write => self.hues.pink,
         }
     }
@@ -160,10 +164,11 @@ pub fn install(context: &egui::Context) {
 
 fn fonts() -> FontDefinitions {
     let mut fonts = FontDefinitions::default();
-    let files: [(&str, &[u8]); 5] = [
+    let files: [(&str, &[u8]); 6] = [
         ("regular", include_bytes!("../../assets/fonts/Inter-Regular.otf")),
         ("strong", include_bytes!("../../assets/fonts/Inter-SemiBold.otf")),
         ("code", include_bytes!("../../assets/fonts/JetBrainsMono-Regular.ttf")),
+        ("scripts", include_bytes!("../../assets/fonts/DejaVuSans.ttf")),
         ("cjk", include_bytes!("../../assets/fonts/wqy-microhei.ttc")),
         ("icons", egui_phosphor::Variant::Regular.font_bytes()),
     ];
@@ -176,7 +181,10 @@ fn fonts() -> FontDefinitions {
         (icons(0.0).family, "icons"),
     ];
     for (family, first) in families {
-        fonts.families.insert(family, [first, "cjk"].map(str::to_owned).into_iter().chain(fallbacks.clone()).collect());
+        fonts.families.insert(
+            family,
+            [first, "cjk", "scripts"].map(str::to_owned).into_iter().chain(fallbacks.clone()).collect(),
+        );
     }
     fonts
 }

@@ -1,6 +1,7 @@
 //! Turns a flow into a plan. A problem marks its own node, and every branch that does not depend on it is still planned.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::ops::RangeInclusive;
 
 use indexmap::IndexMap;
 
@@ -9,7 +10,7 @@ use super::{Control, Engine, Job, Reach, outputs, parameters};
 use crate::error::{Error, Result};
 use crate::expr::Parameters;
 use crate::flow::{Flow, Node, Port};
-use crate::nodes::{self, Built, Context};
+use crate::nodes::{self, Built, Context, references};
 use crate::plan::{Plan, RelationId};
 use crate::tally::{Findings, Tally};
 use crate::value::{Fields, Origin};
@@ -65,11 +66,20 @@ impl Checked {
 fn no_such_port(flow: &Flow, port: &Port) -> Error {
     Error::invalid(match flow.node(&port.node) {
         None => words::unknown("node", &port.node, flow.nodes.iter().map(|node| node.name.as_str())),
-        Some(node) if port.output.is_empty() => format!("{} is a {}, which feeds nothing", node.name, node.kind),
-        Some(node) => format!(
-            "{} has no output \"{}\". A source or a parse has \"rejected\" where on_error is \"reject\"",
-            node.name, port.output
-        ),
+        Some(node) => match nodes::outputs(node).as_slice() {
+            [] => format!("{} is a {}, which feeds nothing", node.name, node.kind),
+            [main] if main.is_empty() => {
+                format!(
+                    "{} has no output \"{}\". A source, a parse or a cast has \"rejected\" where on_error is \"reject\"",
+                    node.name, port.output
+                )
+            }
+            outputs => {
+                let ports: Vec<String> =
+                    outputs.iter().map(|output| Port { output: output.clone(), ..port.clone() }.to_string()).collect();
+                words::unknown("output", &port.to_string(), ports.iter().map(String::as_str))
+            }
+        },
     })
 }
 
@@ -104,10 +114,13 @@ impl Checker<'_> {
     fn flow(&mut self) -> Checked {
         let flow = &self.job.flow;
         let mut checked = Checked::default();
-        let (ordered, left_over) = flow.in_order();
+        checked.plan.started = chrono::Utc::now().timestamp_micros();
+        let caches: HashMap<_, _> =
+            flow.nodes.iter().map(|node| (node.name.as_str(), references::caches_read(node))).collect();
+        let (ordered, left_over) = flow.in_order_with(&caches);
         for node in ordered.into_iter().chain(left_over) {
             let mut result = self
-                .node(node, &mut checked)
+                .node(node, &caches[node.name.as_str()], &mut checked)
                 .unwrap_or_else(|problems| CheckedNode { problems, ..CheckedNode::default() });
             result.problems = result.problems.into_iter().map(|problem| problem.in_node(&node.name)).collect();
             checked.nodes.insert(node.name.clone(), result);
@@ -116,48 +129,52 @@ impl Checker<'_> {
         checked
     }
 
-    fn node(&mut self, node: &Node, checked: &mut Checked) -> Result<CheckedNode, Vec<Error>> {
+    fn node(&mut self, node: &Node, caches: &[String], checked: &mut Checked) -> Result<CheckedNode, Vec<Error>> {
         let kind = nodes::kind(&node.kind).map_err(|error| vec![error])?;
         let mut problems = kind.check_settings(node);
-        problems.extend(self.wiring(node, kind.inputs, checked).err().map(|error| error.in_setting("inputs")));
-        let inputs: Option<Vec<RelationId>> = node.inputs.iter().map(|input| checked.relation(input)).collect();
+        problems.extend(self.wiring(node, &kind.inputs, checked).err().map(|error| error.in_setting("inputs")));
+        let inputs: Option<Vec<RelationId>> =
+            node.inputs.iter().filter(|input| input.is_wired()).map(|input| checked.relation(input)).collect();
         let inputs = inputs.filter(|_| problems.is_empty()).ok_or(problems)?;
         let mut context = Context {
             node,
             folder: &self.job.folder,
             parameters: self.parameters,
             offered: inputs.first().map(|input| checked.plan.relations[*input].columns.clone()),
-            inputs,
+            inputs: inputs.clone(),
             plan: &mut checked.plan,
             surveyor: &mut self.surveys,
             maps: self.maps,
             tally: Tally::default(),
             problems: vec![],
         };
+        context.await_caches(caches);
         let built = (kind.build)(&mut context).map_err(|problem| context.problems.push(problem)).unwrap_or_default();
-        let Context { inputs, problems, offered, tally, .. } = context;
+        let Context { problems, offered, tally, .. } = context;
         Ok(CheckedNode { built, inputs, problems, offered, findings: tally.findings() })
     }
 
-    fn wiring(&self, node: &Node, wanted: usize, checked: &Checked) -> Result<()> {
-        let flow = &self.job.flow;
-        match node.inputs.len() {
-            count if count < wanted => return Err(Error::unfinished("connect an input")),
-            count if count > wanted => {
-                return Err(Error::invalid(format!(
-                    "a {} takes {}",
-                    node.kind,
-                    words::counted(wanted as u64, "input")
-                )));
+    fn wiring(&self, node: &Node, wanted: &RangeInclusive<usize>, checked: &Checked) -> Result<()> {
+        let (flow, wired) = (&self.job.flow, || node.inputs.iter().filter(|input| input.is_wired()));
+        if node.inputs.len() > *wanted.end() {
+            return Err(Error::invalid(format!(
+                "a {} takes {}",
+                node.kind,
+                words::counted(*wanted.end() as u64, "input")
+            )));
+        }
+        match (*wanted.start(), *wanted.end()) {
+            (1, _) if node.input(0).is_none() => return Err(Error::unfinished("connect an input")),
+            (2, 2) if node.input(0).is_none() => return Err(Error::unfinished("connect the left input")),
+            (2, 2) if node.input(1).is_none() => return Err(Error::unfinished("connect the right input")),
+            (least, _) if wired().count() < least => {
+                return Err(Error::unfinished(format!("connect at least {least} inputs")));
             }
             _ => {}
         }
-        for input in &node.inputs {
-            let has_port = |feeder: &Node| {
-                nodes::kind(&feeder.kind)
-                    .ok()
-                    .is_none_or(|kind| (kind.outputs)(feeder).contains(&input.output.as_str()))
-            };
+        for input in wired() {
+            let has_port =
+                |feeder: &Node| nodes::kind(&feeder.kind).is_err() || nodes::outputs(feeder).contains(&input.output);
             if !flow.node(&input.node).is_some_and(has_port) {
                 return Err(no_such_port(flow, input));
             }

@@ -1,22 +1,19 @@
 //! Lowers a plan to streams of rows.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::{AsArray, RecordBatch};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::rows::Rows;
-use super::{Control, Engine, Phase, Reach, grouping, unroll};
-use crate::error::Result;
-use crate::expr::Expr;
-use crate::expr::lower::Lowering;
-use crate::formats::chunk::{Batches, ORIGIN_COLUMN, Reading, Reject};
+use super::{Control, Engine, Phase, Reach, grouping, joining, steps, unroll, windowing};
+use crate::error::{Error, Result};
+use crate::expr::lower::Facilities;
+use crate::formats::chunk::{Batches, ORIGIN_COLUMN, Reading};
 use crate::formats::{Chunks, Meter};
-use crate::plan::{Need, Parse, Plan, Relation, RelationId, Scan, Step};
+use crate::plan::{Need, Plan, Relation, RelationId, Scan, Step};
 use crate::tally::Tally;
-use crate::value::arrays;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -55,7 +52,7 @@ impl Engine {
         };
         let mut readers = vec![0; needs.len()];
         needed()
-            .filter_map(|(_, relation, _)| relation.input)
+            .flat_map(|(_, relation, _)| relation.inputs.iter().copied())
             .chain(targets.iter().copied())
             .for_each(|id| readers[id] += 1);
         let bytes = |relation: &Relation| if let Step::Scan(scan) = &relation.step { scan.source.bytes() } else { 0 };
@@ -67,29 +64,73 @@ impl Engine {
         let take = |waiting: &mut HashMap<_, Vec<Rows>>, id| {
             waiting.get_mut(&id).and_then(Vec::pop).expect("each reader was counted")
         };
+        let caches: Arc<[_]> = plan.caches.iter().map(|_| OnceLock::new()).collect();
         for (id, relation, need) in needed() {
             let tally = execution.tallies.entry(relation.node.clone()).or_default().clone();
-            let node = relation.node.clone();
-            let rows = match (&relation.step, relation.input.map(|input| take(&mut waiting, input))) {
-                (Step::Scan(scan), _) => self.scan(scan, reading(scan, need, purpose, tally), reach, &meter, control),
-                (_, None) => unreachable!("only a scan has no input"),
-                (Step::Project(columns), Some(rows)) => {
-                    project(rows, columns.iter().filter(|(name, _)| need.field(name).is_some()), tally)
-                }
-                (Step::Filter(condition), Some(rows)) => filter(rows, condition, tally),
-                (Step::Unroll(step), Some(rows)) => rows.flat_map(unroll::step(step.clone(), tally)),
-                (Step::Parse(step), Some(rows)) => parse(rows, step.clone(), tally),
-                (Step::Number(name), Some(rows)) => rows.numbered(name.clone()),
-                (Step::Aggregate(step), Some(rows)) => grouping::aggregate(self.session()?, rows, step, tally),
-                (Step::Cluster(column), Some(rows)) => grouping::cluster(self.session()?, rows, column),
+            let mut inputs: Vec<Rows> = relation.inputs.iter().map(|input| take(&mut waiting, *input)).collect();
+            if inputs.len() > 1 {
+                // An input that waits its turn must not hold up the other readers of what it comes from.
+                let is_shared = |input: &RelationId| plan.upstream(*input).into_iter().any(|id| readers[id] > 1);
+                let buffered =
+                    |(rows, input): (Rows, _)| if is_shared(input) { rows.read_ahead(self.memory()) } else { rows };
+                inputs = inputs.into_iter().zip(&relation.inputs).map(buffered).collect();
+            }
+            let rows = match &relation.step {
+                Step::Scan(scan) => self.scan(scan, reading(scan, need, purpose, tally), reach, &meter, control),
+                Step::Spread(spread) if spread.is_guess && reach == Reach::Whole => Err(Error::surprise()),
+                step => self.step(step, inputs, need, Facilities { tally, caches: caches.clone() }),
             };
             let rows = rows
-                .map_err(|error| error.in_node(&node))?
-                .accounted(node, execution.counts.entry(id).or_default().clone());
+                .map_err(|error| error.in_node(&relation.node))?
+                .accounted(relation.node.clone(), execution.counts.entry(id).or_default().clone());
             waiting.insert(id, rows.shared(readers[id]));
         }
-        execution.targets = targets.iter().map(|id| take(&mut waiting, *id)).collect();
+        let shown = |id: &RelationId| {
+            steps::only(take(&mut waiting, *id), plan.relations[*id].columns.names().chain([ORIGIN_COLUMN]))
+        };
+        execution.targets = targets.iter().map(shown).collect::<Result<_>>()?;
         Ok(execution)
+    }
+
+    fn step(&self, step: &Step, mut inputs: Vec<Rows>, need: &Need, facilities: Facilities) -> Result<Rows> {
+        if matches!(step, Step::Union) {
+            return steps::union(inputs);
+        }
+        let rows = inputs.remove(0);
+        match step {
+            Step::Project(columns) => {
+                steps::project(rows, columns.iter().filter(|(name, _)| need.field(name).is_some()), facilities)
+            }
+            Step::Filter(condition) => steps::filter(rows, condition, facilities),
+            Step::Unroll(step) => rows.flat_map(unroll::step(step.clone(), facilities.tally)),
+            Step::Parse(step) => steps::parse(rows, step.clone(), facilities),
+            Step::Number(name) => rows.numbered(name.clone()),
+            Step::Count(counters) => steps::count(rows, counters, facilities),
+            Step::Spread(step) => steps::spread(rows, step.clone()),
+            Step::Aggregate(step) => grouping::aggregate(self.session()?, rows, step, facilities),
+            Step::Sort(keys) => steps::sort(self.session()?, rows, keys, facilities),
+            Step::Window(step) => windowing::window(self.session()?, rows, step, facilities, self.memory()),
+            Step::Join(step) => {
+                joining::join(self.session()?, [rows, inputs.remove(0)], step, need, facilities, self.memory())
+            }
+            Step::Await(caches) => {
+                let without_origins = |rows: Rows| {
+                    let schema = rows.schema.clone();
+                    steps::only(
+                        rows,
+                        schema.fields().iter().map(|field| field.name().as_str()).filter(|name| *name != ORIGIN_COLUMN),
+                    )
+                };
+                let filling = inputs.into_iter().map(without_origins).collect::<Result<Vec<_>>>()?;
+                Ok(steps::after_caches(
+                    rows,
+                    caches.iter().copied().zip(filling).collect(),
+                    facilities,
+                    self.memory() / 2,
+                ))
+            }
+            Step::Scan(_) | Step::Union => unreachable!("these do not have one main input"),
+        }
     }
 
     fn scan(&self, scan: &Scan, reading: Arc<Reading>, reach: Reach, meter: &Meter, control: &Control) -> Result<Rows> {
@@ -110,47 +151,4 @@ fn reading(scan: &Scan, need: &Need, purpose: Purpose, tally: Tally) -> Arc<Read
     layout.narrow(need);
     let (file_column, rejected_column) = (scan.file_column.clone(), scan.rejected_column.clone());
     Arc::new(Reading { layout, file_column, rejected_column, keeps_origins: purpose == Purpose::Origins, tally })
-}
-
-pub(super) fn project<'a>(rows: Rows, columns: impl Iterator<Item = &'a (String, Expr)>, tally: Tally) -> Result<Rows> {
-    let lowering = Lowering::new(rows.schema.clone(), tally);
-    let compiled: Vec<_> =
-        columns.map(|(name, value)| Ok((name.clone(), lowering.compile(value)?))).collect::<Result<_>>()?;
-    rows.map(move |batch| {
-        let columns = compiled
-            .iter()
-            .map(|(name, value)| Ok((name.clone(), value.evaluate(&batch).map_err(|error| error.prefixed(name))?)));
-        let origin = batch.column_by_name(ORIGIN_COLUMN).map(|origin| Ok((ORIGIN_COLUMN.to_owned(), origin.clone())));
-        arrays::batch(columns.chain(origin).collect::<Result<_>>()?, batch.num_rows())
-    })
-}
-
-fn filter(rows: Rows, condition: &Expr, tally: Tally) -> Result<Rows> {
-    let condition = Lowering::new(rows.schema.clone(), tally).compile(condition)?;
-    rows.map(move |batch| Ok(arrow::compute::filter_record_batch(&batch, condition.evaluate(&batch)?.as_boolean())?))
-}
-
-fn parse(rows: Rows, step: Parse, tally: Tally) -> Result<Rows> {
-    let lowering = Lowering::new(rows.schema.clone(), tally.clone());
-    let texts: Vec<_> = step.columns.iter().map(|(_, text, _)| lowering.compile(text)).collect::<Result<_>>()?;
-    rows.map(move |batch: RecordBatch| {
-        let mut columns: indexmap::IndexMap<_, _> = arrays::columns(&batch).into_iter().collect();
-        let mut rejects = Vec::new();
-        for ((name, _, layout), text) in step.columns.iter().zip(&texts) {
-            let parsed = text.evaluate(&batch).and_then(|texts| step.parser.decode(&texts, layout, &tally));
-            let (values, set_aside) = parsed.map_err(|error| error.prefixed(name))?;
-            columns.insert(name.clone(), values);
-            rejects.extend(
-                set_aside.into_iter().map(|reject| Reject { reason: format!("{name}: {}", reject.reason), ..reject }),
-            );
-        }
-        if let Some(name) = &step.rejected_column {
-            // A row with two bad texts is one reject, for the first.
-            rejects.sort_by_key(|reject| reject.row);
-            rejects.dedup_by_key(|reject| reject.row);
-            tally.update(|findings| findings.rejected += rejects.len() as u64);
-            columns.insert(name.clone(), Reject::column(&rejects, None, batch.num_rows())?);
-        }
-        arrays::batch(columns.into_iter().collect(), batch.num_rows())
-    })
 }

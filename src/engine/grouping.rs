@@ -1,39 +1,26 @@
-//! The steps that need all their rows at once. DataFusion does them, within the memory limit, spilling to disk past it.
-//!
-//! Each row carries its number, so that order survives whatever DataFusion does with it.
-
-use std::sync::{Arc, Mutex, PoisonError};
+//! Aggregates, in terms of DataFusion's.
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::BatchCoalescer;
-use arrow::datatypes::{DataType, Int64Type, SchemaRef};
-use datafusion::catalog::streaming::StreamingTable;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use arrow::datatypes::{DataType, Int64Type};
 use datafusion::functions_aggregate::expr_fn as reduce;
 use datafusion::logical_expr::{Expr as Logical, ExprFunctionExt};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
-use datafusion::prelude::{DataFrame, SessionContext, ident};
+use datafusion::prelude::{SessionContext, ident};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::execute::project;
-use super::rows::{Rows, Stream};
+use super::query::{ORDINAL, in_datafusion, slot};
+use super::rows::Rows;
+use super::steps::project;
 use crate::error::{Error, Result};
+use crate::expr::lower::Facilities;
 use crate::expr::{Expr, Reduction};
 use crate::plan::{Aggregate, Measure};
-use crate::tally::Tally;
-use crate::value::{MAX_PRECISION, Type, arrays, cast};
+use crate::value::{MAX_PRECISION, arrays, cast};
 
-const ORDINAL: &str = "ordinal";
 const EVEN_BATCH_ROWS: usize = 8192;
 
-/// Columns go to DataFusion under these names, so that no name of the user's can confuse it.
-fn slot(place: usize) -> String {
-    format!("c{place}")
-}
-
-pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, tally: Tally) -> Result<Rows> {
+pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, facilities: Facilities) -> Result<Rows> {
     let read = step
         .measures
         .iter()
@@ -42,7 +29,7 @@ pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, tally: T
     let key_count = step.keys.len();
     let is_sum: Vec<bool> =
         step.keys.iter().map(|_| false).chain(step.measures.iter().map(|it| it.reduction == Reduction::Sum)).collect();
-    let mut rows = project(rows, read.iter(), tally)?.map(move |batch| {
+    let mut rows = project(rows, read.iter(), facilities)?.map(move |batch| {
         let columns = batch
             .columns()
             .iter()
@@ -142,19 +129,6 @@ fn finish(measure: &Measure, groups: &RecordBatch, column: &str) -> Result<Array
     cast::widen(&lists, &measure.ty)
 }
 
-pub fn cluster(session: SessionContext, rows: Rows, column: &str) -> Result<Rows> {
-    let (schema, place) = (rows.schema.clone(), rows.schema.index_of(column)?);
-    let rows = rows.map(move |batch| {
-        let key = cast::widen(batch.column(place), &Type::String)?;
-        let columns =
-            batch.columns().iter().cloned().chain([key]).enumerate().map(|(place, column)| (slot(place), column));
-        arrays::batch(columns.collect(), batch.num_rows())
-    })?;
-    let order = [slot(schema.fields().len()), ORDINAL.into()].map(|name| ident(name).sort(true, true));
-    in_datafusion(session, rows.numbered(ORDINAL.into())?, |frame| frame.sort(order.into()))?
-        .map(move |batch| Ok(RecordBatch::try_new(schema.clone(), batch.columns()[..schema.fields().len()].to_vec())?))
-}
-
 /// Without keys DataFusion adds up doubles a batch at a time, so the last digit would depend on where batches end.
 fn evenly_batched(rows: Rows) -> Rows {
     let (schema, mut pending) = (rows.schema.clone(), BatchCoalescer::new(rows.schema.clone(), EVEN_BATCH_ROWS));
@@ -170,42 +144,4 @@ fn evenly_batched(rows: Rows) -> Rows {
         });
         even.try_flatten().boxed()
     })
-}
-
-fn in_datafusion(
-    session: SessionContext,
-    rows: Rows,
-    query: impl FnOnce(DataFrame) -> datafusion::error::Result<DataFrame>,
-) -> Result<Rows> {
-    let input = Arc::new(Input { schema: rows.schema.clone(), batches: Mutex::default() });
-    let frame =
-        query(session.read_table(Arc::new(StreamingTable::try_new(input.schema.clone(), vec![input.clone()])?))?)?;
-    Ok(rows.through(frame.schema().inner().clone(), |batches| {
-        *input.batches.lock().unwrap_or_else(PoisonError::into_inner) = Some(batches);
-        stream::once(frame.execute_stream()).try_flatten().map_err(Error::from).boxed()
-    }))
-}
-
-/// Our rows as a table that can be read once.
-struct Input {
-    schema: SchemaRef,
-    batches: Mutex<Option<Stream<RecordBatch>>>,
-}
-
-impl PartitionStream for Input {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches =
-            self.batches.lock().unwrap_or_else(PoisonError::into_inner).take().expect("a query reads its input once");
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.map_err(Into::into)))
-    }
-}
-
-impl std::fmt::Debug for Input {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("Input")
-    }
 }

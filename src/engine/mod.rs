@@ -4,21 +4,28 @@ mod check;
 mod control;
 mod execute;
 mod forecast;
+mod frames;
 mod grouping;
+mod joining;
 mod outputs;
 mod parameters;
 mod preview;
+mod probing;
 mod profile;
+mod query;
 mod report;
 mod rows;
 mod run;
+mod spool;
 mod staging;
+mod steps;
 mod survey;
 mod unroll;
+mod windowing;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{LazyLock, Mutex, OnceLock};
 
 pub use check::{Checked, CheckedNode};
 pub use control::{Control, Phase, Progress};
@@ -93,6 +100,11 @@ impl Engine {
         Ok(Self { options, runtime, session: OnceLock::new(), surveys: Mutex::default() })
     }
 
+    fn memory(&self) -> usize {
+        static MACHINE: LazyLock<Option<u64>> = LazyLock::new(machine_memory);
+        self.options.memory.or_else(|| Some((*MACHINE)? / 2)).unwrap_or(2 << 30) as usize
+    }
+
     fn session(&self) -> Result<SessionContext> {
         self.session.get_or_init(|| self.new_session()).clone()
     }
@@ -100,13 +112,13 @@ impl Engine {
     /// One partition: the rows come to DataFusion in order, and it has to keep that order. The work before it is
     /// already spread over the threads.
     fn new_session(&self) -> Result<SessionContext> {
-        let memory = self.options.memory.or_else(|| Some(machine_memory()? / 2)).unwrap_or(2 << 30);
+        let memory = self.memory();
         // The other half is for the chunks on their way and for what DataFusion does not count.
-        let pool = FairSpillPool::new((memory / 2) as usize);
+        let pool = FairSpillPool::new(memory / 2);
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(std::sync::Arc::new(pool)).build_arc()?;
         let config = SessionConfig::new()
             .with_target_partitions(1)
-            .with_sort_spill_reservation_bytes((memory / 32).min(10 << 20) as usize);
+            .with_sort_spill_reservation_bytes((memory / 32).min(10 << 20));
         Ok(SessionStateBuilder::new()
             .with_config(config)
             .with_runtime_env(runtime)

@@ -74,7 +74,7 @@ impl Preview {
 impl View<'_> {
     /// The sample is all there is.
     pub fn is_small(&self) -> bool {
-        self.checked.plan.scan_behind(self.rows).is_some_and(|scan| scan.survey.sample_is_everything)
+        self.checked.plan.is_small(self.rows)
     }
 }
 

@@ -20,8 +20,10 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize)]
 pub struct NodeReport {
     pub name: String,
-    /// `None` for a source.
+    /// Of all its inputs. `None` for a source.
     pub rows_in: Option<u64>,
+    #[serde(skip)]
+    rows_of_each_input: Vec<u64>,
     /// `None` for a node that did not run.
     pub rows_out: Option<u64>,
     #[serde(flatten)]
@@ -35,10 +37,14 @@ impl Report {
         let node = |(name, node): (&String, &CheckedNode)| {
             let tally = execution.tallies.get(name).cloned().unwrap_or_else(Tally::default);
             tally.add_notes(&node.findings);
-            let rows_out = node.built.outputs.first().and_then(|(_, rows)| count(rows));
+            let main = node.built.outputs.iter().filter(|(name, _)| name.is_empty()).collect::<Vec<_>>();
+            let outputs = if main.is_empty() { node.built.outputs.iter().collect() } else { main };
+            let rows_out = outputs.into_iter().filter_map(|(_, rows)| count(rows)).reduce(|a, b| a + b);
+            let rows_of_each_input: Vec<u64> = node.inputs.iter().filter_map(count).collect();
             NodeReport {
                 name: name.clone(),
-                rows_in: node.inputs.first().and_then(count),
+                rows_in: rows_of_each_input.iter().copied().reduce(|a, b| a + b),
+                rows_of_each_input,
                 rows_out,
                 findings: tally.findings(),
                 files: vec![],
@@ -55,8 +61,12 @@ impl Report {
 impl NodeReport {
     /// "3 in, 16 out, 1 had no topping"
     pub fn account(&self) -> Option<String> {
-        let mut parts =
-            vec![format!("{} in", HumanCount(self.rows_in?)), format!("{} out", HumanCount(self.rows_out?))];
+        let inputs: Vec<String> = self.rows_of_each_input.iter().map(|rows| HumanCount(*rows).to_string()).collect();
+        let mut parts = vec![
+            format!("{} in", self.rows_in.map(|_| inputs.join(" and "))?),
+            format!("{} out", HumanCount(self.rows_out?)),
+        ];
+        parts.extend(self.findings.counts.iter().map(|(what, count)| format!("{} {what}", HumanCount(*count))));
         parts.extend(
             self.findings
                 .without_elements
@@ -86,6 +96,13 @@ impl NodeReport {
         let rejected = (rejected > 0).then(|| format!("{} rejected", words::counted(rejected, "record")));
         let nulls = (conversions_to_null > 0)
             .then(|| format!("{} gave null", words::counted(conversions_to_null, "conversion")));
-        rejected.into_iter().chain(nulls).chain(self.findings.notes().map(|(_, note)| note.to_owned())).collect()
+        let failures =
+            self.findings.failures.iter().map(|(id, count)| format!("{} failed {id}", words::counted(*count, "row")));
+        rejected
+            .into_iter()
+            .chain(nulls)
+            .chain(failures)
+            .chain(self.findings.notes().map(|(_, note)| note.to_owned()))
+            .collect()
     }
 }

@@ -9,10 +9,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{Int64Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
+use futures::channel::mpsc;
 use futures::stream::{self, BoxStream};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 
 use super::Control;
+use super::spool::Spool;
 use crate::error::{Error, Result};
 use crate::formats::chunk::Batches;
 use crate::value::arrays;
@@ -61,8 +63,32 @@ impl Rows {
 
     /// Hands all the rows, in order, to something that makes other rows of them.
     pub fn through(self, schema: SchemaRef, work: impl FnOnce(Stream<RecordBatch>) -> Stream<RecordBatch>) -> Self {
+        self.maker()(schema, work(self.batches()))
+    }
+
+    /// Other rows, with the same columns unless `schema` says otherwise, which are made when they are first asked for.
+    pub fn later<F>(self, schema: Option<SchemaRef>, make: impl FnOnce(Self) -> F) -> Self
+    where
+        F: Future<Output = Result<Self>> + Send + 'static,
+    {
+        let (schema, threads, control) =
+            (schema.unwrap_or_else(|| self.schema.clone()), self.threads, self.control.clone());
+        Self {
+            schema,
+            chunks: stream::once(make(self)).map_ok(|rows| rows.chunks).try_flatten().boxed(),
+            threads,
+            control,
+        }
+    }
+
+    /// A way to make other rows of finished batches, in the same run.
+    pub fn maker(&self) -> impl Fn(SchemaRef, Stream<RecordBatch>) -> Self + Clone + use<> {
         let (threads, control) = (self.threads, self.control.clone());
-        Self { schema, chunks: work(self.batches()).map_ok(|batch| one(Ok(batch))).boxed(), threads, control }
+        move |schema, batches| Self::new(schema, batches.map_ok(|batch| one(Ok(batch))).boxed(), threads, &control)
+    }
+
+    pub fn chain(self, next: Self) -> Self {
+        Self { chunks: self.chunks.chain(next.chunks).boxed(), ..self }
     }
 
     pub fn map(self, step: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Result<Self> {
@@ -101,9 +127,7 @@ impl Rows {
         let mut number = move |batch: RecordBatch| {
             let first = next;
             next += batch.num_rows() as i64;
-            let mut columns = arrays::columns(&batch);
-            columns.push((name.clone(), Arc::new(Int64Array::from_iter_values(first..next))));
-            arrays::batch(columns, batch.num_rows())
+            arrays::with_columns(&batch, [(name.clone(), Arc::new(Int64Array::from_iter_values(first..next)) as _)])
         };
         let schema = number(RecordBatch::new_empty(self.schema.clone()))?.schema();
         Ok(self.through(schema, |batches| batches.map(move |batch| number(batch?)).boxed()))
@@ -136,27 +160,9 @@ impl Rows {
         if readers == 1 {
             return vec![self];
         }
-        let (mut senders, copies): (Vec<_>, Vec<_>) = (0..readers)
-            .map(|_| {
-                let (sender, batches) = futures::channel::mpsc::channel::<Option<Result<RecordBatch>>>(2);
-                // Only the closing `None` says that the rows are complete.
-                let broken_off =
-                    stream::once(async { Some(Err(Error::data("a fault in Flowmill itself: a branch broke off"))) });
-                let batches = batches
-                    .chain(broken_off)
-                    .take_while(|batch| std::future::ready(batch.is_some()))
-                    .filter_map(std::future::ready);
-                (
-                    sender,
-                    Self::new(
-                        self.schema.clone(),
-                        batches.map_ok(|batch| one(Ok(batch))).boxed(),
-                        self.threads,
-                        &self.control,
-                    ),
-                )
-            })
-            .unzip();
+        let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..readers).map(|_| mpsc::channel(2)).unzip();
+        let copies =
+            receivers.into_iter().map(|batches| self.maker()(self.schema.clone(), until_closed(batches))).collect();
         let mut batches = self.batches();
         tokio::spawn(async move {
             while !senders.is_empty() {
@@ -169,4 +175,28 @@ impl Rows {
         });
         copies
     }
+
+    /// The same rows, read as fast as they come. Those not yet asked for wait in memory, and past a share of it on disk.
+    pub fn read_ahead(self, memory: usize) -> Self {
+        let (sender, waiting) = mpsc::unbounded();
+        let (schema, mut spool) = (self.schema.clone(), Spool::new(memory / 16));
+        self.through(schema, |mut batches| {
+            tokio::spawn(async move {
+                loop {
+                    let held = batches.next().await.map(|batch| spool.hold(batch?));
+                    let goes_on = matches!(held, Some(Ok(_)));
+                    if sender.unbounded_send(held).is_err() || !goes_on {
+                        break;
+                    }
+                }
+            });
+            until_closed(waiting).map(|held| held?.release()).boxed()
+        })
+    }
+}
+
+/// What another task sends. Only its closing `None` says that this is complete.
+fn until_closed<T: Send + 'static>(sent: impl futures::Stream<Item = Option<Result<T>>> + Send + 'static) -> Stream<T> {
+    let broken_off = stream::once(async { Some(Err(Error::data("a fault in Flowmill itself: a branch broke off"))) });
+    sent.chain(broken_off).take_while(|item| std::future::ready(item.is_some())).filter_map(std::future::ready).boxed()
 }

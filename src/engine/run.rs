@@ -26,7 +26,7 @@ impl Engine {
             .filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)))
             .collect();
         if sinks.is_empty() {
-            return Err(Error::unfinished("the flow has no sink, so there is nothing to write"));
+            return Err(Error::unfinished("the flow has no sink, which is the node that writes a file"));
         }
         let targets: Vec<_> = sinks.iter().map(|(_, write)| write.rows).collect();
         let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Purpose::Rows).await?;

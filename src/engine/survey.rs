@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, MutexGuard, PoisonError};
 
+use arrow::array::AsArray;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::execute::Purpose;
@@ -24,9 +25,12 @@ const CHECKS_TO_LIVE: u64 = 40;
 pub struct Cache {
     checks: u64,
     sources: HashMap<Arc<Source>, (Arc<Survey>, u64)>,
-    /// Each shape with whether it is of all the texts.
-    texts: HashMap<u64, ((Shape, bool), u64)>,
+    texts: Remembered<Shape>,
+    values: Remembered<Vec<String>>,
 }
+
+/// By the fingerprint of some rows: what was found, whether that is of all of them, and the check that last used it.
+type Remembered<T> = HashMap<u64, ((T, bool), u64)>;
 
 /// The surveyor of one check.
 pub struct Surveys<'a> {
@@ -50,6 +54,7 @@ impl<'a> Surveys<'a> {
         let now = cache.checks;
         cache.sources.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
         cache.texts.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
+        cache.values.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
         Self { engine, reach, control, now, are_exact: true }
     }
 
@@ -78,6 +83,33 @@ impl<'a> Surveys<'a> {
         }
         let is_whole = sample_is_everything || self.reach == Reach::Whole;
         Ok(Survey { shape, is_whole, sample, sample_is_everything, findings: tally.findings() })
+    }
+
+    /// What `find` tells of some rows, and whether that is of all of them.
+    fn remembered<T: Clone>(
+        &mut self,
+        memory: fn(&mut Cache) -> &mut Remembered<T>,
+        plan: &Plan,
+        rows: RelationId,
+        question: impl Hash,
+        find: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<(T, bool)> {
+        let mut fingerprint = DefaultHasher::new();
+        question.hash(&mut fingerprint);
+        let upstream: Vec<RelationId> = plan.upstream(rows).into_iter().collect();
+        for relation in upstream.iter().map(|id| &plan.relations[*id]) {
+            format!("{:?}", relation.step).hash(&mut fingerprint);
+            relation.inputs.iter().for_each(|input| upstream.binary_search(input).hash(&mut fingerprint));
+        }
+        let key = fingerprint.finish();
+        let known = memory(&mut self.engine.cache()).get(&key).map(|(known, _)| known.clone());
+        let found = match known.filter(|(_, is_whole)| *is_whole || self.reach == Reach::Sample) {
+            Some(known) => known,
+            None => (find(self)?, plan.is_small(rows) || self.reach == Reach::Whole),
+        };
+        memory(&mut self.engine.cache()).insert(key, (found.clone(), self.now));
+        self.are_exact &= found.1;
+        Ok(found)
     }
 
     fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
@@ -110,20 +142,35 @@ impl Surveyor for Surveys<'_> {
     }
 
     fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
-        let mut fingerprint = DefaultHasher::new();
-        parser.hash(&mut fingerprint);
-        plan.lineage(texts).for_each(|relation| format!("{:?}", relation.step).hash(&mut fingerprint));
-        let key = fingerprint.finish();
-        let known = self.engine.cache().texts.get(&key).map(|(known, _)| known.clone());
-        let (shape, is_whole) = match known.filter(|(_, is_whole)| *is_whole || self.reach == Reach::Sample) {
-            Some(known) => known,
-            None => {
-                let is_small = plan.scan_behind(texts).is_some_and(|scan| scan.survey.sample_is_everything);
-                (self.observe_texts(plan, texts, parser)?, is_small || self.reach == Reach::Whole)
-            }
-        };
-        self.engine.cache().texts.insert(key, ((shape.clone(), is_whole), self.now));
-        self.are_exact &= is_whole;
-        Ok(shape)
+        Ok(self
+            .remembered(|cache| &mut cache.texts, plan, texts, parser, |this| this.observe_texts(plan, texts, parser))?
+            .0)
+    }
+
+    fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)> {
+        self.remembered(
+            |cache| &mut cache.values,
+            plan,
+            texts,
+            most,
+            |this| {
+                this.engine.runtime.block_on(async {
+                    let mut execution =
+                        this.engine.execute(plan, &[texts], this.reach, this.control, Purpose::Survey).await?;
+                    let each = execution.targets.remove(0).compute(|batch| {
+                        Ok(stream::iter(
+                            batch
+                                .column(0)
+                                .as_string_view()
+                                .iter()
+                                .flatten()
+                                .map(|text| Ok(text.to_owned()))
+                                .collect::<Vec<_>>(),
+                        ))
+                    });
+                    each.try_flatten().take(most).try_collect().await
+                })
+            },
+        )
     }
 }

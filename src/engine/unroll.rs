@@ -6,6 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, NullArray, RecordBatch,
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 
 use crate::error::Result;
+use crate::expr::Hidden;
 use crate::formats::chunk::Batches;
 use crate::plan::Unroll;
 use crate::tally::Tally;
@@ -75,7 +76,9 @@ impl Unrolling {
         for (path, lists) in unroll.paths.iter().zip(&lists) {
             let empty = (0..rows).filter(|row| lists.span(*row).1 == 0).count() as u64;
             if empty > 0 {
-                tally.update(|findings| *findings.without_elements.entry(path.join(".")).or_default() += empty);
+                tally.update(|findings| {
+                    *findings.without_elements.entry(Hidden::shown(&path.join(".")).into()).or_default() += empty
+                });
             }
         }
         let mut weights = vec![1; rows];

@@ -3,8 +3,9 @@
 use arrow::array::{ArrayRef, Decimal128Array, Float32Array, Float64Array, Int32Array};
 use indexmap::IndexMap;
 
+use super::surroundings::Alone;
 use super::syntax::{Ast, Form};
-use super::{Expr, Kind, functions, parser};
+use super::{Expr, Hidden, Kind, Surroundings, functions, parser};
 use crate::error::{Error, Result, fail};
 use crate::value::number::Number;
 use crate::value::{Fields, MAX_PRECISION, Type};
@@ -18,10 +19,24 @@ pub type Parameters = IndexMap<String, (Type, Option<ArrayRef>)>;
 pub struct Scope<'a> {
     pub columns: &'a Fields,
     pub parameters: &'a Parameters,
-    pub allows_aggregates: bool,
-    /// The node that the columns come from.
-    pub stream: &'a str,
+    pub place: Place,
+    /// The node that the expression belongs to.
+    pub node: &'a str,
+    pub surroundings: &'a dyn Surroundings,
     pub(super) rule: Option<&'a RuleBindings>,
+    /// The variables of the enclosing lambdas, outermost first.
+    pub(super) lambdas: &'a [Vec<(&'static str, Expr)>],
+    /// Inside the text of an `expr(...)`, which may not hold another.
+    pub(super) is_quoted: bool,
+}
+
+/// Where an expression stands, which decides the functions that it may call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Row,
+    Derive,
+    Group,
+    Window,
 }
 
 /// What the words of a rule stand for, for one column.
@@ -34,7 +49,16 @@ pub(super) struct RuleBindings {
 
 impl<'a> Scope<'a> {
     pub fn new(columns: &'a Fields, parameters: &'a Parameters) -> Self {
-        Self { columns, parameters, allows_aggregates: false, stream: "", rule: None }
+        Self {
+            columns,
+            parameters,
+            place: Place::Row,
+            node: "",
+            surroundings: &Alone,
+            rule: None,
+            lambdas: &[],
+            is_quoted: false,
+        }
     }
 
     pub fn expression(&self, text: &str) -> Result<Expr> {
@@ -42,10 +66,25 @@ impl<'a> Scope<'a> {
     }
 
     pub fn check(&self, ast: &Ast) -> Result<Expr> {
-        self.check_form(ast).map_err(|error| error.at(&ast.span))
+        match <[Expr; 1]>::try_from(self.check_spread(ast)?) {
+            Ok([only]) => Ok(only),
+            Err(several) => functions::call("array", several).map_err(|error| error.at(&ast.span)),
+        }
     }
 
-    fn check_form(&self, ast: &Ast) -> Result<Expr> {
+    /// `columns()` and its kin stand for several values, and so does a function of them.
+    pub(super) fn check_spread(&self, ast: &Ast) -> Result<Vec<Expr>> {
+        let spread = match &ast.form {
+            Form::Call(name, args) => functions::find(name).and_then(|function| function.check(self, args)),
+            Form::Typed(value, ty) => {
+                self.check_spread(value)?.into_iter().map(|value| functions::fitted(value, ty, &[])).collect()
+            }
+            _ => self.check_single(ast).map(|only| vec![only]),
+        };
+        spread.map_err(|error| error.at(&ast.span))
+    }
+
+    fn check_single(&self, ast: &Ast) -> Result<Expr> {
         match &ast.form {
             Form::Number(digits) => number(digits),
             Form::Text(text) => Ok(Expr::text(text)),
@@ -64,7 +103,26 @@ impl<'a> Scope<'a> {
                 Some(text) => Ok(Expr::text(text)),
                 None => fail!("the rule's pattern has no group {number}"),
             },
-            Form::Call(name, args) => self.call(name, args),
+            Form::Qualified { stream, column } => match self.in_stream(stream, column)? {
+                Some(found) => Ok(found),
+                None if self.columns.open => Ok(Expr::null()),
+                None => {
+                    let there = self.columns_of(stream)?;
+                    fail!("{stream} gives {}", words::unknown("column", column, there.iter().map(|(name, _)| *name)))
+                }
+            },
+            Form::Local(name) => {
+                let local = self.surroundings.hidden(&Hidden::Local { node: self.node, name }.name());
+                local.ok_or_else(|| {
+                    Error::new(format!("no local \"{name}\". In a derive, a line above defines it: {name} := …"))
+                })
+            }
+            Form::Variable(name) => self.variable(name),
+            Form::Cached { cache, function, args } => {
+                let keys = args.iter().map(|arg| self.check(arg)).collect::<Result<_>>()?;
+                functions::cached(&self.surroundings.cache(cache)?, function, keys)
+            }
+            Form::Call(..) | Form::Typed(..) => self.check(ast),
             Form::Struct(fields) => {
                 let mut checked: Vec<(String, Expr)> = Vec::new();
                 for (name, value) in fields {
@@ -90,16 +148,69 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn call(&self, name: &str, args: &[Ast]) -> Result<Expr> {
-        let function = functions::find(name)?;
-        if function.is_aggregate && !self.allows_aggregates {
-            fail!(
-                "{} sums up many rows, so it belongs in an aggregate's columns, and not inside another like it",
-                function.name
-            );
+    /// `#item` is the innermost; `#item_1` is that of the outermost lambda, `#item_2` of the next.
+    fn variable(&self, written: &str) -> Result<Expr> {
+        let bound = |lambda: &Vec<(&str, Expr)>, name: &str| {
+            Some(lambda.iter().find(|it| it.0.eq_ignore_ascii_case(name))?.1.clone())
+        };
+        let numbered = || {
+            let name = written.trim_end_matches(|c: char| c.is_ascii_digit());
+            bound(
+                self.lambdas.get(written[name.len()..].parse::<usize>().ok()?.checked_sub(1)?)?,
+                name.trim_end_matches('_'),
+            )
+        };
+        match self.lambdas.iter().rev().find_map(|lambda| bound(lambda, written)).or_else(numbered) {
+            Some(variable) => Ok(variable),
+            None if self.lambdas.is_empty() => fail!("#{written} has a meaning only inside map, filter and their kin"),
+            None => Err(Error::new(words::unknown("variable", written, self.lambdas.iter().flatten().map(|it| it.0)))),
         }
-        let inner = Self { allows_aggregates: self.allows_aggregates && !function.is_aggregate, ..*self };
-        function.bind(args.iter().map(|arg| inner.check(arg)).collect::<Result<_>>()?)
+    }
+
+    /// Checks an argument that is computed for each element.
+    pub(super) fn lambda(&self, body: &Ast, variables: &[(&'static str, Type)]) -> Result<Expr> {
+        let unique: Vec<_> =
+            variables.iter().map(|(name, ty)| (format!("#{name} {}", self.lambdas.len()), ty.clone())).collect();
+        let bound = variables
+            .iter()
+            .zip(&unique)
+            .map(|(it, (name, ty))| (it.0, Expr::new(Kind::Variable(name.clone()), vec![], ty.clone())));
+        let lambdas = [self.lambdas, &[bound.collect()]].concat();
+        let body = Scope { lambdas: &lambdas, ..*self }.check(body)?;
+        let ty = body.ty.clone();
+        Ok(Expr::new(Kind::Lambda(unique), vec![body], ty))
+    }
+
+    /// The columns that came from a node unchanged, each under its name there. Of two that did, the nearer counts.
+    pub(super) fn columns_of(&self, stream: &str) -> Result<Vec<(&'a str, Expr)>> {
+        let streams = self.surroundings.streams();
+        let found = streams
+            .iter()
+            .find(|it| **it == stream)
+            .or_else(|| streams.iter().find(|it| it.eq_ignore_ascii_case(stream)));
+        let stream =
+            *found.ok_or_else(|| Error::new(words::unknown("earlier node", stream, streams.iter().copied())))?;
+        let from_there = |(name, ty): (&str, &Type)| {
+            let trail = self.surroundings.trail(name);
+            let distance = trail.iter().position(|(node, _)| *node == stream)?;
+            Some((distance, trail[distance].1, Expr::column(name, ty)))
+        };
+        let all: Vec<_> = self.columns.iter().filter_map(from_there).collect();
+        let mut nearest = IndexMap::new();
+        for (distance, name, column) in all {
+            let known = nearest.entry(name).or_insert((distance, column.clone()));
+            if distance < known.0 {
+                *known = (distance, column);
+            }
+        }
+        Ok(nearest.into_iter().map(|(name, (_, column))| (name, column)).collect())
+    }
+
+    pub(super) fn in_stream(&self, stream: &str, column: &str) -> Result<Option<Expr>> {
+        let there = self.columns_of(stream)?;
+        let names: Fields = there.iter().map(|(name, value)| ((*name).to_owned(), value.ty.clone())).collect();
+        let found = names.find(column)?.map(|(name, _)| name);
+        Ok(there.into_iter().find(|(name, _)| Some(*name) == found).map(|(_, value)| value))
     }
 
     pub fn path(&self, path: &[impl AsRef<str>]) -> Result<Expr> {

@@ -20,9 +20,9 @@ pub enum Token {
 }
 
 /// Longest first.
-const SYMBOLS: [&str; 28] = [
-    "===", "<=>", "==", "!=", "<=", ">=", "&&", "||", "@(", "+", "-", "*", "/", "%", "<", ">", "!", "^", "&", "|", "(",
-    ")", "[", "]", ",", ".", "=", "?",
+const SYMBOLS: [&str; 33] = [
+    "===", "<=>", "==", "!=", "<=", ">=", "&&", "||", "@(", "->", ":=", "+", "-", "*", "/", "%", "<", ">", "!", "^",
+    "&", "|", "(", ")", "[", "]", ",", ".", "=", "?", "@", "#", ":",
 ];
 
 pub fn tokens(text: &str) -> Result<Vec<(Token, Span)>> {
@@ -74,13 +74,17 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_space(&mut self) -> Result<()> {
-        self.eat_while(char::is_whitespace);
-        while let Some(comment) = self.rest().strip_prefix("/*") {
-            let unclosed = || Error::new("this comment is never closed with */").at(&(self.place..self.text.len()));
-            self.place += comment.find("*/").ok_or_else(unclosed)? + "/**/".len();
+        loop {
             self.eat_while(char::is_whitespace);
+            if let Some(comment) = self.rest().strip_prefix("/*") {
+                let unclosed = || Error::new("this comment is never closed with */").at(&(self.place..self.text.len()));
+                self.place += comment.find("*/").ok_or_else(unclosed)? + "/**/".len();
+            } else if self.rest().starts_with("//") {
+                self.eat_while(|character| character != '\n');
+            } else {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     fn token(&mut self) -> Result<Token, String> {

@@ -2,20 +2,22 @@
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, NullArray, RecordBatch, UInt32Array};
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, NullArray, RecordBatch, UInt32Array};
+use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::config::ConfigOptions;
 use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
 use datafusion::physical_expr::expressions::{BinaryExpr, CaseExpr, Column, Literal};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
-use super::functions::{Body, Call};
-use super::{Expr, Kind};
+use super::functions::{Body, Call, Function, LambdaKernel};
+use super::lambda::{self, Lambda};
+use super::{Expr, Hidden, Kind};
 use crate::error::{Error, Result, fail};
 use crate::tally::Tally;
+use crate::value::index::KeyIndex;
 use crate::value::{Type, arrays, cast};
 
 type Physical = Arc<dyn PhysicalExpr>;
@@ -25,9 +27,20 @@ type Physical = Arc<dyn PhysicalExpr>;
 pub struct Lowering {
     input: SchemaRef,
     places: HashMap<String, usize>,
-    tally: Tally,
+    pub(super) facilities: Facilities,
     options: Arc<ConfigOptions>,
 }
+
+/// What expressions use while they run, besides their rows.
+#[derive(Clone, Default)]
+pub struct Facilities {
+    pub tally: Tally,
+    /// Each cache's rows, as structs, from when they have all been read.
+    pub caches: Arc<[OnceLock<(ArrayRef, KeyIndex)>]>,
+}
+
+/// The column that [`Kind::RowNumber`] reads.
+pub const ROW_NUMBER: Hidden = Hidden::Scratch("row numbers");
 
 /// An expression that is ready to run on batches.
 #[derive(Clone)]
@@ -42,17 +55,43 @@ impl Compiled {
 impl Expr {
     /// The value, as an array of one, of an expression that reads no column.
     pub fn constant(&self) -> Result<ArrayRef> {
-        if let Some(Self { kind: Kind::Column(name), .. }) = self.find(&|part| matches!(part.kind, Kind::Column(_))) {
-            fail!("this must be the same for every row, so it cannot read the column \"{name}\"");
+        match self.find(&|part| matches!(part.kind, Kind::Column(_) | Kind::Cached { .. })).map(|part| &part.kind) {
+            Some(Kind::Column(name)) => {
+                fail!("this must be the same for every row, so it cannot read the column \"{}\"", Hidden::shown(name))
+            }
+            Some(_) => fail!("this must be known before the run, so it cannot read a cache"),
+            None => {}
         }
-        Lowering::new(Arc::new(Schema::empty()), Tally::default()).compile(self)?.evaluate(&arrays::batch(vec![], 1)?)
+        let row = arrays::batch(vec![(ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1)?;
+        Lowering::new(row.schema(), Facilities::default()).compile(self)?.evaluate(&row)
+    }
+
+    /// The value of a constant of type long, which may not be null.
+    pub fn constant_long(&self) -> Result<i64> {
+        let value = self.clone().widened(&Type::Long).constant()?;
+        value
+            .as_primitive::<Int64Type>()
+            .iter()
+            .next()
+            .flatten()
+            .ok_or_else(|| Error::new("this number cannot be null"))
+    }
+
+    /// Null is empty text.
+    pub fn constant_text(&self) -> Result<String> {
+        Ok(self.clone().widened(&Type::String).constant()?.as_string_view().iter().flatten().collect())
+    }
+
+    /// Null is false.
+    pub fn constant_flag(&self) -> Result<bool> {
+        Ok(self.clone().condition()?.constant()?.as_boolean().has_true())
     }
 }
 
 impl Lowering {
-    pub fn new(input: SchemaRef, tally: Tally) -> Self {
+    pub fn new(input: SchemaRef, facilities: Facilities) -> Self {
         let places = input.fields().iter().enumerate().map(|(place, field)| (field.name().clone(), place)).collect();
-        Self { input, places, tally, options: Arc::default() }
+        Self { input, places, facilities, options: Arc::default() }
     }
 
     pub fn compile(&self, expr: &Expr) -> Result<Compiled> {
@@ -60,16 +99,32 @@ impl Lowering {
     }
 
     fn lower(&self, expr: &Expr) -> Result<Physical> {
+        if let Kind::Call(Function { body: Body::Lambdas(kernel), .. }) = &expr.kind {
+            return self.with_lambdas(expr, *kernel);
+        }
         let mut args = expr.args.iter().map(|arg| self.lower(arg)).collect::<Result<Vec<_>>>()?;
         let ty = expr.ty.clone();
         Ok(match &expr.kind {
             Kind::Literal(value) | Kind::Parameter(_, value) => {
                 Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?))
             }
-            Kind::Column(name) => match self.places.get(name) {
-                Some(place) => Arc::new(Column::new(name, *place)),
-                None => Arc::new(Literal::new(ScalarValue::try_from(ty.to_arrow())?)),
-            },
+            Kind::Column(name) => self.column(name, &ty)?,
+            Kind::RowNumber => self.column(&ROW_NUMBER.name(), &ty)?,
+            Kind::Variable(name) if lambda::is_shared(&self.column(name, &ty)?.data_type(&self.input)?) => {
+                self.kernel(vec![self.column(name, &ty)?], ty.to_arrow(), |args, _| lambda::unshared(&args[0]))
+            }
+            Kind::Variable(name) => self.column(name, &ty)?,
+            &Kind::Cached { cache, first_only } => {
+                let (caches, has_keys) = (self.facilities.caches.clone(), !args.is_empty());
+                // With a constant for an argument, the rows are looked up once for a batch.
+                args.extend((!has_keys).then(|| Arc::new(Literal::new(ScalarValue::Null)) as Physical));
+                self.kernel(args, ty.to_arrow(), move |args, count| match caches[cache].get() {
+                    Some((rows, index)) => {
+                        super::functions::look_up(rows, index, if has_keys { args } else { &[] }, count, first_only)
+                    }
+                    None => Ok(arrow::array::new_null_array(&ty.to_arrow(), count)),
+                })
+            }
             Kind::Field(name) => {
                 let name = name.clone();
                 let parent = arrow::array::new_empty_array(&args[0].data_type(&self.input)?);
@@ -91,15 +146,41 @@ impl Lowering {
             Kind::Call(function) => match function.body {
                 Body::Operator(operator) => Arc::new(BinaryExpr::new(args[0].clone(), operator, args[1].clone())),
                 Body::Kernel(kernel) => {
-                    let tally = self.tally.clone();
+                    if let (true, Some(Kind::Variable(name))) =
+                        (function.reads_shared_arrays, expr.args.first().map(|arg| &arg.kind))
+                    {
+                        args[0] = self.column(name, &expr.args[0].ty)?;
+                    }
+                    let tally = self.facilities.tally.clone();
                     self.kernel(args, ty.to_arrow(), move |args, rows| {
                         kernel(&Call { args, rows, ty: &ty, tally: &tally })
                     })
                 }
-                Body::Rewritten => unreachable!("{} is rewritten when it is checked", function.name),
+                Body::Rewritten | Body::Lambdas(_) => fail!("{} cannot be used here", function.name),
             },
-            Kind::Aggregate(_) => return Err(Error::new("this must be the same for every group")),
+            Kind::Aggregate(_) | Kind::Placed(_) | Kind::Lambda(_) => fail!("this must be the same for every group"),
         })
+    }
+
+    fn column(&self, name: &str, ty: &Type) -> Result<Physical> {
+        Ok(match self.places.get(name) {
+            Some(place) => Arc::new(Column::new(name, *place)),
+            None => Arc::new(Literal::new(ScalarValue::try_from(ty.to_arrow())?)),
+        })
+    }
+
+    /// What the lambdas read of the row goes to the kernel behind the ordinary arguments.
+    fn with_lambdas(&self, call: &Expr, kernel: LambdaKernel) -> Result<Physical> {
+        let (written, mut passed): (Vec<_>, Vec<_>) =
+            call.args.iter().cloned().partition(|arg| matches!(arg.kind, Kind::Lambda(_)));
+        let (ordinary, ty, tally) = (passed.len(), call.ty.clone(), self.facilities.tally.clone());
+        let lambdas: Vec<_> =
+            written.into_iter().map(|it| Lambda::compile(self, it, &mut passed)).collect::<Result<_>>()?;
+        let args = passed.iter().map(|arg| self.lower(arg)).collect::<Result<_>>()?;
+        Ok(self.kernel(args, ty.to_arrow(), move |args, rows| {
+            let applied: Vec<_> = lambdas.iter().map(|lambda| lambda.on(args)).collect();
+            kernel(&Call { args: &args[..ordinary], rows, ty: &ty, tally: &tally }, &applied)
+        }))
     }
 
     fn kernel(
@@ -158,14 +239,21 @@ impl ScalarUDFImpl for Kernel {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
-        let rows = call.number_rows;
+        let is_constant = |arg: &ColumnarValue| matches!(arg, ColumnarValue::Scalar(_));
+        let is_constant = call.number_rows > 1 && !call.args.is_empty() && call.args.iter().all(is_constant);
+        let rows = if is_constant { 1 } else { call.number_rows };
         let column = |value: ColumnarValue| match value {
             ColumnarValue::Array(array) => Ok(array),
             // Taking, unlike `into_array`, shares one copy of a long text between the rows.
             ColumnarValue::Scalar(scalar) => arrays::take(&scalar.to_array()?, &UInt32Array::from(vec![0; rows])),
         };
         let args = call.args.into_iter().map(column).collect::<Result<Vec<_>>>()?;
-        Ok(ColumnarValue::Array((self.compute)(&args, rows)?))
+        let values = (self.compute)(&args, rows)?;
+        Ok(if is_constant {
+            ColumnarValue::Scalar(ScalarValue::try_from_array(&values, 0)?)
+        } else {
+            ColumnarValue::Array(values)
+        })
     }
 }
 

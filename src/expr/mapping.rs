@@ -4,7 +4,7 @@ use arrow::array::{Array, AsArray};
 
 use super::check::{RuleBindings, field};
 use super::syntax::{Ast, Form, Line, Rule, Test};
-use super::{Expr, Scope, functions, parser};
+use super::{Expr, Place, Scope, functions, parser};
 use crate::error::{Error, Result, fail};
 use crate::value::Type;
 
@@ -17,12 +17,29 @@ pub struct Mapped {
     pub from_rule: bool,
 }
 
+/// The name, path and value of something that a rule looks at.
+type Candidate = (String, String, Expr);
+
+/// The candidate, or the fields in it down to `depth` levels.
+fn inside((name, path, value): Candidate, depth: usize) -> Vec<Candidate> {
+    match &value.ty {
+        Type::Struct(fields) if depth > 1 && !fields.is_empty() => {
+            let each = fields
+                .iter()
+                .map(|(name, ty)| (name.to_owned(), format!("{path}.{name}"), value.clone().field(name, ty.clone())));
+            each.flat_map(|field| inside(field, depth - 1)).collect()
+        }
+        _ => vec![(name, path, value)],
+    }
+}
+
 impl Scope<'_> {
     pub fn line(&self, text: &str) -> Result<Vec<Mapped>> {
         let mapped = match parser::line(text)? {
             Line::Column { name, value, declared } => {
                 self.check(&value).map(|value| vec![Mapped { name, value, declared, from_rule: false }])
             }
+            Line::Local { .. } => Err(Error::invalid("only a derive has locals")),
             Line::Rule(rule) => self.expand(&rule),
         };
         mapped.map_err(|error| error.in_line(text))
@@ -34,13 +51,18 @@ impl Scope<'_> {
     }
 
     fn expand(&self, rule: &Rule) -> Result<Vec<Mapped>> {
+        self.surroundings.depends_on_every_column();
         let mut mapped = Vec::new();
-        for (place, (name, path, value)) in self.candidates(rule.parent.as_ref())?.into_iter().enumerate() {
+        let candidates =
+            self.candidates(rule.parent.as_ref())?.into_iter().flat_map(|candidate| inside(candidate, rule.depth));
+        for (place, (name, path, value)) in candidates.enumerate() {
+            let column = value.as_path().unwrap_or_default().into_iter().next().unwrap_or_default();
             let facts = vec![
                 ("name", Expr::text(&name)),
                 ("type", Expr::text(value.ty.name())),
                 ("position", Expr::long(place as i64 + 1)),
-                ("stream", Expr::text(self.stream)),
+                ("stream", Expr::text(self.surroundings.stream(&column))),
+                ("origin", Expr::text(self.surroundings.trail(&column).last().map_or("", |(node, _)| node))),
             ];
             let mut naming = RuleBindings { matched: Expr::text(&name), captures: vec![path], facts };
             match &rule.test {
@@ -49,7 +71,7 @@ impl Scope<'_> {
                 Test::Pattern(pattern) => {
                     let regex =
                         functions::regex(&self.constant_text(pattern, &naming)?).map_err(|it| it.at(&pattern.span))?;
-                    let Some(groups) = regex.captures(&name) else { continue };
+                    let Some(groups) = regex.captures(name.as_str())? else { continue };
                     naming
                         .captures
                         .extend(groups.iter().skip(1).map(|group| group.map_or("", |it| it.as_str()).to_owned()));
@@ -72,8 +94,7 @@ impl Scope<'_> {
         Ok(mapped)
     }
 
-    /// The name, path and value of everything that a rule looks at.
-    fn candidates(&self, parent: Option<&Ast>) -> Result<Vec<(String, String, Expr)>> {
+    fn candidates(&self, parent: Option<&Ast>) -> Result<Vec<Candidate>> {
         let Some(ast) = parent else {
             return Ok(self
                 .columns
@@ -116,7 +137,7 @@ impl Scope<'_> {
 
     fn constant(&self, ast: &Ast, bindings: &RuleBindings, wanted: &Type) -> Result<arrow::array::ArrayRef> {
         let evaluate = || {
-            let expr = Scope { rule: Some(bindings), allows_aggregates: false, ..*self }.check(ast)?;
+            let expr = Scope { rule: Some(bindings), place: Place::Row, ..*self }.check(ast)?;
             if expr.ty != *wanted && expr.ty != Type::Null {
                 fail!("this must give a {wanted}, not a {}", expr.ty.brief());
             }

@@ -4,13 +4,16 @@
 
 mod check;
 pub mod functions;
+mod lambda;
 pub mod lexer;
 pub mod lower;
 mod mapping;
 pub mod parser;
+mod surroundings;
 pub mod syntax;
 mod typed;
 
-pub use check::{Parameters, Scope};
+pub use check::{Parameters, Place, Scope};
 pub use mapping::Mapped;
-pub use typed::{Expr, Kind, Reduction};
+pub use surroundings::{Cache, Hidden, Surroundings};
+pub use typed::{Expr, Kind, Placing, Reduction};

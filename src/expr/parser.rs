@@ -43,6 +43,18 @@ pub fn declaration(text: &str) -> Result<(String, Type)> {
     whole(text, Parser::declaration)
 }
 
+/// A declaration, perhaps with the pattern and the locale that its text is in: `day as date 'd MMMM yyyy' 'de'`
+pub fn formatted_declaration(text: &str) -> Result<(String, Type, Vec<String>)> {
+    whole(text, |parser| {
+        let ((name, ty), mut format) = (parser.declaration()?, Vec::new());
+        while let (Token::Text(text), 0 | 1) = (parser.peek().clone(), format.len()) {
+            format.push(text);
+            parser.place += 1;
+        }
+        Ok((name, ty, format))
+    })
+}
+
 pub fn path(text: &str) -> Result<Path> {
     whole(text, |parser| {
         let mut names = vec![parser.name()?];
@@ -144,12 +156,7 @@ impl Parser {
 
     /// Wraps what was parsed since `start`.
     fn finish(&self, start: usize, form: Form) -> Result<Ast> {
-        let below = match &form {
-            Form::Interpolated(parts) | Form::Call(_, parts) => parts.iter().map(|part| part.height).max(),
-            Form::Struct(fields) => fields.iter().map(|(_, value)| value.height).max(),
-            Form::Field(parent, _) => Some(parent.height),
-            _ => None,
-        };
+        let below = form.parts().iter().map(|part| part.height).max();
         let (span, height) = (start..self.tokens[self.place - 1].1.end, below.unwrap_or(0) + 1);
         if height > MAX_CHAIN {
             return Err(Error::new(format!("this chains more than {MAX_CHAIN} operations")).at(&span));
@@ -158,7 +165,13 @@ impl Parser {
     }
 
     fn expression(&mut self) -> Result<Ast> {
-        self.nested(|parser| parser.binary(0))
+        let start = self.span().start;
+        let value = self.nested(|parser| parser.binary(0))?;
+        if !self.eat("?") {
+            return Ok(value);
+        }
+        let ty = self.ty()?;
+        self.finish(start, Form::Typed(Box::new(value), ty))
     }
 
     fn binary(&mut self, loosest: usize) -> Result<Ast> {
@@ -220,10 +233,25 @@ impl Parser {
             Token::Word(word) if ["true", "false", "null"].contains(&word.to_lowercase().as_str()) => {
                 Form::Call(word, vec![])
             }
+            Token::Word(stream) | Token::Braced(stream) if self.eat("@") => {
+                let name = self.name()?;
+                // `split@output@column`
+                Form::Qualified { stream, column: if self.eat("@") { self.name()? } else { name } }
+            }
+            Token::Word(cache) | Token::Braced(cache) if self.eat("#") => {
+                let function = self.name()?;
+                self.expect("(")?;
+                Form::Cached { cache, function, args: self.list(")", Self::expression)? }
+            }
             Token::Word(name) | Token::Braced(name) => Form::Name(name),
+            Token::Symbol(":") => Form::Local(self.name()?),
+            Token::Symbol("#") => Form::Variable(self.name()?),
+            Token::Symbol("@") => {
+                return Err(Error::new("a name with signs in it goes in braces, like {@id}").at(&span));
+            }
             Token::Dollar(name) if name == "$" => Form::Matched,
             Token::Dollar(name) => name.parse().map_or(Form::Parameter(name), Form::Capture),
-            Token::Symbol("[") => Form::Call("array".into(), self.list("]", Self::expression)?),
+            Token::Symbol("[") => self.array_or_map().map_err(|error| error.at(&span))?,
             Token::Symbol("@(") => Form::Struct(self.list(")", Self::named_value)?),
             Token::Symbol("(") => {
                 let inner = self.expression()?;
@@ -233,6 +261,21 @@ impl Parser {
             _ => return Err(Error::new("expected a column, a value or a function").at(&span)),
         };
         self.finish(span.start, form)
+    }
+
+    fn array_or_map(&mut self) -> Result<Form> {
+        let item =
+            |parser: &mut Self| Ok((parser.expression()?, parser.eat("->").then(|| parser.expression()).transpose()?));
+        let items = self.list("]", item)?;
+        let function = match items.iter().filter(|(_, value)| value.is_some()).count() {
+            0 => "array",
+            pairs if pairs == items.len() => "associate",
+            _ => return Err(Error::new("in a map, every entry is written key -> value")),
+        };
+        Ok(Form::Call(
+            function.into(),
+            items.into_iter().flat_map(|(key, value)| [Some(key), value]).flatten().collect(),
+        ))
     }
 
     fn interpolated(&mut self, opening: String) -> Result<Form> {
@@ -262,36 +305,46 @@ impl Parser {
                 || Error::new("expected a name before =. Odd names go in braces, like {unit-price}").at(&first.span);
             return Ok((first.as_path().ok_or_else(unnamed)?.join("."), self.expression()?));
         }
-        match &first.form {
-            Form::Name(name) | Form::Field(_, name) => Ok((name.clone(), first)),
+        match if let Form::Typed(value, _) = &first.form { &value.form } else { &first.form } {
+            Form::Name(name) | Form::Field(_, name) | Form::Qualified { column: name, .. } => Ok((name.clone(), first)),
             _ if matches!(self.peek(), Token::Word(_)) => Ok((String::new(), first)),
             _ => Err(Error::new("this needs a name: write name = expression").at(&first.span)),
         }
-    }
-
-    fn declared(&mut self) -> Result<Option<Type>> {
-        self.eat("?").then(|| self.ty()).transpose()
     }
 
     fn line(&mut self) -> Result<Line> {
         if self.eat_call("each") {
             return self.rule().map(Line::Rule);
         }
+        if *self.ahead(1) == Token::Symbol(":=") {
+            let name = self.name()?;
+            self.place += 1;
+            return Ok(Line::Local { name, value: self.expression()? });
+        }
         let (name, value) = self.named_value()?;
-        Ok(Line::Column { name, value, declared: self.declared()? })
+        let (value, declared) = value.without_type();
+        Ok(Line::Column { name, value, declared })
     }
 
     fn rule(&mut self) -> Result<Rule> {
-        let mut parent = None;
+        let (mut parent, mut depth) = (None, 1);
         let test: fn(Ast) -> Test = loop {
             if self.eat_call("match") {
                 break Test::Condition;
             } else if self.eat_call("patternMatch") {
                 break Test::Pattern;
+            } else if self.eat_call("depth") {
+                let levels = if let Token::Number(digits) = self.peek() { digits.parse().ok() } else { None };
+                depth = levels
+                    .filter(|levels| *levels > 0)
+                    .ok_or_else(|| self.error("expected a number of levels, from 1"))?;
+                self.place += 1;
+                self.expect(")")?;
             } else if parent.is_some() {
                 return Err(self.error("expected match(...) or patternMatch(...)"));
+            } else {
+                parent = Some(self.expression()?);
             }
-            parent = Some(self.expression()?);
             self.eat(",");
         };
         let test = test(self.expression()?);
@@ -300,10 +353,11 @@ impl Parser {
         while self.eat(",") {
             let name = self.expression()?;
             self.expect("=")?;
-            outputs.push(RuleOutput { name, value: self.expression()?, declared: self.declared()? });
+            let (value, declared) = self.expression()?.without_type();
+            outputs.push(RuleOutput { name, value, declared });
         }
         self.expect(")")?;
-        Ok(Rule { parent, test, outputs })
+        Ok(Rule { parent, depth, test, outputs })
     }
 
     fn declaration(&mut self) -> Result<(String, Type)> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, NullArray, StringViewArray};
 
 use super::functions::Function;
+use crate::error::{Result, fail};
 use crate::value::Type;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +32,29 @@ pub enum Kind {
     Call(&'static Function),
     /// One value from a group's rows.
     Aggregate(Reduction),
+    /// A value that follows from the row's place in its window.
+    Placed(Placing),
+    /// The argument, computed for each element with these variables set.
+    Lambda(Vec<(String, Type)>),
+    Variable(String),
+    /// The row's number, from 1.
+    RowNumber,
+    /// Rows of the cache with this number: those with the arguments as their keys, or all.
+    Cached {
+        cache: usize,
+        first_only: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placing {
+    RowNumber,
+    Rank,
+    DenseRank,
+    CumeDist,
+    Tile(usize),
+    /// The argument's value so many rows later.
+    Shift(i64),
 }
 
 /// What every aggregate function is made of. All but `First` and `Last` skip nulls.
@@ -94,6 +118,12 @@ impl Expr {
         Self::new(Kind::Struct(names), values, ty)
     }
 
+    /// Each field of a struct.
+    pub fn fields(&self) -> Vec<(String, Self)> {
+        let Type::Struct(fields) = &self.ty else { return vec![] };
+        fields.iter().map(|(name, ty)| (name.to_owned(), self.clone().field(name, ty.clone()))).collect()
+    }
+
     pub fn widened(self, ty: &Type) -> Self {
         if self.ty == *ty { self } else { Self::new(Kind::Widen, vec![self], ty.clone()) }
     }
@@ -101,6 +131,44 @@ impl Expr {
     /// The first part, outermost first, that passes `test`.
     pub fn find(&self, test: &impl Fn(&Self) -> bool) -> Option<&Self> {
         if test(self) { Some(self) } else { self.args.iter().find_map(|arg| arg.find(test)) }
+    }
+
+    /// Replaces the outermost parts for which `replacement` gives something.
+    pub fn rewritten(mut self, replacement: &mut impl FnMut(&Self) -> Result<Option<Self>>) -> Result<Self> {
+        if let Some(replaced) = replacement(&self)? {
+            return Ok(replaced);
+        }
+        self.args = self.args.into_iter().map(|arg| arg.rewritten(replacement)).collect::<Result<_>>()?;
+        Ok(self)
+    }
+
+    pub fn reads_column(&self, test: &impl Fn(&str) -> bool) -> bool {
+        self.find(&|part| matches!(&part.kind, Kind::Column(name) if test(name))).is_some()
+    }
+
+    pub fn reads_row_numbers(&self) -> bool {
+        self.find(&|part| part.kind == Kind::RowNumber).is_some()
+    }
+
+    /// The names of `a.b.c`, if this is nothing more.
+    pub fn as_path(&self) -> Option<Vec<String>> {
+        match &self.kind {
+            Kind::Column(name) => Some(vec![name.clone()]),
+            Kind::Field(name) => Some([self.args[0].as_path()?, vec![name.clone()]].concat()),
+            _ => None,
+        }
+    }
+
+    pub fn is_call_of(&self, name: &str) -> bool {
+        matches!(self.kind, Kind::Call(function) if function.name == name)
+    }
+
+    /// As a condition, which null does not meet.
+    pub fn condition(self) -> Result<Self> {
+        if !matches!(self.ty, Type::Boolean | Type::Null) {
+            fail!("this must give true or false, not a {}", self.ty.brief());
+        }
+        Ok(self.widened(&Type::Boolean))
     }
 
     /// The text, if this is one written out.

@@ -46,13 +46,17 @@ impl Flow {
                 self.nodes.push(node);
             }
             Edit::Remove(name) => {
-                let feeder = self.node_mut(&name)?.inputs.first().cloned();
+                let feeder = self.node_mut(&name)?.input(0).cloned();
                 self.nodes.retain(|node| node.name != name);
                 self.layout.shift_remove(&name);
-                let healed = |input: Port| {
-                    if input.node == name { feeder.clone().filter(|_| input.output.is_empty()) } else { Some(input) }
+                let healed = |_, input: &Port| {
+                    if input.node == name {
+                        feeder.clone().filter(|_| input.output.is_empty())
+                    } else {
+                        Some(input.clone())
+                    }
                 };
-                self.nodes.iter_mut().for_each(|node| node.inputs = node.inputs.drain(..).filter_map(healed).collect());
+                self.nodes.iter_mut().for_each(|node| node.rewire(healed));
             }
             Edit::Rename { node, to } if node == to => {}
             Edit::Rename { node, to } => {
@@ -75,16 +79,11 @@ impl Flow {
                     )));
                 }
                 let inputs = &mut self.node_mut(&to)?.inputs;
-                match inputs.get_mut(input) {
-                    Some(wired) => *wired = from,
-                    None => inputs.push(from),
-                }
+                inputs.resize(inputs.len().max(input + 1), Port::unwired());
+                inputs[input] = from;
             }
             Edit::Disconnect { to, input } => {
-                let inputs = &mut self.node_mut(&to)?.inputs;
-                if input < inputs.len() {
-                    inputs.remove(input);
-                }
+                self.node_mut(&to)?.rewire(|place, from| (place != input).then(|| from.clone()))
             }
             Edit::Configure { node, setting, value: Value::Null } => {
                 _ = self.node_mut(&node)?.settings.shift_remove(&setting)

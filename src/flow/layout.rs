@@ -1,5 +1,7 @@
 //! Finds a place for the nodes that have none.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 
 use super::{Flow, Node, Position};
@@ -8,29 +10,36 @@ pub const COLUMN_STEP: i32 = 260;
 pub const ROW_STEP: i32 = 130;
 
 impl Flow {
-    /// Puts each to the right of its first input.
+    /// Puts each to the right of its inputs.
     pub fn lay_out(&mut self) {
         let (ordered, left_over) = self.in_order();
         let nodes = ordered.into_iter().chain(left_over).filter(|node| !self.layout.contains_key(&node.name));
-        let unplaced: Vec<_> =
-            nodes.map(|node| (node.name.clone(), node.inputs.first().map(|input| input.node.clone()))).collect();
-        for (name, input) in unplaced {
-            let position = self.free_position_after(input.as_deref());
+        let unplaced: Vec<_> = nodes.map(|node| (node.name.clone(), node.inputs.clone())).collect();
+        for (name, inputs) in unplaced {
+            let rightmost =
+                inputs.iter().rev().max_by_key(|input| self.layout.get(&input.node).map(|position| position[0]));
+            let position = self.free_position_after(rightmost.map(|input| input.node.as_str()));
             self.layout.insert(name, position);
         }
     }
 
-    /// A layout from nothing, in which each branch keeps to its own line.
+    /// A layout from nothing, in which each branch keeps to its own line and each node is right of all its inputs.
     pub fn tidy_layout(&self) -> IndexMap<String, Position> {
+        let mut columns = HashMap::new();
+        for node in self.in_order().0 {
+            let after_inputs = node.inputs.iter().filter_map(|input| Some(columns.get(&input.node)? + 1)).max();
+            columns.insert(&node.name, after_inputs.unwrap_or(0));
+        }
         let mut layout = IndexMap::new();
         let is_start = |node: &&Node| node.inputs.first().is_none_or(|input| self.node(&input.node).is_none());
-        let mut pending: Vec<(&Node, i32)> = self.nodes.iter().filter(is_start).rev().map(|node| (node, 0)).collect();
+        let mut pending: Vec<&Node> = self.nodes.iter().filter(is_start).rev().collect();
         let mut row = 0;
-        while let Some((node, column)) = pending.pop() {
-            layout.insert(node.name.clone(), [column * COLUMN_STEP, row * ROW_STEP]);
+        while let Some(node) = pending.pop() {
+            layout.insert(node.name.clone(), [columns.get(&node.name).unwrap_or(&0) * COLUMN_STEP, row * ROW_STEP]);
             let before = pending.len();
-            let fed = self.nodes.iter().filter(|next| next.inputs.first().is_some_and(|input| input.node == node.name));
-            pending.extend(fed.rev().map(|next| (next, column + 1)));
+            pending.extend(
+                self.nodes.iter().filter(|next| next.inputs.first().is_some_and(|input| input.node == node.name)).rev(),
+            );
             row += i32::from(pending.len() == before);
         }
         layout

@@ -5,7 +5,7 @@ mod edit;
 mod file;
 mod layout;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 
 pub use document::Document;
@@ -56,6 +56,15 @@ impl Port {
         Self { node: node.to_owned(), output: String::new() }
     }
 
+    /// Keeps the place of an input without a wire, so that the right side of a join does not become its left.
+    pub fn unwired() -> Self {
+        Self::main("")
+    }
+
+    pub fn is_wired(&self) -> bool {
+        !self.node.is_empty()
+    }
+
     pub fn parse(written: &str) -> Self {
         let (node, output) = written.split_once('@').unwrap_or((written, ""));
         Self { node: node.to_owned(), output: output.to_owned() }
@@ -71,6 +80,17 @@ impl fmt::Display for Port {
 impl Node {
     pub fn new(name: &str, kind: &str) -> Self {
         Self { name: name.to_owned(), kind: kind.to_owned(), inputs: vec![], settings: Settings::new() }
+    }
+
+    pub fn input(&self, place: usize) -> Option<&Port> {
+        self.inputs.get(place).filter(|input| input.is_wired())
+    }
+
+    /// Changes each wire, or takes it away.
+    pub fn rewire(&mut self, change: impl Fn(usize, &Port) -> Option<Port>) {
+        let changed = |(place, input): (usize, &Port)| change(place, input).unwrap_or_else(Port::unwired);
+        self.inputs = self.inputs.iter().enumerate().map(changed).collect();
+        while self.inputs.pop_if(|last| !last.is_wired()).is_some() {}
     }
 
     pub fn with(mut self, setting: &str, value: impl Into<Value>) -> Self {
@@ -98,7 +118,13 @@ impl Flow {
         let (mut found, mut pending) = (HashSet::new(), vec![name]);
         while let Some(name) = pending.pop() {
             if found.insert(name) {
-                pending.extend(self.node(name).iter().flat_map(|node| &node.inputs).map(|input| input.node.as_str()));
+                pending.extend(
+                    self.node(name)
+                        .iter()
+                        .flat_map(|node| &node.inputs)
+                        .filter(|input| input.is_wired())
+                        .map(|input| input.node.as_str()),
+                );
             }
         }
         found
@@ -106,12 +132,23 @@ impl Flow {
 
     /// The nodes with each after its inputs, and then those left over: in a cycle, or fed by one.
     pub fn in_order(&self) -> (Vec<&Node>, Vec<&Node>) {
+        self.in_order_with(&HashMap::new())
+    }
+
+    /// As [`Self::in_order`], where some nodes also come after others that no wire joins them to.
+    pub fn in_order_with(&self, also_after: &HashMap<&str, Vec<String>>) -> (Vec<&Node>, Vec<&Node>) {
         let (mut ordered, mut waiting): (Vec<&Node>, Vec<&Node>) = (vec![], self.nodes.iter().collect());
         let mut unplaced: HashSet<&str> = self.nodes.iter().map(|node| node.name.as_str()).collect();
         loop {
             let placed = ordered.len();
             waiting.retain(|node| {
-                let waits = node.inputs.iter().any(|input| unplaced.contains(input.node.as_str()));
+                let others = also_after.get(node.name.as_str()).into_iter().flatten();
+                let waits = node
+                    .inputs
+                    .iter()
+                    .map(|input| &input.node)
+                    .chain(others)
+                    .any(|name| unplaced.contains(name.as_str()));
                 if !waits {
                     unplaced.remove(node.name.as_str());
                     ordered.push(node);

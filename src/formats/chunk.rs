@@ -201,5 +201,6 @@ impl Chunk {
     fn stop(&self, records: &dyn Records, record: usize, fault: &Fault) -> Error {
         let (line, text) = records.locate(record);
         Error::data(format!("{}, line {line}: {fault}. The record is {}", self.file.shown, words::one_line(&text, 120)))
+            .in_setting("on_error")
     }
 }

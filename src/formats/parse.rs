@@ -172,5 +172,5 @@ impl Parser {
 }
 
 fn stop(text: &str, fault: &Fault) -> Error {
-    Error::new(format!("{fault}. The text is {}", words::quoted(text)))
+    Error::new(format!("{fault}. The text is {}", words::quoted(text))).in_setting("on_error")
 }

@@ -1,10 +1,10 @@
 //! Aggregate: one row for each group.
 
-use super::context::untyped;
+use super::context::{converted, every_column};
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
 use crate::error::{Error, Result, fail};
-use crate::expr::{self, Expr, Reduction};
-use crate::plan::{Aggregate, Measure, Step};
+use crate::expr::{self, Expr, Place, Reduction};
+use crate::plan::{Aggregate, Measure, RelationId, Step};
 use crate::tally::NoteKind;
 use crate::value::Fields;
 
@@ -14,7 +14,7 @@ pub const KIND: Kind = Kind {
     help: "Groups rows, then counts, sums or collects",
     role: Role::Summarise,
     icon: "SIGMA",
-    inputs: 1,
+    inputs: 1..=1,
     outputs: super::one_output,
     settings: &[&GROUP_BY, &COLUMNS],
     summary: |node| match GROUP_BY.lines(node).as_slice() {
@@ -24,7 +24,7 @@ pub const KIND: Kind = Kind {
     build,
 };
 
-const GROUP_BY: Setting = Setting::new(
+pub(super) const GROUP_BY: Setting = Setting::new(
     "group_by",
     "Group by",
     Editor::Lines(Lines::Keys),
@@ -42,20 +42,32 @@ fn build(context: &mut Context) -> Result<Built> {
     if GROUP_BY.lines(node).is_empty() && COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("choose what to group by, or add an aggregate")));
     }
+    let keys = context.mapping(&GROUP_BY, input)?;
+    let (groups, columns) = group(context, input, keys, &COLUMNS)?;
+    Ok(context.select(groups, columns).into())
+}
+
+/// Gives the groups, and what is to be computed of each: the keys, then the columns of `aggregates`.
+pub(super) fn group(
+    context: &mut Context,
+    input: RelationId,
+    keys: Vec<(String, Expr)>,
+    aggregates: &Setting,
+) -> Result<(RelationId, Vec<(String, Expr)>)> {
     let mut grouping = Grouping { step: Aggregate { keys: vec![], measures: vec![] }, columns: Fields::default() };
-    for (name, key) in context.mapping(&GROUP_BY, input)? {
+    for (name, key) in keys {
         let name = grouping.add_column(&name, &key);
         grouping.step.keys.push((name, key));
     }
     let keys = grouping.columns.clone();
-    let lines = context.each_line(&COLUMNS, |context, line| {
+    let lines = context.each_line(aggregates, |context, line| {
         let mut computed = Vec::new();
-        for column in context.line(line, input, true)? {
+        for column in context.line(line, input, Place::Group)? {
             match (keys.get(&column.name), column.from_rule) {
                 (Some(_), true) => {}
                 (Some(_), false) => fail!("\"{}\" is already a key; give this another name", column.name),
                 (None, _) => {
-                    let (name, value) = untyped(column)?;
+                    let (name, value) = converted(column)?;
                     computed.push((name.clone(), grouping.per_group(&name, value)?));
                 }
             }
@@ -65,14 +77,14 @@ fn build(context: &mut Context) -> Result<Built> {
     for measure in grouping.step.measures.iter().filter(|measure| measure.reduction == Reduction::Sum) {
         if let Some((flatten, array)) = measure.of.as_ref().and_then(|value| context.plan.repeater_of(value, input)) {
             let note = format!(
-                "{} may count a value several times: the node {flatten} repeats it for each element of {array}",
+                "{} may count a value several times: the node {flatten} repeats it for each element of {array}. Sum it in a branch that starts before any flatten",
                 measure.name
             );
             context.tally.note(NoteKind::RepeatedValue, note);
         }
     }
     let groups = context.add(Some(input), Step::Aggregate(grouping.step), grouping.columns);
-    Ok(context.select(groups, super::context::every_column(&keys).chain(lines.concat())).into())
+    Ok((groups, every_column(&keys).chain(lines.concat()).collect()))
 }
 
 struct Grouping {
@@ -104,6 +116,7 @@ impl Grouping {
                 Ok(Expr::column(&name, &value.ty))
             }
             expr::Kind::Column(column) => {
+                let column = expr::Hidden::shown(&column);
                 fail!(
                     "\"{column}\" differs from row to row. Group by it, or put it in an aggregate such as first({column})"
                 )

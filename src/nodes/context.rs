@@ -6,16 +6,16 @@ use std::sync::Arc;
 
 use super::Setting;
 use crate::error::{Error, Result};
-use crate::expr::syntax::Line;
-use crate::expr::{Expr, Mapped, Parameters, Scope, parser};
+use crate::expr::lower::ROW_NUMBER;
+use crate::expr::{Expr, Hidden, Mapped, Parameters, Place, Scope, functions};
 use crate::flow::Node;
 use crate::formats::Source;
 use crate::formats::files::Location;
 use crate::formats::parse::Parser;
 use crate::formats::schema::Shape;
-use crate::plan::{Plan, Relation, RelationId, Step, Survey, Write};
+use crate::plan::{Around, Counter, Plan, Relation, RelationId, Step, Survey, Write};
 use crate::tally::Tally;
-use crate::value::{Fields, Origin};
+use crate::value::{Fields, Origin, Type};
 
 /// Looks at the data, for the nodes whose columns depend on it.
 pub trait Surveyor {
@@ -23,6 +23,9 @@ pub trait Surveyor {
 
     /// The shape of the texts in a relation's only column.
     fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape>;
+
+    /// The first `most` texts in a relation's only column, and whether they come from all of the input.
+    fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)>;
 }
 
 pub struct Context<'a> {
@@ -44,14 +47,14 @@ pub struct Context<'a> {
 #[derive(Clone, Default)]
 pub struct Built {
     /// The rows at each port. A sink has those it writes.
-    pub outputs: Vec<(&'static str, RelationId)>,
+    pub outputs: Vec<(String, RelationId)>,
     pub reads: Option<Location>,
     pub writes: Option<Write>,
 }
 
 impl From<RelationId> for Built {
     fn from(rows: RelationId) -> Self {
-        Self { outputs: vec![("", rows)], ..Self::default() }
+        Self { outputs: vec![(String::new(), rows)], ..Self::default() }
     }
 }
 
@@ -60,27 +63,110 @@ impl Context<'_> {
         self.plan.relations[rows].columns.clone()
     }
 
-    pub fn add(&mut self, input: Option<RelationId>, step: Step, columns: Fields) -> RelationId {
+    /// The first input's hidden columns go through every step but an aggregate.
+    pub fn add(&mut self, inputs: impl IntoIterator<Item = RelationId>, step: Step, columns: Fields) -> RelationId {
+        let mut inputs: Vec<RelationId> = inputs.into_iter().collect();
+        if step.reads_row_numbers() {
+            inputs[0] = self.numbered(inputs[0], ROW_NUMBER).0;
+        }
+        let hidden = inputs
+            .first()
+            .filter(|_| !matches!(step, Step::Aggregate(_)))
+            .map(|input| self.plan.relations[*input].hidden.clone());
+        let (node, hidden) = (self.node.name.clone(), hidden.unwrap_or_default());
         self.plan.relations.push(Relation {
-            node: self.node.name.clone(),
+            node,
             step,
-            input,
+            inputs,
             columns,
+            hidden,
+            starts_stream: false,
             is_wholly_needed: false,
         });
         self.plan.relations.len() - 1
     }
 
+    /// Has the node's rows wait until the caches that it reads are full.
+    pub fn await_caches(&mut self, names: &[String]) {
+        let caches =
+            names.iter().filter_map(|name| self.plan.caches.get(name)).map(|(cache, rows)| (cache.number, *rows));
+        let (numbers, filling): (Vec<_>, Vec<_>) = caches.unzip();
+        for place in (0..self.inputs.len()).filter(|_| !numbers.is_empty()) {
+            let input = self.inputs[place];
+            self.inputs[place] =
+                self.add([input].into_iter().chain(filling.clone()), Step::Await(numbers.clone()), self.columns(input));
+        }
+    }
+
+    /// A step that gives the columns that it gets.
+    pub fn pass(&mut self, input: RelationId, step: Step) -> RelationId {
+        self.add([input], step, self.columns(input))
+    }
+
+    pub fn filter(&mut self, input: RelationId, condition: Expr) -> RelationId {
+        self.pass(input, Step::Filter(condition))
+    }
+
+    pub fn count(&mut self, input: RelationId, counters: impl IntoIterator<Item = (Counter, Expr)>) -> RelationId {
+        self.pass(input, Step::Count(counters.into_iter().collect()))
+    }
+
+    /// Declares a hidden column that a relation's step makes, and gives it.
+    pub fn declare(&mut self, rows: RelationId, name: &str, ty: &Type) -> Expr {
+        self.plan.relations[rows].hidden.set(name, ty.clone());
+        Expr::column(name, ty)
+    }
+
+    pub fn numbered(&mut self, input: RelationId, column: Hidden) -> (RelationId, Expr) {
+        let rows = self.pass(input, Step::Number(column.name()));
+        (rows, self.declare(rows, &column.name(), &Type::Long))
+    }
+
+    pub fn hidden(&self, rows: RelationId, column: Hidden) -> Option<Expr> {
+        Some(Expr::column(&column.name(), self.plan.relations[rows].hidden.get(&column.name())?))
+    }
+
+    /// Computes a value once, into a hidden column, and gives that.
+    pub fn hide(&mut self, rows: &mut RelationId, column: Hidden, value: Expr) -> Expr {
+        let (columns, read) = (self.columns(*rows), Expr::column(&column.name(), &value.ty));
+        let mut hidden: indexmap::IndexMap<_, _> = every_column(&self.plan.relations[*rows].hidden).collect();
+        hidden.insert(column.name(), value);
+        *rows = self.project(*rows, every_column(&columns), hidden.into_iter().collect());
+        self.plan.relations[*rows].columns = columns;
+        read
+    }
+
+    /// Marks the rows that failed each assertion with its message.
+    pub fn mark_errors(&mut self, rows: &mut RelationId, messages: Vec<(String, Expr)>) -> Vec<(String, Expr)> {
+        let mut all: indexmap::IndexMap<_, _> =
+            self.hidden(*rows, Hidden::Errors).iter().flat_map(Expr::fields).collect();
+        all.extend(messages.clone());
+        let marked = self.hide(rows, Hidden::Errors, Expr::structure(all.into_iter().collect())).fields();
+        marked.into_iter().filter(|(id, _)| messages.iter().any(|(own, _)| own == id)).collect()
+    }
+
     /// Just these columns. Of two with one name, the later gets a number.
     pub fn select(&mut self, input: RelationId, values: impl IntoIterator<Item = (String, Expr)>) -> RelationId {
+        self.project(input, values, every_column(&self.plan.relations[input].hidden).collect())
+    }
+
+    /// As [`Self::select`], with just these hidden columns.
+    pub fn project(
+        &mut self,
+        input: RelationId,
+        values: impl IntoIterator<Item = (String, Expr)>,
+        hidden: Vec<(String, Expr)>,
+    ) -> RelationId {
         let mut columns = Fields::default();
         let named = values.into_iter().map(|(name, value)| {
             let name = columns.unused_name(&name);
             columns.set(&name, value.ty.clone());
             (name, value)
         });
-        let step = Step::Project(named.collect());
-        self.add(Some(input), step, columns)
+        let step = Step::Project(named.chain(hidden.clone()).collect());
+        let rows = self.add([input], step, columns);
+        self.plan.relations[rows].hidden = hidden.into_iter().map(|(name, value)| (name, value.ty)).collect();
+        rows
     }
 
     /// As [`Self::select`], where the values stand for all of the input, even the columns that an empty one might have.
@@ -113,21 +199,42 @@ impl Context<'_> {
         last_problem.map_or(Ok(checked), Err)
     }
 
+    /// Checks something on the columns of `rows`.
+    pub fn in_scope<T>(
+        &mut self,
+        rows: RelationId,
+        place: Place,
+        check: impl FnOnce(&Scope) -> Result<T>,
+    ) -> Result<T> {
+        let around = Around::new(self.plan, rows);
+        let mut scope = Scope::new(&self.plan.relations[rows].columns, self.parameters);
+        (scope.place, scope.node, scope.surroundings) = (place, &self.node.name, &around);
+        let checked = check(&scope);
+        self.plan.relations[rows].is_wholly_needed |= around.has_seen_every_column.get();
+        checked
+    }
+
     /// The columns that a line makes of `rows`.
-    pub fn line(&mut self, line: &str, rows: RelationId, allows_aggregates: bool) -> Result<Vec<Mapped>> {
-        self.plan.relations[rows].is_wholly_needed |= matches!(parser::line(line)?, Line::Rule(_));
-        let columns = self.columns(rows);
-        let mut scope = Scope::new(&columns, self.parameters);
-        scope.allows_aggregates = allows_aggregates;
-        scope.stream = self.node.inputs.first().map_or("", |input| &input.node);
-        scope.line(line)
+    pub fn line(&mut self, line: &str, rows: RelationId, place: Place) -> Result<Vec<Mapped>> {
+        self.in_scope(rows, place, |scope| scope.line(line))
+    }
+
+    /// As [`Self::line`], where `? type` converts.
+    pub fn values(&mut self, line: &str, rows: RelationId, place: Place) -> Result<Vec<(String, Expr)>> {
+        self.line(line, rows, place)?.into_iter().map(converted).collect()
     }
 
     /// The columns that a setting's lines make of `rows`.
     pub fn mapping(&mut self, setting: &Setting, rows: RelationId) -> Result<Vec<(String, Expr)>> {
-        let lines = self
-            .each_line(setting, |context, line| context.line(line, rows, false)?.into_iter().map(untyped).collect())?;
-        Ok(lines.into_iter().flat_map(|columns: Vec<_>| columns).collect())
+        Ok(self.each_line(setting, |context, line| context.values(line, rows, Place::Row))?.concat())
+    }
+
+    /// A setting that is one expression, and what to say while it is missing.
+    pub fn expression(&mut self, setting: &Setting, rows: RelationId, if_missing: &str) -> Result<Expr> {
+        let written = setting.text(self.node).ok_or_else(|| Error::unfinished(if_missing));
+        written
+            .and_then(|written| self.in_scope(rows, Place::Row, |scope| scope.expression(written)))
+            .map_err(|error| setting.error(error))
     }
 
     /// Just the columns that a setting's lines make, or all where it has none.
@@ -157,10 +264,18 @@ pub fn every_column(columns: &Fields) -> impl Iterator<Item = (String, Expr)> {
     columns.iter().map(|(name, ty)| (name.to_owned(), Expr::column(name, ty)))
 }
 
-/// A column in a node where `? type` has no meaning.
-pub fn untyped(column: Mapped) -> Result<(String, Expr)> {
+pub fn converted(column: Mapped) -> Result<(String, Expr)> {
     match column.declared {
-        Some(_) => Err(Error::invalid("only Parse takes a type after ?. Convert with toString, toLong and their kin")),
+        Some(ty) => Ok((column.name, functions::fitted(column.value, &ty, &[])?)),
         None => Ok((column.name, column.value)),
     }
+}
+
+pub fn is_present(value: Expr) -> Result<Expr> {
+    functions::call("not", vec![functions::call("isNull", vec![value])?])
+}
+
+/// A condition that is false where it was null.
+pub fn holds(condition: Expr) -> Result<Expr> {
+    functions::call("coalesce", vec![condition.condition()?, Expr::boolean(false)])
 }

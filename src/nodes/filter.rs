@@ -1,10 +1,7 @@
 //! Filter: keeps the rows that meet a condition.
 
 use super::{Built, Context, Editor, Kind, Role, Setting};
-use crate::error::{Error, Result};
-use crate::expr::Scope;
-use crate::plan::Step;
-use crate::value::Type;
+use crate::error::Result;
 
 pub const KIND: Kind = Kind {
     name: "filter",
@@ -12,7 +9,7 @@ pub const KIND: Kind = Kind {
     help: "Keeps the rows that meet a condition",
     role: Role::Summarise,
     icon: "FUNNEL",
-    inputs: 1,
+    inputs: 1..=1,
     outputs: super::one_output,
     settings: &[&CONDITION],
     summary: |node| CONDITION.text(node).unwrap_or_default().to_owned(),
@@ -23,15 +20,9 @@ const CONDITION: Setting =
     Setting::new("condition", "Keep rows where", Editor::Condition, "A row is dropped where this is false or null");
 
 fn build(context: &mut Context) -> Result<Built> {
-    let (input, columns) = (context.inputs[0], context.columns(context.inputs[0]));
-    let written =
-        CONDITION.text(context.node).ok_or_else(|| CONDITION.error(Error::unfinished("write a condition")))?;
+    let input = context.inputs[0];
+    let condition = context.expression(&CONDITION, input, "write a condition")?.condition();
     let condition =
-        Scope::new(&columns, context.parameters).expression(written).map_err(|error| CONDITION.error(error))?;
-    if !matches!(condition.ty, Type::Boolean | Type::Null) {
-        return Err(CONDITION.error(
-            Error::new(format!("this must give true or false, not a {}", condition.ty.brief())).in_line(written),
-        ));
-    }
-    Ok(context.add(Some(input), Step::Filter(condition.widened(&Type::Boolean)), columns).into())
+        condition.map_err(|error| CONDITION.error(error.in_line(CONDITION.text(context.node).unwrap_or_default())))?;
+    Ok(context.filter(input, condition).into())
 }

@@ -13,7 +13,7 @@ pub const KIND: Kind = Kind {
     help: "Makes a row of each element of an array",
     role: Role::Reshape,
     icon: "TREE_STRUCTURE",
-    inputs: 1,
+    inputs: 1..=1,
     outputs: super::one_output,
     settings: &[&UNROLL, &COMBINE, &ROOT, &COLUMNS, &POSITION],
     summary: |node| match UNROLL.lines(node).join(", ") {
@@ -38,9 +38,9 @@ const COMBINE: Setting = Setting::new(
 .when(|node| UNROLL.lines(node).len() > 1);
 const ROOT: Setting = Setting::new(
     "root",
-    "Unroll root",
+    "Drop rows with nothing in",
     Editor::Root,
-    "Drops the rows that have no element in this array. By default no row is lost",
+    "The unroll root: drops the rows that have no element in this array. By default no row is lost",
 )
 .when(|node| !UNROLL.lines(node).is_empty());
 const COLUMNS: Setting = Setting::new(

@@ -1,38 +1,70 @@
 //! A file for each kind of node: its settings, its checks and its plan. Knows no window and runs nothing.
 
 mod aggregate;
+mod alter_row;
+mod assert;
+mod cache;
+mod cast;
 mod context;
 mod derive;
+mod exists;
 mod filter;
 mod flatten;
+mod join;
+mod lookup;
+pub mod matching;
+pub mod ordering;
 mod parse;
 pub mod paths;
+mod pivot;
+mod rank;
+pub mod references;
 mod rejected;
 mod select;
 mod setting;
 mod sink;
+mod sort;
 mod source;
+mod split;
 mod stringify;
+mod surrogate_key;
+mod union;
+mod unpivot;
+mod window;
+
+use std::ops::RangeInclusive;
 
 pub use context::{Built, Context, Surveyor};
-pub use setting::{Editor, Lines, Setting};
+pub use rejected::PORT as REJECTED;
+pub use setting::{Editor, Lines, Menu, Offer, Setting};
 
 use crate::error::{Error, Result};
-use crate::flow::Node;
+use crate::flow::{Node, Port};
 use crate::words;
 
-/// In the order of the palette.
-pub const KINDS: &[&Kind] = &[
-    &source::KIND,
-    &flatten::KIND,
-    &parse::KIND,
-    &stringify::KIND,
-    &aggregate::KIND,
-    &sink::KIND,
-    &select::KIND,
-    &derive::KIND,
-    &filter::KIND,
+/// The palette's groups, in order. The first is what most flows are made of.
+pub const GROUPS: &[(&str, &[&Kind])] = &[
+    ("", &[&source::KIND, &flatten::KIND, &parse::KIND, &stringify::KIND, &aggregate::KIND, &sink::KIND]),
+    (
+        "Columns",
+        &[
+            &select::KIND,
+            &derive::KIND,
+            &cast::KIND,
+            &surrogate_key::KIND,
+            &rank::KIND,
+            &window::KIND,
+            &pivot::KIND,
+            &unpivot::KIND,
+        ],
+    ),
+    ("Rows", &[&filter::KIND, &sort::KIND, &assert::KIND, &alter_row::KIND]),
+    ("Several streams", &[&join::KIND, &lookup::KIND, &exists::KIND, &union::KIND, &split::KIND, &cache::KIND]),
 ];
+
+pub fn kinds() -> impl Iterator<Item = &'static Kind> {
+    GROUPS.iter().flat_map(|(_, kinds)| kinds.iter().copied())
+}
 
 /// Every node may have one.
 pub const NOTE: Setting =
@@ -47,9 +79,10 @@ pub struct Kind {
     pub role: Role,
     /// The name of a Phosphor icon.
     pub icon: &'static str,
-    pub inputs: usize,
+    /// How many it needs, and how many it can take.
+    pub inputs: RangeInclusive<usize>,
     /// The names of the ports that wires can leave from. The main one's is empty.
-    pub outputs: fn(&Node) -> Vec<&'static str>,
+    pub outputs: fn(&Node) -> Vec<String>,
     pub settings: &'static [&'static Setting],
     /// One line on what this node does.
     pub summary: fn(&Node) -> String,
@@ -62,16 +95,31 @@ pub enum Role {
     Reshape,
     Convert,
     Summarise,
+    Combine,
     Write,
 }
 
 pub fn kind(name: &str) -> Result<&'static Kind> {
     let unknown =
-        || Error::invalid(words::unknown("kind of node", name, KINDS.iter().map(|kind| kind.name))).in_setting("kind");
-    KINDS.iter().copied().find(|kind| kind.name == name).ok_or_else(unknown)
+        || Error::invalid(words::unknown("kind of node", name, kinds().map(|kind| kind.name))).in_setting("kind");
+    kinds().find(|kind| kind.name == name).ok_or_else(unknown)
 }
 
 impl Kind {
+    pub fn takes_input(&self) -> bool {
+        *self.inputs.end() > 0
+    }
+
+    /// How many input ports a node shows. One that takes any number has a spare.
+    pub fn input_ports(&self, node: &Node) -> usize {
+        match *self.inputs.end() {
+            usize::MAX => {
+                (node.inputs.len() + usize::from(node.inputs.iter().all(Port::is_wired))).max(*self.inputs.start())
+            }
+            most => most,
+        }
+    }
+
     pub fn all_settings(&self) -> impl Iterator<Item = &'static Setting> {
         self.settings.iter().copied().chain([&NOTE])
     }
@@ -87,14 +135,25 @@ impl Kind {
     }
 }
 
-fn one_output(_: &Node) -> Vec<&'static str> {
-    vec![""]
+/// The names of a node's outputs. One of an unknown kind is taken to have the main one.
+pub fn outputs(node: &Node) -> Vec<String> {
+    kind(&node.kind).map_or_else(|_| one_output(node), |kind| (kind.outputs)(node))
+}
+
+/// The port whose rows stand for the node.
+pub fn first_port(node: &Node) -> Port {
+    Port { node: node.name.clone(), output: outputs(node).into_iter().next().unwrap_or_default() }
+}
+
+fn one_output(_: &Node) -> Vec<String> {
+    vec![String::new()]
 }
 
 /// The names that a `columns` setting gives, for a summary.
 fn names_in(lines: &[&str]) -> String {
     let name = |line: &&str| match crate::expr::parser::line(line) {
         Ok(crate::expr::syntax::Line::Column { name, .. }) => name,
+        Ok(crate::expr::syntax::Line::Local { name, .. }) => format!(":{name}"),
         Ok(_) => "each(…)".into(),
         Err(_) => "…".into(),
     };

@@ -2,7 +2,7 @@
 
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting, rejected};
 use crate::error::{Error, Result, fail};
-use crate::expr::{Expr, Mapped};
+use crate::expr::{Expr, Mapped, Place};
 use crate::flow::Node;
 use crate::formats::Format;
 use crate::formats::parse::{OnError, Parser};
@@ -16,7 +16,7 @@ pub const KIND: Kind = Kind {
     help: "Turns JSON, XML or delimited text into fields",
     role: Role::Convert,
     icon: "BRACKETS_CURLY",
-    inputs: 1,
+    inputs: 1..=1,
     outputs: |node| rejected::outputs(&ON_ERROR, node),
     settings: &[&FORMAT, &DELIMITER, &HEADER, &COLUMNS, &ON_ERROR],
     summary: |node| super::names_in(&COLUMNS.lines(node)),
@@ -68,7 +68,7 @@ fn build(context: &mut Context) -> Result<Built> {
     };
     let lines = context.each_line(&COLUMNS, |context, line| {
         context
-            .line(line, input, false)?
+            .line(line, input, Place::Row)?
             .into_iter()
             .map(|column| read_as(context, column, &parser))
             .collect::<Result<Vec<_>>>()

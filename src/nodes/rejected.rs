@@ -6,17 +6,17 @@ use crate::error::Result;
 use crate::expr::{Expr, functions};
 use crate::flow::Node;
 use crate::formats::chunk::Reject;
-use crate::plan::{RelationId, Step};
+use crate::plan::RelationId;
 use crate::value::{Fields, Type};
 
-const PORT: &str = "rejected";
+pub const PORT: &str = "rejected";
 
 pub fn is_wanted(on_error: &Setting, node: &Node) -> bool {
     on_error.text(node) == Some("reject")
 }
 
-pub fn outputs(on_error: &Setting, node: &Node) -> Vec<&'static str> {
-    if is_wanted(on_error, node) { vec!["", PORT] } else { vec![""] }
+pub fn outputs(on_error: &Setting, node: &Node) -> Vec<String> {
+    [String::new()].into_iter().chain(is_wanted(on_error, node).then(|| PORT.into())).collect()
 }
 
 /// Adds the extra column, and gives its name.
@@ -32,12 +32,12 @@ pub fn split(context: &mut Context, rows: RelationId, marker: Option<&str>) -> R
         return Ok(rows.into());
     };
     let is_good = functions::call("isNull", vec![Expr::column(marker, ty)])?;
-    let bad = context.add(Some(rows), Step::Filter(functions::call("not", vec![is_good.clone()])?), columns.clone());
+    let bad = context.filter(rows, functions::call("not", vec![is_good.clone()])?);
     let bad = context.select(
         bad,
         details.iter().map(|(name, field)| (name.to_owned(), Expr::column(marker, ty).field(name, field.clone()))),
     );
-    let good = context.add(Some(rows), Step::Filter(is_good), columns.clone());
+    let good = context.filter(rows, is_good);
     let good = context.reshape(good, every_column(&columns).filter(|(name, _)| name != marker));
-    Ok(Built { outputs: vec![("", good), (PORT, bad)], ..Built::default() })
+    Ok(Built { outputs: vec![(String::new(), good), (PORT.into(), bad)], ..Built::default() })
 }

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::error::{Error, Result};
+use crate::expr::Place;
 use crate::flow::Node;
 use crate::words;
 
@@ -26,6 +27,8 @@ pub enum Editor {
     /// With what to show while it is empty.
     Text(&'static str),
     Count,
+    /// A whole number that may be negative, with what to show while it is empty.
+    Integer(&'static str),
     /// With its default.
     Flag(bool),
     /// A flag that is worked out when it is not set.
@@ -40,6 +43,8 @@ pub enum Editor {
     Records,
     /// One of the node's output columns.
     Column,
+    /// One expression, most often a column.
+    Value,
     /// Paths to arrays of the input.
     Arrays,
     /// One of the arrays being unrolled, or one above them.
@@ -62,7 +67,27 @@ pub enum Lines {
     Stringified,
     Keys,
     Aggregates,
+    /// Sort keys, on the input at this place.
+    Order(usize),
+    /// `left == right`
+    Pairs,
+    /// Plain texts.
+    Texts,
+    /// Lines that are started from a menu.
+    Offered(&'static Menu),
 }
+
+#[derive(PartialEq)]
+pub struct Menu {
+    pub button: &'static str,
+    /// What an empty line shows.
+    pub hint: &'static str,
+    pub place: Place,
+    pub offers: &'static [Offer],
+}
+
+/// A label and a line. Where the line holds `{column}`, a column is asked for; `{name}` is then that column's name.
+pub type Offer = (&'static str, &'static str);
 
 impl Setting {
     pub const fn new(key: &'static str, label: &'static str, editor: Editor, help: &'static str) -> Self {
@@ -85,6 +110,7 @@ impl Setting {
         let wanted = match (self.editor, value) {
             (_, Value::Null) => return Ok(()),
             (Editor::Count, _) => (!value.is_u64()).then_some("a whole number, 0 or more"),
+            (Editor::Integer(_), _) => (!value.is_i64()).then_some("a whole number"),
             (Editor::Flag(_) | Editor::DetectedFlag, _) => (!value.is_boolean()).then_some("true or false"),
             (Editor::Arrays | Editor::Lines(_), _) => {
                 (!value.as_array().is_some_and(|lines| lines.iter().all(Value::is_string)))
@@ -121,6 +147,16 @@ impl Setting {
 
     pub fn count(&self, node: &Node) -> Option<usize> {
         node.settings.get(self.key)?.as_u64()?.try_into().ok()
+    }
+
+    pub fn integer(&self, node: &Node) -> Option<i64> {
+        node.settings.get(self.key)?.as_i64()
+    }
+
+    /// Whether its text is in the expression language.
+    pub fn holds_expressions(&self) -> bool {
+        matches!(self.editor, Editor::Condition | Editor::Value | Editor::Lines(_))
+            && self.editor != Editor::Lines(Lines::Texts)
     }
 
     /// Blank lines are left out.

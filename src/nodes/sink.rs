@@ -2,10 +2,13 @@
 
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting, paths};
 use crate::error::{Error, Result};
+use crate::expr::Expr;
 use crate::flow::{Node, is_flow_file};
 use crate::formats::Format;
 use crate::formats::write::{WriteOptions, Writer};
-use crate::plan::{RelationId, Step, Write};
+use crate::plan::{RelationId, SortKey, Step, Write};
+use crate::tally::NoteKind;
+use crate::value::Type;
 use crate::words;
 
 pub const KIND: Kind = Kind {
@@ -14,7 +17,7 @@ pub const KIND: Kind = Kind {
     help: "Writes CSV, JSON, Excel or Parquet",
     role: Role::Write,
     icon: "FLOPPY_DISK",
-    inputs: 1,
+    inputs: 1..=1,
     outputs: |_| vec![],
     settings: &[&PATH, &FORMAT, &COLUMNS, &DELIMITER, &HEADER, &SHEET, &SPREADSHEET, &FILE_PER],
     summary: |node| paths::file_name(node, &PATH).unwrap_or_default(),
@@ -98,7 +101,8 @@ fn write(context: &mut Context, mut rows: RelationId) -> Result<Write> {
         ));
     }
     if let Some(column) = file_per.as_ref().filter(|_| !columns.open) {
-        rows = context.add(Some(rows), Step::Cluster(column.clone()), columns.clone());
+        let name = Expr::column(column, &columns.type_at(std::slice::from_ref(column))).widened(&Type::String);
+        rows = context.pass(rows, Step::Sort(vec![SortKey::ascending(name)]));
     }
     let options = WriteOptions {
         format: FORMAT.text(node).and_then(Format::named),
@@ -107,5 +111,13 @@ fn write(context: &mut Context, mut rows: RelationId) -> Result<Write> {
         sheet: SHEET.text(node).map(str::to_owned),
         for_spreadsheet: SPREADSHEET.is_on(node),
     };
+    let nested: Vec<&str> = columns.iter().filter(|(_, ty)| ty.is_nested()).map(|(name, _)| name).collect();
+    if !nested.is_empty() && is(node, &[Format::Delimited, Format::Excel]) {
+        let note = format!(
+            "written as JSON text, unless a flatten takes it apart first: {}",
+            words::one_line(&nested.join(", "), 120)
+        );
+        context.tally.note(NoteKind::NestedAsText, note);
+    }
     Ok(Write { rows, writer: Writer::new(&path, options, columns)?, path, file_per })
 }

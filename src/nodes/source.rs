@@ -20,7 +20,7 @@ pub const KIND: Kind = Kind {
     help: "Reads JSON, CSV, XML, Excel or Parquet",
     role: Role::Read,
     icon: "FILE_ARROW_DOWN",
-    inputs: 0,
+    inputs: 0..=0,
     outputs: |node| rejected::outputs(&ON_ERROR, node),
     settings: &[
         &PATH,

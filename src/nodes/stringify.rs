@@ -2,7 +2,7 @@
 
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Mapped, functions};
+use crate::expr::{Expr, Mapped, Place, functions};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -11,7 +11,7 @@ pub const KIND: Kind = Kind {
     help: "Turns a struct or an array into text",
     role: Role::Convert,
     icon: "QUOTES",
-    inputs: 1,
+    inputs: 1..=1,
     outputs: super::one_output,
     settings: &[&FORMAT, &DELIMITER, &COLUMNS],
     summary: |node| super::names_in(&COLUMNS.lines(node)),
@@ -50,7 +50,7 @@ fn build(context: &mut Context) -> Result<Built> {
         Ok((column.name, text))
     };
     let lines = context.each_line(&COLUMNS, |context, line| {
-        context.line(line, input, false)?.into_iter().map(as_text).collect::<Result<Vec<_>>>()
+        context.line(line, input, Place::Row)?.into_iter().map(as_text).collect::<Result<Vec<_>>>()
     })?;
     let texts = context.targets(input, lines.concat());
     Ok(context.derive(input, texts).into())

@@ -1,14 +1,17 @@
 //! The checked flow: a few relational steps that every kind of node is written in. Knows no engine.
 
+mod lineage;
 mod need;
 mod repeats;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+pub use lineage::Around;
 pub use need::Need;
 
-use crate::expr::{Expr, Reduction};
+use crate::expr::{Cache, Expr, Placing, Reduction};
 use crate::formats::Source;
 use crate::formats::chunk::Chunk;
 use crate::formats::parse::Parser;
@@ -17,10 +20,14 @@ use crate::formats::write::Writer;
 use crate::tally::Findings;
 use crate::value::{Fields, Type};
 
-/// Each relation comes after its input.
+/// Each relation comes after its inputs.
 #[derive(Default)]
 pub struct Plan {
     pub relations: Vec<Relation>,
+    /// By node, each with the relation that holds its keys and then its rows as structs.
+    pub caches: IndexMap<String, (Cache, RelationId)>,
+    /// When it was made, in microseconds since 1970.
+    pub started: i64,
 }
 
 /// A place in [`Plan::relations`].
@@ -30,13 +37,17 @@ pub type RelationId = usize;
 pub struct Relation {
     pub node: String,
     pub step: Step,
-    pub input: Option<RelationId>,
+    pub inputs: Vec<RelationId>,
     pub columns: Fields,
+    /// The columns that travel with the rows and are never shown or written.
+    pub hidden: Fields,
+    /// Its columns are a stream of their own, as ADF counts them.
+    pub starts_stream: bool,
     /// A rule looked at every column's type, so every column must be read to prove that it saw the right ones.
     pub is_wholly_needed: bool,
 }
 
-/// Every step keeps the order of its rows.
+/// Every step but `Sort` keeps the order of its rows.
 #[derive(Debug)]
 pub enum Step {
     Scan(Scan),
@@ -47,8 +58,103 @@ pub enum Step {
     /// Adds a column that counts the rows from 1.
     Number(String),
     Aggregate(Aggregate),
-    /// Brings rows with the same value in this column together.
-    Cluster(String),
+    /// Rows that tie keep their order.
+    Sort(Vec<SortKey>),
+    Join(Join),
+    /// Each input in turn. They have the same columns.
+    Union,
+    Window(Window),
+    Spread(Spread),
+    /// Passes the rows on, and tells the report how many meet each condition.
+    Count(Vec<(Counter, Expr)>),
+    /// Passes the first input on, once the others have been read into the caches with these numbers.
+    Await(Vec<usize>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Counter {
+    /// With what such rows did.
+    Rows(String),
+    /// With the assertion's id.
+    Failures(String),
+    Rejects,
+}
+
+#[derive(Clone, Debug)]
+pub struct SortKey {
+    pub value: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+/// Gives the left rows in order, each with its partners in order, and then any right rows without a partner.
+#[derive(Clone, Debug, Default)]
+pub struct Join {
+    /// Each of the left rows and of the right ones, with one type. Null matches nothing.
+    pub keys: Vec<(Expr, Expr)>,
+    /// On the joined columns.
+    pub condition: Option<Expr>,
+    /// For each name in the result, the right input's column.
+    pub right_columns: IndexMap<String, String>,
+    pub keeps_left: bool,
+    pub keeps_right: bool,
+    pub partners: Partners,
+    /// Adds a column that says whether there was a partner.
+    pub matched_column: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Partners {
+    #[default]
+    All,
+    /// The rows that have more are counted.
+    First,
+    /// Only whether there is one matters.
+    Any,
+}
+
+/// Adds columns that are computed from other rows of the same partition.
+#[derive(Clone, Debug, Default)]
+pub struct Window {
+    pub partition: Vec<Expr>,
+    pub order: Vec<SortKey>,
+    pub frame: Frame,
+    pub columns: Vec<Windowed>,
+}
+
+/// The rows that an aggregate in a window sees. `None` is as far as the partition goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Frame {
+    /// From the start to the row's last tie; without an order, all rows tie.
+    #[default]
+    SoFar,
+    Rows(Option<i64>, Option<i64>),
+    /// By how far the first sort key, a double, is from the row's own.
+    Values(Option<i64>, Option<i64>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Windowed {
+    pub name: String,
+    pub what: Across,
+    pub of: Option<Expr>,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Across {
+    Frame(Reduction),
+    Partition(Placing),
+}
+
+/// Adds a column for each of some keys, with the element of an array of structs whose first field is that key.
+#[derive(Clone, Debug)]
+pub struct Spread {
+    pub entries: String,
+    /// For each key, its column.
+    pub columns: IndexMap<String, String>,
+    /// The keys are those of a sample, so the whole input cannot be run with them.
+    pub is_guess: bool,
 }
 
 #[derive(Debug)]
@@ -120,13 +226,41 @@ pub struct Write {
     pub file_per: Option<String>,
 }
 
-impl Plan {
-    /// A relation, its input, and so on back to the scan.
-    pub fn lineage(&self, id: RelationId) -> impl Iterator<Item = &Relation> {
-        std::iter::successors(Some(&self.relations[id]), |relation| Some(&self.relations[relation.input?]))
+impl SortKey {
+    pub fn ascending(value: Expr) -> Self {
+        Self { value, descending: false, nulls_first: false }
+    }
+}
+
+impl Step {
+    /// The expressions that are computed on the first input's rows, whatever is needed of the result.
+    fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::Filter(condition) => vec![condition],
+            // Every text is parsed, used or not, since a bad one stops the run.
+            Self::Parse(parse) => parse.columns.iter().map(|(_, text, _)| text).collect(),
+            Self::Aggregate(step) => {
+                step.keys.iter().map(|(_, key)| key).chain(step.measures.iter().flat_map(|it| &it.of)).collect()
+            }
+            Self::Sort(keys) => keys.iter().map(|key| &key.value).collect(),
+            Self::Join(join) => join.keys.iter().map(|(left, _)| left).collect(),
+            Self::Window(step) => step
+                .partition
+                .iter()
+                .chain(step.order.iter().map(|key| &key.value))
+                .chain(step.columns.iter().flat_map(|it| &it.of))
+                .collect(),
+            Self::Count(counters) => counters.iter().map(|(_, condition)| condition).collect(),
+            _ => vec![],
+        }
     }
 
-    pub fn scan_behind(&self, id: RelationId) -> Option<&Scan> {
-        self.lineage(id).find_map(|relation| if let Step::Scan(scan) = &relation.step { Some(scan) } else { None })
+    pub fn reads_row_numbers(&self) -> bool {
+        let values = if let Self::Project(columns) = self {
+            columns.iter().map(|(_, value)| value).collect()
+        } else {
+            self.expressions()
+        };
+        values.into_iter().any(Expr::reads_row_numbers)
     }
 }

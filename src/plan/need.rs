@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::{Plan, RelationId, Step};
+use super::{Join, Plan, Relation, RelationId, Step};
+use crate::expr::lower::ROW_NUMBER;
 use crate::expr::{Expr, Kind};
 
 /// Arrays are looked through: the need of an array is that of its elements.
@@ -44,68 +45,96 @@ impl Need {
     fn add_for(&mut self, expr: &Expr, wanted: Self) {
         match &expr.kind {
             Kind::Column(name) => self.add(wanted.within(name)),
+            Kind::RowNumber => self.add(Self::All.within(&ROW_NUMBER.name())),
             Kind::Field(name) => self.add_for(&expr.args[0], wanted.within(name)),
             _ => expr.args.iter().for_each(|arg| self.add_for(arg, Self::All)),
         }
     }
 
-    fn without(mut self, name: &str) -> Self {
-        if let Self::Fields(fields) = &mut self {
-            fields.remove(name);
+    fn without<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Self {
+        let mut rest = self.clone();
+        if let Self::Fields(fields) = &mut rest {
+            names.into_iter().for_each(|name| _ = fields.remove(name));
         }
-        self
+        rest
+    }
+
+    fn whole<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        Self::Fields(names.map(|name| (name.to_owned(), Self::All)).collect())
     }
 }
 
 impl Plan {
-    /// What is needed of each relation to give all of `targets`; `None` for those that play no part.
+    /// What is needed of each relation to give the columns of all `targets`; `None` for those that play no part.
     pub fn needs(&self, targets: &[RelationId]) -> Vec<Option<Need>> {
         let mut needs = vec![None; self.relations.len()];
-        targets.iter().for_each(|target| needs[*target] = Some(Need::All));
         for (id, relation) in self.relations.iter().enumerate().rev() {
-            if relation.is_wholly_needed && needs[id].is_some() {
-                needs[id] = Some(Need::All);
+            if targets.contains(&id) || relation.is_wholly_needed && needs[id].is_some() {
+                needs[id].get_or_insert_with(Need::default).add(Need::whole(relation.columns.names()));
             }
-            if let (Some(need), Some(input)) = (&needs[id], relation.input) {
-                let of_input = relation.step.need_of_input(need);
-                needs[input].get_or_insert_default().add(of_input);
+            let Some(need) = needs[id].clone() else { continue };
+            for (place, input) in relation.inputs.iter().enumerate() {
+                needs[*input].get_or_insert_default().add(self.need_of_input(relation, place, &need));
             }
         }
         needs
     }
-}
 
-impl Step {
-    fn need_of_input(&self, output: &Need) -> Need {
-        let mut need = match self {
-            Self::Scan(_) | Self::Project(_) | Self::Aggregate(_) => Need::default(),
-            Self::Parse(parse) => parse.columns.iter().fold(output.clone(), |need, (name, ..)| need.without(name)),
-            _ => output.clone(),
-        };
-        match self {
-            Self::Project(columns) => {
+    fn need_of_input(&self, relation: &Relation, place: usize, output: &Need) -> Need {
+        let mut need = match &relation.step {
+            Step::Project(columns) => {
+                let mut need = Need::default();
                 let wanted = columns.iter().filter_map(|(name, value)| Some((value, output.field(name)?.clone())));
                 wanted.for_each(|(value, wanted)| need.add_for(value, wanted));
+                need
             }
-            Self::Filter(condition) => need.add_for(condition, Need::All),
-            Self::Unroll(unroll) => {
+            Step::Aggregate(_) => Need::default(),
+            Step::Parse(parse) => output.without(parse.columns.iter().map(|(name, ..)| name)),
+            Step::Number(name) => output.without([name]),
+            Step::Window(window) => output.without(window.columns.iter().map(|column| &column.name)),
+            Step::Spread(spread) => {
+                let mut need = output.without(spread.columns.values());
+                need.add(Need::All.within(&spread.entries));
+                need
+            }
+            Step::Unroll(unroll) => {
+                let mut need = output.clone();
                 unroll.paths.iter().for_each(|path| {
                     need.add(path.iter().rev().fold(Need::default(), |inner, name| inner.within(name)))
                 });
+                need
             }
-            // Every text is parsed, used or not, since a bad one stops the run.
-            Self::Parse(parse) => parse.columns.iter().for_each(|(_, text, _)| need.add_for(text, Need::All)),
-            Self::Aggregate(aggregate) => {
-                let read = aggregate
-                    .keys
+            // The inputs' batches must be alike, so none may lack a field that another has.
+            Step::Union => {
+                return Need::whole(
+                    relation.columns.names().chain(relation.hidden.names()).filter(|name| output.field(name).is_some()),
+                );
+            }
+            Step::Await(_) if place > 0 => return Need::whole(self.relations[relation.inputs[place]].columns.names()),
+            Step::Join(join) if place == 0 => {
+                join.need_of_both(output).without(join.right_columns.keys().chain(&join.matched_column))
+            }
+            Step::Join(join) => {
+                let (both, mut need) = (join.need_of_both(output), Need::default());
+                join.right_columns
                     .iter()
-                    .map(|(_, key)| key)
-                    .chain(aggregate.measures.iter().flat_map(|measure| &measure.of));
-                read.for_each(|value| need.add_for(value, Need::All));
+                    .filter_map(|(name, own)| Some(both.field(name)?.clone().within(own)))
+                    .for_each(|column| need.add(column));
+                join.keys.iter().for_each(|(_, right)| need.add_for(right, Need::All));
+                return need;
             }
-            Self::Cluster(column) => need.add(Need::All.within(column)),
-            Self::Scan(_) | Self::Number(_) => {}
-        }
+            Step::Scan(_) | Step::Filter(_) | Step::Sort(_) | Step::Count(_) | Step::Await(_) => output.clone(),
+        };
+        relation.step.expressions().into_iter().for_each(|value| need.add_for(value, Need::All));
+        need
+    }
+}
+
+impl Join {
+    /// What is needed of the joined rows, to test them and to give `output`.
+    pub fn need_of_both(&self, output: &Need) -> Need {
+        let mut need = output.clone();
+        self.condition.iter().for_each(|condition| need.add_for(condition, Need::All));
         need
     }
 }

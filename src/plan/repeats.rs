@@ -1,20 +1,11 @@
 //! Finds values that a flatten has repeated, since adding them up counts each several times.
 
 use super::{Plan, RelationId, Step};
-use crate::expr::{Expr, Kind};
+use crate::expr::Expr;
 
 type Path = Vec<String>;
 
 impl Expr {
-    /// The names of `a.b.c`, if this is nothing more.
-    pub fn as_path(&self) -> Option<Path> {
-        match &self.kind {
-            Kind::Column(name) => Some(vec![name.clone()]),
-            Kind::Field(name) => Some([self.args[0].as_path()?, vec![name.clone()]].concat()),
-            _ => None,
-        }
-    }
-
     /// The paths that are read to compute `below` within this value.
     fn paths_read(&self, below: &[String]) -> Vec<Path> {
         match self.as_path() {
@@ -28,7 +19,9 @@ impl Plan {
     /// The node that repeats `value` in `rows`, and the array that it does so for.
     pub fn repeater_of(&self, value: &Expr, rows: RelationId) -> Option<(&str, String)> {
         let mut paths = value.paths_read(&[]);
-        for relation in self.lineage(rows) {
+        let mut next = Some(rows);
+        while let Some(relation) = next.map(|id| &self.relations[id]) {
+            next = relation.inputs.first().copied();
             let through = |paths: &[Path], value_of: &dyn Fn(&str) -> Option<Expr>| -> Vec<Path> {
                 paths
                     .iter()
@@ -53,7 +46,8 @@ impl Plan {
                         return Some((&relation.node, unroll.paths[0].join(".")));
                     }
                 }
-                Step::Aggregate(_) => return None,
+                Step::Join(join) if paths.iter().any(|path| join.right_columns.contains_key(&path[0])) => return None,
+                Step::Aggregate(_) | Step::Window(_) => return None,
                 _ => {}
             }
         }

@@ -10,7 +10,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 
 use super::Type;
-use crate::error::Result;
+use crate::error::{Result, fail};
 
 impl Type {
     pub fn to_arrow(&self) -> DataType {
@@ -86,6 +86,18 @@ pub fn structs(columns: Vec<Named>, nulls: Option<NullBuffer>, rows: usize) -> R
     Ok(Arc::new(StructArray::try_new_with_length(fields.into(), arrays, nulls, rows)?))
 }
 
+/// The end of an array that has so many elements before it in its batch.
+pub fn offset(elements: usize) -> Result<i32> {
+    const MOST_ELEMENTS: usize = 1 << 27;
+    if elements > MOST_ELEMENTS {
+        fail!(
+            "overflow: this makes arrays with more than {} elements at once",
+            indicatif::HumanCount(MOST_ELEMENTS as u64)
+        );
+    }
+    Ok(elements as i32)
+}
+
 pub fn lists(offsets: OffsetBuffer<i32>, elements: ArrayRef, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
     Ok(Arc::new(ListArray::try_new(element_field(elements.data_type().clone()), offsets, elements, nulls)?))
 }
@@ -124,6 +136,31 @@ pub fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayR
         return Ok(array.clone());
     }
     Ok(make_array(array.to_data().into_builder().nulls(both).build()?))
+}
+
+/// Without the text of values that it no longer holds, which would stay in memory with it, or go to disk.
+pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
+    match array.data_type() {
+        DataType::Utf8View => Ok(Arc::new(array.as_string_view().gc())),
+        DataType::Struct(_) => {
+            let fields =
+                struct_columns(array.as_struct()).into_iter().map(|(name, field)| Ok((name, compact(&field)?)));
+            structs(fields.collect::<Result<_>>()?, array.nulls().cloned(), array.len())
+        }
+        DataType::List(_) => {
+            let (all, ends) = (array.as_list::<i32>(), array.as_list::<i32>().offsets());
+            let own = all.values().slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize);
+            lists(OffsetBuffer::from_lengths(ends.lengths()), compact(&own)?, array.nulls().cloned())
+        }
+        _ => Ok(array.clone()),
+    }
+}
+
+/// The batch with these columns replaced in place or added last.
+pub fn with_columns(rows: &RecordBatch, changed: impl IntoIterator<Item = Named>) -> Result<RecordBatch> {
+    let mut all: indexmap::IndexMap<_, _> = columns(rows).into_iter().collect();
+    all.extend(changed);
+    batch(all.into_iter().collect(), rows.num_rows())
 }
 
 /// The values at these places; null where the place is.

@@ -3,6 +3,7 @@
 pub mod arrays;
 pub mod cast;
 pub mod cells;
+pub mod index;
 pub mod number;
 pub mod print;
 pub mod time;

@@ -62,6 +62,11 @@ impl Number {
         (self.significant + self.exponent).max(0)
     }
 
+    /// As [`Self::whole_digits`], and below 0 by the zeros that follow the point.
+    pub fn magnitude(&self) -> i64 {
+        self.significant + self.exponent
+    }
+
     pub fn significant_digits(&self) -> i64 {
         self.significant
     }
@@ -99,9 +104,11 @@ impl Number {
         }
         let double = parse_double(text).filter(|double| double.is_finite());
         let printed = double.and_then(|double| Self::parse(ryu::Buffer::new().format_finite(double)));
-        printed.is_some_and(|it| {
-            (it.significant, it.digits, it.exponent) == (self.significant, self.digits, self.exponent)
-        })
+        printed.is_some_and(|printed| printed.has_digits_of(self))
+    }
+
+    pub fn has_digits_of(&self, other: &Self) -> bool {
+        (self.significant, self.digits, self.exponent) == (other.significant, other.digits, other.exponent)
     }
 }
 

@@ -222,6 +222,15 @@ impl Fields {
         self.types.get(name)
     }
 
+    /// The name, borrowed from here.
+    pub fn name(&self, name: &str) -> Option<&str> {
+        Some(self.types.get_key_value(name)?.0)
+    }
+
+    pub fn place(&self, name: &str) -> Option<usize> {
+        self.types.get_index_of(name)
+    }
+
     /// The type of the field at a path, looking through arrays on the way. Null where there is none.
     pub fn type_at(&self, path: &[String]) -> Type {
         match (self.get(&path[0]), &path[1..]) {

@@ -2,12 +2,13 @@
 //!
 //! - a file's name: its content
 //! - `flow`: a step a line, chained after a source on the first file unless the first step is a source
+//! - `values`: lines of `expression => JSON`, each for the first row of the first file
 //! - `rows`: exactly what the last step gives as JSON Lines, in a run and in a preview
 //! - `out/NAME`: exactly what a sink writes there
 //! - `says`: lines that the report holds; `never`: lines that it does not
 //! - `fails`: lines that the failed run's messages hold
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::project::{FLOW, Project, chained, repository, sink, source};
 
@@ -21,7 +22,12 @@ fn run_case(body: &str) -> Result<(), String> {
     let section = |wanted: &str| sections.iter().find(|(name, _)| *name == wanted).map(|(_, text)| text.as_str());
     let (outputs, inputs): (Vec<_>, Vec<_>) =
         sections.iter().filter(|(name, _)| name.contains('.')).partition(|(name, _)| name.starts_with("out/"));
-    assert!(section("rows").or(section("fails")).is_some() || !outputs.is_empty(), "the case expects nothing");
+    let values: Vec<_> =
+        section("values").unwrap_or_default().lines().map(|line| line.rsplit_once(" => ").expect(line)).collect();
+    assert!(
+        section("rows").or(section("fails")).is_some() || !values.is_empty() || !outputs.is_empty(),
+        "the case expects nothing"
+    );
 
     let project = Project::new();
     inputs.iter().for_each(|(name, text)| _ = project.write(name, text));
@@ -30,6 +36,8 @@ fn run_case(body: &str) -> Result<(), String> {
     if steps.first().is_none_or(|first| first["kind"] != "source") {
         steps.insert(0, source(inputs[0].0));
     }
+    let named = values.iter().enumerate().map(|(place, (expression, _))| format!("v{place} = {expression}"));
+    steps.extend((!values.is_empty()).then(|| json!({ "kind": "select", "columns": named.collect::<Vec<_>>() })));
     let last = chained(&steps)["nodes"][steps.len() - 1]["name"].as_str().unwrap().to_owned();
     steps.extend((steps[steps.len() - 1]["kind"] != "sink").then(|| sink("out/rows.jsonl")));
     let run = project.flow(&steps).run();
@@ -44,6 +52,11 @@ fn run_case(body: &str) -> Result<(), String> {
     }
     if section("fails").is_some() {
         return require(project.list("out").is_empty(), "the failed run left files".into());
+    }
+    for (place, (expression, value)) in values.iter().enumerate() {
+        let row = project.read("out/rows.jsonl").lines().next().unwrap_or_default().to_owned();
+        let is_there = [",\"v", "}"].iter().any(|next| row.contains(&format!("\"v{place}\":{value}{next}")));
+        require(is_there, format!("v{place}, {expression}, is not {value} in {row}"))?;
     }
     if let Some(rows) = section("rows") {
         require(project.read("out/rows.jsonl") == rows, format!("the run gave:\n{}", project.read("out/rows.jsonl")))?;
@@ -73,4 +86,6 @@ macro_rules! files {
     };
 }
 
-files!(json, delimited, xml, flatten, parse, aggregate, columns, sinks);
+files!(
+    json, delimited, xml, flatten, parse, aggregate, columns, sinks, joins, streams, windows, pivots, marks, language
+);

@@ -38,5 +38,5 @@ fn every_kind_of_node_is_in_an_example() {
     let flows =
         EXAMPLES.iter().map(|it| Flow::load(&repository().join(format!("flows/{0}/{0}.flow.json", it.name))).unwrap());
     let kinds: Vec<String> = flows.flat_map(|flow| flow.nodes).map(|node| node.kind).collect();
-    flowmill::nodes::KINDS.iter().for_each(|kind| assert!(kinds.iter().any(|used| used == kind.name), "{}", kind.name));
+    flowmill::nodes::kinds().for_each(|kind| assert!(kinds.iter().any(|used| used == kind.name), "{}", kind.name));
 }

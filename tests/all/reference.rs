@@ -2,22 +2,45 @@
 
 use std::fmt::Write;
 
-use flowmill::expr::functions;
-use flowmill::nodes::{Editor, KINDS};
+use flowmill::expr::Place;
+use flowmill::expr::functions::{self, Function};
+use flowmill::nodes::{self, Editor};
 use serde_json::json;
 
-use crate::project::{Project, repository, sink, source};
+use crate::project::{Project, repository, sink};
+
+const EXAMPLE_ROWS: &str = "The examples run on a source `numbers`, whose column `n` holds 4, null, 1 and 4, and show the last row's value; a window's show \
+    the last row's in order of `n`, with nulls last. The rows are in a cache `known` with the key `n`. They have been through a lookup, \
+    `deleteIf(n == 4)` and `expectTrue(n < 4, true, 'small', null, \"{n} is too large\")`.";
 
 #[test]
 fn every_example_gives_its_value() {
     let project = Project::new();
     project.write("in.json", r#"[{"n":4},{"n":null},{"n":1},{"n":4}]"#);
-    let lines: Vec<String> = functions::all().iter().map(|it| format!("{{{}}} = {}", it.name, it.example.0)).collect();
-    project.flow(&[source("in.json"), json!({ "kind": "aggregate", "columns": lines }), sink("out.jsonl")]).run().ok();
-    let row = project.read("out.jsonl").replace("}\n", ",");
-    for function in functions::all() {
-        assert!(!function.help.is_empty());
-        assert!(row.contains(&format!("\"{}\":{},", function.name, function.example.1)), "{} in {row}", function.name);
+    let kinds =
+        [(Place::Row, "derive"), (Place::Derive, "derive"), (Place::Group, "aggregate"), (Place::Window, "window")];
+    for (place, kind) in kinds {
+        let functions = || functions::all().iter().filter(|function| function.place == place);
+        let lines: Vec<String> = functions().map(|it| format!("{{the {}}} = {}", it.name, it.example.0)).collect();
+        let mut computing = json!({ "kind": kind, "columns": lines });
+        if place == Place::Window {
+            computing["order"] = json!(["n"]);
+        }
+        let flow = [
+            json!({ "name": "numbers", "kind": "source", "path": "in.json" }),
+            json!({ "name": "known", "kind": "cache", "keys": ["n"] }),
+            json!({ "kind": "lookup", "inputs": ["numbers", "numbers"], "keys": ["n"] }),
+            json!({ "kind": "select", "columns": ["n"] }),
+            json!({ "kind": "alter_row", "rules": ["deleteIf(n == 4)"] }),
+            json!({ "kind": "assert", "rules": ["expectTrue(n < 4, true, 'small', null, \"{n} is too large\")"] }),
+            computing,
+            sink("out.jsonl"),
+        ];
+        project.flow(&flow).run().ok();
+        let row = project.read("out.jsonl").lines().last().unwrap().strip_suffix('}').unwrap().to_owned() + ",";
+        let is_wrong =
+            |it: &&Function| it.help.is_empty() || !row.contains(&format!("\"the {}\":{},", it.name, it.example.1));
+        assert_eq!(functions().filter(is_wrong).map(|it| it.name).collect::<Vec<_>>(), [""; 0], "in {row}");
     }
 }
 
@@ -45,8 +68,8 @@ fn row(cells: &[&str]) -> String {
 fn the_function_reference_is_current() {
     let mut page = "# Functions\n\nPrinted from the registry in `src/expr/functions`; the tests run every example. Names ignore case, and \
         arguments in square brackets are optional.\nUnless it says otherwise, a function gives null where an argument is null. \
-        The aggregates' examples run on a column `n` that holds 4, null, 1 and 4.\n"
-        .to_owned();
+        [Expressions](expressions.md) has the syntax and the patterns.\n\n"
+        .to_owned() + EXAMPLE_ROWS + "\n";
     for family in functions::all().chunk_by(|a, b| a.family == b.family) {
         write!(page, "\n## {}\n\n| Function | Gives | Example | Result |\n|---|---|---|---|\n", family[0].family)
             .unwrap();
@@ -62,13 +85,13 @@ fn the_node_reference_is_current() {
     let mut page = "# Nodes\n\nPrinted from the declarations in `src/nodes`. Every node may also have a `note`, which the canvas shows under it.\n\
         [The flow file](flow-file.md) shows how settings are written, and [Expressions](expressions.md) what a line of `columns` can be.\n"
         .to_owned();
-    for kind in KINDS {
+    for kind in nodes::kinds() {
         write!(page, "\n## {}\n\n{}.\n\n| Setting | Value | Meaning |\n|---|---|---|\n", kind.name, kind.help).unwrap();
         for setting in kind.settings {
             let listed =
                 |options: &[(&str, &str)]| options.iter().map(|option| code(option.0)).collect::<Vec<_>>().join(", ");
             let value = match setting.editor {
-                Editor::Count => "number".into(),
+                Editor::Count | Editor::Integer(_) => "number".into(),
                 Editor::Flag(default) => format!("boolean, `{default}` by default"),
                 Editor::DetectedFlag => "boolean, detected by default".into(),
                 Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),

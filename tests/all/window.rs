@@ -180,7 +180,7 @@ fn nodes_are_spliced_in_healed_out_renamed_and_found_by_name() {
         window.flow().node(node).unwrap().inputs.iter().map(Port::to_string).collect::<String>()
     };
     let on_wire = window.centre("source output").lerp(window.centre("flatten input"), 0.5);
-    window.drag_to_point("Add Filter", on_wire);
+    window.scroll_to("Add Filter").drag_to_point("Add Filter", on_wire);
     assert_eq!((input_of(&window, "filter"), input_of(&window, "flatten")), ("source".into(), "filter".into()));
     window.press(Modifiers::NONE, Key::F2).type_text("cakes").press(Modifiers::NONE, Key::Enter);
     assert_eq!(input_of(&window, "flatten"), "cakes");
@@ -308,4 +308,105 @@ fn moving_a_node_starts_no_work_and_an_idle_window_asks_for_no_frame() {
     let below = window.centre("source node") + vec2(0.0, 90.0);
     window.drag_to_point("source node", below).sees("Old Fashioned").comes_to_rest();
     window.press(Modifiers::NONE, Key::F5).sees("there is no such file");
+}
+
+#[test]
+fn a_join_a_split_and_a_pivot_are_built_with_pickers_and_follow_renames() {
+    let project = with_data("sales/sales.csv");
+    project.write("shops.json", expected("sales/shops.json"));
+    let mut window = Window::open(&project, Some("sales.csv"));
+    window
+        .drop_file("shops.json")
+        .click("sales node")
+        .press(Modifiers::NONE, Key::A)
+        .type_text("join")
+        .press(Modifiers::NONE, Key::Enter);
+    window
+        .sees("Connect the right input")
+        .drag("shops output", "join node")
+        .click("shop_id == id")
+        .sees("1 on the left had no match");
+    window
+        .click("Right key 1")
+        .click_nth("city", 0)
+        .sees("A long never equals a string")
+        .press(Modifiers::COMMAND, Key::Z);
+    window.replace("And where", "shops@city != 'Hull'").sees("8 and 3 in, 5 out").click("shops node");
+    window.press(Modifiers::NONE, Key::F2).type_text("stores").press(Modifiers::NONE, Key::Enter);
+    assert_eq!(window.flow().node("join").unwrap().settings["condition"], "stores@city != 'Hull'");
+
+    window.click("join node").press(Modifiers::NONE, Key::A).type_text("split").press(Modifiers::NONE, Key::Enter);
+    window.click("Type one").type_text("big = amount > 100").click("rest").sees("3 rows");
+    window.press(Modifiers::NONE, Key::A).type_text("pivot").press(Modifiers::NONE, Key::Enter);
+    window
+        .click("Choose: A column for each")
+        .click_nth("city", 0)
+        .click("Aggregate")
+        .click("Count of rows")
+        .sees("Column Évora");
+    window
+        .click("Add Sink")
+        .press(Modifiers::COMMAND, Key::Num0)
+        .click("split node")
+        .replace("The other rows go to", "small")
+        .click("Run");
+    assert_eq!(window.flow().node("pivot").unwrap().inputs, [Port::parse("split@small")]);
+    assert_eq!(project.read("out/sales.csv"), "Dresden,Évora\n2,1\n");
+}
+
+#[test]
+fn the_right_side_of_a_join_stays_right_and_a_union_has_a_spare_port() {
+    let project = with_data("donuts/donuts.json");
+    project.flow(&[
+        source("donuts.json"),
+        json!({ "kind": "join", "inputs": ["source", "source"], "keys": ["id"] }),
+        json!({ "kind": "union", "inputs": ["source", "source"] }),
+    ]);
+    let mut window = Window::open(&project, Some(FLOW));
+    window.drag("join input", "source node").click("join node").sees("Connect the left input");
+    assert_eq!(window.flow().nodes[1].inputs, [Port::unwired(), Port::main("source")]);
+    window
+        .drag("source output", "join node")
+        .drag("join output", "union input 3")
+        .click("union node")
+        .sees("3 and 3 and 3 in, 9 out");
+}
+
+#[test]
+fn sort_keys_and_window_columns_come_from_menus() {
+    let project = with_data("sales/sales.csv");
+    project.flow(&[source("sales.csv"), json!({ "kind": "window" })]);
+    let mut window = Window::open(&project, Some(FLOW));
+    window
+        .click("window node")
+        .click("Column")
+        .click("Sum ⏵")
+        .click_nth("amount", 0)
+        .click("Order by: add a column")
+        .click("day")
+        .click("Largest first: day");
+    assert_eq!(
+        json!(window.flow().nodes[1].settings),
+        json!({ "columns": ["sum_amount = sum(amount)"], "order": ["desc(day)"] })
+    );
+}
+
+#[test]
+fn a_bad_record_is_set_aside_with_one_click_and_its_port_gets_the_next_node() {
+    let project = Project::new();
+    project.write("in.jsonl", "{\"a\":\"good\"}\n{broken\n");
+    let mut window = Window::open(&project, Some("in.jsonl"));
+    window
+        .click("Set bad records aside and go on")
+        .right_click_nth("good", 0)
+        .click("Show the source record")
+        .sees("line 1");
+    window
+        .click("rejected")
+        .lacks("Source of row 1")
+        .click("Run")
+        .click("Add a sink")
+        .press(Modifiers::COMMAND, Key::Z);
+    window.click("in node").click("rejected").click("Add Sink").click("Run");
+    assert!(project.read("out/in.csv").starts_with("text,reason,file,line\n{broken,"));
 }

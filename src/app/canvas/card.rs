@@ -16,6 +16,12 @@ pub const PORT_STEP: f32 = 24.0;
 /// Smaller than this, text is a smudge, and a card shows just its name.
 const LEAST_ZOOM_FOR_DETAIL: f32 = 0.45;
 
+/// A card grows to hold its ports.
+pub fn size(node: &Node) -> Vec2 {
+    let ports = super::mirror::sockets_of(node).iter().map(Vec::len).max().unwrap_or(0);
+    CARD_SIZE + vec2(0.0, ports.saturating_sub(2) as f32 * PORT_STEP)
+}
+
 pub struct Card<'a> {
     pub node: &'a Node,
     pub rect: Rect,
@@ -71,6 +77,9 @@ impl Card<'_> {
                 theme.text,
                 130.0 * zoom,
             );
+            if [theme.warning, theme.problem].contains(&footer_colour) {
+                painter.circle_filled(self.rect.right_top(), 4.0, footer_colour);
+            }
             return;
         }
         widgets::paint_tile(painter, theme, Rect::from_min_max(at(12.0, 11.0), at(44.0, 43.0)), kind);
@@ -81,14 +90,15 @@ impl Card<'_> {
         };
         line(at(53.0, 19.0), &self.node.name, font(theme::strong, 13.5), theme.text);
         line(at(53.0, 36.0), summary, font(theme::regular, 11.5), theme.muted);
-        painter.hline(self.rect.x_range(), at(0.0, 54.0).y, (1.0, theme.border));
-        line(at(12.0, 67.0), footer_icon, font(theme::icons, 13.0), footer_colour);
-        line(at(30.0, 67.0), &footer, font(theme::regular, 11.5), footer_colour);
+        let bottom = self.rect.height() / zoom;
+        painter.hline(self.rect.x_range(), at(0.0, bottom - 26.0).y, (1.0, theme.border));
+        line(at(12.0, bottom - 13.0), footer_icon, font(theme::icons, 13.0), footer_colour);
+        line(at(30.0, bottom - 13.0), &footer, font(theme::regular, 11.5), footer_colour);
         if let Some(note) = nodes::NOTE.text(self.node) {
             let mut job =
                 egui::text::LayoutJob::simple(note.into(), font(theme::regular, 11.5), theme.muted, 192.0 * zoom);
             job.wrap.max_rows = 3;
-            painter.galley(at(4.0, CARD_SIZE.y + 6.0), painter.layout_job(job), theme.muted);
+            painter.galley(at(4.0, bottom + 6.0), painter.layout_job(job), theme.muted);
         }
     }
 }

@@ -45,12 +45,22 @@ impl Holding {
             _ => false,
         };
         let fitting = geometry.interaction.sockets.iter().filter(|(socket, _)| fits(socket));
-        fitting.min_by(|a, b| a.1.distance(pointer).total_cmp(&b.1.distance(pointer))).map(|(socket, _)| socket.clone())
+        // Away from the ports, a free input comes before one that has a wire.
+        let is_taken = |socket: &Socket| {
+            geometry
+                .wires
+                .iter()
+                .any(|wire| matches!(socket, Socket::Input { node, place } if node == wire.to && *place == wire.place))
+        };
+        let remoteness = |(socket, at): &(&Socket, &Pos2)| {
+            at.distance(pointer) + if at.distance(pointer) > 14.0 && is_taken(socket) { 1e4 } else { 0.0 }
+        };
+        fitting.min_by(|a, b| remoteness(a).total_cmp(&remoteness(b))).map(|(socket, _)| socket.clone())
     }
 }
 
 fn can_splice(node: &Node) -> bool {
-    nodes::kind(&node.kind).is_ok_and(|kind| kind.inputs > 0 && !(kind.outputs)(node).is_empty())
+    nodes::kind(&node.kind).is_ok_and(|kind| kind.takes_input() && !(kind.outputs)(node).is_empty())
 }
 
 impl Canvas {
@@ -77,6 +87,7 @@ impl Canvas {
                     wire.map_or(Place::At { position, from: None }, |wire| Place::InWire {
                         position,
                         to: wire.to.into(),
+                        input: wire.place,
                     }),
                 ));
             }
@@ -85,7 +96,10 @@ impl Canvas {
         let splice = self.splice(scene, geometry);
         if let Some(holding) = self.holding.take_if(|_| is_let_go) {
             actions.extend(
-                splice.iter().flat_map(|(node, wire)| steps::splice(scene.flow, node, wire.to)).map(Action::Edit),
+                splice
+                    .iter()
+                    .flat_map(|(node, wire)| steps::splice(scene.flow, node, wire.to, wire.place))
+                    .map(Action::Edit),
             );
             self.let_go(&holding, geometry, actions);
         }
@@ -119,7 +133,7 @@ impl Canvas {
             }
             Gesture::Pull(socket) => self.holding = Some(Holding::Wire { anchor: socket.clone(), is_new: true }),
             Gesture::Unplug { node, place } => {
-                let from = scene.flow.node(node).and_then(|node| node.inputs.get(*place));
+                let from = scene.flow.node(node).and_then(|node| node.input(*place));
                 self.holding = from.map(|from| Holding::Wire { anchor: Socket::Output(from.clone()), is_new: false });
                 actions.push(Action::Edit(Edit::Disconnect { to: node.clone(), input: *place }));
             }

@@ -1,20 +1,21 @@
 //! The canvas library's own graph, rebuilt from the flow every frame so that it cannot fall out of step.
 //!
 //! The library lays out the ports and turns the pointer into gestures. Its colours are fixed, so it is told to paint
-//! nothing, and what it reports is taken only as a proposal.
+//! nothing, and what it reports is taken only as a proposal. It puts outputs below inputs, so only the first of each
+//! is mirrored, and those further down are added here.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use egui::{Color32, FontId, Pos2, TextStyle, Ui, UiBuilder, Vec2, vec2};
+use egui::{Color32, FontId, Pos2, Rect, Sense, TextStyle, Ui, UiBuilder, Vec2, vec2};
 use egui_node_graph::{
     AnyParameterId, DataTypeTrait, Graph, GraphNodeWidget, InputParamKind, NodeDataTrait, NodeId, NodeRects,
     NodeResponse, PanZoom, PortLocations, UserResponseTrait, WidgetValueTrait,
 };
 
-use super::card::{CARD_SIZE, PORT_LEVEL, PORT_STEP};
+use super::card::{self, CARD_SIZE, PORT_LEVEL, PORT_STEP};
 use super::view::View;
-use crate::flow::{Flow, Port};
+use crate::flow::{Flow, Node, Port};
 use crate::nodes;
 
 /// Where a wire can end.
@@ -54,7 +55,7 @@ pub fn interact(ui: &mut Ui, flow: &Flow, view: &View) -> Interaction {
 
     let pan_zoom = PanZoom { zoom: view.zoom, ..PanZoom::default() };
     let (mut ports, mut interaction) = (PortLocations::new(), Interaction::default());
-    for (node, node_id) in flow.nodes.iter().zip(graph.iter_nodes().collect::<Vec<_>>()) {
+    for (node, node_id) in flow.nodes.iter().zip(graph.iter_nodes().skip(1).collect::<Vec<_>>()) {
         let widget = GraphNodeWidget {
             position: &mut view.on_screen(flow.layout.get(&node.name).copied().unwrap_or_default()),
             graph: &mut graph,
@@ -80,39 +81,65 @@ pub fn interact(ui: &mut Ui, flow: &Flow, view: &View) -> Interaction {
         interaction.bodies.insert(node.name.clone(), egui::Id::new((node_id, "window")));
     }
     interaction.sockets = ports.into_iter().map(|(port, at)| (sockets[&port].clone(), at)).collect();
+    flow.nodes.iter().for_each(|node| add_further_ports(&ui, node, view.zoom, &mut interaction));
     interaction
+}
+
+/// A node's inputs and its outputs, from the top.
+pub fn sockets_of(node: &Node) -> [Vec<Socket>; 2] {
+    let inputs = nodes::kind(&node.kind).map_or(node.inputs.len(), |kind| kind.input_ports(node));
+    [
+        (0..inputs).map(|place| Socket::Input { node: node.name.clone(), place }).collect(),
+        nodes::outputs(node)
+            .into_iter()
+            .map(|output| Socket::Output(Port { node: node.name.clone(), output }))
+            .collect(),
+    ]
+}
+
+fn add_further_ports(ui: &Ui, node: &Node, zoom: f32, interaction: &mut Interaction) {
+    for side in sockets_of(node) {
+        for (place, socket) in side.iter().enumerate().skip(1) {
+            let at = interaction.sockets[&side[0]] + vec2(0.0, place as f32 * PORT_STEP * zoom);
+            if ui
+                .interact(Rect::from_center_size(at, Vec2::splat(12.0)), egui::Id::new(("port", socket)), Sense::drag())
+                .drag_started()
+            {
+                let is_plugged = matches!(socket, Socket::Input { .. }) && node.input(place).is_some();
+                interaction.gestures.push(if is_plugged {
+                    Gesture::Unplug { node: node.name.clone(), place }
+                } else {
+                    Gesture::Pull(socket.clone())
+                });
+            }
+            interaction.sockets.insert(socket.clone(), at);
+        }
+    }
 }
 
 /// The same flow gives the same ids, which is what carries a drag from frame to frame.
 fn mirror(flow: &Flow) -> (Graph<Card, Rows, Wired>, HashMap<AnyParameterId, Socket>) {
-    let (mut graph, mut sockets, mut outputs, mut wires) = (Graph::new(), HashMap::new(), HashMap::new(), Vec::new());
+    let (mut graph, mut sockets) = (Graph::new(), HashMap::new());
+    // The library needs to know only that an input has a wire, not where from.
+    let elsewhere = graph.add_node(String::new(), Card { height: 0.0 }, |_, _| {});
+    let elsewhere = graph.add_output_param(elsewhere, String::new(), Rows);
     for node in &flow.nodes {
-        let kind = nodes::kind(&node.kind).ok();
-        let names = kind.map_or(vec![""], |kind| (kind.outputs)(node));
-        let id = graph.add_node(String::new(), Card { side_outputs: names.len().saturating_sub(1) }, |_, _| {});
-        for place in 0..kind.map_or(node.inputs.len(), |kind| kind.inputs) {
+        let id = graph.add_node(String::new(), Card { height: card::size(node).y }, |_, _| {});
+        let [input, output] = sockets_of(node).map(|side| side.into_iter().next());
+        if let Some(socket) = input {
             let input = graph.add_input_param(id, String::new(), Rows, Wired, InputParamKind::ConnectionOnly, true);
-            sockets.insert(input.into(), Socket::Input { node: node.name.clone(), place });
-            wires.extend(node.inputs.get(place).map(|from| (from, input)));
+            sockets.insert(input.into(), socket);
+            node.input(0).inspect(|_| graph.add_connection(elsewhere, input));
         }
-        for name in names {
-            let (output, port) =
-                (graph.add_output_param(id, name.into(), Rows), Port { node: node.name.clone(), output: name.into() });
-            sockets.insert(output.into(), Socket::Output(port.clone()));
-            outputs.insert(port, output);
-        }
+        sockets.extend(output.map(|socket| (graph.add_output_param(id, String::new(), Rows).into(), socket)));
     }
-    wires
-        .into_iter()
-        .filter_map(|(from, input)| Some((*outputs.get(from)?, input)))
-        .for_each(|(output, input)| graph.add_connection(output, input));
     (graph, sockets)
 }
 
 struct Zoom(f32);
 
 struct Card {
-    side_outputs: usize,
+    height: f32,
 }
 
 /// The one thing that wires carry.
@@ -170,17 +197,12 @@ impl NodeDataTrait for Card {
         vec![]
     }
 
-    fn output_ui(&self, ui: &mut Ui, _: NodeId, _: &Mirror, zoom: &mut Zoom, name: &str) -> Responses {
-        if !name.is_empty() {
-            ui.add_space(2.0 * PORT_STEP * zoom.0);
-        }
+    fn output_ui(&self, _: &mut Ui, _: NodeId, _: &Mirror, _: &mut Zoom, _: &str) -> Responses {
         vec![]
     }
 
     fn bottom_ui(&self, ui: &mut Ui, _: NodeId, _: &Mirror, zoom: &mut Zoom) -> Responses {
-        ui.add_space(
-            (CARD_SIZE.y - PORT_LEVEL - MARGIN.y - 2.0 * PORT_STEP * self.side_outputs as f32).max(0.0) * zoom.0,
-        );
+        ui.add_space((self.height - PORT_LEVEL - MARGIN.y) * zoom.0);
         vec![]
     }
 

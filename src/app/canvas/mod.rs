@@ -25,6 +25,7 @@ use super::widgets::{self, icon};
 use super::{Action, Scene};
 use crate::error::Cause;
 use crate::flow::{Edit, Port, Position};
+use crate::nodes;
 
 #[derive(Default)]
 pub struct Canvas {
@@ -101,8 +102,15 @@ impl Canvas {
         self.paint_dots(ui);
 
         let interaction = mirror::interact(ui, scene.flow, &self.view);
-        let cards =
-            scene.flow.layout.iter().map(|(name, position)| (name.as_str(), self.view.card(*position))).collect();
+        let placed = scene.flow.nodes.iter().filter_map(|node| Some((node, *scene.flow.layout.get(&node.name)?)));
+        let cards = placed
+            .map(|(node, position)| {
+                (
+                    node.name.as_str(),
+                    Rect::from_min_size(self.view.on_screen(position), card::size(node) * self.view.zoom),
+                )
+            })
+            .collect();
         let geometry = Geometry { wires: wires::all(scene.flow, &interaction), interaction, cards, pointer };
         let lit_wire = self.handle(ui, scene, &geometry, &background, actions);
         self.paint_wires(ui, scene, &geometry, lit_wire);
@@ -138,7 +146,7 @@ impl Canvas {
             let is_lit = lit.is_some_and(|lit| std::ptr::eq(lit, wire));
             let colour = if is_lit {
                 theme.accent
-            } else if wire.from.output.is_empty() {
+            } else if wire.from.output != nodes::REJECTED {
                 theme.wire
             } else {
                 theme.warning
@@ -189,7 +197,7 @@ impl Canvas {
                 actions.push(Action::Command(Command::Rename));
             }
             body.context_menu(|ui| {
-                [Command::Rename, Command::Copy, Command::Duplicate, Command::Delete]
+                [Command::Rename, Command::Note, Command::Copy, Command::Duplicate, Command::Delete]
                     .iter()
                     .for_each(|it| it.menu_item(ui, scene, actions));
             });
@@ -215,28 +223,41 @@ impl Canvas {
             card::paint_port(ui.painter(), theme, *at, zoom, wired.contains(socket), is_lit);
             let name = match socket {
                 Socket::Output(port) => format!("{port} output"),
-                Socket::Input { node, .. } => format!("{node} input"),
+                Socket::Input { node, place: 0 } => format!("{node} input"),
+                Socket::Input { node, place } => format!("{node} input {}", place + 1),
             };
             widgets::as_button(
                 ui.interact(Rect::from_center_size(*at, Vec2::splat(10.0)), Id::new(socket), Sense::hover()),
                 name,
             );
-            let Socket::Output(port) = socket else { continue };
-            if !port.output.is_empty() && zoom > 0.5 {
-                ui.painter().text(
-                    *at + vec2(9.0, 9.0) * zoom,
-                    Align2::LEFT_TOP,
-                    &port.output,
-                    theme::regular(11.0),
-                    theme.warning,
+            if let Some(label) = port_label(scene, socket).filter(|_| zoom > 0.5) {
+                // Just above its own wire.
+                let (side, anchor) = if matches!(socket, Socket::Output(_)) {
+                    (1.0, Align2::LEFT_BOTTOM)
+                } else {
+                    (-1.0, Align2::RIGHT_BOTTOM)
+                };
+                let colour = if label == nodes::REJECTED { theme.warning } else { theme.muted };
+                widgets::paint_line(
+                    ui.painter(),
+                    *at + vec2(7.0 * side, -2.0) * zoom,
+                    anchor,
+                    label,
+                    theme::regular((11.0 * zoom).clamp(9.0, 14.0).round()),
+                    colour,
+                    110.0 * zoom,
                 );
             }
+            let Socket::Output(port) = socket else { continue };
+            // The plus would cover a port's name, so there it shows only at the pointer's level.
+            let is_named = !port.output.is_empty();
             let is_attended = geometry
                 .pointer
+                .filter(|pointer| !is_named || (pointer.y - at.y).abs() < 11.0)
                 .is_some_and(|pointer| geometry.cards[port.node.as_str()].expand2(vec2(36.0, 0.0)).contains(pointer));
             if self.holding.is_none()
                 && zoom > 0.3
-                && (is_attended || !wired.contains(socket) && scene.is_selected(&port.node))
+                && (is_attended || !is_named && !wired.contains(socket) && scene.is_selected(&port.node))
             {
                 self.show_plus(ui, port, *at + vec2(11.0 + 10.0 * zoom, 0.0), actions);
             }
@@ -301,6 +322,15 @@ impl Canvas {
             if widgets::icon_button(&mut ui, command.icon(), command.label()).clicked() {
                 actions.push(Action::Command(command));
             }
+        }
+    }
+}
+
+fn port_label<'a>(scene: &Scene, socket: &'a Socket) -> Option<&'a str> {
+    match socket {
+        Socket::Output(port) => Some(port.output.as_str()).filter(|name| !name.is_empty()),
+        Socket::Input { node, place } => {
+            (nodes::kind(&scene.flow.node(node)?.kind).ok()?.inputs == (2..=2)).then(|| ["left", "right"][*place])
         }
     }
 }

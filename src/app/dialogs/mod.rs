@@ -120,7 +120,12 @@ impl Dialog {
                 &["Save", "Don't save", "Cancel"],
             ),
             Self::Recover(work, _) => {
-                let name = work.path.as_ref().map_or("a new flow".into(), |path| path.display().to_string());
+                let first = crate::flow::Flow::from_text(&work.flow)
+                    .ok()
+                    .and_then(|flow| Some(flow.nodes.first()?.name.clone()));
+                let unnamed =
+                    || first.map_or("a new flow".into(), |node| format!("the new flow that starts with {node}"));
+                let name = work.path.as_ref().map_or_else(unnamed, |path| path.display().to_string());
                 ask(
                     ui,
                     "Bring back unsaved work?",

@@ -13,11 +13,15 @@ use crate::words;
 const TYPES: [&str; 7] = ["string", "long", "double", "boolean", "date", "timestamp", "string[]"];
 
 /// Names may be empty or clash while they are typed, which the flow's own list cannot hold.
-pub struct ParameterRows(Vec<(String, Parameter)>);
+pub struct ParameterRows {
+    rows: Vec<(String, Parameter)>,
+    /// The row that is to get the keyboard.
+    added: Option<usize>,
+}
 
 impl ParameterRows {
     pub fn of(flow: &Flow) -> Self {
-        Self(flow.parameters.clone().into_iter().collect())
+        Self { rows: flow.parameters.clone().into_iter().collect(), added: None }
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize> {
@@ -26,15 +30,22 @@ impl ParameterRows {
             ui,
             "Write $name in an expression or {$name} in a path. The window uses the defaults; on the command line, --param name=value overrules them.",
         );
-        let (before, mut removed) = (self.0.clone(), None);
+        let (before, mut removed) = (self.rows.clone(), None);
         Grid::new("parameters").min_col_width(24.0).show(ui, |ui| {
-            if !self.0.is_empty() {
+            if !self.rows.is_empty() {
                 ["Name", "Type", "Default"].iter().for_each(|title| _ = widgets::caption(ui, title));
                 ui.end_row();
             }
-            for (place, (name, parameter)) in self.0.iter_mut().enumerate() {
-                ui.add_sized([160.0, 26.0], widgets::text_field(name, "month"))
+            for (place, (name, parameter)) in self.rows.iter_mut().enumerate() {
+                let field = ui
+                    .add_sized([160.0, 26.0], widgets::text_field(name, "month"))
                     .named(format!("Name of parameter {}", place + 1));
+                if field.changed() {
+                    *name = name.replace(|sign: char| !sign.is_alphanumeric(), "_");
+                }
+                if self.added.take_if(|added| *added == place).is_some() {
+                    widgets::focus_and_select(&field, name);
+                }
                 ComboBox::from_id_salt(place).width(110.0).selected_text(&parameter.ty).show_ui(ui, |ui| {
                     TYPES.iter().for_each(|ty| _ = ui.selectable_value(&mut parameter.ty, (*ty).to_owned(), *ty));
                 });
@@ -55,19 +66,18 @@ impl ParameterRows {
                 ui.end_row();
             }
         });
-        removed.map(|place| self.0.remove(place));
+        removed.map(|place| self.rows.remove(place));
         if widgets::button(ui, icon::PLUS, "Add a parameter").clicked() {
-            let name = words::unused_name("parameter", |name| self.0.iter().any(|(taken, _)| taken == name));
-            self.0.push((name, Parameter { ty: "string".into(), default: None }));
+            let name = words::unused_name("parameter", |name| self.rows.iter().any(|(taken, _)| taken == name));
+            self.rows.push((name, Parameter { ty: "string".into(), default: None }));
+            self.added = Some(self.rows.len() - 1);
         }
-        let parameters: indexmap::IndexMap<_, _> = self.0.iter().cloned().collect();
+        let parameters: indexmap::IndexMap<_, _> = self.rows.iter().cloned().collect();
         let is_word = |name: &String| crate::value::quote_name(name) == name.as_str();
-        if parameters.len() < self.0.len() || !parameters.keys().all(is_word) {
-            widgets::problem(
-                ui,
-                &Error::invalid("Each parameter needs a name of its own, made of letters, digits and _"),
-            );
-        } else if self.0 != before {
+        if parameters.len() < self.rows.len() || !parameters.keys().all(is_word) {
+            widgets::problem(ui, &Error::invalid("Each parameter needs a name of its own, which starts with a letter"));
+            return None;
+        } else if self.rows != before {
             actions.push(Action::Edit(Edit::SetParameters(parameters)));
         }
         scene

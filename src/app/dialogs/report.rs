@@ -28,13 +28,15 @@ impl Outcome {
             ui.label(RichText::new(glyph).font(theme::icons(22.0)).color(colour));
             ui.heading(title);
         });
-        let scrolled = ScrollArea::vertical().max_height(380.0).show(ui, |ui| match &self.result {
-            Ok(report) => {
-                show_report(ui, report, actions);
-                false
-            }
-            Err(problems) => problems.iter().filter(|problem| show_problem(ui, problem, actions)).count() > 0,
-        });
+        let height = ui.ctx().content_rect().height() - 260.0;
+        let scrolled =
+            ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| match &self.result {
+                Ok(report) => {
+                    show_report(ui, report, actions);
+                    false
+                }
+                Err(problems) => problems.iter().filter(|problem| show_problem(ui, problem, actions)).count() > 0,
+            });
         buttons(ui, &["Close"]).or(scrolled.inner.then_some(0))
     }
 }
@@ -42,6 +44,11 @@ impl Outcome {
 /// Gives whether the user asked to be taken to it.
 fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> bool {
     widgets::problem(ui, problem);
+    let lacks_sink = problem.node.is_none() && problem.cause == crate::error::Cause::Unfinished;
+    if lacks_sink && widgets::button(ui, icon::PLUS, "Add a sink").clicked() {
+        actions.push(Action::AddSink);
+        return true;
+    }
     let node =
         problem.node.as_ref().filter(|node| widgets::button(ui, icon::ARROW_RIGHT, &format!("Go to {node}")).clicked());
     node.inspect(|node| actions.push(Action::Reveal((*node).clone()))).is_some()

@@ -63,7 +63,7 @@ pub fn paint_small(
     let words = match () {
         () if profile.has_more_values => "many values".into(),
         () if *count == 1 && top.len() > 1 => "all different".into(),
-        () => format!("{} {value}", share(*count, profile.count)),
+        () => format!("{} “{value}”", share(*count, profile.count)),
     };
     paint_line(
         painter,

@@ -43,8 +43,16 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
     });
     let columns: Vec<Column> = [gutter].into_iter().chain(columns).collect();
     let widths = columns.iter().map(|column| column.current).collect();
-    let mut grid =
-        Grid { rows, widths, summary: table.summary(), first_row, selected, requests: vec![], types: &types };
+    let mut grid = Grid {
+        rows,
+        widths,
+        summary: table.summary(),
+        first_row,
+        selected,
+        requests: vec![],
+        types: &types,
+        search: table.search.to_lowercase(),
+    };
     let mut inner = ui.new_child(UiBuilder::new().max_rect(rect.with_max_x(bar.left())));
     inner.visuals_mut().widgets.noninteractive.bg_stroke.color = Theme::of(ui).border.gamma_multiply(0.6);
     egui_table::Table::new()
@@ -125,6 +133,7 @@ struct Grid<'a> {
     widths: Vec<f32>,
     summary: Option<&'a Summary>,
     first_row: usize,
+    search: String,
     selected: Option<Cells>,
     requests: Vec<Request>,
 }
@@ -247,6 +256,9 @@ impl TableDelegate for Grid<'_> {
             .zip(self.rows.locate(row))
             .map(|(column, (batch, place))| Printer::new(batch.column(column)).to_text(place));
         let ty = column.map_or(&Type::Long, |column| self.types[column].1);
+        if !self.search.is_empty() && value.iter().flatten().any(|text| text.to_lowercase().contains(&self.search)) {
+            ui.painter().rect_filled(rect.shrink(1.0), 3.0, theme.warning.gamma_multiply(0.2));
+        }
         match (&value, column) {
             (_, None) => paint(&HumanCount(row as u64 + 1).to_string(), theme.faint, true),
             (None, _) => paint("…", theme.faint, false),
@@ -270,7 +282,7 @@ impl TableDelegate for Grid<'_> {
             Some(column) if response.double_clicked() || response.clicked() && ty.is_nested() => {
                 self.requests.push(Request::Value { row, column })
             }
-            None if response.clicked() => self.requests.push(Request::Record { row }),
+            None if response.double_clicked() => self.requests.push(Request::Record { row }),
             _ => {}
         }
         response.context_menu(|ui| {

@@ -17,20 +17,22 @@ use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
 use crate::engine::Preview;
-use crate::flow::{Node, Port};
+use crate::flow::{Edit, Node, Port};
 use crate::{nodes, words};
 
 #[derive(Default)]
 pub struct PreviewPanel {
     output: Table,
     input: Table,
-    /// Which of the node's outputs is shown. Empty for the main one.
-    output_name: &'static str,
+    /// Which of the node's outputs was asked for.
+    output_name: String,
     search: String,
     shows_input: bool,
     hides_shape: bool,
     shape: shape::Shape,
     detail: Option<(Side, Detail)>,
+    /// The port, the search and the revision of the flow that the detail is about.
+    detail_of: (Option<Port>, String, u64),
     /// The table that was clicked last, unless something else has been since.
     attended: Option<Side>,
 }
@@ -44,6 +46,17 @@ enum Side {
 impl PreviewPanel {
     pub fn rows(&self) -> Option<&Preview> {
         self.output.fresh_rows()
+    }
+
+    /// The output that is shown for a node, or would be.
+    pub fn port_of(&self, node: &Node) -> Port {
+        let is_chosen = self.output.port.as_ref().is_some_and(|port| port.node == node.name)
+            && nodes::outputs(node).contains(&self.output_name);
+        if is_chosen {
+            Port { node: node.name.clone(), output: self.output_name.clone() }
+        } else {
+            nodes::first_port(node)
+        }
     }
 
     pub fn is_working(&self) -> bool {
@@ -69,12 +82,18 @@ impl PreviewPanel {
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
         let node = scene.selected_node();
-        let outputs = node.and_then(|node| Some((nodes::kind(&node.kind).ok()?.outputs)(node))).unwrap_or_default();
+        let outputs = node.map(nodes::outputs).unwrap_or_default();
         if self.output.port.as_ref().map(|port| &port.node) != node.map(|node| &node.name) {
             (self.search, self.detail, self.output_name) = Default::default();
         }
-        let output_name = if outputs.contains(&self.output_name) { self.output_name } else { "" };
-        let port = node.map(|node| Port { node: node.name.clone(), output: output_name.into() });
+        let port = node.map(|node| self.port_of(node));
+        // A profile follows its column through edits. A value or a record belongs to the rows as they were.
+        let before =
+            std::mem::replace(&mut self.detail_of, (port.clone(), self.search.clone(), scene.insight.revision));
+        let is_outdated =
+            |detail: &Detail| before.0 != port || before != self.detail_of && !matches!(detail, Detail::Profile { .. });
+        let is_dismissed = ui.input(|input| input.key_pressed(egui::Key::Escape));
+        self.detail.take_if(|(_, detail)| is_dismissed || is_outdated(detail));
         self.output.follow(ui.ctx(), scene.insight, port.clone(), &self.search);
         let lacks_rows =
             self.output.error().is_some() || port.as_ref().is_none_or(|port| scene.insight.columns(port).is_none());
@@ -83,8 +102,7 @@ impl PreviewPanel {
         // Until a node gives rows, its input is what there is to look at.
         let side =
             if lacks_rows && problem.is_some() && self.output.rows().is_none() { Side::Input } else { Side::Output };
-        let input =
-            node.and_then(|node| node.inputs.first().cloned()).filter(|_| self.shows_input || side == Side::Input);
+        let input = node.and_then(|node| node.input(0).cloned()).filter(|_| self.shows_input || side == Side::Input);
         self.input.follow(ui.ctx(), scene.insight, input, &self.search);
         if ui.input(|input| input.pointer.any_pressed())
             && !ui.rect_contains_pointer(ui.max_rect())
@@ -114,9 +132,20 @@ impl PreviewPanel {
                 widgets::sentence(&problem.message),
                 if problem.message.ends_with('?') { "" } else { "." }
             );
-            Panel::top("preview problem")
-                .frame(margins)
-                .show(ui, |ui| widgets::problem(ui, &crate::error::Error::new(message).because(problem.cause)));
+            Panel::top("preview problem").frame(margins).show(ui, |ui| {
+                widgets::problem(ui, &crate::error::Error::new(message).because(problem.cause));
+                let is_bad_record =
+                    problem.setting.as_deref() == Some("on_error") && problem.node.as_ref() == Some(&node.name);
+                if is_bad_record
+                    && widgets::button(ui, icon::ARROW_BEND_DOWN_RIGHT, "Set bad records aside and go on").clicked()
+                {
+                    actions.push(Action::Edit(Edit::Configure {
+                        node: node.name.clone(),
+                        setting: "on_error".into(),
+                        value: "reject".into(),
+                    }));
+                }
+            });
         }
         if self.table(side).rows().is_none() {
             return match scene.insight.status(&node.name) {
@@ -134,7 +163,7 @@ impl PreviewPanel {
         self.body(ui, scene, side, actions);
     }
 
-    fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side, outputs: &[&'static str]) {
+    fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side, outputs: &[String]) {
         ui.allocate_ui_with_layout(
             egui::vec2(ui.available_width(), 26.0),
             Layout::right_to_left(Align::Center),
@@ -156,12 +185,14 @@ impl PreviewPanel {
                 .named("Search the rows");
                 ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
                     ui.label(RichText::new(words::one_line(&node.name, 30)).font(theme::strong(13.5)));
+                    let shown = self.port_of(node).output;
                     for output in outputs.iter().filter(|_| outputs.len() > 1) {
-                        ui.selectable_value(
-                            &mut self.output_name,
-                            output,
-                            if output.is_empty() { "accepted" } else { output },
-                        );
+                        if ui
+                            .selectable_label(*output == shown, if output.is_empty() { "accepted" } else { output })
+                            .clicked()
+                        {
+                            self.output_name.clone_from(output);
+                        }
                     }
                     if side == Side::Output && self.output.rows().is_some() {
                         self.figures(ui, scene, node);
@@ -178,7 +209,7 @@ impl PreviewPanel {
             .insight
             .report(&node.name)
             .and_then(|report| report.account())
-            .filter(|_| self.output_name.is_empty() && node.kind != "sink");
+            .filter(|_| self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty());
         let rows = words::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
         let text = match account.filter(|_| !is_partial && self.search.is_empty()) {
             Some(account) => account,

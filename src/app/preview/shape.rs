@@ -64,13 +64,18 @@ impl Shape {
         let has_arrays =
             tree::branches(columns, &|_| true).iter().any(|branch| matches!(branch.ty, Type::Array(_) | Type::Map(_)));
 
+        let unwrapped = source.filter(|source| !source.settings.contains_key("records"));
+        let wrapped =
+            unwrapped.zip(profile).and_then(|(source, profile)| Some((source, wrapped_records(columns, profile)?)));
+        let is_unused = source.is_some() && scene.flow.nodes.iter().all(|node| !node.inputs.contains(port));
+
         ui.horizontal(|ui| {
             widgets::caption(ui, &words::counted(columns.len() as u64, "column"));
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 let keep = format!("Keep {}", words::counted(self.ticked.len() as u64, "field"));
                 if !self.ticked.is_empty() && widgets::primary_button(ui, icon::CHECK, &keep).clicked() {
                     actions.push(add(steps::keep(columns, &std::mem::take(&mut self.ticked))));
-                } else if self.ticked.is_empty() && source.is_some() && has_arrays {
+                } else if self.ticked.is_empty() && is_unused && has_arrays && wrapped.is_none() {
                     let label = Command::FlattenEverything.label();
                     let chip = widgets::chip(ui, label, label)
                         .on_hover_text("A table for the rows and one for each array, linked by keys");
@@ -78,10 +83,7 @@ impl Shape {
                 }
             });
         });
-        let unwrapped = source.filter(|source| !source.settings.contains_key("records"));
-        if let Some((source, path)) =
-            unwrapped.zip(profile).and_then(|(source, profile)| Some((source, wrapped_records(columns, profile)?)))
-        {
+        if let Some((source, path)) = wrapped {
             let label = format!("Read the rows in {}", words::one_line(&path.join("."), 28));
             if widgets::button(ui, icon::SPARKLE, &label)
                 .on_hover_text("The file is one document with a list of records inside")
@@ -117,6 +119,13 @@ fn offer(ui: &mut Ui, branch: &Branch, profile: Option<&Profile>) -> Option<Node
             .clicked()
             .then(|| steps::flatten(&branch.path, branch.ty));
     }
+    if branch.path.len() == 1 && matches!(branch.ty, Type::Struct(fields) if !fields.is_empty()) {
+        let chip = widgets::chip(ui, "Spread", &format!("Spread {}", branch.dotted()));
+        return chip
+            .on_hover_text("Makes a column of each field of every struct")
+            .clicked()
+            .then(|| steps::node("flatten"));
+    }
     let format = steps::format_of_texts(&profile.filter(|_| !branch.is_repeated)?.samples)?;
     widgets::chip(ui, "Parse", &format!("Parse the text in {}", branch.dotted()))
         .clicked()
@@ -130,8 +139,9 @@ fn describe(ui: &mut Ui, profile: &Profile) {
     let lengths = lengths.map(|it| {
         if it.least == it.most { number(it.most) } else { format!("{}–{}", number(it.least), number(it.most)) }
     });
-    let values = lengths.as_ref().map_or_else(|| profile.samples.join(", "), |lengths| format!("{lengths} long"));
-    let parts: Vec<&str> = [if profile.nulls > 0 { present.as_str() } else { "" }, &values]
+    let values = lengths.as_ref().map_or_else(|| profile.samples.join(", "), |lengths| format!("{lengths} items"));
+    let filled = format!("{present} filled");
+    let parts: Vec<&str> = [if profile.nulls > 0 { filled.as_str() } else { "" }, &values]
         .into_iter()
         .filter(|it| !it.is_empty())
         .collect();

@@ -42,7 +42,7 @@ impl Cells {
 #[derive(Default)]
 pub struct Table {
     pub port: Option<Port>,
-    search: String,
+    pub search: String,
     page: Derived<(u64, String, usize), Preview>,
     summary: Derived<(u64, String), Summary>,
     /// The row at the top. A pixel offset could not tell millions of rows apart.

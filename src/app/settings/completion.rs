@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::expr::functions::{self, Function};
 use crate::expr::lexer::{Token, tokens};
-use crate::expr::{Parameters, Scope, parser};
+use crate::expr::{Parameters, Place, Scope, parser};
 use crate::flow::Flow;
 use crate::value::{Fields, Type, quote_name};
 
@@ -18,12 +18,7 @@ pub struct Offer {
 }
 
 /// The bytes that an offer replaces, and the offers.
-pub fn offers(
-    before_cursor: &str,
-    columns: Option<&Fields>,
-    flow: &Flow,
-    allows_aggregates: bool,
-) -> (Range<usize>, Vec<Offer>) {
+pub fn offers(before_cursor: &str, columns: Option<&Fields>, flow: &Flow, place: Place) -> (Range<usize>, Vec<Offer>) {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let head = before_cursor.trim_end_matches(is_word);
     let (typed, replaced) = (before_cursor[head.len()..].to_lowercase(), head.len()..before_cursor.len());
@@ -40,6 +35,17 @@ pub fn offers(
         flow.parameters
             .iter()
             .map(|(name, it)| Offer { label: name.clone(), detail: it.ty.clone(), inserted: name.clone() })
+            .collect()
+    } else if let Some(before) = head.strip_suffix('#') {
+        let is_of_cache = before.ends_with(|c: char| is_word(c) || c == '}');
+        let words: &[&str] = if is_of_cache {
+            &["lookup(", "mlookup(", "output()", "outputs()"]
+        } else {
+            &["item", "index", "acc", "result", "key", "value", "item1", "item2"]
+        };
+        words
+            .iter()
+            .map(|word| Offer { label: (*word).into(), detail: String::new(), inserted: (*word).into() })
             .collect()
     } else if let Some(path) = head.strip_suffix('.') {
         let parent =
@@ -64,7 +70,7 @@ pub fn offers(
             .map(|ty| Offer { label: ty.to_string(), detail: "type".into(), inserted: ty.to_string() })
             .collect()
     } else {
-        let callable = functions::all().iter().filter(|function| allows_aggregates || !function.is_aggregate);
+        let callable = functions::all().iter().filter(|function| function.is_allowed_in(place));
         let calls = callable.map(|it| Offer {
             label: it.name.into(),
             detail: "function".into(),

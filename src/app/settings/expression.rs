@@ -12,8 +12,9 @@ use crate::app::widgets::{self, Named};
 use crate::error::Error;
 use crate::expr::lexer::{Token, tokens};
 use crate::expr::syntax::Line;
-use crate::expr::{Parameters, Scope, parser};
+use crate::expr::{Parameters, Place, Scope, parser};
 use crate::flow::Flow;
+use crate::plan::Around;
 use crate::value::{Fields, Type};
 
 pub struct Formula<'a> {
@@ -22,7 +23,9 @@ pub struct Formula<'a> {
     pub hint: &'a str,
     pub columns: Option<&'a Fields>,
     pub flow: &'a Flow,
-    pub allows_aggregates: bool,
+    pub place: Place,
+    /// Where the columns come from, once the flow has been checked.
+    pub around: Option<Around<'a>>,
     pub problem: Option<&'a Error>,
 }
 
@@ -39,6 +42,14 @@ impl Formula<'_> {
     /// For a line that is not drawn until the next frame.
     pub fn focus_soon(ui: &Ui, id: Id) {
         ui.data_mut(|data| data.insert_temp(Id::new("formula to focus"), id));
+    }
+
+    pub fn take_focus(ui: &Ui, field: &egui::Response) {
+        if ui.data(|data| data.get_temp(Id::new("formula to focus"))) == Some(field.id) {
+            ui.data_mut(|data| data.remove::<Id>(Id::new("formula to focus")));
+            field.request_focus();
+            field.scroll_to_me(None);
+        }
     }
 
     /// Gives whether it has the keyboard.
@@ -70,11 +81,7 @@ impl Formula<'_> {
             .lock_focus(had_offers)
             .show(ui);
         let response = output.response.response.clone().named(&self.name);
-        if ui.data(|data| data.get_temp(Id::new("formula to focus"))) == Some(self.id) {
-            ui.data_mut(|data| data.remove::<Id>(Id::new("formula to focus")));
-            response.request_focus();
-            response.scroll_to_me(None);
-        }
+        Self::take_focus(ui, &response);
         if response.has_focus() && ui.input(|input| input.key_pressed(Key::Enter)) {
             response.surrender_focus();
         }
@@ -84,7 +91,7 @@ impl Formula<'_> {
         let is_pointed_at =
             menu.rect.zip(ui.ctx().pointer_latest_pos()).is_some_and(|(rect, pointer)| rect.contains(pointer));
         if response.changed() {
-            let (replaced, offers) = completion::offers(before_cursor, self.columns, self.flow, self.allows_aggregates);
+            let (replaced, offers) = completion::offers(before_cursor, self.columns, self.flow, self.place);
             menu = Menu { offers, replaced, ..Menu::default() };
         } else if if response.has_focus() { menu.replaced.end != before_cursor.len() } else { !is_pointed_at } {
             menu = Menu::default();
@@ -146,7 +153,10 @@ impl Formula<'_> {
     fn matched_columns(&self, text: &str) -> Option<String> {
         const MOST_NAMED: usize = 12;
         let Line::Rule(rule) = parser::line(text).ok()? else { return None };
-        let matched = Scope::new(self.columns?, &Parameters::new()).matched_by(&rule).ok()?;
+        let parameters = Parameters::new();
+        let mut scope = Scope::new(self.columns?, &parameters);
+        scope.surroundings = self.around.as_ref()?;
+        let matched = scope.matched_by(&rule).ok()?;
         Some(match matched.len() {
             0 => "Matches no column".into(),
             1..=MOST_NAMED => format!("Matches {}", matched.join(", ")),

@@ -1,34 +1,21 @@
 //! The editors of settings that are lists of lines. Pickers write the lines, and each line can then be edited.
 
-use egui::{Align, Frame, Id, Layout, Popup, ScrollArea, Ui, vec2};
+use egui::{Align, Frame, Id, Layout, Ui, vec2};
 
 use super::Form;
 use super::expression::Formula;
 use crate::app::steps;
 use crate::app::theme::Theme;
 use crate::app::tree::{self, Branch};
-use crate::app::widgets::{self, icon};
-use crate::expr::parser;
+use crate::app::widgets::{self, Named, icon};
 use crate::expr::syntax::Line;
-use crate::nodes::Lines;
+use crate::expr::{Place, parser};
+use crate::nodes::{Editor, Lines};
+use crate::plan::Around;
 use crate::value::print::Printer;
-use crate::value::{Fields, Type, quote_name, quote_path};
+use crate::value::{Fields, Type};
 
 const PICKER_HEIGHT: f32 = 11.5 * tree::ROW_HEIGHT;
-
-/// The label, the function, and which columns it suits.
-type Measure = (&'static str, &'static str, fn(&Type) -> bool);
-
-const MEASURES: [Measure; 8] = [
-    ("Sum", "sum", Type::is_number),
-    ("Average", "avg", Type::is_number),
-    ("Smallest", "min", |ty| !ty.is_nested()),
-    ("Largest", "max", |ty| !ty.is_nested()),
-    ("Count of different values", "countDistinct", |_| true),
-    ("First", "first", |_| true),
-    ("Last", "last", |_| true),
-    ("Collect into an array", "collect", |_| true),
-];
 
 /// The name that a line gives, and the path that it reads if it is no more than that.
 pub fn name_and_path(line: &str) -> Option<(String, Option<Vec<String>>)> {
@@ -51,7 +38,8 @@ impl Form<'_> {
             (Lines::Mapping | Lines::Keys | Lines::Stringified | Lines::Parsed, Some(offered)) => {
                 self.tick_columns(ui, purpose, offered, &mut lines)
             }
-            (Lines::Declarations, _) | (_, Some(_)) => {}
+            (Lines::Pairs, _) => self.offer_pairs(ui, &mut lines),
+            (Lines::Declarations | Lines::Texts, _) | (_, Some(_)) => {}
             (_, None) => _ = widgets::hint(ui, "The input's columns will be listed here."),
         }
         if lines.is_empty() && purpose == Lines::Mapping && self.offered.is_some() {
@@ -71,6 +59,9 @@ impl Form<'_> {
                     widgets::icon_button(ui, icon::ARROW_UP, &format!("Move up {line}"))
                 });
                 raised = raised.or(raise.inner.clicked().then_some(place));
+                if matches!(purpose, Lines::Order(_)) {
+                    super::keys::direction(ui, &mut lines[place]);
+                }
                 ui.vertical(|ui| self.line(ui, purpose, place, &mut lines[place]));
             });
         }
@@ -84,14 +75,30 @@ impl Form<'_> {
 
     fn formula<'f>(&'f self, id: Id, name: String, hint: &'f str, text: &str) -> Formula<'f> {
         let problem = self.problems.iter().copied().find(|problem| problem.line.as_deref() == Some(text));
-        let allows_aggregates = self.setting.editor == crate::nodes::Editor::Lines(Lines::Aggregates);
-        Formula { id, name, hint, columns: self.offered, flow: self.scene.flow, allows_aggregates, problem }
+        let (place, columns) = match self.setting.editor {
+            Editor::Lines(Lines::Aggregates) => (Place::Group, self.offered),
+            Editor::Lines(Lines::Computed) => (Place::Derive, self.offered),
+            Editor::Lines(Lines::Offered(menu)) => (menu.place, self.offered),
+            Editor::Lines(Lines::Order(input)) => (Place::Row, self.input_at(input)),
+            _ => (Place::Row, self.offered),
+        };
+        let around =
+            self.scene.insight.checked().and_then(|it| Some(Around::new(&it.plan, it.relation(self.node.input(0)?)?)));
+        Formula { id, name, hint, columns, flow: self.scene.flow, place, around, problem }
     }
 
     fn line(&self, ui: &mut Ui, purpose: Lines, place: usize, line: &mut String) {
         let hint = match purpose {
             Lines::Declarations => "id as long",
             Lines::Aggregates => "total = sum(amount)",
+            Lines::Order(_) => "desc(amount)",
+            Lines::Pairs if self.pick_pair(ui, place, line) => return,
+            Lines::Pairs => "customer_id == id",
+            Lines::Offered(menu) => menu.hint,
+            Lines::Texts => {
+                let field = ui.add(widgets::text_field(line, "A value").id(self.id().with(place)));
+                return Formula::take_focus(ui, &field.named(format!("{} line {}", self.setting.label, place + 1)));
+            }
             _ => "name = expression",
         };
         let has_focus = self
@@ -115,7 +122,13 @@ impl Form<'_> {
 
     pub(super) fn condition(&mut self, ui: &mut Ui) {
         let mut text = self.stored_text();
-        self.formula(self.id(), self.setting.label.into(), "qty > 0", &text).show(ui, &mut text);
+        self.formula(
+            self.id(),
+            self.setting.label.into(),
+            if self.node.inputs.len() > 1 { "Any further condition" } else { "qty > 0" },
+            &text,
+        )
+        .show(ui, &mut text);
         if text != self.stored_text() {
             self.set(text);
         }
@@ -124,7 +137,7 @@ impl Form<'_> {
     fn tick_columns(&self, ui: &mut Ui, purpose: Lines, offered: &Fields, lines: &mut Vec<String>) {
         let given: Vec<_> = lines.iter().map(|line| name_and_path(line)).collect();
         let (verb, suits): (_, fn(&Branch) -> bool) = match purpose {
-            Lines::Keys => ("Group by", |_| true),
+            Lines::Keys => (self.setting.label, |_| true),
             Lines::Stringified => ("Stringify", |branch| branch.ty.is_nested()),
             Lines::Parsed => ("Parse", |branch| *branch.ty == Type::String && !branch.is_repeated),
             _ => ("Keep", |_| true),
@@ -147,78 +160,4 @@ impl Form<'_> {
             }
         });
     }
-
-    fn adders(&self, ui: &mut Ui, purpose: Lines, lines: &mut Vec<String>) {
-        if let (Lines::Aggregates, Some(offered)) = (purpose, self.offered) {
-            Popup::menu(&widgets::button(ui, icon::PLUS, "Aggregate")).show(|ui| self.measure_menu(ui, offered, lines));
-        }
-        if let (Lines::Declarations, Some(offered)) = (purpose, self.offered) {
-            Popup::menu(&widgets::button(ui, icon::PLUS, "Column")).show(|ui| {
-                lines.extend(column_menu(ui, offered, |branch| branch.path.len() == 1).map(|(path, ty)| {
-                    format!("{} as {}", quote_path(&path), if ty == Type::Null { Type::String } else { ty })
-                }));
-            });
-        }
-        let label = if purpose == Lines::Declarations { "Line" } else { "Expression" };
-        if widgets::button(ui, icon::PLUS, label).on_hover_text("Add a line to type").clicked() {
-            Formula::focus_soon(ui, self.id().with(lines.len()));
-            lines.push(String::new());
-        }
-    }
-
-    fn measure_menu(&self, ui: &mut Ui, offered: &Fields, lines: &mut Vec<String>) {
-        let keys = self.node.settings.get("group_by").and_then(|keys| keys.as_array()).into_iter().flatten();
-        let keys: Vec<String> = keys.filter_map(|key| Some(name_and_path(key.as_str()?)?.0)).collect();
-        let taken: Vec<String> =
-            lines.iter().filter_map(|line| Some(name_and_path(line)?.0)).chain(keys.clone()).collect();
-        let named = |wanted: &str, value: String| {
-            format!(
-                "{} = {value}",
-                quote_name(&crate::words::unused_name(wanted, |name| taken.iter().any(|other| other == name)))
-            )
-        };
-        if ui.button("Count of rows").clicked() {
-            lines.push(named("rows", "count()".into()));
-        }
-        for (label, function, suits) in MEASURES {
-            ui.menu_button(label, |ui| {
-                let picked = column_menu(ui, offered, |branch| suits(branch.ty) && !branch.is_repeated);
-                lines.extend(picked.map(|(path, _)| {
-                    named(
-                        &format!("{function}_{}", path[path.len() - 1].replace('.', "_")),
-                        format!("{function}({})", quote_path(&path)),
-                    )
-                }));
-            });
-        }
-        ui.separator();
-        if ui.button("First of every other column").on_hover_text("One row for each key").clicked() {
-            let tests: Vec<String> = keys.iter().map(|key| format!("name != {}", steps::text_literal(key))).collect();
-            lines.push(format!(
-                "each(match({}), $$ = first($$))",
-                if tests.is_empty() { "true()".into() } else { tests.join(" && ") }
-            ));
-        }
-    }
-}
-
-fn column_menu(ui: &mut Ui, columns: &Fields, suits: impl Fn(&Branch) -> bool) -> Option<(Vec<String>, Type)> {
-    let branches: Vec<Branch> = tree::branches(columns, &|_| true).into_iter().filter(suits).collect();
-    if branches.is_empty() {
-        widgets::muted(ui, "No column suits this");
-    }
-    let mut picked = None;
-    ScrollArea::vertical().max_height(320.0).show_rows(
-        ui,
-        ui.spacing().interact_size.y,
-        branches.len(),
-        |ui, visible| {
-            picked = branches[visible]
-                .iter()
-                .filter(|branch| ui.button(branch.dotted()).clicked())
-                .last()
-                .map(|it| (it.path.clone(), it.ty.clone()));
-        },
-    );
-    picked
 }

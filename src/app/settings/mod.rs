@@ -3,7 +3,9 @@
 mod arrays;
 mod completion;
 mod expression;
+mod keys;
 mod lines;
+mod menus;
 mod parsed;
 mod simple;
 
@@ -25,6 +27,7 @@ pub struct Panel {
     /// The selected node's name, and what is being typed in its place.
     naming: (String, String),
     pub wants_rename: bool,
+    pub wants_note: bool,
     /// What the node's expressions could last name. It stays while a line is being retyped and the node is broken.
     offered: Option<(String, Fields)>,
     lookups: Lookups,
@@ -71,7 +74,11 @@ impl Form<'_> {
     }
 
     fn input(&self) -> Option<&Fields> {
-        self.scene.insight.columns(self.node.inputs.first()?)
+        self.input_at(0)
+    }
+
+    fn input_at(&self, place: usize) -> Option<&Fields> {
+        self.scene.insight.columns(self.node.input(place)?)
     }
 
     fn show(mut self, ui: &mut Ui) {
@@ -84,6 +91,8 @@ impl Form<'_> {
             Editor::InputPath | Editor::OutputPath => self.path(ui),
             Editor::Text(hint) => self.text(ui, hint),
             Editor::Count => self.count(ui),
+            Editor::Integer(hint) => self.integer(ui, hint),
+            Editor::Value => self.value(ui),
             Editor::Flag(default) => self.flag(ui, default, &help),
             Editor::DetectedFlag => {
                 self.choose(ui, "Detect", [(true.into(), "Yes".into()), (false.into(), "No".into())])
@@ -222,7 +231,14 @@ impl Panel {
         }
         let is_in_use = advanced.iter().any(|setting| node.settings.contains_key(setting.key));
         let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| is_about(problem, setting)));
-        let more = CollapsingHeader::new("More settings").default_open(is_in_use).open(has_problem.then_some(true));
-        more.show_unindented(ui, |ui| advanced.into_iter().for_each(|setting| show(ui, setting)));
+        let more = CollapsingHeader::new("More settings")
+            .default_open(is_in_use)
+            .open((has_problem || self.wants_note).then_some(true));
+        let shown = more.show_unindented(ui, |ui| advanced.into_iter().for_each(|setting| show(ui, setting)));
+        if self.wants_note && shown.fully_open() {
+            self.wants_note = false;
+            ui.memory_mut(|memory| memory.request_focus(Id::new((&node.name, nodes::NOTE.key))));
+            ui.scroll_to_cursor(None);
+        }
     }
 }

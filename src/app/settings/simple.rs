@@ -79,6 +79,24 @@ impl Form<'_> {
         }
     }
 
+    /// What is not yet a number, such as a lone minus, is kept as text, and the check says so.
+    pub(super) fn integer(&mut self, ui: &mut Ui, hint: &str) {
+        let mut text = self.stored_text();
+        if ui.add(widgets::text_field(&mut text, hint).id(self.id())).named(self.setting.label).changed() {
+            self.set(text.parse::<i64>().map_or_else(|_| Value::from(text), Value::from));
+        }
+    }
+
+    pub(super) fn value(&mut self, ui: &mut Ui) {
+        let branches = self.offered.map(|columns| tree::branches(columns, &|_| true)).unwrap_or_default();
+        let plain = branches.iter().filter(|branch| !branch.is_repeated && !branch.ty.is_nested());
+        self.text_or_pick(
+            ui,
+            "Choose a column",
+            plain.take(500).map(|branch| (quote_path(&branch.path).into(), branch.dotted())).collect(),
+        );
+    }
+
     pub(super) fn flag(&mut self, ui: &mut Ui, default: bool, help: &str) {
         let mut is_on = self.setting.is_on(self.node);
         if widgets::checkbox(ui, &mut is_on, self.setting.label).on_hover_text(help).changed() {
@@ -132,7 +150,9 @@ impl Form<'_> {
 
     pub(super) fn sheet(&mut self, ui: &mut Ui) {
         let (insight, port) = (self.scene.insight, Port::main(&self.node.name));
-        if let Some(source) = insight.checked().and_then(|it| Some(&it.plan.scan_behind(it.relation(&port)?)?.source)) {
+        if let Some(source) =
+            insight.checked().and_then(|it| Some(&it.plan.scans_behind(it.relation(&port)?).next()?.source))
+        {
             let key = (source.bytes(), source.files[0].shown.clone());
             self.lookups.sheets.follow(ui.ctx(), key, || {
                 let source = source.clone();
@@ -151,7 +171,7 @@ impl Form<'_> {
     }
 }
 
-fn caret(ui: &Ui, rect: egui::Rect, _: &egui::style::WidgetVisuals, _: bool) {
+pub(super) fn caret(ui: &Ui, rect: egui::Rect, _: &egui::style::WidgetVisuals, _: bool) {
     let colour = crate::app::theme::Theme::of(ui).muted;
     ui.painter().text(
         rect.center(),

@@ -1,16 +1,29 @@
 //! Aggregates, each written in terms of a few reductions and the scalar functions.
 
-use arrow::array::{Array, AsArray};
+use std::sync::Arc;
 
-use super::Param::{self, Any, Boolean, Number, Real};
-use super::{Function, call, function};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal256Array, Float64Array};
+use arrow::datatypes::{Float64Type, i256};
+
+use super::Param::{self, Any, Boolean, Number, Real, Whole};
+use super::collection::{elements, gather, span};
+use super::columns::Row;
+use super::{Call, Function, call, function};
 use crate::error::Result;
-use crate::expr::{Expr, Kind, Reduction};
-use crate::value::{MAX_PRECISION, Type};
+use crate::expr::{Expr, Kind, Place, Reduction};
+use crate::value::{MAX_PRECISION, Type, cast};
+
+pub(super) fn aggregate(name: &'static str, params: &'static [Param], help: &'static str) -> Function {
+    function(name, params, help).only_in(Place::Group)
+}
+
+/// `sumIf` and its kin: the aggregate without the `If`, over the rows that meet a condition.
+pub(super) fn conditional(name: &'static str, params: &'static [Param]) -> Function {
+    aggregate(name, params, "The same, over the rows that meet a condition")
+        .typed(|this, args| only_if(this.name.trim_end_matches("If"), args))
+}
 
 pub fn functions() -> Vec<Function> {
-    let aggregate =
-        |name, params: &'static [Param], help| Function { is_aggregate: true, ..function(name, params, help) };
     vec![
         aggregate("count", &[Any], "The number of rows, or of rows in which the values are not null")
             .optional(1)
@@ -25,6 +38,18 @@ pub fn functions() -> Vec<Function> {
             .repeating()
             .example("countDistinct(n)", "2")
             .typed(|_, args| Ok(reduce(Reduction::CountDistinct, together(args)?, Type::Long))),
+        aggregate("countAllDistinct", &[Any], "As countDistinct, with null as one more value")
+            .repeating()
+            .example("countAllDistinct(n)", "3")
+            .typed(|_, args| call("countDistinct", vec![as_struct(args)])),
+        aggregate("approxDistinctCount", &[Any, Real], "As countDistinct, which is exact whatever error is allowed")
+            .optional(1)
+            .example("approxDistinctCount(n, 0.05)", "2")
+            .typed(|_, args| call("countDistinct", vec![args[0].clone()])),
+        aggregate("isDistinct", &[Any], "Whether every row has a value, or combination, of its own that is not null")
+            .repeating()
+            .example("isDistinct(n)", "false")
+            .typed(|_, args| call("equals", vec![call("countDistinct", args)?, call("count", vec![])?])),
         aggregate("countIf", &[Boolean, Any], "The number of rows that meet a condition")
             .optional(1)
             .example("countIf(n > 1)", "2")
@@ -42,26 +67,24 @@ pub fn functions() -> Vec<Function> {
                 };
                 Ok(reduce(Reduction::Sum, args, ty))
             }),
-        aggregate("sumIf", &[Boolean, Number], "The total over the rows that meet a condition")
-            .example("sumIf(n > 1, n)", "8")
-            .typed(|_, args| only_if("sum", args)),
+        conditional("sumIf", &[Boolean, Number]).example("sumIf(n > 1, n)", "8"),
+        aggregate("sumDistinct", &[Number], "The total of the different values")
+            .example("sumDistinct(n)", "5")
+            .typed(|this, args| this.on(vec![call("collectUnique", args.clone())?], call("sum", args)?.ty))
+            .kernel(total),
+        conditional("sumDistinctIf", &[Boolean, Number]).example("sumDistinctIf(n > 1, n)", "4"),
         aggregate("avg", &[Number], "The mean, as a double").example("avg(n)", "3.0").typed(average),
+        conditional("avgIf", &[Boolean, Number]).example("avgIf(n > 1, n)", "4.0"),
         aggregate("mean", &[Number], "Another name for avg").example("mean(n)", "3.0").typed(average),
-        aggregate("avgIf", &[Boolean, Number], "The mean over the rows that meet a condition")
-            .example("avgIf(n > 1, n)", "4.0")
-            .typed(|_, args| only_if("avg", args)),
+        conditional("meanIf", &[Boolean, Number]).example("meanIf(n < 4, n)", "1.0"),
         aggregate("min", &[Any], "The smallest value")
             .example("min(n)", "1")
             .typed(|this, args| extreme(this, Reduction::Min, args)),
+        conditional("minIf", &[Boolean, Any]).example("minIf(n > 1, n)", "4"),
         aggregate("max", &[Any], "The largest value")
             .example("max(n)", "4")
             .typed(|this, args| extreme(this, Reduction::Max, args)),
-        aggregate("minIf", &[Boolean, Any], "The smallest value in the rows that meet a condition")
-            .example("minIf(n > 1, n)", "4")
-            .typed(|_, args| only_if("min", args)),
-        aggregate("maxIf", &[Boolean, Any], "The largest value in the rows that meet a condition")
-            .example("maxIf(n < 4, n)", "1")
-            .typed(|_, args| only_if("max", args)),
+        conditional("maxIf", &[Boolean, Any]).example("maxIf(n < 4, n)", "1"),
         aggregate("first", &[Any, Boolean], "The value in the first row; with true, the first that is not null")
             .optional(1)
             .example("first(n)", "4")
@@ -79,27 +102,45 @@ pub fn functions() -> Vec<Function> {
         aggregate("collectUnique", &[Any], "As collect, with each value once")
             .example("collectUnique(n)", "[4,1]")
             .typed(|_, args| call("distinct", vec![call("collect", args)?])),
-        aggregate("variance", &[Real], "The variance of a sample")
-            .example("variance(n)", "3.0")
-            .typed(|_, args| Ok(reduce(Reduction::Variance { sample: true }, args, Type::Double))),
-        aggregate("variancePopulation", &[Real], "The variance of a whole population")
-            .example("variancePopulation(n)", "2.0")
-            .typed(|_, args| Ok(reduce(Reduction::Variance { sample: false }, args, Type::Double))),
-        aggregate("stddev", &[Real], "The standard deviation of a sample")
-            .example("round(stddev(n), 3)", "1.732")
-            .typed(|_, args| call("sqrt", vec![call("variance", args)?])),
-        aggregate("stddevPopulation", &[Real], "The standard deviation of a whole population")
-            .example("round(stddevPopulation(n), 3)", "1.414")
-            .typed(|_, args| call("sqrt", vec![call("variancePopulation", args)?])),
+        aggregate("topN", &[Any, Real, Whole], "So many of the values, from the rows in which the second is highest")
+            .example("topN(n * 10, -n, 2)", "[10,40]")
+            .typed(|this, mut args| {
+                let (count, ty) = (Expr::long(args.remove(2).constant_long()?), Type::array(args[0].ty.clone()));
+                this.on(vec![call("collect", together(args)?)?, count], ty)
+            })
+            .kernel(top),
     ]
 }
 
-fn reduce(reduction: Reduction, args: Vec<Expr>, ty: Type) -> Expr {
+fn top(call: &Call) -> Result<ArrayRef> {
+    let pairs = elements(call, 0).as_struct();
+    let scores = pairs.column(1).as_primitive::<Float64Type>().values();
+    gather(call, &[pairs.column(0)], |row| {
+        let mut places: Vec<usize> = span(&call.args[0], row.index).collect();
+        places.sort_by(|a, b| scores[*b].total_cmp(&scores[*a]));
+        places.into_iter().take(row.count(1)).map(|place| (0, place))
+    })
+}
+
+/// The sum of each array.
+fn total(call: &Call) -> Result<ArrayRef> {
+    let filled = |row: Row| Some(span(&call.args[0], row.index)).filter(|places| !places.is_empty());
+    if let Some(doubles) = elements(call, 0).as_primitive_opt::<Float64Type>() {
+        return call
+            .try_each::<Float64Array, f64>(|row| Ok(filled(row).map(|places| doubles.values()[places].iter().sum())));
+    }
+    let wide = cast::for_summing(elements(call, 0))?;
+    let sum = |places: std::ops::Range<usize>| wide.values()[places].iter().fold(i256::ZERO, |sum, value| sum + *value);
+    let sums: Decimal256Array = call.rows().map(|row| filled(row?).map(sum)).collect();
+    cast::widen(&(Arc::new(sums.with_data_type(wide.data_type().clone())) as ArrayRef), call.ty)
+}
+
+pub(super) fn reduce(reduction: Reduction, args: Vec<Expr>, ty: Type) -> Expr {
     Expr::new(Kind::Aggregate(reduction), args, ty)
 }
 
 /// Several values as one, which is null if any of them is.
-fn together(args: Vec<Expr>) -> Result<Vec<Expr>> {
+pub(super) fn together(args: Vec<Expr>) -> Result<Vec<Expr>> {
     if args.len() < 2 {
         return Ok(args);
     }
@@ -107,13 +148,20 @@ fn together(args: Vec<Expr>) -> Result<Vec<Expr>> {
     for arg in &args {
         branches.extend([call("isNull", vec![arg.clone()])?, Expr::null()]);
     }
-    branches.push(Expr::structure(args.into_iter().enumerate().map(|(place, arg)| (place.to_string(), arg)).collect()));
+    branches.push(as_struct(args));
     Ok(vec![call("case", branches)?])
+}
+
+fn as_struct(args: Vec<Expr>) -> Expr {
+    Expr::structure(args.into_iter().enumerate().map(|(place, arg)| (place.to_string(), arg)).collect())
 }
 
 /// Reductions skip nulls, so a row that fails the condition is given one.
 fn only_if(aggregate: &str, args: Vec<Expr>) -> Result<Expr> {
-    call(aggregate, vec![call("iif", args)?])
+    call(
+        aggregate,
+        args[1..].iter().map(|value| call("iif", vec![args[0].clone(), value.clone()])).collect::<Result<_>>()?,
+    )
 }
 
 fn average(_: &'static Function, args: Vec<Expr>) -> Result<Expr> {
@@ -130,7 +178,7 @@ fn extreme(this: &'static Function, reduction: Reduction, args: Vec<Expr>) -> Re
 }
 
 fn end(reduction: fn(bool) -> Reduction, mut args: Vec<Expr>) -> Result<Expr> {
-    let flag = args.split_off(1).pop().map(|flag| flag.constant()).transpose()?;
+    let skips_nulls = args.split_off(1).first().map_or(Ok(false), Expr::constant_flag)?;
     let ty = args[0].ty.clone();
-    Ok(reduce(reduction(flag.is_some_and(|flag| flag.is_valid(0) && flag.as_boolean().value(0))), args, ty))
+    Ok(reduce(reduction(skips_nulls), args, ty))
 }

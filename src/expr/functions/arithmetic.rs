@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Datum, Decimal128Array, Float64Array, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Decimal128Array, Float64Array, Int64Array};
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::{DataType, Decimal128Type};
 use arrow::error::ArrowError;
@@ -18,6 +18,7 @@ use crate::value::print::Printer;
 use crate::value::{MAX_PRECISION, Type};
 
 pub fn functions() -> Vec<Function> {
+    let real = |name, help| function(name, &[Real], help).returns(Type::Double);
     vec![
         function("add", &[Any, Any], "`a + b`. Sums numbers, joins texts or arrays, adds days to a date and milliseconds to a timestamp")
             .example("19 + 23", "42")
@@ -69,6 +70,27 @@ pub fn functions() -> Vec<Function> {
             .example("log10(1000)", "3.0")
             .returns(Type::Double)
             .kernel(|call| call.doubles(|row| positive(row.double(0)).log10())),
+        real("sin", "The sine of an angle in radians").example("sin(0)", "0.0").kernel(|call| call.doubles(|row| row.double(0).sin())),
+        real("cos", "The cosine").example("cos(0)", "1.0").kernel(|call| call.doubles(|row| row.double(0).cos())),
+        real("tan", "The tangent").example("round(tan(1), 3)", "1.557").kernel(|call| call.doubles(|row| row.double(0).tan())),
+        real("asin", "The angle that has this sine").example("round(asin(1), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).asin())),
+        real("acos", "The angle that has this cosine").example("round(acos(-1), 3)", "3.142").kernel(|call| call.doubles(|row| row.double(0).acos())),
+        real("atan", "The angle that has this tangent").example("round(atan(1), 3)", "0.785").kernel(|call| call.doubles(|row| row.double(0).atan())),
+        real("sinh", "The hyperbolic sine").example("round(sinh(1), 3)", "1.175").kernel(|call| call.doubles(|row| row.double(0).sinh())),
+        real("cosh", "The hyperbolic cosine").example("round(cosh(1), 3)", "1.543").kernel(|call| call.doubles(|row| row.double(0).cosh())),
+        real("tanh", "The hyperbolic tangent").example("round(tanh(1), 3)", "0.762").kernel(|call| call.doubles(|row| row.double(0).tanh())),
+        real("cbrt", "The cube root").example("cbrt(-27)", "-3.0").kernel(|call| call.doubles(|row| row.double(0).cbrt())),
+        real("degrees", "An angle in radians, as degrees").example("degrees(acos(0))", "90.0").kernel(|call| call.doubles(|row| row.double(0).to_degrees())),
+        real("radians", "An angle in degrees, as radians").example("round(radians(90), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).to_radians())),
+        function("atan2", &[Real, Real], "The angle of the point at y and x")
+            .example("degrees(atan2(1, 0))", "90.0")
+            .returns(Type::Double)
+            .kernel(|call| call.doubles(|row| row.double(0).atan2(row.double(1)))),
+        function("factorial", &[Whole], "The product of 1 to this number. Null below 0").example("factorial(4)", "24").returns(Type::Long).kernel(factorial),
+        function("isNan", &[Real], "Whether a double is not a number")
+            .example("isNan(toDouble('NaN'))", "true")
+            .returns(Type::Boolean)
+            .kernel(|call| call.each::<BooleanArray, _>(|row| row.double(0).is_nan())),
         function("bitwiseAnd", &[Whole, Whole], "`a & b`").example("12 & 10", "8").returns(Type::Long).operator(Operator::BitwiseAnd),
         function("bitwiseOr", &[Whole, Whole], "`a | b`").example("12 | 10", "14").returns(Type::Long).operator(Operator::BitwiseOr),
         function("bitwiseXor", &[Any, Any], "`a ^ b`: exclusive or, of whole numbers or booleans. Not a power")
@@ -79,6 +101,11 @@ pub fn functions() -> Vec<Function> {
             })
             .operator(Operator::BitwiseXor),
     ]
+}
+
+fn factorial(call: &Call) -> Result<ArrayRef> {
+    let product = |last: i64| (1..=last).try_fold(1, i64::checked_mul).ok_or_else(|| overflow("the factorial"));
+    call.try_each::<Int64Array, _>(|row| (row.long(0) >= 0).then(|| product(row.long(0))).transpose())
 }
 
 fn positive(value: f64) -> f64 {
@@ -183,7 +210,7 @@ fn round_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let ty = match (&args[0].ty, args.get(1)) {
         (Type::Decimal(..), None) => Type::Decimal(MAX_PRECISION, 0),
         (Type::Decimal(_, scale), Some(places)) if is_written_out(places) => {
-            Type::Decimal(MAX_PRECISION, super::conversion::constant_long(places)?.clamp(0, i64::from(*scale)) as u8)
+            Type::Decimal(MAX_PRECISION, places.constant_long()?.clamp(0, i64::from(*scale)) as u8)
         }
         (ty, _) => ty.clone(),
     };

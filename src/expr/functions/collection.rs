@@ -1,5 +1,6 @@
-//! Arrays and maps. Elements count from 1.
+//! Arrays. Elements count from 1.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use arrow::array::{
@@ -7,13 +8,14 @@ use arrow::array::{
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, interleave};
-use arrow::datatypes::Int64Type;
+use arrow::datatypes::{Int64Type, UInt32Type};
 
 use super::Param::{self, Alike, Any, Whole};
-use super::columns::{Row, overflow};
+use super::columns::Row;
 use super::{Call, Function, function, like_first};
 use crate::error::Result;
-use crate::expr::Expr;
+use crate::expr::{Expr, Place};
+use crate::value::index::Keys;
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
@@ -30,6 +32,7 @@ pub fn functions() -> Vec<Function> {
         function("at", &[Any, Any], "`xs[i]`: an array's element or a map's value; null where there is none")
             .example("['a', 'b'][2]", "\"b\"")
             .typed(at_typing)
+            .reading_shared_arrays()
             .kernel(at),
         function("size", &[Any], "The number of elements or entries")
             .example("size([4, null])", "2")
@@ -37,6 +40,7 @@ pub fn functions() -> Vec<Function> {
                 Type::Array(_) | Type::Map(_) | Type::Null => this.on(args, Type::Integer),
                 ref other => Err(this.misfit("array", other)),
             })
+            .reading_shared_arrays()
             .kernel(|call| call.each::<Int32Array, _>(|row| span(&call.args[0], row.index).len() as i32)),
         function("in", &[Param::Array, Any], "Whether an array holds a value")
             .example("in(['red', 'blue'], 'red')", "true")
@@ -80,32 +84,72 @@ pub fn functions() -> Vec<Function> {
         function("distinct", &[Param::Array], "Each element once, in the order first seen")
             .example("distinct([3, 1, 3])", "[3,1]")
             .typed(like_first)
-            .kernel(distinct),
+            .kernel(|call| set(call, |_| true)),
+        function("union", &[Param::Array, Param::Array], "The elements of either array, each once")
+            .example("union([2, 1], [1, 3])", "[2,1,3]")
+            .typed(|_, args| super::call("distinct", vec![super::call("concatArrays", args)?])),
+        function("intersect", &[Param::Array, Param::Array], "The elements of both arrays, each once")
+            .example("intersect([2, 1, 2], [2, 3])", "[2]")
+            .typed(alike)
+            .kernel(|call| set(call, |is_in_second| is_in_second)),
+        function("except", &[Param::Array, Param::Array], "The elements that only the first array has, each once")
+            .example("except([2, 1, 1], [2, 3])", "[1]")
+            .typed(alike)
+            .kernel(|call| set(call, |is_in_second| !is_in_second)),
+        function(
+            "flatten",
+            &[Param::Array, Any],
+            "The elements of an array of arrays as one; with true, through every level",
+        )
+        .optional(1)
+        .repeating()
+        .example("flatten([[1], [2, 3]])", "[1,2,3]")
+        .typed(flatten_typing)
+        .kernel(|call| {
+            let inner = call.args[0].as_list::<i32>().values();
+            gather(call, &[inner.as_list::<i32>().values()], |row| {
+                span(&call.args[0], row.index)
+                    .filter(|list| inner.is_valid(*list))
+                    .flat_map(|list| span(inner, list))
+                    .map(|place| (0, place))
+            })
+        }),
+        function("unfold", &[Param::Array], "In a derive: a row for each element. A row without any stays, with null")
+            .only_in(Place::Derive)
+            .example("unfold([n, n + 1])", "5")
+            .typed(|this, args| {
+                let element = element_type(&args[0]).clone();
+                this.on(args, element)
+            }),
     ]
 }
 
-fn element_type(array: &Expr) -> &Type {
+pub(super) fn element_type(array: &Expr) -> &Type {
     if let Type::Array(element) = &array.ty { element } else { &Type::Null }
 }
 
-fn elements<'a>(call: &Call<'a>, place: usize) -> &'a dyn Array {
-    call.args[place].as_list::<i32>().values()
+pub(super) fn elements<'a>(call: &Call<'a>, place: usize) -> &'a ArrayRef {
+    let lists = &call.args[place];
+    lists.as_any_dictionary_opt().map_or(lists, |shared| shared.values()).as_list::<i32>().values()
 }
 
-fn span(array: &ArrayRef, row: usize) -> Range<usize> {
+pub(super) fn span(array: &ArrayRef, row: usize) -> Range<usize> {
+    if let Some(shared) = array.as_dictionary_opt::<UInt32Type>() {
+        return span(shared.values(), shared.keys().value(row) as usize);
+    }
     let offsets = array.as_map_opt().map_or_else(|| array.as_list::<i32>().value_offsets(), MapArray::value_offsets);
     offsets[row] as usize..offsets[row + 1] as usize
 }
 
 /// Builds each row's array from the (source, place) pairs that `pick` gives.
-fn gather<'a, I>(call: &Call<'a>, sources: &[&dyn Array], pick: impl Fn(Row<'a>) -> I) -> Result<ArrayRef>
+pub(super) fn gather<'a, I>(call: &Call<'a>, sources: &[&dyn Array], pick: impl Fn(Row<'a>) -> I) -> Result<ArrayRef>
 where
     I: IntoIterator<Item = (usize, usize)>,
 {
     let (mut places, mut offsets, mut valid) = (Vec::new(), vec![0], Vec::new());
     for row in call.rows() {
         places.extend(row.into_iter().flat_map(&pick));
-        offsets.push(i32::try_from(places.len()).map_err(|_| overflow("an array"))?);
+        offsets.push(arrays::offset(places.len())?);
         valid.push(row.is_some());
     }
     arrays::lists(OffsetBuffer::new(offsets.into()), interleave(sources, &places)?, Some(NullBuffer::from(valid)))
@@ -122,7 +166,11 @@ fn array(call: &Call) -> Result<ArrayRef> {
 fn at_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     let (index, ty) = match &args[0].ty {
         Type::Array(element) => (Whole, (**element).clone()),
-        Type::Map(value) => (Param::Text, (**value).clone()),
+        Type::Map(value) => {
+            let ty = (**value).clone();
+            args[1] = args[1].clone().widened(&Type::String);
+            (Param::Text, ty)
+        }
         Type::Null => return Ok(args.remove(0)),
         other => return Err(this.misfit("array", other)),
     };
@@ -135,33 +183,42 @@ fn at_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
 fn at(call: &Call) -> Result<ArrayRef> {
     if let Some(maps) = call.args[0].as_map_opt() {
         let keys = call.args[1].as_string_view();
-        return entries_at(maps, |row| keys.is_valid(row).then(|| keys.value(row)));
+        return super::entries_at(maps, |row| keys.is_valid(row).then(|| keys.value(row)));
     }
     let indexes = call.args[1].as_primitive::<Int64Type>();
     let place =
         |row: Row| span(&call.args[0], row.index).nth(usize::try_from(indexes.value(row.index)).ok()?.checked_sub(1)?);
     let places: UInt32Array = call.rows().map(|row| place(row?).map(|place| place as u32)).collect();
-    arrays::take(call.args[0].as_list::<i32>().values(), &places)
+    arrays::take(elements(call, 0), &places)
 }
 
-/// Each map's value at its row's key.
-pub fn entries_at<'a>(maps: &MapArray, key: impl Fn(usize) -> Option<&'a str>) -> Result<ArrayRef> {
-    let (keys, offsets) = (maps.keys().as_string_view(), maps.value_offsets());
-    let place = |row: usize| {
-        let wanted = key(row).filter(|_| maps.is_valid(row))?;
-        (offsets[row] as u32..offsets[row + 1] as u32).find(|entry| keys.value(*entry as usize) == wanted)
-    };
-    arrays::take(maps.values(), &(0..maps.len()).map(place).collect())
+fn alike(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    let ty = this.common_type(args.iter())?;
+    this.on(args.into_iter().map(|arg| arg.widened(&ty)).collect(), ty)
 }
 
-fn distinct(call: &Call) -> Result<ArrayRef> {
-    let values = elements(call, 0);
-    let order = make_comparator(values, values, SortOptions::default())?;
-    gather(call, &[values], |row| {
-        let mut places: Vec<usize> = span(&call.args[0], row.index).collect();
-        places.sort_by(|a, b| order(*a, *b));
-        places.dedup_by(|later, earlier| order(*later, *earlier).is_eq());
-        places.sort_unstable();
-        places.into_iter().map(|place| (0, place))
+/// Each different element of the first array that `keeps`, which is told whether a second array has it.
+fn set(call: &Call, keeps: fn(bool) -> bool) -> Result<ArrayRef> {
+    let keys: Vec<Keys> =
+        (0..call.args.len()).map(|side| Keys::of(std::slice::from_ref(elements(call, side)))).collect::<Result<_>>()?;
+    gather(call, &[elements(call, 0)], |row| {
+        let second: HashSet<&[u8]> =
+            keys.get(1).iter().flat_map(|keys| span(&call.args[1], row.index).map(|place| keys.bytes(place))).collect();
+        let (mut seen, first) = (HashSet::new(), &keys[0]);
+        let is_kept =
+            move |place: &usize| keeps(second.contains(first.bytes(*place))) && seen.insert(first.bytes(*place));
+        span(&call.args[0], row.index).filter(is_kept).map(|place| (0, place))
     })
+}
+
+fn flatten_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+    let is_deep = args.pop_if(|last| last.ty == Type::Boolean).map_or(Ok(false), |flag| flag.constant_flag())?;
+    let mut array = if args.len() == 1 { args.remove(0) } else { super::call("array", args)? };
+    while let inner @ Type::Array(_) = element_type(&array).clone() {
+        array = this.on(vec![array], inner)?;
+        if !is_deep {
+            break;
+        }
+    }
+    Ok(array)
 }

@@ -8,6 +8,7 @@ use arrow::datatypes::{Float64Type, Int64Type, TimestampMicrosecondType};
 use chrono::NaiveDateTime;
 
 use crate::error::{Error, Result};
+use crate::expr::Expr;
 use crate::tally::Tally;
 use crate::value::{Type, time};
 
@@ -75,6 +76,15 @@ impl<'a> Row<'a> {
         self.args[place].as_primitive::<Int64Type>().value(self.index)
     }
 
+    /// An argument that may be left out.
+    pub fn text_or(self, place: usize, default: &'a str) -> &'a str {
+        if self.has(place) { self.text(place) } else { default }
+    }
+
+    pub fn bytes(self, place: usize) -> &'a [u8] {
+        self.args[place].as_binary::<i32>().value(self.index)
+    }
+
     /// A negative count is none.
     pub fn count(self, place: usize) -> usize {
         self.long(place).max(0) as usize
@@ -98,14 +108,19 @@ pub fn overflow(what: &str) -> Error {
 }
 
 /// Compiles a pattern only when it differs from the last row's, which it seldom does.
-pub fn cached<'a, 'c, T>(
-    last: &'c mut Option<(&'a str, T)>,
-    pattern: &'a str,
-    compile: impl FnOnce(&str) -> Result<T>,
-) -> Result<&'c T> {
-    let entry = match last.take().filter(|(text, _)| *text == pattern) {
+pub fn cached<K: PartialEq + Copy, T>(
+    last: &mut Option<(K, T)>,
+    pattern: K,
+    compile: impl FnOnce(K) -> Result<T>,
+) -> Result<&T> {
+    let entry = match last.take().filter(|(known, _)| *known == pattern) {
         Some(entry) => entry,
         None => (pattern, compile(pattern)?),
     };
     Ok(&last.insert(entry).1)
+}
+
+/// Checks an argument that is written out with the flow, and not only when a row reaches it.
+pub fn check_written<T>(args: &[Expr], place: usize, compile: impl FnOnce(&str) -> Result<T>) -> Result<()> {
+    args.get(place).and_then(Expr::written_text).map(compile).transpose().map(drop)
 }

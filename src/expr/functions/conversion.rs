@@ -1,13 +1,18 @@
 //! Conversions. Text that cannot be read gives null, as in ADF, and the run report counts it.
 
-use arrow::array::*;
-use arrow::datatypes::{DataType, Int64Type};
-use chrono::NaiveDateTime;
+use std::sync::Arc;
 
-use super::Param::{Any, Text, Whole};
+use arrow::array::*;
+use arrow::datatypes::DataType;
+use chrono::{NaiveDate, NaiveDateTime};
+
+use super::Param::{self, Any, Text, Whole};
 use super::arithmetic::as_decimal;
-use super::columns::{Row, cached, overflow};
+use super::columns::{Row, cached, check_written, overflow};
 use super::date_pattern::DatePattern;
+use super::locale::Locale;
+use super::number_pattern::NumberPattern;
+use super::zone::Zone;
 use super::{Call, Function, function};
 use crate::error::{Result, fail};
 use crate::expr::Expr;
@@ -15,135 +20,249 @@ use crate::value::number::{Number, Rounding};
 use crate::value::print::{NullFields, Printer};
 use crate::value::{MAX_PRECISION, Type, cast, cells, time};
 
+/// A value, its pattern and its locale.
+const FORMATTED: &[Param] = &[Any, Text, Text];
+
 pub fn functions() -> Vec<Function> {
-    let whole = |name, help| function(name, &[Any], help).kernel(|call| counted(call, to_whole(call)));
-    let floating = |name, help| function(name, &[Any], help).kernel(|call| counted(call, to_floating(call)));
-    let datetime =
-        |name, help| function(name, &[Any, Text], help).optional(1).kernel(|call| counted(call, to_datetime(call)));
+    let to = |name, help| {
+        function(name, FORMATTED, help)
+            .optional(2)
+            .typed(|this, args| converting(this, args, named_type(this)))
+            .kernel(counted)
+    };
+    let is = |name| {
+        let help = "Whether the conversion of that name would give a value. False for null";
+        function(name, FORMATTED, help).optional(2).typed(test_typing).kernel(test)
+    };
     vec![
-        function("toString", &[Any, Text], "Any value as text; a date or timestamp in the pattern given")
-            .optional(1)
-            .example("toString(toDate('2024-03-01'), 'd MMM yyyy')", "\"1 Mar 2024\"")
-            .typed(to_string)
-            .kernel(|call| {
-                let mut last = None;
-                call.try_each::<StringViewArray, _>(|row| {
-                    Ok(cached(&mut last, row.text(1), DatePattern::new)?.write(row.moment(0)?))
-                })
-            }),
+        function("toString", FORMATTED, "Any value as text; a number, date or timestamp in the pattern and locale given")
+            .optional(2)
+            .example("toString(1234.5, '#,##0.00', 'de')", "\"1.234,50\"")
+            .typed(to_string_typing)
+            .kernel(to_string),
         function("toJson", &[Any], "As compact JSON, with null fields left out. Stringify does this")
             .example("toJson(@(a = [1], b = null))", r#""{\"a\":[1]}""#)
             .returns(Type::String)
-            .kernel(|call| {
-                Ok(Printer::map(&call.args[0], |printer, row, out| printer.json(row, NullFields::Omit, out)))
-            }),
-        function(
-            "toDelimited",
-            &[Any, Text],
-            "A struct's fields or an array's elements as one line, parted by the text given",
-        )
-        .example("toDelimited(@(a = 1, b = 'x'), ';')", "\"1;x\"")
-        .typed(|this, args| match args[1].written_text() {
-            Some(delimiter) if !delimiter.is_empty() => this.on(args, Type::String),
-            _ => fail!("the delimiter must be written out, like ';'"),
-        })
-        .kernel(|call| {
-            Ok(cells::as_lines(&call.args[0], call.args[1].as_string_view().iter().flatten().next().unwrap_or(",")))
-        }),
-        whole("toLong", "As a long, dropping any fraction. A timestamp gives milliseconds since 1970")
-            .example("toLong('0042')", "42")
-            .typed(|this, args| from_scalar(this, args, Type::Long)),
-        whole("toInteger", "As an integer, dropping any fraction")
-            .example("toInteger(-2.9)", "-2")
-            .typed(|this, args| from_scalar(this, args, Type::Integer)),
-        whole("toShort", "As a short, dropping any fraction")
-            .example("toShort('n/a')", "null")
-            .typed(|this, args| from_scalar(this, args, Type::Short)),
-        floating("toDouble", "As a double")
-            .example("toDouble('1e3')", "1000.0")
-            .typed(|this, args| from_scalar(this, args, Type::Double)),
-        floating("toFloat", "As a float")
-            .example("toFloat('0.1')", "0.1")
-            .typed(|this, args| from_scalar(this, args, Type::Float)),
-        function(
-            "toDecimal",
-            &[Any, Whole, Whole],
-            "As a decimal with so many digits, and so many after the point: 10 and 2 by default",
-        )
-        .optional(2)
-        .example("toDecimal('19.9', 6, 2)", "19.90")
-        .typed(decimal_typing)
-        .kernel(|call| counted(call, to_decimal(call))),
+            .kernel(|call| Ok(Printer::map(&call.args[0], |printer, row, out| printer.json(row, NullFields::Omit, out)))),
+        function("toDelimited", &[Any, Text], "A struct's fields or an array's elements as one line, parted by the text given")
+            .example("toDelimited(@(a = 1, b = 'x'), ';')", "\"1;x\"")
+            .typed(|this, args| match args[1].written_text() {
+                Some(delimiter) if !delimiter.is_empty() => this.on(args, Type::String),
+                _ => fail!("the delimiter must be written out, like ';'"),
+            })
+            .kernel(|call| Ok(cells::as_lines(&call.args[0], call.args[1].as_string_view().iter().flatten().next().unwrap_or(",")))),
+        to("toLong", "As a long, dropping any fraction. Like the other numbers it takes a pattern and a locale. A timestamp gives milliseconds since 1970")
+            .example("toLong('$1,200', '$#,###')", "1200"),
+        to("toInteger", "As an integer, dropping any fraction").example("toInteger(-2.9)", "-2"),
+        to("toShort", "As a short, dropping any fraction").example("toShort('n/a')", "null"),
+        to("toByte", "As a byte, dropping any fraction. 128 to 255 are the negative bytes with those bits").example("toByte(0xFE)", "-2"),
+        to("toDouble", "As a double").example("toDouble('12,5 %', '#.# %', 'fr')", "0.125"),
+        to("toFloat", "As a float").example("toFloat('0.1')", "0.1"),
+        function("toDecimal", &[Any, Whole, Whole, Text, Text], "As a decimal with so many digits, and so many after the point: 10 and 2 by default")
+            .optional(4)
+            .example("toDecimal('19.9', 6, 2)", "19.90")
+            .typed(decimal_typing)
+            .kernel(counted),
         function("toBoolean", &[Any], "True for t, true, y, yes and 1; false for f, false, n, no and 0")
             .example("toBoolean('Yes')", "true")
-            .typed(|this, args| from_scalar(this, args, Type::Boolean))
-            .kernel(|call| counted(call, read_each::<BooleanArray, _>(call, |text, _| Ok(boolean(text))))),
-        datetime("toDate", "As a date, from ISO text or text in the pattern given")
-            .example("toDate('01.03.2024', 'dd.MM.yyyy')", "\"2024-03-01\"")
-            .typed(|this, args| datetime_typing(this, args, Type::Date)),
-        datetime(
-            "toTimestamp",
-            "As a timestamp in UTC, from ISO text, text in the pattern given, or milliseconds since 1970",
-        )
-        .example("toTimestamp('2024-03-01T09:00:00+01:00')", "\"2024-03-01T08:00:00Z\"")
-        .typed(|this, args| datetime_typing(this, args, Type::Timestamp)),
+            .typed(|this, args| converting(this, args, Type::Boolean))
+            .kernel(counted),
+        to("toDate", "As a date, from ISO text or text in the pattern and locale given").example("toDate('1. März 2024', 'd. MMMM yyyy', 'de')", "\"2024-03-01\""),
+        to("toTimestamp", "As a timestamp, from ISO text, text in the pattern and time zone given, or milliseconds since 1970")
+            .example("toTimestamp('1/3/24 9:00 AM', 'd/M/yy h:mm a', 'Europe/Oslo')", "\"2024-03-01T08:00:00Z\""),
+        is("isLong").example("isLong('99999999999999999999')", "false"),
+        is("isInteger").example("isInteger('0042')", "true"),
+        is("isShort").example("isShort('40000')", "false"),
+        is("isByte").example("isByte('7')", "true"),
+        is("isDouble").example("isDouble('1,5', '#.#', 'de')", "true"),
+        is("isFloat").example("isFloat('')", "false"),
+        is("isDecimal").example("isDecimal('19.90')", "true"),
+        is("isBoolean").example("isBoolean('maybe')", "false"),
+        is("isDate").example("isDate('30.02.2024', 'dd.MM.yyyy')", "false"),
+        is("isTimestamp").example("isTimestamp('2024-03-01 17:45')", "true"),
     ]
 }
 
-pub(super) fn constant_long(expr: &Expr) -> Result<i64> {
-    match expr.constant()?.as_primitive::<Int64Type>().iter().next().flatten() {
-        Some(value) => Ok(value),
-        None => fail!("a number of digits cannot be null"),
+/// The type that `toLong` and `isLong` are about.
+fn named_type(function: &Function) -> Type {
+    Type::SIMPLE
+        .into_iter()
+        .find(|ty| ty.name().eq_ignore_ascii_case(&function.name[2..]))
+        .unwrap_or(Type::Decimal(MAX_PRECISION, 2))
+}
+
+/// Checks what is written out of the pattern, and of the locale or time zone after it.
+pub(super) fn check_format(args: &[Expr], ty: &Type, takes_zone: bool) -> Result<()> {
+    if takes_zone { check_written(args, 2, Zone::named) } else { check_written(args, 2, Locale::named) }?;
+    match ty.is_datetime() {
+        true => check_written(args, 1, |pattern| DatePattern::new(pattern, Locale::named("")?)),
+        false => check_written(args, 1, |pattern| NumberPattern::new(pattern, Locale::named("")?)),
     }
 }
 
-fn to_string(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
-    let value = args.remove(0);
-    match args.pop() {
-        None => Ok(value.widened(&Type::String)),
-        Some(pattern) if value.ty.is_datetime() || value.ty == Type::Null => {
-            pattern.written_text().map(DatePattern::new).transpose()?;
-            this.on(vec![value.widened(&Type::Timestamp), pattern], Type::String)
-        }
-        Some(_) => fail!("toString takes a pattern only for a date or a timestamp, not for {}", value.ty.brief()),
+fn to_string_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+    match &args[0].ty {
+        ty if args.len() == 1 || *ty == Type::Null => return Ok(args.remove(0).widened(&Type::String)),
+        ty if ty.is_datetime() || ty.is_number() => check_format(&args, ty, false)?,
+        other => fail!("toString takes a pattern only for a number, a date or a timestamp, not for {}", other.brief()),
     }
+    if args[0].ty == Type::Date {
+        args[0] = args[0].clone().widened(&Type::Timestamp);
+    }
+    this.on(args, Type::String)
 }
 
-fn from_scalar(this: &'static Function, mut args: Vec<Expr>, ty: Type) -> Result<Expr> {
+fn to_string(call: &Call) -> Result<ArrayRef> {
+    let (mut dates, mut numbers, printer) = (None, None, Printer::new(&call.args[0]));
+    call.try_each::<StringViewArray, _>(|row| match call.args[0].data_type() {
+        DataType::Timestamp(..) => Ok(Some(cached(&mut dates, format(row), date_pattern)?.write(row.moment(0)?))),
+        _ => printer
+            .to_text(row.index)
+            .map(|plain| cached(&mut numbers, format(row), number_pattern)?.write(&plain))
+            .transpose(),
+    })
+}
+
+fn format(row: Row<'_>) -> (&str, &str) {
+    (row.text(1), row.text_or(2, ""))
+}
+
+fn date_pattern((pattern, locale): (&str, &str)) -> Result<DatePattern> {
+    DatePattern::new(pattern, Locale::named(locale)?)
+}
+
+fn number_pattern((pattern, locale): (&str, &str)) -> Result<NumberPattern> {
+    NumberPattern::new(pattern, Locale::named(locale)?)
+}
+
+/// The arguments that bear on reading the first as `ty`.
+pub(super) fn arguments_for(this: &Function, mut args: Vec<Expr>, ty: &Type) -> Result<Vec<Expr>> {
     let from = &args[0].ty;
-    if from.is_nested() || *from == Type::Binary || from.is_datetime() && ty != Type::Long && !ty.is_datetime() {
+    if from.is_nested() || *from == Type::Binary || from.is_datetime() && *ty != Type::Long && !ty.is_datetime() {
         return Err(this.misfit("text or number", from));
     }
-    if args.len() == 1 && (*from == ty || *from == Type::Null) {
+    check_format(&args, ty, *ty == Type::Timestamp)?;
+    // Whether a column arrives typed or as text depends on its other values. A number such as 20240301 can be a date.
+    if *from != Type::String && !(from.is_number() && ty.is_datetime()) {
+        args.truncate(1);
+    }
+    Ok(args)
+}
+
+fn converting(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Expr> {
+    let mut args = arguments_for(this, args, &ty)?;
+    if args[0].ty == ty || args[0].ty == Type::Null {
         return Ok(args.remove(0).widened(&ty));
     }
     this.on(args, ty)
 }
 
 fn decimal_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
-    let size = |place: usize, default| args.get(place).map_or(Ok(default), constant_long);
+    let size = |place: usize, default| args.get(place).map_or(Ok(default), Expr::constant_long);
     let (precision, scale) = (size(1, 10)?, size(2, 2)?);
     if !(1..=i64::from(MAX_PRECISION)).contains(&precision) || !(0..=precision).contains(&scale) {
         fail!("a decimal has from 1 to {MAX_PRECISION} digits, and no more than that after the point");
     }
-    args.truncate(1);
-    from_scalar(this, args, Type::Decimal(precision as u8, scale as u8))
+    args.drain(1..args.len().min(3));
+    converting(this, args, Type::Decimal(precision as u8, scale as u8))
 }
 
-fn datetime_typing(this: &'static Function, mut args: Vec<Expr>, ty: Type) -> Result<Expr> {
-    args.get(1).and_then(Expr::written_text).map(DatePattern::new).transpose()?;
-    // Whether a column of ISO dates arrives as dates or as text depends on its other values.
-    if args[0].ty.is_datetime() {
-        args.truncate(1);
+/// The kernel learns which type is meant from the function's name, as the last argument.
+fn test_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    let ty = named_type(this);
+    let mut args = arguments_for(this, args, &ty)?;
+    args.push(Expr::text(this.name));
+    this.on(args, Type::Boolean)
+}
+
+fn test(call: &Call) -> Result<ArrayRef> {
+    let (name, args) = call.args.split_last().expect("the function's name is its last argument");
+    let ty = &named_type(super::find(name.as_string_view().iter().flatten().next().unwrap_or("isLong"))?);
+    Ok(Arc::new(arrow::compute::is_not_null(&convert(&Call { args, ty, ..*call }, Loss::Test)?)?))
+}
+
+fn counted(call: &Call) -> Result<ArrayRef> {
+    convert(call, Loss::Allowed).inspect(|converted| count_nulls(call, converted))
+}
+
+pub(super) fn count_nulls(call: &Call, converted: &ArrayRef) {
+    let lost = converted.logical_null_count() - call.args[0].logical_null_count();
+    call.tally.update(|findings| findings.conversions_to_null += lost as u64);
+}
+
+/// What becomes of a value that the type cannot hold whole.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Loss {
+    /// Decimals and times of day are dropped, and an overflow is an error.
+    Allowed,
+    /// As `Allowed`, but an overflow gives null.
+    Test,
+    /// Any loss gives null.
+    Refused,
+}
+
+/// The first argument as the call's type, which is not nested. A pattern and a locale or zone may follow it.
+pub(super) fn convert(call: &Call, loss: Loss) -> Result<ArrayRef> {
+    match (call.args[0].data_type(), call.ty) {
+        (_, Type::Date) => read_moments::<Date32Array, _>(call, loss, |moment| moment.date().to_epoch_days()),
+        (_, Type::Timestamp) => read_moments::<TimestampMicrosecondArray, _>(call, loss, time::micros),
+        (_, Type::Boolean) => read_each::<BooleanArray, _>(call, |text, _| Ok(boolean(text))),
+        (DataType::Boolean, ty) => cast::widen(&cast::widen(&call.args[0], &Type::Long)?, ty),
+        (DataType::Date32 | DataType::Timestamp(..), _) => {
+            let moments = [cast::widen(&call.args[0], &Type::Timestamp)?];
+            Call { args: &moments, ..*call }.each::<Int64Array, _>(|row| row.micros(0).div_euclid(1000))
+        }
+        (_, Type::Double) => read_numbers::<Float64Array, _>(call, |text| floating(text, loss, |it: f64| it)),
+        (_, Type::Float) => read_numbers::<Float32Array, _>(call, |text| floating(text, loss, |it: f32| it.into())),
+        (_, &Type::Decimal(precision, scale)) => {
+            let fits = |scaled: i128| Some(scaled).filter(|it| it.unsigned_abs() < 10_u128.pow(precision.into()));
+            as_decimal(
+                &read_numbers::<Decimal128Array, _>(call, |text| exact(text, scale, Rounding::HalfUp, loss, fits))?,
+                call.ty,
+            )
+        }
+        (_, ty) => {
+            let is_bits = |whole: i64| *ty == Type::Byte && loss != Loss::Refused && (128..256).contains(&whole);
+            let fits = |whole: i128| {
+                i64::try_from(whole)
+                    .ok()
+                    .map(|it| if is_bits(it) { it - 256 } else { it })
+                    .filter(|it| ty.holds_whole(*it))
+            };
+            cast::widen(&read_numbers::<Int64Array, _>(call, |text| exact(text, 0, Rounding::Down, loss, fits))?, ty)
+        }
     }
-    from_scalar(this, args, ty)
 }
 
-fn counted(call: &Call, converted: Result<ArrayRef>) -> Result<ArrayRef> {
-    converted.inspect(|converted| {
-        let lost = converted.logical_null_count() - call.args[0].logical_null_count();
-        call.tally.update(|findings| findings.conversions_to_null += lost as u64);
-    })
+fn exact<T>(
+    text: &str,
+    scale: u8,
+    rounding: Rounding,
+    loss: Loss,
+    fits: impl Fn(i128) -> Option<T>,
+) -> Result<Option<T>> {
+    // A comma could mark decimals or thousands, so text with one is not a number.
+    let Some(number) = Number::parse(text).filter(|_| !text.contains(',')) else { return Ok(None) };
+    match number.rounded(scale.into(), if loss == Loss::Refused { Rounding::Exact } else { rounding }).and_then(fits) {
+        None if loss == Loss::Allowed => Err(overflow(text)),
+        value => Ok(value),
+    }
+}
+
+fn floating<T: std::str::FromStr + Copy + ryu::Float>(
+    text: &str,
+    loss: Loss,
+    as_double: fn(T) -> f64,
+) -> Result<Option<T>> {
+    let Ok(value) = text.parse::<T>() else { return Ok(None) };
+    let Some(written) = Number::parse(text) else { return Ok(Some(value)) };
+    match (loss, as_double(value).is_finite()) {
+        (Loss::Allowed, false) => Err(overflow(text)),
+        (Loss::Refused, true) => Ok(Number::parse(ryu::Buffer::new().format(value))
+            .is_some_and(|back| back.has_digits_of(&written))
+            .then_some(value)),
+        (_, is_finite) => Ok(is_finite.then_some(value)),
+    }
 }
 
 /// Goes through each value's printed form, which has all its digits whatever its type.
@@ -160,38 +279,15 @@ where
     })
 }
 
-/// A comma could mark decimals or thousands, so text with one is not a number.
-fn number(text: &str) -> Option<Number> {
-    Number::parse(text).filter(|_| !text.contains(','))
-}
-
-fn to_whole(call: &Call) -> Result<ArrayRef> {
-    let longs = match call.args[0].data_type() {
-        DataType::Boolean => call.args[0].clone(),
-        DataType::Date32 | DataType::Timestamp(..) => {
-            let moments = [cast::widen(&call.args[0], &Type::Timestamp)?];
-            Call { args: &moments, ..*call }.each::<Int64Array, _>(|row| row.micros(0).div_euclid(1000))?
-        }
-        _ => read_each::<Int64Array, _>(call, |text, _| {
-            let whole = |number: Number| i64::try_from(number.rounded(0, Rounding::Down)?).ok();
-            number(text).map(|number| whole(number).ok_or_else(|| overflow(text))).transpose()
-        })?,
-    };
-    cast::widen(&longs, call.ty)
-}
-
-fn to_floating(call: &Call) -> Result<ArrayRef> {
-    match (call.args[0].data_type(), call.ty) {
-        (DataType::Boolean | DataType::Int64, ty) => cast::widen(&call.args[0], ty),
-        (_, Type::Float) => read_each::<Float32Array, _>(call, |text, _| Ok(text.parse::<f32>().ok())),
-        _ => read_each::<Float64Array, _>(call, |text, _| Ok(text.parse::<f64>().ok())),
-    }
-}
-
-fn to_decimal(call: &Call) -> Result<ArrayRef> {
-    let scaled = |number: Number| number.rounded(call.ty.scale().into(), Rounding::HalfUp);
-    let read = |text: &str, _| number(text).map(|number| scaled(number).ok_or_else(|| overflow(text))).transpose();
-    as_decimal(&read_each::<Decimal128Array, _>(call, read)?, call.ty)
+fn read_numbers<A, T>(call: &Call, read: impl Fn(&str) -> Result<Option<T>>) -> Result<ArrayRef>
+where
+    A: Array + FromIterator<Option<T>> + 'static,
+{
+    let mut last = None;
+    read_each::<A, T>(call, |text, row| match row.has(1) {
+        true => cached(&mut last, format(row), number_pattern)?.read(text).map_or(Ok(None), |plain| read(&plain)),
+        false => read(text),
+    })
 }
 
 fn boolean(text: &str) -> Option<bool> {
@@ -202,22 +298,33 @@ fn boolean(text: &str) -> Option<bool> {
     }
 }
 
-fn to_datetime(call: &Call) -> Result<ArrayRef> {
-    let is_epoch = call.args[0].data_type().is_integer() && call.args.len() == 1;
-    let mut last = None;
-    let mut read = |text: &str, row| -> Result<Option<NaiveDateTime>> {
-        Ok(match row {
+fn read_moments<A, T>(call: &Call, loss: Loss, value: fn(NaiveDateTime) -> T) -> Result<ArrayRef>
+where
+    A: Array + FromIterator<Option<T>> + 'static,
+{
+    let (is_epoch, is_date) = (call.args[0].data_type().is_integer() && call.args.len() == 1, *call.ty == Type::Date);
+    let (mut patterns, mut zones) = (None, None);
+    read_each::<A, T>(call, |text, row| {
+        // A date is the one written, whatever zone follows it.
+        let moment = match row.has(1) {
             _ if is_epoch => text.parse::<i64>().ok().and_then(|millis| time::moment(millis.checked_mul(1000)?)),
-            row if Row::has(row, 1) => cached(&mut last, row.text(1), DatePattern::new)?.read(text),
-            // The date as written, whatever offset follows it.
-            _ if *call.ty == Type::Date => time::parse_timestamp(text.split(['T', ' ']).next().unwrap_or(text)),
-            _ => time::parse_timestamp(text),
-        })
-    };
-    match call.ty {
-        Type::Date => {
-            read_each::<Date32Array, _>(call, |text, row| Ok(read(text, row)?.map(|it| it.date().to_epoch_days())))
-        }
-        _ => read_each::<TimestampMicrosecondArray, _>(call, |text, row| Ok(read(text, row)?.map(time::micros))),
-    }
+            true if is_date => cached(&mut patterns, format(row), date_pattern)?.read(text).map(|(local, _)| local),
+            true => {
+                let usual = *cached(&mut zones, row.text_or(2, "UTC"), Zone::named)?;
+                cached(&mut patterns, (row.text(1), ""), date_pattern)?
+                    .read(text)
+                    .and_then(|(local, zone)| zone.unwrap_or(usual).utc(local))
+            }
+            false if is_date && loss != Loss::Refused => iso(text.split(['T', ' ']).next().unwrap_or(text)),
+            false => iso(text),
+        };
+        Ok(moment.filter(|it| !is_date || loss != Loss::Refused || it.time() == chrono::NaiveTime::MIN).map(value))
+    })
+}
+
+/// A year, or a year and a month, stands for its first day.
+fn iso(text: &str) -> Option<NaiveDateTime> {
+    let (year, month) = text.split_once('-').unwrap_or((text, "1"));
+    let start = || NaiveDate::from_ymd_opt(year.parse().ok().filter(|_| year.len() == 4)?, month.parse().ok()?, 1);
+    time::parse_timestamp(text).or_else(|| start().map(Into::into))
 }

@@ -1,21 +1,27 @@
-//! Dates and times, all in UTC.
+//! Dates and times. Without a time zone they are in UTC, so that a flow gives the same rows on every machine.
 
-use arrow::array::{ArrayRef, Date32Array, Int32Array, TimestampMicrosecondArray};
+use arrow::array::{Array, ArrayRef, AsArray, Date32Array, Float64Array, Int32Array, TimestampMicrosecondArray};
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
-use super::Param::{Any, Moment, Whole};
-use super::columns::overflow;
+use super::Param::{Any, Boolean, Moment, Text, Whole};
+use super::columns::{Row, cached, check_written, overflow};
+use super::zone::Zone;
 use super::{Call, Function, call, function};
 use crate::error::Result;
-use crate::expr::Expr;
+use crate::expr::{Expr, Scope};
 use crate::value::{Type, time};
 
 pub fn functions() -> Vec<Function> {
-    let part = |name, help| function(name, &[Moment], help).returns(Type::Integer);
-    let shift = |name, help| function(name, &[Any, Whole], help).typed(keeping_type);
+    let part = |name, help| {
+        function(name, &[Moment, Text], help).optional(1).typed(|this, args| with_zone(this, args, 1, Type::Integer))
+    };
+    let moved = |name, help| {
+        function(name, &[Moment, Text], help).optional(1).typed(|this, args| with_zone(this, args, 1, Type::Timestamp))
+    };
+    let shift = |name, help| function(name, &[Any, Whole, Text], help).optional(1).typed(keeping_type);
     let duration = |name| function(name, &[Whole], "That long in milliseconds, to add to a timestamp");
     vec![
-        part("year", "The year")
+        part("year", "The year, in UTC or the time zone given, as for the other parts")
             .example("year(toDate('2024-03-01'))", "2024")
             .kernel(|call| parts(call, |it| it.year())),
         part("month", "The month, from 1")
@@ -34,7 +40,7 @@ pub fn functions() -> Vec<Function> {
             .example("weekOfYear(toDate('2021-01-01'))", "53")
             .kernel(|call| parts(call, |it| it.iso_week().week() as i32)),
         part("hour", "The hour, from 0 to 23")
-            .example("hour(toTimestamp('2024-03-01 17:45:30'))", "17")
+            .example("hour(toTimestamp('2024-03-01 17:45:30'), 'PST')", "9")
             .kernel(|call| parts(call, |it| it.hour() as i32)),
         part("minute", "The minute")
             .example("minute(toTimestamp('2024-03-01 17:45:30'))", "45")
@@ -69,6 +75,34 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| {
                 shifted(call, |moment, millis| moment.checked_add_signed(TimeDelta::try_milliseconds(millis)?))
             }),
+        function(
+            "monthsBetween",
+            &[Moment, Moment, Boolean, Text],
+            "The first less the second, in months of 31 days; to 8 decimals unless the third is false",
+        )
+        .optional(2)
+        .example("monthsBetween(toDate('2024-04-30'), toDate('2024-02-29'))", "2.0")
+        .typed(|this, args| with_zone(this, args, 3, Type::Double))
+        .kernel(months_between),
+        moved("fromUTC", "What the clocks of a time zone show at that time")
+            .example("fromUTC(toTimestamp('2024-07-01 12:00'), 'Europe/Oslo')", "\"2024-07-01T14:00:00Z\"")
+            .kernel(|call| across_zones(call, Zone::local)),
+        moved("toUTC", "The time at which the clocks of a time zone show that")
+            .example("toUTC(toTimestamp('2024-01-01 12:00'), 'GMT+5:30')", "\"2024-01-01T06:30:00Z\"")
+            .kernel(|call| across_zones(call, Zone::utc)),
+        function("currentTimestamp", &[], "When the run began")
+            .example("year(currentTimestamp()) > 2000", "true")
+            .scoped(|_, scope, _| Ok(vec![now(scope)])),
+        function("currentUTC", &[Text], "When the run began, whatever the time zone")
+            .optional(1)
+            .example("currentUTC() == currentTimestamp()", "true")
+            .scoped(|_, scope, _| Ok(vec![now(scope)])),
+        function("currentDate", &[Text], "The day on which the run began, in UTC or the time zone given")
+            .optional(1)
+            .example("currentDate() == toDate(currentUTC())", "true")
+            .scoped(|_, scope, args| {
+                Ok(vec![call("toDate", vec![call("fromUTC", [vec![now(scope)], args].concat())?])?])
+            }),
         duration("weeks").example("weeks(1)", "604800000").typed(|_, args| times(args, 604_800_000)),
         duration("days").example("days(1)", "86400000").typed(|_, args| times(args, 86_400_000)),
         duration("hours").example("hours(1)", "3600000").typed(|_, args| times(args, 3_600_000)),
@@ -78,8 +112,56 @@ pub fn functions() -> Vec<Function> {
     ]
 }
 
+/// To the millisecond, as in ADF.
+fn now(scope: &Scope) -> Expr {
+    Expr::literal(TimestampMicrosecondArray::from(vec![scope.surroundings.started() / 1000 * 1000]), Type::Timestamp)
+}
+
+fn with_zone(this: &'static Function, args: Vec<Expr>, place: usize, ty: Type) -> Result<Expr> {
+    check_written(&args, place, Zone::named)?;
+    this.on(args, ty)
+}
+
+/// Computes each row with the time zone that may be at `place`. Nothing means a date out of range.
+fn in_zone<'a, A, T>(
+    call: &Call<'a>,
+    place: usize,
+    compute: impl Fn(Row<'a>, NaiveDateTime, Zone) -> Option<T>,
+) -> Result<ArrayRef>
+where
+    A: Array + FromIterator<Option<T>> + 'static,
+{
+    let mut last = None;
+    call.try_each::<A, T>(|row| {
+        let zone = if row.has(place) { *cached(&mut last, row.text(place), Zone::named)? } else { Zone::UTC };
+        compute(row, row.moment(0)?, zone).map(Some).ok_or_else(|| overflow("the date"))
+    })
+}
+
 fn parts(call: &Call, part: fn(NaiveDateTime) -> i32) -> Result<ArrayRef> {
-    call.try_each::<Int32Array, _>(|row| Ok(Some(part(row.moment(0)?))))
+    in_zone::<Int32Array, _>(call, 1, |_, moment, zone| zone.local(moment).map(part))
+}
+
+fn across_zones(call: &Call, shift: fn(Zone, NaiveDateTime) -> Option<NaiveDateTime>) -> Result<ArrayRef> {
+    in_zone::<TimestampMicrosecondArray, _>(call, 1, |_, moment, zone| shift(zone, moment).map(time::micros))
+}
+
+fn months_between(call: &Call) -> Result<ArrayRef> {
+    const MONTH_SECONDS: f64 = 31.0 * 86_400.0;
+    in_zone::<Float64Array, _>(call, 3, |row, later, zone| {
+        let (later, earlier) = (zone.local(later)?, zone.local(row.moment(1).ok()?)?);
+        let months = f64::from((later.year() - earlier.year()) * 12 + later.month() as i32 - earlier.month() as i32);
+        if later.day() == earlier.day() || [later, earlier].iter().all(|it| month_end(it.date()) == Some(it.date())) {
+            return Some(months);
+        }
+        let into_month = |at: NaiveDateTime| f64::from(at.day() * 86_400 + at.num_seconds_from_midnight());
+        let exact = months + (into_month(later) - into_month(earlier)) / MONTH_SECONDS;
+        Some(if row.has(2) && !call.args[2].as_boolean().value(row.index) {
+            exact
+        } else {
+            (exact * 1e8).round() / 1e8
+        })
+    })
 }
 
 /// A date stays a date.
@@ -91,12 +173,12 @@ fn keeping_type(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
         other => return Err(this.misfit("datetime", other)),
     };
     args.insert(0, given.widened(&Type::Timestamp));
-    this.on(args, ty)
+    with_zone(this, args, 2, ty)
 }
 
 fn backwards(forwards: &str, mut args: Vec<Expr>) -> Result<Expr> {
-    let count = call("negate", args.split_off(1))?;
-    call(forwards, vec![args.remove(0), count])
+    args[1] = call("negate", vec![args[1].clone()])?;
+    call(forwards, args)
 }
 
 fn times(mut args: Vec<Expr>, milliseconds: i64) -> Result<Expr> {
@@ -105,10 +187,13 @@ fn times(mut args: Vec<Expr>, milliseconds: i64) -> Result<Expr> {
 }
 
 fn shifted(call: &Call, shift: fn(NaiveDateTime, i64) -> Option<NaiveDateTime>) -> Result<ArrayRef> {
-    let moment = |row: super::columns::Row| shift(row.moment(0)?, row.long(1)).ok_or_else(|| overflow("the date"));
     match call.ty {
-        Type::Date => call.try_each::<Date32Array, _>(|row| Ok(Some(moment(row)?.date().to_epoch_days()))),
-        _ => call.try_each::<TimestampMicrosecondArray, _>(|row| Ok(Some(time::micros(moment(row)?)))),
+        Type::Date => in_zone::<Date32Array, _>(call, 2, |row, moment, _| {
+            Some(shift(moment, row.long(1))?.date().to_epoch_days())
+        }),
+        _ => in_zone::<TimestampMicrosecondArray, _>(call, 2, |row, moment, zone| {
+            zone.utc(shift(zone.local(moment)?, row.long(1))?).map(time::micros)
+        }),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, make_comparator};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, make_comparator};
 use arrow::compute::{SortOptions, interleave};
 use datafusion::logical_expr::Operator;
 
@@ -58,6 +58,13 @@ pub fn functions() -> Vec<Function> {
             .typed(|_, args| {
                 let against = |test, bound: usize| call(test, vec![args[0].clone(), args[bound].clone()]);
                 call("and", vec![against("greaterOrEqual", 1)?, against("lesserOrEqual", 2)?])
+            }),
+        function("compare", &[Alike, Alike], "-1 if the first is smaller, 1 if it is larger, and else 0")
+            .example("compare('a', 'b')", "-1")
+            .returns(Type::Integer)
+            .kernel(|call| {
+                let order = make_comparator(&call.args[0], &call.args[1], SortOptions::default())?;
+                call.each::<Int32Array, _>(|row| order(row.index, row.index) as i32)
             }),
         function("isNull", &[Any], "Whether a value is null. Empty text is not")
             .example("isNull('')", "false")

@@ -2,13 +2,27 @@
 
 mod aggregate;
 mod arithmetic;
+mod cache;
 mod collection;
 mod columns;
 mod conversion;
 mod date_pattern;
 mod datetime;
+mod encoding;
+mod fit;
+mod hash;
+mod lambdas;
+mod locale;
 mod logic;
+mod lookup_by_name;
+mod maps;
+mod marks;
+mod number_pattern;
+mod patterns;
+mod statistics;
 mod text;
+mod window;
+mod zone;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -16,11 +30,16 @@ use std::sync::LazyLock;
 use arrow::array::ArrayRef;
 use datafusion::logical_expr::Operator;
 
-pub(super) use collection::entries_at;
+pub(super) use cache::{cached, look_up};
 pub use columns::Call;
-pub(super) use text::regex;
+pub use fit::{exactly, fitted, try_fitted};
+pub(super) use maps::entries_at;
+pub use marks::stop;
+pub(super) use patterns::regex;
 
-use super::{Expr, Kind};
+use super::lambda::Applied;
+use super::syntax::Ast;
+use super::{Expr, Kind, Place, Scope};
 use crate::error::{Error, Result, fail};
 use crate::value::Type;
 use crate::words;
@@ -28,14 +47,24 @@ use crate::words;
 /// A family's name and its entries.
 type Family = (&'static str, fn() -> Vec<Function>);
 
-const FAMILIES: [Family; 7] = [
+const FAMILIES: &[Family] = &[
     ("Arithmetic", arithmetic::functions),
     ("Logic and comparison", logic::functions),
     ("Text", text::functions),
+    ("Patterns", patterns::functions),
     ("Conversion", conversion::functions),
+    ("Bytes and encodings", encoding::functions),
+    ("Hashes and generated values", hash::functions),
     ("Dates and times", datetime::functions),
     ("Arrays", collection::functions),
+    ("Maps", maps::functions),
+    ("For each element", lambdas::functions),
+    ("Columns by name", lookup_by_name::functions),
+    ("Marks on rows", marks::functions),
+    ("Caches", cache::functions),
     ("Aggregates", aggregate::functions),
+    ("Statistics", statistics::functions),
+    ("Windows", window::functions),
 ];
 
 static REGISTRY: LazyLock<Vec<Function>> = LazyLock::new(|| {
@@ -66,9 +95,12 @@ pub struct Function {
     pub name: &'static str,
     pub family: &'static str,
     pub help: &'static str,
-    /// An expression and its value as JSON. An aggregate's runs on a column `n` that holds 4, null, 1 and 4.
+    /// An expression and its value as JSON. The head of the manual's page says what rows it runs on.
     pub example: (&'static str, &'static str),
-    pub is_aggregate: bool,
+    /// Where it may be called, at the least.
+    pub place: Place,
+    /// Its kernel can take the first argument as a lambda shares it between elements.
+    pub(super) reads_shared_arrays: bool,
     params: &'static [Param],
     required: usize,
     repeats_last: bool,
@@ -93,15 +125,28 @@ enum Param {
     Array,
     /// Anything, as the type that all such arguments have in common.
     Alike,
+    Bytes,
+    Map,
+    /// An expression that is computed for each element.
+    Lambda,
 }
+
+/// Checks a call that needs more than its arguments' values.
+type InScope<Args, Gives> = fn(&'static Function, &Scope, Args) -> Result<Gives>;
+pub(super) type LambdaKernel = fn(&Call, &[Applied]) -> Result<ArrayRef>;
 
 enum Typing {
     Returns(Type),
     /// Builds the checked call from arguments that already fit the parameters.
     By(fn(&'static Function, Vec<Expr>) -> Result<Expr>),
+    /// May stand for several values, or none.
+    Scoped(InScope<Vec<Expr>, Vec<Expr>>),
+    /// Checks its own arguments, since some have variables.
+    Lambdas(fn(&'static Function, &Scope, &[Ast]) -> Result<Expr>),
 }
 
 pub(super) enum Body {
+    Lambdas(LambdaKernel),
     Kernel(fn(&Call) -> Result<ArrayRef>),
     /// One of DataFusion's operators, where it means the same.
     Operator(Operator),
@@ -115,7 +160,8 @@ fn function(name: &'static str, params: &'static [Param], help: &'static str) ->
         family: "",
         help,
         example: ("", ""),
-        is_aggregate: false,
+        place: Place::Row,
+        reads_shared_arrays: false,
         params,
         required: params.len(),
         repeats_last: false,
@@ -145,6 +191,26 @@ impl Function {
         Self { typing: Typing::By(typing), ..self }
     }
 
+    fn scoped(self, typing: InScope<Vec<Expr>, Vec<Expr>>) -> Self {
+        Self { typing: Typing::Scoped(typing), ..self }
+    }
+
+    fn lambdas(self, typing: fn(&'static Self, &Scope, &[Ast]) -> Result<Expr>) -> Self {
+        Self { typing: Typing::Lambdas(typing), ..self }
+    }
+
+    fn applying(self, kernel: LambdaKernel) -> Self {
+        Self { body: Body::Lambdas(kernel), ..self }
+    }
+
+    fn only_in(self, place: Place) -> Self {
+        Self { place, ..self }
+    }
+
+    fn reading_shared_arrays(self) -> Self {
+        Self { reads_shared_arrays: true, ..self }
+    }
+
     fn kernel(self, kernel: fn(&Call) -> Result<ArrayRef>) -> Self {
         Self { body: Body::Kernel(kernel), ..self }
     }
@@ -171,26 +237,77 @@ impl Function {
         )
     }
 
-    pub(super) fn bind(&'static self, args: Vec<Expr>) -> Result<Expr> {
-        if args.len() < self.required || args.len() > self.params.len() && !self.repeats_last {
-            fail!(
-                "{} got {}; it is written {}",
-                self.name,
-                words::counted(args.len() as u64, "argument"),
-                self.signature()
-            );
+    pub fn is_allowed_in(&self, place: Place) -> bool {
+        self.place == Place::Row || self.place == place || self.place == Place::Group && place == Place::Window
+    }
+
+    /// Checks a call as it is written. It gives several values where an argument such as `columns()` does.
+    pub(super) fn check(&'static self, scope: &Scope, written: &[Ast]) -> Result<Vec<Expr>> {
+        match self.place {
+            _ if self.is_allowed_in(scope.place) => {}
+            Place::Window => fail!("{} belongs in a window's columns, and not inside another like it", self.name),
+            Place::Derive => {
+                fail!("{} makes rows, so it belongs in a derive. A flatten does the same and more", self.name)
+            }
+            _ => fail!(
+                "{} sums up many rows, so it belongs in an aggregate's columns, and not inside another like it",
+                self.name
+            ),
         }
+        if let Typing::Lambdas(typing) = self.typing {
+            self.check_count(written.len())?;
+            return Ok(vec![typing(self, scope, written)?]);
+        }
+        // What is computed across rows cannot read the variables of a lambda around it.
+        let inner = if self.place == Place::Row { *scope } else { Scope { place: Place::Row, lambdas: &[], ..*scope } };
+        let (mut args, mut firsts) = (Vec::new(), None);
+        for (place, arg) in written.iter().enumerate() {
+            match place {
+                _ if self.repeats_last && place + 1 >= self.params.len() => args.extend(inner.check_spread(arg)?),
+                0 if !matches!(self.params.first(), Some(Param::Array | Param::Alike)) && !self.reads_shared_arrays => {
+                    firsts = Some(inner.check_spread(arg)?)
+                }
+                _ => args.push(inner.check(arg)?),
+            }
+        }
+        let calls = firsts.map_or(vec![args.clone()], |firsts| {
+            firsts.into_iter().map(|first| [vec![first], args.clone()].concat()).collect()
+        });
+        let checked = calls.into_iter().map(|args| match self.typing {
+            Typing::Scoped(typing) => typing(self, scope, self.fit(args)?),
+            _ => Ok(vec![self.bind(args)?]),
+        });
+        Ok(checked.collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn check_count(&self, count: usize) -> Result<()> {
+        if count < self.required || count > self.params.len() && !self.repeats_last {
+            fail!("{} got {}; it is written {}", self.name, words::counted(count as u64, "argument"), self.signature());
+        }
+        Ok(())
+    }
+
+    /// The arguments as the types that the parameters take.
+    fn fit(&self, args: Vec<Expr>) -> Result<Vec<Expr>> {
+        self.check_count(args.len())?;
         let param = |place: usize| self.params[place.min(self.params.len() - 1)];
         let alike = args.iter().enumerate().filter(|(place, _)| param(*place) == Param::Alike).map(|(_, arg)| arg);
         let common = self.common_type(alike)?;
-        let fitted = args.into_iter().enumerate().map(|(place, arg)| match param(place).widens(&arg.ty, &common) {
+        args.into_iter().enumerate().map(|(place, arg)| self.pass(param(place), arg, &common)).collect()
+    }
+
+    fn pass(&self, param: Param, arg: Expr, common: &Type) -> Result<Expr> {
+        match param.widens(&arg.ty, common) {
             Some(ty) => Ok(arg.widened(&ty)),
-            None => Err(self.misfit(param(place).name(), &arg.ty)),
-        });
-        let args = fitted.collect::<Result<_>>()?;
+            None => Err(self.misfit(param.name(), &arg.ty)),
+        }
+    }
+
+    fn bind(&'static self, args: Vec<Expr>) -> Result<Expr> {
         match &self.typing {
-            Typing::Returns(ty) => self.on(args, ty.clone()),
-            Typing::By(typing) => typing(self, args),
+            Typing::Returns(ty) => self.on(self.fit(args)?, ty.clone()),
+            Typing::By(typing) => typing(self, self.fit(args)?),
+            Typing::Scoped(_) | Typing::Lambdas(_) => unreachable!("{} is called only as it is written", self.name),
         }
     }
 
@@ -226,13 +343,19 @@ impl Param {
             Self::Real | Self::Number => "number",
             Self::Moment => "datetime",
             Self::Array => "array",
+            Self::Bytes => "binary",
+            Self::Map => "map",
+            Self::Lambda => "expression",
         }
     }
 
     /// The type that an argument of type `ty` is passed as, if it fits.
     fn widens(self, ty: &Type, common: &Type) -> Option<Type> {
         let (fits, passed) = match self {
-            Self::Any => (true, ty.clone()),
+            Self::Any | Self::Lambda => (true, ty.clone()),
+            Self::Bytes => (*ty == Type::Binary, Type::Binary),
+            Self::Map if matches!(ty, Type::Map(_)) => (true, ty.clone()),
+            Self::Map => (false, Type::Map(Type::Null.into())),
             Self::Alike => (true, common.clone()),
             Self::Boolean => (*ty == Type::Boolean, Type::Boolean),
             Self::Text => (*ty == Type::String, Type::String),
@@ -247,6 +370,11 @@ impl Param {
         };
         (fits || *ty == Type::Null).then_some(passed)
     }
+}
+
+/// A function that nodes call and users cannot name.
+fn internal(name: &'static str, kernel: fn(&Call) -> Result<ArrayRef>) -> Function {
+    function(name, &[], "").kernel(kernel)
 }
 
 /// The typing of a function whose result has its first argument's type.

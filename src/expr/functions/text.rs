@@ -5,15 +5,13 @@ use std::sync::Arc;
 use arrow::array::{
     Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListBuilder, StringViewArray, StringViewBuilder,
 };
-use regex::Regex;
+use unicode_normalization::UnicodeNormalization;
 
 use super::Param::{Text, Whole};
-use super::columns::{Row, cached, overflow};
+use super::columns::{Row, overflow};
 use super::{Call, Function, Param, call, function};
-use crate::error::{Error, Result, fail};
-use crate::expr::Expr;
+use crate::error::Result;
 use crate::value::Type;
-use crate::words;
 
 /// The longest text that padding may make.
 const MAX_PADDED: usize = 1 << 20;
@@ -113,33 +111,33 @@ pub fn functions() -> Vec<Function> {
         test("endsWith", "Whether a text ends with another")
             .example("endsWith('a.json', '.csv')", "false")
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.text(0).ends_with(row.text(1)))),
-        test("like", "Matches a pattern in which `_` is any character and `%` any run of them")
-            .example("like('flour', 'fl_u%')", "true")
-            .kernel(|call| Ok(Arc::new(arrow::compute::like(&call.args[0], &call.args[1])?))),
-        test("regexMatch", "Whether a regular expression matches anywhere in a text")
-            .example(r"regexMatch('bay 12', `\d+`)", "true")
-            .typed(|this, args| with_regex(this, args, Type::Boolean))
-            .kernel(|call| each_regex::<BooleanArray, _>(call, |row, regex| Ok(regex.is_match(row.text(0))))),
-        test("rlike", "Another name for regexMatch")
-            .example("rlike('bay', `^b`)", "true")
-            .typed(|_, args| call("regexMatch", args)),
         text(
-            "regexExtract",
+            "substringIndex",
             &[Text, Text, Whole],
-            "What a group of a regular expression matched, the first by default; empty if nothing",
+            "The text before the nth delimiter; for a negative n, after the nth from the end",
         )
-        .optional(1)
-        .example(r"regexExtract('bay 12', `(\d+)`)", "\"12\"")
-        .typed(|this, args| with_regex(this, args, Type::String))
-        .kernel(|call| each_regex::<StringViewArray, _>(call, extract)),
-        text("regexReplace", &[Text, Text, Text], "Replaces every match. `$1` in the replacement is the first group")
-            .example(r"regexReplace('ada byron', `(\w+) (\w+)`, '$2_$1')", "\"byron_ada\"")
-            .typed(|this, args| with_regex(this, args, Type::String))
-            .kernel(|call| {
-                each_regex::<StringViewArray, _>(call, |row, regex| {
-                    Ok(regex.replace_all(row.text(0), replacement(row.text(2))))
-                })
-            }),
+        .example("substringIndex('a.b.c', '.', -2)", "\"b.c\"")
+        .kernel(|call| call.texts(substring_index)),
+        text(
+            "translate",
+            &[Text, Text, Text],
+            "Swaps each character of the second text for its partner in the third, or drops it",
+        )
+        .example("translate('1.234,5', ',.', '.')", "\"1234.5\"")
+        .kernel(|call| call.texts(translate)),
+        text("normalize", &[Text], "With accents parted from their letters (Unicode's NFD)")
+            .example(r"regexReplace(normalize('Évora'), `\p{M}`, '')", "\"Evora\"")
+            .kernel(|call| call.texts(|row| row.text(0).nfd().collect::<String>())),
+        text("soundex", &[Text], "A code that English names which sound alike share")
+            .example("soundex('Ashcraft')", "\"A261\"")
+            .kernel(|call| call.texts(|row| soundex(row.text(0)))),
+        place("levenshtein", &[Text, Text], "How many characters must change to turn one text into the other")
+            .example("levenshtein('flour', 'flower')", "2")
+            .kernel(|call| call.each::<Int32Array, _>(|row| strsim::levenshtein(row.text(0), row.text(1)) as i32)),
+        function("jaroWinkler", &[Text, Text], "How alike two texts are, from 0 to 1")
+            .example("round(jaroWinkler('mill', 'milk'), 2)", "0.88")
+            .returns(Type::Double)
+            .kernel(|call| call.doubles(|row| strsim::jaro_winkler(row.text(0), row.text(1)))),
         pieces("split", "The pieces between occurrences of a text")
             .example("split('a;b;', ';')", r#"["a","b",""]"#)
             .kernel(|call| {
@@ -148,14 +146,43 @@ pub fn functions() -> Vec<Function> {
                     separator => Ok(row.text(0).split(separator).collect()),
                 })
             }),
-        pieces("regexSplit", "The pieces between matches of a regular expression")
-            .example("regexSplit('a, b;c', `[,;] ?`)", r#"["a","b","c"]"#)
-            .typed(|this, args| with_regex(this, args, Type::array(Type::String)))
-            .kernel(|call| {
-                let mut last = None;
-                split(call, |row| Ok(cached(&mut last, row.text(1), regex)?.split(row.text(0)).collect()))
-            }),
     ]
+}
+
+fn substring_index(row: Row<'_>) -> &str {
+    let (text, delimiter) = (row.text(0), row.text(1));
+    match (row.long(2), (row.long(2).unsigned_abs() as usize).wrapping_sub(1)) {
+        (count, _) if count == 0 || delimiter.is_empty() => "",
+        (1.., nth) => text.match_indices(delimiter).nth(nth).map_or(text, |(place, _)| &text[..place]),
+        (_, nth) => text.rmatch_indices(delimiter).nth(nth).map_or(text, |(place, _)| &text[place + delimiter.len()..]),
+    }
+}
+
+fn translate(row: Row) -> String {
+    let partner = |character| {
+        row.text(1)
+            .chars()
+            .position(|it| it == character)
+            .map_or(Some(character), |place| row.text(2).chars().nth(place))
+    };
+    row.text(0).chars().filter_map(partner).collect()
+}
+
+/// A text that does not start with a Latin letter has no code, and stays as it is.
+fn soundex(text: &str) -> String {
+    const DIGITS: &[u8; 26] = b"0123012-02245501262301-202";
+    if !text.starts_with(|first: char| first.is_ascii_alphabetic()) {
+        return text.to_owned();
+    }
+    let mut digits: Vec<u8> = text
+        .bytes()
+        .filter(u8::is_ascii_alphabetic)
+        .map(|letter| DIGITS[usize::from(letter.to_ascii_uppercase() - b'A')])
+        .collect();
+    // H and W do not part two letters of one sound, as vowels do.
+    digits.dedup_by(|later, earlier| later == earlier || *later == b'-');
+    let code = digits.into_iter().skip(1).filter(|digit| *digit != b'0').chain([b'0'; 3]).take(3);
+    text[..1].to_uppercase() + &code.map(char::from).collect::<String>()
 }
 
 fn concat_with_separator(call: &Call) -> Result<ArrayRef> {
@@ -205,52 +232,7 @@ fn pad(call: &Call, join: fn(&str, String) -> String) -> Result<ArrayRef> {
     })
 }
 
-pub fn regex(pattern: &str) -> Result<Regex> {
-    Regex::new(pattern).map_err(|error| {
-        let error = error.to_string();
-        let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        Error::new(format!("{} is not a regular expression: {reason}", words::quoted(pattern)))
-    })
-}
-
-/// A pattern that is written out is checked with the flow, and not only when a row reaches it.
-fn with_regex(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Expr> {
-    args[1].written_text().map(regex).transpose()?;
-    this.on(args, ty)
-}
-
-fn each_regex<'a, A, T>(call: &Call<'a>, compute: impl Fn(Row<'a>, &Regex) -> Result<T>) -> Result<ArrayRef>
-where
-    A: Array + FromIterator<Option<T>> + 'static,
-{
-    let mut last = None;
-    call.try_each::<A, T>(|row| compute(row, cached(&mut last, row.text(1), regex)?).map(Some))
-}
-
-fn extract<'a>(row: Row<'a>, regex: &Regex) -> Result<&'a str> {
-    let group = if row.has(2) { row.count(2) } else { 1 };
-    if group >= regex.captures_len() {
-        fail!("the pattern has no group {group}; 0 is the whole match");
-    }
-    Ok(regex.captures(row.text(0)).and_then(|groups| groups.get(group)).map_or("", |found| found.as_str()))
-}
-
-/// Java's spelling of a replacement in the regex crate's, where `$1_x` would name a group called `1_x`.
-fn replacement(java: &str) -> String {
-    let mut ours = String::new();
-    let mut characters = java.chars().peekable();
-    while let Some(character) = characters.next() {
-        let literal = if character == '\\' { characters.next().unwrap_or('\\') } else { character };
-        match characters.next_if(|next| character == '$' && next.is_ascii_digit()) {
-            Some(group) => ours.push_str(&format!("${{{group}}}")),
-            None if literal == '$' => ours.push_str("$$"),
-            None => ours.push(literal),
-        }
-    }
-    ours
-}
-
-fn split<'a>(call: &Call<'a>, mut pieces: impl FnMut(Row<'a>) -> Result<Vec<&'a str>>) -> Result<ArrayRef> {
+pub(super) fn split<'a>(call: &Call<'a>, mut pieces: impl FnMut(Row<'a>) -> Result<Vec<&'a str>>) -> Result<ArrayRef> {
     let mut lists = ListBuilder::new(StringViewBuilder::new());
     for row in call.rows() {
         lists.append_option(row.map(&mut pieces).transpose()?.map(|pieces| pieces.into_iter().map(Some)));

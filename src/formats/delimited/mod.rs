@@ -116,12 +116,19 @@ impl Splitter for RowSplitter {
                 self.empty_rows += 1;
                 feed.advance(row.next);
             } else {
+                self.empty_rows += u64::from(is_wide && is_empty);
                 feed.take(row.length);
                 feed.advance(row.next - row.length);
             }
         }
         if feed.ended && self.empty_rows > 0 {
-            feed.input.note(NoteKind::SkippedRows, format!("skipped {}", words::counted(self.empty_rows, "empty row")));
+            let rows = words::counted(self.empty_rows, "empty row");
+            match self.is_from_spreadsheet {
+                true => feed.input.note(NoteKind::SkippedRows, format!("skipped {rows}")),
+                false => feed
+                    .input
+                    .note(NoteKind::EmptyRows, format!("kept {rows}, since a program writes a row of nulls so")),
+            }
         }
         Ok(())
     }

@@ -109,9 +109,23 @@ impl Window {
         self.find(name, 0)
     }
 
+    /// Scrolls a list until the control is in view.
+    #[track_caller]
+    pub fn scroll_to(&mut self, name: &str) -> &mut Self {
+        self.harness.get_by_label(name).scroll_to_me();
+        self.harness.run_steps(20);
+        self.settle()
+    }
+
     #[track_caller]
     pub fn sees(&mut self, text: &str) -> &mut Self {
         assert!(self.texts().iter().any(|shown| shown.contains(text)), "no {text:?} among {:?}", self.texts());
+        self
+    }
+
+    #[track_caller]
+    pub fn lacks(&mut self, text: &str) -> &mut Self {
+        assert!(self.texts().iter().all(|shown| !shown.contains(text)), "{text:?} is still shown");
         self
     }
 

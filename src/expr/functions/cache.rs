@@ -1,0 +1,76 @@
+//! Reading a cache node from any expression: `cache#lookup(key)`.
+
+use arrow::array::{ArrayRef, UInt32Array};
+use arrow::buffer::OffsetBuffer;
+
+use super::Param::{self, Any};
+use super::{Function, exactly, function};
+use crate::error::{Result, fail};
+use crate::expr::{Cache, Expr, Kind};
+use crate::value::index::{KeyIndex, Keys};
+use crate::value::{Type, arrays};
+use crate::words;
+
+pub fn functions() -> Vec<Function> {
+    let of_cache = |name, params: &'static [Param], help| {
+        function(name, params, help)
+            .typed(|this, _| fail!("{0} reads a cache node, and is written after its name: prices#{0}(…)", this.name))
+    };
+    vec![
+        of_cache("lookup", &[Any], "The cache's first row with these keys, as a struct; null where there is none")
+            .repeating()
+            .example("known#lookup(1)", r#"{"n":1}"#),
+        of_cache("mlookup", &[Any], "An array of all its rows with these keys")
+            .repeating()
+            .example("known#mlookup(n).n", "[4,4]"),
+        of_cache("output", &[], "Its first row").example("known#output().n", "4"),
+        of_cache("outputs", &[], "An array of all its rows").example("size(known#outputs())", "4"),
+    ]
+}
+
+pub fn cached(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
+    let function = super::find(name)?;
+    let wanted = match function.name {
+        "lookup" | "mlookup" if cache.keys.is_empty() => fail!("this cache has no keys to look up by"),
+        "lookup" | "mlookup" => &cache.keys[..],
+        "output" | "outputs" => &[],
+        _ => fail!("a cache has lookup, mlookup, output and outputs, and no {name}"),
+    };
+    if keys.len() != wanted.len() {
+        fail!("{name} takes {} here", words::counted(wanted.len() as u64, "key"));
+    }
+    let fitted = keys.into_iter().zip(wanted).map(|(key, ty)| match key.ty.common(ty) {
+        _ if *ty == Type::Null => Ok(Expr::null()),
+        Some(common) if common == *ty => Ok(exactly(key, ty)),
+        // A key that the cache's type cannot hold is not in the cache.
+        Some(_) => super::try_fitted(key, ty, &[]),
+        None => Err(function.clash(&key.ty, ty)),
+    });
+    let first_only = matches!(function.name, "lookup" | "output");
+    let ty = if first_only { cache.row.clone() } else { Type::array(cache.row.clone()) };
+    Ok(Expr::new(Kind::Cached { cache: cache.number, first_only }, fitted.collect::<Result<_>>()?, ty))
+}
+
+/// For each of `count` rows, the cache's rows that have its keys. Without keys, that is all of them.
+pub fn look_up(
+    rows: &ArrayRef,
+    index: &KeyIndex,
+    keys: &[ArrayRef],
+    count: usize,
+    first_only: bool,
+) -> Result<ArrayRef> {
+    let wanted = Keys::of(keys)?;
+    let next = |row: usize, after: Option<u32>| match keys {
+        [] => Some(after.map_or(0, |after| after + 1)).filter(|next| (*next as usize) < rows.len()),
+        _ => index.find(&wanted, row, after),
+    };
+    if first_only {
+        return arrays::take(rows, &(0..count).map(|row| next(row, None)).collect());
+    }
+    let (mut places, mut offsets) = (Vec::new(), vec![0]);
+    for row in 0..count {
+        places.extend(std::iter::successors(next(row, None), |found| next(row, Some(*found))));
+        offsets.push(arrays::offset(places.len())?);
+    }
+    arrays::lists(OffsetBuffer::new(offsets.into()), arrays::take(rows, &UInt32Array::from(places))?, None)
+}

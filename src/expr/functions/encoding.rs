@@ -1,0 +1,261 @@
+//! Text as bytes and back, Base64, hex, escapes and sets of bits.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, Int64Builder, ListBuilder, StringViewArray,
+};
+use arrow::datatypes::{DataType, Int8Type, Int64Type};
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+
+use super::Param::{self, Any, Bytes, Text, Whole};
+use super::collection::span;
+use super::columns::{Row, check_written};
+use super::conversion::count_nulls;
+use super::{Call, Function, call, function};
+use crate::error::{Error, Result, fail};
+use crate::expr::Expr;
+use crate::value::Type;
+use crate::words;
+
+const ESCAPES: [&str; 5] = ["json", "java", "ecmascript", "xml", "html"];
+const MOST_BITS: usize = 1 << 24;
+
+pub fn functions() -> Vec<Function> {
+    let escaping = |name, help| {
+        function(name, &[Text, Text], help)
+            .typed(|this, args| check_written(&args, 1, escape_format).and_then(|()| this.on(args, Type::String)))
+    };
+    vec![
+        function(
+            "encode",
+            &[Text, Text],
+            "A text's bytes, in UTF-8 or the encoding given. Null where that lacks a character",
+        )
+        .optional(1)
+        .example("hex(encode('é', 'ISO-8859-1'))", "\"e9\"")
+        .typed(|this, args| with_charset(this, args, Type::Binary))
+        .kernel(|call| counted::<BinaryArray, _>(call, |row| encode(row.text(0), row.text_or(1, "UTF-8")))),
+        function(
+            "decode",
+            &[Any, Text],
+            "The text that bytes hold, in UTF-8 or the encoding given. Null where they are not valid",
+        )
+        .optional(1)
+        .example("decode(unhex('c3a9'))", "\"é\"")
+        .typed(|this, mut args| {
+            args[0] = call("toBinary", vec![args[0].clone()])?;
+            with_charset(this, args, Type::String)
+        })
+        .kernel(|call| counted::<StringViewArray, _>(call, |row| decode(row.bytes(0), row.text_or(1, "UTF-8")))),
+        function("toBase64", &[Text, Text], "A text's bytes as Base64")
+            .optional(1)
+            .example("toBase64('mill')", "\"bWlsbA==\"")
+            .typed(|this, args| this.on(vec![call("encode", args)?], Type::String))
+            .kernel(|call| call.texts(|row| BASE64_STANDARD.encode(row.bytes(0)))),
+        function("fromBase64", &[Text, Text], "The text whose bytes are given as Base64")
+            .optional(1)
+            .example("fromBase64('bWlsbA==')", "\"mill\"")
+            .typed(|this, mut args| {
+                args[0] = this.on(vec![args[0].clone()], Type::Binary)?;
+                call("decode", args)
+            })
+            .kernel(|call| {
+                counted::<BinaryArray, _>(call, |row| {
+                    Ok(BASE64_STANDARD_NO_PAD.decode(row.text(0).replace(['\r', '\n'], "").trim_end_matches('=')).ok())
+                })
+            }),
+        function(
+            "toBinary",
+            &[Any],
+            "The bytes of a text, an array of bytes, or a number or date from its lowest byte",
+        )
+        .example("hex(toBinary(258))", "\"02010000\"")
+        .typed(|this, args| match &args[0].ty {
+            ty if ty.is_nested() && *ty != Type::array(Type::Byte) => Err(this.misfit("text, number or byte[]", ty)),
+            _ => this.on(args, Type::Binary),
+        })
+        .kernel(|call| {
+            let bytes = super::hash::bytes_of(&call.args[0]);
+            call.each::<BinaryArray, _>(|row| match call.args[0].data_type() {
+                DataType::List(_) => {
+                    let all = call.args[0].as_list::<i32>().values().as_primitive::<Int8Type>().values();
+                    all[span(&call.args[0], row.index)].iter().map(|byte| byte.cast_unsigned()).collect()
+                }
+                _ => bytes(row.index).into_owned(),
+            })
+        }),
+        function("hex", &[Bytes], "Bytes as hex digits")
+            .example("hex(encode('A'))", "\"41\"")
+            .returns(Type::String)
+            .kernel(|call| call.texts(|row| hex::encode(row.bytes(0)))),
+        function("unhex", &[Text], "The bytes that hex digits stand for")
+            .example("decode(unhex('4142'))", "\"AB\"")
+            .returns(Type::Binary)
+            .kernel(|call| counted::<BinaryArray, _>(call, |row| Ok(hex::decode(row.text(0)).ok()))),
+        function("ascii", &[Text], "The code of the first character; 0 for empty text")
+            .example("ascii('Zü')", "90")
+            .returns(Type::Integer)
+            .kernel(|call| {
+                call.each::<Int32Array, _>(|row| row.text(0).chars().next().map_or(0, |first| first as i32))
+            }),
+        function("char", &[Whole], "The character with this code, modulo 256")
+            .example("char(90)", "\"Z\"")
+            .returns(Type::String)
+            .kernel(|call| {
+                call.texts(|row| if row.long(0) < 0 { String::new() } else { char::from(row.long(0) as u8).into() })
+            }),
+        escaping("escape", "Escapes a text for json, java, ecmascript, xml or html")
+            .example("escape('a < b', 'xml')", "\"a &lt; b\"")
+            .kernel(|call| {
+                call.try_each::<StringViewArray, _>(|row| Ok(Some(escape(row.text(0), escape_format(row.text(1))?))))
+            }),
+        escaping("unescape", "Undoes escape").example(r"unescape(`caf\u00e9`, 'java')", "\"café\"").kernel(|call| {
+            call.try_each::<StringViewArray, _>(|row| match escape_format(row.text(1))? {
+                "xml" | "html" => Ok(Some(html_escape::decode_html_entities(row.text(0)))),
+                _ => Ok(Some(without_backslashes(row.text(0)).into())),
+            })
+        }),
+        function("toBitSet", &[Param::Array], "Longs in which the bits at these places, from 0, are set")
+            .example("toBitSet([0, 2, 64])", "[5,1]")
+            .typed(|_, args| call("setBitSet", [vec![call("array", vec![])?], args].concat())),
+        function("setBitSet", &[Param::Array, Param::Array], "A set of bits with these too")
+            .example("setBitSet([1], [3])", "[9]")
+            .typed(|this, args| {
+                this.on(args.into_iter().map(|arg| longs(this, arg)).collect::<Result<_>>()?, Type::array(Type::Long))
+            })
+            .kernel(set_bits),
+        function("isBitSet", &[Param::Array, Whole], "Whether the bit at this place is set")
+            .example("isBitSet([5], 2)", "true")
+            .typed(|this, args| this.on(vec![longs(this, args[0].clone())?, args[1].clone()], Type::Boolean))
+            .kernel(|call| {
+                call.each::<BooleanArray, _>(|row| {
+                    row.long(1) >= 0
+                        && words_in(call, 0, row)
+                            .nth(row.count(1) / 64)
+                            .is_some_and(|word| word >> (row.count(1) % 64) & 1 == 1)
+                })
+            }),
+    ]
+}
+
+fn counted<'a, A, T>(call: &Call<'a>, compute: impl FnMut(Row<'a>) -> Result<Option<T>>) -> Result<ArrayRef>
+where
+    A: Array + FromIterator<Option<T>> + 'static,
+{
+    call.try_each::<A, T>(compute).inspect(|converted| count_nulls(call, converted))
+}
+
+fn with_charset(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Expr> {
+    check_written(&args, 1, |charset| encode("", charset))?;
+    this.on(args, ty)
+}
+
+/// The web takes both of these names for Windows-1252. Each is the first so many characters of Unicode.
+fn highest_code(charset: &str) -> Option<u8> {
+    [("US-ASCII", 0x7f), ("ISO-8859-1", 0xff)]
+        .iter()
+        .find(|(name, _)| name.eq_ignore_ascii_case(charset))
+        .map(|(_, highest)| *highest)
+}
+
+fn encoding(charset: &str) -> Result<&'static Encoding> {
+    let named = if charset.eq_ignore_ascii_case("UTF-16") {
+        Some(UTF_16BE)
+    } else {
+        Encoding::for_label_no_replacement(charset.as_bytes())
+    };
+    named.ok_or_else(|| Error::new(format!("no encoding \"{charset}\". Try UTF-8, UTF-16LE or Windows-1252")))
+}
+
+fn encode(text: &str, charset: &str) -> Result<Option<Vec<u8>>> {
+    let mark = charset.eq_ignore_ascii_case("UTF-16").then_some(0xfeff);
+    Ok(match (highest_code(charset), encoding(charset)?) {
+        (Some(highest), _) => {
+            text.chars().map(|character| u8::try_from(character).ok().filter(|code| *code <= highest)).collect()
+        }
+        (_, wide) if wide == UTF_16BE => {
+            Some(mark.into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes).collect())
+        }
+        (_, wide) if wide == UTF_16LE => Some(text.encode_utf16().flat_map(u16::to_le_bytes).collect()),
+        (_, other) => {
+            Some(other.encode(text)).filter(|(.., has_lost_some)| !has_lost_some).map(|(bytes, ..)| bytes.into())
+        }
+    })
+}
+
+fn decode<'a>(bytes: &'a [u8], charset: &str) -> Result<Option<Cow<'a, str>>> {
+    Ok(match highest_code(charset) {
+        Some(highest) => bytes.iter().map(|code| (*code <= highest).then(|| char::from(*code))).collect(),
+        None => {
+            Some(encoding(charset)?.decode(bytes)).filter(|(.., has_lost_some)| !has_lost_some).map(|(text, ..)| text)
+        }
+    })
+}
+
+fn escape_format(name: &str) -> Result<&'static str> {
+    ESCAPES
+        .into_iter()
+        .find(|format| format.eq_ignore_ascii_case(name))
+        .ok_or_else(|| Error::new(words::unknown("format", name, ESCAPES)))
+}
+
+fn escape(text: &str, format: &str) -> String {
+    let in_quotes = serde_json::Value::from(text).to_string();
+    match format {
+        "xml" | "html" => html_escape::encode_quoted_attribute(text).into(),
+        "ecmascript" => in_quotes[1..in_quotes.len() - 1].replace('\'', "\\'").replace('/', "\\/"),
+        _ => in_quotes[1..in_quotes.len() - 1].to_owned(),
+    }
+}
+
+fn without_backslashes(text: &str) -> String {
+    let (mut units, mut characters) = (Vec::new(), text.chars());
+    while let Some(character) = characters.next() {
+        let escaped = if character == '\\' { characters.next() } else { None };
+        let code = characters
+            .as_str()
+            .get(..4)
+            .filter(|_| escaped == Some('u'))
+            .and_then(|digits| u16::from_str_radix(digits, 16).ok());
+        let control =
+            escaped.and_then(|letter| "ntrbf".find(letter)).map(|place| ['\n', '\t', '\r', '\u{8}', '\u{c}'][place]);
+        match code {
+            Some(code) => units.extend(characters.nth(3).map(|_| code)),
+            None => units.extend_from_slice(control.or(escaped).unwrap_or(character).encode_utf16(&mut [0; 2])),
+        }
+    }
+    String::from_utf16_lossy(&units)
+}
+
+fn longs(this: &Function, array: Expr) -> Result<Expr> {
+    match array.ty.element() {
+        element if element.is_integral() || element == Type::Null => Ok(array.widened(&Type::array(Type::Long))),
+        other => Err(this.misfit("whole", &other)),
+    }
+}
+
+fn words_in<'a>(call: &Call<'a>, place: usize, row: Row) -> impl Iterator<Item = i64> + 'a {
+    let all = call.args[place].as_list::<i32>().values().as_primitive::<Int64Type>();
+    span(&call.args[place], row.index).filter(|place| all.is_valid(*place)).map(|place| all.value(place))
+}
+
+fn set_bits(call: &Call) -> Result<ArrayRef> {
+    let mut sets = ListBuilder::new(Int64Builder::new());
+    let set = |row: Row| {
+        let mut words: Vec<i64> = words_in(call, 0, row).collect();
+        for place in words_in(call, 1, row) {
+            let Some(place) = usize::try_from(place).ok().filter(|place| *place < MOST_BITS) else {
+                fail!("a bit's place is from 0 to {MOST_BITS}, not {place}")
+            };
+            words.resize(words.len().max(place / 64 + 1), 0);
+            words[place / 64] |= 1 << (place % 64);
+        }
+        Ok(words.into_iter().map(Some))
+    };
+    call.rows().try_for_each(|row| row.map(set).transpose().map(|words| sets.append_option(words)))?;
+    Ok(Arc::new(sets.finish()))
+}

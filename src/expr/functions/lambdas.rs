@@ -1,0 +1,298 @@
+//! Functions with an argument that is computed for each element.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int32Array, UInt32Array};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::Float64Type;
+
+use super::Param::{self, Any, Lambda, Whole};
+use super::collection::{element_type, elements, span};
+use super::columns::Row;
+use super::{Call, Function, call, function};
+use crate::error::{Result, fail};
+use crate::expr::lambda::Applied;
+use crate::expr::syntax::Ast;
+use crate::expr::{Expr, Scope};
+use crate::value::{Type, arrays};
+
+pub fn functions() -> Vec<Function> {
+    let each = |name, help| function(name, &[Param::Array, Lambda], help);
+    let mapping = |name, help| each(name, help).lambdas(map_typing).applying(map);
+    vec![
+        mapping("map", "The expression's value for each `#item`, whose place from 1 is `#index`")
+            .example("map([1, 2], #item * n)", "[4,8]"),
+        mapping("mapIndex", "Another name for map").example("mapIndex(['a', 'b'], #index)", "[1,2]"),
+        function("mapIf", &[Param::Array, Lambda, Lambda], "As map, for the elements that meet a condition")
+            .example("mapIf([5, 0, 7], #item > 0, #index)", "[1,3]")
+            .lambdas(map_typing)
+            .applying(map),
+        function("mapLoop", &[Whole, Lambda], "The expression's value for each `#index` from 1 to a number")
+            .example("mapLoop(2, mapLoop(2, #index_1 * 10 + #index))", "[[11,12],[21,22]]")
+            .lambdas(|this, scope, args| {
+                let (count, value) =
+                    (argument(this, scope, args, 0)?, scope.lambda(&args[1], &[("index", Type::Integer)])?);
+                let ty = Type::array(value.ty.clone());
+                this.on(vec![count, value], ty)
+            })
+            .applying(|call, lambdas| {
+                let all = Elements::of(call, |row| 0..row.count(0))?;
+                all.lists(lambdas[0].values(&all.rows(), &[all.indexes()])?)
+            }),
+        each("filter", "The elements that meet a condition")
+            .example("filter([3, -1, 2], #item > 0)", "[3,2]")
+            .lambdas(filter_typing)
+            .applying(|call, lambdas| {
+                let kept = Elements::of_arrays(call)?.meeting(call, &lambdas[0])?;
+                kept.lists(kept.take(elements(call, 0))?)
+            }),
+        each("find", "The first element that meets a condition")
+            .example("find(['oat', 'rye'], startsWith(#item, 'r'))", "\"rye\"")
+            .lambdas(|_, scope, args| {
+                call("at", vec![filter_typing(super::find("filter")?, scope, args)?, Expr::long(1)])
+            }),
+        each("contains", "Whether any element meets a condition")
+            .example("contains([1, 4], #item == n)", "true")
+            .lambdas(|_, scope, args| {
+                call(
+                    "greater",
+                    vec![call("size", vec![filter_typing(super::find("filter")?, scope, args)?])?, Expr::long(0)],
+                )
+            }),
+        each("sort", "In order: `#item1` goes after `#item2` where the expression is above 0")
+            .example("sort([2, 3, 1], compare(#item2, #item1))", "[3,2,1]")
+            .lambdas(sort_typing)
+            .applying(sort),
+        function(
+            "reduce",
+            &[Param::Array, Any, Lambda, Lambda],
+            "Starts `#acc` at a value, sets it anew for each `#item`, and gives the last expression of `#result`",
+        )
+        .example("reduce([1, 2, 3], 0, #acc + #item, #result / 3)", "2.0")
+        .lambdas(reduce_typing)
+        .applying(reduce),
+        function(
+            "mapAssociation",
+            &[Param::Map, Lambda],
+            "An array of the expression's value for each `#key` and `#value`",
+        )
+        .example("mapAssociation(['a' -> 1], \"{#key}={#value}\")", r#"["a=1"]"#)
+        .lambdas(|this, scope, args| entries_typing(this, scope, args, Type::array))
+        .applying(|call, lambdas| for_entries(call, &lambdas[0]).and_then(|(all, values)| all.lists(values))),
+        function(
+            "reassociate",
+            &[Param::Map, Lambda],
+            "A map with the same keys, and the expression's value for each `#key` and `#value`",
+        )
+        .example("reassociate(['a' -> 1], #value + 1)", r#"{"a":2}"#)
+        .lambdas(|this, scope, args| entries_typing(this, scope, args, |value| Type::Map(value.into())))
+        .applying(|call, lambdas| {
+            let (all, values) = for_entries(call, &lambdas[0])?;
+            arrays::maps(all.offsets(), all.take(call.args[0].as_map().keys())?, values, Some(all.valid))
+        }),
+    ]
+}
+
+fn argument(this: &Function, scope: &Scope, args: &[Ast], place: usize) -> Result<Expr> {
+    this.pass(this.params[place], scope.check(&args[place])?, &Type::Null)
+}
+
+fn for_items(scope: &Scope, array: &Expr, body: &Ast) -> Result<Expr> {
+    scope.lambda(body, &[("item", element_type(array).clone()), ("index", Type::Integer)])
+}
+
+/// The lambda with its value changed.
+fn giving(mut lambda: Expr, change: impl FnOnce(Expr) -> Result<Expr>) -> Result<Expr> {
+    let value = change(lambda.args.remove(0))?;
+    Ok(Expr { ty: value.ty.clone(), args: vec![value], ..lambda })
+}
+
+fn test_of_items(scope: &Scope, array: &Expr, body: &Ast) -> Result<Expr> {
+    giving(for_items(scope, array, body)?, Expr::condition).map_err(|error| error.at(&body.span))
+}
+
+fn map_typing(this: &'static Function, scope: &Scope, args: &[Ast]) -> Result<Expr> {
+    let array = argument(this, scope, args, 0)?;
+    let test = (args.len() == 3).then(|| test_of_items(scope, &array, &args[1])).transpose()?;
+    let value = for_items(scope, &array, &args[args.len() - 1])?;
+    let ty = Type::array(value.ty.clone());
+    this.on([array, value].into_iter().chain(test).collect(), ty)
+}
+
+fn filter_typing(this: &'static Function, scope: &Scope, args: &[Ast]) -> Result<Expr> {
+    let array = argument(this, scope, args, 0)?;
+    let test = test_of_items(scope, &array, &args[1])?;
+    super::like_first(this, vec![array, test])
+}
+
+fn sort_typing(this: &'static Function, scope: &Scope, args: &[Ast]) -> Result<Expr> {
+    let array = argument(this, scope, args, 0)?;
+    let pair = ["item1", "item2"].map(|name| (name, element_type(&array).clone()));
+    let order = giving(scope.lambda(&args[1], &pair)?, |order| this.pass(Param::Real, order, &Type::Null))?;
+    super::like_first(this, vec![array, order])
+}
+
+/// The running value gets the type that holds both its start and every step's result.
+fn reduce_typing(this: &'static Function, scope: &Scope, args: &[Ast]) -> Result<Expr> {
+    let (array, start) = (argument(this, scope, args, 0)?, scope.check(&args[1])?);
+    let mut ty = start.ty.clone();
+    for _ in 0..3 {
+        let step = scope.lambda(
+            &args[2],
+            &[("item", element_type(&array).clone()), ("index", Type::Integer), ("acc", ty.clone())],
+        )?;
+        let wider = ty.common(&step.ty).ok_or_else(|| this.clash(&ty, &step.ty))?;
+        if std::mem::replace(&mut ty, wider) == ty {
+            let finish = scope.lambda(&args[3], &[("result", ty.clone())])?;
+            let gives = finish.ty.clone();
+            return this
+                .on(vec![array, start.widened(&ty), giving(step, |value| Ok(value.widened(&ty)))?, finish], gives);
+        }
+    }
+    fail!("the type of #acc grows with every step. Convert the step's result, with toDouble or toDecimal")
+}
+
+fn entries_typing(this: &'static Function, scope: &Scope, args: &[Ast], holding: fn(Type) -> Type) -> Result<Expr> {
+    let map = argument(this, scope, args, 0)?;
+    let Type::Map(value) = &map.ty else { unreachable!("the parameter is a map") };
+    let value = scope.lambda(&args[1], &[("key", Type::String), ("value", (**value).clone())])?;
+    let ty = holding(value.ty.clone());
+    this.on(vec![map, value], ty)
+}
+
+/// Elements of every row's array, in order.
+struct Elements {
+    /// Each one's row, its place among all the values and its place in its array, from 1.
+    each: Vec<(u32, u32, i32)>,
+    valid: NullBuffer,
+}
+
+impl Elements {
+    fn of<'a>(call: &Call<'a>, places: impl Fn(Row<'a>) -> Range<usize>) -> Result<Self> {
+        arrays::offset(call.rows().flatten().map(|row| places(row).len()).fold(0, usize::saturating_add))?;
+        let each = call
+            .rows()
+            .flatten()
+            .flat_map(|row| places(row).zip(1..).map(move |(place, index)| (row.index as u32, place as u32, index)));
+        Ok(Self { each: each.collect(), valid: call.rows().map(|row| row.is_some()).collect() })
+    }
+
+    fn of_arrays(call: &Call) -> Result<Self> {
+        Self::of(&Call { args: &call.args[..1], ..*call }, |row| span(&call.args[0], row.index))
+    }
+
+    fn rows(&self) -> UInt32Array {
+        self.each.iter().map(|it| it.0).collect()
+    }
+
+    fn take(&self, values: &ArrayRef) -> Result<ArrayRef> {
+        arrays::take(values, &self.each.iter().map(|it| it.1).collect())
+    }
+
+    fn indexes(&self) -> ArrayRef {
+        Arc::new(self.each.iter().map(|it| it.2).collect::<Int32Array>())
+    }
+
+    fn apply(&self, call: &Call, lambda: &Applied) -> Result<ArrayRef> {
+        lambda.values(&self.rows(), &[self.take(elements(call, 0))?, self.indexes()])
+    }
+
+    fn meeting(mut self, call: &Call, test: &Applied) -> Result<Self> {
+        let results = self.apply(call, test)?;
+        let mut results = results.as_boolean().iter();
+        self.each.retain(|_| results.next() == Some(Some(true)));
+        Ok(self)
+    }
+
+    fn offsets(&self) -> OffsetBuffer<i32> {
+        let mut lengths = vec![0; self.valid.len()];
+        self.each.iter().for_each(|it| lengths[it.0 as usize] += 1);
+        OffsetBuffer::from_lengths(lengths)
+    }
+
+    fn lists(&self, values: ArrayRef) -> Result<ArrayRef> {
+        arrays::lists(self.offsets(), values, Some(self.valid.clone()))
+    }
+}
+
+fn map(call: &Call, lambdas: &[Applied]) -> Result<ArrayRef> {
+    let chosen = lambdas[1..].iter().try_fold(Elements::of_arrays(call)?, |all, test| all.meeting(call, test))?;
+    chosen.lists(chosen.apply(call, &lambdas[0])?)
+}
+
+fn for_entries(call: &Call, lambda: &Applied) -> Result<(Elements, ArrayRef)> {
+    let (all, maps) = (Elements::of_arrays(call)?, call.args[0].as_map());
+    let values = lambda.values(&all.rows(), &[all.take(maps.keys())?, all.take(maps.values())?])?;
+    Ok((all, values))
+}
+
+/// Takes a step for every row at once. With the longest arrays first, the rows that are done drop off the end.
+fn reduce(call: &Call, lambdas: &[Applied]) -> Result<ArrayRef> {
+    let lists = &call.args[0];
+    let mut rows: Vec<u32> = (0..call.rows as u32).filter(|row| lists.is_valid(*row as usize)).collect();
+    rows.sort_by_key(|row| std::cmp::Reverse(span(lists, *row as usize).len()));
+    let (mut running, mut done) = (arrays::take(&call.args[1], &rows.clone().into())?, Vec::new());
+    for step in 0.. {
+        let going = rows[..running.len()].partition_point(|row| span(lists, *row as usize).len() > step);
+        done.extend((going < running.len() || going == 0).then(|| running.slice(going, running.len() - going)));
+        if going == 0 {
+            break;
+        }
+        let places = rows[..going].iter().map(|row| (span(lists, *row as usize).start + step) as u32);
+        let variables = [
+            arrays::take(elements(call, 0), &places.collect())?,
+            Arc::new(Int32Array::from_value(step as i32 + 1, going)),
+            running.slice(0, going),
+        ];
+        running = lambdas[0].values(&rows[..going].to_vec().into(), &variables)?;
+    }
+    let results = arrow::compute::concat(&done.iter().rev().map(AsRef::as_ref).collect::<Vec<_>>())?;
+    let mut places = vec![None; call.rows];
+    rows.iter().zip(0..).for_each(|(row, place)| places[*row as usize] = Some(place));
+    arrays::take(&lambdas[1].values(&rows.into(), &[results])?, &places.into())
+}
+
+/// A stable merge sort in which each round of comparisons, for all the arrays, is one call of the lambda. Every element
+/// of a run bisects the next run for its place. An expression that is no true order still loses no element.
+fn sort(call: &Call, lambdas: &[Applied]) -> Result<ArrayRef> {
+    let mut all = Elements::of_arrays(call)?;
+    let offsets = all.offsets();
+    let longest = offsets.lengths().max().unwrap_or(0);
+    for width in std::iter::successors(Some(1), |width| Some(width * 2)).take_while(|width| *width < longest) {
+        let pairs_of_runs = offsets.windows(2).flat_map(|ends| {
+            let end = ends[1] as usize;
+            (ends[0] as usize..end.saturating_sub(width))
+                .step_by(2 * width)
+                .map(move |start| (start..start + width, start + width..end.min(start + 2 * width)))
+        });
+        let pairs_of_runs: Vec<_> = pairs_of_runs.collect();
+        let mut searches: Vec<(usize, Range<usize>)> = pairs_of_runs
+            .iter()
+            .flat_map(|(first, second)| first.clone().map(|place| (place, second.clone())))
+            .collect();
+        while searches.iter().any(|(_, among)| !among.is_empty()) {
+            let open: Vec<_> = searches.iter_mut().filter(|(_, among)| !among.is_empty()).collect();
+            let items = |place: fn(&(usize, Range<usize>)) -> usize| {
+                arrays::take(elements(call, 0), &open.iter().map(|it| all.each[place(it)].1).collect())
+            };
+            let rows = open.iter().map(|it| all.each[it.0].0).collect();
+            let orders = lambdas[0].values(&rows, &[items(|it| it.0)?, items(|it| it.1.start.midpoint(it.1.end))?])?;
+            for ((_, among), order) in open.into_iter().zip(orders.as_primitive::<Float64Type>()) {
+                let middle = among.start.midpoint(among.end);
+                *among = if order > Some(0.0) { middle + 1..among.end } else { among.start..middle };
+            }
+        }
+        for ((first, mut second), searches) in pairs_of_runs.into_iter().zip(searches.chunks(width)) {
+            let mut merged = Vec::new();
+            for (place, found) in searches {
+                let end = found.start.max(second.start);
+                merged.extend(
+                    all.each[std::mem::replace(&mut second.start, end)..end].iter().chain([&all.each[*place]]).copied(),
+                );
+            }
+            all.each[first.start..][..merged.len()].copy_from_slice(&merged);
+        }
+    }
+    all.lists(all.take(elements(call, 0))?)
+}

@@ -1,0 +1,94 @@
+//! Reading what Alter row, Assert, Cast and Lookup have marked a row with.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use arrow::buffer::OffsetBuffer;
+
+use super::Param::{Text, Whole};
+use super::{Call, Function, call, function, internal};
+use crate::error::{Error, Result, fail};
+use crate::expr::{Expr, Hidden, Kind, Scope};
+use crate::value::{Type, arrays};
+use crate::words;
+
+pub fn functions() -> Vec<Function> {
+    let mark = |name, help| function(name, &[Whole], help).optional(1);
+    let action = |name, help| mark(name, help).scoped(is_action);
+    vec![
+        action("isInsert", "Whether the row is marked for insert, as it is until an Alter row says otherwise. With 2, as in all of these, on the right side of a join")
+            .example("isInsert()", "false"),
+        action("isUpdate", "Whether the row is marked for update").example("isUpdate()", "false"),
+        action("isUpsert", "Whether the row is marked for upsert").example("isUpsert()", "false"),
+        action("isDelete", "Whether the row is marked for delete").example("isDelete()", "true"),
+        action("isIgnore", "Always false, since no node marks a row so").example("isIgnore()", "false"),
+        mark("isMatch", "Whether the last lookup found a partner for the row").example("isMatch()", "true").scoped(|_, scope, args| {
+            marked(scope, Hidden::Match, args.first())?.map(|found| vec![found]).ok_or_else(|| Error::new("no lookup comes before this node"))
+        }),
+        mark("isError", "Whether the row failed an assertion or a cast")
+            .example("isError()", "true")
+            .scoped(|_, scope, args| any_failed(failures(scope, args.first())?.into_iter().map(|(_, message)| message))),
+        function("hasError", &[Text], "Whether the row failed the assertion with this id, or any").optional(1).example("hasError('small')", "true").scoped(|_, scope, args| {
+            let (all, id) = (failures(scope, None)?, args.first().map(Expr::constant_text).transpose()?);
+            if let Some(id) = id.as_ref().filter(|id| all.iter().all(|(known, _)| known != *id)) {
+                fail!("{}", words::unknown("assertion", id, all.iter().map(|(id, _)| id.as_str())));
+            }
+            any_failed(all.into_iter().filter(|(known, _)| id.as_ref().is_none_or(|id| id == known)).map(|(_, message)| message))
+        }),
+        function("assertErrorMessages", &[], "A map from the id of each assertion that the row failed to its message")
+            .example("assertErrorMessages()", r#"{"small":"4 is too large"}"#)
+            .scoped(|this, scope, _| Ok(vec![this.on(vec![Expr::structure(failures(scope, None)?)], Type::Map(Type::String.into()))?]))
+            .kernel(messages),
+    ]
+}
+
+fn marked(scope: &Scope, mark: Hidden, side: Option<&Expr>) -> Result<Option<Expr>> {
+    match side.map_or(Ok(1), Expr::constant_long)? {
+        1 => Ok(scope.surroundings.hidden(&mark.name())),
+        2 => Ok(scope.surroundings.hidden(&mark.name_of_second())),
+        _ => fail!("the input is 1 or 2"),
+    }
+}
+
+fn is_action(this: &'static Function, scope: &Scope, args: Vec<Expr>) -> Result<Vec<Expr>> {
+    let action = call(
+        "coalesce",
+        marked(scope, Hidden::Action, args.first())?.into_iter().chain([Expr::text("insert")]).collect(),
+    )?;
+    Ok(vec![call("equals", vec![action, Expr::text(&this.name[2..].to_lowercase())])?])
+}
+
+/// Each assertion's id, and its message or null.
+fn failures(scope: &Scope, side: Option<&Expr>) -> Result<Vec<(String, Expr)>> {
+    Ok(marked(scope, Hidden::Errors, side)?.map(|errors| errors.fields()).unwrap_or_default())
+}
+
+fn any_failed(messages: impl Iterator<Item = Expr>) -> Result<Vec<Expr>> {
+    Ok(vec![call("not", vec![call("isNull", vec![call("coalesce", messages.chain([Expr::null()]).collect())?])?])?])
+}
+
+fn messages(call: &Call) -> Result<ArrayRef> {
+    let all = arrays::struct_columns(call.args[0].as_struct());
+    let failed = |row: usize| all.iter().filter(move |(_, messages)| messages.is_valid(row));
+    let ids = StringViewArray::from_iter_values((0..call.rows).flat_map(|row| failed(row).map(|(id, _)| id)));
+    let texts = StringViewArray::from_iter_values(
+        (0..call.rows).flat_map(|row| failed(row).map(move |(_, messages)| messages.as_string_view().value(row))),
+    );
+    arrays::maps(
+        OffsetBuffer::from_lengths((0..call.rows).map(|row| failed(row).count())),
+        Arc::new(ids),
+        Arc::new(texts),
+        None,
+    )
+}
+
+/// True, but it stops the run with the first message that is not null.
+pub fn stop(message: Expr) -> Expr {
+    static STOP: LazyLock<Function> = LazyLock::new(|| {
+        internal("a stop", |call| match call.args[0].as_string_view().iter().flatten().next() {
+            Some(message) => Err(Error::new(words::one_line(message, 400))),
+            None => Ok(Arc::new(arrow::compute::is_null(&call.args[0])?)),
+        })
+    });
+    Expr::new(Kind::Call(&STOP), vec![message], Type::Boolean)
+}

@@ -1,0 +1,87 @@
+//! Spread and shape. The rarer measures take two passes over a group's values, since sums of powers lose their digits.
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::Float64Type;
+
+use super::Param::{Boolean, Real};
+use super::aggregate::{aggregate, conditional, reduce, together};
+use super::collection::{elements, span};
+use super::{Call, Function, call};
+use crate::error::Result;
+use crate::expr::{Expr, Reduction};
+use crate::value::Type;
+
+pub fn functions() -> Vec<Function> {
+    let variance = |name, help| aggregate(name, &[Real], help).typed(|this, args| Ok(spread(this, args)));
+    let deviation =
+        |name, help| aggregate(name, &[Real], help).typed(|this, args| call("sqrt", vec![spread(this, args)]));
+    let only_if = |name| conditional(name, &[Boolean, Real]);
+    vec![
+        variance("variance", "The variance of a sample").example("variance(n)", "3.0"),
+        only_if("varianceIf").example("varianceIf(n > 1, n)", "0.0"),
+        variance("varianceSample", "Another name for variance").example("varianceSample(n)", "3.0"),
+        only_if("varianceSampleIf").example("varianceSampleIf(n < 4, n)", "null"),
+        variance("variancePopulation", "The variance of a whole population").example("variancePopulation(n)", "2.0"),
+        only_if("variancePopulationIf").example("variancePopulationIf(n < 4, n)", "0.0"),
+        deviation("stddev", "The standard deviation of a sample").example("round(stddev(n), 3)", "1.732"),
+        only_if("stddevIf").example("stddevIf(n > 1, n)", "0.0"),
+        deviation("stddevSample", "Another name for stddev").example("round(stddevSample(n), 3)", "1.732"),
+        only_if("stddevSampleIf").example("stddevSampleIf(n > 1, n)", "0.0"),
+        deviation("stddevPopulation", "The standard deviation of a whole population")
+            .example("round(stddevPopulation(n), 3)", "1.414"),
+        only_if("stddevPopulationIf").example("stddevPopulationIf(n > 1, n)", "0.0"),
+        aggregate("skewness", &[Real], "How lopsided a population is")
+            .example("round(skewness(n), 3)", "-0.707")
+            .typed(of_collected)
+            .kernel(|call| standard_moment(call, 3, 0.0)),
+        only_if("skewnessIf").example("skewnessIf(n > 1, n)", "null"),
+        aggregate("kurtosis", &[Real], "How heavy a population's tails are, beyond those of a normal one")
+            .example("kurtosis(n)", "-1.5")
+            .typed(of_collected)
+            .kernel(|call| standard_moment(call, 4, 3.0)),
+        only_if("kurtosisIf").example("kurtosisIf(n > 0, n)", "-1.5"),
+        aggregate("covariancePopulation", &[Real, Real], "How two values vary together in a whole population")
+            .example("covariancePopulation(n, -n)", "-2.0")
+            .typed(of_collected)
+            .kernel(|call| covariance(call, 0.0)),
+        conditional("covariancePopulationIf", &[Boolean, Real, Real])
+            .example("covariancePopulationIf(n > 1, n, n)", "0.0"),
+        aggregate("covarianceSample", &[Real, Real], "How two values vary together in a sample")
+            .example("covarianceSample(n, 2 * n)", "6.0")
+            .typed(of_collected)
+            .kernel(|call| covariance(call, 1.0)),
+        conditional("covarianceSampleIf", &[Boolean, Real, Real]).example("covarianceSampleIf(n < 4, n, n)", "null"),
+    ]
+}
+
+fn spread(this: &Function, args: Vec<Expr>) -> Expr {
+    reduce(Reduction::Variance { sample: !this.name.ends_with("Population") }, args, Type::Double)
+}
+
+fn of_collected(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    this.on(vec![call("collect", together(args)?)?], Type::Double)
+}
+
+fn from_mean(values: &[f64]) -> impl Iterator<Item = f64> {
+    let mean = values.iter().sum::<f64>() / values.len() as f64;
+    values.iter().map(move |value| value - mean)
+}
+
+fn standard_moment(call: &Call, power: i32, usual: f64) -> Result<ArrayRef> {
+    let all = elements(call, 0).as_primitive::<Float64Type>().values();
+    call.doubles(|row| {
+        let values = &all[span(&call.args[0], row.index)];
+        let moment = |power| from_mean(values).map(|distance| distance.powi(power)).sum::<f64>() / values.len() as f64;
+        moment(power) / moment(2).powf(f64::from(power) / 2.0) - usual
+    })
+}
+
+/// The sum is divided by the count less `correction`.
+fn covariance(call: &Call, correction: f64) -> Result<ArrayRef> {
+    let side = |side: usize| elements(call, 0).as_struct().column(side).as_primitive::<Float64Type>().values();
+    call.doubles(|row| {
+        let group = span(&call.args[0], row.index);
+        let products = from_mean(&side(0)[group.clone()]).zip(from_mean(&side(1)[group.clone()])).map(|(x, y)| x * y);
+        products.fold(0.0, |sum, product| sum + product) / (group.len() as f64 - correction).max(0.0)
+    })
+}

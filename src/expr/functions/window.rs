@@ -1,0 +1,61 @@
+//! Functions of a row's place in its window.
+
+use super::Param::{self, Any, Whole};
+use super::{Function, call, function};
+use crate::error::{Result, fail};
+use crate::expr::{Expr, Kind, Place, Placing};
+use crate::value::Type;
+
+pub fn functions() -> Vec<Function> {
+    let placed = |name, params: &'static [Param], help| function(name, params, help).only_in(Place::Window);
+    vec![
+        placed("rowNumber", &[], "The row's place in its partition, from 1")
+            .example("rowNumber()", "3")
+            .typed(|_, _| place(Placing::RowNumber, Type::Long)),
+        placed("rank", &[], "The place, which ties share; gaps follow them")
+            .example("rank()", "2")
+            .typed(|_, _| place(Placing::Rank, Type::Long)),
+        placed("denseRank", &[], "The place, which ties share, without gaps")
+            .example("denseRank()", "2")
+            .typed(|_, _| place(Placing::DenseRank, Type::Long)),
+        placed("cumeDist", &[], "The share of rows up to this one and its ties")
+            .example("cumeDist()", "0.75")
+            .typed(|_, _| place(Placing::CumeDist, Type::Double)),
+        placed(
+            "nTile",
+            &[Whole],
+            "Which of so many equal parts the row is in, from 1. Earlier parts take the spare rows",
+        )
+        .optional(1)
+        .example("nTile(2)", "2")
+        .typed(|_, args| match args.first().map_or(Ok(1), Expr::constant_long)? {
+            parts @ 1.. => place(Placing::Tile(parts as usize), Type::Long),
+            _ => fail!("nTile takes a number of parts, from 1"),
+        }),
+        placed(
+            "lag",
+            &[Any, Whole, Any],
+            "The value one row, or so many, earlier; null or the last argument where there is no such row",
+        )
+        .optional(2)
+        .example("lag(n, 2)", "1")
+        .typed(|_, args| shift(args, -1)),
+        placed("lead", &[Any, Whole, Any], "As lag, later")
+            .optional(2)
+            .example("lead(n, 2, 0)", "0")
+            .typed(|_, args| shift(args, 1)),
+    ]
+}
+
+fn place(placing: Placing, ty: Type) -> Result<Expr> {
+    Ok(Expr::new(Kind::Placed(placing), vec![], ty))
+}
+
+fn shift(args: Vec<Expr>, direction: i64) -> Result<Expr> {
+    let placing = Placing::Shift(args.get(1).map_or(Ok(1), Expr::constant_long)?.saturating_mul(direction));
+    let shifted = |value: Expr| Expr::new(Kind::Placed(placing), vec![value.clone()], value.ty);
+    match args.get(2) {
+        Some(fallback) => call("iif", vec![shifted(Expr::boolean(true)), shifted(args[0].clone()), fallback.clone()]),
+        None => Ok(shifted(args[0].clone())),
+    }
+}

@@ -1,0 +1,40 @@
+//! Exists: keeps the rows that have a partner in another input, or those that have none.
+
+use super::context::every_column;
+use super::{Built, Context, Editor, Kind, Role, Setting, matching};
+use crate::error::Result;
+use crate::expr::{Expr, Hidden, functions};
+use crate::plan::{Join, Partners};
+use crate::value::Type;
+
+pub const KIND: Kind = Kind {
+    name: "exists",
+    title: "Exists",
+    help: "Keeps the rows that have a partner, or have none",
+    role: Role::Combine,
+    icon: "INTERSECT",
+    inputs: 2..=2,
+    outputs: super::one_output,
+    settings: &[&KEEP, &matching::KEYS, &matching::CONDITION],
+    summary: matching::summary,
+    build,
+};
+
+const KEEP: Setting = Setting::new(
+    "keep",
+    "Keep left rows",
+    Editor::Choice(&[("matched", "That have a partner"), ("unmatched", "That have no partner")]),
+    "Each at most once, with only its own columns",
+);
+
+fn build(context: &mut Context) -> Result<Built> {
+    let (left, matched) = (context.inputs[0], Hidden::Scratch("exists").name());
+    let how =
+        Join { keeps_left: true, partners: Partners::Any, matched_column: Some(matched.clone()), ..Join::default() };
+    let joined = matching::by_settings(context, [left, context.inputs[1]], how, false)?;
+    let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
+    let kept = context.filter(joined, functions::call("equals", vec![Expr::column(&matched, &Type::Boolean), wanted])?);
+    let rows = context.select(kept, every_column(&context.columns(left)));
+    context.plan.relations[rows].columns = context.columns(left);
+    Ok(rows.into())
+}

@@ -1,0 +1,41 @@
+//! Join: pairs the rows of two inputs.
+
+use super::{Built, Context, Editor, Kind, Role, Setting, matching};
+use crate::error::Result;
+use crate::plan::Join;
+
+pub const KIND: Kind = Kind {
+    name: "join",
+    title: "Join",
+    help: "Pairs the rows of two inputs",
+    role: Role::Combine,
+    icon: "GIT_MERGE",
+    inputs: 2..=2,
+    outputs: super::one_output,
+    settings: &[&TYPE, &matching::KEYS, &matching::CONDITION],
+    summary: matching::summary,
+    build,
+};
+
+const TYPE: Setting = Setting::new(
+    "type",
+    "Keep",
+    Editor::Choice(&[
+        ("inner", "Only rows that match (inner)"),
+        ("left", "Every left row"),
+        ("right", "Every right row"),
+        ("full", "Every row of both (full)"),
+        ("cross", "Every pairing (cross)"),
+    ]),
+    "Rows come in the left input's order, and unmatched right rows last. A right column whose name is taken gets `_2`. `cross` needs no keys",
+);
+
+fn build(context: &mut Context) -> Result<Built> {
+    let ty = TYPE.text(context.node).unwrap_or_default();
+    let how = Join {
+        keeps_left: matches!(ty, "left" | "full"),
+        keeps_right: matches!(ty, "right" | "full"),
+        ..Join::default()
+    };
+    Ok(matching::by_settings(context, [context.inputs[0], context.inputs[1]], how, ty == "cross")?.into())
+}

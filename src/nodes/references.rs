@@ -1,0 +1,55 @@
+//! The nodes that expressions name, as in `orders@id` and `prices#lookup(sku)`.
+
+use serde_json::Value;
+
+use crate::expr::lexer::{Token, tokens};
+use crate::expr::syntax::Span;
+use crate::flow::Node;
+use crate::value::quote_name;
+
+/// Each name that stands before one of `signs`, and where.
+fn named_before(text: &str, signs: &[&'static str]) -> Vec<(String, Span)> {
+    let tokens = if signs.iter().any(|sign| text.contains(sign)) { tokens(text).unwrap_or_default() } else { vec![] };
+    let named = |place: usize| match (&tokens[place], &tokens[place + 1].0) {
+        // In `split@output@column`, the second name is not a node's.
+        _ if place > 0 && tokens[place - 1].0 == Token::Symbol("@") => None,
+        ((Token::Word(name) | Token::Braced(name), span), Token::Symbol(sign)) if signs.contains(sign) => {
+            Some((name.clone(), span.clone()))
+        }
+        _ => None,
+    };
+    (0..tokens.len().saturating_sub(1)).filter_map(named).collect()
+}
+
+fn expression_keys(node: &Node) -> impl Iterator<Item = &'static str> + use<> {
+    let settings = super::kind(&node.kind).map_or(&[][..], |kind| kind.settings);
+    settings.iter().filter(|setting| setting.holds_expressions()).map(|setting| setting.key)
+}
+
+pub fn caches_read(node: &Node) -> Vec<String> {
+    let values = expression_keys(node).filter_map(|key| node.settings.get(key));
+    let texts = values
+        .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+        .filter_map(Value::as_str);
+    let mut names: Vec<String> = texts.flat_map(|text| named_before(text, &["#"])).map(|(name, _)| name).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
+/// The settings that change when nodes get the names that `new_name` gives.
+pub fn renamed(node: &Node, new_name: impl Fn(&str) -> Option<String>) -> Vec<(String, Value)> {
+    let in_text = |value: &Value| {
+        let Some(mut text) = value.as_str().map(str::to_owned) else { return value.clone() };
+        for (name, span) in named_before(&text, &["@", "#"]).into_iter().rev() {
+            new_name(&name).inspect(|new| text.replace_range(span, &quote_name(new)));
+        }
+        text.into()
+    };
+    let changed = |key: &str| {
+        let old = node.settings.get(key)?;
+        let new = old.as_array().map_or_else(|| in_text(old), |lines| lines.iter().map(in_text).collect());
+        (new != *old).then(|| (key.to_owned(), new))
+    };
+    expression_keys(node).filter_map(changed).collect()
+}

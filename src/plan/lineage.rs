@@ -1,0 +1,126 @@
+//! Where a relation's rows and columns came from.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
+use super::{Plan, Relation, RelationId, Scan, Step};
+use crate::error::{Error, Result};
+use crate::expr::{Cache, Expr, Kind, Surroundings};
+use crate::formats::schema::Layout;
+use crate::words;
+
+impl Plan {
+    /// A relation and all that feed it, in the plan's order.
+    pub fn upstream(&self, id: RelationId) -> BTreeSet<RelationId> {
+        let (mut found, mut pending) = (BTreeSet::new(), vec![id]);
+        while let Some(id) = pending.pop() {
+            if found.insert(id) {
+                pending.extend(&self.relations[id].inputs);
+            }
+        }
+        found
+    }
+
+    pub fn scans_behind(&self, id: RelationId) -> impl Iterator<Item = &Scan> {
+        self.upstream(id)
+            .into_iter()
+            .filter_map(|id| if let Step::Scan(scan) = &self.relations[id].step { Some(scan) } else { None })
+    }
+
+    /// The samples are all there is.
+    pub fn is_small(&self, id: RelationId) -> bool {
+        self.scans_behind(id).all(|scan| scan.survey.sample_is_everything)
+    }
+
+    /// A column's name without the number that a join gave it to tell it from the other side's.
+    pub fn name_before_joins<'a>(&'a self, rows: RelationId, column: &'a str) -> &'a str {
+        let trail: Vec<_> = self.trail(rows, column).collect();
+        let is_not_renamed =
+            |pair: &&[(&Relation, &str)]| pair[0].1 == pair[1].1 || matches!(pair[0].0.step, Step::Join(_));
+        trail.windows(2).take_while(is_not_renamed).last().map_or(column, |pair| pair[1].1)
+    }
+
+    /// The relations that have a column unchanged, from this one back, each with the column's name there.
+    fn trail(&self, rows: RelationId, column: &str) -> impl Iterator<Item = (&Relation, &str)> {
+        let named = |id: RelationId, name: &str| {
+            let relation = &self.relations[id];
+            Some((relation, relation.columns.name(name)?))
+        };
+        std::iter::successors(named(rows, column), move |(relation, name)| {
+            let copied = |columns: &[(String, Expr)]| match &columns.get(relation.columns.place(name)?)?.1.kind {
+                Kind::Column(earlier) => named(relation.inputs[0], earlier),
+                _ => None,
+            };
+            match &relation.step {
+                Step::Project(columns) => copied(columns),
+                Step::Aggregate(aggregate) => copied(&aggregate.keys),
+                Step::Join(join) if let Some(earlier) = join.right_columns.get(*name) => {
+                    named(relation.inputs[1], earlier)
+                }
+                Step::Parse(parse) if parse.columns.iter().any(|it| it.0 == *name) => None,
+                Step::Unroll(unroll) if unroll.paths.iter().any(|path| path[0] == *name) => None,
+                _ => named(*relation.inputs.first()?, name),
+            }
+        })
+    }
+}
+
+/// The surroundings of an expression on a relation's rows.
+pub struct Around<'a> {
+    plan: &'a Plan,
+    rows: RelationId,
+    pub has_seen_every_column: Cell<bool>,
+}
+
+impl<'a> Around<'a> {
+    pub fn new(plan: &'a Plan, rows: RelationId) -> Self {
+        Self { plan, rows, has_seen_every_column: Cell::new(false) }
+    }
+}
+
+impl Surroundings for Around<'_> {
+    fn trail(&self, column: &str) -> Vec<(&str, &str)> {
+        let mut trail: Vec<_> =
+            self.plan.trail(self.rows, column).map(|(relation, name)| (relation.node.as_str(), name)).collect();
+        trail.dedup_by_key(|(node, _)| *node);
+        trail
+    }
+
+    fn stream(&self, column: &str) -> &str {
+        let trail = || self.plan.trail(self.rows, column).map(|(relation, _)| relation);
+        trail().find(|relation| relation.starts_stream).or_else(|| trail().last()).map_or("", |relation| &relation.node)
+    }
+
+    fn streams(&self) -> Vec<&str> {
+        let mut nodes: Vec<_> =
+            self.plan.upstream(self.rows).into_iter().map(|id| self.plan.relations[id].node.as_str()).collect();
+        nodes.dedup();
+        nodes
+    }
+
+    fn is_drifted(&self, column: &str) -> bool {
+        let Some((Relation { step: Step::Scan(Scan { layout: Layout::Struct(rows), .. }), .. }, name)) =
+            self.plan.trail(self.rows, column).last()
+        else {
+            return false;
+        };
+        rows.fields.values().any(|field| field.name == name && !field.layout.is_declared())
+    }
+
+    fn hidden(&self, column: &str) -> Option<Expr> {
+        Some(Expr::column(column, self.plan.relations[self.rows].hidden.get(column)?))
+    }
+
+    fn cache(&self, name: &str) -> Result<Cache> {
+        let unknown = || Error::new(words::unknown("working cache", name, self.plan.caches.keys().map(String::as_str)));
+        Ok(self.plan.caches.get(name).ok_or_else(unknown)?.0.clone())
+    }
+
+    fn started(&self) -> i64 {
+        self.plan.started
+    }
+
+    fn depends_on_every_column(&self) {
+        self.has_seen_every_column.set(true);
+    }
+}
