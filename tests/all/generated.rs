@@ -65,10 +65,8 @@ pub fn value(random: &mut Rng, of: &Form, is_messy: bool) -> Value {
         Form::Text => json!(AWKWARD[random.usize(..AWKWARD.len())]),
         Form::Array(element) => (0..random.usize(..4)).map(|_| value_or_null(random, element, is_messy)).collect(),
         Form::Object(fields) => {
-            let present = fields.iter().filter_map(|(name, form)| {
-                (random.usize(..5) > 0).then(|| (name.clone(), value_or_null(random, form, is_messy)))
-            });
-            Value::Object(present.collect())
+            let present = fields.iter().filter(|_| random.usize(..5) > 0).collect::<Vec<_>>();
+            Value::Object(present.into_iter().map(|(name, form)| (name.clone(), value_or_null(random, form, is_messy))).collect())
         }
     }
 }

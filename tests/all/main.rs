@@ -7,6 +7,7 @@ mod flow_file;
 mod formats;
 mod gallery;
 mod generated;
+mod models;
 mod project;
 mod properties;
 mod reference;

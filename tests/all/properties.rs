@@ -11,17 +11,17 @@ use crate::project::{Project, chained, sink, source};
 
 const SEEDS: std::ops::Range<u64> = 0..40;
 
-fn job(project: &Project, steps: &[Value]) -> Job {
+pub fn job(project: &Project, steps: &[Value]) -> Job {
     Job { flow: Flow::from_text(&chained(steps).to_string()).unwrap(), folder: project.path(""), ..Job::default() }
 }
 
 #[track_caller]
-fn run_with(options: Options, project: &Project, steps: &[Value]) {
+pub fn run_with(options: Options, project: &Project, steps: &[Value]) {
     Engine::new(options).unwrap().run(&job(project, steps), &Control::default()).unwrap();
 }
 
 #[track_caller]
-fn result_with(options: Options, project: &Project, steps: &[Value]) -> String {
+pub fn result_with(options: Options, project: &Project, steps: &[Value]) -> String {
     run_with(options, project, &[steps, &[sink("result.jsonl")]].concat());
     project.read("result.jsonl")
 }
