@@ -12,7 +12,7 @@ use crate::gallery::EXAMPLES;
 
 pub fn show(ui: &mut Ui, canvas: Rect, recent: &[PathBuf], actions: &mut Vec<Action>) {
     let theme = Theme::of(ui);
-    let rect = Rect::from_center_size(canvas.center(), vec2(720.0, 560.0).min(canvas.size() - vec2(32.0, 24.0)));
+    let rect = Rect::from_center_size(canvas.center(), vec2(720.0, 610.0).min(canvas.size() - vec2(32.0, 24.0)));
     let mut ui = ui.new_child(UiBuilder::new().max_rect(rect));
     ScrollArea::vertical().show(&mut ui, |ui| {
         let card = Frame::new().fill(theme.raised).stroke((1.0, theme.border)).corner_radius(12).inner_margin(20);

@@ -137,6 +137,7 @@ impl Checker<'_> {
             node.inputs.iter().filter(|input| input.is_wired()).map(|input| checked.relation(input)).collect();
         let inputs = inputs.filter(|_| problems.is_empty()).ok_or(problems)?;
         let mut context = Context {
+            flow: &self.job.flow,
             node,
             folder: &self.job.folder,
             parameters: self.parameters,

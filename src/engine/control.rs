@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::verifying::Verifying;
 use crate::error::{Error, Result};
 use crate::formats::Meter;
 
@@ -20,6 +21,8 @@ struct Pass {
     meter: Meter,
     total_bytes: u64,
     rows: HashMap<String, Arc<AtomicU64>>,
+    /// The sources that are being read with types from a sample.
+    readings: Vec<Verifying>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -76,9 +79,20 @@ impl Control {
         self.pass().rows = rows;
     }
 
+    pub(super) fn add_reading(&self, reading: Verifying) {
+        self.pass().readings.push(reading);
+    }
+
+    /// The progress from here on is that of scanning the rest.
+    pub(super) fn take_readings(&self) -> Vec<Verifying> {
+        let mut pass = self.pass();
+        pass.phase = Phase::Scanning;
+        std::mem::take(&mut pass.readings)
+    }
+
     pub(super) fn begin(&self, phase: Phase, total_bytes: u64) -> Meter {
         let meter = Meter::default();
-        *self.pass() = Pass { phase, meter: meter.clone(), total_bytes, rows: HashMap::new() };
+        *self.pass() = Pass { phase, meter: meter.clone(), total_bytes, ..Pass::default() };
         meter
     }
 }

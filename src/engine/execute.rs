@@ -4,15 +4,13 @@ use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
-use futures::{StreamExt, TryStreamExt, stream};
-
 use super::rows::Rows;
+use super::scanning::Scanning;
 use super::{Control, Engine, Phase, Reach, grouping, joining, steps, unroll, windowing};
 use crate::error::{Error, Result};
 use crate::expr::lower::Facilities;
-use crate::formats::chunk::{Batches, ORIGIN_COLUMN, Reading};
-use crate::formats::{Chunks, Meter};
-use crate::plan::{Need, Plan, Relation, RelationId, Scan, Step};
+use crate::formats::chunk::ORIGIN_COLUMN;
+use crate::plan::{Need, Plan, Relation, RelationId, Step};
 use crate::tally::Tally;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -75,14 +73,17 @@ impl Engine {
                     |(rows, input): (Rows, _)| if is_shared(input) { rows.read_ahead(self.memory()) } else { rows };
                 inputs = inputs.into_iter().zip(&relation.inputs).map(buffered).collect();
             }
+            let mut count = execution.counts.entry(id).or_default().clone();
             let rows = match &relation.step {
-                Step::Scan(scan) => self.scan(scan, reading(scan, need, purpose, tally), reach, &meter, control),
+                Step::Scan(scan) => {
+                    let reader = needed().find(|(_, other, _)| readers[id] == 1 && other.inputs.contains(&id));
+                    let (only_reader, count) = (reader.map(|(_, other, _)| &other.step), std::mem::take(&mut count));
+                    self.scan(Scanning { scan, need, only_reader, purpose, reach, tally, count }, &meter, control)
+                }
                 Step::Spread(spread) if spread.is_guess && reach == Reach::Whole => Err(Error::surprise()),
                 step => self.step(step, inputs, need, Facilities { tally, caches: caches.clone() }),
             };
-            let rows = rows
-                .map_err(|error| error.in_node(&relation.node))?
-                .accounted(relation.node.clone(), execution.counts.entry(id).or_default().clone());
+            let rows = rows.map_err(|error| error.in_node(&relation.node))?.accounted(relation.node.clone(), count);
             waiting.insert(id, rows.shared(readers[id]));
         }
         let shown = |id: &RelationId| {
@@ -132,23 +133,4 @@ impl Engine {
             Step::Scan(_) | Step::Union => unreachable!("these do not have one main input"),
         }
     }
-
-    fn scan(&self, scan: &Scan, reading: Arc<Reading>, reach: Reach, meter: &Meter, control: &Control) -> Result<Rows> {
-        let chunks: Chunks = if reach == Reach::Sample || scan.survey.sample_is_everything {
-            meter.add(scan.source.bytes());
-            Box::new(scan.survey.sample.clone().into_iter().map(Ok))
-        } else {
-            scan.source.chunks(self.options.chunk_bytes, reading.tally.clone(), meter.clone())
-        };
-        let schema = reading.empty_batch()?.schema();
-        let batches = stream::iter(chunks).map_ok(move |chunk| -> Batches { chunk.batches(reading.clone()) });
-        Ok(Rows::new(schema, batches.boxed(), self.options.threads, control))
-    }
-}
-
-fn reading(scan: &Scan, need: &Need, purpose: Purpose, tally: Tally) -> Arc<Reading> {
-    let mut layout = scan.layout.clone();
-    layout.narrow(need);
-    let (file_column, rejected_column) = (scan.file_column.clone(), scan.rejected_column.clone());
-    Arc::new(Reading { layout, file_column, rejected_column, keeps_origins: purpose == Purpose::Origins, tally })
 }

@@ -7,6 +7,7 @@ mod forecast;
 mod frames;
 mod grouping;
 mod joining;
+mod kept;
 mod outputs;
 mod parameters;
 mod preview;
@@ -16,11 +17,13 @@ mod query;
 mod report;
 mod rows;
 mod run;
+mod scanning;
 mod spool;
 mod staging;
 mod steps;
 mod survey;
 mod unroll;
+mod verifying;
 mod windowing;
 
 use std::collections::HashMap;
@@ -55,12 +58,14 @@ pub struct Options {
     pub chunk_bytes: usize,
     /// The first guess at a schema comes from this much of each source.
     pub sample_bytes: usize,
+    /// Holds sources that were read whole in half of the memory, for a caller that asks again after every edit.
+    pub keeps_rows: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { threads, memory: None, chunk_bytes: 1 << 20, sample_bytes: 2 << 20 }
+        Self { threads, memory: None, chunk_bytes: 1 << 20, sample_bytes: 2 << 20, keeps_rows: false }
     }
 }
 
@@ -88,6 +93,7 @@ pub struct Engine {
     /// Made when first needed, since most flows have nothing to group.
     session: OnceLock<Result<SessionContext>>,
     surveys: Mutex<survey::Cache>,
+    kept: kept::KeptRows,
 }
 
 impl Engine {
@@ -97,7 +103,7 @@ impl Engine {
             .thread_stack_size(STACK_BYTES)
             .build();
         let runtime = runtime.map_err(|error| Error::data(format!("cannot start threads: {error}")))?;
-        Ok(Self { options, runtime, session: OnceLock::new(), surveys: Mutex::default() })
+        Ok(Self { options, runtime, session: OnceLock::new(), surveys: Mutex::default(), kept: Default::default() })
     }
 
     fn memory(&self) -> usize {
@@ -127,21 +133,27 @@ impl Engine {
             .into())
     }
 
-    /// Does `work` with types taken from samples and, if that goes wrong in a way that they could explain, once more
-    /// with the types of the whole input.
+    /// Does `work` with types taken from samples. On a surprise it does so again with what the rest of the input shows,
+    /// and if anything else goes wrong that the samples could explain, with the types of the whole input.
     fn with_proven_types<T>(
         &self,
         job: &Job,
         control: &Control,
         work: impl Fn(&Checked) -> Result<T, Vec<Error>>,
     ) -> Result<T, Vec<Error>> {
-        let checked = self.check(job, Reach::Sample, control).map_err(|error| vec![error])?;
-        match work(&checked) {
-            Err(problems) if problems.iter().any(|problem| checked.doubts(problem)) => {
-                work(&self.check(job, Reach::Whole, control).map_err(|error| vec![error])?)
+        let attempt = |reach| {
+            let checked = self.check(job, reach, control).map_err(|error| vec![error])?;
+            match work(&checked) {
+                Err(problems) if problems.iter().any(|problem| checked.doubts(problem)) => Ok(None),
+                outcome => outcome.map(Some),
             }
-            outcome => outcome,
+        };
+        let mut outcome = attempt(Reach::Sample)?;
+        // A bad record in the rest is left for the whole scan, which puts it down to its node.
+        if outcome.is_none() && self.finish_scanning(control).unwrap_or(false) {
+            outcome = attempt(Reach::Sample)?;
         }
+        outcome.map_or_else(|| work(&self.check(job, Reach::Whole, control).map_err(|error| vec![error])?), Ok)
     }
 }
 

@@ -11,9 +11,9 @@ use super::execute::Purpose;
 use super::rows::in_parallel;
 use super::{Control, Engine, Phase, Reach};
 use crate::error::Result;
-use crate::formats::Source;
 use crate::formats::parse::Parser;
 use crate::formats::schema::Shape;
+use crate::formats::{Chunks, Source};
 use crate::nodes::Surveyor;
 use crate::plan::{Plan, RelationId, Survey};
 use crate::tally::Tally;
@@ -45,6 +45,31 @@ impl Engine {
     fn cache(&self) -> MutexGuard<'_, Cache> {
         self.surveys.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    fn observe_into(&self, shape: &mut Shape, chunks: Chunks, control: &Control) -> Result<()> {
+        let control = control.clone();
+        let shapes = in_parallel(stream::iter(chunks).boxed(), self.options.threads, move |chunk| {
+            control.check().and_then(|()| chunk.observe())
+        });
+        self.runtime.block_on(shapes.try_for_each(|later| {
+            shape.merge_rows(later);
+            std::future::ready(Ok(()))
+        }))
+    }
+
+    /// After a surprise, adds to each sample all that the run had not yet verified. Gives whether there was one.
+    pub(super) fn finish_scanning(&self, control: &Control) -> Result<bool> {
+        let surprised: Vec<_> =
+            control.take_readings().iter().filter_map(|reading| reading.left_by_a_surprise()).collect();
+        let has_any = !surprised.is_empty();
+        for (mut survey, unverified) in surprised {
+            self.observe_into(&mut survey.shape, unverified, control)?;
+            let mut cache = self.cache();
+            let now = cache.checks;
+            cache.sources.insert(survey.of.clone(), (Arc::new(survey), now));
+        }
+        Ok(has_any)
+    }
 }
 
 impl<'a> Surveys<'a> {
@@ -72,17 +97,10 @@ impl<'a> Surveys<'a> {
         }
         let sample_is_everything = chunks.peek().is_none();
         if self.reach == Reach::Whole {
-            let control = self.control.clone();
-            let shapes = in_parallel(stream::iter(chunks).boxed(), options.threads, move |chunk| {
-                control.check().and_then(|()| chunk.observe())
-            });
-            self.engine.runtime.block_on(shapes.try_for_each(|later| {
-                shape.merge_rows(later);
-                std::future::ready(Ok(()))
-            }))?;
+            self.engine.observe_into(&mut shape, Box::new(chunks), self.control)?;
         }
         let is_whole = sample_is_everything || self.reach == Reach::Whole;
-        Ok(Survey { shape, is_whole, sample, sample_is_everything, findings: tally.findings() })
+        Ok(Survey { of: source.clone(), shape, is_whole, sample, sample_is_everything, findings: tally.findings() })
     }
 
     /// What `find` tells of some rows, and whether that is of all of them.
@@ -130,7 +148,10 @@ impl<'a> Surveys<'a> {
 }
 
 impl Surveyor for Surveys<'_> {
-    fn source(&mut self, source: &Arc<Source>) -> Result<Arc<Survey>> {
+    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<Survey>> {
+        let is_known = self.engine.cache().sources.contains_key(source);
+        let pieces = (!is_known).then(|| source.in_pieces(unrolled, self.engine.options.chunk_bytes)).flatten();
+        let source = pieces.as_ref().unwrap_or(source);
         let known = self.engine.cache().sources.get(source).map(|(survey, _)| survey.clone());
         let survey = match known.filter(|survey| survey.is_whole || self.reach == Reach::Sample) {
             Some(survey) => survey,

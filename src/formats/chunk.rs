@@ -37,6 +37,11 @@ pub trait Records: Send + Sync {
     /// Adds the record's rows. On a fault, the caller takes back whatever was added.
     fn decode(&self, record: usize, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault>;
 
+    /// How far into a broken record of several lines it breaks.
+    fn lines_before_fault(&self, _record: usize) -> u64 {
+        0
+    }
+
     /// The record's line, and its text as it stands in the file.
     fn locate(&self, record: usize) -> (u64, String);
 }
@@ -45,6 +50,8 @@ pub trait Records: Send + Sync {
 pub struct Chunk {
     /// How much of a sample's allowance it uses up.
     pub size: usize,
+    /// Its one record is more of the same document as the last chunk's.
+    pub continues: bool,
     file: Arc<InputFile>,
     reject: bool,
     body: Body,
@@ -128,11 +135,27 @@ impl Reject {
 
 impl Chunk {
     pub(super) fn of_records(input: &Input, size: usize, records: Box<dyn Records>) -> Self {
-        Self { size, file: input.file.clone(), reject: input.options.reject, body: Body::Records(records.into()) }
+        Self {
+            size,
+            continues: false,
+            file: input.file.clone(),
+            reject: input.options.reject,
+            body: Body::Records(records.into()),
+        }
     }
 
     pub(super) fn of_row_group(input: &Input, size: usize, group: RowGroup) -> Self {
-        Self { size, file: input.file.clone(), reject: input.options.reject, body: Body::Parquet(group) }
+        Self {
+            size,
+            continues: false,
+            file: input.file.clone(),
+            reject: input.options.reject,
+            body: Body::Parquet(group),
+        }
+    }
+
+    pub(super) fn continuing(self, continues: bool) -> Self {
+        Self { continues, ..self }
     }
 
     pub fn observe(&self) -> Result<Shape> {
@@ -200,6 +223,7 @@ impl Chunk {
 
     fn stop(&self, records: &dyn Records, record: usize, fault: &Fault) -> Error {
         let (line, text) = records.locate(record);
+        let line = line + records.lines_before_fault(record);
         Error::data(format!("{}, line {line}: {fault}. The record is {}", self.file.shown, words::one_line(&text, 120)))
             .in_setting("on_error")
     }

@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::chunk::{Chunk, Records};
 use super::input::{Input, Reader};
@@ -9,22 +10,44 @@ use super::schema::Fault;
 use super::{Chunks, MAX_RECORD_BYTES};
 use crate::error::{Error, Result};
 
-/// Records that lie in one buffer, each with its line in the file.
+/// Records that lie in one buffer.
 #[derive(Default)]
 pub struct Texts {
     pub bytes: Vec<u8>,
-    pub records: Vec<(Range<usize>, u64)>,
+    pub records: Vec<Range<usize>>,
+    /// The line on which the buffer starts, and the byte that ends one.
+    pub start: (u64, u8),
+    /// Each record's line, counted only when one is asked for.
+    pub lines: OnceLock<Vec<u64>>,
+    pub is_utf8: OnceLock<bool>,
+}
+
+fn count(byte: u8, bytes: &[u8]) -> u64 {
+    memchr::memchr_iter(byte, bytes).count() as u64
 }
 
 impl Texts {
+    #[inline]
     pub fn text(&self, record: usize) -> Result<&str, Fault> {
-        simdutf8::basic::from_utf8(&self.bytes[self.records[record].0.clone()])
+        let range = self.records[record].clone();
+        if *self.is_utf8.get_or_init(|| simdutf8::basic::from_utf8(&self.bytes).is_ok()) {
+            // SAFETY: the whole buffer was checked just above, and nothing changes it once it is read.
+            return Ok(&unsafe { std::str::from_utf8_unchecked(&self.bytes) }[range]);
+        }
+        simdutf8::basic::from_utf8(&self.bytes[range])
             .map_err(|_| Fault::broken("this is not UTF-8 text; set encoding"))
     }
 
     pub fn locate(&self, record: usize) -> (u64, String) {
-        let (range, line) = &self.records[record];
-        (*line, String::from_utf8_lossy(&self.bytes[range.clone()]).into_owned())
+        let lines = self.lines.get_or_init(|| {
+            let ((mut line, line_end), mut place) = (self.start, 0);
+            let next = |record: &Range<usize>| {
+                line += count(line_end, &self.bytes[std::mem::replace(&mut place, record.start)..record.start]);
+                line
+            };
+            self.records.iter().map(next).collect()
+        });
+        (lines[record], String::from_utf8_lossy(&self.bytes[self.records[record].clone()]).into_owned())
     }
 }
 
@@ -43,6 +66,7 @@ pub struct Feed {
     reader: Reader,
     texts: Texts,
     place: usize,
+    /// Of the window's first byte.
     line: u64,
 }
 
@@ -55,24 +79,28 @@ impl Feed {
         &self.texts.bytes[self.place..]
     }
 
-    fn lines_in(&self, count: usize) -> u64 {
-        memchr::memchr_iter(self.line_end, &self.rest()[..count]).count() as u64
-    }
-
     pub fn advance(&mut self, count: usize) {
-        self.line += self.lines_in(count);
         self.place += count;
     }
 
     /// Takes the next `length` bytes as a record.
     pub fn take(&mut self, length: usize) {
-        self.texts.records.push((self.place..self.place + length, self.line));
+        self.texts.records.push(self.place..self.place + length);
         self.advance(length);
+    }
+
+    /// The window, how much of it has been passed, and the records taken from it.
+    pub fn window(&self) -> (&[u8], usize, &[Range<usize>]) {
+        (&self.texts.bytes, self.place, &self.texts.records)
     }
 
     /// An error that ends the file's reading, `offset` bytes into the rest.
     pub fn error(&self, offset: usize, reason: impl std::fmt::Display) -> Error {
-        let line = self.line + self.lines_in(offset.min(self.rest().len()));
+        self.error_in_window(self.place + offset, reason)
+    }
+
+    pub fn error_in_window(&self, place: usize, reason: impl std::fmt::Display) -> Error {
+        let line = self.line + count(self.line_end, &self.texts.bytes[..place.min(self.texts.bytes.len())]);
         Error::data(format!("{}, line {line}: {reason}", self.input.file.shown))
     }
 
@@ -98,8 +126,15 @@ impl Feed {
                 if let Err(error) = self.refill(left_over.take()?).and_then(|()| splitter.split(&mut self)) {
                     return Some(Err(error));
                 }
-                left_over = (!self.ended).then(|| self.rest().to_vec());
-                let (texts, size) = (std::mem::take(&mut self.texts), std::mem::take(&mut self.place));
+                left_over = (!self.ended).then(|| {
+                    let mut next = Vec::with_capacity(self.rest().len() + self.input.chunk_bytes);
+                    next.extend_from_slice(self.rest());
+                    next
+                });
+                let (mut texts, size) = (std::mem::take(&mut self.texts), std::mem::take(&mut self.place));
+                texts.bytes.truncate(size);
+                texts.start = (self.line, self.line_end);
+                self.line += count(self.line_end, &texts.bytes);
                 if self.ended || !texts.records.is_empty() {
                     return Some(Ok(Chunk::of_records(&self.input, size, splitter.records(texts))));
                 }

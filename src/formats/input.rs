@@ -31,6 +31,7 @@ impl Meter {
 }
 
 /// One file to read.
+#[derive(Clone)]
 pub struct Input {
     pub file: Arc<InputFile>,
     pub options: ReadOptions,

@@ -109,6 +109,8 @@ fn is_json_lines(path: &Path) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ReadOptions {
     pub records: Vec<String>,
+    /// A huge document may come as several, each with part of the first array on this path.
+    pub pieces: Vec<String>,
     pub sheet: Option<String>,
     pub range: Option<excel::CellRange>,
     pub fill_merged: bool,
@@ -137,17 +139,27 @@ impl Source {
         self.files.iter().map(|file| file.bytes).sum()
     }
 
-    /// The sheets of the first file, if it is a workbook.
-    pub fn sheets(&self) -> Vec<String> {
-        let file = self.files.first().filter(|_| self.format == Format::Excel).cloned();
-        let input = |file| Input {
+    fn first_input(&self, format: Format, chunk_bytes: usize) -> Option<Input> {
+        let file = self.files.first().filter(|_| self.format == format)?.clone();
+        Some(Input {
             file,
             options: self.options.clone(),
-            chunk_bytes: 0,
+            chunk_bytes,
             tally: Tally::default(),
             meter: Meter::default(),
-        };
-        file.and_then(|file| excel::sheet_names(&input(file)).ok()).unwrap_or_default()
+        })
+    }
+
+    /// The sheets of the first file, if it is a workbook.
+    pub fn sheets(&self) -> Vec<String> {
+        self.first_input(Format::Excel, 0).and_then(|input| excel::sheet_names(&input).ok()).unwrap_or_default()
+    }
+
+    /// The same files for a reader that unrolls `path`, if they are documents too large to be read as one row each.
+    pub fn in_pieces(&self, path: &[String], chunk_bytes: usize) -> Option<Arc<Self>> {
+        let may_be_cut = !path.is_empty() && self.options.records.is_empty() && !self.options.reject;
+        self.first_input(Format::Json, chunk_bytes).filter(|input| may_be_cut && json::is_huge_document(input))?;
+        Some(Arc::new(Self { options: ReadOptions { pieces: path.to_vec(), ..self.options.clone() }, ..self.clone() }))
     }
 
     /// Each file's chunks in turn. A file is opened only when its turn comes.

@@ -50,7 +50,7 @@ impl Parser {
         for text in texts.as_string_view().iter().flatten().filter(|text| !text.trim().is_empty()) {
             let observed = self.to_json(text, None, &Tally::default()).and_then(|json| {
                 Cursor::new(&self.as_one_document(&json)?, self.dialect())
-                    .each_document(|cursor, peek| cursor.observe(peek, &mut shape))
+                    .each_document(|cursor, peek| cursor.observe(peek, &mut shape, 0))
             });
             if let (Err(fault), OnError::Fail) = (observed, self.on_error) {
                 return Err(stop(text, &fault));

@@ -33,12 +33,13 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     );
     let mut has_ended = false;
     Ok(Box::new(std::iter::from_fn(move || {
-        let (mut texts, mut originals) = (Texts::default(), Texts::default());
+        let (mut texts, mut originals, mut lines) = (Texts::default(), Texts::default(), Vec::new());
         while !has_ended && originals.bytes.len() < input.chunk_bytes {
             match parser.next_record() {
                 Ok(Some(json)) => {
+                    lines.push(parser.record_line);
                     for (to, bytes) in [(&mut texts, &json), (&mut originals, &parser.reader.get_ref().kept)] {
-                        to.records.push((to.bytes.len()..to.bytes.len() + bytes.len(), parser.record_line));
+                        to.records.push(to.bytes.len()..to.bytes.len() + bytes.len());
                         to.bytes.extend_from_slice(bytes);
                     }
                 }
@@ -57,7 +58,13 @@ pub fn chunks(input: Input) -> Result<Chunks> {
             }
         }
         let size = originals.bytes.len();
-        let documents = Documents { texts, dialect: Dialect::of(Typing::Xml), originals: Some(originals) };
+        originals.lines = lines.into();
+        let documents = Documents {
+            texts,
+            dialect: Dialect::of(Typing::Xml),
+            originals: Some(originals),
+            sets_aside: input.options.reject,
+        };
         (size > 0).then(|| Ok(Chunk::of_records(&input, size, Box::new(documents))))
     })))
 }

@@ -8,7 +8,7 @@ use super::Setting;
 use crate::error::{Error, Result};
 use crate::expr::lower::ROW_NUMBER;
 use crate::expr::{Expr, Hidden, Mapped, Parameters, Place, Scope, functions};
-use crate::flow::Node;
+use crate::flow::{Flow, Node};
 use crate::formats::Source;
 use crate::formats::files::Location;
 use crate::formats::parse::Parser;
@@ -19,7 +19,8 @@ use crate::value::{Fields, Origin, Type};
 
 /// Looks at the data, for the nodes whose columns depend on it.
 pub trait Surveyor {
-    fn source(&mut self, source: &Arc<Source>) -> Result<Arc<Survey>>;
+    /// `unrolled` is a path that the next node unrolls, by which a huge document can be looked at in pieces.
+    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<Survey>>;
 
     /// The shape of the texts in a relation's only column.
     fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape>;
@@ -29,6 +30,7 @@ pub trait Surveyor {
 }
 
 pub struct Context<'a> {
+    pub flow: &'a Flow,
     pub node: &'a Node,
     pub folder: &'a Path,
     pub parameters: &'a Parameters,

@@ -4,6 +4,7 @@ use super::context::every_column;
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
 use crate::error::{Error, Result, fail};
 use crate::expr::{self, Expr, Scope, functions, parser};
+use crate::flow::{Flow, Port};
 use crate::plan::{RelationId, Step, Unroll};
 use crate::value::{Fields, Type, quote_path};
 
@@ -59,6 +60,12 @@ const POSITION: Setting = Setting::new(
 .advanced();
 
 type Path = Vec<String>;
+
+/// The first path that a flatten straight after this node unrolls, or nothing.
+pub(super) fn first_unrolled(flow: &Flow, after: &str) -> Path {
+    let mut flattens = flow.nodes.iter().filter(|node| node.kind == KIND.name && node.inputs == [Port::main(after)]);
+    flattens.find_map(|node| parser::path(UNROLL.lines(node).first()?).ok()).map(|path| path.names).unwrap_or_default()
+}
 
 fn build(context: &mut Context) -> Result<Built> {
     let node = context.node;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Built, Context, Editor, Kind, Lines, Role, Setting, paths, rejected};
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, flatten, paths, rejected};
 use crate::error::{Error, Result};
 use crate::expr::parser;
 use crate::flow::Node;
@@ -150,7 +150,7 @@ fn build(context: &mut Context) -> Result<Built> {
         location.list(FORMAT.text(node).and_then(Format::named), &context.tally).map_err(|error| PATH.error(error))?;
     let source = Arc::new(Source { files, format, options: options(node)? });
 
-    let survey = context.surveyor.source(&source)?;
+    let survey = context.surveyor.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
     context.tally.add_notes(&survey.findings);
     if let Some((_, missing)) =
         survey.findings.notes().find(|(kind, _)| *kind == NoteKind::NoRecords && !survey.shape.is_filled)
@@ -197,6 +197,7 @@ fn options(node: &Node) -> Result<ReadOptions> {
     };
     Ok(ReadOptions {
         records: RECORDS.text(node).map(records).unwrap_or_default(),
+        pieces: vec![],
         sheet: SHEET.text(node).map(str::to_owned),
         range: RANGE.text(node).map(CellRange::parse).transpose().map_err(|error| RANGE.error(error))?,
         fill_merged: FILL_MERGED.is_on(node),

@@ -167,7 +167,10 @@ pub struct Scan {
 }
 
 /// What is known of a source's files.
+#[derive(Clone)]
 pub struct Survey {
+    /// What was read, which may be the source in pieces.
+    pub of: Arc<Source>,
     pub shape: Shape,
     /// The shape is that of all the input, not of a sample.
     pub is_whole: bool,

@@ -3,6 +3,7 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
+use super::bytes::{each_place, push_start};
 use super::print::Printer;
 
 /// Of two that fit a file equally well a reader takes the later, since commas also turn up inside numbers and names.
@@ -71,17 +72,20 @@ impl<'a> Cells<'a> {
     }
 }
 
-/// Puts what follows `start` in quotes, moving it from the back so that nothing is copied twice.
+/// Puts what follows `start` in quotes.
 fn quote(out: &mut Vec<u8>, start: usize) {
-    let end = out.len();
-    out.resize(end + memchr::memchr_iter(b'"', &out[start..]).count() + 2, b'"');
-    let mut to = out.len() - 1;
-    for from in (start..end).rev() {
-        let byte = out[from];
-        out[to - 1] = byte;
-        out[to - 2] = b'"';
-        to -= 1 + usize::from(byte == b'"');
-    }
+    const SLACK: [u8; 64] = [0; 64];
+    let length = out.len() - start;
+    out.extend_from_slice(&SLACK);
+    let (text, mut copied) = (out[start..].to_vec(), 0);
+    out.truncate(start);
+    out.push(b'"');
+    // Each stretch ends with a quote, and the next starts with the same one.
+    each_place(&text, length, b'"', |place| {
+        push_start(out, &text[copied..], place + 1 - std::mem::replace(&mut copied, place))
+    });
+    push_start(out, &text[copied..], length - copied);
+    out.push(b'"');
 }
 
 /// Each struct's fields, or each array's elements, as one line of delimited text.

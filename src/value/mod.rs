@@ -1,6 +1,7 @@
 //! Types, and how values of each are held in Arrow, printed and converted. Knows no files, nodes or expressions.
 
 pub mod arrays;
+pub mod bytes;
 pub mod cast;
 pub mod cells;
 pub mod index;

@@ -103,12 +103,56 @@ impl Number {
             return true;
         }
         let double = parse_double(text).filter(|double| double.is_finite());
-        let printed = double.and_then(|double| Self::parse(ryu::Buffer::new().format_finite(double)));
+        let printed = double.and_then(|double| Self::parse(zmij::Buffer::new().format_finite(double)));
         printed.is_some_and(|printed| printed.has_digits_of(self))
     }
 
     pub fn has_digits_of(&self, other: &Self) -> bool {
         (self.significant, self.digits, self.exponent) == (other.significant, other.digits, other.exponent)
+    }
+}
+
+/// A JSON number without a power, and with so few digits that a double holds it exactly.
+pub struct ShortNumber {
+    /// Without the point.
+    pub digits: i64,
+    pub scale: usize,
+    /// In bytes.
+    pub length: usize,
+}
+
+impl ShortNumber {
+    /// The one that `bytes` start with. `-0` is none, since only a double keeps its sign.
+    #[inline]
+    pub fn at(bytes: &[u8]) -> Option<Self> {
+        let first = usize::from(bytes.first() == Some(&b'-'));
+        let (mut digits, mut length, mut point) = (0_i64, first, 0);
+        loop {
+            match *bytes.get(length)? {
+                digit @ b'0'..=b'9' => digits = digits.wrapping_mul(10).wrapping_add(i64::from(digit - b'0')),
+                b'.' if point == 0 && length > first => point = length,
+                b',' | b'}' | b']' | b' ' | b'\n' | b'\r' => break,
+                _ => return None,
+            }
+            length += 1;
+        }
+        let whole_digits = if point == 0 { length } else { point } - first;
+        let is_valid =
+            whole_digits > 0 && (whole_digits == 1 || bytes[first] != b'0') && (point == 0 || point + 1 < length);
+        let is_short = length - first <= DOUBLE_DIGITS && (digits != 0 || first == 0);
+        (is_valid && is_short).then(|| Self {
+            digits: if first == 1 { -digits } else { digits },
+            scale: if point == 0 { 0 } else { length - point - 1 },
+            length,
+        })
+    }
+
+    /// Both parts of the division are exact, so it rounds just once, as parsing does.
+    #[inline]
+    pub fn to_double(&self) -> f64 {
+        const POWERS: [f64; DOUBLE_DIGITS] =
+            [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+        self.digits as f64 / POWERS[self.scale]
     }
 }
 

@@ -1,13 +1,15 @@
 //! Values as text and as JSON. Sinks, Stringify, `toString` and previews all print through here.
 
-use std::io::Write;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, BooleanArray, StringViewArray, StringViewBuilder};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, LargeStringArray, MAX_INLINE_VIEW_LEN, StringViewArray,
+};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
 use base64::Engine;
 
+use super::bytes::push_start;
 use super::time;
 
 /// What JSON does with a struct's null fields.
@@ -40,7 +42,13 @@ enum Values<'a> {
     List(&'a OffsetBuffer<i32>, Box<Printer<'a>>),
     Map(&'a OffsetBuffer<i32>, &'a StringViewArray, Box<Printer<'a>>),
     /// Each field with its `"name":` ready.
-    Struct(Vec<(Vec<u8>, Printer<'a>)>),
+    Struct(Vec<(Label, Printer<'a>)>),
+}
+
+/// Has room after its end, so that it can be copied in one go.
+struct Label {
+    padded: Vec<u8>,
+    length: usize,
 }
 
 impl<'a> Printer<'a> {
@@ -85,7 +93,7 @@ impl<'a> Printer<'a> {
             let mut label = Vec::new();
             json_string(field.name(), &mut label);
             label.push(b':');
-            (label, Self::new(array))
+            (Label { length: label.len(), padded: [&label[..], &[0; 32]].concat() }, Self::new(array))
         });
         Self { nulls: nulls.cloned(), values: Values::Struct(each.collect()) }
     }
@@ -114,9 +122,16 @@ impl<'a> Printer<'a> {
             Values::Integer(values) => whole(values[row], out),
             Values::Long(values) => whole(values[row], out),
             Values::Float(values) => floating(values[row], out),
-            Values::Double(values) => floating(values[row], out),
+            Values::Double(values) => double(values[row], out),
             Values::Decimal(values, scale) => decimal(values[row], *scale, out),
-            Values::Text(values) => out.extend_from_slice(values.value(row).as_bytes()),
+            Values::Text(values) => match values.views()[row] {
+                // A short text lies in its view, after its length.
+                view if view as u32 <= MAX_INLINE_VIEW_LEN => {
+                    out.extend_from_slice(&(view >> 32).to_le_bytes());
+                    out.truncate(out.len() - 16 + view as u32 as usize);
+                }
+                _ => out.extend_from_slice(values.value(row).as_bytes()),
+            },
             Values::Date(values) => out.extend(time::date_text(values[row]).bytes()),
             Values::Timestamp(values) => out.extend(time::timestamp_text(values[row]).bytes()),
             Values::Binary(values) => out.extend(base64::prelude::BASE64_STANDARD.encode(values.value(row)).bytes()),
@@ -124,13 +139,19 @@ impl<'a> Printer<'a> {
         }
     }
 
+    #[inline]
     pub fn json(&self, row: usize, null_fields: NullFields, out: &mut Vec<u8>) {
-        if self.is_null(row) {
-            return out.extend_from_slice(b"null");
+        match &self.values {
+            _ if self.is_null(row) => out.extend_from_slice(b"null"),
+            Values::Text(values) => json_string(values.value(row), out),
+            Values::Long(values) => whole(values[row], out),
+            _ => self.other_json(row, null_fields, out),
         }
+    }
+
+    fn other_json(&self, row: usize, null_fields: NullFields, out: &mut Vec<u8>) {
         let span = |offsets: &OffsetBuffer<i32>| offsets[row] as usize..offsets[row + 1] as usize;
         match &self.values {
-            Values::Text(values) => json_string(values.value(row), out),
             Values::List(offsets, elements) => {
                 joined(b"[]", span(offsets), out, |element, out| elements.json(element, null_fields, out));
             }
@@ -142,7 +163,7 @@ impl<'a> Printer<'a> {
             Values::Struct(fields) => {
                 let shown = fields.iter().filter(|(_, field)| null_fields == NullFields::Keep || !field.is_null(row));
                 joined(b"{}", shown, out, |(label, field), out| {
-                    out.extend_from_slice(label);
+                    push_start(out, &label.padded, label.length);
                     field.json(row, null_fields, out);
                 });
             }
@@ -165,19 +186,18 @@ impl<'a> Printer<'a> {
 
     /// A text array with what `print` writes for each value that is not null.
     pub fn map(array: &dyn Array, mut print: impl FnMut(&Printer, usize, &mut Vec<u8>)) -> ArrayRef {
-        let printer = Printer::new(array);
-        let mut texts = StringViewBuilder::with_capacity(array.len());
-        let mut bytes = Vec::new();
-        for row in 0..array.len() {
-            if printer.is_null(row) {
-                texts.append_null();
-                continue;
+        let (printer, mut bytes) = (Printer::new(array), Vec::new());
+        let end = |row: usize| {
+            if !printer.is_null(row) {
+                print(&printer, row, &mut bytes);
             }
-            bytes.clear();
-            print(&printer, row, &mut bytes);
-            texts.append_value(simdutf8::basic::from_utf8(&bytes).expect("printers write UTF-8"));
-        }
-        Arc::new(texts.finish())
+            bytes.len() as i64
+        };
+        let ends = OffsetBuffer::new(std::iter::once(0).chain((0..array.len()).map(end)).collect());
+        simdutf8::basic::from_utf8(&bytes).expect("printers write UTF-8");
+        // SAFETY: the bytes are UTF-8, and each value is whole.
+        let texts = unsafe { LargeStringArray::new_unchecked(ends, bytes.into(), printer.nulls) };
+        Arc::new(StringViewArray::from(&texts))
     }
 }
 
@@ -192,26 +212,59 @@ fn joined<T>(brackets: &[u8; 2], items: impl Iterator<Item = T>, out: &mut Vec<u
     out.push(brackets[1]);
 }
 
+#[inline]
 pub fn json_string(text: &str, out: &mut Vec<u8>) {
-    serde_json::to_writer(out, text).expect("writing to memory does not fail");
-}
-
-fn whole(value: impl itoa::Integer, out: &mut Vec<u8>) {
-    out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-}
-
-fn floating(value: impl ryu::Float, out: &mut Vec<u8>) {
-    let mut buffer = ryu::Buffer::new();
-    let text = match buffer.format(value) {
-        "inf" => "Infinity",
-        "-inf" => "-Infinity",
-        text => text,
-    };
-    match text.bytes().position(|byte| byte == b'e') {
-        // `1e21` could be a code and would read back from CSV as text. `1e+21` is plainly a number.
-        Some(place) if !text[place..].contains('-') => _ = write!(out, "{}e+{}", &text[..place], &text[place + 1..]),
-        _ => out.extend_from_slice(text.as_bytes()),
+    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+        return serde_json::to_writer(out, text).expect("writing to memory does not fail");
     }
+    out.push(b'"');
+    out.extend_from_slice(text.as_bytes());
+    out.push(b'"');
+}
+
+#[inline]
+fn whole<T: itoa::Integer + TryInto<u32>>(value: T, out: &mut Vec<u8>) {
+    let Ok(small @ ..100_000_000) = value.try_into() else {
+        return out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
+    };
+    // All eight digits are worked out side by side in one word: in halves, then quarters, then bytes.
+    let halves = u64::from(small / 10_000) | u64::from(small % 10_000) << 32;
+    let hundreds = ((halves * 10_486) >> 20) & 0x7f_0000_007f;
+    let quarters = hundreds | (halves - hundreds * 100) << 16;
+    let tens = ((quarters * 103) >> 10) & 0x000f_000f_000f_000f;
+    let digits = tens | (quarters - tens * 10) << 8;
+    let zeros = (digits.trailing_zeros() / 8).min(7);
+    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
+    out.truncate(out.len() - zeros as usize);
+}
+
+/// A power has its sign, since `1e21` could be a code and would read back from CSV as text.
+#[inline]
+fn floating(value: impl zmij::Float, out: &mut Vec<u8>) {
+    let mut buffer = zmij::Buffer::new();
+    out.extend_from_slice(match buffer.format(value) {
+        "inf" => b"Infinity",
+        "-inf" => b"-Infinity",
+        text => text.as_bytes(),
+    });
+}
+
+/// Most doubles are amounts. Where a whole number of ten-thousandths gives this one, those are its shortest digits.
+#[inline]
+fn double(value: f64, out: &mut Vec<u8>) {
+    const UNITS: u64 = 10_000;
+    let units = (value.abs() * UNITS as f64 + 0.5) as u64;
+    if !(1..100_000_000 * UNITS).contains(&units) || units as f64 / UNITS as f64 != value.abs() {
+        return floating(value, out);
+    }
+    out.extend(value.is_sign_negative().then_some(b'-'));
+    whole(units / UNITS, out);
+    let fraction = (units % UNITS) as u32;
+    let digits = [fraction / 1000, fraction / 100 % 10, fraction / 10 % 10, fraction % 10].map(|digit| digit as u8);
+    let zeros = (u32::from_be_bytes(digits).trailing_zeros() / 8).min(3) as usize;
+    out.push(b'.');
+    out.extend_from_slice(&digits.map(|digit| b'0' + digit));
+    out.truncate(out.len() - zeros);
 }
 
 fn decimal(value: i128, scale: usize, out: &mut Vec<u8>) {

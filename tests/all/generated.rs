@@ -66,7 +66,9 @@ pub fn value(random: &mut Rng, of: &Form, is_messy: bool) -> Value {
         Form::Array(element) => (0..random.usize(..4)).map(|_| value_or_null(random, element, is_messy)).collect(),
         Form::Object(fields) => {
             let present = fields.iter().filter(|_| random.usize(..5) > 0).collect::<Vec<_>>();
-            Value::Object(present.into_iter().map(|(name, form)| (name.clone(), value_or_null(random, form, is_messy))).collect())
+            Value::Object(
+                present.into_iter().map(|(name, form)| (name.clone(), value_or_null(random, form, is_messy))).collect(),
+            )
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod cases;
 mod command_line;
+mod fast_paths;
 mod faults;
 mod flow_file;
 mod formats;

@@ -8,8 +8,8 @@ use crate::generated::lines;
 use crate::project::{Project, source};
 use crate::properties::result_with;
 
-fn cramped() -> Options {
-    Options { threads: 3, chunk_bytes: 700, sample_bytes: 700, memory: None }
+pub fn cramped() -> Options {
+    Options { threads: 3, chunk_bytes: 700, sample_bytes: 700, ..Options::default() }
 }
 
 /// Rows that count from 0 in `n`, with small numbers and nulls in `k` and `x`.
@@ -30,9 +30,12 @@ fn joined(left: &[Value], right: &[Value], ty: &str) -> Vec<Value> {
     let (mut pairs, mut matched) = (Vec::new(), std::collections::HashSet::new());
     for ours in left {
         let is_partner = |theirs: &&&Value| ours["x"].as_i64().zip(theirs["x"].as_i64()).is_some_and(|(a, b)| a <= b);
-        let partners: Vec<_> = by_key.get(&ours["k"]).into_iter().flatten().filter(is_partner).map(|theirs| &theirs["n"]).collect();
+        let partners: Vec<_> =
+            by_key.get(&ours["k"]).into_iter().flatten().filter(is_partner).map(|theirs| &theirs["n"]).collect();
         pairs.extend(partners.iter().map(|theirs| json!({ "n": ours["n"], "n_2": theirs })));
-        pairs.extend((partners.is_empty() && matches!(ty, "left" | "full")).then(|| json!({ "n": ours["n"], "n_2": null })));
+        pairs.extend(
+            (partners.is_empty() && matches!(ty, "left" | "full")).then(|| json!({ "n": ours["n"], "n_2": null })),
+        );
         matched.extend(partners);
     }
     let left_over = right.iter().filter(|row| matches!(ty, "right" | "full") && !matched.contains(&row["n"]));
@@ -51,7 +54,11 @@ fn self_join(ty: &str) -> [Value; 4] {
 
 fn assert_joins(options: Options, rows: &[Value], ty: &str) {
     let right: Vec<Value> = rows.iter().filter(|row| row["n"].as_u64().unwrap() % 3 > 0).cloned().collect();
-    assert!(result_with(options, &project_with(rows), &self_join(ty)) == lines(&joined(rows, &right, ty)), "{ty}, {} rows", rows.len());
+    assert!(
+        result_with(options, &project_with(rows), &self_join(ty)) == lines(&joined(rows, &right, ty)),
+        "{ty}, {} rows",
+        rows.len()
+    );
 }
 
 #[test]
@@ -80,10 +87,20 @@ fn a_window_agrees_with_a_naive_model() {
         let expected = rows.iter().map(|row| {
             let mut partition: Vec<&Value> = rows.iter().filter(|other| other["k"] == row["k"]).collect();
             partition.sort_by_key(|other| other["n"].as_i64().unwrap() % 7);
-            let measure = |other: &Value| if by_values { other["n"].as_i64().unwrap() % 7 } else { partition.iter().position(|it| *it == other).unwrap() as i64 };
-            let is_in_frame = |other: &&&Value| (from.unwrap_or(i64::MIN)..=to.unwrap_or(i64::MAX)).contains(&(measure(other) - measure(row)));
-            let values: Vec<i64> = partition.iter().filter(is_in_frame).filter_map(|other| other["x"].as_i64()).collect();
-            let (sum, distinct) = (values.iter().copied().reduce(|a, b| a + b), std::collections::HashSet::<_>::from_iter(&values).len());
+            let measure = |other: &Value| {
+                if by_values {
+                    other["n"].as_i64().unwrap() % 7
+                } else {
+                    partition.iter().position(|it| *it == other).unwrap() as i64
+                }
+            };
+            let is_in_frame = |other: &&&Value| {
+                (from.unwrap_or(i64::MIN)..=to.unwrap_or(i64::MAX)).contains(&(measure(other) - measure(row)))
+            };
+            let values: Vec<i64> =
+                partition.iter().filter(is_in_frame).filter_map(|other| other["x"].as_i64()).collect();
+            let (sum, distinct) =
+                (values.iter().copied().reduce(|a, b| a + b), std::collections::HashSet::<_>::from_iter(&values).len());
             json!({ "r": { "sum": sum, "min": values.iter().min(), "last": values.last(), "distinct": distinct } })
         });
         let window = json!({
@@ -91,7 +108,11 @@ fn a_window_agrees_with_a_naive_model() {
             "columns": ["r = @(sum = sum(x), min = min(x), last = last(x, true), distinct = countDistinct(x))"],
         });
         let steps = [source("in.jsonl"), window, json!({ "kind": "select", "columns": ["r"] })];
-        assert_eq!(result_with(cramped(), &project_with(&rows), &steps), lines(&expected.collect::<Vec<_>>()), "seed {seed}");
+        assert_eq!(
+            result_with(cramped(), &project_with(&rows), &steps),
+            lines(&expected.collect::<Vec<_>>()),
+            "seed {seed}"
+        );
     }
 }
 
@@ -100,7 +121,10 @@ fn a_pivot_finds_a_value_and_a_late_bound_name_finds_a_field_that_only_the_last_
     let mut rows = vec![json!({ "k": "early", "s": { "a": 1 } }); 200];
     rows.push(json!({ "k": "late", "s": { "b": 2 } }));
     let pivot = json!({ "kind": "pivot", "key": "k", "columns": ["n = count()"] });
-    assert_eq!(result_with(cramped(), &project_with(&rows), &[source("in.jsonl"), pivot]), "{\"early\":200,\"late\":1}\n");
+    assert_eq!(
+        result_with(cramped(), &project_with(&rows), &[source("in.jsonl"), pivot]),
+        "{\"early\":200,\"late\":1}\n"
+    );
     let late = json!({ "kind": "aggregate", "columns": ["b = max(byPath('s.b'))"] });
     assert_eq!(result_with(cramped(), &project_with(&rows), &[source("in.jsonl"), late]), "{\"b\":2}\n");
 }
@@ -110,7 +134,10 @@ fn sorting_with_a_lambda_is_a_stable_sort() {
     let mut random = Rng::with_seed(3);
     let mut arrays: Vec<Vec<u8>> = (0..60).map(|length| (0..length).map(|_| random.u8(..)).collect()).collect();
     let as_rows = |arrays: &[Vec<u8>]| arrays.iter().map(|array| json!({ "a": array })).collect::<Vec<_>>();
-    let (project, sort) = (project_with(&as_rows(&arrays)), json!({ "kind": "derive", "columns": ["a = sort(a, #item1 % 5 - #item2 % 5)"] }));
+    let (project, sort) = (
+        project_with(&as_rows(&arrays)),
+        json!({ "kind": "derive", "columns": ["a = sort(a, #item1 % 5 - #item2 % 5)"] }),
+    );
     arrays.iter_mut().for_each(|array| array.sort_by_key(|item| item % 5));
     assert_eq!(result_with(cramped(), &project, &[source("in.jsonl"), sort]), lines(&as_rows(&arrays)));
 }

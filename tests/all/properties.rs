@@ -120,6 +120,7 @@ fn flatten_agrees_with_a_naive_model() {
 
 fn awkward_options(random: &mut Rng) -> Options {
     Options {
+        keeps_rows: false,
         threads: random.usize(1..5),
         chunk_bytes: random.usize(1..200),
         sample_bytes: random.usize(1..400),

@@ -249,7 +249,7 @@ fn exact<T>(
     }
 }
 
-fn floating<T: std::str::FromStr + Copy + ryu::Float>(
+fn floating<T: std::str::FromStr + Copy + zmij::Float>(
     text: &str,
     loss: Loss,
     as_double: fn(T) -> f64,
@@ -258,7 +258,7 @@ fn floating<T: std::str::FromStr + Copy + ryu::Float>(
     let Some(written) = Number::parse(text) else { return Ok(Some(value)) };
     match (loss, as_double(value).is_finite()) {
         (Loss::Allowed, false) => Err(overflow(text)),
-        (Loss::Refused, true) => Ok(Number::parse(ryu::Buffer::new().format(value))
+        (Loss::Refused, true) => Ok(Number::parse(zmij::Buffer::new().format(value))
             .is_some_and(|back| back.has_digits_of(&written))
             .then_some(value)),
         (_, is_finite) => Ok(is_finite.then_some(value)),

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use memchr::{memchr, memchr3};
+use crate::value::bytes::{Block, each_place, odd_so_far, places, push_start};
 
 #[derive(Clone, Debug)]
 pub struct Syntax {
@@ -31,8 +31,22 @@ impl Cell {
     pub fn text<'a>(&self, row: &'a str) -> Option<Cow<'a, str>> {
         let text = &row[self.range.clone()];
         (self.is_quoted || !text.is_empty())
-            .then(|| if self.has_doubled_quotes { text.replace("\"\"", "\"").into() } else { text.into() })
+            .then(|| if self.has_doubled_quotes { with_single_quotes(text).into() } else { text.into() })
     }
+}
+
+fn with_single_quotes(doubled: &str) -> String {
+    let (bytes, mut copied) = (doubled.as_bytes(), 0);
+    let mut single = Vec::with_capacity(bytes.len() + 32);
+    each_place(bytes, bytes.len(), b'"', |place| {
+        if place >= copied {
+            push_start(&mut single, &bytes[copied..], place + 1 - copied);
+            copied = place + 2;
+        }
+    });
+    single.extend_from_slice(&bytes[copied..]);
+    // SAFETY: this is a `str` without some of its quotes.
+    unsafe { String::from_utf8_unchecked(single) }
 }
 
 pub struct Row {
@@ -94,16 +108,19 @@ impl Syntax {
     }
 
     #[inline]
-    fn end_of_cell(&self, bytes: &[u8], mut place: usize) -> usize {
+    fn end_of_cell(&self, bytes: &[u8], place: usize) -> usize {
         let delimiter = self.delimiter.as_bytes();
-        while let Some(found) = memchr3(delimiter[0], b'\n', b'\r', &bytes[place..]) {
-            place += found;
-            if bytes[place] != delimiter[0] || delimiter.len() == 1 || bytes[place..].starts_with(delimiter) {
-                return place;
-            }
-            place += 1;
-        }
-        bytes.len()
+        let is_end = |place: &usize| {
+            delimiter.len() == 1 || bytes[*place] != delimiter[0] || bytes[*place..].starts_with(delimiter)
+        };
+        let in_block = |start: usize| {
+            let block = Block::<16>::at(bytes, start);
+            places(block.find(delimiter[0]) | block.find(b'\n') | block.find(b'\r'))
+                .map(|place| start + place)
+                .take_while(|place| *place < bytes.len())
+                .find(is_end)
+        };
+        (place..bytes.len()).step_by(16).find_map(in_block).unwrap_or(bytes.len())
     }
 
     /// Every row of a whole text, as its cells and its flaw.
@@ -119,13 +136,16 @@ impl Syntax {
 
 /// The quote that closes a value, and whether there are doubled ones before it.
 #[inline]
-fn closing_quote(bytes: &[u8], mut place: usize) -> Option<(usize, bool)> {
-    let mut has_doubled = false;
-    loop {
-        place += memchr(b'"', &bytes[place..])?;
-        if bytes.get(place + 1) != Some(&b'"') {
-            return Some((place, has_doubled));
+fn closing_quote(bytes: &[u8], place: usize) -> Option<(usize, bool)> {
+    let (mut was_odd, mut has_doubled) = (0, false);
+    for start in (place..bytes.len()).step_by(64) {
+        let quotes = Block::<64>::at(bytes, start).find(b'"');
+        let (odd, before_a_quote) =
+            (odd_so_far(quotes) ^ was_odd, quotes >> 1 | u64::from(bytes.get(start + 64) == Some(&b'"')) << 63);
+        if let Some(close) = places(quotes & odd & !before_a_quote).next() {
+            return Some((start + close, has_doubled || (quotes.trailing_zeros() as usize) < close));
         }
-        (place, has_doubled) = (place + 2, true);
+        (was_odd, has_doubled) = ((odd as i64 >> 63) as u64, has_doubled || quotes != 0);
     }
+    None
 }

@@ -18,6 +18,7 @@ impl Dialect {
         Self { typing, mark: DecimalMark::Point, allow_nan: false }
     }
 
+    #[inline]
     pub(super) fn tokenizer(self, bytes: &[u8]) -> Jiter<'_> {
         if self.allow_nan { Jiter::new(bytes).with_allow_inf_nan() } else { Jiter::new(bytes) }
     }
@@ -138,6 +139,19 @@ impl<'a> Cursor<'a> {
         Ok(documents)
     }
 
+    /// The bytes that have not been read.
+    #[inline]
+    pub(super) fn rest(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.jiter.current_index()..]
+    }
+
+    /// Passes over bytes that are known to be right. The tokenizer has no way to seek, but costs nothing to start.
+    #[inline]
+    pub(super) fn pass(&mut self, count: usize) {
+        self.text = &self.text[self.jiter.current_index() + count..];
+        self.jiter = self.dialect.tokenizer(self.text.as_bytes());
+    }
+
     /// The next value as it is written.
     pub(super) fn raw(&mut self, peek: Peek, depth: usize) -> Result<&'a str, JiterError> {
         let start = self.jiter.current_index();
@@ -162,23 +176,26 @@ impl<'a> Cursor<'a> {
         self.dialect.typing == Typing::Xml && self.text[self.jiter.current_index()..].starts_with("\"\"")
     }
 
-    /// The syntax has been checked, so the nesting is within bounds.
     pub fn observe_row(&mut self, peek: Peek, rows: &mut Shape) -> Result<(), Fault> {
         match peek {
-            Peek::Object => self.observe_object(rows, Shape::column),
+            Peek::Object => self.observe_object(rows, Shape::column, 0),
             _ if peek == Peek::Null || self.is_at_empty_element() => Ok(self.jiter.known_skip(peek)?),
-            _ => self.observe(peek, rows.column(self.dialect.lone_column())),
+            _ => self.observe(peek, rows.column(self.dialect.lone_column()), 0),
         }
     }
 
-    pub fn observe(&mut self, peek: Peek, shape: &mut Shape) -> Result<(), Fault> {
+    /// Adds the next value, which is inside `depth` others.
+    pub fn observe(&mut self, peek: Peek, shape: &mut Shape, depth: usize) -> Result<(), Fault> {
         match peek {
-            Peek::Object => self.observe_object(shape, Shape::field)?,
+            Peek::Object | Peek::Array if depth >= MAX_NESTING => {
+                return Err(syntax_error(JsonErrorType::RecursionLimitExceeded, 0).into());
+            }
+            Peek::Object => self.observe_object(shape, Shape::field, depth)?,
             Peek::Array => {
                 let elements = shape.elements();
                 let mut next = self.jiter.known_array()?;
                 while let Some(peek) = next {
-                    self.observe(peek, elements)?;
+                    self.observe(peek, elements, depth + 1)?;
                     next = self.jiter.array_step()?;
                 }
             }
@@ -191,13 +208,14 @@ impl<'a> Cursor<'a> {
         &mut self,
         shape: &mut Shape,
         field: for<'s> fn(&'s mut Shape, &str) -> &'s mut Shape,
+        depth: usize,
     ) -> Result<(), Fault> {
         shape.open_object();
         let mut next = self.jiter.known_object()?;
         while let Some(key) = next {
             let field = field(shape, key);
             let peek = self.jiter.peek()?;
-            self.observe(peek, field)?;
+            self.observe(peek, field, depth + 1)?;
             next = self.jiter.next_key()?;
         }
         Ok(())

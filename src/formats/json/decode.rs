@@ -4,8 +4,10 @@ use indexmap::IndexMap;
 use jiter::Peek;
 
 use super::cursor::{Cursor, skip};
-use crate::formats::schema::{Column, Decoding, Fault, Layout, Typing, XML_TEXT};
+use crate::formats::schema::{Column, Decoding, Fault, Layout, Plain, Typing, XML_TEXT};
 use crate::value::Type;
+use crate::value::bytes::Block;
+use crate::value::number::ShortNumber;
 
 impl Cursor<'_> {
     #[inline]
@@ -53,7 +55,11 @@ impl Cursor<'_> {
             (Layout::List { .. }, Peek::Array) => column.push_list(|elements| {
                 let mut next = self.jiter.known_array()?;
                 while let Some(peek) = next {
-                    self.decode(peek, elements, depth + 1, decoding)?;
+                    match (peek, elements.layout) {
+                        (Peek::Object, Layout::Struct(_)) => self.object(elements, depth + 1, decoding)?,
+                        _ if self.plain(peek, elements) => {}
+                        _ => self.decode(peek, elements, depth + 1, decoding)?,
+                    }
                     next = self.jiter.array_step()?;
                 }
                 Ok(())
@@ -82,22 +88,51 @@ impl Cursor<'_> {
     #[inline]
     fn object(&mut self, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
         column.push_struct();
-        let mut next = self.jiter.known_object()?;
-        while let Some(key) = next {
-            let place = column.find(key)?;
-            let peek = self.jiter.peek()?;
-            match place.map(|place| column.field(place)) {
-                None => skip(&mut self.jiter, peek, depth + 1)?,
-                Some((field, name, had_value)) => {
-                    if had_value {
-                        decoding.repeated_keys.insert(name.to_owned());
-                    }
-                    self.decode(peek, field, depth + 1, decoding).map_err(|fault| fault.in_field(name))?;
+        let mut opener = b'{';
+        loop {
+            let place = match column.expect(opener, self.rest()) {
+                Some((length, place)) => {
+                    self.pass(length);
+                    place
                 }
+                None if opener == b',' && self.rest().first() == Some(&b'}') => {
+                    self.pass(1);
+                    return Ok(());
+                }
+                None => match if opener == b'{' { self.jiter.known_object()? } else { self.jiter.next_key()? } {
+                    Some(key) => column.find(key)?,
+                    None => return Ok(()),
+                },
+            };
+            opener = b',';
+            let peek = self.jiter.peek()?;
+            let Some((field, name, had_value)) = place.map(|place| column.field(place)) else {
+                skip(&mut self.jiter, peek, depth + 1)?;
+                continue;
+            };
+            if had_value {
+                decoding.repeated_keys.insert(name.to_owned());
             }
-            next = self.jiter.next_key()?;
+            if !self.plain(peek, field) {
+                self.decode(peek, field, depth + 1, decoding).map_err(|fault| fault.in_field(name))?;
+            }
         }
-        Ok(())
+    }
+
+    /// Pushes a value that is just what its column is made for, if the next is one. Otherwise it reads nothing.
+    #[inline]
+    fn plain(&mut self, peek: Peek, column: &mut Column) -> bool {
+        let length = match column.plain {
+            Plain::Text if peek == Peek::String => plain_text(self.rest()).inspect(|length| {
+                let start = self.jiter.current_index();
+                column.push_text_at(self.text, start + 1..start + length - 1)
+            }),
+            Plain::Long | Plain::Double if self.dialect.typing == Typing::Json => ShortNumber::at(self.rest())
+                .filter(|number| column.push_short_number(number))
+                .map(|number| number.length),
+            _ => None,
+        };
+        length.map(|length| self.pass(length)).is_some()
     }
 
     /// Pushes a struct that has the next value as its only field.
@@ -158,6 +193,14 @@ impl Cursor<'_> {
                 .each_document(|cursor, peek| cursor.decode(peek, column, depth, decoding)),
         }
     }
+}
+
+/// The length, with its quotes, of a short string that has no escapes.
+#[inline]
+fn plain_text(bytes: &[u8]) -> Option<usize> {
+    let block = Block::<32>::at(bytes, 1);
+    let end = (block.find(b'"') | block.find(b'\\') | block.find_controls()).trailing_zeros() as usize + 1;
+    (end <= 32 && bytes.get(end) == Some(&b'"')).then_some(end + 1)
 }
 
 /// Without the white space between tokens, so that the text does not depend on how the file was indented.

@@ -1,11 +1,14 @@
 //! JSON in every form. The tokenizer is `jiter`; no value is ever built as a tree.
 
+mod brackets;
 mod cursor;
 mod decode;
 mod lenient;
+mod pieces;
 mod split;
 
 pub use cursor::{Cursor, Dialect};
+pub use pieces::is_huge_document;
 pub use split::{Search, chunks};
 
 use super::chunk::Records;
@@ -18,6 +21,8 @@ pub struct Documents {
     pub dialect: Dialect,
     /// What the records were before they were turned into JSON.
     pub originals: Option<Texts>,
+    /// A bad record does not end the reading, so it must leave the shape as it was.
+    pub sets_aside: bool,
 }
 
 impl Records for Documents {
@@ -27,8 +32,11 @@ impl Records for Documents {
 
     fn observe(&self, record: usize, shape: &mut Shape) -> Result<(), Fault> {
         let text = self.texts.text(record)?;
-        Cursor::new(text, self.dialect).documents()?;
-        Cursor::new(text, self.dialect).each_document(|cursor, peek| cursor.observe_row(peek, shape))
+        let check = || Cursor::new(text, self.dialect).documents();
+        self.sets_aside.then(check).transpose()?;
+        Cursor::new(text, self.dialect)
+            .each_document(|cursor, peek| cursor.observe_row(peek, shape))
+            .or_else(|fault| check().and(Err(fault)))
     }
 
     fn decode(&self, record: usize, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault> {
@@ -37,6 +45,15 @@ impl Records for Documents {
             Cursor::new(text, self.dialect).each_document(|cursor, peek| cursor.decode_row(peek, rows, decoding));
         // What a broken record holds before it breaks is no surprise.
         decoded.or_else(|fault| Cursor::new(text, self.dialect).documents().and(Err(fault)))
+    }
+
+    fn lines_before_fault(&self, record: usize) -> u64 {
+        let bytes = &self.texts.bytes[self.texts.records[record].clone()];
+        let place = split::skip_value(bytes, self.dialect, 0)
+            .err()
+            .filter(|_| self.originals.is_none())
+            .map_or(0, |error| error.index);
+        memchr::memchr_iter(b'\n', &bytes[..place.min(bytes.len())]).count() as u64
     }
 
     fn locate(&self, record: usize) -> (u64, String) {

@@ -5,8 +5,8 @@ use jiter::{JiterError, JsonErrorType};
 
 use super::cursor::{explain, is_cut_off, skip, syntax_error};
 use super::lenient::Lenient;
-use super::{Cursor, Dialect, Documents};
-use crate::error::Result;
+use super::{Cursor, Dialect, Documents, brackets, pieces};
+use crate::error::{Error, Result};
 use crate::formats::chunk::Records;
 use crate::formats::feed::{Feed, Splitter, Texts};
 use crate::formats::input::Input;
@@ -19,6 +19,15 @@ use crate::words;
 const HEAD_BYTES: usize = 1 << 20;
 
 pub fn chunks(input: Input) -> Result<Chunks> {
+    if let Some(chunks) = pieces::chunks(&input)? {
+        return Ok(chunks);
+    }
+    let path = input.options.records.clone();
+    let (feed, walker) = open(input, &path)?;
+    Ok(feed.chunks(walker))
+}
+
+pub(super) fn open(input: Input, path: &[String]) -> Result<(Feed, Walker)> {
     let mut text = input.text(input.bytes()?, None);
     if input.options.lenient {
         text = Box::new(Lenient::new(text));
@@ -30,10 +39,13 @@ pub fn chunks(input: Input) -> Result<Chunks> {
         dialect,
         by_line: has_a_document_a_line(&head, dialect, is_named_lines),
         spreads_lines: !is_named_lines,
+        sets_aside: input.options.reject,
+        stops_at_an_array: false,
+        starts: 0,
         open: vec![],
-        search: Search::new(&input.options.records),
+        search: Search::new(path),
     };
-    Ok(Feed::new(input, text).chunks(walker))
+    Ok((Feed::new(input, text), walker))
 }
 
 fn has_a_document_a_line(head: &[u8], dialect: Dialect, is_named_lines: bool) -> bool {
@@ -55,7 +67,7 @@ fn documents_in(line: &[u8], dialect: Dialect) -> Option<usize> {
 }
 
 /// The length of the value that `bytes` start with.
-fn skip_value(bytes: &[u8], dialect: Dialect, depth: usize) -> Result<usize, JiterError> {
+pub(super) fn skip_value(bytes: &[u8], dialect: Dialect, depth: usize) -> Result<usize, JiterError> {
     let mut jiter = dialect.tokenizer(bytes);
     let peek = jiter.peek()?;
     skip(&mut jiter, peek, depth).map(|()| jiter.current_index())
@@ -118,14 +130,20 @@ enum Expects {
     Comma,
 }
 
-struct Walker {
-    dialect: Dialect,
+pub(super) struct Walker {
+    pub dialect: Dialect,
     /// A broken line is one bad record, and reading goes on with the next.
-    by_line: bool,
+    pub by_line: bool,
     /// An array on a line of its own is many rows, not one.
     spreads_lines: bool,
+    /// Broken syntax in one document still ends the reading, so it must be found here and not when decoding.
+    sets_aside: bool,
+    /// The first array on the way to the records holds them, however much of the path is left.
+    pub stops_at_an_array: bool,
+    /// How many documents, arrays of records and lone records have begun. A lone record counts as two.
+    pub starts: usize,
     open: Vec<Container>,
-    search: Search,
+    pub search: Search,
 }
 
 impl Splitter for Walker {
@@ -145,13 +163,17 @@ impl Splitter for Walker {
                 {
                     return Ok(());
                 }
-                Err(error) => return Err(feed.error(error.index, explain(&error, feed.rest()))),
+                Err(error) => {
+                    return Err(self
+                        .in_earlier_record(feed)
+                        .unwrap_or_else(|| feed.error(error.index, explain(&error, feed.rest()))));
+                }
             }
         }
     }
 
     fn records(&self, texts: Texts) -> Box<dyn Records> {
-        Box::new(Documents { texts, dialect: self.dialect, originals: None })
+        Box::new(Documents { texts, dialect: self.dialect, originals: None, sets_aside: self.sets_aside })
     }
 }
 
@@ -160,6 +182,15 @@ fn cut_off(at: usize) -> JiterError {
 }
 
 impl Walker {
+    /// A broken record whose brackets happened to match is the true cause of an error after it.
+    fn in_earlier_record(&self, feed: &Feed) -> Option<Error> {
+        let (window, _, records) = feed.window();
+        records.iter().filter(|_| !self.by_line).find_map(|record| {
+            let error = skip_value(&window[record.start..], self.dialect, 0).err()?;
+            Some(feed.error_in_window(record.start + error.index, explain(&error, &window[record.start..])))
+        })
+    }
+
     /// Takes one comma, bracket, line or member. On an error nothing is taken, so the step can be tried again.
     fn step(&mut self, feed: &mut Feed) -> Result<(), JiterError> {
         let next = *feed.rest().first().ok_or(cut_off(0))?;
@@ -189,7 +220,7 @@ impl Walker {
                 return Ok(());
             }
         }
-        self.value(feed, 0, Role::Search(0))
+        self.value(feed, 0, Role::Search(0)).inspect(|()| self.starts += 1)
     }
 
     fn member(&mut self, feed: &mut Feed) -> Result<(), JiterError> {
@@ -217,14 +248,23 @@ impl Walker {
 
     fn value(&mut self, feed: &mut Feed, start: usize, role: Role) -> Result<(), JiterError> {
         let rest = &feed.rest()[start..];
-        let is_there = role == Role::Search(self.search.path.len());
         let first = *rest.first().ok_or(cut_off(start))?;
+        if let (Role::Search(step), b'[', true) = (role, first, self.stops_at_an_array) {
+            self.search.path.truncate(step);
+        }
+        let is_there = role == Role::Search(self.search.path.len());
         match (role, first) {
-            (Role::Search(_), b'[') => return self.enter(feed, start, if is_there { Role::Record } else { role }),
+            (Role::Search(_), b'[') => {
+                self.starts += usize::from(is_there);
+                return self.enter(feed, start, if is_there { Role::Record } else { role });
+            }
             (Role::Search(_), b'{') if !is_there => return self.enter(feed, start, role),
             _ => {}
         }
-        let length = match skip_value(rest, self.dialect, self.open.len()) {
+        // A record's syntax is checked when it is decoded, which is on any thread.
+        let is_checked_later = (role == Role::Record || is_there) && !self.sets_aside && matches!(first, b'[' | b'{');
+        let unchecked = is_checked_later.then(|| brackets::length(rest)).flatten();
+        let length = match unchecked.map_or_else(|| skip_value(rest, self.dialect, self.open.len()), Ok) {
             // A number may go on past the window.
             Ok(length) if length == rest.len() && !feed.ended => return Err(cut_off(start + length)),
             Ok(length) => length,
@@ -234,6 +274,7 @@ impl Walker {
             Err(error) => return Err(JiterError { index: start + error.index, ..error }),
         };
         feed.advance(start);
+        self.starts += 2 * usize::from(is_there);
         let is_missing_array = first == b'n' && !self.search.path.is_empty();
         if role == Role::Record || is_there && !is_missing_array {
             feed.take(length)

@@ -12,13 +12,23 @@ use super::scalars::{Kind, Scalars, Token, Typing};
 use super::{Fault, LONE_VALUE};
 use crate::error::Result;
 use crate::value::arrays::{self, Named};
-use crate::value::number::{DOUBLE_DIGITS, Number, parse_double};
+use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
 use crate::value::{Type, cast, time};
 
 pub struct Column<'l> {
     pub layout: &'l Layout,
+    pub plain: Plain,
     valid: Vec<bool>,
     data: Data<'l>,
+}
+
+/// The values that a column takes with no closer look.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Plain {
+    Text,
+    Long,
+    Double,
+    None,
 }
 
 enum Data<'l> {
@@ -85,7 +95,14 @@ impl<'l> Column<'l> {
                 _ => Data::Whole(vec![]),
             },
         };
-        Self { layout, valid: vec![], data }
+        let plain = match layout {
+            Layout::Inferred { seen, .. } if seen.has(Kind::Text) => Plain::Text,
+            Layout::Declared(Type::String) => Plain::Text,
+            Layout::Inferred { ty: Type::Long, .. } | Layout::Declared(Type::Long) => Plain::Long,
+            Layout::Inferred { ty: Type::Double, .. } | Layout::Declared(Type::Double) => Plain::Double,
+            _ => Plain::None,
+        };
+        Self { layout, plain, valid: vec![], data }
     }
 
     #[expect(clippy::len_without_is_empty, reason = "the length is a row number")]
@@ -133,10 +150,34 @@ impl<'l> Column<'l> {
 
     /// Untyped text needs no closer look before it is pushed here.
     pub fn takes_any_text(&self) -> bool {
-        match self.layout {
-            Layout::Inferred { seen, .. } => seen.has(Kind::Text),
-            layout => matches!(layout, Layout::Declared(Type::String)),
+        self.plain == Plain::Text
+    }
+
+    /// For a column that takes any text. What follows it in `source` lets a short one be copied in one go.
+    #[inline]
+    pub fn push_text_at(&mut self, source: &str, text: std::ops::Range<usize>) {
+        let Data::Text(strings) = &mut self.data else { return };
+        match source.as_bytes()[text.start..].first_chunk::<16>().filter(|_| text.len() <= MAX_INLINE_VIEW_LEN as usize)
+        {
+            Some(enough) => strings.views.push(
+                (u128::from_le_bytes(*enough) & ((1 << (8 * source[text.clone()].len())) - 1)) << 32
+                    | text.len() as u128,
+            ),
+            None => strings.push(&source[text]),
         }
+        self.valid.push(true);
+    }
+
+    /// For a column of plain longs or doubles. Gives whether it took the number.
+    #[inline]
+    pub fn push_short_number(&mut self, number: &ShortNumber) -> bool {
+        match &mut self.data {
+            Data::Whole(values) if number.scale == 0 => values.push(number.digits),
+            Data::Floating(values) => values.push(number.to_double()),
+            _ => return false,
+        }
+        self.valid.push(true);
+        true
     }
 
     #[inline]
@@ -256,6 +297,19 @@ impl<'l> Column<'l> {
     #[inline]
     pub fn push_struct(&mut self) {
         self.valid.push(true);
+    }
+
+    /// As [`Self::find`], where JSON goes on with `opener` and the usual next key; and how long those are, with the colon.
+    #[inline]
+    pub fn expect(&mut self, opener: u8, json: &[u8]) -> Option<(usize, Option<usize>)> {
+        let Data::Struct { layout, fields, expected } = &mut self.data else { return None };
+        let after = json.strip_prefix(&[opener])?;
+        let key = if after.first() == Some(&b'"') { after } else { after.trim_ascii_start() };
+        let (place, label) = (*expected, &layout.fields.get_index(*expected)?.1.label);
+        label.starts(key).then(|| {
+            *expected = if place + 1 == fields.len() { 0 } else { place + 1 };
+            (json.len() - key.len() + label.len(), fields[place].is_some().then_some(place))
+        })
     }
 
     /// The place of the field with this key; `None` if the key is to be passed over.

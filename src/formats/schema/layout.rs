@@ -56,6 +56,39 @@ pub struct FieldLayout {
     pub name: String,
     pub layout: Layout,
     pub is_used: bool,
+    pub label: Label,
+}
+
+/// A key as JSON usually writes it, with its colon.
+#[derive(Clone, Debug)]
+pub struct Label {
+    bytes: Vec<u8>,
+    /// A short one as a number, and the bits of it that count.
+    word: Option<(u128, u128)>,
+}
+
+impl Label {
+    fn new(key: &str) -> Self {
+        let mut bytes = Vec::new();
+        crate::value::print::json_string(key, &mut bytes);
+        bytes.push(b':');
+        let word =
+            bytes.iter().rev().fold((0, 0), |(word, mask), byte| (word << 8 | u128::from(*byte), mask << 8 | 0xff));
+        Self { word: (bytes.len() <= 16).then_some(word), bytes }
+    }
+
+    #[expect(clippy::len_without_is_empty, reason = "it has at least its quotes")]
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline]
+    pub fn starts(&self, json: &[u8]) -> bool {
+        match self.word.zip(json.first_chunk()) {
+            Some(((word, mask), start)) => u128::from_le_bytes(*start) & mask == word,
+            None => json.starts_with(&self.bytes),
+        }
+    }
 }
 
 impl Layout {
@@ -66,7 +99,7 @@ impl Layout {
             Type::Map(value) => Self::Map { value: Box::new(Self::declared(value)), is_declared: true },
             Type::Struct(fields) => {
                 let fields =
-                    fields.iter().map(|(name, ty)| (name.to_owned(), FieldLayout::new(name, Self::declared(ty))));
+                    fields.iter().map(|(name, ty)| (name.to_owned(), FieldLayout::new(name, name, Self::declared(ty))));
                 Self::Struct(StructLayout {
                     fields: fields.collect(),
                     is_declared: true,
@@ -135,8 +168,8 @@ impl Layout {
 }
 
 impl FieldLayout {
-    fn new(name: &str, layout: Layout) -> Self {
-        Self { name: name.to_owned(), layout, is_used: true }
+    fn new(key: &str, name: &str, layout: Layout) -> Self {
+        Self { name: name.to_owned(), layout, is_used: true, label: Label::new(key) }
     }
 }
 
@@ -259,7 +292,7 @@ impl Resolver<'_> {
         let mut fields = IndexMap::default();
         let mut add = |key: &str, name: &str, shape: Shape, ty: Option<&Type>| {
             path.push(name.to_owned());
-            fields.insert(key.to_owned(), FieldLayout::new(name, self.value(shape, ty, path)?));
+            fields.insert(key.to_owned(), FieldLayout::new(key, name, self.value(shape, ty, path)?));
             path.pop();
             Ok::<(), Error>(())
         };

@@ -9,7 +9,7 @@ mod layout;
 mod scalars;
 mod shape;
 
-pub use column::Column;
+pub use column::{Column, Plain};
 pub use fault::{Decoding, Fault};
 pub use layout::{Layout, Resolver};
 pub use scalars::{DecimalMark, Kind, Token, Typing};

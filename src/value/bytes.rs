@@ -1,0 +1,105 @@
+//! Finds and copies bytes in short stretches, where a call to `memchr` or `memcpy` would cost more than the work.
+
+/// The next `N` bytes of something, with zeros past its end. `N` is a multiple of 16, up to 64.
+pub struct Block<const N: usize>([u8; N]);
+
+impl<const N: usize> Block<N> {
+    #[inline]
+    pub fn at(bytes: &[u8], start: usize) -> Self {
+        let rest = &bytes[start..];
+        Self(rest.first_chunk().copied().unwrap_or_else(|| {
+            let mut padded = [0; N];
+            padded[..rest.len()].copy_from_slice(rest);
+            padded
+        }))
+    }
+
+    /// A bit for each place that holds `byte`, from the lowest.
+    #[inline]
+    pub fn find(&self, byte: u8) -> u64 {
+        let lanes = self.0.as_chunks::<16>().0.iter().enumerate();
+        lanes.fold(0, |found, (place, lane)| found | u64::from(find_in_lane(lane, byte)) << (16 * place))
+    }
+
+    /// As [`Self::find`], for the bytes below a space.
+    #[inline]
+    pub fn find_controls(&self) -> u64 {
+        Self(self.0.map(|byte| byte & 0xe0)).find(0)
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+fn find_in_lane(lane: &[u8; 16], byte: u8) -> u16 {
+    use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_set1_epi8};
+    // SAFETY: every x86-64 processor has SSE2, and the load is of the 16 bytes that `lane` holds.
+    unsafe {
+        _mm_movemask_epi8(_mm_cmpeq_epi8(_mm_loadu_si128(lane.as_ptr().cast()), _mm_set1_epi8(byte as i8))) as u16
+    }
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+use find_in_words as find_in_lane;
+
+#[cfg(any(test, not(target_arch = "x86_64")))]
+#[inline]
+fn find_in_words(lane: &[u8; 16], byte: u8) -> u16 {
+    const LOW_BITS: u64 = 0x7f7f_7f7f_7f7f_7f7f;
+    let half = |half: usize| {
+        let differences = u64::from_le_bytes(lane.as_chunks().0[half]) ^ u64::from_le_bytes([byte; 8]);
+        let zeros = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        ((zeros >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u16
+    };
+    half(0) | half(1) << 8
+}
+
+/// Each bit says whether an odd number of `marks` lie at or before it.
+#[inline]
+pub fn odd_so_far(marks: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].into_iter().fold(marks, |odd, step| odd ^ odd << step)
+}
+
+/// The places of the bits that are set.
+#[inline]
+pub fn places(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let place = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(place)
+    })
+}
+
+/// Adds the first `length` bytes of `from`. Copying too many and cutting them off again takes no call and no loop.
+#[inline]
+pub fn push_start(out: &mut Vec<u8>, from: &[u8], length: usize) {
+    match from.first_chunk::<32>().filter(|_| length <= 32) {
+        Some(enough) => {
+            out.extend_from_slice(enough);
+            out.truncate(out.len() - 32 + length);
+        }
+        None => out.extend_from_slice(&from[..length]),
+    }
+}
+
+/// Visits the place of each `byte` in the first `length` of `bytes`.
+#[inline]
+pub fn each_place(bytes: &[u8], length: usize, byte: u8, mut visit: impl FnMut(usize)) {
+    for start in (0..length).step_by(64) {
+        let within = u64::MAX >> (start + 64).saturating_sub(length);
+        places(Block::<64>::at(bytes, start).find(byte) & within).for_each(|place| visit(start + place));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_search_for_other_processors_finds_the_same_bytes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let mut pick = || random.choice([0, 1, b'"', 0x7f, 0x80, 0xa2, 0xff]).unwrap();
+            let (lane, byte): ([u8; 16], u8) = (std::array::from_fn(|_| pick()), pick());
+            let expected: u16 = (0..16).map(|place| u16::from(lane[place] == byte) << place).sum();
+            assert_eq!([super::find_in_words(&lane, byte), super::find_in_lane(&lane, byte)], [expected; 2]);
+        }
+    }
+}
