@@ -1,9 +1,12 @@
 //! Aggregates, in terms of DataFusion's.
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, UInt32Array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, RecordBatch, UInt32Array, new_null_array};
 use arrow::buffer::OffsetBuffer;
 use arrow::compute::BatchCoalescer;
 use arrow::datatypes::{DataType, Int64Type};
+use arrow::row::{RowConverter, SortField};
 use datafusion::functions_aggregate::expr_fn as reduce;
 use datafusion::logical_expr::{Expr as Logical, ExprFunctionExt};
 use datafusion::prelude::{SessionContext, ident};
@@ -16,7 +19,8 @@ use crate::error::{Error, Result};
 use crate::expr::lower::Facilities;
 use crate::expr::{Expr, Reduction};
 use crate::plan::{Aggregate, Measure};
-use crate::value::{MAX_PRECISION, arrays, cast};
+use crate::value::index::Keys;
+use crate::value::{MAX_PRECISION, Type, arrays, cast};
 
 const EVEN_BATCH_ROWS: usize = 8192;
 
@@ -46,7 +50,19 @@ pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, faciliti
     for (place, measure) in step.measures.iter().enumerate() {
         reductions.extend(lower(measure, &slot(key_count + place))?);
     }
-    let groups = in_datafusion(session, rows.numbered(ORDINAL.into())?, |frame| {
+    let ends: Vec<(String, bool)> = step
+        .measures
+        .iter()
+        .enumerate()
+        .filter_map(|(place, it)| Some((slot(key_count + place), skips_nulls(it.reduction)?)))
+        .collect();
+    let rows = rows.numbered(ORDINAL.into())?.map(move |batch| {
+        let stamped = ends
+            .iter()
+            .map(|(name, skips_nulls)| Ok((name.clone(), stamped(&batch[name], &batch[ORDINAL], *skips_nulls)?)));
+        arrays::with_columns(&batch, stamped.collect::<Result<Vec<_>>>()?)
+    })?;
+    let groups = in_datafusion(session, rows, |frame| {
         let keys = (0..key_count).map(|place| ident(slot(place))).collect();
         frame.aggregate(keys, reductions)?.sort(vec![ident("first").sort(true, true)])
     })?;
@@ -78,20 +94,47 @@ fn prepare(column: &ArrayRef, is_sum: bool) -> Result<ArrayRef> {
     Ok(arrow::compute::cast(column, &ty)?)
 }
 
+/// `None` for all but `First` and `Last`.
+fn skips_nulls(reduction: Reduction) -> Option<bool> {
+    if let Reduction::First { skip_nulls } | Reduction::Last { skip_nulls } = reduction {
+        Some(skip_nulls)
+    } else {
+        None
+    }
+}
+
+/// Each value's bytes behind its row's number, so that the first is the least. DataFusion's own `first_value` goes
+/// through every group for every batch.
+fn stamped(values: &ArrayRef, ordinals: &ArrayRef, skips_nulls: bool) -> Result<ArrayRef> {
+    let (keys, mut stamped) = (Keys::of(std::slice::from_ref(values))?, BinaryBuilder::new());
+    for (row, ordinal) in ordinals.as_primitive::<Int64Type>().values().iter().enumerate() {
+        stamped.append_option(
+            (!skips_nulls || !keys.has_null(row)).then(|| [&ordinal.to_be_bytes(), keys.bytes(row)].concat()),
+        );
+    }
+    Ok(Arc::new(stamped.finish()))
+}
+
+fn unstamped(stamped: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
+    let null = prepare(&new_null_array(&ty.to_arrow(), 1), false)?;
+    let converter = RowConverter::new(vec![SortField::new(null.data_type().clone())])?;
+    let (null, parser) = (converter.convert_columns(&[null])?, converter.parser());
+    let rows = stamped
+        .as_binary::<i32>()
+        .iter()
+        .map(|bytes| bytes.map_or(null.row(0), |bytes| parser.parse(&bytes[size_of::<i64>()..])));
+    Ok(converter.convert_rows(rows)?.remove(0))
+}
+
 fn lower(measure: &Measure, column: &str) -> Result<Vec<Logical>> {
-    let (value, in_order) = (ident(column), vec![ident(ORDINAL).sort(true, true)]);
+    let value = ident(column);
     let without_nulls = |reduction: Logical| reduction.filter(ident(column).is_not_null());
-    let end = |reduction: Logical, skip_nulls| {
-        if skip_nulls { without_nulls(reduction).order_by(in_order.clone()).build() } else { Ok(reduction) }
-    };
     let reduced = match measure.reduction {
         Reduction::Count => reduce::count(value),
         Reduction::CountDistinct => without_nulls(reduce::count(value)).distinct().build()?,
         Reduction::Sum => reduce::sum(value),
-        Reduction::Min => reduce::min(value),
-        Reduction::Max => reduce::max(value),
-        Reduction::First { skip_nulls } => end(reduce::first_value(value, in_order.clone()), skip_nulls)?,
-        Reduction::Last { skip_nulls } => end(reduce::last_value(value, in_order.clone()), skip_nulls)?,
+        Reduction::Min | Reduction::First { .. } => reduce::min(value),
+        Reduction::Max | Reduction::Last { .. } => reduce::max(value),
         Reduction::Variance { sample: true } => reduce::var_sample(value),
         Reduction::Variance { sample: false } => reduce::var_pop(value),
         // An ordered `array_agg` leaves its fast path, so the rows' numbers are collected beside the values.
@@ -106,6 +149,9 @@ fn lower(measure: &Measure, column: &str) -> Result<Vec<Logical>> {
 
 fn finish(measure: &Measure, groups: &RecordBatch, column: &str) -> Result<ArrayRef> {
     let result = &groups[&format!("{column} result")];
+    if skips_nulls(measure.reduction).is_some() {
+        return cast::widen(&unstamped(result, &measure.ty)?, &measure.ty);
+    }
     if measure.reduction != Reduction::Collect {
         return cast::widen(result, &measure.ty);
     }

@@ -14,7 +14,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::probing::{Joiner, Probe};
 use super::query;
 use super::rows::{Rows, Stream};
-use super::spool::{Held, Spool};
+use super::spool::{Held, Spool, compact};
 use super::steps::only;
 use crate::error::{Error, Result};
 use crate::expr::lower::{Facilities, Lowering};
@@ -154,7 +154,7 @@ async fn in_parts(
         let places: Vec<usize> =
             std::iter::once(side.schema.fields().len()).chain(0..side.schema.fields().len()).collect();
         let side = side.numbered(number.name())?.map(move |batch| Ok(batch.project(&places)?))?;
-        dealt.push((side.schema.clone(), deal(side, joiner.clone(), parts).await?));
+        dealt.push((side.schema.clone(), deal(side, &joiner, parts, (most_bytes / 16).min(32 << 20)).await?));
     }
     let ((right_schema, rights), (left_schema, lefts)) = (dealt.remove(1), dealt.remove(0));
     let joiner = Arc::new(Joiner { left_schema: left_schema.clone(), ..(*joiner).clone() });
@@ -170,22 +170,26 @@ async fn in_parts(
     query::sort(session, maker(schema, each.try_flatten().boxed()), &order)
 }
 
-/// Puts the rows on disk in parts, with all those of one key in the same.
-async fn deal(rows: Rows, joiner: Arc<Joiner>, parts: usize) -> Result<Vec<Vec<Held>>> {
-    let mut split = rows.compute(move |batch| {
-        let (keys, mut places) = (Keys::of(joiner.keys(&batch))?, vec![Vec::new(); parts]);
+/// Puts the rows on disk in parts, with all those of one key in the same. They are dealt `round_bytes` at a time, since a
+/// single batch would leave each part only a few.
+async fn deal(rows: Rows, joiner: &Joiner, parts: usize, round_bytes: usize) -> Result<Vec<Vec<Held>>> {
+    let (schema, mut batches) = (rows.schema.clone(), rows.compute(|batch| compact(&batch)).fuse());
+    let (mut spool, mut held) = (Spool::new(0), Vec::from_iter((0..parts).map(|_| Vec::new())));
+    while !batches.is_done() {
+        let (mut round, mut bytes) = (Vec::new(), 0);
+        while bytes < round_bytes
+            && let Some(batch) = batches.try_next().await?
+        {
+            bytes += batch.get_array_memory_size();
+            round.push(batch);
+        }
+        let round = concat_batches(&schema, &std::mem::take(&mut round))?;
+        let (keys, mut places) = (Keys::of(joiner.keys(&round))?, vec![Vec::new(); parts]);
         // Null keys match nothing, and may be most of the rows.
         let part = |row: usize| if keys.has_null(row) { row } else { (keys.hash(row) >> 32) as usize } % parts;
-        (0..batch.num_rows()).for_each(|row| places[part(row)].push(row as u32));
-        places
-            .into_iter()
-            .map(|places| Ok(take_record_batch(&batch, &UInt32Array::from(places))?))
-            .collect::<Result<Vec<_>>>()
-    });
-    let (mut spool, mut held) = (Spool::new(0), Vec::from_iter((0..parts).map(|_| Vec::new())));
-    while let Some(batches) = split.try_next().await? {
-        for (part, batch) in held.iter_mut().zip(batches).filter(|(_, batch)| batch.num_rows() > 0) {
-            part.push(spool.hold(batch)?);
+        (0..round.num_rows()).for_each(|row| places[part(row)].push(row as u32));
+        for (part, places) in held.iter_mut().zip(places).filter(|(_, places)| !places.is_empty()) {
+            part.push(spool.hold(take_record_batch(&round, &UInt32Array::from(places))?)?);
         }
     }
     Ok(held)

@@ -97,7 +97,10 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(options: Options) -> Result<Self> {
+    pub fn new(mut options: Options) -> Result<Self> {
+        // Each thread has two chunks on their way, and each takes several times its size until it is written.
+        let share = options.memory.map(|memory| (memory as usize / 256 / options.threads).max(1 << 16));
+        options.chunk_bytes = options.chunk_bytes.min(share.unwrap_or(usize::MAX));
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(options.threads)
             .thread_stack_size(STACK_BYTES)
@@ -119,8 +122,8 @@ impl Engine {
     /// already spread over the threads.
     fn new_session(&self) -> Result<SessionContext> {
         let memory = self.memory();
-        // The other half is for the chunks on their way and for what DataFusion does not count.
-        let pool = FairSpillPool::new(memory / 2);
+        // The rest is for the chunks on their way, for a join's rows and for what DataFusion does not count.
+        let pool = FairSpillPool::new(memory / 5 * 2);
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(std::sync::Arc::new(pool)).build_arc()?;
         let config = SessionConfig::new()
             .with_target_partitions(1)

@@ -126,6 +126,9 @@ impl Read for Undetected {
 }
 
 fn guess(before: &[u8], evidence: &[u8]) -> &'static Encoding {
+    if simdutf8::basic::from_utf8(evidence).is_ok() {
+        return UTF_8;
+    }
     // One damaged byte must not turn every accent of a UTF-8 file into two other letters.
     let accents: usize = evidence.utf8_chunks().map(|run| run.valid().chars().filter(|c| !c.is_ascii()).count()).sum();
     if Encoding::for_bom(evidence).is_some()

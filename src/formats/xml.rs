@@ -116,7 +116,7 @@ impl<R: BufRead> BufRead for Tracked<R> {
 
     fn consume(&mut self, count: usize) {
         if let Ok(buffered) = self.inner.fill_buf() {
-            self.line += memchr::memchr_iter(b'\n', &buffered[..count]).count() as u64;
+            self.line += buffered[..count].iter().filter(|byte| **byte == b'\n').count() as u64;
             self.kept.extend_from_slice(&buffered[..count]);
         }
         self.inner.consume(count);
@@ -128,7 +128,7 @@ impl<R: BufRead> BufRead for Tracked<R> {
 struct Element {
     name: String,
     /// Each name's values as JSON, parted by commas, and how many they are.
-    members: IndexMap<String, (Vec<u8>, usize)>,
+    members: IndexMap<String, (Vec<u8>, usize), foldhash::fast::RandomState>,
     text: String,
     has_children: bool,
     is_nil: bool,
@@ -136,7 +136,7 @@ struct Element {
 
 impl Element {
     fn member(&mut self, name: String) -> &mut Vec<u8> {
-        let (json, count) = self.members.entry(name).or_default();
+        let (json, count) = self.members.entry(name).or_insert_with(|| (Vec::with_capacity(64), 0));
         if *count > 0 {
             json.push(b',');
         }
@@ -259,7 +259,7 @@ impl<R: BufRead> Parser<R> {
             };
             match attribute.key.0 {
                 "xsi:nil" if value == "true" => element.is_nil = true,
-                key => json_string(&value, element.member(format!("@{key}"))),
+                key => json_string(&value, element.member(["@", key].concat())),
             }
         }
         self.open.push(element);

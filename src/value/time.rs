@@ -27,6 +27,12 @@ pub fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
     if text.as_bytes().get(4) != Some(&b'-') {
         return None;
     }
+    // The usual spelling, for which the general way is several times slower.
+    if text.ends_with('Z')
+        && let Ok(moment) = DateTime::parse_from_rfc3339(text)
+    {
+        return Some(moment.naive_utc());
+    }
     let (date, rest) = NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok()?;
     if rest.is_empty() {
         return Some(date.into());

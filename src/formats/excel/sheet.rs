@@ -134,8 +134,9 @@ fn cell(data: Data) -> Option<Cell> {
         Data::String(text) | Data::DurationIso(text) => (Kind::Text, text),
         Data::Bool(value) => (Kind::Boolean, value.to_string()),
         Data::Int(value) => (Kind::Number, value.to_string()),
-        Data::Float(value) if value.abs() < 1e18 => (Kind::Number, value.to_string()),
-        Data::Float(value) => (Kind::Number, format!("{value:e}")),
+        Data::Float(value) if value.fract() == 0.0 && value.abs() < 1e18 => (Kind::Number, value.to_string()),
+        // The standard library picks the other of two equally short spellings, which would not count as surviving.
+        Data::Float(value) => (Kind::Number, zmij::Buffer::new().format(value).to_owned()),
         Data::DateTime(serial) if serial.is_duration() || (0.0..1.0).contains(&serial.as_f64()) => {
             (Kind::Text, clock(serial.as_f64()))
         }
