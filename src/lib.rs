@@ -1,10 +1,12 @@
 //! Flowmill turns nested data into tables. `docs/architecture.md` shows how these modules fit together.
 
+pub mod adf;
 #[cfg(feature = "gui")]
 pub mod app;
 pub mod cli;
 pub mod engine;
 pub mod error;
+pub mod export;
 pub mod expr;
 pub mod flow;
 pub mod formats;

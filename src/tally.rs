@@ -39,6 +39,7 @@ pub enum NoteKind {
     EmptyText,
     NestedAsText,
     RepeatedValue,
+    NotCarriedOut,
 }
 
 /// Ten thousand files with the same oddity must not bury the rest of the report.

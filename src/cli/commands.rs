@@ -18,10 +18,10 @@ use crate::value::Fields;
 use crate::value::print::{NullFields, Printer};
 use crate::words;
 
-type Outcome<T = ()> = Result<T, Failure>;
+pub(super) type Outcome<T = ()> = Result<T, Failure>;
 
 impl Settings {
-    fn engine(&self) -> Outcome<Engine> {
+    pub(super) fn engine(&self) -> Outcome<Engine> {
         let usual = Options::default();
         Ok(Engine::new(Options { threads: self.threads.unwrap_or(usual.threads), memory: self.memory, ..usual })?)
     }
@@ -34,7 +34,7 @@ impl Settings {
         Ok(job)
     }
 
-    fn load(&self, path: &Path) -> Outcome<Job> {
+    pub(super) fn load(&self, path: &Path) -> Outcome<Job> {
         self.job(Flow::load(path)?, path.parent().unwrap_or(path))
     }
 }
@@ -130,7 +130,7 @@ pub fn eval(expression: &str) -> Outcome {
     print(&json)
 }
 
-fn print(bytes: &[u8]) -> Outcome {
+pub(super) fn print(bytes: &[u8]) -> Outcome {
     Stdout.write_all(bytes).and_then(|()| Stdout.flush()).map_err(unwritable)
 }
 

@@ -4,6 +4,7 @@ mod commands;
 mod messages;
 mod progress;
 mod table;
+mod travel;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::error::Error;
+use crate::export::Target;
 
 /// Turns nested JSON, XML and Excel into tables. Without a command, opens the designer.
 #[derive(Parser)]
@@ -56,6 +58,31 @@ pub enum Command {
     /// List every problem of a flow and its data. Writes nothing
     Check {
         flow: PathBuf,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Make a flow of an Azure Data Factory data flow
+    Import {
+        /// A data flow's JSON, an ARM template, or a data flow script
+        file: PathBuf,
+        /// The flow file to write
+        #[arg(short, long, value_name = "FLOW")]
+        output: PathBuf,
+        /// Point a source or a sink at a local file
+        #[arg(long = "bind", value_name = "NODE=PATH", value_parser = assignment)]
+        bindings: Vec<(String, String)>,
+        /// Which of a template's data flows
+        #[arg(long)]
+        name: Option<String>,
+    },
+    /// Write a flow for Azure Data Factory or for Spark
+    Export {
+        flow: PathBuf,
+        #[arg(long, value_enum)]
+        to: Target,
+        /// The file to write [default: standard output]
+        #[arg(short, long, value_name = "PATH")]
+        output: Option<PathBuf>,
         #[command(flatten)]
         settings: Settings,
     },
@@ -135,6 +162,8 @@ impl Command {
                 commands::preview(&file, node.as_deref(), rows, format, &settings)
             }
             Self::Check { flow, settings } => commands::check(&flow, &settings),
+            Self::Import { file, output, bindings, name } => travel::import(&file, name.as_deref(), &bindings, &output),
+            Self::Export { flow, to, output, settings } => travel::export(&flow, to, output.as_deref(), &settings),
             Self::Eval { expression } => commands::eval(&expression),
         }
     }

@@ -12,7 +12,7 @@ use crate::expr::Parameters;
 use crate::flow::{Flow, Node, Port};
 use crate::nodes::{self, Built, Context, references};
 use crate::plan::{Plan, RelationId};
-use crate::tally::{Findings, Tally};
+use crate::tally::{Findings, NoteKind, Tally};
 use crate::value::{Fields, Origin};
 use crate::words;
 
@@ -40,7 +40,14 @@ pub struct CheckedNode {
 
 impl Checked {
     pub fn problems(&self) -> Vec<Error> {
-        self.flow_problems.iter().chain(self.nodes.values().flat_map(|node| &node.problems)).cloned().collect()
+        // A node that looks at its rows repeats the problem of a source that has none.
+        let own = self.nodes.iter().flat_map(|(name, node)| {
+            let is_told = move |problem: &&Error| {
+                problem.node.as_ref().is_some_and(|of| of != name && self.nodes[of].problems.contains(problem))
+            };
+            node.problems.iter().filter(move |problem| !is_told(problem))
+        });
+        self.flow_problems.iter().chain(own).cloned().collect()
     }
 
     pub fn relation(&self, port: &Port) -> Option<RelationId> {
@@ -149,6 +156,7 @@ impl Checker<'_> {
             tally: Tally::default(),
             problems: vec![],
         };
+        nodes::kept::remarks(node).into_iter().for_each(|remark| context.tally.note(NoteKind::NotCarriedOut, remark));
         context.await_caches(caches);
         let built = (kind.build)(&mut context).map_err(|problem| context.problems.push(problem)).unwrap_or_default();
         let Context { problems, offered, tally, .. } = context;

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::Job;
 use crate::error::{Error, Result};
-use crate::expr::{Parameters, parser};
+use crate::expr::{Parameters, Scope, functions, parser};
 use crate::formats::parse::Parser;
 use crate::formats::schema::Layout;
-use crate::value::Type;
+use crate::value::{Fields, Type};
 use crate::words;
 
 /// Refuses an argument for which the flow has no parameter, or which does not fit its type.
@@ -31,8 +31,10 @@ pub(super) fn resolve(job: &Job) -> (Parameters, Vec<Error>) {
     let (mut parameters, mut problems) = (Parameters::new(), Vec::new());
     for (name, parameter) in &job.flow.parameters {
         let given = job.arguments.get(name).cloned().map(Value::String).or_else(|| parameter.default.clone());
-        let resolved = parser::ty(&parameter.ty)
-            .and_then(|ty| Ok((ty.clone(), given.map(|given| value(&given, &ty)).transpose()?)));
+        let resolved = parser::ty(&parameter.ty).and_then(|ty| {
+            let computed = || parameter.expression.as_ref().map(|expression| computed(expression, &ty, &parameters));
+            Ok((ty.clone(), given.map(|given| value(&given, &ty)).or_else(computed).transpose()?))
+        });
         let resolved = resolved.map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
         parameters.insert(name.clone(), resolved.unwrap_or((Type::Null, None)));
     }
@@ -46,4 +48,14 @@ fn value(given: &Value, ty: &Type) -> Result<ArrayRef> {
     Parser::json()
         .strictly(&texts, &Layout::declared(ty))
         .map_err(|_| Error::invalid(format!("{given} does not fit the type {ty}")))
+}
+
+/// It may read the parameters above it.
+fn computed(expression: &str, ty: &Type, parameters: &Parameters) -> Result<ArrayRef> {
+    let value = Scope::new(&Fields::default(), parameters).expression(expression)?;
+    let (given, fitted) = (value.constant()?, functions::try_fitted(value, ty, &[])?.constant()?);
+    match fitted.logical_null_count() > given.logical_null_count() {
+        true => Err(Error::invalid(format!("{expression} does not fit the type {ty}"))),
+        false => Ok(fitted),
+    }
 }

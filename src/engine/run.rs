@@ -69,11 +69,12 @@ impl Engine {
                 .map(|rows| rows.compute(|_| Ok(())).try_collect::<()>());
             let outcomes = join_all(drained).await;
             control.check()?;
+            let in_settings = checked.problems();
             let (mut report, mut problems) = (Report::new(checked, &execution), Vec::new());
             for ((name, _), problem) in ports().zip(outcomes).filter_map(|(port, outcome)| Some((port, outcome.err()?)))
             {
                 report.nodes.iter_mut().filter(|node| node.name == *name).for_each(|node| node.rows_out = None);
-                if !problems.contains(&problem) {
+                if !problems.contains(&problem) && !in_settings.contains(&problem) {
                     problems.push(problem);
                 }
             }

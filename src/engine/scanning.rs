@@ -62,6 +62,9 @@ impl Engine {
         let rows = |schema, batches: Box<dyn Iterator<Item = Result<Batches>> + Send>| {
             Rows::new(schema, stream::iter(batches).boxed(), self.options.threads, control)
         };
+        if let Some(problem) = job.scan.unbound.clone() {
+            return Ok(rows(schema, Box::new(std::iter::once(Err(problem)))));
+        }
         let decode = move |chunk: Chunk| -> Batches {
             let count = (!chunk.continues).then(|| count.clone());
             let counted =

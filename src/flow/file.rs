@@ -11,7 +11,7 @@ use crate::words;
 
 pub const EXTENSION: &str = ".flow.json";
 const VERSION: u64 = 1;
-const MAX_NODES: usize = 2_000;
+pub const MAX_NODES: usize = 2_000;
 /// Keeps sums of positions far from overflow.
 const FARTHEST: f64 = 1e6;
 
@@ -47,8 +47,8 @@ impl Flow {
             }
             _ => return Err(Error::invalid(format!("a flow starts with \"version\": {VERSION}"))),
         }
-        only_keys(&top, &["parameters", "nodes", "layout"])?;
-        let mut flow = Self::default();
+        only_keys(&top, &["parameters", "nodes", "layout", "adf"])?;
+        let mut flow = Self { adf: object(top.shift_remove("adf").unwrap_or(json!({})), "adf")?, ..Self::default() };
         for (name, value) in object(top.shift_remove("parameters").unwrap_or(json!({})), "parameters")? {
             let parameter = parameter(value).map_err(|error| error.prefixed(format!("parameter {name}")))?;
             flow.parameters.insert(name, parameter);
@@ -81,8 +81,12 @@ impl Flow {
         let mut sections = vec![format!("\"version\": {VERSION}")];
         if !self.parameters.is_empty() {
             let each = self.parameters.iter().map(|(name, parameter)| {
-                let default =
-                    parameter.default.as_ref().map(|value| format!(", \"default\": {value}")).unwrap_or_default();
+                let given = [
+                    ("default", parameter.default.clone()),
+                    ("expression", parameter.expression.clone().map(Value::from)),
+                ];
+                let default: String =
+                    given.into_iter().filter_map(|(key, value)| Some(format!(", \"{key}\": {}", value?))).collect();
                 format!("{}: {{ \"type\": {}{default} }}", json!(name), json!(parameter.ty))
             });
             sections.push(format!("\"parameters\": {}", block("{}", each)));
@@ -93,6 +97,7 @@ impl Flow {
             "\"layout\": {}",
             block("{}", placed.map(|(name, [x, y])| format!("{}: [{x}, {y}]", json!(name))))
         ));
+        sections.extend((!self.adf.is_empty()).then(|| format!("\"adf\": {}", json!(self.adf))));
         block("{}", sections.into_iter()) + "\n"
     }
 }
@@ -148,8 +153,9 @@ fn take_text(members: &mut Map<String, Value>, key: &str) -> Result<String> {
 
 fn parameter(value: Value) -> Result<Parameter> {
     let mut members = object(value, "it")?;
-    only_keys(&members, &["type", "default"])?;
-    Ok(Parameter { ty: take_text(&mut members, "type")?, default: members.shift_remove("default") })
+    only_keys(&members, &["type", "default", "expression"])?;
+    let expression = members.contains_key("expression").then(|| take_text(&mut members, "expression")).transpose()?;
+    Ok(Parameter { ty: take_text(&mut members, "type")?, default: members.shift_remove("default"), expression })
 }
 
 fn node(value: Value) -> Result<Node> {

@@ -10,7 +10,7 @@ use std::fmt;
 
 pub use document::Document;
 pub use edit::Edit;
-pub use file::{EXTENSION, is_flow_file, write_atomically};
+pub use file::{EXTENSION, MAX_NODES, is_flow_file, write_atomically};
 use indexmap::IndexMap;
 pub use layout::{COLUMN_STEP, ROW_STEP};
 use serde_json::Value;
@@ -26,12 +26,16 @@ pub struct Flow {
     pub parameters: IndexMap<String, Parameter>,
     pub nodes: Vec<Node>,
     pub layout: IndexMap<String, Position>,
+    /// The name and the properties that it had in ADF, for the way back.
+    pub adf: Settings,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Parameter {
     pub ty: String,
     pub default: Option<Value>,
+    /// A default that is computed when the flow runs.
+    pub expression: Option<String>,
 }
 
 /// Settings are kept as they were written, so that a wrong or unknown one is shown and saved, not dropped.

@@ -17,6 +17,7 @@ pub type Cell = (Kind, String);
 pub struct Heading {
     pub names: Vec<String>,
     is_unnamed: Vec<bool>,
+    pub has_header: bool,
     /// How many rows, empty ones included, come before the data.
     pub rows_above: usize,
 }
@@ -88,7 +89,7 @@ impl Heading {
             input.note(NoteKind::SkippedRows, format!("skipped the title {}", words::quoted(&cells.join(" "))));
         }
         let heading = if header.unwrap_or_else(|| !is_clearly_data(&rows[start..])) {
-            Self::new(rows[start].iter().map(|cell| cell.1.as_str()), start + 1)
+            Self { has_header: true, ..Self::new(rows[start].iter().map(|cell| cell.1.as_str()), start + 1) }
         } else {
             if header.is_none() {
                 input.note(
@@ -97,7 +98,8 @@ impl Heading {
                 );
             }
             let width = rows[start..].iter().map(Vec::len).max().unwrap_or(0);
-            Self::new(std::iter::repeat_n("", width), if width == 1 && start == first { 0 } else { start })
+            let names = input.options.names.iter().map(String::as_str).chain(std::iter::repeat(""));
+            Self::new(names.take(width), if width == 1 && start == first { 0 } else { start })
         };
         if heading.names.len() > MAX_COLUMNS {
             return Err(input.file.unreadable(format!("it has more than {MAX_COLUMNS} columns")));
@@ -117,7 +119,12 @@ impl Heading {
             taken.insert(name.clone());
             names.push(name);
         }
-        Self { names, is_unnamed: written.iter().map(|name| name.trim().is_empty()).collect(), rows_above }
+        Self {
+            names,
+            has_header: false,
+            is_unnamed: written.iter().map(|name| name.trim().is_empty()).collect(),
+            rows_above,
+        }
     }
 
     pub fn shape(&self) -> Shape {

@@ -8,6 +8,7 @@ pub mod delimited;
 pub mod excel;
 mod feed;
 pub mod files;
+pub mod habits;
 mod heading;
 mod input;
 mod json;
@@ -116,7 +117,10 @@ pub struct ReadOptions {
     pub fill_merged: bool,
     pub skip: Option<usize>,
     pub header: Option<bool>,
+    /// The columns of a table without a header, from the left.
+    pub names: Vec<String>,
     pub delimiter: Option<String>,
+    pub quoting: Option<crate::value::cells::Quoting>,
     pub encoding: Option<&'static encoding_rs::Encoding>,
     pub lenient: bool,
     pub allow_nan: bool,

@@ -1,7 +1,7 @@
 //! Cache: holds its rows in memory, for any expression of the flow to look up.
 
 use super::context::every_column;
-use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, select};
 use crate::error::Result;
 use crate::expr::{Cache, Expr};
 use crate::value::Type;
@@ -14,7 +14,7 @@ pub const KIND: Kind = Kind {
     icon: "DATABASE",
     inputs: 1..=1,
     outputs: |_| vec![],
-    settings: &[&KEYS],
+    settings: &[&KEYS, &COLUMNS, &select::SKIP_INPUTS, &select::SKIP_OUTPUTS],
     summary: |node| super::names_in(&KEYS.lines(node)),
     build,
 };
@@ -26,8 +26,17 @@ const KEYS: Setting = Setting::new(
     "The keys that `name#lookup(...)` takes, in order. Without any, `name#outputs()` gives all the rows",
 );
 
+const COLUMNS: Setting = Setting::new(
+    "columns",
+    "Columns",
+    Editor::Lines(Lines::Mapping),
+    "The columns to hold, with the keys among them. With none, all are held",
+)
+.advanced();
+
 fn build(context: &mut Context) -> Result<Built> {
-    let (input, columns) = (context.inputs[0], context.columns(context.inputs[0]));
+    let input = select::mapped(context, &COLUMNS, context.inputs[0])?;
+    let columns = context.columns(input);
     let keys = context.mapping(&KEYS, input)?;
     let cache = Cache {
         number: context.plan.caches.len(),

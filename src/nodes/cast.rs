@@ -69,8 +69,7 @@ fn build(context: &mut Context) -> Result<Built> {
         let name = value.as_path().map_or(name, |path| path.concat());
         let fitted =
             context.hide(&mut rows, Hidden::Scratch(&format!("cast:{name}")), fit(value.clone(), &ty, &format)?);
-        let wanted = std::iter::once(format!("the type {ty}")).chain(format).collect::<Vec<_>>().join(" ");
-        Ok((misfit(&name, value, &fitted, &wanted)?, (name, fitted)))
+        Ok((misfit(&name, value, &fitted, &format)?, (name, fitted)))
     })?;
     let (reasons, mut changed): (Vec<_>, Vec<_>) = casts.into_iter().unzip();
     let reason = context.hide(&mut rows, Hidden::Scratch("cast"), call("coalesce", reasons)?);
@@ -94,7 +93,8 @@ fn build(context: &mut Context) -> Result<Built> {
 }
 
 /// Why a value was lost, or null.
-fn misfit(column: &str, value: Expr, fitted: &Expr, wanted: &str) -> Result<Expr> {
+pub(super) fn misfit(column: &str, value: Expr, fitted: &Expr, format: &[String]) -> Result<Expr> {
+    let wanted = [&[format!("the type {}", fitted.ty)], format].concat().join(" ");
     let text = value.widened(&Type::String);
     let is_filled = call("notEquals", vec![call("trim", vec![text.clone()])?, Expr::text("")])?;
     let reason = call(

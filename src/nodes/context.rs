@@ -239,15 +239,6 @@ impl Context<'_> {
             .map_err(|error| setting.error(error))
     }
 
-    /// Just the columns that a setting's lines make, or all where it has none.
-    pub fn mapped(&mut self, setting: &Setting, rows: RelationId) -> Result<RelationId> {
-        if setting.lines(self.node).is_empty() {
-            return Ok(rows);
-        }
-        let mapping = self.mapping(setting, rows)?;
-        Ok(self.select(rows, mapping))
-    }
-
     /// The names that `changed` sets in `rows`: an existing column's own spelling, and none twice.
     pub fn targets<T>(&self, rows: RelationId, changed: Vec<(String, T)>) -> Vec<(String, T)> {
         let (columns, mut taken) = (self.columns(rows), HashSet::new());

@@ -1,7 +1,7 @@
 //! Flatten: a row for each element of an array.
 
 use super::context::every_column;
-use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, select};
 use crate::error::{Error, Result, fail};
 use crate::expr::{self, Expr, Scope, functions, parser};
 use crate::flow::{Flow, Port};
@@ -16,7 +16,7 @@ pub const KIND: Kind = Kind {
     icon: "TREE_STRUCTURE",
     inputs: 1..=1,
     outputs: super::one_output,
-    settings: &[&UNROLL, &COMBINE, &ROOT, &COLUMNS, &POSITION],
+    settings: &[&UNROLL, &COMBINE, &ROOT, &COLUMNS, &POSITION, &select::SKIP_INPUTS, &select::SKIP_OUTPUTS],
     summary: |node| match UNROLL.lines(node).join(", ") {
         nothing if nothing.is_empty() => super::names_in(&COLUMNS.lines(node)),
         paths => format!("by {paths}"),
@@ -104,7 +104,7 @@ fn build(context: &mut Context) -> Result<Built> {
     if COLUMNS.lines(node).is_empty() {
         return Ok(context.reshape(rows, every_column(&columns).flat_map(|(name, value)| spread(name, value))).into());
     }
-    Ok(context.mapped(&COLUMNS, rows)?.into())
+    Ok(select::mapped(context, &COLUMNS, rows)?.into())
 }
 
 /// A struct's fields as columns named by path. One without fields stays as it is.

@@ -6,17 +6,20 @@ mod assert;
 mod cache;
 mod cast;
 mod context;
+mod declared;
 mod derive;
 mod exists;
 mod filter;
 mod flatten;
 mod join;
+pub mod kept;
 mod lookup;
 pub mod matching;
 pub mod ordering;
 mod parse;
 pub mod paths;
 mod pivot;
+mod quoting;
 mod rank;
 pub mod references;
 mod rejected;
@@ -30,6 +33,7 @@ mod stringify;
 mod surrogate_key;
 mod union;
 mod unpivot;
+mod unsupported;
 mod window;
 
 use std::ops::RangeInclusive;
@@ -62,6 +66,7 @@ pub const GROUPS: &[(&str, &[&Kind])] = &[
     ("Several streams", &[&join::KIND, &lookup::KIND, &exists::KIND, &union::KIND, &split::KIND, &cache::KIND]),
 ];
 
+/// Those that can be added to a flow.
 pub fn kinds() -> impl Iterator<Item = &'static Kind> {
     GROUPS.iter().flat_map(|(_, kinds)| kinds.iter().copied())
 }
@@ -102,7 +107,7 @@ pub enum Role {
 pub fn kind(name: &str) -> Result<&'static Kind> {
     let unknown =
         || Error::invalid(words::unknown("kind of node", name, kinds().map(|kind| kind.name))).in_setting("kind");
-    kinds().find(|kind| kind.name == name).ok_or_else(unknown)
+    kinds().chain([&unsupported::KIND]).find(|kind| kind.name == name).ok_or_else(unknown)
 }
 
 impl Kind {
@@ -121,7 +126,7 @@ impl Kind {
     }
 
     pub fn all_settings(&self) -> impl Iterator<Item = &'static Setting> {
-        self.settings.iter().copied().chain([&NOTE])
+        self.settings.iter().copied().chain([&NOTE, &kept::ADF])
     }
 
     /// Every setting that is unknown or has the wrong form.

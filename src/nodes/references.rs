@@ -1,10 +1,12 @@
 //! The nodes that expressions name, as in `orders@id` and `prices#lookup(sku)`.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use crate::expr::lexer::{Token, tokens};
 use crate::expr::syntax::Span;
-use crate::flow::Node;
+use crate::flow::{Flow, Node};
 use crate::value::quote_name;
 
 /// Each name that stands before one of `signs`, and where.
@@ -26,12 +28,32 @@ fn expression_keys(node: &Node) -> impl Iterator<Item = &'static str> + use<> {
     settings.iter().filter(|setting| setting.holds_expressions()).map(|setting| setting.key)
 }
 
-pub fn caches_read(node: &Node) -> Vec<String> {
+fn expressions(node: &Node) -> impl Iterator<Item = &str> {
     let values = expression_keys(node).filter_map(|key| node.settings.get(key));
-    let texts = values
+    values
         .flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
-        .filter_map(Value::as_str);
-    let mut names: Vec<String> = texts.flat_map(|text| named_before(text, &["#"])).map(|(name, _)| name).collect();
+        .filter_map(Value::as_str)
+}
+
+/// Every word in the flow's expressions that could be a column, in small letters.
+pub fn names_used(flow: &Flow) -> HashSet<String> {
+    let tokens = flow.nodes.iter().flat_map(expressions).flat_map(|text| tokens(text).unwrap_or_default());
+    let name =
+        |(token, _)| if let Token::Word(name) | Token::Braced(name) = token { Some(name.to_lowercase()) } else { None };
+    tokens.filter_map(name).collect()
+}
+
+pub fn renamed_in(text: &str, new_name: impl Fn(&str) -> Option<String>) -> String {
+    let mut renamed = text.to_owned();
+    for (name, span) in named_before(text, &["@", "#"]).into_iter().rev() {
+        new_name(&name).inspect(|new| renamed.replace_range(span, &quote_name(new)));
+    }
+    renamed
+}
+
+pub fn caches_read(node: &Node) -> Vec<String> {
+    let mut names: Vec<String> =
+        expressions(node).flat_map(|text| named_before(text, &["#"])).map(|(name, _)| name).collect();
     names.sort();
     names.dedup();
     names
@@ -39,13 +61,8 @@ pub fn caches_read(node: &Node) -> Vec<String> {
 
 /// The settings that change when nodes get the names that `new_name` gives.
 pub fn renamed(node: &Node, new_name: impl Fn(&str) -> Option<String>) -> Vec<(String, Value)> {
-    let in_text = |value: &Value| {
-        let Some(mut text) = value.as_str().map(str::to_owned) else { return value.clone() };
-        for (name, span) in named_before(&text, &["@", "#"]).into_iter().rev() {
-            new_name(&name).inspect(|new| text.replace_range(span, &quote_name(new)));
-        }
-        text.into()
-    };
+    let in_text =
+        |value: &Value| value.as_str().map_or_else(|| value.clone(), |text| renamed_in(text, &new_name).into());
     let changed = |key: &str| {
         let old = node.settings.get(key)?;
         let new = old.as_array().map_or_else(|| in_text(old), |lines| lines.iter().map(in_text).collect());

@@ -2,9 +2,11 @@
 
 use std::collections::HashSet;
 
-use super::context::every_column;
+use super::context::{converted, every_column};
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting};
 use crate::error::Result;
+use crate::expr::Place;
+use crate::plan::RelationId;
 
 pub const KIND: Kind = Kind {
     name: "select",
@@ -22,14 +24,14 @@ pub const KIND: Kind = Kind {
 const COLUMNS: Setting =
     Setting::new("columns", "Columns", Editor::Lines(Lines::Mapping), "The columns to keep. With none, all are kept");
 
-const SKIP_INPUTS: Setting = Setting::new(
+pub(super) const SKIP_INPUTS: Setting = Setting::new(
     "skip_duplicate_inputs",
     "Skip repeated columns",
     Editor::Flag(false),
     "Keeps only the first of the columns that had one name before a join, and of the lines that read one column",
 )
 .advanced();
-const SKIP_OUTPUTS: Setting = Setting::new(
+pub(super) const SKIP_OUTPUTS: Setting = Setting::new(
     "skip_duplicate_outputs",
     "Skip repeated names",
     Editor::Flag(false),
@@ -38,21 +40,40 @@ const SKIP_OUTPUTS: Setting = Setting::new(
 .advanced();
 
 fn build(context: &mut Context) -> Result<Built> {
-    let (node, input) = (context.node, context.inputs[0]);
-    let keeps_all = COLUMNS.lines(node).is_empty();
-    let mut columns =
-        if keeps_all { every_column(&context.columns(input)).collect() } else { context.mapping(&COLUMNS, input)? };
-    let (mut read, mut named) = (HashSet::new(), HashSet::new());
-    columns.retain(|(name, value)| {
-        let mut is_first_read = || {
-            value.as_path().is_none_or(|mut path| {
-                path[0] = context.plan.name_before_joins(input, &path[0]).to_owned();
-                read.insert(path)
-            })
-        };
-        (!SKIP_INPUTS.is_on(node) || is_first_read()) && (!SKIP_OUTPUTS.is_on(node) || named.insert(name.clone()))
-    });
-    let rows = if keeps_all { context.reshape(input, columns) } else { context.select(input, columns) };
+    let input = context.inputs[0];
+    let mut rows = mapped(context, &COLUMNS, input)?;
+    if rows == input {
+        rows = context.reshape(input, every_column(&context.columns(input)));
+    }
     context.plan.relations[rows].starts_stream = true;
     Ok(rows.into())
+}
+
+/// Just the columns that a setting's lines make, or all where it has none, less those that the node's flags skip.
+pub(super) fn mapped(context: &mut Context, setting: &Setting, rows: RelationId) -> Result<RelationId> {
+    let (node, keeps_all) = (context.node, setting.lines(context.node).is_empty());
+    let (skips_inputs, skips_outputs) = (SKIP_INPUTS.is_on(node), SKIP_OUTPUTS.is_on(node));
+    if keeps_all && !skips_inputs && !skips_outputs {
+        return Ok(rows);
+    }
+    let lines = context.each_line(setting, |context, line| {
+        let each = context.line(line, rows, Place::Row)?.into_iter();
+        each.map(|column| Ok((column.from_rule, converted(column)?))).collect::<Result<Vec<_>>>()
+    })?;
+    let mut columns =
+        if keeps_all { every_column(&context.columns(rows)).map(|it| (true, it)).collect() } else { lines.concat() };
+    let (mut read, mut named) = (HashSet::new(), HashSet::new());
+    // To a rule, the two columns that had one name before a join are a repeat.
+    columns.retain(|(is_from_rule, (name, value))| {
+        let (mut name, mut path) = (name.as_str(), value.as_path());
+        if let Some(path) = path.as_mut().filter(|_| *is_from_rule) {
+            let original = context.plan.name_before_joins(rows, &path[0]).to_owned();
+            name = if name == path[0] { &name[..original.len()] } else { name };
+            path[0] = original;
+        }
+        (!skips_inputs || path.is_none_or(|path| read.insert(path)))
+            && (!skips_outputs || named.insert(name.to_owned()))
+    });
+    let columns = columns.into_iter().map(|(_, column)| column);
+    Ok(if keeps_all { context.reshape(rows, columns) } else { context.select(rows, columns) })
 }

@@ -53,6 +53,10 @@ pub enum Editor {
     Sheet,
     Condition,
     Lines(Lines),
+    /// Text of several lines in ADF's script.
+    Script,
+    /// An object that is shown and not edited.
+    Kept,
 }
 
 /// What the lines of a list are for.
@@ -109,6 +113,7 @@ impl Setting {
     pub(super) fn check(&self, value: &Value) -> Result<()> {
         let wanted = match (self.editor, value) {
             (_, Value::Null) => return Ok(()),
+            (Editor::Kept, _) => (!value.is_object()).then_some("an object"),
             (Editor::Count, _) => (!value.is_u64()).then_some("a whole number, 0 or more"),
             (Editor::Integer(_), _) => (!value.is_i64()).then_some("a whole number"),
             (Editor::Flag(_) | Editor::DetectedFlag, _) => (!value.is_boolean()).then_some("true or false"),

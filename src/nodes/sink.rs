@@ -1,6 +1,6 @@
 //! Sink: writes a file.
 
-use super::{Built, Context, Editor, Kind, Lines, Role, Setting, paths};
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, paths, quoting, select};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::flow::{Node, is_flow_file};
@@ -9,6 +9,7 @@ use crate::formats::write::{WriteOptions, Writer};
 use crate::plan::{RelationId, SortKey, Step, Write};
 use crate::tally::NoteKind;
 use crate::value::Type;
+use crate::value::cells::Quoting;
 use crate::words;
 
 pub const KIND: Kind = Kind {
@@ -19,7 +20,23 @@ pub const KIND: Kind = Kind {
     icon: "FLOPPY_DISK",
     inputs: 1..=1,
     outputs: |_| vec![],
-    settings: &[&PATH, &FORMAT, &COLUMNS, &DELIMITER, &HEADER, &SHEET, &SPREADSHEET, &FILE_PER],
+    settings: &[
+        &PATH,
+        &FORMAT,
+        &COLUMNS,
+        &DELIMITER,
+        &HEADER,
+        &SHEET,
+        &QUOTE,
+        &ESCAPE,
+        &NULL_VALUE,
+        &QUOTE_ALL,
+        &FORM,
+        &SPREADSHEET,
+        &FILE_PER,
+        &select::SKIP_INPUTS,
+        &select::SKIP_OUTPUTS,
+    ],
     summary: |node| paths::file_name(node, &PATH).unwrap_or_default(),
     build,
 };
@@ -56,6 +73,21 @@ const HEADER: Setting =
 const SHEET: Setting = Setting::new("sheet", "Sheet", Editor::Text("Sheet1"), "The name of the sheet")
     .when(|node| is(node, &[Format::Excel]))
     .advanced();
+const QUOTE: Setting = quoting::QUOTE.when(|node| is(node, &[Format::Delimited]));
+const ESCAPE: Setting = quoting::ESCAPE.when(|node| is(node, &[Format::Delimited]));
+const NULL_VALUE: Setting = quoting::NULL_VALUE.when(|node| is(node, &[Format::Delimited]));
+const QUOTE_ALL: Setting =
+    Setting::new("quote_all", "Quote every value", Editor::Flag(false), "Otherwise only those that need it are quoted")
+        .when(|node| is(node, &[Format::Delimited]))
+        .advanced();
+const FORM: Setting = Setting::new(
+    "form",
+    "Rows are",
+    Editor::DetectedChoice(&[("array", "In one array"), ("lines", "One on each line")]),
+    "For JSON. By default, what the file's extension says",
+)
+.when(|node| is(node, &[Format::Json]))
+.advanced();
 const SPREADSHEET: Setting = Setting::new(
     "spreadsheet",
     "For a spreadsheet",
@@ -77,7 +109,7 @@ fn is(node: &Node, formats: &[Format]) -> bool {
 }
 
 fn build(context: &mut Context) -> Result<Built> {
-    let rows = context.mapped(&COLUMNS, context.inputs[0])?;
+    let rows = select::mapped(context, &COLUMNS, context.inputs[0])?;
     // The rows can be previewed before there is anywhere to write them.
     let writes = write(context, rows).map_err(|error| context.problems.push(PATH.error(error))).ok();
     Ok(Built { writes, ..rows.into() })
@@ -110,6 +142,11 @@ fn write(context: &mut Context, mut rows: RelationId) -> Result<Write> {
         header: HEADER.flag(node),
         sheet: SHEET.text(node).map(str::to_owned),
         for_spreadsheet: SPREADSHEET.is_on(node),
+        quoting: match (quoting::of(node)?, QUOTE_ALL.is_on(node)) {
+            (quoting, true) => Some(Quoting { quotes_all: true, ..quoting.unwrap_or_default() }),
+            (quoting, false) => quoting,
+        },
+        as_lines: FORM.text(node).map(|form| form == "lines"),
     };
     let nested: Vec<&str> = columns.iter().filter(|(_, ty)| ty.is_nested()).map(|(name, _)| name).collect();
     if !nested.is_empty() && is(node, &[Format::Delimited, Format::Excel]) {

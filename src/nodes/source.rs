@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Built, Context, Editor, Kind, Lines, Role, Setting, flatten, paths, rejected};
+use super::context::every_column;
+use super::declared::Declared;
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, flatten, kept, paths, quoting, rejected};
 use crate::error::{Error, Result};
-use crate::expr::parser;
+use crate::expr::{self, Expr, functions, parser};
 use crate::flow::Node;
 use crate::formats::excel::CellRange;
 use crate::formats::files::Location;
@@ -32,7 +34,12 @@ pub const KIND: Kind = Kind {
         &DELIMITER,
         &ON_ERROR,
         &SCHEMA,
+        &OTHER_COLUMNS,
         &SKIP,
+        &LIMIT,
+        &QUOTE,
+        &ESCAPE,
+        &NULL_VALUE,
         &ENCODING,
         &FILL_MERGED,
         &LENIENT,
@@ -63,7 +70,7 @@ const RECORDS: Setting = Setting::new(
 )
 .when(|node| is(node, &[Format::Json, Format::Xml]));
 const SHEET: Setting =
-    Setting::new("sheet", "Sheet", Editor::Sheet, "The name of the sheet to read. By default, the first")
+    Setting::new("sheet", "Sheet", Editor::Sheet, "The name of the sheet to read, or `#2` for the second. By default, the first")
         .when(|node| is(node, &[Format::Excel]));
 const RANGE: Setting = Setting::new(
     "range",
@@ -88,9 +95,25 @@ const SCHEMA: Setting = Setting::new(
     "schema",
     "Declared columns",
     Editor::Lines(Lines::Declarations),
-    "Lines such as `id as long`. These columns always exist, first and with these types; the others still follow",
+    "Lines such as `id as long` or `day as date 'dd.MM.yyyy'`. These columns always exist, first and with these types. With `header` off they name the columns from the left",
 )
 .advanced();
+const OTHER_COLUMNS: Setting = Setting::new(
+    "other_columns",
+    "Undeclared columns",
+    Editor::Choice(&[
+        ("typed", "Follow, with their types"),
+        ("text", "Follow, as text in a CSV"),
+        ("drop", "Are left out"),
+    ]),
+    "What becomes of the columns that `schema` does not name. `text` is for delimited files",
+)
+.advanced();
+const LIMIT: Setting =
+    Setting::new("limit", "At most", Editor::Integer("All rows"), "How many records to take from the start").advanced();
+const QUOTE: Setting = quoting::QUOTE.when(|node| is(node, &[Format::Delimited]));
+const ESCAPE: Setting = quoting::ESCAPE.when(|node| is(node, &[Format::Delimited]));
+const NULL_VALUE: Setting = quoting::NULL_VALUE.when(|node| is(node, &[Format::Delimited]));
 const SKIP: Setting = Setting::new("skip", "Skip lines", Editor::Count, "How many lines to pass over at the start")
     .when(is_table)
     .advanced();
@@ -143,12 +166,21 @@ fn is_table(node: &Node) -> bool {
 }
 
 fn build(context: &mut Context) -> Result<Built> {
-    let node = context.node;
-    let location = Location::new(context.folder, &paths::expanded(context, &PATH, "choose a file to read")?);
-    let declared = declared_columns(context)?;
-    let (files, format) =
-        location.list(FORMAT.text(node).and_then(Format::named), &context.tally).map_err(|error| PATH.error(error))?;
-    let source = Arc::new(Source { files, format, options: options(node)? });
+    let (node, declared) = (context.node, Declared::of(context, &SCHEMA)?);
+    let chosen = FORMAT.text(node).and_then(Format::named);
+    let found = paths::expanded(context, &PATH, "choose a file to read").and_then(|path| {
+        let location = Location::new(context.folder, &path);
+        Ok((location.list(chosen, &context.tally).map_err(|error| PATH.error(error))?, Some(location)))
+    });
+    let unbound = found.as_ref().err().map(|problem| problem.clone().in_node(&node.name));
+    let ((files, format), location) = match found {
+        Err(problem) if declared.columns.is_empty() && !node.settings.contains_key(kept::ADF.key) => {
+            return Err(problem);
+        }
+        found => found.unwrap_or(((vec![], chosen.unwrap_or(Format::Json)), None)),
+    };
+    context.problems.extend(unbound.clone());
+    let source = Arc::new(Source { files, format, options: options(node, &declared.columns)? });
 
     let survey = context.surveyor.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
     context.tally.add_notes(&survey.findings);
@@ -158,35 +190,37 @@ fn build(context: &mut Context) -> Result<Built> {
         return Err(RECORDS.error(Error::data(missing)));
     }
     let resolver = Resolver { node: &node.name, typing: format.typing(), maps: context.maps, tally: &context.tally };
-    let layout = resolver.rows(survey.shape.clone(), &declared)?;
+    let mut layout = resolver.rows(survey.shape.clone(), &declared.columns)?;
+    if OTHER_COLUMNS.text(node) == Some("text") && format == Format::Delimited {
+        layout.leave_untyped();
+    }
 
     let mut columns = layout.columns();
+    columns.open &= unbound.is_none() || declared.columns.is_empty();
+    let undeclared: Vec<String> = columns.names().skip(declared.columns.len()).map(str::to_owned).collect();
     context.offered = Some(columns.clone());
     let file_column =
         FILE_COLUMN.text(node).map(|name| columns.unused_name(name)).inspect(|name| columns.set(name, Type::String));
     let rejected_column = source.options.reject.then(|| rejected::add_column(&mut columns, true));
-    let scan = Scan { source, survey, layout, file_column, rejected_column: rejected_column.clone() };
+    let scan = Scan { source, survey, layout, file_column, rejected_column: rejected_column.clone(), unbound };
     let mut rows = context.add(None, Step::Scan(scan), columns.clone());
     if let Some(name) = ROW_COLUMN.text(node).map(|name| columns.unused_name(name)) {
         columns.set(&name, Type::Long);
         rows = context.add(Some(rows), Step::Number(name), columns);
     }
-    Ok(Built { reads: Some(location), ..rejected::split(context, rows, rejected_column.as_deref())? })
+    if let Some(limit) = LIMIT.integer(node) {
+        let number = Expr::new(expr::Kind::RowNumber, vec![], Type::Long);
+        rows = context.filter(rows, functions::call("lesserOrEqual", vec![number, Expr::long(limit)])?);
+    }
+    rows = declared.read_patterns(context, rows, rejected_column.as_deref()).map_err(|error| SCHEMA.error(error))?;
+    if OTHER_COLUMNS.text(node) == Some("drop") {
+        let columns = context.columns(rows);
+        rows = context.select(rows, every_column(&columns).filter(|(name, _)| !undeclared.contains(name)));
+    }
+    Ok(Built { reads: location, ..rejected::split(context, rows, rejected_column.as_deref())? })
 }
 
-fn declared_columns(context: &mut Context) -> Result<Fields> {
-    let mut declared = Fields::default();
-    context.each_line(&SCHEMA, |_, line| match parser::declaration(line)? {
-        (name, _) if declared.get(&name).is_some() => Err(Error::invalid(format!("\"{name}\" is declared twice"))),
-        (name, ty) => {
-            declared.set(&name, ty);
-            Ok(())
-        }
-    })?;
-    Ok(declared)
-}
-
-fn options(node: &Node) -> Result<ReadOptions> {
+fn options(node: &Node, declared: &Fields) -> Result<ReadOptions> {
     // Keys and element names are full of signs, and here they need no braces.
     let records = |written: &str| {
         parser::path(written).map_or_else(|_| written.split('.').map(str::to_owned).collect(), |path| path.names)
@@ -195,6 +229,7 @@ fn options(node: &Node) -> Result<ReadOptions> {
         let unknown = || Error::invalid(format!("no encoding \"{label}\". Try utf-8, utf-16le or windows-1252"));
         encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| ENCODING.error(unknown()))
     };
+    let names_by_place = HEADER.flag(node) == Some(false) && !declared.names().any(|name| name.starts_with("Column_"));
     Ok(ReadOptions {
         records: RECORDS.text(node).map(records).unwrap_or_default(),
         pieces: vec![],
@@ -203,7 +238,9 @@ fn options(node: &Node) -> Result<ReadOptions> {
         fill_merged: FILL_MERGED.is_on(node),
         skip: SKIP.count(node).filter(|count| *count > 0),
         header: HEADER.flag(node),
+        names: declared.names().map(str::to_owned).filter(|_| names_by_place).collect(),
         delimiter: DELIMITER.delimiter(node)?,
+        quoting: quoting::of(node)?,
         encoding: ENCODING.text(node).map(encoding).transpose()?,
         lenient: LENIENT.is_on(node),
         allow_nan: ALLOW_NAN.is_on(node),

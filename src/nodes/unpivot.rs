@@ -3,7 +3,7 @@
 use super::context::{every_column, is_present};
 use super::{Built, Context, Editor, Kind, Lines, Role, Setting, union};
 use crate::error::{Error, Result};
-use crate::expr::{Expr, Hidden, functions};
+use crate::expr::{Expr, Hidden, functions, parser};
 use crate::plan::{Step, Unroll};
 
 pub const KIND: Kind = Kind {
@@ -14,7 +14,7 @@ pub const KIND: Kind = Kind {
     icon: "ARROW_BEND_RIGHT_DOWN",
     inputs: 1..=1,
     outputs: super::one_output,
-    settings: &[&KEEP, &NAME_COLUMN, &VALUE_COLUMN, &DROP_NULLS, &COLUMNS],
+    settings: &[&KEEP, &NAME_COLUMN, &VALUE_COLUMN, &DROP_NULLS, &COLUMNS, &VALUE_TYPE],
     summary: |node| super::names_in(&KEEP.lines(node)),
     build,
 };
@@ -40,6 +40,13 @@ const VALUE_COLUMN: Setting = Setting::new(
     Editor::Text("value"),
     "`value` by default. It is text if the values have no type in common",
 );
+const VALUE_TYPE: Setting = Setting::new(
+    "value_type",
+    "Type of the values",
+    Editor::Text("What they have in common"),
+    "Such as `long`. A value that does not fit becomes null, and is counted",
+)
+.advanced();
 const DROP_NULLS: Setting =
     Setting::new("drop_nulls", "Leave out nulls", Editor::Flag(false), "Makes no row of a null value");
 
@@ -55,7 +62,12 @@ fn build(context: &mut Context) -> Result<Built> {
     }
     let (name_column, value_column) =
         (NAME_COLUMN.text(node).unwrap_or("name"), VALUE_COLUMN.text(node).unwrap_or("value"));
-    let (names, values): (Vec<_>, Vec<_>) = turned.into_iter().unzip();
+    let (names, mut values): (Vec<_>, Vec<_>) = turned.into_iter().unzip();
+    if let Some(written) = VALUE_TYPE.text(node) {
+        let fitted = parser::ty(written)
+            .and_then(|ty| values.into_iter().map(|value| functions::fitted(value, &ty, &[])).collect());
+        values = fitted.map_err(|error| VALUE_TYPE.error(error))?;
+    }
     let names = functions::call("array", names.iter().map(|name| Expr::text(name)).collect())?;
     let arrays = [
         ("unpivot:names", names),

@@ -164,6 +164,8 @@ pub struct Scan {
     pub layout: Layout,
     pub file_column: Option<String>,
     pub rejected_column: Option<String>,
+    /// Why there are no files. The declared columns still let later nodes be checked.
+    pub unbound: Option<crate::error::Error>,
 }
 
 /// What is known of a source's files.

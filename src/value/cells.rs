@@ -9,11 +9,52 @@ use super::print::Printer;
 /// Of two that fit a file equally well a reader takes the later, since commas also turn up inside numbers and names.
 pub const USUAL_DELIMITERS: [&str; 4] = ["|", ",", ";", "\t"];
 
+/// How values are marked off where that is not by RFC 4180.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Quoting {
+    pub quote: Option<u8>,
+    /// Goes before a quote or itself, and without quotes before a delimiter or a line end. `None` doubles the quote.
+    pub escape: Option<u8>,
+    /// Stands for null unless it is quoted.
+    pub null: String,
+    pub quotes_all: bool,
+}
+
+impl Default for Quoting {
+    fn default() -> Self {
+        Self { quote: Some(b'"'), escape: None, null: String::new(), quotes_all: false }
+    }
+}
+
+impl Quoting {
+    /// Marks off what follows `start`.
+    fn apply(&self, delimiter: &str, out: &mut Vec<u8>, start: usize) {
+        let text = out.split_off(start);
+        let parts = |byte: &u8| [delimiter.as_bytes()[0], b'\r', b'\n'].contains(byte);
+        let needs_quotes = self.quotes_all
+            || text == self.null.as_bytes()
+            || text.iter().any(|byte| parts(byte) || Some(*byte) == self.quote);
+        let quote = self.quote.filter(|_| needs_quotes);
+        out.extend(quote);
+        for byte in text {
+            let is_special = if self.quote.is_some() {
+                quote.is_some() && [quote, self.escape].contains(&Some(byte))
+            } else {
+                parts(&byte) || Some(byte) == self.escape
+            };
+            out.extend(self.escape.or(quote).filter(|_| is_special));
+            out.push(byte);
+        }
+        out.extend(quote);
+    }
+}
+
 /// Prints cells, quoting those that need it.
 pub struct Cells<'a> {
     delimiter: &'a str,
     /// Puts an apostrophe before text that a spreadsheet would take for a formula.
     pub guards_formulas: bool,
+    pub quoting: Option<&'a Quoting>,
     needs_quotes: [bool; 256],
 }
 
@@ -32,7 +73,7 @@ impl<'a> Cells<'a> {
             .chain(delimiter.bytes().take(1))
             .chain(*b"\"\r\n")
             .for_each(|byte| needs_quotes[usize::from(byte)] = true);
-        Self { delimiter, guards_formulas: false, needs_quotes }
+        Self { delimiter, guards_formulas: false, quoting: None, needs_quotes }
     }
 
     pub fn column<'c>(&self, array: &'c dyn Array) -> CellColumn<'c> {
@@ -53,6 +94,7 @@ impl<'a> Cells<'a> {
                 several => out.extend_from_slice(several),
             }
             if column.printer.is_null(row) {
+                self.quoting.inspect(|quoting| out.extend_from_slice(quoting.null.as_bytes()));
                 continue;
             }
             let start = out.len();
@@ -63,7 +105,9 @@ impl<'a> Cells<'a> {
             {
                 out.insert(start, b'\'');
             }
-            if column.may_need_quotes
+            if let Some(quoting) = self.quoting {
+                quoting.apply(self.delimiter, out, start);
+            } else if column.may_need_quotes
                 && (out.len() == start || out[start..].iter().any(|byte| self.needs_quotes[usize::from(*byte)]))
             {
                 quote(out, start);

@@ -55,7 +55,10 @@ impl ParameterRows {
                     .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
                     .unwrap_or_default();
                 if ui
-                    .add_sized([240.0, 26.0], widgets::text_field(&mut default, "None"))
+                    .add_sized(
+                        [240.0, 26.0],
+                        widgets::text_field(&mut default, parameter.expression.as_deref().unwrap_or("None")),
+                    )
                     .named(format!("Default of parameter {}", place + 1))
                     .changed()
                 {
@@ -69,7 +72,7 @@ impl ParameterRows {
         removed.map(|place| self.rows.remove(place));
         if widgets::button(ui, icon::PLUS, "Add a parameter").clicked() {
             let name = words::unused_name("parameter", |name| self.rows.iter().any(|(taken, _)| taken == name));
-            self.rows.push((name, Parameter { ty: "string".into(), default: None }));
+            self.rows.push((name, Parameter { ty: "string".into(), ..Parameter::default() }));
             self.added = Some(self.rows.len() - 1);
         }
         let parameters: indexmap::IndexMap<_, _> = self.rows.iter().cloned().collect();

@@ -106,6 +106,8 @@ impl Form<'_> {
             Editor::Arrays => self.arrays(ui),
             Editor::Root => self.root(ui),
             Editor::Condition => self.condition(ui),
+            Editor::Script => self.script(ui),
+            Editor::Kept => self.kept(ui),
             Editor::Lines(purpose) => self.list(ui, purpose),
         });
         self.problems.iter().for_each(|problem| widgets::problem(ui, problem));

@@ -8,7 +8,7 @@ use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, tree};
 use crate::engine::Control;
 use crate::flow::Port;
-use crate::nodes::Editor;
+use crate::nodes::{Editor, kept};
 use crate::value::{Type, quote_path};
 
 pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
@@ -69,6 +69,26 @@ impl Form<'_> {
         let written = self.stored_text();
         if std::path::Path::new(&written).is_relative() && !written.starts_with("~/") {
             widgets::hint(ui, format!("In {}", self.scene.folder.display()));
+        }
+    }
+
+    pub(super) fn script(&mut self, ui: &mut Ui) {
+        let mut text = self.stored_text();
+        let field = egui::TextEdit::multiline(&mut text).code_editor().desired_width(f32::INFINITY).id(self.id());
+        if ui.add(field).named(self.setting.label).changed() {
+            self.set(text);
+        }
+    }
+
+    pub(super) fn kept(&mut self, ui: &mut Ui) {
+        let named =
+            |(key, value): (&String, &Value)| format!("{key} {}", value["referenceName"].as_str().unwrap_or_default());
+        for line in kept::references(self.node).map(named).chain(kept::arguments(self.node).map(str::to_owned)) {
+            ui.add(egui::Label::new(egui::RichText::new(line.replace('\n', " ")).monospace().small()).truncate());
+        }
+        widgets::hint(ui, "An export writes these back, in the place of the file and format chosen here.");
+        if widgets::button(ui, icon::TRASH, "Forget them").clicked() {
+            self.set(Value::Null);
         }
     }
 
@@ -153,7 +173,7 @@ impl Form<'_> {
         if let Some(source) =
             insight.checked().and_then(|it| Some(&it.plan.scans_behind(it.relation(&port)?).next()?.source))
         {
-            let key = (source.bytes(), source.files[0].shown.clone());
+            let key = (source.bytes(), source.files.first().map(|file| file.shown.clone()).unwrap_or_default());
             self.lookups.sheets.follow(ui.ctx(), key, || {
                 let source = source.clone();
                 move |_: &Control, _: &dyn Fn(Vec<String>)| Ok(source.sheets())

@@ -7,12 +7,14 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::value::bytes::{Block, each_place, odd_so_far, places, push_start};
+use crate::value::cells::Quoting;
 
 #[derive(Clone, Debug)]
 pub struct Syntax {
     pub delimiter: String,
     /// The space after each delimiter is not part of the value.
     pub is_spaced: bool,
+    pub quoting: Option<Quoting>,
 }
 
 /// A cell's place in its row, without its quotes.
@@ -20,6 +22,8 @@ pub struct Cell {
     range: Range<usize>,
     pub is_quoted: bool,
     has_doubled_quotes: bool,
+    /// Its text, where escapes make that differ from what is written.
+    unescaped: Option<Vec<u8>>,
 }
 
 impl Cell {
@@ -29,6 +33,9 @@ impl Cell {
 
     /// `None` where there is nothing at all, not even quotes.
     pub fn text<'a>(&self, row: &'a str) -> Option<Cow<'a, str>> {
+        if let Some(bytes) = &self.unescaped {
+            return Some(String::from_utf8_lossy(bytes).into_owned().into());
+        }
         let text = &row[self.range.clone()];
         (self.is_quoted || !text.is_empty())
             .then(|| if self.has_doubled_quotes { with_single_quotes(text).into() } else { text.into() })
@@ -74,7 +81,7 @@ impl Flaw {
 
 impl Syntax {
     pub fn new(delimiter: &str) -> Self {
-        Self { delimiter: delimiter.to_owned(), is_spaced: false }
+        Self { delimiter: delimiter.to_owned(), is_spaced: false, quoting: None }
     }
 
     /// Visits the cells of the row that `bytes` start with.
@@ -82,11 +89,18 @@ impl Syntax {
     pub fn row(&self, bytes: &[u8], mut visit: impl FnMut(Cell)) -> Row {
         let (mut start, mut flaw) = (0, None);
         loop {
-            let end = if bytes.get(start) == Some(&b'"') {
+            let end = if let Some(quoting) = &self.quoting {
+                let Some((cell, end, has_trailing_text)) = self.unusual_cell(quoting, bytes, start) else {
+                    return Row { length: bytes.len(), next: bytes.len(), flaw: Some(Flaw::UnclosedQuote) };
+                };
+                visit(cell);
+                flaw = flaw.or(has_trailing_text.then_some(Flaw::TextAfterQuote));
+                end
+            } else if bytes.get(start) == Some(&b'"') {
                 let Some((close, has_doubled_quotes)) = closing_quote(bytes, start + 1) else {
                     return Row { length: bytes.len(), next: bytes.len(), flaw: Some(Flaw::UnclosedQuote) };
                 };
-                visit(Cell { range: start + 1..close, is_quoted: true, has_doubled_quotes });
+                visit(Cell { range: start + 1..close, is_quoted: true, has_doubled_quotes, unescaped: None });
                 let end = self.end_of_cell(bytes, close + 1);
                 if !bytes[close + 1..end].trim_ascii().is_empty() {
                     flaw = Some(Flaw::TextAfterQuote);
@@ -94,7 +108,7 @@ impl Syntax {
                 end
             } else {
                 let end = self.end_of_cell(bytes, start);
-                visit(Cell { range: start..end, is_quoted: false, has_doubled_quotes: false });
+                visit(Cell { range: start..end, is_quoted: false, has_doubled_quotes: false, unescaped: None });
                 end
             };
             match bytes[end..] {
@@ -105,6 +119,36 @@ impl Syntax {
             }
             start += usize::from(self.is_spaced && bytes.get(start) == Some(&b' '));
         }
+    }
+
+    /// The cell at `start`, its end, and whether text follows its closing quote. `None` if there is no closing quote.
+    #[cold]
+    fn unusual_cell(&self, quoting: &Quoting, bytes: &[u8], start: usize) -> Option<(Cell, usize, bool)> {
+        let quote = quoting.quote.filter(|quote| bytes.get(start) == Some(quote));
+        let escape = quoting.escape.filter(|_| quote.is_some() || quoting.quote.is_none());
+        let (first, mut text) = (start + usize::from(quote.is_some()), Vec::new());
+        let is_end = |rest: &[u8]| match quote {
+            Some(quote) => rest.first() == Some(&quote),
+            None => matches!(rest, [] | [b'\r' | b'\n', ..]) || rest.starts_with(self.delimiter.as_bytes()),
+        };
+        let mut place = first;
+        loop {
+            let (sign, rest) = (bytes.get(place).copied(), bytes.get(place + 1..).unwrap_or_default());
+            let is_escape = match rest.first() {
+                Some(next) if sign == escape => is_end(rest) || Some(*next) == escape,
+                next => quote.is_some() && sign == quote && next.copied() == quote,
+            };
+            if !is_escape && is_end(&bytes[place..]) {
+                break;
+            }
+            text.push(*bytes.get(place + usize::from(is_escape))?);
+            place += 1 + usize::from(is_escape);
+        }
+        let end = if quote.is_some() { self.end_of_cell(bytes, place + 1) } else { place };
+        let is_null = quote.is_none() && bytes[first..place] == *quoting.null.as_bytes();
+        let (range, unescaped) = if is_null { (first..first, None) } else { (first..place, Some(text)) };
+        let cell = Cell { range, is_quoted: quote.is_some(), has_doubled_quotes: false, unescaped };
+        Some((cell, end, quote.is_some() && !bytes[place + 1..end].trim_ascii().is_empty()))
     }
 
     #[inline]

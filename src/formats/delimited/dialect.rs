@@ -3,7 +3,7 @@
 use super::cells::{Flaw, Syntax};
 use crate::formats::heading::{HEAD_ROWS, usual_width};
 use crate::formats::schema::{DecimalMark, Kind, Token};
-use crate::value::cells::USUAL_DELIMITERS;
+use crate::value::cells::{Quoting, USUAL_DELIMITERS};
 
 pub struct Dialect {
     pub syntax: Syntax,
@@ -13,10 +13,11 @@ pub struct Dialect {
 }
 
 impl Dialect {
-    pub fn detect(head: &str, delimiter: Option<&str>) -> Self {
+    pub fn detect(head: &str, delimiter: Option<&str>, quoting: Option<Quoting>) -> Self {
         let best_fit =
             || USUAL_DELIMITERS.into_iter().filter_map(|it| Some((fit(head, it)?, it))).max_by_key(|pair| pair.0);
         let mut syntax = Syntax::new(delimiter.or_else(|| Some(best_fit()?.1)).unwrap_or(","));
+        syntax.quoting = quoting;
         let is_spaced = |cell: &Option<std::borrow::Cow<str>>| cell.as_ref().is_some_and(|text| text.starts_with(' '));
         let first_wide = syntax.rows(head).take(HEAD_ROWS).find(|(cells, _)| cells.len() > 1);
         syntax.is_spaced = first_wide.is_some_and(|(cells, _)| cells[1..].iter().all(is_spaced));
@@ -28,7 +29,7 @@ impl Dialect {
 
     #[inline]
     pub fn token<'a>(&self, text: &'a str, is_any_text_fine: bool) -> Token<'a> {
-        if is_any_text_fine || text.is_empty() && !self.quotes_everything {
+        if is_any_text_fine || text.is_empty() && !self.quotes_everything && self.syntax.quoting.is_none() {
             return Token { kind: Kind::Text, text };
         }
         Token::classify(text, self.mark)

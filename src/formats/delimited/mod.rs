@@ -12,9 +12,10 @@ use dialect::Dialect;
 use super::Chunks;
 use super::chunk::Records;
 use super::feed::{Feed, Splitter, Texts};
+use super::habits::Habits;
 use super::heading::{Cell, HEAD_ROWS, Heading};
 use super::input::Input;
-use super::schema::{Column, Decoding, Fault, Kind, Shape};
+use super::schema::{Column, DecimalMark, Decoding, Fault, Kind, Shape};
 use crate::error::Result;
 use crate::tally::NoteKind;
 use crate::words;
@@ -24,7 +25,28 @@ const HEAD_BYTES: usize = 1 << 18;
 const LONGEST_HEAD: usize = 1 << 24;
 
 pub fn chunks(input: Input) -> Result<Chunks> {
-    let (head, text) = head_of_whole_lines(&input)?;
+    let (splitter, text, line_end) = open(&input)?;
+    let mut feed = Feed::new(input, text);
+    feed.line_end = line_end;
+    Ok(feed.chunks(splitter))
+}
+
+pub(super) fn habits(input: &Input) -> Result<Habits> {
+    let RowSplitter { table, lines_to_skip, rows_to_skip, .. } = open(input)?.0;
+    Ok(Habits {
+        delimiter: table.dialect.syntax.delimiter.clone(),
+        has_decimal_commas: table.dialect.mark == DecimalMark::Comma,
+        is_spaced: table.dialect.syntax.is_spaced,
+        has_header: table.heading.has_header,
+        names: table.heading.names.clone(),
+        rows_above: lines_to_skip + rows_to_skip - usize::from(table.heading.has_header),
+        ..Habits::default()
+    })
+}
+
+/// What cuts the file into rows, its text, and the byte that ends its lines.
+fn open(input: &Input) -> Result<(RowSplitter, Box<dyn Read + Send>, u8)> {
+    let (head, text) = head_of_whole_lines(input)?;
     let head = String::from_utf8_lossy(&head);
     if head.bytes().take(8).any(|byte| byte == 0) {
         return Err(input.file.unreadable("it does not look like text. If it is UTF-16, set encoding"));
@@ -39,13 +61,17 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     }
 
     let is_tsv = super::extension(&input.file.path).0 == "tsv" && (table.contains('\t') || !table.contains(['|', ';']));
-    let dialect = Dialect::detect(table, input.options.delimiter.as_deref().or(named).or(is_tsv.then_some("\t")));
+    let dialect = Dialect::detect(
+        table,
+        input.options.delimiter.as_deref().or(named).or(is_tsv.then_some("\t")),
+        input.options.quoting.clone(),
+    );
     let cell = |text: Option<std::borrow::Cow<str>>| {
         text.map_or((Kind::Null, String::new()), |it| (dialect.token(&it, false).kind, it.into()))
     };
     let rows: Vec<Vec<Cell>> =
         dialect.syntax.rows(table).take(HEAD_ROWS).map(|(cells, _)| cells.into_iter().map(cell).collect()).collect();
-    let heading = Heading::find(&input, &rows, input.options.skip.is_some())?;
+    let heading = Heading::find(input, &rows, input.options.skip.is_some())?;
 
     let first_line_end = table.find(['\r', '\n']).map(|place| table.as_bytes()[place]);
     let splitter = RowSplitter {
@@ -55,9 +81,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
         empty_rows: 0,
         table: Arc::new(Table { dialect, heading }),
     };
-    let mut feed = Feed::new(input, text);
-    feed.line_end = line_end as u8;
-    Ok(feed.chunks(splitter))
+    Ok((splitter, text, line_end as u8))
 }
 
 fn head_of_whole_lines(input: &Input) -> Result<(Vec<u8>, Box<dyn Read + Send>)> {

@@ -11,6 +11,7 @@ use sheet::{Cell, Grid};
 
 use super::Chunks;
 use super::chunk::{Chunk, Records};
+use super::habits::Habits;
 use super::heading::{self, HEAD_ROWS, Heading};
 use super::input::Input;
 use super::schema::{Column, Decoding, Fault, Kind, Shape, Token};
@@ -18,14 +19,26 @@ use crate::error::Result;
 
 const CHUNK_ROWS: usize = 8192;
 
-pub fn chunks(input: Input) -> Result<Chunks> {
-    let mut grid = sheet::load(&input)?;
-    grid = grid.split_off(&input.options.skip.map_or(0, |skip| skip.try_into().unwrap_or(u32::MAX)));
+/// The sheet, its first column, the numbers of its first rows, and its heading.
+fn open(input: &Input) -> Result<(Grid, u32, Vec<u32>, Arc<Heading>)> {
+    let grid = sheet::load(input)?.split_off(&input.options.skip.map_or(0, |skip| skip.try_into().unwrap_or(u32::MAX)));
     let columns = || grid.values().flatten().map(|(column, _)| *column);
     let (left, right) = (columns().min().unwrap_or(0), columns().max().unwrap_or(0));
     let (numbers, head) = head(&grid, left, right);
-    let heading =
-        Arc::new(Heading::find(&input, &head, input.options.skip.is_some() || input.options.range.is_some())?);
+    let heading = Heading::find(input, &head, input.options.skip.is_some() || input.options.range.is_some())?;
+    Ok((grid, left, numbers, Arc::new(heading)))
+}
+
+pub(super) fn habits(input: &Input) -> Result<Habits> {
+    let (_, left, numbers, heading) = open(input)?;
+    let rows_above = heading.rows_above - usize::from(heading.has_header);
+    let first = numbers.get(rows_above).filter(|_| rows_above > 0 || input.options.skip.is_some());
+    let corner = first.map(|row| rust_xlsxwriter::utility::row_col_to_cell(*row, left as u16));
+    Ok(Habits { has_header: heading.has_header, names: heading.names.clone(), rows_above, corner, ..Habits::default() })
+}
+
+pub fn chunks(input: Input) -> Result<Chunks> {
+    let (mut grid, left, numbers, heading) = open(&input)?;
     let first_data = heading.rows_above.checked_sub(1).map_or(0, |last_above| numbers[last_above] + 1);
 
     let mut rows = grid

@@ -83,6 +83,7 @@ fn choose_sheet(book: &Workbook, input: &Input) -> Result<String> {
     let names = || sheets.iter().map(|sheet| sheet.name.as_str());
     if let Some(wanted) = &input.options.sheet {
         let found = names().find(|name| name.to_lowercase() == wanted.to_lowercase());
+        let found = found.or_else(|| names().nth(wanted.strip_prefix('#')?.parse::<usize>().ok()?.checked_sub(1)?));
         let unknown = || {
             Error::data(format!("{} has {}", input.file.shown, words::unknown("sheet", wanted, names())))
                 .in_setting("sheet")

@@ -9,7 +9,7 @@ mod split;
 
 pub use cursor::{Cursor, Dialect};
 pub use pieces::is_huge_document;
-pub use split::{Search, chunks};
+pub use split::{Search, chunks, form};
 
 use super::chunk::Records;
 use super::feed::Texts;

@@ -130,6 +130,16 @@ impl Layout {
         fields
     }
 
+    /// Has every column that is not declared read as text.
+    pub fn leave_untyped(&mut self) {
+        let Self::Struct(layout) = self else { return };
+        for field in layout.fields.values_mut() {
+            if let Self::Inferred { ty, .. } = &mut field.layout {
+                *ty = Type::String;
+            }
+        }
+    }
+
     /// About how many values a row has room for.
     pub fn width(&self) -> usize {
         match self {

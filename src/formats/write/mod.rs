@@ -15,6 +15,7 @@ use super::{Compression, Format, extension, is_json_lines};
 use crate::error::{Result, fail};
 use crate::tally::Tally;
 use crate::value::Fields;
+use crate::value::cells::Quoting;
 
 #[derive(Clone, Debug)]
 pub struct Writer {
@@ -37,6 +38,8 @@ pub struct WriteOptions {
     pub header: Option<bool>,
     pub sheet: Option<String>,
     pub for_spreadsheet: bool,
+    pub quoting: Option<Quoting>,
+    pub as_lines: Option<bool>,
 }
 
 /// Rows on their way to a file.
@@ -66,11 +69,17 @@ impl Writer {
             }
             Some(Format::Excel) => Encoder::Excel { sheet: excel::check(options.sheet, &columns)?, header },
             Some(Format::Parquet) => Encoder::Parquet,
-            Some(Format::Json) if is_json_lines(path) => Encoder::Text(Text::JsonLines),
+            Some(Format::Json) if options.as_lines.unwrap_or_else(|| is_json_lines(path)) => {
+                Encoder::Text(Text::JsonLines)
+            }
             Some(Format::Json) => Encoder::Text(Text::JsonArray),
             Some(Format::Delimited) => {
                 let delimiter = options.delimiter.unwrap_or_else(|| if extension == "tsv" { "\t" } else { "," }.into());
+                if options.quoting.as_ref().is_some_and(|quoting| quoting.quote.or(quoting.escape).is_none()) {
+                    fail!("without a quote or an escape, a value could not hold the delimiter");
+                }
                 Encoder::Text(Text::Delimited(Delimited {
+                    quoting: options.quoting,
                     delimiter,
                     header,
                     for_spreadsheet: options.for_spreadsheet,

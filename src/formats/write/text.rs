@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use super::{Output, Piece};
 use crate::formats::Compression;
 use crate::value::Fields;
-use crate::value::cells::Cells;
+use crate::value::cells::{Cells, Quoting};
 use crate::value::print::{NullFields, Printer};
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,7 @@ pub enum Text {
 pub struct Delimited {
     pub delimiter: String,
     pub header: bool,
+    pub quoting: Option<Quoting>,
     /// A byte order mark, and an apostrophe before text that a spreadsheet would take for a formula.
     pub for_spreadsheet: bool,
 }
@@ -76,7 +77,7 @@ impl Text {
 impl Delimited {
     fn cells(&self, guards_detection: bool) -> Cells<'_> {
         let mut cells = Cells::new(&self.delimiter, guards_detection);
-        cells.guards_formulas = self.for_spreadsheet;
+        (cells.guards_formulas, cells.quoting) = (self.for_spreadsheet, self.quoting.as_ref());
         cells
     }
 

@@ -1,0 +1,253 @@
+//! Makes a script and a resource of a flow. A node may take several statements, and the last has its name.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::{Map, Value, json};
+
+use super::arguments::{Arguments, MISSING};
+use super::resource::LISTS;
+use super::script::{Script, Statement, clause};
+use super::spelling::Spelling;
+use super::{parameters, steps};
+use crate::engine::Checked;
+use crate::error::{Error, Result};
+use crate::flow::{Flow, Node, Port};
+use crate::nodes::{self, Setting, kept, references};
+use crate::plan::{Relation, RelationId, Step};
+use crate::value::Fields;
+use crate::words;
+
+/// What the editor's user points at their own storage.
+const LINKED_SERVICE: &str = "FlowmillStorage";
+
+pub struct Export {
+    pub script: String,
+    pub resource: String,
+    /// Where ADF will behave differently, each starting with its node.
+    pub remarks: Vec<String>,
+}
+
+/// One node on its way to being statements.
+pub struct Writing<'a> {
+    pub flow: &'a Flow,
+    pub checked: &'a Checked,
+    pub node: &'a Node,
+    /// What the node had in ADF and has no setting for.
+    pub kept: Arguments,
+    pub outputs: Vec<String>,
+    statements: Vec<Statement>,
+    /// The statement that is the node's own, and not a helper's.
+    main: usize,
+    remarks: Vec<String>,
+}
+
+impl<'a> Writing<'a> {
+    fn setting(&self, key: &str) -> &'static Setting {
+        let kind = nodes::kind(&self.node.kind).expect("only known kinds are written");
+        kind.all_settings().find(|setting| setting.key == key).expect("a step names its kind's settings")
+    }
+
+    pub fn text(&self, key: &str) -> Option<&'a str> {
+        self.setting(key).text(self.node)
+    }
+
+    pub fn flag(&self, key: &str) -> Option<bool> {
+        self.setting(key).flag(self.node)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.flag(key) == Some(true)
+    }
+
+    pub fn integer(&self, key: &str) -> Option<i64> {
+        self.setting(key).integer(self.node)
+    }
+
+    pub fn lines(&self, key: &str) -> Vec<&'a str> {
+        self.setting(key).lines(self.node)
+    }
+
+    pub fn delimiter(&self) -> Result<Option<String>> {
+        self.setting("delimiter").delimiter(self.node)
+    }
+
+    pub fn is_imported(&self) -> bool {
+        self.node.settings.contains_key(kept::ADF.key)
+    }
+
+    /// The node's own steps in the plan. There are none where it could not be checked.
+    pub fn relations(&self) -> impl DoubleEndedIterator<Item = (RelationId, &'a Relation)> + use<'a> {
+        let name = &self.node.name;
+        self.checked.plan.relations.iter().enumerate().filter(move |(_, relation)| relation.node == *name)
+    }
+
+    pub fn step<T>(&self, find: impl Fn(&'a Step) -> Option<T>) -> Option<T> {
+        self.relations().find_map(|(_, relation)| find(&relation.step))
+    }
+
+    pub fn columns(&self) -> Option<&'a Fields> {
+        self.checked.columns(&Port::main(&self.node.name))
+    }
+
+    pub fn on(&self, rows: Option<RelationId>) -> Spelling<'a> {
+        Spelling::on(&self.checked.plan, rows)
+    }
+
+    pub fn on_input(&self, place: usize) -> Spelling<'a> {
+        self.on(self.node.input(place).and_then(|input| self.checked.relation(input)))
+    }
+
+    /// A setting's lines as ADF spells them.
+    pub fn spelled(&self, key: &str) -> Result<Vec<String>> {
+        self.on_input(0).lines(&self.lines(key)).map_err(|error| error.in_setting(key))
+    }
+
+    pub fn expression(&self, key: &str) -> Result<String> {
+        self.text(key)
+            .map_or(Ok(MISSING.into()), |text| self.on_input(0).expression(text).map_err(|it| it.in_setting(key)))
+    }
+
+    /// An error if a setting has a value that ADF has no words for.
+    pub fn refuse(&self, key: &str, is_refused: bool, what: &str) -> Result<()> {
+        if is_refused { Err(Error::invalid(format!("ADF cannot {what}")).in_setting(key)) } else { Ok(()) }
+    }
+
+    pub fn remark(&mut self, text: impl std::fmt::Display) {
+        self.remarks.push(format!("{}: {text}", self.node.name));
+    }
+
+    pub fn helper(&mut self, verb: &str, arguments: Vec<String>) {
+        self.statements.push(Statement { verb: verb.into(), arguments, ..Statement::default() });
+    }
+
+    /// The node's own statement. An option that was kept wins over one that is made here.
+    pub fn main(&mut self, verb: &str, mut arguments: Vec<String>) -> Result<()> {
+        let key = |argument: &str| match clause(argument) {
+            Some((name @ "partitionBy", _)) => Some(name.to_owned()),
+            _ => kept::option(argument).map(|(key, _)| key.to_owned()),
+        };
+        let kept: HashSet<String> = self.kept.0.iter().filter_map(|argument| key(argument)).collect();
+        arguments.retain(|argument| key(argument).is_none_or(|key| !kept.contains(&key)));
+        self.main = self.statements.len();
+        self.helper(verb, [arguments, self.kept.0.clone()].concat());
+        Ok(())
+    }
+}
+
+/// `checked` supplies the types and columns that the flow leaves unsaid. `name` is for a flow that had none in ADF.
+pub fn export(flow: &Flow, checked: &Checked, name: &str) -> Result<Export, Vec<Error>> {
+    let (mut script, mut problems, mut remarks) = (Script::default(), vec![], vec![]);
+    for (name, parameter) in &flow.parameters {
+        let written = parameters::write(name, parameter)
+            .map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
+        script.parameters.extend(written.ok());
+    }
+    let mut names = Names::of(flow);
+    let mut lists: [Vec<Value>; 3] = Default::default();
+    for node in &flow.nodes {
+        let kept = Arguments(kept::arguments(node).map(str::to_owned).collect());
+        let mut writing =
+            Writing { flow, checked, node, kept, outputs: vec![], statements: vec![], main: 0, remarks: vec![] };
+        if let Err(problem) = steps::write(&mut writing) {
+            problems.push(problem.in_node(&node.name));
+            continue;
+        }
+        names.chain(&mut writing);
+        for (place, statement) in writing.statements.into_iter().enumerate() {
+            let list = match statement.verb.as_str() {
+                "source" | "input" => 0,
+                "sink" | "output" => 1,
+                _ => 2,
+            };
+            lists[list].push(if place == writing.main {
+                entry(node, &statement)
+            } else {
+                json!({ "name": statement.name })
+            });
+            script.statements.push(statement);
+        }
+        remarks.extend(writing.remarks);
+    }
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    let script = script.to_string();
+    Ok(Export { resource: format!("{:#}\n", resource(flow, name, lists, &script)), script, remarks })
+}
+
+fn entry(node: &Node, statement: &Statement) -> Value {
+    let mut entry = Map::from_iter([("name".to_owned(), statement.name.as_str().into())]);
+    entry.extend(nodes::NOTE.text(node).map(|note| ("description".to_owned(), note.into())));
+    entry.extend(kept::references(node).map(|(key, value)| (key.clone(), value.clone())));
+    if ["source", "sink"].contains(&node.kind.as_str()) && kept::references(node).next().is_none() {
+        entry.insert(
+            "linkedService".into(),
+            json!({ "referenceName": LINKED_SERVICE, "type": "LinkedServiceReference" }),
+        );
+    }
+    entry.into()
+}
+
+fn resource(flow: &Flow, name: &str, lists: [Vec<Value>; 3], script: &str) -> Value {
+    let mut properties = Map::from_iter([("type".to_owned(), "MappingDataFlow".into())]);
+    properties.extend(flow.adf.clone());
+    let name = properties.shift_remove("name").unwrap_or_else(|| identifier(name).into());
+    let mut steps: Map<_, _> = LISTS.into_iter().map(str::to_owned).zip(lists.map(Value::from)).collect();
+    steps.extend(
+        properties.shift_remove("typeProperties").and_then(|kept| kept.as_object().cloned()).unwrap_or_default(),
+    );
+    steps.insert("scriptLines".into(), script.lines().collect());
+    properties.insert("typeProperties".into(), steps.into());
+    json!({ "name": name, "properties": properties })
+}
+
+/// A script has no way to quote the name of a stream.
+fn identifier(name: &str) -> String {
+    let word = name.replace(|sign: char| !sign.is_alphanumeric(), "_");
+    if word.starts_with(char::is_alphabetic) { word } else { format!("s{word}") }
+}
+
+struct Names {
+    of_nodes: HashMap<String, String>,
+    /// In small letters, since ADF does not tell cases apart.
+    taken: HashSet<String>,
+}
+
+impl Names {
+    fn of(flow: &Flow) -> Self {
+        let mut names = Self { of_nodes: HashMap::new(), taken: HashSet::new() };
+        let (plain, odd): (Vec<_>, Vec<_>) = flow.nodes.iter().partition(|node| identifier(&node.name) == node.name);
+        for node in plain.into_iter().chain(odd) {
+            let name = names.claim(&identifier(&node.name));
+            names.of_nodes.insert(node.name.clone(), name);
+        }
+        names
+    }
+
+    fn claim(&mut self, wanted: &str) -> String {
+        let name = words::unused_name(wanted, |name| self.taken.contains(&name.to_lowercase()));
+        self.taken.insert(name.to_lowercase());
+        name
+    }
+
+    /// Names a node's statements, and has each read the one before.
+    fn chain(&mut self, writing: &mut Writing) {
+        let stream = |input: &Port| Port {
+            node: self.of_nodes.get(&input.node).cloned().unwrap_or_else(|| identifier(&input.node)),
+            output: if input.output.is_empty() { String::new() } else { identifier(&input.output) },
+        };
+        let wired = writing.node.inputs.iter().filter(|input| input.is_wired());
+        let mut inputs: Vec<String> = wired.map(|input| stream(input).to_string()).collect();
+        let (own, count) = (self.of_nodes[&writing.node.name].clone(), writing.statements.len());
+        for (place, statement) in writing.statements.iter_mut().enumerate() {
+            statement.name =
+                if place + 1 == count { own.clone() } else { self.claim(&format!("{own}_{}", statement.verb)) };
+            statement.inputs = std::mem::replace(&mut inputs, vec![statement.name.clone()]);
+            for argument in &mut statement.arguments {
+                let new_name = |old: &str| self.of_nodes.get(old).filter(|new| *new != old).cloned();
+                *argument = references::renamed_in(argument, new_name);
+            }
+        }
+        writing.statements[count - 1].outputs = writing.outputs.iter().map(|output| identifier(output)).collect();
+    }
+}

@@ -1,0 +1,222 @@
+//! Expressions as ADF spells them. The text is changed only where ADF would read it differently.
+
+use std::cell::RefCell;
+
+use indexmap::IndexMap;
+
+use super::script::{Code, quoted};
+use crate::error::{Error, Result};
+use crate::expr::lexer::tokens;
+use crate::expr::syntax::{Ast, Form, Line, Span, Test};
+use crate::expr::{Mapped, Parameters, Scope, Surroundings, parser};
+use crate::plan::{Around, Plan, RelationId};
+use crate::value::{Fields, quote_name, quote_path};
+use crate::words;
+
+const OWN_FUNCTIONS: [&str; 5] = ["addMilliseconds", "concatArrays", "equalsNullSafe", "toDelimited", "toJson"];
+const RULE_FACTS: [&str; 5] = ["name", "type", "position", "stream", "origin"];
+
+#[derive(Default)]
+pub struct Spelling<'a> {
+    /// Without them, names are left as they are.
+    rows: Option<(&'a Plan, RelationId)>,
+    /// The other input of a join, whose names this one's must be told from.
+    rivals: Vec<String>,
+    /// If set, every path is replaced by a plain name, and both are noted here.
+    lifted: Option<RefCell<IndexMap<String, String>>>,
+}
+
+type Patches = Vec<(Span, String)>;
+
+impl<'a> Spelling<'a> {
+    pub fn on(plan: &'a Plan, rows: Option<RelationId>) -> Self {
+        Self { rows: rows.map(|rows| (plan, rows)), ..Self::default() }
+    }
+
+    pub fn beside(self, other: &Self) -> Self {
+        let names = other.columns().into_iter().flat_map(Fields::names);
+        Self { rivals: names.map(|name| other.name_in_adf(name).to_lowercase()).collect(), ..self }
+    }
+
+    pub fn lifting(self) -> Self {
+        Self { lifted: Some(RefCell::default()), ..self }
+    }
+
+    /// `name = path` for each path that was lifted.
+    pub fn lifted(self) -> IndexMap<String, String> {
+        self.lifted.unwrap_or_default().into_inner()
+    }
+
+    pub fn columns(&self) -> Option<&'a Fields> {
+        self.rows.map(|(plan, rows)| &plan.relations[rows].columns)
+    }
+
+    /// A join there keeps both of two columns under their one name.
+    fn name_in_adf<'n>(&'n self, column: &'n str) -> &'n str {
+        self.rows.map_or(column, |(plan, rows)| plan.name_before_joins(rows, column))
+    }
+
+    /// Whether every name in an expression is one of the columns.
+    pub fn knows(&self, ast: &Ast) -> bool {
+        let is_unknown = |part: &Ast| match (&part.form, self.rows) {
+            (Form::Name(name), Some(_)) => !self.columns().is_some_and(|columns| {
+                columns.open
+                    || columns.find(name).is_ok_and(|it| it.is_some())
+                    || columns.names().any(|it| it.starts_with(&format!("{name}.")))
+            }),
+            _ => false,
+        };
+        ast.find(&is_unknown).is_none()
+    }
+
+    /// The columns that a rule stands for, where they are known and it uses no parameter.
+    pub fn expand(&self, rule: &str) -> Option<Vec<Mapped>> {
+        let (plan, rows) = self.rows?;
+        let (around, parameters) = (Around::new(plan, rows), Parameters::new());
+        let mut scope = Scope::new(self.columns()?, &parameters);
+        scope.surroundings = &around;
+        scope.line(rule).ok()
+    }
+
+    fn column(&self, column: &str) -> Result<String> {
+        let (Some((plan, rows)), Some(columns)) = (self.rows, self.columns()) else {
+            return Ok(quote_name(column).into());
+        };
+        let (name, around) = (self.name_in_adf(column), Around::new(plan, rows));
+        let lower = name.to_lowercase();
+        let is_alike =
+            |other: &&str| other.to_lowercase().starts_with(&lower) && self.name_in_adf(other).to_lowercase() == lower;
+        let twins: Vec<&str> = columns.names().filter(|other| *other != column).filter(is_alike).collect();
+        if twins.is_empty() && !self.rivals.contains(&lower) {
+            return Ok(quote_name(name).into());
+        }
+        match twins.into_iter().find(|twin| around.stream(twin) == around.stream(column)) {
+            Some(twin) => {
+                Err(Error::invalid(format!("ADF cannot tell \"{column}\" from \"{twin}\". Rename one in a select")))
+            }
+            None => Ok(format!("{}@{}", quote_name(around.stream(column)), quote_name(name))),
+        }
+    }
+
+    /// A path that starts with a column's exact name.
+    pub fn path(&self, path: &[String]) -> Result<String> {
+        let column = self.column(&path[0])?;
+        Ok(if path.len() == 1 { column } else { format!("{column}.{}", quote_path(&path[1..])) })
+    }
+
+    /// `None` where ADF reads it as it is written.
+    fn respelled(&self, written: &[&str]) -> Result<Option<String>> {
+        let parameters = Parameters::new();
+        let found = self.columns().and_then(|columns| Scope::new(columns, &parameters).column(written).ok());
+        let exact = found.and_then(|(column, rest)| {
+            Some([column.as_path()?, rest.iter().map(|it| (*it).to_owned()).collect()].concat())
+        });
+        let spelled = exact.map_or_else(|| Ok(quote_path(written)), |path| self.path(&path))?;
+        let Some(lifted) = &self.lifted else {
+            return Ok(Some(spelled).filter(|spelled| spelled.to_lowercase() != quote_path(written).to_lowercase()));
+        };
+        let mut lifted = lifted.borrow_mut();
+        let known = lifted.iter().find(|(_, path)| **path == spelled).map(|(name, _)| name.clone());
+        let is_taken = |name: &str| lifted.keys().any(|other| other.eq_ignore_ascii_case(name));
+        let name = known.unwrap_or_else(|| words::unused_name(written[written.len() - 1], is_taken));
+        lifted.insert(name.clone(), spelled);
+        Ok(Some(quote_name(&name).into()))
+    }
+
+    fn visit(&self, text: &str, ast: &Ast, has_facts: bool, patches: &mut Patches) -> Result<()> {
+        let written = || text[ast.span.clone()].trim_start_matches(['(', ' ']);
+        let refusal = |what: String| Err(Error::invalid(what).at(&ast.span).in_line(text));
+        match (&ast.form, ast.as_path()) {
+            (_, Some(path)) if has_facts && RULE_FACTS.contains(&path[0]) => return Ok(()),
+            (_, Some(path)) => {
+                patches.extend(self.respelled(&path)?.map(|spelled| (ast.span.clone(), spelled)));
+                return Ok(());
+            }
+            (Form::Typed(_, ty), _) => {
+                return refusal(format!("ADF has no ? {ty} here. Use a cast node, or toLong and its kin"));
+            }
+            (Form::Call(name, args), _) if args.is_empty() && written().trim_end_matches([')', ' ']) == name => {
+                patches.push((ast.span.clone(), format!("{name}()")))
+            }
+            (Form::Call(name, _), _)
+                if written().starts_with(name) && OWN_FUNCTIONS.iter().any(|own| own.eq_ignore_ascii_case(name)) =>
+            {
+                return refusal(format!("ADF has no function {name}"));
+            }
+            _ => {}
+        }
+        ast.form.parts().into_iter().try_for_each(|part| self.visit(text, part, has_facts, patches))
+    }
+
+    pub fn expression(&self, text: &str) -> Result<String> {
+        let text = &without_line_comments(text);
+        parser::expression(text).map_or_else(|_| Ok(verbatim(text)), |ast| self.part(text, &ast))
+    }
+
+    /// A part of an expression that was parsed from `text`.
+    pub fn part(&self, text: &str, ast: &Ast) -> Result<String> {
+        let mut patches = vec![];
+        self.visit(text, ast, false, &mut patches)?;
+        Ok(without_line_comments(&patched(text, ast.span.clone(), patches)))
+    }
+
+    pub fn lines(&self, lines: &[impl AsRef<str>]) -> Result<Vec<String>> {
+        lines.iter().map(|line| self.line(line.as_ref())).collect()
+    }
+
+    pub fn line(&self, text: &str) -> Result<String> {
+        let (text, mut patches) = (&without_line_comments(text), vec![]);
+        match parser::line(text) {
+            Err(_) => return Ok(verbatim(text)),
+            Ok(Line::Column { declared: Some(ty), .. }) => {
+                return Err(Error::invalid(format!("ADF has no ? {ty} here. Use a cast node, or toLong and its kin"))
+                    .in_line(text));
+            }
+            Ok(Line::Column { name, value, .. }) => {
+                self.visit(text, &value, false, &mut patches)?;
+                let before = &text[..value.span.start];
+                if before.is_empty() && !patches.is_empty() || name.contains('.') && !before.is_empty() {
+                    patches.insert(0, (0..value.span.start, format!("{} = ", quote_name(&name))));
+                }
+            }
+            Ok(Line::Local { value, .. }) => self.visit(text, &value, false, &mut patches)?,
+            Ok(Line::Rule(rule)) if rule.depth > 1 => {
+                return Err(Error::invalid("ADF has no depth(…) in a rule here").in_line(text));
+            }
+            Ok(Line::Rule(rule)) => {
+                let (Test::Condition(test) | Test::Pattern(test)) = &rule.test;
+                rule.parent.iter().try_for_each(|parent| self.visit(text, parent, false, &mut patches))?;
+                self.visit(text, test, true, &mut patches)?;
+                rule.outputs.iter().try_for_each(|output| self.visit(text, &output.value, false, &mut patches))?;
+            }
+        }
+        Ok(patched(text, 0..text.len(), patches))
+    }
+}
+
+/// The patches are in the order of the text.
+fn patched(text: &str, span: Span, patches: Patches) -> String {
+    let (mut result, mut copied) = (String::new(), span.start);
+    for (span, replacement) in patches {
+        result.extend([&text[std::mem::replace(&mut copied, span.end)..span.start], &replacement]);
+    }
+    result + &text[copied..span.end]
+}
+
+/// What cannot be parsed is passed on, unless it would break the script around it.
+pub fn verbatim(text: &str) -> String {
+    let stands_alone = Code::of(text).is_balanced() && Code::of(text).places_of(',').next().is_none();
+    if stands_alone && !text.contains("//") {
+        text.trim().to_owned()
+    } else {
+        format!("ERROR_FUNCTION({})", quoted(text))
+    }
+}
+
+fn without_line_comments(text: &str) -> String {
+    let tokens = if text.contains("//") { tokens(text).unwrap_or_default() } else { vec![] };
+    let mut end = 0;
+    let gaps = tokens.into_iter().map(|(_, span)| std::mem::replace(&mut end, span.end).min(span.start)..span.start);
+    let patches = gaps.filter(|gap| text[gap.clone()].contains("//")).map(|gap| (gap, " ".to_owned())).collect();
+    patched(text, 0..text.len(), patches).trim().to_owned()
+}

@@ -1,0 +1,84 @@
+//! The steps that add, change or drop columns, a row at a time.
+
+use super::{Step, on_error, step};
+use crate::adf::arguments::whole;
+use crate::adf::export::Writing;
+use crate::adf::import::Reading;
+use crate::adf::mapping::{self, EVERYTHING};
+use crate::adf::script::call;
+use crate::adf::spelling::verbatim;
+use crate::error::Result;
+use crate::expr::parser;
+use crate::expr::syntax::Line;
+use crate::value::quote_name;
+
+pub const STEPS: &[Step] = &[
+    step("select", "select", read_select, write_select),
+    step("derive", "derive", read_derive, |writing| writing.main("derive", writing.spelled("columns")?)),
+    step("cast", "cast", read_cast, write_cast).keeping(&["errors"]),
+    step("keyGenerate", "surrogate_key", read_key, write_key),
+];
+
+fn read_select(reading: &mut Reading) -> Option<()> {
+    mapping::read(reading);
+    Some(())
+}
+
+fn write_select(writing: &mut Writing) -> Result<()> {
+    let lines = mapping::of_input(writing, true)?.unwrap_or_else(|| vec![EVERYTHING.into()]);
+    writing.main("select", mapping::arguments(writing, Some(lines)))
+}
+
+/// ADF declares locals after the lines that read them.
+fn read_derive(reading: &mut Reading) -> Option<()> {
+    let mut lines = reading.arguments.take_lines();
+    lines.sort_by_cached_key(|line| !matches!(parser::line(line), Ok(Line::Local { .. })));
+    reading.set("columns", lines);
+    Some(())
+}
+
+fn read_cast(reading: &mut Reading) -> Option<()> {
+    let columns = reading.arguments.take_clause("output");
+    reading.set("columns", columns);
+    reading.set("on_error", "null");
+    Some(())
+}
+
+fn write_cast(writing: &mut Writing) -> Result<()> {
+    on_error(writing)?;
+    let has_locale = |line: &&str| parser::formatted_declaration(line).is_ok_and(|(.., format)| format.len() > 1);
+    writing.refuse(
+        "columns",
+        writing.lines("columns").iter().any(has_locale),
+        "cast with a locale or a zone. Convert in a derive",
+    )?;
+    let columns: Vec<String> = writing.lines("columns").into_iter().map(verbatim).collect();
+    writing.main("cast", vec![call("output", &columns), "errors: true".into()])
+}
+
+/// Sets `column` from `output(name as long)`.
+pub fn read_new_column(reading: &mut Reading) -> Option<()> {
+    let [declared] = <[String; 1]>::try_from(reading.arguments.take_clause("output")?).ok()?;
+    reading.set("column", parser::declaration(&declared).ok()?.0);
+    Some(())
+}
+
+pub fn new_column(writing: &Writing) -> String {
+    let wanted = writing.text("column").unwrap_or(if writing.node.kind == "rank" { "rank" } else { "key" });
+    let name = writing.on_input(0).columns().map_or(wanted.to_owned(), |columns| columns.unused_name(wanted));
+    format!("output({} as long)", quote_name(&name))
+}
+
+fn read_key(reading: &mut Reading) -> Option<()> {
+    read_new_column(reading)?;
+    for (option, key) in [("startAt", "start"), ("stepValue", "step")] {
+        let number = reading.arguments.take(option, whole);
+        reading.set(key, number.filter(|number| *number != 1));
+    }
+    Some(())
+}
+
+fn write_key(writing: &mut Writing) -> Result<()> {
+    let [start, step] = ["start", "step"].map(|key| writing.integer(key).unwrap_or(1));
+    writing.main("keyGenerate", vec![new_column(writing), format!("startAt: {start}L"), format!("stepValue: {step}L")])
+}

@@ -1,0 +1,65 @@
+//! `import` and `export`.
+
+use std::path::Path;
+
+use super::commands::{Outcome, print};
+use super::progress::watched;
+use super::{Failure, Settings, messages};
+use crate::error::Error;
+use crate::export::Target;
+use crate::flow::{EXTENSION, write_atomically};
+use crate::formats::files::real_path;
+use crate::nodes::paths;
+use crate::{adf, words};
+
+fn refuse_to_overwrite(input: &Path, output: &Path) -> Outcome {
+    match real_path(input) == real_path(output) {
+        true => Err(Failure::WrongCall(Error::invalid(format!(
+            "{} is the file being read; name another",
+            output.display()
+        )))),
+        false => Ok(()),
+    }
+}
+
+pub fn import(file: &Path, name: Option<&str>, bindings: &[(String, String)], output: &Path) -> Outcome {
+    refuse_to_overwrite(file, output)?;
+    let adf::Import { mut flow, remarks } = adf::import(file, name)?;
+    let folder = real_path(output).parent().map(Path::to_owned).unwrap_or_default();
+    for (node, path) in bindings {
+        let is_as_meant = path.contains("://") || path.starts_with("{$") || path.starts_with("~/");
+        let path = if is_as_meant { path.clone() } else { paths::as_written(Path::new(path), &folder) };
+        adf::bind(&flow, node, &path).map_err(Failure::WrongCall)?.into_iter().try_for_each(|edit| flow.apply(edit))?;
+    }
+    write_atomically(output, flow.to_text().as_bytes())?;
+    remarks.iter().for_each(|remark| messages::say(format_args!("note: {remark}")));
+    for node in &flow.nodes {
+        match node.kind.as_str() {
+            "unsupported" => {
+                messages::say(format_args!("note: {}: Flowmill cannot run this step. It is kept for export", node.name))
+            }
+            "source" | "sink" if bindings.iter().all(|(bound, _)| *bound != node.name) => {
+                let place = node
+                    .settings
+                    .get("path")
+                    .map_or("no file".into(), |path| format!("{path}, from the flow's folder"));
+                messages::say(format_args!("note: {0}: has {place}; --bind {0}=PATH chooses one", node.name));
+            }
+            _ => {}
+        }
+    }
+    messages::say(format_args!("Wrote {} to {}", words::counted(flow.nodes.len() as u64, "node"), output.display()));
+    Ok(())
+}
+
+pub fn export(flow: &Path, target: Target, output: Option<&Path>, settings: &Settings) -> Outcome {
+    output.map(|output| refuse_to_overwrite(flow, output)).transpose()?;
+    let (job, engine) = (settings.load(flow)?, settings.engine()?);
+    let name = flow.file_name().unwrap_or_default().to_string_lossy();
+    let exported = watched(|control| target.export(&engine, &job, name.trim_end_matches(EXTENSION), control))?;
+    exported.remarks.iter().for_each(|remark| messages::say(format_args!("note: {remark}")));
+    match output {
+        Some(path) => Ok(write_atomically(path, exported.text.as_bytes())?),
+        None => print(exported.text.as_bytes()),
+    }
+}

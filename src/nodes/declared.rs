@@ -1,0 +1,71 @@
+//! A source's declared columns. One with a pattern is read as text, and converted afterwards.
+
+use super::context::{every_column, is_present};
+use super::{Context, Setting, cast};
+use crate::error::{Error, Result};
+use crate::expr::functions::{self, call};
+use crate::expr::{Expr, Hidden, parser};
+use crate::plan::{Counter, RelationId};
+use crate::value::{Fields, Type};
+
+#[derive(Default)]
+pub(super) struct Declared {
+    /// As the reader is to give them.
+    pub columns: Fields,
+    patterned: Vec<(String, Type, Vec<String>)>,
+}
+
+impl Declared {
+    pub fn of(context: &mut Context, setting: &Setting) -> Result<Self> {
+        let mut declared = Self::default();
+        context.each_line(setting, |_, line| {
+            let (name, ty, format) = parser::formatted_declaration(line)?;
+            if declared.columns.get(&name).is_some() {
+                return Err(Error::invalid(format!("\"{name}\" is declared twice")));
+            }
+            declared.columns.set(&name, if format.is_empty() { ty.clone() } else { Type::String });
+            declared.patterned.extend((!format.is_empty()).then_some((name, ty, format)));
+            Ok(())
+        })?;
+        Ok(declared)
+    }
+
+    /// A text that does not fit its pattern makes a bad record, which goes into `marker` if there is one.
+    pub fn read_patterns(
+        &self,
+        context: &mut Context,
+        mut rows: RelationId,
+        marker: Option<&str>,
+    ) -> Result<RelationId> {
+        if self.patterned.is_empty() {
+            return Ok(rows);
+        }
+        let (mut reasons, mut changed) = (vec![], vec![]);
+        for (name, ty, format) in &self.patterned {
+            let text = Expr::column(name, &Type::String);
+            let fitted = functions::try_fitted(text.clone(), ty, format)?;
+            let fitted = context.hide(&mut rows, Hidden::Scratch(&format!("read:{name}")), fitted);
+            reasons.push(cast::misfit(name, text, &fitted, format)?);
+            changed.push((name.clone(), fitted));
+        }
+        let (reason, columns) =
+            (context.hide(&mut rows, Hidden::Scratch("read"), call("coalesce", reasons)?), context.columns(rows));
+        match marker.and_then(|name| Some((name, columns.get(name)?))) {
+            None => rows = context.filter(rows, functions::stop(reason)),
+            Some((name, ty)) => {
+                let row = Expr::structure(every_column(&columns).filter(|(other, _)| other != name).collect());
+                let reject = Expr::structure(vec![
+                    ("text".into(), call("toJson", vec![row])?),
+                    ("reason".into(), reason.clone()),
+                ]);
+                let is_bad = is_present(reason)?;
+                changed.push((
+                    name.to_owned(),
+                    call("iif", vec![is_bad.clone(), reject.widened(ty), Expr::column(name, ty)])?,
+                ));
+                rows = context.count(rows, [(Counter::Rejects, is_bad)]);
+            }
+        }
+        Ok(context.derive(rows, changed))
+    }
+}
