@@ -1,8 +1,8 @@
 //! What a flow can be exported to, for the window and the command line alike.
 
-use crate::adf;
 use crate::engine::{Control, Engine, Job, Reach};
 use crate::error::Error;
+use crate::{adf, spark};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Target {
@@ -10,6 +10,8 @@ pub enum Target {
     Adf,
     /// Data flow script alone
     Script,
+    /// A PySpark script
+    Spark,
 }
 
 pub struct Exported {
@@ -22,6 +24,9 @@ impl Target {
     /// Reads the whole input, since the types that it writes out must hold for all of it.
     pub fn export(self, engine: &Engine, job: &Job, name: &str, control: &Control) -> Result<Exported, Vec<Error>> {
         let checked = engine.check(job, Reach::Whole, control).map_err(|error| vec![error])?;
+        if self == Self::Spark {
+            return Ok(Exported { text: spark::export(job, &checked)?, remarks: vec![] });
+        }
         let adf::Export { script, resource, remarks } = adf::export(&job.flow, &checked, name)?;
         Ok(Exported { text: if self == Self::Adf { resource } else { script }, remarks })
     }

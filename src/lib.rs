@@ -13,6 +13,7 @@ pub mod formats;
 pub mod gallery;
 pub mod nodes;
 pub mod plan;
+pub mod spark;
 pub mod tally;
 pub mod value;
 pub mod words;

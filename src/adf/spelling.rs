@@ -20,8 +20,8 @@ const RULE_FACTS: [&str; 5] = ["name", "type", "position", "stream", "origin"];
 pub struct Spelling<'a> {
     /// Without them, names are left as they are.
     rows: Option<(&'a Plan, RelationId)>,
-    /// The other input of a join, whose names this one's must be told from.
-    rivals: Vec<String>,
+    /// The other input of a join, whose columns this one's must be told from.
+    rival: Option<(&'a Plan, RelationId)>,
     /// If set, every path is replaced by a plain name, and both are noted here.
     lifted: Option<RefCell<IndexMap<String, String>>>,
 }
@@ -34,8 +34,7 @@ impl<'a> Spelling<'a> {
     }
 
     pub fn beside(self, other: &Self) -> Self {
-        let names = other.columns().into_iter().flat_map(Fields::names);
-        Self { rivals: names.map(|name| other.name_in_adf(name).to_lowercase()).collect(), ..self }
+        Self { rival: other.rows, ..self }
     }
 
     pub fn lifting(self) -> Self {
@@ -49,11 +48,6 @@ impl<'a> Spelling<'a> {
 
     pub fn columns(&self) -> Option<&'a Fields> {
         self.rows.map(|(plan, rows)| &plan.relations[rows].columns)
-    }
-
-    /// A join there keeps both of two columns under their one name.
-    fn name_in_adf<'n>(&'n self, column: &'n str) -> &'n str {
-        self.rows.map_or(column, |(plan, rows)| plan.name_before_joins(rows, column))
     }
 
     /// Whether every name in an expression is one of the columns.
@@ -78,23 +72,33 @@ impl<'a> Spelling<'a> {
         scope.line(rule).ok()
     }
 
+    /// A join there keeps both of two columns under their one name, and their streams tell them apart.
     fn column(&self, column: &str) -> Result<String> {
-        let (Some((plan, rows)), Some(columns)) = (self.rows, self.columns()) else {
-            return Ok(quote_name(column).into());
+        let Some(own @ (plan, rows)) = self.rows else { return Ok(quote_name(column).into()) };
+        let name = plan.name_before_joins(rows, column);
+        let lower = &name.to_lowercase();
+        let alike = |side @ (plan, rows): (&'a Plan, RelationId)| {
+            let columns = &plan.relations[rows].columns;
+            let is_alike = move |other: &&str| {
+                other.to_lowercase().starts_with(lower) && plan.name_before_joins(rows, other).to_lowercase() == *lower
+            };
+            columns
+                .names()
+                .filter(is_alike)
+                .map(|other| (other.to_owned(), stream(side, other)))
+                .chain(columns.open.then(Default::default))
+                .collect::<Vec<_>>()
         };
-        let (name, around) = (self.name_in_adf(column), Around::new(plan, rows));
-        let lower = name.to_lowercase();
-        let is_alike =
-            |other: &&str| other.to_lowercase().starts_with(&lower) && self.name_in_adf(other).to_lowercase() == lower;
-        let twins: Vec<&str> = columns.names().filter(|other| *other != column).filter(is_alike).collect();
-        if twins.is_empty() && !self.rivals.contains(&lower) {
-            return Ok(quote_name(name).into());
-        }
-        match twins.into_iter().find(|twin| around.stream(twin) == around.stream(column)) {
-            Some(twin) => {
-                Err(Error::invalid(format!("ADF cannot tell \"{column}\" from \"{twin}\". Rename one in a select")))
-            }
-            None => Ok(format!("{}@{}", quote_name(around.stream(column)), quote_name(name))),
+        let mut twins = alike(own);
+        twins.retain(|(other, _)| other != column && !other.is_empty());
+        twins.extend(self.rival.into_iter().flat_map(alike));
+        let stream = stream(own, column);
+        match twins.iter().find(|(_, other)| *other == stream) {
+            Some((twin, _)) => Err(Error::invalid(format!(
+                "ADF cannot tell \"{column}\" from \"{twin}\". Put a select before one of them"
+            ))),
+            None if twins.is_empty() => Ok(quote_name(name).into()),
+            None => Ok(format!("{}@{}", quote_name(&stream), quote_name(name))),
         }
     }
 
@@ -192,6 +196,11 @@ impl<'a> Spelling<'a> {
         }
         Ok(patched(text, 0..text.len(), patches))
     }
+}
+
+fn stream((plan, rows): (&Plan, RelationId), column: &str) -> String {
+    let around = Around::new(plan, rows);
+    Some(around.stream(column)).filter(|name| !name.is_empty()).unwrap_or(&plan.relations[rows].node).to_owned()
 }
 
 /// The patches are in the order of the text.

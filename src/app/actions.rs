@@ -31,6 +31,12 @@ pub enum Action {
     /// A flow takes the place of this one, and a data file becomes a source.
     OpenFile(PathBuf),
     OpenExample(&'static Example),
+    /// From ADF, with the name of one of a template's flows.
+    Import(PathBuf, Option<String>),
+    Bind {
+        node: String,
+        path: String,
+    },
     Browse {
         node: String,
         setting: &'static Setting,
@@ -55,7 +61,9 @@ impl Action {
     fn ends_the_flow(&self) -> bool {
         match self {
             Self::OpenFile(path) => files::is_flow(path),
-            other => matches!(other, Self::OpenExample(_) | Self::Command(Command::New | Command::Quit)),
+            other => {
+                matches!(other, Self::OpenExample(_) | Self::Import(..) | Self::Command(Command::New | Command::Quit))
+            }
         }
     }
 }
@@ -92,6 +100,10 @@ impl App {
             Action::OpenExample(example) => {
                 let copied = example.copy_into(&self.store.folder.join("examples"));
                 self.attempt("The example could not be copied", copied).inspect(|path| self.open_flow(path));
+            }
+            Action::Import(file, name) => self.import(&file, name.as_deref()),
+            Action::Bind { node, path } => {
+                self.edit_all(context, crate::adf::bind(self.document.flow(), &node, &path).unwrap_or_default())
             }
             Action::Browse { node, setting } => self.choose(context, Purpose::Setting { node, setting }),
             Action::Choose(purpose) => self.choose(context, purpose),
@@ -161,7 +173,9 @@ impl App {
             Command::AddData => self.choose(context, Purpose::AddData),
             Command::Save => self.save(context, None),
             Command::SaveAs => self.choose(context, Purpose::SaveAs { then: None }),
-            Command::Export => self.dialog = Some(Dialog::Export(flow.to_text())),
+            Command::Import => self.choose(context, Purpose::Import),
+            Command::Export => self.dialog = Some(Dialog::Export(Default::default())),
+            Command::Bind => self.dialog = Some(Dialog::Bind(Default::default())),
             Command::Quit => {
                 self.is_leaving = true;
                 context.send_viewport_cmd(ViewportCommand::Close);

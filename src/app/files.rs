@@ -7,6 +7,7 @@ use super::insight::Insight;
 use super::steps::{self, Place};
 use super::store::Unsaved;
 use super::{Action, App, bar};
+use crate::adf;
 use crate::error::Result;
 use crate::flow::{Document, EXTENSION, Edit, Flow, Node, is_flow_file, write_atomically};
 use crate::nodes::paths;
@@ -45,7 +46,12 @@ impl App {
     pub(super) fn choose(&mut self, context: &egui::Context, purpose: Purpose) {
         let first_node = self.document.flow().nodes.first().map_or("untitled".into(), |node| node.name.clone());
         let stem = if self.document.path().is_some() { bar::flow_name(&self.document) } else { first_node };
-        let name = format!("{stem}{}", if matches!(purpose, Purpose::Setting { .. }) { ".csv" } else { EXTENSION });
+        let name = match &purpose {
+            Purpose::Setting { .. } => format!("{stem}.csv"),
+            Purpose::Bind { node, .. } => format!("{node}.csv"),
+            Purpose::SaveText { name, .. } => name.clone(),
+            _ => format!("{stem}{EXTENSION}"),
+        };
         self.dialog = Some(Dialog::Choose(Chooser::new(
             context,
             purpose,
@@ -63,18 +69,39 @@ impl App {
             Purpose::Export => {
                 let mut copy = self.document.flow().clone();
                 paths::relocate(&mut copy, self.document.folder(), path.parent().unwrap_or(&path));
-                if self
-                    .attempt("The copy could not be saved", write_atomically(&path, copy.to_text().as_bytes()))
-                    .is_some()
-                {
-                    self.say(context, format!("Saved a copy as {}", path.display()));
-                }
+                self.save_copy(context, &path, &copy.to_text());
+            }
+            Purpose::SaveText { text, .. } => self.save_copy(context, &path, &text),
+            Purpose::Import => match adf::flow_names(&path) {
+                several if several.len() > 1 => self.dialog = Some(Dialog::ChooseFlow(path, several)),
+                _ => self.act(context, Action::Import(path, None)),
+            },
+            Purpose::Bind { node, .. } => {
+                let path = self.as_written(&path);
+                self.act(context, Action::Bind { node, path });
+                self.dialog = Some(Dialog::Bind(Default::default()));
             }
             Purpose::Setting { node, setting } => {
                 let value = self.as_written(&path).into();
                 self.edit(context, Edit::Configure { node, setting: setting.key.into(), value });
             }
         }
+    }
+
+    fn save_copy(&mut self, context: &egui::Context, path: &Path, text: &str) {
+        if self.attempt("The copy could not be saved", write_atomically(path, text.as_bytes())).is_some() {
+            self.say(context, format!("Saved a copy as {}", path.display()));
+        }
+    }
+
+    pub(super) fn import(&mut self, file: &Path, name: Option<&str>) {
+        let Some(imported) = self.attempt("The data flow could not be imported", adf::import(file, name)) else {
+            return;
+        };
+        let mut document = Document::new(Flow::default(), file.parent().unwrap_or(file).to_owned());
+        document.restore(imported.flow);
+        self.adopt(document);
+        self.dialog = Some(Dialog::Bind(Default::default()));
     }
 
     pub(super) fn save(&mut self, context: &egui::Context, then: Option<Box<Action>>) {

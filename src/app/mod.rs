@@ -152,6 +152,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
+            || matches!(&self.dialog, Some(Dialog::Export(exporter)) if exporter.is_working())
     }
 
     fn scene(&self) -> Scene<'_> {

@@ -38,6 +38,12 @@ pub enum Command {
         /// Also write the run report to this file, as JSON
         #[arg(long, value_name = "FILE")]
         report: Option<PathBuf>,
+        /// Where to run it. spark exports it and calls spark-submit
+        #[arg(long, value_enum, default_value_t = Runner::Local)]
+        engine: Runner,
+        /// The Spark master, such as spark://host:7077
+        #[arg(long, value_name = "URL")]
+        master: Option<String>,
         #[command(flatten)]
         settings: Settings,
     },
@@ -113,6 +119,12 @@ pub enum Layout {
     Jsonl,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Runner {
+    Local,
+    Spark,
+}
+
 const ALL_ROWS: usize = usize::MAX;
 
 fn row_limit(written: &str) -> Result<usize, String> {
@@ -157,7 +169,14 @@ impl From<Vec<Error>> for Failure {
 impl Command {
     pub fn carry_out(self) -> Result<(), Failure> {
         match self {
-            Self::Run { flow, report, settings } => commands::run(&flow, report.as_deref(), &settings),
+            Self::Run { flow, report, engine, master, settings } => match (engine, &report, &master) {
+                (Runner::Local, _, None) => commands::run(&flow, report.as_deref(), &settings),
+                (Runner::Spark, None, _) => travel::submit(&flow, master.as_deref(), &settings),
+                (Runner::Local, ..) => Err(Failure::WrongCall(Error::invalid("--master goes with --engine spark"))),
+                (Runner::Spark, ..) => Err(Failure::WrongCall(Error::invalid(
+                    "Spark makes no run report, so --report has nothing to write",
+                ))),
+            },
             Self::Preview { file, node, rows, format, settings } => {
                 commands::preview(&file, node.as_deref(), rows, format, &settings)
             }

@@ -1,4 +1,4 @@
-//! `import` and `export`.
+//! `import`, `export`, and running on Spark.
 
 use std::path::Path;
 
@@ -61,5 +61,26 @@ pub fn export(flow: &Path, target: Target, output: Option<&Path>, settings: &Set
     match output {
         Some(path) => Ok(write_atomically(path, exported.text.as_bytes())?),
         None => print(exported.text.as_bytes()),
+    }
+}
+
+pub fn submit(flow: &Path, master: Option<&str>, settings: &Settings) -> Outcome {
+    let (job, engine) = (settings.load(flow)?, settings.engine()?);
+    let script = watched(|control| Target::Spark.export(&engine, &job, "", control))?.text;
+    let unwritable = |error| Error::file("write", &std::env::temp_dir(), error);
+    let file = tempfile::Builder::new().prefix("flowmill-").suffix(".py").tempfile().map_err(unwritable)?;
+    std::fs::write(&file, script).map_err(unwritable)?;
+    let name = format!("spark-submit{}", if cfg!(windows) { ".cmd" } else { "" });
+    let program =
+        std::env::var_os("SPARK_HOME").map_or(name.clone().into(), |home| Path::new(&home).join("bin").join(name));
+    let mut command = std::process::Command::new(program);
+    let ended = command.args(master.into_iter().flat_map(|url| ["--master", url])).arg(file.path()).status();
+    match ended {
+        Ok(status) if status.success() => Ok(()),
+        Ok(_) => Err(Error::data("the run failed on Spark; its messages are above").into()),
+        Err(_) => {
+            Err(Error::data("cannot start spark-submit. Install Java and pip install pyspark, or set SPARK_HOME")
+                .into())
+        }
     }
 }

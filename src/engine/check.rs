@@ -23,6 +23,7 @@ pub struct Checked {
     pub nodes: IndexMap<String, CheckedNode>,
     /// Those that belong to no node.
     pub flow_problems: Vec<Error>,
+    pub parameters: Parameters,
     /// No type was taken from a sample.
     pub is_exact: bool,
 }
@@ -102,7 +103,7 @@ impl Engine {
             let mut checked = checker.flow();
             control.check()?;
             if maps.len() == known_maps {
-                checked.flow_problems = flow_problems;
+                (checked.flow_problems, checked.parameters) = (flow_problems, parameters);
                 outputs::check_overlaps(&mut checked);
                 return Ok(checked);
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::Job;
 use crate::error::{Error, Result};
-use crate::expr::{Parameters, Scope, functions, parser};
+use crate::expr::{Argument, Parameters, Scope, functions, parser};
 use crate::formats::parse::Parser;
 use crate::formats::schema::Layout;
 use crate::value::{Fields, Type};
@@ -33,7 +33,14 @@ pub(super) fn resolve(job: &Job) -> (Parameters, Vec<Error>) {
         let given = job.arguments.get(name).cloned().map(Value::String).or_else(|| parameter.default.clone());
         let resolved = parser::ty(&parameter.ty).and_then(|ty| {
             let computed = || parameter.expression.as_ref().map(|expression| computed(expression, &ty, &parameters));
-            Ok((ty.clone(), given.map(|given| value(&given, &ty)).or_else(computed).transpose()?))
+            Ok((
+                ty.clone(),
+                given
+                    .map(|given| value(&given, &ty))
+                    .or_else(computed)
+                    .transpose()?
+                    .map(|value| Argument::new(name, value)),
+            ))
         });
         let resolved = resolved.map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
         parameters.insert(name.clone(), resolved.unwrap_or((Type::Null, None)));
@@ -53,7 +60,7 @@ fn value(given: &Value, ty: &Type) -> Result<ArrayRef> {
 /// It may read the parameters above it.
 fn computed(expression: &str, ty: &Type, parameters: &Parameters) -> Result<ArrayRef> {
     let value = Scope::new(&Fields::default(), parameters).expression(expression)?;
-    let (given, fitted) = (value.constant()?, functions::try_fitted(value, ty, &[])?.constant()?);
+    let (given, fitted) = (value.evaluated()?, functions::try_fitted(value, ty, &[])?.evaluated()?);
     match fitted.logical_null_count() > given.logical_null_count() {
         true => Err(Error::invalid(format!("{expression} does not fit the type {ty}"))),
         false => Ok(fitted),

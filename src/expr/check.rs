@@ -1,18 +1,18 @@
 //! Resolves the names in an expression and gives every part its type.
 
-use arrow::array::{ArrayRef, Decimal128Array, Float32Array, Float64Array, Int32Array};
+use arrow::array::{Decimal128Array, Float32Array, Float64Array, Int32Array};
 use indexmap::IndexMap;
 
 use super::surroundings::Alone;
 use super::syntax::{Ast, Form};
-use super::{Expr, Hidden, Kind, Surroundings, functions, parser};
+use super::{Argument, Expr, Hidden, Kind, Surroundings, functions, parser};
 use crate::error::{Error, Result, fail};
 use crate::value::number::Number;
 use crate::value::{Fields, MAX_PRECISION, Type};
 use crate::words;
 
-/// Each parameter's type and, where it has one, its value as an array of one.
-pub type Parameters = IndexMap<String, (Type, Option<ArrayRef>)>;
+/// Each parameter's type and, where it has one, its value.
+pub type Parameters = IndexMap<String, (Type, Option<std::sync::Arc<Argument>>)>;
 
 /// What an expression may name.
 #[derive(Clone, Copy)]
@@ -140,7 +140,7 @@ impl<'a> Scope<'a> {
 
     pub fn parameter(&self, name: &str) -> Result<Expr> {
         match self.parameters.get(name) {
-            Some((ty, Some(value))) => Ok(Expr::new(Kind::Parameter(name.into(), value.clone()), vec![], ty.clone())),
+            Some((ty, Some(value))) => Ok(Expr::new(Kind::Parameter(value.clone()), vec![], ty.clone())),
             Some((_, None)) => Err(Error::unfinished(format!(
                 "the parameter \"{name}\" has no value; give it a default or --param {name}=…"
             ))),

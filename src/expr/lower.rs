@@ -55,6 +55,19 @@ impl Compiled {
 impl Expr {
     /// The value, as an array of one, of an expression that reads no column.
     pub fn constant(&self) -> Result<ArrayRef> {
+        self.build_in_parameters();
+        self.evaluated()
+    }
+
+    fn build_in_parameters(&self) {
+        match &self.kind {
+            Kind::Parameter(argument) => argument.build_in(),
+            _ => self.args.iter().for_each(Self::build_in_parameters),
+        }
+    }
+
+    /// As [`Self::constant`], for a value that does not shape the plan.
+    pub fn evaluated(&self) -> Result<ArrayRef> {
         match self.find(&|part| matches!(part.kind, Kind::Column(_) | Kind::Cached { .. })).map(|part| &part.kind) {
             Some(Kind::Column(name)) => {
                 fail!("this must be the same for every row, so it cannot read the column \"{}\"", Hidden::shown(name))
@@ -105,9 +118,8 @@ impl Lowering {
         let mut args = expr.args.iter().map(|arg| self.lower(arg)).collect::<Result<Vec<_>>>()?;
         let ty = expr.ty.clone();
         Ok(match &expr.kind {
-            Kind::Literal(value) | Kind::Parameter(_, value) => {
-                Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?))
-            }
+            Kind::Literal(value) => Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?)),
+            Kind::Parameter(argument) => Arc::new(Literal::new(ScalarValue::try_from_array(&argument.value, 0)?)),
             Kind::Column(name) => self.column(name, &ty)?,
             Kind::RowNumber => self.column(&ROW_NUMBER.name(), &ty)?,
             Kind::Variable(name) if lambda::is_shared(&self.column(name, &ty)?.data_type(&self.input)?) => {

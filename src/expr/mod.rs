@@ -16,4 +16,4 @@ mod typed;
 pub use check::{Parameters, Place, Scope};
 pub use mapping::Mapped;
 pub use surroundings::{Cache, Hidden, Surroundings};
-pub use typed::{Expr, Kind, Placing, Reduction};
+pub use typed::{Argument, Expr, Kind, Placing, Reduction};

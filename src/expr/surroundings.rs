@@ -75,6 +75,9 @@ pub enum Hidden<'a> {
 impl Hidden<'_> {
     pub const MARKS: [Self; 3] = [Self::Action, Self::Match, Self::Errors];
 
+    /// Stands for a null key among the texts of a pivot's keys.
+    pub const NULL_KEY: Self = Self::Scratch("null");
+
     /// No file could give a column such a name.
     pub fn name(self) -> String {
         let word = match self {
@@ -92,8 +95,13 @@ impl Hidden<'_> {
         self.name() + " 2"
     }
 
+    /// What tells a hidden column from the others. `None` for one that is not hidden.
+    pub fn word(column: &str) -> Option<&str> {
+        column.strip_prefix("\0\u{ffff}")
+    }
+
     /// What a message calls a column.
     pub fn shown(column: &str) -> &str {
-        column.strip_prefix("\0\u{ffff}").and_then(|word| word.rsplit(':').next()).unwrap_or(column)
+        Self::word(column).and_then(|word| word.rsplit(':').next()).unwrap_or(column)
     }
 }

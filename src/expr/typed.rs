@@ -1,6 +1,7 @@
 //! The checked form of an expression: every name resolved and every part typed. It knows no engine.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, NullArray, StringViewArray};
 
@@ -19,7 +20,7 @@ pub struct Expr {
 pub enum Kind {
     /// An array of one value.
     Literal(ArrayRef),
-    Parameter(String, ArrayRef),
+    Parameter(Arc<Argument>),
     Column(String),
     /// A field of the argument. Through an array it gives an array.
     Field(String),
@@ -44,6 +45,41 @@ pub enum Kind {
         cache: usize,
         first_only: bool,
     },
+}
+
+/// A parameter's value.
+pub struct Argument {
+    pub name: String,
+    /// An array of one.
+    pub value: ArrayRef,
+    is_built_in: AtomicBool,
+}
+
+impl Argument {
+    pub fn new(name: &str, value: ArrayRef) -> Arc<Self> {
+        Arc::new(Self { name: name.to_owned(), value, is_built_in: false.into() })
+    }
+
+    /// Whether the plan was made with this value, so that it would not be the same with another.
+    pub fn is_built_in(&self) -> bool {
+        self.is_built_in.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn build_in(&self) {
+        self.is_built_in.store(true, Ordering::Relaxed);
+    }
+}
+
+impl PartialEq for Argument {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl std::fmt::Debug for Argument {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.value.fmt(out)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

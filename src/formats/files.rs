@@ -77,6 +77,14 @@ impl Location {
         }
     }
 
+    pub fn is_pattern(&self) -> bool {
+        self.wildcards.is_some()
+    }
+
+    pub fn is_folder(&self) -> bool {
+        !self.is_pattern() && self.base.is_dir()
+    }
+
     /// Whether a file at `path` would be read, were it there.
     pub fn covers(&self, path: &Path) -> bool {
         let (base, path) = (real_path(&self.base), real_path(path));

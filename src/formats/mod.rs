@@ -143,15 +143,18 @@ impl Source {
         self.files.iter().map(|file| file.bytes).sum()
     }
 
-    fn first_input(&self, format: Format, chunk_bytes: usize) -> Option<Input> {
-        let file = self.files.first().filter(|_| self.format == format)?.clone();
-        Some(Input {
-            file,
+    fn input(&self, file: &Arc<InputFile>, chunk_bytes: usize) -> Input {
+        Input {
+            file: file.clone(),
             options: self.options.clone(),
             chunk_bytes,
             tally: Tally::default(),
             meter: Meter::default(),
-        })
+        }
+    }
+
+    fn first_input(&self, format: Format, chunk_bytes: usize) -> Option<Input> {
+        Some(self.input(self.files.first().filter(|_| self.format == format)?, chunk_bytes))
     }
 
     /// The sheets of the first file, if it is a workbook.

@@ -28,7 +28,7 @@ pub(super) fn expanded(context: &Context, setting: &Setting, if_missing: &str) -
             let value = Scope::new(&Fields::default(), context.parameters)
                 .parameter(name)?
                 .widened(&Type::String)
-                .constant()?;
+                .evaluated()?;
             if value.is_null(0) {
                 return Err(Error::invalid(format!("the parameter \"{name}\" is null")));
             }

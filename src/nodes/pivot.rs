@@ -62,9 +62,6 @@ const NULL_COLUMN: Setting = Setting::new(
 )
 .advanced();
 
-/// Stands for a null key among the keys' texts.
-const NULL_KEY: Hidden = Hidden::Scratch("null");
-
 fn build(context: &mut Context) -> Result<Built> {
     let (node, mut rows) = (context.node, context.inputs[0]);
     let key = context.expression(&KEY, rows, "choose the column whose values become columns")?;
@@ -72,13 +69,13 @@ fn build(context: &mut Context) -> Result<Built> {
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("add an aggregate")));
     }
-    let text = call("coalesce", vec![key.clone().widened(&Type::String), Expr::text(&NULL_KEY.name())])?;
+    let text = call("coalesce", vec![key.clone().widened(&Type::String), Expr::text(&Hidden::NULL_KEY.name())])?;
     let (given, is_guess) = match VALUES.lines(node) {
         given if given.is_empty() => found_values(context, rows, key).map_err(|error| KEY.error(error))?,
         given => (given.into_iter().map(str::to_owned).collect(), false),
     };
     let mut values: IndexMap<String, String> = given.into_iter().map(|value| (value.clone(), value)).collect();
-    values.extend(NULL_COLUMN.text(node).map(|name| (NULL_KEY.name(), name.to_owned())));
+    values.extend(NULL_COLUMN.text(node).map(|name| (Hidden::NULL_KEY.name(), name.to_owned())));
 
     let text = context.hide(&mut rows, Hidden::Scratch("pivot"), text);
     let has_column = match VALUES.lines(node).is_empty() {
@@ -86,7 +83,7 @@ fn build(context: &mut Context) -> Result<Built> {
             "or",
             vec![
                 Expr::boolean(NULL_COLUMN.text(node).is_some()),
-                call("notEquals", vec![text.clone(), Expr::text(&NULL_KEY.name())])?,
+                call("notEquals", vec![text.clone(), Expr::text(&Hidden::NULL_KEY.name())])?,
             ],
         )?,
         false => {
@@ -119,7 +116,8 @@ fn build(context: &mut Context) -> Result<Built> {
     );
     let slot = |place: usize| Hidden::Scratch(&format!("cell {place}")).name();
     let columns = values.keys().enumerate().map(|(place, value)| (value.clone(), slot(place))).collect();
-    rows = context.pass(rows, Step::Spread(Spread { entries, columns, is_guess }));
+    rows = context
+        .pass(rows, Step::Spread(Spread { entries, columns, is_found: VALUES.lines(node).is_empty(), is_guess }));
 
     let mut places: Vec<(usize, usize)> =
         (0..values.len()).flat_map(|value| (1..cell.len()).map(move |measure| (value, measure))).collect();

@@ -63,16 +63,17 @@ pub(super) fn mapped(context: &mut Context, setting: &Setting, rows: RelationId)
     let mut columns =
         if keeps_all { every_column(&context.columns(rows)).map(|it| (true, it)).collect() } else { lines.concat() };
     let (mut read, mut named) = (HashSet::new(), HashSet::new());
-    // To a rule, the two columns that had one name before a join are a repeat.
-    columns.retain(|(is_from_rule, (name, value))| {
-        let (mut name, mut path) = (name.as_str(), value.as_path());
+    // A rule gives a column the name that it had before a join, so the two that had one name are a repeat.
+    columns.retain_mut(|(is_from_rule, (name, value))| {
+        let mut path = value.as_path();
         if let Some(path) = path.as_mut().filter(|_| *is_from_rule) {
             let original = context.plan.name_before_joins(rows, &path[0]).to_owned();
-            name = if name == path[0] { &name[..original.len()] } else { name };
+            if *name == path[0] {
+                name.clone_from(&original);
+            }
             path[0] = original;
         }
-        (!skips_inputs || path.is_none_or(|path| read.insert(path)))
-            && (!skips_outputs || named.insert(name.to_owned()))
+        (!skips_inputs || path.is_none_or(|path| read.insert(path))) && (!skips_outputs || named.insert(name.clone()))
     });
     let columns = columns.into_iter().map(|(_, column)| column);
     Ok(if keeps_all { context.reshape(rows, columns) } else { context.select(rows, columns) })

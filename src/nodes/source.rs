@@ -69,9 +69,13 @@ const RECORDS: Setting = Setting::new(
     "The path to the array or the XML elements that are the rows",
 )
 .when(|node| is(node, &[Format::Json, Format::Xml]));
-const SHEET: Setting =
-    Setting::new("sheet", "Sheet", Editor::Sheet, "The name of the sheet to read, or `#2` for the second. By default, the first")
-        .when(|node| is(node, &[Format::Excel]));
+const SHEET: Setting = Setting::new(
+    "sheet",
+    "Sheet",
+    Editor::Sheet,
+    "The name of the sheet to read, or `#2` for the second. By default, the first",
+)
+.when(|node| is(node, &[Format::Excel]));
 const RANGE: Setting = Setting::new(
     "range",
     "Range",

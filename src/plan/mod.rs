@@ -153,6 +153,8 @@ pub struct Spread {
     pub entries: String,
     /// For each key, its column.
     pub columns: IndexMap<String, String>,
+    /// The keys were found in the data, so there are no others.
+    pub is_found: bool,
     /// The keys are those of a sample, so the whole input cannot be run with them.
     pub is_guess: bool,
 }

@@ -12,35 +12,72 @@ use serde_json::{Value, json};
 
 use crate::project::{FLOW, Project, chained, repository, sink, source};
 
-fn run_case(body: &str) -> Result<(), String> {
-    let body = format!("\n{}", body.trim_end_matches('\n'));
-    let sections: Vec<(&str, String)> = (body.split("\n--- ").skip(1))
-        .map(|section| {
-            section.split_once('\n').map_or((section, String::new()), |(name, text)| (name, format!("{text}\n")))
-        })
-        .collect();
-    let section = |wanted: &str| sections.iter().find(|(name, _)| *name == wanted).map(|(_, text)| text.as_str());
-    let (outputs, inputs): (Vec<_>, Vec<_>) =
-        sections.iter().filter(|(name, _)| name.contains('.')).partition(|(name, _)| name.starts_with("out/"));
-    let values: Vec<_> =
-        section("values").unwrap_or_default().lines().map(|line| line.rsplit_once(" => ").expect(line)).collect();
+pub struct Case {
+    pub title: String,
+    sections: Vec<(String, String)>,
+}
+
+impl Case {
+    fn in_file(name: &str) -> Vec<Self> {
+        let text = std::fs::read_to_string(repository().join(format!("tests/cases/{name}.txt"))).unwrap();
+        let case = |text: &str| {
+            let mut parts = text.trim_end_matches('\n').split("\n--- ");
+            let section = |part: &str| {
+                part.split_once('\n')
+                    .map_or((part.into(), String::new()), |(name, text)| (name.into(), format!("{text}\n")))
+            };
+            Self { title: parts.next().unwrap().into(), sections: parts.map(section).collect() }
+        };
+        format!("\n{text}").split("\n=== ").skip(1).map(case).collect()
+    }
+
+    /// Those whose run succeeds.
+    pub fn all_that_run() -> impl Iterator<Item = Self> {
+        FILES.iter().flat_map(|name| Self::in_file(name)).filter(|case| case.section("fails").is_none())
+    }
+
+    fn section(&self, wanted: &str) -> Option<&str> {
+        self.sections.iter().find(|(name, _)| name == wanted).map(|(_, text)| text.as_str())
+    }
+
+    fn files(&self, are_outputs: bool) -> impl Iterator<Item = &(String, String)> {
+        self.sections.iter().filter(move |(name, _)| name.contains('.') && name.starts_with("out/") == are_outputs)
+    }
+
+    fn values(&self) -> Vec<(&str, &str)> {
+        self.section("values").unwrap_or_default().lines().map(|line| line.rsplit_once(" => ").expect(line)).collect()
+    }
+
+    /// A folder with the inputs and the flow, and the name of the flow's last step before any added sink.
+    pub fn project(&self) -> (Project, String) {
+        let (project, values) = (Project::new(), self.values());
+        self.files(false).for_each(|(name, text)| _ = project.write(name, text));
+        let mut steps: Vec<Value> = self
+            .section("flow")
+            .unwrap_or_default()
+            .lines()
+            .map(|line| serde_json::from_str(line).expect(line))
+            .collect();
+        if steps.first().is_none_or(|first| first["kind"] != "source") {
+            steps.insert(0, source(&self.files(false).next().unwrap().0));
+        }
+        let named = values.iter().enumerate().map(|(place, (expression, _))| format!("v{place} = {expression}"));
+        steps.extend((!values.is_empty()).then(|| json!({ "kind": "select", "columns": named.collect::<Vec<_>>() })));
+        let last = chained(&steps)["nodes"][steps.len() - 1]["name"].as_str().unwrap().to_owned();
+        steps.extend((steps[steps.len() - 1]["kind"] != "sink").then(|| sink("out/rows.jsonl")));
+        project.flow(&steps);
+        (project, last)
+    }
+}
+
+fn run_case(case: &Case) -> Result<(), String> {
+    let (section, values, outputs) = (|name| case.section(name), case.values(), Vec::from_iter(case.files(true)));
     assert!(
         section("rows").or(section("fails")).is_some() || !values.is_empty() || !outputs.is_empty(),
         "the case expects nothing"
     );
-
-    let project = Project::new();
-    inputs.iter().for_each(|(name, text)| _ = project.write(name, text));
-    let mut steps: Vec<Value> =
-        section("flow").unwrap_or_default().lines().map(|line| serde_json::from_str(line).expect(line)).collect();
-    if steps.first().is_none_or(|first| first["kind"] != "source") {
-        steps.insert(0, source(inputs[0].0));
-    }
-    let named = values.iter().enumerate().map(|(place, (expression, _))| format!("v{place} = {expression}"));
-    steps.extend((!values.is_empty()).then(|| json!({ "kind": "select", "columns": named.collect::<Vec<_>>() })));
-    let last = chained(&steps)["nodes"][steps.len() - 1]["name"].as_str().unwrap().to_owned();
-    steps.extend((steps[steps.len() - 1]["kind"] != "sink").then(|| sink("out/rows.jsonl")));
-    let run = project.flow(&steps).run();
+    let (project, last) = case.project();
+    let run = project.run();
 
     let require = |holds: bool, what: String| if holds { Ok(()) } else { Err(format!("{what}\n{}", run.messages)) };
     require(run.status == Some(section("fails").is_some().into()), format!("the run ended with {:?}", run.status))?;
@@ -69,16 +106,16 @@ fn run_case(body: &str) -> Result<(), String> {
 }
 
 fn run_file(name: &str) {
-    let text = std::fs::read_to_string(repository().join(format!("tests/cases/{name}.txt"))).unwrap();
-    let text = format!("\n{text}");
-    let cases: Vec<(&str, &str)> = text.split("\n=== ").skip(1).map(|case| case.split_once('\n').unwrap()).collect();
+    let cases = Case::in_file(name);
     let failures: Vec<String> =
-        cases.iter().filter_map(|(title, body)| Some(format!("=== {title}: {}", run_case(body).err()?))).collect();
+        cases.iter().filter_map(|case| Some(format!("=== {}: {}", case.title, run_case(case).err()?))).collect();
     assert!(!cases.is_empty() && failures.is_empty(), "{}", failures.join("\n"));
 }
 
 macro_rules! files {
     ($($name:ident),*) => {
+        const FILES: &[&str] = &[$(stringify!($name)),*];
+
         $(#[test]
         fn $name() {
             run_file(stringify!($name));

@@ -1,9 +1,9 @@
 //! The example flows give the rows beside them, from the copies that are built into the program.
 
-use flowmill::flow::Flow;
-use flowmill::gallery::EXAMPLES;
+use flowmill::flow::{Flow, is_flow_file};
+use flowmill::gallery::{EXAMPLES, Example};
 
-use crate::project::{Project, repository};
+use crate::project::{FLOW, Project, repository};
 
 #[test]
 fn each_example_gives_its_expected_rows() {
@@ -39,4 +39,14 @@ fn every_kind_of_node_is_in_an_example() {
         EXAMPLES.iter().map(|it| Flow::load(&repository().join(format!("flows/{0}/{0}.flow.json", it.name))).unwrap());
     let kinds: Vec<String> = flows.flat_map(|flow| flow.nodes).map(|node| node.kind).collect();
     flowmill::nodes::kinds().for_each(|kind| assert!(kinds.iter().any(|used| used == kind.name), "{}", kind.name));
+}
+
+/// An example's data, with its flow under the name that the other tests run.
+pub fn project(example: &Example) -> Project {
+    let project = Project::new();
+    for file in repository().join("flows").join(example.name).read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+        let name = if is_flow_file(&file) { FLOW } else { file.file_name().unwrap().to_str().unwrap() };
+        _ = std::fs::read(&file).map(|content| project.write(name, content));
+    }
+    project
 }

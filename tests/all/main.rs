@@ -1,5 +1,6 @@
 //! All the tests in one binary, since each extra one would link the engine again.
 
+mod adf;
 mod cases;
 mod command_line;
 mod fast_paths;
@@ -12,5 +13,6 @@ mod models;
 mod project;
 mod properties;
 mod reference;
+mod spark;
 #[cfg(feature = "gui")]
 mod window;

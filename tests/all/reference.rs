@@ -13,30 +13,37 @@ const EXAMPLE_ROWS: &str = "The examples run on a source `numbers`, whose column
     the last row's in order of `n`, with nulls last. The rows are in a cache `known` with the key `n`. They have been through a lookup, \
     `deleteIf(n == 4)` and `expectTrue(n < 4, true, 'small', null, \"{n} is too large\")`.";
 
+pub const PLACES: [(Place, &str); 4] =
+    [(Place::Row, "derive"), (Place::Derive, "derive"), (Place::Group, "aggregate"), (Place::Window, "window")];
+
+/// A flow that computes the examples of functions of one place, each in a column `the NAME`.
+pub fn examples(functions: &[&Function], output: &str) -> Project {
+    let (project, place) = (Project::new(), functions[0].place);
+    let lines: Vec<String> = functions.iter().map(|it| format!("{{the {}}} = {}", it.name, it.example.0)).collect();
+    let mut computing = json!({ "kind": PLACES.iter().find(|it| it.0 == place).unwrap().1, "columns": lines });
+    if place == Place::Window {
+        computing["order"] = json!(["n"]);
+    }
+    let flow = [
+        json!({ "name": "numbers", "kind": "source", "path": "in.json" }),
+        json!({ "name": "known", "kind": "cache", "keys": ["n"] }),
+        json!({ "kind": "lookup", "inputs": ["numbers", "numbers"], "keys": ["n"] }),
+        json!({ "kind": "select", "columns": ["n"] }),
+        json!({ "kind": "alter_row", "rules": ["deleteIf(n == 4)"] }),
+        json!({ "kind": "assert", "rules": ["expectTrue(n < 4, true, 'small', null, \"{n} is too large\")"] }),
+        computing,
+        sink(output),
+    ];
+    project.write("in.json", r#"[{"n":4},{"n":null},{"n":1},{"n":4}]"#).flow(&flow);
+    project
+}
+
 #[test]
 fn every_example_gives_its_value() {
-    let project = Project::new();
-    project.write("in.json", r#"[{"n":4},{"n":null},{"n":1},{"n":4}]"#);
-    let kinds =
-        [(Place::Row, "derive"), (Place::Derive, "derive"), (Place::Group, "aggregate"), (Place::Window, "window")];
-    for (place, kind) in kinds {
+    for (place, _) in PLACES {
         let functions = || functions::all().iter().filter(|function| function.place == place);
-        let lines: Vec<String> = functions().map(|it| format!("{{the {}}} = {}", it.name, it.example.0)).collect();
-        let mut computing = json!({ "kind": kind, "columns": lines });
-        if place == Place::Window {
-            computing["order"] = json!(["n"]);
-        }
-        let flow = [
-            json!({ "name": "numbers", "kind": "source", "path": "in.json" }),
-            json!({ "name": "known", "kind": "cache", "keys": ["n"] }),
-            json!({ "kind": "lookup", "inputs": ["numbers", "numbers"], "keys": ["n"] }),
-            json!({ "kind": "select", "columns": ["n"] }),
-            json!({ "kind": "alter_row", "rules": ["deleteIf(n == 4)"] }),
-            json!({ "kind": "assert", "rules": ["expectTrue(n < 4, true, 'small', null, \"{n} is too large\")"] }),
-            computing,
-            sink("out.jsonl"),
-        ];
-        project.flow(&flow).run().ok();
+        let project = examples(&functions().collect::<Vec<_>>(), "out.jsonl");
+        project.run().ok();
         let row = project.read("out.jsonl").lines().last().unwrap().strip_suffix('}').unwrap().to_owned() + ",";
         let is_wrong =
             |it: &&Function| it.help.is_empty() || !row.contains(&format!("\"the {}\":{},", it.name, it.example.1));

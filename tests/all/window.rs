@@ -410,3 +410,23 @@ fn a_bad_record_is_set_aside_with_one_click_and_its_port_gets_the_next_node() {
     window.click("in node").click("rejected").click("Add Sink").click("Run");
     assert!(project.read("out/in.csv").starts_with("text,reason,file,line\n{broken,"));
 }
+
+#[test]
+fn a_flow_from_adf_is_imported_bound_and_shown_as_script_and_for_spark() {
+    let project = Project::new();
+    let script = "source(output(ship as string, kg as integer), format: 'table') ~> Cargo\n\
+        Cargo filter(kg > 5) ~> Heavy\nHeavy sink(format: 'table', truncate: true) ~> Out";
+    project.write("cargo.dfs", script).write("cargo.csv", "ship,kg\nAria,5\nBrio,7\n");
+    let mut window = Window::open(&project, None);
+    window.click("File").click("Import from ADF…").click("cargo.dfs").sees("Out: truncate is kept for export");
+    window.click("Browse for Cargo").click("cargo.csv").replace("File for Out", "heavy.csv").click("Done");
+    window.click("Run").click("Close");
+    assert_eq!(project.read("heavy.csv"), "ship,kg\nBrio,7\n");
+    window
+        .press(Modifiers::COMMAND, Key::E)
+        .click("ADF script")
+        .sees("Cargo filter(kg > 5) ~> Heavy")
+        .sees("format: 'table'");
+    window.click("Spark").sees("Heavy = Cargo.filter").click("Save a copy…").click("Save");
+    assert!(project.read("Untitled.py").contains("Heavy = Cargo.filter"));
+}

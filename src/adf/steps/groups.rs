@@ -113,7 +113,7 @@ fn found_values(writing: &mut Writing) -> Vec<String> {
     if !found.is_empty() {
         writing.remark("the values in today's data are listed, so that later steps can name their columns");
     }
-    found.into_iter().filter(|value| Hidden::shown(value) == value).collect()
+    found.into_iter().filter(|value| Hidden::word(value).is_none()).collect()
 }
 
 fn write_pivot(writing: &mut Writing) -> Result<()> {

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::expr::parser;
 use crate::formats::Format;
 use crate::formats::habits::{Habits, JsonForm};
+use crate::formats::schema::Layout;
 use crate::nodes::references;
 use crate::plan::{self, Scan};
 use crate::tally::NoteKind;
@@ -37,7 +38,12 @@ fn read(reading: &mut Reading) -> Option<()> {
         }
         Some(Format::Excel) => {
             reading.node.settings.insert("header".into(), options.is_on("firstRowAsHeader").into());
-            reading.set("sheet", options.text("sheetName").or_else(|| Some(format!("#{}", whole(options.value("sheetIndex")?)?.checked_add(1)?))));
+            reading.set(
+                "sheet",
+                options
+                    .text("sheetName")
+                    .or_else(|| Some(format!("#{}", whole(options.value("sheetIndex")?)?.checked_add(1)?))),
+            );
             reading.set("range", options.text("range"));
         }
         Some(Format::Json) | None => reading.set("lenient", LENIENCIES.iter().any(|option| options.is_on(option))),
@@ -98,7 +104,12 @@ fn schema(writing: &Writing, scan: Option<&Scan>) -> Vec<(String, String)> {
 fn write(writing: &mut Writing) -> Result<()> {
     on_error(writing)?;
     let scan = writing.step(|step| if let plan::Step::Scan(scan) = step { Some(scan) } else { None });
-    let habits = scan.map(|scan| scan.source.habits(&scan.survey.findings)).transpose()?.unwrap_or_default();
+    let habits =
+        scan.map(|scan| scan.source.habits(&scan.survey.findings)).transpose()?.unwrap_or(Some(Habits::default()));
+    let is_own = !places::has_format_in_adf(writing);
+    writing.refuse("path", is_own && habits.is_none(), "read files that differ in layout or header as one source")?;
+    writing.refuse("allow_nan", is_own && writing.is_on("allow_nan"), "read NaN")?;
+    let habits = habits.unwrap_or_default();
     let (columns, mut lines): (Vec<String>, Vec<String>) = schema(writing, scan).into_iter().unzip();
     let records = scan.map(|scan| scan.source.options.records.clone()).unwrap_or_default();
     writing.refuse(
@@ -106,13 +117,10 @@ fn write(writing: &mut Writing) -> Result<()> {
         records.is_empty() && writing.text("records").is_some(),
         "be told the rows' type until the file can be read",
     )?;
-    if let Some((first, rest)) = records.split_first() {
-        let rows = format!("({})[]", lines.join(", "));
-        lines = vec![format!(
-            "{} as {}",
-            quote_name(first),
-            rest.iter().rfold(rows, |inner, name| format!("({} as {inner})", quote_name(name)))
-        )];
+    let is_array = |place: usize| habits.arrays_on_the_way.get(place).copied().unwrap_or(place + 1 == records.len());
+    for (place, name) in records.iter().enumerate().rev() {
+        lines =
+            vec![format!("{} as ({}){}", quote_name(name), lines.join(", "), if is_array(place) { "[]" } else { "" })];
     }
     let others = writing.text("other_columns");
     let mut arguments: Vec<String> = (!lines.is_empty()).then(|| call("output", &lines)).into_iter().collect();
@@ -121,24 +129,53 @@ fn write(writing: &mut Writing) -> Result<()> {
     arguments.extend(writing.text("file_column").map(|name| format!("rowUrlColumn: {}", quoted(name))));
     arguments.extend(writing.integer("limit").map(|limit| format!("limit: {limit}")));
     arguments.push("validateSchema: false".into());
-    if !places::has_format_in_adf(writing) {
+    if is_own {
         arguments.extend(inline(writing, scan, &habits)?);
     }
     writing.main("source", arguments)?;
 
     if !records.is_empty() {
         let path = quote_path(&records);
+        let key = |name: &String| match scan.map(|scan| &scan.layout) {
+            Some(Layout::Struct(rows)) => {
+                rows.fields.iter().find(|(_, field)| field.name == *name).map(|(key, _)| key.clone())
+            }
+            _ => None,
+        };
+        writing.refuse(
+            "records",
+            columns.iter().any(|name| key(name).as_ref() != Some(name)),
+            "make rows of plain values",
+        )?;
         let fields = columns.iter().map(|name| assignment(name, &format!("{path}.{}", quote_name(name))));
         let mapping: Vec<String> =
             fields.chain(writing.text("file_column").map(|name| quote_name(name).into())).collect();
-        writing.helper("foldDown", vec![format!("unroll({path}, {path})"), call("mapColumn", &mapping)]);
+        match (0..records.len()).rfind(|place| is_array(*place)).map(|last| quote_path(&records[..=last])) {
+            Some(array) => {
+                writing.helper("foldDown", vec![format!("unroll({array}, {array})"), call("mapColumn", &mapping)])
+            }
+            None => writing.helper("select", vec![call("mapColumn", &mapping)]),
+        }
     }
     if let Some(name) = writing.text("row_column") {
         writing.helper("keyGenerate", vec![format!("output({} as long)", quote_name(name)), "startAt: 1L".into()]);
     }
     let notes = writing.checked.nodes.get(&writing.node.name).into_iter().flat_map(|node| node.findings.notes());
-    for (_, note) in notes.filter(|(kind, _)| *kind == NoteKind::MergedShape) {
+    for (_, note) in notes.filter(|(kind, note)| {
+        *kind == NoteKind::MergedShape || *kind == NoteKind::SkippedRows && !note.contains("title")
+    }) {
         writing.remark(format!("{note}, which ADF does not do"));
+    }
+    let found =
+        scan.filter(|scan| is_own && scan.unbound.is_none()).map(|scan| scan.layout.columns()).unwrap_or_default();
+    let never_filled: Vec<&str> = found.iter().filter(|(_, ty)| filled(ty) != **ty).map(|(name, _)| name).collect();
+    if found.open {
+        writing.remark("there are no rows, so ADF does not get the columns");
+    } else if !never_filled.is_empty() {
+        writing.remark(format!(
+            "ADF does not have a type for what is never filled, so that is text in {}",
+            never_filled.join(", ")
+        ));
     }
     Ok(())
 }
@@ -204,7 +241,8 @@ fn inline(writing: &mut Writing, scan: Option<&Scan>, habits: &Habits) -> Result
         Format::Excel => {
             let name = writing.text("sheet").unwrap_or("#1");
             let number = name.strip_prefix('#').and_then(|digits| digits.parse::<usize>().ok()?.checked_sub(1));
-            let sheet = number.map_or_else(|| format!("sheetName: {}", quoted(name)), |index| format!("sheetIndex: {index}"));
+            let sheet =
+                number.map_or_else(|| format!("sheetName: {}", quoted(name)), |index| format!("sheetIndex: {index}"));
             let range = writing.text("range").map(str::to_owned).or_else(|| habits.corner.clone());
             options.extend([sheet, format!("firstRowAsHeader: {has_header}")]);
             options.extend(range.map(|range| format!("range: {}", quoted(&range))));

@@ -23,6 +23,9 @@ pub enum Purpose {
     AddData,
     SaveAs { then: Option<Box<Action>> },
     Export,
+    SaveText { name: String, text: String },
+    Import,
+    Bind { node: String, writes: bool },
     Setting { node: String, setting: &'static Setting },
 }
 
@@ -30,8 +33,14 @@ impl Purpose {
     fn writes(&self) -> bool {
         match self {
             Self::Setting { setting, .. } => setting.editor == Editor::OutputPath,
-            other => matches!(other, Self::SaveAs { .. } | Self::Export),
+            Self::Bind { writes, .. } => *writes,
+            other => other.saves(),
         }
+    }
+
+    /// Whether the file is written as soon as it is chosen.
+    fn saves(&self) -> bool {
+        matches!(self, Self::SaveAs { .. } | Self::Export | Self::SaveText { .. })
     }
 
     fn is_for_flows(&self) -> bool {
@@ -43,6 +52,8 @@ impl Purpose {
             Self::Open => "Open a flow",
             Self::SaveAs { .. } => "Save the flow as",
             Self::Export => "Save a copy of the flow as",
+            Self::SaveText { .. } => "Save the export as",
+            Self::Import => "Choose a data flow, a template or a script",
             _ if self.writes() => "Choose the file to write",
             _ => "Choose a data file",
         }
@@ -68,10 +79,11 @@ impl Chooser {
             let dialog = rfd::AsyncFileDialog::new().set_title(purpose.title()).set_directory(folder);
             let data: Vec<&str> =
                 Format::ALL.iter().flat_map(|format| format.extensions()).copied().chain(["gz", "zst"]).collect();
-            let dialog = if purpose.is_for_flows() {
-                dialog.add_filter("Flows", &["json"])
-            } else {
-                dialog.add_filter("Data", &data)
+            let dialog = match &purpose {
+                flows if flows.is_for_flows() => dialog.add_filter("Flows", &["json"]),
+                Purpose::Import => dialog.add_filter("Data flows", &["json", "dfs", "txt"]),
+                Purpose::SaveText { .. } => dialog,
+                _ => dialog.add_filter("Data", &data),
             };
             let dialog = dialog.add_filter("All files", &["*"]);
             let answer = if purpose.writes() {
@@ -134,7 +146,7 @@ impl Chooser {
 
     pub fn show(&mut self, ui: &mut Ui, actions: &mut Vec<Action>) -> Option<usize> {
         let purpose = self.purpose.as_ref()?;
-        let (writes, is_for_flows) = (purpose.writes(), purpose.is_for_flows());
+        let (writes, saves, is_for_flows) = (purpose.writes(), purpose.saves(), purpose.is_for_flows());
         ui.heading(purpose.title());
         widgets::hint(ui, "This system has no file dialog. Pick the file below, or type its path.");
         let field = ui.add(widgets::text_field(&mut self.typed, "A path")).named("Path");
@@ -144,14 +156,14 @@ impl Chooser {
         let path = self.path();
         let is_picked = self.browse(ui, &path, writes, is_for_flows);
         let is_folder = path.is_dir();
-        let replaces = writes && is_for_flows && !is_folder && self.completed(&path).exists();
+        let replaces = saves && !is_folder && self.completed(&path).exists();
         if replaces {
-            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, "There is a flow of this name already.");
+            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, "There is a file of this name already.");
         }
         let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
         let main = if replaces {
             "Replace"
-        } else if writes && is_for_flows {
+        } else if saves {
             "Save"
         } else {
             "Choose"

@@ -1,10 +1,12 @@
 //! The dialogs. Each answers with actions, and says whether it stays open.
 
+mod binding;
 mod chooser;
+mod export;
 mod parameters;
 mod report;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use chooser::{Chooser, Purpose};
 use egui::{Align, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui};
@@ -24,7 +26,10 @@ pub enum Dialog {
     ChangedOnDisk,
     Problem(&'static str, Error),
     Choose(Chooser),
-    Export(String),
+    Export(export::Exporter),
+    /// A template, and the data flows in it.
+    ChooseFlow(PathBuf, Vec<String>),
+    Bind(binding::Binder),
     Parameters(ParameterRows),
     Report,
     Commands {
@@ -74,13 +79,15 @@ impl Dialog {
         let area = Modal::default_area(id)
             .anchor(egui::Align2::CENTER_TOP, egui::vec2(0.0, context.content_rect().height() * 0.13));
         let shown = Modal::new(id).area(area).frame(frame).show(context, |ui| {
-            ui.set_width(
-                if matches!(self, Self::Unsaved(_) | Self::ChangedOnDisk | Self::Recover(..) | Self::Commands { .. }) {
-                    420.0
-                } else {
-                    560.0
-                },
-            );
+            ui.set_width(match self {
+                Self::Unsaved(_)
+                | Self::ChangedOnDisk
+                | Self::Recover(..)
+                | Self::Commands { .. }
+                | Self::ChooseFlow(..) => 420.0,
+                Self::Export(_) => 720.0,
+                _ => 560.0,
+            });
             self.content(ui, scene, outcome, actions)
         });
         let is_dismissed = shown.should_close();
@@ -144,7 +151,9 @@ impl Dialog {
                 buttons(ui, &["Close"])
             }
             Self::Choose(chooser) => chooser.show(ui, actions),
-            Self::Export(text) => export(ui, text, actions),
+            Self::Export(exporter) => exporter.show(ui, scene, actions),
+            Self::ChooseFlow(file, names) => choose_flow(ui, file, names, actions),
+            Self::Bind(binder) => binder.show(ui, scene, actions),
             Self::Parameters(rows) => rows.show(ui, scene, actions),
             Self::Report => outcome.map_or(Some(0), |outcome| outcome.show(ui, actions)),
             Self::Commands { typed, chosen } => {
@@ -154,18 +163,16 @@ impl Dialog {
     }
 }
 
-fn export(ui: &mut Ui, text: &str, actions: &mut Vec<Action>) -> Option<usize> {
-    ui.heading("The flow's definition");
-    widgets::muted(ui, "Saved as a file, it runs anywhere with: flowmill run FILE");
-    Frame::canvas(ui.style()).inner_margin(8).show(ui, |ui| {
-        let scroll = ScrollArea::both().max_height(320.0).auto_shrink([false, true]);
-        scroll.show(ui, |ui| ui.add(egui::Label::new(RichText::new(text).monospace()).extend().selectable(true)));
+fn choose_flow(ui: &mut Ui, file: &Path, names: &[String], actions: &mut Vec<Action>) -> Option<usize> {
+    ui.heading("Which data flow?");
+    let list = ScrollArea::vertical().max_height(330.0).show(ui, |ui| {
+        let button = |name: &String| egui::Button::new((name.as_str(), egui::Atom::grow())).frame_when_inactive(false);
+        let size = egui::vec2(ui.available_width(), 26.0);
+        names.iter().filter(|name| ui.add(button(name).min_size(size)).clicked()).collect::<Vec<_>>().pop().cloned()
     });
-    buttons(ui, &["Save a copy…", "Copy", "Close"]).inspect(|answer| match answer {
-        0 => actions.push(Action::Choose(Purpose::Export)),
-        1 => ui.ctx().copy_text(text.to_owned()),
-        _ => {}
-    })
+    let is_chosen = list.inner.is_some();
+    actions.extend(list.inner.map(|name| Action::Import(file.to_owned(), Some(name))));
+    buttons(ui, &["Cancel"]).or(is_chosen.then_some(0))
 }
 
 fn find_command(ui: &mut Ui, typed: &mut String, chosen: &mut usize, scene: &Scene) -> Option<Command> {

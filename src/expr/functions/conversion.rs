@@ -91,6 +91,10 @@ fn named_type(function: &Function) -> Type {
         .unwrap_or(Type::Decimal(MAX_PRECISION, 2))
 }
 
+pub fn tested_type(function: &str) -> Result<Type> {
+    super::find(function).map(named_type)
+}
+
 /// Checks what is written out of the pattern, and of the locale or time zone after it.
 pub(super) fn check_format(args: &[Expr], ty: &Type, takes_zone: bool) -> Result<()> {
     if takes_zone { check_written(args, 2, Zone::named) } else { check_written(args, 2, Locale::named) }?;
@@ -137,9 +141,13 @@ fn number_pattern((pattern, locale): (&str, &str)) -> Result<NumberPattern> {
 
 /// The arguments that bear on reading the first as `ty`.
 pub(super) fn arguments_for(this: &Function, mut args: Vec<Expr>, ty: &Type) -> Result<Vec<Expr>> {
-    let from = &args[0].ty;
+    let from = &args[0].ty.clone();
     if from.is_nested() || *from == Type::Binary || from.is_datetime() && *ty != Type::Long && !ty.is_datetime() {
         return Err(this.misfit("text or number", from));
+    }
+    // ADF lets a zone stand in the place of a date's locale. The date is still the one written.
+    if *ty == Type::Date && args.get(2).and_then(Expr::written_text).is_some_and(|name| Zone::named(name).is_ok()) {
+        args.truncate(2);
     }
     check_format(&args, ty, *ty == Type::Timestamp)?;
     // Whether a column arrives typed or as text depends on its other values. A number such as 20240301 can be a date.
@@ -177,7 +185,7 @@ fn test_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
 
 fn test(call: &Call) -> Result<ArrayRef> {
     let (name, args) = call.args.split_last().expect("the function's name is its last argument");
-    let ty = &named_type(super::find(name.as_string_view().iter().flatten().next().unwrap_or("isLong"))?);
+    let ty = &tested_type(name.as_string_view().iter().flatten().next().unwrap_or("isLong"))?;
     Ok(Arc::new(arrow::compute::is_not_null(&convert(&Call { args, ty, ..*call }, Loss::Test)?)?))
 }
 

@@ -14,19 +14,23 @@ pub struct DatePattern {
     locale: Locale,
 }
 
-enum Piece {
+pub enum Piece {
     Literal(char),
     /// A letter, and how often it is repeated.
     Field(char, usize),
 }
 
 impl Piece {
-    fn is_number(&self) -> bool {
+    pub fn is_number(&self) -> bool {
         !matches!(
             self,
             Self::Literal(_) | Self::Field('G' | 'E' | 'a' | 'z' | 'Z' | 'X', _) | Self::Field('M' | 'L', 3..)
         )
     }
+}
+
+pub fn pieces(java: &str) -> Result<Vec<Piece>> {
+    Ok(DatePattern::new(java, Locale::named("")?)?.pieces)
 }
 
 impl DatePattern {

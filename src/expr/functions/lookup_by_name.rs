@@ -6,6 +6,7 @@ use super::Param::{self, Any, Boolean, Text, Whole};
 use super::{Function, call, function};
 use crate::error::{Error, Result, fail};
 use crate::expr::check::field;
+use crate::expr::syntax::{Ast, Form};
 use crate::expr::{Expr, Scope, parser};
 use crate::value::{Fields, Type};
 
@@ -29,7 +30,7 @@ pub fn functions() -> Vec<Function> {
         several("byOrigins", "As byNames, among the columns that the node given made or last changed")
             .example("byOrigins(['n', 'm'], 'numbers')", "null")
             .scoped(|_, scope, args| pick_all(&of_origin(scope, args.get(1))?, &args[0])),
-        named("byPath", "The field at a dotted path; null where there is none")
+        named("byPath", "The value at a path such as `a.b[1]`; null where there is none")
             .example("byPath('n.x')", "null")
             .scoped(|_, scope, args| Ok(vec![at_path(scope, &args)?.unwrap_or_else(Expr::null)])),
         function("byPosition", &[Whole], "The column at this place, from 1").example("byPosition(1)", "4").scoped(
@@ -148,6 +149,11 @@ fn pick_all(columns: &Columns, names: &Expr) -> Result<Vec<Expr>> {
 
 fn at_path(scope: &Scope, args: &[Expr]) -> Result<Option<Expr>> {
     let (columns, written) = (in_stream(scope, args.get(1))?, args[0].constant_text()?);
+    if written.contains('[')
+        && let Some(indexed) = parser::expression(&written).ok().filter(is_indexed_path)
+    {
+        return Ok(scope.check(&indexed).ok());
+    }
     let path: Vec<&str> = written.split('.').collect();
     for length in 1..=path.len() {
         if let Some(column) = pick(&columns, &path[..length].join("."))? {
@@ -160,4 +166,13 @@ fn at_path(scope: &Scope, args: &[Expr]) -> Result<Option<Expr>> {
         }
     }
     Ok(None)
+}
+
+/// Whether this is nothing but names and written-out indexes, as in `tags["a"].values[1]`.
+fn is_indexed_path(ast: &Ast) -> bool {
+    let is_other = |part: &Ast| match &part.form {
+        Form::Call(name, _) => name != "at",
+        form => !matches!(form, Form::Name(_) | Form::Field(..) | Form::Text(_) | Form::Number(_)),
+    };
+    ast.find(&is_other).is_none()
 }

@@ -32,6 +32,8 @@ use datafusion::logical_expr::Operator;
 
 pub(super) use cache::{cached, look_up};
 pub use columns::Call;
+pub use conversion::tested_type;
+pub use date_pattern::{Piece as DatePiece, pieces as date_pieces};
 pub use fit::{exactly, fitted, try_fitted};
 pub(super) use maps::entries_at;
 pub use marks::stop;

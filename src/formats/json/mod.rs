@@ -3,13 +3,15 @@
 mod brackets;
 mod cursor;
 mod decode;
+mod form;
 mod lenient;
 mod pieces;
 mod split;
 
 pub use cursor::{Cursor, Dialect};
+pub use form::habits;
 pub use pieces::is_huge_document;
-pub use split::{Search, chunks, form};
+pub use split::{Search, chunks};
 
 use super::chunk::Records;
 use super::feed::Texts;

@@ -9,7 +9,6 @@ use super::{Cursor, Dialect, Documents, brackets, pieces};
 use crate::error::{Error, Result};
 use crate::formats::chunk::Records;
 use crate::formats::feed::{Feed, Splitter, Texts};
-use crate::formats::habits::JsonForm;
 use crate::formats::input::Input;
 use crate::formats::schema::Typing;
 use crate::formats::{Chunks, MAX_NESTING, is_json_lines};
@@ -17,7 +16,7 @@ use crate::tally::NoteKind;
 use crate::words;
 
 /// The form is told from this much of the start.
-const HEAD_BYTES: usize = 1 << 20;
+pub(super) const HEAD_BYTES: usize = 1 << 20;
 
 pub fn chunks(input: Input) -> Result<Chunks> {
     if let Some(chunks) = pieces::chunks(&input)? {
@@ -49,20 +48,7 @@ pub(super) fn open(input: Input, path: &[String]) -> Result<(Feed, Walker)> {
     Ok((Feed::new(input, text), walker))
 }
 
-pub fn form(input: &Input) -> Result<JsonForm> {
-    let (head, _) = input.head(input.text(input.bytes()?, None), HEAD_BYTES)?;
-    let (head, dialect) = (head.trim_ascii(), Dialect { allow_nan: true, ..Dialect::of(Typing::Json) });
-    let is_named_lines = is_json_lines(&input.file.path);
-    Ok(match skip_value(head, dialect, 0) {
-        _ if has_a_document_a_line(head, dialect, is_named_lines) => JsonForm::Lines,
-        Ok(end) if end < head.len() && !input.options.lenient => JsonForm::Several,
-        _ if is_named_lines && !head.contains(&b'\n') => JsonForm::Lines,
-        _ if head.starts_with(b"[") => JsonForm::Array,
-        _ => JsonForm::Document,
-    })
-}
-
-fn has_a_document_a_line(head: &[u8], dialect: Dialect, is_named_lines: bool) -> bool {
+pub(super) fn has_a_document_a_line(head: &[u8], dialect: Dialect, is_named_lines: bool) -> bool {
     let is_one_document = |line: &[u8]| documents_in(line, dialect) == Some(1);
     let mut lines = head.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
     match (lines.next(), lines.next()) {

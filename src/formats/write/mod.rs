@@ -9,7 +9,8 @@ use std::io;
 use std::path::Path;
 
 use arrow::array::RecordBatch;
-use text::{Delimited, Text};
+use text::Delimited;
+pub use text::Text;
 
 use super::{Compression, Format, extension, is_json_lines};
 use crate::error::{Result, fail};
@@ -19,13 +20,13 @@ use crate::value::cells::Quoting;
 
 #[derive(Clone, Debug)]
 pub struct Writer {
-    encoder: Encoder,
-    compression: Option<Compression>,
+    pub encoder: Encoder,
+    pub compression: Option<Compression>,
     columns: Fields,
 }
 
 #[derive(Clone, Debug)]
-enum Encoder {
+pub enum Encoder {
     Text(Text),
     Excel { sheet: Option<String>, header: bool },
     Parquet,

@@ -1,0 +1,286 @@
+# What exported scripts are made of. A script gets only the definitions that it uses, which two blank lines part.
+
+
+# Numbers the rows in the order that Flowmill has them in, where a result depends on that.
+ORDER = "_flowmill_order"
+
+
+def col(name):
+    """The column of exactly this name, dots and all."""
+    return F.col("`" + name.replace("`", "``") + "`")
+
+
+def long(number):
+    return F.lit(number).cast("long")
+
+
+def null(kind):
+    return F.lit(None).cast(kind)
+
+
+def parameter(name, kind):
+    text = F.lit(parameters[name])
+    return F.from_json(text, kind) if "<" in kind else text.cast(kind)
+
+
+def value_of(column):
+    return spark.range(1).select(column).first()[0]
+
+
+def ordered(rows, *keys):
+    return rows.orderBy(*keys).withColumn(ORDER, F.monotonically_increasing_id())
+
+
+def numbered(rows, name):
+    return rows.withColumn(name, F.row_number().over(Window.orderBy(ORDER)).cast("long"))
+
+
+def first_of_each(rows, keys, *order):
+    place = F.row_number().over(Window.partitionBy(*keys).orderBy(*order))
+    return rows.withColumn("_flowmill_place", place).filter(F.col("_flowmill_place") == 1).drop("_flowmill_place")
+
+
+def unroll(rows, arrays, keep_empty, position=None):
+    """A row for each place in the arrays, in which the value at each path is that array's element."""
+    zipped = F.arrays_zip(*[F.coalesce(array, F.array()).alias(str(side)) for side, array in enumerate(arrays.values())])
+    explode = F.posexplode_outer if keep_empty else F.posexplode
+    rows = rows.select("*", explode(zipped).alias("_flowmill_place", "_flowmill_elements"))
+    for side, (name, *below) in enumerate(arrays):
+        element = F.col("_flowmill_elements")[str(side)]
+        inner = ".".join("`" + field.replace("`", "``") + "`" for field in below)
+        rows = rows.withColumn(name, col(name).withField(inner, element) if below else element)
+    if position is not None:
+        rows = rows.withColumn(position, F.col("_flowmill_place").cast("long") + 1)
+    if ORDER in rows.columns:
+        rows = ordered(rows, ORDER, "_flowmill_place")
+    return rows.drop("_flowmill_place", "_flowmill_elements")
+
+
+def key_of(*values):
+    return F.struct(*[value.alias(str(place)) for place, value in enumerate(values)])
+
+
+def held(rows, row, *keys):
+    """A cache as one value: an array of its rows, and a map from keys to such arrays."""
+    rows = rows.persist()
+    everything = rows.agg(collected(row, col(ORDER))).scalar()
+    if not keys:
+        return everything, None
+    for key in keys:
+        rows = rows.filter(key.isNotNull())
+    groups = rows.groupBy(key_of(*keys).alias("key")).agg(collected(row, col(ORDER)).alias("rows"))
+    return everything, groups.agg(F.map_from_entries(F.collect_list(F.struct("key", "rows")))).scalar()
+
+
+def within(aggregate, window):
+    return aggregate if window is None else aggregate.over(window)
+
+
+def collected(value, order, window=None):
+    pairs = within(F.collect_list(F.when(value.isNotNull(), F.struct(order.alias("order"), value.alias("value")))), window)
+    return F.transform(F.array_sort(pairs, lambda a, b: compare(a["order"], b["order"])), lambda pair: pair["value"])
+
+
+def at_end(pick, value, order, skip_nulls, window=None):
+    place = F.when(value.isNotNull(), order) if skip_nulls else order
+    return within(pick(F.struct(value.alias("value")), place), window)["value"]
+
+
+def stop(message):
+    return F.when(message.isNotNull(), F.raise_error(message)).otherwise(True)
+
+
+def known(value, result):
+    return F.when(value.isNotNull(), result)
+
+
+def real(number):
+    return F.nanvl(number, F.lit(None).cast("double"))
+
+
+def at_least(number, least):
+    return F.when(number < least, least).otherwise(number)
+
+
+def compare(a, b):
+    return F.when(a < b, -1).when(a > b, 1).when(a == b, 0)
+
+
+def to_whole(step, number):
+    """A double rounded up or down. From 2^52 on it has no fraction."""
+    return F.when(F.abs(number) < 2.0**52, step(number).cast("double")).otherwise(number)
+
+
+def trimmed(text, start=True, end=True):
+    return F.regexp_replace(text, "(?U)" + "|".join([r"\A\s+"] * start + [r"\s+\z"] * end), "")
+
+
+def pattern(regex):
+    return F.concat(F.lit("(?U)"), regex)
+
+
+def split(text, separator):
+    literal = F.regexp_replace(separator, r"[^\p{L}\p{N}]", r"\\$0")
+    return F.when((separator == "") & (text == ""), F.array()).otherwise(F.split(text, literal))
+
+
+def capitalised(text):
+    word = lambda word: F.concat(F.upper(F.left(word, F.lit(1))), F.lower(F.substr(word, F.lit(2))))
+    return F.array_join(F.transform(F.split(text, r"(?U)(?<=\s)"), word), "")
+
+
+def little_endian(number, width):
+    digits = F.lpad(F.hex(number.cast("long")), 16, "0")
+    return F.unhex(F.concat(*[F.substring(digits, 15 - 2 * place, 2) for place in range(width)]))
+
+
+def joined_bytes(*parts):
+    return F.concat(*[F.coalesce(part.cast("binary"), F.lit(b"")) for part in parts], F.lit(b""))
+
+
+def months_later(moment, months):
+    day = F.add_months(moment, months)
+    day = F.when(F.last_day(moment) == F.to_date(moment), F.last_day(day)).otherwise(day)
+    return F.timestamp_add("DAY", F.datediff(day, moment), moment)
+
+
+def century(moment):
+    """A year of two digits is from 1970 to 2069."""
+    return F.when(F.year(moment) >= 2070, F.timestamp_add("YEAR", F.lit(-100), moment)).otherwise(moment)
+
+
+def double_text(number, plain_from=1e-5, plain_to=1e16):
+    """The shortest digits, with an exponent only for the very small and the very large."""
+    java = number.cast("string")
+    plain = F.regexp_replace(java.try_cast("decimal(38,22)").cast("string"), r"(?<=\d)0+$", "")
+    size = F.abs(java.cast("double"))
+    scientific = F.regexp_replace(F.regexp_replace(java, r"(\.0)?E", "e"), r"e(?=\d)", "e+")
+    return F.when(~java.contains("E"), java).when((size >= plain_from) & (size < plain_to), plain).otherwise(scientific)
+
+
+def timestamp_text(moment):
+    text = F.date_format(moment, "yyyy-MM-dd'T'HH:mm:ss.SSSSSS")
+    return F.concat(F.regexp_replace(text, r"(\.000)?000$", ""), F.lit("Z"))
+
+
+def base64(data):
+    return F.regexp_replace(F.base64(data), r"\s", "")
+
+
+def json_text(value):
+    text = F.to_json(F.array(value), {"ignoreNullFields": "true"})
+    return known(value, F.substr(text, F.lit(2), F.length(text) - 2))
+
+
+def number(text):
+    """The text, if it is a number."""
+    return F.nullif(F.regexp_extract(text, r"(?U)\A\s*([+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?)\s*\z", 1), F.lit(""))
+
+
+def floating(text, kind):
+    return F.coalesce(number(text), F.when(text.rlike(r"(?i)\A\s*[+-]?(nan|inf|infinity)\s*\z"), text)).try_cast(kind)
+
+
+def converted(text, kind, cast=Column.cast):
+    """As a decimal, rounded, or as a whole number, without its fraction."""
+    if kind.startswith("decimal"):
+        return cast(number(text), kind)
+    return cast(cast(number(text), "decimal(38,18)"), kind)
+
+
+def digits(text):
+    return F.regexp_replace(F.regexp_replace(text, r"[eE].*|[^0-9]", ""), r"\A0+|0+\z", "")
+
+
+def whole_value(text, value):
+    """The number, unless it lacks some of the text's digits."""
+    return F.when(digits(value.cast("string")) == digits(text), value)
+
+
+def exact_double(value):
+    double = value.cast("double")
+    lost = F.raise_error(F.concat(value.cast("string"), F.lit(" would lose digits among doubles")))
+    return known(value, F.coalesce(whole_value(value.cast("string"), double), lost))
+
+
+def boolean(text, true=("t", "true", "y", "yes", "1"), false=("f", "false", "n", "no", "0")):
+    word = F.lower(trimmed(text))
+    return F.when(word.isin(*true), True).when(word.isin(*false), False)
+
+
+def iso_timestamp(text):
+    day, time = r"[0-9]{4}(-[0-9]{1,2}(-[0-9]{1,2}", r"([T ][0-9]{1,2}:[0-9]{1,2}(:[0-9]{1,2}(\.[0-9]+)?)? ?(Z|[+-][0-9:]{4,5})?)?)?)?"
+    text = F.nullif(F.regexp_extract(text, rf"(?U)\A\s*({day}{time})\s*\z", 1), F.lit(""))
+    return F.regexp_replace(text, r"([T ][0-9]+:[0-9]+)(?![0-9:])", "$1:00").try_cast("timestamp")
+
+
+def midnight(moment):
+    return F.when(moment == F.date_trunc("day", moment), moment.cast("date"))
+
+
+def unless_blank(text):
+    return F.when(text.rlike(r"(?U)\S"), text)
+
+
+def required(text, value, kind):
+    """The value that was read from a text. A text that gave none stops the run."""
+    misfit = F.raise_error(F.concat(F.lit('"'), text, F.lit(f'" does not fit the type {kind}')))
+    return F.coalesce(value, known(unless_blank(text), misfit))
+
+
+def exact_number(text, kind):
+    return required(text, whole_value(text, converted(text, kind, Column.try_cast)), kind)
+
+
+def listed(text, kind):
+    """A JSON value that is sometimes an array and sometimes one element, as an array."""
+    if kind == "array<string>":
+        return known(text, F.coalesce(F.when(text.startswith("["), F.from_json(text, kind)), F.array(text)))
+    return F.from_json(F.when(text.startswith("["), text).otherwise(F.concat(F.lit("["), text, F.lit("]"))), kind, {"mode": "FAILFAST"})
+
+
+def parse_json(text, kind, strict):
+    text = trimmed(unless_blank(text))
+    if kind.startswith("array"):
+        text = F.when(text.startswith("["), text).otherwise(F.concat(F.lit("["), text, F.lit("]")))
+    if not strict:
+        text = known(F.try_parse_json(text), text)
+    options = {"mode": "FAILFAST" if strict else "PERMISSIVE", "allowSingleQuotes": "false"}
+    return F.from_json(F.concat(F.lit('{"value":'), text, F.lit("}")), f"struct<value:{kind}>", options)["value"]
+
+
+def hadoop_path(path):
+    path = spark._jvm.org.apache.hadoop.fs.Path(folder, path)
+    files = path.getFileSystem(spark._jsc.hadoopConfiguration())
+    return files, files.makeQualified(path)
+
+
+def read(path, schema, form, file_column=None, in_order=False, **options):
+    base = re.sub(r"([\\*?\[\]{}])", r"\\\1", folder)
+    place = spark._jvm.org.apache.hadoop.fs.Path(base, path).toString()
+    rows = spark.read.load(place, form, DataType.fromDDL(schema), mode="FAILFAST", **options)
+    file = F.url_decode(F.replace(F.col("_metadata.file_path"), F.lit("+"), F.lit("%2B")))
+    if file_column is not None:
+        start = hadoop_path(".")[1].toString().rstrip("/") + "/"
+        rows = rows.withColumn(file_column, F.when(file.startswith(start), F.substr(file, F.lit(len(start) + 1))).otherwise(file))
+    if in_order:
+        place = F.struct(file, F.col("_metadata.file_block_start"), F.monotonically_increasing_id())
+        rows = ordered(rows.withColumn(ORDER, place), ORDER)
+    return rows
+
+
+def write(outputs):
+    """Writes each output aside, and moves them into place once all are whole."""
+    moves = []
+    for path, (rows, form, options) in outputs.items():
+        files, target = hadoop_path(path)
+        if files.isDirectory(target) and not files.exists(target.suffix("/_SUCCESS")):
+            sys.exit(f"{path} is a folder that Spark did not write")
+        aside = target.getParent().suffix("/." + target.getName() + ".partial")
+        rows.write.save(aside.toString(), form, "overwrite", **options)
+        moves.append((files, aside, target))
+    for files, aside, target in moves:
+        files.delete(target, True)
+        if not files.rename(aside, target):
+            sys.exit(f"cannot move {aside.toString()} into place")
+        print("Wrote", target.toString(), file=sys.stderr)

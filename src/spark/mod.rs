@@ -1,0 +1,20 @@
+//! Lowers a checked flow to one PySpark script. It reads the plan, so it knows no kind of node.
+//!
+//! What Spark cannot compute as Flowmill does is an error, never a near match.
+
+mod conversions;
+mod expressions;
+mod functions;
+mod python;
+mod reading;
+mod script;
+mod steps;
+mod writing;
+
+pub use script::export;
+
+use crate::error::{Error, Result};
+
+fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
+    Err(Error::invalid(format!("Spark cannot {what}")))
+}

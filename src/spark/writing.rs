@@ -1,0 +1,54 @@
+//! Sinks.
+
+use super::conversions::{as_text, for_json};
+use super::python::{self, flag, listed, text};
+use super::refuse;
+use crate::error::Result;
+use crate::formats::Compression;
+use crate::formats::write::{Encoder, Text};
+use crate::plan::Write;
+use crate::value::{Fields, Type};
+
+/// Keeps Spark from trimming values, and has it double quotes.
+pub const AS_WRITTEN: &str = r#"escape='"', ignoreLeadingWhiteSpace="false", ignoreTrailingWhiteSpace="false""#;
+
+/// The step that gives the columns to write, and then the format and the options as code.
+pub fn sink(write: &Write, columns: &Fields) -> Result<(String, String)> {
+    if write.file_per.is_some() {
+        return refuse("name files by a value");
+    } else if python::ddl(&Type::Struct(columns.clone())).contains("struct<>") {
+        return refuse("write rows without columns, or a struct without fields");
+    }
+    let (form, mut options, prepared): (_, _, fn(&str, &_) -> _) = match &write.writer.encoder {
+        Encoder::Excel { .. } => return refuse("write Excel"),
+        Encoder::Parquet => ("parquet", vec![], |of, _| Ok(of.to_owned())),
+        Encoder::Text(Text::JsonArray | Text::JsonLines) => {
+            ("json", vec!["ignoreNullFields=False".to_owned()], for_json)
+        }
+        Encoder::Text(Text::Delimited(delimited)) => {
+            let quoting = delimited.quoting.clone().unwrap_or_default();
+            if delimited.for_spreadsheet || quoting.quote != Some(b'"') || !quoting.null.is_empty() {
+                return refuse("write with spreadsheet, null_value or another quote");
+            }
+            let escape = text(&char::from(quoting.escape.unwrap_or(b'"')).to_string());
+            let dialect = format!(
+                "sep={}, header={}, quoteAll={}",
+                text(&delimited.delimiter),
+                flag(delimited.header),
+                flag(quoting.quotes_all)
+            );
+            ("csv", vec![dialect, AS_WRITTEN.replace("'\"'", &escape)], as_text)
+        }
+    };
+    options.extend(
+        write
+            .writer
+            .compression
+            .map(|it| format!("compression=\"{}\"", if it == Compression::Gzip { "gzip" } else { "zstd" })),
+    );
+    let values = columns.iter().map(|(name, ty)| Ok(python::aliased(&prepared(&python::column(name), ty)?, name)));
+    Ok((
+        listed(".select(", &values.collect::<Result<Vec<_>>>()?, ")"),
+        format!("\"{form}\", dict({})", options.join(", ")),
+    ))
+}
