@@ -4,6 +4,7 @@ pub mod adf;
 #[cfg(feature = "gui")]
 pub mod app;
 pub mod cli;
+pub mod connect;
 pub mod engine;
 pub mod error;
 pub mod export;
@@ -13,6 +14,7 @@ pub mod formats;
 pub mod gallery;
 pub mod nodes;
 pub mod plan;
+mod scratch;
 pub mod spark;
 pub mod tally;
 pub mod value;

@@ -1,4 +1,4 @@
-//! Points an imported source or sink at a local file.
+//! Points an imported source or sink at a file or an address.
 
 use std::path::Path;
 
@@ -7,24 +7,26 @@ use serde_json::Value;
 use crate::error::{Error, Result};
 use crate::flow::{Edit, Flow, Node};
 use crate::formats::Format;
-use crate::{nodes, words};
+use crate::nodes::{self, Setting, connection};
+use crate::words;
 
-/// The edits that give a node this path. Where the file is of another format than the node had in ADF, that format's
-/// settings go.
+/// The edits that give a node this path. The settings that were for another format, or for a table, go.
 pub fn bind(flow: &Flow, name: &str, path: &str) -> Result<Vec<Edit>> {
     let ends = || flow.nodes.iter().filter(|node| ["source", "sink"].contains(&node.kind.as_str()));
     let unknown = || Error::invalid(words::unknown("source or sink", name, ends().map(|node| node.name.as_str())));
     let node = ends().find(|node| node.name == name).ok_or_else(unknown)?;
     let mut changes = vec![("path", Value::from(path))];
     let had = node.settings.get("format").and_then(Value::as_str).and_then(Format::named);
-    if had.zip(Format::of_path(Path::new(path))).is_some_and(|(had, has)| had != has && !path.ends_with(".txt")) {
-        let rebound = Node { settings: [("path".to_owned(), path.into())].into_iter().collect(), ..node.clone() };
-        let settings =
-            nodes::kind(&node.kind)?.settings.iter().filter(|setting| node.settings.contains_key(setting.key));
-        let stale =
-            settings.filter(|setting| ["format", "header"].contains(&setting.key) || !(setting.applies)(&rebound));
-        changes.extend(stale.map(|setting| (setting.key, Value::Null)));
-    }
+    let rebound = Node { settings: [("path".to_owned(), path.into())].into_iter().collect(), ..node.clone() };
+    let is_other_format =
+        had.zip(Format::of_path(Path::new(path))).is_some_and(|(had, has)| had != has && !path.ends_with(".txt"));
+    let is_stale = |setting: &&&Setting| match setting.key {
+        "format" | "header" => is_other_format || connection::is_database(&rebound),
+        "keys" => !connection::has_tables(&rebound),
+        _ => !(setting.applies)(&rebound) && (is_other_format || had.is_none() || connection::is_database(&rebound)),
+    };
+    let settings = nodes::kind(&node.kind)?.settings.iter().filter(|setting| node.settings.contains_key(setting.key));
+    changes.extend(settings.filter(is_stale).map(|setting| (setting.key, Value::Null)));
     Ok(changes
         .into_iter()
         .map(|(setting, value)| Edit::Configure { node: name.into(), setting: setting.into(), value })

@@ -27,10 +27,19 @@ pub struct Inline {
     pub linked_service: Option<Value>,
 }
 
-/// `None` for a dataset that is not a file.
+/// `None` for a dataset that is neither a file nor a table.
 pub fn inline(dataset: &Value, reference: &Value) -> Option<Inline> {
-    let (_, format) = FORMATS.iter().find(|(ty, _)| dataset["type"] == *ty)?;
     let properties = &dataset["typeProperties"];
+    if dataset["type"].as_str()?.ends_with("Table") {
+        let name = |(option, key)| {
+            Some(format!("{option}: {}", quoted(resolved(&properties[key], dataset, reference)?.as_str()?)))
+        };
+        return Some(Inline {
+            options: [("schemaName", "schema"), ("tableName", "table")].into_iter().filter_map(name).collect(),
+            linked_service: None,
+        });
+    }
+    let (_, format) = FORMATS.iter().find(|(ty, _)| dataset["type"] == *ty)?;
     let given = PLACES.iter().map(|key| (*key, &properties["location"][key]));
     let given = given.chain(DIALECT.iter().map(|key| (*key, &properties[key]))).filter(|(_, value)| !value.is_null());
     let (mut options, mut is_whole) = (vec![format!("format: {}", quoted(format))], true);

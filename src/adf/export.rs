@@ -137,7 +137,7 @@ impl<'a> Writing<'a> {
 /// `checked` supplies the types and columns that the flow leaves unsaid. `name` is for a flow that had none in ADF.
 pub fn export(flow: &Flow, checked: &Checked, name: &str) -> Result<Export, Vec<Error>> {
     let (mut script, mut problems, mut remarks) = (Script::default(), vec![], vec![]);
-    for (name, parameter) in &flow.parameters {
+    for (name, parameter) in flow.parameters.iter().filter(|(_, parameter)| !parameter.is_secret()) {
         let written = parameters::write(name, parameter)
             .map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
         script.parameters.extend(written.ok());

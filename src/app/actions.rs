@@ -41,6 +41,10 @@ pub enum Action {
         node: String,
         setting: &'static Setting,
     },
+    AskToAllow,
+    Allow(Vec<String>),
+    /// A secret's name, and its value for as long as the flow is open.
+    SetSecret(String, String),
     Choose(Purpose),
     Chosen(Purpose, PathBuf),
     Save {
@@ -95,17 +99,23 @@ impl App {
             Action::Command(command) if command.is_enabled(&self.scene()) => self.command(context, command),
             Action::Command(_) => {}
             Action::Paste(text) => self.paste(context, &text),
-            Action::OpenFile(path) if files::is_flow(&path) => self.open_flow(&path),
+            Action::OpenFile(path) if files::is_flow(&path) => self.open_flow(context, &path),
             Action::OpenFile(path) => self.add_data(&path),
             Action::OpenExample(example) => {
                 let copied = example.copy_into(&self.store.folder.join("examples"));
-                self.attempt("The example could not be copied", copied).inspect(|path| self.open_flow(path));
+                self.attempt("The example could not be copied", copied).inspect(|path| self.open_flow(context, path));
             }
-            Action::Import(file, name) => self.import(&file, name.as_deref()),
+            Action::Import(file, name) => self.import(context, &file, name.as_deref()),
             Action::Bind { node, path } => {
                 self.edit_all(context, crate::adf::bind(self.document.flow(), &node, &path).unwrap_or_default())
             }
             Action::Browse { node, setting } => self.choose(context, Purpose::Setting { node, setting }),
+            Action::AskToAllow => self.ask_to_allow(),
+            Action::Allow(contacts) => {
+                self.insight.allow(contacts);
+                self.remember_allowed();
+            }
+            Action::SetSecret(name, value) => _ = self.insight.access.secrets.insert(name, value),
             Action::Choose(purpose) => self.choose(context, purpose),
             Action::Chosen(purpose, path) => self.chosen(context, purpose, path),
             Action::Save { then } => self.save(context, then),
@@ -114,7 +124,7 @@ impl App {
             }
             Action::Reload => self.reload(context),
             Action::Discarding(next) => self.carry_out(context, *next),
-            Action::Recover(work, copy) => self.recover(work, &copy),
+            Action::Recover(work, copy) => self.recover(context, work, &copy),
             Action::Launch(path) => {
                 let launched = open::that_detached(&path)
                     .map_err(|_| Error::data(format!("This system has no program for {}", path.display())));
@@ -125,8 +135,13 @@ impl App {
 
     pub(super) fn edit(&mut self, context: &egui::Context, edit: Edit) {
         let before = matches!(edit, Edit::Rename { .. } | Edit::Configure { .. }).then(|| self.document.flow().clone());
+        let is_own_choice = matches!(&edit, Edit::Configure { node, setting, .. } if self.is_own_choice(node, setting));
         if let Err(refusal) = self.document.apply(edit.clone()) {
             return self.say(context, super::widgets::sentence(&refusal.message));
+        }
+        if let (Edit::Configure { node, .. }, true) = (&edit, is_own_choice) {
+            self.lift_secrets(context);
+            self.allow_node(node);
         }
         let following = before.map(|before| steps::following(&before, self.document.flow(), &edit));
         self.edit_all(context, following.unwrap_or_default());
@@ -168,7 +183,7 @@ impl App {
     fn command(&mut self, context: &egui::Context, command: Command) {
         let (flow, folder) = (self.document.flow(), self.document.folder());
         match command {
-            Command::New => self.adopt(Document::new(Flow::default(), self.home.clone())),
+            Command::New => self.adopt(context, Document::new(Flow::default(), self.home.clone())),
             Command::Open => self.choose(context, Purpose::Open),
             Command::AddData => self.choose(context, Purpose::AddData),
             Command::Save => self.save(context, None),
@@ -208,7 +223,7 @@ impl App {
                 self.canvas.fit();
             }
             Command::Parameters => self.dialog = Some(Dialog::Parameters(ParameterRows::of(flow))),
-            Command::Refresh => self.insight.refresh(),
+            Command::Refresh => self.insight.fetch_again(),
             Command::ZoomIn => self.canvas.zoom_by(1.25),
             Command::ZoomOut => self.canvas.zoom_by(0.8),
             Command::Fit => self.canvas.fit(),
@@ -229,7 +244,14 @@ impl App {
         }
     }
 
+    /// A run takes today's rows, and the previews then show the same.
     fn start_run(&mut self, context: &egui::Context) {
+        self.ask_to_allow();
+        if self.insight.awaiting().next().is_some() {
+            return;
+        } else if !self.insight.allowed().is_empty() {
+            self.insight.fetch_again();
+        }
         self.insight.follow(context, &self.document);
         let (engine, job, start) = (self.insight.engine.clone(), self.insight.job().clone(), Instant::now());
         self.run = Some(Task::start(context, move |control, _| {

@@ -6,7 +6,7 @@ use super::commands::{self, Command, MENUS};
 use super::theme::{self, Theme};
 use super::widgets::{self, icon};
 use super::{Action, Scene};
-use crate::engine::Control;
+use crate::engine::{Control, Phase};
 use crate::flow::{Document, EXTENSION};
 
 pub fn flow_name(document: &Document) -> String {
@@ -63,6 +63,10 @@ fn right_side(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
             }
             if let Some(reading) = scene.insight.working().filter(|control| control.progress().total_bytes > 8 << 20) {
                 progress(ui, reading, "Reading the whole input");
+            } else if let Some(fetching) =
+                scene.insight.working().filter(|control| control.progress().phase == Phase::Fetching)
+            {
+                progress(ui, fetching, Phase::Fetching.label());
             }
         }
     }
@@ -73,7 +77,11 @@ fn progress(ui: &mut Ui, control: &Control, label: &str) {
     let share = progress.read_bytes as f32 / progress.total_bytes.max(1) as f32;
     ui.scope(|ui| {
         ui.visuals_mut().extreme_bg_color = Theme::of(ui).hover;
-        ui.add(ProgressBar::new(share).desired_width(140.0).desired_height(7.0).fill(Theme::of(ui).accent));
+        match (progress.total_bytes, progress.read_bytes) {
+            (0, 0) => ui.spinner(),
+            (0, bytes) => widgets::muted(ui, indicatif::DecimalBytes(bytes).to_string()),
+            _ => ui.add(ProgressBar::new(share).desired_width(140.0).desired_height(7.0).fill(Theme::of(ui).accent)),
+        }
     });
     widgets::muted(ui, label);
     ui.ctx().request_repaint_after(std::time::Duration::from_millis(100));

@@ -98,7 +98,7 @@ const ENTRIES: &[Entry] = &[
     entry(Command::FlattenEverything, "Flow", "Flatten everything", icon::TREE_STRUCTURE),
     entry(Command::Parameters, "Flow", "Parameters…", icon::SLIDERS_HORIZONTAL),
     entry(Command::Bind, "Flow", "Bind sources and sinks…", icon::LINK),
-    entry(Command::Refresh, "Flow", "Read the files again", icon::ARROW_CLOCKWISE).key(BARE, Key::F5),
+    entry(Command::Refresh, "Flow", "Read the sources again", icon::ARROW_CLOCKWISE).key(BARE, Key::F5),
     entry(Command::ZoomIn, "View", "Zoom in", icon::MAGNIFYING_GLASS_PLUS).key(CTRL, Key::Equals),
     entry(Command::ZoomOut, "View", "Zoom out", icon::MAGNIFYING_GLASS_MINUS).key(CTRL, Key::Minus),
     entry(Command::Fit, "View", "Fit to view", icon::CORNERS_OUT).key(CTRL, Key::Num0),

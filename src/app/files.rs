@@ -18,18 +18,21 @@ impl App {
         outcome.map_err(|problem| self.dialog = Some(Dialog::Problem(title, problem))).ok()
     }
 
-    pub(super) fn adopt(&mut self, document: Document) {
+    pub(super) fn adopt(&mut self, context: &egui::Context, document: Document) {
         document.path().inspect(|path| self.store.remember(path));
         self.selection = document.flow().in_order().0.first().map(|node| node.name.clone()).into_iter().collect();
         (self.document, self.insight) = (document, Insight::new(self.insight.engine.clone()));
         (self.canvas, self.settings, self.preview, self.run, self.outcome) = Default::default();
         self.canvas.fit();
+        self.insight.engine.forget_copies();
+        self.lift_secrets(context);
+        self.ask_to_allow();
     }
 
-    pub(super) fn open_flow(&mut self, path: &Path) {
+    pub(super) fn open_flow(&mut self, context: &egui::Context, path: &Path) {
         self.attempt("The flow could not be opened", Document::open(path))
             .into_iter()
-            .for_each(|document| self.adopt(document));
+            .for_each(|document| self.adopt(context, document));
     }
 
     pub(super) fn add_data(&mut self, path: &Path) {
@@ -94,13 +97,13 @@ impl App {
         }
     }
 
-    pub(super) fn import(&mut self, file: &Path, name: Option<&str>) {
+    pub(super) fn import(&mut self, context: &egui::Context, file: &Path, name: Option<&str>) {
         let Some(imported) = self.attempt("The data flow could not be imported", adf::import(file, name)) else {
             return;
         };
         let mut document = Document::new(Flow::default(), file.parent().unwrap_or(file).to_owned());
         document.restore(imported.flow);
-        self.adopt(document);
+        self.adopt(context, document);
         self.dialog = Some(Dialog::Bind(Default::default()));
     }
 
@@ -116,6 +119,7 @@ impl App {
         let saved = self.document.save_as(path, paths::relocate);
         if self.attempt("The flow could not be saved", saved).is_some() {
             self.store.remember(path);
+            self.remember_allowed();
             self.say(context, format!("Saved {}", path.display()));
             then.into_iter().for_each(|next| self.act(context, *next));
         }
@@ -139,7 +143,7 @@ impl App {
     }
 
     /// The copy is removed only once this window has one of its own, or the user has no use for it.
-    pub(super) fn recover(&mut self, work: Option<Unsaved>, copy: &Path) {
+    pub(super) fn recover(&mut self, context: &egui::Context, work: Option<Unsaved>, copy: &Path) {
         if let Some(work) = work {
             let Some(flow) = self.attempt("The unsaved work could not be read", Flow::from_text(&work.flow)) else {
                 return;
@@ -147,7 +151,7 @@ impl App {
             let opened = work.path.and_then(|path| Document::open(&path).ok());
             let mut document = opened.unwrap_or_else(|| Document::new(Flow::default(), work.folder));
             document.restore(flow);
-            self.adopt(document);
+            self.adopt(context, document);
             self.store.keep(Some(&self.document));
         }
         _ = std::fs::remove_dir_all(copy);

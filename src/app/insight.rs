@@ -7,6 +7,7 @@ use super::background::Derived;
 use crate::engine::{Checked, Control, Engine, Job, NodeReport, Reach, Report};
 use crate::error::{Cause, Error};
 use crate::flow::{Document, Port};
+use crate::nodes::reaching::Access;
 use crate::plan::Step;
 use crate::value::Fields;
 
@@ -26,6 +27,9 @@ pub struct Insight {
     /// Goes up with each edit that can change rows.
     pub revision: u64,
     knowledge: Derived<u64, Knowledge>,
+    pub access: Access,
+    /// Each node that leads to another machine, and to which.
+    contacts: Vec<(String, String)>,
 }
 
 pub enum Status<'a> {
@@ -38,16 +42,52 @@ pub enum Status<'a> {
 
 impl Insight {
     pub fn new(engine: Arc<Engine>) -> Self {
-        Self { engine, job: Arc::default(), revision: 0, knowledge: Derived::default() }
+        let access = Access { allowed: Some(Default::default()), ..Access::default() };
+        Self { engine, job: Arc::default(), revision: 0, knowledge: Derived::default(), access, contacts: vec![] }
+    }
+
+    /// Notes the flow as it now is, without starting any work.
+    pub fn take_in(&mut self, document: &Document) {
+        if !self.job.flow.computes_like(document.flow())
+            || self.job.folder != document.folder()
+            || self.job.access != self.access
+        {
+            let job = Job {
+                flow: document.flow().clone(),
+                folder: document.folder().into(),
+                access: self.access.clone(),
+                ..Job::default()
+            };
+            let with_paths = job.flow.nodes.iter().filter(|node| node.settings.contains_key("path"));
+            self.contacts = with_paths
+                .filter_map(|node| Some((node.name.clone(), job.reaching(node, |it| it.contact())?)))
+                .collect();
+            self.job = Arc::new(job);
+            self.refresh();
+        }
+    }
+
+    pub fn contact(&self, node: &str) -> Option<&String> {
+        self.contacts.iter().find(|(own, _)| own == node).map(|(_, contact)| contact)
+    }
+
+    /// The contacts that the user has not agreed to.
+    pub fn awaiting(&self) -> impl Iterator<Item = &(String, String)> {
+        self.contacts.iter().filter(|(_, contact)| self.access.allowed.iter().any(|allowed| !allowed.contains(contact)))
+    }
+
+    pub fn allowed(&self) -> Vec<String> {
+        let is_allowed = |contact: &&String| self.access.allowed.iter().any(|allowed| allowed.contains(*contact));
+        self.contacts.iter().map(|(_, contact)| contact).filter(is_allowed).cloned().collect()
+    }
+
+    pub fn allow(&mut self, contacts: Vec<String>) {
+        self.access.allowed.get_or_insert_default().extend(contacts);
     }
 
     /// Moving a node changes nothing that is computed, so it starts no work.
     pub fn follow(&mut self, context: &egui::Context, document: &Document) {
-        if !self.job.flow.computes_like(document.flow()) || self.job.folder != document.folder() {
-            self.job =
-                Arc::new(Job { flow: document.flow().clone(), folder: document.folder().into(), ..Job::default() });
-            self.refresh();
-        }
+        self.take_in(document);
         self.knowledge.follow(context, self.revision, || {
             let (engine, job) = (self.engine.clone(), self.job.clone());
             move |control: &Control, publish: &dyn Fn(Knowledge)| {
@@ -71,6 +111,11 @@ impl Insight {
         self.revision += 1;
     }
 
+    pub fn fetch_again(&mut self) {
+        self.engine.forget_copies();
+        self.refresh();
+    }
+
     /// Looks again if a file may have been changed by something else.
     pub fn refresh_if_files_changed(&mut self) {
         const MOST_LOOKED_AT: usize = 200;
@@ -82,7 +127,9 @@ impl Insight {
             .filter_map(|it| if let Step::Scan(scan) = &it.step { Some(scan) } else { None });
         let has_changed =
             scans.flat_map(|scan| &scan.source.files).take(MOST_LOOKED_AT).any(|file| file.check_unchanged().is_err());
-        if has_changed || checked.problems().iter().any(|problem| problem.cause == Cause::Data) {
+        let reads_sqlite =
+            checked.nodes.values().any(|node| node.built.fetches.is_some() && node.built.reads.is_some());
+        if has_changed || reads_sqlite || checked.problems().iter().any(|problem| problem.cause == Cause::Data) {
             self.refresh();
         }
     }

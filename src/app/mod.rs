@@ -19,6 +19,7 @@ mod store;
 mod tables;
 mod theme;
 mod tree;
+mod trust;
 mod widgets;
 
 use std::path::{Path, PathBuf};
@@ -261,6 +262,7 @@ impl App {
             context.request_repaint();
         }
         actions.into_iter().for_each(|action| self.act(context, action));
+        self.lift_secrets(context);
         self.selection.retain(|name| self.document.flow().node(name).is_some());
         if !context.input(|input| input.pointer.any_down()) {
             if !context.text_edit_focused() {

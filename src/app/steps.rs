@@ -137,7 +137,7 @@ fn source_name(flow: &Flow, from: &str) -> String {
     let source = flow.nodes.iter().find(|node| node.kind == "source" && upstream.contains(node.name.as_str()));
     source
         .and_then(|source| source.settings.get("path")?.as_str())
-        .map_or("result".into(), |path| name_from(Path::new(path)))
+        .map_or("result".into(), |path| name_from(Path::new(path.split('?').next().unwrap_or(path))))
 }
 
 /// A CSV file that is not there yet and that no other sink writes.

@@ -17,6 +17,8 @@ pub struct Preferences {
     pub recent: Vec<PathBuf>,
     /// `None` follows the system.
     pub is_dark: Option<bool>,
+    /// For each flow, what the user has allowed it to contact.
+    pub allowed: std::collections::BTreeMap<PathBuf, Vec<String>>,
 }
 
 #[derive(Serialize, Deserialize)]

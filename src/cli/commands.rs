@@ -29,7 +29,7 @@ impl Settings {
     fn job(&self, flow: Flow, folder: &Path) -> Outcome<Job> {
         let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         let folder = std::path::absolute(folder).map_err(|error| Error::file("read", folder, error))?;
-        let job = Job { flow, folder, arguments: self.parameters.iter().cloned().collect() };
+        let job = Job { flow, folder, arguments: self.parameters.iter().cloned().collect(), ..Job::default() };
         engine::check_arguments(&job).map_err(Failure::WrongCall)?;
         Ok(job)
     }

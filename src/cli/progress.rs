@@ -20,11 +20,16 @@ pub fn watched<T>(work: impl FnOnce(&Control) -> T) -> T {
     std::thread::scope(|scope| {
         let control = &control;
         scope.spawn(move || {
-            let style = ProgressStyle::with_template("{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left");
-            let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+            let bar = ProgressBar::no_length();
             let mut wait = PATIENCE;
             while has_ended.recv_timeout(std::mem::replace(&mut wait, TICK)) == Err(RecvTimeoutError::Timeout) {
                 let progress = control.progress();
+                let template = if progress.total_bytes == 0 {
+                    "{msg} {spinner} {bytes}"
+                } else {
+                    "{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left"
+                };
+                bar.set_style(ProgressStyle::with_template(template).expect("the template is valid"));
                 bar.set_length(progress.total_bytes);
                 bar.set_position(progress.read_bytes);
                 bar.set_message(progress.phase.label());

@@ -95,7 +95,7 @@ impl Engine {
     /// Fails only when cancelled: problems are part of the answer.
     pub fn check(&self, job: &Job, reach: Reach, control: &Control) -> Result<Checked> {
         let (parameters, flow_problems) = parameters::resolve(job);
-        let mut maps = HashSet::new();
+        let (mut maps, start) = (HashSet::new(), std::time::Instant::now());
         loop {
             let known_maps = maps.len();
             let mut checker =
@@ -104,6 +104,7 @@ impl Engine {
             control.check()?;
             if maps.len() == known_maps {
                 (checked.flow_problems, checked.parameters) = (flow_problems, parameters);
+                self.copies.keep_since(start);
                 outputs::check_overlaps(&mut checked);
                 return Ok(checked);
             }
@@ -149,6 +150,7 @@ impl Checker<'_> {
             node,
             folder: &self.job.folder,
             parameters: self.parameters,
+            access: &self.job.access,
             offered: inputs.first().map(|input| checked.plan.relations[*input].columns.clone()),
             inputs: inputs.clone(),
             plan: &mut checked.plan,

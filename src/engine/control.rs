@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::verifying::Verifying;
+use crate::connect::Watch;
 use crate::error::{Error, Result};
 use crate::formats::Meter;
 
@@ -30,12 +31,15 @@ pub enum Phase {
     #[default]
     Scanning,
     Running,
+    Fetching,
+    Writing,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Progress {
     pub phase: Phase,
     pub read_bytes: u64,
+    /// 0 where it is not known.
     pub total_bytes: u64,
 }
 
@@ -44,6 +48,8 @@ impl Phase {
         match self {
             Self::Scanning => "Finding the columns",
             Self::Running => "Running",
+            Self::Fetching => "Fetching",
+            Self::Writing => "Writing",
         }
     }
 }
@@ -65,7 +71,11 @@ impl Control {
         let pass = self.pass();
         Progress {
             phase: pass.phase,
-            read_bytes: pass.meter.bytes().min(pass.total_bytes),
+            read_bytes: if pass.total_bytes == 0 {
+                pass.meter.bytes()
+            } else {
+                pass.meter.bytes().min(pass.total_bytes)
+            },
             total_bytes: pass.total_bytes,
         }
     }
@@ -88,6 +98,13 @@ impl Control {
         let mut pass = self.pass();
         pass.phase = Phase::Scanning;
         std::mem::take(&mut pass.readings)
+    }
+
+    /// For a connector, in a phase of unknown length.
+    pub fn watch_of(&self, phase: Phase) -> Watch {
+        let (control, mut pass) = (self.clone(), self.pass());
+        (pass.phase, pass.total_bytes, pass.meter) = (phase, 0, Meter::default());
+        Watch { is_cancelled: Arc::new(move || control.check().is_err()), meter: pass.meter.clone() }
     }
 
     pub(super) fn begin(&self, phase: Phase, total_bytes: u64) -> Meter {

@@ -2,7 +2,9 @@
 
 mod check;
 mod control;
+mod delivering;
 mod execute;
+mod fetching;
 mod forecast;
 mod frames;
 mod grouping;
@@ -44,7 +46,8 @@ pub use report::{NodeReport, Report};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::error::{Cause, Error, Result};
-use crate::flow::Flow;
+use crate::flow::{Flow, Node};
+use crate::nodes::reaching::{Access, Reaching};
 
 /// Values may be nested hundreds of levels deep, and everything that walks them recurses. Untouched stack costs nothing.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -77,6 +80,15 @@ pub struct Job {
     pub folder: PathBuf,
     /// Values for its parameters, as they were typed.
     pub arguments: HashMap<String, String>,
+    pub access: Access,
+}
+
+impl Job {
+    /// Does something with what a source or a sink is given to make its connection.
+    pub fn reaching<T>(&self, node: &Node, work: impl FnOnce(Reaching) -> T) -> T {
+        let parameters = &parameters::resolve(self).0;
+        work(Reaching { flow: &self.flow, node, folder: &self.folder, parameters, access: &self.access })
+    }
 }
 
 /// How much of the input something is taken from.
@@ -94,6 +106,7 @@ pub struct Engine {
     session: OnceLock<Result<SessionContext>>,
     surveys: Mutex<survey::Cache>,
     kept: kept::KeptRows,
+    copies: fetching::Copies,
 }
 
 impl Engine {
@@ -106,7 +119,19 @@ impl Engine {
             .thread_stack_size(STACK_BYTES)
             .build();
         let runtime = runtime.map_err(|error| Error::data(format!("cannot start threads: {error}")))?;
-        Ok(Self { options, runtime, session: OnceLock::new(), surveys: Mutex::default(), kept: Default::default() })
+        Ok(Self {
+            options,
+            runtime,
+            session: OnceLock::new(),
+            surveys: Mutex::default(),
+            kept: Default::default(),
+            copies: Default::default(),
+        })
+    }
+
+    /// Has the next check fetch its APIs, tables and objects anew.
+    pub fn forget_copies(&self) {
+        self.copies.forget();
     }
 
     fn memory(&self) -> usize {

@@ -13,7 +13,7 @@ use super::staging::Staging;
 use crate::error::{Error, Result};
 use crate::formats::files::real_path;
 use crate::formats::write::{Output, Piece};
-use crate::plan::Write;
+use crate::plan;
 use crate::tally::Tally;
 use crate::value::print::Printer;
 use crate::words;
@@ -38,19 +38,29 @@ pub fn find_overlaps<'a>(checked: &Checked, targets: impl Iterator<Item = (&'a s
 }
 
 pub fn check_overlaps(checked: &mut Checked) {
-    let targets = checked
-        .nodes
-        .iter()
-        .filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?.path.as_path())));
-    for problem in find_overlaps(checked, targets) {
+    let writes = || checked.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)));
+    let files = writes().filter(|(_, write)| write.connection.is_none());
+    let mut problems = find_overlaps(checked, files.filter_map(|(name, write)| Some((name, write.local_path()?))));
+    for (sink, own) in writes().filter_map(|(name, write)| Some((name, write.connection.as_ref()?))) {
+        let earlier = writes().take_while(|(other, _)| *other != sink);
+        let writers = earlier.filter(|(_, other)| other.connection.as_ref().is_some_and(|it| it.covers(own)));
+        let readers =
+            checked.nodes.iter().filter(|(_, node)| node.built.fetches.as_ref().is_some_and(|it| it.covers(own)));
+        let readers =
+            readers.map(|(source, _)| format!("{source} reads from there, and a flow may not write where it reads"));
+        let message = readers.chain(writers.map(|(other, _)| format!("{other} writes there too"))).next();
+        problems.extend(message.map(|message| Error::invalid(message).in_node(sink).in_setting("path")));
+    }
+    for problem in problems {
         checked.nodes[problem.node.as_deref().unwrap_or_default()].problems.push(problem.clone());
     }
 }
 
-pub async fn write(rows: Rows, write: &Write, tally: Tally) -> Result<Staging> {
+/// With `is_apart`, the files are for another machine.
+pub async fn write(rows: Rows, write: &plan::Files, is_apart: bool, tally: Tally) -> Result<Staging> {
     let failed = |error: io::Error| Error::file("write", &write.path, error);
-    let mut files =
-        Files { write, staging: Staging::beside(&write.path).map_err(failed)?, open: None, names: HashSet::new() };
+    let staging = if is_apart { Staging::apart() } else { Staging::beside(&write.path) };
+    let mut files = Files { write, staging: staging.map_err(failed)?, open: None, names: HashSet::new() };
     if write.file_per.is_none() {
         files.switch_to(None).map_err(failed)?;
     }
@@ -83,7 +93,7 @@ fn runs(batch: RecordBatch, column: Option<&str>) -> Vec<(Option<String>, Record
 
 /// A sink's files, of which one is open at a time.
 struct Files<'a> {
-    write: &'a Write,
+    write: &'a plan::Files,
     staging: Staging,
     open: Option<(Option<String>, Box<dyn Output>)>,
     /// In small letters, since some file systems take `Oslo` and `OSLO` for one name.

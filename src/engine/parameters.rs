@@ -18,7 +18,12 @@ pub fn check_arguments(job: &Job) -> Result<()> {
     for (name, argument) in &job.arguments {
         let unknown =
             || Error::invalid(words::unknown("parameter", name, job.flow.parameters.keys().map(String::as_str)));
-        if let Ok(ty) = parser::ty(&job.flow.parameters.get(name).ok_or_else(unknown)?.ty) {
+        let parameter = job.flow.parameters.get(name).ok_or_else(unknown)?;
+        if parameter.is_secret() {
+            return Err(Error::invalid(format!(
+                "{name} is a secret, and other users can see a command line. Set the environment variable {name}"
+            )));
+        } else if let Ok(ty) = parser::ty(&parameter.ty) {
             value(&Value::String(argument.clone()), &ty)
                 .map_err(|error| error.prefixed(format!("parameter {name}")))?;
         }
@@ -30,6 +35,16 @@ pub fn check_arguments(job: &Job) -> Result<()> {
 pub(super) fn resolve(job: &Job) -> (Parameters, Vec<Error>) {
     let (mut parameters, mut problems) = (Parameters::new(), Vec::new());
     for (name, parameter) in &job.flow.parameters {
+        if parameter.is_secret() {
+            let has_value = parameter.default.is_some() || parameter.expression.is_some();
+            problems.extend(has_value.then(|| {
+                Error::invalid(format!(
+                    "the secret {name} has a default, which a flow must not hold. Set the environment variable {name}"
+                ))
+            }));
+            parameters.insert(name.clone(), (Type::Null, None));
+            continue;
+        }
         let given = job.arguments.get(name).cloned().map(Value::String).or_else(|| parameter.default.clone());
         let resolved = parser::ty(&parameter.ty).and_then(|ty| {
             let computed = || parameter.expression.as_ref().map(|expression| computed(expression, &ty, &parameters));

@@ -29,6 +29,8 @@ pub struct NodeReport {
     #[serde(flatten)]
     pub findings: Findings,
     pub files: Vec<PathBuf>,
+    /// The table or the object that a sink wrote.
+    pub place: Option<String>,
 }
 
 impl Report {
@@ -48,6 +50,7 @@ impl Report {
                 rows_out,
                 findings: tally.findings(),
                 files: vec![],
+                place: None,
             }
         };
         Self { nodes: checked.nodes.iter().map(node).collect() }
@@ -81,6 +84,11 @@ impl NodeReport {
             return "not run: it leads to no sink".into();
         };
         match self.files.as_slice() {
+            _ if let Some(place) = &self.place => {
+                let counts =
+                    self.findings.counts.iter().map(|(what, count)| format!(", {} {what}", HumanCount(*count)));
+                format!("{rows} written to {place}{}", counts.collect::<String>())
+            }
             [] => self.account().unwrap_or(format!("{rows} read")),
             [file] => {
                 let here = std::env::current_dir().unwrap_or_default();

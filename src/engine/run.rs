@@ -3,23 +3,36 @@
 use futures::future::{join_all, try_join_all};
 use futures::{TryFutureExt, TryStreamExt};
 
-use super::execute::Purpose;
-use super::{Checked, CheckedNode, Control, Engine, Job, Reach, Report, outputs, staging};
+use super::delivering::{Sink, Staged};
+use super::execute::{Execution, Purpose};
+use super::{Checked, CheckedNode, Control, Engine, Job, Reach, Report, delivering};
 use crate::error::{Error, Result};
+use crate::scratch;
 
 impl Engine {
     /// Writes every sink, or none.
     pub fn run(&self, job: &Job, control: &Control) -> Result<Report, Vec<Error>> {
-        staging::clear_abandoned(&job.folder);
+        scratch::clear_abandoned(&job.folder);
         self.with_proven_types(job, control, |checked| match checked.problems() {
-            problems if problems.is_empty() => {
-                self.runtime.block_on(self.write_sinks(checked, control)).map_err(|error| vec![error])
-            }
+            problems if problems.is_empty() => self.write_sinks(checked, control).map_err(|error| vec![error]),
             problems => Err(problems),
         })
     }
 
-    async fn write_sinks(&self, checked: &Checked, control: &Control) -> Result<Report> {
+    fn write_sinks(&self, checked: &Checked, control: &Control) -> Result<Report> {
+        let (sinks, execution) = self.runtime.block_on(self.stage_sinks(checked, control))?;
+        let outcomes: Vec<_> =
+            sinks.iter().map(|sink| (sink.name, sink.local_files().to_vec(), sink.write.connection.as_ref())).collect();
+        delivering::deliver(checked, sinks, control)?;
+        let mut report = Report::new(checked, &execution);
+        for (name, files, connection) in outcomes {
+            let node = report.nodes.iter_mut().find(|node| node.name == name).expect("every node is in the report");
+            (node.files, node.place) = (files, connection.map(|it| it.place()));
+        }
+        Ok(report)
+    }
+
+    async fn stage_sinks<'a>(&self, checked: &'a Checked, control: &Control) -> Result<(Vec<Sink<'a>>, Execution)> {
         let sinks: Vec<_> = checked
             .nodes
             .iter()
@@ -32,27 +45,13 @@ impl Engine {
         let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Purpose::Rows).await?;
         let count = |node: &CheckedNode| execution.counts.get(&node.built.outputs.first()?.1).cloned();
         control.watch(checked.nodes.iter().filter_map(|(name, node)| Some((name.clone(), count(node)?))).collect());
-        let writing = std::mem::take(&mut execution.targets).into_iter().zip(&sinks).map(|(rows, (name, write))| {
-            let written = outputs::write(rows, write, execution.tallies.entry((*name).to_owned()).or_default().clone());
-            written.map_ok(|staging| (*name, staging)).map_err(|error| error.in_node(name))
+        let staging = std::mem::take(&mut execution.targets).into_iter().zip(sinks).map(|(rows, (name, write))| {
+            let tally = execution.tallies.entry(name.to_owned()).or_default().clone();
+            Staged::of(rows, write, tally.clone())
+                .map_ok(move |staged| Sink { name, write, staged, tally })
+                .map_err(|error| error.in_node(name))
         });
-        let staged = try_join_all(writing).await?;
-
-        let files =
-            staged.iter().flat_map(|(name, staging)| staging.targets.iter().map(|target| (*name, target.as_path())));
-        outputs::find_overlaps(checked, files).into_iter().next().map_or(Ok(()), Err)?;
-        control.check()?;
-        staging::commit(staged.iter().map(|(_, staging)| staging))?;
-
-        let mut report = Report::new(checked, &execution);
-        for (name, staging) in staged {
-            report
-                .nodes
-                .iter_mut()
-                .filter(|node| node.name == name)
-                .for_each(|node| node.files.clone_from(&staging.targets));
-        }
-        Ok(report)
+        Ok((try_join_all(staging).await?, execution))
     }
 
     /// Computes every row of every node that can be computed, and writes nothing. Gives the problems that only rows

@@ -4,19 +4,15 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempDir;
-
 use crate::error::{Error, Result};
 use crate::formats::files::real_path;
-
-const PREFIX: &str = ".flowmill-";
-const LOCK: &str = "lock";
+use crate::scratch::Scratch;
 
 /// Dropping it removes everything in it.
 pub struct Staging {
-    /// Held while the run lives. The system lets go of it when the run is killed, which is how the next one can tell.
-    _lock: File,
-    folder: TempDir,
+    folder: Scratch,
+    /// The files go to another machine, so their targets are only names.
+    is_apart: bool,
     /// Where each staged file belongs.
     pub targets: Vec<PathBuf>,
 }
@@ -26,15 +22,18 @@ impl Staging {
     pub fn beside(target: &Path) -> io::Result<Self> {
         let target = real_path(target);
         let nearest = target.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(Path::new("."));
-        clear_abandoned(nearest);
-        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(nearest)?;
-        let unlocked = folder.path().join("unlocked");
-        let lock = File::create(&unlocked)?;
-        // Where the file system has no locks, the folder is simply never taken for abandoned.
-        if lock.try_lock().is_ok() {
-            fs::rename(unlocked, folder.path().join(LOCK))?;
-        }
-        Ok(Self { _lock: lock, folder, targets: vec![] })
+        Ok(Self { folder: Scratch::inside(nearest)?, is_apart: false, targets: vec![] })
+    }
+
+    pub fn apart() -> io::Result<Self> {
+        Ok(Self { folder: Scratch::inside(&std::env::temp_dir())?, is_apart: true, targets: vec![] })
+    }
+
+    /// Each file's name, and where it is now.
+    pub fn files(&self) -> Vec<(String, PathBuf)> {
+        let names =
+            self.targets.iter().map(|target| target.file_name().unwrap_or_default().to_string_lossy().into_owned());
+        names.zip((0..).map(|place| self.staged(place))).collect()
     }
 
     pub fn folder(&self) -> &Path {
@@ -42,9 +41,9 @@ impl Staging {
     }
 
     pub fn create(&mut self, target: &Path) -> io::Result<File> {
-        let target = real_path(target);
+        let target = if self.is_apart { target.to_owned() } else { real_path(target) };
         let file = File::create_new(self.staged(self.targets.len()))?;
-        if let Ok(earlier) = target.metadata() {
+        if let (Ok(earlier), false) = (target.metadata(), self.is_apart) {
             if !earlier.is_file() || earlier.permissions().readonly() {
                 return Err(io::Error::other("it is read-only, or not an ordinary file"));
             }
@@ -56,15 +55,6 @@ impl Staging {
 
     fn staged(&self, place: usize) -> PathBuf {
         self.folder().join(place.to_string())
-    }
-}
-
-pub fn clear_abandoned(folder: &Path) {
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let is_ours = entry.file_name().to_string_lossy().starts_with(PREFIX);
-        if is_ours && File::open(entry.path().join(LOCK)).is_ok_and(|lock| lock.try_lock().is_ok()) {
-            _ = fs::remove_dir_all(entry.path());
-        }
     }
 }
 

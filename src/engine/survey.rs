@@ -10,6 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::execute::Purpose;
 use super::rows::in_parallel;
 use super::{Control, Engine, Phase, Reach};
+use crate::connect::{Connection, Copy};
 use crate::error::Result;
 use crate::formats::parse::Parser;
 use crate::formats::schema::Shape;
@@ -148,6 +149,10 @@ impl<'a> Surveys<'a> {
 }
 
 impl Surveyor for Surveys<'_> {
+    fn copy(&mut self, connection: &Connection) -> Result<Arc<Copy>> {
+        self.engine.copies.get(connection, self.control)
+    }
+
     fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<Survey>> {
         let is_known = self.engine.cache().sources.contains_key(source);
         let pieces = (!is_known).then(|| source.in_pieces(unrolled, self.engine.options.chunk_bytes)).flatten();

@@ -141,6 +141,9 @@ impl<'a> Scope<'a> {
     pub fn parameter(&self, name: &str) -> Result<Expr> {
         match self.parameters.get(name) {
             Some((ty, Some(value))) => Ok(Expr::new(Kind::Parameter(value.clone()), vec![], ty.clone())),
+            Some((Type::Null, None)) => Err(Error::invalid(format!(
+                "the parameter \"{name}\" has no value here. A secret is only for a connection"
+            ))),
             Some((_, None)) => Err(Error::unfinished(format!(
                 "the parameter \"{name}\" has no value; give it a default or --param {name}=…"
             ))),

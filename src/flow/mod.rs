@@ -38,6 +38,14 @@ pub struct Parameter {
     pub expression: Option<String>,
 }
 
+impl Parameter {
+    pub const SECRET: &str = "secret";
+
+    pub fn is_secret(&self) -> bool {
+        self.ty == Self::SECRET
+    }
+}
+
 /// Settings are kept as they were written, so that a wrong or unknown one is shown and saved, not dropped.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {

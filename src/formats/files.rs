@@ -1,5 +1,7 @@
 //! Which files a source's path means.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -18,6 +20,49 @@ pub struct InputFile {
     pub shown: String,
     pub bytes: u64,
     modified: Option<SystemTime>,
+    supply: Option<Supplier>,
+}
+
+/// Fills a local copy of a file that lives elsewhere.
+pub trait Supply: Send + Sync {
+    /// Returns once the copy holds this many bytes, or all.
+    fn reach(&self, bytes: u64) -> io::Result<()>;
+}
+
+/// A copy is told from others by its path alone.
+#[derive(Clone)]
+struct Supplier(Arc<dyn Supply>);
+
+impl PartialEq for Supplier {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Supplier {}
+
+impl std::hash::Hash for Supplier {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+}
+
+impl std::fmt::Debug for Supplier {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Supplier")
+    }
+}
+
+/// Reads a copy while it arrives.
+struct Arriving {
+    file: File,
+    read: u64,
+    supply: Supplier,
+}
+
+impl Read for Arriving {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.supply.0.reach(self.read + 1)?;
+        self.file.read(buffer).inspect(|count| self.read += *count as u64)
+    }
 }
 
 impl InputFile {
@@ -32,7 +77,24 @@ impl InputFile {
             ));
         }
         let shown = shown.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-        Ok(Self { path, shown, bytes: facts.len(), modified: facts.modified().ok() })
+        Ok(Self { path, shown, bytes: facts.len(), modified: facts.modified().ok(), supply: None })
+    }
+
+    pub fn copy(path: PathBuf, shown: String, bytes: u64, supply: Arc<dyn Supply>) -> Arc<Self> {
+        Arc::new(Self { path, shown, bytes, modified: None, supply: Some(Supplier(supply)) })
+    }
+
+    /// For a reader that goes from the start to the end.
+    pub fn stream(&self) -> io::Result<Box<dyn Read + Send>> {
+        let Some(supply) = self.supply.clone() else { return Ok(Box::new(File::open(&self.path)?)) };
+        supply.0.reach(0)?;
+        Ok(Box::new(Arriving { file: File::open(&self.path)?, read: 0, supply }))
+    }
+
+    /// For a reader that jumps about.
+    pub fn whole(&self) -> io::Result<File> {
+        self.supply.iter().try_for_each(|supply| supply.0.reach(u64::MAX))?;
+        File::open(&self.path)
     }
 
     pub fn unreadable(&self, reason: impl std::fmt::Display) -> Error {
@@ -42,6 +104,7 @@ impl InputFile {
     /// A file that is being written can end anywhere and still look whole.
     pub fn check_unchanged(&self) -> Result<()> {
         match self.path.metadata() {
+            _ if self.supply.is_some() => Ok(()),
             Ok(now) if now.len() == self.bytes && now.modified().ok() == self.modified => Ok(()),
             Ok(_) => Err(self.unreadable("it changed while it was being read")),
             Err(_) => Err(self.unreadable("it vanished while it was being read")),
@@ -59,7 +122,7 @@ pub struct Location {
     wildcards: Option<PathBuf>,
 }
 
-const MATCHING: MatchOptions =
+pub const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: false };
 
 impl Location {
@@ -111,19 +174,10 @@ impl Location {
             .into_iter()
             .map(|path| InputFile::new(path, &self.folder).map(Arc::new))
             .collect::<Result<Vec<_>>>()?;
-        let Some(first) = files.first() else {
+        if files.is_empty() {
             return Err(Error::data(format!("no file to read at {}", shown.display())));
-        };
-        let Some(chosen) = format.or_else(|| Format::of_path(&first.path)) else {
-            return Err(Error::data(format!("the name of {} does not tell its format; set format", first.shown)));
-        };
-        match files.iter().find(|file| format.is_none() && Format::of_path(&file.path) != Some(chosen)) {
-            Some(other) => Err(Error::data(format!(
-                "{} and {} differ in format; set format, or narrow the path",
-                first.shown, other.shown
-            ))),
-            None => Ok((files, chosen)),
         }
+        format.map_or_else(|| format_of(&files), Ok).map(|format| (files, format))
     }
 
     fn missing(&self, shown: &Path) -> Error {
@@ -166,6 +220,21 @@ impl Location {
             );
         }
         Ok(data)
+    }
+}
+
+/// The format that the names of some files tell.
+pub fn format_of(files: &[Arc<InputFile>]) -> Result<Format> {
+    let first = &files[0];
+    let Some(format) = Format::of_path(&first.path) else {
+        return Err(Error::data(format!("the name of {} does not tell its format; set format", first.shown)));
+    };
+    match files.iter().find(|file| Format::of_path(&file.path) != Some(format)) {
+        Some(other) => Err(Error::data(format!(
+            "{} and {} differ in format; set format, or narrow the path",
+            first.shown, other.shown
+        ))),
+        None => Ok(format),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Opens a file as UTF-8 text: decompressed, decoded and metered.
 
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -47,7 +46,7 @@ impl Input {
 
     pub fn bytes(&self) -> Result<Reader> {
         let open = || -> io::Result<Reader> {
-            let file = Metered(File::open(&self.file.path)?, self.meter.clone());
+            let file = Metered(self.file.stream()?, self.meter.clone());
             Ok(match super::extension(&self.file.path).1 {
                 Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(file)),
                 Some(Compression::Zstd) => Box::new(zstd::Decoder::new(file)?),
@@ -75,7 +74,7 @@ impl Input {
     }
 }
 
-struct Metered(File, Meter);
+struct Metered(Reader, Meter);
 
 impl Read for Metered {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

@@ -1,6 +1,5 @@
 //! Parquet. The file states its types, which only have to be put in our terms.
 
-use std::fs::File;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringViewArray, new_empty_array, new_null_array};
@@ -26,7 +25,7 @@ use crate::value::{MAX_PRECISION, Type, time};
 const BATCH_ROWS: usize = 8192;
 
 pub fn chunks(input: Input) -> Result<Chunks> {
-    let file = File::open(&input.file.path).map_err(|error| input.file.unreadable(error))?;
+    let file = input.file.whole().map_err(|error| input.file.unreadable(error))?;
     let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
     let metadata = ArrowReaderMetadata::load(&file, options).map_err(|error| input.file.unreadable(error))?;
     // A file without rows still has columns.
@@ -49,7 +48,7 @@ pub struct RowGroup {
 
 impl RowGroup {
     fn read(&self, is_wanted: impl Fn(&arrow::datatypes::Field) -> bool) -> Result<ParquetRecordBatchReader> {
-        let file = File::open(&self.file.path).map_err(|error| self.file.unreadable(error))?;
+        let file = self.file.whole().map_err(|error| self.file.unreadable(error))?;
         let wanted = self
             .metadata
             .schema()

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Setting;
+use super::reaching::{Access, Reaching};
+use crate::connect::{Connection, Copy};
 use crate::error::{Error, Result};
 use crate::expr::lower::ROW_NUMBER;
 use crate::expr::{Expr, Hidden, Mapped, Parameters, Place, Scope, functions};
@@ -19,6 +21,8 @@ use crate::value::{Fields, Origin, Type};
 
 /// Looks at the data, for the nodes whose columns depend on it.
 pub trait Surveyor {
+    fn copy(&mut self, connection: &Connection) -> Result<Arc<Copy>>;
+
     /// `unrolled` is a path that the next node unrolls, by which a huge document can be looked at in pieces.
     fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<Survey>>;
 
@@ -34,6 +38,7 @@ pub struct Context<'a> {
     pub node: &'a Node,
     pub folder: &'a Path,
     pub parameters: &'a Parameters,
+    pub access: &'a Access,
     pub inputs: Vec<RelationId>,
     pub plan: &'a mut Plan,
     pub surveyor: &'a mut dyn Surveyor,
@@ -51,6 +56,7 @@ pub struct Built {
     /// The rows at each port. A sink has those it writes.
     pub outputs: Vec<(String, RelationId)>,
     pub reads: Option<Location>,
+    pub fetches: Option<Connection>,
     pub writes: Option<Write>,
 }
 
@@ -60,7 +66,17 @@ impl From<RelationId> for Built {
     }
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub fn reaching(&self) -> Reaching<'a> {
+        Reaching {
+            flow: self.flow,
+            node: self.node,
+            folder: self.folder,
+            parameters: self.parameters,
+            access: self.access,
+        }
+    }
+
     pub fn columns(&self, rows: RelationId) -> Fields {
         self.plan.relations[rows].columns.clone()
     }

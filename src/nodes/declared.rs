@@ -30,6 +30,14 @@ impl Declared {
         Ok(declared)
     }
 
+    /// The columns, and after them those whose type a database states.
+    pub fn with_stated(&self, stated: &[(String, Option<Type>)]) -> Fields {
+        let is_free = |name: &str| self.columns.find(name).is_ok_and(|found| found.is_none());
+        let typed =
+            stated.iter().filter(|(name, _)| is_free(name)).filter_map(|(name, ty)| Some((name.clone(), ty.clone()?)));
+        self.columns.iter().map(|(name, ty)| (name.to_owned(), ty.clone())).chain(typed).collect()
+    }
+
     /// A text that does not fit its pattern makes a bad record, which goes into `marker` if there is one.
     pub fn read_patterns(
         &self,

@@ -1,44 +1,11 @@
-//! The paths of sources and sinks: their parameters, and keeping them right when a flow moves.
+//! The paths of sources and sinks, and keeping them right when a flow moves.
 
 use std::path::{Component, Path, PathBuf};
 
-use arrow::array::{Array, AsArray};
-
-use super::{Context, Editor, Setting};
-use crate::error::{Error, Result};
-use crate::expr::Scope;
+use super::{Editor, Setting, connection};
 use crate::flow::{Flow, Node};
 use crate::formats::Format;
 use crate::formats::files::real_path;
-use crate::value::{Fields, Type};
-
-/// The path with each `{$name}` filled in and a leading `~` spelled out.
-pub(super) fn expanded(context: &Context, setting: &Setting, if_missing: &str) -> Result<String> {
-    let expand = || {
-        let mut rest = setting.text(context.node).ok_or_else(|| Error::unfinished(if_missing))?;
-        if rest.contains("://") {
-            return Err(Error::invalid("only files on this computer can be read or written"));
-        }
-        let mut path = String::new();
-        if let Some((below, home)) = rest.strip_prefix("~/").zip(dirs::home_dir()) {
-            (path, rest) = (format!("{}/", home.display()), below);
-        }
-        while let Some((before, after)) = rest.split_once("{$") {
-            let (name, after) = after.split_once('}').ok_or_else(|| Error::invalid("{$ is never closed with }"))?;
-            let value = Scope::new(&Fields::default(), context.parameters)
-                .parameter(name)?
-                .widened(&Type::String)
-                .evaluated()?;
-            if value.is_null(0) {
-                return Err(Error::invalid(format!("the parameter \"{name}\" is null")));
-            }
-            path.extend([before, value.as_string_view().value(0)]);
-            rest = after;
-        }
-        Ok(path + rest)
-    };
-    expand().map_err(|error| setting.error(error))
-}
 
 /// The format that is chosen, else the one that the path's extension stands for.
 pub(super) fn format(node: &Node, chosen: &Setting, path: &Setting) -> Option<Format> {
@@ -46,7 +13,10 @@ pub(super) fn format(node: &Node, chosen: &Setting, path: &Setting) -> Option<Fo
 }
 
 pub(super) fn file_name(node: &Node, path: &Setting) -> Option<String> {
-    Some(Path::new(path.text(node)?).file_name()?.to_string_lossy().into_owned())
+    let without_query = path.text(node)?.split('?').next().filter(|start| start.contains("://")).or(path.text(node))?;
+    let name = Path::new(without_query).file_name()?.to_string_lossy();
+    let name = if without_query.contains("://") { name.rsplit('@').next()? } else { &name };
+    Some(connection::TABLE.text(node).map_or_else(|| name.to_owned(), |table| format!("{table} in {name}")))
 }
 
 /// How a flow in `folder` should name `path`: relative where the two are near each other, so that they can move together.
@@ -77,15 +47,17 @@ pub fn relocate(flow: &mut Flow, from: &Path, to: &Path) {
     }
 }
 
-/// Changes every path but those that start with `~` or with a parameter, which may hold a whole path.
+/// Changes every path but addresses, and those that start with `~` or with a parameter, which may hold a whole path.
 pub fn rewrite(flow: &mut Flow, change: impl Fn(&str) -> String) {
     for node in &mut flow.nodes {
         let settings = super::kind(&node.kind).map_or(&[][..], |kind| kind.settings);
         for setting in
             settings.iter().filter(|setting| matches!(setting.editor, Editor::InputPath | Editor::OutputPath))
         {
-            if let Some(changed) =
-                setting.text(node).filter(|path| !path.starts_with("{$") && !path.starts_with("~/")).map(&change)
+            if let Some(changed) = setting
+                .text(node)
+                .filter(|path| !path.starts_with("{$") && !path.starts_with("~/") && !path.contains("://"))
+                .map(&change)
             {
                 node.settings.insert(setting.key.to_owned(), changed.into());
             }

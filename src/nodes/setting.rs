@@ -53,6 +53,15 @@ pub enum Editor {
     Sheet,
     Condition,
     Lines(Lines),
+    /// Text that takes effect only once it is whole, since it may be a secret or be sent somewhere. With what to show
+    /// while it is empty.
+    Sent(&'static str),
+    /// As `Sent`, with several lines.
+    SentLines(&'static str),
+    /// An object of names and values, or a list of `Name: value`.
+    Headers,
+    /// One of a database's tables.
+    Table,
     /// Text of several lines in ADF's script.
     Script,
     /// An object that is shown and not edited.
@@ -113,6 +122,23 @@ impl Setting {
     pub(super) fn check(&self, value: &Value) -> Result<()> {
         let wanted = match (self.editor, value) {
             (_, Value::Null) => return Ok(()),
+            (Editor::Headers, _) => {
+                let texts = value
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .chain(value.as_object().into_iter().flat_map(|it| it.values()));
+                let is_right = (value.is_array() || value.is_object()) && texts.into_iter().all(Value::is_string);
+                // The value may hold a secret, so it is not quoted.
+                return if is_right {
+                    Ok(())
+                } else {
+                    Err(self.error(Error::invalid("this must be like {\"Accept\": \"text/csv\"}")))
+                };
+            }
+            (Editor::SentLines(_), Value::Object(_) | Value::Array(_)) => {
+                return Err(self.error(Error::invalid("this must be text in quotes")));
+            }
             (Editor::Kept, _) => (!value.is_object()).then_some("an object"),
             (Editor::Count, _) => (!value.is_u64()).then_some("a whole number, 0 or more"),
             (Editor::Integer(_), _) => (!value.is_i64()).then_some("a whole number"),

@@ -1,12 +1,17 @@
-//! Sink: writes a file.
+//! Sink: writes a file or a table.
 
-use super::{Built, Context, Editor, Kind, Lines, Role, Setting, paths, quoting, select};
+use std::path::PathBuf;
+
+use super::context::every_column;
+use super::reaching::names_of;
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, connection, paths, quoting, select};
+use crate::connect::{Connection, Load, Mode, Service};
 use crate::error::{Error, Result};
-use crate::expr::Expr;
+use crate::expr::{Expr, Hidden, functions};
 use crate::flow::{Node, is_flow_file};
 use crate::formats::Format;
 use crate::formats::write::{WriteOptions, Writer};
-use crate::plan::{RelationId, SortKey, Step, Write};
+use crate::plan::{Files, RelationId, SortKey, Step, Target, Write};
 use crate::tally::NoteKind;
 use crate::value::Type;
 use crate::value::cells::Quoting;
@@ -15,13 +20,19 @@ use crate::words;
 pub const KIND: Kind = Kind {
     name: "sink",
     title: "Sink",
-    help: "Writes CSV, JSON, Excel or Parquet",
+    help: "Writes a file or a database table",
     role: Role::Write,
     icon: "FLOPPY_DISK",
     inputs: 1..=1,
     outputs: |_| vec![],
     settings: &[
         &PATH,
+        &connection::TABLE,
+        &MODE,
+        &KEYS,
+        &connection::CREDENTIALS,
+        &connection::ENDPOINT,
+        &connection::TIMEOUT,
         &FORMAT,
         &COLUMNS,
         &DELIMITER,
@@ -46,12 +57,28 @@ const FORMATS: &[(&str, &str)] =
 
 const PATH: Setting = Setting::new(
     "path",
-    "File",
+    "File or address",
     Editor::OutputPath,
-    "`.json` is an array and `.jsonl` a row a line; `.gz` and `.zst` compress text. Missing folders are created",
+    "`.json` is an array and `.jsonl` a row a line; `.gz` and `.zst` compress text. Missing folders are created. Or an SQLite file, or an address: `postgres://`, `s3://` or `az://`",
 );
 const FORMAT: Setting =
-    Setting::new("format", "Format", Editor::DetectedChoice(FORMATS), "By default, what the file's extension says");
+    Setting::new("format", "Format", Editor::DetectedChoice(FORMATS), "By default, what the file's extension says")
+        .when(|node| !connection::is_database(node));
+const MODE: Setting = Setting::new(
+    "mode",
+    "If the table exists",
+    Editor::Choice(&[
+        ("create", "Stop, and leave it alone"),
+        ("append", "Add the rows"),
+        ("replace", "Replace its rows"),
+        ("upsert", "Update by keys, and add the rest"),
+    ]),
+    "A missing table is always created. Only `upsert` acts on the marks of an alter row",
+)
+.when(connection::has_tables);
+const KEYS: Setting =
+    Setting::new("keys", "Keys", Editor::Lines(Lines::Keys), "For `upsert`: the written columns that tell a row")
+        .when(|node| MODE.text(node) == Some("upsert"));
 const COLUMNS: Setting = Setting::new(
     "columns",
     "Columns",
@@ -102,6 +129,7 @@ const FILE_PER: Setting = Setting::new(
     Editor::Column,
     "Writes a file for each value of this column, in place of the `*` in the file's name",
 )
+.when(|node| !connection::is_database(node))
 .advanced();
 
 fn is(node: &Node, formats: &[Format]) -> bool {
@@ -115,9 +143,66 @@ fn build(context: &mut Context) -> Result<Built> {
     Ok(Built { writes, ..rows.into() })
 }
 
-fn write(context: &mut Context, mut rows: RelationId) -> Result<Write> {
+fn write(context: &mut Context, rows: RelationId) -> Result<Write> {
+    let connection = context.reaching().connection()?;
+    let path = match &connection {
+        None => context.folder.join(context.reaching().path("name a file to write, such as out/result.csv")?),
+        Some(database) if database.service.has_tables() => return table(context, rows, database.clone()),
+        Some(api) if api.service == Service::Http => return Err(Error::invalid("an API can be read but not written")),
+        Some(store) if store.address.matches('/').count() < 3 || store.address.ends_with('/') => {
+            return Err(Error::unfinished("end the address in the name of a file"));
+        }
+        Some(store) => store.address.rsplit('/').next().unwrap_or_default().into(),
+    };
+    if let Some(setting) =
+        [&connection::TABLE, &MODE, &KEYS].into_iter().find(|it| context.node.settings.contains_key(it.key))
+    {
+        return Err(setting.error(Error::invalid("this is for a database, and the path leads to a file")));
+    }
+    let (rows, files) = files(context, rows, path)?;
+    Ok(Write { rows, target: Target::Files(files), connection })
+}
+
+fn table(context: &mut Context, mut rows: RelationId, connection: Connection) -> Result<Write> {
     let (node, columns) = (context.node, context.columns(rows));
-    let path = context.folder.join(paths::expanded(context, &PATH, "name a file to write, such as out/result.csv")?);
+    if connection.table.is_empty() {
+        return Err(connection::TABLE.error(Error::unfinished("name a table")));
+    } else if columns.is_empty() {
+        return Err(COLUMNS
+            .error(Error::new("a table needs at least one column. Declare the source's, for when it has no rows")));
+    }
+    let mode = match MODE.text(node) {
+        Some("append") => Mode::Append,
+        Some("replace") => Mode::Replace,
+        Some("upsert") => Mode::Upsert,
+        _ => Mode::Create,
+    };
+    let keys = context.each_line(&KEYS, |_, line| {
+        let name = names_of(line).join(".");
+        Ok(columns
+            .find(&name)?
+            .ok_or_else(|| Error::new(words::unknown("column", &name, columns.names())))?
+            .0
+            .to_owned())
+    })?;
+    if keys.is_empty() == (mode == Mode::Upsert) {
+        return Err(KEYS.error(Error::unfinished(if keys.is_empty() {
+            "choose the columns that tell a row"
+        } else {
+            "keys are for the mode upsert"
+        })));
+    }
+    let mark = context.hidden(rows, Hidden::Action);
+    let is_marked = mark.is_some();
+    if let Some(mark) = mark {
+        let mark = functions::call("coalesce", vec![mark, Expr::text("insert")])?;
+        rows = context.project(rows, every_column(&columns).chain([(Hidden::Scratch("mark").name(), mark)]), vec![]);
+    }
+    Ok(Write { rows, target: Target::Table(Load { columns, mode, keys, is_marked }), connection: Some(connection) })
+}
+
+fn files(context: &mut Context, mut rows: RelationId, path: PathBuf) -> Result<(RelationId, Files)> {
+    let (node, columns) = (context.node, context.columns(rows));
     if is_flow_file(&path) {
         return Err(Error::invalid("that is the name of a flow, which a sink does not write over"));
     }
@@ -156,5 +241,5 @@ fn write(context: &mut Context, mut rows: RelationId) -> Result<Write> {
         );
         context.tally.note(NoteKind::NestedAsText, note);
     }
-    Ok(Write { rows, writer: Writer::new(&path, options, columns)?, path, file_per })
+    Ok((rows, Files { writer: Writer::new(&path, options, columns)?, path, file_per }))
 }

@@ -1,15 +1,17 @@
-//! Source: reads a file, a folder or a glob.
+//! Source: reads files, wherever they are, or a copy of an API's pages or of a table.
 
 use std::sync::Arc;
 
 use super::context::every_column;
 use super::declared::Declared;
-use super::{Built, Context, Editor, Kind, Lines, Role, Setting, flatten, kept, paths, quoting, rejected};
+use super::reaching::names_of;
+use super::{Built, Context, Editor, Kind, Lines, Role, Setting, connection, flatten, kept, paths, quoting, rejected};
+use crate::connect::{Connection, Copy, Service};
 use crate::error::{Error, Result};
-use crate::expr::{self, Expr, functions, parser};
+use crate::expr::{self, Expr, functions};
 use crate::flow::Node;
 use crate::formats::excel::CellRange;
-use crate::formats::files::Location;
+use crate::formats::files::{InputFile, Location, format_of};
 use crate::formats::schema::Resolver;
 use crate::formats::{Format, ReadOptions, Source};
 use crate::plan::{Scan, Step};
@@ -19,15 +21,28 @@ use crate::value::{Fields, Type};
 pub const KIND: Kind = Kind {
     name: "source",
     title: "Source",
-    help: "Reads JSON, CSV, XML, Excel or Parquet",
+    help: "Reads files, an API or a database",
     role: Role::Read,
     icon: "FILE_ARROW_DOWN",
     inputs: 0..=0,
     outputs: |node| rejected::outputs(&ON_ERROR, node),
     settings: &[
         &PATH,
+        &connection::TABLE,
+        &connection::QUERY,
+        &connection::TOKEN,
+        &connection::CREDENTIALS,
         &FORMAT,
         &RECORDS,
+        &connection::NEXT,
+        &connection::CURSOR,
+        &connection::CURSOR_PARAMETER,
+        &connection::PAGE_PARAMETER,
+        &connection::METHOD,
+        &connection::BODY,
+        &connection::HEADERS,
+        &connection::ENDPOINT,
+        &connection::TIMEOUT,
         &SHEET,
         &RANGE,
         &HEADER,
@@ -46,6 +61,7 @@ pub const KIND: Kind = Kind {
         &ALLOW_NAN,
         &FILE_COLUMN,
         &ROW_COLUMN,
+        &NEST_IN,
     ],
     summary: |node| paths::file_name(node, &PATH).unwrap_or_default(),
     build,
@@ -56,12 +72,17 @@ const FORMATS: &[(&str, &str)] =
 
 const PATH: Setting = Setting::new(
     "path",
-    "File",
+    "File or address",
     Editor::InputPath,
-    "A file, a folder or a pattern such as `data/*.json`, read in name order",
+    "A file, a folder or a pattern such as `data/*.json`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
 );
-const FORMAT: Setting =
-    Setting::new("format", "Format", Editor::DetectedChoice(FORMATS), "By default, what the file's extension says");
+const FORMAT: Setting = Setting::new(
+    "format",
+    "Format",
+    Editor::DetectedChoice(FORMATS),
+    "By default, what the file's extension or the server says",
+)
+.when(|node| !connection::is_database(node));
 const RECORDS: Setting = Setting::new(
     "records",
     "Rows are in",
@@ -160,31 +181,62 @@ const ROW_COLUMN: Setting = Setting::new(
 )
 .advanced();
 
+const NEST_IN: Setting = Setting::new(
+    "nest_in",
+    "Nest in a column",
+    Editor::Text("None"),
+    "Puts each record in one struct of this name, as ADF does with the `body` of a reply",
+)
+.advanced();
+
 /// A folder's format is not known from its name, so every setting may apply.
 fn is(node: &Node, formats: &[Format]) -> bool {
-    paths::format(node, &FORMAT, &PATH).map_or(PATH.text(node).is_some(), |format| formats.contains(&format))
+    let of_an_api = (connection::service(node) == Some(Service::Http)).then_some(Format::Json);
+    let format = paths::format(node, &FORMAT, &PATH).or(of_an_api);
+    !connection::is_database(node) && format.map_or(PATH.text(node).is_some(), |format| formats.contains(&format))
 }
 
 fn is_table(node: &Node) -> bool {
     is(node, &[Format::Delimited, Format::Excel])
 }
 
+/// The files that a source reads, and what is known of them before they are opened.
+#[derive(Default)]
+struct Found {
+    files: Vec<Arc<InputFile>>,
+    format: Option<Format>,
+    copy: Option<Arc<Copy>>,
+    reads: Option<Location>,
+    fetches: Option<Connection>,
+}
+
+fn find(context: &mut Context) -> Result<Found> {
+    let (reaching, chosen) = (context.reaching(), FORMAT.text(context.node).and_then(Format::named));
+    let Some(connection) = reaching.connection()? else {
+        let location = Location::new(context.folder, &reaching.path("choose a file to read")?);
+        let (files, format) = location.list(chosen, &context.tally)?;
+        return Ok(Found { files, format: Some(format), reads: Some(location), ..Found::default() });
+    };
+    let copy = context.surveyor.copy(&connection)?;
+    let format = copy.format.or(chosen).map_or_else(|| format_of(&copy.files), Ok)?;
+    let reads = (connection.service == Service::Sqlite).then(|| Location::new(context.folder, &connection.address));
+    Ok(Found { files: copy.files.clone(), format: Some(format), copy: Some(copy), reads, fetches: Some(connection) })
+}
+
 fn build(context: &mut Context) -> Result<Built> {
     let (node, declared) = (context.node, Declared::of(context, &SCHEMA)?);
-    let chosen = FORMAT.text(node).and_then(Format::named);
-    let found = paths::expanded(context, &PATH, "choose a file to read").and_then(|path| {
-        let location = Location::new(context.folder, &path);
-        Ok((location.list(chosen, &context.tally).map_err(|error| PATH.error(error))?, Some(location)))
-    });
-    let unbound = found.as_ref().err().map(|problem| problem.clone().in_node(&node.name));
-    let ((files, format), location) = match found {
+    let found = find(context).map_err(|problem| PATH.error(problem).in_node(&node.name));
+    let unbound = found.as_ref().err().cloned();
+    let Found { files, format, copy, reads, fetches } = match found {
         Err(problem) if declared.columns.is_empty() && !node.settings.contains_key(kept::ADF.key) => {
             return Err(problem);
         }
-        found => found.unwrap_or(((vec![], chosen.unwrap_or(Format::Json)), None)),
+        found => found.unwrap_or_default(),
     };
     context.problems.extend(unbound.clone());
-    let source = Arc::new(Source { files, format, options: options(node, &declared.columns)? });
+    let (format, mut options) = (format.unwrap_or(Format::Json), options(node, &declared.columns)?);
+    options.encoding = options.encoding.or(copy.as_ref().and_then(|copy| copy.encoding));
+    let source = Arc::new(Source { files, format, options });
 
     let survey = context.surveyor.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
     context.tally.add_notes(&survey.findings);
@@ -194,7 +246,9 @@ fn build(context: &mut Context) -> Result<Built> {
         return Err(RECORDS.error(Error::data(missing)));
     }
     let resolver = Resolver { node: &node.name, typing: format.typing(), maps: context.maps, tally: &context.tally };
-    let mut layout = resolver.rows(survey.shape.clone(), &declared.columns)?;
+    let stated = copy.as_ref().map_or(&[][..], |copy| &copy.columns);
+    let mut layout = resolver.rows(survey.shape.clone(), &declared.with_stated(stated))?;
+    layout.arrange(&declared.columns.names().chain(stated.iter().map(|(name, _)| name.as_str())).collect::<Vec<_>>());
     if OTHER_COLUMNS.text(node) == Some("text") && format == Format::Delimited {
         layout.leave_untyped();
     }
@@ -221,21 +275,24 @@ fn build(context: &mut Context) -> Result<Built> {
         let columns = context.columns(rows);
         rows = context.select(rows, every_column(&columns).filter(|(name, _)| !undeclared.contains(name)));
     }
-    Ok(Built { reads: location, ..rejected::split(context, rows, rejected_column.as_deref())? })
+    if let Some(name) = NEST_IN.text(node) {
+        let is_added = |column: &(String, Expr)| {
+            [rejected_column.as_deref(), FILE_COLUMN.text(node), ROW_COLUMN.text(node)].contains(&Some(&column.0))
+        };
+        let (added, own): (Vec<_>, Vec<_>) = every_column(&context.columns(rows)).partition(is_added);
+        rows = context.select(rows, [(name.to_owned(), Expr::structure(own))].into_iter().chain(added));
+    }
+    Ok(Built { reads, fetches, ..rejected::split(context, rows, rejected_column.as_deref())? })
 }
 
 fn options(node: &Node, declared: &Fields) -> Result<ReadOptions> {
-    // Keys and element names are full of signs, and here they need no braces.
-    let records = |written: &str| {
-        parser::path(written).map_or_else(|_| written.split('.').map(str::to_owned).collect(), |path| path.names)
-    };
     let encoding = |label: &str| {
         let unknown = || Error::invalid(format!("no encoding \"{label}\". Try utf-8, utf-16le or windows-1252"));
         encoding_rs::Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| ENCODING.error(unknown()))
     };
     let names_by_place = HEADER.flag(node) == Some(false) && !declared.names().any(|name| name.starts_with("Column_"));
     Ok(ReadOptions {
-        records: RECORDS.text(node).map(records).unwrap_or_default(),
+        records: RECORDS.text(node).map(names_of).unwrap_or_default(),
         pieces: vec![],
         sheet: SHEET.text(node).map(str::to_owned),
         range: RANGE.text(node).map(CellRange::parse).transpose().map_err(|error| RANGE.error(error))?,

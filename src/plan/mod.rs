@@ -4,13 +4,14 @@ mod lineage;
 mod need;
 mod repeats;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 pub use lineage::Around;
 pub use need::Need;
 
+use crate::connect::{Connection, Load, Service};
 use crate::expr::{Cache, Expr, Placing, Reduction};
 use crate::formats::Source;
 use crate::formats::chunk::Chunk;
@@ -227,10 +228,35 @@ pub struct Measure {
 #[derive(Clone, Debug)]
 pub struct Write {
     pub rows: RelationId,
+    pub target: Target,
+    /// Where they go, unless that is to local files.
+    pub connection: Option<Connection>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Target {
+    Files(Files),
+    Table(Load),
+}
+
+#[derive(Clone, Debug)]
+pub struct Files {
+    /// With a connection, just the name.
     pub path: PathBuf,
     pub writer: Writer,
     /// A file for each value of this column, which takes the place of the `*` in the file's name.
     pub file_per: Option<String>,
+}
+
+impl Write {
+    pub fn local_path(&self) -> Option<&Path> {
+        match (&self.target, &self.connection) {
+            (Target::Files(files), None) => Some(&files.path),
+            (_, connection) => {
+                connection.as_ref().filter(|it| it.service == Service::Sqlite).map(|it| it.address.as_ref())
+            }
+        }
+    }
 }
 
 impl SortKey {

@@ -269,6 +269,29 @@ def read(path, schema, form, file_column=None, in_order=False, **options):
     return rows
 
 
+def database(address):
+    """The JDBC options for a postgres:// address."""
+    parts = urllib.parse.urlsplit(address)
+    query = "&".join(filter(None, [parts.query, "stringtype=unspecified"]))
+    if parts.hostname not in ("localhost", "127.0.0.1", "::1") and "sslmode=" not in query:
+        query += "&sslmode=verify-full"
+    login = {"user": parts.username, "password": parts.password}
+    url = f"jdbc:postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}?{query}"
+    return dict(url=url, driver="org.postgresql.Driver", **{key: urllib.parse.unquote(text) for key, text in login.items() if text})
+
+
+def read_table(address, query, schema, in_order=False):
+    """The server writes each row as JSON, which keeps its digits and its nested values."""
+    lines = spark.read.load(format="jdbc", query=f"SELECT row_to_json(q)::text AS line FROM ({query}\n) q", **database(address))
+    rows = lines.select(F.from_json("line", schema, {"mode": "FAILFAST"}).alias("row")).select("row.*")
+    return rows.withColumn(ORDER, F.monotonically_increasing_id()) if in_order else rows
+
+
+def write_table(rows, address, table, mode):
+    """With one partition, the rows go in one transaction."""
+    rows.repartition(1).write.save(format="jdbc", mode=mode, dbtable=table, **database(address))
+
+
 def write(outputs):
     """Writes each output aside, and moves them into place once all are whole."""
     moves = []

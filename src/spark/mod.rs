@@ -5,6 +5,7 @@
 mod conversions;
 mod expressions;
 mod functions;
+mod places;
 mod python;
 mod reading;
 mod script;

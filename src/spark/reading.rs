@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::formats::Format;
 use crate::formats::habits::JsonForm;
 use crate::formats::parse::{OnError, Parser};
-use crate::formats::schema::{Layout, Typing};
+use crate::formats::schema::{FieldLayout, Layout, Typing};
 use crate::plan::Scan;
 use crate::tally::NoteKind;
 use crate::value::Type;
@@ -239,4 +239,28 @@ pub fn source(scan: &Scan, path: &str, is_folder: bool, in_order: bool) -> Resul
         steps.push(listed(".select(", &columns, ")"));
     }
     Ok((listed("read(", &[vec![path.to_owned(), text(&schema), text(form)], options].concat(), ")"), steps))
+}
+
+/// As [`source`], for PostgreSQL. `address` and `query` are code.
+pub fn table(scan: &Scan, address: &str, query: &str, in_order: bool) -> Result<(String, Vec<String>)> {
+    let decoder = Decoder { typing: Typing::Json, is_strict: true, has_decimal_commas: false };
+    let Layout::Struct(rows) = &scan.layout else { return refuse("read rows that are not objects") };
+    if scan.source.options.reject
+        || scan.file_column.is_some()
+        || scan.layout.columns().iter().any(|(_, ty)| *ty == Type::Binary)
+    {
+        return refuse("read a table with bytes in it, a file_column or a rejected port");
+    }
+    let column = |(key, own): (&String, &FieldLayout)| {
+        Ok(python::aliased(&decoder.decoded(&python::column(key), &own.layout)?, &own.name))
+    };
+    let columns: Vec<String> =
+        rows.fields.iter().map(column).chain(in_order.then(|| Ok("ORDER".into()))).collect::<Result<_>>()?;
+    let arguments = [
+        address.to_owned(),
+        query.to_owned(),
+        text(&decoder.raw(&scan.layout)),
+        format!("in_order={}", flag(in_order)),
+    ];
+    Ok((listed("read_table(", &arguments, ")"), vec![listed(".select(", &columns, ")")]))
 }

@@ -4,17 +4,20 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::expressions::Lowering;
+use super::places::Place;
 use super::python::{self, OPENING, Variables, listed, text};
 use super::steps::{Input, Stepping, needs_order};
 use super::{conversions, reading, refuse, writing};
+use crate::connect::Service;
 use crate::engine::{Checked, Job};
 use crate::error::{Error, Result};
 use crate::expr::{Scope, Surroundings};
-use crate::plan::{Need, RelationId, Scan, Step};
+use crate::formats::files::Location;
+use crate::plan::{Need, RelationId, Scan, Step, Target};
 use crate::value::Fields;
 use crate::value::print::Printer;
 
-const IMPORTS: &str = "import argparse\nimport re\nimport sys\nimport time\n\nfrom pyspark.sql import Column, SparkSession, Window\nfrom pyspark.sql import functions as F\nfrom pyspark.sql.types import DataType";
+const IMPORTS: &str = "import argparse\nimport os\nimport re\nimport sys\nimport time\nimport urllib.parse\n\nfrom pyspark.sql import Column, SparkSession, Window\nfrom pyspark.sql import functions as F\nfrom pyspark.sql.types import DataType";
 
 /// A DataFrame as code: a variable or a call, and the calls on it.
 #[derive(Clone, Default)]
@@ -59,8 +62,14 @@ pub fn export(job: &Job, checked: &Checked) -> Result<String, Vec<Error>> {
     }
     let outputs =
         sinks.iter().map(|(name, _)| script.output(name).map_err(|problem| problems.push(problem.in_node(name))));
-    let outputs: Vec<String> = outputs.flatten().collect();
-    script.statements.push(listed("write({", &outputs, "})"));
+    let (files, tables): (Vec<_>, Vec<_>) = outputs.flatten().partition(|(is_file, _)| *is_file);
+    let files: Vec<String> = files.into_iter().map(|(_, entry)| entry).collect();
+    script.statements.extend(
+        (!files.is_empty())
+            .then(|| listed("write({", &files, "})"))
+            .into_iter()
+            .chain(tables.into_iter().map(|(_, code)| code)),
+    );
     let whole = script.finish().map_err(|problem| problems.push(problem));
     whole.ok().filter(|_| problems.is_empty()).ok_or(problems)
 }
@@ -155,53 +164,62 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    /// A node's path as code, with `escaped` applied to all but its parameters.
-    fn path(&self, node: &str, escaped: impl Fn(&str) -> String) -> Result<String> {
-        let written = self.job.flow.node(node).and_then(|node| node.settings.get("path")?.as_str()).unwrap_or_default();
-        let from_home = written
-            .strip_prefix("~/")
-            .zip(dirs::home_dir())
-            .map(|(below, home)| home.join(below).display().to_string());
-        let written = from_home.as_deref().unwrap_or(written);
-        if written.contains("**") {
-            return refuse("look through folders of any depth with **");
-        }
-        let mut pieces = written.split("{$");
-        let mut parts = vec![text(&escaped(pieces.next().unwrap_or_default()))];
-        for (name, after) in pieces.filter_map(|piece| piece.split_once('}')) {
-            parts.extend([format!("parameters[{}]", text(name)), text(&escaped(after))]);
-        }
-        parts.retain(|part| part != "\"\"");
-        Ok(parts.join(" + "))
-    }
-
     fn source(&self, id: RelationId, scan: &Scan) -> Result<Frame> {
-        let relation = &self.checked.plan.relations[id];
-        let location = self.checked.nodes[&relation.node].built.reads.as_ref();
-        let special = if location.is_some_and(|it| it.is_pattern()) { "\\{}" } else { "\\{}[]*?" };
-        let escaped = |part: &str| {
-            part.chars().flat_map(|sign| special.contains(sign).then_some('\\').into_iter().chain([sign])).collect()
+        let (relation, in_order) = (&self.checked.plan.relations[id], self.in_order[id]);
+        let (built, place) = (&self.checked.nodes[&relation.node].built, Place::of(self.job, &relation.node));
+        let (start, calls) = match &built.fetches {
+            Some(connection) if connection.service == Service::Postgres => {
+                reading::table(scan, &place.database()?, &place.query(connection)?, in_order)?
+            }
+            Some(connection) => {
+                let is_folder = scan
+                    .source
+                    .files
+                    .iter()
+                    .any(|file| !connection.shown.contains('*') && file.shown != connection.shown);
+                reading::source(scan, &place.object(connection, "\\{}")?, is_folder, in_order)?
+            }
+            None => {
+                let is = |test: fn(&Location) -> bool| built.reads.as_ref().is_some_and(test);
+                reading::source(
+                    scan,
+                    &place.file(if is(Location::is_pattern) { "\\{}" } else { "\\{}[]*?" })?,
+                    is(Location::is_folder),
+                    in_order,
+                )?
+            }
         };
-        let path = self.path(&relation.node, escaped)?;
-        let (start, calls) =
-            reading::source(scan, &path, location.is_some_and(|it| it.is_folder()), self.in_order[id])?;
         Ok(Frame { start, calls, present: relation.columns.names().map(str::to_owned).collect() })
     }
 
-    /// Gives the sink's entry for `write`.
-    fn output(&mut self, sink: &str) -> Result<String> {
-        let write = self.checked.nodes[sink].built.writes.as_ref().expect("this is a sink");
-        let (columns, how) = writing::sink(write, &self.checked.plan.relations[write.rows].columns)?;
+    /// Gives a file's entry for `write`, or else the statement that writes a table.
+    fn output(&mut self, sink: &str) -> Result<(bool, String)> {
+        let (write, place) =
+            (self.checked.nodes[sink].built.writes.as_ref().expect("this is a sink"), Place::of(self.job, sink));
         let mut frame = self.frames[&write.rows].clone();
-        frame
-            .calls
-            .extend(is_sorted(self.checked, write.rows).then(|| ".orderBy(ORDER)".into()).into_iter().chain([columns]));
-        Ok(format!("{}: ({}, {how})", self.path(sink, str::to_owned)?, self.assign(sink, frame).start))
+        match (&write.target, &write.connection) {
+            (Target::Files(files), connection) => {
+                let (columns, how) = writing::sink(files, &self.checked.plan.relations[write.rows].columns)?;
+                let path =
+                    connection.as_ref().map_or_else(|| place.file(""), |connection| place.object(connection, ""))?;
+                frame.calls.extend(
+                    is_sorted(self.checked, write.rows).then(|| ".orderBy(ORDER)".into()).into_iter().chain([columns]),
+                );
+                Ok((true, format!("{path}: ({}, {how})", self.assign(sink, frame).start)))
+            }
+            (Target::Table(load), Some(connection)) if connection.service == Service::Postgres => {
+                let (columns, mode) = writing::table(load)?;
+                frame.calls.push(columns);
+                let (address, table) = (place.database()?, place.table(connection)?);
+                Ok((false, format!("write_table({}, {address}, {table}, \"{mode}\")", self.assign(sink, frame).start)))
+            }
+            _ => refuse("reach an SQLite file"),
+        }
     }
 
     fn finish(self) -> Result<String> {
         let (mut defaults, mut computed, mut built_in) = (vec![], vec![], vec![]);
-        for (name, parameter) in &self.job.flow.parameters {
+        for (name, parameter) in self.job.flow.parameters.iter().filter(|(_, parameter)| !parameter.is_secret()) {
             let (Some(argument), key) = (&self.checked.parameters[name].1, text(name)) else {
                 defaults.push(format!("{}: None", text(name)));
                 continue;

@@ -3,17 +3,18 @@
 use super::conversions::{as_text, for_json};
 use super::python::{self, flag, listed, text};
 use super::refuse;
+use crate::connect::{Load, Mode};
 use crate::error::Result;
 use crate::formats::Compression;
 use crate::formats::write::{Encoder, Text};
-use crate::plan::Write;
+use crate::plan::Files;
 use crate::value::{Fields, Type};
 
 /// Keeps Spark from trimming values, and has it double quotes.
 pub const AS_WRITTEN: &str = r#"escape='"', ignoreLeadingWhiteSpace="false", ignoreTrailingWhiteSpace="false""#;
 
 /// The step that gives the columns to write, and then the format and the options as code.
-pub fn sink(write: &Write, columns: &Fields) -> Result<(String, String)> {
+pub fn sink(write: &Files, columns: &Fields) -> Result<(String, String)> {
     if write.file_per.is_some() {
         return refuse("name files by a value");
     } else if python::ddl(&Type::Struct(columns.clone())).contains("struct<>") {
@@ -51,4 +52,18 @@ pub fn sink(write: &Write, columns: &Fields) -> Result<(String, String)> {
         listed(".select(", &values.collect::<Result<Vec<_>>>()?, ")"),
         format!("\"{form}\", dict({})", options.join(", ")),
     ))
+}
+
+/// The step that gives the columns to write, and Spark's name for the mode.
+pub fn table(load: &Load) -> Result<(String, &'static str)> {
+    let mode = match load.mode {
+        Mode::Create if !load.is_marked => "errorifexists",
+        Mode::Append if !load.is_marked => "append",
+        _ => return refuse("replace or upsert rows in one transaction, or act on their marks"),
+    };
+    let value = |(name, ty): (&str, &Type)| {
+        let column = python::column(name);
+        Ok(python::aliased(&if ty.is_nested() { as_text(&column, ty)? } else { column }, name))
+    };
+    Ok((listed(".select(", &load.columns.iter().map(value).collect::<Result<Vec<_>>>()?, ")"), mode))
 }

@@ -5,6 +5,7 @@ mod groups;
 mod nested;
 mod places;
 mod rows;
+mod services;
 mod sink;
 mod source;
 mod streams;
@@ -59,6 +60,16 @@ pub fn all() -> impl Iterator<Item = &'static Step> {
 pub fn write(writing: &mut Writing) -> Result<()> {
     let kind = nodes::kind(&writing.node.kind)?;
     kind.check_settings(writing.node).into_iter().next().map_or(Ok(()), Err)?;
+    let is_unknown = nodes::connection::service(writing.node).is_none()
+        && writing.flow.parameters.iter().any(|(name, parameter)| {
+            parameter.is_secret()
+                && writing
+                    .node
+                    .settings
+                    .get("path")
+                    .is_some_and(|path| path.to_string().contains(&format!("{{${name}}}")))
+        });
+    writing.refuse("path", is_unknown && !places::has_format_in_adf(writing), "take a whole address from a secret")?;
     match all().find(|step| step.kind == kind.name) {
         Some(step) => (step.write)(writing),
         None if kind.name == "unsupported" => {

@@ -91,6 +91,7 @@ pub fn has_format_in_adf(writing: &Writing) -> bool {
 /// The folder and the file's name, unless the node had a place in ADF.
 pub fn own_place<'a>(writing: &Writing<'a>) -> Option<(String, &'a str)> {
     let path = writing.text("path").filter(|_| PLACES.iter().all(|key| writing.kept.value(key).is_none()))?;
+    let path = if path.contains("://") { path.splitn(4, '/').nth(3)? } else { path };
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let steps = folder.split('/').filter(|step| !["", ".", "..", "~"].contains(step));
     Some((steps.collect::<Vec<_>>().join("/"), name))

@@ -1,14 +1,17 @@
 //! Sink, and the sink that is a cache.
 
-use super::{Step, places, step};
+use super::{Step, places, services, step};
 use crate::adf::arguments::{text, texts};
 use crate::adf::export::Writing;
 use crate::adf::import::Reading;
 use crate::adf::mapping;
 use crate::adf::script::quoted;
+use crate::connect::Mode;
 use crate::error::Result;
 use crate::expr::parser;
 use crate::formats::{Format, extension};
+use crate::nodes::connection;
+use crate::plan::Target;
 use crate::value::quote_name;
 
 pub const STEPS: &[Step] = &[step("sink", "cache", read_cache, write_cache), step("sink", "sink", read, write)];
@@ -61,6 +64,10 @@ fn read(reading: &mut Reading) -> Option<()> {
             places::read_dialect(reading, &options);
             reading.set("quote_all", options.is_on("quoteAll"));
         }
+        _ if options.text("format").is_some_and(|format| format == "table") => {
+            services::read_table(reading, &options);
+            services::read_mode(reading, &options);
+        }
         _ => {}
     }
     mapping::read(reading);
@@ -74,7 +81,15 @@ fn write(writing: &mut Writing) -> Result<()> {
     let mut lines = mapping::of_input(writing, !writing.is_imported())?;
     let nested: Vec<_> =
         writing.columns().into_iter().flat_map(|columns| columns.iter()).filter(|(_, ty)| ty.is_nested()).collect();
-    if format == Some(Format::Delimited) && !nested.is_empty() {
+    let is_table = connection::is_database(writing.node) && !places::has_format_in_adf(writing);
+    let marks = writing.checked.nodes.get(&writing.node.name).and_then(|node| node.built.writes.as_ref());
+    if is_table
+        && marks
+            .is_some_and(|it| matches!(&it.target, Target::Table(load) if load.mode == Mode::Upsert && !load.is_marked))
+    {
+        writing.helper("alterRow", vec!["upsertIf(true())".into()]);
+    }
+    if (format == Some(Format::Delimited) || is_table) && !nested.is_empty() {
         lines.take().inspect(|lines| writing.helper("select", mapping::arguments(writing, Some(lines.clone()))));
         let texts = nested.iter().map(|(name, _)| format!("{0} = {0} ? string", quote_name(name)));
         writing.helper("stringify", texts.chain(["format: 'json'".into()]).collect());
@@ -82,6 +97,7 @@ fn write(writing: &mut Writing) -> Result<()> {
     let mut arguments = mapping::arguments(writing, lines);
     arguments.extend(["allowSchemaDrift: true", "validateSchema: false"].map(str::to_owned));
     arguments.extend(format.map(|format| inline(writing, format)).transpose()?.unwrap_or_default());
+    arguments.extend(is_table.then(|| services::table(writing)).transpose()?.unwrap_or_default());
     writing.main("sink", arguments)
 }
 
@@ -95,6 +111,7 @@ fn inline(writing: &mut Writing, format: Format) -> Result<Vec<String>> {
     writing.refuse("spreadsheet", writing.is_on("spreadsheet"), "keep text from becoming a formula")?;
     let (extension, _) = extension(writing.text("path").unwrap_or_default().as_ref());
     let mut options = vec![format!("format: {}", quoted(format.name()))];
+    options.extend(services::container(writing)?);
     if let Some((folder, name)) = places::own_place(writing) {
         options.extend((!folder.is_empty()).then(|| format!("folderPath: {}", places::path_value(&folder))));
         options

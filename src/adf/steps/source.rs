@@ -2,19 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{Step, on_error, places, step};
+use super::{Step, on_error, places, services, step};
 use crate::adf::arguments::{Arguments, flag, text, whole};
 use crate::adf::export::Writing;
 use crate::adf::import::Reading;
 use crate::adf::mapping::assignment;
 use crate::adf::script::{call, quoted};
 use crate::adf::spelling::verbatim;
+use crate::connect::Service;
 use crate::error::Result;
 use crate::expr::parser;
 use crate::formats::Format;
 use crate::formats::habits::{Habits, JsonForm};
 use crate::formats::schema::Layout;
-use crate::nodes::references;
+use crate::nodes::{connection, references};
 use crate::plan::{self, Scan};
 use crate::tally::NoteKind;
 use crate::value::{Type, quote_name, quote_path};
@@ -50,7 +51,12 @@ fn read(reading: &mut Reading) -> Option<()> {
         _ => {}
     }
     reading.set("encoding", options.text("encodingName").filter(|name| !name.eq_ignore_ascii_case("utf-8")));
-    let schema = reading.arguments.take_clause("output").unwrap_or_default();
+    let mut schema = reading.arguments.take_clause("output").unwrap_or_default();
+    match options.text("format").as_deref() {
+        Some("table" | "query") => services::read_table(reading, &options),
+        Some("rest") => services::read_api(reading, &options, &mut schema),
+        _ => {}
+    }
     let [drifts, infers] = ["allowSchemaDrift", "inferDriftedColumnTypes"]
         .map(|option| reading.arguments.take(option, flag) == Some(true));
     let others = if !drifts && !schema.is_empty() { Some("drop") } else { (!infers).then_some("text") };
@@ -111,13 +117,28 @@ fn write(writing: &mut Writing) -> Result<()> {
     writing.refuse("allow_nan", is_own && writing.is_on("allow_nan"), "read NaN")?;
     let habits = habits.unwrap_or_default();
     let (columns, mut lines): (Vec<String>, Vec<String>) = schema(writing, scan).into_iter().unzip();
-    let records = scan.map(|scan| scan.source.options.records.clone()).unwrap_or_default();
+    let mut records = scan.map(|scan| scan.source.options.records.clone()).unwrap_or_default();
+    let (service, nest) = (connection::service(writing.node).filter(|_| is_own), writing.text("nest_in"));
+    writing.refuse("nest_in", nest.is_some() && !records.is_empty(), "nest what is found by records")?;
+    writing.refuse(
+        "nest_in",
+        is_own && nest.is_some_and(|name| name != "body" || service != Some(Service::Http)),
+        "nest anything but a reply's body",
+    )?;
     writing.refuse(
         "records",
         records.is_empty() && writing.text("records").is_some(),
         "be told the rows' type until the file can be read",
     )?;
-    let is_array = |place: usize| habits.arrays_on_the_way.get(place).copied().unwrap_or(place + 1 == records.len());
+    let mut arrays = habits.arrays_on_the_way.clone();
+    arrays.resize(records.len(), true);
+    if nest.is_some() {
+        lines = Vec::from_iter((!lines.is_empty()).then(|| format!("body as ({})", lines.join(", "))));
+    } else if service == Some(Service::Http) && !lines.is_empty() {
+        records.insert(0, "body".into());
+        arrays.insert(0, false);
+    }
+    let is_array = |place: usize| arrays[place];
     for (place, name) in records.iter().enumerate().rev() {
         lines =
             vec![format!("{} as ({}){}", quote_name(name), lines.join(", "), if is_array(place) { "[]" } else { "" })];
@@ -129,9 +150,19 @@ fn write(writing: &mut Writing) -> Result<()> {
     arguments.extend(writing.text("file_column").map(|name| format!("rowUrlColumn: {}", quoted(name))));
     arguments.extend(writing.integer("limit").map(|limit| format!("limit: {limit}")));
     arguments.push("validateSchema: false".into());
-    if is_own {
-        arguments.extend(inline(writing, scan, &habits)?);
-    }
+    arguments.extend(match service {
+        Some(Service::Http) => {
+            writing.refuse(
+                "path",
+                scan.is_some_and(|scan| scan.source.format != Format::Json),
+                "read a reply that is not JSON here",
+            )?;
+            services::api(writing, habits.json == JsonForm::Array)?
+        }
+        Some(database) if database.has_tables() => services::table(writing)?,
+        _ if is_own => inline(writing, scan, &habits)?,
+        _ => vec![],
+    });
     writing.main("source", arguments)?;
 
     if !records.is_empty() {
@@ -188,9 +219,10 @@ fn inline(writing: &mut Writing, scan: Option<&Scan>, habits: &Habits) -> Result
     let Some(format) = scan.map(|scan| scan.source.format).or(named) else { return Ok(vec![]) };
     writing.refuse("fill_merged", writing.is_on("fill_merged"), "fill merged cells")?;
     let mut options = vec![format!("format: {}", quoted(format.name()))];
+    options.extend(services::container(writing)?);
     if let Some((folder, name)) = places::own_place(writing) {
         let whole = [folder.as_str(), name].join("/").trim_start_matches('/').to_owned();
-        let is_folder = scan.is_some_and(|scan| !path.contains("{$") && !scan.source.files[0].path.ends_with(name));
+        let is_folder = scan.is_some_and(|scan| !path.contains("{$") && !scan.source.files[0].shown.ends_with(name));
         options.extend(match whole.contains(['*', '?', '[']) {
             true => vec![format!("wildcardPaths: [{}]", places::path_value(&whole))],
             false if is_folder => vec![format!("folderPath: {}", places::path_value(&whole))],

@@ -22,7 +22,7 @@ impl Binder {
         ui.heading("Bind the sources and sinks");
         widgets::muted(
             ui,
-            "Choose a local file for each. An export to ADF still names the places that they had there.",
+            "Choose a file or an address for each. An export to ADF still names the places that they had there.",
         );
         ui.add_space(4.0);
         ScrollArea::vertical().max_height(380.0).show(ui, |ui| {

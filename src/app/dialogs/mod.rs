@@ -24,6 +24,8 @@ pub enum Dialog {
     Unsaved(Box<Action>),
     Recover(Unsaved, PathBuf),
     ChangedOnDisk,
+    /// Asked before a flow from elsewhere contacts anything.
+    Allow,
     Problem(&'static str, Error),
     Choose(Chooser),
     Export(export::Exporter),
@@ -145,6 +147,7 @@ impl Dialog {
                     "Something else has written this flow's file since it was opened here. Loading it can be undone.";
                 ask(ui, &format!("{name} has changed on disk"), text, &["Load the file", "Save mine over it", "Cancel"])
             }
+            Self::Allow => allow(ui, scene, actions),
             Self::Problem(title, problem) => {
                 ui.heading(*title);
                 widgets::problem(ui, problem);
@@ -161,6 +164,28 @@ impl Dialog {
             }
         }
     }
+}
+
+fn allow(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize> {
+    ui.heading("Allow this flow to connect?");
+    widgets::muted(
+        ui,
+        "Nothing has been contacted, and no secret has been read. Allow only what you trust with the secrets named.",
+    );
+    ui.add_space(4.0);
+    ScrollArea::vertical().max_height(300.0).show(ui, |ui| {
+        for (node, contact) in scene.insight.awaiting() {
+            widgets::callout(
+                ui,
+                icon::GLOBE,
+                super::theme::Theme::of(ui).accent,
+                &format!("{contact}\nFor the node {}", crate::words::one_line(node, 40)),
+            );
+        }
+    });
+    let contacts = || scene.insight.awaiting().map(|(_, contact)| contact.clone()).collect();
+    buttons(ui, &["Allow", "Not now"])
+        .inspect(|answer| actions.extend((*answer == 0).then(|| Action::Allow(contacts()))))
 }
 
 fn choose_flow(ui: &mut Ui, file: &Path, names: &[String], actions: &mut Vec<Action>) -> Option<usize> {

@@ -10,25 +10,27 @@ use crate::error::Error;
 use crate::flow::{Edit, Flow, Parameter};
 use crate::words;
 
-const TYPES: [&str; 7] = ["string", "long", "double", "boolean", "date", "timestamp", "string[]"];
+const TYPES: [&str; 8] = ["string", "long", "double", "boolean", "date", "timestamp", "string[]", Parameter::SECRET];
 
 /// Names may be empty or clash while they are typed, which the flow's own list cannot hold.
 pub struct ParameterRows {
     rows: Vec<(String, Parameter)>,
     /// The row that is to get the keyboard.
     added: Option<usize>,
+    /// A secret's name and the value being typed for it, which counts once the field is left.
+    secret: Option<(String, String)>,
 }
 
 impl ParameterRows {
     pub fn of(flow: &Flow) -> Self {
-        Self { rows: flow.parameters.clone().into_iter().collect(), added: None }
+        Self { rows: flow.parameters.clone().into_iter().collect(), added: None, secret: None }
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize> {
         ui.heading("Parameters");
         widgets::muted(
             ui,
-            "Write $name in an expression or {$name} in a path. The window uses the defaults; on the command line, --param name=value overrules them.",
+            "Write $name in an expression or {$name} in a path. The window uses the defaults; on the command line, --param name=value overrules them. A secret is never saved: it comes from the environment variable of its name, or from what you type here.",
         );
         let (before, mut removed) = (self.rows.clone(), None);
         Grid::new("parameters").min_col_width(24.0).show(ui, |ui| {
@@ -54,7 +56,29 @@ impl ParameterRows {
                     .as_ref()
                     .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
                     .unwrap_or_default();
-                if ui
+                if parameter.is_secret() {
+                    actions.extend(parameter.default.take().map(|_| Action::SetSecret(name.clone(), default)));
+                    let known = scene.insight.access.secrets.get(name);
+                    let mut typed = self
+                        .secret
+                        .as_ref()
+                        .filter(|(own, _)| own == name)
+                        .map(|(_, typed)| typed)
+                        .or(known)
+                        .cloned()
+                        .unwrap_or_default();
+                    let field = ui.add_sized(
+                        [240.0, 26.0],
+                        widgets::text_field(&mut typed, "From the environment").password(true),
+                    );
+                    let field = field.named(format!("Value of parameter {}", place + 1));
+                    if field.changed() {
+                        self.secret = Some((name.clone(), typed));
+                    }
+                    actions.extend(
+                        self.secret.take_if(|_| field.lost_focus()).map(|(name, value)| Action::SetSecret(name, value)),
+                    );
+                } else if ui
                     .add_sized(
                         [240.0, 26.0],
                         widgets::text_field(&mut default, parameter.expression.as_deref().unwrap_or("None")),

@@ -81,7 +81,8 @@ fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
                 .rows_out
                 .filter(|_| !node.files.is_empty())
                 .map(|rows| format!("{} written", words::counted(rows, "row")));
-            widgets::muted(ui, words::one_line(&written.unwrap_or_else(|| node.summary()), 60));
+            widgets::muted(ui, words::one_line(&written.unwrap_or_else(|| node.summary()), 60))
+                .on_hover_text(node.summary());
             ui.end_row();
         }
     });

@@ -147,7 +147,20 @@ impl PreviewPanel {
                 }
             });
         }
-        if self.table(side).rows().is_none() {
+        if let Some(columns) = scene
+            .insight
+            .columns(&self.port_of(node))
+            .filter(|it| !it.is_empty() && problem.is_some() && self.table(side).rows().is_none())
+        {
+            CentralPanel::default().frame(margins).show(ui, |ui| {
+                widgets::caption(ui, "Its columns, as they are declared");
+                super::tree::show(ui, Id::new("declared"), columns, ui.available_height(), |ui, branch| {
+                    ui.label(&branch.path[branch.path.len() - 1]);
+                    super::tree::type_label(ui, branch.ty);
+                });
+            });
+            return;
+        } else if self.table(side).rows().is_none() {
             return match scene.insight.status(&node.name) {
                 Status::Problem(_) if !self.input.is_working() => {}
                 Status::Waiting => widgets::empty_state(

@@ -7,6 +7,7 @@ mod keys;
 mod lines;
 mod menus;
 mod parsed;
+mod remote;
 mod simple;
 
 use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
@@ -31,6 +32,7 @@ pub struct Panel {
     /// What the node's expressions could last name. It stays while a line is being retyped and the node is broken.
     offered: Option<(String, Fields)>,
     lookups: Lookups,
+    draft: Option<remote::Draft>,
 }
 
 /// What the editors ask the engine beyond the check, each for the selected node.
@@ -39,6 +41,7 @@ struct Lookups {
     forecast: arrays::Forecast,
     parsed_types: Derived<(u64, String), Vec<(String, Type)>>,
     sheets: Derived<(u64, String), Vec<String>>,
+    probe: remote::Probe,
 }
 
 /// One setting of one node, being edited.
@@ -51,6 +54,7 @@ struct Form<'a> {
     /// The node's first rows.
     rows: Option<&'a Preview>,
     lookups: &'a mut Lookups,
+    draft: &'a mut Option<remote::Draft>,
     actions: &'a mut Vec<Action>,
 }
 
@@ -106,6 +110,10 @@ impl Form<'_> {
             Editor::Arrays => self.arrays(ui),
             Editor::Root => self.root(ui),
             Editor::Condition => self.condition(ui),
+            Editor::Sent(hint) => self.sent(ui, hint, false),
+            Editor::SentLines(hint) => self.sent(ui, hint, true),
+            Editor::Headers => self.sent(ui, "X-Api-Key: …", true),
+            Editor::Table => self.table(ui),
             Editor::Script => self.script(ui),
             Editor::Kept => self.kept(ui),
             Editor::Lines(purpose) => self.list(ui, purpose),
@@ -116,11 +124,12 @@ impl Form<'_> {
 
 impl Panel {
     pub fn is_working(&self) -> bool {
-        let Lookups { forecast, parsed_types, sheets } = &self.lookups;
-        forecast.working().or(parsed_types.working()).or(sheets.working()).is_some()
+        let Lookups { forecast, parsed_types, sheets, probe } = &self.lookups;
+        forecast.working().or(parsed_types.working()).or(sheets.working()).is_some() || probe.is_working()
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, rows: Option<&Preview>, actions: &mut Vec<Action>) {
+        actions.extend(remote::Draft::finished(&mut self.draft, ui));
         let Some(node) = scene.selected_node() else {
             self.lookups = Lookups::default();
             return match scene.selection.len() {
@@ -220,7 +229,18 @@ impl Panel {
         let mut show = |ui: &mut Ui, setting: &'static Setting| {
             let problems = problems.iter().copied().filter(|problem| is_about(problem, setting)).collect();
             let offered = self.offered.as_ref().map(|(_, columns)| columns);
-            Form { scene, node, setting, offered, problems, rows, lookups: &mut self.lookups, actions }.show(ui);
+            Form {
+                scene,
+                node,
+                setting,
+                offered,
+                problems,
+                rows,
+                lookups: &mut self.lookups,
+                draft: &mut self.draft,
+                actions,
+            }
+            .show(ui);
         };
         let (advanced, usual): (Vec<&'static Setting>, Vec<_>) =
             shown.into_iter().partition(|setting| setting.is_advanced);

@@ -8,7 +8,7 @@ use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, tree};
 use crate::engine::Control;
 use crate::flow::Port;
-use crate::nodes::{Editor, kept};
+use crate::nodes::{Editor, connection, kept};
 use crate::value::{Type, quote_path};
 
 pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
@@ -25,9 +25,10 @@ impl Form<'_> {
     }
 
     pub(super) fn text(&mut self, ui: &mut Ui, hint: &str) {
-        let mut text = self.stored_text();
+        let mut text = self.drafted().unwrap_or_else(|| self.stored_text());
         if ui.add(widgets::text_field(&mut text, hint).id(self.id())).named(self.setting.label).changed() {
-            self.set(text);
+            let is_sent = self.drafted().is_some() || text.contains("://") || self.setting.editor == Editor::Table;
+            if is_sent { self.keep_as_draft(text) } else { self.set(text) }
         }
     }
 
@@ -44,7 +45,7 @@ impl Form<'_> {
     }
 
     /// A text field with a menu of likely values.
-    fn text_or_pick(&mut self, ui: &mut Ui, hint: &str, likely: Vec<(Value, String)>) {
+    pub(super) fn text_or_pick(&mut self, ui: &mut Ui, hint: &str, likely: Vec<(Value, String)>) {
         self.text_with(ui, hint, |form, ui| {
             let button = widgets::icon_button(ui, icon::CARET_DOWN, &format!("Choose: {}", form.setting.label));
             egui::Popup::menu(&button).show(|ui| {
@@ -67,7 +68,14 @@ impl Form<'_> {
             }
         });
         let written = self.stored_text();
-        if std::path::Path::new(&written).is_relative() && !written.starts_with("~/") {
+        if self.drafted().is_some() || connection::is_remote(self.node) {
+            self.connection(ui);
+        } else if written.is_empty() {
+            widgets::hint(
+                ui,
+                format!("Or {}postgres://, s3://, az://, an SQLite file", if is_output { "" } else { "https://, " }),
+            );
+        } else if std::path::Path::new(&written).is_relative() && !written.starts_with("~/") {
             widgets::hint(ui, format!("In {}", self.scene.folder.display()));
         }
     }

@@ -1,6 +1,6 @@
 //! The type that holds everything in a shape, with what a reader needs to fill and verify it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -128,6 +128,14 @@ impl Layout {
         let mut fields: Fields = layout.fields.values().map(|field| (field.name.clone(), field.layout.ty())).collect();
         (fields.open, fields.origin) = (layout.open, layout.origin.clone());
         fields
+    }
+
+    /// Puts these columns first, in this order.
+    pub fn arrange(&mut self, names: &[&str]) {
+        let places: HashMap<&str, usize> = names.iter().enumerate().rev().map(|(place, name)| (*name, place)).collect();
+        if let Self::Struct(layout) = self {
+            layout.fields.sort_by_cached_key(|_, field| places.get(field.name.as_str()).copied().unwrap_or(usize::MAX));
+        }
     }
 
     /// Has every column that is not declared read as text.

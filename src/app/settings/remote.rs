@@ -1,0 +1,132 @@
+//! The editors of a connection. What is typed in them takes effect only once it is whole.
+
+use egui::{Id, TextEdit, Ui};
+use serde_json::Value;
+
+use super::Form;
+use crate::app::Action;
+use crate::app::background::Derived;
+use crate::app::commands::Command;
+use crate::app::theme::Theme;
+use crate::app::widgets::{self, Named, icon};
+use crate::connect::Connection;
+use crate::engine::{Control, Phase};
+use crate::flow::Edit;
+use crate::nodes::connection;
+use crate::words;
+
+/// Half an address must not be contacted, and half a password must not be put by with the unsaved work.
+pub struct Draft {
+    field: Id,
+    node: String,
+    setting: &'static str,
+    text: String,
+}
+
+impl Draft {
+    /// Gives the edit once its field has been left.
+    pub fn finished(draft: &mut Option<Self>, ui: &Ui) -> Option<Action> {
+        let Self { node, setting, text, .. } =
+            draft.take_if(|draft| !ui.memory(|memory| memory.has_focus(draft.field)))?;
+        let value = match text.trim() {
+            "" => Value::Null,
+            lines if setting == connection::HEADERS.key => lines.lines().collect(),
+            text => text.into(),
+        };
+        Some(Action::Edit(Edit::Configure { node, setting: setting.into(), value }))
+    }
+}
+
+#[derive(Default)]
+pub struct Probe {
+    answer: Derived<(Connection, u32), Vec<String>>,
+    /// How often a test was asked for.
+    clicks: u32,
+}
+
+impl Probe {
+    pub fn is_working(&self) -> bool {
+        self.answer.working().is_some()
+    }
+}
+
+impl Form<'_> {
+    pub(super) fn drafted(&self) -> Option<String> {
+        self.draft.as_ref().filter(|draft| draft.field == self.id()).map(|draft| draft.text.clone())
+    }
+
+    pub(super) fn keep_as_draft(&mut self, text: String) {
+        *self.draft = Some(Draft { field: self.id(), node: self.node.name.clone(), setting: self.setting.key, text });
+    }
+
+    pub(super) fn sent(&mut self, ui: &mut Ui, hint: &str, has_lines: bool) {
+        let is_headers = self.setting.key == connection::HEADERS.key;
+        let stored = || if is_headers { connection::headers(self.node).join("\n") } else { self.stored_text() };
+        let mut text = self.drafted().unwrap_or_else(stored);
+        let field = match has_lines {
+            true => TextEdit::multiline(&mut text)
+                .font(egui::TextStyle::Monospace)
+                .hint_text(hint)
+                .desired_rows(2)
+                .desired_width(f32::INFINITY),
+            false => widgets::text_field(&mut text, hint),
+        };
+        if ui.add(field.id(self.id())).named(self.setting.label).changed() {
+            self.keep_as_draft(text);
+        }
+        if has_lines && self.drafted().is_some() {
+            widgets::button(ui, icon::CHECK, "Apply");
+        }
+    }
+
+    pub(super) fn table(&mut self, ui: &mut Ui) {
+        let names =
+            self.lookups.probe.answer.fresh().into_iter().flatten().map(|name| (name.as_str().into(), name.clone()));
+        self.text_or_pick(
+            ui,
+            if self.node.kind == "sink" { "A new table, or choose one" } else { "Choose a table" },
+            names.collect(),
+        );
+    }
+
+    /// Below the address.
+    pub(super) fn connection(&mut self, ui: &mut Ui) {
+        if self.drafted().is_some() {
+            widgets::hint(ui, "Press Enter to connect.");
+            return;
+        } else if self.scene.insight.awaiting().any(|(node, _)| *node == self.node.name) {
+            let is_clicked = widgets::primary_button(ui, icon::SHIELD_CHECK, "Allow…").clicked();
+            return self.actions.extend(is_clicked.then_some(Action::AskToAllow));
+        }
+        let made = self.scene.insight.job().reaching(self.node, |reaching| reaching.connection());
+        let Ok(Some(connection)) = made else { return };
+        let probe = &mut self.lookups.probe;
+        ui.horizontal(|ui| {
+            probe.clicks += u32::from(widgets::button(ui, icon::PLUGS_CONNECTED, "Test the connection").clicked());
+            if self.node.kind == "source" && widgets::button(ui, Command::Refresh.icon(), "Fetch again").clicked() {
+                self.actions.push(Action::Command(Command::Refresh));
+            }
+        });
+        // A database is asked unbidden, for the list of its tables.
+        let (has_tables, connection) =
+            (connection.service.has_tables(), Connection { table: vec![], query: None, ..connection });
+        if probe.clicks > 0 || has_tables {
+            probe.answer.follow(ui.ctx(), (connection.clone(), probe.clicks), || {
+                move |control: &Control, _: &dyn Fn(Vec<String>)| connection.test(&control.watch_of(Phase::Fetching))
+            });
+        }
+        match (probe.answer.fresh(), probe.answer.error()) {
+            _ if probe.clicks == 0 => {}
+            (Some(tables), _) => {
+                let count = if has_tables {
+                    format!(": {}", words::counted(tables.len() as u64, "table"))
+                } else {
+                    String::new()
+                };
+                widgets::callout(ui, icon::CHECK_CIRCLE, Theme::of(ui).success, &format!("Connected{count}"));
+            }
+            (_, Some(problem)) => widgets::problem(ui, problem),
+            _ => _ = ui.spinner(),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! APIs, databases and object stores, a module each behind [`Connector`]. Knows no nodes and no window.
+//!
+//! A source is copied into local files, which the usual readers then take. A sink gets its rows once they are all there.
+
+mod copy;
+mod http;
+mod network;
+mod stores;
+mod tables;
+
+use std::path::{Path, PathBuf};
+
+use arrow::array::RecordBatch;
+pub use copy::Copy;
+pub use http::{Api, Paging};
+pub use network::Watch;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+pub use stores::{Credentials, Store};
+pub use tables::{Load, Mode, Query, qualified};
+
+use crate::error::{Error, Result};
+use crate::tally::Tally;
+
+pub trait Connector: Sync {
+    /// Tries the connection, and gives what there is to choose from: tables, or files.
+    fn test(&self, connection: &Connection, watch: &Watch) -> Result<Vec<String>>;
+
+    fn fetch(&self, connection: &Connection, copy: &mut Copy, watch: &Watch) -> Result<()>;
+
+    fn begin(&self, connection: &Connection, watch: &Watch) -> Result<Box<dyn Delivery>>;
+}
+
+/// What the sinks of one run write through one connection. None of it shows unless it is committed.
+pub trait Delivery {
+    fn add(&mut self, connection: &Connection, cargo: Cargo, tally: &Tally) -> Result<()>;
+
+    fn commit(self: Box<Self>) -> Result<()>;
+}
+
+pub type Batches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
+
+pub enum Cargo<'a> {
+    /// Each file's name, and where it is now.
+    Files(Vec<(String, PathBuf)>),
+    Rows(&'a Load, Batches<'a>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Service {
+    #[default]
+    Http,
+    Postgres,
+    Sqlite,
+    S3,
+    Azure,
+}
+
+const SCHEMES: [(&str, Service); 9] = [
+    ("https", Service::Http),
+    ("http", Service::Http),
+    ("postgres", Service::Postgres),
+    ("postgresql", Service::Postgres),
+    ("s3", Service::S3),
+    ("s3a", Service::S3),
+    ("az", Service::Azure),
+    ("abfs", Service::Azure),
+    ("abfss", Service::Azure),
+];
+
+impl Service {
+    /// `None` for ordinary files.
+    pub fn of(address: &str) -> Result<Option<Self>> {
+        let Some((scheme, _)) = address.split_once("://") else {
+            let extension = Path::new(address).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+            return Ok(["sqlite", "sqlite3", "db"].contains(&extension.as_str()).then_some(Self::Sqlite));
+        };
+        let known = SCHEMES.iter().find(|(own, _)| own.eq_ignore_ascii_case(scheme.trim_start()));
+        let unknown =
+            || Error::invalid("an address starts with https://, http://, postgres://, s3://, az:// or abfss://");
+        known.map(|(_, service)| Some(*service)).ok_or_else(unknown)
+    }
+
+    pub fn has_tables(self) -> bool {
+        matches!(self, Self::Postgres | Self::Sqlite)
+    }
+
+    fn connector(self) -> &'static dyn Connector {
+        match self {
+            Self::Http => &http::Http,
+            Self::Postgres => &tables::Postgres,
+            Self::Sqlite => &tables::Sqlite,
+            Self::S3 | Self::Azure => &stores::Stores,
+        }
+    }
+}
+
+/// A node's settings with every parameter and secret filled in.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Connection {
+    pub service: Service,
+    pub address: String,
+    /// The address without its secrets.
+    pub shown: String,
+    /// To be taken out of any message.
+    pub secrets: Vec<String>,
+    /// How long the other side may stay silent.
+    pub timeout_seconds: u64,
+    pub api: Api,
+    pub store: Store,
+    /// With its schema before it, if it has one.
+    pub table: Vec<String>,
+    pub query: Option<Query>,
+}
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Text as one part of a URL.
+pub fn encoded(text: &str) -> String {
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+impl Connection {
+    pub fn test(&self, watch: &Watch) -> Result<Vec<String>> {
+        self.service.connector().test(self, watch).map_err(|error| self.redacted(error))
+    }
+
+    pub fn fetch(&self, watch: &Watch) -> Result<Copy> {
+        let mut copy = Copy::new()?;
+        self.service.connector().fetch(self, &mut copy, watch).map_err(|error| self.redacted(error))?;
+        Ok(copy)
+    }
+
+    /// The errors of what it gives are still to be redacted.
+    pub fn begin(&self, watch: &Watch) -> Result<Box<dyn Delivery>> {
+        self.service.connector().begin(self, watch)
+    }
+
+    /// Servers and libraries quote what they were sent.
+    pub fn redacted(&self, error: Error) -> Error {
+        error.reworded(|message| self.without_secrets(message))
+    }
+
+    fn without_secrets(&self, text: &str) -> String {
+        let mut secrets = [self.secrets.clone(), stores::secrets_in_environment()].concat();
+        secrets.retain(|secret| !secret.is_empty());
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let text = secrets
+            .iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, "***").replace(&encoded(secret), "***"));
+        regex::Regex::new(r"\bsig=[^&\s)]+").expect("the pattern is valid").replace_all(&text, "sig=***").into_owned()
+    }
+
+    /// The address, and the table in it.
+    pub fn place(&self) -> String {
+        if self.table.is_empty() { self.shown.clone() } else { format!("{} in {}", self.table.join("."), self.shown) }
+    }
+
+    /// Whether this reads or writes what `other` writes.
+    pub fn covers(&self, other: &Self) -> bool {
+        let database =
+            |it: &Self| it.address.rsplit('@').next().unwrap_or_default().split('?').next().map(str::to_owned);
+        let table = |it: &Self| it.table.join(".").to_lowercase().trim_start_matches("public.").to_owned();
+        self.service == other.service
+            && match self.service {
+                Service::Http => false,
+                Service::Postgres | Service::Sqlite => database(self) == database(other) && table(self) == table(other),
+                Service::S3 | Service::Azure => stores::covers(self, other),
+            }
+    }
+}
+
+impl std::fmt::Debug for Connection {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.place())
+    }
+}

@@ -1,0 +1,337 @@
+//! S3, Azure Blob Storage and Data Lake Storage.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Aws};
+use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
+use object_store::client::{HttpClient, HttpConnector};
+use object_store::path::Path as Key;
+use object_store::{ClientOptions, GetOptions, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+
+use super::network::{self, RUNTIME};
+use super::{Cargo, Connection, Connector, Copy, Delivery, Service, Watch};
+use crate::error::{Error, Result};
+use crate::formats::Format;
+use crate::formats::files::{InputFile, MATCHING, Supply};
+use crate::scratch::Scratch;
+use crate::tally::Tally;
+use crate::words;
+
+/// Objects are read and written in parts of this size.
+const PART_BYTES: u64 = 8 << 20;
+const MOST_PARTS: u64 = 10_000;
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Store {
+    pub endpoint: Option<String>,
+    pub credentials: Credentials,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Credentials {
+    #[default]
+    Environment,
+    /// Without any in the environment, the machine's metadata service is asked.
+    Instance,
+    None,
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// What Azure's own tools read, and `object_store` does not.
+fn azure_settings() -> Vec<(Azure, String)> {
+    let names = [("AZURE_STORAGE_ACCOUNT", Azure::AccountName), ("AZURE_STORAGE_KEY", Azure::AccessKey)];
+    let parts = [
+        ("AccountName", Azure::AccountName),
+        ("AccountKey", Azure::AccessKey),
+        ("BlobEndpoint", Azure::Endpoint),
+        ("SharedAccessSignature", Azure::SasKey),
+    ];
+    let whole = variable("AZURE_STORAGE_CONNECTION_STRING").unwrap_or_default();
+    let part =
+        |(name, value): (&str, &str)| Some((parts.iter().find(|(own, _)| *own == name.trim())?.1, value.to_owned()));
+    let of_string = whole.split(';').filter_map(|pair| part(pair.split_once('=')?));
+    of_string.chain(names.into_iter().filter_map(|(name, key)| Some((key, variable(name)?)))).collect()
+}
+
+pub(super) fn secrets_in_environment() -> Vec<String> {
+    let names = [
+        "AWS_SECRET_ACCESS_KEY",
+        "AWS_SESSION_TOKEN",
+        "AZURE_STORAGE_ACCOUNT_KEY",
+        "AZURE_STORAGE_SAS_TOKEN",
+        "AZURE_STORAGE_TOKEN",
+        "AZURE_CLIENT_SECRET",
+    ];
+    let of_azure = azure_settings()
+        .into_iter()
+        .filter(|(key, _)| matches!(key, Azure::AccessKey | Azure::SasKey))
+        .map(|(_, value)| value);
+    names.into_iter().filter_map(variable).chain(of_azure).collect()
+}
+
+/// The address up to its bucket or container, and the key after that.
+fn parts(address: &str) -> (&str, &str) {
+    let start = address.find("://").map_or(0, |place| place + 3);
+    address[start..].find('/').map_or((address, ""), |place| (&address[..start + place], &address[start + place + 1..]))
+}
+
+pub(super) fn covers(reading: &Connection, writing: &Connection) -> bool {
+    let ((own_bucket, pattern), (bucket, key)) = (parts(&reading.address), parts(&writing.address));
+    let is_matched = |pattern: &str| glob::Pattern::new(pattern).is_ok_and(|it| it.matches_with(key, MATCHING));
+    let in_folder = format!("{}/*", pattern.trim_end_matches('/'));
+    own_bucket == bucket && (pattern == key || is_matched(pattern) || is_matched(in_folder.trim_start_matches('/')))
+}
+
+#[derive(Debug)]
+struct Transport(reqwest::Client);
+
+impl HttpConnector for Transport {
+    fn connect(&self, _: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(self.0.clone()))
+    }
+}
+
+fn failed(connection: &Connection, verb: &str, error: &object_store::Error) -> Error {
+    let told = network::cause(error);
+    let code = told
+        .split_once("<Code>")
+        .and_then(|(_, rest)| rest.split_once('<'))
+        .map(|(code, _)| format!("the server answered {code}"));
+    Error::data(format!(
+        "cannot {verb} {}: {}",
+        connection.shown,
+        code.unwrap_or_else(|| words::one_line(&connection.without_secrets(&told), 300))
+    ))
+}
+
+fn open(connection: &Connection) -> Result<Arc<dyn ObjectStore>> {
+    let (Store { endpoint, credentials }, bucket) = (&connection.store, parts(&connection.address).0);
+    let client = network::client(connection.timeout_seconds)
+        .no_gzip()
+        .read_timeout(Duration::from_secs(connection.timeout_seconds * 10));
+    let transport = Transport(client.build().map_err(|error| Error::data(network::failure(error)))?);
+    let retry = RetryConfig { max_retries: 4, ..RetryConfig::default() };
+    let require = |are_given: bool, names: &str| match are_given || *credentials != Credentials::Environment {
+        true => Ok(()),
+        false => {
+            Err(Error::data(format!("there are no credentials for {bucket}. Set {names}, or choose other credentials")))
+        }
+    };
+    let built = if connection.service == Service::S3 {
+        let builder = AmazonS3Builder::from_env().with_url(bucket).with_http_connector(transport).with_retry(retry);
+        let has = |keys: [Aws; 2]| keys.iter().all(|key| builder.get_config_value(key).is_some());
+        require(
+            has([Aws::AccessKeyId, Aws::SecretAccessKey]) || has([Aws::WebIdentityTokenFile, Aws::RoleArn]),
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+        )?;
+        let builder = endpoint.iter().fold(builder, |builder, url| builder.with_config(Aws::S3Endpoint, url));
+        builder.with_skip_signature(*credentials == Credentials::None).build().map(|store| Arc::new(store) as _)
+    } else {
+        let given = azure_settings().into_iter().chain(endpoint.clone().map(|url| (Azure::Endpoint, url)));
+        let builder =
+            given.fold(MicrosoftAzureBuilder::from_env(), |builder, (key, value)| builder.with_config(key, value));
+        let has = |keys: &[Azure]| keys.iter().all(|key| builder.get_config_value(key).is_some());
+        let kinds = [
+            &[Azure::AccessKey][..],
+            &[Azure::SasKey],
+            &[Azure::Token],
+            &[Azure::ClientId, Azure::AuthorityId, Azure::ClientSecret],
+            &[Azure::ClientId, Azure::AuthorityId, Azure::FederatedTokenFile],
+        ];
+        require(
+            kinds.into_iter().any(has),
+            "AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
+        )?;
+        let builder = builder
+            .with_config(Azure::CredentialType, "auto")
+            .with_url(bucket)
+            .with_http_connector(transport)
+            .with_retry(retry);
+        builder.with_skip_signature(*credentials == Credentials::None).build().map(|store| Arc::new(store) as _)
+    };
+    built.map_err(|error| failed(connection, "open", &error))
+}
+
+fn key(text: &str) -> Result<Key> {
+    Key::parse(text).map_err(|_| Error::invalid(format!("{} cannot name an object", words::quoted(text))))
+}
+
+/// One object, the data files in a folder, or what a pattern matches, in name order.
+async fn list(store: &dyn ObjectStore, connection: &Connection) -> Result<Vec<ObjectMeta>> {
+    let (pattern, unreadable) = (parts(&connection.address).1, |error| failed(connection, "read", &error));
+    if !pattern.is_empty() && !pattern.ends_with('/') && !pattern.contains('*') {
+        match store.head(&key(pattern)?).await {
+            // In Data Lake Storage a folder is an empty object.
+            Ok(object) if object.size > 0 || Format::of_path(pattern.as_ref()).is_some() => return Ok(vec![object]),
+            Ok(_) | Err(object_store::Error::NotFound { .. }) => {}
+            Err(error) => return Err(unreadable(error)),
+        }
+    }
+    let wildcard = pattern.find(['*', '?', '[']);
+    let folder =
+        key(wildcard.map_or(pattern, |place| pattern[..place].rsplit_once('/').map_or("", |(folder, _)| folder)))?;
+    let mut objects = match wildcard.filter(|place| pattern[*place..].contains('/')) {
+        Some(_) => store.list(Some(&folder)).try_collect().await,
+        None => store.list_with_delimiter(Some(&folder)).await.map(|listed| listed.objects),
+    }
+    .map_err(unreadable)?;
+    let matcher = wildcard
+        .map(|_| glob::Pattern::new(pattern))
+        .transpose()
+        .map_err(|it| Error::invalid(format!("this is not a valid pattern: {}", it.msg)))?;
+    objects.retain(|object| {
+        !object.location.filename().unwrap_or_default().starts_with('.')
+            && object.location.filename() != Some("_SUCCESS")
+    });
+    let is_data = |object: &ObjectMeta| Format::of_path(object.location.as_ref().as_ref()).is_some();
+    let has_data = objects.iter().any(is_data);
+    objects.retain(|object| {
+        matcher.as_ref().map_or(!has_data || is_data(object), |it| it.matches_with(object.location.as_ref(), MATCHING))
+    });
+    objects.sort_by(|a, b| a.location.cmp(&b.location));
+    Ok(objects)
+}
+
+pub struct Stores;
+
+impl Connector for Stores {
+    fn test(&self, connection: &Connection, watch: &Watch) -> Result<Vec<String>> {
+        let store = open(connection)?;
+        watch.wait(async {
+            store
+                .list(None)
+                .next()
+                .await
+                .transpose()
+                .map(|_| vec![])
+                .map_err(|error| failed(connection, "read", &error))
+        })
+    }
+
+    fn fetch(&self, connection: &Connection, copy: &mut Copy, watch: &Watch) -> Result<()> {
+        let (store, shared) = (open(connection)?, Arc::new(connection.clone()));
+        for object in watch.wait(list(&*store, connection))? {
+            let (path, bytes) = (copy.next_path(object.location.as_ref()), object.size);
+            let shown = format!("{}/{}", parts(&connection.shown).0, object.location);
+            let download = Download {
+                store: store.clone(),
+                connection: shared.clone(),
+                object,
+                path: path.clone(),
+                arrived: Mutex::new(None),
+                _folder: copy.folder(),
+            };
+            copy.files.push(InputFile::copy(path, shown, bytes, Arc::new(download)));
+        }
+        if copy.files.is_empty() {
+            Err(Error::data(format!("no file to read at {}", connection.shown)))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn begin(&self, connection: &Connection, watch: &Watch) -> Result<Box<dyn Delivery>> {
+        Ok(Box::new(Uploads {
+            store: open(connection)?,
+            connection: connection.clone(),
+            watch: watch.clone(),
+            open: vec![],
+        }))
+    }
+}
+
+/// An object that is copied a part at a time, as far as its readers get.
+struct Download {
+    store: Arc<dyn ObjectStore>,
+    connection: Arc<Connection>,
+    object: ObjectMeta,
+    path: PathBuf,
+    /// How many bytes are in the file, once there is one.
+    arrived: Mutex<Option<u64>>,
+    _folder: Arc<Scratch>,
+}
+
+impl Supply for Download {
+    fn reach(&self, wanted: u64) -> io::Result<()> {
+        let mut arrived = self.arrived.lock().unwrap_or_else(PoisonError::into_inner);
+        while arrived.is_none_or(|bytes| bytes < wanted.min(self.object.size)) {
+            let (start, mut file) = (arrived.unwrap_or(0), File::options().create(true).append(true).open(&self.path)?);
+            let range = start..(start + PART_BYTES).min(self.object.size);
+            if !range.is_empty() {
+                let options = GetOptions {
+                    range: Some(range.clone().into()),
+                    if_match: self.object.e_tag.clone(),
+                    ..GetOptions::default()
+                };
+                let (store, key, (sender, answer)) =
+                    (self.store.clone(), self.object.location.clone(), mpsc::channel());
+                RUNTIME.spawn(async move {
+                    sender.send(async { store.get_opts(&key, options).await?.bytes().await }.await).is_ok()
+                });
+                let part = answer.recv().map_err(io::Error::other)?.map_err(|error| match error {
+                    object_store::Error::Precondition { .. } => io::Error::other("it changed while it was being read"),
+                    other => io::Error::other(self.connection.without_secrets(&network::cause(&other))),
+                })?;
+                file.set_len(start)?;
+                file.write_all(&part)?;
+            }
+            *arrived = Some(range.end);
+        }
+        Ok(())
+    }
+}
+
+/// An object shows only when its parts are committed.
+struct Uploads {
+    store: Arc<dyn ObjectStore>,
+    connection: Connection,
+    watch: Watch,
+    open: Vec<Box<dyn MultipartUpload>>,
+}
+
+impl Delivery for Uploads {
+    fn add(&mut self, connection: &Connection, cargo: Cargo, _: &Tally) -> Result<()> {
+        let Cargo::Files(files) = cargo else { unreachable!("a store takes files") };
+        let folder = parts(&connection.address).1.rsplit_once('/').map_or("", |(folder, _)| folder);
+        let unwritable = |error| failed(connection, "write", &error);
+        self.watch.wait(async {
+            for (name, path) in files {
+                let mut file = File::open(&path).map_err(super::copy::unwritable)?;
+                let size = file.metadata().map_err(super::copy::unwritable)?.len();
+                let part_bytes = PART_BYTES.max(size.div_ceil(MOST_PARTS));
+                self.open.push(self.store.put_multipart(&key(&format!("{folder}/{name}"))?).await.map_err(unwritable)?);
+                let upload = self.open.last_mut().expect("it was just added");
+                for _ in 0..size.div_ceil(part_bytes) {
+                    let mut part = Vec::new();
+                    Read::by_ref(&mut file).take(part_bytes).read_to_end(&mut part).map_err(super::copy::unwritable)?;
+                    upload.put_part(part.into()).await.map_err(unwritable)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn commit(mut self: Box<Self>) -> Result<()> {
+        while let Some(upload) = self.open.last_mut() {
+            RUNTIME.block_on(upload.complete()).map_err(|error| failed(&self.connection, "write", &error))?;
+            self.open.pop();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Uploads {
+    /// Parts that are left behind cost money.
+    fn drop(&mut self) {
+        let aborting = futures::future::join_all(self.open.iter_mut().map(|upload| upload.abort()));
+        _ = RUNTIME.block_on(async { tokio::time::timeout(Duration::from_secs(5), aborting).await });
+    }
+}

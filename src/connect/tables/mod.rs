@@ -1,0 +1,43 @@
+//! Databases. Names are always quoted, and values are always bound or streamed.
+
+mod lines;
+mod loading;
+mod postgres;
+mod sqlite;
+mod tls;
+
+pub use loading::{Load, Mode};
+pub use postgres::Postgres;
+pub use sqlite::Sqlite;
+
+use super::Connection;
+use crate::error::{Error, Result};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Query {
+    /// With `$1`, `$2`… where the values go.
+    pub text: String,
+    /// Each with whether it is a number.
+    pub values: Vec<(bool, Option<String>)>,
+}
+
+impl Query {
+    pub fn of(connection: &Connection) -> Result<Self> {
+        match (&connection.query, &connection.table[..]) {
+            (Some(_), [_, ..]) => Err(Error::invalid("choose a table or write a query, not both").in_setting("query")),
+            (Some(query), _) => {
+                Ok(Self { text: query.text.trim().trim_end_matches(';').to_owned(), values: query.values.clone() })
+            }
+            (None, []) => Err(Error::unfinished("choose a table, or write a query").in_setting("table")),
+            (None, table) => Ok(Self { text: format!("SELECT * FROM {}", qualified(table)), values: vec![] }),
+        }
+    }
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub fn qualified(table: &[String]) -> String {
+    table.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(".")
+}

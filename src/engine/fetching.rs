@@ -1,0 +1,107 @@
+//! Keeps the copies of sources that live elsewhere, so that an edit fetches nothing again.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::{Control, Phase};
+use crate::connect::{Connection, Copy, Service, Watch};
+use crate::error::{Cause, Error, Result};
+use crate::formats::Meter;
+
+/// An edit cancels the check that waits for a fetch, and the next check takes it over within this time.
+const GRACE: Duration = Duration::from_secs(3);
+const TICK: Duration = Duration::from_millis(40);
+
+/// With when an SQLite file and its log last changed.
+type Key = (Connection, [Option<SystemTime>; 2]);
+
+#[derive(Default)]
+pub struct Copies(Mutex<HashMap<Key, Arc<Fetch>>>);
+
+struct Fetch {
+    /// A failure is kept too.
+    outcome: Mutex<Option<Result<Arc<Copy>>>>,
+    has_ended: Condvar,
+    last_wanted: Arc<Mutex<Instant>>,
+    meter: Meter,
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Fetch {
+    fn start(connection: Connection) -> Arc<Self> {
+        let (last_wanted, meter) = (Arc::new(Mutex::new(Instant::now())), Meter::default());
+        let fetch = Arc::new(Self {
+            outcome: Mutex::default(),
+            has_ended: Condvar::new(),
+            last_wanted: last_wanted.clone(),
+            meter: meter.clone(),
+        });
+        let (watch, waiting) = (
+            Watch { is_cancelled: Arc::new(move || lock(&last_wanted).elapsed() > GRACE), meter },
+            Arc::downgrade(&fetch),
+        );
+        std::thread::spawn(move || {
+            let fetched = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connection.fetch(&watch)));
+            let outcome = fetched.unwrap_or_else(|_| Err(Error::data("a fault in Flowmill itself stopped the fetch")));
+            if let Some(fetch) = waiting.upgrade() {
+                *lock(&fetch.outcome) = Some(outcome.map(Arc::new));
+                fetch.has_ended.notify_all();
+            }
+        });
+        fetch
+    }
+
+    fn wait(&self, control: &Control) -> Result<Arc<Copy>> {
+        let mut outcome = lock(&self.outcome);
+        let (meter, mut told) = (outcome.is_none().then(|| control.begin(Phase::Fetching, 0)), 0);
+        loop {
+            *lock(&self.last_wanted) = Instant::now();
+            if let Some(outcome) = &*outcome {
+                return outcome.clone();
+            }
+            control.check()?;
+            let arrived = self.meter.bytes();
+            meter.as_ref().inspect(|meter| meter.add(arrived - std::mem::replace(&mut told, arrived)));
+            outcome = self.has_ended.wait_timeout(outcome, TICK).unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+}
+
+impl Copies {
+    pub fn get(&self, connection: &Connection, control: &Control) -> Result<Arc<Copy>> {
+        let changed = |ending| std::fs::metadata(format!("{}{ending}", connection.address)).ok()?.modified().ok();
+        let key = (
+            connection.clone(),
+            ["", "-wal"].map(|ending| (connection.service == Service::Sqlite).then(|| changed(ending))?),
+        );
+        loop {
+            let mut all = lock(&self.0);
+            let fetch = all.entry(key.clone()).or_insert_with(|| Fetch::start(connection.clone())).clone();
+            drop(all);
+            match fetch.wait(control) {
+                Err(error) if error.cause == Cause::Cancelled && control.check().is_ok() => {
+                    _ = lock(&self.0).remove(&key)
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Keeps those in use since `then`, and a few more for an undo.
+    pub fn keep_since(&self, then: Instant) {
+        const SPARE: usize = 8;
+        let mut all = lock(&self.0);
+        let mut unused: Vec<Instant> =
+            all.values().map(|fetch| *lock(&fetch.last_wanted)).filter(|wanted| *wanted < then).collect();
+        unused.sort();
+        unused.iter().nth_back(SPARE).inspect(|latest| all.retain(|_, fetch| *lock(&fetch.last_wanted) > **latest));
+    }
+
+    pub fn forget(&self) {
+        lock(&self.0).clear();
+    }
+}

@@ -1,0 +1,97 @@
+//! Where a source or a sink is, as code that fills in the parameters and reads the secrets when the script runs.
+
+use super::python::text;
+use super::refuse;
+use crate::connect::{Connection, Query, Service, qualified};
+use crate::engine::Job;
+use crate::error::{Error, Result};
+use crate::flow::Node;
+use crate::nodes::{connection, secrets};
+
+pub struct Place<'a> {
+    job: &'a Job,
+    node: &'a Node,
+    written: &'a str,
+}
+
+impl<'a> Place<'a> {
+    pub fn of(job: &'a Job, name: &str) -> Self {
+        let node = job.flow.node(name).expect("the plan is of this flow");
+        Self { job, node, written: node.settings.get("path").and_then(|path| path.as_str()).unwrap_or_default() }
+    }
+
+    /// `special` are the signs to escape in what is written out, and `part` wraps a parameter that does not start it.
+    fn code(&self, written: &str, special: &str, part: fn(String) -> String) -> String {
+        let escaped = |plain: &str| {
+            text(
+                &plain
+                    .chars()
+                    .flat_map(|sign| special.contains(sign).then_some('\\').into_iter().chain([sign]))
+                    .collect::<String>(),
+            )
+        };
+        let mut pieces = written.split("{$");
+        let mut parts = vec![escaped(pieces.next().unwrap_or_default())];
+        for (name, after) in pieces.filter_map(|piece| piece.split_once('}')) {
+            let is_secret = self.job.flow.parameters.get(name).is_some_and(|parameter| parameter.is_secret());
+            let value = format!("{}[{}]", if is_secret { "os.environ" } else { "parameters" }, text(name));
+            parts.extend([if parts == ["\"\""] { value } else { part(value) }, escaped(after)]);
+        }
+        parts.retain(|part| part != "\"\"");
+        parts.join(" + ")
+    }
+
+    pub fn file(&self, special: &str) -> Result<String> {
+        if self.written.contains("**") {
+            return refuse("look through folders of any depth with **");
+        }
+        let from_home = self
+            .written
+            .strip_prefix("~/")
+            .zip(dirs::home_dir())
+            .map(|(below, home)| home.join(below).display().to_string());
+        Ok(self.code(from_home.as_deref().unwrap_or(self.written), special, |value| value))
+    }
+
+    /// Hadoop's own settings give the endpoint and the credentials.
+    pub fn object(&self, connection: &Connection, special: &str) -> Result<String> {
+        match (connection.service, self.written.split_once("://")) {
+            (Service::Http, _) => refuse("read an API"),
+            (Service::Sqlite, _) => refuse("reach an SQLite file"),
+            _ if connection.store.endpoint.is_some() => {
+                refuse("take an endpoint from a flow. Name it in Hadoop's settings")
+            }
+            (Service::S3, Some((_, rest))) => Place { written: &format!("s3a://{rest}"), ..*self }.file(special),
+            (_, Some((_, rest))) if rest.contains('@') => {
+                Place { written: &format!("abfss://{rest}"), ..*self }.file(special)
+            }
+            _ => refuse("reach this unless it is written like abfss://container@account.dfs.core.windows.net/path"),
+        }
+    }
+
+    pub fn database(&self) -> Result<String> {
+        if !secrets::written_in(self.node).is_empty() {
+            return Err(Error::invalid("the password would be in the script. Move it into a secret parameter")
+                .in_setting("path"));
+        }
+        Ok(self.code(self.written, "", |value| format!("urllib.parse.quote({value}, safe=\"\")")))
+    }
+
+    fn has_no_parameter(&self) -> Result<()> {
+        match [connection::TABLE, connection::QUERY]
+            .iter()
+            .any(|setting| setting.text(self.node).is_some_and(|it| it.contains("{$")))
+        {
+            true => refuse("bind a parameter in a table's name or a query"),
+            false => Ok(()),
+        }
+    }
+
+    pub fn query(&self, connection: &Connection) -> Result<String> {
+        self.has_no_parameter().and(Query::of(connection)).map(|query| text(&query.text))
+    }
+
+    pub fn table(&self, connection: &Connection) -> Result<String> {
+        self.has_no_parameter().map(|()| text(&qualified(&connection.table)))
+    }
+}
