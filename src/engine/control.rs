@@ -93,6 +93,17 @@ impl Control {
         self.pass().readings.push(reading);
     }
 
+    /// Lets go of the sources when it is dropped. A `Control` may outlive its job, and their copies must not.
+    pub(super) fn reading(&self) -> impl Drop {
+        struct Reading<'a>(&'a Control);
+        impl Drop for Reading<'_> {
+            fn drop(&mut self) {
+                self.0.pass().readings.clear();
+            }
+        }
+        Reading(self)
+    }
+
     /// The progress from here on is that of scanning the rest.
     pub(super) fn take_readings(&self) -> Vec<Verifying> {
         let mut pass = self.pass();

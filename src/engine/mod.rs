@@ -176,6 +176,7 @@ impl Engine {
                 outcome => outcome.map(Some),
             }
         };
+        let _reading = control.reading();
         let mut outcome = attempt(Reach::Sample)?;
         // A bad record in the rest is left for the whole scan, which puts it down to its node.
         if outcome.is_none() && self.finish_scanning(control).unwrap_or(false) {

@@ -13,6 +13,7 @@ mod models;
 mod project;
 mod properties;
 mod reference;
+mod remote;
 mod spark;
 #[cfg(feature = "gui")]
 mod window;

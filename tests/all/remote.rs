@@ -1,0 +1,32 @@
+//! APIs, databases and object stores, on loopback. The ignored tests start servers that `.ci/run` installs.
+
+mod api;
+pub mod servers;
+mod stores;
+mod tables;
+
+use serde_json::{Value, json};
+
+use crate::project::{Ended, FLOW, Project, chained, ended};
+
+/// Runs some steps with parameters, and with these variables alone in the environment.
+pub fn run_with(project: &Project, steps: &[Value], parameters: Value, variables: &[(&str, &str)]) -> Ended {
+    let mut flow = chained(steps);
+    flow["parameters"] = parameters;
+    let mut command = project.write(FLOW, flow.to_string()).command(&["run", FLOW]);
+    std::fs::create_dir_all(project.path("tmp")).unwrap();
+    let ended =
+        ended(command.env_clear().env("TMPDIR", project.path("tmp")).envs(variables.iter().copied()).output().unwrap());
+    assert_eq!(project.list("tmp"), [""; 0], "the run left copies behind");
+    ended
+}
+
+fn run(project: &Project, steps: &[Value]) -> Ended {
+    run_with(project, steps, json!({}), &[])
+}
+
+/// A step with more settings.
+pub fn with(mut step: Value, settings: Value) -> Value {
+    step.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+    step
+}

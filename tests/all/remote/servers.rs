@@ -1,0 +1,213 @@
+//! Servers on loopback, which stop when they are dropped.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::project::{Project, ended};
+
+fn listen() -> (TcpListener, u16) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = listener.local_addr().unwrap().port();
+    (listener, port)
+}
+
+pub fn free_port() -> u16 {
+    listen().1
+}
+
+#[derive(Clone)]
+pub struct Request {
+    /// Such as `GET /a?b=1`.
+    pub line: String,
+    /// In small letters.
+    pub head: String,
+    pub body: String,
+}
+
+pub struct Api {
+    pub url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+pub fn reply(status: u16, headers: &str, body: &str) -> String {
+    format!("HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n{headers}\r\n{body}", body.len())
+}
+
+pub fn json_reply(body: impl ToString) -> String {
+    reply(200, "Content-Type: application/json\r\n", &body.to_string())
+}
+
+impl Api {
+    /// `answer` also gets the number of requests before this one.
+    pub fn start(answer: impl Fn(&Request, usize) -> String + Send + 'static) -> Self {
+        let ((listener, port), requests) = (listen(), Arc::new(Mutex::new(Vec::new())));
+        let log = requests.clone();
+        std::thread::spawn(move || {
+            for mut socket in listener.incoming().flatten().map(BufReader::new) {
+                let lines: Vec<String> =
+                    socket.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+                let head = lines.join("\n").to_lowercase();
+                let length =
+                    head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
+                let body = std::io::read_to_string(socket.by_ref().take(length)).unwrap();
+                let request = Request { line: lines[0].trim_end_matches(" HTTP/1.1").into(), head, body };
+                let count = log.lock().unwrap().len();
+                log.lock().unwrap().push(request.clone());
+                _ = socket.get_mut().write_all(answer(&request, count).as_bytes());
+            }
+        });
+        Self { url: format!("http://127.0.0.1:{port}"), requests }
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        self.requests().into_iter().map(|request| request.line).collect()
+    }
+}
+
+/// The port of a relay that drops each connection once the client has sent so many bytes.
+pub fn failing_relay(to: u16, bytes: u64) -> u16 {
+    let (listener, port) = listen();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let server = TcpStream::connect(("127.0.0.1", to)).unwrap();
+            let (mut back, mut to_client) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            std::thread::spawn(move || std::io::copy(&mut back, &mut to_client));
+            std::thread::spawn(move || {
+                _ = std::io::copy(&mut (&client).take(bytes), &mut &server);
+                _ = (client.shutdown(Shutdown::Both), server.shutdown(Shutdown::Both));
+            });
+        }
+    });
+    port
+}
+
+pub struct Daemon {
+    process: Child,
+    pub port: u16,
+    pub folder: Project,
+}
+
+impl Daemon {
+    /// Returns once `is_ready` succeeds.
+    fn start(command: &mut Command, port: u16, folder: Project, is_ready: &mut Command) -> Self {
+        let process = command.current_dir(folder.path("")).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let (daemon, start) =
+            (Self { process: process.expect("the server is on the PATH"), port, folder }, Instant::now());
+        while !is_ready.output().unwrap().status.success() {
+            assert!(
+                start.elapsed() < Duration::from_secs(120),
+                "{command:?} never became ready: {:?}",
+                is_ready.output()
+            );
+            std::thread::sleep(Duration::from_millis(200));
+        }
+        daemon
+    }
+
+    pub const PASSWORD: &str = "p@ss/w:rd";
+
+    /// It takes the user `miller`, and has a certificate for `localhost` from the authority in `ca.pem`.
+    pub fn postgres() -> Self {
+        let (folder, port) = (Project::new(), free_port());
+        let script = format!(
+            r#"key="-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+            openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.pem
+            openssl req -x509 $key -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:false \
+                -CA ca.pem -CAkey ca.key -keyout server.key -out server.pem
+            echo '{}' > password
+            if [ "$(id -u)" = 0 ]; then chown -R nobody .; as="setpriv --reuid=nobody --regid=nogroup --clear-groups"; fi
+            $as initdb -D data -U miller --pwfile password -A scram-sha-256 -E UTF8 --no-sync
+            exec $as postgres -D data -p {port} -h 127.0.0.1 -k '' -F -l -c ssl_cert_file=../server.pem -c ssl_key_file=../server.key"#,
+            Self::PASSWORD
+        );
+        Self::start(Command::new("sh").args(["-ec", &script]), port, folder, &mut psql(port, "select 1"))
+    }
+
+    #[track_caller]
+    pub fn sql(&self, sql: &str) -> String {
+        ended(psql(self.port, sql).output().unwrap()).ok().out.trim_end().to_owned()
+    }
+
+    /// Its password is the secret `PASSWORD`.
+    pub fn database(&self) -> String {
+        format!("postgres://miller:{{$PASSWORD}}@localhost:{}/postgres", self.port)
+    }
+
+    pub const KEY: &str = "bWlsbCBwb25kIGtleQ==";
+
+    /// S3 with the bucket `lake`, for the user `miller`.
+    pub fn s3() -> Self {
+        let (folder, port) = (Project::new(), free_port());
+        let identity = serde_json::json!({ "name": "miller", "actions": ["Admin"], "credentials": [{ "accessKey": "miller", "secretKey": Self::KEY }] });
+        folder.write("s3.json", serde_json::json!({ "identities": [identity] }).to_string());
+        let others = [
+            "master.port",
+            "master.port.grpc",
+            "volume.port",
+            "volume.port.grpc",
+            "filer.port",
+            "filer.port.grpc",
+            "s3.port.grpc",
+        ];
+        let mut server = Command::new("weed");
+        server.args("server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=200 -s3 -s3.config=s3.json -s3.port.iceberg=0".split(' '));
+        server.arg(format!("-s3.port={port}")).args(others.map(|name| format!("-{name}={}", free_port())));
+        let signed = format!(
+            "curl -sf --aws-sigv4 aws:amz:us-east-1:s3 -u miller:{} -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD' -X PUT http://127.0.0.1:{port}/lake",
+            Self::KEY
+        );
+        Self::start(
+            &mut server,
+            port,
+            folder,
+            Command::new("sh").args(["-c", &format!("{signed}; {signed}/ready -d x")]),
+        )
+    }
+
+    /// Blob Storage with the container `lake` in the account `miller`.
+    pub fn azurite() -> Self {
+        const CREATE: &str = r#"
+import base64, email.utils, hmac, sys, urllib.request as web
+headers = {"x-ms-date": email.utils.formatdate(usegmt=True), "x-ms-version": "2021-08-06"}
+text = "PUT" + "\n" * 12 + "".join(f"{name}:{value}\n" for name, value in headers.items()) + "/miller/miller/lake\nrestype:container"
+headers["Authorization"] = "SharedKey miller:" + base64.b64encode(hmac.digest(base64.b64decode(sys.argv[2]), text.encode(), "sha256")).decode()
+web.urlopen(web.Request(f"http://127.0.0.1:{sys.argv[1]}/miller/lake?restype=container", headers=headers, method="PUT"))"#;
+        let (port, mut server) = (free_port(), Command::new("azurite-blob"));
+        server.args([
+            "--inMemoryPersistence",
+            "--disableTelemetry",
+            "--skipApiVersionCheck",
+            "--blobHost",
+            "127.0.0.1",
+            "--blobPort",
+            &port.to_string(),
+        ]);
+        server.env("AZURITE_ACCOUNTS", format!("miller:{}", Self::KEY));
+        Self::start(
+            &mut server,
+            port,
+            Project::new(),
+            Command::new("python3").args(["-c", CREATE, &port.to_string(), Self::KEY]),
+        )
+    }
+}
+
+fn psql(port: u16, sql: &str) -> Command {
+    let mut psql = Command::new("psql");
+    psql.args(["-XAtq", "-h", "127.0.0.1", "-U", "miller", "-d", "postgres", "-p", &port.to_string(), "-c", sql]);
+    psql.env("PGPASSWORD", Daemon::PASSWORD).env("PGTZ", "UTC");
+    psql
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        _ = (self.process.kill(), self.process.wait());
+    }
+}

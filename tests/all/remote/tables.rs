@@ -1,0 +1,274 @@
+//! SQLite and PostgreSQL, through the same tests where they should agree.
+
+use serde_json::{Value, json};
+
+use super::servers::{Api, Daemon, failing_relay, json_reply};
+use super::{run_with, with};
+use crate::project::{Ended, FLOW, Project, sink, source};
+
+struct Database {
+    project: Project,
+    server: Option<Daemon>,
+}
+
+impl Database {
+    fn path(&self) -> String {
+        self.server.as_ref().map_or("db/mill.sqlite".into(), Daemon::database)
+    }
+
+    fn run(&self, steps: &[Value]) -> Ended {
+        let parameters = json!({ "PASSWORD": { "type": "secret" }, "n": { "type": "long", "default": 1 }, "text": { "type": "string", "default": "' or ''='" } });
+        run_with(&self.project, steps, parameters, &[("PASSWORD", Daemon::PASSWORD)])
+    }
+
+    fn sql(&self, sql: &str) {
+        match &self.server {
+            Some(server) => _ = server.sql(sql),
+            None => rusqlite::Connection::open(self.project.path(&self.path())).unwrap().execute_batch(sql).unwrap(),
+        }
+    }
+
+    fn sink(&self, table: &str, settings: Value) -> Value {
+        with(with(sink(&self.path()), json!({ "table": table })), settings)
+    }
+
+    fn write(&self, rows: &str, table: &str, settings: Value) -> Ended {
+        self.project.write("in.jsonl", rows);
+        self.run(&[source("in.jsonl"), self.sink(table, settings)])
+    }
+
+    fn read(&self, settings: Value) -> Ended {
+        self.run(&[with(source(&self.path()), settings), sink("out.jsonl")])
+    }
+
+    #[track_caller]
+    fn rows(&self, query: &str) -> String {
+        self.read(json!({ "query": query })).ok();
+        self.project.read("out.jsonl").replace('\n', " ").trim_end().to_owned()
+    }
+
+    fn values_survive(&self) {
+        let columns = [
+            "id",
+            "big",
+            "x",
+            "ok",
+            "{a \"b\"; --}",
+            "doc",
+            "tags",
+            "amount = toDecimal(x, 9, 2)",
+            "day = toDate('2026-02-28')",
+            "at = toTimestamp('2026-02-28 10:00:00.000123')",
+            "bytes = unhex('00ff5c')",
+            "small = toFloat('0.1')",
+        ];
+        let rows = r#"{"id":9007199254740993,"big":123456789012345678901234,"x":19.9,"ok":true,"a \"b\"; --":"007\t\\N\r\n'","doc":{"k":null,"n":[1.5]},"tags":["é"]}
+            {"id":null,"a \"b\"; --":"","tags":[]}"#;
+        let (select, table) = (json!({ "kind": "select", "columns": columns }), "odd \"t\"; drop");
+        self.project.write("in.jsonl", rows);
+        self.run(&[
+            source("in.jsonl"),
+            select,
+            self.sink(table, json!({})),
+            with(sink("direct.jsonl"), json!({ "inputs": ["select"] })),
+        ])
+        .ok();
+        self.read(json!({ "table": table })).ok();
+        assert_eq!(self.project.read("out.jsonl"), self.project.read("direct.jsonl"));
+    }
+
+    fn modes_decide(&self) {
+        let all = || self.rows("select * from t order by id;");
+        self.write(r#"{"id":1,"v":"a"}"#, "t", json!({})).ok();
+        self.write(r#"{"id":2,"v":"b"}"#, "t", json!({})).fails(1, "the table exists. Set mode");
+        self.write(r#"{"V":"b","id":2}"#, "t", json!({ "mode": "append" })).ok();
+        self.write(r#"{"id":3,"w":"b"}"#, "t", json!({ "mode": "append" })).fails(1, "the table has no column \"w\"");
+        let upsert = json!({ "mode": "upsert", "keys": ["id"] });
+        let told = self
+            .write("{\"id\":2,\"v\":\"x\"}\n{\"id\":3,\"v\":\"c\"}\n{\"id\":2,\"v\":\"B\"}", "t", upsert.clone())
+            .ok()
+            .messages;
+        assert!(told.contains("1 inserted, 1 outdated by a later row with their key, 1 updated"), "{told}");
+        self.write("{\"id\":9,\"v\":\"x\"}\n{\"id\":null,\"v\":\"x\"}", "t", upsert.clone())
+            .fails(1, "a key is null in row 2");
+        assert_eq!(all(), r#"{"id":1,"v":"a"} {"id":2,"v":"B"} {"id":3,"v":"c"}"#);
+
+        self.project.write("in.csv", "id,v\n1,gone\n2,new\n7,absent\n8,added\n");
+        let marks = json!({ "kind": "alter_row", "rules": ["deleteIf(id == 1)", "updateIf(id < 8)"] });
+        self.run(&[source("in.csv"), marks.clone(), self.sink("t", json!({ "mode": "append" }))])
+            .fails(1, "needs the mode upsert");
+        self.run(&[source("in.csv"), marks, self.sink("t", upsert)]).ok();
+        assert_eq!(all(), r#"{"id":2,"v":"new"} {"id":3,"v":"c"} {"id":8,"v":"added"}"#);
+
+        self.sql("create view seen as select id from t");
+        self.write(r#"{"id":4,"v":"d"}"#, "t", json!({ "mode": "replace" })).ok();
+        assert_eq!(self.rows("select * from seen"), r#"{"id":4}"#);
+        self.sql("drop view seen");
+        self.write(r#"{"id":5}"#, "t", json!({ "mode": "replace" })).ok();
+        assert_eq!(all(), r#"{"id":5}"#);
+    }
+
+    fn a_failure_changes_nothing(&self) {
+        self.sql(
+            "create table strict (id integer primary key, price numeric(5,2)); insert into strict values (1, 1.5)",
+        );
+        let (append, replace) = (json!({ "mode": "append" }), json!({ "mode": "replace" }));
+        self.write("{\"id\":2,\"price\":1}\n{\"id\":2,\"price\":1}", "strict", replace).fails(1, "cannot write strict");
+        self.write(r#"{"id":"007"}"#, "strict", if self.server.is_some() { json!({}) } else { append.clone() })
+            .fails(1, "strict");
+        self.write(r#"{"id":3,"price":0.12345678901234567891}"#, "strict", append.clone())
+            .fails(1, "which would change \"0.1234");
+        self.project.write("in.jsonl", r#"{"id":1}"#);
+        let second = self.sink("strict", with(append, json!({ "inputs": ["source"] })));
+        self.run(&[
+            source("in.jsonl"),
+            self.sink("first", json!({})),
+            second,
+            with(sink("file.csv"), json!({ "inputs": ["source"] })),
+        ])
+        .fails(1, "strict");
+        self.read(json!({ "table": "first" })).fails(1, "first");
+        assert!(!self.project.path("file.csv").exists());
+        assert_eq!(self.rows("select * from strict"), r#"{"id":1,"price":1.50}"#);
+        self.run(&[
+            with(source(&self.path()), json!({ "table": "strict" })),
+            self.sink("strict", json!({ "mode": "replace" })),
+        ])
+        .fails(1, "may not write where it reads");
+    }
+
+    fn queries_only_read(&self) {
+        self.sql("create table q (id integer, v text); insert into q values (1, 'a'), (2, 'b')");
+        assert_eq!(
+            self.rows("select id, id from q where id + 0 > {$n} or v = '{$text}' -- why"),
+            r#"{"id":2,"id_2":2}"#
+        );
+        for query in ["delete from q", "delete from q returning id", "select 1; delete from q"] {
+            self.read(json!({ "query": query })).fails(1, "query: ");
+        }
+        self.run(&[with(source(&self.path()), json!({ "query": "select * from q where id > 2" })), sink("out.csv")])
+            .ok();
+        assert_eq!(self.project.read("out.csv"), "id,v\n");
+        assert_eq!(self.rows("select count(*) as n from q"), r#"{"n":2}"#);
+    }
+
+    fn check_all(&self) {
+        self.values_survive();
+        self.modes_decide();
+        self.a_failure_changes_nothing();
+        self.queries_only_read();
+    }
+}
+
+#[test]
+fn sqlite_keeps_the_promise() {
+    let database = Database { project: Project::new(), server: None };
+    database.write("{\"id\":1}\n{\"id\":null}", "t", json!({ "mode": "upsert", "keys": ["id"] })).fails(1, "null");
+    assert_eq!(database.project.list("db"), [""; 0]);
+    database.check_all();
+    database
+        .sql("create table loose (n integer, day date); insert into loose values (1, '2026-01-01'), ('n/a', 'soon')");
+    assert_eq!(database.rows("select * from loose"), r#"{"n":"1","day":"2026-01-01"} {"n":"n/a","day":"soon"}"#);
+    database.read(json!({ "table": "lose" })).fails(1, "Did you mean \"loose\"?");
+}
+
+#[test]
+fn a_table_from_adf_is_bound_to_a_database_and_never_emptied() {
+    let database = Database { project: Project::new(), server: None };
+    database.write(r#"{"id":1,"v":"a"}"#, "Stock", json!({})).ok();
+    let script = "source(format: 'json', fileName: 'in.jsonl') ~> In\nIn alterRow(upsertIf(true())) ~> Marked\n\
+        Marked sink(format: 'table', store: 'sqlserver', schemaName: 'dbo', tableName: 'Stock', upsertable: true, keys:['id'], truncate: true) ~> Out";
+    let project = database.project.write("a.dfs", script).write("in.jsonl", r#"{"id":2,"v":"b"}"#);
+    project.call(&["import", "a.dfs", "-o", FLOW, "--bind", "Out=db/mill.sqlite"]).ok();
+    project.run().ok();
+    assert_eq!(database.rows("select id from Stock"), r#"{"id":1} {"id":2}"#);
+}
+
+fn postgres() -> Database {
+    Database { project: Project::new(), server: Some(Daemon::postgres()) }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_keeps_the_promise() {
+    let database = postgres();
+    database.check_all();
+    let odd = "select 19.90 as a, 'NaN'::numeric as b, 'infinity'::date as c, array[1, null] as d, interval '1 day' as e, \
+        '2026-01-01 12:00+02'::timestamptz as f, 'NaN'::float8 as g, 1e40 as h";
+    let expected = format!(
+        r#"{{"a":19.90,"b":"NaN","c":"infinity","d":[1,null],"e":"1 day","f":"2026-01-01T10:00:00Z","g":"NaN","h":"1{}"}}"#,
+        "0".repeat(40)
+    );
+    assert_eq!(database.rows(odd), expected);
+    database.sql("create schema s; create table s.narrow (code varchar(2), day date, n integer, at timestamptz)");
+    let append = |row: &str| database.write(row, "s.narrow", json!({ "mode": "append" }));
+    for changed in [r#"{"code":"abc"}"#, r#"{"day":"2026-01-01 10:00"}"#, r#"{"n":1.5}"#] {
+        append(changed).fails(1, "which would change");
+    }
+    append(r#"{"code":"ab","day":"2026-01-01","n":2.0,"at":"2026-03-13T20:03:00Z"}"#).ok();
+    database.write(&format!("{{\"{}\":1}}", "n".repeat(64)), "long", json!({})).fails(1, "1 to 63 bytes");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn postgres_is_reached_over_tls_and_a_dropped_connection_changes_nothing() {
+    let database = postgres();
+    let server = database.server.as_ref().unwrap();
+    let encrypted = |options: &str| {
+        let query = json!({ "query": "select ssl from pg_stat_ssl where pid = pg_backend_pid()" });
+        database.run(&[with(source(&format!("{}?{options}", server.database())), query), sink("out.csv")])
+    };
+    encrypted("sslmode=verify-full").fails(1, "sslrootcert");
+    encrypted(&format!("sslmode=verify-full&sslrootcert={}", server.folder.path("ca.pem").display())).ok();
+    assert_eq!(database.project.read("out.csv"), "ssl\ntrue\n");
+
+    database.write(r#"{"id":1}"#, "t", json!({})).ok();
+    let cut = server.database().replace(&server.port.to_string(), &failing_relay(server.port, 100_000).to_string());
+    database.project.write("in.jsonl", "{\"id\":2}\n".repeat(200_000));
+    database
+        .run(&[source("in.jsonl"), with(sink(&cut), json!({ "table": "t", "mode": "replace" }))])
+        .fails(1, "cannot write t in");
+    assert_eq!(server.sql("select * from t"), "1");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_paged_api_is_flattened_into_postgres() {
+    let api = Api::start(|_, page| {
+        json_reply(
+            json!({ "data": [{ "id": page, "items": [{ "sku": "a" }, { "sku": "b" }] }], "next": (page < 1).then_some("/2") }),
+        )
+    });
+    let (database, flatten) =
+        (postgres(), json!({ "kind": "flatten", "unroll": ["items"], "columns": ["id", "items.sku"] }));
+    database
+        .run(&[
+            with(source(&api.url), json!({ "records": "data", "next": "next" })),
+            flatten,
+            database.sink("lines", json!({})),
+        ])
+        .ok();
+    assert_eq!(database.server.unwrap().sql("select * from lines"), "0|a\n0|b\n1|a\n1|b");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, its JDBC driver on the CLASSPATH, pyspark and Java"]
+fn spark_submit_copies_a_table() {
+    let database = postgres();
+    database.write(r#"{"id":1,"big":123456789012345678901234,"doc":{"tags":["x"]}}"#, "t", json!({})).ok();
+    let flatten = json!({ "kind": "flatten", "unroll": ["doc.tags"], "columns": ["id", "big", "doc.tags"] });
+    database
+        .run(&[
+            with(source(&database.path()), json!({ "table": "t" })),
+            flatten,
+            database.sink("u", json!({ "mode": "append" })),
+        ])
+        .ok();
+    let mut run = database.project.command(&["run", FLOW, "--engine", "spark", "--master", "local[1]"]);
+    let run = run
+        .env("PASSWORD", Daemon::PASSWORD)
+        .env("SPARK_LOCAL_IP", "127.0.0.1")
+        .env("SPARK_DIST_CLASSPATH", std::env::var("CLASSPATH").unwrap());
+    crate::project::ended(run.output().unwrap()).ok();
+    assert_eq!(database.server.unwrap().sql("select * from u"), ["1|123456789012345678901234|x"; 2].join("\n"));
+}
