@@ -36,7 +36,7 @@ impl<'a> Code<'a> {
         Self { rest: text.char_indices().peekable(), open: vec![], depth: 0, is_unbalanced: false }
     }
 
-    pub fn is_balanced(mut self) -> bool {
+    pub fn balances(mut self) -> bool {
         self.by_ref().for_each(drop);
         self.open.iter().all(|closer| *closer == '\n') && self.depth == 0 && !self.is_unbalanced
     }

@@ -214,7 +214,7 @@ fn patched(text: &str, span: Span, patches: Patches) -> String {
 
 /// What cannot be parsed is passed on, unless it would break the script around it.
 pub fn verbatim(text: &str) -> String {
-    let stands_alone = Code::of(text).is_balanced() && Code::of(text).places_of(',').next().is_none();
+    let stands_alone = Code::of(text).balances() && Code::of(text).places_of(',').next().is_none();
     if stands_alone && !text.contains("//") {
         text.trim().to_owned()
     } else {

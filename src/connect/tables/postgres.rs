@@ -253,9 +253,10 @@ impl Session for Server {
             }
             copying.finish().await?;
             // Without figures, the planner takes a staged table for a small one.
-            Ok(if numbers {
-                self.client.batch_execute(&format!("ANALYZE {table}")).await?
-            })
+            if numbers {
+                self.client.batch_execute(&format!("ANALYZE {table}")).await?;
+            }
+            Ok(())
         })
     }
 

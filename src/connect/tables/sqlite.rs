@@ -115,9 +115,13 @@ impl Promise {
         let start = out.len();
         let text = value.as_str().ok();
         match (value, &*self) {
-            (ValueRef::Null, _) => return Ok(out.extend_from_slice(b"null")),
+            (ValueRef::Null, _) => {
+                out.extend_from_slice(b"null");
+                return Ok(());
+            }
             (ValueRef::Integer(flag @ 0..=1), Self::Of(Type::Boolean)) => {
-                return Ok(out.extend_from_slice([&b"false"[..], b"true"][flag as usize]));
+                out.extend_from_slice([&b"false"[..], b"true"][flag as usize]);
+                return Ok(());
             }
             (ValueRef::Integer(whole), _) => out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes()),
             (ValueRef::Real(real), _) if real.is_finite() => {
@@ -241,7 +245,7 @@ impl Session for Writing {
             .prepare(&format!("SELECT * FROM {table}"))?
             .column_names()
             .take(count)
-            .map(|name| quoted(name))
+            .map(quoted)
             .collect::<Vec<_>>();
         let mut insert = self.database.prepare(&format!(
             "INSERT INTO {table} ({}) VALUES ({})",

@@ -77,7 +77,6 @@ impl Label {
         Self { word: (bytes.len() <= 16).then_some(word), bytes }
     }
 
-    #[expect(clippy::len_without_is_empty, reason = "it has at least its quotes")]
     pub fn len(&self) -> usize {
         self.bytes.len()
     }
