@@ -28,6 +28,7 @@ pub enum NoteKind {
     Encoding,
     UnreadFile,
     UnreadSheet,
+    UnreadPages,
     NoRecords,
     SkippedRows,
     EmptyRows,

@@ -267,6 +267,7 @@ impl App {
             return self.say(context, "The run was cancelled, and nothing was written");
         }
         self.outcome = Some(outcome);
+        self.settings.forget_tables();
         self.dialog.get_or_insert(Dialog::Report);
     }
 }

@@ -258,6 +258,13 @@ impl App {
         if std::mem::replace(&mut self.focus, focus) != focus {
             self.document.end_gesture();
         }
+        // A run or a save takes the flow as it shows.
+        let has_command = actions.iter().any(|action| matches!(action, Action::Command(_)));
+        if let Some(edit) = self.settings.take_draft(context, has_command) {
+            self.edit(context, edit);
+            self.lift_secrets(context);
+            context.request_repaint();
+        }
         if !actions.is_empty() {
             context.request_repaint();
         }

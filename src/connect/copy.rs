@@ -18,6 +18,8 @@ pub struct Copy {
     pub encoding: Option<&'static encoding_rs::Encoding>,
     /// A table's columns, with the types that it states.
     pub columns: Vec<(String, Option<Type>)>,
+    /// A note on pages that seem to have been left.
+    pub unread: Option<String>,
 }
 
 /// Keeps the folder for as long as a file in it is in use.
@@ -36,7 +38,7 @@ pub(super) fn unwritable(error: io::Error) -> Error {
 impl Copy {
     pub(super) fn new() -> Result<Self> {
         let folder = Arc::new(Scratch::inside(&std::env::temp_dir()).map_err(unwritable)?);
-        Ok(Self { folder, files: vec![], format: None, encoding: None, columns: vec![] })
+        Ok(Self { folder, files: vec![], format: None, encoding: None, columns: vec![], unread: None })
     }
 
     pub(super) fn folder(&self) -> Arc<Scratch> {

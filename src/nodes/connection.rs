@@ -127,6 +127,11 @@ fn is_api(node: &Node) -> bool {
     may_be(node, |service| service == Service::Http)
 }
 
+/// Whether it reads replies that hold more than their rows.
+pub fn is_paged(node: &Node) -> bool {
+    [&NEXT, &CURSOR].iter().any(|setting| setting.text(node).is_some())
+}
+
 fn is_store(node: &Node) -> bool {
     may_be(node, |service| matches!(service, Service::S3 | Service::Azure))
 }

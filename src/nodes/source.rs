@@ -218,6 +218,7 @@ fn find(context: &mut Context) -> Result<Found> {
         return Ok(Found { files, format: Some(format), reads: Some(location), ..Found::default() });
     };
     let copy = context.surveyor.copy(&connection)?;
+    copy.unread.iter().for_each(|note| context.tally.note(NoteKind::UnreadPages, note.clone()));
     let format = copy.format.or(chosen).map_or_else(|| format_of(&copy.files), Ok)?;
     let reads = (connection.service == Service::Sqlite).then(|| Location::new(context.folder, &connection.address));
     Ok(Found { files: copy.files.clone(), format: Some(format), copy: Some(copy), reads, fetches: Some(connection) })

@@ -84,12 +84,21 @@ fn the_function_reference_is_current() {
             family.iter().map(|it| row(&[&code(&it.signature()), it.help, &code(it.example.0), &code(it.example.1)])),
         );
     }
+    let on_spark = crate::spark::exportable_functions();
+    let others = functions::all().iter().filter(|it| on_spark.iter().all(|other| other.name != it.name));
+    let others: Vec<String> = others.map(|it| code(it.name)).collect();
+    write!(
+        page,
+        "\n## Not on Spark\n\nAn export to [Spark](spark.md) refuses the examples of {}.\n",
+        others.join(", ")
+    )
+    .unwrap();
     compare_with_manual("functions.md", &page);
 }
 
 #[test]
 fn the_node_reference_is_current() {
-    let mut page = "# Nodes\n\nPrinted from the declarations in `src/nodes`. Every node may also have a `note`, which the canvas shows under it.\n\
+    let mut page = "# Nodes\n\nPrinted from the declarations in `src/nodes`. Every node may also have a `note`, which the canvas shows under it, and `adf`, which holds [what an import kept](adf.md#import).\n\
         [The flow file](flow-file.md) shows how settings are written, and [Expressions](expressions.md) what a line of `columns` can be.\n"
         .to_owned();
     for kind in nodes::kinds() {
@@ -104,6 +113,7 @@ fn the_node_reference_is_current() {
                 Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),
                 Editor::DetectedChoice(options) => listed(options),
                 Editor::Arrays | Editor::Lines(_) => "list".into(),
+                Editor::Headers | Editor::Kept => "object".into(),
                 _ => "text".into(),
             };
             page.push_str(&row(&[&code(setting.key), &value, setting.help]));

@@ -83,7 +83,7 @@ fn export(project: &Project) -> Result<(), String> {
     if export.status == Some(0) { Ok(()) } else { Err(export.messages) }
 }
 
-fn exportable_functions() -> Vec<&'static Function> {
+pub fn exportable_functions() -> Vec<&'static Function> {
     functions::all()
         .iter()
         .filter(|function| export(&reference::examples(&[function], "out/rows.jsonl")).is_ok())

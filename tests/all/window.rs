@@ -458,12 +458,11 @@ fn flatten_an_api_into(database: &str) -> Project {
     enter(&mut window, "Bearer token", "open-sesame");
     enter(&mut window, "The next page's address is in", "next");
     let fetched = api.lines().len();
-    window.replace("Rows are in", "data").click("Flatten items").sees("2 in, 3 out");
+    window.click("Read the rows in data").click("Flatten items").sees("2 in, 3 out");
     assert!(api.lines().len() == fetched && api.requests()[fetched - 1].head.contains("bearer open-sesame"));
     window.click("Add Sink");
     enter(&mut window, "File or address", database);
-    enter(&mut window, "Table", "lines");
-    window.click("Run").sees("3 rows written to lines in").click("Close");
+    window.replace("Table", "lines").click("Run").sees("3 rows written to lines in").click("Close");
     assert_eq!(api.lines().len(), fetched + 2);
     window.click("Test the connection").sees("Connected: 1 table");
     assert!(!saved_anywhere(&project, "sesame"));

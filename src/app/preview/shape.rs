@@ -12,6 +12,7 @@ use crate::app::widgets::{self, icon, paint_line};
 use crate::app::{Action, Scene};
 use crate::engine::Profile;
 use crate::flow::{Edit, Node, Port};
+use crate::nodes::connection;
 use crate::value::{Fields, Type, quote_path};
 use crate::words;
 
@@ -35,7 +36,7 @@ fn profile_of<'a>(mut profile: &'a Profile, columns: &Fields, branch: &Branch) -
 }
 
 /// In a document that is one row, the longest array of objects is likely what the user came for.
-fn wrapped_records(columns: &Fields, profile: &Profile) -> Option<Vec<String>> {
+fn wrapped_records(columns: &Fields, profile: &Profile, is_paged: bool) -> Option<Vec<String>> {
     let is_list_of_objects = |branch: &Branch| {
         !branch.is_repeated && matches!(branch.ty, Type::Array(element) if matches!(**element, Type::Struct(_)))
     };
@@ -48,7 +49,7 @@ fn wrapped_records(columns: &Fields, profile: &Profile) -> Option<Vec<String>> {
         .filter(is_list_of_objects)
         .max_by_key(length)
         .map(|branch| branch.path)
-        .filter(|_| profile.count == 1)
+        .filter(|_| profile.count == 1 || is_paged)
 }
 
 impl Shape {
@@ -65,8 +66,9 @@ impl Shape {
             tree::branches(columns, &|_| true).iter().any(|branch| matches!(branch.ty, Type::Array(_) | Type::Map(_)));
 
         let unwrapped = source.filter(|source| !source.settings.contains_key("records"));
-        let wrapped =
-            unwrapped.zip(profile).and_then(|(source, profile)| Some((source, wrapped_records(columns, profile)?)));
+        let wrapped = unwrapped.zip(profile).and_then(|(source, profile)| {
+            Some((source, wrapped_records(columns, profile, connection::is_paged(source))?))
+        });
         let is_unused = source.is_some() && scene.flow.nodes.iter().all(|node| !node.inputs.contains(port));
 
         ui.horizontal(|ui| {
@@ -139,7 +141,10 @@ fn describe(ui: &mut Ui, profile: &Profile) {
     let lengths = lengths.map(|it| {
         if it.least == it.most { number(it.most) } else { format!("{}–{}", number(it.least), number(it.most)) }
     });
-    let values = lengths.as_ref().map_or_else(|| profile.samples.join(", "), |lengths| format!("{lengths} items"));
+    let values = lengths.as_ref().map_or_else(
+        || profile.samples.join(", "),
+        |lengths| format!("{lengths} item{}", if lengths == "1" { "" } else { "s" }),
+    );
     let filled = format!("{present} filled");
     let parts: Vec<&str> = [if profile.nulls > 0 { filled.as_str() } else { "" }, &values]
         .into_iter()

@@ -128,8 +128,17 @@ impl Panel {
         forecast.working().or(parsed_types.working()).or(sheets.working()).is_some() || probe.is_working()
     }
 
+    /// A run may have made tables.
+    pub fn forget_tables(&mut self) {
+        self.lookups.probe = Default::default();
+    }
+
+    /// What was typed into a connection's field, once the field is left or `is_needed`.
+    pub fn take_draft(&mut self, context: &egui::Context, is_needed: bool) -> Option<Edit> {
+        self.draft.take_if(|draft| is_needed || draft.is_left(context)).map(remote::Draft::into_edit)
+    }
+
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, rows: Option<&Preview>, actions: &mut Vec<Action>) {
-        actions.extend(remote::Draft::finished(&mut self.draft, ui));
         let Some(node) = scene.selected_node() else {
             self.lookups = Lookups::default();
             return match scene.selection.len() {

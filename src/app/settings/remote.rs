@@ -24,16 +24,18 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Gives the edit once its field has been left.
-    pub fn finished(draft: &mut Option<Self>, ui: &Ui) -> Option<Action> {
-        let Self { node, setting, text, .. } =
-            draft.take_if(|draft| !ui.memory(|memory| memory.has_focus(draft.field)))?;
+    pub fn is_left(&self, context: &egui::Context) -> bool {
+        !context.memory(|memory| memory.has_focus(self.field))
+    }
+
+    pub fn into_edit(self) -> Edit {
+        let Self { node, setting, text, .. } = self;
         let value = match text.trim() {
             "" => Value::Null,
             lines if setting == connection::HEADERS.key => lines.lines().collect(),
             text => text.into(),
         };
-        Some(Action::Edit(Edit::Configure { node, setting: setting.into(), value }))
+        Edit::Configure { node, setting: setting.into(), value }
     }
 }
 

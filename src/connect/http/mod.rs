@@ -2,6 +2,7 @@
 
 mod paging;
 mod request;
+mod unread;
 
 use std::collections::HashSet;
 
@@ -80,8 +81,13 @@ fn page(
     if reply.bytes > MAX_RECORD_BYTES as u64 && *paging != Paging::Link {
         return Err(Error::data("a page may have at most 1 GB"));
     }
-    let body = if *paging == Paging::Link { vec![] } else { std::fs::read(&arriving).map_err(unwritable)? };
+    let may_be_unpaged = *paging == Paging::Link && seen.calls.len() == 1 && reply.bytes <= unread::LARGEST_PAGE;
+    let body =
+        if *paging != Paging::Link || may_be_unpaged { std::fs::read(&arriving).map_err(unwritable)? } else { vec![] };
     let next = paging.next(call, &reply, &body, seen)?;
+    if may_be_unpaged && next.is_none() {
+        copy.unread = unread::note(&body);
+    }
     if reply.bytes > 0 {
         let path = copy.next_path(&reply.name);
         std::fs::rename(arriving, &path).map_err(unwritable)?;

@@ -79,6 +79,16 @@ fn numbered_pages_end_with_an_empty_one_and_the_type_gives_the_format() {
 }
 
 #[test]
+fn pages_that_no_setting_follows_are_reported() {
+    let api = Api::start(|_, count| {
+        json_reply(json!({ "data": [{ "next": 1 }], "links": { "next": (count == 0).then_some("/b") } }))
+    });
+    let report = || run(&Project::new(), &reading(&api, "/a", json!({ "records": "data" }))).ok().messages;
+    assert!(report().contains("only one page was read, but its links.next points to more"));
+    assert!(!report().contains("only one page"));
+}
+
+#[test]
 fn loops_and_slips_in_the_paging_are_told() {
     let api = Api::start(|_, _| json_reply(json!({ "data": [1], "next": "/a" })));
     fails(&api, json!({ "next": "next" }), "loop");
