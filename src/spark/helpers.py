@@ -167,6 +167,22 @@ def base64(data):
     return F.regexp_replace(F.base64(data), r"\s", "")
 
 
+def from_base64(text):
+    bare = F.regexp_replace(F.regexp_replace(text, r"[\r\n]", ""), r"=+\z", "")
+    ending = "(?:[A-Za-z0-9+/][AQgw]|[A-Za-z0-9+/]{2}[AEIMQUYcgkosw048])?"
+    return F.when(bare.rlike(r"\A(?:[A-Za-z0-9+/]{4})*+" + ending + r"\z"), F.unbase64(bare))
+
+
+def decoded(data):
+    """As UTF-8, unless a byte order mark says otherwise."""
+    utf8 = F.regexp_replace(F.try_validate_utf8(data.cast("string")), r"\A\uFEFF", "")
+    return F.when(F.hex(F.substring(data, 1, 2)).isin("FEFF", "FFFE"), F.decode(data, "UTF-16")).otherwise(utf8)
+
+
+def from_hex(text):
+    return F.when(text.rlike(r"\A(?:\p{XDigit}{2})*+\z"), F.unhex(text))
+
+
 def json_text(value):
     text = F.to_json(F.array(value), {"ignoreNullFields": "true"})
     return known(value, F.substr(text, F.lit(2), F.length(text) - 2))

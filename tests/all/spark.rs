@@ -115,7 +115,9 @@ fn with_awkward_values() -> Vec<(String, Project, Vec<&'static str>)> {
     let groups = [
         "left(t, n); right(t, n); dropLeft(t, n); dropRight(t, n); substring(t, n); substring(t, n, 2); substring(t, 2, n); lpad(t, n, 'xy'); rpad(t, n, ''); \
          locate(',', t, n); instr(t, ''); trim(t); rtrim(t, ',0'); initCap(t); split(t, ','); split(t, ''); split(t, '.'); concatWS(t, 'a', t); replace(t, ''); \
-         substringIndex(t, ',', n); translate(t, 'aÅ', 'x'); like(t, '%._%'); regexExtract(t, `(\\w+)`); regexReplace(t, `\\s`, '_'); regexSplit(t, `,`); soundex(t); ascii(t)",
+         substringIndex(t, ',', n); translate(t, 'aÅ', 'x'); like(t, '%._%'); regexExtract(t, `(\\w+)`); regexReplace(t, `\\s`, '_'); regexSplit(t, `,`); soundex(t); ascii(t); \
+         fromBase64(toBase64(t)); fromBase64(t); hex(unhex(t)); decode(unhex(hex(encode(t)))); decode(unhex(toString(n * n + 80))); char(n + 30); \
+         decode(unhex('efbbbf41')); decode(unhex('fffe4100'))",
         "toLong(t); toInteger(t); toDouble(t); toDecimal(t, 9, 1); toBoolean(t); toBoolean(n); isInteger(t); isDouble(t); isDate(t); toDate(t); toTimestamp(t); \
          toDate(t, 'd.M.yy'); toDate(t, 'yyyy-MM-dd'); toTimestamp(t, 'yyyy-MM-dd HH:mm:ss.SSS', 'Europe/Oslo'); toString(d); toString(-d); toLong(d); \"{n}{t}\"",
         "n / n; n % 3; 7 % n; d % 2; pMod(n, 3); round(d, 2); round(d); round(d, 0, 7); round(n, -1); ceil(d); floor(d); power(d, 0.5); log(d); sqrt(n); \
