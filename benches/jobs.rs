@@ -1,11 +1,11 @@
-//! Times the program on generated orders, beside DuckDB where its command is installed.
+//! Times the program on generated orders, beside DuckDB and Polars where Python has them.
 //!
 //! `ORDERS=5000000 cargo bench --bench jobs` sets the size.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -28,47 +28,41 @@ fn order(random: &mut fastrand::Rng, id: usize) -> Value {
 
 fn write_data(folder: &Path, count: usize) -> std::io::Result<()> {
     let create = |name: &str| File::create(folder.join(name)).map(BufWriter::new);
-    let (mut lines, mut document, mut table) =
-        (create("orders.jsonl")?, create("reply.json")?, create("customers.csv")?);
+    let (mut lines, mut array, mut document, mut table) =
+        (create("orders.jsonl")?, create("orders.json")?, create("reply.json")?, create("customers.csv")?);
+    write!(array, "[")?;
     write!(document, r#"{{"count":{count},"data":["#)?;
     writeln!(table, "id,customer")?;
     let mut random = fastrand::Rng::with_seed(1);
     for id in 0..count {
         let order = order(&mut random, id);
         writeln!(lines, "{order}")?;
-        write!(document, "{}{order}", if id == 0 { "" } else { "," })?;
+        for file in [&mut array, &mut document] {
+            write!(file, "{}{order}", if id == 0 { "" } else { "," })?;
+        }
         writeln!(table, "{id},\"{}\"", order["customer"].to_string().replace('"', "\"\""))?;
     }
     write!(document, "]}}")?;
-    [lines, document, table].iter_mut().try_for_each(Write::flush)
+    write!(array, "]")?;
+    [lines, array, document, table].iter_mut().try_for_each(Write::flush)
 }
 
-/// Each job's name, its steps and the same in DuckDB's SQL.
-fn jobs() -> Vec<(&'static str, Value, String)> {
+/// Each job's name and its steps. `peers.py` has the same jobs.
+fn jobs() -> Vec<(&'static str, Value)> {
     let orders = json!({ "kind": "source", "path": "orders.jsonl" });
     let flatten = json!({ "kind": "flatten", "unroll": ["items"], "columns": ["id", "customer.city", "items.sku", "items.qty", "items.price"] });
-    let lines = |orders: &str| {
-        format!(
-            "select id, city, item.sku, item.qty, item.price from (select id, customer.city, unnest(if(len(items) > 0, items, [null])) item from {orders})"
-        )
-    };
     vec![
-        ("flatten", json!([orders, flatten]), lines("'orders.jsonl'")),
+        ("flatten", json!([orders, flatten])),
         (
             "aggregate",
             json!([orders, flatten, { "kind": "aggregate", "group_by": ["city", "sku"], "columns": ["units = sum(qty)"] }]),
-            format!("select city, sku, sum(qty) from ({}) group by all", lines("'orders.jsonl'")),
         ),
         (
             "stringify",
             json!([orders, { "kind": "stringify", "columns": ["items"] }, { "kind": "select", "columns": ["id", "items"] }]),
-            "select id, to_json(items) from 'orders.jsonl'".into(),
         ),
-        (
-            "one document",
-            json!([{ "kind": "source", "path": "reply.json", "records": "data" }, flatten]),
-            lines("(select unnest(data, max_depth := 2) from read_json('reply.json', maximum_object_size = 4000000000))"),
-        ),
+        ("array", json!([{ "kind": "source", "path": "orders.json" }, flatten])),
+        ("one document", json!([{ "kind": "source", "path": "reply.json", "records": "data" }, flatten])),
         (
             "parse",
             json!([
@@ -76,7 +70,6 @@ fn jobs() -> Vec<(&'static str, Value, String)> {
                 { "kind": "parse", "columns": ["c = customer ? (name as string, city as string)"] },
                 { "kind": "select", "columns": ["id", "c.name", "c.city"] },
             ]),
-            r#"select id, c.name, c.city from (select id, from_json(customer, '{"name":"varchar","city":"varchar"}') c from 'customers.csv')"#.into(),
         ),
     ]
 }
@@ -91,13 +84,14 @@ fn flow(steps: &Value) -> Value {
     json!({ "version": 1, "nodes": wired.collect::<Value>() })
 }
 
-/// The median of the whole process's times, unless it fails.
+/// The median of the seconds that a program prints, else of its whole times. `None` if it fails.
 fn time(program: &str, arguments: &[&str], folder: &Path) -> Option<f64> {
     let once = |_| {
         _ = std::fs::remove_file(folder.join("out.csv"));
         let start = Instant::now();
-        let status = Command::new(program).args(arguments).current_dir(folder).stderr(Stdio::null()).status();
-        status.is_ok_and(|status| status.success()).then(|| start.elapsed().as_secs_f64())
+        let output =
+            Command::new(program).args(arguments).current_dir(folder).output().ok().filter(|it| it.status.success())?;
+        Some(String::from_utf8_lossy(&output.stdout).trim().parse().unwrap_or(start.elapsed().as_secs_f64()))
     };
     let mut seconds: Vec<f64> = (0..RUNS).map(once).collect::<Option<_>>()?;
     seconds.sort_by(f64::total_cmp);
@@ -110,14 +104,14 @@ fn main() -> std::io::Result<()> {
     let folder = folder.path();
     write_data(folder, count)?;
     println!("{count} orders, {} MB as JSON Lines", folder.join("orders.jsonl").metadata()?.len() / 1_000_000);
-    for (name, steps, query) in jobs() {
+    for (name, steps) in jobs() {
         std::fs::write(folder.join("job.flow.json"), flow(&steps).to_string())?;
         let ours = time(env!("CARGO_BIN_EXE_flowmill"), &["run", "job.flow.json"], folder).expect("the job runs");
-        let theirs = time("duckdb", &["-c", &format!("copy ({query}) to 'out.csv'")], folder);
-        println!(
-            "{name:<14}Flowmill {ours:.2} s{}",
-            theirs.map(|theirs| format!(", DuckDB {theirs:.2} s: {:.1}x", theirs / ours)).unwrap_or_default()
-        );
+        let peers = ["duckdb", "polars"].map(|peer| {
+            let theirs = time("python3", &["-c", include_str!("peers.py"), peer, name], folder);
+            theirs.map(|theirs| format!(", {peer} {theirs:.2} s ({:.1}x)", theirs / ours)).unwrap_or_default()
+        });
+        println!("{name:<14}flowmill {ours:.2} s{}", peers.concat());
     }
     Ok(())
 }
