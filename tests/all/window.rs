@@ -1,5 +1,6 @@
 //! The designer, driven through its controls with the pointer and the keyboard.
 
+mod connections;
 mod driver;
 
 use driver::Window;
@@ -8,7 +9,6 @@ use flowmill::flow::{Flow, Port};
 use serde_json::json;
 
 use crate::project::{FLOW, Project, repository, sink, source};
-use crate::remote::servers::{Api, Daemon, json_reply};
 
 fn with_data(file: &str) -> Project {
     let (project, path) = (Project::new(), repository().join("flows").join(file));
@@ -223,6 +223,15 @@ fn rows_are_searched_copied_profiled_and_traced_to_their_record() {
 }
 
 #[test]
+fn a_search_scrolls_to_the_column_that_matches() {
+    let project = Project::new();
+    let row: serde_json::Map<_, _> =
+        (0..60).map(|place| (format!("c{place}"), format!("value {place}.").into())).collect();
+    let mut window = Window::open(project.write("in.json", json!([row]).to_string()), Some("in.json"));
+    window.lacks("Column c50").replace("Search the rows", "value 50.").sees("Column c50");
+}
+
+#[test]
 fn the_grid_reaches_the_last_row_of_an_input_past_the_sample_and_its_late_column() {
     let project = Project::new();
     let row = |number: usize| format!("{{\"n\":\"row {number}\",\"pad\":\"{}\"}}\n", "x".repeat(300));
@@ -430,75 +439,4 @@ fn a_flow_from_adf_is_imported_bound_and_shown_as_script_and_for_spark() {
         .sees("format: 'table'");
     window.click("Spark").sees("Heavy = Cargo.filter").click("Save a copy…").click("Save");
     assert!(project.read("Untitled.py").contains("Heavy = Cargo.filter"));
-}
-
-fn paged_api() -> Api {
-    Api::start(|request, _| match request.line.as_str() {
-        "GET /orders" => json_reply(json!({ "data": [{ "id": 1, "items": ["a", "b"] }], "next": "/2" })),
-        _ => json_reply(json!({ "data": [{ "id": 2, "items": ["c"] }] })),
-    })
-}
-
-fn enter(window: &mut Window, field: &str, text: &str) {
-    window.replace(field, text).press(Modifiers::NONE, Key::Enter);
-}
-
-fn saved_anywhere(project: &Project, text: &str) -> bool {
-    let files = glob::glob(project.path("**/*").to_str().unwrap()).unwrap().flatten();
-    files.filter_map(|file| std::fs::read_to_string(file).ok()).any(|content| content.contains(text))
-}
-
-/// Gives the project, in which the flow is saved.
-fn flatten_an_api_into(database: &str) -> Project {
-    let (project, api) = (Project::new(), paged_api());
-    let mut window = Window::open(&project, None);
-    window.click("Add Source").replace("File or address", &format!("{}/orders", api.url));
-    assert!(api.lines().is_empty());
-    window.press(Modifiers::NONE, Key::Enter);
-    enter(&mut window, "Bearer token", "open-sesame");
-    enter(&mut window, "The next page's address is in", "next");
-    let fetched = api.lines().len();
-    window.click("Read the rows in data").click("Flatten items").sees("2 in, 3 out");
-    assert!(api.lines().len() == fetched && api.requests()[fetched - 1].head.contains("bearer open-sesame"));
-    window.click("Add Sink");
-    enter(&mut window, "File or address", database);
-    window.replace("Table", "lines").click("Run").sees("3 rows written to lines in").click("Close");
-    assert_eq!(api.lines().len(), fetched + 2);
-    window.click("Test the connection").sees("Connected: 1 table");
-    assert!(!saved_anywhere(&project, "sesame"));
-    window.press(Modifiers::COMMAND, Key::S).click("Save");
-    assert!(saved_anywhere(&project, "{$SOURCE_TOKEN}") && !saved_anywhere(&project, "sesame"));
-    project
-}
-
-#[test]
-fn a_paged_api_is_fetched_once_and_its_token_is_never_saved() {
-    assert!(flatten_an_api_into("mill.sqlite").path("mill.sqlite").exists());
-}
-
-#[test]
-#[ignore = "needs PostgreSQL"]
-fn a_paged_api_is_flattened_into_postgres_with_a_pasted_password() {
-    let server = Daemon::postgres();
-    let project = flatten_an_api_into(&server.database().replace("{$PASSWORD}", Daemon::PASSWORD));
-    assert_eq!(server.sql("select * from lines"), "1|a\n1|b\n2|c");
-    assert!(saved_anywhere(&project, "{$SINK_PASSWORD}") && !saved_anywhere(&project, Daemon::PASSWORD));
-}
-
-#[test]
-fn a_flow_from_elsewhere_contacts_nothing_until_it_is_allowed() {
-    let (project, api) = (Project::new(), paged_api());
-    let reading = json!({ "kind": "source", "path": format!("{}/orders", api.url), "token": "{$CARGO_PKG_NAME}" });
-    let mut flow = crate::project::chained(&[reading, sink("out.csv")]);
-    flow["parameters"] = json!({ "CARGO_PKG_NAME": { "type": "secret" } });
-    let mut window = Window::open(project.write(FLOW, flow.to_string()), Some(FLOW));
-    window.sees(&format!("{}, with the secret CARGO_PKG_NAME", api.url)).click("Not now");
-    enter(&mut window, "The next page's address is in", "next");
-    window.click("Run").click("Not now");
-    assert!(api.lines().is_empty());
-    window.click("Allow…").click("Allow").sees("2 rows").click("Fetch again");
-    assert!(api.lines().len() == 4 && api.requests()[0].head.contains("bearer flowmill"));
-    drop(window);
-    std::fs::remove_dir_all(project.path(".store/unsaved")).unwrap();
-    Window::open(&project, Some(FLOW)).lacks("Allow this flow").sees("1 row");
 }

@@ -33,6 +33,7 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
     let bar = Rect::from_min_max(pos2(rect.right() - BAR_WIDTH, rect.top() + HEADER_HEIGHT), rect.max);
     table.first_row = scroll(ui, id, rect, bar, table.first_row, in_view, count);
     let (first_row, selected) = (table.first_row as usize, table.selected);
+    let matching = table.take_match();
     let Some(rows) = table.rows() else { return vec![] };
 
     let types: Vec<(&str, &Type)> = rows.columns.iter().collect();
@@ -55,7 +56,9 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
     };
     let mut inner = ui.new_child(UiBuilder::new().max_rect(rect.with_max_x(bar.left())));
     inner.visuals_mut().widgets.noninteractive.bg_stroke.color = Theme::of(ui).border.gamma_multiply(0.6);
-    egui_table::Table::new()
+    matching
+        .into_iter()
+        .fold(egui_table::Table::new(), |grid, column| grid.scroll_to_column(column + 1, None))
         .id_salt((id, &table.port))
         .columns(columns)
         .num_sticky_cols(1)

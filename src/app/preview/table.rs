@@ -9,6 +9,7 @@ use crate::engine::{Control, Preview, Profile, Reach, View};
 use crate::error::Error;
 use crate::flow::Port;
 use crate::value::Fields;
+use crate::value::print::Printer;
 
 /// Three pages are held: the one in view, and one to each side.
 const PAGE_ROWS: usize = 1000;
@@ -48,6 +49,8 @@ pub struct Table {
     /// The row at the top. A pixel offset could not tell millions of rows apart.
     pub first_row: f64,
     pub selected: Option<Cells>,
+    /// Whether the search's first match has yet to be scrolled to.
+    seeks_match: bool,
 }
 
 impl Table {
@@ -57,6 +60,7 @@ impl Table {
         }
         if self.search != search {
             (self.search, self.first_row, self.selected) = (search.to_owned(), 0.0, None);
+            self.seeks_match = !search.is_empty();
         }
         let found = insight
             .knowledge()
@@ -97,6 +101,16 @@ impl Table {
                 )
             }
         });
+    }
+
+    /// The column of a new search's first match, once.
+    pub fn take_match(&mut self) -> Option<usize> {
+        let (batch, row) = self.fresh_rows().filter(|_| self.seeks_match)?.locate(0)?;
+        let wanted = self.search.to_lowercase();
+        let mut texts = batch.columns().iter().map(|column| Printer::new(column).to_text(row).unwrap_or_default());
+        let column = texts.position(|text| text.to_lowercase().contains(&wanted));
+        self.seeks_match = false;
+        column
     }
 
     /// They may be from before the last edit.
