@@ -29,6 +29,7 @@ pub enum NoteKind {
     UnreadFile,
     UnreadSheet,
     UnreadPages,
+    ErrorInReply,
     NoRecords,
     SkippedRows,
     EmptyRows,

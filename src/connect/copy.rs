@@ -20,6 +20,8 @@ pub struct Copy {
     pub columns: Vec<(String, Option<Type>)>,
     /// A note on pages that seem to have been left.
     pub unread: Option<String>,
+    /// An error that a reply told of although it came as a success, as GraphQL's do.
+    pub complaint: Option<String>,
 }
 
 /// Keeps the folder for as long as a file in it is in use.
@@ -38,7 +40,7 @@ pub(super) fn unwritable(error: io::Error) -> Error {
 impl Copy {
     pub(super) fn new() -> Result<Self> {
         let folder = Arc::new(Scratch::inside(&std::env::temp_dir()).map_err(unwritable)?);
-        Ok(Self { folder, files: vec![], format: None, encoding: None, columns: vec![], unread: None })
+        Ok(Self { folder, files: vec![], format: None, encoding: None, columns: vec![], unread: None, complaint: None })
     }
 
     pub(super) fn folder(&self) -> Arc<Scratch> {

@@ -140,13 +140,16 @@ impl Connection {
         error.reworded(|message| self.without_secrets(message))
     }
 
-    fn without_secrets(&self, text: &str) -> String {
+    pub fn without_secrets(&self, text: &str) -> String {
         let mut secrets = [self.secrets.clone(), stores::secrets_in_environment()].concat();
         secrets.retain(|secret| !secret.is_empty());
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let text = secrets
-            .iter()
-            .fold(text.to_owned(), |text, secret| text.replace(secret, "***").replace(&encoded(secret), "***"));
+        let spellings = secrets.iter().flat_map(|secret| {
+            let json = serde_json::Value::from(secret.as_str()).to_string();
+            let json = json[1..json.len() - 1].to_owned();
+            [json.replace('/', "\\/"), json, secret.clone(), encoded(secret)]
+        });
+        let text = spellings.fold(text.to_owned(), |text, spelling| text.replace(&spelling, "***"));
         regex::Regex::new(r"\bsig=[^&\s)]+").expect("the pattern is valid").replace_all(&text, "sig=***").into_owned()
     }
 

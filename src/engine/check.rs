@@ -104,6 +104,9 @@ impl Engine {
             control.check()?;
             if maps.len() == known_maps {
                 (checked.flow_problems, checked.parameters) = (flow_problems, parameters);
+                for node in checked.nodes.values_mut() {
+                    node.problems = self.copies.redacted(std::mem::take(&mut node.problems));
+                }
                 self.copies.keep_since(start);
                 outputs::check_overlaps(&mut checked);
                 return Ok(checked);

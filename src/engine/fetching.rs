@@ -101,6 +101,15 @@ impl Copies {
         unused.iter().nth_back(SPARE).inspect(|latest| all.retain(|_, fetch| *lock(&fetch.last_wanted) > **latest));
     }
 
+    /// A message may quote a record, in which a server has quoted a secret.
+    pub fn redacted(&self, problems: Vec<Error>) -> Vec<Error> {
+        let all = lock(&self.0);
+        problems
+            .into_iter()
+            .map(|problem| all.keys().fold(problem, |problem, (connection, _)| connection.redacted(problem)))
+            .collect()
+    }
+
     pub fn forget(&self) {
         lock(&self.0).clear();
     }

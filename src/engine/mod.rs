@@ -169,6 +169,7 @@ impl Engine {
         control: &Control,
         work: impl Fn(&Checked) -> Result<T, Vec<Error>>,
     ) -> Result<T, Vec<Error>> {
+        let work = |checked: &Checked| work(checked).map_err(|problems| self.copies.redacted(problems));
         let attempt = |reach| {
             let checked = self.check(job, reach, control).map_err(|error| vec![error])?;
             match work(&checked) {

@@ -77,7 +77,7 @@ impl Engine {
                     problems.push(problem);
                 }
             }
-            Ok((report, problems))
+            Ok((report, self.copies.redacted(problems)))
         })
     }
 }

@@ -41,7 +41,7 @@ pub enum JsonForm {
 }
 
 impl Source {
-    pub fn has_line(&self, test: impl Fn(&[u8]) -> bool) -> Result<bool> {
+    pub fn has_line(&self, mut test: impl FnMut(&[u8]) -> bool) -> Result<bool> {
         for input in self.files.iter().map(|file| self.input(file, 0)) {
             for line in BufReader::new(input.text(input.bytes()?, None)).split(b'\n') {
                 if test(&line.map_err(|error| input.file.unreadable(error))?) {
@@ -50,6 +50,18 @@ impl Source {
             }
         }
         Ok(false)
+    }
+
+    pub fn has_crlf_in_quotes(&self, quote: u8, delimiter: &str) -> Result<bool> {
+        let mut is_inside = false;
+        self.has_line(|line| {
+            for place in memchr::memchr_iter(quote, line) {
+                let before = &line[..place];
+                is_inside =
+                    !is_inside && (place == 0 || before.ends_with(delimiter.as_bytes()) || before.ends_with(&[quote]));
+            }
+            is_inside && line.ends_with(b"\r")
+        })
     }
 
     /// `findings` are those of reading it, which is when an encoding shows. `None` if its files differ.

@@ -31,7 +31,7 @@ pub const CURSOR: Setting = Setting::new(
     "cursor",
     "The next cursor is in",
     Editor::Sent("None"),
-    "The path to it in each reply, such as `meta.after`",
+    "The path to it in each reply, such as `meta.after`. In an array the last element counts, so `data.id` is the last row's id",
 )
 .when(is_api)
 .advanced();
@@ -48,6 +48,14 @@ pub const PAGE_PARAMETER: Setting = Setting::new(
     "The page number is sent as",
     Editor::Sent("None"),
     "Such as `page`. It counts from its value in the address, else from 1, until a page has no rows",
+)
+.when(is_api)
+.advanced();
+pub const OFFSET_PARAMETER: Setting = Setting::new(
+    "offset_parameter",
+    "The offset is sent as",
+    Editor::Sent("None"),
+    "Such as `offset`. It grows by each page's rows, from its value in the address or else from 0",
 )
 .when(is_api)
 .advanced();

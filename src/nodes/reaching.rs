@@ -15,6 +15,8 @@ use crate::formats::files::real_path;
 use crate::value::{Fields, Type};
 
 const USUAL_TIMEOUT: u64 = 60;
+/// Taken for a page's number, one of these would give most rows several times.
+const OFFSETS: [&str; 4] = ["offset", "skip", "startat", "startindex"];
 
 /// What a flow may reach.
 #[derive(Clone, Default, PartialEq)]
@@ -271,15 +273,25 @@ impl Reaching<'_> {
         let body =
             self.text(&BODY, |value| if is_json { in_json(value) } else { encoded(&value) })?.unwrap_or_default();
         let records = || self.node.settings.get("records").and_then(|it| it.as_str()).map(names_of).unwrap_or_default();
-        let paging = match [&NEXT, &CURSOR, &PAGE_PARAMETER].map(|setting| setting.text(self.node)) {
-            [None, None, None] => Paging::Link,
-            [Some(path), None, None] => Paging::Next(names_of(path)),
-            [None, Some(path), None] => Paging::Cursor {
+        let paging = match [&NEXT, &CURSOR, &PAGE_PARAMETER, &OFFSET_PARAMETER].map(|setting| setting.text(self.node)) {
+            [None, None, None, None] => Paging::Link,
+            [Some(path), None, None, None] => Paging::Next(names_of(path)),
+            [None, Some(path), None, None] => Paging::Cursor {
                 at: names_of(path),
                 parameter: CURSOR_PARAMETER.text(self.node).unwrap_or("cursor").into(),
             },
-            [None, None, Some(parameter)] => Paging::Number { parameter: parameter.into(), records: records() },
-            _ => return Err(NEXT.error(Error::invalid("set just one of next, cursor and page_parameter"))),
+            [None, None, Some(name), None] if OFFSETS.iter().any(|word| name.to_lowercase().contains(word)) => {
+                return Err(PAGE_PARAMETER
+                    .error(Error::invalid(format!("{name} counts rows, not pages. Use offset_parameter"))));
+            }
+            [None, None, page @ Some(name), None] | [None, None, page @ None, Some(name)] => {
+                Paging::Number { parameter: name.into(), records: records(), counts_rows: page.is_none() }
+            }
+            _ => {
+                return Err(
+                    NEXT.error(Error::invalid("set just one of next, cursor, page_parameter and offset_parameter"))
+                );
+            }
         };
         let posts = METHOD.text(self.node) == Some("POST");
         if !posts && !body.is_empty() {

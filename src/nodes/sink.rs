@@ -30,6 +30,7 @@ pub const KIND: Kind = Kind {
         &connection::TABLE,
         &MODE,
         &KEYS,
+        &IGNORE,
         &connection::CREDENTIALS,
         &connection::ENDPOINT,
         &connection::TIMEOUT,
@@ -79,6 +80,14 @@ const MODE: Setting = Setting::new(
 const KEYS: Setting =
     Setting::new("keys", "Keys", Editor::Lines(Lines::Keys), "For `upsert`: the written columns that tell a row")
         .when(|node| MODE.text(node) == Some("upsert"));
+const IGNORE: Setting = Setting::new(
+    "ignore",
+    "Pass over rows marked",
+    Editor::Lines(Lines::Texts),
+    "For `upsert`: any of `insert`, `update`, `upsert` and `delete`. Rows with these marks are only counted",
+)
+.when(|node| MODE.text(node) == Some("upsert"))
+.advanced();
 const COLUMNS: Setting = Setting::new(
     "columns",
     "Columns",
@@ -192,13 +201,24 @@ fn table(context: &mut Context, mut rows: RelationId, connection: Connection) ->
             "keys are for the mode upsert"
         })));
     }
+    let ignored = context.each_line(&IGNORE, |_, line| {
+        let marks = ["insert", "update", "upsert", "delete"];
+        marks
+            .into_iter()
+            .find(|mark| *mark == line.trim())
+            .ok_or_else(|| Error::invalid(words::unknown("mark", line, marks)))
+    })?;
     let mark = context.hidden(rows, Hidden::Action);
     let is_marked = mark.is_some();
     if let Some(mark) = mark {
         let mark = functions::call("coalesce", vec![mark, Expr::text("insert")])?;
         rows = context.project(rows, every_column(&columns).chain([(Hidden::Scratch("mark").name(), mark)]), vec![]);
     }
-    Ok(Write { rows, target: Target::Table(Load { columns, mode, keys, is_marked }), connection: Some(connection) })
+    Ok(Write {
+        rows,
+        target: Target::Table(Load { columns, mode, keys, ignored, is_marked }),
+        connection: Some(connection),
+    })
 }
 
 fn files(context: &mut Context, mut rows: RelationId, path: PathBuf) -> Result<(RelationId, Files)> {

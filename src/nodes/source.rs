@@ -38,6 +38,7 @@ pub const KIND: Kind = Kind {
         &connection::CURSOR,
         &connection::CURSOR_PARAMETER,
         &connection::PAGE_PARAMETER,
+        &connection::OFFSET_PARAMETER,
         &connection::METHOD,
         &connection::BODY,
         &connection::HEADERS,
@@ -241,6 +242,13 @@ fn build(context: &mut Context) -> Result<Built> {
 
     let survey = context.surveyor.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
     context.tally.add_notes(&survey.findings);
+    if let Some(told) = copy.as_ref().and_then(|copy| copy.complaint.as_ref()) {
+        let told = fetches.iter().fold(told.clone(), |told, connection| connection.without_secrets(&told));
+        if !survey.shape.is_filled {
+            return Err(PATH.error(Error::data(format!("the reply is a failure: {told}"))));
+        }
+        context.tally.note(NoteKind::ErrorInReply, format!("beside its rows, a reply tells of an error: {told}"));
+    }
     if let Some((_, missing)) =
         survey.findings.notes().find(|(kind, _)| *kind == NoteKind::NoRecords && !survey.shape.is_filled)
     {

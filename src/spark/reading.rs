@@ -187,6 +187,9 @@ pub fn source(scan: &Scan, path: &str, is_folder: bool, in_order: bool) -> Resul
             let Some(quote) = quoting.quote.filter(|_| quoting.null.is_empty() && habits.rows_above == 0) else {
                 return refuse("read this with skip, null_value or no quote");
             };
+            if source.has_crlf_in_quotes(quote, &habits.delimiter)? {
+                return refuse("keep a CRLF inside a quoted value");
+            }
             schema = python::structure(habits.names.iter().map(|name| (name.as_str(), "string".to_owned())));
             let [quote, escape] =
                 [quote, quoting.escape.unwrap_or(quote)].map(|sign| text(&char::from(sign).to_string()));

@@ -229,6 +229,9 @@ fn what_spark_cannot_compute_names_node_and_function() {
     project.write("in.json", "{\"a\":\"y\"}").flow(&[source("in.json"), derive, sink("out.xlsx")]);
     project.call(&["export", FLOW, "--to", "spark"]).fails(1, "near: Spark cannot compute jaroWinkler");
     project.call(&["export", FLOW, "--to", "spark"]).fails(1, "sink: Spark cannot write Excel");
+    project.write("in.csv", "a,b\r\n5\" nail,\"x\"\"\ny\"\r\n").flow(&[source("in.csv"), sink("out.csv")]);
+    export(&project).unwrap();
+    assert!(export(project.write("in.csv", "a,b\r\n1,\"x\"\"\r\ny\"\r\n")).unwrap_err().contains("CRLF"));
 }
 
 #[test]

@@ -12,6 +12,10 @@ use crate::nodes::reaching::names_of;
 use crate::nodes::{connection, secrets};
 use crate::value::{Type, quote_name, quote_path};
 
+/// Each mark of an alter row, and the option that lets a sink act on it.
+const MARKS: [(&str, &str); 4] =
+    [("delete", "deletable"), ("update", "updateable"), ("upsert", "upsertable"), ("insert", "insertable")];
+
 /// Sets the table or the query, for when the node is bound to a database.
 pub fn read_table(reading: &mut Reading, options: &Arguments) {
     let names: Option<Vec<String>> =
@@ -33,6 +37,9 @@ pub fn read_mode(reading: &mut Reading, options: &Arguments) {
         .and_then(texts)
         .filter(|_| ["updateable", "upsertable", "deletable"].iter().any(|key| options.is_on(key)));
     reading.set("mode", if keys.is_some() { "upsert" } else { "append" });
+    let is_allowed = |option: &str| options.value(option).map_or(option == "insertable", |_| options.is_on(option));
+    let ignored = MARKS.iter().filter(|(_, option)| keys.is_some() && !is_allowed(option));
+    reading.set("ignore", ignored.map(|(mark, _)| *mark).collect::<Vec<_>>());
     reading.set("keys", keys.map(|keys| keys.iter().map(|key| quote_name(key).into_owned()).collect::<Vec<_>>()));
 }
 
@@ -74,9 +81,8 @@ pub fn table(writing: &mut Writing) -> Result<Vec<String>> {
     ]);
     if writing.node.kind == "sink" {
         let mode = writing.text("mode").unwrap_or_default();
-        options
-            .extend(["deletable", "updateable", "upsertable"].map(|action| format!("{action}: {}", mode == "upsert")));
-        options.push("insertable: true".into());
+        let acts_on = |mark| (mode == "upsert" || mark == "insert") && !writing.lines("ignore").contains(&mark);
+        options.extend(MARKS.map(|(mark, option)| format!("{option}: {}", acts_on(mark))));
         options.extend((mode == "replace").then(|| "truncate: true".into()));
         let keys: Vec<String> = writing.lines("keys").iter().map(|key| quoted(&names_of(key).join("."))).collect();
         options.extend((!keys.is_empty()).then(|| format!("keys: [{}]", keys.join(", "))));
@@ -88,11 +94,9 @@ pub fn table(writing: &mut Writing) -> Result<Vec<String>> {
 }
 
 pub fn api(writing: &mut Writing, is_array: bool) -> Result<Vec<String>> {
-    writing.refuse(
-        "page_parameter",
-        writing.text("page_parameter").is_some(),
-        "be told in a script to count pages until one is empty",
-    )?;
+    for key in ["page_parameter", "offset_parameter"] {
+        writing.refuse(key, writing.text(key).is_some(), "be told in a script to count until a page is empty")?;
+    }
     writing.refuse("body", writing.text("body").is_some(), "be given this body in a script")?;
     linked(writing, "the host, the headers and the credentials");
     let address = writing.text("path").unwrap_or_default();

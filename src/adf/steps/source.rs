@@ -125,11 +125,19 @@ fn write(writing: &mut Writing) -> Result<()> {
         is_own && nest.is_some_and(|name| name != "body" || service != Some(Service::Http)),
         "nest anything but a reply's body",
     )?;
+    let unread =
+        writing.checked.nodes.get(&writing.node.name).and_then(|node| node.problems.first()).filter(|_| is_own);
+    let cause = unread.map(|problem| format!(" ({})", problem.message)).unwrap_or_default();
+    let lacks_type = records.is_empty() && writing.text("records").is_some();
+    writing.refuse("records", lacks_type, &format!("be told the rows' type until the source can be read{cause}"))?;
     writing.refuse(
-        "records",
-        records.is_empty() && writing.text("records").is_some(),
-        "be told the rows' type until the file can be read",
+        "limit",
+        !records.is_empty() && writing.integer("limit").is_some(),
+        "limit what is found by records",
     )?;
+    if unread.is_some() && !writing.is_imported() {
+        writing.remark(format!("the export lacks what the data would show, such as its columns{cause}"));
+    }
     let mut arrays = habits.arrays_on_the_way.clone();
     arrays.resize(records.len(), true);
     if nest.is_some() {

@@ -2,12 +2,13 @@
 
 mod paging;
 mod request;
-mod unread;
+mod signs;
 
 use std::collections::HashSet;
 
 pub use paging::Paging;
 use request::{Call, Caller};
+use signs::Signs;
 
 use super::copy::unwritable;
 use super::{Connection, Connector, Copy, Delivery, Watch};
@@ -15,6 +16,8 @@ use crate::error::{Error, Result};
 use crate::formats::{Format, MAX_RECORD_BYTES};
 
 const MOST_PAGES: usize = 200_000;
+/// A larger reply is not searched for signs of paging. APIs that page stay well below it.
+const LARGEST_SEARCHED: u64 = 64 << 20;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Api {
@@ -81,13 +84,28 @@ fn page(
     if reply.bytes > MAX_RECORD_BYTES as u64 && *paging != Paging::Link {
         return Err(Error::data("a page may have at most 1 GB"));
     }
-    let may_be_unpaged = *paging == Paging::Link && seen.calls.len() == 1 && reply.bytes <= unread::LARGEST_PAGE;
-    let body =
-        if *paging != Paging::Link || may_be_unpaged { std::fs::read(&arriving).map_err(unwritable)? } else { vec![] };
-    let next = paging.next(call, &reply, &body, seen)?;
-    if may_be_unpaged && next.is_none() {
-        copy.unread = unread::note(&body);
+    let is_searched = *paging != Paging::Link || reply.bytes <= LARGEST_SEARCHED;
+    let body = if is_searched { std::fs::read(&arriving).map_err(unwritable)? } else { vec![] };
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&body).trim_ascii();
+    let signs = Signs::of(body);
+    let mut next = paging.next(call, &reply, body, seen)?;
+    // Some APIs give their last cursor again.
+    next.take_if(|call| signs.end.is_some() && signs.more.is_none() && seen.calls.contains(call));
+    let has_pointer = matches!(paging, Paging::Next(_) | Paging::Cursor { .. });
+    match (&signs.more, &signs.hint.filter(|_| signs.end.is_none())) {
+        _ if next.is_some() => {}
+        (Some(flag), _) if has_pointer => {
+            return Err(Error::data(format!(
+                "its {flag} says that there is more, but next or cursor finds nothing in it"
+            )));
+        }
+        (Some(sign), _) | (None, Some(sign)) if seen.calls.len() == 1 && !matches!(paging, Paging::Number { .. }) => {
+            copy.unread =
+                Some(format!("only one page was read, but its {sign} points to more. See the settings for paging"));
+        }
+        _ => {}
     }
+    copy.complaint = copy.complaint.take().or(signs.complaint);
     if reply.bytes > 0 {
         let path = copy.next_path(&reply.name);
         std::fs::rename(arriving, &path).map_err(unwritable)?;

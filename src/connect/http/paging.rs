@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Seen;
 use super::request::{Call, Reply, joined};
+use super::signs::Signs;
 use crate::error::{Error, Result};
 use crate::words;
 
@@ -25,14 +26,16 @@ pub enum Paging {
     Number {
         parameter: String,
         records: Vec<String>,
+        /// It is an offset, from 0, and not a page's number, from 1.
+        counts_rows: bool,
     },
 }
 
 impl Paging {
     pub(super) fn first(&self, call: Call) -> Call {
         match self {
-            Self::Number { parameter, .. } if value_in(&call, parameter).is_none() => {
-                with_value(call, parameter, 1.into())
+            Self::Number { parameter, counts_rows, .. } if value_in(&call, parameter).is_none() => {
+                with_value(call, parameter, u8::from(!counts_rows).into())
             }
             _ => call,
         }
@@ -56,7 +59,7 @@ impl Paging {
                 let cursor = pointer(body, at, is_first).map_err(|error| error.in_setting("cursor"))?;
                 Ok(cursor.map(|cursor| with_value(call, parameter, cursor)))
             }
-            Self::Number { parameter, records } => {
+            Self::Number { parameter, records, counts_rows } => {
                 let Some(rows) = rows_of(reply, body, records, is_first)? else { return Ok(None) };
                 let mut hash = DefaultHasher::new();
                 rows.hash(&mut hash);
@@ -66,10 +69,9 @@ impl Paging {
                     )));
                 }
                 let number = value_in(&call, parameter).and_then(|number| number.parse::<u32>().ok());
-                let number = number.ok_or_else(|| {
-                    Error::invalid(format!("{parameter} must be a page's number")).in_setting("page_parameter")
-                })?;
-                Ok(Some(with_value(call, parameter, (u64::from(number) + 1).into())))
+                let number = number.ok_or_else(|| Error::invalid(format!("{parameter} must be a whole number")))?;
+                let step = if *counts_rows { length(rows)? } else { 1 };
+                Ok(Some(with_value(call, parameter, (u64::from(number) + step).into())))
             }
         }
     }
@@ -116,46 +118,67 @@ fn with_value(mut call: Call, name: &str, value: Value) -> Call {
     call
 }
 
-/// The JSON at a path, or else the keys where its next name should have been. A key may hold dots itself.
-fn find<'a>(json: &'a [u8], path: &[String]) -> JiterResult<Result<&'a [u8], Vec<String>>> {
+fn length(array: &[u8]) -> Result<u64> {
+    let elements = serde_json::from_slice::<Vec<serde::de::IgnoredAny>>(array);
+    let not_json = |_| Error::invalid("an offset needs replies with a JSON array").in_setting("offset_parameter");
+    Ok(elements.map_err(not_json)?.len() as u64)
+}
+
+/// The JSON at a path, or else the name that is missing and the keys where it should have been.
+type Found<'a> = Result<&'a [u8], (String, Vec<String>)>;
+
+/// A key may hold dots itself. In an array on the way, the last element counts.
+fn find<'a>(json: &'a [u8], path: &[String]) -> JiterResult<Found<'a>> {
+    let Some(wanted) = path.first() else { return Ok(Ok(json)) };
     let (mut reader, mut keys) = (Jiter::new(json).with_allow_inf_nan(), vec![]);
-    if path.is_empty() || reader.peek()? != Peek::Object {
-        return Ok(if path.is_empty() { Ok(json) } else { Err(keys) });
-    }
-    let mut key = reader.known_object()?.map(str::to_owned);
-    while let Some(name) = key {
-        reader.peek()?;
-        let start = reader.current_index();
-        reader.next_skip()?;
-        if let Some(length) = (1..=path.len()).find(|length| path[..*length].join(".") == name) {
-            return find(&json[start..reader.current_index()], &path[length..]);
+    let value = |reader: &mut Jiter| {
+        let (peek, start) = (reader.peek()?, reader.current_index());
+        reader.known_skip(peek).map(|()| &json[start..reader.current_index()])
+    };
+    match reader.peek()? {
+        Peek::Array if reader.known_array()?.is_some() => {
+            let mut last = value(&mut reader)?;
+            while reader.array_step()?.is_some() {
+                last = value(&mut reader)?;
+            }
+            return find(last, path);
         }
-        keys.push(name);
-        key = reader.next_key()?.map(str::to_owned);
+        Peek::Object => {
+            let mut key = reader.known_object()?.map(str::to_owned);
+            while let Some(name) = key {
+                let inside = value(&mut reader)?;
+                if let Some(length) = (1..=path.len()).find(|length| path[..*length].join(".") == name) {
+                    return find(inside, &path[length..]);
+                }
+                keys.push(name);
+                key = reader.next_key()?.map(str::to_owned);
+            }
+        }
+        _ => {}
     }
-    Ok(Err(keys))
+    Ok(Err((wanted.clone(), keys)))
 }
 
 /// `None` where the value is missing, unless the reply looks like a failure or the path like a slip.
 fn at<'a>(body: &'a [u8], path: &[String], is_first: bool) -> Result<Option<&'a [u8]>> {
-    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body).trim_ascii();
-    let found = if body.is_empty() { Ok(Err(vec![])) } else { find(body, path) };
-    let keys = match found.map_err(|error| {
-        Error::data(format!("the reply is not valid JSON: {}", error.description(&Jiter::new(body))))
-    })? {
-        Ok(json) => return Ok(Some(json)),
-        Err(keys) => keys,
-    };
-    let is_told = |key: &str| matches!(find(body, &[key.into()]), Ok(Ok(told)) if ![&b"null"[..], b"[]", b"false", b"\"\"", b"0"].contains(&told));
-    if is_told("error") || is_told("errors") {
-        return Err(Error::data(format!(
-            "the reply is a failure: {}",
-            words::one_line(&String::from_utf8_lossy(body), 200)
-        )));
+    match body.first() {
+        None => return Ok(None),
+        Some(b'{' | b'[') => {}
+        Some(_) => return Err(Error::data("the reply is not JSON, so only a Link header can lead to its next page")),
     }
-    match path.iter().find(|name| is_first && words::nearest(name, &keys).is_some()) {
-        Some(name) => {
-            Err(Error::data(format!("the reply has {}", words::unknown("key", name, keys.iter().map(String::as_str)))))
+    let invalid = |error: jiter::JiterError| {
+        Error::data(format!("the reply is not valid JSON: {}", error.description(&Jiter::new(body))))
+    };
+    let (name, keys) = match find(body, path).map_err(invalid)? {
+        Ok(json) => return Ok(Some(json)),
+        Err(missing) => missing,
+    };
+    match Signs::of(body).complaint {
+        Some(told) => Err(Error::data(format!("the reply is a failure: {told}"))),
+        None if is_first
+            && (words::nearest(&name, &keys).is_some() || path.last().is_some_and(|last| keys.contains(last))) =>
+        {
+            Err(Error::data(format!("the reply has {}", words::unknown("key", &name, keys.iter().map(String::as_str)))))
         }
         None => Ok(None),
     }

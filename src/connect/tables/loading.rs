@@ -24,6 +24,8 @@ pub struct Load {
     pub columns: Fields,
     pub mode: Mode,
     pub keys: Vec<String>,
+    /// The marks that an upsert does not act on.
+    pub ignored: Vec<&'static str>,
     /// The rows have one more column, which holds `insert`, `update`, `upsert` or `delete`.
     pub is_marked: bool,
 }
@@ -41,6 +43,9 @@ pub trait Session {
     /// Each column's name and type. A missing table has none.
     fn columns(&mut self, table: &[String]) -> Result<Vec<(String, String)>>;
 
+    /// The other tables, quoted, whose rows change when this one's are deleted.
+    fn followers(&mut self, table: &[String]) -> Result<Vec<String>>;
+
     /// Fills the first columns of a table. With `numbers`, the next one counts the rows.
     fn fill(&mut self, table: &str, columns: usize, numbers: bool, batches: Batches) -> Result<()>;
 
@@ -51,7 +56,7 @@ pub trait Session {
     fn type_name(ty: &Type) -> String;
 
     /// A staged value for a column of some type.
-    fn cast(value: &str, to: &str) -> String;
+    fn cast(value: &str, from: &Type, to: &str) -> String;
 
     /// The condition on which that column would hold another value than the staged one.
     fn loss(value: &str, from: &Type, to: &str) -> Option<String>;
@@ -96,6 +101,9 @@ impl<S: Session> Loading<'_, S> {
         let names: Fields = existing.iter().map(|(name, _)| (name.clone(), Type::Null)).collect();
         let has_same_columns =
             names.len() == columns.len() && columns.names().all(|name| names.find(name).is_ok_and(|it| it.is_some()));
+        if *mode == Mode::Replace {
+            self.spare_followers(name)?;
+        }
         match mode {
             _ if existing.is_empty() => {}
             Mode::Create => {
@@ -117,6 +125,18 @@ impl<S: Session> Loading<'_, S> {
         let staged = self.stage(&existing, batches)?;
         if *mode == Mode::Upsert { self.merge(&staged) } else { self.append(&staged) }?;
         self.session.execute(&format!("DROP TABLE {STAGED}")).map(drop)
+    }
+
+    fn spare_followers(&mut self, name: &[String]) -> Result<()> {
+        for other in self.session.followers(name)? {
+            if self.session.first_text(&format!("SELECT 'any' FROM {other} LIMIT 1"))?.is_some() {
+                let problem = format!(
+                    "replacing its rows would delete or change those of {other}, which refer to them. Use upsert"
+                );
+                return Err(Error::data(problem).in_setting("mode"));
+            }
+        }
+        Ok(())
     }
 
     fn create(&mut self) -> Result<()> {
@@ -141,7 +161,7 @@ impl<S: Session> Loading<'_, S> {
                     .map(|loss| (loss, column.clone(), target, ty)),
             );
             staged.push(Column {
-                value: S::cast(&column, ty),
+                value: S::cast(&column, own, ty),
                 staged: column,
                 target: quoted(target),
                 is_key: self.load.keys.iter().any(|key| key == name),
@@ -152,6 +172,10 @@ impl<S: Session> Loading<'_, S> {
         self.session
             .execute(&format!("CREATE TEMPORARY TABLE {STAGED} ({}, {rest})", filled.collect::<Vec<_>>().join(", ")))?;
         self.session.fill(STAGED, columns.len() + usize::from(is_marked), true, batches)?;
+        for mark in &self.load.ignored {
+            let rows = self.session.execute(&format!("DELETE FROM {STAGED} WHERE mark = '{mark}'"))?;
+            self.tally.count(&format!("marked for {mark} and passed over"), rows as usize);
+        }
         for (loss, column, target, ty) in losses {
             if let Some(value) = self.first(&column, &format!("mark <> 'delete' AND {loss}"))? {
                 return Err(Error::data(format!(
@@ -168,13 +192,24 @@ impl<S: Session> Loading<'_, S> {
     }
 
     /// `rest` follows the staged table in the query.
+    fn count(&mut self, rest: &str) -> Result<u64> {
+        let count = self.session.first_text(&format!("SELECT CAST(count(*) AS text) FROM {STAGED} s {rest}"))?;
+        Ok(count.and_then(|count| count.parse().ok()).unwrap_or(0))
+    }
+
     fn insert(&mut self, columns: &[Column], rest: &str) -> Result<u64> {
+        // A table that numbers its own rows refuses even an insert of none.
+        let offered = self.count(rest)?;
+        if offered == 0 {
+            return Ok(0);
+        }
         let (targets, values) =
             (listed(columns.iter(), ", ", |it| it.target.clone()), listed(columns.iter(), ", ", |it| it.value.clone()));
-        self.session.execute(&format!(
-            "INSERT INTO {} ({targets}) SELECT {values} FROM {STAGED} s {rest} ORDER BY s.place",
-            self.table
-        ))
+        let insert =
+            format!("INSERT INTO {} ({targets}) SELECT {values} FROM {STAGED} s {rest} ORDER BY s.place", self.table);
+        let taken = self.session.execute(&insert)?;
+        self.tally.count("turned away by the table's own rules", offered.saturating_sub(taken) as usize);
+        Ok(taken)
     }
 
     fn append(&mut self, columns: &[Column]) -> Result<()> {
@@ -199,6 +234,9 @@ impl<S: Session> Loading<'_, S> {
         let outdated = self
             .session
             .execute(&format!("DELETE FROM {STAGED} WHERE place IN (SELECT place FROM ({ranked}) r WHERE age > 1)"))?;
+        let is_missing = listed(keys(), " AND ", |it| format!("t.{} IS NULL", it.target));
+        let is_change = "s.mark IN ('update', 'delete')";
+        let unmatched = self.count(&format!("LEFT JOIN {table} t ON {same_key} WHERE {is_change} AND {is_missing}"))?;
         let doomed = format!("SELECT {key_values} FROM {STAGED} s WHERE s.mark = 'delete'");
         let deleted = self.session.execute(&format!(
             "DELETE FROM {table} WHERE ({}) IN ({doomed})",
@@ -210,7 +248,6 @@ impl<S: Session> Loading<'_, S> {
             "UPDATE {table} AS t SET {changes} FROM {STAGED} s WHERE s.mark IN ('update', 'upsert') AND {same_key}"
         );
         let updated = if changes.is_empty() { 0 } else { self.session.execute(&update)? };
-        let is_missing = listed(keys(), " AND ", |it| format!("t.{} IS NULL", it.target));
         let new = format!(
             "LEFT JOIN {table} t ON s.mark = 'upsert' AND {same_key} WHERE s.mark IN ('insert', 'upsert') AND {is_missing}"
         );
@@ -219,6 +256,7 @@ impl<S: Session> Loading<'_, S> {
             ("inserted", inserted),
             ("updated", updated),
             ("deleted", deleted),
+            ("found no row to update or delete", unmatched),
             ("outdated by a later row with their key", outdated),
         ];
         counts.into_iter().for_each(|(what, count)| self.tally.count(what, count as usize));

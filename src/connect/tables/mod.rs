@@ -26,7 +26,8 @@ impl Query {
         match (&connection.query, &connection.table[..]) {
             (Some(_), [_, ..]) => Err(Error::invalid("choose a table or write a query, not both").in_setting("query")),
             (Some(query), _) => {
-                Ok(Self { text: query.text.trim().trim_end_matches(';').to_owned(), values: query.values.clone() })
+                let ending = regex::Regex::new(r";(\s|;|--[^'\n]*)*\z").expect("the pattern is valid");
+                Ok(Self { text: ending.replace(query.text.trim(), "").into_owned(), values: query.values.clone() })
             }
             (None, []) => Err(Error::unfinished("choose a table, or write a query").in_setting("table")),
             (None, table) => Ok(Self { text: format!("SELECT * FROM {}", qualified(table)), values: vec![] }),

@@ -26,8 +26,13 @@ use crate::words;
 const LONGEST_NAME: usize = 63;
 const TABLES: &str = "SELECT table_schema::text, table_name::text FROM information_schema.tables \
     WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY table_schema <> 'public', 1, 2";
-const COLUMNS: &str = "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute \
+/// A domain counts as the type that it is made of.
+const COLUMNS: &str = "SELECT attname::text, \
+    CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END \
+    FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid \
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+const FOLLOWERS: &str = "SELECT conrelid::regclass::text FROM pg_constraint \
+    WHERE confrelid = to_regclass($1) AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')";
 
 pub struct Postgres;
 
@@ -241,6 +246,11 @@ impl Session for Server {
         Ok(rows.iter().map(|row| (row.get(0), row.get(1))).collect())
     }
 
+    fn followers(&mut self, table: &[String]) -> Result<Vec<String>> {
+        let rows = self.watch.wait(async { Ok(self.client.query(FOLLOWERS, &[&qualified(table)]).await?) })?;
+        Ok(rows.iter().map(|row| row.get(0)).collect())
+    }
+
     fn fill(&mut self, table: &str, columns: usize, numbers: bool, batches: Batches) -> Result<()> {
         self.watch.wait(async {
             let described = self.client.prepare(&format!("SELECT * FROM {table}")).await?;
@@ -292,19 +302,44 @@ impl Session for Server {
         .into()
     }
 
-    /// A whole number may be written `270.0`.
-    fn cast(value: &str, to: &str) -> String {
-        let through = if ["smallint", "integer", "bigint"].contains(&to) { "::numeric" } else { "" };
-        format!("{value}{through}::{to}")
+    fn cast(value: &str, from: &Type, to: &str) -> String {
+        match (from, to) {
+            (Type::Array(inner), _) if let Some(element) = to.strip_suffix("[]") => {
+                let each = format!(
+                    "SELECT {} FROM json_array_elements_text({value}::json) e",
+                    Self::cast("e", inner, element)
+                );
+                format!("CASE WHEN {value} IS NOT NULL THEN ARRAY({each}) END")
+            }
+            // Text is taken for JSON only where Stringify could have made it.
+            (Type::String | Type::Date | Type::Timestamp | Type::Binary, "json" | "jsonb") => {
+                format!(r"CASE WHEN {value} ~ '^\s*[[{{]' THEN {value}::{to} ELSE to_{to}({value}) END")
+            }
+            // A whole number may be written `270.0`.
+            (_, "smallint" | "integer" | "bigint") => format!("{value}::numeric::{to}"),
+            _ => format!("{value}::{to}"),
+        }
     }
 
-    fn loss(value: &str, _: &Type, to: &str) -> Option<String> {
-        let widest = match to.split([' ', '(']).next().filter(|_| !to.ends_with(']'))? {
-            "smallint" | "integer" | "bigint" | "numeric" | "real" | "double" => "text::numeric",
-            "date" | "timestamp" => "timestamptz",
-            "character" => "text",
+    fn loss(value: &str, from: &Type, to: &str) -> Option<String> {
+        if let Some(element) = to.strip_suffix("[]") {
+            let Type::Array(inner) = from else { return None };
+            let loss = Self::loss("e", inner, element)?;
+            return Some(format!("EXISTS (SELECT FROM json_array_elements_text({value}::json) e WHERE {loss})"));
+        }
+        // The second is text that the type would have to guess at or respell, as `01/02/2024` and `007`.
+        let (widest, is_odd) = match to.split([' ', '(']).next()? {
+            "smallint" | "integer" | "bigint" | "numeric" | "real" | "double" => {
+                ("text::numeric", Some(r"~ '^\s*([+]|-?0\d)'"))
+            }
+            "money" if from.is_number() => ("numeric", None),
+            "date" | "timestamp" => ("timestamptz", Some(r"!~ '^\s*(\d{4}-?\d|-?infinity)'")),
+            "time" => ("time", None),
+            "interval" => ("interval", None),
+            "character" => ("text", None),
             _ => return None,
         };
-        Some(format!("{}::{widest} <> {value}::{widest}", Self::cast(value, to)))
+        let differs = format!("{}::{widest} <> {value}::{widest}", Self::cast(value, from, to));
+        Some(is_odd.map_or(differs.clone(), |test| format!("CASE WHEN {value} {test} THEN true ELSE {differs} END")))
     }
 }

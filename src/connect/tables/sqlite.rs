@@ -238,6 +238,16 @@ impl Session for Writing {
         Ok(statement.query_map([], |row| Ok((row.get("name")?, row.get("type")?)))?.collect::<Result<_, _>>()?)
     }
 
+    fn followers(&mut self, table: &[String]) -> Result<Vec<String>> {
+        let mut statement = self.database.prepare(
+            "SELECT other.name FROM sqlite_schema other, pragma_foreign_key_list(other.name) link WHERE other.type = 'table' \
+             AND link.\"table\" = ?1 COLLATE NOCASE AND other.name <> ?1 COLLATE NOCASE AND link.on_delete NOT IN ('NO ACTION', 'RESTRICT')",
+        )?;
+        Ok(statement
+            .query_map([table.join(".")], |row| Ok(quoted(&row.get::<_, String>(0)?)))?
+            .collect::<Result<_, _>>()?)
+    }
+
     fn fill(&mut self, table: &str, columns: usize, numbers: bool, batches: Batches) -> Result<()> {
         let count = columns + usize::from(numbers);
         let names = self
@@ -293,7 +303,7 @@ impl Session for Writing {
         }
     }
 
-    fn cast(value: &str, _: &str) -> String {
+    fn cast(value: &str, _: &Type, _: &str) -> String {
         value.to_owned()
     }
 

@@ -192,7 +192,7 @@ impl<'l> Column<'l> {
             Layout::Inferred { ty, seen, typing } => {
                 self.push_inferred(token, ty, seen, *typing).ok_or(Fault::Surprise)?
             }
-            Layout::Declared(ty) if *ty != Type::String && token.text.trim().is_empty() => {
+            Layout::Declared(ty) if !matches!(ty, Type::String | Type::Binary) && token.text.trim().is_empty() => {
                 self.push_null();
                 return Ok(());
             }

@@ -89,6 +89,30 @@ fn pages_that_no_setting_follows_are_reported() {
 }
 
 #[test]
+fn an_offset_grows_by_the_rows_and_a_cursor_may_be_the_last_id() {
+    let pages = |_: &_, count: usize| {
+        let rows = [json!([{ "id": 1 }, { "id": 2 }]), json!([{ "id": 3 }]), json!([])];
+        json_reply(json!({ "data": rows[count % 3], "has_more": count.is_multiple_of(3) }))
+    };
+    let api = Api::start(pages);
+    assert_eq!(rows(&api, "/a", json!({ "records": "data", "offset_parameter": "o" })), "id\n1\n2\n3\n");
+    assert_eq!(rows(&api, "/a", json!({ "records": "data", "cursor": "data.id" })), "id\n1\n2\n3\n");
+    assert_eq!(
+        api.lines(),
+        ["?o=0", "?o=2", "?o=3", "", "?cursor=2", "?cursor=3"].map(|query| format!("GET /a{query}"))
+    );
+    fails(&api, json!({ "records": "data", "cursor": "after" }), "its has_more says that there is more");
+    fails(&api, json!({ "records": "data", "page_parameter": "offset" }), "Use offset_parameter");
+}
+
+#[test]
+fn an_error_that_comes_as_a_success_is_not_taken_for_no_rows() {
+    let api =
+        Api::start(|_, _| json_reply(json!({ "data": { "items": null }, "errors": [{ "message": "slow down" }] })));
+    fails(&api, json!({ "records": "data.items" }), "the reply is a failure: [{\"message\":\"slow down\"}]");
+}
+
+#[test]
 fn loops_and_slips_in_the_paging_are_told() {
     let api = Api::start(|_, _| json_reply(json!({ "data": [1], "next": "/a" })));
     fails(&api, json!({ "next": "next" }), "loop");
@@ -96,6 +120,12 @@ fn loops_and_slips_in_the_paging_are_told() {
     fails(&api, json!({ "page_parameter": "p", "records": "data" }), "loop");
     fails(&api, json!({ "page_parameter": "p" }), "records: ");
     fails(&api, json!({ "next": "nxet" }), "Did you mean \"next\"?");
+    fails(&api, json!({ "next": "links.next" }), "no key \"links\"");
+    fails(
+        &Api::start(|_, _| reply(200, "Content-Type: text/xml\r\n", "<r><next>/b</next></r>")),
+        json!({ "next": "r.next" }),
+        "not JSON",
+    );
 }
 
 #[test]
@@ -180,6 +210,10 @@ fn secrets_stay_out_of_messages_rows_and_exports() {
             && !told.contains("hunter2"),
         "{told}"
     );
+
+    let echo = Api::start(|request, _| json_reply(json!([{ "id": request.line }])));
+    let misfit = with_secret(&project, &reading(&echo, "/a?k={$KEY}", json!({ "schema": ["id as long"] }))).messages;
+    assert!(misfit.contains("k=***") && !misfit.contains("sesame"), "{misfit}");
 
     let closed = format!("postgres://me:hunter2@127.0.0.1:{}/db", free_port());
     run(&project, &[with(source(&closed), json!({ "table": "t" })), sink("out.csv")])

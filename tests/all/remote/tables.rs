@@ -60,6 +60,7 @@ impl Database {
             "day = toDate('2026-02-28')",
             "at = toTimestamp('2026-02-28 10:00:00.000123')",
             "bytes = unhex('00ff5c')",
+            "no_bytes = unhex('')",
             "small = toFloat('0.1')",
         ];
         let rows = r#"{"id":9007199254740993,"big":123456789012345678901234,"x":19.9,"ok":true,"a \"b\"; --":"007\t\\N\r\n'","doc":{"k":null,"n":[1.5]},"tags":["é"]}
@@ -78,7 +79,7 @@ impl Database {
     }
 
     fn modes_decide(&self) {
-        let all = || self.rows("select * from t order by id;");
+        let all = || self.rows("select * from t order by id; -- all");
         self.write(r#"{"id":1,"v":"a"}"#, "t", json!({})).ok();
         self.write(r#"{"id":2,"v":"b"}"#, "t", json!({})).fails(1, "the table exists. Set mode");
         self.write(r#"{"V":"b","id":2}"#, "t", json!({ "mode": "append" })).ok();
@@ -97,6 +98,10 @@ impl Database {
         let marks = json!({ "kind": "alter_row", "rules": ["deleteIf(id == 1)", "updateIf(id < 8)"] });
         self.run(&[source("in.csv"), marks.clone(), self.sink("t", json!({ "mode": "append" }))])
             .fails(1, "needs the mode upsert");
+        let careful = self.sink("t", with(upsert.clone(), json!({ "ignore": ["insert", "delete"] })));
+        let told = self.run(&[source("in.csv"), marks.clone(), careful]).ok().messages;
+        assert!(told.contains("1 found no row to update or delete, 1 marked for delete and passed over"), "{told}");
+        assert_eq!(all(), r#"{"id":1,"v":"a"} {"id":2,"v":"new"} {"id":3,"v":"c"}"#);
         self.run(&[source("in.csv"), marks, self.sink("t", upsert)]).ok();
         assert_eq!(all(), r#"{"id":2,"v":"new"} {"id":3,"v":"c"} {"id":8,"v":"added"}"#);
 
@@ -114,8 +119,10 @@ impl Database {
         );
         let (append, replace) = (json!({ "mode": "append" }), json!({ "mode": "replace" }));
         self.write("{\"id\":2,\"price\":1}\n{\"id\":2,\"price\":1}", "strict", replace).fails(1, "cannot write strict");
-        self.write(r#"{"id":"007"}"#, "strict", if self.server.is_some() { json!({}) } else { append.clone() })
-            .fails(1, "strict");
+        self.write(r#"{"id":"007"}"#, "strict", append.clone()).fails(1, "which would change \"007\"");
+        self.sql("create table child (id integer references strict on delete cascade); insert into child values (1)");
+        self.write(r#"{"id":1,"price":2}"#, "strict", json!({ "mode": "replace" }))
+            .fails(1, "would delete or change those of");
         self.write(r#"{"id":3,"price":0.12345678901234567891}"#, "strict", append.clone())
             .fails(1, "which would change \"0.1234");
         self.project.write("in.jsonl", r#"{"id":1}"#);
@@ -169,6 +176,9 @@ fn sqlite_keeps_the_promise() {
     database
         .sql("create table loose (n integer, day date); insert into loose values (1, '2026-01-01'), ('n/a', 'soon')");
     assert_eq!(database.rows("select * from loose"), r#"{"n":"1","day":"2026-01-01"} {"n":"n/a","day":"soon"}"#);
+    database.sql("create table once (id integer unique on conflict ignore)");
+    let told = database.write("{\"id\":1}\n{\"id\":1}", "once", json!({ "mode": "append" })).ok().messages;
+    assert!(told.contains("1 turned away by the table's own rules"), "{told}");
     database.read(json!({ "table": "lose" })).fails(1, "Did you mean \"loose\"?");
 }
 
@@ -176,9 +186,9 @@ fn sqlite_keeps_the_promise() {
 fn a_table_from_adf_is_bound_to_a_database_and_never_emptied() {
     let database = Database { project: Project::new(), server: None };
     database.write(r#"{"id":1,"v":"a"}"#, "Stock", json!({})).ok();
-    let script = "source(format: 'json', fileName: 'in.jsonl') ~> In\nIn alterRow(upsertIf(true())) ~> Marked\n\
+    let script = "source(format: 'json', fileName: 'in.jsonl') ~> In\nIn alterRow(deleteIf(id == 1), upsertIf(true())) ~> Marked\n\
         Marked sink(format: 'table', store: 'sqlserver', schemaName: 'dbo', tableName: 'Stock', upsertable: true, keys:['id'], truncate: true) ~> Out";
-    let project = database.project.write("a.dfs", script).write("in.jsonl", r#"{"id":2,"v":"b"}"#);
+    let project = database.project.write("a.dfs", script).write("in.jsonl", "{\"id\":1}\n{\"id\":2,\"v\":\"b\"}");
     project.call(&["import", "a.dfs", "-o", FLOW, "--bind", "Out=db/mill.sqlite"]).ok();
     project.run().ok();
     assert_eq!(database.rows("select id from Stock"), r#"{"id":1} {"id":2}"#);
@@ -206,6 +216,24 @@ fn postgres_keeps_the_promise() {
         append(changed).fails(1, "which would change");
     }
     append(r#"{"code":"ab","day":"2026-01-01","n":2.0,"at":"2026-03-13T20:03:00Z"}"#).ok();
+    database.sql(
+        "create domain cents as numeric(8,2); create table wide (id integer generated always as identity, \
+         price cents, cash money, at time(0), day date, doc jsonb, sizes integer[])",
+    );
+    let append = |row: &str| database.write(row, "wide", json!({ "mode": "append" }));
+    for changed in [
+        r#"{"price":1.239}"#,
+        r#"{"cash":1.239}"#,
+        r#"{"at":"10:00:00.7"}"#,
+        r#"{"day":"01/02/2024"}"#,
+        r#"{"sizes":[1.5]}"#,
+    ] {
+        append(changed).fails(1, "which would change");
+    }
+    append("{\"doc\":\"123\",\"sizes\":[2,null],\"cash\":0.5}\n{\"doc\":\"[1]\"}").ok();
+    database.write(r#"{"id":2,"price":3}"#, "wide", json!({ "mode": "upsert", "keys": ["id"] })).ok();
+    let stored = database.server.as_ref().unwrap().sql("select doc, sizes, price from wide order by id");
+    assert_eq!(stored, "\"123\"|{2,NULL}|\n[1]||3.00");
     database.write(&format!("{{\"{}\":1}}", "n".repeat(64)), "long", json!({})).fails(1, "1 to 63 bytes");
 }
 
