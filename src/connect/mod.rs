@@ -119,6 +119,12 @@ pub fn encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// Text as a part of a JSON string.
+pub fn in_json(text: &str) -> String {
+    let quoted = serde_json::Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
 impl Connection {
     pub fn test(&self, watch: &Watch) -> Result<Vec<String>> {
         self.service.connector().test(self, watch).map_err(|error| self.redacted(error))
@@ -144,10 +150,10 @@ impl Connection {
         let mut secrets = [self.secrets.clone(), stores::secrets_in_environment()].concat();
         secrets.retain(|secret| !secret.is_empty());
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        // A reply in JSON may quote a body in JSON.
         let spellings = secrets.iter().flat_map(|secret| {
-            let json = serde_json::Value::from(secret.as_str()).to_string();
-            let json = json[1..json.len() - 1].to_owned();
-            [json.replace('/', "\\/"), json, secret.clone(), encoded(secret)]
+            let json = in_json(secret);
+            [in_json(&json), json.replace('/', "\\/"), json, secret.clone(), encoded(secret)]
         });
         let text = spellings.fold(text.to_owned(), |text, spelling| text.replace(&spelling, "***"));
         regex::Regex::new(r"\bsig=[^&\s)]+").expect("the pattern is valid").replace_all(&text, "sig=***").into_owned()

@@ -7,7 +7,7 @@ use arrow::array::AsArray;
 
 use super::connection::*;
 use super::{Setting, secrets};
-use crate::connect::{Api, Connection, Credentials, Paging, Query, Service, Store, encoded};
+use crate::connect::{Api, Connection, Credentials, Paging, Query, Service, Store, encoded, in_json};
 use crate::error::{Error, Result};
 use crate::expr::{Parameters, Scope, parser};
 use crate::flow::{Flow, Node};
@@ -266,12 +266,8 @@ impl Reaching<'_> {
         let is_json = BODY
             .text(self.node)
             .is_some_and(|body| body.trim_start().starts_with(['{', '[']) && !body.starts_with("{$"));
-        let in_json = |value: String| {
-            let quoted = serde_json::Value::from(value).to_string();
-            quoted[1..quoted.len() - 1].to_owned()
-        };
         let body =
-            self.text(&BODY, |value| if is_json { in_json(value) } else { encoded(&value) })?.unwrap_or_default();
+            self.text(&BODY, |value| if is_json { in_json(&value) } else { encoded(&value) })?.unwrap_or_default();
         let records = || self.node.settings.get("records").and_then(|it| it.as_str()).map(names_of).unwrap_or_default();
         let paging = match [&NEXT, &CURSOR, &PAGE_PARAMETER, &OFFSET_PARAMETER].map(|setting| setting.text(self.node)) {
             [None, None, None, None] => Paging::Link,
