@@ -132,13 +132,16 @@ fn flatten_everything_makes_linked_tables_in_one_step() {
     let project = Project::new();
     project.write(
         "in.json",
-        r#"{"count":1,"data":[{"id":7,"o":{"id":8},"legs":[{"port":"Oslo","kg":[5,6]},{"port":"Kiel"}]},{"id":9}]}"#,
+        r#"{"count":1,"data":[{"id":7,"o":{"id":8},"legs":[{"ID":"a","port":"Oslo","kg":[5,6]},{"port":"Kiel"}]},{"id":9}]}"#,
     );
     let mut window = Window::open(&project, Some("in.json"));
     window.click("Read the rows in data").click("Flatten everything").click("Run").click("Close");
     assert_eq!(project.read("out/in.csv"), "in_row,id,o_id\n1,7,8\n2,9,\n");
-    assert_eq!(project.read("out/in_legs.csv"), "in_row,legs_position,port\n1,1,Oslo\n1,2,Kiel\n");
-    assert_eq!(project.read("out/in_legs_kg.csv"), "in_row,legs_position,kg_position,kg\n1,1,1,5\n1,1,2,6\n");
+    assert_eq!(project.read("out/in_legs.csv"), "in_row,in_id,legs_position,ID,port\n1,7,1,a,Oslo\n1,7,2,,Kiel\n");
+    assert_eq!(
+        project.read("out/in_legs_kg.csv"),
+        "in_row,in_id,legs_position,legs_id,kg_position,kg\n1,7,1,a,1,5\n1,7,1,a,2,6\n"
+    );
     assert_eq!(window.click("Undo").flow().nodes.len(), 1);
 }
 
