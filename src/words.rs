@@ -47,6 +47,11 @@ pub fn one_line(text: &str, most_characters: usize) -> String {
     line
 }
 
+/// Text as it is, and any other value as its JSON.
+pub fn unquoted(value: &serde_json::Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// "1 row", "12,345 rows"
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", indicatif::HumanCount(count), if count == 1 { "" } else { "s" })

@@ -4,6 +4,7 @@ use super::script::{clause, items};
 use crate::expr::parser;
 use crate::expr::syntax::Form;
 use crate::nodes::kept::option;
+use crate::value::quote_name;
 
 /// What ADF's editor saves in the place of a missing expression.
 pub const MISSING: &str = "ERROR_FUNCTION('')";
@@ -70,6 +71,11 @@ pub fn list(value: &str) -> Option<Vec<String>> {
     Some(items(value.strip_prefix('[')?.strip_suffix(']')?))
 }
 
-pub fn texts(value: &str) -> Option<Vec<String>> {
+fn texts(value: &str) -> Option<Vec<String>> {
     list(value)?.iter().map(|item| text(item)).collect()
+}
+
+/// A list of texts that name columns, as lines of a setting.
+pub fn names(value: &str) -> Option<Vec<String>> {
+    Some(texts(value)?.iter().map(|name| quote_name(name).into_owned()).collect())
 }

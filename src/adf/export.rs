@@ -9,7 +9,7 @@ use super::resource::LISTS;
 use super::script::{Script, Statement, clause};
 use super::spelling::Spelling;
 use super::{parameters, steps};
-use crate::engine::Checked;
+use crate::engine::{Checked, CheckedNode};
 use crate::error::{Error, Result};
 use crate::flow::{Flow, Node, Port};
 use crate::nodes::{self, Setting, kept, references};
@@ -73,6 +73,10 @@ impl<'a> Writing<'a> {
 
     pub fn is_imported(&self) -> bool {
         self.node.settings.contains_key(kept::ADF.key)
+    }
+
+    pub fn checked_node(&self) -> Option<&'a CheckedNode> {
+        self.checked.nodes.get(&self.node.name)
     }
 
     /// The node's own steps in the plan. There are none where it could not be checked.

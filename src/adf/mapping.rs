@@ -75,7 +75,7 @@ pub fn lines(writing: &Writing, spelling: &Spelling) -> Result<Vec<String>> {
 
 /// Every column that the node gives, by the path that it has in `spelling`'s rows.
 pub fn in_full(writing: &Writing, spelling: &Spelling) -> Option<Result<Vec<String>>> {
-    let (rows, given) = (writing.checked.nodes.get(&writing.node.name)?.built.outputs.first()?.1, spelling.columns()?);
+    let (rows, given) = (writing.checked_node()?.built.outputs.first()?.1, spelling.columns()?);
     let relation = &writing.checked.plan.relations[rows];
     let paths: Vec<(&str, Vec<String>)> = match &relation.step {
         _ if given.open || given.is_empty() => return None,
@@ -120,8 +120,8 @@ pub fn of_input(writing: &mut Writing, spells_out: bool) -> Result<Option<Vec<St
     if writing.lines("columns").is_empty() {
         return in_full(writing, &spelling).filter(|_| spells_out).transpose();
     }
-    let taken = spelling.columns().into_iter().flat_map(|columns| columns.names()).map(str::to_owned).collect();
-    renames(writing, &lines(writing, &spelling)?, &spelling, taken).map(Some)
+
+    renames(writing, &lines(writing, &spelling)?, &spelling, spelling.names()).map(Some)
 }
 
 pub fn arguments(writing: &Writing, lines: Option<Vec<String>>) -> Vec<String> {

@@ -50,6 +50,10 @@ impl<'a> Spelling<'a> {
         self.rows.map(|(plan, rows)| &plan.relations[rows].columns)
     }
 
+    pub fn names(&self) -> Vec<String> {
+        self.columns().into_iter().flat_map(|columns| columns.names()).map(str::to_owned).collect()
+    }
+
     /// Whether every name in an expression is one of the columns.
     pub fn knows(&self, ast: &Ast) -> bool {
         let is_unknown = |part: &Ast| match (&part.form, self.rows) {

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::expr::Parameters;
 use crate::flow::{Flow, Node, Port};
 use crate::nodes::{self, Built, Context, references};
-use crate::plan::{Plan, RelationId};
+use crate::plan::{Plan, RelationId, Write};
 use crate::tally::{Findings, NoteKind, Tally};
 use crate::value::{Fields, Origin};
 use crate::words;
@@ -49,6 +49,20 @@ impl Checked {
             node.problems.iter().filter(move |problem| !is_told(problem))
         });
         self.flow_problems.iter().chain(own).cloned().collect()
+    }
+
+    /// Each sink that has somewhere to write.
+    pub fn writes(&self) -> impl Iterator<Item = (&str, &Write)> {
+        self.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)))
+    }
+
+    /// As [`Self::writes`], for what needs at least one.
+    pub fn sinks(&self) -> Result<Vec<(&str, &Write)>> {
+        let sinks: Vec<_> = self.writes().collect();
+        if sinks.is_empty() {
+            return Err(Error::unfinished("the flow has no sink, which is the node that writes a file"));
+        }
+        Ok(sinks)
     }
 
     pub fn relation(&self, port: &Port) -> Option<RelationId> {

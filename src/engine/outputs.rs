@@ -38,11 +38,10 @@ pub fn find_overlaps<'a>(checked: &Checked, targets: impl Iterator<Item = (&'a s
 }
 
 pub fn check_overlaps(checked: &mut Checked) {
-    let writes = || checked.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)));
-    let files = writes().filter(|(_, write)| write.connection.is_none());
+    let files = checked.writes().filter(|(_, write)| write.connection.is_none());
     let mut problems = find_overlaps(checked, files.filter_map(|(name, write)| Some((name, write.local_path()?))));
-    for (sink, own) in writes().filter_map(|(name, write)| Some((name, write.connection.as_ref()?))) {
-        let earlier = writes().take_while(|(other, _)| *other != sink);
+    for (sink, own) in checked.writes().filter_map(|(name, write)| Some((name, write.connection.as_ref()?))) {
+        let earlier = checked.writes().take_while(|(other, _)| *other != sink);
         let writers = earlier.filter(|(_, other)| other.connection.as_ref().is_some_and(|it| it.covers(own)));
         let readers =
             checked.nodes.iter().filter(|(_, node)| node.built.fetches.as_ref().is_some_and(|it| it.covers(own)));

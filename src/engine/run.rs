@@ -33,14 +33,7 @@ impl Engine {
     }
 
     async fn stage_sinks<'a>(&self, checked: &'a Checked, control: &Control) -> Result<(Vec<Sink<'a>>, Execution)> {
-        let sinks: Vec<_> = checked
-            .nodes
-            .iter()
-            .filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)))
-            .collect();
-        if sinks.is_empty() {
-            return Err(Error::unfinished("the flow has no sink, which is the node that writes a file"));
-        }
+        let sinks = checked.sinks()?;
         let targets: Vec<_> = sinks.iter().map(|(_, write)| write.rows).collect();
         let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Purpose::Rows).await?;
         let count = |node: &CheckedNode| execution.counts.get(&node.built.outputs.first()?.1).cloned();

@@ -5,7 +5,7 @@ mod edit;
 mod file;
 mod layout;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 pub use document::Document;
@@ -118,6 +118,16 @@ impl Flow {
 
     pub fn unused_name(&self, wanted: &str) -> String {
         words::unused_name(wanted, |name| self.node(name).is_some())
+    }
+
+    pub fn is_secret(&self, parameter: &str) -> bool {
+        self.parameters.get(parameter).is_some_and(Parameter::is_secret)
+    }
+
+    /// The secrets that a text names as `{$name}`.
+    pub fn secrets_in(&self, text: &str) -> BTreeSet<&str> {
+        let names = self.parameters.keys().map(String::as_str);
+        names.filter(|name| self.is_secret(name) && text.contains(&format!("{{${name}}}"))).collect()
     }
 
     /// Whether both give the same rows, wherever their nodes stand.

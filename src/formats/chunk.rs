@@ -134,24 +134,16 @@ impl Reject {
 }
 
 impl Chunk {
+    fn new(input: &Input, size: usize, body: Body) -> Self {
+        Self { size, continues: false, file: input.file.clone(), reject: input.options.reject, body }
+    }
+
     pub(super) fn of_records(input: &Input, size: usize, records: Box<dyn Records>) -> Self {
-        Self {
-            size,
-            continues: false,
-            file: input.file.clone(),
-            reject: input.options.reject,
-            body: Body::Records(records.into()),
-        }
+        Self::new(input, size, Body::Records(records.into()))
     }
 
     pub(super) fn of_row_group(input: &Input, size: usize, group: RowGroup) -> Self {
-        Self {
-            size,
-            continues: false,
-            file: input.file.clone(),
-            reject: input.options.reject,
-            body: Body::Parquet(group),
-        }
+        Self::new(input, size, Body::Parquet(group))
     }
 
     pub(super) fn continuing(self, continues: bool) -> Self {

@@ -22,7 +22,7 @@ pub struct Texts {
     pub is_utf8: OnceLock<bool>,
 }
 
-fn count(byte: u8, bytes: &[u8]) -> u64 {
+pub fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr::memchr_iter(byte, bytes).count() as u64
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Editor, Setting};
+use super::{Editor, Setting, paths};
 use crate::connect::Service;
 use crate::flow::Node;
 
@@ -104,18 +104,17 @@ pub const TIMEOUT: Setting = Setting::new(
 .when(is_remote)
 .advanced();
 
-fn path(node: &Node) -> &str {
-    node.settings.get("path").and_then(Value::as_str).unwrap_or_default()
-}
-
 /// As far as the path tells without its parameters.
 pub fn service(node: &Node) -> Option<Service> {
-    Service::of(path(node)).ok().flatten()
+    Service::of(paths::written(node)).ok().flatten()
 }
 
 /// A path that starts with a parameter and has no extension may turn out to be anything.
 fn may_be(node: &Node, test: fn(Service) -> bool) -> bool {
-    let is_open = || path(node).starts_with("{$") && crate::formats::Format::of_path(path(node).as_ref()).is_none();
+    let is_open = || {
+        paths::written(node).starts_with("{$")
+            && crate::formats::Format::of_path(paths::written(node).as_ref()).is_none()
+    };
     service(node).map_or_else(is_open, test)
 }
 

@@ -7,6 +7,11 @@ use crate::flow::{Flow, Node};
 use crate::formats::Format;
 use crate::formats::files::real_path;
 
+/// A source's or a sink's path or address, with its parameters still in it.
+pub fn written(node: &Node) -> &str {
+    node.settings.get("path").and_then(|path| path.as_str()).unwrap_or_default()
+}
+
 /// The format that is chosen, else the one that the path's extension stands for.
 pub(super) fn format(node: &Node, chosen: &Setting, path: &Setting) -> Option<Format> {
     chosen.text(node).and_then(Format::named).or_else(|| Format::of_path(Path::new(path.text(node)?)))

@@ -6,7 +6,7 @@ use std::path::Path;
 use arrow::array::AsArray;
 
 use super::connection::*;
-use super::{Setting, secrets};
+use super::{Setting, paths, secrets};
 use crate::connect::{Api, Connection, Credentials, Paging, Query, Service, Store, encoded, in_json};
 use crate::error::{Error, Result};
 use crate::expr::{Parameters, Scope, parser};
@@ -47,6 +47,11 @@ pub fn names_of(written: &str) -> Vec<String> {
     parser::path(written).map_or_else(|_| written.split('.').map(str::to_owned).collect(), |path| path.names)
 }
 
+/// A table's schema and name. A parameter is always part of one name, whatever dots it holds.
+pub fn table_names(written: &str) -> Vec<String> {
+    if written.contains("{$") { written.split('.').map(str::to_owned).collect() } else { names_of(written) }
+}
+
 /// Replaces each `{$name}` with what `value` gives for the text so far and the name.
 pub fn filled(mut rest: &str, mut value: impl FnMut(&str, &str) -> Result<String>) -> Result<String> {
     let mut text = String::new();
@@ -77,10 +82,6 @@ fn in_address(so_far: &str, value: String) -> Result<String> {
 }
 
 impl Reaching<'_> {
-    fn is_secret(&self, name: &str) -> bool {
-        self.flow.parameters.get(name).is_some_and(|parameter| parameter.is_secret())
-    }
-
     /// A parameter's value as text, and its type.
     fn parameter(&self, name: &str) -> Result<(Option<String>, Type)> {
         let value = Scope::new(&Fields::default(), self.parameters).parameter(name)?;
@@ -114,25 +115,22 @@ impl Reaching<'_> {
     }
 
     fn any(&self, name: &str) -> Result<String> {
-        if self.is_secret(name) { self.secret(name) } else { self.plain(name) }
-    }
-
-    fn written_path(&self) -> &str {
-        self.node.settings.get("path").and_then(|path| path.as_str()).unwrap_or_default()
+        if self.flow.is_secret(name) { self.secret(name) } else { self.plain(name) }
     }
 
     /// A path or an address with its secrets still to be filled in.
     fn open_text(&self, written: &str) -> Result<String> {
         let value = |so_far: &str, name: &str| {
-            if self.is_secret(name) { Ok(format!("{{${name}}}")) } else { in_address(so_far, self.plain(name)?) }
+            if self.flow.is_secret(name) { Ok(format!("{{${name}}}")) } else { in_address(so_far, self.plain(name)?) }
         };
         filled(written, value)
     }
 
     /// The path of local files, with its parameters filled in and a leading `~` spelled out.
     pub fn path(&self, if_missing: &str) -> Result<String> {
-        let written =
-            Some(self.written_path()).filter(|path| !path.is_empty()).ok_or_else(|| Error::unfinished(if_missing));
+        let written = Some(paths::written(self.node))
+            .filter(|path| !path.is_empty())
+            .ok_or_else(|| Error::unfinished(if_missing));
         let from_home = |path: String| {
             path.strip_prefix("~/")
                 .zip(dirs::home_dir())
@@ -145,28 +143,21 @@ impl Reaching<'_> {
 
     /// The secrets that the node's settings name.
     pub fn secrets_named(&self) -> BTreeSet<&str> {
-        let settings = serde_json::Value::Object(self.node.settings.clone()).to_string();
-        self.flow
-            .parameters
-            .keys()
-            .map(String::as_str)
-            .filter(|name| self.is_secret(name) && settings.contains(&format!("{{${name}}}")))
-            .collect()
+        self.flow.secrets_in(&serde_json::Value::Object(self.node.settings.clone()).to_string())
     }
 
     /// Whom the node contacts and with what, in words for the user to agree to. It reads no secret.
     pub fn contact(&self) -> Option<String> {
-        let path = self.open_text(self.written_path()).ok()?;
+        let path = self.open_text(paths::written(self.node)).ok()?;
         let host_of = |address: &str| match url::Url::parse(address).ok().filter(|url| url.has_host()) {
             Some(url) => format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort]),
             None => secrets::masked(address),
         };
         let mut contact = match Service::of(&path).ok().flatten() {
-            _ if self
-                .written_path()
+            _ if paths::written(self.node)
                 .strip_prefix("{$")
                 .and_then(|it| it.split_once('}'))
-                .is_some_and(|(name, _)| self.is_secret(name)) =>
+                .is_some_and(|(name, _)| self.flow.is_secret(name)) =>
             {
                 format!("The address in {}", secrets::masked(&path))
             }
@@ -195,7 +186,7 @@ impl Reaching<'_> {
     }
 
     fn connection_in_path(&self) -> Result<Option<Connection>> {
-        let open = self.open_text(self.written_path())?;
+        let open = self.open_text(paths::written(self.node))?;
         let contact = self.contact();
         if contact
             .as_ref()
@@ -205,7 +196,7 @@ impl Reaching<'_> {
             return Err(Error::unfinished("this waits until you allow it to connect"));
         }
         let address = if contact.is_some() {
-            filled(self.written_path(), |so_far, name| in_address(so_far, self.any(name)?))?
+            filled(paths::written(self.node), |so_far, name| in_address(so_far, self.any(name)?))?
         } else {
             open.clone()
         };
@@ -296,13 +287,11 @@ impl Reaching<'_> {
         Ok(Api { posts, headers, body, paging })
     }
 
-    /// A parameter is always part of one name, whatever dots it holds.
     fn table(&self, service: Service) -> Result<Vec<String>> {
         let names = match TABLE.text(self.node) {
             None => vec![],
             Some(whole) if service == Service::Sqlite => vec![whole.to_owned()],
-            Some(written) if written.contains("{$") => written.split('.').map(str::to_owned).collect(),
-            Some(written) => names_of(written),
+            Some(written) => table_names(written),
         };
         names.iter().map(|name| filled(name, |_, name| self.plain(name)).map_err(|error| TABLE.error(error))).collect()
     }

@@ -113,12 +113,7 @@ pub fn lifted(flow: &Flow) -> (Vec<Edit>, Vec<(String, String)>) {
     let (mut edits, mut values, mut parameters) = (vec![], vec![], flow.parameters.clone());
     for (name, parameter) in parameters.iter_mut().filter(|(_, parameter)| parameter.is_secret()) {
         parameter.expression = None;
-        values.extend(
-            parameter
-                .default
-                .take()
-                .map(|value| (name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned))),
-        );
+        values.extend(parameter.default.take().map(|value| (name.clone(), words::unquoted(&value))));
     }
     for node in &flow.nodes {
         for (key, mut text, found) in in_settings(node) {

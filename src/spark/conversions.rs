@@ -1,6 +1,6 @@
 //! From one type to another, by Flowmill's rules and not by Spark's casts.
 
-use super::expressions::{Lowering, each, field, rebuilt};
+use super::expressions::{Lowering, each, field, rebuilt, rebuilt_if_changed};
 use super::python::{kind, text};
 use super::refuse;
 use crate::error::Result;
@@ -27,11 +27,7 @@ pub fn for_json(of: &str, ty: &Type) -> Result<String> {
                 .iter()
                 .map(|(name, ty)| Ok((name.to_owned(), for_json(&field(of, name), ty)?)))
                 .collect::<Result<_>>()?;
-            Ok(if changed.iter().all(|(name, value)| *value == field(of, name)) {
-                of.to_owned()
-            } else {
-                rebuilt(of, changed)
-            })
+            Ok(rebuilt_if_changed(of, changed))
         }
         _ => Ok(of.to_owned()),
     }

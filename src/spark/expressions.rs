@@ -41,11 +41,20 @@ pub fn at_path(path: &[String]) -> String {
     path[1..].iter().fold(python::column(&path[0]), |of, name| field(&of, name))
 }
 
-/// A struct of these fields, which is null where `of` is.
-pub fn rebuilt(of: &str, fields: impl IntoIterator<Item = (String, String)>) -> String {
+fn structure(fields: impl IntoIterator<Item = (String, String)>) -> String {
     let fields: Vec<String> =
         fields.into_iter().map(|(name, value)| format!("{value}.alias({})", text(&name))).collect();
-    format!("known({of}, F.struct({}))", fields.join(", "))
+    format!("F.struct({})", fields.join(", "))
+}
+
+/// A struct of these fields, which is null where `of` is.
+pub fn rebuilt(of: &str, fields: Vec<(String, String)>) -> String {
+    format!("known({of}, {})", structure(fields))
+}
+
+/// As [`rebuilt`], or `of` itself where these are just its fields.
+pub fn rebuilt_if_changed(of: &str, fields: Vec<(String, String)>) -> String {
+    if fields.iter().all(|(name, value)| *value == field(of, name)) { of.to_owned() } else { rebuilt(of, fields) }
 }
 
 fn field_through(of: &str, ty: &Type, name: &str) -> Result<String> {
@@ -80,14 +89,7 @@ impl Lowering {
             Kind::Variable(name) if name.starts_with("#index") => format!("({} + 1)", variable(name)),
             Kind::Variable(name) => variable(name),
             Kind::Field(name) => field_through(&first()?, &expr.args[0].ty, name)?,
-            Kind::Struct(names) => {
-                let fields = self
-                    .all(&expr.args)?
-                    .into_iter()
-                    .zip(names)
-                    .map(|(value, name)| format!("{value}.alias({})", text(name)));
-                format!("F.struct({})", fields.collect::<Vec<_>>().join(", "))
-            }
+            Kind::Struct(names) => structure(names.iter().cloned().zip(self.all(&expr.args)?)),
             Kind::Widen => conversions::widened(&first()?, &expr.args[0].ty, &expr.ty)?,
             Kind::Case => {
                 let (fallback, pairs) = expr.args.split_last().expect("a case has its fallback");

@@ -6,7 +6,7 @@ use crate::connect::{Connection, Query, Service, qualified};
 use crate::engine::Job;
 use crate::error::{Error, Result};
 use crate::flow::Node;
-use crate::nodes::{connection, secrets};
+use crate::nodes::{connection, paths, secrets};
 
 pub struct Place<'a> {
     job: &'a Job,
@@ -17,7 +17,7 @@ pub struct Place<'a> {
 impl<'a> Place<'a> {
     pub fn of(job: &'a Job, name: &str) -> Self {
         let node = job.flow.node(name).expect("the plan is of this flow");
-        Self { job, node, written: node.settings.get("path").and_then(|path| path.as_str()).unwrap_or_default() }
+        Self { job, node, written: paths::written(node) }
     }
 
     /// `special` are the signs to escape in what is written out, and `part` wraps a parameter that does not start it.
@@ -33,7 +33,7 @@ impl<'a> Place<'a> {
         let mut pieces = written.split("{$");
         let mut parts = vec![escaped(pieces.next().unwrap_or_default())];
         for (name, after) in pieces.filter_map(|piece| piece.split_once('}')) {
-            let is_secret = self.job.flow.parameters.get(name).is_some_and(|parameter| parameter.is_secret());
+            let is_secret = self.job.flow.is_secret(name);
             let value = format!("{}[{}]", if is_secret { "os.environ" } else { "parameters" }, text(name));
             parts.extend([if parts == ["\"\""] { value } else { part(value) }, escaped(after)]);
         }

@@ -1,7 +1,7 @@
 //! Sources and parsed texts. Spark reads as text whatever it would type differently, and that is then converted.
 
 use super::conversions::{Loss, from_text};
-use super::expressions::{at_path, each, field, rebuilt};
+use super::expressions::{at_path, each, field, rebuilt_if_changed};
 use super::python::{self, flag, listed, text};
 use super::refuse;
 use crate::error::Result;
@@ -63,12 +63,7 @@ impl Decoder {
                     .fields
                     .iter()
                     .map(|(key, own)| Ok((own.name.clone(), self.decoded(&field(of, key), &own.layout)?)));
-                let fields: Vec<_> = fields.collect::<Result<_>>()?;
-                Ok(if fields.iter().all(|(name, value)| *value == field(of, name)) {
-                    of.to_owned()
-                } else {
-                    rebuilt(of, fields)
-                })
+                Ok(rebuilt_if_changed(of, fields.collect::<Result<_>>()?))
             }
             Layout::Json => refuse("read what holds both objects and plain values"),
             _ => Ok(of.to_owned()),

@@ -42,16 +42,11 @@ struct Script<'a> {
 
 /// `checked` must be of the whole input.
 pub fn export(job: &Job, checked: &Checked) -> Result<String, Vec<Error>> {
-    let sinks: Vec<_> =
-        checked.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?))).collect();
     let mut problems = checked.problems();
-    problems.extend(
-        (problems.is_empty() && sinks.is_empty())
-            .then(|| Error::unfinished("the flow has no sink, which is the node that writes a file")),
-    );
     if !problems.is_empty() {
         return Err(problems);
     }
+    let sinks = checked.sinks().map_err(|problem| vec![problem])?;
     let mut script =
         Script::new(job, checked, &sinks.iter().map(|(name, write)| (*name, write.rows)).collect::<Vec<_>>());
     for (id, relation) in checked.plan.relations.iter().enumerate() {

@@ -147,17 +147,11 @@ impl Stepping<'_> {
         let paths: Vec<_> = unroll.paths.iter().filter(|path| all.type_at(path) != Type::Null).collect();
         unroll.position.iter().for_each(|name| self.has(name));
         match &paths[..] {
-            [] if unroll.keeps_empty => {
-                unroll.position.iter().map(|name| with_columns(&[(name.clone(), "null(\"long\")".into())])).collect()
+            [] => {
+                let position =
+                    unroll.position.iter().map(|name| with_columns(&[(name.clone(), "null(\"long\")".into())]));
+                position.chain((!unroll.keeps_empty).then(|| ".limit(0)".into())).collect()
             }
-            [] => format!(
-                "{}.limit(0)",
-                unroll
-                    .position
-                    .iter()
-                    .map(|name| with_columns(&[(name.clone(), "null(\"long\")".into())]))
-                    .collect::<String>()
-            ),
             [only] if only.len() == 1 && unroll.position.is_none() && !self.inputs[0].in_order => with_columns(&[(
                 only[0].clone(),
                 format!("F.explode{}({})", if unroll.keeps_empty { "_outer" } else { "" }, array(only)),

@@ -90,9 +90,7 @@ impl<'a> Printer<'a> {
 
     fn of_fields(fields: &[FieldRef], arrays: &'a [ArrayRef], nulls: Option<&NullBuffer>) -> Self {
         let each = fields.iter().zip(arrays).map(|(field, array)| {
-            let mut label = Vec::new();
-            json_string(field.name(), &mut label);
-            label.push(b':');
+            let label = json_key(field.name());
             (Label { length: label.len(), padded: [&label[..], &[0; 32]].concat() }, Self::new(array))
         });
         Self { nulls: nulls.cloned(), values: Values::Struct(each.collect()) }
@@ -210,6 +208,14 @@ fn joined<T>(brackets: &[u8; 2], items: impl Iterator<Item = T>, out: &mut Vec<u
         print(item, out);
     }
     out.push(brackets[1]);
+}
+
+/// `"name":`
+pub fn json_key(name: &str) -> Vec<u8> {
+    let mut key = Vec::new();
+    json_string(name, &mut key);
+    key.push(b':');
+    key
 }
 
 #[inline]

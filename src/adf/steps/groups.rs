@@ -3,7 +3,7 @@
 use super::columns::{new_column, read_new_column};
 use super::rows::{read_order, write_order};
 use super::{Step, step};
-use crate::adf::arguments::{flag, list, text, texts, whole};
+use crate::adf::arguments::{flag, list, names, text, whole};
 use crate::adf::export::Writing;
 use crate::adf::import::Reading;
 use crate::adf::mapping;
@@ -137,13 +137,12 @@ fn write_pivot(writing: &mut Writing) -> Result<()> {
 fn read_unpivot(reading: &mut Reading) -> Option<()> {
     let [name, value] = <[String; 2]>::try_from(reading.arguments.take_clause("output")?).ok()?;
     let ((name, _), (value, ty)) = (parser::declaration(&name).ok()?, parser::declaration(&value).ok()?);
-    let (kept, turned) = (reading.arguments.take_clause("ungroupBy"), reading.arguments.take("pivotValues", texts));
+    let (kept, turned) = (reading.arguments.take_clause("ungroupBy"), reading.arguments.take("pivotValues", names));
     reading.set("keep", kept);
     reading.set("name_column", name);
     reading.set("value_column", value);
     reading.set("value_type", ty.to_string());
-    reading
-        .set("columns", turned.map(|names| names.iter().map(|name| quote_name(name).into_owned()).collect::<Vec<_>>()));
+    reading.set("columns", turned);
     reading.flag("ignoreNullPivots", "drop_nulls");
     Some(())
 }
@@ -156,8 +155,8 @@ fn write_unpivot(writing: &mut Writing) -> Result<()> {
     if !turned.is_empty() || kept.iter().any(|line| parser::path(line).map_or(true, |path| path.names.len() > 1)) {
         writing.refuse("keep", turned.is_empty(), "compute a column here. Use a derive")?;
         let lines = mapping::with_own_names(&[kept, turned].concat());
-        let taken = spelling.columns().into_iter().flat_map(|columns| columns.names()).map(str::to_owned).collect();
-        let renames = mapping::renames(writing, &lines, &spelling, taken)?;
+
+        let renames = mapping::renames(writing, &lines, &spelling, spelling.names())?;
         writing.helper("select", vec![call("mapColumn", &renames)]);
         let name = |line: &String| {
             if let Ok(Line::Column { name, .. }) = parser::line(line) { quote_name(&name).into() } else { line.clone() }

@@ -14,7 +14,7 @@ use super::export::Writing;
 use super::import::Reading;
 use super::script::clause;
 use crate::error::{Error, Result};
-use crate::nodes::{self, kept};
+use crate::nodes::{self, kept, paths};
 
 pub struct Step {
     pub verb: &'static str,
@@ -61,14 +61,7 @@ pub fn write(writing: &mut Writing) -> Result<()> {
     let kind = nodes::kind(&writing.node.kind)?;
     kind.check_settings(writing.node).into_iter().next().map_or(Ok(()), Err)?;
     let is_unknown = nodes::connection::service(writing.node).is_none()
-        && writing.flow.parameters.iter().any(|(name, parameter)| {
-            parameter.is_secret()
-                && writing
-                    .node
-                    .settings
-                    .get("path")
-                    .is_some_and(|path| path.to_string().contains(&format!("{{${name}}}")))
-        });
+        && !writing.flow.secrets_in(paths::written(writing.node)).is_empty();
     writing.refuse("path", is_unknown && !places::has_format_in_adf(writing), "take a whole address from a secret")?;
     match all().find(|step| step.kind == kind.name) {
         Some(step) => (step.write)(writing),

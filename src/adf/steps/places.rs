@@ -9,6 +9,7 @@ use crate::expr::syntax::{Ast, Form};
 use crate::flow::Flow;
 use crate::formats::Format;
 use crate::nodes::kept;
+use crate::words;
 
 const PLACES: [&str; 4] = ["folderPath", "fileName", "wildcardPaths", "partitionFileNames"];
 
@@ -48,8 +49,7 @@ pub fn below_the_flow(parts: &[String], flow: &Flow) -> Option<String> {
     let mut filled = path.clone();
     for (name, parameter) in flow.parameters.iter().filter(|(name, _)| path.contains(&format!("{{${name}}}"))) {
         parameter.expression.is_none().then_some(())?;
-        let default =
-            parameter.default.as_ref().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        let default = parameter.default.as_ref().map(words::unquoted);
         filled = filled.replace(&format!("{{${name}}}"), default.as_deref().unwrap_or("x"));
     }
     let is_safe = !filled.contains([':', '\\']) && !filled.split('/').any(|step| step.starts_with(['.', '~']));

@@ -1,14 +1,14 @@
 //! Sources and sinks that are tables or APIs. Their addresses and credentials belong to a linked service there.
 
 use super::places::{path_value, template};
-use crate::adf::arguments::{Arguments, texts};
+use crate::adf::arguments::{Arguments, names};
 use crate::adf::export::Writing;
 use crate::adf::import::Reading;
 use crate::adf::script::quoted;
 use crate::connect::Service;
 use crate::error::Result;
 use crate::expr::parser;
-use crate::nodes::reaching::names_of;
+use crate::nodes::reaching::{names_of, table_names};
 use crate::nodes::{connection, secrets};
 use crate::value::{Type, quote_name, quote_path};
 
@@ -34,13 +34,13 @@ pub fn read_table(reading: &mut Reading, options: &Arguments) {
 pub fn read_mode(reading: &mut Reading, options: &Arguments) {
     let keys = options
         .value("keys")
-        .and_then(texts)
+        .and_then(names)
         .filter(|_| ["updateable", "upsertable", "deletable"].iter().any(|key| options.is_on(key)));
     reading.set("mode", if keys.is_some() { "upsert" } else { "append" });
     let is_allowed = |option: &str| options.value(option).map_or(option == "insertable", |_| options.is_on(option));
     let ignored = MARKS.iter().filter(|(_, option)| keys.is_some() && !is_allowed(option));
     reading.set("ignore", ignored.map(|(mark, _)| *mark).collect::<Vec<_>>());
-    reading.set("keys", keys.map(|keys| keys.iter().map(|key| quote_name(key).into_owned()).collect::<Vec<_>>()));
+    reading.set("keys", keys);
 }
 
 /// ADF gives each reply as the struct `body`, so its fields are what the source declares.
@@ -70,9 +70,7 @@ pub fn table(writing: &mut Writing) -> Result<Vec<String>> {
         writing.refuse("query", query.contains("{$"), "bind a parameter in a query")?;
         return Ok([options, vec!["format: 'query'".into(), format!("query: {}", quoted(query))]].concat());
     }
-    let written = writing.text("table").unwrap_or_default();
-    let mut names =
-        if written.contains("{$") { written.split('.').map(str::to_owned).collect() } else { names_of(written) };
+    let mut names = table_names(writing.text("table").unwrap_or_default());
     let (table, schema) = (names.pop().unwrap_or_default(), names.pop().unwrap_or("public".into()));
     options.extend([
         "format: 'table'".into(),
@@ -103,9 +101,7 @@ pub fn api(writing: &mut Writing, is_array: bool) -> Result<Vec<String>> {
     let below_host = address.splitn(4, '/').nth(3).unwrap_or_default();
     let (entity, query) = below_host.split_once('?').unwrap_or((below_host, ""));
     let holds_a_secret = |pair: &&str| {
-        let is_named =
-            writing.flow.parameters.iter().any(|(name, it)| it.is_secret() && pair.contains(&format!("{{${name}}}")));
-        is_named || !secrets::in_address(&format!("https://host/?{pair}")).is_empty()
+        !writing.flow.secrets_in(pair).is_empty() || !secrets::in_address(&format!("https://host/?{pair}")).is_empty()
     };
     writing.refuse("path", holds_a_secret(&entity), "have a secret in the path of an address")?;
     let query = query.split('&').filter(|pair| !pair.is_empty() && !holds_a_secret(pair)).collect::<Vec<_>>().join("&");

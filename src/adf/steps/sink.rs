@@ -1,7 +1,7 @@
 //! Sink, and the sink that is a cache.
 
 use super::{Step, places, services, step};
-use crate::adf::arguments::{text, texts};
+use crate::adf::arguments::{names, text};
 use crate::adf::export::Writing;
 use crate::adf::import::Reading;
 use crate::adf::mapping;
@@ -18,8 +18,8 @@ pub const STEPS: &[Step] = &[step("sink", "cache", read_cache, write_cache), ste
 
 fn read_cache(reading: &mut Reading) -> Option<()> {
     reading.arguments.take("store", |store| (text(store)? == "cache").then_some(()))?;
-    let keys = reading.arguments.take("keys", texts);
-    reading.set("keys", keys.map(|keys| keys.iter().map(|key| quote_name(key).into_owned()).collect::<Vec<_>>()));
+    let keys = reading.arguments.take("keys", names);
+    reading.set("keys", keys);
     mapping::read(reading);
     Some(())
 }
@@ -82,7 +82,7 @@ fn write(writing: &mut Writing) -> Result<()> {
     let nested: Vec<_> =
         writing.columns().into_iter().flat_map(|columns| columns.iter()).filter(|(_, ty)| ty.is_nested()).collect();
     let is_table = connection::is_database(writing.node) && !places::has_format_in_adf(writing);
-    let marks = writing.checked.nodes.get(&writing.node.name).and_then(|node| node.built.writes.as_ref());
+    let marks = writing.checked_node().and_then(|node| node.built.writes.as_ref());
     if is_table
         && marks
             .is_some_and(|it| matches!(&it.target, Target::Table(load) if load.mode == Mode::Upsert && !load.is_marked))

@@ -125,8 +125,7 @@ fn write(writing: &mut Writing) -> Result<()> {
         is_own && nest.is_some_and(|name| name != "body" || service != Some(Service::Http)),
         "nest anything but a reply's body",
     )?;
-    let unread =
-        writing.checked.nodes.get(&writing.node.name).and_then(|node| node.problems.first()).filter(|_| is_own);
+    let unread = writing.checked_node().and_then(|node| node.problems.first()).filter(|_| is_own);
     let cause = unread.map(|problem| format!(" ({})", problem.message)).unwrap_or_default();
     let lacks_type = records.is_empty() && writing.text("records").is_some();
     writing.refuse("records", lacks_type, &format!("be told the rows' type until the source can be read{cause}"))?;
@@ -199,7 +198,7 @@ fn write(writing: &mut Writing) -> Result<()> {
     if let Some(name) = writing.text("row_column") {
         writing.helper("keyGenerate", vec![format!("output({} as long)", quote_name(name)), "startAt: 1L".into()]);
     }
-    let notes = writing.checked.nodes.get(&writing.node.name).into_iter().flat_map(|node| node.findings.notes());
+    let notes = writing.checked_node().into_iter().flat_map(|node| node.findings.notes());
     for (_, note) in notes.filter(|(kind, note)| {
         *kind == NoteKind::MergedShape || *kind == NoteKind::SkippedRows && !note.contains("title")
     }) {

@@ -9,7 +9,7 @@ use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, Scene};
 use crate::flow::Node;
-use crate::nodes::{self, kept};
+use crate::nodes::{self, kept, paths};
 
 #[derive(Default)]
 pub struct Binder {
@@ -60,7 +60,7 @@ impl Binder {
             })
             .inner
         });
-        let stored = || node.settings.get("path").and_then(|path| path.as_str()).unwrap_or_default().to_owned();
+        let stored = || paths::written(node).to_owned();
         let mut path = self.typed.get(name).cloned().unwrap_or_else(stored);
         let hint = if writes { "A file to write" } else { "A file, a folder or a pattern" };
         let field = ui.add_sized([285.0, 26.0], widgets::text_field(&mut path, hint)).named(format!("File for {name}"));

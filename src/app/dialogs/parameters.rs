@@ -51,11 +51,7 @@ impl ParameterRows {
                 ComboBox::from_id_salt(place).width(110.0).selected_text(&parameter.ty).show_ui(ui, |ui| {
                     TYPES.iter().for_each(|ty| _ = ui.selectable_value(&mut parameter.ty, (*ty).to_owned(), *ty));
                 });
-                let mut default = parameter
-                    .default
-                    .as_ref()
-                    .map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned))
-                    .unwrap_or_default();
+                let mut default = parameter.default.as_ref().map(words::unquoted).unwrap_or_default();
                 if parameter.is_secret() {
                     actions.extend(parameter.default.take().map(|_| Action::SetSecret(name.clone(), default)));
                     let known = scene.insight.access.secrets.get(name);

@@ -22,6 +22,7 @@ use crate::error::Error;
 use crate::flow::{Edit, Node};
 use crate::nodes::{self, Editor, Kind, Setting};
 use crate::value::{Fields, Type};
+use crate::words;
 
 #[derive(Default)]
 pub struct Panel {
@@ -74,7 +75,7 @@ impl Form<'_> {
     /// As stored, blank lines and all.
     fn lines(&self) -> Vec<String> {
         let stored = self.node.settings.get(self.setting.key).and_then(Value::as_array).into_iter().flatten();
-        stored.map(|line| line.as_str().map_or_else(|| line.to_string(), str::to_owned)).collect()
+        stored.map(words::unquoted).collect()
     }
 
     fn input(&self) -> Option<&Fields> {

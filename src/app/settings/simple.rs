@@ -10,6 +10,7 @@ use crate::engine::Control;
 use crate::flow::Port;
 use crate::nodes::{Editor, connection, kept};
 use crate::value::{Type, quote_path};
+use crate::words;
 
 pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
     declared.iter().map(|(value, label)| ((*value).into(), (*label).to_owned())).collect()
@@ -17,11 +18,7 @@ pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
 
 impl Form<'_> {
     pub(super) fn stored_text(&self) -> String {
-        self.node
-            .settings
-            .get(self.setting.key)
-            .map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
-            .unwrap_or_default()
+        self.node.settings.get(self.setting.key).map(words::unquoted).unwrap_or_default()
     }
 
     pub(super) fn text(&mut self, ui: &mut Ui, hint: &str) {

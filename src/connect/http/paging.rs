@@ -96,13 +96,9 @@ fn in_body(call: &Call, name: &str) -> Option<(Value, String)> {
 
 fn value_in(call: &Call, name: &str) -> Option<String> {
     match in_body(call, name) {
-        Some((body, pointer)) => body.pointer(&pointer).filter(|value| !value.is_null()).map(plain),
+        Some((body, pointer)) => body.pointer(&pointer).filter(|value| !value.is_null()).map(words::unquoted),
         None => call.url.query_pairs().find(|(own, _)| own == name).map(|(_, value)| value.into_owned()),
     }
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 fn with_value(mut call: Call, name: &str, value: Value) -> Call {
@@ -114,7 +110,7 @@ fn with_value(mut call: Call, name: &str, value: Value) -> Call {
         |pair: &&str| !pair.is_empty() && url::form_urlencoded::parse(pair.as_bytes()).all(|(own, _)| own != name);
     let others = call.url.query().unwrap_or_default().split('&').filter(is_other).collect::<Vec<_>>().join("&");
     call.url.set_query(Some(&others));
-    call.url.query_pairs_mut().append_pair(name, &plain(&value));
+    call.url.query_pairs_mut().append_pair(name, &words::unquoted(&value));
     call
 }
 

@@ -9,7 +9,7 @@ use crate::connect::{Connection, Copy, Watch};
 use crate::error::Result;
 use crate::formats::Format;
 use crate::value::Type;
-use crate::value::print::json_string;
+use crate::value::print::json_key;
 use crate::words;
 
 pub struct Lines {
@@ -26,11 +26,8 @@ impl Lines {
         let mut names: Vec<String> = vec![];
         columns
             .for_each(|wanted| names.push(words::unused_name(wanted, |name| names.iter().any(|taken| taken == name))));
-        let label = |(place, name): (usize, &String)| {
-            let mut label = vec![if place == 0 { b'{' } else { b',' }];
-            json_string(name, &mut label);
-            [label, vec![b':']].concat()
-        };
+        let label =
+            |(place, name): (usize, &String)| [vec![if place == 0 { b'{' } else { b',' }], json_key(name)].concat();
         let (path, labels) = (copy.next_path("rows.jsonl"), names.iter().enumerate().map(label).collect());
         let out = BufWriter::with_capacity(1 << 16, File::create(&path).map_err(unwritable)?);
         Ok(Self { path, out, names, labels, line: vec![], has_rows: false })

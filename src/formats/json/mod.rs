@@ -55,7 +55,7 @@ impl Records for Documents {
             .err()
             .filter(|_| self.originals.is_none())
             .map_or(0, |error| error.index);
-        memchr::memchr_iter(b'\n', &bytes[..place.min(bytes.len())]).count() as u64
+        super::feed::count(b'\n', &bytes[..place.min(bytes.len())])
     }
 
     fn locate(&self, record: usize) -> (u64, String) {

@@ -9,7 +9,7 @@ use super::split::{Walker, open};
 use super::{Documents, brackets};
 use crate::error::{Cause, Error, Result};
 use crate::formats::chunk::Records;
-use crate::formats::feed::{Feed, Splitter, Texts};
+use crate::formats::feed::{Feed, Splitter, Texts, count};
 use crate::formats::input::Input;
 use crate::formats::{Chunks, Meter};
 
@@ -109,7 +109,7 @@ impl Splitter for Cutter {
             piece.bytes = [before, &elements.bytes[first.start..last.end], after].concat();
             piece.records.push(0..piece.bytes.len());
             // So that a fault among the elements gets its true line.
-            let lines = |bytes: &[u8]| memchr::memchr_iter(b'\n', bytes).count() as u64;
+            let lines = |bytes: &[u8]| count(b'\n', bytes);
             piece.lines = vec![elements.start.0 + lines(&elements.bytes[..first.start]) - lines(before)].into();
         }
         Box::new(Documents { texts: piece, dialect: self.walker.dialect, originals: None, sets_aside: false })

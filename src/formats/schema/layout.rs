@@ -69,9 +69,7 @@ pub struct Label {
 
 impl Label {
     fn new(key: &str) -> Self {
-        let mut bytes = Vec::new();
-        crate::value::print::json_string(key, &mut bytes);
-        bytes.push(b':');
+        let bytes = crate::value::print::json_key(key);
         let word =
             bytes.iter().rev().fold((0, 0), |(word, mask), byte| (word << 8 | u128::from(*byte), mask << 8 | 0xff));
         Self { word: (bytes.len() <= 16).then_some(word), bytes }
