@@ -9,12 +9,14 @@ mod stores;
 mod tables;
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use arrow::array::RecordBatch;
 pub use copy::Copy;
 pub use http::{Api, Paging};
 pub use network::Watch;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use regex::Regex;
 pub use stores::{Credentials, Store};
 pub use tables::{Load, Mode, Query, qualified};
 
@@ -156,7 +158,9 @@ impl Connection {
             [in_json(&json), json.replace('/', "\\/"), json, secret.clone(), encoded(secret)]
         });
         let text = spellings.fold(text.to_owned(), |text, spelling| text.replace(&spelling, "***"));
-        regex::Regex::new(r"\bsig=[^&\s)]+").expect("the pattern is valid").replace_all(&text, "sig=***").into_owned()
+        static SIGNATURE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\bsig=[^&\s)]+").expect("the pattern is valid"));
+        SIGNATURE.replace_all(&text, "sig=***").into_owned()
     }
 
     /// The address, and the table in it.

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use arrow::array::AsArray;
+use regex::Regex;
 
 use super::connection::*;
 use super::{Setting, paths, secrets};
@@ -299,7 +301,9 @@ impl Reaching<'_> {
     fn query(&self) -> Result<Option<Query>> {
         let Some(written) = QUERY.text(self.node) else { return Ok(None) };
         let mut values = vec![];
-        let unquoted = regex::Regex::new(r"'(\{\$\w+\})'").expect("the pattern is valid").replace_all(written, "$1");
+        static QUOTED_PARAMETER: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"'(\{\$\w+\})'").expect("the pattern is valid"));
+        let unquoted = QUOTED_PARAMETER.replace_all(written, "$1");
         let text = filled(&unquoted, |so_far, name| {
             if so_far.matches('\'').count() % 2 == 1 {
                 return Err(Error::invalid(format!(

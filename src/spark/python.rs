@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 use std::fmt::Write;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use crate::expr::Hidden;
 use crate::value::Type;
@@ -80,9 +83,10 @@ pub fn kind(ty: &Type) -> String {
 
 /// The words of some code that could name a definition: not those in texts or comments, nor after a dot.
 fn names_in(code: &str) -> HashSet<&str> {
-    let pieces =
-        regex::Regex::new(r#"(?s:""".*?""")|"(?:[^"\\\n]|\\.)*"|#.*|\.\w+|(\w+)"#).expect("the pattern is valid");
-    pieces.captures_iter(code).filter_map(|piece| Some(piece.get(1)?.as_str())).collect()
+    static PIECES: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s:""".*?""")|"(?:[^"\\\n]|\\.)*"|#.*|\.\w+|(\w+)"#).expect("the pattern is valid")
+    });
+    PIECES.captures_iter(code).filter_map(|piece| Some(piece.get(1)?.as_str())).collect()
 }
 
 fn definitions() -> impl Iterator<Item = (&'static str, &'static str)> {

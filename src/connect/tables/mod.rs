@@ -6,8 +6,11 @@ mod postgres;
 mod sqlite;
 mod tls;
 
+use std::sync::LazyLock;
+
 pub use loading::{Load, Mode};
 pub use postgres::Postgres;
+use regex::Regex;
 pub use sqlite::Sqlite;
 
 use super::Connection;
@@ -26,8 +29,9 @@ impl Query {
         match (&connection.query, &connection.table[..]) {
             (Some(_), [_, ..]) => Err(Error::invalid("choose a table or write a query, not both").in_setting("query")),
             (Some(query), _) => {
-                let ending = regex::Regex::new(r";(\s|;|--[^'\n]*)*\z").expect("the pattern is valid");
-                Ok(Self { text: ending.replace(query.text.trim(), "").into_owned(), values: query.values.clone() })
+                static ENDING: LazyLock<Regex> =
+                    LazyLock::new(|| Regex::new(r";(\s|;|--[^'\n]*)*\z").expect("the pattern is valid"));
+                Ok(Self { text: ENDING.replace(query.text.trim(), "").into_owned(), values: query.values.clone() })
             }
             (None, []) => Err(Error::unfinished("choose a table, or write a query").in_setting("table")),
             (None, table) => Ok(Self { text: format!("SELECT * FROM {}", qualified(table)), values: vec![] }),
