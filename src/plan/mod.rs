@@ -1,5 +1,6 @@
 //! The checked flow: a few relational steps that every kind of node is written in. Knows no engine.
 
+mod display;
 mod lineage;
 mod need;
 mod provenance;

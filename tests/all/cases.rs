@@ -6,11 +6,12 @@
 //! - `rows`: exactly what the last step gives as JSON Lines, in a run and in a preview
 //! - `out/NAME`: exactly what a sink writes there
 //! - `says`: lines that the report holds; `never`: lines that it does not
-//! - `fails`: lines that the failed run's messages hold
+//! - `fails`: lines that the failed run's messages hold. The whole messages are in `tests/snapshots/errors`
 
 use serde_json::{Value, json};
 
 use crate::project::{FLOW, Project, chained, repository, sink, source};
+use crate::snapshots::assert_snapshot;
 
 pub struct Case {
     pub title: String,
@@ -70,7 +71,8 @@ impl Case {
     }
 }
 
-fn run_case(case: &Case) -> Result<(), String> {
+/// Adds a failing case's messages to `errors`.
+fn run_case(case: &Case, errors: &mut String) -> Result<(), String> {
     let (section, values, outputs) = (|name| case.section(name), case.values(), Vec::from_iter(case.files(true)));
     assert!(
         section("rows").or(section("fails")).is_some() || !values.is_empty() || !outputs.is_empty(),
@@ -88,6 +90,7 @@ fn run_case(case: &Case) -> Result<(), String> {
         require(!run.messages.contains(line), format!("a message holds: {line}"))?;
     }
     if section("fails").is_some() {
+        *errors += &format!("=== {}\n{}\n", case.title, project.without_own_path(&run.messages));
         return require(project.list("out").is_empty(), "the failed run left files".into());
     }
     for (place, (expression, value)) in values.iter().enumerate() {
@@ -107,9 +110,15 @@ fn run_case(case: &Case) -> Result<(), String> {
 
 fn run_file(name: &str) {
     let cases = Case::in_file(name);
-    let failures: Vec<String> =
-        cases.iter().filter_map(|case| Some(format!("=== {}: {}", case.title, run_case(case).err()?))).collect();
+    let mut errors = String::new();
+    let failures: Vec<String> = cases
+        .iter()
+        .filter_map(|case| Some(format!("=== {}: {}", case.title, run_case(case, &mut errors).err()?)))
+        .collect();
     assert!(!cases.is_empty() && failures.is_empty(), "{}", failures.join("\n"));
+    if !errors.is_empty() {
+        assert_snapshot("errors", name, &errors);
+    }
 }
 
 macro_rules! files {

@@ -20,6 +20,7 @@ mod reference;
 mod remote;
 mod saved_tables;
 mod sheets;
+mod snapshots;
 mod spark;
 #[cfg(feature = "gui")]
 mod window;

@@ -91,6 +91,11 @@ impl Project {
         names
     }
 
+    /// `text` with the scratch folder's path, which differs in each run, replaced by `PROJECT`.
+    pub fn without_own_path(&self, text: &str) -> String {
+        text.replace(self.0.path().canonicalize().unwrap().to_str().unwrap(), "PROJECT")
+    }
+
     pub fn flow(&self, steps: &[Value]) -> &Self {
         self.write(FLOW, chained(steps).to_string())
     }

@@ -1,0 +1,131 @@
+//! Prints a plan, a relation a line, for snapshot tests and debugging.
+
+use std::fmt::{self, Display, Formatter};
+
+use super::{Plan, SortKey, Step};
+use crate::expr::{Expr, Hidden, Kind};
+use crate::value::print::{NullFields, Printer};
+
+impl Display for Plan {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        for (id, relation) in self.relations.iter().enumerate() {
+            let inputs = list(relation.inputs.iter().map(|input| format!("#{input}")));
+            writeln!(out, "#{id} [{}] <- ({inputs}) {}", relation.node, operator(&relation.step))?;
+            let columns = relation.columns.iter().map(|(name, ty)| format!("{} as {ty}", column(name)));
+            writeln!(out, "    {}", list(columns))?;
+        }
+        Ok(())
+    }
+}
+
+fn operator(step: &Step) -> String {
+    match step {
+        Step::Scan(scan) => {
+            format!("Scan {:?} {}", scan.source.format, list(scan.source.files.iter().map(|file| &file.shown)))
+        }
+        Step::Project(columns) => format!("Project {}", assignments(columns)),
+        Step::Filter(condition) => format!("Filter {}", expression(condition)),
+        Step::Unroll(unroll) => {
+            let paths = list(unroll.paths.iter().map(|path| column(&path.join("."))));
+            format!("Unnest {paths} keeps_empty={} position={:?}", unroll.keeps_empty, unroll.position)
+        }
+        Step::Parse(parse) => {
+            let texts = parse.columns.iter().map(|(name, text, _)| format!("{name} = {}", expression(text)));
+            format!("Parse {:?} {}", parse.parser.typing, list(texts))
+        }
+        Step::Number(name) => format!("RowNumber {}", column(name)),
+        Step::Aggregate(aggregate) => {
+            let measures = aggregate.measures.iter().map(|measure| {
+                format!("{} = {:?}({})", column(&measure.name), measure.reduction, expressions(&measure.of))
+            });
+            format!("Aggregate keys=[{}] {}", assignments(&aggregate.keys), list(measures))
+        }
+        Step::Sort(keys) => format!("Sort {}", sort_keys(keys)),
+        Step::Join(join) => {
+            let keys = join.keys.iter().map(|(left, right)| format!("{} == {}", expression(left), expression(right)));
+            let join_type = match (join.keeps_left, join.keeps_right) {
+                (false, false) => "Inner",
+                (true, false) => "Left",
+                (false, true) => "Right",
+                (true, true) => "Full",
+            };
+            let condition = expressions(&join.condition);
+            format!("Join {join_type} matches={:?} keys=[{}] condition=[{condition}]", join.partners, list(keys))
+        }
+        Step::Union => "Union".into(),
+        Step::Window(window) => {
+            let columns = window
+                .columns
+                .iter()
+                .map(|it| format!("{} = {:?}({})", column(&it.name), it.what, expressions(&it.of)));
+            let partition = expressions(&window.partition);
+            let order = sort_keys(&window.order);
+            format!("Window partition=[{partition}] order=[{order}] frame={:?} {}", window.frame, list(columns))
+        }
+        Step::Spread(pivot) => {
+            format!(
+                "PivotColumns {} into {}",
+                column(&pivot.entries),
+                list(pivot.columns.values().map(|it| column(it)))
+            )
+        }
+        Step::Count(counters) => {
+            let counters = counters.iter().map(|(counter, condition)| format!("{counter:?} {}", expression(condition)));
+            format!("Count {}", list(counters))
+        }
+        Step::Await(caches) => format!("BuildCaches {caches:?}"),
+    }
+}
+
+fn expression(expr: &Expr) -> String {
+    let args = expressions(&expr.args);
+    match &expr.kind {
+        Kind::Literal(value) => {
+            let mut json = Vec::new();
+            Printer::new(value).json(0, NullFields::Keep, &mut json);
+            String::from_utf8_lossy(&json).into_owned()
+        }
+        Kind::Parameter(parameter) => format!("${}", parameter.name),
+        Kind::Column(name) => column(name),
+        Kind::Field(name) => format!("{args}.{}", column(name)),
+        Kind::Struct(names) => format!("struct[{}]({args})", list(names.iter().map(|name| column(name)))),
+        Kind::Widen => format!("widen({args}, {})", expr.ty),
+        Kind::Case => format!("case({args})"),
+        Kind::Call(function) => format!("{}({args})", function.name),
+        Kind::Aggregate(function) => format!("{function:?}({args})"),
+        Kind::Placed(function) => format!("{function:?}({args})"),
+        Kind::Lambda(variables) => format!("|{}| {args}", list(variables.iter().map(|(name, _)| name))),
+        Kind::Variable(name) => format!("#{name}"),
+        Kind::RowNumber => "row_number".into(),
+        Kind::Cached { cache, first_only } => format!("cache[{cache}, first_only={first_only}]({args})"),
+    }
+}
+
+fn expressions<'a>(values: impl IntoIterator<Item = &'a Expr>) -> String {
+    list(values.into_iter().map(expression))
+}
+
+/// A column that passes through unchanged is given by its name alone.
+fn assignments(columns: &[(String, Expr)]) -> String {
+    list(columns.iter().map(|(name, value)| match &value.kind {
+        Kind::Column(input) if input == name => column(name),
+        _ => format!("{} = {}", column(name), expression(value)),
+    }))
+}
+
+fn sort_keys(keys: &[SortKey]) -> String {
+    list(keys.iter().map(|key| {
+        let direction = if key.descending { "desc" } else { "asc" };
+        let nulls = if key.nulls_first { "first" } else { "last" };
+        format!("{} {direction} nulls {nulls}", expression(&key.value))
+    }))
+}
+
+/// A hidden column is put in angle brackets.
+fn column(name: &str) -> String {
+    Hidden::word(name).map_or_else(|| name.to_owned(), |word| format!("<{word}>"))
+}
+
+fn list(items: impl Iterator<Item = impl Display>) -> String {
+    items.map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}
