@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::commit::write_atomically;
-use crate::error::{Error, Result};
-use crate::words;
+use crate::diagnostics::{Error, Result, messages};
+use crate::disk::commit::write_atomically;
 
 pub struct Example {
     pub name: &'static str,
@@ -40,7 +39,7 @@ pub const EXAMPLES: &[Example] = &[
 ];
 
 pub fn example(name: &str) -> Result<&'static Example> {
-    let unknown = || Error::invalid(words::unknown("example", name, EXAMPLES.iter().map(|example| example.name)));
+    let unknown = || Error::invalid(messages::unknown("example", name, EXAMPLES.iter().map(|example| example.name)));
     EXAMPLES.iter().find(|example| example.name == name).ok_or_else(unknown)
 }
 

@@ -25,5 +25,5 @@ fn design(arguments: Arguments) -> Result<(), Failure> {
 fn design(_: Arguments) -> Result<(), Failure> {
     let message =
         "this Flowmill was built without the window. It can run, preview and check flows: see flowmill --help";
-    Err(Failure::WrongCall(flowmill::error::Error::invalid(message)))
+    Err(Failure::WrongCall(flowmill::diagnostics::Error::invalid(message)))
 }

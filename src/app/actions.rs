@@ -8,10 +8,11 @@ use egui::ViewportCommand;
 use super::background::Task;
 use super::commands::Command;
 use super::dialogs::{Dialog, Outcome, ParameterRows, Purpose};
-use super::steps::{self, Place};
 use super::store::Unsaved;
-use super::{App, clipboard, files, tables};
-use crate::error::Error;
+use super::{App, files};
+use crate::authoring::insert::{self, Place};
+use crate::authoring::{clipboard, flatten_all};
+use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
 use crate::nodes::Setting;
@@ -92,7 +93,7 @@ impl App {
                     flow.nodes.iter().flat_map(|other| &other.inputs).all(|input| input.node != node.name)
                 };
                 let last = flow.nodes.iter().rfind(is_end).map(crate::nodes::first_port);
-                self.add(steps::node("sink"), last.map_or(Place::Free, Place::After));
+                self.add(insert::node("sink"), last.map_or(Place::Free, Place::After));
             }
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
@@ -106,9 +107,8 @@ impl App {
                 self.attempt("The example could not be copied", copied).inspect(|path| self.open_flow(context, path));
             }
             Action::Import(file, name) => self.import(context, &file, name.as_deref()),
-            Action::Bind { node, path } => {
-                self.edit_all(context, crate::adf::bind(self.document.flow(), &node, &path).unwrap_or_default())
-            }
+            Action::Bind { node, path } => self
+                .edit_all(context, crate::interop::adf::bind(self.document.flow(), &node, &path).unwrap_or_default()),
             Action::Browse { node, setting } => self.choose(context, Purpose::Setting { node, setting }),
             Action::AskToAllow => self.ask_to_allow(),
             Action::Allow(contacts) => {
@@ -143,7 +143,7 @@ impl App {
             self.lift_secrets(context);
             self.allow_node(node);
         }
-        let following = before.map(|before| steps::following(&before, self.document.flow(), &edit));
+        let following = before.map(|before| insert::following(&before, self.document.flow(), &edit));
         self.edit_all(context, following.unwrap_or_default());
         if let Edit::Rename { node, to } = edit {
             self.selection.iter_mut().filter(|name| **name == node).for_each(|name| name.clone_from(&to));
@@ -155,7 +155,7 @@ impl App {
     }
 
     pub(super) fn add(&mut self, node: Node, place: Place) {
-        let (edits, name) = steps::add(self.document.flow(), self.document.folder(), node, place);
+        let (edits, name) = insert::add(self.document.flow(), self.document.folder(), node, place);
         if edits.into_iter().all(|edit| self.document.apply(edit).is_ok()) {
             self.reveal(name);
         }
@@ -217,7 +217,7 @@ impl App {
                 self.edit_all(
                     context,
                     columns
-                        .map(|it| tables::flatten_everything(flow, folder, &self.selection[0], it))
+                        .map(|it| flatten_all::flatten_everything(flow, folder, &self.selection[0], it))
                         .unwrap_or_default(),
                 );
                 self.canvas.fit();

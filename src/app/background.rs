@@ -3,8 +3,8 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
+use crate::diagnostics::{Cause, Error, Result};
 use crate::engine::{Control, STACK_BYTES};
-use crate::error::{Cause, Error, Result};
 
 /// Hands the interface a first answer, which a later one replaces.
 pub type Publish<'a, T> = &'a dyn Fn(T);

@@ -2,17 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use super::analyzer::Insight;
 use super::dialogs::{Chooser, Dialog, Purpose};
-use super::insight::Insight;
-use super::steps::{self, Place};
 use super::store::Unsaved;
 use super::{Action, App, bar};
-use crate::adf;
-use crate::commit::write_atomically;
-use crate::engine::{Checked, Guard};
-use crate::error::Result;
+use crate::authoring::insert::{self, Place};
+use crate::compile::{Checked, Guard};
+use crate::diagnostics::Result;
+use crate::disk::commit::write_atomically;
 use crate::flow::{Document, EXTENSION, Edit, Flow, Node, is_flow_file};
-use crate::nodes::paths;
+use crate::interop::adf;
+use crate::nodes::common::paths;
 
 impl App {
     /// Shows a failure in a dialog.
@@ -39,7 +39,7 @@ impl App {
 
     pub(super) fn add_data(&mut self, path: &Path) {
         let written = self.as_written(path);
-        self.add(Node::new(&steps::name_from(path), "source").with("path", written), Place::Free);
+        self.add(Node::new(&insert::name_from(path), "source").with("path", written), Place::Free);
     }
 
     fn as_written(&mut self, data: &Path) -> String {

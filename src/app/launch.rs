@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::{App, Setup};
+use crate::diagnostics::{Error, Result};
 use crate::engine::{Engine, Options};
-use crate::error::{Error, Result};
 use crate::flow::Flow;
 use crate::gallery::Example;
 

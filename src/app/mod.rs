@@ -1,22 +1,19 @@
 //! The window: a thin caller of the engine. Panels draw from the document each frame and answer with [`Action`]s.
 
 mod actions;
+mod analyzer;
 mod background;
 mod bar;
 mod canvas;
-mod clipboard;
 mod commands;
 mod dialogs;
 mod files;
-mod insight;
 mod launch;
 mod palette;
 mod preview;
 mod settings;
 mod start;
-mod steps;
 mod store;
-mod tables;
 mod theme;
 mod tree;
 mod trust;
@@ -26,11 +23,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use actions::Action;
+use analyzer::Insight;
 use background::Task;
 use commands::Command;
 use dialogs::{Dialog, Outcome};
 use egui::{Align2, Area, CentralPanel, Frame, Id, Margin, Order, Panel, Ui, ViewportCommand, vec2};
-use insight::Insight;
 pub use launch::launch;
 use store::Store;
 use theme::Theme;

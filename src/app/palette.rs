@@ -33,7 +33,7 @@ pub fn show(ui: &mut Ui, actions: &mut Vec<Action>) {
                 .on_hover_text(help);
             response.dnd_set_drag_payload(Dragged(kind));
             if response.clicked() {
-                actions.push(Action::Append(super::steps::node(kind.name)));
+                actions.push(Action::Append(crate::authoring::insert::node(kind.name)));
             }
         }
     });

@@ -46,7 +46,7 @@ pub fn show(ui: &mut Ui, canvas: Rect, recent: &[PathBuf], actions: &mut Vec<Act
                 );
                 let named = |path: &PathBuf| {
                     (
-                        super::steps::name_from(path),
+                        crate::authoring::insert::name_from(path),
                         path.parent().unwrap_or(path).display().to_string(),
                         Action::OpenFile(path.clone()),
                     )

@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 
 use serde::{Deserialize, Serialize};
 
-use crate::commit::write_atomically;
+use crate::disk::commit::write_atomically;
 use crate::flow::{Document, Flow};
 
 const MOST_RECENT: usize = 10;

@@ -121,7 +121,7 @@ fn arrow(ui: &mut Ui, branch: &Branch, is_open: bool) -> bool {
 
 /// A row's box, name and type. Gives whether it was clicked.
 pub fn tick(ui: &mut Ui, branch: &Branch, mut is_ticked: bool, verb: &str) -> bool {
-    let label = crate::words::one_line(&branch.path[branch.path.len() - 1], 28);
+    let label = crate::diagnostics::messages::one_line(&branch.path[branch.path.len() - 1], 28);
     let was_clicked =
         widgets::checkbox(ui, &mut is_ticked, &label).named(format!("{verb} {}", branch.dotted())).clicked();
     type_label(ui, branch.ty);

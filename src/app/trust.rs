@@ -2,7 +2,7 @@
 
 use super::App;
 use super::dialogs::Dialog;
-use crate::nodes::secrets;
+use crate::nodes::connection::secrets;
 
 impl App {
     /// Must come before the flow is put by or becomes an undo step.

@@ -9,7 +9,7 @@ pub use egui_phosphor::regular as icon;
 
 use super::Action;
 use super::theme::{self, Theme};
-use crate::error::{Cause, Error};
+use crate::diagnostics::{Cause, Error};
 use crate::flow::Edit;
 use crate::nodes::Kind;
 
@@ -210,7 +210,7 @@ pub fn paint_line(
     colour: Color32,
     width: f32,
 ) -> Rect {
-    let mut job = LayoutJob::simple_singleline(crate::words::one_line(text, 200), font, colour);
+    let mut job = LayoutJob::simple_singleline(crate::diagnostics::messages::one_line(text, 200), font, colour);
     job.wrap = TextWrapping::truncate_at_width(width.max(1.0));
     let galley = painter.layout_job(job);
     let rect = anchor.anchor_size(at, galley.size());

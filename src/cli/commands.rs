@@ -6,19 +6,19 @@ use std::time::Instant;
 
 use super::progress::watched;
 use super::report_file::ReportFile;
-use super::{ALL_ROWS, Failure, Layout, Settings, messages, table};
-use crate::engine::{self, Control, Engine, Job, Options, Preview, Reach};
-use crate::error::Error;
+use super::{ALL_ROWS, Failure, Layout, Settings, stderr, table};
+use crate::compile::Job;
+use crate::diagnostics::stats::Tally;
+use crate::diagnostics::{Error, messages};
+use crate::disk::paths::real_path;
+use crate::engine::{Control, Engine, Options, Preview, Reach};
 use crate::expr::{Parameters, Scope};
 use crate::flow::{Flow, Node, Port, is_flow_file};
-use crate::formats::files::real_path;
 use crate::formats::write::{WriteOptions, Writer};
-use crate::nodes::allowed_hosts::{self, AllowedHosts};
-use crate::nodes::reaching::Access;
-use crate::tally::Tally;
+use crate::nodes::connection::Access;
+use crate::nodes::connection::allowed_hosts::{self, AllowedHosts};
 use crate::value::Fields;
 use crate::value::print::{NullFields, Printer};
-use crate::words;
 
 pub(super) type Outcome<T = ()> = Result<T, Failure>;
 
@@ -35,7 +35,7 @@ impl Settings {
         let hosts = listed.split([',', ' ']).map(str::to_owned).chain(self.allowed_hosts.clone()).collect();
         let access = Access { hosts: AllowedHosts(hosts), ..Access::default() };
         let job = Job { flow, file: None, folder, arguments: self.parameters.iter().cloned().collect(), access };
-        engine::check_arguments(&job).map_err(Failure::WrongCall)?;
+        crate::compile::check_arguments(&job).map_err(Failure::WrongCall)?;
         Ok(job)
     }
 
@@ -46,7 +46,7 @@ impl Settings {
 }
 
 fn recover(engine: &Engine, job: &Job, control: &Control) -> Result<(), Error> {
-    engine.recover(job, control)?.iter().for_each(|note| messages::say(format_args!("note: {note}")));
+    engine.recover(job, control)?.iter().for_each(|note| stderr::say(format_args!("note: {note}")));
     Ok(())
 }
 
@@ -66,11 +66,11 @@ pub fn run(flow: &Path, report_file: Option<&Path>, settings: &Settings) -> Outc
     })?;
     let seconds = start.elapsed().as_secs_f64();
     if let Ok(report) = &outcome {
-        messages::report(report, seconds);
+        stderr::report(report, seconds);
     }
     // The exit status is that of the run, whose outputs stand whatever becomes of its report.
     if let Some(Err(problem)) = report_file.map(|file| file.write(&outcome, seconds)) {
-        messages::problem(&problem);
+        stderr::problem(&problem);
     }
     outcome.map(drop)
 }
@@ -82,11 +82,11 @@ pub fn check(flow: &Path, settings: &Settings) -> Outcome {
         let checked = engine.check(&job, Reach::Whole, control)?;
         engine.rehearse(&checked, control).map(|(report, in_rows)| (report, [checked.problems(), in_rows].concat()))
     })?;
-    messages::remarks(&report);
+    stderr::remarks(&report);
     if !problems.is_empty() {
         return Err(problems.into());
     }
-    messages::say(format_args!("No problems in {}", words::counted(job.flow.nodes.len() as u64, "node")));
+    stderr::say(format_args!("No problems in {}", messages::counted(job.flow.nodes.len() as u64, "node")));
     Ok(())
 }
 
@@ -105,7 +105,7 @@ pub fn preview(file: &Path, node: Option<&str>, rows: usize, layout: Layout, set
     let engine = settings.engine()?;
     let like = Path::new(if layout == Layout::Csv { "rows.csv" } else { "rows.jsonl" });
     if rows == ALL_ROWS && layout != Layout::Table {
-        messages::remarks(&watched(|control| -> Outcome<_> {
+        stderr::remarks(&watched(|control| -> Outcome<_> {
             recover(&engine, &job, control)?;
             Ok(engine.stream(&job, &port, like, Box::new(Stdout), control)?)
         })?);
@@ -119,14 +119,14 @@ pub fn preview(file: &Path, node: Option<&str>, rows: usize, layout: Layout, set
         Layout::Table => print(table::render(&preview).as_bytes())?,
         _ => print_as(&preview, like)?,
     }
-    messages::remarks(&preview.report);
-    let shown = words::counted(preview.rows() as u64, "row");
+    stderr::remarks(&preview.report);
+    let shown = messages::counted(preview.rows() as u64, "row");
     match (preview.has_more, preview.is_partial) {
-        (_, true) => messages::say(format_args!(
+        (_, true) => stderr::say(format_args!(
             "The first {shown}, from the start of the input: the rest may add columns or widen types. --rows all reads it"
         )),
-        (true, _) => messages::say(format_args!("The first {shown}; --rows all shows the rest")),
-        _ if layout == Layout::Table => messages::say(format_args!("{shown}")),
+        (true, _) => stderr::say(format_args!("The first {shown}; --rows all shows the rest")),
+        _ if layout == Layout::Table => stderr::say(format_args!("{shown}")),
         _ => {}
     }
     Ok(())

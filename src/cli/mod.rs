@@ -1,12 +1,12 @@
 //! The command line. Data goes to standard output; progress, problems and reports go to standard error.
 
 mod commands;
-mod messages;
+mod import_export;
 mod output_file;
 mod progress;
 mod report_file;
+mod stderr;
 mod table;
-mod travel;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::error::Error;
-use crate::export::Target;
+use crate::diagnostics::Error;
+use crate::interop::export::Target;
 
 /// Turns nested JSON, XML and Excel into tables. Without a command, opens the designer.
 #[derive(Parser)]
@@ -176,7 +176,7 @@ impl Command {
         match self {
             Self::Run { flow, report, engine, master, settings } => match (engine, &report, &master) {
                 (Runner::Local, _, None) => commands::run(&flow, report.as_deref(), &settings),
-                (Runner::Spark, None, _) => travel::submit(&flow, master.as_deref(), &settings),
+                (Runner::Spark, None, _) => import_export::submit(&flow, master.as_deref(), &settings),
                 (Runner::Local, ..) => Err(Failure::WrongCall(Error::invalid("--master goes with --engine spark"))),
                 (Runner::Spark, ..) => Err(Failure::WrongCall(Error::invalid(
                     "Spark makes no run report, so --report has nothing to write",
@@ -186,8 +186,12 @@ impl Command {
                 commands::preview(&file, node.as_deref(), rows, format, &settings)
             }
             Self::Check { flow, settings } => commands::check(&flow, &settings),
-            Self::Import { file, output, bindings, name } => travel::import(&file, name.as_deref(), &bindings, &output),
-            Self::Export { flow, to, output, settings } => travel::export(&flow, to, output.as_deref(), &settings),
+            Self::Import { file, output, bindings, name } => {
+                import_export::import(&file, name.as_deref(), &bindings, &output)
+            }
+            Self::Export { flow, to, output, settings } => {
+                import_export::export(&flow, to, output.as_deref(), &settings)
+            }
             Self::Eval { expression } => commands::eval(&expression),
         }
     }
@@ -200,6 +204,6 @@ pub fn conclude(outcome: Result<(), Failure>) -> ExitCode {
         Err(Failure::Problems(problems)) => (problems, 1),
         Err(Failure::WrongCall(problem)) => (vec![problem], 2),
     };
-    problems.iter().for_each(messages::problem);
+    problems.iter().for_each(stderr::problem);
     ExitCode::from(status)
 }

@@ -4,8 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::path::Path;
 
-use crate::commit::write_atomically;
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
+use crate::disk::commit::write_atomically;
 
 /// A device or a pipe, which is written to and never replaced. `/dev/stdout` may lead to a log that is an ordinary file.
 pub fn is_stream(path: &Path) -> bool {

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::messages::say;
+use super::stderr::say;
 use crate::engine::Control;
 
 /// A job that ends sooner shows no bar.

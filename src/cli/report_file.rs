@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 
 use super::commands::Outcome;
 use super::{Failure, output_file};
-use crate::commit::{NewFolders, Staging};
-use crate::engine::{Control, Engine, Guard, Job, Reach, Report};
-use crate::error::{Error, Result};
+use crate::compile::{Guard, Job};
+use crate::diagnostics::{Error, Result};
+use crate::disk::commit::{NewFolders, Staging};
+use crate::engine::{Control, Engine, Reach, Report};
 
 /// A path that has been found safe to write.
 pub struct ReportFile<'a>(&'a Path);

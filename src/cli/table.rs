@@ -2,21 +2,21 @@
 
 use unicode_width::UnicodeWidthStr;
 
+use crate::diagnostics::messages;
 use crate::engine::Preview;
 use crate::value::print::Printer;
-use crate::words;
 
 const WIDEST_CELL: usize = 48;
 
 pub fn render(preview: &Preview) -> String {
     let columns = preview.columns.iter().enumerate().map(|(place, (name, ty))| {
-        let mut cells = vec![words::one_line(name, WIDEST_CELL), ty.brief(), String::new()];
+        let mut cells = vec![messages::one_line(name, WIDEST_CELL), ty.brief(), String::new()];
         for batch in &preview.batches {
             let printer = Printer::new(batch.column(place));
             cells.extend((0..batch.num_rows()).map(|row| match printer.to_text(row) {
                 None => "null".into(),
                 Some(text) if text.is_empty() || text == "null" => format!("\"{text}\""),
-                Some(text) => words::one_line(&text, WIDEST_CELL),
+                Some(text) => messages::one_line(&text, WIDEST_CELL),
             }));
         }
         let width = cells.iter().map(|cell| cell.width()).max().unwrap_or(0);

@@ -2,26 +2,26 @@
 //!
 //! A source is copied into local files, which the usual readers then take. A sink gets its rows once they are all there.
 
-mod copy;
 mod http;
 mod network;
+mod snapshot;
+mod sql;
 mod stores;
-mod tables;
 
 use std::path::Path;
 use std::sync::LazyLock;
 
 use arrow::array::RecordBatch;
-pub use copy::Copy;
 pub use http::{Api, CursorSource, Paging, next_key};
 pub use network::{Wait, WaitReason, Waiting, Watch};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
+pub use snapshot::Copy;
+pub use sql::{Load, Mode, Query, ValueKind, qualified};
 pub use stores::{Changes, Credentials, ObjectId, Store, StoreFolder};
-pub use tables::{Load, Mode, Query, ValueKind, qualified};
 
-use crate::error::{Error, Result};
-use crate::tally::Tally;
+use crate::diagnostics::stats::Tally;
+use crate::diagnostics::{Error, Result};
 
 pub trait Connector: Sync {
     /// Tries the connection, and gives what there is to choose from: tables, or files.
@@ -100,8 +100,8 @@ impl Service {
     fn connector(self) -> &'static dyn Connector {
         match self {
             Self::Http => &http::Http,
-            Self::Postgres => &tables::Postgres,
-            Self::Sqlite => &tables::Sqlite,
+            Self::Postgres => &sql::Postgres,
+            Self::Sqlite => &sql::Sqlite,
             Self::S3 | Self::Azure => &stores::Stores,
         }
     }
@@ -185,7 +185,7 @@ impl Connection {
         let origin = |address: &str| Some(url::Url::parse(address).ok()?.origin().ascii_serialization());
         match self.service {
             Service::Http => Vec::from_iter(origin(&self.address)),
-            Service::Postgres => tables::Address::parse(&self.address)
+            Service::Postgres => sql::Address::parse(&self.address)
                 .map_or(vec![], |address| address.servers.iter().map(|server| server.origin()).collect()),
             Service::Sqlite => vec![],
             Service::S3 | Service::Azure => Vec::from_iter(stores::endpoint(self).and_then(|it| origin(&it))),
@@ -195,11 +195,11 @@ impl Connection {
     /// Whether it proves who it is with a key from this machine's disk.
     pub fn has_client_certificate(&self) -> bool {
         self.service == Service::Postgres
-            && tables::Address::parse(&self.address).is_ok_and(|address| address.option("sslcert").is_some())
+            && sql::Address::parse(&self.address).is_ok_and(|address| address.option("sslcert").is_some())
     }
 
     pub fn is_same_table(&self, other: &Self) -> bool {
-        self.service == other.service && tables::is_same_table(self, other)
+        self.service == other.service && sql::is_same_table(self, other)
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 use crate::formats::Meter;
 
 /// Apart from the engine's, whose threads may all be busy or waiting for this one.

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use super::verifying::Verifying;
+use super::source::verify::Verifying;
 use crate::connect::{Wait, WaitReason, Waiting, Watch};
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 use crate::formats::Meter;
 
 #[derive(Clone, Default)]

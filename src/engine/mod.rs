@@ -1,59 +1,29 @@
 //! Checks, previews and runs flows. Draws nothing and prints nothing: the window and the command line both call this.
 
-mod check;
 mod control;
-mod delivering;
-mod distances;
-mod earlier_files;
-mod execute;
-mod fetching;
-mod forecast;
-mod frames;
-mod grouping;
-mod guard;
-mod joining;
-mod kept;
-mod outputs;
-mod parameters;
-mod patterns;
+mod exec;
 mod preview;
-mod probing;
-mod profile;
-mod query;
 mod report;
-mod rows;
 mod run;
-mod scanning;
-mod spool;
-mod steps;
-mod survey;
-mod unroll;
-mod verifying;
-mod windowing;
-mod workbooks;
+pub mod sink;
+pub mod source;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::{LazyLock, Mutex, OnceLock};
 
-pub use check::{Checked, CheckedNode};
 pub use control::{Control, Phase, Progress};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::session_state::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
-pub use forecast::rows_after_unrolling;
-pub use guard::Guard;
-pub use parameters::check_arguments;
+pub use preview::profile::{Profile, Spread};
+pub use preview::row_estimate::rows_after_unrolling;
 pub use preview::{Preview, Record, View};
-pub use profile::{Profile, Spread};
 pub use report::{NodeReport, Report};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::error::{Cause, Error, Result};
-use crate::flow::{Flow, Node};
-use crate::nodes::reaching::{Access, Reaching};
-use crate::scratch::Scratch;
+use crate::compile::{Checked, Job, compile};
+use crate::diagnostics::{Error, Result};
+use crate::disk::scratch::Scratch;
 
 /// Values may be nested hundreds of levels deep, and everything that walks them recurses. Untouched stack costs nothing.
 pub const STACK_BYTES: usize = 256 << 20;
@@ -78,37 +48,6 @@ impl Default for Options {
     }
 }
 
-/// A flow and all that it needs to run.
-#[derive(Clone, Debug, Default)]
-pub struct Job {
-    pub flow: Flow,
-    /// Where it is saved, if it is.
-    pub file: Option<PathBuf>,
-    /// Where its relative paths start.
-    pub folder: PathBuf,
-    /// Values for its parameters, as they were typed.
-    pub arguments: HashMap<String, String>,
-    pub access: Access,
-}
-
-impl Job {
-    /// Does something with what a source or a sink is given to make its connection.
-    pub fn reaching<T>(&self, node: &Node, work: impl FnOnce(Reaching) -> T) -> T {
-        let parameters = &parameters::resolve(self).0;
-        work(Reaching { flow: &self.flow, node, folder: &self.folder, parameters, access: &self.access })
-    }
-
-    /// Each source or each sink whose path is on this machine, with that path.
-    fn local_paths(&self, kind: &str) -> Vec<(&str, String)> {
-        let parameters = &parameters::resolve(self).0;
-        let path = |node| {
-            let reaching = Reaching { flow: &self.flow, node, folder: &self.folder, parameters, access: &self.access };
-            Some((node.name.as_str(), reaching.path("").ok().filter(|path| !path.contains("://"))?))
-        };
-        self.flow.nodes.iter().filter(|node| node.kind == kind).filter_map(path).collect()
-    }
-}
-
 /// How much of the input something is taken from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
@@ -124,9 +63,9 @@ pub struct Engine {
     session: OnceLock<Result<SessionContext>>,
     /// Where the session puts the rows that do not fit in memory.
     spill: OnceLock<Option<Scratch>>,
-    surveys: Mutex<survey::Cache>,
-    kept: kept::KeptRows,
-    copies: fetching::Copies,
+    surveys: Mutex<source::inference::Cache>,
+    kept: preview::cache::KeptRows,
+    copies: source::remote_cache::Copies,
 }
 
 impl Engine {
@@ -148,6 +87,17 @@ impl Engine {
             kept: Default::default(),
             copies: Default::default(),
         })
+    }
+
+    /// Fails only when cancelled: problems are part of the answer.
+    pub fn check(&self, job: &Job, reach: Reach, control: &Control) -> Result<Checked> {
+        let start = std::time::Instant::now();
+        let mut checked = compile(job, &mut source::inference::Surveys::new(self, reach, control))?;
+        for node in checked.nodes.values_mut() {
+            node.problems = self.copies.redacted(std::mem::take(&mut node.problems));
+        }
+        self.copies.keep_since(start);
+        Ok(checked)
     }
 
     /// Has the next check fetch its APIs, tables and objects anew.
@@ -217,11 +167,4 @@ fn machine_memory() -> Option<u64> {
     let system =
         System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram())).ok()?;
     Some(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory))
-}
-
-impl Checked {
-    /// Whether a problem may be down to a type that was taken from a sample.
-    pub fn doubts(&self, problem: &Error) -> bool {
-        !self.is_exact && matches!(problem.cause, Cause::Flow | Cause::Surprise)
-    }
 }

@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering;
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::execute::Execution;
-use super::{Checked, CheckedNode};
+use super::exec::Execution;
+use crate::compile::{Checked, CheckedNode};
+use crate::diagnostics::messages;
+use crate::diagnostics::stats::{Findings, NullCause, Tally};
 use crate::plan::RelationId;
-use crate::tally::{Findings, NullCause, Tally};
-use crate::words;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
@@ -80,7 +80,7 @@ impl NodeReport {
     }
 
     pub fn summary(&self) -> String {
-        let Some(rows) = self.rows_out.map(|rows| words::counted(rows, "row")) else {
+        let Some(rows) = self.rows_out.map(|rows| messages::counted(rows, "row")) else {
             return "not run: it leads to no sink".into();
         };
         match self.files.as_slice() {
@@ -94,7 +94,7 @@ impl NodeReport {
                 let here = std::env::current_dir().unwrap_or_default();
                 format!("{rows} written to {}", file.strip_prefix(here).unwrap_or(file).display())
             }
-            files => format!("{rows} written to {}", words::counted(files.len() as u64, "file")),
+            files => format!("{rows} written to {}", messages::counted(files.len() as u64, "file")),
         }
     }
 
@@ -103,7 +103,7 @@ impl NodeReport {
         let findings = &self.findings;
         let mut remarks = Vec::new();
         if findings.rejected > 0 {
-            remarks.push(format!("{} rejected", words::counted(findings.rejected, "record")));
+            remarks.push(format!("{} rejected", messages::counted(findings.rejected, "record")));
         }
         // Readers count the conversions that gave null without naming a column.
         let mut other_conversions = findings.conversions_to_null;
@@ -117,11 +117,11 @@ impl NodeReport {
             remarks.push(nulls_remark(other_conversions, NullCause::Conversion, None));
         }
         if findings.guarded_formulas > 0 {
-            let count = words::counted(findings.guarded_formulas, "text");
+            let count = messages::counted(findings.guarded_formulas, "text");
             remarks.push(format!("put an apostrophe before {count} that a spreadsheet would take for a formula"));
         }
         for (id, count) in &findings.failures {
-            remarks.push(format!("{} failed {id}", words::counted(*count, "row")));
+            remarks.push(format!("{} failed {id}", messages::counted(*count, "row")));
         }
         remarks.extend(findings.notes().map(|(_, note)| note.to_owned()));
         remarks
@@ -131,9 +131,9 @@ impl NodeReport {
 /// "2 divisions by zero gave null in share"
 fn nulls_remark(count: u64, cause: NullCause, column: Option<&str>) -> String {
     let subject = match cause {
-        NullCause::Conversion => words::counted(count, "conversion"),
-        NullCause::DivisionByZero => format!("{} by zero", words::counted(count, "division")),
-        NullCause::Undefined => format!("{} without a defined result", words::counted(count, "calculation")),
+        NullCause::Conversion => messages::counted(count, "conversion"),
+        NullCause::DivisionByZero => format!("{} by zero", messages::counted(count, "division")),
+        NullCause::Undefined => format!("{} without a defined result", messages::counted(count, "calculation")),
     };
     match column {
         Some(column) => format!("{subject} gave null in {column}"),

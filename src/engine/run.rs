@@ -7,13 +7,15 @@ use std::time::Duration;
 use futures::future::{join_all, try_join_all};
 use futures::{TryFutureExt, TryStreamExt};
 
-use super::delivering::{Sink, Staged};
-use super::execute::{Execution, Purpose};
-use super::{Checked, CheckedNode, Control, Engine, Job, Reach, Report, delivering, workbooks};
-use crate::commit::{self, NewFolders, Recovery};
-use crate::error::{Error, Result};
-use crate::formats::files::real_path;
-use crate::scratch;
+use super::exec::{Execution, Purpose};
+use super::sink::commit::{Sink, Staged, deliver};
+use super::sink::workbooks;
+use super::{Control, Engine, Reach, Report};
+use crate::compile::{Checked, CheckedNode, Job};
+use crate::diagnostics::{Error, Result};
+use crate::disk::commit::{self, NewFolders, Recovery};
+use crate::disk::paths::real_path;
+use crate::disk::scratch;
 
 impl Engine {
     /// Settles the commits that killed runs left where a flow reads or writes, and says what it did. It first waits for
@@ -55,14 +57,14 @@ impl Engine {
             let Some(path) = write.local_path() else { continue };
             new_folders.make_for(path).map_err(|error| Error::file("write", path, error).in_node(name))?;
         }
-        let workbooks = workbooks::shared(checked);
+        let workbooks = crate::compile::shared_workbooks(checked);
         let (mut sinks, execution) = self.runtime.block_on(self.stage_sinks(checked, &workbooks.concat(), control))?;
         for names in &workbooks {
             workbooks::write(sinks.iter_mut().filter(|sink| names.contains(&sink.name)).collect(), control)?;
         }
         let outcomes: Vec<_> =
             sinks.iter().map(|sink| (sink.name, sink.local_files().to_vec(), sink.write.connection.as_ref())).collect();
-        delivering::deliver(job, checked, sinks, control)?;
+        deliver(job, checked, sinks, control)?;
         let mut report = Report::new(checked, &execution);
         for (name, files, connection) in outcomes {
             let node = report.nodes.iter_mut().find(|node| node.name == name).expect("every node is in the report");

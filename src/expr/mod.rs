@@ -3,17 +3,13 @@
 //! Text is parsed into [`syntax::Ast`], checked into a typed [`Expr`], and only then lowered to DataFusion.
 
 mod check;
+pub mod eval;
 pub mod functions;
-mod lambda;
-pub mod lexer;
-pub mod lower;
-mod mapping;
-pub mod parser;
-mod surroundings;
+pub mod patterns;
 pub mod syntax;
 mod typed;
 
+pub use check::lineage::{Cache, Hidden, Surroundings};
+pub use check::mapping::Mapped;
 pub use check::{Parameters, Place, Scope};
-pub use mapping::Mapped;
-pub use surroundings::{Cache, Hidden, Surroundings};
 pub use typed::{Argument, Expr, Kind, Placing, Reduction};

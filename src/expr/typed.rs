@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, NullArray, StringViewArray};
 
 use super::functions::Function;
-use crate::error::{Result, fail};
+use crate::diagnostics::{Result, fail};
 use crate::value::Type;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Edit, Flow};
-use crate::commit::write_atomically;
-use crate::error::Result;
+use crate::diagnostics::Result;
+use crate::disk::commit::write_atomically;
 
 const MOST_UNDO_STEPS: usize = 500;
 

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Flow, Node, Parameter, Port, Position, check_name};
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {

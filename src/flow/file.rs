@@ -5,8 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::{Flow, Node, Parameter, Port, Position, check_name};
-use crate::error::{Error, Result};
-use crate::words;
+use crate::diagnostics::{Error, Result, messages};
 
 pub const EXTENSION: &str = ".flow.json";
 const VERSION: u64 = 1;
@@ -57,7 +56,7 @@ impl Flow {
             _ => {
                 return Err(Error::invalid(format!(
                     "nodes must be a list of at most {}",
-                    words::counted(MAX_NODES as u64, "node")
+                    messages::counted(MAX_NODES as u64, "node")
                 )));
             }
         };
@@ -138,7 +137,7 @@ fn object(value: Value, what: &str) -> Result<Map<String, Value>> {
 
 fn only_keys(members: &Map<String, Value>, known: &[&str]) -> Result<()> {
     let unknown = members.keys().find(|key| !known.contains(&key.as_str()));
-    unknown.map_or(Ok(()), |key| Err(Error::invalid(words::unknown("key", key, known.iter().copied()))))
+    unknown.map_or(Ok(()), |key| Err(Error::invalid(messages::unknown("key", key, known.iter().copied()))))
 }
 
 fn take_text(members: &mut Map<String, Value>, key: &str) -> Result<String> {
@@ -146,7 +145,7 @@ fn take_text(members: &mut Map<String, Value>, key: &str) -> Result<String> {
         return Ok(text);
     }
     let others: Vec<&String> = members.keys().collect();
-    let hint = words::nearest(key, &others).map(|near| format!("; there is only \"{near}\"")).unwrap_or_default();
+    let hint = messages::nearest(key, &others).map(|near| format!("; there is only \"{near}\"")).unwrap_or_default();
     Err(Error::invalid(format!("\"{key}\" must be given, as text{hint}")))
 }
 

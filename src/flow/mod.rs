@@ -15,7 +15,7 @@ use indexmap::IndexMap;
 pub use layout::{COLUMN_STEP, ROW_STEP};
 use serde_json::Value;
 
-use crate::words;
+use crate::diagnostics::messages;
 
 pub type Settings = serde_json::Map<String, Value>;
 /// A node's top left corner on the canvas.
@@ -117,7 +117,7 @@ impl Flow {
     }
 
     pub fn unused_name(&self, wanted: &str) -> String {
-        words::unused_name(wanted, |name| self.node(name).is_some())
+        messages::unused_name(wanted, |name| self.node(name).is_some())
     }
 
     pub fn is_secret(&self, parameter: &str) -> bool {
@@ -184,9 +184,9 @@ impl Flow {
     }
 }
 
-fn check_name(name: &str) -> crate::error::Result<()> {
+fn check_name(name: &str) -> crate::diagnostics::Result<()> {
     if name.trim().is_empty() || name.contains('@') {
-        return Err(crate::error::Error::invalid("a node's name cannot be empty or hold @"));
+        return Err(crate::diagnostics::Error::invalid("a node's name cannot be empty or hold @"));
     }
     Ok(())
 }

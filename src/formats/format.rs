@@ -3,11 +3,12 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::files::InputFile;
-use super::schema::Typing;
-use super::text::TextReader;
-use super::{archive, json};
-use crate::error::Result;
+use super::infer::Typing;
+use super::io::archive;
+use super::io::files::InputFile;
+use super::io::text::TextReader;
+use super::json;
+use crate::diagnostics::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Format {

@@ -3,45 +3,35 @@
 //! A reader only cuts its input into chunks of records. What the values in them are, and how they become columns, is
 //! the same for every format and lives in [`schema`]. Where a table lies among other lines is found by [`table`].
 
-mod archive;
-pub mod chunk;
 pub mod delimited;
-mod drift;
+pub mod detected;
 pub mod excel;
-mod feed;
-pub mod files;
 mod format;
-mod guard;
-pub mod habits;
-mod input;
+pub mod infer;
+pub mod io;
 mod json;
-pub mod location;
-mod marks;
 mod options;
 mod parquet;
 pub mod parse;
-pub mod schema;
 mod table;
-mod text;
-pub mod tree;
 mod vocabulary;
 pub mod write;
 mod xml;
 
 use std::sync::Arc;
 
-use chunk::Chunk;
-use files::InputFile;
 use format::is_json_lines;
 pub use format::{Compression, Format, extension};
-pub use input::Meter;
-use input::{EarlierFiles, Input};
+use io::chunk::Chunk;
+use io::files::InputFile;
+pub use io::input::Meter;
+use io::input::{EarlierFiles, Input};
+pub use io::text::encoding_named;
 pub use options::{OnError, ReadOptions, TableOptions};
-pub use text::encoding_named;
 pub use xml::to_json as xml_to_json;
 
-use crate::error::Result;
-use crate::tally::Tally;
+use crate::diagnostics::Result;
+use crate::diagnostics::stats::Tally;
 
 /// Arrays, objects or elements inside one another.
 pub const MAX_NESTING: usize = 256;
@@ -93,7 +83,7 @@ impl Source {
     /// The sheets of the first file, if it is a workbook.
     pub fn sheets(&self) -> Vec<String> {
         let input = self.first_input(0).filter(|_| matches!(self.format, Format::Excel | Format::Html));
-        input.and_then(|input| guard::catch(&input.file, || excel::sheet_names(&input)).ok()).unwrap_or_default()
+        input.and_then(|input| io::panics::catch(&input.file, || excel::sheet_names(&input)).ok()).unwrap_or_default()
     }
 
     /// The same files for a reader that unrolls `path`, if they are documents too large to be read as one row each.
@@ -112,14 +102,14 @@ impl Source {
     pub fn chunks(&self, chunk_bytes: usize, tally: Tally, meter: Meter) -> Chunks {
         Box::new(self.inputs(chunk_bytes, tally, meter).flat_map(|input| {
             let file = input.file.clone();
-            let opened = guard::catch(&file, || match input.format {
+            let opened = io::panics::catch(&file, || match input.format {
                 Format::Json => json::chunks(input),
                 Format::Delimited => delimited::chunks(input),
                 Format::Xml => xml::chunks(input),
                 Format::Excel | Format::Html => excel::chunks(input),
                 Format::Parquet => parquet::chunks(input),
             });
-            let chunks = guard::catch_each(file.clone(), chunks_or_error(opened));
+            let chunks = io::panics::catch_each(file.clone(), chunks_or_error(opened));
             chunks.chain(std::iter::once_with(move || file.check_unchanged().err().map(Err)).flatten())
         }))
     }

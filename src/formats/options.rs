@@ -1,7 +1,7 @@
 //! What a user can say about how files are read. What is `None` is detected.
 
 use super::excel::CellRange;
-use super::schema::DecimalMark;
+use super::infer::DecimalMark;
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
 

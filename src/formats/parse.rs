@@ -4,16 +4,15 @@ use std::borrow::Cow;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 
-use super::chunk::Reject;
 use super::delimited::Syntax;
+use super::infer::{Column, DecimalMark, Decoding, Fault, Layout, Shape, Typing};
+use super::io::chunk::Reject;
 use super::json::{Cursor, Dialect};
-use super::schema::{Column, DecimalMark, Decoding, Fault, Layout, Shape, Typing};
 use super::table::Heading;
 use super::{OnError, xml};
-use crate::error::{Error, Fix, Result};
-use crate::tally::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::value::print::json_string;
-use crate::words;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Parser {
@@ -176,7 +175,7 @@ fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Ve
         Some(_) if fields.iter().enumerate().all(is_in_place) => Ok(fields),
         Some(missing) => {
             let names = header.iter().map(String::as_str);
-            Err(Fault::broken(format!("the header has {}", words::unknown("name", missing, names))))
+            Err(Fault::broken(format!("the header has {}", messages::unknown("name", missing, names))))
         }
     }
 }
@@ -186,5 +185,5 @@ fn stop(text: &str, fault: &Fault) -> Error {
         Fix::new("Set bad texts aside and go on", "on_error", "reject"),
         Fix::new("Read them as null", "on_error", "null"),
     ];
-    Error::new(format!("{fault}. The text is {}", words::quoted(text))).with_fixes(fixes)
+    Error::new(format!("{fault}. The text is {}", messages::quoted(text))).with_fixes(fixes)
 }

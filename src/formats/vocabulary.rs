@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::OnceLock;
 
-use super::schema::NameHint;
+use super::infer::NameHint;
 
 static CODE_NAMES: WordList = WordList::new(
     "version ver release rel revision rev build firmware code id no nr num ref section sec chapter \

@@ -5,18 +5,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Setting;
-use super::reaching::{Access, Reaching};
+use super::connection::{Access, Reaching};
 use crate::connect::{Connection, Copy};
-use crate::error::{Error, Result};
-use crate::expr::lower::ROW_NUMBER;
+use crate::diagnostics::stats::Tally;
+use crate::diagnostics::{Error, Result};
+use crate::expr::eval::ROW_NUMBER;
 use crate::expr::{Expr, Hidden, Mapped, Parameters, Place, Scope, functions};
 use crate::flow::{Flow, Node};
 use crate::formats::Source;
-use crate::formats::location::Location;
+use crate::formats::infer::{ReadHints, Shape};
+use crate::formats::io::location::Location;
 use crate::formats::parse::Parser;
-use crate::formats::schema::{ReadHints, Shape};
 use crate::plan::{Around, Counter, Plan, Relation, RelationId, Step, Survey, Write};
-use crate::tally::Tally;
 use crate::value::{Fields, Type};
 
 /// Looks at the data, for the nodes whose columns depend on it.
@@ -31,6 +31,11 @@ pub trait Surveyor {
 
     /// The first `most` texts in a relation's only column, and whether they come from all of the input.
     fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)>;
+
+    /// Whether an answer since the last call came from a sample.
+    fn take_used_samples(&mut self) -> bool;
+
+    fn check_cancelled(&self) -> Result<()>;
 }
 
 pub struct Context<'a> {
@@ -253,7 +258,7 @@ impl<'a> Context<'a> {
         let target = |(name, value): (String, T)| {
             let existing = columns.find(&name).ok().flatten().map_or(name.as_str(), |(existing, _)| existing);
             let is_taken = |other: &str| taken.contains(other) || other != existing && columns.get(other).is_some();
-            let name = crate::words::unused_name(existing, is_taken);
+            let name = crate::diagnostics::messages::unused_name(existing, is_taken);
             taken.insert(name.clone());
             (name, value)
         };

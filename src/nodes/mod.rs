@@ -1,78 +1,20 @@
 //! A file for each kind of node: its settings, its checks and its plan. Knows no window and runs nothing.
 
-mod adf_options;
-mod aggregate;
-pub mod allowed_hosts;
-mod alter_row;
-mod api;
-mod assert;
-mod cache;
-mod cast;
+pub mod common;
 pub mod connection;
 mod context;
-mod database;
-mod declared;
-mod derive;
-mod exists;
-mod filter;
-mod flatten;
-mod join;
-pub mod kept;
-mod lookup;
-pub mod matching;
-pub mod ordering;
-mod parse;
-pub mod paths;
-mod pivot;
-mod quoting;
-mod rank;
-pub mod reaching;
-pub mod read_settings;
-pub mod references;
-mod rejected;
-pub mod secrets;
-mod select;
+pub mod kinds;
 mod setting;
-mod sink;
-mod sort;
-mod source;
-mod split;
-mod stringify;
-mod surrogate_key;
-mod union;
-mod unpivot;
-mod unsupported;
-mod window;
 
 use std::ops::RangeInclusive;
 
+pub use common::rejected::PORT as REJECTED;
 pub use context::{Built, Context, Surveyor};
-pub use rejected::PORT as REJECTED;
+pub use kinds::GROUPS;
 pub use setting::{Editor, Lines, Menu, Offer, Setting};
 
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result, messages};
 use crate::flow::{Node, Port};
-use crate::words;
-
-/// The palette's groups, in order. The first is what most flows are made of.
-pub const GROUPS: &[(&str, &[&Kind])] = &[
-    ("", &[&source::KIND, &flatten::KIND, &parse::KIND, &stringify::KIND, &aggregate::KIND, &sink::KIND]),
-    (
-        "Columns",
-        &[
-            &select::KIND,
-            &derive::KIND,
-            &cast::KIND,
-            &surrogate_key::KIND,
-            &rank::KIND,
-            &window::KIND,
-            &pivot::KIND,
-            &unpivot::KIND,
-        ],
-    ),
-    ("Rows", &[&filter::KIND, &sort::KIND, &assert::KIND, &alter_row::KIND]),
-    ("Several streams", &[&join::KIND, &lookup::KIND, &exists::KIND, &union::KIND, &split::KIND, &cache::KIND]),
-];
 
 /// Those that can be added to a flow.
 pub fn kinds() -> impl Iterator<Item = &'static Kind> {
@@ -114,8 +56,8 @@ pub enum Role {
 
 pub fn kind(name: &str) -> Result<&'static Kind> {
     let unknown =
-        || Error::invalid(words::unknown("kind of node", name, kinds().map(|kind| kind.name))).in_setting("kind");
-    kinds().chain([&unsupported::KIND]).find(|kind| kind.name == name).ok_or_else(unknown)
+        || Error::invalid(messages::unknown("kind of node", name, kinds().map(|kind| kind.name))).in_setting("kind");
+    kinds().chain([&kinds::unsupported::KIND]).find(|kind| kind.name == name).ok_or_else(unknown)
 }
 
 impl Kind {
@@ -134,7 +76,7 @@ impl Kind {
     }
 
     pub fn all_settings(&self) -> impl Iterator<Item = &'static Setting> {
-        self.settings.iter().copied().chain([&NOTE, &kept::ADF, &kept::IGNORED])
+        self.settings.iter().copied().chain([&NOTE, &common::adf_passthrough::ADF, &common::adf_passthrough::IGNORED])
     }
 
     /// Every setting that is unknown or has the wrong form.
@@ -142,7 +84,7 @@ impl Kind {
         let known = || self.all_settings().map(|setting| setting.key).chain(["inputs"]);
         let check = |(key, value): (&String, _)| match self.all_settings().find(|setting| setting.key == key) {
             Some(setting) => setting.check(value).err(),
-            None => Some(Error::invalid(words::unknown("setting", key, known())).in_setting(key)),
+            None => Some(Error::invalid(messages::unknown("setting", key, known())).in_setting(key)),
         };
         node.settings.iter().filter_map(check).collect()
     }
@@ -164,7 +106,7 @@ fn one_output(_: &Node) -> Vec<String> {
 
 /// The names that a `columns` setting gives, for a summary.
 fn names_in(lines: &[&str]) -> String {
-    let name = |line: &&str| match crate::expr::parser::line(line) {
+    let name = |line: &&str| match crate::expr::syntax::parser::line(line) {
         Ok(crate::expr::syntax::Line::Column { name, .. }) => name,
         Ok(crate::expr::syntax::Line::Local { name, .. }) => format!(":{name}"),
         Ok(_) => "each(…)".into(),

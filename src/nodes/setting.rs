@@ -2,10 +2,9 @@
 
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result, messages};
 use crate::expr::Place;
 use crate::flow::Node;
-use crate::words;
 
 pub struct Setting {
     /// As in the flow file.
@@ -155,7 +154,7 @@ impl Setting {
             (Editor::Choice(options) | Editor::DetectedChoice(options), Value::String(chosen))
                 if options.iter().all(|it| it.0 != chosen) =>
             {
-                return Err(self.error(Error::invalid(words::unknown(
+                return Err(self.error(Error::invalid(messages::unknown(
                     "choice",
                     chosen,
                     options.iter().map(|option| option.0),

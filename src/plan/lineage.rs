@@ -4,10 +4,9 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use super::{Plan, Relation, RelationId, Scan, Step};
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result, messages};
 use crate::expr::{Cache, Expr, Kind, Surroundings};
-use crate::formats::schema::Layout;
-use crate::words;
+use crate::formats::infer::Layout;
 
 impl Plan {
     /// A relation and all that feed it, in the plan's order.
@@ -112,7 +111,8 @@ impl Surroundings for Around<'_> {
     }
 
     fn cache(&self, name: &str) -> Result<Cache> {
-        let unknown = || Error::new(words::unknown("working cache", name, self.plan.caches.keys().map(String::as_str)));
+        let unknown =
+            || Error::new(messages::unknown("working cache", name, self.plan.caches.keys().map(String::as_str)));
         Ok(self.plan.caches.get(name).ok_or_else(unknown)?.0.clone())
     }
 

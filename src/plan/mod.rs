@@ -2,7 +2,7 @@
 
 mod display;
 mod lineage;
-mod need;
+pub mod optimize;
 mod provenance;
 mod repeats;
 
@@ -11,17 +11,16 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 pub use lineage::Around;
-pub use need::Need;
 pub use provenance::{Inferred, Provenance, Route, Term};
 
 use crate::connect::{Connection, Load, Service};
+use crate::diagnostics::stats::Findings;
 use crate::expr::{Cache, Expr, Placing, Reduction};
 use crate::formats::Source;
-use crate::formats::chunk::Chunk;
+use crate::formats::infer::{Layout, Shape};
+use crate::formats::io::chunk::Chunk;
 use crate::formats::parse::Parser;
-use crate::formats::schema::{Layout, Shape};
 use crate::formats::write::Writer;
-use crate::tally::Findings;
 use crate::value::{Fields, Type};
 
 /// Each relation comes after its inputs.
@@ -171,7 +170,7 @@ pub struct Scan {
     pub file_column: Option<String>,
     pub rejected_column: Option<String>,
     /// Why no rows can be read. The declared columns still let later nodes be checked.
-    pub unbound: Option<crate::error::Error>,
+    pub unbound: Option<crate::diagnostics::Error>,
 }
 
 /// What is known of a source's files.

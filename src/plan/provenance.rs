@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{Across, Plan, RelationId, Step};
 use crate::expr::{Expr, Kind, Placing, Reduction, functions};
-use crate::formats::schema::{Layout, Typing};
+use crate::formats::infer::{Layout, Typing};
 use crate::value::{Origin, Type};
 
 /// Functions whose result is made of the values of all their arguments.

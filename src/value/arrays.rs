@@ -10,7 +10,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
 
 use super::Type;
-use crate::error::{Result, fail};
+use crate::diagnostics::{Result, fail};
 
 impl Type {
     pub fn to_arrow(&self) -> DataType {

@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use super::number::{DOUBLE_DIGITS, Number};
 use super::print::Printer;
 use super::{MAX_PRECISION, Type, arrays};
-use crate::error::{Error, Result, fail};
+use crate::diagnostics::{Error, Result, fail};
 
 /// The digits of the largest long.
 const LONG_DIGITS: u8 = 19;

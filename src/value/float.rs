@@ -10,7 +10,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 
 use super::arrays;
-use crate::error::{Result, fail};
+use crate::diagnostics::{Result, fail};
 
 /// Whether values of this type are floats or have floats inside.
 pub fn occurs_in(ty: &DataType) -> bool {

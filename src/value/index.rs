@@ -9,7 +9,7 @@ use arrow::row::{RowConverter, Rows, SortField};
 use foldhash::fast::{FixedState, RandomState};
 
 use super::float;
-use crate::error::Result;
+use crate::diagnostics::Result;
 
 const END: u32 = u32::MAX;
 

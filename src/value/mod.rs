@@ -9,7 +9,9 @@ pub mod formulas;
 pub mod index;
 pub mod number;
 pub mod print;
+mod projection;
 pub mod time;
 mod types;
 
+pub use projection::Need;
 pub use types::{Fields, MAX_PRECISION, Origin, Type, quote_name, quote_path};

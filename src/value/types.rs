@@ -6,8 +6,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use crate::error::{Result, fail};
-use crate::words;
+use crate::diagnostics::{Result, fail, messages};
 
 /// The most digits in a decimal.
 pub const MAX_PRECISION: u8 = 38;
@@ -253,7 +252,7 @@ impl Fields {
     }
 
     pub fn unused_name(&self, wanted: &str) -> String {
-        words::unused_name(wanted, |name| self.types.contains_key(name))
+        messages::unused_name(wanted, |name| self.types.contains_key(name))
     }
 
     /// The exact match, else the only match ignoring case and the spaces around a name.

@@ -45,7 +45,8 @@ pub fn chained(steps: &[Value]) -> Value {
     for mut step in steps.iter().cloned() {
         if step["name"].is_null() {
             let is_taken = |name: &str| nodes.iter().any(|node| node["name"] == name);
-            step["name"] = flowmill::words::unused_name(step["kind"].as_str().unwrap(), is_taken).into();
+            step["name"] =
+                flowmill::diagnostics::messages::unused_name(step["kind"].as_str().unwrap(), is_taken).into();
         }
         if let Some(last) = nodes.last().filter(|_| step["inputs"].is_null() && step["kind"] != "source") {
             step["inputs"] = json!([last["name"]]);

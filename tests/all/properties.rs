@@ -1,7 +1,8 @@
 //! The promise about values, on generated data.
 
 use fastrand::Rng;
-use flowmill::engine::{Control, Engine, Job, Options};
+use flowmill::compile::Job;
+use flowmill::engine::{Control, Engine, Options};
 use flowmill::flow::{Flow, Port};
 use flowmill::value::print::{NullFields, Printer};
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 //! Snapshots of what the gallery's flows compile and export to. `INSTA_UPDATE=always cargo test` rewrites them.
 
-use flowmill::engine::{Control, Engine, Job, Options, Reach};
+use flowmill::compile::Job;
+use flowmill::engine::{Control, Engine, Options, Reach};
 use flowmill::flow::Flow;
 use flowmill::gallery::EXAMPLES;
 

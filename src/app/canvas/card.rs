@@ -2,12 +2,12 @@
 
 use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, Shadow, Stroke, StrokeKind, Vec2, vec2};
 
-use crate::app::insight::Status;
+use crate::app::analyzer::Status;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon, paint_line};
-use crate::error::Cause;
+use crate::diagnostics::{Cause, messages};
 use crate::flow::Node;
-use crate::{nodes, words};
+use crate::nodes;
 
 pub const CARD_SIZE: Vec2 = vec2(200.0, 80.0);
 /// How far down the main ports are, and from one port to the next.
@@ -36,7 +36,7 @@ impl Card<'_> {
     /// The icon, colour and words of the card's last line.
     pub fn footer(&self, theme: &Theme) -> (&'static str, Color32, String) {
         match (&self.status, self.live_rows) {
-            (_, Some(rows)) => (icon::PLAY, theme.accent, format!("{}…", words::counted(rows, "row"))),
+            (_, Some(rows)) => (icon::PLAY, theme.accent, format!("{}…", messages::counted(rows, "row"))),
             (Status::Working, _) => (icon::DOTS_THREE, theme.faint, "Counting".into()),
             (Status::Waiting, _) => (icon::HOURGLASS, theme.faint, "Waiting for its input".into()),
             (Status::Problem(problem), _) if problem.cause == Cause::Unfinished => {
@@ -44,10 +44,10 @@ impl Card<'_> {
             }
             (Status::Problem(problem), _) => (icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.message)),
             (Status::Ready(report), _) => {
-                let rows = words::counted(report.rows_out.unwrap_or(0), "row");
+                let rows = messages::counted(report.rows_out.unwrap_or(0), "row");
                 match report.remarks().len() as u64 {
                     0 => (icon::ROWS, theme.muted, rows),
-                    count => (icon::WARNING, theme.warning, format!("{rows} · {}", words::counted(count, "notice"))),
+                    count => (icon::WARNING, theme.warning, format!("{rows} · {}", messages::counted(count, "notice"))),
                 }
             }
         }

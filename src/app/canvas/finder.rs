@@ -3,9 +3,9 @@
 use egui::{Area, Frame, Id, Key, Order, Pos2, Ui};
 
 use crate::app::Action;
-use crate::app::steps::{self, Place};
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
+use crate::authoring::insert::{self, Place};
 use crate::nodes;
 
 pub struct Finder {
@@ -69,7 +69,7 @@ impl Finder {
                     }
                 });
             });
-        actions.extend(picked.map(|kind| Action::Add(steps::node(kind.name), self.place.clone())));
+        actions.extend(picked.map(|kind| Action::Add(insert::node(kind.name), self.place.clone())));
         let is_dismissed = !std::mem::take(&mut self.is_new) && area.response.clicked_elsewhere()
             || ui.input(|input| input.key_pressed(Key::Escape));
         picked.is_none() && !is_dismissed

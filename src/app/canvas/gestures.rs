@@ -8,9 +8,9 @@ use super::view::snapped;
 use super::wires::{self, Wire};
 use super::{Canvas, Geometry, card};
 use crate::app::palette::Dragged;
-use crate::app::steps::{self, Place};
 use crate::app::theme::Theme;
 use crate::app::{Action, Scene};
+use crate::authoring::insert::{self, Place};
 use crate::flow::{Edit, Node, Port, Position};
 use crate::nodes;
 
@@ -77,7 +77,7 @@ impl Canvas {
         self.handle_background(ui, scene, geometry, background, actions);
         let is_let_go = !ui.input(|input| input.pointer.any_down());
         if let (Some(dragged), Some(pointer)) = (DragAndDrop::payload::<Dragged>(ui.ctx()), geometry.pointer) {
-            let (node, position) = (steps::node(dragged.0.name), self.position_around(pointer));
+            let (node, position) = (insert::node(dragged.0.name), self.position_around(pointer));
             let wire =
                 wires::nearest(&geometry.wires, pointer, SPLICE_DISTANCE, self.view.zoom).filter(|_| can_splice(&node));
             if is_let_go {
@@ -98,7 +98,7 @@ impl Canvas {
             actions.extend(
                 splice
                     .iter()
-                    .flat_map(|(node, wire)| steps::splice(scene.flow, node, wire.to, wire.place))
+                    .flat_map(|(node, wire)| insert::splice(scene.flow, node, wire.to, wire.place))
                     .map(Action::Edit),
             );
             self.let_go(&holding, geometry, actions);

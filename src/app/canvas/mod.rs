@@ -17,13 +17,13 @@ use mirror::{Interaction, Socket};
 use view::View;
 use wires::Wire;
 
+use super::analyzer::Status;
 use super::commands::Command;
-use super::insight::Status;
-use super::steps::Place;
 use super::theme::{self, Theme};
 use super::widgets::{self, icon};
 use super::{Action, Scene};
-use crate::error::Cause;
+use crate::authoring::insert::Place;
+use crate::diagnostics::Cause;
 use crate::flow::{Edit, Port, Position};
 use crate::nodes;
 

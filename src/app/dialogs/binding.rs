@@ -9,7 +9,8 @@ use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, Scene};
 use crate::flow::Node;
-use crate::nodes::{self, kept, paths};
+use crate::nodes;
+use crate::nodes::common::{adf_passthrough, paths};
 
 #[derive(Default)]
 pub struct Binder {
@@ -40,7 +41,7 @@ impl Binder {
             for node in &scene.flow.nodes {
                 let unsupported =
                     (node.kind == "unsupported").then(|| "Flowmill cannot run this step. It is kept for export".into());
-                let problem = kept::problem(node);
+                let problem = adf_passthrough::problem(node);
                 if let Some(remark) = problem.as_ref().map(|it| it.message.clone()).or(unsupported) {
                     widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &format!("{}: {remark}", node.name));
                 }

@@ -7,9 +7,9 @@ use crate::app::background::Derived;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, icon};
 use crate::app::{Action, Scene, bar};
+use crate::diagnostics::Error;
 use crate::engine::Control;
-use crate::error::Error;
-use crate::export::{Exported, Target};
+use crate::interop::export::{Exported, Target};
 
 /// The target, the tab's label, what to do with the text, and its file's extension. The first is the flow itself.
 const TABS: [(Option<Target>, &str, &str, &str); 4] = [

@@ -17,7 +17,7 @@ use super::commands::Command;
 use super::store::Unsaved;
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene, bar};
-use crate::error::Error;
+use crate::diagnostics::Error;
 
 pub enum Dialog {
     /// Asked before something that would throw away unsaved work.
@@ -179,7 +179,7 @@ fn allow(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize>
                 ui,
                 icon::GLOBE,
                 super::theme::Theme::of(ui).accent,
-                &format!("{contact}\nFor the node {}", crate::words::one_line(node, 40)),
+                &format!("{contact}\nFor the node {}", crate::diagnostics::messages::one_line(node, 40)),
             );
         }
     });

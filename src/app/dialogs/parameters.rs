@@ -6,9 +6,8 @@ use serde_json::Value;
 use super::buttons;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, Scene};
-use crate::error::Error;
+use crate::diagnostics::{Error, messages};
 use crate::flow::{Edit, Flow, Parameter};
-use crate::words;
 
 const TYPES: [&str; 8] = ["string", "long", "double", "boolean", "date", "timestamp", "string[]", Parameter::SECRET];
 
@@ -51,7 +50,7 @@ impl ParameterRows {
                 ComboBox::from_id_salt(place).width(110.0).selected_text(&parameter.ty).show_ui(ui, |ui| {
                     TYPES.iter().for_each(|ty| _ = ui.selectable_value(&mut parameter.ty, (*ty).to_owned(), *ty));
                 });
-                let mut default = parameter.default.as_ref().map(words::unquoted).unwrap_or_default();
+                let mut default = parameter.default.as_ref().map(messages::unquoted).unwrap_or_default();
                 if parameter.is_secret() {
                     actions.extend(parameter.default.take().map(|_| Action::SetSecret(name.clone(), default)));
                     let known = scene.insight.access.secrets.get(name);
@@ -91,7 +90,7 @@ impl ParameterRows {
         });
         removed.map(|place| self.rows.remove(place));
         if widgets::button(ui, icon::PLUS, "Add a parameter").clicked() {
-            let name = words::unused_name("parameter", |name| self.rows.iter().any(|(taken, _)| taken == name));
+            let name = messages::unused_name("parameter", |name| self.rows.iter().any(|(taken, _)| taken == name));
             self.rows.push((name, Parameter { ty: "string".into(), ..Parameter::default() }));
             self.added = Some(self.rows.len() - 1);
         }

@@ -6,9 +6,8 @@ use super::buttons;
 use crate::app::Action;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon};
+use crate::diagnostics::{Error, messages};
 use crate::engine::Report;
-use crate::error::Error;
-use crate::words;
 
 const MOST_FILES_LISTED: usize = 12;
 
@@ -49,7 +48,7 @@ impl Outcome {
 /// Gives whether the user chose a fix, or asked to be taken to the problem.
 fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> bool {
     widgets::problem(ui, problem);
-    let lacks_sink = problem.node.is_none() && problem.cause == crate::error::Cause::Unfinished;
+    let lacks_sink = problem.node.is_none() && problem.cause == crate::diagnostics::Cause::Unfinished;
     if lacks_sink && widgets::button(ui, icon::PLUS, "Add a sink").clicked() {
         actions.push(Action::AddSink);
         return true;
@@ -86,12 +85,12 @@ fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
     ui.separator();
     Grid::new("report").spacing(egui::vec2(18.0, 0.0)).min_row_height(22.0).show(ui, |ui| {
         for node in &report.nodes {
-            ui.label(RichText::new(words::one_line(&node.name, 28)).font(theme::strong(13.0)));
+            ui.label(RichText::new(messages::one_line(&node.name, 28)).font(theme::strong(13.0)));
             let written = node
                 .rows_out
                 .filter(|_| !node.files.is_empty())
-                .map(|rows| format!("{} written", words::counted(rows, "row")));
-            widgets::muted(ui, words::one_line(&written.unwrap_or_else(|| node.summary()), 60))
+                .map(|rows| format!("{} written", messages::counted(rows, "row")));
+            widgets::muted(ui, messages::one_line(&written.unwrap_or_else(|| node.summary()), 60))
                 .on_hover_text(node.summary());
             ui.end_row();
         }

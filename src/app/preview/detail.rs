@@ -48,7 +48,7 @@ impl Detail {
                     return false;
                 };
                 framed(ui, name, None, |ui| {
-                    widgets::hint(ui, crate::words::one_line(&ty.to_string(), 200));
+                    widgets::hint(ui, crate::diagnostics::messages::one_line(&ty.to_string(), 200));
                     let Some(summary) = table.summary().filter(|summary| summary.profile.count > 0) else { return };
                     if summary.is_partial {
                         widgets::hint(ui, "From the start of the input");

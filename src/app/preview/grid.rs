@@ -6,9 +6,9 @@ use indicatif::HumanCount;
 
 use super::chart;
 use super::table::{Cells, Summary, Table};
-use crate::app::steps;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, Named, icon, paint_line};
+use crate::authoring::insert;
 use crate::engine::Preview;
 use crate::flow::Node;
 use crate::value::Type;
@@ -314,23 +314,23 @@ fn next_step(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<N
         }
     };
     offer(ui, matches!(ty, Type::Array(_) | Type::Map(_)), icon::TREE_STRUCTURE, "Flatten into rows", &|| {
-        steps::flatten(&path, ty)
+        insert::flatten(&path, ty)
     });
     offer(ui, matches!(ty, Type::Struct(_)), icon::TREE_STRUCTURE, "Spread structs into columns", &|| {
-        steps::node("flatten")
+        insert::node("flatten")
     });
     offer(ui, *ty == Type::String, icon::BRACKETS_CURLY, "Parse this text", &|| {
-        steps::parse(&path, steps::format_of_texts(samples).unwrap_or("delimited"))
+        insert::parse(&path, insert::format_of_texts(samples).unwrap_or("delimited"))
     });
-    offer(ui, ty.is_nested(), icon::QUOTES, "Turn into text", &|| steps::stringify(&path));
-    offer(ui, true, icon::SIGMA, "Group by this", &|| steps::group_by(name));
-    offer(ui, true, icon::TRASH, "Drop this column", &|| steps::drop_column(name));
+    offer(ui, ty.is_nested(), icon::QUOTES, "Turn into text", &|| insert::stringify(&path));
+    offer(ui, true, icon::SIGMA, "Group by this", &|| insert::group_by(name));
+    offer(ui, true, icon::TRASH, "Drop this column", &|| insert::drop_column(name));
     ui.separator();
     let id = ui.id().with(name);
     let mut typed: String = ui.data(|data| data.get_temp(id)).unwrap_or_default();
     let field = ui.add(widgets::text_field(&mut typed, "Rename to…")).named("Rename to");
     if field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter)) && !typed.is_empty() {
-        chosen = Some(steps::rename(name, &std::mem::take(&mut typed)));
+        chosen = Some(insert::rename(name, &std::mem::take(&mut typed)));
     }
     ui.data_mut(|data| data.insert_temp(id, typed));
     chosen.inspect(|_| ui.close())

@@ -11,14 +11,15 @@ use egui::{Align, CentralPanel, Frame, Id, Layout, Margin, Panel, RichText, Ui};
 use grid::Request;
 use table::Table;
 
+use super::analyzer::Status;
 use super::background::Derived;
-use super::insight::Status;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
+use crate::diagnostics::messages;
 use crate::engine::Preview;
 use crate::flow::{Node, Port};
-use crate::{nodes, words};
+use crate::nodes;
 
 #[derive(Default)]
 pub struct PreviewPanel {
@@ -133,7 +134,7 @@ impl PreviewPanel {
                 if problem.message.ends_with('?') { "" } else { "." }
             );
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
-                widgets::problem(ui, &crate::error::Error::new(message).because(problem.cause));
+                widgets::problem(ui, &crate::diagnostics::Error::new(message).because(problem.cause));
                 widgets::fixes(ui, problem, actions);
             });
         }
@@ -187,7 +188,7 @@ impl PreviewPanel {
                 )
                 .named("Search the rows");
                 ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
-                    ui.label(RichText::new(words::one_line(&node.name, 30)).font(theme::strong(13.5)));
+                    ui.label(RichText::new(messages::one_line(&node.name, 30)).font(theme::strong(13.5)));
                     let shown = self.port_of(node).output;
                     for output in outputs.iter().filter(|_| outputs.len() > 1) {
                         if ui
@@ -213,7 +214,7 @@ impl PreviewPanel {
             .report(&node.name)
             .and_then(|report| report.account())
             .filter(|_| self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty());
-        let rows = words::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
+        let rows = messages::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
         let text = match account.filter(|_| !is_partial && self.search.is_empty()) {
             Some(account) => account,
             None if is_partial => format!("Partial: {rows} from the start of the input"),
@@ -262,7 +263,7 @@ impl PreviewPanel {
     }
 
     fn side_caption(&self, ui: &mut Ui, side: Side) {
-        let rows = words::counted(self.table(side).count().0 as u64, "row");
+        let rows = messages::counted(self.table(side).count().0 as u64, "row");
         Frame::new()
             .inner_margin(Margin { left: 10, top: 4, ..Margin::ZERO })
             .show(ui, |ui| widgets::caption(ui, &format!("{side:?}, {rows}")));

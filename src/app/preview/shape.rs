@@ -5,17 +5,18 @@ use egui::{Align, Align2, Id, Layout, Ui};
 use super::chart::{number, share};
 use super::table::Table;
 use crate::app::commands::Command;
-use crate::app::steps::{self, Place};
 use crate::app::theme::{self, Theme};
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, icon, paint_line};
 use crate::app::{Action, Scene};
+use crate::authoring::insert::{self, Place};
+use crate::compile::Checked;
 use crate::connect::Service;
-use crate::engine::{Checked, Profile};
+use crate::diagnostics::messages;
+use crate::engine::Profile;
 use crate::flow::{Edit, Node, Port};
 use crate::plan::Step;
 use crate::value::{Fields, Type, quote_path};
-use crate::words;
 
 #[derive(Default)]
 pub struct Shape {
@@ -86,11 +87,11 @@ impl Shape {
         let is_unused = source.is_some() && scene.flow.nodes.iter().all(|node| !node.inputs.contains(port));
 
         ui.horizontal(|ui| {
-            widgets::caption(ui, &words::counted(columns.len() as u64, "column"));
+            widgets::caption(ui, &messages::counted(columns.len() as u64, "column"));
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
-                let keep = format!("Keep {}", words::counted(self.ticked.len() as u64, "field"));
+                let keep = format!("Keep {}", messages::counted(self.ticked.len() as u64, "field"));
                 if !self.ticked.is_empty() && widgets::primary_button(ui, icon::CHECK, &keep).clicked() {
-                    actions.push(add(steps::keep(columns, &std::mem::take(&mut self.ticked))));
+                    actions.push(add(insert::keep(columns, &std::mem::take(&mut self.ticked))));
                 } else if self.ticked.is_empty() && is_unused && has_arrays && wrapped.is_none() {
                     let label = Command::FlattenEverything.label();
                     let chip = widgets::chip(ui, label, label)
@@ -100,7 +101,7 @@ impl Shape {
             });
         });
         if let Some((source, path)) = wrapped {
-            let label = format!("Read the rows in {}", words::one_line(&path.join("."), 28));
+            let label = format!("Read the rows in {}", messages::one_line(&path.join("."), 28));
             if widgets::button(ui, icon::SPARKLE, &label)
                 .on_hover_text("The file is one document with a list of records inside")
                 .clicked()
@@ -133,19 +134,19 @@ fn offer(ui: &mut Ui, branch: &Branch, profile: Option<&Profile>) -> Option<Node
     if matches!(branch.ty, Type::Array(_) | Type::Map(_)) {
         return widgets::chip(ui, "Flatten", &format!("Flatten {}", branch.dotted()))
             .clicked()
-            .then(|| steps::flatten(&branch.path, branch.ty));
+            .then(|| insert::flatten(&branch.path, branch.ty));
     }
     if branch.path.len() == 1 && matches!(branch.ty, Type::Struct(fields) if !fields.is_empty()) {
         let chip = widgets::chip(ui, "Spread", &format!("Spread {}", branch.dotted()));
         return chip
             .on_hover_text("Makes a column of each field of every struct")
             .clicked()
-            .then(|| steps::node("flatten"));
+            .then(|| insert::node("flatten"));
     }
-    let format = steps::format_of_texts(&profile.filter(|_| !branch.is_repeated)?.samples)?;
+    let format = insert::format_of_texts(&profile.filter(|_| !branch.is_repeated)?.samples)?;
     widgets::chip(ui, "Parse", &format!("Parse the text in {}", branch.dotted()))
         .clicked()
-        .then(|| steps::parse(&branch.path, format))
+        .then(|| insert::parse(&branch.path, format))
 }
 
 /// How often it is there, how long its arrays are, and some of its values, in the room that is left.

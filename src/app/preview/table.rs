@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::app::analyzer::Insight;
 use crate::app::background::Derived;
-use crate::app::insight::Insight;
+use crate::diagnostics::Error;
 use crate::engine::{Control, Preview, Profile, Reach, View};
-use crate::error::Error;
 use crate::flow::Port;
 use crate::value::Fields;
 use crate::value::print::Printer;

@@ -8,10 +8,12 @@ use indicatif::HumanCount;
 use super::Form;
 use crate::app::background::Derived;
 use crate::app::theme::Theme;
+use crate::app::tree;
 use crate::app::widgets::{self, Named, icon};
-use crate::app::{steps, tree};
+use crate::authoring::insert;
 use crate::engine::{Control, Reach, View, rows_after_unrolling};
-use crate::expr::{Parameters, Scope, parser};
+use crate::expr::syntax::parser;
+use crate::expr::{Parameters, Scope};
 use crate::value::{Fields, Type, quote_path};
 
 type Path = Vec<String>;
@@ -48,14 +50,14 @@ impl Form<'_> {
             for array in &arrays {
                 let place = ticked.iter().position(|path| path.as_ref() == Some(&array.path));
                 ui.horizontal(|ui| {
-                    let label = crate::words::one_line(&array.dotted(), 30);
+                    let label = crate::diagnostics::messages::one_line(&array.dotted(), 30);
                     if widgets::checkbox(ui, &mut place.is_some(), &label)
                         .named(format!("Unroll {}", array.dotted()))
                         .clicked()
                     {
                         match place {
                             Some(place) => _ = lines.remove(place),
-                            None => lines.push(steps::unroll_line(&array.path, array.ty)),
+                            None => lines.push(insert::unroll_line(&array.path, array.ty)),
                         }
                     }
                     tree::type_label(ui, array.ty);
@@ -105,7 +107,7 @@ impl Form<'_> {
                         objects
                             .iter()
                             .filter(|it| ui.button(it.dotted()).clicked())
-                            .map(|it| steps::unroll_line(&it.path, it.ty)),
+                            .map(|it| insert::unroll_line(&it.path, it.ty)),
                     );
                 });
             });

@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use crate::expr::functions::{self, Function};
-use crate::expr::lexer::{Token, tokens};
-use crate::expr::{Parameters, Place, Scope, parser};
+use crate::expr::syntax::lexer::{Token, tokens};
+use crate::expr::syntax::parser;
+use crate::expr::{Parameters, Place, Scope};
 use crate::flow::Flow;
 use crate::value::{Fields, Type, quote_name};
 

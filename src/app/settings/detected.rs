@@ -5,13 +5,12 @@ use std::sync::Arc;
 use egui::Ui;
 
 use super::Form;
-use crate::app::Scene;
 use crate::app::background::Derived;
-use crate::app::widgets;
+use crate::app::{Scene, widgets};
 use crate::engine::Control;
 use crate::flow::{Node, Port};
 use crate::formats::Source;
-use crate::nodes::read_settings::{self, Detected};
+use crate::nodes::common::read_settings::{self, Detected};
 
 pub type Lookup = Derived<Arc<Source>, Vec<Detected>>;
 

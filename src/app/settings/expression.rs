@@ -9,10 +9,10 @@ use egui::{
 use super::completion::{self, Offer};
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
-use crate::error::Error;
-use crate::expr::lexer::{Token, tokens};
-use crate::expr::syntax::Line;
-use crate::expr::{Parameters, Place, Scope, parser};
+use crate::diagnostics::Error;
+use crate::expr::syntax::lexer::{Token, tokens};
+use crate::expr::syntax::{Line, parser};
+use crate::expr::{Parameters, Place, Scope};
 use crate::flow::Flow;
 use crate::plan::Around;
 use crate::value::{Fields, Type};

@@ -4,12 +4,12 @@ use egui::{Align, Frame, Id, Layout, Ui, vec2};
 
 use super::Form;
 use super::expression::Formula;
-use crate::app::steps;
 use crate::app::theme::Theme;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, Named, icon};
-use crate::expr::syntax::Line;
-use crate::expr::{Place, parser};
+use crate::authoring::insert;
+use crate::expr::Place;
+use crate::expr::syntax::{Line, parser};
 use crate::nodes::{Editor, Lines};
 use crate::plan::Around;
 use crate::value::print::Printer;
@@ -116,7 +116,8 @@ impl Form<'_> {
     fn first_values(&self, column: &str) -> Option<String> {
         let values = self.rows?.batches.first()?.column_by_name(column)?;
         let printer = Printer::new(values);
-        let text = |row| printer.to_text(row).map_or("null".into(), |text| crate::words::one_line(&text, 24));
+        let text =
+            |row| printer.to_text(row).map_or("null".into(), |text| crate::diagnostics::messages::one_line(&text, 24));
         Some((0..values.len().min(5)).map(text).collect::<Vec<_>>().join(", "))
     }
 
@@ -154,9 +155,9 @@ impl Form<'_> {
             match (tree::tick(ui, branch, place.is_some(), verb), place, purpose) {
                 (false, ..) => {}
                 (true, Some(place), _) => _ = lines.remove(place),
-                (true, None, Lines::Stringified | Lines::Parsed) => lines.push(steps::in_place(&branch.path)),
+                (true, None, Lines::Stringified | Lines::Parsed) => lines.push(insert::in_place(&branch.path)),
                 (true, None, _) => lines
-                    .push(steps::mapping_line(&branch.path, |name| given.iter().flatten().any(|it| it.0 == name)).1),
+                    .push(insert::mapping_line(&branch.path, |name| given.iter().flatten().any(|it| it.0 == name)).1),
             }
         });
     }

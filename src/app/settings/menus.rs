@@ -5,9 +5,9 @@ use egui::{Popup, ScrollArea, Ui};
 use super::Form;
 use super::expression::Formula;
 use super::lines::name_and_path;
-use crate::app::steps;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, icon};
+use crate::authoring::insert;
 use crate::nodes::{Lines, Menu};
 use crate::value::{Fields, Type, quote_name, quote_path};
 
@@ -68,7 +68,9 @@ impl Form<'_> {
         let named = |wanted: &str, value: String| {
             format!(
                 "{} = {value}",
-                quote_name(&crate::words::unused_name(wanted, |name| taken.iter().any(|other| other == name)))
+                quote_name(&crate::diagnostics::messages::unused_name(wanted, |name| taken
+                    .iter()
+                    .any(|other| other == name)))
             )
         };
         if ui.button("Count of rows").clicked() {
@@ -87,7 +89,7 @@ impl Form<'_> {
         }
         ui.separator();
         if ui.button("First of every other column").on_hover_text("One row for each key").clicked() {
-            let tests: Vec<String> = keys.iter().map(|key| format!("name != {}", steps::text_literal(key))).collect();
+            let tests: Vec<String> = keys.iter().map(|key| format!("name != {}", insert::text_literal(key))).collect();
             lines.push(format!(
                 "each(match({}), $$ = first($$))",
                 if tests.is_empty() { "true()".into() } else { tests.join(" && ") }

@@ -18,12 +18,11 @@ use super::background::Derived;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
+use crate::diagnostics::{Error, messages};
 use crate::engine::Preview;
-use crate::error::Error;
 use crate::flow::{Edit, Node};
 use crate::nodes::{self, Editor, Kind, Setting};
 use crate::value::{Fields, Type};
-use crate::words;
 
 #[derive(Default)]
 pub struct Panel {
@@ -77,7 +76,7 @@ impl Form<'_> {
     /// As stored, blank lines and all.
     fn lines(&self) -> Vec<String> {
         let stored = self.node.settings.get(self.setting.key).and_then(Value::as_array).into_iter().flatten();
-        stored.map(words::unquoted).collect()
+        stored.map(messages::unquoted).collect()
     }
 
     fn input(&self) -> Option<&Fields> {

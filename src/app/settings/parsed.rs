@@ -5,9 +5,9 @@ use egui::Ui;
 use super::Form;
 use super::lines::picker;
 use crate::app::{tree, widgets};
-use crate::engine::{Control, Job, Reach};
-use crate::expr::parser;
-use crate::expr::syntax::Line;
+use crate::compile::Job;
+use crate::engine::{Control, Reach};
+use crate::expr::syntax::{Line, parser};
 use crate::flow::{Flow, Port};
 use crate::value::{Fields, Type, quote_name};
 
@@ -76,7 +76,7 @@ impl Form<'_> {
         let mut kept = declared.as_ref().map(|declared| leaves(declared, &vec![])).unwrap_or_default();
         let before = kept.clone();
         let all = if declared.is_none() { ". With none ticked, all are read" } else { "" };
-        widgets::hint(ui, format!("The fields in {}{all}", crate::words::one_line(text, 14)));
+        widgets::hint(ui, format!("The fields in {}{all}", crate::diagnostics::messages::one_line(text, 14)));
         picker(ui, self.id().with(("fields", place)), fields, |ui, branch| {
             let is_ticked = before.iter().any(|leaf| leaf.starts_with(&branch.path));
             match (tree::tick(ui, branch, is_ticked, "Take"), is_ticked) {

@@ -10,10 +10,10 @@ use crate::app::commands::Command;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
 use crate::connect::Connection;
+use crate::diagnostics::messages;
 use crate::engine::{Control, Phase};
 use crate::flow::Edit;
-use crate::nodes::connection;
-use crate::words;
+use crate::nodes::connection::settings;
 
 /// Half an address must not be contacted, and half a password must not be put by with the unsaved work.
 pub struct Draft {
@@ -32,7 +32,7 @@ impl Draft {
         let Self { node, setting, text, .. } = self;
         let value = match text.trim() {
             "" => Value::Null,
-            lines if setting == connection::HEADERS.key => lines.lines().collect(),
+            lines if setting == settings::HEADERS.key => lines.lines().collect(),
             text => text.into(),
         };
         Edit::Configure { node, setting: setting.into(), value }
@@ -62,8 +62,8 @@ impl Form<'_> {
     }
 
     pub(super) fn sent(&mut self, ui: &mut Ui, hint: &str, has_lines: bool) {
-        let is_headers = self.setting.key == connection::HEADERS.key;
-        let stored = || if is_headers { connection::headers(self.node).join("\n") } else { self.stored_text() };
+        let is_headers = self.setting.key == settings::HEADERS.key;
+        let stored = || if is_headers { settings::headers(self.node).join("\n") } else { self.stored_text() };
         let mut text = self.drafted().unwrap_or_else(stored);
         let field = match has_lines {
             true => TextEdit::multiline(&mut text)
@@ -121,7 +121,7 @@ impl Form<'_> {
             _ if probe.clicks == 0 => {}
             (Some(tables), _) => {
                 let count = if has_tables {
-                    format!(": {}", words::counted(tables.len() as u64, "table"))
+                    format!(": {}", messages::counted(tables.len() as u64, "table"))
                 } else {
                     String::new()
                 };

@@ -6,11 +6,13 @@ use serde_json::Value;
 use super::Form;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, tree};
+use crate::diagnostics::messages;
 use crate::engine::Control;
 use crate::flow::Port;
-use crate::nodes::{Editor, connection, kept};
+use crate::nodes::Editor;
+use crate::nodes::common::adf_passthrough;
+use crate::nodes::connection::settings;
 use crate::value::{Type, quote_path};
-use crate::words;
 
 pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
     declared.iter().map(|(value, label)| ((*value).into(), (*label).to_owned())).collect()
@@ -18,7 +20,7 @@ pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
 
 impl Form<'_> {
     pub(super) fn stored_text(&self) -> String {
-        self.node.settings.get(self.setting.key).map(words::unquoted).unwrap_or_default()
+        self.node.settings.get(self.setting.key).map(messages::unquoted).unwrap_or_default()
     }
 
     pub(super) fn text(&mut self, ui: &mut Ui, hint: &str) {
@@ -65,7 +67,7 @@ impl Form<'_> {
             }
         });
         let written = self.stored_text();
-        if self.drafted().is_some() || connection::is_remote(self.node) {
+        if self.drafted().is_some() || settings::is_remote(self.node) {
             self.connection(ui);
         } else if written.is_empty() {
             widgets::hint(
@@ -88,7 +90,10 @@ impl Form<'_> {
     pub(super) fn kept(&mut self, ui: &mut Ui) {
         let named =
             |(key, value): (&String, &Value)| format!("{key} {}", value["referenceName"].as_str().unwrap_or_default());
-        for line in kept::references(self.node).map(named).chain(kept::arguments(self.node).map(str::to_owned)) {
+        for line in adf_passthrough::references(self.node)
+            .map(named)
+            .chain(adf_passthrough::arguments(self.node).map(str::to_owned))
+        {
             ui.add(egui::Label::new(egui::RichText::new(line.replace('\n', " ")).monospace().small()).truncate());
         }
         widgets::hint(ui, "An export writes these back, in the place of the file and format chosen here.");

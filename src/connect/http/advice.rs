@@ -8,7 +8,7 @@ use super::cursor;
 use super::page::Page;
 use super::paging::{CursorSource, Paging};
 use super::vocabulary::{self, Meaning, is_among, word};
-use crate::error::Fix;
+use crate::diagnostics::Fix;
 use crate::value::quote_path;
 
 /// The one setting that turns a guess on.

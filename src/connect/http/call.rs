@@ -6,7 +6,7 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use super::vocabulary;
-use crate::words;
+use crate::diagnostics::messages;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Call {
@@ -60,7 +60,7 @@ impl Call {
             Place::Form => pair(self.form(), parameter.name),
             Place::Statement => self.clause(parameter.name).map(|clause| clause.number),
             Place::Json => {
-                self.json()?.pointer(&pointer(parameter.name)).filter(|value| !value.is_null()).map(words::unquoted)
+                self.json()?.pointer(&pointer(parameter.name)).filter(|value| !value.is_null()).map(messages::unquoted)
             }
         };
         value.filter(|value| !value.is_empty())
@@ -169,8 +169,8 @@ fn with_pair(pairs: &str, name: &str, value: &Value) -> String {
     }
     let others: Vec<&str> = pairs.split('&').filter(|other| !other.is_empty() && pair(other, name).is_none()).collect();
     let text = match value {
-        Value::Array(parts) => parts.iter().map(words::unquoted).collect::<Vec<_>>().join(","),
-        other => words::unquoted(other),
+        Value::Array(parts) => parts.iter().map(messages::unquoted).collect::<Vec<_>>().join(","),
+        other => messages::unquoted(other),
     };
     form_urlencoded::Serializer::for_suffix(others.join("&"), 0).append_pair(name, &text).finish()
 }

@@ -11,7 +11,7 @@ use super::paging::CursorSource;
 use super::request::joined;
 use super::retry::FailureKind;
 use super::{advice, cursor};
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 
 /// An API that adds to a number in its links may go on doing so past the end. So many empty pages end such a list.
 const EMPTY_COUNTED_PAGES: u64 = 10;

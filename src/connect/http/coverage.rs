@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hasher};
 
+use super::hints::Stated;
 use super::page::Page;
-use super::signs::Stated;
-use crate::words::counted;
+use crate::diagnostics::messages::counted;
 
 #[derive(Default)]
 pub struct Coverage {

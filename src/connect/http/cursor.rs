@@ -9,8 +9,7 @@ use super::page::Page;
 use super::paging::CursorSource;
 use super::request::joined;
 use super::vocabulary::word;
-use crate::error::{Error, Result};
-use crate::words;
+use crate::diagnostics::{Error, Result, messages};
 
 /// Where the first page has its cursor. A parameter such as `starting_after` takes it from the last row.
 pub fn detect(page: &Page, parameter: &str) -> Option<CursorSource> {
@@ -91,7 +90,7 @@ pub fn address(page: &Page, path: &[String], is_first: bool) -> Result<Option<St
 }
 
 fn unfit(path: &[String], json: Json, what: &str) -> Error {
-    Error::data(format!("{} is {}, which is no {what}", path.join("."), words::one_line(json.raw(), 80)))
+    Error::data(format!("{} is {}, which is no {what}", path.join("."), messages::one_line(json.raw(), 80)))
 }
 
 /// `None` where the value is missing or empty, unless the path looks like a slip.
@@ -105,7 +104,7 @@ fn at<'a>(page: &'a Page, path: &[String], is_first: bool) -> Result<Option<Json
     match document.find(path) {
         Ok(json) => Ok(Some(json).filter(|json| !json.is_blank() || json.raw() == "0")),
         Err(missing) => {
-            let is_slip = words::nearest(&missing.name, &missing.keys).is_some()
+            let is_slip = messages::nearest(&missing.name, &missing.keys).is_some()
                 || path.last().is_some_and(|last| missing.keys.contains(last));
             if is_first && is_slip { Err(Error::data(missing.reason())) } else { Ok(None) }
         }

@@ -139,6 +139,9 @@ pub struct Missing {
 
 impl Missing {
     pub fn reason(&self) -> String {
-        format!("the reply has {}", crate::words::unknown("key", &self.name, self.keys.iter().map(String::as_str)))
+        format!(
+            "the reply has {}",
+            crate::diagnostics::messages::unknown("key", &self.name, self.keys.iter().map(String::as_str))
+        )
     }
 }

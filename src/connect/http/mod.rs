@@ -9,6 +9,7 @@ mod coverage;
 mod cursor;
 mod envelope;
 mod errors;
+mod hints;
 mod json;
 mod lines;
 mod links;
@@ -19,20 +20,19 @@ mod pager;
 mod paging;
 mod request;
 mod retry;
-mod signs;
 mod trial;
 mod vocabulary;
 
 use call::{Call, Parameter};
+pub use hints::next_key;
 use numbered::Counter;
 use page::Page;
 use pager::Pager;
 pub use paging::{CursorSource, Paging};
 use request::Caller;
-pub use signs::next_key;
 
 use super::{Connection, Connector, Copy, Delivery, Watch};
-use crate::error::{Cause, Error, Result};
+use crate::diagnostics::{Cause, Error, Result};
 use crate::formats::Format;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use super::call::{Call, Parameter};
 use super::page::{Page, Row};
 use super::pager::Pager;
 use super::retry::FailureKind;
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 
 /// Rows that still come again so many offsets later show that the API ignores the offset.
 const WIDEST_PAGE: u64 = 50_000;

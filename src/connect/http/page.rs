@@ -8,18 +8,18 @@ use std::path::{Path, PathBuf};
 use super::call::Call;
 use super::envelope::{Content, Envelope, Field, fields};
 use super::errors::{self, Trouble};
+use super::hints::Signs;
 use super::json::Json;
 use super::lines::Lines;
 use super::media;
 use super::paging::Paging;
 use super::request::{Caller, ERROR_BYTES, Reply};
 use super::retry::{Failure, FailureKind};
-use super::signs::Signs;
 use super::vocabulary::{self, BOOKKEEPING, MESSAGES, SIDE_LISTS, is_among};
-use crate::connect::copy::unwritable;
-use crate::error::{Error, Fix};
+use crate::connect::snapshot::unwritable;
+use crate::diagnostics::stats::Tally;
+use crate::diagnostics::{Error, Fix};
 use crate::formats::{self, Format, MAX_RECORD_BYTES};
-use crate::tally::Tally;
 
 /// A larger reply that is no JSON object is taken for a download and is not searched, unless a setting pages it.
 const LARGEST_SEARCHED: u64 = 64 << 20;

@@ -12,9 +12,9 @@ use super::request::Caller;
 use super::retry::{self, Failure, FailureKind};
 use super::{Api, advice, media, trial};
 use crate::connect::Copy;
-use crate::connect::copy::unwritable;
 use crate::connect::network::WaitReason;
-use crate::error::{Error, Fix, Result};
+use crate::connect::snapshot::unwritable;
+use crate::diagnostics::{Error, Fix, Result};
 
 const MOST_PAGES: u64 = 200_000;
 /// After so many empty pages in a row, an API that still points onward may do so for ever.

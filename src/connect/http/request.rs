@@ -12,11 +12,10 @@ use reqwest::{Client, Method, Response, StatusCode, Url};
 use super::call::Call;
 use super::media;
 use super::retry::{self, Failure, FailureKind};
-use crate::connect::copy::unwritable;
 use crate::connect::network::{self, failure};
+use crate::connect::snapshot::unwritable;
 use crate::connect::{Connection, Watch};
-use crate::error::{Error, Result};
-use crate::words;
+use crate::diagnostics::{Error, Result, messages};
 
 const MOST_REDIRECTS: usize = 10;
 const SHORTEST_DISTINCT_SECRET: usize = 6;
@@ -65,7 +64,7 @@ impl<'a> Caller<'a> {
         for (name, value) in &api.headers {
             let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
             let unfit = || {
-                Error::invalid(format!("the header {} holds a character that a header cannot", words::quoted(name)))
+                Error::invalid(format!("the header {} holds a character that a header cannot", messages::quoted(name)))
                     .in_setting("headers")
             };
             let (name, value) = parsed.ok_or_else(unfit)?;
@@ -143,7 +142,7 @@ impl<'a> Caller<'a> {
 
     /// The start of what a server said, for a message. Secrets go first, since one that is cut would not be found.
     pub fn excerpt(&self, said: &str) -> String {
-        words::one_line(&self.connection.without_secrets(said), 200)
+        messages::one_line(&self.connection.without_secrets(said), 200)
     }
 
     /// Servers copy the query of a request into their links, and with it any key that it holds.

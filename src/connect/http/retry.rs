@@ -11,7 +11,7 @@ use super::request::Reply;
 use super::vocabulary::{is_among, word};
 use crate::connect::Watch;
 use crate::connect::network::WaitReason;
-use crate::error::Error;
+use crate::diagnostics::Error;
 
 const TRANSIENT_TRIES: u32 = 5;
 const RATE_LIMIT_TRIES: u32 = 12;

@@ -8,7 +8,7 @@ use super::pager::Pager;
 use super::paging::Paging;
 use super::retry::FailureKind;
 use super::{advice, cursor, vocabulary};
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 
 /// How many ways of paging are tried on a reply that shows no sign of more, and may well be whole.
 const GUESSES_WITHOUT_A_SIGN: usize = 4;

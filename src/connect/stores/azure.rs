@@ -7,7 +7,7 @@ use url::{Host, Url};
 
 use super::{Credentials, no_credentials};
 use crate::connect::Connection;
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 
 const PUBLIC_CLOUD: &str = "core.windows.net";
 /// Microsoft publishes these for its emulator.

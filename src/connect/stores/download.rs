@@ -10,8 +10,8 @@ use object_store::{GetOptions, ObjectMeta, ObjectStore};
 use super::PART_BYTES;
 use crate::connect::Connection;
 use crate::connect::network::{self, RUNTIME};
-use crate::formats::files::Supply;
-use crate::scratch::Scratch;
+use crate::disk::scratch::Scratch;
+use crate::formats::io::files::Supply;
 
 /// An object that is copied a part at a time, as far as its readers get.
 pub struct Download {

@@ -18,11 +18,10 @@ use uploads::Uploads;
 pub use uploads::{Changes, StoreFolder};
 
 use super::{Connection, Connector, Copy, Delivery, Service, Watch, network};
-use crate::error::{Error, Result};
+use crate::diagnostics::stats::Tally;
+use crate::diagnostics::{Error, Result, messages};
 use crate::formats::Format;
-use crate::formats::location::{self, Location};
-use crate::tally::Tally;
-use crate::words;
+use crate::formats::io::location::{self, Location};
 
 /// Objects are read and written in parts of this size.
 const PART_BYTES: u64 = 8 << 20;
@@ -144,7 +143,7 @@ fn failed(connection: &Connection, verb: &str, error: &object_store::Error) -> E
     Error::data(format!(
         "cannot {verb} {}: {}",
         connection.shown,
-        code.unwrap_or_else(|| words::one_line(&connection.without_secrets(&told), 300))
+        code.unwrap_or_else(|| messages::one_line(&connection.without_secrets(&told), 300))
     ))
 }
 
@@ -173,7 +172,7 @@ fn open(connection: &Connection, silent_seconds: u64) -> Result<Arc<dyn ObjectSt
 }
 
 fn key(text: &str) -> Result<Key> {
-    Key::parse(text).map_err(|_| Error::invalid(format!("{} cannot name an object", words::quoted(text))))
+    Key::parse(text).map_err(|_| Error::invalid(format!("{} cannot name an object", messages::quoted(text))))
 }
 
 pub struct Stores;

@@ -4,7 +4,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
 use super::{Credentials, no_credentials};
 use crate::connect::Connection;
-use crate::error::Result;
+use crate::diagnostics::Result;
 
 pub const SECRET_VARIABLES: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 

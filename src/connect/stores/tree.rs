@@ -12,9 +12,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use super::download::Download;
 use super::{REQUESTS_AT_ONCE, failed, is_denied, key, parts};
 use crate::connect::{Connection, Copy, Watch};
-use crate::error::{Error, Result};
-use crate::formats::files::InputFile;
-use crate::formats::tree::{Kind, Tree};
+use crate::diagnostics::{Error, Result};
+use crate::formats::io::files::InputFile;
+use crate::formats::io::tree::{Kind, Tree};
 
 /// What lies directly in a folder.
 #[derive(Default)]

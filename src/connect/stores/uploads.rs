@@ -13,12 +13,11 @@ use sha2::{Digest, Sha256};
 
 use super::tree::Listing;
 use super::{PART_BYTES, REQUESTS_AT_ONCE, failed, key, key_beside, open};
-use crate::connect::copy::unwritable;
 use crate::connect::network::RUNTIME;
+use crate::connect::snapshot::unwritable;
 use crate::connect::{Cargo, Connection, Delivery, Watch};
-use crate::error::{Error, Result};
-use crate::tally::Tally;
-use crate::words;
+use crate::diagnostics::stats::Tally;
+use crate::diagnostics::{Error, Result, messages};
 
 const MOST_PARTS: u64 = 10_000;
 /// The server is silent for as long as a part takes to reach it, so a write gets this many times the timeout.
@@ -147,8 +146,9 @@ impl Delivery for Uploads {
         let all = self.open.len();
         let partly = |error: Error, written: usize| match written {
             0 => error,
-            _ => error
-                .reworded(|told| format!("{told}. Of {}, {written} are in place", words::counted(all as u64, "file"))),
+            _ => error.reworded(|told| {
+                format!("{told}. Of {}, {written} are in place", messages::counted(all as u64, "file"))
+            }),
         };
         while let Some(upload) = self.open.last_mut() {
             let completed = RUNTIME.block_on(upload.complete());

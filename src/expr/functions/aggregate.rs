@@ -10,7 +10,7 @@ use super::Param::{self, Any, Boolean, Number, Real, Whole};
 use super::collection::{elements, gather, span};
 use super::columns::Row;
 use super::{Call, Function, call, exact, function};
-use crate::error::Result;
+use crate::diagnostics::Result;
 use crate::expr::{Expr, Kind, Place, Reduction};
 use crate::value::{MAX_PRECISION, Type, cast, float};
 

@@ -5,11 +5,10 @@ use arrow::buffer::OffsetBuffer;
 
 use super::Param::{self, Any};
 use super::{Function, call, function, try_fitted};
-use crate::error::{Result, fail};
+use crate::diagnostics::{Result, fail, messages};
 use crate::expr::{Cache, Expr, Kind};
 use crate::value::index::{KeyIndex, Keys};
 use crate::value::{Type, arrays};
-use crate::words;
 
 pub fn functions() -> Vec<Function> {
     let of_cache = |name, params: &'static [Param], help| {
@@ -37,7 +36,7 @@ pub fn cached(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
         _ => fail!("a cache has lookup, mlookup, output and outputs, and no {name}"),
     };
     if keys.len() != wanted.len() {
-        fail!("{name} takes {} here", words::counted(wanted.len() as u64, "key"));
+        fail!("{name} takes {} here", messages::counted(wanted.len() as u64, "key"));
     }
     let fitted = keys.into_iter().zip(wanted).map(|(key, ty)| match key.ty.common(ty) {
         _ if *ty == Type::Null => Ok(Expr::null()),

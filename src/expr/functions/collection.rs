@@ -11,7 +11,7 @@ use arrow::datatypes::{Int64Type, UInt32Type};
 use super::Param::{self, Alike, Any, Whole};
 use super::columns::Row;
 use super::{Call, Function, exact, function, like_first};
-use crate::error::Result;
+use crate::diagnostics::Result;
 use crate::expr::{Expr, Place};
 use crate::value::index::Keys;
 use crate::value::{Type, arrays, float};

@@ -7,7 +7,7 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{Float64Type, Int64Type, TimestampMicrosecondType};
 use chrono::NaiveDateTime;
 
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 use crate::expr::Expr;
 use crate::value::{Type, float, time};
 

@@ -5,9 +5,9 @@ use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
 use super::Param::{Any, Boolean, Moment, Text, Whole};
 use super::columns::{Row, cached, check_written, overflow};
-use super::zone::Zone;
 use super::{Call, Function, call, function};
-use crate::error::Result;
+use crate::diagnostics::Result;
+use crate::expr::patterns::zone::Zone;
 use crate::expr::{Expr, Scope};
 use crate::value::{Type, time};
 

@@ -15,11 +15,10 @@ use super::Param::{self, Any, Bytes, Text, Whole};
 use super::collection::span;
 use super::columns::{Row, check_written};
 use super::{Call, Function, call, function};
-use crate::error::{Error, Result, fail};
+use crate::diagnostics::stats::NullCause::Conversion;
+use crate::diagnostics::{Error, Result, fail, messages};
 use crate::expr::Expr;
-use crate::tally::NullCause::Conversion;
 use crate::value::Type;
-use crate::words;
 
 const ESCAPES: [&str; 5] = ["json", "java", "ecmascript", "xml", "html"];
 const MOST_BITS: usize = 1 << 24;
@@ -197,7 +196,7 @@ fn escape_format(name: &str) -> Result<&'static str> {
     ESCAPES
         .into_iter()
         .find(|format| format.eq_ignore_ascii_case(name))
-        .ok_or_else(|| Error::new(words::unknown("format", name, ESCAPES)))
+        .ok_or_else(|| Error::new(messages::unknown("format", name, ESCAPES)))
 }
 
 fn escape(text: &str, format: &str) -> String {

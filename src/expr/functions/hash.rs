@@ -8,7 +8,7 @@ use sha2::Digest;
 
 use super::Param::{self, Any, Whole};
 use super::{Call, Function, call, function};
-use crate::error::{Result, fail};
+use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, Kind};
 use crate::value::Type;
 use crate::value::print::Printer;

@@ -9,7 +9,7 @@ use datafusion::logical_expr::Operator;
 
 use super::Param::{Alike, Any, Boolean, Text};
 use super::{Call, Function, call, function, like_first};
-use crate::error::Result;
+use crate::diagnostics::Result;
 use crate::expr::{Expr, Kind};
 use crate::value::{Type, float};
 

@@ -4,10 +4,10 @@ use arrow::array::AsArray;
 
 use super::Param::{self, Any, Boolean, Text, Whole};
 use super::{Function, call, function};
-use crate::error::{Error, Result, fail};
+use crate::diagnostics::{Error, Result, fail};
 use crate::expr::check::field;
-use crate::expr::syntax::{Ast, Form};
-use crate::expr::{Expr, Scope, parser};
+use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::{Expr, Scope};
 use crate::value::{Fields, Type};
 
 pub fn functions() -> Vec<Function> {
@@ -91,7 +91,9 @@ pub fn functions() -> Vec<Function> {
                 let text = args[0].constant_text()?;
                 let checked =
                     parser::expression(&text).and_then(|ast| Scope { is_quoted: true, ..*scope }.check_spread(&ast));
-                checked.map_err(|error| Error::new(format!("in {}: {}", crate::words::quoted(&text), error.message)))
+                checked.map_err(|error| {
+                    Error::new(format!("in {}: {}", crate::diagnostics::messages::quoted(&text), error.message))
+                })
             }),
         function(
             "typeMatch",

@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray, MapArray};
 use super::Param::{self, Any};
 use super::collection::{element_type, elements, gather, span};
 use super::{Call, Function, call, function};
-use crate::error::{Result, fail};
+use crate::diagnostics::{Result, fail};
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {

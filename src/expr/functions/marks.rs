@@ -7,10 +7,9 @@ use arrow::buffer::OffsetBuffer;
 
 use super::Param::{Text, Whole};
 use super::{Call, Function, call, function, internal};
-use crate::error::{Error, Result, fail};
+use crate::diagnostics::{Error, Result, fail, messages};
 use crate::expr::{Expr, Hidden, Kind, Scope};
 use crate::value::{Type, arrays};
-use crate::words;
 
 pub fn functions() -> Vec<Function> {
     let mark = |name, help| function(name, &[Whole], help).optional(1);
@@ -31,7 +30,7 @@ pub fn functions() -> Vec<Function> {
         function("hasError", &[Text], "Whether the row failed the assertion with this id, or any").optional(1).example("hasError('small')", "true").scoped(|_, scope, args| {
             let (all, id) = (failures(scope, None)?, args.first().map(Expr::constant_text).transpose()?);
             if let Some(id) = id.as_ref().filter(|id| all.iter().all(|(known, _)| known != *id)) {
-                fail!("{}", words::unknown("assertion", id, all.iter().map(|(id, _)| id.as_str())));
+                fail!("{}", messages::unknown("assertion", id, all.iter().map(|(id, _)| id.as_str())));
             }
             any_failed(all.into_iter().filter(|(known, _)| id.as_ref().is_none_or(|id| id == known)).map(|(_, message)| message))
         }),
@@ -86,7 +85,7 @@ fn messages(call: &Call) -> Result<ArrayRef> {
 pub fn stop(message: Expr) -> Expr {
     static STOP: LazyLock<Function> = LazyLock::new(|| {
         internal("a stop", |call| match call.args[0].as_string_view().iter().flatten().next() {
-            Some(message) => Err(Error::new(words::one_line(message, 400))),
+            Some(message) => Err(Error::new(messages::one_line(message, 400))),
             None => Ok(Arc::new(arrow::compute::is_null(&call.args[0])?)),
         })
     });

@@ -3,28 +3,23 @@
 mod aggregate;
 mod arithmetic;
 mod cache;
+mod cast;
 mod collection;
-mod columns;
+pub(super) mod columns;
 mod conversion;
-mod date_pattern;
 mod datetime;
 mod encoding;
 mod exact;
-mod fit;
 mod hash;
 mod lambdas;
-mod locale;
 mod logic;
 mod lookup_by_name;
 mod maps;
 mod marks;
-mod names;
-mod number_pattern;
-mod patterns;
+mod regular_expressions;
 mod statistics;
 mod text;
 mod window;
-mod zone;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -34,21 +29,20 @@ use datafusion::logical_expr::Operator;
 
 pub use arithmetic::MAX_QUOTIENT_SCALE;
 pub(super) use cache::{cached, look_up};
+pub use cast::{fitted, try_fitted};
 pub use columns::Call;
 pub use conversion::{applies_pattern, tested_type};
-pub use date_pattern::{Piece as DatePiece, pieces as date_pieces};
-pub use fit::{fitted, try_fitted};
 pub(super) use maps::entries_at;
 pub use marks::stop;
-pub(super) use patterns::regex;
+pub(super) use regular_expressions::regex;
 
-use super::lambda::Applied;
+use super::eval::lambda::Applied;
+pub use super::patterns::date::{Piece as DatePiece, pieces as date_pieces};
 use super::syntax::Ast;
 use super::{Expr, Kind, Place, Scope};
-use crate::error::{Error, Result, fail};
-use crate::tally::NullCause;
+use crate::diagnostics::stats::NullCause;
+use crate::diagnostics::{Error, Result, fail, messages};
 use crate::value::Type;
-use crate::words;
 
 /// A family's name and its entries.
 type Family = (&'static str, fn() -> Vec<Function>);
@@ -57,7 +51,7 @@ const FAMILIES: &[Family] = &[
     ("Arithmetic", arithmetic::functions),
     ("Logic and comparison", logic::functions),
     ("Text", text::functions),
-    ("Patterns", patterns::functions),
+    ("Patterns", regular_expressions::functions),
     ("Conversion", conversion::functions),
     ("Bytes and encodings", encoding::functions),
     ("Hashes and generated values", hash::functions),
@@ -88,7 +82,7 @@ pub fn all() -> &'static [Function] {
 }
 
 pub fn find(name: &str) -> Result<&'static Function> {
-    let unknown = || Error::new(words::unknown("function", name, all().iter().map(|function| function.name)));
+    let unknown = || Error::new(messages::unknown("function", name, all().iter().map(|function| function.name)));
     BY_NAME.get(&name.to_lowercase()).copied().ok_or_else(unknown)
 }
 
@@ -317,7 +311,12 @@ impl Function {
 
     fn check_count(&self, count: usize) -> Result<()> {
         if count < self.required || count > self.params.len() && !self.repeats_last {
-            fail!("{} got {}; it is written {}", self.name, words::counted(count as u64, "argument"), self.signature());
+            fail!(
+                "{} got {}; it is written {}",
+                self.name,
+                messages::counted(count as u64, "argument"),
+                self.signature()
+            );
         }
         Ok(())
     }

@@ -9,9 +9,9 @@ use super::Param::{Boolean, Double};
 use super::aggregate::{aggregate, conditional, reduce, together};
 use super::collection::{elements, span};
 use super::{Call, Function, call};
-use crate::error::Result;
+use crate::diagnostics::Result;
+use crate::diagnostics::stats::NullCause::Undefined;
 use crate::expr::{Expr, Reduction};
-use crate::tally::NullCause::Undefined;
 use crate::value::{Type, float};
 
 pub fn functions() -> Vec<Function> {

@@ -7,10 +7,10 @@ use arrow::array::{
 };
 use unicode_normalization::UnicodeNormalization;
 
-use super::Param::{Text, Whole};
+use super::Param::{self, Text, Whole};
 use super::columns::{Row, overflow};
-use super::{Call, Function, Param, call, function};
-use crate::error::Result;
+use super::{Call, Function, call, function};
+use crate::diagnostics::Result;
 use crate::value::Type;
 
 /// The longest text that padding may make.

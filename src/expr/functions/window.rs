@@ -2,7 +2,7 @@
 
 use super::Param::{self, Any, Number, Whole};
 use super::{Function, call, function};
-use crate::error::{Result, fail};
+use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, Kind, Place, Placing};
 use crate::value::Type;
 

@@ -3,7 +3,7 @@
 use super::cells::{Flaw, Row, Syntax};
 use super::fixed::FixedColumns;
 use crate::formats::ReadOptions;
-use crate::formats::marks::Sign;
+use crate::formats::infer::decimal_mark::Sign;
 use crate::formats::table::{HEAD_LINES, commonest};
 use crate::value::cells::{Quoting, USUAL_DELIMITERS};
 

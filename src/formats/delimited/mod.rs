@@ -15,13 +15,13 @@ use rows::{Rows, Text};
 use split::RowSplitter;
 
 use super::Chunks;
-use super::feed::Feed;
-use super::habits::Habits;
-use super::input::Input;
-use super::marks::{Convention, Evidence, Sign};
-use super::schema::{DecimalMark, Kind, Token};
+use super::detected::Habits;
+use super::infer::decimal_mark::{Convention, Evidence, Sign};
+use super::infer::{DecimalMark, Kind, Token};
+use super::io::buffer::Feed;
+use super::io::input::Input;
 use super::table::{Clues, Table};
-use crate::error::{Fix, Result};
+use crate::diagnostics::{Fix, Result};
 
 /// A file whose table has been found.
 struct Delimited {

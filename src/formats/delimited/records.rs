@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::cells::Flaw;
 use super::{Delimited, quote_fixes};
-use crate::formats::chunk;
-use crate::formats::feed::Texts;
-use crate::formats::schema::{Column, Decoding, Doubt, Fault, Shape};
+use crate::formats::infer::{Column, Decoding, Doubt, Fault, Shape};
+use crate::formats::io::buffer::Texts;
+use crate::formats::io::chunk;
 
 pub struct Records {
     pub texts: Texts,

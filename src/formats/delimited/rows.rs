@@ -7,12 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::cells::{Flaw, Row, Syntax};
 use super::dialect::Dialect;
-use crate::error::Result;
-use crate::formats::feed::count;
-use crate::formats::input::{Input, Reader};
+use crate::diagnostics::Result;
+use crate::diagnostics::stats::NoteKind;
+use crate::formats::io::buffer::count;
+use crate::formats::io::input::{Input, Reader};
 use crate::formats::table::{Cell, Line};
 use crate::formats::{MAX_RECORD_BYTES, extension};
-use crate::tally::NoteKind;
 
 /// The dialect is told from this much of the start, or from more where lines are very long.
 const HEAD_BYTES: usize = 1 << 18;

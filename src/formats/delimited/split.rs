@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::cells::{Flaw, Row};
 use super::records::Records;
 use super::{Delimited, quote_fixes};
-use crate::error::{Fix, Result};
-use crate::formats::chunk;
-use crate::formats::feed::{Feed, Splitter, Texts};
-use crate::formats::schema::Doubt;
+use crate::diagnostics::stats::NoteKind;
+use crate::diagnostics::{Fix, Result};
+use crate::formats::infer::Doubt;
+use crate::formats::io::buffer::{Feed, Splitter, Texts};
+use crate::formats::io::chunk;
 use crate::formats::table::{Body, Outline, Verdict};
-use crate::tally::NoteKind;
 
 pub struct RowSplitter {
     file: Arc<Delimited>,

@@ -4,12 +4,11 @@ use glob::Pattern;
 
 use super::grid::Grid;
 use super::workbook::Workbook;
-use crate::error::{Error, Fix, Result};
-use crate::formats::input::Input;
-use crate::formats::location::MATCHING;
+use crate::diagnostics::stats::NoteKind;
+use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::formats::io::input::Input;
+use crate::formats::io::location::MATCHING;
 use crate::formats::{Format, vocabulary};
-use crate::tally::NoteKind;
-use crate::words;
 
 /// No sheet's name may hold these characters.
 pub fn is_pattern(sheet: &str) -> bool {
@@ -17,12 +16,12 @@ pub fn is_pattern(sheet: &str) -> bool {
 }
 
 fn note_unread(input: &Input, name: &str) {
-    input.note(NoteKind::UnreadSheet, format!("the sheet {} was not read", words::quoted(name)));
+    input.note(NoteKind::UnreadSheet, format!("the sheet {} was not read", messages::quoted(name)));
 }
 
 fn unknown(book: &Workbook, input: &Input, wanted: &str) -> Error {
     let names = book.sheets.iter().map(|sheet| sheet.name.as_str());
-    Error::data(format!("{} has {}", input.shown, words::unknown("sheet", wanted, names))).in_setting("sheet")
+    Error::data(format!("{} has {}", input.shown, messages::unknown("sheet", wanted, names))).in_setting("sheet")
 }
 
 /// The sheet with a name, or with a number such as `#2`.
@@ -99,7 +98,7 @@ fn cover_or_table(book: &Workbook, input: &Input, first: usize, next: usize) -> 
         let name = &book.sheets[index].name;
         Fix::new(format!("Read the sheet {name}"), "sheet", name.as_str())
     };
-    let name = words::quoted(&book.sheets[first].name);
+    let name = messages::quoted(&book.sheets[first].name);
     Error::data(format!("{}: the sheet {name} looks like a cover, and a later one holds a table", input.shown))
         .with_fixes([read(next), read(first)])
 }

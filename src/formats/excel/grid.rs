@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{NaiveDateTime, NaiveTime};
 
-use crate::formats::schema::Kind;
+use crate::formats::infer::Kind;
 use crate::value::time;
 
 /// The row and the column, counted from 0.

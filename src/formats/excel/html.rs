@@ -10,10 +10,10 @@ use regex::bytes::Regex;
 
 use super::grid::{Area, Cell, Grid, Position};
 use super::workbook::SheetInfo;
-use crate::error::Result;
+use crate::diagnostics::Result;
 use crate::formats::MAX_NESTING;
-use crate::formats::feed::broken_text;
-use crate::formats::input::Input;
+use crate::formats::io::buffer::broken_text;
+use crate::formats::io::input::Input;
 
 /// HTML's own limits.
 const MAX_COLSPAN: u32 = 1000;
@@ -99,7 +99,7 @@ fn text(input: &Input) -> Result<String> {
         input.text(bytes, declared.filter(|it| it.output_encoding() != encoding_rs::UTF_8)).read_to_end(&mut text);
     read.map_err(|error| input.file.unreadable(error))?;
     String::from_utf8(text).map_err(|error| {
-        let line = crate::formats::feed::count(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]) + 1;
+        let line = crate::formats::io::buffer::count(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]) + 1;
         let doubt = broken_text();
         input.error_at(line, doubt.reason).with_fixes(doubt.fixes)
     })

@@ -16,10 +16,10 @@ pub use range::CellRange;
 use sheet::Sheet;
 use workbook::Workbook;
 
-use super::habits::Habits;
-use super::input::Input;
+use super::detected::Habits;
+use super::io::input::Input;
 use super::{Chunks, chunks_or_error};
-use crate::error::Result;
+use crate::diagnostics::Result;
 
 pub(super) fn sheet_names(input: &Input) -> Result<Vec<String>> {
     Ok(Workbook::open(input)?.sheets.into_iter().map(|sheet| sheet.name).collect())

@@ -7,7 +7,7 @@ use quick_xml::events::Event;
 
 use super::grid::{Area, Cell, Grid};
 use super::markup::{attribute, count};
-use crate::formats::schema::Kind;
+use crate::formats::infer::Kind;
 
 pub fn complete(grid: &mut Grid, file: impl Read + Seek, sheet: &str) -> io::Result<()> {
     let mut zip = zip::ZipArchive::new(file)?;

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 
 /// Counted from 0.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

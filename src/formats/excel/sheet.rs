@@ -5,15 +5,14 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use super::grid::{Area, Cell, Grid, Position, Row, put_in_row};
-use crate::error::{Fix, Result};
-use crate::formats::chunk::{Chunk, Records};
-use crate::formats::input::Input;
-use crate::formats::marks::{Convention, Evidence};
-use crate::formats::schema::{Column, DecimalMark, Decoding, Doubt, Fault, Kind, Shape, Token};
+use crate::diagnostics::stats::NoteKind;
+use crate::diagnostics::{Fix, Result, messages};
+use crate::formats::infer::decimal_mark::{Convention, Evidence};
+use crate::formats::infer::{Column, DecimalMark, Decoding, Doubt, Fault, Kind, Shape, Token};
+use crate::formats::io::chunk::{Chunk, Records};
+use crate::formats::io::input::Input;
 use crate::formats::table::{self, Body, Clues, Line, Look, Outline, Table, Verdict};
 use crate::formats::{Chunks, MAX_COLUMNS};
-use crate::tally::NoteKind;
-use crate::words;
 
 const CHUNK_ROWS: usize = 8192;
 
@@ -190,7 +189,7 @@ fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
     if grid.merged.is_empty() {
         return Ok(filled);
     } else if !input.options.fill_merged {
-        let areas = words::counted(grid.merged.len() as u64, "merged area");
+        let areas = messages::counted(grid.merged.len() as u64, "merged area");
         let note =
             format!("the value of {areas} is only in the first cell. \"Fill merged cells\" (fill_merged) repeats it");
         input.note(NoteKind::MergedCells, note);

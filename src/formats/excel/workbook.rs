@@ -8,12 +8,13 @@ use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, Xlsx};
 use super::grid::{Area, Cell, Grid, is_code_format};
 use super::range::CellRange;
 use super::{html, ods, xml_2003};
-use crate::error::{Fix, Result};
+use crate::diagnostics::{Fix, Result};
+use crate::formats::Format;
 use crate::formats::format::Content;
-use crate::formats::input::Input;
-use crate::formats::schema::Kind;
+use crate::formats::infer::Kind;
+use crate::formats::io::archive;
+use crate::formats::io::input::Input;
 use crate::formats::write::ROWS_NAME;
-use crate::formats::{Format, archive};
 use crate::value::time;
 
 type Bytes = Cursor<Arc<[u8]>>;

@@ -2,9 +2,9 @@
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
-use crate::error::Fix;
+use crate::diagnostics::Fix;
 use crate::formats::MAX_NESTING;
-use crate::formats::schema::{DecimalMark, Doubt, Fault, Kind, LONE_VALUE, Shape, Token, Typing, XML_TEXT};
+use crate::formats::infer::{DecimalMark, Doubt, Fault, Kind, LONE_VALUE, Shape, Token, Typing, XML_TEXT};
 
 /// XML and delimited text are read through JSON too, with every value a string that may turn out to be more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,7 +101,7 @@ pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> String {
         Some(_) => " (a source accepts comments, single quotes, bare keys and trailing commas with lenient)",
         None => "",
     };
-    let near = crate::words::one_line(&String::from_utf8_lossy(&there[..there.len().min(80)]), 20);
+    let near = crate::diagnostics::messages::one_line(&String::from_utf8_lossy(&there[..there.len().min(80)]), 20);
     format!("not valid JSON: {kind} at \"{near}\"{hint}")
 }
 

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use jiter::Peek;
 
 use super::cursor::{Cursor, skip};
-use crate::formats::schema::{Column, Decoding, Fault, Layout, Plain, Typing, XML_TEXT};
+use crate::formats::infer::{Column, Decoding, Fault, Layout, Plain, Typing, XML_TEXT};
 use crate::value::Type;
 use crate::value::bytes::Block;
 use crate::value::number::ShortNumber;

@@ -4,11 +4,11 @@ use jiter::{Jiter, JiterResult, Peek};
 
 use super::Dialect;
 use super::split::{HEAD_BYTES, has_a_document_a_line, skip_value};
-use crate::error::Result;
-use crate::formats::habits::{Habits, JsonForm};
-use crate::formats::input::Input;
+use crate::diagnostics::Result;
+use crate::formats::detected::{Habits, JsonForm};
+use crate::formats::infer::Typing;
+use crate::formats::io::input::Input;
 use crate::formats::is_json_lines;
-use crate::formats::schema::Typing;
 
 pub fn habits(input: &Input) -> Result<Habits> {
     let (head, _) = input.head(input.text(input.bytes()?, None), HEAD_BYTES)?;

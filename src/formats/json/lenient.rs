@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 
-use crate::formats::input::Reader;
+use crate::formats::io::input::Reader;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {

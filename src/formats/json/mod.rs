@@ -16,9 +16,9 @@ pub use pieces::is_huge_document;
 pub use search::Search;
 pub use split::{chunks, starts_with_a_document};
 
-use super::chunk::Records;
-use super::feed::Texts;
-use super::schema::{Column, Decoding, Fault, Shape};
+use super::infer::{Column, Decoding, Fault, Shape};
+use super::io::buffer::Texts;
+use super::io::chunk::Records;
 
 /// Each record is one document, or a line with several.
 pub struct Documents {
@@ -58,7 +58,7 @@ impl Records for Documents {
             .err()
             .filter(|_| self.originals.is_none())
             .map_or(0, |error| error.index);
-        super::feed::count(b'\n', &bytes[..place.min(bytes.len())])
+        super::io::buffer::count(b'\n', &bytes[..place.min(bytes.len())])
     }
 
     fn locate(&self, record: usize) -> (u64, String) {

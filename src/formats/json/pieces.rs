@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use super::split::{Walker, open};
 use super::{Documents, brackets};
-use crate::error::{Cause, Error, Result};
+use crate::diagnostics::{Cause, Error, Result};
 use crate::formats::Chunks;
-use crate::formats::chunk::Records;
-use crate::formats::feed::{Feed, Splitter, Texts, count};
-use crate::formats::input::Input;
+use crate::formats::io::buffer::{Feed, Splitter, Texts, count};
+use crate::formats::io::chunk::Records;
+use crate::formats::io::input::Input;
 
 /// Each piece repeats the envelope, so it may be only so many chunks long.
 const LONGEST_ENVELOPE: usize = 4;

@@ -2,10 +2,9 @@
 
 use indexmap::IndexSet;
 
-use crate::error::{Fix, Result};
-use crate::formats::input::Input;
-use crate::tally::NoteKind;
-use crate::words;
+use crate::diagnostics::stats::NoteKind;
+use crate::diagnostics::{Fix, Result, messages};
+use crate::formats::io::input::Input;
 
 pub struct Search {
     pub path: Vec<String>,
@@ -49,7 +48,7 @@ impl Search {
     /// Reports a document without the path. That stops the reading unless it is allowed.
     pub fn missing(&self, input: &Input, what: &str, line: impl FnOnce() -> u64) -> Result<()> {
         let reason = match self.path.get(self.reached) {
-            Some(name) => words::unknown(what, name, self.instead.iter().map(String::as_str)),
+            Some(name) => messages::unknown(what, name, self.instead.iter().map(String::as_str)),
             None => format!("{} holds a single value, where the records should be", self.path.join(".")),
         };
         if input.options.allow_empty {

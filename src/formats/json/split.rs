@@ -5,11 +5,11 @@ use jiter::{JiterError, JsonErrorType};
 use super::cursor::{explain, fix_for, is_cut_off, skip, syntax_error};
 use super::lenient::Lenient;
 use super::{Cursor, Dialect, Documents, Search, brackets, pieces};
-use crate::error::{Error, Result};
-use crate::formats::chunk::Records;
-use crate::formats::feed::{Feed, Splitter, Texts};
-use crate::formats::input::Input;
-use crate::formats::schema::Typing;
+use crate::diagnostics::{Error, Result};
+use crate::formats::infer::Typing;
+use crate::formats::io::buffer::{Feed, Splitter, Texts};
+use crate::formats::io::chunk::Records;
+use crate::formats::io::input::Input;
 use crate::formats::{Chunks, MAX_NESTING, is_json_lines};
 
 /// The form is told from this much of the start.

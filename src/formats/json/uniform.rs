@@ -6,10 +6,10 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::error::Result;
+use crate::diagnostics::Result;
 use crate::formats::Source;
-use crate::formats::habits::{Habits, JsonForm};
-use crate::formats::schema::Layout;
+use crate::formats::detected::{Habits, JsonForm};
+use crate::formats::infer::Layout;
 
 /// What may stand in one place of a document, besides null.
 enum Expected {

@@ -17,12 +17,12 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::Chunks;
-use super::chunk::{Chunk, Reading};
-use super::files::InputFile;
-use super::input::{FirstTable, Input};
+use super::infer::{Layout, Shape};
+use super::io::chunk::{Chunk, Reading};
+use super::io::files::InputFile;
+use super::io::input::{FirstTable, Input};
 use super::parse::Parser;
-use super::schema::{Layout, Shape};
-use crate::error::{Cause, Error, Result};
+use crate::diagnostics::{Cause, Error, Result};
 use crate::value::Type;
 use crate::value::arrays::{self, Named};
 use crate::value::cast::{exactly, widen};

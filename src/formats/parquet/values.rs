@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::DateTime;
 
 use super::footer::Leaf;
-use crate::error::{Error, Result};
+use crate::diagnostics::{Error, Result};
 use crate::value::cast::widen;
 use crate::value::{MAX_PRECISION, Type, arrays, time};
 

@@ -11,12 +11,11 @@ use super::line::{Line, Outline};
 use super::look::Look;
 use super::totals::{Finding, Totals};
 use super::{Table, start, stop, two_tables};
-use crate::error::{Error, Fix, Result};
-use crate::formats::input::Input;
-use crate::formats::schema::Doubt;
+use crate::diagnostics::stats::NoteKind;
+use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::formats::infer::Doubt;
+use crate::formats::io::input::Input;
 use crate::formats::vocabulary::{self, FooterOpening};
-use crate::tally::NoteKind;
-use crate::words;
 
 /// A footer that is found without a setting has at most this many lines.
 const MAX_FOOTER_LINES: usize = 200;
@@ -199,7 +198,7 @@ impl<T> Body<T> {
         let (input, counts) = (&self.input, &self.counts);
         let note = |kind, count: u64, text: &dyn Fn(String) -> String, noun: &str| {
             if count > 0 {
-                input.note(kind, text(words::counted(count, noun)));
+                input.note(kind, text(messages::counted(count, noun)));
             }
         };
         note(NoteKind::SkippedRows, self.delayed_filled as u64, &|it| format!("skipped {it} below the table"), "line");
@@ -457,6 +456,6 @@ fn leave_out(lines: usize) -> Fix {
 impl Table {
     pub fn wrong_width(&self, width: usize) -> String {
         let others = if self.header_lines.is_empty() { "the others have" } else { "the header has" };
-        format!("the row has {} and {others} {}", words::counted(width as u64, "value"), self.heading.names.len())
+        format!("the row has {} and {others} {}", messages::counted(width as u64, "value"), self.heading.names.len())
     }
 }

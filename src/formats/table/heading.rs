@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::line::{Cell, Line};
 use super::look::Look;
 use crate::formats::MAX_COLUMNS;
-use crate::formats::schema::{Column, Decoding, Fault, Shape, Token};
+use crate::formats::infer::{Column, Decoding, Fault, Shape, Token};
 
 pub struct Heading {
     pub names: Vec<String>,

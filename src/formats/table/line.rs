@@ -1,8 +1,8 @@
 //! A line of delimited text or a row of a sheet, as much of it as tells its part in a table.
 
 use super::look::Look;
+use crate::diagnostics::messages;
 use crate::formats::vocabulary::{self, FooterOpening, TotalLabel};
-use crate::words;
 
 #[derive(Clone, Debug)]
 pub struct Cell {
@@ -77,7 +77,7 @@ impl Line {
     }
 
     pub fn quoted(&self) -> String {
-        words::quoted(&self.text())
+        messages::quoted(&self.text())
     }
 
     fn first_text(&self) -> &str {

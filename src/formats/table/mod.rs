@@ -29,12 +29,11 @@ use profile::Profile;
 pub use profile::commonest;
 use ragged::Raggedness;
 
-use super::input::{FirstTable, Input};
-use super::schema::Doubt;
-use super::{MAX_COLUMNS, TableOptions, drift};
-use crate::error::{Error, Fix, Result};
-use crate::tally::NoteKind;
-use crate::words;
+use super::infer::{Doubt, drift};
+use super::io::input::{FirstTable, Input};
+use super::{MAX_COLUMNS, TableOptions};
+use crate::diagnostics::stats::NoteKind;
+use crate::diagnostics::{Error, Fix, Result, messages};
 
 /// The header is looked for in this many lines, not counting empty ones and comments.
 pub const HEAD_LINES: usize = 200;
@@ -195,7 +194,7 @@ fn two_tables(second: &Line, lines: impl Iterator<Item = Result<Line>>) -> Resul
 
 fn note_top(input: &Input, comments: &[Line], titles: &[Line], subheader: &[Line]) {
     if let Some(first) = comments.first() {
-        let count = words::counted(comments.len() as u64, "comment line");
+        let count = messages::counted(comments.len() as u64, "comment line");
         input.note(NoteKind::SkippedTitle, format!("skipped {count} above the table, from {} on", first.quoted()));
     }
     for title in titles {

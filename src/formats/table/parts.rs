@@ -8,10 +8,9 @@ use super::line::Line;
 use super::profile::Profile;
 use super::start::{self, Unclear};
 use super::{Clues, stop, two_tables};
-use crate::error::{Fix, Result};
-use crate::formats::input::Input;
-use crate::formats::schema::Doubt;
-use crate::words;
+use crate::diagnostics::{Fix, Result, messages};
+use crate::formats::infer::Doubt;
+use crate::formats::io::input::Input;
 
 /// A further header is looked for in this many lines below the first.
 const MAX_SUBHEADER_ROWS: usize = 4;
@@ -104,7 +103,7 @@ fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) ->
     let line = &body[last];
     let first_line = lines[header.start].number;
     let reason = format!("this line and line {first_line} both look like headers: {}", line.quoted());
-    let leave_out = format!("Leave out {} below the header", words::counted(count as u64, "line"));
+    let leave_out = format!("Leave out {} below the header", messages::counted(count as u64, "line"));
     let fixes = [
         Fix::new(leave_out, "subheader_rows", count),
         Fix::new("Join them into one header", "header_rows", header.len() + count),

@@ -6,8 +6,8 @@ use super::header::{self, Role};
 use super::line::Line;
 use super::look::Look;
 use super::profile::Profile;
-use crate::error::Fix;
-use crate::formats::schema::Doubt;
+use crate::diagnostics::Fix;
+use crate::formats::infer::Doubt;
 use crate::formats::vocabulary::{self, FooterOpening};
 
 /// A line is judged by this many lines below it.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::line::{Cell, Line};
 use super::look::{Look, values_of};
 use super::{Lines, Table};
-use crate::error::Result;
+use crate::diagnostics::Result;
 use crate::formats::vocabulary::TotalLabel;
 
 /// Further down, a line that only has a label in common with totals is not worth a second reading of the file.

@@ -4,8 +4,7 @@ use std::io;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use crate::error::{Error, Result};
-use crate::words;
+use crate::diagnostics::{Error, Result, messages};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Charset {
@@ -43,7 +42,7 @@ impl Charset {
         self.exactly(text).ok_or_else(|| {
             let line = text.lines().find(|line| self.exactly(line).is_none()).unwrap_or(text);
             let character = line.chars().find(|it| self.exactly(&it.to_string()).is_none()).unwrap_or_default();
-            io::Error::other(format!("the encoding has no \"{character}\", which is in {}", words::quoted(line)))
+            io::Error::other(format!("the encoding has no \"{character}\", which is in {}", messages::quoted(line)))
         })
     }
 

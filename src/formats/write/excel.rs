@@ -9,13 +9,13 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
 use super::{Encoder, Output, Piece, Writer};
-use crate::error::{Error, Result, fail};
-use crate::formats::guard;
-use crate::tally::{NoteKind, Tally};
+use crate::diagnostics::messages::{counted, quoted};
+use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::{Error, Result, fail};
+use crate::formats::io::panics;
 use crate::value::number::{DOUBLE_DIGITS, Number};
 use crate::value::print::Printer;
 use crate::value::{Fields, Type, arrays, time};
-use crate::words::{counted, quoted};
 
 /// A row with few values could pass for a gap or a footer. A sheet that has one gets a name that starts so, for the range
 /// of its rows.
@@ -66,7 +66,7 @@ fn io_error(error: XlsxError) -> io::Error {
 }
 
 fn guarded(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    guard::quietly(write).map_err(|_| io::Error::other("a sheet could not be written; the disk may be full"))?
+    panics::quietly(write).map_err(|_| io::Error::other("a sheet could not be written; the disk may be full"))?
 }
 
 impl Book {

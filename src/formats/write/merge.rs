@@ -12,7 +12,7 @@ use zip::{ZipArchive, ZipWriter};
 use super::ROWS_NAME;
 use super::package::{Element, Part, unexpected};
 use super::results::{self, FormulaOwner};
-use crate::words;
+use crate::diagnostics::messages;
 
 const WORKBOOK: &str = "xl/workbook.xml";
 const RELATIONSHIPS: &str = "xl/_rels/workbook.xml.rels";
@@ -185,7 +185,7 @@ impl Package {
         let numbers = self.workbook.elements(&["sheets", "sheet"])?;
         let number =
             numbers.iter().filter_map(|it| it.attribute("sheetId")?.parse::<u64>().ok()).max().unwrap_or(0) + 1;
-        let stem = words::unused_name(&format!("sheet{number}"), |stem| {
+        let stem = messages::unused_name(&format!("sheet{number}"), |stem| {
             self.relationships.xml.contains(&format!("{stem}.xml"))
                 || self.relationships.xml.contains(&format!("\"{stem}\""))
         });
@@ -213,7 +213,7 @@ impl Package {
         if let Some(name) = new_workbook.elements(&NAMES)?.iter().find(|name| is_own(new_workbook.text(name))) {
             let mut name = Part { xml: new_workbook.text(name).to_owned() };
             let stem: String = part.chars().filter(char::is_ascii_digit).collect();
-            let unused = words::unused_name(&format!("{ROWS_NAME}{stem}"), |it| self.workbook.xml.contains(it));
+            let unused = messages::unused_name(&format!("{ROWS_NAME}{stem}"), |it| self.workbook.xml.contains(it));
             name.set_attribute(&name.first(&[])?, "name", &unused);
             self.workbook.ensure_child(NAMES[0], &WORKBOOK_ORDER)?;
             self.workbook.append(&NAMES[..1], &name.xml)?;

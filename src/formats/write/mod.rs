@@ -19,8 +19,8 @@ pub use merge::Package;
 pub use text::{Delimited, Text};
 
 use super::{Compression, Format, extension, is_json_lines};
-use crate::error::{Error, Result, fail};
-use crate::tally::Tally;
+use crate::diagnostics::stats::Tally;
+use crate::diagnostics::{Error, Result, fail};
 use crate::value::Fields;
 use crate::value::cells::Quoting;
 

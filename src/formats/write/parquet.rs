@@ -11,7 +11,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
 use super::{Output, Piece};
-use crate::error::Result;
+use crate::diagnostics::Result;
 use crate::value::{Fields, Type, arrays, cast};
 
 /// A row group is held in memory until it is written.

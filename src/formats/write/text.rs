@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use arrow::array::RecordBatch;
 
 use super::{Charset, Output, Piece};
+use crate::diagnostics::stats::Tally;
 use crate::formats::Compression;
-use crate::tally::Tally;
 use crate::value::Fields;
 use crate::value::cells::{Cells, Quoting};
 use crate::value::formulas::FormulaGuard;

@@ -8,8 +8,8 @@ use quick_xml::escape::{resolve_predefined_entity, unescape};
 use regex::{Captures, Regex};
 
 use super::invalid;
-use crate::error::Fix;
-use crate::formats::schema::Doubt;
+use crate::diagnostics::Fix;
+use crate::formats::infer::Doubt;
 
 /// Entities may add this much text, and beyond it ten times the document's own size.
 const ENTITY_ALLOWANCE: u64 = 10 << 20;

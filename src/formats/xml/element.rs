@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::names::Name;
-use crate::formats::schema::XML_TEXT;
+use crate::formats::infer::XML_TEXT;
 use crate::value::number::Number;
 use crate::value::print::json_string;
 
@@ -82,7 +82,7 @@ impl Element {
         let is_foreign = |index: usize| self.members[index].namespace != namespace;
         let mut found = self.find(&text);
         if found.is_some_and(is_foreign) {
-            text = crate::words::unused_name(&text, |text| self.find(text).is_some_and(is_foreign));
+            text = crate::diagnostics::messages::unused_name(&text, |text| self.find(text).is_some_and(is_foreign));
             found = self.find(&text);
         }
         if let Some(index) = found {

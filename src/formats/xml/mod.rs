@@ -16,13 +16,13 @@ use quick_xml::encoding::{DetectedEncoding, detect_encoding};
 use quick_xml::events::Event;
 
 use super::Chunks;
-use super::chunk::Chunk;
-use super::feed::Texts;
-use super::input::{Input, Reader};
+use super::infer::{Doubt, Fault, Typing};
+use super::io::buffer::Texts;
+use super::io::chunk::Chunk;
+use super::io::input::{Input, Reader};
 use super::json::{Dialect, Documents};
-use super::schema::{Doubt, Fault, Typing};
-use crate::error::Result;
-use crate::tally::{NoteKind, Tally};
+use crate::diagnostics::Result;
+use crate::diagnostics::stats::{NoteKind, Tally};
 
 fn invalid(reason: impl std::fmt::Display) -> Doubt {
     Doubt::new(format!("not valid XML: {reason}"), [])

@@ -8,8 +8,8 @@ use quick_xml::events::BytesStart;
 use quick_xml::name::{NamespaceResolver, QName, ResolveResult};
 
 use super::invalid;
-use crate::formats::input::EarlierFiles;
-use crate::formats::schema::Doubt;
+use crate::formats::infer::Doubt;
+use crate::formats::io::input::EarlierFiles;
 
 const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 

@@ -12,11 +12,11 @@ use super::dtd::{Dtd, Entity, accept_html};
 use super::element::{BREAK, Element};
 use super::invalid;
 use super::names::{Name, Names};
-use crate::error::Result;
-use crate::formats::feed::{self, broken_text};
-use crate::formats::input::{EarlierFiles, Input};
+use crate::diagnostics::Result;
+use crate::formats::infer::Doubt;
+use crate::formats::io::buffer::{self, broken_text};
+use crate::formats::io::input::{EarlierFiles, Input};
 use crate::formats::json::Search;
-use crate::formats::schema::Doubt;
 use crate::formats::{MAX_NESTING, MAX_RECORD_BYTES};
 
 /// Counts lines, and keeps the text of the record being read.
@@ -29,7 +29,7 @@ struct Tracked<R> {
 
 impl<R> Tracked<R> {
     fn line(&self) -> u64 {
-        self.first_line + feed::count(b'\n', &self.kept)
+        self.first_line + buffer::count(b'\n', &self.kept)
     }
 
     fn start_anew(&mut self) {

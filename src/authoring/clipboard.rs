@@ -1,0 +1,50 @@
+//! Nodes on the clipboard are a flow file, so they paste into another window or into a text editor.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::diagnostics::messages;
+use crate::flow::{Edit, Flow, Port, ROW_STEP};
+use crate::nodes::common::{paths, references};
+
+/// Paths are written whole, since the flow that they land in may be anywhere.
+pub fn copy(flow: &Flow, folder: &Path, names: &[String]) -> String {
+    let mut part =
+        Flow { nodes: flow.nodes.iter().filter(|node| names.contains(&node.name)).cloned().collect(), ..flow.clone() };
+    let settings: String =
+        part.nodes.iter().map(|node| serde_json::Value::Object(node.settings.clone()).to_string()).collect();
+    part.parameters.retain(|name, _| settings.contains(&format!("${name}")));
+    paths::rewrite(&mut part, |path| folder.join(path).to_string_lossy().into_owned());
+    part.to_text()
+}
+
+/// The edits that add the nodes below those already there, and their new names. `None` if the text is not a flow.
+pub fn paste(flow: &Flow, folder: &Path, text: &str) -> Option<(Vec<Edit>, Vec<String>)> {
+    let mut part = Flow::from_text(text).ok()?;
+    part.lay_out();
+    paths::rewrite(&mut part, |path| {
+        if Path::new(path).is_absolute() { paths::as_written(Path::new(path), folder) } else { path.to_owned() }
+    });
+    let mut names: HashMap<String, String> = HashMap::new();
+    for node in &part.nodes {
+        let name = messages::unused_name(&node.name, |name| {
+            flow.node(name).is_some() || names.values().any(|taken| taken == name)
+        });
+        names.insert(node.name.clone(), name);
+    }
+    let top = part.layout.values().map(|position| position[1]).min()?;
+    let shift = flow.layout.values().map(|position| position[1] + ROW_STEP - top).max().unwrap_or(0);
+
+    let mut parameters = flow.parameters.clone();
+    part.parameters.into_iter().for_each(|(name, parameter)| _ = parameters.entry(name).or_insert(parameter));
+    let mut edits = vec![Edit::SetParameters(parameters)];
+    for mut node in part.nodes {
+        let [x, y] = part.layout[&node.name];
+        node.name.clone_from(&names[&node.name]);
+        let feeder = |name: &String| names.get(name).or(flow.node(name).map(|there| &there.name)).cloned();
+        node.rewire(|_, input| Some(Port { node: feeder(&input.node)?, ..input.clone() }));
+        node.settings.extend(references::renamed(&node, |name| names.get(name).cloned()));
+        edits.push(Edit::Add(node, [x, y + shift]));
+    }
+    Some((edits, names.into_values().collect()))
+}

@@ -1,0 +1,105 @@
+//! The result of compiling a flow: its plan, and each node's columns and problems.
+
+use indexmap::IndexMap;
+
+use crate::diagnostics::stats::Findings;
+use crate::diagnostics::{Cause, Error, Result, messages};
+use crate::expr::Parameters;
+use crate::flow::{Flow, Port};
+use crate::nodes::{self, Built};
+use crate::plan::{Plan, RelationId, Write};
+use crate::value::Fields;
+
+#[derive(Default)]
+pub struct Checked {
+    pub plan: Plan,
+    /// Each after its inputs.
+    pub nodes: IndexMap<String, CheckedNode>,
+    /// Those that belong to no node.
+    pub flow_problems: Vec<Error>,
+    pub parameters: Parameters,
+    /// No type was taken from a sample.
+    pub is_exact: bool,
+}
+
+#[derive(Default)]
+pub struct CheckedNode {
+    /// Has no outputs if the node, or one that feeds it, has a problem that leaves its rows unknown.
+    pub built: Built,
+    pub inputs: Vec<RelationId>,
+    pub problems: Vec<Error>,
+    /// What the node's expressions can name.
+    pub offered: Option<Fields>,
+    pub findings: Findings,
+}
+
+impl Checked {
+    pub fn problems(&self) -> Vec<Error> {
+        // A node that looks at its rows repeats the problem of a source that has none.
+        let own = self.nodes.iter().flat_map(|(name, node)| {
+            let is_told = move |problem: &&Error| {
+                problem.node.as_ref().is_some_and(|of| of != name && self.nodes[of].problems.contains(problem))
+            };
+            node.problems.iter().filter(move |problem| !is_told(problem))
+        });
+        self.flow_problems.iter().chain(own).cloned().collect()
+    }
+
+    /// Each sink that has somewhere to write.
+    pub fn writes(&self) -> impl Iterator<Item = (&str, &Write)> {
+        self.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)))
+    }
+
+    /// As [`Self::writes`], for what needs at least one.
+    pub fn sinks(&self) -> Result<Vec<(&str, &Write)>> {
+        let sinks: Vec<_> = self.writes().collect();
+        if sinks.is_empty() {
+            return Err(Error::unfinished("the flow has no sink, which is the node that writes a file"));
+        }
+        Ok(sinks)
+    }
+
+    pub fn relation(&self, port: &Port) -> Option<RelationId> {
+        self.nodes.get(&port.node)?.built.outputs.iter().find(|(name, _)| *name == port.output).map(|(_, rows)| *rows)
+    }
+
+    pub fn columns(&self, port: &Port) -> Option<&Fields> {
+        Some(&self.plan.relations[self.relation(port)?].columns)
+    }
+
+    /// The rows at a port, or the problems that keep them from being known.
+    pub fn rows_at(&self, flow: &Flow, port: &Port) -> Result<RelationId, Vec<Error>> {
+        self.relation(port).ok_or_else(|| {
+            let upstream = flow.upstream(&port.node);
+            let is_in_the_way =
+                |problem: &Error| problem.node.as_ref().is_none_or(|node| upstream.contains(node.as_str()));
+            let problems: Vec<Error> = self.problems().into_iter().filter(is_in_the_way).collect();
+            if problems.is_empty() { vec![no_such_port(flow, port)] } else { problems }
+        })
+    }
+
+    /// Whether a problem may be down to a type that was taken from a sample.
+    pub fn doubts(&self, problem: &Error) -> bool {
+        !self.is_exact && matches!(problem.cause, Cause::Flow | Cause::Surprise)
+    }
+}
+
+pub(super) fn no_such_port(flow: &Flow, port: &Port) -> Error {
+    Error::invalid(match flow.node(&port.node) {
+        None => messages::unknown("node", &port.node, flow.nodes.iter().map(|node| node.name.as_str())),
+        Some(node) => match nodes::outputs(node).as_slice() {
+            [] => format!("{} is a {}, which feeds nothing", node.name, node.kind),
+            [main] if main.is_empty() => {
+                format!(
+                    "{} has no output \"{}\". A source, a parse or a cast has \"rejected\" where on_error is \"reject\"",
+                    node.name, port.output
+                )
+            }
+            outputs => {
+                let ports: Vec<String> =
+                    outputs.iter().map(|output| Port { output: output.clone(), ..port.clone() }.to_string()).collect();
+                messages::unknown("output", &port.to_string(), ports.iter().map(String::as_str))
+            }
+        },
+    })
+}

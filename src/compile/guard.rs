@@ -1,0 +1,197 @@
+//! Keeps every output off the flow's inputs, its other outputs and the flow itself.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+
+use super::{Checked, Job};
+use crate::connect::ObjectId;
+use crate::diagnostics::{Error, Result};
+use crate::disk::paths::{name_of, real_path};
+use crate::flow::{Node, is_flow_file};
+use crate::formats::Format;
+use crate::formats::io::location::{Location, MATCHING};
+use crate::nodes::common::paths;
+use crate::nodes::connection::filled;
+use crate::plan::{Step, Target};
+
+/// The same for every path that leads to one file.
+#[derive(PartialEq, Eq, Hash)]
+enum Identity {
+    /// Its device and inode.
+    #[cfg(unix)]
+    File(u64, u64),
+    Path(PathBuf),
+    Object(ObjectId),
+}
+
+impl Identity {
+    fn of(path: &Path) -> Self {
+        #[cfg(unix)]
+        if let Ok(metadata) = path.metadata() {
+            use std::os::unix::fs::MetadataExt;
+            return Self::File(metadata.dev(), metadata.ino());
+        }
+        let path = real_path(path);
+        let ignores_case = cfg!(any(windows, target_os = "macos"));
+        Self::Path(if ignores_case { path.to_string_lossy().to_lowercase().into() } else { path })
+    }
+}
+
+#[derive(Clone)]
+enum User {
+    Flow,
+    Source(String),
+    Sink(String),
+}
+
+fn is_read_by(source: &str) -> String {
+    format!("{source} reads from there, and a flow may not write where it reads")
+}
+
+impl User {
+    fn refusal(&self, path: &Path) -> Error {
+        Error::invalid(match self {
+            Self::Flow => "that is the flow itself".into(),
+            Self::Source(source) => is_read_by(source),
+            Self::Sink(other) if Format::of_path(path) == Some(Format::Excel) => {
+                format!("{other} writes the same file. To write one workbook, give each a sheet of its own")
+            }
+            Self::Sink(other) => format!("{other} writes the same file"),
+        })
+    }
+}
+
+/// The files that are in use, and the places where any file would be.
+pub struct Guard {
+    files: HashMap<Identity, User>,
+    locations: Vec<(Location, User)>,
+    /// What the sources read in stores.
+    addresses: Vec<(ObjectId, User)>,
+}
+
+impl Guard {
+    /// It goes by the flow's paths as well as by the plan, so that it also holds for a source that cannot be read.
+    pub fn of_inputs(job: &Job, checked: &Checked) -> Self {
+        let mut files = HashMap::from_iter(job.file.iter().map(|file| (Identity::of(file), User::Flow)));
+        for relation in &checked.plan.relations {
+            let Step::Scan(scan) = &relation.step else { continue };
+            for file in &scan.source.files {
+                let on_disk = file.path.ancestors().find(|path| !file.is_in_archive() || path.is_file());
+                files.insert(Identity::of(on_disk.unwrap_or(&file.path)), User::Source(relation.node.clone()));
+            }
+        }
+        let mut locations = Vec::new();
+        for (name, path) in job.local_paths("source") {
+            files.insert(Identity::of(&job.folder.join(&path)), User::Source(name.to_owned()));
+            locations.push((Location::new(&job.folder, &path), User::Source(name.to_owned())));
+        }
+        // A table's sink may share its database with sources and other sinks, but a file's may not.
+        for (name, write) in checked.writes().filter(|(_, write)| matches!(write.target, Target::Table(_))) {
+            files.extend(write.local_path().map(|path| (Identity::of(path), User::Sink(name.to_owned()))));
+        }
+        let mut addresses = Vec::new();
+        for (name, node) in &checked.nodes {
+            addresses
+                .extend(node.built.fetches.as_ref().and_then(ObjectId::of).map(|it| (it, User::Source(name.clone()))));
+        }
+        Self { files, locations, addresses }
+    }
+
+    /// Refuses a path for a report or an export, if the flow reads or writes there.
+    pub fn check_other_output(job: &Job, checked: &Checked, path: &Path) -> Result<()> {
+        let mut guard = Self::of_inputs(job, checked);
+        for (name, written) in job.local_paths("sink") {
+            guard.files.insert(Identity::of(&job.folder.join(&written)), User::Sink(name.to_owned()));
+            guard.locations.push((Location::new(&job.folder, &written), User::Sink(name.to_owned())));
+        }
+        if let Some(source) = job.flow.nodes.iter().find(|node| may_read_by_parameter(job, node, path)) {
+            let reason = format!("{} may read it, depending on a parameter that has no value", source.name);
+            return Err(Error::file("write", path, reason));
+        }
+        // A new script is no data, in whichever folder it is.
+        if Format::of_path(path).is_none() && !path.exists() {
+            guard.locations.clear();
+        }
+        guard.check(path).map_err(|error| error.prefixed(format!("cannot write {}", path.display())))
+    }
+
+    pub fn check(&self, path: &Path) -> Result<()> {
+        let by_location = || self.locations.iter().find(|(location, _)| location.covers(path)).map(|(_, user)| user);
+        match self.files.get(&Identity::of(path)).or_else(by_location) {
+            Some(user) => Err(user.refusal(path)),
+            None if is_flow_file(&real_path(path)) => {
+                Err(Error::invalid("that is the name of a flow, which is not written over"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub fn check_object(&self, object: &ObjectId) -> Result<()> {
+        let by_address = || self.addresses.iter().find(|(address, _)| address.covers(object)).map(|(_, user)| user);
+        let user = self.files.get(&Identity::Object(object.clone())).or_else(by_address);
+        user.map_or(Ok(()), |user| Err(user.refusal(object.key().as_ref())))
+    }
+
+    /// As [`Self::check_object`], and keeps later outputs off the object.
+    pub fn claim_object(&mut self, sink: &str, object: ObjectId) -> Result<()> {
+        self.check_object(&object).map_err(|error| error.in_node(sink).in_setting("path"))?;
+        self.files.insert(Identity::Object(object), User::Sink(sink.to_owned()));
+        Ok(())
+    }
+
+    /// As [`Self::check`], and keeps later outputs off the file.
+    pub fn claim(&mut self, sink: &str, path: &Path) -> Result<()> {
+        self.check(path).map_err(|error| error.in_node(sink).in_setting("path"))?;
+        self.files.insert(Identity::of(path), User::Sink(sink.to_owned()));
+        Ok(())
+    }
+}
+
+/// Marks each sink that writes where it may not. Files named by values are known only once they are written.
+pub fn check_sinks(job: &Job, checked: &mut Checked) {
+    if checked.writes().next().is_none() {
+        return;
+    }
+    let workbooks = super::shared_workbooks(checked);
+    let adds_a_sheet = |sink: &str| workbooks.iter().any(|sinks| sinks[1..].contains(&sink));
+    let mut guard = Guard::of_inputs(job, checked);
+    let mut problems = Vec::new();
+    for (sink, write) in checked.writes().filter(|(sink, _)| !adds_a_sheet(sink)) {
+        let Some(own) = &write.connection else {
+            problems.extend(write.local_path().and_then(|path| guard.claim(sink, path).err()));
+            continue;
+        };
+        if let Some(object) = ObjectId::of(own) {
+            problems.extend(guard.claim_object(sink, object).err());
+            continue;
+        }
+        let earlier = checked.writes().take_while(|(other, _)| *other != sink);
+        let writers = earlier.filter(|(_, other)| other.connection.as_ref().is_some_and(|it| it.is_same_table(own)));
+        let readers = checked
+            .nodes
+            .iter()
+            .filter(|(_, node)| node.built.fetches.as_ref().is_some_and(|it| it.is_same_table(own)));
+        let readers = readers.map(|(source, _)| is_read_by(source));
+        let message = readers.chain(writers.map(|(other, _)| format!("{other} writes there too"))).next();
+        problems.extend(message.map(|message| Error::invalid(message).in_node(sink).in_setting("path")));
+    }
+    for problem in problems {
+        checked.nodes[problem.node.as_deref().unwrap_or_default()].problems.push(problem.clone());
+    }
+}
+
+/// Whether a source whose path lacks a parameter's value could mean this file.
+fn may_read_by_parameter(job: &Job, node: &Node, file: &Path) -> bool {
+    if node.kind != "source" || !file.is_file() || job.reaching(node, |it| it.path("").is_ok()) {
+        return false;
+    }
+    let written = filled(paths::written(node), |_, _| Ok("*".into())).unwrap_or_default();
+    let pattern = name_of(written.as_ref());
+    // Reports and exports are JSON or scripts, so an earlier one is replaced unless the path itself points to it.
+    if pattern == "*" {
+        return Format::of_path(file).is_some_and(|format| format != Format::Json);
+    }
+    Pattern::new(&pattern).is_ok_and(|it| it.matches_with(&name_of(file), MATCHING))
+}

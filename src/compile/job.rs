@@ -1,0 +1,39 @@
+//! The input to compiling: a flow, its place on disk and its parameters' values.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use super::parameters;
+use crate::flow::{Flow, Node};
+use crate::nodes::connection::{Access, Reaching};
+
+/// A flow and all that it needs to run.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub flow: Flow,
+    /// Where it is saved, if it is.
+    pub file: Option<PathBuf>,
+    /// Where its relative paths start.
+    pub folder: PathBuf,
+    /// Values for its parameters, as they were typed.
+    pub arguments: HashMap<String, String>,
+    pub access: Access,
+}
+
+impl Job {
+    /// Does something with what a source or a sink is given to make its connection.
+    pub fn reaching<T>(&self, node: &Node, work: impl FnOnce(Reaching) -> T) -> T {
+        let parameters = &parameters::resolve(self).0;
+        work(Reaching { flow: &self.flow, node, folder: &self.folder, parameters, access: &self.access })
+    }
+
+    /// Each source or each sink whose path is on this machine, with that path.
+    pub fn local_paths(&self, kind: &str) -> Vec<(&str, String)> {
+        let parameters = &parameters::resolve(self).0;
+        let path = |node| {
+            let reaching = Reaching { flow: &self.flow, node, folder: &self.folder, parameters, access: &self.access };
+            Some((node.name.as_str(), reaching.path("").ok().filter(|path| !path.contains("://"))?))
+        };
+        self.flow.nodes.iter().filter(|node| node.kind == kind).filter_map(path).collect()
+    }
+}

@@ -1,0 +1,31 @@
+//! Finds the sinks that write different sheets of one workbook.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+
+use super::Checked;
+use crate::connect::ObjectId;
+use crate::disk::paths::real_path;
+use crate::plan::{Files, Target, Write};
+
+/// Its files, if a sink writes one named sheet of a workbook.
+pub fn sheet_of(write: &Write) -> Option<&Files> {
+    let Target::Files(files) = &write.target else { return None };
+    (files.file_per.is_none() && files.writer.sheet().is_some()).then_some(files)
+}
+
+/// For each workbook that several sinks write, their names in the order of its sheets.
+pub fn shared_workbooks(checked: &Checked) -> Vec<Vec<&str>> {
+    let mut workbooks: IndexMap<_, Vec<&str>> = IndexMap::new();
+    let mut sheets = HashSet::new();
+    for (name, write) in checked.writes() {
+        let Some(files) = sheet_of(write) else { continue };
+        let path = (real_path(&files.path), write.connection.as_ref().and_then(ObjectId::of));
+        // A second sink on one sheet is left out, and so is found to write the same file.
+        if sheets.insert((path.clone(), files.writer.sheet().map(str::to_lowercase))) {
+            workbooks.entry(path).or_default().push(name);
+        }
+    }
+    workbooks.into_values().filter(|sinks| sinks.len() > 1).collect()
+}

@@ -1,0 +1,186 @@
+//! A PostgreSQL address, read as libpq reads a connection URI. It opens no file and no socket.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::connect::encoded;
+use crate::diagnostics::{Error, Result, messages};
+
+const DEFAULT_PORT: u16 = 5432;
+
+pub struct Address {
+    /// In the order in which they are tried.
+    pub servers: Vec<Server>,
+    /// By libpq's keywords, apart from `host`, `hostaddr` and `port`.
+    pub options: BTreeMap<String, String>,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    /// A name, an IP address, or the folder of a Unix socket.
+    pub host: String,
+    /// Where to connect. `host` is then only the name that the certificate must have.
+    pub ip: Option<IpAddr>,
+    pub port: u16,
+}
+
+pub fn invalid(reason: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("this is not a valid address: {reason}"))
+}
+
+fn decoded(text: &str) -> Result<String> {
+    let text = percent_encoding::percent_decode_str(text).decode_utf8().map_err(|_| invalid("it is not UTF-8"))?;
+    Ok(text.into_owned())
+}
+
+impl Address {
+    pub fn parse(address: &str) -> Result<Self> {
+        // A password is often pasted with its own `?`, `/` or `@`.
+        static QUERY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\?(\w+=|[^@]*$)").expect("the pattern is valid"));
+        let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+        let (rest, query) = QUERY.find(rest).map_or((rest, ""), |it| (&rest[..it.start()], &rest[it.start() + 1..]));
+        let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+        let (user, password) = login.split_once(':').unwrap_or((login, ""));
+        let (authority, database) = rest.split_once('/').unwrap_or((rest, ""));
+        let (hosts, ports): (Vec<_>, Vec<_>) = authority.split(',').map(host_and_port).unzip();
+
+        let mut options = BTreeMap::new();
+        let (hosts, ports) = (hosts.join(","), ports.join(","));
+        for (name, value) in
+            [("user", user), ("password", password), ("dbname", database), ("host", &hosts), ("port", &ports)]
+        {
+            options.insert(name.to_owned(), decoded(value)?);
+        }
+        // An option replaces what came before it.
+        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
+            let (name, value) = pair.split_once('=').ok_or_else(|| invalid("an option has no = and no value"))?;
+            let (name, value) = match (name, value) {
+                ("ssl", "true") | ("requiressl", "1") => ("sslmode", "require"),
+                ("requiressl", "0") => ("sslmode", "prefer"),
+                other => other,
+            };
+            options.insert(decoded(name)?, decoded(value)?);
+        }
+        options.retain(|_, value| !value.is_empty());
+        Ok(Self { servers: take_servers(&mut options)?, options })
+    }
+
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.options.get(name).map(String::as_str)
+    }
+
+    /// What an option with a fixed set of values is set to.
+    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let Some(written) = self.option(name) else { return Ok(None) };
+        if let Some((_, value)) = choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(written)) {
+            return Ok(Some(*value));
+        }
+        let names: Vec<&str> = choices.iter().map(|(choice, _)| *choice).collect();
+        Err(invalid(format!("{name} is one of {}", names.join(", "))))
+    }
+
+    /// Whether both may lead to one database.
+    pub fn is_same_database(&self, other: &Self) -> bool {
+        self.database() == other.database()
+            && self.servers.iter().any(|own| other.servers.iter().any(|server| own.is_same(server)))
+    }
+
+    fn database(&self) -> Option<&str> {
+        self.option("dbname").or(self.option("user"))
+    }
+
+    /// The schemas in which a table without one is looked for, as far as the address tells.
+    pub fn search_path(&self) -> Vec<String> {
+        static SETTING: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"search[_-]path=((?:\\.|\S)+)").expect("the pattern is valid"));
+        let set = self.option("options").and_then(|options| SETTING.captures(options));
+        let path = set.map_or("$user,public".to_owned(), |found| found[1].replace(['\\', '"', ' '], ""));
+        path.split(',').map(|schema| schema.replace("$user", self.option("user").unwrap_or_default())).collect()
+    }
+}
+
+fn host_and_port(written: &str) -> (&str, &str) {
+    match written.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((ip, rest)) => (ip, rest.strip_prefix(':').unwrap_or(rest)),
+        None => written.split_once(':').unwrap_or((written, "")),
+    }
+}
+
+fn take_servers(options: &mut BTreeMap<String, String>) -> Result<Vec<Server>> {
+    let mut list = |name: &str| -> Vec<String> {
+        options.remove(name).map_or(vec![], |values| values.split(',').map(str::to_owned).collect())
+    };
+    let (hosts, ips, ports) = (list("host"), list("hostaddr"), list("port"));
+    let count = hosts.len().max(ips.len()).max(1);
+    if !hosts.is_empty() && !ips.is_empty() && hosts.len() != ips.len() {
+        return Err(invalid("host and hostaddr must list as many servers"));
+    }
+    if ports.len() > 1 && ports.len() != count {
+        return Err(invalid("there must be one port, or one for each host"));
+    }
+    let mut servers = Vec::new();
+    for index in 0..count {
+        let port = match ports.get(index).or(ports.first()).filter(|port| !port.is_empty()) {
+            Some(port) => port.parse().map_err(|_| invalid("a port is not a number"))?,
+            None => DEFAULT_PORT,
+        };
+        let ip = match ips.get(index).filter(|ip| !ip.is_empty()) {
+            Some(ip) => Some(ip.parse().map_err(|_| invalid(format!("{} is no IP address", messages::quoted(ip))))?),
+            None => None,
+        };
+        let host = match hosts.get(index).filter(|host| !host.is_empty()) {
+            Some(host) => host.clone(),
+            None => ip.as_ref().map_or_else(|| default_host(port), IpAddr::to_string),
+        };
+        servers.push(Server { host, ip, port });
+    }
+    Ok(servers)
+}
+
+/// The folder of the socket is compiled into libpq, and these are the usual ones.
+fn default_host(port: u16) -> String {
+    let has_socket = |folder: &&str| std::path::Path::new(&format!("{folder}/.s.PGSQL.{port}")).exists();
+    ["/var/run/postgresql", "/tmp"].into_iter().find(has_socket).unwrap_or("localhost").to_owned()
+}
+
+impl Server {
+    pub fn is_socket(&self) -> bool {
+        self.ip.is_none() && self.host.starts_with('/')
+    }
+
+    fn contacted_ip(&self) -> Option<IpAddr> {
+        self.ip.or_else(|| self.host.parse().ok())
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        match self.contacted_ip() {
+            Some(ip) => ip.is_loopback(),
+            None => self.is_socket() || self.host.eq_ignore_ascii_case("localhost"),
+        }
+    }
+
+    fn is_same(&self, other: &Self) -> bool {
+        let has_same_name = self.host.trim_end_matches('.').eq_ignore_ascii_case(other.host.trim_end_matches('.'));
+        let has_same_ip = self.contacted_ip().is_some() && self.contacted_ip() == other.contacted_ip();
+        let are_both_here = self.is_on_this_machine() && other.is_on_this_machine();
+        self.port == other.port && (has_same_name || has_same_ip || are_both_here)
+    }
+
+    /// As `postgres://host[:port]`.
+    pub fn origin(&self) -> String {
+        let host = match self.contacted_ip() {
+            Some(IpAddr::V6(ip)) => format!("[{ip}]"),
+            Some(ip) => ip.to_string(),
+            None if self.is_socket() => encoded(&self.host),
+            None => encoded(&self.host.to_lowercase()),
+        };
+        if self.port == DEFAULT_PORT {
+            format!("postgres://{host}")
+        } else {
+            format!("postgres://{host}:{}", self.port)
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Errors, statistics and the wording of messages. Every other module builds on this one.
+
+mod error;
+pub mod messages;
+pub mod stats;
+
+pub(crate) use error::fail;
+pub use error::{Cause, Error, Fix, Problem, Result};

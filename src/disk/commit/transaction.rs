@@ -1,0 +1,194 @@
+//! Moves staged files into place, with a way back.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::Staging;
+use super::journal::{self, Journal, Step};
+use crate::diagnostics::{Error, Result};
+
+/// Dropping it puts every file back as it was, unless it has been finished.
+pub struct Transaction {
+    parts: Vec<(Staging, Journal)>,
+    is_finished: bool,
+}
+
+impl Transaction {
+    /// Writes down what is to be moved. The stagings are sealed and local.
+    pub fn begin(stagings: Vec<Staging>) -> Result<Self> {
+        let folders: Vec<PathBuf> = stagings.iter().map(|staging| staging.folder().to_owned()).collect();
+        let mut transaction = Self { parts: vec![], is_finished: false };
+        for staging in stagings {
+            let folder = staging.destination.clone().expect("only local files are moved");
+            let failed = |error| Error::file("write in", &folder, error);
+            let journal = Journal::new(folders.clone(), steps(&staging).map_err(failed)?);
+            journal.save(staging.folder()).map_err(failed)?;
+            transaction.parts.push((staging, journal));
+        }
+        Ok(transaction)
+    }
+
+    /// After this the new files stand, also after a kill, but dropping the transaction still takes them back.
+    pub fn apply(&self, go_on: impl Fn() -> Result<()>) -> Result<()> {
+        for (staging, journal) in &self.parts {
+            let folder = staging.destination.as_deref().expect("only local files are moved");
+            for (index, step) in journal.steps.iter().enumerate() {
+                go_on()?;
+                let target = folder.join(&step.name);
+                apply(staging, index, step, &target).map_err(|error| Error::file("write", &target, error))?;
+            }
+            journal::sync_folder(folder);
+        }
+        let Some((first, _)) = self.parts.first() else { return Ok(()) };
+        journal::set_committed(first.folder(), true).map_err(|error| Error::file("write in", first.folder(), error))
+    }
+
+    pub fn finish(mut self) {
+        self.is_finished = true;
+    }
+
+    fn close(&self) -> io::Result<()> {
+        if let (false, Some((first, _))) = (self.is_finished, self.parts.first()) {
+            journal::set_committed(first.folder(), false)?;
+            for (staging, journal) in &self.parts {
+                journal.undo(staging.folder())?;
+            }
+        }
+        journal::close(&self.parts.iter().map(|(staging, _)| staging.folder().to_owned()).collect::<Vec<_>>())
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        // The next run tries again, and needs the earlier files for that.
+        if self.close().is_err() {
+            self.parts.drain(..).for_each(|(staging, _)| staging.scratch.abandon());
+        }
+    }
+}
+
+fn steps(staging: &Staging) -> io::Result<Vec<Step>> {
+    let name = |path: &Path| PathBuf::from(path.file_name().unwrap_or_default());
+    let mut steps = Vec::new();
+    for (index, target) in staging.targets.iter().enumerate() {
+        steps.push(Step { name: name(target), new: Some(staging.stamp(index)?), replaces: target.exists() });
+    }
+    steps.extend(staging.removals.iter().map(|path| Step { name: name(path), new: None, replaces: true }));
+    Ok(steps)
+}
+
+fn apply(staging: &Staging, index: usize, step: &Step, target: &Path) -> io::Result<()> {
+    let earlier = journal::earlier(staging.folder(), index);
+    if step.new.is_none() {
+        return fs::rename(target, earlier);
+    }
+    // With a link the name is never without a file. Some file systems have none, and Linux refuses one to a stranger's.
+    if step.replaces && fs::hard_link(target, &earlier).is_err() {
+        fs::rename(target, earlier)?;
+    }
+    fs::rename(staging.staged(index), target)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+    use crate::disk::commit::{Recovery, is_under_way, recover};
+
+    const EARLIER: [&str; 3] = ["a/kept=earlier", "a/stale=earlier", "b/kept=earlier"];
+    const NEW: [&str; 4] = ["a/added=new", "a/kept=new", "b/added=new", "b/kept=new"];
+
+    /// Replaces, adds and removes files in two folders.
+    fn begin(root: &Path) -> Transaction {
+        let mut stagings = Vec::new();
+        for folder in [root.join("a"), root.join("b")] {
+            fs::create_dir(&folder).unwrap();
+            fs::write(folder.join("kept"), "earlier").unwrap();
+            let mut staging = Staging::beside(&folder.join("kept")).unwrap();
+            for name in ["kept", "added"] {
+                staging.create(&folder.join(name)).unwrap().write_all(b"new").unwrap();
+            }
+            stagings.push(staging);
+        }
+        fs::write(root.join("a/stale"), "earlier").unwrap();
+        stagings[0].removals.push(root.join("a/stale"));
+        Transaction::begin(stagings).unwrap()
+    }
+
+    fn apply_steps(transaction: &Transaction, count: usize) -> Result<()> {
+        let done = std::cell::Cell::new(0);
+        transaction.apply(|| if done.replace(done.get() + 1) < count { Ok(()) } else { Err(Error::cancelled()) })
+    }
+
+    fn kill(mut transaction: Transaction) {
+        transaction.parts.drain(..).for_each(|(staging, _)| staging.scratch.abandon());
+    }
+
+    fn contents(root: &Path) -> Vec<String> {
+        let mut all = Vec::new();
+        for folder in ["a", "b"] {
+            for entry in root.join(folder).read_dir().unwrap().flatten() {
+                let text = fs::read_to_string(entry.path()).unwrap_or_default();
+                all.push(format!("{folder}/{}={text}", entry.file_name().display()));
+            }
+        }
+        all.sort();
+        all
+    }
+
+    #[test]
+    fn a_failure_at_any_step_puts_everything_back() {
+        for count in 0..=5 {
+            let root = tempfile::tempdir().unwrap();
+            let transaction = begin(root.path());
+            assert_eq!(apply_steps(&transaction, count).is_ok(), count == 5);
+            drop(transaction);
+            assert_eq!(contents(root.path()), EARLIER, "after {count} steps");
+        }
+    }
+
+    #[test]
+    fn a_kill_at_any_step_is_settled_from_either_folder() {
+        for (count, folder) in (0..=5).flat_map(|count| [(count, "a"), (count, "b")]) {
+            let root = tempfile::tempdir().unwrap();
+            let transaction = begin(root.path());
+            let is_whole = apply_steps(&transaction, count).is_ok();
+            assert_eq!(recover(&root.path().join(folder)).unwrap(), [], "a living run is left alone");
+            kill(transaction);
+            let (recovery, expected) =
+                if is_whole { (Recovery::Finished, &NEW[..]) } else { (Recovery::Undone, &EARLIER[..]) };
+            assert_eq!(recover(&root.path().join(folder)).unwrap(), [recovery]);
+            assert_eq!(contents(root.path()), expected, "after {count} steps, from {folder}");
+        }
+    }
+
+    #[test]
+    fn a_project_that_was_moved_after_the_kill_is_settled_as_a_whole() {
+        for (count, expected) in [(4, &EARLIER[..]), (5, &NEW[..])] {
+            let root = tempfile::tempdir().unwrap();
+            let (before, after) = (root.path().join("project"), root.path().join("moved"));
+            fs::create_dir(&before).unwrap();
+            let transaction = begin(&before);
+            _ = apply_steps(&transaction, count);
+            assert!(is_under_way(&before.join("b")));
+            kill(transaction);
+            assert!(!is_under_way(&before.join("b")));
+            fs::rename(before, &after).unwrap();
+            recover(&after.join("b")).unwrap();
+            assert_eq!(contents(&after), expected);
+        }
+    }
+
+    #[test]
+    fn a_file_that_was_edited_after_the_kill_is_left_alone() {
+        let root = tempfile::tempdir().unwrap();
+        let transaction = begin(root.path());
+        apply_steps(&transaction, 2).unwrap_err();
+        kill(transaction);
+        fs::write(root.path().join("a/added"), "edited").unwrap();
+        recover(&root.path().join("a")).unwrap();
+        assert_eq!(contents(root.path()), [&["a/added=edited"], &EARLIER[..]].concat());
+    }
+}

@@ -1,0 +1,202 @@
+//! Rows on their way through a flow, in order.
+//!
+//! Row-wise steps are not run one after another over the whole input. They are chained onto each chunk, and one thread
+//! takes a chunk from its bytes to its finished output while it is in that core's cache. The results are handed on in
+//! the order of the chunks, so the output is the same on any number of threads.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::{Int64Array, RecordBatch};
+use arrow::datatypes::SchemaRef;
+use futures::channel::mpsc;
+use futures::stream::{self, BoxStream};
+use futures::{SinkExt, StreamExt, TryStreamExt};
+
+use super::spill::Spool;
+use crate::diagnostics::{Error, Result};
+use crate::engine::Control;
+use crate::formats::io::chunk::Batches;
+use crate::value::arrays;
+
+pub type Stream<T> = BoxStream<'static, Result<T>>;
+
+/// A chunk that a flatten multiplies past this many batches gives the rest one at a time, which bounds memory.
+const BATCHES_AHEAD: usize = 8;
+const MOST_CHUNKS_AHEAD: usize = 32;
+
+pub struct Rows {
+    pub schema: SchemaRef,
+    /// Work that has been described and not yet done.
+    chunks: Stream<Batches>,
+    threads: usize,
+    control: Control,
+}
+
+/// Does `work` on each item on the engine's threads, and gives the results in order.
+pub fn in_parallel<A, B>(
+    items: Stream<A>,
+    threads: usize,
+    work: impl Fn(A) -> Result<B> + Send + Sync + 'static,
+) -> Stream<B>
+where
+    A: Send + 'static,
+    B: Send + 'static,
+{
+    let work = Arc::new(work);
+    let started = items.map(move |item| {
+        let work = work.clone();
+        let task = tokio::spawn(async move { work(item?) });
+        async { task.await.unwrap_or_else(|error| Err(Error::data(format!("a fault in Flowmill itself: {error}")))) }
+    });
+    started.buffered((threads * 2).min(MOST_CHUNKS_AHEAD)).boxed()
+}
+
+fn one(batch: Result<RecordBatch>) -> Batches {
+    Box::new(std::iter::once(batch))
+}
+
+impl Rows {
+    pub fn new(schema: SchemaRef, chunks: Stream<Batches>, threads: usize, control: &Control) -> Self {
+        Self { schema, chunks, threads, control: control.clone() }
+    }
+
+    /// Hands all the rows, in order, to something that makes other rows of them.
+    pub fn through(self, schema: SchemaRef, work: impl FnOnce(Stream<RecordBatch>) -> Stream<RecordBatch>) -> Self {
+        self.maker()(schema, work(self.batches()))
+    }
+
+    /// Other rows, with the same columns unless `schema` says otherwise, which are made when they are first asked for.
+    pub fn later<F>(self, schema: Option<SchemaRef>, make: impl FnOnce(Self) -> F) -> Self
+    where
+        F: Future<Output = Result<Self>> + Send + 'static,
+    {
+        let (schema, threads, control) =
+            (schema.unwrap_or_else(|| self.schema.clone()), self.threads, self.control.clone());
+        Self {
+            schema,
+            chunks: stream::once(make(self)).map_ok(|rows| rows.chunks).try_flatten().boxed(),
+            threads,
+            control,
+        }
+    }
+
+    /// A way to make other rows of finished batches, in the same run.
+    pub fn maker(&self) -> impl Fn(SchemaRef, Stream<RecordBatch>) -> Self + Clone + use<> {
+        let (threads, control) = (self.threads, self.control.clone());
+        move |schema, batches| Self::new(schema, batches.map_ok(|batch| one(Ok(batch))).boxed(), threads, &control)
+    }
+
+    pub fn chain(self, next: Self) -> Self {
+        Self { chunks: self.chunks.chain(next.chunks).boxed(), ..self }
+    }
+
+    pub fn map(self, step: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Result<Self> {
+        self.flat_map(move |batch| one(step(batch)))
+    }
+
+    /// The step is tried on no rows at once, to learn its columns, and must give a batch for that too.
+    pub fn flat_map(self, step: impl Fn(RecordBatch) -> Batches + Send + Sync + 'static) -> Result<Self> {
+        let schema =
+            step(RecordBatch::new_empty(self.schema)).next().expect("a step gives a batch for no rows")?.schema();
+        let step = Arc::new(step);
+        let chunks = self.chunks.map_ok(move |batches| -> Batches {
+            let step = step.clone();
+            Box::new(batches.flat_map(move |batch| batch.map_or_else(|error| one(Err(error)), &*step)))
+        });
+        Ok(Self { schema, chunks: chunks.boxed(), ..self })
+    }
+
+    /// Counts the rows, and puts down to `node` the errors that no earlier node has claimed.
+    pub fn accounted(self, node: String, count: Arc<AtomicU64>) -> Self {
+        let node: Arc<str> = node.into();
+        let chunks = self.chunks.map(move |batches| -> Result<Batches> {
+            let (node, count) = (node.clone(), count.clone());
+            Ok(Box::new(batches.map_err(|error| error.in_node(&node))?.map(move |batch| {
+                let batch = batch.map_err(|error| error.in_node(&node))?;
+                count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
+                Ok(batch)
+            })))
+        });
+        Self { chunks: chunks.boxed(), ..self }
+    }
+
+    /// Adds a column that counts the rows from 1.
+    pub fn numbered(self, name: String) -> Result<Self> {
+        let mut next = 1;
+        let mut number = move |batch: RecordBatch| {
+            let first = next;
+            next += batch.num_rows() as i64;
+            arrays::with_columns(&batch, [(name.clone(), Arc::new(Int64Array::from_iter_values(first..next)) as _)])
+        };
+        let schema = number(RecordBatch::new_empty(self.schema.clone()))?.schema();
+        Ok(self.through(schema, |batches| batches.map(move |batch| number(batch?)).boxed()))
+    }
+
+    /// Does the work, with `finish` as its last step.
+    pub fn compute<T: Send + 'static>(
+        self,
+        finish: impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static,
+    ) -> Stream<T> {
+        let control = self.control.clone();
+        let finish = Arc::new(move |batch: Result<RecordBatch>| control.check().and_then(|()| finish(batch?)));
+        let started = in_parallel(self.chunks, self.threads, move |batches| {
+            self.control.check()?;
+            let finish = finish.clone();
+            let has_rows = |batch: &Result<RecordBatch>| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
+            let mut results = batches.filter(has_rows).map(move |batch| finish(batch)).fuse();
+            let ready: Vec<_> = results.by_ref().take(BATCHES_AHEAD).collect();
+            Ok(stream::iter(ready.into_iter().chain(results)))
+        });
+        started.try_flatten().boxed()
+    }
+
+    pub fn batches(self) -> Stream<RecordBatch> {
+        self.compute(Ok)
+    }
+
+    /// The same rows for several readers, computed once. The readers must be read side by side, or dropped.
+    pub fn shared(self, readers: usize) -> Vec<Self> {
+        if readers == 1 {
+            return vec![self];
+        }
+        let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..readers).map(|_| mpsc::channel(2)).unzip();
+        let copies =
+            receivers.into_iter().map(|batches| self.maker()(self.schema.clone(), until_closed(batches))).collect();
+        let mut batches = self.batches();
+        tokio::spawn(async move {
+            while !senders.is_empty() {
+                let batch = batches.next().await;
+                for sender in &mut senders {
+                    _ = sender.send(batch.clone()).await;
+                }
+                senders.retain(|sender| !sender.is_closed() && matches!(batch, Some(Ok(_))));
+            }
+        });
+        copies
+    }
+
+    /// The same rows, read as fast as they come. Those not yet asked for wait in memory, and past a share of it on disk.
+    pub fn read_ahead(self, memory: usize) -> Self {
+        let (sender, waiting) = mpsc::unbounded();
+        let (schema, mut spool) = (self.schema.clone(), Spool::new(memory / 16));
+        self.through(schema, |mut batches| {
+            tokio::spawn(async move {
+                loop {
+                    let held = batches.next().await.map(|batch| spool.hold(batch?));
+                    let goes_on = matches!(held, Some(Ok(_)));
+                    if sender.unbounded_send(held).is_err() || !goes_on {
+                        break;
+                    }
+                }
+            });
+            until_closed(waiting).map(|held| held?.release()).boxed()
+        })
+    }
+}
+
+/// What another task sends. Only its closing `None` says that this is complete.
+fn until_closed<T: Send + 'static>(sent: impl futures::Stream<Item = Option<Result<T>>> + Send + 'static) -> Stream<T> {
+    let broken_off = stream::once(async { Some(Err(Error::data("a fault in Flowmill itself: a branch broke off"))) });
+    sent.chain(broken_off).take_while(|item| std::future::ready(item.is_some())).filter_map(std::future::ready).boxed()
+}

@@ -1,0 +1,210 @@
+//! Finds the shape of sources and of parsed texts, and remembers it for as long as the files stay the same.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, MutexGuard, PoisonError};
+
+use arrow::array::AsArray;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use crate::connect::{Connection, Copy};
+use crate::diagnostics::Result;
+use crate::diagnostics::stats::Tally;
+use crate::engine::exec::Purpose;
+use crate::engine::exec::stream::in_parallel;
+use crate::engine::{Control, Engine, Phase, Reach};
+use crate::formats::infer::Shape;
+use crate::formats::parse::Parser;
+use crate::formats::{Chunks, Source};
+use crate::nodes::Surveyor;
+use crate::plan::{Plan, RelationId, Survey};
+
+/// An entry is dropped when this many checks in a row have had no use for it.
+const CHECKS_TO_LIVE: u64 = 40;
+
+#[derive(Default)]
+pub struct Cache {
+    checks: u64,
+    sources: HashMap<Arc<Source>, (Arc<Survey>, u64)>,
+    texts: Remembered<Shape>,
+    values: Remembered<Vec<String>>,
+}
+
+/// By the fingerprint of some rows: what was found, whether that is of all of them, and the check that last used it.
+type Remembered<T> = HashMap<u64, ((T, bool), u64)>;
+
+/// The surveyor of one check.
+pub struct Surveys<'a> {
+    engine: &'a Engine,
+    reach: Reach,
+    control: &'a Control,
+    now: u64,
+    pub are_exact: bool,
+}
+
+impl Engine {
+    fn cache(&self) -> MutexGuard<'_, Cache> {
+        self.surveys.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn observe_into(&self, shape: &mut Shape, chunks: Chunks, control: &Control) -> Result<()> {
+        let control = control.clone();
+        let shapes = in_parallel(stream::iter(chunks).boxed(), self.options.threads, move |chunk| {
+            control.check().and_then(|()| chunk.observe())
+        });
+        self.runtime.block_on(shapes.try_for_each(|later| {
+            shape.merge_rows(later);
+            std::future::ready(Ok(()))
+        }))
+    }
+
+    /// After a surprise, adds to each sample all that the run had not yet verified. Gives whether there was one.
+    pub fn finish_scanning(&self, control: &Control) -> Result<bool> {
+        let surprised: Vec<_> =
+            control.take_readings().iter().filter_map(|reading| reading.left_by_a_surprise()).collect();
+        let has_any = !surprised.is_empty();
+        for (mut survey, unverified) in surprised {
+            self.observe_into(&mut survey.shape, unverified, control)?;
+            let mut cache = self.cache();
+            let now = cache.checks;
+            cache.sources.insert(survey.of.clone(), (Arc::new(survey), now));
+        }
+        Ok(has_any)
+    }
+}
+
+impl<'a> Surveys<'a> {
+    pub fn new(engine: &'a Engine, reach: Reach, control: &'a Control) -> Self {
+        let mut cache = engine.cache();
+        cache.checks += 1;
+        let now = cache.checks;
+        cache.sources.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
+        cache.texts.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
+        cache.values.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
+        Self { engine, reach, control, now, are_exact: true }
+    }
+
+    fn survey(&self, source: &Arc<Source>) -> Result<Survey> {
+        let (options, tally) = (&self.engine.options, Tally::default());
+        let meter = self.control.begin(Phase::Scanning, source.bytes());
+        let mut chunks = source.chunks(options.chunk_bytes, tally.clone(), meter).peekable();
+        let (mut shape, mut sample, mut size) = (Shape::default(), Vec::new(), 0);
+        while let Some(chunk) = chunks.next_if(|_| size < options.sample_bytes || !shape.is_filled) {
+            self.control.check()?;
+            let chunk = chunk?;
+            shape.merge_rows(chunk.observe()?);
+            size += chunk.size;
+            sample.push(chunk);
+        }
+        let sample_is_everything = chunks.peek().is_none();
+        if self.reach == Reach::Whole {
+            self.engine.observe_into(&mut shape, Box::new(chunks), self.control)?;
+        }
+        let is_whole = sample_is_everything || self.reach == Reach::Whole;
+        Ok(Survey { of: source.clone(), shape, is_whole, sample, sample_is_everything, findings: tally.findings() })
+    }
+
+    /// What `find` tells of some rows, and whether that is of all of them.
+    fn remembered<T: Clone>(
+        &mut self,
+        memory: fn(&mut Cache) -> &mut Remembered<T>,
+        plan: &Plan,
+        rows: RelationId,
+        question: impl Hash,
+        find: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<(T, bool)> {
+        let mut fingerprint = DefaultHasher::new();
+        question.hash(&mut fingerprint);
+        let upstream: Vec<RelationId> = plan.upstream(rows).into_iter().collect();
+        for relation in upstream.iter().map(|id| &plan.relations[*id]) {
+            format!("{:?}", relation.step).hash(&mut fingerprint);
+            relation.inputs.iter().for_each(|input| upstream.binary_search(input).hash(&mut fingerprint));
+        }
+        let key = fingerprint.finish();
+        let known = memory(&mut self.engine.cache()).get(&key).map(|(known, _)| known.clone());
+        let found = match known.filter(|(_, is_whole)| *is_whole || self.reach == Reach::Sample) {
+            Some(known) => known,
+            None => (find(self)?, plan.is_small(rows) || self.reach == Reach::Whole),
+        };
+        memory(&mut self.engine.cache()).insert(key, (found.clone(), self.now));
+        self.are_exact &= found.1;
+        Ok(found)
+    }
+
+    fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
+        let (parser, name) = (parser.clone(), plan.relations[texts].columns.names().collect::<String>());
+        self.engine.runtime.block_on(async {
+            let mut execution = self.engine.execute(plan, &[texts], self.reach, self.control, Purpose::Survey).await?;
+            let shapes = execution
+                .targets
+                .remove(0)
+                .compute(move |batch| parser.observe(batch.column(0)).map_err(|error| error.prefixed(&name)));
+            let merged = shapes.try_fold(Shape::default(), |mut shape, later| {
+                shape.merge(later);
+                std::future::ready(Ok(shape))
+            });
+            merged.await
+        })
+    }
+}
+
+impl Surveyor for Surveys<'_> {
+    fn take_used_samples(&mut self) -> bool {
+        !std::mem::replace(&mut self.are_exact, true)
+    }
+
+    fn check_cancelled(&self) -> Result<()> {
+        self.control.check()
+    }
+
+    fn copy(&mut self, connection: &Connection) -> Result<Arc<Copy>> {
+        self.engine.copies.get(connection, self.control)
+    }
+
+    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<Survey>> {
+        let is_known = self.engine.cache().sources.contains_key(source);
+        let pieces = (!is_known).then(|| source.in_pieces(unrolled, self.engine.options.chunk_bytes)).flatten();
+        let source = pieces.as_ref().unwrap_or(source);
+        let known = self.engine.cache().sources.get(source).map(|(survey, _)| survey.clone());
+        let survey = match known.filter(|survey| survey.is_whole || self.reach == Reach::Sample) {
+            Some(survey) => survey,
+            None => Arc::new(self.survey(source)?),
+        };
+        self.engine.cache().sources.insert(source.clone(), (survey.clone(), self.now));
+        self.are_exact &= survey.is_whole;
+        Ok(survey)
+    }
+
+    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
+        Ok(self
+            .remembered(|cache| &mut cache.texts, plan, texts, parser, |this| this.observe_texts(plan, texts, parser))?
+            .0)
+    }
+
+    fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)> {
+        self.remembered(
+            |cache| &mut cache.values,
+            plan,
+            texts,
+            most,
+            |this| {
+                this.engine.runtime.block_on(async {
+                    let mut execution =
+                        this.engine.execute(plan, &[texts], this.reach, this.control, Purpose::Survey).await?;
+                    let each = execution.targets.remove(0).compute(|batch| {
+                        Ok(stream::iter(
+                            batch
+                                .column(0)
+                                .as_string_view()
+                                .iter()
+                                .flatten()
+                                .map(|text| Ok(text.to_owned()))
+                                .collect::<Vec<_>>(),
+                        ))
+                    });
+                    each.try_flatten().take(most).try_collect().await
+                })
+            },
+        )
+    }
+}

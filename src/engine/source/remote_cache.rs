@@ -1,0 +1,146 @@
+//! Keeps the copies of sources that live elsewhere, so that an edit fetches nothing again.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant, SystemTime};
+
+use crate::connect::{Connection, Copy, Service, Waiting, Watch};
+use crate::diagnostics::{Cause, Error, Result};
+use crate::engine::Control;
+use crate::formats::Meter;
+
+/// An edit cancels the check that waits for a fetch, and the next check takes it over within this time.
+const GRACE: Duration = Duration::from_secs(3);
+const TICK: Duration = Duration::from_millis(40);
+
+/// With when an SQLite file and its log last changed.
+type Key = (Connection, [Option<SystemTime>; 2]);
+
+#[derive(Default)]
+pub struct Copies(Mutex<HashMap<Key, Arc<Fetch>>>);
+
+struct Fetch {
+    /// A failure is kept too.
+    outcome: Mutex<Option<Result<Arc<Copy>>>>,
+    has_ended: Condvar,
+    last_wanted: Arc<Mutex<Instant>>,
+    is_abandoned: Arc<AtomicBool>,
+    meter: Meter,
+    waiting: Waiting,
+    thread: Mutex<Option<JoinHandle<()>>>,
+}
+
+fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Fetch {
+    fn start(connection: Connection) -> Arc<Self> {
+        let fetch = Arc::new(Self {
+            outcome: Mutex::default(),
+            has_ended: Condvar::new(),
+            last_wanted: Arc::new(Mutex::new(Instant::now())),
+            is_abandoned: Arc::default(),
+            meter: Meter::default(),
+            waiting: Waiting::default(),
+            thread: Mutex::default(),
+        });
+        let last_wanted = fetch.last_wanted.clone();
+        let is_abandoned = fetch.is_abandoned.clone();
+        let watch = Watch {
+            is_cancelled: Arc::new(move || {
+                is_abandoned.load(Ordering::Relaxed) || lock(&last_wanted).elapsed() > GRACE
+            }),
+            meter: fetch.meter.clone(),
+            waiting: fetch.waiting.clone(),
+        };
+        let weak = Arc::downgrade(&fetch);
+        let thread = std::thread::spawn(move || {
+            let fetched = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connection.fetch(&watch)));
+            let outcome = fetched.unwrap_or_else(|_| Err(Error::data("a fault in Flowmill itself stopped the fetch")));
+            if let Some(fetch) = weak.upgrade() {
+                *lock(&fetch.outcome) = Some(outcome.map(Arc::new));
+                fetch.has_ended.notify_all();
+            }
+        });
+        *lock(&fetch.thread) = Some(thread);
+        fetch
+    }
+
+    fn wait(&self, control: &Control) -> Result<Arc<Copy>> {
+        let mut outcome = lock(&self.outcome);
+        if outcome.is_none() {
+            control.follow_fetch(self.meter.clone(), self.waiting.clone());
+        }
+        loop {
+            *lock(&self.last_wanted) = Instant::now();
+            if let Some(outcome) = &*outcome {
+                // The thread holds the copy until it ends, which would leave the files behind if the program ended first.
+                _ = lock(&self.thread).take().map(JoinHandle::join);
+                return outcome.clone();
+            }
+            control.check()?;
+            outcome = self.has_ended.wait_timeout(outcome, TICK).unwrap_or_else(PoisonError::into_inner).0;
+        }
+    }
+}
+
+/// A fetch that is still under way when the program ends would leave its pages in the temporary folder.
+impl Drop for Copies {
+    fn drop(&mut self) {
+        let all = lock(&self.0);
+        all.values().for_each(|fetch| fetch.is_abandoned.store(true, Ordering::Relaxed));
+        let deadline = Instant::now() + GRACE;
+        for thread in all.values().filter_map(|fetch| lock(&fetch.thread).take()) {
+            while !thread.is_finished() && Instant::now() < deadline {
+                std::thread::sleep(TICK);
+            }
+        }
+    }
+}
+
+impl Copies {
+    pub fn get(&self, connection: &Connection, control: &Control) -> Result<Arc<Copy>> {
+        let changed = |ending| std::fs::metadata(format!("{}{ending}", connection.address)).ok()?.modified().ok();
+        let key = (
+            connection.clone(),
+            ["", "-wal"].map(|ending| (connection.service == Service::Sqlite).then(|| changed(ending))?),
+        );
+        loop {
+            let mut all = lock(&self.0);
+            let fetch = all.entry(key.clone()).or_insert_with(|| Fetch::start(connection.clone())).clone();
+            drop(all);
+            match fetch.wait(control) {
+                Err(error) if error.cause == Cause::Cancelled && control.check().is_ok() => {
+                    _ = lock(&self.0).remove(&key)
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// Keeps those in use since `then`, and a few more for an undo.
+    pub fn keep_since(&self, then: Instant) {
+        const SPARE: usize = 8;
+        let mut all = lock(&self.0);
+        let mut unused: Vec<Instant> =
+            all.values().map(|fetch| *lock(&fetch.last_wanted)).filter(|wanted| *wanted < then).collect();
+        unused.sort();
+        unused.iter().nth_back(SPARE).inspect(|latest| all.retain(|_, fetch| *lock(&fetch.last_wanted) > **latest));
+    }
+
+    /// A message may quote a record, in which a server has quoted a secret.
+    pub fn redacted(&self, problems: Vec<Error>) -> Vec<Error> {
+        let all = lock(&self.0);
+        problems
+            .into_iter()
+            .map(|problem| all.keys().fold(problem, |problem, (connection, _)| connection.redacted(problem)))
+            .collect()
+    }
+
+    pub fn forget(&self) {
+        lock(&self.0).clear();
+    }
+}

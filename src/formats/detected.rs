@@ -1,0 +1,129 @@
+//! What the readers detect about a source's files, for the window to show and for engines that have to be told.
+
+use std::io::{BufRead, BufReader, Read};
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::io::files::InputFile;
+use super::io::input::Input;
+use super::io::panics;
+use super::table::Table;
+use super::{Format, Meter, Source, delimited, excel, json, xml};
+use crate::diagnostics::Result;
+use crate::diagnostics::stats::{Findings, NoteKind, Tally};
+
+const HEAD_BYTES: usize = 1 << 20;
+
+#[derive(Default, PartialEq)]
+pub struct Habits {
+    /// `None` is UTF-8.
+    pub encoding: Option<&'static Encoding>,
+    pub json: JsonForm,
+    /// For each name on the way to the records, whether its value is an array.
+    pub arrays_on_the_way: Vec<bool>,
+    pub delimiter: String,
+    /// Those of fixed-width text.
+    pub widths: Option<Vec<usize>>,
+    pub has_decimal_commas: bool,
+    /// A space follows each delimiter.
+    pub is_spaced: bool,
+    pub header_rows: usize,
+    /// The columns, in the file's order.
+    pub names: Vec<String>,
+    /// Before the header, or else the first row.
+    pub rows_above: usize,
+    pub sheet: Option<String>,
+    /// A sheet's first cell below its titles, where it has any.
+    pub corner: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum JsonForm {
+    #[default]
+    Lines,
+    Array,
+    Document,
+    /// Documents of several lines, one after another.
+    Several,
+}
+
+impl Habits {
+    pub(super) fn of_table(table: &Table) -> Self {
+        Self {
+            header_rows: table.header_lines.len(),
+            names: table.heading.names.clone(),
+            rows_above: table.first_line as usize - 1,
+            ..Self::default()
+        }
+    }
+}
+
+impl Source {
+    /// What only Flowmill's own readers do with these files, if anything, to follow "cannot".
+    pub fn beyond_other_engines(&self, habits: &Habits) -> Option<&'static str> {
+        let options = &self.options;
+        let reasons = [
+            (self.format == Format::Html, "read HTML"),
+            (self.files.iter().any(|file| file.is_in_archive()), "read a zip archive as Flowmill does"),
+            (self.files.iter().any(|file| !file.partitions.is_empty()), "take these columns from folder names"),
+            (options.sheet.as_deref().is_some_and(excel::is_pattern), "stack sheets"),
+            (options.sheet_column.is_some(), "add the sheet's name"),
+            (habits.widths.is_some() || habits.delimiter == delimited::NO_DELIMITER, "read text without a delimiter"),
+            (habits.header_rows > 1, "read a header of several rows"),
+            (options.table.footer.is_some_and(|lines| lines > 0), "leave out lines below the table"),
+            (options.table.subheader_rows > Some(0), "leave out lines below the header"),
+            (options.table.comment.is_some(), "leave out comment lines"),
+            (options.table.keep_totals == Some(false), "leave out totals"),
+        ];
+        reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
+    }
+
+    /// Each file's decoded text.
+    pub fn texts(&self) -> impl Iterator<Item = Result<(Arc<InputFile>, impl BufRead + use<>)>> + use<> {
+        self.inputs(0, Tally::default(), Meter::default()).map(|input| {
+            let text = if input.format == Format::Xml { xml::text(&input)? } else { input.text(input.bytes()?, None) };
+            Ok((input.file.clone(), BufReader::new(text)))
+        })
+    }
+
+    /// Those of the first file. `findings` are those of reading it, which is when an encoding shows.
+    pub fn first_habits(&self, findings: &Findings) -> Result<Habits> {
+        self.first_input(HEAD_BYTES).map_or(Ok(Habits::default()), |input| habits_of(&input, findings))
+    }
+
+    /// As [`Self::first_habits`], for all the files. `None` if they differ.
+    pub fn habits(&self, findings: &Findings) -> Result<Option<Habits>> {
+        let inputs = self.inputs(HEAD_BYTES, Tally::default(), Meter::default());
+        let mut all = inputs.map(|input| habits_of(&input, findings)).collect::<Result<Vec<_>>>()?;
+        all.dedup();
+        // An array and a document are read alike by whatever reads a whole file.
+        all.dedup_by(|a, b| {
+            [a.json, b.json].iter().all(|form| matches!(form, JsonForm::Array | JsonForm::Document))
+                && a.encoding == b.encoding
+                && self.options.records.is_empty()
+        });
+        Ok(Some(all.pop().unwrap_or_default()).filter(|_| all.is_empty()))
+    }
+}
+
+fn habits_of(input: &Input, findings: &Findings) -> Result<Habits> {
+    let mut start = Vec::new();
+    input.bytes()?.take(200).read_to_end(&mut start).map_err(|error| input.file.unreadable(error))?;
+    let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
+    let declared = xml::declared_encoding(&start).and_then(|label| Encoding::for_label(label.as_bytes()));
+    let declared = declared.filter(|encoding| encoding.output_encoding() != UTF_8);
+    let encoding = marked.or(input.options.encoding).or(declared).or(guessed(&input.shown, findings));
+    let habits = panics::catch(&input.file, || match input.format {
+        Format::Json => json::habits(input),
+        Format::Delimited => delimited::habits(input),
+        Format::Excel | Format::Html => excel::habits(input),
+        Format::Xml | Format::Parquet => Ok(Habits::default()),
+    })?;
+    Ok(Habits { encoding: encoding.filter(|encoding| *encoding != UTF_8), ..habits })
+}
+
+fn guessed(file: &str, findings: &Findings) -> Option<&'static Encoding> {
+    let mut noted = findings.notes().filter(|(kind, _)| *kind == NoteKind::Encoding);
+    noted.find_map(|(_, note)| Encoding::for_label(note.strip_prefix(file)?.strip_prefix(": read as ")?.as_bytes()))
+}

@@ -1,0 +1,402 @@
+//! A column being filled. Unlike Arrow's builders it can take values back, for a bad record or a repeated key.
+
+use std::sync::Arc;
+
+use arrow::array::builder::make_view;
+use arrow::array::*;
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use base64::Engine;
+
+use super::read_schema::{Layout, StructLayout};
+use super::scalars::{Kind, Scalars, Token, Typing};
+use super::{Fault, LONE_VALUE};
+use crate::diagnostics::Result;
+use crate::value::arrays::{self, Named};
+use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
+use crate::value::{Type, cast, time};
+
+pub struct Column<'l> {
+    pub layout: &'l Layout,
+    pub plain: Plain,
+    valid: Vec<bool>,
+    data: Data<'l>,
+}
+
+/// The values that a column takes with no closer look.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Plain {
+    Text,
+    Long,
+    Double,
+    None,
+}
+
+enum Data<'l> {
+    Nothing,
+    /// Whole numbers, booleans, dates and timestamps.
+    Whole(Vec<i64>),
+    Floating(Vec<f64>),
+    Decimal(Vec<i128>),
+    Text(Strings),
+    /// Lists, and maps with their keys.
+    List {
+        offsets: Vec<i32>,
+        keys: Option<Strings>,
+        elements: Box<Column<'l>>,
+    },
+    /// A field is filled up with nulls only when it next gets a value, so a missing key costs nothing.
+    Struct {
+        layout: &'l StructLayout,
+        fields: Vec<Option<Column<'l>>>,
+        expected: usize,
+    },
+}
+
+#[derive(Default)]
+struct Strings {
+    views: Vec<u128>,
+    bytes: Vec<u8>,
+}
+
+impl Strings {
+    #[inline]
+    fn push(&mut self, text: &str) {
+        self.views.push(make_view(text.as_bytes(), 0, self.bytes.len() as u32));
+        if text.len() > MAX_INLINE_VIEW_LEN as usize {
+            self.bytes.extend_from_slice(text.as_bytes());
+        }
+    }
+
+    fn finish(self, nulls: Option<NullBuffer>) -> ArrayRef {
+        // SAFETY: each view is empty or was made from a `str` whose bytes are at its offset. A chunk is far below 4 GB.
+        Arc::new(unsafe {
+            StringViewArray::new_unchecked(self.views.into(), vec![Buffer::from_vec(self.bytes)].into(), nulls)
+        })
+    }
+}
+
+impl<'l> Column<'l> {
+    pub fn new(layout: &'l Layout) -> Self {
+        let list = |inner, keys| Data::List { offsets: vec![0], keys, elements: Box::new(Self::new(inner)) };
+        let data = match layout {
+            Layout::List { element, .. } => list(element, None),
+            Layout::Map { value, .. } => list(value, Some(Strings::default())),
+            Layout::Struct(layout) => {
+                let fields = layout.fields.values().map(|field| field.is_used.then(|| Self::new(&field.layout)));
+                Data::Struct { layout, fields: fields.collect(), expected: 0 }
+            }
+            // Files that state their types come as whole columns.
+            Layout::Stated(_) => Data::Nothing,
+            simple => match simple.ty() {
+                Type::Null => Data::Nothing,
+                Type::Float | Type::Double => Data::Floating(vec![]),
+                Type::Decimal(..) => Data::Decimal(vec![]),
+                Type::String | Type::Binary => Data::Text(Strings::default()),
+                _ => Data::Whole(vec![]),
+            },
+        };
+        let plain = match layout {
+            Layout::Inferred { seen, .. } if seen.has(Kind::Text) => Plain::Text,
+            Layout::Declared(Type::String) => Plain::Text,
+            Layout::Inferred { ty: Type::Long, .. } | Layout::Declared(Type::Long) => Plain::Long,
+            Layout::Inferred { ty: Type::Double, .. } | Layout::Declared(Type::Double) => Plain::Double,
+            _ => Plain::None,
+        };
+        Self { layout, plain, valid: vec![], data }
+    }
+
+    #[expect(clippy::len_without_is_empty, reason = "the length is a row number")]
+    pub fn len(&self) -> usize {
+        self.valid.len()
+    }
+
+    /// Cuts the column short, or fills it up with nulls.
+    fn resize(&mut self, length: usize) {
+        let shrinks = length < self.len();
+        self.valid.resize(length, false);
+        match &mut self.data {
+            Data::Nothing => {}
+            Data::Whole(values) => values.resize(length, 0),
+            Data::Floating(values) => values.resize(length, 0.0),
+            Data::Decimal(values) => values.resize(length, 0),
+            Data::Text(strings) => strings.views.resize(length, 0),
+            Data::List { offsets, keys, elements } => {
+                offsets.resize(length + 1, offsets[offsets.len() - 1]);
+                let end = offsets[length] as usize;
+                keys.iter_mut().for_each(|keys| keys.views.truncate(end));
+                elements.take_back(end);
+            }
+            Data::Struct { fields, .. } if shrinks => {
+                fields.iter_mut().flatten().for_each(|field| field.take_back(length))
+            }
+            Data::Struct { .. } => {}
+        }
+    }
+
+    /// Keeps the first `length` values. Even at its own length, a column drops the elements of a list left half done.
+    pub fn take_back(&mut self, length: usize) {
+        self.resize(length.min(self.len()));
+    }
+
+    pub fn push_null(&mut self) {
+        self.resize(self.len() + 1);
+    }
+
+    /// Takes back everything from `row` on, and puts one null there.
+    pub fn replace_with_null(&mut self, row: usize) {
+        self.take_back(row);
+        self.push_null();
+    }
+
+    /// Untyped text needs no closer look before it is pushed here.
+    pub fn takes_any_text(&self) -> bool {
+        self.plain == Plain::Text
+    }
+
+    /// For a column that takes any text. What follows it in `source` lets a short one be copied in one go.
+    #[inline]
+    pub fn push_text_at(&mut self, source: &str, text: std::ops::Range<usize>) {
+        let Data::Text(strings) = &mut self.data else { return };
+        match source.as_bytes()[text.start..].first_chunk::<16>().filter(|_| text.len() <= MAX_INLINE_VIEW_LEN as usize)
+        {
+            Some(enough) => strings.views.push(
+                (u128::from_le_bytes(*enough) & ((1 << (8 * source[text.clone()].len())) - 1)) << 32
+                    | text.len() as u128,
+            ),
+            None => strings.push(&source[text]),
+        }
+        self.valid.push(true);
+    }
+
+    /// For a column of plain longs or doubles. Gives whether it took the number.
+    #[inline]
+    pub fn push_short_number(&mut self, number: &ShortNumber) -> bool {
+        match &mut self.data {
+            Data::Whole(values) if number.scale == 0 => values.push(number.digits),
+            Data::Floating(values) => values.push(number.to_double()),
+            _ => return false,
+        }
+        self.valid.push(true);
+        true
+    }
+
+    #[inline]
+    pub fn push(&mut self, token: Token) -> Result<(), Fault> {
+        if token.kind == Kind::Null
+            || token.kind == Kind::Blank && matches!(self.data, Data::Whole(_) | Data::Floating(_) | Data::Decimal(_))
+        {
+            self.push_null();
+            return Ok(());
+        }
+        match self.layout {
+            Layout::Inferred { ty, seen, typing } => {
+                self.push_inferred(token, ty, seen, *typing).ok_or(Fault::Surprise)?
+            }
+            Layout::Declared(ty) if !matches!(ty, Type::String | Type::Binary) && token.text.trim().is_empty() => {
+                self.push_null();
+                return Ok(());
+            }
+            Layout::Declared(ty) => {
+                self.push_declared(token, ty).ok_or_else(|| Fault::misfit(token.text, ty.clone()))?
+            }
+            _ => return Err(self.refusal(token.text)),
+        }
+        self.valid.push(true);
+        Ok(())
+    }
+
+    /// The fault for a value that this column has no room for.
+    pub fn refusal(&self, value: &str) -> Fault {
+        if self.layout.is_declared() { Fault::misfit(value, self.layout.ty()) } else { Fault::Surprise }
+    }
+
+    #[inline]
+    fn push_inferred(&mut self, token: Token, ty: &Type, seen: &Scalars, typing: Typing) -> Option<()> {
+        let with_token = || {
+            let mut all = *seen;
+            all.observe(token);
+            all
+        };
+        let keeps_type = || with_token().ty(typing) == *ty;
+        let number = token.text.trim_ascii();
+        match (&mut self.data, token.kind) {
+            (Data::Text(_), _) if seen.may_stop_being_text(typing) && with_token().ty(typing) != Type::String => {
+                return None;
+            }
+            (Data::Text(strings), kind) if seen.has(kind) || typing.is_untyped() => strings.push(token.text),
+            (Data::Whole(values), Kind::Number) if *ty == Type::Long => values.push(number.parse().ok()?),
+            (Data::Floating(values), Kind::Number) => {
+                let is_short = number.len() <= DOUBLE_DIGITS && !number.bytes().any(|byte| byte | 0x20 == b'e');
+                // It takes two spellings to make codes, so the first trailing zero has to be a surprise on its own.
+                let may_make_codes = seen.may_be_codes(typing) && (seen.has_trailing_zero() || number.ends_with('0'));
+                if may_make_codes && with_token().has_trailing_zero() != seen.has_trailing_zero() {
+                    return None;
+                }
+                values.push(parse_double(number).filter(|_| is_short && !may_make_codes || keeps_type())?);
+            }
+            _ if keeps_type() && *ty != Type::String => return self.push_declared(token, ty),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn push_declared(&mut self, token: Token, ty: &Type) -> Option<()> {
+        let text = token.text.trim();
+        // Only the reader can know which mark is the decimal one.
+        let is_clear = token.kind == Kind::Number || token.kind != Kind::Grouped && !text.contains(',');
+        let digits = || is_clear.then_some(text);
+        match (&mut self.data, ty) {
+            (Data::Text(strings), Type::Binary) => {
+                base64::prelude::BASE64_STANDARD.decode(text).ok().map(|_| strings.push(text))?
+            }
+            (Data::Text(strings), _) => strings.push(token.text),
+            (Data::Floating(values), _) => {
+                let narrowed = |double: f64| if *ty == Type::Float { f64::from(double as f32) } else { double };
+                let is_in_range = |value: &f64| value.is_finite() || Number::parse(text).is_none();
+                values.push(Some(narrowed(parse_double(digits()?)?)).filter(is_in_range)?);
+            }
+            (Data::Decimal(values), Type::Decimal(precision, scale)) => {
+                values.push(Number::parse(digits()?)?.to_decimal(*precision, *scale)?)
+            }
+            (Data::Whole(values), Type::Boolean) => {
+                values.push(["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word))? as i64)
+            }
+            (Data::Whole(values), Type::Date) => {
+                let midnight = || time::parse_timestamp(text).filter(|moment| moment.time() == chrono::NaiveTime::MIN);
+                values.push(time::parse_date(text).or_else(|| Some(midnight()?.date().to_epoch_days()))?.into());
+            }
+            (Data::Whole(values), Type::Timestamp) => {
+                values.push(time::micros(
+                    time::parse_timestamp(text).filter(|it| it.and_utc().timestamp_subsec_nanos() % 1000 == 0)?,
+                ));
+            }
+            (Data::Whole(values), _) => {
+                let value = text.parse().ok().or_else(|| Number::parse(digits()?)?.to_long())?;
+                values.push(Some(value).filter(|value| ty.holds_whole(*value))?);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// For a column whose layout is text.
+    pub fn push_text(&mut self, text: &str) {
+        if let Data::Text(strings) = &mut self.data {
+            strings.push(text);
+            self.valid.push(true);
+        }
+    }
+
+    /// Adds a list, or a map, whose elements `fill` pushes.
+    #[inline]
+    pub fn push_list(&mut self, fill: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
+        let Data::List { offsets, elements, .. } = &mut self.data else { return Err(Fault::Surprise) };
+        fill(elements)?;
+        offsets.push(elements.len() as i32);
+        self.valid.push(true);
+        Ok(())
+    }
+
+    /// One for each element of the map that is about to be pushed.
+    pub fn push_key(&mut self, key: &str) {
+        if let Data::List { keys: Some(keys), .. } = &mut self.data {
+            keys.push(key);
+        }
+    }
+
+    /// Adds a struct whose fields are null until [`Self::field`] gives them a value.
+    #[inline]
+    pub fn push_struct(&mut self) {
+        self.valid.push(true);
+    }
+
+    /// As [`Self::find`], where JSON goes on with `opener` and the usual next key; and how long those are, with the colon.
+    #[inline]
+    pub fn expect(&mut self, opener: u8, json: &[u8]) -> Option<(usize, Option<usize>)> {
+        let Data::Struct { layout, fields, expected } = &mut self.data else { return None };
+        let after = json.strip_prefix(&[opener])?;
+        let key = if after.first() == Some(&b'"') { after } else { after.trim_ascii_start() };
+        let (place, label) = (*expected, &layout.fields.get_index(*expected)?.1.label);
+        label.starts(key).then(|| {
+            *expected = if place + 1 == fields.len() { 0 } else { place + 1 };
+            (json.len() - key.len() + label.len(), fields[place].is_some().then_some(place))
+        })
+    }
+
+    /// The place of the field with this key; `None` if the key is to be passed over.
+    #[inline]
+    pub fn find(&mut self, key: &str) -> Result<Option<usize>, Fault> {
+        let row = self.valid.len();
+        let Data::Struct { layout, fields, expected } = &mut self.data else { return Err(Fault::Surprise) };
+        // Keys nearly always come in the same order.
+        let place = match layout.fields.get_index(*expected) {
+            Some((next, _)) if next == key => Some(*expected),
+            _ => layout.fields.get_index_of(key),
+        };
+        match place {
+            Some(place) => {
+                *expected = if place + 1 == fields.len() { 0 } else { place + 1 };
+                Ok(fields[place].is_some().then_some(place))
+            }
+            None if layout.is_closed => {
+                let is_free = |place: &usize| fields[*place].as_ref().is_some_and(|field| field.len() < row);
+                Ok(layout.fields.keys().position(|name| name.eq_ignore_ascii_case(key)).filter(is_free))
+            }
+            None => Err(Fault::Surprise),
+        }
+    }
+
+    /// The field at a place that [`Self::find`] gave, ready for the last struct's value; its key; and whether it had one.
+    #[inline]
+    pub fn field(&mut self, place: usize) -> (&mut Self, &'l str, bool) {
+        let row = self.valid.len() - 1;
+        let Data::Struct { layout, fields, .. } = &mut self.data else { unreachable!("only a struct finds a place") };
+        let field = fields[place].as_mut().expect("only a field in use has a place");
+        let had_value = field.len() > row;
+        if field.len() != row {
+            field.resize(row);
+        }
+        (field, &layout.fields[place].name, had_value)
+    }
+
+    pub fn finish(self) -> Result<ArrayRef> {
+        let length = self.len();
+        let nulls = self.valid.contains(&false).then(|| NullBuffer::from(self.valid));
+        let layout = self.layout;
+        match self.data {
+            Data::Nothing => Ok(new_null_array(&layout.ty().to_arrow(), length)),
+            Data::Whole(values) => {
+                cast::widen(&(Arc::new(Int64Array::new(values.into(), nulls)) as ArrayRef), &layout.ty())
+            }
+            Data::Floating(values) => {
+                cast::widen(&(Arc::new(Float64Array::new(values.into(), nulls)) as ArrayRef), &layout.ty())
+            }
+            Data::Decimal(values) => {
+                Ok(Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(layout.ty().to_arrow())))
+            }
+            Data::Text(strings) if matches!(layout, Layout::Declared(Type::Binary)) => {
+                let decoded = |text: Option<&str>| base64::prelude::BASE64_STANDARD.decode(text?).ok();
+                Ok(Arc::new(strings.finish(nulls).as_string_view().iter().map(decoded).collect::<BinaryArray>()))
+            }
+            Data::Text(strings) => Ok(strings.finish(nulls)),
+            Data::List { offsets, keys, elements } => match (OffsetBuffer::new(offsets.into()), keys) {
+                (offsets, None) => arrays::lists(offsets, elements.finish()?, nulls),
+                (offsets, Some(keys)) => arrays::maps(offsets, keys.finish(None), elements.finish()?, nulls),
+            },
+            Data::Struct { layout, fields, .. } => {
+                let used = layout.fields.values().zip(fields).filter_map(|(field, column)| Some((field, column?)));
+                let finished = used.map(|(field, mut column)| {
+                    column.resize(length);
+                    Ok((field.name.clone(), column.finish()?))
+                });
+                arrays::structs(finished.collect::<Result<_>>()?, nulls, length)
+            }
+        }
+    }
+
+    /// The columns that [`Layout::columns`] names, without those not in use.
+    pub fn finish_rows(self) -> Result<Vec<Named>> {
+        let rows = self.finish()?;
+        Ok(rows.as_struct_opt().map_or_else(|| vec![(LONE_VALUE.to_owned(), rows.clone())], arrays::struct_columns))
+    }
+}

@@ -1,0 +1,181 @@
+//! Decides from a whole file whether the point or the comma is its decimal mark.
+
+use super::{DecimalMark, Kind, Token, may_group_thousands};
+use crate::diagnostics::stats::NoteKind;
+use crate::formats::io::input::Input;
+
+/// How the file's separator bears on the question.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Convention {
+    /// Spreadsheets separate with semicolons where the comma is taken for decimals.
+    Semicolons,
+    /// A quoted `1,5` is more likely a list than a number.
+    Commas,
+    Other,
+}
+
+/// What one value shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sign {
+    /// As in `9.99` or `1,234.50`.
+    Point,
+    /// As in `0,5`, `-2,5`, `2,05` or `1.234,50`.
+    Comma,
+    /// As in `2,5`, which cannot be thousands but could be a list.
+    CommaOrList { decimals: usize },
+    /// As in `1.234` or `1,234`.
+    Ambiguous,
+}
+
+impl Sign {
+    pub fn of(text: &str) -> Option<Self> {
+        let text = text.trim_ascii();
+        if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
+            return None;
+        }
+        let (whole, fraction) = text.rsplit_once(['.', ','])?;
+        let is_comma = text.as_bytes()[whole.len()] == b',';
+        let sure = if is_comma { Self::Comma } else { Self::Point };
+        if may_group_thousands(text) {
+            return Some(Self::Ambiguous);
+        }
+        if Token::classify(text, DecimalMark::Either).kind != Kind::Number {
+            let is_grouped = has_groups(whole, if is_comma { ".' \u{a0}\u{202f}" } else { ",' \u{a0}\u{202f}" });
+            return (is_grouped && is_digits(fraction)).then_some(sure);
+        }
+        let could_be_list = is_comma && !whole.starts_with(['-', '0']) && !fraction.starts_with('0');
+        Some(if could_be_list { Self::CommaOrList { decimals: fraction.len() } } else { sure })
+    }
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Whether digits stand in groups of three, between any of `separators`.
+fn has_groups(whole: &str, separators: &str) -> bool {
+    let groups: Vec<&str> = whole.trim_start_matches('-').split(|character| separators.contains(character)).collect();
+    groups.len() > 1
+        && groups.iter().all(|group| is_digits(group))
+        && groups[0].len() <= 3
+        && groups[1..].iter().all(|group| group.len() == 3)
+}
+
+#[derive(Clone, Copy, Default)]
+struct ColumnSigns {
+    point: bool,
+    comma: bool,
+    /// How many values could be lists, and how many of those have the two decimals of an amount of money.
+    lists: usize,
+    amounts: usize,
+    ambiguous: bool,
+    ambiguous_point: bool,
+    /// A number below a thousand has no mark.
+    bare: bool,
+}
+
+/// The signs seen so far in each column of a file.
+pub struct Evidence {
+    convention: Convention,
+    columns: Vec<ColumnSigns>,
+}
+
+impl Evidence {
+    pub fn new(convention: Convention, width: usize) -> Self {
+        Self { convention, columns: vec![ColumnSigns::default(); width] }
+    }
+
+    /// Gives whether the value tells the two marks apart.
+    pub fn add(&mut self, column: usize, text: &str) -> bool {
+        let Some(signs) = self.columns.get_mut(column) else { return false };
+        signs.bare |= (2..=3).contains(&text.len()) && is_digits(text);
+        let Some(sign) = Sign::of(text) else { return false };
+        match sign {
+            Sign::Point => signs.point = true,
+            Sign::Comma => signs.comma = true,
+            Sign::CommaOrList { decimals } => {
+                signs.lists += 1;
+                signs.amounts += usize::from(decimals == 2);
+            }
+            Sign::Ambiguous => {
+                signs.ambiguous = true;
+                signs.ambiguous_point |= text.contains('.');
+            }
+        }
+        sign != Sign::Ambiguous
+    }
+
+    fn shows_comma(&self, signs: &ColumnSigns) -> bool {
+        let are_amounts = signs.lists > 1 && signs.lists == signs.amounts;
+        signs.comma || are_amounts || signs.lists > 0 && self.convention == Convention::Semicolons
+    }
+
+    /// A column goes by its own values, and where those do not tell, by the file's.
+    fn marks(&self) -> Vec<DecimalMark> {
+        let has_points = self.columns.iter().any(|signs| signs.point);
+        let has_commas = self.columns.iter().any(|signs| self.shows_comma(signs));
+        let has_lists = self.convention != Convention::Commas && self.columns.iter().any(|signs| signs.lists > 0);
+        let of_file = match (has_points, has_commas) {
+            (true, false) => DecimalMark::Point,
+            (false, true) => DecimalMark::Comma,
+            (false, false) if self.convention != Convention::Semicolons && !has_lists => DecimalMark::Point,
+            _ => DecimalMark::Either,
+        };
+        let of_column = |signs: &ColumnSigns| {
+            if signs.point {
+                DecimalMark::Point
+            } else if self.shows_comma(signs) && (!has_points || self.convention == Convention::Semicolons) {
+                DecimalMark::Comma
+            } else if !has_points && !has_commas && signs.ambiguous_point && signs.bare {
+                // Beside 950, 68.350 is more likely thousands than a fraction.
+                DecimalMark::Either
+            } else if of_file == DecimalMark::Either && (signs.comma || signs.lists > 0) {
+                DecimalMark::Point
+            } else {
+                of_file
+            }
+        };
+        self.columns.iter().map(of_column).collect()
+    }
+
+    /// Each column's mark. One that is read as text only because its mark is not known is reported.
+    pub fn decide(&self, input: &Input, names: &[String]) -> Vec<DecimalMark> {
+        if let Some(mark) = input.options.decimal_mark {
+            return vec![mark; self.columns.len()];
+        }
+        let marks = self.marks();
+        for ((signs, mark), name) in self.columns.iter().zip(&marks).zip(names) {
+            if signs.ambiguous && *mark == DecimalMark::Either {
+                let reason = "nothing shows whether its marks are for decimals or for thousands; set decimal";
+                input.note(NoteKind::Dialect, format!("{name} is read as text, since {reason}"));
+            }
+        }
+        marks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Sign;
+
+    #[test]
+    fn only_numbers_are_signs_of_a_decimal_mark() {
+        let cases = [
+            ("9.99", Some(Sign::Point)),
+            ("0.125", Some(Sign::Point)),
+            ("1,234.50", Some(Sign::Point)),
+            ("1.234,5", Some(Sign::Comma)),
+            ("1\u{a0}234,5", Some(Sign::Comma)),
+            (" -2,5", Some(Sign::Comma)),
+            ("12,50", Some(Sign::CommaOrList { decimals: 2 })),
+            ("-1.234", Some(Sign::Ambiguous)),
+            ("18.09.2017", None),
+            ("192.168.100.1", None),
+            ("1,2,3", None),
+            ("12", None),
+        ];
+        for (text, sign) in cases {
+            assert_eq!(Sign::of(text), sign, "{text}");
+        }
+    }
+}

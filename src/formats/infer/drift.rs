@@ -1,0 +1,47 @@
+//! Schema drift: a file of a folder that lacks a column which the flow uses.
+
+use std::collections::HashSet;
+
+use super::Layout;
+use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::formats::io::input::Input;
+
+pub fn allow_missing_columns() -> Fix {
+    Fix::new("Read a missing column as null", "missing_columns", "null")
+}
+
+/// Stops or reports a file that lacks a required column. `names` are the columns of `input`.
+pub fn check(layout: &Layout, input: &Input, names: &[String], tally: &Tally) -> Result<()> {
+    let Layout::Struct(layout) = layout else { return Ok(()) };
+    let mut required = layout.fields.iter().filter(|(_, field)| field.is_required).map(|(key, _)| key).peekable();
+    if required.peek().is_none() {
+        return Ok(());
+    }
+    let present: HashSet<&String> = names.iter().chain(input.constants.iter().map(|(name, _)| name)).collect();
+    for missing in required.filter(|key| !present.contains(key)) {
+        let message = format!("{} has no column {}, which the flow uses", input.shown, messages::quoted(missing));
+        if !input.options.allow_missing_columns {
+            let message = format!("{message}. {}", what_it_has(input, names));
+            return Err(Error::data(message).with_fixes([allow_missing_columns()]));
+        }
+        tally.note(NoteKind::MissingColumn, format!("{message}; it is null in that file's rows"));
+    }
+    Ok(())
+}
+
+/// A column that the first file lacks is likely to be the missing one under a new name.
+fn what_it_has(input: &Input, names: &[String]) -> String {
+    let listed = |names: Vec<&String>| {
+        let quoted: Vec<String> = names.into_iter().map(|name| messages::quoted(name)).collect();
+        messages::one_line(&quoted.join(", "), 200)
+    };
+    if let Some(first) = input.earlier.first_table.get() {
+        let known: HashSet<&String> = first.names.iter().collect();
+        let new: Vec<&String> = names.iter().filter(|name| !known.contains(name)).collect();
+        if !new.is_empty() {
+            return format!("It has {}, which {} does not", listed(new), first.shown);
+        }
+    }
+    format!("It has {}", listed(names.iter().collect()))
+}

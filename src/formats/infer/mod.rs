@@ -1,0 +1,23 @@
+//! From values to columns, for every format alike.
+//!
+//! A [`Shape`] records what has been seen. A [`Layout`] is the type that holds all of it. A [`Column`] is filled in
+//! that layout and checks each value against it, so that a layout taken from a sample is proved by reading.
+
+mod builder;
+pub mod decimal_mark;
+pub mod drift;
+mod observed;
+mod read_schema;
+mod record_error;
+mod scalars;
+
+pub use builder::{Column, Plain};
+pub use observed::Shape;
+pub use read_schema::{FieldLayout, Layout, ReadHints, Resolver};
+pub use record_error::{Decoding, Doubt, Fault};
+pub use scalars::{DecimalMark, Kind, NameHint, Token, Typing, may_group_thousands};
+
+/// The field that holds an XML element's text beside its attributes or children.
+pub const XML_TEXT: &str = "_value_";
+/// The column of a row that is not an object.
+pub const LONE_VALUE: &str = "value";

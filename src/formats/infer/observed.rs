@@ -1,0 +1,131 @@
+//! Everything seen so far in one place of the input.
+
+use indexmap::IndexMap;
+
+use super::scalars::{Scalars, Token};
+use crate::formats::MAX_COLUMNS;
+use crate::value::Type;
+
+/// An object below the row with more keys than this is keyed by data, such as ids, and is read as a map.
+pub const MAX_FIELDS: usize = 5_000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Shape {
+    pub scalars: Scalars,
+    /// The elements of the arrays seen here.
+    pub list: Option<Box<Shape>>,
+    pub object: Option<Object>,
+    /// The type that a file states for a whole column.
+    pub stated: Option<Type>,
+    /// A column without a heading, which is left out unless it is ever filled.
+    pub is_unnamed: bool,
+    /// Of the shape of rows: there was one.
+    pub is_filled: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Object {
+    Fields(IndexMap<String, Shape, foldhash::fast::RandomState>),
+    /// The values of all keys together.
+    Keyed(Box<Shape>),
+}
+
+impl Object {
+    pub fn into_values(self) -> Shape {
+        match self {
+            Self::Keyed(values) => *values,
+            Self::Fields(fields) => fields.into_values().fold(Shape::default(), |mut all, one| {
+                all.merge(one);
+                all
+            }),
+        }
+    }
+}
+
+impl Shape {
+    pub fn is_empty(&self) -> bool {
+        self.scalars.is_empty() && self.list.is_none() && self.object.is_none() && self.stated.is_none()
+    }
+
+    /// Whether lists were seen beside other values, here or among the elements of those lists.
+    pub fn has_uneven_depth(&self) -> bool {
+        let has_others = !self.scalars.is_empty() || self.object.is_some();
+        self.list.as_ref().is_some_and(|elements| has_others || elements.has_uneven_depth())
+    }
+
+    pub fn observe(&mut self, token: Token) {
+        self.scalars.observe(token);
+    }
+
+    pub fn state(&mut self, ty: &Type) {
+        self.stated =
+            Some(self.stated.as_ref().map_or_else(|| ty.clone(), |earlier| earlier.common(ty).unwrap_or(Type::String)));
+    }
+
+    pub fn elements(&mut self) -> &mut Self {
+        self.list.get_or_insert_default()
+    }
+
+    pub fn open_object(&mut self) {
+        self.object.get_or_insert_with(|| Object::Fields(IndexMap::default()));
+    }
+
+    pub fn field(&mut self, key: &str) -> &mut Self {
+        self.child(key, MAX_FIELDS)
+    }
+
+    /// As [`Self::field`], on the shape of rows.
+    pub fn column(&mut self, key: &str) -> &mut Self {
+        self.child(key, MAX_COLUMNS)
+    }
+
+    fn child(&mut self, key: &str, most_keys: usize) -> &mut Self {
+        if matches!(&self.object, Some(Object::Fields(fields)) if fields.len() >= most_keys && !fields.contains_key(key))
+        {
+            self.keyed();
+        }
+        match self.object.get_or_insert_with(|| Object::Fields(IndexMap::default())) {
+            Object::Keyed(values) => values,
+            Object::Fields(fields) => {
+                let place =
+                    fields.get_index_of(key).unwrap_or_else(|| fields.insert_full(key.to_owned(), Self::default()).0);
+                &mut fields[place]
+            }
+        }
+    }
+
+    fn keyed(&mut self) {
+        self.object = Some(Object::Keyed(Box::new(self.object.take().map(Object::into_values).unwrap_or_default())));
+    }
+
+    /// Adds what was seen later in the input.
+    pub fn merge(&mut self, later: Self) {
+        self.merge_within(later, MAX_FIELDS);
+    }
+
+    /// As [`Self::merge`], on the shape of rows.
+    pub fn merge_rows(&mut self, later: Self) {
+        self.merge_within(later, MAX_COLUMNS);
+    }
+
+    fn merge_within(&mut self, later: Self, most_keys: usize) {
+        self.scalars.merge(&later.scalars);
+        self.is_unnamed |= later.is_unnamed;
+        self.is_filled |= later.is_filled;
+        later.stated.inspect(|ty| self.state(ty));
+        if let Some(elements) = later.list {
+            self.elements().merge(*elements);
+        }
+        match later.object {
+            None => {}
+            Some(Object::Fields(fields)) => {
+                self.open_object();
+                fields.into_iter().for_each(|(key, field)| self.child(&key, most_keys).merge(field));
+            }
+            Some(Object::Keyed(values)) => {
+                self.keyed();
+                self.field("").merge(*values);
+            }
+        }
+    }
+}

@@ -1,0 +1,375 @@
+//! The type that holds everything in a shape, with what a reader needs to fill and verify it.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::observed::{MAX_FIELDS, Object, Shape};
+use super::scalars::{NameHint, Scalars, Typing};
+use super::{LONE_VALUE, XML_TEXT};
+use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::{Error, Result};
+use crate::formats::{MAX_COLUMNS, vocabulary};
+use crate::value::{Fields, Need, Origin, Type};
+
+#[derive(Clone, Debug)]
+pub enum Layout {
+    /// Holds only values like those seen.
+    Inferred {
+        ty: Type,
+        seen: Scalars,
+        typing: Typing,
+    },
+    /// Converts whatever fits. The type is not nested.
+    Declared(Type),
+    /// The type that the files state.
+    Stated(Type),
+    /// Any value, as JSON text.
+    Json,
+    /// With `wraps`, a value that is not an array is an array of one.
+    List {
+        element: Box<Layout>,
+        wraps: bool,
+    },
+    Map {
+        value: Box<Layout>,
+        is_declared: bool,
+    },
+    Struct(StructLayout),
+}
+
+#[derive(Clone, Debug)]
+pub struct StructLayout {
+    /// By the key in the input.
+    pub fields: IndexMap<String, FieldLayout, foldhash::fast::RandomState>,
+    pub is_declared: bool,
+    /// Only the declared fields are wanted, so another key is no surprise.
+    pub is_closed: bool,
+    open: bool,
+    origin: Option<Arc<Origin>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FieldLayout {
+    pub name: String,
+    pub layout: Layout,
+    pub is_used: bool,
+    /// The flow names this column, so each file must have it.
+    pub is_required: bool,
+    pub label: Label,
+}
+
+/// A key as JSON usually writes it, with its colon.
+#[derive(Clone, Debug)]
+pub struct Label {
+    bytes: Vec<u8>,
+    /// A short one as a number, and the bits of it that count.
+    word: Option<(u128, u128)>,
+}
+
+impl Label {
+    fn new(key: &str) -> Self {
+        let bytes = crate::value::print::json_key(key);
+        let word =
+            bytes.iter().rev().fold((0, 0), |(word, mask), byte| (word << 8 | u128::from(*byte), mask << 8 | 0xff));
+        Self { word: (bytes.len() <= 16).then_some(word), bytes }
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline]
+    pub fn starts(&self, json: &[u8]) -> bool {
+        match self.word.zip(json.first_chunk()) {
+            Some(((word, mask), start)) => u128::from_le_bytes(*start) & mask == word,
+            None => json.starts_with(&self.bytes),
+        }
+    }
+}
+
+impl Layout {
+    /// Reads just what `ty` names.
+    pub fn declared(ty: &Type) -> Self {
+        match ty {
+            Type::Array(element) => Self::List { element: Box::new(Self::declared(element)), wraps: true },
+            Type::Map(value) => Self::Map { value: Box::new(Self::declared(value)), is_declared: true },
+            Type::Struct(fields) => {
+                let fields =
+                    fields.iter().map(|(name, ty)| (name.to_owned(), FieldLayout::new(name, name, Self::declared(ty))));
+                Self::Struct(StructLayout {
+                    fields: fields.collect(),
+                    is_declared: true,
+                    is_closed: true,
+                    open: false,
+                    origin: None,
+                })
+            }
+            simple => Self::Declared(simple.clone()),
+        }
+    }
+
+    pub fn ty(&self) -> Type {
+        match self {
+            Self::Inferred { ty, .. } | Self::Declared(ty) | Self::Stated(ty) => ty.clone(),
+            Self::Json => Type::String,
+            Self::List { element, .. } => Type::array(element.ty()),
+            Self::Map { value, .. } => Type::Map(Arc::new(value.ty())),
+            Self::Struct(_) => Type::Struct(self.columns()),
+        }
+    }
+
+    /// The fields of a struct, or the one column of anything else.
+    pub fn columns(&self) -> Fields {
+        let Self::Struct(layout) = self else { return [(LONE_VALUE.to_owned(), self.ty())].into_iter().collect() };
+        let mut fields: Fields = layout.fields.values().map(|field| (field.name.clone(), field.layout.ty())).collect();
+        (fields.open, fields.origin) = (layout.open, layout.origin.clone());
+        fields
+    }
+
+    /// Puts these columns first, in this order.
+    pub fn arrange(&mut self, names: &[&str]) {
+        let places: HashMap<&str, usize> = names.iter().enumerate().rev().map(|(place, name)| (*name, place)).collect();
+        if let Self::Struct(layout) = self {
+            layout.fields.sort_by_cached_key(|_, field| places.get(field.name.as_str()).copied().unwrap_or(usize::MAX));
+        }
+    }
+
+    /// Has every column that is not declared read as text.
+    pub fn leave_untyped(&mut self) {
+        let Self::Struct(layout) = self else { return };
+        for field in layout.fields.values_mut() {
+            if let Self::Inferred { ty, .. } = &mut field.layout {
+                *ty = Type::String;
+            }
+        }
+    }
+
+    pub fn require(&mut self, is_required: impl Fn(&str) -> bool) {
+        let Self::Struct(layout) = self else { return };
+        for field in layout.fields.values_mut() {
+            field.is_required = is_required(&field.name);
+        }
+    }
+
+    /// About how many values a row has room for.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::List { element: inner, .. } | Self::Map { value: inner, .. } => inner.width(),
+            Self::Struct(layout) => {
+                1 + layout.fields.values().filter(|it| it.is_used).map(|it| it.layout.width()).sum::<usize>()
+            }
+            _ => 1,
+        }
+    }
+
+    pub fn is_declared(&self) -> bool {
+        match self {
+            Self::Declared(_) => true,
+            Self::List { element, .. } => element.is_declared(),
+            Self::Map { is_declared, .. } | Self::Struct(StructLayout { is_declared, .. }) => *is_declared,
+            _ => false,
+        }
+    }
+
+    /// Has the reader pass over what is not needed. Declared fields stay, since they decide which records are bad.
+    pub fn narrow(&mut self, need: &Need) {
+        match self {
+            Self::List { element, .. } => element.narrow(need),
+            Self::Struct(layout) => {
+                layout.fields.values_mut().filter(|field| !field.layout.is_declared()).for_each(|field| {
+                    match need.field(&field.name) {
+                        Some(inner) => field.layout.narrow(inner),
+                        None => field.is_used = false,
+                    }
+                })
+            }
+            _ => {}
+        }
+    }
+}
+
+impl FieldLayout {
+    fn new(key: &str, name: &str, layout: Layout) -> Self {
+        Self { name: name.to_owned(), layout, is_used: true, is_required: false, label: Label::new(key) }
+    }
+}
+
+/// How later nodes want parts of an input to be read.
+#[derive(Default)]
+pub struct ReadHints {
+    /// Objects to read as maps.
+    pub maps: HashSet<Origin>,
+    /// Values of untyped text to leave as they are written, since a pattern says how to read them.
+    pub texts: HashSet<Origin>,
+}
+
+impl ReadHints {
+    pub fn count(&self) -> usize {
+        self.maps.len() + self.texts.len()
+    }
+}
+
+/// Turns shapes into layouts, noting each merge.
+pub struct Resolver<'a> {
+    pub node: &'a str,
+    pub typing: Typing,
+    pub hints: &'a ReadHints,
+    pub tally: &'a Tally,
+}
+
+impl Resolver<'_> {
+    /// The declared columns come first, and the others follow.
+    pub fn rows(&self, mut shape: Shape, declared: &Fields) -> Result<Layout> {
+        let is_filled = shape.is_filled;
+        shape.open_object();
+        let mut layout = match shape.object.take() {
+            Some(Object::Fields(fields)) => self.structure(fields, Some(declared), &mut vec![])?,
+            Some(keyed) if self.typing == Typing::Json && declared.is_empty() => {
+                let note =
+                    format!("the rows have more than {MAX_COLUMNS} keys, so each is one map; flatten {LONE_VALUE}.*");
+                self.tally.note(NoteKind::MergedShape, note);
+                let value = self.value(keyed.into_values(), None, &mut vec![LONE_VALUE.to_owned()])?;
+                return Ok(Layout::Map { value: Box::new(value), is_declared: false });
+            }
+            _ => return Err(Error::data(format!("the input has more than {MAX_COLUMNS} columns"))),
+        };
+        (layout.is_declared, layout.open) = (false, !is_filled);
+        if let (1, Some(text)) =
+            (layout.fields.len(), layout.fields.get_mut(XML_TEXT).filter(|_| self.typing == Typing::Xml))
+        {
+            text.name = LONE_VALUE.into();
+        }
+        Ok(Layout::Struct(layout))
+    }
+
+    pub fn value(&self, mut shape: Shape, declared: Option<&Type>, path: &mut Vec<String>) -> Result<Layout> {
+        match declared {
+            Some(Type::Array(_) | Type::Struct(_)) if shape.stated.is_none() => {}
+            Some(ty) => return Ok(Layout::declared(ty)),
+            None => {}
+        }
+        if let Some(ty) = shape.stated {
+            return Ok(Layout::Stated(ty));
+        }
+        if let Some(Type::Array(element)) = declared {
+            let mut elements = shape.list.take().unwrap_or_default();
+            elements.merge(shape);
+            return Ok(Layout::List { element: Box::new(self.value(*elements, Some(element), path)?), wraps: true });
+        }
+        if let Some(mut elements) = shape.list.take().filter(|_| declared.is_none()) {
+            let wraps = !shape.is_empty();
+            elements.merge(shape);
+            // Wrapping the inner values would turn the point [4, 52] into the line [[4], [52]].
+            if elements.has_uneven_depth() && self.typing == Typing::Json {
+                self.note(path, "holds lists of different depths; it is read as JSON text");
+                return Ok(Layout::Json);
+            }
+            if wraps && self.typing == Typing::Json {
+                self.note(path, "is sometimes a list and sometimes one value; it is read as a list");
+            }
+            return Ok(Layout::List {
+                element: Box::new(self.value(*elements, None, path)?),
+                wraps: wraps || self.typing == Typing::Xml,
+            });
+        }
+        if self.typing == Typing::Xml && (shape.object.is_some() || declared.is_some()) {
+            let text = std::mem::take(&mut shape.scalars);
+            if !text.is_blank() {
+                shape.field(XML_TEXT).scalars.merge(&text);
+            }
+        }
+        match (shape.object, declared) {
+            (Some(Object::Fields(fields)), Some(Type::Struct(declared))) => {
+                self.structure(fields, Some(declared), path).map(Layout::Struct)
+            }
+            (None, Some(Type::Struct(declared))) => {
+                self.structure(IndexMap::default(), Some(declared), path).map(Layout::Struct)
+            }
+            (_, Some(ty)) => Ok(Layout::declared(ty)),
+            (None, None) => Ok(self.scalar(shape.scalars, path)),
+            (Some(_), None) if !shape.scalars.is_empty() => {
+                self.note(path, "holds both objects and plain values; it is read as JSON text");
+                Ok(Layout::Json)
+            }
+            (Some(Object::Fields(fields)), None) if !self.hints.maps.contains(&self.origin(path)) => {
+                self.structure(fields, None, path).map(Layout::Struct)
+            }
+            (Some(object), None) => {
+                if !self.hints.maps.contains(&self.origin(path)) {
+                    self.note(path, &format!("has more than {MAX_FIELDS} keys; it is read as a map"));
+                }
+                path.push("*".into());
+                let value = self.value(object.into_values(), None, path)?;
+                path.pop();
+                Ok(Layout::Map { value: Box::new(value), is_declared: false })
+            }
+        }
+    }
+
+    fn scalar(&self, mut seen: Scalars, path: &[String]) -> Layout {
+        if self.typing.is_untyped() && self.hints.texts.contains(&self.origin(path)) {
+            return Layout::Inferred { ty: Type::String, seen, typing: self.typing };
+        }
+        if self.typing.is_untyped() {
+            let name = path.iter().rev().find(|name| *name != XML_TEXT);
+            seen.name_hint = name.map_or(NameHint::None, |name| vocabulary::name_hint(name));
+        }
+        let ty = seen.ty(self.typing);
+        match seen.kind_names().as_slice() {
+            _ if ty != Type::String => {}
+            _ if seen.are_codes(self.typing) => self.note(
+                path,
+                "may hold codes, in which 1.10 is not 1.1, so it is read as text. If they are numbers, declare its type",
+            ),
+            ["numbers"] => self.note(path, "has more digits than any type of number keeps; it is read as text"),
+            kinds @ [_, _, ..] if !self.typing.is_untyped() => {
+                self.note(path, &format!("holds {}; it is read as text", kinds.join(" and ")));
+            }
+            _ => {}
+        }
+        Layout::Inferred { ty, seen, typing: self.typing }
+    }
+
+    fn structure(
+        &self,
+        mut seen: IndexMap<String, Shape, foldhash::fast::RandomState>,
+        declared: Option<&Fields>,
+        path: &mut Vec<String>,
+    ) -> Result<StructLayout> {
+        seen.retain(|_, shape| !(shape.is_unnamed && shape.is_empty()));
+        let wanted = declared.cloned().unwrap_or_default();
+        let keys: Fields =
+            seen.keys().filter(|key| wanted.get(key).is_none()).map(|key| (key.clone(), Type::Null)).collect();
+        let mut fields = IndexMap::default();
+        let mut add = |key: &str, name: &str, shape: Shape, ty: Option<&Type>| {
+            path.push(name.to_owned());
+            fields.insert(key.to_owned(), FieldLayout::new(key, name, self.value(shape, ty, path)?));
+            path.pop();
+            Ok::<(), Error>(())
+        };
+        for (name, ty) in wanted.iter() {
+            let other_case = if seen.contains_key(name) {
+                None
+            } else {
+                keys.find(name)?.filter(|(key, _)| seen.contains_key(*key))
+            };
+            let key = other_case.map_or(name, |(key, _)| key);
+            add(key, name, seen.shift_remove(key).unwrap_or_default(), Some(ty))?;
+        }
+        for (key, shape) in seen {
+            add(&key, &key, shape, None)?;
+        }
+        let origin = declared.is_none().then(|| Arc::new(self.origin(path)));
+        Ok(StructLayout { open: fields.is_empty(), fields, is_declared: declared.is_some(), is_closed: false, origin })
+    }
+
+    fn origin(&self, path: &[String]) -> Origin {
+        Origin { node: self.node.to_owned(), path: path.to_vec() }
+    }
+
+    fn note(&self, path: &[String], what: &str) {
+        self.tally.note(NoteKind::MergedShape, format!("{} {what}", path.join(".")));
+    }
+}

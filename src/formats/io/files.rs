@@ -1,0 +1,179 @@
+//! A file to read: on disk, on its way from elsewhere, or inside a zip archive.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::archive::Member;
+use super::input::Reader;
+use crate::diagnostics::{Error, Result};
+use crate::formats::{Compression, extension};
+
+/// A column that has one value, or null, in every row of a file.
+pub type Constant = (String, Option<String>);
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct InputFile {
+    /// That of a member of an archive goes through the archive, as if it were a folder.
+    pub path: PathBuf,
+    /// The path as messages and `file_column` give it: from the flow's folder where it is inside.
+    pub shown: String,
+    pub bytes: u64,
+    /// What folders with names such as `year=2024` say about its rows.
+    pub partitions: Vec<Constant>,
+    changed: Option<SystemTime>,
+    supply: Option<Supplier>,
+    member: Option<Member>,
+}
+
+/// Fills a local copy of a file that lives elsewhere.
+pub trait Supply: Send + Sync {
+    /// Returns once the copy holds this many bytes, or all.
+    fn reach(&self, bytes: u64) -> io::Result<()>;
+}
+
+/// A copy is told from others by its path alone.
+#[derive(Clone)]
+struct Supplier(Arc<dyn Supply>);
+
+impl PartialEq for Supplier {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Supplier {}
+
+impl std::hash::Hash for Supplier {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
+}
+
+impl std::fmt::Debug for Supplier {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("Supplier")
+    }
+}
+
+/// Reads a copy while it arrives.
+struct Arriving {
+    file: File,
+    read: u64,
+    supply: Supplier,
+}
+
+impl Read for Arriving {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.supply.0.reach(self.read + 1)?;
+        self.file.read(buffer).inspect(|count| self.read += *count as u64)
+    }
+}
+
+impl InputFile {
+    pub fn new(path: PathBuf, folder: &Path) -> Result<Self> {
+        let shown = path.strip_prefix(folder).unwrap_or(&path);
+        let facts = path.metadata().map_err(|error| Error::file("read", shown, error))?;
+        if !facts.is_file() {
+            return Err(Error::file(
+                "read",
+                shown,
+                "it is not an ordinary file, and a source may have to be read twice",
+            ));
+        }
+        let shown = shown.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        Ok(Self {
+            path,
+            shown,
+            bytes: facts.len(),
+            partitions: vec![],
+            changed: last_change(&facts),
+            supply: None,
+            member: None,
+        })
+    }
+
+    pub fn in_archive(member: Member, partitions: Vec<Constant>) -> Self {
+        Self {
+            path: member.archive.path.join(&member.name),
+            shown: format!("{}/{}", member.archive.shown, member.name),
+            bytes: member.bytes,
+            partitions: [member.archive.partitions.clone(), partitions].concat(),
+            changed: None,
+            supply: None,
+            member: Some(member),
+        }
+    }
+
+    pub fn is_in_archive(&self) -> bool {
+        self.member.is_some()
+    }
+
+    pub fn copy(path: PathBuf, shown: String, bytes: u64, supply: Arc<dyn Supply>) -> Self {
+        let supply = Some(Supplier(supply));
+        Self { path, shown, bytes, partitions: vec![], changed: None, supply, member: None }
+    }
+
+    /// For a reader that goes from the start to the end.
+    pub fn stream(&self) -> io::Result<Reader> {
+        if let Some(member) = &self.member {
+            return member.stream();
+        }
+        let Some(supply) = self.supply.clone() else { return Ok(Box::new(File::open(&self.path)?)) };
+        supply.0.reach(0)?;
+        Ok(Box::new(Arriving { file: File::open(&self.path)?, read: 0, supply }))
+    }
+
+    /// Undoes the compression that the file's name tells of.
+    pub fn decompress(&self, bytes: Reader) -> io::Result<Reader> {
+        Ok(match extension(&self.path).1 {
+            Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
+            Some(Compression::Zstd) => Box::new(zstd::Decoder::new(bytes)?),
+            None => bytes,
+        })
+    }
+
+    pub fn decompressed(&self) -> io::Result<Reader> {
+        self.decompress(self.stream()?)
+    }
+
+    /// For a reader that jumps about.
+    pub fn whole(&self) -> io::Result<File> {
+        if let Some(member) = &self.member {
+            return member.unpacked();
+        }
+        self.supply.iter().try_for_each(|supply| supply.0.reach(u64::MAX))?;
+        File::open(&self.path)
+    }
+
+    pub fn unreadable(&self, reason: impl std::fmt::Display) -> Error {
+        Error::file("read", Path::new(&self.shown), reason)
+    }
+
+    /// A file that is being written can end anywhere and still look whole.
+    pub fn check_unchanged(&self) -> Result<()> {
+        if let Some(member) = &self.member {
+            return member.archive.check_unchanged();
+        }
+        match self.path.metadata() {
+            _ if self.supply.is_some() => Ok(()),
+            Ok(now) if now.len() == self.bytes && last_change(&now) == self.changed => Ok(()),
+            Ok(_) => Err(self.unreadable("it changed while it was being read")),
+            Err(_) => Err(self.unreadable("it vanished while it was being read")),
+        }
+    }
+}
+
+/// A program can put the time of modification back, but not this one.
+#[cfg(unix)]
+fn last_change(metadata: &std::fs::Metadata) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let since_1970 =
+        std::time::Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+    SystemTime::UNIX_EPOCH.checked_add(since_1970)
+}
+
+#[cfg(not(unix))]
+fn last_change(metadata: &std::fs::Metadata) -> Option<SystemTime> {
+    metadata.modified().ok()
+}

@@ -1,0 +1,396 @@
+//! Which files a source's path means, and which format they are in. The rules are the same on disk and in a store.
+
+use std::collections::HashSet;
+use std::convert::Infallible;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use glob::{MatchOptions, Pattern};
+
+use super::archive;
+use super::files::{Constant, InputFile};
+use super::tree::{Disk, Kind, Tree};
+use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::disk::paths::{name_of, real_path};
+use crate::formats::format::Content;
+use crate::formats::{Format, extension};
+
+/// A file, a folder or a glob. A zip archive counts as a folder.
+#[derive(Clone, Debug)]
+pub struct Location {
+    /// The flow's folder.
+    folder: PathBuf,
+    /// The whole path or, of a glob, the folders before the first wildcard. It ends at an archive.
+    base: PathBuf,
+    wildcards: Option<PathBuf>,
+    /// The rest of a path that goes on into the archive at `base`.
+    members: Option<PathBuf>,
+}
+
+/// Windows and macOS ignore case, so `*.csv` takes `B.CSV` on every system.
+pub const MATCHING: MatchOptions =
+    MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
+
+impl Location {
+    pub fn new(folder: &Path, written: &str) -> Self {
+        let Ok(location) = Self::parse::<Infallible>(folder, written, |path| Ok(Disk::kind_of(path)));
+        location
+    }
+
+    /// From the root of a store.
+    pub fn within(tree: &dyn Tree, written: &str) -> Result<Self> {
+        Self::parse(Path::new(""), written, |path| tree.kind(path))
+    }
+
+    fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<Kind>, E>) -> Result<Self, E> {
+        let mut location = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None };
+        let mut parts = Path::new(written).components();
+        loop {
+            let rest = parts.as_path();
+            let Some(part) = parts.next() else { return Ok(location) };
+            if is_archive(&location.base) && kind(&location.base)? == Some(Kind::File) {
+                return Ok(Self { members: Some(rest.into()), ..location });
+            }
+            // `report [final].csv` is a name where there is such a file.
+            let has_wildcard = part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
+            if has_wildcard && kind(&location.base.join(part))?.is_none() {
+                return Ok(Self { wildcards: Some(rest.into()), ..location });
+            }
+            location.base.push(part);
+        }
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        self.wildcards.is_some()
+    }
+
+    pub fn is_folder(&self) -> bool {
+        !self.is_pattern() && self.base.is_dir()
+    }
+
+    pub fn is_folder_in(&self, tree: &dyn Tree) -> Result<bool> {
+        Ok(!self.is_pattern() && tree.kind(&self.base)? == Some(Kind::Folder))
+    }
+
+    /// Whether a file on disk at `path` would be read, were it there.
+    pub fn covers(&self, path: &Path) -> bool {
+        real_path(path).strip_prefix(real_path(&self.base)).is_ok_and(|below| self.covers_below(below))
+    }
+
+    fn covers_below(&self, below: &Path) -> bool {
+        match &self.wildcards {
+            Some(wildcards) => {
+                Pattern::new(&wildcards.to_string_lossy()).is_ok_and(|it| it.matches_path_with(below, MATCHING))
+            }
+            None => folders_of(below).all(|name| partition(&name).is_some()),
+        }
+    }
+
+    /// The files on disk in name order, and their format.
+    pub fn list(&self, format: Option<Format>, tally: &Tally) -> Result<(Vec<Arc<InputFile>>, Format)> {
+        self.list_in(&Disk { flow_folder: &self.folder }, format, tally)
+    }
+
+    pub fn list_in(
+        &self,
+        tree: &dyn Tree,
+        format: Option<Format>,
+        tally: &Tally,
+    ) -> Result<(Vec<Arc<InputFile>>, Format)> {
+        let paths = match &self.wildcards {
+            Some(wildcards) => self.matches(tree, wildcards, tally)?,
+            None => match tree.kind(&self.base)? {
+                Some(Kind::Folder) => self.files_in_folder(tree, format, tally)?,
+                Some(Kind::File) => vec![self.base.clone()],
+                None => return Err(self.missing(tree)),
+            },
+        };
+        let mut files = Vec::new();
+        for path in paths {
+            let mut file = tree.file(&path)?;
+            file.partitions = partitions(path.strip_prefix(&self.base).unwrap_or(&path));
+            files.push(Arc::new(file));
+        }
+        let files = unpack(files, self.members.as_deref(), format, tally)?;
+        if files.is_empty() {
+            let mut whole = self.base.clone();
+            whole.extend(self.wildcards.iter().chain(&self.members));
+            return Err(Error::data(format!("no file to read at {}", tree.shown(&whole))));
+        }
+        let format = format.map_or_else(|| format_of(&files), Ok)?;
+        Ok((files, format))
+    }
+
+    fn missing(&self, tree: &dyn Tree) -> Error {
+        let siblings = tree.entries(&Vec::from_iter(self.base.parent().map(Path::to_owned))).unwrap_or_default();
+        let names: Vec<String> = siblings.iter().map(|(path, _)| name_of(path)).collect();
+        let wanted = name_of(&self.base);
+        let hint =
+            messages::nearest(&wanted, &names).map(|near| format!(". Did you mean \"{near}\"?")).unwrap_or_default();
+        Error::file("read", tree.shown(&self.base).as_ref(), format!("there is no such file{hint}"))
+    }
+
+    fn matches(&self, tree: &dyn Tree, wildcards: &Path, tally: &Tally) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        for path in expand(tree, &self.base, wildcards)? {
+            let below = path.strip_prefix(&self.base).unwrap_or(&path);
+            let is_named = |folder: &String| folders_of(wildcards).any(|written| written == *folder);
+            let work_folder = folders_of(below).find(|folder| is_work_folder(folder) && !is_named(folder));
+            match work_folder {
+                Some(folder) => tally.note(NoteKind::UnreadFile, format!("the folder {folder} was not read")),
+                None => paths.push(path),
+            }
+        }
+        refuse_lake_tables(tree, &paths)?;
+        Ok(paths)
+    }
+
+    /// The data files in the folder and in its partition folders.
+    fn files_in_folder(&self, tree: &dyn Tree, format: Option<Format>, tally: &Tally) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        let mut unread = Vec::new();
+        let mut folders = vec![self.base.clone()];
+        while !folders.is_empty() {
+            for (path, kind) in visible_entries(tree, &std::mem::take(&mut folders))? {
+                match kind {
+                    Kind::File => files.push(path),
+                    Kind::Folder if partition(&name_of(&path)).is_some() => folders.push(path),
+                    Kind::Folder => unread.push(path),
+                }
+            }
+        }
+        files.sort();
+        refuse_lake_tables(tree, &files)?;
+        let (data, others) = pick_data(files, |path| path, format);
+        for other in unread.iter().chain(&others) {
+            tally.note(NoteKind::UnreadFile, format!("{} was not read", tree.shown(other)));
+        }
+        Ok(data)
+    }
+}
+
+/// As [`Location::covers`], for keys of a store. Without asking it, `a[1]` may be a pattern or a name, and `a.zip` an
+/// archive or a folder.
+pub fn may_read(written: &str, key: &str) -> bool {
+    [None, Some(Kind::File), Some(Kind::Folder)].into_iter().any(|kind| {
+        let Ok(location) = Location::parse::<Infallible>(Path::new(""), written, |_| Ok(kind));
+        Path::new(key).strip_prefix(&location.base).is_ok_and(|below| location.covers_below(below))
+    })
+}
+
+fn visible_entries(tree: &dyn Tree, folders: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>> {
+    let mut entries = tree.entries(folders)?;
+    entries.retain(|(path, _)| !is_hidden(path.file_name().unwrap_or_default().as_ref()));
+    Ok(entries)
+}
+
+/// The files below `base` that a pattern matches, in name order.
+fn expand(tree: &dyn Tree, base: &Path, wildcards: &Path) -> Result<Vec<PathBuf>> {
+    let mut parts: Vec<String> = wildcards.iter().map(|part| part.to_string_lossy().into_owned()).collect();
+    if wildcards.ends_with("**") {
+        parts.push("*".into());
+    }
+    let children = |folders: &[PathBuf], wanted: Kind| -> Result<Vec<PathBuf>> {
+        Ok(visible_entries(tree, folders)?
+            .into_iter()
+            .filter(|(_, kind)| *kind == wanted)
+            .map(|(path, _)| path)
+            .collect())
+    };
+    let mut paths = vec![base.to_owned()];
+    for (index, part) in parts.iter().enumerate() {
+        let pattern = Pattern::new(part)
+            .map_err(|error| Error::data(format!("{} is not a valid pattern: {}", wildcards.display(), error.msg)))?;
+        let is_last = index + 1 == parts.len();
+        if part == ".." && !is_last {
+            paths.iter_mut().for_each(|path| path.push(".."));
+        } else if part == "**" {
+            let mut level = paths.clone();
+            while !level.is_empty() {
+                level = children(&level, Kind::Folder)?;
+                paths.extend_from_slice(&level);
+            }
+        } else {
+            paths = children(&paths, if is_last { Kind::File } else { Kind::Folder })?;
+            paths.retain(|path| pattern.matches_with(&name_of(path), MATCHING));
+        }
+        paths.sort();
+        paths.dedup();
+    }
+    Ok(paths)
+}
+
+/// Such a table keeps the files of its earlier versions, and only its log says which ones count.
+fn refuse_lake_tables(tree: &dyn Tree, files: &[PathBuf]) -> Result<()> {
+    let mut seen = HashSet::new();
+    for file in files.iter().filter(|file| Format::of_path(file).is_none_or(|it| it == Format::Parquet)) {
+        for folder in file.ancestors().skip(1).take_while(|folder| seen.insert(*folder)) {
+            if let Some(kind) = lake_table_kind(tree, folder)? {
+                return Err(lake_table_error(&tree.shown(folder), kind));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn lake_table_kind(tree: &dyn Tree, folder: &Path) -> Result<Option<&'static str>> {
+    let metadata = [folder.join("metadata")];
+    let is_iceberg_log = |(path, _): &(PathBuf, Kind)| name_of(path).ends_with(".metadata.json");
+    Ok(if tree.has_folder(&folder.join("_delta_log"))? {
+        Some("a Delta")
+    } else if tree.has_folder(&folder.join(".hoodie"))? {
+        Some("a Hudi")
+    } else if tree.has_folder(&metadata[0])? && tree.entries(&metadata).is_ok_and(|all| all.iter().any(is_iceberg_log))
+    {
+        Some("an Iceberg")
+    } else {
+        None
+    })
+}
+
+fn lake_table_error(folder: &str, kind: &str) -> Error {
+    let folder = if folder.is_empty() { "the flow's folder" } else { folder };
+    Error::data(format!(
+        "{folder} is {kind} table. Its files also hold rows that were deleted or replaced, so they cannot be read as \
+         loose files. Export the table to Parquet first"
+    ))
+}
+
+fn is_archive(path: &Path) -> bool {
+    extension(path) == ("zip".into(), None)
+}
+
+fn folders_of(file: &Path) -> impl Iterator<Item = String> {
+    let parts = file.parent().into_iter().flat_map(Path::components);
+    parts.filter(|part| matches!(part, Component::Normal(_))).map(|part| part.as_os_str().to_string_lossy().into())
+}
+
+/// Flows, and files that systems and programs leave beside data. `~$` marks the lock file of a workbook that is open, and
+/// Hadoop marks a folder in a store with `_$folder$`.
+fn is_hidden(path: &Path) -> bool {
+    const PREFIXES: [&str; 5] = [".", "~$", "_committed_", "_started_", "__MACOSX"];
+    const NAMES: [&str; 5] = ["_SUCCESS", "_metadata", "_common_metadata", "Thumbs.db", "desktop.ini"];
+    path.components().any(|part| {
+        let name = part.as_os_str().to_string_lossy();
+        matches!(part, Component::Normal(_))
+            && (PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+                || NAMES.contains(&&*name)
+                || ["_$folder$", ".flow.json"].iter().any(|end| name.ends_with(end)))
+    })
+}
+
+/// Spark and Hive keep unfinished files and logs in folders such as `_temporary`.
+fn is_work_folder(name: &str) -> bool {
+    name.starts_with('_') && partition(name).is_none()
+}
+
+/// The column and the value in a folder name such as `year=2024`, as Hive writes them.
+fn partition(folder: &str) -> Option<Constant> {
+    let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let (name, value) = folder.split_once('=').filter(|(name, _)| !name.is_empty())?;
+    Some((decoded(name), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decoded(value))))
+}
+
+fn partitions(file: &Path) -> Vec<Constant> {
+    folders_of(file).filter_map(|folder| partition(&folder)).collect()
+}
+
+/// Parts a folder's files into those to read and the others. Those that are named as data come before archives, and
+/// archives before the rest.
+fn pick_data<T>(files: Vec<T>, path_of: impl Fn(&T) -> &Path, format: Option<Format>) -> (Vec<T>, Vec<T>) {
+    const DOCUMENTS: [&str; 6] = ["readme", "read_me", "read me", "license", "licence", "changelog"];
+    let rank = |file: &T| {
+        let path = path_of(file);
+        let name = name_of(path).to_lowercase();
+        let is_document = DOCUMENTS.contains(&name.split('.').next().unwrap_or_default());
+        match Format::of_path(path) {
+            _ if is_document => 3,
+            Some(own) if format.map_or(own != Format::Html, |wanted| own == wanted) => 0,
+            _ if is_archive(path) => 1,
+            _ => 2,
+        }
+    };
+    let best = files.iter().map(rank).min();
+    files.into_iter().partition(|file| Some(rank(file)) == best)
+}
+
+/// The files, with each zip archive replaced by its members: those that match `wanted`, or else its data files.
+pub fn unpack(
+    files: Vec<Arc<InputFile>>,
+    wanted: Option<&Path>,
+    format: Option<Format>,
+    tally: &Tally,
+) -> Result<Vec<Arc<InputFile>>> {
+    let mut unpacked = Vec::new();
+    for file in files {
+        if Format::of_path(&file.path).is_some() || Content::sniff(&file)? != Content::Archive {
+            unpacked.push(file);
+            continue;
+        }
+        let mut members = archive::members(&file)?;
+        if members.iter().any(|member| folders_of(member.name.as_ref()).any(|folder| folder == "_delta_log")) {
+            return Err(lake_table_error(&file.shown, "a Delta"));
+        }
+        members.retain(|member| {
+            let path = Path::new(&member.name);
+            !is_hidden(path) && !folders_of(path).any(|folder| is_work_folder(&folder))
+        });
+        let (chosen, others) = match wanted {
+            Some(wanted) => (matching_members(members, wanted, format, &file)?, vec![]),
+            None => pick_data(members, |member| member.name.as_ref(), format),
+        };
+        for other in others {
+            tally.note(NoteKind::UnreadFile, format!("{}/{} was not read", file.shown, other.name));
+        }
+        for member in chosen {
+            let partitions = partitions(member.name.as_ref());
+            unpacked.push(Arc::new(InputFile::in_archive(member, partitions)));
+        }
+    }
+    Ok(unpacked)
+}
+
+/// The members that `wanted` names or matches, or the data files in the folder that it names.
+fn matching_members(
+    members: Vec<archive::Member>,
+    wanted: &Path,
+    format: Option<Format>,
+    archive: &InputFile,
+) -> Result<Vec<archive::Member>> {
+    let written = wanted.to_string_lossy().replace('\\', "/");
+    let pattern = Pattern::new(&written).ok();
+    let (matched, rest): (Vec<_>, Vec<_>) = members.into_iter().partition(|member| {
+        member.name == written || pattern.as_ref().is_some_and(|pattern| pattern.matches_with(&member.name, MATCHING))
+    });
+    if !matched.is_empty() {
+        return Ok(matched);
+    }
+    let (inside, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| Path::new(&it.name).starts_with(wanted));
+    if inside.is_empty() {
+        let names = rest.iter().map(|member| member.name.as_str());
+        return Err(Error::data(format!("{} has {}", archive.shown, messages::unknown("file", &written, names))));
+    }
+    Ok(pick_data(inside, |member| member.name.as_ref(), format).0)
+}
+
+/// The one format that the names or the first bytes of some files tell.
+pub fn format_of(files: &[Arc<InputFile>]) -> Result<Format> {
+    let format_of_file = |file: &InputFile| match Content::of(file)? {
+        Content::Data(format) => Ok(format),
+        Content::Archive => Err(file.unreadable("an archive inside another, or under this name, is not unpacked")),
+        Content::Unknown => Err(file.unreadable("it is not JSON, XML, HTML, delimited text, a workbook or Parquet")),
+    };
+    let (first, others) = files.split_first().ok_or_else(|| Error::data("there is no file to read"))?;
+    let format = format_of_file(first)?;
+    for other in others {
+        let other_format = format_of_file(other)?;
+        if other_format != format {
+            let message =
+                format!("{} and {} differ in format; set format, or narrow the path", first.shown, other.shown);
+            let fix = |format: Format| Fix::new(format!("Read the {} files", format.name()), "format", format.name());
+            return Err(Error::data(message).with_fixes([fix(format), fix(other_format)]));
+        }
+    }
+    Ok(format)
+}

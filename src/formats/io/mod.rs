@@ -1,0 +1,11 @@
+//! From a path to chunks of records: listing, opening, decompressing, decoding and buffering.
+
+pub mod archive;
+pub mod buffer;
+pub mod chunk;
+pub mod files;
+pub mod input;
+pub mod location;
+pub mod panics;
+pub mod text;
+pub mod tree;

@@ -1,0 +1,54 @@
+//! Turns a library's panic into an error.
+//!
+//! The Parquet and Excel readers index by what a file says, so one damaged byte can make them panic. The workbook writer
+//! panics where it cannot write.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Once};
+
+use super::files::InputFile;
+use crate::diagnostics::{Result, messages};
+
+thread_local! {
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Gives a panic's message in place of the result, and does not print it.
+pub fn quietly<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    static QUIET_HOOK: Once = Once::new();
+    QUIET_HOOK.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            // The workbook writer works on threads of its own, and hands their panics on.
+            let is_handed_on = info.location().is_some_and(|place| place.file().contains("rust_xlsxwriter"));
+            if !IS_GUARDED.get() && !is_handed_on {
+                print(info);
+            }
+        }));
+    });
+    let was_guarded = IS_GUARDED.replace(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(was_guarded);
+    outcome.map_err(|payload| {
+        let text = payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref::<&str>().copied());
+        messages::one_line(text.unwrap_or("no reason given"), 120)
+    })
+}
+
+pub fn catch<T>(file: &InputFile, read: impl FnOnce() -> Result<T>) -> Result<T> {
+    quietly(read).map_err(|reason| file.unreadable(format!("it seems to be damaged (the reader gave up: {reason})")))?
+}
+
+/// As [`catch`], for each item. There are none after an error.
+pub fn catch_each<T>(file: Arc<InputFile>, items: impl Iterator<Item = Result<T>>) -> impl Iterator<Item = Result<T>> {
+    let mut items = Some(items);
+    std::iter::from_fn(move || {
+        let rest = items.as_mut()?;
+        let item = catch(&file, || rest.next().transpose()).transpose();
+        if matches!(item, Some(Err(_))) {
+            items = None;
+        }
+        item
+    })
+}

@@ -1,0 +1,77 @@
+//! Folders and files, on disk or in an object store. Knows nothing of which ones a source reads.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::files::InputFile;
+use crate::diagnostics::{Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    File,
+    Folder,
+}
+
+pub trait Tree {
+    /// `None` where there is nothing.
+    fn kind(&self, path: &Path) -> Result<Option<Kind>>;
+
+    /// False also where the user may not look.
+    fn has_folder(&self, path: &Path) -> Result<bool>;
+
+    /// What lies directly in any of these folders, which a store can ask for all at once. A missing one is empty.
+    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>>;
+
+    /// A file that `kind` or `entries` has found.
+    fn file(&self, path: &Path) -> Result<InputFile>;
+
+    /// The path as messages give it.
+    fn shown(&self, path: &Path) -> String;
+}
+
+pub struct Disk<'a> {
+    /// Paths inside it are shown from there.
+    pub flow_folder: &'a Path,
+}
+
+impl Disk<'_> {
+    pub fn kind_of(path: &Path) -> Option<Kind> {
+        path.metadata().ok().map(|facts| if facts.is_dir() { Kind::Folder } else { Kind::File })
+    }
+}
+
+impl Tree for Disk<'_> {
+    fn kind(&self, path: &Path) -> Result<Option<Kind>> {
+        Ok(Self::kind_of(path))
+    }
+
+    fn has_folder(&self, path: &Path) -> Result<bool> {
+        Ok(path.is_dir())
+    }
+
+    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>> {
+        let mut entries = Vec::new();
+        for folder in folders {
+            let unreadable = |error| Error::file("read", self.shown(folder).as_ref(), error);
+            let listing = match Path::new(".").join(folder).read_dir() {
+                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
+                listing => listing.map_err(unreadable)?,
+            };
+            for entry in listing {
+                let entry = entry.map_err(unreadable)?;
+                let (path, own) = (folder.join(entry.file_name()), entry.file_type().map_err(unreadable)?);
+                let is_folder = own.is_dir() || own.is_symlink() && path.is_dir();
+                entries.push((path, if is_folder { Kind::Folder } else { Kind::File }));
+            }
+        }
+        Ok(entries)
+    }
+
+    fn file(&self, path: &Path) -> Result<InputFile> {
+        InputFile::new(path.to_owned(), self.flow_folder)
+    }
+
+    fn shown(&self, path: &Path) -> String {
+        path.strip_prefix(self.flow_folder).unwrap_or(path).display().to_string()
+    }
+}

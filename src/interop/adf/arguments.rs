@@ -1,0 +1,80 @@
+//! A statement's arguments. What a step understands it takes out, and the rest is kept for the way back.
+
+use super::script::{clause, items};
+use crate::expr::syntax::{Form, parser};
+use crate::nodes::common::adf_passthrough::option;
+use crate::value::quote_name;
+
+/// What ADF's editor saves in the place of a missing expression.
+pub const MISSING: &str = "ERROR_FUNCTION('')";
+
+#[derive(Clone, Default)]
+pub struct Arguments(pub Vec<String>);
+
+impl Arguments {
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.0.iter().filter_map(|argument| option(argument)).find(|(own, _)| *own == key).map(|(_, value)| value)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.value(key).and_then(flag) == Some(true)
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.0.retain(|argument| option(argument).is_none_or(|(own, _)| own != key));
+    }
+
+    /// Takes an option out if its value can be read, which a computed one cannot.
+    pub fn take<T>(&mut self, key: &str, read: impl Fn(&str) -> Option<T>) -> Option<T> {
+        let value = read(self.value(key)?)?;
+        self.remove(key);
+        Some(value)
+    }
+
+    pub fn take_clause(&mut self, name: &str) -> Option<Vec<String>> {
+        let whole = self.take_calls(&[name]);
+        Some(whole.iter().filter_map(|text| clause(text)).flat_map(|(_, inner)| inner).collect())
+            .filter(|_| !whole.is_empty())
+    }
+
+    pub fn take_calls(&mut self, names: &[&str]) -> Vec<String> {
+        self.0.extract_if(.., |argument| clause(argument).is_some_and(|(name, _)| names.contains(&name))).collect()
+    }
+
+    /// All that is neither an option nor about partitions: conditions, assignments and rules.
+    pub fn take_lines(&mut self) -> Vec<String> {
+        let is_line = |argument: &mut String| option(argument).is_none() && !is_partitioning(argument);
+        self.0.extract_if(.., is_line).collect()
+    }
+}
+
+fn is_partitioning(argument: &str) -> bool {
+    clause(argument).is_some_and(|(name, _)| name == "partitionBy")
+}
+
+pub fn text(value: &str) -> Option<String> {
+    if let Form::Text(text) = parser::expression(value).ok()?.form { Some(text) } else { None }
+}
+
+pub fn flag(value: &str) -> Option<bool> {
+    if let Form::Call(name, _) = parser::expression(value).ok()?.form { name.parse().ok() } else { None }
+}
+
+pub fn whole(value: &str) -> Option<i64> {
+    let Form::Number(digits) = parser::expression(value).ok()?.form else { return None };
+    digits.trim_end_matches(['l', 'L']).parse().ok()
+}
+
+/// The items of `[a, b]`.
+pub fn list(value: &str) -> Option<Vec<String>> {
+    Some(items(value.strip_prefix('[')?.strip_suffix(']')?))
+}
+
+pub fn texts(value: &str) -> Option<Vec<String>> {
+    list(value)?.iter().map(|item| text(item)).collect()
+}
+
+/// A list of texts that name columns, as lines of a setting.
+pub fn names(value: &str) -> Option<Vec<String>> {
+    Some(texts(value)?.iter().map(|name| quote_name(name).into_owned()).collect())
+}

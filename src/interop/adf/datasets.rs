@@ -1,0 +1,80 @@
+//! Says what a dataset says, as the options of an inline source or sink.
+
+use serde_json::Value;
+
+use super::script::quoted;
+use crate::diagnostics::messages;
+
+const FORMATS: [(&str, &str); 5] =
+    [("DelimitedText", "delimited"), ("Json", "json"), ("Xml", "xml"), ("Excel", "excel"), ("Parquet", "parquet")];
+/// The properties that a script has as options too.
+const INLINE: &str = "container fileSystem bucketName folderPath fileName columnDelimiter rowDelimiter quoteChar \
+    escapeChar firstRowAsHeader columnNamesAsHeader nullValue encodingName compressionCodec compressionLevel sheetName \
+    sheetIndex range";
+
+pub struct Inline {
+    /// One for each of the dataset's properties. A value that is not plain is an expression, which no step reads.
+    pub options: Vec<String>,
+    /// Where the options say everything, so that the dataset is no longer needed.
+    pub linked_service: Option<Value>,
+}
+
+/// `None` for a dataset that is neither a file nor a table.
+pub fn inline(dataset: &Value, reference: &Value) -> Option<Inline> {
+    let format = FORMATS.iter().find(|(ty, _)| dataset["type"] == *ty).map(|(_, format)| *format);
+    if format.is_none() && !dataset["type"].as_str()?.ends_with("Table") {
+        return None;
+    }
+    let mut options: Vec<String> = format.iter().map(|format| format!("format: {}", quoted(format))).collect();
+    let mut is_whole = format.is_some();
+    for (key, value) in properties(dataset) {
+        let key = match key {
+            "firstRowAsHeader" if format == Some("delimited") => "columnNamesAsHeader",
+            "schema" => "schemaName",
+            "table" => "tableName",
+            same => same,
+        };
+        let plain = resolved(value, dataset, reference);
+        is_whole &= plain.is_some() && INLINE.split_whitespace().any(|known| known == key);
+        options.push(match plain {
+            Some(Value::String(text)) => format!("{key}: {}", quoted(text)),
+            Some(plain) => format!("{key}: {plain}"),
+            None => format!("{key}: (dataset({}))", quoted(&messages::unquoted(value.get("value").unwrap_or(value)))),
+        });
+    }
+    let service = &dataset["linkedServiceName"];
+    Some(Inline { options, linked_service: (is_whole && service.is_object()).then(|| service.clone()) })
+}
+
+/// Every property, with those of the location and the compression among them.
+fn properties(dataset: &Value) -> Vec<(&str, &Value)> {
+    let mut all = vec![];
+    for (key, value) in dataset["typeProperties"].as_object().into_iter().flatten() {
+        match (key.as_str(), value) {
+            ("location", Value::Object(location)) => {
+                all.extend(location.iter().filter(|(key, _)| *key != "type").map(|(key, value)| (key.as_str(), value)));
+            }
+            ("compression", _) => {
+                all.extend([("compressionCodec", &value["type"]), ("compressionLevel", &value["level"])])
+            }
+            // The older form has the schema and the name in one text, with SQL Server's brackets.
+            ("tableName", _) => all.push(("qualifiedTableName", value)),
+            (key, _) => all.push((key, value)),
+        }
+    }
+    all.retain(|(_, value)| !value.is_null());
+    all
+}
+
+/// A plain value, or that of the parameter in `@dataset().name`.
+fn resolved<'a>(value: &'a Value, dataset: &'a Value, reference: &'a Value) -> Option<&'a Value> {
+    let is_plain = |value: &&Value| match value {
+        Value::String(text) => !(text.starts_with('@') || text.starts_with("[parameters(")),
+        other => other.is_number() || other.is_boolean(),
+    };
+    Some(value).filter(is_plain).or_else(|| {
+        let name = value["value"].as_str().or(value.as_str())?.trim().strip_prefix("@dataset().")?;
+        let given = reference["parameters"].get(name);
+        Some(given.unwrap_or(&dataset["parameters"][name]["defaultValue"])).filter(is_plain)
+    })
+}

@@ -1,0 +1,88 @@
+//! `name as type (default)`, both ways.
+
+use serde_json::Value;
+
+use super::printer;
+use super::script::{Code, quoted};
+use crate::diagnostics::{Error, Result, messages};
+use crate::expr::syntax::{Ast, Form, parser};
+use crate::flow::Parameter;
+use crate::value::{Type, quote_name};
+
+pub fn read(written: &str) -> Result<(String, Parameter)> {
+    // A type may end in brackets too, as in `decimal(9,2)`.
+    let last_bracket = Code::of(written).places_of('(').last();
+    let with_default = last_bracket.and_then(|place| {
+        Some((parser::declaration(&written[..place]).ok()?, written[place + 1..].strip_suffix(')')?.trim()))
+    });
+    let ((name, ty), default) = match (parser::declaration(written), with_default) {
+        (Ok(declared), _) => (declared, ""),
+        (_, Some(both)) => both,
+        (Err(error), None) => {
+            return Err(Error::invalid(format!("the parameter {}: {}", messages::quoted(written), error.message)));
+        }
+    };
+    let plain = parser::expression(default).ok().and_then(|ast| plain_value(&ast));
+    let expression = Some(default.to_owned()).filter(|text| plain.is_none() && !text.is_empty());
+    Ok((name, Parameter { ty: ty.to_string(), default: plain, expression }))
+}
+
+fn plain_value(ast: &Ast) -> Option<Value> {
+    match &ast.form {
+        Form::Text(text) => Some(text.as_str().into()),
+        Form::Number(digits) => {
+            let digits = digits.trim_end_matches(['l', 'L']);
+            serde_json::from_str(digits).ok().filter(|number: &Value| number.to_string().as_str() == digits)
+        }
+        Form::Call(name, elements) if name == "array" => elements.iter().map(plain_value).collect(),
+        Form::Call(name, _) => name.parse::<bool>().ok().map(Value::from),
+        _ => None,
+    }
+}
+
+pub fn write(name: &str, parameter: &Parameter) -> Result<String> {
+    let ty = parser::ty(&parameter.ty).unwrap_or(Type::String);
+    let default = match (&parameter.default, &parameter.expression) {
+        (Some(value), _) => format!(" ({})", literal(value, &ty)),
+        (None, Some(expression)) => format!(" ({})", printer::Spelling::default().expression(expression)?),
+        (None, None) => String::new(),
+    };
+    Ok(format!("{} as {ty}{default}", quote_name(name)))
+}
+
+fn literal(value: &Value, ty: &Type) -> String {
+    match (value, ty) {
+        (Value::Null, _) => "null()".into(),
+        (Value::String(text), Type::String) => quoted(text),
+        (Value::String(text), Type::Date) => format!("toDate({})", quoted(text)),
+        (Value::String(text), Type::Timestamp) => {
+            format!("toTimestamp({})", quoted(text.replacen('T', " ", 1).trim_end_matches('Z')))
+        }
+        (Value::String(text), _) => match serde_json::from_str(text) {
+            Ok(Value::Number(_)) => text.trim().to_owned(),
+            Ok(Value::String(_)) | Err(_) => quoted(text),
+            Ok(inner) => literal(&inner, ty),
+        },
+        (Value::Array(elements), _) => {
+            format!(
+                "[{}]",
+                elements.iter().map(|element| literal(element, &ty.element())).collect::<Vec<_>>().join(", ")
+            )
+        }
+        (Value::Object(entries), Type::Map(inner)) => {
+            let each = entries.iter().map(|(key, value)| format!("{} -> {}", quoted(key), literal(value, inner)));
+            format!("[{}]", each.collect::<Vec<_>>().join(", "))
+        }
+        (Value::Object(fields), _) => {
+            let ty_of = |name: &String| {
+                if let Type::Struct(fields) = ty { fields.type_at(std::slice::from_ref(name)) } else { Type::String }
+            };
+            let each =
+                fields.iter().map(|(name, value)| format!("{} = {}", quote_name(name), literal(value, &ty_of(name))));
+            format!("@({})", each.collect::<Vec<_>>().join(", "))
+        }
+        (plain, Type::String) => quoted(&plain.to_string()),
+        (Value::Bool(flag), _) => format!("{flag}()"),
+        (number, _) => number.to_string(),
+    }
+}

@@ -1,0 +1,128 @@
+//! The calls that ADF takes, by Microsoft's reference of data flow expressions. A function of Flowmill's that is not
+//! listed here is refused, so a new one cannot reach a script unseen.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::diagnostics::messages;
+use crate::expr::functions;
+use crate::expr::syntax::{Ast, Form};
+use crate::value::Type;
+
+/// The functions, by the most arguments that they take.
+const MOST_ARGUMENTS: [(usize, &str); 7] = [
+    (
+        0,
+        "assertErrorMessages cumeDist currentTimestamp denseRank false nextSequence null output outputs partitionId \
+         rank rowNumber true uuid",
+    ),
+    (
+        1,
+        "abs acos ascii asin atan avg byPosition cbrt ceil char collect collectUnique columns cos cosh countAll \
+         currentDate currentUTC dayOfMonth dayOfWeek dayOfYear days degrees distinct expr factorial floor hasError hex \
+         hours initCap isBoolean isDelete isError isIgnore isInsert isMatch isNan isNull isUpdate isUpsert kurtosis \
+         lastDayOfMonth length log10 lower max mean milliseconds min minutes month negate normalize not nTile \
+         originColumns radians random reverse seconds sin sinh size skewness soundex sqrt stddev stddevPopulation \
+         stddevSample sum sumDistinct tan tanh toBinary toBitSet toBoolean unfold unhex upper variance \
+         variancePopulation varianceSample weekOfYear weeks year",
+    ),
+    (
+        2,
+        "add addDays and approxDistinctCount at atan2 avgIf bitwiseAnd bitwiseOr bitwiseXor byItem byName byNames \
+         byOrigin byOrigins byPath columnNames compare contains countIf covariancePopulation covarianceSample decode \
+         divide dropLeft dropRight encode endsWith equals equalsIgnoreCase escape except filter find first fromBase64 \
+         fromUTC greater greaterOrEqual hasColumn hasPath hour in instr intersect isBitSet isByte isDate isDecimal \
+         isDouble isFloat isInteger isLong isShort jaroWinkler keyValues kurtosisIf last left lesser lesserOrEqual \
+         levenshtein like log ltrim map mapAssociation mapIndex mapLoop maxIf meanIf millisecond minIf minus minute mod \
+         multiply notEquals or pMod power reassociate regexMatch regexSplit right rlike rtrim second setBitSet \
+         skewnessIf sort split startsWith stddevIf stddevPopulationIf stddevSampleIf subDays subMonths sumDistinctIf \
+         sumIf toBase64 toUTC trim typeMatch unescape union varianceIf variancePopulationIf varianceSampleIf xor",
+    ),
+    (
+        3,
+        "addMonths between covariancePopulationIf covarianceSampleIf iif isTimestamp lag lead locate lpad mapIf \
+         regexExtract regexReplace replace round rpad slice substring substringIndex toByte toDate toDouble toFloat \
+         toInteger toLong topN toShort toString toTimestamp translate",
+    ),
+    (4, "monthsBetween reduce"),
+    (5, "toDecimal"),
+    (
+        usize::MAX,
+        "array associate blake2b blake2bBinary case coalesce concat concatWS count countAllDistinct countDistinct crc32 \
+         flatten greatest iifNull isDistinct least lookup md5 mlookup sha1 sha2",
+    ),
+];
+
+const DATE_PARTS: [&str; 6] = ["year", "month", "dayOfMonth", "dayOfWeek", "dayOfYear", "weekOfYear"];
+/// These take only text there. Here they go by a number's text too.
+const OF_TEXT: [&str; 9] =
+    ["toBoolean", "isBoolean", "isByte", "isShort", "isInteger", "isLong", "isFloat", "isDouble", "isDecimal"];
+
+/// How a call is written for ADF.
+pub enum Spelled {
+    AsItIs,
+    /// Its arguments go inside a call of this function.
+    Wrapped(&'static str),
+    /// Under this name, with this text after its one argument.
+    Renamed(&'static str, &'static str),
+}
+
+/// `first` is the type of the first argument, where that is known. The error says what ADF lacks.
+pub fn spelled(written: &str, args: &[Ast], first: Option<Type>) -> Result<Spelled, String> {
+    // What Flowmill does not know is from one of the factory's own libraries.
+    let Ok(function) = functions::find(written) else { return Ok(Spelled::AsItIs) };
+    let name = function.name;
+    match (name, args, first.unwrap_or(Type::Null)) {
+        // The aggregates do the same in a window that ends with the current row.
+        ("fillDown", [_], _) => return Ok(Spelled::Renamed("last", ", true()")),
+        ("runningSum", [_], _) => return Ok(Spelled::Renamed("sum", "")),
+        (_, [_, _], _) if DATE_PARTS.contains(&name) => {
+            return Err(format!("ADF takes no time zone in {name}. Move the time with fromUTC first"));
+        }
+        (_, [_], ty) if OF_TEXT.contains(&name) && ty.is_number() => return Ok(Spelled::Wrapped("toString")),
+        ("toString", [_], ty) if ty.is_nested() => {
+            return Err(format!("ADF has no toString of a {}. Use a stringify node", ty.brief()));
+        }
+        ("toString", [_], Type::Timestamp) => {
+            return Err("ADF writes a timestamp in another form. Give toString a pattern".into());
+        }
+        ("toTimestamp" | "isTimestamp", [text], Type::String) if !is_usual_timestamp(text) => {
+            return Err(format!("ADF reads only a date, a space and a time without a pattern. Give {name} one"));
+        }
+        _ => {}
+    }
+    match MOST_ARGUMENTS.iter().find(|(_, names)| names.split_whitespace().any(|listed| listed == name)) {
+        Some((most, _)) if args.len() <= *most => Ok(Spelled::AsItIs),
+        Some((most, _)) => Err(format!("ADF takes at most {} in {name}", messages::counted(*most as u64, "argument"))),
+        None => Err(format!("ADF has no function {name}")),
+    }
+}
+
+fn is_usual_timestamp(value: &Ast) -> bool {
+    static USUAL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^\d{4}-\d\d?-\d\d? \d\d:\d\d:\d\d(\.\d+)?$").expect("the pattern is valid"));
+    matches!(&value.form, Form::Text(text) if USUAL.is_match(text))
+}
+
+/// Which argument of a function names a stream.
+pub fn stream_argument(name: &str) -> Option<usize> {
+    match functions::find(name).ok()?.name {
+        "columns" | "columnNames" | "originColumns" => Some(0),
+        "byName" | "byNames" | "byOrigin" | "byOrigins" | "byPath" | "hasColumn" | "hasPath" => Some(1),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{functions, spelled};
+
+    #[test]
+    fn only_flowmills_own_functions_are_not_listed() {
+        let unlisted = functions::all().iter().map(|it| it.name).filter(|name| spelled(name, &[], None).is_err());
+        let own =
+            ["equalsNullSafe", "toJson", "toDelimited", "addMilliseconds", "concatArrays", "fillDown", "runningSum"];
+        assert_eq!(unlisted.collect::<Vec<_>>(), own);
+    }
+}

@@ -1,0 +1,74 @@
+//! Each of ADF's steps beside the kind of node that means the same, with the way in and the way out.
+
+mod api;
+mod columns;
+mod files;
+mod groups;
+mod nested;
+mod places;
+mod rows;
+mod sink;
+mod source;
+mod streams;
+mod tables;
+
+use super::export::Writing;
+use super::import::Reading;
+use super::script::clause;
+use crate::diagnostics::{Error, Result};
+use crate::nodes;
+use crate::nodes::common::paths;
+
+pub struct Step {
+    pub verb: &'static str,
+    pub kind: &'static str,
+    /// `None` where the statement is not one that the kind can carry out.
+    pub read: fn(&mut Reading) -> Option<()>,
+    write: fn(&mut Writing) -> Result<()>,
+}
+
+const fn step(
+    verb: &'static str,
+    kind: &'static str,
+    read: fn(&mut Reading) -> Option<()>,
+    write: fn(&mut Writing) -> Result<()>,
+) -> Step {
+    Step { verb, kind, read, write }
+}
+
+pub fn all() -> impl Iterator<Item = &'static Step> {
+    [source::STEPS, nested::STEPS, columns::STEPS, groups::STEPS, rows::STEPS, streams::STEPS, sink::STEPS]
+        .into_iter()
+        .flatten()
+}
+
+pub fn write(writing: &mut Writing) -> Result<()> {
+    let kind = nodes::kind(&writing.node.kind)?;
+    kind.check_settings(writing.node).into_iter().next().map_or(Ok(()), Err)?;
+    let is_unknown = nodes::connection::settings::service(writing.node).is_none()
+        && !writing.flow.secrets_in(paths::written(writing.node)).is_empty();
+    writing.refuse("path", is_unknown && !places::has_format_in_adf(writing), "take a whole address from a secret")?;
+    match all().find(|step| step.kind == kind.name) {
+        Some(step) => (step.write)(writing).and_then(|()| writing.refuse_unread(kind)),
+        None if kind.name == "unsupported" => {
+            let unreadable = || Error::invalid("a step is written verb(arguments)").in_setting("script");
+            let (verb, arguments) = clause(writing.text("script").unwrap_or_default().trim()).ok_or_else(unreadable)?;
+            writing.outputs = writing.lines("outputs").into_iter().map(str::to_owned).collect();
+            writing.main(verb, arguments)
+        }
+        None => Err(Error::invalid(format!("ADF has no step like a {}", kind.name))),
+    }
+}
+
+/// ADF has no rejected port, and it makes null of what does not fit.
+fn on_error(writing: &mut Writing) -> Result<()> {
+    writing.refuse(
+        "on_error",
+        writing.text("on_error") == Some("reject"),
+        "send bad records to a port of their own",
+    )?;
+    if writing.text("on_error") == Some("fail") && writing.node.kind != "source" {
+        writing.remark("in ADF, a value that does not fit becomes null and the run goes on");
+    }
+    Ok(())
+}

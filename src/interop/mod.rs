@@ -1,0 +1,5 @@
+//! Other engines' formats: Azure Data Factory in and out, and PySpark out.
+
+pub mod adf;
+pub mod export;
+pub mod spark;

@@ -1,0 +1,244 @@
+//! Looks through a source's files for what Spark's readers would fail on, or read as other values.
+
+use std::collections::HashMap;
+use std::io::BufRead;
+
+use arrow::datatypes::{DataType, TimeUnit};
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::Type as PhysicalType;
+use quick_xml::events::{BytesStart, Event};
+
+use super::refuse;
+use crate::diagnostics::Result;
+use crate::formats::Source;
+use crate::formats::delimited::Syntax;
+use crate::formats::detected::Habits;
+use crate::value::{Fields, Type};
+
+/// The first row of delimited files.
+pub struct FirstRow {
+    pub cells: Vec<String>,
+    /// In every file, it has just the names of the columns.
+    pub is_as_named: bool,
+}
+
+pub fn delimited(source: &Source, habits: &Habits) -> Result<FirstRow> {
+    let syntax = Syntax { is_spaced: habits.is_spaced, ..Syntax::new(&habits.delimiter) };
+    let syntax = syntax.with_quoting(source.options.quoting.as_ref());
+    let mut first = FirstRow { cells: vec![], is_as_named: true };
+    for opened in source.texts() {
+        let (file, mut reader) = opened?;
+        let (mut pending, mut line_end) = (String::new(), None);
+        while reader.read_line(&mut pending).map_err(|error| file.unreadable(error))? > 0 {
+            while !pending.is_empty() {
+                let row = syntax.row(pending.as_bytes(), |_| {});
+                // A quoted value goes on in the next line.
+                if row.flaw.is_some() && row.length == pending.len() {
+                    break;
+                }
+                let (text, end) = (&pending[..row.length], &pending[row.length..row.next]);
+                if line_end.is_none() {
+                    syntax.rows(text).take(1).for_each(|(cells, _)| {
+                        first.cells = cells.into_iter().map(|cell| cell.unwrap_or_default().into_owned()).collect();
+                    });
+                    first.is_as_named &= first.cells == habits.names;
+                }
+                let line_end = line_end.get_or_insert_with(|| end.to_owned());
+                if !end.is_empty() && end != line_end {
+                    return refuse(format!("read {}, whose lines end in different ways", file.shown));
+                }
+                if let Some(what) = oddity_of_row(text, line_end, &syntax, habits.names.len()) {
+                    return refuse(format!("{what}, as in {}", file.shown));
+                }
+                pending.drain(..row.next);
+            }
+        }
+    }
+    Ok(first)
+}
+
+fn oddity_of_row(row: &str, line_end: &str, syntax: &Syntax, width: usize) -> Option<&'static str> {
+    if row.trim().is_empty() && width == 1 {
+        return Some("read an empty line as null");
+    } else if row.is_empty() {
+        return None;
+    } else if line_end != "\n" && row.contains(line_end) {
+        return Some("keep a CRLF or CR inside a quoted value");
+    }
+    let escaping = syntax.quoting.as_ref().and_then(|quoting| quoting.escape.zip(quoting.quote));
+    let (mut count, mut oddity) = (0, None);
+    syntax.row(row.as_bytes(), |cell| {
+        let bytes = cell.bytes(row.as_bytes());
+        count += 1;
+        if bytes == b"\0" {
+            oddity = Some("tell a NUL character from null");
+        } else if syntax.is_spaced && !cell.is_quoted && bytes.first().is_some_and(|first| *first <= b' ') {
+            oddity = Some("keep further spaces after a delimiter and its space");
+        } else if cell.is_quoted && escaping.is_some_and(|(escape, quote)| has_bare_quote(bytes, escape, quote)) {
+            oddity = Some("read a doubled quote where escape is set");
+        }
+    });
+    if count == width { oddity } else { Some("read a row with more or fewer values than there are columns") }
+}
+
+fn has_bare_quote(value: &[u8], escape: u8, quote: u8) -> bool {
+    let mut is_escaped = false;
+    for byte in value {
+        if *byte == quote && !is_escaped {
+            return true;
+        }
+        is_escaped = *byte == escape && !is_escaped;
+    }
+    false
+}
+
+pub fn lenient_json(source: &Source) -> Result<()> {
+    for opened in source.texts() {
+        let (file, reader) = opened?;
+        let mut last = b' ';
+        for line in reader.split(b'\n') {
+            let line = line.map_err(|error| file.unreadable(error))?;
+            for byte in line.into_iter().filter(|byte| !byte.is_ascii_whitespace()) {
+                if last == b',' && matches!(byte, b']' | b'}') {
+                    return refuse(format!("read a trailing comma, as in {}", file.shown));
+                }
+                last = byte;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// What an open element has held so far.
+#[derive(Default)]
+struct Element {
+    has_text: bool,
+    has_children: bool,
+    has_attributes: bool,
+    /// Its last text that was only white space.
+    blank: String,
+    default_namespace: String,
+    /// The default namespace of each child, by its name.
+    children: HashMap<String, String>,
+}
+
+impl Element {
+    /// Adds a child and gives it, or else what Spark cannot do with it.
+    fn child(&mut self, tag: &BytesStart) -> Result<Self, &'static str> {
+        let mut default_namespace = self.default_namespace.clone();
+        for attribute in tag.attributes().flatten() {
+            let name: &str = attribute.key.as_ref();
+            if name == "xmlns" {
+                default_namespace = attribute.value.to_string();
+            } else if name.ends_with(":nil") {
+                return Err("read xsi:nil as null");
+            }
+        }
+        self.has_children = true;
+        let name: &str = tag.name().into_inner();
+        if *self.children.entry(name.to_owned()).or_insert_with(|| default_namespace.clone()) != default_namespace {
+            return Err("tell elements of one name apart by their namespaces");
+        }
+        Ok(Self { default_namespace, has_attributes: tag.attributes().next().is_some(), ..Self::default() })
+    }
+
+    /// Flowmill keeps white space as a value unless it has a line end, and Spark unless it is beside an attribute.
+    fn is_blank_in_another_way(&self) -> bool {
+        !self.has_text
+            && !self.has_children
+            && !self.blank.is_empty()
+            && self.blank.contains('\n') != self.has_attributes
+    }
+}
+
+pub fn xml(source: &Source) -> Result<()> {
+    if source.options.lenient {
+        return refuse("read XML that is not well formed");
+    }
+    for opened in source.texts() {
+        let (file, text) = opened?;
+        if let Err(what) = check_xml(text) {
+            return refuse(format!("{what}, as in {}", file.shown));
+        }
+    }
+    Ok(())
+}
+
+fn check_xml(text: impl BufRead) -> Result<(), &'static str> {
+    let mut reader = quick_xml::Reader::from_reader(text);
+    reader.config_mut().expand_empty_elements = true;
+    let (mut open, mut buffer) = (vec![Element::default()], vec![]);
+    while let Some(element) = open.last_mut() {
+        buffer.clear();
+        match reader.read_event_into(&mut buffer).map_err(|_| "read XML that is not well formed")? {
+            Event::Start(tag) => {
+                let child = element.child(&tag)?;
+                open.push(child);
+            }
+            Event::End(_) if element.has_text && element.has_children => {
+                return Err("read an element that holds both text and elements");
+            }
+            Event::End(_) if element.is_blank_in_another_way() => {
+                return Err("read an element that holds only white space");
+            }
+            Event::End(_) | Event::Eof => _ = open.pop(),
+            Event::Text(text) if text.trim_ascii().is_empty() => element.blank = text.xml10_content().into(),
+            Event::Text(_) | Event::CData(_) | Event::GeneralRef(_) => element.has_text = true,
+            Event::DocType(declarations) if declarations.contains('[') => {
+                return Err("apply the entities and defaults of a DOCTYPE");
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// Spark converts nothing in Parquet, so each file must store each column in the type that the source gives it.
+pub fn parquet(source: &Source, columns: &Fields) -> Result<()> {
+    for file in source.files.iter().filter(|file| file.bytes > 0) {
+        let opened = file.whole().map_err(|error| file.unreadable(error))?;
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let footer = ArrowReaderMetadata::load(&opened, options).map_err(|error| file.unreadable(error))?;
+        for field in footer.schema().fields() {
+            let mut leaves =
+                footer.parquet_schema().columns().iter().filter(|it| it.path().parts()[0] == *field.name());
+            let has_int96 = leaves.any(|leaf| leaf.physical_type() == PhysicalType::INT96);
+            if !columns.get(field.name()).is_some_and(|ty| is_read_as(field.data_type(), ty, has_int96)) {
+                let (name, stored) = (field.name(), field.data_type());
+                return refuse(format!(
+                    "read {name} in {} as Flowmill does, since it is stored as {stored}",
+                    file.shown
+                ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Of timestamps in nanoseconds, Spark reads only those that are stored as INT96.
+fn is_read_as(stored: &DataType, ty: &Type, has_int96: bool) -> bool {
+    use DataType::*;
+    match (stored, ty) {
+        (List(element), Type::Array(inner)) => is_read_as(element.data_type(), inner, has_int96),
+        (Map(entries, _), Type::Map(inner)) if let Struct(pair) = entries.data_type() => {
+            *pair[0].data_type() == Utf8 && is_read_as(pair[1].data_type(), inner, has_int96)
+        }
+        (Struct(fields), Type::Struct(own)) => {
+            fields.iter().all(|it| own.get(it.name()).is_some_and(|ty| is_read_as(it.data_type(), ty, has_int96)))
+        }
+        (Timestamp(unit, _), Type::Timestamp) => *unit != TimeUnit::Nanosecond || has_int96,
+        (Decimal128(precision, scale), Type::Decimal(own, decimals)) => precision <= own && *scale as u8 == *decimals,
+        (Boolean, Type::Boolean)
+        | (Int8, Type::Byte)
+        | (Int16 | UInt8, Type::Short)
+        | (Int8 | Int16 | Int32 | UInt16, Type::Integer)
+        | (Int32 | Int64 | UInt32, Type::Long)
+        | (UInt64, Type::Decimal(20, 0))
+        | (Float32, Type::Float)
+        | (Float64, Type::Double)
+        | (Date32, Type::Date)
+        | (Utf8 | Binary, Type::String)
+        | (Binary | FixedSizeBinary(_), Type::Binary) => true,
+        _ => false,
+    }
+}

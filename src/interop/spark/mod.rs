@@ -1,0 +1,23 @@
+//! Lowers a checked flow to one PySpark script. It reads the plan, so it knows no kind of node.
+//!
+//! What Spark cannot compute as Flowmill does is an error, never a near match.
+
+mod conversions;
+mod decoding;
+mod expressions;
+mod functions;
+mod inspection;
+mod places;
+mod python;
+mod reading;
+mod script;
+mod steps;
+mod writing;
+
+pub use script::export;
+
+use crate::diagnostics::{Error, Result};
+
+fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
+    Err(Error::invalid(format!("Spark cannot {what}")))
+}

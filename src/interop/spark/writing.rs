@@ -1,0 +1,93 @@
+//! Sinks.
+
+use super::conversions::{as_text, for_json};
+use super::python::{self, flag, listed, text};
+use super::refuse;
+use crate::connect::{Load, Mode};
+use crate::diagnostics::Result;
+use crate::formats::Compression;
+use crate::formats::write::{Delimited, Encoder, Text, Writer};
+use crate::plan::Files;
+use crate::value::cells::Quoting;
+use crate::value::formulas::FormulaGuard;
+use crate::value::{Fields, Type};
+
+/// Keeps Spark from trimming values, and has it double quotes.
+pub const AS_WRITTEN: &str = r#"escape='"', ignoreLeadingWhiteSpace="false", ignoreTrailingWhiteSpace="false""#;
+
+/// The step that gives the columns to write, and then the format and the options as code.
+///
+/// Every field of the target is named here, so that a new one does not compile until the export deals with it.
+pub fn sink(files: &Files, columns: &Fields) -> Result<(String, String)> {
+    // Earlier files matter only with `file_per`.
+    let Files {
+        path: _,
+        writer: Writer { encoder, compression, charset, columns: _ },
+        file_per,
+        keeps_earlier_files: _,
+    } = files;
+    if file_per.is_some() {
+        return refuse("name files by a value");
+    } else if charset.is_some() {
+        return refuse("stop at a character that the encoding lacks");
+    } else if python::ddl(&Type::Struct(columns.clone())).contains("struct<>") {
+        return refuse("write rows without columns, or a struct without fields");
+    }
+    let (form, mut options, values) = match encoder {
+        Encoder::Excel { .. } => return refuse("write Excel"),
+        Encoder::Parquet => ("parquet", vec![], columns.names().map(python::column).collect()),
+        Encoder::Text(Text::JsonArray | Text::JsonLines) => {
+            let value = |(name, ty)| Ok(python::aliased(&for_json(&python::column(name), ty)?, name));
+            ("json", vec!["ignoreNullFields=False".to_owned()], columns.iter().map(value).collect::<Result<_>>()?)
+        }
+        Encoder::Text(Text::Delimited(delimited)) => ("csv", dialect(delimited)?, cells(delimited, columns)?),
+    };
+    options.extend(compression.map(|compression| match compression {
+        Compression::Gzip => "compression=\"gzip\"".to_owned(),
+        Compression::Zstd => "compression=\"zstd\"".to_owned(),
+    }));
+    Ok((listed(".select(", &values, ")"), format!("\"{form}\", dict({})", options.join(", "))))
+}
+
+fn dialect(delimited: &Delimited) -> Result<Vec<String>> {
+    let Delimited { delimiter, header, quoting, for_spreadsheet } = delimited;
+    let Quoting { quote, escape, null, quotes_all } = quoting.clone().unwrap_or_default();
+    if *for_spreadsheet == Some(true) {
+        return refuse("start a file with the byte order mark of spreadsheet: true");
+    } else if quote != Some(b'"') || !null.is_empty() {
+        return refuse("write with null_value or another quote");
+    }
+    let escape = text(&char::from(escape.unwrap_or(b'"')).to_string());
+    let dialect = format!("sep={}, header={}, quoteAll={}", text(delimiter), flag(*header), flag(quotes_all));
+    Ok(vec![dialect, AS_WRITTEN.replace("'\"'", &escape)])
+}
+
+/// Each column as text. Texts and names get the apostrophe that keeps them from being formulas.
+fn cells(delimited: &Delimited, columns: &Fields) -> Result<Vec<String>> {
+    let guard = FormulaGuard::of(delimited.for_spreadsheet);
+    let cell = |(name, ty): (&str, &Type)| {
+        let value = match python::formula(guard) {
+            Some(formula) if *ty == Type::String => format!("guarded({}, {formula})", python::column(name)),
+            _ => as_text(&python::column(name), ty)?,
+        };
+        let apostrophe = if guard.applies_to(name.as_bytes()) { "'" } else { "" };
+        Ok(python::aliased(&value, &format!("{apostrophe}{name}")))
+    };
+    columns.iter().map(cell).collect()
+}
+
+/// The step that gives the columns to write, and Spark's name for the mode.
+pub fn table(load: &Load) -> Result<(String, &'static str)> {
+    // Keys and ignored marks belong to an upsert.
+    let Load { columns, mode, is_marked, keys: _, ignored: _ } = load;
+    let mode = match mode {
+        Mode::Create if !is_marked => "errorifexists",
+        Mode::Append if !is_marked => "append",
+        _ => return refuse("replace or upsert rows in one transaction, or act on their marks"),
+    };
+    let value = |(name, ty): (&str, &Type)| {
+        let column = python::column(name);
+        Ok(python::aliased(&if ty.is_nested() { as_text(&column, ty)? } else { column }, name))
+    };
+    Ok((listed(".select(", &columns.iter().map(value).collect::<Result<Vec<_>>>()?, ")"), mode))
+}

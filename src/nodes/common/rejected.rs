@@ -1,0 +1,49 @@
+//! The `rejected` port. A reader marks bad records in an extra column, and two filters part them from the rest.
+
+use crate::diagnostics::Result;
+use crate::expr::{Expr, functions};
+use crate::flow::Node;
+use crate::formats::OnError;
+use crate::formats::io::chunk::Reject;
+use crate::nodes::context::every_column;
+use crate::nodes::{Built, Context, Setting};
+use crate::plan::RelationId;
+use crate::value::{Fields, Type};
+
+pub const PORT: &str = "rejected";
+
+pub fn on_error(setting: &Setting, node: &Node) -> OnError {
+    match setting.text(node) {
+        Some("reject") => OnError::Reject,
+        Some("null") => OnError::Null,
+        _ => OnError::Fail,
+    }
+}
+
+pub fn outputs(setting: &Setting, node: &Node) -> Vec<String> {
+    let is_wanted = on_error(setting, node) == OnError::Reject;
+    [String::new()].into_iter().chain(is_wanted.then(|| PORT.into())).collect()
+}
+
+/// Adds the extra column, and gives its name.
+pub fn add_column(columns: &mut Fields, from_file: bool) -> String {
+    let name = columns.unused_name("(rejected)");
+    columns.set(&name, Type::Struct(Reject::fields(from_file)));
+    name
+}
+
+pub fn split(context: &mut Context, rows: RelationId, marker: Option<&str>) -> Result<Built> {
+    let columns = context.columns(rows);
+    let Some((marker, ty @ Type::Struct(details))) = marker.and_then(|name| Some((name, columns.get(name)?))) else {
+        return Ok(rows.into());
+    };
+    let is_good = functions::call("isNull", vec![Expr::column(marker, ty)])?;
+    let bad = context.filter(rows, functions::call("not", vec![is_good.clone()])?);
+    let bad = context.select(
+        bad,
+        details.iter().map(|(name, field)| (name.to_owned(), Expr::column(marker, ty).field(name, field.clone()))),
+    );
+    let good = context.filter(rows, is_good);
+    let good = context.reshape(good, every_column(&columns).filter(|(name, _)| name != marker));
+    Ok(Built { outputs: vec![(String::new(), good), (PORT.into(), bad)], ..Built::default() })
+}

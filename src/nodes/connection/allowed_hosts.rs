@@ -1,0 +1,96 @@
+//! The hosts that may be sent a secret or the machine's credentials where no window asks the user.
+
+use url::{Host, Url};
+
+use crate::connect::{Connection, Credentials, Service};
+use crate::diagnostics::{Error, Result};
+
+pub const VARIABLE: &str = "FLOWMILL_ALLOW_HOSTS";
+
+/// Each is `host`, `host:port` or `scheme://host[:port]`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AllowedHosts(pub Vec<String>);
+
+/// Without encryption, anyone on the way could read what is sent.
+fn is_in_the_clear(origin: &Url) -> bool {
+    let is_local = match origin.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => true,
+    };
+    origin.scheme() == "http" && !is_local
+}
+
+/// The shortest entry that allows an origin.
+fn entry_for(origin: &str) -> String {
+    let url = Url::parse(origin).ok().filter(|url| !is_in_the_clear(url));
+    url.as_ref().and_then(Url::host_str).unwrap_or(origin).to_owned()
+}
+
+/// The server that the environment's credentials are meant for, whatever the flow says.
+fn hosts_of_environment(service: Service) -> Vec<String> {
+    let scheme = if service == Service::S3 { "s3" } else { "az" };
+    Connection { service, address: format!("{scheme}://flowmill"), ..Connection::default() }.hosts()
+}
+
+impl AllowedHosts {
+    fn allows(&self, origin: &str) -> bool {
+        let url = Url::parse(origin).ok();
+        let with_port =
+            url.as_ref().and_then(|url| Some(format!("{}:{}", entry_for(origin), url.port_or_known_default()?)));
+        let spellings = [Some(origin.to_owned()), Some(entry_for(origin)), with_port];
+        let is_spelling = |entry: &str| spellings.iter().flatten().any(|it| it.eq_ignore_ascii_case(entry));
+        self.0.iter().any(|entry| is_spelling(entry.trim().trim_end_matches('/')))
+    }
+
+    /// `secrets` are the names of those that the connection would send.
+    pub fn check(&self, connection: &Connection, secrets: &[&str]) -> Result<()> {
+        let is_store = matches!(connection.service, Service::S3 | Service::Azure);
+        let mut hosts = connection.hosts();
+        let sent = match secrets {
+            [one] => format!("the secret {one}"),
+            [_, ..] => format!("the secrets {}", secrets.join(", ")),
+            [] if is_store && connection.store.credentials != Credentials::None => {
+                let own = hosts_of_environment(connection.service);
+                hosts.retain(|host| !own.contains(host));
+                "this machine's credentials".to_owned()
+            }
+            [] if connection.has_client_certificate() => "a client certificate".to_owned(),
+            [] => return Ok(()),
+        };
+        let Some(host) = hosts.iter().find(|host| !self.allows(host)) else { return Ok(()) };
+        // An address gives its host in small letters, in which a secret would not be recognised later.
+        let masked = |entry: String, secret: &String| entry.replace(&secret.to_lowercase(), "***");
+        let entry = connection.secrets.iter().filter(|secret| !secret.is_empty()).fold(entry_for(host), masked);
+        Err(Error::invalid(format!(
+            "this would send {sent} to {entry}. If you trust the flow with that, add --allow-host {entry}, or put \
+             {entry} in the environment variable {VARIABLE}"
+        )))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::AllowedHosts;
+
+    #[test]
+    fn an_entry_allows_its_own_host_and_no_lookalike() {
+        let cases = [
+            ("api.example.com", "https://api.example.com", true),
+            ("API.example.com", "postgres://api.example.com:6432", true),
+            ("api.example.com:443", "https://api.example.com", true),
+            ("https://api.example.com/", "https://api.example.com", true),
+            ("http://api.example.com", "http://api.example.com", true),
+            ("127.0.0.1", "http://127.0.0.1:8080", true),
+            ("api.example.com", "http://api.example.com", false),
+            ("api.example.com:8443", "https://api.example.com", false),
+            ("example.com", "https://api.example.com", false),
+            ("api.example.com", "https://api.example.com.example.org", false),
+            ("", "https://api.example.com", false),
+        ];
+        for (entry, origin, expected) in cases {
+            assert_eq!(AllowedHosts(vec![entry.into()]).allows(origin), expected, "{entry} for {origin}");
+        }
+    }
+}

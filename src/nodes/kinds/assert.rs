@@ -1,0 +1,148 @@
+//! Assert: tests every row, and marks those that fail or stops the run.
+
+use super::window;
+use crate::diagnostics::{Error, Result, fail};
+use crate::expr::functions::{self, call};
+use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::{Expr, Hidden, Place};
+use crate::nodes::common::join_keys;
+use crate::nodes::context::{every_column, holds, is_present};
+use crate::nodes::{Built, Context, Editor, Kind, Lines, Menu, Role, Setting};
+use crate::plan::{Counter, Join, Partners, RelationId, Window};
+use crate::value::Type;
+
+pub const KIND: Kind = Kind {
+    name: "assert",
+    title: "Assert",
+    help: "Tests every row, and marks those that fail",
+    role: Role::Summarise,
+    icon: "SHIELD_CHECK",
+    inputs: 1..=2,
+    outputs: crate::nodes::one_output,
+    settings: &[&RULES, &ON_FAILURE],
+    summary: |node| RULES.lines(node).join(", "),
+    build,
+};
+
+const MENU: Menu = Menu {
+    button: "Expectation",
+    hint: "expectTrue(qty > 0)",
+    place: Place::Row,
+    offers: &[
+        ("Is never null", "expectTrue(!isNull({column}))"),
+        ("Is above zero", "expectTrue({column} > 0)"),
+        ("Is unique", "expectUnique({column})"),
+    ],
+};
+
+const RULES: Setting = Setting::new(
+    "rules",
+    "Expect",
+    Editor::Lines(Lines::Offered(&MENU)),
+    "`expectTrue(condition)`, `expectUnique(value or [values])`, or `expectExists(condition)` with a second input. Further arguments: whether nulls pass, an id, which rows to test, and a message",
+);
+const ON_FAILURE: Setting = Setting::new(
+    "on_failure",
+    "A row that fails",
+    Editor::Choice(&[("mark", "Is marked and counted"), ("fail", "Stops the run")]),
+    "`isError()` and `hasError(id)` read the mark",
+);
+
+fn build(context: &mut Context) -> Result<Built> {
+    let (node, mut rows) = (context.node, context.inputs[0]);
+    if RULES.lines(node).is_empty() {
+        return Err(RULES.error(Error::unfinished("add an expectation")));
+    }
+    let mut ids: Vec<String> =
+        context.hidden(rows, Hidden::Errors).iter().flat_map(Expr::fields).map(|(id, _)| id).collect();
+    let messages = context.each_line(&RULES, |context, line| {
+        let (id, message) = expectation(context, &mut rows, line)?;
+        let id = match id {
+            Some(id) if ids.contains(&id) => fail!("another assertion has the id \"{id}\""),
+            id => id.unwrap_or_else(|| {
+                crate::diagnostics::messages::unused_name(line.trim(), |name| ids.iter().any(|id| id == name))
+            }),
+        };
+        ids.push(id.clone());
+        Ok((id, message))
+    })?;
+    let messages = context.mark_errors(&mut rows, messages);
+    if ON_FAILURE.text(node) == Some("fail") {
+        let row = call("toJson", vec![Expr::structure(every_column(&context.columns(rows)).collect())])?;
+        let first = call("coalesce", messages.into_iter().map(|(_, message)| message).collect())?;
+        let explained = call(
+            "iif",
+            vec![is_present(first.clone())?, call("concat", vec![first, Expr::text(". The row is "), row])?],
+        )?;
+        return Ok(context.filter(rows, functions::stop(explained)).into());
+    }
+    let counters = messages.into_iter().map(|(id, message)| Ok((Counter::Failures(id), is_present(message)?)));
+    Ok(context.count(rows, counters.collect::<Result<Vec<_>>>()?).into())
+}
+
+/// A line's id, and its message for the rows that fail it.
+fn expectation(context: &mut Context, rows: &mut RelationId, line: &str) -> Result<(Option<String>, Expr)> {
+    let unknown =
+        || Error::invalid("an expectation is expectTrue, expectUnique or expectExists, with one to five arguments");
+    let Form::Call(kind, args) = parser::expression(line)?.form else { return Err(unknown()) };
+    let (subject, options) = args.split_first().filter(|_| args.len() <= 5).ok_or_else(unknown)?;
+    let options = context.in_scope(*rows, Place::Row, |scope| {
+        options.iter().map(|option| scope.check(option)).collect::<Result<Vec<_>>>()
+    })?;
+    let option = |place: usize| options.get(place).filter(|option| option.ty != Type::Null).cloned();
+    let is_tested = option(2).map_or(Ok(Expr::boolean(true)), holds)?;
+    // Null where there is nothing to test.
+    let verdict = match kind.to_lowercase().as_str() {
+        "expecttrue" => context.in_scope(*rows, Place::Row, |scope| scope.check(subject)?.condition())?,
+        "expectunique" => unique(context, rows, subject, is_tested.clone())?,
+        "expectexists" => exists(context, rows, subject)?,
+        _ => return Err(unknown()),
+    };
+    let nulls_pass = Expr::boolean(option(0).map_or(Ok(false), |flag| flag.constant_flag())?);
+    let passes = call("iif", vec![is_tested, call("coalesce", vec![verdict, nulls_pass])?, Expr::boolean(true)])?;
+    let message = call(
+        "coalesce",
+        vec![
+            option(3).unwrap_or_else(Expr::null).widened(&Type::String),
+            Expr::text(&format!("{} does not hold", line.trim())),
+        ],
+    )?;
+    Ok((option(1).map(|id| id.constant_text()).transpose()?, call("iif", vec![passes, Expr::null(), message])?))
+}
+
+fn unique(context: &mut Context, rows: &mut RelationId, subject: &Ast, is_tested: Expr) -> Result<Expr> {
+    let parts = if let Form::Call(name, parts) = &subject.form
+        && name == "array"
+    {
+        &parts[..]
+    } else {
+        std::slice::from_ref(subject)
+    };
+    let partition = context
+        .in_scope(*rows, Place::Row, |scope| parts.iter().map(|part| scope.check(part)).collect::<Result<Vec<_>>>())?;
+    let nulls = partition.iter().map(|key| call("isNull", vec![key.clone()])).chain([Ok(Expr::boolean(false))]);
+    let has_null = call("greatest", nulls.collect::<Result<_>>()?)?;
+    let is_alone = call("equals", vec![call("countIf", vec![is_tested])?, Expr::long(1)])?;
+    let verdict = call("case", vec![is_alone, Expr::boolean(true), has_null, Expr::null(), Expr::boolean(false)])?;
+    let (counted, mut verdict) =
+        window::over(context, *rows, Window { partition, ..Window::default() }, vec![(String::new(), verdict)])?;
+    *rows = counted;
+    Ok(verdict.remove(0).1)
+}
+
+fn exists(context: &mut Context, rows: &mut RelationId, subject: &Ast) -> Result<Expr> {
+    let other = *context
+        .inputs
+        .get(1)
+        .ok_or_else(|| Error::unfinished("connect the second input, in which the rows are expected"))?;
+    let (own, matched) = (context.columns(*rows), Hidden::Scratch(&format!("exists {rows}")).name());
+    let how =
+        Join { keeps_left: true, partners: Partners::Any, matched_column: Some(matched.clone()), ..Join::default() };
+    let joined = join_keys::join(context, [*rows, other], how);
+    join_keys::require(context, joined, subject)?;
+    *rows = context.select(joined, every_column(&own));
+    context.plan.relations[*rows].columns = own;
+    let keys = join_keys::step(context, joined).keys.iter().map(|(key, _)| is_present(key.clone()));
+    let has_keys = call("least", keys.chain([Ok(Expr::boolean(true))]).collect::<Result<_>>()?)?;
+    call("iif", vec![has_keys, Expr::column(&matched, &Type::Boolean)])
+}

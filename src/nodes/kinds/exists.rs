@@ -1,0 +1,41 @@
+//! Exists: keeps the rows that have a partner in another input, or those that have none.
+
+use crate::diagnostics::Result;
+use crate::expr::{Expr, Hidden, functions};
+use crate::nodes::common::join_keys;
+use crate::nodes::context::every_column;
+use crate::nodes::{Built, Context, Editor, Kind, Role, Setting};
+use crate::plan::{Join, Partners};
+use crate::value::Type;
+
+pub const KIND: Kind = Kind {
+    name: "exists",
+    title: "Exists",
+    help: "Keeps the rows that have a partner, or have none",
+    role: Role::Combine,
+    icon: "INTERSECT",
+    inputs: 2..=2,
+    outputs: crate::nodes::one_output,
+    settings: &[&KEEP, &join_keys::KEYS, &join_keys::CONDITION],
+    summary: join_keys::summary,
+    build,
+};
+
+const KEEP: Setting = Setting::new(
+    "keep",
+    "Keep left rows",
+    Editor::Choice(&[("matched", "That have a partner"), ("unmatched", "That have no partner")]),
+    "Each at most once, with only its own columns",
+);
+
+fn build(context: &mut Context) -> Result<Built> {
+    let (left, matched) = (context.inputs[0], Hidden::Scratch("exists").name());
+    let how =
+        Join { keeps_left: true, partners: Partners::Any, matched_column: Some(matched.clone()), ..Join::default() };
+    let joined = join_keys::by_settings(context, [left, context.inputs[1]], how, false)?;
+    let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
+    let kept = context.filter(joined, functions::call("equals", vec![Expr::column(&matched, &Type::Boolean), wanted])?);
+    let rows = context.select(kept, every_column(&context.columns(left)));
+    context.plan.relations[rows].columns = context.columns(left);
+    Ok(rows.into())
+}
