@@ -10,7 +10,7 @@ use super::commands::Command;
 use super::dialogs::{Dialog, Outcome, ParameterRows, Purpose};
 use super::store::Unsaved;
 use super::{App, files};
-use crate::authoring::insert::{self, Place};
+use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::{clipboard, flatten_all};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
@@ -19,7 +19,7 @@ use crate::nodes::Setting;
 
 pub enum Action {
     Edit(Edit),
-    Add(Node, Place),
+    Add(Node, InsertAt),
     /// Adds after the selected node.
     Append(Node),
     Select(Vec<String>),
@@ -93,7 +93,7 @@ impl App {
                     flow.nodes.iter().flat_map(|other| &other.inputs).all(|input| input.node != node.name)
                 };
                 let last = flow.nodes.iter().rfind(is_end).map(crate::nodes::first_port);
-                self.add(insert::node("sink"), last.map_or(Place::Free, Place::After));
+                self.add(insert::node("sink"), last.map_or(InsertAt::Free, InsertAt::After));
             }
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
@@ -112,10 +112,10 @@ impl App {
             Action::Browse { node, setting } => self.choose(context, Purpose::Setting { node, setting }),
             Action::AskToAllow => self.ask_to_allow(),
             Action::Allow(contacts) => {
-                self.insight.allow(contacts);
+                self.analyzer.allow(contacts);
                 self.remember_allowed();
             }
-            Action::SetSecret(name, value) => _ = self.insight.access.secrets.insert(name, value),
+            Action::SetSecret(name, value) => _ = self.analyzer.network_policy.secrets.insert(name, value),
             Action::Choose(purpose) => self.choose(context, purpose),
             Action::Chosen(purpose, path) => self.chosen(context, purpose, path),
             Action::Save { then } => self.save(context, then),
@@ -154,7 +154,7 @@ impl App {
         edits.into_iter().for_each(|edit| self.edit(context, edit));
     }
 
-    pub(super) fn add(&mut self, node: Node, place: Place) {
+    pub(super) fn add(&mut self, node: Node, place: InsertAt) {
         let (edits, name) = insert::add(self.document.flow(), self.document.folder(), node, place);
         if edits.into_iter().all(|edit| self.document.apply(edit).is_ok()) {
             self.reveal(name);
@@ -166,9 +166,9 @@ impl App {
         self.selection = vec![name];
     }
 
-    fn place_after_selection(&self) -> Place {
+    fn place_after_selection(&self) -> InsertAt {
         let scene = self.scene();
-        scene.selected_node().map_or(Place::Free, |node| scene.place_after(&self.preview.port_of(node)))
+        scene.selected_node().map_or(InsertAt::Free, |node| scene.place_after(&self.preview.port_of(node)))
     }
 
     fn paste(&mut self, context: &egui::Context, text: &str) {
@@ -213,7 +213,7 @@ impl App {
             Command::ShowReport => self.dialog = Some(Dialog::Report),
             Command::AddNode => self.canvas.find_node(self.place_after_selection()),
             Command::FlattenEverything => {
-                let columns = self.insight.columns(&Port::main(&self.selection[0]));
+                let columns = self.analyzer.columns(&Port::main(&self.selection[0]));
                 self.edit_all(
                     context,
                     columns
@@ -223,7 +223,7 @@ impl App {
                 self.canvas.fit();
             }
             Command::Parameters => self.dialog = Some(Dialog::Parameters(ParameterRows::of(flow))),
-            Command::Refresh => self.insight.fetch_again(),
+            Command::Refresh => self.analyzer.fetch_again(),
             Command::ZoomIn => self.canvas.zoom_by(1.25),
             Command::ZoomOut => self.canvas.zoom_by(0.8),
             Command::Fit => self.canvas.fit(),
@@ -247,13 +247,13 @@ impl App {
     /// A run takes today's rows, and the previews then show the same.
     fn start_run(&mut self, context: &egui::Context) {
         self.ask_to_allow();
-        if self.insight.awaiting().next().is_some() {
+        if self.analyzer.awaiting().next().is_some() {
             return;
-        } else if !self.insight.allowed().is_empty() {
-            self.insight.fetch_again();
+        } else if !self.analyzer.allowed().is_empty() {
+            self.analyzer.fetch_again();
         }
-        self.insight.follow(context, &self.document);
-        let (engine, job, start) = (self.insight.engine.clone(), self.insight.job().clone(), Instant::now());
+        self.analyzer.follow(context, &self.document);
+        let (engine, job, start) = (self.analyzer.engine.clone(), self.analyzer.job().clone(), Instant::now());
         self.run = Some(Task::start(context, move |control, _| {
             let recovered = engine.recover(&job, control)?;
             Ok(Outcome { result: engine.run(&job, control), recovered, seconds: start.elapsed().as_secs_f64() })

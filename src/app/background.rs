@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
-use crate::diagnostics::{Cause, Error, Result};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::{Control, STACK_BYTES};
 
 /// Hands the interface a first answer, which a later one replaces.
@@ -61,20 +61,20 @@ impl<T> Drop for Task<T> {
 }
 
 /// A value that follows from a key. A new key cancels the work for the old one, whose answer stays until there is another.
-pub struct Derived<K, T> {
+pub struct AsyncMemo<K, T> {
     key: Option<K>,
     task: Option<Task<T>>,
     answer: Option<Result<T>>,
     is_stale: bool,
 }
 
-impl<K, T> Default for Derived<K, T> {
+impl<K, T> Default for AsyncMemo<K, T> {
     fn default() -> Self {
         Self { key: None, task: None, answer: None, is_stale: false }
     }
 }
 
-impl<K: PartialEq, T: Send + 'static> Derived<K, T> {
+impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
     pub fn follow<W>(&mut self, context: &egui::Context, key: K, work: impl FnOnce() -> W)
     where
         W: FnOnce(&Control, Publish<T>) -> Result<T> + Send + 'static,
@@ -82,7 +82,7 @@ impl<K: PartialEq, T: Send + 'static> Derived<K, T> {
         if self.key.as_ref() != Some(&key) {
             (self.key, self.task, self.is_stale) = (Some(key), Some(Task::start(context, work())), true);
         }
-        let is_cancelled = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.cause == Cause::Cancelled);
+        let is_cancelled = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.cause == ErrorKind::Cancelled);
         if let Some(answer) = self.task.as_mut().and_then(Task::poll).filter(|answer| !is_cancelled(answer)) {
             (self.answer, self.is_stale) = (Some(answer), false);
         }

@@ -61,10 +61,10 @@ fn right_side(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
             for command in [Command::SwitchTheme, Command::Palette, Command::Parameters] {
                 on(widgets::icon_button(ui, command.icon(), command.label()).clicked(), command);
             }
-            if let Some(reading) = scene.insight.working().filter(|control| control.progress().total_bytes > 8 << 20) {
+            if let Some(reading) = scene.analyzer.working().filter(|control| control.progress().total_bytes > 8 << 20) {
                 progress(ui, reading, "Reading the whole input");
             } else if let Some(fetching) =
-                scene.insight.working().filter(|control| control.progress().phase == Phase::Fetching)
+                scene.analyzer.working().filter(|control| control.progress().phase == Phase::Fetching)
             {
                 progress(ui, fetching, &fetching.progress().label());
             }

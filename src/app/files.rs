@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::analyzer::Insight;
+use super::analyzer::Analyzer;
 use super::dialogs::{Chooser, Dialog, Purpose};
 use super::store::Unsaved;
 use super::{Action, App, bar};
-use crate::authoring::insert::{self, Place};
-use crate::compile::{Checked, Guard};
+use crate::authoring::insert::{self, InsertAt};
+use crate::compile::{CompiledFlow, Guard};
 use crate::diagnostics::Result;
 use crate::disk::commit::write_atomically;
 use crate::flow::{Document, EXTENSION, Edit, Flow, Node, is_flow_file};
@@ -23,10 +23,10 @@ impl App {
     pub(super) fn adopt(&mut self, context: &egui::Context, document: Document) {
         document.path().inspect(|path| self.store.remember(path));
         self.selection = document.flow().in_order().0.first().map(|node| node.name.clone()).into_iter().collect();
-        (self.document, self.insight) = (document, Insight::new(self.insight.engine.clone()));
+        (self.document, self.analyzer) = (document, Analyzer::new(self.analyzer.engine.clone()));
         (self.canvas, self.settings, self.preview, self.run, self.outcome) = Default::default();
         self.canvas.fit();
-        self.insight.engine.forget_copies();
+        self.analyzer.engine.clear_remote_cache();
         self.lift_secrets(context);
         self.ask_to_allow();
     }
@@ -39,7 +39,7 @@ impl App {
 
     pub(super) fn add_data(&mut self, path: &Path) {
         let written = self.as_written(path);
-        self.add(Node::new(&insert::name_from(path), "source").with("path", written), Place::Free);
+        self.add(Node::new(&insert::name_from(path), "source").with("path", written), InsertAt::Free);
     }
 
     fn as_written(&mut self, data: &Path) -> String {
@@ -94,11 +94,11 @@ impl App {
     }
 
     fn save_copy(&mut self, context: &egui::Context, path: &Path, text: &str) {
-        let unchecked = Checked::default();
-        let checked = self.insight.checked().unwrap_or(&unchecked);
+        let unchecked = CompiledFlow::default();
+        let compiled = self.analyzer.compiled().unwrap_or(&unchecked);
         // The chooser has asked before a copy of the flow replaces another flow.
         let guarded =
-            if is_flow_file(path) { Ok(()) } else { Guard::check_other_output(self.insight.job(), checked, path) };
+            if is_flow_file(path) { Ok(()) } else { Guard::check_other_output(self.analyzer.job(), compiled, path) };
         let saved = guarded.and_then(|()| write_atomically(path, text.as_bytes()));
         if self.attempt("The copy could not be saved", saved).is_some() {
             self.say(context, format!("Saved a copy as {}", path.display()));
@@ -135,7 +135,7 @@ impl App {
 
     /// A flow without changes here simply follows its file.
     pub(super) fn notice_changes_on_disk(&mut self, context: &egui::Context) {
-        self.insight.refresh_if_files_changed();
+        self.analyzer.refresh_if_files_changed();
         match (self.dialog.is_none() && self.document.is_changed_on_disk(), self.document.is_modified()) {
             (true, true) => self.dialog = Some(Dialog::ChangedOnDisk),
             (true, false) => self.reload(context),

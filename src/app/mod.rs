@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use actions::Action;
-use analyzer::Insight;
+use analyzer::Analyzer;
 use background::Task;
 use commands::Command;
 use dialogs::{Dialog, Outcome};
@@ -52,7 +52,7 @@ pub struct Setup {
 
 pub struct App {
     document: Document,
-    insight: Insight,
+    analyzer: Analyzer,
     selection: Vec<String>,
     canvas: canvas::Canvas,
     settings: settings::Panel,
@@ -76,7 +76,7 @@ struct Scene<'a> {
     document: &'a Document,
     flow: &'a Flow,
     folder: &'a Path,
-    insight: &'a Insight,
+    analyzer: &'a Analyzer,
     selection: &'a [String],
     running: Option<&'a Control>,
     has_report: bool,
@@ -100,7 +100,7 @@ macro_rules! scene {
             document: &$app.document,
             flow: $app.document.flow(),
             folder: $app.document.folder(),
-            insight: &$app.insight,
+            analyzer: &$app.analyzer,
             selection: &$app.selection,
             running: $app.run.as_ref().map(|run| &run.control),
             has_report: $app.outcome.is_some(),
@@ -115,7 +115,7 @@ impl App {
         store.preferences.is_dark.inspect(|is_dark| context.set_theme(egui::Theme::from_dark_mode(*is_dark)));
         let mut app = Self {
             document: Document::new(Flow::default(), setup.home.clone()),
-            insight: Insight::new(Arc::new(setup.engine)),
+            analyzer: Analyzer::new(Arc::new(setup.engine)),
             selection: vec![],
             canvas: Default::default(),
             settings: Default::default(),
@@ -146,7 +146,7 @@ impl App {
 
     /// Whether an answer is still to come from the background.
     pub fn is_working(&self) -> bool {
-        self.insight.working().is_some()
+        self.analyzer.working().is_some()
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
@@ -280,7 +280,7 @@ impl App {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
-        self.insight.follow(context, &self.document);
+        self.analyzer.follow(context, &self.document);
         self.follow_run(context);
         let mut actions = self.actions_from_input(context);
         self.panels(ui, &mut actions);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::disk::commit::write_atomically;
 use crate::flow::{Document, Flow};
 
-const MOST_RECENT: usize = 10;
+const MAX_RECENT: usize = 10;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -57,7 +57,7 @@ impl Store {
         self.update(|preferences| {
             preferences.recent.retain(|other| other != flow);
             preferences.recent.insert(0, flow.to_owned());
-            preferences.recent.truncate(MOST_RECENT);
+            preferences.recent.truncate(MAX_RECENT);
         });
     }
 

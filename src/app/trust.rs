@@ -15,13 +15,13 @@ impl App {
                 format!("Moved into the secret {name}, which is never saved. Next time, set that environment variable"),
             );
         }
-        self.insight.access.secrets.extend(values);
+        self.analyzer.network_policy.secrets.extend(values);
     }
 
     /// Whether a change to a node's setting leaves it leading only where the user meant it to.
     pub(super) fn is_own_choice(&mut self, node: &str, setting: &str) -> bool {
-        self.insight.take_in(&self.document);
-        let was_allowed = self.insight.contact(node).is_some() && self.insight.awaiting().all(|(own, _)| own != node);
+        self.analyzer.take_in(&self.document);
+        let was_allowed = self.analyzer.contact(node).is_some() && self.analyzer.awaiting().all(|(own, _)| own != node);
         let others = self
             .document
             .flow()
@@ -35,23 +35,23 @@ impl App {
     }
 
     pub(super) fn allow_node(&mut self, node: &str) {
-        self.insight.take_in(&self.document);
-        self.insight.allow(self.insight.contact(node).cloned().into_iter().collect());
+        self.analyzer.take_in(&self.document);
+        self.analyzer.allow(self.analyzer.contact(node).cloned().into_iter().collect());
     }
 
     /// For a flow that was just opened: what was allowed for this file before still is.
     pub(super) fn ask_to_allow(&mut self) {
         let before = self.document.path().and_then(|path| self.store.preferences.allowed.get(path));
-        self.insight.allow(before.cloned().unwrap_or_default());
-        self.insight.take_in(&self.document);
-        if self.insight.awaiting().next().is_some() {
+        self.analyzer.allow(before.cloned().unwrap_or_default());
+        self.analyzer.take_in(&self.document);
+        if self.analyzer.awaiting().next().is_some() {
             self.dialog.get_or_insert(Dialog::Allow);
         }
     }
 
     pub(super) fn remember_allowed(&mut self) {
-        self.insight.take_in(&self.document);
-        let (path, allowed) = (self.document.path(), self.insight.allowed());
+        self.analyzer.take_in(&self.document);
+        let (path, allowed) = (self.document.path(), self.analyzer.allowed());
         if let Some(path) = path.filter(|_| !allowed.is_empty()) {
             self.store.update(|preferences| _ = preferences.allowed.insert(path.to_owned(), allowed));
         }

@@ -9,7 +9,7 @@ pub use egui_phosphor::regular as icon;
 
 use super::Action;
 use super::theme::{self, Theme};
-use crate::diagnostics::{Cause, Error};
+use crate::diagnostics::{Error, ErrorKind};
 use crate::flow::Edit;
 use crate::nodes::Kind;
 
@@ -144,7 +144,7 @@ pub fn callout(ui: &mut Ui, icon: &str, colour: Color32, text: &str) {
 
 pub fn problem(ui: &mut Ui, problem: &Error) {
     let theme = Theme::of(ui);
-    let (icon, colour) = if problem.cause == Cause::Unfinished {
+    let (icon, colour) = if problem.cause == ErrorKind::Unfinished {
         (icon::INFO, theme.accent)
     } else {
         (icon::WARNING_CIRCLE, theme.problem)

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::insert::{Place, add, flatten, mapping_lines, output_path, plain_name};
+use super::insert::{InsertAt, add, flatten, mapping_lines, output_path, plain_name};
 use crate::diagnostics::messages;
 use crate::flow::{Edit, Flow, Node, Port};
 use crate::value::{Fields, Type, quote_name, quote_path};
@@ -61,7 +61,7 @@ impl Tables<'_> {
     }
 
     fn branch(&mut self, from: &str, node: Node) -> String {
-        let (edits, name) = add(&self.flow, self.folder, node, Place::Branch(Port::main(from)));
+        let (edits, name) = add(&self.flow, self.folder, node, InsertAt::Branch(Port::main(from)));
         self.apply(edits);
         name
     }

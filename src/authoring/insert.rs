@@ -8,7 +8,7 @@ use crate::nodes;
 use crate::value::{Fields, Type, quote_name, quote_path};
 
 #[derive(Clone, Debug)]
-pub enum Place {
+pub enum InsertAt {
     /// To the right of a port and wired to it. If only sinks follow the port, they then follow the new node.
     After(Port),
     /// A new branch from a port, wherever there is room.
@@ -32,7 +32,7 @@ pub fn node(kind: &str) -> Node {
 }
 
 /// The edits that add `node`, and the name that it gets.
-pub fn add(flow: &Flow, folder: &Path, mut node: Node, place: Place) -> (Vec<Edit>, String) {
+pub fn add(flow: &Flow, folder: &Path, mut node: Node, place: InsertAt) -> (Vec<Edit>, String) {
     node.name = flow.unused_name(&node.name);
     let kind = nodes::kind(&node.kind).ok();
     let (takes_input, gives_output) =
@@ -41,13 +41,13 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, place: Place) -> (Vec<Edi
     let sinks_only =
         |port: &Port| Some(fed_by(port)).filter(|fed| !fed.is_empty() && fed.iter().all(|it| it.kind == "sink"));
     let (from, position, followers) = match place {
-        Place::At { position, from } => (from, position, vec![]),
-        Place::InWire { position, to, input } => (
+        InsertAt::At { position, from } => (from, position, vec![]),
+        InsertAt::InWire { position, to, input } => (
             flow.node(&to).and_then(|to| to.input(input).cloned()),
             position,
             flow.node(&to).map(|to| (to, input)).into_iter().collect(),
         ),
-        Place::After(port)
+        InsertAt::After(port)
             if takes_input
                 && gives_output
                 && let Some(sinks) = sinks_only(&port) =>
@@ -58,7 +58,7 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, place: Place) -> (Vec<Edi
                 sinks.into_iter().map(|sink| (sink, 0)).collect(),
             )
         }
-        Place::After(port) | Place::Branch(port) if takes_input => {
+        InsertAt::After(port) | InsertAt::Branch(port) if takes_input => {
             (Some(port.clone()), flow.free_position_after(Some(&port.node)), vec![])
         }
         _ => (None, flow.free_position_after(None), vec![]),

@@ -8,14 +8,14 @@ use super::progress::watched;
 use super::report_file::ReportFile;
 use super::{ALL_ROWS, Failure, Layout, Settings, stderr, table};
 use crate::compile::Job;
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, messages};
 use crate::disk::paths::real_path;
-use crate::engine::{Control, Engine, Options, Preview, Reach};
+use crate::engine::{Control, Engine, Options, Preview, ScanMode};
 use crate::expr::{Parameters, Scope};
 use crate::flow::{Flow, Node, Port, is_flow_file};
 use crate::formats::write::{WriteOptions, Writer};
-use crate::nodes::connection::Access;
+use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::connection::allowed_hosts::{self, AllowedHosts};
 use crate::value::Fields;
 use crate::value::print::{NullFields, Printer};
@@ -33,8 +33,9 @@ impl Settings {
         let folder = std::path::absolute(folder).map_err(|error| Error::file("read", folder, error))?;
         let listed = std::env::var(allowed_hosts::VARIABLE).unwrap_or_default();
         let hosts = listed.split([',', ' ']).map(str::to_owned).chain(self.allowed_hosts.clone()).collect();
-        let access = Access { hosts: AllowedHosts(hosts), ..Access::default() };
-        let job = Job { flow, file: None, folder, arguments: self.parameters.iter().cloned().collect(), access };
+        let network_policy = NetworkPolicy { hosts: AllowedHosts(hosts), ..NetworkPolicy::default() };
+        let job =
+            Job { flow, file: None, folder, arguments: self.parameters.iter().cloned().collect(), network_policy };
         crate::compile::check_arguments(&job).map_err(Failure::WrongCall)?;
         Ok(job)
     }
@@ -79,8 +80,8 @@ pub fn check(flow: &Path, settings: &Settings) -> Outcome {
     let (job, engine) = (settings.load(flow)?, settings.engine()?);
     let (report, problems) = watched(|control| {
         recover(&engine, &job, control)?;
-        let checked = engine.check(&job, Reach::Whole, control)?;
-        engine.rehearse(&checked, control).map(|(report, in_rows)| (report, [checked.problems(), in_rows].concat()))
+        let compiled = engine.check(&job, ScanMode::Full, control)?;
+        engine.dry_run(&compiled, control).map(|(report, in_rows)| (report, [compiled.problems(), in_rows].concat()))
     })?;
     stderr::remarks(&report);
     if !problems.is_empty() {
@@ -136,7 +137,7 @@ fn print_as(preview: &Preview, like: &Path) -> Outcome {
     let writer = Writer::new(like, WriteOptions::default(), preview.columns.clone())?;
     let mut output = writer.start_stream(Box::new(Stdout)).map_err(unwritable)?;
     for batch in &preview.batches {
-        output.write(writer.encode(batch.clone(), &Tally::default())?).map_err(unwritable)?;
+        output.write(writer.encode(batch.clone(), &StatsCollector::default())?).map_err(unwritable)?;
     }
     output.finish().map_err(unwritable)
 }

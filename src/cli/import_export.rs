@@ -8,7 +8,7 @@ use super::{Failure, Settings, output_file, stderr};
 use crate::compile::Guard;
 use crate::diagnostics::{Error, messages};
 use crate::disk::paths::real_path;
-use crate::engine::Reach;
+use crate::engine::ScanMode;
 use crate::flow::{EXTENSION, Flow, is_flow_file};
 use crate::interop::adf;
 use crate::interop::export::Target;
@@ -66,7 +66,7 @@ pub fn export(flow: &Path, target: Target, output: Option<&Path>, settings: &Set
     let name = flow.file_name().unwrap_or_default().to_string_lossy();
     let exported = watched(|control| -> Outcome<_> {
         if let Some(path) = output.filter(|path| !output_file::is_stream(path)) {
-            Guard::check_other_output(&job, &engine.check(&job, Reach::Sample, control)?, path)?;
+            Guard::check_other_output(&job, &engine.check(&job, ScanMode::Sample, control)?, path)?;
         }
         Ok(target.export(&engine, &job, name.trim_end_matches(EXTENSION), control)?)
     })?;

@@ -9,7 +9,7 @@ use super::{Failure, output_file};
 use crate::compile::{Guard, Job};
 use crate::diagnostics::{Error, Result};
 use crate::disk::commit::{NewFolders, Staging};
-use crate::engine::{Control, Engine, Reach, Report};
+use crate::engine::{Control, Engine, Report, ScanMode};
 
 /// A path that has been found safe to write.
 pub struct ReportFile<'a>(&'a Path);
@@ -20,7 +20,7 @@ impl<'a> ReportFile<'a> {
         if output_file::is_stream(path) {
             return Ok(Self(path));
         }
-        Guard::check_other_output(job, &engine.check(job, Reach::Sample, control)?, path)?;
+        Guard::check_other_output(job, &engine.check(job, ScanMode::Sample, control)?, path)?;
         let mut folders = NewFolders::default();
         let trial = folders.make_for(path).and_then(|()| Staging::beside(path)?.create(path).map(drop));
         trial.map_err(|error| Error::file("write", path, error))?;

@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Write};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use crate::diagnostics::{Cause, Error};
+use crate::diagnostics::{Error, ErrorKind};
 use crate::engine::Report;
 
 /// Unlike `eprintln`, this does not panic when no one is listening.
@@ -14,7 +14,7 @@ pub fn say(line: Arguments) {
 }
 
 pub fn problem(problem: &Error) {
-    if problem.cause == Cause::Cancelled {
+    if problem.cause == ErrorKind::Cancelled {
         return say(format_args!("Cancelled. Nothing was written"));
     }
     let mut group = Group::with_title(Level::ERROR.primary_title(problem.to_string()));

@@ -2,19 +2,19 @@
 
 use indexmap::IndexMap;
 
-use crate::diagnostics::stats::Findings;
-use crate::diagnostics::{Cause, Error, Result, messages};
+use crate::diagnostics::stats::NodeStats;
+use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::expr::Parameters;
 use crate::flow::{Flow, Port};
-use crate::nodes::{self, Built};
+use crate::nodes::{self, NodePlan};
 use crate::plan::{Plan, RelationId, Write};
 use crate::value::Fields;
 
 #[derive(Default)]
-pub struct Checked {
+pub struct CompiledFlow {
     pub plan: Plan,
     /// Each after its inputs.
-    pub nodes: IndexMap<String, CheckedNode>,
+    pub nodes: IndexMap<String, CompiledNode>,
     /// Those that belong to no node.
     pub flow_problems: Vec<Error>,
     pub parameters: Parameters,
@@ -23,17 +23,17 @@ pub struct Checked {
 }
 
 #[derive(Default)]
-pub struct CheckedNode {
+pub struct CompiledNode {
     /// Has no outputs if the node, or one that feeds it, has a problem that leaves its rows unknown.
-    pub built: Built,
+    pub plan: NodePlan,
     pub inputs: Vec<RelationId>,
     pub problems: Vec<Error>,
     /// What the node's expressions can name.
     pub offered: Option<Fields>,
-    pub findings: Findings,
+    pub stats: NodeStats,
 }
 
-impl Checked {
+impl CompiledFlow {
     pub fn problems(&self) -> Vec<Error> {
         // A node that looks at its rows repeats the problem of a source that has none.
         let own = self.nodes.iter().flat_map(|(name, node)| {
@@ -47,7 +47,7 @@ impl Checked {
 
     /// Each sink that has somewhere to write.
     pub fn writes(&self) -> impl Iterator<Item = (&str, &Write)> {
-        self.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.built.writes.as_ref()?)))
+        self.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.plan.writes.as_ref()?)))
     }
 
     /// As [`Self::writes`], for what needs at least one.
@@ -60,7 +60,7 @@ impl Checked {
     }
 
     pub fn relation(&self, port: &Port) -> Option<RelationId> {
-        self.nodes.get(&port.node)?.built.outputs.iter().find(|(name, _)| *name == port.output).map(|(_, rows)| *rows)
+        self.nodes.get(&port.node)?.plan.outputs.iter().find(|(name, _)| *name == port.output).map(|(_, rows)| *rows)
     }
 
     pub fn columns(&self, port: &Port) -> Option<&Fields> {
@@ -79,8 +79,8 @@ impl Checked {
     }
 
     /// Whether a problem may be down to a type that was taken from a sample.
-    pub fn doubts(&self, problem: &Error) -> bool {
-        !self.is_exact && matches!(problem.cause, Cause::Flow | Cause::Surprise)
+    pub fn may_be_sampling_error(&self, problem: &Error) -> bool {
+        !self.is_exact && matches!(problem.cause, ErrorKind::Flow | ErrorKind::SchemaMismatch)
     }
 }
 

@@ -5,16 +5,16 @@ use std::path::{Path, PathBuf};
 
 use glob::Pattern;
 
-use super::{Checked, Job};
+use super::{CompiledFlow, Job};
 use crate::connect::ObjectId;
 use crate::diagnostics::{Error, Result};
 use crate::disk::paths::{name_of, real_path};
 use crate::flow::{Node, is_flow_file};
 use crate::formats::Format;
-use crate::formats::io::location::{Location, MATCHING};
+use crate::formats::io::location::{FileSelection, MATCHING};
 use crate::nodes::common::paths;
 use crate::nodes::connection::filled;
-use crate::plan::{Step, Target};
+use crate::plan::{Operator, Target};
 
 /// The same for every path that leads to one file.
 #[derive(PartialEq, Eq, Hash)]
@@ -66,17 +66,17 @@ impl User {
 /// The files that are in use, and the places where any file would be.
 pub struct Guard {
     files: HashMap<Identity, User>,
-    locations: Vec<(Location, User)>,
+    locations: Vec<(FileSelection, User)>,
     /// What the sources read in stores.
     addresses: Vec<(ObjectId, User)>,
 }
 
 impl Guard {
     /// It goes by the flow's paths as well as by the plan, so that it also holds for a source that cannot be read.
-    pub fn of_inputs(job: &Job, checked: &Checked) -> Self {
+    pub fn of_inputs(job: &Job, compiled: &CompiledFlow) -> Self {
         let mut files = HashMap::from_iter(job.file.iter().map(|file| (Identity::of(file), User::Flow)));
-        for relation in &checked.plan.relations {
-            let Step::Scan(scan) = &relation.step else { continue };
+        for relation in &compiled.plan.relations {
+            let Operator::Scan(scan) = &relation.step else { continue };
             for file in &scan.source.files {
                 let on_disk = file.path.ancestors().find(|path| !file.is_in_archive() || path.is_file());
                 files.insert(Identity::of(on_disk.unwrap_or(&file.path)), User::Source(relation.node.clone()));
@@ -85,26 +85,26 @@ impl Guard {
         let mut locations = Vec::new();
         for (name, path) in job.local_paths("source") {
             files.insert(Identity::of(&job.folder.join(&path)), User::Source(name.to_owned()));
-            locations.push((Location::new(&job.folder, &path), User::Source(name.to_owned())));
+            locations.push((FileSelection::new(&job.folder, &path), User::Source(name.to_owned())));
         }
         // A table's sink may share its database with sources and other sinks, but a file's may not.
-        for (name, write) in checked.writes().filter(|(_, write)| matches!(write.target, Target::Table(_))) {
+        for (name, write) in compiled.writes().filter(|(_, write)| matches!(write.target, Target::Table(_))) {
             files.extend(write.local_path().map(|path| (Identity::of(path), User::Sink(name.to_owned()))));
         }
         let mut addresses = Vec::new();
-        for (name, node) in &checked.nodes {
+        for (name, node) in &compiled.nodes {
             addresses
-                .extend(node.built.fetches.as_ref().and_then(ObjectId::of).map(|it| (it, User::Source(name.clone()))));
+                .extend(node.plan.fetches.as_ref().and_then(ObjectId::of).map(|it| (it, User::Source(name.clone()))));
         }
         Self { files, locations, addresses }
     }
 
     /// Refuses a path for a report or an export, if the flow reads or writes there.
-    pub fn check_other_output(job: &Job, checked: &Checked, path: &Path) -> Result<()> {
-        let mut guard = Self::of_inputs(job, checked);
+    pub fn check_other_output(job: &Job, compiled: &CompiledFlow, path: &Path) -> Result<()> {
+        let mut guard = Self::of_inputs(job, compiled);
         for (name, written) in job.local_paths("sink") {
             guard.files.insert(Identity::of(&job.folder.join(&written)), User::Sink(name.to_owned()));
-            guard.locations.push((Location::new(&job.folder, &written), User::Sink(name.to_owned())));
+            guard.locations.push((FileSelection::new(&job.folder, &written), User::Sink(name.to_owned())));
         }
         if let Some(source) = job.flow.nodes.iter().find(|node| may_read_by_parameter(job, node, path)) {
             let reason = format!("{} may read it, depending on a parameter that has no value", source.name);
@@ -150,15 +150,15 @@ impl Guard {
 }
 
 /// Marks each sink that writes where it may not. Files named by values are known only once they are written.
-pub fn check_sinks(job: &Job, checked: &mut Checked) {
-    if checked.writes().next().is_none() {
+pub fn check_sinks(job: &Job, compiled: &mut CompiledFlow) {
+    if compiled.writes().next().is_none() {
         return;
     }
-    let workbooks = super::shared_workbooks(checked);
+    let workbooks = super::shared_workbooks(compiled);
     let adds_a_sheet = |sink: &str| workbooks.iter().any(|sinks| sinks[1..].contains(&sink));
-    let mut guard = Guard::of_inputs(job, checked);
+    let mut guard = Guard::of_inputs(job, compiled);
     let mut problems = Vec::new();
-    for (sink, write) in checked.writes().filter(|(sink, _)| !adds_a_sheet(sink)) {
+    for (sink, write) in compiled.writes().filter(|(sink, _)| !adds_a_sheet(sink)) {
         let Some(own) = &write.connection else {
             problems.extend(write.local_path().and_then(|path| guard.claim(sink, path).err()));
             continue;
@@ -167,24 +167,24 @@ pub fn check_sinks(job: &Job, checked: &mut Checked) {
             problems.extend(guard.claim_object(sink, object).err());
             continue;
         }
-        let earlier = checked.writes().take_while(|(other, _)| *other != sink);
+        let earlier = compiled.writes().take_while(|(other, _)| *other != sink);
         let writers = earlier.filter(|(_, other)| other.connection.as_ref().is_some_and(|it| it.is_same_table(own)));
-        let readers = checked
+        let readers = compiled
             .nodes
             .iter()
-            .filter(|(_, node)| node.built.fetches.as_ref().is_some_and(|it| it.is_same_table(own)));
+            .filter(|(_, node)| node.plan.fetches.as_ref().is_some_and(|it| it.is_same_table(own)));
         let readers = readers.map(|(source, _)| is_read_by(source));
         let message = readers.chain(writers.map(|(other, _)| format!("{other} writes there too"))).next();
         problems.extend(message.map(|message| Error::invalid(message).in_node(sink).in_setting("path")));
     }
     for problem in problems {
-        checked.nodes[problem.node.as_deref().unwrap_or_default()].problems.push(problem.clone());
+        compiled.nodes[problem.node.as_deref().unwrap_or_default()].problems.push(problem.clone());
     }
 }
 
 /// Whether a source whose path lacks a parameter's value could mean this file.
 fn may_read_by_parameter(job: &Job, node: &Node, file: &Path) -> bool {
-    if node.kind != "source" || !file.is_file() || job.reaching(node, |it| it.path("").is_ok()) {
+    if node.kind != "source" || !file.is_file() || job.connection_resolver(node, |it| it.path("").is_ok()) {
         return false;
     }
     let written = filled(paths::written(node), |_, _| Ok("*".into())).unwrap_or_default();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::parameters;
 use crate::flow::{Flow, Node};
-use crate::nodes::connection::{Access, Reaching};
+use crate::nodes::connection::{ConnectionResolver, NetworkPolicy};
 
 /// A flow and all that it needs to run.
 #[derive(Clone, Debug, Default)]
@@ -17,22 +17,34 @@ pub struct Job {
     pub folder: PathBuf,
     /// Values for its parameters, as they were typed.
     pub arguments: HashMap<String, String>,
-    pub access: Access,
+    pub network_policy: NetworkPolicy,
 }
 
 impl Job {
     /// Does something with what a source or a sink is given to make its connection.
-    pub fn reaching<T>(&self, node: &Node, work: impl FnOnce(Reaching) -> T) -> T {
+    pub fn connection_resolver<T>(&self, node: &Node, work: impl FnOnce(ConnectionResolver) -> T) -> T {
         let parameters = &parameters::resolve(self).0;
-        work(Reaching { flow: &self.flow, node, folder: &self.folder, parameters, access: &self.access })
+        work(ConnectionResolver {
+            flow: &self.flow,
+            node,
+            folder: &self.folder,
+            parameters,
+            network_policy: &self.network_policy,
+        })
     }
 
     /// Each source or each sink whose path is on this machine, with that path.
     pub fn local_paths(&self, kind: &str) -> Vec<(&str, String)> {
         let parameters = &parameters::resolve(self).0;
         let path = |node| {
-            let reaching = Reaching { flow: &self.flow, node, folder: &self.folder, parameters, access: &self.access };
-            Some((node.name.as_str(), reaching.path("").ok().filter(|path| !path.contains("://"))?))
+            let connection_resolver = ConnectionResolver {
+                flow: &self.flow,
+                node,
+                folder: &self.folder,
+                parameters,
+                network_policy: &self.network_policy,
+            };
+            Some((node.name.as_str(), connection_resolver.path("").ok().filter(|path| !path.contains("://"))?))
         };
         self.flow.nodes.iter().filter(|node| node.kind == kind).filter_map(path).collect()
     }

@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::Job;
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::parser;
-use crate::expr::{Argument, Parameters, Scope, functions};
-use crate::formats::infer::Layout;
-use crate::formats::parse::Parser;
+use crate::expr::{ParameterValue, Parameters, Scope, functions};
+use crate::formats::infer::ReadSchema;
+use crate::formats::parse::TextParser;
 use crate::value::{Fields, Type};
 
 /// Refuses an argument for which the flow has no parameter, or which does not fit its type.
@@ -54,7 +54,7 @@ pub fn resolve(job: &Job) -> (Parameters, Vec<Error>) {
                     .map(|given| value(&given, &ty))
                     .or_else(computed)
                     .transpose()?
-                    .map(|value| Argument::new(name, value)),
+                    .map(|value| ParameterValue::new(name, value)),
             ))
         });
         let resolved = resolved.map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
@@ -67,15 +67,15 @@ pub fn resolve(job: &Job) -> (Parameters, Vec<Error>) {
 fn value(given: &Value, ty: &Type) -> Result<ArrayRef> {
     let json = given.as_str().filter(|_| ty.is_nested()).map_or_else(|| given.to_string(), str::to_owned);
     let texts: ArrayRef = Arc::new(StringViewArray::from(vec![json]));
-    Parser::json()
-        .strictly(&texts, &Layout::declared(ty))
+    TextParser::json()
+        .strictly(&texts, &ReadSchema::declared(ty))
         .map_err(|_| Error::invalid(format!("{given} does not fit the type {ty}")))
 }
 
 /// It may read the parameters above it.
 fn computed(expression: &str, ty: &Type, parameters: &Parameters) -> Result<ArrayRef> {
     let value = Scope::new(&Fields::default(), parameters).expression(expression)?;
-    let (given, fitted) = (value.evaluated()?, functions::try_fitted(value, ty, &[])?.evaluated()?);
+    let (given, fitted) = (value.evaluated()?, functions::cast_or_null(value, ty, &[])?.evaluated()?);
     match fitted.logical_null_count() > given.logical_null_count() {
         true => Err(Error::invalid(format!("{expression} does not fit the type {ty}"))),
         false => Ok(fitted),

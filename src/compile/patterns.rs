@@ -8,9 +8,9 @@ use std::collections::{HashMap, HashSet};
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, call};
 use crate::expr::{Expr, Parameters, Scope};
-use crate::formats::infer::{Layout, Typing};
-use crate::nodes::Surveyor;
-use crate::plan::{Inferred, Plan, Provenance, Relation, RelationId, Route, Step, Term, Unroll};
+use crate::formats::infer::{ReadSchema, Typing};
+use crate::nodes::SchemaProvider;
+use crate::plan::{Inferred, Operator, Plan, Provenance, Relation, RelationId, Route, Term, Unnest};
 use crate::value::number::Number;
 use crate::value::print::Printer;
 use crate::value::{Fields, Origin, Type, quote_path};
@@ -32,7 +32,7 @@ pub struct Review {
     pub refusals: Vec<Error>,
 }
 
-pub fn review(plan: &mut Plan, surveyor: &mut dyn Surveyor) -> Review {
+pub fn review(plan: &mut Plan, schemas: &mut dyn SchemaProvider) -> Review {
     let mut review = Review::default();
     // For each value to read as text, the first node whose pattern needs that.
     let mut conflicts: HashMap<Origin, String> = HashMap::new();
@@ -43,7 +43,7 @@ pub fn review(plan: &mut Plan, surveyor: &mut dyn Surveyor) -> Review {
                 continue;
             };
             let is_settled = conflicts.contains_key(&inferred.origin);
-            if !is_settled && !agrees(&conversion, &source, || decimal_mark(plan, inferred, surveyor)) {
+            if !is_settled && !agrees(&conversion, &source, || decimal_mark(plan, inferred, schemas)) {
                 conflicts.insert(inferred.origin.clone(), node.clone());
             }
         }
@@ -80,7 +80,7 @@ fn result_for(conversion: &Expr, value: Expr) -> Result<Option<String>> {
 }
 
 fn typed(text: &str, ty: &Type) -> Expr {
-    functions::try_fitted(Expr::text(text), ty, &[]).expect("text can be cast to any type that is not nested")
+    functions::cast_or_null(Expr::text(text), ty, &[]).expect("text can be cast to any type that is not nested")
 }
 
 /// Whether the conversion gives the same for the inferred value as for its text, judged by examples of that type.
@@ -162,9 +162,9 @@ fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
 }
 
 /// The mark between the digits of a number's texts: `None` if they have none, and an error if it is not just one.
-fn decimal_mark(plan: &mut Plan, number: &Inferred, surveyor: &mut dyn Surveyor) -> Result<Option<char>> {
+fn decimal_mark(plan: &mut Plan, number: &Inferred, schemas: &mut dyn SchemaProvider) -> Result<Option<char>> {
     let planned = plan.relations.len();
-    let texts = marked_texts(plan, number).and_then(|rows| surveyor.values(plan, rows, SAMPLE_TEXTS));
+    let texts = marked_texts(plan, number).and_then(|rows| schemas.values(plan, rows, SAMPLE_TEXTS));
     plan.relations.truncate(planned);
     let (texts, _) = texts?;
     if texts.is_empty() {
@@ -183,25 +183,25 @@ fn marked_texts(plan: &mut Plan, number: &Inferred) -> Result<RelationId> {
     let reader = &plan.relations[number.rows];
     let mut columns = reader.columns.clone();
     let step = match &reader.step {
-        Step::Scan(scan) => {
+        Operator::Scan(scan) => {
             let mut scan = scan.clone();
             leave_as_text(&mut scan.layout, &number.path);
             columns = scan.layout.columns();
-            Step::Scan(scan)
+            Operator::Scan(scan)
         }
-        Step::Parse(parse) => {
+        Operator::Parse(parse) => {
             let mut parse = parse.clone();
             for (name, _, layout) in parse.columns.iter_mut().filter(|column| column.0 == number.path[0]) {
                 leave_as_text(layout, &number.path[1..]);
                 columns.set(name, layout.ty());
             }
-            Step::Parse(parse)
+            Operator::Parse(parse)
         }
         _ => unreachable!("only a scan or a parse infers types"),
     };
     let mut value = Scope::new(&columns, &Parameters::new()).path(&number.path)?;
     let inputs = reader.inputs.clone();
-    let mut add = |inputs: Vec<RelationId>, step: Step, columns: Fields| {
+    let mut add = |inputs: Vec<RelationId>, step: Operator, columns: Fields| {
         plan.relations.push(Relation::new(&number.origin.node, step, inputs, columns));
         plan.relations.len() - 1
     };
@@ -211,25 +211,25 @@ fn marked_texts(plan: &mut Plan, number: &Inferred) -> Result<RelationId> {
     if value.ty.is_nested() {
         value = call("flatten", vec![value, Expr::boolean(true)])?;
     }
-    rows = add(vec![rows], Step::Project(vec![("text".into(), value.clone())]), only(&value.ty));
+    rows = add(vec![rows], Operator::Project(vec![("text".into(), value.clone())]), only(&value.ty));
     if value.ty.is_nested() {
-        let unroll = Unroll { paths: vec![vec!["text".into()]], keeps_empty: false, position: None };
-        rows = add(vec![rows], Step::Unroll(unroll), only(&Type::String));
+        let unroll = Unnest { paths: vec![vec!["text".into()]], keeps_empty: false, position: None };
+        rows = add(vec![rows], Operator::Unnest(unroll), only(&Type::String));
     }
     let has_mark = call("regexMatch", vec![Expr::column("text", &Type::String), Expr::text("[0-9][^0-9eE]+[0-9]")])?;
-    Ok(add(vec![rows], Step::Filter(has_mark), only(&Type::String)))
+    Ok(add(vec![rows], Operator::Filter(has_mark), only(&Type::String)))
 }
 
-fn leave_as_text(layout: &mut Layout, path: &[String]) {
+fn leave_as_text(layout: &mut ReadSchema, path: &[String]) {
     match layout {
-        Layout::List { element, .. } => leave_as_text(element, path),
-        Layout::Map { value, .. } => leave_as_text(value, &path[1..]),
-        Layout::Struct(structure) => {
+        ReadSchema::List { element, .. } => leave_as_text(element, path),
+        ReadSchema::Map { value, .. } => leave_as_text(value, &path[1..]),
+        ReadSchema::Struct(structure) => {
             for field in structure.fields.values_mut().filter(|field| field.name == path[0]) {
                 leave_as_text(&mut field.layout, &path[1..]);
             }
         }
-        Layout::Inferred { ty, .. } => *ty = Type::String,
+        ReadSchema::Inferred { ty, .. } => *ty = Type::String,
         _ => {}
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::Checked;
+use super::CompiledFlow;
 use crate::connect::ObjectId;
 use crate::disk::paths::real_path;
 use crate::plan::{Files, Target, Write};
@@ -16,10 +16,10 @@ pub fn sheet_of(write: &Write) -> Option<&Files> {
 }
 
 /// For each workbook that several sinks write, their names in the order of its sheets.
-pub fn shared_workbooks(checked: &Checked) -> Vec<Vec<&str>> {
+pub fn shared_workbooks(compiled: &CompiledFlow) -> Vec<Vec<&str>> {
     let mut workbooks: IndexMap<_, Vec<&str>> = IndexMap::new();
     let mut sheets = HashSet::new();
-    for (name, write) in checked.writes() {
+    for (name, write) in compiled.writes() {
         let Some(files) = sheet_of(write) else { continue };
         let path = (real_path(&files.path), write.connection.as_ref().and_then(ObjectId::of));
         // A second sink on one sheet is left out, and so is found to write the same file.

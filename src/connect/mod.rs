@@ -13,33 +13,33 @@ use std::sync::LazyLock;
 
 use arrow::array::RecordBatch;
 pub use http::{Api, CursorSource, Paging, next_key};
-pub use network::{Wait, WaitReason, Waiting, Watch};
+pub use network::{CancelToken, Wait, WaitReason, Waiting};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
-pub use snapshot::Copy;
+pub use snapshot::Snapshot;
 pub use sql::{Load, Mode, Query, ValueKind, qualified};
 pub use stores::{Changes, Credentials, ObjectId, Store, StoreFolder};
 
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 
 pub trait Connector: Sync {
     /// Tries the connection, and gives what there is to choose from: tables, or files.
-    fn test(&self, connection: &Connection, watch: &Watch) -> Result<Vec<String>>;
+    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>>;
 
-    fn fetch(&self, connection: &Connection, copy: &mut Copy, watch: &Watch) -> Result<()>;
+    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()>;
 
-    fn begin(&self, connection: &Connection, watch: &Watch) -> Result<Box<dyn Delivery>>;
+    fn begin(&self, connection: &Connection, watch: &CancelToken) -> Result<Box<dyn SinkTransaction>>;
 }
 
 /// What the sinks of one run write through one connection. None of it shows unless it is committed.
-pub trait Delivery {
+pub trait SinkTransaction {
     /// Empties a table whose rows are to be replaced. It is called for every table before any gets rows.
-    fn clear(&mut self, _connection: &Connection, _load: &Load, _tally: &Tally) -> Result<()> {
+    fn clear(&mut self, _connection: &Connection, _load: &Load, _tally: &StatsCollector) -> Result<()> {
         Ok(())
     }
 
-    fn add(&mut self, connection: &Connection, cargo: Cargo, tally: &Tally) -> Result<()>;
+    fn add(&mut self, connection: &Connection, cargo: SinkData, stats: &StatsCollector) -> Result<()>;
 
     /// Finds what would make the commit fail, while nothing has been committed anywhere.
     fn prepare(&mut self) -> Result<()> {
@@ -51,7 +51,7 @@ pub trait Delivery {
 
 pub type Batches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
 
-pub enum Cargo<'a> {
+pub enum SinkData<'a> {
     Files(Changes),
     Rows(&'a Load, Batches<'a>),
 }
@@ -139,18 +139,18 @@ pub fn in_json(text: &str) -> String {
 }
 
 impl Connection {
-    pub fn test(&self, watch: &Watch) -> Result<Vec<String>> {
+    pub fn test(&self, watch: &CancelToken) -> Result<Vec<String>> {
         self.service.connector().test(self, watch).map_err(|error| self.redacted(error))
     }
 
-    pub fn fetch(&self, watch: &Watch) -> Result<Copy> {
-        let mut copy = Copy::new()?;
+    pub fn fetch(&self, watch: &CancelToken) -> Result<Snapshot> {
+        let mut copy = Snapshot::new()?;
         self.service.connector().fetch(self, &mut copy, watch).map_err(|error| self.redacted(error))?;
         Ok(copy)
     }
 
     /// The errors of what it gives are still to be redacted.
-    pub fn begin(&self, watch: &Watch) -> Result<Box<dyn Delivery>> {
+    pub fn begin(&self, watch: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
         self.service.connector().begin(self, watch)
     }
 

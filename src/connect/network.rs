@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 
 use crate::diagnostics::{Error, Result};
-use crate::formats::Meter;
+use crate::formats::ByteCounter;
 
 /// Apart from the engine's, whose threads may all be busy or waiting for this one.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
@@ -48,13 +48,13 @@ impl Waiting {
 }
 
 #[derive(Clone)]
-pub struct Watch {
+pub struct CancelToken {
     pub is_cancelled: Arc<dyn Fn() -> bool + Send + Sync>,
-    pub meter: Meter,
+    pub byte_counter: ByteCounter,
     pub waiting: Waiting,
 }
 
-impl Watch {
+impl CancelToken {
     pub fn check(&self) -> Result<()> {
         if (self.is_cancelled)() { Err(Error::cancelled()) } else { Ok(()) }
     }

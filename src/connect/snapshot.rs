@@ -4,14 +4,14 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::diagnostics::stats::Findings;
+use crate::diagnostics::stats::NodeStats;
 use crate::diagnostics::{Error, Result};
 use crate::disk::scratch::Scratch;
 use crate::formats::Format;
-use crate::formats::io::files::{InputFile, Supply};
+use crate::formats::io::files::{Download, InputFile};
 use crate::value::Type;
 
-pub struct Copy {
+pub struct Snapshot {
     folder: Arc<Scratch>,
     pub files: Vec<Arc<InputFile>>,
     /// What the other side says that they are. Otherwise their names tell.
@@ -19,7 +19,7 @@ pub struct Copy {
     /// Whether the address could also have meant more files than these.
     pub is_folder_or_pattern: bool,
     /// The files of a store that were passed over.
-    pub findings: Findings,
+    pub stats: NodeStats,
     pub encoding: Option<&'static encoding_rs::Encoding>,
     /// A table's columns, with the types that it states.
     pub columns: Vec<(String, Option<Type>)>,
@@ -30,7 +30,7 @@ pub struct Copy {
 /// Keeps the folder for as long as a file in it is in use.
 struct Complete(#[expect(dead_code, reason = "it is only held")] Arc<Scratch>);
 
-impl Supply for Complete {
+impl Download for Complete {
     fn reach(&self, _: u64) -> io::Result<()> {
         Ok(())
     }
@@ -40,7 +40,7 @@ pub(super) fn unwritable(error: io::Error) -> Error {
     Error::file("keep a copy in", &std::env::temp_dir(), error)
 }
 
-impl Copy {
+impl Snapshot {
     pub(super) fn new() -> Result<Self> {
         let folder = Arc::new(Scratch::inside(&std::env::temp_dir()).map_err(unwritable)?);
         Ok(Self {
@@ -48,7 +48,7 @@ impl Copy {
             files: vec![],
             format: None,
             is_folder_or_pattern: false,
-            findings: Findings::default(),
+            stats: NodeStats::default(),
             encoding: None,
             columns: vec![],
             notes: vec![],

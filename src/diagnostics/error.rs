@@ -14,7 +14,7 @@ pub struct Error(Box<Problem>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    pub cause: Cause,
+    pub cause: ErrorKind,
     pub node: Option<String>,
     pub setting: Option<String>,
     pub message: String,
@@ -42,7 +42,7 @@ impl Fix {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum ErrorKind {
     /// Follows from the flow and its columns' types, so it may go away once the whole input's types are known.
     Flow,
     /// Wrong as written, whatever the input holds.
@@ -52,34 +52,34 @@ pub enum Cause {
     /// A bad record, or a file that cannot be read or written.
     Data,
     /// A value did not fit the schema taken from a sample. The engine scans everything and starts again.
-    Surprise,
+    SchemaMismatch,
     Cancelled,
 }
 
 impl Error {
-    fn with(cause: Cause, message: String) -> Self {
+    fn with(cause: ErrorKind, message: String) -> Self {
         Self(Box::new(Problem { cause, node: None, setting: None, message, line: None, span: None, fixes: vec![] }))
     }
 
     pub fn new(message: impl Into<String>) -> Self {
-        Self::with(Cause::Flow, message.into())
+        Self::with(ErrorKind::Flow, message.into())
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::with(Cause::Invalid, message.into())
+        Self::with(ErrorKind::Invalid, message.into())
     }
 
     pub fn unfinished(message: impl Into<String>) -> Self {
-        Self::with(Cause::Unfinished, message.into())
+        Self::with(ErrorKind::Unfinished, message.into())
     }
 
     pub fn data(message: impl Into<String>) -> Self {
-        Self::with(Cause::Data, message.into())
+        Self::with(ErrorKind::Data, message.into())
     }
 
     /// Worded for the one case in which it is seen: after a scan of the whole input.
-    pub fn surprise() -> Self {
-        Self::with(Cause::Surprise, "the input changed while it was being read".into())
+    pub fn schema_mismatch() -> Self {
+        Self::with(ErrorKind::SchemaMismatch, "the input changed while it was being read".into())
     }
 
     pub fn out_of_memory() -> Self {
@@ -87,7 +87,7 @@ impl Error {
     }
 
     pub fn cancelled() -> Self {
-        Self::with(Cause::Cancelled, "cancelled".into())
+        Self::with(ErrorKind::Cancelled, "cancelled".into())
     }
 
     /// "cannot read in.json: No such file or directory"
@@ -127,7 +127,7 @@ impl Error {
         }
     }
 
-    pub fn because(mut self, cause: Cause) -> Self {
+    pub fn because(mut self, cause: ErrorKind) -> Self {
         self.0.cause = cause;
         self
     }
@@ -180,7 +180,7 @@ impl From<fancy_regex::Error> for Error {
     }
 }
 
-/// Returns early with a formatted [`Cause::Flow`] error.
+/// Returns early with a formatted [`ErrorKind::Flow`] error.
 macro_rules! fail {
     ($($format:tt)*) => { return Err($crate::diagnostics::Error::new(format!($($format)*))) };
 }

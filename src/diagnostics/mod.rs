@@ -5,4 +5,4 @@ pub mod messages;
 pub mod stats;
 
 pub(crate) use error::fail;
-pub use error::{Cause, Error, Fix, Problem, Result};
+pub use error::{Error, ErrorKind, Fix, Problem, Result};

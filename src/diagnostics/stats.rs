@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde::Serialize;
 
 #[derive(Clone, Debug, Default)]
-pub struct Tally(Arc<Mutex<Findings>>);
+pub struct StatsCollector(Arc<Mutex<NodeStats>>);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Findings {
+pub struct NodeStats {
     pub rejected: u64,
     pub conversions_to_null: u64,
     /// How many texts were written with an apostrophe, so that a spreadsheet does not run them.
@@ -74,9 +74,9 @@ pub enum NoteKind {
 }
 
 /// Ten thousand files with the same oddity must not bury the rest of the report.
-const MOST_NOTES_OF_A_KIND: usize = 50;
+const MAX_NOTES_OF_A_KIND: usize = 50;
 
-impl Findings {
+impl NodeStats {
     pub fn notes(&self) -> impl Iterator<Item = (NoteKind, &str)> {
         self.notes.iter().flat_map(|(kind, notes)| notes.iter().map(|note| (*kind, note.as_str())))
     }
@@ -95,25 +95,25 @@ fn nulls_in_order<S: serde::Serializer>(nulls: &BTreeMap<NullSource, u64>, out: 
     )
 }
 
-impl Tally {
-    pub fn update<T>(&self, change: impl FnOnce(&mut Findings) -> T) -> T {
+impl StatsCollector {
+    pub fn update<T>(&self, change: impl FnOnce(&mut NodeStats) -> T) -> T {
         change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// Notes are kept sorted, so that the report does not depend on which thread came first.
     pub fn note(&self, kind: NoteKind, text: String) {
-        self.update(|findings| {
-            let notes = findings.notes.entry(kind).or_default();
+        self.update(|stats| {
+            let notes = stats.notes.entry(kind).or_default();
             if let Err(place) = notes.binary_search(&text) {
                 notes.insert(place, text);
-                notes.truncate(MOST_NOTES_OF_A_KIND);
+                notes.truncate(MAX_NOTES_OF_A_KIND);
             }
         });
     }
 
     pub fn count(&self, label: &str, rows: usize) {
         if rows > 0 {
-            self.update(|findings| *findings.counts.entry(label.to_owned()).or_default() += rows as u64);
+            self.update(|stats| *stats.counts.entry(label.to_owned()).or_default() += rows as u64);
         }
     }
 
@@ -122,19 +122,19 @@ impl Tally {
             return;
         }
         let source = NullSource { column: column.map(str::to_owned), cause };
-        self.update(|findings| {
-            *findings.nulls_made.entry(source).or_default() += count as u64;
+        self.update(|stats| {
+            *stats.nulls_made.entry(source).or_default() += count as u64;
             if cause == NullCause::Conversion {
-                findings.conversions_to_null += count as u64;
+                stats.conversions_to_null += count as u64;
             }
         });
     }
 
-    pub fn add_notes(&self, from: &Findings) {
+    pub fn add_notes(&self, from: &NodeStats) {
         from.notes().for_each(|(kind, text)| self.note(kind, text.to_owned()));
     }
 
-    pub fn findings(&self) -> Findings {
-        self.update(|findings| findings.clone())
+    pub fn snapshot(&self) -> NodeStats {
+        self.update(|stats| stats.clone())
     }
 }

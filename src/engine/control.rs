@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use super::source::verify::Verifying;
-use crate::connect::{Wait, WaitReason, Waiting, Watch};
+use crate::connect::{CancelToken, Wait, WaitReason, Waiting};
 use crate::diagnostics::{Error, Result};
-use crate::formats::Meter;
+use crate::formats::ByteCounter;
 
 #[derive(Clone, Default)]
 pub struct Control {
@@ -20,7 +20,7 @@ pub struct Control {
 #[derive(Default)]
 struct Pass {
     phase: Phase,
-    meter: Meter,
+    byte_counter: ByteCounter,
     total_bytes: u64,
     waiting: Waiting,
     rows: HashMap<String, Arc<AtomicU64>>,
@@ -88,9 +88,9 @@ impl Control {
         Progress {
             phase: pass.phase,
             read_bytes: if pass.total_bytes == 0 {
-                pass.meter.bytes()
+                pass.byte_counter.bytes()
             } else {
-                pass.meter.bytes().min(pass.total_bytes)
+                pass.byte_counter.bytes().min(pass.total_bytes)
             },
             total_bytes: pass.total_bytes,
             wait: pass.waiting.get(),
@@ -129,21 +129,21 @@ impl Control {
     }
 
     /// For a connector, in a phase of unknown length.
-    pub fn watch_of(&self, phase: Phase) -> Watch {
+    pub fn watch_of(&self, phase: Phase) -> CancelToken {
         let (control, mut pass) = (self.clone(), self.pass());
-        (pass.phase, pass.total_bytes, pass.meter) = (phase, 0, Meter::default());
+        (pass.phase, pass.total_bytes, pass.byte_counter) = (phase, 0, ByteCounter::default());
         let is_cancelled = Arc::new(move || control.check().is_err());
-        Watch { is_cancelled, meter: pass.meter.clone(), waiting: pass.waiting.clone() }
+        CancelToken { is_cancelled, byte_counter: pass.byte_counter.clone(), waiting: pass.waiting.clone() }
     }
 
     /// Shows the progress of a fetch that runs on a thread of its own.
-    pub(super) fn follow_fetch(&self, meter: Meter, waiting: Waiting) {
-        *self.pass() = Pass { phase: Phase::Fetching, meter, waiting, ..Pass::default() };
+    pub(super) fn follow_fetch(&self, byte_counter: ByteCounter, waiting: Waiting) {
+        *self.pass() = Pass { phase: Phase::Fetching, byte_counter, waiting, ..Pass::default() };
     }
 
-    pub(super) fn begin(&self, phase: Phase, total_bytes: u64) -> Meter {
-        let meter = Meter::default();
-        *self.pass() = Pass { phase, meter: meter.clone(), total_bytes, ..Pass::default() };
-        meter
+    pub(super) fn begin(&self, phase: Phase, total_bytes: u64) -> ByteCounter {
+        let byte_counter = ByteCounter::default();
+        *self.pass() = Pass { phase, byte_counter: byte_counter.clone(), total_bytes, ..Pass::default() };
+        byte_counter
     }
 }

@@ -15,13 +15,13 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::session_state::SessionStateBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
-pub use preview::profile::{Profile, Spread};
+pub use preview::profile::{Histogram, Profile};
 pub use preview::row_estimate::rows_after_unrolling;
 pub use preview::{Preview, Record, View};
 pub use report::{NodeReport, Report};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::compile::{Checked, Job, compile};
+use crate::compile::{CompiledFlow, Job, compile};
 use crate::diagnostics::{Error, Result};
 use crate::disk::scratch::Scratch;
 
@@ -50,9 +50,9 @@ impl Default for Options {
 
 /// How much of the input something is taken from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reach {
+pub enum ScanMode {
     Sample,
-    Whole,
+    Full,
 }
 
 /// Keeps what it learns about files, so that checking an edited flow does not read them again.
@@ -65,7 +65,7 @@ pub struct Engine {
     spill: OnceLock<Option<Scratch>>,
     surveys: Mutex<source::inference::Cache>,
     kept: preview::cache::KeptRows,
-    copies: source::remote_cache::Copies,
+    copies: source::remote_cache::RemoteCache,
 }
 
 impl Engine {
@@ -90,18 +90,18 @@ impl Engine {
     }
 
     /// Fails only when cancelled: problems are part of the answer.
-    pub fn check(&self, job: &Job, reach: Reach, control: &Control) -> Result<Checked> {
+    pub fn check(&self, job: &Job, mode: ScanMode, control: &Control) -> Result<CompiledFlow> {
         let start = std::time::Instant::now();
-        let mut checked = compile(job, &mut source::inference::Surveys::new(self, reach, control))?;
-        for node in checked.nodes.values_mut() {
+        let mut compiled = compile(job, &mut source::inference::SchemaInference::new(self, mode, control))?;
+        for node in compiled.nodes.values_mut() {
             node.problems = self.copies.redacted(std::mem::take(&mut node.problems));
         }
         self.copies.keep_since(start);
-        Ok(checked)
+        Ok(compiled)
     }
 
     /// Has the next check fetch its APIs, tables and objects anew.
-    pub fn forget_copies(&self) {
+    pub fn clear_remote_cache(&self) {
         self.copies.forget();
     }
 
@@ -143,23 +143,23 @@ impl Engine {
         &self,
         job: &Job,
         control: &Control,
-        work: impl Fn(&Checked) -> Result<T, Vec<Error>>,
+        work: impl Fn(&CompiledFlow) -> Result<T, Vec<Error>>,
     ) -> Result<T, Vec<Error>> {
-        let work = |checked: &Checked| work(checked).map_err(|problems| self.copies.redacted(problems));
-        let attempt = |reach| {
-            let checked = self.check(job, reach, control).map_err(|error| vec![error])?;
-            match work(&checked) {
-                Err(problems) if problems.iter().any(|problem| checked.doubts(problem)) => Ok(None),
+        let work = |compiled: &CompiledFlow| work(compiled).map_err(|problems| self.copies.redacted(problems));
+        let attempt = |mode| {
+            let compiled = self.check(job, mode, control).map_err(|error| vec![error])?;
+            match work(&compiled) {
+                Err(problems) if problems.iter().any(|problem| compiled.may_be_sampling_error(problem)) => Ok(None),
                 outcome => outcome.map(Some),
             }
         };
         let _reading = control.reading();
-        let mut outcome = attempt(Reach::Sample)?;
+        let mut outcome = attempt(ScanMode::Sample)?;
         // A bad record in the rest is left for the whole scan, which puts it down to its node.
         if outcome.is_none() && self.finish_scanning(control).unwrap_or(false) {
-            outcome = attempt(Reach::Sample)?;
+            outcome = attempt(ScanMode::Sample)?;
         }
-        outcome.map_or_else(|| work(&self.check(job, Reach::Whole, control).map_err(|error| vec![error])?), Ok)
+        outcome.map_or_else(|| work(&self.check(job, ScanMode::Full, control).map_err(|error| vec![error])?), Ok)
     }
 }
 

@@ -7,9 +7,9 @@ use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::exec::Execution;
-use crate::compile::{Checked, CheckedNode};
+use crate::compile::{CompiledFlow, CompiledNode};
 use crate::diagnostics::messages;
-use crate::diagnostics::stats::{Findings, NullCause, Tally};
+use crate::diagnostics::stats::{NodeStats, NullCause, StatsCollector};
 use crate::plan::RelationId;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -27,20 +27,20 @@ pub struct NodeReport {
     /// `None` for a node that did not run.
     pub rows_out: Option<u64>,
     #[serde(flatten)]
-    pub findings: Findings,
+    pub stats: NodeStats,
     pub files: Vec<PathBuf>,
     /// The table or the object that a sink wrote.
     pub place: Option<String>,
 }
 
 impl Report {
-    pub(super) fn new(checked: &Checked, execution: &Execution) -> Self {
+    pub(super) fn new(compiled: &CompiledFlow, execution: &Execution) -> Self {
         let count = |rows: &RelationId| execution.counts.get(rows).map(|count| count.load(Ordering::Relaxed));
-        let node = |(name, node): (&String, &CheckedNode)| {
-            let tally = execution.tallies.get(name).cloned().unwrap_or_else(Tally::default);
-            tally.add_notes(&node.findings);
-            let main = node.built.outputs.iter().filter(|(name, _)| name.is_empty()).collect::<Vec<_>>();
-            let outputs = if main.is_empty() { node.built.outputs.iter().collect() } else { main };
+        let node = |(name, node): (&String, &CompiledNode)| {
+            let stats = execution.stats_by_node.get(name).cloned().unwrap_or_else(StatsCollector::default);
+            stats.add_notes(&node.stats);
+            let main = node.plan.outputs.iter().filter(|(name, _)| name.is_empty()).collect::<Vec<_>>();
+            let outputs = if main.is_empty() { node.plan.outputs.iter().collect() } else { main };
             let rows_out = outputs.into_iter().filter_map(|(_, rows)| count(rows)).reduce(|a, b| a + b);
             let rows_of_each_input: Vec<u64> = node.inputs.iter().filter_map(count).collect();
             NodeReport {
@@ -48,12 +48,12 @@ impl Report {
                 rows_in: rows_of_each_input.iter().copied().reduce(|a, b| a + b),
                 rows_of_each_input,
                 rows_out,
-                findings: tally.findings(),
+                stats: stats.snapshot(),
                 files: vec![],
                 place: None,
             }
         };
-        Self { nodes: checked.nodes.iter().map(node).collect() }
+        Self { nodes: compiled.nodes.iter().map(node).collect() }
     }
 
     pub fn node(&self, name: &str) -> Option<&NodeReport> {
@@ -69,12 +69,9 @@ impl NodeReport {
             format!("{} in", self.rows_in.map(|_| inputs.join(" and "))?),
             format!("{} out", HumanCount(self.rows_out?)),
         ];
-        parts.extend(self.findings.counts.iter().map(|(what, count)| format!("{} {what}", HumanCount(*count))));
+        parts.extend(self.stats.counts.iter().map(|(what, count)| format!("{} {what}", HumanCount(*count))));
         parts.extend(
-            self.findings
-                .without_elements
-                .iter()
-                .map(|(array, count)| format!("{} had no {array}", HumanCount(*count))),
+            self.stats.without_elements.iter().map(|(array, count)| format!("{} had no {array}", HumanCount(*count))),
         );
         Some(parts.join(", "))
     }
@@ -85,8 +82,7 @@ impl NodeReport {
         };
         match self.files.as_slice() {
             _ if let Some(place) = &self.place => {
-                let counts =
-                    self.findings.counts.iter().map(|(what, count)| format!(", {} {what}", HumanCount(*count)));
+                let counts = self.stats.counts.iter().map(|(what, count)| format!(", {} {what}", HumanCount(*count)));
                 format!("{rows} written to {place}{}", counts.collect::<String>())
             }
             [] => self.account().unwrap_or(format!("{rows} read")),
@@ -100,14 +96,14 @@ impl NodeReport {
 
     /// Everything about this node that was not just as the input had it.
     pub fn remarks(&self) -> Vec<String> {
-        let findings = &self.findings;
+        let stats = &self.stats;
         let mut remarks = Vec::new();
-        if findings.rejected > 0 {
-            remarks.push(format!("{} rejected", messages::counted(findings.rejected, "record")));
+        if stats.rejected > 0 {
+            remarks.push(format!("{} rejected", messages::counted(stats.rejected, "record")));
         }
         // Readers count the conversions that gave null without naming a column.
-        let mut other_conversions = findings.conversions_to_null;
-        for (source, count) in &findings.nulls_made {
+        let mut other_conversions = stats.conversions_to_null;
+        for (source, count) in &stats.nulls_made {
             remarks.push(nulls_remark(*count, source.cause, source.column.as_deref()));
             if source.cause == NullCause::Conversion {
                 other_conversions -= count;
@@ -116,14 +112,14 @@ impl NodeReport {
         if other_conversions > 0 {
             remarks.push(nulls_remark(other_conversions, NullCause::Conversion, None));
         }
-        if findings.guarded_formulas > 0 {
-            let count = messages::counted(findings.guarded_formulas, "text");
+        if stats.guarded_formulas > 0 {
+            let count = messages::counted(stats.guarded_formulas, "text");
             remarks.push(format!("put an apostrophe before {count} that a spreadsheet would take for a formula"));
         }
-        for (id, count) in &findings.failures {
+        for (id, count) in &stats.failures {
             remarks.push(format!("{} failed {id}", messages::counted(*count, "row")));
         }
-        remarks.extend(findings.notes().map(|(_, note)| note.to_owned()));
+        remarks.extend(stats.notes().map(|(_, note)| note.to_owned()));
         remarks
     }
 }

@@ -10,8 +10,8 @@ use futures::{TryFutureExt, TryStreamExt};
 use super::exec::{Execution, Purpose};
 use super::sink::commit::{Sink, Staged, deliver};
 use super::sink::workbooks;
-use super::{Control, Engine, Reach, Report};
-use crate::compile::{Checked, CheckedNode, Job};
+use super::{Control, Engine, Report, ScanMode};
+use crate::compile::{CompiledFlow, CompiledNode, Job};
 use crate::diagnostics::{Error, Result};
 use crate::disk::commit::{self, NewFolders, Recovery};
 use crate::disk::paths::real_path;
@@ -45,27 +45,27 @@ impl Engine {
 
     /// Writes every sink, or none.
     pub fn run(&self, job: &Job, control: &Control) -> Result<Report, Vec<Error>> {
-        self.with_proven_types(job, control, |checked| match checked.problems() {
-            problems if problems.is_empty() => self.write_sinks(job, checked, control).map_err(|error| vec![error]),
+        self.with_proven_types(job, control, |compiled| match compiled.problems() {
+            problems if problems.is_empty() => self.write_sinks(job, compiled, control).map_err(|error| vec![error]),
             problems => Err(problems),
         })
     }
 
-    fn write_sinks(&self, job: &Job, checked: &Checked, control: &Control) -> Result<Report> {
+    fn write_sinks(&self, job: &Job, compiled: &CompiledFlow, control: &Control) -> Result<Report> {
         let mut new_folders = NewFolders::default();
-        for (name, write) in checked.writes().filter(|(_, write)| write.connection.is_none()) {
+        for (name, write) in compiled.writes().filter(|(_, write)| write.connection.is_none()) {
             let Some(path) = write.local_path() else { continue };
             new_folders.make_for(path).map_err(|error| Error::file("write", path, error).in_node(name))?;
         }
-        let workbooks = crate::compile::shared_workbooks(checked);
-        let (mut sinks, execution) = self.runtime.block_on(self.stage_sinks(checked, &workbooks.concat(), control))?;
+        let workbooks = crate::compile::shared_workbooks(compiled);
+        let (mut sinks, execution) = self.runtime.block_on(self.stage_sinks(compiled, &workbooks.concat(), control))?;
         for names in &workbooks {
             workbooks::write(sinks.iter_mut().filter(|sink| names.contains(&sink.name)).collect(), control)?;
         }
         let outcomes: Vec<_> =
             sinks.iter().map(|sink| (sink.name, sink.local_files().to_vec(), sink.write.connection.as_ref())).collect();
-        deliver(job, checked, sinks, control)?;
-        let mut report = Report::new(checked, &execution);
+        deliver(job, compiled, sinks, control)?;
+        let mut report = Report::new(compiled, &execution);
         for (name, files, connection) in outcomes {
             let node = report.nodes.iter_mut().find(|node| node.name == name).expect("every node is in the report");
             (node.files, node.place) = (files, connection.map(|it| it.place()));
@@ -76,19 +76,19 @@ impl Engine {
     /// `sheets` are the sinks that share a workbook.
     async fn stage_sinks<'a>(
         &self,
-        checked: &'a Checked,
+        compiled: &'a CompiledFlow,
         sheets: &[&str],
         control: &Control,
     ) -> Result<(Vec<Sink<'a>>, Execution)> {
-        let sinks = checked.sinks()?;
+        let sinks = compiled.sinks()?;
         let targets: Vec<_> = sinks.iter().map(|(_, write)| write.rows).collect();
-        let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Purpose::Rows).await?;
-        let count = |node: &CheckedNode| execution.counts.get(&node.built.outputs.first()?.1).cloned();
-        control.watch(checked.nodes.iter().filter_map(|(name, node)| Some((name.clone(), count(node)?))).collect());
+        let mut execution = self.execute(&compiled.plan, &targets, ScanMode::Full, control, Purpose::Rows).await?;
+        let count = |node: &CompiledNode| execution.counts.get(&node.plan.outputs.first()?.1).cloned();
+        control.watch(compiled.nodes.iter().filter_map(|(name, node)| Some((name.clone(), count(node)?))).collect());
         let staging = std::mem::take(&mut execution.targets).into_iter().zip(sinks).map(|(rows, (name, write))| {
-            let tally = execution.tallies.entry(name.to_owned()).or_default().clone();
-            Staged::of(rows, write, sheets.contains(&name), tally.clone())
-                .map_ok(move |staged| Sink { name, write, staged, tally })
+            let stats = execution.stats_by_node.entry(name.to_owned()).or_default().clone();
+            Staged::of(rows, write, sheets.contains(&name), stats.clone())
+                .map_ok(move |staged| Sink { name, write, staged, stats })
                 .map_err(|error| error.in_node(name))
         });
         Ok((try_join_all(staging).await?, execution))
@@ -96,20 +96,20 @@ impl Engine {
 
     /// Computes every row of every node that can be computed, and writes nothing. Gives the problems that only rows
     /// can show. A node that such a problem reaches has no count.
-    pub fn rehearse(&self, checked: &Checked, control: &Control) -> Result<(Report, Vec<Error>)> {
+    pub fn dry_run(&self, compiled: &CompiledFlow, control: &Control) -> Result<(Report, Vec<Error>)> {
         let ports = || {
-            checked.nodes.iter().flat_map(|(name, node)| node.built.outputs.iter().map(move |(_, rows)| (name, *rows)))
+            compiled.nodes.iter().flat_map(|(name, node)| node.plan.outputs.iter().map(move |(_, rows)| (name, *rows)))
         };
         self.runtime.block_on(async {
             let targets: Vec<_> = ports().map(|(_, rows)| rows).collect();
-            let mut execution = self.execute(&checked.plan, &targets, Reach::Whole, control, Purpose::Rows).await?;
+            let mut execution = self.execute(&compiled.plan, &targets, ScanMode::Full, control, Purpose::Rows).await?;
             let drained = std::mem::take(&mut execution.targets)
                 .into_iter()
                 .map(|rows| rows.compute(|_| Ok(())).try_collect::<()>());
             let outcomes = join_all(drained).await;
             control.check()?;
-            let in_settings = checked.problems();
-            let (mut report, mut problems) = (Report::new(checked, &execution), Vec::new());
+            let in_settings = compiled.problems();
+            let (mut report, mut problems) = (Report::new(compiled, &execution), Vec::new());
             for ((name, _), problem) in ports().zip(outcomes).filter_map(|(port, outcome)| Some((port, outcome.err()?)))
             {
                 report.nodes.iter_mut().filter(|node| node.name == *name).for_each(|node| node.rows_out = None);

@@ -9,7 +9,7 @@ pub mod patterns;
 pub mod syntax;
 mod typed;
 
-pub use check::lineage::{Cache, Hidden, Surroundings};
+pub use check::lineage::{Cache, HiddenColumn, Lineage};
 pub use check::mapping::Mapped;
-pub use check::{Parameters, Place, Scope};
-pub use typed::{Argument, Expr, Kind, Placing, Reduction};
+pub use check::{ExprContext, Parameters, Scope};
+pub use typed::{AggregateFunction, Expr, ExprKind, ParameterValue, RankingFunction};

@@ -11,16 +11,16 @@ use crate::value::Type;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
-    pub kind: Kind,
+    pub kind: ExprKind,
     pub args: Vec<Expr>,
     pub ty: Type,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
+pub enum ExprKind {
     /// An array of one value.
     Literal(ArrayRef),
-    Parameter(Arc<Argument>),
+    Parameter(Arc<ParameterValue>),
     Column(String),
     /// A field of the argument. Through an array it gives an array.
     Field(String),
@@ -32,9 +32,9 @@ pub enum Kind {
     Case,
     Call(&'static Function),
     /// One value from a group's rows.
-    Aggregate(Reduction),
+    Aggregate(AggregateFunction),
     /// A value that follows from the row's place in its window.
-    Placed(Placing),
+    Ranking(RankingFunction),
     /// The argument, computed for each element with these variables set.
     Lambda(Vec<(String, Type)>),
     Variable(String),
@@ -48,14 +48,14 @@ pub enum Kind {
 }
 
 /// A parameter's value.
-pub struct Argument {
+pub struct ParameterValue {
     pub name: String,
     /// An array of one.
     pub value: ArrayRef,
     is_built_in: AtomicBool,
 }
 
-impl Argument {
+impl ParameterValue {
     pub fn new(name: &str, value: ArrayRef) -> Arc<Self> {
         Arc::new(Self { name: name.to_owned(), value, is_built_in: false.into() })
     }
@@ -70,20 +70,20 @@ impl Argument {
     }
 }
 
-impl PartialEq for Argument {
+impl PartialEq for ParameterValue {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name
     }
 }
 
-impl std::fmt::Debug for Argument {
+impl std::fmt::Debug for ParameterValue {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.value.fmt(out)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Placing {
+pub enum RankingFunction {
     RowNumber,
     Rank,
     DenseRank,
@@ -92,12 +92,12 @@ pub enum Placing {
     /// The argument's value so many rows later.
     Shift(i64),
     /// An aggregate of the rows from the partition's start to this one, whatever the window's frame is.
-    Running(Reduction),
+    Running(AggregateFunction),
 }
 
 /// What every aggregate function is made of. All but `First` and `Last` skip nulls.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Reduction {
+pub enum AggregateFunction {
     /// Without an argument it counts rows.
     Count,
     CountDistinct,
@@ -116,7 +116,7 @@ pub enum Reduction {
     },
 }
 
-impl Reduction {
+impl AggregateFunction {
     /// The power to which values are raised before they are added up. `None` where nothing is added.
     pub fn summed_power(self) -> Option<i32> {
         match self {
@@ -128,12 +128,12 @@ impl Reduction {
 }
 
 impl Expr {
-    pub fn new(kind: Kind, args: Vec<Self>, ty: Type) -> Self {
+    pub fn new(kind: ExprKind, args: Vec<Self>, ty: Type) -> Self {
         Self { kind, args, ty }
     }
 
     pub fn literal(value: impl arrow::array::Array + 'static, ty: Type) -> Self {
-        Self::new(Kind::Literal(Arc::new(value)), vec![], ty)
+        Self::new(ExprKind::Literal(Arc::new(value)), vec![], ty)
     }
 
     pub fn null() -> Self {
@@ -153,18 +153,18 @@ impl Expr {
     }
 
     pub fn column(name: &str, ty: &Type) -> Self {
-        Self::new(Kind::Column(name.into()), vec![], ty.clone())
+        Self::new(ExprKind::Column(name.into()), vec![], ty.clone())
     }
 
     /// `ty` is the type of the result, with the levels of any arrays passed through.
     pub fn field(self, name: &str, ty: Type) -> Self {
-        Self::new(Kind::Field(name.into()), vec![self], ty)
+        Self::new(ExprKind::Field(name.into()), vec![self], ty)
     }
 
     pub fn structure(fields: Vec<(String, Self)>) -> Self {
         let ty = Type::Struct(fields.iter().map(|(name, value)| (name.clone(), value.ty.clone())).collect());
         let (names, values) = fields.into_iter().unzip();
-        Self::new(Kind::Struct(names), values, ty)
+        Self::new(ExprKind::Struct(names), values, ty)
     }
 
     /// Each field of a struct.
@@ -174,7 +174,7 @@ impl Expr {
     }
 
     pub fn widened(self, ty: &Type) -> Self {
-        if self.ty == *ty { self } else { Self::new(Kind::Widen, vec![self], ty.clone()) }
+        if self.ty == *ty { self } else { Self::new(ExprKind::Widen, vec![self], ty.clone()) }
     }
 
     /// The first part, outermost first, that passes `test`.
@@ -192,24 +192,24 @@ impl Expr {
     }
 
     pub fn reads_column(&self, test: &impl Fn(&str) -> bool) -> bool {
-        self.find(&|part| matches!(&part.kind, Kind::Column(name) if test(name))).is_some()
+        self.find(&|part| matches!(&part.kind, ExprKind::Column(name) if test(name))).is_some()
     }
 
     pub fn reads_row_numbers(&self) -> bool {
-        self.find(&|part| part.kind == Kind::RowNumber).is_some()
+        self.find(&|part| part.kind == ExprKind::RowNumber).is_some()
     }
 
     /// The names of `a.b.c`, if this is nothing more.
     pub fn as_path(&self) -> Option<Vec<String>> {
         match &self.kind {
-            Kind::Column(name) => Some(vec![name.clone()]),
-            Kind::Field(name) => Some([self.args[0].as_path()?, vec![name.clone()]].concat()),
+            ExprKind::Column(name) => Some(vec![name.clone()]),
+            ExprKind::Field(name) => Some([self.args[0].as_path()?, vec![name.clone()]].concat()),
             _ => None,
         }
     }
 
     pub fn is_call_of(&self, name: &str) -> bool {
-        matches!(self.kind, Kind::Call(function) if function.name == name)
+        matches!(self.kind, ExprKind::Call(function) if function.name == name)
     }
 
     /// As a condition, which null does not meet.
@@ -222,6 +222,6 @@ impl Expr {
 
     /// The text, if this is one written out.
     pub fn written_text(&self) -> Option<&str> {
-        if let Kind::Literal(value) = &self.kind { value.as_string_view_opt()?.iter().next()? } else { None }
+        if let ExprKind::Literal(value) = &self.kind { value.as_string_view_opt()?.iter().next()? } else { None }
     }
 }

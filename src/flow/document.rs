@@ -6,7 +6,7 @@ use super::{Edit, Flow};
 use crate::diagnostics::Result;
 use crate::disk::commit::write_atomically;
 
-const MOST_UNDO_STEPS: usize = 500;
+const MAX_UNDO_STEPS: usize = 500;
 
 pub struct Document {
     flow: Flow,
@@ -83,7 +83,7 @@ impl Document {
 
     pub fn end_gesture(&mut self) {
         if let Some(before) = self.before_gesture.take().filter(|before| *before != self.flow) {
-            self.undo.drain(..self.undo.len().saturating_sub(MOST_UNDO_STEPS));
+            self.undo.drain(..self.undo.len().saturating_sub(MAX_UNDO_STEPS));
             self.undo.push(before);
             self.redo.clear();
         }

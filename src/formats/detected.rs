@@ -9,14 +9,14 @@ use super::io::files::InputFile;
 use super::io::input::Input;
 use super::io::panics;
 use super::table::Table;
-use super::{Format, Meter, Source, delimited, excel, json, xml};
+use super::{ByteCounter, Format, Source, delimited, excel, json, xml};
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::{Findings, NoteKind, Tally};
+use crate::diagnostics::stats::{NodeStats, NoteKind, StatsCollector};
 
 const HEAD_BYTES: usize = 1 << 20;
 
 #[derive(Default, PartialEq)]
-pub struct Habits {
+pub struct DetectedOptions {
     /// `None` is UTF-8.
     pub encoding: Option<&'static Encoding>,
     pub json: JsonForm,
@@ -48,7 +48,7 @@ pub enum JsonForm {
     Several,
 }
 
-impl Habits {
+impl DetectedOptions {
     pub(super) fn of_table(table: &Table) -> Self {
         Self {
             header_rows: table.header_lines.len(),
@@ -61,7 +61,7 @@ impl Habits {
 
 impl Source {
     /// What only Flowmill's own readers do with these files, if anything, to follow "cannot".
-    pub fn beyond_other_engines(&self, habits: &Habits) -> Option<&'static str> {
+    pub fn beyond_other_engines(&self, habits: &DetectedOptions) -> Option<&'static str> {
         let options = &self.options;
         let reasons = [
             (self.format == Format::Html, "read HTML"),
@@ -81,21 +81,21 @@ impl Source {
 
     /// Each file's decoded text.
     pub fn texts(&self) -> impl Iterator<Item = Result<(Arc<InputFile>, impl BufRead + use<>)>> + use<> {
-        self.inputs(0, Tally::default(), Meter::default()).map(|input| {
+        self.inputs(0, StatsCollector::default(), ByteCounter::default()).map(|input| {
             let text = if input.format == Format::Xml { xml::text(&input)? } else { input.text(input.bytes()?, None) };
             Ok((input.file.clone(), BufReader::new(text)))
         })
     }
 
     /// Those of the first file. `findings` are those of reading it, which is when an encoding shows.
-    pub fn first_habits(&self, findings: &Findings) -> Result<Habits> {
-        self.first_input(HEAD_BYTES).map_or(Ok(Habits::default()), |input| habits_of(&input, findings))
+    pub fn first_habits(&self, stats: &NodeStats) -> Result<DetectedOptions> {
+        self.first_input(HEAD_BYTES).map_or(Ok(DetectedOptions::default()), |input| habits_of(&input, stats))
     }
 
     /// As [`Self::first_habits`], for all the files. `None` if they differ.
-    pub fn habits(&self, findings: &Findings) -> Result<Option<Habits>> {
-        let inputs = self.inputs(HEAD_BYTES, Tally::default(), Meter::default());
-        let mut all = inputs.map(|input| habits_of(&input, findings)).collect::<Result<Vec<_>>>()?;
+    pub fn habits(&self, stats: &NodeStats) -> Result<Option<DetectedOptions>> {
+        let inputs = self.inputs(HEAD_BYTES, StatsCollector::default(), ByteCounter::default());
+        let mut all = inputs.map(|input| habits_of(&input, stats)).collect::<Result<Vec<_>>>()?;
         all.dedup();
         // An array and a document are read alike by whatever reads a whole file.
         all.dedup_by(|a, b| {
@@ -107,23 +107,23 @@ impl Source {
     }
 }
 
-fn habits_of(input: &Input, findings: &Findings) -> Result<Habits> {
+fn habits_of(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
     let mut start = Vec::new();
     input.bytes()?.take(200).read_to_end(&mut start).map_err(|error| input.file.unreadable(error))?;
     let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
     let declared = xml::declared_encoding(&start).and_then(|label| Encoding::for_label(label.as_bytes()));
     let declared = declared.filter(|encoding| encoding.output_encoding() != UTF_8);
-    let encoding = marked.or(input.options.encoding).or(declared).or(guessed(&input.shown, findings));
+    let encoding = marked.or(input.options.encoding).or(declared).or(guessed(&input.shown, stats));
     let habits = panics::catch(&input.file, || match input.format {
         Format::Json => json::habits(input),
         Format::Delimited => delimited::habits(input),
         Format::Excel | Format::Html => excel::habits(input),
-        Format::Xml | Format::Parquet => Ok(Habits::default()),
+        Format::Xml | Format::Parquet => Ok(DetectedOptions::default()),
     })?;
-    Ok(Habits { encoding: encoding.filter(|encoding| *encoding != UTF_8), ..habits })
+    Ok(DetectedOptions { encoding: encoding.filter(|encoding| *encoding != UTF_8), ..habits })
 }
 
-fn guessed(file: &str, findings: &Findings) -> Option<&'static Encoding> {
-    let mut noted = findings.notes().filter(|(kind, _)| *kind == NoteKind::Encoding);
+fn guessed(file: &str, stats: &NodeStats) -> Option<&'static Encoding> {
+    let mut noted = stats.notes().filter(|(kind, _)| *kind == NoteKind::Encoding);
     noted.find_map(|(_, note)| Encoding::for_label(note.strip_prefix(file)?.strip_prefix(": read as ")?.as_bytes()))
 }

@@ -24,14 +24,14 @@ use format::is_json_lines;
 pub use format::{Compression, Format, extension};
 use io::chunk::Chunk;
 use io::files::InputFile;
-pub use io::input::Meter;
+pub use io::input::ByteCounter;
 use io::input::{EarlierFiles, Input};
 pub use io::text::encoding_named;
 pub use options::{OnError, ReadOptions, TableOptions};
 pub use xml::to_json as xml_to_json;
 
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 
 /// Arrays, objects or elements inside one another.
 pub const MAX_NESTING: usize = 256;
@@ -59,7 +59,12 @@ impl Source {
     }
 
     /// Each file, ready to be read in turn.
-    fn inputs(&self, chunk_bytes: usize, tally: Tally, meter: Meter) -> impl Iterator<Item = Input> + use<> {
+    fn inputs(
+        &self,
+        chunk_bytes: usize,
+        stats: StatsCollector,
+        byte_counter: ByteCounter,
+    ) -> impl Iterator<Item = Input> + use<> {
         let options = Arc::new(self.options.clone());
         let earlier = Arc::new(EarlierFiles::default());
         let format = self.format;
@@ -71,13 +76,13 @@ impl Source {
             options: options.clone(),
             earlier: earlier.clone(),
             chunk_bytes,
-            tally: tally.clone(),
-            meter: meter.clone(),
+            stats: stats.clone(),
+            byte_counter: byte_counter.clone(),
         })
     }
 
     fn first_input(&self, chunk_bytes: usize) -> Option<Input> {
-        self.inputs(chunk_bytes, Tally::default(), Meter::default()).next()
+        self.inputs(chunk_bytes, StatsCollector::default(), ByteCounter::default()).next()
     }
 
     /// The sheets of the first file, if it is a workbook.
@@ -99,8 +104,8 @@ impl Source {
     }
 
     /// Each file's chunks in turn. A file is opened only when its turn comes.
-    pub fn chunks(&self, chunk_bytes: usize, tally: Tally, meter: Meter) -> Chunks {
-        Box::new(self.inputs(chunk_bytes, tally, meter).flat_map(|input| {
+    pub fn chunks(&self, chunk_bytes: usize, stats: StatsCollector, byte_counter: ByteCounter) -> Chunks {
+        Box::new(self.inputs(chunk_bytes, stats, byte_counter).flat_map(|input| {
             let file = input.file.clone();
             let opened = io::panics::catch(&file, || match input.format {
                 Format::Json => json::chunks(input),

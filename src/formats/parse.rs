@@ -5,17 +5,17 @@ use std::borrow::Cow;
 use arrow::array::{Array, ArrayRef, AsArray};
 
 use super::delimited::Syntax;
-use super::infer::{Column, DecimalMark, Decoding, Fault, Layout, Shape, Typing};
+use super::infer::{ColumnBuilder, DecimalMark, Decoding, ObservedSchema, ReadSchema, RecordError, Typing};
 use super::io::chunk::Reject;
 use super::json::{Cursor, Dialect};
-use super::table::Heading;
+use super::table::Header;
 use super::{OnError, xml};
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::value::print::json_string;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Parser {
+pub struct TextParser {
     pub typing: Typing,
     pub delimiter: String,
     /// The first line of each value names its fields.
@@ -23,7 +23,7 @@ pub struct Parser {
     pub on_error: OnError,
 }
 
-impl Parser {
+impl TextParser {
     pub fn json() -> Self {
         Self { typing: Typing::Json, delimiter: ",".into(), header: false, on_error: OnError::Fail }
     }
@@ -36,10 +36,10 @@ impl Parser {
         }
     }
 
-    pub fn observe(&self, texts: &ArrayRef) -> Result<Shape> {
-        let mut shape = Shape::default();
+    pub fn observe(&self, texts: &ArrayRef) -> Result<ObservedSchema> {
+        let mut shape = ObservedSchema::default();
         for text in texts.as_string_view().iter().flatten().filter(|text| !text.trim().is_empty()) {
-            let observed = self.to_json(text, None, &Tally::default()).and_then(|json| {
+            let observed = self.to_json(text, None, &StatsCollector::default()).and_then(|json| {
                 Cursor::new(&self.as_one_document(&json)?, self.dialect())
                     .each_document(|cursor, peek| cursor.observe(peek, &mut shape, 0))
             });
@@ -50,13 +50,18 @@ impl Parser {
         Ok(shape)
     }
 
-    pub fn strictly(&self, texts: &ArrayRef, layout: &Layout) -> Result<ArrayRef> {
-        Ok(self.decode(texts, layout, &Tally::default())?.0)
+    pub fn strictly(&self, texts: &ArrayRef, layout: &ReadSchema) -> Result<ArrayRef> {
+        Ok(self.decode(texts, layout, &StatsCollector::default())?.0)
     }
 
     /// The values, null where the text is null, blank or set aside; and what was set aside.
-    pub fn decode(&self, texts: &ArrayRef, layout: &Layout, tally: &Tally) -> Result<(ArrayRef, Vec<Reject>)> {
-        let mut column = Column::new(layout);
+    pub fn decode(
+        &self,
+        texts: &ArrayRef,
+        layout: &ReadSchema,
+        stats: &StatsCollector,
+    ) -> Result<(ArrayRef, Vec<Reject>)> {
+        let mut column = ColumnBuilder::new(layout);
         let mut decoding = Decoding { misfits_become_null: self.on_error == OnError::Null, ..Decoding::default() };
         let mut rejects = Vec::new();
         let texts = texts.as_string_view();
@@ -66,10 +71,10 @@ impl Parser {
                 column.push_null();
                 continue;
             }
-            let Err(fault) = self.push(text, &mut column, &mut decoding, tally) else { continue };
+            let Err(fault) = self.push(text, &mut column, &mut decoding, stats) else { continue };
             column.replace_with_null(row);
             match (fault, self.on_error) {
-                (Fault::Surprise, _) => return Err(Error::surprise()),
+                (RecordError::Surprise, _) => return Err(Error::schema_mismatch()),
                 (fault, OnError::Fail) => return Err(stop(text, &fault)),
                 (fault, OnError::Reject) => {
                     rejects.push(Reject { row, text: text.to_owned(), reason: fault.to_string(), line: 0 })
@@ -77,14 +82,20 @@ impl Parser {
                 (_, OnError::Null) => decoding.made_null += 1,
             }
         }
-        decoding.report(tally);
+        decoding.report(stats);
         Ok((column.finish()?, rejects))
     }
 
-    fn push(&self, text: &str, column: &mut Column, decoding: &mut Decoding, tally: &Tally) -> Result<(), Fault> {
-        let json = self.to_json(text, Some(column.layout), tally)?;
+    fn push(
+        &self,
+        text: &str,
+        column: &mut ColumnBuilder,
+        decoding: &mut Decoding,
+        stats: &StatsCollector,
+    ) -> Result<(), RecordError> {
+        let json = self.to_json(text, Some(column.layout), stats)?;
         let (row, made_null) = (column.len(), decoding.made_null);
-        let decode = |json: &str, column: &mut Column, decoding: &mut Decoding| {
+        let decode = |json: &str, column: &mut ColumnBuilder, decoding: &mut Decoding| {
             Cursor::new(json, self.dialect()).each_document(|cursor, peek| cursor.decode(peek, column, 0, decoding))
         };
         if decode(&json, column, decoding).is_ok() && column.len() == row + 1 {
@@ -97,7 +108,7 @@ impl Parser {
     }
 
     /// Several documents in one value are an array of them.
-    fn as_one_document<'a>(&self, json: &'a str) -> Result<Cow<'a, str>, Fault> {
+    fn as_one_document<'a>(&self, json: &'a str) -> Result<Cow<'a, str>, RecordError> {
         Ok(match Cursor::new(json, self.dialect()).documents()?.as_slice() {
             [] => "null".into(),
             [only] => (*only).into(),
@@ -105,42 +116,53 @@ impl Parser {
         })
     }
 
-    fn to_json<'a>(&self, text: &'a str, layout: Option<&Layout>, tally: &Tally) -> Result<Cow<'a, str>, Fault> {
+    fn to_json<'a>(
+        &self,
+        text: &'a str,
+        layout: Option<&ReadSchema>,
+        stats: &StatsCollector,
+    ) -> Result<Cow<'a, str>, RecordError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         match self.typing {
-            Typing::Xml => xml::to_json(text, tally).map(Cow::from),
+            Typing::Xml => xml::to_json(text, stats).map(Cow::from),
             Typing::Delimited => {
-                self.rows_as_json(text, layout.filter(|layout| layout.is_declared()), tally).map(Cow::from)
+                self.rows_as_json(text, layout.filter(|layout| layout.is_declared()), stats).map(Cow::from)
             }
             _ => Ok(text.into()),
         }
     }
 
     /// A document for each row. A declared type names the values, or takes them as an array.
-    fn rows_as_json(&self, text: &str, declared: Option<&Layout>, tally: &Tally) -> Result<String, Fault> {
+    fn rows_as_json(
+        &self,
+        text: &str,
+        declared: Option<&ReadSchema>,
+        stats: &StatsCollector,
+    ) -> Result<String, RecordError> {
         let syntax = Syntax::new(&self.delimiter);
-        let rows =
-            syntax.rows(text).map(|(cells, flaw)| flaw.map_or(Ok(cells), |flaw| Err(Fault::broken(flaw.reason()))));
+        let rows = syntax
+            .rows(text)
+            .map(|(cells, flaw)| flaw.map_or(Ok(cells), |flaw| Err(RecordError::broken(flaw.reason()))));
         let mut rows: Vec<_> = rows.filter(|row| !matches!(row.as_deref(), Ok([None]))).collect::<Result<_, _>>()?;
         let header = (self.header && !rows.is_empty()).then(|| rows.remove(0));
         let width =
             rows.iter().map(|row| row.iter().rposition(Option::is_some).map_or(0, |last| last + 1)).max().unwrap_or(0);
         if let Some(header) = header.as_ref().filter(|header| width > header.len()) {
-            return Err(Fault::broken(format!("a row has {width} values and the header has {}", header.len())));
+            return Err(RecordError::broken(format!("a row has {width} values and the header has {}", header.len())));
         }
         let header =
-            header.map(|cells| Heading::new(cells.iter().map(|name| name.as_deref().unwrap_or("").trim())).names);
-        let names = match (declared.map(|it| if let Layout::List { element, .. } = it { element } else { it }), header)
-        {
-            (Some(Layout::Struct(layout)), header) => {
-                Some(declared_names(layout.fields.keys().cloned().collect(), header)?)
-            }
-            (Some(_), _) => None,
-            (None, Some(header)) => Some(header),
-            (None, None) => Some(Heading::new(vec![""; rows.iter().map(Vec::len).max().unwrap_or(0)]).names),
-        };
+            header.map(|cells| Header::new(cells.iter().map(|name| name.as_deref().unwrap_or("").trim())).names);
+        let names =
+            match (declared.map(|it| if let ReadSchema::List { element, .. } = it { element } else { it }), header) {
+                (Some(ReadSchema::Struct(layout)), header) => {
+                    Some(declared_names(layout.fields.keys().cloned().collect(), header)?)
+                }
+                (Some(_), _) => None,
+                (None, Some(header)) => Some(header),
+                (None, None) => Some(Header::new(vec![""; rows.iter().map(Vec::len).max().unwrap_or(0)]).names),
+            };
         if let Some(names) = names.as_ref().filter(|names: &&Vec<String>| width > names.len()) {
-            tally.note(
+            stats.note(
                 NoteKind::UnreadValues,
                 format!("some texts hold more values than the {} that the type names", names.len()),
             );
@@ -166,7 +188,7 @@ impl Parser {
 
 /// A declared type's fields are found by the header's names. Where it has none of them, or there is no header, they
 /// name the values from the left.
-fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Vec<String>, Fault> {
+fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Vec<String>, RecordError> {
     let Some(header) = header else { return Ok(fields) };
     let is_in_header = |field: &String| header.iter().position(|name| name.eq_ignore_ascii_case(field));
     let is_in_place = |(index, field)| is_in_header(field).is_none_or(|found| found == index);
@@ -175,12 +197,12 @@ fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Ve
         Some(_) if fields.iter().enumerate().all(is_in_place) => Ok(fields),
         Some(missing) => {
             let names = header.iter().map(String::as_str);
-            Err(Fault::broken(format!("the header has {}", messages::unknown("name", missing, names))))
+            Err(RecordError::broken(format!("the header has {}", messages::unknown("name", missing, names))))
         }
     }
 }
 
-fn stop(text: &str, fault: &Fault) -> Error {
+fn stop(text: &str, fault: &RecordError) -> Error {
     let fixes = [
         Fix::new("Set bad texts aside and go on", "on_error", "reject"),
         Fix::new("Read them as null", "on_error", "null"),

@@ -3,7 +3,7 @@
 use super::{adf, spark};
 use crate::compile::Job;
 use crate::diagnostics::Error;
-use crate::engine::{Control, Engine, Reach};
+use crate::engine::{Control, Engine, ScanMode};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Target {
@@ -24,11 +24,11 @@ pub struct Exported {
 impl Target {
     /// Reads the whole input, since the types that it writes out must hold for all of it.
     pub fn export(self, engine: &Engine, job: &Job, name: &str, control: &Control) -> Result<Exported, Vec<Error>> {
-        let checked = engine.check(job, Reach::Whole, control).map_err(|error| vec![error])?;
+        let compiled = engine.check(job, ScanMode::Full, control).map_err(|error| vec![error])?;
         if self == Self::Spark {
-            return Ok(Exported { text: spark::export(job, &checked)?, remarks: vec![] });
+            return Ok(Exported { text: spark::export(job, &compiled)?, remarks: vec![] });
         }
-        let adf::Export { script, resource, remarks } = adf::export(&job.flow, &checked, name)?;
+        let adf::Export { script, resource, remarks } = adf::export(&job.flow, &compiled, name)?;
         Ok(Exported { text: if self == Self::Adf { resource } else { script }, remarks })
     }
 }

@@ -5,29 +5,29 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::Setting;
-use super::connection::{Access, Reaching};
-use crate::connect::{Connection, Copy};
-use crate::diagnostics::stats::Tally;
+use super::connection::{ConnectionResolver, NetworkPolicy};
+use crate::connect::{Connection, Snapshot};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::ROW_NUMBER;
-use crate::expr::{Expr, Hidden, Mapped, Parameters, Place, Scope, functions};
+use crate::expr::{Expr, ExprContext, HiddenColumn, Mapped, Parameters, Scope, functions};
 use crate::flow::{Flow, Node};
 use crate::formats::Source;
-use crate::formats::infer::{ReadHints, Shape};
-use crate::formats::io::location::Location;
-use crate::formats::parse::Parser;
-use crate::plan::{Around, Counter, Plan, Relation, RelationId, Step, Survey, Write};
+use crate::formats::infer::{ObservedSchema, ReadHints};
+use crate::formats::io::location::FileSelection;
+use crate::formats::parse::TextParser;
+use crate::plan::{Counter, InferredSchema, Operator, Plan, PlanLineage, Relation, RelationId, Write};
 use crate::value::{Fields, Type};
 
 /// Looks at the data, for the nodes whose columns depend on it.
-pub trait Surveyor {
-    fn copy(&mut self, connection: &Connection) -> Result<Arc<Copy>>;
+pub trait SchemaProvider {
+    fn copy(&mut self, connection: &Connection) -> Result<Arc<Snapshot>>;
 
     /// `unrolled` is a path that the next node unrolls, by which a huge document can be looked at in pieces.
-    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<Survey>>;
+    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<InferredSchema>>;
 
     /// The shape of the texts in a relation's only column.
-    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape>;
+    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &TextParser) -> Result<ObservedSchema>;
 
     /// The first `most` texts in a relation's only column, and whether they come from all of the input.
     fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)>;
@@ -38,18 +38,18 @@ pub trait Surveyor {
     fn check_cancelled(&self) -> Result<()>;
 }
 
-pub struct Context<'a> {
+pub struct BuildContext<'a> {
     pub flow: &'a Flow,
     pub node: &'a Node,
     pub folder: &'a Path,
     pub parameters: &'a Parameters,
-    pub access: &'a Access,
+    pub network_policy: &'a NetworkPolicy,
     pub inputs: Vec<RelationId>,
     pub plan: &'a mut Plan,
-    pub surveyor: &'a mut dyn Surveyor,
+    pub schemas: &'a mut dyn SchemaProvider,
     /// A node that adds a hint has the whole flow checked again.
     pub hints: &'a mut ReadHints,
-    pub tally: Tally,
+    pub stats: StatsCollector,
     /// Problems besides the one that `build` returns.
     pub problems: Vec<Error>,
     /// What the node's expressions can name, for the settings panel to offer.
@@ -57,28 +57,28 @@ pub struct Context<'a> {
 }
 
 #[derive(Clone, Default)]
-pub struct Built {
+pub struct NodePlan {
     /// The rows at each port. A sink has those it writes.
     pub outputs: Vec<(String, RelationId)>,
-    pub reads: Option<Location>,
+    pub reads: Option<FileSelection>,
     pub fetches: Option<Connection>,
     pub writes: Option<Write>,
 }
 
-impl From<RelationId> for Built {
+impl From<RelationId> for NodePlan {
     fn from(rows: RelationId) -> Self {
         Self { outputs: vec![(String::new(), rows)], ..Self::default() }
     }
 }
 
-impl<'a> Context<'a> {
-    pub fn reaching(&self) -> Reaching<'a> {
-        Reaching {
+impl<'a> BuildContext<'a> {
+    pub fn connection_resolver(&self) -> ConnectionResolver<'a> {
+        ConnectionResolver {
             flow: self.flow,
             node: self.node,
             folder: self.folder,
             parameters: self.parameters,
-            access: self.access,
+            network_policy: self.network_policy,
         }
     }
 
@@ -87,14 +87,14 @@ impl<'a> Context<'a> {
     }
 
     /// The first input's hidden columns go through every step but an aggregate.
-    pub fn add(&mut self, inputs: impl IntoIterator<Item = RelationId>, step: Step, columns: Fields) -> RelationId {
+    pub fn add(&mut self, inputs: impl IntoIterator<Item = RelationId>, step: Operator, columns: Fields) -> RelationId {
         let mut inputs: Vec<RelationId> = inputs.into_iter().collect();
         if step.reads_row_numbers() {
             inputs[0] = self.numbered(inputs[0], ROW_NUMBER).0;
         }
         let hidden = inputs
             .first()
-            .filter(|_| !matches!(step, Step::Aggregate(_)))
+            .filter(|_| !matches!(step, Operator::Aggregate(_)))
             .map(|input| self.plan.relations[*input].hidden.clone());
         let relation = Relation::new(&self.node.name, step, inputs, columns);
         self.plan.relations.push(Relation { hidden: hidden.unwrap_or_default(), ..relation });
@@ -102,28 +102,31 @@ impl<'a> Context<'a> {
     }
 
     /// Has the node's rows wait until the caches that it reads are full.
-    pub fn await_caches(&mut self, names: &[String]) {
+    pub fn build_caches_first(&mut self, names: &[String]) {
         let caches =
             names.iter().filter_map(|name| self.plan.caches.get(name)).map(|(cache, rows)| (cache.number, *rows));
         let (numbers, filling): (Vec<_>, Vec<_>) = caches.unzip();
         for place in (0..self.inputs.len()).filter(|_| !numbers.is_empty()) {
             let input = self.inputs[place];
-            self.inputs[place] =
-                self.add([input].into_iter().chain(filling.clone()), Step::Await(numbers.clone()), self.columns(input));
+            self.inputs[place] = self.add(
+                [input].into_iter().chain(filling.clone()),
+                Operator::BuildCaches(numbers.clone()),
+                self.columns(input),
+            );
         }
     }
 
     /// A step that gives the columns that it gets.
-    pub fn pass(&mut self, input: RelationId, step: Step) -> RelationId {
+    pub fn pass(&mut self, input: RelationId, step: Operator) -> RelationId {
         self.add([input], step, self.columns(input))
     }
 
     pub fn filter(&mut self, input: RelationId, condition: Expr) -> RelationId {
-        self.pass(input, Step::Filter(condition))
+        self.pass(input, Operator::Filter(condition))
     }
 
     pub fn count(&mut self, input: RelationId, counters: impl IntoIterator<Item = (Counter, Expr)>) -> RelationId {
-        self.pass(input, Step::Count(counters.into_iter().collect()))
+        self.pass(input, Operator::Count(counters.into_iter().collect()))
     }
 
     /// Declares a hidden column that a relation's step makes, and gives it.
@@ -132,17 +135,17 @@ impl<'a> Context<'a> {
         Expr::column(name, ty)
     }
 
-    pub fn numbered(&mut self, input: RelationId, column: Hidden) -> (RelationId, Expr) {
-        let rows = self.pass(input, Step::Number(column.name()));
+    pub fn numbered(&mut self, input: RelationId, column: HiddenColumn) -> (RelationId, Expr) {
+        let rows = self.pass(input, Operator::RowNumber(column.name()));
         (rows, self.declare(rows, &column.name(), &Type::Long))
     }
 
-    pub fn hidden(&self, rows: RelationId, column: Hidden) -> Option<Expr> {
+    pub fn hidden(&self, rows: RelationId, column: HiddenColumn) -> Option<Expr> {
         Some(Expr::column(&column.name(), self.plan.relations[rows].hidden.get(&column.name())?))
     }
 
     /// Computes a value once, into a hidden column, and gives that.
-    pub fn hide(&mut self, rows: &mut RelationId, column: Hidden, value: Expr) -> Expr {
+    pub fn hide(&mut self, rows: &mut RelationId, column: HiddenColumn, value: Expr) -> Expr {
         let (columns, read) = (self.columns(*rows), Expr::column(&column.name(), &value.ty));
         let mut hidden: indexmap::IndexMap<_, _> = every_column(&self.plan.relations[*rows].hidden).collect();
         hidden.insert(column.name(), value);
@@ -154,9 +157,9 @@ impl<'a> Context<'a> {
     /// Marks the rows that failed each assertion with its message.
     pub fn mark_errors(&mut self, rows: &mut RelationId, messages: Vec<(String, Expr)>) -> Vec<(String, Expr)> {
         let mut all: indexmap::IndexMap<_, _> =
-            self.hidden(*rows, Hidden::Errors).iter().flat_map(Expr::fields).collect();
+            self.hidden(*rows, HiddenColumn::Errors).iter().flat_map(Expr::fields).collect();
         all.extend(messages.clone());
-        let marked = self.hide(rows, Hidden::Errors, Expr::structure(all.into_iter().collect())).fields();
+        let marked = self.hide(rows, HiddenColumn::Errors, Expr::structure(all.into_iter().collect())).fields();
         marked.into_iter().filter(|(id, _)| messages.iter().any(|(own, _)| own == id)).collect()
     }
 
@@ -178,7 +181,7 @@ impl<'a> Context<'a> {
             columns.set(&name, value.ty.clone());
             (name, value)
         });
-        let step = Step::Project(named.chain(hidden.clone()).collect());
+        let step = Operator::Project(named.chain(hidden.clone()).collect());
         let rows = self.add([input], step, columns);
         self.plan.relations[rows].hidden = hidden.into_iter().map(|(name, value)| (name, value.ty)).collect();
         rows
@@ -218,37 +221,37 @@ impl<'a> Context<'a> {
     pub fn in_scope<T>(
         &mut self,
         rows: RelationId,
-        place: Place,
+        place: ExprContext,
         check: impl FnOnce(&Scope) -> Result<T>,
     ) -> Result<T> {
-        let around = Around::new(self.plan, rows);
+        let around = PlanLineage::new(self.plan, rows);
         let mut scope = Scope::new(&self.plan.relations[rows].columns, self.parameters);
-        (scope.place, scope.node, scope.surroundings) = (place, &self.node.name, &around);
+        (scope.place, scope.node, scope.lineage) = (place, &self.node.name, &around);
         let checked = check(&scope);
-        self.plan.relations[rows].is_wholly_needed |= around.has_seen_every_column.get();
+        self.plan.relations[rows].needs_all_columns |= around.has_seen_every_column.get();
         checked
     }
 
     /// The columns that a line makes of `rows`.
-    pub fn line(&mut self, line: &str, rows: RelationId, place: Place) -> Result<Vec<Mapped>> {
+    pub fn line(&mut self, line: &str, rows: RelationId, place: ExprContext) -> Result<Vec<Mapped>> {
         self.in_scope(rows, place, |scope| scope.line(line))
     }
 
     /// As [`Self::line`], where `? type` converts.
-    pub fn values(&mut self, line: &str, rows: RelationId, place: Place) -> Result<Vec<(String, Expr)>> {
+    pub fn values(&mut self, line: &str, rows: RelationId, place: ExprContext) -> Result<Vec<(String, Expr)>> {
         self.line(line, rows, place)?.into_iter().map(converted).collect()
     }
 
     /// The columns that a setting's lines make of `rows`.
     pub fn mapping(&mut self, setting: &Setting, rows: RelationId) -> Result<Vec<(String, Expr)>> {
-        Ok(self.each_line(setting, |context, line| context.values(line, rows, Place::Row))?.concat())
+        Ok(self.each_line(setting, |context, line| context.values(line, rows, ExprContext::Row))?.concat())
     }
 
     /// A setting that is one expression, and what to say while it is missing.
     pub fn expression(&mut self, setting: &Setting, rows: RelationId, if_missing: &str) -> Result<Expr> {
         let written = setting.text(self.node).ok_or_else(|| Error::unfinished(if_missing));
         written
-            .and_then(|written| self.in_scope(rows, Place::Row, |scope| scope.expression(written)))
+            .and_then(|written| self.in_scope(rows, ExprContext::Row, |scope| scope.expression(written)))
             .map_err(|error| setting.error(error))
     }
 
@@ -272,7 +275,7 @@ pub fn every_column(columns: &Fields) -> impl Iterator<Item = (String, Expr)> {
 
 pub fn converted(column: Mapped) -> Result<(String, Expr)> {
     match column.declared {
-        Some(ty) => Ok((column.name, functions::fitted(column.value, &ty, &[])?)),
+        Some(ty) => Ok((column.name, functions::cast_or_null_counted(column.value, &ty, &[])?)),
         None => Ok((column.name, column.value)),
     }
 }

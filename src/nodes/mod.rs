@@ -9,7 +9,7 @@ mod setting;
 use std::ops::RangeInclusive;
 
 pub use common::rejected::PORT as REJECTED;
-pub use context::{Built, Context, Surveyor};
+pub use context::{BuildContext, NodePlan, SchemaProvider};
 pub use kinds::GROUPS;
 pub use setting::{Editor, Lines, Menu, Offer, Setting};
 
@@ -41,7 +41,7 @@ pub struct Kind {
     pub settings: &'static [&'static Setting],
     /// One line on what this node does.
     pub summary: fn(&Node) -> String,
-    pub build: fn(&mut Context) -> Result<Built>,
+    pub build: fn(&mut BuildContext) -> Result<NodePlan>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::diagnostics::{Error, Result, messages};
-use crate::expr::Place;
+use crate::expr::ExprContext;
 use crate::flow::Node;
 
 pub struct Setting {
@@ -59,9 +59,9 @@ pub enum Editor {
     Lines(Lines),
     /// Text that takes effect only once it is whole, since it may be a secret or be sent somewhere. With what to show
     /// while it is empty.
-    Sent(&'static str),
-    /// As `Sent`, with several lines.
-    SentLines(&'static str),
+    DeferredText(&'static str),
+    /// As `DeferredText`, with several lines.
+    DeferredMultiline(&'static str),
     /// An object of names and values, or a list of `Name: value`.
     Headers,
     /// One of a database's tables.
@@ -69,7 +69,7 @@ pub enum Editor {
     /// Text of several lines in ADF's script.
     Script,
     /// An object that is shown and not edited.
-    Kept,
+    ReadOnlyJson,
 }
 
 /// What the lines of a list are for.
@@ -99,7 +99,7 @@ pub struct Menu {
     pub button: &'static str,
     /// What an empty line shows.
     pub hint: &'static str,
-    pub place: Place,
+    pub place: ExprContext,
     pub offers: &'static [Offer],
 }
 
@@ -140,10 +140,10 @@ impl Setting {
                     Err(self.error(Error::invalid("this must be like {\"Accept\": \"text/csv\"}")))
                 };
             }
-            (Editor::SentLines(_), Value::Object(_) | Value::Array(_)) => {
+            (Editor::DeferredMultiline(_), Value::Object(_) | Value::Array(_)) => {
                 return Err(self.error(Error::invalid("this must be text in quotes")));
             }
-            (Editor::Kept, _) => (!value.is_object()).then_some("an object"),
+            (Editor::ReadOnlyJson, _) => (!value.is_object()).then_some("an object"),
             (Editor::Count(_), _) => (!value.is_u64()).then_some("a whole number, 0 or more"),
             (Editor::Integer(_), _) => (!value.is_i64()).then_some("a whole number"),
             (Editor::Flag(_) | Editor::OptionalFlag { .. }, _) => (!value.is_boolean()).then_some("true or false"),

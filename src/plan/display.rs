@@ -2,8 +2,8 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Plan, SortKey, Step};
-use crate::expr::{Expr, Hidden, Kind};
+use super::{Operator, Plan, SortKey};
+use crate::expr::{Expr, ExprKind, HiddenColumn};
 use crate::value::print::{NullFields, Printer};
 
 impl Display for Plan {
@@ -18,30 +18,30 @@ impl Display for Plan {
     }
 }
 
-fn operator(step: &Step) -> String {
+fn operator(step: &Operator) -> String {
     match step {
-        Step::Scan(scan) => {
+        Operator::Scan(scan) => {
             format!("Scan {:?} {}", scan.source.format, list(scan.source.files.iter().map(|file| &file.shown)))
         }
-        Step::Project(columns) => format!("Project {}", assignments(columns)),
-        Step::Filter(condition) => format!("Filter {}", expression(condition)),
-        Step::Unroll(unroll) => {
+        Operator::Project(columns) => format!("Project {}", assignments(columns)),
+        Operator::Filter(condition) => format!("Filter {}", expression(condition)),
+        Operator::Unnest(unroll) => {
             let paths = list(unroll.paths.iter().map(|path| column(&path.join("."))));
             format!("Unnest {paths} keeps_empty={} position={:?}", unroll.keeps_empty, unroll.position)
         }
-        Step::Parse(parse) => {
+        Operator::Parse(parse) => {
             let texts = parse.columns.iter().map(|(name, text, _)| format!("{name} = {}", expression(text)));
             format!("Parse {:?} {}", parse.parser.typing, list(texts))
         }
-        Step::Number(name) => format!("RowNumber {}", column(name)),
-        Step::Aggregate(aggregate) => {
+        Operator::RowNumber(name) => format!("RowNumber {}", column(name)),
+        Operator::Aggregate(aggregate) => {
             let measures = aggregate.measures.iter().map(|measure| {
                 format!("{} = {:?}({})", column(&measure.name), measure.reduction, expressions(&measure.of))
             });
             format!("Aggregate keys=[{}] {}", assignments(&aggregate.keys), list(measures))
         }
-        Step::Sort(keys) => format!("Sort {}", sort_keys(keys)),
-        Step::Join(join) => {
+        Operator::Sort(keys) => format!("Sort {}", sort_keys(keys)),
+        Operator::Join(join) => {
             let keys = join.keys.iter().map(|(left, right)| format!("{} == {}", expression(left), expression(right)));
             let join_type = match (join.keeps_left, join.keeps_right) {
                 (false, false) => "Inner",
@@ -52,8 +52,8 @@ fn operator(step: &Step) -> String {
             let condition = expressions(&join.condition);
             format!("Join {join_type} matches={:?} keys=[{}] condition=[{condition}]", join.partners, list(keys))
         }
-        Step::Union => "Union".into(),
-        Step::Window(window) => {
+        Operator::Union => "Union".into(),
+        Operator::Window(window) => {
             let columns = window
                 .columns
                 .iter()
@@ -62,42 +62,42 @@ fn operator(step: &Step) -> String {
             let order = sort_keys(&window.order);
             format!("Window partition=[{partition}] order=[{order}] frame={:?} {}", window.frame, list(columns))
         }
-        Step::Spread(pivot) => {
+        Operator::PivotColumns(pivot) => {
             format!(
                 "PivotColumns {} into {}",
                 column(&pivot.entries),
                 list(pivot.columns.values().map(|it| column(it)))
             )
         }
-        Step::Count(counters) => {
+        Operator::Count(counters) => {
             let counters = counters.iter().map(|(counter, condition)| format!("{counter:?} {}", expression(condition)));
             format!("Count {}", list(counters))
         }
-        Step::Await(caches) => format!("BuildCaches {caches:?}"),
+        Operator::BuildCaches(caches) => format!("BuildCaches {caches:?}"),
     }
 }
 
 fn expression(expr: &Expr) -> String {
     let args = expressions(&expr.args);
     match &expr.kind {
-        Kind::Literal(value) => {
+        ExprKind::Literal(value) => {
             let mut json = Vec::new();
             Printer::new(value).json(0, NullFields::Keep, &mut json);
             String::from_utf8_lossy(&json).into_owned()
         }
-        Kind::Parameter(parameter) => format!("${}", parameter.name),
-        Kind::Column(name) => column(name),
-        Kind::Field(name) => format!("{args}.{}", column(name)),
-        Kind::Struct(names) => format!("struct[{}]({args})", list(names.iter().map(|name| column(name)))),
-        Kind::Widen => format!("widen({args}, {})", expr.ty),
-        Kind::Case => format!("case({args})"),
-        Kind::Call(function) => format!("{}({args})", function.name),
-        Kind::Aggregate(function) => format!("{function:?}({args})"),
-        Kind::Placed(function) => format!("{function:?}({args})"),
-        Kind::Lambda(variables) => format!("|{}| {args}", list(variables.iter().map(|(name, _)| name))),
-        Kind::Variable(name) => format!("#{name}"),
-        Kind::RowNumber => "row_number".into(),
-        Kind::Cached { cache, first_only } => format!("cache[{cache}, first_only={first_only}]({args})"),
+        ExprKind::Parameter(parameter) => format!("${}", parameter.name),
+        ExprKind::Column(name) => column(name),
+        ExprKind::Field(name) => format!("{args}.{}", column(name)),
+        ExprKind::Struct(names) => format!("struct[{}]({args})", list(names.iter().map(|name| column(name)))),
+        ExprKind::Widen => format!("widen({args}, {})", expr.ty),
+        ExprKind::Case => format!("case({args})"),
+        ExprKind::Call(function) => format!("{}({args})", function.name),
+        ExprKind::Aggregate(function) => format!("{function:?}({args})"),
+        ExprKind::Ranking(function) => format!("{function:?}({args})"),
+        ExprKind::Lambda(variables) => format!("|{}| {args}", list(variables.iter().map(|(name, _)| name))),
+        ExprKind::Variable(name) => format!("#{name}"),
+        ExprKind::RowNumber => "row_number".into(),
+        ExprKind::Cached { cache, first_only } => format!("cache[{cache}, first_only={first_only}]({args})"),
     }
 }
 
@@ -108,7 +108,7 @@ fn expressions<'a>(values: impl IntoIterator<Item = &'a Expr>) -> String {
 /// A column that passes through unchanged is given by its name alone.
 fn assignments(columns: &[(String, Expr)]) -> String {
     list(columns.iter().map(|(name, value)| match &value.kind {
-        Kind::Column(input) if input == name => column(name),
+        ExprKind::Column(input) if input == name => column(name),
         _ => format!("{} = {}", column(name), expression(value)),
     }))
 }
@@ -123,7 +123,7 @@ fn sort_keys(keys: &[SortKey]) -> String {
 
 /// A hidden column is put in angle brackets.
 fn column(name: &str) -> String {
-    Hidden::word(name).map_or_else(|| name.to_owned(), |word| format!("<{word}>"))
+    HiddenColumn::word(name).map_or_else(|| name.to_owned(), |word| format!("<{word}>"))
 }
 
 fn list(items: impl Iterator<Item = impl Display>) -> String {

@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use super::{Plan, Relation, RelationId, Scan, Step};
+use super::{Operator, Plan, Relation, RelationId, Scan};
 use crate::diagnostics::{Error, Result, messages};
-use crate::expr::{Cache, Expr, Kind, Surroundings};
-use crate::formats::infer::Layout;
+use crate::expr::{Cache, Expr, ExprKind, Lineage};
+use crate::formats::infer::ReadSchema;
 
 impl Plan {
     /// A relation and all that feed it, in the plan's order.
@@ -23,7 +23,7 @@ impl Plan {
     pub fn scans_behind(&self, id: RelationId) -> impl Iterator<Item = &Scan> {
         self.upstream(id)
             .into_iter()
-            .filter_map(|id| if let Step::Scan(scan) = &self.relations[id].step { Some(scan) } else { None })
+            .filter_map(|id| if let Operator::Scan(scan) = &self.relations[id].step { Some(scan) } else { None })
     }
 
     /// The samples are all there is.
@@ -35,7 +35,7 @@ impl Plan {
     pub fn name_before_joins<'a>(&'a self, rows: RelationId, column: &'a str) -> &'a str {
         let trail: Vec<_> = self.trail(rows, column).collect();
         let is_not_renamed =
-            |pair: &&[(&Relation, &str)]| pair[0].1 == pair[1].1 || matches!(pair[0].0.step, Step::Join(_));
+            |pair: &&[(&Relation, &str)]| pair[0].1 == pair[1].1 || matches!(pair[0].0.step, Operator::Join(_));
         trail.windows(2).take_while(is_not_renamed).last().map_or(column, |pair| pair[1].1)
     }
 
@@ -47,17 +47,17 @@ impl Plan {
         };
         std::iter::successors(named(rows, column), move |(relation, name)| {
             let copied = |columns: &[(String, Expr)]| match &columns.get(relation.columns.place(name)?)?.1.kind {
-                Kind::Column(earlier) => named(relation.inputs[0], earlier),
+                ExprKind::Column(earlier) => named(relation.inputs[0], earlier),
                 _ => None,
             };
             match &relation.step {
-                Step::Project(columns) => copied(columns),
-                Step::Aggregate(aggregate) => copied(&aggregate.keys),
-                Step::Join(join) if let Some(earlier) = join.right_columns.get(*name) => {
+                Operator::Project(columns) => copied(columns),
+                Operator::Aggregate(aggregate) => copied(&aggregate.keys),
+                Operator::Join(join) if let Some(earlier) = join.right_columns.get(*name) => {
                     named(relation.inputs[1], earlier)
                 }
-                Step::Parse(parse) if parse.columns.iter().any(|it| it.0 == *name) => None,
-                Step::Unroll(unroll) if unroll.paths.iter().any(|path| path[0] == *name) => None,
+                Operator::Parse(parse) if parse.columns.iter().any(|it| it.0 == *name) => None,
+                Operator::Unnest(unroll) if unroll.paths.iter().any(|path| path[0] == *name) => None,
                 _ => named(*relation.inputs.first()?, name),
             }
         })
@@ -65,19 +65,19 @@ impl Plan {
 }
 
 /// The surroundings of an expression on a relation's rows.
-pub struct Around<'a> {
+pub struct PlanLineage<'a> {
     plan: &'a Plan,
     rows: RelationId,
     pub has_seen_every_column: Cell<bool>,
 }
 
-impl<'a> Around<'a> {
+impl<'a> PlanLineage<'a> {
     pub fn new(plan: &'a Plan, rows: RelationId) -> Self {
         Self { plan, rows, has_seen_every_column: Cell::new(false) }
     }
 }
 
-impl Surroundings for Around<'_> {
+impl Lineage for PlanLineage<'_> {
     fn trail(&self, column: &str) -> Vec<(&str, &str)> {
         let mut trail: Vec<_> =
             self.plan.trail(self.rows, column).map(|(relation, name)| (relation.node.as_str(), name)).collect();
@@ -98,7 +98,7 @@ impl Surroundings for Around<'_> {
     }
 
     fn is_drifted(&self, column: &str) -> bool {
-        let Some((Relation { step: Step::Scan(Scan { layout: Layout::Struct(rows), .. }), .. }, name)) =
+        let Some((Relation { step: Operator::Scan(Scan { layout: ReadSchema::Struct(rows), .. }), .. }, name)) =
             self.plan.trail(self.rows, column).last()
         else {
             return false;

@@ -10,16 +10,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-pub use lineage::Around;
+pub use lineage::PlanLineage;
 pub use provenance::{Inferred, Provenance, Route, Term};
 
 use crate::connect::{Connection, Load, Service};
-use crate::diagnostics::stats::Findings;
-use crate::expr::{Cache, Expr, Placing, Reduction};
+use crate::diagnostics::stats::NodeStats;
+use crate::expr::{AggregateFunction, Cache, Expr, RankingFunction};
 use crate::formats::Source;
-use crate::formats::infer::{Layout, Shape};
+use crate::formats::infer::{ObservedSchema, ReadSchema};
 use crate::formats::io::chunk::Chunk;
-use crate::formats::parse::Parser;
+use crate::formats::parse::TextParser;
 use crate::formats::write::Writer;
 use crate::value::{Fields, Type};
 
@@ -39,7 +39,7 @@ pub type RelationId = usize;
 #[derive(Debug)]
 pub struct Relation {
     pub node: String,
-    pub step: Step,
+    pub step: Operator,
     pub inputs: Vec<RelationId>,
     pub columns: Fields,
     /// The columns that travel with the rows and are never shown or written.
@@ -47,19 +47,19 @@ pub struct Relation {
     /// Its columns are a stream of their own, as ADF counts them.
     pub starts_stream: bool,
     /// A rule looked at every column's type, so every column must be read to prove that it saw the right ones.
-    pub is_wholly_needed: bool,
+    pub needs_all_columns: bool,
 }
 
 /// Every step but `Sort` keeps the order of its rows.
 #[derive(Debug)]
-pub enum Step {
+pub enum Operator {
     Scan(Scan),
     Project(Vec<(String, Expr)>),
     Filter(Expr),
-    Unroll(Unroll),
+    Unnest(Unnest),
     Parse(Parse),
     /// Adds a column that counts the rows from 1.
-    Number(String),
+    RowNumber(String),
     Aggregate(Aggregate),
     /// Rows that tie keep their order.
     Sort(Vec<SortKey>),
@@ -67,11 +67,11 @@ pub enum Step {
     /// Each input in turn. They have the same columns.
     Union,
     Window(Window),
-    Spread(Spread),
+    PivotColumns(PivotColumns),
     /// Passes the rows on, and tells the report how many meet each condition.
     Count(Vec<(Counter, Expr)>),
     /// Passes the first input on, once the others have been read into the caches with these numbers.
-    Await(Vec<usize>),
+    BuildCaches(Vec<usize>),
 }
 
 #[derive(Clone, Debug)]
@@ -101,13 +101,13 @@ pub struct Join {
     pub right_columns: IndexMap<String, String>,
     pub keeps_left: bool,
     pub keeps_right: bool,
-    pub partners: Partners,
+    pub partners: MatchMode,
     /// Adds a column that says whether there was a partner.
     pub matched_column: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Partners {
+pub enum MatchMode {
     #[default]
     All,
     /// The rows that have more are counted.
@@ -121,38 +121,38 @@ pub enum Partners {
 pub struct Window {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
-    pub frame: Frame,
-    pub columns: Vec<Windowed>,
+    pub frame: WindowFrame,
+    pub columns: Vec<WindowExpr>,
 }
 
 /// The rows that an aggregate in a window sees. `None` is as far as the partition goes.
 #[derive(Clone, Copy, Debug, Default)]
-pub enum Frame {
+pub enum WindowFrame {
     /// From the start to the row's last tie; without an order, all rows tie.
     #[default]
-    SoFar,
+    Default,
     Rows(Option<i64>, Option<i64>),
     /// By how far the first sort key is from the row's own: a long, a decimal, a double or a timestamp's milliseconds.
-    Values(Option<i64>, Option<i64>),
+    Range(Option<i64>, Option<i64>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Windowed {
+pub struct WindowExpr {
     pub name: String,
-    pub what: Across,
+    pub what: WindowFunction,
     pub of: Option<Expr>,
     pub ty: Type,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Across {
-    Frame(Reduction),
-    Partition(Placing),
+pub enum WindowFunction {
+    Frame(AggregateFunction),
+    Partition(RankingFunction),
 }
 
 /// Adds a column for each of some keys, with the element of an array of structs whose first field is that key.
 #[derive(Clone, Debug)]
-pub struct Spread {
+pub struct PivotColumns {
     pub entries: String,
     /// For each key, its column.
     pub columns: IndexMap<String, String>,
@@ -165,8 +165,8 @@ pub struct Spread {
 #[derive(Clone, Debug)]
 pub struct Scan {
     pub source: Arc<Source>,
-    pub survey: Arc<Survey>,
-    pub layout: Layout,
+    pub survey: Arc<InferredSchema>,
+    pub layout: ReadSchema,
     pub file_column: Option<String>,
     pub rejected_column: Option<String>,
     /// Why no rows can be read. The declared columns still let later nodes be checked.
@@ -175,19 +175,19 @@ pub struct Scan {
 
 /// What is known of a source's files.
 #[derive(Clone)]
-pub struct Survey {
+pub struct InferredSchema {
     /// What was read, which may be the source in pieces.
     pub of: Arc<Source>,
-    pub shape: Shape,
+    pub shape: ObservedSchema,
     /// The shape is that of all the input, not of a sample.
     pub is_whole: bool,
     /// The start of the input, kept so that a preview need not read it again.
     pub sample: Vec<Chunk>,
     pub sample_is_everything: bool,
-    pub findings: Findings,
+    pub stats: NodeStats,
 }
 
-impl std::fmt::Debug for Survey {
+impl std::fmt::Debug for InferredSchema {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         out.write_str("Survey")
     }
@@ -196,7 +196,7 @@ impl std::fmt::Debug for Survey {
 /// A row for each element, in which the array is replaced by the element. Any other value is an array of one, and a
 /// map is an array of its entries.
 #[derive(Clone, Debug)]
-pub struct Unroll {
+pub struct Unnest {
     /// Several go side by side, the shorter ones filled up with nulls.
     pub paths: Vec<Vec<String>>,
     /// A row without elements still gives one.
@@ -206,9 +206,9 @@ pub struct Unroll {
 
 #[derive(Clone, Debug)]
 pub struct Parse {
-    pub parser: Parser,
+    pub parser: TextParser,
     /// Each column to set, the text to read, and how.
-    pub columns: Vec<(String, Expr, Layout)>,
+    pub columns: Vec<(String, Expr, ReadSchema)>,
     pub rejected_column: Option<String>,
 }
 
@@ -216,13 +216,13 @@ pub struct Parse {
 #[derive(Clone, Debug)]
 pub struct Aggregate {
     pub keys: Vec<(String, Expr)>,
-    pub measures: Vec<Measure>,
+    pub measures: Vec<AggregateExpr>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Measure {
+pub struct AggregateExpr {
     pub name: String,
-    pub reduction: Reduction,
+    pub reduction: AggregateFunction,
     pub of: Option<Expr>,
     pub ty: Type,
 }
@@ -254,9 +254,9 @@ pub struct Files {
 
 impl Relation {
     /// One without hidden columns.
-    pub fn new(node: &str, step: Step, inputs: Vec<RelationId>, columns: Fields) -> Self {
+    pub fn new(node: &str, step: Operator, inputs: Vec<RelationId>, columns: Fields) -> Self {
         let hidden = Fields::default();
-        Self { node: node.to_owned(), step, inputs, columns, hidden, starts_stream: false, is_wholly_needed: false }
+        Self { node: node.to_owned(), step, inputs, columns, hidden, starts_stream: false, needs_all_columns: false }
     }
 }
 
@@ -271,11 +271,11 @@ impl Write {
     }
 }
 
-impl Across {
+impl WindowFunction {
     /// The aggregate that is computed, over the window's frame or over one of its own.
-    pub fn reduction(self) -> Option<Reduction> {
+    pub fn reduction(self) -> Option<AggregateFunction> {
         match self {
-            Self::Frame(reduction) | Self::Partition(Placing::Running(reduction)) => Some(reduction),
+            Self::Frame(reduction) | Self::Partition(RankingFunction::Running(reduction)) => Some(reduction),
             Self::Partition(_) => None,
         }
     }
@@ -287,7 +287,7 @@ impl SortKey {
     }
 }
 
-impl Step {
+impl Operator {
     /// The expressions that are computed on the first input's rows, whatever is needed of the result.
     fn expressions(&self) -> Vec<&Expr> {
         match self {

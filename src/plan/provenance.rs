@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::{Across, Plan, RelationId, Step};
-use crate::expr::{Expr, Kind, Placing, Reduction, functions};
-use crate::formats::infer::{Layout, Typing};
+use super::{Operator, Plan, RelationId, WindowFunction};
+use crate::expr::{AggregateFunction, Expr, ExprKind, RankingFunction, functions};
+use crate::formats::infer::{ReadSchema, Typing};
 use crate::value::{Origin, Type};
 
 /// Functions whose result is made of the values of all their arguments.
@@ -59,7 +59,7 @@ impl<'a> Term<'a> {
     pub fn argument(&self, index: usize) -> Self {
         let expr = &self.expr.args[index];
         let mut calls = self.calls.clone();
-        if matches!(expr.kind, Kind::Lambda(_)) {
+        if matches!(expr.kind, ExprKind::Lambda(_)) {
             calls.push(self.expr);
         }
         Self { expr, is_examined: examines(self.expr, index), rows: self.rows, calls }
@@ -71,7 +71,7 @@ impl<'a> Term<'a> {
             return None;
         }
         let declares =
-            |arg: &Expr| matches!(&arg.kind, Kind::Lambda(bound) if bound.iter().any(|(name, _)| name == variable));
+            |arg: &Expr| matches!(&arg.kind, ExprKind::Lambda(bound) if bound.iter().any(|(name, _)| name == variable));
         let depth = self.calls.iter().position(|call| call.args.iter().any(declares))?;
         Some(Self { expr: &self.calls[depth].args[0], calls: self.calls[..depth].to_vec(), ..*self })
     }
@@ -79,8 +79,8 @@ impl<'a> Term<'a> {
 
 fn examines(parent: &Expr, index: usize) -> bool {
     let name = match parent.kind {
-        Kind::Call(function) => function.name,
-        Kind::Cached { .. } => return true,
+        ExprKind::Call(function) => function.name,
+        ExprKind::Cached { .. } => return true,
         _ => return false,
     };
     let passes_on = [&COPIES_ALL[..], &COPIES_FIRST, &COPIES_SECOND, &IGNORES_TYPE].concat().contains(&name);
@@ -88,12 +88,16 @@ fn examines(parent: &Expr, index: usize) -> bool {
     !passes_on && !is_read_as_text
 }
 
-fn reduction_examines(reduction: Reduction) -> bool {
-    matches!(reduction, Reduction::Sum | Reduction::Min | Reduction::Max | Reduction::Variance { .. })
+fn reduction_examines(reduction: AggregateFunction) -> bool {
+    matches!(
+        reduction,
+        AggregateFunction::Sum | AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::Variance { .. }
+    )
 }
 
-fn reduction_copies(reduction: Reduction) -> bool {
-    !matches!(reduction, Reduction::Count | Reduction::CountDistinct) && reduction.summed_power().is_none()
+fn reduction_copies(reduction: AggregateFunction) -> bool {
+    !matches!(reduction, AggregateFunction::Count | AggregateFunction::CountDistinct)
+        && reduction.summed_power().is_none()
 }
 
 impl Plan {
@@ -104,12 +108,12 @@ impl Plan {
         let mut add = |expr, rows, is_examined| terms.push(Term { expr, is_examined, rows, calls: vec![] });
         let Some(&input) = relation.inputs.first() else { return vec![] };
         match &relation.step {
-            Step::Project(columns) => {
-                for (_, value) in columns.iter().filter(|(_, value)| !matches!(value.kind, Kind::Column(_))) {
+            Operator::Project(columns) => {
+                for (_, value) in columns.iter().filter(|(_, value)| !matches!(value.kind, ExprKind::Column(_))) {
                     add(value, input, false);
                 }
             }
-            Step::Aggregate(aggregate) => {
+            Operator::Aggregate(aggregate) => {
                 for (_, key) in &aggregate.keys {
                     add(key, input, false);
                 }
@@ -119,7 +123,7 @@ impl Plan {
                     }
                 }
             }
-            Step::Window(window) => {
+            Operator::Window(window) => {
                 for key in &window.partition {
                     add(key, input, false);
                 }
@@ -132,7 +136,7 @@ impl Plan {
                     }
                 }
             }
-            Step::Join(join) => {
+            Operator::Join(join) => {
                 for (left, right) in &join.keys {
                     add(left, input, true);
                     add(right, relation.inputs[1], true);
@@ -188,31 +192,31 @@ impl Tracer<'_> {
         let expr = term.expr;
         let indexes = 0..expr.args.len();
         match &expr.kind {
-            Kind::Column(name) => self.pending.push((term.rows, prefixed(name, path), route)),
-            Kind::Field(name) => self.term(&term.argument(0), &prefixed(name, path), route),
-            Kind::Struct(names) => {
+            ExprKind::Column(name) => self.pending.push((term.rows, prefixed(name, path), route)),
+            ExprKind::Field(name) => self.term(&term.argument(0), &prefixed(name, path), route),
+            ExprKind::Struct(names) => {
                 for index in indexes.filter(|index| path.first().is_none_or(|wanted| *wanted == names[*index])) {
                     self.term(&term.argument(index), path.get(1..).unwrap_or_default(), route);
                 }
             }
-            Kind::Widen if type_at(&expr.ty, path) == Type::String => {
+            ExprKind::Widen if type_at(&expr.ty, path) == Type::String => {
                 self.term(&term.argument(0), path, route.max(Route::Printed));
             }
-            Kind::Widen | Kind::Lambda(_) => self.term(&term.argument(0), path, route),
-            Kind::Case => {
+            ExprKind::Widen | ExprKind::Lambda(_) => self.term(&term.argument(0), path, route),
+            ExprKind::Case => {
                 for index in indexes.filter(|index| index % 2 == 1 || index + 1 == expr.args.len()) {
                     self.term(&term.argument(index), path, route);
                 }
             }
-            Kind::Variable(name) if let Some(collection) = term.collection_of(name) => {
+            ExprKind::Variable(name) if let Some(collection) = term.collection_of(name) => {
                 self.elements(&collection, path, route);
             }
-            Kind::Cached { cache, .. } => {
+            ExprKind::Cached { cache, .. } => {
                 let (_, rows) = self.plan.caches[*cache];
                 let structs = self.plan.relations[rows].columns.names().last().unwrap_or_default();
                 self.pending.push((rows, prefixed(structs, path), route));
             }
-            Kind::Call(function) => self.call(term, function, path, route),
+            ExprKind::Call(function) => self.call(term, function, path, route),
             _ => self.computed(&expr.ty, path, route),
         }
     }
@@ -259,12 +263,14 @@ impl Tracer<'_> {
         let (name, below) = path.split_first().expect("a path starts with a column");
         let on_input = |expr| Term { expr, is_examined: false, rows: relation.inputs[0], calls: vec![] };
         match &relation.step {
-            Step::Scan(scan) => {
+            Operator::Scan(scan) => {
                 let origin = Origin { node: relation.node.clone(), path: vec![] };
                 let start = Inferred { origin, rows: id, path: vec![] };
                 self.layout(&scan.layout, scan.source.format.typing(), start, path, route);
             }
-            Step::Parse(parse) if let Some((_, _, layout)) = parse.columns.iter().find(|column| column.0 == *name) => {
+            Operator::Parse(parse)
+                if let Some((_, _, layout)) = parse.columns.iter().find(|column| column.0 == *name) =>
+            {
                 let origin = match layout.ty().innermost() {
                     Type::Struct(fields) if let Some(origin) = &fields.origin => (**origin).clone(),
                     _ => Origin { node: relation.node.clone(), path: vec![name.clone()] },
@@ -272,14 +278,14 @@ impl Tracer<'_> {
                 let start = Inferred { origin, rows: id, path: vec![name.clone()] };
                 self.layout(layout, parse.parser.typing, start, below, route);
             }
-            Step::Project(columns) => {
+            Operator::Project(columns) => {
                 // The visible columns come first and in order, which spares a search through thousands.
                 let start = relation.columns.place(name).unwrap_or(relation.columns.len());
                 if let Some((_, value)) = columns.iter().skip(start).find(|(own, _)| own == name) {
                     self.term(&on_input(value), below, route);
                 }
             }
-            Step::Aggregate(aggregate) => {
+            Operator::Aggregate(aggregate) => {
                 if let Some((_, key)) = aggregate.keys.iter().find(|(own, _)| own == name) {
                     self.term(&on_input(key), below, route);
                 }
@@ -290,8 +296,10 @@ impl Tracer<'_> {
                     }
                 }
             }
-            Step::Window(window) if let Some(column) = window.columns.iter().find(|column| column.name == *name) => {
-                let is_shift = matches!(column.what, Across::Partition(Placing::Shift(_)));
+            Operator::Window(window)
+                if let Some(column) = window.columns.iter().find(|column| column.name == *name) =>
+            {
+                let is_shift = matches!(column.what, WindowFunction::Partition(RankingFunction::Shift(_)));
                 match &column.of {
                     Some(value) if is_shift || column.what.reduction().is_some_and(reduction_copies) => {
                         self.term(&on_input(value), below, route);
@@ -299,16 +307,16 @@ impl Tracer<'_> {
                     _ => self.computed(&column.ty, below, route),
                 }
             }
-            Step::Join(join) if let Some(own) = join.right_columns.get(name) => {
+            Operator::Join(join) if let Some(own) = join.right_columns.get(name) => {
                 self.pending.push((relation.inputs[1], prefixed(own, below), route));
             }
-            Step::Union => {
+            Operator::Union => {
                 self.pending.extend(relation.inputs.iter().map(|input| (*input, path.to_vec(), route)));
             }
-            Step::Spread(spread) if spread.columns.values().any(|column| column == name) => {
+            Operator::PivotColumns(spread) if spread.columns.values().any(|column| column == name) => {
                 self.pending.push((relation.inputs[0], prefixed(&spread.entries, below), route));
             }
-            Step::Unroll(unroll) => {
+            Operator::Unnest(unroll) => {
                 let before = &self.plan.relations[relation.inputs[0]].columns;
                 let is_key_of = |map: &Vec<String>| {
                     path.strip_prefix(&map[..]) == Some(&["key".to_owned()])
@@ -323,12 +331,12 @@ impl Tracer<'_> {
     }
 
     /// Follows `path` in what a reader gives. `at` is where `layout` stands.
-    fn layout(&mut self, layout: &Layout, typing: Typing, at: Inferred, path: &[String], route: Route) {
+    fn layout(&mut self, layout: &ReadSchema, typing: Typing, at: Inferred, path: &[String], route: Route) {
         let below = path.get(1..).unwrap_or_default();
         match layout {
-            Layout::List { element, .. } => self.layout(element, typing, at, path, route),
-            Layout::Map { value, .. } => self.layout(value, typing, at.inside("*", "*"), below, route),
-            Layout::Struct(structure) => {
+            ReadSchema::List { element, .. } => self.layout(element, typing, at, path, route),
+            ReadSchema::Map { value, .. } => self.layout(value, typing, at.inside("*", "*"), below, route),
+            ReadSchema::Struct(structure) => {
                 for (key, field) in &structure.fields {
                     if path.first().is_none_or(|wanted| *wanted == field.name) {
                         // The reader knows a declared field by its declared name, and any other by its key.
@@ -338,12 +346,12 @@ impl Tracer<'_> {
                 }
             }
             // Where a file has numbers among its texts, the reader prints them.
-            Layout::Inferred { ty: Type::String, seen, .. } if !typing.is_untyped() && seen.has_fraction() => {
+            ReadSchema::Inferred { ty: Type::String, seen, .. } if !typing.is_untyped() && seen.has_fraction() => {
                 let route = route.max(Route::Printed);
                 self.found.push(Provenance { ty: Type::Double, route, typing: Some(typing), inferred: None });
             }
             leaf => {
-                let is_inferred = typing.is_untyped() && matches!(leaf, Layout::Inferred { .. });
+                let is_inferred = typing.is_untyped() && matches!(leaf, ReadSchema::Inferred { .. });
                 let ty = type_at(&leaf.ty(), path);
                 self.found.push(Provenance { ty, route, typing: Some(typing), inferred: is_inferred.then_some(at) });
             }

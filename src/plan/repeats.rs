@@ -1,6 +1,6 @@
 //! Finds values that a flatten has repeated, since adding them up counts each several times.
 
-use super::{Plan, RelationId, Step};
+use super::{Operator, Plan, RelationId};
 use crate::expr::Expr;
 
 type Path = Vec<String>;
@@ -31,13 +31,13 @@ impl Plan {
                     .collect()
             };
             match &relation.step {
-                Step::Project(columns) => {
+                Operator::Project(columns) => {
                     paths = through(&paths, &|name| Some(columns.iter().find(|it| it.0 == name)?.1.clone()))
                 }
-                Step::Parse(parse) => {
+                Operator::Parse(parse) => {
                     paths = through(&paths, &|name| Some(parse.columns.iter().find(|it| it.0 == name)?.1.clone()))
                 }
-                Step::Unroll(unroll) => {
+                Operator::Unnest(unroll) => {
                     let is_of_element = |path: &Path| {
                         unroll.paths.iter().any(|array| path.starts_with(array))
                             || unroll.position.as_ref() == Some(&path[0])
@@ -46,8 +46,10 @@ impl Plan {
                         return Some((&relation.node, unroll.paths[0].join(".")));
                     }
                 }
-                Step::Join(join) if paths.iter().any(|path| join.right_columns.contains_key(&path[0])) => return None,
-                Step::Aggregate(_) | Step::Window(_) => return None,
+                Operator::Join(join) if paths.iter().any(|path| join.right_columns.contains_key(&path[0])) => {
+                    return None;
+                }
+                Operator::Aggregate(_) | Operator::Window(_) => return None,
                 _ => {}
             }
         }

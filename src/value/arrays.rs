@@ -88,11 +88,11 @@ pub fn structs(columns: Vec<Named>, nulls: Option<NullBuffer>, rows: usize) -> R
 
 /// The end of an array that has so many elements before it in its batch.
 pub fn offset(elements: usize) -> Result<i32> {
-    const MOST_ELEMENTS: usize = 1 << 27;
-    if elements > MOST_ELEMENTS {
+    const MAX_ELEMENTS: usize = 1 << 27;
+    if elements > MAX_ELEMENTS {
         fail!(
             "overflow: this makes arrays with more than {} elements at once",
-            indicatif::HumanCount(MOST_ELEMENTS as u64)
+            indicatif::HumanCount(MAX_ELEMENTS as u64)
         );
     }
     Ok(elements as i32)

@@ -55,7 +55,7 @@ fn find_in_words(lane: &[u8; 16], byte: u8) -> u16 {
 
 /// Each bit says whether an odd number of `marks` lie at or before it.
 #[inline]
-pub fn odd_so_far(marks: u64) -> u64 {
+pub fn prefix_xor(marks: u64) -> u64 {
     [1, 2, 4, 8, 16, 32].into_iter().fold(marks, |odd, step| odd ^ odd << step)
 }
 

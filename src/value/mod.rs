@@ -13,5 +13,5 @@ mod projection;
 pub mod time;
 mod types;
 
-pub use projection::Need;
+pub use projection::Projection;
 pub use types::{Fields, MAX_PRECISION, Origin, Type, quote_name, quote_path};

@@ -4,19 +4,19 @@ use std::collections::HashMap;
 
 /// Arrays are looked through: the need of an array is that of its elements.
 #[derive(Clone, Debug)]
-pub enum Need {
+pub enum Projection {
     All,
     /// With no fields, only whether the value is there and how many elements it has.
-    Fields(HashMap<String, Need>),
+    Fields(HashMap<String, Projection>),
 }
 
-impl Default for Need {
+impl Default for Projection {
     fn default() -> Self {
         Self::Fields(HashMap::new())
     }
 }
 
-impl Need {
+impl Projection {
     pub fn field(&self, name: &str) -> Option<&Self> {
         match self {
             Self::All => Some(self),

@@ -93,9 +93,9 @@ fn check_lists_every_problem_and_a_sound_branch_still_previews() {
         branch("n"),
         sink("out/a.csv"),
     ]);
-    let checked = project.call(&["check", FLOW]);
-    assert!(checked.messages.contains("select_2: n: overflow"), "{}", checked.messages);
-    checked.fails(1, "select, columns: no column \"m\"");
+    let compiled = project.call(&["check", FLOW]);
+    assert!(compiled.messages.contains("select_2: n: overflow"), "{}", compiled.messages);
+    compiled.fails(1, "select, columns: no column \"m\"");
     assert_eq!(project.call(&["preview", FLOW, "sink", "--format", "csv"]).ok().out, "n\n2\n");
     assert!(project.list("out").is_empty());
 }

@@ -1,7 +1,7 @@
 //! The shortcuts that make large inputs quick give what the long way gives.
 
 use fastrand::Rng;
-use flowmill::engine::{Control, Engine, Options, Reach};
+use flowmill::engine::{Control, Engine, Options, ScanMode};
 use serde_json::{Value, json};
 
 use crate::generated::{self, lines};
@@ -77,16 +77,16 @@ fn an_engine_that_keeps_rows_does_not_read_the_source_again() {
     let (project, control) = (Project::new(), Control::default());
     project.write("in.jsonl", "{\"n\":1}\n".repeat(500) + "{broken\n");
     let engine = Engine::new(Options { keeps_rows: true, ..cramped() }).unwrap();
-    let checked = |condition: &str| {
+    let compiled = |condition: &str| {
         let steps = [
             json!({ "kind": "source", "path": "in.jsonl", "on_error": "reject" }),
             json!({ "kind": "filter", "condition": condition }),
         ];
-        engine.check(&job(&project, &steps), Reach::Whole, &control).unwrap()
+        engine.check(&job(&project, &steps), ScanMode::Full, &control).unwrap()
     };
-    let (first, edited) = (checked("n == 2"), checked("n == 1"));
-    engine.rehearse(&first, &control).unwrap();
+    let (first, edited) = (compiled("n == 2"), compiled("n == 1"));
+    engine.dry_run(&first, &control).unwrap();
     std::fs::remove_file(project.path("in.jsonl")).unwrap();
-    let (report, problems) = engine.rehearse(&edited, &control).unwrap();
-    assert_eq!((problems, report.nodes[0].findings.rejected, report.nodes[1].rows_out), (vec![], 1, Some(500)));
+    let (report, problems) = engine.dry_run(&edited, &control).unwrap();
+    assert_eq!((problems, report.nodes[0].stats.rejected, report.nodes[1].rows_out), (vec![], 1, Some(500)));
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use flowmill::expr::Place;
+use flowmill::expr::ExprContext;
 use flowmill::expr::functions::{self, Function};
 use flowmill::nodes::{self, Editor};
 use serde_json::json;
@@ -13,15 +13,19 @@ const EXAMPLE_ROWS: &str = "The examples run on a source `numbers`, whose column
     the last row's in order of `n`, with nulls last. The rows are in a cache `known` with the key `n`. They have been through a lookup, \
     `deleteIf(n == 4)` and `expectTrue(n < 4, true, 'small', null, \"{n} is too large\")`.";
 
-pub const PLACES: [(Place, &str); 4] =
-    [(Place::Row, "derive"), (Place::Derive, "derive"), (Place::Group, "aggregate"), (Place::Window, "window")];
+pub const PLACES: [(ExprContext, &str); 4] = [
+    (ExprContext::Row, "derive"),
+    (ExprContext::Derive, "derive"),
+    (ExprContext::Group, "aggregate"),
+    (ExprContext::Window, "window"),
+];
 
 /// A flow that computes the examples of functions of one place, each in a column `the NAME`.
 pub fn examples(functions: &[&Function], output: &str) -> Project {
     let (project, place) = (Project::new(), functions[0].place);
     let lines: Vec<String> = functions.iter().map(|it| format!("{{the {}}} = {}", it.name, it.example.0)).collect();
     let mut computing = json!({ "kind": PLACES.iter().find(|it| it.0 == place).unwrap().1, "columns": lines });
-    if place == Place::Window {
+    if place == ExprContext::Window {
         computing["order"] = json!(["n"]);
     }
     let flow = [
@@ -114,7 +118,7 @@ fn the_node_reference_is_current() {
                 Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),
                 Editor::DetectedChoice(options) => listed(options),
                 Editor::Arrays | Editor::Lines(_) => "list".into(),
-                Editor::Headers | Editor::Kept => "object".into(),
+                Editor::Headers | Editor::ReadOnlyJson => "object".into(),
                 _ => "text".into(),
             };
             page.push_str(&row(&[&code(setting.key), &value, setting.help]));

@@ -1,7 +1,7 @@
 //! Snapshots of what the gallery's flows compile and export to. `INSTA_UPDATE=always cargo test` rewrites them.
 
 use flowmill::compile::Job;
-use flowmill::engine::{Control, Engine, Options, Reach};
+use flowmill::engine::{Control, Engine, Options, ScanMode};
 use flowmill::flow::Flow;
 use flowmill::gallery::EXAMPLES;
 
@@ -24,8 +24,8 @@ fn plans() {
     for example in EXAMPLES {
         let project = gallery::project(example);
         let job = Job { flow: Flow::load(&project.path(FLOW)).unwrap(), folder: project.path(""), ..Job::default() };
-        let checked = engine.check(&job, Reach::Whole, &Control::default()).unwrap();
-        assert_snapshot("plans", example.name, &checked.plan.to_string());
+        let compiled = engine.check(&job, ScanMode::Full, &Control::default()).unwrap();
+        assert_snapshot("plans", example.name, &compiled.plan.to_string());
     }
 }
 

@@ -5,7 +5,7 @@ use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, Shadow, Stroke, StrokeK
 use crate::app::analyzer::Status;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon, paint_line};
-use crate::diagnostics::{Cause, messages};
+use crate::diagnostics::{ErrorKind, messages};
 use crate::flow::Node;
 use crate::nodes;
 
@@ -39,7 +39,7 @@ impl Card<'_> {
             (_, Some(rows)) => (icon::PLAY, theme.accent, format!("{}…", messages::counted(rows, "row"))),
             (Status::Working, _) => (icon::DOTS_THREE, theme.faint, "Counting".into()),
             (Status::Waiting, _) => (icon::HOURGLASS, theme.faint, "Waiting for its input".into()),
-            (Status::Problem(problem), _) if problem.cause == Cause::Unfinished => {
+            (Status::Problem(problem), _) if problem.cause == ErrorKind::Unfinished => {
                 (icon::INFO, theme.accent, widgets::sentence(&problem.message))
             }
             (Status::Problem(problem), _) => (icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.message)),

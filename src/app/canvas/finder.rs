@@ -5,12 +5,12 @@ use egui::{Area, Frame, Id, Key, Order, Pos2, Ui};
 use crate::app::Action;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
-use crate::authoring::insert::{self, Place};
+use crate::authoring::insert::{self, InsertAt};
 use crate::nodes;
 
 pub struct Finder {
     at: Pos2,
-    place: Place,
+    place: InsertAt,
     typed: String,
     chosen: usize,
     /// The click that opened it must not close it.
@@ -18,13 +18,13 @@ pub struct Finder {
 }
 
 impl Finder {
-    pub fn new(at: Pos2, place: Place) -> Self {
+    pub fn new(at: Pos2, place: InsertAt) -> Self {
         Self { at, place, typed: String::new(), chosen: 0, is_new: true }
     }
 
     /// Gives whether it stays open.
     pub fn show(&mut self, ui: &Ui, actions: &mut Vec<Action>) -> bool {
-        let is_wired = !matches!(self.place, Place::At { from: None, .. } | Place::Free);
+        let is_wired = !matches!(self.place, InsertAt::At { from: None, .. } | InsertAt::Free);
         let typed = self.typed.to_lowercase();
         let mut kinds: Vec<_> = nodes::kinds()
             .filter(|kind| {

@@ -10,7 +10,7 @@ use super::{Canvas, Geometry, card};
 use crate::app::palette::Dragged;
 use crate::app::theme::Theme;
 use crate::app::{Action, Scene};
-use crate::authoring::insert::{self, Place};
+use crate::authoring::insert::{self, InsertAt};
 use crate::flow::{Edit, Node, Port, Position};
 use crate::nodes;
 
@@ -84,7 +84,7 @@ impl Canvas {
                 DragAndDrop::clear_payload(ui.ctx());
                 actions.push(Action::Add(
                     node,
-                    wire.map_or(Place::At { position, from: None }, |wire| Place::InWire {
+                    wire.map_or(InsertAt::At { position, from: None }, |wire| InsertAt::InWire {
                         position,
                         to: wire.to.into(),
                         input: wire.place,
@@ -163,7 +163,8 @@ impl Canvas {
         } else if background.dragged() && !scene.flow.nodes.is_empty() {
             self.view.pan += background.drag_delta();
         } else if background.secondary_clicked() || background.double_clicked() {
-            self.finder = Some(Finder::new(pointer, Place::At { position: self.position_around(pointer), from: None }));
+            self.finder =
+                Some(Finder::new(pointer, InsertAt::At { position: self.position_around(pointer), from: None }));
         } else if background.clicked() {
             actions.push(Action::Select(vec![]));
         }
@@ -195,7 +196,7 @@ impl Canvas {
             }
             (Socket::Output(from), None, Some(pointer)) if *is_new => {
                 let position = self.view.in_flow(pointer - vec2(0.0, card::PORT_LEVEL * self.view.zoom));
-                self.finder = Some(Finder::new(pointer, Place::At { position, from: Some(from.clone()) }));
+                self.finder = Some(Finder::new(pointer, InsertAt::At { position, from: Some(from.clone()) }));
             }
             _ => {}
         }

@@ -22,8 +22,8 @@ use super::commands::Command;
 use super::theme::{self, Theme};
 use super::widgets::{self, icon};
 use super::{Action, Scene};
-use crate::authoring::insert::Place;
-use crate::diagnostics::Cause;
+use crate::authoring::insert::InsertAt;
+use crate::diagnostics::ErrorKind;
 use crate::flow::{Edit, Port, Position};
 use crate::nodes;
 
@@ -70,7 +70,7 @@ impl Canvas {
         self.view.zoom_by(factor, self.view.rect.center());
     }
 
-    pub fn find_node(&mut self, place: Place) {
+    pub fn find_node(&mut self, place: InsertAt) {
         self.finder = Some(Finder::new(self.view.rect.center_top() + vec2(-160.0, 16.0), place));
     }
 
@@ -172,7 +172,7 @@ impl Canvas {
             let card = Card {
                 node,
                 rect,
-                status: scene.insight.status(&node.name),
+                status: scene.analyzer.status(&node.name),
                 live_rows: scene.running.and_then(|run| run.rows(&node.name)),
                 is_selected: scene.is_selected(&node.name),
                 is_hovered: body.as_ref().is_some_and(Response::hovered),
@@ -182,7 +182,7 @@ impl Canvas {
             ui.ctx().accesskit_node_builder(body.id, |it| it.set_description(card.footer(Theme::of(ui)).2));
             body = widgets::as_button(body, format!("{} node", node.name));
             match &card.status {
-                Status::Problem(problem) if body.hovered() && problem.cause != Cause::Unfinished => {
+                Status::Problem(problem) if body.hovered() && problem.cause != ErrorKind::Unfinished => {
                     body = body.on_hover_text(widgets::sentence(&problem.message))
                 }
                 Status::Ready(report) if body.hovered() && !report.remarks().is_empty() => {
@@ -275,7 +275,7 @@ impl Canvas {
         );
         if response.clicked() {
             actions.push(Action::Select(vec![port.node.clone()]));
-            self.finder = Some(Finder::new(at + vec2(14.0, -14.0), Place::Branch(port.clone())));
+            self.finder = Some(Finder::new(at + vec2(14.0, -14.0), InsertAt::Branch(port.clone())));
         } else if response.drag_started() {
             self.holding = Some(Holding::Wire { anchor: Socket::Output(port.clone()), is_new: true });
         }

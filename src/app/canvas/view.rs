@@ -6,7 +6,7 @@ use super::card::CARD_SIZE;
 use crate::flow::Position;
 
 const LEAST_ZOOM: f32 = 0.15;
-const MOST_ZOOM: f32 = 2.0;
+const MAX_ZOOM: f32 = 2.0;
 const MARGIN: f32 = 44.0;
 
 pub struct View {
@@ -39,7 +39,7 @@ impl View {
     }
 
     pub fn zoom_by(&mut self, factor: f32, fixed_point: Pos2) {
-        let zoom = (self.zoom * factor).clamp(LEAST_ZOOM, MOST_ZOOM);
+        let zoom = (self.zoom * factor).clamp(LEAST_ZOOM, MAX_ZOOM);
         let fixed = fixed_point - self.rect.min;
         self.pan = fixed - (fixed - self.pan) * (zoom / self.zoom);
         self.zoom = zoom;

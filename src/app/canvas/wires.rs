@@ -29,9 +29,9 @@ pub fn all<'a>(flow: &'a Flow, interaction: &Interaction) -> Vec<Wire<'a>> {
 }
 
 pub fn curve([from, to]: [Pos2; 2], zoom: f32, colour: Color32) -> CubicBezierShape {
-    let reach = vec2(((to.x - from.x).abs() / 2.0).clamp(30.0 * zoom, 160.0 * zoom), 0.0);
+    let mode = vec2(((to.x - from.x).abs() / 2.0).clamp(30.0 * zoom, 160.0 * zoom), 0.0);
     CubicBezierShape::from_points_stroke(
-        [from, from + reach, to - reach, to],
+        [from, from + mode, to - mode, to],
         false,
         Color32::TRANSPARENT,
         Stroke::new((2.0 * zoom).max(1.2), colour),

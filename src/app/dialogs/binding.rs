@@ -76,7 +76,7 @@ impl Binder {
         }
         let theme = Theme::of(ui);
         let problem = scene
-            .insight
+            .analyzer
             .problems(name)
             .into_iter()
             .find(|problem| !writes || problem.setting.as_deref() == Some("path"));

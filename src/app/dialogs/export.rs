@@ -3,7 +3,7 @@
 use egui::{Frame, RichText, ScrollArea, Ui};
 
 use super::{Purpose, buttons};
-use crate::app::background::Derived;
+use crate::app::background::AsyncMemo;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, icon};
 use crate::app::{Action, Scene, bar};
@@ -30,7 +30,7 @@ type Answer = Result<Exported, Vec<Error>>;
 #[derive(Default)]
 pub struct Exporter {
     tab: usize,
-    answer: Derived<(u64, Target), Answer>,
+    answer: AsyncMemo<(u64, Target), Answer>,
 }
 
 impl Exporter {
@@ -48,8 +48,8 @@ impl Exporter {
         let own = target.is_none().then(|| Ok(Exported { text: scene.flow.to_text(), remarks: vec![] }));
         match target {
             None => self.answer.suspend(),
-            Some(target) => self.answer.follow(ui.ctx(), (scene.insight.revision, target), || {
-                let (engine, job, name) = (scene.insight.engine.clone(), scene.insight.job().clone(), name.clone());
+            Some(target) => self.answer.follow(ui.ctx(), (scene.analyzer.revision, target), || {
+                let (engine, job, name) = (scene.analyzer.engine.clone(), scene.analyzer.job().clone(), name.clone());
                 move |control: &Control, _: &dyn Fn(Answer)| Ok(target.export(&engine, &job, &name, control))
             }),
         }

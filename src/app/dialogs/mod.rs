@@ -174,7 +174,7 @@ fn allow(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize>
     );
     ui.add_space(4.0);
     ScrollArea::vertical().max_height(300.0).show(ui, |ui| {
-        for (node, contact) in scene.insight.awaiting() {
+        for (node, contact) in scene.analyzer.awaiting() {
             widgets::callout(
                 ui,
                 icon::GLOBE,
@@ -183,7 +183,7 @@ fn allow(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize>
             );
         }
     });
-    let contacts = || scene.insight.awaiting().map(|(_, contact)| contact.clone()).collect();
+    let contacts = || scene.analyzer.awaiting().map(|(_, contact)| contact.clone()).collect();
     buttons(ui, &["Allow", "Not now"])
         .inspect(|answer| actions.extend((*answer == 0).then(|| Action::Allow(contacts()))))
 }

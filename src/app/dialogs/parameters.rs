@@ -53,7 +53,7 @@ impl ParameterRows {
                 let mut default = parameter.default.as_ref().map(messages::unquoted).unwrap_or_default();
                 if parameter.is_secret() {
                     actions.extend(parameter.default.take().map(|_| Action::SetSecret(name.clone(), default)));
-                    let known = scene.insight.access.secrets.get(name);
+                    let known = scene.analyzer.network_policy.secrets.get(name);
                     let mut typed = self
                         .secret
                         .as_ref()
@@ -103,10 +103,10 @@ impl ParameterRows {
             actions.push(Action::Edit(Edit::SetParameters(parameters)));
         }
         scene
-            .insight
-            .checked()
+            .analyzer
+            .compiled()
             .into_iter()
-            .flat_map(|checked| &checked.flow_problems)
+            .flat_map(|compiled| &compiled.flow_problems)
             .for_each(|problem| widgets::problem(ui, problem));
         buttons(ui, &["Done"])
     }

@@ -9,7 +9,7 @@ use crate::app::widgets::{self, icon};
 use crate::diagnostics::{Error, messages};
 use crate::engine::Report;
 
-const MOST_FILES_LISTED: usize = 12;
+const MAX_FILES_LISTED: usize = 12;
 
 pub struct Outcome {
     pub result: Result<Report, Vec<Error>>,
@@ -48,7 +48,7 @@ impl Outcome {
 /// Gives whether the user chose a fix, or asked to be taken to the problem.
 fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> bool {
     widgets::problem(ui, problem);
-    let lacks_sink = problem.node.is_none() && problem.cause == crate::diagnostics::Cause::Unfinished;
+    let lacks_sink = problem.node.is_none() && problem.cause == crate::diagnostics::ErrorKind::Unfinished;
     if lacks_sink && widgets::button(ui, icon::PLUS, "Add a sink").clicked() {
         actions.push(Action::AddSink);
         return true;
@@ -64,7 +64,7 @@ fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> bool
 }
 
 fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
-    for file in report.nodes.iter().flat_map(|node| &node.files).take(MOST_FILES_LISTED) {
+    for file in report.nodes.iter().flat_map(|node| &node.files).take(MAX_FILES_LISTED) {
         ui.allocate_ui_with_layout(
             egui::vec2(ui.available_width(), 26.0),
             Layout::right_to_left(Align::Center),

@@ -5,7 +5,7 @@ use indicatif::HumanCount;
 
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, paint_line};
-use crate::engine::{Profile, Spread};
+use crate::engine::{Histogram, Profile};
 use crate::value::Type;
 
 /// "0%" and "100%" are kept for none and all.
@@ -25,11 +25,11 @@ pub fn number(value: f64) -> String {
 }
 
 /// A few values are clearer as themselves.
-fn histogram_of(profile: &Profile) -> Option<&Spread> {
+fn histogram_of(profile: &Profile) -> Option<&Histogram> {
     profile.spread.as_ref().filter(|_| !(1..=3).contains(&profile.distinct()))
 }
 
-fn bars(spread: &Spread, rect: Rect) -> Vec<(Rect, f64, u64)> {
+fn bars(spread: &Histogram, rect: Rect) -> Vec<(Rect, f64, u64)> {
     let bins = spread.bins();
     let (tallest, width) = (bins.iter().map(|bin| bin.1).max().unwrap_or(1), rect.width() / bins.len().max(6) as f32);
     let bar = |(place, (edge, count)): (usize, (f64, u64))| {
@@ -147,7 +147,7 @@ pub fn show_full(ui: &mut Ui, ty: &Type, profile: &Profile, top: &[(String, u64)
     }
 }
 
-fn plot(ui: &mut Ui, spread: &Spread, colour: Color32) {
+fn plot(ui: &mut Ui, spread: &Histogram, colour: Color32) {
     let theme = Theme::of(ui);
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 92.0), Sense::hover());
     let bars = bars(spread, rect.with_max_y(rect.bottom() - 17.0));

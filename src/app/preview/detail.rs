@@ -5,10 +5,10 @@ use egui::{Align, Layout, RichText, ScrollArea, Ui};
 use super::chart;
 use super::table::Table;
 use crate::app::Scene;
-use crate::app::background::Derived;
+use crate::app::background::AsyncMemo;
 use crate::app::theme;
 use crate::app::widgets::{self, icon};
-use crate::engine::{Control, Reach, Record, View};
+use crate::engine::{Control, Record, ScanMode, View};
 use crate::value::formulas::FormulaGuard;
 use crate::value::print::{NullFields, Printer};
 
@@ -18,7 +18,7 @@ const LONGEST_SHOWN: usize = 20_000;
 pub enum Detail {
     Profile { column: usize },
     Text { title: String, text: String },
-    Record { row: usize, found: Derived<u64, Option<Record>> },
+    Record { row: usize, found: AsyncMemo<u64, Option<Record>> },
 }
 
 impl Detail {
@@ -59,14 +59,14 @@ impl Detail {
             Self::Text { title, text } => framed(ui, title, Some(text), |_| {}),
             Self::Record { row, found } => {
                 let known =
-                    scene.insight.knowledge().and_then(|it| Some((it, it.checked.relation(table.port.as_ref()?)?)));
-                let Some((knowledge, rows)) = known else { return false };
-                found.follow(ui.ctx(), knowledge.serial, || {
-                    let (engine, checked, search, row) =
-                        (scene.insight.engine.clone(), knowledge.checked.clone(), search.to_owned(), *row);
-                    let reach = if checked.is_exact { Reach::Whole } else { Reach::Sample };
+                    scene.analyzer.analysis().and_then(|it| Some((it, it.compiled.relation(table.port.as_ref()?)?)));
+                let Some((analysis, rows)) = known else { return false };
+                found.follow(ui.ctx(), analysis.serial, || {
+                    let (engine, compiled, search, row) =
+                        (scene.analyzer.engine.clone(), analysis.compiled.clone(), search.to_owned(), *row);
+                    let mode = if compiled.is_exact { ScanMode::Full } else { ScanMode::Sample };
                     move |control: &Control, _: &dyn Fn(_)| {
-                        engine.record_behind(&View { checked: &checked, rows, reach, search: &search }, row, control)
+                        engine.record_behind(&View { compiled: &compiled, rows, mode, search: &search }, row, control)
                     }
                 });
                 let record = found.fresh().and_then(Option::as_ref);

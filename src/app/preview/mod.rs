@@ -12,7 +12,7 @@ use grid::Request;
 use table::Table;
 
 use super::analyzer::Status;
-use super::background::Derived;
+use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
@@ -90,21 +90,21 @@ impl PreviewPanel {
         let port = node.map(|node| self.port_of(node));
         // A profile follows its column through edits. A value or a record belongs to the rows as they were.
         let before =
-            std::mem::replace(&mut self.detail_of, (port.clone(), self.search.clone(), scene.insight.revision));
+            std::mem::replace(&mut self.detail_of, (port.clone(), self.search.clone(), scene.analyzer.revision));
         let is_outdated =
             |detail: &Detail| before.0 != port || before != self.detail_of && !matches!(detail, Detail::Profile { .. });
         let is_dismissed = ui.input(|input| input.key_pressed(egui::Key::Escape));
         self.detail.take_if(|(_, detail)| is_dismissed || is_outdated(detail));
-        self.output.follow(ui.ctx(), scene.insight, port.clone(), &self.search);
+        self.output.follow(ui.ctx(), scene.analyzer, port.clone(), &self.search);
         let lacks_rows =
-            self.output.error().is_some() || port.as_ref().is_none_or(|port| scene.insight.columns(port).is_none());
+            self.output.error().is_some() || port.as_ref().is_none_or(|port| scene.analyzer.columns(port).is_none());
         let problem =
-            node.and_then(|node| scene.insight.problems(&node.name).first().copied()).or(self.output.error()).cloned();
+            node.and_then(|node| scene.analyzer.problems(&node.name).first().copied()).or(self.output.error()).cloned();
         // Until a node gives rows, its input is what there is to look at.
         let side =
             if lacks_rows && problem.is_some() && self.output.rows().is_none() { Side::Input } else { Side::Output };
         let input = node.and_then(|node| node.input(0).cloned()).filter(|_| self.shows_input || side == Side::Input);
-        self.input.follow(ui.ctx(), scene.insight, input, &self.search);
+        self.input.follow(ui.ctx(), scene.analyzer, input, &self.search);
         if ui.input(|input| input.pointer.any_pressed())
             && !ui.rect_contains_pointer(ui.max_rect())
             && !ui.ctx().any_popup_open()
@@ -139,7 +139,7 @@ impl PreviewPanel {
             });
         }
         if let Some(columns) = scene
-            .insight
+            .analyzer
             .columns(&self.port_of(node))
             .filter(|it| !it.is_empty() && problem.is_some() && self.table(side).rows().is_none())
         {
@@ -152,7 +152,7 @@ impl PreviewPanel {
             });
             return;
         } else if self.table(side).rows().is_none() {
-            return match scene.insight.status(&node.name) {
+            return match scene.analyzer.status(&node.name) {
                 Status::Problem(_) if !self.input.is_working() => {}
                 Status::Waiting => widgets::empty_state(
                     ui,
@@ -210,7 +210,7 @@ impl PreviewPanel {
         let ((count, is_all), theme) = (self.output.count(), Theme::of(ui));
         let is_partial = !is_all || self.output.rows().is_some_and(|rows| rows.is_partial);
         let account = scene
-            .insight
+            .analyzer
             .report(&node.name)
             .and_then(|report| report.account())
             .filter(|_| self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty());
@@ -220,7 +220,7 @@ impl PreviewPanel {
             None if is_partial => format!("Partial: {rows} from the start of the input"),
             None => rows,
         };
-        if is_partial && (self.output.is_working() || scene.insight.working().is_some()) {
+        if is_partial && (self.output.is_working() || scene.analyzer.working().is_some()) {
             ui.add(egui::Spinner::new().size(13.0));
         }
         ui.add(
@@ -298,7 +298,7 @@ impl PreviewPanel {
                     self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
                 }
                 Request::Record { row } => {
-                    self.detail = Some((side, Detail::Record { row, found: Derived::default() }))
+                    self.detail = Some((side, Detail::Record { row, found: AsyncMemo::default() }))
                 }
                 Request::Step(node) => {
                     actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.place_after(port))))

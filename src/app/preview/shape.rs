@@ -9,13 +9,13 @@ use crate::app::theme::{self, Theme};
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, icon, paint_line};
 use crate::app::{Action, Scene};
-use crate::authoring::insert::{self, Place};
-use crate::compile::Checked;
+use crate::authoring::insert::{self, InsertAt};
+use crate::compile::CompiledFlow;
 use crate::connect::Service;
 use crate::diagnostics::messages;
 use crate::engine::Profile;
 use crate::flow::{Edit, Node, Port};
-use crate::plan::Step;
+use crate::plan::Operator;
 use crate::value::{Fields, Type, quote_path};
 
 #[derive(Default)]
@@ -38,14 +38,15 @@ fn profile_of<'a>(mut profile: &'a Profile, columns: &Fields, branch: &Branch) -
 }
 
 /// How many pages an API gave to a source. Any other source has one.
-fn page_count(checked: &Checked, source: &str) -> usize {
-    let is_api = checked
+fn page_count(compiled: &CompiledFlow, source: &str) -> usize {
+    let is_api = compiled
         .nodes
         .get(source)
-        .and_then(|it| it.built.fetches.as_ref())
+        .and_then(|it| it.plan.fetches.as_ref())
         .is_some_and(|it| it.service == Service::Http);
-    let mut own = checked.plan.relations.iter().filter(|relation| is_api && relation.node == source);
-    let pages = own.find_map(|it| if let Step::Scan(scan) = &it.step { Some(scan.source.files.len()) } else { None });
+    let mut own = compiled.plan.relations.iter().filter(|relation| is_api && relation.node == source);
+    let pages =
+        own.find_map(|it| if let Operator::Scan(scan) = &it.step { Some(scan.source.files.len()) } else { None });
     pages.unwrap_or(1)
 }
 
@@ -81,7 +82,7 @@ impl Shape {
 
         let unwrapped = source.filter(|source| !source.settings.contains_key("records"));
         let wrapped = unwrapped.zip(profile).and_then(|(source, profile)| {
-            let pages = scene.insight.checked().map_or(1, |checked| page_count(checked, &source.name));
+            let pages = scene.analyzer.compiled().map_or(1, |compiled| page_count(compiled, &source.name));
             Some((source, wrapped_records(columns, profile, pages)?))
         });
         let is_unused = source.is_some() && scene.flow.nodes.iter().all(|node| !node.inputs.contains(port));
@@ -183,10 +184,10 @@ fn describe(ui: &mut Ui, profile: &Profile) {
 
 impl Scene<'_> {
     /// Where a step for a port's rows goes. A sink's rows are its input's.
-    pub fn place_after(&self, port: &Port) -> Place {
+    pub fn place_after(&self, port: &Port) -> InsertAt {
         match self.flow.node(&port.node).filter(|node| node.kind == "sink") {
-            Some(sink) => sink.inputs.first().cloned().map_or(Place::Free, Place::After),
-            None => Place::After(port.clone()),
+            Some(sink) => sink.inputs.first().cloned().map_or(InsertAt::Free, InsertAt::After),
+            None => InsertAt::After(port.clone()),
         }
     }
 }

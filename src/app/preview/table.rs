@@ -3,10 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::app::analyzer::Insight;
-use crate::app::background::Derived;
+use crate::app::analyzer::Analyzer;
+use crate::app::background::AsyncMemo;
 use crate::diagnostics::Error;
-use crate::engine::{Control, Preview, Profile, Reach, View};
+use crate::engine::{Control, Preview, Profile, ScanMode, View};
 use crate::flow::Port;
 use crate::value::Fields;
 use crate::value::print::Printer;
@@ -44,8 +44,8 @@ impl Cells {
 pub struct Table {
     pub port: Option<Port>,
     pub search: String,
-    page: Derived<(u64, String, usize), Preview>,
-    summary: Derived<(u64, String), Summary>,
+    page: AsyncMemo<(u64, String, usize), Preview>,
+    summary: AsyncMemo<(u64, String), Summary>,
     /// The row at the top. A pixel offset could not tell millions of rows apart.
     pub first_row: f64,
     pub selected: Option<Cells>,
@@ -54,7 +54,7 @@ pub struct Table {
 }
 
 impl Table {
-    pub fn follow(&mut self, context: &egui::Context, insight: &Insight, port: Option<Port>, search: &str) {
+    pub fn follow(&mut self, context: &egui::Context, analyzer: &Analyzer, port: Option<Port>, search: &str) {
         if self.port != port {
             *self = Self { port, ..Self::default() };
         }
@@ -62,29 +62,28 @@ impl Table {
             (self.search, self.first_row, self.selected) = (search.to_owned(), 0.0, None);
             self.seeks_match = !search.is_empty();
         }
-        let found = insight
-            .knowledge()
-            .and_then(|knowledge| Some((knowledge, knowledge.checked.relation(self.port.as_ref()?)?)));
-        let Some((knowledge, rows)) = found else {
+        let found =
+            analyzer.analysis().and_then(|analysis| Some((analysis, analysis.compiled.relation(self.port.as_ref()?)?)));
+        let Some((analysis, rows)) = found else {
             self.page.suspend();
             return self.summary.suspend();
         };
-        let inputs = || (insight.engine.clone(), knowledge.checked.clone(), search.to_owned());
+        let inputs = || (analyzer.engine.clone(), analysis.compiled.clone(), search.to_owned());
         let start = (self.first_row as usize / PAGE_ROWS).saturating_sub(1) * PAGE_ROWS;
-        self.page.follow(context, (knowledge.serial, search.to_owned(), start), || {
-            let (engine, checked, search) = inputs();
+        self.page.follow(context, (analysis.serial, search.to_owned(), start), || {
+            let (engine, compiled, search) = inputs();
             move |control: &Control, publish: &dyn Fn(Preview)| {
-                let view = View { checked: &checked, rows, reach: Reach::Sample, search: &search };
+                let view = View { compiled: &compiled, rows, mode: ScanMode::Sample, search: &search };
                 sample_then_whole(view, start > 0, publish, |view| {
                     engine.page(view, start..start + 3 * PAGE_ROWS, control)
                 })
             }
         });
-        self.summary.follow(context, (knowledge.serial, search.to_owned()), || {
-            let (engine, checked, search) = inputs();
+        self.summary.follow(context, (analysis.serial, search.to_owned()), || {
+            let (engine, compiled, search) = inputs();
             move |control: &Control, publish: &dyn Fn(Summary)| {
                 sample_then_whole(
-                    View { checked: &checked, rows, reach: Reach::Sample, search: &search },
+                    View { compiled: &compiled, rows, mode: ScanMode::Sample, search: &search },
                     false,
                     publish,
                     |view| {
@@ -93,8 +92,8 @@ impl Table {
                         let top_values =
                             Arc::new(profile.children.iter().map(|column| column.top_values(12)).collect());
                         let (columns, is_partial) = (
-                            checked.plan.relations[rows].columns.clone(),
-                            view.reach == Reach::Sample && !view.is_small(),
+                            compiled.plan.relations[rows].columns.clone(),
+                            view.mode == ScanMode::Sample && !view.is_small(),
                         );
                         Ok(Summary { columns, profile: Arc::new(profile), is_partial, top_values })
                     },
@@ -158,11 +157,11 @@ fn sample_then_whole<T>(
     publish: &dyn Fn(T),
     compute: impl Fn(&View) -> Result<T, Error>,
 ) -> Result<T, Error> {
-    if sample.is_small() || !sample.checked.is_exact {
+    if sample.is_small() || !sample.compiled.is_exact {
         return compute(&sample);
     }
     if !skips_sample {
         publish(compute(&sample)?);
     }
-    compute(&View { reach: Reach::Whole, ..sample })
+    compute(&View { mode: ScanMode::Full, ..sample })
 }

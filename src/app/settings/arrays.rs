@@ -6,12 +6,12 @@ use egui::{Align, Layout, RichText, Ui};
 use indicatif::HumanCount;
 
 use super::Form;
-use crate::app::background::Derived;
+use crate::app::background::AsyncMemo;
 use crate::app::theme::Theme;
 use crate::app::tree;
 use crate::app::widgets::{self, Named, icon};
 use crate::authoring::insert;
-use crate::engine::{Control, Reach, View, rows_after_unrolling};
+use crate::engine::{Control, ScanMode, View, rows_after_unrolling};
 use crate::expr::syntax::parser;
 use crate::expr::{Parameters, Scope};
 use crate::value::{Fields, Type, quote_path};
@@ -19,9 +19,9 @@ use crate::value::{Fields, Type, quote_path};
 type Path = Vec<String>;
 
 /// For each array not yet ticked, the rows there would be with it.
-pub type Forecast = Derived<u64, HashMap<Path, f64>>;
+pub type Forecast = AsyncMemo<u64, HashMap<Path, f64>>;
 
-const MOST_LISTED: usize = 60;
+const MAX_LISTED: usize = 60;
 
 /// A line's path as the input spells it.
 fn resolved(line: &str, input: &Fields) -> Option<Path> {
@@ -35,7 +35,7 @@ impl Form<'_> {
         let arrays: Vec<_> = branches
             .iter()
             .filter(|branch| matches!(branch.ty, Type::Array(_) | Type::Map(_)))
-            .take(MOST_LISTED)
+            .take(MAX_LISTED)
             .collect();
         let ticked: Vec<Option<Path>> = lines.iter().map(|line| resolved(line, &input)).collect();
         self.follow_forecast(
@@ -94,7 +94,7 @@ impl Form<'_> {
             );
         }
         let objects: Vec<_> =
-            branches.iter().filter(|branch| matches!(branch.ty, Type::Struct(_))).take(MOST_LISTED).collect();
+            branches.iter().filter(|branch| matches!(branch.ty, Type::Struct(_))).take(MAX_LISTED).collect();
         if !objects.is_empty() {
             let button = ui
                 .add(egui::Button::new((widgets::glyph(icon::PLUS), "An object's entries")).frame_when_inactive(false));
@@ -120,24 +120,24 @@ impl Form<'_> {
     fn follow_forecast(&mut self, ui: &Ui, ticked: Vec<Path>, candidates: Vec<Path>) {
         let is_plain_product = !self.node.settings.contains_key("root")
             && self.node.settings.get("combine").is_none_or(|it| it == "cross");
-        let knowledge = self
+        let analysis = self
             .scene
-            .insight
-            .knowledge()
-            .filter(|it| is_plain_product && it.checked.is_exact && it.job.flow.computes_like(self.scene.flow));
-        let Some((knowledge, rows)) =
-            knowledge.and_then(|it| Some((it, it.checked.relation(self.node.inputs.first()?)?)))
+            .analyzer
+            .analysis()
+            .filter(|it| is_plain_product && it.compiled.is_exact && it.job.flow.computes_like(self.scene.flow));
+        let Some((analysis, rows)) =
+            analysis.and_then(|it| Some((it, it.compiled.relation(self.node.inputs.first()?)?)))
         else {
             return self.lookups.forecast.suspend();
         };
-        self.lookups.forecast.follow(ui.ctx(), knowledge.serial, || {
-            let (engine, checked) = (self.scene.insight.engine.clone(), knowledge.checked.clone());
+        self.lookups.forecast.follow(ui.ctx(), analysis.serial, || {
+            let (engine, compiled) = (self.scene.analyzer.engine.clone(), analysis.compiled.clone());
             move |control: &Control, _: &dyn Fn(_)| {
                 let mut totals: HashMap<Path, f64> =
                     candidates.into_iter().filter(|it| !ticked.contains(it)).map(|path| (path, 0.0)).collect();
                 if !totals.is_empty() {
                     engine.each_batch(
-                        &View { checked: &checked, rows, reach: Reach::Whole, search: "" },
+                        &View { compiled: &compiled, rows, mode: ScanMode::Full, search: "" },
                         control,
                         |batch| {
                             totals.iter_mut().for_each(|(path, total)| {

@@ -5,11 +5,11 @@ use std::ops::Range;
 use crate::expr::functions::{self, Function};
 use crate::expr::syntax::lexer::{Token, tokens};
 use crate::expr::syntax::parser;
-use crate::expr::{Parameters, Place, Scope};
+use crate::expr::{ExprContext, Parameters, Scope};
 use crate::flow::Flow;
 use crate::value::{Fields, Type, quote_name};
 
-const MOST_OFFERED: usize = 8;
+const MAX_OFFERED: usize = 8;
 
 #[derive(Clone)]
 pub struct Offer {
@@ -19,7 +19,12 @@ pub struct Offer {
 }
 
 /// The bytes that an offer replaces, and the offers.
-pub fn offers(before_cursor: &str, columns: Option<&Fields>, flow: &Flow, place: Place) -> (Range<usize>, Vec<Offer>) {
+pub fn offers(
+    before_cursor: &str,
+    columns: Option<&Fields>,
+    flow: &Flow,
+    place: ExprContext,
+) -> (Range<usize>, Vec<Offer>) {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let head = before_cursor.trim_end_matches(is_word);
     let (typed, replaced) = (before_cursor[head.len()..].to_lowercase(), head.len()..before_cursor.len());
@@ -83,7 +88,7 @@ pub fn offers(before_cursor: &str, columns: Option<&Fields>, flow: &Flow, place:
     let mut matching: Vec<Offer> =
         all.into_iter().filter(|offer| !is_typed_out && offer.label.to_lowercase().contains(&typed)).collect();
     matching.sort_by_key(|offer| !offer.label.to_lowercase().starts_with(&typed));
-    matching.truncate(MOST_OFFERED);
+    matching.truncate(MAX_OFFERED);
     (replaced, matching)
 }
 

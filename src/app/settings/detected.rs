@@ -5,18 +5,19 @@ use std::sync::Arc;
 use egui::Ui;
 
 use super::Form;
-use crate::app::background::Derived;
+use crate::app::background::AsyncMemo;
 use crate::app::{Scene, widgets};
 use crate::engine::Control;
 use crate::flow::{Node, Port};
 use crate::formats::Source;
 use crate::nodes::common::read_settings::{self, Detected};
 
-pub type Lookup = Derived<Arc<Source>, Vec<Detected>>;
+pub type Lookup = AsyncMemo<Arc<Source>, Vec<Detected>>;
 
 pub fn follow(lookup: &mut Lookup, ui: &Ui, scene: &Scene, node: &Node) {
-    let checked = scene.insight.checked().filter(|_| node.inputs.is_empty());
-    let scan = checked.and_then(|checked| checked.plan.scans_behind(checked.relation(&Port::main(&node.name))?).next());
+    let compiled = scene.analyzer.compiled().filter(|_| node.inputs.is_empty());
+    let scan =
+        compiled.and_then(|compiled| compiled.plan.scans_behind(compiled.relation(&Port::main(&node.name))?).next());
     let Some(scan) = scan.filter(|scan| !scan.source.files.is_empty()) else {
         *lookup = Lookup::default();
         return;
@@ -24,7 +25,7 @@ pub fn follow(lookup: &mut Lookup, ui: &Ui, scene: &Scene, node: &Node) {
     lookup.follow(ui.ctx(), scan.source.clone(), || {
         let (source, survey) = (scan.source.clone(), scan.survey.clone());
         move |_: &Control, _: &dyn Fn(Vec<Detected>)| {
-            Ok(read_settings::detected(source.format, &source.first_habits(&survey.findings)?))
+            Ok(read_settings::detected(source.format, &source.first_habits(&survey.stats)?))
         }
     });
 }

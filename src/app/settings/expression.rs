@@ -12,9 +12,9 @@ use crate::app::widgets::{self, Named};
 use crate::diagnostics::Error;
 use crate::expr::syntax::lexer::{Token, tokens};
 use crate::expr::syntax::{Line, parser};
-use crate::expr::{Parameters, Place, Scope};
+use crate::expr::{ExprContext, Parameters, Scope};
 use crate::flow::Flow;
-use crate::plan::Around;
+use crate::plan::PlanLineage;
 use crate::value::{Fields, Type};
 
 pub struct Formula<'a> {
@@ -23,9 +23,9 @@ pub struct Formula<'a> {
     pub hint: &'a str,
     pub columns: Option<&'a Fields>,
     pub flow: &'a Flow,
-    pub place: Place,
+    pub place: ExprContext,
     /// Where the columns come from, once the flow has been checked.
-    pub around: Option<Around<'a>>,
+    pub around: Option<PlanLineage<'a>>,
     pub problem: Option<&'a Error>,
 }
 
@@ -151,16 +151,16 @@ impl Formula<'_> {
     }
 
     fn matched_columns(&self, text: &str) -> Option<String> {
-        const MOST_NAMED: usize = 12;
+        const MAX_NAMED: usize = 12;
         let Line::Rule(rule) = parser::line(text).ok()? else { return None };
         let parameters = Parameters::new();
         let mut scope = Scope::new(self.columns?, &parameters);
-        scope.surroundings = self.around.as_ref()?;
+        scope.lineage = self.around.as_ref()?;
         let matched = scope.matched_by(&rule).ok()?;
         Some(match matched.len() {
             0 => "Matches no column".into(),
-            1..=MOST_NAMED => format!("Matches {}", matched.join(", ")),
-            count => format!("Matches {} and {} more", matched[..MOST_NAMED].join(", "), count - MOST_NAMED),
+            1..=MAX_NAMED => format!("Matches {}", matched.join(", ")),
+            count => format!("Matches {} and {} more", matched[..MAX_NAMED].join(", "), count - MAX_NAMED),
         })
     }
 

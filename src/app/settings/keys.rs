@@ -10,7 +10,7 @@ use crate::app::widgets::{self, Named, icon};
 use crate::nodes::common::{join_keys, sort_keys};
 use crate::value::{Fields, quote_name, quote_path};
 
-const MOST_SUGGESTED: usize = 3;
+const MAX_SUGGESTED: usize = 3;
 
 fn is_plain(branch: &Branch) -> bool {
     !branch.is_repeated && !branch.ty.is_nested()
@@ -49,7 +49,7 @@ fn likely_pairs(sides: [&Fields; 2], right_node: &str) -> Vec<String> {
         })
         .collect();
     ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, line)| line).take(MOST_SUGGESTED).collect()
+    ranked.into_iter().map(|(_, line)| line).take(MAX_SUGGESTED).collect()
 }
 
 impl Form<'_> {
@@ -75,12 +75,13 @@ impl Form<'_> {
                 self.suggestions().into_iter().filter(|line| widgets::button(ui, icon::SPARKLE, line).clicked());
             return lines.extend(chosen.collect::<Vec<_>>());
         }
-        let Some(report) = self.scene.insight.report(&self.node.name).filter(|report| report.rows_out.is_some()) else {
+        let Some(report) = self.scene.analyzer.report(&self.node.name).filter(|report| report.rows_out.is_some())
+        else {
             widgets::hint(ui, "Unmatched rows are counted here");
             return;
         };
         let counts: Vec<String> = report
-            .findings
+            .stats
             .counts
             .iter()
             .map(|(what, count)| format!("{} {what}", indicatif::HumanCount(*count)))

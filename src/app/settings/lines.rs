@@ -8,10 +8,10 @@ use crate::app::theme::Theme;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, Named, icon};
 use crate::authoring::insert;
-use crate::expr::Place;
+use crate::expr::ExprContext;
 use crate::expr::syntax::{Line, parser};
 use crate::nodes::{Editor, Lines};
-use crate::plan::Around;
+use crate::plan::PlanLineage;
 use crate::value::print::Printer;
 use crate::value::{Fields, Type};
 
@@ -76,14 +76,17 @@ impl Form<'_> {
     fn formula<'f>(&'f self, id: Id, name: String, hint: &'f str, text: &str) -> Formula<'f> {
         let problem = self.problems.iter().copied().find(|problem| problem.line.as_deref() == Some(text));
         let (place, columns) = match self.setting.editor {
-            Editor::Lines(Lines::Aggregates) => (Place::Group, self.offered),
-            Editor::Lines(Lines::Computed) => (Place::Derive, self.offered),
+            Editor::Lines(Lines::Aggregates) => (ExprContext::Group, self.offered),
+            Editor::Lines(Lines::Computed) => (ExprContext::Derive, self.offered),
             Editor::Lines(Lines::Offered(menu)) => (menu.place, self.offered),
-            Editor::Lines(Lines::Order(input)) => (Place::Row, self.input_at(input)),
-            _ => (Place::Row, self.offered),
+            Editor::Lines(Lines::Order(input)) => (ExprContext::Row, self.input_at(input)),
+            _ => (ExprContext::Row, self.offered),
         };
-        let around =
-            self.scene.insight.checked().and_then(|it| Some(Around::new(&it.plan, it.relation(self.node.input(0)?)?)));
+        let around = self
+            .scene
+            .analyzer
+            .compiled()
+            .and_then(|it| Some(PlanLineage::new(&it.plan, it.relation(self.node.input(0)?)?)));
         Formula { id, name, hint, columns, flow: self.scene.flow, place, around, problem }
     }
 

@@ -14,7 +14,7 @@ mod simple;
 use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
 use serde_json::Value;
 
-use super::background::Derived;
+use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
@@ -40,8 +40,8 @@ pub struct Panel {
 #[derive(Default)]
 struct Lookups {
     forecast: arrays::Forecast,
-    parsed_types: Derived<(u64, String), Vec<(String, Type)>>,
-    sheets: Derived<(u64, String), Vec<String>>,
+    parsed_types: AsyncMemo<(u64, String), Vec<(String, Type)>>,
+    sheets: AsyncMemo<(u64, String), Vec<String>>,
     detected: detected::Lookup,
     probe: remote::Probe,
 }
@@ -84,7 +84,7 @@ impl Form<'_> {
     }
 
     fn input_at(&self, place: usize) -> Option<&Fields> {
-        self.scene.insight.columns(self.node.input(place)?)
+        self.scene.analyzer.columns(self.node.input(place)?)
     }
 
     fn show(mut self, ui: &mut Ui) {
@@ -111,12 +111,12 @@ impl Form<'_> {
             Editor::Arrays => self.arrays(ui),
             Editor::Root => self.root(ui),
             Editor::Condition => self.condition(ui),
-            Editor::Sent(hint) => self.sent(ui, hint, false),
-            Editor::SentLines(hint) => self.sent(ui, hint, true),
+            Editor::DeferredText(hint) => self.sent(ui, hint, false),
+            Editor::DeferredMultiline(hint) => self.sent(ui, hint, true),
             Editor::Headers => self.sent(ui, "X-Api-Key: …", true),
             Editor::Table => self.table(ui),
             Editor::Script => self.script(ui),
-            Editor::Kept => self.kept(ui),
+            Editor::ReadOnlyJson => self.kept(ui),
             Editor::Lines(purpose) => self.list(ui, purpose),
         });
         self.detected(ui);
@@ -164,7 +164,7 @@ impl Panel {
             (self.naming, self.lookups) = ((node.name.clone(), node.name.clone()), Lookups::default());
         }
         if let Some(offered) =
-            scene.insight.checked().and_then(|checked| checked.nodes.get(&node.name)?.offered.clone())
+            scene.analyzer.compiled().and_then(|compiled| compiled.nodes.get(&node.name)?.offered.clone())
         {
             self.offered = Some((node.name.clone(), offered));
         }
@@ -226,7 +226,7 @@ impl Panel {
         // A setting that has no bearing is still shown while it is set, so that it can be taken away.
         let is_shown = |setting: &&Setting| (setting.applies)(node) || node.settings.contains_key(setting.key);
         let shown: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_shown).collect();
-        let problems = scene.insight.problems(&node.name);
+        let problems = scene.analyzer.problems(&node.name);
         let is_about = |problem: &Error, setting: &Setting| problem.setting.as_deref() == Some(setting.key);
         for problem in problems.iter().filter(|problem| !shown.iter().any(|setting| is_about(problem, setting))) {
             widgets::problem(ui, problem);
@@ -261,7 +261,8 @@ impl Panel {
         usual.into_iter().for_each(|setting| show(ui, setting));
         ui.add_space(8.0);
         // Below the settings, which would otherwise move under the pointer whenever a notice came or went.
-        for remark in scene.insight.report(&node.name).map(|report| report.remarks()).unwrap_or_default().iter().take(6)
+        for remark in
+            scene.analyzer.report(&node.name).map(|report| report.remarks()).unwrap_or_default().iter().take(6)
         {
             widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(remark));
         }

@@ -6,7 +6,7 @@ use super::Form;
 use super::lines::picker;
 use crate::app::{tree, widgets};
 use crate::compile::Job;
-use crate::engine::{Control, Reach};
+use crate::engine::{Control, ScanMode};
 use crate::expr::syntax::{Line, parser};
 use crate::flow::{Flow, Port};
 use crate::value::{Fields, Type, quote_name};
@@ -93,11 +93,11 @@ impl Form<'_> {
 
     /// Checks a copy of the flow in which this node declares nothing and forgives everything.
     fn follow_parsed_types(&mut self, ui: &Ui) {
-        let Some(knowledge) = self.scene.insight.knowledge() else { return };
+        let Some(analysis) = self.scene.analyzer.analysis() else { return };
         let lines = self.lines();
-        self.lookups.parsed_types.follow(ui.ctx(), (knowledge.serial, self.node.name.clone()), || {
-            let (engine, job) = (self.scene.insight.engine.clone(), knowledge.job.clone());
-            let reach = if knowledge.checked.is_exact { Reach::Whole } else { Reach::Sample };
+        self.lookups.parsed_types.follow(ui.ctx(), (analysis.serial, self.node.name.clone()), || {
+            let (engine, job) = (self.scene.analyzer.engine.clone(), analysis.job.clone());
+            let mode = if analysis.compiled.is_exact { ScanMode::Full } else { ScanMode::Sample };
             let texts: Vec<String> = lines.iter().filter_map(|line| Some(parts(line)?.1.to_owned())).collect();
             let name = |place: usize| format!("(probe {place})");
             let lines: Vec<String> = texts
@@ -114,8 +114,8 @@ impl Form<'_> {
                     .iter()
                     .filter(|node| node.name != probe.name && upstream.contains(node.name.as_str()));
                 let flow = Flow { nodes: before.cloned().chain([probe.clone()]).collect(), ..job.flow.clone() };
-                let checked = engine.check(&Job { flow, ..(*job).clone() }, reach, control)?;
-                let ty = |place| checked.columns(&port)?.get(&name(place)).cloned();
+                let compiled = engine.check(&Job { flow, ..(*job).clone() }, mode, control)?;
+                let ty = |place| compiled.columns(&port)?.get(&name(place)).cloned();
                 Ok(texts.into_iter().enumerate().filter_map(|(place, text)| Some((text, ty(place)?))).collect())
             }
         });

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::Form;
 use crate::app::Action;
-use crate::app::background::Derived;
+use crate::app::background::AsyncMemo;
 use crate::app::commands::Command;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
@@ -41,7 +41,7 @@ impl Draft {
 
 #[derive(Default)]
 pub struct Probe {
-    answer: Derived<(Connection, u32), Vec<String>>,
+    answer: AsyncMemo<(Connection, u32), Vec<String>>,
     /// How often a test was asked for.
     clicks: u32,
 }
@@ -96,11 +96,15 @@ impl Form<'_> {
         if self.drafted().is_some() {
             widgets::hint(ui, "Press Enter to connect.");
             return;
-        } else if self.scene.insight.awaiting().any(|(node, _)| *node == self.node.name) {
+        } else if self.scene.analyzer.awaiting().any(|(node, _)| *node == self.node.name) {
             let is_clicked = widgets::primary_button(ui, icon::SHIELD_CHECK, "Allow…").clicked();
             return self.actions.extend(is_clicked.then_some(Action::AskToAllow));
         }
-        let made = self.scene.insight.job().reaching(self.node, |reaching| reaching.connection());
+        let made = self
+            .scene
+            .analyzer
+            .job()
+            .connection_resolver(self.node, |connection_resolver| connection_resolver.connection());
         let Ok(Some(connection)) = made else { return };
         let probe = &mut self.lookups.probe;
         ui.horizontal(|ui| {

@@ -172,9 +172,9 @@ impl Form<'_> {
     }
 
     pub(super) fn sheet(&mut self, ui: &mut Ui) {
-        let (insight, port) = (self.scene.insight, Port::main(&self.node.name));
+        let (analyzer, port) = (self.scene.analyzer, Port::main(&self.node.name));
         if let Some(source) =
-            insight.checked().and_then(|it| Some(&it.plan.scans_behind(it.relation(&port)?).next()?.source))
+            analyzer.compiled().and_then(|it| Some(&it.plan.scans_behind(it.relation(&port)?).next()?.source))
         {
             let key = (source.bytes(), source.files.first().map(|file| file.shown.clone()).unwrap_or_default());
             self.lookups.sheets.follow(ui.ctx(), key, || {
@@ -192,7 +192,7 @@ impl Form<'_> {
 
     pub(super) fn column(&mut self, ui: &mut Ui) {
         let columns =
-            self.scene.insight.columns(&Port::main(&self.node.name)).into_iter().flat_map(|columns| columns.names());
+            self.scene.analyzer.columns(&Port::main(&self.node.name)).into_iter().flat_map(|columns| columns.names());
         self.choose(ui, "None", columns.map(|name| (name.into(), name.to_owned())).collect::<Vec<_>>());
     }
 }

@@ -9,7 +9,7 @@ use super::vocabulary;
 use crate::diagnostics::messages;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Call {
+pub struct Request {
     pub url: Url,
     /// With one, the call is a POST.
     pub body: Option<String>,
@@ -39,7 +39,7 @@ struct Clause {
     after: String,
 }
 
-impl Call {
+impl Request {
     /// A parameter goes where the call already has it. Otherwise an API that takes JSON most likely wants it there,
     /// and the query comes as the second choice.
     pub fn parameter<'a>(&self, name: &'a str) -> (Parameter<'a>, Option<Parameter<'a>>) {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use reqwest::{StatusCode, Url};
 
-use super::call::{Call, Parameter};
+use super::call::{Parameter, Request};
 use super::page::Page;
 use super::pager::Pager;
 use super::paging::CursorSource;
@@ -17,7 +17,7 @@ use crate::diagnostics::{Error, Result};
 const EMPTY_COUNTED_PAGES: u64 = 10;
 
 /// Gives the last page.
-pub fn follow_links(pager: &mut Pager, first: &Call, path: Option<&[String]>) -> Result<Page> {
+pub fn follow_links(pager: &mut Pager, first: &Request, path: Option<&[String]>) -> Result<Page> {
     pager.coverage.starts_late = first.counter().is_some_and(|number| number > 1);
     follow(pager, first, |page, is_first| {
         let chosen = match path {
@@ -25,7 +25,7 @@ pub fn follow_links(pager: &mut Pager, first: &Call, path: Option<&[String]>) ->
             None => None,
         };
         let Some(address) = chosen.or_else(|| page.signs.next.clone()) else { return Ok(None) };
-        Ok(Some(Call { url: resolve(page, &address)?, body: page.call.body.clone() }))
+        Ok(Some(Request { url: resolve(page, &address)?, body: page.call.body.clone() }))
     })
 }
 
@@ -42,7 +42,7 @@ fn resolve(page: &Page, address: &str) -> Result<Url> {
 
 pub fn follow_cursors(
     pager: &mut Pager,
-    first: &Call,
+    first: &Request,
     parameter: Parameter,
     address: Option<&str>,
     mut source: Option<CursorSource>,
@@ -70,7 +70,11 @@ pub fn follow_cursors(
 }
 
 /// `next` is also told whether its page is the first.
-fn follow(pager: &mut Pager, first: &Call, mut next: impl FnMut(&Page, bool) -> Result<Option<Call>>) -> Result<Page> {
+fn follow(
+    pager: &mut Pager,
+    first: &Request,
+    mut next: impl FnMut(&Page, bool) -> Result<Option<Request>>,
+) -> Result<Page> {
     let mut asked = HashSet::from([first.clone()]);
     let mut last = pager.get(first).map_err(|failure| failure.error)?;
     loop {
@@ -114,12 +118,12 @@ fn follow(pager: &mut Pager, first: &Call, mut next: impl FnMut(&Page, bool) -> 
     }
 }
 
-fn get_next(pager: &mut Pager, call: &Call) -> Result<Page> {
+fn get_next(pager: &mut Pager, call: &Request) -> Result<Page> {
     let mut outcome = pager.get(call);
     // The links of a search that was posted may be meant for GET.
     let is_wrong_method = FailureKind::Rejected(StatusCode::METHOD_NOT_ALLOWED);
     if call.body.is_some() && outcome.as_ref().is_err_and(|failure| failure.kind == is_wrong_method) {
-        outcome = pager.get(&Call { url: call.url.clone(), body: None });
+        outcome = pager.get(&Request { url: call.url.clone(), body: None });
     }
     outcome.map_err(|failure| {
         pager.was_parameter_refused = pager.is_at_first_page() && failure.is_bad_request();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::call::{Call, Parameter};
+use super::call::{Parameter, Request};
 use super::json::Json;
 use super::links;
 use super::page::Page;
@@ -54,19 +54,19 @@ pub fn read(page: &Page, source: &CursorSource, is_first: bool) -> Result<Option
 
 /// The request that sends a cursor back.
 pub fn request(
-    first: &Call,
+    first: &Request,
     parameter: Parameter,
     address: Option<&str>,
     source: &CursorSource,
     cursor: Value,
-) -> Result<Call> {
+) -> Result<Request> {
     let Some(address) = address else { return Ok(first.with(parameter, cursor)) };
     let url = joined(&first.url, address)?;
     if url.origin() != first.url.origin() {
         return Err(Error::invalid("this must be on the same origin as path").in_setting("cursor_address"));
     }
     let emptied = |body: &String| if body.trim_start().starts_with('{') { "{}".into() } else { String::new() };
-    let call = Call { url, body: first.body.as_ref().map(emptied) };
+    let call = Request { url, body: first.body.as_ref().map(emptied) };
     let key = source.key();
     let name = if parameter.name.is_empty() { key.trim_start_matches('_') } else { parameter.name };
     Ok(call.with(call.parameter(name).0, cursor))

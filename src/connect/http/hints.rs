@@ -6,7 +6,7 @@ use super::envelope::{Content, Envelope, Field, Section, fields};
 use super::json::Json;
 use super::links::{self, Link};
 use super::paging::CursorSource;
-use super::request::Reply;
+use super::request::Response;
 use super::vocabulary::{self, AMOUNTS, LISTS, Meaning, Scope, is_among};
 
 /// A number, and the key or header that states it.
@@ -29,7 +29,7 @@ pub struct Cursor {
 }
 
 #[derive(Clone, Default)]
-pub struct Signs {
+pub struct PagingHints {
     /// The next page's address.
     pub next: Option<String>,
     /// The path of an address that may lead to the next record instead.
@@ -63,7 +63,7 @@ struct Entry<'a> {
 
 /// The path of the key for the next page in a JSON reply, and whether it holds an address.
 pub fn next_key(document: &str, records: &[String]) -> Option<(Vec<String>, bool)> {
-    let (envelope, mut signs) = (Envelope::of(Json::parse(document)?, records, false), Signs::default());
+    let (envelope, mut signs) = (Envelope::of(Json::parse(document)?, records, false), PagingHints::default());
     for section in &envelope.sections {
         for field in &section.fields {
             signs.read_field(None, &envelope, section, field, None);
@@ -75,8 +75,8 @@ pub fn next_key(document: &str, records: &[String]) -> Option<(Vec<String>, bool
     None
 }
 
-impl Signs {
-    pub fn of(reply: &Reply, envelope: Option<&Envelope>, rows: Option<usize>) -> Self {
+impl PagingHints {
+    pub fn of(reply: &Response, envelope: Option<&Envelope>, rows: Option<usize>) -> Self {
         let mut signs = Self::default();
         signs.read_headers(reply, rows);
         signs.read_range(reply);
@@ -102,7 +102,7 @@ impl Signs {
         self.more.is_none() && (has_all || self.page_count.as_ref().is_some_and(|pages| pages.count <= 1))
     }
 
-    fn read_headers(&mut self, reply: &Reply, rows: Option<usize>) {
+    fn read_headers(&mut self, reply: &Response, rows: Option<usize>) {
         match reply.headers_named("link").find_map(|header| links::in_header(&header)) {
             Some(Link::To(address)) => self.next = Some(address),
             Some(Link::Exhausted) => self.is_flagged_last = true,
@@ -133,7 +133,7 @@ impl Signs {
     }
 
     /// `Content-Range: items 0-24/250`, where the unit may be missing or `bytes`, and the total unknown.
-    fn read_range(&mut self, reply: &Reply) {
+    fn read_range(&mut self, reply: &Response) {
         let header = reply.header("content-range").unwrap_or_default();
         let (range, total) = header.split_once('/').unwrap_or_default();
         self.has_open_range = total.trim() == "*" && !range.starts_with("bytes");

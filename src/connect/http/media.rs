@@ -1,6 +1,6 @@
 //! Tells a reply's format from its headers, its address and its first bytes.
 
-use super::request::Reply;
+use super::request::Response;
 use crate::formats::{self, Format};
 
 /// A part of a media type, and the extension that it stands for. An `xls` is told by its content, since servers give
@@ -22,7 +22,7 @@ const MEDIA_TYPES: [(&str, &str); 13] = [
 ];
 
 /// The extension that tells the format, or `data` where only the content can.
-pub fn extension(reply: &Reply, start: &[u8]) -> String {
+pub fn extension(reply: &Response, start: &[u8]) -> String {
     let known = |name: &str| Format::of_path(name.as_ref()).map(|_| formats::extension(name.as_ref()).0);
     let media_type = media_type(reply);
     let stated = MEDIA_TYPES.iter().find(|(part, _)| media_type.contains(part)).map(|(_, it)| it.to_string());
@@ -44,11 +44,11 @@ pub fn compression(start: &[u8]) -> &'static str {
     }
 }
 
-pub fn media_type(reply: &Reply) -> String {
+pub fn media_type(reply: &Response) -> String {
     reply.header("content-type").unwrap_or_default().to_lowercase()
 }
 
-pub fn encoding(reply: &Reply) -> Option<&'static encoding_rs::Encoding> {
+pub fn encoding(reply: &Response) -> Option<&'static encoding_rs::Encoding> {
     let media_type = media_type(reply);
     let label = media_type.split_once("charset=")?.1.split(';').next()?;
     encoding_rs::Encoding::for_label_no_replacement(label.trim_matches('"').as_bytes())

@@ -23,16 +23,16 @@ mod retry;
 mod trial;
 mod vocabulary;
 
-use call::{Call, Parameter};
+use call::{Parameter, Request};
 pub use hints::next_key;
 use numbered::Counter;
 use page::Page;
 use pager::Pager;
 pub use paging::{CursorSource, Paging};
-use request::Caller;
+use request::Client;
 
-use super::{Connection, Connector, Copy, Delivery, Watch};
-use crate::diagnostics::{Cause, Error, Result};
+use super::{CancelToken, Connection, Connector, SinkTransaction, Snapshot};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::formats::Format;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -58,25 +58,25 @@ pub struct Api {
 pub struct Http;
 
 impl Connector for Http {
-    fn test(&self, connection: &Connection, watch: &Watch) -> Result<Vec<String>> {
-        let (caller, call) = Caller::new(connection, watch)?;
-        match Page::fetch(&caller, &call, &connection.api.records, &Copy::new()?.next_path("")) {
+    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>> {
+        let (caller, call) = Client::new(connection, watch)?;
+        match Page::fetch(&caller, &call, &connection.api.records, &Snapshot::new()?.next_path("")) {
             Ok(_) => Ok(vec![]),
             Err(failure) => Err(failure.error.prefixed(&connection.shown)),
         }
     }
 
-    fn fetch(&self, connection: &Connection, copy: &mut Copy, watch: &Watch) -> Result<()> {
-        let (caller, first) = Caller::new(connection, watch)?;
+    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
+        let (caller, first) = Client::new(connection, watch)?;
         let (parameter, second_choice) = first.parameter(connection.api.paging.parameter());
         let mut pager = Pager::new(&caller, copy);
         let mut outcome = read(&mut pager, &first, parameter);
         let is_misplaced = outcome.is_err() && pager.was_parameter_refused && !parameter.name.is_empty();
         if is_misplaced && let Some(parameter) = second_choice {
-            *copy = Copy::new()?;
+            *copy = Snapshot::new()?;
             let mut pager = Pager::new(&caller, copy);
             match read(&mut pager, &first, parameter) {
-                Err(error) if pager.was_parameter_refused && error.cause != Cause::Cancelled => {}
+                Err(error) if pager.was_parameter_refused && error.cause != ErrorKind::Cancelled => {}
                 second => outcome = second,
             }
         }
@@ -84,12 +84,12 @@ impl Connector for Http {
         outcome
     }
 
-    fn begin(&self, _: &Connection, _: &Watch) -> Result<Box<dyn Delivery>> {
+    fn begin(&self, _: &Connection, _: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
         Err(Error::invalid("an API can be read but not written"))
     }
 }
 
-fn read(pager: &mut Pager, first: &Call, parameter: Parameter) -> Result<()> {
+fn read(pager: &mut Pager, first: &Request, parameter: Parameter) -> Result<()> {
     let api = pager.api;
     let last = match &api.paging {
         Paging::None => {

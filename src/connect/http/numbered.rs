@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use reqwest::StatusCode;
 
-use super::call::{Call, Parameter};
+use super::call::{Parameter, Request};
 use super::page::{Page, Row};
 use super::pager::Pager;
 use super::retry::FailureKind;
@@ -15,7 +15,7 @@ const WIDEST_PAGE: u64 = 50_000;
 
 pub struct Counter<'a, 'b> {
     pub pager: &'a mut Pager<'b>,
-    pub first: &'a Call,
+    pub first: &'a Request,
     pub parameter: Parameter<'a>,
 }
 
@@ -162,7 +162,7 @@ impl Counter<'_, '_> {
     }
 
     /// `None` if the server objects to the call.
-    fn probe(&mut self, call: &Call) -> Result<Option<Page>> {
+    fn probe(&mut self, call: &Request) -> Result<Option<Page>> {
         match self.pager.get(call) {
             Ok(page) => Self::counted(page).map(Some),
             Err(failure) if failure.is_bad_request() => Ok(None),

@@ -5,19 +5,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::call::Call;
+use super::call::Request;
 use super::envelope::{Content, Envelope, Field, fields};
 use super::errors::{self, Trouble};
-use super::hints::Signs;
+use super::hints::PagingHints;
 use super::json::Json;
 use super::lines::Lines;
 use super::media;
 use super::paging::Paging;
-use super::request::{Caller, ERROR_BYTES, Reply};
+use super::request::{Client, ERROR_BYTES, Response};
 use super::retry::{Failure, FailureKind};
 use super::vocabulary::{self, BOOKKEEPING, MESSAGES, SIDE_LISTS, is_among};
 use crate::connect::snapshot::unwritable;
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix};
 use crate::formats::{self, Format, MAX_RECORD_BYTES};
 
@@ -44,8 +44,8 @@ pub enum Gap {
 }
 
 pub struct Page {
-    pub call: Call,
-    pub reply: Reply,
+    pub call: Request,
+    pub reply: Response,
     pub file: PathBuf,
     /// A name whose extension tells the format.
     pub name: String,
@@ -64,7 +64,7 @@ pub struct Page {
     pub gap: Option<Gap>,
     /// The keys beside the rows that hold data of their own.
     pub data_keys: Vec<String>,
-    pub signs: Signs,
+    pub signs: PagingHints,
     /// What the reply admits to lacking, though it has rows.
     pub losses: Vec<String>,
 }
@@ -106,7 +106,7 @@ impl Row {
 
 impl Page {
     /// Makes one request. A reply that is an error, by its status or its body, is no page.
-    pub fn fetch(caller: &Caller, call: &Call, records: &[String], file: &Path) -> Result<Self, Failure> {
+    pub fn fetch(caller: &Client, call: &Request, records: &[String], file: &Path) -> Result<Self, Failure> {
         let api = &caller.connection.api;
         let reply = caller.download(call, file)?;
         let is_paged = !matches!(api.paging, Paging::None | Paging::Links(None));
@@ -142,14 +142,14 @@ impl Page {
             is_count_doubtful: false,
             gap: None,
             data_keys: vec![],
-            signs: Signs::default(),
+            signs: PagingHints::default(),
             losses: vec![],
         };
         if is_searched && media::compression(&bytes).is_empty() {
             page.read_body(caller, text, records)?;
         }
         if page.document.is_none() {
-            page.signs = Signs::of(&page.reply, None, page.count());
+            page.signs = PagingHints::of(&page.reply, None, page.count());
         }
         Ok(page)
     }
@@ -180,7 +180,7 @@ impl Page {
     }
 
     /// An error may come as JSON or XML whatever format was asked for, so the content counts before the name.
-    fn read_body(&mut self, caller: &Caller, text: &str, records: &[String]) -> Result<(), Failure> {
+    fn read_body(&mut self, caller: &Client, text: &str, records: &[String]) -> Result<(), Failure> {
         let api = &caller.connection.api;
         let format = api.format.or(Format::of_path(self.name.as_ref()));
         if text.is_empty() || text == "null" {
@@ -189,7 +189,7 @@ impl Page {
             return Ok(());
         }
         let is_xml = text.starts_with('<') && !matches!(format, Some(Format::Excel | Format::Html));
-        let converted = is_xml.then(|| formats::xml_to_json(text, &Tally::default()).ok()).flatten();
+        let converted = is_xml.then(|| formats::xml_to_json(text, &StatsCollector::default()).ok()).flatten();
         let document = Json::parse(converted.as_deref().unwrap_or(text)).filter(|it| it.is_object() || it.is_array());
         if let Some(document) = document {
             let envelope = Envelope::of(document, records, is_xml);
@@ -220,7 +220,7 @@ impl Page {
 
     fn check_for_errors<'a>(
         &mut self,
-        caller: &Caller,
+        caller: &Client,
         document: Json<'a>,
         envelope: &Envelope<'a>,
     ) -> Result<(), Failure> {
@@ -266,7 +266,7 @@ impl Page {
         }
         let beside = envelope.sections.iter().filter(|section| section.is_on_the_way).flat_map(|it| &it.fields);
         self.data_keys = beside.filter(|it| vocabulary::is_data(&it.word)).map(|it| it.name.clone()).collect();
-        self.signs = Signs::of(&self.reply, Some(envelope), self.count());
+        self.signs = PagingHints::of(&self.reply, Some(envelope), self.count());
         if let Some(flag) = &self.signs.incomplete {
             self.losses.push(format!("its {flag} says that the reply lacks rows"));
         }

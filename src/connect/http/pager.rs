@@ -4,29 +4,29 @@ use std::time::Duration;
 
 use reqwest::StatusCode;
 
-use super::call::Call;
+use super::call::Request;
 use super::coverage::Coverage;
 use super::page::{Gap, Page};
 use super::paging::Paging;
-use super::request::Caller;
+use super::request::Client;
 use super::retry::{self, Failure, FailureKind};
 use super::{Api, advice, media, trial};
-use crate::connect::Copy;
+use crate::connect::Snapshot;
 use crate::connect::network::WaitReason;
 use crate::connect::snapshot::unwritable;
 use crate::diagnostics::{Error, Fix, Result};
 
-const MOST_PAGES: u64 = 200_000;
+const MAX_PAGES: u64 = 200_000;
 /// After so many empty pages in a row, an API that still points onward may do so for ever.
-const MOST_EMPTY_PAGES: u64 = 50;
+const MAX_EMPTY_PAGES: u64 = 50;
 
 pub struct Pager<'a> {
     pub api: &'a Api,
     pub coverage: Coverage,
     /// The API rejected or ignored the first request that carried the paging parameter.
     pub was_parameter_refused: bool,
-    pub caller: &'a Caller<'a>,
-    copy: &'a mut Copy,
+    pub caller: &'a Client<'a>,
+    copy: &'a mut Snapshot,
     /// The number of the page that is being read, from 1.
     number: u64,
     requests: u64,
@@ -43,7 +43,7 @@ pub struct Pager<'a> {
 }
 
 impl<'a> Pager<'a> {
-    pub fn new(caller: &'a Caller<'a>, copy: &'a mut Copy) -> Self {
+    pub fn new(caller: &'a Client<'a>, copy: &'a mut Snapshot) -> Self {
         Self {
             api: &caller.connection.api,
             coverage: Coverage::default(),
@@ -71,11 +71,11 @@ impl<'a> Pager<'a> {
     }
 
     /// Gives a page that may yet be discarded.
-    pub fn get(&mut self, call: &Call) -> Result<Page, Failure> {
+    pub fn get(&mut self, call: &Request) -> Result<Page, Failure> {
         self.number = self.coverage.pages + 1;
         self.requests += 1;
-        if self.requests > MOST_PAGES {
-            return Err(Error::data(format!("there are more than {MOST_PAGES} pages")).into());
+        if self.requests > MAX_PAGES {
+            return Err(Error::data(format!("there are more than {MAX_PAGES} pages")).into());
         }
         let watch = self.caller.watch;
         if let Some(pause) = self.pause.take().filter(|pause| *pause <= retry::LONGEST_PAUSE) {
@@ -85,7 +85,7 @@ impl<'a> Pager<'a> {
     }
 
     /// As [`Self::get`], but it fails where that would wait.
-    pub fn get_once(&mut self, call: &Call) -> Result<Page, Failure> {
+    pub fn get_once(&mut self, call: &Request) -> Result<Page, Failure> {
         if self.pause.is_some() {
             return Err(Error::data("the server asks for a pause").into());
         }
@@ -93,7 +93,7 @@ impl<'a> Pager<'a> {
         self.fetch(call)
     }
 
-    fn fetch(&mut self, call: &Call) -> Result<Page, Failure> {
+    fn fetch(&mut self, call: &Request) -> Result<Page, Failure> {
         let file = self.copy.folder().path().join(format!("reply-{}", self.requests));
         let records = self.list.as_ref().filter(|_| self.api.records.is_empty()).unwrap_or(&self.api.records);
         let page = Page::fetch(self.caller, call, records, &file)?;
@@ -201,12 +201,12 @@ impl<'a> Pager<'a> {
         if let Some(most) = self.api.empty_pages {
             return Ok(empty >= most);
         }
-        if empty < MOST_EMPTY_PAGES {
+        if empty < MAX_EMPTY_PAGES {
             return Ok(false);
         }
         let mut fixes = [
             Fix::new("End at the first empty page", "empty_pages", 1),
-            Fix::new("Go on past empty pages", "empty_pages", MOST_PAGES),
+            Fix::new("Go on past empty pages", "empty_pages", MAX_PAGES),
         ];
         if self.promise.is_some() || self.coverage.shortfall().is_some() {
             fixes.reverse();

@@ -7,22 +7,22 @@ use std::time::Duration;
 
 use percent_encoding::percent_decode_str;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, Response, StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
 
-use super::call::Call;
+use super::call::Request;
 use super::media;
 use super::retry::{self, Failure, FailureKind};
 use crate::connect::network::{self, failure};
 use crate::connect::snapshot::unwritable;
-use crate::connect::{Connection, Watch};
+use crate::connect::{CancelToken, Connection};
 use crate::diagnostics::{Error, Result, messages};
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 const SHORTEST_DISTINCT_SECRET: usize = 6;
 /// How much of an error's body is read.
 pub const ERROR_BYTES: usize = 16 << 10;
 
-pub struct Reply {
+pub struct Response {
     pub status: StatusCode,
     /// After any redirects.
     pub url: Url,
@@ -30,7 +30,7 @@ pub struct Reply {
     pub bytes: u64,
 }
 
-impl Reply {
+impl Response {
     pub fn headers_named(&self, name: &str) -> impl Iterator<Item = String> {
         self.headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()).trim().to_owned())
     }
@@ -46,18 +46,18 @@ impl From<reqwest::Error> for Failure {
     }
 }
 
-pub struct Caller<'a> {
+pub struct Client<'a> {
     pub connection: &'a Connection,
-    client: Client,
+    client: reqwest::Client,
     /// The only origin that gets the headers, the user and the body.
     home: Url,
     headers: HeaderMap,
-    pub watch: &'a Watch,
+    pub watch: &'a CancelToken,
 }
 
-impl<'a> Caller<'a> {
+impl<'a> Client<'a> {
     /// Also gives the first call.
-    pub fn new(connection: &'a Connection, watch: &'a Watch) -> Result<(Self, Call)> {
+    pub fn new(connection: &'a Connection, watch: &'a CancelToken) -> Result<(Self, Request)> {
         let home = Url::parse(&connection.address)
             .map_err(|error| Error::invalid(format!("this is not a valid address: {error}")))?;
         let (api, mut headers) = (&connection.api, HeaderMap::new());
@@ -78,18 +78,18 @@ impl<'a> Caller<'a> {
         let client =
             network::client(connection.timeout_seconds).read_timeout(Duration::from_secs(connection.timeout_seconds));
         let client = client.build().map_err(|error| Error::data(failure(error)))?;
-        let first = Call { url: home.clone(), body: api.posts.then(|| api.body.clone()) };
+        let first = Request { url: home.clone(), body: api.posts.then(|| api.body.clone()) };
         Ok((Self { connection, client, home, headers, watch }, first))
     }
 
     /// Writes the body of a success to a file.
-    pub fn download(&self, call: &Call, to: &Path) -> Result<Reply, Failure> {
+    pub fn download(&self, call: &Request, to: &Path) -> Result<Response, Failure> {
         self.watch.wait(async { Ok(self.receive(call, to).await) })?
     }
 
-    async fn receive(&self, call: &Call, to: &Path) -> Result<Reply, Failure> {
+    async fn receive(&self, call: &Request, to: &Path) -> Result<Response, Failure> {
         let mut response = self.follow(call.clone()).await?;
-        let mut reply = Reply {
+        let mut reply = Response {
             status: response.status(),
             url: response.url().clone(),
             headers: response.headers().clone(),
@@ -107,13 +107,13 @@ impl<'a> Caller<'a> {
         let mut file = File::create(to).map_err(unwritable)?;
         while let Some(chunk) = response.chunk().await? {
             file.write_all(&chunk).map_err(unwritable)?;
-            self.watch.meter.add(chunk.len() as u64);
+            self.watch.byte_counter.add(chunk.len() as u64);
             reply.bytes += chunk.len() as u64;
         }
         Ok(reply)
     }
 
-    fn refusal(&self, call: &Call, reply: &Reply, body: &str) -> Failure {
+    fn refusal(&self, call: &Request, reply: &Response, body: &str) -> Failure {
         let mut reason = format!("the server answered {}", reply.status);
         if reply.status == StatusCode::ACCEPTED {
             reason += ", so the data is not ready";
@@ -146,7 +146,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Servers copy the query of a request into their links, and with it any key that it holds.
-    fn check_destination(&self, call: &Call, is_home: bool) -> Result<()> {
+    fn check_destination(&self, call: &Request, is_home: bool) -> Result<()> {
         let address = percent_decode_str(call.url.as_str()).decode_utf8_lossy().replace('+', " ");
         // A short secret may be part of any word by chance.
         let is_in_address = |secret: &String| match secret.replace('+', " ") {
@@ -167,8 +167,8 @@ impl<'a> Caller<'a> {
         Err(Error::data(format!("the server leads on to {reason}: {}", &call.url[..url::Position::BeforePath])))
     }
 
-    async fn follow(&self, mut call: Call) -> Result<Response, Failure> {
-        for _ in 0..=MOST_REDIRECTS {
+    async fn follow(&self, mut call: Request) -> Result<reqwest::Response, Failure> {
+        for _ in 0..=MAX_REDIRECTS {
             let is_home = call.url.origin() == self.home.origin();
             self.check_destination(&call, is_home)?;
             let (user, password) = if is_home { (self.home.username(), self.home.password()) } else { ("", None) };
@@ -184,7 +184,7 @@ impl<'a> Caller<'a> {
                 ![StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT].contains(&response.status())
             });
         }
-        Err(Error::data(format!("the server redirects more than {MOST_REDIRECTS} times")).into())
+        Err(Error::data(format!("the server redirects more than {MAX_REDIRECTS} times")).into())
     }
 }
 

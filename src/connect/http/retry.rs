@@ -7,9 +7,9 @@ use reqwest::StatusCode;
 
 use super::envelope::fields;
 use super::json::Json;
-use super::request::Reply;
+use super::request::Response;
 use super::vocabulary::{is_among, word};
-use crate::connect::Watch;
+use crate::connect::CancelToken;
 use crate::connect::network::WaitReason;
 use crate::diagnostics::Error;
 
@@ -45,7 +45,7 @@ impl From<Error> for Failure {
 
 impl Failure {
     /// A reply that is an error, by its status or by its body.
-    pub fn of(reply: &Reply, body: &str, error: Error) -> Self {
+    pub fn of(reply: &Response, body: &str, error: Error) -> Self {
         let status = reply.status;
         let asked = pause_asked(reply).or_else(|| pause_in_body(Json::parse(body)?));
         let is_limited = match status {
@@ -70,7 +70,7 @@ impl Failure {
     }
 }
 
-pub fn with_retries<T>(watch: &Watch, mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
+pub fn with_retries<T>(watch: &CancelToken, mut attempt: impl FnMut() -> Result<T, Failure>) -> Result<T, Failure> {
     let mut failures = 0;
     let mut refusals = 0;
     loop {
@@ -120,7 +120,7 @@ fn tells_of_a_rate_limit(body: &str) -> bool {
 }
 
 /// The pause before the next request. A success may ask for one too, or say that it used up the allowance.
-pub fn pause_asked(reply: &Reply) -> Option<Duration> {
+pub fn pause_asked(reply: &Response) -> Option<Duration> {
     let in_milliseconds = || seconds(header_ending_in(reply, &["retryafterms"])?.parse::<f64>().ok()? / 1000.0);
     let after = || time_until(reply, &header_ending_in(reply, &["retryafter"])?);
     let reset = || until_reset(reply).filter(|_| remaining(reply).is_some_and(|remaining| remaining < 1.0));
@@ -132,31 +132,31 @@ pub fn pause_in_body(body: Json) -> Option<Duration> {
     seconds(field.value.text()?.parse().ok()?)
 }
 
-fn header_ending_in(reply: &Reply, endings: &[&str]) -> Option<String> {
+fn header_ending_in(reply: &Response, endings: &[&str]) -> Option<String> {
     let named = |ending: &&str| reply.headers.keys().find(|name| word(name.as_str()).ends_with(ending));
     reply.header(endings.iter().find_map(named)?.as_str())
 }
 
 /// A parameter of the header `RateLimit: "default";r=0;t=30`.
-fn rate_limit_parameter(reply: &Reply, names: [&str; 2]) -> Option<String> {
+fn rate_limit_parameter(reply: &Response, names: [&str; 2]) -> Option<String> {
     let header = reply.header("ratelimit")?;
     let mut pairs = header.split([';', ',']).filter_map(|pair| pair.trim().split_once('='));
     pairs.find(|(name, _)| names.contains(name)).map(|(_, value)| value.to_owned())
 }
 
-fn remaining(reply: &Reply) -> Option<f64> {
+fn remaining(reply: &Response) -> Option<f64> {
     let header = header_ending_in(reply, &["ratelimitremaining"]);
     header.or_else(|| rate_limit_parameter(reply, ["r", "remaining"]))?.parse().ok()
 }
 
-fn until_reset(reply: &Reply) -> Option<Duration> {
+fn until_reset(reply: &Response) -> Option<Duration> {
     let header = header_ending_in(reply, &["ratelimitresetafter", "ratelimitreset"]);
     time_until(reply, &header.or_else(|| rate_limit_parameter(reply, ["t", "reset"]))?)
 }
 
 /// The text is a number of seconds, a Unix time in seconds or milliseconds, or a date. A time is measured on the
 /// server's clock, since the two may differ.
-fn time_until(reply: &Reply, text: &str) -> Option<Duration> {
+fn time_until(reply: &Response, text: &str) -> Option<Duration> {
     let date = |text: &str| {
         let date = DateTime::parse_from_rfc2822(text).or_else(|_| DateTime::parse_from_rfc3339(text)).ok()?;
         Some(date.timestamp_millis() as f64 / 1000.0)
@@ -180,7 +180,7 @@ mod tests {
     use super::*;
 
     fn kind(status: u16, headers: &[(&'static str, &str)], body: &str) -> FailureKind {
-        let mut reply = Reply {
+        let mut reply = Response {
             status: StatusCode::from_u16(status).unwrap(),
             url: "http://localhost/".parse().unwrap(),
             headers: Default::default(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::call::Call;
+use super::call::Request;
 use super::page::Page;
 use super::pager::Pager;
 use super::paging::Paging;
@@ -132,7 +132,7 @@ fn try_each(pager: &mut Pager, first: &Page, guesses: &[Paging]) -> Finding {
 }
 
 /// The requests that may give the second page, for each place that the parameter may have.
-fn second_calls(first: &Page, guess: &Paging) -> Vec<Call> {
+fn second_calls(first: &Page, guess: &Paging) -> Vec<Request> {
     let call = &first.call;
     let (first_choice, second_choice) = call.parameter(guess.parameter());
     let given = call.value(first_choice).and_then(|text| text.parse::<u32>().ok()).map(u64::from);

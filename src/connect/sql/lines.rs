@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use crate::connect::snapshot::unwritable;
-use crate::connect::{Connection, Copy, Watch};
+use crate::connect::{CancelToken, Connection, Snapshot};
 use crate::diagnostics::{Result, messages};
 use crate::formats::Format;
 use crate::value::Type;
@@ -21,7 +21,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn new<'a>(copy: &Copy, columns: impl Iterator<Item = &'a str>) -> Result<Self> {
+    pub fn new<'a>(copy: &Snapshot, columns: impl Iterator<Item = &'a str>) -> Result<Self> {
         let mut names: Vec<String> = vec![];
         columns.for_each(|wanted| {
             names.push(messages::unused_name(wanted, |name| names.iter().any(|taken| taken == name)))
@@ -34,7 +34,7 @@ impl Lines {
     }
 
     /// `value` writes the JSON of the column at a place.
-    pub fn row(&mut self, watch: &Watch, mut value: impl FnMut(usize, &mut Vec<u8>) -> Result<()>) -> Result<()> {
+    pub fn row(&mut self, watch: &CancelToken, mut value: impl FnMut(usize, &mut Vec<u8>) -> Result<()>) -> Result<()> {
         self.line.clear();
         for (place, label) in self.labels.iter().enumerate() {
             self.line.extend_from_slice(label);
@@ -44,13 +44,13 @@ impl Lines {
         self.line.iter_mut().filter(|byte| matches!(byte, b'\n' | b'\r')).for_each(|byte| *byte = b' ');
         self.line.extend_from_slice(b"}\n");
         self.has_rows = true;
-        watch.meter.add(self.line.len() as u64);
+        watch.byte_counter.add(self.line.len() as u64);
         watch.check()?;
         self.out.write_all(&self.line).map_err(unwritable)
     }
 
     /// A column without a type gets that of its values.
-    pub fn finish(mut self, types: Vec<Option<Type>>, connection: &Connection, copy: &mut Copy) -> Result<()> {
+    pub fn finish(mut self, types: Vec<Option<Type>>, connection: &Connection, copy: &mut Snapshot) -> Result<()> {
         self.out.flush().map_err(unwritable)?;
         let types = types.into_iter().map(|ty| ty.or((!self.has_rows).then_some(Type::String)));
         (copy.columns, copy.format) = (self.names.into_iter().zip(types).collect(), Some(Format::Json));

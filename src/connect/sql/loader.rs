@@ -3,8 +3,8 @@
 //! Rows for a table that exists go into a temporary one first, where it can be seen whether its types would change them.
 
 use super::{qualified, quoted};
-use crate::connect::{Batches, Cargo, Connection, Delivery};
-use crate::diagnostics::stats::Tally;
+use crate::connect::{Batches, Connection, SinkData, SinkTransaction};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::value::{Fields, Type};
 
@@ -106,7 +106,7 @@ pub trait Session {
     }
 
     /// Stores the digits of staged values that the column itself has no room for.
-    fn keep_digits(&mut self, _staged: &str, _table: &str, _to: &TableColumn, _tally: &Tally) -> Result<()> {
+    fn keep_digits(&mut self, _staged: &str, _table: &str, _to: &TableColumn, _tally: &StatsCollector) -> Result<()> {
         Ok(())
     }
 
@@ -118,18 +118,18 @@ pub trait Session {
 
 pub struct Tables<S>(pub S);
 
-impl<S: Session> Delivery for Tables<S> {
-    fn clear(&mut self, connection: &Connection, load: &Load, tally: &Tally) -> Result<()> {
+impl<S: Session> SinkTransaction for Tables<S> {
+    fn clear(&mut self, connection: &Connection, load: &Load, stats: &StatsCollector) -> Result<()> {
         if load.mode != Mode::Replace {
             return Ok(());
         }
-        let mut loading = Loading { session: &mut self.0, table: qualified(&connection.table), load, tally };
+        let mut loading = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
         loading.clear(&connection.table).map_err(|error| error.prefixed(format!("cannot write {}", connection.place())))
     }
 
-    fn add(&mut self, connection: &Connection, cargo: Cargo, tally: &Tally) -> Result<()> {
-        let Cargo::Rows(load, batches) = cargo else { unreachable!("a database takes rows") };
-        let mut loading = Loading { session: &mut self.0, table: qualified(&connection.table), load, tally };
+    fn add(&mut self, connection: &Connection, cargo: SinkData, stats: &StatsCollector) -> Result<()> {
+        let SinkData::Rows(load, batches) = cargo else { unreachable!("a database takes rows") };
+        let mut loading = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
         loading
             .all(&connection.table, batches)
             .map_err(|error| error.prefixed(format!("cannot write {}", connection.place())))
@@ -144,11 +144,11 @@ impl<S: Session> Delivery for Tables<S> {
     }
 }
 
-struct Loading<'a, S> {
+struct TableLoader<'a, S> {
     session: &'a mut S,
     table: String,
     load: &'a Load,
-    tally: &'a Tally,
+    stats: &'a StatsCollector,
 }
 
 /// One of the flow's columns: as it is staged, as the table names it, and as a value for that.
@@ -163,7 +163,7 @@ fn staged_column(index: usize) -> String {
     format!("s.c{index}")
 }
 
-impl<S: Session> Loading<'_, S> {
+impl<S: Session> TableLoader<'_, S> {
     fn all(&mut self, name: &[String], batches: Batches) -> Result<()> {
         let Load { columns, mode, is_marked, .. } = self.load;
         name.iter().map(String::as_str).chain(columns.names()).try_for_each(S::check_name)?;
@@ -289,7 +289,7 @@ impl<S: Session> Loading<'_, S> {
         self.session.fill(STAGED, columns.len() + usize::from(is_marked), true, batches)?;
         for mark in &self.load.ignored {
             let rows = self.session.execute(&format!("DELETE FROM {STAGED} WHERE mark = '{mark}'"))?;
-            self.tally.count(&format!("marked for {mark} and passed over"), rows as usize);
+            self.stats.count(&format!("marked for {mark} and passed over"), rows as usize);
         }
         Ok(())
     }
@@ -328,7 +328,7 @@ impl<S: Session> Loading<'_, S> {
             if is_key {
                 value = self.session.key(value, own, &self.table, target)?;
             }
-            self.session.keep_digits(&staged, &self.table, target, self.tally)?;
+            self.session.keep_digits(&staged, &self.table, target, self.stats)?;
             columns.push(Column { staged, target: quoted(&target.name), value, is_key });
         }
         Ok(columns)
@@ -355,7 +355,7 @@ impl<S: Session> Loading<'_, S> {
         let insert =
             format!("INSERT INTO {} ({targets}) SELECT {values} FROM {STAGED} s {rest} ORDER BY s.place", self.table);
         let taken = self.session.execute(&insert)?;
-        self.tally.count("turned away by the table's own rules", offered.saturating_sub(taken) as usize);
+        self.stats.count("turned away by the table's own rules", offered.saturating_sub(taken) as usize);
         Ok(taken)
     }
 
@@ -406,7 +406,7 @@ impl<S: Session> Loading<'_, S> {
             ("found no row to update or delete", unmatched),
             ("outdated by a later row with their key", outdated),
         ];
-        counts.into_iter().for_each(|(what, count)| self.tally.count(what, count as usize));
+        counts.into_iter().for_each(|(what, count)| self.stats.count(what, count as usize));
         Ok(())
     }
 }

@@ -11,10 +11,10 @@ use super::PART_BYTES;
 use crate::connect::Connection;
 use crate::connect::network::{self, RUNTIME};
 use crate::disk::scratch::Scratch;
-use crate::formats::io::files::Supply;
+use crate::formats::io::files::Download;
 
 /// An object that is copied a part at a time, as far as its readers get.
-pub struct Download {
+pub struct ObjectDownload {
     store: Arc<dyn ObjectStore>,
     connection: Arc<Connection>,
     object: ObjectMeta,
@@ -24,7 +24,7 @@ pub struct Download {
     _folder: Arc<Scratch>,
 }
 
-impl Download {
+impl ObjectDownload {
     /// `path` lies in `folder`.
     pub fn new(
         store: Arc<dyn ObjectStore>,
@@ -37,7 +37,7 @@ impl Download {
     }
 }
 
-impl Supply for Download {
+impl Download for ObjectDownload {
     fn reach(&self, wanted: u64) -> io::Result<()> {
         let mut arrived = self.arrived.lock().unwrap_or_else(PoisonError::into_inner);
         while arrived.is_none_or(|bytes| bytes < wanted.min(self.object.size)) {

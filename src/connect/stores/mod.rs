@@ -17,11 +17,11 @@ use tree::ObjectTree;
 use uploads::Uploads;
 pub use uploads::{Changes, StoreFolder};
 
-use super::{Connection, Connector, Copy, Delivery, Service, Watch, network};
-use crate::diagnostics::stats::Tally;
+use super::{CancelToken, Connection, Connector, Service, SinkTransaction, Snapshot, network};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
 use crate::formats::Format;
-use crate::formats::io::location::{self, Location};
+use crate::formats::io::location::{self, FileSelection};
 
 /// Objects are read and written in parts of this size.
 const PART_BYTES: u64 = 8 << 20;
@@ -179,7 +179,7 @@ pub struct Stores;
 
 impl Connector for Stores {
     /// A user may have the right to list only the address's own folder.
-    fn test(&self, connection: &Connection, watch: &Watch) -> Result<Vec<String>> {
+    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>> {
         let fixed = parts(&connection.address).1.split(['*', '?', '[']).next().unwrap_or_default();
         let folder = key(fixed.rsplit_once('/').map_or("", |(folder, _)| folder))?;
         let store = open(connection, connection.timeout_seconds)?;
@@ -187,17 +187,17 @@ impl Connector for Stores {
         first.transpose().map(|_| vec![]).map_err(|error| failed(connection, "read", &error))
     }
 
-    fn fetch(&self, connection: &Connection, copy: &mut Copy, watch: &Watch) -> Result<()> {
+    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
         let tree = ObjectTree::new(open(connection, connection.timeout_seconds)?, connection, copy, watch);
         let written = parts(&connection.address).1.trim_start_matches('/');
-        let (location, tally) = (Location::within(&tree, written)?, Tally::default());
-        let (files, format) = location.list_in(&tree, connection.store.format, &tally)?;
+        let (location, stats) = (FileSelection::within(&tree, written)?, StatsCollector::default());
+        let (files, format) = location.list_in(&tree, connection.store.format, &stats)?;
         copy.is_folder_or_pattern = location.is_pattern() || location.is_folder_in(&tree)?;
-        (copy.files, copy.format, copy.findings) = (files, Some(format), tally.findings());
+        (copy.files, copy.format, copy.stats) = (files, Some(format), stats.snapshot());
         Ok(())
     }
 
-    fn begin(&self, connection: &Connection, watch: &Watch) -> Result<Box<dyn Delivery>> {
+    fn begin(&self, connection: &Connection, watch: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
         Ok(Box::new(Uploads::begin(connection, watch)?))
     }
 }

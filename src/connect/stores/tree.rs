@@ -9,9 +9,9 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
-use super::download::Download;
+use super::download::ObjectDownload;
 use super::{REQUESTS_AT_ONCE, failed, is_denied, key, parts};
-use crate::connect::{Connection, Copy, Watch};
+use crate::connect::{CancelToken, Connection, Snapshot};
 use crate::diagnostics::{Error, Result};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::tree::{Kind, Tree};
@@ -41,8 +41,8 @@ impl Listing {
 pub struct ObjectTree<'a> {
     store: Arc<dyn ObjectStore>,
     connection: Arc<Connection>,
-    copy: &'a Copy,
-    watch: &'a Watch,
+    copy: &'a Snapshot,
+    watch: &'a CancelToken,
     listings: RefCell<HashMap<Key, Listing>>,
     objects: RefCell<HashMap<Key, ObjectMeta>>,
     files_made: Cell<usize>,
@@ -53,7 +53,12 @@ fn key_of(path: &Path) -> Result<Key> {
 }
 
 impl<'a> ObjectTree<'a> {
-    pub fn new(store: Arc<dyn ObjectStore>, connection: &Connection, copy: &'a Copy, watch: &'a Watch) -> Self {
+    pub fn new(
+        store: Arc<dyn ObjectStore>,
+        connection: &Connection,
+        copy: &'a Snapshot,
+        watch: &'a CancelToken,
+    ) -> Self {
         Self {
             store,
             connection: Arc::new(connection.clone()),
@@ -146,7 +151,8 @@ impl Tree for ObjectTree<'_> {
         let object = object.ok_or_else(|| Error::file("read", self.shown(path).as_ref(), "there is no such file"))?;
         let index = self.files_made.replace(self.files_made.get() + 1);
         let (copy, bytes) = (self.copy.path_at(index, object.location.as_ref()), object.size);
-        let download = Download::new(self.store.clone(), self.connection.clone(), object, &copy, self.copy.folder());
+        let download =
+            ObjectDownload::new(self.store.clone(), self.connection.clone(), object, &copy, self.copy.folder());
         Ok(InputFile::copy(copy, self.shown(path), bytes, Arc::new(download)))
     }
 

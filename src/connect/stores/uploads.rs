@@ -15,11 +15,11 @@ use super::tree::Listing;
 use super::{PART_BYTES, REQUESTS_AT_ONCE, failed, key, key_beside, open};
 use crate::connect::network::RUNTIME;
 use crate::connect::snapshot::unwritable;
-use crate::connect::{Cargo, Connection, Delivery, Watch};
-use crate::diagnostics::stats::Tally;
+use crate::connect::{CancelToken, Connection, SinkData, SinkTransaction};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
 
-const MOST_PARTS: u64 = 10_000;
+const MAX_PARTS: u64 = 10_000;
 /// The server is silent for as long as a part takes to reach it, so a write gets this many times the timeout.
 const UPLOAD_PATIENCE: u64 = 10;
 
@@ -46,12 +46,12 @@ fn mark(maker: &str, key: &Key, bytes: u64) -> String {
 pub struct StoreFolder<'a> {
     store: Arc<dyn ObjectStore>,
     connection: &'a Connection,
-    watch: &'a Watch,
+    watch: &'a CancelToken,
 }
 
 impl<'a> StoreFolder<'a> {
     /// The one that holds the file at a sink's address.
-    pub fn of(connection: &'a Connection, watch: &'a Watch) -> Result<Self> {
+    pub fn of(connection: &'a Connection, watch: &'a CancelToken) -> Result<Self> {
         Ok(Self { store: open(connection, connection.timeout_seconds)?, connection, watch })
     }
 
@@ -102,21 +102,21 @@ impl<'a> StoreFolder<'a> {
 pub struct Uploads {
     store: Arc<dyn ObjectStore>,
     connection: Connection,
-    watch: Watch,
+    watch: CancelToken,
     open: Vec<Box<dyn MultipartUpload>>,
     removals: Vec<Key>,
 }
 
 impl Uploads {
-    pub fn begin(connection: &Connection, watch: &Watch) -> Result<Self> {
+    pub fn begin(connection: &Connection, watch: &CancelToken) -> Result<Self> {
         let store = open(connection, connection.timeout_seconds * UPLOAD_PATIENCE)?;
         Ok(Self { store, connection: connection.clone(), watch: watch.clone(), open: vec![], removals: vec![] })
     }
 }
 
-impl Delivery for Uploads {
-    fn add(&mut self, connection: &Connection, cargo: Cargo, _: &Tally) -> Result<()> {
-        let Cargo::Files(Changes { files, removals, maker }) = cargo else { unreachable!("a store takes files") };
+impl SinkTransaction for Uploads {
+    fn add(&mut self, connection: &Connection, cargo: SinkData, _: &StatsCollector) -> Result<()> {
+        let SinkData::Files(Changes { files, removals, maker }) = cargo else { unreachable!("a store takes files") };
         for name in removals {
             self.removals.push(key(&key_beside(connection, &name))?);
         }
@@ -131,7 +131,7 @@ impl Delivery for Uploads {
                 }
                 self.open.push(self.store.put_multipart_opts(&key, options).await.map_err(refused)?);
                 let upload = self.open.last_mut().expect("it was just added");
-                let part_bytes = PART_BYTES.max(size.div_ceil(MOST_PARTS));
+                let part_bytes = PART_BYTES.max(size.div_ceil(MAX_PARTS));
                 for _ in 0..size.div_ceil(part_bytes) {
                     let mut part = Vec::new();
                     Read::by_ref(&mut file).take(part_bytes).read_to_end(&mut part).map_err(unwritable)?;

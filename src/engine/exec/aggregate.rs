@@ -15,30 +15,35 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::operators::project;
 use super::session::{ORDINAL, in_datafusion, slot};
-use super::stream::Rows;
-use crate::diagnostics::stats::{NullCause, Tally};
+use super::stream::BatchStream;
+use crate::diagnostics::stats::{NullCause, StatsCollector};
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::Facilities;
-use crate::expr::{Expr, Reduction};
-use crate::plan::{Aggregate, Measure};
+use crate::expr::eval::EvalContext;
+use crate::expr::{AggregateFunction, Expr};
+use crate::plan::{Aggregate, AggregateExpr};
 use crate::value::index::Keys;
 use crate::value::{Type, arrays, cast, float};
 
 const EVEN_BATCH_ROWS: usize = 8192;
 
-pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, facilities: Facilities) -> Result<Rows> {
+pub fn aggregate(
+    session: SessionContext,
+    rows: BatchStream,
+    step: &Aggregate,
+    eval_context: EvalContext,
+) -> Result<BatchStream> {
     let read = step
         .measures
         .iter()
         .map(|measure| (measure.name.clone(), measure.of.clone().unwrap_or_else(|| Expr::boolean(true))));
     let read: Vec<_> = step.keys.iter().cloned().chain(read).collect();
     let key_count = step.keys.len();
-    let tally = facilities.tally.clone();
+    let stats = eval_context.stats.clone();
     // For each measure, whether it has had doubles so large that it could overflow.
     let can_overflow: Arc<[AtomicBool]> = step.measures.iter().map(|_| AtomicBool::new(false)).collect();
-    let mut rows = project(rows, read.iter(), facilities)?.map({
+    let mut rows = project(rows, read.iter(), eval_context)?.map({
         let can_overflow = can_overflow.clone();
-        let reductions: Vec<Reduction> = step.measures.iter().map(|measure| measure.reduction).collect();
+        let reductions: Vec<AggregateFunction> = step.measures.iter().map(|measure| measure.reduction).collect();
         move |batch| {
             let (keys, arguments) = batch.columns().split_at(key_count);
             let mut columns = Vec::new();
@@ -89,7 +94,7 @@ pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, faciliti
             .map(|(place, (name, key))| Ok((name.clone(), cast::widen(batch.column(place), &key.ty)?)));
         let measures = step.measures.iter().enumerate().map(|(place, measure)| {
             let in_measure = |error: Error| error.prefixed(&measure.name);
-            let values = finish(measure, &batch, &slot(key_count + place), &tally).map_err(in_measure)?;
+            let values = finish(measure, &batch, &slot(key_count + place), &stats).map_err(in_measure)?;
             if can_overflow[place].load(Ordering::Relaxed) {
                 float::check_aggregates(&values).map_err(in_measure)?;
             }
@@ -100,12 +105,14 @@ pub fn aggregate(session: SessionContext, rows: Rows, step: &Aggregate, faciliti
 }
 
 /// A reduction's argument, as DataFusion needs it to give our result.
-fn prepare(values: &ArrayRef, reduction: Reduction) -> Result<ArrayRef> {
+fn prepare(values: &ArrayRef, reduction: AggregateFunction) -> Result<ArrayRef> {
     match (reduction, values.data_type()) {
         // Its sums wrap around, so exact numbers are summed in a type too wide for that, and narrowed afterwards.
-        (Reduction::Sum, DataType::Int64) => Ok(arrow::compute::cast(values, &DataType::Decimal128(19, 0))?),
-        (Reduction::Sum, DataType::Decimal128(..)) => Ok(Arc::new(cast::for_summing(values)?)),
-        (Reduction::CountDistinct | Reduction::Min | Reduction::Max, _) => typed(&float::canonical(values)?),
+        (AggregateFunction::Sum, DataType::Int64) => Ok(arrow::compute::cast(values, &DataType::Decimal128(19, 0))?),
+        (AggregateFunction::Sum, DataType::Decimal128(..)) => Ok(Arc::new(cast::for_summing(values)?)),
+        (AggregateFunction::CountDistinct | AggregateFunction::Min | AggregateFunction::Max, _) => {
+            typed(&float::canonical(values)?)
+        }
         _ => typed(values),
     }
 }
@@ -116,8 +123,8 @@ fn typed(column: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// `None` for all but `First` and `Last`.
-fn skips_nulls(reduction: Reduction) -> Option<bool> {
-    if let Reduction::First { skip_nulls } | Reduction::Last { skip_nulls } = reduction {
+fn skips_nulls(reduction: AggregateFunction) -> Option<bool> {
+    if let AggregateFunction::First { skip_nulls } | AggregateFunction::Last { skip_nulls } = reduction {
         Some(skip_nulls)
     } else {
         None
@@ -147,22 +154,22 @@ fn unstamped(stamped: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(converter.convert_rows(rows)?.remove(0))
 }
 
-fn lower(measure: &Measure, column: &str) -> Result<Vec<Logical>> {
+fn lower(measure: &AggregateExpr, column: &str) -> Result<Vec<Logical>> {
     let value = ident(column);
     let without_nulls = |reduction: Logical| reduction.filter(ident(column).is_not_null());
     let reduced = match measure.reduction {
-        Reduction::Count => reduce::count(value),
-        Reduction::CountDistinct => without_nulls(reduce::count(value)).distinct().build()?,
-        Reduction::Sum => reduce::sum(value),
-        Reduction::Min | Reduction::First { .. } => reduce::min(value),
-        Reduction::Max | Reduction::Last { .. } => reduce::max(value),
-        Reduction::Variance { sample: true } => {
+        AggregateFunction::Count => reduce::count(value),
+        AggregateFunction::CountDistinct => without_nulls(reduce::count(value)).distinct().build()?,
+        AggregateFunction::Sum => reduce::sum(value),
+        AggregateFunction::Min | AggregateFunction::First { .. } => reduce::min(value),
+        AggregateFunction::Max | AggregateFunction::Last { .. } => reduce::max(value),
+        AggregateFunction::Variance { sample: true } => {
             let variance = reduce::var_sample(value.clone()).alias(format!("{column} result"));
             return Ok(vec![variance, reduce::count(value).alias(format!("{column} count"))]);
         }
-        Reduction::Variance { sample: false } => reduce::var_pop(value),
+        AggregateFunction::Variance { sample: false } => reduce::var_pop(value),
         // An ordered `array_agg` leaves its fast path, so the rows' numbers are collected beside the values.
-        Reduction::Collect => {
+        AggregateFunction::Collect => {
             let collect =
                 |what, suffix| Ok(without_nulls(reduce::array_agg(what)).build()?.alias(format!("{column} {suffix}")));
             return [collect(value, "result"), collect(ident(ORDINAL), "order")].into_iter().collect();
@@ -171,16 +178,16 @@ fn lower(measure: &Measure, column: &str) -> Result<Vec<Logical>> {
     Ok(vec![reduced.alias(format!("{column} result"))])
 }
 
-fn finish(measure: &Measure, groups: &RecordBatch, column: &str, tally: &Tally) -> Result<ArrayRef> {
+fn finish(measure: &AggregateExpr, groups: &RecordBatch, column: &str, stats: &StatsCollector) -> Result<ArrayRef> {
     let result = &groups[&format!("{column} result")];
-    if measure.reduction == (Reduction::Variance { sample: true }) {
+    if measure.reduction == (AggregateFunction::Variance { sample: true }) {
         let sizes = groups[&format!("{column} count")].as_primitive::<Int64Type>().values();
-        tally.count_nulls(Some(&measure.name), NullCause::Undefined, sizes.iter().filter(|size| **size == 1).count());
+        stats.count_nulls(Some(&measure.name), NullCause::Undefined, sizes.iter().filter(|size| **size == 1).count());
     }
     if skips_nulls(measure.reduction).is_some() {
         return cast::widen(&unstamped(result, &measure.ty)?, &measure.ty);
     }
-    if measure.reduction != Reduction::Collect {
+    if measure.reduction != AggregateFunction::Collect {
         return cast::widen(result, &measure.ty);
     }
     let (values, ordinals) = (result.as_list::<i32>(), groups[&format!("{column} order")].as_list::<i32>());
@@ -204,7 +211,7 @@ fn finish(measure: &Measure, groups: &RecordBatch, column: &str, tally: &Tally) 
 }
 
 /// Without keys DataFusion adds up doubles a batch at a time, so the last digit would depend on where batches end.
-fn evenly_batched(rows: Rows) -> Rows {
+fn evenly_batched(rows: BatchStream) -> BatchStream {
     let (schema, mut pending) = (rows.schema.clone(), BatchCoalescer::new(rows.schema.clone(), EVEN_BATCH_ROWS));
     rows.through(schema, |batches| {
         let even = batches.map_ok(Some).chain(stream::iter([Ok(None)])).map(move |batch| {

@@ -14,14 +14,14 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use super::source::scan::Scanning;
-use super::{Control, Engine, Phase, Reach};
-use crate::diagnostics::stats::Tally;
+use super::{Control, Engine, Phase, ScanMode};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::Facilities;
+use crate::expr::eval::EvalContext;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
-use crate::plan::{Plan, Relation, RelationId, Step};
-use crate::value::Need;
-use stream::Rows;
+use crate::plan::{Operator, Plan, Relation, RelationId};
+use crate::value::Projection;
+use stream::BatchStream;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -34,8 +34,8 @@ pub enum Purpose {
 
 pub struct Execution {
     /// In the order asked for.
-    pub targets: Vec<Rows>,
-    pub tallies: HashMap<String, Tally>,
+    pub targets: Vec<BatchStream>,
+    pub stats_by_node: HashMap<String, StatsCollector>,
     /// The rows so far, of each relation that plays a part.
     pub counts: HashMap<RelationId, Arc<AtomicU64>>,
 }
@@ -46,7 +46,7 @@ impl Engine {
         &self,
         plan: &Plan,
         targets: &[RelationId],
-        reach: Reach,
+        mode: ScanMode,
         control: &Control,
         purpose: Purpose,
     ) -> Result<Execution> {
@@ -63,35 +63,39 @@ impl Engine {
             .flat_map(|(_, relation, _)| relation.inputs.iter().copied())
             .chain(targets.iter().copied())
             .for_each(|id| readers[id] += 1);
-        let bytes = |relation: &Relation| if let Step::Scan(scan) = &relation.step { scan.source.bytes() } else { 0 };
+        let bytes =
+            |relation: &Relation| if let Operator::Scan(scan) = &relation.step { scan.source.bytes() } else { 0 };
         let phase = if purpose == Purpose::Survey { Phase::Scanning } else { Phase::Running };
-        let meter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
+        let byte_counter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
 
-        let mut execution = Execution { targets: vec![], tallies: HashMap::new(), counts: HashMap::new() };
-        let mut waiting: HashMap<RelationId, Vec<Rows>> = HashMap::new();
-        let take = |waiting: &mut HashMap<_, Vec<Rows>>, id| {
+        let mut execution = Execution { targets: vec![], stats_by_node: HashMap::new(), counts: HashMap::new() };
+        let mut waiting: HashMap<RelationId, Vec<BatchStream>> = HashMap::new();
+        let take = |waiting: &mut HashMap<_, Vec<BatchStream>>, id| {
             waiting.get_mut(&id).and_then(Vec::pop).expect("each reader was counted")
         };
         let caches: Arc<[_]> = plan.caches.iter().map(|_| OnceLock::new()).collect();
         for (id, relation, need) in needed() {
-            let tally = execution.tallies.entry(relation.node.clone()).or_default().clone();
-            let mut inputs: Vec<Rows> = relation.inputs.iter().map(|input| take(&mut waiting, *input)).collect();
+            let stats = execution.stats_by_node.entry(relation.node.clone()).or_default().clone();
+            let mut inputs: Vec<BatchStream> = relation.inputs.iter().map(|input| take(&mut waiting, *input)).collect();
             if inputs.len() > 1 {
                 // An input that waits its turn must not hold up the other readers of what it comes from.
                 let is_shared = |input: &RelationId| plan.upstream(*input).into_iter().any(|id| readers[id] > 1);
-                let buffered =
-                    |(rows, input): (Rows, _)| if is_shared(input) { rows.read_ahead(self.memory()) } else { rows };
+                let buffered = |(rows, input): (BatchStream, _)| {
+                    if is_shared(input) { rows.read_ahead(self.memory()) } else { rows }
+                };
                 inputs = inputs.into_iter().zip(&relation.inputs).map(buffered).collect();
             }
             let mut count = execution.counts.entry(id).or_default().clone();
             let rows = match &relation.step {
-                Step::Scan(scan) => {
+                Operator::Scan(scan) => {
                     let reader = needed().find(|(_, other, _)| readers[id] == 1 && other.inputs.contains(&id));
                     let (only_reader, count) = (reader.map(|(_, other, _)| &other.step), std::mem::take(&mut count));
-                    self.scan(Scanning { scan, need, only_reader, purpose, reach, tally, count }, &meter, control)
+                    self.scan(Scanning { scan, need, only_reader, purpose, mode, stats, count }, &byte_counter, control)
                 }
-                Step::Spread(spread) if spread.is_guess && reach == Reach::Whole => Err(Error::surprise()),
-                step => self.step(step, inputs, need, Facilities { tally, caches: caches.clone() }),
+                Operator::PivotColumns(spread) if spread.is_guess && mode == ScanMode::Full => {
+                    Err(Error::schema_mismatch())
+                }
+                step => self.step(step, inputs, need, EvalContext { stats, caches: caches.clone() }),
             };
             let rows = rows.map_err(|error| error.in_node(&relation.node))?.accounted(relation.node.clone(), count);
             waiting.insert(id, rows.shared(readers[id]));
@@ -103,29 +107,35 @@ impl Engine {
         Ok(execution)
     }
 
-    fn step(&self, step: &Step, mut inputs: Vec<Rows>, need: &Need, facilities: Facilities) -> Result<Rows> {
-        if matches!(step, Step::Union) {
+    fn step(
+        &self,
+        step: &Operator,
+        mut inputs: Vec<BatchStream>,
+        need: &Projection,
+        eval_context: EvalContext,
+    ) -> Result<BatchStream> {
+        if matches!(step, Operator::Union) {
             return operators::union(inputs);
         }
         let rows = inputs.remove(0);
         match step {
-            Step::Project(columns) => {
-                operators::project(rows, columns.iter().filter(|(name, _)| need.field(name).is_some()), facilities)
+            Operator::Project(columns) => {
+                operators::project(rows, columns.iter().filter(|(name, _)| need.field(name).is_some()), eval_context)
             }
-            Step::Filter(condition) => operators::filter(rows, condition, facilities),
-            Step::Unroll(step) => rows.flat_map(unnest::step(step.clone(), facilities.tally)),
-            Step::Parse(step) => operators::parse(rows, step.clone(), facilities),
-            Step::Number(name) => rows.numbered(name.clone()),
-            Step::Count(counters) => operators::count(rows, counters, facilities),
-            Step::Spread(step) => operators::spread(rows, step.clone()),
-            Step::Aggregate(step) => aggregate::aggregate(self.session()?, rows, step, facilities),
-            Step::Sort(keys) => operators::sort(self.session()?, rows, keys, facilities),
-            Step::Window(step) => window::window(self.session()?, rows, step, facilities, self.memory()),
-            Step::Join(step) => {
-                join::join(self.session()?, [rows, inputs.remove(0)], step, need, facilities, self.memory())
+            Operator::Filter(condition) => operators::filter(rows, condition, eval_context),
+            Operator::Unnest(step) => rows.flat_map(unnest::step(step.clone(), eval_context.stats)),
+            Operator::Parse(step) => operators::parse(rows, step.clone(), eval_context),
+            Operator::RowNumber(name) => rows.numbered(name.clone()),
+            Operator::Count(counters) => operators::count(rows, counters, eval_context),
+            Operator::PivotColumns(step) => operators::spread(rows, step.clone()),
+            Operator::Aggregate(step) => aggregate::aggregate(self.session()?, rows, step, eval_context),
+            Operator::Sort(keys) => operators::sort(self.session()?, rows, keys, eval_context),
+            Operator::Window(step) => window::window(self.session()?, rows, step, eval_context, self.memory()),
+            Operator::Join(step) => {
+                join::join(self.session()?, [rows, inputs.remove(0)], step, need, eval_context, self.memory())
             }
-            Step::Await(caches) => {
-                let without_origins = |rows: Rows| {
+            Operator::BuildCaches(caches) => {
+                let without_origins = |rows: BatchStream| {
                     let schema = rows.schema.clone();
                     operators::only(
                         rows,
@@ -136,11 +146,11 @@ impl Engine {
                 Ok(operators::after_caches(
                     rows,
                     caches.iter().copied().zip(filling).collect(),
-                    facilities,
+                    eval_context,
                     self.memory() / 2,
                 ))
             }
-            Step::Scan(_) | Step::Union => unreachable!("these do not have one main input"),
+            Operator::Scan(_) | Operator::Union => unreachable!("these do not have one main input"),
         }
     }
 }

@@ -9,46 +9,46 @@ use datafusion::prelude::SessionContext;
 use futures::TryStreamExt;
 
 use super::session;
-use super::stream::Rows;
+use super::stream::BatchStream;
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::{Facilities, Lowering};
-use crate::expr::{Expr, Hidden};
+use crate::expr::eval::{EvalContext, ExprCompiler};
+use crate::expr::{Expr, HiddenColumn};
 use crate::formats::io::chunk::{ORIGIN_COLUMN, Reject};
-use crate::plan::{Counter, Parse, SortKey, Spread};
+use crate::plan::{Counter, Parse, PivotColumns, SortKey};
 use crate::value::index::KeyIndex;
 use crate::value::{arrays, float};
 
 pub fn project<'a>(
-    rows: Rows,
+    rows: BatchStream,
     columns: impl Iterator<Item = &'a (String, Expr)>,
-    facilities: Facilities,
-) -> Result<Rows> {
-    let mut lowering = Lowering::new(rows.schema.clone(), facilities);
+    eval_context: EvalContext,
+) -> Result<BatchStream> {
+    let mut lowering = ExprCompiler::new(rows.schema.clone(), eval_context);
     let compiled: Vec<_> = columns
         .map(|(name, value)| Ok((name.clone(), lowering.compile_column(name, value)?)))
         .collect::<Result<_>>()?;
     rows.map(move |batch| {
         let columns = compiled.iter().map(|(name, value)| {
-            Ok((name.clone(), value.evaluate(&batch).map_err(|error| error.prefixed(Hidden::shown(name)))?))
+            Ok((name.clone(), value.evaluate(&batch).map_err(|error| error.prefixed(HiddenColumn::shown(name)))?))
         });
         let origin = batch.column_by_name(ORIGIN_COLUMN).map(|origin| Ok((ORIGIN_COLUMN.to_owned(), origin.clone())));
         arrays::batch(columns.chain(origin).collect::<Result<_>>()?, batch.num_rows())
     })
 }
 
-pub fn filter(rows: Rows, condition: &Expr, facilities: Facilities) -> Result<Rows> {
-    let condition = Lowering::new(rows.schema.clone(), facilities).compile(condition)?;
+pub fn filter(rows: BatchStream, condition: &Expr, eval_context: EvalContext) -> Result<BatchStream> {
+    let condition = ExprCompiler::new(rows.schema.clone(), eval_context).compile(condition)?;
     rows.map(move |batch| Ok(arrow::compute::filter_record_batch(&batch, condition.evaluate(&batch)?.as_boolean())?))
 }
 
-pub fn parse(rows: Rows, step: Parse, facilities: Facilities) -> Result<Rows> {
-    let (tally, lowering) = (facilities.tally.clone(), Lowering::new(rows.schema.clone(), facilities));
+pub fn parse(rows: BatchStream, step: Parse, eval_context: EvalContext) -> Result<BatchStream> {
+    let (stats, lowering) = (eval_context.stats.clone(), ExprCompiler::new(rows.schema.clone(), eval_context));
     let texts: Vec<_> = step.columns.iter().map(|(_, text, _)| lowering.compile(text)).collect::<Result<_>>()?;
     rows.map(move |batch: RecordBatch| {
         let mut columns: indexmap::IndexMap<_, _> = arrays::columns(&batch).into_iter().collect();
         let mut rejects = Vec::new();
         for ((name, _, layout), text) in step.columns.iter().zip(&texts) {
-            let parsed = text.evaluate(&batch).and_then(|texts| step.parser.decode(&texts, layout, &tally));
+            let parsed = text.evaluate(&batch).and_then(|texts| step.parser.decode(&texts, layout, &stats));
             let (values, set_aside) = parsed.map_err(|error| error.prefixed(name))?;
             columns.insert(name.clone(), values);
             rejects.extend(
@@ -59,7 +59,7 @@ pub fn parse(rows: Rows, step: Parse, facilities: Facilities) -> Result<Rows> {
             // A row with two bad texts is one reject, for the first.
             rejects.sort_by_key(|reject| reject.row);
             rejects.dedup_by_key(|reject| reject.row);
-            tally.update(|findings| findings.rejected += rejects.len() as u64);
+            stats.update(|stats| stats.rejected += rejects.len() as u64);
             columns.insert(name.clone(), Reject::column(&rejects, None, batch.num_rows())?);
         }
         arrays::batch(columns.into_iter().collect(), batch.num_rows())
@@ -67,7 +67,7 @@ pub fn parse(rows: Rows, step: Parse, facilities: Facilities) -> Result<Rows> {
 }
 
 /// Just these columns, in this order. Those that the rows lack are passed over.
-pub fn only<'a>(rows: Rows, names: impl Iterator<Item = &'a str>) -> Result<Rows> {
+pub fn only<'a>(rows: BatchStream, names: impl Iterator<Item = &'a str>) -> Result<BatchStream> {
     let known: HashMap<&str, usize> =
         rows.schema.fields().iter().enumerate().map(|(place, field)| (field.name().as_str(), place)).collect();
     let places: Vec<usize> = names.filter_map(|name| known.get(name).copied()).collect();
@@ -78,8 +78,8 @@ pub fn only<'a>(rows: Rows, names: impl Iterator<Item = &'a str>) -> Result<Rows
     }
 }
 
-pub fn count(rows: Rows, counters: &[(Counter, Expr)], facilities: Facilities) -> Result<Rows> {
-    let (tally, lowering) = (facilities.tally.clone(), Lowering::new(rows.schema.clone(), facilities));
+pub fn count(rows: BatchStream, counters: &[(Counter, Expr)], eval_context: EvalContext) -> Result<BatchStream> {
+    let (stats, lowering) = (eval_context.stats.clone(), ExprCompiler::new(rows.schema.clone(), eval_context));
     let counters: Vec<_> = counters
         .iter()
         .map(|(counter, condition)| Ok((counter.clone(), lowering.compile(condition)?)))
@@ -88,19 +88,24 @@ pub fn count(rows: Rows, counters: &[(Counter, Expr)], facilities: Facilities) -
         for (counter, condition) in &counters {
             match (counter, condition.evaluate(&batch)?.as_boolean().true_count()) {
                 (_, 0) => {}
-                (Counter::Rows(label), count) => tally.count(label, count),
+                (Counter::Rows(label), count) => stats.count(label, count),
                 (Counter::Failures(id), count) => {
-                    tally.update(|findings| *findings.failures.entry(id.clone()).or_default() += count as u64)
+                    stats.update(|stats| *stats.failures.entry(id.clone()).or_default() += count as u64)
                 }
-                (Counter::Rejects, count) => tally.update(|findings| findings.rejected += count as u64),
+                (Counter::Rejects, count) => stats.update(|stats| stats.rejected += count as u64),
             }
         }
         Ok(batch)
     })
 }
 
-pub fn sort(session: SessionContext, rows: Rows, keys: &[SortKey], facilities: Facilities) -> Result<Rows> {
-    let (schema, lowering) = (rows.schema.clone(), Lowering::new(rows.schema.clone(), facilities));
+pub fn sort(
+    session: SessionContext,
+    rows: BatchStream,
+    keys: &[SortKey],
+    eval_context: EvalContext,
+) -> Result<BatchStream> {
+    let (schema, lowering) = (rows.schema.clone(), ExprCompiler::new(rows.schema.clone(), eval_context));
     let (mut places, mut computed) = (Vec::new(), Vec::new());
     for key in keys {
         let own = key.value.as_path().filter(|path| path.len() == 1).and_then(|path| schema.index_of(&path[0]).ok());
@@ -114,7 +119,7 @@ pub fn sort(session: SessionContext, rows: Rows, keys: &[SortKey], facilities: F
     }
     let keyed = rows.map(move |batch| {
         let keys = computed.iter().enumerate().map(|(place, key)| {
-            Ok((Hidden::Scratch(&format!("sort {place}")).name(), float::canonical(&key.evaluate(&batch)?)?))
+            Ok((HiddenColumn::Scratch(&format!("sort {place}")).name(), float::canonical(&key.evaluate(&batch)?)?))
         });
         arrays::with_columns(&batch, keys.collect::<Result<Vec<_>>>()?)
     })?;
@@ -122,7 +127,7 @@ pub fn sort(session: SessionContext, rows: Rows, keys: &[SortKey], facilities: F
 }
 
 /// A record's origin is kept only if every input has one.
-pub fn union(inputs: Vec<Rows>) -> Result<Rows> {
+pub fn union(inputs: Vec<BatchStream>) -> Result<BatchStream> {
     let is_in_all = |name: &String| inputs.iter().all(|rows| rows.schema.index_of(name).is_ok());
     let names: Vec<String> = inputs[0]
         .schema
@@ -133,10 +138,10 @@ pub fn union(inputs: Vec<Rows>) -> Result<Rows> {
         .collect();
     let alike =
         inputs.into_iter().map(|rows| only(rows, names.iter().map(String::as_str))).collect::<Result<Vec<_>>>()?;
-    Ok(alike.into_iter().reduce(Rows::chain).expect("a union has inputs"))
+    Ok(alike.into_iter().reduce(BatchStream::chain).expect("a union has inputs"))
 }
 
-pub fn spread(rows: Rows, step: Spread) -> Result<Rows> {
+pub fn spread(rows: BatchStream, step: PivotColumns) -> Result<BatchStream> {
     rows.map(move |batch| {
         let entries = batch[&step.entries].as_list::<i32>();
         let keys = entries.values().as_struct().column(0).as_string_view();
@@ -156,7 +161,12 @@ pub fn spread(rows: Rows, step: Spread) -> Result<Rows> {
 }
 
 /// The rows, once each cache has been filled from its keys and structs.
-pub fn after_caches(rows: Rows, caches: Vec<(usize, Rows)>, facilities: Facilities, memory: usize) -> Rows {
+pub fn after_caches(
+    rows: BatchStream,
+    caches: Vec<(usize, BatchStream)>,
+    eval_context: EvalContext,
+    memory: usize,
+) -> BatchStream {
     rows.later(None, async move |rows| {
         for (number, cache) in caches {
             let (schema, mut bytes) = (cache.schema.clone(), 0);
@@ -171,7 +181,7 @@ pub fn after_caches(rows: Rows, caches: Vec<(usize, Rows)>, facilities: Faciliti
             });
             let all = arrow::compute::concat_batches(&schema, &within_limit.try_collect::<Vec<_>>().await?)?;
             let (structs, keys): (&ArrayRef, _) = all.columns().split_last().expect("a cache has its rows");
-            _ = facilities.caches[number].set((Arc::clone(structs), KeyIndex::new(keys, structs.len())?));
+            _ = eval_context.caches[number].set((Arc::clone(structs), KeyIndex::new(keys, structs.len())?));
         }
         Ok(rows)
     })

@@ -14,7 +14,7 @@ use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::prelude::{DataFrame, SessionContext, ident};
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::stream::{Rows, Stream};
+use super::stream::{BatchStream, Stream};
 use crate::diagnostics::{Error, Result};
 use crate::value::arrays;
 
@@ -26,7 +26,7 @@ pub fn slot(place: usize) -> String {
 }
 
 /// A stable sort by the columns at these places.
-pub fn sort(session: SessionContext, rows: Rows, keys: &[(usize, SortOptions)]) -> Result<Rows> {
+pub fn sort(session: SessionContext, rows: BatchStream, keys: &[(usize, SortOptions)]) -> Result<BatchStream> {
     let schema = rows.schema.clone();
     let rows = rows.map(|batch| {
         let columns =
@@ -47,9 +47,9 @@ pub fn sort(session: SessionContext, rows: Rows, keys: &[(usize, SortOptions)]) 
 
 pub fn in_datafusion(
     session: SessionContext,
-    rows: Rows,
+    rows: BatchStream,
     query: impl FnOnce(DataFrame) -> datafusion::error::Result<DataFrame>,
-) -> Result<Rows> {
+) -> Result<BatchStream> {
     let input = Arc::new(Input { schema: rows.schema.clone(), batches: Mutex::default() });
     let frame =
         query(session.read_table(Arc::new(StreamingTable::try_new(input.schema.clone(), vec![input.clone()])?))?)?;

@@ -13,13 +13,13 @@ use arrow::ipc::writer::StreamWriter;
 use crate::diagnostics::{Error, Result};
 use crate::value::arrays;
 
-pub struct Spool {
+pub struct SpillBuffer {
     limit: usize,
     in_memory: Arc<AtomicUsize>,
     file: Option<Arc<Mutex<File>>>,
 }
 
-pub struct Held {
+pub struct SpilledBatch {
     pub bytes: usize,
     place: Place,
 }
@@ -38,18 +38,18 @@ fn failed(error: io::Error) -> Error {
     Error::file("put rows aside in", &std::env::temp_dir(), error)
 }
 
-impl Spool {
+impl SpillBuffer {
     pub fn new(limit: usize) -> Self {
         Self { limit, in_memory: Arc::default(), file: None }
     }
 
-    pub fn hold(&mut self, batch: RecordBatch) -> Result<Held> {
+    pub fn hold(&mut self, batch: RecordBatch) -> Result<SpilledBatch> {
         let batch = compact(&batch)?;
         let bytes =
             batch.columns().iter().map(|column| column.to_data().get_slice_memory_size()).sum::<Result<usize, _>>()?;
         if self.in_memory.load(Ordering::Relaxed) + bytes <= self.limit {
             self.in_memory.fetch_add(bytes, Ordering::Relaxed);
-            return Ok(Held { bytes, place: Place::Memory(batch, self.in_memory.clone()) });
+            return Ok(SpilledBatch { bytes, place: Place::Memory(batch, self.in_memory.clone()) });
         }
         let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + (4 << 10)), batch.schema_ref())?;
         writer.write(&batch)?;
@@ -61,11 +61,11 @@ impl Spool {
         let append =
             |file: &mut File| file.seek(SeekFrom::End(0)).and_then(|start| file.write_all(&encoded).map(|()| start));
         let start = append(&mut shared.lock().unwrap_or_else(PoisonError::into_inner)).map_err(failed)?;
-        Ok(Held { bytes, place: Place::Disk(shared, start..start + encoded.len() as u64) })
+        Ok(SpilledBatch { bytes, place: Place::Disk(shared, start..start + encoded.len() as u64) })
     }
 }
 
-impl Held {
+impl SpilledBatch {
     pub fn release(self) -> Result<RecordBatch> {
         match self.place {
             Place::Memory(batch, in_memory) => {

@@ -13,7 +13,7 @@ use futures::channel::mpsc;
 use futures::stream::{self, BoxStream};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 
-use super::spill::Spool;
+use super::spill::SpillBuffer;
 use crate::diagnostics::{Error, Result};
 use crate::engine::Control;
 use crate::formats::io::chunk::Batches;
@@ -23,9 +23,9 @@ pub type Stream<T> = BoxStream<'static, Result<T>>;
 
 /// A chunk that a flatten multiplies past this many batches gives the rest one at a time, which bounds memory.
 const BATCHES_AHEAD: usize = 8;
-const MOST_CHUNKS_AHEAD: usize = 32;
+const MAX_CHUNKS_AHEAD: usize = 32;
 
-pub struct Rows {
+pub struct BatchStream {
     pub schema: SchemaRef,
     /// Work that has been described and not yet done.
     chunks: Stream<Batches>,
@@ -49,14 +49,14 @@ where
         let task = tokio::spawn(async move { work(item?) });
         async { task.await.unwrap_or_else(|error| Err(Error::data(format!("a fault in Flowmill itself: {error}")))) }
     });
-    started.buffered((threads * 2).min(MOST_CHUNKS_AHEAD)).boxed()
+    started.buffered((threads * 2).min(MAX_CHUNKS_AHEAD)).boxed()
 }
 
 fn one(batch: Result<RecordBatch>) -> Batches {
     Box::new(std::iter::once(batch))
 }
 
-impl Rows {
+impl BatchStream {
     pub fn new(schema: SchemaRef, chunks: Stream<Batches>, threads: usize, control: &Control) -> Self {
         Self { schema, chunks, threads, control: control.clone() }
     }
@@ -179,7 +179,7 @@ impl Rows {
     /// The same rows, read as fast as they come. Those not yet asked for wait in memory, and past a share of it on disk.
     pub fn read_ahead(self, memory: usize) -> Self {
         let (sender, waiting) = mpsc::unbounded();
-        let (schema, mut spool) = (self.schema.clone(), Spool::new(memory / 16));
+        let (schema, mut spool) = (self.schema.clone(), SpillBuffer::new(memory / 16));
         self.through(schema, |mut batches| {
             tokio::spawn(async move {
                 loop {

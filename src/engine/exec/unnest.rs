@@ -6,19 +6,19 @@ use arrow::array::{Array, ArrayRef, AsArray, Int64Array, NullArray, RecordBatch,
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::Tally;
-use crate::expr::Hidden;
+use crate::diagnostics::stats::StatsCollector;
+use crate::expr::HiddenColumn;
 use crate::formats::io::chunk::Batches;
-use crate::plan::Unroll;
+use crate::plan::Unnest;
 use crate::value::arrays::{self, Named};
 
 /// A batch ends when its rows, and the arrays repeated in them, come to about this many values.
 const BATCH_VALUES: usize = 1 << 20;
 const BATCH_ROWS: usize = 1 << 14;
 
-pub fn step(unroll: Unroll, tally: Tally) -> impl Fn(RecordBatch) -> Batches {
+pub fn step(unroll: Unnest, stats: StatsCollector) -> impl Fn(RecordBatch) -> Batches {
     let unroll = Arc::new(unroll);
-    move |batch| match Unrolling::new(unroll.clone(), &batch, &tally) {
+    move |batch| match Unrolling::new(unroll.clone(), &batch, &stats) {
         Ok(unrolling) => Box::new(unrolling),
         Err(error) => Box::new(std::iter::once(Err(error))),
     }
@@ -59,7 +59,7 @@ impl Lists {
 }
 
 struct Unrolling {
-    unroll: Arc<Unroll>,
+    unroll: Arc<Unnest>,
     columns: Vec<Named>,
     lists: Vec<Lists>,
     /// How many values each row repeats for each of its elements.
@@ -69,15 +69,15 @@ struct Unrolling {
 }
 
 impl Unrolling {
-    fn new(unroll: Arc<Unroll>, batch: &RecordBatch, tally: &Tally) -> Result<Self> {
+    fn new(unroll: Arc<Unnest>, batch: &RecordBatch, stats: &StatsCollector) -> Result<Self> {
         let (columns, rows) = (arrays::columns(batch), batch.num_rows());
         let lists: Vec<Lists> =
             unroll.paths.iter().map(|path| Lists::at(&columns, path, rows)).collect::<Result<_>>()?;
         for (path, lists) in unroll.paths.iter().zip(&lists) {
             let empty = (0..rows).filter(|row| lists.span(*row).1 == 0).count() as u64;
             if empty > 0 {
-                tally.update(|findings| {
-                    *findings.without_elements.entry(Hidden::shown(&path.join(".")).into()).or_default() += empty
+                stats.update(|stats| {
+                    *stats.without_elements.entry(HiddenColumn::shown(&path.join(".")).into()).or_default() += empty
                 });
             }
         }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use arrow::array::RecordBatch;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::diagnostics::stats::{Findings, Tally};
-use crate::engine::exec::stream::Rows;
+use crate::diagnostics::stats::{NodeStats, StatsCollector};
+use crate::engine::exec::stream::BatchStream;
 
 #[derive(Clone, Default)]
 pub struct KeptRows(Arc<Mutex<Shelf>>);
@@ -22,7 +22,7 @@ struct Shelf {
 #[derive(Default)]
 pub struct Kept {
     pub batches: Vec<RecordBatch>,
-    pub findings: Findings,
+    pub stats: NodeStats,
     bytes: usize,
 }
 
@@ -39,7 +39,7 @@ impl KeptRows {
     }
 
     /// The same rows. If they are read to their end and fit in `most_bytes`, they are kept, at the cost of older ones.
-    pub fn keeping(&self, scan: u64, rows: Rows, tally: Tally, most_bytes: usize) -> Rows {
+    pub fn keeping(&self, scan: u64, rows: BatchStream, stats: StatsCollector, most_bytes: usize) -> BatchStream {
         let (claim, this, schema) = (Arc::new(scan), self.clone(), rows.schema.clone());
         let claims = &mut self.shelf().being_kept;
         claims.retain(|claim| claim.strong_count() > 0);
@@ -56,7 +56,7 @@ impl KeptRows {
                         kept.batches.push(batch.clone());
                         so_far = Some(kept).filter(|kept| kept.bytes <= most_bytes);
                     }
-                    (Ok(None), Some(kept)) => this.put(*claim, Kept { findings: tally.findings(), ..kept }, most_bytes),
+                    (Ok(None), Some(kept)) => this.put(*claim, Kept { stats: stats.snapshot(), ..kept }, most_bytes),
                     _ => {}
                 }
             });
@@ -65,10 +65,10 @@ impl KeptRows {
     }
 
     fn put(&self, scan: u64, kept: Kept, most_bytes: usize) {
-        const MOST_SOURCES: usize = 16;
+        const MAX_SOURCES: usize = 16;
         let all = &mut self.shelf().kept;
         all.push((scan, Arc::new(kept)));
-        while all.len() > MOST_SOURCES || all.iter().map(|(_, kept)| kept.bytes).sum::<usize>() > most_bytes {
+        while all.len() > MAX_SOURCES || all.iter().map(|(_, kept)| kept.bytes).sum::<usize>() > most_bytes {
             all.remove(0);
         }
     }

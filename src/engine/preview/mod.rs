@@ -13,11 +13,11 @@ use arrow::datatypes::Int64Type;
 use futures::TryStreamExt;
 use regex::bytes::RegexBuilder;
 
-use super::exec::stream::Rows;
+use super::exec::stream::BatchStream;
 use super::exec::{Execution, Purpose};
-use super::{Control, Engine, Reach, Report};
-use crate::compile::{Checked, Job};
-use crate::diagnostics::stats::Tally;
+use super::{Control, Engine, Report, ScanMode};
+use crate::compile::{CompiledFlow, Job};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::flow::Port;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
@@ -29,9 +29,9 @@ use crate::value::print::Printer;
 /// Some rows to look at.
 #[derive(Clone)]
 pub struct View<'a> {
-    pub checked: &'a Checked,
+    pub compiled: &'a CompiledFlow,
     pub rows: RelationId,
-    pub reach: Reach,
+    pub mode: ScanMode,
     /// Only the rows with this text in some cell, in any case. Empty for all.
     pub search: &'a str,
 }
@@ -79,15 +79,15 @@ impl Preview {
 impl View<'_> {
     /// The sample is all there is.
     pub fn is_small(&self) -> bool {
-        self.checked.plan.is_small(self.rows)
+        self.compiled.plan.is_small(self.rows)
     }
 }
 
 impl Engine {
     /// The first rows at a port, reading no more than it takes.
     pub fn preview(&self, job: &Job, port: &Port, limit: usize, control: &Control) -> Result<Preview, Vec<Error>> {
-        self.with_proven_types(job, control, |checked| {
-            let view = View { checked, rows: checked.rows_at(&job.flow, port)?, reach: Reach::Whole, search: "" };
+        self.with_proven_types(job, control, |compiled| {
+            let view = View { compiled, rows: compiled.rows_at(&job.flow, port)?, mode: ScanMode::Full, search: "" };
             self.page(&view, 0..limit, control).map_err(|error| vec![error])
         })
     }
@@ -111,9 +111,9 @@ impl Engine {
             }
             let has_more = seen > wanted.end;
             // Reading to the end proves the types on the way.
-            let is_partial = !view.is_small() && (view.reach == Reach::Sample || has_more && !view.checked.is_exact);
+            let is_partial = !view.is_small() && (view.mode == ScanMode::Sample || has_more && !view.compiled.is_exact);
             let (columns, report) =
-                (view.checked.plan.relations[view.rows].columns.clone(), Report::new(view.checked, &execution));
+                (view.compiled.plan.relations[view.rows].columns.clone(), Report::new(view.compiled, &execution));
             Ok(Preview { columns, start: wanted.start, batches, has_more, is_partial, report })
         })
     }
@@ -149,8 +149,8 @@ impl Engine {
         }))
     }
 
-    async fn open(&self, purpose: Purpose, view: &View<'_>, control: &Control) -> Result<(Rows, Execution)> {
-        let mut execution = self.execute(&view.checked.plan, &[view.rows], view.reach, control, purpose).await?;
+    async fn open(&self, purpose: Purpose, view: &View<'_>, control: &Control) -> Result<(BatchStream, Execution)> {
+        let mut execution = self.execute(&view.compiled.plan, &[view.rows], view.mode, control, purpose).await?;
         let rows = execution.targets.remove(0);
         Ok((if view.search.is_empty() { rows } else { containing(rows, view.search)? }, execution))
     }
@@ -165,25 +165,27 @@ impl Engine {
         out: Box<dyn Write + Send>,
         control: &Control,
     ) -> Result<Report, Vec<Error>> {
-        let checked = self.check(job, Reach::Whole, control).map_err(|error| vec![error])?;
-        let view = View { checked: &checked, rows: checked.rows_at(&job.flow, port)?, reach: Reach::Whole, search: "" };
+        let compiled = self.check(job, ScanMode::Full, control).map_err(|error| vec![error])?;
+        let view =
+            View { compiled: &compiled, rows: compiled.rows_at(&job.flow, port)?, mode: ScanMode::Full, search: "" };
         let streamed = self.runtime.block_on(async {
-            let writer = Writer::new(like, WriteOptions::default(), checked.plan.relations[view.rows].columns.clone())?;
+            let writer =
+                Writer::new(like, WriteOptions::default(), compiled.plan.relations[view.rows].columns.clone())?;
             let failed = |error: std::io::Error| Error::data(format!("cannot write the rows: {error}"));
             let (rows, execution) = self.open(Purpose::Rows, &view, control).await?;
             let mut output = writer.start_stream(out).map_err(failed)?;
-            let mut pieces = rows.compute(move |batch| writer.encode(batch, &Tally::default()));
+            let mut pieces = rows.compute(move |batch| writer.encode(batch, &StatsCollector::default()));
             while let Some(piece) = pieces.try_next().await? {
                 output.write(piece).map_err(failed)?;
             }
             output.finish().map_err(failed)?;
-            Ok(Report::new(&checked, &execution))
+            Ok(Report::new(&compiled, &execution))
         });
         streamed.map_err(|error| vec![error])
     }
 }
 
-fn containing(rows: Rows, text: &str) -> Result<Rows> {
+fn containing(rows: BatchStream, text: &str) -> Result<BatchStream> {
     let pattern = RegexBuilder::new(&regex::escape(text))
         .case_insensitive(true)
         .build()

@@ -9,8 +9,8 @@ use crate::diagnostics::{Result, messages};
 use crate::value::arrays;
 use crate::value::print::Printer;
 
-const MOST_BINS: i64 = 24;
-const MOST_DISTINCT: usize = 2_000;
+const MAX_BINS: i64 = 24;
+const MAX_DISTINCT: usize = 2_000;
 /// Longer values are counted by their start.
 const LONGEST_VALUE: usize = 200;
 const SAMPLES: usize = 3;
@@ -26,13 +26,13 @@ pub struct Profile {
     frequencies: HashMap<Vec<u8>, u64>,
     pub has_more_values: bool,
     /// Of numbers, or of the lengths of arrays.
-    pub spread: Option<Spread>,
+    pub spread: Option<Histogram>,
     /// A struct's fields, or an array's elements alone.
     pub children: Vec<Profile>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Spread {
+pub struct Histogram {
     pub least: f64,
     pub most: f64,
     pub total: f64,
@@ -64,7 +64,7 @@ impl Profile {
             return self.add_children(fields.columns());
         }
         if let Some((offsets, elements)) = arrays::elements(&present) {
-            Spread::add(&mut self.spread, &offsets.lengths().map(|length| length as f64).collect::<Vec<_>>(), 1.0);
+            Histogram::add(&mut self.spread, &offsets.lengths().map(|length| length as f64).collect::<Vec<_>>(), 1.0);
             return self
                 .add_children(&[elements.slice(offsets[0] as usize, (offsets[present.len()] - offsets[0]) as usize)]);
         }
@@ -72,7 +72,7 @@ impl Profile {
             let numbers = arrow::compute::cast(&present, &DataType::Float64)?;
             let finite: Vec<f64> =
                 numbers.as_primitive::<Float64Type>().values().iter().copied().filter(|it| it.is_finite()).collect();
-            Spread::add(
+            Histogram::add(
                 &mut self.spread,
                 &finite,
                 if present.data_type().is_integer() { 1.0 } else { 2_f64.powi(-30) },
@@ -94,7 +94,7 @@ impl Profile {
             text.truncate(LONGEST_VALUE);
             if let Some(count) = self.frequencies.get_mut(&text) {
                 *count += 1;
-            } else if self.frequencies.len() < MOST_DISTINCT {
+            } else if self.frequencies.len() < MAX_DISTINCT {
                 self.frequencies.insert(text.clone(), 1);
                 if self.samples.len() < SAMPLES {
                     self.samples.push(messages::one_line(&String::from_utf8_lossy(&text), 60));
@@ -122,7 +122,7 @@ impl Profile {
     }
 }
 
-impl Spread {
+impl Histogram {
     fn add(spread: &mut Option<Self>, values: &[f64], least_width: f64) {
         let Some(&first) = values.first() else { return };
         let empty =
@@ -133,13 +133,13 @@ impl Spread {
         }
         this.count += values.len() as u64;
         let is_too_narrow = |width: f64| {
-            (this.most / width).floor() - (this.least / width).floor() >= MOST_BINS as f64
+            (this.most / width).floor() - (this.least / width).floor() >= MAX_BINS as f64
                 || this.most.abs() / width > 1e15
         };
         while is_too_narrow(this.bin_width) {
             this.bin_width *= 2.0;
-            let narrow = std::mem::take(&mut this.bins);
-            narrow.into_iter().for_each(|(bin, count)| *this.bins.entry(bin.div_euclid(2)).or_default() += count);
+            let prune = std::mem::take(&mut this.bins);
+            prune.into_iter().for_each(|(bin, count)| *this.bins.entry(bin.div_euclid(2)).or_default() += count);
         }
         values.iter().for_each(|value| *this.bins.entry((value / this.bin_width).floor() as i64).or_default() += 1);
     }

@@ -6,19 +6,19 @@ use futures::TryStreamExt;
 
 use super::earlier_files::{self, EarlierFiles};
 use super::{workbooks, write};
-use crate::compile::{Checked, Guard, Job};
-use crate::connect::{Cargo, Changes, Connection, Delivery, ObjectId, Service, Watch};
+use crate::compile::{CompiledFlow, Guard, Job};
+use crate::connect::{CancelToken, Changes, Connection, ObjectId, Service, SinkData, SinkTransaction};
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::disk::commit::{Staging, Transaction};
-use crate::engine::exec::spill::{Held, Spool};
-use crate::engine::exec::stream::Rows;
+use crate::engine::exec::spill::{SpillBuffer, SpilledBatch};
+use crate::engine::exec::stream::BatchStream;
 use crate::engine::{Control, Phase};
 use crate::plan::{Files, Target, Write};
 
 pub enum Staged {
     Files(Staging),
-    Rows(Vec<Held>),
+    Rows(Vec<SpilledBatch>),
     /// A sheet of this workbook, which another sink has staged.
     Sheet(PathBuf),
 }
@@ -27,19 +27,19 @@ pub struct Sink<'a> {
     pub name: &'a str,
     pub write: &'a Write,
     pub staged: Staged,
-    pub tally: Tally,
+    pub stats: StatsCollector,
 }
 
 impl Staged {
     /// Rows for a table wait on disk, so that its transaction is short and never sees a run that starts again. So do
     /// those for a workbook that several sinks write.
-    pub async fn of(rows: Rows, write: &Write, shares_a_workbook: bool, tally: Tally) -> Result<Self> {
+    pub async fn of(rows: BatchStream, write: &Write, shares_a_workbook: bool, stats: StatsCollector) -> Result<Self> {
         match &write.target {
             Target::Files(files) if !shares_a_workbook => {
-                write::write(rows, files, write.connection.is_some(), tally).await.map(Self::Files)
+                write::write(rows, files, write.connection.is_some(), stats).await.map(Self::Files)
             }
             _ => {
-                let mut spool = Spool::new(0);
+                let mut spool = SpillBuffer::new(0);
                 rows.batches()
                     .and_then(|batch| std::future::ready(spool.hold(batch)))
                     .try_collect()
@@ -74,8 +74,8 @@ impl Sink<'_> {
 }
 
 /// A guard that knows every output, including those that are named by values.
-fn claim_outputs(job: &Job, checked: &Checked, sinks: &[Sink]) -> Result<Guard> {
-    let mut guard = Guard::of_inputs(job, checked);
+fn claim_outputs(job: &Job, compiled: &CompiledFlow, sinks: &[Sink]) -> Result<Guard> {
+    let mut guard = Guard::of_inputs(job, compiled);
     for sink in sinks {
         sink.staged_files().iter().try_for_each(|file| guard.claim(sink.name, file))?;
         sink.staged_objects().into_iter().try_for_each(|object| guard.claim_object(sink.name, object))?;
@@ -87,16 +87,16 @@ fn claim_outputs(job: &Job, checked: &Checked, sinks: &[Sink]) -> Result<Guard> 
 fn prepare_files(job: &Job, guard: &Guard, sinks: Vec<Sink>) -> Result<Vec<Staging>> {
     let mut earlier_files = EarlierFiles::of(job.file.as_deref());
     let mut stagings = Vec::new();
-    for Sink { name, write, staged, tally } in sinks {
+    for Sink { name, write, staged, stats } in sinks {
         let (Staged::Files(mut staging), Target::Files(files)) = (staged, &write.target) else { continue };
         let mut prepare = || {
             let shared = workbooks::keep_other_sheets(files, &staging)?;
             for file in staging.seal()? {
                 let note = format!("{} now belongs to this user, who may not give files away", file.display());
-                tally.note(NoteKind::ChangedOwner, note);
+                stats.note(NoteKind::ChangedOwner, note);
             }
             if files.file_per.is_some() {
-                earlier_files.settle(files, &mut staging, &shared, guard, &tally)
+                earlier_files.settle(files, &mut staging, &shared, guard, &stats)
             } else {
                 Ok(())
             }
@@ -115,13 +115,13 @@ fn prepare_objects(
     sink: &Sink,
     files: &Files,
     staging: &Staging,
-    watch: &Watch,
+    watch: &CancelToken,
 ) -> Result<Changes> {
     let store = sink.write.connection.as_ref().expect("the sink writes to a store");
     let has_other_sheets = workbooks::keep_other_sheets_in_store(files, staging, store, watch)?;
     let mut changes = Changes { files: staging.files(), ..Changes::default() };
     if files.file_per.is_some() && !files.keeps_earlier_files {
-        earlier_files::settle_in_store(job.file.as_deref(), store, &mut changes, guard, watch, &sink.tally)?;
+        earlier_files::settle_in_store(job.file.as_deref(), store, &mut changes, guard, watch, &sink.stats)?;
     }
     // Without the flow's mark, no later run removes a workbook with somebody's sheets in it.
     changes.maker.take_if(|_| has_other_sheets);
@@ -132,7 +132,7 @@ fn prepare_objects(
 struct Open<'a> {
     name: &'a str,
     connection: &'a Connection,
-    delivery: Box<dyn Delivery>,
+    delivery: Box<dyn SinkTransaction>,
 }
 
 /// Opens the deliveries, and gives the index of each sink's. The sinks of one database share a transaction.
@@ -152,16 +152,16 @@ fn open_deliveries<'a>(sinks: &[Sink<'a>], control: &Control) -> Result<(Vec<Ope
     Ok((open, indexes))
 }
 
-pub fn deliver(job: &Job, checked: &Checked, mut sinks: Vec<Sink>, control: &Control) -> Result<()> {
+pub fn deliver(job: &Job, compiled: &CompiledFlow, mut sinks: Vec<Sink>, control: &Control) -> Result<()> {
     sinks.retain(|sink| !matches!(sink.staged, Staged::Sheet(_)));
-    let guard = claim_outputs(job, checked, &sinks)?;
+    let guard = claim_outputs(job, compiled, &sinks)?;
     let (local, remote): (Vec<_>, Vec<_>) = sinks.into_iter().partition(|sink| sink.write.connection.is_none());
     let stagings = prepare_files(job, &guard, local)?;
     let (mut open, indexes) = open_deliveries(&remote, control)?;
     // A table is filled after those that it refers to, and so has to be emptied before them.
     for (sink, index) in remote.iter().zip(&indexes).rev() {
         let (Some(connection), Target::Table(load)) = (&sink.write.connection, &sink.write.target) else { continue };
-        let cleared = open[*index].delivery.clear(connection, load, &sink.tally);
+        let cleared = open[*index].delivery.clear(connection, load, &sink.stats);
         cleared.map_err(|error| connection.redacted(error).in_node(sink.name))?;
     }
     for (sink, index) in remote.into_iter().zip(indexes) {
@@ -172,13 +172,17 @@ pub fn deliver(job: &Job, checked: &Checked, mut sinks: Vec<Sink>, control: &Con
             match (&sink.staged, &sink.write.target) {
                 (Staged::Files(staging), Target::Files(files)) => {
                     let changes = prepare_objects(job, &guard, &sink, files, staging, &watch)?;
-                    delivery.add(connection, Cargo::Files(changes), &sink.tally)
+                    delivery.add(connection, SinkData::Files(changes), &sink.stats)
                 }
                 (_, target) => {
                     let (Staged::Rows(held), Target::Table(load)) = (sink.staged, target) else {
                         unreachable!("a connection takes files, or rows for a table")
                     };
-                    delivery.add(connection, Cargo::Rows(load, &mut held.into_iter().map(Held::release)), &sink.tally)
+                    delivery.add(
+                        connection,
+                        SinkData::Rows(load, &mut held.into_iter().map(SpilledBatch::release)),
+                        &sink.stats,
+                    )
                 }
             }
         };

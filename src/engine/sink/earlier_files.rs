@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::Guard;
-use crate::connect::{Changes, Connection, ObjectId, StoreFolder, Watch};
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::connect::{CancelToken, Changes, Connection, ObjectId, StoreFolder};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::commit::{Staging, Stamp};
 use crate::disk::paths::{name_of, real_path};
@@ -40,22 +40,22 @@ fn is_alike(name: &str, template: &str) -> bool {
 
 /// Their number, and the first few in name order.
 fn count_and_names(names: &[String]) -> Option<(String, String)> {
-    const MOST_NAMED: usize = 5;
+    const MAX_NAMED: usize = 5;
     let mut first: Vec<&str> = names.iter().map(String::as_str).collect();
     first.sort_unstable();
-    if first.len() > MOST_NAMED {
-        first.splice(MOST_NAMED.., ["…"]);
+    if first.len() > MAX_NAMED {
+        first.splice(MAX_NAMED.., ["…"]);
     }
     (!names.is_empty()).then(|| (messages::counted(names.len() as u64, "file"), first.join(", ")))
 }
 
-fn report(removed: &[String], foreign: &[String], tally: &Tally) {
+fn report(removed: &[String], foreign: &[String], stats: &StatsCollector) {
     if let Some((count, names)) = count_and_names(removed) {
-        tally.note(NoteKind::EarlierFiles, format!("removed {count} of an earlier run: {names}"));
+        stats.note(NoteKind::EarlierFiles, format!("removed {count} of an earlier run: {names}"));
     }
     if let Some((count, names)) = count_and_names(foreign) {
         let note = format!("the folder also holds {count} that this run did not write: {names}");
-        tally.note(NoteKind::EarlierFiles, note);
+        stats.note(NoteKind::EarlierFiles, note);
     }
 }
 
@@ -65,8 +65,8 @@ pub fn settle_in_store(
     store: &Connection,
     changes: &mut Changes,
     guard: &Guard,
-    watch: &Watch,
-    tally: &Tally,
+    watch: &CancelToken,
+    stats: &StatsCollector,
 ) -> Result<()> {
     let pattern = ObjectId::of(store).expect("the sink writes to a store");
     let template = name_of(pattern.key().as_ref());
@@ -84,7 +84,7 @@ pub fn settle_in_store(
     for (name, is_own) in others.into_iter().zip(are_own) {
         if is_own { changes.removals.push(name) } else { foreign.push(name) }
     }
-    report(&changes.removals, &foreign, tally);
+    report(&changes.removals, &foreign, stats);
     Ok(())
 }
 
@@ -110,7 +110,7 @@ impl EarlierFiles {
         staging: &mut Staging,
         shared: &HashSet<PathBuf>,
         guard: &Guard,
-        tally: &Tally,
+        stats: &StatsCollector,
     ) -> Result<()> {
         let pattern = real_path(&files.path);
         let key = pattern.strip_prefix(self.folder()).unwrap_or(&pattern).to_string_lossy().into_owned();
@@ -141,7 +141,7 @@ impl EarlierFiles {
                 foreign.push(name);
             }
         }
-        report(&staging.removals.iter().map(|path| name_of(path)).collect::<Vec<_>>(), &foreign, tally);
+        report(&staging.removals.iter().map(|path| name_of(path)).collect::<Vec<_>>(), &foreign, stats);
         self.after.sinks.insert(key, written);
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::commit::{Sink, Staged};
 use crate::compile::sheet_of;
-use crate::connect::{Connection, StoreFolder, Watch};
+use crate::connect::{CancelToken, Connection, StoreFolder};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::commit::Staging;
 use crate::engine::Control;
@@ -31,7 +31,7 @@ pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
         book.add_sheet(&files.writer).map_err(|error| failed(error, sink.name))?;
         for batch in batches {
             control.check()?;
-            let piece = files.writer.encode(batch.release()?, &sink.tally)?;
+            let piece = files.writer.encode(batch.release()?, &sink.stats)?;
             book.write(piece).map_err(|error| failed(error, sink.name))?;
         }
     }
@@ -55,7 +55,12 @@ pub fn keep_other_sheets(files: &Files, staging: &Staging) -> Result<HashSet<Pat
 }
 
 /// As [`keep_other_sheets`], for a sink on a store. Gives whether any workbook had other sheets.
-pub fn keep_other_sheets_in_store(files: &Files, staging: &Staging, store: &Connection, watch: &Watch) -> Result<bool> {
+pub fn keep_other_sheets_in_store(
+    files: &Files,
+    staging: &Staging,
+    store: &Connection,
+    watch: &CancelToken,
+) -> Result<bool> {
     if !matches!(files.writer.encoder, Encoder::Excel { .. }) {
         return Ok(false);
     }

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::Staging;
 use crate::disk::paths::name_of;
-use crate::engine::exec::stream::Rows;
+use crate::engine::exec::stream::BatchStream;
 use crate::formats::write::{Output, Piece};
 use crate::plan;
 use crate::value::print::Printer;
@@ -19,7 +19,7 @@ use crate::value::print::Printer;
 const LONGEST_NAME_PART: usize = 150;
 
 /// With `is_apart`, the files are for another machine.
-pub async fn write(rows: Rows, write: &plan::Files, is_apart: bool, tally: Tally) -> Result<Staging> {
+pub async fn write(rows: BatchStream, write: &plan::Files, is_apart: bool, stats: StatsCollector) -> Result<Staging> {
     let failed = |error: io::Error| Error::file("write", &write.path, error);
     let staging = if is_apart { Staging::apart() } else { Staging::beside(&write.path) };
     let mut files = Files { write, staging: staging.map_err(failed)?, open: None, names: HashSet::new() };
@@ -30,7 +30,7 @@ pub async fn write(rows: Rows, write: &plan::Files, is_apart: bool, tally: Tally
     let mut pieces = rows.compute(move |batch| {
         runs(batch, column.as_deref())
             .into_iter()
-            .map(|(value, rows)| Ok((value, writer.encode(rows, &tally)?)))
+            .map(|(value, rows)| Ok((value, writer.encode(rows, &stats)?)))
             .collect::<Result<Vec<_>>>()
     });
     while let Some(some) = pieces.try_next().await? {

@@ -7,17 +7,17 @@ use std::sync::{Arc, MutexGuard, PoisonError};
 use arrow::array::AsArray;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use crate::connect::{Connection, Copy};
+use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::engine::exec::Purpose;
 use crate::engine::exec::stream::in_parallel;
-use crate::engine::{Control, Engine, Phase, Reach};
-use crate::formats::infer::Shape;
-use crate::formats::parse::Parser;
+use crate::engine::{Control, Engine, Phase, ScanMode};
+use crate::formats::infer::ObservedSchema;
+use crate::formats::parse::TextParser;
 use crate::formats::{Chunks, Source};
-use crate::nodes::Surveyor;
-use crate::plan::{Plan, RelationId, Survey};
+use crate::nodes::SchemaProvider;
+use crate::plan::{InferredSchema, Plan, RelationId};
 
 /// An entry is dropped when this many checks in a row have had no use for it.
 const CHECKS_TO_LIVE: u64 = 40;
@@ -25,8 +25,8 @@ const CHECKS_TO_LIVE: u64 = 40;
 #[derive(Default)]
 pub struct Cache {
     checks: u64,
-    sources: HashMap<Arc<Source>, (Arc<Survey>, u64)>,
-    texts: Remembered<Shape>,
+    sources: HashMap<Arc<Source>, (Arc<InferredSchema>, u64)>,
+    texts: Remembered<ObservedSchema>,
     values: Remembered<Vec<String>>,
 }
 
@@ -34,9 +34,9 @@ pub struct Cache {
 type Remembered<T> = HashMap<u64, ((T, bool), u64)>;
 
 /// The surveyor of one check.
-pub struct Surveys<'a> {
+pub struct SchemaInference<'a> {
     engine: &'a Engine,
-    reach: Reach,
+    mode: ScanMode,
     control: &'a Control,
     now: u64,
     pub are_exact: bool,
@@ -47,7 +47,7 @@ impl Engine {
         self.surveys.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn observe_into(&self, shape: &mut Shape, chunks: Chunks, control: &Control) -> Result<()> {
+    fn observe_into(&self, shape: &mut ObservedSchema, chunks: Chunks, control: &Control) -> Result<()> {
         let control = control.clone();
         let shapes = in_parallel(stream::iter(chunks).boxed(), self.options.threads, move |chunk| {
             control.check().and_then(|()| chunk.observe())
@@ -73,22 +73,22 @@ impl Engine {
     }
 }
 
-impl<'a> Surveys<'a> {
-    pub fn new(engine: &'a Engine, reach: Reach, control: &'a Control) -> Self {
+impl<'a> SchemaInference<'a> {
+    pub fn new(engine: &'a Engine, mode: ScanMode, control: &'a Control) -> Self {
         let mut cache = engine.cache();
         cache.checks += 1;
         let now = cache.checks;
         cache.sources.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
         cache.texts.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
         cache.values.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
-        Self { engine, reach, control, now, are_exact: true }
+        Self { engine, mode, control, now, are_exact: true }
     }
 
-    fn survey(&self, source: &Arc<Source>) -> Result<Survey> {
-        let (options, tally) = (&self.engine.options, Tally::default());
-        let meter = self.control.begin(Phase::Scanning, source.bytes());
-        let mut chunks = source.chunks(options.chunk_bytes, tally.clone(), meter).peekable();
-        let (mut shape, mut sample, mut size) = (Shape::default(), Vec::new(), 0);
+    fn survey(&self, source: &Arc<Source>) -> Result<InferredSchema> {
+        let (options, stats) = (&self.engine.options, StatsCollector::default());
+        let byte_counter = self.control.begin(Phase::Scanning, source.bytes());
+        let mut chunks = source.chunks(options.chunk_bytes, stats.clone(), byte_counter).peekable();
+        let (mut shape, mut sample, mut size) = (ObservedSchema::default(), Vec::new(), 0);
         while let Some(chunk) = chunks.next_if(|_| size < options.sample_bytes || !shape.is_filled) {
             self.control.check()?;
             let chunk = chunk?;
@@ -97,11 +97,18 @@ impl<'a> Surveys<'a> {
             sample.push(chunk);
         }
         let sample_is_everything = chunks.peek().is_none();
-        if self.reach == Reach::Whole {
+        if self.mode == ScanMode::Full {
             self.engine.observe_into(&mut shape, Box::new(chunks), self.control)?;
         }
-        let is_whole = sample_is_everything || self.reach == Reach::Whole;
-        Ok(Survey { of: source.clone(), shape, is_whole, sample, sample_is_everything, findings: tally.findings() })
+        let is_whole = sample_is_everything || self.mode == ScanMode::Full;
+        Ok(InferredSchema {
+            of: source.clone(),
+            shape,
+            is_whole,
+            sample,
+            sample_is_everything,
+            stats: stats.snapshot(),
+        })
     }
 
     /// What `find` tells of some rows, and whether that is of all of them.
@@ -122,24 +129,24 @@ impl<'a> Surveys<'a> {
         }
         let key = fingerprint.finish();
         let known = memory(&mut self.engine.cache()).get(&key).map(|(known, _)| known.clone());
-        let found = match known.filter(|(_, is_whole)| *is_whole || self.reach == Reach::Sample) {
+        let found = match known.filter(|(_, is_whole)| *is_whole || self.mode == ScanMode::Sample) {
             Some(known) => known,
-            None => (find(self)?, plan.is_small(rows) || self.reach == Reach::Whole),
+            None => (find(self)?, plan.is_small(rows) || self.mode == ScanMode::Full),
         };
         memory(&mut self.engine.cache()).insert(key, (found.clone(), self.now));
         self.are_exact &= found.1;
         Ok(found)
     }
 
-    fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
+    fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &TextParser) -> Result<ObservedSchema> {
         let (parser, name) = (parser.clone(), plan.relations[texts].columns.names().collect::<String>());
         self.engine.runtime.block_on(async {
-            let mut execution = self.engine.execute(plan, &[texts], self.reach, self.control, Purpose::Survey).await?;
+            let mut execution = self.engine.execute(plan, &[texts], self.mode, self.control, Purpose::Survey).await?;
             let shapes = execution
                 .targets
                 .remove(0)
                 .compute(move |batch| parser.observe(batch.column(0)).map_err(|error| error.prefixed(&name)));
-            let merged = shapes.try_fold(Shape::default(), |mut shape, later| {
+            let merged = shapes.try_fold(ObservedSchema::default(), |mut shape, later| {
                 shape.merge(later);
                 std::future::ready(Ok(shape))
             });
@@ -148,7 +155,7 @@ impl<'a> Surveys<'a> {
     }
 }
 
-impl Surveyor for Surveys<'_> {
+impl SchemaProvider for SchemaInference<'_> {
     fn take_used_samples(&mut self) -> bool {
         !std::mem::replace(&mut self.are_exact, true)
     }
@@ -157,16 +164,16 @@ impl Surveyor for Surveys<'_> {
         self.control.check()
     }
 
-    fn copy(&mut self, connection: &Connection) -> Result<Arc<Copy>> {
+    fn copy(&mut self, connection: &Connection) -> Result<Arc<Snapshot>> {
         self.engine.copies.get(connection, self.control)
     }
 
-    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<Survey>> {
+    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<InferredSchema>> {
         let is_known = self.engine.cache().sources.contains_key(source);
         let pieces = (!is_known).then(|| source.in_pieces(unrolled, self.engine.options.chunk_bytes)).flatten();
         let source = pieces.as_ref().unwrap_or(source);
         let known = self.engine.cache().sources.get(source).map(|(survey, _)| survey.clone());
-        let survey = match known.filter(|survey| survey.is_whole || self.reach == Reach::Sample) {
+        let survey = match known.filter(|survey| survey.is_whole || self.mode == ScanMode::Sample) {
             Some(survey) => survey,
             None => Arc::new(self.survey(source)?),
         };
@@ -175,7 +182,7 @@ impl Surveyor for Surveys<'_> {
         Ok(survey)
     }
 
-    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &Parser) -> Result<Shape> {
+    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &TextParser) -> Result<ObservedSchema> {
         Ok(self
             .remembered(|cache| &mut cache.texts, plan, texts, parser, |this| this.observe_texts(plan, texts, parser))?
             .0)
@@ -190,7 +197,7 @@ impl Surveyor for Surveys<'_> {
             |this| {
                 this.engine.runtime.block_on(async {
                     let mut execution =
-                        this.engine.execute(plan, &[texts], this.reach, this.control, Purpose::Survey).await?;
+                        this.engine.execute(plan, &[texts], this.mode, this.control, Purpose::Survey).await?;
                     let each = execution.targets.remove(0).compute(|batch| {
                         Ok(stream::iter(
                             batch

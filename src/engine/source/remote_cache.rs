@@ -6,10 +6,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::connect::{Connection, Copy, Service, Waiting, Watch};
-use crate::diagnostics::{Cause, Error, Result};
+use crate::connect::{CancelToken, Connection, Service, Snapshot, Waiting};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::Control;
-use crate::formats::Meter;
+use crate::formats::ByteCounter;
 
 /// An edit cancels the check that waits for a fetch, and the next check takes it over within this time.
 const GRACE: Duration = Duration::from_secs(3);
@@ -19,15 +19,15 @@ const TICK: Duration = Duration::from_millis(40);
 type Key = (Connection, [Option<SystemTime>; 2]);
 
 #[derive(Default)]
-pub struct Copies(Mutex<HashMap<Key, Arc<Fetch>>>);
+pub struct RemoteCache(Mutex<HashMap<Key, Arc<Fetch>>>);
 
 struct Fetch {
     /// A failure is kept too.
-    outcome: Mutex<Option<Result<Arc<Copy>>>>,
+    outcome: Mutex<Option<Result<Arc<Snapshot>>>>,
     has_ended: Condvar,
     last_wanted: Arc<Mutex<Instant>>,
     is_abandoned: Arc<AtomicBool>,
-    meter: Meter,
+    byte_counter: ByteCounter,
     waiting: Waiting,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
@@ -43,17 +43,17 @@ impl Fetch {
             has_ended: Condvar::new(),
             last_wanted: Arc::new(Mutex::new(Instant::now())),
             is_abandoned: Arc::default(),
-            meter: Meter::default(),
+            byte_counter: ByteCounter::default(),
             waiting: Waiting::default(),
             thread: Mutex::default(),
         });
         let last_wanted = fetch.last_wanted.clone();
         let is_abandoned = fetch.is_abandoned.clone();
-        let watch = Watch {
+        let watch = CancelToken {
             is_cancelled: Arc::new(move || {
                 is_abandoned.load(Ordering::Relaxed) || lock(&last_wanted).elapsed() > GRACE
             }),
-            meter: fetch.meter.clone(),
+            byte_counter: fetch.byte_counter.clone(),
             waiting: fetch.waiting.clone(),
         };
         let weak = Arc::downgrade(&fetch);
@@ -69,10 +69,10 @@ impl Fetch {
         fetch
     }
 
-    fn wait(&self, control: &Control) -> Result<Arc<Copy>> {
+    fn wait(&self, control: &Control) -> Result<Arc<Snapshot>> {
         let mut outcome = lock(&self.outcome);
         if outcome.is_none() {
-            control.follow_fetch(self.meter.clone(), self.waiting.clone());
+            control.follow_fetch(self.byte_counter.clone(), self.waiting.clone());
         }
         loop {
             *lock(&self.last_wanted) = Instant::now();
@@ -88,7 +88,7 @@ impl Fetch {
 }
 
 /// A fetch that is still under way when the program ends would leave its pages in the temporary folder.
-impl Drop for Copies {
+impl Drop for RemoteCache {
     fn drop(&mut self) {
         let all = lock(&self.0);
         all.values().for_each(|fetch| fetch.is_abandoned.store(true, Ordering::Relaxed));
@@ -101,8 +101,8 @@ impl Drop for Copies {
     }
 }
 
-impl Copies {
-    pub fn get(&self, connection: &Connection, control: &Control) -> Result<Arc<Copy>> {
+impl RemoteCache {
+    pub fn get(&self, connection: &Connection, control: &Control) -> Result<Arc<Snapshot>> {
         let changed = |ending| std::fs::metadata(format!("{}{ending}", connection.address)).ok()?.modified().ok();
         let key = (
             connection.clone(),
@@ -113,7 +113,7 @@ impl Copies {
             let fetch = all.entry(key.clone()).or_insert_with(|| Fetch::start(connection.clone())).clone();
             drop(all);
             match fetch.wait(control) {
-                Err(error) if error.cause == Cause::Cancelled && control.check().is_ok() => {
+                Err(error) if error.cause == ErrorKind::Cancelled && control.check().is_ok() => {
                     _ = lock(&self.0).remove(&key)
                 }
                 outcome => return outcome,

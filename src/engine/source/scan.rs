@@ -8,24 +8,24 @@ use futures::{StreamExt, stream};
 
 use super::verify::Verifying;
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::engine::exec::Purpose;
-use crate::engine::exec::stream::Rows;
-use crate::engine::{Control, Engine, Reach};
-use crate::formats::io::chunk::{Batches, Chunk, Reading};
-use crate::formats::{Chunks, Meter};
-use crate::plan::{Scan, Step};
-use crate::value::Need;
+use crate::engine::exec::stream::BatchStream;
+use crate::engine::{Control, Engine, ScanMode};
+use crate::formats::io::chunk::{Batches, Chunk, DecodeOptions};
+use crate::formats::{ByteCounter, Chunks};
+use crate::plan::{Operator, Scan};
+use crate::value::Projection;
 
 /// One source's part in one execution.
 pub struct Scanning<'a> {
     pub scan: &'a Scan,
-    pub need: &'a Need,
+    pub need: &'a Projection,
     /// The step that gets the rows, if there is only one.
-    pub only_reader: Option<&'a Step>,
+    pub only_reader: Option<&'a Operator>,
     pub purpose: Purpose,
-    pub reach: Reach,
-    pub tally: Tally,
+    pub mode: ScanMode,
+    pub stats: StatsCollector,
     /// Of the source's rows, in which a document that comes in pieces is one.
     pub count: Arc<AtomicU64>,
 }
@@ -34,7 +34,7 @@ impl Scanning<'_> {
     /// The array that the rows can be cut along, since all that happens to them is that it is unrolled.
     fn unrolled(&self) -> &[String] {
         match self.only_reader {
-            Some(Step::Unroll(unroll)) if unroll.paths.len() == 1 && unroll.position.is_none() => &unroll.paths[0],
+            Some(Operator::Unnest(unroll)) if unroll.paths.len() == 1 && unroll.position.is_none() => &unroll.paths[0],
             _ => &[],
         }
     }
@@ -47,21 +47,21 @@ impl Scanning<'_> {
 }
 
 impl Engine {
-    pub fn scan(&self, job: Scanning, meter: &Meter, control: &Control) -> Result<Rows> {
+    pub fn scan(&self, job: Scanning, byte_counter: &ByteCounter, control: &Control) -> Result<BatchStream> {
         let (Scan { source, survey, file_column, rejected_column, .. }, mut layout) =
             (job.scan, job.scan.layout.clone());
-        layout.narrow(job.need);
+        layout.prune(job.need);
         let keeps_origins = job.purpose == Purpose::Origins;
-        let reading = Arc::new(Reading {
+        let reading = Arc::new(DecodeOptions {
             layout,
             file_column: file_column.clone(),
             rejected_column: rejected_column.clone(),
             keeps_origins,
-            tally: job.tally.clone(),
+            stats: job.stats.clone(),
         });
         let (schema, count) = (reading.empty_batch()?.schema(), job.count.clone());
         let rows = |schema, batches: Box<dyn Iterator<Item = Result<Batches>> + Send>| {
-            Rows::new(schema, stream::iter(batches).boxed(), self.options.threads, control)
+            BatchStream::new(schema, stream::iter(batches).boxed(), self.options.threads, control)
         };
         if let Some(problem) = job.scan.unbound.clone() {
             return Ok(rows(schema, Box::new(std::iter::once(Err(problem)))));
@@ -84,16 +84,16 @@ impl Engine {
         let sampled_along = &survey.of.options.pieces;
         let suits_sample =
             sampled_along.is_empty() || !job.unrolled().is_empty() && sampled_along.starts_with(job.unrolled());
-        if suits_sample && (job.reach == Reach::Sample || survey.sample_is_everything) {
-            meter.add(source.bytes());
+        if suits_sample && (job.mode == ScanMode::Sample || survey.sample_is_everything) {
+            byte_counter.add(source.bytes());
             return Ok(decoded(Box::new(survey.sample.clone().into_iter().map(Ok))));
         }
         let may_be_kept = self.options.keeps_rows && survey.is_whole && !keeps_origins;
         if let Some(kept) =
             may_be_kept.then(|| self.kept.find(job.fingerprint())).flatten().filter(|kept| !kept.batches.is_empty())
         {
-            meter.add(source.bytes());
-            job.tally.update(|findings| findings.clone_from(&kept.findings));
+            byte_counter.add(source.bytes());
+            job.stats.update(|stats| stats.clone_from(&kept.stats));
             let batches = kept
                 .batches
                 .clone()
@@ -107,16 +107,16 @@ impl Engine {
 
         let pieces = source.in_pieces(job.unrolled(), self.options.chunk_bytes);
         let chunks =
-            pieces.as_ref().unwrap_or(source).chunks(self.options.chunk_bytes, job.tally.clone(), meter.clone());
+            pieces.as_ref().unwrap_or(source).chunks(self.options.chunk_bytes, job.stats.clone(), byte_counter.clone());
         if !survey.is_whole {
             let verifying = Verifying::new(survey.clone(), chunks);
             control.add_reading(verifying.clone());
             return Ok(rows(schema, Box::new(verifying.batches(decode))));
         }
         let is_everything = pieces.is_none()
-            && job.scan.layout.columns().names().all(|name| matches!(job.need.field(name), Some(Need::All)));
+            && job.scan.layout.columns().names().all(|name| matches!(job.need.field(name), Some(Projection::All)));
         Ok(if may_be_kept && is_everything {
-            self.kept.keeping(job.fingerprint(), decoded(chunks), job.tally, self.memory() / 2)
+            self.kept.keeping(job.fingerprint(), decoded(chunks), job.stats, self.memory() / 2)
         } else {
             decoded(chunks)
         })

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::diagnostics::{Cause, Error, Result};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::formats::Chunks;
 use crate::formats::io::chunk::{Batches, Chunk};
-use crate::plan::Survey;
+use crate::plan::InferredSchema;
 
 #[derive(Clone)]
 pub struct Verifying(Arc<Mutex<State>>);
 
 struct State {
-    survey: Arc<Survey>,
+    survey: Arc<InferredSchema>,
     /// `None` once the scan has taken it over.
     unread: Option<Chunks>,
     handed_out: usize,
@@ -21,7 +21,7 @@ struct State {
 }
 
 impl Verifying {
-    pub fn new(survey: Arc<Survey>, chunks: Chunks) -> Self {
+    pub fn new(survey: Arc<InferredSchema>, chunks: Chunks) -> Self {
         Self(Arc::new(Mutex::new(State {
             survey,
             unread: Some(chunks),
@@ -53,7 +53,7 @@ impl Verifying {
             match &batch {
                 Some(Err(error)) => {
                     has_failed = true;
-                    this.state().was_surprised |= error.cause == Cause::Surprise;
+                    this.state().was_surprised |= error.cause == ErrorKind::SchemaMismatch;
                 }
                 None if !has_failed => _ = this.state().unverified.remove(&number),
                 _ => {}
@@ -63,7 +63,7 @@ impl Verifying {
     }
 
     /// What was known before, and the chunks that may hold more.
-    pub fn left_by_a_surprise(&self) -> Option<(Survey, Chunks)> {
+    pub fn left_by_a_surprise(&self) -> Option<(InferredSchema, Chunks)> {
         let mut state = Some(self.state()).filter(|state| state.was_surprised)?;
         let chunks = std::mem::take(&mut state.unverified).into_values().chain(state.unread.take()?);
         Some(((*state.survey).clone(), Box::new(chunks)))

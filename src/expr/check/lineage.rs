@@ -5,7 +5,7 @@ use crate::expr::Expr;
 use crate::value::Type;
 
 /// The defaults are those of an expression outside any flow.
-pub trait Surroundings {
+pub trait Lineage {
     /// The nodes through which a column came unchanged, nearest first, each with the column's name there.
     fn trail(&self, _column: &str) -> Vec<(&str, &str)> {
         vec![]
@@ -43,9 +43,9 @@ pub trait Surroundings {
     fn depends_on_every_column(&self) {}
 }
 
-pub struct Alone;
+pub struct NoLineage;
 
-impl Surroundings for Alone {}
+impl Lineage for NoLineage {}
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -57,7 +57,7 @@ pub struct Cache {
 
 /// A column that travels with the rows and is never shown or written.
 #[derive(Clone, Copy)]
-pub enum Hidden<'a> {
+pub enum HiddenColumn<'a> {
     /// `insert`, `update`, `upsert` or `delete`.
     Action,
     /// Whether a lookup found a partner.
@@ -72,7 +72,7 @@ pub enum Hidden<'a> {
     Scratch(&'a str),
 }
 
-impl Hidden<'_> {
+impl HiddenColumn<'_> {
     pub const MARKS: [Self; 3] = [Self::Action, Self::Match, Self::Errors];
 
     /// Stands for a null key among the texts of a pivot's keys.

@@ -5,7 +5,7 @@ use arrow::array::{Array, AsArray};
 use super::{RuleBindings, field};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::syntax::{Ast, Form, Line, Rule, Test, parser};
-use crate::expr::{Expr, Place, Scope, functions};
+use crate::expr::{Expr, ExprContext, Scope, functions};
 use crate::value::Type;
 
 #[derive(Clone, Debug)]
@@ -51,7 +51,7 @@ impl Scope<'_> {
     }
 
     fn expand(&self, rule: &Rule) -> Result<Vec<Mapped>> {
-        self.surroundings.depends_on_every_column();
+        self.lineage.depends_on_every_column();
         let mut mapped = Vec::new();
         let candidates =
             self.candidates(rule.parent.as_ref())?.into_iter().flat_map(|candidate| inside(candidate, rule.depth));
@@ -61,8 +61,8 @@ impl Scope<'_> {
                 ("name", Expr::text(&name)),
                 ("type", Expr::text(value.ty.name())),
                 ("position", Expr::long(place as i64 + 1)),
-                ("stream", Expr::text(self.surroundings.stream(&column))),
-                ("origin", Expr::text(self.surroundings.trail(&column).last().map_or("", |(node, _)| node))),
+                ("stream", Expr::text(self.lineage.stream(&column))),
+                ("origin", Expr::text(self.lineage.trail(&column).last().map_or("", |(node, _)| node))),
             ];
             let mut naming = RuleBindings { matched: Expr::text(&name), captures: vec![path], facts };
             match &rule.test {
@@ -137,7 +137,7 @@ impl Scope<'_> {
 
     fn constant(&self, ast: &Ast, bindings: &RuleBindings, wanted: &Type) -> Result<arrow::array::ArrayRef> {
         let evaluate = || {
-            let expr = Scope { rule: Some(bindings), place: Place::Row, ..*self }.check(ast)?;
+            let expr = Scope { rule: Some(bindings), place: ExprContext::Row, ..*self }.check(ast)?;
             if expr.ty != *wanted && expr.ty != Type::Null {
                 fail!("this must give a {wanted}, not a {}", expr.ty.brief());
             }

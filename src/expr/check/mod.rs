@@ -7,24 +7,24 @@ use arrow::array::{Decimal128Array, Float32Array, Float64Array, Int32Array};
 use indexmap::IndexMap;
 
 use super::syntax::{Ast, Form, parser};
-use super::{Argument, Expr, Hidden, Kind, Surroundings, functions};
+use super::{Expr, ExprKind, HiddenColumn, Lineage, ParameterValue, functions};
 use crate::diagnostics::{Error, Result, fail, messages};
 use crate::value::number::Number;
 use crate::value::{Fields, MAX_PRECISION, Type};
-use lineage::Alone;
+use lineage::NoLineage;
 
 /// Each parameter's type and, where it has one, its value.
-pub type Parameters = IndexMap<String, (Type, Option<std::sync::Arc<Argument>>)>;
+pub type Parameters = IndexMap<String, (Type, Option<std::sync::Arc<ParameterValue>>)>;
 
 /// What an expression may name.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub columns: &'a Fields,
     pub parameters: &'a Parameters,
-    pub place: Place,
+    pub place: ExprContext,
     /// The node that the expression belongs to.
     pub node: &'a str,
-    pub surroundings: &'a dyn Surroundings,
+    pub lineage: &'a dyn Lineage,
     pub(super) rule: Option<&'a RuleBindings>,
     /// The variables of the enclosing lambdas, outermost first.
     pub(super) lambdas: &'a [Vec<(&'static str, Expr)>],
@@ -36,7 +36,7 @@ pub struct Scope<'a> {
 
 /// Where an expression stands, which decides the functions that it may call.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum ExprContext {
     Row,
     Derive,
     Group,
@@ -56,9 +56,9 @@ impl<'a> Scope<'a> {
         Self {
             columns,
             parameters,
-            place: Place::Row,
+            place: ExprContext::Row,
             node: "",
-            surroundings: &Alone,
+            lineage: &NoLineage,
             rule: None,
             lambdas: &[],
             is_quoted: false,
@@ -81,9 +81,11 @@ impl<'a> Scope<'a> {
     pub(super) fn check_spread(&self, ast: &Ast) -> Result<Vec<Expr>> {
         let spread = match &ast.form {
             Form::Call(name, args) => functions::find(name).and_then(|function| function.check(self, args)),
-            Form::Typed(value, ty) => {
-                self.check_spread(value)?.into_iter().map(|value| functions::fitted(value, ty, &[])).collect()
-            }
+            Form::Typed(value, ty) => self
+                .check_spread(value)?
+                .into_iter()
+                .map(|value| functions::cast_or_null_counted(value, ty, &[]))
+                .collect(),
             _ => self.check_single(ast).map(|only| vec![only]),
         };
         spread.map_err(|error| error.at(&ast.span))
@@ -117,7 +119,7 @@ impl<'a> Scope<'a> {
                 }
             },
             Form::Local(name) => {
-                let local = self.surroundings.hidden(&Hidden::Local { node: self.node, name }.name());
+                let local = self.lineage.hidden(&HiddenColumn::Local { node: self.node, name }.name());
                 local.ok_or_else(|| {
                     Error::new(format!("no local \"{name}\". In a derive, a line above defines it: {name} := …"))
                 })
@@ -125,7 +127,7 @@ impl<'a> Scope<'a> {
             Form::Variable(name) => self.variable(name),
             Form::Cached { cache, function, args } => {
                 let keys = args.iter().map(|arg| self.check(arg)).collect::<Result<_>>()?;
-                functions::cached(&self.surroundings.cache(cache)?, function, keys)
+                functions::cached(&self.lineage.cache(cache)?, function, keys)
             }
             Form::Call(..) | Form::Typed(..) => self.check(ast),
             Form::Struct(fields) => {
@@ -145,7 +147,7 @@ impl<'a> Scope<'a> {
 
     pub fn parameter(&self, name: &str) -> Result<Expr> {
         match self.parameters.get(name) {
-            Some((ty, Some(value))) => Ok(Expr::new(Kind::Parameter(value.clone()), vec![], ty.clone())),
+            Some((ty, Some(value))) => Ok(Expr::new(ExprKind::Parameter(value.clone()), vec![], ty.clone())),
             Some((Type::Null, None)) => Err(Error::invalid(format!(
                 "the parameter \"{name}\" has no value here. A secret is only for a connection"
             ))),
@@ -184,16 +186,16 @@ impl<'a> Scope<'a> {
         let bound = variables
             .iter()
             .zip(&unique)
-            .map(|(it, (name, ty))| (it.0, Expr::new(Kind::Variable(name.clone()), vec![], ty.clone())));
+            .map(|(it, (name, ty))| (it.0, Expr::new(ExprKind::Variable(name.clone()), vec![], ty.clone())));
         let lambdas = [self.lambdas, &[bound.collect()]].concat();
         let body = Scope { lambdas: &lambdas, ..*self }.check(body)?;
         let ty = body.ty.clone();
-        Ok(Expr::new(Kind::Lambda(unique), vec![body], ty))
+        Ok(Expr::new(ExprKind::Lambda(unique), vec![body], ty))
     }
 
     /// The columns that came from a node unchanged, each under its name there. Of two that did, the nearer counts.
     pub(super) fn columns_of(&self, stream: &str) -> Result<Vec<(&'a str, Expr)>> {
-        let streams = self.surroundings.streams();
+        let streams = self.lineage.streams();
         let found = streams
             .iter()
             .find(|it| **it == stream)
@@ -201,7 +203,7 @@ impl<'a> Scope<'a> {
         let stream =
             *found.ok_or_else(|| Error::new(messages::unknown("earlier node", stream, streams.iter().copied())))?;
         let from_there = |(name, ty): (&str, &Type)| {
-            let trail = self.surroundings.trail(name);
+            let trail = self.lineage.trail(name);
             let distance = trail.iter().position(|(node, _)| *node == stream)?;
             Some((distance, trail[distance].1, Expr::column(name, ty)))
         };

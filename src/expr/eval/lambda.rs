@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, DictionaryArray, UInt32Array};
 use arrow::datatypes::{DataType, Schema, UInt32Type};
 
-use super::{Compiled, Lowering};
+use super::{CompiledExpr, ExprCompiler};
 use crate::diagnostics::Result;
-use crate::expr::{Expr, Kind};
+use crate::expr::{Expr, ExprKind};
 use crate::value::{Type, arrays};
 
 pub struct Lambda {
-    body: Compiled,
+    body: CompiledExpr,
     /// The kernel's arguments that hold what the body reads of the row.
     captured: std::ops::Range<usize>,
     /// Of those, and then of the variables.
@@ -37,9 +37,9 @@ pub fn unshared(shared: &ArrayRef) -> Result<ArrayRef> {
 /// Whether this is a path that starts outside the lambda.
 fn is_free(expr: &Expr, depth: usize) -> bool {
     match &expr.kind {
-        Kind::Field(_) => is_free(&expr.args[0], depth),
-        Kind::Variable(name) => depth_of(name).is_none_or(|own| own < depth),
-        kind => matches!(kind, Kind::Column(_) | Kind::RowNumber),
+        ExprKind::Field(_) => is_free(&expr.args[0], depth),
+        ExprKind::Variable(name) => depth_of(name).is_none_or(|own| own < depth),
+        kind => matches!(kind, ExprKind::Column(_) | ExprKind::RowNumber),
     }
 }
 
@@ -50,8 +50,8 @@ fn depth_of(variable: &str) -> Option<usize> {
 
 impl Lambda {
     /// Adds to `passed` what the lambda reads from outside.
-    pub fn compile(outer: &Lowering, mut lambda: Expr, passed: &mut Vec<Expr>) -> Result<Self> {
-        let (Kind::Lambda(variables), body) = (lambda.kind, lambda.args.remove(0)) else {
+    pub fn compile(outer: &ExprCompiler, mut lambda: Expr, passed: &mut Vec<Expr>) -> Result<Self> {
+        let (ExprKind::Lambda(variables), body) = (lambda.kind, lambda.args.remove(0)) else {
             unreachable!("this is a lambda")
         };
         let (first, depth) = (passed.len(), depth_of(&variables[0].0).unwrap_or(0));
@@ -65,7 +65,7 @@ impl Lambda {
                     if matches!(part.ty, Type::Array(_)) { shared } else { part.ty.to_arrow() },
                 ));
                 passed.push(part.clone());
-                Expr::new(Kind::Variable(name), vec![], part.ty.clone())
+                Expr::new(ExprKind::Variable(name), vec![], part.ty.clone())
             }))
         })?;
         fields.extend(variables.iter().map(|(name, ty)| arrays::field(name, ty.to_arrow())));

@@ -17,8 +17,8 @@ use datafusion::physical_expr::expressions::{BinaryExpr, CaseExpr, Column, Liter
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
 use super::functions::{Body, Call, Function, LambdaKernel};
-use super::{Expr, Hidden, Kind};
-use crate::diagnostics::stats::{NullCause, Tally};
+use super::{Expr, ExprKind, HiddenColumn};
+use crate::diagnostics::stats::{NullCause, StatsCollector};
 use crate::diagnostics::{Error, Result, fail};
 use crate::value::index::KeyIndex;
 use crate::value::{Type, arrays, cast, float};
@@ -28,10 +28,10 @@ type Physical = Arc<dyn PhysicalExpr>;
 
 /// Lowers expressions over one input. The input may lack the columns and fields that nothing uses, so the Arrow
 /// types of paths come from it and not from the checked types.
-pub struct Lowering {
+pub struct ExprCompiler {
     input: SchemaRef,
     places: HashMap<String, usize>,
-    facilities: Facilities,
+    eval_context: EvalContext,
     /// The column that is being computed, for the report to name.
     column: Option<String>,
     options: Arc<ConfigOptions>,
@@ -39,20 +39,20 @@ pub struct Lowering {
 
 /// What expressions use while they run, besides their rows.
 #[derive(Clone, Default)]
-pub struct Facilities {
-    pub tally: Tally,
+pub struct EvalContext {
+    pub stats: StatsCollector,
     /// Each cache's rows, as structs, from when they have all been read.
     pub caches: Arc<[OnceLock<(ArrayRef, KeyIndex)>]>,
 }
 
-/// The column that [`Kind::RowNumber`] reads.
-pub const ROW_NUMBER: Hidden = Hidden::Scratch("row numbers");
+/// The column that [`ExprKind::RowNumber`] reads.
+pub const ROW_NUMBER: HiddenColumn = HiddenColumn::Scratch("row numbers");
 
 /// An expression that is ready to run on batches.
 #[derive(Clone)]
-pub struct Compiled(Physical);
+pub struct CompiledExpr(Physical);
 
-impl Compiled {
+impl CompiledExpr {
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
         Ok(self.0.evaluate(batch)?.into_array(batch.num_rows())?)
     }
@@ -67,22 +67,28 @@ impl Expr {
 
     fn build_in_parameters(&self) {
         match &self.kind {
-            Kind::Parameter(argument) => argument.build_in(),
+            ExprKind::Parameter(argument) => argument.build_in(),
             _ => self.args.iter().for_each(Self::build_in_parameters),
         }
     }
 
     /// As [`Self::constant`], for a value that does not shape the plan.
     pub fn evaluated(&self) -> Result<ArrayRef> {
-        match self.find(&|part| matches!(part.kind, Kind::Column(_) | Kind::Cached { .. })).map(|part| &part.kind) {
-            Some(Kind::Column(name)) => {
-                fail!("this must be the same for every row, so it cannot read the column \"{}\"", Hidden::shown(name))
+        match self
+            .find(&|part| matches!(part.kind, ExprKind::Column(_) | ExprKind::Cached { .. }))
+            .map(|part| &part.kind)
+        {
+            Some(ExprKind::Column(name)) => {
+                fail!(
+                    "this must be the same for every row, so it cannot read the column \"{}\"",
+                    HiddenColumn::shown(name)
+                )
             }
             Some(_) => fail!("this must be known before the run, so it cannot read a cache"),
             None => {}
         }
         let row = arrays::batch(vec![(ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1)?;
-        Lowering::new(row.schema(), Facilities::default()).compile(self)?.evaluate(&row)
+        ExprCompiler::new(row.schema(), EvalContext::default()).compile(self)?.evaluate(&row)
     }
 
     /// The value of a constant of type long, which may not be null.
@@ -107,46 +113,46 @@ impl Expr {
     }
 }
 
-impl Lowering {
-    pub fn new(input: SchemaRef, facilities: Facilities) -> Self {
+impl ExprCompiler {
+    pub fn new(input: SchemaRef, eval_context: EvalContext) -> Self {
         let places = input.fields().iter().enumerate().map(|(place, field)| (field.name().clone(), place)).collect();
-        Self { input, places, facilities, column: None, options: Arc::default() }
+        Self { input, places, eval_context, column: None, options: Arc::default() }
     }
 
     /// For a lambda's body, which has an input of its own.
     pub(super) fn nested(&self, input: SchemaRef) -> Self {
-        Self { column: self.column.clone(), ..Self::new(input, self.facilities.clone()) }
+        Self { column: self.column.clone(), ..Self::new(input, self.eval_context.clone()) }
     }
 
     /// As [`Self::compile`], with the nulls that it makes reported under the column's name.
-    pub fn compile_column(&mut self, name: &str, expr: &Expr) -> Result<Compiled> {
-        self.column = Hidden::named(name).map(str::to_owned);
+    pub fn compile_column(&mut self, name: &str, expr: &Expr) -> Result<CompiledExpr> {
+        self.column = HiddenColumn::named(name).map(str::to_owned);
         let compiled = self.compile(expr);
         self.column = None;
         compiled
     }
 
-    pub fn compile(&self, expr: &Expr) -> Result<Compiled> {
-        self.lower(expr).map(Compiled)
+    pub fn compile(&self, expr: &Expr) -> Result<CompiledExpr> {
+        self.lower(expr).map(CompiledExpr)
     }
 
     fn lower(&self, expr: &Expr) -> Result<Physical> {
-        if let Kind::Call(Function { body: Body::Lambdas(kernel), .. }) = &expr.kind {
+        if let ExprKind::Call(Function { body: Body::Lambdas(kernel), .. }) = &expr.kind {
             return self.with_lambdas(expr, *kernel);
         }
         let mut args = expr.args.iter().map(|arg| self.lower(arg)).collect::<Result<Vec<_>>>()?;
         let ty = expr.ty.clone();
         Ok(match &expr.kind {
-            Kind::Literal(value) => Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?)),
-            Kind::Parameter(argument) => Arc::new(Literal::new(ScalarValue::try_from_array(&argument.value, 0)?)),
-            Kind::Column(name) => self.column(name, &ty)?,
-            Kind::RowNumber => self.column(&ROW_NUMBER.name(), &ty)?,
-            Kind::Variable(name) if lambda::is_shared(&self.column(name, &ty)?.data_type(&self.input)?) => {
+            ExprKind::Literal(value) => Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?)),
+            ExprKind::Parameter(argument) => Arc::new(Literal::new(ScalarValue::try_from_array(&argument.value, 0)?)),
+            ExprKind::Column(name) => self.column(name, &ty)?,
+            ExprKind::RowNumber => self.column(&ROW_NUMBER.name(), &ty)?,
+            ExprKind::Variable(name) if lambda::is_shared(&self.column(name, &ty)?.data_type(&self.input)?) => {
                 self.kernel(vec![self.column(name, &ty)?], ty.to_arrow(), |args, _| lambda::unshared(&args[0]))
             }
-            Kind::Variable(name) => self.column(name, &ty)?,
-            &Kind::Cached { cache, first_only } => {
-                let (caches, has_keys) = (self.facilities.caches.clone(), !args.is_empty());
+            ExprKind::Variable(name) => self.column(name, &ty)?,
+            &ExprKind::Cached { cache, first_only } => {
+                let (caches, has_keys) = (self.eval_context.caches.clone(), !args.is_empty());
                 // With a constant for an argument, the rows are looked up once for a batch.
                 args.extend((!has_keys).then(|| Arc::new(Literal::new(ScalarValue::Null)) as Physical));
                 self.kernel(args, ty.to_arrow(), move |args, count| match caches[cache].get() {
@@ -156,39 +162,39 @@ impl Lowering {
                     None => Ok(arrow::array::new_null_array(&ty.to_arrow(), count)),
                 })
             }
-            Kind::Field(name) => {
+            ExprKind::Field(name) => {
                 let name = name.clone();
                 let parent = arrow::array::new_empty_array(&args[0].data_type(&self.input)?);
                 self.kernel(args, field(&parent, &name)?.data_type().clone(), move |args, _| field(&args[0], &name))
             }
-            Kind::Struct(names) => {
+            ExprKind::Struct(names) => {
                 let names = names.clone();
                 self.kernel(args, ty.to_arrow(), move |args, rows| {
                     arrays::structs(names.iter().cloned().zip(args.iter().cloned()).collect(), None, rows)
                 })
             }
-            Kind::Widen => self.kernel(args, ty.to_arrow(), move |args, _| cast::exactly(&args[0], &ty)),
-            Kind::Case if ty == Type::Null => Arc::new(Literal::new(ScalarValue::Null)),
-            Kind::Case => {
+            ExprKind::Widen => self.kernel(args, ty.to_arrow(), move |args, _| cast::exactly(&args[0], &ty)),
+            ExprKind::Case if ty == Type::Null => Arc::new(Literal::new(ScalarValue::Null)),
+            ExprKind::Case => {
                 let fallback = args.pop();
                 let branches = args.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
                 Arc::new(CaseExpr::try_new(None, branches, fallback)?)
             }
-            Kind::Call(function) => match function.body {
+            ExprKind::Call(function) => match function.body {
                 Body::Operator(operator) => {
                     let left = self.comparable(args[0].clone(), &expr.args[0].ty);
                     let right = self.comparable(args[1].clone(), &expr.args[1].ty);
                     Arc::new(BinaryExpr::new(left, operator, right))
                 }
                 Body::Kernel(kernel) => {
-                    if let (true, Some(Kind::Variable(name))) =
+                    if let (true, Some(ExprKind::Variable(name))) =
                         (function.reads_shared_arrays, expr.args.first().map(|arg| &arg.kind))
                     {
                         args[0] = self.column(name, &expr.args[0].ty)?;
                     }
                     let mut udf = Kernel::new(ty.to_arrow(), move |args, rows| kernel(&Call { args, rows, ty: &ty }));
                     udf.null_counter = function.null_cause.map(|cause| NullCounter {
-                        tally: self.facilities.tally.clone(),
+                        stats: self.eval_context.stats.clone(),
                         column: self.column.clone(),
                         cause,
                     });
@@ -196,7 +202,9 @@ impl Lowering {
                 }
                 Body::Rewritten | Body::Lambdas(_) => fail!("{} cannot be used here", function.name),
             },
-            Kind::Aggregate(_) | Kind::Placed(_) | Kind::Lambda(_) => fail!("this must be the same for every group"),
+            ExprKind::Aggregate(_) | ExprKind::Ranking(_) | ExprKind::Lambda(_) => {
+                fail!("this must be the same for every group")
+            }
         })
     }
 
@@ -220,7 +228,7 @@ impl Lowering {
     /// What the lambdas read of the row goes to the kernel behind the ordinary arguments.
     fn with_lambdas(&self, call: &Expr, kernel: LambdaKernel) -> Result<Physical> {
         let (written, mut passed): (Vec<_>, Vec<_>) =
-            call.args.iter().cloned().partition(|arg| matches!(arg.kind, Kind::Lambda(_)));
+            call.args.iter().cloned().partition(|arg| matches!(arg.kind, ExprKind::Lambda(_)));
         let ordinary = passed.len();
         let ty = call.ty.clone();
         let lambdas: Vec<_> =
@@ -289,7 +297,7 @@ impl Kernel {
 
 /// Reports the nulls that a function makes of arguments that are not null.
 struct NullCounter {
-    tally: Tally,
+    stats: StatsCollector,
     column: Option<String>,
     cause: NullCause,
 }
@@ -305,7 +313,7 @@ impl NullCounter {
             inherited = NullBuffer::union(inherited.as_ref(), arg.logical_nulls().as_ref());
         }
         let made = results.logical_null_count().saturating_sub(inherited.map_or(0, |nulls| nulls.null_count()));
-        self.tally.count_nulls(self.column.as_deref(), self.cause, made * rows_each);
+        self.stats.count_nulls(self.column.as_deref(), self.cause, made * rows_each);
     }
 }
 

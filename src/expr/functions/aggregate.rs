@@ -11,11 +11,11 @@ use super::collection::{elements, gather, span};
 use super::columns::Row;
 use super::{Call, Function, call, exact, function};
 use crate::diagnostics::Result;
-use crate::expr::{Expr, Kind, Place, Reduction};
+use crate::expr::{AggregateFunction, Expr, ExprContext, ExprKind};
 use crate::value::{MAX_PRECISION, Type, cast, float};
 
 pub(super) fn aggregate(name: &'static str, params: &'static [Param], help: &'static str) -> Function {
-    function(name, params, help).only_in(Place::Group)
+    function(name, params, help).only_in(ExprContext::Group)
 }
 
 /// `sumIf` and its kin: the aggregate without the `If`, over the rows that meet a condition.
@@ -30,7 +30,7 @@ pub fn functions() -> Vec<Function> {
             .optional(1)
             .repeating()
             .example("count(n)", "3")
-            .typed(|_, args| Ok(reduce(Reduction::Count, together(args)?, Type::Long))),
+            .typed(|_, args| Ok(reduce(AggregateFunction::Count, together(args)?, Type::Long))),
         aggregate("countAll", &[Any], "The number of rows, nulls included")
             .optional(1)
             .example("countAll(n)", "4")
@@ -38,7 +38,7 @@ pub fn functions() -> Vec<Function> {
         aggregate("countDistinct", &[Any], "The number of different values, or combinations, that are not null")
             .repeating()
             .example("countDistinct(n)", "2")
-            .typed(|_, args| Ok(reduce(Reduction::CountDistinct, together(args)?, Type::Long))),
+            .typed(|_, args| Ok(reduce(AggregateFunction::CountDistinct, together(args)?, Type::Long))),
         aggregate("countAllDistinct", &[Any], "As countDistinct, with null as one more value")
             .repeating()
             .example("countAllDistinct(n)", "3")
@@ -66,7 +66,7 @@ pub fn functions() -> Vec<Function> {
                 } else {
                     args[0].ty.clone()
                 };
-                Ok(reduce(Reduction::Sum, args, ty))
+                Ok(reduce(AggregateFunction::Sum, args, ty))
             }),
         conditional("sumIf", &[Boolean, Number]).example("sumIf(n > 1, n)", "8"),
         aggregate("sumDistinct", &[Number], "The total of the different values")
@@ -80,25 +80,25 @@ pub fn functions() -> Vec<Function> {
         conditional("meanIf", &[Boolean, Number]).example("meanIf(n < 4, n)", "1.0"),
         aggregate("min", &[Any], "The smallest value")
             .example("min(n)", "1")
-            .typed(|this, args| extreme(this, Reduction::Min, args)),
+            .typed(|this, args| extreme(this, AggregateFunction::Min, args)),
         conditional("minIf", &[Boolean, Any]).example("minIf(n > 1, n)", "4"),
         aggregate("max", &[Any], "The largest value")
             .example("max(n)", "4")
-            .typed(|this, args| extreme(this, Reduction::Max, args)),
+            .typed(|this, args| extreme(this, AggregateFunction::Max, args)),
         conditional("maxIf", &[Boolean, Any]).example("maxIf(n < 4, n)", "1"),
         aggregate("first", &[Any, Boolean], "The value in the first row; with true, the first that is not null")
             .optional(1)
             .example("first(n)", "4")
-            .typed(|_, args| end(|skip_nulls| Reduction::First { skip_nulls }, args)),
+            .typed(|_, args| end(|skip_nulls| AggregateFunction::First { skip_nulls }, args)),
         aggregate("last", &[Any, Boolean], "The value in the last row; with true, the last that is not null")
             .optional(1)
             .example("last(iif(n < 4, n), true)", "1")
-            .typed(|_, args| end(|skip_nulls| Reduction::Last { skip_nulls }, args)),
+            .typed(|_, args| end(|skip_nulls| AggregateFunction::Last { skip_nulls }, args)),
         aggregate("collect", &[Any], "An array of the values that are not null, in input order")
             .example("collect(n)", "[4,1,4]")
             .typed(|_, args| {
                 let ty = Type::array(args[0].ty.clone());
-                Ok(reduce(Reduction::Collect, args, ty))
+                Ok(reduce(AggregateFunction::Collect, args, ty))
             }),
         aggregate("collectUnique", &[Any], "As collect, with each value once")
             .example("collectUnique(n)", "[4,1]")
@@ -141,8 +141,8 @@ fn total(call: &Call) -> Result<ArrayRef> {
     cast::widen(&(Arc::new(sums.with_data_type(wide.data_type().clone())) as ArrayRef), call.ty)
 }
 
-pub(super) fn reduce(reduction: Reduction, args: Vec<Expr>, ty: Type) -> Expr {
-    Expr::new(Kind::Aggregate(reduction), args, ty)
+pub(super) fn reduce(reduction: AggregateFunction, args: Vec<Expr>, ty: Type) -> Expr {
+    Expr::new(ExprKind::Aggregate(reduction), args, ty)
 }
 
 /// Several values as one, which is null if any of them is.
@@ -173,18 +173,18 @@ fn only_if(aggregate: &str, args: Vec<Expr>) -> Result<Expr> {
 fn average(_: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     // The total of longs may be past a long's range although their mean is not.
     let ty = if args[0].ty == Type::Double { Type::Double } else { Type::Decimal(MAX_PRECISION, args[0].ty.scale()) };
-    let total = exact::nearest_double(reduce(Reduction::Sum, args.clone(), ty));
+    let total = exact::nearest_double(reduce(AggregateFunction::Sum, args.clone(), ty));
     call("divide", vec![total, call("count", args)?])
 }
 
-fn extreme(this: &'static Function, reduction: Reduction, args: Vec<Expr>) -> Result<Expr> {
+fn extreme(this: &'static Function, reduction: AggregateFunction, args: Vec<Expr>) -> Result<Expr> {
     match args[0].ty.clone() {
         nested if nested.is_nested() => Err(this.misfit("number, text or date", &nested)),
         ty => Ok(reduce(reduction, args, ty)),
     }
 }
 
-fn end(reduction: fn(bool) -> Reduction, mut args: Vec<Expr>) -> Result<Expr> {
+fn end(reduction: fn(bool) -> AggregateFunction, mut args: Vec<Expr>) -> Result<Expr> {
     let skips_nulls = args.split_off(1).first().map_or(Ok(false), Expr::constant_flag)?;
     let ty = args[0].ty.clone();
     Ok(reduce(reduction(skips_nulls), args, ty))

@@ -13,7 +13,7 @@ use super::columns::{Row, overflow};
 use super::{Call, Function, call, exact, function, like_first};
 use crate::diagnostics::stats::NullCause::{DivisionByZero, Undefined};
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::{Expr, Kind};
+use crate::expr::{Expr, ExprKind};
 use crate::value::number::{self, Rounding};
 use crate::value::print::Printer;
 use crate::value::{MAX_PRECISION, Type, cast, float};
@@ -286,7 +286,7 @@ fn abs(call: &Call) -> Result<ArrayRef> {
 /// A decimal keeps only the places asked for, where that is written as a plain number.
 fn round_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let is_written_out =
-        |places: &Expr| places.find(&|part| !matches!(part.kind, Kind::Literal(_) | Kind::Widen)).is_none();
+        |places: &Expr| places.find(&|part| !matches!(part.kind, ExprKind::Literal(_) | ExprKind::Widen)).is_none();
     let ty = match (&args[0].ty, args.get(1)) {
         (Type::Decimal(..), None) => Type::Decimal(MAX_PRECISION, 0),
         (Type::Decimal(_, scale), Some(places)) if is_written_out(places) => {

@@ -4,9 +4,9 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 
 use super::Param::{self, Any};
-use super::{Function, call, function, try_fitted};
+use super::{Function, call, cast_or_null, function};
 use crate::diagnostics::{Result, fail, messages};
-use crate::expr::{Cache, Expr, Kind};
+use crate::expr::{Cache, Expr, ExprKind};
 use crate::value::index::{KeyIndex, Keys};
 use crate::value::{Type, arrays};
 
@@ -42,17 +42,17 @@ pub fn cached(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
         _ if *ty == Type::Null => Ok(Expr::null()),
         Some(common) if common == *ty => Ok(key.widened(ty)),
         // A key that the cache's type cannot hold is not in the cache.
-        Some(_) if !ty.is_nested() => try_fitted(key, ty, &[]),
+        Some(_) if !ty.is_nested() => cast_or_null(key, ty, &[]),
         // A cast drops the fields that its type lacks, so the result must still equal the key.
         Some(_) => {
-            let fitted = try_fitted(key.clone(), ty, &[])?;
+            let fitted = cast_or_null(key.clone(), ty, &[])?;
             call("iif", vec![call("equals", vec![fitted.clone(), key])?, fitted])
         }
         None => Err(function.clash(&key.ty, ty)),
     });
     let first_only = matches!(function.name, "lookup" | "output");
     let ty = if first_only { cache.row.clone() } else { Type::array(cache.row.clone()) };
-    Ok(Expr::new(Kind::Cached { cache: cache.number, first_only }, fitted.collect::<Result<_>>()?, ty))
+    Ok(Expr::new(ExprKind::Cached { cache: cache.number, first_only }, fitted.collect::<Result<_>>()?, ty))
 }
 
 /// For each of `count` rows, the cache's rows that have its keys. Without keys, that is all of them.

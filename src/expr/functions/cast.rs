@@ -19,12 +19,12 @@ static FIT: LazyLock<Function> = LazyLock::new(|| internal(CAST, fit).null_on(Nu
 static TRY_FIT: LazyLock<Function> = LazyLock::new(|| internal(CAST, fit));
 
 /// Null where the value does not fit whole, which the run report counts. `format` is a pattern, and a locale or zone.
-pub fn fitted(value: Expr, ty: &Type, format: &[String]) -> Result<Expr> {
+pub fn cast_or_null_counted(value: Expr, ty: &Type, format: &[String]) -> Result<Expr> {
     checked(&FIT, value, ty, format)
 }
 
 /// As [`fitted`], for a caller that accounts for the misfits itself.
-pub fn try_fitted(value: Expr, ty: &Type, format: &[String]) -> Result<Expr> {
+pub fn cast_or_null(value: Expr, ty: &Type, format: &[String]) -> Result<Expr> {
     checked(&TRY_FIT, value, ty, format)
 }
 

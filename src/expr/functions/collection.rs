@@ -12,7 +12,7 @@ use super::Param::{self, Alike, Any, Whole};
 use super::columns::Row;
 use super::{Call, Function, exact, function, like_first};
 use crate::diagnostics::Result;
-use crate::expr::{Expr, Place};
+use crate::expr::{Expr, ExprContext};
 use crate::value::index::Keys;
 use crate::value::{Type, arrays, float};
 
@@ -114,7 +114,7 @@ pub fn functions() -> Vec<Function> {
             })
         }),
         function("unfold", &[Param::Array], "In a derive: a row for each element. A row without any stays, with null")
-            .only_in(Place::Derive)
+            .only_in(ExprContext::Derive)
             .example("unfold([n, n + 1])", "5")
             .typed(|this, args| {
                 let element = element_type(&args[0]).clone();

@@ -17,7 +17,7 @@ use crate::expr::patterns::date::DatePattern;
 use crate::expr::patterns::locale::Locale;
 use crate::expr::patterns::number::NumberPattern;
 use crate::expr::patterns::zone::Zone;
-use crate::expr::{Expr, Kind};
+use crate::expr::{Expr, ExprKind};
 use crate::value::number::{Number, Rounding};
 use crate::value::print::{NullFields, Printer};
 use crate::value::{MAX_PRECISION, Type, cast, cells, time};
@@ -111,7 +111,7 @@ pub(super) fn is_given_pattern(function: &Function, arguments: usize) -> bool {
 
 /// Whether this is a conversion, a test or a cast that reads its first argument with the pattern in its second.
 pub fn applies_pattern(expr: &Expr) -> bool {
-    let Kind::Call(function) = expr.kind else { return false };
+    let ExprKind::Call(function) = expr.kind else { return false };
     match function.name {
         // The checked call of toDecimal has its sizes in its type, and that of a test has its name as an argument.
         CAST | "toDecimal" => expr.args.len() > 1 && is_read_by_pattern(&expr.ty),

@@ -114,7 +114,7 @@ pub fn functions() -> Vec<Function> {
 
 /// To the millisecond, as in ADF.
 fn now(scope: &Scope) -> Expr {
-    Expr::literal(TimestampMicrosecondArray::from(vec![scope.surroundings.started() / 1000 * 1000]), Type::Timestamp)
+    Expr::literal(TimestampMicrosecondArray::from(vec![scope.lineage.started() / 1000 * 1000]), Type::Timestamp)
 }
 
 fn with_zone(this: &'static Function, args: Vec<Expr>, place: usize, ty: Type) -> Result<Expr> {

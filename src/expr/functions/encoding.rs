@@ -21,7 +21,7 @@ use crate::expr::Expr;
 use crate::value::Type;
 
 const ESCAPES: [&str; 5] = ["json", "java", "ecmascript", "xml", "html"];
-const MOST_BITS: usize = 1 << 24;
+const MAX_BITS: usize = 1 << 24;
 
 pub fn functions() -> Vec<Function> {
     let escaping = |name, help| {
@@ -244,8 +244,8 @@ fn set_bits(call: &Call) -> Result<ArrayRef> {
     let set = |row: Row| {
         let mut words: Vec<i64> = words_in(call, 0, row).collect();
         for place in words_in(call, 1, row) {
-            let Some(place) = usize::try_from(place).ok().filter(|place| *place < MOST_BITS) else {
-                fail!("a bit's place is from 0 to {MOST_BITS}, not {place}")
+            let Some(place) = usize::try_from(place).ok().filter(|place| *place < MAX_BITS) else {
+                fail!("a bit's place is from 0 to {MAX_BITS}, not {place}")
             };
             words.resize(words.len().max(place / 64 + 1), 0);
             words[place / 64] |= 1 << (place % 64);

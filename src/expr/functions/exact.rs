@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use arrow::array::Decimal128Array;
 
 use super::{Function, call, internal};
-use crate::expr::{Expr, Kind};
+use crate::expr::{Expr, ExprKind};
 use crate::value::number::Number;
 use crate::value::print::Printer;
 use crate::value::{MAX_PRECISION, Type, cast};
@@ -45,11 +45,13 @@ pub(super) fn as_decimal(value: &Expr) -> Option<Expr> {
         return Some(value.clone());
     }
     let name = match &value.kind {
-        Kind::Literal(_) if value.ty == Type::Double => return decimal_literal(value),
-        Kind::Widen => return as_decimal(&value.args[0]),
-        Kind::Case => "case",
-        Kind::Call(function) if ARITHMETIC.contains(&function.name) => function.name,
-        Kind::Call(function) if ["array", "coalesce", "greatest", "least"].contains(&function.name) => function.name,
+        ExprKind::Literal(_) if value.ty == Type::Double => return decimal_literal(value),
+        ExprKind::Widen => return as_decimal(&value.args[0]),
+        ExprKind::Case => "case",
+        ExprKind::Call(function) if ARITHMETIC.contains(&function.name) => function.name,
+        ExprKind::Call(function) if ["array", "coalesce", "greatest", "least"].contains(&function.name) => {
+            function.name
+        }
         _ => return None,
     };
     let args = value.args.iter().map(as_decimal).collect::<Option<_>>()?;
@@ -57,7 +59,7 @@ pub(super) fn as_decimal(value: &Expr) -> Option<Expr> {
 }
 
 fn written_number(value: &Expr) -> Option<(Number, String)> {
-    let Kind::Literal(literal) = &value.kind else { return None };
+    let ExprKind::Literal(literal) = &value.kind else { return None };
     let text = Printer::new(literal).to_text(0)?;
     Some((Number::parse(&text)?, text))
 }
@@ -77,12 +79,12 @@ pub(super) fn in_doubles(value: &Expr) -> Option<Expr> {
         return None;
     }
     match &value.kind {
-        Kind::Literal(_) => {
+        ExprKind::Literal(_) => {
             let (number, text) = written_number(value)?;
             number.survives_double(&text).then(|| value.clone().widened(&Type::Double))
         }
-        Kind::Widen => in_doubles(&value.args[0]),
-        Kind::Call(function) if ARITHMETIC.contains(&function.name) => {
+        ExprKind::Widen => in_doubles(&value.args[0]),
+        ExprKind::Call(function) if ARITHMETIC.contains(&function.name) => {
             let converted: Vec<Option<Expr>> = value.args.iter().map(in_doubles).collect();
             if converted.iter().all(Option::is_none) {
                 return None;
@@ -102,7 +104,7 @@ pub(super) fn nearest_double(number: Expr) -> Expr {
     static ROUNDING: LazyLock<Function> =
         LazyLock::new(|| internal("a rounding", |call| cast::widen(&call.args[0], call.ty)));
     match number.ty {
-        Type::Long | Type::Decimal(..) => Expr::new(Kind::Call(&ROUNDING), vec![number], Type::Double),
+        Type::Long | Type::Decimal(..) => Expr::new(ExprKind::Call(&ROUNDING), vec![number], Type::Double),
         _ => number.widened(&Type::Double),
     }
 }

@@ -9,7 +9,7 @@ use sha2::Digest;
 use super::Param::{self, Any, Whole};
 use super::{Call, Function, call, function};
 use crate::diagnostics::{Result, fail};
-use crate::expr::{Expr, Kind};
+use crate::expr::{Expr, ExprKind};
 use crate::value::Type;
 use crate::value::print::Printer;
 
@@ -72,7 +72,7 @@ pub fn functions() -> Vec<Function> {
 }
 
 fn row_number() -> Expr {
-    Expr::new(Kind::RowNumber, vec![], Type::Long)
+    Expr::new(ExprKind::RowNumber, vec![], Type::Long)
 }
 
 /// Numbers and dates from their lowest byte, a timestamp as its milliseconds, and anything else as its text.

@@ -10,7 +10,7 @@ use datafusion::logical_expr::Operator;
 use super::Param::{Alike, Any, Boolean, Text};
 use super::{Call, Function, call, function, like_first};
 use crate::diagnostics::Result;
-use crate::expr::{Expr, Kind};
+use crate::expr::{Expr, ExprKind};
 use crate::value::{Type, float};
 
 pub fn functions() -> Vec<Function> {
@@ -122,7 +122,7 @@ fn case(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
         Type::Boolean | Type::Null => Ok(arg.widened(&Type::Boolean)),
         other => Err(this.misfit("boolean", other)),
     });
-    Ok(Expr::new(Kind::Case, fitted.collect::<Result<_>>()?, ty))
+    Ok(Expr::new(ExprKind::Case, fitted.collect::<Result<_>>()?, ty))
 }
 
 /// Takes each row's value from the argument that `pick` names.

@@ -42,7 +42,7 @@ pub fn functions() -> Vec<Function> {
         function("byItem", &[Any, Text], "A struct's field of this name; null where there is none")
             .example("byItem(@(a = 1), 'a')", "1")
             .scoped(|_, scope, args| {
-                scope.surroundings.depends_on_every_column();
+                scope.lineage.depends_on_every_column();
                 Ok(vec![field(args[0].clone(), &args[1].constant_text()?).unwrap_or_else(|_| Expr::null())])
             }),
         named("hasColumn", "Whether there is a column of this name").example("hasColumn('m')", "false").scoped(
@@ -73,9 +73,8 @@ pub fn functions() -> Vec<Function> {
         .example("columnNames()", r#"["n"]"#)
         .scoped(|_, scope, args| {
             let is_narrowed = args.get(1).map_or(Ok(false), Expr::constant_flag)?;
-            let is_listed = |column: &Expr| {
-                !is_narrowed || column.as_path().is_some_and(|path| scope.surroundings.is_drifted(&path[0]))
-            };
+            let is_listed =
+                |column: &Expr| !is_narrowed || column.as_path().is_some_and(|path| scope.lineage.is_drifted(&path[0]));
             let names = in_stream(scope, args.first())?
                 .into_iter()
                 .filter(|(_, column)| is_listed(column))
@@ -118,7 +117,7 @@ type Columns<'a> = Vec<(&'a str, Expr)>;
 
 /// All the columns, where no node is named.
 fn in_stream<'a>(scope: &Scope<'a>, stream: Option<&Expr>) -> Result<Columns<'a>> {
-    scope.surroundings.depends_on_every_column();
+    scope.lineage.depends_on_every_column();
     match stream.map(Expr::constant_text).transpose()?.filter(|stream| !stream.is_empty()) {
         Some(stream) => scope.columns_of(&stream),
         None => Ok(scope.columns.iter().map(|(name, ty)| (name, Expr::column(name, ty))).collect()),
@@ -129,7 +128,7 @@ fn of_origin<'a>(scope: &Scope<'a>, origin: Option<&Expr>) -> Result<Columns<'a>
     let (mut columns, origin) =
         (in_stream(scope, origin)?, origin.map(Expr::constant_text).transpose()?.unwrap_or_default());
     let is_from_there = |path: Vec<String>| {
-        scope.surroundings.trail(&path[0]).last().is_some_and(|(node, _)| node.eq_ignore_ascii_case(&origin))
+        scope.lineage.trail(&path[0]).last().is_some_and(|(node, _)| node.eq_ignore_ascii_case(&origin))
     };
     columns.retain(|(_, column)| origin.is_empty() || column.as_path().is_some_and(is_from_there));
     Ok(columns)

@@ -8,7 +8,7 @@ use arrow::buffer::OffsetBuffer;
 use super::Param::{Text, Whole};
 use super::{Call, Function, call, function, internal};
 use crate::diagnostics::{Error, Result, fail, messages};
-use crate::expr::{Expr, Hidden, Kind, Scope};
+use crate::expr::{Expr, ExprKind, HiddenColumn, Scope};
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
@@ -22,7 +22,7 @@ pub fn functions() -> Vec<Function> {
         action("isDelete", "Whether the row is marked for delete").example("isDelete()", "true"),
         action("isIgnore", "Always false, since no node marks a row so").example("isIgnore()", "false"),
         mark("isMatch", "Whether the last lookup found a partner for the row").example("isMatch()", "true").scoped(|_, scope, args| {
-            marked(scope, Hidden::Match, args.first())?.map(|found| vec![found]).ok_or_else(|| Error::new("no lookup comes before this node"))
+            marked(scope, HiddenColumn::Match, args.first())?.map(|found| vec![found]).ok_or_else(|| Error::new("no lookup comes before this node"))
         }),
         mark("isError", "Whether the row failed an assertion or a cast")
             .example("isError()", "true")
@@ -41,10 +41,10 @@ pub fn functions() -> Vec<Function> {
     ]
 }
 
-fn marked(scope: &Scope, mark: Hidden, side: Option<&Expr>) -> Result<Option<Expr>> {
+fn marked(scope: &Scope, mark: HiddenColumn, side: Option<&Expr>) -> Result<Option<Expr>> {
     match side.map_or(Ok(1), Expr::constant_long)? {
-        1 => Ok(scope.surroundings.hidden(&mark.name())),
-        2 => Ok(scope.surroundings.hidden(&mark.name_of_second())),
+        1 => Ok(scope.lineage.hidden(&mark.name())),
+        2 => Ok(scope.lineage.hidden(&mark.name_of_second())),
         _ => fail!("the input is 1 or 2"),
     }
 }
@@ -52,14 +52,14 @@ fn marked(scope: &Scope, mark: Hidden, side: Option<&Expr>) -> Result<Option<Exp
 fn is_action(this: &'static Function, scope: &Scope, args: Vec<Expr>) -> Result<Vec<Expr>> {
     let action = call(
         "coalesce",
-        marked(scope, Hidden::Action, args.first())?.into_iter().chain([Expr::text("insert")]).collect(),
+        marked(scope, HiddenColumn::Action, args.first())?.into_iter().chain([Expr::text("insert")]).collect(),
     )?;
     Ok(vec![call("equals", vec![action, Expr::text(&this.name[2..].to_lowercase())])?])
 }
 
 /// Each assertion's id, and its message or null.
 fn failures(scope: &Scope, side: Option<&Expr>) -> Result<Vec<(String, Expr)>> {
-    Ok(marked(scope, Hidden::Errors, side)?.map(|errors| errors.fields()).unwrap_or_default())
+    Ok(marked(scope, HiddenColumn::Errors, side)?.map(|errors| errors.fields()).unwrap_or_default())
 }
 
 fn any_failed(messages: impl Iterator<Item = Expr>) -> Result<Vec<Expr>> {
@@ -89,5 +89,5 @@ pub fn stop(message: Expr) -> Expr {
             None => Ok(Arc::new(arrow::compute::is_null(&call.args[0])?)),
         })
     });
-    Expr::new(Kind::Call(&STOP), vec![message], Type::Boolean)
+    Expr::new(ExprKind::Call(&STOP), vec![message], Type::Boolean)
 }

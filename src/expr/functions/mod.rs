@@ -29,7 +29,7 @@ use datafusion::logical_expr::Operator;
 
 pub use arithmetic::MAX_QUOTIENT_SCALE;
 pub(super) use cache::{cached, look_up};
-pub use cast::{fitted, try_fitted};
+pub use cast::{cast_or_null, cast_or_null_counted};
 pub use columns::Call;
 pub use conversion::{applies_pattern, tested_type};
 pub(super) use maps::entries_at;
@@ -39,7 +39,7 @@ pub(super) use regular_expressions::regex;
 use super::eval::lambda::Applied;
 pub use super::patterns::date::{Piece as DatePiece, pieces as date_pieces};
 use super::syntax::Ast;
-use super::{Expr, Kind, Place, Scope};
+use super::{Expr, ExprContext, ExprKind, Scope};
 use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Error, Result, fail, messages};
 use crate::value::Type;
@@ -98,7 +98,7 @@ pub struct Function {
     /// An expression and its value as JSON. The head of the manual's page says what rows it runs on.
     pub example: (&'static str, &'static str),
     /// Where it may be called, at the least.
-    pub place: Place,
+    pub place: ExprContext,
     /// Its kernel can take the first argument as a lambda shares it between elements.
     pub(super) reads_shared_arrays: bool,
     /// Why it can give null for arguments that are not null. The run report counts those nulls.
@@ -164,7 +164,7 @@ fn function(name: &'static str, params: &'static [Param], help: &'static str) ->
         family: "",
         help,
         example: ("", ""),
-        place: Place::Row,
+        place: ExprContext::Row,
         reads_shared_arrays: false,
         null_cause: None,
         params,
@@ -208,7 +208,7 @@ impl Function {
         Self { body: Body::Lambdas(kernel), ..self }
     }
 
-    fn only_in(self, place: Place) -> Self {
+    fn only_in(self, place: ExprContext) -> Self {
         Self { place, ..self }
     }
 
@@ -229,7 +229,7 @@ impl Function {
     }
 
     fn on(&'static self, args: Vec<Expr>, ty: Type) -> Result<Expr> {
-        Ok(Expr::new(Kind::Call(self), args, ty))
+        Ok(Expr::new(ExprKind::Call(self), args, ty))
     }
 
     /// `substring(string, whole, [whole])`
@@ -246,16 +246,18 @@ impl Function {
         )
     }
 
-    pub fn is_allowed_in(&self, place: Place) -> bool {
-        self.place == Place::Row || self.place == place || self.place == Place::Group && place == Place::Window
+    pub fn is_allowed_in(&self, place: ExprContext) -> bool {
+        self.place == ExprContext::Row
+            || self.place == place
+            || self.place == ExprContext::Group && place == ExprContext::Window
     }
 
     /// Checks a call as it is written. It gives several values where an argument such as `columns()` does.
     pub(super) fn check(&'static self, scope: &Scope, written: &[Ast]) -> Result<Vec<Expr>> {
         match self.place {
             _ if self.is_allowed_in(scope.place) => {}
-            Place::Window => fail!("{} belongs in a window's columns, and not inside another like it", self.name),
-            Place::Derive => {
+            ExprContext::Window => fail!("{} belongs in a window's columns, and not inside another like it", self.name),
+            ExprContext::Derive => {
                 fail!("{} makes rows, so it belongs in a derive. A flatten does the same and more", self.name)
             }
             _ => fail!(
@@ -268,7 +270,11 @@ impl Function {
             return Ok(vec![typing(self, scope, written)?]);
         }
         // What is computed across rows cannot read the variables of a lambda around it.
-        let inner = if self.place == Place::Row { *scope } else { Scope { place: Place::Row, lambdas: &[], ..*scope } };
+        let inner = if self.place == ExprContext::Row {
+            *scope
+        } else {
+            Scope { place: ExprContext::Row, lambdas: &[], ..*scope }
+        };
         let (mut args, mut firsts) = (Vec::new(), None);
         for (place, arg) in written.iter().enumerate() {
             match place {

@@ -11,7 +11,7 @@ use super::collection::{elements, span};
 use super::{Call, Function, call};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NullCause::Undefined;
-use crate::expr::{Expr, Reduction};
+use crate::expr::{AggregateFunction, Expr};
 use crate::value::{Type, float};
 
 pub fn functions() -> Vec<Function> {
@@ -63,7 +63,7 @@ pub fn functions() -> Vec<Function> {
 }
 
 fn spread(this: &Function, args: Vec<Expr>) -> Expr {
-    reduce(Reduction::Variance { sample: !this.name.ends_with("Population") }, args, Type::Double)
+    reduce(AggregateFunction::Variance { sample: !this.name.ends_with("Population") }, args, Type::Double)
 }
 
 /// A group without values is passed as null, so that its null result is not reported as one that was made.

@@ -3,24 +3,24 @@
 use super::Param::{self, Any, Number, Whole};
 use super::{Function, call, function};
 use crate::diagnostics::{Result, fail};
-use crate::expr::{Expr, Kind, Place, Placing};
+use crate::expr::{Expr, ExprContext, ExprKind, RankingFunction};
 use crate::value::Type;
 
 pub fn functions() -> Vec<Function> {
-    let placed = |name, params: &'static [Param], help| function(name, params, help).only_in(Place::Window);
+    let placed = |name, params: &'static [Param], help| function(name, params, help).only_in(ExprContext::Window);
     vec![
         placed("rowNumber", &[], "The row's place in its partition, from 1")
             .example("rowNumber()", "3")
-            .typed(|_, _| place(Placing::RowNumber, Type::Long)),
+            .typed(|_, _| place(RankingFunction::RowNumber, Type::Long)),
         placed("rank", &[], "The place, which ties share; gaps follow them")
             .example("rank()", "2")
-            .typed(|_, _| place(Placing::Rank, Type::Long)),
+            .typed(|_, _| place(RankingFunction::Rank, Type::Long)),
         placed("denseRank", &[], "The place, which ties share, without gaps")
             .example("denseRank()", "2")
-            .typed(|_, _| place(Placing::DenseRank, Type::Long)),
+            .typed(|_, _| place(RankingFunction::DenseRank, Type::Long)),
         placed("cumeDist", &[], "The share of rows up to this one and its ties")
             .example("cumeDist()", "0.75")
-            .typed(|_, _| place(Placing::CumeDist, Type::Double)),
+            .typed(|_, _| place(RankingFunction::CumeDist, Type::Double)),
         placed(
             "nTile",
             &[Whole],
@@ -29,7 +29,7 @@ pub fn functions() -> Vec<Function> {
         .optional(1)
         .example("nTile(2)", "2")
         .typed(|_, args| match args.first().map_or(Ok(1), Expr::constant_long)? {
-            parts @ 1.. => place(Placing::Tile(parts as usize), Type::Long),
+            parts @ 1.. => place(RankingFunction::Tile(parts as usize), Type::Long),
             _ => fail!("nTile takes a number of parts, from 1"),
         }),
         placed(
@@ -53,18 +53,18 @@ pub fn functions() -> Vec<Function> {
     ]
 }
 
-fn place(placing: Placing, ty: Type) -> Result<Expr> {
-    Ok(Expr::new(Kind::Placed(placing), vec![], ty))
+fn place(placing: RankingFunction, ty: Type) -> Result<Expr> {
+    Ok(Expr::new(ExprKind::Ranking(placing), vec![], ty))
 }
 
 fn running(aggregate: Expr) -> Result<Expr> {
-    let Kind::Aggregate(reduction) = aggregate.kind else { unreachable!("this is an aggregate") };
-    Ok(Expr { kind: Kind::Placed(Placing::Running(reduction)), ..aggregate })
+    let ExprKind::Aggregate(reduction) = aggregate.kind else { unreachable!("this is an aggregate") };
+    Ok(Expr { kind: ExprKind::Ranking(RankingFunction::Running(reduction)), ..aggregate })
 }
 
 fn shift(args: Vec<Expr>, direction: i64) -> Result<Expr> {
-    let placing = Placing::Shift(args.get(1).map_or(Ok(1), Expr::constant_long)?.saturating_mul(direction));
-    let shifted = |value: Expr| Expr::new(Kind::Placed(placing), vec![value.clone()], value.ty);
+    let placing = RankingFunction::Shift(args.get(1).map_or(Ok(1), Expr::constant_long)?.saturating_mul(direction));
+    let shifted = |value: Expr| Expr::new(ExprKind::Ranking(placing), vec![value.clone()], value.ty);
     match args.get(2) {
         Some(fallback) => call("iif", vec![shifted(Expr::boolean(true)), shifted(args[0].clone()), fallback.clone()]),
         None => Ok(shifted(args[0].clone())),

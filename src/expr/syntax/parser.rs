@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lexer::{Token, tokens};
 use super::{Ast, Form, Line, Path, Rule, RuleOutput, Span, Test};
-use crate::diagnostics::{Cause, Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::value::{Fields, MAX_PRECISION, Type};
 
 /// Brackets inside brackets, in an expression or a type.
@@ -80,7 +80,7 @@ fn whole<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<
             _ => Err(parser.error("expected an operator or the end")),
         }
     });
-    parsed.map_err(|error| error.in_line(text).because(Cause::Invalid))
+    parsed.map_err(|error| error.in_line(text).because(ErrorKind::Invalid))
 }
 
 struct Parser {

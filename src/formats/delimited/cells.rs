@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::fixed::FixedColumns;
-use crate::value::bytes::{Block, each_place, odd_so_far, places, push_start};
+use crate::value::bytes::{Block, each_place, places, prefix_xor, push_start};
 use crate::value::cells::Quoting;
 
 #[derive(Clone, Debug)]
@@ -81,7 +81,7 @@ pub struct Row {
     pub length: usize,
     /// With it.
     pub next: usize,
-    pub flaw: Option<Flaw>,
+    pub flaw: Option<QuoteError>,
 }
 
 impl Row {
@@ -94,13 +94,13 @@ impl Row {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Flaw {
+pub enum QuoteError {
     UnclosedQuote,
     TextAfterQuote,
     AcrossColumns,
 }
 
-impl Flaw {
+impl QuoteError {
     pub fn reason(self) -> &'static str {
         match self {
             Self::UnclosedQuote => "a quote is opened and never closed",
@@ -145,19 +145,19 @@ impl Syntax {
         loop {
             let end = if let Some(quoting) = &self.quoting {
                 let Some((cell, end, has_trailing_text)) = self.unusual_cell(quoting, bytes, start) else {
-                    return Row { length: bytes.len(), next: bytes.len(), flaw: Some(Flaw::UnclosedQuote) };
+                    return Row { length: bytes.len(), next: bytes.len(), flaw: Some(QuoteError::UnclosedQuote) };
                 };
                 visit(cell);
-                flaw = flaw.or(has_trailing_text.then_some(Flaw::TextAfterQuote));
+                flaw = flaw.or(has_trailing_text.then_some(QuoteError::TextAfterQuote));
                 end
             } else if bytes.get(start) == Some(&b'"') && self.has_quotes {
                 let Some((close, has_doubled_quotes)) = closing_quote(bytes, start + 1) else {
-                    return Row { length: bytes.len(), next: bytes.len(), flaw: Some(Flaw::UnclosedQuote) };
+                    return Row { length: bytes.len(), next: bytes.len(), flaw: Some(QuoteError::UnclosedQuote) };
                 };
                 visit(Cell { range: start + 1..close, is_quoted: true, has_doubled_quotes, unescaped: None });
                 let end = self.end_of_cell(bytes, close + 1);
                 if !bytes[close + 1..end].trim_ascii().is_empty() {
-                    flaw = Some(Flaw::TextAfterQuote);
+                    flaw = Some(QuoteError::TextAfterQuote);
                 }
                 end
             } else {
@@ -222,7 +222,7 @@ impl Syntax {
     }
 
     /// Every row of a whole text, as its cells and its flaw.
-    pub fn rows<'a>(&self, mut text: &'a str) -> impl Iterator<Item = (Vec<Option<Cow<'a, str>>>, Option<Flaw>)> {
+    pub fn rows<'a>(&self, mut text: &'a str) -> impl Iterator<Item = (Vec<Option<Cow<'a, str>>>, Option<QuoteError>)> {
         std::iter::from_fn(move || {
             let mut cells = Vec::new();
             let row = (!text.is_empty()).then(|| self.row(text.as_bytes(), |cell| cells.push(cell.text(text))))?;
@@ -239,7 +239,7 @@ fn closing_quote(bytes: &[u8], place: usize) -> Option<(usize, bool)> {
     for start in (place..bytes.len()).step_by(64) {
         let quotes = Block::<64>::at(bytes, start).find(b'"');
         let (odd, before_a_quote) =
-            (odd_so_far(quotes) ^ was_odd, quotes >> 1 | u64::from(bytes.get(start + 64) == Some(&b'"')) << 63);
+            (prefix_xor(quotes) ^ was_odd, quotes >> 1 | u64::from(bytes.get(start + 64) == Some(&b'"')) << 63);
         if let Some(close) = places(quotes & odd & !before_a_quote).next() {
             return Some((start + close, has_doubled || (quotes.trailing_zeros() as usize) < close));
         }

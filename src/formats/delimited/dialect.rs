@@ -1,6 +1,6 @@
 //! Tells from the start of a text how its values are separated.
 
-use super::cells::{Flaw, Row, Syntax};
+use super::cells::{QuoteError, Row, Syntax};
 use super::fixed::FixedColumns;
 use crate::formats::ReadOptions;
 use crate::formats::infer::decimal_mark::Sign;
@@ -55,7 +55,7 @@ impl Dialect {
 
 /// The syntax in which `\"` is a quote inside a value, if the text is broken without that and whole with it.
 fn with_backslashes(head: &str, syntax: &Syntax) -> Option<Syntax> {
-    let is_broken = |syntax: &Syntax| syntax.rows(head).any(|(_, flaw)| flaw == Some(Flaw::TextAfterQuote));
+    let is_broken = |syntax: &Syntax| syntax.rows(head).any(|(_, flaw)| flaw == Some(QuoteError::TextAfterQuote));
     if !head.contains("\\\"") || !is_broken(syntax) {
         return None;
     }
@@ -101,7 +101,7 @@ fn score(head: &str, syntax: &Syntax) -> Option<(usize, bool, bool)> {
             spaced += usize::from(matches!(cell.bytes(rest), [b' ', b'a'..=b'z' | b'A'..=b'Z', ..]));
         });
         if row.length > 0 {
-            widths.push(if row.flaw == Some(Flaw::TextAfterQuote) { 1 } else { width });
+            widths.push(if row.flaw == Some(QuoteError::TextAfterQuote) { 1 } else { width });
             prose += usize::from(spaced > 0 && syntax.delimiter == ",");
         }
         rest = &rest[row.next..];

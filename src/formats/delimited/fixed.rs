@@ -1,6 +1,6 @@
 //! Fixed-width text, whose columns are told by the character positions that every line leaves blank.
 
-use super::cells::{Cell, Flaw, Row};
+use super::cells::{Cell, QuoteError, Row};
 use crate::formats::table::{self, Line, Look};
 
 #[derive(Clone, Debug)]
@@ -136,7 +136,7 @@ impl FixedColumns {
             let end = cut.and_then(|cut| offsets.nth(cut - position)).unwrap_or(line.len());
             position = cut.map_or(0, |cut| cut.saturating_add(1));
             if self.is_guess && end > 0 && end < line.len() && line[end - 1] != b' ' && line[end] != b' ' {
-                row.flaw = Some(Flaw::AcrossColumns);
+                row.flaw = Some(QuoteError::AcrossColumns);
             }
             let value = line[start..end].trim_ascii();
             let value_start = end - line[start..end].trim_ascii_start().len();

@@ -15,10 +15,10 @@ use rows::{Rows, Text};
 use split::RowSplitter;
 
 use super::Chunks;
-use super::detected::Habits;
+use super::detected::DetectedOptions;
 use super::infer::decimal_mark::{Convention, Evidence, Sign};
-use super::infer::{DecimalMark, Kind, Token};
-use super::io::buffer::Feed;
+use super::infer::{DecimalMark, ScalarKind, Token};
+use super::io::buffer::ReadBuffer;
 use super::io::input::Input;
 use super::table::{Clues, Table};
 use crate::diagnostics::{Fix, Result};
@@ -39,20 +39,20 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     };
     let has_quotes = rows.skip_to(file.table.first_body_line)?;
     let first_line = rows.line;
-    let mut feed = Feed::new(input, rows.into_reader()).starting_at(first_line);
+    let mut feed = ReadBuffer::new(input, rows.into_reader()).starting_at(first_line);
     feed.line_end = file.text.line_end;
     Ok(feed.chunks(RowSplitter::new(Arc::new(file), has_quotes)))
 }
 
-pub(super) fn habits(input: &Input) -> Result<Habits> {
-    let Some((file, _)) = open(input)? else { return Ok(Habits::default()) };
+pub(super) fn habits(input: &Input) -> Result<DetectedOptions> {
+    let Some((file, _)) = open(input)? else { return Ok(DetectedOptions::default()) };
     let syntax = file.text.syntax();
-    Ok(Habits {
+    Ok(DetectedOptions {
         delimiter: syntax.delimiter.clone(),
         widths: syntax.columns.as_ref().map(fixed::FixedColumns::widths),
         has_decimal_commas: file.marks().contains(&DecimalMark::Comma),
         is_spaced: syntax.is_spaced,
-        ..Habits::of_table(&file.table)
+        ..DetectedOptions::of_table(&file.table)
     })
 }
 
@@ -84,7 +84,7 @@ impl Delimited {
     fn token<'a>(&self, column: usize, text: &'a str, is_text: bool) -> Token<'a> {
         let unguarded = self.input.options.formula_guard.unguarded(text);
         if is_text || unguarded.is_some() {
-            return Token { kind: Kind::Text, text: unguarded.unwrap_or(text) };
+            return Token { kind: ScalarKind::Text, text: unguarded.unwrap_or(text) };
         }
         let mark = match self.marks.get() {
             Some(marks) => marks[column],

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cells::Flaw;
+use super::cells::QuoteError;
 use super::{Delimited, quote_fixes};
-use crate::formats::infer::{Column, Decoding, Doubt, Fault, Shape};
-use crate::formats::io::buffer::Texts;
+use crate::formats::infer::{ColumnBuilder, Decoding, Doubt, ObservedSchema, RecordError};
+use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
 
 pub struct Records {
-    pub texts: Texts,
+    pub texts: RecordBuffer,
     pub file: Arc<Delimited>,
     /// Why some of them are bad, by their index.
     pub doubts: HashMap<usize, Doubt>,
@@ -19,7 +19,11 @@ pub struct Records {
 impl Records {
     /// Visits each cell that is not null. A broken row is reported as that, whatever `visit` found.
     #[inline]
-    fn cells(&self, record: usize, mut visit: impl FnMut(usize, &str) -> Result<(), Fault>) -> Result<(), Fault> {
+    fn cells(
+        &self,
+        record: usize,
+        mut visit: impl FnMut(usize, &str) -> Result<(), RecordError>,
+    ) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
         let doubt = if self.doubts.is_empty() { None } else { self.doubts.get(&record) };
         let width = self.file.table.heading.names.len();
@@ -39,14 +43,14 @@ impl Records {
             },
         );
         match (row.flaw, doubt) {
-            (Some(Flaw::AcrossColumns), doubt) => {
+            (Some(QuoteError::AcrossColumns), doubt) => {
                 let fixes =
                     doubt.iter().flat_map(|it| &it.fixes).filter(|fix| matches!(fix.setting, "footer" | "skip"));
-                Err(Doubt::new(Flaw::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
+                Err(Doubt::new(QuoteError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
             }
             (Some(flaw), _) => Err(Doubt::new(flaw.reason(), quote_fixes(text.as_bytes())).into()),
             (None, Some(doubt)) => Err(doubt.clone().into()),
-            (None, None) if is_too_long => Err(Fault::broken(self.file.table.wrong_width(column))),
+            (None, None) if is_too_long => Err(RecordError::broken(self.file.table.wrong_width(column))),
             (None, None) => visited,
         }
     }
@@ -57,7 +61,7 @@ impl chunk::Records for Records {
         self.texts.records.len()
     }
 
-    fn heading(&self) -> Shape {
+    fn heading(&self) -> ObservedSchema {
         self.file.table.heading.shape()
     }
 
@@ -65,7 +69,7 @@ impl chunk::Records for Records {
         Some(&self.file.table.heading.names)
     }
 
-    fn observe(&self, record: usize, shape: &mut Shape) -> Result<(), Fault> {
+    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
         self.cells(record, |_, _| Ok(()))?;
         self.cells(record, |column, text| {
             shape.column(&self.file.table.heading.names[column]).observe(self.file.token(column, text, false));
@@ -73,7 +77,7 @@ impl chunk::Records for Records {
         })
     }
 
-    fn decode(&self, record: usize, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError> {
         rows.push_struct();
         self.cells(record, |column, text| {
             self.file

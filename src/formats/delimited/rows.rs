@@ -5,7 +5,7 @@ use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::cells::{Flaw, Row, Syntax};
+use super::cells::{QuoteError, Row, Syntax};
 use super::dialect::Dialect;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
@@ -124,7 +124,7 @@ impl Text {
             }
             width += 1;
         });
-        if row.flaw == Some(Flaw::AcrossColumns) {
+        if row.flaw == Some(QuoteError::AcrossColumns) {
             return Line {
                 number,
                 cells: Cell::new(0, &text).into_iter().collect(),

@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cells::{Flaw, Row};
+use super::cells::{QuoteError, Row};
 use super::records::Records;
 use super::{Delimited, quote_fixes};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result};
 use crate::formats::infer::Doubt;
-use crate::formats::io::buffer::{Feed, Splitter, Texts};
+use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter};
 use crate::formats::io::chunk;
 use crate::formats::table::{Body, Outline, Verdict};
 
@@ -35,19 +35,19 @@ impl RowSplitter {
         Self { file, body, passed: 0, scanned: 0, has_seen_quotes, doubts: HashMap::new() }
     }
 
-    fn pass_to(&mut self, feed: &mut Feed, offset: usize) {
+    fn pass_to(&mut self, feed: &mut ReadBuffer, offset: usize) {
         feed.advance(offset - self.passed);
         self.passed = offset;
     }
 
     #[inline]
-    fn take(&mut self, feed: &mut Feed, span: Span) {
+    fn take(&mut self, feed: &mut ReadBuffer, span: Span) {
         self.pass_to(feed, span.start);
         feed.take(span.length);
         self.passed += span.length;
     }
 
-    fn act_on_verdicts(&mut self, feed: &mut Feed) {
+    fn act_on_verdicts(&mut self, feed: &mut ReadBuffer) {
         while let Some((span, verdict)) = self.body.next_verdict() {
             match verdict {
                 Verdict::Skip => self.pass_to(feed, span.start + span.length),
@@ -63,7 +63,7 @@ impl RowSplitter {
     /// Tab-separated text often has no quoting, so that `"Tis` and `7"` are just values. Read as quoted, they would
     /// swallow the lines between them. Gives whether the row has to be cut again.
     #[cold]
-    fn check_quotes(&mut self, feed: &Feed, rest: &[u8], row: &Row) -> Result<bool> {
+    fn check_quotes(&mut self, feed: &ReadBuffer, rest: &[u8], row: &Row) -> Result<bool> {
         let Delimited { text, table, input, .. } = &*self.file;
         let bytes = &rest[..row.length];
         let is_detected = input.options.quoting.is_none();
@@ -100,9 +100,9 @@ impl RowSplitter {
         if is_stray {
             input.note(NoteKind::Dialect, "its quotes do not pair up, so they are read as part of the values");
             text.take_quotes_as_text();
-        } else if row.flaw == Some(Flaw::UnclosedQuote) {
+        } else if row.flaw == Some(QuoteError::UnclosedQuote) {
             // There is no telling where the next record starts.
-            return stop(Flaw::UnclosedQuote.reason(), quote_fixes(bytes));
+            return stop(QuoteError::UnclosedQuote.reason(), quote_fixes(bytes));
         }
         Ok(is_stray)
     }
@@ -114,7 +114,7 @@ fn without_end_mark(bytes: &[u8]) -> &[u8] {
 }
 
 impl Splitter for RowSplitter {
-    fn split(&mut self, feed: &mut Feed) -> Result<()> {
+    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()> {
         let file = self.file.clone();
         let end = self.passed + if feed.ended { without_end_mark(feed.rest()).len() } else { feed.rest().len() };
         while self.scanned < end {
@@ -146,7 +146,7 @@ impl Splitter for RowSplitter {
             }
             let bytes = &rest[..row.length];
             let spans_lines = has_quotes && memchr::memchr(feed.line_end, bytes).is_some();
-            let has_bad_quotes = matches!(row.flaw, Some(Flaw::UnclosedQuote | Flaw::TextAfterQuote));
+            let has_bad_quotes = matches!(row.flaw, Some(QuoteError::UnclosedQuote | QuoteError::TextAfterQuote));
             if (spans_lines || has_bad_quotes) && self.check_quotes(feed, rest, &row)? {
                 continue;
             }
@@ -156,7 +156,7 @@ impl Splitter for RowSplitter {
             if is_comment {
                 continue;
             }
-            outline.width = Some(if row.flaw == Some(Flaw::AcrossColumns) { 1 } else { width });
+            outline.width = Some(if row.flaw == Some(QuoteError::AcrossColumns) { 1 } else { width });
             let span = || Span { start, length: row.length };
             if self.body.push(span(), &outline, || file.text.line(bytes, 0))? {
                 self.take(feed, span());
@@ -174,7 +174,7 @@ impl Splitter for RowSplitter {
         Ok(())
     }
 
-    fn records(&mut self, texts: Texts) -> Box<dyn chunk::Records> {
+    fn records(&mut self, texts: RecordBuffer) -> Box<dyn chunk::Records> {
         Box::new(Records { texts, file: self.file.clone(), doubts: std::mem::take(&mut self.doubts) })
     }
 }

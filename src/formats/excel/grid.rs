@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{NaiveDateTime, NaiveTime};
 
-use crate::formats::infer::Kind;
+use crate::formats::infer::ScalarKind;
 use crate::value::time;
 
 /// The row and the column, counted from 0.
@@ -12,7 +12,7 @@ pub type Position = (u32, u32);
 
 #[derive(Clone)]
 pub enum Cell {
-    Value(Kind, String),
+    Value(ScalarKind, String),
     /// Text of a format that has no types.
     Untyped(String),
     /// Such as `#REF!`.
@@ -71,22 +71,22 @@ impl Cell {
     }
 
     pub fn string(text: String) -> Self {
-        Self::Value(if text.trim().is_empty() { Kind::Blank } else { Kind::Text }, text)
+        Self::Value(if text.trim().is_empty() { ScalarKind::Blank } else { ScalarKind::Text }, text)
     }
 
     pub fn number(value: f64) -> Self {
         if value.fract() == 0.0 && value.abs() < 1e18 {
-            return Self::Value(Kind::Number, value.to_string());
+            return Self::Value(ScalarKind::Number, value.to_string());
         }
         // The standard library picks the other of two equally short spellings, which would not count as surviving.
-        Self::Value(Kind::Number, zmij::Buffer::new().format(value).to_owned())
+        Self::Value(ScalarKind::Number, zmij::Buffer::new().format(value).to_owned())
     }
 
     pub fn moment(moment: NaiveDateTime) -> Self {
         if moment.time() == NaiveTime::MIN {
-            Self::Value(Kind::Date, moment.date().to_string())
+            Self::Value(ScalarKind::Date, moment.date().to_string())
         } else {
-            Self::Value(Kind::Timestamp, time::moment_text(moment))
+            Self::Value(ScalarKind::Timestamp, time::moment_text(moment))
         }
     }
 
@@ -96,15 +96,15 @@ impl Cell {
         let fraction = if millis.is_multiple_of(1000) { String::new() } else { format!(".{:03}", millis % 1000) };
         let sign = if days < 0.0 { "-" } else { "" };
         let (hours, minutes, seconds) = (millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
-        Self::Value(Kind::Text, format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}"))
+        Self::Value(ScalarKind::Text, format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}"))
     }
 
     /// A number whose format gives it leading zeros is a code, and becomes the text that is shown.
     pub fn apply_format(&mut self, format: &str) {
-        if let Self::Value(Kind::Number, digits) = self
+        if let Self::Value(ScalarKind::Number, digits) = self
             && let Some(code) = as_code(digits, format)
         {
-            *self = Self::Value(Kind::Text, code);
+            *self = Self::Value(ScalarKind::Text, code);
         }
     }
 }

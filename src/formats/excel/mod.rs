@@ -16,7 +16,7 @@ pub use range::CellRange;
 use sheet::Sheet;
 use workbook::Workbook;
 
-use super::detected::Habits;
+use super::detected::DetectedOptions;
 use super::io::input::Input;
 use super::{Chunks, chunks_or_error};
 use crate::diagnostics::Result;
@@ -36,16 +36,16 @@ fn one_sheet(book: &mut Workbook, input: &Input) -> Result<Option<(usize, Grid)>
     }
 }
 
-pub(super) fn habits(input: &Input) -> Result<Habits> {
+pub(super) fn habits(input: &Input) -> Result<DetectedOptions> {
     let mut book = Workbook::open(input)?;
     let is_stacked = input.options.sheet.as_deref().is_some_and(is_pattern);
     let chosen = if is_stacked { None } else { one_sheet(&mut book, input)? };
-    let Some((index, grid)) = chosen else { return Ok(Habits::default()) };
-    let Some(sheet) = Sheet::open(input.clone(), grid)? else { return Ok(Habits::default()) };
-    Ok(Habits {
+    let Some((index, grid)) = chosen else { return Ok(DetectedOptions::default()) };
+    let Some(sheet) = Sheet::open(input.clone(), grid)? else { return Ok(DetectedOptions::default()) };
+    Ok(DetectedOptions {
         sheet: (index > 0).then(|| book.sheets[index].name.clone()),
         corner: (sheet.table.first_line > 1).then(|| sheet.corner()),
-        ..Habits::of_table(&sheet.table)
+        ..DetectedOptions::of_table(&sheet.table)
     })
 }
 

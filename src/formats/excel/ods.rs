@@ -7,7 +7,7 @@ use quick_xml::events::Event;
 
 use super::grid::{Area, Cell, Grid};
 use super::markup::{attribute, count};
-use crate::formats::infer::Kind;
+use crate::formats::infer::ScalarKind;
 
 pub fn complete(grid: &mut Grid, file: impl Read + Seek, sheet: &str) -> io::Result<()> {
     let mut zip = zip::ZipArchive::new(file)?;
@@ -52,8 +52,10 @@ pub fn complete(grid: &mut Grid, file: impl Read + Seek, sheet: &str) -> io::Res
                     for (_, cell) in cells.filter(|(column, _)| columns.contains(column)) {
                         match cell {
                             _ if is_error => *cell = Cell::Error(shown.to_owned()),
-                            Cell::Value(Kind::Number, digits) if shown.replace('-', "").ends_with(digits.as_str()) => {
-                                *cell = Cell::Value(Kind::Text, shown.to_owned());
+                            Cell::Value(ScalarKind::Number, digits)
+                                if shown.replace('-', "").ends_with(digits.as_str()) =>
+                            {
+                                *cell = Cell::Value(ScalarKind::Text, shown.to_owned());
                             }
                             _ => {}
                         }

@@ -8,7 +8,9 @@ use super::grid::{Area, Cell, Grid, Position, Row, put_in_row};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result, messages};
 use crate::formats::infer::decimal_mark::{Convention, Evidence};
-use crate::formats::infer::{Column, DecimalMark, Decoding, Doubt, Fault, Kind, Shape, Token};
+use crate::formats::infer::{
+    ColumnBuilder, DecimalMark, Decoding, Doubt, ObservedSchema, RecordError, ScalarKind, Token,
+};
 use crate::formats::io::chunk::{Chunk, Records};
 use crate::formats::io::input::Input;
 use crate::formats::table::{self, Body, Clues, Line, Look, Outline, Table, Verdict};
@@ -245,7 +247,7 @@ impl Rows {
         all.map(|(column, cell)| ((column - self.sheet.cells.left) as usize, cell))
     }
 
-    fn token<'a>(&self, record: usize, column: usize, cell: &'a Cell) -> Result<Token<'a>, Fault> {
+    fn token<'a>(&self, record: usize, column: usize, cell: &'a Cell) -> Result<Token<'a>, RecordError> {
         let problem = match cell {
             Cell::Value(kind, text) => return Ok(Token { kind: *kind, text }),
             Cell::Untyped(text) => return Ok(Token::classify(text, self.sheet.marks[column])),
@@ -260,9 +262,9 @@ impl Rows {
     }
 
     /// A row is set aside for an error in any column, so that every reader of the source gets the same rows.
-    fn check(&self, record: usize) -> Result<(), Fault> {
+    fn check(&self, record: usize) -> Result<(), RecordError> {
         if let Some(doubt) = &self.record(record).doubt {
-            return Err(Fault::Doubtful(doubt.clone()));
+            return Err(RecordError::Doubtful(doubt.clone()));
         }
         if self.sheet.input.rejects() {
             for (column, cell) in self.cells(record) {
@@ -278,7 +280,7 @@ impl Records for Rows {
         self.range.len()
     }
 
-    fn heading(&self) -> Shape {
+    fn heading(&self) -> ObservedSchema {
         self.sheet.table.heading.shape()
     }
 
@@ -286,17 +288,17 @@ impl Records for Rows {
         Some(&self.sheet.table.heading.names)
     }
 
-    fn observe(&self, record: usize, shape: &mut Shape) -> Result<(), Fault> {
+    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
         self.check(record)?;
         for (column, cell) in self.cells(record) {
             // An error cell matters only if its column is used, which shows when it is decoded.
-            let token = self.token(record, column, cell).unwrap_or(Token { kind: Kind::Blank, text: "" });
+            let token = self.token(record, column, cell).unwrap_or(Token { kind: ScalarKind::Blank, text: "" });
             shape.column(&self.sheet.table.heading.names[column]).observe(token);
         }
         Ok(())
     }
 
-    fn decode(&self, record: usize, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError> {
         rows.push_struct();
         self.check(record)?;
         let heading = &self.sheet.table.heading;

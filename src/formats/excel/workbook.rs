@@ -11,7 +11,7 @@ use super::{html, ods, xml_2003};
 use crate::diagnostics::{Fix, Result};
 use crate::formats::Format;
 use crate::formats::format::Content;
-use crate::formats::infer::Kind;
+use crate::formats::infer::ScalarKind;
 use crate::formats::io::archive;
 use crate::formats::io::input::Input;
 use crate::formats::write::ROWS_NAME;
@@ -151,8 +151,8 @@ fn cell(data: Data) -> Option<Cell> {
         Data::Empty => return None,
         Data::Error(error) => Cell::Error(error.to_string()),
         Data::String(text) | Data::DurationIso(text) => Cell::string(text),
-        Data::Bool(value) => Cell::Value(Kind::Boolean, value.to_string()),
-        Data::Int(value) => Cell::Value(Kind::Number, value.to_string()),
+        Data::Bool(value) => Cell::Value(ScalarKind::Boolean, value.to_string()),
+        Data::Int(value) => Cell::Value(ScalarKind::Number, value.to_string()),
         Data::Float(value) => Cell::number(value),
         Data::DateTime(serial) => match serial.as_f64() {
             days if days.is_nan() || days.abs() >= END_OF_CALENDAR => Cell::number(days),

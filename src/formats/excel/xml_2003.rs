@@ -10,7 +10,7 @@ use super::grid::{Area, Cell, Grid, Position};
 use super::markup::{attribute, count};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;
-use crate::formats::infer::Kind;
+use crate::formats::infer::ScalarKind;
 use crate::formats::io::input::Input;
 use crate::formats::xml;
 use crate::value::number::Number;
@@ -116,12 +116,12 @@ fn cell(data_type: &str, text: String) -> Cell {
     match data_type {
         // Excel writes 17 digits of a double, while a program may write a long id.
         "Number" if value.parse::<i128>().is_ok_and(|whole| whole.to_string() == value) => {
-            Cell::Value(Kind::Number, value.into())
+            Cell::Value(ScalarKind::Number, value.into())
         }
         "Number" if let (Some(_), Ok(number @ f64::MIN..=f64::MAX)) = (Number::parse(value), value.parse()) => {
             Cell::number(number)
         }
-        "Boolean" if matches!(value, "0" | "1") => Cell::Value(Kind::Boolean, (value == "1").to_string()),
+        "Boolean" if matches!(value, "0" | "1") => Cell::Value(ScalarKind::Boolean, (value == "1").to_string()),
         "Error" => Cell::Error(text),
         "DateTime" => match time::parse_timestamp(value) {
             // A time of day is written on the day before the calendar starts.

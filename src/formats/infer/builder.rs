@@ -7,16 +7,16 @@ use arrow::array::*;
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use base64::Engine;
 
-use super::read_schema::{Layout, StructLayout};
-use super::scalars::{Kind, Scalars, Token, Typing};
-use super::{Fault, LONE_VALUE};
+use super::read_schema::{ReadSchema, StructSchema};
+use super::scalars::{ScalarKind, Scalars, Token, Typing};
+use super::{LONE_VALUE, RecordError};
 use crate::diagnostics::Result;
 use crate::value::arrays::{self, Named};
 use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
 use crate::value::{Type, cast, time};
 
-pub struct Column<'l> {
-    pub layout: &'l Layout,
+pub struct ColumnBuilder<'l> {
+    pub layout: &'l ReadSchema,
     pub plain: Plain,
     valid: Vec<bool>,
     data: Data<'l>,
@@ -42,12 +42,12 @@ enum Data<'l> {
     List {
         offsets: Vec<i32>,
         keys: Option<Strings>,
-        elements: Box<Column<'l>>,
+        elements: Box<ColumnBuilder<'l>>,
     },
     /// A field is filled up with nulls only when it next gets a value, so a missing key costs nothing.
     Struct {
-        layout: &'l StructLayout,
-        fields: Vec<Option<Column<'l>>>,
+        layout: &'l StructSchema,
+        fields: Vec<Option<ColumnBuilder<'l>>>,
         expected: usize,
     },
 }
@@ -75,18 +75,18 @@ impl Strings {
     }
 }
 
-impl<'l> Column<'l> {
-    pub fn new(layout: &'l Layout) -> Self {
+impl<'l> ColumnBuilder<'l> {
+    pub fn new(layout: &'l ReadSchema) -> Self {
         let list = |inner, keys| Data::List { offsets: vec![0], keys, elements: Box::new(Self::new(inner)) };
         let data = match layout {
-            Layout::List { element, .. } => list(element, None),
-            Layout::Map { value, .. } => list(value, Some(Strings::default())),
-            Layout::Struct(layout) => {
+            ReadSchema::List { element, .. } => list(element, None),
+            ReadSchema::Map { value, .. } => list(value, Some(Strings::default())),
+            ReadSchema::Struct(layout) => {
                 let fields = layout.fields.values().map(|field| field.is_used.then(|| Self::new(&field.layout)));
                 Data::Struct { layout, fields: fields.collect(), expected: 0 }
             }
             // Files that state their types come as whole columns.
-            Layout::Stated(_) => Data::Nothing,
+            ReadSchema::Stated(_) => Data::Nothing,
             simple => match simple.ty() {
                 Type::Null => Data::Nothing,
                 Type::Float | Type::Double => Data::Floating(vec![]),
@@ -96,10 +96,10 @@ impl<'l> Column<'l> {
             },
         };
         let plain = match layout {
-            Layout::Inferred { seen, .. } if seen.has(Kind::Text) => Plain::Text,
-            Layout::Declared(Type::String) => Plain::Text,
-            Layout::Inferred { ty: Type::Long, .. } | Layout::Declared(Type::Long) => Plain::Long,
-            Layout::Inferred { ty: Type::Double, .. } | Layout::Declared(Type::Double) => Plain::Double,
+            ReadSchema::Inferred { seen, .. } if seen.has(ScalarKind::Text) => Plain::Text,
+            ReadSchema::Declared(Type::String) => Plain::Text,
+            ReadSchema::Inferred { ty: Type::Long, .. } | ReadSchema::Declared(Type::Long) => Plain::Long,
+            ReadSchema::Inferred { ty: Type::Double, .. } | ReadSchema::Declared(Type::Double) => Plain::Double,
             _ => Plain::None,
         };
         Self { layout, plain, valid: vec![], data }
@@ -181,23 +181,24 @@ impl<'l> Column<'l> {
     }
 
     #[inline]
-    pub fn push(&mut self, token: Token) -> Result<(), Fault> {
-        if token.kind == Kind::Null
-            || token.kind == Kind::Blank && matches!(self.data, Data::Whole(_) | Data::Floating(_) | Data::Decimal(_))
+    pub fn push(&mut self, token: Token) -> Result<(), RecordError> {
+        if token.kind == ScalarKind::Null
+            || token.kind == ScalarKind::Blank
+                && matches!(self.data, Data::Whole(_) | Data::Floating(_) | Data::Decimal(_))
         {
             self.push_null();
             return Ok(());
         }
         match self.layout {
-            Layout::Inferred { ty, seen, typing } => {
-                self.push_inferred(token, ty, seen, *typing).ok_or(Fault::Surprise)?
+            ReadSchema::Inferred { ty, seen, typing } => {
+                self.push_inferred(token, ty, seen, *typing).ok_or(RecordError::Surprise)?
             }
-            Layout::Declared(ty) if !matches!(ty, Type::String | Type::Binary) && token.text.trim().is_empty() => {
+            ReadSchema::Declared(ty) if !matches!(ty, Type::String | Type::Binary) && token.text.trim().is_empty() => {
                 self.push_null();
                 return Ok(());
             }
-            Layout::Declared(ty) => {
-                self.push_declared(token, ty).ok_or_else(|| Fault::misfit(token.text, ty.clone()))?
+            ReadSchema::Declared(ty) => {
+                self.push_declared(token, ty).ok_or_else(|| RecordError::misfit(token.text, ty.clone()))?
             }
             _ => return Err(self.refusal(token.text)),
         }
@@ -206,8 +207,8 @@ impl<'l> Column<'l> {
     }
 
     /// The fault for a value that this column has no room for.
-    pub fn refusal(&self, value: &str) -> Fault {
-        if self.layout.is_declared() { Fault::misfit(value, self.layout.ty()) } else { Fault::Surprise }
+    pub fn refusal(&self, value: &str) -> RecordError {
+        if self.layout.is_declared() { RecordError::misfit(value, self.layout.ty()) } else { RecordError::Surprise }
     }
 
     #[inline]
@@ -224,8 +225,8 @@ impl<'l> Column<'l> {
                 return None;
             }
             (Data::Text(strings), kind) if seen.has(kind) || typing.is_untyped() => strings.push(token.text),
-            (Data::Whole(values), Kind::Number) if *ty == Type::Long => values.push(number.parse().ok()?),
-            (Data::Floating(values), Kind::Number) => {
+            (Data::Whole(values), ScalarKind::Number) if *ty == Type::Long => values.push(number.parse().ok()?),
+            (Data::Floating(values), ScalarKind::Number) => {
                 let is_short = number.len() <= DOUBLE_DIGITS && !number.bytes().any(|byte| byte | 0x20 == b'e');
                 // It takes two spellings to make codes, so the first trailing zero has to be a surprise on its own.
                 let may_make_codes = seen.may_be_codes(typing) && (seen.has_trailing_zero() || number.ends_with('0'));
@@ -243,7 +244,7 @@ impl<'l> Column<'l> {
     fn push_declared(&mut self, token: Token, ty: &Type) -> Option<()> {
         let text = token.text.trim();
         // Only the reader can know which mark is the decimal one.
-        let is_clear = token.kind == Kind::Number || token.kind != Kind::Grouped && !text.contains(',');
+        let is_clear = token.kind == ScalarKind::Number || token.kind != ScalarKind::Grouped && !text.contains(',');
         let digits = || is_clear.then_some(text);
         match (&mut self.data, ty) {
             (Data::Text(strings), Type::Binary) => {
@@ -289,8 +290,8 @@ impl<'l> Column<'l> {
 
     /// Adds a list, or a map, whose elements `fill` pushes.
     #[inline]
-    pub fn push_list(&mut self, fill: impl FnOnce(&mut Self) -> Result<(), Fault>) -> Result<(), Fault> {
-        let Data::List { offsets, elements, .. } = &mut self.data else { return Err(Fault::Surprise) };
+    pub fn push_list(&mut self, fill: impl FnOnce(&mut Self) -> Result<(), RecordError>) -> Result<(), RecordError> {
+        let Data::List { offsets, elements, .. } = &mut self.data else { return Err(RecordError::Surprise) };
         fill(elements)?;
         offsets.push(elements.len() as i32);
         self.valid.push(true);
@@ -325,9 +326,9 @@ impl<'l> Column<'l> {
 
     /// The place of the field with this key; `None` if the key is to be passed over.
     #[inline]
-    pub fn find(&mut self, key: &str) -> Result<Option<usize>, Fault> {
+    pub fn find(&mut self, key: &str) -> Result<Option<usize>, RecordError> {
         let row = self.valid.len();
-        let Data::Struct { layout, fields, expected } = &mut self.data else { return Err(Fault::Surprise) };
+        let Data::Struct { layout, fields, expected } = &mut self.data else { return Err(RecordError::Surprise) };
         // Keys nearly always come in the same order.
         let place = match layout.fields.get_index(*expected) {
             Some((next, _)) if next == key => Some(*expected),
@@ -342,7 +343,7 @@ impl<'l> Column<'l> {
                 let is_free = |place: &usize| fields[*place].as_ref().is_some_and(|field| field.len() < row);
                 Ok(layout.fields.keys().position(|name| name.eq_ignore_ascii_case(key)).filter(is_free))
             }
-            None => Err(Fault::Surprise),
+            None => Err(RecordError::Surprise),
         }
     }
 
@@ -374,7 +375,7 @@ impl<'l> Column<'l> {
             Data::Decimal(values) => {
                 Ok(Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(layout.ty().to_arrow())))
             }
-            Data::Text(strings) if matches!(layout, Layout::Declared(Type::Binary)) => {
+            Data::Text(strings) if matches!(layout, ReadSchema::Declared(Type::Binary)) => {
                 let decoded = |text: Option<&str>| base64::prelude::BASE64_STANDARD.decode(text?).ok();
                 Ok(Arc::new(strings.finish(nulls).as_string_view().iter().map(decoded).collect::<BinaryArray>()))
             }
@@ -394,7 +395,7 @@ impl<'l> Column<'l> {
         }
     }
 
-    /// The columns that [`Layout::columns`] names, without those not in use.
+    /// The columns that [`ReadSchema::columns`] names, without those not in use.
     pub fn finish_rows(self) -> Result<Vec<Named>> {
         let rows = self.finish()?;
         Ok(rows.as_struct_opt().map_or_else(|| vec![(LONE_VALUE.to_owned(), rows.clone())], arrays::struct_columns))

@@ -1,6 +1,6 @@
 //! Decides from a whole file whether the point or the comma is its decimal mark.
 
-use super::{DecimalMark, Kind, Token, may_group_thousands};
+use super::{DecimalMark, ScalarKind, Token, may_group_thousands};
 use crate::diagnostics::stats::NoteKind;
 use crate::formats::io::input::Input;
 
@@ -39,7 +39,7 @@ impl Sign {
         if may_group_thousands(text) {
             return Some(Self::Ambiguous);
         }
-        if Token::classify(text, DecimalMark::Either).kind != Kind::Number {
+        if Token::classify(text, DecimalMark::Either).kind != ScalarKind::Number {
             let is_grouped = has_groups(whole, if is_comma { ".' \u{a0}\u{202f}" } else { ",' \u{a0}\u{202f}" });
             return (is_grouped && is_digits(fraction)).then_some(sure);
         }

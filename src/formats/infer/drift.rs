@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::Layout;
-use crate::diagnostics::stats::{NoteKind, Tally};
+use super::ReadSchema;
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::io::input::Input;
 
@@ -12,8 +12,8 @@ pub fn allow_missing_columns() -> Fix {
 }
 
 /// Stops or reports a file that lacks a required column. `names` are the columns of `input`.
-pub fn check(layout: &Layout, input: &Input, names: &[String], tally: &Tally) -> Result<()> {
-    let Layout::Struct(layout) = layout else { return Ok(()) };
+pub fn check(layout: &ReadSchema, input: &Input, names: &[String], stats: &StatsCollector) -> Result<()> {
+    let ReadSchema::Struct(layout) = layout else { return Ok(()) };
     let mut required = layout.fields.iter().filter(|(_, field)| field.is_required).map(|(key, _)| key).peekable();
     if required.peek().is_none() {
         return Ok(());
@@ -25,7 +25,7 @@ pub fn check(layout: &Layout, input: &Input, names: &[String], tally: &Tally) ->
             let message = format!("{message}. {}", what_it_has(input, names));
             return Err(Error::data(message).with_fixes([allow_missing_columns()]));
         }
-        tally.note(NoteKind::MissingColumn, format!("{message}; it is null in that file's rows"));
+        stats.note(NoteKind::MissingColumn, format!("{message}; it is null in that file's rows"));
     }
     Ok(())
 }

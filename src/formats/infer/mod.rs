@@ -1,6 +1,6 @@
 //! From values to columns, for every format alike.
 //!
-//! A [`Shape`] records what has been seen. A [`Layout`] is the type that holds all of it. A [`Column`] is filled in
+//! A [`ObservedSchema`] records what has been seen. A [`ReadSchema`] is the type that holds all of it. A [`ColumnBuilder`] is filled in
 //! that layout and checks each value against it, so that a layout taken from a sample is proved by reading.
 
 mod builder;
@@ -11,11 +11,11 @@ mod read_schema;
 mod record_error;
 mod scalars;
 
-pub use builder::{Column, Plain};
-pub use observed::Shape;
-pub use read_schema::{FieldLayout, Layout, ReadHints, Resolver};
-pub use record_error::{Decoding, Doubt, Fault};
-pub use scalars::{DecimalMark, Kind, NameHint, Token, Typing, may_group_thousands};
+pub use builder::{ColumnBuilder, Plain};
+pub use observed::ObservedSchema;
+pub use read_schema::{FieldSchema, ReadHints, ReadSchema, SchemaResolver};
+pub use record_error::{Decoding, Doubt, RecordError};
+pub use scalars::{DecimalMark, NameHint, ScalarKind, Token, Typing, may_group_thousands};
 
 /// The field that holds an XML element's text beside its attributes or children.
 pub const XML_TEXT: &str = "_value_";

@@ -10,10 +10,10 @@ use crate::value::Type;
 pub const MAX_FIELDS: usize = 5_000;
 
 #[derive(Clone, Debug, Default)]
-pub struct Shape {
+pub struct ObservedSchema {
     pub scalars: Scalars,
     /// The elements of the arrays seen here.
-    pub list: Option<Box<Shape>>,
+    pub list: Option<Box<ObservedSchema>>,
     pub object: Option<Object>,
     /// The type that a file states for a whole column.
     pub stated: Option<Type>,
@@ -25,16 +25,16 @@ pub struct Shape {
 
 #[derive(Clone, Debug)]
 pub enum Object {
-    Fields(IndexMap<String, Shape, foldhash::fast::RandomState>),
+    Fields(IndexMap<String, ObservedSchema, foldhash::fast::RandomState>),
     /// The values of all keys together.
-    Keyed(Box<Shape>),
+    Keyed(Box<ObservedSchema>),
 }
 
 impl Object {
-    pub fn into_values(self) -> Shape {
+    pub fn into_values(self) -> ObservedSchema {
         match self {
             Self::Keyed(values) => *values,
-            Self::Fields(fields) => fields.into_values().fold(Shape::default(), |mut all, one| {
+            Self::Fields(fields) => fields.into_values().fold(ObservedSchema::default(), |mut all, one| {
                 all.merge(one);
                 all
             }),
@@ -42,7 +42,7 @@ impl Object {
     }
 }
 
-impl Shape {
+impl ObservedSchema {
     pub fn is_empty(&self) -> bool {
         self.scalars.is_empty() && self.list.is_none() && self.object.is_none() && self.stated.is_none()
     }

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::observed::{MAX_FIELDS, Object, Shape};
+use super::observed::{MAX_FIELDS, Object, ObservedSchema};
 use super::scalars::{NameHint, Scalars, Typing};
 use super::{LONE_VALUE, XML_TEXT};
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result};
 use crate::formats::{MAX_COLUMNS, vocabulary};
-use crate::value::{Fields, Need, Origin, Type};
+use crate::value::{Fields, Origin, Projection, Type};
 
 #[derive(Clone, Debug)]
-pub enum Layout {
+pub enum ReadSchema {
     /// Holds only values like those seen.
     Inferred {
         ty: Type,
@@ -29,20 +29,20 @@ pub enum Layout {
     Json,
     /// With `wraps`, a value that is not an array is an array of one.
     List {
-        element: Box<Layout>,
+        element: Box<ReadSchema>,
         wraps: bool,
     },
     Map {
-        value: Box<Layout>,
+        value: Box<ReadSchema>,
         is_declared: bool,
     },
-    Struct(StructLayout),
+    Struct(StructSchema),
 }
 
 #[derive(Clone, Debug)]
-pub struct StructLayout {
+pub struct StructSchema {
     /// By the key in the input.
-    pub fields: IndexMap<String, FieldLayout, foldhash::fast::RandomState>,
+    pub fields: IndexMap<String, FieldSchema, foldhash::fast::RandomState>,
     pub is_declared: bool,
     /// Only the declared fields are wanted, so another key is no surprise.
     pub is_closed: bool,
@@ -51,9 +51,9 @@ pub struct StructLayout {
 }
 
 #[derive(Clone, Debug)]
-pub struct FieldLayout {
+pub struct FieldSchema {
     pub name: String,
-    pub layout: Layout,
+    pub layout: ReadSchema,
     pub is_used: bool,
     /// The flow names this column, so each file must have it.
     pub is_required: bool,
@@ -89,7 +89,7 @@ impl Label {
     }
 }
 
-impl Layout {
+impl ReadSchema {
     /// Reads just what `ty` names.
     pub fn declared(ty: &Type) -> Self {
         match ty {
@@ -97,8 +97,8 @@ impl Layout {
             Type::Map(value) => Self::Map { value: Box::new(Self::declared(value)), is_declared: true },
             Type::Struct(fields) => {
                 let fields =
-                    fields.iter().map(|(name, ty)| (name.to_owned(), FieldLayout::new(name, name, Self::declared(ty))));
-                Self::Struct(StructLayout {
+                    fields.iter().map(|(name, ty)| (name.to_owned(), FieldSchema::new(name, name, Self::declared(ty))));
+                Self::Struct(StructSchema {
                     fields: fields.collect(),
                     is_declared: true,
                     is_closed: true,
@@ -168,19 +168,19 @@ impl Layout {
         match self {
             Self::Declared(_) => true,
             Self::List { element, .. } => element.is_declared(),
-            Self::Map { is_declared, .. } | Self::Struct(StructLayout { is_declared, .. }) => *is_declared,
+            Self::Map { is_declared, .. } | Self::Struct(StructSchema { is_declared, .. }) => *is_declared,
             _ => false,
         }
     }
 
     /// Has the reader pass over what is not needed. Declared fields stay, since they decide which records are bad.
-    pub fn narrow(&mut self, need: &Need) {
+    pub fn prune(&mut self, need: &Projection) {
         match self {
-            Self::List { element, .. } => element.narrow(need),
+            Self::List { element, .. } => element.prune(need),
             Self::Struct(layout) => {
                 layout.fields.values_mut().filter(|field| !field.layout.is_declared()).for_each(|field| {
                     match need.field(&field.name) {
-                        Some(inner) => field.layout.narrow(inner),
+                        Some(inner) => field.layout.prune(inner),
                         None => field.is_used = false,
                     }
                 })
@@ -190,8 +190,8 @@ impl Layout {
     }
 }
 
-impl FieldLayout {
-    fn new(key: &str, name: &str, layout: Layout) -> Self {
+impl FieldSchema {
+    fn new(key: &str, name: &str, layout: ReadSchema) -> Self {
         Self { name: name.to_owned(), layout, is_used: true, is_required: false, label: Label::new(key) }
     }
 }
@@ -212,16 +212,16 @@ impl ReadHints {
 }
 
 /// Turns shapes into layouts, noting each merge.
-pub struct Resolver<'a> {
+pub struct SchemaResolver<'a> {
     pub node: &'a str,
     pub typing: Typing,
     pub hints: &'a ReadHints,
-    pub tally: &'a Tally,
+    pub stats: &'a StatsCollector,
 }
 
-impl Resolver<'_> {
+impl SchemaResolver<'_> {
     /// The declared columns come first, and the others follow.
-    pub fn rows(&self, mut shape: Shape, declared: &Fields) -> Result<Layout> {
+    pub fn rows(&self, mut shape: ObservedSchema, declared: &Fields) -> Result<ReadSchema> {
         let is_filled = shape.is_filled;
         shape.open_object();
         let mut layout = match shape.object.take() {
@@ -229,9 +229,9 @@ impl Resolver<'_> {
             Some(keyed) if self.typing == Typing::Json && declared.is_empty() => {
                 let note =
                     format!("the rows have more than {MAX_COLUMNS} keys, so each is one map; flatten {LONE_VALUE}.*");
-                self.tally.note(NoteKind::MergedShape, note);
+                self.stats.note(NoteKind::MergedShape, note);
                 let value = self.value(keyed.into_values(), None, &mut vec![LONE_VALUE.to_owned()])?;
-                return Ok(Layout::Map { value: Box::new(value), is_declared: false });
+                return Ok(ReadSchema::Map { value: Box::new(value), is_declared: false });
             }
             _ => return Err(Error::data(format!("the input has more than {MAX_COLUMNS} columns"))),
         };
@@ -241,22 +241,30 @@ impl Resolver<'_> {
         {
             text.name = LONE_VALUE.into();
         }
-        Ok(Layout::Struct(layout))
+        Ok(ReadSchema::Struct(layout))
     }
 
-    pub fn value(&self, mut shape: Shape, declared: Option<&Type>, path: &mut Vec<String>) -> Result<Layout> {
+    pub fn value(
+        &self,
+        mut shape: ObservedSchema,
+        declared: Option<&Type>,
+        path: &mut Vec<String>,
+    ) -> Result<ReadSchema> {
         match declared {
             Some(Type::Array(_) | Type::Struct(_)) if shape.stated.is_none() => {}
-            Some(ty) => return Ok(Layout::declared(ty)),
+            Some(ty) => return Ok(ReadSchema::declared(ty)),
             None => {}
         }
         if let Some(ty) = shape.stated {
-            return Ok(Layout::Stated(ty));
+            return Ok(ReadSchema::Stated(ty));
         }
         if let Some(Type::Array(element)) = declared {
             let mut elements = shape.list.take().unwrap_or_default();
             elements.merge(shape);
-            return Ok(Layout::List { element: Box::new(self.value(*elements, Some(element), path)?), wraps: true });
+            return Ok(ReadSchema::List {
+                element: Box::new(self.value(*elements, Some(element), path)?),
+                wraps: true,
+            });
         }
         if let Some(mut elements) = shape.list.take().filter(|_| declared.is_none()) {
             let wraps = !shape.is_empty();
@@ -264,12 +272,12 @@ impl Resolver<'_> {
             // Wrapping the inner values would turn the point [4, 52] into the line [[4], [52]].
             if elements.has_uneven_depth() && self.typing == Typing::Json {
                 self.note(path, "holds lists of different depths; it is read as JSON text");
-                return Ok(Layout::Json);
+                return Ok(ReadSchema::Json);
             }
             if wraps && self.typing == Typing::Json {
                 self.note(path, "is sometimes a list and sometimes one value; it is read as a list");
             }
-            return Ok(Layout::List {
+            return Ok(ReadSchema::List {
                 element: Box::new(self.value(*elements, None, path)?),
                 wraps: wraps || self.typing == Typing::Xml,
             });
@@ -282,19 +290,19 @@ impl Resolver<'_> {
         }
         match (shape.object, declared) {
             (Some(Object::Fields(fields)), Some(Type::Struct(declared))) => {
-                self.structure(fields, Some(declared), path).map(Layout::Struct)
+                self.structure(fields, Some(declared), path).map(ReadSchema::Struct)
             }
             (None, Some(Type::Struct(declared))) => {
-                self.structure(IndexMap::default(), Some(declared), path).map(Layout::Struct)
+                self.structure(IndexMap::default(), Some(declared), path).map(ReadSchema::Struct)
             }
-            (_, Some(ty)) => Ok(Layout::declared(ty)),
+            (_, Some(ty)) => Ok(ReadSchema::declared(ty)),
             (None, None) => Ok(self.scalar(shape.scalars, path)),
             (Some(_), None) if !shape.scalars.is_empty() => {
                 self.note(path, "holds both objects and plain values; it is read as JSON text");
-                Ok(Layout::Json)
+                Ok(ReadSchema::Json)
             }
             (Some(Object::Fields(fields)), None) if !self.hints.maps.contains(&self.origin(path)) => {
-                self.structure(fields, None, path).map(Layout::Struct)
+                self.structure(fields, None, path).map(ReadSchema::Struct)
             }
             (Some(object), None) => {
                 if !self.hints.maps.contains(&self.origin(path)) {
@@ -303,14 +311,14 @@ impl Resolver<'_> {
                 path.push("*".into());
                 let value = self.value(object.into_values(), None, path)?;
                 path.pop();
-                Ok(Layout::Map { value: Box::new(value), is_declared: false })
+                Ok(ReadSchema::Map { value: Box::new(value), is_declared: false })
             }
         }
     }
 
-    fn scalar(&self, mut seen: Scalars, path: &[String]) -> Layout {
+    fn scalar(&self, mut seen: Scalars, path: &[String]) -> ReadSchema {
         if self.typing.is_untyped() && self.hints.texts.contains(&self.origin(path)) {
-            return Layout::Inferred { ty: Type::String, seen, typing: self.typing };
+            return ReadSchema::Inferred { ty: Type::String, seen, typing: self.typing };
         }
         if self.typing.is_untyped() {
             let name = path.iter().rev().find(|name| *name != XML_TEXT);
@@ -329,23 +337,23 @@ impl Resolver<'_> {
             }
             _ => {}
         }
-        Layout::Inferred { ty, seen, typing: self.typing }
+        ReadSchema::Inferred { ty, seen, typing: self.typing }
     }
 
     fn structure(
         &self,
-        mut seen: IndexMap<String, Shape, foldhash::fast::RandomState>,
+        mut seen: IndexMap<String, ObservedSchema, foldhash::fast::RandomState>,
         declared: Option<&Fields>,
         path: &mut Vec<String>,
-    ) -> Result<StructLayout> {
+    ) -> Result<StructSchema> {
         seen.retain(|_, shape| !(shape.is_unnamed && shape.is_empty()));
         let wanted = declared.cloned().unwrap_or_default();
         let keys: Fields =
             seen.keys().filter(|key| wanted.get(key).is_none()).map(|key| (key.clone(), Type::Null)).collect();
         let mut fields = IndexMap::default();
-        let mut add = |key: &str, name: &str, shape: Shape, ty: Option<&Type>| {
+        let mut add = |key: &str, name: &str, shape: ObservedSchema, ty: Option<&Type>| {
             path.push(name.to_owned());
-            fields.insert(key.to_owned(), FieldLayout::new(key, name, self.value(shape, ty, path)?));
+            fields.insert(key.to_owned(), FieldSchema::new(key, name, self.value(shape, ty, path)?));
             path.pop();
             Ok::<(), Error>(())
         };
@@ -362,7 +370,7 @@ impl Resolver<'_> {
             add(&key, &key, shape, None)?;
         }
         let origin = declared.is_none().then(|| Arc::new(self.origin(path)));
-        Ok(StructLayout { open: fields.is_empty(), fields, is_declared: declared.is_some(), is_closed: false, origin })
+        Ok(StructSchema { open: fields.is_empty(), fields, is_declared: declared.is_some(), is_closed: false, origin })
     }
 
     fn origin(&self, path: &[String]) -> Origin {
@@ -370,6 +378,6 @@ impl Resolver<'_> {
     }
 
     fn note(&self, path: &[String], what: &str) {
-        self.tally.note(NoteKind::MergedShape, format!("{} {what}", path.join(".")));
+        self.stats.note(NoteKind::MergedShape, format!("{} {what}", path.join(".")));
     }
 }

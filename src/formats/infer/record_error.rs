@@ -3,17 +3,17 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Fix, messages};
 use crate::value::Type;
 
 #[derive(Debug)]
-pub enum Fault {
+pub enum RecordError {
     /// The record is sound, but the layout came from a sample that had nothing like it.
     Surprise,
     Broken(Box<str>),
     Doubtful(Box<Doubt>),
-    Misfit(Box<Misfit>),
+    Misfit(Box<TypeMismatch>),
 }
 
 /// Input that can be read in more than one way, or only with a setting.
@@ -29,7 +29,7 @@ impl Doubt {
     }
 }
 
-impl From<Doubt> for Fault {
+impl From<Doubt> for RecordError {
     fn from(doubt: Doubt) -> Self {
         Self::Doubtful(Box::new(doubt))
     }
@@ -37,20 +37,20 @@ impl From<Doubt> for Fault {
 
 /// A value that does not fit its declared type.
 #[derive(Debug)]
-pub struct Misfit {
+pub struct TypeMismatch {
     /// Innermost first.
     path: Vec<String>,
     value: String,
     ty: Type,
 }
 
-impl Fault {
+impl RecordError {
     pub fn broken(reason: impl Into<Box<str>>) -> Self {
         Self::Broken(reason.into())
     }
 
     pub fn misfit(value: &str, ty: Type) -> Self {
-        Self::Misfit(Box::new(Misfit { path: vec![], value: messages::quoted(value), ty }))
+        Self::Misfit(Box::new(TypeMismatch { path: vec![], value: messages::quoted(value), ty }))
     }
 
     /// The settings that would have the record read.
@@ -70,7 +70,7 @@ impl Fault {
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for RecordError {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Surprise => out.write_str("the input changed while it was being read"),
@@ -101,15 +101,15 @@ pub struct Decoding {
 }
 
 impl Decoding {
-    pub fn report(self, tally: &Tally) {
-        tally.update(|findings| findings.conversions_to_null += self.made_null);
+    pub fn report(self, stats: &StatsCollector) {
+        stats.update(|stats| stats.conversions_to_null += self.made_null);
         for (column, error) in self.error_cells {
-            tally.note(NoteKind::NullCells, format!("{error} in {column} was read as null"));
+            stats.note(NoteKind::NullCells, format!("{error} in {column} was read as null"));
         }
         for key in self.repeated_keys {
             let note =
                 format!("the key {} is repeated within one object; its last value was kept", messages::quoted(&key));
-            tally.note(NoteKind::RepeatedKey, note);
+            stats.note(NoteKind::RepeatedKey, note);
         }
     }
 }

@@ -21,7 +21,7 @@ impl Typing {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Kind {
+pub enum ScalarKind {
     Null = 0,
     /// Empty in a format that cannot tell empty from missing: `""` among text, and null among anything else.
     Blank = 1,
@@ -44,25 +44,25 @@ pub enum DecimalMark {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: ScalarKind,
     pub text: &'a str,
 }
 
 impl<'a> Token<'a> {
-    pub const NULL: Self = Self { kind: Kind::Null, text: "" };
+    pub const NULL: Self = Self { kind: ScalarKind::Null, text: "" };
 
     /// What untyped text plainly is, with or without spaces around it.
     pub fn classify(text: &'a str, mark: DecimalMark) -> Self {
         let value = text.trim_ascii();
         let kind = match value.as_bytes().first() {
-            None => Kind::Blank,
-            Some(b'-' | b'0'..=b'9') if is_plain_number(value, mark) => Kind::Number,
-            Some(b'-' | b'0'..=b'9') if mark != DecimalMark::Point && may_group_thousands(value) => Kind::Grouped,
-            Some(b'0'..=b'9') if time::parse_date(value).is_some() => Kind::Date,
+            None => ScalarKind::Blank,
+            Some(b'-' | b'0'..=b'9') if is_plain_number(value, mark) => ScalarKind::Number,
+            Some(b'-' | b'0'..=b'9') if mark != DecimalMark::Point && may_group_thousands(value) => ScalarKind::Grouped,
+            Some(b'0'..=b'9') if time::parse_date(value).is_some() => ScalarKind::Date,
             // Only the spelling that is written out again, since any other would change.
-            Some(b'0'..=b'9') if value.ends_with('Z') && is_plain_timestamp(value) => Kind::Timestamp,
-            _ if matches!(value, "true" | "false" | "TRUE" | "FALSE" | "True" | "False") => Kind::Boolean,
-            _ => Kind::Text,
+            Some(b'0'..=b'9') if value.ends_with('Z') && is_plain_timestamp(value) => ScalarKind::Timestamp,
+            _ if matches!(value, "true" | "false" | "TRUE" | "FALSE" | "True" | "False") => ScalarKind::Boolean,
+            _ => ScalarKind::Text,
         };
         Self { kind, text }
     }
@@ -158,7 +158,7 @@ impl Scalars {
         self.kinds == 0
     }
 
-    pub fn has(&self, kind: Kind) -> bool {
+    pub fn has(&self, kind: ScalarKind) -> bool {
         self.kinds & kind as u8 != 0
     }
 
@@ -167,12 +167,12 @@ impl Scalars {
     }
 
     pub fn is_blank(&self) -> bool {
-        self.kinds & !(Kind::Blank as u8) == 0
+        self.kinds & !(ScalarKind::Blank as u8) == 0
     }
 
     pub fn observe(&mut self, token: Token) {
-        self.kinds |= if token.kind == Kind::Grouped { Kind::Text } else { token.kind } as u8;
-        if token.kind == Kind::Number {
+        self.kinds |= if token.kind == ScalarKind::Grouped { ScalarKind::Text } else { token.kind } as u8;
+        if token.kind == ScalarKind::Number {
             self.merge(&Self::of_number(token.text.trim_ascii()));
         }
     }
@@ -198,7 +198,7 @@ impl Scalars {
             NameHint::Code => self.scales.is_some_and(|(fewest, most)| fewest != most),
             _ => self.spelling.has_one_decimal,
         };
-        self.is_only(Kind::Number as u8)
+        self.is_only(ScalarKind::Number as u8)
             && self.may_be_codes(typing)
             && self.spelling.has_trailing_zero
             && has_other_spelling
@@ -206,11 +206,11 @@ impl Scalars {
 
     /// Whether the values are text only for want of others: nothing but blanks, or numbers that may be codes.
     pub fn may_stop_being_text(&self, typing: Typing) -> bool {
-        self.kinds == Kind::Blank as u8 || self.are_codes(typing)
+        self.kinds == ScalarKind::Blank as u8 || self.are_codes(typing)
     }
 
     fn is_only(&self, kinds: u8) -> bool {
-        self.kinds & !(Kind::Blank as u8) == kinds
+        self.kinds & !(ScalarKind::Blank as u8) == kinds
     }
 
     fn of_number(text: &str) -> Self {
@@ -249,11 +249,11 @@ impl Scalars {
     /// The kinds among the values, by name.
     pub fn kind_names(&self) -> Vec<&'static str> {
         let names = [
-            (Kind::Number, "numbers"),
-            (Kind::Boolean, "booleans"),
-            (Kind::Date, "dates"),
-            (Kind::Timestamp, "times"),
-            (Kind::Text, "text"),
+            (ScalarKind::Number, "numbers"),
+            (ScalarKind::Boolean, "booleans"),
+            (ScalarKind::Date, "dates"),
+            (ScalarKind::Timestamp, "times"),
+            (ScalarKind::Text, "text"),
         ];
         names.into_iter().filter(|(kind, _)| self.has(*kind)).map(|(_, name)| name).collect()
     }
@@ -263,12 +263,14 @@ impl Scalars {
         match () {
             () if self.is_empty() => Type::Null,
             () if self.are_codes(typing) => Type::String,
-            () if is_only(Kind::Boolean as u8) => Type::Boolean,
-            () if is_only(Kind::Number as u8) => self.number_type(typing),
-            () if is_only(Kind::Date as u8) => Type::Date,
-            () if is_only(Kind::Timestamp as u8) => Type::Timestamp,
+            () if is_only(ScalarKind::Boolean as u8) => Type::Boolean,
+            () if is_only(ScalarKind::Number as u8) => self.number_type(typing),
+            () if is_only(ScalarKind::Date as u8) => Type::Date,
+            () if is_only(ScalarKind::Timestamp as u8) => Type::Timestamp,
             // Excel holds midnight and a bare date alike.
-            () if is_only(Kind::Date as u8 | Kind::Timestamp as u8) && typing == Typing::Excel => Type::Timestamp,
+            () if is_only(ScalarKind::Date as u8 | ScalarKind::Timestamp as u8) && typing == Typing::Excel => {
+                Type::Timestamp
+            }
             () => Type::String,
         }
     }

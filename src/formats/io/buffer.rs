@@ -7,12 +7,12 @@ use std::sync::OnceLock;
 use super::chunk::{Chunk, Records};
 use super::input::{Input, Reader};
 use crate::diagnostics::{Error, Fix, Result};
-use crate::formats::infer::{Doubt, Fault};
+use crate::formats::infer::{Doubt, RecordError};
 use crate::formats::{Chunks, MAX_RECORD_BYTES};
 
 /// Records that lie in one buffer.
 #[derive(Default)]
-pub struct Texts {
+pub struct RecordBuffer {
     pub bytes: Vec<u8>,
     pub records: Vec<Range<usize>>,
     /// The line on which the buffer starts, and the byte that ends one.
@@ -32,9 +32,9 @@ pub fn broken_text() -> Doubt {
     Doubt::new(reason, [Fix::new("Read it as Windows-1252", "encoding", "windows-1252")])
 }
 
-impl Texts {
+impl RecordBuffer {
     #[inline]
-    pub fn text(&self, record: usize) -> Result<&str, Fault> {
+    pub fn text(&self, record: usize) -> Result<&str, RecordError> {
         let range = self.records[record].clone();
         if *self.is_utf8.get_or_init(|| simdutf8::basic::from_utf8(&self.bytes).is_ok()) {
             // SAFETY: the whole buffer was checked just above, and nothing changes it once it is read.
@@ -58,26 +58,26 @@ impl Texts {
 
 pub trait Splitter: Send + 'static {
     /// Takes every whole record from the feed. What is left comes again with more behind it, unless the feed has ended.
-    fn split(&mut self, feed: &mut Feed) -> Result<()>;
+    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()>;
 
-    fn records(&mut self, texts: Texts) -> Box<dyn Records>;
+    fn records(&mut self, texts: RecordBuffer) -> Box<dyn Records>;
 }
 
-pub struct Feed {
+pub struct ReadBuffer {
     pub input: Input,
     pub ended: bool,
     /// The byte that ends a line: `\n`, or `\r` in a file that has only those.
     pub line_end: u8,
     reader: Reader,
-    texts: Texts,
+    texts: RecordBuffer,
     place: usize,
     /// Of the window's first byte.
     line: u64,
 }
 
-impl Feed {
+impl ReadBuffer {
     pub fn new(input: Input, reader: Reader) -> Self {
-        Self { input, ended: false, line_end: b'\n', reader, texts: Texts::default(), place: 0, line: 1 }
+        Self { input, ended: false, line_end: b'\n', reader, texts: RecordBuffer::default(), place: 0, line: 1 }
     }
 
     /// For a reader that has passed over some lines.

@@ -7,10 +7,12 @@ use arrow::buffer::NullBuffer;
 
 use super::input::Input;
 use super::panics;
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::OnError;
-use crate::formats::infer::{Column, DecimalMark, Decoding, Fault, Kind, Layout, Shape, Token, drift};
+use crate::formats::infer::{
+    ColumnBuilder, DecimalMark, Decoding, ObservedSchema, ReadSchema, RecordError, ScalarKind, Token, drift,
+};
 use crate::formats::parquet::RowGroup;
 use crate::value::arrays::{self, Named};
 use crate::value::{Fields, Type};
@@ -27,8 +29,8 @@ pub trait Records: Send + Sync {
     fn count(&self) -> usize;
 
     /// The shape before any record is seen.
-    fn heading(&self) -> Shape {
-        Shape::default()
+    fn heading(&self) -> ObservedSchema {
+        ObservedSchema::default()
     }
 
     /// The names in the header, for a format that has one.
@@ -37,10 +39,10 @@ pub trait Records: Send + Sync {
     }
 
     /// A broken record leaves the shape as it was.
-    fn observe(&self, record: usize, shape: &mut Shape) -> Result<(), Fault>;
+    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError>;
 
     /// Adds the record's rows. On a fault, the caller takes back whatever was added.
-    fn decode(&self, record: usize, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault>;
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError>;
 
     /// How far into a broken record of several lines it breaks.
     fn lines_before_fault(&self, _record: usize) -> u64 {
@@ -68,13 +70,13 @@ enum Body {
 }
 
 /// How chunks become batches.
-pub struct Reading {
-    pub layout: Layout,
+pub struct DecodeOptions {
+    pub layout: ReadSchema,
     pub file_column: Option<String>,
     /// A struct column that is null but in the rows that stand for bad records.
     pub rejected_column: Option<String>,
     pub keeps_origins: bool,
-    pub tally: Tally,
+    pub stats: StatsCollector,
 }
 
 /// The records behind some of a batch's rows.
@@ -84,10 +86,10 @@ struct Marks {
     origins: Vec<Reject>,
 }
 
-impl Reading {
+impl DecodeOptions {
     /// No rows, in the columns that every batch will have.
     pub fn empty_batch(&self) -> Result<RecordBatch> {
-        self.batch(Column::new(&self.layout).finish_rows()?, 0, &Marks::default(), "")
+        self.batch(ColumnBuilder::new(&self.layout).finish_rows()?, 0, &Marks::default(), "")
     }
 
     fn batch(&self, mut columns: Vec<Named>, rows: usize, marks: &Marks, file: &str) -> Result<RecordBatch> {
@@ -96,7 +98,7 @@ impl Reading {
             columns.push((name.clone(), arrays::take(&file, &vec![0; rows].into())?));
         }
         if let Some(name) = &self.rejected_column {
-            self.tally.update(|findings| findings.rejected += marks.rejects.len() as u64);
+            self.stats.update(|stats| stats.rejected += marks.rejects.len() as u64);
             columns.push((name.clone(), Reject::column(&marks.rejects, Some(file), rows)?));
         }
         if self.keeps_origins {
@@ -154,7 +156,7 @@ impl Chunk {
         Self { continues, ..self }
     }
 
-    pub fn observe(&self) -> Result<Shape> {
+    pub fn observe(&self) -> Result<ObservedSchema> {
         let mut shape = panics::catch(&self.input.file, || match &self.body {
             Body::Records(records) => self.observe_records(records.as_ref()),
             Body::Parquet(group) => group.observe(),
@@ -165,7 +167,7 @@ impl Chunk {
         Ok(shape)
     }
 
-    fn observe_records(&self, records: &dyn Records) -> Result<Shape> {
+    fn observe_records(&self, records: &dyn Records) -> Result<ObservedSchema> {
         let mut shape = records.heading();
         for record in 0..records.count() {
             match records.observe(record, &mut shape) {
@@ -191,7 +193,7 @@ impl Chunk {
             // A point in a name is a version's more often than a fraction's, and 3.10 is not 3.1.
             let token = match value.as_deref() {
                 None => Token::NULL,
-                Some(text) if text.contains('.') => Token { kind: Kind::Text, text },
+                Some(text) if text.contains('.') => Token { kind: ScalarKind::Text, text },
                 Some(text) => Token::classify(text, DecimalMark::Point),
             };
             (name.as_str(), token)
@@ -199,13 +201,13 @@ impl Chunk {
     }
 
     /// Decodes nothing until a batch is asked for.
-    pub fn batches(self, reading: Arc<Reading>) -> Batches {
+    pub fn batches(self, reading: Arc<DecodeOptions>) -> Batches {
         let has_rows = match &self.body {
             Body::Records(records) => records.count() > 0,
             Body::Parquet(group) => group.has_rows(),
         };
         if let Some(names) = self.column_names().filter(|_| has_rows)
-            && let Err(error) = drift::check(&reading.layout, &self.input, names, &reading.tally)
+            && let Err(error) = drift::check(&reading.layout, &self.input, names, &reading.stats)
         {
             return Box::new(std::iter::once(Err(error)));
         }
@@ -228,16 +230,22 @@ impl Chunk {
         Box::new(panics::catch_each(file, batches))
     }
 
-    fn batch(&self, mut columns: Vec<Named>, rows: usize, marks: &Marks, reading: &Reading) -> Result<RecordBatch> {
+    fn batch(
+        &self,
+        mut columns: Vec<Named>,
+        rows: usize,
+        marks: &Marks,
+        reading: &DecodeOptions,
+    ) -> Result<RecordBatch> {
         for (key, token) in self.constants() {
-            let Layout::Struct(layout) = &reading.layout else { break };
-            let field = layout.fields.get(key).ok_or_else(Error::surprise)?;
+            let ReadSchema::Struct(layout) = &reading.layout else { break };
+            let field = layout.fields.get(key).ok_or_else(Error::schema_mismatch)?;
             let Some((_, column)) = columns.iter_mut().find(|(name, _)| *name == field.name) else { continue };
             // A JSON or XML record may hold the column itself.
             if column.logical_null_count() == rows {
-                let mut value = Column::new(&field.layout);
+                let mut value = ColumnBuilder::new(&field.layout);
                 value.push(token).map_err(|fault| match fault.in_field(key) {
-                    Fault::Surprise => Error::surprise(),
+                    RecordError::Surprise => Error::schema_mismatch(),
                     fault => self.input.file.unreadable(fault),
                 })?;
                 *column = arrays::take(&value.finish()?, &vec![0; rows].into())?;
@@ -247,9 +255,9 @@ impl Chunk {
     }
 
     /// A batch from the record `first` on, and the record after its last.
-    fn decode(&self, records: &dyn Records, first: usize, reading: &Reading) -> Result<(RecordBatch, usize)> {
+    fn decode(&self, records: &dyn Records, first: usize, reading: &DecodeOptions) -> Result<(RecordBatch, usize)> {
         let end = records.count().min(first + (MAX_BATCH_CELLS / reading.layout.width()).max(1));
-        let mut rows = Column::new(&reading.layout);
+        let mut rows = ColumnBuilder::new(&reading.layout);
         let misfits_become_null = self.input.options.on_error == OnError::Null;
         let mut decoding = Decoding { misfits_become_null, ..Decoding::default() };
         let mut marks = Marks::default();
@@ -257,7 +265,7 @@ impl Chunk {
             let row = rows.len();
             match records.decode(record, &mut rows, &mut decoding) {
                 Ok(()) => {}
-                Err(Fault::Surprise) => return Err(Error::surprise()),
+                Err(RecordError::Surprise) => return Err(Error::schema_mismatch()),
                 Err(fault) if !self.input.rejects() => return Err(self.stop(records, record, &fault)),
                 Err(fault) => {
                     rows.replace_with_null(row);
@@ -270,12 +278,12 @@ impl Chunk {
                 marks.origins.push(Reject { row, text, reason: String::new(), line });
             }
         }
-        decoding.report(&reading.tally);
+        decoding.report(&reading.stats);
         let count = rows.len();
         Ok((self.batch(rows.finish_rows()?, count, &marks, reading)?, end))
     }
 
-    fn stop(&self, records: &dyn Records, record: usize, fault: &Fault) -> Error {
+    fn stop(&self, records: &dyn Records, record: usize, fault: &RecordError) -> Error {
         let (line, text) = records.locate(record);
         let line = line + records.lines_before_fault(record);
         let reason = format!("{fault}. The record is {}", messages::one_line(&text, 120));

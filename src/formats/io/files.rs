@@ -24,46 +24,46 @@ pub struct InputFile {
     /// What folders with names such as `year=2024` say about its rows.
     pub partitions: Vec<Constant>,
     changed: Option<SystemTime>,
-    supply: Option<Supplier>,
+    supply: Option<SharedDownload>,
     member: Option<Member>,
 }
 
 /// Fills a local copy of a file that lives elsewhere.
-pub trait Supply: Send + Sync {
+pub trait Download: Send + Sync {
     /// Returns once the copy holds this many bytes, or all.
     fn reach(&self, bytes: u64) -> io::Result<()>;
 }
 
 /// A copy is told from others by its path alone.
 #[derive(Clone)]
-struct Supplier(Arc<dyn Supply>);
+struct SharedDownload(Arc<dyn Download>);
 
-impl PartialEq for Supplier {
+impl PartialEq for SharedDownload {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl Eq for Supplier {}
+impl Eq for SharedDownload {}
 
-impl std::hash::Hash for Supplier {
+impl std::hash::Hash for SharedDownload {
     fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
-impl std::fmt::Debug for Supplier {
+impl std::fmt::Debug for SharedDownload {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         out.write_str("Supplier")
     }
 }
 
 /// Reads a copy while it arrives.
-struct Arriving {
+struct DownloadReader {
     file: File,
     read: u64,
-    supply: Supplier,
+    supply: SharedDownload,
 }
 
-impl Read for Arriving {
+impl Read for DownloadReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.supply.0.reach(self.read + 1)?;
         self.file.read(buffer).inspect(|count| self.read += *count as u64)
@@ -109,8 +109,8 @@ impl InputFile {
         self.member.is_some()
     }
 
-    pub fn copy(path: PathBuf, shown: String, bytes: u64, supply: Arc<dyn Supply>) -> Self {
-        let supply = Some(Supplier(supply));
+    pub fn copy(path: PathBuf, shown: String, bytes: u64, supply: Arc<dyn Download>) -> Self {
+        let supply = Some(SharedDownload(supply));
         Self { path, shown, bytes, partitions: vec![], changed: None, supply, member: None }
     }
 
@@ -121,7 +121,7 @@ impl InputFile {
         }
         let Some(supply) = self.supply.clone() else { return Ok(Box::new(File::open(&self.path)?)) };
         supply.0.reach(0)?;
-        Ok(Box::new(Arriving { file: File::open(&self.path)?, read: 0, supply }))
+        Ok(Box::new(DownloadReader { file: File::open(&self.path)?, read: 0, supply }))
     }
 
     /// Undoes the compression that the file's name tells of.

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 
 use super::files::{Constant, InputFile};
 use super::text::TextReader;
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result};
 use crate::formats::xml::Prefixes;
 use crate::formats::{Format, OnError, ReadOptions};
@@ -17,9 +17,9 @@ pub type Reader = Box<dyn Read + Send>;
 
 /// Counts the bytes read from disk.
 #[derive(Clone, Debug, Default)]
-pub struct Meter(Arc<AtomicU64>);
+pub struct ByteCounter(Arc<AtomicU64>);
 
-impl Meter {
+impl ByteCounter {
     pub fn add(&self, bytes: u64) {
         self.0.fetch_add(bytes, Ordering::Relaxed);
     }
@@ -55,13 +55,13 @@ pub struct Input {
     pub options: Arc<ReadOptions>,
     pub earlier: Arc<EarlierFiles>,
     pub chunk_bytes: usize,
-    pub tally: Tally,
-    pub meter: Meter,
+    pub stats: StatsCollector,
+    pub byte_counter: ByteCounter,
 }
 
 impl Input {
     pub fn note(&self, kind: NoteKind, text: impl std::fmt::Display) {
-        self.tally.note(kind, format!("{}: {text}", self.shown));
+        self.stats.note(kind, format!("{}: {text}", self.shown));
     }
 
     pub fn error_at(&self, line: u64, reason: impl std::fmt::Display) -> Error {
@@ -70,7 +70,7 @@ impl Input {
 
     /// For a second look at the file, which is neither reported nor counted as progress.
     pub fn unobserved(&self) -> Self {
-        Self { meter: Meter::default(), tally: Tally::default(), ..self.clone() }
+        Self { byte_counter: ByteCounter::default(), stats: StatsCollector::default(), ..self.clone() }
     }
 
     pub fn rejects(&self) -> bool {
@@ -87,7 +87,7 @@ impl Input {
     }
 
     pub fn bytes(&self) -> Result<Reader> {
-        let metered = |file| Box::new(Metered(file, self.meter.clone()));
+        let metered = |file| Box::new(Metered(file, self.byte_counter.clone()));
         let open = self.file.stream().and_then(|file| self.file.decompress(metered(file)));
         open.map_err(|error| self.file.unreadable(error))
     }
@@ -121,7 +121,7 @@ impl Input {
     }
 }
 
-struct Metered(Reader, Meter);
+struct Metered(Reader, ByteCounter);
 
 impl Read for Metered {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {

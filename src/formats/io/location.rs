@@ -10,7 +10,7 @@ use glob::{MatchOptions, Pattern};
 use super::archive;
 use super::files::{Constant, InputFile};
 use super::tree::{Disk, Kind, Tree};
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::paths::{name_of, real_path};
 use crate::formats::format::Content;
@@ -18,7 +18,7 @@ use crate::formats::{Format, extension};
 
 /// A file, a folder or a glob. A zip archive counts as a folder.
 #[derive(Clone, Debug)]
-pub struct Location {
+pub struct FileSelection {
     /// The flow's folder.
     folder: PathBuf,
     /// The whole path or, of a glob, the folders before the first wildcard. It ends at an archive.
@@ -32,7 +32,7 @@ pub struct Location {
 pub const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
 
-impl Location {
+impl FileSelection {
     pub fn new(folder: &Path, written: &str) -> Self {
         let Ok(location) = Self::parse::<Infallible>(folder, written, |path| Ok(Disk::kind_of(path)));
         location
@@ -88,20 +88,20 @@ impl Location {
     }
 
     /// The files on disk in name order, and their format.
-    pub fn list(&self, format: Option<Format>, tally: &Tally) -> Result<(Vec<Arc<InputFile>>, Format)> {
-        self.list_in(&Disk { flow_folder: &self.folder }, format, tally)
+    pub fn list(&self, format: Option<Format>, stats: &StatsCollector) -> Result<(Vec<Arc<InputFile>>, Format)> {
+        self.list_in(&Disk { flow_folder: &self.folder }, format, stats)
     }
 
     pub fn list_in(
         &self,
         tree: &dyn Tree,
         format: Option<Format>,
-        tally: &Tally,
+        stats: &StatsCollector,
     ) -> Result<(Vec<Arc<InputFile>>, Format)> {
         let paths = match &self.wildcards {
-            Some(wildcards) => self.matches(tree, wildcards, tally)?,
+            Some(wildcards) => self.matches(tree, wildcards, stats)?,
             None => match tree.kind(&self.base)? {
-                Some(Kind::Folder) => self.files_in_folder(tree, format, tally)?,
+                Some(Kind::Folder) => self.files_in_folder(tree, format, stats)?,
                 Some(Kind::File) => vec![self.base.clone()],
                 None => return Err(self.missing(tree)),
             },
@@ -112,7 +112,7 @@ impl Location {
             file.partitions = partitions(path.strip_prefix(&self.base).unwrap_or(&path));
             files.push(Arc::new(file));
         }
-        let files = unpack(files, self.members.as_deref(), format, tally)?;
+        let files = unpack(files, self.members.as_deref(), format, stats)?;
         if files.is_empty() {
             let mut whole = self.base.clone();
             whole.extend(self.wildcards.iter().chain(&self.members));
@@ -131,14 +131,14 @@ impl Location {
         Error::file("read", tree.shown(&self.base).as_ref(), format!("there is no such file{hint}"))
     }
 
-    fn matches(&self, tree: &dyn Tree, wildcards: &Path, tally: &Tally) -> Result<Vec<PathBuf>> {
+    fn matches(&self, tree: &dyn Tree, wildcards: &Path, stats: &StatsCollector) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
         for path in expand(tree, &self.base, wildcards)? {
             let below = path.strip_prefix(&self.base).unwrap_or(&path);
             let is_named = |folder: &String| folders_of(wildcards).any(|written| written == *folder);
             let work_folder = folders_of(below).find(|folder| is_work_folder(folder) && !is_named(folder));
             match work_folder {
-                Some(folder) => tally.note(NoteKind::UnreadFile, format!("the folder {folder} was not read")),
+                Some(folder) => stats.note(NoteKind::UnreadFile, format!("the folder {folder} was not read")),
                 None => paths.push(path),
             }
         }
@@ -147,7 +147,7 @@ impl Location {
     }
 
     /// The data files in the folder and in its partition folders.
-    fn files_in_folder(&self, tree: &dyn Tree, format: Option<Format>, tally: &Tally) -> Result<Vec<PathBuf>> {
+    fn files_in_folder(&self, tree: &dyn Tree, format: Option<Format>, stats: &StatsCollector) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         let mut unread = Vec::new();
         let mut folders = vec![self.base.clone()];
@@ -164,17 +164,17 @@ impl Location {
         refuse_lake_tables(tree, &files)?;
         let (data, others) = pick_data(files, |path| path, format);
         for other in unread.iter().chain(&others) {
-            tally.note(NoteKind::UnreadFile, format!("{} was not read", tree.shown(other)));
+            stats.note(NoteKind::UnreadFile, format!("{} was not read", tree.shown(other)));
         }
         Ok(data)
     }
 }
 
-/// As [`Location::covers`], for keys of a store. Without asking it, `a[1]` may be a pattern or a name, and `a.zip` an
+/// As [`FileSelection::covers`], for keys of a store. Without asking it, `a[1]` may be a pattern or a name, and `a.zip` an
 /// archive or a folder.
 pub fn may_read(written: &str, key: &str) -> bool {
     [None, Some(Kind::File), Some(Kind::Folder)].into_iter().any(|kind| {
-        let Ok(location) = Location::parse::<Infallible>(Path::new(""), written, |_| Ok(kind));
+        let Ok(location) = FileSelection::parse::<Infallible>(Path::new(""), written, |_| Ok(kind));
         Path::new(key).strip_prefix(&location.base).is_ok_and(|below| location.covers_below(below))
     })
 }
@@ -320,7 +320,7 @@ pub fn unpack(
     files: Vec<Arc<InputFile>>,
     wanted: Option<&Path>,
     format: Option<Format>,
-    tally: &Tally,
+    stats: &StatsCollector,
 ) -> Result<Vec<Arc<InputFile>>> {
     let mut unpacked = Vec::new();
     for file in files {
@@ -341,7 +341,7 @@ pub fn unpack(
             None => pick_data(members, |member| member.name.as_ref(), format),
         };
         for other in others {
-            tally.note(NoteKind::UnreadFile, format!("{}/{} was not read", file.shown, other.name));
+            stats.note(NoteKind::UnreadFile, format!("{}/{} was not read", file.shown, other.name));
         }
         for member in chosen {
             let partitions = partitions(member.name.as_ref());

@@ -1,6 +1,6 @@
 //! Finds where an array or object ends, without checking what is in it, many times faster than tokenizing it.
 
-use crate::value::bytes::{Block, odd_so_far, places};
+use crate::value::bytes::{Block, places, prefix_xor};
 
 /// The length of the array or object that `bytes` start with, if it ends in them.
 pub fn length(bytes: &[u8]) -> Option<usize> {
@@ -12,7 +12,7 @@ pub fn length(bytes: &[u8]) -> Option<usize> {
             let is_escape = !escaped >> place & 1;
             (escaped, starts_escaped) = (escaped | is_escape << place << 1, is_escape << place >> 63);
         }
-        let in_text = odd_so_far(block.find(b'"') & !escaped) ^ was_in_text;
+        let in_text = prefix_xor(block.find(b'"') & !escaped) ^ was_in_text;
         was_in_text = (in_text as i64 >> 63) as u64;
         let openers = (block.find(b'{') | block.find(b'[')) & !in_text;
         for place in places(openers | (block.find(b'}') | block.find(b']')) & !in_text) {

@@ -4,7 +4,9 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
 use crate::diagnostics::Fix;
 use crate::formats::MAX_NESTING;
-use crate::formats::infer::{DecimalMark, Doubt, Fault, Kind, LONE_VALUE, Shape, Token, Typing, XML_TEXT};
+use crate::formats::infer::{
+    DecimalMark, Doubt, LONE_VALUE, ObservedSchema, RecordError, ScalarKind, Token, Typing, XML_TEXT,
+};
 
 /// XML and delimited text are read through JSON too, with every value a string that may turn out to be more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -116,7 +118,7 @@ pub(super) fn fix_for(error: &JiterError, bytes: &[u8]) -> Option<Fix> {
     }
 }
 
-impl From<JiterError> for Fault {
+impl From<JiterError> for RecordError {
     /// [`Cursor::documents`] gives the reason, so the hot path need not.
     fn from(_: JiterError) -> Self {
         Self::broken("not valid JSON")
@@ -129,7 +131,10 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    pub fn each_document(mut self, mut visit: impl FnMut(&mut Self, Peek) -> Result<(), Fault>) -> Result<(), Fault> {
+    pub fn each_document(
+        mut self,
+        mut visit: impl FnMut(&mut Self, Peek) -> Result<(), RecordError>,
+    ) -> Result<(), RecordError> {
         while let Ok(peek) = self.jiter.peek() {
             visit(&mut self, peek)?;
         }
@@ -137,7 +142,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// Checks the syntax, and gives each document's text.
-    pub fn documents(self) -> Result<Vec<&'a str>, Fault> {
+    pub fn documents(self) -> Result<Vec<&'a str>, RecordError> {
         let mut documents = Vec::new();
         self.each_document(|cursor, peek| {
             let bytes = cursor.text.as_bytes();
@@ -174,10 +179,10 @@ impl<'a> Cursor<'a> {
     pub(super) fn token(&mut self, peek: Peek, classify: bool) -> Result<Token<'_>, JiterError> {
         let kind = match peek {
             Peek::String if classify => return Ok(Token::classify(self.jiter.known_str()?, self.dialect.mark)),
-            Peek::String => return Ok(Token { kind: Kind::Text, text: self.jiter.known_str()? }),
-            Peek::Null => Kind::Null,
-            Peek::True | Peek::False => Kind::Boolean,
-            _ => Kind::Number,
+            Peek::String => return Ok(Token { kind: ScalarKind::Text, text: self.jiter.known_str()? }),
+            Peek::Null => ScalarKind::Null,
+            Peek::True | Peek::False => ScalarKind::Boolean,
+            _ => ScalarKind::Number,
         };
         Ok(Token { kind, text: self.raw(peek, 0)? })
     }
@@ -186,21 +191,21 @@ impl<'a> Cursor<'a> {
         self.dialect.typing == Typing::Xml && self.text[self.jiter.current_index()..].starts_with("\"\"")
     }
 
-    pub fn observe_row(&mut self, peek: Peek, rows: &mut Shape) -> Result<(), Fault> {
+    pub fn observe_row(&mut self, peek: Peek, rows: &mut ObservedSchema) -> Result<(), RecordError> {
         match peek {
-            Peek::Object => self.observe_object(rows, Shape::column, 0),
+            Peek::Object => self.observe_object(rows, ObservedSchema::column, 0),
             _ if peek == Peek::Null || self.is_at_empty_element() => Ok(self.jiter.known_skip(peek)?),
             _ => self.observe(peek, rows.column(self.dialect.lone_column()), 0),
         }
     }
 
     /// Adds the next value, which is inside `depth` others.
-    pub fn observe(&mut self, peek: Peek, shape: &mut Shape, depth: usize) -> Result<(), Fault> {
+    pub fn observe(&mut self, peek: Peek, shape: &mut ObservedSchema, depth: usize) -> Result<(), RecordError> {
         match peek {
             Peek::Object | Peek::Array if depth >= MAX_NESTING => {
                 return Err(syntax_error(JsonErrorType::RecursionLimitExceeded, 0).into());
             }
-            Peek::Object => self.observe_object(shape, Shape::field, depth)?,
+            Peek::Object => self.observe_object(shape, ObservedSchema::field, depth)?,
             Peek::Array => {
                 let elements = shape.elements();
                 let mut next = self.jiter.known_array()?;
@@ -216,10 +221,10 @@ impl<'a> Cursor<'a> {
 
     fn observe_object(
         &mut self,
-        shape: &mut Shape,
-        field: for<'s> fn(&'s mut Shape, &str) -> &'s mut Shape,
+        shape: &mut ObservedSchema,
+        field: for<'s> fn(&'s mut ObservedSchema, &str) -> &'s mut ObservedSchema,
         depth: usize,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RecordError> {
         shape.open_object();
         let mut next = self.jiter.known_object()?;
         while let Some(key) = next {

@@ -4,17 +4,22 @@ use indexmap::IndexMap;
 use jiter::Peek;
 
 use super::cursor::{Cursor, skip};
-use crate::formats::infer::{Column, Decoding, Fault, Layout, Plain, Typing, XML_TEXT};
+use crate::formats::infer::{ColumnBuilder, Decoding, Plain, ReadSchema, RecordError, Typing, XML_TEXT};
 use crate::value::Type;
 use crate::value::bytes::Block;
 use crate::value::number::ShortNumber;
 
 impl Cursor<'_> {
     #[inline]
-    pub fn decode_row(&mut self, peek: Peek, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault> {
+    pub fn decode_row(
+        &mut self,
+        peek: Peek,
+        rows: &mut ColumnBuilder,
+        decoding: &mut Decoding,
+    ) -> Result<(), RecordError> {
         match (peek, rows.layout) {
             (Peek::Object | Peek::Null, _) => self.decode(peek, rows, 0, decoding),
-            (_, Layout::Struct(_)) => self.as_field(self.dialect.lone_column(), peek, rows, 0, decoding),
+            (_, ReadSchema::Struct(_)) => self.as_field(self.dialect.lone_column(), peek, rows, 0, decoding),
             _ => rows
                 .push_list(|values| self.decode(peek, values, 0, decoding))
                 .map(|()| rows.push_key(self.dialect.lone_column())),
@@ -26,18 +31,18 @@ impl Cursor<'_> {
     pub fn decode(
         &mut self,
         peek: Peek,
-        column: &mut Column,
+        column: &mut ColumnBuilder,
         depth: usize,
         decoding: &mut Decoding,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RecordError> {
         let decoded = match column.layout {
-            Layout::Inferred { .. } | Layout::Declared(_) if peek != Peek::Object && peek != Peek::Array => {
+            ReadSchema::Inferred { .. } | ReadSchema::Declared(_) if peek != Peek::Object && peek != Peek::Array => {
                 column.push(self.token(peek, self.dialect.typing.is_untyped() && !column.takes_any_text())?)
             }
             _ => self.nested(peek, column, depth, decoding),
         };
         match decoded {
-            Err(Fault::Misfit(_)) if decoding.misfits_become_null => {
+            Err(RecordError::Misfit(_)) if decoding.misfits_become_null => {
                 decoding.made_null += 1;
                 column.push_null();
                 Ok(())
@@ -47,16 +52,22 @@ impl Cursor<'_> {
     }
 
     /// A misfit is returned only once the whole value has been passed over.
-    fn nested(&mut self, peek: Peek, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+    fn nested(
+        &mut self,
+        peek: Peek,
+        column: &mut ColumnBuilder,
+        depth: usize,
+        decoding: &mut Decoding,
+    ) -> Result<(), RecordError> {
         let is_xml = self.dialect.typing == Typing::Xml;
         match (column.layout, peek) {
             (_, Peek::Null) => column.push(self.token(peek, false)?),
-            (Layout::Struct(_), Peek::Object) => self.object(column, depth, decoding),
-            (Layout::List { .. }, Peek::Array) => column.push_list(|elements| {
+            (ReadSchema::Struct(_), Peek::Object) => self.object(column, depth, decoding),
+            (ReadSchema::List { .. }, Peek::Array) => column.push_list(|elements| {
                 let mut next = self.jiter.known_array()?;
                 while let Some(peek) = next {
                     match (peek, elements.layout) {
-                        (Peek::Object, Layout::Struct(_)) => self.object(elements, depth + 1, decoding)?,
+                        (Peek::Object, ReadSchema::Struct(_)) => self.object(elements, depth + 1, decoding)?,
                         _ if self.plain(peek, elements) => {}
                         _ => self.decode(peek, elements, depth + 1, decoding)?,
                     }
@@ -64,20 +75,20 @@ impl Cursor<'_> {
                 }
                 Ok(())
             }),
-            (Layout::List { wraps: true, .. }, _) => {
+            (ReadSchema::List { wraps: true, .. }, _) => {
                 column.push_list(|elements| self.decode(peek, elements, depth, decoding))
             }
-            (Layout::Map { .. }, Peek::Object) => self.map(column, depth, decoding),
-            (Layout::Struct(_), Peek::String) if is_xml => self.as_field(XML_TEXT, peek, column, depth, decoding),
-            (Layout::Map { .. }, Peek::String) if self.is_at_empty_element() => {
+            (ReadSchema::Map { .. }, Peek::Object) => self.map(column, depth, decoding),
+            (ReadSchema::Struct(_), Peek::String) if is_xml => self.as_field(XML_TEXT, peek, column, depth, decoding),
+            (ReadSchema::Map { .. }, Peek::String) if self.is_at_empty_element() => {
                 self.jiter.known_skip(peek)?;
                 column.push_list(|_| Ok(()))
             }
-            (Layout::Map { .. }, Peek::String) if is_xml => column
+            (ReadSchema::Map { .. }, Peek::String) if is_xml => column
                 .push_list(|values| self.decode(peek, values, depth, decoding))
                 .map(|()| column.push_key(XML_TEXT)),
-            (Layout::Declared(_), Peek::Object) if is_xml => self.text_of_element(column, depth, decoding),
-            (Layout::Json | Layout::Declared(Type::String), _) if !is_xml => {
+            (ReadSchema::Declared(_), Peek::Object) if is_xml => self.text_of_element(column, depth, decoding),
+            (ReadSchema::Json | ReadSchema::Declared(Type::String), _) if !is_xml => {
                 column.push_text(&compact(self.raw(peek, depth)?));
                 Ok(())
             }
@@ -86,7 +97,7 @@ impl Cursor<'_> {
     }
 
     #[inline]
-    fn object(&mut self, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+    fn object(&mut self, column: &mut ColumnBuilder, depth: usize, decoding: &mut Decoding) -> Result<(), RecordError> {
         column.push_struct();
         let mut opener = b'{';
         loop {
@@ -121,7 +132,7 @@ impl Cursor<'_> {
 
     /// Pushes a value that is just what its column is made for, if the next is one. Otherwise it reads nothing.
     #[inline]
-    fn plain(&mut self, peek: Peek, column: &mut Column) -> bool {
+    fn plain(&mut self, peek: Peek, column: &mut ColumnBuilder) -> bool {
         let length = match column.plain {
             Plain::Text if peek == Peek::String => plain_text(self.rest()).inspect(|length| {
                 let start = self.jiter.current_index();
@@ -140,10 +151,10 @@ impl Cursor<'_> {
         &mut self,
         key: &str,
         peek: Peek,
-        column: &mut Column,
+        column: &mut ColumnBuilder,
         depth: usize,
         decoding: &mut Decoding,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RecordError> {
         column.push_struct();
         let place = match column.find(key) {
             Err(_) if self.is_at_empty_element() => None,
@@ -156,7 +167,7 @@ impl Cursor<'_> {
     }
 
     /// An object's keys and the text of their values. The last of a repeated key wins.
-    fn entries(&mut self, depth: usize, decoding: &mut Decoding) -> Result<IndexMap<String, &str>, Fault> {
+    fn entries(&mut self, depth: usize, decoding: &mut Decoding) -> Result<IndexMap<String, &str>, RecordError> {
         let mut entries = IndexMap::new();
         let mut next = self.jiter.known_object()?.map(str::to_owned);
         while let Some(key) = next {
@@ -170,7 +181,7 @@ impl Cursor<'_> {
         Ok(entries)
     }
 
-    fn map(&mut self, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+    fn map(&mut self, column: &mut ColumnBuilder, depth: usize, decoding: &mut Decoding) -> Result<(), RecordError> {
         let dialect = self.dialect;
         let entries = self.entries(depth, decoding)?;
         entries.keys().for_each(|key| column.push_key(key));
@@ -184,7 +195,12 @@ impl Cursor<'_> {
     }
 
     /// An XML element that is declared as a single value may still have attributes.
-    fn text_of_element(&mut self, column: &mut Column, depth: usize, decoding: &mut Decoding) -> Result<(), Fault> {
+    fn text_of_element(
+        &mut self,
+        column: &mut ColumnBuilder,
+        depth: usize,
+        decoding: &mut Decoding,
+    ) -> Result<(), RecordError> {
         let dialect = self.dialect;
         let entries = self.entries(depth, decoding)?;
         match entries.keys().find(|key| !key.starts_with('@') && *key != XML_TEXT) {

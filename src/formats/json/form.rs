@@ -5,12 +5,12 @@ use jiter::{Jiter, JiterResult, Peek};
 use super::Dialect;
 use super::split::{HEAD_BYTES, has_a_document_a_line, skip_value};
 use crate::diagnostics::Result;
-use crate::formats::detected::{Habits, JsonForm};
+use crate::formats::detected::{DetectedOptions, JsonForm};
 use crate::formats::infer::Typing;
 use crate::formats::io::input::Input;
 use crate::formats::is_json_lines;
 
-pub fn habits(input: &Input) -> Result<Habits> {
+pub fn habits(input: &Input) -> Result<DetectedOptions> {
     let (head, _) = input.head(input.text(input.bytes()?, None), HEAD_BYTES)?;
     let (head, dialect) = (head.trim_ascii(), Dialect { allow_nan: true, ..Dialect::of(Typing::Json) });
     let is_named_lines = is_json_lines(&input.file.path);
@@ -25,7 +25,7 @@ pub fn habits(input: &Input) -> Result<Habits> {
     // Where the start does not tell, the records are in one array.
     let mut arrays_on_the_way: Vec<bool> = (1..=path.len()).map(|length| length == path.len()).collect();
     _ = follow(&mut Jiter::new(head), path, &mut arrays_on_the_way);
-    Ok(Habits { json, arrays_on_the_way, ..Habits::default() })
+    Ok(DetectedOptions { json, arrays_on_the_way, ..DetectedOptions::default() })
 }
 
 /// Goes down the path through the first element of each array.

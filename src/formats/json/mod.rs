@@ -16,16 +16,16 @@ pub use pieces::is_huge_document;
 pub use search::Search;
 pub use split::{chunks, starts_with_a_document};
 
-use super::infer::{Column, Decoding, Fault, Shape};
-use super::io::buffer::Texts;
+use super::infer::{ColumnBuilder, Decoding, ObservedSchema, RecordError};
+use super::io::buffer::RecordBuffer;
 use super::io::chunk::Records;
 
 /// Each record is one document, or a line with several.
 pub struct Documents {
-    pub texts: Texts,
+    pub texts: RecordBuffer,
     pub dialect: Dialect,
     /// What the records were before they were turned into JSON.
-    pub originals: Option<Texts>,
+    pub originals: Option<RecordBuffer>,
     /// A bad record does not end the reading, so it must leave the shape as it was.
     pub sets_aside: bool,
 }
@@ -35,7 +35,7 @@ impl Records for Documents {
         self.texts.records.len()
     }
 
-    fn observe(&self, record: usize, shape: &mut Shape) -> Result<(), Fault> {
+    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
         let check = || Cursor::new(text, self.dialect).documents();
         self.sets_aside.then(check).transpose()?;
@@ -44,7 +44,7 @@ impl Records for Documents {
             .or_else(|fault| check().and(Err(fault)))
     }
 
-    fn decode(&self, record: usize, rows: &mut Column, decoding: &mut Decoding) -> Result<(), Fault> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
         let decoded =
             Cursor::new(text, self.dialect).each_document(|cursor, peek| cursor.decode_row(peek, rows, decoding));

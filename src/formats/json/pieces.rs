@@ -7,9 +7,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::split::{Walker, open};
 use super::{Documents, brackets};
-use crate::diagnostics::{Cause, Error, Result};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::formats::Chunks;
-use crate::formats::io::buffer::{Feed, Splitter, Texts, count};
+use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter, count};
 use crate::formats::io::chunk::Records;
 use crate::formats::io::input::Input;
 
@@ -42,7 +42,7 @@ pub fn chunks(input: &Input) -> Result<Option<Chunks>> {
     walker.stops_at_an_array = true;
     let scout = Scout { walker, envelope: Envelope::default(), has_seen_an_element: false, found: found.clone() };
     match feed.chunks(scout).try_for_each(|chunk| chunk.map(drop)) {
-        Err(error) if error.cause == Cause::Cancelled => return Ok(None),
+        Err(error) if error.cause == ErrorKind::Cancelled => return Ok(None),
         scouted => scouted?,
     }
     let Some(envelope) = Arc::into_inner(found).and_then(OnceLock::into_inner) else { return Ok(None) };
@@ -63,7 +63,7 @@ struct Scout {
 
 impl Splitter for Scout {
     /// Cancels the reading as soon as it is plain that there will be no pieces.
-    fn split(&mut self, feed: &mut Feed) -> Result<()> {
+    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()> {
         self.walker.split(feed)?;
         let ((window, passed, elements), Envelope { before, after, .. }) = (feed.window(), &mut self.envelope);
         if !self.has_seen_an_element {
@@ -88,7 +88,7 @@ impl Splitter for Scout {
         Ok(())
     }
 
-    fn records(&mut self, texts: Texts) -> Box<dyn Records> {
+    fn records(&mut self, texts: RecordBuffer) -> Box<dyn Records> {
         self.walker.records(texts)
     }
 }
@@ -99,12 +99,12 @@ struct Cutter {
 }
 
 impl Splitter for Cutter {
-    fn split(&mut self, feed: &mut Feed) -> Result<()> {
+    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()> {
         self.walker.split(feed)
     }
 
-    fn records(&mut self, elements: Texts) -> Box<dyn Records> {
-        let (Envelope { before, after, .. }, mut piece) = (&self.envelope, Texts::default());
+    fn records(&mut self, elements: RecordBuffer) -> Box<dyn Records> {
+        let (Envelope { before, after, .. }, mut piece) = (&self.envelope, RecordBuffer::default());
         if let Some((first, last)) = elements.records.first().zip(elements.records.last()) {
             piece.bytes = [before, &elements.bytes[first.start..last.end], after].concat();
             piece.records.push(0..piece.bytes.len());

@@ -21,11 +21,11 @@ impl Search {
 
     /// Takes note of a name seen below the first `step` names, and of whether it is the next one.
     pub fn record(&mut self, step: usize, name: &str, is_next: bool) {
-        const MOST_REMEMBERED: usize = 200;
+        const MAX_REMEMBERED: usize = 200;
         if step == self.reached && is_next {
             self.reached += 1;
             self.instead.clear();
-        } else if step == self.reached && self.instead.len() < MOST_REMEMBERED {
+        } else if step == self.reached && self.instead.len() < MAX_REMEMBERED {
             self.instead.insert(name.to_owned());
         }
     }

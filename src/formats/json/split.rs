@@ -7,7 +7,7 @@ use super::lenient::Lenient;
 use super::{Cursor, Dialect, Documents, Search, brackets, pieces};
 use crate::diagnostics::{Error, Result};
 use crate::formats::infer::Typing;
-use crate::formats::io::buffer::{Feed, Splitter, Texts};
+use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter};
 use crate::formats::io::chunk::Records;
 use crate::formats::io::input::Input;
 use crate::formats::{Chunks, MAX_NESTING, is_json_lines};
@@ -24,7 +24,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     Ok(feed.chunks(walker))
 }
 
-pub(super) fn open(input: Input, path: &[String]) -> Result<(Feed, Walker)> {
+pub(super) fn open(input: Input, path: &[String]) -> Result<(ReadBuffer, Walker)> {
     let mut text = input.text(input.bytes()?, None);
     if input.options.lenient {
         text = Box::new(Lenient::new(text));
@@ -47,7 +47,7 @@ pub(super) fn open(input: Input, path: &[String]) -> Result<(Feed, Walker)> {
         search: Search::new(path),
         document: None,
     };
-    Ok((Feed::new(input, text), walker))
+    Ok((ReadBuffer::new(input, text), walker))
 }
 
 pub(super) fn has_a_document_a_line(head: &[u8], dialect: Dialect, is_named_lines: bool) -> bool {
@@ -133,7 +133,7 @@ enum Outcome {
 }
 
 impl Splitter for Walker {
-    fn split(&mut self, feed: &mut Feed) -> Result<()> {
+    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()> {
         // An error this near the end of the window may only be a token cut in two.
         const LONGEST_TOKEN: usize = 16;
         loop {
@@ -159,7 +159,7 @@ impl Splitter for Walker {
         }
     }
 
-    fn records(&mut self, texts: Texts) -> Box<dyn Records> {
+    fn records(&mut self, texts: RecordBuffer) -> Box<dyn Records> {
         Box::new(Documents { texts, dialect: self.dialect, originals: None, sets_aside: self.sets_aside })
     }
 }
@@ -169,7 +169,7 @@ fn cut_off(at: usize) -> JiterError {
 }
 
 impl Walker {
-    fn end_document(&mut self, feed: &Feed) -> Result<()> {
+    fn end_document(&mut self, feed: &ReadBuffer) -> Result<()> {
         if self.document.take() == Some(Outcome::NoRecords) {
             self.search.missing(&feed.input, "key", || feed.line())?;
         }
@@ -182,7 +182,7 @@ impl Walker {
     }
 
     /// A broken record whose brackets happened to match is the true cause of an error after it.
-    fn in_earlier_record(&self, feed: &Feed) -> Option<Error> {
+    fn in_earlier_record(&self, feed: &ReadBuffer) -> Option<Error> {
         let (window, _, records) = feed.window();
         records.iter().filter(|_| !self.by_line).find_map(|record| {
             let error = skip_value(&window[record.start..], self.dialect, 0).err()?;
@@ -195,7 +195,7 @@ impl Walker {
     }
 
     /// Takes one comma, bracket, line or member. On an error nothing is taken, so the step can be tried again.
-    fn step(&mut self, feed: &mut Feed) -> Result<(), JiterError> {
+    fn step(&mut self, feed: &mut ReadBuffer) -> Result<(), JiterError> {
         let next = *feed.rest().first().ok_or(cut_off(0))?;
         let Some(container) = self.open.last_mut() else { return self.document(feed, next) };
         match container.expects {
@@ -216,7 +216,7 @@ impl Walker {
         Ok(())
     }
 
-    fn document(&mut self, feed: &mut Feed, first: u8) -> Result<(), JiterError> {
+    fn document(&mut self, feed: &mut ReadBuffer, first: u8) -> Result<(), JiterError> {
         if self.by_line {
             let rest = feed.rest();
             let end = memchr::memchr(b'\n', rest).or(feed.ended.then_some(rest.len())).ok_or(cut_off(0))?;
@@ -231,7 +231,7 @@ impl Walker {
         self.value(feed, 0, Role::Search(0)).inspect(|()| self.starts += 1)
     }
 
-    fn member(&mut self, feed: &mut Feed) -> Result<(), JiterError> {
+    fn member(&mut self, feed: &mut ReadBuffer) -> Result<(), JiterError> {
         let innermost = self.open.len() - 1;
         let (mut start, mut role) = (0, self.open[innermost].role);
         if self.open[innermost].closer == b'}' {
@@ -258,7 +258,7 @@ impl Walker {
         Ok(())
     }
 
-    fn value(&mut self, feed: &mut Feed, start: usize, role: Role) -> Result<(), JiterError> {
+    fn value(&mut self, feed: &mut ReadBuffer, start: usize, role: Role) -> Result<(), JiterError> {
         let rest = &feed.rest()[start..];
         let first = *rest.first().ok_or(cut_off(start))?;
         if let (Role::Search(step), b'[', true) = (role, first, self.stops_at_an_array) {
@@ -305,7 +305,7 @@ impl Walker {
         Ok(())
     }
 
-    fn enter(&mut self, feed: &mut Feed, start: usize, role: Role) -> Result<(), JiterError> {
+    fn enter(&mut self, feed: &mut ReadBuffer, start: usize, role: Role) -> Result<(), JiterError> {
         if self.open.len() >= MAX_NESTING {
             return Err(syntax_error(JsonErrorType::RecursionLimitExceeded, start));
         }

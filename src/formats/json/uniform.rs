@@ -8,8 +8,8 @@ use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, Seq
 
 use crate::diagnostics::Result;
 use crate::formats::Source;
-use crate::formats::detected::{Habits, JsonForm};
-use crate::formats::infer::Layout;
+use crate::formats::detected::{DetectedOptions, JsonForm};
+use crate::formats::infer::ReadSchema;
 
 /// What may stand in one place of a document, besides null.
 enum Expected {
@@ -21,12 +21,12 @@ enum Expected {
 
 impl Expected {
     /// An inferred list says itself whether it wraps lone values, so only declared ones are looked at.
-    fn of(layout: &Layout) -> Self {
+    fn of(layout: &ReadSchema) -> Self {
         match layout {
-            Layout::Struct(object) => {
+            ReadSchema::Struct(object) => {
                 Self::Object(object.fields.iter().map(|(key, field)| (key.clone(), Self::of(&field.layout))).collect())
             }
-            Layout::List { element, .. } if layout.is_declared() => Self::Array(Box::new(Self::of(element))),
+            ReadSchema::List { element, .. } if layout.is_declared() => Self::Array(Box::new(Self::of(element))),
             _ => Self::Anything,
         }
     }
@@ -77,7 +77,7 @@ impl<'de> Visitor<'de> for &Expected {
 
 impl Source {
     /// The first file that is not uniform. One with loose syntax is looked at only as far as it is strict.
-    pub fn uneven_json(&self, rows: &Layout, habits: &Habits) -> Result<Option<String>> {
+    pub fn uneven_json(&self, rows: &ReadSchema, habits: &DetectedOptions) -> Result<Option<String>> {
         let mut expected = Expected::of(rows);
         for (index, name) in self.options.records.iter().enumerate().rev() {
             let is_array = habits.arrays_on_the_way.get(index) != Some(&false);

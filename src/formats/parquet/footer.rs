@@ -7,7 +7,7 @@ use parquet::errors::Result;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
-use crate::formats::table::Heading;
+use crate::formats::table::Header;
 
 /// How the bytes of a leaf column are to be read, where the library would lose something.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +36,7 @@ fn rewrite_type(ty: &Type, name: &str, leaves: &mut Vec<Leaf>) -> Result<TypePtr
     let info = ty.get_basic_info();
     let logical = info.logical_type_ref().cloned();
     let Type::PrimitiveType { physical_type, type_length, scale, precision, .. } = ty else {
-        let names = Heading::new(ty.get_fields().iter().map(|field| field.name())).names;
+        let names = Header::new(ty.get_fields().iter().map(|field| field.name())).names;
         let mut fields = Vec::new();
         for (index, field) in ty.get_fields().iter().enumerate() {
             let name = names.get(index).filter(|_| !field.name().trim().is_empty());

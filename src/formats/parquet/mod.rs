@@ -17,12 +17,12 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::Chunks;
-use super::infer::{Layout, Shape};
-use super::io::chunk::{Chunk, Reading};
+use super::infer::{ObservedSchema, ReadSchema};
+use super::io::chunk::{Chunk, DecodeOptions};
 use super::io::files::InputFile;
 use super::io::input::{FirstTable, Input};
-use super::parse::Parser;
-use crate::diagnostics::{Cause, Error, Result};
+use super::parse::TextParser;
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::value::Type;
 use crate::value::arrays::{self, Named};
 use crate::value::cast::{exactly, widen};
@@ -55,7 +55,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     let count = file.metadata.metadata().num_row_groups();
     Ok(Box::new((0..count.max(1)).map(move |index| {
         let size = input.file.bytes / count.max(1) as u64;
-        input.meter.add(size);
+        input.byte_counter.add(size);
         Ok(Chunk::of_row_group(
             &input,
             size as usize,
@@ -88,7 +88,11 @@ impl ParquetFile {
     }
 
     fn in_column(&self, column: &str, error: Error) -> Error {
-        if error.cause == Cause::Surprise { error } else { error.prefixed(format!("{}, {column}", self.file.shown)) }
+        if error.cause == ErrorKind::SchemaMismatch {
+            error
+        } else {
+            error.prefixed(format!("{}, {column}", self.file.shown))
+        }
     }
 }
 
@@ -128,8 +132,8 @@ impl RowGroup {
             .map_err(|error| self.unreadable(error))
     }
 
-    pub fn observe(&self) -> Result<Shape> {
-        let mut shape = Shape::default();
+    pub fn observe(&self) -> Result<ObservedSchema> {
+        let mut shape = ObservedSchema::default();
         shape.is_filled = self.index.is_some();
         let fields = self.file.metadata.schema().fields();
         for field in fields {
@@ -150,11 +154,11 @@ impl RowGroup {
     }
 
     /// Batches as their columns and their number of rows.
-    pub fn decode(self, reading: Arc<Reading>) -> impl Iterator<Item = Result<(Vec<Named>, usize)>> + Send {
+    pub fn decode(self, reading: Arc<DecodeOptions>) -> impl Iterator<Item = Result<(Vec<Named>, usize)>> + Send {
         let mut batches = None;
         let mut rows = 0;
         let mut next = move || {
-            let Layout::Struct(layout) = &reading.layout else { return Err(Error::surprise()) };
+            let ReadSchema::Struct(layout) = &reading.layout else { return Err(Error::schema_mismatch()) };
             let is_used = |field: &Field| layout.fields.get(field.name()).is_none_or(|own| own.is_used);
             let reader = match &mut batches {
                 Some(reader) => reader,
@@ -175,11 +179,11 @@ impl RowGroup {
         std::iter::from_fn(move || next().transpose())
     }
 
-    fn columns(&self, batch: &RecordBatch, layout: &Layout) -> Result<Vec<Named>> {
-        let Layout::Struct(layout) = layout else { return Err(Error::surprise()) };
+    fn columns(&self, batch: &RecordBatch, layout: &ReadSchema) -> Result<Vec<Named>> {
+        let ReadSchema::Struct(layout) = layout else { return Err(Error::schema_mismatch()) };
         let arrays: HashMap<String, ArrayRef> = arrays::columns(batch).into_iter().collect();
         if arrays.keys().any(|name| !layout.fields.contains_key(name)) {
-            return Err(Error::surprise());
+            return Err(Error::schema_mismatch());
         }
         let mut columns = Vec::new();
         for (key, field) in layout.fields.iter().filter(|(_, field)| field.is_used) {
@@ -197,17 +201,17 @@ impl RowGroup {
 }
 
 /// A file's column in the type that the source gives it.
-fn conform(array: &ArrayRef, own: &Type, layout: &Layout) -> Result<ArrayRef> {
+fn conform(array: &ArrayRef, own: &Type, layout: &ReadSchema) -> Result<ArrayRef> {
     let wanted = layout.ty();
     if *own == wanted || wanted == Type::String {
         return widen(array, &wanted);
     }
     if layout.is_declared() {
         let json = Printer::map(array, |printer, row, out| printer.json(row, NullFields::Keep, out));
-        return Parser::json().strictly(&json, &Layout::declared(&wanted));
+        return TextParser::json().strictly(&json, &ReadSchema::declared(&wanted));
     }
     if own.common(&wanted).is_none_or(|common| common != wanted) {
-        return Err(Error::surprise());
+        return Err(Error::schema_mismatch());
     }
     exactly(array, &wanted).map_err(|_| {
         Error::data(format!(

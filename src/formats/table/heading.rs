@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::line::{Cell, Line};
 use super::look::Look;
 use crate::formats::MAX_COLUMNS;
-use crate::formats::infer::{Column, Decoding, Fault, Shape, Token};
+use crate::formats::infer::{ColumnBuilder, Decoding, ObservedSchema, RecordError, Token};
 
-pub struct Heading {
+pub struct Header {
     pub names: Vec<String>,
     is_unnamed: Vec<bool>,
 }
@@ -42,7 +42,7 @@ pub fn join(lines: &[Line], spreads: bool) -> Vec<String> {
     parts.into_iter().map(|parts| parts.join(" ")).collect()
 }
 
-impl Heading {
+impl Header {
     /// A blank name becomes `Column_3`, and a repeated one gets a number.
     pub fn new<'a>(written: impl IntoIterator<Item = &'a str>) -> Self {
         let written: Vec<&str> = written.into_iter().take(MAX_COLUMNS + 1).collect();
@@ -70,8 +70,8 @@ impl Heading {
         self.is_unnamed.get(column) == Some(&false)
     }
 
-    pub fn shape(&self) -> Shape {
-        let mut shape = Shape::default();
+    pub fn shape(&self) -> ObservedSchema {
+        let mut shape = ObservedSchema::default();
         for (name, is_unnamed) in self.names.iter().zip(&self.is_unnamed) {
             shape.column(name).is_unnamed = *is_unnamed;
         }
@@ -83,15 +83,15 @@ impl Heading {
     #[inline]
     pub fn fill<'a>(
         &self,
-        rows: &mut Column,
+        rows: &mut ColumnBuilder,
         column: usize,
         decoding: &mut Decoding,
-        token: impl FnOnce(bool, &mut Decoding) -> Result<Token<'a>, Fault>,
-    ) -> Result<(), Fault> {
+        token: impl FnOnce(bool, &mut Decoding) -> Result<Token<'a>, RecordError>,
+    ) -> Result<(), RecordError> {
         let Some(found) = rows.find(&self.names[column])? else { return Ok(()) };
         let (field, name, _) = rows.field(found);
         match field.push(token(field.takes_any_text(), decoding)?) {
-            Err(Fault::Misfit(_)) if decoding.misfits_become_null => {
+            Err(RecordError::Misfit(_)) if decoding.misfits_become_null => {
                 decoding.made_null += 1;
                 Ok(())
             }

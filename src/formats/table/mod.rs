@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 pub use body::{Body, Verdict};
 use header::Role;
-pub use heading::Heading;
+pub use heading::Header;
 pub use line::{Cell, Line, Outline};
 pub use look::Look;
 use parts::Parts;
@@ -55,7 +55,7 @@ pub struct Clues {
 }
 
 pub struct Table {
-    pub heading: Heading,
+    pub heading: Header,
     /// The numbers of the lines that name the columns.
     pub header_lines: Vec<u64>,
     /// The number of the line that the table starts with.
@@ -135,7 +135,7 @@ impl Table {
         note_top(input, &comments, &lines[..header.start], &lines[header.end..]);
 
         let names = column_names(input, &clues, &lines[header.clone()], &body)?;
-        let heading = Heading::new(names.iter().map(String::as_str));
+        let heading = Header::new(names.iter().map(String::as_str));
         if heading.names.len() > MAX_COLUMNS {
             return Err(input.file.unreadable(format!("it has more than {MAX_COLUMNS} columns")));
         }

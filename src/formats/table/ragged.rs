@@ -1,7 +1,7 @@
 //! Rows with fewer values than the header. Some programs leave out the empty ones at the end; otherwise a value is
 //! lost or a line is broken, and padding would put the rest in the wrong columns.
 
-use super::heading::Heading;
+use super::heading::Header;
 use super::line::{Cell, Line};
 use super::look::Look;
 use super::profile::{Profile, Values, commonest};
@@ -27,7 +27,7 @@ pub fn width_without_header(lines: &[Line]) -> usize {
 }
 
 impl Raggedness {
-    pub fn of(body: &[Line], heading: &Heading, is_headerless: bool) -> Self {
+    pub fn of(body: &[Line], heading: &Header, is_headerless: bool) -> Self {
         let last_named = (0..heading.names.len()).rfind(|column| is_headerless || heading.is_named(*column));
         let full_width = last_named.map_or(0, |last| last + 1);
         let is_short = |line: &&Line| line.width.is_some_and(|width| width < full_width);

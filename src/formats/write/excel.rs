@@ -10,7 +10,7 @@ use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet,
 
 use super::{Encoder, Output, Piece, Writer};
 use crate::diagnostics::messages::{counted, quoted};
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result, fail};
 use crate::formats::io::panics;
 use crate::value::number::{DOUBLE_DIGITS, Number};
@@ -39,10 +39,10 @@ pub fn check(sheet: Option<String>, columns: &Fields) -> Result<Option<String>> 
 }
 
 /// The library has no way to write a cell of empty text.
-pub fn note_empty_texts(rows: &RecordBatch, tally: &Tally) {
+pub fn note_empty_texts(rows: &RecordBatch, stats: &StatsCollector) {
     for (name, column) in arrays::columns(rows) {
         if column.as_string_view_opt().is_some_and(|texts| texts.iter().any(|text| text == Some(""))) {
-            tally.note(NoteKind::EmptyText, format!("empty text in {name} is written as an empty cell, like null"));
+            stats.note(NoteKind::EmptyText, format!("empty text in {name} is written as an empty cell, like null"));
         }
     }
 }

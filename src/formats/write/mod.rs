@@ -19,7 +19,7 @@ pub use merge::Package;
 pub use text::{Delimited, Text};
 
 use super::{Compression, Format, extension, is_json_lines};
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, fail};
 use crate::value::Fields;
 use crate::value::cells::Quoting;
@@ -108,11 +108,11 @@ impl Writer {
         if let Encoder::Excel { sheet, .. } = &self.encoder { sheet.as_deref() } else { None }
     }
 
-    pub fn encode(&self, rows: RecordBatch, tally: &Tally) -> Result<Piece> {
+    pub fn encode(&self, rows: RecordBatch, stats: &StatsCollector) -> Result<Piece> {
         Ok(match &self.encoder {
-            Encoder::Text(text) => Piece::Text(text.encode(&rows, tally)),
+            Encoder::Text(text) => Piece::Text(text.encode(&rows, stats)),
             Encoder::Excel { .. } => {
-                excel::note_empty_texts(&rows, tally);
+                excel::note_empty_texts(&rows, stats);
                 Piece::Rows(rows)
             }
             Encoder::Parquet => Piece::Rows(parquet::encode(&rows, &self.columns)?),

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use arrow::array::RecordBatch;
 
 use super::{Charset, Output, Piece};
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::formats::Compression;
 use crate::value::Fields;
 use crate::value::cells::{Cells, Quoting};
@@ -31,7 +31,7 @@ pub struct Delimited {
 type Stream = Box<dyn Write + Send>;
 
 impl Text {
-    pub fn encode(&self, rows: &RecordBatch, tally: &Tally) -> Vec<u8> {
+    pub fn encode(&self, rows: &RecordBatch, stats: &StatsCollector) -> Vec<u8> {
         let mut out = Vec::with_capacity(rows.num_rows() * rows.num_columns() * 8);
         if let Self::Delimited(delimited) = self {
             let cells = delimited.cells(rows.num_columns() == 1);
@@ -40,7 +40,7 @@ impl Text {
                 cells.row(columns.iter().map(|column| (column, row)), &mut out);
                 out.push(b'\n');
             }
-            tally.update(|findings| findings.guarded_formulas += cells.guarded.into_inner());
+            stats.update(|stats| stats.guarded_formulas += cells.guarded.into_inner());
             return out;
         }
         let (before, after): (&[u8], &[u8]) =

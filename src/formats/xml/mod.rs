@@ -16,13 +16,13 @@ use quick_xml::encoding::{DetectedEncoding, detect_encoding};
 use quick_xml::events::Event;
 
 use super::Chunks;
-use super::infer::{Doubt, Fault, Typing};
-use super::io::buffer::Texts;
+use super::infer::{Doubt, RecordError, Typing};
+use super::io::buffer::RecordBuffer;
 use super::io::chunk::Chunk;
 use super::io::input::{Input, Reader};
 use super::json::{Dialect, Documents};
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::{NoteKind, Tally};
+use crate::diagnostics::stats::{NoteKind, StatsCollector};
 
 fn invalid(reason: impl std::fmt::Display) -> Doubt {
     Doubt::new(format!("not valid XML: {reason}"), [])
@@ -33,7 +33,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     let mut parser = Parser::new(text, &input.options.records, input.earlier.clone(), input.options.lenient);
     let mut has_ended = false;
     let mut next_chunk = move || {
-        let (mut texts, mut originals, mut lines) = (Texts::default(), Texts::default(), Vec::new());
+        let (mut texts, mut originals, mut lines) = (RecordBuffer::default(), RecordBuffer::default(), Vec::new());
         while !has_ended && originals.bytes.len() < input.chunk_bytes {
             let record = parser.next_record();
             match record.map_err(|doubt| input.error_at(parser.line(), doubt.reason).with_fixes(doubt.fixes))? {
@@ -50,7 +50,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
                 }
             }
         }
-        note_changes(&mut parser, &input.tally);
+        note_changes(&mut parser, &input.stats);
         let size = originals.bytes.len();
         originals.lines = lines.into();
         let documents = Documents {
@@ -64,13 +64,13 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     Ok(Box::new(std::iter::from_fn(move || next_chunk().transpose())))
 }
 
-fn note_changes<R>(parser: &mut Parser<R>, tally: &Tally) {
+fn note_changes<R>(parser: &mut Parser<R>, stats: &StatsCollector) {
     if let Some((written, read)) = &parser.names.respelled {
-        tally.note(NoteKind::Dialect, format!("<{written}> is read as <{read}>, by its namespace"));
+        stats.note(NoteKind::Dialect, format!("<{written}> is read as <{read}>, by its namespace"));
     }
     for name in std::mem::take(&mut parser.interleaved) {
         let note = format!("the children of <{name}> are grouped by name, so the order of unlike ones is lost");
-        tally.note(NoteKind::SiblingOrder, note);
+        stats.note(NoteKind::SiblingOrder, note);
     }
 }
 
@@ -105,13 +105,13 @@ pub fn declared_encoding(head: &[u8]) -> Option<String> {
 }
 
 /// One whole document as JSON, with its root element as the only key.
-pub fn to_json(text: &str, tally: &Tally) -> Result<String, Fault> {
-    let broken = |doubt: Doubt| Fault::broken(doubt.reason);
+pub fn to_json(text: &str, stats: &StatsCollector) -> Result<String, RecordError> {
+    let broken = |doubt: Doubt| RecordError::broken(doubt.reason);
     let mut parser = Parser::new(text.as_bytes(), &[], Default::default(), false);
     let json = parser.next_record().map_err(broken)?.ok_or_else(|| broken(invalid("there is no element")))?;
     if parser.next_record().map_err(broken)?.is_some() {
         return Err(broken(invalid("there is more than one root element")));
     }
-    note_changes(&mut parser, tally);
+    note_changes(&mut parser, stats);
     Ok(String::from_utf8_lossy(&json).into_owned())
 }

@@ -265,12 +265,12 @@ impl<R: BufRead> Parser<R> {
 
     /// Gives the record if this is its end.
     fn end(&mut self) -> Option<Vec<u8>> {
-        const MOST_REMEMBERED: usize = 50;
+        const MAX_REMEMBERED: usize = 50;
         self.names.leave();
         self.depth = self.depth.saturating_sub(1);
         self.on_path.truncate(self.depth);
         let (name, mut element) = self.open.pop()?;
-        if element.is_interleaved && !element.has_running_text() && self.interleaved.len() < MOST_REMEMBERED {
+        if element.is_interleaved && !element.has_running_text() && self.interleaved.len() < MAX_REMEMBERED {
             self.interleaved.insert(name.text.clone());
         }
         let start = element.start;

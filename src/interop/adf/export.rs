@@ -7,16 +7,16 @@ use serde_json::{Map, Value, json};
 
 use super::arguments::{Arguments, MISSING};
 use super::names::{Names, identifier};
-use super::printer::Spelling;
+use super::printer::ExprPrinter;
 use super::resource::LISTS;
 use super::script::{Script, Statement, clause};
 use super::{parameters, steps};
-use crate::compile::{Checked, CheckedNode};
+use crate::compile::{CompiledFlow, CompiledNode};
 use crate::diagnostics::{Error, Result};
 use crate::flow::{Flow, Node, Port};
 use crate::nodes::common::adf_passthrough;
 use crate::nodes::{self, Editor, Kind, Setting};
-use crate::plan::{Relation, RelationId, Step};
+use crate::plan::{Operator, Relation, RelationId};
 use crate::value::Fields;
 
 /// What the editor's user points at their own storage.
@@ -30,9 +30,9 @@ pub struct Export {
 }
 
 /// One node on its way to being statements.
-pub struct Writing<'a> {
+pub struct Exporter<'a> {
     pub flow: &'a Flow,
-    pub checked: &'a Checked,
+    pub compiled: &'a CompiledFlow,
     pub node: &'a Node,
     pub names: &'a Names,
     /// The settings that the step has looked at or accepted. Any other that is set refuses the export.
@@ -46,7 +46,7 @@ pub struct Writing<'a> {
     remarks: Vec<String>,
 }
 
-impl<'a> Writing<'a> {
+impl<'a> Exporter<'a> {
     fn setting(&self, key: &str) -> &'static Setting {
         self.accept(&[key]);
         let kind = nodes::kind(&self.node.kind).expect("only known kinds are written");
@@ -103,30 +103,30 @@ impl<'a> Writing<'a> {
         adf_passthrough::is_imported(self.node)
     }
 
-    pub fn checked_node(&self) -> Option<&'a CheckedNode> {
-        self.checked.nodes.get(&self.node.name)
+    pub fn checked_node(&self) -> Option<&'a CompiledNode> {
+        self.compiled.nodes.get(&self.node.name)
     }
 
     /// The node's own steps in the plan. There are none where it could not be checked.
     pub fn relations(&self) -> impl DoubleEndedIterator<Item = (RelationId, &'a Relation)> + use<'a> {
         let name = &self.node.name;
-        self.checked.plan.relations.iter().enumerate().filter(move |(_, relation)| relation.node == *name)
+        self.compiled.plan.relations.iter().enumerate().filter(move |(_, relation)| relation.node == *name)
     }
 
-    pub fn step<T>(&self, find: impl Fn(&'a Step) -> Option<T>) -> Option<T> {
+    pub fn step<T>(&self, find: impl Fn(&'a Operator) -> Option<T>) -> Option<T> {
         self.relations().find_map(|(_, relation)| find(&relation.step))
     }
 
     pub fn columns(&self) -> Option<&'a Fields> {
-        self.checked.columns(&Port::main(&self.node.name))
+        self.compiled.columns(&Port::main(&self.node.name))
     }
 
-    pub fn on(&self, rows: Option<RelationId>) -> Spelling<'a> {
-        Spelling::on(self, rows)
+    pub fn on(&self, rows: Option<RelationId>) -> ExprPrinter<'a> {
+        ExprPrinter::on(self, rows)
     }
 
-    pub fn on_input(&self, place: usize) -> Spelling<'a> {
-        self.on(self.node.input(place).and_then(|input| self.checked.relation(input)))
+    pub fn on_input(&self, place: usize) -> ExprPrinter<'a> {
+        self.on(self.node.input(place).and_then(|input| self.compiled.relation(input)))
     }
 
     /// A setting's lines as ADF spells them.
@@ -179,8 +179,8 @@ impl<'a> Writing<'a> {
 }
 
 /// `checked` supplies the types and columns that the flow leaves unsaid. `name` is for a flow that had none in ADF.
-pub fn export(flow: &Flow, checked: &Checked, name: &str) -> Result<Export, Vec<Error>> {
-    let mut problems = checked.problems();
+pub fn export(flow: &Flow, compiled: &CompiledFlow, name: &str) -> Result<Export, Vec<Error>> {
+    let mut problems = compiled.problems();
     problems.retain(|problem| would_fail_in_adf(flow, problem));
     if !problems.is_empty() {
         return Err(problems);
@@ -197,12 +197,12 @@ pub fn export(flow: &Flow, checked: &Checked, name: &str) -> Result<Export, Vec<
         let kept = Arguments(adf_passthrough::arguments(node).map(str::to_owned).collect());
         let (accounted, outputs, statements, main, own_remarks) = Default::default();
         let mut writing =
-            Writing { flow, checked, node, names, accounted, kept, outputs, statements, main, remarks: own_remarks };
+            Exporter { flow, compiled, node, names, accounted, kept, outputs, statements, main, remarks: own_remarks };
         if let Err(problem) = steps::write(&mut writing) {
             problems.push(problem.in_node(&node.name));
             continue;
         }
-        let is_unchecked = node.inputs.iter().any(|input| input.is_wired() && checked.relation(input).is_none());
+        let is_unchecked = node.inputs.iter().any(|input| input.is_wired() && compiled.relation(input).is_none());
         if is_unchecked && !writing.is_imported() && !["sink", "unsupported"].contains(&node.kind.as_str()) {
             writing.remark("is exported unchecked, since the columns of its input are not known");
         }

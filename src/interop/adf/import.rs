@@ -18,7 +18,7 @@ use crate::flow::{Flow, MAX_NODES, Node, Port};
 use crate::nodes::common::adf_passthrough::{self, option};
 
 /// One statement on its way to being a node.
-pub struct Reading<'a> {
+pub struct Importer<'a> {
     pub script: &'a Script,
     pub statement: &'a Statement,
     pub arguments: Arguments,
@@ -30,7 +30,7 @@ pub struct Reading<'a> {
     pub node: Node,
 }
 
-impl Reading<'_> {
+impl Importer<'_> {
     /// Nothing, false and an empty list are left unset.
     pub fn set(&mut self, key: &str, value: impl Into<Value>) {
         let value = value.into();
@@ -115,7 +115,7 @@ fn node(script: &Script, statement: &Statement, resource: &Resource, flow: &Flow
     let dataset = &take_in_dataset(&mut entry, &mut arguments, resource);
     let translate = |step: &Step| {
         let (arguments, node) = (arguments.clone(), Node::new(&statement.name, step.kind));
-        let mut reading = Reading { script, statement, arguments, dataset, mapped: RefCell::default(), flow, node };
+        let mut reading = Importer { script, statement, arguments, dataset, mapped: RefCell::default(), flow, node };
         (step.read)(&mut reading).map(|()| reading.finish())
     };
     let (mut node, mut unmapped) = match steps::all().filter(|step| step.verb == statement.verb).find_map(translate) {

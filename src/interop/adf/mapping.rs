@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::export::Writing;
-use super::import::Reading;
-use super::printer::Spelling;
+use super::export::Exporter;
+use super::import::Importer;
+use super::printer::ExprPrinter;
 use super::script::call;
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::{Form, Line, parser};
@@ -14,7 +14,7 @@ pub const EVERYTHING: &str = "each(match(true()))";
 const FLAGS: [(&str, &str); 2] =
     [("skipDuplicateMapInputs", "skip_duplicate_inputs"), ("skipDuplicateMapOutputs", "skip_duplicate_outputs")];
 
-pub fn read(reading: &mut Reading) {
+pub fn read(reading: &mut Importer) {
     let columns = reading.arguments.take_clause("mapColumn");
     reading.set("columns", columns);
     FLAGS.iter().for_each(|(option, key)| reading.flag(option, key));
@@ -51,7 +51,7 @@ pub fn with_own_names(lines: &[&str]) -> Vec<String> {
 }
 
 /// The node's `columns`. Beside a computed line, a rule is replaced by the columns that it stands for.
-pub fn lines(writing: &Writing, spelling: &Spelling) -> Result<Vec<String>> {
+pub fn lines(writing: &Exporter, spelling: &ExprPrinter) -> Result<Vec<String>> {
     let mut lines = vec![];
     let (written, keeps_rules) = (writing.lines("columns"), writing.lines("columns").into_iter().all(only_renames));
     for line in written {
@@ -72,12 +72,12 @@ pub fn lines(writing: &Writing, spelling: &Spelling) -> Result<Vec<String>> {
 }
 
 /// Every column that the node gives, by the path that it has in `spelling`'s rows.
-pub fn in_full(writing: &Writing, spelling: &Spelling) -> Option<Result<Vec<String>>> {
-    let (rows, given) = (writing.checked_node()?.built.outputs.first()?.1, spelling.columns()?);
-    let relation = &writing.checked.plan.relations[rows];
+pub fn in_full(writing: &Exporter, spelling: &ExprPrinter) -> Option<Result<Vec<String>>> {
+    let (rows, given) = (writing.checked_node()?.plan.outputs.first()?.1, spelling.columns()?);
+    let relation = &writing.compiled.plan.relations[rows];
     let paths: Vec<(&str, Vec<String>)> = match &relation.step {
         _ if given.open || given.is_empty() => return None,
-        crate::plan::Step::Project(values) if relation.node == writing.node.name => {
+        crate::plan::Operator::Project(values) if relation.node == writing.node.name => {
             let shown = values.iter().take(relation.columns.len());
             shown.map(|(name, value)| Some((name.as_str(), value.as_path()?))).collect::<Option<_>>()?
         }
@@ -88,9 +88,9 @@ pub fn in_full(writing: &Writing, spelling: &Spelling) -> Option<Result<Vec<Stri
 
 /// Spells `lines`, and writes the derive that their computed columns need. `taken` are the names in its input.
 pub fn renames(
-    writing: &mut Writing,
+    writing: &mut Exporter,
     lines: &[String],
-    spelling: &Spelling,
+    spelling: &ExprPrinter,
     mut taken: Vec<String>,
 ) -> Result<Vec<String>> {
     let (mut computed, mut renames) = (vec![], vec![]);
@@ -114,7 +114,7 @@ pub fn renames(
 }
 
 /// The node's mapping of its input. `None` is every column, whichever those are.
-pub fn of_input(writing: &mut Writing, spells_out: bool) -> Result<Option<Vec<String>>> {
+pub fn of_input(writing: &mut Exporter, spells_out: bool) -> Result<Option<Vec<String>>> {
     let spelling = writing.on_input(0);
     if writing.lines("columns").is_empty() {
         // A list of today's columns would leave out those of later data, so it is made only to tell twins apart.
@@ -123,7 +123,7 @@ pub fn of_input(writing: &mut Writing, spells_out: bool) -> Result<Option<Vec<St
     renames(writing, &lines(writing, &spelling)?, &spelling, spelling.names()).map(Some)
 }
 
-pub fn arguments(writing: &Writing, lines: Option<Vec<String>>) -> Vec<String> {
+pub fn arguments(writing: &Exporter, lines: Option<Vec<String>>) -> Vec<String> {
     let flags = FLAGS.iter().map(|(option, key)| format!("{option}: {}", writing.is_on(key)));
     lines.map(|lines| call("mapColumn", &lines)).into_iter().chain(flags).collect()
 }

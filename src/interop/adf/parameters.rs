@@ -44,7 +44,7 @@ pub fn write(name: &str, parameter: &Parameter) -> Result<String> {
     let ty = parser::ty(&parameter.ty).unwrap_or(Type::String);
     let default = match (&parameter.default, &parameter.expression) {
         (Some(value), _) => format!(" ({})", literal(value, &ty)),
-        (None, Some(expression)) => format!(" ({})", printer::Spelling::default().expression(expression)?),
+        (None, Some(expression)) => format!(" ({})", printer::ExprPrinter::default().expression(expression)?),
         (None, None) => String::new(),
     };
     Ok(format!("{} as {ty}{default}", quote_name(name)))

@@ -6,22 +6,22 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::export::Writing;
+use super::export::Exporter;
 use super::names::Names;
 use super::script::{Code, quoted};
 use super::signatures::{self, Spelled};
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::lexer::tokens;
 use crate::expr::syntax::{Ast, Form, Line, Span, Test, parser};
-use crate::expr::{Mapped, Parameters, Place, Scope, Surroundings};
+use crate::expr::{ExprContext, Lineage, Mapped, Parameters, Scope};
 use crate::flow::{Flow, Node};
-use crate::plan::{Around, Plan, RelationId, Step};
+use crate::plan::{Operator, Plan, PlanLineage, RelationId};
 use crate::value::{Fields, Type, quote_name, quote_path};
 
 const RULE_FACTS: [&str; 5] = ["name", "type", "position", "stream", "origin"];
 
 #[derive(Default)]
-pub struct Spelling<'a> {
+pub struct ExprPrinter<'a> {
     /// Without them, names are left as they are.
     rows: Option<(&'a Plan, RelationId)>,
     /// The other input of a join, whose columns this one's must be told from.
@@ -37,13 +37,13 @@ pub struct Spelling<'a> {
 
 type Patches = Vec<(Span, String)>;
 
-impl<'a> Spelling<'a> {
-    pub fn on(writing: &Writing<'a>, rows: Option<RelationId>) -> Self {
+impl<'a> ExprPrinter<'a> {
+    pub fn on(writing: &Exporter<'a>, rows: Option<RelationId>) -> Self {
         Self {
-            rows: rows.map(|rows| (&writing.checked.plan, rows)),
+            rows: rows.map(|rows| (&writing.compiled.plan, rows)),
             place: Some((writing.flow, writing.node)),
             names: Some(writing.names),
-            parameters: (!writing.is_imported()).then_some(&writing.checked.parameters),
+            parameters: (!writing.is_imported()).then_some(&writing.compiled.parameters),
             ..Self::default()
         }
     }
@@ -85,9 +85,9 @@ impl<'a> Spelling<'a> {
         let is_several =
             |part: &Ast| matches!(&part.form, Form::Call(name, _) if SEVERAL.contains(&name.to_lowercase().as_str()));
         let (plan, rows) = self.rows.filter(|_| argument.find(&is_several).is_none())?;
-        let around = Around::new(plan, rows);
+        let around = PlanLineage::new(plan, rows);
         let mut scope = Scope::new(self.columns()?, self.parameters?);
-        (scope.surroundings, scope.place) = (&around, Place::Window);
+        (scope.lineage, scope.place) = (&around, ExprContext::Window);
         scope.check(argument).ok().map(|value| value.ty)
     }
 
@@ -107,9 +107,9 @@ impl<'a> Spelling<'a> {
     /// The columns that a rule stands for, where they are known and it uses no parameter.
     pub fn expand(&self, rule: &str) -> Option<Vec<Mapped>> {
         let (plan, rows) = self.rows?;
-        let (around, parameters) = (Around::new(plan, rows), Parameters::new());
+        let (around, parameters) = (PlanLineage::new(plan, rows), Parameters::new());
         let mut scope = Scope::new(self.columns()?, &parameters);
-        scope.surroundings = &around;
+        scope.lineage = &around;
         scope.line(rule).ok()
     }
 
@@ -124,7 +124,7 @@ impl<'a> Spelling<'a> {
             is_mapping && !lines.into_iter().flatten().any(is_rule)
                 || ["aggregate", "pivot"].contains(&node.kind.as_str())
         };
-        let around = Around::new(plan, rows);
+        let around = PlanLineage::new(plan, rows);
         let since_join = around.trail(column).into_iter().take_while(|(_, name)| *name == column);
         let mut nodes = since_join.filter(|(node, _)| *node != own.name).filter_map(|(node, _)| flow.node(node));
         if nodes.any(lists_columns) { column } else { before_joins }.into()
@@ -304,15 +304,15 @@ impl<'a> Spelling<'a> {
 
 /// The pivot that made a column of a value in the data, if one did. ADF knows such a column only while it runs.
 fn open_pivot_behind<'a>((plan, rows): (&'a Plan, RelationId), column: &str) -> Option<&'a str> {
-    let around = Around::new(plan, rows);
+    let around = PlanLineage::new(plan, rows);
     let (node, name) = *around.trail(column).last()?;
-    let is_open = |step: &Step| matches!(step, Step::Spread(spread) if spread.is_found);
+    let is_open = |step: &Operator| matches!(step, Operator::PivotColumns(spread) if spread.is_found);
     let pivot = plan.relations.iter().find(|relation| relation.node == node && is_open(&relation.step))?;
     pivot.columns.get(name).is_none().then_some(&pivot.node)
 }
 
 fn stream((plan, rows): (&Plan, RelationId), column: &str) -> String {
-    let around = Around::new(plan, rows);
+    let around = PlanLineage::new(plan, rows);
     Some(around.stream(column)).filter(|name| !name.is_empty()).unwrap_or(&plan.relations[rows].node).to_owned()
 }
 

@@ -11,7 +11,7 @@ use crate::expr::syntax::{Ast, Form};
 use crate::value::Type;
 
 /// The functions, by the most arguments that they take.
-const MOST_ARGUMENTS: [(usize, &str); 7] = [
+const MAX_ARGUMENTS: [(usize, &str); 7] = [
     (
         0,
         "assertErrorMessages cumeDist currentTimestamp denseRank false nextSequence null output outputs partitionId \
@@ -92,7 +92,7 @@ pub fn spelled(written: &str, args: &[Ast], first: Option<Type>) -> Result<Spell
         }
         _ => {}
     }
-    match MOST_ARGUMENTS.iter().find(|(_, names)| names.split_whitespace().any(|listed| listed == name)) {
+    match MAX_ARGUMENTS.iter().find(|(_, names)| names.split_whitespace().any(|listed| listed == name)) {
         Some((most, _)) if args.len() <= *most => Ok(Spelled::AsItIs),
         Some((most, _)) => Err(format!("ADF takes at most {} in {name}", messages::counted(*most as u64, "argument"))),
         None => Err(format!("ADF has no function {name}")),

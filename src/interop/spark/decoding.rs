@@ -6,8 +6,8 @@ use super::python::{self, flag, text};
 use super::refuse;
 use crate::diagnostics::Result;
 use crate::formats::OnError;
-use crate::formats::infer::{Layout, Typing};
-use crate::formats::parse::Parser;
+use crate::formats::infer::{ReadSchema, Typing};
+use crate::formats::parse::TextParser;
 use crate::value::Type;
 
 pub const XML_OPTIONS: &str = r#"attributePrefix="@", valueTag="_value_", ignoreSurroundingSpaces="false""#;
@@ -21,30 +21,30 @@ pub struct Decoder {
 
 impl Decoder {
     /// Whether a list is read as text, so that a lone value can become an array of one.
-    fn is_wrapped(&self, layout: &Layout) -> bool {
-        let Layout::List { element, wraps: true } = layout else { return false };
+    fn is_wrapped(&self, layout: &ReadSchema) -> bool {
+        let ReadSchema::List { element, wraps: true } = layout else { return false };
         self.typing == Typing::Json && (!layout.is_declared() || !element.ty().is_nested())
     }
 
     /// The type that Spark is to read.
-    pub fn raw(&self, layout: &Layout) -> String {
+    pub fn raw(&self, layout: &ReadSchema) -> String {
         match layout {
-            Layout::Stated(ty) => python::ddl(ty),
-            Layout::Inferred { ty, .. } if self.typing == Typing::Json => python::ddl(ty),
-            Layout::List { element, .. } if !self.is_wrapped(layout) => format!("array<{}>", self.raw(element)),
-            Layout::Map { value, .. } => format!("map<string,{}>", self.raw(value)),
-            Layout::Struct(layout) => {
+            ReadSchema::Stated(ty) => python::ddl(ty),
+            ReadSchema::Inferred { ty, .. } if self.typing == Typing::Json => python::ddl(ty),
+            ReadSchema::List { element, .. } if !self.is_wrapped(layout) => format!("array<{}>", self.raw(element)),
+            ReadSchema::Map { value, .. } => format!("map<string,{}>", self.raw(value)),
+            ReadSchema::Struct(layout) => {
                 python::structure(layout.fields.iter().map(|(key, field)| (key.as_str(), self.raw(&field.layout))))
             }
             _ => "string".into(),
         }
     }
 
-    pub fn decoded(&self, of: &str, layout: &Layout) -> Result<String> {
+    pub fn decoded(&self, of: &str, layout: &ReadSchema) -> Result<String> {
         match layout {
-            Layout::Inferred { ty, .. } if self.typing != Typing::Json => self.typed(of, ty),
-            Layout::Declared(ty) => self.typed(of, ty),
-            Layout::List { element, .. } if self.is_wrapped(layout) => {
+            ReadSchema::Inferred { ty, .. } if self.typing != Typing::Json => self.typed(of, ty),
+            ReadSchema::Declared(ty) => self.typed(of, ty),
+            ReadSchema::List { element, .. } if self.is_wrapped(layout) => {
                 let is_plain = !element.ty().is_nested();
                 let raw = if is_plain { "string".into() } else { self.raw(element) };
                 let all = format!("listed({of}, {})", text(&format!("array<{raw}>")));
@@ -52,17 +52,17 @@ impl Decoder {
                     if is_plain { self.typed(one, &element.ty()) } else { self.decoded(one, element) }
                 })
             }
-            Layout::List { element: inner, .. } | Layout::Map { value: inner, .. } => {
+            ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => {
                 each(of, &layout.ty(), |one| self.decoded(one, inner))
             }
-            Layout::Struct(inner) => {
+            ReadSchema::Struct(inner) => {
                 let fields = inner
                     .fields
                     .iter()
                     .map(|(key, own)| Ok((own.name.clone(), self.decoded(&field(of, key), &own.layout)?)));
                 Ok(rebuilt_if_changed(of, fields.collect::<Result<_>>()?))
             }
-            Layout::Json => refuse("read what holds both objects and plain values"),
+            ReadSchema::Json => refuse("read what holds both objects and plain values"),
             _ => Ok(of.to_owned()),
         }
     }
@@ -83,10 +83,10 @@ impl Decoder {
 }
 
 /// The fields of declared structs, at any depth.
-fn declared_names(layout: &Layout) -> Vec<&str> {
+fn declared_names(layout: &ReadSchema) -> Vec<&str> {
     match layout {
-        Layout::List { element: inner, .. } | Layout::Map { value: inner, .. } => declared_names(inner),
-        Layout::Struct(object) if object.is_declared => {
+        ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => declared_names(inner),
+        ReadSchema::Struct(object) if object.is_declared => {
             let inner = object.fields.values().flat_map(|field| declared_names(&field.layout));
             object.fields.keys().map(String::as_str).chain(inner).collect()
         }
@@ -95,7 +95,7 @@ fn declared_names(layout: &Layout) -> Vec<&str> {
 }
 
 /// The value of a Parse node's column.
-pub fn parsed(of: &str, parser: &Parser, layout: &Layout) -> Result<String> {
+pub fn parsed(of: &str, parser: &TextParser, layout: &ReadSchema) -> Result<String> {
     if parser.on_error == OnError::Reject {
         return refuse("send bad texts to a rejected port");
     }
@@ -112,20 +112,20 @@ pub fn parsed(of: &str, parser: &Parser, layout: &Layout) -> Result<String> {
     };
     let raw = match (parser.typing, layout) {
         // This wraps a whole text, and tells broken syntax from a lone value.
-        (Typing::Json, Layout::List { element, .. }) if layout.is_declared() => {
+        (Typing::Json, ReadSchema::List { element, .. }) if layout.is_declared() => {
             let elements = text(&format!("array<{}>", decoder.raw(element)));
             let raw = format!("parse_json({of}, {elements}, {})", flag(is_strict));
             return each(&raw, &layout.ty(), |one| decoder.decoded(one, element));
         }
         (Typing::Json, _) if decoder.is_wrapped(layout) => format!("trimmed(unless_blank({of}))"),
         (Typing::Json, _) => format!("parse_json({of}, {}, {})", text(&decoder.raw(layout)), flag(is_strict)),
-        (Typing::Xml, Layout::Struct(roots)) if roots.fields.len() == 1 => {
+        (Typing::Xml, ReadSchema::Struct(roots)) if roots.fields.len() == 1 => {
             let bare = format!("F.regexp_replace(plain_xml(unless_blank({of})), r\"\\A\\s*<\\?xml[^>]*>\", \"\")");
             let wrapped = format!("F.concat(F.lit(\"<row>\"), {bare}, F.lit(\"</row>\"))");
             let mode = if is_strict { "FAILFAST" } else { "PERMISSIVE" };
             format!("F.from_xml({wrapped}, {}, dict(mode=\"{mode}\", {XML_OPTIONS}))", text(&decoder.raw(layout)))
         }
-        (Typing::Delimited, Layout::Struct(row)) => {
+        (Typing::Delimited, ReadSchema::Struct(row)) => {
             let names: Vec<String> = row.fields.keys().map(|name| text(name)).collect();
             format!(
                 "parse_delimited({of}, {}, [{}], header={}, declared={})",

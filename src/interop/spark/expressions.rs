@@ -6,7 +6,7 @@ use super::python::{self, flag, kind, text};
 use super::{conversions, functions};
 use crate::diagnostics::Result;
 use crate::expr::eval::ROW_NUMBER;
-use crate::expr::{Expr, Kind, Reduction};
+use crate::expr::{AggregateFunction, Expr, ExprKind};
 use crate::value::Type;
 use crate::value::print::Printer;
 
@@ -77,21 +77,21 @@ impl Lowering {
     pub fn column(&self, expr: &Expr) -> Result<String> {
         let first = || self.column(&expr.args[0]);
         Ok(match &expr.kind {
-            Kind::Lambda(_) => first()?,
+            ExprKind::Lambda(_) => first()?,
             _ if expr.ty == Type::Null => "null(\"string\")".into(),
-            Kind::Literal(_) => self.literal(expr)?,
-            Kind::Widen if matches!(expr.args[0].kind, Kind::Literal(_)) && !expr.ty.is_nested() => {
+            ExprKind::Literal(_) => self.literal(expr)?,
+            ExprKind::Widen if matches!(expr.args[0].kind, ExprKind::Literal(_)) && !expr.ty.is_nested() => {
                 self.literal(expr)?
             }
-            Kind::Parameter(argument) => format!("parameter({}, {})", text(&argument.name), kind(&expr.ty)),
-            Kind::Column(name) => python::column(name),
-            Kind::RowNumber => python::column(&ROW_NUMBER.name()),
-            Kind::Variable(name) if name.starts_with("#index") => format!("({} + 1)", variable(name)),
-            Kind::Variable(name) => variable(name),
-            Kind::Field(name) => field_through(&first()?, &expr.args[0].ty, name)?,
-            Kind::Struct(names) => structure(names.iter().cloned().zip(self.all(&expr.args)?)),
-            Kind::Widen => conversions::widened(&first()?, &expr.args[0].ty, &expr.ty)?,
-            Kind::Case => {
+            ExprKind::Parameter(argument) => format!("parameter({}, {})", text(&argument.name), kind(&expr.ty)),
+            ExprKind::Column(name) => python::column(name),
+            ExprKind::RowNumber => python::column(&ROW_NUMBER.name()),
+            ExprKind::Variable(name) if name.starts_with("#index") => format!("({} + 1)", variable(name)),
+            ExprKind::Variable(name) => variable(name),
+            ExprKind::Field(name) => field_through(&first()?, &expr.args[0].ty, name)?,
+            ExprKind::Struct(names) => structure(names.iter().cloned().zip(self.all(&expr.args)?)),
+            ExprKind::Widen => conversions::widened(&first()?, &expr.args[0].ty, &expr.ty)?,
+            ExprKind::Case => {
                 let (fallback, pairs) = expr.args.split_last().expect("a case has its fallback");
                 let branches: String =
                     self.all(pairs)?.chunks(2).map(|pair| format!(".when({}, {})", pair[0], pair[1])).collect();
@@ -100,15 +100,15 @@ impl Lowering {
                     fallback => format!("F{branches}.otherwise({fallback})"),
                 }
             }
-            Kind::Call(function) => functions::call(self, function.name, expr)?,
-            Kind::Cached { cache, first_only } => {
+            ExprKind::Call(function) => functions::call(self, function.name, expr)?,
+            ExprKind::Cached { cache, first_only } => {
                 let rows = match self.all(&expr.args)?.join(", ") {
                     no_keys if no_keys.is_empty() => format!("{}[0]", self.caches[cache]),
                     keys => format!("F.try_element_at({}[1], key_of({keys}))", self.caches[cache]),
                 };
                 if *first_only { format!("F.get({rows}, 0)") } else { format!("F.coalesce({rows}, F.array())") }
             }
-            Kind::Aggregate(_) | Kind::Placed(_) => unreachable!("a node moves these into steps of their own"),
+            ExprKind::Aggregate(_) | ExprKind::Ranking(_) => unreachable!("a node moves these into steps of their own"),
         })
     }
 
@@ -134,7 +134,7 @@ impl Lowering {
     /// An aggregate over a group, or over `window`. `order` is a column that tells the rows' order.
     pub fn reduction(
         &self,
-        reduction: Reduction,
+        reduction: AggregateFunction,
         of: Option<&Expr>,
         ty: &Type,
         order: &str,
@@ -144,19 +144,23 @@ impl Lowering {
         let over = |aggregate: String| window.map_or(aggregate.clone(), |window| format!("{aggregate}.over({window})"));
         let also = window.map(|window| format!(", {window}")).unwrap_or_default();
         let code = match reduction {
-            Reduction::Count => over(format!("F.count({value})")),
-            Reduction::CountDistinct if window.is_none() => format!("F.count_distinct({value})"),
-            Reduction::CountDistinct => format!("F.size({}).cast(\"long\")", over(format!("F.collect_set({value})"))),
-            Reduction::Sum if of.is_some_and(|of| of.ty == *ty) => over(format!("F.sum({value})")),
-            Reduction::Sum => over(format!("F.sum({value}.cast({}))", kind(ty))),
-            Reduction::Min => over(format!("F.min({value})")),
-            Reduction::Max => over(format!("F.max({value})")),
-            Reduction::First { skip_nulls } => {
+            AggregateFunction::Count => over(format!("F.count({value})")),
+            AggregateFunction::CountDistinct if window.is_none() => format!("F.count_distinct({value})"),
+            AggregateFunction::CountDistinct => {
+                format!("F.size({}).cast(\"long\")", over(format!("F.collect_set({value})")))
+            }
+            AggregateFunction::Sum if of.is_some_and(|of| of.ty == *ty) => over(format!("F.sum({value})")),
+            AggregateFunction::Sum => over(format!("F.sum({value}.cast({}))", kind(ty))),
+            AggregateFunction::Min => over(format!("F.min({value})")),
+            AggregateFunction::Max => over(format!("F.max({value})")),
+            AggregateFunction::First { skip_nulls } => {
                 format!("at_end(F.min_by, {value}, {order}, {}{also})", flag(skip_nulls))
             }
-            Reduction::Last { skip_nulls } => format!("at_end(F.max_by, {value}, {order}, {}{also})", flag(skip_nulls)),
-            Reduction::Collect => format!("collected({value}, {order}{also})"),
-            Reduction::Variance { sample } => {
+            AggregateFunction::Last { skip_nulls } => {
+                format!("at_end(F.max_by, {value}, {order}, {}{also})", flag(skip_nulls))
+            }
+            AggregateFunction::Collect => format!("collected({value}, {order}{also})"),
+            AggregateFunction::Variance { sample } => {
                 over(format!("F.{}({value})", if sample { "var_samp" } else { "var_pop" }))
             }
         };
@@ -165,9 +169,13 @@ impl Lowering {
 }
 
 pub fn variables(lambda: &Expr) -> Vec<String> {
-    if let Kind::Lambda(bound) = &lambda.kind { bound.iter().map(|(name, _)| variable(name)).collect() } else { vec![] }
+    if let ExprKind::Lambda(bound) = &lambda.kind {
+        bound.iter().map(|(name, _)| variable(name)).collect()
+    } else {
+        vec![]
+    }
 }
 
-pub fn follows_order(reduction: Reduction) -> bool {
-    matches!(reduction, Reduction::First { .. } | Reduction::Last { .. } | Reduction::Collect)
+pub fn follows_order(reduction: AggregateFunction) -> bool {
+    matches!(reduction, AggregateFunction::First { .. } | AggregateFunction::Last { .. } | AggregateFunction::Collect)
 }

@@ -12,7 +12,7 @@ use super::refuse;
 use crate::diagnostics::Result;
 use crate::formats::Source;
 use crate::formats::delimited::Syntax;
-use crate::formats::detected::Habits;
+use crate::formats::detected::DetectedOptions;
 use crate::value::{Fields, Type};
 
 /// The first row of delimited files.
@@ -22,7 +22,7 @@ pub struct FirstRow {
     pub is_as_named: bool,
 }
 
-pub fn delimited(source: &Source, habits: &Habits) -> Result<FirstRow> {
+pub fn delimited(source: &Source, habits: &DetectedOptions) -> Result<FirstRow> {
     let syntax = Syntax { is_spaced: habits.is_spaced, ..Syntax::new(&habits.delimiter) };
     let syntax = syntax.with_quoting(source.options.quoting.as_ref());
     let mut first = FirstRow { cells: vec![], is_as_named: true };

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::diagnostics::messages;
-use crate::expr::Hidden;
+use crate::expr::HiddenColumn;
 use crate::value::Type;
 use crate::value::formulas::FormulaGuard;
 
@@ -49,7 +49,7 @@ pub fn formula(guard: FormulaGuard) -> Option<&'static str> {
 
 /// A column's name as a literal.
 pub fn name(column: &str) -> String {
-    text(&Hidden::word(column).map_or_else(|| column.to_owned(), |word| format!("_flowmill {word}")))
+    text(&HiddenColumn::word(column).map_or_else(|| column.to_owned(), |word| format!("_flowmill {word}")))
 }
 
 pub fn column(column: &str) -> String {

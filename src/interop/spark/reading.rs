@@ -6,16 +6,16 @@ use super::python::{self, flag, listed, text};
 use super::{inspection, refuse};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
-use crate::formats::detected::{Habits, JsonForm};
-use crate::formats::infer::{FieldLayout, Layout, Typing};
+use crate::formats::detected::{DetectedOptions, JsonForm};
+use crate::formats::infer::{FieldSchema, ReadSchema, Typing};
 use crate::formats::{Format, OnError, ReadOptions, Source, TableOptions};
 use crate::plan::Scan;
 use crate::value::Type;
 
 /// The dialect of a source's files, unless Spark cannot be told to read them as Flowmill did.
-fn readable_habits(scan: &Scan) -> Result<Habits> {
+fn readable_habits(scan: &Scan) -> Result<DetectedOptions> {
     let source = &scan.source;
-    let Some(habits) = source.habits(&scan.survey.findings)? else {
+    let Some(habits) = source.habits(&scan.survey.stats)? else {
         return refuse("read files that differ in layout, header or encoding as one source");
     };
     if let Some(what) = refused_option(&source.options).or_else(|| source.beyond_other_engines(&habits)) {
@@ -25,7 +25,7 @@ fn readable_habits(scan: &Scan) -> Result<Habits> {
         use NoteKind::*;
         matches!(kind, SkippedTitle | SkippedRows | EmptyRows | PaddedRows | Dialect | MissingColumn)
     };
-    if let Some((_, note)) = scan.survey.findings.notes().find(|(kind, _)| is_in_the_way(kind)) {
+    if let Some((_, note)) = scan.survey.stats.notes().find(|(kind, _)| is_in_the_way(kind)) {
         return refuse(format!("read this as Flowmill did: {note}"));
     }
     if let Some(file) = source.files.iter().find(|file| is_hidden_from_spark(&file.shown)) {
@@ -67,7 +67,7 @@ fn is_hidden_from_spark(path: &str) -> bool {
     name.starts_with('.') || name.starts_with('_') && !name.contains('=')
 }
 
-fn delimited_options(source: &Source, habits: &Habits) -> Result<Vec<String>> {
+fn delimited_options(source: &Source, habits: &DetectedOptions) -> Result<Vec<String>> {
     let quoting = source.options.quoting.clone().unwrap_or_default();
     let Some(quote) = quoting.quote.filter(|_| quoting.null.is_empty() && habits.rows_above == 0) else {
         return refuse("read this with skip, null_value or no quote");
@@ -95,7 +95,7 @@ fn delimited_options(source: &Source, habits: &Habits) -> Result<Vec<String>> {
 /// The call that reads a source, and the steps that make its columns. `path` is code.
 pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<String>)> {
     let (source, habits) = (&scan.source, readable_habits(scan)?);
-    let Layout::Struct(rows) = &scan.layout else { return refuse("read rows that are not objects") };
+    let ReadSchema::Struct(rows) = &scan.layout else { return refuse("read rows that are not objects") };
     let decoder =
         Decoder { typing: source.format.typing(), is_strict: true, has_decimal_commas: habits.has_decimal_commas };
     let (mut schema, mut steps, records) = (decoder.raw(&scan.layout), vec![], &source.options.records);
@@ -137,7 +137,7 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
                 (Some(root), _) => root,
                 (None, Some((root, only)))
                     if rows.fields.len() == 1
-                        && let Layout::Struct(inner) = &only.layout =>
+                        && let ReadSchema::Struct(inner) = &only.layout =>
                 {
                     schema = decoder.raw(&only.layout);
                     let fields: Vec<String> = inner.fields.keys().map(|key| python::column(key)).collect();
@@ -205,14 +205,14 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
 /// As [`source`], for PostgreSQL. `address` and `query` are code.
 pub fn table(scan: &Scan, address: &str, query: &str, in_order: bool) -> Result<(String, Vec<String>)> {
     let decoder = Decoder { typing: Typing::Json, is_strict: true, has_decimal_commas: false };
-    let Layout::Struct(rows) = &scan.layout else { return refuse("read rows that are not objects") };
+    let ReadSchema::Struct(rows) = &scan.layout else { return refuse("read rows that are not objects") };
     if scan.source.options.on_error != OnError::Fail
         || scan.file_column.is_some()
         || scan.layout.columns().iter().any(|(_, ty)| *ty == Type::Binary)
     {
         return refuse("read a table with bytes in it, a file_column or a rejected port");
     }
-    let column = |(key, own): (&String, &FieldLayout)| {
+    let column = |(key, own): (&String, &FieldSchema)| {
         Ok(python::aliased(&decoder.decoded(&python::column(key), &own.layout)?, &own.name))
     };
     let columns: Vec<String> =

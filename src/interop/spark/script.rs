@@ -6,15 +6,15 @@ use std::path::Path;
 use super::expressions::Lowering;
 use super::places::Place;
 use super::python::{self, OPENING, Variables, listed, text};
-use super::steps::{Input, Stepping, needs_order};
+use super::steps::{Input, RelationEmitter, needs_order};
 use super::{conversions, reading, refuse, writing};
-use crate::compile::{Checked, Job};
+use crate::compile::{CompiledFlow, Job};
 use crate::connect::Service;
 use crate::diagnostics::{Error, Result};
-use crate::expr::{Scope, Surroundings};
-use crate::plan::{RelationId, Scan, Step, Target};
+use crate::expr::{Lineage, Scope};
+use crate::plan::{Operator, RelationId, Scan, Target};
 use crate::value::print::Printer;
-use crate::value::{Fields, Need};
+use crate::value::{Fields, Projection};
 
 const IMPORTS: &str = "import argparse\nimport fnmatch\nimport os\nimport re\nimport sys\nimport time\nimport urllib.parse\n\nfrom pyspark.sql import Column, SparkSession, Window\nfrom pyspark.sql import functions as F\nfrom pyspark.sql.types import DataType";
 
@@ -28,8 +28,8 @@ struct Frame {
 
 struct Script<'a> {
     job: &'a Job,
-    checked: &'a Checked,
-    needs: Vec<Option<Need>>,
+    compiled: &'a CompiledFlow,
+    needs: Vec<Option<Projection>>,
     in_order: Vec<bool>,
     /// For each relation, the node of each of its readers.
     readers: Vec<Vec<&'a str>>,
@@ -40,15 +40,15 @@ struct Script<'a> {
 }
 
 /// `checked` must be of the whole input.
-pub fn export(job: &Job, checked: &Checked) -> Result<String, Vec<Error>> {
-    let mut problems = checked.problems();
+pub fn export(job: &Job, compiled: &CompiledFlow) -> Result<String, Vec<Error>> {
+    let mut problems = compiled.problems();
     if !problems.is_empty() {
         return Err(problems);
     }
-    let sinks = checked.sinks().map_err(|problem| vec![problem])?;
+    let sinks = compiled.sinks().map_err(|problem| vec![problem])?;
     let mut script =
-        Script::new(job, checked, &sinks.iter().map(|(name, write)| (*name, write.rows)).collect::<Vec<_>>());
-    for (id, relation) in checked.plan.relations.iter().enumerate() {
+        Script::new(job, compiled, &sinks.iter().map(|(name, write)| (*name, write.rows)).collect::<Vec<_>>());
+    for (id, relation) in compiled.plan.relations.iter().enumerate() {
         if let Err(problem) = script.relation(id) {
             problems.push(problem.in_node(&relation.node));
             script.frames.insert(id, Frame::default());
@@ -71,19 +71,19 @@ pub fn export(job: &Job, checked: &Checked) -> Result<String, Vec<Error>> {
 /// Tells a parameter's default when the run began.
 struct Started(i64);
 
-impl Surroundings for Started {
+impl Lineage for Started {
     fn started(&self) -> i64 {
         self.0
     }
 }
 
 impl<'a> Script<'a> {
-    fn new(job: &'a Job, checked: &'a Checked, sinks: &[(&'a str, RelationId)]) -> Self {
-        let plan = &checked.plan;
+    fn new(job: &'a Job, compiled: &'a CompiledFlow, sinks: &[(&'a str, RelationId)]) -> Self {
+        let plan = &compiled.plan;
         let needs = plan.needs(&sinks.iter().map(|(_, rows)| *rows).collect::<Vec<_>>());
         let (mut in_order, mut readers) = (vec![false; needs.len()], vec![vec![]; needs.len()]);
         for (name, rows) in sinks {
-            in_order[*rows] |= is_sorted(checked, *rows);
+            in_order[*rows] |= is_sorted(compiled, *rows);
             readers[*rows].push(*name);
         }
         for (id, relation) in plan.relations.iter().enumerate().rev().filter(|(id, _)| needs[*id].is_some()) {
@@ -94,7 +94,7 @@ impl<'a> Script<'a> {
         }
         let lowering = Lowering { started: plan.started / 1000 * 1000, ..Lowering::default() };
         let (variables, frames, statements) = Default::default();
-        Self { job, checked, needs, in_order, readers, lowering, variables, frames, statements }
+        Self { job, compiled, needs, in_order, readers, lowering, variables, frames, statements }
     }
 
     fn assign(&mut self, wanted: &str, frame: Frame) -> Frame {
@@ -115,10 +115,10 @@ impl<'a> Script<'a> {
     }
 
     fn relation(&mut self, id: RelationId) -> Result<()> {
-        let (plan, Some(need)) = (&self.checked.plan, &self.needs[id]) else { return Ok(()) };
+        let (plan, Some(need)) = (&self.compiled.plan, &self.needs[id]) else { return Ok(()) };
         let relation = &plan.relations[id];
         let mut frame = match &relation.step {
-            Step::Scan(scan) => self.source(id, scan)?,
+            Operator::Scan(scan) => self.source(id, scan)?,
             _ => self.frames[&relation.inputs[0]].clone(),
         };
         let input = |id: &RelationId| Input {
@@ -129,10 +129,10 @@ impl<'a> Script<'a> {
         };
         let (inputs, in_order) = (relation.inputs.iter().map(input).collect(), self.in_order[id]);
         let mut stepping =
-            Stepping { lowering: &self.lowering, relation, need, inputs, in_order, present: frame.present };
+            RelationEmitter { lowering: &self.lowering, relation, need, inputs, in_order, present: frame.present };
         frame.calls.extend(stepping.calls()?);
         frame.present = stepping.present;
-        let passes_order_on = !matches!(relation.step, Step::Aggregate(_))
+        let passes_order_on = !matches!(relation.step, Operator::Aggregate(_))
             && relation.inputs.first().is_some_and(|input| self.in_order[*input]);
         frame.calls.extend((passes_order_on && !in_order).then(|| ".drop(ORDER)".into()));
 
@@ -147,7 +147,7 @@ impl<'a> Script<'a> {
         } else if self.readers[id] != [&relation.node] {
             // Computed twice, a branch could give each reader other rows.
             frame.calls.extend((self.readers[id].len() > 1).then(|| ".persist()".into()));
-            let port = self.checked.nodes[&relation.node].built.outputs.iter().find(|(_, rows)| *rows == id);
+            let port = self.compiled.nodes[&relation.node].plan.outputs.iter().find(|(_, rows)| *rows == id);
             let name = match port.map(|(output, _)| output.as_str()) {
                 Some("") => relation.node.clone(),
                 output => format!("{}_{}", relation.node, output.unwrap_or("input")),
@@ -159,9 +159,9 @@ impl<'a> Script<'a> {
     }
 
     fn source(&self, id: RelationId, scan: &Scan) -> Result<Frame> {
-        let (relation, in_order) = (&self.checked.plan.relations[id], self.in_order[id]);
-        let (built, place) = (&self.checked.nodes[&relation.node].built, Place::of(self.job, &relation.node));
-        let (start, calls) = match &built.fetches {
+        let (relation, in_order) = (&self.compiled.plan.relations[id], self.in_order[id]);
+        let (plan, place) = (&self.compiled.nodes[&relation.node].plan, Place::of(self.job, &relation.node));
+        let (start, calls) = match &plan.fetches {
             Some(connection) if connection.service == Service::Postgres => {
                 reading::table(scan, &place.database(connection)?, &place.query(connection)?, in_order)?
             }
@@ -174,15 +174,15 @@ impl<'a> Script<'a> {
     /// Gives a file's entry for `write`, or else the statement that writes a table.
     fn output(&mut self, sink: &str) -> Result<(bool, String)> {
         let (write, place) =
-            (self.checked.nodes[sink].built.writes.as_ref().expect("this is a sink"), Place::of(self.job, sink));
+            (self.compiled.nodes[sink].plan.writes.as_ref().expect("this is a sink"), Place::of(self.job, sink));
         let mut frame = self.frames[&write.rows].clone();
         match (&write.target, &write.connection) {
             (Target::Files(files), connection) => {
-                let (columns, how) = writing::sink(files, &self.checked.plan.relations[write.rows].columns)?;
+                let (columns, how) = writing::sink(files, &self.compiled.plan.relations[write.rows].columns)?;
                 let path =
                     connection.as_ref().map_or_else(|| Ok(place.file()), |connection| place.object(connection))?;
                 frame.calls.extend(
-                    is_sorted(self.checked, write.rows).then(|| ".orderBy(ORDER)".into()).into_iter().chain([columns]),
+                    is_sorted(self.compiled, write.rows).then(|| ".orderBy(ORDER)".into()).into_iter().chain([columns]),
                 );
                 Ok((true, format!("{path}: ({}, {how})", self.assign(sink, frame).start)))
             }
@@ -199,7 +199,7 @@ impl<'a> Script<'a> {
     fn finish(self) -> Result<String> {
         let (mut defaults, mut computed, mut built_in) = (vec![], vec![], vec![]);
         for (name, parameter) in self.job.flow.parameters.iter().filter(|(_, parameter)| !parameter.is_secret()) {
-            let (Some(argument), key) = (&self.checked.parameters[name].1, text(name)) else {
+            let (Some(argument), key) = (&self.compiled.parameters[name].1, text(name)) else {
                 defaults.push(format!("{}: None", text(name)));
                 continue;
             };
@@ -210,8 +210,8 @@ impl<'a> Script<'a> {
             built_in.extend(argument.is_built_in().then(|| key.clone()));
             if let Some(expression) = parameter.expression.as_ref().filter(|_| !is_given) {
                 let (columns, started) = (Fields::default(), Started(self.lowering.started));
-                let mut scope = Scope::new(&columns, &self.checked.parameters);
-                scope.surroundings = &started;
+                let mut scope = Scope::new(&columns, &self.compiled.parameters);
+                scope.lineage = &started;
                 let value = scope.expression(expression)?;
                 let value = self.lowering.column(&value).and_then(|code| conversions::as_text(&code, &value.ty));
                 let value = value.map_err(|error| error.prefixed(format!("parameter {name}")))?;
@@ -235,8 +235,8 @@ impl<'a> Script<'a> {
 }
 
 /// Whether a sort node has a say in the order of some rows.
-fn is_sorted(checked: &Checked, rows: RelationId) -> bool {
-    let relations = &checked.plan.relations;
+fn is_sorted(compiled: &CompiledFlow, rows: RelationId) -> bool {
+    let relations = &compiled.plan.relations;
     std::iter::successors(Some(&relations[rows]), |relation| Some(&relations[*relation.inputs.first()?]))
-        .any(|it| matches!(it.step, Step::Sort(_)))
+        .any(|it| matches!(it.step, Operator::Sort(_)))
 }

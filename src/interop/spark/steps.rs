@@ -6,18 +6,20 @@ use super::decoding;
 use super::expressions::{Lowering, at_path, follows_order};
 use super::python::{self, aliased, flag, listed, text};
 use crate::diagnostics::Result;
-use crate::expr::{Expr, Hidden, Kind, Placing};
-use crate::plan::{Across, Aggregate, Frame, Join, Partners, Relation, SortKey, Spread, Step, Unroll, Window};
-use crate::value::{Fields, Need, Type};
+use crate::expr::{Expr, ExprKind, HiddenColumn, RankingFunction};
+use crate::plan::{
+    Aggregate, Join, MatchMode, Operator, PivotColumns, Relation, SortKey, Unnest, Window, WindowFrame, WindowFunction,
+};
+use crate::value::{Fields, Projection, Type};
 
 const PLACE: &str = "col(\"_flowmill_place\")";
 const RIGHT_ORDER: &str = "\"_flowmill_right_order\"";
 
 /// One relation to lower.
-pub struct Stepping<'a> {
+pub struct RelationEmitter<'a> {
     pub lowering: &'a Lowering,
     pub relation: &'a Relation,
-    pub need: &'a Need,
+    pub need: &'a Projection,
     pub inputs: Vec<Input<'a>>,
     /// Whether its rows are to carry their order.
     pub in_order: bool,
@@ -33,23 +35,25 @@ pub struct Input<'a> {
 }
 
 /// Whether a step needs the order of an input, given whether its own is needed.
-pub fn needs_order(step: &Step, place: usize, is_needed: bool) -> bool {
+pub fn needs_order(step: &Operator, place: usize, is_needed: bool) -> bool {
     match step {
-        Step::Number(_) => true,
-        Step::Await(_) if place > 0 => true,
-        Step::Aggregate(step) if step.keys.is_empty() => step.measures.iter().any(|it| follows_order(it.reduction)),
-        Step::Aggregate(step) => is_needed || step.measures.iter().any(|it| follows_order(it.reduction)),
-        Step::Window(window) => is_needed || breaks_ties(window),
-        Step::Join(join) if place == 0 => is_needed || join.partners != Partners::All && join.condition.is_some(),
-        Step::Join(join) => join.partners == Partners::First || is_needed && join.partners == Partners::All,
+        Operator::RowNumber(_) => true,
+        Operator::BuildCaches(_) if place > 0 => true,
+        Operator::Aggregate(step) if step.keys.is_empty() => step.measures.iter().any(|it| follows_order(it.reduction)),
+        Operator::Aggregate(step) => is_needed || step.measures.iter().any(|it| follows_order(it.reduction)),
+        Operator::Window(window) => is_needed || breaks_ties(window),
+        Operator::Join(join) if place == 0 => is_needed || join.partners != MatchMode::All && join.condition.is_some(),
+        Operator::Join(join) => join.partners == MatchMode::First || is_needed && join.partners == MatchMode::All,
         _ => is_needed,
     }
 }
 
 fn breaks_ties(window: &Window) -> bool {
     window.columns.iter().any(|column| match column.what {
-        Across::Frame(reduction) => follows_order(reduction) || matches!(window.frame, Frame::Rows(..)),
-        Across::Partition(placing) => !matches!(placing, Placing::Rank | Placing::DenseRank | Placing::CumeDist),
+        WindowFunction::Frame(reduction) => follows_order(reduction) || matches!(window.frame, WindowFrame::Rows(..)),
+        WindowFunction::Partition(placing) => {
+            !matches!(placing, RankingFunction::Rank | RankingFunction::DenseRank | RankingFunction::CumeDist)
+        }
     })
 }
 
@@ -71,34 +75,34 @@ fn with_columns(columns: &[(String, String)]) -> String {
     }
 }
 
-impl Stepping<'_> {
+impl RelationEmitter<'_> {
     pub fn calls(&mut self) -> Result<Vec<String>> {
         Ok(match &self.relation.step {
-            Step::Scan(_) | Step::Count(_) | Step::Await(_) => vec![],
-            Step::Project(columns) => self.project(columns)?,
-            Step::Filter(condition) => vec![format!(".filter({})", self.lowering.column(condition)?)],
-            Step::Unroll(unroll) => vec![self.unroll(unroll)],
-            Step::Parse(parse) => {
+            Operator::Scan(_) | Operator::Count(_) | Operator::BuildCaches(_) => vec![],
+            Operator::Project(columns) => self.project(columns)?,
+            Operator::Filter(condition) => vec![format!(".filter({})", self.lowering.column(condition)?)],
+            Operator::Unnest(unroll) => vec![self.unroll(unroll)],
+            Operator::Parse(parse) => {
                 let read = |(name, of, layout): &(String, _, _)| {
                     Ok((name.clone(), decoding::parsed(&self.lowering.column(of)?, &parse.parser, layout)?))
                 };
                 vec![self.adding(parse.columns.iter().map(read).collect::<Result<_>>()?)]
             }
-            Step::Number(name) => {
+            Operator::RowNumber(name) => {
                 self.has(name);
                 vec![format!(".transform(numbered, {})", python::name(name))]
             }
-            Step::Aggregate(aggregate) => self.aggregate(aggregate)?,
-            Step::Sort(_) if !self.in_order => vec![],
-            Step::Sort(keys) => vec![listed(
+            Operator::Aggregate(aggregate) => self.aggregate(aggregate)?,
+            Operator::Sort(_) if !self.in_order => vec![],
+            Operator::Sort(keys) => vec![listed(
                 ".transform(",
                 &[vec!["ordered".into()], self.sort_keys(keys)?, vec!["ORDER".into()]].concat(),
                 ")",
             )],
-            Step::Join(join) => self.join(join)?,
-            Step::Union => self.union(),
-            Step::Window(window) => self.window(window)?,
-            Step::Spread(spread) => vec![self.spread(spread)],
+            Operator::Join(join) => self.join(join)?,
+            Operator::Union => self.union(),
+            Operator::Window(window) => self.window(window)?,
+            Operator::PivotColumns(spread) => vec![self.spread(spread)],
         })
     }
 
@@ -119,7 +123,7 @@ impl Stepping<'_> {
 
     fn project(&mut self, columns: &[(String, Expr)]) -> Result<Vec<String>> {
         let needed = columns.iter().filter(|(name, _)| self.need.field(name).is_some());
-        let is_kept = |name: &String, value: &Expr| matches!(&value.kind, Kind::Column(own) if own == name && self.present.contains(name));
+        let is_kept = |name: &String, value: &Expr| matches!(&value.kind, ExprKind::Column(own) if own == name && self.present.contains(name));
         let changed = needed.clone().filter(|(name, value)| !is_kept(name, value));
         let changed: Vec<_> =
             changed.map(|(name, value)| Ok((name.clone(), self.lowering.column(value)?))).collect::<Result<_>>()?;
@@ -139,7 +143,7 @@ impl Stepping<'_> {
         Ok(call.into_iter().collect())
     }
 
-    fn unroll(&mut self, unroll: &Unroll) -> String {
+    fn unroll(&mut self, unroll: &Unnest) -> String {
         let input = self.inputs[0].relation;
         let all: Fields =
             input.columns.iter().chain(input.hidden.iter()).map(|(name, ty)| (name.to_owned(), ty.clone())).collect();
@@ -224,7 +228,7 @@ impl Stepping<'_> {
         columns.push(format!("{}.alias({RIGHT_ORDER})", if right.in_order { "col(ORDER)" } else { "long(0)" }));
         let keys: Vec<String> = (0..join.keys.len()).map(key_name).collect();
         let mut other = format!("{}{}", right.variable, listed(".select(", &columns, ")"));
-        let takes_one = join.partners != Partners::All;
+        let takes_one = join.partners != MatchMode::All;
         if takes_one && join.condition.is_none() {
             other += &format!(".transform(first_of_each, [{}], {RIGHT_ORDER})", keys.join(", "));
         }
@@ -283,10 +287,10 @@ impl Stepping<'_> {
             format!("({}, {})", end(from, "Preceding"), end(to, "Following"))
         };
         let frame = match window.frame {
-            Frame::SoFar if keys.is_empty() => partition.clone(),
-            Frame::SoFar => with_ties.clone(),
-            Frame::Rows(from, to) => format!("{by_place}.rowsBetween{}", range(from, to)),
-            Frame::Values(from, to) => {
+            WindowFrame::Default if keys.is_empty() => partition.clone(),
+            WindowFrame::Default => with_ties.clone(),
+            WindowFrame::Rows(from, to) => format!("{by_place}.rowsBetween{}", range(from, to)),
+            WindowFrame::Range(from, to) => {
                 let key = &window.order[0];
                 let value = self.lowering.column(&key.value)?;
                 // A double counts by its digits, as a decimal does.
@@ -302,19 +306,25 @@ impl Stepping<'_> {
         let mut columns = vec![];
         for column in &window.columns {
             let value = match column.what {
-                Across::Frame(reduction) => {
+                WindowFunction::Frame(reduction) => {
                     self.lowering.reduction(reduction, column.of.as_ref(), &column.ty, PLACE, Some(&frame))?
                 }
-                Across::Partition(Placing::Running(reduction)) => {
+                WindowFunction::Partition(RankingFunction::Running(reduction)) => {
                     let so_far = format!("{by_place}.rowsBetween{}", range(None, Some(0)));
                     self.lowering.reduction(reduction, column.of.as_ref(), &column.ty, PLACE, Some(&so_far))?
                 }
-                Across::Partition(Placing::RowNumber) => format!("{PLACE}.cast(\"long\")"),
-                Across::Partition(Placing::Rank) => format!("F.rank().over({with_ties}).cast(\"long\")"),
-                Across::Partition(Placing::DenseRank) => format!("F.dense_rank().over({with_ties}).cast(\"long\")"),
-                Across::Partition(Placing::CumeDist) => format!("F.cume_dist().over({with_ties})"),
-                Across::Partition(Placing::Tile(parts)) => format!("F.ntile({parts}).over({by_place}).cast(\"long\")"),
-                Across::Partition(Placing::Shift(rows)) => {
+                WindowFunction::Partition(RankingFunction::RowNumber) => format!("{PLACE}.cast(\"long\")"),
+                WindowFunction::Partition(RankingFunction::Rank) => {
+                    format!("F.rank().over({with_ties}).cast(\"long\")")
+                }
+                WindowFunction::Partition(RankingFunction::DenseRank) => {
+                    format!("F.dense_rank().over({with_ties}).cast(\"long\")")
+                }
+                WindowFunction::Partition(RankingFunction::CumeDist) => format!("F.cume_dist().over({with_ties})"),
+                WindowFunction::Partition(RankingFunction::Tile(parts)) => {
+                    format!("F.ntile({parts}).over({by_place}).cast(\"long\")")
+                }
+                WindowFunction::Partition(RankingFunction::Shift(rows)) => {
                     format!("F.lead({}, {rows}).over({by_place})", self.lowering.all(column.of.as_slice())?.concat())
                 }
             };
@@ -332,12 +342,13 @@ impl Stepping<'_> {
     }
 
     /// Columns that follow from the data at the time of the export must not let a later value go unseen.
-    fn spread(&mut self, spread: &Spread) -> String {
+    fn spread(&mut self, spread: &PivotColumns) -> String {
         let entries = python::column(&spread.entries);
         let cell = |(key, name): (&String, &String)| {
             (name.clone(), format!("F.get(F.filter({entries}, lambda _each: _each[\"0\"] == {}), 0)", text(key)))
         };
-        let known: Vec<String> = spread.columns.keys().chain([&Hidden::NULL_KEY.name()]).map(|key| text(key)).collect();
+        let known: Vec<String> =
+            spread.columns.keys().chain([&HiddenColumn::NULL_KEY.name()]).map(|key| text(key)).collect();
         let unknown = format!("F.get(F.filter({entries}[\"0\"], lambda _each: ~_each.isin({})), 0)", known.join(", "));
         let guard = format!(
             ".filter(stop(F.concat({unknown}, F.lit(\" has no column in this pivot; export the flow again\"))))"

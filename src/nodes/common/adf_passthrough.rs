@@ -11,7 +11,7 @@ use crate::nodes::{Editor, Lines, Setting};
 /// An object: the step's references to other resources, and the lists [`ARGUMENTS`] and [`UNMAPPED`]. Every imported
 /// node has one, even if it is empty.
 pub const ADF: Setting =
-    Setting::new("adf", "Kept for ADF", Editor::Kept, "Written back on export").when(|_| false).advanced();
+    Setting::new("adf", "Kept for ADF", Editor::ReadOnlyJson, "Written back on export").when(|_| false).advanced();
 pub const IGNORED: Setting = Setting::new(
     "adf_ignore",
     "Run without ADF's options",

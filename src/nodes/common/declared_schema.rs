@@ -1,16 +1,16 @@
 //! A source's declared columns. One with a pattern is read as text, or as its file types it, and converted afterwards.
 
-use crate::diagnostics::stats::Tally;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, call};
 use crate::expr::syntax::parser;
-use crate::expr::{Expr, Hidden};
+use crate::expr::{Expr, HiddenColumn};
 use crate::formats::OnError;
-use crate::formats::infer::{Layout, Resolver};
+use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::nodes::context::{every_column, is_present};
 use crate::nodes::kinds::cast;
-use crate::nodes::{Context, Setting};
-use crate::plan::{Counter, RelationId, Step};
+use crate::nodes::{BuildContext, Setting};
+use crate::plan::{Counter, Operator, RelationId};
 use crate::value::{Fields, Type};
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Declared {
 }
 
 impl Declared {
-    pub fn of(context: &mut Context, setting: &Setting) -> Result<Self> {
+    pub fn of(context: &mut BuildContext, setting: &Setting) -> Result<Self> {
         let mut declared = Self::default();
         context.each_line(setting, |_, line| {
             let (name, ty, format) = parser::formatted_declaration(line)?;
@@ -45,17 +45,22 @@ impl Declared {
 
     /// Has a number or a date that the file itself types read as that. Printed as text, it would be in Flowmill's
     /// notation and not the pattern's: 1.125 in German is 1125.
-    fn keep_types_of_file(&self, context: &mut Context, rows: RelationId) -> Result<()> {
+    fn keep_types_of_file(&self, context: &mut BuildContext, rows: RelationId) -> Result<()> {
         let relations = context.plan.upstream(rows);
         let first = *relations.first().expect("rows come from a scan");
-        let Step::Scan(scan) = &mut context.plan.relations[first].step else { return Ok(()) };
+        let Operator::Scan(scan) = &mut context.plan.relations[first].step else { return Ok(()) };
         let typing = scan.source.format.typing();
         if typing.is_untyped() {
             return Ok(());
         }
-        let resolver = Resolver { node: &context.node.name, typing, hints: context.hints, tally: &Tally::default() };
+        let resolver = SchemaResolver {
+            node: &context.node.name,
+            typing,
+            hints: context.hints,
+            stats: &StatsCollector::default(),
+        };
         let undeclared = resolver.rows(scan.survey.shape.clone(), &Fields::default())?;
-        let (Layout::Struct(layout), Layout::Struct(undeclared)) = (&mut scan.layout, undeclared) else {
+        let (ReadSchema::Struct(layout), ReadSchema::Struct(undeclared)) = (&mut scan.layout, undeclared) else {
             return Ok(());
         };
         let mut retyped = Vec::new();
@@ -80,7 +85,7 @@ impl Declared {
     /// A text that does not fit its pattern is null or makes a bad record, which goes into `marker` if there is one.
     pub fn read_patterns(
         &self,
-        context: &mut Context,
+        context: &mut BuildContext,
         mut rows: RelationId,
         on_error: OnError,
         marker: Option<&str>,
@@ -93,11 +98,11 @@ impl Declared {
         for (name, ty, format) in &self.patterned {
             let text = Expr::column(name, context.columns(rows).get(name).unwrap_or(&Type::String));
             if on_error == OnError::Null {
-                changed.push((name.clone(), functions::fitted(text, ty, format)?));
+                changed.push((name.clone(), functions::cast_or_null_counted(text, ty, format)?));
                 continue;
             }
-            let fitted = functions::try_fitted(text.clone(), ty, format)?;
-            let fitted = context.hide(&mut rows, Hidden::Scratch(&format!("read:{name}")), fitted);
+            let fitted = functions::cast_or_null(text.clone(), ty, format)?;
+            let fitted = context.hide(&mut rows, HiddenColumn::Scratch(&format!("read:{name}")), fitted);
             reasons.push(cast::misfit(name, text, &fitted, format)?);
             changed.push((name.clone(), fitted));
         }
@@ -105,7 +110,7 @@ impl Declared {
             return Ok(context.derive(rows, changed));
         }
         let (reason, columns) =
-            (context.hide(&mut rows, Hidden::Scratch("read"), call("coalesce", reasons)?), context.columns(rows));
+            (context.hide(&mut rows, HiddenColumn::Scratch("read"), call("coalesce", reasons)?), context.columns(rows));
         match marker.and_then(|name| Some((name, columns.get(name)?))) {
             None => rows = context.filter(rows, functions::stop(reason)),
             Some((name, ty)) => {

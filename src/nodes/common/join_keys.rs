@@ -3,10 +3,10 @@
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::call;
 use crate::expr::syntax::{Ast, Form, parser};
-use crate::expr::{self, Expr, Hidden, Place};
+use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::flow::Node;
-use crate::nodes::{Context, Editor, Lines, Setting};
-use crate::plan::{Join, RelationId, Step};
+use crate::nodes::{BuildContext, Editor, Lines, Setting};
+use crate::plan::{Join, Operator, RelationId};
 use crate::value::Type;
 
 pub const KEYS: Setting = Setting::new(
@@ -44,7 +44,7 @@ pub fn parse_pair(line: &str) -> Result<([Ast; 2], &'static str)> {
 }
 
 /// The columns of both inputs side by side. So far, every row matches every other.
-pub fn join(context: &mut Context, inputs: [RelationId; 2], mut join: Join) -> RelationId {
+pub fn join(context: &mut BuildContext, inputs: [RelationId; 2], mut join: Join) -> RelationId {
     let (mut columns, right) = (context.columns(inputs[0]), context.columns(inputs[1]));
     for (name, ty) in right.iter() {
         let is_taken = |other: &str| columns.get(other).is_some() || other != name && right.get(other).is_some();
@@ -54,10 +54,10 @@ pub fn join(context: &mut Context, inputs: [RelationId; 2], mut join: Join) -> R
     }
     (columns.open, columns.origin) = (columns.open || right.open, None);
     let marks: Vec<_> =
-        Hidden::MARKS.into_iter().filter_map(|mark| Some((mark, context.hidden(inputs[1], mark)?.ty))).collect();
+        HiddenColumn::MARKS.into_iter().filter_map(|mark| Some((mark, context.hidden(inputs[1], mark)?.ty))).collect();
     join.right_columns.extend(marks.iter().map(|(mark, _)| (mark.name_of_second(), mark.name())));
     let matched = join.matched_column.clone();
-    let rows = context.add(inputs, Step::Join(join), columns);
+    let rows = context.add(inputs, Operator::Join(join), columns);
     let hidden = marks
         .into_iter()
         .map(|(mark, ty)| (mark.name_of_second(), ty))
@@ -68,7 +68,7 @@ pub fn join(context: &mut Context, inputs: [RelationId; 2], mut join: Join) -> R
 
 /// As [`join`], on the node's keys and condition.
 pub fn by_settings(
-    context: &mut Context,
+    context: &mut BuildContext,
     inputs: [RelationId; 2],
     how: Join,
     may_match_all: bool,
@@ -81,8 +81,9 @@ pub fn by_settings(
     context.each_line(&KEYS, |context, line| {
         let (sides, comparison) = parse_pair(line)?;
         let mut checked = |order: [usize; 2]| {
-            let mut side =
-                |side: usize| context.in_scope(inputs[side], Place::Row, |scope| scope.check(&sides[order[side]]));
+            let mut side = |side: usize| {
+                context.in_scope(inputs[side], ExprContext::Row, |scope| scope.check(&sides[order[side]]))
+            };
             Ok::<_, Error>([
                 side(0).map_err(|it| it.prefixed("on the left"))?,
                 side(1).map_err(|it| it.prefixed("on the right"))?,
@@ -99,20 +100,21 @@ pub fn by_settings(
     Ok(rows)
 }
 
-pub fn step<'a>(context: &'a mut Context, rows: RelationId) -> &'a mut Join {
-    let Step::Join(join) = &mut context.plan.relations[rows].step else { unreachable!("these are joined rows") };
+pub fn step<'a>(context: &'a mut BuildContext, rows: RelationId) -> &'a mut Join {
+    let Operator::Join(join) = &mut context.plan.relations[rows].step else { unreachable!("these are joined rows") };
     join
 }
 
 /// Adds a condition to a join. What it says of equal values becomes keys, so that not every pair need be tried.
-pub fn require(context: &mut Context, rows: RelationId, written: &Ast) -> Result<()> {
+pub fn require(context: &mut BuildContext, rows: RelationId, written: &Ast) -> Result<()> {
     let sides = [0, 1].map(|side| context.columns(context.plan.relations[rows].inputs[side]));
     let is_in_both = |part: &Ast| matches!(&part.form, Form::Name(name) if sides.iter().all(|side| side.find(name).is_ok_and(|it| it.is_some())));
     if let Some(Ast { form: Form::Name(name), span, .. }) = written.find(&is_in_both) {
         let [left, right] = [0, 1].map(|side| context.node.input(side).map_or("", |input| &input.node));
         return Err(Error::new(format!("both inputs have \"{name}\". Write {left}@{name} or {right}@{name}")).at(span));
     }
-    let mut pending = vec![unvarying(context.in_scope(rows, Place::Row, |scope| scope.check(written)?.condition())?)?];
+    let mut pending =
+        vec![unvarying(context.in_scope(rows, ExprContext::Row, |scope| scope.check(written)?.condition())?)?];
     let join = step(context, rows);
     while let Some(test) = pending.pop() {
         let is_of_side = |value: &Expr, is_right: bool| {
@@ -127,7 +129,7 @@ pub fn require(context: &mut Context, rows: RelationId, written: &Ast) -> Result
             (Some(comparison), Some(order)) => {
                 let [left, right] = order.map(|side| test.args[side].clone());
                 let as_its_own = &mut |part: &Expr| {
-                    Ok(if let expr::Kind::Column(name) = &part.kind {
+                    Ok(if let expr::ExprKind::Column(name) = &part.kind {
                         Some(Expr::column(&join.right_columns[name], &part.ty))
                     } else {
                         None

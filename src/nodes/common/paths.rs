@@ -27,12 +27,12 @@ pub fn file_name(node: &Node, path: &Setting) -> Option<String> {
 
 /// How a flow in `folder` should name `path`: relative where the two are near each other, so that they can move together.
 pub fn as_written(path: &Path, folder: &Path) -> String {
-    const MOST_STEPS_UP: usize = 2;
+    const MAX_STEPS_UP: usize = 2;
     let (path, folder) = (real_path(path), real_path(folder));
     let shared = path.components().zip(folder.components()).take_while(|(a, b)| a == b).count();
     let steps_up = folder.components().count() - shared;
     let is_near = steps_up == 0
-        || steps_up <= MOST_STEPS_UP && folder.components().take(shared).any(|it| matches!(it, Component::Normal(_)));
+        || steps_up <= MAX_STEPS_UP && folder.components().take(shared).any(|it| matches!(it, Component::Normal(_)));
     let written = match is_near {
         true => std::iter::repeat_n(Component::ParentDir, steps_up)
             .chain(path.components().skip(shared))

@@ -7,7 +7,7 @@ use crate::connect::Service;
 use crate::diagnostics::{Error, Result, messages};
 use crate::flow::Node;
 use crate::formats::delimited::NO_DELIMITER;
-use crate::formats::detected::Habits;
+use crate::formats::detected::DetectedOptions;
 use crate::formats::excel::CellRange;
 use crate::formats::infer::DecimalMark;
 use crate::formats::{Format, ReadOptions, TableOptions, encoding_named};
@@ -306,7 +306,7 @@ pub struct Detected {
     pub label: String,
 }
 
-pub fn detected(format: Format, habits: &Habits) -> Vec<Detected> {
+pub fn detected(format: Format, habits: &DetectedOptions) -> Vec<Detected> {
     let mut all = Vec::new();
     let mut add = |setting: &Setting, value: Value, label: &str| {
         all.push(Detected { setting: setting.key, value, label: label.to_owned() });

@@ -6,7 +6,7 @@ use crate::flow::Node;
 use crate::formats::OnError;
 use crate::formats::io::chunk::Reject;
 use crate::nodes::context::every_column;
-use crate::nodes::{Built, Context, Setting};
+use crate::nodes::{BuildContext, NodePlan, Setting};
 use crate::plan::RelationId;
 use crate::value::{Fields, Type};
 
@@ -32,7 +32,7 @@ pub fn add_column(columns: &mut Fields, from_file: bool) -> String {
     name
 }
 
-pub fn split(context: &mut Context, rows: RelationId, marker: Option<&str>) -> Result<Built> {
+pub fn split(context: &mut BuildContext, rows: RelationId, marker: Option<&str>) -> Result<NodePlan> {
     let columns = context.columns(rows);
     let Some((marker, ty @ Type::Struct(details))) = marker.and_then(|name| Some((name, columns.get(name)?))) else {
         return Ok(rows.into());
@@ -45,5 +45,5 @@ pub fn split(context: &mut Context, rows: RelationId, marker: Option<&str>) -> R
     );
     let good = context.filter(rows, is_good);
     let good = context.reshape(good, every_column(&columns).filter(|(name, _)| name != marker));
-    Ok(Built { outputs: vec![(String::new(), good), (PORT.into(), bad)], ..Built::default() })
+    Ok(NodePlan { outputs: vec![(String::new(), good), (PORT.into(), bad)], ..NodePlan::default() })
 }

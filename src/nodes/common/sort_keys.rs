@@ -2,9 +2,9 @@
 
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::syntax::{Ast, Form, parser};
-use crate::expr::{Place, functions};
+use crate::expr::{ExprContext, functions};
 use crate::flow::Node;
-use crate::nodes::{Context, Editor, Setting};
+use crate::nodes::{BuildContext, Editor, Setting};
 use crate::plan::{RelationId, SortKey};
 use crate::value::Type;
 
@@ -30,11 +30,11 @@ pub fn parse(line: &str) -> Result<(Ast, bool, Option<Ast>)> {
     }
 }
 
-pub fn keys(context: &mut Context, setting: &Setting, rows: RelationId) -> Result<Vec<SortKey>> {
+pub fn keys(context: &mut BuildContext, setting: &Setting, rows: RelationId) -> Result<Vec<SortKey>> {
     let ignores_case = IGNORE_CASE.is_on(context.node);
     context.each_line(setting, |context, line| {
         let (value, descending, nulls) = parse(line)?;
-        context.in_scope(rows, Place::Row, |scope| {
+        context.in_scope(rows, ExprContext::Row, |scope| {
             let value = match scope.check(&value)? {
                 text if text.ty == Type::String && ignores_case => functions::call("lower", vec![text])?,
                 nested if nested.ty.is_nested() => {
@@ -52,7 +52,7 @@ pub fn keys(context: &mut Context, setting: &Setting, rows: RelationId) -> Resul
     })
 }
 
-pub fn required_keys(context: &mut Context, setting: &Setting) -> Result<Vec<SortKey>> {
+pub fn required_keys(context: &mut BuildContext, setting: &Setting) -> Result<Vec<SortKey>> {
     Some(keys(context, setting, context.inputs[0])?)
         .filter(|keys| !keys.is_empty())
         .ok_or_else(|| setting.error(Error::unfinished("choose what to order by")))

@@ -1,7 +1,7 @@
 //! Makes the request and the paging of an API source from its settings.
 
 use super::settings::*;
-use super::{Reaching, filled, names_of};
+use super::{ConnectionResolver, filled, names_of};
 use crate::connect::{Api, CursorSource, Paging, encoded, in_json};
 use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
@@ -12,7 +12,7 @@ use crate::nodes::kinds::source::LIMIT;
 /// Taken for a page's number, one of these would give most rows several times.
 const OFFSETS: [&str; 4] = ["offset", "skip", "startat", "startindex"];
 
-impl Reaching<'_> {
+impl ConnectionResolver<'_> {
     pub fn api(&self) -> Result<Api> {
         let header = |line: &String| {
             let (name, value) =

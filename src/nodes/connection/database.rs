@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::settings::{self, CREDENTIALS, ENDPOINT, QUERY, TABLE};
-use super::{Reaching, filled, names_of, table_names};
+use super::{ConnectionResolver, filled, names_of, table_names};
 use crate::connect::{Connection, Credentials, Load, Mode, Query, Service, Store, ValueKind};
 use crate::diagnostics::{Error, Result, messages};
-use crate::expr::{Expr, Hidden, functions};
+use crate::expr::{Expr, HiddenColumn, functions};
 use crate::formats::Format;
 use crate::nodes::common::read_settings::FORMAT;
 use crate::nodes::context::every_column;
 use crate::nodes::kinds::sink::COLUMNS;
-use crate::nodes::{Context, Editor, Lines, Setting};
+use crate::nodes::{BuildContext, Editor, Lines, Setting};
 use crate::plan::{RelationId, Target, Write};
 use crate::value::Type;
 
@@ -42,7 +42,7 @@ pub const IGNORE: Setting = Setting::new(
 .when(|node| MODE.text(node) == Some("upsert"))
 .advanced();
 
-impl Reaching<'_> {
+impl ConnectionResolver<'_> {
     pub fn table(&self, service: Service) -> Result<Vec<String>> {
         let names = match TABLE.text(self.node) {
             None => vec![],
@@ -108,7 +108,7 @@ impl Reaching<'_> {
     }
 }
 
-pub fn write(context: &mut Context, mut rows: RelationId, connection: Connection) -> Result<Write> {
+pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Connection) -> Result<Write> {
     let (node, columns) = (context.node, context.columns(rows));
     if connection.table.is_empty() {
         return Err(settings::TABLE.error(Error::unfinished("name a table")));
@@ -145,11 +145,12 @@ pub fn write(context: &mut Context, mut rows: RelationId, connection: Connection
             .find(|mark| *mark == line.trim())
             .ok_or_else(|| Error::invalid(messages::unknown("mark", line, marks)))
     })?;
-    let mark = context.hidden(rows, Hidden::Action);
+    let mark = context.hidden(rows, HiddenColumn::Action);
     let is_marked = mark.is_some();
     if let Some(mark) = mark {
         let mark = functions::call("coalesce", vec![mark, Expr::text("insert")])?;
-        rows = context.project(rows, every_column(&columns).chain([(Hidden::Scratch("mark").name(), mark)]), vec![]);
+        rows =
+            context.project(rows, every_column(&columns).chain([(HiddenColumn::Scratch("mark").name(), mark)]), vec![]);
     }
     Ok(Write {
         rows,

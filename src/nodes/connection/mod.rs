@@ -27,8 +27,8 @@ const USUAL_TIMEOUT: u64 = 60;
 
 /// What a flow may reach.
 #[derive(Clone, Default, PartialEq)]
-pub struct Access {
-    /// What the window's user has agreed to, each as [`Reaching::contact`] words it. `None` where nobody is asked.
+pub struct NetworkPolicy {
+    /// What the window's user has agreed to, each as [`ConnectionResolver::contact`] words it. `None` where nobody is asked.
     pub allowed: Option<HashSet<String>>,
     /// Where nobody is asked, any host may be contacted, but only these are sent a secret.
     pub hosts: AllowedHosts,
@@ -36,19 +36,19 @@ pub struct Access {
     pub secrets: HashMap<String, String>,
 }
 
-impl std::fmt::Debug for Access {
+impl std::fmt::Debug for NetworkPolicy {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.allowed.fmt(out)
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct Reaching<'a> {
+pub struct ConnectionResolver<'a> {
     pub flow: &'a Flow,
     pub node: &'a Node,
     pub folder: &'a Path,
     pub parameters: &'a Parameters,
-    pub access: &'a Access,
+    pub network_policy: &'a NetworkPolicy,
 }
 
 /// The names of a path in some data. Keys are full of signs, and here they need no braces.
@@ -90,7 +90,7 @@ fn in_address(so_far: &str, value: String) -> Result<String> {
     }
 }
 
-impl Reaching<'_> {
+impl ConnectionResolver<'_> {
     /// A parameter's value as text, and its type.
     pub(super) fn parameter(&self, name: &str) -> Result<(Option<String>, Type)> {
         let value = Scope::new(&Fields::default(), self.parameters).parameter(name)?;
@@ -112,7 +112,7 @@ impl Reaching<'_> {
 
     fn secret(&self, name: &str) -> Result<String> {
         let value = self
-            .access
+            .network_policy
             .secrets
             .get(name)
             .cloned()
@@ -206,7 +206,7 @@ impl Reaching<'_> {
         let contact = self.contact();
         if contact
             .as_ref()
-            .zip(self.access.allowed.as_ref())
+            .zip(self.network_policy.allowed.as_ref())
             .is_some_and(|(contact, allowed)| !allowed.contains(contact))
         {
             return Err(Error::unfinished("this waits until you allow it to connect"));
@@ -248,8 +248,8 @@ impl Reaching<'_> {
             }
             Service::S3 | Service::Azure => connection.store = self.store()?,
         }
-        if self.access.allowed.is_none() {
-            self.access.hosts.check(&connection, &self.secrets_for_the_flows_host())?;
+        if self.network_policy.allowed.is_none() {
+            self.network_policy.hosts.check(&connection, &self.secrets_for_the_flows_host())?;
         }
         Ok(Some(connection))
     }

@@ -13,14 +13,18 @@ pub const TABLE: Setting =
 pub const QUERY: Setting = Setting::new(
     "query",
     "Or a query",
-    Editor::SentLines("select * from orders where day = {$day}"),
+    Editor::DeferredMultiline("select * from orders where day = {$day}"),
     "In the place of a table. It can only read, and each `{$name}` is bound as a value",
 )
 .when(has_tables);
 
-pub const TOKEN: Setting =
-    Setting::new("token", "Bearer token", Editor::Sent("None"), "For an API. Write a secret here, as `{$API_TOKEN}`")
-        .when(is_api);
+pub const TOKEN: Setting = Setting::new(
+    "token",
+    "Bearer token",
+    Editor::DeferredText("None"),
+    "For an API. Write a secret here, as `{$API_TOKEN}`",
+)
+.when(is_api);
 pub const PAGING: Setting = Setting::new(
     "paging",
     "Pages",
@@ -31,7 +35,7 @@ pub const PAGING: Setting = Setting::new(
 pub const NEXT: Setting = Setting::new(
     "next",
     "The next page's address is in",
-    Editor::Sent("Found in the reply"),
+    Editor::DeferredText("Found in the reply"),
     "The path to it in each reply, such as `links.more`, where it is not found unasked",
 )
 .when(reads_pages)
@@ -39,7 +43,7 @@ pub const NEXT: Setting = Setting::new(
 pub const CURSOR: Setting = Setting::new(
     "cursor",
     "The next cursor is in",
-    Editor::Sent("Found in the reply"),
+    Editor::DeferredText("Found in the reply"),
     "The path to it in each reply, such as `meta.after`. In an array the last element counts, so `data.id` is the last row's id",
 )
 .when(reads_pages)
@@ -47,7 +51,7 @@ pub const CURSOR: Setting = Setting::new(
 pub const CURSOR_HEADER: Setting = Setting::new(
     "cursor_header",
     "Or in the header",
-    Editor::Sent("Found in the reply"),
+    Editor::DeferredText("Found in the reply"),
     "The header of each reply that holds the next cursor",
 )
 .when(reads_pages)
@@ -55,7 +59,7 @@ pub const CURSOR_HEADER: Setting = Setting::new(
 pub const CURSOR_PARAMETER: Setting = Setting::new(
     "cursor_parameter",
     "The cursor is sent as",
-    Editor::Sent("None"),
+    Editor::DeferredText("None"),
     "A parameter of the address, or a field of the `body`. On its own, it sends the cursor that is found in the reply. Beside `cursor` or `cursor_header` it is `cursor` by default",
 )
 .when(reads_pages)
@@ -63,7 +67,7 @@ pub const CURSOR_PARAMETER: Setting = Setting::new(
 pub const CURSOR_ADDRESS: Setting = Setting::new(
     "cursor_address",
     "The cursor is sent to",
-    Editor::Sent("The same address"),
+    Editor::DeferredText("The same address"),
     "For an API that takes the cursor alone at another address of the same origin, such as `/_search/scroll?scroll=5m`. It goes under its own name unless `cursor_parameter` is set",
 )
 .when(reads_pages)
@@ -71,7 +75,7 @@ pub const CURSOR_ADDRESS: Setting = Setting::new(
 pub const PAGE_PARAMETER: Setting = Setting::new(
     "page_parameter",
     "The page number is sent as",
-    Editor::Sent("None"),
+    Editor::DeferredText("None"),
     "Such as `page`. It counts from its value in the address, else from the API's first page, until a page has no rows",
 )
 .when(reads_pages)
@@ -79,7 +83,7 @@ pub const PAGE_PARAMETER: Setting = Setting::new(
 pub const OFFSET_PARAMETER: Setting = Setting::new(
     "offset_parameter",
     "The offset is sent as",
-    Editor::Sent("None"),
+    Editor::DeferredText("None"),
     "Such as `offset`. It grows by each page's rows, from its value in the address or else from the API's first row",
 )
 .when(reads_pages)
@@ -113,7 +117,7 @@ pub const METHOD: Setting =
         .when(is_api)
         .advanced();
 pub const BODY: Setting =
-    Setting::new("body", "Body", Editor::SentLines("{\"since\": \"{$day}\"}"), "Of a POST: JSON, or a form")
+    Setting::new("body", "Body", Editor::DeferredMultiline("{\"since\": \"{$day}\"}"), "Of a POST: JSON, or a form")
         .when(|node| METHOD.text(node) == Some("POST"))
         .advanced();
 pub const HEADERS: Setting = Setting::new(
@@ -128,7 +132,7 @@ pub const HEADERS: Setting = Setting::new(
 pub const ENDPOINT: Setting = Setting::new(
     "endpoint",
     "Endpoint",
-    Editor::Sent("The usual one"),
+    Editor::DeferredText("The usual one"),
     "The address of an object store's server, where that is neither the usual one nor in the environment",
 )
 .when(is_store)

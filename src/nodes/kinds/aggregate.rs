@@ -2,10 +2,10 @@
 
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::{self, Expr, Place, Reduction};
+use crate::expr::{self, AggregateFunction, Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Aggregate, Measure, RelationId, Step};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Aggregate, AggregateExpr, Operator, RelationId};
 use crate::value::Fields;
 
 pub const KIND: Kind = Kind {
@@ -37,7 +37,7 @@ const COLUMNS: Setting = Setting::new(
     "Lines such as `total = sum(amount)`, or `each(...)` rules",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, input) = (context.node, context.inputs[0]);
     if GROUP_BY.lines(node).is_empty() && COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("choose what to group by, or add an aggregate")));
@@ -49,7 +49,7 @@ fn build(context: &mut Context) -> Result<Built> {
 
 /// Gives the groups, and what is to be computed of each: the keys, then the columns of `aggregates`.
 pub fn group(
-    context: &mut Context,
+    context: &mut BuildContext,
     input: RelationId,
     keys: Vec<(String, Expr)>,
     aggregates: &Setting,
@@ -62,7 +62,7 @@ pub fn group(
     let keys = grouping.columns.clone();
     let lines = context.each_line(aggregates, |context, line| {
         let mut computed = Vec::new();
-        for column in context.line(line, input, Place::Group)? {
+        for column in context.line(line, input, ExprContext::Group)? {
             match (keys.get(&column.name), column.from_rule) {
                 (Some(_), true) => {}
                 (Some(_), false) => fail!("\"{}\" is already a key; give this another name", column.name),
@@ -74,16 +74,16 @@ pub fn group(
         }
         Ok(computed)
     })?;
-    for measure in grouping.step.measures.iter().filter(|measure| measure.reduction == Reduction::Sum) {
+    for measure in grouping.step.measures.iter().filter(|measure| measure.reduction == AggregateFunction::Sum) {
         if let Some((flatten, array)) = measure.of.as_ref().and_then(|value| context.plan.repeater_of(value, input)) {
             let note = format!(
                 "{} may count a value several times: the node {flatten} repeats it for each element of {array}. Sum it in a branch that starts before any flatten",
                 measure.name
             );
-            context.tally.note(NoteKind::RepeatedValue, note);
+            context.stats.note(NoteKind::RepeatedValue, note);
         }
     }
-    let groups = context.add(Some(input), Step::Aggregate(grouping.step), grouping.columns);
+    let groups = context.add(Some(input), Operator::Aggregate(grouping.step), grouping.columns);
     Ok((groups, every_column(&keys).chain(lines.concat()).collect()))
 }
 
@@ -105,9 +105,9 @@ impl Grouping {
             return Ok(Expr::column(key, &value.ty));
         }
         match value.kind {
-            expr::Kind::Aggregate(reduction) => {
+            expr::ExprKind::Aggregate(reduction) => {
                 let name = self.add_column(name, &value);
-                self.step.measures.push(Measure {
+                self.step.measures.push(AggregateExpr {
                     name: name.clone(),
                     reduction,
                     of: value.args.pop(),
@@ -115,8 +115,8 @@ impl Grouping {
                 });
                 Ok(Expr::column(&name, &value.ty))
             }
-            expr::Kind::Column(column) => {
-                let column = expr::Hidden::shown(&column);
+            expr::ExprKind::Column(column) => {
+                let column = expr::HiddenColumn::shown(&column);
                 fail!(
                     "\"{column}\" differs from row to row. Group by it, or put it in an aggregate such as first({column})"
                 )

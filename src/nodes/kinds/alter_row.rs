@@ -3,8 +3,8 @@
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::call;
 use crate::expr::syntax::{Form, parser};
-use crate::expr::{Expr, Hidden, Place};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Menu, Role, Setting};
+use crate::expr::{Expr, ExprContext, HiddenColumn};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
 use crate::plan::Counter;
 
 pub const KIND: Kind = Kind {
@@ -25,7 +25,7 @@ const ACTIONS: [&str; 4] = ["insert", "update", "upsert", "delete"];
 const MENU: Menu = Menu {
     button: "Rule",
     hint: "deleteIf(qty == 0)",
-    place: Place::Row,
+    place: ExprContext::Row,
     offers: &[
         ("Delete where null", "deleteIf(isNull({column}))"),
         ("Insert where null", "insertIf(isNull({column}))"),
@@ -41,7 +41,7 @@ const RULES: Setting = Setting::new(
     "`insertIf(condition)`, `updateIf`, `upsertIf` or `deleteIf`. The first that holds marks the row, else it is an insert. `isDelete()` and its kin read the mark; a file gets every row",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let mut rows = context.inputs[0];
     if RULES.lines(context.node).is_empty() {
         return Err(RULES.error(Error::unfinished("add a rule")));
@@ -51,12 +51,15 @@ fn build(context: &mut Context) -> Result<Built> {
             if let (Some(action), [condition]) =
                 (ACTIONS.iter().find(|it| name.eq_ignore_ascii_case(&format!("{it}If"))), &args[..]) =>
         {
-            Ok([context.in_scope(rows, Place::Row, |scope| scope.check(condition)?.condition())?, Expr::text(action)])
+            Ok([
+                context.in_scope(rows, ExprContext::Row, |scope| scope.check(condition)?.condition())?,
+                Expr::text(action),
+            ])
         }
         _ => Err(Error::invalid("a rule is insertIf, updateIf, upsertIf or deleteIf, with a condition in brackets")),
     })?;
     let action = call("case", branches.concat().into_iter().chain([Expr::text("insert")]).collect())?;
-    let action = context.hide(&mut rows, Hidden::Action, action);
+    let action = context.hide(&mut rows, HiddenColumn::Action, action);
     let counter =
         |name: &str| Ok((Counter::Rows(format!("to {name}")), call("equals", vec![action.clone(), Expr::text(name)])?));
     Ok(context.count(rows, ACTIONS.into_iter().map(counter).collect::<Result<Vec<_>>>()?).into())

@@ -4,11 +4,11 @@ use super::window;
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::{self, call};
 use crate::expr::syntax::{Ast, Form, parser};
-use crate::expr::{Expr, Hidden, Place};
+use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::{every_column, holds, is_present};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Menu, Role, Setting};
-use crate::plan::{Counter, Join, Partners, RelationId, Window};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
+use crate::plan::{Counter, Join, MatchMode, RelationId, Window};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -27,7 +27,7 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Expectation",
     hint: "expectTrue(qty > 0)",
-    place: Place::Row,
+    place: ExprContext::Row,
     offers: &[
         ("Is never null", "expectTrue(!isNull({column}))"),
         ("Is above zero", "expectTrue({column} > 0)"),
@@ -48,13 +48,13 @@ const ON_FAILURE: Setting = Setting::new(
     "`isError()` and `hasError(id)` read the mark",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, mut rows) = (context.node, context.inputs[0]);
     if RULES.lines(node).is_empty() {
         return Err(RULES.error(Error::unfinished("add an expectation")));
     }
     let mut ids: Vec<String> =
-        context.hidden(rows, Hidden::Errors).iter().flat_map(Expr::fields).map(|(id, _)| id).collect();
+        context.hidden(rows, HiddenColumn::Errors).iter().flat_map(Expr::fields).map(|(id, _)| id).collect();
     let messages = context.each_line(&RULES, |context, line| {
         let (id, message) = expectation(context, &mut rows, line)?;
         let id = match id {
@@ -81,19 +81,19 @@ fn build(context: &mut Context) -> Result<Built> {
 }
 
 /// A line's id, and its message for the rows that fail it.
-fn expectation(context: &mut Context, rows: &mut RelationId, line: &str) -> Result<(Option<String>, Expr)> {
+fn expectation(context: &mut BuildContext, rows: &mut RelationId, line: &str) -> Result<(Option<String>, Expr)> {
     let unknown =
         || Error::invalid("an expectation is expectTrue, expectUnique or expectExists, with one to five arguments");
     let Form::Call(kind, args) = parser::expression(line)?.form else { return Err(unknown()) };
     let (subject, options) = args.split_first().filter(|_| args.len() <= 5).ok_or_else(unknown)?;
-    let options = context.in_scope(*rows, Place::Row, |scope| {
+    let options = context.in_scope(*rows, ExprContext::Row, |scope| {
         options.iter().map(|option| scope.check(option)).collect::<Result<Vec<_>>>()
     })?;
     let option = |place: usize| options.get(place).filter(|option| option.ty != Type::Null).cloned();
     let is_tested = option(2).map_or(Ok(Expr::boolean(true)), holds)?;
     // Null where there is nothing to test.
     let verdict = match kind.to_lowercase().as_str() {
-        "expecttrue" => context.in_scope(*rows, Place::Row, |scope| scope.check(subject)?.condition())?,
+        "expecttrue" => context.in_scope(*rows, ExprContext::Row, |scope| scope.check(subject)?.condition())?,
         "expectunique" => unique(context, rows, subject, is_tested.clone())?,
         "expectexists" => exists(context, rows, subject)?,
         _ => return Err(unknown()),
@@ -110,7 +110,7 @@ fn expectation(context: &mut Context, rows: &mut RelationId, line: &str) -> Resu
     Ok((option(1).map(|id| id.constant_text()).transpose()?, call("iif", vec![passes, Expr::null(), message])?))
 }
 
-fn unique(context: &mut Context, rows: &mut RelationId, subject: &Ast, is_tested: Expr) -> Result<Expr> {
+fn unique(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast, is_tested: Expr) -> Result<Expr> {
     let parts = if let Form::Call(name, parts) = &subject.form
         && name == "array"
     {
@@ -118,8 +118,9 @@ fn unique(context: &mut Context, rows: &mut RelationId, subject: &Ast, is_tested
     } else {
         std::slice::from_ref(subject)
     };
-    let partition = context
-        .in_scope(*rows, Place::Row, |scope| parts.iter().map(|part| scope.check(part)).collect::<Result<Vec<_>>>())?;
+    let partition = context.in_scope(*rows, ExprContext::Row, |scope| {
+        parts.iter().map(|part| scope.check(part)).collect::<Result<Vec<_>>>()
+    })?;
     let nulls = partition.iter().map(|key| call("isNull", vec![key.clone()])).chain([Ok(Expr::boolean(false))]);
     let has_null = call("greatest", nulls.collect::<Result<_>>()?)?;
     let is_alone = call("equals", vec![call("countIf", vec![is_tested])?, Expr::long(1)])?;
@@ -130,14 +131,14 @@ fn unique(context: &mut Context, rows: &mut RelationId, subject: &Ast, is_tested
     Ok(verdict.remove(0).1)
 }
 
-fn exists(context: &mut Context, rows: &mut RelationId, subject: &Ast) -> Result<Expr> {
+fn exists(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast) -> Result<Expr> {
     let other = *context
         .inputs
         .get(1)
         .ok_or_else(|| Error::unfinished("connect the second input, in which the rows are expected"))?;
-    let (own, matched) = (context.columns(*rows), Hidden::Scratch(&format!("exists {rows}")).name());
+    let (own, matched) = (context.columns(*rows), HiddenColumn::Scratch(&format!("exists {rows}")).name());
     let how =
-        Join { keeps_left: true, partners: Partners::Any, matched_column: Some(matched.clone()), ..Join::default() };
+        Join { keeps_left: true, partners: MatchMode::Any, matched_column: Some(matched.clone()), ..Join::default() };
     let joined = join_keys::join(context, [*rows, other], how);
     join_keys::require(context, joined, subject)?;
     *rows = context.select(joined, every_column(&own));

@@ -4,7 +4,7 @@ use super::select;
 use crate::diagnostics::Result;
 use crate::expr::{Cache, Expr};
 use crate::nodes::context::every_column;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -35,7 +35,7 @@ const COLUMNS: Setting = Setting::new(
 )
 .advanced();
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let input = select::mapped(context, &COLUMNS, context.inputs[0])?;
     let columns = context.columns(input);
     let keys = context.mapping(&KEYS, input)?;

@@ -3,10 +3,10 @@
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, call};
 use crate::expr::syntax::parser;
-use crate::expr::{Expr, Hidden, Place};
+use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::rejected;
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Menu, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
 use crate::plan::Counter;
 use crate::value::Type;
 
@@ -26,7 +26,7 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Column",
     hint: "day as date 'dd.MM.yyyy'",
-    place: Place::Row,
+    place: ExprContext::Row,
     offers: &[
         ("To text", "{{name}} as string"),
         ("To a whole number", "{{name}} as long"),
@@ -59,22 +59,23 @@ const ON_ERROR: Setting = Setting::new(
     "2.5 does not fit a long, and blank text is null. `isError()` reads the mark",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, mut rows) = (context.node, context.inputs[0]);
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("choose a column and its type")));
     }
-    let fit = if ON_ERROR.text(node) == Some("null") { functions::fitted } else { functions::try_fitted };
+    let fit =
+        if ON_ERROR.text(node) == Some("null") { functions::cast_or_null_counted } else { functions::cast_or_null };
     let casts = context.each_line(&COLUMNS, |context, line| {
         let (name, ty, format) = parser::formatted_declaration(line)?;
-        let value = context.in_scope(rows, Place::Row, |scope| scope.path(&[&name]))?;
+        let value = context.in_scope(rows, ExprContext::Row, |scope| scope.path(&[&name]))?;
         let name = value.as_path().map_or(name, |path| path.concat());
         let fitted =
-            context.hide(&mut rows, Hidden::Scratch(&format!("cast:{name}")), fit(value.clone(), &ty, &format)?);
+            context.hide(&mut rows, HiddenColumn::Scratch(&format!("cast:{name}")), fit(value.clone(), &ty, &format)?);
         Ok((misfit(&name, value, &fitted, &format)?, (name, fitted)))
     })?;
     let (reasons, mut changed): (Vec<_>, Vec<_>) = casts.into_iter().unzip();
-    let reason = context.hide(&mut rows, Hidden::Scratch("cast"), call("coalesce", reasons)?);
+    let reason = context.hide(&mut rows, HiddenColumn::Scratch("cast"), call("coalesce", reasons)?);
     let mut marker = None;
     match ON_ERROR.text(node) {
         Some("null") => _ = context.mark_errors(&mut rows, vec![(node.name.clone(), reason)]),

@@ -2,9 +2,9 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::{Line, parser};
-use crate::expr::{Expr, Hidden, Place};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{RelationId, Step, Unroll};
+use crate::expr::{Expr, ExprContext, HiddenColumn};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Operator, RelationId, Unnest};
 
 pub const KIND: Kind = Kind {
     name: "derive",
@@ -26,35 +26,35 @@ const COLUMNS: Setting = Setting::new(
     "`name = expression`. Each sees the input, not the lines above it. A column of that name is replaced; a new one goes last. `name := expression` is a local, which the lines below read as `:name`",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if COLUMNS.lines(context.node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("add a column")));
     }
-    let mut deriving = Deriving { rows: context.inputs[0], unfolded: vec![] };
+    let mut deriving = DeriveBuilder { rows: context.inputs[0], unfolded: vec![] };
     let lines = context.each_line(&COLUMNS, |context, line| match parser::line(line)? {
         Line::Local { name, value } => {
-            let value = context.in_scope(deriving.rows, Place::Derive, |scope| scope.check(&value))?;
+            let value = context.in_scope(deriving.rows, ExprContext::Derive, |scope| scope.check(&value))?;
             let value = deriving.unfold(context, value)?;
-            context.hide(&mut deriving.rows, Hidden::Local { node: &context.node.name, name: &name }, value);
+            context.hide(&mut deriving.rows, HiddenColumn::Local { node: &context.node.name, name: &name }, value);
             Ok(vec![])
         }
         _ => {
-            let columns = context.values(line, deriving.rows, Place::Derive)?;
+            let columns = context.values(line, deriving.rows, ExprContext::Derive)?;
             columns.into_iter().map(|(name, value)| Ok((name, deriving.unfold(context, value)?))).collect()
         }
     })?;
     Ok(context.derive(deriving.rows, context.targets(deriving.rows, lines.concat())).into())
 }
 
-struct Deriving {
+struct DeriveBuilder {
     rows: RelationId,
     /// Each call of `unfold` with the column of its elements, so that the same call twice means the same element.
     unfolded: Vec<(Expr, Expr)>,
 }
 
-impl Deriving {
+impl DeriveBuilder {
     /// Unrolls the arrays that `value` unfolds, and has it read their elements.
-    fn unfold(&mut self, context: &mut Context, value: Expr) -> Result<Expr> {
+    fn unfold(&mut self, context: &mut BuildContext, value: Expr) -> Result<Expr> {
         value.rewritten(&mut |call| {
             if !call.is_call_of("unfold") {
                 return Ok(None);
@@ -65,11 +65,11 @@ impl Deriving {
                     self.unfolded.len(),
                     call.args[0].as_path().map_or("elements".into(), |path| path.join("."))
                 );
-                let column = Hidden::Local { node: &context.node.name, name: &label };
+                let column = HiddenColumn::Local { node: &context.node.name, name: &label };
                 context.hide(&mut self.rows, column, call.args[0].clone());
                 self.rows = context.pass(
                     self.rows,
-                    Step::Unroll(Unroll { paths: vec![vec![column.name()]], keeps_empty: true, position: None }),
+                    Operator::Unnest(Unnest { paths: vec![vec![column.name()]], keeps_empty: true, position: None }),
                 );
                 self.unfolded.push((call.clone(), context.declare(self.rows, &column.name(), &call.ty)));
             }

@@ -1,11 +1,11 @@
 //! Exists: keeps the rows that have a partner in another input, or those that have none.
 
 use crate::diagnostics::Result;
-use crate::expr::{Expr, Hidden, functions};
+use crate::expr::{Expr, HiddenColumn, functions};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::every_column;
-use crate::nodes::{Built, Context, Editor, Kind, Role, Setting};
-use crate::plan::{Join, Partners};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
+use crate::plan::{Join, MatchMode};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -28,10 +28,10 @@ const KEEP: Setting = Setting::new(
     "Each at most once, with only its own columns",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
-    let (left, matched) = (context.inputs[0], Hidden::Scratch("exists").name());
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
+    let (left, matched) = (context.inputs[0], HiddenColumn::Scratch("exists").name());
     let how =
-        Join { keeps_left: true, partners: Partners::Any, matched_column: Some(matched.clone()), ..Join::default() };
+        Join { keeps_left: true, partners: MatchMode::Any, matched_column: Some(matched.clone()), ..Join::default() };
     let joined = join_keys::by_settings(context, [left, context.inputs[1]], how, false)?;
     let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
     let kept = context.filter(joined, functions::call("equals", vec![Expr::column(&matched, &Type::Boolean), wanted])?);

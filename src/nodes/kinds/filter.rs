@@ -1,7 +1,7 @@
 //! Filter: keeps the rows that meet a condition.
 
 use crate::diagnostics::Result;
-use crate::nodes::{Built, Context, Editor, Kind, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
 
 pub const KIND: Kind = Kind {
     name: "filter",
@@ -19,7 +19,7 @@ pub const KIND: Kind = Kind {
 const CONDITION: Setting =
     Setting::new("condition", "Keep rows where", Editor::Condition, "A row is dropped where this is false or null");
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let input = context.inputs[0];
     let condition = context.expression(&CONDITION, input, "write a condition")?.condition();
     let condition =

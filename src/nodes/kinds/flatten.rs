@@ -6,8 +6,8 @@ use crate::expr::syntax::parser;
 use crate::expr::{self, Expr, Scope, functions};
 use crate::flow::{Flow, Port};
 use crate::nodes::context::every_column;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{RelationId, Step, Unroll};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Operator, RelationId, Unnest};
 use crate::value::{Fields, Type, quote_path};
 
 pub const KIND: Kind = Kind {
@@ -69,9 +69,9 @@ pub fn first_unrolled(flow: &Flow, after: &str) -> Path {
     flattens.find_map(|node| parser::path(UNROLL.lines(node).first()?).ok()).map(|path| path.names).unwrap_or_default()
 }
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let node = context.node;
-    let mut flattening = Flattening { rows: context.inputs[0], root: vec![], unrolled: vec![] };
+    let mut flattening = FlattenBuilder { rows: context.inputs[0], root: vec![], unrolled: vec![] };
     let targets = context.each_line(&UNROLL, |context, line| flattening.resolve(context, line))?;
     if let Some(written) = ROOT.text(node) {
         flattening.root = flattening.resolve(context, written).map_err(|error| ROOT.error(error))?.0;
@@ -95,7 +95,7 @@ fn build(context: &mut Context) -> Result<Built> {
     let rows = flattening.rows;
     if let Some(name) = POSITION.text(node) {
         let last = &mut context.plan.relations[rows];
-        let (Step::Unroll(unroll), false) = (&mut last.step, targets.is_empty()) else {
+        let (Operator::Unnest(unroll), false) = (&mut last.step, targets.is_empty()) else {
             return Err(POSITION.error(Error::invalid("there is no position unless an array is unrolled")));
         };
         last.columns.set(unroll.position.insert(last.columns.unused_name(name)), Type::Long);
@@ -120,15 +120,15 @@ fn spread(name: String, value: Expr) -> Vec<(String, Expr)> {
     }
 }
 
-struct Flattening {
+struct FlattenBuilder {
     rows: RelationId,
     root: Path,
     unrolled: Vec<Path>,
 }
 
-impl Flattening {
+impl FlattenBuilder {
     /// The path as the input spells it, and whether it ends in `.*`. It may lead through the entries of an object.
-    fn resolve(&self, context: &mut Context, written: &str) -> Result<(Path, bool)> {
+    fn resolve(&self, context: &mut BuildContext, written: &str) -> Result<(Path, bool)> {
         let path = parser::path(written)?;
         let mut columns = context.columns(self.rows);
         let is_above = |other: &expr::syntax::Path| {
@@ -145,7 +145,7 @@ impl Flattening {
         Ok((Scope::new(&columns, context.parameters).path(&path.names)?.as_path().unwrap_or_default(), path.entries))
     }
 
-    fn unroll_above(&mut self, context: &mut Context, path: &Path) {
+    fn unroll_above(&mut self, context: &mut BuildContext, path: &Path) {
         for above in (1..path.len()).map(|length| path[..length].to_vec()) {
             if above == self.root && !self.unrolled.contains(&above) {
                 self.unroll(context, vec![above.clone()]);
@@ -154,14 +154,14 @@ impl Flattening {
         }
     }
 
-    fn unroll_every_level(&mut self, context: &mut Context, path: &Path) {
+    fn unroll_every_level(&mut self, context: &mut BuildContext, path: &Path) {
         while matches!(context.columns(self.rows).type_at(path), Type::Array(_)) {
             self.unroll(context, vec![path.clone()]);
         }
     }
 
     /// Leaves at `path` something whose elements are the object's entries.
-    fn expose_entries(&mut self, context: &mut Context, path: &Path) -> Result<()> {
+    fn expose_entries(&mut self, context: &mut BuildContext, path: &Path) -> Result<()> {
         self.unroll_every_level(context, path);
         let columns = context.columns(self.rows);
         match columns.type_at(path) {
@@ -176,17 +176,18 @@ impl Flattening {
         Ok(())
     }
 
-    fn unroll(&mut self, context: &mut Context, paths: Vec<Path>) {
+    fn unroll(&mut self, context: &mut BuildContext, paths: Vec<Path>) {
         let columns =
             paths.iter().fold(context.columns(self.rows), |columns, path| with_type_at(&columns, path, &Type::element));
         let keeps_empty = !paths.iter().any(|path| self.root.starts_with(path));
         self.unrolled.extend(paths.clone());
-        self.rows = context.add(Some(self.rows), Step::Unroll(Unroll { paths, keeps_empty, position: None }), columns);
+        self.rows =
+            context.add(Some(self.rows), Operator::Unnest(Unnest { paths, keeps_empty, position: None }), columns);
     }
 }
 
 /// Read as a map, an object keeps its own order of keys and tells a null value from a missing key.
-fn ask_for_map(context: &mut Context, object: &Type) {
+fn ask_for_map(context: &mut BuildContext, object: &Type) {
     if let Type::Struct(Fields { origin: Some(origin), .. }) = object {
         context.hints.maps.insert((**origin).clone());
     }

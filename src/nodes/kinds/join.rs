@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::join_keys;
-use crate::nodes::{Built, Context, Editor, Kind, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
 use crate::plan::Join;
 
 pub const KIND: Kind = Kind {
@@ -31,7 +31,7 @@ const TYPE: Setting = Setting::new(
     "Rows come in the left input's order, and unmatched right rows last. A right column whose name is taken gets `_2`. `cross` needs no keys",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let ty = TYPE.text(context.node).unwrap_or_default();
     let how = Join {
         keeps_left: matches!(ty, "left" | "full"),

@@ -1,10 +1,10 @@
 //! Lookup: adds to each row the columns of its partner in another input.
 
 use crate::diagnostics::Result;
-use crate::expr::{self, Expr, Hidden};
+use crate::expr::{self, Expr, HiddenColumn};
 use crate::nodes::common::{join_keys, sort_keys};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Join, Partners, SortKey, Step};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Join, MatchMode, Operator, SortKey};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -34,17 +34,17 @@ const ORDER: Setting = Setting::new(
 )
 .advanced();
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (pick, mut right) = (PICK.text(context.node), context.inputs[1]);
     let mut order = sort_keys::keys(context, &ORDER, right)?;
     if pick == Some("last") {
-        order.push(SortKey::ascending(Expr::new(expr::Kind::RowNumber, vec![], Type::Long)));
+        order.push(SortKey::ascending(Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long)));
         order.iter_mut().for_each(|key| (key.descending, key.nulls_first) = (!key.descending, !key.nulls_first));
     }
     if !order.is_empty() {
-        right = context.pass(right, Step::Sort(order));
+        right = context.pass(right, Operator::Sort(order));
     }
-    let partners = if pick == Some("all") { Partners::All } else { Partners::First };
-    let how = Join { keeps_left: true, partners, matched_column: Some(Hidden::Match.name()), ..Join::default() };
+    let partners = if pick == Some("all") { MatchMode::All } else { MatchMode::First };
+    let how = Join { keeps_left: true, partners, matched_column: Some(HiddenColumn::Match.name()), ..Join::default() };
     Ok(join_keys::by_settings(context, [context.inputs[0], right], how, false)?.into())
 }

@@ -1,14 +1,14 @@
 //! Parse: reads a column of text as JSON, XML or delimited values.
 
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::{Expr, Mapped, Place};
+use crate::expr::{Expr, ExprContext, Mapped};
 use crate::flow::Node;
-use crate::formats::infer::{Layout, Resolver, Typing};
-use crate::formats::parse::Parser;
+use crate::formats::infer::{ReadSchema, SchemaResolver, Typing};
+use crate::formats::parse::TextParser;
 use crate::formats::{Format, OnError};
 use crate::nodes::common::rejected;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Parse, Step};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Operator, Parse};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -52,12 +52,12 @@ fn is_delimited(node: &Node) -> bool {
     FORMAT.text(node) == Some("delimited")
 }
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, input) = (context.node, context.inputs[0]);
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("choose a column to parse")));
     }
-    let parser = Parser {
+    let parser = TextParser {
         typing: FORMAT.text(node).and_then(Format::named).map_or(Typing::Json, Format::typing),
         delimiter: DELIMITER.delimiter(node)?.unwrap_or_else(|| ",".into()),
         header: HEADER.is_on(node),
@@ -65,7 +65,7 @@ fn build(context: &mut Context) -> Result<Built> {
     };
     let lines = context.each_line(&COLUMNS, |context, line| {
         context
-            .line(line, input, Place::Row)?
+            .line(line, input, ExprContext::Row)?
             .into_iter()
             .map(|column| read_as(context, column, &parser))
             .collect::<Result<Vec<_>>>()
@@ -78,29 +78,29 @@ fn build(context: &mut Context) -> Result<Built> {
     let parsed = parsed.into_iter().map(|(name, (text, layout))| (name, text, layout)).collect();
     let rows = context.add(
         Some(input),
-        Step::Parse(Parse { parser, columns: parsed, rejected_column: rejected_column.clone() }),
+        Operator::Parse(Parse { parser, columns: parsed, rejected_column: rejected_column.clone() }),
         columns,
     );
     rejected::split(context, rows, rejected_column.as_deref())
 }
 
 /// A column's name, its text and the layout that it is read into.
-fn read_as(context: &mut Context, column: Mapped, parser: &Parser) -> Result<(String, (Expr, Layout))> {
+fn read_as(context: &mut BuildContext, column: Mapped, parser: &TextParser) -> Result<(String, (Expr, ReadSchema))> {
     // A column of JSON texts in which each happens to be a bare number arrives as numbers.
     if column.value.ty.is_nested() {
         fail!("this is already a {}, not text, so it needs no parsing", column.value.ty.brief());
     }
     let text = column.value.widened(&Type::String);
     let layout = match &column.declared {
-        Some(ty) => Layout::declared(ty),
+        Some(ty) => ReadSchema::declared(ty),
         None => {
             let texts = context.select(context.inputs[0], [(column.name.clone(), text.clone())]);
-            let shape = context.surveyor.texts(context.plan, texts, parser)?;
-            let resolver = Resolver {
+            let shape = context.schemas.texts(context.plan, texts, parser)?;
+            let resolver = SchemaResolver {
                 node: &context.node.name,
                 typing: parser.typing,
                 hints: context.hints,
-                tally: &context.tally,
+                stats: &context.stats,
             };
             resolver.value(shape, None, &mut vec![column.name.clone()])?
         }

@@ -5,11 +5,11 @@ use indexmap::IndexMap;
 use super::aggregate::{self, GROUP_BY};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::{self, call};
-use crate::expr::{Expr, Hidden, Reduction};
+use crate::expr::{AggregateFunction, Expr, HiddenColumn};
 use crate::formats::MAX_COLUMNS;
 use crate::nodes::context::{every_column, holds};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Aggregate, Counter, Measure, RelationId, SortKey, Spread, Step};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Aggregate, AggregateExpr, Counter, Operator, PivotColumns, RelationId, SortKey};
 use crate::value::{Fields, Type};
 
 pub const KIND: Kind = Kind {
@@ -62,7 +62,7 @@ const NULL_COLUMN: Setting = Setting::new(
 )
 .advanced();
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, mut rows) = (context.node, context.inputs[0]);
     let mut key = context.expression(&KEY, rows, "choose the column whose values become columns")?;
     if key.ty.is_floating() {
@@ -73,7 +73,7 @@ fn build(context: &mut Context) -> Result<Built> {
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("add an aggregate")));
     }
-    let text = call("coalesce", vec![key.clone().widened(&Type::String), Expr::text(&Hidden::NULL_KEY.name())])?;
+    let text = call("coalesce", vec![key.clone().widened(&Type::String), Expr::text(&HiddenColumn::NULL_KEY.name())])?;
     // For each key's text, what its column is named after.
     let mut values: IndexMap<String, String> = IndexMap::new();
     let mut is_guess = false;
@@ -85,15 +85,15 @@ fn build(context: &mut Context) -> Result<Built> {
         (found, is_guess) = found_values(context, rows, key).map_err(|error| KEY.error(error))?;
         values.extend(found.into_iter().map(|value| (value.clone(), value)));
     }
-    values.extend(NULL_COLUMN.text(node).map(|name| (Hidden::NULL_KEY.name(), name.to_owned())));
+    values.extend(NULL_COLUMN.text(node).map(|name| (HiddenColumn::NULL_KEY.name(), name.to_owned())));
 
-    let text = context.hide(&mut rows, Hidden::Scratch("pivot"), text);
+    let text = context.hide(&mut rows, HiddenColumn::Scratch("pivot"), text);
     let has_column = match VALUES.lines(node).is_empty() {
         true => call(
             "or",
             vec![
                 Expr::boolean(NULL_COLUMN.text(node).is_some()),
-                call("notEquals", vec![text.clone(), Expr::text(&Hidden::NULL_KEY.name())])?,
+                call("notEquals", vec![text.clone(), Expr::text(&HiddenColumn::NULL_KEY.name())])?,
             ],
         )?,
         false => {
@@ -105,29 +105,31 @@ fn build(context: &mut Context) -> Result<Built> {
 
     // First a row for each cell, and then each group's cells as one array.
     let key_count = keys.len();
-    keys.push((Hidden::Scratch("key").name(), text));
+    keys.push((HiddenColumn::Scratch("key").name(), text));
     let (cells, computed) = aggregate::group(context, rows, keys, &COLUMNS)?;
     let (keys, cell) = computed.split_at(key_count);
     let entry = Expr::structure(
         cell.iter().enumerate().map(|(place, (_, value))| (place.to_string(), value.clone())).collect(),
     );
-    let (entries, entry_type) = (Hidden::Scratch("cells").name(), entry.ty.clone());
-    let measure = Measure {
+    let (entries, entry_type) = (HiddenColumn::Scratch("cells").name(), entry.ty.clone());
+    let measure = AggregateExpr {
         name: entries.clone(),
-        reduction: Reduction::Collect,
+        reduction: AggregateFunction::Collect,
         ty: Type::array(entry.ty.clone()),
         of: Some(entry),
     };
     let groups: Fields = keys.iter().map(|(name, key)| (name.clone(), key.ty.clone())).collect();
     rows = context.add(
         [cells],
-        Step::Aggregate(Aggregate { keys: keys.to_vec(), measures: vec![measure] }),
+        Operator::Aggregate(Aggregate { keys: keys.to_vec(), measures: vec![measure] }),
         groups.clone(),
     );
-    let slot = |place: usize| Hidden::Scratch(&format!("cell {place}")).name();
+    let slot = |place: usize| HiddenColumn::Scratch(&format!("cell {place}")).name();
     let columns = values.keys().enumerate().map(|(place, value)| (value.clone(), slot(place))).collect();
-    rows = context
-        .pass(rows, Step::Spread(Spread { entries, columns, is_found: VALUES.lines(node).is_empty(), is_guess }));
+    rows = context.pass(
+        rows,
+        Operator::PivotColumns(PivotColumns { entries, columns, is_found: VALUES.lines(node).is_empty(), is_guess }),
+    );
 
     let mut places: Vec<(usize, usize)> =
         (0..values.len()).flat_map(|value| (1..cell.len()).map(move |measure| (value, measure))).collect();
@@ -154,21 +156,24 @@ fn as_printed(value: &str, ty: &Type) -> Result<String> {
     if !ty.is_number() {
         return Ok(value.to_owned());
     }
-    let number = call("add", vec![functions::try_fitted(Expr::text(value), ty, &[])?, Expr::long(0)])?;
+    let number = call("add", vec![functions::cast_or_null(Expr::text(value), ty, &[])?, Expr::long(0)])?;
     call("coalesce", vec![number.widened(&Type::String), Expr::text(value)])?.constant_text()
 }
 
 /// The key's values as text, in order, and whether they are only those of a sample.
-fn found_values(context: &mut Context, input: RelationId, key: Expr) -> Result<(Vec<String>, bool)> {
+fn found_values(context: &mut BuildContext, input: RelationId, key: Expr) -> Result<(Vec<String>, bool)> {
     if key.ty.is_nested() {
         fail!("a {} cannot name a column. Flatten it first", key.ty.brief());
     }
     let key = if key.ty == Type::Null { key.widened(&Type::String) } else { key };
     let (value, columns) = (Expr::column("key", &key.ty), [("key".to_owned(), key.ty.clone())].into_iter().collect());
-    let distinct =
-        context.add([input], Step::Aggregate(Aggregate { keys: vec![("key".into(), key)], measures: vec![] }), columns);
-    let sorted = context.pass(distinct, Step::Sort(vec![SortKey::ascending(value.clone())]));
+    let distinct = context.add(
+        [input],
+        Operator::Aggregate(Aggregate { keys: vec![("key".into(), key)], measures: vec![] }),
+        columns,
+    );
+    let sorted = context.pass(distinct, Operator::Sort(vec![SortKey::ascending(value.clone())]));
     let texts = context.select(sorted, [("key".into(), value.widened(&Type::String))]);
-    let (values, is_whole) = context.surveyor.values(context.plan, texts, MAX_COLUMNS + 1)?;
+    let (values, is_whole) = context.schemas.values(context.plan, texts, MAX_COLUMNS + 1)?;
     Ok((values, !is_whole))
 }

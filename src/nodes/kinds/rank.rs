@@ -1,10 +1,10 @@
 //! Rank: each row's place in an order.
 
 use crate::diagnostics::Result;
-use crate::expr::Placing;
+use crate::expr::RankingFunction;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Across, Step, Window, Windowed};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Operator, Window, WindowExpr, WindowFunction};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -29,13 +29,14 @@ const COLUMN: Setting = Setting::new(
 );
 const DENSE: Setting = Setting::new("dense", "No gaps after ties", Editor::Flag(false), "1, 1, 2 and not 1, 1, 3");
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, input, order) = (context.node, context.inputs[0], sort_keys::required_keys(context, &ORDER)?);
     let mut columns = context.columns(input);
     let name = columns.unused_name(COLUMN.text(node).unwrap_or("rank"));
     columns.set(&name, Type::Long);
-    let what = Across::Partition(if DENSE.is_on(node) { Placing::DenseRank } else { Placing::Rank });
+    let what =
+        WindowFunction::Partition(if DENSE.is_on(node) { RankingFunction::DenseRank } else { RankingFunction::Rank });
     let window =
-        Window { order, columns: vec![Windowed { name, what, of: None, ty: Type::Long }], ..Window::default() };
-    Ok(context.add([input], Step::Window(window), columns).into())
+        Window { order, columns: vec![WindowExpr { name, what, of: None, ty: Type::Long }], ..Window::default() };
+    Ok(context.add([input], Operator::Window(window), columns).into())
 }

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crate::diagnostics::Result;
-use crate::expr::Place;
+use crate::expr::ExprContext;
 use crate::nodes::context::{converted, every_column};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
 use crate::plan::RelationId;
 
 pub const KIND: Kind = Kind {
@@ -39,7 +39,7 @@ pub const SKIP_OUTPUTS: Setting = Setting::new(
 )
 .advanced();
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let input = context.inputs[0];
     let mut rows = mapped(context, &COLUMNS, input)?;
     if rows == input {
@@ -50,14 +50,14 @@ fn build(context: &mut Context) -> Result<Built> {
 }
 
 /// Just the columns that a setting's lines make, or all where it has none, less those that the node's flags skip.
-pub fn mapped(context: &mut Context, setting: &Setting, rows: RelationId) -> Result<RelationId> {
+pub fn mapped(context: &mut BuildContext, setting: &Setting, rows: RelationId) -> Result<RelationId> {
     let (node, keeps_all) = (context.node, setting.lines(context.node).is_empty());
     let (skips_inputs, skips_outputs) = (SKIP_INPUTS.is_on(node), SKIP_OUTPUTS.is_on(node));
     if keeps_all && !skips_inputs && !skips_outputs {
         return Ok(rows);
     }
     let lines = context.each_line(setting, |context, line| {
-        let each = context.line(line, rows, Place::Row)?.into_iter();
+        let each = context.line(line, rows, ExprContext::Row)?.into_iter();
         each.map(|column| Ok((column.from_rule, converted(column)?))).collect::<Result<Vec<_>>>()
     })?;
     let mut columns =

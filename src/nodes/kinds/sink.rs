@@ -13,8 +13,8 @@ use crate::formats::write::{Charset, WriteOptions, Writer};
 use crate::nodes::common::{paths, quoting};
 use crate::nodes::connection::database::{self, IGNORE, KEYS, MODE};
 use crate::nodes::connection::settings;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Files, RelationId, SortKey, Step, Target, Write};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Files, Operator, RelationId, SortKey, Target, Write};
 use crate::value::Type;
 use crate::value::cells::Quoting;
 
@@ -145,17 +145,19 @@ fn is(node: &Node, formats: &[Format]) -> bool {
     paths::format(node, &FORMAT, &PATH).is_some_and(|format| formats.contains(&format))
 }
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let rows = select::mapped(context, &COLUMNS, context.inputs[0])?;
     // The rows can be previewed before there is anywhere to write them.
     let writes = write(context, rows).map_err(|error| context.problems.push(PATH.error(error))).ok();
-    Ok(Built { writes, ..rows.into() })
+    Ok(NodePlan { writes, ..rows.into() })
 }
 
-fn write(context: &mut Context, rows: RelationId) -> Result<Write> {
-    let connection = context.reaching().connection()?;
+fn write(context: &mut BuildContext, rows: RelationId) -> Result<Write> {
+    let connection = context.connection_resolver().connection()?;
     let path = match &connection {
-        None => context.folder.join(context.reaching().path("name a file to write, such as out/result.csv")?),
+        None => {
+            context.folder.join(context.connection_resolver().path("name a file to write, such as out/result.csv")?)
+        }
         Some(database) if database.service.has_tables() => return database::write(context, rows, database.clone()),
         Some(api) if api.service == Service::Http => return Err(Error::invalid("an API can be read but not written")),
         Some(store) if store.address.matches('/').count() < 3 || store.address.ends_with('/') => {
@@ -172,7 +174,7 @@ fn write(context: &mut Context, rows: RelationId) -> Result<Write> {
     Ok(Write { rows, target: Target::Files(files), connection })
 }
 
-fn files(context: &mut Context, mut rows: RelationId, path: PathBuf) -> Result<(RelationId, Files)> {
+fn files(context: &mut BuildContext, mut rows: RelationId, path: PathBuf) -> Result<(RelationId, Files)> {
     let (node, columns) = (context.node, context.columns(rows));
     let file_per = FILE_PER.text(node).map(|name| match columns.find(name)? {
         Some((name, _)) => Ok(name.to_owned()),
@@ -187,7 +189,7 @@ fn files(context: &mut Context, mut rows: RelationId, path: PathBuf) -> Result<(
     }
     if let Some(column) = file_per.as_ref().filter(|_| !columns.open) {
         let name = Expr::column(column, &columns.type_at(std::slice::from_ref(column))).widened(&Type::String);
-        rows = context.pass(rows, Step::Sort(vec![SortKey::ascending(name)]));
+        rows = context.pass(rows, Operator::Sort(vec![SortKey::ascending(name)]));
     }
     let options = WriteOptions {
         format: FORMAT.text(node).and_then(Format::named),
@@ -208,7 +210,7 @@ fn files(context: &mut Context, mut rows: RelationId, path: PathBuf) -> Result<(
             "written as JSON text, unless a flatten takes it apart first: {}",
             messages::one_line(&nested.join(", "), 120)
         );
-        context.tally.note(NoteKind::NestedAsText, note);
+        context.stats.note(NoteKind::NestedAsText, note);
     }
     let keeps_earlier_files = EARLIER_FILES.text(node) == Some("keep");
     Ok((rows, Files { writer: Writer::new(&path, options, columns)?, path, file_per, keeps_earlier_files }))

@@ -2,8 +2,8 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::Step;
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::Operator;
 
 pub const KIND: Kind = Kind {
     name: "sort",
@@ -20,7 +20,7 @@ pub const KIND: Kind = Kind {
 
 const ORDER: Setting = Setting::new("order", "Order by", Editor::Lines(Lines::Order(0)), sort_keys::HELP);
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let keys = sort_keys::required_keys(context, &ORDER)?;
-    Ok(context.pass(context.inputs[0], Step::Sort(keys)).into())
+    Ok(context.pass(context.inputs[0], Operator::Sort(keys)).into())
 }

@@ -3,21 +3,21 @@
 use std::sync::Arc;
 
 use super::flatten;
-use crate::connect::{Connection, Copy, Service};
+use crate::connect::{Connection, Service, Snapshot};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
 use crate::expr::{self, Expr, functions};
-use crate::formats::infer::Resolver;
+use crate::formats::infer::SchemaResolver;
 use crate::formats::io::files::InputFile;
-use crate::formats::io::location::{self, Location};
+use crate::formats::io::location::{self, FileSelection};
 use crate::formats::{Format, OnError, Source, excel};
 use crate::nodes::common::declared_schema::Declared;
 use crate::nodes::common::read_settings::{FORMAT, ON_ERROR, PATH, RECORDS};
 use crate::nodes::common::{adf_passthrough, paths, read_settings as read, references, rejected};
 use crate::nodes::connection::settings;
 use crate::nodes::context::every_column;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Scan, Step};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Operator, Scan};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -137,31 +137,33 @@ const NEST_IN: Setting = Setting::new(
 struct Found {
     files: Vec<Arc<InputFile>>,
     format: Option<Format>,
-    copy: Option<Arc<Copy>>,
-    reads: Option<Location>,
+    copy: Option<Arc<Snapshot>>,
+    reads: Option<FileSelection>,
     fetches: Option<Connection>,
 }
 
-fn find(context: &mut Context) -> Result<Found> {
-    let (reaching, chosen) = (context.reaching(), FORMAT.text(context.node).and_then(Format::named));
-    let Some(connection) = reaching.connection()? else {
-        let location = Location::new(context.folder, &reaching.path("choose a file to read")?);
-        let (files, format) = location.list(chosen, &context.tally)?;
+fn find(context: &mut BuildContext) -> Result<Found> {
+    let (connection_resolver, chosen) =
+        (context.connection_resolver(), FORMAT.text(context.node).and_then(Format::named));
+    let Some(connection) = connection_resolver.connection()? else {
+        let location = FileSelection::new(context.folder, &connection_resolver.path("choose a file to read")?);
+        let (files, format) = location.list(chosen, &context.stats)?;
         return Ok(Found { files, format: Some(format), reads: Some(location), ..Found::default() });
     };
-    let copy = context.surveyor.copy(&connection)?;
-    copy.notes.iter().for_each(|note| context.tally.note(NoteKind::PartialReply, note.clone()));
-    context.tally.add_notes(&copy.findings);
+    let copy = context.schemas.copy(&connection)?;
+    copy.notes.iter().for_each(|note| context.stats.note(NoteKind::PartialReply, note.clone()));
+    context.stats.add_notes(&copy.stats);
     let files = match copy.format {
         Some(_) => copy.files.clone(),
-        None => location::unpack(copy.files.clone(), None, chosen, &context.tally)?,
+        None => location::unpack(copy.files.clone(), None, chosen, &context.stats)?,
     };
     let format = copy.format.or(chosen).map_or_else(|| location::format_of(&files), Ok)?;
-    let reads = (connection.service == Service::Sqlite).then(|| Location::new(context.folder, &connection.address));
+    let reads =
+        (connection.service == Service::Sqlite).then(|| FileSelection::new(context.folder, &connection.address));
     Ok(Found { files, format: Some(format), copy: Some(copy), reads, fetches: Some(connection) })
 }
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, declared) = (context.node, Declared::of(context, &SCHEMA)?);
     let found = find(context).map_err(|problem| PATH.error(problem).in_node(&node.name));
     let unbound = found.as_ref().err().cloned();
@@ -178,15 +180,16 @@ fn build(context: &mut Context) -> Result<Built> {
     options.allow_empty |= fetches.as_ref().is_some_and(|it| it.service.has_tables() || it.service == Service::Http);
     let source = Arc::new(Source { files, format, options });
 
-    let survey = context.surveyor.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
-    context.tally.add_notes(&survey.findings);
-    if let Some((_, missing)) = survey.findings.notes().find(|(kind, _)| *kind == NoteKind::NoRecords)
+    let survey = context.schemas.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
+    context.stats.add_notes(&survey.stats);
+    if let Some((_, missing)) = survey.stats.notes().find(|(kind, _)| *kind == NoteKind::NoRecords)
         && !survey.shape.is_filled
         && !read::ALLOW_EMPTY.is_on(node)
     {
         return Err(RECORDS.error(Error::data(missing)));
     }
-    let resolver = Resolver { node: &node.name, typing: format.typing(), hints: context.hints, tally: &context.tally };
+    let resolver =
+        SchemaResolver { node: &node.name, typing: format.typing(), hints: context.hints, stats: &context.stats };
     let stated = copy.as_ref().map_or(&[][..], |copy| &copy.columns);
     let mut layout = resolver.rows(survey.shape.clone(), &declared.with_stated(stated))?;
     layout.arrange(&declared.columns.names().chain(stated.iter().map(|(name, _)| name.as_str())).collect::<Vec<_>>());
@@ -213,13 +216,13 @@ fn build(context: &mut Context) -> Result<Built> {
     // The rows would not be those that ADF reads, so no preview shows them.
     let unbound = unbound.or_else(|| adf_passthrough::problem(node));
     let scan = Scan { source, survey, layout, file_column, rejected_column: rejected_column.clone(), unbound };
-    let mut rows = context.add(None, Step::Scan(scan), columns.clone());
+    let mut rows = context.add(None, Operator::Scan(scan), columns.clone());
     if let Some(name) = ROW_COLUMN.text(node).map(|name| columns.unused_name(name)) {
         columns.set(&name, Type::Long);
-        rows = context.add(Some(rows), Step::Number(name), columns);
+        rows = context.add(Some(rows), Operator::RowNumber(name), columns);
     }
     if let Some(limit) = LIMIT.integer(node) {
-        let number = Expr::new(expr::Kind::RowNumber, vec![], Type::Long);
+        let number = Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long);
         rows = context.filter(rows, functions::call("lesserOrEqual", vec![number, Expr::long(limit)])?);
     }
     rows = declared
@@ -236,5 +239,5 @@ fn build(context: &mut Context) -> Result<Built> {
         let (added, own): (Vec<_>, Vec<_>) = every_column(&context.columns(rows)).partition(is_added);
         rows = context.select(rows, [(name.to_owned(), Expr::structure(own))].into_iter().chain(added));
     }
-    Ok(Built { reads, fetches, ..rejected::split(context, rows, rejected_column.as_deref())? })
+    Ok(NodePlan { reads, fetches, ..rejected::split(context, rows, rejected_column.as_deref())? })
 }

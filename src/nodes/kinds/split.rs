@@ -4,10 +4,10 @@ use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::call;
 use crate::expr::syntax::lexer::{Token, tokens};
 use crate::expr::syntax::{Line, parser};
-use crate::expr::{Expr, Hidden, Place};
+use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::flow::Node;
 use crate::nodes::context::holds;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Menu, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
 use crate::plan::Counter;
 
 pub const KIND: Kind = Kind {
@@ -26,7 +26,7 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Output",
     hint: "large = amount > 100",
-    place: Place::Row,
+    place: ExprContext::Row,
     offers: &[
         ("Where a column is null", "{no_{name}} = isNull({column})"),
         ("Where a column has a value", "{with_{name}} = !isNull({column})"),
@@ -63,7 +63,7 @@ fn outputs(node: &Node) -> Vec<String> {
     names.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, mut rows) = (context.node, context.inputs[0]);
     if OUTPUTS.lines(node).is_empty() {
         return Err(OUTPUTS.error(Error::unfinished("add an output and its condition")));
@@ -73,30 +73,28 @@ fn build(context: &mut Context) -> Result<Built> {
         Line::Column { name, .. } if names.contains(&name) => fail!("there is already an output named \"{name}\""),
         Line::Column { name, value, .. } if outputs(node).contains(&name) && !name.is_empty() => {
             names.insert(names.len() - 1, name);
-            context.in_scope(rows, Place::Row, |scope| holds(scope.check(&value)?))
+            context.in_scope(rows, ExprContext::Row, |scope| holds(scope.check(&value)?))
         }
         _ => Err(Error::invalid("an output is written name = condition")),
     })?;
 
     let mut tests: Vec<Expr> = Vec::new();
     if MATCH.text(node) == Some("all") {
-        tests.extend(
-            conditions.into_iter().zip(&names).map(|(condition, name)| {
-                context.hide(&mut rows, Hidden::Scratch(&format!("output {name}")), condition)
-            }),
-        );
+        tests.extend(conditions.into_iter().zip(&names).map(|(condition, name)| {
+            context.hide(&mut rows, HiddenColumn::Scratch(&format!("output {name}")), condition)
+        }));
         tests.push(call("not", vec![call("greatest", tests.clone())?])?);
     } else {
         let branches = conditions.into_iter().zip(0..).flat_map(|(condition, place)| [condition, Expr::long(place)]);
         let place = call("case", branches.chain([Expr::long(names.len() as i64 - 1)]).collect())?;
-        let place = context.hide(&mut rows, Hidden::Scratch("output"), place);
+        let place = context.hide(&mut rows, HiddenColumn::Scratch("output"), place);
         tests = (0..names.len() as i64)
             .map(|own| call("equals", vec![place.clone(), Expr::long(own)]))
             .collect::<Result<_>>()?;
     }
     let rows = context.count(rows, names.iter().map(|name| Counter::Rows(format!("to {name}"))).zip(tests.clone()));
-    Ok(Built {
+    Ok(NodePlan {
         outputs: names.into_iter().zip(tests).map(|(name, test)| (name, context.filter(rows, test))).collect(),
-        ..Built::default()
+        ..NodePlan::default()
     })
 }

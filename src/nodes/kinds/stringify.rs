@@ -1,8 +1,8 @@
 //! Stringify: turns a struct or an array into text.
 
 use crate::diagnostics::{Error, Result};
-use crate::expr::{Expr, Mapped, Place, functions};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
+use crate::expr::{Expr, ExprContext, Mapped, functions};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -33,7 +33,7 @@ const COLUMNS: Setting = Setting::new(
     "`name = value`. A column of that name is replaced; a new one goes last",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, input) = (context.node, context.inputs[0]);
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("choose a column to turn into text")));
@@ -50,7 +50,7 @@ fn build(context: &mut Context) -> Result<Built> {
         Ok((column.name, text))
     };
     let lines = context.each_line(&COLUMNS, |context, line| {
-        context.line(line, input, Place::Row)?.into_iter().map(as_text).collect::<Result<Vec<_>>>()
+        context.line(line, input, ExprContext::Row)?.into_iter().map(as_text).collect::<Result<Vec<_>>>()
     })?;
     let texts = context.targets(input, lines.concat());
     Ok(context.derive(input, texts).into())

@@ -3,7 +3,7 @@
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::call;
 use crate::expr::{self, Expr};
-use crate::nodes::{Built, Context, Editor, Kind, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -23,13 +23,13 @@ const COLUMN: Setting = Setting::new("column", "New column", Editor::Text("key")
 const START: Setting = Setting::new("start", "Start at", Editor::Integer("1"), "The first row's key: 1 by default");
 const STEP: Setting = Setting::new("step", "Step", Editor::Integer("1"), "From one key to the next: 1 by default");
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, input) = (context.node, context.inputs[0]);
     let [start, step] = [&START, &STEP].map(|setting| setting.integer(node).unwrap_or(1));
     if step == 0 {
         return Err(STEP.error(Error::invalid("a step of 0 would give every row the same key")));
     }
-    let rows_before = call("minus", vec![Expr::new(expr::Kind::RowNumber, vec![], Type::Long), Expr::long(1)])?;
+    let rows_before = call("minus", vec![Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long), Expr::long(1)])?;
     let key = call("add", vec![Expr::long(start), call("multiply", vec![rows_before, Expr::long(step)])?])?;
     let name = context.columns(input).unused_name(COLUMN.text(node).unwrap_or("key"));
     Ok(context.derive(input, vec![(name, key)]).into())

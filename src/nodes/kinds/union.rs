@@ -4,10 +4,10 @@ use indexmap::IndexMap;
 
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
-use crate::expr::{Expr, Hidden};
+use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::every_column;
-use crate::nodes::{Built, Context, Editor, Kind, Role, Setting};
-use crate::plan::Step;
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
+use crate::plan::Operator;
 use crate::value::{Fields, Type};
 
 pub const KIND: Kind = Kind {
@@ -30,7 +30,7 @@ const BY: Setting = Setting::new(
     "A column that an input lacks is null there, and one whose types have nothing in common is text. Duplicate rows stay",
 );
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let inputs = context.inputs.clone();
     let mut all = Fields::default();
     let mut sides: Vec<IndexMap<String, Expr>> = Vec::new();
@@ -48,7 +48,7 @@ fn build(context: &mut Context) -> Result<Built> {
             side.insert(name, value);
         }
         // Which columns meet, and as what, depends on all of them.
-        context.plan.relations[*input].is_wholly_needed = true;
+        context.plan.relations[*input].needs_all_columns = true;
         sides.push(side);
     }
     let mut columns = Vec::new();
@@ -60,9 +60,10 @@ fn build(context: &mut Context) -> Result<Built> {
         );
         columns.push((name.to_owned(), values));
     }
-    let of_each =
-        |mark: Hidden| inputs.iter().map(|input| context.hidden(*input, mark).unwrap_or_else(Expr::null)).collect();
-    let marks = Hidden::MARKS.map(|mark| (mark.name(), merged(context, "", of_each(mark))));
+    let of_each = |mark: HiddenColumn| {
+        inputs.iter().map(|input| context.hidden(*input, mark).unwrap_or_else(Expr::null)).collect()
+    };
+    let marks = HiddenColumn::MARKS.map(|mark| (mark.name(), merged(context, "", of_each(mark))));
     let marks: Vec<_> = marks.into_iter().filter(|(_, values)| values[0].ty != Type::Null).collect();
 
     let of_side = |columns: &[(String, Vec<Expr>)], side: usize| {
@@ -75,15 +76,15 @@ fn build(context: &mut Context) -> Result<Built> {
         .collect();
     let mut columns = context.columns(alike[0]);
     columns.open = inputs.iter().all(|input| context.columns(*input).open);
-    Ok(context.add(alike, Step::Union, columns).into())
+    Ok(context.add(alike, Operator::Union, columns).into())
 }
 
 /// The values as one type that holds them all, which is text where no other does.
-pub fn merged(context: &Context, column: &str, values: Vec<Expr>) -> Vec<Expr> {
+pub fn merged(context: &BuildContext, column: &str, values: Vec<Expr>) -> Vec<Expr> {
     let ty = values.iter().try_fold(Type::Null, |common, value| common.common(&value.ty)).unwrap_or_else(|| {
         let types: indexmap::IndexSet<String> =
             values.iter().filter(|it| it.ty != Type::Null).map(|it| it.ty.brief()).collect();
-        context.tally.note(
+        context.stats.note(
             NoteKind::MergedShape,
             format!("{column} gets values of the types {}; it is text", Vec::from_iter(types).join(" and ")),
         );

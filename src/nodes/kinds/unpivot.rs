@@ -3,10 +3,10 @@
 use super::union;
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
-use crate::expr::{Expr, Hidden, functions};
+use crate::expr::{Expr, HiddenColumn, functions};
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
-use crate::plan::{Step, Unroll};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::plan::{Operator, Unnest};
 
 pub const KIND: Kind = Kind {
     name: "unpivot",
@@ -52,7 +52,7 @@ const VALUE_TYPE: Setting = Setting::new(
 const DROP_NULLS: Setting =
     Setting::new("drop_nulls", "Leave out nulls", Editor::Flag(false), "Makes no row of a null value");
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, mut rows) = (context.node, context.inputs[0]);
     let (input, kept) = (context.columns(rows), context.mapping(&KEEP, rows)?);
     let mut turned = context.mapping(&COLUMNS, rows)?;
@@ -67,7 +67,7 @@ fn build(context: &mut Context) -> Result<Built> {
     let (names, mut values): (Vec<_>, Vec<_>) = turned.into_iter().unzip();
     if let Some(written) = VALUE_TYPE.text(node) {
         let fitted = parser::ty(written)
-            .and_then(|ty| values.into_iter().map(|value| functions::fitted(value, &ty, &[])).collect());
+            .and_then(|ty| values.into_iter().map(|value| functions::cast_or_null_counted(value, &ty, &[])).collect());
         values = fitted.map_err(|error| VALUE_TYPE.error(error))?;
     }
     let names = functions::call("array", names.iter().map(|name| Expr::text(name)).collect())?;
@@ -77,11 +77,11 @@ fn build(context: &mut Context) -> Result<Built> {
     ];
 
     let arrays = arrays.map(|(label, array)| {
-        (Hidden::Scratch(label).name(), context.hide(&mut rows, Hidden::Scratch(label), array).ty.element())
+        (HiddenColumn::Scratch(label).name(), context.hide(&mut rows, HiddenColumn::Scratch(label), array).ty.element())
     });
     rows = context.select(rows, kept);
     let paths = arrays.iter().map(|(column, _)| vec![column.clone()]).collect();
-    rows = context.pass(rows, Step::Unroll(Unroll { paths, keeps_empty: false, position: None }));
+    rows = context.pass(rows, Operator::Unnest(Unnest { paths, keeps_empty: false, position: None }));
     let [name, value] = arrays.map(|(column, element)| context.declare(rows, &column, &element));
     if DROP_NULLS.is_on(node) {
         rows = context.filter(rows, is_present(value.clone())?);

@@ -3,7 +3,7 @@
 use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
 use crate::nodes::common::adf_passthrough;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
 
 pub const KIND: Kind = Kind {
     name: "unsupported",
@@ -29,7 +29,7 @@ fn verb(node: &Node) -> &str {
     SCRIPT.text(node).unwrap_or_default().split('(').next().unwrap_or_default().trim()
 }
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let options: Vec<&str> =
         adf_passthrough::list(context.node, adf_passthrough::UNMAPPED).map(|it| adf_passthrough::named(it).0).collect();
     let cause = if options.is_empty() { String::new() } else { format!(" with {}", options.join(", ")) };

@@ -1,11 +1,11 @@
 //! Window: adds columns that are computed from neighbouring rows.
 
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::{self, Expr, Hidden, Place};
+use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::flow::Node;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{Built, Context, Editor, Kind, Lines, Menu, Role, Setting};
-use crate::plan::{Across, Frame, RelationId, SortKey, Step, Window, Windowed};
+use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
+use crate::plan::{Operator, RelationId, SortKey, Window, WindowExpr, WindowFrame, WindowFunction};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -24,7 +24,7 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Column",
     hint: "total = sum(amount)",
-    place: Place::Window,
+    place: ExprContext::Window,
     offers: &[
         ("Row number", "row = rowNumber()"),
         ("Rank", "rank = rank()"),
@@ -75,7 +75,7 @@ fn has_range(node: &Node) -> bool {
     FRAME.text(node) != Some("so_far")
 }
 
-fn build(context: &mut Context) -> Result<Built> {
+fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, input) = (context.node, context.inputs[0]);
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("add a column")));
@@ -83,18 +83,19 @@ fn build(context: &mut Context) -> Result<Built> {
     let partition = context.mapping(&OVER, input)?.into_iter().map(|(_, key)| key).collect();
     let mut order = sort_keys::keys(context, &ORDER, input)?;
     let frame = frame(node, &mut order).map_err(|error| FRAME.error(error))?;
-    let computed = context.each_line(&COLUMNS, |context, line| context.values(line, input, Place::Window))?.concat();
+    let computed =
+        context.each_line(&COLUMNS, |context, line| context.values(line, input, ExprContext::Window))?.concat();
     let (rows, computed) = over(context, input, Window { partition, order, frame, columns: vec![] }, computed)?;
     Ok(context.derive(rows, context.targets(rows, computed)).into())
 }
 
-fn frame(node: &Node, order: &mut [SortKey]) -> Result<Frame> {
+fn frame(node: &Node, order: &mut [SortKey]) -> Result<WindowFrame> {
     let (from, to) = (FROM.integer(node), TO.integer(node));
     match (FRAME.text(node), order) {
         _ if from.zip(to).is_some_and(|(from, to)| from > to) => {
             Err(Error::invalid("the range ends before it starts. Earlier rows are negative"))
         }
-        (Some("rows"), _) => Ok(Frame::Rows(from, to)),
+        (Some("rows"), _) => Ok(WindowFrame::Rows(from, to)),
         (Some("values"), [SortKey { value, .. }]) => {
             let measured_as = match &value.ty {
                 Type::Timestamp | Type::Decimal(..) => value.ty.clone(),
@@ -103,17 +104,17 @@ fn frame(node: &Node, order: &mut [SortKey]) -> Result<Frame> {
                 other => fail!("a range of values needs a number or a date to order by, not a {}", other.brief()),
             };
             *value = value.clone().widened(&measured_as);
-            Ok(Frame::Values(from, to))
+            Ok(WindowFrame::Range(from, to))
         }
         (Some("values"), _) => Err(Error::unfinished("choose just one key to order by, for a range of values")),
         _ if from.or(to).is_some() => Err(Error::invalid("from and to count only for a range of rows or of values")),
-        _ => Ok(Frame::SoFar),
+        _ => Ok(WindowFrame::Default),
     }
 }
 
 /// Adds the window that `values` call for, and has them read its columns.
 pub fn over(
-    context: &mut Context,
+    context: &mut BuildContext,
     input: RelationId,
     mut window: Window,
     values: Vec<(String, Expr)>,
@@ -121,15 +122,15 @@ pub fn over(
     let (mut calls, step) = (Vec::new(), context.plan.relations.len());
     let mut read = |call: &Expr, column: &str| {
         let what = match call.kind {
-            expr::Kind::Aggregate(reduction) => Across::Frame(reduction),
-            expr::Kind::Placed(placing) => Across::Partition(placing),
+            expr::ExprKind::Aggregate(reduction) => WindowFunction::Frame(reduction),
+            expr::ExprKind::Ranking(placing) => WindowFunction::Partition(placing),
             _ => return Ok(None),
         };
         let place = calls.iter().position(|known| known == call).unwrap_or(calls.len());
         if place == calls.len() {
             calls.push(call.clone());
-            window.columns.push(Windowed {
-                name: Hidden::Scratch(&format!("window {step} {place}:{column}")).name(),
+            window.columns.push(WindowExpr {
+                name: HiddenColumn::Scratch(&format!("window {step} {place}:{column}")).name(),
                 what,
                 of: call.args.first().cloned(),
                 ty: call.ty.clone(),
@@ -142,7 +143,7 @@ pub fn over(
         let value = value.rewritten(&mut |part| read(part, &name))?;
         rewritten.push((name, value));
     }
-    let rows = context.pass(input, Step::Window(window.clone()));
+    let rows = context.pass(input, Operator::Window(window.clone()));
     window.columns.iter().for_each(|column| _ = context.declare(rows, &column.name, &column.ty));
     Ok((rows, rewritten))
 }

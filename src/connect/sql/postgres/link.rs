@@ -9,7 +9,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::connecting::{self, Connected};
 use crate::connect::network::RUNTIME;
-use crate::connect::{Connection, Watch};
+use crate::connect::{CancelToken, Connection};
 use crate::diagnostics::{Error, Result};
 
 /// Lets the server's own message about a lock come first.
@@ -21,14 +21,14 @@ pub struct Link {
     pub patience: Duration,
     socket: JoinHandle<()>,
     tls: MakeRustlsConnect,
-    watch: Watch,
+    watch: CancelToken,
     /// Whether the server may still be at work on a statement that was given up.
     has_failed: Cell<bool>,
 }
 
 impl Link {
     /// Inside a transaction that `begin` starts.
-    pub fn open(connection: &Connection, begin: &str, watch: &Watch) -> Result<Self> {
+    pub fn open(connection: &Connection, begin: &str, watch: &CancelToken) -> Result<Self> {
         let patience = Duration::from_secs(connection.timeout_seconds);
         let open = || {
             let Connected { client, socket, tls } = watch.wait(connecting::connect(&connection.address, patience))?;

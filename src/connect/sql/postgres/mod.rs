@@ -22,7 +22,7 @@ use super::Query;
 use super::lines::Lines;
 use super::loader::Tables;
 use crate::connect::network::cause;
-use crate::connect::{Connection, Connector, Copy, Delivery, Watch};
+use crate::connect::{CancelToken, Connection, Connector, SinkTransaction, Snapshot};
 use crate::diagnostics::{Error, Result};
 use crate::value::number::Number;
 use crate::value::{MAX_PRECISION, Type, quote_path};
@@ -108,7 +108,13 @@ fn widen(ty: &mut Type, json: &str) {
     }
 }
 
-async fn read(link: &Link, connection: &Connection, query: &Query, copy: &mut Copy, watch: &Watch) -> Result<()> {
+async fn read(
+    link: &Link,
+    connection: &Connection,
+    query: &Query,
+    copy: &mut Snapshot,
+    watch: &CancelToken,
+) -> Result<()> {
     let client = &link.client;
     let described = link.in_time(client.prepare(&query.text)).await?;
     let columns = described.columns();
@@ -144,7 +150,7 @@ async fn read(link: &Link, connection: &Connection, query: &Query, copy: &mut Co
 }
 
 impl Connector for Postgres {
-    fn test(&self, connection: &Connection, watch: &Watch) -> Result<Vec<String>> {
+    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>> {
         let link = Link::open(connection, "BEGIN READ ONLY", watch)?;
         let name = |row: &tokio_postgres::Row| {
             let path: [&str; 2] = [row.get(0), row.get(1)];
@@ -153,14 +159,14 @@ impl Connector for Postgres {
         Ok(link.request(link.client.query(TABLES, &[]))?.iter().map(name).collect())
     }
 
-    fn fetch(&self, connection: &Connection, copy: &mut Copy, watch: &Watch) -> Result<()> {
+    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
         let (query, link) = (Query::of(connection)?, Link::open(connection, "BEGIN READ ONLY", watch)?);
         let setting = if connection.query.is_some() { "query" } else { "table" };
         let outcome = link.wait(read(&link, connection, &query, copy, watch));
         outcome.map_err(|error| error.prefixed(format!("cannot read {}", connection.place())).in_setting(setting))
     }
 
-    fn begin(&self, connection: &Connection, watch: &Watch) -> Result<Box<dyn Delivery>> {
+    fn begin(&self, connection: &Connection, watch: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
         Ok(Box::new(Tables(Link::open(connection, "BEGIN", watch)?)))
     }
 }

@@ -19,7 +19,7 @@ use writing::Writing;
 use super::lines::Lines;
 use super::loader::{LEAVE_OUT, Tables};
 use super::{Query, ValueKind, quoted};
-use crate::connect::{Connection, Connector, Copy, Delivery, Watch};
+use crate::connect::{CancelToken, Connection, Connector, SinkTransaction, Snapshot};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::number::Number;
 use crate::value::print::json_string;
@@ -45,7 +45,7 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-fn open(path: &Path, flags: OpenFlags, connection: &Connection, watch: &Watch) -> Result<rusqlite::Connection> {
+fn open(path: &Path, flags: OpenFlags, connection: &Connection, watch: &CancelToken) -> Result<rusqlite::Connection> {
     let mut database = rusqlite::Connection::open_with_flags(path, flags)?;
     database.busy_timeout(Duration::from_secs(connection.timeout_seconds))?;
     let is_cancelled = watch.is_cancelled.clone();
@@ -53,7 +53,7 @@ fn open(path: &Path, flags: OpenFlags, connection: &Connection, watch: &Watch) -
     Ok(database)
 }
 
-fn open_to_read(connection: &Connection, watch: &Watch) -> Result<rusqlite::Connection> {
+fn open_to_read(connection: &Connection, watch: &CancelToken) -> Result<rusqlite::Connection> {
     let path = Path::new(&connection.address);
     path.metadata().map_err(|_| Error::data("there is no such file"))?;
     let touch = |database: &rusqlite::Connection| database.query_row("PRAGMA schema_version", [], |_| Ok(()));
@@ -81,13 +81,13 @@ fn tables(database: &rusqlite::Connection) -> Result<Vec<String>> {
 }
 
 impl Connector for Sqlite {
-    fn test(&self, connection: &Connection, watch: &Watch) -> Result<Vec<String>> {
+    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>> {
         open_to_read(connection, watch)
             .and_then(|it| tables(&it))
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.shown)))
     }
 
-    fn fetch(&self, connection: &Connection, copy: &mut Copy, watch: &Watch) -> Result<()> {
+    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
         let (known, wanted) = (self.test(connection, watch)?, connection.table.join("."));
         if connection.query.is_none() && !known.iter().any(|name| name.eq_ignore_ascii_case(&wanted)) {
             let problem = match wanted.is_empty() {
@@ -104,20 +104,20 @@ impl Connector for Sqlite {
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.place())).in_setting(setting))
     }
 
-    fn begin(&self, connection: &Connection, watch: &Watch) -> Result<Box<dyn Delivery>> {
+    fn begin(&self, connection: &Connection, watch: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
         let writing = Writing::begin(connection, watch);
         Ok(Box::new(Tables(writing.map_err(|error| error.prefixed(format!("cannot write {}", connection.shown)))?)))
     }
 }
 
 /// What a column's declaration promises beyond SQLite's own four types.
-enum Promise {
+enum DeclaredType {
     Nothing,
     Json,
     Of(Type),
 }
 
-impl Promise {
+impl DeclaredType {
     fn of(declared: &str) -> Self {
         let declared = digits::size_of(declared).map_or(declared.to_owned(), |size| format!("decimal{size}"));
         let declared = declared.to_lowercase().replace("_text", "").replace("_blob", "").replace("numeric", "decimal");
@@ -206,7 +206,11 @@ fn reads_only_iso_timestamps(database: &mut rusqlite::Connection, query: &Query)
 }
 
 /// Interrupts a query that gives no row for `timeout`. The flag that it returns is to be set at each row.
-fn limit_silence(database: &mut rusqlite::Connection, timeout: Duration, watch: &Watch) -> Result<Arc<AtomicBool>> {
+fn limit_silence(
+    database: &mut rusqlite::Connection,
+    timeout: Duration,
+    watch: &CancelToken,
+) -> Result<Arc<AtomicBool>> {
     let gave_row = Arc::new(AtomicBool::new(false));
     let (flag, is_cancelled, mut since) = (gave_row.clone(), watch.is_cancelled.clone(), Instant::now());
     let must_stop = move || {
@@ -219,7 +223,7 @@ fn limit_silence(database: &mut rusqlite::Connection, timeout: Duration, watch: 
     Ok(gave_row)
 }
 
-fn read(connection: &Connection, query: &Query, copy: &mut Copy, watch: &Watch) -> Result<()> {
+fn read(connection: &Connection, query: &Query, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
     let mut database = open_to_read(connection, watch)?;
     let has_timestamp = query.values.iter().any(|(kind, _)| *kind == ValueKind::Timestamp);
     let respells = has_timestamp && !reads_only_iso_timestamps(&mut database, query)?;
@@ -236,8 +240,8 @@ fn read(connection: &Connection, query: &Query, copy: &mut Copy, watch: &Watch) 
     if !statement.readonly() || statement.column_count() == 0 {
         return Err(Error::invalid("a query may only read rows"));
     }
-    let mut promises: Vec<Promise> =
-        statement.columns().map(|column| Promise::of(column.decl_type().unwrap_or_default())).collect();
+    let mut promises: Vec<DeclaredType> =
+        statement.columns().map(|column| DeclaredType::of(column.decl_type().unwrap_or_default())).collect();
     let long_types: Vec<Option<String>> = statement
         .columns()
         .map(|column| column.decl_type().filter(|ty| digits::size_of(ty).is_some()).map(str::to_owned))
@@ -264,7 +268,7 @@ fn read(connection: &Connection, query: &Query, copy: &mut Copy, watch: &Watch) 
         })?;
     }
     lines.finish(
-        promises.into_iter().map(|it| if let Promise::Of(ty) = it { Some(ty) } else { None }).collect(),
+        promises.into_iter().map(|it| if let DeclaredType::Of(ty) = it { Some(ty) } else { None }).collect(),
         connection,
         copy,
     )

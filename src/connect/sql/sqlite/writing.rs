@@ -10,8 +10,8 @@ use super::values::{self, Affinity};
 use super::{digits, open};
 use crate::connect::sql::loader::{Conversion, STAGED, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
-use crate::connect::{Batches, Connection, Watch};
-use crate::diagnostics::stats::Tally;
+use crate::connect::{Batches, CancelToken, Connection};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::sync_folder;
 use crate::disk::scratch::Scratch;
@@ -20,7 +20,7 @@ use crate::value::print::Printer;
 
 pub struct Writing {
     database: rusqlite::Connection,
-    watch: Watch,
+    watch: CancelToken,
     new_file: Option<NewFile>,
     /// The number in the last type that was made for [`digits`].
     last_type_number: u32,
@@ -60,7 +60,7 @@ impl NewFile {
 }
 
 impl Writing {
-    pub fn begin(connection: &Connection, watch: &Watch) -> Result<Self> {
+    pub fn begin(connection: &Connection, watch: &CancelToken) -> Result<Self> {
         let target = Path::new(&connection.address);
         let new_file = (!target.exists()).then(|| NewFile::beside(target)).transpose();
         let new_file = new_file.map_err(|error| Error::file("make", target, error))?;
@@ -259,10 +259,10 @@ impl Session for Writing {
         self.in_stored_spelling(&value, table, &quoted(&to.name), canonical)
     }
 
-    fn keep_digits(&mut self, staged: &str, table: &str, to: &TableColumn, tally: &Tally) -> Result<()> {
+    fn keep_digits(&mut self, staged: &str, table: &str, to: &TableColumn, stats: &StatsCollector) -> Result<()> {
         if digits::size_of(&to.ty).is_some() {
             let rows = digits::keep(&self.database, staged, table, to)?;
-            tally.count(&format!("with the last digits of {} only in {}", to.name, digits::TABLE), rows as usize);
+            stats.count(&format!("with the last digits of {} only in {}", to.name, digits::TABLE), rows as usize);
         }
         Ok(())
     }

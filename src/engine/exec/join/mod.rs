@@ -15,28 +15,28 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::operators::only;
 use super::session;
-use super::spill::{Held, Spool, compact};
-use super::stream::{Rows, Stream};
+use super::spill::{SpillBuffer, SpilledBatch, compact};
+use super::stream::{BatchStream, Stream};
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::{Facilities, Lowering};
-use crate::expr::{Expr, Hidden};
+use crate::expr::eval::{EvalContext, ExprCompiler};
+use crate::expr::{Expr, HiddenColumn};
 use crate::plan::Join;
 use crate::value::index::Keys;
-use crate::value::{Need, arrays};
-use probe::{Joiner, Probe};
+use crate::value::{Projection, arrays};
+use probe::{BuildSide, Joiner};
 
 /// What the index takes for a row, besides its key.
 const INDEX_BYTES_A_ROW: usize = 40;
-const NUMBERS: [Hidden; 2] = [Hidden::Scratch("left rows"), Hidden::Scratch("right rows")];
+const NUMBERS: [HiddenColumn; 2] = [HiddenColumn::Scratch("left rows"), HiddenColumn::Scratch("right rows")];
 
 pub fn join(
     session: SessionContext,
-    [left, right]: [Rows; 2],
+    [left, right]: [BatchStream; 2],
     step: &Join,
-    need: &Need,
-    facilities: Facilities,
+    need: &Projection,
+    eval_context: EvalContext,
     memory: usize,
-) -> Result<Rows> {
+) -> Result<BatchStream> {
     let both = step.need_of_both(need);
     let own = |schema: &SchemaRef, name: &String| schema.index_of(name).ok();
     let from_left = left
@@ -52,8 +52,8 @@ pub fn join(
         .filter(|(name, _)| both.field(name).is_some())
         .filter_map(|(name, its)| Some((name.clone(), own(&right.schema, its)?)));
     let (from_left, from_right) = (from_left.collect(), from_right.collect());
-    let left = keyed(left, from_left, step.keys.iter().map(|keys| &keys.0), &facilities)?;
-    let right = keyed(right, from_right, step.keys.iter().map(|keys| &keys.1), &facilities)?;
+    let left = keyed(left, from_left, step.keys.iter().map(|keys| &keys.0), &eval_context)?;
+    let right = keyed(right, from_right, step.keys.iter().map(|keys| &keys.1), &eval_context)?;
 
     let condition = step.condition.as_ref().map(|condition| {
         let fields = left
@@ -64,24 +64,24 @@ pub fn join(
             .filter(|field| condition.reads_column(&|name| name == field.name()));
         let read = Schema::new(fields.cloned().collect::<Vec<_>>());
         let names = read.fields().iter().map(|field| field.name().clone()).collect();
-        Lowering::new(Arc::new(read), facilities.clone()).compile(condition).map(|compiled| (compiled, names))
+        ExprCompiler::new(Arc::new(read), eval_context.clone()).compile(condition).map(|compiled| (compiled, names))
     });
     let joiner = Arc::new(Joiner {
         step: step.clone(),
         condition: condition.transpose()?,
         left_schema: left.schema.clone(),
-        tally: facilities.tally,
+        stats: eval_context.stats,
     });
     let schema = joined_schema(&joiner, &right.schema)?;
     let (allowance, names) = (memory / 8, schema.clone());
     Ok(left.later(Some(schema), async move |left| {
         let (right_schema, maker, mut spool, mut size) =
-            (right.schema.clone(), right.maker(), Spool::new(allowance), 0);
+            (right.schema.clone(), right.maker(), SpillBuffer::new(allowance), 0);
         let hold = |batch: Result<RecordBatch>| {
             let rows = batch.as_ref().map_or(0, RecordBatch::num_rows);
             spool.hold(batch?).inspect(|held| size += held.bytes + rows * INDEX_BYTES_A_ROW)
         };
-        let held: Vec<Held> = right.batches().map(hold).try_collect().await?;
+        let held: Vec<SpilledBatch> = right.batches().map(hold).try_collect().await?;
         if size <= allowance || joiner.step.keys.is_empty() {
             return in_memory(joiner, left, held, &right_schema, memory / 2);
         }
@@ -95,15 +95,15 @@ pub fn join(
 
 /// The columns at these places, under these names, and then the keys.
 fn keyed<'a>(
-    rows: Rows,
+    rows: BatchStream,
     columns: Vec<(String, usize)>,
     keys: impl Iterator<Item = &'a Expr>,
-    facilities: &Facilities,
-) -> Result<Rows> {
-    let lowering = Lowering::new(rows.schema.clone(), facilities.clone());
+    eval_context: &EvalContext,
+) -> Result<BatchStream> {
+    let lowering = ExprCompiler::new(rows.schema.clone(), eval_context.clone());
     let keys: Vec<_> = keys
         .enumerate()
-        .map(|(place, key)| Ok((Hidden::Scratch(&format!("key {place}")).name(), lowering.compile(key)?)))
+        .map(|(place, key)| Ok((HiddenColumn::Scratch(&format!("key {place}")).name(), lowering.compile(key)?)))
         .collect::<Result<_>>()?;
     rows.map(move |batch| {
         let kept = columns.iter().map(|(name, place)| Ok((name.clone(), batch.column(*place).clone())));
@@ -116,7 +116,7 @@ fn keyed<'a>(
 }
 
 fn joined_schema(joiner: &Arc<Joiner>, right: &SchemaRef) -> Result<SchemaRef> {
-    let probe = Arc::new(Probe::new(joiner.clone(), RecordBatch::new_empty(right.clone()))?);
+    let probe = Arc::new(BuildSide::new(joiner.clone(), RecordBatch::new_empty(right.clone()))?);
     Ok(probe
         .joined(RecordBatch::new_empty(joiner.left_schema.clone()))
         .next()
@@ -124,17 +124,23 @@ fn joined_schema(joiner: &Arc<Joiner>, right: &SchemaRef) -> Result<SchemaRef> {
         .schema())
 }
 
-fn released(held: Vec<Held>) -> Stream<RecordBatch> {
-    stream::iter(held).map(Held::release).boxed()
+fn released(held: Vec<SpilledBatch>) -> Stream<RecordBatch> {
+    stream::iter(held).map(SpilledBatch::release).boxed()
 }
 
-fn in_memory(joiner: Arc<Joiner>, left: Rows, right: Vec<Held>, schema: &SchemaRef, most_bytes: usize) -> Result<Rows> {
+fn in_memory(
+    joiner: Arc<Joiner>,
+    left: BatchStream,
+    right: Vec<SpilledBatch>,
+    schema: &SchemaRef,
+    most_bytes: usize,
+) -> Result<BatchStream> {
     if right.iter().map(|held| held.bytes).sum::<usize>() > most_bytes {
         return Err(Error::out_of_memory()
             .prefixed("the right rows that share a key are held at once, and all of them if there are no keys"));
     }
-    let right = concat_batches(schema, &right.into_iter().map(Held::release).collect::<Result<Vec<_>>>()?)?;
-    let probe = Arc::new(Probe::new(joiner, right)?);
+    let right = concat_batches(schema, &right.into_iter().map(SpilledBatch::release).collect::<Result<Vec<_>>>()?)?;
+    let probe = Arc::new(BuildSide::new(joiner, right)?);
     let at_end = probe.clone();
     let joined = left.flat_map(move |batch| probe.joined(batch))?;
     let schema = joined.schema.clone();
@@ -146,10 +152,10 @@ fn in_memory(joiner: Arc<Joiner>, left: Rows, right: Vec<Held>, schema: &SchemaR
 async fn in_parts(
     session: SessionContext,
     joiner: Arc<Joiner>,
-    sides: [Rows; 2],
+    sides: [BatchStream; 2],
     parts: usize,
     most_bytes: usize,
-) -> Result<Rows> {
+) -> Result<BatchStream> {
     let (maker, mut dealt) = (sides[0].maker(), Vec::new());
     for (side, number) in sides.into_iter().zip(NUMBERS) {
         // The number goes first, since the keys must stay last.
@@ -163,7 +169,7 @@ async fn in_parts(
     let (schema, make_left) = (joined_schema(&joiner, &right_schema)?, maker.clone());
     let each = stream::iter(lefts.into_iter().zip(rights)).map(move |(left, right)| {
         in_memory(joiner.clone(), make_left(left_schema.clone(), released(left)), right, &right_schema, most_bytes)
-            .map(Rows::batches)
+            .map(BatchStream::batches)
     });
     let order = NUMBERS
         .iter()
@@ -174,9 +180,9 @@ async fn in_parts(
 
 /// Puts the rows on disk in parts, with all those of one key in the same. They are dealt `round_bytes` at a time, since a
 /// single batch would leave each part only a few.
-async fn deal(rows: Rows, joiner: &Joiner, parts: usize, round_bytes: usize) -> Result<Vec<Vec<Held>>> {
+async fn deal(rows: BatchStream, joiner: &Joiner, parts: usize, round_bytes: usize) -> Result<Vec<Vec<SpilledBatch>>> {
     let (schema, mut batches) = (rows.schema.clone(), rows.compute(|batch| compact(&batch)).fuse());
-    let (mut spool, mut held) = (Spool::new(0), Vec::from_iter((0..parts).map(|_| Vec::new())));
+    let (mut spool, mut held) = (SpillBuffer::new(0), Vec::from_iter((0..parts).map(|_| Vec::new())));
     while !batches.is_done() {
         let (mut round, mut bytes) = (Vec::new(), 0);
         while bytes < round_bytes

@@ -7,10 +7,10 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
 use arrow::datatypes::SchemaRef;
 
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::Tally;
-use crate::expr::eval::Compiled;
+use crate::diagnostics::stats::StatsCollector;
+use crate::expr::eval::CompiledExpr;
 use crate::formats::io::chunk::Batches;
-use crate::plan::{Join, Partners};
+use crate::plan::{Join, MatchMode};
 use crate::value::arrays;
 use crate::value::index::{KeyIndex, Keys};
 
@@ -22,12 +22,12 @@ const BATCH_PAIRS: usize = 1 << 14;
 pub struct Joiner {
     pub step: Join,
     /// With the columns that it reads.
-    pub condition: Option<(Compiled, Vec<String>)>,
+    pub condition: Option<(CompiledExpr, Vec<String>)>,
     pub left_schema: SchemaRef,
-    pub tally: Tally,
+    pub stats: StatsCollector,
 }
 
-pub struct Probe {
+pub struct BuildSide {
     joiner: Arc<Joiner>,
     right: RecordBatch,
     index: KeyIndex,
@@ -65,7 +65,7 @@ impl Joiner {
     }
 }
 
-impl Probe {
+impl BuildSide {
     pub fn new(joiner: Arc<Joiner>, right: RecordBatch) -> Result<Self> {
         let index = KeyIndex::new(joiner.keys(&right), right.num_rows())?;
         Ok(Self { was_matched: (0..right.num_rows()).map(|_| AtomicBool::new(false)).collect(), joiner, right, index })
@@ -73,19 +73,19 @@ impl Probe {
 
     pub fn joined(self: &Arc<Self>, left: RecordBatch) -> Batches {
         match Keys::of(self.joiner.keys(&left)) {
-            Ok(keys) => Box::new(Probing { probe: self.clone(), left, keys, next: Some((0, None)), matches: 0 }),
+            Ok(keys) => Box::new(ProbeStream { probe: self.clone(), left, keys, next: Some((0, None)), matches: 0 }),
             Err(error) => Box::new(std::iter::once(Err(error))),
         }
     }
 
     /// For when every left row has been joined: counts the right rows without a partner, and gives those that are kept.
     pub fn left_over(&self) -> Vec<Result<RecordBatch>> {
-        let Joiner { step, tally, left_schema, .. } = &*self.joiner;
+        let Joiner { step, stats, left_schema, .. } = &*self.joiner;
         let unmatched =
             self.was_matched.iter().zip(0..).filter(|(was_matched, _)| !was_matched.load(Ordering::Relaxed));
         let pairs: Vec<Pair> =
-            unmatched.map(|(_, row)| (None, Some(row))).filter(|_| step.partners == Partners::All).collect();
-        tally.count("on the right had no match", pairs.len());
+            unmatched.map(|(_, row)| (None, Some(row))).filter(|_| step.partners == MatchMode::All).collect();
+        stats.count("on the right had no match", pairs.len());
         let nothing = RecordBatch::new_empty(left_schema.clone());
         pairs.chunks(BATCH_PAIRS).filter(|_| step.keeps_right).map(|pairs| self.batch(&nothing, pairs)).collect()
     }
@@ -100,8 +100,8 @@ impl Probe {
     }
 }
 
-struct Probing {
-    probe: Arc<Probe>,
+struct ProbeStream {
+    probe: Arc<BuildSide>,
     left: RecordBatch,
     keys: Keys,
     /// The row to go on with and its last candidate; `None` after the last batch.
@@ -110,14 +110,14 @@ struct Probing {
     matches: usize,
 }
 
-impl Probing {
+impl ProbeStream {
     /// Pairs with equal keys. Each left row's are followed by a pair without a right row, which ends them.
     fn candidates(&mut self) -> Option<Vec<Pair>> {
         let Joiner { step, condition, .. } = &*self.probe.joiner;
         let enough = match step.partners {
-            Partners::All => usize::MAX,
-            Partners::First => 2,
-            Partners::Any => 1,
+            MatchMode::All => usize::MAX,
+            MatchMode::First => 2,
+            MatchMode::Any => 1,
         };
         let ((mut row, mut last), mut found, mut pairs) = (self.next?, self.matches, Vec::new());
         while row < self.left.num_rows() && pairs.len() < BATCH_PAIRS {
@@ -145,7 +145,7 @@ impl Probing {
             Some(partner) => {
                 self.probe.was_matched[partner as usize].store(true, Ordering::Relaxed);
                 self.matches += 1;
-                self.matches == 1 || joiner.step.partners == Partners::All
+                self.matches == 1 || joiner.step.partners == MatchMode::All
             }
             None => {
                 let matches = std::mem::take(&mut self.matches);
@@ -153,15 +153,15 @@ impl Probing {
                 matches == 0 && joiner.step.keeps_left
             }
         });
-        joiner.tally.count("on the left had no match", unmatched);
+        joiner.stats.count("on the left had no match", unmatched);
         joiner
-            .tally
-            .count("on the left had several matches", if joiner.step.partners == Partners::Any { 0 } else { several });
+            .stats
+            .count("on the left had several matches", if joiner.step.partners == MatchMode::Any { 0 } else { several });
         self.probe.batch(&self.left, &pairs)
     }
 }
 
-impl Iterator for Probing {
+impl Iterator for ProbeStream {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {

@@ -12,9 +12,9 @@ use arrow::datatypes::Float64Type;
 
 use super::distances::Distances;
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::{NullCause, Tally};
-use crate::expr::{Hidden, Placing, Reduction};
-use crate::plan::{Across, Frame, Windowed};
+use crate::diagnostics::stats::{NullCause, StatsCollector};
+use crate::expr::{AggregateFunction, HiddenColumn, RankingFunction};
+use crate::plan::{WindowExpr, WindowFrame, WindowFunction};
 use crate::value::index::Keys;
 use crate::value::{arrays, cast, float};
 
@@ -23,7 +23,7 @@ type Span = Range<usize>;
 pub struct Places<'a> {
     /// Each as its runs of rows that tie.
     pub partitions: &'a [Vec<Span>],
-    pub frame: Frame,
+    pub frame: WindowFrame,
     /// For a range of values.
     pub distances: Option<Distances<'a>>,
 }
@@ -51,14 +51,14 @@ impl Places<'_> {
     fn frame(&self, at: &Place) -> Span {
         let Range { start, end } = at.partition;
         let (from, to) = match (self.frame, &self.distances) {
-            (Frame::Rows(from, to), _) => {
+            (WindowFrame::Rows(from, to), _) => {
                 let moved = |by: i64| (at.row as i64).saturating_add(by).clamp(start as i64, end as i64) as usize;
                 (from.map(moved), to.map(|to| moved(to.saturating_add(1))))
             }
-            (Frame::Values(from, to), Some(distances)) if !distances.is_measurable(at.row) => {
+            (WindowFrame::Range(from, to), Some(distances)) if !distances.is_measurable(at.row) => {
                 (from.map(|_| at.ties.start), to.map(|_| at.ties.end))
             }
-            (Frame::Values(from, to), Some(distances)) => {
+            (WindowFrame::Range(from, to), Some(distances)) => {
                 let first_where = |offset: i64, is_past: fn(Ordering) -> bool| {
                     bisect(at.partition.clone(), |row| match distances.is_measurable(row) {
                         true => is_past(distances.compare(at.row, row, offset)),
@@ -105,49 +105,50 @@ fn bisect(mut among: Span, is_past: impl Fn(usize) -> bool) -> usize {
     among.start
 }
 
-pub fn evaluate(column: &Windowed, values: &ArrayRef, places: &Places, tally: &Tally) -> Result<ArrayRef> {
+pub fn evaluate(column: &WindowExpr, values: &ArrayRef, places: &Places, stats: &StatsCollector) -> Result<ArrayRef> {
     let computed = match column.what {
-        Across::Frame(reduction) => reduce(reduction, values, places)?,
-        Across::Partition(placing) => place(placing, values, places)?,
+        WindowFunction::Frame(reduction) => reduce(reduction, values, places)?,
+        WindowFunction::Partition(placing) => place(placing, values, places)?,
     };
-    if matches!(column.what, Across::Frame(Reduction::Variance { sample: true })) {
+    if matches!(column.what, WindowFunction::Frame(AggregateFunction::Variance { sample: true })) {
         let sizes = places.slide(|row| values.is_valid(row).then_some(1), |a, b| a + b);
         let samples_of_one = sizes.filter(|size| *size == Some(1)).count();
-        tally.count_nulls(Hidden::named(&column.name), NullCause::Undefined, samples_of_one);
+        stats.count_nulls(HiddenColumn::named(&column.name), NullCause::Undefined, samples_of_one);
     }
     cast::widen(&computed, &column.ty)
 }
 
-fn place(placing: Placing, values: &ArrayRef, places: &Places) -> Result<ArrayRef> {
+fn place(placing: RankingFunction, values: &ArrayRef, places: &Places) -> Result<ArrayRef> {
     let from_one =
         |count: &dyn Fn(Place) -> usize| Arc::new(places.each().map(|at| count(at) as i64 + 1).collect::<Int64Array>());
     Ok(match placing {
-        Placing::RowNumber => from_one(&|at| at.row - at.partition.start),
-        Placing::Rank => from_one(&|at| at.ties.start - at.partition.start),
-        Placing::DenseRank => from_one(&|at| at.run),
-        Placing::Tile(parts) => from_one(&|at| {
+        RankingFunction::RowNumber => from_one(&|at| at.row - at.partition.start),
+        RankingFunction::Rank => from_one(&|at| at.ties.start - at.partition.start),
+        RankingFunction::DenseRank => from_one(&|at| at.run),
+        RankingFunction::Tile(parts) => from_one(&|at| {
             let (row, size, spare) =
                 (at.row - at.partition.start, at.partition.len() / parts, at.partition.len() % parts);
             if row < spare * (size + 1) { row / (size + 1) } else { (row - spare) / size }
         }),
-        Placing::CumeDist => Arc::new(
+        RankingFunction::CumeDist => Arc::new(
             places
                 .each()
                 .map(|at| (at.ties.end - at.partition.start) as f64 / at.partition.len() as f64)
                 .collect::<Float64Array>(),
         ),
-        Placing::Shift(by) => {
+        RankingFunction::Shift(by) => {
             let other = |at: Place| at.row.checked_add_signed(by as isize).filter(|row| at.partition.contains(row));
             arrays::take(values, &places.each().map(|at| other(at).map(|row| row as u32)).collect())?
         }
-        Placing::Running(reduction) => {
-            let so_far = Places { partitions: places.partitions, frame: Frame::Rows(None, Some(0)), distances: None };
+        RankingFunction::Running(reduction) => {
+            let so_far =
+                Places { partitions: places.partitions, frame: WindowFrame::Rows(None, Some(0)), distances: None };
             reduce(reduction, values, &so_far)?
         }
     })
 }
 
-fn reduce(reduction: Reduction, values: &ArrayRef, places: &Places) -> Result<ArrayRef> {
+fn reduce(reduction: AggregateFunction, values: &ArrayRef, places: &Places) -> Result<ArrayRef> {
     let nulls = values.logical_nulls();
     let present = |row: usize| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then_some(row);
     let chosen = |skips_nulls: bool, keeps_first: &dyn Fn(usize, usize) -> bool| {
@@ -158,36 +159,37 @@ fn reduce(reduction: Reduction, values: &ArrayRef, places: &Places) -> Result<Ar
         arrays::take(values, &rows.map(|row| row.map(|row| row as u32)).collect())
     };
     let reduced: ArrayRef = match (reduction, values.as_primitive_opt::<Float64Type>()) {
-        (Reduction::Count, _) => Arc::new(
+        (AggregateFunction::Count, _) => Arc::new(
             places
                 .slide(|row| present(row).map(|_| 1), |a, b| a + b)
                 .map(|count| count.unwrap_or(0))
                 .collect::<Int64Array>(),
         ),
-        (Reduction::Sum, Some(doubles)) => Arc::new(
+        (AggregateFunction::Sum, Some(doubles)) => Arc::new(
             places.slide(|row| present(row).map(|row| doubles.value(row)), |a, b| a + b).collect::<Float64Array>(),
         ),
-        (Reduction::Sum, None) => {
+        (AggregateFunction::Sum, None) => {
             let wide = cast::for_summing(values)?;
             let sums: Decimal256Array =
                 places.slide(|row| present(row).map(|row| wide.value(row)), |a, b| a + b).collect();
             Arc::new(sums.with_data_type(wide.data_type().clone()))
         }
-        (Reduction::Min | Reduction::Max, _) => {
-            let order = float::comparator(values, values, SortOptions::new(reduction == Reduction::Max, false))?;
+        (AggregateFunction::Min | AggregateFunction::Max, _) => {
+            let order =
+                float::comparator(values, values, SortOptions::new(reduction == AggregateFunction::Max, false))?;
             chosen(true, &|a, b| order(a, b).is_le())?
         }
-        (Reduction::First { skip_nulls }, _) => chosen(skip_nulls, &|_, _| true)?,
-        (Reduction::Last { skip_nulls }, _) => chosen(skip_nulls, &|_, _| false)?,
-        (Reduction::Variance { sample }, doubles) => {
+        (AggregateFunction::First { skip_nulls }, _) => chosen(skip_nulls, &|_, _| true)?,
+        (AggregateFunction::Last { skip_nulls }, _) => chosen(skip_nulls, &|_, _| false)?,
+        (AggregateFunction::Variance { sample }, doubles) => {
             let moments = places.slide(|row| Some((1.0, doubles?.value(present(row)?), 0.0)), merged_moments);
             let variance = |(count, _, squares): Moments| {
                 (!sample || count > 1.0).then(|| squares / (count - f64::from(u8::from(sample))))
             };
             Arc::new(moments.map(|moments| variance(moments?)).collect::<Float64Array>())
         }
-        (Reduction::CountDistinct, _) => count_distinct(&Keys::of(std::slice::from_ref(values))?, places),
-        (Reduction::Collect, _) => {
+        (AggregateFunction::CountDistinct, _) => count_distinct(&Keys::of(std::slice::from_ref(values))?, places),
+        (AggregateFunction::Collect, _) => {
             arrays::offset(places.each().map(|at| places.frame(&at).len()).sum())?;
             let collected = || places.each().map(|at| places.frame(&at).filter_map(present));
             let rows: UInt32Array = collected().flatten().map(|row| row as u32).collect();

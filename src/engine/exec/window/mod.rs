@@ -15,12 +15,12 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::operators::{only, project};
 use super::session::{self, ORDINAL};
-use super::stream::{Rows, Stream};
-use crate::diagnostics::stats::Tally;
+use super::stream::{BatchStream, Stream};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::Facilities;
-use crate::expr::{Expr, Hidden};
-use crate::plan::{Frame, Window};
+use crate::expr::eval::EvalContext;
+use crate::expr::{Expr, HiddenColumn};
+use crate::plan::{Window, WindowFrame};
 use crate::value::index::Keys;
 use crate::value::{arrays, float};
 use distances::Distances;
@@ -32,25 +32,25 @@ const WORKING_BYTES_A_ROW: usize = 64;
 
 pub fn window(
     session: SessionContext,
-    rows: Rows,
+    rows: BatchStream,
     step: &Window,
-    facilities: Facilities,
+    eval_context: EvalContext,
     memory: usize,
-) -> Result<Rows> {
+) -> Result<BatchStream> {
     let mut copies = rows.shared(2);
     let (rows, copy) = (copies.remove(0).read_ahead(memory), copies.remove(0));
 
-    let tally = facilities.tally.clone();
+    let stats = eval_context.stats.clone();
     let mut read = Vec::new();
     for key in step.partition.iter().chain(step.order.iter().map(|key| &key.value)) {
-        read.push((Hidden::Scratch(&format!("key {}", read.len() + 1)).name(), key.clone()));
+        read.push((HiddenColumn::Scratch(&format!("key {}", read.len() + 1)).name(), key.clone()));
     }
     let key_count = read.len();
     for column in &step.columns {
-        let name = Hidden::Scratch(&format!("{}:{}", read.len(), Hidden::shown(&column.name))).name();
+        let name = HiddenColumn::Scratch(&format!("{}:{}", read.len(), HiddenColumn::shown(&column.name))).name();
         read.push((name, column.of.clone().unwrap_or_else(|| Expr::boolean(true))));
     }
-    let narrow = only(project(copy, read.iter(), facilities)?, read.iter().map(|(name, _)| name.as_str()))?
+    let prune = only(project(copy, read.iter(), eval_context)?, read.iter().map(|(name, _)| name.as_str()))?
         .map(move |batch| {
             let mut columns = arrays::columns(&batch);
             for (_, key) in &mut columns[..key_count] {
@@ -64,12 +64,12 @@ pub fn window(
         .iter()
         .map(|_| SortOptions::default())
         .chain(step.order.iter().map(|key| SortOptions::new(key.descending, key.nulls_first)));
-    let sorted = session::sort(session.clone(), narrow, &options.enumerate().collect::<Vec<_>>())?;
+    let sorted = session::sort(session.clone(), prune, &options.enumerate().collect::<Vec<_>>())?;
 
     let (schema, keys, step) = (sorted.schema.clone(), step.partition.len(), Arc::new(step.clone()));
     let results =
         sorted.through(schema, |batches| whole_partitions(batches, keys, memory)).flat_map(
-            move |batch| match results(&step, &batch, &tally) {
+            move |batch| match results(&step, &batch, &stats) {
                 Ok(all) => Box::new(
                     (0..all.num_rows().max(1))
                         .step_by(BATCH_ROWS)
@@ -113,27 +113,27 @@ fn whole_partitions(batches: Stream<RecordBatch>, keys: usize, memory: usize) ->
 }
 
 /// Each row's number and its results.
-fn results(step: &Window, rows: &RecordBatch, tally: &Tally) -> Result<RecordBatch> {
+fn results(step: &Window, rows: &RecordBatch, stats: &StatsCollector) -> Result<RecordBatch> {
     let (partition, rest) = rows.columns().split_at(step.partition.len());
     let (order, arguments) = rest.split_at(step.order.len());
     let (partition_keys, order_keys) = (Keys::of(partition)?, Keys::of(order)?);
     let partitions: Vec<Vec<_>> =
         runs(&partition_keys, 0..rows.num_rows()).map(|partition| runs(&order_keys, partition).collect()).collect();
     let distances = match step.frame {
-        Frame::Values(..) => Some(Distances::new(&order[0], step.order[0].descending)),
+        WindowFrame::Range(..) => Some(Distances::new(&order[0], step.order[0].descending)),
         _ => None,
     };
     let places = Places { partitions: &partitions, frame: step.frame, distances };
     let columns = step.columns.iter().zip(arguments).map(|(column, values)| {
-        let computed = evaluate(column, values, &places, tally);
-        Ok((column.name.clone(), computed.map_err(|error| error.prefixed(Hidden::shown(&column.name)))?))
+        let computed = evaluate(column, values, &places, stats);
+        Ok((column.name.clone(), computed.map_err(|error| error.prefixed(HiddenColumn::shown(&column.name)))?))
     });
     let numbers: ArrayRef = rows[ORDINAL].clone();
     arrays::batch(std::iter::once(Ok((String::new(), numbers))).chain(columns).collect::<Result<_>>()?, rows.num_rows())
 }
 
 /// Each row with the results at its place, but for their first column.
-fn beside(rows: Rows, results: Rows) -> Result<Rows> {
+fn beside(rows: BatchStream, results: BatchStream) -> Result<BatchStream> {
     let with = |rows: &RecordBatch, results: &RecordBatch| {
         arrays::with_columns(rows, arrays::columns(results).into_iter().skip(1))
     };

@@ -7,15 +7,15 @@ use crate::connect::next_key;
 use crate::diagnostics::Result;
 use crate::expr::syntax::parser;
 use crate::interop::adf::arguments::{list, text};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
 use crate::nodes::connection::{names_of, secrets};
 use crate::plan::Scan;
 use crate::value::{Type, quote_name, quote_path};
 
 /// ADF gives each reply as the struct `body`, so its fields are what the source declares.
-pub fn read(reading: &mut Reading, schema: &mut Vec<String>) {
+pub fn read(reading: &mut Importer, schema: &mut Vec<String>) {
     let body = schema.iter().filter_map(|line| parser::declaration(line).ok()).find(|(name, _)| name == "body");
     *schema = match body {
         Some((_, Type::Struct(fields))) => {
@@ -63,7 +63,7 @@ fn paging_settings(rules: &str) -> Option<Vec<(&'static str, String)>> {
     (ends_by_itself && is_one_rule).then_some(settings)
 }
 
-pub fn write(writing: &mut Writing, scan: Option<&Scan>, is_array: bool) -> Result<Vec<String>> {
+pub fn write(writing: &mut Exporter, scan: Option<&Scan>, is_array: bool) -> Result<Vec<String>> {
     writing.refuse("body", writing.text("body").is_some(), "be given this body in a script")?;
     // ADF compares no totals and looks for no error in a body, so it takes such replies anyway.
     writing.accept(&["format", "allow_partial", "errors_as_data"]);
@@ -89,7 +89,7 @@ pub fn write(writing: &mut Writing, scan: Option<&Scan>, is_array: bool) -> Resu
     ])
 }
 
-fn paging_rules(writing: &Writing, scan: Option<&Scan>) -> Result<String> {
+fn paging_rules(writing: &Exporter, scan: Option<&Scan>) -> Result<String> {
     if writing.text("paging") == Some("none") {
         return Ok("'supportRFC5988' -> 'false'".into());
     }

@@ -4,8 +4,8 @@ use super::{Step, on_error, step};
 use crate::diagnostics::Result;
 use crate::expr::syntax::{Line, parser};
 use crate::interop::adf::arguments::{flag, whole};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, EVERYTHING};
 use crate::interop::adf::printer::verbatim;
 use crate::interop::adf::script::call;
@@ -18,18 +18,18 @@ pub const STEPS: &[Step] = &[
     step("keyGenerate", "surrogate_key", read_key, write_key),
 ];
 
-fn read_select(reading: &mut Reading) -> Option<()> {
+fn read_select(reading: &mut Importer) -> Option<()> {
     mapping::read(reading);
     Some(())
 }
 
-fn write_select(writing: &mut Writing) -> Result<()> {
+fn write_select(writing: &mut Exporter) -> Result<()> {
     let lines = mapping::of_input(writing, true)?.unwrap_or_else(|| vec![EVERYTHING.into()]);
     writing.main("select", mapping::arguments(writing, Some(lines)))
 }
 
 /// ADF declares locals after the lines that read them.
-fn read_derive(reading: &mut Reading) -> Option<()> {
+fn read_derive(reading: &mut Importer) -> Option<()> {
     let mut lines = reading.arguments.take_lines();
     lines.sort_by_cached_key(|line| !matches!(parser::line(line), Ok(Line::Local { .. })));
     reading.set("columns", lines);
@@ -37,7 +37,7 @@ fn read_derive(reading: &mut Reading) -> Option<()> {
 }
 
 /// A cast here always marks the rows that fail, which shows where a later step reads the marks.
-fn read_cast(reading: &mut Reading) -> Option<()> {
+fn read_cast(reading: &mut Importer) -> Option<()> {
     let reads_marks = |argument: &String| {
         ["iserror", "haserror", "asserterrormessages"].iter().any(|name| argument.to_lowercase().contains(name))
     };
@@ -51,7 +51,7 @@ fn read_cast(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn write_cast(writing: &mut Writing) -> Result<()> {
+fn write_cast(writing: &mut Exporter) -> Result<()> {
     on_error(writing)?;
     let has_locale = |line: &&str| parser::formatted_declaration(line).is_ok_and(|(.., format)| format.len() > 1);
     writing.refuse(
@@ -72,19 +72,19 @@ fn write_cast(writing: &mut Writing) -> Result<()> {
 }
 
 /// Sets `column` from `output(name as long)`.
-pub fn read_new_column(reading: &mut Reading) -> Option<()> {
+pub fn read_new_column(reading: &mut Importer) -> Option<()> {
     let [declared] = <[String; 1]>::try_from(reading.arguments.take_clause("output")?).ok()?;
     reading.set("column", parser::declaration(&declared).ok()?.0);
     Some(())
 }
 
-pub fn new_column(writing: &Writing) -> String {
+pub fn new_column(writing: &Exporter) -> String {
     let wanted = writing.text("column").unwrap_or(if writing.node.kind == "rank" { "rank" } else { "key" });
     let name = writing.on_input(0).columns().map_or(wanted.to_owned(), |columns| columns.unused_name(wanted));
     format!("output({} as long)", quote_name(&name))
 }
 
-fn read_key(reading: &mut Reading) -> Option<()> {
+fn read_key(reading: &mut Importer) -> Option<()> {
     read_new_column(reading)?;
     for (option, key) in [("startAt", "start"), ("stepValue", "step")] {
         let number = reading.arguments.take(option, whole);
@@ -93,7 +93,7 @@ fn read_key(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn write_key(writing: &mut Writing) -> Result<()> {
+fn write_key(writing: &mut Exporter) -> Result<()> {
     let [start, step] = ["start", "step"].map(|key| writing.integer(key).unwrap_or(1));
     writing.main("keyGenerate", vec![new_column(writing), format!("startAt: {start}L"), format!("stepValue: {step}L")])
 }

@@ -12,19 +12,19 @@ use super::source::has_inside;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::syntax::parser;
-use crate::formats::detected::{Habits, JsonForm};
-use crate::formats::infer::Layout;
+use crate::formats::detected::{DetectedOptions, JsonForm};
+use crate::formats::infer::ReadSchema;
 use crate::formats::{Format, Source};
 use crate::interop::adf::arguments::{flag, text, whole};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
 use crate::plan::Scan;
 use crate::value::Type;
 
 const LENIENCIES: [&str; 4] = ["unquotedColumnNames", "asComments", "singleQuoted", "hasComments"];
 
-pub fn read(reading: &mut Reading, format: Option<Format>) {
+pub fn read(reading: &mut Importer, format: Option<Format>) {
     match format {
         Some(Format::Delimited) => {
             places::read_dialect(reading);
@@ -57,7 +57,7 @@ pub fn read(reading: &mut Reading, format: Option<Format>) {
 }
 
 /// Refuses files of which ADF would make other rows.
-pub fn check(writing: &Writing, scan: Option<&Scan>, habits: &Habits) -> Result<()> {
+pub fn check(writing: &Exporter, scan: Option<&Scan>, habits: &DetectedOptions) -> Result<()> {
     // These values say what ADF does anyway, or only make Flowmill stop where ADF goes on.
     let as_in_adf = json!({
         "header_rows": [0, 1], "subheader_rows": [0], "footer": [0], "totals": ["keep"], "empty_rows": ["keep"],
@@ -75,7 +75,7 @@ pub fn check(writing: &Writing, scan: Option<&Scan>, habits: &Habits) -> Result<
     if let Some(what) = source.beyond_other_engines(habits) {
         return writing.refuse("path", true, what);
     }
-    for (kind, note) in writing.checked_node().into_iter().flat_map(|node| node.findings.notes()) {
+    for (kind, note) in writing.checked_node().into_iter().flat_map(|node| node.stats.notes()) {
         let is_unlike_adf = match kind {
             NoteKind::SkippedRows | NoteKind::Dialect | NoteKind::UnreadFile => true,
             NoteKind::EmptyRows => source.options.table.keep_empty_rows != Some(true) && note.contains("skipped"),
@@ -106,11 +106,11 @@ pub fn check(writing: &Writing, scan: Option<&Scan>, habits: &Habits) -> Result<
     writing.refuse("spreadsheet", is_guarded, "take the apostrophe off a formula. With false it stays here too")
 }
 
-fn wraps_values(layout: &Layout) -> bool {
+fn wraps_values(layout: &ReadSchema) -> bool {
     match layout {
-        Layout::List { wraps: true, .. } if !layout.is_declared() => true,
-        Layout::List { element: inner, .. } | Layout::Map { value: inner, .. } => wraps_values(inner),
-        Layout::Struct(rows) => rows.fields.values().any(|field| wraps_values(&field.layout)),
+        ReadSchema::List { wraps: true, .. } if !layout.is_declared() => true,
+        ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => wraps_values(inner),
+        ReadSchema::Struct(rows) => rows.fields.values().any(|field| wraps_values(&field.layout)),
         _ => false,
     }
 }
@@ -127,7 +127,7 @@ fn each_line(source: &Source, mut look: impl FnMut(&str)) -> Result<()> {
 
 /// Without a pattern ADF reads only a date, a space and a time. So each timestamp of the schema's `lines` gets the
 /// pattern of the ISO form that the files have.
-pub fn add_timestamp_patterns(writing: &Writing, scan: Option<&Scan>, lines: &mut [String]) -> Result<()> {
+pub fn add_timestamp_patterns(writing: &Exporter, scan: Option<&Scan>, lines: &mut [String]) -> Result<()> {
     static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?").expect("the pattern is valid")
     });
@@ -175,7 +175,7 @@ pub fn add_timestamp_patterns(writing: &Writing, scan: Option<&Scan>, lines: &mu
 }
 
 /// The format, the place and the dialect, with all that was detected spelled out.
-pub fn options(writing: &mut Writing, scan: Option<&Scan>, habits: &Habits) -> Result<Vec<String>> {
+pub fn options(writing: &mut Exporter, scan: Option<&Scan>, habits: &DetectedOptions) -> Result<Vec<String>> {
     let path = writing.text("path").unwrap_or_default();
     let named = writing.text("format").and_then(Format::named).or_else(|| Format::of_path(path.as_ref()));
     let scan = scan.filter(|scan| !scan.source.files.is_empty());

@@ -4,14 +4,14 @@ use super::columns::{new_column, read_new_column};
 use super::rows::{read_order, write_order};
 use super::{Step, step};
 use crate::diagnostics::Result;
-use crate::expr::Placing;
+use crate::expr::RankingFunction;
 use crate::expr::syntax::{Line, parser};
 use crate::interop::adf::arguments::{flag, list, names, text, whole};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
 use crate::interop::adf::script::{call, quoted};
-use crate::plan::{self, Across};
+use crate::plan::{self, WindowFunction};
 use crate::value::quote_name;
 
 pub const STEPS: &[Step] = &[
@@ -22,20 +22,20 @@ pub const STEPS: &[Step] = &[
     step("unpivot", "unpivot", read_unpivot, write_unpivot),
 ];
 
-fn keys(writing: &Writing, clause: &str, key: &str) -> Result<Vec<String>> {
+fn keys(writing: &Exporter, clause: &str, key: &str) -> Result<Vec<String>> {
     let lines =
         writing.on_input(0).lines(&mapping::with_own_names(&writing.lines(key))).map_err(|it| it.in_setting(key))?;
     Ok(if lines.is_empty() { vec![] } else { vec![call(clause, &lines)] })
 }
 
-fn read_aggregate(reading: &mut Reading) -> Option<()> {
+fn read_aggregate(reading: &mut Importer) -> Option<()> {
     let (keys, columns) = (reading.arguments.take_clause("groupBy"), reading.arguments.take_lines());
     reading.set("group_by", keys);
     reading.set("columns", columns);
     Some(())
 }
 
-fn write_aggregate(writing: &mut Writing) -> Result<()> {
+fn write_aggregate(writing: &mut Exporter) -> Result<()> {
     let (keys, columns) = (keys(writing, "groupBy", "group_by")?, writing.spelled("columns")?);
     let Some(given) = writing.columns().filter(|_| columns.is_empty()) else {
         return writing.main("aggregate", [keys, columns].concat());
@@ -46,7 +46,7 @@ fn write_aggregate(writing: &mut Writing) -> Result<()> {
     Ok(())
 }
 
-fn read_window(reading: &mut Reading) -> Option<()> {
+fn read_window(reading: &mut Importer) -> Option<()> {
     let keys = reading.arguments.take_clause("over");
     reading.set("over", keys);
     read_order(reading);
@@ -60,16 +60,16 @@ fn read_window(reading: &mut Reading) -> Option<()> {
 }
 
 /// A window there has one frame for all its columns, and fillDown and runningSum need it to end with the current row.
-fn row_offsets(writing: &Writing) -> Result<[Option<i64>; 2]> {
+fn row_offsets(writing: &Exporter) -> Result<[Option<i64>; 2]> {
     const UP_TO_ROW: [Option<i64>; 2] = [None, Some(0)];
     let given = ["from", "to"].map(|key| writing.integer(key));
     let columns =
-        writing.step(|step| if let plan::Step::Window(window) = step { Some(&window.columns[..]) } else { None });
+        writing.step(|step| if let plan::Operator::Window(window) = step { Some(&window.columns[..]) } else { None });
     let columns = columns.unwrap_or_default();
-    if !columns.iter().any(|column| matches!(column.what, Across::Partition(Placing::Running(_)))) {
+    if !columns.iter().any(|column| matches!(column.what, WindowFunction::Partition(RankingFunction::Running(_)))) {
         return Ok(given);
     }
-    let uses_frame = columns.iter().any(|column| matches!(column.what, Across::Frame(_)));
+    let uses_frame = columns.iter().any(|column| matches!(column.what, WindowFunction::Frame(_)));
     writing.refuse(
         "columns",
         uses_frame && given != UP_TO_ROW,
@@ -78,7 +78,7 @@ fn row_offsets(writing: &Writing) -> Result<[Option<i64>; 2]> {
     Ok(UP_TO_ROW)
 }
 
-fn write_window(writing: &mut Writing) -> Result<()> {
+fn write_window(writing: &mut Exporter) -> Result<()> {
     let order = write_order(writing, 0)?;
     writing.refuse("frame", writing.text("frame") == Some("values"), "be given a range of values in a script")?;
     let [from, to] = row_offsets(writing)?;
@@ -90,21 +90,21 @@ fn write_window(writing: &mut Writing) -> Result<()> {
     writing.main("window", [keys(writing, "over", "over")?, order, offsets, writing.spelled("columns")?].concat())
 }
 
-fn read_rank(reading: &mut Reading) -> Option<()> {
+fn read_rank(reading: &mut Importer) -> Option<()> {
     read_order(reading);
     reading.flag("dense", "dense");
     reading.flag("caseInsensitive", "ignore_case");
     read_new_column(reading)
 }
 
-fn write_rank(writing: &mut Writing) -> Result<()> {
+fn write_rank(writing: &mut Exporter) -> Result<()> {
     let flags =
         [("caseInsensitive", "ignore_case"), ("dense", "dense")].into_iter().filter(|(_, key)| writing.is_on(key));
     let flags = flags.map(|(option, _)| format!("{option}: true")).collect();
     writing.main("rank", [write_order(writing, 0)?, vec![new_column(writing)], flags].concat())
 }
 
-fn read_pivot(reading: &mut Reading) -> Option<()> {
+fn read_pivot(reading: &mut Importer) -> Option<()> {
     let mut by = reading.arguments.take_clause("pivotBy").unwrap_or_default().into_iter();
     let plain = |value: &String| {
         text(value).or_else(|| Some(whole(value)?.to_string())).or_else(|| Some(flag(value)?.to_string()))
@@ -119,7 +119,7 @@ fn read_pivot(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn write_pivot(writing: &mut Writing) -> Result<()> {
+fn write_pivot(writing: &mut Exporter) -> Result<()> {
     writing.refuse("null_column", writing.text("null_column").is_some(), "be given a column for null in a script")?;
     let values = writing.lines("values");
     let mut by = vec![writing.expression("key")?];
@@ -136,7 +136,7 @@ fn write_pivot(writing: &mut Writing) -> Result<()> {
         .main("pivot", [keys(writing, "groupBy", "group_by")?, vec![call("pivotBy", &by)], columns, options].concat())
 }
 
-fn read_unpivot(reading: &mut Reading) -> Option<()> {
+fn read_unpivot(reading: &mut Importer) -> Option<()> {
     let [name, value] = <[String; 2]>::try_from(reading.arguments.take_clause("output")?).ok()?;
     let ((name, _), (value, ty)) = (parser::declaration(&name).ok()?, parser::declaration(&value).ok()?);
     let (kept, turned) = (reading.arguments.take_clause("ungroupBy"), reading.arguments.take("pivotValues", names));
@@ -149,7 +149,7 @@ fn read_unpivot(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn write_unpivot(writing: &mut Writing) -> Result<()> {
+fn write_unpivot(writing: &mut Exporter) -> Result<()> {
     let (kept, turned) = (writing.lines("keep"), writing.lines("columns"));
     let (spelling, count) = (writing.on_input(0), kept.len());
     let is_computed = |line: &&str| parser::path(line).map_or(true, |path| path.names.len() > 1);

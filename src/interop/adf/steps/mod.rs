@@ -12,8 +12,8 @@ mod source;
 mod streams;
 mod tables;
 
-use super::export::Writing;
-use super::import::Reading;
+use super::export::Exporter;
+use super::import::Importer;
 use super::script::clause;
 use crate::diagnostics::{Error, Result};
 use crate::nodes;
@@ -23,15 +23,15 @@ pub struct Step {
     pub verb: &'static str,
     pub kind: &'static str,
     /// `None` where the statement is not one that the kind can carry out.
-    pub read: fn(&mut Reading) -> Option<()>,
-    write: fn(&mut Writing) -> Result<()>,
+    pub read: fn(&mut Importer) -> Option<()>,
+    write: fn(&mut Exporter) -> Result<()>,
 }
 
 const fn step(
     verb: &'static str,
     kind: &'static str,
-    read: fn(&mut Reading) -> Option<()>,
-    write: fn(&mut Writing) -> Result<()>,
+    read: fn(&mut Importer) -> Option<()>,
+    write: fn(&mut Exporter) -> Result<()>,
 ) -> Step {
     Step { verb, kind, read, write }
 }
@@ -42,7 +42,7 @@ pub fn all() -> impl Iterator<Item = &'static Step> {
         .flatten()
 }
 
-pub fn write(writing: &mut Writing) -> Result<()> {
+pub fn write(writing: &mut Exporter) -> Result<()> {
     let kind = nodes::kind(&writing.node.kind)?;
     kind.check_settings(writing.node).into_iter().next().map_or(Ok(()), Err)?;
     let is_unknown = nodes::connection::settings::service(writing.node).is_none()
@@ -61,7 +61,7 @@ pub fn write(writing: &mut Writing) -> Result<()> {
 }
 
 /// ADF has no rejected port, and it makes null of what does not fit.
-fn on_error(writing: &mut Writing) -> Result<()> {
+fn on_error(writing: &mut Exporter) -> Result<()> {
     writing.refuse(
         "on_error",
         writing.text("on_error") == Some("reject"),

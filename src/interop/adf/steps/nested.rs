@@ -4,10 +4,10 @@ use super::{Step, on_error, step};
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::{Line, parser};
 use crate::interop::adf::arguments::{flag, text};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, EVERYTHING};
-use crate::interop::adf::printer::{Spelling, verbatim};
+use crate::interop::adf::printer::{ExprPrinter, verbatim};
 use crate::interop::adf::script::{call, quoted};
 use crate::plan;
 use crate::value::{Type, quote_name};
@@ -18,7 +18,7 @@ pub const STEPS: &[Step] = &[
     step("stringify", "stringify", read_text, write_stringify),
 ];
 
-fn read_flatten(reading: &mut Reading) -> Option<()> {
+fn read_flatten(reading: &mut Importer) -> Option<()> {
     let mut paths = reading.arguments.take_clause("unroll").unwrap_or_default();
     let root = if paths.len() == 2 { paths.pop() } else { None };
     paths.extend(reading.arguments.take_clause("unrollMultiple").unwrap_or_default());
@@ -30,7 +30,7 @@ fn read_flatten(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn write_flatten(writing: &mut Writing) -> Result<()> {
+fn write_flatten(writing: &mut Exporter) -> Result<()> {
     let (paths, root) = (writing.lines("unroll"), writing.text("root"));
     let has_entries = paths.iter().any(|path| parser::path(path).is_ok_and(|path| path.entries));
     writing.refuse("unroll", has_entries, "unroll the entries of an object")?;
@@ -48,10 +48,12 @@ fn write_flatten(writing: &mut Writing) -> Result<()> {
         1 => ("foldDown", Some(call("unroll", &spelled))),
         _ => ("foldDown", Some(call("unrollMultiple", &spelled))),
     };
-    let unrolled =
-        writing.relations().rfind(|(_, relation)| matches!(relation.step, plan::Step::Unroll(_))).map(|(rows, _)| rows);
+    let unrolled = writing
+        .relations()
+        .rfind(|(_, relation)| matches!(relation.step, plan::Operator::Unnest(_)))
+        .map(|(rows, _)| rows);
     let spelling = if paths.is_empty() { writing.on_input(0) } else { writing.on(unrolled) };
-    let main = |writing: &mut Writing, lines: Vec<String>| {
+    let main = |writing: &mut Exporter, lines: Vec<String>| {
         writing.main(verb, unroll.iter().cloned().chain(mapping::arguments(writing, Some(lines))).collect())
     };
     let lines = mapping::lines(writing, &spelling)?;
@@ -66,12 +68,12 @@ fn write_flatten(writing: &mut Writing) -> Result<()> {
     let spelling = spelling.lifting();
     let (lines, lifted) = (spelling.lines(&lines).map_err(|error| error.in_setting("columns"))?, spelling.lifted());
     main(writing, lifted.iter().map(|(name, path)| mapping::assignment(name, path)).collect())?;
-    let renames = mapping::renames(writing, &lines, &Spelling::default(), lifted.into_keys().collect())?;
+    let renames = mapping::renames(writing, &lines, &ExprPrinter::default(), lifted.into_keys().collect())?;
     writing.helper("select", mapping::arguments(writing, Some(renames)));
     Ok(())
 }
 
-fn read_text(reading: &mut Reading) -> Option<()> {
+fn read_text(reading: &mut Importer) -> Option<()> {
     let format = reading.arguments.take("format", text).map_or("json".into(), |format| format.to_lowercase());
     let (columns, delimiter) = (reading.arguments.take_lines(), reading.arguments.take("columnDelimiter", text));
     (["json", "delimited"].contains(&format.as_str()) || format == "xml" && reading.node.kind == "parse")
@@ -92,7 +94,7 @@ fn read_text(reading: &mut Reading) -> Option<()> {
 }
 
 /// Each line as `name = value ? type`, and the format.
-fn typed_lines(writing: &Writing, type_of: impl Fn(&str) -> Option<Type>) -> Result<Vec<String>> {
+fn typed_lines(writing: &Exporter, type_of: impl Fn(&str) -> Option<Type>) -> Result<Vec<String>> {
     let (spelling, format) = (writing.on_input(0), writing.text("format").unwrap_or_default());
     let typed = |line: &str| match parser::line(line) {
         Ok(Line::Column { name, value, declared }) => {
@@ -112,7 +114,7 @@ fn typed_lines(writing: &Writing, type_of: impl Fn(&str) -> Option<Type>) -> Res
     Ok(arguments)
 }
 
-fn write_parse(writing: &mut Writing) -> Result<()> {
+fn write_parse(writing: &mut Exporter) -> Result<()> {
     on_error(writing)?;
     let inferred = |name: &str| Some(writing.columns()?.find(name).ok()??.1.clone());
     let mut arguments = typed_lines(writing, |name| inferred(name).or(writing.is_imported().then_some(Type::String)))?;
@@ -127,6 +129,6 @@ fn write_parse(writing: &mut Writing) -> Result<()> {
     writing.main("parse", arguments)
 }
 
-fn write_stringify(writing: &mut Writing) -> Result<()> {
+fn write_stringify(writing: &mut Exporter) -> Result<()> {
     writing.main("stringify", typed_lines(writing, |_| Some(Type::String))?)
 }

@@ -6,8 +6,8 @@ use crate::expr::syntax::{Ast, Form, parser};
 use crate::flow::Flow;
 use crate::formats::Format;
 use crate::interop::adf::arguments::{flag, list, text};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
 use crate::nodes::common::adf_passthrough;
 use crate::nodes::connection::{secrets, settings};
@@ -17,7 +17,7 @@ const LOCAL_FILE_SYSTEM: &str = "flowmill";
 const PLACES: [&str; 4] = ["folderPath", "fileName", "wildcardPaths", "partitionFileNames"];
 
 /// `None` for a table, a service, or a dataset that was not found.
-pub fn format(reading: &Reading) -> Option<Format> {
+pub fn format(reading: &Importer) -> Option<Format> {
     Format::named(&text(reading.given("format")?)?.to_lowercase()).filter(|_| reading.given("store").is_none())
 }
 
@@ -55,7 +55,7 @@ pub fn below_the_flow(parts: &[String], flow: &Flow) -> Option<String> {
 }
 
 /// ADF's defaults are not Flowmill's, so each is set. What cannot be read stays unset, for the user to give.
-pub fn read_dialect(reading: &mut Reading) {
+pub fn read_dialect(reading: &mut Importer) {
     let key = if reading.given("firstRowAsHeader").is_some() { "firstRowAsHeader" } else { "columnNamesAsHeader" };
     reading.pin("header", reading.option_or(key, false, flag));
     let [delimiter, quote, escape] = [("columnDelimiter", ","), ("quoteChar", "\""), ("escapeChar", "\\")]
@@ -68,13 +68,13 @@ pub fn read_dialect(reading: &mut Reading) {
 }
 
 /// What holds for any format. One that is not known yet may turn out to be delimited text.
-pub fn read_text_form(reading: &mut Reading, format: Option<Format>) {
+pub fn read_text_form(reading: &mut Importer, format: Option<Format>) {
     reading.option("nullValue", |value| text(value).filter(String::is_empty));
     reading.set("encoding", reading.option("encodingName", text).filter(|name| !name.eq_ignore_ascii_case("utf-8")));
     reading.pin("spreadsheet", matches!(format, None | Some(Format::Delimited)).then_some(false));
 }
 
-pub fn write_dialect(writing: &Writing, delimiter: &str, has_header: bool) -> Vec<String> {
+pub fn write_dialect(writing: &Exporter, delimiter: &str, has_header: bool) -> Vec<String> {
     let quote = writing.text("quote").map_or("\"", |quote| if quote == "none" { "" } else { quote });
     let options = [
         format!("columnDelimiter: {}", quoted(delimiter)),
@@ -86,12 +86,12 @@ pub fn write_dialect(writing: &Writing, delimiter: &str, has_header: bool) -> Ve
 }
 
 /// Whether the node goes back with the format that it had in ADF, whatever it is bound to here.
-pub fn has_format_in_adf(writing: &Writing) -> bool {
+pub fn has_format_in_adf(writing: &Exporter) -> bool {
     writing.kept.value("format").is_some() || adf_passthrough::references(writing.node).any(|(key, _)| key == "dataset")
 }
 
 /// The folder and the file's name, unless the node had a place in ADF.
-pub fn own_place<'a>(writing: &Writing<'a>) -> Option<(String, &'a str)> {
+pub fn own_place<'a>(writing: &Exporter<'a>) -> Option<(String, &'a str)> {
     let path = writing.text("path").filter(|_| PLACES.iter().all(|key| writing.kept.value(key).is_none()))?;
     let path = if path.contains("://") { path.splitn(4, '/').nth(3)? } else { path };
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
@@ -117,14 +117,14 @@ pub fn path_value(path: &str) -> String {
     format!("({})", parts.join(" + "))
 }
 
-pub fn compression(writing: &Writing) -> Result<Option<String>> {
+pub fn compression(writing: &Exporter) -> Result<Option<String>> {
     let (_, compression) = crate::formats::extension(writing.text("path").unwrap_or_default().as_ref());
     writing.refuse("path", compression == Some(crate::formats::Compression::Zstd), "read or write .zst")?;
     Ok(compression.map(|_| "compressionType: 'gzip'".into()))
 }
 
 /// ADF's name for an encoding. It has none for the encodings that are not listed.
-pub fn encoding(writing: &Writing, label: Option<&str>) -> Result<Option<String>> {
+pub fn encoding(writing: &Exporter, label: Option<&str>) -> Result<Option<String>> {
     const KNOWN: &str = "UTF-8 UTF-16 UTF-16BE US-ASCII BIG5 EUC-JP EUC-KR GB18030 SHIFT-JIS ISO-2022-JP ISO-8859-1 \
         ISO-8859-2 ISO-8859-3 ISO-8859-4 ISO-8859-5 ISO-8859-6 ISO-8859-7 ISO-8859-8 ISO-8859-9 ISO-8859-13 ISO-8859-15 \
         WINDOWS-874 WINDOWS-1250 WINDOWS-1251 WINDOWS-1252 WINDOWS-1253 WINDOWS-1254 WINDOWS-1255 WINDOWS-1256 \
@@ -145,14 +145,14 @@ pub fn encoding(writing: &Writing, label: Option<&str>) -> Result<Option<String>
 }
 
 /// Addresses and credentials belong to a linked service there.
-pub fn linked(writing: &mut Writing, what: &str) {
+pub fn linked(writing: &mut Exporter, what: &str) {
     writing.accept(&["token", "headers", "credentials", "endpoint", "timeout"]);
     let address = secrets::masked(writing.text("path").unwrap_or_default());
     writing.remark(format!("give its linked service {what} of {}", address.split('?').next().unwrap_or_default()));
 }
 
 /// The bucket or the container. ADF wants one for every file, so local files are given one.
-pub fn container(writing: &mut Writing) -> Result<Option<String>> {
+pub fn container(writing: &mut Exporter) -> Result<Option<String>> {
     let address = writing.text("path").unwrap_or_default();
     let name = address.split('/').nth(2).and_then(|host| host.split('@').next()).unwrap_or_default();
     let option = match settings::service(writing.node) {

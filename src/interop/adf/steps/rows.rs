@@ -3,8 +3,8 @@
 use super::{Step, step};
 use crate::diagnostics::Result;
 use crate::interop::adf::arguments::{MISSING, flag};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::names::identifier;
 use crate::interop::adf::printer::verbatim;
 use crate::interop::adf::script::{call, clause, quoted};
@@ -18,7 +18,7 @@ pub const STEPS: &[Step] = &[
     step("assert", "assert", read_assert, write_assert),
 ];
 
-pub fn read_condition(reading: &mut Reading) -> Option<()> {
+pub fn read_condition(reading: &mut Importer) -> Option<()> {
     let mut lines = reading.arguments.take_lines().into_iter();
     reading.set("condition", lines.next().filter(|condition| condition != MISSING));
     // There is only one condition, so further lines go back to be named in the error.
@@ -26,12 +26,12 @@ pub fn read_condition(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-pub fn read_order(reading: &mut Reading) {
+pub fn read_order(reading: &mut Importer) {
     let keys = reading.arguments.take_calls(&["asc", "desc"]);
     reading.set("order", keys);
 }
 
-pub fn write_order(writing: &Writing, input: usize) -> Result<Vec<String>> {
+pub fn write_order(writing: &Exporter, input: usize) -> Result<Vec<String>> {
     let key = |line: &str| {
         let Ok((value, descends, nulls)) = sort_keys::parse(line) else { return Ok(verbatim(line)) };
         let nulls_first = nulls.and_then(|nulls| flag(&line[nulls.span])).unwrap_or(false);
@@ -41,38 +41,40 @@ pub fn write_order(writing: &Writing, input: usize) -> Result<Vec<String>> {
     writing.lines("order").into_iter().map(key).collect()
 }
 
-fn read_sort(reading: &mut Reading) -> Option<()> {
+fn read_sort(reading: &mut Importer) -> Option<()> {
     read_order(reading);
     reading.flag("caseInsensitive", "ignore_case");
     Some(())
 }
 
-fn write_sort(writing: &mut Writing) -> Result<()> {
+fn write_sort(writing: &mut Exporter) -> Result<()> {
     let ignores_case = writing.is_on("ignore_case").then(|| "caseInsensitive: true".to_owned());
     writing.main("sort", write_order(writing, 0)?.into_iter().chain(ignores_case).collect())
 }
 
-fn read_rules(reading: &mut Reading) -> Option<()> {
+fn read_rules(reading: &mut Importer) -> Option<()> {
     let rules = reading.arguments.take_lines();
     reading.set("rules", rules);
     Some(())
 }
 
-fn write_alter_row(writing: &mut Writing) -> Result<()> {
+fn write_alter_row(writing: &mut Exporter) -> Result<()> {
     let rules = writing.lines("rules").into_iter().map(|rule| writing.on_input(0).expression(rule));
     writing.main("alterRow", rules.collect::<Result<_>>().map_err(|error| error.in_setting("rules"))?)
 }
 
-fn read_assert(reading: &mut Reading) -> Option<()> {
+fn read_assert(reading: &mut Importer) -> Option<()> {
     let aborts = reading.arguments.take("abort", flag) == Some(true);
     reading.set("on_failure", aborts.then_some("fail"));
     read_rules(reading)
 }
 
 /// ADF wants each expectation's flag as a bare word, and an id.
-fn write_assert(writing: &mut Writing) -> Result<()> {
-    let joined =
-        writing.relations().find(|(_, relation)| matches!(relation.step, plan::Step::Join(_))).map(|(rows, _)| rows);
+fn write_assert(writing: &mut Exporter) -> Result<()> {
+    let joined = writing
+        .relations()
+        .find(|(_, relation)| matches!(relation.step, plan::Operator::Join(_)))
+        .map(|(rows, _)| rows);
     let expectation = |(place, line): (usize, &str)| {
         let Some((kind, given)) = clause(line.trim()).filter(|(_, given)| !given.is_empty()) else {
             return Ok(verbatim(line));

@@ -6,8 +6,8 @@ use crate::diagnostics::{Error, Fix, Result};
 use crate::expr::syntax::parser;
 use crate::formats::{Format, extension};
 use crate::interop::adf::arguments::{Arguments, flag, names, text};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
 use crate::interop::adf::script::{Statement, quoted};
 use crate::nodes::connection::settings;
@@ -23,7 +23,7 @@ const OF_THE_STAND_IN: &str = "path table credentials endpoint timeout format de
 
 const WITHOUT_SPACES: &str = r"each(match(true()), regexReplace($$, `\s`, '_') = $$)";
 
-fn read_cache(reading: &mut Reading) -> Option<()> {
+fn read_cache(reading: &mut Importer) -> Option<()> {
     reading.arguments.take("store", |store| (text(store)? == "cache").then_some(()))?;
     let keys = reading.arguments.take("keys", names);
     reading.set("keys", keys);
@@ -31,7 +31,7 @@ fn read_cache(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn write_cache(writing: &mut Writing) -> Result<()> {
+fn write_cache(writing: &mut Exporter) -> Result<()> {
     let name = |line: &&str| Some(quoted(&parser::path(line).ok()?.names.join(".")));
     let keys: Option<Vec<String>> = writing.lines("keys").iter().map(name).collect();
     writing.refuse("keys", keys.is_none(), "look up by a computed key. Make it a column first")?;
@@ -43,7 +43,7 @@ fn write_cache(writing: &mut Writing) -> Result<()> {
     writing.main("sink", arguments)
 }
 
-fn read(reading: &mut Reading) -> Option<()> {
+fn read(reading: &mut Importer) -> Option<()> {
     let format = places::format(reading).filter(|it| [Format::Json, Format::Delimited, Format::Parquet].contains(it));
     if reading.given("format").is_none() || format.is_some() {
         let path = path(reading, format).and_then(|parts| places::below_the_flow(&parts, reading.flow));
@@ -66,7 +66,7 @@ fn read(reading: &mut Reading) -> Option<()> {
 }
 
 /// The folder and the file's name. A sink that leaves the name to ADF is named after its step.
-fn path(reading: &Reading, format: Option<Format>) -> Option<Vec<String>> {
+fn path(reading: &Importer, format: Option<Format>) -> Option<Vec<String>> {
     let folder = reading.option_or("folderPath", String::new(), places::template);
     let given = match reading.given("partitionFileNames") {
         Some(_) => reading.option("partitionFileNames", |names| places::template(&places::only(names)?))?,
@@ -87,7 +87,7 @@ fn path(reading: &Reading, format: Option<Format>) -> Option<Vec<String>> {
 }
 
 /// Without drift and without a mapping, a sink writes only the columns that it declares, and never a drifted one.
-fn read_columns(reading: &mut Reading) {
+fn read_columns(reading: &mut Importer) {
     mapping::read(reading);
     let may_drift = |step: &Statement| {
         step.verb == "pivot"
@@ -109,13 +109,13 @@ fn read_columns(reading: &mut Reading) {
     }
 }
 
-fn write(writing: &mut Writing) -> Result<()> {
+fn write(writing: &mut Exporter) -> Result<()> {
     let (path, is_own) = (writing.text("path").unwrap_or_default(), !places::has_format_in_adf(writing));
     let format = writing.text("format").and_then(Format::named).or_else(|| Format::of_path(path.as_ref()));
     let (format, is_table) = (format.filter(|_| is_own), is_own && settings::is_database(writing.node));
     let mut lines = mapping::of_input(writing, !writing.is_imported())?;
     let columns = writing.columns().cloned().unwrap_or_default();
-    let target = writing.checked_node().and_then(|node| node.built.writes.as_ref()).map(|write| &write.target);
+    let target = writing.checked_node().and_then(|node| node.plan.writes.as_ref()).map(|write| &write.target);
     if is_table && matches!(target, Some(Target::Table(load)) if load.mode == Mode::Upsert && !load.is_marked) {
         writing.helper("alterRow", vec!["upsertIf(true())".into()]);
     }
@@ -146,7 +146,7 @@ fn write(writing: &mut Writing) -> Result<()> {
 }
 
 /// The rule that puts an apostrophe before each text that a spreadsheet would run.
-fn formula_guard(writing: &Writing, columns: &Fields) -> Result<Option<String>> {
+fn formula_guard(writing: &Exporter, columns: &Fields) -> Result<Option<String>> {
     writing.refuse("spreadsheet", writing.is_on("spreadsheet"), "start a file with a byte order mark")?;
     let guard = FormulaGuard::of(writing.flag("spreadsheet"));
     if let Some(name) = columns.names().find(|name| writing.is_on("header") && guard.applies_to(name.as_bytes())) {
@@ -158,7 +158,7 @@ fn formula_guard(writing: &Writing, columns: &Fields) -> Result<Option<String>> 
     Ok(guard.pattern().map(rule))
 }
 
-fn inline(writing: &mut Writing, format: Format, columns: &Fields) -> Result<Vec<String>> {
+fn inline(writing: &mut Exporter, format: Format, columns: &Fields) -> Result<Vec<String>> {
     writing.refuse(
         "file_per",
         writing.text("file_per").is_some(),

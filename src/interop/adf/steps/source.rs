@@ -7,11 +7,11 @@ use crate::connect::Service;
 use crate::diagnostics::Result;
 use crate::expr::syntax::parser;
 use crate::formats::Format;
-use crate::formats::detected::{Habits, JsonForm};
-use crate::formats::infer::Layout;
+use crate::formats::detected::{DetectedOptions, JsonForm};
+use crate::formats::infer::ReadSchema;
 use crate::interop::adf::arguments::{flag, text, texts, whole};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, assignment};
 use crate::interop::adf::printer::verbatim;
 use crate::interop::adf::script::{call, quoted};
@@ -29,7 +29,7 @@ const OF_THE_STAND_IN: &str = "path table query token credentials format paging 
     range header delimiter missing_columns skip header_rows subheader_rows footer comment totals empty_rows short_rows \
     widths decimal quote escape null_value spreadsheet encoding fill_merged lenient allow_nan allow_empty";
 
-fn read(reading: &mut Reading) -> Option<()> {
+fn read(reading: &mut Importer) -> Option<()> {
     let format = places::format(reading);
     if reading.given("format").is_none() || format.is_some() {
         let path = path(reading).and_then(|parts| places::below_the_flow(&parts, reading.flow));
@@ -57,7 +57,7 @@ fn read(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn path(reading: &Reading) -> Option<Vec<String>> {
+fn path(reading: &Importer) -> Option<Vec<String>> {
     if reading.given("wildcardPaths").is_some() {
         return Some(vec![reading.option("wildcardPaths", |paths| places::template(&places::only(paths)?))?]);
     }
@@ -66,7 +66,7 @@ fn path(reading: &Reading) -> Option<Vec<String>> {
 }
 
 /// Gives the source's one default pattern to each declared date or timestamp that has none.
-fn read_default_patterns(reading: &mut Reading, schema: &mut [String]) {
+fn read_default_patterns(reading: &mut Importer, schema: &mut [String]) {
     for (option, ty) in [("dateFormats", Type::Date), ("timestampFormats", Type::Timestamp)] {
         let is_bare = |line: &String| parser::declaration(line).is_ok_and(|(_, own)| own == ty);
         if let Some([only]) = reading.arguments.value(option).and_then(texts).as_deref()
@@ -106,7 +106,7 @@ fn has_empty_struct(ty: &Type) -> bool {
 }
 
 /// The declared columns, and those found in the data. A source from ADF leaves them to drift unless they are named.
-fn schema(writing: &Writing, scan: Option<&Scan>) -> Vec<(String, String)> {
+fn schema(writing: &Exporter, scan: Option<&Scan>) -> Vec<(String, String)> {
     let declared =
         |line: &str| (parser::formatted_declaration(line).map(|(name, ..)| name).unwrap_or_default(), verbatim(line));
     let mut schema: Vec<_> = writing.lines("schema").into_iter().map(declared).collect();
@@ -125,11 +125,13 @@ fn schema(writing: &Writing, scan: Option<&Scan>) -> Vec<(String, String)> {
     schema
 }
 
-fn write(writing: &mut Writing) -> Result<()> {
+fn write(writing: &mut Exporter) -> Result<()> {
     on_error(writing)?;
-    let scan = writing.step(|step| if let plan::Step::Scan(scan) = step { Some(scan) } else { None });
-    let habits =
-        scan.map(|scan| scan.source.habits(&scan.survey.findings)).transpose()?.unwrap_or(Some(Habits::default()));
+    let scan = writing.step(|step| if let plan::Operator::Scan(scan) = step { Some(scan) } else { None });
+    let habits = scan
+        .map(|scan| scan.source.habits(&scan.survey.stats))
+        .transpose()?
+        .unwrap_or(Some(DetectedOptions::default()));
     let is_own = !places::has_format_in_adf(writing);
     writing.refuse("path", is_own && habits.is_none(), "read files that differ in layout or header as one source")?;
     let habits = habits.unwrap_or_default();
@@ -206,7 +208,7 @@ fn write(writing: &mut Writing) -> Result<()> {
     if !records.is_empty() {
         let path = quote_path(&records);
         let key = |name: &String| match scan.map(|scan| &scan.layout) {
-            Some(Layout::Struct(rows)) => {
+            Some(ReadSchema::Struct(rows)) => {
                 rows.fields.iter().find(|(_, field)| field.name == *name).map(|(key, _)| key.clone())
             }
             _ => None,

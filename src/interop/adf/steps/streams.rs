@@ -5,8 +5,8 @@ use super::{Step, step};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::expr::syntax::{Ast, Form, Line, parser};
 use crate::interop::adf::arguments::{MISSING, flag, text};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::printer::verbatim;
 use crate::nodes::common::join_keys;
 use crate::value::quote_name;
@@ -39,7 +39,7 @@ impl Match {
         }
     }
 
-    fn of_node(writing: &Writing) -> Self {
+    fn of_node(writing: &Exporter) -> Self {
         let condition = writing.text("condition").and_then(|text| parser::expression(text).ok());
         condition.as_ref().map_or(Self::Equalities, Self::of)
     }
@@ -49,13 +49,13 @@ impl Match {
         format!("broadcast: '{}'", if self == Self::Equalities { "auto" } else { side })
     }
 
-    fn refuse_custom(self, writing: &Writing) -> Result<()> {
+    fn refuse_custom(self, writing: &Exporter) -> Result<()> {
         let what = "keep unmatched rows unless the condition is only comparisons joined by &&";
         writing.refuse("condition", self == Self::Custom && !writing.is_imported(), what)
     }
 }
 
-fn read_match(reading: &mut Reading) -> Option<()> {
+fn read_match(reading: &mut Importer) -> Option<()> {
     reading.arguments.take("broadcast", |value| (text(value)? == "auto").then_some(()));
     reading.arguments.take("matchType", |value| (text(value)? == "exact").then_some(()));
     reading.arguments.take("ignoreSpaces", |value| (!flag(value)?).then_some(()));
@@ -63,7 +63,7 @@ fn read_match(reading: &mut Reading) -> Option<()> {
 }
 
 /// The keys and the condition as one.
-fn write_match(writing: &Writing, if_none: &str) -> Result<String> {
+fn write_match(writing: &Exporter, if_none: &str) -> Result<String> {
     let sides = [0, 1].map(|side| writing.on_input(side).beside(&writing.on_input(1 - side)));
     let key = |line: &str| {
         let Ok((mut pair, comparison)) = join_keys::parse_pair(line) else { return Ok(verbatim(line)) };
@@ -88,7 +88,7 @@ fn write_match(writing: &Writing, if_none: &str) -> Result<String> {
     let mut parts =
         writing.lines("keys").into_iter().map(key).collect::<Result<Vec<_>>>().map_err(|it| it.in_setting("keys"))?;
     if let Some(condition) = writing.text("condition") {
-        let joined = writing.relations().find(|(_, relation)| matches!(relation.step, plan::Step::Join(_)));
+        let joined = writing.relations().find(|(_, relation)| matches!(relation.step, plan::Operator::Join(_)));
         let spelled =
             writing.on(joined.map(|(rows, _)| rows)).expression(condition).map_err(|it| it.in_setting("condition"))?;
         parts.push(if parts.is_empty() { spelled } else { format!("({spelled})") });
@@ -96,7 +96,7 @@ fn write_match(writing: &Writing, if_none: &str) -> Result<String> {
     Ok(if parts.is_empty() { if_none.to_owned() } else { parts.join(" && ") })
 }
 
-fn read_join(reading: &mut Reading) -> Option<()> {
+fn read_join(reading: &mut Importer) -> Option<()> {
     let ty = match reading.arguments.take("joinType", text).as_deref() {
         None | Some("inner") => "inner",
         Some("left" | "left_outer") => "left",
@@ -108,7 +108,7 @@ fn read_join(reading: &mut Reading) -> Option<()> {
     read_match(reading)
 }
 
-fn write_join(writing: &mut Writing) -> Result<()> {
+fn write_join(writing: &mut Exporter) -> Result<()> {
     let how = Match::of_node(writing);
     let (ty, side) = match writing.text("type").unwrap_or_default() {
         "inner" if how == Match::Custom => ("cross", "auto"),
@@ -125,7 +125,7 @@ fn write_join(writing: &mut Writing) -> Result<()> {
     writing.main("join", [condition].into_iter().chain(options.map(str::to_owned)).collect())
 }
 
-fn read_lookup(reading: &mut Reading) -> Option<()> {
+fn read_lookup(reading: &mut Importer) -> Option<()> {
     let (takes_all, pickup) = (reading.arguments.take("multiple", flag), reading.arguments.take("pickup", text));
     reading
         .set("pick", if takes_all == Some(true) { Some("all") } else { pickup.as_deref().filter(|it| *it == "last") });
@@ -133,7 +133,7 @@ fn read_lookup(reading: &mut Reading) -> Option<()> {
     read_match(reading)
 }
 
-fn write_lookup(writing: &mut Writing) -> Result<()> {
+fn write_lookup(writing: &mut Exporter) -> Result<()> {
     let (order, pick) = (write_order(writing, 1)?, writing.text("pick").unwrap_or_default());
     // A lookup from ADF that has no order took any partner there.
     if order.is_empty() && (pick == "last" || pick == "first" && !writing.is_imported()) {
@@ -147,28 +147,28 @@ fn write_lookup(writing: &mut Writing) -> Result<()> {
     writing.main("lookup", [arguments, order, vec![how.broadcast("right")]].concat())
 }
 
-fn read_exists(reading: &mut Reading) -> Option<()> {
+fn read_exists(reading: &mut Importer) -> Option<()> {
     let negates = reading.arguments.take("negate", flag) == Some(true);
     reading.set("keep", negates.then_some("unmatched"));
     read_match(reading)
 }
 
-fn write_exists(writing: &mut Writing) -> Result<()> {
+fn write_exists(writing: &mut Exporter) -> Result<()> {
     let negate = format!("negate: {}", writing.text("keep") == Some("unmatched"));
     writing.main("exists", vec![write_match(writing, MISSING)?, negate, Match::of_node(writing).broadcast("right")])
 }
 
-fn read_union(reading: &mut Reading) -> Option<()> {
+fn read_union(reading: &mut Importer) -> Option<()> {
     let by_name = reading.arguments.take("byName", flag);
     reading.set("by", (by_name == Some(false)).then_some("position"));
     Some(())
 }
 
-fn write_union(writing: &mut Writing) -> Result<()> {
+fn write_union(writing: &mut Exporter) -> Result<()> {
     writing.main("union", vec![format!("byName: {}", writing.text("by") == Some("name"))])
 }
 
-fn read_split(reading: &mut Reading) -> Option<()> {
+fn read_split(reading: &mut Importer) -> Option<()> {
     let (conditions, names) = (reading.arguments.take_lines(), &reading.statement.outputs);
     (conditions.len()..=conditions.len() + 1).contains(&names.len()).then_some(())?;
     let to_all = reading.arguments.take("disjoint", flag) == Some(true);
@@ -186,7 +186,7 @@ fn read_split(reading: &mut Reading) -> Option<()> {
     Some(())
 }
 
-fn write_split(writing: &mut Writing) -> Result<()> {
+fn write_split(writing: &mut Exporter) -> Result<()> {
     let condition = |line: &str| match parser::line(line) {
         Ok(Line::Column { value, .. }) => writing.on_input(0).part(line, &value).map_err(|it| it.in_setting("outputs")),
         _ => Ok(verbatim(line.split_once('=').map_or(line, |(_, condition)| condition))),

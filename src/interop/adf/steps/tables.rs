@@ -5,8 +5,8 @@ use crate::connect::Service;
 use crate::diagnostics::{Error, Fix, Result};
 use crate::expr::syntax::parser;
 use crate::interop::adf::arguments::{Arguments, names};
-use crate::interop::adf::export::Writing;
-use crate::interop::adf::import::Reading;
+use crate::interop::adf::export::Exporter;
+use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::{Code, quoted};
 use crate::nodes::connection::{filled, names_of, settings, table_names};
 use crate::value::quote_path;
@@ -16,7 +16,7 @@ const MARKS: [(&str, &str); 4] =
     [("delete", "deletable"), ("update", "updateable"), ("upsert", "upsertable"), ("insert", "insertable")];
 
 /// Sets the table or the query, for when the node is bound to a database.
-pub fn read_table(reading: &mut Reading) {
+pub fn read_table(reading: &mut Importer) {
     let given = ["schemaName", "tableName"].into_iter().filter(|key| reading.given(key).is_some());
     let names: Vec<Option<String>> = given.map(|key| reading.option(key, template)).collect();
     if let Some(written) = reading.given("query").filter(|query| *query != "''") {
@@ -34,7 +34,7 @@ pub fn read_table(reading: &mut Reading) {
 }
 
 /// ADF pastes a parameter into the text, where Flowmill binds it. These agree for a number, and for a whole quoted text.
-fn query(written: &str, reading: &Reading) -> Option<String> {
+fn query(written: &str, reading: &Importer) -> Option<String> {
     let query = template(written)?;
     let check = |before: &str, name: &str| {
         let ty = reading.flow.parameters.get(name).and_then(|parameter| parser::ty(&parameter.ty).ok());
@@ -70,7 +70,7 @@ impl Loading {
         Self { mode: mode.into(), keys, ignored: ignored.map(|(mark, _)| (*mark).to_owned()).collect() }
     }
 
-    fn of_node(writing: &Writing) -> Self {
+    fn of_node(writing: &Exporter) -> Self {
         let [keys, ignored] = ["keys", "ignore"].map(|key| writing.lines(key).into_iter().map(str::to_owned).collect());
         Self { mode: writing.text("mode").unwrap_or_default().into(), keys, ignored }
     }
@@ -95,7 +95,7 @@ impl Loading {
     }
 }
 
-pub fn read_mode(reading: &mut Reading) {
+pub fn read_mode(reading: &mut Importer) {
     let Loading { mode, keys, ignored } = Loading::of_options(&reading.arguments);
     reading.option("keys", |value| (mode != "upsert" || names(value).is_some()).then_some(()));
     reading.set("mode", mode);
@@ -104,7 +104,7 @@ pub fn read_mode(reading: &mut Reading) {
 }
 
 /// For a table from ADF: the options of a mode that has been changed since, in the place of those that were kept.
-pub fn changed_mode(writing: &mut Writing) -> Result<Vec<String>> {
+pub fn changed_mode(writing: &mut Exporter) -> Result<Vec<String>> {
     let loading = Loading::of_node(writing);
     let was_a_table = ["'table'", "'delta'", "'document'"].map(Some).contains(&writing.kept.value("format"));
     if !was_a_table || !writing.node.settings.contains_key("mode") || loading == Loading::of_options(&writing.kept) {
@@ -117,7 +117,7 @@ pub fn changed_mode(writing: &mut Writing) -> Result<Vec<String>> {
 }
 
 /// The options of a source or a sink on a database.
-pub fn table(writing: &mut Writing) -> Result<Vec<String>> {
+pub fn table(writing: &mut Exporter) -> Result<Vec<String>> {
     writing.refuse("path", settings::service(writing.node) == Some(Service::Sqlite), "reach an SQLite file")?;
     places::linked(writing, "the server and the credentials");
     let mut options = vec!["store: 'postgres'".to_owned()];
