@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::disk::commit::write_atomically;
 
 pub struct Example {
@@ -39,7 +39,7 @@ pub const EXAMPLES: &[Example] = &[
 ];
 
 pub fn example(name: &str) -> Result<&'static Example> {
-    let unknown = || Error::invalid(messages::unknown("example", name, EXAMPLES.iter().map(|example| example.name)));
+    let unknown = || Error::unknown(ErrorKind::Invalid, "example", name, EXAMPLES.iter().map(|example| example.name));
     EXAMPLES.iter().find(|example| example.name == name).ok_or_else(unknown)
 }
 

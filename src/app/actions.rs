@@ -137,7 +137,7 @@ impl App {
         let before = matches!(edit, Edit::Rename { .. } | Edit::Configure { .. }).then(|| self.document.flow().clone());
         let is_own_choice = matches!(&edit, Edit::Configure { node, setting, .. } if self.is_own_choice(node, setting));
         if let Err(refusal) = self.document.apply(edit.clone()) {
-            return self.say(context, super::widgets::sentence(&refusal.message));
+            return self.say(context, super::widgets::sentence(&refusal.text()));
         }
         if let (Edit::Configure { node, .. }, true) = (&edit, is_own_choice) {
             self.lift_secrets(context);

@@ -141,7 +141,10 @@ impl Analyzer {
         let has_changed =
             scans.flat_map(|scan| &scan.source.files).take(MAX_LOOKED_AT).any(|file| file.check_unchanged().is_err());
         let reads_sqlite = compiled.nodes.values().any(|node| node.plan.fetches.is_some() && node.plan.reads.is_some());
-        if has_changed || reads_sqlite || compiled.problems().iter().any(|problem| problem.cause == ErrorKind::Data) {
+        if has_changed
+            || reads_sqlite
+            || compiled.problems().iter().any(|problem| matches!(problem.kind, ErrorKind::Data | ErrorKind::Io))
+        {
             self.refresh();
         }
     }

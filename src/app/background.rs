@@ -29,10 +29,8 @@ impl<T: Send + 'static> Task<T> {
                 context.request_repaint();
             };
             let last = catch_unwind(AssertUnwindSafe(|| work(&for_work, &publish)));
-            _ =
-                sender.send(last.unwrap_or_else(|_| {
-                    Err(Error::data("a fault in Flowmill itself stopped this; the flow is unharmed"))
-                }));
+            _ = sender
+                .send(last.unwrap_or_else(|_| Err(Error::internal("this work stopped, and the flow is unharmed"))));
             drop(sender);
             context.request_repaint();
         });
@@ -82,7 +80,7 @@ impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
         if self.key.as_ref() != Some(&key) {
             (self.key, self.task, self.is_stale) = (Some(key), Some(Task::start(context, work())), true);
         }
-        let is_cancelled = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.cause == ErrorKind::Cancelled);
+        let is_cancelled = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled);
         if let Some(answer) = self.task.as_mut().and_then(Task::poll).filter(|answer| !is_cancelled(answer)) {
             (self.answer, self.is_stale) = (Some(answer), false);
         }

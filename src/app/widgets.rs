@@ -144,12 +144,12 @@ pub fn callout(ui: &mut Ui, icon: &str, colour: Color32, text: &str) {
 
 pub fn problem(ui: &mut Ui, problem: &Error) {
     let theme = Theme::of(ui);
-    let (icon, colour) = if problem.cause == ErrorKind::Unfinished {
+    let (icon, colour) = if problem.kind == ErrorKind::Unfinished {
         (icon::INFO, theme.accent)
     } else {
         (icon::WARNING_CIRCLE, theme.problem)
     };
-    callout(ui, icon, colour, &sentence(&problem.message));
+    callout(ui, icon, colour, &sentence(&problem.text()));
 }
 
 /// A button for each setting that would settle a problem.

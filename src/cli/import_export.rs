@@ -41,7 +41,7 @@ pub fn import(file: &Path, name: Option<&str>, bindings: &[(String, String)], ou
     output_file::write(output, &flow.to_text())?;
     for node in &flow.nodes {
         if let Some(problem) = adf_passthrough::problem(node) {
-            stderr::say(format_args!("note: {}: a run will stop. {}", node.name, problem.message));
+            stderr::say(format_args!("note: {}: a run will stop. {}", node.name, problem.text()));
         }
         match node.kind.as_str() {
             "unsupported" => {

@@ -42,7 +42,7 @@ impl<'a> ReportFile<'a> {
         };
         let problems: Vec<_> = problems
             .iter()
-            .map(|it| json!({ "node": it.node, "setting": it.setting, "message": it.message, "fixes": it.fixes }))
+            .map(|it| json!({ "node": it.node, "setting": it.setting, "message": it.text(), "fixes": it.fixes }))
             .collect();
         let seconds = (seconds * 1000.0).round() / 1000.0;
         let report = json!({ "succeeded": outcome.is_ok(), "seconds": seconds, "problems": problems, "nodes": nodes });

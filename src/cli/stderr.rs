@@ -14,7 +14,7 @@ pub fn say(line: Arguments) {
 }
 
 pub fn problem(problem: &Error) {
-    if problem.cause == ErrorKind::Cancelled {
+    if problem.kind == ErrorKind::Cancelled {
         return say(format_args!("Cancelled. Nothing was written"));
     }
     let mut group = Group::with_title(Level::ERROR.primary_title(problem.to_string()));

@@ -80,7 +80,7 @@ impl CompiledFlow {
 
     /// Whether a problem may be down to a type that was taken from a sample.
     pub fn may_be_sampling_error(&self, problem: &Error) -> bool {
-        !self.is_exact && matches!(problem.cause, ErrorKind::Flow | ErrorKind::SchemaMismatch)
+        !self.is_exact && matches!(problem.kind, ErrorKind::Flow | ErrorKind::SchemaMismatch)
     }
 }
 

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, StringViewArray};
 use serde_json::Value;
 
 use super::Job;
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::syntax::parser;
 use crate::expr::{ParameterValue, Parameters, Scope, functions};
 use crate::formats::infer::ReadSchema;
@@ -17,7 +17,7 @@ use crate::value::{Fields, Type};
 pub fn check_arguments(job: &Job) -> Result<()> {
     for (name, argument) in &job.arguments {
         let unknown =
-            || Error::invalid(messages::unknown("parameter", name, job.flow.parameters.keys().map(String::as_str)));
+            || Error::unknown(ErrorKind::Invalid, "parameter", name, job.flow.parameters.keys().map(String::as_str));
         let parameter = job.flow.parameters.get(name).ok_or_else(unknown)?;
         if parameter.is_secret() {
             return Err(Error::invalid(format!(

@@ -156,7 +156,7 @@ impl Connection {
 
     /// Servers and libraries quote what they were sent.
     pub fn redacted(&self, error: Error) -> Error {
-        error.reworded(|message| self.without_secrets(message))
+        error.redacted(|text| self.without_secrets(text))
     }
 
     pub fn without_secrets(&self, text: &str) -> String {

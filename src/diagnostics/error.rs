@@ -7,6 +7,8 @@ use std::path::Path;
 use datafusion::arrow::error::ArrowError;
 use serde::Serialize;
 
+use super::messages;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,10 +16,13 @@ pub struct Error(Box<Problem>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Problem {
-    pub cause: ErrorKind,
+    pub kind: ErrorKind,
     pub node: Option<String>,
     pub setting: Option<String>,
+    /// What happened. It is for people: code decides by `kind`.
     pub message: String,
+    /// What to do about it.
+    pub hint: Option<String>,
     /// The line of the setting that the message is about.
     pub line: Option<String>,
     /// The bytes of `line` to underline.
@@ -49,16 +54,23 @@ pub enum ErrorKind {
     Invalid,
     /// A node that still lacks a wire or a setting.
     Unfinished,
-    /// A bad record, or a file that cannot be read or written.
+    /// A bad record, or input that cannot be read in one certain way.
     Data,
+    /// A file, server or network failed, so trying again may succeed.
+    Io,
+    OutOfMemory,
+    /// A bug in Flowmill.
+    Internal,
     /// A value did not fit the schema taken from a sample. The engine scans everything and starts again.
     SchemaMismatch,
     Cancelled,
 }
 
 impl Error {
-    fn with(cause: ErrorKind, message: String) -> Self {
-        Self(Box::new(Problem { cause, node: None, setting: None, message, line: None, span: None, fixes: vec![] }))
+    fn with(kind: ErrorKind, message: String) -> Self {
+        let problem =
+            Problem { kind, node: None, setting: None, message, hint: None, line: None, span: None, fixes: vec![] };
+        Self(Box::new(problem))
     }
 
     pub fn new(message: impl Into<String>) -> Self {
@@ -77,13 +89,29 @@ impl Error {
         Self::with(ErrorKind::Data, message.into())
     }
 
+    pub fn io(message: impl Into<String>) -> Self {
+        Self::with(ErrorKind::Io, message.into())
+    }
+
+    pub fn internal(what: impl fmt::Display) -> Self {
+        Self::with(ErrorKind::Internal, format!("an internal error in Flowmill: {what}")).with_hint("please report it")
+    }
+
+    /// `no column "pirce"`, with the nearest valid name or the first few as its hint.
+    pub fn unknown<'a>(kind: ErrorKind, what: &str, name: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut error = Self::with(kind, format!("no {what} {}", messages::quoted(name)));
+        error.0.hint = messages::suggestion(name, valid);
+        error
+    }
+
     /// Worded for the one case in which it is seen: after a scan of the whole input.
     pub fn schema_mismatch() -> Self {
         Self::with(ErrorKind::SchemaMismatch, "the input changed while it was being read".into())
     }
 
     pub fn out_of_memory() -> Self {
-        Self::data("this needs more memory than is allowed; raise the limit with --memory")
+        Self::with(ErrorKind::OutOfMemory, "this needs more memory than is allowed".into())
+            .with_hint("raise the limit with --memory")
     }
 
     pub fn cancelled() -> Self {
@@ -94,7 +122,7 @@ impl Error {
     pub fn file(verb: &str, path: &Path, reason: impl fmt::Display) -> Self {
         let reason = reason.to_string();
         let reason = reason.split(" (os error").next().unwrap_or_default();
-        Self::data(format!("cannot {verb} {}: {reason}", path.display()))
+        Self::io(format!("cannot {verb} {}: {reason}", path.display()))
     }
 
     /// Each of these keeps a place that is already known, since the innermost is the most exact.
@@ -127,8 +155,20 @@ impl Error {
         }
     }
 
-    pub fn because(mut self, cause: ErrorKind) -> Self {
-        self.0.cause = cause;
+    pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
+        self.0.hint = Some(hint.into());
+        self
+    }
+
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// Passes the message and the hint through `redact`, which takes secrets out.
+    pub fn redacted(mut self, redact: impl Fn(&str) -> String) -> Self {
+        self.0.message = redact(&self.0.message);
+        self.0.hint = self.0.hint.as_deref().map(redact);
         self
     }
 
@@ -140,6 +180,17 @@ impl Error {
     pub fn prefixed(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
         self
+    }
+}
+
+impl Problem {
+    /// The message and the hint on one line. A hint that starts with a capital is a sentence of its own.
+    pub fn text(&self) -> String {
+        match &self.hint {
+            None => self.message.clone(),
+            Some(hint) if hint.starts_with(char::is_uppercase) => format!("{}. {hint}", self.message),
+            Some(hint) => format!("{}; {hint}", self.message),
+        }
     }
 }
 
@@ -157,7 +208,7 @@ impl fmt::Display for Error {
         if !place.is_empty() {
             write!(out, "{}: ", place.join(", "))?;
         }
-        out.write_str(&self.message)
+        out.write_str(&self.text())
     }
 }
 

@@ -1,17 +1,23 @@
 //! Pieces of the messages that users read.
 
-/// `no column "pirce". Did you mean "price"?`, or with the first few valid names where none is near.
+use super::{Error, ErrorKind};
+
+/// `no column "pirce". Did you mean "price"?`, for a reason that is not yet an error.
 pub fn unknown<'a>(what: &str, name: &str, valid: impl IntoIterator<Item = &'a str>) -> String {
+    Error::unknown(ErrorKind::Invalid, what, name, valid).text()
+}
+
+/// Suggests the valid name that is nearest to `name`, or lists the first few where none is near.
+pub(super) fn suggestion<'a>(name: &str, valid: impl IntoIterator<Item = &'a str>) -> Option<String> {
     const LISTED: usize = 12;
     let valid: Vec<&str> = valid.into_iter().collect();
-    let opening = format!("no {what} {}", quoted(name));
     if let Some(near) = nearest(name, &valid) {
-        return format!("{opening}. Did you mean {}?", quoted(near));
+        return Some(format!("Did you mean {}?", quoted(near)));
     }
     match valid.len() {
-        0 => opening,
-        1..=LISTED => format!("{opening}. Choose from: {}", valid.join(", ")),
-        count => format!("{opening}. Choose from: {} and {} more", valid[..LISTED].join(", "), count - LISTED),
+        0 => None,
+        1..=LISTED => Some(format!("Choose from: {}", valid.join(", "))),
+        count => Some(format!("Choose from: {} and {} more", valid[..LISTED].join(", "), count - LISTED)),
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::{Flow, Node, Parameter, Port, Position, check_name};
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, messages};
 
 pub const EXTENSION: &str = ".flow.json";
 const VERSION: u64 = 1;
@@ -137,7 +137,7 @@ fn object(value: Value, what: &str) -> Result<Map<String, Value>> {
 
 fn only_keys(members: &Map<String, Value>, known: &[&str]) -> Result<()> {
     let unknown = members.keys().find(|key| !known.contains(&key.as_str()));
-    unknown.map_or(Ok(()), |key| Err(Error::invalid(messages::unknown("key", key, known.iter().copied()))))
+    unknown.map_or(Ok(()), |key| Err(Error::unknown(ErrorKind::Invalid, "key", key, known.iter().copied())))
 }
 
 fn take_text(members: &mut Map<String, Value>, key: &str) -> Result<String> {

@@ -13,7 +13,7 @@ pub use context::{BuildContext, NodePlan, SchemaProvider};
 pub use kinds::GROUPS;
 pub use setting::{Editor, Lines, Menu, Offer, Setting};
 
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::flow::{Node, Port};
 
 /// Those that can be added to a flow.
@@ -56,7 +56,7 @@ pub enum Role {
 
 pub fn kind(name: &str) -> Result<&'static Kind> {
     let unknown =
-        || Error::invalid(messages::unknown("kind of node", name, kinds().map(|kind| kind.name))).in_setting("kind");
+        || Error::unknown(ErrorKind::Invalid, "kind of node", name, kinds().map(|kind| kind.name)).in_setting("kind");
     kinds().chain([&kinds::unsupported::KIND]).find(|kind| kind.name == name).ok_or_else(unknown)
 }
 
@@ -84,7 +84,7 @@ impl Kind {
         let known = || self.all_settings().map(|setting| setting.key).chain(["inputs"]);
         let check = |(key, value): (&String, _)| match self.all_settings().find(|setting| setting.key == key) {
             Some(setting) => setting.check(value).err(),
-            None => Some(Error::invalid(messages::unknown("setting", key, known())).in_setting(key)),
+            None => Some(Error::unknown(ErrorKind::Invalid, "setting", key, known()).in_setting(key)),
         };
         node.settings.iter().filter_map(check).collect()
     }

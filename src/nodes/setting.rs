@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::ExprContext;
 use crate::flow::Node;
 
@@ -154,11 +154,12 @@ impl Setting {
             (Editor::Choice(options) | Editor::DetectedChoice(options), Value::String(chosen))
                 if options.iter().all(|it| it.0 != chosen) =>
             {
-                return Err(self.error(Error::invalid(messages::unknown(
+                return Err(self.error(Error::unknown(
+                    ErrorKind::Invalid,
                     "choice",
                     chosen,
                     options.iter().map(|option| option.0),
-                ))));
+                )));
             }
             _ => (!value.is_string()).then_some("text in quotes"),
         };

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use super::{Operator, Plan, Relation, RelationId, Scan};
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::{Cache, Expr, ExprKind, Lineage};
 use crate::formats::infer::ReadSchema;
 
@@ -112,7 +112,7 @@ impl Lineage for PlanLineage<'_> {
 
     fn cache(&self, name: &str) -> Result<Cache> {
         let unknown =
-            || Error::new(messages::unknown("working cache", name, self.plan.caches.keys().map(String::as_str)));
+            || Error::unknown(ErrorKind::Flow, "working cache", name, self.plan.caches.keys().map(String::as_str));
         Ok(self.plan.caches.get(name).ok_or_else(unknown)?.0.clone())
     }
 

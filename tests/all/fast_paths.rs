@@ -46,7 +46,7 @@ fn what_is_almost_json_is_refused_far_past_the_sample_with_its_line() {
             .unwrap()
             .run(&job(&project, &[source("in.json"), sink("out.csv")]), &Control::default())
             .unwrap_err();
-        assert!(problems[0].message.starts_with("in.json, line 302: not valid JSON"), "{record}: {}", problems[0]);
+        assert!(problems[0].text().starts_with("in.json, line 302: not valid JSON"), "{record}: {}", problems[0]);
     }
 }
 

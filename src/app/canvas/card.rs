@@ -39,10 +39,10 @@ impl Card<'_> {
             (_, Some(rows)) => (icon::PLAY, theme.accent, format!("{}…", messages::counted(rows, "row"))),
             (Status::Working, _) => (icon::DOTS_THREE, theme.faint, "Counting".into()),
             (Status::Waiting, _) => (icon::HOURGLASS, theme.faint, "Waiting for its input".into()),
-            (Status::Problem(problem), _) if problem.cause == ErrorKind::Unfinished => {
-                (icon::INFO, theme.accent, widgets::sentence(&problem.message))
+            (Status::Problem(problem), _) if problem.kind == ErrorKind::Unfinished => {
+                (icon::INFO, theme.accent, widgets::sentence(&problem.text()))
             }
-            (Status::Problem(problem), _) => (icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.message)),
+            (Status::Problem(problem), _) => (icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.text())),
             (Status::Ready(report), _) => {
                 let rows = messages::counted(report.rows_out.unwrap_or(0), "row");
                 match report.remarks().len() as u64 {

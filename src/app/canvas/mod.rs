@@ -182,8 +182,8 @@ impl Canvas {
             ui.ctx().accesskit_node_builder(body.id, |it| it.set_description(card.footer(Theme::of(ui)).2));
             body = widgets::as_button(body, format!("{} node", node.name));
             match &card.status {
-                Status::Problem(problem) if body.hovered() && problem.cause != ErrorKind::Unfinished => {
-                    body = body.on_hover_text(widgets::sentence(&problem.message))
+                Status::Problem(problem) if body.hovered() && problem.kind != ErrorKind::Unfinished => {
+                    body = body.on_hover_text(widgets::sentence(&problem.text()))
                 }
                 Status::Ready(report) if body.hovered() && !report.remarks().is_empty() => {
                     body = body.on_hover_text(report.remarks().join("\n"))

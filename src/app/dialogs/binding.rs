@@ -42,7 +42,7 @@ impl Binder {
                 let unsupported =
                     (node.kind == "unsupported").then(|| "Flowmill cannot run this step. It is kept for export".into());
                 let problem = adf_passthrough::problem(node);
-                if let Some(remark) = problem.as_ref().map(|it| it.message.clone()).or(unsupported) {
+                if let Some(remark) = problem.as_ref().map(|it| it.text()).or(unsupported) {
                     widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &format!("{}: {remark}", node.name));
                 }
                 problem.inspect(|problem| widgets::fixes(ui, problem, actions));
@@ -81,7 +81,7 @@ impl Binder {
             .into_iter()
             .find(|problem| !writes || problem.setting.as_deref() == Some("path"));
         let (sign, colour, says) = match problem {
-            Some(problem) => (icon::WARNING_CIRCLE, theme.warning, widgets::sentence(&problem.message)),
+            Some(problem) => (icon::WARNING_CIRCLE, theme.warning, widgets::sentence(&problem.text())),
             None if stored().is_empty() => (icon::WARNING_CIRCLE, theme.warning, "Not bound".into()),
             None => (icon::CHECK_CIRCLE, theme.accent, "Bound".into()),
         };

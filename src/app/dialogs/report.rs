@@ -48,7 +48,7 @@ impl Outcome {
 /// Gives whether the user chose a fix, or asked to be taken to the problem.
 fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> bool {
     widgets::problem(ui, problem);
-    let lacks_sink = problem.node.is_none() && problem.cause == crate::diagnostics::ErrorKind::Unfinished;
+    let lacks_sink = problem.node.is_none() && problem.kind == crate::diagnostics::ErrorKind::Unfinished;
     if lacks_sink && widgets::button(ui, icon::PLUS, "Add a sink").clicked() {
         actions.push(Action::AddSink);
         return true;

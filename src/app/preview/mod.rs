@@ -130,11 +130,11 @@ impl PreviewPanel {
             };
             let message = format!(
                 "{}{}{what}",
-                widgets::sentence(&problem.message),
-                if problem.message.ends_with('?') { "" } else { "." }
+                widgets::sentence(&problem.text()),
+                if problem.text().ends_with('?') { "" } else { "." }
             );
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
-                widgets::problem(ui, &crate::diagnostics::Error::new(message).because(problem.cause));
+                widgets::problem(ui, &crate::diagnostics::Error::new(message).with_kind(problem.kind));
                 widgets::fixes(ui, problem, actions);
             });
         }

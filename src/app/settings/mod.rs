@@ -206,8 +206,9 @@ impl Panel {
                     .err()
                     .filter(|_| self.naming.1.trim() != node.name)
                 {
-                    Some(problem) => ui
-                        .label(RichText::new(widgets::sentence(&problem.message)).small().color(Theme::of(ui).problem)),
+                    Some(problem) => {
+                        ui.label(RichText::new(widgets::sentence(&problem.text())).small().color(Theme::of(ui).problem))
+                    }
                     None => widgets::hint(ui, kind.map_or("An unknown kind of node", |kind| kind.help)),
                 };
             });

@@ -76,7 +76,7 @@ impl Connector for Http {
             *copy = Snapshot::new()?;
             let mut pager = Pager::new(&caller, copy);
             match read(&mut pager, &first, parameter) {
-                Err(error) if pager.was_parameter_refused && error.cause != ErrorKind::Cancelled => {}
+                Err(error) if pager.was_parameter_refused && error.kind != ErrorKind::Cancelled => {}
                 second => outcome = second,
             }
         }

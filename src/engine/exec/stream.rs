@@ -47,7 +47,7 @@ where
     let started = items.map(move |item| {
         let work = work.clone();
         let task = tokio::spawn(async move { work(item?) });
-        async { task.await.unwrap_or_else(|error| Err(Error::data(format!("a fault in Flowmill itself: {error}")))) }
+        async { task.await.unwrap_or_else(|error| Err(Error::internal(error))) }
     });
     started.buffered((threads * 2).min(MAX_CHUNKS_AHEAD)).boxed()
 }
@@ -197,6 +197,6 @@ impl BatchStream {
 
 /// What another task sends. Only its closing `None` says that this is complete.
 fn until_closed<T: Send + 'static>(sent: impl futures::Stream<Item = Option<Result<T>>> + Send + 'static) -> Stream<T> {
-    let broken_off = stream::once(async { Some(Err(Error::data("a fault in Flowmill itself: a branch broke off"))) });
+    let broken_off = stream::once(async { Some(Err(Error::internal("a branch stopped early"))) });
     sent.chain(broken_off).take_while(|item| std::future::ready(item.is_some())).filter_map(std::future::ready).boxed()
 }

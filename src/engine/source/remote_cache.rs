@@ -59,7 +59,7 @@ impl Fetch {
         let weak = Arc::downgrade(&fetch);
         let thread = std::thread::spawn(move || {
             let fetched = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connection.fetch(&watch)));
-            let outcome = fetched.unwrap_or_else(|_| Err(Error::data("a fault in Flowmill itself stopped the fetch")));
+            let outcome = fetched.unwrap_or_else(|_| Err(Error::internal("the fetch stopped")));
             if let Some(fetch) = weak.upgrade() {
                 *lock(&fetch.outcome) = Some(outcome.map(Arc::new));
                 fetch.has_ended.notify_all();
@@ -113,7 +113,7 @@ impl RemoteCache {
             let fetch = all.entry(key.clone()).or_insert_with(|| Fetch::start(connection.clone())).clone();
             drop(all);
             match fetch.wait(control) {
-                Err(error) if error.cause == ErrorKind::Cancelled && control.check().is_ok() => {
+                Err(error) if error.kind == ErrorKind::Cancelled && control.check().is_ok() => {
                     _ = lock(&self.0).remove(&key)
                 }
                 outcome => return outcome,

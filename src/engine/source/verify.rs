@@ -53,7 +53,7 @@ impl Verifying {
             match &batch {
                 Some(Err(error)) => {
                     has_failed = true;
-                    this.state().was_surprised |= error.cause == ErrorKind::SchemaMismatch;
+                    this.state().was_surprised |= error.kind == ErrorKind::SchemaMismatch;
                 }
                 None if !has_failed => _ = this.state().unverified.remove(&number),
                 _ => {}

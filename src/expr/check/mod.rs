@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::syntax::{Ast, Form, parser};
 use super::{Expr, ExprKind, HiddenColumn, Lineage, ParameterValue, functions};
-use crate::diagnostics::{Error, Result, fail, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, fail, messages};
 use crate::value::number::Number;
 use crate::value::{Fields, MAX_PRECISION, Type};
 use lineage::NoLineage;
@@ -154,7 +154,7 @@ impl<'a> Scope<'a> {
             Some((_, None)) => Err(Error::unfinished(format!(
                 "the parameter \"{name}\" has no value; give it a default or --param {name}=…"
             ))),
-            None => Err(Error::new(messages::unknown("parameter", name, self.parameters.keys().map(String::as_str)))),
+            None => Err(Error::unknown(ErrorKind::Flow, "parameter", name, self.parameters.keys().map(String::as_str))),
         }
     }
 
@@ -174,7 +174,7 @@ impl<'a> Scope<'a> {
             Some(variable) => Ok(variable),
             None if self.lambdas.is_empty() => fail!("#{written} has a meaning only inside map, filter and their kin"),
             None => {
-                Err(Error::new(messages::unknown("variable", written, self.lambdas.iter().flatten().map(|it| it.0))))
+                Err(Error::unknown(ErrorKind::Flow, "variable", written, self.lambdas.iter().flatten().map(|it| it.0)))
             }
         }
     }
@@ -201,7 +201,7 @@ impl<'a> Scope<'a> {
             .find(|it| **it == stream)
             .or_else(|| streams.iter().find(|it| it.eq_ignore_ascii_case(stream)));
         let stream =
-            *found.ok_or_else(|| Error::new(messages::unknown("earlier node", stream, streams.iter().copied())))?;
+            *found.ok_or_else(|| Error::unknown(ErrorKind::Flow, "earlier node", stream, streams.iter().copied()))?;
         let from_there = |(name, ty): (&str, &Type)| {
             let trail = self.lineage.trail(name);
             let distance = trail.iter().position(|(node, _)| *node == stream)?;
@@ -250,7 +250,7 @@ impl<'a> Scope<'a> {
         let wanted = joined(if is_spread { path.len() } else { 1 });
         match nested_path(self.columns, &wanted) {
             Some(nested) => fail!("no column \"{wanted}\". Did you mean \"{nested}\"?"),
-            None => Err(Error::new(messages::unknown("column", &wanted, self.columns.names()))),
+            None => Err(Error::unknown(ErrorKind::Flow, "column", &wanted, self.columns.names())),
         }
     }
 }
@@ -269,7 +269,7 @@ pub(super) fn field(parent: Expr, name: &str) -> Result<Expr> {
         Type::Struct(fields) => match fields.find(name)? {
             Some((name, ty)) => (name.to_owned(), ty.clone()),
             None if fields.open => (name.to_owned(), Type::Null),
-            None => return Err(Error::new(messages::unknown("field", name, fields.names()))),
+            None => return Err(Error::unknown(ErrorKind::Flow, "field", name, fields.names())),
         },
         Type::Map(value) => (name.to_owned(), (**value).clone()),
         Type::Null => (name.to_owned(), Type::Null),

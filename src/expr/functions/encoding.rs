@@ -16,7 +16,7 @@ use super::collection::span;
 use super::columns::{Row, check_written};
 use super::{Call, Function, call, function};
 use crate::diagnostics::stats::NullCause::Conversion;
-use crate::diagnostics::{Error, Result, fail, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, fail};
 use crate::expr::Expr;
 use crate::value::Type;
 
@@ -196,7 +196,7 @@ fn escape_format(name: &str) -> Result<&'static str> {
     ESCAPES
         .into_iter()
         .find(|format| format.eq_ignore_ascii_case(name))
-        .ok_or_else(|| Error::new(messages::unknown("format", name, ESCAPES)))
+        .ok_or_else(|| Error::unknown(ErrorKind::Flow, "format", name, ESCAPES))
 }
 
 fn escape(text: &str, format: &str) -> String {

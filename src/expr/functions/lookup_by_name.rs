@@ -91,7 +91,7 @@ pub fn functions() -> Vec<Function> {
                 let checked =
                     parser::expression(&text).and_then(|ast| Scope { is_quoted: true, ..*scope }.check_spread(&ast));
                 checked.map_err(|error| {
-                    Error::new(format!("in {}: {}", crate::diagnostics::messages::quoted(&text), error.message))
+                    Error::new(format!("in {}: {}", crate::diagnostics::messages::quoted(&text), error.text()))
                 })
             }),
         function(

@@ -41,7 +41,7 @@ pub use super::patterns::date::{Piece as DatePiece, pieces as date_pieces};
 use super::syntax::Ast;
 use super::{Expr, ExprContext, ExprKind, Scope};
 use crate::diagnostics::stats::NullCause;
-use crate::diagnostics::{Error, Result, fail, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, fail, messages};
 use crate::value::Type;
 
 /// A family's name and its entries.
@@ -82,7 +82,7 @@ pub fn all() -> &'static [Function] {
 }
 
 pub fn find(name: &str) -> Result<&'static Function> {
-    let unknown = || Error::new(messages::unknown("function", name, all().iter().map(|function| function.name)));
+    let unknown = || Error::unknown(ErrorKind::Flow, "function", name, all().iter().map(|function| function.name));
     BY_NAME.get(&name.to_lowercase()).copied().ok_or_else(unknown)
 }
 

@@ -3,7 +3,7 @@
 use chrono::{FixedOffset, NaiveDateTime, Offset, TimeDelta, TimeZone};
 use chrono_tz::{TZ_VARIANTS, Tz};
 
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 
 const SHORT_NAMES: [(&str, &str); 28] = [
     ("ACT", "Australia/Darwin"),
@@ -47,7 +47,7 @@ impl Zone {
 
     pub fn named(name: &str) -> Result<Self> {
         let full = SHORT_NAMES.iter().find(|(short, _)| *short == name).map_or(name, |(_, full)| full);
-        let unknown = || Error::new(messages::unknown("time zone", name, TZ_VARIANTS.iter().map(|zone| zone.name())));
+        let unknown = || Error::unknown(ErrorKind::Flow, "time zone", name, TZ_VARIANTS.iter().map(|zone| zone.name()));
         match offset(full) {
             Some((offset, "")) => Ok(Self::Fixed(offset)),
             _ => full.parse().map(Self::Named).map_err(|_| unknown()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::lexer::{Token, tokens};
 use super::{Ast, Form, Line, Path, Rule, RuleOutput, Span, Test};
-use crate::diagnostics::{Error, ErrorKind, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::value::{Fields, MAX_PRECISION, Type};
 
 /// Brackets inside brackets, in an expression or a type.
@@ -80,7 +80,7 @@ fn whole<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<
             _ => Err(parser.error("expected an operator or the end")),
         }
     });
-    parsed.map_err(|error| error.in_line(text).because(ErrorKind::Invalid))
+    parsed.map_err(|error| error.in_line(text).with_kind(ErrorKind::Invalid))
 }
 
 struct Parser {
@@ -403,7 +403,7 @@ impl Parser {
         }
         let names = Type::SIMPLE.iter().map(Type::name).chain(["decimal"]).collect::<Vec<_>>();
         let simple = Type::SIMPLE.into_iter().find(|ty| ty.name() == name);
-        simple.ok_or_else(|| Error::new(messages::unknown("type", &name, names)).at(&span))
+        simple.ok_or_else(|| Error::unknown(ErrorKind::Flow, "type", &name, names).at(&span))
     }
 
     fn decimal_type(&mut self) -> Result<Type> {

@@ -42,7 +42,7 @@ pub fn chunks(input: &Input) -> Result<Option<Chunks>> {
     walker.stops_at_an_array = true;
     let scout = Scout { walker, envelope: Envelope::default(), has_seen_an_element: false, found: found.clone() };
     match feed.chunks(scout).try_for_each(|chunk| chunk.map(drop)) {
-        Err(error) if error.cause == ErrorKind::Cancelled => return Ok(None),
+        Err(error) if error.kind == ErrorKind::Cancelled => return Ok(None),
         scouted => scouted?,
     }
     let Some(envelope) = Arc::into_inner(found).and_then(OnceLock::into_inner) else { return Ok(None) };

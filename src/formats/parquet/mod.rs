@@ -88,7 +88,7 @@ impl ParquetFile {
     }
 
     fn in_column(&self, column: &str, error: Error) -> Error {
-        if error.cause == ErrorKind::SchemaMismatch {
+        if error.kind == ErrorKind::SchemaMismatch {
             error
         } else {
             error.prefixed(format!("{}, {column}", self.file.shown))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::flow::{Edit, Flow, Node};
 use crate::formats::Format;
 use crate::nodes::connection::settings;
@@ -13,7 +13,7 @@ use crate::nodes::{self, Setting};
 /// The edits that give a node this path. The settings that were for another format, or for a table, go.
 pub fn bind(flow: &Flow, name: &str, path: &str) -> Result<Vec<Edit>> {
     let ends = || flow.nodes.iter().filter(|node| ["source", "sink"].contains(&node.kind.as_str()));
-    let unknown = || Error::invalid(messages::unknown("source or sink", name, ends().map(|node| node.name.as_str())));
+    let unknown = || Error::unknown(ErrorKind::Invalid, "source or sink", name, ends().map(|node| node.name.as_str()));
     let node = ends().find(|node| node.name == name).ok_or_else(unknown)?;
     let mut changes = vec![("path", Value::from(path))];
     let had = node.settings.get("format").and_then(Value::as_str).and_then(Format::named);

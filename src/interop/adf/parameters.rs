@@ -19,7 +19,7 @@ pub fn read(written: &str) -> Result<(String, Parameter)> {
         (Ok(declared), _) => (declared, ""),
         (_, Some(both)) => both,
         (Err(error), None) => {
-            return Err(Error::invalid(format!("the parameter {}: {}", messages::quoted(written), error.message)));
+            return Err(Error::invalid(format!("the parameter {}: {}", messages::quoted(written), error.text())));
         }
     };
     let plain = parser::expression(default).ok().and_then(|ast| plain_value(&ast));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 
 const LARGEST_FILE: u64 = 256 << 20;
 pub const LISTS: [&str; 3] = ["sources", "sinks", "transformations"];
@@ -74,7 +74,7 @@ impl Resource {
             (Some(wanted), _) => *flows
                 .iter()
                 .find(|flow| name_of(flow) == wanted)
-                .ok_or_else(|| Error::invalid(messages::unknown("data flow", wanted, names.iter().copied())))?,
+                .ok_or_else(|| Error::unknown(ErrorKind::Invalid, "data flow", wanted, names.iter().copied()))?,
         };
         let resource = Self::of(flow).map_err(|reason| Error::file("import", path, reason))?;
         Ok(Self {

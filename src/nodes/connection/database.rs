@@ -7,7 +7,7 @@ use regex::Regex;
 use super::settings::{self, CREDENTIALS, ENDPOINT, QUERY, TABLE};
 use super::{ConnectionResolver, filled, names_of, table_names};
 use crate::connect::{Connection, Credentials, Load, Mode, Query, Service, Store, ValueKind};
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::{Expr, HiddenColumn, functions};
 use crate::formats::Format;
 use crate::nodes::common::read_settings::FORMAT;
@@ -127,7 +127,7 @@ pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Conne
         let name = names_of(line).join(".");
         Ok(columns
             .find(&name)?
-            .ok_or_else(|| Error::new(messages::unknown("column", &name, columns.names())))?
+            .ok_or_else(|| Error::unknown(ErrorKind::Flow, "column", &name, columns.names()))?
             .0
             .to_owned())
     })?;
@@ -143,7 +143,7 @@ pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Conne
         marks
             .into_iter()
             .find(|mark| *mark == line.trim())
-            .ok_or_else(|| Error::invalid(messages::unknown("mark", line, marks)))
+            .ok_or_else(|| Error::unknown(ErrorKind::Invalid, "mark", line, marks))
     })?;
     let mark = context.hidden(rows, HiddenColumn::Action);
     let is_marked = mark.is_some();

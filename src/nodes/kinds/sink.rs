@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::select;
 use crate::connect::Service;
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::expr::Expr;
 use crate::flow::Node;
 use crate::formats::Format;
@@ -179,7 +179,7 @@ fn files(context: &mut BuildContext, mut rows: RelationId, path: PathBuf) -> Res
     let file_per = FILE_PER.text(node).map(|name| match columns.find(name)? {
         Some((name, _)) => Ok(name.to_owned()),
         None if columns.open => Ok(name.to_owned()),
-        None => Err(Error::new(messages::unknown("column", name, columns.names()))),
+        None => Err(Error::unknown(ErrorKind::Flow, "column", name, columns.names())),
     });
     let file_per = file_per.transpose().map_err(|error| FILE_PER.error(error))?;
     if path.file_name().unwrap_or_default().to_string_lossy().matches('*').count() != usize::from(file_per.is_some()) {

@@ -198,7 +198,7 @@ async fn attempt(mut config: Config, server: &Server, tls: Tls, role: Role) -> R
         };
         let code = error.code().cloned();
         is_refused |= code.as_ref().is_some_and(|code| *code != SqlState::CANNOT_CONNECT_NOW);
-        reasons.push(tls.explained(&Error::from(error).message));
+        reasons.push(tls.explained(&Error::from(error).text()));
         // Of the server's own refusals, only that of pg_hba.conf depends on encryption.
         if code.is_some_and(|code| code != SqlState::INVALID_AUTHORIZATION_SPECIFICATION) {
             break;

@@ -20,7 +20,7 @@ use super::lines::Lines;
 use super::loader::{LEAVE_OUT, Tables};
 use super::{Query, ValueKind, quoted};
 use crate::connect::{CancelToken, Connection, Connector, SinkTransaction, Snapshot};
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::value::number::Number;
 use crate::value::print::json_string;
 use crate::value::{Type, time};
@@ -95,7 +95,7 @@ impl Connector for Sqlite {
                     "choose a table, or write a query. There are: {}",
                     messages::one_line(&known.join(", "), 200)
                 )),
-                false => Error::data(messages::unknown("table", &wanted, known.iter().map(String::as_str))),
+                false => Error::unknown(ErrorKind::Data, "table", &wanted, known.iter().map(String::as_str)),
             };
             return Err(problem.in_setting("table"));
         }

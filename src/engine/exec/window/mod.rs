@@ -145,10 +145,7 @@ fn beside(rows: BatchStream, results: BatchStream) -> Result<BatchStream> {
             move |(mut batches, mut results, mut spare)| async move {
                 let Some(batch) = batches.try_next().await? else { return Ok(None) };
                 while spare.num_rows() < batch.num_rows() {
-                    let more = results
-                        .try_next()
-                        .await?
-                        .ok_or_else(|| Error::data("a fault in Flowmill itself: a window lost rows"))?;
+                    let more = results.try_next().await?.ok_or_else(|| Error::internal("a window lost rows"))?;
                     spare = concat_batches(more.schema_ref(), [&spare, &more])?;
                 }
                 let rest = spare.slice(batch.num_rows(), spare.num_rows() - batch.num_rows());

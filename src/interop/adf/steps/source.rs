@@ -151,7 +151,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
         "nest anything but a reply's body",
     )?;
     let unread = writing.checked_node().and_then(|node| node.problems.first()).filter(|_| is_own);
-    let cause = unread.map(|problem| format!(" ({})", problem.message)).unwrap_or_default();
+    let cause = unread.map(|problem| format!(" ({})", problem.text())).unwrap_or_default();
     let lacks_type = writing.text("records").is_some() && records.is_empty();
     writing.refuse("records", lacks_type, &format!("be told the rows' type until the source can be read{cause}"))?;
     writing.refuse(
