@@ -43,14 +43,9 @@ fn operator(step: &Operator) -> String {
         Operator::Sort(keys) => format!("Sort {}", sort_keys(keys)),
         Operator::Join(join) => {
             let keys = join.keys.iter().map(|(left, right)| format!("{} == {}", expression(left), expression(right)));
-            let join_type = match (join.keeps_left, join.keeps_right) {
-                (false, false) => "Inner",
-                (true, false) => "Left",
-                (false, true) => "Right",
-                (true, true) => "Full",
-            };
+            let join_type = join.join_type;
             let condition = expressions(&join.condition);
-            format!("Join {join_type} matches={:?} keys=[{}] condition=[{condition}]", join.partners, list(keys))
+            format!("Join {join_type:?} matches={:?} keys=[{}] condition=[{condition}]", join.partners, list(keys))
         }
         Operator::Union => "Union".into(),
         Operator::Window(window) => {

@@ -99,11 +99,30 @@ pub struct Join {
     pub condition: Option<Expr>,
     /// For each name in the result, the right input's column.
     pub right_columns: IndexMap<String, String>,
-    pub keeps_left: bool,
-    pub keeps_right: bool,
+    pub join_type: JoinType,
     pub partners: MatchMode,
     /// Adds a column that says whether there was a partner.
     pub matched_column: Option<String>,
+}
+
+/// Which rows without a match a join keeps. A cross join is an inner join without keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum JoinType {
+    #[default]
+    Inner,
+    Left,
+    Right,
+    Full,
+}
+
+impl JoinType {
+    pub fn keeps_unmatched_left(self) -> bool {
+        matches!(self, Self::Left | Self::Full)
+    }
+
+    pub fn keeps_unmatched_right(self) -> bool {
+        matches!(self, Self::Right | Self::Full)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -8,7 +8,8 @@ use super::python::{self, aliased, flag, listed, text};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprKind, HiddenColumn, RankingFunction};
 use crate::plan::{
-    Aggregate, Join, MatchMode, Operator, PivotColumns, Relation, SortKey, Unnest, Window, WindowFrame, WindowFunction,
+    Aggregate, Join, JoinType, MatchMode, Operator, PivotColumns, Relation, SortKey, Unnest, Window, WindowFrame,
+    WindowFunction,
 };
 use crate::value::{Fields, Projection, Type};
 
@@ -232,7 +233,12 @@ impl RelationEmitter<'_> {
         if takes_one && join.condition.is_none() {
             other += &format!(".transform(first_of_each, [{}], {RIGHT_ORDER})", keys.join(", "));
         }
-        let how = [["inner", "right"], ["left", "full"]][usize::from(join.keeps_left)][usize::from(join.keeps_right)];
+        let how = match join.join_type {
+            JoinType::Inner => "inner",
+            JoinType::Left => "left",
+            JoinType::Right => "right",
+            JoinType::Full => "full",
+        };
         let on = if tests.is_empty() { "F.lit(True)".into() } else { tests.join(" & ") };
 
         let added: Vec<String> = taken.map(|(name, _)| name).chain(&join.matched_column).cloned().collect();

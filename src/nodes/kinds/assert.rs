@@ -8,7 +8,7 @@ use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::{every_column, holds, is_present};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
-use crate::plan::{Counter, Join, MatchMode, RelationId, Window};
+use crate::plan::{Counter, Join, JoinType, MatchMode, RelationId, Window};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -137,8 +137,12 @@ fn exists(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast) -> R
         .get(1)
         .ok_or_else(|| Error::unfinished("connect the second input, in which the rows are expected"))?;
     let (own, matched) = (context.columns(*rows), HiddenColumn::Scratch(&format!("exists {rows}")).name());
-    let how =
-        Join { keeps_left: true, partners: MatchMode::Any, matched_column: Some(matched.clone()), ..Join::default() };
+    let how = Join {
+        join_type: JoinType::Left,
+        partners: MatchMode::Any,
+        matched_column: Some(matched.clone()),
+        ..Join::default()
+    };
     let joined = join_keys::join(context, [*rows, other], how);
     join_keys::require(context, joined, subject)?;
     *rows = context.select(joined, every_column(&own));

@@ -5,7 +5,7 @@ use crate::expr::{Expr, HiddenColumn, functions};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::every_column;
 use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
-use crate::plan::{Join, MatchMode};
+use crate::plan::{Join, JoinType, MatchMode};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -30,8 +30,12 @@ const KEEP: Setting = Setting::new(
 
 fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (left, matched) = (context.inputs[0], HiddenColumn::Scratch("exists").name());
-    let how =
-        Join { keeps_left: true, partners: MatchMode::Any, matched_column: Some(matched.clone()), ..Join::default() };
+    let how = Join {
+        join_type: JoinType::Left,
+        partners: MatchMode::Any,
+        matched_column: Some(matched.clone()),
+        ..Join::default()
+    };
     let joined = join_keys::by_settings(context, [left, context.inputs[1]], how, false)?;
     let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
     let kept = context.filter(joined, functions::call("equals", vec![Expr::column(&matched, &Type::Boolean), wanted])?);

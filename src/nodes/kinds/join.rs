@@ -3,7 +3,7 @@
 use crate::diagnostics::Result;
 use crate::nodes::common::join_keys;
 use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
-use crate::plan::Join;
+use crate::plan::{Join, JoinType};
 
 pub const KIND: Kind = Kind {
     name: "join",
@@ -33,10 +33,12 @@ const TYPE: Setting = Setting::new(
 
 fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let ty = TYPE.text(context.node).unwrap_or_default();
-    let how = Join {
-        keeps_left: matches!(ty, "left" | "full"),
-        keeps_right: matches!(ty, "right" | "full"),
-        ..Join::default()
+    let join_type = match ty {
+        "left" => JoinType::Left,
+        "right" => JoinType::Right,
+        "full" => JoinType::Full,
+        _ => JoinType::Inner,
     };
+    let how = Join { join_type, ..Join::default() };
     Ok(join_keys::by_settings(context, [context.inputs[0], context.inputs[1]], how, ty == "cross")?.into())
 }

@@ -4,7 +4,7 @@ use crate::diagnostics::Result;
 use crate::expr::{self, Expr, HiddenColumn};
 use crate::nodes::common::{join_keys, sort_keys};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
-use crate::plan::{Join, MatchMode, Operator, SortKey};
+use crate::plan::{Join, JoinType, MatchMode, Operator, SortKey};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -45,6 +45,11 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         right = context.pass(right, Operator::Sort(order));
     }
     let partners = if pick == Some("all") { MatchMode::All } else { MatchMode::First };
-    let how = Join { keeps_left: true, partners, matched_column: Some(HiddenColumn::Match.name()), ..Join::default() };
+    let how = Join {
+        join_type: JoinType::Left,
+        partners,
+        matched_column: Some(HiddenColumn::Match.name()),
+        ..Join::default()
+    };
     Ok(join_keys::by_settings(context, [context.inputs[0], right], how, false)?.into())
 }

@@ -87,7 +87,11 @@ impl BuildSide {
             unmatched.map(|(_, row)| (None, Some(row))).filter(|_| step.partners == MatchMode::All).collect();
         stats.count("on the right had no match", pairs.len());
         let nothing = RecordBatch::new_empty(left_schema.clone());
-        pairs.chunks(BATCH_PAIRS).filter(|_| step.keeps_right).map(|pairs| self.batch(&nothing, pairs)).collect()
+        pairs
+            .chunks(BATCH_PAIRS)
+            .filter(|_| step.join_type.keeps_unmatched_right())
+            .map(|pairs| self.batch(&nothing, pairs))
+            .collect()
     }
 
     fn batch(&self, left: &RecordBatch, pairs: &[Pair]) -> Result<RecordBatch> {
@@ -150,7 +154,7 @@ impl ProbeStream {
             None => {
                 let matches = std::mem::take(&mut self.matches);
                 (unmatched, several) = (unmatched + usize::from(matches == 0), several + usize::from(matches > 1));
-                matches == 0 && joiner.step.keeps_left
+                matches == 0 && joiner.step.join_type.keeps_unmatched_left()
             }
         });
         joiner.stats.count("on the left had no match", unmatched);
