@@ -16,4 +16,6 @@ pub mod gallery;
 pub mod interop;
 pub mod nodes;
 pub mod plan;
+#[cfg(test)]
+mod testing;
 pub mod value;

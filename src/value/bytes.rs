@@ -92,14 +92,19 @@ pub fn each_place(bytes: &[u8], length: usize, byte: u8, mut visit: impl FnMut(u
 
 #[cfg(test)]
 mod tests {
+    use proptest::array::uniform16;
+    use proptest::sample::select;
+
+    use super::{find_in_lane, find_in_words};
+    use crate::testing::check_property;
+
     #[test]
-    fn the_search_for_other_processors_finds_the_same_bytes() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let mut pick = || random.choice([0, 1, b'"', 0x7f, 0x80, 0xa2, 0xff]).unwrap();
-            let (lane, byte): ([u8; 16], u8) = (std::array::from_fn(|_| pick()), pick());
-            let expected: u16 = (0..16).map(|place| u16::from(lane[place] == byte) << place).sum();
-            assert_eq!([super::find_in_words(&lane, byte), super::find_in_lane(&lane, byte)], [expected; 2]);
-        }
+    fn the_portable_search_finds_the_same_bytes_as_sse2() {
+        let byte = || select(&[0, 1, b'"', 0x7f, 0x80, 0xa2, 0xff][..]);
+        check_property(2000, (uniform16(byte()), byte()), |(lane, byte)| {
+            let expected: u16 = (0..16).map(|index| u16::from(lane[index] == byte) << index).sum();
+            assert_eq!(find_in_words(&lane, byte), expected);
+            assert_eq!(find_in_lane(&lane, byte), expected);
+        });
     }
 }

@@ -22,5 +22,7 @@ mod saved_tables;
 mod sheets;
 mod snapshots;
 mod spark;
+#[path = "../../src/testing.rs"]
+mod testing;
 #[cfg(feature = "gui")]
 mod window;

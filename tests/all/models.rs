@@ -132,15 +132,16 @@ fn a_pivot_finds_a_value_and_a_late_bound_name_finds_a_field_that_only_the_last_
 
 #[test]
 fn sorting_with_a_lambda_is_a_stable_sort() {
-    let mut random = Rng::with_seed(3);
-    let mut arrays: Vec<Vec<u8>> = (0..60).map(|length| (0..length).map(|_| random.u8(..)).collect()).collect();
-    let as_rows = |arrays: &[Vec<u8>]| arrays.iter().map(|array| json!({ "a": array })).collect::<Vec<_>>();
-    let (project, sort) = (
-        project_with(&as_rows(&arrays)),
-        json!({ "kind": "derive", "columns": ["a = sort(a, #item1 % 5 - #item2 % 5)"] }),
-    );
-    arrays.iter_mut().for_each(|array| array.sort_by_key(|item| item % 5));
-    assert_eq!(result_with(cramped(), &project, &[source("in.jsonl"), sort]), lines(&as_rows(&arrays)));
+    let arrays: Vec<_> = (0..60).map(|length| proptest::collection::vec(0..=u8::MAX, length)).collect();
+    crate::testing::check_property(1, arrays, |mut arrays| {
+        let as_rows = |arrays: &[Vec<u8>]| arrays.iter().map(|array| json!({ "a": array })).collect::<Vec<_>>();
+        let (project, sort) = (
+            project_with(&as_rows(&arrays)),
+            json!({ "kind": "derive", "columns": ["a = sort(a, #item1 % 5 - #item2 % 5)"] }),
+        );
+        arrays.iter_mut().for_each(|array| array.sort_by_key(|item| item % 5));
+        assert_eq!(result_with(cramped(), &project, &[source("in.jsonl"), sort]), lines(&as_rows(&arrays)));
+    });
 }
 
 /// Ways to make a key of the text `t`, for the two sides of a comparison.
