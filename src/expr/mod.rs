@@ -5,6 +5,7 @@
 mod check;
 pub mod eval;
 pub mod functions;
+mod hashing;
 pub mod patterns;
 pub mod syntax;
 mod typed;

@@ -9,7 +9,7 @@ use super::functions::Function;
 use crate::diagnostics::{Result, fail};
 use crate::value::Type;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Expr {
     pub kind: ExprKind,
     pub args: Vec<Expr>,
@@ -72,7 +72,7 @@ impl ParameterValue {
 
 impl PartialEq for ParameterValue {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        self.name == other.name && *self.value == *other.value
     }
 }
 
@@ -82,7 +82,7 @@ impl std::fmt::Debug for ParameterValue {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RankingFunction {
     RowNumber,
     Rank,
@@ -96,7 +96,7 @@ pub enum RankingFunction {
 }
 
 /// What every aggregate function is made of. All but `First` and `Last` skip nulls.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AggregateFunction {
     /// Without an argument it counts rows.
     Count,
@@ -197,6 +197,11 @@ impl Expr {
 
     pub fn reads_row_numbers(&self) -> bool {
         self.find(&|part| part.kind == ExprKind::RowNumber).is_some()
+    }
+
+    /// Whether two runs on the same rows can give different values. The current time is a literal, so it does not count.
+    pub fn is_volatile(&self) -> bool {
+        self.find(&|part| matches!(part.kind, ExprKind::Call(function) if function.is_volatile(&part.args))).is_some()
     }
 
     /// The names of `a.b.c`, if this is nothing more.

@@ -90,6 +90,9 @@ impl fmt::Display for Port {
 }
 
 impl Node {
+    /// The key of the setting that holds a node's note, which is only displayed.
+    pub const NOTE: &str = "note";
+
     pub fn new(name: &str, kind: &str) -> Self {
         Self { name: name.to_owned(), kind: kind.to_owned(), inputs: vec![], settings: Settings::new() }
     }
@@ -103,6 +106,17 @@ impl Node {
         let changed = |(place, input): (usize, &Port)| change(place, input).unwrap_or_else(Port::unwired);
         self.inputs = self.inputs.iter().enumerate().map(changed).collect();
         while self.inputs.pop_if(|last| !last.is_wired()).is_some() {}
+    }
+
+    fn computes_like(&self, other: &Self) -> bool {
+        let is_included_in = |a: &Self, b: &Self| {
+            a.settings.iter().all(|(key, value)| key == Self::NOTE || b.settings.get(key) == Some(value))
+        };
+        self.name == other.name
+            && self.kind == other.kind
+            && self.inputs == other.inputs
+            && is_included_in(self, other)
+            && is_included_in(other, self)
     }
 
     pub fn with(mut self, setting: &str, value: impl Into<Value>) -> Self {
@@ -130,9 +144,11 @@ impl Flow {
         names.filter(|name| self.is_secret(name) && text.contains(&format!("{{${name}}}"))).collect()
     }
 
-    /// Whether both give the same rows, wherever their nodes stand.
+    /// Whether both flows give the same rows. The layout and the nodes' notes do not count.
     pub fn computes_like(&self, other: &Self) -> bool {
-        self.nodes == other.nodes && self.parameters == other.parameters
+        self.parameters == other.parameters
+            && self.nodes.len() == other.nodes.len()
+            && self.nodes.iter().zip(&other.nodes).all(|(a, b)| a.computes_like(b))
     }
 
     /// The names of a node and of all that feed it.
@@ -189,4 +205,21 @@ fn check_name(name: &str) -> crate::diagnostics::Result<()> {
         return Err(crate::diagnostics::Error::invalid("a node's name cannot be empty or hold @"));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_does_not_change_what_a_flow_computes() {
+        let flow_of = |node| Flow { nodes: vec![node], ..Flow::default() };
+        let filter = Node::new("paid", "filter").with("condition", "paid");
+        let plain = flow_of(filter.clone());
+        for (key, is_alike) in [(Node::NOTE, true), ("condition", false), ("other", false)] {
+            let edited = flow_of(filter.clone().with(key, "changed"));
+            assert_eq!(plain.computes_like(&edited), is_alike, "{key}");
+            assert_eq!(edited.computes_like(&plain), is_alike, "{key}");
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -11,7 +12,7 @@ use crate::diagnostics::{Result, fail, messages};
 /// The most digits in a decimal.
 pub const MAX_PRECISION: u8 = 38;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
     /// Never filled. It fits any argument and has every field, as null.
     Null,
@@ -272,6 +273,15 @@ impl Fields {
 impl PartialEq for Fields {
     fn eq(&self, other: &Self) -> bool {
         self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for Fields {}
+
+/// As in equality, only the names and types count, in order. `open` and `origin` guide checking and change no value.
+impl Hash for Fields {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.types.as_slice().hash(state);
     }
 }
 

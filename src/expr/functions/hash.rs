@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, TimestampMicrosecondType};
 use sha2::Digest;
 
 use super::Param::{self, Any, Whole};
-use super::{Call, Function, call, function};
+use super::{Call, Function, Volatility, call, function};
 use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, ExprKind};
 use crate::value::Type;
@@ -45,11 +45,13 @@ pub fn functions() -> Vec<Function> {
             }),
         function("uuid", &[], "A new random id for each row, in each run")
             .example("length(uuid())", "36")
+            .volatility(Volatility::Volatile)
             .typed(|this, _| this.on(vec![row_number()], Type::String))
             .kernel(|call| call.texts(|_| uuid::Uuid::new_v4().to_string())),
         function("random", &[Whole], "A number from 0 up to 1. With a seed, each run gives the same ones")
             .optional(1)
             .example("random(7) == random(7)", "true")
+            .volatility(Volatility::VolatileWithoutSeed)
             .typed(|this, args| this.on([vec![row_number()], args].concat(), Type::Double))
             .kernel(|call| {
                 let first = |seed: u64| fastrand::Rng::with_seed(seed).u64(..);

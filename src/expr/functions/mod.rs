@@ -103,11 +103,21 @@ pub struct Function {
     pub(super) reads_shared_arrays: bool,
     /// Why it can give null for arguments that are not null. The run report counts those nulls.
     pub(super) null_cause: Option<NullCause>,
+    volatility: Volatility,
     params: &'static [Param],
     required: usize,
     repeats_last: bool,
     typing: Typing,
     pub(super) body: Body,
+}
+
+/// Whether a function gives the same values in every run.
+#[derive(Clone, Copy)]
+enum Volatility {
+    Immutable,
+    Volatile,
+    /// The function is volatile unless it is given a seed, which follows the row number among its arguments.
+    VolatileWithoutSeed,
 }
 
 /// What an argument may be. A kernel gets it as the type named here.
@@ -167,6 +177,7 @@ fn function(name: &'static str, params: &'static [Param], help: &'static str) ->
         place: ExprContext::Row,
         reads_shared_arrays: false,
         null_cause: None,
+        volatility: Volatility::Immutable,
         params,
         required: params.len(),
         repeats_last: false,
@@ -214,6 +225,19 @@ impl Function {
 
     fn reading_shared_arrays(self) -> Self {
         Self { reads_shared_arrays: true, ..self }
+    }
+
+    fn volatility(self, volatility: Volatility) -> Self {
+        Self { volatility, ..self }
+    }
+
+    /// Whether a call with these checked arguments can give other values in another run.
+    pub(super) fn is_volatile(&self, args: &[Expr]) -> bool {
+        match self.volatility {
+            Volatility::Immutable => false,
+            Volatility::Volatile => true,
+            Volatility::VolatileWithoutSeed => args.len() < 2,
+        }
     }
 
     fn null_on(self, cause: NullCause) -> Self {
@@ -433,7 +457,13 @@ fn like_first(function: &'static Function, args: Vec<Expr>) -> Result<Expr> {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+        self.name == other.name && self.null_cause == other.null_cause
+    }
+}
+
+impl std::hash::Hash for Function {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        (self.name, self.null_cause.is_some()).hash(state);
     }
 }
 
