@@ -22,7 +22,7 @@ impl<'a> ReportFile<'a> {
         }
         Guard::check_other_output(job, &engine.check(job, ScanMode::Sample, control)?, path)?;
         let mut folders = NewFolders::default();
-        let trial = folders.make_for(path).and_then(|()| Staging::beside(path)?.create(path).map(drop));
+        let trial = folders.create_for(path).and_then(|()| Staging::beside(path)?.create(path).map(drop));
         trial.map_err(|error| Error::file("write", path, error))?;
         Ok(Self(path))
     }

@@ -31,7 +31,7 @@ pub struct Snapshot {
 struct Complete(#[expect(dead_code, reason = "it is only held")] Arc<Scratch>);
 
 impl Download for Complete {
-    fn reach(&self, _: u64) -> io::Result<()> {
+    fn ensure(&self, _: u64) -> io::Result<()> {
         Ok(())
     }
 }

@@ -25,7 +25,7 @@ impl Engine {
         for (_, path) in [job.local_paths("source"), job.local_paths("sink")].concat() {
             folders.extend(real_path(&job.folder.join(path)).ancestors().find(|it| it.is_dir()).map(PathBuf::from));
         }
-        while folders.iter().any(|folder| commit::is_under_way(folder)) {
+        while folders.iter().any(|folder| commit::is_in_progress(folder)) {
             control.check()?;
             std::thread::sleep(Duration::from_millis(20));
         }
@@ -55,7 +55,7 @@ impl Engine {
         let mut new_folders = NewFolders::default();
         for (name, write) in compiled.writes().filter(|(_, write)| write.connection.is_none()) {
             let Some(path) = write.local_path() else { continue };
-            new_folders.make_for(path).map_err(|error| Error::file("write", path, error).in_node(name))?;
+            new_folders.create_for(path).map_err(|error| Error::file("write", path, error).in_node(name))?;
         }
         let workbooks = crate::compile::shared_workbooks(compiled);
         let (mut sinks, execution) = self.runtime.block_on(self.stage_sinks(compiled, &workbooks.concat(), control))?;

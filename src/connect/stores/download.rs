@@ -38,7 +38,7 @@ impl ObjectDownload {
 }
 
 impl Download for ObjectDownload {
-    fn reach(&self, wanted: u64) -> io::Result<()> {
+    fn ensure(&self, wanted: u64) -> io::Result<()> {
         let mut arrived = self.arrived.lock().unwrap_or_else(PoisonError::into_inner);
         while arrived.is_none_or(|bytes| bytes < wanted.min(self.object.size)) {
             let (start, mut file) = (arrived.unwrap_or(0), File::options().create(true).append(true).open(&self.path)?);

@@ -30,8 +30,8 @@ pub struct Changes {
     pub files: Vec<(String, PathBuf)>,
     /// The names of objects that go when these come.
     pub removals: Vec<String>,
-    /// Marks the objects, so that [`StoreFolder::were_made_by`] knows them again.
-    pub maker: Option<String>,
+    /// Marks the objects, so that [`StoreFolder::were_written_by`] knows them again.
+    pub writer_id: Option<String>,
 }
 
 fn mark_attribute() -> Attribute {
@@ -39,8 +39,8 @@ fn mark_attribute() -> Attribute {
 }
 
 /// A copy keeps its metadata, but under another key the mark no longer fits.
-fn mark(maker: &str, key: &Key, bytes: u64) -> String {
-    hex::encode(Sha256::digest(format!("{maker}\0{key}\0{bytes}")))
+fn mark(writer_id: &str, key: &Key, bytes: u64) -> String {
+    hex::encode(Sha256::digest(format!("{writer_id}\0{key}\0{bytes}")))
 }
 
 pub struct StoreFolder<'a> {
@@ -84,7 +84,7 @@ impl<'a> StoreFolder<'a> {
     }
 
     /// For each object, whether it is still as that maker wrote it.
-    pub fn were_made_by(&self, maker: &str, names: &[String]) -> Result<Vec<bool>> {
+    pub fn were_written_by(&self, writer_id: &str, names: &[String]) -> Result<Vec<bool>> {
         let requests = futures::stream::iter(names).map(|name| async move {
             let key = self.key(name)?;
             let object = match self.store.get_opts(&key, GetOptions { head: true, ..GetOptions::default() }).await {
@@ -92,7 +92,7 @@ impl<'a> StoreFolder<'a> {
                 object => object.map_err(|error| failed(self.connection, "read", &error))?,
             };
             let found = object.attributes.get(&mark_attribute());
-            Ok(found.is_some_and(|found| found.as_ref() == mark(maker, &key, object.meta.size)))
+            Ok(found.is_some_and(|found| found.as_ref() == mark(writer_id, &key, object.meta.size)))
         });
         self.watch.wait(requests.buffered(REQUESTS_AT_ONCE).try_collect())
     }
@@ -116,7 +116,9 @@ impl Uploads {
 
 impl SinkTransaction for Uploads {
     fn add(&mut self, connection: &Connection, cargo: SinkData, _: &StatsCollector) -> Result<()> {
-        let SinkData::Files(Changes { files, removals, maker }) = cargo else { unreachable!("a store takes files") };
+        let SinkData::Files(Changes { files, removals, writer_id }) = cargo else {
+            unreachable!("a store takes files")
+        };
         for name in removals {
             self.removals.push(key(&key_beside(connection, &name))?);
         }
@@ -126,8 +128,8 @@ impl SinkTransaction for Uploads {
                 let (key, mut file) = (key(&key_beside(connection, &name))?, File::open(&path).map_err(unwritable)?);
                 let size = file.metadata().map_err(unwritable)?.len();
                 let mut options = PutMultipartOptions::default();
-                if let Some(maker) = &maker {
-                    options.attributes.insert(mark_attribute(), mark(maker, &key, size).into());
+                if let Some(writer_id) = &writer_id {
+                    options.attributes.insert(mark_attribute(), mark(writer_id, &key, size).into());
                 }
                 self.open.push(self.store.put_multipart_opts(&key, options).await.map_err(refused)?);
                 let upload = self.open.last_mut().expect("it was just added");

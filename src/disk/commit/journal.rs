@@ -17,12 +17,12 @@ const COMMITTED: &str = "committed";
 
 /// Tells one content of a file from another. A move does not change it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct FileStamp {
     bytes: u64,
     nanoseconds: i128,
 }
 
-impl Stamp {
+impl FileStamp {
     pub fn of(path: &Path) -> io::Result<Self> {
         let metadata = path.symlink_metadata()?;
         let since_1970 = metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
@@ -44,7 +44,7 @@ pub struct Step {
     /// In the folder that holds the staging folder.
     pub name: PathBuf,
     /// `None` for a file that is removed.
-    pub new: Option<Stamp>,
+    pub new: Option<FileStamp>,
     pub replaces: bool,
 }
 
@@ -106,7 +106,7 @@ impl Journal {
         let destination = staging.parent().unwrap_or(staging);
         for (index, step) in self.steps.iter().enumerate() {
             let (target, earlier) = (destination.join(&step.name), earlier(staging, index));
-            let now = Stamp::of(&target).ok();
+            let now = FileStamp::of(&target).ok();
             let was_moved = now.is_some() && now == step.new;
             if (was_moved || now.is_none()) && earlier.exists() {
                 fs::rename(earlier, target)?;
@@ -147,7 +147,7 @@ pub enum Recovery {
 }
 
 /// Whether a living run is moving files into `folder`.
-pub fn is_under_way(folder: &Path) -> bool {
+pub fn is_in_progress(folder: &Path) -> bool {
     scratch::all_in(folder).any(|staging| staging.join(JOURNAL).exists() && scratch::is_in_use(&staging))
 }
 

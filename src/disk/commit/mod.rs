@@ -7,6 +7,6 @@ mod journal;
 mod staging;
 mod transaction;
 
-pub use journal::{Recovery, Stamp, is_under_way, recover, sync_folder};
+pub use journal::{FileStamp, Recovery, is_in_progress, recover, sync_folder};
 pub use staging::{NewFolders, Staging, write_atomically};
 pub use transaction::Transaction;

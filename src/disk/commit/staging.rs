@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use super::Stamp;
+use super::FileStamp;
 use crate::diagnostics::{Error, Result};
 use crate::disk::paths::{name_of, real_path};
 use crate::disk::scratch::Scratch;
@@ -27,7 +27,7 @@ impl Staging {
         Ok(Self { scratch: Scratch::inside(&folder)?, destination: Some(folder), targets: vec![], removals: vec![] })
     }
 
-    pub fn apart() -> io::Result<Self> {
+    pub fn temporary() -> io::Result<Self> {
         let scratch = Scratch::inside(&std::env::temp_dir())?;
         Ok(Self { scratch, destination: None, targets: vec![], removals: vec![] })
     }
@@ -60,8 +60,8 @@ impl Staging {
         self.folder().join(index.to_string())
     }
 
-    pub fn stamp(&self, index: usize) -> io::Result<Stamp> {
-        Stamp::of(&self.staged(index))
+    pub fn stamp(&self, index: usize) -> io::Result<FileStamp> {
+        FileStamp::of(&self.staged(index))
     }
 
     /// Gives each file the owner and the mode of the one that it replaces, and has it written to the disk. Gives the
@@ -94,7 +94,7 @@ impl Staging {
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     let write = || {
         let mut folders = NewFolders::default();
-        folders.make_for(path)?;
+        folders.create_for(path)?;
         let mut staging = Staging::beside(path)?;
         staging.create(path)?.write_all(content)?;
         seal(&staging.staged(0), &staging.targets[0])?;
@@ -153,7 +153,7 @@ fn copy_owner(_: &Metadata, _: &File) -> io::Result<bool> {
 pub struct NewFolders(Vec<PathBuf>);
 
 impl NewFolders {
-    pub fn make_for(&mut self, target: &Path) -> io::Result<()> {
+    pub fn create_for(&mut self, target: &Path) -> io::Result<()> {
         let target = real_path(target);
         let missing: Vec<&Path> = target.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
         for folder in missing.into_iter().rev() {

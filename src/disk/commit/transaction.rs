@@ -95,7 +95,7 @@ mod tests {
     use std::io::Write;
 
     use super::*;
-    use crate::disk::commit::{Recovery, is_under_way, recover};
+    use crate::disk::commit::{Recovery, is_in_progress, recover};
 
     const EARLIER: [&str; 3] = ["a/kept=earlier", "a/stale=earlier", "b/kept=earlier"];
     const NEW: [&str; 4] = ["a/added=new", "a/kept=new", "b/added=new", "b/kept=new"];
@@ -172,9 +172,9 @@ mod tests {
             fs::create_dir(&before).unwrap();
             let transaction = begin(&before);
             _ = apply_steps(&transaction, count);
-            assert!(is_under_way(&before.join("b")));
+            assert!(is_in_progress(&before.join("b")));
             kill(transaction);
-            assert!(!is_under_way(&before.join("b")));
+            assert!(!is_in_progress(&before.join("b")));
             fs::rename(before, &after).unwrap();
             recover(&after.join("b")).unwrap();
             assert_eq!(contents(&after), expected);

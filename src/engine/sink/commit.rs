@@ -124,7 +124,7 @@ fn prepare_objects(
         earlier_files::settle_in_store(job.file.as_deref(), store, &mut changes, guard, watch, &sink.stats)?;
     }
     // Without the flow's mark, no later run removes a workbook with somebody's sheets in it.
-    changes.maker.take_if(|_| has_other_sheets);
+    changes.writer_id.take_if(|_| has_other_sheets);
     Ok(changes)
 }
 

@@ -12,7 +12,7 @@ use crate::compile::Guard;
 use crate::connect::{CancelToken, Changes, Connection, ObjectId, StoreFolder};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
-use crate::disk::commit::{Staging, Stamp};
+use crate::disk::commit::{FileStamp, Staging};
 use crate::disk::paths::{name_of, real_path};
 use crate::plan::Files;
 
@@ -22,7 +22,7 @@ const VERSION: u32 = 1;
 struct Record {
     version: u32,
     /// For each sink's path, from the flow's folder where it is inside, the files by their names.
-    sinks: BTreeMap<String, BTreeMap<String, Stamp>>,
+    sinks: BTreeMap<String, BTreeMap<String, FileStamp>>,
 }
 
 pub struct EarlierFiles {
@@ -75,9 +75,9 @@ pub fn settle_in_store(
     let folder = StoreFolder::of(store, watch)?;
     let mut others = folder.names().map_err(may_keep)?;
     others.retain(|name| is_alike(name, &template) && guard.check_object(&pattern.with_name(name)).is_ok());
-    changes.maker = flow.map(|flow| format!("{}\0{}", real_path(flow).display(), pattern.key()));
-    let are_own = match &changes.maker {
-        Some(maker) => folder.were_made_by(maker, &others).map_err(may_keep)?,
+    changes.writer_id = flow.map(|flow| format!("{}\0{}", real_path(flow).display(), pattern.key()));
+    let are_own = match &changes.writer_id {
+        Some(writer_id) => folder.were_written_by(writer_id, &others).map_err(may_keep)?,
         None => vec![false; others.len()],
     };
     let mut foreign = Vec::new();
@@ -135,7 +135,7 @@ impl EarlierFiles {
                 || guard.check(&path).is_err()
             {
                 continue;
-            } else if recorded.get(&name).is_some_and(|stamp| Stamp::of(&path).is_ok_and(|now| now == *stamp)) {
+            } else if recorded.get(&name).is_some_and(|stamp| FileStamp::of(&path).is_ok_and(|now| now == *stamp)) {
                 staging.removals.push(path);
             } else {
                 foreign.push(name);

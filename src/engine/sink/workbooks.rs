@@ -19,7 +19,7 @@ pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
     let Some(path) = sheet_of(sinks[0].write).map(|files| &files.path) else { return Ok(()) };
     let first = sinks[0].name;
     let failed = |error: io::Error, sink: &str| Error::file("write", path, error).in_node(sink);
-    let staging = if sinks[0].write.connection.is_some() { Staging::apart() } else { Staging::beside(path) };
+    let staging = if sinks[0].write.connection.is_some() { Staging::temporary() } else { Staging::beside(path) };
     let mut staging = staging.map_err(|error| failed(error, first))?;
     let book = staging.create(path).and_then(|file| Book::new(file, staging.folder()));
     let mut book = Box::new(book.map_err(|error| failed(error, first))?);

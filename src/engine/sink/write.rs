@@ -21,7 +21,7 @@ const LONGEST_NAME_PART: usize = 150;
 /// With `is_apart`, the files are for another machine.
 pub async fn write(rows: BatchStream, write: &plan::Files, is_apart: bool, stats: StatsCollector) -> Result<Staging> {
     let failed = |error: io::Error| Error::file("write", &write.path, error);
-    let staging = if is_apart { Staging::apart() } else { Staging::beside(&write.path) };
+    let staging = if is_apart { Staging::temporary() } else { Staging::beside(&write.path) };
     let mut files = Files { write, staging: staging.map_err(failed)?, open: None, names: HashSet::new() };
     if write.file_per.is_none() {
         files.switch_to(None).map_err(failed)?;

@@ -31,7 +31,7 @@ pub struct InputFile {
 /// Fills a local copy of a file that lives elsewhere.
 pub trait Download: Send + Sync {
     /// Returns once the copy holds this many bytes, or all.
-    fn reach(&self, bytes: u64) -> io::Result<()>;
+    fn ensure(&self, bytes: u64) -> io::Result<()>;
 }
 
 /// A copy is told from others by its path alone.
@@ -65,7 +65,7 @@ struct DownloadReader {
 
 impl Read for DownloadReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.supply.0.reach(self.read + 1)?;
+        self.supply.0.ensure(self.read + 1)?;
         self.file.read(buffer).inspect(|count| self.read += *count as u64)
     }
 }
@@ -120,7 +120,7 @@ impl InputFile {
             return member.stream();
         }
         let Some(supply) = self.supply.clone() else { return Ok(Box::new(File::open(&self.path)?)) };
-        supply.0.reach(0)?;
+        supply.0.ensure(0)?;
         Ok(Box::new(DownloadReader { file: File::open(&self.path)?, read: 0, supply }))
     }
 
@@ -142,7 +142,7 @@ impl InputFile {
         if let Some(member) = &self.member {
             return member.unpacked();
         }
-        self.supply.iter().try_for_each(|supply| supply.0.reach(u64::MAX))?;
+        self.supply.iter().try_for_each(|supply| supply.0.ensure(u64::MAX))?;
         File::open(&self.path)
     }
 
