@@ -135,9 +135,8 @@ impl Analyzer {
         let Some(compiled) = self.compiled() else { return };
         let scans = compiled
             .plan
-            .relations
-            .iter()
-            .filter_map(|it| if let Operator::Scan(scan) = &it.step { Some(scan) } else { None });
+            .relations()
+            .filter_map(|(_, it)| if let Operator::Scan(scan) = &it.operator { Some(scan) } else { None });
         let has_changed =
             scans.flat_map(|scan| &scan.source.files).take(MAX_LOOKED_AT).any(|file| file.check_unchanged().is_err());
         let reads_sqlite = compiled.nodes.values().any(|node| node.plan.fetches.is_some() && node.plan.reads.is_some());

@@ -2,11 +2,12 @@
 
 use indexmap::IndexMap;
 
+use super::wiring::no_such_port;
 use crate::diagnostics::stats::NodeStats;
-use crate::diagnostics::{Error, ErrorKind, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::Parameters;
 use crate::flow::{Flow, Port};
-use crate::nodes::{self, NodePlan};
+use crate::nodes::NodePlan;
 use crate::plan::{Plan, RelationId, Write};
 use crate::value::Fields;
 
@@ -31,6 +32,13 @@ pub struct CompiledNode {
     /// What the node's expressions can name.
     pub offered: Option<Fields>,
     pub stats: NodeStats,
+}
+
+impl CompiledNode {
+    /// The rows at the output with this name. The main output's name is empty.
+    pub fn output(&self, name: &str) -> Option<RelationId> {
+        self.plan.outputs.iter().find(|(output, _)| output == name).map(|(_, rows)| *rows)
+    }
 }
 
 impl CompiledFlow {
@@ -60,11 +68,11 @@ impl CompiledFlow {
     }
 
     pub fn relation(&self, port: &Port) -> Option<RelationId> {
-        self.nodes.get(&port.node)?.plan.outputs.iter().find(|(name, _)| *name == port.output).map(|(_, rows)| *rows)
+        self.nodes.get(&port.node)?.output(&port.output)
     }
 
     pub fn columns(&self, port: &Port) -> Option<&Fields> {
-        Some(&self.plan.relations[self.relation(port)?].columns)
+        Some(&self.plan[self.relation(port)?].columns)
     }
 
     /// The rows at a port, or the problems that keep them from being known.
@@ -82,24 +90,4 @@ impl CompiledFlow {
     pub fn may_be_sampling_error(&self, problem: &Error) -> bool {
         !self.is_exact && matches!(problem.kind, ErrorKind::Flow | ErrorKind::SchemaMismatch)
     }
-}
-
-pub(super) fn no_such_port(flow: &Flow, port: &Port) -> Error {
-    Error::invalid(match flow.node(&port.node) {
-        None => messages::unknown("node", &port.node, flow.nodes.iter().map(|node| node.name.as_str())),
-        Some(node) => match nodes::outputs(node).as_slice() {
-            [] => format!("{} is a {}, which feeds nothing", node.name, node.kind),
-            [main] if main.is_empty() => {
-                format!(
-                    "{} has no output \"{}\". A source, a parse or a cast has \"rejected\" where on_error is \"reject\"",
-                    node.name, port.output
-                )
-            }
-            outputs => {
-                let ports: Vec<String> =
-                    outputs.iter().map(|output| Port { output: output.clone(), ..port.clone() }.to_string()).collect();
-                messages::unknown("output", &port.to_string(), ports.iter().map(String::as_str))
-            }
-        },
-    })
 }

@@ -75,11 +75,11 @@ impl Guard {
     /// It goes by the flow's paths as well as by the plan, so that it also holds for a source that cannot be read.
     pub fn of_inputs(job: &Job, compiled: &CompiledFlow) -> Self {
         let mut files = HashMap::from_iter(job.file.iter().map(|file| (Identity::of(file), User::Flow)));
-        for relation in &compiled.plan.relations {
-            let Operator::Scan(scan) = &relation.step else { continue };
+        for (_, relation) in compiled.plan.relations() {
+            let Operator::Scan(scan) = &relation.operator else { continue };
             for file in &scan.source.files {
                 let on_disk = file.path.ancestors().find(|path| !file.is_in_archive() || path.is_file());
-                files.insert(Identity::of(on_disk.unwrap_or(&file.path)), User::Source(relation.node.clone()));
+                files.insert(Identity::of(on_disk.unwrap_or(&file.path)), User::Source(relation.node.to_string()));
             }
         }
         let mut locations = Vec::new();

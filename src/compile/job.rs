@@ -23,7 +23,7 @@ pub struct Job {
 impl Job {
     /// Does something with what a source or a sink is given to make its connection.
     pub fn connection_resolver<T>(&self, node: &Node, work: impl FnOnce(ConnectionResolver) -> T) -> T {
-        let parameters = &parameters::resolve(self).0;
+        let parameters = &parameters::resolve(self, chrono::Utc::now().timestamp_micros()).0;
         work(ConnectionResolver {
             flow: &self.flow,
             node,
@@ -35,7 +35,7 @@ impl Job {
 
     /// Each source or each sink whose path is on this machine, with that path.
     pub fn local_paths(&self, kind: &str) -> Vec<(&str, String)> {
-        let parameters = &parameters::resolve(self).0;
+        let parameters = &parameters::resolve(self, chrono::Utc::now().timestamp_micros()).0;
         let path = |node| {
             let connection_resolver = ConnectionResolver {
                 flow: &self.flow,

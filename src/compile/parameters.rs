@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Job;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::syntax::parser;
-use crate::expr::{ParameterValue, Parameters, Scope, functions};
+use crate::expr::{ParameterValue, Parameters, Scope, StartTime, functions};
 use crate::formats::infer::ReadSchema;
 use crate::formats::parse::TextParser;
 use crate::value::{Fields, Type};
@@ -31,53 +31,65 @@ pub fn check_arguments(job: &Job) -> Result<()> {
     Ok(())
 }
 
-/// A parameter that has a problem has no value.
-pub fn resolve(job: &Job) -> (Parameters, Vec<Error>) {
-    let (mut parameters, mut problems) = (Parameters::new(), Vec::new());
+/// Gives each parameter its type and value, in order, so that an expression can use the earlier ones. A parameter with
+/// a problem has no value. `started` is the value of the current-time functions.
+pub fn resolve(job: &Job, started: i64) -> (Parameters, Vec<Error>) {
+    let mut parameters = Parameters::new();
+    let mut problems = Vec::new();
     for (name, parameter) in &job.flow.parameters {
-        if parameter.is_secret() {
-            let has_value = parameter.default.is_some() || parameter.expression.is_some();
-            problems.extend(has_value.then(|| {
-                Error::invalid(format!(
-                    "the secret {name} has a default, which a flow must not hold. Set the environment variable {name}"
-                ))
-            }));
-            parameters.insert(name.clone(), (Type::Null, None));
-            continue;
+        let mut resolved = (Type::Null, None);
+        if !parameter.is_secret() {
+            match resolve_one(job, name, &parameters, started) {
+                Ok((ty, value)) => resolved = (ty, value.map(|value| ParameterValue::new(name, value))),
+                Err(error) => problems.push(error.prefixed(format!("parameter {name}"))),
+            }
+        } else if parameter.default.is_some() || parameter.expression.is_some() {
+            let error = Error::invalid(format!("the secret {name} has a default, which a flow must not hold"));
+            problems.push(error.with_hint(format!("Set the environment variable {name}")));
         }
-        let given = job.arguments.get(name).cloned().map(Value::String).or_else(|| parameter.default.clone());
-        let resolved = parser::ty(&parameter.ty).and_then(|ty| {
-            let computed = || parameter.expression.as_ref().map(|expression| computed(expression, &ty, &parameters));
-            Ok((
-                ty.clone(),
-                given
-                    .map(|given| value(&given, &ty))
-                    .or_else(computed)
-                    .transpose()?
-                    .map(|value| ParameterValue::new(name, value)),
-            ))
-        });
-        let resolved = resolved.map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
-        parameters.insert(name.clone(), resolved.unwrap_or((Type::Null, None)));
+        parameters.insert(name.clone(), resolved);
     }
     (parameters, problems)
 }
 
-/// Text given for an array or a struct is JSON.
+/// The value is the argument, or else the default, or else the result of the parameter's expression.
+fn resolve_one(job: &Job, name: &str, earlier: &Parameters, started: i64) -> Result<(Type, Option<ArrayRef>)> {
+    let parameter = &job.flow.parameters[name];
+    let ty = parser::ty(&parameter.ty)?;
+    let value = if let Some(argument) = job.arguments.get(name) {
+        Some(value(&Value::String(argument.clone()), &ty)?)
+    } else if let Some(default) = &parameter.default {
+        Some(value(default, &ty)?)
+    } else if let Some(expression) = &parameter.expression {
+        Some(computed(expression, &ty, earlier, started)?)
+    } else {
+        None
+    };
+    Ok((ty, value))
+}
+
 fn value(given: &Value, ty: &Type) -> Result<ArrayRef> {
-    let json = given.as_str().filter(|_| ty.is_nested()).map_or_else(|| given.to_string(), str::to_owned);
+    let json = match given {
+        Value::String(text) if ty.is_nested() => text.clone(),
+        other => other.to_string(),
+    };
     let texts: ArrayRef = Arc::new(StringViewArray::from(vec![json]));
     TextParser::json()
         .strictly(&texts, &ReadSchema::declared(ty))
         .map_err(|_| Error::invalid(format!("{given} does not fit the type {ty}")))
 }
 
-/// It may read the parameters above it.
-fn computed(expression: &str, ty: &Type, parameters: &Parameters) -> Result<ArrayRef> {
-    let value = Scope::new(&Fields::default(), parameters).expression(expression)?;
-    let (given, fitted) = (value.evaluated()?, functions::cast_or_null(value, ty, &[])?.evaluated()?);
-    match fitted.logical_null_count() > given.logical_null_count() {
-        true => Err(Error::invalid(format!("{expression} does not fit the type {ty}"))),
-        false => Ok(fitted),
+/// The result of a parameter's expression, which may read the parameters above it.
+fn computed(expression: &str, ty: &Type, parameters: &Parameters, started: i64) -> Result<ArrayRef> {
+    let columns = Fields::default();
+    let start_time = StartTime(started);
+    let mut scope = Scope::new(&columns, parameters);
+    scope.lineage = &start_time;
+    let value = scope.expression(expression)?;
+    let given = value.evaluated()?;
+    let cast = functions::cast_or_null(value, ty, &[])?.evaluated()?;
+    if cast.logical_null_count() > given.logical_null_count() {
+        return Err(Error::invalid(format!("{expression} does not fit the type {ty}")));
     }
+    Ok(cast)
 }

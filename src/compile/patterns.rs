@@ -10,7 +10,7 @@ use crate::expr::functions::{self, call};
 use crate::expr::{Expr, Parameters, Scope};
 use crate::formats::infer::{ReadSchema, Typing};
 use crate::nodes::SchemaProvider;
-use crate::plan::{Inferred, Operator, Plan, Provenance, Relation, RelationId, Route, Term, Unnest};
+use crate::plan::{Inferred, Operator, Plan, PlanBuilder, Provenance, RelationId, Route, Term, Unnest};
 use crate::value::number::Number;
 use crate::value::print::Printer;
 use crate::value::{Fields, Origin, Type, quote_path};
@@ -32,7 +32,7 @@ pub struct Review {
     pub refusals: Vec<Error>,
 }
 
-pub fn review(plan: &mut Plan, schemas: &mut dyn SchemaProvider) -> Review {
+pub fn review(plan: &mut PlanBuilder, schemas: &mut dyn SchemaProvider) -> Review {
     let mut review = Review::default();
     // For each value to read as text, the first node whose pattern needs that.
     let mut conflicts: HashMap<Origin, String> = HashMap::new();
@@ -58,11 +58,11 @@ pub fn review(plan: &mut Plan, schemas: &mut dyn SchemaProvider) -> Review {
 /// Each conversion with a pattern: its node, its call, and the numbers and dates that reach it.
 fn pattern_inputs(plan: &Plan) -> Vec<(String, Expr, Vec<Provenance>)> {
     let mut inputs = Vec::new();
-    for (id, relation) in plan.relations.iter().enumerate() {
+    for (id, relation) in plan.relations() {
         for term in plan.terms(id).iter().filter(|term| functions::applies_pattern(term.expr)) {
             let mut sources = plan.provenance(&term.argument(0));
             sources.retain(|source| source.ty.is_number() || source.ty.is_datetime());
-            inputs.push((relation.node.clone(), term.expr.clone(), sources));
+            inputs.push((relation.node.to_string(), term.expr.clone(), sources));
         }
     }
     inputs
@@ -144,7 +144,7 @@ fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
         })
     };
     let mut refusals = Vec::new();
-    for (id, relation) in plan.relations.iter().enumerate() {
+    for (id, relation) in plan.relations() {
         let terms = plan.terms(id);
         let Some((pattern_node, inferred, ty)) = terms.iter().filter(|term| term.is_examined).find_map(conflict_in)
         else {
@@ -162,11 +162,11 @@ fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
 }
 
 /// The mark between the digits of a number's texts: `None` if they have none, and an error if it is not just one.
-fn decimal_mark(plan: &mut Plan, number: &Inferred, schemas: &mut dyn SchemaProvider) -> Result<Option<char>> {
-    let planned = plan.relations.len();
-    let texts = marked_texts(plan, number).and_then(|rows| schemas.values(plan, rows, SAMPLE_TEXTS));
-    plan.relations.truncate(planned);
-    let (texts, _) = texts?;
+fn decimal_mark(plan: &mut PlanBuilder, number: &Inferred, schemas: &mut dyn SchemaProvider) -> Result<Option<char>> {
+    let (texts, _) = plan.temporarily(|plan| {
+        let rows = marked_texts(plan, number)?;
+        schemas.values(plan, rows, SAMPLE_TEXTS)
+    })?;
     if texts.is_empty() {
         return Ok(None);
     }
@@ -179,10 +179,10 @@ fn decimal_mark(plan: &mut Plan, number: &Inferred, schemas: &mut dyn SchemaProv
 }
 
 /// Adds the steps that read a number again as text, and keep the texts that have more than digits.
-fn marked_texts(plan: &mut Plan, number: &Inferred) -> Result<RelationId> {
-    let reader = &plan.relations[number.rows];
+fn marked_texts(plan: &mut PlanBuilder, number: &Inferred) -> Result<RelationId> {
+    let reader = &plan[number.rows];
     let mut columns = reader.columns.clone();
-    let step = match &reader.step {
+    let step = match &reader.operator {
         Operator::Scan(scan) => {
             let mut scan = scan.clone();
             leave_as_text(&mut scan.layout, &number.path);
@@ -201,10 +201,8 @@ fn marked_texts(plan: &mut Plan, number: &Inferred) -> Result<RelationId> {
     };
     let mut value = Scope::new(&columns, &Parameters::new()).path(&number.path)?;
     let inputs = reader.inputs.clone();
-    let mut add = |inputs: Vec<RelationId>, step: Operator, columns: Fields| {
-        plan.relations.push(Relation::new(&number.origin.node, step, inputs, columns));
-        plan.relations.len() - 1
-    };
+    let node = reader.node.clone();
+    let mut add = |inputs, operator, columns| plan.add(&node, operator, inputs, columns);
     let only = |ty: &Type| Fields::from_iter([("text".to_owned(), ty.clone())]);
 
     let mut rows = add(inputs, step, columns);

@@ -92,7 +92,11 @@ impl Engine {
     /// Fails only when cancelled: problems are part of the answer.
     pub fn check(&self, job: &Job, mode: ScanMode, control: &Control) -> Result<CompiledFlow> {
         let start = std::time::Instant::now();
-        let mut compiled = compile(job, &mut source::inference::SchemaInference::new(self, mode, control))?;
+        let mut compiled = compile(
+            job,
+            chrono::Utc::now().timestamp_micros(),
+            &mut source::inference::SchemaInference::new(self, mode, control),
+        )?;
         for node in compiled.nodes.values_mut() {
             node.problems = self.copies.redacted(std::mem::take(&mut node.problems));
         }

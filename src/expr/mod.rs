@@ -10,7 +10,7 @@ pub mod patterns;
 pub mod syntax;
 mod typed;
 
-pub use check::lineage::{Cache, HiddenColumn, Lineage};
+pub use check::lineage::{Cache, HiddenColumn, Lineage, StartTime};
 pub use check::mapping::Mapped;
 pub use check::{ExprContext, Parameters, Scope};
 pub use typed::{AggregateFunction, Expr, ExprKind, ParameterValue, RankingFunction};

@@ -16,7 +16,7 @@ use crate::formats::Source;
 use crate::formats::infer::{ObservedSchema, ReadHints};
 use crate::formats::io::location::FileSelection;
 use crate::formats::parse::TextParser;
-use crate::plan::{Counter, InferredSchema, Operator, Plan, PlanLineage, Relation, RelationId, Write};
+use crate::plan::{Counter, InferredSchema, NodeId, Operator, Plan, PlanBuilder, PlanLineage, RelationId, Write};
 use crate::value::{Fields, Type};
 
 /// Looks at the data, for the nodes whose columns depend on it.
@@ -41,11 +41,12 @@ pub trait SchemaProvider {
 pub struct BuildContext<'a> {
     pub flow: &'a Flow,
     pub node: &'a Node,
+    pub id: NodeId,
     pub folder: &'a Path,
     pub parameters: &'a Parameters,
     pub network_policy: &'a NetworkPolicy,
     pub inputs: Vec<RelationId>,
-    pub plan: &'a mut Plan,
+    pub plan: &'a mut PlanBuilder,
     pub schemas: &'a mut dyn SchemaProvider,
     /// A node that adds a hint has the whole flow checked again.
     pub hints: &'a mut ReadHints,
@@ -83,7 +84,7 @@ impl<'a> BuildContext<'a> {
     }
 
     pub fn columns(&self, rows: RelationId) -> Fields {
-        self.plan.relations[rows].columns.clone()
+        self.plan[rows].columns.clone()
     }
 
     /// The first input's hidden columns go through every step but an aggregate.
@@ -95,10 +96,10 @@ impl<'a> BuildContext<'a> {
         let hidden = inputs
             .first()
             .filter(|_| !matches!(step, Operator::Aggregate(_)))
-            .map(|input| self.plan.relations[*input].hidden.clone());
-        let relation = Relation::new(&self.node.name, step, inputs, columns);
-        self.plan.relations.push(Relation { hidden: hidden.unwrap_or_default(), ..relation });
-        self.plan.relations.len() - 1
+            .map(|input| self.plan[*input].hidden.clone());
+        let id = self.plan.add(&self.id, step, inputs, columns);
+        self.plan.amend(id).hidden = hidden.unwrap_or_default();
+        id
     }
 
     /// Has the node's rows wait until the caches that it reads are full.
@@ -131,8 +132,14 @@ impl<'a> BuildContext<'a> {
 
     /// Declares a hidden column that a relation's step makes, and gives it.
     pub fn declare(&mut self, rows: RelationId, name: &str, ty: &Type) -> Expr {
-        self.plan.relations[rows].hidden.set(name, ty.clone());
+        self.plan.amend(rows).hidden.set(name, ty.clone());
         Expr::column(name, ty)
+    }
+
+    /// A number that no other hidden column of `rows` was named with. Unlike a relation's id, it does not change when
+    /// another branch is edited, which would change the fingerprint.
+    pub fn unique_number(&self, rows: RelationId) -> usize {
+        self.plan.upstream(rows).len()
     }
 
     pub fn numbered(&mut self, input: RelationId, column: HiddenColumn) -> (RelationId, Expr) {
@@ -141,16 +148,16 @@ impl<'a> BuildContext<'a> {
     }
 
     pub fn hidden(&self, rows: RelationId, column: HiddenColumn) -> Option<Expr> {
-        Some(Expr::column(&column.name(), self.plan.relations[rows].hidden.get(&column.name())?))
+        Some(Expr::column(&column.name(), self.plan[rows].hidden.get(&column.name())?))
     }
 
     /// Computes a value once, into a hidden column, and gives that.
     pub fn hide(&mut self, rows: &mut RelationId, column: HiddenColumn, value: Expr) -> Expr {
         let (columns, read) = (self.columns(*rows), Expr::column(&column.name(), &value.ty));
-        let mut hidden: indexmap::IndexMap<_, _> = every_column(&self.plan.relations[*rows].hidden).collect();
+        let mut hidden: indexmap::IndexMap<_, _> = every_column(&self.plan[*rows].hidden).collect();
         hidden.insert(column.name(), value);
         *rows = self.project(*rows, every_column(&columns), hidden.into_iter().collect());
-        self.plan.relations[*rows].columns = columns;
+        self.plan.amend(*rows).columns = columns;
         read
     }
 
@@ -165,7 +172,7 @@ impl<'a> BuildContext<'a> {
 
     /// Just these columns. Of two with one name, the later gets a number.
     pub fn select(&mut self, input: RelationId, values: impl IntoIterator<Item = (String, Expr)>) -> RelationId {
-        self.project(input, values, every_column(&self.plan.relations[input].hidden).collect())
+        self.project(input, values, every_column(&self.plan[input].hidden).collect())
     }
 
     /// As [`Self::select`], with just these hidden columns.
@@ -183,14 +190,14 @@ impl<'a> BuildContext<'a> {
         });
         let step = Operator::Project(named.chain(hidden.clone()).collect());
         let rows = self.add([input], step, columns);
-        self.plan.relations[rows].hidden = hidden.into_iter().map(|(name, value)| (name, value.ty)).collect();
+        self.plan.amend(rows).hidden = hidden.into_iter().map(|(name, value)| (name, value.ty)).collect();
         rows
     }
 
     /// As [`Self::select`], where the values stand for all of the input, even the columns that an empty one might have.
     pub fn reshape(&mut self, input: RelationId, values: impl IntoIterator<Item = (String, Expr)>) -> RelationId {
         let rows = self.select(input, values);
-        self.plan.relations[rows].columns.open = self.plan.relations[input].columns.open;
+        self.plan.amend(rows).columns.open = self.plan[input].columns.open;
         rows
     }
 
@@ -225,10 +232,12 @@ impl<'a> BuildContext<'a> {
         check: impl FnOnce(&Scope) -> Result<T>,
     ) -> Result<T> {
         let around = PlanLineage::new(self.plan, rows);
-        let mut scope = Scope::new(&self.plan.relations[rows].columns, self.parameters);
-        (scope.place, scope.node, scope.lineage) = (place, &self.node.name, &around);
+        let mut scope = Scope::new(&self.plan[rows].columns, self.parameters);
+        (scope.place, scope.node, scope.lineage) = (place, &self.id, &around);
         let checked = check(&scope);
-        self.plan.relations[rows].needs_all_columns |= around.has_seen_every_column.get();
+        if around.has_seen_every_column.get() {
+            self.plan.require_all_columns(rows);
+        }
         checked
     }
 

@@ -2,15 +2,15 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Operator, Plan, SortKey};
+use super::{Operator, Plan, RelationId, SortKey};
 use crate::expr::{Expr, ExprKind, HiddenColumn};
 use crate::value::print::{NullFields, Printer};
 
 impl Display for Plan {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        for (id, relation) in self.relations.iter().enumerate() {
-            let inputs = list(relation.inputs.iter().map(|input| format!("#{input}")));
-            writeln!(out, "#{id} [{}] <- ({inputs}) {}", relation.node, operator(&relation.step))?;
+        for (id, relation) in self.relations() {
+            let inputs = list(relation.inputs.iter().map(RelationId::to_string));
+            writeln!(out, "{id} [{}] <- ({inputs}) {}", relation.node, operator(&relation.operator))?;
             let columns = relation.columns.iter().map(|(name, ty)| format!("{} as {ty}", column(name)));
             writeln!(out, "    {}", list(columns))?;
         }

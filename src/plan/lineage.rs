@@ -14,7 +14,7 @@ impl Plan {
         let (mut found, mut pending) = (BTreeSet::new(), vec![id]);
         while let Some(id) = pending.pop() {
             if found.insert(id) {
-                pending.extend(&self.relations[id].inputs);
+                pending.extend(&self[id].inputs);
             }
         }
         found
@@ -23,7 +23,7 @@ impl Plan {
     pub fn scans_behind(&self, id: RelationId) -> impl Iterator<Item = &Scan> {
         self.upstream(id)
             .into_iter()
-            .filter_map(|id| if let Operator::Scan(scan) = &self.relations[id].step { Some(scan) } else { None })
+            .filter_map(|id| if let Operator::Scan(scan) = &self[id].operator { Some(scan) } else { None })
     }
 
     /// The samples are all there is.
@@ -35,14 +35,14 @@ impl Plan {
     pub fn name_before_joins<'a>(&'a self, rows: RelationId, column: &'a str) -> &'a str {
         let trail: Vec<_> = self.trail(rows, column).collect();
         let is_not_renamed =
-            |pair: &&[(&Relation, &str)]| pair[0].1 == pair[1].1 || matches!(pair[0].0.step, Operator::Join(_));
+            |pair: &&[(&Relation, &str)]| pair[0].1 == pair[1].1 || matches!(pair[0].0.operator, Operator::Join(_));
         trail.windows(2).take_while(is_not_renamed).last().map_or(column, |pair| pair[1].1)
     }
 
     /// The relations that have a column unchanged, from this one back, each with the column's name there.
     fn trail(&self, rows: RelationId, column: &str) -> impl Iterator<Item = (&Relation, &str)> {
         let named = |id: RelationId, name: &str| {
-            let relation = &self.relations[id];
+            let relation = &self[id];
             Some((relation, relation.columns.name(name)?))
         };
         std::iter::successors(named(rows, column), move |(relation, name)| {
@@ -50,7 +50,7 @@ impl Plan {
                 ExprKind::Column(earlier) => named(relation.inputs[0], earlier),
                 _ => None,
             };
-            match &relation.step {
+            match &relation.operator {
                 Operator::Project(columns) => copied(columns),
                 Operator::Aggregate(aggregate) => copied(&aggregate.keys),
                 Operator::Join(join) if let Some(earlier) = join.right_columns.get(*name) => {
@@ -80,25 +80,27 @@ impl<'a> PlanLineage<'a> {
 impl Lineage for PlanLineage<'_> {
     fn trail(&self, column: &str) -> Vec<(&str, &str)> {
         let mut trail: Vec<_> =
-            self.plan.trail(self.rows, column).map(|(relation, name)| (relation.node.as_str(), name)).collect();
+            self.plan.trail(self.rows, column).map(|(relation, name)| (relation.node.name(), name)).collect();
         trail.dedup_by_key(|(node, _)| *node);
         trail
     }
 
     fn stream(&self, column: &str) -> &str {
         let trail = || self.plan.trail(self.rows, column).map(|(relation, _)| relation);
-        trail().find(|relation| relation.starts_stream).or_else(|| trail().last()).map_or("", |relation| &relation.node)
+        trail()
+            .find(|relation| relation.starts_stream)
+            .or_else(|| trail().last())
+            .map_or("", |relation| relation.node.name())
     }
 
     fn streams(&self) -> Vec<&str> {
-        let mut nodes: Vec<_> =
-            self.plan.upstream(self.rows).into_iter().map(|id| self.plan.relations[id].node.as_str()).collect();
+        let mut nodes: Vec<_> = self.plan.upstream(self.rows).into_iter().map(|id| self.plan[id].node.name()).collect();
         nodes.dedup();
         nodes
     }
 
     fn is_drifted(&self, column: &str) -> bool {
-        let Some((Relation { step: Operator::Scan(Scan { layout: ReadSchema::Struct(rows), .. }), .. }, name)) =
+        let Some((Relation { operator: Operator::Scan(Scan { layout: ReadSchema::Struct(rows), .. }), .. }, name)) =
             self.plan.trail(self.rows, column).last()
         else {
             return false;
@@ -107,7 +109,7 @@ impl Lineage for PlanLineage<'_> {
     }
 
     fn hidden(&self, column: &str) -> Option<Expr> {
-        Some(Expr::column(column, self.plan.relations[self.rows].hidden.get(column)?))
+        Some(Expr::column(column, self.plan[self.rows].hidden.get(column)?))
     }
 
     fn cache(&self, name: &str) -> Result<Cache> {

@@ -1,7 +1,9 @@
 //! The checked flow: a few relational steps that every kind of node is written in. Knows no engine.
 
+mod builder;
 mod display;
 mod lineage;
+mod node_id;
 pub mod optimize;
 mod provenance;
 mod repeats;
@@ -9,8 +11,10 @@ mod repeats;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use builder::PlanBuilder;
 use indexmap::IndexMap;
 pub use lineage::PlanLineage;
+pub use node_id::NodeId;
 pub use provenance::{Inferred, Provenance, Route, Term};
 
 use crate::connect::{Connection, Load, Service};
@@ -23,23 +27,25 @@ use crate::formats::parse::TextParser;
 use crate::formats::write::Writer;
 use crate::value::{Fields, Type};
 
-/// Each relation comes after its inputs.
+/// A graph of relations, in which each comes after its inputs. [`PlanBuilder`] makes one.
 #[derive(Default)]
 pub struct Plan {
-    pub relations: Vec<Relation>,
+    relations: Vec<Relation>,
     /// By node, each with the relation that holds its keys and then its rows as structs.
     pub caches: IndexMap<String, (Cache, RelationId)>,
-    /// When it was made, in microseconds since 1970.
+    /// The value of the current-time functions, in microseconds since 1970.
     pub started: i64,
 }
 
-/// A place in [`Plan::relations`].
-pub type RelationId = usize;
+/// Identifies a relation within its plan. An input's id is less than its consumer's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RelationId(usize);
 
+/// An operator, with its inputs and the columns that it gives.
 #[derive(Debug)]
 pub struct Relation {
-    pub node: String,
-    pub step: Operator,
+    pub node: NodeId,
+    pub operator: Operator,
     pub inputs: Vec<RelationId>,
     pub columns: Fields,
     /// The columns that travel with the rows and are never shown or written.
@@ -48,6 +54,34 @@ pub struct Relation {
     pub starts_stream: bool,
     /// A rule looked at every column's type, so every column must be read to prove that it saw the right ones.
     pub needs_all_columns: bool,
+    /// Computed on first use.
+    fingerprint: std::sync::OnceLock<u128>,
+}
+
+impl Plan {
+    /// Every relation, inputs first.
+    pub fn relations(&self) -> impl DoubleEndedIterator<Item = (RelationId, &Relation)> {
+        self.relations.iter().enumerate().map(|(index, relation)| (RelationId(index), relation))
+    }
+
+    /// The relations that one node has added.
+    pub fn relations_of(&self, node: &str) -> impl DoubleEndedIterator<Item = (RelationId, &Relation)> {
+        self.relations().filter(move |(_, relation)| *relation.node == *node)
+    }
+}
+
+impl std::ops::Index<RelationId> for Plan {
+    type Output = Relation;
+
+    fn index(&self, id: RelationId) -> &Relation {
+        &self.relations[id.0]
+    }
+}
+
+impl std::fmt::Display for RelationId {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "#{}", self.0)
+    }
 }
 
 /// Every step but `Sort` keeps the order of its rows.
@@ -269,14 +303,6 @@ pub struct Files {
     pub file_per: Option<String>,
     /// With `file_per`, an earlier run's files for other values stay.
     pub keeps_earlier_files: bool,
-}
-
-impl Relation {
-    /// One without hidden columns.
-    pub fn new(node: &str, step: Operator, inputs: Vec<RelationId>, columns: Fields) -> Self {
-        let hidden = Fields::default();
-        Self { node: node.to_owned(), step, inputs, columns, hidden, starts_stream: false, needs_all_columns: false }
-    }
 }
 
 impl Write {

@@ -103,11 +103,11 @@ fn reduction_copies(reduction: AggregateFunction) -> bool {
 impl Plan {
     /// Every expression that a relation's step computes, and every part of each, but for columns that it just keeps.
     pub fn terms(&self, id: RelationId) -> Vec<Term<'_>> {
-        let relation = &self.relations[id];
+        let relation = &self[id];
         let mut terms = Vec::new();
         let mut add = |expr, rows, is_examined| terms.push(Term { expr, is_examined, rows, calls: vec![] });
         let Some(&input) = relation.inputs.first() else { return vec![] };
-        match &relation.step {
+        match &relation.operator {
             Operator::Project(columns) => {
                 for (_, value) in columns.iter().filter(|(_, value)| !matches!(value.kind, ExprKind::Column(_))) {
                     add(value, input, false);
@@ -213,7 +213,7 @@ impl Tracer<'_> {
             }
             ExprKind::Cached { cache, .. } => {
                 let (_, rows) = self.plan.caches[*cache];
-                let structs = self.plan.relations[rows].columns.names().last().unwrap_or_default();
+                let structs = self.plan[rows].columns.names().last().unwrap_or_default();
                 self.pending.push((rows, prefixed(structs, path), route));
             }
             ExprKind::Call(function) => self.call(term, function, path, route),
@@ -259,12 +259,12 @@ impl Tracer<'_> {
 
     /// Follows a path whose first name is a column of `id`.
     fn column(&mut self, id: RelationId, path: &[String], route: Route) {
-        let relation = &self.plan.relations[id];
+        let relation = &self.plan[id];
         let (name, below) = path.split_first().expect("a path starts with a column");
         let on_input = |expr| Term { expr, is_examined: false, rows: relation.inputs[0], calls: vec![] };
-        match &relation.step {
+        match &relation.operator {
             Operator::Scan(scan) => {
-                let origin = Origin { node: relation.node.clone(), path: vec![] };
+                let origin = Origin { node: relation.node.to_string(), path: vec![] };
                 let start = Inferred { origin, rows: id, path: vec![] };
                 self.layout(&scan.layout, scan.source.format.typing(), start, path, route);
             }
@@ -273,7 +273,7 @@ impl Tracer<'_> {
             {
                 let origin = match layout.ty().innermost() {
                     Type::Struct(fields) if let Some(origin) = &fields.origin => (**origin).clone(),
-                    _ => Origin { node: relation.node.clone(), path: vec![name.clone()] },
+                    _ => Origin { node: relation.node.to_string(), path: vec![name.clone()] },
                 };
                 let start = Inferred { origin, rows: id, path: vec![name.clone()] };
                 self.layout(layout, parse.parser.typing, start, below, route);
@@ -317,7 +317,7 @@ impl Tracer<'_> {
                 self.pending.push((relation.inputs[0], prefixed(&spread.entries, below), route));
             }
             Operator::Unnest(unroll) => {
-                let before = &self.plan.relations[relation.inputs[0]].columns;
+                let before = &self.plan[relation.inputs[0]].columns;
                 let is_key_of = |map: &Vec<String>| {
                     path.strip_prefix(&map[..]) == Some(&["key".to_owned()])
                         && matches!(before.type_at(map), Type::Map(_))

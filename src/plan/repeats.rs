@@ -20,7 +20,7 @@ impl Plan {
     pub fn repeater_of(&self, value: &Expr, rows: RelationId) -> Option<(&str, String)> {
         let mut paths = value.paths_read(&[]);
         let mut next = Some(rows);
-        while let Some(relation) = next.map(|id| &self.relations[id]) {
+        while let Some(relation) = next.map(|id| &self[id]) {
             next = relation.inputs.first().copied();
             let through = |paths: &[Path], value_of: &dyn Fn(&str) -> Option<Expr>| -> Vec<Path> {
                 paths
@@ -30,7 +30,7 @@ impl Plan {
                     })
                     .collect()
             };
-            match &relation.step {
+            match &relation.operator {
                 Operator::Project(columns) => {
                     paths = through(&paths, &|name| Some(columns.iter().find(|it| it.0 == name)?.1.clone()))
                 }

@@ -44,9 +44,9 @@ fn page_count(compiled: &CompiledFlow, source: &str) -> usize {
         .get(source)
         .and_then(|it| it.plan.fetches.as_ref())
         .is_some_and(|it| it.service == Service::Http);
-    let mut own = compiled.plan.relations.iter().filter(|relation| is_api && relation.node == source);
+    let mut own = compiled.plan.relations_of(source).map(|(_, relation)| relation).filter(|_| is_api);
     let pages =
-        own.find_map(|it| if let Operator::Scan(scan) = &it.step { Some(scan.source.files.len()) } else { None });
+        own.find_map(|it| if let Operator::Scan(scan) = &it.operator { Some(scan.source.files.len()) } else { None });
     pages.unwrap_or(1)
 }
 

@@ -91,10 +91,8 @@ impl Table {
                         engine.each_batch(view, control, |batch| profile.add_rows(batch))?;
                         let top_values =
                             Arc::new(profile.children.iter().map(|column| column.top_values(12)).collect());
-                        let (columns, is_partial) = (
-                            compiled.plan.relations[rows].columns.clone(),
-                            view.mode == ScanMode::Sample && !view.is_small(),
-                        );
+                        let (columns, is_partial) =
+                            (compiled.plan[rows].columns.clone(), view.mode == ScanMode::Sample && !view.is_small());
                         Ok(Summary { columns, profile: Arc::new(profile), is_partial, top_values })
                     },
                 )

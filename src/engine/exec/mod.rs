@@ -51,20 +51,14 @@ impl Engine {
         purpose: Purpose,
     ) -> Result<Execution> {
         let needs = plan.needs(targets);
-        let needed = || {
-            plan.relations
-                .iter()
-                .zip(&needs)
-                .enumerate()
-                .filter_map(|(id, (relation, need))| Some((id, relation, need.as_ref()?)))
-        };
-        let mut readers = vec![0; needs.len()];
+        let needed = || needs.iter().map(|(id, need)| (*id, &plan[*id], need));
+        let mut readers: HashMap<RelationId, usize> = HashMap::new();
         needed()
             .flat_map(|(_, relation, _)| relation.inputs.iter().copied())
             .chain(targets.iter().copied())
-            .for_each(|id| readers[id] += 1);
+            .for_each(|id| *readers.entry(id).or_default() += 1);
         let bytes =
-            |relation: &Relation| if let Operator::Scan(scan) = &relation.step { scan.source.bytes() } else { 0 };
+            |relation: &Relation| if let Operator::Scan(scan) = &relation.operator { scan.source.bytes() } else { 0 };
         let phase = if purpose == Purpose::Survey { Phase::Scanning } else { Phase::Running };
         let byte_counter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
 
@@ -75,21 +69,22 @@ impl Engine {
         };
         let caches: Arc<[_]> = plan.caches.iter().map(|_| OnceLock::new()).collect();
         for (id, relation, need) in needed() {
-            let stats = execution.stats_by_node.entry(relation.node.clone()).or_default().clone();
+            let stats = execution.stats_by_node.entry(relation.node.to_string()).or_default().clone();
             let mut inputs: Vec<BatchStream> = relation.inputs.iter().map(|input| take(&mut waiting, *input)).collect();
             if inputs.len() > 1 {
                 // An input that waits its turn must not hold up the other readers of what it comes from.
-                let is_shared = |input: &RelationId| plan.upstream(*input).into_iter().any(|id| readers[id] > 1);
+                let is_shared = |input: &RelationId| plan.upstream(*input).into_iter().any(|id| readers[&id] > 1);
                 let buffered = |(rows, input): (BatchStream, _)| {
                     if is_shared(input) { rows.read_ahead(self.memory()) } else { rows }
                 };
                 inputs = inputs.into_iter().zip(&relation.inputs).map(buffered).collect();
             }
             let mut count = execution.counts.entry(id).or_default().clone();
-            let rows = match &relation.step {
+            let rows = match &relation.operator {
                 Operator::Scan(scan) => {
-                    let reader = needed().find(|(_, other, _)| readers[id] == 1 && other.inputs.contains(&id));
-                    let (only_reader, count) = (reader.map(|(_, other, _)| &other.step), std::mem::take(&mut count));
+                    let reader = needed().find(|(_, other, _)| readers[&id] == 1 && other.inputs.contains(&id));
+                    let (only_reader, count) =
+                        (reader.map(|(_, other, _)| &other.operator), std::mem::take(&mut count));
                     self.scan(Scanning { scan, need, only_reader, purpose, mode, stats, count }, &byte_counter, control)
                 }
                 Operator::PivotColumns(spread) if spread.is_guess && mode == ScanMode::Full => {
@@ -97,11 +92,11 @@ impl Engine {
                 }
                 step => self.step(step, inputs, need, EvalContext { stats, caches: caches.clone() }),
             };
-            let rows = rows.map_err(|error| error.in_node(&relation.node))?.accounted(relation.node.clone(), count);
-            waiting.insert(id, rows.shared(readers[id]));
+            let rows = rows.map_err(|error| error.in_node(&relation.node))?.accounted(relation.node.to_string(), count);
+            waiting.insert(id, rows.shared(readers[&id]));
         }
         let shown = |id: &RelationId| {
-            operators::only(take(&mut waiting, *id), plan.relations[*id].columns.names().chain([ORIGIN_COLUMN]))
+            operators::only(take(&mut waiting, *id), plan[*id].columns.names().chain([ORIGIN_COLUMN]))
         };
         execution.targets = targets.iter().map(shown).collect::<Result<_>>()?;
         Ok(execution)

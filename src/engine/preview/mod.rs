@@ -113,7 +113,7 @@ impl Engine {
             // Reading to the end proves the types on the way.
             let is_partial = !view.is_small() && (view.mode == ScanMode::Sample || has_more && !view.compiled.is_exact);
             let (columns, report) =
-                (view.compiled.plan.relations[view.rows].columns.clone(), Report::new(view.compiled, &execution));
+                (view.compiled.plan[view.rows].columns.clone(), Report::new(view.compiled, &execution));
             Ok(Preview { columns, start: wanted.start, batches, has_more, is_partial, report })
         })
     }
@@ -169,8 +169,7 @@ impl Engine {
         let view =
             View { compiled: &compiled, rows: compiled.rows_at(&job.flow, port)?, mode: ScanMode::Full, search: "" };
         let streamed = self.runtime.block_on(async {
-            let writer =
-                Writer::new(like, WriteOptions::default(), compiled.plan.relations[view.rows].columns.clone())?;
+            let writer = Writer::new(like, WriteOptions::default(), compiled.plan[view.rows].columns.clone())?;
             let failed = |error: std::io::Error| Error::data(format!("cannot write the rows: {error}"));
             let (rows, execution) = self.open(Purpose::Rows, &view, control).await?;
             let mut output = writer.start_stream(out).map_err(failed)?;

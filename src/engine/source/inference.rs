@@ -123,8 +123,8 @@ impl<'a> SchemaInference<'a> {
         let mut fingerprint = DefaultHasher::new();
         question.hash(&mut fingerprint);
         let upstream: Vec<RelationId> = plan.upstream(rows).into_iter().collect();
-        for relation in upstream.iter().map(|id| &plan.relations[*id]) {
-            format!("{:?}", relation.step).hash(&mut fingerprint);
+        for relation in upstream.iter().map(|id| &plan[*id]) {
+            format!("{:?}", relation.operator).hash(&mut fingerprint);
             relation.inputs.iter().for_each(|input| upstream.binary_search(input).hash(&mut fingerprint));
         }
         let key = fingerprint.finish();
@@ -139,7 +139,7 @@ impl<'a> SchemaInference<'a> {
     }
 
     fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &TextParser) -> Result<ObservedSchema> {
-        let (parser, name) = (parser.clone(), plan.relations[texts].columns.names().collect::<String>());
+        let (parser, name) = (parser.clone(), plan[texts].columns.names().collect::<String>());
         self.engine.runtime.block_on(async {
             let mut execution = self.engine.execute(plan, &[texts], self.mode, self.control, Purpose::Survey).await?;
             let shapes = execution

@@ -47,6 +47,15 @@ pub struct NoLineage;
 
 impl Lineage for NoLineage {}
 
+/// The lineage of an expression that has no rows, such as a parameter's. It knows only when the run began.
+pub struct StartTime(pub i64);
+
+impl Lineage for StartTime {
+    fn started(&self) -> i64 {
+        self.0
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Cache {
     pub number: usize,

@@ -110,11 +110,11 @@ impl<'a> Exporter<'a> {
     /// The node's own steps in the plan. There are none where it could not be checked.
     pub fn relations(&self) -> impl DoubleEndedIterator<Item = (RelationId, &'a Relation)> + use<'a> {
         let name = &self.node.name;
-        self.compiled.plan.relations.iter().enumerate().filter(move |(_, relation)| relation.node == *name)
+        self.compiled.plan.relations_of(name)
     }
 
     pub fn step<T>(&self, find: impl Fn(&'a Operator) -> Option<T>) -> Option<T> {
-        self.relations().find_map(|(_, relation)| find(&relation.step))
+        self.relations().find_map(|(_, relation)| find(&relation.operator))
     }
 
     pub fn columns(&self) -> Option<&'a Fields> {

@@ -74,10 +74,10 @@ pub fn lines(writing: &Exporter, spelling: &ExprPrinter) -> Result<Vec<String>> 
 /// Every column that the node gives, by the path that it has in `spelling`'s rows.
 pub fn in_full(writing: &Exporter, spelling: &ExprPrinter) -> Option<Result<Vec<String>>> {
     let (rows, given) = (writing.checked_node()?.plan.outputs.first()?.1, spelling.columns()?);
-    let relation = &writing.compiled.plan.relations[rows];
-    let paths: Vec<(&str, Vec<String>)> = match &relation.step {
+    let relation = &writing.compiled.plan[rows];
+    let paths: Vec<(&str, Vec<String>)> = match &relation.operator {
         _ if given.open || given.is_empty() => return None,
-        crate::plan::Operator::Project(values) if relation.node == writing.node.name => {
+        crate::plan::Operator::Project(values) if *relation.node == writing.node.name => {
             let shown = values.iter().take(relation.columns.len());
             shown.map(|(name, value)| Some((name.as_str(), value.as_path()?))).collect::<Option<_>>()?
         }

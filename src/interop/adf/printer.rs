@@ -62,7 +62,7 @@ impl<'a> ExprPrinter<'a> {
     }
 
     pub fn columns(&self) -> Option<&'a Fields> {
-        self.rows.map(|(plan, rows)| &plan.relations[rows].columns)
+        self.rows.map(|(plan, rows)| &plan[rows].columns)
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -73,10 +73,7 @@ impl<'a> ExprPrinter<'a> {
     pub fn has_twins(&self) -> bool {
         let Some((plan, rows)) = self.rows else { return false };
         let mut seen = HashSet::new();
-        !plan.relations[rows]
-            .columns
-            .names()
-            .all(|name| seen.insert(self.name_in_adf((plan, rows), name).to_lowercase()))
+        !plan[rows].columns.names().all(|name| seen.insert(self.name_in_adf((plan, rows), name).to_lowercase()))
     }
 
     /// `None` where it is not known, or where the argument stands for several values.
@@ -141,7 +138,7 @@ impl<'a> ExprPrinter<'a> {
         let name = &self.name_in_adf(own, column);
         let lower = &name.to_lowercase();
         let alike = |side @ (plan, rows): (&'a Plan, RelationId)| {
-            let columns = &plan.relations[rows].columns;
+            let columns = &plan[rows].columns;
             let is_alike = move |other: &&str| {
                 other.to_lowercase().starts_with(lower) && self.name_in_adf(side, other).to_lowercase() == *lower
             };
@@ -307,13 +304,13 @@ fn open_pivot_behind<'a>((plan, rows): (&'a Plan, RelationId), column: &str) -> 
     let around = PlanLineage::new(plan, rows);
     let (node, name) = *around.trail(column).last()?;
     let is_open = |step: &Operator| matches!(step, Operator::PivotColumns(spread) if spread.is_found);
-    let pivot = plan.relations.iter().find(|relation| relation.node == node && is_open(&relation.step))?;
+    let pivot = plan.relations_of(node).map(|(_, relation)| relation).find(|relation| is_open(&relation.operator))?;
     pivot.columns.get(name).is_none().then_some(&pivot.node)
 }
 
 fn stream((plan, rows): (&Plan, RelationId), column: &str) -> String {
     let around = PlanLineage::new(plan, rows);
-    Some(around.stream(column)).filter(|name| !name.is_empty()).unwrap_or(&plan.relations[rows].node).to_owned()
+    Some(around.stream(column)).filter(|name| !name.is_empty()).unwrap_or(&plan[rows].node).to_owned()
 }
 
 /// The patches are in the order of the text.

@@ -1,6 +1,6 @@
 //! Puts the script together: its parameters, a DataFrame for each node that leads to a sink, and the writing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::expressions::Lowering;
@@ -11,7 +11,7 @@ use super::{conversions, reading, refuse, writing};
 use crate::compile::{CompiledFlow, Job};
 use crate::connect::Service;
 use crate::diagnostics::{Error, Result};
-use crate::expr::{Lineage, Scope};
+use crate::expr::{Scope, StartTime};
 use crate::plan::{Operator, RelationId, Scan, Target};
 use crate::value::print::Printer;
 use crate::value::{Fields, Projection};
@@ -29,10 +29,10 @@ struct Frame {
 struct Script<'a> {
     job: &'a Job,
     compiled: &'a CompiledFlow,
-    needs: Vec<Option<Projection>>,
-    in_order: Vec<bool>,
+    needs: BTreeMap<RelationId, Projection>,
+    in_order: HashMap<RelationId, bool>,
     /// For each relation, the node of each of its readers.
-    readers: Vec<Vec<&'a str>>,
+    readers: HashMap<RelationId, Vec<&'a str>>,
     lowering: Lowering,
     variables: Variables,
     frames: HashMap<RelationId, Frame>,
@@ -48,7 +48,7 @@ pub fn export(job: &Job, compiled: &CompiledFlow) -> Result<String, Vec<Error>> 
     let sinks = compiled.sinks().map_err(|problem| vec![problem])?;
     let mut script =
         Script::new(job, compiled, &sinks.iter().map(|(name, write)| (*name, write.rows)).collect::<Vec<_>>());
-    for (id, relation) in compiled.plan.relations.iter().enumerate() {
+    for (id, relation) in compiled.plan.relations() {
         if let Err(problem) = script.relation(id) {
             problems.push(problem.in_node(&relation.node));
             script.frames.insert(id, Frame::default());
@@ -68,28 +68,21 @@ pub fn export(job: &Job, compiled: &CompiledFlow) -> Result<String, Vec<Error>> 
     whole.ok().filter(|_| problems.is_empty()).ok_or(problems)
 }
 
-/// Tells a parameter's default when the run began.
-struct Started(i64);
-
-impl Lineage for Started {
-    fn started(&self) -> i64 {
-        self.0
-    }
-}
-
 impl<'a> Script<'a> {
     fn new(job: &'a Job, compiled: &'a CompiledFlow, sinks: &[(&'a str, RelationId)]) -> Self {
         let plan = &compiled.plan;
         let needs = plan.needs(&sinks.iter().map(|(_, rows)| *rows).collect::<Vec<_>>());
-        let (mut in_order, mut readers) = (vec![false; needs.len()], vec![vec![]; needs.len()]);
+        let mut in_order: HashMap<RelationId, bool> = HashMap::new();
+        let mut readers: HashMap<RelationId, Vec<&str>> = HashMap::new();
         for (name, rows) in sinks {
-            in_order[*rows] |= is_sorted(compiled, *rows);
-            readers[*rows].push(*name);
+            *in_order.entry(*rows).or_default() |= is_sorted(compiled, *rows);
+            readers.entry(*rows).or_default().push(*name);
         }
-        for (id, relation) in plan.relations.iter().enumerate().rev().filter(|(id, _)| needs[*id].is_some()) {
+        for (id, relation) in plan.relations().rev().filter(|(id, _)| needs.contains_key(id)) {
             for (place, input) in relation.inputs.iter().enumerate() {
-                in_order[*input] |= needs_order(&relation.step, place, in_order[id]);
-                readers[*input].push(if place == 0 { &relation.node } else { "" });
+                let is_ordered = needs_order(&relation.operator, place, in_order[&id]);
+                *in_order.entry(*input).or_default() |= is_ordered;
+                readers.entry(*input).or_default().push(if place == 0 { &relation.node } else { "" });
             }
         }
         let lowering = Lowering { started: plan.started / 1000 * 1000, ..Lowering::default() };
@@ -115,25 +108,25 @@ impl<'a> Script<'a> {
     }
 
     fn relation(&mut self, id: RelationId) -> Result<()> {
-        let (plan, Some(need)) = (&self.compiled.plan, &self.needs[id]) else { return Ok(()) };
-        let relation = &plan.relations[id];
-        let mut frame = match &relation.step {
+        let (plan, Some(need)) = (&self.compiled.plan, self.needs.get(&id)) else { return Ok(()) };
+        let relation = &plan[id];
+        let mut frame = match &relation.operator {
             Operator::Scan(scan) => self.source(id, scan)?,
             _ => self.frames[&relation.inputs[0]].clone(),
         };
         let input = |id: &RelationId| Input {
-            relation: &plan.relations[*id],
+            relation: &plan[*id],
             variable: self.frames[id].start.clone(),
             present: &self.frames[id].present,
-            in_order: self.in_order[*id],
+            in_order: self.in_order[id],
         };
-        let (inputs, in_order) = (relation.inputs.iter().map(input).collect(), self.in_order[id]);
+        let (inputs, in_order) = (relation.inputs.iter().map(input).collect(), self.in_order[&id]);
         let mut stepping =
             RelationEmitter { lowering: &self.lowering, relation, need, inputs, in_order, present: frame.present };
         frame.calls.extend(stepping.calls()?);
         frame.present = stepping.present;
-        let passes_order_on = !matches!(relation.step, Operator::Aggregate(_))
-            && relation.inputs.first().is_some_and(|input| self.in_order[*input]);
+        let passes_order_on = !matches!(relation.operator, Operator::Aggregate(_))
+            && relation.inputs.first().is_some_and(|input| self.in_order[input]);
         frame.calls.extend((passes_order_on && !in_order).then(|| ".drop(ORDER)".into()));
 
         if let Some((cache, _)) = plan.caches.values().find(|(_, rows)| *rows == id) {
@@ -144,12 +137,12 @@ impl<'a> Script<'a> {
             let held = self.assign(&format!("{}_held", relation.node), held);
             self.lowering.caches.insert(cache.number, held.start);
             frame = rows;
-        } else if self.readers[id] != [&relation.node] {
+        } else if self.readers[&id] != [&*relation.node] {
             // Computed twice, a branch could give each reader other rows.
-            frame.calls.extend((self.readers[id].len() > 1).then(|| ".persist()".into()));
-            let port = self.compiled.nodes[&relation.node].plan.outputs.iter().find(|(_, rows)| *rows == id);
+            frame.calls.extend((self.readers[&id].len() > 1).then(|| ".persist()".into()));
+            let port = self.compiled.nodes[&*relation.node].plan.outputs.iter().find(|(_, rows)| *rows == id);
             let name = match port.map(|(output, _)| output.as_str()) {
-                Some("") => relation.node.clone(),
+                Some("") => relation.node.to_string(),
                 output => format!("{}_{}", relation.node, output.unwrap_or("input")),
             };
             frame = self.assign(&name, frame);
@@ -159,8 +152,8 @@ impl<'a> Script<'a> {
     }
 
     fn source(&self, id: RelationId, scan: &Scan) -> Result<Frame> {
-        let (relation, in_order) = (&self.compiled.plan.relations[id], self.in_order[id]);
-        let (plan, place) = (&self.compiled.nodes[&relation.node].plan, Place::of(self.job, &relation.node));
+        let (relation, in_order) = (&self.compiled.plan[id], self.in_order[&id]);
+        let (plan, place) = (&self.compiled.nodes[&*relation.node].plan, Place::of(self.job, &relation.node));
         let (start, calls) = match &plan.fetches {
             Some(connection) if connection.service == Service::Postgres => {
                 reading::table(scan, &place.database(connection)?, &place.query(connection)?, in_order)?
@@ -178,7 +171,7 @@ impl<'a> Script<'a> {
         let mut frame = self.frames[&write.rows].clone();
         match (&write.target, &write.connection) {
             (Target::Files(files), connection) => {
-                let (columns, how) = writing::sink(files, &self.compiled.plan.relations[write.rows].columns)?;
+                let (columns, how) = writing::sink(files, &self.compiled.plan[write.rows].columns)?;
                 let path =
                     connection.as_ref().map_or_else(|| Ok(place.file()), |connection| place.object(connection))?;
                 frame.calls.extend(
@@ -209,7 +202,7 @@ impl<'a> Script<'a> {
             defaults.push(format!("{key}: {}", value.map_or("None".into(), |value| text(&value))));
             built_in.extend(argument.is_built_in().then(|| key.clone()));
             if let Some(expression) = parameter.expression.as_ref().filter(|_| !is_given) {
-                let (columns, started) = (Fields::default(), Started(self.lowering.started));
+                let (columns, started) = (Fields::default(), StartTime(self.lowering.started));
                 let mut scope = Scope::new(&columns, &self.compiled.parameters);
                 scope.lineage = &started;
                 let value = scope.expression(expression)?;
@@ -236,7 +229,7 @@ impl<'a> Script<'a> {
 
 /// Whether a sort node has a say in the order of some rows.
 fn is_sorted(compiled: &CompiledFlow, rows: RelationId) -> bool {
-    let relations = &compiled.plan.relations;
+    let relations = &compiled.plan;
     std::iter::successors(Some(&relations[rows]), |relation| Some(&relations[*relation.inputs.first()?]))
-        .any(|it| matches!(it.step, Operator::Sort(_)))
+        .any(|it| matches!(it.operator, Operator::Sort(_)))
 }

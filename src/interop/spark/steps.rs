@@ -78,7 +78,7 @@ fn with_columns(columns: &[(String, String)]) -> String {
 
 impl RelationEmitter<'_> {
     pub fn calls(&mut self) -> Result<Vec<String>> {
-        Ok(match &self.relation.step {
+        Ok(match &self.relation.operator {
             Operator::Scan(_) | Operator::Count(_) | Operator::BuildCaches(_) => vec![],
             Operator::Project(columns) => self.project(columns)?,
             Operator::Filter(condition) => vec![format!(".filter({})", self.lowering.column(condition)?)],

@@ -48,7 +48,7 @@ impl Declared {
     fn keep_types_of_file(&self, context: &mut BuildContext, rows: RelationId) -> Result<()> {
         let relations = context.plan.upstream(rows);
         let first = *relations.first().expect("rows come from a scan");
-        let Operator::Scan(scan) = &mut context.plan.relations[first].step else { return Ok(()) };
+        let Operator::Scan(scan) = &mut context.plan.amend(first).operator else { return Ok(()) };
         let typing = scan.source.format.typing();
         if typing.is_untyped() {
             return Ok(());
@@ -76,7 +76,7 @@ impl Declared {
         }
         for id in relations {
             for (name, ty) in &retyped {
-                context.plan.relations[id].columns.set(name, ty.clone());
+                context.plan.amend(id).columns.set(name, ty.clone());
             }
         }
         Ok(())

@@ -101,13 +101,13 @@ pub fn by_settings(
 }
 
 pub fn step<'a>(context: &'a mut BuildContext, rows: RelationId) -> &'a mut Join {
-    let Operator::Join(join) = &mut context.plan.relations[rows].step else { unreachable!("these are joined rows") };
+    let Operator::Join(join) = &mut context.plan.amend(rows).operator else { unreachable!("these are joined rows") };
     join
 }
 
 /// Adds a condition to a join. What it says of equal values becomes keys, so that not every pair need be tried.
 pub fn require(context: &mut BuildContext, rows: RelationId, written: &Ast) -> Result<()> {
-    let sides = [0, 1].map(|side| context.columns(context.plan.relations[rows].inputs[side]));
+    let sides = [0, 1].map(|side| context.columns(context.plan[rows].inputs[side]));
     let is_in_both = |part: &Ast| matches!(&part.form, Form::Name(name) if sides.iter().all(|side| side.find(name).is_ok_and(|it| it.is_some())));
     if let Some(Ast { form: Form::Name(name), span, .. }) = written.find(&is_in_both) {
         let [left, right] = [0, 1].map(|side| context.node.input(side).map_or("", |input| &input.node));

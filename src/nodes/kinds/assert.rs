@@ -136,7 +136,8 @@ fn exists(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast) -> R
         .inputs
         .get(1)
         .ok_or_else(|| Error::unfinished("connect the second input, in which the rows are expected"))?;
-    let (own, matched) = (context.columns(*rows), HiddenColumn::Scratch(&format!("exists {rows}")).name());
+    let (own, matched) =
+        (context.columns(*rows), HiddenColumn::Scratch(&format!("exists {}", context.unique_number(*rows))).name());
     let how = Join {
         join_type: JoinType::Left,
         partners: MatchMode::Any,
@@ -146,7 +147,7 @@ fn exists(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast) -> R
     let joined = join_keys::join(context, [*rows, other], how);
     join_keys::require(context, joined, subject)?;
     *rows = context.select(joined, every_column(&own));
-    context.plan.relations[*rows].columns = own;
+    context.plan.amend(*rows).columns = own;
     let keys = join_keys::step(context, joined).keys.iter().map(|(key, _)| is_present(key.clone()));
     let has_keys = call("least", keys.chain([Ok(Expr::boolean(true))]).collect::<Result<_>>()?)?;
     call("iif", vec![has_keys, Expr::column(&matched, &Type::Boolean)])

@@ -49,6 +49,6 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         keys.into_iter().chain([("row".into(), Expr::structure(every_column(&columns).collect()))]),
         vec![],
     );
-    context.plan.caches.insert(context.node.name.clone(), (cache, held));
+    context.plan.add_cache(&context.id, cache, held);
     Ok(input.into())
 }

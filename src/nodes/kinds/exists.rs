@@ -40,6 +40,6 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
     let kept = context.filter(joined, functions::call("equals", vec![Expr::column(&matched, &Type::Boolean), wanted])?);
     let rows = context.select(kept, every_column(&context.columns(left)));
-    context.plan.relations[rows].columns = context.columns(left);
+    context.plan.amend(rows).columns = context.columns(left);
     Ok(rows.into())
 }

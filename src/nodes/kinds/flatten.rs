@@ -94,8 +94,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     }
     let rows = flattening.rows;
     if let Some(name) = POSITION.text(node) {
-        let last = &mut context.plan.relations[rows];
-        let (Operator::Unnest(unroll), false) = (&mut last.step, targets.is_empty()) else {
+        let last = context.plan.amend(rows);
+        let (Operator::Unnest(unroll), false) = (&mut last.operator, targets.is_empty()) else {
             return Err(POSITION.error(Error::invalid("there is no position unless an array is unrolled")));
         };
         last.columns.set(unroll.position.insert(last.columns.unused_name(name)), Type::Long);

@@ -45,7 +45,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if rows == input {
         rows = context.reshape(input, every_column(&context.columns(input)));
     }
-    context.plan.relations[rows].starts_stream = true;
+    context.plan.amend(rows).starts_stream = true;
     Ok(rows.into())
 }
 

@@ -48,7 +48,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
             side.insert(name, value);
         }
         // Which columns meet, and as what, depends on all of them.
-        context.plan.relations[*input].needs_all_columns = true;
+        context.plan.require_all_columns(*input);
         sides.push(side);
     }
     let mut columns = Vec::new();

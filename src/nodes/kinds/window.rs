@@ -119,7 +119,7 @@ pub fn over(
     mut window: Window,
     values: Vec<(String, Expr)>,
 ) -> Result<(RelationId, Vec<(String, Expr)>)> {
-    let (mut calls, step) = (Vec::new(), context.plan.relations.len());
+    let (mut calls, step) = (Vec::new(), context.unique_number(input));
     let mut read = |call: &Expr, column: &str| {
         let what = match call.kind {
             expr::ExprKind::Aggregate(reduction) => WindowFunction::Frame(reduction),

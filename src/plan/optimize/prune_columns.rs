@@ -1,5 +1,7 @@
 //! Which columns and fields are in use, worked out from the outputs back to the readers.
 
+use std::collections::BTreeMap;
+
 use crate::expr::eval::ROW_NUMBER;
 use crate::expr::{Expr, ExprKind};
 use crate::plan::{Join, Operator, Plan, Relation, RelationId};
@@ -18,23 +20,23 @@ impl Projection {
 }
 
 impl Plan {
-    /// What is needed of each relation to give the columns of all `targets`; `None` for those that play no part.
-    pub fn needs(&self, targets: &[RelationId]) -> Vec<Option<Projection>> {
-        let mut needs = vec![None; self.relations.len()];
-        for (id, relation) in self.relations.iter().enumerate().rev() {
-            if targets.contains(&id) || relation.needs_all_columns && needs[id].is_some() {
-                needs[id].get_or_insert_with(Projection::default).add(Projection::whole(relation.columns.names()));
+    /// What is needed of each relation to give the columns of all `targets`. Those that play no part are left out.
+    pub fn needs(&self, targets: &[RelationId]) -> BTreeMap<RelationId, Projection> {
+        let mut needs: BTreeMap<RelationId, Projection> = BTreeMap::new();
+        for (id, relation) in self.relations().rev() {
+            if targets.contains(&id) || relation.needs_all_columns && needs.contains_key(&id) {
+                needs.entry(id).or_default().add(Projection::whole(relation.columns.names()));
             }
-            let Some(need) = needs[id].clone() else { continue };
+            let Some(need) = needs.get(&id).cloned() else { continue };
             for (place, input) in relation.inputs.iter().enumerate() {
-                needs[*input].get_or_insert_default().add(self.need_of_input(relation, place, &need));
+                needs.entry(*input).or_default().add(self.need_of_input(relation, place, &need));
             }
         }
         needs
     }
 
     fn need_of_input(&self, relation: &Relation, place: usize, output: &Projection) -> Projection {
-        let mut need = match &relation.step {
+        let mut need = match &relation.operator {
             Operator::Project(columns) => {
                 let mut need = Projection::default();
                 let wanted = columns.iter().filter_map(|(name, value)| Some((value, output.field(name)?.clone())));
@@ -64,7 +66,7 @@ impl Plan {
                 );
             }
             Operator::BuildCaches(_) if place > 0 => {
-                return Projection::whole(self.relations[relation.inputs[place]].columns.names());
+                return Projection::whole(self[relation.inputs[place]].columns.names());
             }
             Operator::Join(join) if place == 0 => {
                 join.need_of_both(output).without(join.right_columns.keys().chain(&join.matched_column))
@@ -84,7 +86,7 @@ impl Plan {
             | Operator::Count(_)
             | Operator::BuildCaches(_) => output.clone(),
         };
-        relation.step.expressions().into_iter().for_each(|value| need.add_for(value, Projection::All));
+        relation.operator.expressions().into_iter().for_each(|value| need.add_for(value, Projection::All));
         need
     }
 }

@@ -50,7 +50,7 @@ fn write_flatten(writing: &mut Exporter) -> Result<()> {
     };
     let unrolled = writing
         .relations()
-        .rfind(|(_, relation)| matches!(relation.step, plan::Operator::Unnest(_)))
+        .rfind(|(_, relation)| matches!(relation.operator, plan::Operator::Unnest(_)))
         .map(|(rows, _)| rows);
     let spelling = if paths.is_empty() { writing.on_input(0) } else { writing.on(unrolled) };
     let main = |writing: &mut Exporter, lines: Vec<String>| {

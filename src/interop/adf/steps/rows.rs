@@ -73,7 +73,7 @@ fn read_assert(reading: &mut Importer) -> Option<()> {
 fn write_assert(writing: &mut Exporter) -> Result<()> {
     let joined = writing
         .relations()
-        .find(|(_, relation)| matches!(relation.step, plan::Operator::Join(_)))
+        .find(|(_, relation)| matches!(relation.operator, plan::Operator::Join(_)))
         .map(|(rows, _)| rows);
     let expectation = |(place, line): (usize, &str)| {
         let Some((kind, given)) = clause(line.trim()).filter(|(_, given)| !given.is_empty()) else {

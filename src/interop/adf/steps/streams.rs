@@ -88,7 +88,7 @@ fn write_match(writing: &Exporter, if_none: &str) -> Result<String> {
     let mut parts =
         writing.lines("keys").into_iter().map(key).collect::<Result<Vec<_>>>().map_err(|it| it.in_setting("keys"))?;
     if let Some(condition) = writing.text("condition") {
-        let joined = writing.relations().find(|(_, relation)| matches!(relation.step, plan::Operator::Join(_)));
+        let joined = writing.relations().find(|(_, relation)| matches!(relation.operator, plan::Operator::Join(_)));
         let spelled =
             writing.on(joined.map(|(rows, _)| rows)).expression(condition).map_err(|it| it.in_setting("condition"))?;
         parts.push(if parts.is_empty() { spelled } else { format!("({spelled})") });

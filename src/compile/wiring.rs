@@ -1,0 +1,62 @@
+//! Checks that a node has the inputs that its kind needs, and that they exist.
+
+use crate::diagnostics::{Error, ErrorKind, Result, messages};
+use crate::flow::{Flow, Node, Port};
+use crate::nodes::{self, Kind};
+
+/// `is_compiled` tells whether a port's rows are known, which rules out a cycle through it.
+pub fn check(flow: &Flow, node: &Node, kind: &Kind, is_compiled: impl Fn(&Port) -> bool) -> Result<()> {
+    check_count(node, kind)?;
+    for input in node.inputs.iter().filter(|input| input.is_wired()) {
+        // A node of an unknown kind has its own problem, and its outputs are not known.
+        let has_port = |from: &Node| nodes::kind(&from.kind).is_err() || nodes::outputs(from).contains(&input.output);
+        if !flow.node(&input.node).is_some_and(has_port) {
+            return Err(no_such_port(flow, input));
+        }
+        if !is_compiled(input) && flow.upstream(&input.node).contains(node.name.as_str()) {
+            let mut members: Vec<&str> = flow.upstream(&node.name).into_iter().collect();
+            members.sort_unstable();
+            let members = messages::one_line(&members.join(", "), 200);
+            return Err(Error::invalid(format!("the wires make a loop through {members}")));
+        }
+    }
+    Ok(())
+}
+
+fn check_count(node: &Node, kind: &Kind) -> Result<()> {
+    let min = *kind.inputs.start();
+    let max = *kind.inputs.end();
+    if node.inputs.len() > max {
+        return Err(Error::invalid(format!("a {} takes {}", node.kind, messages::counted(max as u64, "input"))));
+    }
+    let has_two_sides = min == 2 && max == 2;
+    let missing = if min == 1 && node.input(0).is_none() {
+        "an input".to_owned()
+    } else if has_two_sides && node.input(0).is_none() {
+        "the left input".to_owned()
+    } else if has_two_sides && node.input(1).is_none() {
+        "the right input".to_owned()
+    } else if node.inputs.iter().filter(|input| input.is_wired()).count() < min {
+        format!("at least {min} inputs")
+    } else {
+        return Ok(());
+    };
+    Err(Error::unfinished(format!("connect {missing}")))
+}
+
+pub fn no_such_port(flow: &Flow, port: &Port) -> Error {
+    let Some(node) = flow.node(&port.node) else {
+        let names = flow.nodes.iter().map(|node| node.name.as_str());
+        return Error::unknown(ErrorKind::Invalid, "node", &port.node, names);
+    };
+    match nodes::outputs(node).as_slice() {
+        [] => Error::invalid(format!("{} is a {}, which feeds nothing", node.name, node.kind)),
+        [main] if main.is_empty() => Error::invalid(format!("{} has no output \"{}\"", node.name, port.output))
+            .with_hint("A source, a parse or a cast has \"rejected\" where on_error is \"reject\""),
+        outputs => {
+            let ports: Vec<String> =
+                outputs.iter().map(|output| Port { output: output.clone(), ..port.clone() }.to_string()).collect();
+            Error::unknown(ErrorKind::Invalid, "output", &port.to_string(), ports.iter().map(String::as_str))
+        }
+    }
+}
