@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::Setting;
 use super::connection::{ConnectionResolver, NetworkPolicy};
+use super::{LineList, Setting};
 use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
@@ -211,14 +211,14 @@ impl<'a> BuildContext<'a> {
     /// Checks each of a setting's lines, so that one bad line does not hide the next.
     pub fn each_line<T>(
         &mut self,
-        setting: &Setting,
+        lines: &LineList,
         mut check: impl FnMut(&mut Self, &str) -> Result<T>,
     ) -> Result<Vec<T>> {
         let (mut checked, mut last_problem) = (Vec::new(), None);
-        for line in setting.lines(self.node) {
+        for line in lines.iter() {
             match check(self, line) {
                 Ok(value) => checked.push(value),
-                Err(error) => self.problems.extend(last_problem.replace(setting.error(error.in_line(line)))),
+                Err(error) => self.problems.extend(last_problem.replace(lines.error(error.in_line(line)))),
             }
         }
         last_problem.map_or(Ok(checked), Err)
@@ -252,8 +252,8 @@ impl<'a> BuildContext<'a> {
     }
 
     /// The columns that a setting's lines make of `rows`.
-    pub fn mapping(&mut self, setting: &Setting, rows: RelationId) -> Result<Vec<(String, Expr)>> {
-        Ok(self.each_line(setting, |context, line| context.values(line, rows, ExprContext::Row))?.concat())
+    pub fn mapping(&mut self, lines: &LineList, rows: RelationId) -> Result<Vec<(String, Expr)>> {
+        Ok(self.each_line(lines, |context, line| context.values(line, rows, ExprContext::Row))?.concat())
     }
 
     /// A setting that is one expression, and what to say while it is missing.

@@ -1,6 +1,7 @@
 //! A file for each kind of node: its settings, its checks and its plan. Knows no window and runs nothing.
 
 pub mod common;
+mod config;
 pub mod connection;
 mod context;
 pub mod kinds;
@@ -9,9 +10,11 @@ mod setting;
 use std::ops::RangeInclusive;
 
 pub use common::rejected::PORT as REJECTED;
+pub use config::{Choice, Delimiter, LineList, SettingValue, TypedSetting, ValueForm};
+use config::{choice, config};
 pub use context::{BuildContext, NodePlan, SchemaProvider};
 pub use kinds::GROUPS;
-pub use setting::{Editor, Lines, Menu, Offer, Setting};
+pub use setting::{Editor, Lines, Menu, Offer, Setting, is_empty as is_empty_value};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::flow::{Node, Port};
@@ -61,6 +64,16 @@ pub fn kind(name: &str) -> Result<&'static Kind> {
 }
 
 impl Kind {
+    /// Whether the node is of this kind.
+    pub fn matches(&self, node: &Node) -> bool {
+        node.kind == self.name
+    }
+
+    /// A node of this kind, without inputs or settings.
+    pub fn node(&self, name: &str) -> Node {
+        Node::new(name, self.name)
+    }
+
     pub fn takes_input(&self) -> bool {
         *self.inputs.end() > 0
     }
@@ -105,12 +118,12 @@ fn one_output(_: &Node) -> Vec<String> {
 }
 
 /// The names that a `columns` setting gives, for a summary.
-fn names_in(lines: &[&str]) -> String {
-    let name = |line: &&str| match crate::expr::syntax::parser::line(line) {
+fn names_in(lines: &[impl AsRef<str>]) -> String {
+    let name = |line: &str| match crate::expr::syntax::parser::line(line) {
         Ok(crate::expr::syntax::Line::Column { name, .. }) => name,
         Ok(crate::expr::syntax::Line::Local { name, .. }) => format!(":{name}"),
         Ok(_) => "each(…)".into(),
         Err(_) => "…".into(),
     };
-    lines.iter().map(name).collect::<Vec<_>>().join(", ")
+    lines.iter().map(AsRef::as_ref).map(name).collect::<Vec<_>>().join(", ")
 }

@@ -25,6 +25,10 @@ pub enum Editor {
     OutputPath,
     /// With what to show while it is empty.
     Text(&'static str),
+    /// Text with a default.
+    TextOr(&'static str),
+    /// An integer with a default.
+    IntegerOr(i64),
     /// A whole number that is not negative.
     Count(&'static str),
     /// A whole number that may be negative, with what to show while it is empty.
@@ -123,6 +127,31 @@ impl Setting {
         error.in_setting(self.key)
     }
 
+    /// What the setting means when it is not set. It is null where there is no such value.
+    pub fn default_value(&self) -> Value {
+        match self.editor {
+            Editor::TextOr(default) => default.into(),
+            Editor::IntegerOr(default) => default.into(),
+            Editor::Flag(default) => default.into(),
+            Editor::Choice(options) => options[0].0.into(),
+            _ => Value::Null,
+        }
+    }
+
+    /// Whether the node has this key, whatever its value.
+    pub fn is_written(&self, node: &Node) -> bool {
+        node.settings.contains_key(self.key)
+    }
+
+    /// Whether the node gives this setting a value that is neither empty nor the default.
+    pub fn is_changed(&self, node: &Node) -> bool {
+        node.settings.get(self.key).is_some_and(|value| !is_empty(value) && *value != self.default_value())
+    }
+
+    pub fn line_list(&self, node: &Node) -> super::LineList {
+        super::SettingValue::parse(self, node.settings.get(self.key).unwrap_or(&Value::Null))
+    }
+
     pub(super) fn check(&self, value: &Value) -> Result<()> {
         let wanted = match (self.editor, value) {
             (_, Value::Null) => return Ok(()),
@@ -145,7 +174,7 @@ impl Setting {
             }
             (Editor::ReadOnlyJson, _) => (!value.is_object()).then_some("an object"),
             (Editor::Count(_), _) => (!value.is_u64()).then_some("a whole number, 0 or more"),
-            (Editor::Integer(_), _) => (!value.is_i64()).then_some("a whole number"),
+            (Editor::Integer(_) | Editor::IntegerOr(_), _) => (!value.is_i64()).then_some("a whole number"),
             (Editor::Flag(_) | Editor::OptionalFlag { .. }, _) => (!value.is_boolean()).then_some("true or false"),
             (Editor::Arrays | Editor::Lines(_), _) => {
                 (!value.as_array().is_some_and(|lines| lines.iter().all(Value::is_string)))
@@ -210,4 +239,9 @@ impl Setting {
             other => Ok(other.map(str::to_owned)),
         }
     }
+}
+
+/// Whether a value is null, empty text or an empty list, each of which counts as not set.
+pub fn is_empty(value: &Value) -> bool {
+    value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty)
 }

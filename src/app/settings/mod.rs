@@ -95,7 +95,8 @@ impl Form<'_> {
         }
         ui.push_id(self.id(), |ui| match self.setting.editor {
             Editor::InputPath | Editor::OutputPath => self.path(ui),
-            Editor::Text(hint) => self.text(ui, hint),
+            Editor::Text(hint) | Editor::TextOr(hint) => self.text(ui, hint),
+            Editor::IntegerOr(default) => self.integer(ui, &default.to_string()),
             Editor::Count(hint) | Editor::Integer(hint) => self.integer(ui, hint),
             Editor::Value => self.value(ui),
             Editor::Flag(default) => self.flag(ui, default, &help),

@@ -15,7 +15,7 @@ use crate::compile::{CompiledFlow, CompiledNode};
 use crate::diagnostics::{Error, Result};
 use crate::flow::{Flow, Node, Port};
 use crate::nodes::common::adf_passthrough;
-use crate::nodes::{self, Editor, Kind, Setting};
+use crate::nodes::{self, Kind, Setting};
 use crate::plan::{Operator, Relation, RelationId};
 use crate::value::Fields;
 
@@ -27,6 +27,11 @@ pub struct Export {
     pub resource: String,
     /// Where ADF will behave differently, each starting with its node.
     pub remarks: Vec<String>,
+}
+
+/// The error for a setting whose value ADF has no way to express: "ADF cannot …".
+pub fn cannot(setting: &Setting, what: &str) -> Error {
+    setting.error(Error::invalid(format!("ADF cannot {what}")))
 }
 
 /// One node on its way to being statements.
@@ -60,18 +65,16 @@ impl<'a> Exporter<'a> {
 
     /// Refuses a setting that has a bearing on the node, and that its step has passed over.
     pub fn refuse_unread(&self, kind: &Kind) -> Result<()> {
-        for setting in kind.settings.iter().filter(|setting| (setting.applies)(self.node)) {
-            let Some(value) = self.node.settings.get(setting.key) else { continue };
-            let is_default = match setting.editor {
-                _ if value.is_null() || value == "" || *value == json!([]) => true,
-                Editor::Choice(choices) => value == choices[0].0,
-                Editor::Flag(default) => value == default,
-                _ => false,
-            };
-            let is_unread = !is_default && !self.accounted.borrow().contains(setting.key);
-            self.refuse(setting.key, is_unread, "do what this setting says")?;
+        let unread = kind.settings.iter().filter(|setting| !self.accounted.borrow().contains(setting.key));
+        self.refuse_changed(&unread.copied().collect::<Vec<_>>())
+    }
+
+    /// Refuses the first of these settings that applies to the node and is not at its default.
+    pub fn refuse_changed(&self, settings: &[&Setting]) -> Result<()> {
+        match settings.iter().find(|setting| setting.is_changed(self.node) && (setting.applies)(self.node)) {
+            Some(setting) => Err(cannot(setting, "do what this setting says")),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     pub fn text(&self, key: &str) -> Option<&'a str> {

@@ -16,6 +16,7 @@ use super::{datasets, parameters};
 use crate::diagnostics::{Error, Result, messages};
 use crate::flow::{Flow, MAX_NODES, Node, Port};
 use crate::nodes::common::adf_passthrough::{self, option};
+use crate::nodes::{self, SettingValue, TypedSetting};
 
 /// One statement on its way to being a node.
 pub struct Importer<'a> {
@@ -37,6 +38,22 @@ impl Importer<'_> {
         if !(value.is_null() || value == false || value == "" || value == Value::Array(vec![])) {
             self.node.settings.insert(key.into(), value);
         }
+    }
+
+    /// Gives the node a setting. Settings are saved in the order of these calls. `None`, empty text, an empty list and
+    /// a flag at its default are left unset.
+    pub fn put<T: SettingValue>(&mut self, setting: &TypedSetting<T>, value: impl Into<Option<T::Input>>) {
+        let value = value.into().map_or(Value::Null, T::to_json);
+        let is_default_flag = value.is_boolean() && value == setting.default_value();
+        if !is_default_flag && !nodes::is_empty_value(&value) {
+            self.node.settings.insert(setting.key.to_string(), value);
+        }
+    }
+
+    /// Takes an option out of the arguments, as the value of a flag.
+    pub fn take_flag(&mut self, option: &str, setting: &TypedSetting<bool>) {
+        let is_on = self.arguments.take(option, flag);
+        self.put(setting, is_on);
     }
 
     /// Sets a flag whose default is not false.

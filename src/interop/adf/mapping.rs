@@ -8,6 +8,7 @@ use super::printer::ExprPrinter;
 use super::script::call;
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::{Form, Line, parser};
+use crate::nodes::kinds::select::DuplicatesConfig;
 use crate::value::{quote_name, quote_path};
 
 pub const EVERYTHING: &str = "each(match(true()))";
@@ -17,7 +18,8 @@ const FLAGS: [(&str, &str); 2] =
 pub fn read(reading: &mut Importer) {
     let columns = reading.arguments.take_clause("mapColumn");
     reading.set("columns", columns);
-    FLAGS.iter().for_each(|(option, key)| reading.flag(option, key));
+    reading.take_flag(FLAGS[0].0, &DuplicatesConfig::SKIP_INPUTS);
+    reading.take_flag(FLAGS[1].0, &DuplicatesConfig::SKIP_OUTPUTS);
 }
 
 pub fn only_renames(line: &str) -> bool {

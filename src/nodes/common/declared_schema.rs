@@ -23,7 +23,7 @@ pub struct Declared {
 impl Declared {
     pub fn of(context: &mut BuildContext, setting: &Setting) -> Result<Self> {
         let mut declared = Self::default();
-        context.each_line(setting, |_, line| {
+        context.each_line(&setting.line_list(context.node), |_, line| {
             let (name, ty, format) = parser::formatted_declaration(line)?;
             if declared.columns.get(&name).is_some() {
                 return Err(Error::invalid(format!("\"{name}\" is declared twice")));

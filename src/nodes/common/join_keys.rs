@@ -4,30 +4,36 @@ use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::call;
 use crate::expr::syntax::{Ast, Form, parser};
 use crate::expr::{self, Expr, ExprContext, HiddenColumn};
-use crate::flow::Node;
-use crate::nodes::{BuildContext, Editor, Lines, Setting};
+use crate::nodes::{BuildContext, Editor, LineList, Lines, Setting, config};
 use crate::plan::{Join, Operator, RelationId};
 use crate::value::Type;
 
-pub const KEYS: Setting = Setting::new(
-    "keys",
-    "Match on",
-    Editor::Lines(Lines::Pairs),
-    "`left == right`, each side on its own input, or just the name that both have. `===` also matches two nulls, and `<=>` ignores case",
-);
-pub const CONDITION: Setting = Setting::new(
-    "condition",
-    "And where",
-    Editor::Condition,
-    "Any condition on both inputs. `orders@id` names a column that both have",
-);
+config! {
+    /// Which rows of two inputs match.
+    pub struct MatchConfig {
+        keys: LineList => KEYS = Setting::new(
+            "keys",
+            "Match on",
+            Editor::Lines(Lines::Pairs),
+            "`left == right`, each side on its own input, or just a name that both have. `===` also matches two nulls, and `<=>` ignores case",
+        ),
+        condition: Option<String> => CONDITION = Setting::new(
+            "condition",
+            "And where",
+            Editor::Condition,
+            "Any condition on both inputs. `orders@id` names a column that both have",
+        ),
+    }
+}
+
+impl MatchConfig {
+    pub fn summary(&self) -> String {
+        let all: Vec<&str> = self.keys.iter().chain(&self.condition).map(String::as_str).collect();
+        if all.is_empty() { String::new() } else { format!("on {}", all.join(", ")) }
+    }
+}
 
 const COMPARISONS: [&str; 3] = ["equals", "equalsNullSafe", "equalsIgnoreCase"];
-
-pub fn summary(node: &Node) -> String {
-    let all: Vec<&str> = KEYS.lines(node).into_iter().chain(CONDITION.text(node)).collect();
-    if all.is_empty() { String::new() } else { format!("on {}", all.join(", ")) }
-}
 
 /// A line of `keys`: its two sides, and the function that compares them.
 pub fn parse_pair(line: &str) -> Result<([Ast; 2], &'static str)> {
@@ -71,14 +77,15 @@ pub fn by_settings(
     context: &mut BuildContext,
     inputs: [RelationId; 2],
     how: Join,
+    config: &MatchConfig,
     may_match_all: bool,
 ) -> Result<RelationId> {
-    let (node, rows) = (context.node, join(context, inputs, how));
+    let rows = join(context, inputs, how);
     context.offered = Some(context.columns(rows));
-    if !may_match_all && KEYS.lines(node).is_empty() && CONDITION.text(node).is_none() {
-        return Err(KEYS.error(Error::unfinished("choose the columns to match on")));
+    if !may_match_all && config.keys.is_empty() && config.condition.is_none() {
+        return Err(config.keys.error(Error::unfinished("choose the columns to match on")));
     }
-    context.each_line(&KEYS, |context, line| {
+    context.each_line(&config.keys, |context, line| {
         let (sides, comparison) = parse_pair(line)?;
         let mut checked = |order: [usize; 2]| {
             let mut side = |side: usize| {
@@ -92,10 +99,10 @@ pub fn by_settings(
         let pair = checked([0, 1]).or_else(|problem| checked([1, 0]).map_err(|_| problem))?;
         add_key(step(context, rows), pair, comparison)
     })?;
-    if let Some(written) = CONDITION.text(node) {
+    if let Some(written) = &config.condition {
         parser::expression(written)
             .and_then(|ast| require(context, rows, &ast))
-            .map_err(|error| CONDITION.error(error.in_line(written)))?;
+            .map_err(|error| MatchConfig::CONDITION.error(error.in_line(written)))?;
     }
     Ok(rows)
 }

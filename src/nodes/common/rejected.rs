@@ -6,23 +6,24 @@ use crate::flow::Node;
 use crate::formats::OnError;
 use crate::formats::io::chunk::Reject;
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, NodePlan, Setting};
+use crate::nodes::{BuildContext, Choice, NodePlan, Setting};
 use crate::plan::RelationId;
 use crate::value::{Fields, Type};
 
 pub const PORT: &str = "rejected";
 
-pub fn on_error(setting: &Setting, node: &Node) -> OnError {
-    match setting.text(node) {
-        Some("reject") => OnError::Reject,
-        Some("null") => OnError::Null,
-        _ => OnError::Fail,
-    }
+impl Choice for OnError {
+    const VARIANTS: &[Self] = &[Self::Fail, Self::Reject, Self::Null];
+    const NAMES: &[&str] = &["fail", "reject", "null"];
 }
 
-pub fn outputs(setting: &Setting, node: &Node) -> Vec<String> {
-    let is_wanted = on_error(setting, node) == OnError::Reject;
-    [String::new()].into_iter().chain(is_wanted.then(|| PORT.into())).collect()
+pub fn on_error(setting: &Setting, node: &Node) -> OnError {
+    setting.text(node).and_then(OnError::from_choice_name).unwrap_or_default()
+}
+
+/// The output ports of a node that treats bad records in this way.
+pub fn outputs(on_error: OnError) -> Vec<String> {
+    if on_error == OnError::Reject { vec![String::new(), PORT.into()] } else { vec![String::new()] }
 }
 
 /// Adds the extra column, and gives its name.

@@ -32,7 +32,7 @@ pub fn parse(line: &str) -> Result<(Ast, bool, Option<Ast>)> {
 
 pub fn keys(context: &mut BuildContext, setting: &Setting, rows: RelationId) -> Result<Vec<SortKey>> {
     let ignores_case = IGNORE_CASE.is_on(context.node);
-    context.each_line(setting, |context, line| {
+    context.each_line(&setting.line_list(context.node), |context, line| {
         let (value, descending, nulls) = parse(line)?;
         context.in_scope(rows, ExprContext::Row, |scope| {
             let value = match scope.check(&value)? {

@@ -123,7 +123,7 @@ pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Conne
         Some("upsert") => Mode::Upsert,
         _ => Mode::Create,
     };
-    let keys = context.each_line(&KEYS, |_, line| {
+    let keys = context.each_line(&KEYS.line_list(context.node), |_, line| {
         let name = names_of(line).join(".");
         Ok(columns
             .find(&name)?
@@ -138,7 +138,7 @@ pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Conne
             "keys are for the mode upsert"
         })));
     }
-    let ignored = context.each_line(&IGNORE, |_, line| {
+    let ignored = context.each_line(&IGNORE.line_list(context.node), |_, line| {
         let marks = ["insert", "update", "upsert", "delete"];
         marks
             .into_iter()

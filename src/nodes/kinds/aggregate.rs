@@ -42,7 +42,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if GROUP_BY.lines(node).is_empty() && COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("choose what to group by, or add an aggregate")));
     }
-    let keys = context.mapping(&GROUP_BY, input)?;
+    let keys = context.mapping(&GROUP_BY.line_list(context.node), input)?;
     let (groups, columns) = group(context, input, keys, &COLUMNS)?;
     Ok(context.select(groups, columns).into())
 }
@@ -60,7 +60,7 @@ pub fn group(
         grouping.step.keys.push((name, key));
     }
     let keys = grouping.columns.clone();
-    let lines = context.each_line(aggregates, |context, line| {
+    let lines = context.each_line(&aggregates.line_list(context.node), |context, line| {
         let mut computed = Vec::new();
         for column in context.line(line, input, ExprContext::Group)? {
             match (keys.get(&column.name), column.from_rule) {

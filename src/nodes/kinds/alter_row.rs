@@ -46,18 +46,21 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if RULES.lines(context.node).is_empty() {
         return Err(RULES.error(Error::unfinished("add a rule")));
     }
-    let branches = context.each_line(&RULES, |context, line| match &parser::expression(line)?.form {
-        Form::Call(name, args)
-            if let (Some(action), [condition]) =
-                (ACTIONS.iter().find(|it| name.eq_ignore_ascii_case(&format!("{it}If"))), &args[..]) =>
-        {
-            Ok([
-                context.in_scope(rows, ExprContext::Row, |scope| scope.check(condition)?.condition())?,
-                Expr::text(action),
-            ])
-        }
-        _ => Err(Error::invalid("a rule is insertIf, updateIf, upsertIf or deleteIf, with a condition in brackets")),
-    })?;
+    let branches =
+        context.each_line(&RULES.line_list(context.node), |context, line| match &parser::expression(line)?.form {
+            Form::Call(name, args)
+                if let (Some(action), [condition]) =
+                    (ACTIONS.iter().find(|it| name.eq_ignore_ascii_case(&format!("{it}If"))), &args[..]) =>
+            {
+                Ok([
+                    context.in_scope(rows, ExprContext::Row, |scope| scope.check(condition)?.condition())?,
+                    Expr::text(action),
+                ])
+            }
+            _ => {
+                Err(Error::invalid("a rule is insertIf, updateIf, upsertIf or deleteIf, with a condition in brackets"))
+            }
+        })?;
     let action = call("case", branches.concat().into_iter().chain([Expr::text("insert")]).collect())?;
     let action = context.hide(&mut rows, HiddenColumn::Action, action);
     let counter =

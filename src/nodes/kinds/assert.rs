@@ -55,7 +55,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     }
     let mut ids: Vec<String> =
         context.hidden(rows, HiddenColumn::Errors).iter().flat_map(Expr::fields).map(|(id, _)| id).collect();
-    let messages = context.each_line(&RULES, |context, line| {
+    let messages = context.each_line(&RULES.line_list(context.node), |context, line| {
         let (id, message) = expectation(context, &mut rows, line)?;
         let id = match id {
             Some(id) if ids.contains(&id) => fail!("another assertion has the id \"{id}\""),

@@ -15,7 +15,12 @@ pub const KIND: Kind = Kind {
     icon: "DATABASE",
     inputs: 1..=1,
     outputs: |_| vec![],
-    settings: &[&KEYS, &COLUMNS, &select::SKIP_INPUTS, &select::SKIP_OUTPUTS],
+    settings: &[
+        &KEYS,
+        &COLUMNS,
+        &select::DuplicatesConfig::SKIP_INPUTS.setting,
+        &select::DuplicatesConfig::SKIP_OUTPUTS.setting,
+    ],
     summary: |node| crate::nodes::names_in(&KEYS.lines(node)),
     build,
 };
@@ -36,9 +41,14 @@ const COLUMNS: Setting = Setting::new(
 .advanced();
 
 fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let input = select::mapped(context, &COLUMNS, context.inputs[0])?;
+    let input = select::mapped(
+        context,
+        &COLUMNS.line_list(context.node),
+        &select::DuplicatesConfig::of(context.node),
+        context.inputs[0],
+    )?;
     let columns = context.columns(input);
-    let keys = context.mapping(&KEYS, input)?;
+    let keys = context.mapping(&KEYS.line_list(context.node), input)?;
     let cache = Cache {
         number: context.plan.caches.len(),
         keys: keys.iter().map(|(_, key)| key.ty.clone()).collect(),

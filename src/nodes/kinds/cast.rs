@@ -17,7 +17,7 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "SWAP",
     inputs: 1..=1,
-    outputs: |node| rejected::outputs(&ON_ERROR, node),
+    outputs: |node| rejected::outputs(rejected::on_error(&ON_ERROR, node)),
     settings: &[&COLUMNS, &ON_ERROR],
     summary: |node| COLUMNS.lines(node).join(", "),
     build,
@@ -66,7 +66,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     }
     let fit =
         if ON_ERROR.text(node) == Some("null") { functions::cast_or_null_counted } else { functions::cast_or_null };
-    let casts = context.each_line(&COLUMNS, |context, line| {
+    let casts = context.each_line(&COLUMNS.line_list(context.node), |context, line| {
         let (name, ty, format) = parser::formatted_declaration(line)?;
         let value = context.in_scope(rows, ExprContext::Row, |scope| scope.path(&[&name]))?;
         let name = value.as_path().map_or(name, |path| path.concat());

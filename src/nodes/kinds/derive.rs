@@ -31,7 +31,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         return Err(COLUMNS.error(Error::unfinished("add a column")));
     }
     let mut deriving = DeriveBuilder { rows: context.inputs[0], unfolded: vec![] };
-    let lines = context.each_line(&COLUMNS, |context, line| match parser::line(line)? {
+    let lines = context.each_line(&COLUMNS.line_list(context.node), |context, line| match parser::line(line)? {
         Line::Local { name, value } => {
             let value = context.in_scope(deriving.rows, ExprContext::Derive, |scope| scope.check(&value))?;
             let value = deriving.unfold(context, value)?;

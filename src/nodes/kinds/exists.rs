@@ -3,6 +3,7 @@
 use crate::diagnostics::Result;
 use crate::expr::{Expr, HiddenColumn, functions};
 use crate::nodes::common::join_keys;
+use crate::nodes::common::join_keys::MatchConfig;
 use crate::nodes::context::every_column;
 use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
 use crate::plan::{Join, JoinType, MatchMode};
@@ -16,8 +17,8 @@ pub const KIND: Kind = Kind {
     icon: "INTERSECT",
     inputs: 2..=2,
     outputs: crate::nodes::one_output,
-    settings: &[&KEEP, &join_keys::KEYS, &join_keys::CONDITION],
-    summary: join_keys::summary,
+    settings: &[&KEEP, &MatchConfig::KEYS.setting, &MatchConfig::CONDITION.setting],
+    summary: |node| MatchConfig::of(node).summary(),
     build,
 };
 
@@ -36,7 +37,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         matched_column: Some(matched.clone()),
         ..Join::default()
     };
-    let joined = join_keys::by_settings(context, [left, context.inputs[1]], how, false)?;
+    let joined =
+        join_keys::by_settings(context, [left, context.inputs[1]], how, &MatchConfig::of(context.node), false)?;
     let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
     let kept = context.filter(joined, functions::call("equals", vec![Expr::column(&matched, &Type::Boolean), wanted])?);
     let rows = context.select(kept, every_column(&context.columns(left)));

@@ -18,7 +18,15 @@ pub const KIND: Kind = Kind {
     icon: "TREE_STRUCTURE",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&UNROLL, &COMBINE, &ROOT, &COLUMNS, &POSITION, &select::SKIP_INPUTS, &select::SKIP_OUTPUTS],
+    settings: &[
+        &UNROLL,
+        &COMBINE,
+        &ROOT,
+        &COLUMNS,
+        &POSITION,
+        &select::DuplicatesConfig::SKIP_INPUTS.setting,
+        &select::DuplicatesConfig::SKIP_OUTPUTS.setting,
+    ],
     summary: |node| match UNROLL.lines(node).join(", ") {
         nothing if nothing.is_empty() => crate::nodes::names_in(&COLUMNS.lines(node)),
         paths => format!("by {paths}"),
@@ -72,7 +80,8 @@ pub fn first_unrolled(flow: &Flow, after: &str) -> Path {
 fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let node = context.node;
     let mut flattening = FlattenBuilder { rows: context.inputs[0], root: vec![], unrolled: vec![] };
-    let targets = context.each_line(&UNROLL, |context, line| flattening.resolve(context, line))?;
+    let targets =
+        context.each_line(&UNROLL.line_list(context.node), |context, line| flattening.resolve(context, line))?;
     if let Some(written) = ROOT.text(node) {
         flattening.root = flattening.resolve(context, written).map_err(|error| ROOT.error(error))?.0;
         if targets.is_empty() || !targets.iter().all(|(path, _)| path.starts_with(&flattening.root)) {
@@ -106,7 +115,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if COLUMNS.lines(node).is_empty() {
         return Ok(context.reshape(rows, every_column(&columns).flat_map(|(name, value)| spread(name, value))).into());
     }
-    Ok(select::mapped(context, &COLUMNS, rows)?.into())
+    Ok(select::mapped(context, &COLUMNS.line_list(context.node), &select::DuplicatesConfig::of(context.node), rows)?
+        .into())
 }
 
 /// A struct's fields as columns named by path. One without fields stays as it is.

@@ -1,9 +1,9 @@
 //! Join: pairs the rows of two inputs.
 
 use crate::diagnostics::Result;
-use crate::nodes::common::join_keys;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
-use crate::plan::{Join, JoinType};
+use crate::nodes::common::join_keys::{self, MatchConfig};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config};
+use crate::plan::{self, Join};
 
 pub const KIND: Kind = Kind {
     name: "join",
@@ -13,32 +13,41 @@ pub const KIND: Kind = Kind {
     icon: "GIT_MERGE",
     inputs: 2..=2,
     outputs: crate::nodes::one_output,
-    settings: &[&TYPE, &join_keys::KEYS, &join_keys::CONDITION],
-    summary: join_keys::summary,
-    build,
+    settings: JoinConfig::SETTINGS,
+    summary: |node| JoinConfig::of(node).matching.summary(),
+    build: |context| build(context, &JoinConfig::of(context.node)),
 };
 
-const TYPE: Setting = Setting::new(
-    "type",
-    "Keep",
-    Editor::Choice(&[
-        ("inner", "Only rows that match (inner)"),
-        ("left", "Every left row"),
-        ("right", "Every right row"),
-        ("full", "Every row of both (full)"),
-        ("cross", "Every pairing (cross)"),
-    ]),
-    "Rows come in the left input's order, and unmatched right rows last. A right column whose name is taken gets `_2`. `cross` needs no keys",
-);
+choice! {
+    pub enum JoinType {
+        Inner = ("inner", "Only rows that match (inner)"),
+        Left = ("left", "Every left row"),
+        Right = ("right", "Every right row"),
+        Full = ("full", "Every row of both (full)"),
+        Cross = ("cross", "Every pairing (cross)"),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let ty = TYPE.text(context.node).unwrap_or_default();
-    let join_type = match ty {
-        "left" => JoinType::Left,
-        "right" => JoinType::Right,
-        "full" => JoinType::Full,
-        _ => JoinType::Inner,
+config! {
+    pub struct JoinConfig {
+        join_type: JoinType => TYPE = Setting::new(
+            "type",
+            "Keep",
+            Editor::Choice(JoinType::CHOICES),
+            "Rows come in the left input's order, and unmatched right rows last. A right column whose name is taken gets `_2`. `cross` needs no keys",
+        ),
+        matching: MatchConfig,
+    }
+}
+
+fn build(context: &mut BuildContext, config: &JoinConfig) -> Result<NodePlan> {
+    let join_type = match config.join_type {
+        JoinType::Inner | JoinType::Cross => plan::JoinType::Inner,
+        JoinType::Left => plan::JoinType::Left,
+        JoinType::Right => plan::JoinType::Right,
+        JoinType::Full => plan::JoinType::Full,
     };
     let how = Join { join_type, ..Join::default() };
-    Ok(join_keys::by_settings(context, [context.inputs[0], context.inputs[1]], how, ty == "cross")?.into())
+    let inputs = [context.inputs[0], context.inputs[1]];
+    Ok(join_keys::by_settings(context, inputs, how, &config.matching, config.join_type == JoinType::Cross)?.into())
 }

@@ -2,6 +2,7 @@
 
 use crate::diagnostics::Result;
 use crate::expr::{self, Expr, HiddenColumn};
+use crate::nodes::common::join_keys::MatchConfig;
 use crate::nodes::common::{join_keys, sort_keys};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
 use crate::plan::{Join, JoinType, MatchMode, Operator, SortKey};
@@ -15,8 +16,8 @@ pub const KIND: Kind = Kind {
     icon: "MAGNIFYING_GLASS",
     inputs: 2..=2,
     outputs: crate::nodes::one_output,
-    settings: &[&join_keys::KEYS, &join_keys::CONDITION, &PICK, &ORDER],
-    summary: join_keys::summary,
+    settings: &[&MatchConfig::KEYS.setting, &MatchConfig::CONDITION.setting, &PICK, &ORDER],
+    summary: |node| MatchConfig::of(node).summary(),
     build,
 };
 
@@ -51,5 +52,5 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         matched_column: Some(HiddenColumn::Match.name()),
         ..Join::default()
     };
-    Ok(join_keys::by_settings(context, [context.inputs[0], right], how, false)?.into())
+    Ok(join_keys::by_settings(context, [context.inputs[0], right], how, &MatchConfig::of(context.node), false)?.into())
 }

@@ -18,7 +18,7 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "BRACKETS_CURLY",
     inputs: 1..=1,
-    outputs: |node| rejected::outputs(&ON_ERROR, node),
+    outputs: |node| rejected::outputs(rejected::on_error(&ON_ERROR, node)),
     settings: &[&FORMAT, &DELIMITER, &HEADER, &COLUMNS, &ON_ERROR],
     summary: |node| crate::nodes::names_in(&COLUMNS.lines(node)),
     build,
@@ -63,7 +63,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         header: HEADER.is_on(node),
         on_error: rejected::on_error(&ON_ERROR, node),
     };
-    let lines = context.each_line(&COLUMNS, |context, line| {
+    let lines = context.each_line(&COLUMNS.line_list(context.node), |context, line| {
         context
             .line(line, input, ExprContext::Row)?
             .into_iter()

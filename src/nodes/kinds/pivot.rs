@@ -69,7 +69,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         // Cells are told apart by the key's text. Adding zero makes -0.0 print as 0.0, which it equals.
         key = call("add", vec![key, Expr::long(0)])?;
     }
-    let mut keys = context.mapping(&GROUP_BY, rows)?;
+    let mut keys = context.mapping(&GROUP_BY.line_list(context.node), rows)?;
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("add an aggregate")));
     }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::diagnostics::Result;
 use crate::expr::ExprContext;
 use crate::nodes::context::{converted, every_column};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config};
 use crate::plan::RelationId;
 
 pub const KIND: Kind = Kind {
@@ -16,32 +16,42 @@ pub const KIND: Kind = Kind {
     icon: "COLUMNS",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&COLUMNS, &SKIP_INPUTS, &SKIP_OUTPUTS],
-    summary: |node| crate::nodes::names_in(&COLUMNS.lines(node)),
-    build,
+    settings: SelectConfig::SETTINGS,
+    summary: |node| crate::nodes::names_in(&SelectConfig::of(node).columns),
+    build: |context| build(context, &SelectConfig::of(context.node)),
 };
 
-const COLUMNS: Setting =
-    Setting::new("columns", "Columns", Editor::Lines(Lines::Mapping), "The columns to keep. With none, all are kept");
+config! {
+    pub struct SelectConfig {
+        columns: LineList => COLUMNS =
+            Setting::new("columns", "Columns", Editor::Lines(Lines::Mapping), "The columns to keep. With none, all are kept"),
+        duplicates: DuplicatesConfig,
+    }
+}
 
-pub const SKIP_INPUTS: Setting = Setting::new(
-    "skip_duplicate_inputs",
-    "Skip repeated columns",
-    Editor::Flag(false),
-    "Keeps only the first of the columns that had one name before a join, and of the lines that read one column",
-)
-.advanced();
-pub const SKIP_OUTPUTS: Setting = Setting::new(
-    "skip_duplicate_outputs",
-    "Skip repeated names",
-    Editor::Flag(false),
-    "Keeps only the first column of each name, where the later would get `_2`",
-)
-.advanced();
+config! {
+    /// Which repeated columns a mapping skips.
+    pub struct DuplicatesConfig {
+        skip_inputs: bool => SKIP_INPUTS = Setting::new(
+            "skip_duplicate_inputs",
+            "Skip repeated columns",
+            Editor::Flag(false),
+            "Keeps only the first of the columns that had the same name before a join, and of the lines that read the same column",
+        )
+        .advanced(),
+        skip_outputs: bool => SKIP_OUTPUTS = Setting::new(
+            "skip_duplicate_outputs",
+            "Skip repeated names",
+            Editor::Flag(false),
+            "Keeps only the first column of each name. Otherwise the later one gets `_2`",
+        )
+        .advanced(),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
+fn build(context: &mut BuildContext, config: &SelectConfig) -> Result<NodePlan> {
     let input = context.inputs[0];
-    let mut rows = mapped(context, &COLUMNS, input)?;
+    let mut rows = mapped(context, &config.columns, &config.duplicates, input)?;
     if rows == input {
         rows = context.reshape(input, every_column(&context.columns(input)));
     }
@@ -50,13 +60,18 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
 }
 
 /// Just the columns that a setting's lines make, or all where it has none, less those that the node's flags skip.
-pub fn mapped(context: &mut BuildContext, setting: &Setting, rows: RelationId) -> Result<RelationId> {
-    let (node, keeps_all) = (context.node, setting.lines(context.node).is_empty());
-    let (skips_inputs, skips_outputs) = (SKIP_INPUTS.is_on(node), SKIP_OUTPUTS.is_on(node));
+pub fn mapped(
+    context: &mut BuildContext,
+    lines: &LineList,
+    duplicates: &DuplicatesConfig,
+    rows: RelationId,
+) -> Result<RelationId> {
+    let keeps_all = lines.is_empty();
+    let DuplicatesConfig { skip_inputs: skips_inputs, skip_outputs: skips_outputs } = *duplicates;
     if keeps_all && !skips_inputs && !skips_outputs {
         return Ok(rows);
     }
-    let lines = context.each_line(setting, |context, line| {
+    let lines = context.each_line(lines, |context, line| {
         let each = context.line(line, rows, ExprContext::Row)?.into_iter();
         each.map(|column| Ok((column.from_rule, converted(column)?))).collect::<Result<Vec<_>>>()
     })?;

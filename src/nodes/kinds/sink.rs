@@ -49,8 +49,8 @@ pub const KIND: Kind = Kind {
         &SPREADSHEET,
         &FILE_PER,
         &EARLIER_FILES,
-        &select::SKIP_INPUTS,
-        &select::SKIP_OUTPUTS,
+        &select::DuplicatesConfig::SKIP_INPUTS.setting,
+        &select::DuplicatesConfig::SKIP_OUTPUTS.setting,
     ],
     summary: |node| paths::file_name(node, &PATH).unwrap_or_default(),
     build,
@@ -146,7 +146,12 @@ fn is(node: &Node, formats: &[Format]) -> bool {
 }
 
 fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let rows = select::mapped(context, &COLUMNS, context.inputs[0])?;
+    let rows = select::mapped(
+        context,
+        &COLUMNS.line_list(context.node),
+        &select::DuplicatesConfig::of(context.node),
+        context.inputs[0],
+    )?;
     // The rows can be previewed before there is anywhere to write them.
     let writes = write(context, rows).map_err(|error| context.problems.push(PATH.error(error))).ok();
     Ok(NodePlan { writes, ..rows.into() })

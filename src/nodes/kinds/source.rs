@@ -27,7 +27,7 @@ pub const KIND: Kind = Kind {
     role: Role::Read,
     icon: "FILE_ARROW_DOWN",
     inputs: 0..=0,
-    outputs: |node| rejected::outputs(&ON_ERROR, node),
+    outputs: |node| rejected::outputs(rejected::on_error(&ON_ERROR, node)),
     settings: &[
         &PATH,
         &settings::TABLE,

@@ -69,14 +69,15 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         return Err(OUTPUTS.error(Error::unfinished("add an output and its condition")));
     }
     let mut names = vec![DEFAULT.text(node).unwrap_or("rest").to_owned()];
-    let conditions = context.each_line(&OUTPUTS, |context, line| match parser::line(line)? {
-        Line::Column { name, .. } if names.contains(&name) => fail!("there is already an output named \"{name}\""),
-        Line::Column { name, value, .. } if outputs(node).contains(&name) && !name.is_empty() => {
-            names.insert(names.len() - 1, name);
-            context.in_scope(rows, ExprContext::Row, |scope| holds(scope.check(&value)?))
-        }
-        _ => Err(Error::invalid("an output is written name = condition")),
-    })?;
+    let conditions =
+        context.each_line(&OUTPUTS.line_list(context.node), |context, line| match parser::line(line)? {
+            Line::Column { name, .. } if names.contains(&name) => fail!("there is already an output named \"{name}\""),
+            Line::Column { name, value, .. } if outputs(node).contains(&name) && !name.is_empty() => {
+                names.insert(names.len() - 1, name);
+                context.in_scope(rows, ExprContext::Row, |scope| holds(scope.check(&value)?))
+            }
+            _ => Err(Error::invalid("an output is written name = condition")),
+        })?;
 
     let mut tests: Vec<Expr> = Vec::new();
     if MATCH.text(node) == Some("all") {

@@ -49,7 +49,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         };
         Ok((column.name, text))
     };
-    let lines = context.each_line(&COLUMNS, |context, line| {
+    let lines = context.each_line(&COLUMNS.line_list(context.node), |context, line| {
         context.line(line, input, ExprContext::Row)?.into_iter().map(as_text).collect::<Result<Vec<_>>>()
     })?;
     let texts = context.targets(input, lines.concat());

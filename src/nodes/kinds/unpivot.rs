@@ -54,8 +54,8 @@ const DROP_NULLS: Setting =
 
 fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (node, mut rows) = (context.node, context.inputs[0]);
-    let (input, kept) = (context.columns(rows), context.mapping(&KEEP, rows)?);
-    let mut turned = context.mapping(&COLUMNS, rows)?;
+    let (input, kept) = (context.columns(rows), context.mapping(&KEEP.line_list(context.node), rows)?);
+    let mut turned = context.mapping(&COLUMNS.line_list(context.node), rows)?;
     if COLUMNS.lines(node).is_empty() {
         turned = every_column(&input).filter(|(_, column)| kept.iter().all(|(_, key)| key != column)).collect();
     }

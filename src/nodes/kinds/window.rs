@@ -80,11 +80,12 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("add a column")));
     }
-    let partition = context.mapping(&OVER, input)?.into_iter().map(|(_, key)| key).collect();
+    let partition = context.mapping(&OVER.line_list(context.node), input)?.into_iter().map(|(_, key)| key).collect();
     let mut order = sort_keys::keys(context, &ORDER, input)?;
     let frame = frame(node, &mut order).map_err(|error| FRAME.error(error))?;
-    let computed =
-        context.each_line(&COLUMNS, |context, line| context.values(line, input, ExprContext::Window))?.concat();
+    let computed = context
+        .each_line(&COLUMNS.line_list(context.node), |context, line| context.values(line, input, ExprContext::Window))?
+        .concat();
     let (rows, computed) = over(context, input, Window { partition, order, frame, columns: vec![] }, computed)?;
     Ok(context.derive(rows, context.targets(rows, computed)).into())
 }

@@ -49,7 +49,10 @@ pub fn write(writing: &mut Exporter) -> Result<()> {
         && !writing.flow.secrets_in(paths::written(writing.node)).is_empty();
     writing.refuse("path", is_unknown && !places::has_format_in_adf(writing), "take a whole address from a secret")?;
     match all().find(|step| step.kind == kind.name) {
-        Some(step) => (step.write)(writing).and_then(|()| writing.refuse_unread(kind)),
+        Some(step) if ["source", "sink"].contains(&kind.name) => {
+            (step.write)(writing).and_then(|()| writing.refuse_unread(kind))
+        }
+        Some(step) => (step.write)(writing),
         None if kind.name == "unsupported" => {
             let unreadable = || Error::invalid("a step is written verb(arguments)").in_setting("script");
             let (verb, arguments) = clause(writing.text("script").unwrap_or_default().trim()).ok_or_else(unreadable)?;

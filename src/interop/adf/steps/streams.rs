@@ -9,6 +9,7 @@ use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::printer::verbatim;
 use crate::nodes::common::join_keys;
+use crate::nodes::kinds::join::{JoinConfig, JoinType};
 use crate::value::quote_name;
 use crate::{nodes, plan};
 
@@ -97,25 +98,28 @@ fn write_match(writing: &Exporter, if_none: &str) -> Result<String> {
 }
 
 fn read_join(reading: &mut Importer) -> Option<()> {
-    let ty = match reading.arguments.take("joinType", text).as_deref() {
-        None | Some("inner") => "inner",
-        Some("left" | "left_outer") => "left",
-        Some("right" | "right_outer") => "right",
-        Some("outer" | "full" | "full_outer") => "full",
-        Some(other) => (other == "cross").then_some("cross")?,
+    let join_type = match reading.arguments.take("joinType", text).as_deref() {
+        None | Some("inner") => JoinType::Inner,
+        Some("left" | "left_outer") => JoinType::Left,
+        Some("right" | "right_outer") => JoinType::Right,
+        Some("outer" | "full" | "full_outer") => JoinType::Full,
+        Some("cross") => JoinType::Cross,
+        Some(_) => return None,
     };
-    reading.set("type", ty);
+    reading.put(&JoinConfig::TYPE, join_type);
     read_match(reading)
 }
 
 fn write_join(writing: &mut Exporter) -> Result<()> {
+    let JoinConfig { join_type, matching: _ } = JoinConfig::of(writing.node);
     let how = Match::of_node(writing);
-    let (ty, side) = match writing.text("type").unwrap_or_default() {
-        "inner" if how == Match::Custom => ("cross", "auto"),
-        "cross" => ("cross", "auto"),
-        "full" => ("outer", "both"),
-        "right" => ("right", "left"),
-        same => (same, "right"),
+    let (ty, side) = match join_type {
+        JoinType::Inner if how == Match::Custom => ("cross", "auto"),
+        JoinType::Cross => ("cross", "auto"),
+        JoinType::Full => ("outer", "both"),
+        JoinType::Right => ("right", "left"),
+        JoinType::Left => ("left", "right"),
+        JoinType::Inner => ("inner", "right"),
     };
     if ty != "cross" {
         how.refuse_custom(writing)?;
