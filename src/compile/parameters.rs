@@ -10,7 +10,7 @@ use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::syntax::parser;
 use crate::expr::{ParameterValue, Parameters, Scope, StartTime, functions};
 use crate::formats::infer::ReadSchema;
-use crate::formats::parse::TextParser;
+use crate::formats::parse;
 use crate::value::{Fields, Type};
 
 /// Refuses an argument for which the flow has no parameter, or which does not fit its type.
@@ -74,8 +74,7 @@ fn value(given: &Value, ty: &Type) -> Result<ArrayRef> {
         other => other.to_string(),
     };
     let texts: ArrayRef = Arc::new(StringViewArray::from(vec![json]));
-    TextParser::json()
-        .strictly(&texts, &ReadSchema::declared(ty))
+    parse::json_as(&texts, &ReadSchema::declared(ty))
         .map_err(|_| Error::invalid(format!("{given} does not fit the type {ty}")))
 }
 

@@ -224,7 +224,7 @@ fn leave_as_text(layout: &mut ReadSchema, path: &[String]) {
         ReadSchema::Map { value, .. } => leave_as_text(value, &path[1..]),
         ReadSchema::Struct(structure) => {
             for field in structure.fields.values_mut().filter(|field| field.name == path[0]) {
-                leave_as_text(&mut field.layout, &path[1..]);
+                leave_as_text(&mut field.schema, &path[1..]);
             }
         }
         ReadSchema::Inferred { ty, .. } => *ty = Type::String,

@@ -74,7 +74,7 @@ impl Snapshot {
     /// Takes in a file that has been written whole.
     pub(super) fn add(&mut self, path: PathBuf, shown: String) -> Result<()> {
         let bytes = path.metadata().map_err(unwritable)?.len();
-        self.files.push(Arc::new(InputFile::copy(path, shown, bytes, Arc::new(Complete(self.folder.clone())))));
+        self.files.push(Arc::new(InputFile::remote(path, shown, bytes, Arc::new(Complete(self.folder.clone())))));
         Ok(())
     }
 }

@@ -23,6 +23,9 @@ pub struct NodeStats {
     pub counts: BTreeMap<String, u64>,
     /// For each assertion, how many rows failed it.
     pub failures: BTreeMap<String, u64>,
+    /// The encoding that was guessed for each file that is not UTF-8, by the file's display name.
+    #[serde(skip)]
+    pub guessed_encodings: BTreeMap<String, &'static encoding_rs::Encoding>,
     #[serde(serialize_with = "notes_in_order")]
     notes: BTreeMap<NoteKind, Vec<String>>,
 }

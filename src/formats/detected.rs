@@ -11,7 +11,7 @@ use super::io::panics;
 use super::table::Table;
 use super::{ByteCounter, Format, Source, delimited, excel, json, xml};
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::{NodeStats, NoteKind, StatsCollector};
+use crate::diagnostics::stats::{NodeStats, StatsCollector};
 
 const HEAD_BYTES: usize = 1 << 20;
 
@@ -21,7 +21,7 @@ pub struct DetectedOptions {
     pub encoding: Option<&'static Encoding>,
     pub json: JsonForm,
     /// For each name on the way to the records, whether its value is an array.
-    pub arrays_on_the_way: Vec<bool>,
+    pub arrays_on_path: Vec<bool>,
     pub delimiter: String,
     /// Those of fixed-width text.
     pub widths: Option<Vec<usize>>,
@@ -35,7 +35,7 @@ pub struct DetectedOptions {
     pub rows_above: usize,
     pub sheet: Option<String>,
     /// A sheet's first cell below its titles, where it has any.
-    pub corner: Option<String>,
+    pub first_cell: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -61,7 +61,7 @@ impl DetectedOptions {
 
 impl Source {
     /// What only Flowmill's own readers do with these files, if anything, to follow "cannot".
-    pub fn beyond_other_engines(&self, habits: &DetectedOptions) -> Option<&'static str> {
+    pub fn unportable_feature(&self, habits: &DetectedOptions) -> Option<&'static str> {
         let options = &self.options;
         let reasons = [
             (self.format == Format::Html, "read HTML"),
@@ -88,12 +88,12 @@ impl Source {
     }
 
     /// Those of the first file. `findings` are those of reading it, which is when an encoding shows.
-    pub fn first_habits(&self, stats: &NodeStats) -> Result<DetectedOptions> {
+    pub fn detect_first_file(&self, stats: &NodeStats) -> Result<DetectedOptions> {
         self.first_input(HEAD_BYTES).map_or(Ok(DetectedOptions::default()), |input| habits_of(&input, stats))
     }
 
-    /// As [`Self::first_habits`], for all the files. `None` if they differ.
-    pub fn habits(&self, stats: &NodeStats) -> Result<Option<DetectedOptions>> {
+    /// As [`Self::detect_first_file`], for all the files. `None` if they differ.
+    pub fn detect(&self, stats: &NodeStats) -> Result<Option<DetectedOptions>> {
         let inputs = self.inputs(HEAD_BYTES, StatsCollector::default(), ByteCounter::default());
         let mut all = inputs.map(|input| habits_of(&input, stats)).collect::<Result<Vec<_>>>()?;
         all.dedup();
@@ -113,7 +113,8 @@ fn habits_of(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
     let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
     let declared = xml::declared_encoding(&start).and_then(|label| Encoding::for_label(label.as_bytes()));
     let declared = declared.filter(|encoding| encoding.output_encoding() != UTF_8);
-    let encoding = marked.or(input.options.encoding).or(declared).or(guessed(&input.shown, stats));
+    let encoding =
+        marked.or(input.options.encoding).or(declared).or(stats.guessed_encodings.get(&input.display_name).copied());
     let habits = panics::catch(&input.file, || match input.format {
         Format::Json => json::habits(input),
         Format::Delimited => delimited::habits(input),
@@ -121,9 +122,4 @@ fn habits_of(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
         Format::Xml | Format::Parquet => Ok(DetectedOptions::default()),
     })?;
     Ok(DetectedOptions { encoding: encoding.filter(|encoding| *encoding != UTF_8), ..habits })
-}
-
-fn guessed(file: &str, stats: &NodeStats) -> Option<&'static Encoding> {
-    let mut noted = stats.notes().filter(|(kind, _)| *kind == NoteKind::Encoding);
-    noted.find_map(|(_, note)| Encoding::for_label(note.strip_prefix(file)?.strip_prefix(": read as ")?.as_bytes()))
 }

@@ -27,7 +27,7 @@ use io::files::InputFile;
 pub use io::input::ByteCounter;
 use io::input::{EarlierFiles, Input};
 pub use io::text::encoding_named;
-pub use options::{OnError, ReadOptions, TableOptions};
+pub use options::{OnError, ParseOptions, ReadOptions, TableOptions};
 pub use xml::to_json as xml_to_json;
 
 use crate::diagnostics::Result;
@@ -70,7 +70,7 @@ impl Source {
         let format = self.format;
         self.files.clone().into_iter().map(move |file| Input {
             constants: file.partitions.clone(),
-            shown: file.shown.clone(),
+            display_name: file.display_name.clone(),
             file,
             format,
             options: options.clone(),

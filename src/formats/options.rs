@@ -1,7 +1,7 @@
 //! What a user can say about how files are read. What is `None` is detected.
 
 use super::excel::CellRange;
-use super::infer::DecimalMark;
+use super::infer::{DecimalMark, Typing};
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
 
@@ -56,6 +56,19 @@ pub struct TableOptions {
     pub pad_short_rows: Option<bool>,
 }
 
+/// How to parse text that is already in a column. The code that does it is in [`super::parse`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ParseOptions {
+    /// The format of the text: JSON, XML or delimited.
+    pub typing: Typing,
+    /// The field separator of delimited text.
+    pub delimiter: String,
+    /// Whether the first line of each delimited text names its fields.
+    pub header: bool,
+    pub on_error: OnError,
+}
+
+/// What happens to a record that cannot be read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum OnError {
     #[default]

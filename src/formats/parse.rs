@@ -5,98 +5,98 @@ use std::borrow::Cow;
 use arrow::array::{Array, ArrayRef, AsArray};
 
 use super::delimited::Syntax;
-use super::infer::{ColumnBuilder, DecimalMark, Decoding, ObservedSchema, ReadSchema, RecordError, Typing};
+use super::infer::{ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, Typing};
 use super::io::chunk::Reject;
 use super::json::{Cursor, Dialect};
 use super::table::Header;
-use super::{OnError, xml};
+use super::{OnError, ParseOptions, xml};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::value::print::json_string;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct TextParser {
-    pub typing: Typing,
-    pub delimiter: String,
-    /// The first line of each value names its fields.
-    pub header: bool,
-    pub on_error: OnError,
+/// Returns what the texts of a column hold, for schema inference.
+pub fn observe(options: &ParseOptions, texts: &ArrayRef) -> Result<ObservedSchema> {
+    let parser = TextParser::new(options);
+    let mut observed = ObservedSchema::default();
+    for text in texts.as_string_view().iter().flatten().filter(|text| !text.trim().is_empty()) {
+        if let Err(error) = parser.observe(text, &mut observed)
+            && options.on_error == OnError::Fail
+        {
+            return Err(bad_text_error(text, &error));
+        }
+    }
+    Ok(observed)
 }
 
-impl TextParser {
-    pub fn json() -> Self {
-        Self { typing: Typing::Json, delimiter: ",".into(), header: false, on_error: OnError::Fail }
-    }
-
-    fn dialect(&self) -> Dialect {
-        let has_decimal_commas = self.typing == Typing::Delimited && self.delimiter == ";";
-        Dialect {
-            mark: if has_decimal_commas { DecimalMark::Either } else { DecimalMark::Point },
-            ..Dialect::of(self.typing)
+/// Parses a column of texts, and returns the values and the rejected texts. A null, blank or rejected text gives null.
+pub fn decode(
+    options: &ParseOptions,
+    texts: &ArrayRef,
+    schema: &ReadSchema,
+    stats: &StatsCollector,
+) -> Result<(ArrayRef, Vec<Reject>)> {
+    let parser = TextParser::new(options);
+    let mut column = ColumnBuilder::new(schema);
+    let mut state = DecodeState { mismatches_become_null: options.on_error == OnError::Null, ..DecodeState::default() };
+    let mut rejects = Vec::new();
+    let texts = texts.as_string_view();
+    for row in 0..texts.len() {
+        let text = if texts.is_valid(row) { texts.value(row) } else { "" };
+        if text.trim_start().is_empty() {
+            column.push_null();
+            continue;
+        }
+        let Err(error) = parser.push(text, &mut column, &mut state, stats) else { continue };
+        column.replace_with_null(row);
+        match (error, options.on_error) {
+            (RecordError::SchemaMismatch, _) => return Err(Error::schema_mismatch()),
+            (error, OnError::Fail) => return Err(bad_text_error(text, &error)),
+            (error, OnError::Reject) => {
+                rejects.push(Reject { row, text: text.to_owned(), reason: error.to_string(), line: 0 })
+            }
+            (_, OnError::Null) => state.made_null += 1,
         }
     }
+    state.report(stats);
+    Ok((column.finish()?, rejects))
+}
 
-    pub fn observe(&self, texts: &ArrayRef) -> Result<ObservedSchema> {
-        let mut shape = ObservedSchema::default();
-        for text in texts.as_string_view().iter().flatten().filter(|text| !text.trim().is_empty()) {
-            let observed = self.to_json(text, None, &StatsCollector::default()).and_then(|json| {
-                Cursor::new(&self.as_one_document(&json)?, self.dialect())
-                    .each_document(|cursor, peek| cursor.observe(peek, &mut shape, 0))
-            });
-            if let (Err(fault), OnError::Fail) = (observed, self.on_error) {
-                return Err(stop(text, &fault));
-            }
-        }
-        Ok(shape)
+/// Parses a column of JSON texts, and fails at the first that does not fit the schema.
+pub fn json_as(texts: &ArrayRef, schema: &ReadSchema) -> Result<ArrayRef> {
+    let options = ParseOptions { typing: Typing::Json, delimiter: ",".into(), header: false, on_error: OnError::Fail };
+    Ok(decode(&options, texts, schema, &StatsCollector::default())?.0)
+}
+
+/// Parses one text at a time. XML and delimited text are first rewritten as JSON.
+struct TextParser<'a> {
+    options: &'a ParseOptions,
+    dialect: Dialect,
+}
+
+impl<'o> TextParser<'o> {
+    fn new(options: &'o ParseOptions) -> Self {
+        let has_decimal_commas = options.typing == Typing::Delimited && options.delimiter == ";";
+        let mark = if has_decimal_commas { DecimalMark::Either } else { DecimalMark::Point };
+        Self { options, dialect: Dialect { mark, ..Dialect::of(options.typing) } }
     }
 
-    pub fn strictly(&self, texts: &ArrayRef, layout: &ReadSchema) -> Result<ArrayRef> {
-        Ok(self.decode(texts, layout, &StatsCollector::default())?.0)
-    }
-
-    /// The values, null where the text is null, blank or set aside; and what was set aside.
-    pub fn decode(
-        &self,
-        texts: &ArrayRef,
-        layout: &ReadSchema,
-        stats: &StatsCollector,
-    ) -> Result<(ArrayRef, Vec<Reject>)> {
-        let mut column = ColumnBuilder::new(layout);
-        let mut decoding = Decoding { misfits_become_null: self.on_error == OnError::Null, ..Decoding::default() };
-        let mut rejects = Vec::new();
-        let texts = texts.as_string_view();
-        for row in 0..texts.len() {
-            let text = if texts.is_valid(row) { texts.value(row) } else { "" };
-            if text.trim_start().is_empty() {
-                column.push_null();
-                continue;
-            }
-            let Err(fault) = self.push(text, &mut column, &mut decoding, stats) else { continue };
-            column.replace_with_null(row);
-            match (fault, self.on_error) {
-                (RecordError::Surprise, _) => return Err(Error::schema_mismatch()),
-                (fault, OnError::Fail) => return Err(stop(text, &fault)),
-                (fault, OnError::Reject) => {
-                    rejects.push(Reject { row, text: text.to_owned(), reason: fault.to_string(), line: 0 })
-                }
-                (_, OnError::Null) => decoding.made_null += 1,
-            }
-        }
-        decoding.report(stats);
-        Ok((column.finish()?, rejects))
+    fn observe(&self, text: &str, observed: &mut ObservedSchema) -> Result<(), RecordError> {
+        let json = self.to_json(text, None, &StatsCollector::default())?;
+        Cursor::new(&self.as_one_document(&json)?, self.dialect)
+            .each_document(|cursor, peek| cursor.observe(peek, observed, 0))
     }
 
     fn push(
         &self,
         text: &str,
         column: &mut ColumnBuilder,
-        decoding: &mut Decoding,
+        decoding: &mut DecodeState,
         stats: &StatsCollector,
     ) -> Result<(), RecordError> {
-        let json = self.to_json(text, Some(column.layout), stats)?;
+        let json = self.to_json(text, Some(column.schema), stats)?;
         let (row, made_null) = (column.len(), decoding.made_null);
-        let decode = |json: &str, column: &mut ColumnBuilder, decoding: &mut Decoding| {
-            Cursor::new(json, self.dialect()).each_document(|cursor, peek| cursor.decode(peek, column, 0, decoding))
+        let decode = |json: &str, column: &mut ColumnBuilder, decoding: &mut DecodeState| {
+            Cursor::new(json, self.dialect).each_document(|cursor, peek| cursor.decode(peek, column, 0, decoding))
         };
         if decode(&json, column, decoding).is_ok() && column.len() == row + 1 {
             return Ok(());
@@ -109,7 +109,7 @@ impl TextParser {
 
     /// Several documents in one value are an array of them.
     fn as_one_document<'a>(&self, json: &'a str) -> Result<Cow<'a, str>, RecordError> {
-        Ok(match Cursor::new(json, self.dialect()).documents()?.as_slice() {
+        Ok(match Cursor::new(json, self.dialect).documents()?.as_slice() {
             [] => "null".into(),
             [only] => (*only).into(),
             several => format!("[{}]", several.join(",")).into(),
@@ -119,14 +119,14 @@ impl TextParser {
     fn to_json<'a>(
         &self,
         text: &'a str,
-        layout: Option<&ReadSchema>,
+        schema: Option<&ReadSchema>,
         stats: &StatsCollector,
     ) -> Result<Cow<'a, str>, RecordError> {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        match self.typing {
+        match self.options.typing {
             Typing::Xml => xml::to_json(text, stats).map(Cow::from),
             Typing::Delimited => {
-                self.rows_as_json(text, layout.filter(|layout| layout.is_declared()), stats).map(Cow::from)
+                self.rows_as_json(text, schema.filter(|schema| schema.is_declared()), stats).map(Cow::from)
             }
             _ => Ok(text.into()),
         }
@@ -139,23 +139,23 @@ impl TextParser {
         declared: Option<&ReadSchema>,
         stats: &StatsCollector,
     ) -> Result<String, RecordError> {
-        let syntax = Syntax::new(&self.delimiter);
+        let syntax = Syntax::new(&self.options.delimiter);
         let rows = syntax
             .rows(text)
-            .map(|(cells, flaw)| flaw.map_or(Ok(cells), |flaw| Err(RecordError::broken(flaw.reason()))));
+            .map(|(cells, flaw)| flaw.map_or(Ok(cells), |flaw| Err(RecordError::invalid(flaw.reason()))));
         let mut rows: Vec<_> = rows.filter(|row| !matches!(row.as_deref(), Ok([None]))).collect::<Result<_, _>>()?;
-        let header = (self.header && !rows.is_empty()).then(|| rows.remove(0));
+        let header = (self.options.header && !rows.is_empty()).then(|| rows.remove(0));
         let width =
             rows.iter().map(|row| row.iter().rposition(Option::is_some).map_or(0, |last| last + 1)).max().unwrap_or(0);
         if let Some(header) = header.as_ref().filter(|header| width > header.len()) {
-            return Err(RecordError::broken(format!("a row has {width} values and the header has {}", header.len())));
+            return Err(RecordError::invalid(format!("a row has {width} values and the header has {}", header.len())));
         }
         let header =
             header.map(|cells| Header::new(cells.iter().map(|name| name.as_deref().unwrap_or("").trim())).names);
         let names =
             match (declared.map(|it| if let ReadSchema::List { element, .. } = it { element } else { it }), header) {
-                (Some(ReadSchema::Struct(layout)), header) => {
-                    Some(declared_names(layout.fields.keys().cloned().collect(), header)?)
+                (Some(ReadSchema::Struct(schema)), header) => {
+                    Some(declared_names(schema.fields.keys().cloned().collect(), header)?)
                 }
                 (Some(_), _) => None,
                 (None, Some(header)) => Some(header),
@@ -197,12 +197,12 @@ fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Ve
         Some(_) if fields.iter().enumerate().all(is_in_place) => Ok(fields),
         Some(missing) => {
             let names = header.iter().map(String::as_str);
-            Err(RecordError::broken(format!("the header has {}", messages::unknown("name", missing, names))))
+            Err(RecordError::invalid(format!("the header has {}", messages::unknown("name", missing, names))))
         }
     }
 }
 
-fn stop(text: &str, fault: &RecordError) -> Error {
+fn bad_text_error(text: &str, fault: &RecordError) -> Error {
     let fixes = [
         Fix::new("Set bad texts aside and go on", "on_error", "reject"),
         Fix::new("Read them as null", "on_error", "null"),

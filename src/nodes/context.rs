@@ -12,10 +12,10 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::eval::ROW_NUMBER;
 use crate::expr::{Expr, ExprContext, HiddenColumn, Mapped, Parameters, Scope, functions};
 use crate::flow::{Flow, Node};
+use crate::formats::ParseOptions;
 use crate::formats::Source;
 use crate::formats::infer::{ObservedSchema, ReadHints};
 use crate::formats::io::location::FileSelection;
-use crate::formats::parse::TextParser;
 use crate::plan::{Counter, InferredSchema, NodeId, Operator, Plan, PlanBuilder, PlanLineage, RelationId, Write};
 use crate::value::{Fields, Type};
 
@@ -27,7 +27,7 @@ pub trait SchemaProvider {
     fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<InferredSchema>>;
 
     /// The shape of the texts in a relation's only column.
-    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &TextParser) -> Result<ObservedSchema>;
+    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &ParseOptions) -> Result<ObservedSchema>;
 
     /// The first `most` texts in a relation's only column, and whether they come from all of the input.
     fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)>;

@@ -21,7 +21,7 @@ impl Display for Plan {
 fn operator(step: &Operator) -> String {
     match step {
         Operator::Scan(scan) => {
-            format!("Scan {:?} {}", scan.source.format, list(scan.source.files.iter().map(|file| &file.shown)))
+            format!("Scan {:?} {}", scan.source.format, list(scan.source.files.iter().map(|file| &file.display_name)))
         }
         Operator::Project(columns) => format!("Project {}", assignments(columns)),
         Operator::Filter(condition) => format!("Filter {}", expression(condition)),

@@ -105,7 +105,7 @@ impl Lineage for PlanLineage<'_> {
         else {
             return false;
         };
-        rows.fields.values().any(|field| field.name == name && !field.layout.is_declared())
+        rows.fields.values().any(|field| field.name == name && !field.schema.is_declared())
     }
 
     fn hidden(&self, column: &str) -> Option<Expr> {

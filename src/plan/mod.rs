@@ -20,10 +20,10 @@ pub use provenance::{Inferred, Provenance, Route, Term};
 use crate::connect::{Connection, Load, Service};
 use crate::diagnostics::stats::NodeStats;
 use crate::expr::{AggregateFunction, Cache, Expr, RankingFunction};
+use crate::formats::ParseOptions;
 use crate::formats::Source;
 use crate::formats::infer::{ObservedSchema, ReadSchema};
 use crate::formats::io::chunk::Chunk;
-use crate::formats::parse::TextParser;
 use crate::formats::write::Writer;
 use crate::value::{Fields, Type};
 
@@ -259,7 +259,7 @@ pub struct Unnest {
 
 #[derive(Clone, Debug)]
 pub struct Parse {
-    pub parser: TextParser,
+    pub parser: ParseOptions,
     /// Each column to set, the text to read, and how.
     pub columns: Vec<(String, Expr, ReadSchema)>,
     pub rejected_column: Option<String>,

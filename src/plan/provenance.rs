@@ -340,8 +340,8 @@ impl Tracer<'_> {
                 for (key, field) in &structure.fields {
                     if path.first().is_none_or(|wanted| *wanted == field.name) {
                         // The reader knows a declared field by its declared name, and any other by its key.
-                        let key = if field.layout.is_declared() { &field.name } else { key };
-                        self.layout(&field.layout, typing, at.inside(key, &field.name), below, route);
+                        let key = if field.schema.is_declared() { &field.name } else { key };
+                        self.layout(&field.schema, typing, at.inside(key, &field.name), below, route);
                     }
                 }
             }

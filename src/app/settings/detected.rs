@@ -25,7 +25,7 @@ pub fn follow(lookup: &mut Lookup, ui: &Ui, scene: &Scene, node: &Node) {
     lookup.follow(ui.ctx(), scan.source.clone(), || {
         let (source, survey) = (scan.source.clone(), scan.survey.clone());
         move |_: &Control, _: &dyn Fn(Vec<Detected>)| {
-            Ok(read_settings::detected(source.format, &source.first_habits(&survey.stats)?))
+            Ok(read_settings::detected(source.format, &source.detect_first_file(&survey.stats)?))
         }
     });
 }

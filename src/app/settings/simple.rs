@@ -176,7 +176,7 @@ impl Form<'_> {
         if let Some(source) =
             analyzer.compiled().and_then(|it| Some(&it.plan.scans_behind(it.relation(&port)?).next()?.source))
         {
-            let key = (source.bytes(), source.files.first().map(|file| file.shown.clone()).unwrap_or_default());
+            let key = (source.bytes(), source.files.first().map(|file| file.display_name.clone()).unwrap_or_default());
             self.lookups.sheets.follow(ui.ctx(), key, || {
                 let source = source.clone();
                 move |_: &Control, _: &dyn Fn(Vec<String>)| Ok(source.sheets())

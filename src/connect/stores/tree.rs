@@ -14,7 +14,7 @@ use super::{REQUESTS_AT_ONCE, failed, is_denied, key, parts};
 use crate::connect::{CancelToken, Connection, Snapshot};
 use crate::diagnostics::{Error, Result};
 use crate::formats::io::files::InputFile;
-use crate::formats::io::tree::{Kind, Tree};
+use crate::formats::io::tree::{EntryKind, Tree};
 
 /// What lies directly in a folder.
 #[derive(Default)]
@@ -93,32 +93,32 @@ impl<'a> ObjectTree<'a> {
 
 impl Tree for ObjectTree<'_> {
     /// A whole object takes no right to list, and a folder no right to read a key of its name.
-    fn kind(&self, path: &Path) -> Result<Option<Kind>> {
+    fn kind(&self, path: &Path) -> Result<Option<EntryKind>> {
         let (key, written) = (key_of(path)?, parts(&self.connection.address).1);
         if key.as_ref().is_empty() {
-            return Ok(Some(Kind::Folder));
+            return Ok(Some(EntryKind::Folder));
         }
         if self.listings.borrow().get(&key).is_some_and(|listing| !listing.is_empty()) {
-            return Ok(Some(Kind::Folder));
+            return Ok(Some(EntryKind::Folder));
         }
         // An object and a folder may have one name.
         let is_meant_as_folder = written.strip_suffix('/') == Some(key.as_ref());
         if is_meant_as_folder && self.holds_anything(&key)?.map_err(|error| self.unreadable(error))? {
-            return Ok(Some(Kind::Folder));
+            return Ok(Some(EntryKind::Folder));
         }
         let denial = match self.watch.wait(async { Ok(self.store.head(&key).await) })? {
             Ok(object) => {
                 // In Data Lake Storage a folder is an empty object.
                 let is_folder = object.size == 0 && self.has_folder(path)?;
                 self.objects.borrow_mut().insert(key, object);
-                return Ok(Some(if is_folder { Kind::Folder } else { Kind::File }));
+                return Ok(Some(if is_folder { EntryKind::Folder } else { EntryKind::File }));
             }
             Err(object_store::Error::NotFound { .. }) => None,
             Err(error) if is_denied(&error) => Some(self.unreadable(error)),
             Err(error) => return Err(self.unreadable(error)),
         };
         match (self.holds_anything(&key)?, denial) {
-            (Ok(true), _) => Ok(Some(Kind::Folder)),
+            (Ok(true), _) => Ok(Some(EntryKind::Folder)),
             (Ok(false), Some(_)) if key.as_ref().contains(['*', '?', '[']) => Ok(None),
             (_, Some(denial)) => Err(denial),
             (Ok(false), None) => Ok(None),
@@ -135,28 +135,29 @@ impl Tree for ObjectTree<'_> {
             .or_else(|error| if is_denied(&error) { Ok(false) } else { Err(self.unreadable(error)) })
     }
 
-    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>> {
+    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, EntryKind)>> {
         let keys = folders.iter().map(|folder| key_of(folder)).collect::<Result<Vec<_>>>()?;
         self.list(&keys)?.map_err(|error| self.unreadable(error))?;
         let (listings, mut entries) = (self.listings.borrow(), Vec::new());
         for listing in keys.iter().map(|key| &listings[key]) {
-            entries.extend(listing.folders.iter().map(|key| (key.as_ref().into(), Kind::Folder)));
-            entries.extend(listing.objects.iter().map(|object| (object.location.as_ref().into(), Kind::File)));
+            entries.extend(listing.folders.iter().map(|key| (key.as_ref().into(), EntryKind::Folder)));
+            entries.extend(listing.objects.iter().map(|object| (object.location.as_ref().into(), EntryKind::File)));
         }
         Ok(entries)
     }
 
     fn file(&self, path: &Path) -> Result<InputFile> {
         let object = self.objects.borrow().get(&key_of(path)?).cloned();
-        let object = object.ok_or_else(|| Error::file("read", self.shown(path).as_ref(), "there is no such file"))?;
+        let object =
+            object.ok_or_else(|| Error::file("read", self.display_name(path).as_ref(), "there is no such file"))?;
         let index = self.files_made.replace(self.files_made.get() + 1);
         let (copy, bytes) = (self.copy.path_at(index, object.location.as_ref()), object.size);
         let download =
             ObjectDownload::new(self.store.clone(), self.connection.clone(), object, &copy, self.copy.folder());
-        Ok(InputFile::copy(copy, self.shown(path), bytes, Arc::new(download)))
+        Ok(InputFile::remote(copy, self.display_name(path), bytes, Arc::new(download)))
     }
 
-    fn shown(&self, path: &Path) -> String {
+    fn display_name(&self, path: &Path) -> String {
         let key = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         format!("{}/{key}", parts(&self.connection.shown).0)
     }

@@ -14,6 +14,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::eval::{EvalContext, ExprCompiler};
 use crate::expr::{Expr, HiddenColumn};
 use crate::formats::io::chunk::{ORIGIN_COLUMN, Reject};
+use crate::formats::parse;
 use crate::plan::{Counter, Parse, PivotColumns, SortKey};
 use crate::value::index::KeyIndex;
 use crate::value::{arrays, float};
@@ -48,7 +49,7 @@ pub fn parse(rows: BatchStream, step: Parse, eval_context: EvalContext) -> Resul
         let mut columns: indexmap::IndexMap<_, _> = arrays::columns(&batch).into_iter().collect();
         let mut rejects = Vec::new();
         for ((name, _, layout), text) in step.columns.iter().zip(&texts) {
-            let parsed = text.evaluate(&batch).and_then(|texts| step.parser.decode(&texts, layout, &stats));
+            let parsed = text.evaluate(&batch).and_then(|texts| parse::decode(&step.parser, &texts, layout, &stats));
             let (values, set_aside) = parsed.map_err(|error| error.prefixed(name))?;
             columns.insert(name.clone(), values);
             rejects.extend(

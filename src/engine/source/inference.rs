@@ -14,8 +14,7 @@ use crate::engine::exec::Purpose;
 use crate::engine::exec::stream::in_parallel;
 use crate::engine::{Control, Engine, Phase, ScanMode};
 use crate::formats::infer::ObservedSchema;
-use crate::formats::parse::TextParser;
-use crate::formats::{Chunks, Source};
+use crate::formats::{Chunks, ParseOptions, Source, parse};
 use crate::nodes::SchemaProvider;
 use crate::plan::{InferredSchema, Plan, RelationId};
 
@@ -89,7 +88,7 @@ impl<'a> SchemaInference<'a> {
         let byte_counter = self.control.begin(Phase::Scanning, source.bytes());
         let mut chunks = source.chunks(options.chunk_bytes, stats.clone(), byte_counter).peekable();
         let (mut shape, mut sample, mut size) = (ObservedSchema::default(), Vec::new(), 0);
-        while let Some(chunk) = chunks.next_if(|_| size < options.sample_bytes || !shape.is_filled) {
+        while let Some(chunk) = chunks.next_if(|_| size < options.sample_bytes || !shape.has_rows) {
             self.control.check()?;
             let chunk = chunk?;
             shape.merge_rows(chunk.observe()?);
@@ -138,14 +137,14 @@ impl<'a> SchemaInference<'a> {
         Ok(found)
     }
 
-    fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &TextParser) -> Result<ObservedSchema> {
+    fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &ParseOptions) -> Result<ObservedSchema> {
         let (parser, name) = (parser.clone(), plan[texts].columns.names().collect::<String>());
         self.engine.runtime.block_on(async {
             let mut execution = self.engine.execute(plan, &[texts], self.mode, self.control, Purpose::Survey).await?;
             let shapes = execution
                 .targets
                 .remove(0)
-                .compute(move |batch| parser.observe(batch.column(0)).map_err(|error| error.prefixed(&name)));
+                .compute(move |batch| parse::observe(&parser, batch.column(0)).map_err(|error| error.prefixed(&name)));
             let merged = shapes.try_fold(ObservedSchema::default(), |mut shape, later| {
                 shape.merge(later);
                 std::future::ready(Ok(shape))
@@ -182,7 +181,7 @@ impl SchemaProvider for SchemaInference<'_> {
         Ok(survey)
     }
 
-    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &TextParser) -> Result<ObservedSchema> {
+    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &ParseOptions) -> Result<ObservedSchema> {
         Ok(self
             .remembered(|cache| &mut cache.texts, plan, texts, parser, |this| this.observe_texts(plan, texts, parser))?
             .0)

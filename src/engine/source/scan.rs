@@ -53,7 +53,7 @@ impl Engine {
         layout.prune(job.need);
         let keeps_origins = job.purpose == Purpose::Origins;
         let reading = Arc::new(DecodeOptions {
-            layout,
+            schema: layout,
             file_column: file_column.clone(),
             rejected_column: rejected_column.clone(),
             keeps_origins,

@@ -3,7 +3,7 @@
 use super::cells::{QuoteError, Row, Syntax};
 use super::fixed::FixedColumns;
 use crate::formats::ReadOptions;
-use crate::formats::infer::decimal_mark::Sign;
+use crate::formats::infer::decimal_mark::MarkHint;
 use crate::formats::table::{HEAD_LINES, commonest};
 use crate::value::cells::{Quoting, USUAL_DELIMITERS};
 
@@ -77,7 +77,7 @@ fn below_comments<'a>(head: &'a str, marker: Option<&str>) -> &'a str {
 fn best_delimiter(head: &str, options: &ReadOptions) -> Option<&'static str> {
     // A spreadsheet that would separate with semicolons needs none for a single column of amounts.
     let is_amount =
-        |line: &str| line.split_once(',').is_some_and(|(_, cents)| cents.len() == 2) && Sign::of(line).is_some();
+        |line: &str| line.split_once(',').is_some_and(|(_, cents)| cents.len() == 2) && MarkHint::of(line).is_some();
     let mut lines = head.lines().take(HEAD_LINES);
     if lines.next().is_some_and(|name| !name.contains(',')) && head.contains(',') && lines.all(is_amount) {
         return Some(";");

@@ -16,7 +16,7 @@ use split::RowSplitter;
 
 use super::Chunks;
 use super::detected::DetectedOptions;
-use super::infer::decimal_mark::{Convention, Evidence, Sign};
+use super::infer::decimal_mark::{Convention, MarkEvidence, MarkHint};
 use super::infer::{DecimalMark, ScalarKind, Token};
 use super::io::buffer::ReadBuffer;
 use super::io::input::Input;
@@ -88,7 +88,7 @@ impl Delimited {
         }
         let mark = match self.marks.get() {
             Some(marks) => marks[column],
-            None if text.bytes().any(|byte| matches!(byte, b'.' | b',')) && Sign::of(text).is_some() => {
+            None if text.bytes().any(|byte| matches!(byte, b'.' | b',')) && MarkHint::of(text).is_some() => {
                 self.marks()[column]
             }
             None => DecimalMark::Point,
@@ -104,7 +104,7 @@ impl Delimited {
                 "," => Convention::Commas,
                 _ => Convention::Other,
             };
-            let mut evidence = Evidence::new(convention, self.table.heading.names.len());
+            let mut evidence = MarkEvidence::new(convention, self.table.heading.names.len());
             if self.input.options.decimal_mark.is_none() {
                 // What cannot be read here is reported by the main pass.
                 _ = self.gather(&mut evidence, convention);
@@ -114,7 +114,7 @@ impl Delimited {
     }
 
     /// Reads the first rows, and on through the file until one tells the marks apart.
-    fn gather(&self, evidence: &mut Evidence, convention: Convention) -> Result<()> {
+    fn gather(&self, evidence: &mut MarkEvidence, convention: Convention) -> Result<()> {
         const FIRST_ROWS: usize = 1000;
         let mut rows = self.text.rows()?;
         rows.skip_to(self.table.first_body_line)?;

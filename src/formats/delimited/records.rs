@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cells::QuoteError;
 use super::{Delimited, quote_fixes};
-use crate::formats::infer::{ColumnBuilder, Decoding, Doubt, ObservedSchema, RecordError};
+use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, ReadError, RecordError};
 use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
 
@@ -13,7 +13,7 @@ pub struct Records {
     pub texts: RecordBuffer,
     pub file: Arc<Delimited>,
     /// Why some of them are bad, by their index.
-    pub doubts: HashMap<usize, Doubt>,
+    pub doubts: HashMap<usize, ReadError>,
 }
 
 impl Records {
@@ -46,11 +46,11 @@ impl Records {
             (Some(QuoteError::AcrossColumns), doubt) => {
                 let fixes =
                     doubt.iter().flat_map(|it| &it.fixes).filter(|fix| matches!(fix.setting, "footer" | "skip"));
-                Err(Doubt::new(QuoteError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
+                Err(ReadError::new(QuoteError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
             }
-            (Some(flaw), _) => Err(Doubt::new(flaw.reason(), quote_fixes(text.as_bytes())).into()),
+            (Some(flaw), _) => Err(ReadError::new(flaw.reason(), quote_fixes(text.as_bytes())).into()),
             (None, Some(doubt)) => Err(doubt.clone().into()),
-            (None, None) if is_too_long => Err(RecordError::broken(self.file.table.wrong_width(column))),
+            (None, None) if is_too_long => Err(RecordError::invalid(self.file.table.wrong_width(column))),
             (None, None) => visited,
         }
     }
@@ -61,7 +61,7 @@ impl chunk::Records for Records {
         self.texts.records.len()
     }
 
-    fn heading(&self) -> ObservedSchema {
+    fn initial_schema(&self) -> ObservedSchema {
         self.file.table.heading.shape()
     }
 
@@ -77,7 +77,7 @@ impl chunk::Records for Records {
         })
     }
 
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError> {
         rows.push_struct();
         self.cells(record, |column, text| {
             self.file

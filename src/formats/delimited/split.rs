@@ -8,7 +8,7 @@ use super::records::Records;
 use super::{Delimited, quote_fixes};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result};
-use crate::formats::infer::Doubt;
+use crate::formats::infer::ReadError;
 use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter};
 use crate::formats::io::chunk;
 use crate::formats::table::{Body, Outline, Verdict};
@@ -21,7 +21,7 @@ pub struct RowSplitter {
     scanned: usize,
     has_seen_quotes: bool,
     /// The bad records among those taken, by their index.
-    doubts: HashMap<usize, Doubt>,
+    doubts: HashMap<usize, ReadError>,
 }
 
 struct Span {

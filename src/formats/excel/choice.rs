@@ -21,7 +21,7 @@ fn note_unread(input: &Input, name: &str) {
 
 fn unknown(book: &Workbook, input: &Input, wanted: &str) -> Error {
     let names = book.sheets.iter().map(|sheet| sheet.name.as_str());
-    Error::data(format!("{} has {}", input.shown, messages::unknown("sheet", wanted, names))).in_setting("sheet")
+    Error::data(format!("{} has {}", input.display_name, messages::unknown("sheet", wanted, names))).in_setting("sheet")
 }
 
 /// The sheet with a name, or with a number such as `#2`.
@@ -99,7 +99,7 @@ fn cover_or_table(book: &Workbook, input: &Input, first: usize, next: usize) -> 
         Fix::new(format!("Read the sheet {name}"), "sheet", name.as_str())
     };
     let name = messages::quoted(&book.sheets[first].name);
-    Error::data(format!("{}: the sheet {name} looks like a cover, and a later one holds a table", input.shown))
+    Error::data(format!("{}: the sheet {name} looks like a cover, and a later one holds a table", input.display_name))
         .with_fixes([read(next), read(first)])
 }
 

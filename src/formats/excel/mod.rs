@@ -44,7 +44,7 @@ pub(super) fn habits(input: &Input) -> Result<DetectedOptions> {
     let Some(sheet) = Sheet::open(input.clone(), grid)? else { return Ok(DetectedOptions::default()) };
     Ok(DetectedOptions {
         sheet: (index > 0).then(|| book.sheets[index].name.clone()),
-        corner: (sheet.table.first_line > 1).then(|| sheet.corner()),
+        first_cell: (sheet.table.first_line > 1).then(|| sheet.corner()),
         ..DetectedOptions::of_table(&sheet.table)
     })
 }
@@ -65,7 +65,12 @@ pub fn chunks(input: Input) -> Result<Chunks> {
             if is_everything && choice::is_left_out(&grid, &input, name) {
                 return Ok(Box::new(std::iter::empty()));
             }
-            sheet_chunks(&book, index, grid, Input { shown: format!("{}, sheet {name}", input.shown), ..input.clone() })
+            sheet_chunks(
+                &book,
+                index,
+                grid,
+                Input { display_name: format!("{}, sheet {name}", input.display_name), ..input.clone() },
+            )
         }))
     })))
 }

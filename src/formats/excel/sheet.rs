@@ -7,9 +7,9 @@ use std::sync::Arc;
 use super::grid::{Area, Cell, Grid, Position, Row, put_in_row};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result, messages};
-use crate::formats::infer::decimal_mark::{Convention, Evidence};
+use crate::formats::infer::decimal_mark::{Convention, MarkEvidence};
 use crate::formats::infer::{
-    ColumnBuilder, DecimalMark, Decoding, Doubt, ObservedSchema, RecordError, ScalarKind, Token,
+    ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadError, RecordError, ScalarKind, Token,
 };
 use crate::formats::io::chunk::{Chunk, Records};
 use crate::formats::io::input::Input;
@@ -211,7 +211,7 @@ fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
 
 /// Only cells without a type, as those of HTML are, have marks to decide on.
 fn decimal_marks(input: &Input, cells: &Cells, table: &Table) -> Vec<DecimalMark> {
-    let mut evidence = Evidence::new(Convention::Other, table.heading.names.len());
+    let mut evidence = MarkEvidence::new(Convention::Other, table.heading.names.len());
     let body = cells.rows.iter().filter(|(number, _)| u64::from(*number) + 1 >= table.first_body_line);
     for (column, cell) in body.flat_map(|(_, cells)| cells) {
         if let Cell::Untyped(text) = cell {
@@ -225,7 +225,7 @@ struct Record {
     number: u32,
     /// Among the sheet's rows. `None` below the last one.
     index: Option<usize>,
-    doubt: Option<Box<Doubt>>,
+    doubt: Option<Box<ReadError>>,
 }
 
 struct Rows {
@@ -258,13 +258,13 @@ impl Rows {
         };
         let address = address((self.record(record).number, self.sheet.cells.left + column as u32));
         let reason = format!("the cell {address} in {} holds {problem}", self.sheet.table.heading.names[column]);
-        Err(Doubt::new(reason, [Fix::new("Read error cells as null", "on_error", "null")]).into())
+        Err(ReadError::new(reason, [Fix::new("Read error cells as null", "on_error", "null")]).into())
     }
 
     /// A row is set aside for an error in any column, so that every reader of the source gets the same rows.
     fn check(&self, record: usize) -> Result<(), RecordError> {
         if let Some(doubt) = &self.record(record).doubt {
-            return Err(RecordError::Doubtful(doubt.clone()));
+            return Err(RecordError::Invalid(doubt.clone()));
         }
         if self.sheet.input.rejects() {
             for (column, cell) in self.cells(record) {
@@ -280,7 +280,7 @@ impl Records for Rows {
         self.range.len()
     }
 
-    fn heading(&self) -> ObservedSchema {
+    fn initial_schema(&self) -> ObservedSchema {
         self.sheet.table.heading.shape()
     }
 
@@ -298,13 +298,13 @@ impl Records for Rows {
         Ok(())
     }
 
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError> {
         rows.push_struct();
         self.check(record)?;
         let heading = &self.sheet.table.heading;
         for (column, cell) in self.cells(record) {
             heading.fill(rows, column, decoding, |_, decoding| match self.token(record, column, cell) {
-                Err(_) if decoding.misfits_become_null => {
+                Err(_) if decoding.mismatches_become_null => {
                     let error = if let Cell::Error(error) = cell { error } else { "a formula without a saved result" };
                     decoding.made_null += 1;
                     decoding.error_cells.insert((heading.names[column].clone(), error.to_owned()));

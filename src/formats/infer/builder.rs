@@ -16,15 +16,15 @@ use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
 use crate::value::{Type, cast, time};
 
 pub struct ColumnBuilder<'l> {
-    pub layout: &'l ReadSchema,
-    pub plain: Plain,
+    pub schema: &'l ReadSchema,
+    pub plain: FastPath,
     valid: Vec<bool>,
     data: Data<'l>,
 }
 
 /// The values that a column takes with no closer look.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Plain {
+pub enum FastPath {
     Text,
     Long,
     Double,
@@ -46,7 +46,7 @@ enum Data<'l> {
     },
     /// A field is filled up with nulls only when it next gets a value, so a missing key costs nothing.
     Struct {
-        layout: &'l StructSchema,
+        schema: &'l StructSchema,
         fields: Vec<Option<ColumnBuilder<'l>>>,
         expected: usize,
     },
@@ -76,14 +76,14 @@ impl Strings {
 }
 
 impl<'l> ColumnBuilder<'l> {
-    pub fn new(layout: &'l ReadSchema) -> Self {
+    pub fn new(schema: &'l ReadSchema) -> Self {
         let list = |inner, keys| Data::List { offsets: vec![0], keys, elements: Box::new(Self::new(inner)) };
-        let data = match layout {
+        let data = match schema {
             ReadSchema::List { element, .. } => list(element, None),
             ReadSchema::Map { value, .. } => list(value, Some(Strings::default())),
-            ReadSchema::Struct(layout) => {
-                let fields = layout.fields.values().map(|field| field.is_used.then(|| Self::new(&field.layout)));
-                Data::Struct { layout, fields: fields.collect(), expected: 0 }
+            ReadSchema::Struct(schema) => {
+                let fields = schema.fields.values().map(|field| field.is_used.then(|| Self::new(&field.schema)));
+                Data::Struct { schema, fields: fields.collect(), expected: 0 }
             }
             // Files that state their types come as whole columns.
             ReadSchema::Stated(_) => Data::Nothing,
@@ -95,14 +95,14 @@ impl<'l> ColumnBuilder<'l> {
                 _ => Data::Whole(vec![]),
             },
         };
-        let plain = match layout {
-            ReadSchema::Inferred { seen, .. } if seen.has(ScalarKind::Text) => Plain::Text,
-            ReadSchema::Declared(Type::String) => Plain::Text,
-            ReadSchema::Inferred { ty: Type::Long, .. } | ReadSchema::Declared(Type::Long) => Plain::Long,
-            ReadSchema::Inferred { ty: Type::Double, .. } | ReadSchema::Declared(Type::Double) => Plain::Double,
-            _ => Plain::None,
+        let plain = match schema {
+            ReadSchema::Inferred { seen, .. } if seen.has(ScalarKind::Text) => FastPath::Text,
+            ReadSchema::Declared(Type::String) => FastPath::Text,
+            ReadSchema::Inferred { ty: Type::Long, .. } | ReadSchema::Declared(Type::Long) => FastPath::Long,
+            ReadSchema::Inferred { ty: Type::Double, .. } | ReadSchema::Declared(Type::Double) => FastPath::Double,
+            _ => FastPath::None,
         };
-        Self { layout, plain, valid: vec![], data }
+        Self { schema, plain, valid: vec![], data }
     }
 
     #[expect(clippy::len_without_is_empty, reason = "the length is a row number")]
@@ -150,7 +150,7 @@ impl<'l> ColumnBuilder<'l> {
 
     /// Untyped text needs no closer look before it is pushed here.
     pub fn takes_any_text(&self) -> bool {
-        self.plain == Plain::Text
+        self.plain == FastPath::Text
     }
 
     /// For a column that takes any text. What follows it in `source` lets a short one be copied in one go.
@@ -189,16 +189,16 @@ impl<'l> ColumnBuilder<'l> {
             self.push_null();
             return Ok(());
         }
-        match self.layout {
+        match self.schema {
             ReadSchema::Inferred { ty, seen, typing } => {
-                self.push_inferred(token, ty, seen, *typing).ok_or(RecordError::Surprise)?
+                self.push_inferred(token, ty, seen, *typing).ok_or(RecordError::SchemaMismatch)?
             }
             ReadSchema::Declared(ty) if !matches!(ty, Type::String | Type::Binary) && token.text.trim().is_empty() => {
                 self.push_null();
                 return Ok(());
             }
             ReadSchema::Declared(ty) => {
-                self.push_declared(token, ty).ok_or_else(|| RecordError::misfit(token.text, ty.clone()))?
+                self.push_declared(token, ty).ok_or_else(|| RecordError::type_mismatch(token.text, ty.clone()))?
             }
             _ => return Err(self.refusal(token.text)),
         }
@@ -208,7 +208,11 @@ impl<'l> ColumnBuilder<'l> {
 
     /// The fault for a value that this column has no room for.
     pub fn refusal(&self, value: &str) -> RecordError {
-        if self.layout.is_declared() { RecordError::misfit(value, self.layout.ty()) } else { RecordError::Surprise }
+        if self.schema.is_declared() {
+            RecordError::type_mismatch(value, self.schema.ty())
+        } else {
+            RecordError::SchemaMismatch
+        }
     }
 
     #[inline]
@@ -291,7 +295,7 @@ impl<'l> ColumnBuilder<'l> {
     /// Adds a list, or a map, whose elements `fill` pushes.
     #[inline]
     pub fn push_list(&mut self, fill: impl FnOnce(&mut Self) -> Result<(), RecordError>) -> Result<(), RecordError> {
-        let Data::List { offsets, elements, .. } = &mut self.data else { return Err(RecordError::Surprise) };
+        let Data::List { offsets, elements, .. } = &mut self.data else { return Err(RecordError::SchemaMismatch) };
         fill(elements)?;
         offsets.push(elements.len() as i32);
         self.valid.push(true);
@@ -314,10 +318,10 @@ impl<'l> ColumnBuilder<'l> {
     /// As [`Self::find`], where JSON goes on with `opener` and the usual next key; and how long those are, with the colon.
     #[inline]
     pub fn expect(&mut self, opener: u8, json: &[u8]) -> Option<(usize, Option<usize>)> {
-        let Data::Struct { layout, fields, expected } = &mut self.data else { return None };
+        let Data::Struct { schema, fields, expected } = &mut self.data else { return None };
         let after = json.strip_prefix(&[opener])?;
         let key = if after.first() == Some(&b'"') { after } else { after.trim_ascii_start() };
-        let (place, label) = (*expected, &layout.fields.get_index(*expected)?.1.label);
+        let (place, label) = (*expected, &schema.fields.get_index(*expected)?.1.label);
         label.starts(key).then(|| {
             *expected = if place + 1 == fields.len() { 0 } else { place + 1 };
             (json.len() - key.len() + label.len(), fields[place].is_some().then_some(place))
@@ -328,22 +332,22 @@ impl<'l> ColumnBuilder<'l> {
     #[inline]
     pub fn find(&mut self, key: &str) -> Result<Option<usize>, RecordError> {
         let row = self.valid.len();
-        let Data::Struct { layout, fields, expected } = &mut self.data else { return Err(RecordError::Surprise) };
+        let Data::Struct { schema, fields, expected } = &mut self.data else { return Err(RecordError::SchemaMismatch) };
         // Keys nearly always come in the same order.
-        let place = match layout.fields.get_index(*expected) {
+        let place = match schema.fields.get_index(*expected) {
             Some((next, _)) if next == key => Some(*expected),
-            _ => layout.fields.get_index_of(key),
+            _ => schema.fields.get_index_of(key),
         };
         match place {
             Some(place) => {
                 *expected = if place + 1 == fields.len() { 0 } else { place + 1 };
                 Ok(fields[place].is_some().then_some(place))
             }
-            None if layout.is_closed => {
+            None if schema.is_closed => {
                 let is_free = |place: &usize| fields[*place].as_ref().is_some_and(|field| field.len() < row);
-                Ok(layout.fields.keys().position(|name| name.eq_ignore_ascii_case(key)).filter(is_free))
+                Ok(schema.fields.keys().position(|name| name.eq_ignore_ascii_case(key)).filter(is_free))
             }
-            None => Err(RecordError::Surprise),
+            None => Err(RecordError::SchemaMismatch),
         }
     }
 
@@ -351,31 +355,31 @@ impl<'l> ColumnBuilder<'l> {
     #[inline]
     pub fn field(&mut self, place: usize) -> (&mut Self, &'l str, bool) {
         let row = self.valid.len() - 1;
-        let Data::Struct { layout, fields, .. } = &mut self.data else { unreachable!("only a struct finds a place") };
+        let Data::Struct { schema, fields, .. } = &mut self.data else { unreachable!("only a struct finds a place") };
         let field = fields[place].as_mut().expect("only a field in use has a place");
         let had_value = field.len() > row;
         if field.len() != row {
             field.resize(row);
         }
-        (field, &layout.fields[place].name, had_value)
+        (field, &schema.fields[place].name, had_value)
     }
 
     pub fn finish(self) -> Result<ArrayRef> {
         let length = self.len();
         let nulls = self.valid.contains(&false).then(|| NullBuffer::from(self.valid));
-        let layout = self.layout;
+        let schema = self.schema;
         match self.data {
-            Data::Nothing => Ok(new_null_array(&layout.ty().to_arrow(), length)),
+            Data::Nothing => Ok(new_null_array(&schema.ty().to_arrow(), length)),
             Data::Whole(values) => {
-                cast::widen(&(Arc::new(Int64Array::new(values.into(), nulls)) as ArrayRef), &layout.ty())
+                cast::widen(&(Arc::new(Int64Array::new(values.into(), nulls)) as ArrayRef), &schema.ty())
             }
             Data::Floating(values) => {
-                cast::widen(&(Arc::new(Float64Array::new(values.into(), nulls)) as ArrayRef), &layout.ty())
+                cast::widen(&(Arc::new(Float64Array::new(values.into(), nulls)) as ArrayRef), &schema.ty())
             }
             Data::Decimal(values) => {
-                Ok(Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(layout.ty().to_arrow())))
+                Ok(Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(schema.ty().to_arrow())))
             }
-            Data::Text(strings) if matches!(layout, ReadSchema::Declared(Type::Binary)) => {
+            Data::Text(strings) if matches!(schema, ReadSchema::Declared(Type::Binary)) => {
                 let decoded = |text: Option<&str>| base64::prelude::BASE64_STANDARD.decode(text?).ok();
                 Ok(Arc::new(strings.finish(nulls).as_string_view().iter().map(decoded).collect::<BinaryArray>()))
             }
@@ -384,8 +388,8 @@ impl<'l> ColumnBuilder<'l> {
                 (offsets, None) => arrays::lists(offsets, elements.finish()?, nulls),
                 (offsets, Some(keys)) => arrays::maps(offsets, keys.finish(None), elements.finish()?, nulls),
             },
-            Data::Struct { layout, fields, .. } => {
-                let used = layout.fields.values().zip(fields).filter_map(|(field, column)| Some((field, column?)));
+            Data::Struct { schema, fields, .. } => {
+                let used = schema.fields.values().zip(fields).filter_map(|(field, column)| Some((field, column?)));
                 let finished = used.map(|(field, mut column)| {
                     column.resize(length);
                     Ok((field.name.clone(), column.finish()?))

@@ -16,7 +16,7 @@ pub enum Convention {
 
 /// What one value shows.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sign {
+pub enum MarkHint {
     /// As in `9.99` or `1,234.50`.
     Point,
     /// As in `0,5`, `-2,5`, `2,05` or `1.234,50`.
@@ -27,7 +27,7 @@ pub enum Sign {
     Ambiguous,
 }
 
-impl Sign {
+impl MarkHint {
     pub fn of(text: &str) -> Option<Self> {
         let text = text.trim_ascii();
         if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
@@ -75,12 +75,12 @@ struct ColumnSigns {
 }
 
 /// The signs seen so far in each column of a file.
-pub struct Evidence {
+pub struct MarkEvidence {
     convention: Convention,
     columns: Vec<ColumnSigns>,
 }
 
-impl Evidence {
+impl MarkEvidence {
     pub fn new(convention: Convention, width: usize) -> Self {
         Self { convention, columns: vec![ColumnSigns::default(); width] }
     }
@@ -89,20 +89,20 @@ impl Evidence {
     pub fn add(&mut self, column: usize, text: &str) -> bool {
         let Some(signs) = self.columns.get_mut(column) else { return false };
         signs.bare |= (2..=3).contains(&text.len()) && is_digits(text);
-        let Some(sign) = Sign::of(text) else { return false };
+        let Some(sign) = MarkHint::of(text) else { return false };
         match sign {
-            Sign::Point => signs.point = true,
-            Sign::Comma => signs.comma = true,
-            Sign::CommaOrList { decimals } => {
+            MarkHint::Point => signs.point = true,
+            MarkHint::Comma => signs.comma = true,
+            MarkHint::CommaOrList { decimals } => {
                 signs.lists += 1;
                 signs.amounts += usize::from(decimals == 2);
             }
-            Sign::Ambiguous => {
+            MarkHint::Ambiguous => {
                 signs.ambiguous = true;
                 signs.ambiguous_point |= text.contains('.');
             }
         }
-        sign != Sign::Ambiguous
+        sign != MarkHint::Ambiguous
     }
 
     fn shows_comma(&self, signs: &ColumnSigns) -> bool {
@@ -156,26 +156,26 @@ impl Evidence {
 
 #[cfg(test)]
 mod tests {
-    use super::Sign;
+    use super::MarkHint;
 
     #[test]
     fn only_numbers_are_signs_of_a_decimal_mark() {
         let cases = [
-            ("9.99", Some(Sign::Point)),
-            ("0.125", Some(Sign::Point)),
-            ("1,234.50", Some(Sign::Point)),
-            ("1.234,5", Some(Sign::Comma)),
-            ("1\u{a0}234,5", Some(Sign::Comma)),
-            (" -2,5", Some(Sign::Comma)),
-            ("12,50", Some(Sign::CommaOrList { decimals: 2 })),
-            ("-1.234", Some(Sign::Ambiguous)),
+            ("9.99", Some(MarkHint::Point)),
+            ("0.125", Some(MarkHint::Point)),
+            ("1,234.50", Some(MarkHint::Point)),
+            ("1.234,5", Some(MarkHint::Comma)),
+            ("1\u{a0}234,5", Some(MarkHint::Comma)),
+            (" -2,5", Some(MarkHint::Comma)),
+            ("12,50", Some(MarkHint::CommaOrList { decimals: 2 })),
+            ("-1.234", Some(MarkHint::Ambiguous)),
             ("18.09.2017", None),
             ("192.168.100.1", None),
             ("1,2,3", None),
             ("12", None),
         ];
         for (text, sign) in cases {
-            assert_eq!(Sign::of(text), sign, "{text}");
+            assert_eq!(MarkHint::of(text), sign, "{text}");
         }
     }
 }

@@ -12,15 +12,16 @@ pub fn allow_missing_columns() -> Fix {
 }
 
 /// Stops or reports a file that lacks a required column. `names` are the columns of `input`.
-pub fn check(layout: &ReadSchema, input: &Input, names: &[String], stats: &StatsCollector) -> Result<()> {
-    let ReadSchema::Struct(layout) = layout else { return Ok(()) };
-    let mut required = layout.fields.iter().filter(|(_, field)| field.is_required).map(|(key, _)| key).peekable();
+pub fn check(schema: &ReadSchema, input: &Input, names: &[String], stats: &StatsCollector) -> Result<()> {
+    let ReadSchema::Struct(schema) = schema else { return Ok(()) };
+    let mut required = schema.fields.iter().filter(|(_, field)| field.is_required).map(|(key, _)| key).peekable();
     if required.peek().is_none() {
         return Ok(());
     }
     let present: HashSet<&String> = names.iter().chain(input.constants.iter().map(|(name, _)| name)).collect();
     for missing in required.filter(|key| !present.contains(key)) {
-        let message = format!("{} has no column {}, which the flow uses", input.shown, messages::quoted(missing));
+        let message =
+            format!("{} has no column {}, which the flow uses", input.display_name, messages::quoted(missing));
         if !input.options.allow_missing_columns {
             let message = format!("{message}. {}", what_it_has(input, names));
             return Err(Error::data(message).with_fixes([allow_missing_columns()]));
@@ -40,7 +41,7 @@ fn what_it_has(input: &Input, names: &[String]) -> String {
         let known: HashSet<&String> = first.names.iter().collect();
         let new: Vec<&String> = names.iter().filter(|name| !known.contains(name)).collect();
         if !new.is_empty() {
-            return format!("It has {}, which {} does not", listed(new), first.shown);
+            return format!("It has {}, which {} does not", listed(new), first.display_name);
         }
     }
     format!("It has {}", listed(names.iter().collect()))

@@ -11,10 +11,10 @@ mod read_schema;
 mod record_error;
 mod scalars;
 
-pub use builder::{ColumnBuilder, Plain};
+pub use builder::{ColumnBuilder, FastPath};
 pub use observed::ObservedSchema;
 pub use read_schema::{FieldSchema, ReadHints, ReadSchema, SchemaResolver};
-pub use record_error::{Decoding, Doubt, RecordError};
+pub use record_error::{DecodeState, ReadError, RecordError};
 pub use scalars::{DecimalMark, NameHint, ScalarKind, Token, Typing, may_group_thousands};
 
 /// The field that holds an XML element's text beside its attributes or children.

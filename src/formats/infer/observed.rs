@@ -20,7 +20,7 @@ pub struct ObservedSchema {
     /// A column without a heading, which is left out unless it is ever filled.
     pub is_unnamed: bool,
     /// Of the shape of rows: there was one.
-    pub is_filled: bool,
+    pub has_rows: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -111,7 +111,7 @@ impl ObservedSchema {
     fn merge_within(&mut self, later: Self, most_keys: usize) {
         self.scalars.merge(&later.scalars);
         self.is_unnamed |= later.is_unnamed;
-        self.is_filled |= later.is_filled;
+        self.has_rows |= later.has_rows;
         later.stated.inspect(|ty| self.state(ty));
         if let Some(elements) = later.list {
             self.elements().merge(*elements);

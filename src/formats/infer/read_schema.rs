@@ -1,6 +1,7 @@
 //! The type that holds everything in a shape, with what a reader needs to fill and verify it.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -13,7 +14,7 @@ use crate::diagnostics::{Error, Result};
 use crate::formats::{MAX_COLUMNS, vocabulary};
 use crate::value::{Fields, Origin, Projection, Type};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ReadSchema {
     /// Holds only values like those seen.
     Inferred {
@@ -50,10 +51,31 @@ pub struct StructSchema {
     origin: Option<Arc<Origin>>,
 }
 
-#[derive(Clone, Debug)]
+/// The order of the fields counts, since it is the order of the columns. `IndexMap`'s own equality ignores it.
+impl PartialEq for StructSchema {
+    fn eq(&self, other: &Self) -> bool {
+        let Self { fields, is_declared, is_closed, open, origin } = self;
+        fields.as_slice() == other.fields.as_slice()
+            && *is_declared == other.is_declared
+            && *is_closed == other.is_closed
+            && *open == other.open
+            && *origin == other.origin
+    }
+}
+
+impl Eq for StructSchema {}
+
+impl Hash for StructSchema {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { fields, is_declared, is_closed, open, origin } = self;
+        (fields.as_slice(), is_declared, is_closed, open, origin).hash(state);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct FieldSchema {
     pub name: String,
-    pub layout: ReadSchema,
+    pub schema: ReadSchema,
     pub is_used: bool,
     /// The flow names this column, so each file must have it.
     pub is_required: bool,
@@ -61,7 +83,7 @@ pub struct FieldSchema {
 }
 
 /// A key as JSON usually writes it, with its colon.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Label {
     bytes: Vec<u8>,
     /// A short one as a number, and the bits of it that count.
@@ -122,33 +144,33 @@ impl ReadSchema {
 
     /// The fields of a struct, or the one column of anything else.
     pub fn columns(&self) -> Fields {
-        let Self::Struct(layout) = self else { return [(LONE_VALUE.to_owned(), self.ty())].into_iter().collect() };
-        let mut fields: Fields = layout.fields.values().map(|field| (field.name.clone(), field.layout.ty())).collect();
-        (fields.open, fields.origin) = (layout.open, layout.origin.clone());
+        let Self::Struct(schema) = self else { return [(LONE_VALUE.to_owned(), self.ty())].into_iter().collect() };
+        let mut fields: Fields = schema.fields.values().map(|field| (field.name.clone(), field.schema.ty())).collect();
+        (fields.open, fields.origin) = (schema.open, schema.origin.clone());
         fields
     }
 
     /// Puts these columns first, in this order.
     pub fn arrange(&mut self, names: &[&str]) {
         let places: HashMap<&str, usize> = names.iter().enumerate().rev().map(|(place, name)| (*name, place)).collect();
-        if let Self::Struct(layout) = self {
-            layout.fields.sort_by_cached_key(|_, field| places.get(field.name.as_str()).copied().unwrap_or(usize::MAX));
+        if let Self::Struct(schema) = self {
+            schema.fields.sort_by_cached_key(|_, field| places.get(field.name.as_str()).copied().unwrap_or(usize::MAX));
         }
     }
 
     /// Has every column that is not declared read as text.
     pub fn leave_untyped(&mut self) {
-        let Self::Struct(layout) = self else { return };
-        for field in layout.fields.values_mut() {
-            if let Self::Inferred { ty, .. } = &mut field.layout {
+        let Self::Struct(schema) = self else { return };
+        for field in schema.fields.values_mut() {
+            if let Self::Inferred { ty, .. } = &mut field.schema {
                 *ty = Type::String;
             }
         }
     }
 
     pub fn require(&mut self, is_required: impl Fn(&str) -> bool) {
-        let Self::Struct(layout) = self else { return };
-        for field in layout.fields.values_mut() {
+        let Self::Struct(schema) = self else { return };
+        for field in schema.fields.values_mut() {
             field.is_required = is_required(&field.name);
         }
     }
@@ -157,8 +179,8 @@ impl ReadSchema {
     pub fn width(&self) -> usize {
         match self {
             Self::List { element: inner, .. } | Self::Map { value: inner, .. } => inner.width(),
-            Self::Struct(layout) => {
-                1 + layout.fields.values().filter(|it| it.is_used).map(|it| it.layout.width()).sum::<usize>()
+            Self::Struct(schema) => {
+                1 + schema.fields.values().filter(|it| it.is_used).map(|it| it.schema.width()).sum::<usize>()
             }
             _ => 1,
         }
@@ -177,10 +199,10 @@ impl ReadSchema {
     pub fn prune(&mut self, need: &Projection) {
         match self {
             Self::List { element, .. } => element.prune(need),
-            Self::Struct(layout) => {
-                layout.fields.values_mut().filter(|field| !field.layout.is_declared()).for_each(|field| {
+            Self::Struct(schema) => {
+                schema.fields.values_mut().filter(|field| !field.schema.is_declared()).for_each(|field| {
                     match need.field(&field.name) {
-                        Some(inner) => field.layout.prune(inner),
+                        Some(inner) => field.schema.prune(inner),
                         None => field.is_used = false,
                     }
                 })
@@ -191,8 +213,8 @@ impl ReadSchema {
 }
 
 impl FieldSchema {
-    fn new(key: &str, name: &str, layout: ReadSchema) -> Self {
-        Self { name: name.to_owned(), layout, is_used: true, is_required: false, label: Label::new(key) }
+    fn new(key: &str, name: &str, schema: ReadSchema) -> Self {
+        Self { name: name.to_owned(), schema, is_used: true, is_required: false, label: Label::new(key) }
     }
 }
 
@@ -222,9 +244,9 @@ pub struct SchemaResolver<'a> {
 impl SchemaResolver<'_> {
     /// The declared columns come first, and the others follow.
     pub fn rows(&self, mut shape: ObservedSchema, declared: &Fields) -> Result<ReadSchema> {
-        let is_filled = shape.is_filled;
+        let has_rows = shape.has_rows;
         shape.open_object();
-        let mut layout = match shape.object.take() {
+        let mut schema = match shape.object.take() {
             Some(Object::Fields(fields)) => self.structure(fields, Some(declared), &mut vec![])?,
             Some(keyed) if self.typing == Typing::Json && declared.is_empty() => {
                 let note =
@@ -235,13 +257,13 @@ impl SchemaResolver<'_> {
             }
             _ => return Err(Error::data(format!("the input has more than {MAX_COLUMNS} columns"))),
         };
-        (layout.is_declared, layout.open) = (false, !is_filled);
+        (schema.is_declared, schema.open) = (false, !has_rows);
         if let (1, Some(text)) =
-            (layout.fields.len(), layout.fields.get_mut(XML_TEXT).filter(|_| self.typing == Typing::Xml))
+            (schema.fields.len(), schema.fields.get_mut(XML_TEXT).filter(|_| self.typing == Typing::Xml))
         {
             text.name = LONE_VALUE.into();
         }
-        Ok(ReadSchema::Struct(layout))
+        Ok(ReadSchema::Struct(schema))
     }
 
     pub fn value(

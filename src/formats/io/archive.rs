@@ -51,7 +51,7 @@ impl std::fmt::Debug for Member {
 }
 
 fn open(file: &InputFile) -> io::Result<ZipArchive<SharedFile>> {
-    let file = Arc::new(Mutex::new(BufReader::new(file.whole()?)));
+    let file = Arc::new(Mutex::new(BufReader::new(file.open_seekable()?)));
     Ok(ZipArchive::new(SharedFile { file, position: 0 })?)
 }
 

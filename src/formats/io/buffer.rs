@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use super::chunk::{Chunk, Records};
 use super::input::{Input, Reader};
 use crate::diagnostics::{Error, Fix, Result};
-use crate::formats::infer::{Doubt, RecordError};
+use crate::formats::infer::{ReadError, RecordError};
 use crate::formats::{Chunks, MAX_RECORD_BYTES};
 
 /// Records that lie in one buffer.
@@ -26,10 +26,10 @@ pub fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr::memchr_iter(byte, bytes).count() as u64
 }
 
-pub fn broken_text() -> Doubt {
+pub fn broken_text() -> ReadError {
     let reason =
         "some bytes here are not text in the encoding that the file is read in; if it is not damaged, set encoding";
-    Doubt::new(reason, [Fix::new("Read it as Windows-1252", "encoding", "windows-1252")])
+    ReadError::new(reason, [Fix::new("Read it as Windows-1252", "encoding", "windows-1252")])
 }
 
 impl RecordBuffer {

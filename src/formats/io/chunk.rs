@@ -11,7 +11,7 @@ use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::OnError;
 use crate::formats::infer::{
-    ColumnBuilder, DecimalMark, Decoding, ObservedSchema, ReadSchema, RecordError, ScalarKind, Token, drift,
+    ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, ScalarKind, Token, drift,
 };
 use crate::formats::parquet::RowGroup;
 use crate::value::arrays::{self, Named};
@@ -29,7 +29,7 @@ pub trait Records: Send + Sync {
     fn count(&self) -> usize;
 
     /// The shape before any record is seen.
-    fn heading(&self) -> ObservedSchema {
+    fn initial_schema(&self) -> ObservedSchema {
         ObservedSchema::default()
     }
 
@@ -42,7 +42,7 @@ pub trait Records: Send + Sync {
     fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError>;
 
     /// Adds the record's rows. On a fault, the caller takes back whatever was added.
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError>;
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError>;
 
     /// How far into a broken record of several lines it breaks.
     fn lines_before_fault(&self, _record: usize) -> u64 {
@@ -71,7 +71,7 @@ enum Body {
 
 /// How chunks become batches.
 pub struct DecodeOptions {
-    pub layout: ReadSchema,
+    pub schema: ReadSchema,
     pub file_column: Option<String>,
     /// A struct column that is null but in the rows that stand for bad records.
     pub rejected_column: Option<String>,
@@ -89,7 +89,7 @@ struct Marks {
 impl DecodeOptions {
     /// No rows, in the columns that every batch will have.
     pub fn empty_batch(&self) -> Result<RecordBatch> {
-        self.batch(ColumnBuilder::new(&self.layout).finish_rows()?, 0, &Marks::default(), "")
+        self.batch(ColumnBuilder::new(&self.schema).finish_rows()?, 0, &Marks::default(), "")
     }
 
     fn batch(&self, mut columns: Vec<Named>, rows: usize, marks: &Marks, file: &str) -> Result<RecordBatch> {
@@ -168,10 +168,10 @@ impl Chunk {
     }
 
     fn observe_records(&self, records: &dyn Records) -> Result<ObservedSchema> {
-        let mut shape = records.heading();
+        let mut shape = records.initial_schema();
         for record in 0..records.count() {
             match records.observe(record, &mut shape) {
-                Ok(()) => shape.is_filled = true,
+                Ok(()) => shape.has_rows = true,
                 Err(fault) if !self.input.rejects() => return Err(self.stop(records, record, &fault)),
                 Err(_) => {}
             }
@@ -207,7 +207,7 @@ impl Chunk {
             Body::Parquet(group) => group.has_rows(),
         };
         if let Some(names) = self.column_names().filter(|_| has_rows)
-            && let Err(error) = drift::check(&reading.layout, &self.input, names, &reading.stats)
+            && let Err(error) = drift::check(&reading.schema, &self.input, names, &reading.stats)
         {
             return Box::new(std::iter::once(Err(error)));
         }
@@ -238,34 +238,34 @@ impl Chunk {
         reading: &DecodeOptions,
     ) -> Result<RecordBatch> {
         for (key, token) in self.constants() {
-            let ReadSchema::Struct(layout) = &reading.layout else { break };
-            let field = layout.fields.get(key).ok_or_else(Error::schema_mismatch)?;
+            let ReadSchema::Struct(schema) = &reading.schema else { break };
+            let field = schema.fields.get(key).ok_or_else(Error::schema_mismatch)?;
             let Some((_, column)) = columns.iter_mut().find(|(name, _)| *name == field.name) else { continue };
             // A JSON or XML record may hold the column itself.
             if column.logical_null_count() == rows {
-                let mut value = ColumnBuilder::new(&field.layout);
+                let mut value = ColumnBuilder::new(&field.schema);
                 value.push(token).map_err(|fault| match fault.in_field(key) {
-                    RecordError::Surprise => Error::schema_mismatch(),
+                    RecordError::SchemaMismatch => Error::schema_mismatch(),
                     fault => self.input.file.unreadable(fault),
                 })?;
                 *column = arrays::take(&value.finish()?, &vec![0; rows].into())?;
             }
         }
-        reading.batch(columns, rows, marks, &self.input.file.shown)
+        reading.batch(columns, rows, marks, &self.input.file.display_name)
     }
 
     /// A batch from the record `first` on, and the record after its last.
     fn decode(&self, records: &dyn Records, first: usize, reading: &DecodeOptions) -> Result<(RecordBatch, usize)> {
-        let end = records.count().min(first + (MAX_BATCH_CELLS / reading.layout.width()).max(1));
-        let mut rows = ColumnBuilder::new(&reading.layout);
-        let misfits_become_null = self.input.options.on_error == OnError::Null;
-        let mut decoding = Decoding { misfits_become_null, ..Decoding::default() };
+        let end = records.count().min(first + (MAX_BATCH_CELLS / reading.schema.width()).max(1));
+        let mut rows = ColumnBuilder::new(&reading.schema);
+        let mismatches_become_null = self.input.options.on_error == OnError::Null;
+        let mut decoding = DecodeState { mismatches_become_null, ..DecodeState::default() };
         let mut marks = Marks::default();
         for record in first..end {
             let row = rows.len();
             match records.decode(record, &mut rows, &mut decoding) {
                 Ok(()) => {}
-                Err(RecordError::Surprise) => return Err(Error::schema_mismatch()),
+                Err(RecordError::SchemaMismatch) => return Err(Error::schema_mismatch()),
                 Err(fault) if !self.input.rejects() => return Err(self.stop(records, record, &fault)),
                 Err(fault) => {
                     rows.replace_with_null(row);

@@ -19,13 +19,29 @@ pub struct InputFile {
     /// That of a member of an archive goes through the archive, as if it were a folder.
     pub path: PathBuf,
     /// The path as messages and `file_column` give it: from the flow's folder where it is inside.
-    pub shown: String,
+    pub display_name: String,
     pub bytes: u64,
     /// What folders with names such as `year=2024` say about its rows.
     pub partitions: Vec<Constant>,
     changed: Option<SystemTime>,
     supply: Option<SharedDownload>,
     member: Option<Member>,
+}
+
+/// Plain data that identifies one version of an input file. Files with equal identities give the same rows.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FileIdentity {
+    /// The file on disk: the archive of an archive member, or the local copy of a remote file.
+    pub path: PathBuf,
+    /// The size of the file on disk.
+    pub bytes: u64,
+    /// When the file on disk last changed. A remote file has no time, since each download gets a path of its own.
+    pub changed: Option<SystemTime>,
+    /// The path of the member inside the archive.
+    pub member: Option<String>,
+    pub partitions: Vec<Constant>,
+    /// The name in messages and in `file_column`.
+    pub display_name: String,
 }
 
 /// Fills a local copy of a file that lives elsewhere.
@@ -72,19 +88,19 @@ impl Read for DownloadReader {
 
 impl InputFile {
     pub fn new(path: PathBuf, folder: &Path) -> Result<Self> {
-        let shown = path.strip_prefix(folder).unwrap_or(&path);
-        let facts = path.metadata().map_err(|error| Error::file("read", shown, error))?;
+        let display_name = path.strip_prefix(folder).unwrap_or(&path);
+        let facts = path.metadata().map_err(|error| Error::file("read", display_name, error))?;
         if !facts.is_file() {
             return Err(Error::file(
                 "read",
-                shown,
+                display_name,
                 "it is not an ordinary file, and a source may have to be read twice",
             ));
         }
-        let shown = shown.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let display_name = display_name.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
         Ok(Self {
             path,
-            shown,
+            display_name,
             bytes: facts.len(),
             partitions: vec![],
             changed: last_change(&facts),
@@ -96,7 +112,7 @@ impl InputFile {
     pub fn in_archive(member: Member, partitions: Vec<Constant>) -> Self {
         Self {
             path: member.archive.path.join(&member.name),
-            shown: format!("{}/{}", member.archive.shown, member.name),
+            display_name: format!("{}/{}", member.archive.display_name, member.name),
             bytes: member.bytes,
             partitions: [member.archive.partitions.clone(), partitions].concat(),
             changed: None,
@@ -105,13 +121,25 @@ impl InputFile {
         }
     }
 
+    pub fn identity(&self) -> FileIdentity {
+        let on_disk = self.member.as_ref().map_or(self, |member| &member.archive);
+        FileIdentity {
+            path: on_disk.path.clone(),
+            bytes: on_disk.bytes,
+            changed: on_disk.changed,
+            member: self.member.as_ref().map(|member| member.name.clone()),
+            partitions: self.partitions.clone(),
+            display_name: self.display_name.clone(),
+        }
+    }
+
     pub fn is_in_archive(&self) -> bool {
         self.member.is_some()
     }
 
-    pub fn copy(path: PathBuf, shown: String, bytes: u64, supply: Arc<dyn Download>) -> Self {
+    pub fn remote(path: PathBuf, display_name: String, bytes: u64, supply: Arc<dyn Download>) -> Self {
         let supply = Some(SharedDownload(supply));
-        Self { path, shown, bytes, partitions: vec![], changed: None, supply, member: None }
+        Self { path, display_name, bytes, partitions: vec![], changed: None, supply, member: None }
     }
 
     /// For a reader that goes from the start to the end.
@@ -138,7 +166,7 @@ impl InputFile {
     }
 
     /// For a reader that jumps about.
-    pub fn whole(&self) -> io::Result<File> {
+    pub fn open_seekable(&self) -> io::Result<File> {
         if let Some(member) = &self.member {
             return member.unpacked();
         }
@@ -147,7 +175,7 @@ impl InputFile {
     }
 
     pub fn unreadable(&self, reason: impl std::fmt::Display) -> Error {
-        Error::file("read", Path::new(&self.shown), reason)
+        Error::file("read", Path::new(&self.display_name), reason)
     }
 
     /// A file that is being written can end anywhere and still look whole.

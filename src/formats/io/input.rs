@@ -37,7 +37,7 @@ pub struct EarlierFiles {
 }
 
 pub struct FirstTable {
-    pub shown: String,
+    pub display_name: String,
     pub names: Vec<String>,
     pub has_header: bool,
     pub keeps_empty_rows: bool,
@@ -48,7 +48,7 @@ pub struct FirstTable {
 pub struct Input {
     pub file: Arc<InputFile>,
     /// What messages call it.
-    pub shown: String,
+    pub display_name: String,
     /// Columns to add to each of its rows.
     pub constants: Vec<Constant>,
     pub format: Format,
@@ -61,11 +61,11 @@ pub struct Input {
 
 impl Input {
     pub fn note(&self, kind: NoteKind, text: impl std::fmt::Display) {
-        self.stats.note(kind, format!("{}: {text}", self.shown));
+        self.stats.note(kind, format!("{}: {text}", self.display_name));
     }
 
     pub fn error_at(&self, line: u64, reason: impl std::fmt::Display) -> Error {
-        Error::data(format!("{}, line {line}: {reason}", self.shown))
+        Error::data(format!("{}, line {line}: {reason}", self.display_name))
     }
 
     /// For a second look at the file, which is neither reported nor counted as progress.
@@ -83,7 +83,7 @@ impl Input {
             return Ok(());
         }
         let fix = Fix::new("Take an empty file as having no rows", "allow_empty", true);
-        Err(Error::data(format!("{} is empty", self.shown)).with_fixes([fix]))
+        Err(Error::data(format!("{} is empty", self.display_name)).with_fixes([fix]))
     }
 
     pub fn bytes(&self) -> Result<Reader> {
@@ -95,8 +95,10 @@ impl Input {
     /// `declared` is the encoding that the file names for itself.
     pub fn text(&self, bytes: Reader, declared: Option<&'static Encoding>) -> Reader {
         let input = self.clone();
-        let report =
-            move |guess: &'static Encoding| input.note(NoteKind::Encoding, format!("read as {}", guess.name()));
+        let report = move |guess: &'static Encoding| {
+            input.note(NoteKind::Encoding, format!("read as {}", guess.name()));
+            input.stats.update(|stats| stats.guessed_encodings.insert(input.display_name.clone(), guess));
+        };
         Box::new(TextReader::new(bytes, self.options.encoding.or(declared)).on_guess(report))
     }
 

@@ -9,7 +9,7 @@ use glob::{MatchOptions, Pattern};
 
 use super::archive;
 use super::files::{Constant, InputFile};
-use super::tree::{Disk, Kind, Tree};
+use super::tree::{Disk, EntryKind, Tree};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::paths::{name_of, real_path};
@@ -43,13 +43,13 @@ impl FileSelection {
         Self::parse(Path::new(""), written, |path| tree.kind(path))
     }
 
-    fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<Kind>, E>) -> Result<Self, E> {
+    fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<EntryKind>, E>) -> Result<Self, E> {
         let mut location = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None };
         let mut parts = Path::new(written).components();
         loop {
             let rest = parts.as_path();
             let Some(part) = parts.next() else { return Ok(location) };
-            if is_archive(&location.base) && kind(&location.base)? == Some(Kind::File) {
+            if is_archive(&location.base) && kind(&location.base)? == Some(EntryKind::File) {
                 return Ok(Self { members: Some(rest.into()), ..location });
             }
             // `report [final].csv` is a name where there is such a file.
@@ -70,7 +70,7 @@ impl FileSelection {
     }
 
     pub fn is_folder_in(&self, tree: &dyn Tree) -> Result<bool> {
-        Ok(!self.is_pattern() && tree.kind(&self.base)? == Some(Kind::Folder))
+        Ok(!self.is_pattern() && tree.kind(&self.base)? == Some(EntryKind::Folder))
     }
 
     /// Whether a file on disk at `path` would be read, were it there.
@@ -101,8 +101,8 @@ impl FileSelection {
         let paths = match &self.wildcards {
             Some(wildcards) => self.matches(tree, wildcards, stats)?,
             None => match tree.kind(&self.base)? {
-                Some(Kind::Folder) => self.files_in_folder(tree, format, stats)?,
-                Some(Kind::File) => vec![self.base.clone()],
+                Some(EntryKind::Folder) => self.files_in_folder(tree, format, stats)?,
+                Some(EntryKind::File) => vec![self.base.clone()],
                 None => return Err(self.missing(tree)),
             },
         };
@@ -116,7 +116,7 @@ impl FileSelection {
         if files.is_empty() {
             let mut whole = self.base.clone();
             whole.extend(self.wildcards.iter().chain(&self.members));
-            return Err(Error::data(format!("no file to read at {}", tree.shown(&whole))));
+            return Err(Error::data(format!("no file to read at {}", tree.display_name(&whole))));
         }
         let format = format.map_or_else(|| format_of(&files), Ok)?;
         Ok((files, format))
@@ -128,7 +128,7 @@ impl FileSelection {
         let wanted = name_of(&self.base);
         let hint =
             messages::nearest(&wanted, &names).map(|near| format!(". Did you mean \"{near}\"?")).unwrap_or_default();
-        Error::file("read", tree.shown(&self.base).as_ref(), format!("there is no such file{hint}"))
+        Error::file("read", tree.display_name(&self.base).as_ref(), format!("there is no such file{hint}"))
     }
 
     fn matches(&self, tree: &dyn Tree, wildcards: &Path, stats: &StatsCollector) -> Result<Vec<PathBuf>> {
@@ -154,9 +154,9 @@ impl FileSelection {
         while !folders.is_empty() {
             for (path, kind) in visible_entries(tree, &std::mem::take(&mut folders))? {
                 match kind {
-                    Kind::File => files.push(path),
-                    Kind::Folder if partition(&name_of(&path)).is_some() => folders.push(path),
-                    Kind::Folder => unread.push(path),
+                    EntryKind::File => files.push(path),
+                    EntryKind::Folder if partition(&name_of(&path)).is_some() => folders.push(path),
+                    EntryKind::Folder => unread.push(path),
                 }
             }
         }
@@ -164,7 +164,7 @@ impl FileSelection {
         refuse_lake_tables(tree, &files)?;
         let (data, others) = pick_data(files, |path| path, format);
         for other in unread.iter().chain(&others) {
-            stats.note(NoteKind::UnreadFile, format!("{} was not read", tree.shown(other)));
+            stats.note(NoteKind::UnreadFile, format!("{} was not read", tree.display_name(other)));
         }
         Ok(data)
     }
@@ -173,13 +173,13 @@ impl FileSelection {
 /// As [`FileSelection::covers`], for keys of a store. Without asking it, `a[1]` may be a pattern or a name, and `a.zip` an
 /// archive or a folder.
 pub fn may_read(written: &str, key: &str) -> bool {
-    [None, Some(Kind::File), Some(Kind::Folder)].into_iter().any(|kind| {
+    [None, Some(EntryKind::File), Some(EntryKind::Folder)].into_iter().any(|kind| {
         let Ok(location) = FileSelection::parse::<Infallible>(Path::new(""), written, |_| Ok(kind));
         Path::new(key).strip_prefix(&location.base).is_ok_and(|below| location.covers_below(below))
     })
 }
 
-fn visible_entries(tree: &dyn Tree, folders: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>> {
+fn visible_entries(tree: &dyn Tree, folders: &[PathBuf]) -> Result<Vec<(PathBuf, EntryKind)>> {
     let mut entries = tree.entries(folders)?;
     entries.retain(|(path, _)| !is_hidden(path.file_name().unwrap_or_default().as_ref()));
     Ok(entries)
@@ -191,7 +191,7 @@ fn expand(tree: &dyn Tree, base: &Path, wildcards: &Path) -> Result<Vec<PathBuf>
     if wildcards.ends_with("**") {
         parts.push("*".into());
     }
-    let children = |folders: &[PathBuf], wanted: Kind| -> Result<Vec<PathBuf>> {
+    let children = |folders: &[PathBuf], wanted: EntryKind| -> Result<Vec<PathBuf>> {
         Ok(visible_entries(tree, folders)?
             .into_iter()
             .filter(|(_, kind)| *kind == wanted)
@@ -208,11 +208,11 @@ fn expand(tree: &dyn Tree, base: &Path, wildcards: &Path) -> Result<Vec<PathBuf>
         } else if part == "**" {
             let mut level = paths.clone();
             while !level.is_empty() {
-                level = children(&level, Kind::Folder)?;
+                level = children(&level, EntryKind::Folder)?;
                 paths.extend_from_slice(&level);
             }
         } else {
-            paths = children(&paths, if is_last { Kind::File } else { Kind::Folder })?;
+            paths = children(&paths, if is_last { EntryKind::File } else { EntryKind::Folder })?;
             paths.retain(|path| pattern.matches_with(&name_of(path), MATCHING));
         }
         paths.sort();
@@ -227,7 +227,7 @@ fn refuse_lake_tables(tree: &dyn Tree, files: &[PathBuf]) -> Result<()> {
     for file in files.iter().filter(|file| Format::of_path(file).is_none_or(|it| it == Format::Parquet)) {
         for folder in file.ancestors().skip(1).take_while(|folder| seen.insert(*folder)) {
             if let Some(kind) = lake_table_kind(tree, folder)? {
-                return Err(lake_table_error(&tree.shown(folder), kind));
+                return Err(lake_table_error(&tree.display_name(folder), kind));
             }
         }
     }
@@ -236,7 +236,7 @@ fn refuse_lake_tables(tree: &dyn Tree, files: &[PathBuf]) -> Result<()> {
 
 fn lake_table_kind(tree: &dyn Tree, folder: &Path) -> Result<Option<&'static str>> {
     let metadata = [folder.join("metadata")];
-    let is_iceberg_log = |(path, _): &(PathBuf, Kind)| name_of(path).ends_with(".metadata.json");
+    let is_iceberg_log = |(path, _): &(PathBuf, EntryKind)| name_of(path).ends_with(".metadata.json");
     Ok(if tree.has_folder(&folder.join("_delta_log"))? {
         Some("a Delta")
     } else if tree.has_folder(&folder.join(".hoodie"))? {
@@ -330,7 +330,7 @@ pub fn unpack(
         }
         let mut members = archive::members(&file)?;
         if members.iter().any(|member| folders_of(member.name.as_ref()).any(|folder| folder == "_delta_log")) {
-            return Err(lake_table_error(&file.shown, "a Delta"));
+            return Err(lake_table_error(&file.display_name, "a Delta"));
         }
         members.retain(|member| {
             let path = Path::new(&member.name);
@@ -341,7 +341,7 @@ pub fn unpack(
             None => pick_data(members, |member| member.name.as_ref(), format),
         };
         for other in others {
-            stats.note(NoteKind::UnreadFile, format!("{}/{} was not read", file.shown, other.name));
+            stats.note(NoteKind::UnreadFile, format!("{}/{} was not read", file.display_name, other.name));
         }
         for member in chosen {
             let partitions = partitions(member.name.as_ref());
@@ -369,7 +369,11 @@ fn matching_members(
     let (inside, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| Path::new(&it.name).starts_with(wanted));
     if inside.is_empty() {
         let names = rest.iter().map(|member| member.name.as_str());
-        return Err(Error::data(format!("{} has {}", archive.shown, messages::unknown("file", &written, names))));
+        return Err(Error::data(format!(
+            "{} has {}",
+            archive.display_name,
+            messages::unknown("file", &written, names)
+        )));
     }
     Ok(pick_data(inside, |member| member.name.as_ref(), format).0)
 }
@@ -386,8 +390,10 @@ pub fn format_of(files: &[Arc<InputFile>]) -> Result<Format> {
     for other in others {
         let other_format = format_of_file(other)?;
         if other_format != format {
-            let message =
-                format!("{} and {} differ in format; set format, or narrow the path", first.shown, other.shown);
+            let message = format!(
+                "{} and {} differ in format; set format, or narrow the path",
+                first.display_name, other.display_name
+            );
             let fix = |format: Format| Fix::new(format!("Read the {} files", format.name()), "format", format.name());
             return Err(Error::data(message).with_fixes([fix(format), fix(other_format)]));
         }

@@ -7,26 +7,26 @@ use super::files::InputFile;
 use crate::diagnostics::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum EntryKind {
     File,
     Folder,
 }
 
 pub trait Tree {
     /// `None` where there is nothing.
-    fn kind(&self, path: &Path) -> Result<Option<Kind>>;
+    fn kind(&self, path: &Path) -> Result<Option<EntryKind>>;
 
     /// False also where the user may not look.
     fn has_folder(&self, path: &Path) -> Result<bool>;
 
     /// What lies directly in any of these folders, which a store can ask for all at once. A missing one is empty.
-    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>>;
+    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, EntryKind)>>;
 
     /// A file that `kind` or `entries` has found.
     fn file(&self, path: &Path) -> Result<InputFile>;
 
     /// The path as messages give it.
-    fn shown(&self, path: &Path) -> String;
+    fn display_name(&self, path: &Path) -> String;
 }
 
 pub struct Disk<'a> {
@@ -35,13 +35,13 @@ pub struct Disk<'a> {
 }
 
 impl Disk<'_> {
-    pub fn kind_of(path: &Path) -> Option<Kind> {
-        path.metadata().ok().map(|facts| if facts.is_dir() { Kind::Folder } else { Kind::File })
+    pub fn kind_of(path: &Path) -> Option<EntryKind> {
+        path.metadata().ok().map(|facts| if facts.is_dir() { EntryKind::Folder } else { EntryKind::File })
     }
 }
 
 impl Tree for Disk<'_> {
-    fn kind(&self, path: &Path) -> Result<Option<Kind>> {
+    fn kind(&self, path: &Path) -> Result<Option<EntryKind>> {
         Ok(Self::kind_of(path))
     }
 
@@ -49,10 +49,10 @@ impl Tree for Disk<'_> {
         Ok(path.is_dir())
     }
 
-    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, Kind)>> {
+    fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, EntryKind)>> {
         let mut entries = Vec::new();
         for folder in folders {
-            let unreadable = |error| Error::file("read", self.shown(folder).as_ref(), error);
+            let unreadable = |error| Error::file("read", self.display_name(folder).as_ref(), error);
             let listing = match Path::new(".").join(folder).read_dir() {
                 Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => continue,
                 listing => listing.map_err(unreadable)?,
@@ -61,7 +61,7 @@ impl Tree for Disk<'_> {
                 let entry = entry.map_err(unreadable)?;
                 let (path, own) = (folder.join(entry.file_name()), entry.file_type().map_err(unreadable)?);
                 let is_folder = own.is_dir() || own.is_symlink() && path.is_dir();
-                entries.push((path, if is_folder { Kind::Folder } else { Kind::File }));
+                entries.push((path, if is_folder { EntryKind::Folder } else { EntryKind::File }));
             }
         }
         Ok(entries)
@@ -71,7 +71,7 @@ impl Tree for Disk<'_> {
         InputFile::new(path.to_owned(), self.flow_folder)
     }
 
-    fn shown(&self, path: &Path) -> String {
+    fn display_name(&self, path: &Path) -> String {
         path.strip_prefix(self.flow_folder).unwrap_or(path).display().to_string()
     }
 }

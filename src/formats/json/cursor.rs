@@ -5,7 +5,7 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use crate::diagnostics::Fix;
 use crate::formats::MAX_NESTING;
 use crate::formats::infer::{
-    DecimalMark, Doubt, LONE_VALUE, ObservedSchema, RecordError, ScalarKind, Token, Typing, XML_TEXT,
+    DecimalMark, LONE_VALUE, ObservedSchema, ReadError, RecordError, ScalarKind, Token, Typing, XML_TEXT,
 };
 
 /// XML and delimited text are read through JSON too, with every value a string that may turn out to be more.
@@ -121,7 +121,7 @@ pub(super) fn fix_for(error: &JiterError, bytes: &[u8]) -> Option<Fix> {
 impl From<JiterError> for RecordError {
     /// [`Cursor::documents`] gives the reason, so the hot path need not.
     fn from(_: JiterError) -> Self {
-        Self::broken("not valid JSON")
+        Self::invalid("not valid JSON")
     }
 }
 
@@ -146,7 +146,7 @@ impl<'a> Cursor<'a> {
         let mut documents = Vec::new();
         self.each_document(|cursor, peek| {
             let bytes = cursor.text.as_bytes();
-            let doubt = |error| Doubt::new(explain(&error, bytes), Vec::from_iter(fix_for(&error, bytes)));
+            let doubt = |error| ReadError::new(explain(&error, bytes), Vec::from_iter(fix_for(&error, bytes)));
             let document = cursor.raw(peek, 0).map_err(doubt)?;
             documents.push(document);
             Ok(())

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use jiter::Peek;
 
 use super::cursor::{Cursor, skip};
-use crate::formats::infer::{ColumnBuilder, Decoding, Plain, ReadSchema, RecordError, Typing, XML_TEXT};
+use crate::formats::infer::{ColumnBuilder, DecodeState, FastPath, ReadSchema, RecordError, Typing, XML_TEXT};
 use crate::value::Type;
 use crate::value::bytes::Block;
 use crate::value::number::ShortNumber;
@@ -15,9 +15,9 @@ impl Cursor<'_> {
         &mut self,
         peek: Peek,
         rows: &mut ColumnBuilder,
-        decoding: &mut Decoding,
+        decoding: &mut DecodeState,
     ) -> Result<(), RecordError> {
-        match (peek, rows.layout) {
+        match (peek, rows.schema) {
             (Peek::Object | Peek::Null, _) => self.decode(peek, rows, 0, decoding),
             (_, ReadSchema::Struct(_)) => self.as_field(self.dialect.lone_column(), peek, rows, 0, decoding),
             _ => rows
@@ -33,16 +33,16 @@ impl Cursor<'_> {
         peek: Peek,
         column: &mut ColumnBuilder,
         depth: usize,
-        decoding: &mut Decoding,
+        decoding: &mut DecodeState,
     ) -> Result<(), RecordError> {
-        let decoded = match column.layout {
+        let decoded = match column.schema {
             ReadSchema::Inferred { .. } | ReadSchema::Declared(_) if peek != Peek::Object && peek != Peek::Array => {
                 column.push(self.token(peek, self.dialect.typing.is_untyped() && !column.takes_any_text())?)
             }
             _ => self.nested(peek, column, depth, decoding),
         };
         match decoded {
-            Err(RecordError::Misfit(_)) if decoding.misfits_become_null => {
+            Err(RecordError::TypeMismatch(_)) if decoding.mismatches_become_null => {
                 decoding.made_null += 1;
                 column.push_null();
                 Ok(())
@@ -57,16 +57,16 @@ impl Cursor<'_> {
         peek: Peek,
         column: &mut ColumnBuilder,
         depth: usize,
-        decoding: &mut Decoding,
+        decoding: &mut DecodeState,
     ) -> Result<(), RecordError> {
         let is_xml = self.dialect.typing == Typing::Xml;
-        match (column.layout, peek) {
+        match (column.schema, peek) {
             (_, Peek::Null) => column.push(self.token(peek, false)?),
             (ReadSchema::Struct(_), Peek::Object) => self.object(column, depth, decoding),
             (ReadSchema::List { .. }, Peek::Array) => column.push_list(|elements| {
                 let mut next = self.jiter.known_array()?;
                 while let Some(peek) = next {
-                    match (peek, elements.layout) {
+                    match (peek, elements.schema) {
                         (Peek::Object, ReadSchema::Struct(_)) => self.object(elements, depth + 1, decoding)?,
                         _ if self.plain(peek, elements) => {}
                         _ => self.decode(peek, elements, depth + 1, decoding)?,
@@ -97,7 +97,12 @@ impl Cursor<'_> {
     }
 
     #[inline]
-    fn object(&mut self, column: &mut ColumnBuilder, depth: usize, decoding: &mut Decoding) -> Result<(), RecordError> {
+    fn object(
+        &mut self,
+        column: &mut ColumnBuilder,
+        depth: usize,
+        decoding: &mut DecodeState,
+    ) -> Result<(), RecordError> {
         column.push_struct();
         let mut opener = b'{';
         loop {
@@ -134,11 +139,11 @@ impl Cursor<'_> {
     #[inline]
     fn plain(&mut self, peek: Peek, column: &mut ColumnBuilder) -> bool {
         let length = match column.plain {
-            Plain::Text if peek == Peek::String => plain_text(self.rest()).inspect(|length| {
+            FastPath::Text if peek == Peek::String => plain_text(self.rest()).inspect(|length| {
                 let start = self.jiter.current_index();
                 column.push_text_at(self.text, start + 1..start + length - 1)
             }),
-            Plain::Long | Plain::Double if self.dialect.typing == Typing::Json => ShortNumber::at(self.rest())
+            FastPath::Long | FastPath::Double if self.dialect.typing == Typing::Json => ShortNumber::at(self.rest())
                 .filter(|number| column.push_short_number(number))
                 .map(|number| number.length),
             _ => None,
@@ -153,7 +158,7 @@ impl Cursor<'_> {
         peek: Peek,
         column: &mut ColumnBuilder,
         depth: usize,
-        decoding: &mut Decoding,
+        decoding: &mut DecodeState,
     ) -> Result<(), RecordError> {
         column.push_struct();
         let place = match column.find(key) {
@@ -167,7 +172,7 @@ impl Cursor<'_> {
     }
 
     /// An object's keys and the text of their values. The last of a repeated key wins.
-    fn entries(&mut self, depth: usize, decoding: &mut Decoding) -> Result<IndexMap<String, &str>, RecordError> {
+    fn entries(&mut self, depth: usize, decoding: &mut DecodeState) -> Result<IndexMap<String, &str>, RecordError> {
         let mut entries = IndexMap::new();
         let mut next = self.jiter.known_object()?.map(str::to_owned);
         while let Some(key) = next {
@@ -181,7 +186,7 @@ impl Cursor<'_> {
         Ok(entries)
     }
 
-    fn map(&mut self, column: &mut ColumnBuilder, depth: usize, decoding: &mut Decoding) -> Result<(), RecordError> {
+    fn map(&mut self, column: &mut ColumnBuilder, depth: usize, decoding: &mut DecodeState) -> Result<(), RecordError> {
         let dialect = self.dialect;
         let entries = self.entries(depth, decoding)?;
         entries.keys().for_each(|key| column.push_key(key));
@@ -199,7 +204,7 @@ impl Cursor<'_> {
         &mut self,
         column: &mut ColumnBuilder,
         depth: usize,
-        decoding: &mut Decoding,
+        decoding: &mut DecodeState,
     ) -> Result<(), RecordError> {
         let dialect = self.dialect;
         let entries = self.entries(depth, decoding)?;

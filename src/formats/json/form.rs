@@ -23,9 +23,9 @@ pub fn habits(input: &Input) -> Result<DetectedOptions> {
     };
     let path = &input.options.records;
     // Where the start does not tell, the records are in one array.
-    let mut arrays_on_the_way: Vec<bool> = (1..=path.len()).map(|length| length == path.len()).collect();
-    _ = follow(&mut Jiter::new(head), path, &mut arrays_on_the_way);
-    Ok(DetectedOptions { json, arrays_on_the_way, ..DetectedOptions::default() })
+    let mut arrays_on_path: Vec<bool> = (1..=path.len()).map(|length| length == path.len()).collect();
+    _ = follow(&mut Jiter::new(head), path, &mut arrays_on_path);
+    Ok(DetectedOptions { json, arrays_on_path, ..DetectedOptions::default() })
 }
 
 /// Goes down the path through the first element of each array.

@@ -16,7 +16,7 @@ pub use pieces::is_huge_document;
 pub use search::Search;
 pub use split::{chunks, starts_with_a_document};
 
-use super::infer::{ColumnBuilder, Decoding, ObservedSchema, RecordError};
+use super::infer::{ColumnBuilder, DecodeState, ObservedSchema, RecordError};
 use super::io::buffer::RecordBuffer;
 use super::io::chunk::Records;
 
@@ -44,7 +44,7 @@ impl Records for Documents {
             .or_else(|fault| check().and(Err(fault)))
     }
 
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut Decoding) -> Result<(), RecordError> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
         let decoded =
             Cursor::new(text, self.dialect).each_document(|cursor, peek| cursor.decode_row(peek, rows, decoding));

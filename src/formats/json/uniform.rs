@@ -21,12 +21,12 @@ enum Expected {
 
 impl Expected {
     /// An inferred list says itself whether it wraps lone values, so only declared ones are looked at.
-    fn of(layout: &ReadSchema) -> Self {
-        match layout {
+    fn of(schema: &ReadSchema) -> Self {
+        match schema {
             ReadSchema::Struct(object) => {
-                Self::Object(object.fields.iter().map(|(key, field)| (key.clone(), Self::of(&field.layout))).collect())
+                Self::Object(object.fields.iter().map(|(key, field)| (key.clone(), Self::of(&field.schema))).collect())
             }
-            ReadSchema::List { element, .. } if layout.is_declared() => Self::Array(Box::new(Self::of(element))),
+            ReadSchema::List { element, .. } if schema.is_declared() => Self::Array(Box::new(Self::of(element))),
             _ => Self::Anything,
         }
     }
@@ -77,10 +77,10 @@ impl<'de> Visitor<'de> for &Expected {
 
 impl Source {
     /// The first file that is not uniform. One with loose syntax is looked at only as far as it is strict.
-    pub fn uneven_json(&self, rows: &ReadSchema, habits: &DetectedOptions) -> Result<Option<String>> {
+    pub fn first_irregular_json_file(&self, rows: &ReadSchema, habits: &DetectedOptions) -> Result<Option<String>> {
         let mut expected = Expected::of(rows);
         for (index, name) in self.options.records.iter().enumerate().rev() {
-            let is_array = habits.arrays_on_the_way.get(index) != Some(&false);
+            let is_array = habits.arrays_on_path.get(index) != Some(&false);
             let value = if is_array { Expected::Array(Box::new(expected)) } else { expected };
             expected = Expected::Object([(name.clone(), value)].into());
         }
@@ -95,7 +95,7 @@ impl Source {
                 .find_map(Result::err)
                 .is_some_and(|it| it.is_data())
             {
-                return Ok(Some(file.shown.clone()));
+                return Ok(Some(file.display_name.clone()));
             }
         }
         Ok(None)

@@ -21,7 +21,7 @@ use super::infer::{ObservedSchema, ReadSchema};
 use super::io::chunk::{Chunk, DecodeOptions};
 use super::io::files::InputFile;
 use super::io::input::{FirstTable, Input};
-use super::parse::TextParser;
+use super::parse;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::value::Type;
 use crate::value::arrays::{self, Named};
@@ -46,7 +46,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     }
     let file = Arc::new(ParquetFile::open(&input.file).map_err(|error| input.file.unreadable(error))?);
     input.earlier.first_table.get_or_init(|| FirstTable {
-        shown: input.shown.clone(),
+        display_name: input.display_name.clone(),
         names: file.names.clone(),
         has_header: true,
         keeps_empty_rows: true,
@@ -66,7 +66,8 @@ pub fn chunks(input: Input) -> Result<Chunks> {
 
 impl ParquetFile {
     fn open(file: &Arc<InputFile>) -> parquet::errors::Result<Self> {
-        let (footer, leaves) = footer::rewrite(&ParquetMetaDataReader::new().parse_and_finish(&file.whole()?)?)?;
+        let (footer, leaves) =
+            footer::rewrite(&ParquetMetaDataReader::new().parse_and_finish(&file.open_seekable()?)?)?;
         let metadata = ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new())?;
         let names = metadata.schema().fields().iter().map(|field| field.name().clone()).collect();
         let mut leaves_of = HashMap::new();
@@ -91,7 +92,7 @@ impl ParquetFile {
         if error.kind == ErrorKind::SchemaMismatch {
             error
         } else {
-            error.prefixed(format!("{}, {column}", self.file.shown))
+            error.prefixed(format!("{}, {column}", self.file.display_name))
         }
     }
 }
@@ -121,7 +122,7 @@ impl RowGroup {
 
     fn read(&self, is_wanted: impl Fn(&Field) -> bool) -> Result<ParquetRecordBatchReader> {
         let metadata = &self.file.metadata;
-        let file = self.file.file.whole().map_err(|error| self.unreadable(error))?;
+        let file = self.file.file.open_seekable().map_err(|error| self.unreadable(error))?;
         let wanted = metadata.schema().fields().iter().filter(|field| is_wanted(field));
         let leaves = wanted.flat_map(|field| self.file.leaves_of[field.name()].clone());
         ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
@@ -134,7 +135,7 @@ impl RowGroup {
 
     pub fn observe(&self) -> Result<ObservedSchema> {
         let mut shape = ObservedSchema::default();
-        shape.is_filled = self.index.is_some();
+        shape.has_rows = self.index.is_some();
         let fields = self.file.metadata.schema().fields();
         for field in fields {
             shape.column(field.name()).state(&self.file.adopt(field.name(), &new_empty_array(field.data_type()))?.1);
@@ -158,7 +159,7 @@ impl RowGroup {
         let mut batches = None;
         let mut rows = 0;
         let mut next = move || {
-            let ReadSchema::Struct(layout) = &reading.layout else { return Err(Error::schema_mismatch()) };
+            let ReadSchema::Struct(layout) = &reading.schema else { return Err(Error::schema_mismatch()) };
             let is_used = |field: &Field| layout.fields.get(field.name()).is_none_or(|own| own.is_used);
             let reader = match &mut batches {
                 Some(reader) => reader,
@@ -174,7 +175,7 @@ impl RowGroup {
                 };
             };
             rows += batch.num_rows() as i64;
-            Ok(Some((self.columns(&batch, &reading.layout)?, batch.num_rows())))
+            Ok(Some((self.columns(&batch, &reading.schema)?, batch.num_rows())))
         };
         std::iter::from_fn(move || next().transpose())
     }
@@ -190,9 +191,9 @@ impl RowGroup {
             let array = match arrays.get(key) {
                 Some(array) => {
                     let (array, own) = self.file.adopt(key, array)?;
-                    conform(&array, &own, &field.layout).map_err(|error| self.file.in_column(key, error))?
+                    conform(&array, &own, &field.schema).map_err(|error| self.file.in_column(key, error))?
                 }
-                None => new_null_array(&field.layout.ty().to_arrow(), batch.num_rows()),
+                None => new_null_array(&field.schema.ty().to_arrow(), batch.num_rows()),
             };
             columns.push((field.name.clone(), array));
         }
@@ -208,7 +209,7 @@ fn conform(array: &ArrayRef, own: &Type, layout: &ReadSchema) -> Result<ArrayRef
     }
     if layout.is_declared() {
         let json = Printer::map(array, |printer, row, out| printer.json(row, NullFields::Keep, out));
-        return TextParser::json().strictly(&json, &ReadSchema::declared(&wanted));
+        return parse::json_as(&json, &ReadSchema::declared(&wanted));
     }
     if own.common(&wanted).is_none_or(|common| common != wanted) {
         return Err(Error::schema_mismatch());

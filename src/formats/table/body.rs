@@ -13,7 +13,7 @@ use super::totals::{Finding, Totals};
 use super::{Table, start, stop, two_tables};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Fix, Result, messages};
-use crate::formats::infer::Doubt;
+use crate::formats::infer::ReadError;
 use crate::formats::io::input::Input;
 use crate::formats::vocabulary::{self, FooterOpening};
 
@@ -24,7 +24,7 @@ pub enum Verdict {
     Row,
     Skip,
     /// A bad record.
-    Bad(Doubt),
+    Bad(ReadError),
 }
 
 /// `T` is whatever the reader needs to act on a line's verdict.
@@ -349,17 +349,17 @@ impl<T> Body<T> {
         Ok(match (finding, ending) {
             (Finding::Total, _) => self.skip(line, "as a total"),
             (_, Ending::Footer) => self.skip(line, "below the table"),
-            (Finding::Unclear, _) => Verdict::Bad(Doubt::new(
+            (Finding::Unclear, _) => Verdict::Bad(ReadError::new(
                 "this could be a total of other rows, or a row of its own",
                 [Fix::new("Leave out totals", "totals", "skip"), Fix::new("Keep totals as rows", "totals", "keep")],
             )),
             (Finding::Unlabelled, _) => {
                 let fixes = [leave_out(lines_left.unwrap_or(1)), Fix::new("Keep it as a row", "totals", "keep")];
-                Verdict::Bad(Doubt::new("this could be a total of other rows, or a row of its own", fixes))
+                Verdict::Bad(ReadError::new("this could be a total of other rows, or a row of its own", fixes))
             }
             (_, Ending::Unclear) if is_full => {
                 let fixes = [leave_out(lines_left.unwrap_or(1)), Fix::new("Read every line as a row", "footer", 0)];
-                Verdict::Bad(Doubt::new("this could be a note below the table, or its last row", fixes))
+                Verdict::Bad(ReadError::new("this could be a note below the table, or its last row", fixes))
             }
             _ => self.judge_width(line, index, lines_left),
         })
@@ -392,7 +392,7 @@ impl<T> Body<T> {
             if table.heading.names.len() == 1 {
                 fixes.push(Fix::new("Read each line as one value", "delimiter", "none"));
             }
-            return Verdict::Bad(Doubt::new(table.wrong_width(width), fixes));
+            return Verdict::Bad(ReadError::new(table.wrong_width(width), fixes));
         }
         if width >= table.raggedness.full_width {
             return Verdict::Row;
@@ -403,7 +403,7 @@ impl<T> Body<T> {
             return Verdict::Row;
         }
         fixes.push(Fix::new("Take the missing values to be the last ones", "short_rows", "pad"));
-        Verdict::Bad(Doubt::new(table.wrong_width(width), fixes))
+        Verdict::Bad(ReadError::new(table.wrong_width(width), fixes))
     }
 
     /// A header in the body: other names above columns of numbers, or the table's own in another order.

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::line::{Cell, Line};
 use super::look::Look;
 use crate::formats::MAX_COLUMNS;
-use crate::formats::infer::{ColumnBuilder, Decoding, ObservedSchema, RecordError, Token};
+use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, RecordError, Token};
 
 pub struct Header {
     pub names: Vec<String>,
@@ -85,13 +85,13 @@ impl Header {
         &self,
         rows: &mut ColumnBuilder,
         column: usize,
-        decoding: &mut Decoding,
-        token: impl FnOnce(bool, &mut Decoding) -> Result<Token<'a>, RecordError>,
+        decoding: &mut DecodeState,
+        token: impl FnOnce(bool, &mut DecodeState) -> Result<Token<'a>, RecordError>,
     ) -> Result<(), RecordError> {
         let Some(found) = rows.find(&self.names[column])? else { return Ok(()) };
         let (field, name, _) = rows.field(found);
         match field.push(token(field.takes_any_text(), decoding)?) {
-            Err(RecordError::Misfit(_)) if decoding.misfits_become_null => {
+            Err(RecordError::TypeMismatch(_)) if decoding.mismatches_become_null => {
                 decoding.made_null += 1;
                 Ok(())
             }

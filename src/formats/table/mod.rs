@@ -29,7 +29,7 @@ use profile::Profile;
 pub use profile::commonest;
 use ragged::Raggedness;
 
-use super::infer::{Doubt, drift};
+use super::infer::{ReadError, drift};
 use super::io::input::{FirstTable, Input};
 use super::{MAX_COLUMNS, TableOptions};
 use crate::diagnostics::stats::NoteKind;
@@ -141,7 +141,7 @@ impl Table {
         }
         let is_typed_by_hand = has_titles || header.len() > 1 || !header.is_empty() && names.contains(&String::new());
         let first = input.earlier.first_table.get_or_init(|| FirstTable {
-            shown: input.shown.clone(),
+            display_name: input.display_name.clone(),
             names: heading.names.clone(),
             has_header: !header.is_empty(),
             keeps_empty_rows: !clues.is_from_spreadsheet && !is_typed_by_hand,
@@ -178,18 +178,18 @@ impl Table {
     }
 }
 
-fn stop(input: &Input, line: &Line, doubt: Doubt) -> Error {
+fn stop(input: &Input, line: &Line, doubt: ReadError) -> Error {
     input.error_at(line.number, doubt.reason).with_fixes(doubt.fixes)
 }
 
 /// `lines` go from the start of the second table to the end of the file.
-fn two_tables(second: &Line, lines: impl Iterator<Item = Result<Line>>) -> Result<Doubt> {
+fn two_tables(second: &Line, lines: impl Iterator<Item = Result<Line>>) -> Result<ReadError> {
     let mut count = 0;
     for line in lines {
         count += usize::from(!line?.is_empty());
     }
     let reason = format!("a second table seems to start here, with the header {}", second.quoted());
-    Ok(Doubt::new(reason, [Fix::new("Read only the table above", "footer", count), start::skip_to(second.number)]))
+    Ok(ReadError::new(reason, [Fix::new("Read only the table above", "footer", count), start::skip_to(second.number)]))
 }
 
 fn note_top(input: &Input, comments: &[Line], titles: &[Line], subheader: &[Line]) {
@@ -214,7 +214,10 @@ fn column_names(input: &Input, clues: &Clues, header: &[Line], body: &[Line]) ->
         let mut names = options.names.clone();
         match earlier.filter(|earlier| earlier.has_header) {
             Some(earlier) if earlier.names.len() == width => {
-                input.note(NoteKind::NoHeader, format!("it has no header, so it takes that of {}", earlier.shown));
+                input.note(
+                    NoteKind::NoHeader,
+                    format!("it has no header, so it takes that of {}", earlier.display_name),
+                );
                 names.clone_from(&earlier.names);
             }
             Some(earlier) => return Err(unlike(input, earlier, "has no header, and not as many columns as")),
@@ -258,7 +261,8 @@ fn column_names(input: &Input, clues: &Clues, header: &[Line], body: &[Line]) ->
 }
 
 fn unlike(input: &Input, first: &FirstTable, how: &str) -> Error {
-    let setting = if input.shown == input.file.shown { "path" } else { "sheet" };
-    let message = format!("{} {how} {}. To read only one of them, narrow the {setting}", input.shown, first.shown);
+    let setting = if input.display_name == input.file.display_name { "path" } else { "sheet" };
+    let message =
+        format!("{} {how} {}. To read only one of them, narrow the {setting}", input.display_name, first.display_name);
     Error::data(message).in_setting(setting)
 }

@@ -9,7 +9,7 @@ use super::profile::Profile;
 use super::start::{self, Unclear};
 use super::{Clues, stop, two_tables};
 use crate::diagnostics::{Fix, Result, messages};
-use crate::formats::infer::Doubt;
+use crate::formats::infer::ReadError;
 use crate::formats::io::input::Input;
 
 /// A further header is looked for in this many lines below the first.
@@ -76,11 +76,13 @@ fn has_header(input: &Input, lines: &[Line], known: &HashSet<String>) -> Result<
         (_, Some(_)) if shares_a_name => return Ok(true),
         (_, Some(earlier)) if !earlier.has_header => return Ok(false),
         (Role::Unknown, None) => return Ok(true),
-        (_, Some(earlier)) => format!("has none of the names in the header of {}, so it may be a row", earlier.shown),
+        (_, Some(earlier)) => {
+            format!("has none of the names in the header of {}, so it may be a row", earlier.display_name)
+        }
         (Role::Doubtful, None) => "could be the header or the first row".to_owned(),
     };
     let fixes = [Fix::new("It is the header", "header", true), Fix::new("There is no header", "header", false)];
-    Err(stop(input, first, Doubt::new(format!("{} {reason}", first.quoted()), fixes)))
+    Err(stop(input, first, ReadError::new(format!("{} {reason}", first.quoted()), fixes)))
 }
 
 /// A line of units is left out. Any other line that is like a header may be a label, the real header or a row.
@@ -110,7 +112,7 @@ fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) ->
         start::skip_to(line.number),
         Fix::new("Read this line as a row", "subheader_rows", units),
     ];
-    Err(stop(input, line, Doubt::new(reason, fixes)))
+    Err(stop(input, line, ReadError::new(reason, fixes)))
 }
 
 /// Different texts above several columns of numbers. Below a row, that takes more of them.

@@ -7,7 +7,7 @@ use super::line::Line;
 use super::look::Look;
 use super::profile::Profile;
 use crate::diagnostics::Fix;
-use crate::formats::infer::Doubt;
+use crate::formats::infer::ReadError;
 use crate::formats::vocabulary::{self, FooterOpening};
 
 /// A line is judged by this many lines below it.
@@ -22,7 +22,7 @@ pub enum Unclear {
     /// A second table starts at this index.
     TwoTables(usize),
     /// At this index.
-    Start(usize, Doubt),
+    Start(usize, ReadError),
 }
 
 /// The index of the table's first line. `lines` has no empty ones and no comments.
@@ -47,9 +47,9 @@ pub fn find(lines: &[Line], known: &HashSet<String>) -> Result<usize, Unclear> {
     Ok(start)
 }
 
-fn title_or_header(lines: &[Line]) -> Doubt {
+fn title_or_header(lines: &[Line]) -> ReadError {
     let reason = format!("{} could be a title, or a header that names only some columns", lines[0].quoted());
-    Doubt::new(reason, [skip_to(lines[1].number), Fix::new("Take it for the header", "header_rows", 1)])
+    ReadError::new(reason, [skip_to(lines[1].number), Fix::new("Take it for the header", "header_rows", 1)])
 }
 
 enum Verdict {

@@ -9,7 +9,7 @@ use regex::{Captures, Regex};
 
 use super::invalid;
 use crate::diagnostics::Fix;
-use crate::formats::infer::Doubt;
+use crate::formats::infer::ReadError;
 
 /// Entities may add this much text, and beyond it ten times the document's own size.
 const ENTITY_ALLOWANCE: u64 = 10 << 20;
@@ -42,7 +42,7 @@ fn quoted<'a>(found: &Captures<'a>, group: &str) -> Option<&'a str> {
 }
 
 impl Dtd {
-    pub fn declare(&mut self, doctype: &str) -> Result<(), Doubt> {
+    pub fn declare(&mut self, doctype: &str) -> Result<(), ReadError> {
         // Comments and instructions are matched so that what they hold is passed over.
         static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
@@ -82,7 +82,7 @@ impl Dtd {
     }
 
     /// What they add counts as what entities do.
-    pub fn defaults_of(&mut self, element: &str) -> Result<Vec<(String, String)>, Doubt> {
+    pub fn defaults_of(&mut self, element: &str) -> Result<Vec<(String, String)>, ReadError> {
         let defaults = self.defaults.get(element).cloned().unwrap_or_default();
         self.spend(defaults.iter().map(|(_, value)| value.len() / 8 + 1).sum())?;
         Ok(defaults)
@@ -92,16 +92,16 @@ impl Dtd {
         !self.defaults.is_empty()
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), Doubt> {
+    fn spend(&mut self, bytes: usize) -> Result<(), ReadError> {
         self.expanded_bytes += bytes as u64;
         if self.expanded_bytes > ENTITY_ALLOWANCE + 10 * self.document_bytes {
-            return Err(Doubt::new("the XML's entities expand to far more text than the document holds", []));
+            return Err(ReadError::new("the XML's entities expand to far more text than the document holds", []));
         }
         Ok(())
     }
 
     /// `depth` is how many entities the reference is inside.
-    pub fn entity(&mut self, name: &str, depth: usize) -> Result<Entity, Doubt> {
+    pub fn entity(&mut self, name: &str, depth: usize) -> Result<Entity, ReadError> {
         // An entity costs something even if it is empty, or a tree of them would run for ever.
         const LEAST_COST: usize = 16;
         let reference = || format!("&{name};");
@@ -123,11 +123,11 @@ impl Dtd {
         }
         let reason =
             format!("the entity &{name}; is not spelled out in the document, and external entities are never read");
-        Err(Doubt::new(reason, Vec::from_iter(is_html.then(accept_html))))
+        Err(ReadError::new(reason, Vec::from_iter(is_html.then(accept_html))))
     }
 
     /// An attribute's value as XML normalizes it: with its references expanded, and a space for each tab or line end.
-    pub fn attribute_value<'a>(&mut self, written: &'a str, depth: usize) -> Result<Cow<'a, str>, Doubt> {
+    pub fn attribute_value<'a>(&mut self, written: &'a str, depth: usize) -> Result<Cow<'a, str>, ReadError> {
         if !written.bytes().any(|byte| matches!(byte, b'&' | b'\t' | b'\n' | b'\r')) {
             return Ok(written.into());
         }
@@ -144,7 +144,7 @@ impl Dtd {
                     value += rest;
                 }
                 None if self.is_lenient => value += &format!("&{piece}"),
-                None => return Err(Doubt { fixes: vec![accept_html()], ..invalid("an & starts no entity") }),
+                None => return Err(ReadError { fixes: vec![accept_html()], ..invalid("an & starts no entity") }),
             }
         }
         Ok(value.into())

@@ -16,7 +16,7 @@ use quick_xml::encoding::{DetectedEncoding, detect_encoding};
 use quick_xml::events::Event;
 
 use super::Chunks;
-use super::infer::{Doubt, RecordError, Typing};
+use super::infer::{ReadError, RecordError, Typing};
 use super::io::buffer::RecordBuffer;
 use super::io::chunk::Chunk;
 use super::io::input::{Input, Reader};
@@ -24,8 +24,8 @@ use super::json::{Dialect, Documents};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 
-fn invalid(reason: impl std::fmt::Display) -> Doubt {
-    Doubt::new(format!("not valid XML: {reason}"), [])
+fn invalid(reason: impl std::fmt::Display) -> ReadError {
+    ReadError::new(format!("not valid XML: {reason}"), [])
 }
 
 pub fn chunks(input: Input) -> Result<Chunks> {
@@ -106,7 +106,7 @@ pub fn declared_encoding(head: &[u8]) -> Option<String> {
 
 /// One whole document as JSON, with its root element as the only key.
 pub fn to_json(text: &str, stats: &StatsCollector) -> Result<String, RecordError> {
-    let broken = |doubt: Doubt| RecordError::broken(doubt.reason);
+    let broken = |doubt: ReadError| RecordError::invalid(doubt.reason);
     let mut parser = Parser::new(text.as_bytes(), &[], Default::default(), false);
     let json = parser.next_record().map_err(broken)?.ok_or_else(|| broken(invalid("there is no element")))?;
     if parser.next_record().map_err(broken)?.is_some() {

@@ -8,7 +8,7 @@ use quick_xml::events::BytesStart;
 use quick_xml::name::{NamespaceResolver, QName, ResolveResult};
 
 use super::invalid;
-use crate::formats::infer::Doubt;
+use crate::formats::infer::ReadError;
 use crate::formats::io::input::EarlierFiles;
 
 const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
@@ -53,7 +53,7 @@ impl Names {
     }
 
     /// Takes in an element's declarations, and gives its name.
-    pub fn enter(&mut self, start: &BytesStart) -> Result<Name, Doubt> {
+    pub fn enter(&mut self, start: &BytesStart) -> Result<Name, ReadError> {
         self.resolver.push(start).map_err(invalid)?;
         let name = start.name();
         let ResolveResult::Bound(uri) = self.resolver.resolve_element(name).0 else {

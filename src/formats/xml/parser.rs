@@ -13,7 +13,7 @@ use super::element::{BREAK, Element};
 use super::invalid;
 use super::names::{Name, Names};
 use crate::diagnostics::Result;
-use crate::formats::infer::Doubt;
+use crate::formats::infer::ReadError;
 use crate::formats::io::buffer::{self, broken_text};
 use crate::formats::io::input::{EarlierFiles, Input};
 use crate::formats::json::Search;
@@ -88,12 +88,12 @@ fn configure<R>(reader: &mut quick_xml::Reader<R>, is_lenient: bool) {
     reader.config_mut().allow_dangling_amp = is_lenient;
 }
 
-fn explain(error: quick_xml::Error) -> Doubt {
+fn explain(error: quick_xml::Error) -> ReadError {
     match error {
-        quick_xml::Error::Io(error) => Doubt::new(error.to_string(), []),
+        quick_xml::Error::Io(error) => ReadError::new(error.to_string(), []),
         quick_xml::Error::Encoding(_) => broken_text(),
         quick_xml::Error::IllFormed(IllFormedError::UnclosedReference) => {
-            Doubt { fixes: vec![accept_html()], ..invalid("an & starts no entity") }
+            ReadError { fixes: vec![accept_html()], ..invalid("an & starts no entity") }
         }
         other => invalid(other),
     }
@@ -142,7 +142,7 @@ impl<R: BufRead> Parser<R> {
         self.search.missing(input, "element", || 1)
     }
 
-    pub fn next_record(&mut self) -> Result<Option<Vec<u8>>, Doubt> {
+    pub fn next_record(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
         let mut buffer = Vec::new();
         loop {
             buffer.clear();
@@ -152,7 +152,7 @@ impl<R: BufRead> Parser<R> {
                 self.record_line = self.reader.get_ref().first_line;
             }
             match self.reader.read_event_into(&mut buffer).map_err(explain)? {
-                Event::Eof if self.depth > 0 => return Err(Doubt::new("the XML is cut off before its end", [])),
+                Event::Eof if self.depth > 0 => return Err(ReadError::new("the XML is cut off before its end", [])),
                 Event::Eof => return Ok(None),
                 Event::DocType(declarations) => self.dtd.declare(&declarations)?,
                 event => {
@@ -166,7 +166,7 @@ impl<R: BufRead> Parser<R> {
     }
 
     /// Gives the record if the event ends one. `entities` is how many the event is inside.
-    fn content(&mut self, event: Event, entities: usize) -> Result<Option<Vec<u8>>, Doubt> {
+    fn content(&mut self, event: Event, entities: usize) -> Result<Option<Vec<u8>>, ReadError> {
         match event {
             Event::Start(start) => self.start(&start)?,
             Event::End(_) => return Ok(self.end()),
@@ -181,7 +181,7 @@ impl<R: BufRead> Parser<R> {
         Ok(None)
     }
 
-    fn expand(&mut self, markup: &str, entities: usize) -> Result<(), Doubt> {
+    fn expand(&mut self, markup: &str, entities: usize) -> Result<(), ReadError> {
         let mut reader = quick_xml::Reader::from_str(markup);
         configure(&mut reader, self.dtd.is_lenient);
         let depth = self.depth;
@@ -191,14 +191,17 @@ impl<R: BufRead> Parser<R> {
                 Event::Eof => return Err(invalid("an entity leaves an element open")),
                 event => {
                     if self.content(event, entities)?.is_some() {
-                        return Err(Doubt::new("an entity holds a whole record, which cannot be read from there", []));
+                        return Err(ReadError::new(
+                            "an entity holds a whole record, which cannot be read from there",
+                            [],
+                        ));
                     }
                 }
             }
         }
     }
 
-    fn text(&mut self, text: &str) -> Result<(), Doubt> {
+    fn text(&mut self, text: &str) -> Result<(), ReadError> {
         match self.open.last_mut() {
             Some((_, element)) => {
                 element.add_text(text);
@@ -211,7 +214,7 @@ impl<R: BufRead> Parser<R> {
         Ok(())
     }
 
-    fn start(&mut self, start: &BytesStart) -> Result<(), Doubt> {
+    fn start(&mut self, start: &BytesStart) -> Result<(), ReadError> {
         let name = self.names.enter(start)?;
         let steps = self.search.path.len();
         if self.on_path.len() == self.depth && self.depth < steps {
@@ -225,7 +228,7 @@ impl<R: BufRead> Parser<R> {
         self.has_root = true;
         self.depth += 1;
         if self.depth > MAX_NESTING {
-            return Err(Doubt::new(format!("the XML is nested more than {MAX_NESTING} levels deep"), []));
+            return Err(ReadError::new(format!("the XML is nested more than {MAX_NESTING} levels deep"), []));
         }
         if self.on_path.len() < steps {
             return Ok(());
@@ -238,7 +241,7 @@ impl<R: BufRead> Parser<R> {
         Ok(())
     }
 
-    fn attributes(&mut self, element: &mut Element, start: &BytesStart) -> Result<(), Doubt> {
+    fn attributes(&mut self, element: &mut Element, start: &BytesStart) -> Result<(), ReadError> {
         let mut defaults = self.dtd.defaults_of(start.name().0)?;
         for attribute in start.attributes() {
             let attribute = attribute.map_err(invalid)?;
@@ -253,7 +256,7 @@ impl<R: BufRead> Parser<R> {
     }
 
     /// The declaration of a namespace is no data.
-    fn attribute(&mut self, element: &mut Element, name: QName, written: &str) -> Result<(), Doubt> {
+    fn attribute(&mut self, element: &mut Element, name: QName, written: &str) -> Result<(), ReadError> {
         let value = self.dtd.attribute_value(written, 0)?;
         if self.names.is_nil(name) {
             element.is_nil = matches!(value.trim(), "true" | "1");

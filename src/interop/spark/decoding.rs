@@ -6,8 +6,8 @@ use super::python::{self, flag, text};
 use super::refuse;
 use crate::diagnostics::Result;
 use crate::formats::OnError;
+use crate::formats::ParseOptions;
 use crate::formats::infer::{ReadSchema, Typing};
-use crate::formats::parse::TextParser;
 use crate::value::Type;
 
 pub const XML_OPTIONS: &str = r#"attributePrefix="@", valueTag="_value_", ignoreSurroundingSpaces="false""#;
@@ -34,7 +34,7 @@ impl Decoder {
             ReadSchema::List { element, .. } if !self.is_wrapped(layout) => format!("array<{}>", self.raw(element)),
             ReadSchema::Map { value, .. } => format!("map<string,{}>", self.raw(value)),
             ReadSchema::Struct(layout) => {
-                python::structure(layout.fields.iter().map(|(key, field)| (key.as_str(), self.raw(&field.layout))))
+                python::structure(layout.fields.iter().map(|(key, field)| (key.as_str(), self.raw(&field.schema))))
             }
             _ => "string".into(),
         }
@@ -59,7 +59,7 @@ impl Decoder {
                 let fields = inner
                     .fields
                     .iter()
-                    .map(|(key, own)| Ok((own.name.clone(), self.decoded(&field(of, key), &own.layout)?)));
+                    .map(|(key, own)| Ok((own.name.clone(), self.decoded(&field(of, key), &own.schema)?)));
                 Ok(rebuilt_if_changed(of, fields.collect::<Result<_>>()?))
             }
             ReadSchema::Json => refuse("read what holds both objects and plain values"),
@@ -87,7 +87,7 @@ fn declared_names(layout: &ReadSchema) -> Vec<&str> {
     match layout {
         ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => declared_names(inner),
         ReadSchema::Struct(object) if object.is_declared => {
-            let inner = object.fields.values().flat_map(|field| declared_names(&field.layout));
+            let inner = object.fields.values().flat_map(|field| declared_names(&field.schema));
             object.fields.keys().map(String::as_str).chain(inner).collect()
         }
         _ => vec![],
@@ -95,7 +95,7 @@ fn declared_names(layout: &ReadSchema) -> Vec<&str> {
 }
 
 /// The value of a Parse node's column.
-pub fn parsed(of: &str, parser: &TextParser, layout: &ReadSchema) -> Result<String> {
+pub fn parsed(of: &str, parser: &ParseOptions, layout: &ReadSchema) -> Result<String> {
     if parser.on_error == OnError::Reject {
         return refuse("send bad texts to a rejected port");
     }

@@ -45,10 +45,10 @@ pub fn delimited(source: &Source, habits: &DetectedOptions) -> Result<FirstRow> 
                 }
                 let line_end = line_end.get_or_insert_with(|| end.to_owned());
                 if !end.is_empty() && end != line_end {
-                    return refuse(format!("read {}, whose lines end in different ways", file.shown));
+                    return refuse(format!("read {}, whose lines end in different ways", file.display_name));
                 }
                 if let Some(what) = oddity_of_row(text, line_end, &syntax, habits.names.len()) {
-                    return refuse(format!("{what}, as in {}", file.shown));
+                    return refuse(format!("{what}, as in {}", file.display_name));
                 }
                 pending.drain(..row.next);
             }
@@ -100,7 +100,7 @@ pub fn lenient_json(source: &Source) -> Result<()> {
             let line = line.map_err(|error| file.unreadable(error))?;
             for byte in line.into_iter().filter(|byte| !byte.is_ascii_whitespace()) {
                 if last == b',' && matches!(byte, b']' | b'}') {
-                    return refuse(format!("read a trailing comma, as in {}", file.shown));
+                    return refuse(format!("read a trailing comma, as in {}", file.display_name));
                 }
                 last = byte;
             }
@@ -158,7 +158,7 @@ pub fn xml(source: &Source) -> Result<()> {
     for opened in source.texts() {
         let (file, text) = opened?;
         if let Err(what) = check_xml(text) {
-            return refuse(format!("{what}, as in {}", file.shown));
+            return refuse(format!("{what}, as in {}", file.display_name));
         }
     }
     Ok(())
@@ -196,7 +196,7 @@ fn check_xml(text: impl BufRead) -> Result<(), &'static str> {
 /// Spark converts nothing in Parquet, so each file must store each column in the type that the source gives it.
 pub fn parquet(source: &Source, columns: &Fields) -> Result<()> {
     for file in source.files.iter().filter(|file| file.bytes > 0) {
-        let opened = file.whole().map_err(|error| file.unreadable(error))?;
+        let opened = file.open_seekable().map_err(|error| file.unreadable(error))?;
         let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let footer = ArrowReaderMetadata::load(&opened, options).map_err(|error| file.unreadable(error))?;
         for field in footer.schema().fields() {
@@ -207,7 +207,7 @@ pub fn parquet(source: &Source, columns: &Fields) -> Result<()> {
                 let (name, stored) = (field.name(), field.data_type());
                 return refuse(format!(
                     "read {name} in {} as Flowmill does, since it is stored as {stored}",
-                    file.shown
+                    file.display_name
                 ));
             }
         }

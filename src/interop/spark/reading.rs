@@ -15,10 +15,10 @@ use crate::value::Type;
 /// The dialect of a source's files, unless Spark cannot be told to read them as Flowmill did.
 fn readable_habits(scan: &Scan) -> Result<DetectedOptions> {
     let source = &scan.source;
-    let Some(habits) = source.habits(&scan.survey.stats)? else {
+    let Some(habits) = source.detect(&scan.survey.stats)? else {
         return refuse("read files that differ in layout, header or encoding as one source");
     };
-    if let Some(what) = refused_option(&source.options).or_else(|| source.beyond_other_engines(&habits)) {
+    if let Some(what) = refused_option(&source.options).or_else(|| source.unportable_feature(&habits)) {
         return refuse(what);
     }
     let is_in_the_way = |kind: &NoteKind| {
@@ -28,8 +28,8 @@ fn readable_habits(scan: &Scan) -> Result<DetectedOptions> {
     if let Some((_, note)) = scan.survey.stats.notes().find(|(kind, _)| is_in_the_way(kind)) {
         return refuse(format!("read this as Flowmill did: {note}"));
     }
-    if let Some(file) = source.files.iter().find(|file| is_hidden_from_spark(&file.shown)) {
-        return refuse(format!("read {}, since it skips names that start with _ or a dot", file.shown));
+    if let Some(file) = source.files.iter().find(|file| is_hidden_from_spark(&file.display_name)) {
+        return refuse(format!("read {}, since it skips names that start with _ or a dot", file.display_name));
     }
     Ok(habits)
 }
@@ -102,11 +102,11 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
     let mut options: Vec<String> =
         habits.encoding.map(|it| format!("encoding={}", text(it.name()))).into_iter().collect();
     let mut value_at: Box<dyn Fn(&str) -> String> = Box::new(python::column);
-    let mut way: Vec<(&String, bool)> = records.iter().zip(habits.arrays_on_the_way.clone()).collect();
+    let mut way: Vec<(&String, bool)> = records.iter().zip(habits.arrays_on_path.clone()).collect();
     let form = match source.format {
         Format::Excel | Format::Html => return refuse("read Excel. Save the sheet as CSV or Parquet"),
         Format::Parquet => {
-            let columns = rows.fields.iter().map(|(key, own)| (key.clone(), own.layout.ty())).collect();
+            let columns = rows.fields.iter().map(|(key, own)| (key.clone(), own.schema.ty())).collect();
             inspection::parquet(source, &columns)?;
             schema = python::ddl(&Type::Struct(columns));
             "parquet"
@@ -115,7 +115,7 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
             return refuse("read several documents unless each has its own line");
         }
         Format::Json => {
-            if let Some(file) = source.uneven_json(&scan.layout, &habits)? {
+            if let Some(file) = source.first_irregular_json_file(&scan.layout, &habits)? {
                 return refuse(format!("read a row that is no object, or a lone value for an array, as in {file}"));
             }
             if source.options.lenient {
@@ -137,9 +137,9 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
                 (Some(root), _) => root,
                 (None, Some((root, only)))
                     if rows.fields.len() == 1
-                        && let ReadSchema::Struct(inner) = &only.layout =>
+                        && let ReadSchema::Struct(inner) = &only.schema =>
                 {
-                    schema = decoder.raw(&only.layout);
+                    schema = decoder.raw(&only.schema);
                     let fields: Vec<String> = inner.fields.keys().map(|key| python::column(key)).collect();
                     value_at = Box::new(move |_| format!("F.struct({})", fields.join(", ")));
                     root
@@ -185,11 +185,11 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
         let mut value = value_at(key);
         if let Some(formula) = python::formula(source.options.formula_guard)
             && source.format == Format::Delimited
-            && own.layout.ty() == Type::String
+            && own.schema.ty() == Type::String
         {
             value = format!("unguarded({value}, {formula})");
         }
-        let value = if source.format == Format::Parquet { value } else { decoder.decoded(&value, &own.layout)? };
+        let value = if source.format == Format::Parquet { value } else { decoder.decoded(&value, &own.schema)? };
         columns.push(python::aliased(&value, &own.name));
     }
     if rows.fields.keys().zip(&columns).any(|(key, code)| *code != python::column(key)) {
@@ -213,7 +213,7 @@ pub fn table(scan: &Scan, address: &str, query: &str, in_order: bool) -> Result<
         return refuse("read a table with bytes in it, a file_column or a rejected port");
     }
     let column = |(key, own): (&String, &FieldSchema)| {
-        Ok(python::aliased(&decoder.decoded(&python::column(key), &own.layout)?, &own.name))
+        Ok(python::aliased(&decoder.decoded(&python::column(key), &own.schema)?, &own.name))
     };
     let columns: Vec<String> =
         rows.fields.iter().map(column).chain(in_order.then(|| Ok("ORDER".into()))).collect::<Result<_>>()?;

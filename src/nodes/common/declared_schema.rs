@@ -67,11 +67,11 @@ impl Declared {
         for (key, field) in &mut layout.fields {
             if self.patterned.iter().any(|(name, ..)| *name == field.name)
                 && let Some(own) = undeclared.fields.get(key)
-                && !own.layout.ty().is_nested()
-                && !matches!(own.layout.ty(), Type::Boolean | Type::Binary)
+                && !own.schema.ty().is_nested()
+                && !matches!(own.schema.ty(), Type::Boolean | Type::Binary)
             {
-                field.layout = own.layout.clone();
-                retyped.push((field.name.clone(), field.layout.ty()));
+                field.schema = own.schema.clone();
+                retyped.push((field.name.clone(), field.schema.ty()));
             }
         }
         for id in relations {

@@ -3,8 +3,8 @@
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::{Expr, ExprContext, Mapped};
 use crate::flow::Node;
+use crate::formats::ParseOptions;
 use crate::formats::infer::{ReadSchema, SchemaResolver, Typing};
-use crate::formats::parse::TextParser;
 use crate::formats::{Format, OnError};
 use crate::nodes::common::rejected;
 use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
@@ -57,7 +57,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("choose a column to parse")));
     }
-    let parser = TextParser {
+    let parser = ParseOptions {
         typing: FORMAT.text(node).and_then(Format::named).map_or(Typing::Json, Format::typing),
         delimiter: DELIMITER.delimiter(node)?.unwrap_or_else(|| ",".into()),
         header: HEADER.is_on(node),
@@ -85,7 +85,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
 }
 
 /// A column's name, its text and the layout that it is read into.
-fn read_as(context: &mut BuildContext, column: Mapped, parser: &TextParser) -> Result<(String, (Expr, ReadSchema))> {
+fn read_as(context: &mut BuildContext, column: Mapped, parser: &ParseOptions) -> Result<(String, (Expr, ReadSchema))> {
     // A column of JSON texts in which each happens to be a bare number arrives as numbers.
     if column.value.ty.is_nested() {
         fail!("this is already a {}, not text, so it needs no parsing", column.value.ty.brief());

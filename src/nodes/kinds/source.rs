@@ -183,7 +183,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let survey = context.schemas.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
     context.stats.add_notes(&survey.stats);
     if let Some((_, missing)) = survey.stats.notes().find(|(kind, _)| *kind == NoteKind::NoRecords)
-        && !survey.shape.is_filled
+        && !survey.shape.has_rows
         && !read::ALLOW_EMPTY.is_on(node)
     {
         return Err(RECORDS.error(Error::data(missing)));

@@ -72,7 +72,7 @@ pub fn check(writing: &Exporter, scan: Option<&Scan>, habits: &DetectedOptions) 
     }
     let Some(scan) = scan else { return Ok(()) };
     let source = &scan.source;
-    if let Some(what) = source.beyond_other_engines(habits) {
+    if let Some(what) = source.unportable_feature(habits) {
         return writing.refuse("path", true, what);
     }
     for (kind, note) in writing.checked_node().into_iter().flat_map(|node| node.stats.notes()) {
@@ -87,7 +87,7 @@ pub fn check(writing: &Exporter, scan: Option<&Scan>, habits: &DetectedOptions) 
     writing.refuse("delimiter", habits.is_spaced, "drop the space after each delimiter")?;
     let is_json = source.format == Format::Json;
     writing.refuse("path", is_json && wraps_values(&scan.layout), "read what is sometimes a list and sometimes not")?;
-    if is_json && let Some(file) = source.uneven_json(&scan.layout, habits)? {
+    if is_json && let Some(file) = source.first_irregular_json_file(&scan.layout, habits)? {
         let what = format!("read a row that is no object, or a lone value for an array, as in {file}");
         return writing.refuse("path", true, &what);
     }
@@ -110,7 +110,7 @@ fn wraps_values(layout: &ReadSchema) -> bool {
     match layout {
         ReadSchema::List { wraps: true, .. } if !layout.is_declared() => true,
         ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => wraps_values(inner),
-        ReadSchema::Struct(rows) => rows.fields.values().any(|field| wraps_values(&field.layout)),
+        ReadSchema::Struct(rows) => rows.fields.values().any(|field| wraps_values(&field.schema)),
         _ => false,
     }
 }
@@ -184,7 +184,8 @@ pub fn options(writing: &mut Exporter, scan: Option<&Scan>, habits: &DetectedOpt
     options.extend(places::container(writing)?);
     if let Some((folder, name)) = places::own_place(writing) {
         let whole = [folder.as_str(), name].join("/").trim_start_matches('/').to_owned();
-        let is_folder = scan.is_some_and(|scan| !path.contains("{$") && !scan.source.files[0].shown.ends_with(name));
+        let is_folder =
+            scan.is_some_and(|scan| !path.contains("{$") && !scan.source.files[0].display_name.ends_with(name));
         options.extend(match whole.contains(['*', '?', '[']) {
             true => vec![format!("wildcardPaths: [{}]", places::path_value(&whole))],
             false if is_folder => vec![format!("folderPath: {}", places::path_value(&whole))],
@@ -228,7 +229,7 @@ pub fn options(writing: &mut Exporter, scan: Option<&Scan>, habits: &DetectedOpt
             let number = name.strip_prefix('#').and_then(|digits| digits.parse::<usize>().ok()?.checked_sub(1));
             let sheet =
                 number.map_or_else(|| format!("sheetName: {}", quoted(name)), |index| format!("sheetIndex: {index}"));
-            let range = writing.text("range").map(str::to_owned).or_else(|| habits.corner.clone());
+            let range = writing.text("range").map(str::to_owned).or_else(|| habits.first_cell.clone());
             options.extend([sheet, format!("firstRowAsHeader: {has_header}")]);
             options.extend(range.map(|range| format!("range: {}", quoted(&range))));
         }

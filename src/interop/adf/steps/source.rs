@@ -129,7 +129,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
     on_error(writing)?;
     let scan = writing.step(|step| if let plan::Operator::Scan(scan) = step { Some(scan) } else { None });
     let habits = scan
-        .map(|scan| scan.source.habits(&scan.survey.stats))
+        .map(|scan| scan.source.detect(&scan.survey.stats))
         .transpose()?
         .unwrap_or(Some(DetectedOptions::default()));
     let is_own = !places::has_format_in_adf(writing);
@@ -166,7 +166,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
         writing.refuse("schema", lines.is_empty() && are_named, &what)?;
         writing.remark(format!("the export lacks what the data would show, such as its columns{cause}"));
     }
-    let mut arrays = habits.arrays_on_the_way.clone();
+    let mut arrays = habits.arrays_on_path.clone();
     // Any XML element may repeat, except the root.
     if scan.is_some_and(|scan| scan.source.format == Format::Xml) {
         arrays = vec![false];
