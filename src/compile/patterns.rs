@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::diagnostics::{Error, Result};
-use crate::expr::functions::{self, call};
+use crate::expr::functions::{self, Func, call};
 use crate::expr::{Expr, Parameters, Scope};
 use crate::formats::infer::{ReadSchema, Typing};
 use crate::nodes::SchemaProvider;
@@ -207,14 +207,15 @@ fn marked_texts(plan: &mut PlanBuilder, number: &Inferred) -> Result<RelationId>
 
     let mut rows = add(inputs, step, columns);
     if value.ty.is_nested() {
-        value = call("flatten", vec![value, Expr::boolean(true)])?;
+        value = call(Func::Flatten, vec![value, Expr::boolean(true)])?;
     }
     rows = add(vec![rows], Operator::Project(vec![("text".into(), value.clone())]), only(&value.ty));
     if value.ty.is_nested() {
         let unroll = Unnest { paths: vec![vec!["text".into()]], keeps_empty: false, position: None };
         rows = add(vec![rows], Operator::Unnest(unroll), only(&Type::String));
     }
-    let has_mark = call("regexMatch", vec![Expr::column("text", &Type::String), Expr::text("[0-9][^0-9eE]+[0-9]")])?;
+    let has_mark =
+        call(Func::RegexMatch, vec![Expr::column("text", &Type::String), Expr::text("[0-9][^0-9eE]+[0-9]")])?;
     Ok(add(vec![rows], Operator::Filter(has_mark), only(&Type::String)))
 }
 

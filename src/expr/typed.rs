@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, NullArray, StringViewArray};
 
-use super::functions::Function;
+use super::functions::{Func, Function};
 use crate::diagnostics::{Result, fail};
 use crate::value::Type;
 
@@ -213,8 +213,8 @@ impl Expr {
         }
     }
 
-    pub fn is_call_of(&self, name: &str) -> bool {
-        matches!(self.kind, ExprKind::Call(function) if function.name == name)
+    pub fn is_call_of(&self, id: Func) -> bool {
+        matches!(self.kind, ExprKind::Call(function) if function.id == id)
     }
 
     /// As a condition, which null does not meet.

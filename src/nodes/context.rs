@@ -10,6 +10,7 @@ use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::ROW_NUMBER;
+use crate::expr::functions::Func;
 use crate::expr::{Expr, ExprContext, HiddenColumn, Mapped, Parameters, Scope, functions};
 use crate::flow::{Flow, Node};
 use crate::formats::ParseOptions;
@@ -290,10 +291,10 @@ pub fn converted(column: Mapped) -> Result<(String, Expr)> {
 }
 
 pub fn is_present(value: Expr) -> Result<Expr> {
-    functions::call("not", vec![functions::call("isNull", vec![value])?])
+    functions::call(Func::Not, vec![functions::call(Func::IsNull, vec![value])?])
 }
 
 /// A condition that is false where it was null.
 pub fn holds(condition: Expr) -> Result<Expr> {
-    functions::call("coalesce", vec![condition.condition()?, Expr::boolean(false)])
+    functions::call(Func::Coalesce, vec![condition.condition()?, Expr::boolean(false)])
 }

@@ -3,18 +3,20 @@
 use std::collections::HashSet;
 
 use super::{Operator, Plan, RelationId, WindowFunction};
+use crate::expr::functions::Func;
 use crate::expr::{AggregateFunction, Expr, ExprKind, RankingFunction, functions};
 use crate::formats::infer::{ReadSchema, Typing};
 use crate::value::{Origin, Type};
 
 /// Functions whose result is made of the values of all their arguments.
-const COPIES_ALL: [&str; 3] = ["coalesce", "array", "concatArrays"];
+const COPIES_ALL: [Func; 3] = [Func::Coalesce, Func::Array, Func::ConcatArrays];
 /// Functions whose result is made of the elements of their first argument.
-const COPIES_FIRST: [&str; 6] = ["at", "slice", "filter", "sort", "distinct", "flatten"];
+const COPIES_FIRST: [Func; 6] = [Func::At, Func::Slice, Func::Filter, Func::Sort, Func::Distinct, Func::Flatten];
 /// Functions whose result is made of the values of their second argument.
-const COPIES_SECOND: [&str; 6] = ["map", "mapIndex", "mapIf", "mapAssociation", "reassociate", "keyValues"];
+const COPIES_SECOND: [Func; 6] =
+    [Func::Map, Func::MapIndex, Func::MapIf, Func::MapAssociation, Func::Reassociate, Func::KeyValues];
 /// Functions that mean the same for a number and for its text.
-const IGNORES_TYPE: [&str; 4] = ["isNull", "size", "toJson", "toDelimited"];
+const IGNORES_TYPE: [Func; 4] = [Func::IsNull, Func::Size, Func::ToJson, Func::ToDelimited];
 
 /// One of the places that a value can come from.
 pub struct Provenance {
@@ -78,12 +80,12 @@ impl<'a> Term<'a> {
 }
 
 fn examines(parent: &Expr, index: usize) -> bool {
-    let name = match parent.kind {
-        ExprKind::Call(function) => function.name,
+    let id = match parent.kind {
+        ExprKind::Call(function) => function.id,
         ExprKind::Cached { .. } => return true,
         _ => return false,
     };
-    let passes_on = [&COPIES_ALL[..], &COPIES_FIRST, &COPIES_SECOND, &IGNORES_TYPE].concat().contains(&name);
+    let passes_on = [&COPIES_ALL[..], &COPIES_FIRST, &COPIES_SECOND, &IGNORES_TYPE].concat().contains(&id);
     let is_read_as_text = index == 0 && functions::applies_pattern(parent);
     !passes_on && !is_read_as_text
 }
@@ -223,20 +225,22 @@ impl Tracer<'_> {
 
     fn call(&mut self, term: &Term, function: &functions::Function, path: &[String], route: Route) {
         let expr = term.expr;
-        let name = function.name;
-        if COPIES_ALL.contains(&name) || matches!(name, "greatest" | "least") {
+        let id = function.id;
+        if COPIES_ALL.contains(&id) || matches!(id, Func::Greatest | Func::Least) {
             for index in 0..expr.args.len() {
                 self.term(&term.argument(index), path, route);
             }
-        } else if COPIES_FIRST.contains(&name) {
+        } else if COPIES_FIRST.contains(&id) {
             self.elements(&term.argument(0), path, route);
-        } else if COPIES_SECOND.contains(&name) {
+        } else if COPIES_SECOND.contains(&id) {
             let below_key = if matches!(expr.ty, Type::Map(_)) { path.get(1..).unwrap_or_default() } else { path };
             self.term(&term.argument(1), below_key, route);
-        } else if name == "topN" {
+        } else if id == Func::TopN {
             self.term(&term.argument(0), &prefixed("0", path), route);
-        } else if matches!(function.family, "Text" | "Patterns") && *expr.ty.innermost() == Type::String {
-            let only_trims = name.ends_with("trim") && expr.args.len() == 1;
+        } else if matches!(function.family, functions::Family::Text | functions::Family::Patterns)
+            && *expr.ty.innermost() == Type::String
+        {
+            let only_trims = matches!(id, Func::Trim | Func::Ltrim | Func::Rtrim) && expr.args.len() == 1;
             for index in (0..expr.args.len()).filter(|index| expr.args[*index].ty == Type::String) {
                 self.term(&term.argument(index), &[], if only_trims { route } else { Route::Edited });
             }

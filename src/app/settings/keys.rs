@@ -7,6 +7,7 @@ use super::menus::column_menu;
 use crate::app::theme::Theme;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, Named, icon};
+use crate::expr::functions::Func;
 use crate::nodes::common::{join_keys, sort_keys};
 use crate::value::{Fields, quote_name, quote_path};
 
@@ -110,7 +111,7 @@ impl Form<'_> {
     /// Two menus, for a line that is no more than two paths and is not being typed. Gives whether it is such a line.
     pub(super) fn pick_pair(&self, ui: &mut Ui, place: usize, line: &mut String) -> bool {
         let is_typed = ui.memory(|memory| memory.has_focus(self.id().with(place)));
-        let (Ok((written, "equals")), Some(sides), false) = (join_keys::parse_pair(line), self.sides(), is_typed)
+        let (Ok((written, Func::Equals)), Some(sides), false) = (join_keys::parse_pair(line), self.sides(), is_typed)
         else {
             return false;
         };

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use super::syntax::{Ast, Form, parser};
 use super::{Expr, ExprKind, HiddenColumn, Lineage, ParameterValue, functions};
 use crate::diagnostics::{Error, ErrorKind, Result, fail, messages};
+use crate::expr::functions::Func;
 use crate::value::number::Number;
 use crate::value::{Fields, MAX_PRECISION, Type};
 use lineage::NoLineage;
@@ -73,7 +74,7 @@ impl<'a> Scope<'a> {
     pub fn check(&self, ast: &Ast) -> Result<Expr> {
         match <[Expr; 1]>::try_from(self.check_spread(ast)?) {
             Ok([only]) => Ok(only),
-            Err(several) => functions::call("array", several).map_err(|error| error.at(&ast.span)),
+            Err(several) => functions::call(Func::Array, several).map_err(|error| error.at(&ast.span)),
         }
     }
 
@@ -97,7 +98,7 @@ impl<'a> Scope<'a> {
             Form::Text(text) => Ok(Expr::text(text)),
             Form::Interpolated(parts) => {
                 let texts = parts.iter().map(|part| Ok(self.check(part)?.widened(&Type::String)));
-                functions::call("concat", texts.collect::<Result<_>>()?)
+                functions::call(Func::Concat, texts.collect::<Result<_>>()?)
             }
             Form::Name(name) => self.path(&[name]),
             Form::Field(parent, name) => match ast.as_path() {

@@ -9,56 +9,64 @@ use arrow::datatypes::{Float64Type, i256};
 use super::Param::{self, Any, Boolean, Number, Real, Whole};
 use super::collection::{elements, gather, span};
 use super::columns::Row;
-use super::{Call, Function, call, exact, function};
+use super::{Call, Func, Function, call, exact, function};
 use crate::diagnostics::Result;
 use crate::expr::{AggregateFunction, Expr, ExprContext, ExprKind};
 use crate::value::{MAX_PRECISION, Type, cast, float};
 
-pub(super) fn aggregate(name: &'static str, params: &'static [Param], help: &'static str) -> Function {
+pub(super) fn aggregate(name: Func, params: &'static [Param], help: &'static str) -> Function {
     function(name, params, help).only_in(ExprContext::Group)
 }
 
 /// `sumIf` and its kin: the aggregate without the `If`, over the rows that meet a condition.
-pub(super) fn conditional(name: &'static str, params: &'static [Param]) -> Function {
+pub(super) fn conditional(name: Func, params: &'static [Param]) -> Function {
     aggregate(name, params, "The same, over the rows that meet a condition")
-        .typed(|this, args| only_if(this.name.trim_end_matches("If"), args))
+        .typed(|this, args| only_if(super::find(this.name.trim_end_matches("If"))?.id, args))
 }
 
 pub fn functions() -> Vec<Function> {
     vec![
-        aggregate("count", &[Any], "The number of rows, or of rows in which the values are not null")
+        aggregate(Func::Count, &[Any], "The number of rows, or of rows in which the values are not null")
             .optional(1)
             .repeating()
             .example("count(n)", "3")
             .typed(|_, args| Ok(reduce(AggregateFunction::Count, together(args)?, Type::Long))),
-        aggregate("countAll", &[Any], "The number of rows, nulls included")
+        aggregate(Func::CountAll, &[Any], "The number of rows, nulls included")
             .optional(1)
             .example("countAll(n)", "4")
-            .typed(|_, _| call("count", vec![])),
-        aggregate("countDistinct", &[Any], "The number of different values, or combinations, that are not null")
+            .typed(|_, _| call(Func::Count, vec![])),
+        aggregate(Func::CountDistinct, &[Any], "The number of different values, or combinations, that are not null")
             .repeating()
             .example("countDistinct(n)", "2")
             .typed(|_, args| Ok(reduce(AggregateFunction::CountDistinct, together(args)?, Type::Long))),
-        aggregate("countAllDistinct", &[Any], "As countDistinct, with null as one more value")
+        aggregate(Func::CountAllDistinct, &[Any], "As countDistinct, with null as one more value")
             .repeating()
             .example("countAllDistinct(n)", "3")
-            .typed(|_, args| call("countDistinct", vec![as_struct(args)])),
-        aggregate("approxDistinctCount", &[Any, Real], "As countDistinct, which is exact whatever error is allowed")
-            .optional(1)
-            .example("approxDistinctCount(n, 0.05)", "2")
-            .typed(|_, args| call("countDistinct", vec![args[0].clone()])),
-        aggregate("isDistinct", &[Any], "Whether every row has a value, or combination, of its own that is not null")
-            .repeating()
-            .example("isDistinct(n)", "false")
-            .typed(|_, args| call("equals", vec![call("countDistinct", args)?, call("count", vec![])?])),
-        aggregate("countIf", &[Boolean, Any], "The number of rows that meet a condition")
+            .typed(|_, args| call(Func::CountDistinct, vec![as_struct(args)])),
+        aggregate(
+            Func::ApproxDistinctCount,
+            &[Any, Real],
+            "As countDistinct, which is exact whatever error is allowed",
+        )
+        .optional(1)
+        .example("approxDistinctCount(n, 0.05)", "2")
+        .typed(|_, args| call(Func::CountDistinct, vec![args[0].clone()])),
+        aggregate(
+            Func::IsDistinct,
+            &[Any],
+            "Whether every row has a value, or combination, of its own that is not null",
+        )
+        .repeating()
+        .example("isDistinct(n)", "false")
+        .typed(|_, args| call(Func::Equals, vec![call(Func::CountDistinct, args)?, call(Func::Count, vec![])?])),
+        aggregate(Func::CountIf, &[Boolean, Any], "The number of rows that meet a condition")
             .optional(1)
             .example("countIf(n > 1)", "2")
             .typed(|_, mut args| {
                 args.resize(2, Expr::boolean(true));
-                only_if("count", args)
+                only_if(Func::Count, args)
             }),
-        aggregate("sum", &[Number], "The total. Whole numbers and decimals are summed exactly")
+        aggregate(Func::Sum, &[Number], "The total. Whole numbers and decimals are summed exactly")
             .example("sum(n)", "9")
             .typed(|_, args| {
                 let ty = if let Type::Decimal(_, scale) = args[0].ty {
@@ -68,48 +76,52 @@ pub fn functions() -> Vec<Function> {
                 };
                 Ok(reduce(AggregateFunction::Sum, args, ty))
             }),
-        conditional("sumIf", &[Boolean, Number]).example("sumIf(n > 1, n)", "8"),
-        aggregate("sumDistinct", &[Number], "The total of the different values")
+        conditional(Func::SumIf, &[Boolean, Number]).example("sumIf(n > 1, n)", "8"),
+        aggregate(Func::SumDistinct, &[Number], "The total of the different values")
             .example("sumDistinct(n)", "5")
-            .typed(|this, args| this.on(vec![call("collectUnique", args.clone())?], call("sum", args)?.ty))
+            .typed(|this, args| this.on(vec![call(Func::CollectUnique, args.clone())?], call(Func::Sum, args)?.ty))
             .kernel(total),
-        conditional("sumDistinctIf", &[Boolean, Number]).example("sumDistinctIf(n > 1, n)", "4"),
-        aggregate("avg", &[Number], "The mean, as a double").example("avg(n)", "3.0").typed(average),
-        conditional("avgIf", &[Boolean, Number]).example("avgIf(n > 1, n)", "4.0"),
-        aggregate("mean", &[Number], "Another name for avg").example("mean(n)", "3.0").typed(average),
-        conditional("meanIf", &[Boolean, Number]).example("meanIf(n < 4, n)", "1.0"),
-        aggregate("min", &[Any], "The smallest value")
+        conditional(Func::SumDistinctIf, &[Boolean, Number]).example("sumDistinctIf(n > 1, n)", "4"),
+        aggregate(Func::Avg, &[Number], "The mean, as a double").example("avg(n)", "3.0").typed(average),
+        conditional(Func::AvgIf, &[Boolean, Number]).example("avgIf(n > 1, n)", "4.0"),
+        aggregate(Func::Mean, &[Number], "Another name for avg").example("mean(n)", "3.0").typed(average),
+        conditional(Func::MeanIf, &[Boolean, Number]).example("meanIf(n < 4, n)", "1.0"),
+        aggregate(Func::Min, &[Any], "The smallest value")
             .example("min(n)", "1")
             .typed(|this, args| extreme(this, AggregateFunction::Min, args)),
-        conditional("minIf", &[Boolean, Any]).example("minIf(n > 1, n)", "4"),
-        aggregate("max", &[Any], "The largest value")
+        conditional(Func::MinIf, &[Boolean, Any]).example("minIf(n > 1, n)", "4"),
+        aggregate(Func::Max, &[Any], "The largest value")
             .example("max(n)", "4")
             .typed(|this, args| extreme(this, AggregateFunction::Max, args)),
-        conditional("maxIf", &[Boolean, Any]).example("maxIf(n < 4, n)", "1"),
-        aggregate("first", &[Any, Boolean], "The value in the first row; with true, the first that is not null")
+        conditional(Func::MaxIf, &[Boolean, Any]).example("maxIf(n < 4, n)", "1"),
+        aggregate(Func::First, &[Any, Boolean], "The value in the first row; with true, the first that is not null")
             .optional(1)
             .example("first(n)", "4")
             .typed(|_, args| end(|skip_nulls| AggregateFunction::First { skip_nulls }, args)),
-        aggregate("last", &[Any, Boolean], "The value in the last row; with true, the last that is not null")
+        aggregate(Func::Last, &[Any, Boolean], "The value in the last row; with true, the last that is not null")
             .optional(1)
             .example("last(iif(n < 4, n), true)", "1")
             .typed(|_, args| end(|skip_nulls| AggregateFunction::Last { skip_nulls }, args)),
-        aggregate("collect", &[Any], "An array of the values that are not null, in input order")
+        aggregate(Func::Collect, &[Any], "An array of the values that are not null, in input order")
             .example("collect(n)", "[4,1,4]")
             .typed(|_, args| {
                 let ty = Type::array(args[0].ty.clone());
                 Ok(reduce(AggregateFunction::Collect, args, ty))
             }),
-        aggregate("collectUnique", &[Any], "As collect, with each value once")
+        aggregate(Func::CollectUnique, &[Any], "As collect, with each value once")
             .example("collectUnique(n)", "[4,1]")
-            .typed(|_, args| call("distinct", vec![call("collect", args)?])),
-        aggregate("topN", &[Any, Number, Whole], "So many of the values, from the rows in which the second is highest")
-            .example("topN(n * 10, -n, 2)", "[10,40]")
-            .typed(|this, mut args| {
-                let (count, ty) = (Expr::long(args.remove(2).constant_long()?), Type::array(args[0].ty.clone()));
-                this.on(vec![call("collect", together(args)?)?, count], ty)
-            })
-            .kernel(top),
+            .typed(|_, args| call(Func::Distinct, vec![call(Func::Collect, args)?])),
+        aggregate(
+            Func::TopN,
+            &[Any, Number, Whole],
+            "So many of the values, from the rows in which the second is highest",
+        )
+        .example("topN(n * 10, -n, 2)", "[10,40]")
+        .typed(|this, mut args| {
+            let (count, ty) = (Expr::long(args.remove(2).constant_long()?), Type::array(args[0].ty.clone()));
+            this.on(vec![call(Func::Collect, together(args)?)?, count], ty)
+        })
+        .kernel(top),
     ]
 }
 
@@ -152,10 +164,10 @@ pub(super) fn together(args: Vec<Expr>) -> Result<Vec<Expr>> {
     }
     let mut branches = Vec::new();
     for arg in &args {
-        branches.extend([call("isNull", vec![arg.clone()])?, Expr::null()]);
+        branches.extend([call(Func::IsNull, vec![arg.clone()])?, Expr::null()]);
     }
     branches.push(as_struct(args));
-    Ok(vec![call("case", branches)?])
+    Ok(vec![call(Func::Case, branches)?])
 }
 
 fn as_struct(args: Vec<Expr>) -> Expr {
@@ -163,10 +175,10 @@ fn as_struct(args: Vec<Expr>) -> Expr {
 }
 
 /// Reductions skip nulls, so a row that fails the condition is given one.
-fn only_if(aggregate: &str, args: Vec<Expr>) -> Result<Expr> {
+fn only_if(aggregate: Func, args: Vec<Expr>) -> Result<Expr> {
     call(
         aggregate,
-        args[1..].iter().map(|value| call("iif", vec![args[0].clone(), value.clone()])).collect::<Result<_>>()?,
+        args[1..].iter().map(|value| call(Func::Iif, vec![args[0].clone(), value.clone()])).collect::<Result<_>>()?,
     )
 }
 
@@ -174,7 +186,7 @@ fn average(_: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     // The total of longs may be past a long's range although their mean is not.
     let ty = if args[0].ty == Type::Double { Type::Double } else { Type::Decimal(MAX_PRECISION, args[0].ty.scale()) };
     let total = exact::nearest_double(reduce(AggregateFunction::Sum, args.clone(), ty));
-    call("divide", vec![total, call("count", args)?])
+    call(Func::Divide, vec![total, call(Func::Count, args)?])
 }
 
 fn extreme(this: &'static Function, reduction: AggregateFunction, args: Vec<Expr>) -> Result<Expr> {

@@ -10,7 +10,7 @@ use datafusion::logical_expr::Operator;
 
 use super::Param::{Any, Number, Real, Whole};
 use super::columns::{Row, overflow};
-use super::{Call, Function, call, exact, function, like_first};
+use super::{Call, Func, Function, call, exact, function, like_first};
 use crate::diagnostics::stats::NullCause::{DivisionByZero, Undefined};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::{Expr, ExprKind};
@@ -28,86 +28,86 @@ const LARGE_QUOTIENT: f64 = 1e13;
 pub fn functions() -> Vec<Function> {
     let real = |name, help| function(name, &[Real], help).returns(Type::Double).null_on(Undefined);
     vec![
-        function("add", &[Any, Any], "`a + b`. Sums numbers, joins texts or arrays, adds days to a date and milliseconds to a timestamp")
+        function(Func::Add, &[Any, Any], "`a + b`. Sums numbers, joins texts or arrays, adds days to a date and milliseconds to a timestamp")
             .example("19 + 23", "42")
             .typed(add)
             .kernel(|call| exactly(call, numeric::add)),
-        function("minus", &[Any, Any], "`a - b`. Two dates give days, and two timestamps milliseconds")
+        function(Func::Minus, &[Any, Any], "`a - b`. Two dates give days, and two timestamps milliseconds")
             .example("toDate('2024-03-01') - 1", "\"2024-02-29\"")
             .typed(minus)
             .kernel(|call| exactly(call, numeric::sub)),
-        function("multiply", &[Number, Number], "`a * b`")
+        function(Func::Multiply, &[Number, Number], "`a * b`")
             .example("6 * 7", "42")
             .typed(multiply)
             .kernel(|call| exactly(call, numeric::mul)),
-        function("divide", &[Number, Number], "`a / b`, as a double. Dividing by zero gives null")
+        function(Func::Divide, &[Number, Number], "`a / b`, as a double. Dividing by zero gives null")
             .example("3 / 2", "1.5")
             .typed(divide)
             .null_on(DivisionByZero)
             .kernel(quotient),
-        function("mod", &[Number, Number], "`a % b`, with the sign of `a`")
+        function(Func::Mod, &[Number, Number], "`a % b`, with the sign of `a`")
             .example("-7 % 4", "-3")
             .typed(alike)
             .null_on(DivisionByZero)
             .kernel(remainder),
-        function("pMod", &[Number, Number], "The remainder that has the sign of the divisor").example("pMod(-7, 4)", "1").typed(
-            |_, args| call("mod", vec![call("add", vec![call("mod", args.clone())?, args[1].clone()])?, args[1].clone()]),
+        function(Func::PMod, &[Number, Number], "The remainder that has the sign of the divisor").example("pMod(-7, 4)", "1").typed(
+            |_, args| call(Func::Mod, vec![call(Func::Add, vec![call(Func::Mod, args.clone())?, args[1].clone()])?, args[1].clone()]),
         ),
-        function("negate", &[Number], "`-a`").example("-(2 + 3)", "-5").typed(like_first).kernel(|call| Ok(numeric::neg(&call.args[0])?)),
-        function("abs", &[Number], "A number without its sign").example("abs(-2.5)", "2.5").typed(like_first).kernel(abs),
-        function("round", &[Number, Whole, Whole], "Rounds to so many decimals, halves away from zero. Modes 1 to 8: up, down, ceiling, floor, half up, half down, half even, exact")
+        function(Func::Negate, &[Number], "`-a`").example("-(2 + 3)", "-5").typed(like_first).kernel(|call| Ok(numeric::neg(&call.args[0])?)),
+        function(Func::Abs, &[Number], "A number without its sign").example("abs(-2.5)", "2.5").typed(like_first).kernel(abs),
+        function(Func::Round, &[Number, Whole, Whole], "Rounds to so many decimals, halves away from zero. Modes 1 to 8: up, down, ceiling, floor, half up, half down, half even, exact")
             .optional(2)
             .example("round(2.675, 2)", "2.68")
             .typed(round_typing)
             .kernel(round),
-        function("ceil", &[Number], "The least whole number that is not smaller")
+        function(Func::Ceil, &[Number], "The least whole number that is not smaller")
             .example("ceil(-1.5)", "-1.0")
-            .typed(|_, args| call("round", vec![args[0].clone(), Expr::long(0), Expr::long(3)])),
-        function("floor", &[Number], "The greatest whole number that is not larger")
+            .typed(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(3)])),
+        function(Func::Floor, &[Number], "The greatest whole number that is not larger")
             .example("floor(-1.5)", "-2.0")
-            .typed(|_, args| call("round", vec![args[0].clone(), Expr::long(0), Expr::long(4)])),
-        function("power", &[Real, Real], "The first number raised to the second")
+            .typed(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(4)])),
+        function(Func::Power, &[Real, Real], "The first number raised to the second")
             .example("power(2, 10)", "1024.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(|row| power(row.double(0), row.double(1)))),
-        real("sqrt", "The square root").example("sqrt(6.25)", "2.5").kernel(|call| call.doubles(|row| row.double(0).sqrt())),
-        function("log", &[Real, Real], "The logarithm: natural, or to the base given")
+        real(Func::Sqrt, "The square root").example("sqrt(6.25)", "2.5").kernel(|call| call.doubles(|row| row.double(0).sqrt())),
+        function(Func::Log, &[Real, Real], "The logarithm: natural, or to the base given")
             .optional(1)
             .example("log(8, 2)", "3.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(logarithm)),
-        real("log10", "The logarithm to base 10").example("log10(1000)", "3.0").kernel(|call| call.doubles(|row| positive(row.double(0)).log10())),
-        real("sin", "The sine of an angle in radians").example("sin(0)", "0.0").kernel(|call| call.doubles(|row| row.double(0).sin())),
-        real("cos", "The cosine").example("cos(0)", "1.0").kernel(|call| call.doubles(|row| row.double(0).cos())),
-        real("tan", "The tangent").example("round(tan(1), 3)", "1.557").kernel(|call| call.doubles(|row| row.double(0).tan())),
-        real("asin", "The angle that has this sine").example("round(asin(1), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).asin())),
-        real("acos", "The angle that has this cosine").example("round(acos(-1), 3)", "3.142").kernel(|call| call.doubles(|row| row.double(0).acos())),
-        real("atan", "The angle that has this tangent").example("round(atan(1), 3)", "0.785").kernel(|call| call.doubles(|row| row.double(0).atan())),
-        real("sinh", "The hyperbolic sine").example("round(sinh(1), 3)", "1.175").kernel(|call| call.doubles(|row| row.double(0).sinh())),
-        real("cosh", "The hyperbolic cosine").example("round(cosh(1), 3)", "1.543").kernel(|call| call.doubles(|row| row.double(0).cosh())),
-        real("tanh", "The hyperbolic tangent").example("round(tanh(1), 3)", "0.762").kernel(|call| call.doubles(|row| row.double(0).tanh())),
-        real("cbrt", "The cube root").example("cbrt(-27)", "-3.0").kernel(|call| call.doubles(|row| row.double(0).cbrt())),
-        real("degrees", "An angle in radians, as degrees").example("degrees(acos(0))", "90.0").kernel(|call| call.doubles(|row| row.double(0).to_degrees())),
-        real("radians", "An angle in degrees, as radians").example("round(radians(90), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).to_radians())),
-        function("atan2", &[Real, Real], "The angle of the point at y and x")
+        real(Func::Log10, "The logarithm to base 10").example("log10(1000)", "3.0").kernel(|call| call.doubles(|row| positive(row.double(0)).log10())),
+        real(Func::Sin, "The sine of an angle in radians").example("sin(0)", "0.0").kernel(|call| call.doubles(|row| row.double(0).sin())),
+        real(Func::Cos, "The cosine").example("cos(0)", "1.0").kernel(|call| call.doubles(|row| row.double(0).cos())),
+        real(Func::Tan, "The tangent").example("round(tan(1), 3)", "1.557").kernel(|call| call.doubles(|row| row.double(0).tan())),
+        real(Func::Asin, "The angle that has this sine").example("round(asin(1), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).asin())),
+        real(Func::Acos, "The angle that has this cosine").example("round(acos(-1), 3)", "3.142").kernel(|call| call.doubles(|row| row.double(0).acos())),
+        real(Func::Atan, "The angle that has this tangent").example("round(atan(1), 3)", "0.785").kernel(|call| call.doubles(|row| row.double(0).atan())),
+        real(Func::Sinh, "The hyperbolic sine").example("round(sinh(1), 3)", "1.175").kernel(|call| call.doubles(|row| row.double(0).sinh())),
+        real(Func::Cosh, "The hyperbolic cosine").example("round(cosh(1), 3)", "1.543").kernel(|call| call.doubles(|row| row.double(0).cosh())),
+        real(Func::Tanh, "The hyperbolic tangent").example("round(tanh(1), 3)", "0.762").kernel(|call| call.doubles(|row| row.double(0).tanh())),
+        real(Func::Cbrt, "The cube root").example("cbrt(-27)", "-3.0").kernel(|call| call.doubles(|row| row.double(0).cbrt())),
+        real(Func::Degrees, "An angle in radians, as degrees").example("degrees(acos(0))", "90.0").kernel(|call| call.doubles(|row| row.double(0).to_degrees())),
+        real(Func::Radians, "An angle in degrees, as radians").example("round(radians(90), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).to_radians())),
+        function(Func::Atan2, &[Real, Real], "The angle of the point at y and x")
             .example("degrees(atan2(1, 0))", "90.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(|row| row.double(0).atan2(row.double(1)))),
-        function("factorial", &[Whole], "The product of 1 to this number. Null below 0").example("factorial(4)", "24").returns(Type::Long).null_on(Undefined).kernel(factorial),
-        function("isNan", &[Real], "Whether a double is not a number")
+        function(Func::Factorial, &[Whole], "The product of 1 to this number. Null below 0").example("factorial(4)", "24").returns(Type::Long).null_on(Undefined).kernel(factorial),
+        function(Func::IsNan, &[Real], "Whether a double is not a number")
             .example("isNan(toDouble('NaN'))", "true")
             .returns(Type::Boolean)
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.double(0).is_nan())),
-        function("bitwiseAnd", &[Whole, Whole], "`a & b`").example("12 & 10", "8").returns(Type::Long).operator(Operator::BitwiseAnd),
-        function("bitwiseOr", &[Whole, Whole], "`a | b`").example("12 | 10", "14").returns(Type::Long).operator(Operator::BitwiseOr),
-        function("bitwiseXor", &[Any, Any], "`a ^ b`: exclusive or, of whole numbers or booleans. Not a power")
+        function(Func::BitwiseAnd, &[Whole, Whole], "`a & b`").example("12 & 10", "8").returns(Type::Long).operator(Operator::BitwiseAnd),
+        function(Func::BitwiseOr, &[Whole, Whole], "`a | b`").example("12 | 10", "14").returns(Type::Long).operator(Operator::BitwiseOr),
+        function(Func::BitwiseXor, &[Any, Any], "`a ^ b`: exclusive or, of whole numbers or booleans. Not a power")
             .example("12 ^ 10", "6")
             .typed(|this, args| match args.iter().all(|arg| arg.ty.is_integral()) {
                 true => this.on(args.into_iter().map(|arg| arg.widened(&Type::Long)).collect(), Type::Long),
-                false => call("xor", args),
+                false => call(Func::Xor, args),
             })
             .operator(Operator::BitwiseXor),
     ]
@@ -142,22 +142,24 @@ fn add(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     }
     match (&args[0].ty, &args[1].ty) {
         (Type::Null, Type::Null) => this.on(args, Type::Null),
-        (Type::String | Type::Null, Type::String | Type::Null) => call("concat", args),
-        (Type::Array(_) | Type::Null, Type::Array(_) | Type::Null) => call("concatArrays", args),
-        (Type::Date, _) => call("addDays", args),
-        (Type::Timestamp, _) => call("addMilliseconds", args),
+        (Type::String | Type::Null, Type::String | Type::Null) => call(Func::Concat, args),
+        (Type::Array(_) | Type::Null, Type::Array(_) | Type::Null) => call(Func::ConcatArrays, args),
+        (Type::Date, _) => call(Func::AddDays, args),
+        (Type::Timestamp, _) => call(Func::AddMilliseconds, args),
         _ => alike(this, args),
     }
 }
 
 fn minus(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
-    let as_long = |arg: &Expr| call("toLong", vec![arg.clone().widened(&Type::Timestamp)]);
+    let as_long = |arg: &Expr| call(Func::ToLong, vec![arg.clone().widened(&Type::Timestamp)]);
     match (&args[0].ty, &args[1].ty) {
         (Type::Date, Type::Date) => this.bind(args.into_iter().map(|date| date.widened(&Type::Long)).collect()),
         (a, b) if (a.is_datetime() || *a == Type::Null) && b.is_datetime() => {
             this.bind(vec![as_long(&args[0])?, as_long(&args[1])?])
         }
-        (Type::Date | Type::Timestamp, _) => call("add", vec![args[0].clone(), call("negate", vec![args[1].clone()])?]),
+        (Type::Date | Type::Timestamp, _) => {
+            call(Func::Add, vec![args[0].clone(), call(Func::Negate, vec![args[1].clone()])?])
+        }
         _ => alike(this, args),
     }
 }

@@ -4,7 +4,7 @@ use arrow::array::{ArrayRef, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 
 use super::Param::{self, Any};
-use super::{Function, call, cast_or_null, function};
+use super::{Func, Function, call, cast_or_null, function};
 use crate::diagnostics::{Result, fail, messages};
 use crate::expr::{Cache, Expr, ExprKind};
 use crate::value::index::{KeyIndex, Keys};
@@ -16,23 +16,23 @@ pub fn functions() -> Vec<Function> {
             .typed(|this, _| fail!("{0} reads a cache node, and is written after its name: prices#{0}(…)", this.name))
     };
     vec![
-        of_cache("lookup", &[Any], "The cache's first row with these keys, as a struct; null where there is none")
+        of_cache(Func::Lookup, &[Any], "The cache's first row with these keys, as a struct; null where there is none")
             .repeating()
             .example("known#lookup(1)", r#"{"n":1}"#),
-        of_cache("mlookup", &[Any], "An array of all its rows with these keys")
+        of_cache(Func::Mlookup, &[Any], "An array of all its rows with these keys")
             .repeating()
             .example("known#mlookup(n).n", "[4,4]"),
-        of_cache("output", &[], "Its first row").example("known#output().n", "4"),
-        of_cache("outputs", &[], "An array of all its rows").example("size(known#outputs())", "4"),
+        of_cache(Func::Output, &[], "Its first row").example("known#output().n", "4"),
+        of_cache(Func::Outputs, &[], "An array of all its rows").example("size(known#outputs())", "4"),
     ]
 }
 
 pub fn cached(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
     let function = super::find(name)?;
-    let wanted = match function.name {
-        "lookup" | "mlookup" if cache.keys.is_empty() => fail!("this cache has no keys to look up by"),
-        "lookup" | "mlookup" => &cache.keys[..],
-        "output" | "outputs" => &[],
+    let wanted = match function.id {
+        Func::Lookup | Func::Mlookup if cache.keys.is_empty() => fail!("this cache has no keys to look up by"),
+        Func::Lookup | Func::Mlookup => &cache.keys[..],
+        Func::Output | Func::Outputs => &[],
         _ => fail!("a cache has lookup, mlookup, output and outputs, and no {name}"),
     };
     if keys.len() != wanted.len() {
@@ -46,11 +46,11 @@ pub fn cached(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
         // A cast drops the fields that its type lacks, so the result must still equal the key.
         Some(_) => {
             let fitted = cast_or_null(key.clone(), ty, &[])?;
-            call("iif", vec![call("equals", vec![fitted.clone(), key])?, fitted])
+            call(Func::Iif, vec![call(Func::Equals, vec![fitted.clone(), key])?, fitted])
         }
         None => Err(function.clash(&key.ty, ty)),
     });
-    let first_only = matches!(function.name, "lookup" | "output");
+    let first_only = matches!(function.id, Func::Lookup | Func::Output);
     let ty = if first_only { cache.row.clone() } else { Type::array(cache.row.clone()) };
     Ok(Expr::new(ExprKind::Cached { cache: cache.number, first_only }, fitted.collect::<Result<_>>()?, ty))
 }

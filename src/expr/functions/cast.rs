@@ -7,16 +7,14 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 
 use super::conversion::{Loss, arguments_for, convert, is_read_by_pattern};
-use super::{Call, Function, internal};
+use super::{Call, Func, Function, internal};
 use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Result, fail};
 use crate::expr::Expr;
 use crate::value::{Type, arrays, cast};
 
-pub(super) const CAST: &str = "a cast";
-
-static FIT: LazyLock<Function> = LazyLock::new(|| internal(CAST, fit).null_on(NullCause::Conversion));
-static TRY_FIT: LazyLock<Function> = LazyLock::new(|| internal(CAST, fit));
+static FIT: LazyLock<Function> = LazyLock::new(|| internal(Func::CountedCast, fit).null_on(NullCause::Conversion));
+static TRY_FIT: LazyLock<Function> = LazyLock::new(|| internal(Func::Cast, fit));
 
 /// Null where the value does not fit whole, which the run report counts. `format` is a pattern, and a locale or zone.
 pub fn cast_or_null_counted(value: Expr, ty: &Type, format: &[String]) -> Result<Expr> {

@@ -10,7 +10,7 @@ use arrow::datatypes::{Int64Type, UInt32Type};
 
 use super::Param::{self, Alike, Any, Whole};
 use super::columns::Row;
-use super::{Call, Function, exact, function, like_first};
+use super::{Call, Func, Function, exact, function, like_first};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprContext};
 use crate::value::index::Keys;
@@ -18,7 +18,7 @@ use crate::value::{Type, arrays, float};
 
 pub fn functions() -> Vec<Function> {
     vec![
-        function("array", &[Alike], "`[a, b]`")
+        function(Func::Array, &[Alike], "`[a, b]`")
             .optional(1)
             .repeating()
             .example("[1, 2.5]", "[1.0,2.5]")
@@ -27,12 +27,12 @@ pub fn functions() -> Vec<Function> {
                 this.on(args, Type::array(element))
             })
             .kernel(array),
-        function("at", &[Any, Any], "`xs[i]`: an array's element or a map's value; null where there is none")
+        function(Func::At, &[Any, Any], "`xs[i]`: an array's element or a map's value; null where there is none")
             .example("['a', 'b'][2]", "\"b\"")
             .typed(at_typing)
             .reading_shared_arrays()
             .kernel(at),
-        function("size", &[Any], "The number of elements or entries")
+        function(Func::Size, &[Any], "The number of elements or entries")
             .example("size([4, null])", "2")
             .typed(|this, args| match args[0].ty {
                 Type::Array(_) | Type::Map(_) | Type::Null => this.on(args, Type::Integer),
@@ -40,7 +40,7 @@ pub fn functions() -> Vec<Function> {
             })
             .reading_shared_arrays()
             .kernel(|call| call.each::<Int32Array, _>(|row| span(&call.args[0], row.index).len() as i32)),
-        function("in", &[Param::Array, Any], "Whether an array holds a value")
+        function(Func::In, &[Param::Array, Any], "Whether an array holds a value")
             .example("in(['red', 'blue'], 'red')", "true")
             .typed(|this, mut args| {
                 exact::align(&mut Vec::from_iter(&mut args));
@@ -56,7 +56,7 @@ pub fn functions() -> Vec<Function> {
                     span(&call.args[0], row.index).any(|element| order(element, row.index).is_eq())
                 })
             }),
-        function("slice", &[Param::Array, Whole, Whole], "The elements from a place on, to the end or for so many")
+        function(Func::Slice, &[Param::Array, Whole, Whole], "The elements from a place on, to the end or for so many")
             .optional(1)
             .example("slice([5, 6, 7, 8], 2, 2)", "[6,7]")
             .typed(like_first)
@@ -69,7 +69,7 @@ pub fn functions() -> Vec<Function> {
                         .map(|place| (0, place))
                 })
             }),
-        function("concatArrays", &[Alike, Alike], "`xs + ys`: one array after the other")
+        function(Func::ConcatArrays, &[Alike, Alike], "`xs + ys`: one array after the other")
             .example("[1] + [1, 2]", "[1,1,2]")
             .typed(|this, args| match args[0].ty {
                 Type::Array(_) => like_first(this, args),
@@ -80,23 +80,23 @@ pub fn functions() -> Vec<Function> {
                     (0..2).flat_map(move |side| span(&call.args[side], row.index).map(move |place| (side, place)))
                 })
             }),
-        function("distinct", &[Param::Array], "Each element once, in the order first seen")
+        function(Func::Distinct, &[Param::Array], "Each element once, in the order first seen")
             .example("distinct([3, 1, 3])", "[3,1]")
             .typed(like_first)
             .kernel(|call| set(call, |_| true)),
-        function("union", &[Param::Array, Param::Array], "The elements of either array, each once")
+        function(Func::Union, &[Param::Array, Param::Array], "The elements of either array, each once")
             .example("union([2, 1], [1, 3])", "[2,1,3]")
-            .typed(|_, args| super::call("distinct", vec![super::call("concatArrays", args)?])),
-        function("intersect", &[Param::Array, Param::Array], "The elements of both arrays, each once")
+            .typed(|_, args| super::call(Func::Distinct, vec![super::call(Func::ConcatArrays, args)?])),
+        function(Func::Intersect, &[Param::Array, Param::Array], "The elements of both arrays, each once")
             .example("intersect([2, 1, 2], [2, 3])", "[2]")
             .typed(alike)
             .kernel(|call| set(call, |is_in_second| is_in_second)),
-        function("except", &[Param::Array, Param::Array], "The elements that only the first array has, each once")
+        function(Func::Except, &[Param::Array, Param::Array], "The elements that only the first array has, each once")
             .example("except([2, 1, 1], [2, 3])", "[1]")
             .typed(alike)
             .kernel(|call| set(call, |is_in_second| !is_in_second)),
         function(
-            "flatten",
+            Func::Flatten,
             &[Param::Array, Any],
             "The elements of an array of arrays as one; with true, through every level",
         )
@@ -113,13 +113,17 @@ pub fn functions() -> Vec<Function> {
                     .map(|place| (0, place))
             })
         }),
-        function("unfold", &[Param::Array], "In a derive: a row for each element. A row without any stays, with null")
-            .only_in(ExprContext::Derive)
-            .example("unfold([n, n + 1])", "5")
-            .typed(|this, args| {
-                let element = element_type(&args[0]).clone();
-                this.on(args, element)
-            }),
+        function(
+            Func::Unfold,
+            &[Param::Array],
+            "In a derive: a row for each element. A row without any stays, with null",
+        )
+        .only_in(ExprContext::Derive)
+        .example("unfold([n, n + 1])", "5")
+        .typed(|this, args| {
+            let element = element_type(&args[0]).clone();
+            this.on(args, element)
+        }),
     ]
 }
 
@@ -212,7 +216,7 @@ fn set(call: &Call, keeps: fn(bool) -> bool) -> Result<ArrayRef> {
 
 fn flatten_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     let is_deep = args.pop_if(|last| last.ty == Type::Boolean).map_or(Ok(false), |flag| flag.constant_flag())?;
-    let mut array = if args.len() == 1 { args.remove(0) } else { super::call("array", args)? };
+    let mut array = if args.len() == 1 { args.remove(0) } else { super::call(Func::Array, args)? };
     while let inner @ Type::Array(_) = element_type(&array).clone() {
         array = this.on(vec![array], inner)?;
         if !is_deep {

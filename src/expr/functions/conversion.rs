@@ -8,9 +8,8 @@ use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 use super::Param::{self, Any, Text, Whole};
 use super::arithmetic::as_decimal;
-use super::cast::CAST;
 use super::columns::{Row, cached, check_written, overflow};
-use super::{Call, Function, function};
+use super::{Call, Family, Func, Function, function};
 use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Result, fail};
 use crate::expr::patterns::date::DatePattern;
@@ -38,53 +37,53 @@ pub fn functions() -> Vec<Function> {
         function(name, FORMATTED, help).optional(2).typed(test_typing).kernel(test)
     };
     vec![
-        function("toString", FORMATTED, "Any value as text; a number, date or timestamp in the pattern and locale given")
+        function(Func::ToString, FORMATTED, "Any value as text; a number, date or timestamp in the pattern and locale given")
             .optional(2)
             .example("toString(1234.5, '#,##0.00', 'de')", "\"1.234,50\"")
             .typed(to_string_typing)
             .kernel(to_string),
-        function("toJson", &[Any], "As compact JSON, with null fields left out. Stringify does this")
+        function(Func::ToJson, &[Any], "As compact JSON, with null fields left out. Stringify does this")
             .example("toJson(@(a = [1], b = null))", r#""{\"a\":[1]}""#)
             .returns(Type::String)
             .kernel(|call| Ok(Printer::map(&call.args[0], |printer, row, out| printer.json(row, NullFields::Omit, out)))),
-        function("toDelimited", &[Any, Text], "A struct's fields or an array's elements as one line, parted by the text given")
+        function(Func::ToDelimited, &[Any, Text], "A struct's fields or an array's elements as one line, parted by the text given")
             .example("toDelimited(@(a = 1, b = 'x'), ';')", "\"1;x\"")
             .typed(|this, args| match args[1].written_text() {
                 Some(delimiter) if !delimiter.is_empty() => this.on(args, Type::String),
                 _ => fail!("the delimiter must be written out, like ';'"),
             })
             .kernel(|call| Ok(cells::as_lines(&call.args[0], call.args[1].as_string_view().iter().flatten().next().unwrap_or(",")))),
-        to("toLong", "As a long, dropping any fraction. Like the other numbers it takes a pattern and a locale. A timestamp gives milliseconds since 1970")
+        to(Func::ToLong, "As a long, dropping any fraction. Like the other numbers it takes a pattern and a locale. A timestamp gives milliseconds since 1970")
             .example("toLong('$1,200', '$#,###')", "1200"),
-        to("toInteger", "As an integer, dropping any fraction").example("toInteger(-2.9)", "-2"),
-        to("toShort", "As a short, dropping any fraction").example("toShort('n/a')", "null"),
-        to("toByte", "As a byte, dropping any fraction. 128 to 255 are the negative bytes with those bits").example("toByte(0xFE)", "-2"),
-        to("toDouble", "As a double").example("toDouble('12,5 %', '#.# %', 'fr')", "0.125"),
-        to("toFloat", "As a float").example("toFloat('0.1')", "0.1"),
-        function("toDecimal", &[Any, Whole, Whole, Text, Text], "As a decimal with so many digits, and so many after the point: 10 and 2 by default")
+        to(Func::ToInteger, "As an integer, dropping any fraction").example("toInteger(-2.9)", "-2"),
+        to(Func::ToShort, "As a short, dropping any fraction").example("toShort('n/a')", "null"),
+        to(Func::ToByte, "As a byte, dropping any fraction. 128 to 255 are the negative bytes with those bits").example("toByte(0xFE)", "-2"),
+        to(Func::ToDouble, "As a double").example("toDouble('12,5 %', '#.# %', 'fr')", "0.125"),
+        to(Func::ToFloat, "As a float").example("toFloat('0.1')", "0.1"),
+        function(Func::ToDecimal, &[Any, Whole, Whole, Text, Text], "As a decimal with so many digits, and so many after the point: 10 and 2 by default")
             .optional(4)
             .example("toDecimal('19.9', 6, 2)", "19.90")
             .typed(decimal_typing)
             .null_on(NullCause::Conversion)
             .kernel(|call| convert(call, Loss::Allowed)),
-        function("toBoolean", &[Any], "True for t, true, y, yes and 1; false for f, false, n, no and 0")
+        function(Func::ToBoolean, &[Any], "True for t, true, y, yes and 1; false for f, false, n, no and 0")
             .example("toBoolean('Yes')", "true")
             .typed(|this, args| converting(this, args, Type::Boolean))
             .null_on(NullCause::Conversion)
             .kernel(|call| convert(call, Loss::Allowed)),
-        to("toDate", "As a date, from ISO text, digits such as 20240301, or text in the pattern and locale given").example("toDate('1. März 2024', 'd. MMMM yyyy', 'de')", "\"2024-03-01\""),
-        to("toTimestamp", "As a timestamp, from ISO text, text in the pattern and time zone given, or milliseconds since 1970")
+        to(Func::ToDate, "As a date, from ISO text, digits such as 20240301, or text in the pattern and locale given").example("toDate('1. März 2024', 'd. MMMM yyyy', 'de')", "\"2024-03-01\""),
+        to(Func::ToTimestamp, "As a timestamp, from ISO text, text in the pattern and time zone given, or milliseconds since 1970")
             .example("toTimestamp('1/3/24 9:00 AM', 'd/M/yy h:mm a', 'Europe/Oslo')", "\"2024-03-01T08:00:00Z\""),
-        is("isLong").example("isLong('99999999999999999999')", "false"),
-        is("isInteger").example("isInteger('0042')", "true"),
-        is("isShort").example("isShort('40000')", "false"),
-        is("isByte").example("isByte('7')", "true"),
-        is("isDouble").example("isDouble('1,5', '#.#', 'de')", "true"),
-        is("isFloat").example("isFloat('')", "false"),
-        is("isDecimal").example("isDecimal('19.90')", "true"),
-        is("isBoolean").example("isBoolean('maybe')", "false"),
-        is("isDate").example("isDate('30.02.2024', 'dd.MM.yyyy')", "false"),
-        is("isTimestamp").example("isTimestamp('2024-03-01 17:45')", "true"),
+        is(Func::IsLong).example("isLong('99999999999999999999')", "false"),
+        is(Func::IsInteger).example("isInteger('0042')", "true"),
+        is(Func::IsShort).example("isShort('40000')", "false"),
+        is(Func::IsByte).example("isByte('7')", "true"),
+        is(Func::IsDouble).example("isDouble('1,5', '#.#', 'de')", "true"),
+        is(Func::IsFloat).example("isFloat('')", "false"),
+        is(Func::IsDecimal).example("isDecimal('19.90')", "true"),
+        is(Func::IsBoolean).example("isBoolean('maybe')", "false"),
+        is(Func::IsDate).example("isDate('30.02.2024', 'dd.MM.yyyy')", "false"),
+        is(Func::IsTimestamp).example("isTimestamp('2024-03-01 17:45')", "true"),
     ]
 }
 
@@ -96,26 +95,27 @@ fn named_type(function: &Function) -> Type {
         .unwrap_or(Type::Decimal(MAX_PRECISION, 2))
 }
 
-pub fn tested_type(function: &str) -> Result<Type> {
-    super::find(function).map(named_type)
+/// The type that a function such as `isLong` tests for. Other functions have none.
+pub fn tested_type(function: &Function) -> Option<Type> {
+    (function.family == Family::Conversion && function.name.starts_with("is")).then(|| named_type(function))
 }
 
 /// Whether a call with so many written arguments reads its first with a pattern.
 pub(super) fn is_given_pattern(function: &Function, arguments: usize) -> bool {
-    match function.name {
-        "toDecimal" => arguments > 3,
-        "toString" => false,
-        _ => function.family == "Conversion" && function.params == FORMATTED && arguments > 1,
+    match function.id {
+        Func::ToDecimal => arguments > 3,
+        Func::ToString => false,
+        _ => function.family == Family::Conversion && function.params == FORMATTED && arguments > 1,
     }
 }
 
 /// Whether this is a conversion, a test or a cast that reads its first argument with the pattern in its second.
 pub fn applies_pattern(expr: &Expr) -> bool {
     let ExprKind::Call(function) = expr.kind else { return false };
-    match function.name {
+    match function.id {
         // The checked call of toDecimal has its sizes in its type, and that of a test has its name as an argument.
-        CAST | "toDecimal" => expr.args.len() > 1 && is_read_by_pattern(&expr.ty),
-        test if test.starts_with("is") => is_given_pattern(function, expr.args.len().saturating_sub(1)),
+        Func::Cast | Func::CountedCast | Func::ToDecimal => expr.args.len() > 1 && is_read_by_pattern(&expr.ty),
+        _ if tested_type(function).is_some() => is_given_pattern(function, expr.args.len().saturating_sub(1)),
         _ => is_given_pattern(function, expr.args.len()),
     }
 }
@@ -215,7 +215,7 @@ fn test_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
 
 fn test(call: &Call) -> Result<ArrayRef> {
     let (name, args) = call.args.split_last().expect("the function's name is its last argument");
-    let ty = &tested_type(name.as_string_view().iter().flatten().next().unwrap_or("isLong"))?;
+    let ty = &named_type(super::find(name.as_string_view().iter().flatten().next().unwrap_or("isLong"))?);
     Ok(Arc::new(arrow::compute::is_not_null(&convert(&Call { args, ty, ..*call }, Loss::Test)?)?))
 }
 

@@ -5,7 +5,7 @@ use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
 use super::Param::{Any, Boolean, Moment, Text, Whole};
 use super::columns::{Row, cached, check_written, overflow};
-use super::{Call, Function, call, function};
+use super::{Call, Func, Function, call, function};
 use crate::diagnostics::Result;
 use crate::expr::patterns::zone::Zone;
 use crate::expr::{Expr, Scope};
@@ -21,62 +21,62 @@ pub fn functions() -> Vec<Function> {
     let shift = |name, help| function(name, &[Any, Whole, Text], help).optional(1).typed(keeping_type);
     let duration = |name| function(name, &[Whole], "That long in milliseconds, to add to a timestamp");
     vec![
-        part("year", "The year, in UTC or the time zone given, as for the other parts")
+        part(Func::Year, "The year, in UTC or the time zone given, as for the other parts")
             .example("year(toDate('2024-03-01'))", "2024")
             .kernel(|call| parts(call, |it| it.year())),
-        part("month", "The month, from 1")
+        part(Func::Month, "The month, from 1")
             .example("month(toDate('2024-03-01'))", "3")
             .kernel(|call| parts(call, |it| it.month() as i32)),
-        part("dayOfMonth", "The day of the month")
+        part(Func::DayOfMonth, "The day of the month")
             .example("dayOfMonth(toDate('2024-03-01'))", "1")
             .kernel(|call| parts(call, |it| it.day() as i32)),
-        part("dayOfWeek", "The day of the week: Sunday is 1")
+        part(Func::DayOfWeek, "The day of the week: Sunday is 1")
             .example("dayOfWeek(toDate('2024-03-01'))", "6")
             .kernel(|call| parts(call, |it| it.weekday().number_from_sunday() as i32)),
-        part("dayOfYear", "The day of the year, from 1")
+        part(Func::DayOfYear, "The day of the year, from 1")
             .example("dayOfYear(toDate('2024-03-01'))", "61")
             .kernel(|call| parts(call, |it| it.ordinal() as i32)),
-        part("weekOfYear", "The ISO week")
+        part(Func::WeekOfYear, "The ISO week")
             .example("weekOfYear(toDate('2021-01-01'))", "53")
             .kernel(|call| parts(call, |it| it.iso_week().week() as i32)),
-        part("hour", "The hour, from 0 to 23")
+        part(Func::Hour, "The hour, from 0 to 23")
             .example("hour(toTimestamp('2024-03-01 17:45:30'), 'PST')", "9")
             .kernel(|call| parts(call, |it| it.hour() as i32)),
-        part("minute", "The minute")
+        part(Func::Minute, "The minute")
             .example("minute(toTimestamp('2024-03-01 17:45:30'))", "45")
             .kernel(|call| parts(call, |it| it.minute() as i32)),
-        part("second", "The second")
+        part(Func::Second, "The second")
             .example("second(toTimestamp('2024-03-01 17:45:30'))", "30")
             .kernel(|call| parts(call, |it| it.second() as i32)),
-        part("millisecond", "The millisecond within the second")
+        part(Func::Millisecond, "The millisecond within the second")
             .example("millisecond(toTimestamp('2024-03-01 17:45:30.25'))", "250")
             .kernel(|call| parts(call, |it| it.nanosecond() as i32 / 1_000_000)),
-        function("lastDayOfMonth", &[Moment], "The last day of the same month")
+        function(Func::LastDayOfMonth, &[Moment], "The last day of the same month")
             .example("lastDayOfMonth(toDate('2024-02-10'))", "\"2024-02-29\"")
             .returns(Type::Date)
             .kernel(|call| {
                 call.try_each::<Date32Array, _>(|row| Ok(month_end(row.moment(0)?.date()).map(|it| it.to_epoch_days())))
             }),
-        shift("addDays", "So many days later")
+        shift(Func::AddDays, "So many days later")
             .example("addDays(toDate('2024-02-28'), 2)", "\"2024-03-01\"")
             .kernel(|call| shifted(call, |moment, days| moment.checked_add_signed(TimeDelta::try_days(days)?))),
-        shift("subDays", "So many days earlier")
+        shift(Func::SubDays, "So many days earlier")
             .example("subDays(toDate('2024-03-01'), 1)", "\"2024-02-29\"")
-            .typed(|_, args| backwards("addDays", args)),
-        shift("addMonths", "So many months later. A month's last day stays its last")
+            .typed(|_, args| backwards(Func::AddDays, args)),
+        shift(Func::AddMonths, "So many months later. A month's last day stays its last")
             .example("addMonths(toDate('2024-02-29'), 1)", "\"2024-03-31\"")
             .kernel(|call| shifted(call, add_months)),
-        shift("subMonths", "So many months earlier")
+        shift(Func::SubMonths, "So many months earlier")
             .example("subMonths(toDate('2024-03-30'), 1)", "\"2024-02-29\"")
-            .typed(|_, args| backwards("addMonths", args)),
-        function("addMilliseconds", &[Moment, Whole], "So many milliseconds later")
+            .typed(|_, args| backwards(Func::AddMonths, args)),
+        function(Func::AddMilliseconds, &[Moment, Whole], "So many milliseconds later")
             .example("addMilliseconds(toDate('2024-03-01'), 1500)", "\"2024-03-01T00:00:01.500Z\"")
             .returns(Type::Timestamp)
             .kernel(|call| {
                 shifted(call, |moment, millis| moment.checked_add_signed(TimeDelta::try_milliseconds(millis)?))
             }),
         function(
-            "monthsBetween",
+            Func::MonthsBetween,
             &[Moment, Moment, Boolean, Text],
             "The first less the second, in months of 31 days; to 8 decimals unless the third is false",
         )
@@ -84,31 +84,31 @@ pub fn functions() -> Vec<Function> {
         .example("monthsBetween(toDate('2024-04-30'), toDate('2024-02-29'))", "2.0")
         .typed(|this, args| with_zone(this, args, 3, Type::Double))
         .kernel(months_between),
-        moved("fromUTC", "What the clocks of a time zone show at that time")
+        moved(Func::FromUTC, "What the clocks of a time zone show at that time")
             .example("fromUTC(toTimestamp('2024-07-01 12:00'), 'Europe/Oslo')", "\"2024-07-01T14:00:00Z\"")
             .kernel(|call| across_zones(call, Zone::local)),
-        moved("toUTC", "The time at which the clocks of a time zone show that")
+        moved(Func::ToUTC, "The time at which the clocks of a time zone show that")
             .example("toUTC(toTimestamp('2024-01-01 12:00'), 'GMT+5:30')", "\"2024-01-01T06:30:00Z\"")
             .kernel(|call| across_zones(call, Zone::utc)),
-        function("currentTimestamp", &[], "When the run began")
+        function(Func::CurrentTimestamp, &[], "When the run began")
             .example("year(currentTimestamp()) > 2000", "true")
             .scoped(|_, scope, _| Ok(vec![now(scope)])),
-        function("currentUTC", &[Text], "When the run began, whatever the time zone")
+        function(Func::CurrentUTC, &[Text], "When the run began, whatever the time zone")
             .optional(1)
             .example("currentUTC() == currentTimestamp()", "true")
             .scoped(|_, scope, _| Ok(vec![now(scope)])),
-        function("currentDate", &[Text], "The day on which the run began, in UTC or the time zone given")
+        function(Func::CurrentDate, &[Text], "The day on which the run began, in UTC or the time zone given")
             .optional(1)
             .example("currentDate() == toDate(currentUTC())", "true")
             .scoped(|_, scope, args| {
-                Ok(vec![call("toDate", vec![call("fromUTC", [vec![now(scope)], args].concat())?])?])
+                Ok(vec![call(Func::ToDate, vec![call(Func::FromUTC, [vec![now(scope)], args].concat())?])?])
             }),
-        duration("weeks").example("weeks(1)", "604800000").typed(|_, args| times(args, 604_800_000)),
-        duration("days").example("days(1)", "86400000").typed(|_, args| times(args, 86_400_000)),
-        duration("hours").example("hours(1)", "3600000").typed(|_, args| times(args, 3_600_000)),
-        duration("minutes").example("minutes(1)", "60000").typed(|_, args| times(args, 60_000)),
-        duration("seconds").example("seconds(1)", "1000").typed(|_, args| times(args, 1000)),
-        duration("milliseconds").example("milliseconds(5)", "5").typed(|_, args| times(args, 1)),
+        duration(Func::Weeks).example("weeks(1)", "604800000").typed(|_, args| times(args, 604_800_000)),
+        duration(Func::Days).example("days(1)", "86400000").typed(|_, args| times(args, 86_400_000)),
+        duration(Func::Hours).example("hours(1)", "3600000").typed(|_, args| times(args, 3_600_000)),
+        duration(Func::Minutes).example("minutes(1)", "60000").typed(|_, args| times(args, 60_000)),
+        duration(Func::Seconds).example("seconds(1)", "1000").typed(|_, args| times(args, 1000)),
+        duration(Func::Milliseconds).example("milliseconds(5)", "5").typed(|_, args| times(args, 1)),
     ]
 }
 
@@ -176,14 +176,14 @@ fn keeping_type(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     with_zone(this, args, 2, ty)
 }
 
-fn backwards(forwards: &str, mut args: Vec<Expr>) -> Result<Expr> {
-    args[1] = call("negate", vec![args[1].clone()])?;
+fn backwards(forwards: Func, mut args: Vec<Expr>) -> Result<Expr> {
+    args[1] = call(Func::Negate, vec![args[1].clone()])?;
     call(forwards, args)
 }
 
 fn times(mut args: Vec<Expr>, milliseconds: i64) -> Result<Expr> {
     args.push(Expr::long(milliseconds));
-    call("multiply", args)
+    call(Func::Multiply, args)
 }
 
 fn shifted(call: &Call, shift: fn(NaiveDateTime, i64) -> Option<NaiveDateTime>) -> Result<ArrayRef> {

@@ -14,7 +14,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use super::Param::{self, Any, Bytes, Text, Whole};
 use super::collection::span;
 use super::columns::{Row, check_written};
-use super::{Call, Function, call, function};
+use super::{Call, Func, Function, call, function};
 use crate::diagnostics::stats::NullCause::Conversion;
 use crate::diagnostics::{Error, ErrorKind, Result, fail};
 use crate::expr::Expr;
@@ -30,7 +30,7 @@ pub fn functions() -> Vec<Function> {
     };
     vec![
         function(
-            "encode",
+            Func::Encode,
             &[Text, Text],
             "A text's bytes, in UTF-8 or the encoding given. Null where that lacks a character",
         )
@@ -40,29 +40,29 @@ pub fn functions() -> Vec<Function> {
         .null_on(Conversion)
         .kernel(|call| call.try_each::<BinaryArray, _>(|row| encode(row.text(0), row.text_or(1, "UTF-8")))),
         function(
-            "decode",
+            Func::Decode,
             &[Any, Text],
             "The text that bytes hold, in UTF-8 or the encoding given. Null where they are not valid",
         )
         .optional(1)
         .example("decode(unhex('c3a9'))", "\"é\"")
         .typed(|this, mut args| {
-            args[0] = call("toBinary", vec![args[0].clone()])?;
+            args[0] = call(Func::ToBinary, vec![args[0].clone()])?;
             with_charset(this, args, Type::String)
         })
         .null_on(Conversion)
         .kernel(|call| call.try_each::<StringViewArray, _>(|row| decode(row.bytes(0), row.text_or(1, "UTF-8")))),
-        function("toBase64", &[Text, Text], "A text's bytes as Base64")
+        function(Func::ToBase64, &[Text, Text], "A text's bytes as Base64")
             .optional(1)
             .example("toBase64('mill')", "\"bWlsbA==\"")
-            .typed(|this, args| this.on(vec![call("encode", args)?], Type::String))
+            .typed(|this, args| this.on(vec![call(Func::Encode, args)?], Type::String))
             .kernel(|call| call.texts(|row| BASE64_STANDARD.encode(row.bytes(0)))),
-        function("fromBase64", &[Text, Text], "The text whose bytes are given as Base64")
+        function(Func::FromBase64, &[Text, Text], "The text whose bytes are given as Base64")
             .optional(1)
             .example("fromBase64('bWlsbA==')", "\"mill\"")
             .typed(|this, mut args| {
                 args[0] = this.on(vec![args[0].clone()], Type::Binary)?;
-                call("decode", args)
+                call(Func::Decode, args)
             })
             .null_on(Conversion)
             .kernel(|call| {
@@ -71,7 +71,7 @@ pub fn functions() -> Vec<Function> {
                 })
             }),
         function(
-            "toBinary",
+            Func::ToBinary,
             &[Any],
             "The bytes of a text, an array of bytes, or a number or date from its lowest byte",
         )
@@ -90,48 +90,50 @@ pub fn functions() -> Vec<Function> {
                 _ => bytes(row.index).into_owned(),
             })
         }),
-        function("hex", &[Bytes], "Bytes as hex digits")
+        function(Func::Hex, &[Bytes], "Bytes as hex digits")
             .example("hex(encode('A'))", "\"41\"")
             .returns(Type::String)
             .kernel(|call| call.texts(|row| hex::encode(row.bytes(0)))),
-        function("unhex", &[Text], "The bytes that hex digits stand for")
+        function(Func::Unhex, &[Text], "The bytes that hex digits stand for")
             .example("decode(unhex('4142'))", "\"AB\"")
             .returns(Type::Binary)
             .null_on(Conversion)
             .kernel(|call| call.try_each::<BinaryArray, _>(|row| Ok(hex::decode(row.text(0)).ok()))),
-        function("ascii", &[Text], "The code of the first character; 0 for empty text")
+        function(Func::Ascii, &[Text], "The code of the first character; 0 for empty text")
             .example("ascii('Zü')", "90")
             .returns(Type::Integer)
             .kernel(|call| {
                 call.each::<Int32Array, _>(|row| row.text(0).chars().next().map_or(0, |first| first as i32))
             }),
-        function("char", &[Whole], "The character with this code, modulo 256")
+        function(Func::Char, &[Whole], "The character with this code, modulo 256")
             .example("char(90)", "\"Z\"")
             .returns(Type::String)
             .kernel(|call| {
                 call.texts(|row| if row.long(0) < 0 { String::new() } else { char::from(row.long(0) as u8).into() })
             }),
-        escaping("escape", "Escapes a text for json, java, ecmascript, xml or html")
+        escaping(Func::Escape, "Escapes a text for json, java, ecmascript, xml or html")
             .example("escape('a < b', 'xml')", "\"a &lt; b\"")
             .kernel(|call| {
                 call.try_each::<StringViewArray, _>(|row| Ok(Some(escape(row.text(0), escape_format(row.text(1))?))))
             }),
-        escaping("unescape", "Undoes escape").example(r"unescape(`caf\u00e9`, 'java')", "\"café\"").kernel(|call| {
-            call.try_each::<StringViewArray, _>(|row| match escape_format(row.text(1))? {
-                "xml" | "html" => Ok(Some(html_escape::decode_html_entities(row.text(0)))),
-                _ => Ok(Some(without_backslashes(row.text(0)).into())),
-            })
-        }),
-        function("toBitSet", &[Param::Array], "Longs in which the bits at these places, from 0, are set")
+        escaping(Func::Unescape, "Undoes escape").example(r"unescape(`caf\u00e9`, 'java')", "\"café\"").kernel(
+            |call| {
+                call.try_each::<StringViewArray, _>(|row| match escape_format(row.text(1))? {
+                    "xml" | "html" => Ok(Some(html_escape::decode_html_entities(row.text(0)))),
+                    _ => Ok(Some(without_backslashes(row.text(0)).into())),
+                })
+            },
+        ),
+        function(Func::ToBitSet, &[Param::Array], "Longs in which the bits at these places, from 0, are set")
             .example("toBitSet([0, 2, 64])", "[5,1]")
-            .typed(|_, args| call("setBitSet", [vec![call("array", vec![])?], args].concat())),
-        function("setBitSet", &[Param::Array, Param::Array], "A set of bits with these too")
+            .typed(|_, args| call(Func::SetBitSet, [vec![call(Func::Array, vec![])?], args].concat())),
+        function(Func::SetBitSet, &[Param::Array, Param::Array], "A set of bits with these too")
             .example("setBitSet([1], [3])", "[9]")
             .typed(|this, args| {
                 this.on(args.into_iter().map(|arg| longs(this, arg)).collect::<Result<_>>()?, Type::array(Type::Long))
             })
             .kernel(set_bits),
-        function("isBitSet", &[Param::Array, Whole], "Whether the bit at this place is set")
+        function(Func::IsBitSet, &[Param::Array, Whole], "Whether the bit at this place is set")
             .example("isBitSet([5], 2)", "true")
             .typed(|this, args| this.on(vec![longs(this, args[0].clone())?, args[1].clone()], Type::Boolean))
             .kernel(|call| {

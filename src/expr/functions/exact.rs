@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use arrow::array::Decimal128Array;
 
-use super::{Function, call, internal};
+use super::{Func, Function, call, internal};
 use crate::expr::{Expr, ExprKind};
 use crate::value::number::Number;
 use crate::value::print::Printer;
@@ -16,7 +16,7 @@ use crate::value::{MAX_PRECISION, Type, cast};
 /// A written number with more decimals stays a double, since a decimal would have no room left for a long.
 const MAX_WRITTEN_SCALE: u8 = 18;
 
-const ARITHMETIC: [&str; 4] = ["add", "minus", "multiply", "negate"];
+const ARITHMETIC: [Func; 4] = [Func::Add, Func::Minus, Func::Multiply, Func::Negate];
 
 /// Prepares values for being widened to one type.
 pub(super) fn align(values: &mut [&mut Expr]) {
@@ -47,10 +47,12 @@ pub(super) fn as_decimal(value: &Expr) -> Option<Expr> {
     let name = match &value.kind {
         ExprKind::Literal(_) if value.ty == Type::Double => return decimal_literal(value),
         ExprKind::Widen => return as_decimal(&value.args[0]),
-        ExprKind::Case => "case",
-        ExprKind::Call(function) if ARITHMETIC.contains(&function.name) => function.name,
-        ExprKind::Call(function) if ["array", "coalesce", "greatest", "least"].contains(&function.name) => {
-            function.name
+        ExprKind::Case => Func::Case,
+        ExprKind::Call(function) if ARITHMETIC.contains(&function.id) => function.id,
+        ExprKind::Call(function)
+            if [Func::Array, Func::Coalesce, Func::Greatest, Func::Least].contains(&function.id) =>
+        {
+            function.id
         }
         _ => return None,
     };
@@ -84,7 +86,7 @@ pub(super) fn in_doubles(value: &Expr) -> Option<Expr> {
             number.survives_double(&text).then(|| value.clone().widened(&Type::Double))
         }
         ExprKind::Widen => in_doubles(&value.args[0]),
-        ExprKind::Call(function) if ARITHMETIC.contains(&function.name) => {
+        ExprKind::Call(function) if ARITHMETIC.contains(&function.id) => {
             let converted: Vec<Option<Expr>> = value.args.iter().map(in_doubles).collect();
             if converted.iter().all(Option::is_none) {
                 return None;
@@ -102,7 +104,7 @@ pub(super) fn in_doubles(value: &Expr) -> Option<Expr> {
 /// A number as a double, rounded if it has more digits than that keeps.
 pub(super) fn nearest_double(number: Expr) -> Expr {
     static ROUNDING: LazyLock<Function> =
-        LazyLock::new(|| internal("a rounding", |call| cast::widen(&call.args[0], call.ty)));
+        LazyLock::new(|| internal(Func::NearestDouble, |call| cast::widen(&call.args[0], call.ty)));
     match number.ty {
         Type::Long | Type::Decimal(..) => Expr::new(ExprKind::Call(&ROUNDING), vec![number], Type::Double),
         _ => number.widened(&Type::Double),

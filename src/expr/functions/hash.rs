@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, TimestampMicrosecondType};
 use sha2::Digest;
 
 use super::Param::{self, Any, Whole};
-use super::{Call, Function, Volatility, call, function};
+use super::{Call, Func, Function, Volatility, call, function};
 use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, ExprKind};
 use crate::value::Type;
@@ -15,27 +15,27 @@ use crate::value::print::Printer;
 
 pub fn functions() -> Vec<Function> {
     let digest = |name, params: &'static [Param], help| {
-        function(name, params, help).repeating().typed(|this, args| call("hex", vec![this.on(args, Type::Binary)?]))
+        function(name, params, help).repeating().typed(|this, args| call(Func::Hex, vec![this.on(args, Type::Binary)?]))
     };
     vec![
-        digest("md5", &[Any], "The MD5 of the values, in hex. A null adds nothing, and nothing parts the values")
+        digest(Func::Md5, &[Any], "The MD5 of the values, in hex. A null adds nothing, and nothing parts the values")
             .example("left(md5('a', null, 'bc'), 8)", "\"90015098\"")
             .kernel(|call| digests(call, 0, |_, bytes| Ok(md5::Md5::digest(bytes).to_vec()))),
-        digest("sha1", &[Any], "The SHA-1 of the values, in hex")
+        digest(Func::Sha1, &[Any], "The SHA-1 of the values, in hex")
             .example("left(sha1('abc'), 8)", "\"a9993e36\"")
             .kernel(|call| digests(call, 0, |_, bytes| Ok(sha1::Sha1::digest(bytes).to_vec()))),
-        digest("sha2", &[Whole, Any], "The SHA-2 of the values, in hex, with 224, 256, 384 or 512 bits")
+        digest(Func::Sha2, &[Whole, Any], "The SHA-2 of the values, in hex, with 224, 256, 384 or 512 bits")
             .example("left(sha2(256, 'abc'), 8)", "\"ba7816bf\"")
             .kernel(|call| digests(call, 1, sha2)),
-        digest("blake2b", &[Whole, Any], "The BLAKE2b of the values, in hex, with 8 to 512 bits")
+        digest(Func::Blake2b, &[Whole, Any], "The BLAKE2b of the values, in hex, with 8 to 512 bits")
             .example("left(blake2b(512, 'abc'), 8)", "\"ba80a53f\"")
             .kernel(|call| digests(call, 1, blake2b)),
-        function("blake2bBinary", &[Whole, Any], "As blake2b, as bytes")
+        function(Func::Blake2bBinary, &[Whole, Any], "As blake2b, as bytes")
             .repeating()
             .example("length(hex(blake2bBinary(16, 'abc')))", "4")
             .returns(Type::Binary)
             .kernel(|call| digests(call, 1, blake2b)),
-        function("crc32", &[Any], "The CRC-32 of the values")
+        function(Func::Crc32, &[Any], "The CRC-32 of the values")
             .repeating()
             .example("crc32('123456789')", "3421780262")
             .returns(Type::Long)
@@ -43,12 +43,12 @@ pub fn functions() -> Vec<Function> {
                 let joined = joined(call.args);
                 Call { args: &[], ..*call }.each::<Int64Array, _>(|row| i64::from(crc32fast::hash(&joined(row.index))))
             }),
-        function("uuid", &[], "A new random id for each row, in each run")
+        function(Func::Uuid, &[], "A new random id for each row, in each run")
             .example("length(uuid())", "36")
             .volatility(Volatility::Volatile)
             .typed(|this, _| this.on(vec![row_number()], Type::String))
             .kernel(|call| call.texts(|_| uuid::Uuid::new_v4().to_string())),
-        function("random", &[Whole], "A number from 0 up to 1. With a seed, each run gives the same ones")
+        function(Func::Random, &[Whole], "A number from 0 up to 1. With a seed, each run gives the same ones")
             .optional(1)
             .example("random(7) == random(7)", "true")
             .volatility(Volatility::VolatileWithoutSeed)
@@ -64,10 +64,10 @@ pub fn functions() -> Vec<Function> {
                     }
                 })
             }),
-        function("nextSequence", &[], "The row's number, from 1")
+        function(Func::NextSequence, &[], "The row's number, from 1")
             .example("nextSequence()", "4")
             .typed(|_, _| Ok(row_number())),
-        function("partitionId", &[], "Always 0, since all rows are one partition")
+        function(Func::PartitionId, &[], "Always 0, since all rows are one partition")
             .example("partitionId()", "0")
             .typed(|_, _| Ok(Expr::long(0).widened(&Type::Integer))),
     ]

@@ -10,7 +10,7 @@ use arrow::datatypes::Float64Type;
 use super::Param::{self, Any, Lambda, Whole};
 use super::collection::{element_type, elements, span};
 use super::columns::Row;
-use super::{Call, Function, call, exact, function};
+use super::{Call, Func, Function, call, exact, function};
 use crate::diagnostics::{Result, fail};
 use crate::expr::eval::lambda::Applied;
 use crate::expr::syntax::Ast;
@@ -21,14 +21,14 @@ pub fn functions() -> Vec<Function> {
     let each = |name, help| function(name, &[Param::Array, Lambda], help);
     let mapping = |name, help| each(name, help).lambdas(map_typing).applying(map);
     vec![
-        mapping("map", "The expression's value for each `#item`, whose place from 1 is `#index`")
+        mapping(Func::Map, "The expression's value for each `#item`, whose place from 1 is `#index`")
             .example("map([1, 2], #item * n)", "[4,8]"),
-        mapping("mapIndex", "Another name for map").example("mapIndex(['a', 'b'], #index)", "[1,2]"),
-        function("mapIf", &[Param::Array, Lambda, Lambda], "As map, for the elements that meet a condition")
+        mapping(Func::MapIndex, "Another name for map").example("mapIndex(['a', 'b'], #index)", "[1,2]"),
+        function(Func::MapIf, &[Param::Array, Lambda, Lambda], "As map, for the elements that meet a condition")
             .example("mapIf([5, 0, 7], #item > 0, #index)", "[1,3]")
             .lambdas(map_typing)
             .applying(map),
-        function("mapLoop", &[Whole, Lambda], "The expression's value for each `#index` from 1 to a number")
+        function(Func::MapLoop, &[Whole, Lambda], "The expression's value for each `#index` from 1 to a number")
             .example("mapLoop(2, mapLoop(2, #index_1 * 10 + #index))", "[[11,12],[21,22]]")
             .lambdas(|this, scope, args| {
                 let (count, value) =
@@ -40,32 +40,35 @@ pub fn functions() -> Vec<Function> {
                 let all = Elements::of(call, |row| 0..row.count(0))?;
                 all.lists(lambdas[0].values(&all.rows(), &[all.indexes()])?)
             }),
-        each("filter", "The elements that meet a condition")
+        each(Func::Filter, "The elements that meet a condition")
             .example("filter([3, -1, 2], #item > 0)", "[3,2]")
             .lambdas(filter_typing)
             .applying(|call, lambdas| {
                 let kept = Elements::of_arrays(call)?.meeting(call, &lambdas[0])?;
                 kept.lists(kept.take(elements(call, 0))?)
             }),
-        each("find", "The first element that meets a condition")
+        each(Func::Find, "The first element that meets a condition")
             .example("find(['oat', 'rye'], startsWith(#item, 'r'))", "\"rye\"")
             .lambdas(|_, scope, args| {
-                call("at", vec![filter_typing(super::find("filter")?, scope, args)?, Expr::long(1)])
+                call(Func::At, vec![filter_typing(super::find(Func::Filter.name())?, scope, args)?, Expr::long(1)])
             }),
-        each("contains", "Whether any element meets a condition")
+        each(Func::Contains, "Whether any element meets a condition")
             .example("contains([1, 4], #item == n)", "true")
             .lambdas(|_, scope, args| {
                 call(
-                    "greater",
-                    vec![call("size", vec![filter_typing(super::find("filter")?, scope, args)?])?, Expr::long(0)],
+                    Func::Greater,
+                    vec![
+                        call(Func::Size, vec![filter_typing(super::find(Func::Filter.name())?, scope, args)?])?,
+                        Expr::long(0),
+                    ],
                 )
             }),
-        each("sort", "In order: `#item1` goes after `#item2` where the expression is above 0")
+        each(Func::Sort, "In order: `#item1` goes after `#item2` where the expression is above 0")
             .example("sort([2, 3, 1], compare(#item2, #item1))", "[3,2,1]")
             .lambdas(sort_typing)
             .applying(sort),
         function(
-            "reduce",
+            Func::Reduce,
             &[Param::Array, Any, Lambda, Lambda],
             "Starts `#acc` at a value, sets it anew for each `#item`, and gives the last expression of `#result`",
         )
@@ -73,7 +76,7 @@ pub fn functions() -> Vec<Function> {
         .lambdas(reduce_typing)
         .applying(reduce),
         function(
-            "mapAssociation",
+            Func::MapAssociation,
             &[Param::Map, Lambda],
             "An array of the expression's value for each `#key` and `#value`",
         )
@@ -81,7 +84,7 @@ pub fn functions() -> Vec<Function> {
         .lambdas(|this, scope, args| entries_typing(this, scope, args, Type::array))
         .applying(|call, lambdas| for_entries(call, &lambdas[0]).and_then(|(all, values)| all.lists(values))),
         function(
-            "reassociate",
+            Func::Reassociate,
             &[Param::Map, Lambda],
             "A map with the same keys, and the expression's value for each `#key` and `#value`",
         )

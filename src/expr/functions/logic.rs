@@ -8,7 +8,7 @@ use arrow::compute::{SortOptions, interleave};
 use datafusion::logical_expr::Operator;
 
 use super::Param::{Alike, Any, Boolean, Text};
-use super::{Call, Function, call, function, like_first};
+use super::{Call, Func, Function, call, function, like_first};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprKind};
 use crate::value::{Type, float};
@@ -16,66 +16,66 @@ use crate::value::{Type, float};
 pub fn functions() -> Vec<Function> {
     let comparison = |name, help, operator| function(name, &[Alike, Alike], help).typed(compare).operator(operator);
     vec![
-        function("true", &[], "True, even where a column has that name")
+        function(Func::True, &[], "True, even where a column has that name")
             .example("true()", "true")
             .typed(|_, _| Ok(Expr::boolean(true))),
-        function("false", &[], "False, even where a column has that name")
+        function(Func::False, &[], "False, even where a column has that name")
             .example("false()", "false")
             .typed(|_, _| Ok(Expr::boolean(false))),
-        function("null", &[], "No value").example("null()", "null").typed(|_, _| Ok(Expr::null())),
-        function("and", &[Boolean, Boolean], "`a && b`")
+        function(Func::Null, &[], "No value").example("null()", "null").typed(|_, _| Ok(Expr::null())),
+        function(Func::And, &[Boolean, Boolean], "`a && b`")
             .example("false && null", "false")
             .returns(Type::Boolean)
             .operator(Operator::And),
-        function("or", &[Boolean, Boolean], "`a || b`")
+        function(Func::Or, &[Boolean, Boolean], "`a || b`")
             .example("true || null", "true")
             .returns(Type::Boolean)
             .operator(Operator::Or),
-        function("xor", &[Boolean, Boolean], "Whether just one of the two holds")
+        function(Func::Xor, &[Boolean, Boolean], "Whether just one of the two holds")
             .example("xor(true, true)", "false")
             .returns(Type::Boolean)
             .operator(Operator::NotEq),
-        function("not", &[Boolean], "`!a`")
+        function(Func::Not, &[Boolean], "`!a`")
             .example("!(1 > 2)", "true")
             .returns(Type::Boolean)
             .kernel(|call| Ok(Arc::new(arrow::compute::not(call.args[0].as_boolean())?))),
-        comparison("equals", "`a == b`. Null on either side gives null", Operator::Eq).example("2 == 2.0", "true"),
-        comparison("notEquals", "`a != b`", Operator::NotEq).example("'a' != 'A'", "true"),
-        comparison("equalsNullSafe", "`a === b`. Two nulls are equal", Operator::IsNotDistinctFrom)
+        comparison(Func::Equals, "`a == b`. Null on either side gives null", Operator::Eq).example("2 == 2.0", "true"),
+        comparison(Func::NotEquals, "`a != b`", Operator::NotEq).example("'a' != 'A'", "true"),
+        comparison(Func::EqualsNullSafe, "`a === b`. Two nulls are equal", Operator::IsNotDistinctFrom)
             .example("null === null", "true"),
-        comparison("lesser", "`a < b`", Operator::Lt).example("'apple' < 'pear'", "true"),
-        comparison("lesserOrEqual", "`a <= b`", Operator::LtEq).example("3 <= 3", "true"),
-        comparison("greater", "`a > b`", Operator::Gt).example("2.5 > 3", "false"),
-        comparison("greaterOrEqual", "`a >= b`", Operator::GtEq).example("4 >= 3", "true"),
-        function("equalsIgnoreCase", &[Text, Text], "`a <=> b`. Equal but for upper and lower case")
+        comparison(Func::Lesser, "`a < b`", Operator::Lt).example("'apple' < 'pear'", "true"),
+        comparison(Func::LesserOrEqual, "`a <= b`", Operator::LtEq).example("3 <= 3", "true"),
+        comparison(Func::Greater, "`a > b`", Operator::Gt).example("2.5 > 3", "false"),
+        comparison(Func::GreaterOrEqual, "`a >= b`", Operator::GtEq).example("4 >= 3", "true"),
+        function(Func::EqualsIgnoreCase, &[Text, Text], "`a <=> b`. Equal but for upper and lower case")
             .example("'Åre' <=> 'åRE'", "true")
             .returns(Type::Boolean)
             .kernel(|call| {
                 call.each::<BooleanArray, _>(|row| row.text(0).to_lowercase() == row.text(1).to_lowercase())
             }),
-        function("between", &[Alike, Alike, Alike], "Whether a value lies between two others, both included")
+        function(Func::Between, &[Alike, Alike, Alike], "Whether a value lies between two others, both included")
             .example("between(5, 1, 5)", "true")
             .typed(|_, args| {
                 let against = |test, bound: usize| call(test, vec![args[0].clone(), args[bound].clone()]);
-                call("and", vec![against("greaterOrEqual", 1)?, against("lesserOrEqual", 2)?])
+                call(Func::And, vec![against(Func::GreaterOrEqual, 1)?, against(Func::LesserOrEqual, 2)?])
             }),
-        function("compare", &[Alike, Alike], "-1 if the first is smaller, 1 if it is larger, and else 0")
+        function(Func::Compare, &[Alike, Alike], "-1 if the first is smaller, 1 if it is larger, and else 0")
             .example("compare('a', 'b')", "-1")
             .returns(Type::Integer)
             .kernel(|call| {
                 let order = float::comparator(&call.args[0], &call.args[1], SortOptions::default())?;
                 call.each::<Int32Array, _>(|row| order(row.index, row.index) as i32)
             }),
-        function("isNull", &[Any], "Whether a value is null. Empty text is not")
+        function(Func::IsNull, &[Any], "Whether a value is null. Empty text is not")
             .example("isNull('')", "false")
             .returns(Type::Boolean)
             .kernel(|call| Ok(Arc::new(arrow::compute::is_null(&call.args[0])?))),
-        function("iif", &[Boolean, Any, Any], "The second value if the condition holds, else the third, or null")
+        function(Func::Iif, &[Boolean, Any, Any], "The second value if the condition holds, else the third, or null")
             .optional(1)
             .example("iif(2 > 1, 'yes', 'no')", "\"yes\"")
             .typed(case),
         function(
-            "case",
+            Func::Case,
             &[Boolean, Any, Any],
             "The value after the first condition that holds, else a last odd value, or null",
         )
@@ -83,21 +83,21 @@ pub fn functions() -> Vec<Function> {
         .repeating()
         .example("case(1 > 2, 'a', 2 > 1, 'b', 'c')", "\"b\"")
         .typed(case),
-        function("coalesce", &[Alike], "The first value that is not null")
+        function(Func::Coalesce, &[Alike], "The first value that is not null")
             .repeating()
             .example("coalesce(null, 7, 8)", "7")
             .typed(like_first)
             .kernel(|call| choose(call, |row| Ok(call.args.iter().position(|arg| arg.is_valid(row)).unwrap_or(0)))),
-        function("iifNull", &[Alike], "Another name for coalesce")
+        function(Func::IifNull, &[Alike], "Another name for coalesce")
             .repeating()
             .example("iifNull(null, 'none')", "\"none\"")
-            .typed(|_, args| call("coalesce", args)),
-        function("greatest", &[Alike], "The largest value that is not null")
+            .typed(|_, args| call(Func::Coalesce, args)),
+        function(Func::Greatest, &[Alike], "The largest value that is not null")
             .repeating()
             .example("greatest(3, null, 9)", "9")
             .typed(like_first)
             .kernel(|call| extreme(call, true)),
-        function("least", &[Alike], "The smallest value that is not null")
+        function(Func::Least, &[Alike], "The smallest value that is not null")
             .repeating()
             .example("least(3, null, 9)", "3")
             .typed(like_first)

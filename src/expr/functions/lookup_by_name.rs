@@ -3,7 +3,7 @@
 use arrow::array::AsArray;
 
 use super::Param::{self, Any, Boolean, Text, Whole};
-use super::{Function, call, function};
+use super::{Func, Function, call, function};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::check::field;
 use crate::expr::syntax::{Ast, Form, parser};
@@ -14,58 +14,58 @@ pub fn functions() -> Vec<Function> {
     let named = |name, help| function(name, &[Text, Text], help).optional(1);
     let several = |name, help| function(name, &[Param::Array, Text], help).optional(1);
     vec![
-        named("byName", "The column of this name, perhaps in the node given; null where there is none")
+        named(Func::ByName, "The column of this name, perhaps in the node given; null where there is none")
             .example("byName('N')", "4")
             .scoped(|_, scope, args| {
                 Ok(vec![pick(&in_stream(scope, args.get(1))?, &args[0].constant_text()?)?.unwrap_or_else(Expr::null)])
             }),
-        several("byNames", "The columns of these names, as several arguments; null if one is missing")
+        several(Func::ByNames, "The columns of these names, as several arguments; null if one is missing")
             .example("array(byNames(['n', 'n']))", "[4,4]")
             .scoped(|_, scope, args| pick_all(&in_stream(scope, args.get(1))?, &args[0])),
-        named("byOrigin", "The column of this name that the node given made or last changed")
+        named(Func::ByOrigin, "The column of this name that the node given made or last changed")
             .example("byOrigin('n', 'numbers')", "4")
             .scoped(|_, scope, args| {
                 Ok(vec![pick(&of_origin(scope, args.get(1))?, &args[0].constant_text()?)?.unwrap_or_else(Expr::null)])
             }),
-        several("byOrigins", "As byNames, among the columns that the node given made or last changed")
+        several(Func::ByOrigins, "As byNames, among the columns that the node given made or last changed")
             .example("byOrigins(['n', 'm'], 'numbers')", "null")
             .scoped(|_, scope, args| pick_all(&of_origin(scope, args.get(1))?, &args[0])),
-        named("byPath", "The value at a path such as `a.b[1]`; null where there is none")
+        named(Func::ByPath, "The value at a path such as `a.b[1]`; null where there is none")
             .example("byPath('n.x')", "null")
             .scoped(|_, scope, args| Ok(vec![at_path(scope, &args)?.unwrap_or_else(Expr::null)])),
-        function("byPosition", &[Whole], "The column at this place, from 1").example("byPosition(1)", "4").scoped(
+        function(Func::ByPosition, &[Whole], "The column at this place, from 1").example("byPosition(1)", "4").scoped(
             |_, scope, args| {
                 let place = usize::try_from(args[0].constant_long()?).unwrap_or(0).wrapping_sub(1);
                 Ok(vec![in_stream(scope, None)?.into_iter().nth(place).map_or_else(Expr::null, |(_, column)| column)])
             },
         ),
-        function("byItem", &[Any, Text], "A struct's field of this name; null where there is none")
+        function(Func::ByItem, &[Any, Text], "A struct's field of this name; null where there is none")
             .example("byItem(@(a = 1), 'a')", "1")
             .scoped(|_, scope, args| {
                 scope.lineage.depends_on_every_column();
                 Ok(vec![field(args[0].clone(), &args[1].constant_text()?).unwrap_or_else(|_| Expr::null())])
             }),
-        named("hasColumn", "Whether there is a column of this name").example("hasColumn('m')", "false").scoped(
+        named(Func::HasColumn, "Whether there is a column of this name").example("hasColumn('m')", "false").scoped(
             |_, scope, args| {
                 Ok(vec![Expr::boolean(pick(&in_stream(scope, args.get(1))?, &args[0].constant_text()?)?.is_some())])
             },
         ),
-        named("hasPath", "Whether there is a field at a dotted path")
+        named(Func::HasPath, "Whether there is a field at a dotted path")
             .example("hasPath('n')", "true")
             .scoped(|_, scope, args| Ok(vec![Expr::boolean(at_path(scope, &args)?.is_some())])),
-        function("columns", &[Text], "Every column, or those from the node given, as several arguments")
+        function(Func::Columns, &[Text], "Every column, or those from the node given, as several arguments")
             .optional(1)
             .example("array(toString(columns()))", r#"["4"]"#)
             .scoped(|_, scope, args| {
                 Ok(in_stream(scope, args.first())?.into_iter().map(|(_, column)| column).collect())
             }),
-        function("originColumns", &[Text], "The columns that a node made or last changed, as several arguments")
+        function(Func::OriginColumns, &[Text], "The columns that a node made or last changed, as several arguments")
             .example("array(originColumns('numbers'))", "[4]")
             .scoped(|_, scope, args| {
                 Ok(of_origin(scope, args.first())?.into_iter().map(|(_, column)| column).collect())
             }),
         function(
-            "columnNames",
+            Func::ColumnNames,
             &[Text, Boolean],
             "The names of the columns; with true, only those that no source declares",
         )
@@ -79,9 +79,9 @@ pub fn functions() -> Vec<Function> {
                 .into_iter()
                 .filter(|(_, column)| is_listed(column))
                 .map(|(name, _)| Expr::text(name));
-            Ok(vec![call("array", names.collect())?.widened(&Type::array(Type::String))])
+            Ok(vec![call(Func::Array, names.collect())?.widened(&Type::array(Type::String))])
         }),
-        function("expr", &[Text], "The value of the expression that a text, such as a parameter, holds")
+        function(Func::Expr, &[Text], "The value of the expression that a text, such as a parameter, holds")
             .example("expr('n * 2')", "8")
             .scoped(|_, scope, args| {
                 if scope.is_quoted {
@@ -95,7 +95,7 @@ pub fn functions() -> Vec<Function> {
                 })
             }),
         function(
-            "typeMatch",
+            Func::TypeMatch,
             &[Text, Text],
             "In a rule: whether a type is a number, integral, fractional, datetime, or the one named",
         )
@@ -106,9 +106,9 @@ pub fn functions() -> Vec<Function> {
                 "fractional" => "float double decimal",
                 "number" => "byte short integer long float double decimal",
                 "datetime" => "date timestamp",
-                _ => return call("equals", args),
+                _ => return call(Func::Equals, args),
             };
-            call("in", vec![call("array", members.split(' ').map(Expr::text).collect())?, args[0].clone()])
+            call(Func::In, vec![call(Func::Array, members.split(' ').map(Expr::text).collect())?, args[0].clone()])
         }),
     ]
 }

@@ -6,13 +6,13 @@ use arrow::array::{Array, ArrayRef, AsArray, MapArray};
 
 use super::Param::{self, Any};
 use super::collection::{element_type, elements, gather, span};
-use super::{Call, Function, call, function};
+use super::{Call, Func, Function, call, function};
 use crate::diagnostics::{Result, fail};
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
     vec![
-        function("associate", &[Any, Any], "`[key -> value]`: a map of keys and values by turns")
+        function(Func::Associate, &[Any, Any], "`[key -> value]`: a map of keys and values by turns")
             .optional(2)
             .repeating()
             .example("['a' -> 1, 'b' -> 2]", r#"{"a":1,"b":2}"#)
@@ -22,12 +22,15 @@ pub fn functions() -> Vec<Function> {
                 }
                 let keys = args.iter().step_by(2).map(|key| key.clone().widened(&Type::String));
                 call(
-                    "keyValues",
-                    vec![call("array", keys.collect())?, call("array", args.into_iter().skip(1).step_by(2).collect())?],
+                    Func::KeyValues,
+                    vec![
+                        call(Func::Array, keys.collect())?,
+                        call(Func::Array, args.into_iter().skip(1).step_by(2).collect())?,
+                    ],
                 )
             }),
         function(
-            "keyValues",
+            Func::KeyValues,
             &[Param::Array, Param::Array],
             "A map of these keys and these values. A key may not be null or repeated",
         )

@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::buffer::OffsetBuffer;
 
 use super::Param::{Text, Whole};
-use super::{Call, Function, call, function, internal};
+use super::{Call, Func, Function, call, function, internal};
 use crate::diagnostics::{Error, Result, fail, messages};
 use crate::expr::{Expr, ExprKind, HiddenColumn, Scope};
 use crate::value::{Type, arrays};
@@ -15,26 +15,26 @@ pub fn functions() -> Vec<Function> {
     let mark = |name, help| function(name, &[Whole], help).optional(1);
     let action = |name, help| mark(name, help).scoped(is_action);
     vec![
-        action("isInsert", "Whether the row is marked for insert, as it is until an Alter row says otherwise. With 2, as in all of these, on the right side of a join")
+        action(Func::IsInsert, "Whether the row is marked for insert, as it is until an Alter row says otherwise. With 2, as in all of these, on the right side of a join")
             .example("isInsert()", "false"),
-        action("isUpdate", "Whether the row is marked for update").example("isUpdate()", "false"),
-        action("isUpsert", "Whether the row is marked for upsert").example("isUpsert()", "false"),
-        action("isDelete", "Whether the row is marked for delete").example("isDelete()", "true"),
-        action("isIgnore", "Always false, since no node marks a row so").example("isIgnore()", "false"),
-        mark("isMatch", "Whether the last lookup found a partner for the row").example("isMatch()", "true").scoped(|_, scope, args| {
+        action(Func::IsUpdate, "Whether the row is marked for update").example("isUpdate()", "false"),
+        action(Func::IsUpsert, "Whether the row is marked for upsert").example("isUpsert()", "false"),
+        action(Func::IsDelete, "Whether the row is marked for delete").example("isDelete()", "true"),
+        action(Func::IsIgnore, "Always false, since no node marks a row so").example("isIgnore()", "false"),
+        mark(Func::IsMatch, "Whether the last lookup found a partner for the row").example("isMatch()", "true").scoped(|_, scope, args| {
             marked(scope, HiddenColumn::Match, args.first())?.map(|found| vec![found]).ok_or_else(|| Error::new("no lookup comes before this node"))
         }),
-        mark("isError", "Whether the row failed an assertion or a cast")
+        mark(Func::IsError, "Whether the row failed an assertion or a cast")
             .example("isError()", "true")
             .scoped(|_, scope, args| any_failed(failures(scope, args.first())?.into_iter().map(|(_, message)| message))),
-        function("hasError", &[Text], "Whether the row failed the assertion with this id, or any").optional(1).example("hasError('small')", "true").scoped(|_, scope, args| {
+        function(Func::HasError, &[Text], "Whether the row failed the assertion with this id, or any").optional(1).example("hasError('small')", "true").scoped(|_, scope, args| {
             let (all, id) = (failures(scope, None)?, args.first().map(Expr::constant_text).transpose()?);
             if let Some(id) = id.as_ref().filter(|id| all.iter().all(|(known, _)| known != *id)) {
                 fail!("{}", messages::unknown("assertion", id, all.iter().map(|(id, _)| id.as_str())));
             }
             any_failed(all.into_iter().filter(|(known, _)| id.as_ref().is_none_or(|id| id == known)).map(|(_, message)| message))
         }),
-        function("assertErrorMessages", &[], "A map from the id of each assertion that the row failed to its message")
+        function(Func::AssertErrorMessages, &[], "A map from the id of each assertion that the row failed to its message")
             .example("assertErrorMessages()", r#"{"small":"4 is too large"}"#)
             .scoped(|this, scope, _| Ok(vec![this.on(vec![Expr::structure(failures(scope, None)?)], Type::Map(Type::String.into()))?]))
             .kernel(messages),
@@ -51,10 +51,10 @@ fn marked(scope: &Scope, mark: HiddenColumn, side: Option<&Expr>) -> Result<Opti
 
 fn is_action(this: &'static Function, scope: &Scope, args: Vec<Expr>) -> Result<Vec<Expr>> {
     let action = call(
-        "coalesce",
+        Func::Coalesce,
         marked(scope, HiddenColumn::Action, args.first())?.into_iter().chain([Expr::text("insert")]).collect(),
     )?;
-    Ok(vec![call("equals", vec![action, Expr::text(&this.name[2..].to_lowercase())])?])
+    Ok(vec![call(Func::Equals, vec![action, Expr::text(&this.name[2..].to_lowercase())])?])
 }
 
 /// Each assertion's id, and its message or null.
@@ -63,7 +63,10 @@ fn failures(scope: &Scope, side: Option<&Expr>) -> Result<Vec<(String, Expr)>> {
 }
 
 fn any_failed(messages: impl Iterator<Item = Expr>) -> Result<Vec<Expr>> {
-    Ok(vec![call("not", vec![call("isNull", vec![call("coalesce", messages.chain([Expr::null()]).collect())?])?])?])
+    Ok(vec![call(
+        Func::Not,
+        vec![call(Func::IsNull, vec![call(Func::Coalesce, messages.chain([Expr::null()]).collect())?])?],
+    )?])
 }
 
 fn messages(call: &Call) -> Result<ArrayRef> {
@@ -84,7 +87,7 @@ fn messages(call: &Call) -> Result<ArrayRef> {
 /// True, but it stops the run with the first message that is not null.
 pub fn stop(message: Expr) -> Expr {
     static STOP: LazyLock<Function> = LazyLock::new(|| {
-        internal("a stop", |call| match call.args[0].as_string_view().iter().flatten().next() {
+        internal(Func::Stop, |call| match call.args[0].as_string_view().iter().flatten().next() {
             Some(message) => Err(Error::new(messages::one_line(message, 400))),
             None => Ok(Arc::new(arrow::compute::is_null(&call.args[0])?)),
         })

@@ -11,6 +11,7 @@ mod datetime;
 mod encoding;
 mod exact;
 mod hash;
+mod id;
 mod lambdas;
 mod logic;
 mod lookup_by_name;
@@ -32,6 +33,7 @@ pub(super) use cache::{cached, look_up};
 pub use cast::{cast_or_null, cast_or_null_counted};
 pub use columns::Call;
 pub use conversion::{applies_pattern, tested_type};
+pub use id::Func;
 pub(super) use maps::entries_at;
 pub use marks::stop;
 pub(super) use regular_expressions::regex;
@@ -44,33 +46,80 @@ use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Error, ErrorKind, Result, fail, messages};
 use crate::value::Type;
 
-/// A family's name and its entries.
-type Family = (&'static str, fn() -> Vec<Function>);
+/// A group of related functions, which is a section of the manual.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Family {
+    Arithmetic,
+    Logic,
+    Text,
+    Patterns,
+    Conversion,
+    Encodings,
+    Hashes,
+    Dates,
+    Arrays,
+    Maps,
+    Lambdas,
+    ColumnsByName,
+    Marks,
+    Caches,
+    Aggregates,
+    Statistics,
+    Windows,
+    Internal,
+}
 
-const FAMILIES: &[Family] = &[
-    ("Arithmetic", arithmetic::functions),
-    ("Logic and comparison", logic::functions),
-    ("Text", text::functions),
-    ("Patterns", regular_expressions::functions),
-    ("Conversion", conversion::functions),
-    ("Bytes and encodings", encoding::functions),
-    ("Hashes and generated values", hash::functions),
-    ("Dates and times", datetime::functions),
-    ("Arrays", collection::functions),
-    ("Maps", maps::functions),
-    ("For each element", lambdas::functions),
-    ("Columns by name", lookup_by_name::functions),
-    ("Marks on rows", marks::functions),
-    ("Caches", cache::functions),
-    ("Aggregates", aggregate::functions),
-    ("Statistics", statistics::functions),
-    ("Windows", window::functions),
+impl std::fmt::Display for Family {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(match self {
+            Self::Arithmetic => "Arithmetic",
+            Self::Logic => "Logic and comparison",
+            Self::Text => "Text",
+            Self::Patterns => "Patterns",
+            Self::Conversion => "Conversion",
+            Self::Encodings => "Bytes and encodings",
+            Self::Hashes => "Hashes and generated values",
+            Self::Dates => "Dates and times",
+            Self::Arrays => "Arrays",
+            Self::Maps => "Maps",
+            Self::Lambdas => "For each element",
+            Self::ColumnsByName => "Columns by name",
+            Self::Marks => "Marks on rows",
+            Self::Caches => "Caches",
+            Self::Aggregates => "Aggregates",
+            Self::Statistics => "Statistics",
+            Self::Windows => "Windows",
+            Self::Internal => "Internal",
+        })
+    }
+}
+
+type Entries = fn() -> Vec<Function>;
+
+const FAMILIES: &[(Family, Entries)] = &[
+    (Family::Arithmetic, arithmetic::functions),
+    (Family::Logic, logic::functions),
+    (Family::Text, text::functions),
+    (Family::Patterns, regular_expressions::functions),
+    (Family::Conversion, conversion::functions),
+    (Family::Encodings, encoding::functions),
+    (Family::Hashes, hash::functions),
+    (Family::Dates, datetime::functions),
+    (Family::Arrays, collection::functions),
+    (Family::Maps, maps::functions),
+    (Family::Lambdas, lambdas::functions),
+    (Family::ColumnsByName, lookup_by_name::functions),
+    (Family::Marks, marks::functions),
+    (Family::Caches, cache::functions),
+    (Family::Aggregates, aggregate::functions),
+    (Family::Statistics, statistics::functions),
+    (Family::Windows, window::functions),
 ];
 
 static REGISTRY: LazyLock<Vec<Function>> = LazyLock::new(|| {
     FAMILIES
         .iter()
-        .flat_map(|(family, entries)| entries().into_iter().map(|entry| Function { family, ..entry }))
+        .flat_map(|(family, entries)| entries().into_iter().map(|entry| Function { family: *family, ..entry }))
         .collect()
 });
 
@@ -87,13 +136,14 @@ pub fn find(name: &str) -> Result<&'static Function> {
 }
 
 /// The checked call of a function on checked arguments.
-pub fn call(name: &str, args: Vec<Expr>) -> Result<Expr> {
-    find(name)?.bind(args)
+pub fn call(id: Func, args: Vec<Expr>) -> Result<Expr> {
+    find(id.name())?.bind(args)
 }
 
 pub struct Function {
+    pub id: Func,
     pub name: &'static str,
-    pub family: &'static str,
+    pub family: Family,
     pub help: &'static str,
     /// An expression and its value as JSON. The head of the manual's page says what rows it runs on.
     pub example: (&'static str, &'static str),
@@ -168,10 +218,11 @@ pub(super) enum Body {
     Rewritten,
 }
 
-fn function(name: &'static str, params: &'static [Param], help: &'static str) -> Function {
+fn function(id: Func, params: &'static [Param], help: &'static str) -> Function {
     Function {
-        name,
-        family: "",
+        id,
+        name: id.name(),
+        family: Family::Internal,
         help,
         example: ("", ""),
         place: ExprContext::Row,
@@ -329,7 +380,7 @@ impl Function {
     /// Lets `trim(price)` prepare the text for a pattern even where the reader took `price` for a number or a date.
     fn with_values_as_text(&self, mut args: Vec<Expr>) -> Result<Vec<Expr>> {
         self.check_count(args.len())?;
-        let chooses = matches!(self.name, "coalesce" | "iifNull" | "iif" | "case");
+        let chooses = matches!(self.id, Func::Coalesce | Func::IifNull | Func::Iif | Func::Case);
         let chooses_text = chooses && args.iter().any(|arg| arg.ty == Type::String);
         for (place, arg) in args.iter_mut().enumerate() {
             if (chooses_text || self.param(place) == Param::Text) && (arg.ty.is_number() || arg.ty.is_datetime()) {
@@ -445,8 +496,8 @@ impl Param {
 }
 
 /// A function that nodes call and users cannot name.
-fn internal(name: &'static str, kernel: fn(&Call) -> Result<ArrayRef>) -> Function {
-    function(name, &[], "").kernel(kernel)
+fn internal(id: Func, kernel: fn(&Call) -> Result<ArrayRef>) -> Function {
+    function(id, &[], "").kernel(kernel)
 }
 
 /// The typing of a function whose result has its first argument's type.
@@ -457,13 +508,13 @@ fn like_first(function: &'static Function, args: Vec<Expr>) -> Result<Expr> {
 
 impl PartialEq for Function {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && self.null_cause == other.null_cause
+        self.id == other.id
     }
 }
 
 impl std::hash::Hash for Function {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (self.name, self.null_cause.is_some()).hash(state);
+        self.id.hash(state);
     }
 }
 

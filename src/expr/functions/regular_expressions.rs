@@ -8,26 +8,26 @@ use fancy_regex::Regex;
 use super::Param::{Text, Whole};
 use super::columns::{Row, cached, check_written};
 use super::text::split;
-use super::{Call, Function, call, function};
+use super::{Call, Func, Function, call, function};
 use crate::diagnostics::{Error, Result, fail, messages};
 use crate::expr::Expr;
 use crate::value::Type;
 
 pub fn functions() -> Vec<Function> {
     vec![
-        function("like", &[Text, Text], "Matches a pattern in which `_` is any character and `%` any run of them")
+        function(Func::Like, &[Text, Text], "Matches a pattern in which `_` is any character and `%` any run of them")
             .example("like('flour', 'fl_u%')", "true")
             .returns(Type::Boolean)
             .kernel(|call| Ok(Arc::new(arrow::compute::like(&call.args[0], &call.args[1])?))),
-        function("regexMatch", &[Text, Text], "Whether a regular expression matches anywhere in a text")
+        function(Func::RegexMatch, &[Text, Text], "Whether a regular expression matches anywhere in a text")
             .example(r"regexMatch('bay 12', `(?<=bay )\d+`)", "true")
             .typed(|this, args| with_regex(this, args, Type::Boolean))
             .kernel(|call| each_regex::<BooleanArray, _>(call, |row, regex| Ok(regex.is_match(row.text(0))?))),
-        function("rlike", &[Text, Text], "Another name for regexMatch")
+        function(Func::Rlike, &[Text, Text], "Another name for regexMatch")
             .example("rlike('bay', `^b`)", "true")
-            .typed(|_, args| call("regexMatch", args)),
+            .typed(|_, args| call(Func::RegexMatch, args)),
         function(
-            "regexExtract",
+            Func::RegexExtract,
             &[Text, Text, Whole],
             "What a group of a regular expression matched, the first by default; empty if nothing",
         )
@@ -36,7 +36,7 @@ pub fn functions() -> Vec<Function> {
         .typed(|this, args| with_regex(this, args, Type::String))
         .kernel(|call| each_regex::<StringViewArray, _>(call, extract)),
         function(
-            "regexReplace",
+            Func::RegexReplace,
             &[Text, Text, Text],
             "Replaces every match. `$1` in the replacement is the first group",
         )
@@ -47,7 +47,7 @@ pub fn functions() -> Vec<Function> {
                 Ok(regex.try_replacen(row.text(0), 0, replacement(row.text(2)))?)
             })
         }),
-        function("regexSplit", &[Text, Text], "The pieces between matches of a regular expression")
+        function(Func::RegexSplit, &[Text, Text], "The pieces between matches of a regular expression")
             .example("regexSplit('a, b;c', `[,;] ?`)", r#"["a","b","c"]"#)
             .typed(|this, args| with_regex(this, args, Type::array(Type::String)))
             .kernel(|call| {

@@ -8,7 +8,7 @@ use arrow::datatypes::Float64Type;
 use super::Param::{Boolean, Double};
 use super::aggregate::{aggregate, conditional, reduce, together};
 use super::collection::{elements, span};
-use super::{Call, Function, call};
+use super::{Call, Func, Function, call};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NullCause::Undefined;
 use crate::expr::{AggregateFunction, Expr};
@@ -17,47 +17,48 @@ use crate::value::{Type, float};
 pub fn functions() -> Vec<Function> {
     let variance = |name, help| aggregate(name, &[Double], help).typed(|this, args| Ok(spread(this, args)));
     let deviation =
-        |name, help| aggregate(name, &[Double], help).typed(|this, args| call("sqrt", vec![spread(this, args)]));
+        |name, help| aggregate(name, &[Double], help).typed(|this, args| call(Func::Sqrt, vec![spread(this, args)]));
     let only_if = |name| conditional(name, &[Boolean, Double]);
     vec![
-        variance("variance", "The variance of a sample").example("variance(n)", "3.0"),
-        only_if("varianceIf").example("varianceIf(n > 1, n)", "0.0"),
-        variance("varianceSample", "Another name for variance").example("varianceSample(n)", "3.0"),
-        only_if("varianceSampleIf").example("varianceSampleIf(n < 4, n)", "null"),
-        variance("variancePopulation", "The variance of a whole population").example("variancePopulation(n)", "2.0"),
-        only_if("variancePopulationIf").example("variancePopulationIf(n < 4, n)", "0.0"),
-        deviation("stddev", "The standard deviation of a sample").example("round(stddev(n), 3)", "1.732"),
-        only_if("stddevIf").example("stddevIf(n > 1, n)", "0.0"),
-        deviation("stddevSample", "Another name for stddev").example("round(stddevSample(n), 3)", "1.732"),
-        only_if("stddevSampleIf").example("stddevSampleIf(n > 1, n)", "0.0"),
-        deviation("stddevPopulation", "The standard deviation of a whole population")
+        variance(Func::Variance, "The variance of a sample").example("variance(n)", "3.0"),
+        only_if(Func::VarianceIf).example("varianceIf(n > 1, n)", "0.0"),
+        variance(Func::VarianceSample, "Another name for variance").example("varianceSample(n)", "3.0"),
+        only_if(Func::VarianceSampleIf).example("varianceSampleIf(n < 4, n)", "null"),
+        variance(Func::VariancePopulation, "The variance of a whole population")
+            .example("variancePopulation(n)", "2.0"),
+        only_if(Func::VariancePopulationIf).example("variancePopulationIf(n < 4, n)", "0.0"),
+        deviation(Func::Stddev, "The standard deviation of a sample").example("round(stddev(n), 3)", "1.732"),
+        only_if(Func::StddevIf).example("stddevIf(n > 1, n)", "0.0"),
+        deviation(Func::StddevSample, "Another name for stddev").example("round(stddevSample(n), 3)", "1.732"),
+        only_if(Func::StddevSampleIf).example("stddevSampleIf(n > 1, n)", "0.0"),
+        deviation(Func::StddevPopulation, "The standard deviation of a whole population")
             .example("round(stddevPopulation(n), 3)", "1.414"),
-        only_if("stddevPopulationIf").example("stddevPopulationIf(n > 1, n)", "0.0"),
-        aggregate("skewness", &[Double], "How lopsided a population is")
+        only_if(Func::StddevPopulationIf).example("stddevPopulationIf(n > 1, n)", "0.0"),
+        aggregate(Func::Skewness, &[Double], "How lopsided a population is")
             .example("round(skewness(n), 3)", "-0.707")
             .typed(of_collected)
             .null_on(Undefined)
             .kernel(|call| standard_moment(call, 3, 0.0)),
-        only_if("skewnessIf").example("skewnessIf(n > 1, n)", "null"),
-        aggregate("kurtosis", &[Double], "How heavy a population's tails are, beyond those of a normal one")
+        only_if(Func::SkewnessIf).example("skewnessIf(n > 1, n)", "null"),
+        aggregate(Func::Kurtosis, &[Double], "How heavy a population's tails are, beyond those of a normal one")
             .example("kurtosis(n)", "-1.5")
             .typed(of_collected)
             .null_on(Undefined)
             .kernel(|call| standard_moment(call, 4, 3.0)),
-        only_if("kurtosisIf").example("kurtosisIf(n > 0, n)", "-1.5"),
-        aggregate("covariancePopulation", &[Double, Double], "How two values vary together in a whole population")
+        only_if(Func::KurtosisIf).example("kurtosisIf(n > 0, n)", "-1.5"),
+        aggregate(Func::CovariancePopulation, &[Double, Double], "How two values vary together in a whole population")
             .example("covariancePopulation(n, -n)", "-2.0")
             .typed(of_collected)
             .null_on(Undefined)
             .kernel(|call| covariance(call, 0.0)),
-        conditional("covariancePopulationIf", &[Boolean, Double, Double])
+        conditional(Func::CovariancePopulationIf, &[Boolean, Double, Double])
             .example("covariancePopulationIf(n > 1, n, n)", "0.0"),
-        aggregate("covarianceSample", &[Double, Double], "How two values vary together in a sample")
+        aggregate(Func::CovarianceSample, &[Double, Double], "How two values vary together in a sample")
             .example("covarianceSample(n, 2 * n)", "6.0")
             .typed(of_collected)
             .null_on(Undefined)
             .kernel(|call| covariance(call, 1.0)),
-        conditional("covarianceSampleIf", &[Boolean, Double, Double])
+        conditional(Func::CovarianceSampleIf, &[Boolean, Double, Double])
             .example("covarianceSampleIf(n < 4, n, n)", "null"),
     ]
 }
@@ -69,8 +70,8 @@ fn spread(this: &Function, args: Vec<Expr>) -> Expr {
 /// A group without values is passed as null, so that its null result is not reported as one that was made.
 fn of_collected(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let values = together(args)?;
-    let has_values = call("greater", vec![call("count", values.clone())?, Expr::long(0)])?;
-    this.on(vec![call("iif", vec![has_values, call("collect", values)?])?], Type::Double)
+    let has_values = call(Func::Greater, vec![call(Func::Count, values.clone())?, Expr::long(0)])?;
+    this.on(vec![call(Func::Iif, vec![has_values, call(Func::Collect, values)?])?], Type::Double)
 }
 
 fn from_mean(values: &[f64]) -> impl Iterator<Item = f64> {

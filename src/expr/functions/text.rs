@@ -9,7 +9,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::Param::{self, Text, Whole};
 use super::columns::{Row, overflow};
-use super::{Call, Function, call, function};
+use super::{Call, Func, Function, call, function};
 use crate::diagnostics::Result;
 use crate::value::Type;
 
@@ -22,58 +22,58 @@ pub fn functions() -> Vec<Function> {
     let place = |name, params: &'static [Param], help| function(name, params, help).returns(Type::Integer);
     let pieces = |name, help| function(name, &[Text, Text], help).returns(Type::array(Type::String));
     vec![
-        text("concat", &[Text], "Joins texts. A null makes the result null")
+        text(Func::Concat, &[Text], "Joins texts. A null makes the result null")
             .repeating()
             .example("concat('mill', 'pond')", "\"millpond\"")
             .kernel(|call| call.texts(|row| (0..call.args.len()).map(|place| row.text(place)).collect::<String>())),
-        text("concatWS", &[Text, Text], "Joins texts with the first between them, leaving out nulls")
+        text(Func::ConcatWS, &[Text, Text], "Joins texts with the first between them, leaving out nulls")
             .repeating()
             .example("concatWS('-', 'a', null, 'b')", "\"a-b\"")
             .kernel(concat_with_separator),
-        text("upper", &[Text], "In capitals")
+        text(Func::Upper, &[Text], "In capitals")
             .example("upper('Åre')", "\"ÅRE\"")
             .kernel(|call| call.texts(|row| row.text(0).to_uppercase())),
-        text("lower", &[Text], "In small letters")
+        text(Func::Lower, &[Text], "In small letters")
             .example("lower('ÅRE')", "\"åre\"")
             .kernel(|call| call.texts(|row| row.text(0).to_lowercase())),
-        text("initCap", &[Text], "Each word with one capital").example("initCap('old MILL')", "\"Old Mill\"").kernel(
-            |call| {
+        text(Func::InitCap, &[Text], "Each word with one capital")
+            .example("initCap('old MILL')", "\"Old Mill\"")
+            .kernel(|call| {
                 call.texts(|row| row.text(0).split_inclusive(char::is_whitespace).map(capitalised).collect::<String>())
-            },
-        ),
-        text("trim", &[Text, Text], "Without white space, or the characters given, at either end")
+            }),
+        text(Func::Trim, &[Text, Text], "Without white space, or the characters given, at either end")
             .optional(1)
             .example("trim('  a b ')", "\"a b\"")
             .kernel(|call| call.texts(|row| row.text(0).trim_matches(trimmed(row)))),
-        text("ltrim", &[Text, Text], "As trim, at the start only")
+        text(Func::Ltrim, &[Text, Text], "As trim, at the start only")
             .optional(1)
             .example("ltrim('0070', '0')", "\"70\"")
             .kernel(|call| call.texts(|row| row.text(0).trim_start_matches(trimmed(row)))),
-        text("rtrim", &[Text, Text], "As trim, at the end only")
+        text(Func::Rtrim, &[Text, Text], "As trim, at the end only")
             .optional(1)
             .example("rtrim('0070', '0')", "\"007\"")
             .kernel(|call| call.texts(|row| row.text(0).trim_end_matches(trimmed(row)))),
-        text("left", &[Text, Whole], "The first characters")
+        text(Func::Left, &[Text, Whole], "The first characters")
             .example("left('Zürich', 2)", "\"Zü\"")
             .kernel(|call| call.texts(|row| from_start(row.text(0), row.count(1)).0)),
-        text("right", &[Text, Whole], "The last characters")
+        text(Func::Right, &[Text, Whole], "The last characters")
             .example("right('Zürich', 4)", "\"rich\"")
             .kernel(|call| call.texts(|row| from_end(row.text(0), row.count(1)).1)),
-        text("dropLeft", &[Text, Whole], "Without the first characters")
+        text(Func::DropLeft, &[Text, Whole], "Without the first characters")
             .example("dropLeft('SKU-12', 4)", "\"12\"")
             .kernel(|call| call.texts(|row| from_start(row.text(0), row.count(1)).1)),
-        text("dropRight", &[Text, Whole], "Without the last characters")
+        text(Func::DropRight, &[Text, Whole], "Without the last characters")
             .example("dropRight('12 kg', 3)", "\"12\"")
             .kernel(|call| call.texts(|row| from_end(row.text(0), row.count(1)).0)),
         text(
-            "substring",
+            Func::Substring,
             &[Text, Whole, Whole],
             "From a place on, to the end or for so many characters. A negative place counts from the end",
         )
         .optional(1)
         .example("substring('2024-03-01', 6, 2)", "\"03\"")
         .kernel(|call| call.texts(substring)),
-        text("replace", &[Text, Text, Text], "Replaces, or removes, every occurrence of a text")
+        text(Func::Replace, &[Text, Text, Text], "Replaces, or removes, every occurrence of a text")
             .optional(1)
             .example("replace('1 234 567', ' ')", "\"1234567\"")
             .kernel(|call| {
@@ -82,63 +82,63 @@ pub fn functions() -> Vec<Function> {
                     found => row.text(0).replace(found, if row.has(2) { row.text(2) } else { "" }),
                 })
             }),
-        text("reverse", &[Text], "Last character first")
+        text(Func::Reverse, &[Text], "Last character first")
             .example("reverse('flow')", "\"wolf\"")
             .kernel(|call| call.texts(|row| row.text(0).chars().rev().collect::<String>())),
-        text("lpad", &[Text, Whole, Text], "Fills at the start up to a length, or cuts to it")
+        text(Func::Lpad, &[Text, Whole, Text], "Fills at the start up to a length, or cuts to it")
             .example("lpad('7', 3, '0')", "\"007\"")
             .kernel(|call| pad(call, |kept, filling| filling + kept)),
-        text("rpad", &[Text, Whole, Text], "Fills at the end up to a length, or cuts to it")
+        text(Func::Rpad, &[Text, Whole, Text], "Fills at the end up to a length, or cuts to it")
             .example("rpad('a', 4, '.-')", "\"a.-.\"")
             .kernel(|call| pad(call, |kept, filling| kept.to_owned() + &filling)),
-        place("length", &[Text], "The number of characters")
+        place(Func::Length, &[Text], "The number of characters")
             .example("length('Zürich')", "6")
             .kernel(|call| call.each::<Int32Array, _>(|row| row.text(0).chars().count() as i32)),
         place(
-            "locate",
+            Func::Locate,
             &[Text, Text, Whole],
             "Where the first text occurs in the second, from a place on; 0 if nowhere",
         )
         .optional(1)
         .example("locate('a', 'banana', 3)", "4")
         .kernel(|call| call.each::<Int32Array, _>(locate)),
-        place("instr", &[Text, Text], "Where the second text first occurs in the first; 0 if nowhere")
+        place(Func::Instr, &[Text, Text], "Where the second text first occurs in the first; 0 if nowhere")
             .example("instr('banana', 'n')", "3")
-            .typed(|_, args| call("locate", args.into_iter().rev().collect())),
-        test("startsWith", "Whether a text starts with another")
+            .typed(|_, args| call(Func::Locate, args.into_iter().rev().collect())),
+        test(Func::StartsWith, "Whether a text starts with another")
             .example("startsWith('SKU-12', 'SKU')", "true")
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.text(0).starts_with(row.text(1)))),
-        test("endsWith", "Whether a text ends with another")
+        test(Func::EndsWith, "Whether a text ends with another")
             .example("endsWith('a.json', '.csv')", "false")
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.text(0).ends_with(row.text(1)))),
         text(
-            "substringIndex",
+            Func::SubstringIndex,
             &[Text, Text, Whole],
             "The text before the nth delimiter; for a negative n, after the nth from the end",
         )
         .example("substringIndex('a.b.c', '.', -2)", "\"b.c\"")
         .kernel(|call| call.texts(substring_index)),
         text(
-            "translate",
+            Func::Translate,
             &[Text, Text, Text],
             "Swaps each character of the second text for its partner in the third, or drops it",
         )
         .example("translate('1.234,5', ',.', '.')", "\"1234.5\"")
         .kernel(|call| call.texts(translate)),
-        text("normalize", &[Text], "With accents parted from their letters (Unicode's NFD)")
+        text(Func::Normalize, &[Text], "With accents parted from their letters (Unicode's NFD)")
             .example(r"regexReplace(normalize('Évora'), `\p{M}`, '')", "\"Evora\"")
             .kernel(|call| call.texts(|row| row.text(0).nfd().collect::<String>())),
-        text("soundex", &[Text], "A code that English names which sound alike share")
+        text(Func::Soundex, &[Text], "A code that English names which sound alike share")
             .example("soundex('Ashcraft')", "\"A261\"")
             .kernel(|call| call.texts(|row| soundex(row.text(0)))),
-        place("levenshtein", &[Text, Text], "How many characters must change to turn one text into the other")
+        place(Func::Levenshtein, &[Text, Text], "How many characters must change to turn one text into the other")
             .example("levenshtein('flour', 'flower')", "2")
             .kernel(|call| call.each::<Int32Array, _>(|row| strsim::levenshtein(row.text(0), row.text(1)) as i32)),
-        function("jaroWinkler", &[Text, Text], "How alike two texts are, from 0 to 1")
+        function(Func::JaroWinkler, &[Text, Text], "How alike two texts are, from 0 to 1")
             .example("round(jaroWinkler('mill', 'milk'), 2)", "0.88")
             .returns(Type::Double)
             .kernel(|call| call.doubles(|row| strsim::jaro_winkler(row.text(0), row.text(1)))),
-        pieces("split", "The pieces between occurrences of a text")
+        pieces(Func::Split, "The pieces between occurrences of a text")
             .example("split('a;b;', ';')", r#"["a","b",""]"#)
             .kernel(|call| {
                 split(call, |row| match row.text(1) {

@@ -1,7 +1,7 @@
 //! Functions of a row's place in its window.
 
 use super::Param::{self, Any, Number, Whole};
-use super::{Function, call, function};
+use super::{Func, Function, call, function};
 use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, ExprContext, ExprKind, RankingFunction};
 use crate::value::Type;
@@ -9,20 +9,20 @@ use crate::value::Type;
 pub fn functions() -> Vec<Function> {
     let placed = |name, params: &'static [Param], help| function(name, params, help).only_in(ExprContext::Window);
     vec![
-        placed("rowNumber", &[], "The row's place in its partition, from 1")
+        placed(Func::RowNumber, &[], "The row's place in its partition, from 1")
             .example("rowNumber()", "3")
             .typed(|_, _| place(RankingFunction::RowNumber, Type::Long)),
-        placed("rank", &[], "The place, which ties share; gaps follow them")
+        placed(Func::Rank, &[], "The place, which ties share; gaps follow them")
             .example("rank()", "2")
             .typed(|_, _| place(RankingFunction::Rank, Type::Long)),
-        placed("denseRank", &[], "The place, which ties share, without gaps")
+        placed(Func::DenseRank, &[], "The place, which ties share, without gaps")
             .example("denseRank()", "2")
             .typed(|_, _| place(RankingFunction::DenseRank, Type::Long)),
-        placed("cumeDist", &[], "The share of rows up to this one and its ties")
+        placed(Func::CumeDist, &[], "The share of rows up to this one and its ties")
             .example("cumeDist()", "0.75")
             .typed(|_, _| place(RankingFunction::CumeDist, Type::Double)),
         placed(
-            "nTile",
+            Func::NTile,
             &[Whole],
             "Which of so many equal parts the row is in, from 1. Earlier parts take the spare rows",
         )
@@ -33,23 +33,27 @@ pub fn functions() -> Vec<Function> {
             _ => fail!("nTile takes a number of parts, from 1"),
         }),
         placed(
-            "lag",
+            Func::Lag,
             &[Any, Whole, Any],
             "The value one row, or so many, earlier; null or the last argument where there is no such row",
         )
         .optional(2)
         .example("lag(n, 2)", "1")
         .typed(|_, args| shift(args, -1)),
-        placed("lead", &[Any, Whole, Any], "As lag, later")
+        placed(Func::Lead, &[Any, Whole, Any], "As lag, later")
             .optional(2)
             .example("lead(n, 2, 0)", "0")
             .typed(|_, args| shift(args, 1)),
-        placed("fillDown", &[Any], "The value, or where that is null the last one above it. The frame plays no part")
-            .example("fillDown(iif(n < 4, n))", "1")
-            .typed(|_, args| running(call("last", vec![args[0].clone(), Expr::boolean(true)])?)),
-        placed("runningSum", &[Number], "The total up to this row, without later ties. The frame plays no part")
+        placed(
+            Func::FillDown,
+            &[Any],
+            "The value, or where that is null the last one above it. The frame plays no part",
+        )
+        .example("fillDown(iif(n < 4, n))", "1")
+        .typed(|_, args| running(call(Func::Last, vec![args[0].clone(), Expr::boolean(true)])?)),
+        placed(Func::RunningSum, &[Number], "The total up to this row, without later ties. The frame plays no part")
             .example("runningSum(n)", "9")
-            .typed(|_, args| running(call("sum", args)?)),
+            .typed(|_, args| running(call(Func::Sum, args)?)),
     ]
 }
 
@@ -66,7 +70,9 @@ fn shift(args: Vec<Expr>, direction: i64) -> Result<Expr> {
     let placing = RankingFunction::Shift(args.get(1).map_or(Ok(1), Expr::constant_long)?.saturating_mul(direction));
     let shifted = |value: Expr| Expr::new(ExprKind::Ranking(placing), vec![value.clone()], value.ty);
     match args.get(2) {
-        Some(fallback) => call("iif", vec![shifted(Expr::boolean(true)), shifted(args[0].clone()), fallback.clone()]),
+        Some(fallback) => {
+            call(Func::Iif, vec![shifted(Expr::boolean(true)), shifted(args[0].clone()), fallback.clone()])
+        }
         None => Ok(shifted(args[0].clone())),
     }
 }

@@ -100,7 +100,7 @@ impl Lowering {
                     fallback => format!("F{branches}.otherwise({fallback})"),
                 }
             }
-            ExprKind::Call(function) => functions::call(self, function.name, expr)?,
+            ExprKind::Call(function) => functions::call(self, function, expr)?,
             ExprKind::Cached { cache, first_only } => {
                 let rows = match self.all(&expr.args)?.join(", ") {
                     no_keys if no_keys.is_empty() => format!("{}[0]", self.caches[cache]),

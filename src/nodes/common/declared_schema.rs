@@ -2,7 +2,7 @@
 
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
-use crate::expr::functions::{self, call};
+use crate::expr::functions::{self, Func, call};
 use crate::expr::syntax::parser;
 use crate::expr::{Expr, HiddenColumn};
 use crate::formats::OnError;
@@ -109,20 +109,22 @@ impl Declared {
         if reasons.is_empty() {
             return Ok(context.derive(rows, changed));
         }
-        let (reason, columns) =
-            (context.hide(&mut rows, HiddenColumn::Scratch("read"), call("coalesce", reasons)?), context.columns(rows));
+        let (reason, columns) = (
+            context.hide(&mut rows, HiddenColumn::Scratch("read"), call(Func::Coalesce, reasons)?),
+            context.columns(rows),
+        );
         match marker.and_then(|name| Some((name, columns.get(name)?))) {
             None => rows = context.filter(rows, functions::stop(reason)),
             Some((name, ty)) => {
                 let row = Expr::structure(every_column(&columns).filter(|(other, _)| other != name).collect());
                 let reject = Expr::structure(vec![
-                    ("text".into(), call("toJson", vec![row])?),
+                    ("text".into(), call(Func::ToJson, vec![row])?),
                     ("reason".into(), reason.clone()),
                 ]);
                 let is_bad = is_present(reason)?;
                 changed.push((
                     name.to_owned(),
-                    call("iif", vec![is_bad.clone(), reject.widened(ty), Expr::column(name, ty)])?,
+                    call(Func::Iif, vec![is_bad.clone(), reject.widened(ty), Expr::column(name, ty)])?,
                 ));
                 rows = context.count(rows, [(Counter::Rejects, is_bad)]);
             }

@@ -1,7 +1,7 @@
 //! Pairs the rows of two inputs, for Join, Lookup, Exists and Assert.
 
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::functions::call;
+use crate::expr::functions::{Func, call};
 use crate::expr::syntax::{Ast, Form, parser};
 use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::nodes::{BuildContext, Editor, LineList, Lines, Setting, config};
@@ -33,18 +33,19 @@ impl MatchConfig {
     }
 }
 
-const COMPARISONS: [&str; 3] = ["equals", "equalsNullSafe", "equalsIgnoreCase"];
+const COMPARISONS: [Func; 3] = [Func::Equals, Func::EqualsNullSafe, Func::EqualsIgnoreCase];
 
 /// A line of `keys`: its two sides, and the function that compares them.
-pub fn parse_pair(line: &str) -> Result<([Ast; 2], &'static str)> {
+pub fn parse_pair(line: &str) -> Result<([Ast; 2], Func)> {
     let ast = parser::expression(line)?;
     match &ast.form {
         Form::Call(name, sides)
-            if let (Some(name), [left, right]) = (COMPARISONS.iter().find(|it| *it == name), &sides[..]) =>
+            if let (Some(comparison), [left, right]) =
+                (COMPARISONS.into_iter().find(|id| id.name() == name), &sides[..]) =>
         {
-            Ok(([left.clone(), right.clone()], name))
+            Ok(([left.clone(), right.clone()], comparison))
         }
-        _ if ast.as_path().is_some() => Ok(([ast.clone(), ast], "equals")),
+        _ if ast.as_path().is_some() => Ok(([ast.clone(), ast], Func::Equals)),
         _ => Err(Error::invalid("a key is written left == right. Any other test goes in the condition")),
     }
 }
@@ -131,8 +132,8 @@ pub fn require(context: &mut BuildContext, rows: RelationId, written: &Ast) -> R
         let order = [[0, 1], [1, 0]].into_iter().find(|[left, right]| {
             test.args.len() == 2 && is_of_side(&test.args[*left], false) && is_of_side(&test.args[*right], true)
         });
-        match (COMPARISONS.into_iter().find(|name| test.is_call_of(name)), order) {
-            _ if test.is_call_of("and") => pending.extend(test.args.into_iter().rev()),
+        match (COMPARISONS.into_iter().find(|id| test.is_call_of(*id)), order) {
+            _ if test.is_call_of(Func::And) => pending.extend(test.args.into_iter().rev()),
             (Some(comparison), Some(order)) => {
                 let [left, right] = order.map(|side| test.args[side].clone());
                 let as_its_own = &mut |part: &Expr| {
@@ -146,8 +147,9 @@ pub fn require(context: &mut BuildContext, rows: RelationId, written: &Ast) -> R
                 add_key(join, [left, right], comparison)?;
             }
             _ => {
-                join.condition =
-                    Some(join.condition.take().map_or(Ok(test.clone()), |earlier| call("and", vec![earlier, test]))?)
+                join.condition = Some(
+                    join.condition.take().map_or(Ok(test.clone()), |earlier| call(Func::And, vec![earlier, test]))?,
+                )
             }
         }
     }
@@ -161,7 +163,7 @@ fn unvarying(value: Expr) -> Result<Expr> {
     Ok(value)
 }
 
-fn add_key(join: &mut Join, sides: [Expr; 2], comparison: &str) -> Result<()> {
+fn add_key(join: &mut Join, sides: [Expr; 2], comparison: Func) -> Result<()> {
     let Some(ty) = sides[0].ty.common(&sides[1].ty) else {
         fail!(
             "a {} never equals a {}. Convert one side with toString, toLong or toDate",
@@ -170,9 +172,9 @@ fn add_key(join: &mut Join, sides: [Expr; 2], comparison: &str) -> Result<()> {
         );
     };
     let [left, right] = sides.map(|side| match (comparison, unvarying(side)?.widened(&ty)) {
-        ("equalsIgnoreCase", text) => call("lower", vec![text]),
+        (Func::EqualsIgnoreCase, text) => call(Func::Lower, vec![text]),
         // A struct is not null although its field is.
-        ("equalsNullSafe", value) => Ok(Expr::structure(vec![("key".into(), value)])),
+        (Func::EqualsNullSafe, value) => Ok(Expr::structure(vec![("key".into(), value)])),
         (_, value) => Ok(value),
     });
     join.keys.push((left?, right?));

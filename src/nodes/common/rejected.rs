@@ -1,6 +1,7 @@
 //! The `rejected` port. A reader marks bad records in an extra column, and two filters part them from the rest.
 
 use crate::diagnostics::Result;
+use crate::expr::functions::Func;
 use crate::expr::{Expr, functions};
 use crate::flow::Node;
 use crate::formats::OnError;
@@ -38,8 +39,8 @@ pub fn split(context: &mut BuildContext, rows: RelationId, marker: Option<&str>)
     let Some((marker, ty @ Type::Struct(details))) = marker.and_then(|name| Some((name, columns.get(name)?))) else {
         return Ok(rows.into());
     };
-    let is_good = functions::call("isNull", vec![Expr::column(marker, ty)])?;
-    let bad = context.filter(rows, functions::call("not", vec![is_good.clone()])?);
+    let is_good = functions::call(Func::IsNull, vec![Expr::column(marker, ty)])?;
+    let bad = context.filter(rows, functions::call(Func::Not, vec![is_good.clone()])?);
     let bad = context.select(
         bad,
         details.iter().map(|(name, field)| (name.to_owned(), Expr::column(marker, ty).field(name, field.clone()))),

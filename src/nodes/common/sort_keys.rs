@@ -1,6 +1,7 @@
 //! Sort keys, for the nodes that put rows in order.
 
 use crate::diagnostics::{Error, Result, fail};
+use crate::expr::functions::Func;
 use crate::expr::syntax::{Ast, Form, parser};
 use crate::expr::{ExprContext, functions};
 use crate::flow::Node;
@@ -36,7 +37,7 @@ pub fn keys(context: &mut BuildContext, setting: &Setting, rows: RelationId) -> 
         let (value, descending, nulls) = parse(line)?;
         context.in_scope(rows, ExprContext::Row, |scope| {
             let value = match scope.check(&value)? {
-                text if text.ty == Type::String && ignores_case => functions::call("lower", vec![text])?,
+                text if text.ty == Type::String && ignores_case => functions::call(Func::Lower, vec![text])?,
                 nested if nested.ty.is_nested() => {
                     fail!("a {} has no order. Sort by a value inside it", nested.ty.brief())
                 }

@@ -8,6 +8,7 @@ use super::settings::{self, CREDENTIALS, ENDPOINT, QUERY, TABLE};
 use super::{ConnectionResolver, filled, names_of, table_names};
 use crate::connect::{Connection, Credentials, Load, Mode, Query, Service, Store, ValueKind};
 use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::expr::functions::Func;
 use crate::expr::{Expr, HiddenColumn, functions};
 use crate::formats::Format;
 use crate::nodes::common::read_settings::FORMAT;
@@ -148,7 +149,7 @@ pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Conne
     let mark = context.hidden(rows, HiddenColumn::Action);
     let is_marked = mark.is_some();
     if let Some(mark) = mark {
-        let mark = functions::call("coalesce", vec![mark, Expr::text("insert")])?;
+        let mark = functions::call(Func::Coalesce, vec![mark, Expr::text("insert")])?;
         rows =
             context.project(rows, every_column(&columns).chain([(HiddenColumn::Scratch("mark").name(), mark)]), vec![]);
     }

@@ -1,7 +1,7 @@
 //! Alter row: marks each row for insert, update, upsert or delete.
 
 use crate::diagnostics::{Error, Result};
-use crate::expr::functions::call;
+use crate::expr::functions::{Func, call};
 use crate::expr::syntax::{Form, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
@@ -61,9 +61,10 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
                 Err(Error::invalid("a rule is insertIf, updateIf, upsertIf or deleteIf, with a condition in brackets"))
             }
         })?;
-    let action = call("case", branches.concat().into_iter().chain([Expr::text("insert")]).collect())?;
+    let action = call(Func::Case, branches.concat().into_iter().chain([Expr::text("insert")]).collect())?;
     let action = context.hide(&mut rows, HiddenColumn::Action, action);
-    let counter =
-        |name: &str| Ok((Counter::Rows(format!("to {name}")), call("equals", vec![action.clone(), Expr::text(name)])?));
+    let counter = |name: &str| {
+        Ok((Counter::Rows(format!("to {name}")), call(Func::Equals, vec![action.clone(), Expr::text(name)])?))
+    };
     Ok(context.count(rows, ACTIONS.into_iter().map(counter).collect::<Result<Vec<_>>>()?).into())
 }

@@ -2,7 +2,7 @@
 
 use super::window;
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::functions::{self, call};
+use crate::expr::functions::{self, Func, call};
 use crate::expr::syntax::{Ast, Form, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
@@ -68,11 +68,11 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     })?;
     let messages = context.mark_errors(&mut rows, messages);
     if ON_FAILURE.text(node) == Some("fail") {
-        let row = call("toJson", vec![Expr::structure(every_column(&context.columns(rows)).collect())])?;
-        let first = call("coalesce", messages.into_iter().map(|(_, message)| message).collect())?;
+        let row = call(Func::ToJson, vec![Expr::structure(every_column(&context.columns(rows)).collect())])?;
+        let first = call(Func::Coalesce, messages.into_iter().map(|(_, message)| message).collect())?;
         let explained = call(
-            "iif",
-            vec![is_present(first.clone())?, call("concat", vec![first, Expr::text(". The row is "), row])?],
+            Func::Iif,
+            vec![is_present(first.clone())?, call(Func::Concat, vec![first, Expr::text(". The row is "), row])?],
         )?;
         return Ok(context.filter(rows, functions::stop(explained)).into());
     }
@@ -99,15 +99,16 @@ fn expectation(context: &mut BuildContext, rows: &mut RelationId, line: &str) ->
         _ => return Err(unknown()),
     };
     let nulls_pass = Expr::boolean(option(0).map_or(Ok(false), |flag| flag.constant_flag())?);
-    let passes = call("iif", vec![is_tested, call("coalesce", vec![verdict, nulls_pass])?, Expr::boolean(true)])?;
+    let passes =
+        call(Func::Iif, vec![is_tested, call(Func::Coalesce, vec![verdict, nulls_pass])?, Expr::boolean(true)])?;
     let message = call(
-        "coalesce",
+        Func::Coalesce,
         vec![
             option(3).unwrap_or_else(Expr::null).widened(&Type::String),
             Expr::text(&format!("{} does not hold", line.trim())),
         ],
     )?;
-    Ok((option(1).map(|id| id.constant_text()).transpose()?, call("iif", vec![passes, Expr::null(), message])?))
+    Ok((option(1).map(|id| id.constant_text()).transpose()?, call(Func::Iif, vec![passes, Expr::null(), message])?))
 }
 
 fn unique(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast, is_tested: Expr) -> Result<Expr> {
@@ -121,10 +122,10 @@ fn unique(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast, is_t
     let partition = context.in_scope(*rows, ExprContext::Row, |scope| {
         parts.iter().map(|part| scope.check(part)).collect::<Result<Vec<_>>>()
     })?;
-    let nulls = partition.iter().map(|key| call("isNull", vec![key.clone()])).chain([Ok(Expr::boolean(false))]);
-    let has_null = call("greatest", nulls.collect::<Result<_>>()?)?;
-    let is_alone = call("equals", vec![call("countIf", vec![is_tested])?, Expr::long(1)])?;
-    let verdict = call("case", vec![is_alone, Expr::boolean(true), has_null, Expr::null(), Expr::boolean(false)])?;
+    let nulls = partition.iter().map(|key| call(Func::IsNull, vec![key.clone()])).chain([Ok(Expr::boolean(false))]);
+    let has_null = call(Func::Greatest, nulls.collect::<Result<_>>()?)?;
+    let is_alone = call(Func::Equals, vec![call(Func::CountIf, vec![is_tested])?, Expr::long(1)])?;
+    let verdict = call(Func::Case, vec![is_alone, Expr::boolean(true), has_null, Expr::null(), Expr::boolean(false)])?;
     let (counted, mut verdict) =
         window::over(context, *rows, Window { partition, ..Window::default() }, vec![(String::new(), verdict)])?;
     *rows = counted;
@@ -149,6 +150,6 @@ fn exists(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast) -> R
     *rows = context.select(joined, every_column(&own));
     context.plan.amend(*rows).columns = own;
     let keys = join_keys::step(context, joined).keys.iter().map(|(key, _)| is_present(key.clone()));
-    let has_keys = call("least", keys.chain([Ok(Expr::boolean(true))]).collect::<Result<_>>()?)?;
-    call("iif", vec![has_keys, Expr::column(&matched, &Type::Boolean)])
+    let has_keys = call(Func::Least, keys.chain([Ok(Expr::boolean(true))]).collect::<Result<_>>()?)?;
+    call(Func::Iif, vec![has_keys, Expr::column(&matched, &Type::Boolean)])
 }

@@ -1,7 +1,7 @@
 //! Cast: changes the types of columns, and never their values.
 
 use crate::diagnostics::{Error, Result};
-use crate::expr::functions::{self, call};
+use crate::expr::functions::{self, Func, call};
 use crate::expr::syntax::parser;
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::rejected;
@@ -75,17 +75,17 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         Ok((misfit(&name, value, &fitted, &format)?, (name, fitted)))
     })?;
     let (reasons, mut changed): (Vec<_>, Vec<_>) = casts.into_iter().unzip();
-    let reason = context.hide(&mut rows, HiddenColumn::Scratch("cast"), call("coalesce", reasons)?);
+    let reason = context.hide(&mut rows, HiddenColumn::Scratch("cast"), call(Func::Coalesce, reasons)?);
     let mut marker = None;
     match ON_ERROR.text(node) {
         Some("null") => _ = context.mark_errors(&mut rows, vec![(node.name.clone(), reason)]),
         Some("reject") => {
             let (mut columns, is_bad) = (context.columns(rows), is_present(reason.clone())?);
-            let text = call("toJson", vec![Expr::structure(every_column(&columns).collect())])?;
+            let text = call(Func::ToJson, vec![Expr::structure(every_column(&columns).collect())])?;
             let reject = Expr::structure(vec![("text".into(), text), ("reason".into(), reason)]);
             changed.push((
                 marker.insert(rejected::add_column(&mut columns, false)).clone(),
-                call("iif", vec![is_bad.clone(), reject])?,
+                call(Func::Iif, vec![is_bad.clone(), reject])?,
             ));
             rows = context.count(rows, [(Counter::Rejects, is_bad)]);
         }
@@ -99,10 +99,10 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
 pub fn misfit(column: &str, value: Expr, fitted: &Expr, format: &[String]) -> Result<Expr> {
     let wanted = [&[format!("the type {}", fitted.ty)], format].concat().join(" ");
     let text = value.widened(&Type::String);
-    let is_filled = call("notEquals", vec![call("trim", vec![text.clone()])?, Expr::text("")])?;
+    let is_filled = call(Func::NotEquals, vec![call(Func::Trim, vec![text.clone()])?, Expr::text("")])?;
     let reason = call(
-        "concat",
+        Func::Concat,
         vec![Expr::text(&format!("{column}: \"")), text, Expr::text(&format!("\" does not fit {wanted}"))],
     )?;
-    call("iif", vec![call("isNull", vec![fitted.clone()])?, call("iif", vec![is_filled, reason])?])
+    call(Func::Iif, vec![call(Func::IsNull, vec![fitted.clone()])?, call(Func::Iif, vec![is_filled, reason])?])
 }

@@ -1,6 +1,7 @@
 //! Derive: adds or replaces columns.
 
 use crate::diagnostics::{Error, Result};
+use crate::expr::functions::Func;
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
@@ -56,7 +57,7 @@ impl DeriveBuilder {
     /// Unrolls the arrays that `value` unfolds, and has it read their elements.
     fn unfold(&mut self, context: &mut BuildContext, value: Expr) -> Result<Expr> {
         value.rewritten(&mut |call| {
-            if !call.is_call_of("unfold") {
+            if !call.is_call_of(Func::Unfold) {
                 return Ok(None);
             }
             if !self.unfolded.iter().any(|(known, _)| known == call) {

@@ -1,6 +1,7 @@
 //! Exists: keeps the rows that have a partner in another input, or those that have none.
 
 use crate::diagnostics::Result;
+use crate::expr::functions::Func;
 use crate::expr::{Expr, HiddenColumn, functions};
 use crate::nodes::common::join_keys;
 use crate::nodes::common::join_keys::MatchConfig;
@@ -40,7 +41,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let joined =
         join_keys::by_settings(context, [left, context.inputs[1]], how, &MatchConfig::of(context.node), false)?;
     let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
-    let kept = context.filter(joined, functions::call("equals", vec![Expr::column(&matched, &Type::Boolean), wanted])?);
+    let kept =
+        context.filter(joined, functions::call(Func::Equals, vec![Expr::column(&matched, &Type::Boolean), wanted])?);
     let rows = context.select(kept, every_column(&context.columns(left)));
     context.plan.amend(rows).columns = context.columns(left);
     Ok(rows.into())

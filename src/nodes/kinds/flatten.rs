@@ -2,6 +2,7 @@
 
 use super::select;
 use crate::diagnostics::{Error, Result, fail};
+use crate::expr::functions::Func;
 use crate::expr::syntax::parser;
 use crate::expr::{self, Expr, Scope, functions};
 use crate::flow::{Flow, Port};
@@ -231,10 +232,10 @@ fn with_entries_at(value: Expr, path: &[String]) -> Result<Expr> {
             let entries = each.map(|(name, field)| {
                 Expr::structure(vec![("key".into(), Expr::text(name)), ("value".into(), field.widened(&ty))])
             });
-            functions::call("array", entries.collect())?
+            functions::call(Func::Array, entries.collect())?
         }
     };
-    functions::call("iif", vec![functions::call("isNull", vec![value.clone()])?, Expr::null(), rebuilt])
+    functions::call(Func::Iif, vec![functions::call(Func::IsNull, vec![value.clone()])?, Expr::null(), rebuilt])
 }
 
 fn with_type_at(columns: &Fields, path: &[String], change: &dyn Fn(&Type) -> Type) -> Fields {

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::aggregate::{self, GROUP_BY};
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::functions::{self, call};
+use crate::expr::functions::{self, Func, call};
 use crate::expr::{AggregateFunction, Expr, HiddenColumn};
 use crate::formats::MAX_COLUMNS;
 use crate::nodes::context::{every_column, holds};
@@ -67,13 +67,14 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let mut key = context.expression(&KEY, rows, "choose the column whose values become columns")?;
     if key.ty.is_floating() {
         // Cells are told apart by the key's text. Adding zero makes -0.0 print as 0.0, which it equals.
-        key = call("add", vec![key, Expr::long(0)])?;
+        key = call(Func::Add, vec![key, Expr::long(0)])?;
     }
     let mut keys = context.mapping(&GROUP_BY.line_list(context.node), rows)?;
     if COLUMNS.lines(node).is_empty() {
         return Err(COLUMNS.error(Error::unfinished("add an aggregate")));
     }
-    let text = call("coalesce", vec![key.clone().widened(&Type::String), Expr::text(&HiddenColumn::NULL_KEY.name())])?;
+    let text =
+        call(Func::Coalesce, vec![key.clone().widened(&Type::String), Expr::text(&HiddenColumn::NULL_KEY.name())])?;
     // For each key's text, what its column is named after.
     let mut values: IndexMap<String, String> = IndexMap::new();
     let mut is_guess = false;
@@ -90,18 +91,21 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let text = context.hide(&mut rows, HiddenColumn::Scratch("pivot"), text);
     let has_column = match VALUES.lines(node).is_empty() {
         true => call(
-            "or",
+            Func::Or,
             vec![
                 Expr::boolean(NULL_COLUMN.text(node).is_some()),
-                call("notEquals", vec![text.clone(), Expr::text(&HiddenColumn::NULL_KEY.name())])?,
+                call(Func::NotEquals, vec![text.clone(), Expr::text(&HiddenColumn::NULL_KEY.name())])?,
             ],
         )?,
-        false => {
-            call("in", vec![call("array", values.keys().map(|value| Expr::text(value)).collect())?, text.clone()])?
-        }
+        false => call(
+            Func::In,
+            vec![call(Func::Array, values.keys().map(|value| Expr::text(value)).collect())?, text.clone()],
+        )?,
     };
-    rows = context
-        .count(rows, [(Counter::Rows("had a key without a column".into()), call("not", vec![holds(has_column)?])?)]);
+    rows = context.count(
+        rows,
+        [(Counter::Rows("had a key without a column".into()), call(Func::Not, vec![holds(has_column)?])?)],
+    );
 
     // First a row for each cell, and then each group's cells as one array.
     let key_count = keys.len();
@@ -156,8 +160,8 @@ fn as_printed(value: &str, ty: &Type) -> Result<String> {
     if !ty.is_number() {
         return Ok(value.to_owned());
     }
-    let number = call("add", vec![functions::cast_or_null(Expr::text(value), ty, &[])?, Expr::long(0)])?;
-    call("coalesce", vec![number.widened(&Type::String), Expr::text(value)])?.constant_text()
+    let number = call(Func::Add, vec![functions::cast_or_null(Expr::text(value), ty, &[])?, Expr::long(0)])?;
+    call(Func::Coalesce, vec![number.widened(&Type::String), Expr::text(value)])?.constant_text()
 }
 
 /// The key's values as text, in order, and whether they are only those of a sample.

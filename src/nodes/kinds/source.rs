@@ -6,6 +6,7 @@ use super::flatten;
 use crate::connect::{Connection, Service, Snapshot};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
+use crate::expr::functions::Func;
 use crate::expr::{self, Expr, functions};
 use crate::formats::infer::SchemaResolver;
 use crate::formats::io::files::InputFile;
@@ -223,7 +224,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     }
     if let Some(limit) = LIMIT.integer(node) {
         let number = Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long);
-        rows = context.filter(rows, functions::call("lesserOrEqual", vec![number, Expr::long(limit)])?);
+        rows = context.filter(rows, functions::call(Func::LesserOrEqual, vec![number, Expr::long(limit)])?);
     }
     rows = declared
         .read_patterns(context, rows, on_error, rejected_column.as_deref())

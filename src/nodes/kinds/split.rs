@@ -1,7 +1,7 @@
 //! Conditional split: sends each row to the output whose condition it meets.
 
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::functions::call;
+use crate::expr::functions::{Func, call};
 use crate::expr::syntax::lexer::{Token, tokens};
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
@@ -84,13 +84,13 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         tests.extend(conditions.into_iter().zip(&names).map(|(condition, name)| {
             context.hide(&mut rows, HiddenColumn::Scratch(&format!("output {name}")), condition)
         }));
-        tests.push(call("not", vec![call("greatest", tests.clone())?])?);
+        tests.push(call(Func::Not, vec![call(Func::Greatest, tests.clone())?])?);
     } else {
         let branches = conditions.into_iter().zip(0..).flat_map(|(condition, place)| [condition, Expr::long(place)]);
-        let place = call("case", branches.chain([Expr::long(names.len() as i64 - 1)]).collect())?;
+        let place = call(Func::Case, branches.chain([Expr::long(names.len() as i64 - 1)]).collect())?;
         let place = context.hide(&mut rows, HiddenColumn::Scratch("output"), place);
         tests = (0..names.len() as i64)
-            .map(|own| call("equals", vec![place.clone(), Expr::long(own)]))
+            .map(|own| call(Func::Equals, vec![place.clone(), Expr::long(own)]))
             .collect::<Result<_>>()?;
     }
     let rows = context.count(rows, names.iter().map(|name| Counter::Rows(format!("to {name}"))).zip(tests.clone()));

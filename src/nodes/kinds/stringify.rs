@@ -1,6 +1,7 @@
 //! Stringify: turns a struct or an array into text.
 
 use crate::diagnostics::{Error, Result};
+use crate::expr::functions::Func;
 use crate::expr::{Expr, ExprContext, Mapped, functions};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
 use crate::value::Type;
@@ -44,8 +45,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
             _ if column.declared.is_some_and(|ty| ty != Type::String) => {
                 return Err(Error::invalid("the type after ? can only be string"));
             }
-            Some("delimited") => functions::call("toDelimited", vec![column.value, Expr::text(&delimiter)])?,
-            _ => functions::call("toJson", vec![column.value])?,
+            Some("delimited") => functions::call(Func::ToDelimited, vec![column.value, Expr::text(&delimiter)])?,
+            _ => functions::call(Func::ToJson, vec![column.value])?,
         };
         Ok((column.name, text))
     };

@@ -1,7 +1,7 @@
 //! Surrogate key: numbers the rows.
 
 use crate::diagnostics::{Error, Result};
-use crate::expr::functions::call;
+use crate::expr::functions::{Func, call};
 use crate::expr::{self, Expr};
 use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
 use crate::value::Type;
@@ -29,8 +29,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     if step == 0 {
         return Err(STEP.error(Error::invalid("a step of 0 would give every row the same key")));
     }
-    let rows_before = call("minus", vec![Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long), Expr::long(1)])?;
-    let key = call("add", vec![Expr::long(start), call("multiply", vec![rows_before, Expr::long(step)])?])?;
+    let rows_before = call(Func::Minus, vec![Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long), Expr::long(1)])?;
+    let key = call(Func::Add, vec![Expr::long(start), call(Func::Multiply, vec![rows_before, Expr::long(step)])?])?;
     let name = context.columns(input).unused_name(COLUMN.text(node).unwrap_or("key"));
     Ok(context.derive(input, vec![(name, key)]).into())
 }

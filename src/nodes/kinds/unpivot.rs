@@ -2,6 +2,7 @@
 
 use super::union;
 use crate::diagnostics::{Error, Result};
+use crate::expr::functions::Func;
 use crate::expr::syntax::parser;
 use crate::expr::{Expr, HiddenColumn, functions};
 use crate::nodes::context::{every_column, is_present};
@@ -70,10 +71,10 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
             .and_then(|ty| values.into_iter().map(|value| functions::cast_or_null_counted(value, &ty, &[])).collect());
         values = fitted.map_err(|error| VALUE_TYPE.error(error))?;
     }
-    let names = functions::call("array", names.iter().map(|name| Expr::text(name)).collect())?;
+    let names = functions::call(Func::Array, names.iter().map(|name| Expr::text(name)).collect())?;
     let arrays = [
         ("unpivot:names", names),
-        ("unpivot:values", functions::call("array", union::merged(context, value_column, values))?),
+        ("unpivot:values", functions::call(Func::Array, union::merged(context, value_column, values))?),
     ];
 
     let arrays = arrays.map(|(label, array)| {
