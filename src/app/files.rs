@@ -22,7 +22,8 @@ impl App {
 
     pub(super) fn adopt(&mut self, context: &egui::Context, document: Document) {
         document.path().inspect(|path| self.store.remember(path));
-        self.selection = document.flow().in_order().0.first().map(|node| node.name.clone()).into_iter().collect();
+        self.selection =
+            document.flow().topological_order().0.first().map(|node| node.name.clone()).into_iter().collect();
         (self.document, self.analyzer) = (document, Analyzer::new(self.analyzer.engine.clone()));
         (self.canvas, self.settings, self.preview, self.run, self.outcome) = Default::default();
         self.canvas.fit();
@@ -44,7 +45,7 @@ impl App {
 
     fn as_written(&mut self, data: &Path) -> String {
         let data = std::path::absolute(data).unwrap_or_else(|_| data.to_owned());
-        self.document.settle_in(data.parent().unwrap_or(&data));
+        self.document.adopt_folder(data.parent().unwrap_or(&data));
         paths::as_written(&data, self.document.folder())
     }
 

@@ -86,7 +86,7 @@ impl Compiler<'_> {
         let flow = &self.job.flow;
         let caches: HashMap<_, _> =
             flow.nodes.iter().map(|node| (node.name.as_str(), references::caches_read(node))).collect();
-        let (ordered, in_cycles) = flow.in_order_with(&caches);
+        let (ordered, in_cycles) = flow.topological_order_with(&caches);
         for node in ordered.into_iter().chain(in_cycles) {
             let id = NodeId::new(None, &node.name);
             let mut compiled = self.compile_node(node, &id, &caches[node.name.as_str()]);

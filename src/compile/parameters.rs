@@ -85,8 +85,8 @@ fn computed(expression: &str, ty: &Type, parameters: &Parameters, started: i64) 
     let mut scope = Scope::new(&columns, parameters);
     scope.lineage = &start_time;
     let value = scope.expression(expression)?;
-    let given = value.evaluated()?;
-    let cast = functions::cast_or_null(value, ty, &[])?.evaluated()?;
+    let given = value.evaluate()?;
+    let cast = functions::cast_or_null(value, ty, &[])?.evaluate()?;
     if cast.logical_null_count() > given.logical_null_count() {
         return Err(Error::invalid(format!("{expression} does not fit the type {ty}")));
     }

@@ -11,6 +11,6 @@ pub mod syntax;
 mod typed;
 
 pub use check::lineage::{Cache, HiddenColumn, Lineage, StartTime};
-pub use check::mapping::Mapped;
+pub use check::mapping::MappedColumn;
 pub use check::{ExprContext, Parameters, Scope};
 pub use typed::{AggregateFunction, Expr, ExprKind, ParameterValue, RankingFunction};

@@ -52,21 +52,21 @@ pub struct ParameterValue {
     pub name: String,
     /// An array of one.
     pub value: ArrayRef,
-    is_built_in: AtomicBool,
+    is_inlined: AtomicBool,
 }
 
 impl ParameterValue {
     pub fn new(name: &str, value: ArrayRef) -> Arc<Self> {
-        Arc::new(Self { name: name.to_owned(), value, is_built_in: false.into() })
+        Arc::new(Self { name: name.to_owned(), value, is_inlined: false.into() })
     }
 
     /// Whether the plan was made with this value, so that it would not be the same with another.
-    pub fn is_built_in(&self) -> bool {
-        self.is_built_in.load(Ordering::Relaxed)
+    pub fn is_inlined(&self) -> bool {
+        self.is_inlined.load(Ordering::Relaxed)
     }
 
-    pub(super) fn build_in(&self) {
-        self.is_built_in.store(true, Ordering::Relaxed);
+    pub(super) fn mark_inlined(&self) {
+        self.is_inlined.store(true, Ordering::Relaxed);
     }
 }
 
@@ -226,7 +226,7 @@ impl Expr {
     }
 
     /// The text, if this is one written out.
-    pub fn written_text(&self) -> Option<&str> {
+    pub fn literal_text(&self) -> Option<&str> {
         if let ExprKind::Literal(value) = &self.kind { value.as_string_view_opt()?.iter().next()? } else { None }
     }
 }

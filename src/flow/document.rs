@@ -58,7 +58,7 @@ impl Document {
     }
 
     /// A flow that has no file and no nodes yet starts its paths wherever its first data is.
-    pub fn settle_in(&mut self, folder: &Path) {
+    pub fn adopt_folder(&mut self, folder: &Path) {
         if self.path.is_none() && self.flow.nodes.iter().all(|node| node.settings.is_empty()) && self.redo.is_empty() {
             self.folder = folder.to_owned();
         }

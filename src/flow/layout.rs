@@ -12,7 +12,7 @@ pub const ROW_STEP: i32 = 130;
 impl Flow {
     /// Puts each to the right of its inputs.
     pub fn lay_out(&mut self) {
-        let (ordered, left_over) = self.in_order();
+        let (ordered, left_over) = self.topological_order();
         let nodes = ordered.into_iter().chain(left_over).filter(|node| !self.layout.contains_key(&node.name));
         let unplaced: Vec<_> = nodes.map(|node| (node.name.clone(), node.inputs.clone())).collect();
         for (name, inputs) in unplaced {
@@ -26,7 +26,7 @@ impl Flow {
     /// A layout from nothing, in which each branch keeps to its own line and each node is right of all its inputs.
     pub fn tidy_layout(&self) -> IndexMap<String, Position> {
         let mut columns = HashMap::new();
-        for node in self.in_order().0 {
+        for node in self.topological_order().0 {
             let after_inputs = node.inputs.iter().filter_map(|input| Some(columns.get(&input.node)? + 1)).max();
             columns.insert(&node.name, after_inputs.unwrap_or(0));
         }

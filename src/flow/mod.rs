@@ -169,12 +169,12 @@ impl Flow {
     }
 
     /// The nodes with each after its inputs, and then those left over: in a cycle, or fed by one.
-    pub fn in_order(&self) -> (Vec<&Node>, Vec<&Node>) {
-        self.in_order_with(&HashMap::new())
+    pub fn topological_order(&self) -> (Vec<&Node>, Vec<&Node>) {
+        self.topological_order_with(&HashMap::new())
     }
 
     /// As [`Self::in_order`], where some nodes also come after others that no wire joins them to.
-    pub fn in_order_with(&self, also_after: &HashMap<&str, Vec<String>>) -> (Vec<&Node>, Vec<&Node>) {
+    pub fn topological_order_with(&self, also_after: &HashMap<&str, Vec<String>>) -> (Vec<&Node>, Vec<&Node>) {
         let (mut ordered, mut waiting): (Vec<&Node>, Vec<&Node>) = (vec![], self.nodes.iter().collect());
         let mut unplaced: HashSet<&str> = self.nodes.iter().map(|node| node.name.as_str()).collect();
         loop {

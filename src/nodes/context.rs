@@ -9,9 +9,8 @@ use super::{LineList, Setting};
 use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::ROW_NUMBER;
 use crate::expr::functions::Func;
-use crate::expr::{Expr, ExprContext, HiddenColumn, Mapped, Parameters, Scope, functions};
+use crate::expr::{Expr, ExprContext, HiddenColumn, MappedColumn, Parameters, Scope, functions};
 use crate::flow::{Flow, Node};
 use crate::formats::ParseOptions;
 use crate::formats::Source;
@@ -92,7 +91,7 @@ impl<'a> BuildContext<'a> {
     pub fn add(&mut self, inputs: impl IntoIterator<Item = RelationId>, step: Operator, columns: Fields) -> RelationId {
         let mut inputs: Vec<RelationId> = inputs.into_iter().collect();
         if step.reads_row_numbers() {
-            inputs[0] = self.numbered(inputs[0], ROW_NUMBER).0;
+            inputs[0] = self.numbered(inputs[0], HiddenColumn::ROW_NUMBER).0;
         }
         let hidden = inputs
             .first()
@@ -234,7 +233,7 @@ impl<'a> BuildContext<'a> {
     ) -> Result<T> {
         let around = PlanLineage::new(self.plan, rows);
         let mut scope = Scope::new(&self.plan[rows].columns, self.parameters);
-        (scope.place, scope.node, scope.lineage) = (place, &self.id, &around);
+        (scope.context, scope.node, scope.lineage) = (place, &self.id, &around);
         let checked = check(&scope);
         if around.has_seen_every_column.get() {
             self.plan.require_all_columns(rows);
@@ -243,7 +242,7 @@ impl<'a> BuildContext<'a> {
     }
 
     /// The columns that a line makes of `rows`.
-    pub fn line(&mut self, line: &str, rows: RelationId, place: ExprContext) -> Result<Vec<Mapped>> {
+    pub fn line(&mut self, line: &str, rows: RelationId, place: ExprContext) -> Result<Vec<MappedColumn>> {
         self.in_scope(rows, place, |scope| scope.line(line))
     }
 
@@ -283,7 +282,7 @@ pub fn every_column(columns: &Fields) -> impl Iterator<Item = (String, Expr)> {
     columns.iter().map(|(name, ty)| (name.to_owned(), Expr::column(name, ty)))
 }
 
-pub fn converted(column: Mapped) -> Result<(String, Expr)> {
+pub fn converted(column: MappedColumn) -> Result<(String, Expr)> {
     match column.declared {
         Some(ty) => Ok((column.name, functions::cast_or_null_counted(column.value, &ty, &[])?)),
         None => Ok((column.name, column.value)),

@@ -118,7 +118,7 @@ fn sort_keys(keys: &[SortKey]) -> String {
 
 /// A hidden column is put in angle brackets.
 fn column(name: &str) -> String {
-    HiddenColumn::word(name).map_or_else(|| name.to_owned(), |word| format!("<{word}>"))
+    HiddenColumn::label(name).map_or_else(|| name.to_owned(), |word| format!("<{word}>"))
 }
 
 fn list(items: impl Iterator<Item = impl Display>) -> String {

@@ -78,7 +78,7 @@ impl<'a> PlanLineage<'a> {
 }
 
 impl Lineage for PlanLineage<'_> {
-    fn trail(&self, column: &str) -> Vec<(&str, &str)> {
+    fn column_lineage(&self, column: &str) -> Vec<(&str, &str)> {
         let mut trail: Vec<_> =
             self.plan.trail(self.rows, column).map(|(relation, name)| (relation.node.name(), name)).collect();
         trail.dedup_by_key(|(node, _)| *node);

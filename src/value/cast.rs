@@ -29,7 +29,7 @@ pub fn widen(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
 }
 
 /// As [`widen`], but a number whose digits a double would change is an error too.
-pub fn exactly(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
+pub fn cast_lossless(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     convert(array, to, ExtraDigits::Fail)
 }
 

@@ -22,7 +22,7 @@ pub const PLACES: [(ExprContext, &str); 4] = [
 
 /// A flow that computes the examples of functions of one place, each in a column `the NAME`.
 pub fn examples(functions: &[&Function], output: &str) -> Project {
-    let (project, place) = (Project::new(), functions[0].place);
+    let (project, place) = (Project::new(), functions[0].context);
     let lines: Vec<String> = functions.iter().map(|it| format!("{{the {}}} = {}", it.name, it.example.0)).collect();
     let mut computing = json!({ "kind": PLACES.iter().find(|it| it.0 == place).unwrap().1, "columns": lines });
     if place == ExprContext::Window {
@@ -45,7 +45,7 @@ pub fn examples(functions: &[&Function], output: &str) -> Project {
 #[test]
 fn every_example_gives_its_value() {
     for (place, _) in PLACES {
-        let functions = || functions::all().iter().filter(|function| function.place == place);
+        let functions = || functions::all().iter().filter(|function| function.context == place);
         let project = examples(&functions().collect::<Vec<_>>(), "out.jsonl");
         project.run().ok();
         let row = project.read("out.jsonl").lines().last().unwrap().strip_suffix('}').unwrap().to_owned() + ",";

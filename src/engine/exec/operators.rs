@@ -30,7 +30,10 @@ pub fn project<'a>(
         .collect::<Result<_>>()?;
     rows.map(move |batch| {
         let columns = compiled.iter().map(|(name, value)| {
-            Ok((name.clone(), value.evaluate(&batch).map_err(|error| error.prefixed(HiddenColumn::shown(name)))?))
+            Ok((
+                name.clone(),
+                value.evaluate(&batch).map_err(|error| error.prefixed(HiddenColumn::display_name(name)))?,
+            ))
         });
         let origin = batch.column_by_name(ORIGIN_COLUMN).map(|origin| Ok((ORIGIN_COLUMN.to_owned(), origin.clone())));
         arrays::batch(columns.chain(origin).collect::<Result<_>>()?, batch.num_rows())

@@ -77,7 +77,8 @@ impl Unrolling {
             let empty = (0..rows).filter(|row| lists.span(*row).1 == 0).count() as u64;
             if empty > 0 {
                 stats.update(|stats| {
-                    *stats.without_elements.entry(HiddenColumn::shown(&path.join(".")).into()).or_default() += empty
+                    *stats.without_elements.entry(HiddenColumn::display_name(&path.join(".")).into()).or_default() +=
+                        empty
                 });
             }
         }

@@ -7,7 +7,7 @@ use crate::value::Type;
 /// The defaults are those of an expression outside any flow.
 pub trait Lineage {
     /// The nodes through which a column came unchanged, nearest first, each with the column's name there.
-    fn trail(&self, _column: &str) -> Vec<(&str, &str)> {
+    fn column_lineage(&self, _column: &str) -> Vec<(&str, &str)> {
         vec![]
     }
 
@@ -84,41 +84,44 @@ pub enum HiddenColumn<'a> {
 impl HiddenColumn<'_> {
     pub const MARKS: [Self; 3] = [Self::Action, Self::Match, Self::Errors];
 
+    /// The column that [`ExprKind::RowNumber`](crate::expr::ExprKind::RowNumber) reads.
+    pub const ROW_NUMBER: Self = Self::Scratch("row numbers");
+
     /// Stands for a null key among the texts of a pivot's keys.
     pub const NULL_KEY: Self = Self::Scratch("null");
 
     /// No file could give a column such a name.
     pub fn name(self) -> String {
-        let word = match self {
+        let label = match self {
             Self::Action => "action".into(),
             Self::Match => "match".into(),
             Self::Errors => "errors".into(),
             Self::Local { node, name } => format!("{node}:{name}"),
             Self::Scratch(purpose) => format!("for {purpose}"),
         };
-        format!("\0\u{ffff}{word}")
+        format!("\0\u{ffff}{label}")
     }
 
     /// The name of a mark that came with the right side of a join.
-    pub fn name_of_second(self) -> String {
+    pub fn right_side_name(self) -> String {
         self.name() + " 2"
     }
 
     /// What tells a hidden column from the others. `None` for one that is not hidden.
-    pub fn word(column: &str) -> Option<&str> {
+    pub fn label(column: &str) -> Option<&str> {
         column.strip_prefix("\0\u{ffff}")
     }
 
     /// The name that the user knows a column by. A hidden one has it after a colon, or has none.
-    pub fn named(column: &str) -> Option<&str> {
-        match Self::word(column) {
-            Some(word) => word.split_once(':').map(|(_, name)| name),
+    pub fn user_name(column: &str) -> Option<&str> {
+        match Self::label(column) {
+            Some(label) => label.split_once(':').map(|(_, name)| name),
             None => Some(column),
         }
     }
 
     /// What a message calls a column.
-    pub fn shown(column: &str) -> &str {
-        Self::word(column).and_then(|word| word.rsplit(':').next()).unwrap_or(column)
+    pub fn display_name(column: &str) -> &str {
+        Self::label(column).and_then(|label| label.rsplit(':').next()).unwrap_or(column)
     }
 }

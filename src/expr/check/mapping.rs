@@ -4,12 +4,12 @@ use arrow::array::{Array, AsArray};
 
 use super::{RuleBindings, field};
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::syntax::{Ast, Form, Line, Rule, Test, parser};
+use crate::expr::syntax::{Ast, AstKind, Line, Rule, RuleTest, parser};
 use crate::expr::{Expr, ExprContext, Scope, functions};
 use crate::value::Type;
 
 #[derive(Clone, Debug)]
-pub struct Mapped {
+pub struct MappedColumn {
     pub name: String,
     pub value: Expr,
     /// The type after `?`.
@@ -34,10 +34,10 @@ fn inside((name, path, value): Candidate, depth: usize) -> Vec<Candidate> {
 }
 
 impl Scope<'_> {
-    pub fn line(&self, text: &str) -> Result<Vec<Mapped>> {
+    pub fn line(&self, text: &str) -> Result<Vec<MappedColumn>> {
         let mapped = match parser::line(text)? {
             Line::Column { name, value, declared } => {
-                self.check(&value).map(|value| vec![Mapped { name, value, declared, from_rule: false }])
+                self.check(&value).map(|value| vec![MappedColumn { name, value, declared, from_rule: false }])
             }
             Line::Local { .. } => Err(Error::invalid("only a derive has locals")),
             Line::Rule(rule) => self.expand(&rule),
@@ -50,7 +50,7 @@ impl Scope<'_> {
         Ok(self.expand(&Rule { outputs: vec![], ..rule.clone() })?.into_iter().map(|column| column.name).collect())
     }
 
-    fn expand(&self, rule: &Rule) -> Result<Vec<Mapped>> {
+    fn expand(&self, rule: &Rule) -> Result<Vec<MappedColumn>> {
         self.lineage.depends_on_every_column();
         let mut mapped = Vec::new();
         let candidates =
@@ -62,13 +62,13 @@ impl Scope<'_> {
                 ("type", Expr::text(value.ty.name())),
                 ("position", Expr::long(place as i64 + 1)),
                 ("stream", Expr::text(self.lineage.stream(&column))),
-                ("origin", Expr::text(self.lineage.trail(&column).last().map_or("", |(node, _)| node))),
+                ("origin", Expr::text(self.lineage.column_lineage(&column).last().map_or("", |(node, _)| node))),
             ];
             let mut naming = RuleBindings { matched: Expr::text(&name), captures: vec![path], facts };
             match &rule.test {
-                Test::Condition(condition) if self.holds(condition, &naming)? => {}
-                Test::Condition(_) => continue,
-                Test::Pattern(pattern) => {
+                RuleTest::Condition(condition) if self.holds(condition, &naming)? => {}
+                RuleTest::Condition(_) => continue,
+                RuleTest::Pattern(pattern) => {
                     let regex =
                         functions::regex(&self.constant_text(pattern, &naming)?).map_err(|it| it.at(&pattern.span))?;
                     let Some(groups) = regex.captures(name.as_str())? else { continue };
@@ -78,12 +78,12 @@ impl Scope<'_> {
                 }
             }
             if rule.outputs.is_empty() {
-                mapped.push(Mapped { name, value: value.clone(), declared: None, from_rule: true });
+                mapped.push(MappedColumn { name, value: value.clone(), declared: None, from_rule: true });
             }
             let computing = RuleBindings { matched: value, captures: naming.captures.clone(), facts: vec![] };
             for output in &rule.outputs {
                 let value = Scope { rule: Some(&computing), ..*self }.check(&output.value);
-                mapped.push(Mapped {
+                mapped.push(MappedColumn {
                     name: self.constant_text(&output.name, &naming)?,
                     value: value.map_err(|error| error.prefixed(format!("for {}", naming.captures[0])))?,
                     declared: output.declared.clone(),
@@ -123,7 +123,7 @@ impl Scope<'_> {
 
     fn constant_text(&self, ast: &Ast, bindings: &RuleBindings) -> Result<String> {
         // A plain name before `=` is that name, not a column's value.
-        if let Form::Name(name) = &ast.form
+        if let AstKind::Name(name) = &ast.kind
             && !bindings.facts.iter().any(|(word, _)| word == name)
         {
             return Ok(name.clone());
@@ -137,7 +137,7 @@ impl Scope<'_> {
 
     fn constant(&self, ast: &Ast, bindings: &RuleBindings, wanted: &Type) -> Result<arrow::array::ArrayRef> {
         let evaluate = || {
-            let expr = Scope { rule: Some(bindings), place: ExprContext::Row, ..*self }.check(ast)?;
+            let expr = Scope { rule: Some(bindings), context: ExprContext::Row, ..*self }.check(ast)?;
             if expr.ty != *wanted && expr.ty != Type::Null {
                 fail!("this must give a {wanted}, not a {}", expr.ty.brief());
             }

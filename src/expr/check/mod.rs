@@ -6,7 +6,7 @@ pub mod mapping;
 use arrow::array::{Decimal128Array, Float32Array, Float64Array, Int32Array};
 use indexmap::IndexMap;
 
-use super::syntax::{Ast, Form, parser};
+use super::syntax::{Ast, AstKind, parser};
 use super::{Expr, ExprKind, HiddenColumn, Lineage, ParameterValue, functions};
 use crate::diagnostics::{Error, ErrorKind, Result, fail, messages};
 use crate::expr::functions::Func;
@@ -22,7 +22,7 @@ pub type Parameters = IndexMap<String, (Type, Option<std::sync::Arc<ParameterVal
 pub struct Scope<'a> {
     pub columns: &'a Fields,
     pub parameters: &'a Parameters,
-    pub place: ExprContext,
+    pub context: ExprContext,
     /// The node that the expression belongs to.
     pub node: &'a str,
     pub lineage: &'a dyn Lineage,
@@ -57,7 +57,7 @@ impl<'a> Scope<'a> {
         Self {
             columns,
             parameters,
-            place: ExprContext::Row,
+            context: ExprContext::Row,
             node: "",
             lineage: &NoLineage,
             rule: None,
@@ -80,9 +80,9 @@ impl<'a> Scope<'a> {
 
     /// `columns()` and its kin stand for several values, and so does a function of them.
     pub(super) fn check_spread(&self, ast: &Ast) -> Result<Vec<Expr>> {
-        let spread = match &ast.form {
-            Form::Call(name, args) => functions::find(name).and_then(|function| function.check(self, args)),
-            Form::Typed(value, ty) => self
+        let spread = match &ast.kind {
+            AstKind::Call(name, args) => functions::find(name).and_then(|function| function.check(self, args)),
+            AstKind::Typed(value, ty) => self
                 .check_spread(value)?
                 .into_iter()
                 .map(|value| functions::cast_or_null_counted(value, ty, &[]))
@@ -93,25 +93,25 @@ impl<'a> Scope<'a> {
     }
 
     fn check_single(&self, ast: &Ast) -> Result<Expr> {
-        match &ast.form {
-            Form::Number(digits) => number(digits),
-            Form::Text(text) => Ok(Expr::text(text)),
-            Form::Interpolated(parts) => {
+        match &ast.kind {
+            AstKind::Number(digits) => number(digits),
+            AstKind::Text(text) => Ok(Expr::text(text)),
+            AstKind::Interpolated(parts) => {
                 let texts = parts.iter().map(|part| Ok(self.check(part)?.widened(&Type::String)));
                 functions::call(Func::Concat, texts.collect::<Result<_>>()?)
             }
-            Form::Name(name) => self.path(&[name]),
-            Form::Field(parent, name) => match ast.as_path() {
+            AstKind::Name(name) => self.path(&[name]),
+            AstKind::Field(parent, name) => match ast.as_path() {
                 Some(path) => self.path(&path),
                 None => field(self.check(parent)?, name),
             },
-            Form::Parameter(name) => self.parameter(name),
-            Form::Matched => Ok(self.rule_bindings()?.matched.clone()),
-            Form::Capture(number) => match self.rule_bindings()?.captures.get(*number) {
+            AstKind::Parameter(name) => self.parameter(name),
+            AstKind::Matched => Ok(self.rule_bindings()?.matched.clone()),
+            AstKind::Capture(number) => match self.rule_bindings()?.captures.get(*number) {
                 Some(text) => Ok(Expr::text(text)),
                 None => fail!("the rule's pattern has no group {number}"),
             },
-            Form::Qualified { stream, column } => match self.in_stream(stream, column)? {
+            AstKind::Qualified { stream, column } => match self.in_stream(stream, column)? {
                 Some(found) => Ok(found),
                 None if self.columns.open => Ok(Expr::null()),
                 None => {
@@ -119,19 +119,19 @@ impl<'a> Scope<'a> {
                     fail!("{stream} gives {}", messages::unknown("column", column, there.iter().map(|(name, _)| *name)))
                 }
             },
-            Form::Local(name) => {
+            AstKind::Local(name) => {
                 let local = self.lineage.hidden(&HiddenColumn::Local { node: self.node, name }.name());
                 local.ok_or_else(|| {
                     Error::new(format!("no local \"{name}\". In a derive, a line above defines it: {name} := …"))
                 })
             }
-            Form::Variable(name) => self.variable(name),
-            Form::Cached { cache, function, args } => {
+            AstKind::Variable(name) => self.variable(name),
+            AstKind::Cached { cache, function, args } => {
                 let keys = args.iter().map(|arg| self.check(arg)).collect::<Result<_>>()?;
                 functions::cached(&self.lineage.cache(cache)?, function, keys)
             }
-            Form::Call(..) | Form::Typed(..) => self.check(ast),
-            Form::Struct(fields) => {
+            AstKind::Call(..) | AstKind::Typed(..) => self.check(ast),
+            AstKind::Struct(fields) => {
                 let mut checked: Vec<(String, Expr)> = Vec::new();
                 for (name, value) in fields {
                     let name = messages::unused_name(name, |name| checked.iter().any(|(taken, _)| taken == name));
@@ -204,7 +204,7 @@ impl<'a> Scope<'a> {
         let stream =
             *found.ok_or_else(|| Error::unknown(ErrorKind::Flow, "earlier node", stream, streams.iter().copied()))?;
         let from_there = |(name, ty): (&str, &Type)| {
-            let trail = self.lineage.trail(name);
+            let trail = self.lineage.column_lineage(name);
             let distance = trail.iter().position(|(node, _)| *node == stream)?;
             Some((distance, trail[distance].1, Expr::column(name, ty)))
         };

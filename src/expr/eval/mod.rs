@@ -45,9 +45,6 @@ pub struct EvalContext {
     pub caches: Arc<[OnceLock<(ArrayRef, KeyIndex)>]>,
 }
 
-/// The column that [`ExprKind::RowNumber`] reads.
-pub const ROW_NUMBER: HiddenColumn = HiddenColumn::Scratch("row numbers");
-
 /// An expression that is ready to run on batches.
 #[derive(Clone)]
 pub struct CompiledExpr(Physical);
@@ -62,18 +59,18 @@ impl Expr {
     /// The value, as an array of one, of an expression that reads no column.
     pub fn constant(&self) -> Result<ArrayRef> {
         self.build_in_parameters();
-        self.evaluated()
+        self.evaluate()
     }
 
     fn build_in_parameters(&self) {
         match &self.kind {
-            ExprKind::Parameter(argument) => argument.build_in(),
+            ExprKind::Parameter(argument) => argument.mark_inlined(),
             _ => self.args.iter().for_each(Self::build_in_parameters),
         }
     }
 
     /// As [`Self::constant`], for a value that does not shape the plan.
-    pub fn evaluated(&self) -> Result<ArrayRef> {
+    pub fn evaluate(&self) -> Result<ArrayRef> {
         match self
             .find(&|part| matches!(part.kind, ExprKind::Column(_) | ExprKind::Cached { .. }))
             .map(|part| &part.kind)
@@ -81,13 +78,13 @@ impl Expr {
             Some(ExprKind::Column(name)) => {
                 fail!(
                     "this must be the same for every row, so it cannot read the column \"{}\"",
-                    HiddenColumn::shown(name)
+                    HiddenColumn::display_name(name)
                 )
             }
             Some(_) => fail!("this must be known before the run, so it cannot read a cache"),
             None => {}
         }
-        let row = arrays::batch(vec![(ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1)?;
+        let row = arrays::batch(vec![(HiddenColumn::ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1)?;
         ExprCompiler::new(row.schema(), EvalContext::default()).compile(self)?.evaluate(&row)
     }
 
@@ -126,7 +123,7 @@ impl ExprCompiler {
 
     /// As [`Self::compile`], with the nulls that it makes reported under the column's name.
     pub fn compile_column(&mut self, name: &str, expr: &Expr) -> Result<CompiledExpr> {
-        self.column = HiddenColumn::named(name).map(str::to_owned);
+        self.column = HiddenColumn::user_name(name).map(str::to_owned);
         let compiled = self.compile(expr);
         self.column = None;
         compiled
@@ -146,7 +143,7 @@ impl ExprCompiler {
             ExprKind::Literal(value) => Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?)),
             ExprKind::Parameter(argument) => Arc::new(Literal::new(ScalarValue::try_from_array(&argument.value, 0)?)),
             ExprKind::Column(name) => self.column(name, &ty)?,
-            ExprKind::RowNumber => self.column(&ROW_NUMBER.name(), &ty)?,
+            ExprKind::RowNumber => self.column(&HiddenColumn::ROW_NUMBER.name(), &ty)?,
             ExprKind::Variable(name) if lambda::is_shared(&self.column(name, &ty)?.data_type(&self.input)?) => {
                 self.kernel(vec![self.column(name, &ty)?], ty.to_arrow(), |args, _| lambda::unshared(&args[0]))
             }
@@ -173,7 +170,7 @@ impl ExprCompiler {
                     arrays::structs(names.iter().cloned().zip(args.iter().cloned()).collect(), None, rows)
                 })
             }
-            ExprKind::Widen => self.kernel(args, ty.to_arrow(), move |args, _| cast::exactly(&args[0], &ty)),
+            ExprKind::Widen => self.kernel(args, ty.to_arrow(), move |args, _| cast::cast_lossless(&args[0], &ty)),
             ExprKind::Case if ty == Type::Null => Arc::new(Literal::new(ScalarValue::Null)),
             ExprKind::Case => {
                 let fallback = args.pop();

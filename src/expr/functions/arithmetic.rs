@@ -215,7 +215,7 @@ fn quotient(call: &Call) -> Result<ArrayRef> {
     // Rounding a long dividend does no harm to `nanoseconds / 1e9`, but would change the whole digits of `id / 10`.
     for (row, quotient) in quotients.as_primitive::<Float64Type>().values().iter().enumerate() {
         if quotient.abs() >= LARGE_QUOTIENT && quotients.is_valid(row) {
-            cast::exactly(&call.args[0].slice(row, 1), &Type::Double)?;
+            cast::cast_lossless(&call.args[0].slice(row, 1), &Type::Double)?;
         }
     }
     Ok(quotients)

@@ -122,5 +122,5 @@ pub fn cached<K: PartialEq + Copy, T>(
 
 /// Checks an argument that is written out with the flow, and not only when a row reaches it.
 pub fn check_written<T>(args: &[Expr], place: usize, compile: impl FnOnce(&str) -> Result<T>) -> Result<()> {
-    args.get(place).and_then(Expr::written_text).map(compile).transpose().map(drop)
+    args.get(place).and_then(Expr::literal_text).map(compile).transpose().map(drop)
 }

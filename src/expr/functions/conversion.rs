@@ -48,7 +48,7 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| Ok(Printer::map(&call.args[0], |printer, row, out| printer.json(row, NullFields::Omit, out)))),
         function(Func::ToDelimited, &[Any, Text], "A struct's fields or an array's elements as one line, parted by the text given")
             .example("toDelimited(@(a = 1, b = 'x'), ';')", "\"1;x\"")
-            .typed(|this, args| match args[1].written_text() {
+            .typed(|this, args| match args[1].literal_text() {
                 Some(delimiter) if !delimiter.is_empty() => this.on(args, Type::String),
                 _ => fail!("the delimiter must be written out, like ';'"),
             })
@@ -175,7 +175,7 @@ pub(super) fn arguments_for(this: &Function, mut args: Vec<Expr>, ty: &Type) -> 
         return Err(this.misfit("text or number", from));
     }
     // ADF lets a zone stand in the place of a date's locale. The date is still the one written.
-    if *ty == Type::Date && args.get(2).and_then(Expr::written_text).is_some_and(|name| Zone::named(name).is_ok()) {
+    if *ty == Type::Date && args.get(2).and_then(Expr::literal_text).is_some_and(|name| Zone::named(name).is_ok()) {
         args.truncate(2);
     }
     check_format(&args, ty, *ty == Type::Timestamp)?;

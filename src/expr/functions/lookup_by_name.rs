@@ -6,7 +6,7 @@ use super::Param::{self, Any, Boolean, Text, Whole};
 use super::{Func, Function, call, function};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::check::field;
-use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, Scope};
 use crate::value::{Fields, Type};
 
@@ -128,7 +128,7 @@ fn of_origin<'a>(scope: &Scope<'a>, origin: Option<&Expr>) -> Result<Columns<'a>
     let (mut columns, origin) =
         (in_stream(scope, origin)?, origin.map(Expr::constant_text).transpose()?.unwrap_or_default());
     let is_from_there = |path: Vec<String>| {
-        scope.lineage.trail(&path[0]).last().is_some_and(|(node, _)| node.eq_ignore_ascii_case(&origin))
+        scope.lineage.column_lineage(&path[0]).last().is_some_and(|(node, _)| node.eq_ignore_ascii_case(&origin))
     };
     columns.retain(|(_, column)| origin.is_empty() || column.as_path().is_some_and(is_from_there));
     Ok(columns)
@@ -171,9 +171,9 @@ fn at_path(scope: &Scope, args: &[Expr]) -> Result<Option<Expr>> {
 
 /// Whether this is nothing but names and written-out indexes, as in `tags["a"].values[1]`.
 fn is_indexed_path(ast: &Ast) -> bool {
-    let is_other = |part: &Ast| match &part.form {
-        Form::Call(name, _) => name != "at",
-        form => !matches!(form, Form::Name(_) | Form::Field(..) | Form::Text(_) | Form::Number(_)),
+    let is_other = |part: &Ast| match &part.kind {
+        AstKind::Call(name, _) => name != "at",
+        kind => !matches!(kind, AstKind::Name(_) | AstKind::Field(..) | AstKind::Text(_) | AstKind::Number(_)),
     };
     ast.find(&is_other).is_none()
 }

@@ -44,7 +44,7 @@ pub fn functions() -> Vec<Function> {
 fn marked(scope: &Scope, mark: HiddenColumn, side: Option<&Expr>) -> Result<Option<Expr>> {
     match side.map_or(Ok(1), Expr::constant_long)? {
         1 => Ok(scope.lineage.hidden(&mark.name())),
-        2 => Ok(scope.lineage.hidden(&mark.name_of_second())),
+        2 => Ok(scope.lineage.hidden(&mark.right_side_name())),
         _ => fail!("the input is 1 or 2"),
     }
 }

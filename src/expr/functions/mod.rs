@@ -148,7 +148,7 @@ pub struct Function {
     /// An expression and its value as JSON. The head of the manual's page says what rows it runs on.
     pub example: (&'static str, &'static str),
     /// Where it may be called, at the least.
-    pub place: ExprContext,
+    pub context: ExprContext,
     /// Its kernel can take the first argument as a lambda shares it between elements.
     pub(super) reads_shared_arrays: bool,
     /// Why it can give null for arguments that are not null. The run report counts those nulls.
@@ -225,7 +225,7 @@ fn function(id: Func, params: &'static [Param], help: &'static str) -> Function 
         family: Family::Internal,
         help,
         example: ("", ""),
-        place: ExprContext::Row,
+        context: ExprContext::Row,
         reads_shared_arrays: false,
         null_cause: None,
         volatility: Volatility::Immutable,
@@ -270,8 +270,8 @@ impl Function {
         Self { body: Body::Lambdas(kernel), ..self }
     }
 
-    fn only_in(self, place: ExprContext) -> Self {
-        Self { place, ..self }
+    fn only_in(self, context: ExprContext) -> Self {
+        Self { context, ..self }
     }
 
     fn reading_shared_arrays(self) -> Self {
@@ -321,16 +321,16 @@ impl Function {
         )
     }
 
-    pub fn is_allowed_in(&self, place: ExprContext) -> bool {
-        self.place == ExprContext::Row
-            || self.place == place
-            || self.place == ExprContext::Group && place == ExprContext::Window
+    pub fn is_allowed_in(&self, context: ExprContext) -> bool {
+        self.context == ExprContext::Row
+            || self.context == context
+            || self.context == ExprContext::Group && context == ExprContext::Window
     }
 
     /// Checks a call as it is written. It gives several values where an argument such as `columns()` does.
     pub(super) fn check(&'static self, scope: &Scope, written: &[Ast]) -> Result<Vec<Expr>> {
-        match self.place {
-            _ if self.is_allowed_in(scope.place) => {}
+        match self.context {
+            _ if self.is_allowed_in(scope.context) => {}
             ExprContext::Window => fail!("{} belongs in a window's columns, and not inside another like it", self.name),
             ExprContext::Derive => {
                 fail!("{} makes rows, so it belongs in a derive. A flatten does the same and more", self.name)
@@ -345,10 +345,10 @@ impl Function {
             return Ok(vec![typing(self, scope, written)?]);
         }
         // What is computed across rows cannot read the variables of a lambda around it.
-        let inner = if self.place == ExprContext::Row {
+        let inner = if self.context == ExprContext::Row {
             *scope
         } else {
-            Scope { place: ExprContext::Row, lambdas: &[], ..*scope }
+            Scope { context: ExprContext::Row, lambdas: &[], ..*scope }
         };
         let (mut args, mut firsts) = (Vec::new(), None);
         for (place, arg) in written.iter().enumerate() {

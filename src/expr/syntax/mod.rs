@@ -11,13 +11,13 @@ pub type Span = Range<usize>;
 
 #[derive(Clone, Debug)]
 pub struct Ast {
-    pub form: Form,
+    pub kind: AstKind,
     pub span: Span,
     pub(super) height: usize,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form {
+pub enum AstKind {
     /// The digits as written, with any suffix.
     Number(String),
     Text(String),
@@ -51,7 +51,7 @@ pub enum Form {
     Struct(Vec<(String, Ast)>),
 }
 
-impl Form {
+impl AstKind {
     pub fn parts(&self) -> Vec<&Ast> {
         match self {
             Self::Interpolated(parts) | Self::Call(_, parts) | Self::Cached { args: parts, .. } => {
@@ -67,19 +67,19 @@ impl Form {
 impl Ast {
     /// The first part, outermost first, that passes `test`.
     pub fn find(&self, test: &impl Fn(&Self) -> bool) -> Option<&Self> {
-        if test(self) { Some(self) } else { self.form.parts().into_iter().find_map(|part| part.find(test)) }
+        if test(self) { Some(self) } else { self.kind.parts().into_iter().find_map(|part| part.find(test)) }
     }
 
     /// The value and the type of `value ? type`.
     pub(super) fn without_type(self) -> (Self, Option<Type>) {
-        if let Form::Typed(value, ty) = self.form { (*value, Some(ty)) } else { (self, None) }
+        if let AstKind::Typed(value, ty) = self.kind { (*value, Some(ty)) } else { (self, None) }
     }
 
     /// The segments of `a.b.c`, if this is nothing more.
     pub fn as_path(&self) -> Option<Vec<&str>> {
-        match &self.form {
-            Form::Name(name) => Some(vec![name]),
-            Form::Field(parent, name) => Some([parent.as_path()?, vec![name]].concat()),
+        match &self.kind {
+            AstKind::Name(name) => Some(vec![name]),
+            AstKind::Field(parent, name) => Some([parent.as_path()?, vec![name]].concat()),
             _ => None,
         }
     }
@@ -107,13 +107,13 @@ pub struct Rule {
     pub parent: Option<Ast>,
     /// How many levels of structs it looks through. With 1, it sees a struct as one column.
     pub depth: usize,
-    pub test: Test,
+    pub test: RuleTest,
     /// None keeps each match under its own name.
     pub outputs: Vec<RuleOutput>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Test {
+pub enum RuleTest {
     Condition(Ast),
     Pattern(Ast),
 }
@@ -127,7 +127,7 @@ pub struct RuleOutput {
 
 /// A path to unroll: `legs.crates`, or `stock.*` for an object's entries.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Path {
+pub struct UnrollPath {
     pub names: Vec<String>,
     pub entries: bool,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::lexer::{Token, tokens};
-use super::{Ast, Form, Line, Path, Rule, RuleOutput, Span, Test};
+use super::{Ast, AstKind, Line, Rule, RuleOutput, RuleTest, Span, UnrollPath};
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::value::{Fields, MAX_PRECISION, Type};
 
@@ -54,16 +54,16 @@ pub fn formatted_declaration(text: &str) -> Result<(String, Type, Vec<String>)> 
     })
 }
 
-pub fn path(text: &str) -> Result<Path> {
+pub fn path(text: &str) -> Result<UnrollPath> {
     whole(text, |parser| {
         let mut names = vec![parser.name()?];
         while parser.eat(".") {
             if parser.eat("*") {
-                return Ok(Path { names, entries: true });
+                return Ok(UnrollPath { names, entries: true });
             }
             names.push(parser.name()?);
         }
-        Ok(Path { names, entries: false })
+        Ok(UnrollPath { names, entries: false })
     })
 }
 
@@ -154,13 +154,13 @@ impl Parser {
     }
 
     /// Wraps what was parsed since `start`.
-    fn finish(&self, start: usize, form: Form) -> Result<Ast> {
-        let below = form.parts().iter().map(|part| part.height).max();
+    fn finish(&self, start: usize, kind: AstKind) -> Result<Ast> {
+        let below = kind.parts().iter().map(|part| part.height).max();
         let (span, height) = (start..self.tokens[self.place - 1].1.end, below.unwrap_or(0) + 1);
         if height > MAX_CHAIN {
             return Err(Error::new(format!("this chains more than {MAX_CHAIN} operations")).at(&span));
         }
-        Ok(Ast { form, span, height })
+        Ok(Ast { kind, span, height })
     }
 
     fn expression(&mut self) -> Result<Ast> {
@@ -170,7 +170,7 @@ impl Parser {
             return Ok(value);
         }
         let ty = self.ty()?;
-        self.finish(start, Form::Typed(Box::new(value), ty))
+        self.finish(start, AstKind::Typed(Box::new(value), ty))
     }
 
     fn binary(&mut self, loosest: usize) -> Result<Ast> {
@@ -179,7 +179,7 @@ impl Parser {
         while let Some((level, function)) = self.operator().filter(|(level, _)| *level >= loosest) {
             self.place += 1;
             let right = self.binary(level + 1)?;
-            left = self.finish(start, Form::Call(function.into(), vec![left, right]))?;
+            left = self.finish(start, AstKind::Call(function.into(), vec![left, right]))?;
         }
         Ok(left)
     }
@@ -198,60 +198,60 @@ impl Parser {
         // One literal, since the least long has no positive twin.
         if let (Token::Symbol("-"), Token::Number(digits)) = (self.peek(), self.ahead(1).clone()) {
             self.place += 2;
-            return self.finish(start, Form::Number(format!("-{digits}")));
+            return self.finish(start, AstKind::Number(format!("-{digits}")));
         }
         for (symbol, function) in [("-", "negate"), ("!", "not")] {
             if self.eat(symbol) {
                 let operand = self.nested(Self::unary)?;
-                return self.finish(start, Form::Call(function.into(), vec![operand]));
+                return self.finish(start, AstKind::Call(function.into(), vec![operand]));
             }
         }
         let mut value = self.primary()?;
         loop {
-            let form = if self.eat(".") {
-                Form::Field(Box::new(value), self.name()?)
+            let kind = if self.eat(".") {
+                AstKind::Field(Box::new(value), self.name()?)
             } else if self.eat("[") {
                 let index = self.expression()?;
                 self.expect("]")?;
-                Form::Call("at".into(), vec![value, index])
+                AstKind::Call("at".into(), vec![value, index])
             } else {
                 return Ok(value);
             };
-            value = self.finish(start, form)?;
+            value = self.finish(start, kind)?;
         }
     }
 
     fn primary(&mut self) -> Result<Ast> {
         let (token, span) = self.tokens[self.place].clone();
         self.place += 1;
-        let form = match token {
-            Token::Number(digits) => Form::Number(digits),
-            Token::Text(text) => Form::Text(text),
+        let kind = match token {
+            Token::Number(digits) => AstKind::Number(digits),
+            Token::Text(text) => AstKind::Text(text),
             Token::TextBeforeHole(text) => self.interpolated(text)?,
-            Token::Word(name) if self.eat("(") => Form::Call(name, self.list(")", Self::expression)?),
+            Token::Word(name) if self.eat("(") => AstKind::Call(name, self.list(")", Self::expression)?),
             Token::Word(word) if ["true", "false", "null"].contains(&word.to_lowercase().as_str()) => {
-                Form::Call(word, vec![])
+                AstKind::Call(word, vec![])
             }
             Token::Word(stream) | Token::Braced(stream) if self.eat("@") => {
                 let name = self.name()?;
                 // `split@output@column`
-                Form::Qualified { stream, column: if self.eat("@") { self.name()? } else { name } }
+                AstKind::Qualified { stream, column: if self.eat("@") { self.name()? } else { name } }
             }
             Token::Word(cache) | Token::Braced(cache) if self.eat("#") => {
                 let function = self.name()?;
                 self.expect("(")?;
-                Form::Cached { cache, function, args: self.list(")", Self::expression)? }
+                AstKind::Cached { cache, function, args: self.list(")", Self::expression)? }
             }
-            Token::Word(name) | Token::Braced(name) => Form::Name(name),
-            Token::Symbol(":") => Form::Local(self.name()?),
-            Token::Symbol("#") => Form::Variable(self.name()?),
+            Token::Word(name) | Token::Braced(name) => AstKind::Name(name),
+            Token::Symbol(":") => AstKind::Local(self.name()?),
+            Token::Symbol("#") => AstKind::Variable(self.name()?),
             Token::Symbol("@") => {
                 return Err(Error::new("a name with signs in it goes in braces, like {@id}").at(&span));
             }
-            Token::Dollar(name) if name == "$" => Form::Matched,
-            Token::Dollar(name) => name.parse().map_or(Form::Parameter(name), Form::Capture),
+            Token::Dollar(name) if name == "$" => AstKind::Matched,
+            Token::Dollar(name) => name.parse().map_or(AstKind::Parameter(name), AstKind::Capture),
             Token::Symbol("[") => self.array_or_map().map_err(|error| error.at(&span))?,
-            Token::Symbol("@(") => Form::Struct(self.list(")", Self::named_value)?),
+            Token::Symbol("@(") => AstKind::Struct(self.list(")", Self::named_value)?),
             Token::Symbol("(") => {
                 let inner = self.expression()?;
                 self.expect(")")?;
@@ -259,10 +259,10 @@ impl Parser {
             }
             _ => return Err(Error::new("expected a column, a value or a function").at(&span)),
         };
-        self.finish(span.start, form)
+        self.finish(span.start, kind)
     }
 
-    fn array_or_map(&mut self) -> Result<Form> {
+    fn array_or_map(&mut self) -> Result<AstKind> {
         let item =
             |parser: &mut Self| Ok((parser.expression()?, parser.eat("->").then(|| parser.expression()).transpose()?));
         let items = self.list("]", item)?;
@@ -271,15 +271,15 @@ impl Parser {
             pairs if pairs == items.len() => "associate",
             _ => return Err(Error::new("in a map, every entry is written key -> value")),
         };
-        Ok(Form::Call(
+        Ok(AstKind::Call(
             function.into(),
             items.into_iter().flat_map(|(key, value)| [Some(key), value]).flatten().collect(),
         ))
     }
 
-    fn interpolated(&mut self, opening: String) -> Result<Form> {
+    fn interpolated(&mut self, opening: String) -> Result<AstKind> {
         let start = self.span().start;
-        let mut parts = vec![self.finish(start, Form::Text(opening))?];
+        let mut parts = vec![self.finish(start, AstKind::Text(opening))?];
         loop {
             parts.push(self.expression()?);
             let (Token::HoleEnd, following @ (Token::Text(text) | Token::TextBeforeHole(text))) =
@@ -289,9 +289,9 @@ impl Parser {
             };
             let (text, is_last) = (text.clone(), matches!(following, Token::Text(_)));
             self.place += 2;
-            parts.push(self.finish(start, Form::Text(text))?);
+            parts.push(self.finish(start, AstKind::Text(text))?);
             if is_last {
-                return Ok(Form::Interpolated(parts));
+                return Ok(AstKind::Interpolated(parts));
             }
         }
     }
@@ -304,8 +304,10 @@ impl Parser {
                 || Error::new("expected a name before =. Odd names go in braces, like {unit-price}").at(&first.span);
             return Ok((first.as_path().ok_or_else(unnamed)?.join("."), self.expression()?));
         }
-        match if let Form::Typed(value, _) = &first.form { &value.form } else { &first.form } {
-            Form::Name(name) | Form::Field(_, name) | Form::Qualified { column: name, .. } => Ok((name.clone(), first)),
+        match if let AstKind::Typed(value, _) = &first.kind { &value.kind } else { &first.kind } {
+            AstKind::Name(name) | AstKind::Field(_, name) | AstKind::Qualified { column: name, .. } => {
+                Ok((name.clone(), first))
+            }
             _ if matches!(self.peek(), Token::Word(_)) => Ok((String::new(), first)),
             _ => Err(Error::new("this needs a name: write name = expression").at(&first.span)),
         }
@@ -327,11 +329,11 @@ impl Parser {
 
     fn rule(&mut self) -> Result<Rule> {
         let (mut parent, mut depth) = (None, 1);
-        let test: fn(Ast) -> Test = loop {
+        let test: fn(Ast) -> RuleTest = loop {
             if self.eat_call("match") {
-                break Test::Condition;
+                break RuleTest::Condition;
             } else if self.eat_call("patternMatch") {
-                break Test::Pattern;
+                break RuleTest::Pattern;
             } else if self.eat_call("depth") {
                 let levels = if let Token::Number(digits) = self.peek() { digits.parse().ok() } else { None };
                 depth = levels
@@ -411,7 +413,7 @@ impl Parser {
             return Ok(Type::Decimal(10, 2));
         }
         let sizes = self.list(")", Self::expression)?;
-        let size = |ast: &Ast| if let Form::Number(digits) = &ast.form { digits.parse::<u8>().ok() } else { None };
+        let size = |ast: &Ast| if let AstKind::Number(digits) = &ast.kind { digits.parse::<u8>().ok() } else { None };
         match sizes.iter().map(size).collect::<Vec<_>>()[..] {
             [Some(precision @ 1..=MAX_PRECISION), Some(scale)] if scale <= precision => {
                 Ok(Type::Decimal(precision, scale))

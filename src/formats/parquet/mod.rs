@@ -25,7 +25,7 @@ use super::parse;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::value::Type;
 use crate::value::arrays::{self, Named};
-use crate::value::cast::{exactly, widen};
+use crate::value::cast::{cast_lossless, widen};
 use crate::value::print::{NullFields, Printer};
 
 const BATCH_ROWS: usize = 8192;
@@ -214,7 +214,7 @@ fn conform(array: &ArrayRef, own: &Type, layout: &ReadSchema) -> Result<ArrayRef
     if own.common(&wanted).is_none_or(|common| common != wanted) {
         return Err(Error::schema_mismatch());
     }
-    exactly(array, &wanted).map_err(|_| {
+    cast_lossless(array, &wanted).map_err(|_| {
         Error::data(format!(
             "other files have the type {wanted} here, which would lose digits of this one; declare it in schema as string"
         ))

@@ -1,7 +1,7 @@
 //! A statement's arguments. What a step understands it takes out, and the rest is kept for the way back.
 
 use super::script::{clause, items};
-use crate::expr::syntax::{Form, parser};
+use crate::expr::syntax::{AstKind, parser};
 use crate::nodes::common::adf_passthrough::option;
 use crate::value::quote_name;
 
@@ -53,15 +53,15 @@ fn is_partitioning(argument: &str) -> bool {
 }
 
 pub fn text(value: &str) -> Option<String> {
-    if let Form::Text(text) = parser::expression(value).ok()?.form { Some(text) } else { None }
+    if let AstKind::Text(text) = parser::expression(value).ok()?.kind { Some(text) } else { None }
 }
 
 pub fn flag(value: &str) -> Option<bool> {
-    if let Form::Call(name, _) = parser::expression(value).ok()?.form { name.parse().ok() } else { None }
+    if let AstKind::Call(name, _) = parser::expression(value).ok()?.kind { name.parse().ok() } else { None }
 }
 
 pub fn whole(value: &str) -> Option<i64> {
-    let Form::Number(digits) = parser::expression(value).ok()?.form else { return None };
+    let AstKind::Number(digits) = parser::expression(value).ok()?.kind else { return None };
     digits.trim_end_matches(['l', 'L']).parse().ok()
 }
 

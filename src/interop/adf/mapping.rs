@@ -7,7 +7,7 @@ use super::import::Importer;
 use super::printer::ExprPrinter;
 use super::script::call;
 use crate::diagnostics::{Error, Result, messages};
-use crate::expr::syntax::{Form, Line, parser};
+use crate::expr::syntax::{AstKind, Line, parser};
 use crate::nodes::kinds::select::DuplicatesConfig;
 use crate::value::{quote_name, quote_path};
 
@@ -24,11 +24,11 @@ pub fn read(reading: &mut Importer) {
 
 pub fn only_renames(line: &str) -> bool {
     match parser::line(line) {
-        Ok(Line::Column { value, .. }) => {
-            value.find(&|part| !matches!(part.form, Form::Name(_) | Form::Field(..) | Form::Qualified { .. })).is_none()
-        }
+        Ok(Line::Column { value, .. }) => value
+            .find(&|part| !matches!(part.kind, AstKind::Name(_) | AstKind::Field(..) | AstKind::Qualified { .. }))
+            .is_none(),
         Ok(Line::Rule(rule)) => {
-            rule.depth == 1 && rule.outputs.iter().all(|output| matches!(output.value.form, Form::Matched))
+            rule.depth == 1 && rule.outputs.iter().all(|output| matches!(output.value.kind, AstKind::Matched))
         }
         _ => true,
     }
@@ -61,7 +61,8 @@ pub fn lines(writing: &Exporter, spelling: &ExprPrinter) -> Result<Vec<String>> 
             lines.push(line.to_owned());
             continue;
         }
-        let plain = |column: crate::expr::Mapped| Some(assignment(&column.name, &quote_path(&column.value.as_path()?)));
+        let plain =
+            |column: crate::expr::MappedColumn| Some(assignment(&column.name, &quote_path(&column.value.as_path()?)));
         let expanded =
             spelling.expand(line).and_then(|columns| columns.into_iter().map(plain).collect::<Option<Vec<_>>>());
         let refusal = || {

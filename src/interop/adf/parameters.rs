@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::printer;
 use super::script::{Code, quoted};
 use crate::diagnostics::{Error, Result, messages};
-use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::flow::Parameter;
 use crate::value::{Type, quote_name};
 
@@ -28,14 +28,14 @@ pub fn read(written: &str) -> Result<(String, Parameter)> {
 }
 
 fn plain_value(ast: &Ast) -> Option<Value> {
-    match &ast.form {
-        Form::Text(text) => Some(text.as_str().into()),
-        Form::Number(digits) => {
+    match &ast.kind {
+        AstKind::Text(text) => Some(text.as_str().into()),
+        AstKind::Number(digits) => {
             let digits = digits.trim_end_matches(['l', 'L']);
             serde_json::from_str(digits).ok().filter(|number: &Value| number.to_string().as_str() == digits)
         }
-        Form::Call(name, elements) if name == "array" => elements.iter().map(plain_value).collect(),
-        Form::Call(name, _) => name.parse::<bool>().ok().map(Value::from),
+        AstKind::Call(name, elements) if name == "array" => elements.iter().map(plain_value).collect(),
+        AstKind::Call(name, _) => name.parse::<bool>().ok().map(Value::from),
         _ => None,
     }
 }

@@ -12,8 +12,8 @@ use super::script::{Code, quoted};
 use super::signatures::{self, Spelled};
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::lexer::tokens;
-use crate::expr::syntax::{Ast, Form, Line, Span, Test, parser};
-use crate::expr::{ExprContext, Lineage, Mapped, Parameters, Scope};
+use crate::expr::syntax::{Ast, AstKind, Line, RuleTest, Span, parser};
+use crate::expr::{ExprContext, Lineage, MappedColumn, Parameters, Scope};
 use crate::flow::{Flow, Node};
 use crate::plan::{Operator, Plan, PlanLineage, RelationId};
 use crate::value::{Fields, Type, quote_name, quote_path};
@@ -79,19 +79,18 @@ impl<'a> ExprPrinter<'a> {
     /// `None` where it is not known, or where the argument stands for several values.
     fn type_of(&self, argument: &Ast) -> Option<Type> {
         const SEVERAL: [&str; 4] = ["columns", "bynames", "byorigins", "origincolumns"];
-        let is_several =
-            |part: &Ast| matches!(&part.form, Form::Call(name, _) if SEVERAL.contains(&name.to_lowercase().as_str()));
+        let is_several = |part: &Ast| matches!(&part.kind, AstKind::Call(name, _) if SEVERAL.contains(&name.to_lowercase().as_str()));
         let (plan, rows) = self.rows.filter(|_| argument.find(&is_several).is_none())?;
         let around = PlanLineage::new(plan, rows);
         let mut scope = Scope::new(self.columns()?, self.parameters?);
-        (scope.lineage, scope.place) = (&around, ExprContext::Window);
+        (scope.lineage, scope.context) = (&around, ExprContext::Window);
         scope.check(argument).ok().map(|value| value.ty)
     }
 
     /// Whether every name in an expression is one of the columns.
     pub fn knows(&self, ast: &Ast) -> bool {
-        let is_unknown = |part: &Ast| match (&part.form, self.rows) {
-            (Form::Name(name), Some(_)) => !self.columns().is_some_and(|columns| {
+        let is_unknown = |part: &Ast| match (&part.kind, self.rows) {
+            (AstKind::Name(name), Some(_)) => !self.columns().is_some_and(|columns| {
                 columns.open
                     || columns.find(name).is_ok_and(|it| it.is_some())
                     || columns.names().any(|it| it.starts_with(&format!("{name}.")))
@@ -102,7 +101,7 @@ impl<'a> ExprPrinter<'a> {
     }
 
     /// The columns that a rule stands for, where they are known and it uses no parameter.
-    pub fn expand(&self, rule: &str) -> Option<Vec<Mapped>> {
+    pub fn expand(&self, rule: &str) -> Option<Vec<MappedColumn>> {
         let (plan, rows) = self.rows?;
         let (around, parameters) = (PlanLineage::new(plan, rows), Parameters::new());
         let mut scope = Scope::new(self.columns()?, &parameters);
@@ -122,7 +121,7 @@ impl<'a> ExprPrinter<'a> {
                 || ["aggregate", "pivot"].contains(&node.kind.as_str())
         };
         let around = PlanLineage::new(plan, rows);
-        let since_join = around.trail(column).into_iter().take_while(|(_, name)| *name == column);
+        let since_join = around.column_lineage(column).into_iter().take_while(|(_, name)| *name == column);
         let mut nodes = since_join.filter(|(node, _)| *node != own.name).filter_map(|(node, _)| flow.node(node));
         if nodes.any(lists_columns) { column } else { before_joins }.into()
     }
@@ -190,20 +189,20 @@ impl<'a> ExprPrinter<'a> {
     fn visit(&self, text: &str, ast: &Ast, has_facts: bool, patches: &mut Patches) -> Result<()> {
         let written = || text[ast.span.clone()].trim_start_matches(['(', ' ']);
         let refusal = |what: String| Err(Error::invalid(what).at(&ast.span).in_line(text));
-        match (&ast.form, ast.as_path()) {
+        match (&ast.kind, ast.as_path()) {
             (_, Some(path)) if has_facts && RULE_FACTS.contains(&path[0]) => return Ok(()),
             (_, Some(path)) => {
                 patches.extend(self.respelled(&path)?.map(|spelled| (ast.span.clone(), spelled)));
                 return Ok(());
             }
-            (Form::Typed(_, ty), _) => {
+            (AstKind::Typed(_, ty), _) => {
                 return refusal(format!("ADF has no ? {ty} here. Use a cast node, or toLong and its kin"));
             }
-            (Form::Call(name, args), _) if args.is_empty() && written().trim_end_matches([')', ' ']) == name => {
+            (AstKind::Call(name, args), _) if args.is_empty() && written().trim_end_matches([')', ' ']) == name => {
                 patches.push((ast.span.clone(), format!("{name}()")))
             }
             // An operator is a call too, but is not written as one.
-            (Form::Call(name, args), _)
+            (AstKind::Call(name, args), _)
                 if written().strip_prefix(name.as_str()).is_some_and(|rest| rest.trim_start().starts_with('(')) =>
             {
                 let first = args.first().and_then(|first| self.type_of(first));
@@ -233,10 +232,10 @@ impl<'a> ExprPrinter<'a> {
                 patches.push((end..end, after.into()));
                 return Ok(());
             }
-            (Form::Call(_, sides), _)
+            (AstKind::Call(_, sides), _)
                 if has_facts
                     && let [fact, name] = &sides[..]
-                    && matches!(&fact.form, Form::Name(fact) if fact == "stream" || fact == "origin")
+                    && matches!(&fact.kind, AstKind::Name(fact) if fact == "stream" || fact == "origin")
                     && let Some(patch) = self.stream_name(name) =>
             {
                 patches.push(patch);
@@ -244,12 +243,12 @@ impl<'a> ExprPrinter<'a> {
             }
             _ => {}
         }
-        ast.form.parts().into_iter().try_for_each(|part| self.visit(text, part, has_facts, patches))
+        ast.kind.parts().into_iter().try_for_each(|part| self.visit(text, part, has_facts, patches))
     }
 
     /// Gives a text that names a node the name that the node has in ADF.
     fn stream_name(&self, written: &Ast) -> Option<(Span, String)> {
-        let Form::Text(node) = &written.form else { return None };
+        let AstKind::Text(node) = &written.kind else { return None };
         Some((written.span.clone(), quoted(&self.names?.changed(node)?)))
     }
 
@@ -289,7 +288,7 @@ impl<'a> ExprPrinter<'a> {
                 return Err(Error::invalid("ADF has no depth(…) in a rule here").in_line(text));
             }
             Ok(Line::Rule(rule)) => {
-                let (Test::Condition(test) | Test::Pattern(test)) = &rule.test;
+                let (RuleTest::Condition(test) | RuleTest::Pattern(test)) = &rule.test;
                 rule.parent.iter().try_for_each(|parent| self.visit(text, parent, false, &mut patches))?;
                 self.visit(text, test, true, &mut patches)?;
                 rule.outputs.iter().try_for_each(|output| self.visit(text, &output.value, false, &mut patches))?;
@@ -302,7 +301,7 @@ impl<'a> ExprPrinter<'a> {
 /// The pivot that made a column of a value in the data, if one did. ADF knows such a column only while it runs.
 fn open_pivot_behind<'a>((plan, rows): (&'a Plan, RelationId), column: &str) -> Option<&'a str> {
     let around = PlanLineage::new(plan, rows);
-    let (node, name) = *around.trail(column).last()?;
+    let (node, name) = *around.column_lineage(column).last()?;
     let is_open = |step: &Operator| matches!(step, Operator::PivotColumns(spread) if spread.is_found);
     let pivot = plan.relations_of(node).map(|(_, relation)| relation).find(|relation| is_open(&relation.operator))?;
     pivot.columns.get(name).is_none().then_some(&pivot.node)

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::diagnostics::messages;
 use crate::expr::functions;
-use crate::expr::syntax::{Ast, Form};
+use crate::expr::syntax::{Ast, AstKind};
 use crate::value::Type;
 
 /// The functions, by the most arguments that they take.
@@ -102,7 +102,7 @@ pub fn spelled(written: &str, args: &[Ast], first: Option<Type>) -> Result<Spell
 fn is_usual_timestamp(value: &Ast) -> bool {
     static USUAL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^\d{4}-\d\d?-\d\d? \d\d:\d\d:\d\d(\.\d+)?$").expect("the pattern is valid"));
-    matches!(&value.form, Form::Text(text) if USUAL.is_match(text))
+    matches!(&value.kind, AstKind::Text(text) if USUAL.is_match(text))
 }
 
 /// Which argument of a function names a stream.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::python::{self, flag, kind, text};
 use super::{conversions, functions};
 use crate::diagnostics::Result;
-use crate::expr::eval::ROW_NUMBER;
+use crate::expr::HiddenColumn;
 use crate::expr::{AggregateFunction, Expr, ExprKind};
 use crate::value::Type;
 use crate::value::print::Printer;
@@ -85,7 +85,7 @@ impl Lowering {
             }
             ExprKind::Parameter(argument) => format!("parameter({}, {})", text(&argument.name), kind(&expr.ty)),
             ExprKind::Column(name) => python::column(name),
-            ExprKind::RowNumber => python::column(&ROW_NUMBER.name()),
+            ExprKind::RowNumber => python::column(&HiddenColumn::ROW_NUMBER.name()),
             ExprKind::Variable(name) if name.starts_with("#index") => format!("({} + 1)", variable(name)),
             ExprKind::Variable(name) => variable(name),
             ExprKind::Field(name) => field_through(&first()?, &expr.args[0].ty, name)?,

@@ -174,7 +174,7 @@ fn unchecked_call(lowering: &Lowering, function: &Function, call: &Expr) -> Resu
     {
         return Ok(code);
     }
-    let has_posix_class = |regex: &Expr| regex.written_text().is_some_and(|it| it.contains("[:") && it.contains(":]"));
+    let has_posix_class = |regex: &Expr| regex.literal_text().is_some_and(|it| it.contains("[:") && it.contains(":]"));
     if matches!(id, Func::RegexMatch | Func::RegexExtract | Func::RegexReplace | Func::RegexSplit)
         && given.get(1).is_some_and(has_posix_class)
     {

@@ -49,7 +49,7 @@ pub fn formula(guard: FormulaGuard) -> Option<&'static str> {
 
 /// A column's name as a literal.
 pub fn name(column: &str) -> String {
-    text(&HiddenColumn::word(column).map_or_else(|| column.to_owned(), |word| format!("_flowmill {word}")))
+    text(&HiddenColumn::label(column).map_or_else(|| column.to_owned(), |word| format!("_flowmill {word}")))
 }
 
 pub fn column(column: &str) -> String {

@@ -197,10 +197,10 @@ impl<'a> Script<'a> {
                 continue;
             };
             let is_given =
-                self.job.arguments.contains_key(name) || parameter.default.is_some() || argument.is_built_in();
+                self.job.arguments.contains_key(name) || parameter.default.is_some() || argument.is_inlined();
             let value = Printer::new(&argument.value).to_text(0).filter(|_| is_given);
             defaults.push(format!("{key}: {}", value.map_or("None".into(), |value| text(&value))));
-            built_in.extend(argument.is_built_in().then(|| key.clone()));
+            built_in.extend(argument.is_inlined().then(|| key.clone()));
             if let Some(expression) = parameter.expression.as_ref().filter(|_| !is_given) {
                 let (columns, started) = (Fields::default(), StartTime(self.lowering.started));
                 let mut scope = Scope::new(&columns, &self.compiled.parameters);

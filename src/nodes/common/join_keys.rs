@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::{Func, call};
-use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::nodes::{BuildContext, Editor, LineList, Lines, Setting, config};
 use crate::plan::{Join, Operator, RelationId};
@@ -38,8 +38,8 @@ const COMPARISONS: [Func; 3] = [Func::Equals, Func::EqualsNullSafe, Func::Equals
 /// A line of `keys`: its two sides, and the function that compares them.
 pub fn parse_pair(line: &str) -> Result<([Ast; 2], Func)> {
     let ast = parser::expression(line)?;
-    match &ast.form {
-        Form::Call(name, sides)
+    match &ast.kind {
+        AstKind::Call(name, sides)
             if let (Some(comparison), [left, right]) =
                 (COMPARISONS.into_iter().find(|id| id.name() == name), &sides[..]) =>
         {
@@ -62,12 +62,12 @@ pub fn join(context: &mut BuildContext, inputs: [RelationId; 2], mut join: Join)
     (columns.open, columns.origin) = (columns.open || right.open, None);
     let marks: Vec<_> =
         HiddenColumn::MARKS.into_iter().filter_map(|mark| Some((mark, context.hidden(inputs[1], mark)?.ty))).collect();
-    join.right_columns.extend(marks.iter().map(|(mark, _)| (mark.name_of_second(), mark.name())));
+    join.right_columns.extend(marks.iter().map(|(mark, _)| (mark.right_side_name(), mark.name())));
     let matched = join.matched_column.clone();
     let rows = context.add(inputs, Operator::Join(join), columns);
     let hidden = marks
         .into_iter()
-        .map(|(mark, ty)| (mark.name_of_second(), ty))
+        .map(|(mark, ty)| (mark.right_side_name(), ty))
         .chain(matched.map(|name| (name, Type::Boolean)));
     hidden.for_each(|(name, ty)| _ = context.declare(rows, &name, &ty));
     rows
@@ -116,8 +116,8 @@ pub fn step<'a>(context: &'a mut BuildContext, rows: RelationId) -> &'a mut Join
 /// Adds a condition to a join. What it says of equal values becomes keys, so that not every pair need be tried.
 pub fn require(context: &mut BuildContext, rows: RelationId, written: &Ast) -> Result<()> {
     let sides = [0, 1].map(|side| context.columns(context.plan[rows].inputs[side]));
-    let is_in_both = |part: &Ast| matches!(&part.form, Form::Name(name) if sides.iter().all(|side| side.find(name).is_ok_and(|it| it.is_some())));
-    if let Some(Ast { form: Form::Name(name), span, .. }) = written.find(&is_in_both) {
+    let is_in_both = |part: &Ast| matches!(&part.kind, AstKind::Name(name) if sides.iter().all(|side| side.find(name).is_ok_and(|it| it.is_some())));
+    if let Some(Ast { kind: AstKind::Name(name), span, .. }) = written.find(&is_in_both) {
         let [left, right] = [0, 1].map(|side| context.node.input(side).map_or("", |input| &input.node));
         return Err(Error::new(format!("both inputs have \"{name}\". Write {left}@{name} or {right}@{name}")).at(span));
     }

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::Func;
-use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{ExprContext, functions};
 use crate::flow::Node;
 use crate::nodes::{BuildContext, Editor, Setting};
@@ -22,8 +22,8 @@ pub const IGNORE_CASE: Setting = Setting::new(
 /// A line's value, whether it descends, and what it says of nulls.
 pub fn parse(line: &str) -> Result<(Ast, bool, Option<Ast>)> {
     let ast = parser::expression(line)?;
-    match &ast.form {
-        Form::Call(name, args) if ["asc", "desc"].contains(&name.to_lowercase().as_str()) => match args.as_slice() {
+    match &ast.kind {
+        AstKind::Call(name, args) if ["asc", "desc"].contains(&name.to_lowercase().as_str()) => match args.as_slice() {
             [value] | [value, _] => Ok((value.clone(), name.eq_ignore_ascii_case("desc"), args.get(1).cloned())),
             _ => Err(Error::invalid(format!("{name} is written {name}(value) or {name}(value, true)"))),
         },

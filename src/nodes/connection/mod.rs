@@ -97,7 +97,7 @@ impl ConnectionResolver<'_> {
         let text = value
             .clone()
             .widened(&Type::String)
-            .evaluated()?
+            .evaluate()?
             .as_string_view()
             .iter()
             .flatten()

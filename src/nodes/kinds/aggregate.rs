@@ -116,7 +116,7 @@ impl Grouping {
                 Ok(Expr::column(&name, &value.ty))
             }
             expr::ExprKind::Column(column) => {
-                let column = expr::HiddenColumn::shown(&column);
+                let column = expr::HiddenColumn::display_name(&column);
                 fail!(
                     "\"{column}\" differs from row to row. Group by it, or put it in an aggregate such as first({column})"
                 )

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
-use crate::expr::syntax::{Form, parser};
+use crate::expr::syntax::{AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
 use crate::plan::Counter;
@@ -47,8 +47,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         return Err(RULES.error(Error::unfinished("add a rule")));
     }
     let branches =
-        context.each_line(&RULES.line_list(context.node), |context, line| match &parser::expression(line)?.form {
-            Form::Call(name, args)
+        context.each_line(&RULES.line_list(context.node), |context, line| match &parser::expression(line)?.kind {
+            AstKind::Call(name, args)
                 if let (Some(action), [condition]) =
                     (ACTIONS.iter().find(|it| name.eq_ignore_ascii_case(&format!("{it}If"))), &args[..]) =>
             {

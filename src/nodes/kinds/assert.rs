@@ -3,7 +3,7 @@
 use super::window;
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::{self, Func, call};
-use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::{every_column, holds, is_present};
@@ -84,7 +84,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
 fn expectation(context: &mut BuildContext, rows: &mut RelationId, line: &str) -> Result<(Option<String>, Expr)> {
     let unknown =
         || Error::invalid("an expectation is expectTrue, expectUnique or expectExists, with one to five arguments");
-    let Form::Call(kind, args) = parser::expression(line)?.form else { return Err(unknown()) };
+    let AstKind::Call(kind, args) = parser::expression(line)?.kind else { return Err(unknown()) };
     let (subject, options) = args.split_first().filter(|_| args.len() <= 5).ok_or_else(unknown)?;
     let options = context.in_scope(*rows, ExprContext::Row, |scope| {
         options.iter().map(|option| scope.check(option)).collect::<Result<Vec<_>>>()
@@ -112,7 +112,7 @@ fn expectation(context: &mut BuildContext, rows: &mut RelationId, line: &str) ->
 }
 
 fn unique(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast, is_tested: Expr) -> Result<Expr> {
-    let parts = if let Form::Call(name, parts) = &subject.form
+    let parts = if let AstKind::Call(name, parts) = &subject.kind
         && name == "array"
     {
         &parts[..]

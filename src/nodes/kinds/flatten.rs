@@ -142,7 +142,7 @@ impl FlattenBuilder {
     fn resolve(&self, context: &mut BuildContext, written: &str) -> Result<(Path, bool)> {
         let path = parser::path(written)?;
         let mut columns = context.columns(self.rows);
-        let is_above = |other: &expr::syntax::Path| {
+        let is_above = |other: &expr::syntax::UnrollPath| {
             other.entries && path.names.len() > other.names.len() && path.names.starts_with(&other.names)
         };
         let mut above: Vec<_> =

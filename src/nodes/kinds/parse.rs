@@ -1,7 +1,7 @@
 //! Parse: reads a column of text as JSON, XML or delimited values.
 
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::{Expr, ExprContext, Mapped};
+use crate::expr::{Expr, ExprContext, MappedColumn};
 use crate::flow::Node;
 use crate::formats::ParseOptions;
 use crate::formats::infer::{ReadSchema, SchemaResolver, Typing};
@@ -85,7 +85,11 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
 }
 
 /// A column's name, its text and the layout that it is read into.
-fn read_as(context: &mut BuildContext, column: Mapped, parser: &ParseOptions) -> Result<(String, (Expr, ReadSchema))> {
+fn read_as(
+    context: &mut BuildContext,
+    column: MappedColumn,
+    parser: &ParseOptions,
+) -> Result<(String, (Expr, ReadSchema))> {
     // A column of JSON texts in which each happens to be a bare number arrives as numbers.
     if column.value.ty.is_nested() {
         fail!("this is already a {}, not text, so it needs no parsing", column.value.ty.brief());

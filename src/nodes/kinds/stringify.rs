@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::Func;
-use crate::expr::{Expr, ExprContext, Mapped, functions};
+use crate::expr::{Expr, ExprContext, MappedColumn, functions};
 use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
 use crate::value::Type;
 
@@ -40,7 +40,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         return Err(COLUMNS.error(Error::unfinished("choose a column to turn into text")));
     }
     let delimiter = DELIMITER.delimiter(node)?.unwrap_or_else(|| ",".into());
-    let as_text = |column: Mapped| {
+    let as_text = |column: MappedColumn| {
         let text = match FORMAT.text(node) {
             _ if column.declared.is_some_and(|ty| ty != Type::String) => {
                 return Err(Error::invalid("the type after ? can only be string"));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::expr::eval::ROW_NUMBER;
+use crate::expr::HiddenColumn;
 use crate::expr::{Expr, ExprKind};
 use crate::plan::{Join, Operator, Plan, Relation, RelationId};
 use crate::value::Projection;
@@ -12,7 +12,7 @@ impl Projection {
     fn add_for(&mut self, expr: &Expr, wanted: Self) {
         match &expr.kind {
             ExprKind::Column(name) => self.add(wanted.within(name)),
-            ExprKind::RowNumber => self.add(Self::All.within(&ROW_NUMBER.name())),
+            ExprKind::RowNumber => self.add(Self::All.within(&HiddenColumn::ROW_NUMBER.name())),
             ExprKind::Field(name) => self.add_for(&expr.args[0], wanted.within(name)),
             _ => expr.args.iter().for_each(|arg| self.add_for(arg, Self::All)),
         }

@@ -74,7 +74,7 @@ fn spark_gives_the_rows_of_the_local_engine() {
     let exportable = exportable_functions();
     assert!(exportable.len() >= 200, "only {} functions", exportable.len());
     let mut trials = flows();
-    for some in exportable.chunk_by(|a, b| a.place == b.place && a.family == b.family) {
+    for some in exportable.chunk_by(|a, b| a.context == b.context && a.family == b.family) {
         let project = reference::examples(some, "out/rows.jsonl");
         trials.push(Trial::new(format!("the examples from {}", some[0].name), project));
     }

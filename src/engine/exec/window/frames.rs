@@ -113,7 +113,7 @@ pub fn evaluate(column: &WindowExpr, values: &ArrayRef, places: &Places, stats: 
     if matches!(column.what, WindowFunction::Frame(AggregateFunction::Variance { sample: true })) {
         let sizes = places.slide(|row| values.is_valid(row).then_some(1), |a, b| a + b);
         let samples_of_one = sizes.filter(|size| *size == Some(1)).count();
-        stats.count_nulls(HiddenColumn::named(&column.name), NullCause::Undefined, samples_of_one);
+        stats.count_nulls(HiddenColumn::user_name(&column.name), NullCause::Undefined, samples_of_one);
     }
     cast::widen(&computed, &column.ty)
 }

@@ -47,7 +47,8 @@ pub fn window(
     }
     let key_count = read.len();
     for column in &step.columns {
-        let name = HiddenColumn::Scratch(&format!("{}:{}", read.len(), HiddenColumn::shown(&column.name))).name();
+        let name =
+            HiddenColumn::Scratch(&format!("{}:{}", read.len(), HiddenColumn::display_name(&column.name))).name();
         read.push((name, column.of.clone().unwrap_or_else(|| Expr::boolean(true))));
     }
     let prune = only(project(copy, read.iter(), eval_context)?, read.iter().map(|(name, _)| name.as_str()))?
@@ -126,7 +127,7 @@ fn results(step: &Window, rows: &RecordBatch, stats: &StatsCollector) -> Result<
     let places = Places { partitions: &partitions, frame: step.frame, distances };
     let columns = step.columns.iter().zip(arguments).map(|(column, values)| {
         let computed = evaluate(column, values, &places, stats);
-        Ok((column.name.clone(), computed.map_err(|error| error.prefixed(HiddenColumn::shown(&column.name)))?))
+        Ok((column.name.clone(), computed.map_err(|error| error.prefixed(HiddenColumn::display_name(&column.name)))?))
     });
     let numbers: ArrayRef = rows[ORDINAL].clone();
     arrays::batch(std::iter::once(Ok((String::new(), numbers))).chain(columns).collect::<Result<_>>()?, rows.num_rows())

@@ -2,7 +2,7 @@
 
 use crate::connect::Service;
 use crate::diagnostics::{Result, messages};
-use crate::expr::syntax::{Ast, Form, parser};
+use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::flow::Flow;
 use crate::formats::Format;
 use crate::interop::adf::arguments::{flag, list, text};
@@ -29,11 +29,11 @@ pub fn only(value: &str) -> Option<String> {
 /// A value that is made of texts and parameters, as a path.
 pub fn template(value: &str) -> Option<String> {
     fn of(ast: &Ast) -> Option<String> {
-        match &ast.form {
-            Form::Text(text) => Some(text.clone()).filter(|text| !text.contains("{$")),
-            Form::Parameter(name) => Some(format!("{{${name}}}")),
-            Form::Interpolated(parts) => parts.iter().map(of).collect(),
-            Form::Call(name, parts) if name == "add" || name == "concat" => parts.iter().map(of).collect(),
+        match &ast.kind {
+            AstKind::Text(text) => Some(text.clone()).filter(|text| !text.contains("{$")),
+            AstKind::Parameter(name) => Some(format!("{{${name}}}")),
+            AstKind::Interpolated(parts) => parts.iter().map(of).collect(),
+            AstKind::Call(name, parts) if name == "add" || name == "concat" => parts.iter().map(of).collect(),
             _ => None,
         }
     }

@@ -4,7 +4,7 @@ use super::rows::{read_condition, read_order, write_order};
 use super::{Step, step};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::expr::functions::Func;
-use crate::expr::syntax::{Ast, Form, Line, parser};
+use crate::expr::syntax::{Ast, AstKind, Line, parser};
 use crate::interop::adf::arguments::{MISSING, flag, text};
 use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
@@ -32,7 +32,7 @@ enum Match {
 
 impl Match {
     fn of(condition: &Ast) -> Self {
-        let Form::Call(name, parts) = &condition.form else { return Self::Custom };
+        let AstKind::Call(name, parts) = &condition.kind else { return Self::Custom };
         match name.as_str() {
             "and" => parts.iter().map(Self::of).max().unwrap_or(Self::Custom),
             "equals" | "equalsNullSafe" | "equalsIgnoreCase" => Self::Equalities,
@@ -73,9 +73,9 @@ fn write_match(writing: &Exporter, if_none: &str) -> Result<String> {
         if !fits([&pair[0], &pair[1]]) && fits([&pair[1], &pair[0]]) {
             pair.reverse();
         }
-        let spelled = |side: usize| match (sides[side].columns(), &pair[side].form, writing.node.input(side)) {
+        let spelled = |side: usize| match (sides[side].columns(), &pair[side].kind, writing.node.input(side)) {
             // Without the columns, a name is known to be on both sides only if both have written it.
-            (None, Form::Name(name), Some(input)) if pair[0].as_path() == pair[1].as_path() => {
+            (None, AstKind::Name(name), Some(input)) if pair[0].as_path() == pair[1].as_path() => {
                 Ok(format!("{}@{}", quote_name(&input.node), quote_name(name)))
             }
             _ => sides[side].part(line, &pair[side]),
