@@ -34,7 +34,7 @@ pub fn import(file: &Path, name: Option<&str>, bindings: &[(String, String)], ou
     let folder = real_path(output).parent().map(Path::to_owned).unwrap_or_default();
     for (node, path) in bindings {
         refuse_to_overwrite(Path::new(path), output)?;
-        let is_as_meant = path.contains("://") || path.starts_with("{$") || path.starts_with("~/");
+        let is_as_meant = paths::is_independent_of_folder(path);
         let path = if is_as_meant { path.clone() } else { paths::as_written(Path::new(path), &folder) };
         adf::bind(&flow, node, &path).map_err(Failure::WrongCall)?.into_iter().try_for_each(|edit| flow.apply(edit))?;
     }

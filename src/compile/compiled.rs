@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::wiring::no_such_port;
+use crate::connect::Connection;
 use crate::diagnostics::stats::NodeStats;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::Parameters;
@@ -56,6 +57,11 @@ impl CompiledFlow {
     /// Each sink that has somewhere to write.
     pub fn writes(&self) -> impl Iterator<Item = (&str, &Write)> {
         self.nodes.iter().filter_map(|(name, node)| Some((name.as_str(), node.plan.writes.as_ref()?)))
+    }
+
+    /// The connection through which a sink writes, or `None` if it writes local files.
+    pub fn sink_connection(&self, sink: &str) -> Option<&Connection> {
+        self.nodes.get(sink)?.plan.writes_through.as_ref()
     }
 
     /// As [`Self::writes`], for what needs at least one.

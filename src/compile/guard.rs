@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 use glob::Pattern;
 
 use super::{CompiledFlow, Job};
-use crate::connect::ObjectId;
+use crate::connect::{Connection, DatabaseConnection, ObjectId};
 use crate::diagnostics::{Error, Result};
 use crate::disk::paths::{name_of, real_path};
-use crate::flow::{Node, is_flow_file};
+use crate::flow::{Node, is_flow_file, template};
 use crate::formats::Format;
 use crate::formats::io::location::{FileSelection, MATCHING};
 use crate::nodes::common::paths;
-use crate::nodes::connection::filled;
 use crate::plan::{Operator, Target};
 
 /// The same for every path that leads to one file.
@@ -93,8 +92,9 @@ impl Guard {
         }
         let mut addresses = Vec::new();
         for (name, node) in &compiled.nodes {
-            addresses
-                .extend(node.plan.fetches.as_ref().and_then(ObjectId::of).map(|it| (it, User::Source(name.clone()))));
+            if let Some(Connection::Store(store)) = &node.plan.fetches {
+                addresses.push((ObjectId::of(store), User::Source(name.clone())));
+            }
         }
         Self { files, locations, addresses }
     }
@@ -159,26 +159,32 @@ pub fn check_sinks(job: &Job, compiled: &mut CompiledFlow) {
     let mut guard = Guard::of_inputs(job, compiled);
     let mut problems = Vec::new();
     for (sink, write) in compiled.writes().filter(|(sink, _)| !adds_a_sheet(sink)) {
-        let Some(own) = &write.connection else {
-            problems.extend(write.local_path().and_then(|path| guard.claim(sink, path).err()));
-            continue;
+        let claimed = match (compiled.sink_connection(sink), write.local_path()) {
+            (Some(Connection::Store(store)), _) => guard.claim_object(sink, ObjectId::of(store)),
+            (Some(Connection::Database(database)), _) => check_table(compiled, sink, database),
+            (_, Some(path)) => guard.claim(sink, path),
+            (_, None) => Ok(()),
         };
-        if let Some(object) = ObjectId::of(own) {
-            problems.extend(guard.claim_object(sink, object).err());
-            continue;
-        }
-        let earlier = compiled.writes().take_while(|(other, _)| *other != sink);
-        let writers = earlier.filter(|(_, other)| other.connection.as_ref().is_some_and(|it| it.is_same_table(own)));
-        let readers = compiled
-            .nodes
-            .iter()
-            .filter(|(_, node)| node.plan.fetches.as_ref().is_some_and(|it| it.is_same_table(own)));
-        let readers = readers.map(|(source, _)| is_read_by(source));
-        let message = readers.chain(writers.map(|(other, _)| format!("{other} writes there too"))).next();
-        problems.extend(message.map(|message| Error::invalid(message).in_node(sink).in_setting("path")));
+        problems.extend(claimed.err());
     }
     for problem in problems {
         compiled.nodes[problem.node.as_deref().unwrap_or_default()].problems.push(problem.clone());
+    }
+}
+
+/// Refuses a table that a source reads or that an earlier sink writes.
+fn check_table(compiled: &CompiledFlow, sink: &str, table: &DatabaseConnection) -> Result<()> {
+    let is_same = |other: Option<&Connection>| {
+        other.and_then(Connection::as_database).is_some_and(|other| other.is_same_table(table))
+    };
+    let refuse = |message: String| Err(Error::invalid(message).in_node(sink).in_setting("path"));
+    if let Some((source, _)) = compiled.nodes.iter().find(|(_, node)| is_same(node.plan.fetches.as_ref())) {
+        return refuse(is_read_by(source));
+    }
+    let mut earlier_sinks = compiled.writes().take_while(|(other, _)| *other != sink);
+    match earlier_sinks.find(|(other, _)| is_same(compiled.sink_connection(other))) {
+        Some((other, _)) => refuse(format!("{other} writes there too")),
+        None => Ok(()),
     }
 }
 
@@ -187,7 +193,7 @@ fn may_read_by_parameter(job: &Job, node: &Node, file: &Path) -> bool {
     if node.kind != "source" || !file.is_file() || job.connection_resolver(node, |it| it.path("").is_ok()) {
         return false;
     }
-    let written = filled(paths::written(node), |_, _| Ok("*".into())).unwrap_or_default();
+    let written = template::fill(paths::written(node), |_, _| Ok("*".into())).unwrap_or_default();
     let pattern = name_of(written.as_ref());
     // Reports and exports are JSON or scripts, so an earlier one is replaced unless the path itself points to it.
     if pattern == "*" {

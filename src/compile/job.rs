@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::parameters;
+use crate::connect::Location;
 use crate::flow::{Flow, Node};
 use crate::nodes::connection::{ConnectionResolver, NetworkPolicy};
 
@@ -44,7 +45,10 @@ impl Job {
                 parameters,
                 network_policy: &self.network_policy,
             };
-            Some((node.name.as_str(), connection_resolver.path("").ok().filter(|path| !path.contains("://"))?))
+            Some((
+                node.name.as_str(),
+                connection_resolver.path("").ok().filter(|path| Location::parse(path).is_on_disk())?,
+            ))
         };
         self.flow.nodes.iter().filter(|node| node.kind == kind).filter_map(path).collect()
     }

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 
 use super::CompiledFlow;
-use crate::connect::ObjectId;
+use crate::connect::{Connection, ObjectId};
 use crate::disk::paths::real_path;
 use crate::plan::{Files, Target, Write};
 
 /// Its files, if a sink writes one named sheet of a workbook.
 pub fn sheet_of(write: &Write) -> Option<&Files> {
     let Target::Files(files) = &write.target else { return None };
-    (files.file_per.is_none() && files.writer.sheet().is_some()).then_some(files)
+    (files.file_per.is_none() && files.sheet().is_some()).then_some(files)
 }
 
 /// For each workbook that several sinks write, their names in the order of its sheets.
@@ -21,9 +21,10 @@ pub fn shared_workbooks(compiled: &CompiledFlow) -> Vec<Vec<&str>> {
     let mut sheets = HashSet::new();
     for (name, write) in compiled.writes() {
         let Some(files) = sheet_of(write) else { continue };
-        let path = (real_path(&files.path), write.connection.as_ref().and_then(ObjectId::of));
+        let path =
+            (real_path(&files.path), compiled.sink_connection(name).and_then(Connection::as_store).map(ObjectId::of));
         // A second sink on one sheet is left out, and so is found to write the same file.
-        if sheets.insert((path.clone(), files.writer.sheet().map(str::to_lowercase))) {
+        if sheets.insert((path.clone(), files.sheet().map(str::to_lowercase))) {
             workbooks.entry(path).or_default().push(name);
         }
     }

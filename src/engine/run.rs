@@ -16,6 +16,7 @@ use crate::diagnostics::{Error, Result};
 use crate::disk::commit::{self, NewFolders, Recovery};
 use crate::disk::paths::real_path;
 use crate::disk::scratch;
+use crate::plan::Files;
 
 impl Engine {
     /// Settles the commits that killed runs left where a flow reads or writes, and says what it did. It first waits for
@@ -53,8 +54,8 @@ impl Engine {
 
     fn write_sinks(&self, job: &Job, compiled: &CompiledFlow, control: &Control) -> Result<Report> {
         let mut new_folders = NewFolders::default();
-        for (name, write) in compiled.writes().filter(|(_, write)| write.connection.is_none()) {
-            let Some(path) = write.local_path() else { continue };
+        for (name, write) in compiled.writes() {
+            let Some(Files { path, .. }) = write.local_files() else { continue };
             new_folders.create_for(path).map_err(|error| Error::file("write", path, error).in_node(name))?;
         }
         let workbooks = crate::compile::shared_workbooks(compiled);
@@ -62,13 +63,15 @@ impl Engine {
         for names in &workbooks {
             workbooks::write(sinks.iter_mut().filter(|sink| names.contains(&sink.name)).collect(), control)?;
         }
-        let outcomes: Vec<_> =
-            sinks.iter().map(|sink| (sink.name, sink.local_files().to_vec(), sink.write.connection.as_ref())).collect();
+        let outcomes: Vec<_> = sinks
+            .iter()
+            .map(|sink| (sink.name, sink.local_files().to_vec(), compiled.sink_connection(sink.name)))
+            .collect();
         deliver(job, compiled, sinks, control)?;
         let mut report = Report::new(compiled, &execution);
         for (name, files, connection) in outcomes {
             let node = report.nodes.iter_mut().find(|node| node.name == name).expect("every node is in the report");
-            (node.files, node.place) = (files, connection.map(|it| it.place()));
+            (node.files, node.place) = (files, connection.map(|it| it.display_name()));
         }
         Ok(report)
     }

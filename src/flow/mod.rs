@@ -4,6 +4,7 @@ mod document;
 mod edit;
 mod file;
 mod layout;
+pub mod template;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
@@ -141,7 +142,7 @@ impl Flow {
     /// The secrets that a text names as `{$name}`.
     pub fn secrets_in(&self, text: &str) -> BTreeSet<&str> {
         let names = self.parameters.keys().map(String::as_str);
-        names.filter(|name| self.is_secret(name) && text.contains(&format!("{{${name}}}"))).collect()
+        names.filter(|name| self.is_secret(name) && text.contains(&template::placeholder(name))).collect()
     }
 
     /// Whether both flows give the same rows. The layout and the nodes' notes do not count.

@@ -64,6 +64,8 @@ pub struct NodePlan {
     pub reads: Option<FileSelection>,
     pub fetches: Option<Connection>,
     pub writes: Option<Write>,
+    /// The connection through which `writes` goes, unless that is to local files.
+    pub writes_through: Option<Connection>,
 }
 
 impl From<RelationId> for NodePlan {

@@ -7,8 +7,8 @@ mod node_id;
 pub mod optimize;
 mod provenance;
 mod repeats;
+mod write;
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use builder::PlanBuilder;
@@ -16,15 +16,14 @@ use indexmap::IndexMap;
 pub use lineage::PlanLineage;
 pub use node_id::NodeId;
 pub use provenance::{Inferred, Provenance, Route, Term};
+pub use write::{Destination, Files, Target, Write};
 
-use crate::connect::{Connection, Load, Service};
 use crate::diagnostics::stats::NodeStats;
 use crate::expr::{AggregateFunction, Cache, Expr, RankingFunction};
 use crate::formats::ParseOptions;
 use crate::formats::Source;
 use crate::formats::infer::{ObservedSchema, ReadSchema};
 use crate::formats::io::chunk::Chunk;
-use crate::formats::write::Writer;
 use crate::value::{Fields, Type};
 
 /// A graph of relations, in which each comes after its inputs. [`PlanBuilder`] makes one.
@@ -278,42 +277,6 @@ pub struct AggregateExpr {
     pub reduction: AggregateFunction,
     pub of: Option<Expr>,
     pub ty: Type,
-}
-
-#[derive(Clone, Debug)]
-pub struct Write {
-    pub rows: RelationId,
-    pub target: Target,
-    /// Where they go, unless that is to local files.
-    pub connection: Option<Connection>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Target {
-    Files(Files),
-    Table(Load),
-}
-
-#[derive(Clone, Debug)]
-pub struct Files {
-    /// With a connection, just the name.
-    pub path: PathBuf,
-    pub writer: Writer,
-    /// A file for each value of this column, which takes the place of the `*` in the file's name.
-    pub file_per: Option<String>,
-    /// With `file_per`, an earlier run's files for other values stay.
-    pub keeps_earlier_files: bool,
-}
-
-impl Write {
-    pub fn local_path(&self) -> Option<&Path> {
-        match (&self.target, &self.connection) {
-            (Target::Files(files), None) => Some(&files.path),
-            (_, connection) => {
-                connection.as_ref().filter(|it| it.service == Service::Sqlite).map(|it| it.address.as_ref())
-            }
-        }
-    }
 }
 
 impl WindowFunction {

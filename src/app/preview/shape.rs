@@ -11,7 +11,7 @@ use crate::app::widgets::{self, icon, paint_line};
 use crate::app::{Action, Scene};
 use crate::authoring::insert::{self, InsertAt};
 use crate::compile::CompiledFlow;
-use crate::connect::Service;
+use crate::connect::Connection;
 use crate::diagnostics::messages;
 use crate::engine::Profile;
 use crate::flow::{Edit, Node, Port};
@@ -43,7 +43,7 @@ fn page_count(compiled: &CompiledFlow, source: &str) -> usize {
         .nodes
         .get(source)
         .and_then(|it| it.plan.fetches.as_ref())
-        .is_some_and(|it| it.service == Service::Http);
+        .is_some_and(|it| matches!(it, Connection::Http(_)));
     let mut own = compiled.plan.relations_of(source).map(|(_, relation)| relation).filter(|_| is_api);
     let pages =
         own.find_map(|it| if let Operator::Scan(scan) = &it.operator { Some(scan.source.files.len()) } else { None });

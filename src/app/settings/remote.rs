@@ -105,7 +105,7 @@ impl Form<'_> {
             .analyzer
             .job()
             .connection_resolver(self.node, |connection_resolver| connection_resolver.connection());
-        let Ok(Some(connection)) = made else { return };
+        let Ok(Some(mut connection)) = made else { return };
         let probe = &mut self.lookups.probe;
         ui.horizontal(|ui| {
             probe.clicks += u32::from(widgets::button(ui, icon::PLUGS_CONNECTED, "Test the connection").clicked());
@@ -114,8 +114,11 @@ impl Form<'_> {
             }
         });
         // A database is asked unbidden, for the list of its tables.
-        let (has_tables, connection) =
-            (connection.service.has_tables(), Connection { table: vec![], query: None, ..connection });
+        let has_tables = connection.as_database().is_some();
+        if let Connection::Database(database) = &mut connection {
+            database.table.clear();
+            database.query = None;
+        }
         if probe.clicks > 0 || has_tables {
             probe.answer.follow(ui.ctx(), (connection.clone(), probe.clicks), || {
                 move |control: &Control, _: &dyn Fn(Vec<String>)| connection.test(&control.watch_of(Phase::Fetching))

@@ -26,7 +26,9 @@ impl Form<'_> {
     pub(super) fn text(&mut self, ui: &mut Ui, hint: &str) {
         let mut text = self.drafted().unwrap_or_else(|| self.stored_text());
         if ui.add(widgets::text_field(&mut text, hint).id(self.id())).named(self.setting.label).changed() {
-            let is_sent = self.drafted().is_some() || text.contains("://") || self.setting.editor == Editor::Table;
+            let is_sent = self.drafted().is_some()
+                || !crate::connect::Location::parse(&text).is_on_disk()
+                || self.setting.editor == Editor::Table;
             if is_sent { self.keep_as_draft(text) } else { self.set(text) }
         }
     }

@@ -31,8 +31,8 @@ use pager::Pager;
 pub use paging::{CursorSource, Paging};
 use request::Client;
 
-use super::{CancelToken, Connection, Connector, SinkTransaction, Snapshot};
-use crate::diagnostics::{Error, ErrorKind, Result};
+use super::{CancelToken, Connector, HttpConnection, Snapshot};
+use crate::diagnostics::{ErrorKind, Result};
 use crate::formats::Format;
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -57,16 +57,16 @@ pub struct Api {
 
 pub struct Http;
 
-impl Connector for Http {
-    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>> {
+impl Connector<HttpConnection> for Http {
+    fn test(&self, connection: &HttpConnection, watch: &CancelToken) -> Result<Vec<String>> {
         let (caller, call) = Client::new(connection, watch)?;
         match Page::fetch(&caller, &call, &connection.api.records, &Snapshot::new()?.next_path("")) {
             Ok(_) => Ok(vec![]),
-            Err(failure) => Err(failure.error.prefixed(&connection.shown)),
+            Err(failure) => Err(failure.error.prefixed(&connection.info.display_address)),
         }
     }
 
-    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
+    fn fetch(&self, connection: &HttpConnection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
         let (caller, first) = Client::new(connection, watch)?;
         let (parameter, second_choice) = first.parameter(connection.api.paging.parameter());
         let mut pager = Pager::new(&caller, copy);
@@ -82,10 +82,6 @@ impl Connector for Http {
         }
         copy.format = copy.format.or(copy.files.is_empty().then_some(Format::Json));
         outcome
-    }
-
-    fn begin(&self, _: &Connection, _: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
-        Err(Error::invalid("an API can be read but not written"))
     }
 }
 

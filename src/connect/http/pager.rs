@@ -62,7 +62,7 @@ impl<'a> Pager<'a> {
 
     /// The address, and the page that is being read.
     pub fn place(&self) -> String {
-        let address = &self.caller.connection.shown;
+        let address = &self.caller.connection.info.display_address;
         if self.number == 1 { address.clone() } else { format!("{address}, page {}", self.number) }
     }
 
@@ -185,7 +185,7 @@ impl<'a> Pager<'a> {
                 true,
             )]));
         }
-        self.copy.notes.push(self.caller.connection.without_secrets(&loss));
+        self.copy.notes.push(self.caller.connection.info.without_secrets(&loss));
         Ok(())
     }
 

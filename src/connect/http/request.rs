@@ -14,7 +14,7 @@ use super::media;
 use super::retry::{self, Failure, FailureKind};
 use crate::connect::network::{self, failure};
 use crate::connect::snapshot::unwritable;
-use crate::connect::{CancelToken, Connection};
+use crate::connect::{CancelToken, HttpConnection};
 use crate::diagnostics::{Error, Result, messages};
 
 const MAX_REDIRECTS: usize = 10;
@@ -47,7 +47,7 @@ impl From<reqwest::Error> for Failure {
 }
 
 pub struct Client<'a> {
-    pub connection: &'a Connection,
+    pub connection: &'a HttpConnection,
     client: reqwest::Client,
     /// The only origin that gets the headers, the user and the body.
     home: Url,
@@ -57,8 +57,8 @@ pub struct Client<'a> {
 
 impl<'a> Client<'a> {
     /// Also gives the first call.
-    pub fn new(connection: &'a Connection, watch: &'a CancelToken) -> Result<(Self, Request)> {
-        let home = Url::parse(&connection.address)
+    pub fn new(connection: &'a HttpConnection, watch: &'a CancelToken) -> Result<(Self, Request)> {
+        let home = Url::parse(&connection.info.address)
             .map_err(|error| Error::invalid(format!("this is not a valid address: {error}")))?;
         let (api, mut headers) = (&connection.api, HeaderMap::new());
         for (name, value) in &api.headers {
@@ -75,8 +75,8 @@ impl<'a> Client<'a> {
             let ty = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
             headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(ty));
         }
-        let client =
-            network::client(connection.timeout_seconds).read_timeout(Duration::from_secs(connection.timeout_seconds));
+        let client = network::client(connection.info.timeout_seconds)
+            .read_timeout(Duration::from_secs(connection.info.timeout_seconds));
         let client = client.build().map_err(|error| Error::data(failure(error)))?;
         let first = Request { url: home.clone(), body: api.posts.then(|| api.body.clone()) };
         Ok((Self { connection, client, home, headers, watch }, first))
@@ -142,7 +142,7 @@ impl<'a> Client<'a> {
 
     /// The start of what a server said, for a message. Secrets go first, since one that is cut would not be found.
     pub fn excerpt(&self, said: &str) -> String {
-        messages::one_line(&self.connection.without_secrets(said), 200)
+        messages::one_line(&self.connection.info.without_secrets(said), 200)
     }
 
     /// Servers copy the query of a request into their links, and with it any key that it holds.
@@ -159,7 +159,7 @@ impl<'a> Client<'a> {
             return Ok(());
         } else if call.body.is_some() {
             "another origin, where the body may not be sent"
-        } else if self.connection.secrets.iter().any(is_in_address) {
+        } else if self.connection.info.secrets.iter().any(is_in_address) {
             "another origin, by an address with a secret that may not be sent there"
         } else {
             return Ok(());

@@ -83,7 +83,9 @@ fn doubt(first: &Page) -> Option<String> {
 fn guesses(pager: &Pager, first: &Page) -> Vec<Paging> {
     let mut guesses = advice::guesses(first);
     guesses.retain(|guess| match guess {
-        Paging::Cursor { address: Some(address), .. } => pager.caller.connection.without_secrets(address) == *address,
+        Paging::Cursor { address: Some(address), .. } => {
+            pager.caller.connection.info.without_secrets(address) == *address
+        }
         _ => true,
     });
     guesses

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use crate::connect::snapshot::unwritable;
-use crate::connect::{CancelToken, Connection, Snapshot};
+use crate::connect::{CancelToken, DatabaseConnection, Snapshot};
 use crate::diagnostics::{Result, messages};
 use crate::formats::Format;
 use crate::value::Type;
@@ -50,10 +50,15 @@ impl Lines {
     }
 
     /// A column without a type gets that of its values.
-    pub fn finish(mut self, types: Vec<Option<Type>>, connection: &Connection, copy: &mut Snapshot) -> Result<()> {
+    pub fn finish(
+        mut self,
+        types: Vec<Option<Type>>,
+        connection: &DatabaseConnection,
+        copy: &mut Snapshot,
+    ) -> Result<()> {
         self.out.flush().map_err(unwritable)?;
         let types = types.into_iter().map(|ty| ty.or((!self.has_rows).then_some(Type::String)));
         (copy.columns, copy.format) = (self.names.into_iter().zip(types).collect(), Some(Format::Json));
-        copy.add(self.path, connection.place())
+        copy.add(self.path, connection.display_name())
     }
 }

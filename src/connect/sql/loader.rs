@@ -3,7 +3,7 @@
 //! Rows for a table that exists go into a temporary one first, where it can be seen whether its types would change them.
 
 use super::{qualified, quoted};
-use crate::connect::{Batches, Connection, SinkData, SinkTransaction};
+use crate::connect::{Batches, DatabaseConnection, SinkTransaction, TableTransaction};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::value::{Fields, Type};
@@ -118,23 +118,32 @@ pub trait Session {
 
 pub struct Tables<S>(pub S);
 
-impl<S: Session> SinkTransaction for Tables<S> {
-    fn clear(&mut self, connection: &Connection, load: &Load, stats: &StatsCollector) -> Result<()> {
+impl<S: Session> TableTransaction for Tables<S> {
+    fn clear(&mut self, connection: &DatabaseConnection, load: &Load, stats: &StatsCollector) -> Result<()> {
         if load.mode != Mode::Replace {
             return Ok(());
         }
         let mut loading = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
-        loading.clear(&connection.table).map_err(|error| error.prefixed(format!("cannot write {}", connection.place())))
+        loading
+            .clear(&connection.table)
+            .map_err(|error| error.prefixed(format!("cannot write {}", connection.display_name())))
     }
 
-    fn add(&mut self, connection: &Connection, cargo: SinkData, stats: &StatsCollector) -> Result<()> {
-        let SinkData::Rows(load, batches) = cargo else { unreachable!("a database takes rows") };
+    fn load(
+        &mut self,
+        connection: &DatabaseConnection,
+        load: &Load,
+        batches: Batches,
+        stats: &StatsCollector,
+    ) -> Result<()> {
         let mut loading = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
         loading
             .all(&connection.table, batches)
-            .map_err(|error| error.prefixed(format!("cannot write {}", connection.place())))
+            .map_err(|error| error.prefixed(format!("cannot write {}", connection.display_name())))
     }
+}
 
+impl<S: Session> SinkTransaction for Tables<S> {
     fn prepare(&mut self) -> Result<()> {
         self.0.prepare()
     }

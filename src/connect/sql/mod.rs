@@ -9,7 +9,7 @@ pub use loader::{Load, Mode};
 pub use postgres::{Address, Postgres};
 pub use sqlite::Sqlite;
 
-use super::{Connection, Service};
+use super::{Database, DatabaseConnection};
 use crate::diagnostics::{Error, Result};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -28,7 +28,7 @@ pub enum ValueKind {
 }
 
 impl Query {
-    pub fn of(connection: &Connection) -> Result<Self> {
+    pub fn of(connection: &DatabaseConnection) -> Result<Self> {
         match (&connection.query, &connection.table[..]) {
             (Some(_), [_, ..]) => Err(Error::invalid("choose a table or write a query, not both").in_setting("query")),
             (Some(query), _) => Ok(query.clone()),
@@ -39,7 +39,7 @@ impl Query {
 }
 
 /// Whether two connections to one kind of database may mean the same table.
-pub fn is_same_table(first: &Connection, second: &Connection) -> bool {
+pub fn is_same_table(first: &DatabaseConnection, second: &DatabaseConnection) -> bool {
     let (Some((name, schema)), Some((other_name, other_schema))) =
         (first.table.split_last(), second.table.split_last())
     else {
@@ -48,10 +48,10 @@ pub fn is_same_table(first: &Connection, second: &Connection) -> bool {
     if name.to_lowercase() != other_name.to_lowercase() {
         return false;
     }
-    if first.service == Service::Sqlite {
-        return first.address == second.address;
+    if first.database == Database::Sqlite {
+        return first.info.address == second.info.address;
     }
-    let (Ok(address), Ok(other)) = (Address::parse(&first.address), Address::parse(&second.address)) else {
+    let (Ok(address), Ok(other)) = (Address::parse(&first.info.address), Address::parse(&second.info.address)) else {
         return false;
     };
     let schemas =

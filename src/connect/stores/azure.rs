@@ -6,7 +6,7 @@ use object_store::azure::{AzureConfigKey as Key, MicrosoftAzureBuilder};
 use url::{Host, Url};
 
 use super::{Credentials, no_credentials};
-use crate::connect::Connection;
+use crate::connect::StoreConnection;
 use crate::diagnostics::{Error, Result};
 
 const PUBLIC_CLOUD: &str = "core.windows.net";
@@ -171,9 +171,9 @@ fn account_of_endpoint(endpoint: &str) -> Option<String> {
     label.filter(|label| !label.is_empty()).map(account_name)
 }
 
-pub fn builder(connection: &Connection, container: &str, host: Option<&str>) -> Result<MicrosoftAzureBuilder> {
+pub fn builder(connection: &StoreConnection, container: &str, host: Option<&str>) -> Result<MicrosoftAzureBuilder> {
     let environment = Environment::read();
-    let account = environment.account(host, connection.store.endpoint.as_deref())?;
+    let account = environment.account(host, connection.endpoint.as_deref())?;
     let mut builder = MicrosoftAzureBuilder::new().with_container_name(container);
     let own = [(Key::AccessKey, &account.key), (Key::SasKey, &account.signature)];
     let own = own.into_iter().filter_map(|(key, value)| Some((key, value.clone()?)));
@@ -188,7 +188,7 @@ pub fn builder(connection: &Connection, container: &str, host: Option<&str>) -> 
         &[Key::ClientId, Key::AuthorityId, Key::FederatedTokenFile],
     ];
     let has_credentials = kinds.iter().any(|keys| keys.iter().all(|key| builder.get_config_value(key).is_some()));
-    if !has_credentials && connection.store.credentials == Credentials::Environment {
+    if !has_credentials && connection.credentials == Credentials::Environment {
         let unused = environment.accounts.iter().find(|it| it.key.is_some() || it.signature.is_some());
         return Err(match (unused.map(Account::owner), &account.name) {
             (Some(Some(other)), Some(own)) => {
@@ -210,7 +210,7 @@ pub fn builder(connection: &Connection, container: &str, host: Option<&str>) -> 
             "no account is named. Set AZURE_STORAGE_ACCOUNT_NAME, or write abfss://CONTAINER@ACCOUNT.dfs.core.windows.net",
         ));
     };
-    let is_public = connection.store.credentials == Credentials::None;
+    let is_public = connection.credentials == Credentials::None;
     Ok(builder.with_account(account.name.unwrap_or_default()).with_endpoint(endpoint).with_skip_signature(is_public))
 }
 

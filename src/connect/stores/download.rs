@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use object_store::{GetOptions, ObjectMeta, ObjectStore};
 
 use super::PART_BYTES;
-use crate::connect::Connection;
+use crate::connect::StoreConnection;
 use crate::connect::network::{self, RUNTIME};
 use crate::disk::scratch::Scratch;
 use crate::formats::io::files::Download;
@@ -16,7 +16,7 @@ use crate::formats::io::files::Download;
 /// An object that is copied a part at a time, as far as its readers get.
 pub struct ObjectDownload {
     store: Arc<dyn ObjectStore>,
-    connection: Arc<Connection>,
+    connection: Arc<StoreConnection>,
     object: ObjectMeta,
     path: PathBuf,
     /// How many bytes are in the file, once there is one.
@@ -28,7 +28,7 @@ impl ObjectDownload {
     /// `path` lies in `folder`.
     pub fn new(
         store: Arc<dyn ObjectStore>,
-        connection: Arc<Connection>,
+        connection: Arc<StoreConnection>,
         object: ObjectMeta,
         path: &Path,
         folder: Arc<Scratch>,
@@ -56,7 +56,7 @@ impl Download for ObjectDownload {
                 });
                 let part = answer.recv().map_err(io::Error::other)?.map_err(|error| match error {
                     object_store::Error::Precondition { .. } => io::Error::other("it changed while it was being read"),
-                    other => io::Error::other(self.connection.without_secrets(&network::cause(&other))),
+                    other => io::Error::other(self.connection.info.without_secrets(&network::cause(&other))),
                 })?;
                 file.set_len(start)?;
                 file.write_all(&part)?;

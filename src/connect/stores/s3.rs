@@ -3,16 +3,16 @@
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
 use super::{Credentials, no_credentials};
-use crate::connect::Connection;
+use crate::connect::StoreConnection;
 use crate::diagnostics::Result;
 
 pub const SECRET_VARIABLES: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
 /// From the setting, the environment, or else Amazon's own for the region.
-pub fn endpoint(connection: &Connection, bucket: &str) -> String {
+pub fn endpoint(connection: &StoreConnection, bucket: &str) -> String {
     let environment = AmazonS3Builder::from_env();
     let value = |key: Key| environment.get_config_value(&key).filter(|value| !value.is_empty());
-    if let Some(given) = connection.store.endpoint.clone().or(value(Key::S3Endpoint)).or(value(Key::Endpoint)) {
+    if let Some(given) = connection.endpoint.clone().or(value(Key::S3Endpoint)).or(value(Key::Endpoint)) {
         return given;
     }
     let is_on = |key| value(key).is_some_and(|it| ["1", "true", "on", "yes", "y"].contains(&&*it.to_lowercase()));
@@ -26,7 +26,7 @@ pub fn endpoint(connection: &Connection, bucket: &str) -> String {
     }
 }
 
-pub fn builder(connection: &Connection, bucket: &str) -> Result<AmazonS3Builder> {
+pub fn builder(connection: &StoreConnection, bucket: &str) -> Result<AmazonS3Builder> {
     let endpoint = endpoint(connection, bucket);
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);
     if endpoint.starts_with(&format!("https://{bucket}.s3express-")) {
@@ -35,9 +35,9 @@ pub fn builder(connection: &Connection, bucket: &str) -> Result<AmazonS3Builder>
     let has = |keys: [Key; 2]| keys.iter().all(|key| builder.get_config_value(key).is_some());
     let has_credentials =
         has([Key::AccessKeyId, Key::SecretAccessKey]) || has([Key::WebIdentityTokenFile, Key::RoleArn]);
-    if !has_credentials && connection.store.credentials == Credentials::Environment {
+    if !has_credentials && connection.credentials == Credentials::Environment {
         return Err(no_credentials(connection, "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
     }
-    let is_public = connection.store.credentials == Credentials::None;
+    let is_public = connection.credentials == Credentials::None;
     Ok(builder.with_config(Key::S3Endpoint, endpoint).with_skip_signature(is_public))
 }

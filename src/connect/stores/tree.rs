@@ -10,8 +10,8 @@ use object_store::path::Path as Key;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use super::download::ObjectDownload;
-use super::{REQUESTS_AT_ONCE, failed, is_denied, key, parts};
-use crate::connect::{CancelToken, Connection, Snapshot};
+use super::{REQUESTS_AT_ONCE, failed, is_denied, key};
+use crate::connect::{CancelToken, Snapshot, StoreConnection, Uri};
 use crate::diagnostics::{Error, Result};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::tree::{EntryKind, Tree};
@@ -40,7 +40,7 @@ impl Listing {
 /// It lists each folder once.
 pub struct ObjectTree<'a> {
     store: Arc<dyn ObjectStore>,
-    connection: Arc<Connection>,
+    connection: Arc<StoreConnection>,
     copy: &'a Snapshot,
     watch: &'a CancelToken,
     listings: RefCell<HashMap<Key, Listing>>,
@@ -55,7 +55,7 @@ fn key_of(path: &Path) -> Result<Key> {
 impl<'a> ObjectTree<'a> {
     pub fn new(
         store: Arc<dyn ObjectStore>,
-        connection: &Connection,
+        connection: &StoreConnection,
         copy: &'a Snapshot,
         watch: &'a CancelToken,
     ) -> Self {
@@ -94,7 +94,7 @@ impl<'a> ObjectTree<'a> {
 impl Tree for ObjectTree<'_> {
     /// A whole object takes no right to list, and a folder no right to read a key of its name.
     fn kind(&self, path: &Path) -> Result<Option<EntryKind>> {
-        let (key, written) = (key_of(path)?, parts(&self.connection.address).1);
+        let (key, written) = (key_of(path)?, self.connection.uri().path);
         if key.as_ref().is_empty() {
             return Ok(Some(EntryKind::Folder));
         }
@@ -159,6 +159,6 @@ impl Tree for ObjectTree<'_> {
 
     fn display_name(&self, path: &Path) -> String {
         let key = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-        format!("{}/{key}", parts(&self.connection.shown).0)
+        format!("{}/{key}", Uri::parse(&self.connection.info.display_address).root())
     }
 }

@@ -15,8 +15,7 @@ use super::tree::Listing;
 use super::{PART_BYTES, REQUESTS_AT_ONCE, failed, key, key_beside, open};
 use crate::connect::network::RUNTIME;
 use crate::connect::snapshot::unwritable;
-use crate::connect::{CancelToken, Connection, SinkData, SinkTransaction};
-use crate::diagnostics::stats::StatsCollector;
+use crate::connect::{CancelToken, SinkTransaction, StoreConnection};
 use crate::diagnostics::{Error, Result, messages};
 
 const MAX_PARTS: u64 = 10_000;
@@ -45,14 +44,14 @@ fn mark(writer_id: &str, key: &Key, bytes: u64) -> String {
 
 pub struct StoreFolder<'a> {
     store: Arc<dyn ObjectStore>,
-    connection: &'a Connection,
+    connection: &'a StoreConnection,
     watch: &'a CancelToken,
 }
 
 impl<'a> StoreFolder<'a> {
     /// The one that holds the file at a sink's address.
-    pub fn of(connection: &'a Connection, watch: &'a CancelToken) -> Result<Self> {
-        Ok(Self { store: open(connection, connection.timeout_seconds)?, connection, watch })
+    pub fn of(connection: &'a StoreConnection, watch: &'a CancelToken) -> Result<Self> {
+        Ok(Self { store: open(connection, connection.info.timeout_seconds)?, connection, watch })
     }
 
     fn key(&self, name: &str) -> Result<Key> {
@@ -101,24 +100,22 @@ impl<'a> StoreFolder<'a> {
 /// An object shows only when its parts are committed.
 pub struct Uploads {
     store: Arc<dyn ObjectStore>,
-    connection: Connection,
+    connection: StoreConnection,
     watch: CancelToken,
     open: Vec<Box<dyn MultipartUpload>>,
     removals: Vec<Key>,
 }
 
 impl Uploads {
-    pub fn begin(connection: &Connection, watch: &CancelToken) -> Result<Self> {
-        let store = open(connection, connection.timeout_seconds * UPLOAD_PATIENCE)?;
+    pub fn begin(connection: &StoreConnection, watch: &CancelToken) -> Result<Self> {
+        let store = open(connection, connection.info.timeout_seconds * UPLOAD_PATIENCE)?;
         Ok(Self { store, connection: connection.clone(), watch: watch.clone(), open: vec![], removals: vec![] })
     }
-}
 
-impl SinkTransaction for Uploads {
-    fn add(&mut self, connection: &Connection, cargo: SinkData, _: &StatsCollector) -> Result<()> {
-        let SinkData::Files(Changes { files, removals, writer_id }) = cargo else {
-            unreachable!("a store takes files")
-        };
+    /// Uploads a sink's files, and notes the objects that the commit is to remove.
+    pub fn add(&mut self, changes: Changes) -> Result<()> {
+        let Changes { files, removals, writer_id } = changes;
+        let connection = &self.connection;
         for name in removals {
             self.removals.push(key(&key_beside(connection, &name))?);
         }
@@ -143,7 +140,9 @@ impl SinkTransaction for Uploads {
             Ok(())
         })
     }
+}
 
+impl SinkTransaction for Uploads {
     fn commit(mut self: Box<Self>) -> Result<()> {
         let all = self.open.len();
         let partly = |error: Error, written: usize| match written {

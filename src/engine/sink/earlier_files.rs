@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::Guard;
-use crate::connect::{CancelToken, Changes, Connection, ObjectId, StoreFolder};
+use crate::connect::{CancelToken, Changes, ObjectId, StoreConnection, StoreFolder};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::commit::{FileStamp, Staging};
@@ -62,13 +62,13 @@ fn report(removed: &[String], foreign: &[String], stats: &StatsCollector) {
 /// As [`EarlierFiles::settle`], for a sink on a store. A flow that has not been saved makes no mark, and knows none.
 pub fn settle_in_store(
     flow: Option<&Path>,
-    store: &Connection,
+    store: &StoreConnection,
     changes: &mut Changes,
     guard: &Guard,
     watch: &CancelToken,
     stats: &StatsCollector,
 ) -> Result<()> {
-    let pattern = ObjectId::of(store).expect("the sink writes to a store");
+    let pattern = ObjectId::of(store);
     let template = name_of(pattern.key().as_ref());
     let may_keep =
         |error: Error| error.with_fixes([Fix::new("Keep the files of earlier runs", "earlier_files", "keep")]);

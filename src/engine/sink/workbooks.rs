@@ -6,12 +6,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::commit::{Sink, Staged};
+use super::write::writer_for;
 use crate::compile::sheet_of;
-use crate::connect::{CancelToken, Connection, StoreFolder};
+use crate::connect::{CancelToken, StoreConnection, StoreFolder};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::commit::Staging;
 use crate::engine::Control;
-use crate::formats::write::{Book, Encoder, Output, Package};
+use crate::formats::write::{Book, Output, Package};
 use crate::plan::Files;
 
 /// Makes one staged workbook, which the first of the sinks then holds, of the rows that they have staged.
@@ -19,7 +20,7 @@ pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
     let Some(path) = sheet_of(sinks[0].write).map(|files| &files.path) else { return Ok(()) };
     let first = sinks[0].name;
     let failed = |error: io::Error, sink: &str| Error::file("write", path, error).in_node(sink);
-    let staging = if sinks[0].write.connection.is_some() { Staging::temporary() } else { Staging::beside(path) };
+    let staging = if sinks[0].write.is_remote() { Staging::temporary() } else { Staging::beside(path) };
     let mut staging = staging.map_err(|error| failed(error, first))?;
     let book = staging.create(path).and_then(|file| Book::new(file, staging.folder()));
     let mut book = Box::new(book.map_err(|error| failed(error, first))?);
@@ -28,10 +29,11 @@ pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
         let (Staged::Rows(batches), Some(files)) = (staged, sheet_of(sink.write)) else {
             unreachable!("a sink that shares a workbook stages its rows");
         };
-        book.add_sheet(&files.writer).map_err(|error| failed(error, sink.name))?;
+        let writer = writer_for(files).map_err(|error| error.in_node(sink.name))?;
+        book.add_sheet(&writer).map_err(|error| failed(error, sink.name))?;
         for batch in batches {
             control.check()?;
-            let piece = files.writer.encode(batch.release()?, &sink.stats)?;
+            let piece = writer.encode(batch.release()?, &sink.stats)?;
             book.write(piece).map_err(|error| failed(error, sink.name))?;
         }
     }
@@ -44,9 +46,9 @@ pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
 /// that had such sheets.
 pub fn keep_other_sheets(files: &Files, staging: &Staging) -> Result<HashSet<PathBuf>> {
     let mut shared = HashSet::new();
-    if matches!(files.writer.encoder, Encoder::Excel { .. }) {
+    if files.is_workbook() {
         for (index, target) in staging.targets.iter().enumerate() {
-            if merge(&staging.staged(index), target, target, files.writer.sheet().is_some())? {
+            if merge(&staging.staged(index), target, target, files.sheet().is_some())? {
                 shared.insert(target.clone());
             }
         }
@@ -58,10 +60,10 @@ pub fn keep_other_sheets(files: &Files, staging: &Staging) -> Result<HashSet<Pat
 pub fn keep_other_sheets_in_store(
     files: &Files,
     staging: &Staging,
-    store: &Connection,
+    store: &StoreConnection,
     watch: &CancelToken,
 ) -> Result<bool> {
-    if !matches!(files.writer.encoder, Encoder::Excel { .. }) {
+    if !files.is_workbook() {
         return Ok(false);
     }
     let folder = StoreFolder::of(store, watch)?;
@@ -71,8 +73,8 @@ pub fn keep_other_sheets_in_store(
         folder
             .download(&name, &earlier)
             .map_err(|error| error.prefixed("cannot tell whether there are sheets to keep"))?;
-        let target = Path::new(&store.shown).with_file_name(name);
-        is_any_shared |= merge(&staged, &earlier, &target, files.writer.sheet().is_some())?;
+        let target = Path::new(&store.info.display_address).with_file_name(name);
+        is_any_shared |= merge(&staged, &earlier, &target, files.sheet().is_some())?;
     }
     Ok(is_any_shared)
 }

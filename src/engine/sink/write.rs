@@ -12,21 +12,27 @@ use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::Staging;
 use crate::disk::paths::name_of;
 use crate::engine::exec::stream::BatchStream;
-use crate::formats::write::{Output, Piece};
+use crate::formats::write::{Output, Piece, Writer};
 use crate::plan;
 use crate::value::print::Printer;
 
 const LONGEST_NAME_PART: usize = 150;
 
+pub fn writer_for(files: &plan::Files) -> Result<Writer> {
+    Writer::new(&files.path, files.options.clone(), files.columns.clone())
+}
+
 /// With `is_apart`, the files are for another machine.
 pub async fn write(rows: BatchStream, write: &plan::Files, is_apart: bool, stats: StatsCollector) -> Result<Staging> {
     let failed = |error: io::Error| Error::file("write", &write.path, error);
     let staging = if is_apart { Staging::temporary() } else { Staging::beside(&write.path) };
-    let mut files = Files { write, staging: staging.map_err(failed)?, open: None, names: HashSet::new() };
+    let writer = writer_for(write)?;
+    let mut files =
+        Files { write, writer: writer.clone(), staging: staging.map_err(failed)?, open: None, names: HashSet::new() };
     if write.file_per.is_none() {
         files.switch_to(None).map_err(failed)?;
     }
-    let (writer, column) = (write.writer.clone(), write.file_per.clone());
+    let column = write.file_per.clone();
     let mut pieces = rows.compute(move |batch| {
         runs(batch, column.as_deref())
             .into_iter()
@@ -56,6 +62,7 @@ fn runs(batch: RecordBatch, column: Option<&str>) -> Vec<(Option<String>, Record
 /// A sink's files, of which one is open at a time.
 struct Files<'a> {
     write: &'a plan::Files,
+    writer: Writer,
     staging: Staging,
     open: Option<(Option<String>, Box<dyn Output>)>,
     /// In small letters, since some file systems take `Oslo` and `OSLO` for one name.
@@ -77,7 +84,7 @@ impl Files<'_> {
             Some(_) => io::Error::other(format!("{}: {error}", name_of(&target))),
             None => error,
         })?;
-        let output = self.write.writer.start(file, self.staging.folder())?;
+        let output = self.writer.start(file, self.staging.folder())?;
         Ok(&mut self.open.insert((value, output)).1)
     }
 

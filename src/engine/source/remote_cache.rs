@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::connect::{CancelToken, Connection, Service, Snapshot, Waiting};
+use crate::connect::{CancelToken, Connection, Snapshot, Waiting};
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::Control;
 use crate::formats::ByteCounter;
@@ -103,11 +103,12 @@ impl Drop for RemoteCache {
 
 impl RemoteCache {
     pub fn get(&self, connection: &Connection, control: &Control) -> Result<Arc<Snapshot>> {
-        let changed = |ending| std::fs::metadata(format!("{}{ending}", connection.address)).ok()?.modified().ok();
-        let key = (
-            connection.clone(),
-            ["", "-wal"].map(|ending| (connection.service == Service::Sqlite).then(|| changed(ending))?),
-        );
+        let modified = |suffix| {
+            let mut path = connection.local_file()?.as_os_str().to_owned();
+            path.push(suffix);
+            std::fs::metadata(path).ok()?.modified().ok()
+        };
+        let key = (connection.clone(), ["", "-wal"].map(modified));
         loop {
             let mut all = lock(&self.0);
             let fetch = all.entry(key.clone()).or_insert_with(|| Fetch::start(connection.clone())).clone();
@@ -136,7 +137,7 @@ impl RemoteCache {
         let all = lock(&self.0);
         problems
             .into_iter()
-            .map(|problem| all.keys().fold(problem, |problem, (connection, _)| connection.redacted(problem)))
+            .map(|problem| all.keys().fold(problem, |problem, (connection, _)| connection.info().redacted(problem)))
             .collect()
     }
 

@@ -40,7 +40,7 @@ pub enum Encoder {
     Parquet,
 }
 
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct WriteOptions {
     pub format: Option<Format>,
     pub delimiter: Option<String>,

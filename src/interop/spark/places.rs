@@ -3,7 +3,7 @@
 use super::python::text;
 use super::refuse;
 use crate::compile::Job;
-use crate::connect::{Connection, Query, Service, qualified};
+use crate::connect::{Connection, DatabaseConnection, Location, Query, Uri, qualified};
 use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
 use crate::nodes::common::paths;
@@ -45,25 +45,25 @@ impl<'a> Place<'a> {
 
     /// Hadoop's own settings give the endpoint and the credentials.
     pub fn object(&self, connection: &Connection) -> Result<String> {
-        match (connection.service, self.written.split_once("://")) {
-            (Service::Http, _) => refuse("read an API"),
-            (Service::Sqlite, _) => refuse("reach an SQLite file"),
-            _ if connection.store.endpoint.is_some() => {
+        match (connection, Location::parse(self.written)) {
+            (Connection::Http(_), _) => refuse("read an API"),
+            (Connection::Database(_), _) => refuse("reach an SQLite file"),
+            (Connection::Store(store), _) if store.endpoint.is_some() => {
                 refuse("take an endpoint from a flow. Name it in Hadoop's settings")
             }
-            (Service::S3, Some((_, rest))) => Ok(Place { written: &format!("s3a://{rest}"), ..*self }.file()),
-            (_, Some((_, rest))) if rest.contains('@') => {
-                Ok(Place { written: &format!("abfss://{rest}"), ..*self }.file())
+            (_, Location::S3(uri)) => Ok(Place { written: &format!("s3a://{}", uri.after_scheme()), ..*self }.file()),
+            (_, Location::Azure(uri)) if uri.account_host().is_some() => {
+                Ok(Place { written: &format!("abfss://{}", uri.after_scheme()), ..*self }.file())
             }
             _ => refuse("reach this unless it is written like abfss://container@account.dfs.core.windows.net/path"),
         }
     }
 
-    pub fn database(&self, connection: &Connection) -> Result<String> {
+    pub fn database(&self, connection: &DatabaseConnection) -> Result<String> {
         // The JDBC driver passes over the other options of libpq, and so could reach another server or database.
         const KNOWN: [&str; 7] =
             ["user", "password", "options", "sslmode", "sslrootcert", "application_name", "connect_timeout"];
-        let query = connection.address.rsplit('@').next().and_then(|rest| rest.split_once('?')).unwrap_or_default().1;
+        let query = Uri::parse(&connection.info.address).query_after_login();
         let mut names = query.split('&').filter_map(|pair| pair.split_once('=')).map(|(name, _)| name);
         if let Some(name) = names.find(|name| !KNOWN.contains(name)) {
             return refuse(format!("take the option {name} in an address"));
@@ -87,11 +87,11 @@ impl<'a> Place<'a> {
         }
     }
 
-    pub fn query(&self, connection: &Connection) -> Result<String> {
+    pub fn query(&self, connection: &DatabaseConnection) -> Result<String> {
         self.has_no_parameter().and(Query::of(connection)).map(|query| text(&query.text))
     }
 
-    pub fn table(&self, connection: &Connection) -> Result<String> {
+    pub fn table(&self, connection: &DatabaseConnection) -> Result<String> {
         self.has_no_parameter().map(|()| text(&qualified(&connection.table)))
     }
 }

@@ -9,7 +9,7 @@ use super::python::{self, OPENING, Variables, listed, text};
 use super::steps::{Input, RelationEmitter, needs_order};
 use super::{conversions, reading, refuse, writing};
 use crate::compile::{CompiledFlow, Job};
-use crate::connect::Service;
+use crate::connect::{Connection, Database};
 use crate::diagnostics::{Error, Result};
 use crate::expr::{Scope, StartTime};
 use crate::plan::{Operator, RelationId, Scan, Target};
@@ -155,7 +155,7 @@ impl<'a> Script<'a> {
         let (relation, in_order) = (&self.compiled.plan[id], self.in_order[&id]);
         let (plan, place) = (&self.compiled.nodes[&*relation.node].plan, Place::of(self.job, &relation.node));
         let (start, calls) = match &plan.fetches {
-            Some(connection) if connection.service == Service::Postgres => {
+            Some(Connection::Database(connection)) if connection.database == Database::Postgres => {
                 reading::table(scan, &place.database(connection)?, &place.query(connection)?, in_order)?
             }
             Some(connection) => reading::source(scan, &place.object(connection)?, in_order)?,
@@ -169,7 +169,7 @@ impl<'a> Script<'a> {
         let (write, place) =
             (self.compiled.nodes[sink].plan.writes.as_ref().expect("this is a sink"), Place::of(self.job, sink));
         let mut frame = self.frames[&write.rows].clone();
-        match (&write.target, &write.connection) {
+        match (&write.target, self.compiled.sink_connection(sink)) {
             (Target::Files(files), connection) => {
                 let (columns, how) = writing::sink(files, &self.compiled.plan[write.rows].columns)?;
                 let path =
@@ -179,7 +179,9 @@ impl<'a> Script<'a> {
                 );
                 Ok((true, format!("{path}: ({}, {how})", self.assign(sink, frame).start)))
             }
-            (Target::Table(load), Some(connection)) if connection.service == Service::Postgres => {
+            (Target::Table(load), Some(Connection::Database(connection)))
+                if connection.database == Database::Postgres =>
+            {
                 let (columns, mode) = writing::table(load)?;
                 frame.calls.push(columns);
                 let (address, table) = (place.database(connection)?, place.table(connection)?);

@@ -20,12 +20,8 @@ pub const AS_WRITTEN: &str = r#"escape='"', ignoreLeadingWhiteSpace="false", ign
 /// Every field of the target is named here, so that a new one does not compile until the export deals with it.
 pub fn sink(files: &Files, columns: &Fields) -> Result<(String, String)> {
     // Earlier files matter only with `file_per`.
-    let Files {
-        path: _,
-        writer: Writer { encoder, compression, charset, columns: _ },
-        file_per,
-        keeps_earlier_files: _,
-    } = files;
+    let Files { path, options, columns: _, file_per, keeps_earlier_files: _ } = files;
+    let Writer { encoder, compression, charset, columns: _ } = &Writer::new(path, options.clone(), columns.clone())?;
     if file_per.is_some() {
         return refuse("name files by a value");
     } else if charset.is_some() {

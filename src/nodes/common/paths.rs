@@ -2,8 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::connect::Location;
 use crate::disk::paths::real_path;
-use crate::flow::{Flow, Node};
+use crate::flow::{Flow, Node, template};
 use crate::formats::Format;
 use crate::nodes::connection::settings;
 use crate::nodes::{Editor, Setting};
@@ -13,15 +14,24 @@ pub fn written(node: &Node) -> &str {
     node.settings.get("path").and_then(|path| path.as_str()).unwrap_or_default()
 }
 
+/// Where a source or a sink leads, as far as its path tells without the parameters' values.
+pub fn location(node: &Node) -> Location<'_> {
+    Location::parse(written(node))
+}
+
+/// Whether a path means the same from any folder: it is an address, or starts with `~` or with a parameter, which may
+/// hold a whole path.
+pub fn is_independent_of_folder(path: &str) -> bool {
+    template::starts_with_parameter(path) || path.starts_with("~/") || !Location::parse(path).is_on_disk()
+}
+
 /// The format that is chosen, else the one that the path's extension stands for.
 pub fn format(node: &Node, chosen: &Setting, path: &Setting) -> Option<Format> {
     chosen.text(node).and_then(Format::named).or_else(|| Format::of_path(Path::new(path.text(node)?)))
 }
 
 pub fn file_name(node: &Node, path: &Setting) -> Option<String> {
-    let without_query = path.text(node)?.split('?').next().filter(|start| start.contains("://")).or(path.text(node))?;
-    let name = Path::new(without_query).file_name()?.to_string_lossy();
-    let name = if without_query.contains("://") { name.rsplit('@').next()? } else { &name };
+    let name = Location::parse(path.text(node)?).file_name()?;
     Some(settings::TABLE.text(node).map_or_else(|| name.to_owned(), |table| format!("{table} in {name}")))
 }
 
@@ -60,11 +70,7 @@ pub fn rewrite(flow: &mut Flow, change: impl Fn(&str) -> String) {
         for setting in
             settings.iter().filter(|setting| matches!(setting.editor, Editor::InputPath | Editor::OutputPath))
         {
-            if let Some(changed) = setting
-                .text(node)
-                .filter(|path| !path.starts_with("{$") && !path.starts_with("~/") && !path.contains("://"))
-                .map(&change)
-            {
+            if let Some(changed) = setting.text(node).filter(|path| !is_independent_of_folder(path)).map(&change) {
                 node.settings.insert(setting.key.to_owned(), changed.into());
             }
         }

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::{paths, quoting, rejected};
-use crate::connect::Service;
 use crate::diagnostics::{Error, Result, messages};
 use crate::flow::Node;
 use crate::formats::delimited::NO_DELIMITER;
@@ -222,7 +221,7 @@ pub const SHEET_COLUMN: Setting = Setting::new(
 
 /// The format of a folder, an archive or an `.xls` file is not known from its name, so every setting may apply.
 fn is(node: &Node, formats: &[Format]) -> bool {
-    let of_an_api = (settings::service(node) == Some(Service::Http)).then_some(Format::Json);
+    let of_an_api = paths::location(node).is_api().then_some(Format::Json);
     let may_be_text = FORMAT.text(node).is_none() && paths::written(node).to_lowercase().ends_with(".xls");
     let format = paths::format(node, &FORMAT, &PATH).or(of_an_api);
     !settings::is_database(node)

@@ -2,7 +2,7 @@
 
 use url::{Host, Url};
 
-use crate::connect::{Connection, Credentials, Service};
+use crate::connect::{Connection, Credentials};
 use crate::diagnostics::{Error, Result};
 
 pub const VARIABLE: &str = "FLOWMILL_ALLOW_HOSTS";
@@ -28,12 +28,6 @@ fn entry_for(origin: &str) -> String {
     url.as_ref().and_then(Url::host_str).unwrap_or(origin).to_owned()
 }
 
-/// The server that the environment's credentials are meant for, whatever the flow says.
-fn hosts_of_environment(service: Service) -> Vec<String> {
-    let scheme = if service == Service::S3 { "s3" } else { "az" };
-    Connection { service, address: format!("{scheme}://flowmill"), ..Connection::default() }.hosts()
-}
-
 impl AllowedHosts {
     fn allows(&self, origin: &str) -> bool {
         let url = Url::parse(origin).ok();
@@ -46,23 +40,26 @@ impl AllowedHosts {
 
     /// `secrets` are the names of those that the connection would send.
     pub fn check(&self, connection: &Connection, secrets: &[&str]) -> Result<()> {
-        let is_store = matches!(connection.service, Service::S3 | Service::Azure);
         let mut hosts = connection.hosts();
         let sent = match secrets {
             [one] => format!("the secret {one}"),
             [_, ..] => format!("the secrets {}", secrets.join(", ")),
-            [] if is_store && connection.store.credentials != Credentials::None => {
-                let own = hosts_of_environment(connection.service);
-                hosts.retain(|host| !own.contains(host));
+            [] if let Some(store) = connection.as_store()
+                && store.credentials != Credentials::None =>
+            {
+                let own = store.host_of_environment();
+                hosts.retain(|host| Some(host) != own.as_ref());
                 "this machine's credentials".to_owned()
             }
-            [] if connection.has_client_certificate() => "a client certificate".to_owned(),
+            [] if connection.as_database().is_some_and(|it| it.has_client_certificate()) => {
+                "a client certificate".to_owned()
+            }
             [] => return Ok(()),
         };
         let Some(host) = hosts.iter().find(|host| !self.allows(host)) else { return Ok(()) };
         // An address gives its host in small letters, in which a secret would not be recognised later.
         let masked = |entry: String, secret: &String| entry.replace(&secret.to_lowercase(), "***");
-        let entry = connection.secrets.iter().filter(|secret| !secret.is_empty()).fold(entry_for(host), masked);
+        let entry = connection.info().secrets.iter().filter(|secret| !secret.is_empty()).fold(entry_for(host), masked);
         Err(Error::invalid(format!(
             "this would send {sent} to {entry}. If you trust the flow with that, add --allow-host {entry}, or put \
              {entry} in the environment variable {VARIABLE}"

@@ -1,10 +1,10 @@
 //! Makes the request and the paging of an API source from its settings.
 
 use super::settings::*;
-use super::{ConnectionResolver, filled, names_of};
-use crate::connect::{Api, CursorSource, Paging, encoded, in_json};
+use super::{ConnectionResolver, names_of};
+use crate::connect::{Api, CursorSource, Paging, json_escaped, url_encoded};
 use crate::diagnostics::{Error, Result};
-use crate::flow::Node;
+use crate::flow::{Node, template};
 use crate::formats::Format;
 use crate::nodes::common::read_settings::{ALLOW_EMPTY, FORMAT, HEADER, ON_ERROR, RECORDS};
 use crate::nodes::kinds::source::LIMIT;
@@ -17,7 +17,7 @@ impl ConnectionResolver<'_> {
         let header = |line: &String| {
             let (name, value) =
                 line.split_once(':').ok_or_else(|| Error::invalid("a header is written Name: value"))?;
-            Ok((name.trim().to_owned(), filled(value.trim(), |_, name| self.any(name))?))
+            Ok((name.trim().to_owned(), template::fill(value.trim(), |_, name| self.any(name))?))
         };
         let mut headers: Vec<_> =
             headers(self.node).iter().map(header).collect::<Result<_>>().map_err(|error| HEADERS.error(error))?;
@@ -30,8 +30,9 @@ impl ConnectionResolver<'_> {
         let is_json = BODY
             .text(self.node)
             .is_some_and(|body| body.trim_start().starts_with(['{', '[']) && !body.starts_with("{$"));
-        let body =
-            self.text(&BODY, |value| if is_json { in_json(&value) } else { encoded(&value) })?.unwrap_or_default();
+        let body = self
+            .text(&BODY, |value| if is_json { json_escaped(&value) } else { url_encoded(&value) })?
+            .unwrap_or_default();
         let posts = METHOD.text(self.node) == Some("POST");
         if !posts && !body.is_empty() {
             return Err(BODY.error(Error::invalid("only a POST has a body. Set method")));

@@ -5,17 +5,21 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::settings::{self, CREDENTIALS, ENDPOINT, QUERY, TABLE};
-use super::{ConnectionResolver, filled, names_of, table_names};
-use crate::connect::{Connection, Credentials, Load, Mode, Query, Service, Store, ValueKind};
+use super::{ConnectionResolver, names_of, table_names};
+use crate::connect::{
+    ConnectionInfo, Credentials, Database, DatabaseConnection, Load, Mode, Query, StoreConnection, StoreProvider,
+    ValueKind,
+};
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::functions::Func;
 use crate::expr::{Expr, HiddenColumn, functions};
+use crate::flow::template;
 use crate::formats::Format;
 use crate::nodes::common::read_settings::FORMAT;
 use crate::nodes::context::every_column;
 use crate::nodes::kinds::sink::COLUMNS;
 use crate::nodes::{BuildContext, Editor, Lines, Setting};
-use crate::plan::{RelationId, Target, Write};
+use crate::plan::{Destination, RelationId, Target, Write};
 use crate::value::Type;
 
 pub const MODE: Setting = Setting::new(
@@ -44,13 +48,16 @@ pub const IGNORE: Setting = Setting::new(
 .advanced();
 
 impl ConnectionResolver<'_> {
-    pub fn table(&self, service: Service) -> Result<Vec<String>> {
+    pub fn table(&self, database: Database) -> Result<Vec<String>> {
         let names = match TABLE.text(self.node) {
             None => vec![],
-            Some(whole) if service == Service::Sqlite => vec![whole.to_owned()],
+            Some(whole) if database == Database::Sqlite => vec![whole.to_owned()],
             Some(written) => table_names(written),
         };
-        names.iter().map(|name| filled(name, |_, name| self.plain(name)).map_err(|error| TABLE.error(error))).collect()
+        names
+            .iter()
+            .map(|name| template::fill(name, |_, name| self.plain(name)).map_err(|error| TABLE.error(error)))
+            .collect()
     }
 
     pub fn query(&self) -> Result<Option<Query>> {
@@ -86,7 +93,7 @@ impl ConnectionResolver<'_> {
             } else if token.starts_with("/*") {
                 query.text += token;
             } else if !token.starts_with("--") {
-                query.text += &filled(token, |_, name| {
+                query.text += &template::fill(token, |_, name| {
                     let problem =
                         format!("a parameter is a whole value. Join it to the text, as in 'a' || {{${name}}}");
                     Err(Error::invalid(problem))
@@ -98,18 +105,18 @@ impl ConnectionResolver<'_> {
         Ok(query)
     }
 
-    pub fn store(&self) -> Result<Store> {
+    pub fn store(&self, info: ConnectionInfo, provider: StoreProvider) -> Result<StoreConnection> {
         let credentials = match CREDENTIALS.text(self.node) {
             Some("instance") => Credentials::Instance,
             Some("none") => Credentials::None,
             _ => Credentials::Environment,
         };
         let format = FORMAT.text(self.node).and_then(Format::named);
-        Ok(Store { endpoint: self.text(&ENDPOINT, |value| value)?, credentials, format })
+        Ok(StoreConnection { info, provider, endpoint: self.text(&ENDPOINT, |value| value)?, credentials, format })
     }
 }
 
-pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Connection) -> Result<Write> {
+pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: &DatabaseConnection) -> Result<Write> {
     let (node, columns) = (context.node, context.columns(rows));
     if connection.table.is_empty() {
         return Err(settings::TABLE.error(Error::unfinished("name a table")));
@@ -153,9 +160,9 @@ pub fn write(context: &mut BuildContext, mut rows: RelationId, connection: Conne
         rows =
             context.project(rows, every_column(&columns).chain([(HiddenColumn::Scratch("mark").name(), mark)]), vec![]);
     }
-    Ok(Write {
-        rows,
-        target: Target::Table(Load { columns, mode, keys, ignored, is_marked }),
-        connection: Some(connection),
-    })
+    let destination = match connection.database {
+        Database::Sqlite => Destination::Local(connection.info.address.clone().into()),
+        Database::Postgres => Destination::Remote(connection.display_name()),
+    };
+    Ok(Write { rows, target: Target::Table(Load { columns, mode, keys, ignored, is_marked }), destination })
 }

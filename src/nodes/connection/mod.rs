@@ -13,12 +13,14 @@ use arrow::array::AsArray;
 
 use super::Setting;
 use super::common::paths;
-use crate::connect::{Connection, Service, encoded};
+use crate::connect::{
+    Connection, ConnectionInfo, Database, DatabaseConnection, HttpConnection, Location, StoreProvider, Uri, url_encoded,
+};
 use crate::diagnostics::{Error, Result};
 use crate::disk::paths::real_path;
 use crate::expr::syntax::parser;
 use crate::expr::{Parameters, Scope};
-use crate::flow::{Flow, Node};
+use crate::flow::{Flow, Node, template};
 use crate::value::{Fields, Type};
 use allowed_hosts::AllowedHosts;
 use settings::*;
@@ -61,31 +63,15 @@ pub fn table_names(written: &str) -> Vec<String> {
     if written.contains("{$") { written.split('.').map(str::to_owned).collect() } else { names_of(written) }
 }
 
-/// Replaces each `{$name}` with what `value` gives for the text so far and the name.
-pub fn filled(mut rest: &str, mut value: impl FnMut(&str, &str) -> Result<String>) -> Result<String> {
-    let mut text = String::new();
-    while let Some((before, after)) = rest.split_once("{$") {
-        let (name, after) = after.split_once('}').ok_or_else(|| Error::invalid("{$ is never closed with }"))?;
-        text.push_str(before);
-        text += &value(&text, name)?;
-        rest = after;
-    }
-    Ok(text + rest)
-}
-
 /// A value as part of an address. It cannot end the part that it is in, unless it starts the address.
 fn in_address(so_far: &str, value: String) -> Result<String> {
     let is_host = |value: &str| value.chars().all(|sign| sign.is_alphanumeric() || ".:-".contains(sign));
-    match Service::of(so_far).ok().flatten().filter(|_| so_far.contains("://")) {
-        Some(Service::Http | Service::Postgres)
-            if so_far.ends_with(['/', '@']) && so_far.matches('/').count() == 2 && is_host(&value) =>
-        {
-            Ok(value)
-        }
-        Some(Service::Http) if [".", ".."].contains(&value.as_str()) && !so_far.contains('?') => {
+    match Location::parse(so_far) {
+        Location::Http(uri) | Location::Postgres(uri) if uri.ends_before_host() && is_host(&value) => Ok(value),
+        Location::Http(_) if [".", ".."].contains(&value.as_str()) && !so_far.contains('?') => {
             Err(Error::invalid(format!("{value} would lead elsewhere")))
         }
-        Some(Service::Http | Service::Postgres) => Ok(encoded(&value)),
+        Location::Http(_) | Location::Postgres(_) => Ok(url_encoded(&value)),
         _ => Ok(value),
     }
 }
@@ -132,7 +118,7 @@ impl ConnectionResolver<'_> {
         let value = |so_far: &str, name: &str| {
             if self.flow.is_secret(name) { Ok(format!("{{${name}}}")) } else { in_address(so_far, self.plain(name)?) }
         };
-        filled(written, value)
+        template::fill(written, value)
     }
 
     /// The path of local files, with its parameters filled in and a leading `~` spelled out.
@@ -146,7 +132,7 @@ impl ConnectionResolver<'_> {
                 .map_or(path.clone(), |(below, home)| format!("{}/{below}", home.display()))
         };
         written
-            .and_then(|written| filled(&from_home(written.to_owned()), |_, name| self.plain(name)))
+            .and_then(|written| template::fill(&from_home(written.to_owned()), |_, name| self.plain(name)))
             .map_err(|error| error.in_setting("path"))
     }
 
@@ -158,11 +144,8 @@ impl ConnectionResolver<'_> {
     /// Whom the node contacts and with what, in words for the user to agree to. It reads no secret.
     pub fn contact(&self) -> Option<String> {
         let path = self.open_text(paths::written(self.node)).ok()?;
-        let host_of = |address: &str| match url::Url::parse(address).ok().filter(|url| url.has_host()) {
-            Some(url) => format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort]),
-            None => secrets::masked(address),
-        };
-        let mut contact = match Service::of(&path).ok().flatten() {
+        let host_of = |address: &str| Uri::parse(address).host_and_port().unwrap_or_else(|| secrets::masked(address));
+        let mut contact = match Location::parse(&path) {
             _ if paths::written(self.node)
                 .strip_prefix("{$")
                 .and_then(|it| it.split_once('}'))
@@ -171,11 +154,11 @@ impl ConnectionResolver<'_> {
                 format!("The address in {}", secrets::masked(&path))
             }
             // Its query may name other hosts.
-            Some(Service::Postgres) => secrets::masked(&path),
-            Some(Service::Sqlite) | None => return None,
-            Some(Service::Http) => host_of(&path),
-            Some(_) if CREDENTIALS.text(self.node) == Some("none") => host_of(&path),
-            Some(_) => format!("{}, with the {}'s credentials", host_of(&path), CREDENTIALS.text(self.node)?),
+            Location::Postgres(_) => secrets::masked(&path),
+            Location::Sqlite(_) | Location::Local(_) | Location::Unsupported(_) => return None,
+            Location::Http(_) => host_of(&path),
+            _ if CREDENTIALS.text(self.node) == Some("none") => host_of(&path),
+            _ => format!("{}, with the {}'s credentials", host_of(&path), CREDENTIALS.text(self.node)?),
         };
         contact.extend(
             ENDPOINT.text(self.node).map(|endpoint| format!(", at {}", self.open_text(endpoint).unwrap_or_default())),
@@ -212,42 +195,44 @@ impl ConnectionResolver<'_> {
             return Err(Error::unfinished("this waits until you allow it to connect"));
         }
         let address = if contact.is_some() {
-            filled(paths::written(self.node), |so_far, name| in_address(so_far, self.any(name)?))?
+            template::fill(paths::written(self.node), |so_far, name| in_address(so_far, self.any(name)?))?
         } else {
             open.clone()
         };
-        let Some(service) = Service::of(&address)? else { return Ok(None) };
-        let mut connection = Connection {
-            service,
-            address: if service == Service::Sqlite {
-                real_path(&self.folder.join(self.path("")?)).to_string_lossy().into()
-            } else {
-                address.trim().to_owned()
-            },
-            shown: secrets::masked(&open),
-            timeout_seconds: TIMEOUT
-                .integer(self.node)
-                .map_or(USUAL_TIMEOUT, |seconds| seconds.clamp(1, 86_400) as u64),
-            secrets: secrets::written_in(self.node),
-            ..Connection::default()
-        };
-        // A secret that is a whole address has a password of its own.
-        connection.secrets.extend(
-            secrets::in_address(&connection.address)
-                .into_iter()
-                .map(|(span, _)| connection.address[span].to_owned())
-                .collect::<Vec<_>>(),
-        );
-        for name in self.secrets_named().into_iter().filter(|_| contact.is_some()) {
-            connection.secrets.push(self.secret(name)?);
-        }
-        match service {
-            Service::Http => connection.api = self.api()?,
-            Service::Postgres | Service::Sqlite => {
-                (connection.table, connection.query) = (self.table(service)?, self.query()?)
+        let info = |address: &str| {
+            let mut secrets = secrets::written_in(self.node);
+            secrets.extend(secrets::in_address(address).into_iter().map(|(span, _)| address[span].to_owned()));
+            for name in self.secrets_named().into_iter().filter(|_| contact.is_some()) {
+                secrets.push(self.secret(name)?);
             }
-            Service::S3 | Service::Azure => connection.store = self.store()?,
-        }
+            let timeout_seconds =
+                TIMEOUT.integer(self.node).map_or(USUAL_TIMEOUT, |seconds| seconds.clamp(1, 86_400) as u64);
+            Ok::<_, Error>(ConnectionInfo {
+                address: address.to_owned(),
+                display_address: secrets::masked(&open),
+                secrets,
+                timeout_seconds,
+            })
+        };
+        let database = |info, database| {
+            Ok::<_, Error>(Connection::Database(DatabaseConnection {
+                info,
+                database,
+                table: self.table(database)?,
+                query: self.query()?,
+            }))
+        };
+        let connection = match Location::parse(&address) {
+            Location::Local(_) => return Ok(None),
+            Location::Unsupported(_) => return Err(Location::unsupported_scheme()),
+            Location::Sqlite(_) => {
+                database(info(&real_path(&self.folder.join(self.path("")?)).to_string_lossy())?, Database::Sqlite)?
+            }
+            Location::Postgres(_) => database(info(address.trim())?, Database::Postgres)?,
+            Location::Http(_) => Connection::Http(HttpConnection { info: info(address.trim())?, api: self.api()? }),
+            Location::S3(_) => Connection::Store(self.store(info(address.trim())?, StoreProvider::S3)?),
+            Location::Azure(_) => Connection::Store(self.store(info(address.trim())?, StoreProvider::Azure)?),
+        };
         if self.network_policy.allowed.is_none() {
             self.network_policy.hosts.check(&connection, &self.secrets_for_the_flows_host())?;
         }
@@ -255,7 +240,8 @@ impl ConnectionResolver<'_> {
     }
 
     pub(super) fn text(&self, setting: &Setting, escaped: impl Fn(String) -> String) -> Result<Option<String>> {
-        let text = setting.text(self.node).map(|written| filled(written, |_, name| self.any(name).map(&escaped)));
+        let text =
+            setting.text(self.node).map(|written| template::fill(written, |_, name| self.any(name).map(&escaped)));
         text.transpose().map_err(|error| setting.error(error))
     }
 }

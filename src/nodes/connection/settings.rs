@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::connect::Service;
-use crate::flow::Node;
+use crate::connect::Location;
+use crate::flow::{Node, template};
 use crate::nodes::common::paths;
 use crate::nodes::{Editor, Setting};
 
@@ -157,18 +157,14 @@ pub const TIMEOUT: Setting = Setting::new(
 .when(is_remote)
 .advanced();
 
-/// As far as the path tells without its parameters.
-pub fn service(node: &Node) -> Option<Service> {
-    Service::of(paths::written(node)).ok().flatten()
-}
-
 /// A path that starts with a parameter and has no extension may turn out to be anything.
-fn may_be(node: &Node, test: fn(Service) -> bool) -> bool {
-    let is_open = || {
-        paths::written(node).starts_with("{$")
-            && crate::formats::Format::of_path(paths::written(node).as_ref()).is_none()
-    };
-    service(node).map_or_else(is_open, test)
+fn may_be(node: &Node, test: fn(Location) -> bool) -> bool {
+    let path = paths::written(node);
+    let location = Location::parse(path);
+    if location.has_connector() {
+        return test(location);
+    }
+    template::starts_with_parameter(path) && crate::formats::Format::of_path(path.as_ref()).is_none()
 }
 
 pub fn is_remote(node: &Node) -> bool {
@@ -176,15 +172,15 @@ pub fn is_remote(node: &Node) -> bool {
 }
 
 pub fn has_tables(node: &Node) -> bool {
-    may_be(node, Service::has_tables)
+    may_be(node, |location| location.is_database())
 }
 
 pub fn is_database(node: &Node) -> bool {
-    service(node).is_some_and(Service::has_tables)
+    paths::location(node).is_database()
 }
 
 fn is_api(node: &Node) -> bool {
-    may_be(node, |service| service == Service::Http)
+    may_be(node, |location| location.is_api())
 }
 
 fn reads_pages(node: &Node) -> bool {
@@ -192,7 +188,7 @@ fn reads_pages(node: &Node) -> bool {
 }
 
 fn is_store(node: &Node) -> bool {
-    may_be(node, |service| matches!(service, Service::S3 | Service::Azure))
+    may_be(node, |location| location.is_store())
 }
 
 /// Each as `Name: value`.

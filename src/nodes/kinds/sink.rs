@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::select;
-use crate::connect::Service;
+use crate::connect::Connection;
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::expr::Expr;
@@ -14,7 +14,7 @@ use crate::nodes::common::{paths, quoting};
 use crate::nodes::connection::database::{self, IGNORE, KEYS, MODE};
 use crate::nodes::connection::settings;
 use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
-use crate::plan::{Files, Operator, RelationId, SortKey, Target, Write};
+use crate::plan::{Destination, Files, Operator, RelationId, SortKey, Target, Write};
 use crate::value::Type;
 use crate::value::cells::Quoting;
 
@@ -153,30 +153,41 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
         context.inputs[0],
     )?;
     // The rows can be previewed before there is anywhere to write them.
-    let writes = write(context, rows).map_err(|error| context.problems.push(PATH.error(error))).ok();
-    Ok(NodePlan { writes, ..rows.into() })
+    let mut plan = NodePlan::from(rows);
+    match write(context, rows) {
+        Ok((write, connection)) => {
+            plan.writes = Some(write);
+            plan.writes_through = connection;
+        }
+        Err(error) => context.problems.push(PATH.error(error)),
+    }
+    Ok(plan)
 }
 
-fn write(context: &mut BuildContext, rows: RelationId) -> Result<Write> {
+fn write(context: &mut BuildContext, rows: RelationId) -> Result<(Write, Option<Connection>)> {
     let connection = context.connection_resolver().connection()?;
     let path = match &connection {
         None => {
             context.folder.join(context.connection_resolver().path("name a file to write, such as out/result.csv")?)
         }
-        Some(database) if database.service.has_tables() => return database::write(context, rows, database.clone()),
-        Some(api) if api.service == Service::Http => return Err(Error::invalid("an API can be read but not written")),
-        Some(store) if store.address.matches('/').count() < 3 || store.address.ends_with('/') => {
-            return Err(Error::unfinished("end the address in the name of a file"));
-        }
-        Some(store) => store.address.rsplit('/').next().unwrap_or_default().into(),
+        Some(Connection::Database(database)) => return Ok((database::write(context, rows, database)?, connection)),
+        Some(Connection::Http(_)) => return Err(Error::invalid("an API can be read but not written")),
+        Some(Connection::Store(store)) => match store.uri().object_name() {
+            "" => return Err(Error::unfinished("end the address in the name of a file")),
+            name => name.into(),
+        },
     };
     if let Some(setting) =
         [&settings::TABLE, &MODE, &KEYS].into_iter().find(|it| context.node.settings.contains_key(it.key))
     {
         return Err(setting.error(Error::invalid("this is for a database, and the path leads to a file")));
     }
+    let destination = match &connection {
+        Some(store) => Destination::Remote(store.display_name()),
+        None => Destination::Local(path.clone()),
+    };
     let (rows, files) = files(context, rows, path)?;
-    Ok(Write { rows, target: Target::Files(files), connection })
+    Ok((Write { rows, target: Target::Files(files), destination }, connection))
 }
 
 fn files(context: &mut BuildContext, mut rows: RelationId, path: PathBuf) -> Result<(RelationId, Files)> {
@@ -197,7 +208,7 @@ fn files(context: &mut BuildContext, mut rows: RelationId, path: PathBuf) -> Res
         rows = context.pass(rows, Operator::Sort(vec![SortKey::ascending(name)]));
     }
     let options = WriteOptions {
-        format: FORMAT.text(node).and_then(Format::named),
+        format: FORMAT.text(node).and_then(Format::named).or_else(|| Format::of_path(&path)),
         delimiter: DELIMITER.delimiter(node)?,
         header: HEADER.flag(node),
         sheet: SHEET.text(node).map(str::to_owned),
@@ -218,5 +229,7 @@ fn files(context: &mut BuildContext, mut rows: RelationId, path: PathBuf) -> Res
         context.stats.note(NoteKind::NestedAsText, note);
     }
     let keeps_earlier_files = EARLIER_FILES.text(node) == Some("keep");
-    Ok((rows, Files { writer: Writer::new(&path, options, columns)?, path, file_per, keeps_earlier_files }))
+    // The engine makes its own writer. This one only checks the options.
+    Writer::new(&path, options.clone(), columns.clone())?;
+    Ok((rows, Files { path, options, columns, file_per, keeps_earlier_files }))
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::flatten;
-use crate::connect::{Connection, Service, Snapshot};
+use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::Func;
@@ -159,8 +159,7 @@ fn find(context: &mut BuildContext) -> Result<Found> {
         None => location::unpack(copy.files.clone(), None, chosen, &context.stats)?,
     };
     let format = copy.format.or(chosen).map_or_else(|| location::format_of(&files), Ok)?;
-    let reads =
-        (connection.service == Service::Sqlite).then(|| FileSelection::new(context.folder, &connection.address));
+    let reads = connection.local_file().map(|file| FileSelection::new(context.folder, &file.to_string_lossy()));
     Ok(Found { files, format: Some(format), copy: Some(copy), reads, fetches: Some(connection) })
 }
 
@@ -178,7 +177,7 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     let (format, mut options) = (format.unwrap_or(Format::Json), read::options(node, &declared.columns)?);
     options.encoding = options.encoding.or(copy.as_ref().and_then(|copy| copy.encoding));
     // A table without rows is copied as an empty file, and an API's pages were checked as they came.
-    options.allow_empty |= fetches.as_ref().is_some_and(|it| it.service.has_tables() || it.service == Service::Http);
+    options.allow_empty |= matches!(fetches, Some(Connection::Database(_) | Connection::Http(_)));
     let source = Arc::new(Source { files, format, options });
 
     let survey = context.schemas.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;

@@ -256,7 +256,7 @@ pub fn azure_signature() -> String {
     let signature = ended(Command::new("sh").args(["-c", sign, Daemon::KEY]).output().unwrap()).ok().out;
     format!(
         "sv=2019-12-12&ss=b&srt=sco&sp=rwdlc&se=2099-01-01T00:00:00Z&sig={}",
-        flowmill::connect::encoded(signature.trim())
+        flowmill::connect::url_encoded(signature.trim())
     )
 }
 

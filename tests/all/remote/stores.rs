@@ -49,7 +49,7 @@ impl Store {
         if !key.ends_with('/') {
             self.project.write(key, &content);
         }
-        let path = key.split('/').map(flowmill::connect::encoded).collect::<Vec<_>>().join("/");
+        let path = key.split('/').map(flowmill::connect::url_encoded).collect::<Vec<_>>().join("/");
         let (file, port) = (self.project.path("upload"), self.server.port);
         let mut put = if self.scheme == "s3" { s3_put(port, &path, &file) } else { azure_put(port, &path, &file) };
         ended(put.output().unwrap()).ok();

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::connect::encoded;
+use crate::connect::Uri;
+use crate::connect::url_encoded;
 use crate::diagnostics::{Error, Result, messages};
 
 const DEFAULT_PORT: u16 = 5432;
@@ -40,7 +41,7 @@ impl Address {
     pub fn parse(address: &str) -> Result<Self> {
         // A password is often pasted with its own `?`, `/` or `@`.
         static QUERY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\?(\w+=|[^@]*$)").expect("the pattern is valid"));
-        let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+        let rest = Uri::parse(address).after_scheme();
         let (rest, query) = QUERY.find(rest).map_or((rest, ""), |it| (&rest[..it.start()], &rest[it.start() + 1..]));
         let (login, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
@@ -174,8 +175,8 @@ impl Server {
         let host = match self.contacted_ip() {
             Some(IpAddr::V6(ip)) => format!("[{ip}]"),
             Some(ip) => ip.to_string(),
-            None if self.is_socket() => encoded(&self.host),
-            None => encoded(&self.host.to_lowercase()),
+            None if self.is_socket() => url_encoded(&self.host),
+            None => url_encoded(&self.host.to_lowercase()),
         };
         if self.port == DEFAULT_PORT {
             format!("postgres://{host}")

@@ -9,7 +9,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::connecting::{self, Connected};
 use crate::connect::network::RUNTIME;
-use crate::connect::{CancelToken, Connection};
+use crate::connect::{CancelToken, DatabaseConnection};
 use crate::diagnostics::{Error, Result};
 
 /// Lets the server's own message about a lock come first.
@@ -28,10 +28,11 @@ pub struct Link {
 
 impl Link {
     /// Inside a transaction that `begin` starts.
-    pub fn open(connection: &Connection, begin: &str, watch: &CancelToken) -> Result<Self> {
-        let patience = Duration::from_secs(connection.timeout_seconds);
+    pub fn open(connection: &DatabaseConnection, begin: &str, watch: &CancelToken) -> Result<Self> {
+        let patience = Duration::from_secs(connection.info.timeout_seconds);
         let open = || {
-            let Connected { client, socket, tls } = watch.wait(connecting::connect(&connection.address, patience))?;
+            let Connected { client, socket, tls } =
+                watch.wait(connecting::connect(&connection.info.address, patience))?;
             let link = Self { client, patience, socket, tls, watch: watch.clone(), has_failed: Cell::new(false) };
             link.request(link.client.batch_execute(&format!(
                 "{begin}; SET LOCAL TIME ZONE 'UTC'; SET LOCAL extra_float_digits = 3; SET LOCAL lock_timeout = {}",
@@ -39,7 +40,7 @@ impl Link {
             )))?;
             Ok(link)
         };
-        open().map_err(|error: Error| error.prefixed(format!("cannot connect to {}", connection.shown)))
+        open().map_err(|error: Error| error.prefixed(format!("cannot connect to {}", connection.info.display_address)))
     }
 
     /// One answer of the server, such as the next row.

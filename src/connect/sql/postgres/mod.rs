@@ -22,7 +22,7 @@ use super::Query;
 use super::lines::Lines;
 use super::loader::Tables;
 use crate::connect::network::cause;
-use crate::connect::{CancelToken, Connection, Connector, SinkTransaction, Snapshot};
+use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, Result};
 use crate::value::number::Number;
 use crate::value::{MAX_PRECISION, Type, quote_path};
@@ -110,7 +110,7 @@ fn widen(ty: &mut Type, json: &str) {
 
 async fn read(
     link: &Link,
-    connection: &Connection,
+    connection: &DatabaseConnection,
     query: &Query,
     copy: &mut Snapshot,
     watch: &CancelToken,
@@ -149,8 +149,8 @@ async fn read(
     lines.finish(types, connection, copy)
 }
 
-impl Connector for Postgres {
-    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>> {
+impl Connector<DatabaseConnection> for Postgres {
+    fn test(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Vec<String>> {
         let link = Link::open(connection, "BEGIN READ ONLY", watch)?;
         let name = |row: &tokio_postgres::Row| {
             let path: [&str; 2] = [row.get(0), row.get(1)];
@@ -159,14 +159,17 @@ impl Connector for Postgres {
         Ok(link.request(link.client.query(TABLES, &[]))?.iter().map(name).collect())
     }
 
-    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
+    fn fetch(&self, connection: &DatabaseConnection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
         let (query, link) = (Query::of(connection)?, Link::open(connection, "BEGIN READ ONLY", watch)?);
         let setting = if connection.query.is_some() { "query" } else { "table" };
         let outcome = link.wait(read(&link, connection, &query, copy, watch));
-        outcome.map_err(|error| error.prefixed(format!("cannot read {}", connection.place())).in_setting(setting))
+        outcome
+            .map_err(|error| error.prefixed(format!("cannot read {}", connection.display_name())).in_setting(setting))
     }
+}
 
-    fn begin(&self, connection: &Connection, watch: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
+impl DatabaseConnector for Postgres {
+    fn begin(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Box<dyn TableTransaction>> {
         Ok(Box::new(Tables(Link::open(connection, "BEGIN", watch)?)))
     }
 }

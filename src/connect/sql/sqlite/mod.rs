@@ -19,7 +19,7 @@ use writing::Writing;
 use super::lines::Lines;
 use super::loader::{LEAVE_OUT, Tables};
 use super::{Query, ValueKind, quoted};
-use crate::connect::{CancelToken, Connection, Connector, SinkTransaction, Snapshot};
+use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::value::number::Number;
 use crate::value::print::json_string;
@@ -45,16 +45,21 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
-fn open(path: &Path, flags: OpenFlags, connection: &Connection, watch: &CancelToken) -> Result<rusqlite::Connection> {
+fn open(
+    path: &Path,
+    flags: OpenFlags,
+    connection: &DatabaseConnection,
+    watch: &CancelToken,
+) -> Result<rusqlite::Connection> {
     let mut database = rusqlite::Connection::open_with_flags(path, flags)?;
-    database.busy_timeout(Duration::from_secs(connection.timeout_seconds))?;
+    database.busy_timeout(Duration::from_secs(connection.info.timeout_seconds))?;
     let is_cancelled = watch.is_cancelled.clone();
     database.progress_handler(100_000, Some(move || is_cancelled()))?;
     Ok(database)
 }
 
-fn open_to_read(connection: &Connection, watch: &CancelToken) -> Result<rusqlite::Connection> {
-    let path = Path::new(&connection.address);
+fn open_to_read(connection: &DatabaseConnection, watch: &CancelToken) -> Result<rusqlite::Connection> {
+    let path = Path::new(&connection.info.address);
     path.metadata().map_err(|_| Error::data("there is no such file"))?;
     let touch = |database: &rusqlite::Connection| database.query_row("PRAGMA schema_version", [], |_| Ok(()));
     let database = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY, connection, watch)?;
@@ -80,14 +85,14 @@ fn tables(database: &rusqlite::Connection) -> Result<Vec<String>> {
     Ok(database.prepare(query)?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
 }
 
-impl Connector for Sqlite {
-    fn test(&self, connection: &Connection, watch: &CancelToken) -> Result<Vec<String>> {
+impl Connector<DatabaseConnection> for Sqlite {
+    fn test(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Vec<String>> {
         open_to_read(connection, watch)
             .and_then(|it| tables(&it))
-            .map_err(|error| error.prefixed(format!("cannot read {}", connection.shown)))
+            .map_err(|error| error.prefixed(format!("cannot read {}", connection.info.display_address)))
     }
 
-    fn fetch(&self, connection: &Connection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
+    fn fetch(&self, connection: &DatabaseConnection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
         let (known, wanted) = (self.test(connection, watch)?, connection.table.join("."));
         if connection.query.is_none() && !known.iter().any(|name| name.eq_ignore_ascii_case(&wanted)) {
             let problem = match wanted.is_empty() {
@@ -101,12 +106,16 @@ impl Connector for Sqlite {
         }
         let (query, setting) = (Query::of(connection)?, if connection.query.is_some() { "query" } else { "table" });
         read(connection, &query, copy, watch)
-            .map_err(|error| error.prefixed(format!("cannot read {}", connection.place())).in_setting(setting))
+            .map_err(|error| error.prefixed(format!("cannot read {}", connection.display_name())).in_setting(setting))
     }
+}
 
-    fn begin(&self, connection: &Connection, watch: &CancelToken) -> Result<Box<dyn SinkTransaction>> {
+impl DatabaseConnector for Sqlite {
+    fn begin(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Box<dyn TableTransaction>> {
         let writing = Writing::begin(connection, watch);
-        Ok(Box::new(Tables(writing.map_err(|error| error.prefixed(format!("cannot write {}", connection.shown)))?)))
+        Ok(Box::new(Tables(
+            writing.map_err(|error| error.prefixed(format!("cannot write {}", connection.info.display_address)))?,
+        )))
     }
 }
 
@@ -223,11 +232,11 @@ fn limit_silence(
     Ok(gave_row)
 }
 
-fn read(connection: &Connection, query: &Query, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
+fn read(connection: &DatabaseConnection, query: &Query, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
     let mut database = open_to_read(connection, watch)?;
     let has_timestamp = query.values.iter().any(|(kind, _)| *kind == ValueKind::Timestamp);
     let respells = has_timestamp && !reads_only_iso_timestamps(&mut database, query)?;
-    let seconds = connection.timeout_seconds;
+    let seconds = connection.info.timeout_seconds;
     let gave_row = limit_silence(&mut database, Duration::from_secs(seconds), watch)?;
     let explain = |error: rusqlite::Error| match error.sqlite_error_code() {
         Some(rusqlite::ErrorCode::OperationInterrupted) if watch.check().is_ok() => {

@@ -10,7 +10,7 @@ use super::values::{self, Affinity};
 use super::{digits, open};
 use crate::connect::sql::loader::{Conversion, STAGED, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
-use crate::connect::{Batches, CancelToken, Connection};
+use crate::connect::{Batches, CancelToken, DatabaseConnection};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::sync_folder;
@@ -60,8 +60,8 @@ impl NewFile {
 }
 
 impl Writing {
-    pub fn begin(connection: &Connection, watch: &CancelToken) -> Result<Self> {
-        let target = Path::new(&connection.address);
+    pub fn begin(connection: &DatabaseConnection, watch: &CancelToken) -> Result<Self> {
+        let target = Path::new(&connection.info.address);
         let new_file = (!target.exists()).then(|| NewFile::beside(target)).transpose();
         let new_file = new_file.map_err(|error| Error::file("make", target, error))?;
         let path = new_file.as_ref().map_or(target.to_owned(), NewFile::path);

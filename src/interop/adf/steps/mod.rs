@@ -45,7 +45,7 @@ pub fn all() -> impl Iterator<Item = &'static Step> {
 pub fn write(writing: &mut Exporter) -> Result<()> {
     let kind = nodes::kind(&writing.node.kind)?;
     kind.check_settings(writing.node).into_iter().next().map_or(Ok(()), Err)?;
-    let is_unknown = nodes::connection::settings::service(writing.node).is_none()
+    let is_unknown = !paths::location(writing.node).has_connector()
         && !writing.flow.secrets_in(paths::written(writing.node)).is_empty();
     writing.refuse("path", is_unknown && !places::has_format_in_adf(writing), "take a whole address from a secret")?;
     match all().find(|step| step.kind == kind.name) {

@@ -1,6 +1,6 @@
 //! What sources and sinks share: where their files are, and how delimited text is written.
 
-use crate::connect::Service;
+use crate::connect::Location;
 use crate::diagnostics::{Result, messages};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::flow::Flow;
@@ -10,7 +10,7 @@ use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
 use crate::nodes::common::adf_passthrough;
-use crate::nodes::connection::{secrets, settings};
+use crate::nodes::connection::secrets;
 
 /// Stands for the flow's folder.
 const LOCAL_FILE_SYSTEM: &str = "flowmill";
@@ -155,12 +155,10 @@ pub fn linked(writing: &mut Exporter, what: &str) {
 pub fn container(writing: &mut Exporter) -> Result<Option<String>> {
     let address = writing.text("path").unwrap_or_default();
     let name = address.split('/').nth(2).and_then(|host| host.split('@').next()).unwrap_or_default();
-    let option = match settings::service(writing.node) {
-        Some(Service::S3) => {
-            writing.refuse("path", writing.node.kind == "sink", "write to S3").map(|()| "bucketName")?
-        }
-        Some(Service::Azure) if address.starts_with("abfs") => "fileSystem",
-        Some(Service::Azure) => "container",
+    let option = match Location::parse(address) {
+        Location::S3(_) => writing.refuse("path", writing.node.kind == "sink", "write to S3").map(|()| "bucketName")?,
+        Location::Azure(_) if address.starts_with("abfs") => "fileSystem",
+        Location::Azure(_) => "container",
         _ if ["container", "fileSystem"].iter().any(|key| writing.kept.value(key).is_some()) => return Ok(None),
         _ => return Ok(Some(format!("fileSystem: {}", quoted(LOCAL_FILE_SYSTEM)))),
     };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Step, api, files, on_error, places, step, tables};
-use crate::connect::Service;
+use crate::connect::Location;
 use crate::diagnostics::Result;
 use crate::expr::syntax::parser;
 use crate::formats::Format;
@@ -15,8 +15,7 @@ use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, assignment};
 use crate::interop::adf::printer::verbatim;
 use crate::interop::adf::script::{call, quoted};
-use crate::nodes::common::references;
-use crate::nodes::connection::settings;
+use crate::nodes::common::{paths, references};
 use crate::plan::{self, Scan};
 use crate::value::{Fields, Type, quote_name, quote_path};
 
@@ -143,11 +142,11 @@ fn write(writing: &mut Exporter) -> Result<()> {
         writing.accept(&OF_THE_STAND_IN.split_whitespace().collect::<Vec<_>>());
     }
     let mut records = scan.map(|scan| scan.source.options.records.clone()).unwrap_or_default();
-    let (service, nest) = (settings::service(writing.node).filter(|_| is_own), writing.text("nest_in"));
+    let (service, nest) = (Some(paths::location(writing.node)).filter(|_| is_own), writing.text("nest_in"));
     writing.refuse("nest_in", nest.is_some() && !records.is_empty(), "nest what is found by records")?;
     writing.refuse(
         "nest_in",
-        is_own && nest.is_some_and(|name| name != "body" || service != Some(Service::Http)),
+        is_own && nest.is_some_and(|name| name != "body" || !service.is_some_and(Location::is_api)),
         "nest anything but a reply's body",
     )?;
     let unread = writing.checked_node().and_then(|node| node.problems.first()).filter(|_| is_own);
@@ -174,7 +173,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
     arrays.resize(records.len(), true);
     if nest.is_some() {
         lines = Vec::from_iter((!lines.is_empty()).then(|| format!("body as ({})", lines.join(", "))));
-    } else if service == Some(Service::Http) && !lines.is_empty() {
+    } else if service.is_some_and(Location::is_api) && !lines.is_empty() {
         records.insert(0, "body".into());
         arrays.insert(0, false);
     }
@@ -191,7 +190,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
     arguments.extend(writing.integer("limit").map(|limit| format!("limit: {limit}")));
     arguments.push("validateSchema: false".into());
     arguments.extend(match service {
-        Some(Service::Http) => {
+        Some(Location::Http(_)) => {
             writing.refuse(
                 "path",
                 scan.is_some_and(|scan| scan.source.format != Format::Json),
@@ -199,7 +198,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
             )?;
             api::write(writing, scan, habits.json == JsonForm::Array)?
         }
-        Some(database) if database.has_tables() => tables::table(writing)?,
+        Some(database) if database.is_database() => tables::table(writing)?,
         _ if is_own => files::options(writing, scan, &habits)?,
         _ => vec![],
     });

@@ -1,14 +1,14 @@
 //! Sources and sinks that are tables.
 
 use super::places::{self, path_value, template};
-use crate::connect::Service;
+use crate::connect::Location;
 use crate::diagnostics::{Error, Fix, Result};
 use crate::expr::syntax::parser;
 use crate::interop::adf::arguments::{Arguments, names};
 use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::{Code, quoted};
-use crate::nodes::connection::{filled, names_of, settings, table_names};
+use crate::nodes::connection::{names_of, table_names};
 use crate::value::quote_path;
 
 /// Each mark of an alter row, and the option that lets a sink act on it.
@@ -41,7 +41,7 @@ fn query(written: &str, reading: &Importer) -> Option<String> {
         let is_quoted = before.ends_with('\'') && query.contains(&format!("'{{${name}}}'"));
         if is_quoted || ty.is_some_and(|ty| ty.is_number()) { Ok("x".into()) } else { Err(Error::invalid(name)) }
     };
-    filled(&query, check).is_ok().then_some(query)
+    crate::flow::template::fill(&query, check).is_ok().then_some(query)
 }
 
 /// How a sink loads its table, as Flowmill's settings say it.
@@ -118,7 +118,11 @@ pub fn changed_mode(writing: &mut Exporter) -> Result<Vec<String>> {
 
 /// The options of a source or a sink on a database.
 pub fn table(writing: &mut Exporter) -> Result<Vec<String>> {
-    writing.refuse("path", settings::service(writing.node) == Some(Service::Sqlite), "reach an SQLite file")?;
+    writing.refuse(
+        "path",
+        matches!(crate::nodes::common::paths::location(writing.node), Location::Sqlite(_)),
+        "reach an SQLite file",
+    )?;
     places::linked(writing, "the server and the credentials");
     let mut options = vec!["store: 'postgres'".to_owned()];
     if writing.node.kind == "source"
