@@ -26,11 +26,11 @@ pub fn number(value: f64) -> String {
 
 /// A few values are clearer as themselves.
 fn histogram_of(profile: &Profile) -> Option<&Histogram> {
-    profile.spread.as_ref().filter(|_| !(1..=3).contains(&profile.distinct()))
+    profile.histogram.as_ref().filter(|_| !(1..=3).contains(&profile.distinct()))
 }
 
-fn bars(spread: &Histogram, rect: Rect) -> Vec<(Rect, f64, u64)> {
-    let bins = spread.bins();
+fn bars(histogram: &Histogram, rect: Rect) -> Vec<(Rect, f64, u64)> {
+    let bins = histogram.bins();
     let (tallest, width) = (bins.iter().map(|bin| bin.1).max().unwrap_or(1), rect.width() / bins.len().max(6) as f32);
     let bar = |(place, (edge, count)): (usize, (f64, u64))| {
         let (left, height) = (
@@ -54,8 +54,8 @@ pub fn paint_small(
     top: &[(String, u64)],
     colour: Color32,
 ) {
-    if let Some(spread) = histogram_of(profile) {
-        return bars(spread, rect)
+    if let Some(histogram) = histogram_of(profile) {
+        return bars(histogram, rect)
             .into_iter()
             .for_each(|(bar, ..)| _ = painter.rect_filled(bar, 1.0, colour.gamma_multiply(0.6)));
     }
@@ -97,13 +97,14 @@ pub fn show_full(ui: &mut Ui, ty: &Type, profile: &Profile, top: &[(String, u64)
             format!("{}{}", if profile.has_more_values { "over " } else { "" }, HumanCount(profile.distinct())),
         ));
     }
-    if let Some(spread) = &profile.spread {
+    if let Some(histogram) = &profile.histogram {
         let names = if is_array { ["Shortest", "Longest", "Mean length"] } else { ["Smallest", "Largest", "Mean"] };
-        facts
-            .extend(names.into_iter().zip([spread.least, spread.most, spread.total / spread.count as f64].map(number)));
+        facts.extend(
+            names.into_iter().zip([histogram.min, histogram.max, histogram.sum / histogram.count as f64].map(number)),
+        );
     }
-    if let Some(spread) = histogram_of(profile) {
-        plot(ui, spread, theme.ty(ty));
+    if let Some(histogram) = histogram_of(profile) {
+        plot(ui, histogram, theme.ty(ty));
     }
     egui::Grid::new("facts").spacing(vec2(16.0, 0.0)).min_row_height(19.0).show(ui, |ui| {
         for (name, value) in facts {
@@ -112,7 +113,7 @@ pub fn show_full(ui: &mut Ui, ty: &Type, profile: &Profile, top: &[(String, u64)
             ui.end_row();
         }
     });
-    if top.is_empty() || profile.has_more_values && profile.spread.is_some() {
+    if top.is_empty() || profile.has_more_values && profile.histogram.is_some() {
         return;
     }
     widgets::caption(
@@ -147,17 +148,17 @@ pub fn show_full(ui: &mut Ui, ty: &Type, profile: &Profile, top: &[(String, u64)
     }
 }
 
-fn plot(ui: &mut Ui, spread: &Histogram, colour: Color32) {
+fn plot(ui: &mut Ui, histogram: &Histogram, colour: Color32) {
     let theme = Theme::of(ui);
     let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 92.0), Sense::hover());
-    let bars = bars(spread, rect.with_max_y(rect.bottom() - 17.0));
+    let bars = bars(histogram, rect.with_max_y(rect.bottom() - 17.0));
     let is_pointed_at = |bar: &Rect| response.hover_pos().is_some_and(|pointer| bar.x_range().contains(pointer.x));
     bars.iter().for_each(|(bar, ..)| {
         _ = ui.painter().rect_filled(*bar, 1.0, colour.gamma_multiply(if is_pointed_at(bar) { 1.0 } else { 0.6 }))
     });
     let right = bars.last().map_or(rect.right(), |(bar, ..)| bar.right().max(rect.left() + 40.0));
     for (x, anchor, value) in
-        [(rect.left(), Align2::LEFT_BOTTOM, spread.least), (right, Align2::RIGHT_BOTTOM, spread.most)]
+        [(rect.left(), Align2::LEFT_BOTTOM, histogram.min), (right, Align2::RIGHT_BOTTOM, histogram.max)]
     {
         ui.painter().text(pos2(x, rect.bottom()), anchor, number(value), theme::regular(11.0), theme.muted);
     }
@@ -165,7 +166,7 @@ fn plot(ui: &mut Ui, spread: &Histogram, colour: Color32) {
         response.on_hover_text_at_pointer(format!(
             "From {} to below {}: {}",
             number(*edge),
-            number(edge + spread.bin_width),
+            number(edge + histogram.bin_width),
             HumanCount(*count)
         ));
     }

@@ -56,7 +56,7 @@ fn wrapped_records(columns: &Fields, profile: &Profile, pages: usize) -> Option<
         !branch.is_repeated && matches!(branch.ty, Type::Array(element) if matches!(**element, Type::Struct(_)))
     };
     let length = |branch: &Branch| {
-        profile_of(profile, columns, branch).and_then(|it| it.spread.as_ref()).map_or(0, |it| it.total as u64)
+        profile_of(profile, columns, branch).and_then(|it| it.histogram.as_ref()).map_or(0, |it| it.sum as u64)
     };
     let branches = tree::branches(columns, &|_| true);
     branches
@@ -153,10 +153,9 @@ fn offer(ui: &mut Ui, branch: &Branch, profile: Option<&Profile>) -> Option<Node
 /// How often it is there, how long its arrays are, and some of its values, in the room that is left.
 fn describe(ui: &mut Ui, profile: &Profile) {
     let present = share(profile.count - profile.nulls, profile.count);
-    let lengths = profile.spread.as_ref().filter(|_| profile.samples.is_empty());
-    let lengths = lengths.map(|it| {
-        if it.least == it.most { number(it.most) } else { format!("{}–{}", number(it.least), number(it.most)) }
-    });
+    let lengths = profile.histogram.as_ref().filter(|_| profile.samples.is_empty());
+    let lengths = lengths
+        .map(|it| if it.min == it.max { number(it.max) } else { format!("{}–{}", number(it.min), number(it.max)) });
     let values = lengths.as_ref().map_or_else(
         || profile.samples.join(", "),
         |lengths| format!("{lengths} item{}", if lengths == "1" { "" } else { "s" }),
