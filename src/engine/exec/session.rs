@@ -1,10 +1,10 @@
-//! Hands rows to DataFusion, for the steps that need all of them at once. It spills to disk past the memory limit.
+//! Runs a stream through a DataFusion query. Sorts and aggregates use it, because it spills past the memory limit.
 //!
-//! Each row carries its number, so that order survives whatever DataFusion does with it.
+//! Each row carries its row number, so that the order can be restored whatever DataFusion does with it.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::compute::SortOptions;
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::streaming::StreamingTable;
@@ -18,67 +18,72 @@ use super::stream::{BatchStream, Stream};
 use crate::diagnostics::{Error, Result};
 use crate::value::arrays;
 
-pub const ORDINAL: &str = "ordinal";
+/// The name of the column that holds each row's number.
+pub(super) const ORDINAL: &str = "ordinal";
 
-/// Columns go to DataFusion under these names, so that no name of the user's can confuse it.
-pub fn slot(place: usize) -> String {
-    format!("c{place}")
+/// The name under which DataFusion sees the column at `index`. The user's own names could confuse it.
+pub(super) fn column_alias(index: usize) -> String {
+    format!("c{index}")
 }
 
-/// A stable sort by the columns at these places.
-pub fn sort(session: SessionContext, rows: BatchStream, keys: &[(usize, SortOptions)]) -> Result<BatchStream> {
-    let schema = rows.schema.clone();
-    let rows = rows.map(|batch| {
-        let columns =
-            batch.columns().iter().enumerate().map(|(place, column)| Ok((slot(place), arrays::compact(column)?)));
-        arrays::batch(columns.collect::<Result<_>>()?, batch.num_rows())
+/// A stable external sort by the columns at the given indices.
+pub fn sort(session: SessionContext, input: BatchStream, keys: &[(usize, SortOptions)]) -> Result<BatchStream> {
+    let schema = input.schema.clone();
+    let aliased = input.map(|batch| {
+        let mut columns = Vec::new();
+        for (index, column) in batch.columns().iter().enumerate() {
+            columns.push((column_alias(index), arrays::compact(column)?));
+        }
+        arrays::batch(columns, batch.num_rows())
     })?;
-    let order = keys.iter().map(|(place, options)| ident(slot(*place)).sort(!options.descending, options.nulls_first));
-    let order = order.chain([ident(ORDINAL).sort(true, true)]).collect();
-    in_datafusion(session, rows.numbered(ORDINAL.into())?, |frame| frame.sort(order))?.map(move |batch| {
-        let own: Vec<ArrayRef> = batch.columns()[..schema.fields().len()].into();
-        Ok(RecordBatch::try_new_with_options(
-            schema.clone(),
-            own,
-            &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
-        )?)
+    let mut order = Vec::new();
+    for (index, options) in keys {
+        order.push(ident(column_alias(*index)).sort(!options.descending, options.nulls_first));
+    }
+    order.push(ident(ORDINAL).sort(true, true));
+    let sorted = run_query(session, aliased.numbered(ORDINAL.into())?, |frame| frame.sort(order))?;
+    sorted.map(move |batch| {
+        let columns = batch.columns()[..schema.fields().len()].to_vec();
+        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+        Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
     })
 }
 
-pub fn in_datafusion(
+/// Gives `query` a table of the rows of `input`, and streams its result.
+pub(super) fn run_query(
     session: SessionContext,
-    rows: BatchStream,
+    input: BatchStream,
     query: impl FnOnce(DataFrame) -> datafusion::error::Result<DataFrame>,
 ) -> Result<BatchStream> {
-    let input = Arc::new(Input { schema: rows.schema.clone(), batches: Mutex::default() });
-    let frame =
-        query(session.read_table(Arc::new(StreamingTable::try_new(input.schema.clone(), vec![input.clone()])?))?)?;
-    Ok(rows.through(frame.schema().inner().clone(), |batches| {
-        *input.batches.lock().unwrap_or_else(PoisonError::into_inner) = Some(batches);
+    let partition = Arc::new(InputPartition { schema: input.schema.clone(), batches: Mutex::default() });
+    let table = StreamingTable::try_new(input.schema.clone(), vec![partition.clone()])?;
+    let frame = query(session.read_table(Arc::new(table))?)?;
+    Ok(input.through(frame.schema().inner().clone(), |batches| {
+        *partition.batches.lock().unwrap_or_else(PoisonError::into_inner) = Some(batches);
         stream::once(frame.execute_stream()).try_flatten().map_err(Error::from).boxed()
     }))
 }
 
-/// Our rows as a table that can be read once.
-struct Input {
+/// A stream of ours as the only partition of a DataFusion table. It can be read once.
+struct InputPartition {
     schema: SchemaRef,
     batches: Mutex<Option<Stream<RecordBatch>>>,
 }
 
-impl PartitionStream for Input {
+impl PartitionStream for InputPartition {
     fn schema(&self) -> &SchemaRef {
         &self.schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches =
-            self.batches.lock().unwrap_or_else(PoisonError::into_inner).take().expect("a query reads its input once");
+        let batches = self.batches.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let batches = batches.expect("a query reads its input once");
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.map_err(Into::into)))
     }
 }
 
-impl std::fmt::Debug for Input {
+impl std::fmt::Debug for InputPartition {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("Input")
+        out.write_str("InputPartition")
     }
 }

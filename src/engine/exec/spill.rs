@@ -1,4 +1,4 @@
-//! Keeps batches for later: in memory up to a limit, and past it in a file without a name.
+//! Stores batches for later: in memory up to a limit, and beyond it in an unnamed temporary file, as Arrow IPC.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -9,75 +9,101 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
+use futures::{StreamExt, stream};
 
+use super::stream::Stream;
 use crate::diagnostics::{Error, Result};
 use crate::value::arrays;
 
+/// Room for the schema and the framing that IPC adds to a batch.
+const IPC_OVERHEAD_BYTES: usize = 4 << 10;
+
+/// Decides whether each batch stays in memory, and owns the file for those that do not.
 pub struct SpillBuffer {
-    limit: usize,
-    in_memory: Arc<AtomicUsize>,
+    memory_limit: usize,
+    bytes_in_memory: Arc<AtomicUsize>,
+    /// The file is created when the first batch spills.
     file: Option<Arc<Mutex<File>>>,
 }
 
+/// A handle to a stored batch, which can be read once.
 pub struct SpilledBatch {
+    /// The batch's size in memory.
     pub bytes: usize,
-    place: Place,
+    storage: Storage,
 }
 
-enum Place {
-    Memory(RecordBatch, Arc<AtomicUsize>),
-    Disk(Arc<Mutex<File>>, Range<u64>),
+enum Storage {
+    Memory { batch: RecordBatch, bytes_in_memory: Arc<AtomicUsize> },
+    Disk { file: Arc<Mutex<File>>, range: Range<u64> },
 }
 
+/// Copies a batch so that it no longer keeps alive the larger buffers that it points into.
 pub fn compact(batch: &RecordBatch) -> Result<RecordBatch> {
-    let columns = arrays::columns(batch).into_iter().map(|(name, column)| Ok((name, arrays::compact(&column)?)));
-    arrays::batch(columns.collect::<Result<_>>()?, batch.num_rows())
+    let mut columns = arrays::columns(batch);
+    for (_, column) in &mut columns {
+        *column = arrays::compact(column)?;
+    }
+    arrays::batch(columns, batch.num_rows())
 }
 
-fn failed(error: io::Error) -> Error {
-    Error::file("put rows aside in", &std::env::temp_dir(), error)
+/// Reads stored batches back, one at a time.
+pub fn read_all(batches: Vec<SpilledBatch>) -> Stream<RecordBatch> {
+    stream::iter(batches).map(SpilledBatch::read).boxed()
+}
+
+fn spill_error(error: io::Error) -> Error {
+    Error::file("spill rows to", &std::env::temp_dir(), error)
 }
 
 impl SpillBuffer {
-    pub fn new(limit: usize) -> Self {
-        Self { limit, in_memory: Arc::default(), file: None }
+    pub fn new(memory_limit: usize) -> Self {
+        Self { memory_limit, bytes_in_memory: Arc::default(), file: None }
     }
 
-    pub fn hold(&mut self, batch: RecordBatch) -> Result<SpilledBatch> {
+    pub fn store(&mut self, batch: RecordBatch) -> Result<SpilledBatch> {
         let batch = compact(&batch)?;
-        let bytes =
-            batch.columns().iter().map(|column| column.to_data().get_slice_memory_size()).sum::<Result<usize, _>>()?;
-        if self.in_memory.load(Ordering::Relaxed) + bytes <= self.limit {
-            self.in_memory.fetch_add(bytes, Ordering::Relaxed);
-            return Ok(SpilledBatch { bytes, place: Place::Memory(batch, self.in_memory.clone()) });
+        let mut bytes = 0;
+        for column in batch.columns() {
+            bytes += column.to_data().get_slice_memory_size()?;
         }
-        let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + (4 << 10)), batch.schema_ref())?;
+        if self.bytes_in_memory.load(Ordering::Relaxed) + bytes <= self.memory_limit {
+            self.bytes_in_memory.fetch_add(bytes, Ordering::Relaxed);
+            let storage = Storage::Memory { batch, bytes_in_memory: self.bytes_in_memory.clone() };
+            return Ok(SpilledBatch { bytes, storage });
+        }
+        let mut writer = StreamWriter::try_new(Vec::with_capacity(bytes + IPC_OVERHEAD_BYTES), batch.schema_ref())?;
         writer.write(&batch)?;
-        let encoded = writer.into_inner()?;
-        let shared = match &self.file {
-            Some(file) => file.clone(),
-            None => self.file.insert(Arc::new(Mutex::new(tempfile::tempfile().map_err(failed)?))).clone(),
+        let storage = self.append_to_file(&writer.into_inner()?).map_err(spill_error)?;
+        Ok(SpilledBatch { bytes, storage })
+    }
+
+    fn append_to_file(&mut self, encoded: &[u8]) -> io::Result<Storage> {
+        let file = match &self.file {
+            Some(file) => file,
+            None => self.file.insert(Arc::new(Mutex::new(tempfile::tempfile()?))),
         };
-        let append =
-            |file: &mut File| file.seek(SeekFrom::End(0)).and_then(|start| file.write_all(&encoded).map(|()| start));
-        let start = append(&mut shared.lock().unwrap_or_else(PoisonError::into_inner)).map_err(failed)?;
-        Ok(SpilledBatch { bytes, place: Place::Disk(shared, start..start + encoded.len() as u64) })
+        let mut locked = file.lock().unwrap_or_else(PoisonError::into_inner);
+        let start = locked.seek(SeekFrom::End(0))?;
+        locked.write_all(encoded)?;
+        Ok(Storage::Disk { file: file.clone(), range: start..start + encoded.len() as u64 })
     }
 }
 
 impl SpilledBatch {
-    pub fn release(self) -> Result<RecordBatch> {
-        match self.place {
-            Place::Memory(batch, in_memory) => {
-                in_memory.fetch_sub(self.bytes, Ordering::Relaxed);
+    /// Returns the batch, and gives its share of the memory limit back to the buffer.
+    pub fn read(self) -> Result<RecordBatch> {
+        match self.storage {
+            Storage::Memory { batch, bytes_in_memory } => {
+                bytes_in_memory.fetch_sub(self.bytes, Ordering::Relaxed);
                 Ok(batch)
             }
-            Place::Disk(file, span) => {
+            Storage::Disk { file, range } => {
                 let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
-                file.seek(SeekFrom::Start(span.start)).map_err(failed)?;
-                let mut batches =
-                    StreamReader::try_new_buffered(Read::by_ref(&mut *file).take(span.end - span.start), None)?;
-                Ok(batches.next().ok_or_else(|| failed(io::ErrorKind::UnexpectedEof.into()))??)
+                file.seek(SeekFrom::Start(range.start)).map_err(spill_error)?;
+                let encoded = Read::by_ref(&mut *file).take(range.end - range.start);
+                let batch = StreamReader::try_new_buffered(encoded, None)?.next().transpose()?;
+                batch.ok_or_else(|| spill_error(io::ErrorKind::UnexpectedEof.into()))
             }
         }
     }

@@ -183,14 +183,14 @@ impl BatchStream {
         self.through(schema, |mut batches| {
             tokio::spawn(async move {
                 loop {
-                    let held = batches.next().await.map(|batch| spool.hold(batch?));
+                    let held = batches.next().await.map(|batch| spool.store(batch?));
                     let goes_on = matches!(held, Some(Ok(_)));
                     if sender.unbounded_send(held).is_err() || !goes_on {
                         break;
                     }
                 }
             });
-            until_closed(waiting).map(|held| held?.release()).boxed()
+            until_closed(waiting).map(|held| held?.read()).boxed()
         })
     }
 }

@@ -1,5 +1,9 @@
-//! Unrolls arrays. DataFusion's unnest reaches only top-level lists, gives no position and makes one batch of any size.
+//! Unnest: makes a row of each element of an array.
+//!
+//! DataFusion's unnest is not used, because it reaches only top-level lists, gives no position, and makes a single
+//! batch however large the result is.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, NullArray, RecordBatch, UInt32Array};
@@ -12,178 +16,211 @@ use crate::formats::io::chunk::Batches;
 use crate::plan::Unnest;
 use crate::value::arrays::{self, Named};
 
-/// A batch ends when its rows, and the arrays repeated in them, come to about this many values.
-const BATCH_VALUES: usize = 1 << 20;
-const BATCH_ROWS: usize = 1 << 14;
+/// An output batch ends when its rows, with the arrays that are repeated in them, hold about this many values.
+const MAX_BATCH_VALUES: usize = 1 << 20;
+const MAX_BATCH_ROWS: usize = 1 << 14;
 
-pub fn step(unroll: Unnest, stats: StatsCollector) -> impl Fn(RecordBatch) -> Batches {
-    let unroll = Arc::new(unroll);
-    move |batch| match Unrolling::new(unroll.clone(), &batch, &stats) {
-        Ok(unrolling) => Box::new(unrolling),
+/// Returns the function that unnests one batch.
+pub fn step(plan: Unnest, stats: StatsCollector) -> impl Fn(RecordBatch) -> Batches {
+    let plan = Arc::new(plan);
+    move |batch| match UnnestStream::new(plan.clone(), &batch, &stats) {
+        Ok(batches) => Box::new(batches),
         Err(error) => Box::new(std::iter::once(Err(error))),
     }
 }
 
-/// One of the arrays being unrolled.
-struct Lists {
-    /// Without them, each value is its own only element.
+/// One of the columns being unnested, seen as a list in each row.
+struct ListColumn {
+    /// A column that is neither an array nor a map has no offsets: each value is its own only element.
     offsets: Option<OffsetBuffer<i32>>,
     nulls: Option<NullBuffer>,
     elements: ArrayRef,
 }
 
-impl Lists {
-    fn at(columns: &[Named], path: &[String], rows: usize) -> Result<Self> {
-        let mut found = columns.iter().find(|(name, _)| *name == path[0]).map(|(_, column)| column.clone());
+impl ListColumn {
+    /// The column at `path`. A path that does not exist is null in every row.
+    fn at_path(columns: &[Named], path: &[String], row_count: usize) -> Result<Self> {
+        let mut array = columns.iter().find(|(name, _)| *name == path[0]).map(|(_, column)| column.clone());
         for name in &path[1..] {
-            found = found
-                .as_ref()
-                .and_then(|parent| parent.as_struct_opt())
-                .map_or(Ok(None), |parent| arrays::child(parent, name))?;
-        }
-        let array = found.unwrap_or_else(|| Arc::new(NullArray::new(rows)));
-        let (offsets, elements) = arrays::elements(&array)
-            .map_or((None, array.clone()), |(offsets, elements)| (Some(offsets.clone()), elements));
-        Ok(Self { offsets, nulls: array.logical_nulls(), elements })
-    }
-
-    /// The place of a row's first element, and how many it has.
-    #[inline]
-    fn span(&self, row: usize) -> (usize, usize) {
-        match &self.offsets {
-            _ if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) => (0, 0),
-            Some(offsets) => (offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize),
-            None => (row, 1),
-        }
-    }
-}
-
-struct Unrolling {
-    unroll: Arc<Unnest>,
-    columns: Vec<Named>,
-    lists: Vec<Lists>,
-    /// How many values each row repeats for each of its elements.
-    weights: Vec<usize>,
-    /// The next row and element; `None` after the last batch.
-    next: Option<(usize, usize)>,
-}
-
-impl Unrolling {
-    fn new(unroll: Arc<Unnest>, batch: &RecordBatch, stats: &StatsCollector) -> Result<Self> {
-        let (columns, rows) = (arrays::columns(batch), batch.num_rows());
-        let lists: Vec<Lists> =
-            unroll.paths.iter().map(|path| Lists::at(&columns, path, rows)).collect::<Result<_>>()?;
-        for (path, lists) in unroll.paths.iter().zip(&lists) {
-            let empty = (0..rows).filter(|row| lists.span(*row).1 == 0).count() as u64;
-            if empty > 0 {
-                stats.update(|stats| {
-                    *stats.without_elements.entry(HiddenColumn::display_name(&path.join(".")).into()).or_default() +=
-                        empty
-                });
-            }
-        }
-        let mut weights = vec![1; rows];
-        weigh(&columns, &unroll.paths.iter().map(Vec::as_slice).collect::<Vec<_>>(), &mut weights);
-        Ok(Self { unroll, columns, lists, weights, next: Some((0, 0)) })
-    }
-
-    fn batch(&self, parents: Vec<u32>, positions: Vec<u32>) -> Result<RecordBatch> {
-        let pairs = || parents.iter().zip(&positions).map(|(row, position)| (*row as usize, *position as usize));
-        let place = |lists: &Lists, (row, position)| {
-            Some(lists.span(row)).filter(|span| position < span.1).map(|span| (span.0 + position) as u32)
-        };
-        let mut replaced = Vec::new();
-        for (path, lists) in self.unroll.paths.iter().zip(&self.lists) {
-            replaced.push((
-                path.as_slice(),
-                arrays::take(&lists.elements, &pairs().map(|pair| place(lists, pair)).collect())?,
-            ));
-        }
-        let numbers = self.unroll.position.as_ref().map(|name| {
-            let number = |pair: (usize, usize)| {
-                self.lists.iter().find_map(|lists| place(lists, pair)).map(|_| pair.1 as i64 + 1)
+            array = match array.as_ref().and_then(|parent| parent.as_struct_opt()) {
+                Some(parent) => arrays::child(parent, name)?,
+                None => None,
             };
-            (name.clone(), Arc::new(pairs().map(number).collect::<Int64Array>()) as ArrayRef)
-        });
+        }
+        let array = array.unwrap_or_else(|| Arc::new(NullArray::new(row_count)));
+        let nulls = array.logical_nulls();
+        Ok(match arrays::elements(&array) {
+            Some((offsets, elements)) => Self { offsets: Some(offsets.clone()), nulls, elements },
+            None => Self { offsets: None, nulls, elements: array.clone() },
+        })
+    }
+
+    /// The indices of a row's elements.
+    #[inline]
+    fn range(&self, row: usize) -> Range<usize> {
+        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+            return 0..0;
+        }
+        match &self.offsets {
+            Some(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
+            None => row..row + 1,
+        }
+    }
+
+    /// The index of the element at `position` in a row's list, if the list is that long.
+    #[inline]
+    fn element_index(&self, row: u32, position: u32) -> Option<u32> {
+        let range = self.range(row as usize);
+        let index = range.start + position as usize;
+        (index < range.end).then_some(index as u32)
+    }
+}
+
+/// The output batches for one input batch.
+struct UnnestStream {
+    plan: Arc<Unnest>,
+    columns: Vec<Named>,
+    /// The column at each of the plan's paths.
+    lists: Vec<ListColumn>,
+    /// For each input row, how many values are repeated in each of its output rows.
+    weights: Vec<usize>,
+    /// The input row and the position in its lists where the next batch starts, or `None` after the last batch.
+    cursor: Option<(usize, usize)>,
+}
+
+impl UnnestStream {
+    fn new(plan: Arc<Unnest>, batch: &RecordBatch, stats: &StatsCollector) -> Result<Self> {
+        let columns = arrays::columns(batch);
+        let row_count = batch.num_rows();
+        let mut lists = Vec::new();
+        for path in &plan.paths {
+            let list = ListColumn::at_path(&columns, path, row_count)?;
+            let empty_rows = (0..row_count).filter(|row| list.range(*row).is_empty()).count() as u64;
+            if empty_rows > 0 {
+                let name = HiddenColumn::display_name(&path.join(".")).to_owned();
+                stats.update(|stats| *stats.without_elements.entry(name).or_default() += empty_rows);
+            }
+            lists.push(list);
+        }
+        let paths: Vec<&[String]> = plan.paths.iter().map(Vec::as_slice).collect();
+        let mut weights = vec![1; row_count];
+        add_weights(&columns, &paths, &mut weights);
+        Ok(Self { plan, columns, lists, weights, cursor: Some((0, 0)) })
+    }
+
+    /// Makes an output row of each input row in `parents`, with the elements at the corresponding one of `positions`.
+    fn output_batch(&self, parents: Vec<u32>, positions: Vec<u32>) -> Result<RecordBatch> {
         let parents = UInt32Array::from(parents);
-        let mut columns = repeat(&self.columns, &parents, &replaced)?;
-        columns.extend(numbers);
+        let output_rows = || parents.values().iter().copied().zip(positions.iter().copied());
+        let mut replacements = Vec::new();
+        for (path, list) in self.plan.paths.iter().zip(&self.lists) {
+            let indices = output_rows().map(|(row, position)| list.element_index(row, position)).collect();
+            replacements.push((path.as_slice(), arrays::take(&list.elements, &indices)?));
+        }
+        let mut columns = repeat_rows(&self.columns, &parents, &replacements)?;
+        if let Some(name) = &self.plan.position {
+            let numbers = output_rows().map(|(row, position)| {
+                let has_element = self.lists.iter().any(|list| list.element_index(row, position).is_some());
+                has_element.then_some(i64::from(position) + 1)
+            });
+            columns.push((name.clone(), Arc::new(numbers.collect::<Int64Array>())));
+        }
         arrays::batch(columns, parents.len())
     }
 }
 
-impl Iterator for Unrolling {
+impl Iterator for UnnestStream {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (mut row, mut position) = self.next?;
-        let (mut parents, mut positions, mut values) = (Vec::new(), Vec::new(), 0);
-        while row < self.weights.len() && parents.len() < BATCH_ROWS && values < BATCH_VALUES {
-            let count =
-                self.lists.iter().map(|lists| lists.span(row).1).max().unwrap_or(0).max(self.unroll.keeps_empty.into());
-            let room = (BATCH_ROWS - parents.len()).min((BATCH_VALUES - values).div_ceil(self.weights[row]));
-            let end = count.min(position + room);
+        let (mut row, mut position) = self.cursor?;
+        let min_length = usize::from(self.plan.keeps_empty);
+        let mut parents = Vec::new();
+        let mut positions = Vec::new();
+        let mut values = 0;
+        while row < self.weights.len() && parents.len() < MAX_BATCH_ROWS && values < MAX_BATCH_VALUES {
+            let length = self.lists.iter().map(|list| list.range(row).len()).fold(min_length, usize::max);
+            let room = (MAX_BATCH_ROWS - parents.len()).min((MAX_BATCH_VALUES - values).div_ceil(self.weights[row]));
+            let end = length.min(position + room);
             parents.extend(std::iter::repeat_n(row as u32, end - position));
             positions.extend(position as u32..end as u32);
             values += (end - position) * self.weights[row];
-            (row, position) = if end == count { (row + 1, 0) } else { (row, end) };
+            if end == length {
+                row += 1;
+                position = 0;
+            } else {
+                position = end;
+            }
         }
-        self.next = (row < self.weights.len()).then_some((row, position));
-        Some(self.batch(parents, positions))
+        self.cursor = (row < self.weights.len()).then_some((row, position));
+        Some(self.output_batch(parents, positions))
     }
 }
 
-/// The rest of each path that starts with `name`.
-fn below<'p>(path: &'p [String], name: &str) -> Option<&'p [String]> {
-    path.split_first().filter(|(first, _)| *first == name).map(|(_, rest)| rest)
+/// The rest of `path`, if it starts with `name`.
+fn strip_first<'p>(path: &'p [String], name: &str) -> Option<&'p [String]> {
+    let (first, rest) = path.split_first()?;
+    (first == name).then_some(rest)
 }
 
-/// Adds to each row's weight the values in it that are not being unrolled.
-fn weigh(columns: &[Named], unrolled: &[&[String]], weights: &mut [usize]) {
-    let mut plain_columns = 0;
+/// Adds to each row's weight the number of its values that lie outside the `unnested` paths.
+fn add_weights(columns: &[Named], unnested: &[&[String]], weights: &mut [usize]) {
+    let mut scalar_columns = 0;
     for (name, column) in columns {
-        let inner: Vec<&[String]> = unrolled.iter().filter_map(|path| below(path, name)).collect();
-        if inner.iter().any(|rest| rest.is_empty()) {
+        let inner_paths: Vec<&[String]> = unnested.iter().filter_map(|path| strip_first(path, name)).collect();
+        if inner_paths.iter().any(|path| path.is_empty()) {
             continue;
         }
-        match column.as_struct_opt() {
-            Some(fields) => weigh(&arrays::struct_columns(fields), &inner, weights),
-            None if column.data_type().is_nested() => {
-                weights.iter_mut().enumerate().for_each(|(row, weight)| *weight += values_in(column, row..row + 1))
+        if let Some(fields) = column.as_struct_opt() {
+            add_weights(&arrays::struct_columns(fields), &inner_paths, weights);
+        } else if column.data_type().is_nested() {
+            for (row, weight) in weights.iter_mut().enumerate() {
+                *weight += count_values(column, row..row + 1);
             }
-            None => plain_columns += 1,
+        } else {
+            scalar_columns += 1;
         }
     }
-    weights.iter_mut().for_each(|weight| *weight += plain_columns);
+    for weight in weights {
+        *weight += scalar_columns;
+    }
 }
 
-fn values_in(array: &dyn Array, rows: std::ops::Range<usize>) -> usize {
-    let span = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
-    rows.len()
-        + match (array.as_list_opt::<i32>(), array.as_map_opt(), array.as_struct_opt()) {
-            (Some(lists), ..) => values_in(lists.values(), span(lists.value_offsets())),
-            (_, Some(maps), _) => values_in(maps.entries(), span(maps.value_offsets())),
-            (.., Some(fields)) => fields.columns().iter().map(|field| values_in(field, rows.clone())).sum(),
-            _ => 0,
-        }
+/// Counts the values in some rows of an array, at every depth.
+fn count_values(array: &dyn Array, rows: Range<usize>) -> usize {
+    let element_range = |offsets: &[i32]| offsets[rows.start] as usize..offsets[rows.end] as usize;
+    let nested_values = if let Some(lists) = array.as_list_opt::<i32>() {
+        count_values(lists.values(), element_range(lists.value_offsets()))
+    } else if let Some(maps) = array.as_map_opt() {
+        count_values(maps.entries(), element_range(maps.value_offsets()))
+    } else if let Some(fields) = array.as_struct_opt() {
+        fields.columns().iter().map(|field| count_values(field, rows.clone())).sum()
+    } else {
+        0
+    };
+    rows.len() + nested_values
 }
 
-/// Each column at the parents' rows, with the elements in place of their arrays.
-fn repeat(columns: &[Named], parents: &UInt32Array, replaced: &[(&[String], ArrayRef)]) -> Result<Vec<Named>> {
-    let repeated = columns.iter().map(|(name, column)| {
-        let inner: Vec<_> =
-            replaced.iter().filter_map(|(path, elements)| Some((below(path, name)?, elements.clone()))).collect();
-        let array = match (inner.iter().find(|(rest, _)| rest.is_empty()), column.as_struct_opt()) {
-            (Some((_, elements)), _) => elements.clone(),
-            (None, Some(fields)) if !inner.is_empty() => {
-                let nulls = fields
-                    .nulls()
-                    .map(|nulls| parents.values().iter().map(|row| nulls.is_valid(*row as usize)).collect());
-                arrays::structs(repeat(&arrays::struct_columns(fields), parents, &inner)?, nulls, parents.len())?
-            }
-            _ => arrays::take(column, parents)?,
+/// Takes the rows `parents` of each column. The array at each path in `replacements` is replaced by the given elements.
+fn repeat_rows(columns: &[Named], parents: &UInt32Array, replacements: &[(&[String], ArrayRef)]) -> Result<Vec<Named>> {
+    let mut repeated = Vec::new();
+    for (name, column) in columns {
+        let inner: Vec<_> = replacements
+            .iter()
+            .filter_map(|(path, elements)| Some((strip_first(path, name)?, elements.clone())))
+            .collect();
+        let array = if let Some((_, elements)) = inner.iter().find(|(path, _)| path.is_empty()) {
+            elements.clone()
+        } else if !inner.is_empty()
+            && let Some(fields) = column.as_struct_opt()
+        {
+            let nulls =
+                fields.nulls().map(|nulls| parents.values().iter().map(|row| nulls.is_valid(*row as usize)).collect());
+            arrays::structs(repeat_rows(&arrays::struct_columns(fields), parents, &inner)?, nulls, parents.len())?
+        } else {
+            arrays::take(column, parents)?
         };
-        Ok((name.clone(), array))
-    });
-    repeated.collect()
+        repeated.push((name.clone(), array));
+    }
+    Ok(repeated)
 }

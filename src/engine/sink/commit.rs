@@ -46,7 +46,7 @@ impl Staged {
             _ => {
                 let mut spool = SpillBuffer::new(0);
                 rows.batches()
-                    .and_then(|batch| std::future::ready(spool.hold(batch)))
+                    .and_then(|batch| std::future::ready(spool.store(batch)))
                     .try_collect()
                     .await
                     .map(Self::Rows)
@@ -175,7 +175,7 @@ fn load_tables<'a>(
     for (sink, connection) in sinks {
         let (Staged::Rows(batches), Target::Table(load)) = (sink.staged, &sink.write.target) else { continue };
         let (.., transaction) = &mut open[connection.info.address.as_str()];
-        let mut batches = batches.into_iter().map(SpilledBatch::release);
+        let mut batches = batches.into_iter().map(SpilledBatch::read);
         let loaded = transaction.load(connection, load, &mut batches, &sink.stats);
         loaded.map_err(|error| at_sink(error, sink.name, &connection.info))?;
     }

@@ -33,7 +33,7 @@ pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
         book.add_sheet(&writer).map_err(|error| failed(error, sink.name))?;
         for batch in batches {
             control.check()?;
-            let piece = writer.encode(batch.release()?, &sink.stats)?;
+            let piece = writer.encode(batch.read()?, &sink.stats)?;
             book.write(piece).map_err(|error| failed(error, sink.name))?;
         }
     }

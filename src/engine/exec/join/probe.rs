@@ -1,9 +1,9 @@
-//! Finds the partners of left rows among right rows that are all in memory.
+//! The probe phase of the hash join: finds the matches of left rows in a build side that is all in memory.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
 use arrow::datatypes::SchemaRef;
 
 use crate::diagnostics::Result;
@@ -14,154 +14,199 @@ use crate::plan::{Join, MatchMode};
 use crate::value::arrays;
 use crate::value::index::{KeyIndex, Keys};
 
-/// A row with very many partners gives them in several batches.
-const BATCH_PAIRS: usize = 1 << 14;
+/// The most rows in an output batch. A left row with more matches than this spans several batches.
+const MAX_BATCH_ROWS: usize = 1 << 14;
 
-/// A join that is ready to run. The batches of both sides end with their keys.
+/// A join that is ready to run. The last columns of each side's batches are its keys.
 #[derive(Clone)]
-pub struct Joiner {
-    pub step: Join,
-    /// With the columns that it reads.
-    pub condition: Option<(CompiledExpr, Vec<String>)>,
+pub(super) struct HashJoin {
+    pub plan: Join,
+    pub condition: Option<Condition>,
     pub left_schema: SchemaRef,
     pub stats: StatsCollector,
 }
 
-pub struct BuildSide {
-    joiner: Arc<Joiner>,
-    right: RecordBatch,
-    index: KeyIndex,
-    was_matched: Vec<AtomicBool>,
+/// A further test that rows with equal keys must pass.
+#[derive(Clone)]
+pub(super) struct Condition {
+    pub expr: CompiledExpr,
+    /// The columns of either side that the expression reads.
+    pub columns: Vec<String>,
 }
 
-/// A left row and a right one. Either may be missing.
-type Pair = (Option<u32>, Option<u32>);
+/// The right rows and their hash table, shared by all the threads that probe it.
+pub(super) struct BuildSide {
+    join: Arc<HashJoin>,
+    right: RecordBatch,
+    index: KeyIndex,
+    /// For each right row, whether some left row has matched it.
+    matched: Vec<AtomicBool>,
+}
 
-impl Joiner {
-    pub fn keys<'a>(&self, rows: &'a RecordBatch) -> &'a [ArrayRef] {
-        &rows.columns()[rows.num_columns() - self.step.keys.len()..]
-    }
+/// The indices of a left row and a right row. An unmatched row has no index for the other side.
+#[derive(Clone, Copy)]
+struct RowPair {
+    left: Option<u32>,
+    right: Option<u32>,
+}
 
-    /// The columns of the pairs that `is_wanted`, without the keys.
-    fn side_by_side(
-        &self,
-        sides: [&RecordBatch; 2],
-        pairs: &[Pair],
-        is_wanted: impl Fn(&String) -> bool,
-    ) -> Result<RecordBatch> {
-        let places: [UInt32Array; 2] =
-            [pairs.iter().map(|pair| pair.0).collect(), pairs.iter().map(|pair| pair.1).collect()];
-        let mut columns = Vec::new();
-        for (side, places) in sides.into_iter().zip(&places) {
-            for (name, column) in arrays::columns(side)
-                .into_iter()
-                .take(side.num_columns() - self.step.keys.len())
-                .filter(|it| is_wanted(&it.0))
-            {
-                columns.push((name, arrays::take(&column, places)?));
-            }
-        }
-        arrays::batch(columns, pairs.len())
+impl HashJoin {
+    pub fn keys<'a>(&self, batch: &'a RecordBatch) -> &'a [ArrayRef] {
+        &batch.columns()[batch.num_columns() - self.plan.keys.len()..]
     }
 }
 
 impl BuildSide {
-    pub fn new(joiner: Arc<Joiner>, right: RecordBatch) -> Result<Self> {
-        let index = KeyIndex::new(joiner.keys(&right), right.num_rows())?;
-        Ok(Self { was_matched: (0..right.num_rows()).map(|_| AtomicBool::new(false)).collect(), joiner, right, index })
+    pub fn new(join: Arc<HashJoin>, right: RecordBatch) -> Result<Self> {
+        let index = KeyIndex::new(join.keys(&right), right.num_rows())?;
+        let matched = (0..right.num_rows()).map(|_| AtomicBool::new(false)).collect();
+        Ok(Self { join, right, index, matched })
     }
 
-    pub fn joined(self: &Arc<Self>, left: RecordBatch) -> Batches {
-        match Keys::of(self.joiner.keys(&left)) {
-            Ok(keys) => Box::new(ProbeStream { probe: self.clone(), left, keys, next: Some((0, None)), matches: 0 }),
+    /// Joins one batch of left rows. There is always at least one output batch.
+    pub fn probe(self: &Arc<Self>, left: RecordBatch) -> Batches {
+        match Keys::of(self.join.keys(&left)) {
+            Ok(keys) => {
+                let cursor = Some(Cursor { row: 0, last_candidate: None });
+                Box::new(ProbeStream { build_side: self.clone(), left, keys, cursor, matches: 0 })
+            }
             Err(error) => Box::new(std::iter::once(Err(error))),
         }
     }
 
-    /// For when every left row has been joined: counts the right rows without a partner, and gives those that are kept.
-    pub fn left_over(&self) -> Vec<Result<RecordBatch>> {
-        let Joiner { step, stats, left_schema, .. } = &*self.joiner;
-        let unmatched =
-            self.was_matched.iter().zip(0..).filter(|(was_matched, _)| !was_matched.load(Ordering::Relaxed));
-        let pairs: Vec<Pair> =
-            unmatched.map(|(_, row)| (None, Some(row))).filter(|_| step.partners == MatchMode::All).collect();
-        stats.count("on the right had no match", pairs.len());
-        let nothing = RecordBatch::new_empty(left_schema.clone());
-        pairs
-            .chunks(BATCH_PAIRS)
-            .filter(|_| step.join_type.keeps_unmatched_right())
-            .map(|pairs| self.batch(&nothing, pairs))
-            .collect()
+    /// Counts the unmatched right rows, and returns them if the join keeps them. Call it after the last probe.
+    pub fn finish(&self) -> Vec<Result<RecordBatch>> {
+        let HashJoin { plan, stats, left_schema, .. } = &*self.join;
+        // The other modes stop at a left row's first matches, so they do not learn which right rows have one.
+        if plan.partners != MatchMode::All {
+            return Vec::new();
+        }
+        let mut unmatched = Vec::new();
+        for (row, matched) in self.matched.iter().enumerate() {
+            if !matched.load(Ordering::Relaxed) {
+                unmatched.push(RowPair { left: None, right: Some(row as u32) });
+            }
+        }
+        stats.count("on the right had no match", unmatched.len());
+        if !plan.join_type.keeps_unmatched_right() {
+            return Vec::new();
+        }
+        let no_left_rows = RecordBatch::new_empty(left_schema.clone());
+        unmatched.chunks(MAX_BATCH_ROWS).map(|pairs| self.output_batch(&no_left_rows, pairs)).collect()
     }
 
-    fn batch(&self, left: &RecordBatch, pairs: &[Pair]) -> Result<RecordBatch> {
-        let both = self.joiner.side_by_side([left, &self.right], pairs, |_| true)?;
-        let matched = || {
-            Arc::new(pairs.iter().map(|pair| Some(pair.1.is_some())).collect::<arrow::array::BooleanArray>())
-                as ArrayRef
-        };
-        arrays::with_columns(&both, self.joiner.step.matched_column.clone().map(|name| (name, matched())))
+    /// Makes a row of each pair, from those columns of both sides that are wanted and are not keys.
+    fn gather(
+        &self,
+        left: &RecordBatch,
+        pairs: &[RowPair],
+        is_wanted: impl Fn(&String) -> bool,
+    ) -> Result<RecordBatch> {
+        let left_rows: UInt32Array = pairs.iter().map(|pair| pair.left).collect();
+        let right_rows: UInt32Array = pairs.iter().map(|pair| pair.right).collect();
+        let mut columns = Vec::new();
+        for (side, rows) in [(left, left_rows), (&self.right, right_rows)] {
+            let value_columns = side.num_columns() - self.join.plan.keys.len();
+            for (name, column) in arrays::columns(side).into_iter().take(value_columns) {
+                if is_wanted(&name) {
+                    columns.push((name, arrays::take(&column, &rows)?));
+                }
+            }
+        }
+        arrays::batch(columns, pairs.len())
+    }
+
+    fn output_batch(&self, left: &RecordBatch, pairs: &[RowPair]) -> Result<RecordBatch> {
+        let batch = self.gather(left, pairs, |_| true)?;
+        let Some(name) = &self.join.plan.matched_column else { return Ok(batch) };
+        let matched: BooleanArray = pairs.iter().map(|pair| Some(pair.right.is_some())).collect();
+        arrays::with_columns(&batch, [(name.clone(), Arc::new(matched) as ArrayRef)])
     }
 }
 
+/// The output batches for one batch of left rows.
 struct ProbeStream {
-    probe: Arc<BuildSide>,
+    build_side: Arc<BuildSide>,
     left: RecordBatch,
     keys: Keys,
-    /// The row to go on with and its last candidate; `None` after the last batch.
-    next: Option<(usize, Option<u32>)>,
-    /// How many partners that row has had so far.
+    /// Where the next output batch starts, or `None` after the last one.
+    cursor: Option<Cursor>,
+    /// How many matches the cursor's row has had in earlier output batches.
     matches: usize,
 }
 
+#[derive(Clone, Copy)]
+struct Cursor {
+    /// The left row being probed.
+    row: usize,
+    /// The last right row that was found for it.
+    last_candidate: Option<u32>,
+}
+
 impl ProbeStream {
-    /// Pairs with equal keys. Each left row's are followed by a pair without a right row, which ends them.
-    fn candidates(&mut self) -> Option<Vec<Pair>> {
-        let Joiner { step, condition, .. } = &*self.probe.joiner;
-        let enough = match step.partners {
+    /// The next pairs with equal keys. A pair without a right row marks the end of each left row's candidates.
+    fn next_candidates(&mut self) -> Option<Vec<RowPair>> {
+        let HashJoin { plan, condition, .. } = &*self.build_side.join;
+        let max_matches = match plan.partners {
             MatchMode::All => usize::MAX,
+            // A second match is looked for so that the report can count the rows that have several.
             MatchMode::First => 2,
             MatchMode::Any => 1,
         };
-        let ((mut row, mut last), mut found, mut pairs) = (self.next?, self.matches, Vec::new());
-        while row < self.left.num_rows() && pairs.len() < BATCH_PAIRS {
-            last = if found < enough { self.probe.index.find(&self.keys, row, last) } else { None };
-            pairs.push((Some(row as u32), last));
-            (row, found) = if last.is_some() { (row, found + usize::from(condition.is_none())) } else { (row + 1, 0) };
+        let Cursor { mut row, mut last_candidate } = self.cursor?;
+        let mut certain_matches = self.matches;
+        let mut pairs = Vec::new();
+        while row < self.left.num_rows() && pairs.len() < MAX_BATCH_ROWS {
+            last_candidate = if certain_matches < max_matches {
+                self.build_side.index.find(&self.keys, row, last_candidate)
+            } else {
+                None
+            };
+            pairs.push(RowPair { left: Some(row as u32), right: last_candidate });
+            if last_candidate.is_none() {
+                row += 1;
+                certain_matches = 0;
+            } else if condition.is_none() {
+                certain_matches += 1;
+            }
         }
-        self.next = (row < self.left.num_rows()).then_some((row, last));
+        self.cursor = (row < self.left.num_rows()).then_some(Cursor { row, last_candidate });
         Some(pairs)
     }
 
-    fn keep_matches(&mut self, mut pairs: Vec<Pair>) -> Result<RecordBatch> {
-        let joiner = &*self.probe.joiner;
-        if let Some((condition, reads)) = &joiner.condition {
-            let tested: Vec<Pair> = pairs.iter().copied().filter(|pair| pair.1.is_some()).collect();
-            let results =
-                condition.evaluate(
-                    &joiner.side_by_side([&self.left, &self.probe.right], &tested, |name| reads.contains(name))?,
-                )?;
-            let mut results = results.as_boolean().iter();
-            pairs.retain(|pair| pair.1.is_none() || results.next() == Some(Some(true)));
-        }
-        let (mut unmatched, mut several) = (0, 0);
-        pairs.retain(|pair| match pair.1 {
-            Some(partner) => {
-                self.probe.was_matched[partner as usize].store(true, Ordering::Relaxed);
+    /// Removes the candidates that fail the condition. The end markers stay.
+    fn apply_condition(&self, pairs: &mut Vec<RowPair>) -> Result<()> {
+        let Some(condition) = &self.build_side.join.condition else { return Ok(()) };
+        let candidates: Vec<RowPair> = pairs.iter().copied().filter(|pair| pair.right.is_some()).collect();
+        let batch = self.build_side.gather(&self.left, &candidates, |name| condition.columns.contains(name))?;
+        let results = condition.expr.evaluate(&batch)?;
+        let mut results = results.as_boolean().iter();
+        pairs.retain(|pair| pair.right.is_none() || results.next() == Some(Some(true)));
+        Ok(())
+    }
+
+    /// Turns candidates into output rows. The end marker of a row without matches becomes its row in an outer join.
+    fn output_batch(&mut self, mut pairs: Vec<RowPair>) -> Result<RecordBatch> {
+        self.apply_condition(&mut pairs)?;
+        let HashJoin { plan, stats, .. } = &*self.build_side.join;
+        let mut rows_unmatched = 0;
+        let mut rows_with_several = 0;
+        pairs.retain(|pair| {
+            if let Some(right) = pair.right {
+                self.build_side.matched[right as usize].store(true, Ordering::Relaxed);
                 self.matches += 1;
-                self.matches == 1 || joiner.step.partners == MatchMode::All
+                return self.matches == 1 || plan.partners == MatchMode::All;
             }
-            None => {
-                let matches = std::mem::take(&mut self.matches);
-                (unmatched, several) = (unmatched + usize::from(matches == 0), several + usize::from(matches > 1));
-                matches == 0 && joiner.step.join_type.keeps_unmatched_left()
-            }
+            let matches = std::mem::take(&mut self.matches);
+            rows_unmatched += usize::from(matches == 0);
+            rows_with_several += usize::from(matches > 1);
+            matches == 0 && plan.join_type.keeps_unmatched_left()
         });
-        joiner.stats.count("on the left had no match", unmatched);
-        joiner
-            .stats
-            .count("on the left had several matches", if joiner.step.partners == MatchMode::Any { 0 } else { several });
-        self.probe.batch(&self.left, &pairs)
+        stats.count("on the left had no match", rows_unmatched);
+        if plan.partners != MatchMode::Any {
+            stats.count("on the left had several matches", rows_with_several);
+        }
+        self.build_side.output_batch(&self.left, &pairs)
     }
 }
 
@@ -169,6 +214,7 @@ impl Iterator for ProbeStream {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.candidates().map(|pairs| self.keep_matches(pairs))
+        let pairs = self.next_candidates()?;
+        Some(self.output_batch(pairs))
     }
 }

@@ -1,4 +1,4 @@
-//! How far apart two rows' sort keys are, for a window's range of values. No digit of a key is rounded away.
+//! Compares the distance between two rows' order keys with the offsets of a `RANGE` frame. No digit is rounded away.
 
 use std::cmp::Ordering;
 
@@ -9,7 +9,8 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, Timesta
 use crate::value::MAX_PRECISION;
 use crate::value::number::Number;
 
-pub struct Distances<'a> {
+/// The first order key of a sorted batch.
+pub(super) struct Distances<'a> {
     keys: SortKeys<'a>,
     nulls: Option<&'a NullBuffer>,
     descending: bool,
@@ -39,13 +40,13 @@ impl<'a> Distances<'a> {
         Self { keys, nulls: column.nulls(), descending }
     }
 
-    /// Whether a row's key is a finite number. Any other is out of reach of every row but its ties.
-    pub fn is_measurable(&self, row: usize) -> bool {
+    /// Whether a row's key is a finite number. A row with any other key is in range only of its peers.
+    pub fn is_finite(&self, row: usize) -> bool {
         let is_null = self.nulls.is_some_and(|nulls| nulls.is_null(row));
         !is_null && !matches!(self.keys, SortKeys::Doubles(values) if !values[row].is_finite())
     }
 
-    /// How the distance from the row `from` to the row `to`, in the direction of the sort, compares with `offset`.
+    /// Compares the distance from row `from` to row `to`, in the direction of the sort, with `offset`.
     pub fn compare(&self, from: usize, to: usize, offset: i64) -> Ordering {
         let (from, to) = if self.descending { (to, from) } else { (from, to) };
         match self.keys {
@@ -62,7 +63,7 @@ fn compare_decimals(from: i128, to: i128, offset: i64, unit: i256) -> Ordering {
     (i256::from_i128(to) - i256::from_i128(from)).cmp(&(i256::from(offset) * unit))
 }
 
-/// Doubles count by the digits that they print with, so 2.2 is just 1 away from 1.2.
+/// Doubles are compared by the digits that they print with, so that 2.2 is exactly 1 away from 1.2.
 fn compare_doubles(from: f64, to: f64, offset: i64) -> Ordering {
     let excess = to - from - offset as f64;
     let rounding_error = 4.0 * f64::EPSILON * from.abs().max(to.abs());
@@ -74,7 +75,7 @@ fn compare_doubles(from: f64, to: f64, offset: i64) -> Ordering {
     excess.partial_cmp(&0.0).unwrap_or(Ordering::Equal)
 }
 
-/// `None` for doubles that no decimal holds.
+/// Compares the doubles as decimals. Returns `None` if a decimal cannot hold one of them.
 fn compare_digits(from: f64, to: f64, offset: i64) -> Option<Ordering> {
     let digits = |double: f64| Number::parse(zmij::Buffer::new().format_finite(double));
     let from = digits(from)?;

@@ -1,158 +1,206 @@
-//! Windows. Only the columns that one reads are sorted and held; its results are then put back beside their rows.
+//! Window functions, computed by sorting.
 //!
-//! DataFusion's windows are not used, since they slide a sum by subtracting, which loses digits, and reserve no memory.
+//! Only the keys and the arguments are sorted, by partition and order, and only one partition at a time need fit in
+//! memory. The results are then sorted back by row number and appended to the rows that they belong to.
+//!
+//! DataFusion's windows are not used, because they reserve no memory and slide a sum by subtracting, which loses digits.
 
-pub mod distances;
-pub mod frames;
+mod distances;
+mod frames;
+mod functions;
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::RecordBatch;
 use arrow::compute::{SortOptions, concat_batches};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::operators::{only, project};
 use super::session::{self, ORDINAL};
+use super::spill::compact;
 use super::stream::{BatchStream, Stream};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::EvalContext;
 use crate::expr::{Expr, HiddenColumn};
+use crate::formats::io::chunk::Batches;
 use crate::plan::{Window, WindowFrame};
 use crate::value::index::Keys;
 use crate::value::{arrays, float};
 use distances::Distances;
-use frames::{Places, evaluate};
+use frames::Frames;
 
-const BATCH_ROWS: usize = 8192;
-/// What a row's places and results take while its partition is worked on.
-const WORKING_BYTES_A_ROW: usize = 64;
+const MAX_BATCH_ROWS: usize = 8192;
+/// The bytes that a row's peer groups and results take while its partition is computed.
+const WORKING_BYTES_PER_ROW: usize = 64;
 
 pub fn window(
     session: SessionContext,
-    rows: BatchStream,
-    step: &Window,
+    input: BatchStream,
+    plan: &Window,
     eval_context: EvalContext,
     memory: usize,
 ) -> Result<BatchStream> {
-    let mut copies = rows.shared(2);
-    let (rows, copy) = (copies.remove(0).read_ahead(memory), copies.remove(0));
-
+    let mut readers = input.shared(2);
+    let rows = readers.remove(0).read_ahead(memory);
     let stats = eval_context.stats.clone();
-    let mut read = Vec::new();
-    for key in step.partition.iter().chain(step.order.iter().map(|key| &key.value)) {
-        read.push((HiddenColumn::Scratch(&format!("key {}", read.len() + 1)).name(), key.clone()));
+    let arguments = keys_and_arguments(readers.remove(0), plan, eval_context)?;
+
+    let mut sort_keys = Vec::new();
+    for _ in &plan.partition {
+        sort_keys.push((sort_keys.len(), SortOptions::default()));
     }
-    let key_count = read.len();
-    for column in &step.columns {
+    for key in &plan.order {
+        sort_keys.push((sort_keys.len(), SortOptions::new(key.descending, key.nulls_first)));
+    }
+    let sorted = session::sort(session.clone(), arguments, &sort_keys)?;
+
+    let schema = sorted.schema.clone();
+    let partitions = sorted.through(schema, |batches| whole_partitions(batches, plan.partition.len(), memory));
+    let plan = plan.clone();
+    let results = partitions.flat_map(move |batch| match compute(&plan, &batch, &stats) {
+        Ok(results) => split(results),
+        Err(error) => Box::new(std::iter::once(Err(error))),
+    })?;
+    let results_in_input_order = session::sort(session, results, &[(0, SortOptions::default())])?;
+    append_results(rows, results_in_input_order)
+}
+
+/// Computes the partition keys, the order keys, each function's argument and the row number, in that order.
+fn keys_and_arguments(input: BatchStream, plan: &Window, eval_context: EvalContext) -> Result<BatchStream> {
+    let mut columns = Vec::new();
+    for key in plan.partition.iter().chain(plan.order.iter().map(|key| &key.value)) {
+        columns.push((HiddenColumn::Scratch(&format!("key {}", columns.len() + 1)).name(), key.clone()));
+    }
+    let key_count = columns.len();
+    for column in &plan.columns {
         let name =
-            HiddenColumn::Scratch(&format!("{}:{}", read.len(), HiddenColumn::display_name(&column.name))).name();
-        read.push((name, column.of.clone().unwrap_or_else(|| Expr::boolean(true))));
+            HiddenColumn::Scratch(&format!("{}:{}", columns.len(), HiddenColumn::display_name(&column.name))).name();
+        columns.push((name, column.of.clone().unwrap_or_else(|| Expr::boolean(true))));
     }
-    let prune = only(project(copy, read.iter(), eval_context)?, read.iter().map(|(name, _)| name.as_str()))?
-        .map(move |batch| {
-            let mut columns = arrays::columns(&batch);
-            for (_, key) in &mut columns[..key_count] {
-                *key = float::canonical(key)?;
-            }
-            arrays::batch(columns, batch.num_rows())
-        })?
-        .numbered(ORDINAL.into())?;
-    let options = step
-        .partition
-        .iter()
-        .map(|_| SortOptions::default())
-        .chain(step.order.iter().map(|key| SortOptions::new(key.descending, key.nulls_first)));
-    let sorted = session::sort(session.clone(), prune, &options.enumerate().collect::<Vec<_>>())?;
-
-    let (schema, keys, step) = (sorted.schema.clone(), step.partition.len(), Arc::new(step.clone()));
-    let results =
-        sorted.through(schema, |batches| whole_partitions(batches, keys, memory)).flat_map(
-            move |batch| match results(&step, &batch, &stats) {
-                Ok(all) => Box::new(
-                    (0..all.num_rows().max(1))
-                        .step_by(BATCH_ROWS)
-                        .map(move |start| Ok(all.slice(start, BATCH_ROWS.min(all.num_rows() - start)))),
-                ),
-                Err(error) => Box::new(std::iter::once(Err(error))),
-            },
-        )?;
-    beside(rows, session::sort(session, results, &[(0, SortOptions::default())])?)
+    let projected = project(input, columns.iter(), eval_context)?;
+    let projected = only(projected, columns.iter().map(|(name, _)| name.as_str()))?;
+    let canonical = projected.map(move |batch| {
+        let mut columns = arrays::columns(&batch);
+        for (_, key) in &mut columns[..key_count] {
+            *key = float::canonical(key)?;
+        }
+        arrays::batch(columns, batch.num_rows())
+    })?;
+    canonical.numbered(ORDINAL.into())
 }
 
-/// The stretches of `within` that have one key.
-fn runs(keys: &Keys, within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let mut start = within.start;
-    let ends = (within.start + 1..=within.end)
-        .filter(move |end| *end == within.end || keys.bytes(*end) != keys.bytes(end - 1));
-    ends.map(move |end| std::mem::replace(&mut start, end)..end)
+/// Splits `rows` into runs of consecutive rows with equal keys.
+fn equal_runs(keys: &Keys, rows: Range<usize>) -> Vec<Range<usize>> {
+    let mut runs = Vec::new();
+    let mut start = rows.start;
+    for end in rows.start + 1..=rows.end {
+        if end == rows.end || keys.bytes(end) != keys.bytes(end - 1) {
+            runs.push(start..end);
+            start = end;
+        }
+    }
+    runs
 }
 
-/// Batches that end where a partition does.
-fn whole_partitions(batches: Stream<RecordBatch>, keys: usize, memory: usize) -> Stream<RecordBatch> {
-    let (mut pending, mut bytes): (Vec<RecordBatch>, _) = (Vec::new(), 0);
-    let joined =
-        |parts: Vec<RecordBatch>| parts.first().map(|first| concat_batches(first.schema_ref(), &parts)).transpose();
-    let cut = batches.map_ok(Some).chain(stream::iter([Ok(None)])).map(move |batch| {
-        let Some(batch) = batch? else { return Ok(joined(std::mem::take(&mut pending))?) };
-        let last = runs(&Keys::of(&batch.columns()[..keys])?, 0..batch.num_rows()).last().unwrap_or_default();
-        let mut whole = Vec::new();
-        if last.start > 0 {
-            whole.extend(pending.drain(..).chain([batch.slice(0, last.start)]));
-            bytes = 0;
-        }
-        pending.push(super::spill::compact(&batch.slice(last.start, last.len()))?);
-        bytes += pending[pending.len() - 1].get_array_memory_size() + last.len() * WORKING_BYTES_A_ROW;
-        if bytes > memory {
-            return Err(Error::out_of_memory().prefixed("a partition's rows are held at once"));
-        }
-        Ok(joined(whole)?)
+/// Regroups sorted batches so that no partition spans two of them. The first `key_count` columns are the partition keys.
+fn whole_partitions(batches: Stream<RecordBatch>, key_count: usize, memory: usize) -> Stream<RecordBatch> {
+    let mut buffer = PartitionBuffer { key_count, memory, pending: Vec::new(), pending_bytes: 0 };
+    let batches_then_end = batches.map_ok(Some).chain(stream::iter([Ok(None)]));
+    let regrouped = batches_then_end.map(move |batch| match batch? {
+        Some(batch) => buffer.push(&batch),
+        None => buffer.flush(),
     });
-    cut.try_filter_map(|batch| std::future::ready(Ok(batch))).boxed()
+    regrouped.try_filter_map(|batch| std::future::ready(Ok(batch))).boxed()
 }
 
-/// Each row's number and its results.
-fn results(step: &Window, rows: &RecordBatch, stats: &StatsCollector) -> Result<RecordBatch> {
-    let (partition, rest) = rows.columns().split_at(step.partition.len());
-    let (order, arguments) = rest.split_at(step.order.len());
-    let (partition_keys, order_keys) = (Keys::of(partition)?, Keys::of(order)?);
-    let partitions: Vec<Vec<_>> =
-        runs(&partition_keys, 0..rows.num_rows()).map(|partition| runs(&order_keys, partition).collect()).collect();
-    let distances = match step.frame {
-        WindowFrame::Range(..) => Some(Distances::new(&order[0], step.order[0].descending)),
-        _ => None,
+/// Holds back the last partition of each batch, since the next batch may continue it.
+struct PartitionBuffer {
+    key_count: usize,
+    memory: usize,
+    pending: Vec<RecordBatch>,
+    pending_bytes: usize,
+}
+
+impl PartitionBuffer {
+    /// Adds a batch, and returns the partitions that are now known to be complete.
+    fn push(&mut self, batch: &RecordBatch) -> Result<Option<RecordBatch>> {
+        let keys = Keys::of(&batch.columns()[..self.key_count])?;
+        let last_partition = equal_runs(&keys, 0..batch.num_rows()).pop().unwrap_or_default();
+        let mut complete = None;
+        if last_partition.start > 0 {
+            self.pending.push(batch.slice(0, last_partition.start));
+            complete = self.flush()?;
+        }
+        let incomplete = compact(&batch.slice(last_partition.start, last_partition.len()))?;
+        self.pending_bytes += incomplete.get_array_memory_size() + incomplete.num_rows() * WORKING_BYTES_PER_ROW;
+        self.pending.push(incomplete);
+        if self.pending_bytes > self.memory {
+            return Err(Error::out_of_memory().prefixed("all the rows of a partition must fit in memory"));
+        }
+        Ok(complete)
+    }
+
+    fn flush(&mut self) -> Result<Option<RecordBatch>> {
+        let pending = std::mem::take(&mut self.pending);
+        self.pending_bytes = 0;
+        let Some(first) = pending.first() else { return Ok(None) };
+        Ok(Some(concat_batches(first.schema_ref(), &pending)?))
+    }
+}
+
+/// Computes the window's columns for a batch of whole partitions. The first column of the result is the row number.
+fn compute(plan: &Window, batch: &RecordBatch, stats: &StatsCollector) -> Result<RecordBatch> {
+    let (partition_columns, rest) = batch.columns().split_at(plan.partition.len());
+    let (order_columns, arguments) = rest.split_at(plan.order.len());
+    let order_keys = Keys::of(order_columns)?;
+    let mut partitions = Vec::new();
+    for rows in equal_runs(&Keys::of(partition_columns)?, 0..batch.num_rows()) {
+        partitions.push(equal_runs(&order_keys, rows));
+    }
+    let distances = match plan.frame {
+        WindowFrame::Range(..) => Some(Distances::new(&order_columns[0], plan.order[0].descending)),
+        WindowFrame::Default | WindowFrame::Rows(..) => None,
     };
-    let places = Places { partitions: &partitions, frame: step.frame, distances };
-    let columns = step.columns.iter().zip(arguments).map(|(column, values)| {
-        let computed = evaluate(column, values, &places, stats);
-        Ok((column.name.clone(), computed.map_err(|error| error.prefixed(HiddenColumn::display_name(&column.name)))?))
-    });
-    let numbers: ArrayRef = rows[ORDINAL].clone();
-    arrays::batch(std::iter::once(Ok((String::new(), numbers))).chain(columns).collect::<Result<_>>()?, rows.num_rows())
+    let frames = Frames { partitions: &partitions, frame: plan.frame, distances };
+
+    let mut columns = vec![(String::new(), batch[ORDINAL].clone())];
+    for (column, values) in plan.columns.iter().zip(arguments) {
+        let result = functions::evaluate(column, values, &frames, stats)
+            .map_err(|error| error.prefixed(HiddenColumn::display_name(&column.name)))?;
+        columns.push((column.name.clone(), result));
+    }
+    arrays::batch(columns, batch.num_rows())
 }
 
-/// Each row with the results at its place, but for their first column.
-fn beside(rows: BatchStream, results: BatchStream) -> Result<BatchStream> {
-    let with = |rows: &RecordBatch, results: &RecordBatch| {
+/// Slices a batch into batches of ordinary size. An empty batch gives one empty batch.
+fn split(batch: RecordBatch) -> Batches {
+    let row_count = batch.num_rows();
+    let starts = (0..row_count.max(1)).step_by(MAX_BATCH_ROWS);
+    Box::new(starts.map(move |start| Ok(batch.slice(start, MAX_BATCH_ROWS.min(row_count - start)))))
+}
+
+/// Zips two streams of the same length: appends to each row the columns of its result, except the row number.
+fn append_results(rows: BatchStream, results: BatchStream) -> Result<BatchStream> {
+    let append = |rows: &RecordBatch, results: &RecordBatch| {
         arrays::with_columns(rows, arrays::columns(results).into_iter().skip(1))
     };
-    let spare = RecordBatch::new_empty(results.schema.clone());
-    let schema = with(&RecordBatch::new_empty(rows.schema.clone()), &spare)?.schema();
+    let no_results = RecordBatch::new_empty(results.schema.clone());
+    let schema = append(&RecordBatch::new_empty(rows.schema.clone()), &no_results)?.schema();
     Ok(rows.through(schema, |batches| {
-        let zipped = stream::try_unfold(
-            (batches, results.batches(), spare),
-            move |(mut batches, mut results, mut spare)| async move {
-                let Some(batch) = batches.try_next().await? else { return Ok(None) };
-                while spare.num_rows() < batch.num_rows() {
-                    let more = results.try_next().await?.ok_or_else(|| Error::internal("a window lost rows"))?;
-                    spare = concat_batches(more.schema_ref(), [&spare, &more])?;
-                }
-                let rest = spare.slice(batch.num_rows(), spare.num_rows() - batch.num_rows());
-                Ok(Some((with(&batch, &spare.slice(0, batch.num_rows()))?, (batches, results, rest))))
-            },
-        );
+        let state = (batches, results.batches(), no_results);
+        let zipped = stream::try_unfold(state, move |(mut batches, mut results, mut buffered)| async move {
+            let Some(batch) = batches.try_next().await? else { return Ok(None) };
+            let row_count = batch.num_rows();
+            while buffered.num_rows() < row_count {
+                let more = results.try_next().await?.ok_or_else(|| Error::internal("a window lost rows"))?;
+                buffered = concat_batches(more.schema_ref(), [&buffered, &more])?;
+            }
+            let output = append(&batch, &buffered.slice(0, row_count))?;
+            let unused = buffered.slice(row_count, buffered.num_rows() - row_count);
+            Ok(Some((output, (batches, results, unused))))
+        });
         zipped.boxed()
     }))
 }
