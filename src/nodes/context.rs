@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use super::LineList;
 use super::connection::{ConnectionResolver, NetworkPolicy};
-use super::{LineList, Setting};
 use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
@@ -258,12 +258,9 @@ impl<'a> BuildContext<'a> {
         Ok(self.each_line(lines, |context, line| context.values(line, rows, ExprContext::Row))?.concat())
     }
 
-    /// A setting that is one expression, and what to say while it is missing.
-    pub fn expression(&mut self, setting: &Setting, rows: RelationId, if_missing: &str) -> Result<Expr> {
-        let written = setting.text(self.node).ok_or_else(|| Error::unfinished(if_missing));
-        written
-            .and_then(|written| self.in_scope(rows, ExprContext::Row, |scope| scope.expression(written)))
-            .map_err(|error| setting.error(error))
+    /// Parses and checks one expression on the columns of `rows`.
+    pub fn expression(&mut self, written: &str, rows: RelationId) -> Result<Expr> {
+        self.in_scope(rows, ExprContext::Row, |scope| scope.expression(written))
     }
 
     /// The names that `changed` sets in `rows`: an existing column's own spelling, and none twice.

@@ -118,12 +118,12 @@ fn one_output(_: &Node) -> Vec<String> {
 }
 
 /// The names that a `columns` setting gives, for a summary.
-fn names_in(lines: &[impl AsRef<str>]) -> String {
-    let name = |line: &str| match crate::expr::syntax::parser::line(line) {
+fn names_in(lines: &[String]) -> String {
+    let name = |line: &String| match crate::expr::syntax::parser::line(line) {
         Ok(crate::expr::syntax::Line::Column { name, .. }) => name,
         Ok(crate::expr::syntax::Line::Local { name, .. }) => format!(":{name}"),
         Ok(_) => "each(…)".into(),
         Err(_) => "…".into(),
     };
-    lines.iter().map(AsRef::as_ref).map(name).collect::<Vec<_>>().join(", ")
+    lines.iter().map(name).collect::<Vec<_>>().join(", ")
 }

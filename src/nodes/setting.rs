@@ -197,7 +197,10 @@ impl Setting {
 
     /// Empty text is not set. A choice that is not set is its default.
     pub fn text<'a>(&self, node: &'a Node) -> Option<&'a str> {
-        let default = if let Editor::Choice(options) = self.editor { Some(options[0].0) } else { None };
+        let default = match self.editor {
+            Editor::Choice(options) => Some(options[0].0),
+            _ => None,
+        };
         node.settings.get(self.key).and_then(Value::as_str).filter(|text| !text.is_empty()).or(default)
     }
 

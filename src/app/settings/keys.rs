@@ -7,7 +7,6 @@ use super::menus::column_menu;
 use crate::app::theme::Theme;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, Named, icon};
-use crate::expr::functions::Func;
 use crate::nodes::common::{join_keys, sort_keys};
 use crate::value::{Fields, quote_name, quote_path};
 
@@ -19,7 +18,10 @@ fn is_plain(branch: &Branch) -> bool {
 
 /// The button that turns a sort key around.
 pub fn direction(ui: &mut Ui, line: &mut String) {
-    let Ok((value, descends, nulls)) = sort_keys::parse(line) else { return };
+    let Ok(sort_keys::ParsedSortKey { value, descending: descends, nulls_first: nulls }) = sort_keys::parse(line)
+    else {
+        return;
+    };
     let (glyph, verb) =
         if descends { (icon::SORT_DESCENDING, "Smallest first") } else { (icon::SORT_ASCENDING, "Largest first") };
     if widgets::icon_button(ui, glyph, &format!("{verb}: {}", &line[value.span.clone()])).clicked() {
@@ -111,7 +113,8 @@ impl Form<'_> {
     /// Two menus, for a line that is no more than two paths and is not being typed. Gives whether it is such a line.
     pub(super) fn pick_pair(&self, ui: &mut Ui, place: usize, line: &mut String) -> bool {
         let is_typed = ui.memory(|memory| memory.has_focus(self.id().with(place)));
-        let (Ok((written, Func::Equals)), Some(sides), false) = (join_keys::parse_pair(line), self.sides(), is_typed)
+        let (Ok((written, join_keys::Equality::Exact)), Some(sides), false) =
+            (join_keys::parse_pair(line), self.sides(), is_typed)
         else {
             return false;
         };

@@ -1,4 +1,4 @@
-//! The `rejected` port. A reader marks bad records in an extra column, and two filters part them from the rest.
+//! The `rejected` port. A reader marks bad records in an extra column, and two filters separate them from the rest.
 
 use crate::diagnostics::Result;
 use crate::expr::functions::Func;
@@ -27,13 +27,14 @@ pub fn outputs(on_error: OnError) -> Vec<String> {
     if on_error == OnError::Reject { vec![String::new(), PORT.into()] } else { vec![String::new()] }
 }
 
-/// Adds the extra column, and gives its name.
+/// Adds the marker column, which is null in good rows, and returns its name.
 pub fn add_column(columns: &mut Fields, from_file: bool) -> String {
     let name = columns.unused_name("(rejected)");
     columns.set(&name, Type::Struct(Reject::fields(from_file)));
     name
 }
 
+/// Sends the rows whose `marker` column is set to the rejected port. Without a marker there is only the main port.
 pub fn split(context: &mut BuildContext, rows: RelationId, marker: Option<&str>) -> Result<NodePlan> {
     let columns = context.columns(rows);
     let Some((marker, ty @ Type::Struct(details))) = marker.and_then(|name| Some((name, columns.get(name)?))) else {

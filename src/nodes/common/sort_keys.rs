@@ -1,69 +1,80 @@
 //! Sort keys, for the nodes that put rows in order.
 
-use crate::diagnostics::{Error, Result, fail};
-use crate::expr::functions::Func;
+use crate::diagnostics::{Error, Result};
+use crate::expr::ExprContext;
+use crate::expr::functions::{self, Func};
 use crate::expr::syntax::{Ast, AstKind, parser};
-use crate::expr::{ExprContext, functions};
-use crate::flow::Node;
-use crate::nodes::{BuildContext, Editor, Setting};
+use crate::nodes::{BuildContext, Editor, LineList, Lines, Setting};
 use crate::plan::{RelationId, SortKey};
 use crate::value::Type;
 
-pub const HELP: &str =
-    "`name`, `desc(name)` or `asc(name)`, with any expression. Nulls go last, or first with `asc(name, true)`";
+pub const ORDER: Setting = Setting::new(
+    "order",
+    "Order by",
+    Editor::Lines(Lines::Order(0)),
+    "`name`, `desc(name)` or `asc(name)`, with any expression. Nulls go last, or first with `asc(name, true)`",
+);
 
 pub const IGNORE_CASE: Setting = Setting::new(
     "ignore_case",
     "Ignore case",
     Editor::Flag(false),
-    "Otherwise text is in the order of Unicode, with capitals first",
+    "Otherwise text is sorted by Unicode code point, with capitals first",
 );
 
-/// A line's value, whether it descends, and what it says of nulls.
-pub fn parse(line: &str) -> Result<(Ast, bool, Option<Ast>)> {
-    let ast = parser::expression(line)?;
-    match &ast.kind {
-        AstKind::Call(name, args) if ["asc", "desc"].contains(&name.to_lowercase().as_str()) => match args.as_slice() {
-            [value] | [value, _] => Ok((value.clone(), name.eq_ignore_ascii_case("desc"), args.get(1).cloned())),
-            _ => Err(Error::invalid(format!("{name} is written {name}(value) or {name}(value, true)"))),
-        },
-        _ => Ok((ast, false, None)),
-    }
+/// A sort key as it is written, such as `desc(amount, true)`.
+pub struct ParsedSortKey {
+    pub value: Ast,
+    pub descending: bool,
+    /// The second argument, if there is one.
+    pub nulls_first: Option<Ast>,
 }
 
-pub fn keys(context: &mut BuildContext, setting: &Setting, rows: RelationId) -> Result<Vec<SortKey>> {
-    let ignores_case = IGNORE_CASE.is_on(context.node);
-    context.each_line(&setting.line_list(context.node), |context, line| {
-        let (value, descending, nulls) = parse(line)?;
+pub fn parse(line: &str) -> Result<ParsedSortKey> {
+    let ast = parser::expression(line)?;
+    if let AstKind::Call(name, args) = &ast.kind
+        && ["asc", "desc"].contains(&name.to_lowercase().as_str())
+    {
+        let ([value] | [value, _]) = args.as_slice() else {
+            return Err(Error::invalid(format!("{name} is written {name}(value) or {name}(value, true)")));
+        };
+        let descending = name.eq_ignore_ascii_case("desc");
+        return Ok(ParsedSortKey { value: value.clone(), descending, nulls_first: args.get(1).cloned() });
+    }
+    Ok(ParsedSortKey { value: ast, descending: false, nulls_first: None })
+}
+
+/// Checks sort keys against the columns of `rows`.
+pub fn keys(context: &mut BuildContext, lines: &LineList, rows: RelationId) -> Result<Vec<SortKey>> {
+    context.each_line(lines, |context, line| {
+        let key = parse(line)?;
         context.in_scope(rows, ExprContext::Row, |scope| {
-            let value = match scope.check(&value)? {
-                text if text.ty == Type::String && ignores_case => functions::call(Func::Lower, vec![text])?,
-                nested if nested.ty.is_nested() => {
-                    fail!("a {} has no order. Sort by a value inside it", nested.ty.brief())
-                }
-                never_filled if never_filled.ty == Type::Null => never_filled.widened(&Type::Boolean),
-                plain => plain,
-            };
-            Ok(SortKey {
-                value,
-                descending,
-                nulls_first: nulls.map_or(Ok(false), |flag| scope.check(&flag)?.constant_flag())?,
-            })
+            let mut value = scope.check(&key.value)?;
+            if value.ty.is_nested() {
+                let error = Error::new(format!("a {} has no order", value.ty.brief()));
+                return Err(error.with_hint("Sort by a value inside it"));
+            }
+            if value.ty == Type::Null {
+                value = value.widened(&Type::Boolean);
+            }
+            let nulls_first = key.nulls_first.map_or(Ok(false), |flag| scope.check(&flag)?.constant_flag())?;
+            Ok(SortKey { value, descending: key.descending, nulls_first })
         })
     })
 }
 
-pub fn required_keys(context: &mut BuildContext, setting: &Setting) -> Result<Vec<SortKey>> {
-    Some(keys(context, setting, context.inputs[0])?)
-        .filter(|keys| !keys.is_empty())
-        .ok_or_else(|| setting.error(Error::unfinished("choose what to order by")))
+/// Checks the keys of a node that orders its first input, and so needs at least one.
+pub fn required_keys(context: &mut BuildContext, lines: &LineList, ignore_case: bool) -> Result<Vec<SortKey>> {
+    lines.require("choose what to order by")?;
+    let mut keys = keys(context, lines, context.inputs[0])?;
+    for key in &mut keys {
+        if ignore_case && key.value.ty == Type::String {
+            key.value = functions::call(Func::Lower, vec![key.value.clone()])?;
+        }
+    }
+    Ok(keys)
 }
 
-pub fn summary(setting: &Setting, node: &Node) -> String {
-    setting
-        .lines(node)
-        .iter()
-        .enumerate()
-        .map(|(place, line)| format!("{} {line}", if place == 0 { "by" } else { "," }))
-        .collect()
+pub fn summary(lines: &LineList) -> String {
+    if lines.is_empty() { String::new() } else { format!("by {}", lines.join(", ")) }
 }

@@ -1,10 +1,10 @@
 //! Aggregate: one row for each group.
 
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, Result, fail};
+use crate::diagnostics::{Error, Result};
 use crate::expr::{self, AggregateFunction, Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
 use crate::plan::{Aggregate, AggregateExpr, Operator, RelationId};
 use crate::value::Fields;
 
@@ -16,65 +16,77 @@ pub const KIND: Kind = Kind {
     icon: "SIGMA",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&GROUP_BY, &COLUMNS],
-    summary: |node| match GROUP_BY.lines(node).as_slice() {
-        [] => crate::nodes::names_in(&COLUMNS.lines(node)),
-        keys => format!("by {}", crate::nodes::names_in(keys)),
-    },
-    build,
+    settings: AggregateConfig::SETTINGS,
+    summary: |node| AggregateConfig::of(node).summary(),
+    build: |context| build(context, &AggregateConfig::of(context.node)),
 };
 
-pub const GROUP_BY: Setting = Setting::new(
+/// The keys of the groups, here and in Pivot.
+pub(super) const GROUP_BY: Setting = Setting::new(
     "group_by",
     "Group by",
     Editor::Lines(Lines::Keys),
     "Columns, or `name = expression`. With none, all rows are one group",
 );
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Aggregates",
-    Editor::Lines(Lines::Aggregates),
-    "Lines such as `total = sum(amount)`, or `each(...)` rules",
-);
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, input) = (context.node, context.inputs[0]);
-    if GROUP_BY.lines(node).is_empty() && COLUMNS.lines(node).is_empty() {
-        return Err(COLUMNS.error(Error::unfinished("choose what to group by, or add an aggregate")));
+config! {
+    pub struct AggregateConfig {
+        group_by: LineList => GROUP_BY = GROUP_BY,
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Aggregates",
+            Editor::Lines(Lines::Aggregates),
+            "Lines such as `total = sum(amount)`, or `each(...)` rules",
+        ),
     }
-    let keys = context.mapping(&GROUP_BY.line_list(context.node), input)?;
-    let (groups, columns) = group(context, input, keys, &COLUMNS)?;
+}
+
+impl AggregateConfig {
+    fn summary(&self) -> String {
+        if self.group_by.is_empty() { names_in(&self.columns) } else { format!("by {}", names_in(&self.group_by)) }
+    }
+}
+
+fn build(context: &mut BuildContext, config: &AggregateConfig) -> Result<NodePlan> {
+    let input = context.inputs[0];
+    if config.group_by.is_empty() {
+        config.columns.require("choose what to group by, or add an aggregate")?;
+    }
+    let keys = context.mapping(&config.group_by, input)?;
+    let (groups, columns) = group(context, input, keys, &config.columns)?;
     Ok(context.select(groups, columns).into())
 }
 
-/// Gives the groups, and what is to be computed of each: the keys, then the columns of `aggregates`.
-pub fn group(
+/// Adds the aggregation. Returns its relation and the output columns to select from it: the keys, then those of
+/// `aggregates`.
+pub(super) fn group(
     context: &mut BuildContext,
     input: RelationId,
     keys: Vec<(String, Expr)>,
-    aggregates: &Setting,
+    aggregates: &LineList,
 ) -> Result<(RelationId, Vec<(String, Expr)>)> {
-    let mut grouping = Grouping { step: Aggregate { keys: vec![], measures: vec![] }, columns: Fields::default() };
+    let mut builder =
+        AggregateBuilder { aggregate: Aggregate { keys: vec![], measures: vec![] }, columns: Fields::default() };
     for (name, key) in keys {
-        let name = grouping.add_column(&name, &key);
-        grouping.step.keys.push((name, key));
+        let name = builder.add_column(&name, &key);
+        builder.aggregate.keys.push((name, key));
     }
-    let keys = grouping.columns.clone();
-    let lines = context.each_line(&aggregates.line_list(context.node), |context, line| {
+    let keys = builder.columns.clone();
+    let lines = context.each_line(aggregates, |context, line| {
         let mut computed = Vec::new();
         for column in context.line(line, input, ExprContext::Group)? {
-            match (keys.get(&column.name), column.from_rule) {
-                (Some(_), true) => {}
-                (Some(_), false) => fail!("\"{}\" is already a key; give this another name", column.name),
-                (None, _) => {
-                    let (name, value) = converted(column)?;
-                    computed.push((name.clone(), grouping.per_group(&name, value)?));
-                }
+            if keys.get(&column.name).is_none() {
+                let (name, value) = converted(column)?;
+                let value = builder.per_group(&name, value)?;
+                computed.push((name, value));
+            } else if !column.from_rule {
+                let error = Error::new(format!("\"{}\" is already a key", column.name));
+                return Err(error.with_hint("give this another name"));
             }
         }
         Ok(computed)
     })?;
-    for measure in grouping.step.measures.iter().filter(|measure| measure.reduction == AggregateFunction::Sum) {
+    for measure in builder.aggregate.measures.iter().filter(|measure| measure.reduction == AggregateFunction::Sum) {
         if let Some((flatten, array)) = measure.of.as_ref().and_then(|value| context.plan.repeater_of(value, input)) {
             let note = format!(
                 "{} may count a value several times: the node {flatten} repeats it for each element of {array}. Sum it in a branch that starts before any flatten",
@@ -83,16 +95,17 @@ pub fn group(
             context.stats.note(NoteKind::RepeatedValue, note);
         }
     }
-    let groups = context.add(Some(input), Operator::Aggregate(grouping.step), grouping.columns);
+    let groups = context.add(Some(input), Operator::Aggregate(builder.aggregate), builder.columns);
     Ok((groups, every_column(&keys).chain(lines.concat()).collect()))
 }
 
-struct Grouping {
-    step: Aggregate,
+/// Collects the keys and the aggregate calls of an aggregation, and its output columns.
+struct AggregateBuilder {
+    aggregate: Aggregate,
     columns: Fields,
 }
 
-impl Grouping {
+impl AggregateBuilder {
     fn add_column(&mut self, wanted: &str, value: &Expr) -> String {
         let name = self.columns.unused_name(wanted);
         self.columns.set(&name, value.ty.clone());
@@ -101,13 +114,13 @@ impl Grouping {
 
     /// Rewrites an expression over rows as one over groups, adding the measures that it reads.
     fn per_group(&mut self, name: &str, mut value: Expr) -> Result<Expr> {
-        if let Some((key, _)) = self.step.keys.iter().find(|(_, key)| *key == value) {
+        if let Some((key, _)) = self.aggregate.keys.iter().find(|(_, key)| *key == value) {
             return Ok(Expr::column(key, &value.ty));
         }
         match value.kind {
             expr::ExprKind::Aggregate(reduction) => {
                 let name = self.add_column(name, &value);
-                self.step.measures.push(AggregateExpr {
+                self.aggregate.measures.push(AggregateExpr {
                     name: name.clone(),
                     reduction,
                     of: value.args.pop(),
@@ -117,9 +130,8 @@ impl Grouping {
             }
             expr::ExprKind::Column(column) => {
                 let column = expr::HiddenColumn::display_name(&column);
-                fail!(
-                    "\"{column}\" differs from row to row. Group by it, or put it in an aggregate such as first({column})"
-                )
+                let hint = format!("Group by it, or put it in an aggregate such as first({column})");
+                Err(Error::new(format!("\"{column}\" differs from row to row")).with_hint(hint))
             }
             _ => {
                 value.args = std::mem::take(&mut value.args)

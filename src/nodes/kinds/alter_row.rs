@@ -2,9 +2,9 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
-use crate::expr::syntax::{AstKind, parser};
+use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config};
 use crate::plan::Counter;
 
 pub const KIND: Kind = Kind {
@@ -15,9 +15,9 @@ pub const KIND: Kind = Kind {
     icon: "TAG",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&RULES],
-    summary: |node| RULES.lines(node).join(", "),
-    build,
+    settings: AlterRowConfig::SETTINGS,
+    summary: |node| AlterRowConfig::of(node).rules.join(", "),
+    build: |context| build(context, &AlterRowConfig::of(context.node)),
 };
 
 const ACTIONS: [&str; 4] = ["insert", "update", "upsert", "delete"];
@@ -34,37 +34,44 @@ const MENU: Menu = Menu {
     ],
 };
 
-const RULES: Setting = Setting::new(
-    "rules",
-    "Rules",
-    Editor::Lines(Lines::Offered(&MENU)),
-    "`insertIf(condition)`, `updateIf`, `upsertIf` or `deleteIf`. The first that holds marks the row, else it is an insert. `isDelete()` and its kin read the mark; a file gets every row",
-);
-
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let mut rows = context.inputs[0];
-    if RULES.lines(context.node).is_empty() {
-        return Err(RULES.error(Error::unfinished("add a rule")));
+config! {
+    pub struct AlterRowConfig {
+        rules: LineList => RULES = Setting::new(
+            "rules",
+            "Rules",
+            Editor::Lines(Lines::Offered(&MENU)),
+            "`insertIf(condition)`, `updateIf`, `upsertIf` or `deleteIf`. The first rule that is true marks the row; with none it is an insert. Functions such as `isDelete()` read the mark. A file sink writes every row",
+        ),
     }
-    let branches =
-        context.each_line(&RULES.line_list(context.node), |context, line| match &parser::expression(line)?.kind {
-            AstKind::Call(name, args)
-                if let (Some(action), [condition]) =
-                    (ACTIONS.iter().find(|it| name.eq_ignore_ascii_case(&format!("{it}If"))), &args[..]) =>
-            {
-                Ok([
-                    context.in_scope(rows, ExprContext::Row, |scope| scope.check(condition)?.condition())?,
-                    Expr::text(action),
-                ])
-            }
-            _ => {
-                Err(Error::invalid("a rule is insertIf, updateIf, upsertIf or deleteIf, with a condition in brackets"))
-            }
-        })?;
-    let action = call(Func::Case, branches.concat().into_iter().chain([Expr::text("insert")]).collect())?;
-    let action = context.hide(&mut rows, HiddenColumn::Action, action);
-    let counter = |name: &str| {
-        Ok((Counter::Rows(format!("to {name}")), call(Func::Equals, vec![action.clone(), Expr::text(name)])?))
-    };
-    Ok(context.count(rows, ACTIONS.into_iter().map(counter).collect::<Result<Vec<_>>>()?).into())
+}
+
+fn build(context: &mut BuildContext, config: &AlterRowConfig) -> Result<NodePlan> {
+    config.rules.require("add a rule")?;
+    let mut rows = context.inputs[0];
+    let branches = context.each_line(&config.rules, |context, line| {
+        let (action, condition) = parse_rule(line)?;
+        let condition = context.in_scope(rows, ExprContext::Row, |scope| scope.check(&condition)?.condition())?;
+        Ok([condition, Expr::text(action)])
+    })?;
+    let mut branches = branches.concat();
+    branches.push(Expr::text("insert"));
+    let action = context.hide(&mut rows, HiddenColumn::Action, call(Func::Case, branches)?);
+
+    let mut counters = Vec::new();
+    for name in ACTIONS {
+        counters
+            .push((Counter::Rows(format!("to {name}")), call(Func::Equals, vec![action.clone(), Expr::text(name)])?));
+    }
+    Ok(context.count(rows, counters).into())
+}
+
+/// Parses a rule such as `deleteIf(qty == 0)` into its action and its condition.
+fn parse_rule(line: &str) -> Result<(&'static str, Ast)> {
+    if let AstKind::Call(name, args) = parser::expression(line)?.kind
+        && let Some(action) = ACTIONS.iter().find(|action| name.eq_ignore_ascii_case(&format!("{action}If")))
+        && let [condition] = &args[..]
+    {
+        return Ok((action, condition.clone()));
+    }
+    Err(Error::invalid("a rule is insertIf, updateIf, upsertIf or deleteIf, with a condition in brackets"))
 }

@@ -1,14 +1,15 @@
 //! Assert: tests every row, and marks those that fail or stops the run.
 
 use super::window;
+use crate::diagnostics::messages::unused_name;
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::{self, Func, call};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::{every_column, holds, is_present};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
-use crate::plan::{Counter, Join, JoinType, MatchMode, RelationId, Window};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config};
+use crate::plan::{Counter, RelationId, Window};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -19,9 +20,9 @@ pub const KIND: Kind = Kind {
     icon: "SHIELD_CHECK",
     inputs: 1..=2,
     outputs: crate::nodes::one_output,
-    settings: &[&RULES, &ON_FAILURE],
-    summary: |node| RULES.lines(node).join(", "),
-    build,
+    settings: AssertConfig::SETTINGS,
+    summary: |node| AssertConfig::of(node).rules.join(", "),
+    build: |context| build(context, &AssertConfig::of(context.node)),
 };
 
 const MENU: Menu = Menu {
@@ -35,39 +36,48 @@ const MENU: Menu = Menu {
     ],
 };
 
-const RULES: Setting = Setting::new(
-    "rules",
-    "Expect",
-    Editor::Lines(Lines::Offered(&MENU)),
-    "`expectTrue(condition)`, `expectUnique(value or [values])`, or `expectExists(condition)` with a second input. Further arguments: whether nulls pass, an id, which rows to test, and a message",
-);
-const ON_FAILURE: Setting = Setting::new(
-    "on_failure",
-    "A row that fails",
-    Editor::Choice(&[("mark", "Is marked and counted"), ("fail", "Stops the run")]),
-    "`isError()` and `hasError(id)` read the mark",
-);
-
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, mut rows) = (context.node, context.inputs[0]);
-    if RULES.lines(node).is_empty() {
-        return Err(RULES.error(Error::unfinished("add an expectation")));
+choice! {
+    /// What happens to a row that fails an expectation.
+    pub enum OnFailure {
+        Mark = ("mark", "Is marked and counted"),
+        Fail = ("fail", "Stops the run"),
     }
+}
+
+config! {
+    pub struct AssertConfig {
+        rules: LineList => RULES = Setting::new(
+            "rules",
+            "Expect",
+            Editor::Lines(Lines::Offered(&MENU)),
+            "`expectTrue(condition)`, `expectUnique(value or [values])`, or `expectExists(condition)` with a second input. Further arguments: whether nulls pass, an id, which rows to test, and a message",
+        ),
+        on_failure: OnFailure => ON_FAILURE = Setting::new(
+            "on_failure",
+            "A row that fails",
+            Editor::Choice(OnFailure::CHOICES),
+            "`isError()` and `hasError(id)` read the mark",
+        ),
+    }
+}
+
+fn build(context: &mut BuildContext, config: &AssertConfig) -> Result<NodePlan> {
+    config.rules.require("add an expectation")?;
+    let mut rows = context.inputs[0];
     let mut ids: Vec<String> =
         context.hidden(rows, HiddenColumn::Errors).iter().flat_map(Expr::fields).map(|(id, _)| id).collect();
-    let messages = context.each_line(&RULES.line_list(context.node), |context, line| {
+    let messages = context.each_line(&config.rules, |context, line| {
         let (id, message) = expectation(context, &mut rows, line)?;
         let id = match id {
             Some(id) if ids.contains(&id) => fail!("another assertion has the id \"{id}\""),
-            id => id.unwrap_or_else(|| {
-                crate::diagnostics::messages::unused_name(line.trim(), |name| ids.iter().any(|id| id == name))
-            }),
+            Some(id) => id,
+            None => unused_name(line.trim(), |name| ids.iter().any(|id| id == name)),
         };
         ids.push(id.clone());
         Ok((id, message))
     })?;
     let messages = context.mark_errors(&mut rows, messages);
-    if ON_FAILURE.text(node) == Some("fail") {
+    if config.on_failure == OnFailure::Fail {
         let row = call(Func::ToJson, vec![Expr::structure(every_column(&context.columns(rows)).collect())])?;
         let first = call(Func::Coalesce, messages.into_iter().map(|(_, message)| message).collect())?;
         let explained = call(
@@ -80,37 +90,43 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     Ok(context.count(rows, counters.collect::<Result<Vec<_>>>()?).into())
 }
 
-/// A line's id, and its message for the rows that fail it.
+/// Checks one expectation. Returns its id, if it has one, and an expression that is its message in the rows that fail
+/// it and null in the others.
 fn expectation(context: &mut BuildContext, rows: &mut RelationId, line: &str) -> Result<(Option<String>, Expr)> {
     let unknown =
         || Error::invalid("an expectation is expectTrue, expectUnique or expectExists, with one to five arguments");
     let AstKind::Call(kind, args) = parser::expression(line)?.kind else { return Err(unknown()) };
-    let (subject, options) = args.split_first().filter(|_| args.len() <= 5).ok_or_else(unknown)?;
+    let (subject, options) = args.split_first().ok_or_else(unknown)?;
+    if options.len() > 4 {
+        return Err(unknown());
+    }
     let options = context.in_scope(*rows, ExprContext::Row, |scope| {
         options.iter().map(|option| scope.check(option)).collect::<Result<Vec<_>>>()
     })?;
-    let option = |place: usize| options.get(place).filter(|option| option.ty != Type::Null).cloned();
-    let is_tested = option(2).map_or(Ok(Expr::boolean(true)), holds)?;
-    // Null where there is nothing to test.
+    let [nulls_pass, id, row_filter, message] =
+        [0, 1, 2, 3].map(|index| options.get(index).filter(|option| option.ty != Type::Null).cloned());
+    let is_tested = row_filter.map_or(Ok(Expr::boolean(true)), holds)?;
+    // The verdict is null where there is no value to test.
     let verdict = match kind.to_lowercase().as_str() {
         "expecttrue" => context.in_scope(*rows, ExprContext::Row, |scope| scope.check(subject)?.condition())?,
         "expectunique" => unique(context, rows, subject, is_tested.clone())?,
         "expectexists" => exists(context, rows, subject)?,
         _ => return Err(unknown()),
     };
-    let nulls_pass = Expr::boolean(option(0).map_or(Ok(false), |flag| flag.constant_flag())?);
+    let nulls_pass = Expr::boolean(nulls_pass.map_or(Ok(false), |flag| flag.constant_flag())?);
     let passes =
         call(Func::Iif, vec![is_tested, call(Func::Coalesce, vec![verdict, nulls_pass])?, Expr::boolean(true)])?;
     let message = call(
         Func::Coalesce,
         vec![
-            option(3).unwrap_or_else(Expr::null).widened(&Type::String),
+            message.unwrap_or_else(Expr::null).widened(&Type::String),
             Expr::text(&format!("{} does not hold", line.trim())),
         ],
     )?;
-    Ok((option(1).map(|id| id.constant_text()).transpose()?, call(Func::Iif, vec![passes, Expr::null(), message])?))
+    Ok((id.map(|id| id.constant_text()).transpose()?, call(Func::Iif, vec![passes, Expr::null(), message])?))
 }
 
+/// Whether no other tested row has the same value, by a count over a window that is partitioned by the value.
 fn unique(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast, is_tested: Expr) -> Result<Expr> {
     let parts = if let AstKind::Call(name, parts) = &subject.kind
         && name == "array"
@@ -132,24 +148,20 @@ fn unique(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast, is_t
     Ok(verdict.remove(0).1)
 }
 
+/// Whether the second input has a matching row, by a left mark join.
 fn exists(context: &mut BuildContext, rows: &mut RelationId, subject: &Ast) -> Result<Expr> {
     let other = *context
         .inputs
         .get(1)
         .ok_or_else(|| Error::unfinished("connect the second input, in which the rows are expected"))?;
-    let (own, matched) =
-        (context.columns(*rows), HiddenColumn::Scratch(&format!("exists {}", context.unique_number(*rows))).name());
-    let how = Join {
-        join_type: JoinType::Left,
-        partners: MatchMode::Any,
-        matched_column: Some(matched.clone()),
-        ..Join::default()
-    };
+    let own = context.columns(*rows);
+    let matched = HiddenColumn::Scratch(&format!("exists {}", context.unique_number(*rows))).name();
+    let how = join_keys::mark_join(&matched);
     let joined = join_keys::join(context, [*rows, other], how);
-    join_keys::require(context, joined, subject)?;
+    join_keys::add_condition(context, joined, subject)?;
     *rows = context.select(joined, every_column(&own));
     context.plan.amend(*rows).columns = own;
-    let keys = join_keys::step(context, joined).keys.iter().map(|(key, _)| is_present(key.clone()));
+    let keys = join_keys::operator(context, joined).keys.iter().map(|(key, _)| is_present(key.clone()));
     let has_keys = call(Func::Least, keys.chain([Ok(Expr::boolean(true))]).collect::<Result<_>>()?)?;
     call(Func::Iif, vec![has_keys, Expr::column(&matched, &Type::Boolean)])
 }

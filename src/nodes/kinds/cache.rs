@@ -1,10 +1,10 @@
 //! Cache: holds its rows in memory, for any expression of the flow to look up.
 
-use super::select;
+use super::select::{self, DuplicatesConfig};
 use crate::diagnostics::Result;
 use crate::expr::{Cache, Expr};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -15,50 +15,41 @@ pub const KIND: Kind = Kind {
     icon: "DATABASE",
     inputs: 1..=1,
     outputs: |_| vec![],
-    settings: &[
-        &KEYS,
-        &COLUMNS,
-        &select::DuplicatesConfig::SKIP_INPUTS.setting,
-        &select::DuplicatesConfig::SKIP_OUTPUTS.setting,
-    ],
-    summary: |node| crate::nodes::names_in(&KEYS.lines(node)),
-    build,
+    settings: CacheConfig::SETTINGS,
+    summary: |node| names_in(&CacheConfig::of(node).keys),
+    build: |context| build(context, &CacheConfig::of(context.node)),
 };
 
-const KEYS: Setting = Setting::new(
-    "keys",
-    "Look up by",
-    Editor::Lines(Lines::Keys),
-    "The keys that `name#lookup(...)` takes, in order. Without any, `name#outputs()` gives all the rows",
-);
+config! {
+    pub struct CacheConfig {
+        keys: LineList => KEYS = Setting::new(
+            "keys",
+            "Look up by",
+            Editor::Lines(Lines::Keys),
+            "The keys that `name#lookup(...)` takes, in order. Without any, `name#outputs()` gives all the rows",
+        ),
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Columns",
+            Editor::Lines(Lines::Mapping),
+            "The columns to hold, with the keys among them. With none, all are held",
+        )
+        .advanced(),
+        duplicates: DuplicatesConfig,
+    }
+}
 
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Columns",
-    Editor::Lines(Lines::Mapping),
-    "The columns to hold, with the keys among them. With none, all are held",
-)
-.advanced();
-
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let input = select::mapped(
-        context,
-        &COLUMNS.line_list(context.node),
-        &select::DuplicatesConfig::of(context.node),
-        context.inputs[0],
-    )?;
+fn build(context: &mut BuildContext, config: &CacheConfig) -> Result<NodePlan> {
+    let input = select::mapped(context, &config.columns, &config.duplicates, context.inputs[0])?;
     let columns = context.columns(input);
-    let keys = context.mapping(&KEYS.line_list(context.node), input)?;
+    let mut keys = context.mapping(&config.keys, input)?;
     let cache = Cache {
         number: context.plan.caches.len(),
         keys: keys.iter().map(|(_, key)| key.ty.clone()).collect(),
         row: Type::Struct(columns.clone()),
     };
-    let held = context.project(
-        input,
-        keys.into_iter().chain([("row".into(), Expr::structure(every_column(&columns).collect()))]),
-        vec![],
-    );
+    keys.push(("row".into(), Expr::structure(every_column(&columns).collect())));
+    let held = context.project(input, keys, vec![]);
     context.plan.add_cache(&context.id, cache, held);
     Ok(input.into())
 }

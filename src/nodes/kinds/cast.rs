@@ -1,12 +1,13 @@
 //! Cast: changes the types of columns, and never their values.
 
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::Result;
 use crate::expr::functions::{self, Func, call};
 use crate::expr::syntax::parser;
 use crate::expr::{Expr, ExprContext, HiddenColumn};
+use crate::formats::OnError;
 use crate::nodes::common::rejected;
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config};
 use crate::plan::Counter;
 use crate::value::Type;
 
@@ -17,10 +18,10 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "SWAP",
     inputs: 1..=1,
-    outputs: |node| rejected::outputs(rejected::on_error(&ON_ERROR, node)),
-    settings: &[&COLUMNS, &ON_ERROR],
-    summary: |node| COLUMNS.lines(node).join(", "),
-    build,
+    outputs: |node| rejected::outputs(CastConfig::of(node).on_error),
+    settings: CastConfig::SETTINGS,
+    summary: |node| CastConfig::of(node).columns.join(", "),
+    build: |context| build(context, &CastConfig::of(context.node)),
 };
 
 const MENU: Menu = Menu {
@@ -42,60 +43,63 @@ const MENU: Menu = Menu {
     ],
 };
 
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Columns",
-    Editor::Lines(Lines::Offered(&MENU)),
-    "`name as type`, perhaps with the pattern that its text is in and a locale, or a timestamp's zone: `day as date 'd MMMM yyyy' 'de'`",
-);
-const ON_ERROR: Setting = Setting::new(
-    "on_error",
-    "On a value that does not fit",
-    Editor::Choice(&[
-        ("fail", "Stop the run"),
-        ("reject", "Send its row to the rejected port"),
-        ("null", "Make it null and mark the row"),
-    ]),
-    "2.5 does not fit a long, and blank text is null. `isError()` reads the mark",
-);
-
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, mut rows) = (context.node, context.inputs[0]);
-    if COLUMNS.lines(node).is_empty() {
-        return Err(COLUMNS.error(Error::unfinished("choose a column and its type")));
+config! {
+    pub struct CastConfig {
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Columns",
+            Editor::Lines(Lines::Offered(&MENU)),
+            "`name as type`, optionally followed by the text's pattern and a locale, or a timestamp's zone: `day as date 'd MMMM yyyy' 'de'`",
+        ),
+        on_error: OnError => ON_ERROR = Setting::new(
+            "on_error",
+            "On a value that does not fit",
+            Editor::Choice(&[
+                ("fail", "Stop the run"),
+                ("reject", "Send its row to the rejected port"),
+                ("null", "Make it null and mark the row"),
+            ]),
+            "2.5 does not fit a long, and blank text is null. `isError()` reads the mark",
+        ),
     }
-    let fit =
-        if ON_ERROR.text(node) == Some("null") { functions::cast_or_null_counted } else { functions::cast_or_null };
-    let casts = context.each_line(&COLUMNS.line_list(context.node), |context, line| {
+}
+
+fn build(context: &mut BuildContext, config: &CastConfig) -> Result<NodePlan> {
+    config.columns.require("choose a column and its type")?;
+    let mut rows = context.inputs[0];
+    let cast = if config.on_error == OnError::Null { functions::cast_or_null_counted } else { functions::cast_or_null };
+    let casts = context.each_line(&config.columns, |context, line| {
         let (name, ty, format) = parser::formatted_declaration(line)?;
         let value = context.in_scope(rows, ExprContext::Row, |scope| scope.path(&[&name]))?;
         let name = value.as_path().map_or(name, |path| path.concat());
-        let fitted =
-            context.hide(&mut rows, HiddenColumn::Scratch(&format!("cast:{name}")), fit(value.clone(), &ty, &format)?);
-        Ok((misfit(&name, value, &fitted, &format)?, (name, fitted)))
+        let result = cast(value.clone(), &ty, &format)?;
+        let result = context.hide(&mut rows, HiddenColumn::Scratch(&format!("cast:{name}")), result);
+        Ok((misfit(&name, value, &result, &format)?, (name, result)))
     })?;
     let (reasons, mut changed): (Vec<_>, Vec<_>) = casts.into_iter().unzip();
     let reason = context.hide(&mut rows, HiddenColumn::Scratch("cast"), call(Func::Coalesce, reasons)?);
     let mut marker = None;
-    match ON_ERROR.text(node) {
-        Some("null") => _ = context.mark_errors(&mut rows, vec![(node.name.clone(), reason)]),
-        Some("reject") => {
-            let (mut columns, is_bad) = (context.columns(rows), is_present(reason.clone())?);
+    match config.on_error {
+        OnError::Fail => rows = context.filter(rows, functions::stop(reason)),
+        OnError::Null => {
+            context.mark_errors(&mut rows, vec![(context.node.name.clone(), reason)]);
+        }
+        OnError::Reject => {
+            let mut columns = context.columns(rows);
+            let is_bad = is_present(reason.clone())?;
             let text = call(Func::ToJson, vec![Expr::structure(every_column(&columns).collect())])?;
             let reject = Expr::structure(vec![("text".into(), text), ("reason".into(), reason)]);
-            changed.push((
-                marker.insert(rejected::add_column(&mut columns, false)).clone(),
-                call(Func::Iif, vec![is_bad.clone(), reject])?,
-            ));
+            let name = rejected::add_column(&mut columns, false);
+            changed.push((name.clone(), call(Func::Iif, vec![is_bad.clone(), reject])?));
+            marker = Some(name);
             rows = context.count(rows, [(Counter::Rejects, is_bad)]);
         }
-        _ => rows = context.filter(rows, functions::stop(reason)),
     }
     let rows = context.derive(rows, changed);
     rejected::split(context, rows, marker.as_deref())
 }
 
-/// Why a value was lost, or null.
+/// An expression that says why `value` could not be cast to `fitted`. It is null where the cast succeeded.
 pub fn misfit(column: &str, value: Expr, fitted: &Expr, format: &[String]) -> Result<Expr> {
     let wanted = [&[format!("the type {}", fitted.ty)], format].concat().join(" ");
     let text = value.widened(&Type::String);

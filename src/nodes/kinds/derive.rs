@@ -1,10 +1,10 @@
 //! Derive: adds or replaces columns.
 
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::Result;
 use crate::expr::functions::Func;
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
 use crate::plan::{Operator, RelationId, Unnest};
 
 pub const KIND: Kind = Kind {
@@ -15,36 +15,38 @@ pub const KIND: Kind = Kind {
     icon: "FUNCTION",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&COLUMNS],
-    summary: |node| crate::nodes::names_in(&COLUMNS.lines(node)),
-    build,
+    settings: DeriveConfig::SETTINGS,
+    summary: |node| names_in(&DeriveConfig::of(node).columns),
+    build: |context| build(context, &DeriveConfig::of(context.node)),
 };
 
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Columns",
-    Editor::Lines(Lines::Computed),
-    "`name = expression`. Each sees the input, not the lines above it. A column of that name is replaced; a new one goes last. `name := expression` is a local, which the lines below read as `:name`",
-);
-
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    if COLUMNS.lines(context.node).is_empty() {
-        return Err(COLUMNS.error(Error::unfinished("add a column")));
+config! {
+    pub struct DeriveConfig {
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Columns",
+            Editor::Lines(Lines::Computed),
+            "`name = expression`. Each line sees the input, not the lines above it. An existing column is replaced, and a new one is added last. `name := expression` is a local variable, which the lines below read as `:name`",
+        ),
     }
-    let mut deriving = DeriveBuilder { rows: context.inputs[0], unfolded: vec![] };
-    let lines = context.each_line(&COLUMNS.line_list(context.node), |context, line| match parser::line(line)? {
+}
+
+fn build(context: &mut BuildContext, config: &DeriveConfig) -> Result<NodePlan> {
+    config.columns.require("add a column")?;
+    let mut builder = DeriveBuilder { rows: context.inputs[0], unfolded: vec![] };
+    let lines = context.each_line(&config.columns, |context, line| match parser::line(line)? {
         Line::Local { name, value } => {
-            let value = context.in_scope(deriving.rows, ExprContext::Derive, |scope| scope.check(&value))?;
-            let value = deriving.unfold(context, value)?;
-            context.hide(&mut deriving.rows, HiddenColumn::Local { node: &context.node.name, name: &name }, value);
+            let value = context.in_scope(builder.rows, ExprContext::Derive, |scope| scope.check(&value))?;
+            let value = builder.unfold(context, value)?;
+            context.hide(&mut builder.rows, HiddenColumn::Local { node: &context.node.name, name: &name }, value);
             Ok(vec![])
         }
         _ => {
-            let columns = context.values(line, deriving.rows, ExprContext::Derive)?;
-            columns.into_iter().map(|(name, value)| Ok((name, deriving.unfold(context, value)?))).collect()
+            let columns = context.values(line, builder.rows, ExprContext::Derive)?;
+            columns.into_iter().map(|(name, value)| Ok((name, builder.unfold(context, value)?))).collect()
         }
     })?;
-    Ok(context.derive(deriving.rows, context.targets(deriving.rows, lines.concat())).into())
+    Ok(context.derive(builder.rows, context.targets(builder.rows, lines.concat())).into())
 }
 
 struct DeriveBuilder {
@@ -54,7 +56,7 @@ struct DeriveBuilder {
 }
 
 impl DeriveBuilder {
-    /// Unrolls the arrays that `value` unfolds, and has it read their elements.
+    /// Unnests the array of each `unfold` call in `value`, and replaces the call by the element.
     fn unfold(&mut self, context: &mut BuildContext, value: Expr) -> Result<Expr> {
         value.rewritten(&mut |call| {
             if !call.is_call_of(Func::Unfold) {

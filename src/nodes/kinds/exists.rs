@@ -1,46 +1,53 @@
-//! Exists: keeps the rows that have a partner in another input, or those that have none.
+//! Exists: keeps the rows that have a match in another input, or those that have none.
 
 use crate::diagnostics::Result;
-use crate::expr::functions::Func;
-use crate::expr::{Expr, HiddenColumn, functions};
-use crate::nodes::common::join_keys;
-use crate::nodes::common::join_keys::MatchConfig;
+use crate::expr::functions::{self, Func};
+use crate::expr::{Expr, HiddenColumn};
+use crate::nodes::common::join_keys::{self, MatchConfig};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
-use crate::plan::{Join, JoinType, MatchMode};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
     name: "exists",
     title: "Exists",
-    help: "Keeps the rows that have a partner, or have none",
+    help: "Keeps the rows that have a match, or have none",
     role: Role::Combine,
     icon: "INTERSECT",
     inputs: 2..=2,
     outputs: crate::nodes::one_output,
-    settings: &[&KEEP, &MatchConfig::KEYS.setting, &MatchConfig::CONDITION.setting],
-    summary: |node| MatchConfig::of(node).summary(),
-    build,
+    settings: ExistsConfig::SETTINGS,
+    summary: |node| ExistsConfig::of(node).matching.summary(),
+    build: |context| build(context, &ExistsConfig::of(context.node)),
 };
 
-const KEEP: Setting = Setting::new(
-    "keep",
-    "Keep left rows",
-    Editor::Choice(&[("matched", "That have a partner"), ("unmatched", "That have no partner")]),
-    "Each at most once, with only its own columns",
-);
+choice! {
+    /// Which left rows are kept: those of a semi join, or those of an anti join.
+    pub enum KeptRows {
+        Matched = ("matched", "That have a match"),
+        Unmatched = ("unmatched", "That have no match"),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (left, matched) = (context.inputs[0], HiddenColumn::Scratch("exists").name());
-    let how = Join {
-        join_type: JoinType::Left,
-        partners: MatchMode::Any,
-        matched_column: Some(matched.clone()),
-        ..Join::default()
-    };
+config! {
+    pub struct ExistsConfig {
+        keep: KeptRows => KEEP = Setting::new(
+            "keep",
+            "Keep left rows",
+            Editor::Choice(KeptRows::CHOICES),
+            "Each row is kept at most once, with only its own columns",
+        ),
+        matching: MatchConfig,
+    }
+}
+
+fn build(context: &mut BuildContext, config: &ExistsConfig) -> Result<NodePlan> {
+    let left = context.inputs[0];
+    let matched = HiddenColumn::Scratch("exists").name();
     let joined =
-        join_keys::by_settings(context, [left, context.inputs[1]], how, &MatchConfig::of(context.node), false)?;
-    let wanted = Expr::boolean(KEEP.text(context.node) == Some("matched"));
+        join_keys::join_on(context, [left, context.inputs[1]], join_keys::mark_join(&matched), &config.matching)?;
+    config.matching.require()?;
+    let wanted = Expr::boolean(config.keep == KeptRows::Matched);
     let kept =
         context.filter(joined, functions::call(Func::Equals, vec![Expr::column(&matched, &Type::Boolean), wanted])?);
     let rows = context.select(kept, every_column(&context.columns(left)));

@@ -1,7 +1,8 @@
 //! Filter: keeps the rows that meet a condition.
 
-use crate::diagnostics::Result;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
+use crate::diagnostics::{Error, Result};
+use crate::expr::Expr;
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config};
 
 pub const KIND: Kind = Kind {
     name: "filter",
@@ -11,18 +12,27 @@ pub const KIND: Kind = Kind {
     icon: "FUNNEL",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&CONDITION],
-    summary: |node| CONDITION.text(node).unwrap_or_default().to_owned(),
-    build,
+    settings: FilterConfig::SETTINGS,
+    summary: |node| FilterConfig::of(node).condition.unwrap_or_default(),
+    build: |context| build(context, &FilterConfig::of(context.node)),
 };
 
-const CONDITION: Setting =
-    Setting::new("condition", "Keep rows where", Editor::Condition, "A row is dropped where this is false or null");
+config! {
+    pub struct FilterConfig {
+        condition: Option<String> => CONDITION = Setting::new(
+            "condition",
+            "Keep rows where",
+            Editor::Condition,
+            "A row is dropped where this is false or null",
+        ),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
+fn build(context: &mut BuildContext, config: &FilterConfig) -> Result<NodePlan> {
     let input = context.inputs[0];
-    let condition = context.expression(&CONDITION, input, "write a condition")?.condition();
-    let condition =
-        condition.map_err(|error| CONDITION.error(error.in_line(CONDITION.text(context.node).unwrap_or_default())))?;
+    let in_setting = |error| FilterConfig::CONDITION.error(error);
+    let written = config.condition.as_deref().ok_or_else(|| in_setting(Error::unfinished("write a condition")))?;
+    let condition = context.expression(written, input).and_then(Expr::condition);
+    let condition = condition.map_err(|error| in_setting(error.in_line(written)))?;
     Ok(context.filter(input, condition).into())
 }

@@ -1,13 +1,13 @@
 //! Flatten: a row for each element of an array.
 
-use super::select;
+use super::select::{self, DuplicatesConfig};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::Func;
 use crate::expr::syntax::parser;
 use crate::expr::{self, Expr, Scope, functions};
 use crate::flow::{Flow, Port};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in};
 use crate::plan::{Operator, RelationId, Unnest};
 use crate::value::{Fields, Type, quote_path};
 
@@ -19,141 +19,165 @@ pub const KIND: Kind = Kind {
     icon: "TREE_STRUCTURE",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[
-        &UNROLL,
-        &COMBINE,
-        &ROOT,
-        &COLUMNS,
-        &POSITION,
-        &select::DuplicatesConfig::SKIP_INPUTS.setting,
-        &select::DuplicatesConfig::SKIP_OUTPUTS.setting,
-    ],
-    summary: |node| match UNROLL.lines(node).join(", ") {
-        nothing if nothing.is_empty() => crate::nodes::names_in(&COLUMNS.lines(node)),
-        paths => format!("by {paths}"),
-    },
-    build,
+    settings: FlattenConfig::SETTINGS,
+    summary: |node| FlattenConfig::of(node).summary(),
+    build: |context| build(context, &FlattenConfig::of(context.node)),
 };
 
-const UNROLL: Setting = Setting::new(
-    "unroll",
-    "Unroll by",
-    Editor::Arrays,
-    "Paths to arrays. Every array on the way is unrolled too. `stock.*` unrolls an object's entries as `stock.key` and `stock.value`",
-);
-const COMBINE: Setting = Setting::new(
-    "combine",
-    "Combine arrays",
-    Editor::Choice(&[("cross", "Every pairing"), ("zip", "Side by side")]),
-    "How the elements of several arrays are paired",
-)
-.when(|node| UNROLL.lines(node).len() > 1);
-const ROOT: Setting = Setting::new(
-    "root",
-    "Drop rows with nothing in",
-    Editor::Root,
-    "The unroll root: drops the rows that have no element in this array. By default no row is lost",
-)
-.when(|node| !UNROLL.lines(node).is_empty());
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Columns",
-    Editor::Lines(Lines::Mapping),
-    "The columns to keep. With none, everything is kept and each struct is spread into columns named by path",
-);
-const POSITION: Setting = Setting::new(
-    "position",
-    "Position column",
-    Editor::Text("None"),
-    "Adds a column of this name with the innermost element's place, from 1",
-)
-.when(|node| !UNROLL.lines(node).is_empty())
-.advanced();
+choice! {
+    /// How the elements of several arrays are paired.
+    pub enum Combine {
+        Cross = ("cross", "Every pairing"),
+        Zip = ("zip", "Side by side"),
+    }
+}
+
+config! {
+    pub struct FlattenConfig {
+        unroll: LineList => UNROLL = Setting::new(
+            "unroll",
+            "Unroll by",
+            Editor::Arrays,
+            "Paths to arrays. Every array along a path is unrolled too. `stock.*` unrolls an object's entries as `stock.key` and `stock.value`",
+        ),
+        combine: Combine => COMBINE = Setting::new(
+            "combine",
+            "Combine arrays",
+            Editor::Choice(Combine::CHOICES),
+            "How the elements of several arrays are paired",
+        )
+        .when(|node| Self::UNROLL.get(node).len() > 1),
+        root: Option<String> => ROOT = Setting::new(
+            "root",
+            "Drop rows with nothing in",
+            Editor::Root,
+            "The unroll root: drops the rows that have no element in this array. By default no row is lost",
+        )
+        .when(|node| !Self::UNROLL.get(node).is_empty()),
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Columns",
+            Editor::Lines(Lines::Mapping),
+            "The columns to keep. With none, everything is kept and each struct is expanded into columns named by path",
+        ),
+        position: Option<String> => POSITION = Setting::new(
+            "position",
+            "Position column",
+            Editor::Text("None"),
+            "Adds a column of this name with the innermost element's position, counted from 1",
+        )
+        .when(|node| !Self::UNROLL.get(node).is_empty())
+        .advanced(),
+        duplicates: DuplicatesConfig,
+    }
+}
+
+impl FlattenConfig {
+    fn summary(&self) -> String {
+        if self.unroll.is_empty() { names_in(&self.columns) } else { format!("by {}", self.unroll.join(", ")) }
+    }
+}
 
 type Path = Vec<String>;
+
+/// What a line of `unroll` names.
+struct UnrollTarget {
+    /// The path as the input spells it.
+    path: Path,
+    /// Whether the line ends in `.*`, for the entries of an object.
+    wants_entries: bool,
+}
 
 /// The first path that a flatten straight after this node unrolls, or nothing.
 pub fn first_unrolled(flow: &Flow, after: &str) -> Path {
     let mut flattens = flow.nodes.iter().filter(|node| node.kind == KIND.name && node.inputs == [Port::main(after)]);
-    flattens.find_map(|node| parser::path(UNROLL.lines(node).first()?).ok()).map(|path| path.names).unwrap_or_default()
+    flattens
+        .find_map(|node| parser::path(FlattenConfig::UNROLL.get(node).first()?).ok())
+        .map(|path| path.names)
+        .unwrap_or_default()
 }
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let node = context.node;
-    let mut flattening = FlattenBuilder { rows: context.inputs[0], root: vec![], unrolled: vec![] };
-    let targets =
-        context.each_line(&UNROLL.line_list(context.node), |context, line| flattening.resolve(context, line))?;
-    if let Some(written) = ROOT.text(node) {
-        flattening.root = flattening.resolve(context, written).map_err(|error| ROOT.error(error))?.0;
-        if targets.is_empty() || !targets.iter().all(|(path, _)| path.starts_with(&flattening.root)) {
-            return Err(ROOT.error(Error::new("the root must be an array that is unrolled, or hold all that are")));
+fn build(context: &mut BuildContext, config: &FlattenConfig) -> Result<NodePlan> {
+    let mut builder = FlattenBuilder { config, rows: context.inputs[0], root: vec![], unrolled: vec![] };
+    let targets = context.each_line(&config.unroll, |context, line| builder.resolve(context, line))?;
+    if let Some(written) = &config.root {
+        let in_root = |error| FlattenConfig::ROOT.error(error);
+        builder.root = builder.resolve(context, written).map_err(in_root)?.path;
+        if targets.is_empty() || !targets.iter().all(|target| target.path.starts_with(&builder.root)) {
+            return Err(in_root(Error::new("the root must be an array that is unrolled, or hold all that are")));
         }
     }
 
-    // Zipped arrays are unrolled in one step, after the arrays above each of them.
-    let together = if COMBINE.text(node) == Some("zip") { targets.len().max(1) } else { 1 };
-    for group in targets.chunks(together) {
-        for (path, wants_entries) in group {
-            flattening.unroll_above(context, path);
-            if *wants_entries {
-                flattening.expose_entries(context, path).map_err(|error| UNROLL.error(error))?;
+    // Zipped arrays are unrolled by one operator, after the arrays above each of them.
+    let group_size = if config.combine == Combine::Zip { targets.len().max(1) } else { 1 };
+    for group in targets.chunks(group_size) {
+        for target in group {
+            builder.unroll_above(context, &target.path);
+            if target.wants_entries {
+                builder.expose_entries(context, &target.path).map_err(|error| config.unroll.error(error))?;
             }
         }
-        let paths = group.iter().map(|(path, _)| path.clone()).collect();
-        flattening.unroll(context, paths);
+        builder.unroll(context, group.iter().map(|target| target.path.clone()).collect());
     }
-    let rows = flattening.rows;
-    if let Some(name) = POSITION.text(node) {
+    let rows = builder.rows;
+    if let Some(name) = &config.position {
+        let error =
+            || FlattenConfig::POSITION.error(Error::invalid("there is no position unless an array is unrolled"));
+        if targets.is_empty() {
+            return Err(error());
+        }
         let last = context.plan.amend(rows);
-        let (Operator::Unnest(unroll), false) = (&mut last.operator, targets.is_empty()) else {
-            return Err(POSITION.error(Error::invalid("there is no position unless an array is unrolled")));
-        };
-        last.columns.set(unroll.position.insert(last.columns.unused_name(name)), Type::Long);
+        let Operator::Unnest(unnest) = &mut last.operator else { return Err(error()) };
+        let name = last.columns.unused_name(name);
+        last.columns.set(&name, Type::Long);
+        unnest.position = Some(name);
     }
 
     let columns = context.columns(rows);
     context.offered = Some(columns.clone());
-    if COLUMNS.lines(node).is_empty() {
-        return Ok(context.reshape(rows, every_column(&columns).flat_map(|(name, value)| spread(name, value))).into());
+    if config.columns.is_empty() {
+        return Ok(context.reshape(rows, every_column(&columns).flat_map(|(name, value)| expand(name, value))).into());
     }
-    Ok(select::mapped(context, &COLUMNS.line_list(context.node), &select::DuplicatesConfig::of(context.node), rows)?
-        .into())
+    Ok(select::mapped(context, &config.columns, &config.duplicates, rows)?.into())
 }
 
-/// A struct's fields as columns named by path. One without fields stays as it is.
-fn spread(name: String, value: Expr) -> Vec<(String, Expr)> {
+/// Expands a struct's fields into columns named by path. A struct without fields stays as it is.
+fn expand(name: String, value: Expr) -> Vec<(String, Expr)> {
     match &value.ty {
         Type::Struct(fields) if !fields.is_empty() => fields
             .iter()
-            .flat_map(|(field, ty)| spread(format!("{name}.{field}"), value.clone().field(field, ty.clone())))
+            .flat_map(|(field, ty)| expand(format!("{name}.{field}"), value.clone().field(field, ty.clone())))
             .collect(),
         _ => vec![(name, value)],
     }
 }
 
-struct FlattenBuilder {
+/// Adds the chain of `Unnest` operators.
+struct FlattenBuilder<'a> {
+    config: &'a FlattenConfig,
     rows: RelationId,
     root: Path,
     unrolled: Vec<Path>,
 }
 
-impl FlattenBuilder {
-    /// The path as the input spells it, and whether it ends in `.*`. It may lead through the entries of an object.
-    fn resolve(&self, context: &mut BuildContext, written: &str) -> Result<(Path, bool)> {
+impl FlattenBuilder<'_> {
+    /// Resolves a written path against the input. It may lead through the entries of an object that another line unrolls.
+    fn resolve(&self, context: &mut BuildContext, written: &str) -> Result<UnrollTarget> {
         let path = parser::path(written)?;
         let mut columns = context.columns(self.rows);
         let is_above = |other: &expr::syntax::UnrollPath| {
             other.entries && path.names.len() > other.names.len() && path.names.starts_with(&other.names)
         };
         let mut above: Vec<_> =
-            UNROLL.lines(context.node).into_iter().flat_map(parser::path).filter(is_above).collect();
+            self.config.unroll.iter().flat_map(|line| parser::path(line)).filter(is_above).collect();
         above.sort_by_key(|other| other.names.len());
         for other in above {
             let object = Scope::new(&columns, context.parameters).path(&other.names)?.as_path().unwrap_or_default();
-            ask_for_map(context, columns.type_at(&object).innermost());
+            request_map(context, columns.type_at(&object).innermost());
             columns = with_type_at(&columns, &object, &entry_type);
         }
-        Ok((Scope::new(&columns, context.parameters).path(&path.names)?.as_path().unwrap_or_default(), path.entries))
+        let resolved = Scope::new(&columns, context.parameters).path(&path.names)?;
+        Ok(UnrollTarget { path: resolved.as_path().unwrap_or_default(), wants_entries: path.entries })
     }
 
     fn unroll_above(&mut self, context: &mut BuildContext, path: &Path) {
@@ -171,15 +195,16 @@ impl FlattenBuilder {
         }
     }
 
-    /// Leaves at `path` something whose elements are the object's entries.
+    /// Makes the object at `path` a map or an array, whose elements are its entries.
     fn expose_entries(&mut self, context: &mut BuildContext, path: &Path) -> Result<()> {
         self.unroll_every_level(context, path);
         let columns = context.columns(self.rows);
         match columns.type_at(path) {
             Type::Map(_) | Type::Null => {}
             object @ Type::Struct(_) => {
-                ask_for_map(context, &object);
-                let (name, value) = (&path[0], Expr::column(&path[0], &columns.type_at(&path[..1])));
+                request_map(context, &object);
+                let name = &path[0];
+                let value = Expr::column(name, &columns.type_at(&path[..1]));
                 self.rows = context.derive(self.rows, vec![(name.clone(), with_entries_at(value, &path[1..])?)]);
             }
             other => fail!("{} is a {}, and only an object has entries to unroll", quote_path(path), other.brief()),
@@ -197,8 +222,9 @@ impl FlattenBuilder {
     }
 }
 
-/// Read as a map, an object keeps its own order of keys and tells a null value from a missing key.
-fn ask_for_map(context: &mut BuildContext, object: &Type) {
+/// Asks the source to read an object as a map, which keeps its order of keys and distinguishes a null value from a
+/// missing key.
+fn request_map(context: &mut BuildContext, object: &Type) {
     if let Type::Struct(Fields { origin: Some(origin), .. }) = object {
         context.hints.maps.insert((**origin).clone());
     }
@@ -212,11 +238,12 @@ fn entry_type(object: &Type) -> Type {
     }
 }
 
+/// The common type of a struct's fields, or text if they have none.
 fn field_type(fields: &Fields) -> Type {
     fields.iter().try_fold(Type::Null, |common, (_, ty)| common.common(ty)).unwrap_or(Type::String)
 }
 
-/// `value` with the struct at `path` turned into an array of its fields, for a struct that no reader can give as a map.
+/// Turns the struct at `path` in `value` into an array of entries. This is for a struct that no reader can give as a map.
 fn with_entries_at(value: Expr, path: &[String]) -> Result<Expr> {
     let Type::Struct(fields) = &value.ty else { return Ok(value) };
     let each = fields.iter().map(|(name, ty)| (name, value.clone().field(name, ty.clone())));

@@ -19,6 +19,7 @@ pub const KIND: Kind = Kind {
 };
 
 choice! {
+    /// The join types that a user chooses from. In the plan, a cross join is an inner join that may have no keys.
     pub enum JoinType {
         Inner = ("inner", "Only rows that match (inner)"),
         Left = ("left", "Every left row"),
@@ -49,5 +50,9 @@ fn build(context: &mut BuildContext, config: &JoinConfig) -> Result<NodePlan> {
     };
     let how = Join { join_type, ..Join::default() };
     let inputs = [context.inputs[0], context.inputs[1]];
-    Ok(join_keys::by_settings(context, inputs, how, &config.matching, config.join_type == JoinType::Cross)?.into())
+    let rows = join_keys::join_on(context, inputs, how, &config.matching)?;
+    if config.join_type != JoinType::Cross {
+        config.matching.require()?;
+    }
+    Ok(rows.into())
 }

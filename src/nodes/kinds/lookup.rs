@@ -1,56 +1,76 @@
-//! Lookup: adds to each row the columns of its partner in another input.
+//! Lookup: adds to each row the columns of its match in another input.
 
 use crate::diagnostics::Result;
 use crate::expr::{self, Expr, HiddenColumn};
 use crate::nodes::common::join_keys::MatchConfig;
 use crate::nodes::common::{join_keys, sort_keys};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config};
 use crate::plan::{Join, JoinType, MatchMode, Operator, SortKey};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
     name: "lookup",
     title: "Lookup",
-    help: "Adds to each row its partner's columns",
+    help: "Adds to each row the columns of its match",
     role: Role::Combine,
     icon: "MAGNIFYING_GLASS",
     inputs: 2..=2,
     outputs: crate::nodes::one_output,
-    settings: &[&MatchConfig::KEYS.setting, &MatchConfig::CONDITION.setting, &PICK, &ORDER],
-    summary: |node| MatchConfig::of(node).summary(),
-    build,
+    settings: LookupConfig::SETTINGS,
+    summary: |node| LookupConfig::of(node).matching.summary(),
+    build: |context| build(context, &LookupConfig::of(context.node)),
 };
 
-const PICK: Setting = Setting::new(
-    "pick",
-    "Of several partners, take",
-    Editor::Choice(&[("first", "The first"), ("last", "The last"), ("all", "All, as a row each")]),
-    "Every left row stays. `isMatch()` later tells whether it had a partner",
-);
-const ORDER: Setting = Setting::new(
-    "order",
-    "Partners in order of",
-    Editor::Lines(Lines::Order(1)),
-    "Sort keys, as for Sort. With none, the right input's own order",
-)
-.advanced();
+choice! {
+    /// Which of several matching rows a lookup takes.
+    pub enum Pick {
+        First = ("first", "The first"),
+        Last = ("last", "The last"),
+        All = ("all", "All, as a row each"),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (pick, mut right) = (PICK.text(context.node), context.inputs[1]);
-    let mut order = sort_keys::keys(context, &ORDER, right)?;
-    if pick == Some("last") {
+config! {
+    pub struct LookupConfig {
+        matching: MatchConfig,
+        pick: Pick => PICK = Setting::new(
+            "pick",
+            "Of several matches, take",
+            Editor::Choice(Pick::CHOICES),
+            "Every left row is kept. `isMatch()` later tells whether it had a match",
+        ),
+        order: LineList => ORDER = Setting::new(
+            "order",
+            "Matches in order of",
+            Editor::Lines(Lines::Order(1)),
+            "Sort keys, as for Sort. With none, the right input's own order",
+        )
+        .advanced(),
+    }
+}
+
+fn build(context: &mut BuildContext, config: &LookupConfig) -> Result<NodePlan> {
+    let mut right = context.inputs[1];
+    let mut order = sort_keys::keys(context, &config.order, right)?;
+    if config.pick == Pick::Last {
+        // The last match is the first in the reversed order, in which ties are reversed too.
         order.push(SortKey::ascending(Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long)));
-        order.iter_mut().for_each(|key| (key.descending, key.nulls_first) = (!key.descending, !key.nulls_first));
+        for key in &mut order {
+            key.descending = !key.descending;
+            key.nulls_first = !key.nulls_first;
+        }
     }
     if !order.is_empty() {
         right = context.pass(right, Operator::Sort(order));
     }
-    let partners = if pick == Some("all") { MatchMode::All } else { MatchMode::First };
+    let partners = if config.pick == Pick::All { MatchMode::All } else { MatchMode::First };
     let how = Join {
         join_type: JoinType::Left,
         partners,
         matched_column: Some(HiddenColumn::Match.name()),
         ..Join::default()
     };
-    Ok(join_keys::by_settings(context, [context.inputs[0], right], how, &MatchConfig::of(context.node), false)?.into())
+    let rows = join_keys::join_on(context, [context.inputs[0], right], how, &config.matching)?;
+    config.matching.require()?;
+    Ok(rows.into())
 }

@@ -1,13 +1,14 @@
 //! Parse: reads a column of text as JSON, XML or delimited values.
 
-use crate::diagnostics::{Error, Result, fail};
+use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, ExprContext, MappedColumn};
 use crate::flow::Node;
-use crate::formats::ParseOptions;
-use crate::formats::infer::{ReadSchema, SchemaResolver, Typing};
-use crate::formats::{Format, OnError};
+use crate::formats::infer::{ReadSchema, SchemaResolver};
+use crate::formats::{Format, OnError, ParseOptions};
 use crate::nodes::common::rejected;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{
+    BuildContext, Delimiter, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in,
+};
 use crate::plan::{Operator, Parse};
 use crate::value::Type;
 
@@ -18,64 +19,91 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "BRACKETS_CURLY",
     inputs: 1..=1,
-    outputs: |node| rejected::outputs(rejected::on_error(&ON_ERROR, node)),
-    settings: &[&FORMAT, &DELIMITER, &HEADER, &COLUMNS, &ON_ERROR],
-    summary: |node| crate::nodes::names_in(&COLUMNS.lines(node)),
-    build,
+    outputs: |node| rejected::outputs(ParseConfig::of(node).on_error),
+    settings: ParseConfig::SETTINGS,
+    summary: |node| names_in(&ParseConfig::of(node).columns),
+    build: |context| build(context, &ParseConfig::of(context.node)),
 };
 
-const FORMAT: Setting = Setting::new(
-    "format",
-    "Format",
-    Editor::Choice(&[("json", "JSON"), ("xml", "XML"), ("delimited", "Delimited text")]),
-    "What the text is",
-);
-const DELIMITER: Setting =
-    Setting::new("delimiter", "Delimiter", Editor::Delimiter("Comma"), "The field separator").when(is_delimited);
-const HEADER: Setting =
-    Setting::new("header", "Has a header", Editor::Flag(false), "Whether the first line of each text names its values")
-        .when(is_delimited);
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Columns",
-    Editor::Lines(Lines::Parsed),
-    "`name = text ? type`. Without `? type`, the type is that of all the texts. Null or blank text gives null",
-);
-const ON_ERROR: Setting = Setting::new(
-    "on_error",
-    "On a bad text",
-    Editor::Choice(&[("fail", "Stop the run"), ("reject", "Send it to the rejected port"), ("null", "Make it null")]),
-    "What to do with broken syntax, or a value that does not fit its declared type",
-);
-
-fn is_delimited(node: &Node) -> bool {
-    FORMAT.text(node) == Some("delimited")
+choice! {
+    /// The formats that text in a column can have.
+    pub enum ParseFormat {
+        Json = ("json", "JSON"),
+        Xml = ("xml", "XML"),
+        Delimited = ("delimited", "Delimited text"),
+    }
 }
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, input) = (context.node, context.inputs[0]);
-    if COLUMNS.lines(node).is_empty() {
-        return Err(COLUMNS.error(Error::unfinished("choose a column to parse")));
+config! {
+    pub struct ParseConfig {
+        format: ParseFormat => FORMAT = Setting::new(
+            "format",
+            "Format",
+            Editor::Choice(ParseFormat::CHOICES),
+            "The format of the text",
+        ),
+        delimiter: Delimiter => DELIMITER = Setting::new(
+            "delimiter",
+            "Delimiter",
+            Editor::Delimiter("Comma"),
+            "The field separator",
+        )
+        .when(is_delimited),
+        header: bool => HEADER = Setting::new(
+            "header",
+            "Has a header",
+            Editor::Flag(false),
+            "Whether the first line of each text names its values",
+        )
+        .when(is_delimited),
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Columns",
+            Editor::Lines(Lines::Parsed),
+            "`name = text ? type`. Without `? type`, the type is inferred from all the texts. Null or blank text gives null",
+        ),
+        on_error: OnError => ON_ERROR = Setting::new(
+            "on_error",
+            "On a bad text",
+            Editor::Choice(&[("fail", "Stop the run"), ("reject", "Send it to the rejected port"), ("null", "Make it null")]),
+            "What to do with broken syntax, or a value that does not fit its declared type",
+        ),
     }
-    let parser = ParseOptions {
-        typing: FORMAT.text(node).and_then(Format::named).map_or(Typing::Json, Format::typing),
-        delimiter: DELIMITER.delimiter(node)?.unwrap_or_else(|| ",".into()),
-        header: HEADER.is_on(node),
-        on_error: rejected::on_error(&ON_ERROR, node),
+}
+
+fn is_delimited(node: &Node) -> bool {
+    ParseConfig::FORMAT.get(node) == ParseFormat::Delimited
+}
+
+fn build(context: &mut BuildContext, config: &ParseConfig) -> Result<NodePlan> {
+    config.columns.require("choose a column to parse")?;
+    let input = context.inputs[0];
+    let format = match config.format {
+        ParseFormat::Json => Format::Json,
+        ParseFormat::Xml => Format::Xml,
+        ParseFormat::Delimited => Format::Delimited,
     };
-    let lines = context.each_line(&COLUMNS.line_list(context.node), |context, line| {
+    let parser = ParseOptions {
+        typing: format.typing(),
+        delimiter: config.delimiter.or_comma()?,
+        header: config.header,
+        on_error: config.on_error,
+    };
+    let lines = context.each_line(&config.columns, |context, line| {
         context
             .line(line, input, ExprContext::Row)?
             .into_iter()
-            .map(|column| read_as(context, column, &parser))
+            .map(|column| resolve_schema(context, column, &parser))
             .collect::<Result<Vec<_>>>()
     })?;
     let parsed = context.targets(input, lines.concat());
 
     let mut columns = context.columns(input);
-    parsed.iter().for_each(|(name, (_, layout))| columns.set(name, layout.ty()));
+    for (name, (_, schema)) in &parsed {
+        columns.set(name, schema.ty());
+    }
     let rejected_column = (parser.on_error == OnError::Reject).then(|| rejected::add_column(&mut columns, false));
-    let parsed = parsed.into_iter().map(|(name, (text, layout))| (name, text, layout)).collect();
+    let parsed = parsed.into_iter().map(|(name, (text, schema))| (name, text, schema)).collect();
     let rows = context.add(
         Some(input),
         Operator::Parse(Parse { parser, columns: parsed, rejected_column: rejected_column.clone() }),
@@ -84,8 +112,8 @@ fn build(context: &mut BuildContext) -> Result<NodePlan> {
     rejected::split(context, rows, rejected_column.as_deref())
 }
 
-/// A column's name, its text and the layout that it is read into.
-fn read_as(
+/// Returns a column's name, its text, and the schema that the text is parsed into: the declared one, or an inferred one.
+fn resolve_schema(
     context: &mut BuildContext,
     column: MappedColumn,
     parser: &ParseOptions,
@@ -95,19 +123,19 @@ fn read_as(
         fail!("this is already a {}, not text, so it needs no parsing", column.value.ty.brief());
     }
     let text = column.value.widened(&Type::String);
-    let layout = match &column.declared {
+    let schema = match &column.declared {
         Some(ty) => ReadSchema::declared(ty),
         None => {
             let texts = context.select(context.inputs[0], [(column.name.clone(), text.clone())]);
-            let shape = context.schemas.texts(context.plan, texts, parser)?;
+            let observed = context.schemas.texts(context.plan, texts, parser)?;
             let resolver = SchemaResolver {
                 node: &context.node.name,
                 typing: parser.typing,
                 hints: context.hints,
                 stats: &context.stats,
             };
-            resolver.value(shape, None, &mut vec![column.name.clone()])?
+            resolver.value(observed, None, &mut vec![column.name.clone()])?
         }
     };
-    Ok((column.name, (text, layout)))
+    Ok((column.name, (text, schema)))
 }

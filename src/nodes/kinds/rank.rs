@@ -1,41 +1,51 @@
-//! Rank: each row's place in an order.
+//! Rank: each row's position in an order.
 
 use crate::diagnostics::Result;
 use crate::expr::RankingFunction;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, NodePlan, Role, Setting, config};
 use crate::plan::{Operator, Window, WindowExpr, WindowFunction};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
     name: "rank",
     title: "Rank",
-    help: "Adds each row's place in an order",
+    help: "Adds each row's position in an order",
     role: Role::Convert,
     icon: "RANKING",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&ORDER, &COLUMN, &DENSE, &sort_keys::IGNORE_CASE],
-    summary: |node| sort_keys::summary(&ORDER, node),
-    build,
+    settings: RankConfig::SETTINGS,
+    summary: |node| sort_keys::summary(&RankConfig::of(node).order),
+    build: |context| build(context, &RankConfig::of(context.node)),
 };
 
-const ORDER: Setting = Setting::new("order", "Order by", Editor::Lines(Lines::Order(0)), sort_keys::HELP);
-const COLUMN: Setting = Setting::new(
-    "column",
-    "New column",
-    Editor::Text("rank"),
-    "Its name: `rank` by default. The rows stay in their order",
-);
-const DENSE: Setting = Setting::new("dense", "No gaps after ties", Editor::Flag(false), "1, 1, 2 and not 1, 1, 3");
+config! {
+    pub struct RankConfig {
+        order: LineList => ORDER = sort_keys::ORDER,
+        column: String => COLUMN = Setting::new(
+            "column",
+            "New column",
+            Editor::TextOr("rank"),
+            "The name of the rank column. The rows stay in their order",
+        ),
+        dense: bool => DENSE = Setting::new(
+            "dense",
+            "No gaps after ties",
+            Editor::Flag(false),
+            "Ranks as 1, 1, 2 instead of 1, 1, 3",
+        ),
+        ignore_case: bool => IGNORE_CASE = sort_keys::IGNORE_CASE,
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, input, order) = (context.node, context.inputs[0], sort_keys::required_keys(context, &ORDER)?);
+fn build(context: &mut BuildContext, config: &RankConfig) -> Result<NodePlan> {
+    let input = context.inputs[0];
+    let order = sort_keys::required_keys(context, &config.order, config.ignore_case)?;
     let mut columns = context.columns(input);
-    let name = columns.unused_name(COLUMN.text(node).unwrap_or("rank"));
+    let name = columns.unused_name(&config.column);
     columns.set(&name, Type::Long);
-    let what =
-        WindowFunction::Partition(if DENSE.is_on(node) { RankingFunction::DenseRank } else { RankingFunction::Rank });
+    let what = WindowFunction::Partition(if config.dense { RankingFunction::DenseRank } else { RankingFunction::Rank });
     let window =
         Window { order, columns: vec![WindowExpr { name, what, of: None, ty: Type::Long }], ..Window::default() };
     Ok(context.add([input], Operator::Window(window), columns).into())

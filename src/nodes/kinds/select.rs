@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use crate::diagnostics::Result;
-use crate::expr::ExprContext;
+use crate::expr::{Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
 use crate::plan::RelationId;
 
 pub const KIND: Kind = Kind {
@@ -17,7 +17,7 @@ pub const KIND: Kind = Kind {
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
     settings: SelectConfig::SETTINGS,
-    summary: |node| crate::nodes::names_in(&SelectConfig::of(node).columns),
+    summary: |node| names_in(&SelectConfig::of(node).columns),
     build: |context| build(context, &SelectConfig::of(context.node)),
 };
 
@@ -59,7 +59,7 @@ fn build(context: &mut BuildContext, config: &SelectConfig) -> Result<NodePlan> 
     Ok(rows.into())
 }
 
-/// Just the columns that a setting's lines make, or all where it has none, less those that the node's flags skip.
+/// Projects `rows` to the columns that `lines` give, or to all if there is no line, without the duplicates to skip.
 pub fn mapped(
     context: &mut BuildContext,
     lines: &LineList,
@@ -67,29 +67,39 @@ pub fn mapped(
     rows: RelationId,
 ) -> Result<RelationId> {
     let keeps_all = lines.is_empty();
-    let DuplicatesConfig { skip_inputs: skips_inputs, skip_outputs: skips_outputs } = *duplicates;
-    if keeps_all && !skips_inputs && !skips_outputs {
+    if keeps_all && !duplicates.skip_inputs && !duplicates.skip_outputs {
         return Ok(rows);
     }
-    let lines = context.each_line(lines, |context, line| {
-        let each = context.line(line, rows, ExprContext::Row)?.into_iter();
-        each.map(|column| Ok((column.from_rule, converted(column)?))).collect::<Result<Vec<_>>>()
-    })?;
-    let mut columns =
-        if keeps_all { every_column(&context.columns(rows)).map(|it| (true, it)).collect() } else { lines.concat() };
-    let (mut read, mut named) = (HashSet::new(), HashSet::new());
-    // A rule gives a column the name that it had before a join, so the two that had one name are a repeat.
-    columns.retain_mut(|(is_from_rule, (name, value))| {
+    // Each column comes with whether a rule made it. Keeping all columns counts as a rule.
+    let candidates: Vec<(bool, (String, Expr))> = if keeps_all {
+        every_column(&context.columns(rows)).map(|column| (true, column)).collect()
+    } else {
+        let of_lines = context.each_line(lines, |context, line| {
+            let mapped = context.line(line, rows, ExprContext::Row)?.into_iter();
+            mapped.map(|column| Ok((column.from_rule, converted(column)?))).collect::<Result<Vec<_>>>()
+        })?;
+        of_lines.concat()
+    };
+    let mut seen_paths = HashSet::new();
+    let mut seen_names = HashSet::new();
+    let mut columns = Vec::new();
+    for (is_from_rule, (mut name, value)) in candidates {
         let mut path = value.as_path();
-        if let Some(path) = path.as_mut().filter(|_| *is_from_rule) {
+        // A rule gives a column the name that it had before a join, so two that had the same name are duplicates.
+        if is_from_rule && let Some(path) = &mut path {
             let original = context.plan.name_before_joins(rows, &path[0]).to_owned();
-            if *name == path[0] {
+            if name == path[0] {
                 name.clone_from(&original);
             }
             path[0] = original;
         }
-        (!skips_inputs || path.is_none_or(|path| read.insert(path))) && (!skips_outputs || named.insert(name.clone()))
-    });
-    let columns = columns.into_iter().map(|(_, column)| column);
+        if duplicates.skip_inputs && path.is_some_and(|path| !seen_paths.insert(path)) {
+            continue;
+        }
+        if duplicates.skip_outputs && !seen_names.insert(name.clone()) {
+            continue;
+        }
+        columns.push((name, value));
+    }
     Ok(if keeps_all { context.reshape(rows, columns) } else { context.select(rows, columns) })
 }

@@ -2,25 +2,30 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Kind, LineList, NodePlan, Role, config};
 use crate::plan::Operator;
 
 pub const KIND: Kind = Kind {
     name: "sort",
     title: "Sort",
-    help: "Puts rows in order; ties keep theirs",
+    help: "Puts rows in order, keeping the order of ties",
     role: Role::Summarise,
     icon: "SORT_ASCENDING",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&ORDER, &sort_keys::IGNORE_CASE],
-    summary: |node| sort_keys::summary(&ORDER, node),
-    build,
+    settings: SortConfig::SETTINGS,
+    summary: |node| sort_keys::summary(&SortConfig::of(node).order),
+    build: |context| build(context, &SortConfig::of(context.node)),
 };
 
-const ORDER: Setting = Setting::new("order", "Order by", Editor::Lines(Lines::Order(0)), sort_keys::HELP);
+config! {
+    pub struct SortConfig {
+        order: LineList => ORDER = sort_keys::ORDER,
+        ignore_case: bool => IGNORE_CASE = sort_keys::IGNORE_CASE,
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let keys = sort_keys::required_keys(context, &ORDER)?;
+fn build(context: &mut BuildContext, config: &SortConfig) -> Result<NodePlan> {
+    let keys = sort_keys::required_keys(context, &config.order, config.ignore_case)?;
     Ok(context.pass(context.inputs[0], Operator::Sort(keys)).into())
 }

@@ -5,9 +5,8 @@ use crate::expr::functions::{Func, call};
 use crate::expr::syntax::lexer::{Token, tokens};
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
-use crate::flow::Node;
 use crate::nodes::context::holds;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config};
 use crate::plan::Counter;
 
 pub const KIND: Kind = Kind {
@@ -17,10 +16,10 @@ pub const KIND: Kind = Kind {
     role: Role::Combine,
     icon: "GIT_FORK",
     inputs: 1..=1,
-    outputs,
-    settings: &[&OUTPUTS, &MATCH, &DEFAULT],
-    summary: |node| outputs(node).join(", "),
-    build,
+    outputs: |node| SplitConfig::of(node).output_names(),
+    settings: SplitConfig::SETTINGS,
+    summary: |node| SplitConfig::of(node).output_names().join(", "),
+    build: |context| build(context, &SplitConfig::of(context.node)),
 };
 
 const MENU: Menu = Menu {
@@ -33,69 +32,85 @@ const MENU: Menu = Menu {
     ],
 };
 
-const OUTPUTS: Setting = Setting::new(
-    "outputs",
-    "Outputs",
-    Editor::Lines(Lines::Offered(&MENU)),
-    "`name = condition`. A later node reads one as `split@name`",
-);
-const MATCH: Setting = Setting::new(
-    "match",
-    "A row goes to",
-    Editor::Choice(&[("first", "The first output that it meets"), ("all", "Every output that it meets")]),
-    "What happens to a row that meets several conditions",
-);
-const DEFAULT: Setting = Setting::new(
-    "default",
-    "The other rows go to",
-    Editor::Text("rest"),
-    "The name of the output for rows that meet no condition: `rest` by default",
-);
-
-/// A line has its output as soon as it has a name, so that wires stay while the condition is being typed.
-fn outputs(node: &Node) -> Vec<String> {
-    let name = |line: &str| match tokens(line.split_once('=')?.0).ok()?.as_slice() {
-        [(Token::Word(name) | Token::Braced(name), _), _] => Some(name.clone()),
-        _ => None,
-    };
-    let names =
-        OUTPUTS.lines(node).into_iter().filter_map(name).chain([DEFAULT.text(node).unwrap_or("rest").to_owned()]);
-    names.collect::<indexmap::IndexSet<_>>().into_iter().collect()
+choice! {
+    /// Where a row goes that meets several conditions.
+    pub enum Routing {
+        First = ("first", "The first output that it meets"),
+        All = ("all", "Every output that it meets"),
+    }
 }
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, mut rows) = (context.node, context.inputs[0]);
-    if OUTPUTS.lines(node).is_empty() {
-        return Err(OUTPUTS.error(Error::unfinished("add an output and its condition")));
+config! {
+    pub struct SplitConfig {
+        outputs: LineList => OUTPUTS = Setting::new(
+            "outputs",
+            "Outputs",
+            Editor::Lines(Lines::Offered(&MENU)),
+            "`name = condition`. A later node reads one as `split@name`",
+        ),
+        routing: Routing => MATCH = Setting::new(
+            "match",
+            "A row goes to",
+            Editor::Choice(Routing::CHOICES),
+            "What happens to a row that meets several conditions",
+        ),
+        default_output: String => DEFAULT = Setting::new(
+            "default",
+            "The other rows go to",
+            Editor::TextOr("rest"),
+            "The name of the output for rows that meet no condition",
+        ),
     }
-    let mut names = vec![DEFAULT.text(node).unwrap_or("rest").to_owned()];
-    let conditions =
-        context.each_line(&OUTPUTS.line_list(context.node), |context, line| match parser::line(line)? {
-            Line::Column { name, .. } if names.contains(&name) => fail!("there is already an output named \"{name}\""),
-            Line::Column { name, value, .. } if outputs(node).contains(&name) && !name.is_empty() => {
-                names.insert(names.len() - 1, name);
-                context.in_scope(rows, ExprContext::Row, |scope| holds(scope.check(&value)?))
-            }
-            _ => Err(Error::invalid("an output is written name = condition")),
-        })?;
+}
 
-    let mut tests: Vec<Expr> = Vec::new();
-    if MATCH.text(node) == Some("all") {
-        tests.extend(conditions.into_iter().zip(&names).map(|(condition, name)| {
-            context.hide(&mut rows, HiddenColumn::Scratch(&format!("output {name}")), condition)
-        }));
-        tests.push(call(Func::Not, vec![call(Func::Greatest, tests.clone())?])?);
-    } else {
-        let branches = conditions.into_iter().zip(0..).flat_map(|(condition, place)| [condition, Expr::long(place)]);
-        let place = call(Func::Case, branches.chain([Expr::long(names.len() as i64 - 1)]).collect())?;
-        let place = context.hide(&mut rows, HiddenColumn::Scratch("output"), place);
-        tests = (0..names.len() as i64)
-            .map(|own| call(Func::Equals, vec![place.clone(), Expr::long(own)]))
-            .collect::<Result<_>>()?;
+impl SplitConfig {
+    /// The output ports, with the default one last. A line has its port as soon as it has a name, so that wires stay
+    /// while its condition is being typed.
+    pub fn output_names(&self) -> Vec<String> {
+        let name = |line: &String| match tokens(line.split_once('=')?.0).ok()?.as_slice() {
+            [(Token::Word(name) | Token::Braced(name), _), _] => Some(name.clone()),
+            _ => None,
+        };
+        let mut names: indexmap::IndexSet<String> = self.outputs.iter().filter_map(name).collect();
+        names.insert(self.default_output.clone());
+        names.into_iter().collect()
     }
-    let rows = context.count(rows, names.iter().map(|name| Counter::Rows(format!("to {name}"))).zip(tests.clone()));
-    Ok(NodePlan {
-        outputs: names.into_iter().zip(tests).map(|(name, test)| (name, context.filter(rows, test))).collect(),
-        ..NodePlan::default()
-    })
+}
+
+fn build(context: &mut BuildContext, config: &SplitConfig) -> Result<NodePlan> {
+    config.outputs.require("add an output and its condition")?;
+    let mut rows = context.inputs[0];
+    let ports = config.output_names();
+    let mut names = vec![config.default_output.clone()];
+    let conditions = context.each_line(&config.outputs, |context, line| match parser::line(line)? {
+        Line::Column { name, .. } if names.contains(&name) => fail!("there is already an output named \"{name}\""),
+        Line::Column { name, value, .. } if ports.contains(&name) && !name.is_empty() => {
+            names.insert(names.len() - 1, name);
+            context.in_scope(rows, ExprContext::Row, |scope| holds(scope.check(&value)?))
+        }
+        _ => Err(Error::invalid("an output is written name = condition")),
+    })?;
+
+    // The filter of each output, in the order of `names`.
+    let mut filters: Vec<Expr> = Vec::new();
+    match config.routing {
+        Routing::All => {
+            for (condition, name) in conditions.into_iter().zip(&names) {
+                filters.push(context.hide(&mut rows, HiddenColumn::Scratch(&format!("output {name}")), condition));
+            }
+            filters.push(call(Func::Not, vec![call(Func::Greatest, filters.clone())?])?);
+        }
+        Routing::First => {
+            let branches =
+                conditions.into_iter().zip(0..).flat_map(|(condition, index)| [condition, Expr::long(index)]);
+            let chosen = call(Func::Case, branches.chain([Expr::long(names.len() as i64 - 1)]).collect())?;
+            let chosen = context.hide(&mut rows, HiddenColumn::Scratch("output"), chosen);
+            for index in 0..names.len() as i64 {
+                filters.push(call(Func::Equals, vec![chosen.clone(), Expr::long(index)])?);
+            }
+        }
+    }
+    let rows = context.count(rows, names.iter().map(|name| Counter::Rows(format!("to {name}"))).zip(filters.clone()));
+    let outputs = names.into_iter().zip(filters).map(|(name, filter)| (name, context.filter(rows, filter))).collect();
+    Ok(NodePlan { outputs, ..NodePlan::default() })
 }

@@ -3,7 +3,7 @@
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
 use crate::expr::{self, Expr};
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -14,23 +14,44 @@ pub const KIND: Kind = Kind {
     icon: "LIST_NUMBERS",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&COLUMN, &START, &STEP],
-    summary: |node| COLUMN.text(node).unwrap_or("key").to_owned(),
-    build,
+    settings: SurrogateKeyConfig::SETTINGS,
+    summary: |node| SurrogateKeyConfig::of(node).column,
+    build: |context| build(context, &SurrogateKeyConfig::of(context.node)),
 };
 
-const COLUMN: Setting = Setting::new("column", "New column", Editor::Text("key"), "Its name: `key` by default");
-const START: Setting = Setting::new("start", "Start at", Editor::Integer("1"), "The first row's key: 1 by default");
-const STEP: Setting = Setting::new("step", "Step", Editor::Integer("1"), "From one key to the next: 1 by default");
+config! {
+    pub struct SurrogateKeyConfig {
+        column: String => COLUMN = Setting::new(
+            "column",
+            "New column",
+            Editor::TextOr("key"),
+            "The name of the key column",
+        ),
+        start: i64 => START = Setting::new(
+            "start",
+            "Start at",
+            Editor::IntegerOr(1),
+            "The first row's key",
+        ),
+        step: i64 => STEP = Setting::new(
+            "step",
+            "Step",
+            Editor::IntegerOr(1),
+            "The difference between one key and the next",
+        ),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, input) = (context.node, context.inputs[0]);
-    let [start, step] = [&START, &STEP].map(|setting| setting.integer(node).unwrap_or(1));
-    if step == 0 {
-        return Err(STEP.error(Error::invalid("a step of 0 would give every row the same key")));
+fn build(context: &mut BuildContext, config: &SurrogateKeyConfig) -> Result<NodePlan> {
+    let input = context.inputs[0];
+    if config.step == 0 {
+        return Err(SurrogateKeyConfig::STEP.error(Error::invalid("a step of 0 would give every row the same key")));
     }
     let rows_before = call(Func::Minus, vec![Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long), Expr::long(1)])?;
-    let key = call(Func::Add, vec![Expr::long(start), call(Func::Multiply, vec![rows_before, Expr::long(step)])?])?;
-    let name = context.columns(input).unused_name(COLUMN.text(node).unwrap_or("key"));
+    let key = call(
+        Func::Add,
+        vec![Expr::long(config.start), call(Func::Multiply, vec![rows_before, Expr::long(config.step)])?],
+    )?;
+    let name = context.columns(input).unused_name(&config.column);
     Ok(context.derive(input, vec![(name, key)]).into())
 }

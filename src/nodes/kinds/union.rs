@@ -6,8 +6,8 @@ use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting};
-use crate::plan::Operator;
+use crate::nodes::{BuildContext, Choice, Editor, Kind, NodePlan, Role, Setting, choice, config};
+use crate::plan::{Operator, RelationId};
 use crate::value::{Fields, Type};
 
 pub const KIND: Kind = Kind {
@@ -18,69 +18,86 @@ pub const KIND: Kind = Kind {
     icon: "STACK",
     inputs: 2..=usize::MAX,
     outputs: crate::nodes::one_output,
-    settings: &[&BY],
-    summary: |node| format!("by {}", BY.text(node).unwrap_or_default()),
-    build,
+    settings: UnionConfig::SETTINGS,
+    summary: |node| format!("by {}", UnionConfig::of(node).by.choice_name()),
+    build: |context| build(context, &UnionConfig::of(context.node)),
 };
 
-const BY: Setting = Setting::new(
-    "by",
-    "Match columns by",
-    Editor::Choice(&[("name", "Name"), ("position", "Position")]),
-    "A column that an input lacks is null there, and one whose types have nothing in common is text. Duplicate rows stay",
-);
+choice! {
+    /// How the columns of the inputs are matched.
+    pub enum UnionBy {
+        Name = ("name", "Name"),
+        Position = ("position", "Position"),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
+config! {
+    pub struct UnionConfig {
+        by: UnionBy => BY = Setting::new(
+            "by",
+            "Match columns by",
+            Editor::Choice(UnionBy::CHOICES),
+            "A column that an input lacks is null in its rows, and a column without a common type becomes text. Duplicate rows are kept",
+        ),
+    }
+}
+
+fn build(context: &mut BuildContext, config: &UnionConfig) -> Result<NodePlan> {
     let inputs = context.inputs.clone();
     let mut all = Fields::default();
-    let mut sides: Vec<IndexMap<String, Expr>> = Vec::new();
+    let mut sides = Vec::new();
     for input in &inputs {
-        let (own, earlier, mut side) = (context.columns(*input), all.clone(), IndexMap::new());
-        let names: Vec<&str> = earlier.names().collect();
-        for (place, (name, value)) in every_column(&own).enumerate() {
-            let is_free = |other: &&str| *other == name || own.get(other).is_none() && !side.contains_key(*other);
-            let known = match BY.text(context.node) {
-                Some("position") => names.get(place).copied(),
-                _ => earlier.find(&name).ok().flatten().map(|(known, _)| known).filter(is_free),
-            };
-            let name = known.map_or_else(|| all.unused_name(&name), str::to_owned);
-            all.set(&name, Type::Null);
-            side.insert(name, value);
-        }
-        // Which columns meet, and as what, depends on all of them.
+        sides.push(aligned(&context.columns(*input), config.by, &mut all));
+        // Which columns are matched, and their types, depend on all of them.
         context.plan.require_all_columns(*input);
-        sides.push(side);
     }
     let mut columns = Vec::new();
     for name in all.names() {
-        let values = merged(
-            context,
-            name,
-            sides.iter().map(|side| side.get(name).cloned().unwrap_or_else(Expr::null)).collect(),
-        );
-        columns.push((name.to_owned(), values));
+        let values = sides.iter().map(|side| side.get(name).cloned().unwrap_or_else(Expr::null)).collect();
+        columns.push((name.to_owned(), to_common_type(context, name, values)));
     }
-    let of_each = |mark: HiddenColumn| {
-        inputs.iter().map(|input| context.hidden(*input, mark).unwrap_or_else(Expr::null)).collect()
-    };
-    let marks = HiddenColumn::MARKS.map(|mark| (mark.name(), merged(context, "", of_each(mark))));
-    let marks: Vec<_> = marks.into_iter().filter(|(_, values)| values[0].ty != Type::Null).collect();
+    let mut marks = Vec::new();
+    for mark in HiddenColumn::MARKS {
+        let values = inputs.iter().map(|input| context.hidden(*input, mark).unwrap_or_else(Expr::null)).collect();
+        let values = to_common_type(context, "", values);
+        if values[0].ty != Type::Null {
+            marks.push((mark.name(), values));
+        }
+    }
 
     let of_side = |columns: &[(String, Vec<Expr>)], side: usize| {
         columns.iter().map(|(name, values)| (name.clone(), values[side].clone())).collect::<Vec<_>>()
     };
-    let alike: Vec<_> = inputs
-        .iter()
-        .enumerate()
-        .map(|(side, input)| context.project(*input, of_side(&columns, side), of_side(&marks, side)))
-        .collect();
-    let mut columns = context.columns(alike[0]);
+    let mut projected: Vec<RelationId> = Vec::new();
+    for (side, input) in inputs.iter().enumerate() {
+        projected.push(context.project(*input, of_side(&columns, side), of_side(&marks, side)));
+    }
+    let mut columns = context.columns(projected[0]);
     columns.open = inputs.iter().all(|input| context.columns(*input).open);
-    Ok(context.add(alike, Operator::Union, columns).into())
+    Ok(context.add(projected, Operator::Union, columns).into())
 }
 
-/// The values as one type that holds them all, which is text where no other does.
-pub fn merged(context: &BuildContext, column: &str, values: Vec<Expr>) -> Vec<Expr> {
+/// Maps the names of the union's columns to an input's own columns. Those that match no earlier input's are added to
+/// `all`.
+fn aligned(own: &Fields, by: UnionBy, all: &mut Fields) -> IndexMap<String, Expr> {
+    let earlier = all.clone();
+    let names: Vec<&str> = earlier.names().collect();
+    let mut side = IndexMap::new();
+    for (index, (name, value)) in every_column(own).enumerate() {
+        let is_free = |other: &&str| *other == name || own.get(other).is_none() && !side.contains_key(*other);
+        let known = match by {
+            UnionBy::Position => names.get(index).copied(),
+            UnionBy::Name => earlier.find(&name).ok().flatten().map(|(known, _)| known).filter(is_free),
+        };
+        let name = known.map_or_else(|| all.unused_name(&name), str::to_owned);
+        all.set(&name, Type::Null);
+        side.insert(name, value);
+    }
+    side
+}
+
+/// Widens the values to their common type. If they have none they become text, and the node gets a note.
+pub(super) fn to_common_type(context: &BuildContext, column: &str, values: Vec<Expr>) -> Vec<Expr> {
     let ty = values.iter().try_fold(Type::Null, |common, value| common.common(&value.ty)).unwrap_or_else(|| {
         let types: indexmap::IndexSet<String> =
             values.iter().filter(|it| it.ty != Type::Null).map(|it| it.ty.brief()).collect();

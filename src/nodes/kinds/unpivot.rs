@@ -2,11 +2,11 @@
 
 use super::union;
 use crate::diagnostics::{Error, Result};
-use crate::expr::functions::Func;
+use crate::expr::functions::{self, Func};
 use crate::expr::syntax::parser;
-use crate::expr::{Expr, HiddenColumn, functions};
+use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
 use crate::plan::{Operator, Unnest};
 
 pub const KIND: Kind = Kind {
@@ -17,78 +17,88 @@ pub const KIND: Kind = Kind {
     icon: "ARROW_BEND_RIGHT_DOWN",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&KEEP, &NAME_COLUMN, &VALUE_COLUMN, &DROP_NULLS, &COLUMNS, &VALUE_TYPE],
-    summary: |node| crate::nodes::names_in(&KEEP.lines(node)),
-    build,
+    settings: UnpivotConfig::SETTINGS,
+    summary: |node| names_in(&UnpivotConfig::of(node).keep),
+    build: |context| build(context, &UnpivotConfig::of(context.node)),
 };
 
-const KEEP: Setting = Setting::new(
-    "keep",
-    "Repeat in every row",
-    Editor::Lines(Lines::Keys),
-    "The columns that stay columns. Each of the others becomes a row",
-);
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Turn into rows",
-    Editor::Lines(Lines::Mapping),
-    "Only these, each under the name that its line gives",
-)
-.advanced();
-const NAME_COLUMN: Setting =
-    Setting::new("name_column", "Column for the names", Editor::Text("name"), "`name` by default");
-const VALUE_COLUMN: Setting = Setting::new(
-    "value_column",
-    "Column for the values",
-    Editor::Text("value"),
-    "`value` by default. It is text if the values have no type in common",
-);
-const VALUE_TYPE: Setting = Setting::new(
-    "value_type",
-    "Type of the values",
-    Editor::Text("What they have in common"),
-    "Such as `long`. A value that does not fit becomes null, and is counted",
-)
-.advanced();
-const DROP_NULLS: Setting =
-    Setting::new("drop_nulls", "Leave out nulls", Editor::Flag(false), "Makes no row of a null value");
+config! {
+    pub struct UnpivotConfig {
+        keep: LineList => KEEP = Setting::new(
+            "keep",
+            "Repeat in every row",
+            Editor::Lines(Lines::Keys),
+            "The columns that stay columns. Each of the others becomes a row",
+        ),
+        name_column: String => NAME_COLUMN = Setting::new(
+            "name_column",
+            "Column for the names",
+            Editor::TextOr("name"),
+            "The new column that holds each unpivoted column's name",
+        ),
+        value_column: String => VALUE_COLUMN = Setting::new(
+            "value_column",
+            "Column for the values",
+            Editor::TextOr("value"),
+            "The new column that holds the values. It is text if they have no common type",
+        ),
+        drop_nulls: bool => DROP_NULLS = Setting::new(
+            "drop_nulls",
+            "Leave out nulls",
+            Editor::Flag(false),
+            "Makes no row for a null value",
+        ),
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Turn into rows",
+            Editor::Lines(Lines::Mapping),
+            "Unpivots only these columns, each under the name that its line gives",
+        )
+        .advanced(),
+        value_type: Option<String> => VALUE_TYPE = Setting::new(
+            "value_type",
+            "Type of the values",
+            Editor::Text("What they have in common"),
+            "Such as `long`. A value that does not fit becomes null, and is counted",
+        )
+        .advanced(),
+    }
+}
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, mut rows) = (context.node, context.inputs[0]);
-    let (input, kept) = (context.columns(rows), context.mapping(&KEEP.line_list(context.node), rows)?);
-    let mut turned = context.mapping(&COLUMNS.line_list(context.node), rows)?;
-    if COLUMNS.lines(node).is_empty() {
-        turned = every_column(&input).filter(|(_, column)| kept.iter().all(|(_, key)| key != column)).collect();
+/// Puts the names and the values of each row into two arrays, and unnests them side by side.
+fn build(context: &mut BuildContext, config: &UnpivotConfig) -> Result<NodePlan> {
+    let mut rows = context.inputs[0];
+    let input = context.columns(rows);
+    let kept = context.mapping(&config.keep, rows)?;
+    let unpivoted = if config.columns.is_empty() {
+        every_column(&input).filter(|(_, column)| kept.iter().all(|(_, key)| key != column)).collect()
+    } else {
+        context.mapping(&config.columns, rows)?
+    };
+    if unpivoted.is_empty() && !input.open {
+        return Err(config.keep.error(Error::new("no column is left to turn into rows")));
     }
-    if turned.is_empty() && !input.open {
-        return Err(KEEP.error(Error::new("no column is left to turn into rows")));
-    }
-    let (name_column, value_column) =
-        (NAME_COLUMN.text(node).unwrap_or("name"), VALUE_COLUMN.text(node).unwrap_or("value"));
-    let (names, mut values): (Vec<_>, Vec<_>) = turned.into_iter().unzip();
-    if let Some(written) = VALUE_TYPE.text(node) {
-        let fitted = parser::ty(written)
+    let (names, mut values): (Vec<_>, Vec<_>) = unpivoted.into_iter().unzip();
+    if let Some(written) = &config.value_type {
+        let cast = parser::ty(written)
             .and_then(|ty| values.into_iter().map(|value| functions::cast_or_null_counted(value, &ty, &[])).collect());
-        values = fitted.map_err(|error| VALUE_TYPE.error(error))?;
+        values = cast.map_err(|error| UnpivotConfig::VALUE_TYPE.error(error))?;
     }
     let names = functions::call(Func::Array, names.iter().map(|name| Expr::text(name)).collect())?;
-    let arrays = [
-        ("unpivot:names", names),
-        ("unpivot:values", functions::call(Func::Array, union::merged(context, value_column, values))?),
-    ];
+    let values = functions::call(Func::Array, union::to_common_type(context, &config.value_column, values))?;
 
-    let arrays = arrays.map(|(label, array)| {
-        (HiddenColumn::Scratch(label).name(), context.hide(&mut rows, HiddenColumn::Scratch(label), array).ty.element())
+    let arrays = [("unpivot:names", names), ("unpivot:values", values)].map(|(label, array)| {
+        let column = HiddenColumn::Scratch(label);
+        (column.name(), context.hide(&mut rows, column, array).ty.element())
     });
     rows = context.select(rows, kept);
     let paths = arrays.iter().map(|(column, _)| vec![column.clone()]).collect();
     rows = context.pass(rows, Operator::Unnest(Unnest { paths, keeps_empty: false, position: None }));
     let [name, value] = arrays.map(|(column, element)| context.declare(rows, &column, &element));
-    if DROP_NULLS.is_on(node) {
+    if config.drop_nulls {
         rows = context.filter(rows, is_present(value.clone())?);
     }
-    let kept = context.columns(rows);
-    Ok(context
-        .select(rows, every_column(&kept).chain([(name_column.into(), name), (value_column.into(), value)]))
-        .into())
+    let mut output: Vec<_> = every_column(&context.columns(rows)).collect();
+    output.extend([(config.name_column.clone(), name), (config.value_column.clone(), value)]);
+    Ok(context.select(rows, output).into())
 }

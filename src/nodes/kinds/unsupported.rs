@@ -1,9 +1,8 @@
 //! A step from ADF that Flowmill cannot run. It keeps its script, for export.
 
 use crate::diagnostics::{Error, Result};
-use crate::flow::Node;
 use crate::nodes::common::adf_passthrough;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config};
 
 pub const KIND: Kind = Kind {
     name: "unsupported",
@@ -12,27 +11,44 @@ pub const KIND: Kind = Kind {
     role: Role::Combine,
     icon: "PROHIBIT",
     inputs: 0..=usize::MAX,
-    outputs: |node| match OUTPUTS.lines(node) {
-        none if none.is_empty() => crate::nodes::one_output(node),
-        names => names.into_iter().map(str::to_owned).collect(),
-    },
-    settings: &[&SCRIPT, &OUTPUTS],
-    summary: |node| format!("{}(…)", verb(node)),
-    build,
+    outputs: |node| UnsupportedConfig::of(node).output_names(),
+    settings: UnsupportedConfig::SETTINGS,
+    summary: |node| format!("{}(…)", UnsupportedConfig::of(node).verb()),
+    build: |context| build(context, &UnsupportedConfig::of(context.node)),
 };
 
-const SCRIPT: Setting = Setting::new("script", "Script", Editor::Script, "The step as `verb(arguments)`");
-const OUTPUTS: Setting =
-    Setting::new("outputs", "Outputs", Editor::Lines(Lines::Texts), "Their names, where it has several").advanced();
-
-fn verb(node: &Node) -> &str {
-    SCRIPT.text(node).unwrap_or_default().split('(').next().unwrap_or_default().trim()
+config! {
+    pub struct UnsupportedConfig {
+        script: Option<String> => SCRIPT = Setting::new(
+            "script",
+            "Script",
+            Editor::Script,
+            "The step as `verb(arguments)`",
+        ),
+        outputs: LineList => OUTPUTS = Setting::new(
+            "outputs",
+            "Outputs",
+            Editor::Lines(Lines::Texts),
+            "The names of the step's outputs, if it has several",
+        )
+        .advanced(),
+    }
 }
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
+impl UnsupportedConfig {
+    fn verb(&self) -> &str {
+        self.script.as_deref().unwrap_or_default().split('(').next().unwrap_or_default().trim()
+    }
+
+    fn output_names(&self) -> Vec<String> {
+        if self.outputs.is_empty() { vec![String::new()] } else { self.outputs.to_vec() }
+    }
+}
+
+fn build(context: &mut BuildContext, config: &UnsupportedConfig) -> Result<NodePlan> {
     let options: Vec<&str> =
         adf_passthrough::list(context.node, adf_passthrough::UNMAPPED).map(|it| adf_passthrough::named(it).0).collect();
     let cause = if options.is_empty() { String::new() } else { format!(" with {}", options.join(", ")) };
-    let message = format!("Flowmill cannot run this {} step{cause}. It is kept for export", verb(context.node));
-    Err(SCRIPT.error(Error::invalid(message)))
+    let message = format!("Flowmill cannot run this {} step{cause}. It is kept for export", config.verb());
+    Err(UnsupportedConfig::SCRIPT.error(Error::invalid(message)))
 }

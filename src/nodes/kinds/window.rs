@@ -4,7 +4,9 @@ use crate::diagnostics::{Error, Result, fail};
 use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::flow::Node;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, Menu, NodePlan, Role, Setting};
+use crate::nodes::{
+    BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, names_in,
+};
 use crate::plan::{Operator, RelationId, SortKey, Window, WindowExpr, WindowFrame, WindowFunction};
 use crate::value::Type;
 
@@ -16,9 +18,9 @@ pub const KIND: Kind = Kind {
     icon: "FRAME_CORNERS",
     inputs: 1..=1,
     outputs: crate::nodes::one_output,
-    settings: &[&COLUMNS, &OVER, &ORDER, &FRAME, &FROM, &TO],
-    summary: |node| crate::nodes::names_in(&COLUMNS.lines(node)),
-    build,
+    settings: WindowConfig::SETTINGS,
+    summary: |node| names_in(&WindowConfig::of(node).columns),
+    build: |context| build(context, &WindowConfig::of(context.node)),
 };
 
 const MENU: Menu = Menu {
@@ -38,66 +40,87 @@ const MENU: Menu = Menu {
     ],
 };
 
-const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Columns",
-    Editor::Lines(Lines::Offered(&MENU)),
-    "`name = expression`, with aggregates and window functions. The rows stay in their order",
-);
-const OVER: Setting = Setting::new(
-    "over",
-    "Separately for each",
-    Editor::Lines(Lines::Keys),
-    "The keys of the partitions. With none, all rows are one",
-);
-const ORDER: Setting = Setting::new("order", "Order by", Editor::Lines(Lines::Order(0)), sort_keys::HELP);
-const FRAME: Setting = Setting::new(
-    "frame",
-    "Aggregates see",
-    Editor::Choice(&[
-        ("so_far", "The rows so far, or all without an order"),
-        ("rows", "A range of rows"),
-        ("values", "A range of values"),
-    ]),
-    "`so_far` ends with the row's ties, and without an order all rows tie. `values` goes by the first sort key: a number, days of a date or milliseconds of a timestamp",
-);
-const FROM: Setting = Setting::new(
-    "from",
-    "From",
-    Editor::Integer("The start"),
-    "Where the range starts: 0 is the row itself and -2 two before it",
-)
-.when(has_range);
-const TO: Setting =
-    Setting::new("to", "To", Editor::Integer("The end"), "Where the range ends, that row included").when(has_range);
-
-fn has_range(node: &Node) -> bool {
-    FRAME.text(node) != Some("so_far")
+choice! {
+    /// Which rows of its partition an aggregate sees.
+    pub enum FrameType {
+        SoFar = ("so_far", "The rows so far, or all without an order"),
+        Rows = ("rows", "A range of rows"),
+        Values = ("values", "A range of values"),
+    }
 }
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, input) = (context.node, context.inputs[0]);
-    if COLUMNS.lines(node).is_empty() {
-        return Err(COLUMNS.error(Error::unfinished("add a column")));
+config! {
+    pub struct WindowConfig {
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Columns",
+            Editor::Lines(Lines::Offered(&MENU)),
+            "`name = expression`, with aggregates and window functions. The rows stay in their order",
+        ),
+        over: LineList => OVER = Setting::new(
+            "over",
+            "Separately for each",
+            Editor::Lines(Lines::Keys),
+            "The partition keys. With none, all rows are one partition",
+        ),
+        order: LineList => ORDER = sort_keys::ORDER,
+        frame: FrameType => FRAME = Setting::new(
+            "frame",
+            "Aggregates see",
+            Editor::Choice(FrameType::CHOICES),
+            "`so_far` includes the rows that tie with the current row, and without an order all rows tie. `values` measures by the first sort key: a number, days for a date, or milliseconds for a timestamp",
+        ),
+        from: Option<i64> => FROM = Setting::new(
+            "from",
+            "From",
+            Editor::Integer("The start"),
+            "Where the range starts: 0 is the current row, and -2 is two before it",
+        )
+        .when(has_range),
+        to: Option<i64> => TO = Setting::new(
+            "to",
+            "To",
+            Editor::Integer("The end"),
+            "Where the range ends, inclusive",
+        )
+        .when(has_range),
     }
-    let partition = context.mapping(&OVER.line_list(context.node), input)?.into_iter().map(|(_, key)| key).collect();
-    let mut order = sort_keys::keys(context, &ORDER, input)?;
-    let frame = frame(node, &mut order).map_err(|error| FRAME.error(error))?;
-    let computed = context
-        .each_line(&COLUMNS.line_list(context.node), |context, line| context.values(line, input, ExprContext::Window))?
-        .concat();
+}
+
+fn has_range(node: &Node) -> bool {
+    WindowConfig::FRAME.get(node) != FrameType::SoFar
+}
+
+fn build(context: &mut BuildContext, config: &WindowConfig) -> Result<NodePlan> {
+    config.columns.require("add a column")?;
+    let input = context.inputs[0];
+    let partition = context.mapping(&config.over, input)?.into_iter().map(|(_, key)| key).collect();
+    let mut order = sort_keys::keys(context, &config.order, input)?;
+    let frame = frame(config, &mut order).map_err(|error| WindowConfig::FRAME.error(error))?;
+    let computed =
+        context.each_line(&config.columns, |context, line| context.values(line, input, ExprContext::Window))?.concat();
     let (rows, computed) = over(context, input, Window { partition, order, frame, columns: vec![] }, computed)?;
     Ok(context.derive(rows, context.targets(rows, computed)).into())
 }
 
-fn frame(node: &Node, order: &mut [SortKey]) -> Result<WindowFrame> {
-    let (from, to) = (FROM.integer(node), TO.integer(node));
-    match (FRAME.text(node), order) {
-        _ if from.zip(to).is_some_and(|(from, to)| from > to) => {
-            Err(Error::invalid("the range ends before it starts. Earlier rows are negative"))
+/// Checks the frame. For a range of values, it also widens the sort key to the type in which distances are measured.
+fn frame(config: &WindowConfig, order: &mut [SortKey]) -> Result<WindowFrame> {
+    let WindowConfig { from, to, .. } = *config;
+    if from.zip(to).is_some_and(|(from, to)| from > to) {
+        return Err(Error::invalid("the range ends before it starts").with_hint("Earlier rows are negative"));
+    }
+    match config.frame {
+        FrameType::SoFar => {
+            if from.is_some() || to.is_some() {
+                return Err(Error::invalid("from and to count only for a range of rows or of values"));
+            }
+            Ok(WindowFrame::Default)
         }
-        (Some("rows"), _) => Ok(WindowFrame::Rows(from, to)),
-        (Some("values"), [SortKey { value, .. }]) => {
+        FrameType::Rows => Ok(WindowFrame::Rows(from, to)),
+        FrameType::Values => {
+            let [SortKey { value, .. }] = order else {
+                return Err(Error::unfinished("choose just one key to order by, for a range of values"));
+            };
             let measured_as = match &value.ty {
                 Type::Timestamp | Type::Decimal(..) => value.ty.clone(),
                 Type::Float | Type::Double => Type::Double,
@@ -107,37 +130,36 @@ fn frame(node: &Node, order: &mut [SortKey]) -> Result<WindowFrame> {
             *value = value.clone().widened(&measured_as);
             Ok(WindowFrame::Range(from, to))
         }
-        (Some("values"), _) => Err(Error::unfinished("choose just one key to order by, for a range of values")),
-        _ if from.or(to).is_some() => Err(Error::invalid("from and to count only for a range of rows or of values")),
-        _ => Ok(WindowFrame::Default),
     }
 }
 
-/// Adds the window that `values` call for, and has them read its columns.
-pub fn over(
+/// Adds a window with a hidden column for each distinct aggregate or ranking call in `values`. Returns its relation, and
+/// `values` rewritten to read those columns.
+pub(super) fn over(
     context: &mut BuildContext,
     input: RelationId,
     mut window: Window,
     values: Vec<(String, Expr)>,
 ) -> Result<(RelationId, Vec<(String, Expr)>)> {
-    let (mut calls, step) = (Vec::new(), context.unique_number(input));
+    let mut calls = Vec::new();
+    let number = context.unique_number(input);
     let mut read = |call: &Expr, column: &str| {
         let what = match call.kind {
-            expr::ExprKind::Aggregate(reduction) => WindowFunction::Frame(reduction),
-            expr::ExprKind::Ranking(placing) => WindowFunction::Partition(placing),
+            expr::ExprKind::Aggregate(function) => WindowFunction::Frame(function),
+            expr::ExprKind::Ranking(function) => WindowFunction::Partition(function),
             _ => return Ok(None),
         };
-        let place = calls.iter().position(|known| known == call).unwrap_or(calls.len());
-        if place == calls.len() {
+        let index = calls.iter().position(|known| known == call).unwrap_or(calls.len());
+        if index == calls.len() {
             calls.push(call.clone());
             window.columns.push(WindowExpr {
-                name: HiddenColumn::Scratch(&format!("window {step} {place}:{column}")).name(),
+                name: HiddenColumn::Scratch(&format!("window {number} {index}:{column}")).name(),
                 what,
                 of: call.args.first().cloned(),
                 ty: call.ty.clone(),
             });
         }
-        Ok(Some(Expr::column(&window.columns[place].name, &call.ty)))
+        Ok(Some(Expr::column(&window.columns[index].name, &call.ty)))
     };
     let mut rewritten = Vec::new();
     for (name, value) in values {
@@ -145,6 +167,8 @@ pub fn over(
         rewritten.push((name, value));
     }
     let rows = context.pass(input, Operator::Window(window.clone()));
-    window.columns.iter().for_each(|column| _ = context.declare(rows, &column.name, &column.ty));
+    for column in &window.columns {
+        context.declare(rows, &column.name, &column.ty);
+    }
     Ok((rows, rewritten))
 }

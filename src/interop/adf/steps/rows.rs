@@ -33,7 +33,10 @@ pub fn read_order(reading: &mut Importer) {
 
 pub fn write_order(writing: &Exporter, input: usize) -> Result<Vec<String>> {
     let key = |line: &str| {
-        let Ok((value, descends, nulls)) = sort_keys::parse(line) else { return Ok(verbatim(line)) };
+        let Ok(sort_keys::ParsedSortKey { value, descending: descends, nulls_first: nulls }) = sort_keys::parse(line)
+        else {
+            return Ok(verbatim(line));
+        };
         let nulls_first = nulls.and_then(|nulls| flag(&line[nulls.span])).unwrap_or(false);
         let value = writing.on_input(input).part(line, &value).map_err(|error| error.in_setting("order"))?;
         Ok(format!("{}({value}, {nulls_first})", if descends { "desc" } else { "asc" }))

@@ -3,7 +3,6 @@
 use super::rows::{read_condition, read_order, write_order};
 use super::{Step, step};
 use crate::diagnostics::{Error, Fix, Result, messages};
-use crate::expr::functions::Func;
 use crate::expr::syntax::{Ast, AstKind, Line, parser};
 use crate::interop::adf::arguments::{MISSING, flag, text};
 use crate::interop::adf::export::Exporter;
@@ -80,11 +79,7 @@ fn write_match(writing: &Exporter, if_none: &str) -> Result<String> {
             }
             _ => sides[side].part(line, &pair[side]),
         };
-        let sign = match comparison {
-            Func::Equals => "==",
-            Func::EqualsNullSafe => "===",
-            _ => "<=>",
-        };
+        let sign = comparison.operator();
         Ok(format!("{} {sign} {}", spelled(0)?, spelled(1)?))
     };
     let mut parts =
