@@ -52,7 +52,7 @@ impl DetectedOptions {
     pub(super) fn of_table(table: &Table) -> Self {
         Self {
             header_rows: table.header_lines.len(),
-            names: table.heading.names.clone(),
+            names: table.header.names.clone(),
             rows_above: table.first_line as usize - 1,
             ..Self::default()
         }
@@ -117,8 +117,8 @@ fn habits_of(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
         marked.or(input.options.encoding).or(declared).or(stats.guessed_encodings.get(&input.display_name).copied());
     let habits = panics::catch(&input.file, || match input.format {
         Format::Json => json::habits(input),
-        Format::Delimited => delimited::habits(input),
-        Format::Excel | Format::Html => excel::habits(input),
+        Format::Delimited => delimited::detect_options(input),
+        Format::Excel | Format::Html => excel::detect_options(input),
         Format::Xml | Format::Parquet => Ok(DetectedOptions::default()),
     })?;
     Ok(DetectedOptions { encoding: encoding.filter(|encoding| *encoding != UTF_8), ..habits })

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 
-use super::delimited::Syntax;
+use super::delimited::CsvDialect;
 use super::infer::{ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, Typing};
 use super::io::chunk::Reject;
 use super::json::{Cursor, Dialect};
@@ -139,7 +139,7 @@ impl<'o> TextParser<'o> {
         declared: Option<&ReadSchema>,
         stats: &StatsCollector,
     ) -> Result<String, RecordError> {
-        let syntax = Syntax::new(&self.options.delimiter);
+        let syntax = CsvDialect::new(&self.options.delimiter);
         let rows = syntax
             .rows(text)
             .map(|(cells, flaw)| flaw.map_or(Ok(cells), |flaw| Err(RecordError::invalid(flaw.reason()))));

@@ -46,7 +46,7 @@ impl Plan {
             Some((relation, relation.columns.name(name)?))
         };
         std::iter::successors(named(rows, column), move |(relation, name)| {
-            let copied = |columns: &[(String, Expr)]| match &columns.get(relation.columns.place(name)?)?.1.kind {
+            let copied = |columns: &[(String, Expr)]| match &columns.get(relation.columns.index_of(name)?)?.1.kind {
                 ExprKind::Column(earlier) => named(relation.inputs[0], earlier),
                 _ => None,
             };

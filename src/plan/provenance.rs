@@ -284,7 +284,7 @@ impl Tracer<'_> {
             }
             Operator::Project(columns) => {
                 // The visible columns come first and in order, which spares a search through thousands.
-                let start = relation.columns.place(name).unwrap_or(relation.columns.len());
+                let start = relation.columns.index_of(name).unwrap_or(relation.columns.len());
                 if let Some((_, value)) = columns.iter().skip(start).find(|(own, _)| own == name) {
                     self.term(&on_input(value), below, route);
                 }

@@ -54,34 +54,34 @@ fn entries_field(value: DataType) -> FieldRef {
     Arc::new(Field::new("entries", DataType::Struct(entry_fields(value)), false))
 }
 
-pub type Named = (String, ArrayRef);
+pub type NamedArray = (String, ArrayRef);
 
-fn split(columns: Vec<Named>) -> (Vec<FieldRef>, Vec<ArrayRef>) {
+fn split(columns: Vec<NamedArray>) -> (Vec<FieldRef>, Vec<ArrayRef>) {
     columns
         .into_iter()
         .map(|(name, array)| (Arc::new(Field::new(name, array.data_type().clone(), true)), array))
         .unzip()
 }
 
-pub fn batch(columns: Vec<Named>, rows: usize) -> Result<RecordBatch> {
+pub fn batch(columns: Vec<NamedArray>, rows: usize) -> Result<RecordBatch> {
     let (fields, arrays) = split(columns);
     let options = RecordBatchOptions::new().with_row_count(Some(rows));
     Ok(RecordBatch::try_new_with_options(Arc::new(Schema::new(fields)), arrays, &options)?)
 }
 
-pub fn columns(batch: &RecordBatch) -> Vec<Named> {
+pub fn columns(batch: &RecordBatch) -> Vec<NamedArray> {
     named(batch.schema_ref().fields(), batch.columns())
 }
 
-pub fn struct_columns(array: &StructArray) -> Vec<Named> {
+pub fn struct_columns(array: &StructArray) -> Vec<NamedArray> {
     named(array.fields(), array.columns())
 }
 
-fn named(fields: &[FieldRef], arrays: &[ArrayRef]) -> Vec<Named> {
+fn named(fields: &[FieldRef], arrays: &[ArrayRef]) -> Vec<NamedArray> {
     fields.iter().zip(arrays).map(|(field, array)| (field.name().clone(), array.clone())).collect()
 }
 
-pub fn structs(columns: Vec<Named>, nulls: Option<NullBuffer>, rows: usize) -> Result<ArrayRef> {
+pub fn structs(columns: Vec<NamedArray>, nulls: Option<NullBuffer>, rows: usize) -> Result<ArrayRef> {
     let (fields, arrays) = split(columns);
     Ok(Arc::new(StructArray::try_new_with_length(fields.into(), arrays, nulls, rows)?))
 }
@@ -157,7 +157,7 @@ pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
 }
 
 /// The batch with these columns replaced in place or added last.
-pub fn with_columns(rows: &RecordBatch, changed: impl IntoIterator<Item = Named>) -> Result<RecordBatch> {
+pub fn with_columns(rows: &RecordBatch, changed: impl IntoIterator<Item = NamedArray>) -> Result<RecordBatch> {
     let mut all: indexmap::IndexMap<_, _> = columns(rows).into_iter().collect();
     all.extend(changed);
     batch(all.into_iter().collect(), rows.num_rows())

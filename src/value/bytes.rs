@@ -61,7 +61,7 @@ pub fn prefix_xor(marks: u64) -> u64 {
 
 /// The places of the bits that are set.
 #[inline]
-pub fn places(mut bits: u64) -> impl Iterator<Item = usize> {
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let place = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
         bits &= bits - 1;
@@ -71,7 +71,7 @@ pub fn places(mut bits: u64) -> impl Iterator<Item = usize> {
 
 /// Adds the first `length` bytes of `from`. Copying too many and cutting them off again takes no call and no loop.
 #[inline]
-pub fn push_start(out: &mut Vec<u8>, from: &[u8], length: usize) {
+pub fn push_prefix(out: &mut Vec<u8>, from: &[u8], length: usize) {
     match from.first_chunk::<32>().filter(|_| length <= 32) {
         Some(enough) => {
             out.extend_from_slice(enough);
@@ -83,10 +83,10 @@ pub fn push_start(out: &mut Vec<u8>, from: &[u8], length: usize) {
 
 /// Visits the place of each `byte` in the first `length` of `bytes`.
 #[inline]
-pub fn each_place(bytes: &[u8], length: usize, byte: u8, mut visit: impl FnMut(usize)) {
+pub fn for_each_match(bytes: &[u8], length: usize, byte: u8, mut visit: impl FnMut(usize)) {
     for start in (0..length).step_by(64) {
         let within = u64::MAX >> (start + 64).saturating_sub(length);
-        places(Block::<64>::at(bytes, start).find(byte) & within).for_each(|place| visit(start + place));
+        set_bits(Block::<64>::at(bytes, start).find(byte) & within).for_each(|place| visit(start + place));
     }
 }
 

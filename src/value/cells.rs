@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
-use super::bytes::{each_place, push_start};
+use super::bytes::{for_each_match, push_prefix};
 use super::formulas::FormulaGuard;
 use super::print::Printer;
 
 /// Of two that fit a file equally well a reader takes the later, since commas also turn up inside numbers and names.
-pub const USUAL_DELIMITERS: [&str; 4] = ["|", ",", ";", "\t"];
+pub const COMMON_DELIMITERS: [&str; 4] = ["|", ",", ";", "\t"];
 
 /// How values are marked off where that is not by RFC 4180.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -54,7 +54,7 @@ impl Quoting {
 }
 
 /// Prints cells, quoting those that need it.
-pub struct Cells<'a> {
+pub struct CellWriter<'a> {
     delimiter: &'a str,
     pub formula_guard: FormulaGuard,
     /// How many texts the guard has applied to.
@@ -71,10 +71,10 @@ pub struct CellColumn<'a> {
     may_need_quotes: bool,
 }
 
-impl<'a> Cells<'a> {
+impl<'a> CellWriter<'a> {
     /// With `guards_detection`, any usual delimiter is quoted, or a reader could take it for this file's.
     pub fn new(delimiter: &'a str, guards_detection: bool) -> Self {
-        let others = USUAL_DELIMITERS.iter().filter(|_| guards_detection).flat_map(|other| other.bytes());
+        let others = COMMON_DELIMITERS.iter().filter(|_| guards_detection).flat_map(|other| other.bytes());
         let mut needs_quotes = [false; 256];
         others
             .chain(delimiter.bytes().take(1))
@@ -91,7 +91,7 @@ impl<'a> Cells<'a> {
     }
 
     pub fn column<'c>(&self, array: &'c dyn Array) -> CellColumn<'c> {
-        let is_plain_number = array.data_type().is_numeric() && USUAL_DELIMITERS.contains(&self.delimiter);
+        let is_plain_number = array.data_type().is_numeric() && COMMON_DELIMITERS.contains(&self.delimiter);
         CellColumn {
             printer: Printer::new(array),
             is_text: *array.data_type() == DataType::Utf8View,
@@ -139,16 +139,16 @@ fn quote(out: &mut Vec<u8>, start: usize) {
     out.truncate(start);
     out.push(b'"');
     // Each stretch ends with a quote, and the next starts with the same one.
-    each_place(&text, length, b'"', |place| {
-        push_start(out, &text[copied..], place + 1 - std::mem::replace(&mut copied, place))
+    for_each_match(&text, length, b'"', |place| {
+        push_prefix(out, &text[copied..], place + 1 - std::mem::replace(&mut copied, place))
     });
-    push_start(out, &text[copied..], length - copied);
+    push_prefix(out, &text[copied..], length - copied);
     out.push(b'"');
 }
 
 /// Each struct's fields, or each array's elements, as one line of delimited text.
 pub fn as_lines(values: &ArrayRef, delimiter: &str) -> ArrayRef {
-    let cells = Cells::new(delimiter, false);
+    let cells = CellWriter::new(delimiter, false);
     if let Some(lists) = values.as_list_opt::<i32>() {
         let (elements, offsets) = (cells.column(lists.values()), lists.value_offsets());
         return Printer::map(values, |_, row, out| {

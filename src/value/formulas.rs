@@ -6,17 +6,17 @@ pub enum FormulaGuard {
     Off,
     /// Those that could call a function, reach another sheet or start a program.
     #[default]
-    Acting,
+    Executable,
     /// Also those that a spreadsheet would only calculate or show as an error, such as `+44 20` or `- item`.
-    AnySign,
+    AnyPrefix,
 }
 
 impl FormulaGuard {
     /// From the setting `spreadsheet`.
     pub fn of(is_for_spreadsheet: Option<bool>) -> Self {
         match is_for_spreadsheet {
-            None => Self::Acting,
-            Some(true) => Self::AnySign,
+            None => Self::Executable,
+            Some(true) => Self::AnyPrefix,
             Some(false) => Self::Off,
         }
     }
@@ -32,7 +32,7 @@ impl FormulaGuard {
         let start = text.iter().position(|byte| *byte != b'\'' && !byte.is_ascii_whitespace()).unwrap_or(text.len());
         match (&text[start..], self) {
             (_, Self::Off) => false,
-            ([b'=', ..], _) | ([b'+' | b'-' | b'@', ..], Self::AnySign) => true,
+            ([b'=', ..], _) | ([b'+' | b'-' | b'@', ..], Self::AnyPrefix) => true,
             ([b'+' | b'-' | b'@', rest @ ..], _) => rest.contains(&b'|') || rest.contains(&b'!') || has_call(rest),
             _ => false,
         }
@@ -42,8 +42,8 @@ impl FormulaGuard {
     pub fn pattern(self) -> Option<&'static str> {
         match self {
             Self::Off => None,
-            Self::Acting => Some(r"['\t\n\f\r ]*(?:=|[-+@](?s:.*?)(?:[|!]|(?:[A-Za-z]|[^\x00-\x7F])[0-9._]*\())"),
-            Self::AnySign => Some(r"['\t\n\f\r ]*[-=+@]"),
+            Self::Executable => Some(r"['\t\n\f\r ]*(?:=|[-+@](?s:.*?)(?:[|!]|(?:[A-Za-z]|[^\x00-\x7F])[0-9._]*\())"),
+            Self::AnyPrefix => Some(r"['\t\n\f\r ]*[-=+@]"),
         }
     }
 
@@ -66,13 +66,13 @@ fn has_call(text: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::FormulaGuard::{Acting, AnySign};
+    use super::FormulaGuard::{AnyPrefix, Executable};
 
     #[test]
     fn the_pattern_finds_the_same_texts() {
         let pieces = ["", "'", " ", "\n", "=", "-", "@", "a", "é", "1", "_", "(", "|", "!"];
         let mut random = fastrand::Rng::with_seed(1);
-        for guard in [Acting, AnySign] {
+        for guard in [Executable, AnyPrefix] {
             let pattern = regex::Regex::new(&format!("^{}", guard.pattern().unwrap())).unwrap();
             for _ in 0..20_000 {
                 let text: String = (0..6).map(|_| pieces[random.usize(..pieces.len())]).collect();
@@ -84,12 +84,12 @@ mod tests {
     #[test]
     fn only_text_that_could_act_is_guarded_and_it_reads_back() {
         for text in ["=1+1", "\t=A1", "@SUM(A1)", "-2+LOG10(3)", "+cmd|x", "-Data!A1", "'=2", "''=2", "+СУММ(1)"] {
-            assert!(Acting.applies_to(text.as_bytes()), "{text}");
-            assert_eq!(Acting.unguarded(&format!("'{text}")), Some(text));
+            assert!(Executable.applies_to(text.as_bytes()), "{text}");
+            assert_eq!(Executable.unguarded(&format!("'{text}")), Some(text));
         }
         for text in ["+44 20", "+44(0)20", "@ada", "- item (big)", "-5", "'tis", "a=b", "'", ""] {
-            assert!(!Acting.applies_to(text.as_bytes()), "{text}");
-            assert_eq!(Acting.unguarded(&format!("'{text}")), None);
+            assert!(!Executable.applies_to(text.as_bytes()), "{text}");
+            assert_eq!(Executable.unguarded(&format!("'{text}")), None);
         }
     }
 }

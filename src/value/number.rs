@@ -58,11 +58,11 @@ impl Number {
         })
     }
 
-    pub fn whole_digits(&self) -> i64 {
+    pub fn integer_digits(&self) -> i64 {
         (self.significant + self.exponent).max(0)
     }
 
-    /// As [`Self::whole_digits`], and below 0 by the zeros that follow the point.
+    /// As [`Self::integer_digits`], and below 0 by the zeros that follow the point.
     pub fn magnitude(&self) -> i64 {
         self.significant + self.exponent
     }
@@ -136,9 +136,9 @@ impl ShortNumber {
             }
             length += 1;
         }
-        let whole_digits = if point == 0 { length } else { point } - first;
+        let integer_digits = if point == 0 { length } else { point } - first;
         let is_valid =
-            whole_digits > 0 && (whole_digits == 1 || bytes[first] != b'0') && (point == 0 || point + 1 < length);
+            integer_digits > 0 && (integer_digits == 1 || bytes[first] != b'0') && (point == 0 || point + 1 < length);
         let is_short = length - first <= DOUBLE_DIGITS && (digits != 0 || first == 0);
         (is_valid && is_short).then(|| Self {
             digits: if first == 1 { -digits } else { digits },

@@ -9,7 +9,7 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
 use base64::Engine;
 
-use super::bytes::push_start;
+use super::bytes::push_prefix;
 use super::time;
 
 /// What JSON does with a struct's null fields.
@@ -161,7 +161,7 @@ impl<'a> Printer<'a> {
             Values::Struct(fields) => {
                 let shown = fields.iter().filter(|(_, field)| null_fields == NullFields::Keep || !field.is_null(row));
                 joined(b"{}", shown, out, |(label, field), out| {
-                    push_start(out, &label.padded, label.length);
+                    push_prefix(out, &label.padded, label.length);
                     field.json(row, null_fields, out);
                 });
             }

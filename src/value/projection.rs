@@ -45,7 +45,7 @@ impl Projection {
         rest
     }
 
-    pub fn whole<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+    pub fn of_columns<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         Self::Fields(names.map(|name| (name.to_owned(), Self::All)).collect())
     }
 }

@@ -2,7 +2,7 @@
 
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
-pub fn moment(micros: i64) -> Option<NaiveDateTime> {
+pub fn datetime(micros: i64) -> Option<NaiveDateTime> {
     DateTime::from_timestamp_micros(micros).map(|moment| moment.naive_utc())
 }
 
@@ -53,14 +53,14 @@ pub fn date_text(days: i32) -> String {
 }
 
 /// With no fraction, or with three, six or nine digits.
-pub fn moment_text(moment: NaiveDateTime) -> String {
+pub fn datetime_text(moment: NaiveDateTime) -> String {
     moment.and_utc().to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
 }
 
 /// DuckDB and PostgreSQL write the largest count, and its negative, for a time without end.
 pub fn timestamp_text(micros: i64) -> String {
-    match moment(micros) {
-        Some(moment) => moment_text(moment),
+    match datetime(micros) {
+        Some(moment) => datetime_text(moment),
         None if micros == i64::MAX => "infinity".into(),
         None if micros <= -i64::MAX => "-infinity".into(),
         None => format!("{micros} microseconds from 1970"),

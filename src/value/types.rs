@@ -114,7 +114,7 @@ impl Type {
         self.integral_bits().is_some()
     }
 
-    pub fn holds_whole(&self, value: i64) -> bool {
+    pub fn holds_integer(&self, value: i64) -> bool {
         self.integral_bits().is_some_and(|bits| matches!(value >> (bits - 1), 0 | -1))
     }
 
@@ -232,7 +232,7 @@ impl Fields {
         Some(self.types.get_key_value(name)?.0)
     }
 
-    pub fn place(&self, name: &str) -> Option<usize> {
+    pub fn index_of(&self, name: &str) -> Option<usize> {
         self.types.get_index_of(name)
     }
 

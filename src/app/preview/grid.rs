@@ -12,7 +12,7 @@ use crate::authoring::insert;
 use crate::engine::Preview;
 use crate::flow::Node;
 use crate::value::Type;
-use crate::value::cells::Cells as CellWriter;
+use crate::value::cells::CellWriter;
 use crate::value::formulas::FormulaGuard;
 use crate::value::print::Printer;
 

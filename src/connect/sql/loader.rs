@@ -307,7 +307,7 @@ impl<S: Session> TableLoader<'_, S> {
     fn targets<'t>(&self, existing: &'t [TableColumn]) -> Result<Vec<&'t TableColumn>> {
         let names: Fields = existing.iter().map(|column| (column.name.clone(), Type::Null)).collect();
         let target = |name: &str| {
-            if let Some(index) = names.find(name)?.and_then(|(found, _)| names.place(found)) {
+            if let Some(index) = names.find(name)?.and_then(|(found, _)| names.index_of(found)) {
                 return Ok(&existing[index]);
             }
             let error = Error::data(format!("the table has {}", messages::unknown("column", name, names.names())));

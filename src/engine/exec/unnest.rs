@@ -14,7 +14,7 @@ use crate::diagnostics::stats::StatsCollector;
 use crate::expr::HiddenColumn;
 use crate::formats::io::chunk::Batches;
 use crate::plan::Unnest;
-use crate::value::arrays::{self, Named};
+use crate::value::arrays::{self, NamedArray};
 
 /// An output batch ends when its rows, with the arrays that are repeated in them, hold about this many values.
 const MAX_BATCH_VALUES: usize = 1 << 20;
@@ -39,7 +39,7 @@ struct ListColumn {
 
 impl ListColumn {
     /// The column at `path`. A path that does not exist is null in every row.
-    fn at_path(columns: &[Named], path: &[String], row_count: usize) -> Result<Self> {
+    fn at_path(columns: &[NamedArray], path: &[String], row_count: usize) -> Result<Self> {
         let mut array = columns.iter().find(|(name, _)| *name == path[0]).map(|(_, column)| column.clone());
         for name in &path[1..] {
             array = match array.as_ref().and_then(|parent| parent.as_struct_opt()) {
@@ -79,7 +79,7 @@ impl ListColumn {
 /// The output batches for one input batch.
 struct UnnestStream {
     plan: Arc<Unnest>,
-    columns: Vec<Named>,
+    columns: Vec<NamedArray>,
     /// The column at each of the plan's paths.
     lists: Vec<ListColumn>,
     /// For each input row, how many values are repeated in each of its output rows.
@@ -164,7 +164,7 @@ fn strip_first<'p>(path: &'p [String], name: &str) -> Option<&'p [String]> {
 }
 
 /// Adds to each row's weight the number of its values that lie outside the `unnested` paths.
-fn add_weights(columns: &[Named], unnested: &[&[String]], weights: &mut [usize]) {
+fn add_weights(columns: &[NamedArray], unnested: &[&[String]], weights: &mut [usize]) {
     let mut scalar_columns = 0;
     for (name, column) in columns {
         let inner_paths: Vec<&[String]> = unnested.iter().filter_map(|path| strip_first(path, name)).collect();
@@ -202,7 +202,11 @@ fn count_values(array: &dyn Array, rows: Range<usize>) -> usize {
 }
 
 /// Takes the rows `parents` of each column. The array at each path in `replacements` is replaced by the given elements.
-fn repeat_rows(columns: &[Named], parents: &UInt32Array, replacements: &[(&[String], ArrayRef)]) -> Result<Vec<Named>> {
+fn repeat_rows(
+    columns: &[NamedArray],
+    parents: &UInt32Array,
+    replacements: &[(&[String], ArrayRef)],
+) -> Result<Vec<NamedArray>> {
     let mut repeated = Vec::new();
     for (name, column) in columns {
         let inner: Vec<_> = replacements

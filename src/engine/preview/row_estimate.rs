@@ -2,7 +2,7 @@
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 
-use crate::value::arrays::{self, Named};
+use crate::value::arrays::{self, NamedArray};
 
 /// The number of rows after unnesting each of `paths` in turn, which gives their cross product. An empty array still
 /// gives one row. The count is a double because a cross product can overflow any integer.
@@ -12,7 +12,7 @@ pub fn rows_after_unrolling(batch: &RecordBatch, paths: &[Vec<String>]) -> f64 {
 }
 
 /// For each row, the product of the rows that its columns give.
-fn counts_of_columns(columns: &[Named], paths: &[&[String]], row_count: usize) -> Vec<f64> {
+fn counts_of_columns(columns: &[NamedArray], paths: &[&[String]], row_count: usize) -> Vec<f64> {
     let mut counts = vec![1.0; row_count];
     for (name, column) in columns {
         let inner_paths: Vec<&[String]> =

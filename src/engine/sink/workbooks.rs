@@ -12,7 +12,7 @@ use crate::connect::{CancelToken, StoreConnection, StoreFolder};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::commit::Staging;
 use crate::engine::Control;
-use crate::formats::write::{Book, Output, Package};
+use crate::formats::write::{Output, WorkbookWriter, XlsxPackage};
 use crate::plan::Files;
 
 /// Makes one staged workbook, which the first of the sinks then holds, of the rows that they have staged.
@@ -22,7 +22,7 @@ pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
     let failed = |error: io::Error, sink: &str| Error::file("write", path, error).in_node(sink);
     let staging = if sinks[0].write.is_remote() { Staging::temporary() } else { Staging::beside(path) };
     let mut staging = staging.map_err(|error| failed(error, first))?;
-    let book = staging.create(path).and_then(|file| Book::new(file, staging.folder()));
+    let book = staging.create(path).and_then(|file| WorkbookWriter::new(file, staging.folder()));
     let mut book = Box::new(book.map_err(|error| failed(error, first))?);
     for sink in &mut sinks {
         let staged = std::mem::replace(&mut sink.staged, Staged::Sheet(staging.targets[0].clone()));
@@ -85,9 +85,9 @@ fn merge(staged: &Path, earlier: &Path, target: &Path, names_its_sheets: bool) -
         Error::file("keep the other sheets of", target, error)
             .reworded(|told| format!("{told}. Choose another sheet or file"))
     };
-    let Some(earlier) = Package::open(earlier).map_err(failed)? else { return Ok(false) };
+    let Some(earlier) = XlsxPackage::open(earlier).map_err(failed)? else { return Ok(false) };
     let names = earlier.sheet_names().map_err(failed)?;
-    let new = Package::open(staged).map_err(failed)?.expect("a workbook has been staged");
+    let new = XlsxPackage::open(staged).map_err(failed)?.expect("a workbook has been staged");
     let written: HashSet<String> = new.sheet_names().map_err(failed)?.iter().map(|name| name.to_lowercase()).collect();
     if names.iter().all(|name| written.contains(&name.to_lowercase())) {
         return Ok(false);

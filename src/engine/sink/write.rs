@@ -12,7 +12,7 @@ use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::Staging;
 use crate::disk::paths::name_of;
 use crate::engine::exec::stream::BatchStream;
-use crate::formats::write::{Output, Piece, Writer};
+use crate::formats::write::{EncodedBatch, Output, Writer};
 use crate::plan;
 use crate::value::print::Printer;
 
@@ -70,7 +70,7 @@ struct Files<'a> {
 }
 
 impl Files<'_> {
-    fn write(&mut self, value: Option<String>, piece: Piece) -> io::Result<()> {
+    fn write(&mut self, value: Option<String>, piece: EncodedBatch) -> io::Result<()> {
         match &mut self.open {
             Some((current, output)) if *current == value => output.write(piece),
             _ => self.switch_to(value)?.write(piece),

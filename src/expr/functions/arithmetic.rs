@@ -308,7 +308,7 @@ fn round(call: &Call) -> Result<ArrayRef> {
         let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
         let mode = mode.ok_or_else(|| Error::new("the mode of round is a number from 1 to 8"))?;
         match number::Number::parse(&text)
-            .filter(|number| places < number.scale || places < 0 && number.whole_digits() <= 38)
+            .filter(|number| places < number.scale || places < 0 && number.integer_digits() <= 38)
         {
             None => Ok(text),
             Some(number) => match number.rounded(places, *mode) {

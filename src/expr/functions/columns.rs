@@ -99,7 +99,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn moment(self, place: usize) -> Result<NaiveDateTime> {
-        time::moment(self.micros(place)).ok_or_else(|| overflow("a date"))
+        time::datetime(self.micros(place)).ok_or_else(|| overflow("a date"))
     }
 }
 

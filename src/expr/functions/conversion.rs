@@ -273,7 +273,7 @@ pub(super) fn convert(call: &Call, loss: Loss) -> Result<ArrayRef> {
                 i64::try_from(whole)
                     .ok()
                     .map(|it| if is_bits(it) { it - 256 } else { it })
-                    .filter(|it| ty.holds_whole(*it))
+                    .filter(|it| ty.holds_integer(*it))
             };
             cast::widen(&read_numbers::<Int64Array, _>(call, |text| exact(text, 0, Rounding::Down, loss, fits))?, ty)
         }
@@ -405,7 +405,7 @@ fn is_finer_than_microseconds(iso_text: &str) -> bool {
 }
 
 fn from_epoch_millis(digits: &str) -> Option<NaiveDateTime> {
-    time::moment(digits.parse::<i64>().ok()?.checked_mul(1000)?)
+    time::datetime(digits.parse::<i64>().ok()?.checked_mul(1000)?)
 }
 
 /// A number of up to ten digits is read as its text would be. As milliseconds it would lie within months of 1970,

@@ -7,11 +7,11 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::fixed::FixedColumns;
-use crate::value::bytes::{Block, each_place, places, prefix_xor, push_start};
+use crate::value::bytes::{Block, for_each_match, prefix_xor, push_prefix, set_bits};
 use crate::value::cells::Quoting;
 
 #[derive(Clone, Debug)]
-pub struct Syntax {
+pub struct CsvDialect {
     pub delimiter: String,
     /// The space after each delimiter is not part of the value.
     pub is_spaced: bool,
@@ -65,9 +65,9 @@ impl Cell {
 fn with_single_quotes(doubled: &str) -> String {
     let (bytes, mut copied) = (doubled.as_bytes(), 0);
     let mut single = Vec::with_capacity(bytes.len() + 32);
-    each_place(bytes, bytes.len(), b'"', |place| {
+    for_each_match(bytes, bytes.len(), b'"', |place| {
         if place >= copied {
-            push_start(&mut single, &bytes[copied..], place + 1 - copied);
+            push_prefix(&mut single, &bytes[copied..], place + 1 - copied);
             copied = place + 2;
         }
     });
@@ -110,7 +110,7 @@ impl QuoteError {
     }
 }
 
-impl Syntax {
+impl CsvDialect {
     pub fn new(delimiter: &str) -> Self {
         Self {
             delimiter: delimiter.to_owned(),
@@ -213,7 +213,7 @@ impl Syntax {
         };
         let in_block = |start: usize| {
             let block = Block::<16>::at(bytes, start);
-            places(block.find(delimiter[0]) | block.find(b'\n') | block.find(b'\r'))
+            set_bits(block.find(delimiter[0]) | block.find(b'\n') | block.find(b'\r'))
                 .map(|place| start + place)
                 .take_while(|place| *place < bytes.len())
                 .find(is_end)
@@ -240,7 +240,7 @@ fn closing_quote(bytes: &[u8], place: usize) -> Option<(usize, bool)> {
         let quotes = Block::<64>::at(bytes, start).find(b'"');
         let (odd, before_a_quote) =
             (prefix_xor(quotes) ^ was_odd, quotes >> 1 | u64::from(bytes.get(start + 64) == Some(&b'"')) << 63);
-        if let Some(close) = places(quotes & odd & !before_a_quote).next() {
+        if let Some(close) = set_bits(quotes & odd & !before_a_quote).next() {
             return Some((start + close, has_doubled || (quotes.trailing_zeros() as usize) < close));
         }
         (was_odd, has_doubled) = ((odd as i64 >> 63) as u64, has_doubled || quotes != 0);
@@ -250,7 +250,7 @@ fn closing_quote(bytes: &[u8], place: usize) -> Option<(usize, bool)> {
 
 #[cfg(test)]
 mod tests {
-    use super::Syntax;
+    use super::CsvDialect;
 
     /// The `csv` crate passes over empty lines, so they are left out of the comparison.
     #[test]
@@ -284,7 +284,7 @@ mod tests {
             let theirs: Vec<Vec<String>> =
                 records.map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect();
             let mut ours: Vec<Vec<String>> = Vec::new();
-            for (cells, flaw) in Syntax::new(delimiter).rows(text) {
+            for (cells, flaw) in CsvDialect::new(delimiter).rows(text) {
                 assert!(flaw.is_none(), "{text:?}");
                 if cells != [None] {
                     ours.push(cells.into_iter().map(|cell| cell.unwrap_or_default().into_owned()).collect());

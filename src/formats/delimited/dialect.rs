@@ -1,31 +1,31 @@
 //! Tells from the start of a text how its values are separated.
 
-use super::cells::{QuoteError, Row, Syntax};
+use super::cells::{CsvDialect, QuoteError, Row};
 use super::fixed::FixedColumns;
 use crate::formats::ReadOptions;
 use crate::formats::infer::decimal_mark::MarkHint;
 use crate::formats::table::{HEAD_LINES, commonest};
-use crate::value::cells::{Quoting, USUAL_DELIMITERS};
+use crate::value::cells::{COMMON_DELIMITERS, Quoting};
 
 /// A delimiter that no line holds, so that each is one value.
 pub const NO_DELIMITER: &str = "\n";
 
 const SPACING_LINES: usize = 40;
 
-pub struct Dialect {
-    pub syntax: Syntax,
+pub struct SniffedDialect {
+    pub syntax: CsvDialect,
     /// Most lines have a space after each delimiter.
     pub is_mostly_spaced: bool,
 }
 
-impl Dialect {
+impl SniffedDialect {
     /// `head` is whole lines. `named` is the delimiter that the file gives for itself.
     pub fn detect(head: &str, named: Option<&str>, extension: &str, options: &ReadOptions) -> Self {
         let head = below_comments(head, options.table.comment.as_deref());
         let is_tsv = extension == "tsv" && (head.contains('\t') || !head.contains(['|', ';']));
         let given = options.delimiter.as_deref().or(named).or(is_tsv.then_some("\t"));
         let delimiter = given.or_else(|| best_delimiter(head, options));
-        let mut syntax = Syntax::new(delimiter.unwrap_or(",")).with_quoting(options.quoting.as_ref());
+        let mut syntax = CsvDialect::new(delimiter.unwrap_or(",")).with_quoting(options.quoting.as_ref());
         syntax.comment = options.table.comment.clone();
         if !options.widths.is_empty() {
             syntax.columns = Some(FixedColumns::of_widths(&options.widths));
@@ -54,8 +54,8 @@ impl Dialect {
 }
 
 /// The syntax in which `\"` is a quote inside a value, if the text is broken without that and whole with it.
-fn with_backslashes(head: &str, syntax: &Syntax) -> Option<Syntax> {
-    let is_broken = |syntax: &Syntax| syntax.rows(head).any(|(_, flaw)| flaw == Some(QuoteError::TextAfterQuote));
+fn with_backslashes(head: &str, syntax: &CsvDialect) -> Option<CsvDialect> {
+    let is_broken = |syntax: &CsvDialect| syntax.rows(head).any(|(_, flaw)| flaw == Some(QuoteError::TextAfterQuote));
     if !head.contains("\\\"") || !is_broken(syntax) {
         return None;
     }
@@ -82,14 +82,14 @@ fn best_delimiter(head: &str, options: &ReadOptions) -> Option<&'static str> {
     if lines.next().is_some_and(|name| !name.contains(',')) && head.contains(',') && lines.all(is_amount) {
         return Some(";");
     }
-    let present = USUAL_DELIMITERS.into_iter().filter(|delimiter| head.contains(delimiter));
+    let present = COMMON_DELIMITERS.into_iter().filter(|delimiter| head.contains(delimiter));
     let scored =
-        present.filter_map(|it| Some((score(head, &Syntax::new(it).with_quoting(options.quoting.as_ref()))?, it)));
+        present.filter_map(|it| Some((score(head, &CsvDialect::new(it).with_quoting(options.quoting.as_ref()))?, it)));
     scored.max_by_key(|(score, _)| *score).map(|(_, delimiter)| delimiter)
 }
 
 /// How well a delimiter cuts the text into rows of one width; `None` if it hardly does.
-fn score(head: &str, syntax: &Syntax) -> Option<(usize, bool, bool)> {
+fn score(head: &str, syntax: &CsvDialect) -> Option<(usize, bool, bool)> {
     const LINES: usize = 2 * HEAD_LINES;
     let mut widths = Vec::new();
     let mut prose = 0;

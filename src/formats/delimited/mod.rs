@@ -9,7 +9,7 @@ mod split;
 
 use std::sync::{Arc, OnceLock};
 
-pub use cells::Syntax;
+pub use cells::CsvDialect;
 pub use dialect::NO_DELIMITER;
 use rows::{Rows, Text};
 use split::RowSplitter;
@@ -44,7 +44,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     Ok(feed.chunks(RowSplitter::new(Arc::new(file), has_quotes)))
 }
 
-pub(super) fn habits(input: &Input) -> Result<DetectedOptions> {
+pub(super) fn detect_options(input: &Input) -> Result<DetectedOptions> {
     let Some((file, _)) = open(input)? else { return Ok(DetectedOptions::default()) };
     let syntax = file.text.syntax();
     Ok(DetectedOptions {
@@ -104,12 +104,12 @@ impl Delimited {
                 "," => Convention::Commas,
                 _ => Convention::Other,
             };
-            let mut evidence = MarkEvidence::new(convention, self.table.heading.names.len());
+            let mut evidence = MarkEvidence::new(convention, self.table.header.names.len());
             if self.input.options.decimal_mark.is_none() {
                 // What cannot be read here is reported by the main pass.
                 _ = self.gather(&mut evidence, convention);
             }
-            evidence.decide(&self.input, &self.table.heading.names)
+            evidence.decide(&self.input, &self.table.header.names)
         })
     }
 

@@ -26,7 +26,7 @@ impl Records {
     ) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
         let doubt = if self.doubts.is_empty() { None } else { self.doubts.get(&record) };
-        let width = self.file.table.heading.names.len();
+        let width = self.file.table.header.names.len();
         let (mut column, mut is_too_long, mut visited) = (0, false, Ok(()));
         let row = self.file.text.syntax().row(
             text.as_bytes(),
@@ -62,17 +62,17 @@ impl chunk::Records for Records {
     }
 
     fn initial_schema(&self) -> ObservedSchema {
-        self.file.table.heading.shape()
+        self.file.table.header.shape()
     }
 
     fn column_names(&self) -> Option<&[String]> {
-        Some(&self.file.table.heading.names)
+        Some(&self.file.table.header.names)
     }
 
     fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
         self.cells(record, |_, _| Ok(()))?;
         self.cells(record, |column, text| {
-            shape.column(&self.file.table.heading.names[column]).observe(self.file.token(column, text, false));
+            shape.column(&self.file.table.header.names[column]).observe(self.file.token(column, text, false));
             Ok(())
         })
     }
@@ -82,7 +82,7 @@ impl chunk::Records for Records {
         self.cells(record, |column, text| {
             self.file
                 .table
-                .heading
+                .header
                 .fill(rows, column, decoding, |takes_any_text, _| Ok(self.file.token(column, text, takes_any_text)))
         })
     }

@@ -5,8 +5,8 @@ use std::io::{self, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::cells::{QuoteError, Row, Syntax};
-use super::dialect::Dialect;
+use super::cells::{CsvDialect, QuoteError, Row};
+use super::dialect::SniffedDialect;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::formats::io::buffer::count;
@@ -27,9 +27,9 @@ pub struct Text {
     /// The byte that ends a line: `\n`, or `\r` in a file that has only those.
     pub line_end: u8,
     pub has_carriage_returns: bool,
-    dialect: Dialect,
+    dialect: SniffedDialect,
     /// The syntax once the file's quotes have turned out to be part of its values.
-    without_quotes: Syntax,
+    without_quotes: CsvDialect,
     quotes_are_text: AtomicBool,
 }
 
@@ -63,7 +63,7 @@ impl Text {
         } else if !is_all_in_head {
             table = table.rsplit_once(line_end).map_or(table, |(whole_lines, _)| whole_lines);
         }
-        let dialect = Dialect::detect(table, named, &extension(&input.file.path).0, &input.options);
+        let dialect = SniffedDialect::detect(table, named, &extension(&input.file.path).0, &input.options);
         if dialect.syntax.quoting.is_some() && input.options.quoting.is_none() {
             input.note(NoteKind::Dialect, "a backslash escapes the quotes inside its values");
         }
@@ -73,7 +73,7 @@ impl Text {
             skipped_lines,
             line_end: line_end as u8,
             has_carriage_returns: table.find(['\r', '\n']).is_some_and(|end| table.as_bytes()[end] == b'\r'),
-            without_quotes: Syntax { has_quotes: false, ..dialect.syntax.clone() },
+            without_quotes: CsvDialect { has_quotes: false, ..dialect.syntax.clone() },
             quotes_are_text: AtomicBool::new(false),
             dialect,
             head: head.into(),
@@ -82,7 +82,7 @@ impl Text {
     }
 
     #[inline]
-    pub fn syntax(&self) -> &Syntax {
+    pub fn syntax(&self) -> &CsvDialect {
         if self.quotes_are_text.load(Ordering::Relaxed) { &self.without_quotes } else { &self.dialect.syntax }
     }
 
@@ -106,7 +106,7 @@ impl Text {
         self.line_with(&self.without_quotes, row, 0)
     }
 
-    fn line_with(&self, syntax: &Syntax, row: &[u8], number: u64) -> Line {
+    fn line_with(&self, syntax: &CsvDialect, row: &[u8], number: u64) -> Line {
         let text = String::from_utf8_lossy(row);
         let mut cells = Vec::new();
         let (mut width, mut spaced) = (0, 0);
@@ -195,7 +195,7 @@ impl Rows {
         }
     }
 
-    fn next_by(&mut self, cut: impl Fn(&Syntax, &[u8]) -> Row) -> Result<Option<std::ops::Range<usize>>> {
+    fn next_by(&mut self, cut: impl Fn(&CsvDialect, &[u8]) -> Row) -> Result<Option<std::ops::Range<usize>>> {
         const BLOCK_BYTES: usize = 1 << 14;
         loop {
             let rest = &self.buffer[self.offset..];

@@ -68,7 +68,7 @@ impl RowSplitter {
         let bytes = &rest[..row.length];
         let is_detected = input.options.quoting.is_none();
         let may_lack_quoting = is_detected && matches!(text.syntax().delimiter.as_str(), "\t" | "|");
-        let width = table.heading.names.len();
+        let width = table.header.names.len();
         let mut lines = bytes.split(|byte| *byte == text.line_end).map(|it| text.line_without_quotes(it));
         let stop =
             |reason: &str, fixes: Vec<Fix>| Err(feed.error(self.scanned - self.passed, reason).with_fixes(fixes));

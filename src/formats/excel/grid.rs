@@ -86,7 +86,7 @@ impl Cell {
         if moment.time() == NaiveTime::MIN {
             Self::Value(ScalarKind::Date, moment.date().to_string())
         } else {
-            Self::Value(ScalarKind::Timestamp, time::moment_text(moment))
+            Self::Value(ScalarKind::Timestamp, time::datetime_text(moment))
         }
     }
 

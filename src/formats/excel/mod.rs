@@ -36,7 +36,7 @@ fn one_sheet(book: &mut Workbook, input: &Input) -> Result<Option<(usize, Grid)>
     }
 }
 
-pub(super) fn habits(input: &Input) -> Result<DetectedOptions> {
+pub(super) fn detect_options(input: &Input) -> Result<DetectedOptions> {
     let mut book = Workbook::open(input)?;
     let is_stacked = input.options.sheet.as_deref().is_some_and(is_pattern);
     let chosen = if is_stacked { None } else { one_sheet(&mut book, input)? };

@@ -211,14 +211,14 @@ fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
 
 /// Only cells without a type, as those of HTML are, have marks to decide on.
 fn decimal_marks(input: &Input, cells: &Cells, table: &Table) -> Vec<DecimalMark> {
-    let mut evidence = MarkEvidence::new(Convention::Other, table.heading.names.len());
+    let mut evidence = MarkEvidence::new(Convention::Other, table.header.names.len());
     let body = cells.rows.iter().filter(|(number, _)| u64::from(*number) + 1 >= table.first_body_line);
     for (column, cell) in body.flat_map(|(_, cells)| cells) {
         if let Cell::Untyped(text) = cell {
             evidence.add((column - cells.left) as usize, text);
         }
     }
-    evidence.decide(input, &table.heading.names)
+    evidence.decide(input, &table.header.names)
 }
 
 struct Record {
@@ -257,7 +257,7 @@ impl Rows {
             }
         };
         let address = address((self.record(record).number, self.sheet.cells.left + column as u32));
-        let reason = format!("the cell {address} in {} holds {problem}", self.sheet.table.heading.names[column]);
+        let reason = format!("the cell {address} in {} holds {problem}", self.sheet.table.header.names[column]);
         Err(ReadError::new(reason, [Fix::new("Read error cells as null", "on_error", "null")]).into())
     }
 
@@ -281,11 +281,11 @@ impl Records for Rows {
     }
 
     fn initial_schema(&self) -> ObservedSchema {
-        self.sheet.table.heading.shape()
+        self.sheet.table.header.shape()
     }
 
     fn column_names(&self) -> Option<&[String]> {
-        Some(&self.sheet.table.heading.names)
+        Some(&self.sheet.table.header.names)
     }
 
     fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
@@ -293,7 +293,7 @@ impl Records for Rows {
         for (column, cell) in self.cells(record) {
             // An error cell matters only if its column is used, which shows when it is decoded.
             let token = self.token(record, column, cell).unwrap_or(Token { kind: ScalarKind::Blank, text: "" });
-            shape.column(&self.sheet.table.heading.names[column]).observe(token);
+            shape.column(&self.sheet.table.header.names[column]).observe(token);
         }
         Ok(())
     }
@@ -301,7 +301,7 @@ impl Records for Rows {
     fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError> {
         rows.push_struct();
         self.check(record)?;
-        let heading = &self.sheet.table.heading;
+        let heading = &self.sheet.table.header;
         for (column, cell) in self.cells(record) {
             heading.fill(rows, column, decoding, |_, decoding| match self.token(record, column, cell) {
                 Err(_) if decoding.mismatches_become_null => {

@@ -11,7 +11,7 @@ use super::read_schema::{ReadSchema, StructSchema};
 use super::scalars::{ScalarKind, Scalars, Token, Typing};
 use super::{LONE_VALUE, RecordError};
 use crate::diagnostics::Result;
-use crate::value::arrays::{self, Named};
+use crate::value::arrays::{self, NamedArray};
 use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
 use crate::value::{Type, cast, time};
 
@@ -277,7 +277,7 @@ impl<'l> ColumnBuilder<'l> {
             }
             (Data::Whole(values), _) => {
                 let value = text.parse().ok().or_else(|| Number::parse(digits()?)?.to_long())?;
-                values.push(Some(value).filter(|value| ty.holds_whole(*value))?);
+                values.push(Some(value).filter(|value| ty.holds_integer(*value))?);
             }
             _ => return None,
         }
@@ -400,7 +400,7 @@ impl<'l> ColumnBuilder<'l> {
     }
 
     /// The columns that [`ReadSchema::columns`] names, without those not in use.
-    pub fn finish_rows(self) -> Result<Vec<Named>> {
+    pub fn finish_rows(self) -> Result<Vec<NamedArray>> {
         let rows = self.finish()?;
         Ok(rows.as_struct_opt().map_or_else(|| vec![(LONE_VALUE.to_owned(), rows.clone())], arrays::struct_columns))
     }

@@ -221,9 +221,9 @@ impl Scalars {
         };
         Self {
             has_fraction: number.has_point || number.has_exponent,
-            beyond_long: number.whole_digits() > 18 && number.to_long().is_none(),
+            beyond_long: number.integer_digits() > 18 && number.to_long().is_none(),
             beyond_double: !number.survives_double(text),
-            whole_digits: number.whole_digits(),
+            whole_digits: number.integer_digits(),
             scales: Some((if number.has_exponent { -1 } else { number.scale }, number.scale)),
             spelling: Spelling::of(text, &number),
             ..Self::default()

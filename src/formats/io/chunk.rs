@@ -14,7 +14,7 @@ use crate::formats::infer::{
     ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, ScalarKind, Token, drift,
 };
 use crate::formats::parquet::RowGroup;
-use crate::value::arrays::{self, Named};
+use crate::value::arrays::{self, NamedArray};
 use crate::value::{Fields, Type};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
@@ -92,7 +92,7 @@ impl DecodeOptions {
         self.batch(ColumnBuilder::new(&self.schema).finish_rows()?, 0, &Marks::default(), "")
     }
 
-    fn batch(&self, mut columns: Vec<Named>, rows: usize, marks: &Marks, file: &str) -> Result<RecordBatch> {
+    fn batch(&self, mut columns: Vec<NamedArray>, rows: usize, marks: &Marks, file: &str) -> Result<RecordBatch> {
         if let Some(name) = &self.file_column {
             let file: ArrayRef = Arc::new(StringViewArray::from(vec![file]));
             columns.push((name.clone(), arrays::take(&file, &vec![0; rows].into())?));
@@ -232,7 +232,7 @@ impl Chunk {
 
     fn batch(
         &self,
-        mut columns: Vec<Named>,
+        mut columns: Vec<NamedArray>,
         rows: usize,
         marks: &Marks,
         reading: &DecodeOptions,

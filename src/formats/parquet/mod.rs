@@ -24,7 +24,7 @@ use super::io::input::{FirstTable, Input};
 use super::parse;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::value::Type;
-use crate::value::arrays::{self, Named};
+use crate::value::arrays::{self, NamedArray};
 use crate::value::cast::{cast_lossless, widen};
 use crate::value::print::{NullFields, Printer};
 
@@ -155,7 +155,7 @@ impl RowGroup {
     }
 
     /// Batches as their columns and their number of rows.
-    pub fn decode(self, reading: Arc<DecodeOptions>) -> impl Iterator<Item = Result<(Vec<Named>, usize)>> + Send {
+    pub fn decode(self, reading: Arc<DecodeOptions>) -> impl Iterator<Item = Result<(Vec<NamedArray>, usize)>> + Send {
         let mut batches = None;
         let mut rows = 0;
         let mut next = move || {
@@ -180,7 +180,7 @@ impl RowGroup {
         std::iter::from_fn(move || next().transpose())
     }
 
-    fn columns(&self, batch: &RecordBatch, layout: &ReadSchema) -> Result<Vec<Named>> {
+    fn columns(&self, batch: &RecordBatch, layout: &ReadSchema) -> Result<Vec<NamedArray>> {
         let ReadSchema::Struct(layout) = layout else { return Err(Error::schema_mismatch()) };
         let arrays: HashMap<String, ArrayRef> = arrays::columns(batch).into_iter().collect();
         if arrays.keys().any(|name| !layout.fields.contains_key(name)) {

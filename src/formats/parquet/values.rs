@@ -110,7 +110,7 @@ fn timestamps(nanoseconds: Vec<Option<i128>>) -> Result<(ArrayRef, Type)> {
     }
     let text = |nanos: i128| {
         let moment = DateTime::from_timestamp(nanos.div_euclid(NANOS) as i64, nanos.rem_euclid(NANOS) as u32);
-        Ok(time::moment_text(moment.ok_or_else(too_far)?.naive_utc()))
+        Ok(time::datetime_text(moment.ok_or_else(too_far)?.naive_utc()))
     };
     let all = nanoseconds.into_iter().map(|nanos| nanos.map(text).transpose()).collect::<Result<Vec<_>>>()?;
     Ok(texts(all.into_iter()))

@@ -86,7 +86,7 @@ impl<T> Body<T> {
         let column = table.profile.column(first);
         let starts_with_digits = (column.count(Look::Number) + column.count(Look::Date)) * 2 > column.filled;
         Self {
-            names: table.heading.names.iter().map(|name| name.to_lowercase()).collect(),
+            names: table.header.names.iter().map(|name| name.to_lowercase()).collect(),
             table,
             input,
             top_starts,
@@ -113,7 +113,7 @@ impl<T> Body<T> {
         !self.is_adrift
             && column == first_column
             && outline.width.is_none_or(|width| width >= table.raggedness.full_width)
-            && outline.extent <= table.heading.names.len()
+            && outline.extent <= table.header.names.len()
             && outline.filled >= table.profile.usual_size.min(table.profile.usual_size / 2 + 2)
             && self.top_starts[usize::from(*first_byte)] >> (text.len() % 64) & 1 == 0
             && (first_byte.is_ascii_digit() || !starts_with_digits && !is_odd_start(text))
@@ -186,7 +186,7 @@ impl<T> Body<T> {
     /// In a single column of text, a value may well be the same word as the header.
     fn is_repeated(&self, line: &Line) -> bool {
         let table = &self.table;
-        let can_be_told = table.heading.names.len() > 1 || table.profile.column(0).is_typed();
+        let can_be_told = table.header.names.len() > 1 || table.profile.column(0).is_typed();
         let is_title = |top: &Line| top.number < table.first_line;
         can_be_told
             && table.top.iter().any(|top| top.has_same_cells(line) || is_title(top) && top.is_same_page_title(line))
@@ -304,7 +304,7 @@ impl<T> Body<T> {
     }
 
     fn judge_empty(&mut self, line: &Line, is_in_footer: bool) -> Verdict {
-        let is_single_column = self.table.heading.names.len() == 1;
+        let is_single_column = self.table.header.names.len() == 1;
         let is_blank_line = line.width.is_some_and(|width| width == 0 || width == 1 && !is_single_column);
         if is_blank_line || is_in_footer {
             return Verdict::Skip;
@@ -324,7 +324,7 @@ impl<T> Body<T> {
         rest: &[&Line],
     ) -> Result<Verdict> {
         let table = self.table.clone();
-        let is_wide = table.heading.names.len() > 1;
+        let is_wide = table.header.names.len() > 1;
         let is_full = line.width.is_none_or(|width| width >= table.raggedness.full_width);
         let fit = table.profile.fit(line);
         let is_as_full_as_rows = line.size() >= table.profile.usual_size && is_full && fit.conflicts == 0;
@@ -368,8 +368,8 @@ impl<T> Body<T> {
     /// Text on a line of its own, to the right of the table's columns.
     fn is_side_note(&self, line: &Line) -> bool {
         let table = &self.table;
-        let is_in_table = |column: usize| table.heading.is_named(column) || table.profile.is_usually_filled(column);
-        let width = table.heading.names.len();
+        let is_in_table = |column: usize| table.header.is_named(column) || table.profile.is_usually_filled(column);
+        let width = table.header.names.len();
         !table.header_lines.is_empty()
             && !line.has_typed_cell()
             && line.extent() <= width
@@ -388,8 +388,8 @@ impl<T> Body<T> {
         let mut fixes: Vec<Fix> = lines_left.filter(|_| index > 0).map(leave_out).into_iter().collect();
         let is_in_preamble = |first: &u64| table.first_body_line + index as u64 <= *first;
         fixes.extend(table.raggedness.even_from.filter(is_in_preamble).map(start::skip_to));
-        if line.extent() > table.heading.names.len() {
-            if table.heading.names.len() == 1 {
+        if line.extent() > table.header.names.len() {
+            if table.header.names.len() == 1 {
                 fixes.push(Fix::new("Read each line as one value", "delimiter", "none"));
             }
             return Verdict::Bad(ReadError::new(table.wrong_width(width), fixes));
@@ -456,6 +456,6 @@ fn leave_out(lines: usize) -> Fix {
 impl Table {
     pub fn wrong_width(&self, width: usize) -> String {
         let others = if self.header_lines.is_empty() { "the others have" } else { "the header has" };
-        format!("the row has {} and {others} {}", messages::counted(width as u64, "value"), self.heading.names.len())
+        format!("the row has {} and {others} {}", messages::counted(width as u64, "value"), self.header.names.len())
     }
 }

@@ -55,7 +55,7 @@ pub struct Clues {
 }
 
 pub struct Table {
-    pub heading: Header,
+    pub header: Header,
     /// The numbers of the lines that name the columns.
     pub header_lines: Vec<u64>,
     /// The number of the line that the table starts with.
@@ -159,7 +159,7 @@ impl Table {
             keeps_empty_rows: options.keep_empty_rows.unwrap_or(is_single_column || first.keeps_empty_rows),
             profile: Profile::of(&body),
             raggedness: Raggedness::of(&body, &heading, header.is_empty()),
-            heading,
+            header: heading,
             top: lines,
             source: clues.lines,
         }))

@@ -55,7 +55,7 @@ impl Totals {
         };
         if is_candidate && (numbers == 0 || index == 0) {
             // There is nothing to add up: durations, formulas without a result, or a month without rows.
-            let has_blanks = is_unlike_rows || line.cells.len() < table.heading.names.len();
+            let has_blanks = is_unlike_rows || line.cells.len() < table.header.names.len();
             return Ok(match label {
                 Some(TotalLabel::Bare) if is_last && has_blanks && has_only_numbers && numbers + placeholders > 0 => {
                     Finding::Total
@@ -100,7 +100,7 @@ impl Totals {
     fn count_sums(&mut self, table: &Table, line: &Line, index: usize) -> Result<(usize, usize)> {
         if self.lines.is_none() {
             self.lines = Some(table.body_lines()?);
-            self.overall = vec![Sum::default(); table.heading.names.len()];
+            self.overall = vec![Sum::default(); table.header.names.len()];
             self.since_last = self.overall.clone();
         }
         while self.next < index {

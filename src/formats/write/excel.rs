@@ -8,7 +8,7 @@ use arrow::array::{AsArray, RecordBatch};
 use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 
-use super::{Encoder, Output, Piece, Writer};
+use super::{EncodedBatch, Encoder, Output, Writer};
 use crate::diagnostics::messages::{counted, quoted};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result, fail};
@@ -48,7 +48,7 @@ pub fn note_empty_texts(rows: &RecordBatch, stats: &StatsCollector) {
 }
 
 /// A workbook, of which one sheet after another is written.
-pub struct Book {
+pub struct WorkbookWriter {
     file: File,
     book: Workbook,
     sheets: Vec<Sheet>,
@@ -69,7 +69,7 @@ fn guarded(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     panics::quietly(write).map_err(|_| io::Error::other("a sheet could not be written; the disk may be full"))?
 }
 
-impl Book {
+impl WorkbookWriter {
     /// `scratch` is a folder for the rows until the workbook is whole.
     pub fn new(file: File, scratch: &Path) -> io::Result<Self> {
         let mut book = Workbook::new();
@@ -132,7 +132,9 @@ fn as_number(text: &str, ty: &Type) -> Option<f64> {
         Type::Float | Type::Double => text.parse().ok().filter(|value: &f64| value.is_finite()),
         exact if exact.is_number() => {
             let number = Number::parse(text)?;
-            text.parse().ok().filter(|_| number.significant_digits().max(number.whole_digits()) <= DOUBLE_DIGITS as i64)
+            text.parse()
+                .ok()
+                .filter(|_| number.significant_digits().max(number.integer_digits()) <= DOUBLE_DIGITS as i64)
         }
         _ => None,
     }
@@ -182,9 +184,9 @@ impl Sheet {
     }
 }
 
-impl Output for Book {
-    fn write(&mut self, piece: Piece) -> io::Result<()> {
-        let Piece::Rows(rows) = piece else { unreachable!("a workbook takes rows") };
+impl Output for WorkbookWriter {
+    fn write(&mut self, piece: EncodedBatch) -> io::Result<()> {
+        let EncodedBatch::Rows(rows) = piece else { unreachable!("a workbook takes rows") };
         let last = self.sheets.len() - 1;
         guarded(|| self.sheets[last].write_rows(self.book.worksheet_from_index(last).map_err(io_error)?, &rows))
     }

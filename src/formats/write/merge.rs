@@ -26,13 +26,13 @@ const WORKBOOK_ORDER: [&str; 4] = ["sheets", "functionGroups", "externalReferenc
 
 const MAX_PART_BYTES: u64 = 256 << 20;
 
-pub struct Package {
+pub struct XlsxPackage {
     zip: ZipArchive<BufReader<File>>,
     workbook: Part,
     relationships: Part,
 }
 
-impl Package {
+impl XlsxPackage {
     /// `None` where there is no file, or one that is no workbook of any kind.
     pub fn open(path: &Path) -> io::Result<Option<Self>> {
         let mut file = match File::open(path) {

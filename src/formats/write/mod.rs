@@ -14,9 +14,9 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 pub use charset::Charset;
-pub use excel::{Book, ROWS_NAME};
-pub use merge::Package;
-pub use text::{Delimited, Text};
+pub use excel::{ROWS_NAME, WorkbookWriter};
+pub use merge::XlsxPackage;
+pub use text::{DelimitedFormat, TextFormat};
 
 use super::{Compression, Format, extension, is_json_lines};
 use crate::diagnostics::stats::StatsCollector;
@@ -35,7 +35,7 @@ pub struct Writer {
 
 #[derive(Clone, Debug)]
 pub enum Encoder {
-    Text(Text),
+    Text(TextFormat),
     Excel { sheet: Option<String>, header: bool },
     Parquet,
 }
@@ -53,13 +53,13 @@ pub struct WriteOptions {
 }
 
 /// Rows on their way to a file.
-pub enum Piece {
+pub enum EncodedBatch {
     Text(Vec<u8>),
     Rows(RecordBatch),
 }
 
 pub trait Output: Send {
-    fn write(&mut self, piece: Piece) -> io::Result<()>;
+    fn write(&mut self, piece: EncodedBatch) -> io::Result<()>;
 
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
@@ -84,15 +84,15 @@ impl Writer {
             Some(Format::Excel) => Encoder::Excel { sheet: excel::check(options.sheet, &columns)?, header },
             Some(Format::Parquet) => Encoder::Parquet,
             Some(Format::Json) if options.as_lines.unwrap_or_else(|| is_json_lines(path)) => {
-                Encoder::Text(Text::JsonLines)
+                Encoder::Text(TextFormat::JsonLines)
             }
-            Some(Format::Json) => Encoder::Text(Text::JsonArray),
+            Some(Format::Json) => Encoder::Text(TextFormat::JsonArray),
             Some(Format::Delimited) => {
                 let delimiter = options.delimiter.unwrap_or_else(|| if extension == "tsv" { "\t" } else { "," }.into());
                 if options.quoting.as_ref().is_some_and(|quoting| quoting.quote.or(quoting.escape).is_none()) {
                     fail!("without a quote or an escape, a value could not hold the delimiter");
                 }
-                Encoder::Text(Text::Delimited(Delimited {
+                Encoder::Text(TextFormat::Delimited(DelimitedFormat {
                     quoting: options.quoting,
                     delimiter,
                     header,
@@ -108,14 +108,14 @@ impl Writer {
         if let Encoder::Excel { sheet, .. } = &self.encoder { sheet.as_deref() } else { None }
     }
 
-    pub fn encode(&self, rows: RecordBatch, stats: &StatsCollector) -> Result<Piece> {
+    pub fn encode(&self, rows: RecordBatch, stats: &StatsCollector) -> Result<EncodedBatch> {
         Ok(match &self.encoder {
-            Encoder::Text(text) => Piece::Text(text.encode(&rows, stats)),
+            Encoder::Text(text) => EncodedBatch::Text(text.encode(&rows, stats)),
             Encoder::Excel { .. } => {
                 excel::note_empty_texts(&rows, stats);
-                Piece::Rows(rows)
+                EncodedBatch::Rows(rows)
             }
-            Encoder::Parquet => Piece::Rows(parquet::encode(&rows, &self.columns)?),
+            Encoder::Parquet => EncodedBatch::Rows(parquet::encode(&rows, &self.columns)?),
         })
     }
 
@@ -124,7 +124,7 @@ impl Writer {
         match &self.encoder {
             Encoder::Text(text) => text.start(Box::new(file), self.compression, self.charset, &self.columns),
             Encoder::Excel { .. } => {
-                let mut book = Book::new(file, scratch)?;
+                let mut book = WorkbookWriter::new(file, scratch)?;
                 book.add_sheet(self)?;
                 Ok(Box::new(book))
             }

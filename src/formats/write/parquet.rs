@@ -10,7 +10,7 @@ use parquet::arrow::arrow_writer::{ArrowWriter, ArrowWriterOptions};
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
-use super::{Output, Piece};
+use super::{EncodedBatch, Output};
 use crate::diagnostics::Result;
 use crate::value::{Fields, Type, arrays, cast};
 
@@ -57,8 +57,8 @@ pub fn start(file: File, columns: &Fields) -> io::Result<Box<dyn Output>> {
 }
 
 impl Output for ArrowWriter<File> {
-    fn write(&mut self, piece: Piece) -> io::Result<()> {
-        let Piece::Rows(rows) = piece else { unreachable!("Parquet takes rows") };
+    fn write(&mut self, piece: EncodedBatch) -> io::Result<()> {
+        let EncodedBatch::Rows(rows) = piece else { unreachable!("Parquet takes rows") };
         ArrowWriter::write(self, &rows)?;
         if self.in_progress_size() > ROW_GROUP_BYTES {
             ArrowWriter::flush(self)?;

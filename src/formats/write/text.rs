@@ -4,23 +4,23 @@ use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
 
-use super::{Charset, Output, Piece};
+use super::{Charset, EncodedBatch, Output};
 use crate::diagnostics::stats::StatsCollector;
 use crate::formats::Compression;
 use crate::value::Fields;
-use crate::value::cells::{Cells, Quoting};
+use crate::value::cells::{CellWriter, Quoting};
 use crate::value::formulas::FormulaGuard;
 use crate::value::print::{NullFields, Printer};
 
 #[derive(Clone, Debug)]
-pub enum Text {
-    Delimited(Delimited),
+pub enum TextFormat {
+    Delimited(DelimitedFormat),
     JsonArray,
     JsonLines,
 }
 
 #[derive(Clone, Debug)]
-pub struct Delimited {
+pub struct DelimitedFormat {
     pub delimiter: String,
     pub header: bool,
     pub quoting: Option<Quoting>,
@@ -30,7 +30,7 @@ pub struct Delimited {
 
 type Stream = Box<dyn Write + Send>;
 
-impl Text {
+impl TextFormat {
     pub fn encode(&self, rows: &RecordBatch, stats: &StatsCollector) -> Vec<u8> {
         let mut out = Vec::with_capacity(rows.num_rows() * rows.num_columns() * 8);
         if let Self::Delimited(delimited) = self {
@@ -73,7 +73,7 @@ impl Text {
             Self::JsonArray => b"[".to_vec(),
             Self::JsonLines => vec![],
         };
-        let is_for_spreadsheet = matches!(self, Self::Delimited(Delimited { for_spreadsheet: Some(true), .. }));
+        let is_for_spreadsheet = matches!(self, Self::Delimited(DelimitedFormat { for_spreadsheet: Some(true), .. }));
         let mut output = TextOutput { stream, charset, is_array: matches!(self, Self::JsonArray), has_rows: false };
         if charset.map_or(is_for_spreadsheet, Charset::has_mark) {
             output.put("\u{feff}".as_bytes())?;
@@ -83,9 +83,9 @@ impl Text {
     }
 }
 
-impl Delimited {
-    fn cells(&self, guards_detection: bool) -> Cells<'_> {
-        let mut cells = Cells::new(&self.delimiter, guards_detection);
+impl DelimitedFormat {
+    fn cells(&self, guards_detection: bool) -> CellWriter<'_> {
+        let mut cells = CellWriter::new(&self.delimiter, guards_detection);
         cells.formula_guard = FormulaGuard::of(self.for_spreadsheet);
         cells.quoting = self.quoting.as_ref();
         cells
@@ -138,8 +138,8 @@ impl TextOutput {
 }
 
 impl Output for TextOutput {
-    fn write(&mut self, piece: Piece) -> io::Result<()> {
-        let Piece::Text(text) = piece else { unreachable!("text is encoded as text") };
+    fn write(&mut self, piece: EncodedBatch) -> io::Result<()> {
+        let EncodedBatch::Text(text) = piece else { unreachable!("text is encoded as text") };
         let first_comma = usize::from(self.is_array && !self.has_rows && !text.is_empty());
         self.has_rows |= !text.is_empty();
         self.put(&text[first_comma..])

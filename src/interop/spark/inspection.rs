@@ -11,7 +11,7 @@ use quick_xml::events::{BytesStart, Event};
 use super::refuse;
 use crate::diagnostics::Result;
 use crate::formats::Source;
-use crate::formats::delimited::Syntax;
+use crate::formats::delimited::CsvDialect;
 use crate::formats::detected::DetectedOptions;
 use crate::value::{Fields, Type};
 
@@ -23,7 +23,7 @@ pub struct FirstRow {
 }
 
 pub fn delimited(source: &Source, habits: &DetectedOptions) -> Result<FirstRow> {
-    let syntax = Syntax { is_spaced: habits.is_spaced, ..Syntax::new(&habits.delimiter) };
+    let syntax = CsvDialect { is_spaced: habits.is_spaced, ..CsvDialect::new(&habits.delimiter) };
     let syntax = syntax.with_quoting(source.options.quoting.as_ref());
     let mut first = FirstRow { cells: vec![], is_as_named: true };
     for opened in source.texts() {
@@ -57,7 +57,7 @@ pub fn delimited(source: &Source, habits: &DetectedOptions) -> Result<FirstRow> 
     Ok(first)
 }
 
-fn oddity_of_row(row: &str, line_end: &str, syntax: &Syntax, width: usize) -> Option<&'static str> {
+fn oddity_of_row(row: &str, line_end: &str, syntax: &CsvDialect, width: usize) -> Option<&'static str> {
     if row.trim().is_empty() && width == 1 {
         return Some("read an empty line as null");
     } else if row.is_empty() {

@@ -41,7 +41,8 @@ pub fn flag(value: bool) -> &'static str {
 }
 
 /// The variables for the patterns of the formula guards, which a script spells only once.
-const FORMULAS: [(FormulaGuard, &str); 2] = [(FormulaGuard::Acting, "FORMULA"), (FormulaGuard::AnySign, "ANY_FORMULA")];
+const FORMULAS: [(FormulaGuard, &str); 2] =
+    [(FormulaGuard::Executable, "FORMULA"), (FormulaGuard::AnyPrefix, "ANY_FORMULA")];
 
 pub fn formula(guard: FormulaGuard) -> Option<&'static str> {
     FORMULAS.iter().find(|(own, _)| *own == guard).map(|(_, variable)| *variable)

@@ -6,7 +6,7 @@ use super::refuse;
 use crate::connect::{Load, Mode};
 use crate::diagnostics::Result;
 use crate::formats::Compression;
-use crate::formats::write::{Delimited, Encoder, Text, Writer};
+use crate::formats::write::{DelimitedFormat, Encoder, TextFormat, Writer};
 use crate::plan::Files;
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
@@ -32,11 +32,11 @@ pub fn sink(files: &Files, columns: &Fields) -> Result<(String, String)> {
     let (form, mut options, values) = match encoder {
         Encoder::Excel { .. } => return refuse("write Excel"),
         Encoder::Parquet => ("parquet", vec![], columns.names().map(python::column).collect()),
-        Encoder::Text(Text::JsonArray | Text::JsonLines) => {
+        Encoder::Text(TextFormat::JsonArray | TextFormat::JsonLines) => {
             let value = |(name, ty)| Ok(python::aliased(&for_json(&python::column(name), ty)?, name));
             ("json", vec!["ignoreNullFields=False".to_owned()], columns.iter().map(value).collect::<Result<_>>()?)
         }
-        Encoder::Text(Text::Delimited(delimited)) => ("csv", dialect(delimited)?, cells(delimited, columns)?),
+        Encoder::Text(TextFormat::Delimited(delimited)) => ("csv", dialect(delimited)?, cells(delimited, columns)?),
     };
     options.extend(compression.map(|compression| match compression {
         Compression::Gzip => "compression=\"gzip\"".to_owned(),
@@ -45,8 +45,8 @@ pub fn sink(files: &Files, columns: &Fields) -> Result<(String, String)> {
     Ok((listed(".select(", &values, ")"), format!("\"{form}\", dict({})", options.join(", "))))
 }
 
-fn dialect(delimited: &Delimited) -> Result<Vec<String>> {
-    let Delimited { delimiter, header, quoting, for_spreadsheet } = delimited;
+fn dialect(delimited: &DelimitedFormat) -> Result<Vec<String>> {
+    let DelimitedFormat { delimiter, header, quoting, for_spreadsheet } = delimited;
     let Quoting { quote, escape, null, quotes_all } = quoting.clone().unwrap_or_default();
     if *for_spreadsheet == Some(true) {
         return refuse("start a file with the byte order mark of spreadsheet: true");
@@ -59,7 +59,7 @@ fn dialect(delimited: &Delimited) -> Result<Vec<String>> {
 }
 
 /// Each column as text. Texts and names get the apostrophe that keeps them from being formulas.
-fn cells(delimited: &Delimited, columns: &Fields) -> Result<Vec<String>> {
+fn cells(delimited: &DelimitedFormat, columns: &Fields) -> Result<Vec<String>> {
     let guard = FormulaGuard::of(delimited.for_spreadsheet);
     let cell = |(name, ty): (&str, &Type)| {
         let value = match python::formula(guard) {

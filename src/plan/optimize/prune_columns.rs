@@ -25,7 +25,7 @@ impl Plan {
         let mut needs: BTreeMap<RelationId, Projection> = BTreeMap::new();
         for (id, relation) in self.relations().rev() {
             if targets.contains(&id) || relation.needs_all_columns && needs.contains_key(&id) {
-                needs.entry(id).or_default().add(Projection::whole(relation.columns.names()));
+                needs.entry(id).or_default().add(Projection::of_columns(relation.columns.names()));
             }
             let Some(need) = needs.get(&id).cloned() else { continue };
             for (place, input) in relation.inputs.iter().enumerate() {
@@ -61,12 +61,12 @@ impl Plan {
             }
             // The inputs' batches must be alike, so none may lack a field that another has.
             Operator::Union => {
-                return Projection::whole(
+                return Projection::of_columns(
                     relation.columns.names().chain(relation.hidden.names()).filter(|name| output.field(name).is_some()),
                 );
             }
             Operator::BuildCaches(_) if place > 0 => {
-                return Projection::whole(self[relation.inputs[place]].columns.names());
+                return Projection::of_columns(self[relation.inputs[place]].columns.names());
             }
             Operator::Join(join) if place == 0 => {
                 join.need_of_both(output).without(join.right_columns.keys().chain(&join.matched_column))

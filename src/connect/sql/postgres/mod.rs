@@ -97,7 +97,7 @@ fn widen(ty: &mut Type, json: &str) {
     match *ty {
         Type::Decimal(precision, scale) => {
             let sizes = Number::parse(json)
-                .map(|it| (it.whole_digits().max(i64::from(precision - scale)), it.scale.max(scale.into())));
+                .map(|it| (it.integer_digits().max(i64::from(precision - scale)), it.scale.max(scale.into())));
             let fitting = sizes.filter(|(whole, scale)| whole + scale <= i64::from(MAX_PRECISION));
             *ty = fitting.map_or(Type::String, |(whole, scale)| Type::Decimal((whole + scale) as u8, scale as u8));
         }
