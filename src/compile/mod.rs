@@ -14,7 +14,7 @@ pub use compiled::{CompiledFlow, CompiledNode};
 use indexmap::IndexMap;
 pub use job::Job;
 pub use parameters::check_arguments;
-pub use shared_workbooks::{shared_workbooks, sheet_of};
+pub use shared_workbooks::shared_workbooks;
 
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result};

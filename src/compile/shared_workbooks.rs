@@ -10,7 +10,7 @@ use crate::disk::paths::real_path;
 use crate::plan::{Files, Target, Write};
 
 /// Its files, if a sink writes one named sheet of a workbook.
-pub fn sheet_of(write: &Write) -> Option<&Files> {
+fn sheet_of(write: &Write) -> Option<&Files> {
     let Target::Files(files) = &write.target else { return None };
     (files.file_per.is_none() && files.sheet().is_some()).then_some(files)
 }

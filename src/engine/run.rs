@@ -8,8 +8,7 @@ use futures::future::{join_all, try_join_all};
 use futures::{TryFutureExt, TryStreamExt};
 
 use super::exec::{Execution, Purpose};
-use super::sink::commit::{Sink, Staged, deliver};
-use super::sink::workbooks;
+use super::sink::{self, StagedSink};
 use super::{Control, Engine, Report, ScanMode};
 use crate::compile::{CompiledFlow, CompiledNode, Job};
 use crate::diagnostics::{Error, Result};
@@ -58,31 +57,23 @@ impl Engine {
             let Some(Files { path, .. }) = write.local_files() else { continue };
             new_folders.create_for(path).map_err(|error| Error::file("write", path, error).in_node(name))?;
         }
-        let workbooks = crate::compile::shared_workbooks(compiled);
-        let (mut sinks, execution) = self.runtime.block_on(self.stage_sinks(compiled, &workbooks.concat(), control))?;
-        for names in &workbooks {
-            workbooks::write(sinks.iter_mut().filter(|sink| names.contains(&sink.name)).collect(), control)?;
-        }
-        let outcomes: Vec<_> = sinks
-            .iter()
-            .map(|sink| (sink.name, sink.local_files().to_vec(), compiled.sink_connection(sink.name)))
-            .collect();
-        deliver(job, compiled, sinks, control)?;
+        let (sinks, execution) = self.runtime.block_on(self.stage_sinks(compiled, control))?;
+        let mut local_files = sink::commit(job, compiled, sinks, control)?;
         let mut report = Report::new(compiled, &execution);
-        for (name, files, connection) in outcomes {
-            let node = report.nodes.iter_mut().find(|node| node.name == name).expect("every node is in the report");
-            (node.files, node.place) = (files, connection.map(|it| it.display_name()));
+        for node in &mut report.nodes {
+            node.files = local_files.remove(node.name.as_str()).unwrap_or_default();
+            if let Some(connection) = compiled.sink_connection(&node.name) {
+                node.place = Some(connection.display_name());
+            }
         }
         Ok(report)
     }
 
-    /// `sheets` are the sinks that share a workbook.
     async fn stage_sinks<'a>(
         &self,
         compiled: &'a CompiledFlow,
-        sheets: &[&str],
         control: &Control,
-    ) -> Result<(Vec<Sink<'a>>, Execution)> {
+    ) -> Result<(Vec<StagedSink<'a>>, Execution)> {
         let sinks = compiled.sinks()?;
         let targets: Vec<_> = sinks.iter().map(|(_, write)| write.rows).collect();
         let mut execution = self.execute(&compiled.plan, &targets, ScanMode::Full, control, Purpose::Rows).await?;
@@ -90,9 +81,7 @@ impl Engine {
         control.watch(compiled.nodes.iter().filter_map(|(name, node)| Some((name.clone(), count(node)?))).collect());
         let staging = std::mem::take(&mut execution.targets).into_iter().zip(sinks).map(|(rows, (name, write))| {
             let stats = execution.stats_by_node.entry(name.to_owned()).or_default().clone();
-            Staged::of(rows, write, sheets.contains(&name), stats.clone())
-                .map_ok(move |staged| Sink { name, write, staged, stats })
-                .map_err(|error| error.in_node(name))
+            StagedSink::stage(compiled, name, write, rows, stats).map_err(|error| error.in_node(name))
         });
         Ok((try_join_all(staging).await?, execution))
     }

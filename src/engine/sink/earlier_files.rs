@@ -1,6 +1,7 @@
-//! Removes the files that an earlier run of a `file_per` sink made and this run does not. Nothing else may be removed, so a
-//! hidden file beside the flow records those on disk. In a store each carries a mark, which also a run on a fresh
-//! machine finds.
+//! Removes the files that an earlier run of a `file_per` sink wrote and this run does not.
+//!
+//! Nothing else may be removed. For local files, a hidden manifest beside the flow lists what the flow wrote. In an
+//! object store each object carries the id of its writer, which a run on another machine can read too.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
@@ -16,68 +17,75 @@ use crate::disk::commit::{FileStamp, Staging};
 use crate::disk::paths::{name_of, real_path};
 use crate::plan::Files;
 
-const VERSION: u32 = 1;
+const MANIFEST_VERSION: u32 = 1;
+const MAX_FILES_NAMED: usize = 5;
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Record {
+struct Manifest {
     version: u32,
-    /// For each sink's path, from the flow's folder where it is inside, the files by their names.
+    /// The files of each sink, by name. A sink's key is its path, relative to the flow's folder if it is inside it.
     sinks: BTreeMap<String, BTreeMap<String, FileStamp>>,
 }
 
+/// A flow's manifest while a run updates it.
 pub struct EarlierFiles {
-    /// `None` for a flow that has not been saved.
+    /// The manifest's path. A flow that has not been saved has none.
     path: Option<PathBuf>,
-    before: Record,
-    after: Record,
+    before: Manifest,
+    after: Manifest,
 }
 
-/// Whether a value in the place of the `*` could give this name.
-fn is_alike(name: &str, template: &str) -> bool {
-    let (start, end) = template.split_once('*').unwrap_or_default();
-    name.starts_with(start) && name.ends_with(end) && !name.starts_with('.')
+/// Whether replacing the `*` of `template` with some value could give this name.
+fn matches_template(name: &str, template: &str) -> bool {
+    let (prefix, suffix) = template.split_once('*').unwrap_or_default();
+    name.starts_with(prefix) && name.ends_with(suffix) && !name.starts_with('.')
 }
 
-/// Their number, and the first few in name order.
-fn count_and_names(names: &[String]) -> Option<(String, String)> {
-    const MAX_NAMED: usize = 5;
+/// Lists the first few names in alphabetical order.
+fn first_names(names: &[String]) -> String {
     let mut first: Vec<&str> = names.iter().map(String::as_str).collect();
     first.sort_unstable();
-    if first.len() > MAX_NAMED {
-        first.splice(MAX_NAMED.., ["…"]);
+    if first.len() > MAX_FILES_NAMED {
+        first.truncate(MAX_FILES_NAMED);
+        first.push("…");
     }
-    (!names.is_empty()).then(|| (messages::counted(names.len() as u64, "file"), first.join(", ")))
+    first.join(", ")
 }
 
+/// Notes the files that are removed, and those that look like the sink's but were written by something else.
 fn report(removed: &[String], foreign: &[String], stats: &StatsCollector) {
-    if let Some((count, names)) = count_and_names(removed) {
-        stats.note(NoteKind::EarlierFiles, format!("removed {count} of an earlier run: {names}"));
+    let count = |names: &[String]| messages::counted(names.len() as u64, "file");
+    if !removed.is_empty() {
+        let note = format!("removed {} of an earlier run: {}", count(removed), first_names(removed));
+        stats.note(NoteKind::EarlierFiles, note);
     }
-    if let Some((count, names)) = count_and_names(foreign) {
-        let note = format!("the folder also holds {count} that this run did not write: {names}");
+    if !foreign.is_empty() {
+        let note =
+            format!("the folder also holds {} that this run did not write: {}", count(foreign), first_names(foreign));
         stats.note(NoteKind::EarlierFiles, note);
     }
 }
 
-/// As [`EarlierFiles::settle`], for a sink on a store. A flow that has not been saved makes no mark, and knows none.
-pub fn settle_in_store(
+/// Does what [`EarlierFiles::plan_removals`] does, for a sink on an object store. A flow that has not been saved has no
+/// writer id, so it removes nothing.
+pub fn plan_removals_in_store(
     flow: Option<&Path>,
     store: &StoreConnection,
     changes: &mut Changes,
     guard: &Guard,
-    watch: &CancelToken,
+    cancel: &CancelToken,
     stats: &StatsCollector,
 ) -> Result<()> {
     let pattern = ObjectId::of(store);
     let template = name_of(pattern.key().as_ref());
-    let may_keep =
+    let offer_to_keep =
         |error: Error| error.with_fixes([Fix::new("Keep the files of earlier runs", "earlier_files", "keep")]);
-    let folder = StoreFolder::of(store, watch)?;
-    let mut others = folder.names().map_err(may_keep)?;
-    others.retain(|name| is_alike(name, &template) && guard.check_object(&pattern.with_name(name)).is_ok());
+    let folder = StoreFolder::of(store, cancel)?;
+    let mut others = folder.names().map_err(offer_to_keep)?;
+    others.retain(|name| matches_template(name, &template) && guard.check_object(&pattern.with_name(name)).is_ok());
     changes.writer_id = flow.map(|flow| format!("{}\0{}", real_path(flow).display(), pattern.key()));
     let are_own = match &changes.writer_id {
-        Some(writer_id) => folder.were_written_by(writer_id, &others).map_err(may_keep)?,
+        Some(writer_id) => folder.were_written_by(writer_id, &others).map_err(offer_to_keep)?,
         None => vec![false; others.len()],
     };
     let mut foreign = Vec::new();
@@ -89,12 +97,12 @@ pub fn settle_in_store(
 }
 
 impl EarlierFiles {
-    /// Without a record that can be read, no file is known to be the flow's.
-    pub fn of(flow: Option<&Path>) -> Self {
+    /// Reads the manifest of a flow. Without one that can be read, no file is known to be the flow's.
+    pub fn load(flow: Option<&Path>) -> Self {
         let path = flow.map(|flow| flow.with_file_name(format!(".{}.outputs", name_of(flow))));
-        let saved = path.as_ref().and_then(|path| serde_json::from_slice::<Record>(&std::fs::read(path).ok()?).ok());
-        let empty = Record { version: VERSION, sinks: BTreeMap::new() };
-        let before = saved.filter(|record| record.version == VERSION).unwrap_or(empty);
+        let saved = path.as_ref().and_then(|path| serde_json::from_slice::<Manifest>(&std::fs::read(path).ok()?).ok());
+        let empty = Manifest { version: MANIFEST_VERSION, sinks: BTreeMap::new() };
+        let before = saved.filter(|manifest| manifest.version == MANIFEST_VERSION).unwrap_or(empty);
         Self { path, after: before.clone(), before }
     }
 
@@ -102,9 +110,10 @@ impl EarlierFiles {
         self.path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""))
     }
 
-    /// Adds the removals to `staging`, and reports any other file that has a name like the sink's. `guard` knows every
-    /// output of the run. The `shared` workbooks also hold sheets that the flow did not make, so no later run removes them.
-    pub fn settle(
+    /// Adds to `staging` the removal of each stale file, and reports any other file whose name matches the sink's.
+    /// `guard` knows every output of the run. The `shared` workbooks also hold sheets that the flow did not write, so
+    /// they stay out of the manifest and no later run removes them.
+    pub fn plan_removals(
         &mut self,
         files: &Files,
         staging: &mut Staging,
@@ -118,24 +127,27 @@ impl EarlierFiles {
         if files.keeps_earlier_files {
             return Ok(());
         }
-        let failed = |error| Error::file("write", &files.path, error);
+        let write_error = |error| Error::file("write", &files.path, error);
         let mut written = BTreeMap::new();
-        for (index, target) in staging.targets.iter().enumerate().filter(|(_, target)| !shared.contains(*target)) {
-            written.insert(name_of(target), staging.stamp(index).map_err(failed)?);
+        for (index, target) in staging.targets.iter().enumerate() {
+            if !shared.contains(target) {
+                written.insert(name_of(target), staging.stamp(index).map_err(write_error)?);
+            }
         }
         let new_names: HashSet<String> = staging.targets.iter().map(|target| name_of(target)).collect();
         let template = name_of(&pattern);
         let mut foreign = Vec::new();
-        for entry in pattern.parent().unwrap_or(&pattern).read_dir().map_err(failed)? {
-            let path = entry.map_err(failed)?.path();
+        for entry in pattern.parent().unwrap_or(&pattern).read_dir().map_err(write_error)? {
+            let path = entry.map_err(write_error)?.path();
             let name = name_of(&path);
-            if !is_alike(&name, &template)
+            if !matches_template(&name, &template)
                 || new_names.contains(&name)
                 || !path.is_file()
                 || guard.check(&path).is_err()
             {
                 continue;
-            } else if recorded.get(&name).is_some_and(|stamp| FileStamp::of(&path).is_ok_and(|now| now == *stamp)) {
+            }
+            if recorded.get(&name).is_some_and(|stamp| FileStamp::of(&path).is_ok_and(|now| now == *stamp)) {
                 staging.removals.push(path);
             } else {
                 foreign.push(name);
@@ -146,12 +158,16 @@ impl EarlierFiles {
         Ok(())
     }
 
-    /// The new record, to be committed with the outputs. `None` if it is unchanged, or the flow's folder is read-only.
-    pub fn staged(mut self) -> Option<Staging> {
-        let path = self.path.filter(|_| self.after != self.before)?;
-        let is_there = |sink: &str, name: &String| path.with_file_name(sink).with_file_name(name).exists();
+    /// Stages the new manifest, to be committed with the outputs. Returns `None` if it is unchanged, or if the flow's
+    /// folder is read-only.
+    pub fn stage_manifest(mut self) -> Option<Staging> {
+        if self.after == self.before {
+            return None;
+        }
+        let path = self.path?;
+        let exists = |sink: &str, name: &String| path.with_file_name(sink).with_file_name(name).exists();
         let is_new = |sink: &String, files: &BTreeMap<_, _>| self.before.sinks.get(sink) != Some(files);
-        self.after.sinks.retain(|sink, files| is_new(sink, files) || files.keys().any(|name| is_there(sink, name)));
+        self.after.sinks.retain(|sink, files| is_new(sink, files) || files.keys().any(|name| exists(sink, name)));
         let mut staging = Staging::beside(&path).ok()?;
         staging.create(&path).ok()?.write_all(&serde_json::to_vec(&self.after).ok()?).ok()?;
         staging.seal().ok()?;

@@ -1,6 +1,10 @@
-//! Where rows go: each sink's rows are staged, and then all of them are committed.
+//! Writes a run's sinks in two phases. Each sink's rows are first staged out of sight, and then all are committed.
 
-pub mod commit;
-pub mod earlier_files;
-pub mod workbooks;
-pub mod write;
+mod commit;
+mod earlier_files;
+mod stage;
+mod workbooks;
+mod write;
+
+pub(super) use commit::commit;
+pub(super) use stage::StagedSink;

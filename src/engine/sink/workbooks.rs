@@ -1,13 +1,13 @@
-//! Sinks with one workbook path and different sheet names write one workbook, which keeps any other sheets.
+//! Workbooks with several sheets. Sinks with one path and different sheet names write one workbook, and any other
+//! sheets of the workbook that it replaces are kept.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::commit::{Sink, Staged};
+use super::stage::{StagedFiles, StagedSheet};
 use super::write::writer_for;
-use crate::compile::sheet_of;
 use crate::connect::{CancelToken, StoreConnection, StoreFolder};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::commit::Staging;
@@ -15,40 +15,36 @@ use crate::engine::Control;
 use crate::formats::write::{Output, WorkbookWriter, XlsxPackage};
 use crate::plan::Files;
 
-/// Makes one staged workbook, which the first of the sinks then holds, of the rows that they have staged.
-pub fn write(mut sinks: Vec<&mut Sink>, control: &Control) -> Result<()> {
-    let Some(path) = sheet_of(sinks[0].write).map(|files| &files.path) else { return Ok(()) };
-    let first = sinks[0].name;
-    let failed = |error: io::Error, sink: &str| Error::file("write", path, error).in_node(sink);
-    let staging = if sinks[0].write.is_remote() { Staging::temporary() } else { Staging::beside(path) };
-    let mut staging = staging.map_err(|error| failed(error, first))?;
+const MAX_SHEETS_OFFERED: usize = 4;
+
+/// Writes the sheets, of which there is at least one, into one staged workbook. It belongs to the first sheet's sink.
+pub fn assemble<'a>(sheets: Vec<StagedSheet<'a>>, control: &Control) -> Result<StagedFiles<'a>> {
+    let first = sheets[0].sink.clone();
+    let path = &first.files.path;
+    let write_error = |error: io::Error, sink: &str| Error::file("write", path, error).in_node(sink);
+    let mut staging = first.new_staging().map_err(|error| write_error(error, first.name))?;
     let book = staging.create(path).and_then(|file| WorkbookWriter::new(file, staging.folder()));
-    let mut book = Box::new(book.map_err(|error| failed(error, first))?);
-    for sink in &mut sinks {
-        let staged = std::mem::replace(&mut sink.staged, Staged::Sheet(staging.targets[0].clone()));
-        let (Staged::Rows(batches), Some(files)) = (staged, sheet_of(sink.write)) else {
-            unreachable!("a sink that shares a workbook stages its rows");
-        };
-        let writer = writer_for(files).map_err(|error| error.in_node(sink.name))?;
-        book.add_sheet(&writer).map_err(|error| failed(error, sink.name))?;
+    let mut book = Box::new(book.map_err(|error| write_error(error, first.name))?);
+    for StagedSheet { sink, batches } in sheets {
+        let writer = writer_for(sink.files).map_err(|error| error.in_node(sink.name))?;
+        book.add_sheet(&writer).map_err(|error| write_error(error, sink.name))?;
         for batch in batches {
             control.check()?;
             let piece = writer.encode(batch.read()?, &sink.stats)?;
-            book.write(piece).map_err(|error| failed(error, sink.name))?;
+            book.write(piece).map_err(|error| write_error(error, sink.name))?;
         }
     }
-    book.finish().map_err(|error| failed(error, first))?;
-    sinks[0].staged = Staged::Files(staging);
-    Ok(())
+    book.finish().map_err(|error| write_error(error, first.name))?;
+    Ok(StagedFiles { sink: first, staging })
 }
 
-/// Adds to each staged workbook the sheets that the one in its place has and the run does not write. Gives the targets
-/// that had such sheets.
+/// Copies into each staged workbook the sheets of its target that this run does not write. Returns the targets that had
+/// such sheets.
 pub fn keep_other_sheets(files: &Files, staging: &Staging) -> Result<HashSet<PathBuf>> {
     let mut shared = HashSet::new();
     if files.is_workbook() {
         for (index, target) in staging.targets.iter().enumerate() {
-            if merge(&staging.staged(index), target, target, files.sheet().is_some())? {
+            if merge(&staging.staged(index), target, target, files)? {
                 shared.insert(target.clone());
             }
         }
@@ -56,17 +52,17 @@ pub fn keep_other_sheets(files: &Files, staging: &Staging) -> Result<HashSet<Pat
     Ok(shared)
 }
 
-/// As [`keep_other_sheets`], for a sink on a store. Gives whether any workbook had other sheets.
+/// As [`keep_other_sheets`], for a sink on a store. Returns whether any workbook had other sheets.
 pub fn keep_other_sheets_in_store(
     files: &Files,
     staging: &Staging,
     store: &StoreConnection,
-    watch: &CancelToken,
+    cancel: &CancelToken,
 ) -> Result<bool> {
     if !files.is_workbook() {
         return Ok(false);
     }
-    let folder = StoreFolder::of(store, watch)?;
+    let folder = StoreFolder::of(store, cancel)?;
     let mut is_any_shared = false;
     for (name, staged) in staging.files() {
         let earlier = staged.with_extension("earlier");
@@ -74,34 +70,42 @@ pub fn keep_other_sheets_in_store(
             .download(&name, &earlier)
             .map_err(|error| error.prefixed("cannot tell whether there are sheets to keep"))?;
         let target = Path::new(&store.info.display_address).with_file_name(name);
-        is_any_shared |= merge(&staged, &earlier, &target, files.sheet().is_some())?;
+        is_any_shared |= merge(&staged, &earlier, &target, files)?;
     }
     Ok(is_any_shared)
 }
 
-/// `earlier` is the workbook at `target`, or a copy of it. Gives whether it has other sheets.
-fn merge(staged: &Path, earlier: &Path, target: &Path, names_its_sheets: bool) -> Result<bool> {
-    let failed = |error: io::Error| {
-        Error::file("keep the other sheets of", target, error)
-            .reworded(|told| format!("{told}. Choose another sheet or file"))
+/// Merges the other sheets of `earlier`, which is the workbook at `target` or a copy of it, into `staged`. Returns
+/// whether there were any.
+fn merge(staged: &Path, earlier: &Path, target: &Path, files: &Files) -> Result<bool> {
+    let merge_error = |error: io::Error| {
+        Error::file("keep the other sheets of", target, error).with_hint("Choose another sheet or file")
     };
-    let Some(earlier) = XlsxPackage::open(earlier).map_err(failed)? else { return Ok(false) };
-    let names = earlier.sheet_names().map_err(failed)?;
-    let new = XlsxPackage::open(staged).map_err(failed)?.expect("a workbook has been staged");
-    let written: HashSet<String> = new.sheet_names().map_err(failed)?.iter().map(|name| name.to_lowercase()).collect();
-    if names.iter().all(|name| written.contains(&name.to_lowercase())) {
+    let Some(earlier) = XlsxPackage::open(earlier).map_err(merge_error)? else { return Ok(false) };
+    let earlier_names = earlier.sheet_names().map_err(merge_error)?;
+    let new = XlsxPackage::open(staged).map_err(merge_error)?.expect("a workbook has been staged");
+    let new_names = new.sheet_names().map_err(merge_error)?;
+    let written: HashSet<String> = new_names.iter().map(|name| name.to_lowercase()).collect();
+    if earlier_names.iter().all(|name| written.contains(&name.to_lowercase())) {
         return Ok(false);
-    } else if !names_its_sheets {
-        let fix = |name: &String| Fix::new(format!("Replace the sheet {name}"), "sheet", name.as_str());
-        let add = messages::unused_name("Result", |name| names.iter().any(|own| own.eq_ignore_ascii_case(name)));
-        let fixes =
-            [Fix::new(format!("Add the sheet {add}"), "sheet", add)].into_iter().chain(names.iter().take(4).map(fix));
-        let count = messages::counted(names.len() as u64, "sheet");
-        let reason = format!("it has {count} of its own, and nothing says whether to replace one or add one");
-        return Err(Error::file("write", target, reason).with_fixes(fixes));
+    }
+    if files.sheet().is_none() {
+        return Err(sheet_not_named(target, &earlier_names));
     }
     let merged = staged.with_extension("merged");
-    earlier.merge(new, File::create_new(&merged).map_err(failed)?).map_err(failed)?;
-    fs::rename(merged, staged).map_err(failed)?;
+    earlier.merge(new, File::create_new(&merged).map_err(merge_error)?).map_err(merge_error)?;
+    fs::rename(merged, staged).map_err(merge_error)?;
     Ok(true)
+}
+
+/// The error for a sink that names no sheet although its target has sheets of its own.
+fn sheet_not_named(target: &Path, existing: &[String]) -> Error {
+    let unused = messages::unused_name("Result", |name| existing.iter().any(|sheet| sheet.eq_ignore_ascii_case(name)));
+    let mut fixes = vec![Fix::new(format!("Add the sheet {unused}"), "sheet", unused)];
+    for name in existing.iter().take(MAX_SHEETS_OFFERED) {
+        fixes.push(Fix::new(format!("Replace the sheet {name}"), "sheet", name.as_str()));
+    }
+    let count = messages::counted(existing.len() as u64, "sheet");
+    let reason = format!("it has {count} of its own, and nothing says whether to replace one or add one");
+    Error::file("write", target, reason).with_fixes(fixes)
 }

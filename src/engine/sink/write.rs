@@ -1,4 +1,4 @@
-//! Writes a sink's rows aside.
+//! Encodes a sink's rows into staged files: one file, or one for each value of the `file_per` column.
 
 use std::collections::HashSet;
 use std::io;
@@ -7,122 +7,137 @@ use std::path::PathBuf;
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 
-use crate::diagnostics::stats::StatsCollector;
+use super::stage::FileSink;
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::Staging;
 use crate::disk::paths::name_of;
 use crate::engine::exec::stream::BatchStream;
 use crate::formats::write::{EncodedBatch, Output, Writer};
-use crate::plan;
+use crate::plan::Files;
 use crate::value::print::Printer;
 
-const LONGEST_NAME_PART: usize = 150;
+/// The part of a file's name that comes from a value is cut off at about this many bytes.
+const MAX_NAME_PART_BYTES: usize = 150;
 
-pub fn writer_for(files: &plan::Files) -> Result<Writer> {
+pub(super) fn writer_for(files: &Files) -> Result<Writer> {
     Writer::new(&files.path, files.options.clone(), files.columns.clone())
 }
 
-/// With `is_apart`, the files are for another machine.
-pub async fn write(rows: BatchStream, write: &plan::Files, is_apart: bool, stats: StatsCollector) -> Result<Staging> {
-    let failed = |error: io::Error| Error::file("write", &write.path, error);
-    let staging = if is_apart { Staging::temporary() } else { Staging::beside(&write.path) };
-    let writer = writer_for(write)?;
-    let mut files =
-        Files { write, writer: writer.clone(), staging: staging.map_err(failed)?, open: None, names: HashSet::new() };
-    if write.file_per.is_none() {
-        files.switch_to(None).map_err(failed)?;
+/// Encodes the batches on all threads, and writes them in order. The rows of one `file_per` value must be consecutive.
+pub(super) async fn write_files(rows: BatchStream, sink: &FileSink<'_>) -> Result<Staging> {
+    let files = sink.files;
+    let write_error = |error: io::Error| Error::file("write", &files.path, error);
+    let writer = writer_for(files)?;
+    let staging = sink.new_staging().map_err(write_error)?;
+    let mut output = RollingOutput { files, writer: writer.clone(), staging, open: None, used_names: HashSet::new() };
+    if files.file_per.is_none() {
+        output.start_file(None).map_err(write_error)?;
     }
-    let column = write.file_per.clone();
-    let mut pieces = rows.compute(move |batch| {
-        runs(batch, column.as_deref())
-            .into_iter()
-            .map(|(value, rows)| Ok((value, writer.encode(rows, &stats)?)))
-            .collect::<Result<Vec<_>>>()
+    let file_per = files.file_per.clone();
+    let stats = sink.stats.clone();
+    let mut encoded = rows.compute(move |batch| {
+        let mut pieces = Vec::new();
+        for (value, rows) in split_by_value(batch, file_per.as_deref()) {
+            pieces.push((value, writer.encode(rows, &stats)?));
+        }
+        Ok(pieces)
     });
-    while let Some(some) = pieces.try_next().await? {
-        some.into_iter().try_for_each(|(value, piece)| files.write(value, piece)).map_err(failed)?;
+    while let Some(pieces) = encoded.try_next().await? {
+        for (value, piece) in pieces {
+            output.write(value, piece).map_err(write_error)?;
+        }
     }
-    files.close().map_err(failed)?;
-    Ok(files.staging)
+    output.finish_file().map_err(write_error)?;
+    Ok(output.staging)
 }
 
-/// The stretches of rows that have one value in `column`.
-fn runs(batch: RecordBatch, column: Option<&str>) -> Vec<(Option<String>, RecordBatch)> {
+/// Splits a batch into runs of consecutive rows that have the same value in `column`.
+fn split_by_value(batch: RecordBatch, column: Option<&str>) -> Vec<(Option<String>, RecordBatch)> {
     let Some(column) = column.and_then(|name| batch.column_by_name(name)) else { return vec![(None, batch)] };
     let printer = Printer::new(column);
     let values: Vec<Option<String>> = (0..batch.num_rows()).map(|row| printer.to_text(row)).collect();
+    let mut runs = Vec::new();
     let mut start = 0;
-    let run = |same: &[Option<String>]| {
-        start += same.len();
-        (same[0].clone(), batch.slice(start - same.len(), same.len()))
-    };
-    values.chunk_by(|a, b| a == b).map(run).collect()
+    for run in values.chunk_by(|a, b| a == b) {
+        runs.push((run[0].clone(), batch.slice(start, run.len())));
+        start += run.len();
+    }
+    runs
 }
 
-/// A sink's files, of which one is open at a time.
-struct Files<'a> {
-    write: &'a plan::Files,
+/// Writes to one file at a time, and starts the next whenever the `file_per` value changes.
+struct RollingOutput<'a> {
+    files: &'a Files,
     writer: Writer,
     staging: Staging,
+    /// The file being written, and its `file_per` value.
     open: Option<(Option<String>, Box<dyn Output>)>,
-    /// In small letters, since some file systems take `Oslo` and `OSLO` for one name.
-    names: HashSet<String>,
+    /// The name parts so far. They are in lower case, since some file systems take `Oslo` and `OSLO` for one name.
+    used_names: HashSet<String>,
 }
 
-impl Files<'_> {
+impl RollingOutput<'_> {
     fn write(&mut self, value: Option<String>, piece: EncodedBatch) -> io::Result<()> {
         match &mut self.open {
             Some((current, output)) if *current == value => output.write(piece),
-            _ => self.switch_to(value)?.write(piece),
+            _ => self.start_file(value)?.write(piece),
         }
     }
 
-    fn switch_to(&mut self, value: Option<String>) -> io::Result<&mut Box<dyn Output>> {
-        self.close()?;
-        let target = self.target(value.as_deref());
+    fn start_file(&mut self, value: Option<String>) -> io::Result<&mut Box<dyn Output>> {
+        self.finish_file()?;
+        let target = self.claim_path(value.as_deref());
         let file = self.staging.create(&target).map_err(|error| match value {
             Some(_) => io::Error::other(format!("{}: {error}", name_of(&target))),
             None => error,
         })?;
         let output = self.writer.start(file, self.staging.folder())?;
-        Ok(&mut self.open.insert((value, output)).1)
+        let (_, output) = self.open.insert((value, output));
+        Ok(output)
     }
 
-    fn close(&mut self) -> io::Result<()> {
+    fn finish_file(&mut self) -> io::Result<()> {
         self.open.take().map_or(Ok(()), |(_, output)| output.finish())
     }
 
-    fn target(&mut self, value: Option<&str>) -> PathBuf {
-        let part = messages::unused_name(&name_part(value), |name| self.names.contains(&name.to_lowercase()));
-        self.names.insert(part.to_lowercase());
-        self.write.path.with_file_name(name_of(&self.write.path).replace('*', &part))
+    /// Returns a path for a value's file that no other value has.
+    fn claim_path(&mut self, value: Option<&str>) -> PathBuf {
+        let part = messages::unused_name(&name_part(value), |name| self.used_names.contains(&name.to_lowercase()));
+        self.used_names.insert(part.to_lowercase());
+        self.files.path.with_file_name(name_of(&self.files.path).replace('*', &part))
     }
 }
 
-/// A value as part of a file's name, with every sign that a file system could act on spelled as `%2F`.
+/// A value as part of a file's name. Each character that could mean something to a file system is percent-encoded.
 fn name_part(value: Option<&str>) -> String {
-    let Some(value) = value.filter(|value| !value.is_empty()) else {
-        return if value.is_some() { "(empty)" } else { "(null)" }.into();
+    let value = match value {
+        None => return "(null)".into(),
+        Some("") => return "(empty)".into(),
+        Some(value) => value,
     };
-    let stem = value.split('.').next().unwrap_or_default().to_uppercase();
-    let is_device = ["CON", "PRN", "AUX", "NUL"].contains(&stem.as_str())
-        || stem.len() == 4
-            && (stem.starts_with("COM") || stem.starts_with("LPT"))
-            && stem.ends_with(|c: char| c.is_ascii_digit());
     let mut part = String::new();
-    for (place, character) in value.char_indices() {
-        if part.len() > LONGEST_NAME_PART {
+    for (offset, ch) in value.char_indices() {
+        if part.len() > MAX_NAME_PART_BYTES {
             break;
         }
-        let is_inside = place > 0 && place + 1 < value.len();
-        let is_safe = character.is_alphanumeric()
-            || matches!(character, '-' | '_')
-            || is_inside && matches!(character, ' ' | '.');
-        if is_safe && !(is_device && place == 0) {
-            part.push(character);
-        } else {
-            character.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| part.push_str(&format!("%{byte:02X}")));
+        let is_inside = offset > 0 && offset + 1 < value.len();
+        let is_safe = ch.is_alphanumeric() || matches!(ch, '-' | '_') || (is_inside && matches!(ch, ' ' | '.'));
+        if is_safe && !(offset == 0 && is_windows_device(value)) {
+            part.push(ch);
+            continue;
+        }
+        for byte in ch.encode_utf8(&mut [0; 4]).bytes() {
+            part.push_str(&format!("%{byte:02X}"));
         }
     }
     part
+}
+
+/// Whether Windows reserves this name for a device, which it does whatever the extension is.
+fn is_windows_device(name: &str) -> bool {
+    let stem = name.split('.').next().unwrap_or_default().to_uppercase();
+    matches!(
+        stem.as_bytes(),
+        b"CON" | b"PRN" | b"AUX" | b"NUL" | [b'C', b'O', b'M', b'0'..=b'9'] | [b'L', b'P', b'T', b'0'..=b'9']
+    )
 }
