@@ -27,6 +27,8 @@ pub struct Analyzer {
     job: Arc<Job>,
     /// Goes up with each edit that can change rows.
     pub revision: u64,
+    /// The revision of the document that `job` was last compared with.
+    document_revision: u64,
     analysis: AsyncMemo<u64, Analysis>,
     pub network_policy: NetworkPolicy,
     /// Each node that leads to another machine, and to which.
@@ -48,6 +50,7 @@ impl Analyzer {
             engine,
             job: Arc::default(),
             revision: 0,
+            document_revision: 0,
             analysis: AsyncMemo::default(),
             network_policy,
             contacts: vec![],
@@ -56,6 +59,10 @@ impl Analyzer {
 
     /// Notes the flow as it now is, without starting any work.
     pub fn take_in(&mut self, document: &Document) {
+        if self.document_revision == document.revision() && self.job.network_policy == self.network_policy {
+            return;
+        }
+        self.document_revision = document.revision();
         if !self.job.flow.computes_like(document.flow())
             || self.job.folder != document.folder()
             || self.job.file.as_deref() != document.path()

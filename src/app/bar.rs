@@ -78,7 +78,7 @@ fn progress(ui: &mut Ui, control: &Control, label: &str) {
     ui.scope(|ui| {
         ui.visuals_mut().extreme_bg_color = Theme::of(ui).hover;
         match (progress.total_bytes, progress.read_bytes) {
-            (0, 0) => ui.spinner(),
+            (0, 0) => widgets::spinner(ui, 16.0),
             (0, bytes) => widgets::muted(ui, indicatif::DecimalBytes(bytes).to_string()),
             _ => ui.add(ProgressBar::new(share).desired_width(140.0).desired_height(7.0).fill(Theme::of(ui).accent)),
         }

@@ -2,8 +2,8 @@
 
 use egui::text::{CCursor, CCursorRange, LayoutJob, TextWrapping};
 use egui::{
-    Align2, Button, Color32, FontId, Frame, Label, Margin, Painter, Pos2, Rect, Response, RichText, Sense, TextEdit,
-    Ui, WidgetInfo, WidgetType, vec2,
+    Align2, Button, Color32, FontId, Frame, Id, Label, Margin, Painter, Pos2, Rect, Response, RichText, Sense,
+    TextEdit, Ui, WidgetInfo, WidgetType, vec2,
 };
 pub use egui_phosphor::regular as icon;
 
@@ -12,6 +12,10 @@ use super::theme::{self, Theme};
 use crate::diagnostics::{Error, ErrorKind};
 use crate::flow::Edit;
 use crate::nodes::Kind;
+
+/// Work that ends sooner than this shows no spinner and no progress bar.
+const SLOW_WORK_SECONDS: f64 = 0.15;
+const BUSY_REPAINT_SECONDS: f64 = 0.2;
 
 pub trait Named {
     /// Gives a control the name that screen readers and tests know it by.
@@ -128,28 +132,84 @@ pub fn caption(ui: &mut Ui, text: &str) -> Response {
     ui.label(RichText::new(text).font(theme::strong(12.0)).color(Theme::of(ui).muted))
 }
 
-/// A message in a tinted box.
+/// Shows a message in a tinted box.
 pub fn callout(ui: &mut Ui, icon: &str, colour: Color32, text: &str) {
-    Frame::new().fill(Theme::of(ui).tint(colour)).corner_radius(6).inner_margin(Margin::symmetric(9, 7)).show(
-        ui,
-        |ui| {
-            ui.set_width(ui.available_width());
-            ui.horizontal_top(|ui| {
-                ui.label(glyph(icon).color(colour));
-                ui.add(Label::new(text).wrap().selectable(true));
-            });
-        },
-    );
+    callout_with_details(ui, icon, colour, text, &[]);
 }
 
-pub fn problem(ui: &mut Ui, problem: &Error) {
+fn callout_with_details(ui: &mut Ui, icon: &str, colour: Color32, text: &str, details: &[String]) {
     let theme = Theme::of(ui);
-    let (icon, colour) = if problem.kind == ErrorKind::Unfinished {
-        (icon::INFO, theme.accent)
-    } else {
-        (icon::WARNING_CIRCLE, theme.problem)
+    let frame = Frame::new().fill(theme.tint(colour)).corner_radius(6).inner_margin(Margin::symmetric(9, 7));
+    frame.show(ui, |ui| {
+        ui.set_width(ui.available_width());
+        ui.horizontal_top(|ui| {
+            ui.label(glyph(icon).color(colour));
+            ui.vertical(|ui| {
+                ui.spacing_mut().item_spacing.y = 3.0;
+                ui.add(Label::new(text).wrap().selectable(true));
+                for detail in details {
+                    ui.add(Label::new(RichText::new(detail).color(theme.muted)).wrap().selectable(true));
+                }
+            });
+        });
+    });
+}
+
+/// Shows an error in a callout, with its hint on a line of its own.
+pub fn problem(ui: &mut Ui, problem: &Error) {
+    problem_with_note(ui, problem, None);
+}
+
+/// Shows an error as [`problem`] does, with `note` as a last line.
+pub fn problem_with_note(ui: &mut Ui, problem: &Error, note: Option<&str>) {
+    let theme = Theme::of(ui);
+    let (icon, colour) = match problem.kind {
+        ErrorKind::Unfinished => (icon::INFO, theme.accent),
+        _ => (icon::WARNING_CIRCLE, theme.problem),
     };
-    callout(ui, icon, colour, &sentence(&problem.text()));
+    let details: Vec<String> = problem.hint.as_deref().into_iter().chain(note).map(capitalise_plain_word).collect();
+    callout_with_details(ui, icon, colour, &sentence(&problem.message), &details);
+}
+
+/// Capitalises the first word if it is all lower-case letters, which leaves `toDate(x)` and `data.json` as they are.
+fn capitalise_plain_word(text: &str) -> String {
+    match text.split_once(' ') {
+        Some((word, _)) if !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_lowercase()) => {
+            text[..1].to_uppercase() + &text[1..]
+        }
+        _ => text.to_owned(),
+    }
+}
+
+/// Whether some background work has lasted long enough to show that it is under way. Call it in every frame for as long
+/// as the work lasts. It schedules the next frame, but only a few each second, since drawing competes with the work.
+pub fn is_slow(ui: &Ui, work: Id) -> bool {
+    let now = ui.input(|input| input.time);
+    let pass = ui.ctx().cumulative_pass_nr();
+    let started = match ui.data(|data| data.get_temp::<(f64, u64)>(work)) {
+        Some((started, last_pass)) if last_pass + 1 >= pass => started,
+        _ => now,
+    };
+    ui.data_mut(|data| data.insert_temp(work, (started, pass)));
+    ui.ctx().request_repaint_after_secs(BUSY_REPAINT_SECONDS as f32);
+    now - started >= SLOW_WORK_SECONDS
+}
+
+/// A ring of dots that shows that work is under way, once it [`is_slow`]. egui's own spinner repaints the whole window
+/// at full rate.
+pub fn spinner(ui: &mut Ui, size: f32) -> Response {
+    const DOTS: u32 = 8;
+    let (rect, response) = ui.allocate_exact_size(vec2(size, size), Sense::hover());
+    response.widget_info(|| WidgetInfo::new(WidgetType::ProgressIndicator));
+    if is_slow(ui, response.id) {
+        let step = (ui.input(|input| input.time) / BUSY_REPAINT_SECONDS) as u32;
+        for dot in 1..=DOTS {
+            let angle = ((step + dot) % DOTS) as f32 / DOTS as f32 * std::f32::consts::TAU;
+            let colour = Theme::of(ui).muted.gamma_multiply(dot as f32 / DOTS as f32);
+            ui.painter().circle_filled(rect.center() + egui::Vec2::angled(angle) * size * 0.4, size * 0.1, colour);
+        }
+    }
+    response
 }
 
 /// A button for each setting that would settle a problem.

@@ -1,6 +1,7 @@
 //! A flow under edit: its file, and its history.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::{Edit, Flow};
 use crate::diagnostics::Result;
@@ -21,6 +22,14 @@ pub struct Document {
     redo: Vec<Flow>,
     /// The flow before the gesture that is under way.
     before_gesture: Option<Flow>,
+    revision: u64,
+    /// Whether `flow` differs from `saved`. It is stored because the window asks in every frame.
+    is_modified: bool,
+}
+
+fn next_revision() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Document {
@@ -36,6 +45,8 @@ impl Document {
             undo: vec![],
             redo: vec![],
             before_gesture: None,
+            revision: next_revision(),
+            is_modified: false,
         }
     }
 
@@ -57,10 +68,22 @@ impl Document {
         &self.folder
     }
 
+    /// A number that changes whenever the flow, its path or its folder may have. It is never 0, and no two documents
+    /// share one, so whatever is derived from a document can be cached on it.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    fn mark_changed(&mut self) {
+        self.revision = next_revision();
+        self.is_modified = self.flow != self.saved;
+    }
+
     /// A flow that has no file and no nodes yet starts its paths wherever its first data is.
     pub fn adopt_folder(&mut self, folder: &Path) {
         if self.path.is_none() && self.flow.nodes.iter().all(|node| node.settings.is_empty()) && self.redo.is_empty() {
             self.folder = folder.to_owned();
+            self.mark_changed();
         }
     }
 
@@ -69,16 +92,19 @@ impl Document {
         self.end_gesture();
         self.undo.push(std::mem::replace(&mut self.flow, flow));
         self.flow.lay_out();
+        self.mark_changed();
     }
 
     pub fn is_modified(&self) -> bool {
-        self.flow != self.saved
+        self.is_modified
     }
 
     /// Edits are one undo step until [`Self::end_gesture`].
     pub fn apply(&mut self, edit: Edit) -> Result<()> {
         self.before_gesture.get_or_insert_with(|| self.flow.clone());
-        self.flow.apply(edit)
+        let result = self.flow.apply(edit);
+        self.mark_changed();
+        result
     }
 
     pub fn end_gesture(&mut self) {
@@ -101,6 +127,7 @@ impl Document {
         self.end_gesture();
         if let Some(earlier) = self.undo.pop() {
             self.redo.push(std::mem::replace(&mut self.flow, earlier));
+            self.mark_changed();
         }
     }
 
@@ -108,6 +135,7 @@ impl Document {
         self.end_gesture();
         if let Some(later) = self.redo.pop() {
             self.undo.push(std::mem::replace(&mut self.flow, later));
+            self.mark_changed();
         }
     }
 
@@ -124,6 +152,7 @@ impl Document {
         let Some(opened) = self.path.as_deref().map(Self::open).transpose()? else { return Ok(()) };
         self.restore(opened.flow);
         (self.saved, self.saved_text) = (opened.saved, opened.saved_text);
+        self.mark_changed();
         Ok(())
     }
 
@@ -138,6 +167,7 @@ impl Document {
         self.undo.iter_mut().chain(&mut self.redo).for_each(|step| relocate(step, &self.folder, &folder));
         (self.saved, self.flow, self.saved_text, self.path, self.folder) =
             (flow.clone(), flow, Some(text), Some(path), folder);
+        self.mark_changed();
         Ok(())
     }
 }

@@ -272,7 +272,7 @@ impl Fields {
 
 impl PartialEq for Fields {
     fn eq(&self, other: &Self) -> bool {
-        self.iter().eq(other.iter())
+        Arc::ptr_eq(&self.types, &other.types) || self.iter().eq(other.iter())
     }
 }
 

@@ -72,7 +72,9 @@ impl Exporter {
 
 fn body(ui: &mut Ui, answer: Option<&Answer>) {
     match answer {
-        None => _ = ui.horizontal(|ui| (ui.spinner(), widgets::muted(ui, "Reading the input for its types"))),
+        None => {
+            _ = ui.horizontal(|ui| (widgets::spinner(ui, 16.0), widgets::muted(ui, "Reading the input for its types")))
+        }
         Some(Err(problems)) => {
             let named = |problem: &Error| problem.node.iter().fold(problem.clone(), Error::prefixed);
             ScrollArea::vertical()

@@ -74,7 +74,7 @@ impl Detail {
                     match (record, found.error()) {
                         (Some(record), _) => _ = ui.label(format!("{}, line {}", record.file, record.line)),
                         (_, Some(problem)) => widgets::problem(ui, problem),
-                        _ if found.working().is_some() => _ = ui.spinner(),
+                        _ if found.working().is_some() => _ = widgets::spinner(ui, 16.0),
                         _ => {
                             _ = widgets::hint(
                                 ui,

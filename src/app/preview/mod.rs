@@ -123,18 +123,13 @@ impl PreviewPanel {
         let margins = Frame::new().inner_margin(Margin::symmetric(10, 5));
         Panel::top("preview bar").frame(margins).show(ui, |ui| self.bar(ui, scene, node, side, &outputs));
         if let Some(problem) = problem.as_ref().filter(|_| lacks_rows) {
-            let what = match (side, self.table(side).rows()) {
-                (_, None) => "",
-                (Side::Input, _) => " These are its input's rows.",
-                (Side::Output, _) => " These rows are from before.",
+            let note = match (side, self.table(side).rows()) {
+                (_, None) => None,
+                (Side::Input, _) => Some("These are its input's rows."),
+                (Side::Output, _) => Some("These rows are from before."),
             };
-            let message = format!(
-                "{}{}{what}",
-                widgets::sentence(&problem.text()),
-                if problem.text().ends_with('?') { "" } else { "." }
-            );
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
-                widgets::problem(ui, &crate::diagnostics::Error::new(message).with_kind(problem.kind));
+                widgets::problem_with_note(ui, problem, note);
                 widgets::fixes(ui, problem, actions);
             });
         }
@@ -160,7 +155,7 @@ impl PreviewPanel {
                     "Waiting for its input",
                     "A node before this one needs attention.",
                 ),
-                _ => _ = ui.centered_and_justified(|ui| ui.add(egui::Spinner::new().size(20.0))),
+                _ => _ = ui.centered_and_justified(|ui| widgets::spinner(ui, 20.0)),
             };
         }
         ui.multiply_opacity(if lacks_rows && side == Side::Output { 0.5 } else { 1.0 });
@@ -221,7 +216,7 @@ impl PreviewPanel {
             None => rows,
         };
         if is_partial && (self.output.is_working() || scene.analyzer.working().is_some()) {
-            ui.add(egui::Spinner::new().size(13.0));
+            widgets::spinner(ui, 13.0);
         }
         ui.add(
             egui::Label::new(RichText::new(text).color(if is_partial { theme.warning } else { theme.muted }))

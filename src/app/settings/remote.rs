@@ -135,7 +135,7 @@ impl Form<'_> {
                 widgets::callout(ui, icon::CHECK_CIRCLE, Theme::of(ui).success, &format!("Connected{count}"));
             }
             (_, Some(problem)) => widgets::problem(ui, problem),
-            _ => _ = ui.spinner(),
+            _ => _ = widgets::spinner(ui, 16.0),
         }
     }
 }
