@@ -68,7 +68,7 @@ impl WordList {
         Self { text, set: OnceLock::new() }
     }
 
-    fn has(&self, word: &str) -> bool {
+    fn contains(&self, word: &str) -> bool {
         self.set.get_or_init(|| self.text.split_ascii_whitespace().collect()).contains(word)
     }
 }
@@ -77,14 +77,14 @@ impl WordList {
 fn words(text: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     let mut previous = ' ';
-    for character in text.chars() {
-        if character.is_alphabetic() {
-            if !previous.is_alphabetic() || previous.is_lowercase() && character.is_uppercase() {
+    for ch in text.chars() {
+        if ch.is_alphabetic() {
+            if !previous.is_alphabetic() || previous.is_lowercase() && ch.is_uppercase() {
                 words.push(String::new());
             }
-            words.last_mut().into_iter().for_each(|word| word.extend(character.to_lowercase()));
+            words.last_mut().into_iter().for_each(|word| word.extend(ch.to_lowercase()));
         }
-        previous = character;
+        previous = ch;
     }
     words
 }
@@ -92,9 +92,9 @@ fn words(text: &str) -> Vec<String> {
 /// The last word that tells decides, so `price_code` is a code and `item_price` a quantity.
 pub fn name_hint(column: &str) -> NameHint {
     for word in words(column).iter().rev() {
-        if CODE_NAMES.has(word) {
+        if CODE_NAMES.contains(word) {
             return NameHint::Code;
-        } else if QUANTITY_NAMES.has(word) {
+        } else if QUANTITY_NAMES.contains(word) {
             return NameHint::Quantity;
         }
     }
@@ -103,11 +103,11 @@ pub fn name_hint(column: &str) -> NameHint {
 
 /// Whether a text is made only of words that columns are often named with.
 pub fn is_column_name(text: &str) -> bool {
-    if text.len() > 40 || text.contains(|character: char| character.is_ascii_digit()) {
+    if text.len() > 40 || text.contains(|ch: char| ch.is_ascii_digit()) {
         return false;
     }
     let words = words(text);
-    let is_known = |word: &String| [&CODE_NAMES, &QUANTITY_NAMES, &OTHER_NAMES].iter().any(|list| list.has(word));
+    let is_known = |word: &String| [&CODE_NAMES, &QUANTITY_NAMES, &OTHER_NAMES].iter().any(|list| list.contains(word));
     !words.is_empty() && words.iter().all(is_known)
 }
 
@@ -125,10 +125,10 @@ pub fn total_label(text: &str) -> Option<TotalLabel> {
         return None;
     }
     let words = words(text);
-    if !TOTALS.has(words.first()?) && !TOTALS.has(words.last()?) {
+    if !TOTALS.contains(words.first()?) && !TOTALS.contains(words.last()?) {
         return None;
     }
-    let is_bare = words.iter().all(|word| TOTALS.has(word) || TOTAL_MODIFIERS.has(word));
+    let is_bare = words.iter().all(|word| TOTALS.contains(word) || TOTAL_MODIFIERS.contains(word));
     let is_subtotal = words[0].starts_with("sub") || words[0].starts_with("zwischen");
     Some(if is_bare && !is_subtotal { TotalLabel::Bare } else { TotalLabel::Qualified })
 }
@@ -136,13 +136,13 @@ pub fn total_label(text: &str) -> Option<TotalLabel> {
 /// A test that is quick enough for every line of a file, and never false for a label.
 #[inline]
 pub fn may_be_total_label(text: &[u8]) -> bool {
-    const LONGEST_LABEL: usize = 60;
+    const MAX_LABEL_BYTES: usize = 60;
     const STEMS: [&[u8; 3]; 10] = [b"tot", b"sum", b"som", b"ges", b"erg", b"raz", b"cel", b"top", b"yht", b"sze"];
     let is_stem = |three: &[u8]| STEMS.contains(&&[three[0] | 0x20, three[1] | 0x20, three[2] | 0x20]);
     let has_stem = || text.windows(3).any(is_stem);
     // The labels in other scripts are single words.
     let is_other_script = || text.first().is_some_and(|first| *first >= 0xce) && text.len() <= 16;
-    text.len() <= LONGEST_LABEL && (has_stem() || is_other_script())
+    text.len() <= MAX_LABEL_BYTES && (has_stem() || is_other_script())
 }
 
 /// How plainly a text starts as the lines below a table do.
@@ -152,7 +152,7 @@ pub enum FooterOpening {
     /// With a word that may also start a value: "Source Code", "Closing balance".
     Possible,
     /// "Source: ERP", "Printed on Monday", "*** END ***", "(3 rows)"
-    Plain,
+    Certain,
 }
 
 pub fn footer_opening(text: &str) -> FooterOpening {
@@ -161,28 +161,28 @@ pub fn footer_opening(text: &str) -> FooterOpening {
     let is_row_count = text.starts_with(|first: char| first == '(' || first.is_ascii_digit())
         && matches!(word(0), "row" | "rows" | "record" | "records");
     if is_row_count || word(0) == "eof" || text.starts_with(['*', '©', '†', '¹', '²', '³']) {
-        return FooterOpening::Plain;
+        return FooterOpening::Certain;
     }
-    if !FOOTER_OPENINGS.has(word(0)) {
+    if !FOOTER_OPENINGS.contains(word(0)) {
         return FooterOpening::None;
     }
     let goes_on_as_a_note = matches!(word(1), "by" | "on" | "at" | "of" | "from" | "des" | "der")
-        || text.contains(|character: char| character == ':' || character.is_ascii_digit());
-    if goes_on_as_a_note { FooterOpening::Plain } else { FooterOpening::Possible }
+        || text.contains(|ch: char| ch == ':' || ch.is_ascii_digit());
+    if goes_on_as_a_note { FooterOpening::Certain } else { FooterOpening::Possible }
 }
 
 /// "kg", "m/s", "(EUR)"
 pub fn is_unit(text: &str) -> bool {
     let is_bracketed = text.starts_with(['(', '[']) && text.ends_with([')', ']']);
-    is_bracketed || text.to_lowercase().split('/').all(|part| UNITS.has(part.trim()))
+    is_bracketed || text.to_lowercase().split('/').all(|part| UNITS.contains(part.trim()))
 }
 
 pub fn is_cover_sheet(name: &str) -> bool {
-    matches!(&words(name)[..], [word] if COVER_SHEETS.has(word))
+    matches!(&words(name)[..], [word] if COVER_SHEETS.contains(word))
 }
 
 pub fn may_be_cover_sheet(name: &str) -> bool {
-    words(name).iter().any(|word| COVER_SHEETS.has(word) || POSSIBLE_COVER_SHEETS.has(word))
+    words(name).iter().any(|word| COVER_SHEETS.contains(word) || POSSIBLE_COVER_SHEETS.contains(word))
 }
 
 #[cfg(test)]

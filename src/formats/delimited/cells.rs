@@ -58,11 +58,11 @@ impl Cell {
         }
         let text = &row[self.range.clone()];
         (self.is_quoted || !text.is_empty())
-            .then(|| if self.has_doubled_quotes { with_single_quotes(text).into() } else { text.into() })
+            .then(|| if self.has_doubled_quotes { undouble_quotes(text).into() } else { text.into() })
     }
 }
 
-fn with_single_quotes(doubled: &str) -> String {
+fn undouble_quotes(doubled: &str) -> String {
     let (bytes, mut copied) = (doubled.as_bytes(), 0);
     let mut single = Vec::with_capacity(bytes.len() + 32);
     for_each_match(bytes, bytes.len(), b'"', |place| {
@@ -81,7 +81,7 @@ pub struct Row {
     pub length: usize,
     /// With it.
     pub next: usize,
-    pub flaw: Option<QuoteError>,
+    pub error: Option<SyntaxError>,
 }
 
 impl Row {
@@ -89,18 +89,18 @@ impl Row {
     pub fn of_line(bytes: &[u8]) -> Self {
         let length = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
         let line_end = if bytes[length..].starts_with(b"\r\n") { 2 } else { usize::from(length < bytes.len()) };
-        Self { length, next: length + line_end, flaw: None }
+        Self { length, next: length + line_end, error: None }
     }
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum QuoteError {
+pub enum SyntaxError {
     UnclosedQuote,
     TextAfterQuote,
     AcrossColumns,
 }
 
-impl QuoteError {
+impl SyntaxError {
     pub fn reason(self) -> &'static str {
         match self {
             Self::UnclosedQuote => "a quote is opened and never closed",
@@ -124,9 +124,9 @@ impl CsvDialect {
 
     pub fn with_quoting(self, quoting: Option<&Quoting>) -> Self {
         let Some(quoting) = quoting else { return self };
-        let is_usual =
+        let is_standard =
             quoting.escape.is_none() && quoting.null.is_empty() && matches!(quoting.quote, None | Some(b'"'));
-        Self { has_quotes: quoting.quote.is_some(), quoting: (!is_usual).then(|| quoting.clone()), ..self }
+        Self { has_quotes: quoting.quote.is_some(), quoting: (!is_standard).then(|| quoting.clone()), ..self }
     }
 
     /// The line that `bytes` start with, if it is a comment.
@@ -141,23 +141,23 @@ impl CsvDialect {
         if let Some(columns) = &self.columns {
             return columns.row(bytes, &mut visit);
         }
-        let (mut start, mut flaw) = (0, None);
+        let (mut start, mut error) = (0, None);
         loop {
             let end = if let Some(quoting) = &self.quoting {
-                let Some((cell, end, has_trailing_text)) = self.unusual_cell(quoting, bytes, start) else {
-                    return Row { length: bytes.len(), next: bytes.len(), flaw: Some(QuoteError::UnclosedQuote) };
+                let Some((cell, end, has_trailing_text)) = self.custom_quoted_cell(quoting, bytes, start) else {
+                    return Row { length: bytes.len(), next: bytes.len(), error: Some(SyntaxError::UnclosedQuote) };
                 };
                 visit(cell);
-                flaw = flaw.or(has_trailing_text.then_some(QuoteError::TextAfterQuote));
+                error = error.or(has_trailing_text.then_some(SyntaxError::TextAfterQuote));
                 end
             } else if bytes.get(start) == Some(&b'"') && self.has_quotes {
                 let Some((close, has_doubled_quotes)) = closing_quote(bytes, start + 1) else {
-                    return Row { length: bytes.len(), next: bytes.len(), flaw: Some(QuoteError::UnclosedQuote) };
+                    return Row { length: bytes.len(), next: bytes.len(), error: Some(SyntaxError::UnclosedQuote) };
                 };
                 visit(Cell { range: start + 1..close, is_quoted: true, has_doubled_quotes, unescaped: None });
                 let end = self.end_of_cell(bytes, close + 1);
                 if !bytes[close + 1..end].trim_ascii().is_empty() {
-                    flaw = Some(QuoteError::TextAfterQuote);
+                    error = Some(SyntaxError::TextAfterQuote);
                 }
                 end
             } else {
@@ -166,9 +166,9 @@ impl CsvDialect {
                 end
             };
             match bytes[end..] {
-                [] => return Row { length: end, next: end, flaw },
-                [b'\r', b'\n', ..] => return Row { length: end, next: end + 2, flaw },
-                [b'\r' | b'\n', ..] => return Row { length: end, next: end + 1, flaw },
+                [] => return Row { length: end, next: end, error },
+                [b'\r', b'\n', ..] => return Row { length: end, next: end + 2, error },
+                [b'\r' | b'\n', ..] => return Row { length: end, next: end + 1, error },
                 _ => start = end + self.delimiter.len(),
             }
             start += usize::from(self.is_spaced && bytes.get(start) == Some(&b' '));
@@ -177,7 +177,7 @@ impl CsvDialect {
 
     /// The cell at `start`, its end, and whether text follows its closing quote. `None` if there is no closing quote.
     #[cold]
-    fn unusual_cell(&self, quoting: &Quoting, bytes: &[u8], start: usize) -> Option<(Cell, usize, bool)> {
+    fn custom_quoted_cell(&self, quoting: &Quoting, bytes: &[u8], start: usize) -> Option<(Cell, usize, bool)> {
         let quote = quoting.quote.filter(|quote| bytes.get(start) == Some(quote));
         let escape = quoting.escape.filter(|_| quote.is_some() || quoting.quote.is_none());
         let (first, mut text) = (start + usize::from(quote.is_some()), Vec::new());
@@ -187,10 +187,10 @@ impl CsvDialect {
         };
         let mut place = first;
         loop {
-            let (sign, rest) = (bytes.get(place).copied(), bytes.get(place + 1..).unwrap_or_default());
+            let (byte, rest) = (bytes.get(place).copied(), bytes.get(place + 1..).unwrap_or_default());
             let is_escape = match rest.first() {
-                Some(next) if sign == escape => is_end(rest) || Some(*next) == escape,
-                next => quote.is_some() && sign == quote && next.copied() == quote,
+                Some(next) if byte == escape => is_end(rest) || Some(*next) == escape,
+                next => quote.is_some() && byte == quote && next.copied() == quote,
             };
             if !is_escape && is_end(&bytes[place..]) {
                 break;
@@ -222,12 +222,15 @@ impl CsvDialect {
     }
 
     /// Every row of a whole text, as its cells and its flaw.
-    pub fn rows<'a>(&self, mut text: &'a str) -> impl Iterator<Item = (Vec<Option<Cow<'a, str>>>, Option<QuoteError>)> {
+    pub fn rows<'a>(
+        &self,
+        mut text: &'a str,
+    ) -> impl Iterator<Item = (Vec<Option<Cow<'a, str>>>, Option<SyntaxError>)> {
         std::iter::from_fn(move || {
             let mut cells = Vec::new();
             let row = (!text.is_empty()).then(|| self.row(text.as_bytes(), |cell| cells.push(cell.text(text))))?;
             text = &text[row.next..];
-            Some((cells, row.flaw))
+            Some((cells, row.error))
         })
     }
 }
@@ -284,8 +287,8 @@ mod tests {
             let theirs: Vec<Vec<String>> =
                 records.map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect();
             let mut ours: Vec<Vec<String>> = Vec::new();
-            for (cells, flaw) in CsvDialect::new(delimiter).rows(text) {
-                assert!(flaw.is_none(), "{text:?}");
+            for (cells, error) in CsvDialect::new(delimiter).rows(text) {
+                assert!(error.is_none(), "{text:?}");
                 if cells != [None] {
                     ours.push(cells.into_iter().map(|cell| cell.unwrap_or_default().into_owned()).collect());
                 }

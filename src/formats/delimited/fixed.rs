@@ -1,28 +1,28 @@
 //! Fixed-width text, whose columns are told by the character positions that every line leaves blank.
 
-use super::cells::{Cell, QuoteError, Row};
-use crate::formats::table::{self, Line, Look};
+use super::cells::{Cell, Row, SyntaxError};
+use crate::formats::table::{self, CellType, Line};
 
 #[derive(Clone, Debug)]
 pub struct FixedColumns {
     /// Where each column but the first starts, in characters. The last runs to the end of the line.
-    cuts: Vec<usize>,
+    boundaries: Vec<usize>,
     last_width: usize,
     /// The cuts were detected, so a word that lies across one shows them to be wrong.
-    is_guess: bool,
+    is_detected: bool,
 }
 
 /// The character positions that hold something in any of some lines.
 #[derive(Clone, Default)]
-struct Ink(Vec<bool>);
+struct Occupancy(Vec<bool>);
 
-impl Ink {
+impl Occupancy {
     fn add(&mut self, line: &str) {
-        for (position, character) in line.chars().enumerate() {
+        for (position, ch) in line.chars().enumerate() {
             if position == self.0.len() {
                 self.0.push(false);
             }
-            self.0[position] |= character != ' ';
+            self.0[position] |= ch != ' ';
         }
     }
 
@@ -58,26 +58,26 @@ fn slice(line: &str, span: &std::ops::Range<usize>) -> String {
 
 impl FixedColumns {
     pub fn of_widths(widths: &[usize]) -> Self {
-        let mut cuts = Vec::new();
+        let mut boundaries = Vec::new();
         let mut end: usize = 0;
         for width in widths {
             end = end.saturating_add(*width);
-            cuts.push(end);
+            boundaries.push(end);
         }
         // The last column takes the rest of the line, so that nothing is lost.
-        cuts.pop();
-        Self { cuts, last_width: widths.last().copied().unwrap_or(1), is_guess: false }
+        boundaries.pop();
+        Self { boundaries, last_width: widths.last().copied().unwrap_or(1), is_detected: false }
     }
 
     pub fn widths(&self) -> Vec<usize> {
-        let starts = std::iter::once(&0).chain(&self.cuts);
-        self.cuts.iter().zip(starts).map(|(end, start)| end - start).chain([self.last_width]).collect()
+        let starts = std::iter::once(&0).chain(&self.boundaries);
+        self.boundaries.iter().zip(starts).map(|(end, start)| end - start).chain([self.last_width]).collect()
     }
 
     /// `None` unless most lines are padded with spaces into at least two columns.
     pub fn detect(lines: &[&str]) -> Option<Self> {
-        const LONGEST_LINE: usize = 10_000;
-        if lines.iter().any(|line| line.len() > LONGEST_LINE || line.contains('\t')) {
+        const MAX_LINE_BYTES: usize = 10_000;
+        if lines.iter().any(|line| line.len() > MAX_LINE_BYTES || line.contains('\t')) {
             return None;
         }
         let lines = &without_page_titles(lines);
@@ -87,38 +87,38 @@ impl FixedColumns {
         }
         // A title may be padded too, and a row with the longest values may not. So the second half of the padded lines
         // gives the columns, and every line that leaves their gaps open then widens them.
-        let mut ink = Ink::default();
+        let mut occupancy = Occupancy::default();
         let middle = &padded[padded.len() / 2..(padded.len() * 9).div_ceil(10)];
-        middle.iter().for_each(|line| ink.add(line));
+        middle.iter().for_each(|line| occupancy.add(line));
         let mut table = Vec::new();
         for line in lines {
-            let mut with_line = ink.clone();
+            let mut with_line = occupancy.clone();
             with_line.add(line);
-            let closed_gaps = ink.spans().len().saturating_sub(with_line.spans().len());
+            let closed_gaps = occupancy.spans().len().saturating_sub(with_line.spans().len());
             let closes_a_wide_gap = |pair: &[std::ops::Range<usize>]| {
                 pair[1].start - pair[0].end > 1 && with_line.0[pair[0].end..pair[1].start].iter().all(|it| *it)
             };
-            if (closed_gaps == 0 || is_padded(line)) && !ink.spans().windows(2).any(closes_a_wide_gap) {
-                ink = with_line;
+            if (closed_gaps == 0 || is_padded(line)) && !occupancy.spans().windows(2).any(closes_a_wide_gap) {
+                occupancy = with_line;
                 table.push(*line);
             }
         }
-        let spans = join_words(ink.spans(), &table);
+        let spans = join_words(occupancy.spans(), &table);
         if spans.len() < 2 || table.len() < 3 || table.len() * 3 < lines.len() * 2 {
             return None;
         }
-        let cuts = spans.windows(2).map(|pair| {
+        let boundaries = spans.windows(2).map(|pair| {
             let is_flush_left = table.iter().all(|line| {
                 let value = slice(line, &pair[1]);
                 value.trim().is_empty() || !value.starts_with(' ')
             });
             let holds_numbers =
-                |span| table.iter().skip(1).all(|line| Look::of(slice(line, span).trim()) == Look::Number);
+                |span| table.iter().skip(1).all(|line| CellType::of(slice(line, span).trim()) == CellType::Number);
             // The gap goes to the column whose values would grow into it, and numbers grow to the left.
             if is_flush_left && !pair.iter().all(holds_numbers) { pair[1].start } else { pair[0].end + 1 }
         });
-        let cuts: Vec<usize> = cuts.collect();
-        Some(Self { last_width: ink.0.len() - cuts[cuts.len() - 1], cuts, is_guess: true })
+        let boundaries: Vec<usize> = boundaries.collect();
+        Some(Self { last_width: occupancy.0.len() - boundaries[boundaries.len() - 1], boundaries, is_detected: true })
     }
 
     #[cold]
@@ -132,11 +132,11 @@ impl FixedColumns {
         let is_character_start = |offset: &usize| line[*offset] & 0xc0 != 0x80;
         let mut offsets = (0..line.len()).filter(is_character_start);
         let (mut start, mut position) = (0, 0);
-        for cut in self.cuts.iter().map(Some).chain([None]) {
-            let end = cut.and_then(|cut| offsets.nth(cut - position)).unwrap_or(line.len());
-            position = cut.map_or(0, |cut| cut.saturating_add(1));
-            if self.is_guess && end > 0 && end < line.len() && line[end - 1] != b' ' && line[end] != b' ' {
-                row.flaw = Some(QuoteError::AcrossColumns);
+        for boundary in self.boundaries.iter().map(Some).chain([None]) {
+            let end = boundary.and_then(|boundary| offsets.nth(boundary - position)).unwrap_or(line.len());
+            position = boundary.map_or(0, |boundary| boundary.saturating_add(1));
+            if self.is_detected && end > 0 && end < line.len() && line[end - 1] != b' ' && line[end] != b' ' {
+                row.error = Some(SyntaxError::AcrossColumns);
             }
             let value = line[start..end].trim_ascii();
             let value_start = end - line[start..end].trim_ascii_start().len();
@@ -170,7 +170,7 @@ fn join_words(spans: Vec<std::ops::Range<usize>>, lines: &[&str]) -> Vec<std::op
             && left.iter().skip(1).any(|it| !it.ends_with(' '))
             || right.iter().filter(is_filled).any(|it| it.starts_with(' '));
         let is_typed =
-            |values: &[String]| values.iter().skip(1).filter(is_filled).all(|it| Look::of(it.trim()).is_typed());
+            |values: &[String]| values.iter().skip(1).filter(is_filled).all(|it| CellType::of(it.trim()).is_typed());
         if has_values(&left) && has_values(&right) && (is_padded || is_typed(&left) || is_typed(&right)) {
             columns.push(span);
         } else {

@@ -1,17 +1,17 @@
 //! Delimited text: CSV, TSV and their kin, and fixed-width text.
 
 mod cells;
-mod dialect;
 mod fixed;
 mod records;
 mod rows;
+mod sniff;
 mod split;
 
 use std::sync::{Arc, OnceLock};
 
 pub use cells::CsvDialect;
-pub use dialect::NO_DELIMITER;
-use rows::{Rows, Text};
+use rows::{RowReader, TextFile};
+pub use sniff::NO_DELIMITER;
 use split::RowSplitter;
 
 use super::Chunks;
@@ -20,13 +20,13 @@ use super::infer::decimal_mark::{Convention, MarkEvidence, MarkHint};
 use super::infer::{DecimalMark, ScalarKind, Token};
 use super::io::buffer::ReadBuffer;
 use super::io::input::Input;
-use super::table::{Clues, Table};
+use super::table::{Table, TableInput};
 use crate::diagnostics::{Fix, Result};
 
 /// A file whose table has been found.
-struct Delimited {
+struct DelimitedFile {
     input: Input,
-    text: Arc<Text>,
+    text: Arc<TextFile>,
     table: Arc<Table>,
     /// Each column's, worked out when the first number with a mark is met.
     marks: OnceLock<Vec<DecimalMark>>,
@@ -39,35 +39,35 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     };
     let has_quotes = rows.skip_to(file.table.first_body_line)?;
     let first_line = rows.line;
-    let mut feed = ReadBuffer::new(input, rows.into_reader()).starting_at(first_line);
-    feed.line_end = file.text.line_end;
-    Ok(feed.chunks(RowSplitter::new(Arc::new(file), has_quotes)))
+    let mut buffer = ReadBuffer::new(input, rows.into_reader()).starting_at(first_line);
+    buffer.line_end = file.text.line_end;
+    Ok(buffer.chunks(RowSplitter::new(Arc::new(file), has_quotes)))
 }
 
 pub(super) fn detect_options(input: &Input) -> Result<DetectedOptions> {
     let Some((file, _)) = open(input)? else { return Ok(DetectedOptions::default()) };
-    let syntax = file.text.syntax();
+    let dialect = file.text.dialect();
     Ok(DetectedOptions {
-        delimiter: syntax.delimiter.clone(),
-        widths: syntax.columns.as_ref().map(fixed::FixedColumns::widths),
+        delimiter: dialect.delimiter.clone(),
+        widths: dialect.columns.as_ref().map(fixed::FixedColumns::widths),
         has_decimal_commas: file.marks().contains(&DecimalMark::Comma),
-        is_spaced: syntax.is_spaced,
+        is_spaced: dialect.is_spaced,
         ..DetectedOptions::of_table(&file.table)
     })
 }
 
 /// `None` for a file with nothing in it.
-fn open(input: &Input) -> Result<Option<(Delimited, Rows)>> {
-    let (text, rows) = Text::open(input)?;
+fn open(input: &Input) -> Result<Option<(DelimitedFile, RowReader)>> {
+    let (text, rows) = TextFile::open(input)?;
     let source = text.clone();
-    let clues = Clues {
+    let table_input = TableInput {
         lines: Arc::new(move || Ok(Box::new(source.rows()?))),
-        is_placed: input.options.table.skip.is_some(),
+        has_explicit_start: input.options.table.skip.is_some(),
         width: None,
         is_from_spreadsheet: text.has_carriage_returns,
     };
-    let file = |table| Delimited { input: input.clone(), text, table: Arc::new(table), marks: OnceLock::new() };
-    Ok(Table::find(input, clues)?.map(|table| (file(table), rows)))
+    let file = |table| DelimitedFile { input: input.clone(), text, table: Arc::new(table), marks: OnceLock::new() };
+    Ok(Table::find(input, table_input)?.map(|table| (file(table), rows)))
 }
 
 fn quote_fixes(row: &[u8]) -> Vec<Fix> {
@@ -78,7 +78,7 @@ fn quote_fixes(row: &[u8]) -> Vec<Fix> {
     }
 }
 
-impl Delimited {
+impl DelimitedFile {
     /// `is_text` spares the value a closer look.
     #[inline]
     fn token<'a>(&self, column: usize, text: &'a str, is_text: bool) -> Token<'a> {
@@ -98,8 +98,8 @@ impl Delimited {
 
     fn marks(&self) -> &[DecimalMark] {
         self.marks.get_or_init(|| {
-            let convention = match self.text.syntax().delimiter.as_str() {
-                _ if self.text.syntax().columns.is_some() => Convention::Other,
+            let convention = match self.text.dialect().delimiter.as_str() {
+                _ if self.text.dialect().columns.is_some() => Convention::Other,
                 ";" => Convention::Semicolons,
                 "," => Convention::Commas,
                 _ => Convention::Other,
@@ -107,14 +107,14 @@ impl Delimited {
             let mut evidence = MarkEvidence::new(convention, self.table.header.names.len());
             if self.input.options.decimal_mark.is_none() {
                 // What cannot be read here is reported by the main pass.
-                _ = self.gather(&mut evidence, convention);
+                _ = self.gather_evidence(&mut evidence, convention);
             }
             evidence.decide(&self.input, &self.table.header.names)
         })
     }
 
     /// Reads the first rows, and on through the file until one tells the marks apart.
-    fn gather(&self, evidence: &mut MarkEvidence, convention: Convention) -> Result<()> {
+    fn gather_evidence(&self, evidence: &mut MarkEvidence, convention: Convention) -> Result<()> {
         const FIRST_ROWS: usize = 1000;
         let mut rows = self.text.rows()?;
         rows.skip_to(self.table.first_body_line)?;
@@ -124,7 +124,7 @@ impl Delimited {
             && let Some((row, _)) = rows.next_row()?
         {
             let mut column = 0;
-            self.text.syntax().row(row, |cell| {
+            self.text.dialect().row(row, |cell| {
                 is_settled |= str::from_utf8(cell.bytes(row)).is_ok_and(|text| evidence.add(column, text));
                 column += 1;
             });

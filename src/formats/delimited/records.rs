@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cells::QuoteError;
-use super::{Delimited, quote_fixes};
+use super::cells::SyntaxError;
+use super::{DelimitedFile, quote_fixes};
 use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, ReadError, RecordError};
 use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
 
 pub struct Records {
     pub texts: RecordBuffer,
-    pub file: Arc<Delimited>,
+    pub file: Arc<DelimitedFile>,
     /// Why some of them are bad, by their index.
-    pub doubts: HashMap<usize, ReadError>,
+    pub read_errors: HashMap<usize, ReadError>,
 }
 
 impl Records {
@@ -25,32 +25,32 @@ impl Records {
         mut visit: impl FnMut(usize, &str) -> Result<(), RecordError>,
     ) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
-        let doubt = if self.doubts.is_empty() { None } else { self.doubts.get(&record) };
+        let read_error = if self.read_errors.is_empty() { None } else { self.read_errors.get(&record) };
         let width = self.file.table.header.names.len();
         let (mut column, mut is_too_long, mut visited) = (0, false, Ok(()));
-        let row = self.file.text.syntax().row(
+        let row = self.file.text.dialect().row(
             text.as_bytes(),
             #[inline(always)]
             |cell| {
                 if column >= width {
                     is_too_long |= !cell.bytes(text.as_bytes()).trim_ascii().is_empty();
                 } else if let (Ok(()), Some(value)) = (&visited, cell.text(text))
-                    && let Err(fault) = visit(column, &value)
+                    && let Err(error) = visit(column, &value)
                 {
-                    visited = Err(fault);
+                    visited = Err(error);
                 }
                 column += 1;
             },
         );
-        match (row.flaw, doubt) {
-            (Some(QuoteError::AcrossColumns), doubt) => {
+        match (row.error, read_error) {
+            (Some(SyntaxError::AcrossColumns), read_error) => {
                 let fixes =
-                    doubt.iter().flat_map(|it| &it.fixes).filter(|fix| matches!(fix.setting, "footer" | "skip"));
-                Err(ReadError::new(QuoteError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
+                    read_error.iter().flat_map(|it| &it.fixes).filter(|fix| matches!(fix.setting, "footer" | "skip"));
+                Err(ReadError::new(SyntaxError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
             }
-            (Some(flaw), _) => Err(ReadError::new(flaw.reason(), quote_fixes(text.as_bytes())).into()),
-            (None, Some(doubt)) => Err(doubt.clone().into()),
-            (None, None) if is_too_long => Err(RecordError::invalid(self.file.table.wrong_width(column))),
+            (Some(error), _) => Err(ReadError::new(error.reason(), quote_fixes(text.as_bytes())).into()),
+            (None, Some(read_error)) => Err(read_error.clone().into()),
+            (None, None) if is_too_long => Err(RecordError::invalid(self.file.table.wrong_width_message(column))),
             (None, None) => visited,
         }
     }
@@ -62,28 +62,28 @@ impl chunk::Records for Records {
     }
 
     fn initial_schema(&self) -> ObservedSchema {
-        self.file.table.header.shape()
+        self.file.table.header.observed_schema()
     }
 
     fn column_names(&self) -> Option<&[String]> {
         Some(&self.file.table.header.names)
     }
 
-    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
+    fn observe(&self, record: usize, observed: &mut ObservedSchema) -> Result<(), RecordError> {
         self.cells(record, |_, _| Ok(()))?;
         self.cells(record, |column, text| {
-            shape.column(&self.file.table.header.names[column]).observe(self.file.token(column, text, false));
+            observed.column(&self.file.table.header.names[column]).observe(self.file.token(column, text, false));
             Ok(())
         })
     }
 
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError> {
         rows.push_struct();
         self.cells(record, |column, text| {
             self.file
                 .table
                 .header
-                .fill(rows, column, decoding, |takes_any_text, _| Ok(self.file.token(column, text, takes_any_text)))
+                .fill(rows, column, state, |takes_any_text, _| Ok(self.file.token(column, text, takes_any_text)))
         })
     }
 

@@ -3,25 +3,25 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cells::{QuoteError, Row};
+use super::cells::{Row, SyntaxError};
 use super::records::Records;
-use super::{Delimited, quote_fixes};
+use super::{DelimitedFile, quote_fixes};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result};
 use crate::formats::infer::ReadError;
 use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter};
 use crate::formats::io::chunk;
-use crate::formats::table::{Body, Outline, Verdict};
+use crate::formats::table::{BodyClassifier, LineAction, LineSummary};
 
 pub struct RowSplitter {
-    file: Arc<Delimited>,
-    body: Body<Span>,
+    file: Arc<DelimitedFile>,
+    body: BodyClassifier<Span>,
     /// Bytes are counted from the start of the body. The feed has passed the first, and rows are cut up to the second.
-    passed: usize,
+    consumed: usize,
     scanned: usize,
     has_seen_quotes: bool,
     /// The bad records among those taken, by their index.
-    doubts: HashMap<usize, ReadError>,
+    read_errors: HashMap<usize, ReadError>,
 }
 
 struct Span {
@@ -30,31 +30,31 @@ struct Span {
 }
 
 impl RowSplitter {
-    pub fn new(file: Arc<Delimited>, has_seen_quotes: bool) -> Self {
-        let body = Body::new(file.table.clone(), file.input.clone());
-        Self { file, body, passed: 0, scanned: 0, has_seen_quotes, doubts: HashMap::new() }
+    pub fn new(file: Arc<DelimitedFile>, has_seen_quotes: bool) -> Self {
+        let body = BodyClassifier::new(file.table.clone(), file.input.clone());
+        Self { file, body, consumed: 0, scanned: 0, has_seen_quotes, read_errors: HashMap::new() }
     }
 
-    fn pass_to(&mut self, feed: &mut ReadBuffer, offset: usize) {
-        feed.advance(offset - self.passed);
-        self.passed = offset;
+    fn advance_to(&mut self, buffer: &mut ReadBuffer, offset: usize) {
+        buffer.advance(offset - self.consumed);
+        self.consumed = offset;
     }
 
     #[inline]
-    fn take(&mut self, feed: &mut ReadBuffer, span: Span) {
-        self.pass_to(feed, span.start);
-        feed.take(span.length);
-        self.passed += span.length;
+    fn take(&mut self, buffer: &mut ReadBuffer, span: Span) {
+        self.advance_to(buffer, span.start);
+        buffer.take(span.length);
+        self.consumed += span.length;
     }
 
-    fn act_on_verdicts(&mut self, feed: &mut ReadBuffer) {
-        while let Some((span, verdict)) = self.body.next_verdict() {
-            match verdict {
-                Verdict::Skip => self.pass_to(feed, span.start + span.length),
-                Verdict::Row => self.take(feed, span),
-                Verdict::Bad(doubt) => {
-                    self.doubts.insert(feed.window().2.len(), doubt);
-                    self.take(feed, span);
+    fn apply_actions(&mut self, buffer: &mut ReadBuffer) {
+        while let Some((span, action)) = self.body.next_action() {
+            match action {
+                LineAction::Skip => self.advance_to(buffer, span.start + span.length),
+                LineAction::Keep => self.take(buffer, span),
+                LineAction::Reject(read_error) => {
+                    self.read_errors.insert(buffer.window().2.len(), read_error);
+                    self.take(buffer, span);
                 }
             }
         }
@@ -63,17 +63,17 @@ impl RowSplitter {
     /// Tab-separated text often has no quoting, so that `"Tis` and `7"` are just values. Read as quoted, they would
     /// swallow the lines between them. Gives whether the row has to be cut again.
     #[cold]
-    fn check_quotes(&mut self, feed: &ReadBuffer, rest: &[u8], row: &Row) -> Result<bool> {
-        let Delimited { text, table, input, .. } = &*self.file;
+    fn check_quotes(&mut self, buffer: &ReadBuffer, rest: &[u8], row: &Row) -> Result<bool> {
+        let DelimitedFile { text, table, input, .. } = &*self.file;
         let bytes = &rest[..row.length];
         let is_detected = input.options.quoting.is_none();
-        let may_lack_quoting = is_detected && matches!(text.syntax().delimiter.as_str(), "\t" | "|");
+        let may_lack_quoting = is_detected && matches!(text.dialect().delimiter.as_str(), "\t" | "|");
         let width = table.header.names.len();
         let mut lines = bytes.split(|byte| *byte == text.line_end).map(|it| text.line_without_quotes(it));
         let stop =
-            |reason: &str, fixes: Vec<Fix>| Err(feed.error(self.scanned - self.passed, reason).with_fixes(fixes));
+            |reason: &str, fixes: Vec<Fix>| Err(buffer.error(self.scanned - self.consumed, reason).with_fixes(fixes));
 
-        let is_stray = match row.flaw {
+        let is_stray = match row.error {
             Some(_) => {
                 may_lack_quoting && !self.has_seen_quotes && lines.next().is_some_and(|it| it.width == Some(width))
             }
@@ -99,55 +99,56 @@ impl RowSplitter {
         };
         if is_stray {
             input.note(NoteKind::Dialect, "its quotes do not pair up, so they are read as part of the values");
-            text.take_quotes_as_text();
-        } else if row.flaw == Some(QuoteError::UnclosedQuote) {
+            text.disable_quoting();
+        } else if row.error == Some(SyntaxError::UnclosedQuote) {
             // There is no telling where the next record starts.
-            return stop(QuoteError::UnclosedQuote.reason(), quote_fixes(bytes));
+            return stop(SyntaxError::UnclosedQuote.reason(), quote_fixes(bytes));
         }
         Ok(is_stray)
     }
 }
 
 /// Without the Ctrl-Z or the NULs that old programs put at the end of a file.
-fn without_end_mark(bytes: &[u8]) -> &[u8] {
+fn trim_end_padding(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|byte| !matches!(byte, 0 | 0x1a)).map_or(0, |last| last + 1)]
 }
 
 impl Splitter for RowSplitter {
-    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()> {
+    fn split(&mut self, buffer: &mut ReadBuffer) -> Result<()> {
         let file = self.file.clone();
-        let end = self.passed + if feed.ended { without_end_mark(feed.rest()).len() } else { feed.rest().len() };
+        let end =
+            self.consumed + if buffer.ended { trim_end_padding(buffer.rest()).len() } else { buffer.rest().len() };
         while self.scanned < end {
-            let rest = &feed.rest()[self.scanned - self.passed..end - self.passed];
-            let syntax = file.text.syntax();
-            let mut outline = Outline { width: None, filled: 0, extent: 0, first: None };
+            let rest = &buffer.rest()[self.scanned - self.consumed..end - self.consumed];
+            let dialect = file.text.dialect();
+            let mut summary = LineSummary { width: None, filled: 0, end_column: 0, first: None };
             let (mut width, mut has_quotes) = (0, false);
-            let comment = syntax.comment_line(rest);
+            let comment = dialect.comment_line(rest);
             let is_comment = comment.is_some();
             let row = comment.unwrap_or_else(|| {
-                syntax.row(
+                dialect.row(
                     rest,
                     #[inline(always)]
                     |cell| {
-                        if outline.first.is_none() && !cell.bytes(rest).trim_ascii().is_empty() {
-                            outline.first = Some((width, cell.bytes(rest).trim_ascii()));
+                        if summary.first.is_none() && !cell.bytes(rest).trim_ascii().is_empty() {
+                            summary.first = Some((width, cell.bytes(rest).trim_ascii()));
                         }
                         width += 1;
                         if !cell.is_empty() {
-                            outline.filled += 1;
-                            outline.extent = width;
+                            summary.filled += 1;
+                            summary.end_column = width;
                         }
                         has_quotes |= cell.is_quoted;
                     },
                 )
             });
-            if row.next == rest.len() && !feed.ended {
+            if row.next == rest.len() && !buffer.ended {
                 break;
             }
             let bytes = &rest[..row.length];
-            let spans_lines = has_quotes && memchr::memchr(feed.line_end, bytes).is_some();
-            let has_bad_quotes = matches!(row.flaw, Some(QuoteError::UnclosedQuote | QuoteError::TextAfterQuote));
-            if (spans_lines || has_bad_quotes) && self.check_quotes(feed, rest, &row)? {
+            let spans_lines = has_quotes && memchr::memchr(buffer.line_end, bytes).is_some();
+            let has_bad_quotes = matches!(row.error, Some(SyntaxError::UnclosedQuote | SyntaxError::TextAfterQuote));
+            if (spans_lines || has_bad_quotes) && self.check_quotes(buffer, rest, &row)? {
                 continue;
             }
             self.has_seen_quotes |= has_quotes;
@@ -156,25 +157,25 @@ impl Splitter for RowSplitter {
             if is_comment {
                 continue;
             }
-            outline.width = Some(if row.flaw == Some(QuoteError::AcrossColumns) { 1 } else { width });
+            summary.width = Some(if row.error == Some(SyntaxError::AcrossColumns) { 1 } else { width });
             let span = || Span { start, length: row.length };
-            if self.body.push(span(), &outline, || file.text.line(bytes, 0))? {
-                self.take(feed, span());
+            if self.body.push(span(), &summary, || file.text.line(bytes, 0))? {
+                self.take(buffer, span());
             } else {
-                self.act_on_verdicts(feed);
+                self.apply_actions(buffer);
             }
         }
-        if feed.ended {
+        if buffer.ended {
             self.body.finish()?;
-            self.act_on_verdicts(feed);
+            self.apply_actions(buffer);
         }
-        if !self.body.holds_lines() {
-            self.pass_to(feed, self.scanned);
+        if !self.body.has_pending_lines() {
+            self.advance_to(buffer, self.scanned);
         }
         Ok(())
     }
 
     fn records(&mut self, texts: RecordBuffer) -> Box<dyn chunk::Records> {
-        Box::new(Records { texts, file: self.file.clone(), doubts: std::mem::take(&mut self.doubts) })
+        Box::new(Records { texts, file: self.file.clone(), read_errors: std::mem::take(&mut self.read_errors) })
     }
 }

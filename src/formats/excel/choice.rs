@@ -48,7 +48,7 @@ pub fn matching(book: &Workbook, input: &Input, written: &str) -> Result<Vec<usi
 }
 
 /// Whether a sheet of a stack is empty or a cover, and so is left out.
-pub fn is_left_out(grid: &Grid, input: &Input, name: &str) -> bool {
+pub fn should_skip(grid: &Grid, input: &Input, name: &str) -> bool {
     let is_cover = is_named_cover(name, grid) || is_prose(grid);
     if is_cover && !is_empty(grid) {
         note_unread(input, name);
@@ -111,13 +111,13 @@ fn is_empty(grid: &Grid) -> bool {
     grid.rows.values().flatten().all(|(_, cell)| cell.text().trim().is_empty())
 }
 
-fn has_few_columns(grid: &Grid, most: usize) -> bool {
-    grid.rows.values().all(|cells| cells.len() <= most)
+fn has_few_columns(grid: &Grid, max: usize) -> bool {
+    grid.rows.values().all(|cells| cells.len() <= max)
 }
 
 fn is_named_cover(name: &str, grid: &Grid) -> bool {
-    const LONGEST_COVER: usize = 200;
-    vocabulary::may_be_cover_sheet(name) && grid.rows.len() <= LONGEST_COVER && has_few_columns(grid, 2)
+    const MAX_COVER_ROWS: usize = 200;
+    vocabulary::may_be_cover_sheet(name) && grid.rows.len() <= MAX_COVER_ROWS && has_few_columns(grid, 2)
 }
 
 /// A few lone cells that start with a title, where a list would start with its column's name.

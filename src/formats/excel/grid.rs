@@ -18,14 +18,14 @@ pub enum Cell {
     /// Such as `#REF!`.
     Error(String),
     /// A formula whose result was never saved.
-    Unsaved(String),
+    UnsavedFormula(String),
 }
 
 /// A row's cells by column.
 pub type Row = Vec<(u32, Cell)>;
 
 /// Merged cells, from the first corner to the last.
-pub struct Area {
+pub struct MergedArea {
     pub start: Position,
     pub end: Position,
 }
@@ -34,7 +34,7 @@ pub struct Area {
 #[derive(Default)]
 pub struct Grid {
     pub rows: BTreeMap<u32, Row>,
-    pub merged: Vec<Area>,
+    pub merged: Vec<MergedArea>,
 }
 
 impl Grid {
@@ -56,7 +56,7 @@ pub fn put_in_row(cells: &mut Row, column: u32, cell: Cell) {
     }
 }
 
-impl Area {
+impl MergedArea {
     pub fn cells(&self) -> u64 {
         let length = |from: u32, to: u32| u64::from(to.saturating_sub(from)) + 1;
         length(self.start.0, self.end.0).saturating_mul(length(self.start.1, self.end.1))
@@ -66,7 +66,7 @@ impl Area {
 impl Cell {
     pub fn text(&self) -> &str {
         match self {
-            Self::Value(_, text) | Self::Untyped(text) | Self::Error(text) | Self::Unsaved(text) => text,
+            Self::Value(_, text) | Self::Untyped(text) | Self::Error(text) | Self::UnsavedFormula(text) => text,
         }
     }
 
@@ -82,16 +82,16 @@ impl Cell {
         Self::Value(ScalarKind::Number, zmij::Buffer::new().format(value).to_owned())
     }
 
-    pub fn moment(moment: NaiveDateTime) -> Self {
-        if moment.time() == NaiveTime::MIN {
-            Self::Value(ScalarKind::Date, moment.date().to_string())
+    pub fn datetime(datetime: NaiveDateTime) -> Self {
+        if datetime.time() == NaiveTime::MIN {
+            Self::Value(ScalarKind::Date, datetime.date().to_string())
         } else {
-            Self::Value(ScalarKind::Timestamp, time::datetime_text(moment))
+            Self::Value(ScalarKind::Timestamp, time::datetime_text(datetime))
         }
     }
 
     /// A time of day or a length of time, which no type of ours holds, as `09:30:00`.
-    pub fn clock(days: f64) -> Self {
+    pub fn duration(days: f64) -> Self {
         let millis = (days.abs() * 86_400_000.0).round() as u64;
         let fraction = if millis.is_multiple_of(1000) { String::new() } else { format!(".{:03}", millis % 1000) };
         let sign = if days < 0.0 { "-" } else { "" };
@@ -116,13 +116,13 @@ pub fn is_code_format(format: &str) -> bool {
 
 /// `None` where the format adds nothing to the digits.
 fn as_code(digits: &str, format: &str) -> Option<String> {
-    let places = format.matches('0').count();
-    if !is_code_format(format) || digits.len() > places || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+    let width = format.matches('0').count();
+    if !is_code_format(format) || digits.len() > width || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    let padded = format!("{digits:0>places$}");
+    let padded = format!("{digits:0>width$}");
     let mut padded = padded.chars();
-    let shown = format.chars().filter(|it| !matches!(it, '\\' | '"'));
-    let code: String = shown.filter_map(|it| if it == '0' { padded.next() } else { Some(it) }).collect();
+    let literal_format = format.chars().filter(|it| !matches!(it, '\\' | '"'));
+    let code: String = literal_format.filter_map(|it| if it == '0' { padded.next() } else { Some(it) }).collect();
     (code != digits).then_some(code)
 }

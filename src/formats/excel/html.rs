@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use regex::bytes::Regex;
 
-use super::grid::{Area, Cell, Grid, Position};
+use super::grid::{Cell, Grid, MergedArea, Position};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;
 use crate::formats::MAX_NESTING;
@@ -100,8 +100,8 @@ fn text(input: &Input) -> Result<String> {
     read.map_err(|error| input.file.unreadable(error))?;
     String::from_utf8(text).map_err(|error| {
         let line = crate::formats::io::buffer::count(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]) + 1;
-        let doubt = broken_text();
-        input.error_at(line, doubt.reason).with_fixes(doubt.fixes)
+        let read_error = broken_text();
+        input.error_at(line, read_error.reason).with_fixes(read_error.fixes)
     })
 }
 
@@ -131,9 +131,9 @@ impl OpenTable {
     fn start_cell(&mut self, tag: &StartTag<()>) {
         self.end_cell();
         self.is_in_row = true;
-        let span = |name: &[u8], most: u32| {
+        let span = |name: &[u8], max: u32| {
             let written = tag.attributes.get(name).and_then(|value| str::from_utf8(value).ok()?.trim().parse().ok());
-            written.unwrap_or(1).clamp(1, most)
+            written.unwrap_or(1).clamp(1, max)
         };
         let mut column = self.next_column;
         while self.covered.get(&column).is_some_and(|last| *last >= self.row) {
@@ -143,7 +143,7 @@ impl OpenTable {
         let end =
             (self.row + (span(b"rowspan", MAX_ROWSPAN) - 1), column.saturating_add(span(b"colspan", MAX_COLSPAN) - 1));
         if end != start {
-            self.grid.merged.push(Area { start, end });
+            self.grid.merged.push(MergedArea { start, end });
         }
         if end.0 > start.0 && (end.1 as usize) < crate::formats::MAX_COLUMNS {
             self.covered.extend((start.1..=end.1).map(|column| (column, end.0)));
@@ -155,9 +155,9 @@ impl OpenTable {
     /// A run of white space is one space, as a browser shows it.
     fn add_text(&mut self, more: &str) {
         let Some((_, text)) = &mut self.cell else { return };
-        for character in more.chars() {
-            if !character.is_ascii_whitespace() {
-                text.push(character);
+        for ch in more.chars() {
+            if !ch.is_ascii_whitespace() {
+                text.push(ch);
             } else if !text.is_empty() && !text.ends_with([' ', '\n']) {
                 text.push(' ');
             }

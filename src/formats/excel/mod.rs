@@ -62,7 +62,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     Ok(Box::new(chosen.into_iter().flat_map(move |index| {
         chunks_or_error(book.load(index, &input).and_then(|grid| -> Result<Chunks> {
             let name = &book.sheets[index].name;
-            if is_everything && choice::is_left_out(&grid, &input, name) {
+            if is_everything && choice::should_skip(&grid, &input, name) {
                 return Ok(Box::new(std::iter::empty()));
             }
             sheet_chunks(

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read, Seek};
 
 use quick_xml::events::Event;
 
-use super::grid::{Area, Cell, Grid};
+use super::grid::{Cell, Grid, MergedArea};
 use super::markup::{attribute, count};
 use crate::formats::infer::ScalarKind;
 
@@ -16,7 +16,7 @@ pub fn complete(grid: &mut Grid, file: impl Read + Seek, sheet: &str) -> io::Res
     let mut buffer = Vec::new();
     let mut is_in_sheet = false;
     let (mut rows, mut columns) = (0..0_u32, 0..0_u32);
-    let (mut shown, mut is_error) = (String::new(), false);
+    let (mut displayed, mut is_error) = (String::new(), false);
     loop {
         buffer.clear();
         match reader.read_event_into(&mut buffer).map_err(io::Error::other)? {
@@ -33,29 +33,29 @@ pub fn complete(grid: &mut Grid, file: impl Read + Seek, sheet: &str) -> io::Res
                     let (down, across) = (further("number-rows-spanned"), further("number-columns-spanned"));
                     if down > 0 || across > 0 {
                         let end = (rows.start.saturating_add(down), columns.start.saturating_add(across));
-                        grid.merged.push(Area { start: (rows.start, columns.start), end });
+                        grid.merged.push(MergedArea { start: (rows.start, columns.start), end });
                     }
                     is_error =
                         tag.attributes().flatten().any(|it| it.key.0 == "calcext:value-type" && it.value == "error");
-                    shown.clear();
+                    displayed.clear();
                 }
                 _ => {}
             },
-            Event::Text(text) if is_in_sheet => shown.push_str(&text.xml10_content()),
+            Event::Text(text) if is_in_sheet => displayed.push_str(&text.xml10_content()),
             Event::End(tag) if is_in_sheet && tag.local_name().as_ref() == "table-cell" => {
-                let shown = shown.trim();
-                let is_code = shown.len() > 1
-                    && shown.starts_with('0')
-                    && shown.chars().all(|it| it.is_ascii_digit() || it == '-');
+                let displayed = displayed.trim();
+                let is_code = displayed.len() > 1
+                    && displayed.starts_with('0')
+                    && displayed.chars().all(|it| it.is_ascii_digit() || it == '-');
                 if is_error || is_code {
                     let cells = grid.rows.range_mut(rows.clone()).flat_map(|(_, cells)| cells);
                     for (_, cell) in cells.filter(|(column, _)| columns.contains(column)) {
                         match cell {
-                            _ if is_error => *cell = Cell::Error(shown.to_owned()),
+                            _ if is_error => *cell = Cell::Error(displayed.to_owned()),
                             Cell::Value(ScalarKind::Number, digits)
-                                if shown.replace('-', "").ends_with(digits.as_str()) =>
+                                if displayed.replace('-', "").ends_with(digits.as_str()) =>
                             {
-                                *cell = Cell::Value(ScalarKind::Text, shown.to_owned());
+                                *cell = Cell::Value(ScalarKind::Text, displayed.to_owned());
                             }
                             _ => {}
                         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use super::grid::{Area, Cell, Grid, Position, Row, put_in_row};
+use super::grid::{Cell, Grid, MergedArea, Position, Row, put_in_row};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result, messages};
 use crate::formats::infer::decimal_mark::{Convention, MarkEvidence};
@@ -13,7 +13,7 @@ use crate::formats::infer::{
 };
 use crate::formats::io::chunk::{Chunk, Records};
 use crate::formats::io::input::Input;
-use crate::formats::table::{self, Body, Clues, Line, Look, Outline, Table, Verdict};
+use crate::formats::table::{self, BodyClassifier, CellType, Line, LineAction, LineSummary, Table, TableInput};
 use crate::formats::{Chunks, MAX_COLUMNS};
 
 const CHUNK_ROWS: usize = 8192;
@@ -22,7 +22,7 @@ const CHUNK_ROWS: usize = 8192;
 const MAX_FILLED_CELLS: u64 = 10_000_000;
 
 /// The part of a sheet that the settings leave.
-struct Cells {
+struct CroppedGrid {
     /// Each with its number, counted from 0. One that has no cells stands for all the empty rows up to the next.
     rows: Vec<(u32, Row)>,
     left: u32,
@@ -32,32 +32,32 @@ struct Cells {
 
 pub struct Sheet {
     input: Input,
-    cells: Arc<Cells>,
+    cells: Arc<CroppedGrid>,
     pub table: Arc<Table>,
     /// The cells that filling merged areas adds, by row.
     filled: BTreeMap<u32, Row>,
     marks: Vec<DecimalMark>,
 }
 
-impl Cells {
+impl CroppedGrid {
     fn line(&self, index: usize) -> Line {
         let (number, cells) = &self.rows[index];
         let cells = cells.iter().filter_map(|(column, cell)| {
-            let mut own = table::Cell::new((column - self.left) as usize, cell.text())?;
-            own.span = self.spans.get(&(*number, *column)).copied().unwrap_or(1);
-            if matches!(cell, Cell::Error(_) | Cell::Unsaved(_)) {
-                own.look = Look::Missing;
+            let mut table_cell = table::Cell::new((column - self.left) as usize, cell.text())?;
+            table_cell.span = self.spans.get(&(*number, *column)).copied().unwrap_or(1);
+            if matches!(cell, Cell::Error(_) | Cell::UnsavedFormula(_)) {
+                table_cell.cell_type = CellType::Missing;
             }
-            Some(own)
+            Some(table_cell)
         });
         Line { number: u64::from(*number) + 1, cells: cells.collect(), ..Line::default() }
     }
 
-    fn outline(&self, index: usize) -> Outline<'_> {
+    fn summary(&self, index: usize) -> LineSummary<'_> {
         let mut filled = self.rows[index].1.iter().filter(|(_, cell)| !cell.text().trim().is_empty());
         let first = filled.next().map(|(column, cell)| ((column - self.left) as usize, cell.text().trim().as_bytes()));
-        let extent = self.rows[index].1.last().map_or(0, |(column, _)| (column - self.left) as usize + 1);
-        Outline { width: None, extent, filled: usize::from(first.is_some()) + filled.count(), first }
+        let end_column = self.rows[index].1.last().map_or(0, |(column, _)| (column - self.left) as usize + 1);
+        LineSummary { width: None, end_column, filled: usize::from(first.is_some()) + filled.count(), first }
     }
 }
 
@@ -81,20 +81,20 @@ impl Sheet {
             }
             rows.push((number, cells));
         }
-        let span = |area: &Area| (area.end.1.saturating_sub(area.start.1) as usize + 1).min(width);
+        let span = |area: &MergedArea| (area.end.1.saturating_sub(area.start.1) as usize + 1).min(width);
         let spans = grid.merged.iter().map(|area| (area.start, span(area))).collect();
-        let cells = Arc::new(Cells { rows, left, spans });
+        let cells = Arc::new(CroppedGrid { rows, left, spans });
         let source = cells.clone();
-        let clues = Clues {
+        let table_input = TableInput {
             lines: Arc::new(move || {
                 let cells = source.clone();
                 Ok(Box::new((0..cells.rows.len()).map(move |index| Ok(cells.line(index)))))
             }),
-            is_placed: options.table.skip.is_some() || options.range.is_some(),
+            has_explicit_start: options.table.skip.is_some() || options.range.is_some(),
             width: Some(width),
             is_from_spreadsheet: true,
         };
-        let Some(table) = Table::find(&input, clues)? else { return Ok(None) };
+        let Some(table) = Table::find(&input, table_input)? else { return Ok(None) };
         let marks = decimal_marks(&input, &cells, &table);
         Ok(Some(Self { input, cells, table: Arc::new(table), filled, marks }))
     }
@@ -116,7 +116,7 @@ impl Sheet {
             Ok(Chunk::of_records(
                 &sheet.input,
                 size,
-                Box::new(Rows { sheet: sheet.clone(), all: records.clone(), range }),
+                Box::new(SheetRecords { sheet: sheet.clone(), all: records.clone(), range }),
             ))
         })))
     }
@@ -124,44 +124,44 @@ impl Sheet {
     fn records(&self, written: Option<RangeInclusive<u32>>) -> Result<Vec<Record>> {
         let rows = &self.cells.rows;
         let first = rows.partition_point(|(number, _)| u64::from(*number) + 1 < self.table.first_body_line);
-        let mut body = Body::new(self.table.clone(), self.input.clone());
+        let mut body = BodyClassifier::new(self.table.clone(), self.input.clone());
         let mut records = Vec::with_capacity(rows.len() - first);
         let is_written = |number: u32| written.as_ref().is_some_and(|rows| rows.contains(&number));
-        let mut add = |index: usize, verdict: Verdict| {
+        let mut add = |index: usize, action: LineAction| {
             let (number, cells) = &rows[index];
             let end = rows.get(index + 1).filter(|_| cells.is_empty()).map_or(number + 1, |(next, _)| *next);
-            let (is_row, doubt) = match verdict {
-                Verdict::Row => (true, None),
-                Verdict::Skip => (false, None),
-                Verdict::Bad(doubt) => (true, Some(Box::new(doubt))),
+            let (is_row, read_error) = match action {
+                LineAction::Keep => (true, None),
+                LineAction::Skip => (false, None),
+                LineAction::Reject(read_error) => (true, Some(Box::new(read_error))),
             };
             if is_row || is_written(*number) {
                 records.extend((*number..end).map(|number| Record {
                     number,
                     index: Some(index),
-                    doubt: doubt.clone(),
+                    read_error: read_error.clone(),
                 }));
             }
         };
         for (index, (number, _)) in rows.iter().enumerate().skip(first) {
             if is_written(*number) {
-                add(index, Verdict::Row);
+                add(index, LineAction::Keep);
                 body.pass();
-            } else if body.push(index, &self.cells.outline(index), || self.cells.line(index))? {
-                add(index, Verdict::Row);
+            } else if body.push(index, &self.cells.summary(index), || self.cells.line(index))? {
+                add(index, LineAction::Keep);
             }
-            while let Some((index, verdict)) = body.next_verdict() {
-                add(index, verdict);
+            while let Some((index, action)) = body.next_action() {
+                add(index, action);
             }
         }
         body.finish()?;
-        while let Some((index, verdict)) = body.next_verdict() {
-            add(index, verdict);
+        while let Some((index, action)) = body.next_action() {
+            add(index, action);
         }
         if let Some((written, (last, _))) = written.zip(rows.last()).filter(|_| self.input.options.range.is_none()) {
             const MAX_ROWS: u32 = 1 << 20;
             let empty_end = last.saturating_add(1)..=*written.end().min(&MAX_ROWS);
-            records.extend(empty_end.map(|number| Record { number, index: None, doubt: None }));
+            records.extend(empty_end.map(|number| Record { number, index: None, read_error: None }));
         }
         Ok(records)
     }
@@ -196,11 +196,11 @@ fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
             format!("the value of {areas} is only in the first cell. \"Fill merged cells\" (fill_merged) repeats it");
         input.note(NoteKind::MergedCells, note);
         return Ok(filled);
-    } else if grid.merged.iter().map(Area::cells).fold(0, u64::saturating_add) > MAX_FILLED_CELLS {
+    } else if grid.merged.iter().map(MergedArea::cells).fold(0, u64::saturating_add) > MAX_FILLED_CELLS {
         return Err(input.file.unreadable("its merged areas are too large to fill"));
     }
     for index in 0..grid.merged.len() {
-        let Area { start, end } = grid.merged[index];
+        let MergedArea { start, end } = grid.merged[index];
         let Some(value) = grid.get_mut(start).cloned() else { continue };
         for row in start.0..=end.0 {
             (start.1..=end.1).for_each(|column| put_in_row(filled.entry(row).or_default(), column, value.clone()));
@@ -210,7 +210,7 @@ fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
 }
 
 /// Only cells without a type, as those of HTML are, have marks to decide on.
-fn decimal_marks(input: &Input, cells: &Cells, table: &Table) -> Vec<DecimalMark> {
+fn decimal_marks(input: &Input, cells: &CroppedGrid, table: &Table) -> Vec<DecimalMark> {
     let mut evidence = MarkEvidence::new(Convention::Other, table.header.names.len());
     let body = cells.rows.iter().filter(|(number, _)| u64::from(*number) + 1 >= table.first_body_line);
     for (column, cell) in body.flat_map(|(_, cells)| cells) {
@@ -225,16 +225,16 @@ struct Record {
     number: u32,
     /// Among the sheet's rows. `None` below the last one.
     index: Option<usize>,
-    doubt: Option<Box<ReadError>>,
+    read_error: Option<Box<ReadError>>,
 }
 
-struct Rows {
+struct SheetRecords {
     sheet: Arc<Sheet>,
     all: Arc<Vec<Record>>,
     range: Range<usize>,
 }
 
-impl Rows {
+impl SheetRecords {
     fn record(&self, record: usize) -> &Record {
         &self.all[self.range.start + record]
     }
@@ -242,8 +242,8 @@ impl Rows {
     /// Each cell with its column in the table.
     fn cells(&self, record: usize) -> impl Iterator<Item = (usize, &Cell)> {
         let Record { number, index, .. } = self.record(record);
-        let own = index.iter().flat_map(|index| &self.sheet.cells.rows[*index].1);
-        let all = own.chain(self.sheet.filled.get(number).into_iter().flatten());
+        let table_cell = index.iter().flat_map(|index| &self.sheet.cells.rows[*index].1);
+        let all = table_cell.chain(self.sheet.filled.get(number).into_iter().flatten());
         all.map(|(column, cell)| ((column - self.sheet.cells.left) as usize, cell))
     }
 
@@ -252,7 +252,7 @@ impl Rows {
             Cell::Value(kind, text) => return Ok(Token { kind: *kind, text }),
             Cell::Untyped(text) => return Ok(Token::classify(text, self.sheet.marks[column])),
             Cell::Error(error) => format!("the error {error}"),
-            Cell::Unsaved(formula) => {
+            Cell::UnsavedFormula(formula) => {
                 format!("{formula}, a formula whose result was never saved. Open the workbook and save it")
             }
         };
@@ -263,8 +263,8 @@ impl Rows {
 
     /// A row is set aside for an error in any column, so that every reader of the source gets the same rows.
     fn check(&self, record: usize) -> Result<(), RecordError> {
-        if let Some(doubt) = &self.record(record).doubt {
-            return Err(RecordError::Invalid(doubt.clone()));
+        if let Some(read_error) = &self.record(record).read_error {
+            return Err(RecordError::Invalid(read_error.clone()));
         }
         if self.sheet.input.rejects() {
             for (column, cell) in self.cells(record) {
@@ -275,39 +275,39 @@ impl Rows {
     }
 }
 
-impl Records for Rows {
+impl Records for SheetRecords {
     fn count(&self) -> usize {
         self.range.len()
     }
 
     fn initial_schema(&self) -> ObservedSchema {
-        self.sheet.table.header.shape()
+        self.sheet.table.header.observed_schema()
     }
 
     fn column_names(&self) -> Option<&[String]> {
         Some(&self.sheet.table.header.names)
     }
 
-    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
+    fn observe(&self, record: usize, observed: &mut ObservedSchema) -> Result<(), RecordError> {
         self.check(record)?;
         for (column, cell) in self.cells(record) {
             // An error cell matters only if its column is used, which shows when it is decoded.
             let token = self.token(record, column, cell).unwrap_or(Token { kind: ScalarKind::Blank, text: "" });
-            shape.column(&self.sheet.table.header.names[column]).observe(token);
+            observed.column(&self.sheet.table.header.names[column]).observe(token);
         }
         Ok(())
     }
 
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError> {
         rows.push_struct();
         self.check(record)?;
         let heading = &self.sheet.table.header;
         for (column, cell) in self.cells(record) {
-            heading.fill(rows, column, decoding, |_, decoding| match self.token(record, column, cell) {
-                Err(_) if decoding.mismatches_become_null => {
+            heading.fill(rows, column, state, |_, state| match self.token(record, column, cell) {
+                Err(_) if state.mismatches_become_null => {
                     let error = if let Cell::Error(error) = cell { error } else { "a formula without a saved result" };
-                    decoding.made_null += 1;
-                    decoding.error_cells.insert((heading.names[column].clone(), error.to_owned()));
+                    state.made_null += 1;
+                    state.error_cells.insert((heading.names[column].clone(), error.to_owned()));
                     Ok(Token::NULL)
                 }
                 token => token,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, Xlsx};
 
-use super::grid::{Area, Cell, Grid, is_code_format};
+use super::grid::{Cell, Grid, MergedArea, is_code_format};
 use super::range::CellRange;
 use super::{html, ods, xml_2003};
 use crate::diagnostics::{Fix, Result};
@@ -21,7 +21,7 @@ type Bytes = Cursor<Arc<[u8]>>;
 
 pub struct Workbook {
     pub sheets: Vec<SheetInfo>,
-    store: Store,
+    storage: Storage,
 }
 
 pub struct SheetInfo {
@@ -29,7 +29,7 @@ pub struct SheetInfo {
     pub is_visible: bool,
 }
 
-enum Store {
+enum Storage {
     Binary(Box<Sheets<Bytes>>, Bytes),
     /// Markup is read all at once. Each sheet is taken when it is loaded.
     Markup(Vec<Grid>),
@@ -39,7 +39,7 @@ impl Workbook {
     pub fn open(input: &Input) -> Result<Self> {
         let markup = |sheets: Vec<(SheetInfo, Grid)>| {
             let (sheets, grids) = sheets.into_iter().unzip();
-            Self { sheets, store: Store::Markup(grids) }
+            Self { sheets, storage: Storage::Markup(grids) }
         };
         if input.format == Format::Html {
             return html::read(input).map(markup);
@@ -59,7 +59,7 @@ impl Workbook {
             let sheets = worksheets
                 .map(|sheet| SheetInfo { name: sheet.name.clone(), is_visible: sheet.visible == SheetVisible::Visible })
                 .collect();
-            return Ok(Self { sheets, store: Store::Binary(Box::new(book), bytes) });
+            return Ok(Self { sheets, storage: Storage::Binary(Box::new(book), bytes) });
         }
         let is_binary = matches!(bytes.get_ref()[..], [0xd0, 0xcf, ..] | [b'P', b'K', ..] | [9, ..]);
         let refusal = input.file.unreadable("it is not a workbook, or it is damaged or has a password");
@@ -75,9 +75,9 @@ impl Workbook {
     /// Once for each sheet.
     pub fn load(&mut self, index: usize, input: &Input) -> Result<Grid> {
         let name = &self.sheets[index].name;
-        match &mut self.store {
-            Store::Markup(grids) => Ok(std::mem::take(&mut grids[index])),
-            Store::Binary(book, bytes) => {
+        match &mut self.storage {
+            Storage::Markup(grids) => Ok(std::mem::take(&mut grids[index])),
+            Storage::Binary(book, bytes) => {
                 let mut grid = load(book, name).map_err(|error| input.file.unreadable(error))?;
                 if matches!(**book, Sheets::Ods(_)) {
                     ods::complete(&mut grid, bytes.clone(), name).map_err(|error| input.file.unreadable(error))?;
@@ -89,7 +89,7 @@ impl Workbook {
 
     /// The rows that a sink has marked as written, since some of them hold nothing but nulls.
     pub fn written_rows(&self, index: usize) -> Option<std::ops::RangeInclusive<u32>> {
-        let Store::Binary(book, _) = &self.store else { return None };
+        let Storage::Binary(book, _) = &self.storage else { return None };
         book.defined_names().iter().filter(|(name, _)| name.starts_with(ROWS_NAME)).find_map(|(_, formula)| {
             let (sheet, range) = formula.rsplit_once('!')?;
             let sheet = sheet.strip_prefix('\'').and_then(|it| it.strip_suffix('\'')).unwrap_or(sheet);
@@ -106,7 +106,7 @@ fn load(book: &mut Sheets<Bytes>, name: &str) -> Result<Grid, calamine::Error> {
         Sheets::Xls(book) => book.merge_cells_by_sheet_name(name)?,
         Sheets::Ods(_) => vec![],
     };
-    let merged = merged.into_iter().map(|area| Area { start: area.start, end: area.end }).collect();
+    let merged = merged.into_iter().map(|area| MergedArea { start: area.start, end: area.end }).collect();
     let mut grid = Grid { merged, ..Grid::default() };
     if let Sheets::Xlsx(book) = book {
         load_xlsx(book, name, &mut grid)?;
@@ -125,7 +125,8 @@ fn load(book: &mut Sheets<Bytes>, name: &str) -> Result<Grid, calamine::Error> {
 fn load_xlsx(book: &mut Xlsx<Bytes>, name: &str, grid: &mut Grid) -> Result<(), calamine::XlsxError> {
     let mut cells = book.worksheet_cells_reader(name)?;
     while let Some(found) = cells.next_cell_with_formula()? {
-        if let Some(cell) = cell(found.value.into()).or(found.formula.map(|it| Cell::Unsaved(format!("={it}")))) {
+        if let Some(cell) = cell(found.value.into()).or(found.formula.map(|it| Cell::UnsavedFormula(format!("={it}"))))
+        {
             grid.put(found.pos, cell);
         }
     }
@@ -156,9 +157,9 @@ fn cell(data: Data) -> Option<Cell> {
         Data::Float(value) => Cell::number(value),
         Data::DateTime(serial) => match serial.as_f64() {
             days if days.is_nan() || days.abs() >= END_OF_CALENDAR => Cell::number(days),
-            days if serial.is_duration() || (0.0..1.0).contains(&days) => Cell::clock(days),
-            days => serial.as_datetime().map_or_else(|| Cell::number(days), Cell::moment),
+            days if serial.is_duration() || (0.0..1.0).contains(&days) => Cell::duration(days),
+            days => serial.as_datetime().map_or_else(|| Cell::number(days), Cell::datetime),
         },
-        Data::DateTimeIso(text) => time::parse_timestamp(&text).map_or_else(|| Cell::string(text), Cell::moment),
+        Data::DateTimeIso(text) => time::parse_timestamp(&text).map_or_else(|| Cell::string(text), Cell::datetime),
     })
 }

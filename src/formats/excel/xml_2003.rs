@@ -6,7 +6,7 @@ use std::io::BufReader;
 use chrono::NaiveDate;
 use quick_xml::events::{BytesStart, Event};
 
-use super::grid::{Area, Cell, Grid, Position};
+use super::grid::{Cell, Grid, MergedArea, Position};
 use super::markup::{attribute, count};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;
@@ -17,7 +17,7 @@ use crate::value::number::Number;
 use crate::value::time;
 
 #[derive(Default)]
-struct Book {
+struct WorkbookParser {
     sheets: Vec<(SheetInfo, Grid)>,
     /// The number format of each style, by its id.
     formats: HashMap<String, String>,
@@ -35,7 +35,7 @@ pub fn read(input: &Input) -> Result<Vec<(SheetInfo, Grid)>> {
     let mut reader = quick_xml::Reader::from_reader(BufReader::new(xml::text(input)?));
     reader.config_mut().expand_empty_elements = true;
     reader.config_mut().allow_dangling_amp = true;
-    let mut book = Book::default();
+    let mut book = WorkbookParser::default();
     let mut buffer = Vec::new();
     let mut depth = 0;
     loop {
@@ -59,7 +59,7 @@ pub fn read(input: &Input) -> Result<Vec<(SheetInfo, Grid)>> {
     }
 }
 
-impl Book {
+impl WorkbookParser {
     fn start(&mut self, tag: &BytesStart) {
         let index = || count(tag, "Index").map(|index| index.saturating_sub(1));
         match tag.local_name().as_ref() {
@@ -83,7 +83,7 @@ impl Book {
                 );
                 self.next.1 = end.1.saturating_add(1);
                 if let Some((_, grid)) = self.sheets.last_mut().filter(|_| end != self.position) {
-                    grid.merged.push(Area { start: self.position, end });
+                    grid.merged.push(MergedArea { start: self.position, end });
                 }
             }
             "Comment" => self.is_in_comment = true,
@@ -115,7 +115,7 @@ fn cell(data_type: &str, text: String) -> Cell {
     let value = text.trim();
     match data_type {
         // Excel writes 17 digits of a double, while a program may write a long id.
-        "Number" if value.parse::<i128>().is_ok_and(|whole| whole.to_string() == value) => {
+        "Number" if value.parse::<i128>().is_ok_and(|integer| integer.to_string() == value) => {
             Cell::Value(ScalarKind::Number, value.into())
         }
         "Number" if let (Some(_), Ok(number @ f64::MIN..=f64::MAX)) = (Number::parse(value), value.parse()) => {
@@ -125,10 +125,10 @@ fn cell(data_type: &str, text: String) -> Cell {
         "Error" => Cell::Error(text),
         "DateTime" => match time::parse_timestamp(value) {
             // A time of day is written on the day before the calendar starts.
-            Some(moment) if Some(moment.date()) == NaiveDate::from_ymd_opt(1899, 12, 31) => {
-                Cell::clock((moment.time() - chrono::NaiveTime::MIN).num_milliseconds() as f64 / 86_400_000.0)
+            Some(datetime) if Some(datetime.date()) == NaiveDate::from_ymd_opt(1899, 12, 31) => {
+                Cell::duration((datetime.time() - chrono::NaiveTime::MIN).num_milliseconds() as f64 / 86_400_000.0)
             }
-            Some(moment) => Cell::moment(moment),
+            Some(datetime) => Cell::datetime(datetime),
             None => Cell::string(text),
         },
         _ => Cell::string(text),

@@ -11,7 +11,7 @@ use crate::formats::table::Header;
 
 /// How the bytes of a leaf column are to be read, where the library would lose something.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Leaf {
+pub enum LeafKind {
     Plain,
     /// The library's nanoseconds wrap around outside the years 1677 to 2262.
     Int96,
@@ -21,7 +21,7 @@ pub enum Leaf {
 }
 
 /// The footer, and what each leaf column is.
-pub fn rewrite(footer: &ParquetMetaData) -> Result<(ParquetMetaData, Vec<Leaf>)> {
+pub fn rewrite(footer: &ParquetMetaData) -> Result<(ParquetMetaData, Vec<LeafKind>)> {
     let file = footer.file_metadata();
     let mut leaves = Vec::new();
     let root = rewrite_type(file.schema(), file.schema().name(), &mut leaves)?;
@@ -32,7 +32,7 @@ pub fn rewrite(footer: &ParquetMetaData) -> Result<(ParquetMetaData, Vec<Leaf>)>
     Ok((ParquetMetaData::new(file, footer.row_groups().to_vec()), leaves))
 }
 
-fn rewrite_type(ty: &Type, name: &str, leaves: &mut Vec<Leaf>) -> Result<TypePtr> {
+fn rewrite_type(ty: &Type, name: &str, leaves: &mut Vec<LeafKind>) -> Result<TypePtr> {
     let info = ty.get_basic_info();
     let logical = info.logical_type_ref().cloned();
     let Type::PrimitiveType { physical_type, type_length, scale, precision, .. } = ty else {
@@ -52,15 +52,15 @@ fn rewrite_type(ty: &Type, name: &str, leaves: &mut Vec<Leaf>) -> Result<TypePtr
     let same = || Type::primitive_type_builder(name, *physical_type);
     let (leaf, builder) = match (physical_type, &logical, info.converted_type()) {
         // INT96 is encoded just as twelve bytes are.
-        (PhysicalType::INT96, ..) => (Leaf::Int96, bytes(12)),
-        (_, Some(LogicalType::Uuid), _) => (Leaf::Uuid, bytes(16)),
-        (_, _, ConvertedType::INTERVAL) => (Leaf::Interval, bytes(12)),
+        (PhysicalType::INT96, ..) => (LeafKind::Int96, bytes(12)),
+        (_, Some(LogicalType::Uuid), _) => (LeafKind::Uuid, bytes(16)),
+        (_, _, ConvertedType::INTERVAL) => (LeafKind::Interval, bytes(12)),
         (_, Some(LogicalType::Enum), _) | (_, _, ConvertedType::ENUM) => {
-            (Leaf::Plain, same().with_converted_type(ConvertedType::UTF8))
+            (LeafKind::Plain, same().with_converted_type(ConvertedType::UTF8))
         }
         _ => {
             let sized = same().with_length(*type_length).with_precision(*precision).with_scale(*scale);
-            (Leaf::Plain, sized.with_converted_type(info.converted_type()).with_logical_type(logical.clone()))
+            (LeafKind::Plain, sized.with_converted_type(info.converted_type()).with_logical_type(logical.clone()))
         }
     };
     leaves.push(leaf);

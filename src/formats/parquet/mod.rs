@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, new_empty_array, new_null_array};
 use arrow::datatypes::Field;
-use footer::Leaf;
+use footer::LeafKind;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -34,7 +34,7 @@ struct ParquetFile {
     file: Arc<InputFile>,
     metadata: ArrowReaderMetadata,
     names: Vec<String>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<LeafKind>,
     /// For each column, which of the leaves are its own.
     leaves_of: HashMap<String, Range<usize>>,
 }
@@ -80,12 +80,12 @@ impl ParquetFile {
         Ok(Self { file: file.clone(), metadata, names, leaves, leaves_of })
     }
 
-    fn leaves(&self, column: &str) -> &[Leaf] {
+    fn leaves(&self, column: &str) -> &[LeafKind] {
         self.leaves.get(self.leaves_of[column].clone()).unwrap_or_default()
     }
 
-    fn adopt(&self, column: &str, array: &ArrayRef) -> Result<(ArrayRef, Type)> {
-        values::adopt(array, &mut self.leaves(column).iter()).map_err(|error| self.in_column(column, error))
+    fn convert(&self, column: &str, array: &ArrayRef) -> Result<(ArrayRef, Type)> {
+        values::convert(array, &mut self.leaves(column).iter()).map_err(|error| self.in_column(column, error))
     }
 
     fn in_column(&self, column: &str, error: Error) -> Error {
@@ -134,33 +134,35 @@ impl RowGroup {
     }
 
     pub fn observe(&self) -> Result<ObservedSchema> {
-        let mut shape = ObservedSchema::default();
-        shape.has_rows = self.index.is_some();
+        let mut observed = ObservedSchema::default();
+        observed.has_rows = self.index.is_some();
         let fields = self.file.metadata.schema().fields();
         for field in fields {
-            shape.column(field.name()).state(&self.file.adopt(field.name(), &new_empty_array(field.data_type()))?.1);
+            observed
+                .column(field.name())
+                .state(&self.file.convert(field.name(), &new_empty_array(field.data_type()))?.1);
         }
         // Only their values tell whether nanoseconds fit a timestamp.
         let has_nanoseconds = |field: &Field| {
-            values::has_nanoseconds(field.data_type()) || self.file.leaves(field.name()).contains(&Leaf::Int96)
+            values::has_nanoseconds(field.data_type()) || self.file.leaves(field.name()).contains(&LeafKind::Int96)
         };
         if fields.iter().any(|field| has_nanoseconds(field)) {
             for batch in self.read(has_nanoseconds)? {
                 for (name, array) in arrays::columns(&batch.map_err(|error| self.unreadable(error))?) {
-                    shape.column(&name).state(&self.file.adopt(&name, &array)?.1);
+                    observed.column(&name).state(&self.file.convert(&name, &array)?.1);
                 }
             }
         }
-        Ok(shape)
+        Ok(observed)
     }
 
     /// Batches as their columns and their number of rows.
-    pub fn decode(self, reading: Arc<DecodeOptions>) -> impl Iterator<Item = Result<(Vec<NamedArray>, usize)>> + Send {
+    pub fn decode(self, options: Arc<DecodeOptions>) -> impl Iterator<Item = Result<(Vec<NamedArray>, usize)>> + Send {
         let mut batches = None;
         let mut rows = 0;
         let mut next = move || {
-            let ReadSchema::Struct(layout) = &reading.schema else { return Err(Error::schema_mismatch()) };
-            let is_used = |field: &Field| layout.fields.get(field.name()).is_none_or(|own| own.is_used);
+            let ReadSchema::Struct(schema) = &options.schema else { return Err(Error::schema_mismatch()) };
+            let is_used = |field: &Field| schema.fields.get(field.name()).is_none_or(|file_type| file_type.is_used);
             let reader = match &mut batches {
                 Some(reader) => reader,
                 None => batches.insert(self.read(is_used)?),
@@ -175,23 +177,23 @@ impl RowGroup {
                 };
             };
             rows += batch.num_rows() as i64;
-            Ok(Some((self.columns(&batch, &reading.schema)?, batch.num_rows())))
+            Ok(Some((self.columns(&batch, &options.schema)?, batch.num_rows())))
         };
         std::iter::from_fn(move || next().transpose())
     }
 
-    fn columns(&self, batch: &RecordBatch, layout: &ReadSchema) -> Result<Vec<NamedArray>> {
-        let ReadSchema::Struct(layout) = layout else { return Err(Error::schema_mismatch()) };
+    fn columns(&self, batch: &RecordBatch, schema: &ReadSchema) -> Result<Vec<NamedArray>> {
+        let ReadSchema::Struct(schema) = schema else { return Err(Error::schema_mismatch()) };
         let arrays: HashMap<String, ArrayRef> = arrays::columns(batch).into_iter().collect();
-        if arrays.keys().any(|name| !layout.fields.contains_key(name)) {
+        if arrays.keys().any(|name| !schema.fields.contains_key(name)) {
             return Err(Error::schema_mismatch());
         }
         let mut columns = Vec::new();
-        for (key, field) in layout.fields.iter().filter(|(_, field)| field.is_used) {
+        for (key, field) in schema.fields.iter().filter(|(_, field)| field.is_used) {
             let array = match arrays.get(key) {
                 Some(array) => {
-                    let (array, own) = self.file.adopt(key, array)?;
-                    conform(&array, &own, &field.schema).map_err(|error| self.file.in_column(key, error))?
+                    let (array, file_type) = self.file.convert(key, array)?;
+                    conform(&array, &file_type, &field.schema).map_err(|error| self.file.in_column(key, error))?
                 }
                 None => new_null_array(&field.schema.ty().to_arrow(), batch.num_rows()),
             };
@@ -202,16 +204,16 @@ impl RowGroup {
 }
 
 /// A file's column in the type that the source gives it.
-fn conform(array: &ArrayRef, own: &Type, layout: &ReadSchema) -> Result<ArrayRef> {
-    let wanted = layout.ty();
-    if *own == wanted || wanted == Type::String {
+fn conform(array: &ArrayRef, file_type: &Type, schema: &ReadSchema) -> Result<ArrayRef> {
+    let wanted = schema.ty();
+    if *file_type == wanted || wanted == Type::String {
         return widen(array, &wanted);
     }
-    if layout.is_declared() {
+    if schema.is_declared() {
         let json = Printer::map(array, |printer, row, out| printer.json(row, NullFields::Keep, out));
         return parse::json_as(&json, &ReadSchema::declared(&wanted));
     }
-    if own.common(&wanted).is_none_or(|common| common != wanted) {
+    if file_type.common(&wanted).is_none_or(|common| common != wanted) {
         return Err(Error::schema_mismatch());
     }
     cast_lossless(array, &wanted).map_err(|_| {

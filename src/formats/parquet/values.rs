@@ -7,7 +7,7 @@ use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::DateTime;
 
-use super::footer::Leaf;
+use super::footer::LeafKind;
 use crate::diagnostics::{Error, Result};
 use crate::value::cast::widen;
 use crate::value::{MAX_PRECISION, Type, arrays, time};
@@ -30,23 +30,23 @@ pub fn has_nanoseconds(data_type: &DataType) -> bool {
 }
 
 /// Any array as one of ours, without loss. `leaves` gives what each of its leaf columns is, in turn.
-pub fn adopt(array: &ArrayRef, leaves: &mut std::slice::Iter<Leaf>) -> Result<(ArrayRef, Type)> {
+pub fn convert(array: &ArrayRef, leaves: &mut std::slice::Iter<LeafKind>) -> Result<(ArrayRef, Type)> {
     match array.data_type() {
         DataType::List(_) => {
             let lists = array.as_list::<i32>();
-            let (elements, ty) = adopt(lists.values(), leaves)?;
+            let (elements, ty) = convert(lists.values(), leaves)?;
             Ok((arrays::lists(lists.offsets().clone(), elements, lists.nulls().cloned())?, Type::array(ty)))
         }
         DataType::Map(..) => {
             let maps = array.as_map();
-            let keys = widen(&adopt(maps.keys(), leaves)?.0, &Type::String)?;
-            let (values, ty) = adopt(maps.values(), leaves)?;
+            let keys = widen(&convert(maps.keys(), leaves)?.0, &Type::String)?;
+            let (values, ty) = convert(maps.values(), leaves)?;
             Ok((arrays::maps(maps.offsets().clone(), keys, values, maps.nulls().cloned())?, Type::Map(Arc::new(ty))))
         }
         DataType::Struct(_) => {
             let (mut fields, mut types) = (Vec::new(), Vec::new());
             for (name, field) in arrays::struct_columns(array.as_struct()) {
-                let (field, ty) = adopt(&field, leaves)?;
+                let (field, ty) = convert(&field, leaves)?;
                 fields.push((name.clone(), field));
                 types.push((name, ty));
             }
@@ -56,19 +56,19 @@ pub fn adopt(array: &ArrayRef, leaves: &mut std::slice::Iter<Leaf>) -> Result<(A
             ))
         }
         _ => match (leaves.next(), array.as_fixed_size_binary_opt()) {
-            (Some(Leaf::Int96), Some(values)) => {
+            (Some(LeafKind::Int96), Some(values)) => {
                 timestamps(values.iter().map(|bytes| bytes.map(int96_nanoseconds)).collect())
             }
-            (Some(Leaf::Uuid), Some(values)) => {
+            (Some(LeafKind::Uuid), Some(values)) => {
                 Ok(texts(values.iter().map(|bytes| Some(uuid::Uuid::from_slice(bytes?).ok()?.to_string()))))
             }
-            (Some(Leaf::Interval), Some(values)) => Ok(texts(values.iter().map(|bytes| bytes.map(interval_text)))),
-            _ => adopt_plain(array),
+            (Some(LeafKind::Interval), Some(values)) => Ok(texts(values.iter().map(|bytes| bytes.map(interval_text)))),
+            _ => convert_scalar(array),
         },
     }
 }
 
-fn adopt_plain(array: &ArrayRef) -> Result<(ArrayRef, Type)> {
+fn convert_scalar(array: &ArrayRef) -> Result<(ArrayRef, Type)> {
     let ty = match array.data_type() {
         DataType::Timestamp(unit, _) => {
             let counts = cast(array, &DataType::Int64)?;
@@ -109,27 +109,27 @@ fn timestamps(nanoseconds: Vec<Option<i128>>) -> Result<(ArrayRef, Type)> {
         return Ok((Arc::new(array), Type::Timestamp));
     }
     let text = |nanos: i128| {
-        let moment = DateTime::from_timestamp(nanos.div_euclid(NANOS) as i64, nanos.rem_euclid(NANOS) as u32);
-        Ok(time::datetime_text(moment.ok_or_else(too_far)?.naive_utc()))
+        let datetime = DateTime::from_timestamp(nanos.div_euclid(NANOS) as i64, nanos.rem_euclid(NANOS) as u32);
+        Ok(time::datetime_text(datetime.ok_or_else(too_far)?.naive_utc()))
     };
     let all = nanoseconds.into_iter().map(|nanos| nanos.map(text).transpose()).collect::<Result<Vec<_>>>()?;
     Ok(texts(all.into_iter()))
 }
 
-fn word<const N: usize>(bytes: &[u8], start: usize) -> [u8; N] {
+fn bytes_at<const N: usize>(bytes: &[u8], start: usize) -> [u8; N] {
     std::array::from_fn(|index| bytes[start + index])
 }
 
 /// The bytes are the nanoseconds of the day, and then its Julian day number.
 fn int96_nanoseconds(bytes: &[u8]) -> i128 {
     const JULIAN_DAY_OF_1970: i128 = 2_440_588;
-    let days = i128::from(i32::from_le_bytes(word(bytes, 8))) - JULIAN_DAY_OF_1970;
-    days * 86_400_000_000_000 + i128::from(i64::from_le_bytes(word(bytes, 0)))
+    let days = i128::from(i32::from_le_bytes(bytes_at(bytes, 8))) - JULIAN_DAY_OF_1970;
+    days * 86_400_000_000_000 + i128::from(i64::from_le_bytes(bytes_at(bytes, 0)))
 }
 
 /// Months, days and milliseconds, as an ISO 8601 duration.
 fn interval_text(bytes: &[u8]) -> String {
-    let [months, days, millis] = [0, 4, 8].map(|start| u32::from_le_bytes(word(bytes, start)));
+    let [months, days, millis] = [0, 4, 8].map(|start| u32::from_le_bytes(bytes_at(bytes, start)));
     let fraction = if millis % 1000 == 0 { String::new() } else { format!(".{:03}", millis % 1000) };
     format!("P{months}M{days}DT{}{fraction}S", millis / 1000)
 }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
+use super::cell_type::CellType;
 use super::line::{Cell, Line};
-use super::look::Look;
-use super::profile::Profile;
+use super::profile::TableProfile;
 use crate::formats::vocabulary;
 
 /// A header has at most this many lines, unless the user says so.
@@ -12,67 +12,70 @@ const MAX_HEADER_ROWS: usize = 4;
 
 /// What a line seems to be, given the lines below it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum HeaderGuess {
     Header,
     Row,
     /// Text above text. A table usually has a header, but nothing shows that this one does.
     Unknown,
     /// There are signs of both.
-    Doubtful,
+    Ambiguous,
 }
 
 /// `known` holds the column names of an earlier file, in small letters.
-pub fn role(line: &Line, below: &[Line], known: &HashSet<String>) -> Role {
-    let profile = Profile::of(below);
-    let fit = profile.fit(line);
-    let is_name = |cell: &&Cell| vocabulary::is_column_name(&cell.text) || known.contains(&cell.text.to_lowercase());
+pub fn classify(line: &Line, below: &[Line], earlier_names: &HashSet<String>) -> HeaderGuess {
+    let profile = TableProfile::of(below);
+    let agreement = profile.agreement(line);
+    let is_name =
+        |cell: &&Cell| vocabulary::is_column_name(&cell.text) || earlier_names.contains(&cell.text.to_lowercase());
     let names = line.cells.iter().filter(is_name).count();
-    if !known.is_empty() && line.cells.iter().all(|cell| known.contains(&cell.text.to_lowercase())) {
-        return Role::Header;
+    if !earlier_names.is_empty() && line.cells.iter().all(|cell| earlier_names.contains(&cell.text.to_lowercase())) {
+        return HeaderGuess::Header;
     }
     if below.is_empty() {
-        let has_values = line.cells.iter().any(|cell| cell.look.is_typed() && !is_year(cell));
+        let has_values = line.cells.iter().any(|cell| cell.cell_type.is_typed() && !is_year(cell));
         return match (has_values, names * 2 >= line.cells.len()) {
-            (_, true) => Role::Header,
-            (true, _) => Role::Row,
-            _ => Role::Unknown,
+            (_, true) => HeaderGuess::Header,
+            (true, _) => HeaderGuess::Row,
+            _ => HeaderGuess::Unknown,
         };
     }
-    if fit.matches == 0 && fit.conflicts > 0 {
-        return Role::Header;
+    if agreement.matches == 0 && agreement.conflicts > 0 {
+        return HeaderGuess::Header;
     }
-    if fit.matches == 0 {
+    if agreement.matches == 0 {
         // The first column may be an index, which has no name.
-        let leaves_figures_unnamed = profile.typed_columns().any(|column| column > 0);
-        return match role_among_texts(line, below, is_name) {
-            Role::Unknown if leaves_figures_unnamed && names == 0 => Role::Doubtful,
-            role => role,
+        let leaves_typed_columns_unnamed = profile.typed_columns().any(|column| column > 0);
+        return match classify_among_texts(line, below, is_name) {
+            HeaderGuess::Unknown if leaves_typed_columns_unnamed && names == 0 => HeaderGuess::Ambiguous,
+            guess => guess,
         };
     }
     let matching: Vec<&Cell> = line.cells.iter().filter(|cell| profile.matches(cell)).collect();
-    let has_other_signs = fit.conflicts > 0 || names > 0 || line.cells[0].column > 0 && profile.is_usually_filled(0);
-    if are_headings(&matching, below) {
-        let is_whole = |cell: &Cell| cell.text.bytes().all(|byte| byte.is_ascii_digit());
+    let has_other_evidence =
+        agreement.conflicts > 0 || names > 0 || line.cells[0].column > 0 && profile.is_usually_filled(0);
+    if are_numeric_headings(&matching, below) {
+        let is_integer = |cell: &Cell| cell.text.bytes().all(|byte| byte.is_ascii_digit());
         let heads_fractions = |cell: &&Cell| {
-            below.iter().filter_map(|other| other.cell(cell.column)).filter(|it| is_whole(it)).count() * 4 < below.len()
+            below.iter().filter_map(|other| other.cell(cell.column)).filter(|it| is_integer(it)).count() * 4
+                < below.len()
         };
         let are_years =
             matching.iter().all(|cell| is_year(cell)) && (matching.len() > 1 || heads_fractions(&matching[0]));
-        return if are_years || has_other_signs { Role::Header } else { Role::Doubtful };
+        return if are_years || has_other_evidence { HeaderGuess::Header } else { HeaderGuess::Ambiguous };
     }
-    let is_plainly_a_value = |cell: &&Cell| !cell.text.bytes().all(|byte| byte.is_ascii_digit());
-    match fit.conflicts {
-        0 => Role::Row,
-        conflicts if matching.iter().copied().filter(is_plainly_a_value).count() > conflicts * 3 => Role::Row,
-        conflicts if names > 0 || conflicts > fit.matches * 2 => Role::Header,
+    let is_clearly_a_value = |cell: &&Cell| !cell.text.bytes().all(|byte| byte.is_ascii_digit());
+    match agreement.conflicts {
+        0 => HeaderGuess::Row,
+        conflicts if matching.iter().copied().filter(is_clearly_a_value).count() > conflicts * 3 => HeaderGuess::Row,
+        conflicts if names > 0 || conflicts > agreement.matches * 2 => HeaderGuess::Header,
         // One cell such as "pending" does not make a header of a line of values, unless it names the first column.
-        conflicts if conflicts * 2 <= fit.matches && !profile.conflicts(&line.cells[0]) => Role::Row,
-        _ => Role::Doubtful,
+        conflicts if conflicts * 2 <= agreement.matches && !profile.conflicts(&line.cells[0]) => HeaderGuess::Row,
+        _ => HeaderGuess::Ambiguous,
     }
 }
 
 /// A value that comes again in its own column is not that column's name, and neither is one more of its codes.
-fn role_among_texts(line: &Line, below: &[Line], is_name: impl Fn(&&Cell) -> bool) -> Role {
+fn classify_among_texts(line: &Line, below: &[Line], is_name: impl Fn(&&Cell) -> bool) -> HeaderGuess {
     let others = |cell: &Cell| -> Vec<&str> {
         let lines = below.iter().filter(|other| !other.has_same_cells(line));
         lines.filter_map(|other| Some(other.cell(cell.column)?.text.as_str())).collect()
@@ -83,25 +86,27 @@ fn role_among_texts(line: &Line, below: &[Line], is_name: impl Fn(&&Cell) -> boo
         let others = others(cell);
         others.len() > 2 && is_alike(&cell.text.as_str()) && others.iter().all(is_alike) && !is_name(cell)
     };
-    let cells = || line.cells.iter().filter(|cell| cell.look != Look::Missing);
+    let cells = || line.cells.iter().filter(|cell| cell.cell_type != CellType::Missing);
     let names = cells().filter(|cell| is_name(cell) && repeats(cell) == 0).count();
     let often_repeated = cells().filter(|cell| repeats(cell) > 1).count();
     match () {
-        () if names * 2 >= line.cells.len() || line.cells.iter().all(|cell| is_name(&cell)) => Role::Header,
-        () if line.cells.len() == 1 => Role::Unknown,
-        () if often_repeated > names => Role::Row,
-        () if names == 0 && cells().any(|cell| repeats(cell) == 1 || is_one_more_code(&cell)) => Role::Doubtful,
-        () => Role::Unknown,
+        () if names * 2 >= line.cells.len() || line.cells.iter().all(|cell| is_name(&cell)) => HeaderGuess::Header,
+        () if line.cells.len() == 1 => HeaderGuess::Unknown,
+        () if often_repeated > names => HeaderGuess::Row,
+        () if names == 0 && cells().any(|cell| repeats(cell) == 1 || is_one_more_code(&cell)) => HeaderGuess::Ambiguous,
+        () => HeaderGuess::Unknown,
     }
 }
 
 /// Whether a line has its label, and one and the same word, such as "withheld", in every column of numbers.
-pub fn has_one_filler(line: &Line, profile: &Profile) -> bool {
+pub fn repeats_one_placeholder(line: &Line, profile: &TableProfile) -> bool {
     if profile.used_columns().next().is_some_and(|first| line.cell(first).is_none()) {
         return false;
     }
-    let mut fillers = line.cells.iter().filter(|cell| profile.conflicts(cell)).map(|cell| &cell.text);
-    fillers.next().is_some_and(|first| fillers.clone().next().is_some() && fillers.all(|other| other == first))
+    let mut placeholders = line.cells.iter().filter(|cell| profile.conflicts(cell)).map(|cell| &cell.text);
+    placeholders
+        .next()
+        .is_some_and(|first| placeholders.clone().next().is_some() && placeholders.all(|other| other == first))
 }
 
 fn is_year(cell: &Cell) -> bool {
@@ -109,7 +114,7 @@ fn is_year(cell: &Cell) -> bool {
 }
 
 /// Whether numbers are years, or count evenly upwards as ages and months do, while those below them do not.
-fn are_headings(cells: &[&Cell], below: &[Line]) -> bool {
+fn are_numeric_headings(cells: &[&Cell], below: &[Line]) -> bool {
     let are_years = |cells: &[&Cell]| !cells.is_empty() && cells.iter().all(|cell| is_year(cell));
     let is_series = |cells: &[&Cell]| {
         let numbers: Vec<i128> =
@@ -127,64 +132,69 @@ fn are_headings(cells: &[&Cell], below: &[Line]) -> bool {
 }
 
 /// Whether a line below the header gives the columns' units.
-pub fn is_units(line: &Line, profile: &Profile) -> bool {
+pub fn is_units(line: &Line, profile: &TableProfile) -> bool {
     let over_numbers = || line.cells.iter().filter(|cell| profile.column(cell.column).is_typed());
     let units = over_numbers().filter(|cell| vocabulary::is_unit(&cell.text)).count();
     let labels_a_row = line.cells.iter().any(|cell| {
         !profile.column(cell.column).is_typed()
-            && cell.look == Look::Text
+            && cell.cell_type == CellType::Text
             && !cell.text.starts_with(['(', '['])
             && !cell.text.to_lowercase().starts_with("unit")
     });
-    !line.has_typed_cell() && !labels_a_row && units > 0 && units * 2 >= profile.fit(line).conflicts
+    !line.has_typed_cell() && !labels_a_row && units > 0 && units * 2 >= profile.agreement(line).conflicts
 }
 
 /// Whether a line has a name above every used column, except perhaps the first. Of numbers, only years are names.
-pub fn names_every_column(line: &Line, profile: &Profile) -> bool {
+pub fn names_every_column(line: &Line, profile: &TableProfile) -> bool {
     let is_named = |column: usize| column == 0 || line.cell(column).is_some();
-    let is_value = |cell: &Cell| cell.look == Look::Number && !is_year(cell);
-    line.size() > 1 && !line.has_label() && !line.cells.iter().any(is_value) && profile.used_columns().all(is_named)
+    let is_value = |cell: &Cell| cell.cell_type == CellType::Number && !is_year(cell);
+    line.value_count() > 1
+        && !line.has_label()
+        && !line.cells.iter().any(is_value)
+        && profile.used_columns().all(is_named)
 }
 
 /// Whether `lines` together leave a column without a name, or give two the same, and `other` would help.
-fn need_more(lines: &[Line], other: &Line, profile: &Profile) -> bool {
+fn needs_line(lines: &[Line], other: &Line, profile: &TableProfile) -> bool {
     let named: HashSet<usize> = lines.iter().flat_map(|line| &line.cells).map(|cell| cell.column).collect();
     let fills_a_gap = other.cells.iter().any(|cell| {
-        !named.contains(&cell.column) && profile.column(cell.column).filled > 0 && (cell.column > 0 || other.size() > 1)
+        !named.contains(&cell.column)
+            && profile.column(cell.column).filled > 0
+            && (cell.column > 0 || other.value_count() > 1)
     });
-    let names = super::heading::join(lines, true);
+    let names = super::names::join(lines, true);
     let distinct: HashSet<&String> = names.iter().filter(|name| !name.is_empty()).collect();
     fills_a_gap || distinct.len() < names.iter().filter(|name| !name.is_empty()).count()
 }
 
 /// The lines of a header that includes the one at `index`, where groups of columns have a name above their own.
 /// `top` is the first line that may belong to it.
-pub fn extend(lines: &[Line], top: usize, index: usize, known: &HashSet<String>) -> std::ops::Range<usize> {
+pub fn extend(lines: &[Line], top: usize, index: usize, earlier_names: &HashSet<String>) -> std::ops::Range<usize> {
     let mut header = index..index + 1;
     while header.len() < MAX_HEADER_ROWS && header.end + 1 < lines.len() {
         let (next, below) = (&lines[header.end], &lines[header.end + 1..]);
-        let profile = Profile::of(below);
+        let profile = TableProfile::of(below);
         // Under a blank corner, a line that starts with a text is a row with its label.
         let has_row_label = next.cell(0).is_some() && names_every_column(&lines[header.end - 1], &profile);
         let is_distinct =
-            |line: &Line| line.cells.iter().map(|it| &it.text).collect::<HashSet<_>>().len() == line.size();
+            |line: &Line| line.cells.iter().map(|it| &it.text).collect::<HashSet<_>>().len() == line.value_count();
         let last = &lines[header.end - 1];
         let is_complete = last.has_label() || has_row_label && is_distinct(last);
         let continues = !next.follows_gap
             && !is_complete
-            && next.size() > 1
-            && need_more(&lines[header.clone()], next, &profile)
-            && continues_a_header(next, &lines[header.end + 1..], &profile, known);
+            && next.value_count() > 1
+            && needs_line(&lines[header.clone()], next, &profile)
+            && continues_a_header(next, &lines[header.end + 1..], &profile, earlier_names);
         if !continues {
             break;
         }
         header.end += 1;
     }
-    let profile = Profile::of(&lines[header.end..]);
+    let profile = TableProfile::of(&lines[header.end..]);
     while header.len() < MAX_HEADER_ROWS && header.start > top && !lines[header.start].follows_gap {
         let above = &lines[header.start - 1];
         let is_title = above.has_label() || above.is_prose || above.is_comment() || is_lone_title(above, &profile);
-        if is_title || !need_more(&lines[header.clone()], above, &profile) {
+        if is_title || !needs_line(&lines[header.clone()], above, &profile) {
             break;
         }
         header.start -= 1;
@@ -193,15 +203,15 @@ pub fn extend(lines: &[Line], top: usize, index: usize, known: &HashSet<String>)
 }
 
 /// With three lines to a header, the one below the second is still text.
-fn continues_a_header(line: &Line, below: &[Line], profile: &Profile, known: &HashSet<String>) -> bool {
-    let covers_the_numbers = profile.fit(line).conflicts * 3 >= profile.typed_columns().count();
-    match role(line, below, known) {
-        Role::Header => (covers_the_numbers || line.has_typed_cell()) && !has_one_filler(line, profile),
+fn continues_a_header(line: &Line, below: &[Line], profile: &TableProfile, earlier_names: &HashSet<String>) -> bool {
+    let covers_the_numbers = profile.agreement(line).conflicts * 3 >= profile.typed_columns().count();
+    match classify(line, below, earlier_names) {
+        HeaderGuess::Header => (covers_the_numbers || line.has_typed_cell()) && !repeats_one_placeholder(line, profile),
         _ => false,
     }
 }
 
 /// One cell at the table's left edge is a title, where one further right may name a group of columns.
-fn is_lone_title(line: &Line, profile: &Profile) -> bool {
-    line.size() == 1 && line.cells[0].column <= profile.used_columns().next().unwrap_or(0)
+fn is_lone_title(line: &Line, profile: &TableProfile) -> bool {
+    line.value_count() == 1 && line.cells[0].column <= profile.used_columns().next().unwrap_or(0)
 }

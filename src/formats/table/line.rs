@@ -1,6 +1,6 @@
 //! A line of delimited text or a row of a sheet, as much of it as tells its part in a table.
 
-use super::look::Look;
+use super::cell_type::CellType;
 use crate::diagnostics::messages;
 use crate::formats::vocabulary::{self, FooterOpening, TotalLabel};
 
@@ -9,7 +9,7 @@ pub struct Cell {
     pub column: usize,
     /// Without the spaces around it, unless they were in quotes.
     pub text: String,
-    pub look: Look,
+    pub cell_type: CellType,
     /// How many columns it is merged across.
     pub span: usize,
 }
@@ -18,13 +18,13 @@ impl Cell {
     /// `None` for one of nothing but spaces.
     pub fn new(column: usize, text: &str) -> Option<Self> {
         let text = text.trim_matches(is_padding);
-        (!text.is_empty()).then(|| Self { column, text: text.to_owned(), look: Look::of(text), span: 1 })
+        (!text.is_empty()).then(|| Self { column, text: text.to_owned(), cell_type: CellType::of(text), span: 1 })
     }
 }
 
 /// Old programs end a file with Ctrl-Z, or fill its last block with NULs.
-fn is_padding(character: char) -> bool {
-    character.is_whitespace() || matches!(character, '\0' | '\u{1a}' | '\u{feff}')
+fn is_padding(ch: char) -> bool {
+    ch.is_whitespace() || matches!(ch, '\0' | '\u{1a}' | '\u{feff}')
 }
 
 #[derive(Clone, Debug, Default)]
@@ -43,11 +43,11 @@ pub struct Line {
 }
 
 /// What is known of every line without taking it apart.
-pub struct Outline<'a> {
+pub struct LineSummary<'a> {
     pub width: Option<usize>,
     pub filled: usize,
     /// The column after the last filled one.
-    pub extent: usize,
+    pub end_column: usize,
     /// The first filled cell's column and text.
     pub first: Option<(usize, &'a [u8])>,
 }
@@ -58,7 +58,7 @@ impl Line {
     }
 
     /// How many values it holds. A sentence is one.
-    pub fn size(&self) -> usize {
+    pub fn value_count(&self) -> usize {
         if self.is_prose { 1 } else { self.cells.len() }
     }
 
@@ -68,7 +68,7 @@ impl Line {
     }
 
     /// The column after its last filled one.
-    pub fn extent(&self) -> usize {
+    pub fn end_column(&self) -> usize {
         self.cells.last().map_or(0, |last| last.column + 1)
     }
 
@@ -85,13 +85,13 @@ impl Line {
     }
 
     pub fn has_typed_cell(&self) -> bool {
-        self.cells.iter().any(|cell| cell.look.is_typed())
+        self.cells.iter().any(|cell| cell.cell_type.is_typed())
     }
 
     /// Whether it starts as comments usually do. `#1`, `#ff0000` and a lone `#` are values or names.
     pub fn is_comment(&self) -> bool {
         let first = self.first_text();
-        let is_alone = self.size() == 1 && self.width.is_some_and(|width| width == 1 || self.is_prose);
+        let is_alone = self.value_count() == 1 && self.width.is_some_and(|width| width == 1 || self.is_prose);
         ["# ", "## ", "// ", "% ", "/*"].iter().any(|start| first.starts_with(start))
             || is_alone && first.starts_with('#') && !first[1..].starts_with(char::is_alphanumeric)
     }
@@ -99,19 +99,21 @@ impl Line {
     /// As in `Account:,12345` or `Source: ERP`.
     pub fn has_label(&self) -> bool {
         let first = self.first_text();
-        self.cells.first().is_some_and(|cell| matches!(cell.look, Look::Text | Look::Code))
+        self.cells.first().is_some_and(|cell| matches!(cell.cell_type, CellType::Text | CellType::Code))
             && (first.ends_with(':') || first.contains(": "))
     }
 
     /// A line drawn with `-----` or `=====`.
-    pub fn is_rule(&self) -> bool {
-        let is_drawn = |cell: &Cell| cell.text.chars().all(|character| "-=_+:| ".contains(character));
+    pub fn is_horizontal_rule(&self) -> bool {
+        let is_drawn = |cell: &Cell| cell.text.chars().all(|ch| "-=_+:| ".contains(ch));
         self.cells.iter().all(is_drawn) && self.cells.iter().any(|cell| cell.text.len() >= 3)
     }
 
     pub fn footer_opening(&self) -> FooterOpening {
         match self.cells.first() {
-            Some(first) if matches!(first.look, Look::Text | Look::Code) => vocabulary::footer_opening(&first.text),
+            Some(first) if matches!(first.cell_type, CellType::Text | CellType::Code) => {
+                vocabulary::footer_opening(&first.text)
+            }
             _ => FooterOpening::None,
         }
     }

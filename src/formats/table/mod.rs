@@ -5,12 +5,12 @@
 //! the first lines for titles and the header, and a [`Body`] then judges each later line as it streams past.
 
 mod body;
+mod cell_type;
 mod footer;
 mod header;
-mod heading;
 mod line;
-mod look;
-mod parts;
+mod locate;
+mod names;
 mod profile;
 mod ragged;
 mod start;
@@ -19,15 +19,15 @@ mod totals;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-pub use body::{Body, Verdict};
-use header::Role;
-pub use heading::Header;
-pub use line::{Cell, Line, Outline};
-pub use look::Look;
-use parts::Parts;
-use profile::Profile;
-pub use profile::commonest;
-use ragged::Raggedness;
+pub use body::{BodyClassifier, LineAction};
+pub use cell_type::CellType;
+use header::HeaderGuess;
+pub use line::{Cell, Line, LineSummary};
+use locate::HeaderLocation;
+pub use names::Header;
+use profile::TableProfile;
+pub use profile::most_frequent;
+use ragged::RaggedRows;
 
 use super::infer::{ReadError, drift};
 use super::io::input::{FirstTable, Input};
@@ -36,7 +36,7 @@ use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Fix, Result, messages};
 
 /// The header is looked for in this many lines, not counting empty ones and comments.
-pub const HEAD_LINES: usize = 200;
+pub const SAMPLE_LINES: usize = 200;
 
 pub type Lines = Box<dyn Iterator<Item = Result<Line>> + Send>;
 
@@ -44,10 +44,10 @@ pub type Lines = Box<dyn Iterator<Item = Result<Line>> + Send>;
 pub type LineSource = Arc<dyn Fn() -> Result<Lines> + Send + Sync>;
 
 /// What a reader knows of a file before the table is found.
-pub struct Clues {
+pub struct TableInput {
     pub lines: LineSource,
     /// The user has said where the table starts.
-    pub is_placed: bool,
+    pub has_explicit_start: bool,
     /// The columns of a sheet, from its first filled one to its last.
     pub width: Option<usize>,
     /// A program writes a row of nulls as bare separators, and a spreadsheet writes any empty row so.
@@ -64,54 +64,54 @@ pub struct Table {
     pub first_body_line: u64,
     pub keeps_empty_rows: bool,
     /// Those lines, which a printed report repeats on each page.
-    top: Vec<Line>,
-    profile: Profile,
-    raggedness: Raggedness,
+    top_lines: Vec<Line>,
+    profile: TableProfile,
+    ragged_rows: RaggedRows,
     source: LineSource,
 }
 
 /// The first lines that are not empty.
 #[derive(Default)]
-struct Head {
+struct Sample {
     lines: Vec<Line>,
     comments: Vec<Line>,
 }
 
-impl Head {
+impl Sample {
     fn read(lines: Lines, options: &TableOptions) -> Result<Self> {
         const MAX_COMMENTS: usize = 100_000;
         const MAX_CELLS: usize = 200_000;
-        let mut head = Self::default();
+        let mut sample = Self::default();
         let footer = options.footer.unwrap_or(0);
         let (mut follows_gap, mut cells) = (false, 0);
         for line in lines {
             let line = Line { follows_gap, ..line? };
-            follows_gap = line.is_empty() || line.is_rule() && follows_gap;
+            follows_gap = line.is_empty() || line.is_horizontal_rule() && follows_gap;
             cells += line.cells.len();
-            if line.is_empty() || line.is_rule() {
+            if line.is_empty() || line.is_horizontal_rule() {
                 continue;
-            } else if line.is_comment() && head.lines.is_empty() && head.comments.len() < MAX_COMMENTS {
-                head.comments.push(line);
+            } else if line.is_comment() && sample.lines.is_empty() && sample.comments.len() < MAX_COMMENTS {
+                sample.comments.push(line);
                 continue;
             }
-            head.lines.push(line);
-            let enough = if cells > MAX_CELLS { 20 } else { HEAD_LINES };
-            if head.lines.len() >= enough.saturating_add(footer) {
+            sample.lines.push(line);
+            let enough = if cells > MAX_CELLS { 20 } else { SAMPLE_LINES };
+            if sample.lines.len() >= enough.saturating_add(footer) {
                 break;
             }
         }
-        head.lines.truncate(head.lines.len().saturating_sub(footer));
-        head.take_back_a_header();
-        Ok(head)
+        sample.lines.truncate(sample.lines.len().saturating_sub(footer));
+        sample.recover_commented_header();
+        Ok(sample)
     }
 
     /// A header may start like a comment, as `# of items` does. In a file of nothing but comments, they are the lines.
-    fn take_back_a_header(&mut self) {
+    fn recover_commented_header(&mut self) {
         let Some(first) = self.lines.first() else { return self.lines.append(&mut self.comments) };
         let Some(last) = self.comments.last() else { return };
-        let is_as_wide = last.width <= first.width && last.extent() >= first.extent() && last.cells.len() > 1;
-        let role = header::role(first, &self.lines[1..], &HashSet::new());
-        if is_as_wide && (role == Role::Row || role != Role::Header && !last.is_prose) {
+        let is_as_wide = last.width <= first.width && last.end_column() >= first.end_column() && last.cells.len() > 1;
+        let guess = header::classify(first, &self.lines[1..], &HashSet::new());
+        if is_as_wide && (guess == HeaderGuess::Row || guess != HeaderGuess::Header && !last.is_prose) {
             self.lines.splice(..0, self.comments.pop());
         }
     }
@@ -119,34 +119,34 @@ impl Head {
 
 impl Table {
     /// `None` for a file without any filled line.
-    pub fn find(input: &Input, clues: Clues) -> Result<Option<Self>> {
+    pub fn find(input: &Input, table_input: TableInput) -> Result<Option<Self>> {
         let options = &input.options.table;
-        let Head { mut lines, comments } = Head::read((clues.lines)()?, options)?;
+        let Sample { mut lines, comments } = Sample::read((table_input.lines)()?, options)?;
         if lines.is_empty() {
             return Ok(None);
         }
-        if lines.iter().any(|line| line.extent() > MAX_COLUMNS) {
+        if lines.iter().any(|line| line.end_column() > MAX_COLUMNS) {
             return Err(input.file.unreadable(format!("it has more than {MAX_COLUMNS} columns")));
         }
-        let Parts { header, subheader_rows } = parts::find(input, &clues, &lines)?;
+        let HeaderLocation { header, subheader_rows } = locate::find(input, &table_input, &lines)?;
         let first_line = lines[header.start].number;
         let body = lines.split_off(header.end + subheader_rows);
         let has_titles = header.start > 0 || !comments.is_empty();
-        note_top(input, &comments, &lines[..header.start], &lines[header.end..]);
+        note_skipped_lines(input, &comments, &lines[..header.start], &lines[header.end..]);
 
-        let names = column_names(input, &clues, &lines[header.clone()], &body)?;
+        let names = column_names(input, &table_input, &lines[header.clone()], &body)?;
         let heading = Header::new(names.iter().map(String::as_str));
         if heading.names.len() > MAX_COLUMNS {
             return Err(input.file.unreadable(format!("it has more than {MAX_COLUMNS} columns")));
         }
-        let is_typed_by_hand = has_titles || header.len() > 1 || !header.is_empty() && names.contains(&String::new());
+        let looks_hand_written = has_titles || header.len() > 1 || !header.is_empty() && names.contains(&String::new());
         let first = input.earlier.first_table.get_or_init(|| FirstTable {
             display_name: input.display_name.clone(),
             names: heading.names.clone(),
             has_header: !header.is_empty(),
-            keeps_empty_rows: !clues.is_from_spreadsheet && !is_typed_by_hand,
+            keeps_empty_rows: !table_input.is_from_spreadsheet && !looks_hand_written,
         });
-        let is_single_column = heading.names.len() == 1 && clues.width.is_none();
+        let is_single_column = heading.names.len() == 1 && table_input.width.is_none();
         let starts_the_file = header.is_empty() && !has_titles && is_single_column;
         Ok(Some(Self {
             header_lines: lines[header.clone()].iter().map(|line| line.number).collect(),
@@ -157,11 +157,11 @@ impl Table {
                 None => first_line,
             },
             keeps_empty_rows: options.keep_empty_rows.unwrap_or(is_single_column || first.keeps_empty_rows),
-            profile: Profile::of(&body),
-            raggedness: Raggedness::of(&body, &heading, header.is_empty()),
+            profile: TableProfile::of(&body),
+            ragged_rows: RaggedRows::of(&body, &heading, header.is_empty()),
             header: heading,
-            top: lines,
-            source: clues.lines,
+            top_lines: lines,
+            source: table_input.lines,
         }))
     }
 
@@ -173,13 +173,13 @@ impl Table {
 
     /// Whether some cells would pass for a row of this table. `None` if it has no typed columns to tell by.
     pub fn fits(&self, line: &Line) -> Option<bool> {
-        let fit = self.profile.fit(line);
-        (fit.matches + fit.conflicts > 0).then_some(fit.conflicts == 0)
+        let agreement = self.profile.agreement(line);
+        (agreement.matches + agreement.conflicts > 0).then_some(agreement.conflicts == 0)
     }
 }
 
-fn stop(input: &Input, line: &Line, doubt: ReadError) -> Error {
-    input.error_at(line.number, doubt.reason).with_fixes(doubt.fixes)
+fn error_at_line(input: &Input, line: &Line, read_error: ReadError) -> Error {
+    input.error_at(line.number, read_error.reason).with_fixes(read_error.fixes)
 }
 
 /// `lines` go from the start of the second table to the end of the file.
@@ -192,7 +192,7 @@ fn two_tables(second: &Line, lines: impl Iterator<Item = Result<Line>>) -> Resul
     Ok(ReadError::new(reason, [Fix::new("Read only the table above", "footer", count), start::skip_to(second.number)]))
 }
 
-fn note_top(input: &Input, comments: &[Line], titles: &[Line], subheader: &[Line]) {
+fn note_skipped_lines(input: &Input, comments: &[Line], titles: &[Line], subheader: &[Line]) {
     if let Some(first) = comments.first() {
         let count = messages::counted(comments.len() as u64, "comment line");
         input.note(NoteKind::SkippedTitle, format!("skipped {count} above the table, from {} on", first.quoted()));
@@ -206,11 +206,11 @@ fn note_top(input: &Input, comments: &[Line], titles: &[Line], subheader: &[Line
 }
 
 /// As they are written, and blank where they are not. They are spelled as in the source's first file.
-fn column_names(input: &Input, clues: &Clues, header: &[Line], body: &[Line]) -> Result<Vec<String>> {
+fn column_names(input: &Input, table_input: &TableInput, header: &[Line], body: &[Line]) -> Result<Vec<String>> {
     let options = &input.options.table;
     let earlier = input.earlier.first_table.get();
     if header.is_empty() {
-        let width = clues.width.unwrap_or_else(|| ragged::width_without_header(body));
+        let width = table_input.width.unwrap_or_else(|| ragged::width_without_header(body));
         let mut names = options.names.clone();
         match earlier.filter(|earlier| earlier.has_header) {
             Some(earlier) if earlier.names.len() == width => {
@@ -220,7 +220,7 @@ fn column_names(input: &Input, clues: &Clues, header: &[Line], body: &[Line]) ->
                 );
                 names.clone_from(&earlier.names);
             }
-            Some(earlier) => return Err(unlike(input, earlier, "has no header, and not as many columns as")),
+            Some(earlier) => return Err(mismatch_error(input, earlier, "has no header, and not as many columns as")),
             None if options.header_rows.is_none() => input.note(
                 NoteKind::NoHeader,
                 "the first row looks like data, so the columns are numbered; set header to overrule this",
@@ -230,7 +230,7 @@ fn column_names(input: &Input, clues: &Clues, header: &[Line], body: &[Line]) ->
         names.resize(width, String::new());
         return Ok(names);
     }
-    let mut names = heading::join(header, header.len() > 1 || input.options.fill_merged);
+    let mut names = names::join(header, header.len() > 1 || input.options.fill_merged);
     // R writes each row's number before its values, and no name above those numbers.
     let is_numbered = |(line, number): (&Line, usize)| {
         line.width == Some(names.len() + 1) && line.cell(0).is_some_and(|cell| cell.text == number.to_string())
@@ -243,24 +243,29 @@ fn column_names(input: &Input, clues: &Clues, header: &[Line], body: &[Line]) ->
         names.insert(0, String::new());
     }
     let written_width = header.iter().filter_map(|line| line.width).max();
-    names.resize(clues.width.or(written_width).unwrap_or(0).max(names.len()), String::new());
+    names.resize(table_input.width.or(written_width).unwrap_or(0).max(names.len()), String::new());
     let Some(earlier) = earlier else { return Ok(names) };
     let own: HashSet<String> = names.iter().cloned().collect();
     let spellings: HashMap<String, &String> =
         earlier.names.iter().filter(|name| !own.contains(*name)).map(|name| (name.to_lowercase(), name)).collect();
-    let known: HashSet<&String> = earlier.names.iter().collect();
-    for name in names.iter_mut().filter(|name| !known.contains(&**name)) {
+    let earlier_names: HashSet<&String> = earlier.names.iter().collect();
+    for name in names.iter_mut().filter(|name| !earlier_names.contains(&**name)) {
         if let Some(spelling) = spellings.get(&name.to_lowercase()) {
             name.clone_from(spelling);
         }
     }
-    if !input.options.allow_missing_columns && !body.is_empty() && !names.iter().any(|name| known.contains(name)) {
-        return Err(unlike(input, earlier, "has no column in common with").with_fixes([drift::allow_missing_columns()]));
+    if !input.options.allow_missing_columns
+        && !body.is_empty()
+        && !names.iter().any(|name| earlier_names.contains(name))
+    {
+        return Err(
+            mismatch_error(input, earlier, "has no column in common with").with_fixes([drift::allow_missing_columns()])
+        );
     }
     Ok(names)
 }
 
-fn unlike(input: &Input, first: &FirstTable, how: &str) -> Error {
+fn mismatch_error(input: &Input, first: &FirstTable, how: &str) -> Error {
     let setting = if input.display_name == input.file.display_name { "path" } else { "sheet" };
     let message =
         format!("{} {how} {}. To read only one of them, narrow the {setting}", input.display_name, first.display_name);

@@ -2,47 +2,47 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::cell_type::CellType;
 use super::line::{Cell, Line};
-use super::look::Look;
 
 #[derive(Default)]
-pub struct Profile {
+pub struct TableProfile {
     pub rows: usize,
     /// How many cells the middle row has filled.
-    pub usual_size: usize,
+    pub median_value_count: usize,
     /// Some line between the rows has only one cell filled.
-    pub has_lone_cells: bool,
+    pub has_single_value_rows: bool,
     columns: Vec<ColumnProfile>,
 }
 
 #[derive(Clone, Default)]
 pub struct ColumnProfile {
     pub filled: usize,
-    looks: [usize; Look::COUNT],
-    pub most_words: usize,
+    type_counts: [usize; CellType::COUNT],
+    pub max_words: usize,
 }
 
 impl ColumnProfile {
-    pub fn count(&self, look: Look) -> usize {
-        self.looks[look as usize]
+    pub fn count(&self, cell_type: CellType) -> usize {
+        self.type_counts[cell_type as usize]
     }
 
     /// Most of its values are numbers, dates or the like.
     pub fn is_typed(&self) -> bool {
-        let texts = self.count(Look::Text);
-        self.filled - texts - self.count(Look::Missing) > texts
+        let texts = self.count(CellType::Text);
+        self.filled - texts - self.count(CellType::Missing) > texts
     }
 }
 
 /// How a line's cells compare with the typed columns.
 #[derive(Clone, Copy, Default)]
-pub struct Fit {
+pub struct TypeAgreement {
     pub matches: usize,
     pub conflicts: usize,
 }
 
 /// The most frequent of some widths, and its count. Of two that are equally frequent it is the greater.
-pub fn commonest(widths: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
+pub fn most_frequent(widths: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
     let mut counts = HashMap::new();
     for width in widths {
         *counts.entry(width).or_insert(0) += 1;
@@ -50,20 +50,20 @@ pub fn commonest(widths: impl Iterator<Item = usize>) -> Option<(usize, usize)> 
     counts.into_iter().max_by_key(|(width, count)| (*count, *width))
 }
 
-impl Profile {
+impl TableProfile {
     /// Lines that are plainly not rows are left out, as long as there are others.
     pub fn of(lines: &[Line]) -> Self {
         // What follows a gap near the end may be a footer, which would outweigh the rows of a short table.
         let near_the_end = lines.len().saturating_sub(15).max(2)..lines.len();
         let lines = near_the_end.into_iter().find(|index| lines[*index].follows_gap).map_or(lines, |end| &lines[..end]);
-        let mut sizes: Vec<usize> = lines.iter().map(Line::size).collect();
+        let mut sizes: Vec<usize> = lines.iter().map(Line::value_count).collect();
         sizes.sort_unstable();
-        let usual_size = sizes.get(sizes.len() / 2).copied().unwrap_or(0);
-        let usual_width = commonest(lines.iter().filter_map(|line| line.width)).map(|(width, _)| width);
+        let median_value_count = sizes.get(sizes.len() / 2).copied().unwrap_or(0);
+        let common_width = most_frequent(lines.iter().filter_map(|line| line.width)).map(|(width, _)| width);
         let is_regular = |line: &&Line| {
-            (line.size() > 1 || usual_size <= 1)
-                && line.width >= usual_width
-                && !line.is_rule()
+            (line.value_count() > 1 || median_value_count <= 1)
+                && line.width >= common_width
+                && !line.is_horizontal_rule()
                 && !line.is_comment()
                 && line.total_label().is_none()
         };
@@ -71,21 +71,21 @@ impl Profile {
         if regular.is_empty() {
             regular = lines.iter().collect();
         }
-        let width = regular.iter().map(|line| line.extent()).max().unwrap_or(0);
+        let width = regular.iter().map(|line| line.end_column()).max().unwrap_or(0);
         let mut columns = vec![ColumnProfile::default(); width];
         for cell in regular.iter().flat_map(|line| &line.cells) {
             let column = &mut columns[cell.column];
             column.filled += 1;
-            column.looks[cell.look as usize] += 1;
-            column.most_words = column.most_words.max(cell.text.split_whitespace().count());
+            column.type_counts[cell.cell_type as usize] += 1;
+            column.max_words = column.max_words.max(cell.text.split_whitespace().count());
         }
-        let last_full = lines.iter().rposition(|line| line.size() >= usual_size).unwrap_or(0);
-        let has_lone_cells = lines[..last_full].iter().any(|line| line.size() == 1);
-        Self { rows: regular.len(), usual_size, has_lone_cells, columns }
+        let last_full = lines.iter().rposition(|line| line.value_count() >= median_value_count).unwrap_or(0);
+        let has_single_value_rows = lines[..last_full].iter().any(|line| line.value_count() == 1);
+        Self { rows: regular.len(), median_value_count, has_single_value_rows, columns }
     }
 
     pub fn column(&self, index: usize) -> &ColumnProfile {
-        const UNUSED: &ColumnProfile = &ColumnProfile { filled: 0, looks: [0; Look::COUNT], most_words: 0 };
+        const UNUSED: &ColumnProfile = &ColumnProfile { filled: 0, type_counts: [0; CellType::COUNT], max_words: 0 };
         self.columns.get(index).unwrap_or(UNUSED)
     }
 
@@ -105,15 +105,15 @@ impl Profile {
 
     pub fn matches(&self, cell: &Cell) -> bool {
         let column = self.column(cell.column);
-        cell.look.is_typed() && column.is_typed() && column.count(cell.look) > 0
+        cell.cell_type.is_typed() && column.is_typed() && column.count(cell.cell_type) > 0
     }
 
     pub fn conflicts(&self, cell: &Cell) -> bool {
-        self.column(cell.column).is_typed() && cell.look != Look::Missing && !self.matches(cell)
+        self.column(cell.column).is_typed() && cell.cell_type != CellType::Missing && !self.matches(cell)
     }
 
-    pub fn fit(&self, line: &Line) -> Fit {
-        Fit {
+    pub fn agreement(&self, line: &Line) -> TypeAgreement {
+        TypeAgreement {
             matches: line.cells.iter().filter(|cell| self.matches(cell)).count(),
             conflicts: line.cells.iter().filter(|cell| self.conflicts(cell)).count(),
         }
@@ -123,16 +123,16 @@ impl Profile {
     pub fn lacks_a_key(&self, line: &Line) -> bool {
         self.used_columns().any(|index| {
             let column = &self.columns[index];
-            let is_key = index == 0 || column.count(Look::Number) * 2 <= column.filled;
+            let is_key = index == 0 || column.count(CellType::Number) * 2 <= column.filled;
             is_key && self.is_usually_filled(index) && line.cell(index).is_none()
         })
     }
 }
 
 /// The distinct texts of each column.
-pub struct Values(HashSet<(usize, String)>);
+pub struct DistinctValues(HashSet<(usize, String)>);
 
-impl Values {
+impl DistinctValues {
     pub fn of<'a>(lines: impl Iterator<Item = &'a Line>) -> Self {
         Self(lines.flat_map(|line| &line.cells).map(|cell| (cell.column, cell.text.clone())).collect())
     }

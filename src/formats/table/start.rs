@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::header::{self, Role};
+use super::cell_type::CellType;
+use super::header::{self, HeaderGuess};
 use super::line::Line;
-use super::look::Look;
-use super::profile::Profile;
+use super::profile::TableProfile;
 use crate::diagnostics::Fix;
 use crate::formats::infer::ReadError;
 use crate::formats::vocabulary::{self, FooterOpening};
@@ -18,15 +18,15 @@ pub fn skip_to(line: u64) -> Fix {
 }
 
 /// Why the search ended without a table.
-pub enum Unclear {
+pub enum StartError {
     /// A second table starts at this index.
     TwoTables(usize),
     /// At this index.
-    Start(usize, ReadError),
+    Ambiguous(usize, ReadError),
 }
 
 /// The index of the table's first line. `lines` has no empty ones and no comments.
-pub fn find(lines: &[Line], known: &HashSet<String>) -> Result<usize, Unclear> {
+pub fn find(lines: &[Line], earlier_names: &HashSet<String>) -> Result<usize, StartError> {
     let mut start = 0;
     for index in (1..lines.len()).filter(|index| !lines[0].is_same_page_title(&lines[*index])) {
         let candidate = Candidate {
@@ -34,14 +34,16 @@ pub fn find(lines: &[Line], known: &HashSet<String>) -> Result<usize, Unclear> {
             line: &lines[index],
             below: &lines[index + 1..lines.len().min(index + 1 + LINES_BELOW)],
         };
-        if !candidate.is_worth_a_look() {
+        if !candidate.is_plausible() {
             continue;
         }
-        match candidate.judge(known) {
-            Verdict::No => {}
-            Verdict::Starts => start = index,
-            Verdict::SecondTable => return Err(Unclear::TwoTables(index)),
-            Verdict::TitleOrHeader => return Err(Unclear::Start(index - 1, title_or_header(&lines[index - 1..]))),
+        match candidate.decide(earlier_names) {
+            Decision::NotAStart => {}
+            Decision::Start => start = index,
+            Decision::SecondTable => return Err(StartError::TwoTables(index)),
+            Decision::TitleOrHeader => {
+                return Err(StartError::Ambiguous(index - 1, title_or_header(&lines[index - 1..])));
+            }
         }
     }
     Ok(start)
@@ -52,10 +54,10 @@ fn title_or_header(lines: &[Line]) -> ReadError {
     ReadError::new(reason, [skip_to(lines[1].number), Fix::new("Take it for the header", "header_rows", 1)])
 }
 
-enum Verdict {
-    No,
+enum Decision {
+    NotAStart,
     /// The lines above are titles.
-    Starts,
+    Start,
     SecondTable,
     TitleOrHeader,
 }
@@ -68,7 +70,7 @@ struct Candidate<'a> {
 }
 
 fn is_title_like(line: &Line) -> bool {
-    line.size() == 1 || line.has_label()
+    line.value_count() == 1 || line.has_label()
 }
 
 impl Candidate<'_> {
@@ -77,7 +79,7 @@ impl Candidate<'_> {
     }
 
     fn is_wider(&self) -> bool {
-        self.above.iter().all(|line| line.size() < self.line.size())
+        self.above.iter().all(|line| line.value_count() < self.line.value_count())
     }
 
     /// The written cells change in number here, and stay so.
@@ -87,107 +89,119 @@ impl Candidate<'_> {
     }
 
     /// Spares the rows of an ordinary table the closer look.
-    fn is_worth_a_look(&self) -> bool {
-        let may_be_header = self.line.cells.iter().any(|cell| cell.look == Look::Text);
+    fn is_plausible(&self) -> bool {
+        let may_be_header = self.line.cells.iter().any(|cell| cell.cell_type == CellType::Text);
         let follows_titles = self.above.iter().all(|line| is_title_like(line) || line.has_typed_cell());
         let is_near_the_top = self.above.len() <= 10;
         self.is_wider()
             || may_be_header && (self.line.follows_gap || self.changes_width() || follows_titles && is_near_the_top)
     }
 
-    fn judge(&self, known: &HashSet<String>) -> Verdict {
-        let profile = Profile::of(self.below);
+    fn decide(&self, earlier_names: &HashSet<String>) -> Decision {
+        let profile = TableProfile::of(self.below);
         let used = profile.used_columns().count();
-        if self.line.size() * 2 <= used || self.line.is_rule() || self.line.footer_opening() == FooterOpening::Plain {
-            return Verdict::No;
+        if self.line.value_count() * 2 <= used
+            || self.line.is_horizontal_rule()
+            || self.line.footer_opening() == FooterOpening::Certain
+        {
+            return Decision::NotAStart;
         }
-        let role = header::role(self.line, self.below, known);
-        let widest_above = self.above.iter().map(Line::size).max().unwrap_or(0);
+        let guess = header::classify(self.line, self.below, earlier_names);
+        let widest_above = self.above.iter().map(Line::value_count).max().unwrap_or(0);
         // A remark beside one row makes that row wider, but not the table.
         let widens_the_table = self.is_wider() && (used > widest_above || self.below.is_empty());
-        if role == Role::Header {
-            self.judge_header(&profile, widens_the_table, known)
+        if guess == HeaderGuess::Header {
+            self.decide_for_header(&profile, widens_the_table, earlier_names)
         } else if widens_the_table {
-            self.judge_other(role, &profile)
+            self.decide_for_non_header(guess, &profile)
         } else {
-            Verdict::No
+            Decision::NotAStart
         }
     }
 
     /// A line that is plainly a header starts the table, unless that would skip lines that look like rows.
-    fn judge_header(&self, profile: &Profile, widens_the_table: bool, known: &HashSet<String>) -> Verdict {
+    fn decide_for_header(
+        &self,
+        profile: &TableProfile,
+        widens_the_table: bool,
+        earlier_names: &HashSet<String>,
+    ) -> Decision {
         let is_apart = self.line.follows_gap || self.above[1..].iter().any(|line| line.follows_gap);
         let is_repeat = self.above.iter().any(|line| line.has_same_cells(self.line));
-        let is_single_column = self.line.size() == 1;
+        let is_single_column = self.line.value_count() == 1;
         if is_repeat || is_single_column && !(self.line.follows_gap && self.above.len() <= 3 && profile.rows >= 3) {
-            return Verdict::No;
+            return Decision::NotAStart;
         }
         if self.below.is_empty() && !self.above.iter().all(is_title_like) {
-            return Verdict::No;
+            return Decision::NotAStart;
         }
-        if holds_a_table(self.above) || self.above.iter().any(|line| looks_like_a_row(line, self.below, profile, known))
+        if holds_a_table(self.above)
+            || self.above.iter().any(|line| looks_like_a_row(line, self.below, profile, earlier_names))
         {
-            let is_second_table = is_apart && self.line.size() > 1 && !self.below.is_empty();
-            return if is_second_table { Verdict::SecondTable } else { Verdict::No };
+            let is_second_table = is_apart && self.line.value_count() > 1 && !self.below.is_empty();
+            return if is_second_table { Decision::SecondTable } else { Decision::NotAStart };
         }
-        let has_usual_names = self.line.cells.iter().filter(|it| vocabulary::is_column_name(&it.text)).count() * 2
+        let has_common_names = self.line.cells.iter().filter(|it| vocabulary::is_column_name(&it.text)).count() * 2
             >= self.line.cells.len();
-        if header::is_units(self.line, profile) && self.previous().size() > 1 && !self.changes_width()
-            || header::has_one_filler(self.line, profile) && !widens_the_table
+        if header::is_units(self.line, profile) && self.previous().value_count() > 1 && !self.changes_width()
+            || header::repeats_one_placeholder(self.line, profile) && !widens_the_table
         {
-            return Verdict::No;
+            return Decision::NotAStart;
         }
         if self.above.iter().any(|line| header::names_every_column(line, profile)) && !self.changes_width() {
             let previous_has_names = self.previous().cells.iter().any(|it| vocabulary::is_column_name(&it.text));
-            let is_better = has_usual_names && (self.line.follows_gap || !previous_has_names || widens_the_table);
-            return if is_better { Verdict::Starts } else { Verdict::No };
+            let is_better = has_common_names && (self.line.follows_gap || !previous_has_names || widens_the_table);
+            return if is_better { Decision::Start } else { Decision::NotAStart };
         }
-        let is_preamble =
-            |line: &Line| line.has_typed_cell() && (has_usual_names || line.size() * 2 <= self.line.size());
+        let is_preamble = |line: &Line| {
+            line.has_typed_cell() && (has_common_names || line.value_count() * 2 <= self.line.value_count())
+        };
         let follows_titles = self.above.iter().all(|line| is_title_like(line) || is_preamble(line));
         if widens_the_table || is_apart || self.changes_width() || follows_titles {
-            Verdict::Starts
+            Decision::Start
         } else {
-            Verdict::No
+            Decision::NotAStart
         }
     }
 
     /// A line that is not plainly a header starts the table only below lines that are plainly titles.
-    fn judge_other(&self, role: Role, profile: &Profile) -> Verdict {
+    fn decide_for_non_header(&self, guess: HeaderGuess, profile: &TableProfile) -> Decision {
         let is_title = |line: &Line| {
-            let fit = profile.fit(line);
-            let is_sparse_row = fit.matches > 0 && fit.conflicts == 0 && !line.has_label();
-            let is_narrow = line.size() * 2 <= self.line.size() || line.has_typed_cell();
+            let agreement = profile.agreement(line);
+            let is_sparse_row = agreement.matches > 0 && agreement.conflicts == 0 && !line.has_label();
+            let is_narrow = line.value_count() * 2 <= self.line.value_count() || line.has_typed_cell();
             !is_sparse_row && (is_title_like(line) || is_narrow && self.line.follows_gap)
         };
         if !self.above.iter().all(is_title) || holds_a_table(self.above) {
-            return Verdict::No;
+            return Decision::NotAStart;
         }
         let previous = self.previous();
-        if self.line.follows_gap || previous.has_label() && previous.size() <= 2 {
-            return Verdict::Starts;
+        if self.line.follows_gap || previous.has_label() && previous.value_count() <= 2 {
+            return Decision::Start;
         }
         // The line above may be the header, of a table whose rows have too many values.
         let is_unpadded = previous.width.is_some() && previous.width < self.line.width;
         let is_phrase = previous.text().contains(' ');
-        match role {
-            _ if self.below.is_empty() || previous.cells.len() * 2 > self.line.size() => Verdict::No,
-            Role::Unknown if is_unpadded && is_phrase && !self.line.is_spaced => Verdict::Starts,
-            Role::Row if is_unpadded && is_phrase && self.line.size() > 3 && !self.line.is_spaced => Verdict::Starts,
-            _ if is_unpadded => Verdict::No,
-            _ if self.line.size() > 2 => Verdict::Starts,
-            Role::Row if self.above.len() == 1 => Verdict::No,
-            Role::Unknown if is_phrase && !vocabulary::is_column_name(&previous.text()) => Verdict::Starts,
-            _ => Verdict::TitleOrHeader,
+        match guess {
+            _ if self.below.is_empty() || previous.cells.len() * 2 > self.line.value_count() => Decision::NotAStart,
+            HeaderGuess::Unknown if is_unpadded && is_phrase && !self.line.is_spaced => Decision::Start,
+            HeaderGuess::Row if is_unpadded && is_phrase && self.line.value_count() > 3 && !self.line.is_spaced => {
+                Decision::Start
+            }
+            _ if is_unpadded => Decision::NotAStart,
+            _ if self.line.value_count() > 2 => Decision::Start,
+            HeaderGuess::Row if self.above.len() == 1 => Decision::NotAStart,
+            HeaderGuess::Unknown if is_phrase && !vocabulary::is_column_name(&previous.text()) => Decision::Start,
+            _ => Decision::TitleOrHeader,
         }
     }
 }
 
-fn looks_like_a_row(line: &Line, below: &[Line], profile: &Profile, known: &HashSet<String>) -> bool {
-    let is_full = line.size() * 2 > profile.usual_size && !line.has_label() && !line.is_prose;
+fn looks_like_a_row(line: &Line, below: &[Line], profile: &TableProfile, earlier_names: &HashSet<String>) -> bool {
+    let is_full = line.value_count() * 2 > profile.median_value_count && !line.has_label() && !line.is_prose;
     let is_as_wide = line.width.is_none() || below.iter().any(|other| other.width == line.width);
     let is_group_heading = || line.cells[0].column > 0 || profile.lacks_a_key(line);
-    is_full && is_as_wide && header::role(line, below, known) == Role::Row && !is_group_heading()
+    is_full && is_as_wide && header::classify(line, below, earlier_names) == HeaderGuess::Row && !is_group_heading()
 }
 
 /// Whether some lines in a row have the same kinds of cell in the same columns, as a preamble's lines rarely do.
@@ -195,15 +209,15 @@ fn holds_a_table(lines: &[Line]) -> bool {
     let is_alike = |a: &Line, b: &Line| {
         !b.follows_gap
             && a.cells.len() == b.cells.len()
-            && a.cells.iter().zip(&b.cells).all(|(a, b)| a.column == b.column && a.look == b.look)
+            && a.cells.iter().zip(&b.cells).all(|(a, b)| a.column == b.column && a.cell_type == b.cell_type)
     };
     let mut start = 0;
     for run in lines.chunk_by(is_alike) {
         let first = &run[0];
         let is_names =
-            |line: &Line| line.size() > 1 && line.cells.iter().all(|it| vocabulary::is_column_name(&it.text));
+            |line: &Line| line.value_count() > 1 && line.cells.iter().all(|it| vocabulary::is_column_name(&it.text));
         let has_header = is_names(first) || start > 0 && is_names(&lines[start - 1]) && !first.follows_gap;
-        let enough = match (first.size(), first.has_typed_cell()) {
+        let enough = match (first.value_count(), first.has_typed_cell()) {
             (..=1, _) => usize::MAX,
             (_, true) if has_header => 1,
             (2, _) if !has_header => 6,

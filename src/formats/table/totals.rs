@@ -2,20 +2,20 @@
 
 use std::collections::HashSet;
 
+use super::cell_type::{CellType, numeric_values};
 use super::line::{Cell, Line};
-use super::look::{Look, values_of};
 use super::{Lines, Table};
 use crate::diagnostics::Result;
 use crate::formats::vocabulary::TotalLabel;
 
 /// Further down, a line that only has a label in common with totals is not worth a second reading of the file.
-const LINES_ALWAYS_ADDED: usize = 10_000;
+const ALWAYS_SUMMED_LINES: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Finding {
+pub enum TotalGuess {
     Row,
     Total,
-    Unclear,
+    Ambiguous,
     /// As `Unclear`, for a last line that nothing but its sum marks as a total.
     Unlabelled,
 }
@@ -29,7 +29,7 @@ struct Sum {
 
 /// Adds up the columns by a second reading, which goes only as far as a line that may be a total.
 #[derive(Default)]
-pub struct Totals {
+pub struct TotalDetector {
     lines: Option<Lines>,
     /// The index in the body of the line that comes next.
     next: usize,
@@ -39,18 +39,19 @@ pub struct Totals {
     labels: HashSet<String>,
 }
 
-impl Totals {
+impl TotalDetector {
     /// `index` counts the body's lines. `is_last` says that no row follows.
-    pub fn judge(&mut self, table: &Table, line: &Line, index: usize, is_last: bool) -> Result<Finding> {
+    pub fn classify(&mut self, table: &Table, line: &Line, index: usize, is_last: bool) -> Result<TotalGuess> {
         let profile = &table.profile;
         let label = line.total_label();
-        let numbers = line.cells.iter().filter(|cell| cell.look == Look::Number).count();
-        let has_misplaced_label = line.cells.first().is_some_and(|it| it.look == Look::Text && profile.conflicts(it));
+        let numbers = line.cells.iter().filter(|cell| cell.cell_type == CellType::Number).count();
+        let has_misplaced_label =
+            line.cells.first().is_some_and(|it| it.cell_type == CellType::Text && profile.conflicts(it));
         let is_unlike_rows = has_misplaced_label || profile.lacks_a_key(line);
-        let placeholders = line.cells.iter().filter(|cell| cell.look == Look::Missing).count();
+        let placeholders = line.cells.iter().filter(|cell| cell.cell_type == CellType::Missing).count();
         let has_only_numbers = numbers + placeholders + 1 >= line.cells.len();
         let is_candidate = match label {
-            Some(_) => is_unlike_rows || is_last || index < LINES_ALWAYS_ADDED,
+            Some(_) => is_unlike_rows || is_last || index < ALWAYS_SUMMED_LINES,
             None => is_unlike_rows && is_last && has_only_numbers,
         };
         if is_candidate && (numbers == 0 || index == 0) {
@@ -58,42 +59,42 @@ impl Totals {
             let has_blanks = is_unlike_rows || line.cells.len() < table.header.names.len();
             return Ok(match label {
                 Some(TotalLabel::Bare) if is_last && has_blanks && has_only_numbers && numbers + placeholders > 0 => {
-                    Finding::Total
+                    TotalGuess::Total
                 }
-                Some(TotalLabel::Bare) if is_last && index > 0 && line.has_typed_cell() => Finding::Unclear,
-                _ => Finding::Row,
+                Some(TotalLabel::Bare) if is_last && index > 0 && line.has_typed_cell() => TotalGuess::Ambiguous,
+                _ => TotalGuess::Row,
             });
         } else if !is_candidate {
-            return Ok(Finding::Row);
+            return Ok(TotalGuess::Row);
         }
         let (sums, terms) = self.count_sums(table, line, index)?;
         let adds_up = sums > 0 && (terms > 1 || label.is_some());
         let has_found_one = !self.labels.is_empty();
-        let has_a_rows_label = line.cells[0].look != Look::Number && !profile.conflicts(&line.cells[0]);
-        let is_small_count = |cell: &Cell| cell.look != Look::Number || cell.text.len() <= 2;
-        let finding = match (label, is_unlike_rows) {
+        let has_a_rows_label = line.cells[0].cell_type != CellType::Number && !profile.conflicts(&line.cells[0]);
+        let is_small_count = |cell: &Cell| cell.cell_type != CellType::Number || cell.text.len() <= 2;
+        let total_guess = match (label, is_unlike_rows) {
             // Small counts add up by chance.
-            (None, _) if has_a_rows_label && sums < 2 && line.cells.iter().all(is_small_count) => Finding::Row,
-            (None, _) if has_a_rows_label && adds_up => Finding::Unlabelled,
-            (_, true) if adds_up => Finding::Total,
-            (Some(TotalLabel::Bare), true) => Finding::Total,
-            (Some(_), true) if self.labels.contains(&line.cells[0].text) => Finding::Total,
-            (Some(_), true) if has_only_numbers && (is_last || has_found_one) => Finding::Unclear,
-            (None, _) | (_, true) => Finding::Row,
+            (None, _) if has_a_rows_label && sums < 2 && line.cells.iter().all(is_small_count) => TotalGuess::Row,
+            (None, _) if has_a_rows_label && adds_up => TotalGuess::Unlabelled,
+            (_, true) if adds_up => TotalGuess::Total,
+            (Some(TotalLabel::Bare), true) => TotalGuess::Total,
+            (Some(_), true) if self.labels.contains(&line.cells[0].text) => TotalGuess::Total,
+            (Some(_), true) if has_only_numbers && (is_last || has_found_one) => TotalGuess::Ambiguous,
+            (None, _) | (_, true) => TotalGuess::Row,
             // Where "Total" is one value of a category, it comes again and again and may well be wanted.
-            (Some(TotalLabel::Bare), false) if adds_up && !is_last => Finding::Unclear,
-            (Some(TotalLabel::Bare), false) if adds_up => Finding::Total,
-            (Some(TotalLabel::Bare), false) if is_last || has_found_one => Finding::Unclear,
-            (Some(_), false) if adds_up && has_only_numbers && (terms > 1 || has_found_one) => Finding::Total,
-            (Some(_), false) if self.labels.contains(&line.cells[0].text) => Finding::Unclear,
-            (Some(_), false) if has_found_one && is_last && has_only_numbers => Finding::Unclear,
-            (Some(_), false) => Finding::Row,
+            (Some(TotalLabel::Bare), false) if adds_up && !is_last => TotalGuess::Ambiguous,
+            (Some(TotalLabel::Bare), false) if adds_up => TotalGuess::Total,
+            (Some(TotalLabel::Bare), false) if is_last || has_found_one => TotalGuess::Ambiguous,
+            (Some(_), false) if adds_up && has_only_numbers && (terms > 1 || has_found_one) => TotalGuess::Total,
+            (Some(_), false) if self.labels.contains(&line.cells[0].text) => TotalGuess::Ambiguous,
+            (Some(_), false) if has_found_one && is_last && has_only_numbers => TotalGuess::Ambiguous,
+            (Some(_), false) => TotalGuess::Row,
         };
-        if finding != Finding::Row {
+        if total_guess != TotalGuess::Row {
             self.labels.insert(line.cells[0].text.clone());
-            self.pass_over()?;
+            self.skip_total()?;
         }
-        Ok(finding)
+        Ok(total_guess)
     }
 
     /// How many of a line's numbers are the sum of those above them, and the most terms that such a sum has.
@@ -108,8 +109,10 @@ impl Totals {
             self.add(&earlier);
         }
         let (mut sums, mut terms) = (0, 0);
-        for cell in line.cells.iter().filter(|cell| cell.look == Look::Number && cell.column < self.overall.len()) {
-            let Some(stated) = values_of(&cell.text) else { continue };
+        for cell in
+            line.cells.iter().filter(|cell| cell.cell_type == CellType::Number && cell.column < self.overall.len())
+        {
+            let Some(stated) = numeric_values(&cell.text) else { continue };
             let candidates = [self.overall[cell.column], self.since_last[cell.column]];
             if let Some(sum) = candidates.iter().find(|sum| sum.equals(stated)) {
                 sums += 1;
@@ -125,8 +128,8 @@ impl Totals {
     }
 
     fn add(&mut self, line: &Line) {
-        for cell in line.cells.iter().filter(|cell| cell.look == Look::Number) {
-            let Some(values) = values_of(&cell.text) else { continue };
+        for cell in line.cells.iter().filter(|cell| cell.cell_type == CellType::Number) {
+            let Some(values) = numeric_values(&cell.text) else { continue };
             for sum in [self.overall.get_mut(cell.column), self.since_last.get_mut(cell.column)].into_iter().flatten() {
                 sum.values = [sum.values[0] + values[0], sum.values[1] + values[1]];
                 sum.terms += usize::from(values[0] != 0.0);
@@ -135,7 +138,7 @@ impl Totals {
     }
 
     /// Leaves the next line, a total, out of the sums.
-    fn pass_over(&mut self) -> Result<()> {
+    fn skip_total(&mut self) -> Result<()> {
         self.since_last.fill(Sum::default());
         self.next_line().map(drop)
     }

@@ -30,27 +30,27 @@ impl Charset {
     }
 
     /// UTF-16 starts with a byte order mark, without which few programs read it.
-    pub fn has_mark(self) -> bool {
+    pub fn needs_bom(self) -> bool {
         self.encoding == UTF_16LE || self.encoding == UTF_16BE
     }
 
     pub fn encode(self, text: &str) -> io::Result<Vec<u8>> {
-        if self.has_mark() {
+        if self.needs_bom() {
             let to_bytes = if self.encoding == UTF_16LE { u16::to_le_bytes } else { u16::to_be_bytes };
             return Ok(text.encode_utf16().flat_map(to_bytes).collect());
         }
-        self.exactly(text).ok_or_else(|| {
-            let line = text.lines().find(|line| self.exactly(line).is_none()).unwrap_or(text);
-            let character = line.chars().find(|it| self.exactly(&it.to_string()).is_none()).unwrap_or_default();
-            io::Error::other(format!("the encoding has no \"{character}\", which is in {}", messages::quoted(line)))
+        self.encode_lossless(text).ok_or_else(|| {
+            let line = text.lines().find(|line| self.encode_lossless(line).is_none()).unwrap_or(text);
+            let ch = line.chars().find(|it| self.encode_lossless(&it.to_string()).is_none()).unwrap_or_default();
+            io::Error::other(format!("the encoding has no \"{ch}\", which is in {}", messages::quoted(line)))
         })
     }
 
     /// `None` unless the bytes read back as the text, since some encodings write one character for another.
-    fn exactly(self, text: &str) -> Option<Vec<u8>> {
+    fn encode_lossless(self, text: &str) -> Option<Vec<u8>> {
         let (bytes, _, _) = self.encoding.encode(text);
         let is_exact = self.encoding.decode_without_bom_handling(&bytes).0 == text
-            && (self.last == char::MAX || text.chars().all(|character| character <= self.last));
+            && (self.last == char::MAX || text.chars().all(|ch| ch <= self.last));
         is_exact.then(|| bytes.into_owned())
     }
 }

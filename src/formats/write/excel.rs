@@ -65,7 +65,7 @@ fn io_error(error: XlsxError) -> io::Error {
     if let XlsxError::IoError(error) = error { error } else { io::Error::other(error) }
 }
 
-fn guarded(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+fn catching_panics(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     panics::quietly(write).map_err(|_| io::Error::other("a sheet could not be written; the disk may be full"))?
 }
 
@@ -84,13 +84,15 @@ impl WorkbookWriter {
     pub fn add_sheet(&mut self, writer: &Writer) -> io::Result<()> {
         let has_header = matches!(writer.encoder, Encoder::Excel { header: true, .. });
         let mut prepare = || {
-            let page = self.book.add_worksheet_with_constant_memory()?;
-            writer.sheet().map(|name| page.set_name(name)).transpose()?;
+            let worksheet = self.book.add_worksheet_with_constant_memory()?;
+            writer.sheet().map(|name| worksheet.set_name(name)).transpose()?;
             for (index, (name, ty)) in (0..).zip(writer.columns.iter()) {
-                let usual = if *ty == Type::Timestamp { 22 } else { 12 };
-                page.set_column_width(index, (name.chars().count() + 2).clamp(usual, 60) as f64)?;
+                let min_width = if *ty == Type::Timestamp { 22 } else { 12 };
+                worksheet.set_column_width(index, (name.chars().count() + 2).clamp(min_width, 60) as f64)?;
                 if has_header {
-                    page.write_string_with_format(0, index, name, &Format::new().set_bold())?.set_freeze_panes(1, 0)?;
+                    worksheet
+                        .write_string_with_format(0, index, name, &Format::new().set_bold())?
+                        .set_freeze_panes(1, 0)?;
                 }
             }
             Ok(())
@@ -102,7 +104,7 @@ impl WorkbookWriter {
         Ok(())
     }
 
-    fn name_rows(&mut self) -> Result<(), XlsxError> {
+    fn define_row_names(&mut self) -> Result<(), XlsxError> {
         for (index, sheet) in self.sheets.iter().enumerate().filter(|(_, sheet)| sheet.has_sparse_row) {
             let name = self.book.worksheet_from_index(index)?.name().replace('\'', "''");
             let rows = format!("='{name}'!${}:${}", sheet.first_row + 1, sheet.next_row);
@@ -128,7 +130,7 @@ fn cell_format(ty: &Type) -> Format {
 /// What a cell of this type holds as a number, if it holds it exactly.
 fn as_number(text: &str, ty: &Type) -> Option<f64> {
     match ty {
-        Type::Date | Type::Timestamp => serial(time::parse_timestamp(text)?),
+        Type::Date | Type::Timestamp => serial_date(time::parse_timestamp(text)?),
         Type::Float | Type::Double => text.parse().ok().filter(|value: &f64| value.is_finite()),
         exact if exact.is_number() => {
             let number = Number::parse(text)?;
@@ -141,16 +143,16 @@ fn as_number(text: &str, ty: &Type) -> Option<f64> {
 }
 
 /// Excel counts whole milliseconds, and its calendar is right only from March 1900 to the end of 9999.
-fn serial(moment: NaiveDateTime) -> Option<f64> {
-    let millis = (moment - NaiveDateTime::from(NaiveDate::from_ymd_opt(1899, 12, 30)?)).num_milliseconds();
-    let is_exact = (moment.year(), moment.month()) >= (1900, 3)
-        && moment.year() <= 9999
-        && moment.nanosecond().is_multiple_of(1_000_000);
+fn serial_date(datetime: NaiveDateTime) -> Option<f64> {
+    let millis = (datetime - NaiveDateTime::from(NaiveDate::from_ymd_opt(1899, 12, 30)?)).num_milliseconds();
+    let is_exact = (datetime.year(), datetime.month()) >= (1900, 3)
+        && datetime.year() <= 9999
+        && datetime.nanosecond().is_multiple_of(1_000_000);
     is_exact.then_some(millis as f64 / 86_400_000.0)
 }
 
 impl Sheet {
-    fn write_rows(&mut self, page: &mut Worksheet, rows: &RecordBatch) -> io::Result<()> {
+    fn write_rows(&mut self, worksheet: &mut Worksheet, rows: &RecordBatch) -> io::Result<()> {
         let printers: Vec<Printer> = rows.columns().iter().map(|column| Printer::new(column)).collect();
         for row in 0..rows.num_rows() {
             if self.next_row == MAX_ROWS {
@@ -160,7 +162,7 @@ impl Sheet {
                 )));
             }
             let mut filled = 0;
-            for ((place, (name, ty, format)), printer) in (0..).zip(&self.columns).zip(&printers) {
+            for ((index, (name, ty, format)), printer) in (0..).zip(&self.columns).zip(&printers) {
                 let Some(text) = printer.to_text(row) else { continue };
                 filled += usize::from(!text.trim().is_empty());
                 if text.len() > MAX_CELL_CHARACTERS && text.encode_utf16().count() > MAX_CELL_CHARACTERS {
@@ -171,9 +173,9 @@ impl Sheet {
                     )));
                 }
                 let written = match as_number(&text, ty) {
-                    Some(number) => page.write_number_with_format(self.next_row, place, number, format),
-                    None if *ty == Type::Boolean => page.write_boolean(self.next_row, place, text == "true"),
-                    None => page.write_string(self.next_row, place, text),
+                    Some(number) => worksheet.write_number_with_format(self.next_row, index, number, format),
+                    None if *ty == Type::Boolean => worksheet.write_boolean(self.next_row, index, text == "true"),
+                    None => worksheet.write_string(self.next_row, index, text),
                 };
                 written.map_err(io_error)?;
             }
@@ -185,14 +187,14 @@ impl Sheet {
 }
 
 impl Output for WorkbookWriter {
-    fn write(&mut self, piece: EncodedBatch) -> io::Result<()> {
-        let EncodedBatch::Rows(rows) = piece else { unreachable!("a workbook takes rows") };
+    fn write(&mut self, batch: EncodedBatch) -> io::Result<()> {
+        let EncodedBatch::Rows(rows) = batch else { unreachable!("a workbook takes rows") };
         let last = self.sheets.len() - 1;
-        guarded(|| self.sheets[last].write_rows(self.book.worksheet_from_index(last).map_err(io_error)?, &rows))
+        catching_panics(|| self.sheets[last].write_rows(self.book.worksheet_from_index(last).map_err(io_error)?, &rows))
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
-        self.name_rows().map_err(io_error)?;
-        guarded(|| self.book.save_to_writer(&mut self.file).map_err(io_error))
+        self.define_row_names().map_err(io_error)?;
+        catching_panics(|| self.book.save_to_writer(&mut self.file).map_err(io_error))
     }
 }

@@ -84,17 +84,17 @@ impl XlsxPackage {
         let (mut styles, mut types) = (read_part(&mut self.zip, STYLES)?, read_part(&mut self.zip, CONTENT_TYPES)?);
         let style_indexes = add_styles(&mut styles, &read_part(&mut new.zip, STYLES)?)?;
         let outdated = self.sheets_that_use(&new.sheet_names()?)?;
-        let mut left_out = HashSet::from([format!("xl/{CALCULATION_CHAIN}")]);
+        let mut omitted = HashSet::from([format!("xl/{CALCULATION_CHAIN}")]);
         let mut sheets = BTreeMap::new();
         for name in new.sheet_names()? {
             let part = match self.part_of(&name)? {
                 Some(part) => {
-                    left_out.extend([self.check_attachments(&name, &part)?, part.clone()]);
+                    omitted.extend([self.check_attachments(&name, &part)?, part.clone()]);
                     part
                 }
                 None => self.add_sheet(&name, &mut types)?,
             };
-            self.name_rows(&name, &part, &new.workbook)?;
+            self.define_row_names(&name, &part, &new.workbook)?;
             sheets.insert(part, new.part_of(&name)?.ok_or_else(|| unexpected("sheet"))?);
         }
         // Formulas on other sheets may use the new cells, and the chain lists formulas that are gone.
@@ -120,7 +120,7 @@ impl XlsxPackage {
                 let sheet = self.zip.by_index(index)?;
                 out.start_file(name, options_for(sheet.size()))?;
                 results::copy_without_results(sheet, &mut out)?;
-            } else if !left_out.contains(&name) {
+            } else if !omitted.contains(&name) {
                 out.raw_copy_file(self.zip.by_index_raw(index)?)?;
             }
         }
@@ -158,7 +158,7 @@ impl XlsxPackage {
         let list = format!("{folder}/_rels/{file}.rels");
         if self.zip.index_for_name(&list).is_some() {
             let attachments = read_part(&mut self.zip, &list)?.elements(&["*"])?;
-            if !attachments.iter().all(|attachment| self.goes_with_cells(attachment)) {
+            if !attachments.iter().all(|attachment| self.is_replaceable(attachment)) {
                 return Err(io::Error::other(format!(
                     "its sheet {sheet} has a table, a chart, a picture or comments, so it is not replaced"
                 )));
@@ -167,7 +167,7 @@ impl XlsxPackage {
         Ok(list)
     }
 
-    fn goes_with_cells(&mut self, attachment: &Element) -> bool {
+    fn is_replaceable(&mut self, attachment: &Element) -> bool {
         match attachment.attribute("Type").unwrap_or_default().rsplit('/').next() {
             Some("hyperlink" | "printerSettings") => true,
             // LibreOffice saves an empty drawing with a filter.
@@ -202,7 +202,7 @@ impl XlsxPackage {
     }
 
     /// Replaces the name that marks a sheet's rows, if the earlier or the new workbook has one.
-    fn name_rows(&mut self, sheet: &str, part: &str, new_workbook: &Part) -> io::Result<()> {
+    fn define_row_names(&mut self, sheet: &str, part: &str, new_workbook: &Part) -> io::Result<()> {
         const NAMES: [&str; 2] = ["definedNames", "definedName"];
         let sheet = sheet.to_lowercase();
         let starts =

@@ -59,7 +59,7 @@ pub enum EncodedBatch {
 }
 
 pub trait Output: Send {
-    fn write(&mut self, piece: EncodedBatch) -> io::Result<()>;
+    fn write(&mut self, batch: EncodedBatch) -> io::Result<()>;
 
     fn finish(self: Box<Self>) -> io::Result<()>;
 }

@@ -57,8 +57,8 @@ pub fn start(file: File, columns: &Fields) -> io::Result<Box<dyn Output>> {
 }
 
 impl Output for ArrowWriter<File> {
-    fn write(&mut self, piece: EncodedBatch) -> io::Result<()> {
-        let EncodedBatch::Rows(rows) = piece else { unreachable!("Parquet takes rows") };
+    fn write(&mut self, batch: EncodedBatch) -> io::Result<()> {
+        let EncodedBatch::Rows(rows) = batch else { unreachable!("Parquet takes rows") };
         ArrowWriter::write(self, &rows)?;
         if self.in_progress_size() > ROW_GROUP_BYTES {
             ArrowWriter::flush(self)?;

@@ -16,7 +16,7 @@ pub struct FormulaOwner {
 }
 
 /// Small letters without signs, since a name's apostrophes and ampersands can be written in several ways.
-fn plain(xml: &str) -> String {
+fn normalized(xml: &str) -> String {
     let text = quick_xml::escape::unescape(xml).unwrap_or(xml.into());
     text.to_lowercase().replace(['\'', '"', '&', '<', '>'], "")
 }
@@ -29,7 +29,7 @@ impl FormulaOwner {
             match reader.read_event_into(&mut buffer).map_err(io::Error::other)? {
                 Event::Start(tag) => is_in_formula = tag.local_name().into_inner() == "f",
                 Event::End(_) => is_in_formula = false,
-                Event::Text(text) if is_in_formula => formulas += &plain(&text),
+                Event::Text(text) if is_in_formula => formulas += &normalized(&text),
                 Event::Eof => break,
                 _ => {}
             }
@@ -40,12 +40,12 @@ impl FormulaOwner {
 
     /// Its formulas go with its cells, so only its name counts.
     pub fn replaced_sheet(name: &str) -> Self {
-        let name = plain(name);
+        let name = normalized(name);
         Self { mentions: vec![format!("{name}!"), format!("{name}:")], formulas: String::new(), part: None }
     }
 
     pub fn defined_name(name: &str, xml: &str) -> Self {
-        Self { mentions: vec![plain(name)], formulas: plain(xml), part: None }
+        Self { mentions: vec![normalized(name)], formulas: normalized(xml), part: None }
     }
 }
 

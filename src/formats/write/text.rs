@@ -62,56 +62,56 @@ impl TextFormat {
         columns: &Fields,
     ) -> io::Result<Box<dyn Output>> {
         let stream = match compression {
-            None => Packed::Plain(stream),
+            None => CompressedStream::Plain(stream),
             Some(Compression::Gzip) => {
-                Packed::Gzip(flate2::write::GzEncoder::new(stream, flate2::Compression::default()))
+                CompressedStream::Gzip(flate2::write::GzEncoder::new(stream, flate2::Compression::default()))
             }
-            Some(Compression::Zstd) => Packed::Zstd(zstd::Encoder::new(stream, 0)?),
+            Some(Compression::Zstd) => CompressedStream::Zstd(zstd::Encoder::new(stream, 0)?),
         };
-        let opening = match self {
-            Self::Delimited(delimited) => delimited.opening(columns),
+        let prologue = match self {
+            Self::Delimited(delimited) => delimited.prologue(columns),
             Self::JsonArray => b"[".to_vec(),
             Self::JsonLines => vec![],
         };
         let is_for_spreadsheet = matches!(self, Self::Delimited(DelimitedFormat { for_spreadsheet: Some(true), .. }));
         let mut output = TextOutput { stream, charset, is_array: matches!(self, Self::JsonArray), has_rows: false };
-        if charset.map_or(is_for_spreadsheet, Charset::has_mark) {
+        if charset.map_or(is_for_spreadsheet, Charset::needs_bom) {
             output.put("\u{feff}".as_bytes())?;
         }
-        output.put(&opening)?;
+        output.put(&prologue)?;
         Ok(Box::new(output))
     }
 }
 
 impl DelimitedFormat {
-    fn cells(&self, guards_detection: bool) -> CellWriter<'_> {
-        let mut cells = CellWriter::new(&self.delimiter, guards_detection);
+    fn cells(&self, quotes_any_delimiter: bool) -> CellWriter<'_> {
+        let mut cells = CellWriter::new(&self.delimiter, quotes_any_delimiter);
         cells.formula_guard = FormulaGuard::of(self.for_spreadsheet);
         cells.quoting = self.quoting.as_ref();
         cells
     }
 
-    fn opening(&self, columns: &Fields) -> Vec<u8> {
+    fn prologue(&self, columns: &Fields) -> Vec<u8> {
         let mut out = Vec::new();
         if self.header && !columns.is_empty() {
             let names = arrow::array::StringViewArray::from_iter_values(columns.names());
             let mut cells = self.cells(true);
             cells.quotes_padding = true;
             let names = cells.column(&names);
-            cells.row((0..columns.len()).map(|place| (&names, place)), &mut out);
+            cells.row((0..columns.len()).map(|index| (&names, index)), &mut out);
             out.push(b'\n');
         }
         out
     }
 }
 
-enum Packed {
+enum CompressedStream {
     Plain(Stream),
     Gzip(flate2::write::GzEncoder<Stream>),
     Zstd(zstd::Encoder<'static, Stream>),
 }
 
-impl Packed {
+impl CompressedStream {
     fn inner(&mut self) -> &mut dyn Write {
         match self {
             Self::Plain(stream) => stream,
@@ -122,7 +122,7 @@ impl Packed {
 }
 
 struct TextOutput {
-    stream: Packed,
+    stream: CompressedStream,
     charset: Option<Charset>,
     is_array: bool,
     has_rows: bool,
@@ -138,8 +138,8 @@ impl TextOutput {
 }
 
 impl Output for TextOutput {
-    fn write(&mut self, piece: EncodedBatch) -> io::Result<()> {
-        let EncodedBatch::Text(text) = piece else { unreachable!("text is encoded as text") };
+    fn write(&mut self, batch: EncodedBatch) -> io::Result<()> {
+        let EncodedBatch::Text(text) = batch else { unreachable!("text is encoded as text") };
         let first_comma = usize::from(self.is_array && !self.has_rows && !text.is_empty());
         self.has_rows |= !text.is_empty();
         self.put(&text[first_comma..])
@@ -150,9 +150,9 @@ impl Output for TextOutput {
             self.put(b"\n]\n")?;
         }
         match self.stream {
-            Packed::Plain(mut stream) => stream.flush(),
-            Packed::Gzip(stream) => stream.finish()?.flush(),
-            Packed::Zstd(stream) => stream.finish()?.flush(),
+            CompressedStream::Plain(mut stream) => stream.flush(),
+            CompressedStream::Gzip(stream) => stream.finish()?.flush(),
+            CompressedStream::Zstd(stream) => stream.finish()?.flush(),
         }
     }
 }

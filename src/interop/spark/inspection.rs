@@ -33,7 +33,7 @@ pub fn delimited(source: &Source, habits: &DetectedOptions) -> Result<FirstRow> 
             while !pending.is_empty() {
                 let row = syntax.row(pending.as_bytes(), |_| {});
                 // A quoted value goes on in the next line.
-                if row.flaw.is_some() && row.length == pending.len() {
+                if row.error.is_some() && row.length == pending.len() {
                     break;
                 }
                 let (text, end) = (&pending[..row.length], &pending[row.length..row.next]);

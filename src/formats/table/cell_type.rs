@@ -1,7 +1,7 @@
 //! What a cell looks like to a person scanning a table. This is looser than its type: `£3.50` looks like a number.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Look {
+pub enum CellType {
     Text,
     Number,
     /// A date or a time of day.
@@ -10,22 +10,22 @@ pub enum Look {
     /// Mostly digits, such as `SKU-0042` or a phone number.
     Code,
     /// An email address or a URL.
-    Address,
+    EmailOrUrl,
     /// A placeholder such as `n/a`, which can stand in any column.
     Missing,
 }
 
-impl Look {
+impl CellType {
     pub const COUNT: usize = 7;
 
     /// `text` is trimmed.
     pub fn of(text: &str) -> Self {
         const PLACEHOLDERS: [&str; 8] = ["na", "n/a", "n.a.", "nan", "null", "none", "nil", "\\n"];
-        let is_placeholder_mark = || text.len() <= 3 && text.chars().all(|character| "-–—.?*:…".contains(character));
+        let is_placeholder_mark = || text.len() <= 3 && text.chars().all(|ch| "-–—.?*:…".contains(ch));
         let is_one_of = |words: &[&str]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
         let digits = text.bytes().filter(u8::is_ascii_digit).count();
         if text.contains("://") && !text.contains(' ') || is_email(text) {
-            Self::Address
+            Self::EmailOrUrl
         } else if digits == 0 && (is_one_of(&PLACEHOLDERS) || is_placeholder_mark())
             || text.starts_with('#') && text.ends_with(['!', '?', 'A'])
         {
@@ -36,7 +36,7 @@ impl Look {
             Self::Date
         } else if bare_number(text).is_some() {
             Self::Number
-        } else if digits >= 3 && digits * 2 >= text.chars().filter(|character| character.is_alphabetic()).count() {
+        } else if digits >= 3 && digits * 2 >= text.chars().filter(|ch| ch.is_alphabetic()).count() {
             Self::Code
         } else {
             Self::Text
@@ -56,8 +56,8 @@ fn is_email(text: &str) -> bool {
 /// `1/2/24`, `2024-03-01T09:00`, `09:30`, `7 Nov 2023`, `Nov 7, 2023` and their kin.
 fn is_date(text: &str) -> bool {
     const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-    const LONGEST: usize = 40;
-    if text.len() > LONGEST {
+    const MAX_LENGTH: usize = 40;
+    if text.len() > MAX_LENGTH {
         return false;
     }
     let numbers: Vec<&str> = text.split(|it: char| !it.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
@@ -96,7 +96,7 @@ fn bare_number(text: &str) -> Option<&str> {
 }
 
 /// A number's value if its decimal mark is the point, and if it is the comma.
-pub fn values_of(text: &str) -> Option<[f64; 2]> {
+pub fn numeric_values(text: &str) -> Option<[f64; 2]> {
     let number = bare_number(text)?;
     let before = &text[..text.find(number)?];
     let sign = if before.contains(['-', '−', '(']) || text.ends_with('-') { -1.0 } else { 1.0 };
@@ -109,21 +109,24 @@ pub fn values_of(text: &str) -> Option<[f64; 2]> {
 
 #[cfg(test)]
 mod tests {
-    use super::Look;
+    use super::CellType;
 
     #[test]
     fn cells_look_as_they_would_to_a_reader() {
         let cases = [
-            (Look::Number, vec!["4", "-3.50", "£1,200.00", "(45)", "1 234,5", "12%", "EUR 5", "5.00 CR", "1e-05"]),
-            (Look::Date, vec!["2024-03-01", "1/2/24", "18.09.2017", "07 Nov 2023", "04-Jul-12", "Nov 7, 2023", "9:30"]),
-            (Look::Code, vec!["SKU-0042", "020-7946-0000", "FY2023", "2007-08"]),
-            (Look::Address, vec!["ada@example.com", "https://example.com/a"]),
-            (Look::Missing, vec!["N/A", "-", "#REF!"]),
-            (Look::Text, vec!["amount", "addr1", "Q1", "Population in 2020", "3 March"]),
+            (CellType::Number, vec!["4", "-3.50", "£1,200.00", "(45)", "1 234,5", "12%", "EUR 5", "5.00 CR", "1e-05"]),
+            (
+                CellType::Date,
+                vec!["2024-03-01", "1/2/24", "18.09.2017", "07 Nov 2023", "04-Jul-12", "Nov 7, 2023", "9:30"],
+            ),
+            (CellType::Code, vec!["SKU-0042", "020-7946-0000", "FY2023", "2007-08"]),
+            (CellType::EmailOrUrl, vec!["ada@example.com", "https://example.com/a"]),
+            (CellType::Missing, vec!["N/A", "-", "#REF!"]),
+            (CellType::Text, vec!["amount", "addr1", "Q1", "Population in 2020", "3 March"]),
         ];
-        for (look, texts) in cases {
+        for (cell_type, texts) in cases {
             for text in texts {
-                assert_eq!(Look::of(text), look, "{text}");
+                assert_eq!(CellType::of(text), cell_type, "{text}");
             }
         }
     }

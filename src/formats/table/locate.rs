@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::header::{self, Role};
+use super::header::{self, HeaderGuess};
 use super::line::Line;
-use super::profile::Profile;
-use super::start::{self, Unclear};
-use super::{Clues, stop, two_tables};
+use super::profile::TableProfile;
+use super::start::{self, StartError};
+use super::{TableInput, error_at_line, two_tables};
 use crate::diagnostics::{Fix, Result, messages};
 use crate::formats::infer::ReadError;
 use crate::formats::io::input::Input;
@@ -16,27 +16,27 @@ use crate::formats::io::input::Input;
 const MAX_SUBHEADER_ROWS: usize = 4;
 
 /// As indexes into the lines. Those before the header are titles.
-pub struct Parts {
+pub struct HeaderLocation {
     /// Empty, at the table's start, where there is no header.
     pub header: Range<usize>,
     /// How many lines below the header are not rows, such as one of units.
     pub subheader_rows: usize,
 }
 
-pub fn find(input: &Input, clues: &Clues, lines: &[Line]) -> Result<Parts> {
+pub fn find(input: &Input, table_input: &TableInput, lines: &[Line]) -> Result<HeaderLocation> {
     let options = &input.options.table;
     let first_table = input.earlier.first_table.get();
     let earlier_names = first_table.filter(|first| first.has_header).into_iter().flat_map(|first| &first.names);
-    let known: HashSet<String> = earlier_names.map(|name| name.to_lowercase()).collect();
-    let start = find_start(input, clues, lines, &known)?;
-    let detected = header::extend(lines, 0, start, &known);
+    let earlier_names: HashSet<String> = earlier_names.map(|name| name.to_lowercase()).collect();
+    let start = find_start(input, table_input, lines, &earlier_names)?;
+    let detected = header::extend(lines, 0, start, &earlier_names);
     let header = match options.header_rows {
         Some(count) => {
             let first = if count > 1 { detected.start.max(detected.end.saturating_sub(count)) } else { start };
             first..lines.len().min(first.saturating_add(count))
         }
         None if options.has_header || options.subheader_rows > Some(0) || detected.len() > 1 => detected,
-        None if has_header(input, &lines[start..], &known)? => detected,
+        None if has_header(input, &lines[start..], &earlier_names)? => detected,
         None => start..start,
     };
     let subheader_rows = match options.subheader_rows {
@@ -44,51 +44,56 @@ pub fn find(input: &Input, clues: &Clues, lines: &[Line]) -> Result<Parts> {
         None if header.is_empty() || options.header_rows.is_some() => 0,
         None => count_subheader_rows(input, lines, &header)?,
     };
-    Ok(Parts { header, subheader_rows })
+    Ok(HeaderLocation { header, subheader_rows })
 }
 
-fn find_start(input: &Input, clues: &Clues, lines: &[Line], known: &HashSet<String>) -> Result<usize> {
+fn find_start(
+    input: &Input,
+    table_input: &TableInput,
+    lines: &[Line],
+    earlier_names: &HashSet<String>,
+) -> Result<usize> {
     let options = &input.options.table;
-    if clues.is_placed || options.header_rows == Some(0) {
+    if table_input.has_explicit_start || options.header_rows == Some(0) {
         return Ok(0);
     }
-    match start::find(lines, known) {
+    match start::find(lines, earlier_names) {
         Ok(start) => Ok(start),
-        Err(Unclear::Start(index, _)) if options.header_rows.is_some() => Ok(index),
-        Err(Unclear::Start(index, doubt)) => Err(stop(input, &lines[index], doubt)),
-        Err(Unclear::TwoTables(index)) => {
+        Err(StartError::Ambiguous(index, _)) if options.header_rows.is_some() => Ok(index),
+        Err(StartError::Ambiguous(index, read_error)) => Err(error_at_line(input, &lines[index], read_error)),
+        Err(StartError::TwoTables(index)) => {
             // The second table's own titles are no rows of the first.
-            let is_top = |index: &usize| lines[*index].follows_gap || lines[*index - 1].size() > 1;
+            let is_top = |index: &usize| lines[*index].follows_gap || lines[*index - 1].value_count() > 1;
             let top = lines[(1..=index).rev().find(is_top).unwrap_or(index)].number;
-            let rest = (clues.lines)()?.skip_while(|line| line.as_ref().is_ok_and(|line| line.number < top));
-            Err(stop(input, &lines[index], two_tables(&lines[index], rest)?))
+            let rest = (table_input.lines)()?.skip_while(|line| line.as_ref().is_ok_and(|line| line.number < top));
+            Err(error_at_line(input, &lines[index], two_tables(&lines[index], rest)?))
         }
     }
 }
 
 /// `lines` start with the table.
-fn has_header(input: &Input, lines: &[Line], known: &HashSet<String>) -> Result<bool> {
+fn has_header(input: &Input, lines: &[Line], earlier_names: &HashSet<String>) -> Result<bool> {
     let first = &lines[0];
-    let shares_a_name = first.cells.iter().any(|cell| known.contains(&cell.text.to_lowercase()));
-    let reason = match (header::role(first, &lines[1..], known), input.earlier.first_table.get()) {
-        (Role::Header, _) => return Ok(true),
-        (Role::Row, _) => return Ok(false),
+    let shares_a_name = first.cells.iter().any(|cell| earlier_names.contains(&cell.text.to_lowercase()));
+    let reason = match (header::classify(first, &lines[1..], earlier_names), input.earlier.first_table.get()) {
+        (HeaderGuess::Header, _) => return Ok(true),
+        (HeaderGuess::Row, _) => return Ok(false),
         (_, Some(_)) if shares_a_name => return Ok(true),
         (_, Some(earlier)) if !earlier.has_header => return Ok(false),
-        (Role::Unknown, None) => return Ok(true),
+        (HeaderGuess::Unknown, None) => return Ok(true),
         (_, Some(earlier)) => {
             format!("has none of the names in the header of {}, so it may be a row", earlier.display_name)
         }
-        (Role::Doubtful, None) => "could be the header or the first row".to_owned(),
+        (HeaderGuess::Ambiguous, None) => "could be the header or the first row".to_owned(),
     };
     let fixes = [Fix::new("It is the header", "header", true), Fix::new("There is no header", "header", false)];
-    Err(stop(input, first, ReadError::new(format!("{} {reason}", first.quoted()), fixes)))
+    Err(error_at_line(input, first, ReadError::new(format!("{} {reason}", first.quoted()), fixes)))
 }
 
 /// A line of units is left out. Any other line that is like a header may be a label, the real header or a row.
 fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) -> Result<usize> {
     let body = &lines[header.end..];
-    let profile_below = |index: usize| Profile::of(&body[index + 1..]);
+    let profile_below = |index: usize| TableProfile::of(&body[index + 1..]);
     let units = usize::from(body.len() > 1 && header::is_units(&body[0], &profile_below(0)));
     let is_header = |index: &usize| {
         let line = &body[*index];
@@ -98,30 +103,30 @@ fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) ->
     };
     let Some(last) = (units..body.len().min(MAX_SUBHEADER_ROWS)).rfind(is_header) else { return Ok(units) };
     let goes_on = |index: &usize| {
-        let fit = profile_below(*index).fit(&body[*index]);
-        fit.matches == 0 && fit.conflicts > 0
+        let agreement = profile_below(*index).agreement(&body[*index]);
+        agreement.matches == 0 && agreement.conflicts > 0
     };
     let count = last + 1 + (last + 1..body.len().min(MAX_SUBHEADER_ROWS)).take_while(goes_on).count();
     let line = &body[last];
     let first_line = lines[header.start].number;
     let reason = format!("this line and line {first_line} both look like headers: {}", line.quoted());
-    let leave_out = format!("Leave out {} below the header", messages::counted(count as u64, "line"));
+    let skip_last_lines = format!("Leave out {} below the header", messages::counted(count as u64, "line"));
     let fixes = [
-        Fix::new(leave_out, "subheader_rows", count),
+        Fix::new(skip_last_lines, "subheader_rows", count),
         Fix::new("Join them into one header", "header_rows", header.len() + count),
         start::skip_to(line.number),
         Fix::new("Read this line as a row", "subheader_rows", units),
     ];
-    Err(stop(input, line, ReadError::new(reason, fixes)))
+    Err(error_at_line(input, line, ReadError::new(reason, fixes)))
 }
 
 /// Different texts above several columns of numbers. Below a row, that takes more of them.
-fn is_like_a_header(line: &Line, profile: &Profile, is_further_down: bool) -> bool {
+fn is_like_a_header(line: &Line, profile: &TableProfile, is_further_down: bool) -> bool {
     let conflicts: HashSet<&str> =
         line.cells.iter().filter(|cell| profile.conflicts(cell)).map(|cell| cell.text.as_str()).collect();
-    let fit = profile.fit(line);
+    let agreement = profile.agreement(line);
     conflicts.len() > 1 + usize::from(is_further_down)
-        && fit.matches == 0
-        && fit.conflicts * 2 > profile.typed_columns().count()
+        && agreement.matches == 0
+        && agreement.conflicts * 2 > profile.typed_columns().count()
         && !line.is_prose
 }

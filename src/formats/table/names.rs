@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::cell_type::CellType;
 use super::line::{Cell, Line};
-use super::look::Look;
 use crate::formats::MAX_COLUMNS;
 use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, RecordError, Token};
 
@@ -14,20 +14,20 @@ pub struct Header {
 
 /// Each column's name: its cells in the lines of a header, from the top. With `spreads`, the name of a group of
 /// columns, which stands only above the first of them, goes to the others too.
-pub fn join(lines: &[Line], spreads: bool) -> Vec<String> {
+pub fn join(lines: &[Line], fills_groups: bool) -> Vec<String> {
     let end_of = |line: &Line| line.cells.last().map_or(0, |last| last.column + last.span);
     let width = lines.iter().map(end_of).max().unwrap_or(0).min(MAX_COLUMNS + 1);
     let mut parts: Vec<Vec<&str>> = vec![vec![]; width];
     let mut group_starts = HashSet::new();
     for (index, line) in lines.iter().enumerate() {
         // Some programs fill the gaps between the names of groups with a placeholder.
-        let is_name = |cell: &&Cell| lines.len() == 1 || cell.look != Look::Missing;
+        let is_name = |cell: &&Cell| lines.len() == 1 || cell.cell_type != CellType::Missing;
         let has_cell_below = |column: usize| lines[index + 1..].iter().any(|below| below.cell(column).is_some());
         let has_merges = line.cells.iter().any(|cell| cell.span > 1);
         group_starts.extend(line.cells.iter().filter(is_name).map(|cell| cell.column));
         for cell in line.cells.iter().filter(is_name).filter(|cell| cell.column < width) {
-            let mut end = cell.column + if spreads { cell.span } else { 1 };
-            if spreads && !has_merges && has_cell_below(cell.column) {
+            let mut end = cell.column + if fills_groups { cell.span } else { 1 };
+            if fills_groups && !has_merges && has_cell_below(cell.column) {
                 while !group_starts.contains(&end) && has_cell_below(end) {
                     end += 1;
                 }
@@ -70,12 +70,12 @@ impl Header {
         self.is_unnamed.get(column) == Some(&false)
     }
 
-    pub fn shape(&self) -> ObservedSchema {
-        let mut shape = ObservedSchema::default();
+    pub fn observed_schema(&self) -> ObservedSchema {
+        let mut observed = ObservedSchema::default();
         for (name, is_unnamed) in self.names.iter().zip(&self.is_unnamed) {
-            shape.column(name).is_unnamed = *is_unnamed;
+            observed.column(name).is_unnamed = *is_unnamed;
         }
-        shape
+        observed
     }
 
     /// Puts a cell in the last row, if its column is in use. `token` is told whether any text will do, which spares it
@@ -85,17 +85,17 @@ impl Header {
         &self,
         rows: &mut ColumnBuilder,
         column: usize,
-        decoding: &mut DecodeState,
+        state: &mut DecodeState,
         token: impl FnOnce(bool, &mut DecodeState) -> Result<Token<'a>, RecordError>,
     ) -> Result<(), RecordError> {
         let Some(found) = rows.find(&self.names[column])? else { return Ok(()) };
         let (field, name, _) = rows.field(found);
-        match field.push(token(field.takes_any_text(), decoding)?) {
-            Err(RecordError::TypeMismatch(_)) if decoding.mismatches_become_null => {
-                decoding.made_null += 1;
+        match field.push(token(field.takes_any_text(), state)?) {
+            Err(RecordError::TypeMismatch(_)) if state.mismatches_become_null => {
+                state.made_null += 1;
                 Ok(())
             }
-            pushed => pushed.map_err(|fault| fault.in_field(name)),
+            pushed => pushed.map_err(|error| error.in_field(name)),
         }
     }
 }
