@@ -1,14 +1,16 @@
 //! Every reader, on good files with random damage, gives rows or an error that names the file.
 
-use fastrand::Rng;
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
 use serde_json::json;
 
 use crate::containers::zip_of;
 use crate::project::{FLOW, Project, repository, sink, source};
-use crate::properties::seeds;
+use crate::testing::check_property;
 
 /// Pieces of syntax, which random bytes would rarely spell.
-const PIECES: [&str; 24] = [
+const SYNTAX_FRAGMENTS: &[&str] = &[
     "\"",
     "\\",
     ",",
@@ -35,41 +37,82 @@ const PIECES: [&str; 24] = [
     "99999999999999999999",
 ];
 
-fn damaged(mut bytes: Vec<u8>, random: &mut Rng, is_text: bool) -> Vec<u8> {
-    for _ in 0..random.usize(1..5) {
-        let start = random.usize(..bytes.len());
-        let end = bytes.len().min(start + random.usize(1..40));
-        // Moving the bytes of a binary file would only ever break its first offset.
-        match random.u8(..if is_text { 8 } else { 3 }) {
-            0 => bytes[start] = random.u8(..),
-            1 => bytes[start] ^= 1 << random.u8(..8),
-            2 => bytes[start..end.min(start + 4)].fill(random.choice([0, 0x7f, 0xff]).unwrap()),
-            3 => bytes.truncate(start + 1),
-            4 if start > 0 => _ = bytes.drain(start..end),
-            5 => _ = bytes.splice(start..start, bytes[start..end].to_vec()),
-            _ => _ = bytes.splice(start..start, random.choice(PIECES).unwrap().bytes()),
+#[derive(Clone, Debug)]
+enum Mutation {
+    SetByte(u8),
+    FlipBit(u8),
+    /// Overwrites up to four bytes with this one.
+    Fill(u8),
+    Truncate,
+    Delete,
+    Duplicate,
+    Insert(&'static str),
+}
+
+/// One mutation, and the bytes that it applies to.
+#[derive(Clone, Debug)]
+struct Damage {
+    mutation: Mutation,
+    start: Index,
+    length: usize,
+}
+
+/// Mutations that keep the length. Moving the bytes of a binary file would only ever break its first offset.
+fn binary_mutation() -> impl Strategy<Value = Mutation> {
+    prop_oneof![
+        any::<u8>().prop_map(Mutation::SetByte),
+        (0..8_u8).prop_map(Mutation::FlipBit),
+        select(&[0, 0x7f, 0xff][..]).prop_map(Mutation::Fill),
+    ]
+}
+
+fn text_mutation() -> impl Strategy<Value = Mutation> {
+    prop_oneof![
+        3 => binary_mutation(),
+        3 => select(vec![Mutation::Truncate, Mutation::Delete, Mutation::Duplicate]),
+        2 => select(SYNTAX_FRAGMENTS).prop_map(Mutation::Insert),
+    ]
+}
+
+fn damages(mutation: impl Strategy<Value = Mutation>) -> impl Strategy<Value = Vec<Damage>> {
+    let damage = (mutation, any::<Index>(), 1..40_usize);
+    vec(damage.prop_map(|(mutation, start, length)| Damage { mutation, start, length }), 1..5)
+}
+
+fn damaged(original: &[u8], damages: &[Damage]) -> Vec<u8> {
+    let mut bytes = original.to_vec();
+    for damage in damages {
+        let start = damage.start.index(bytes.len());
+        let end = bytes.len().min(start + damage.length);
+        match damage.mutation {
+            Mutation::SetByte(byte) => bytes[start] = byte,
+            Mutation::FlipBit(bit) => bytes[start] ^= 1 << bit,
+            Mutation::Fill(byte) => bytes[start..end.min(start + 4)].fill(byte),
+            Mutation::Truncate => bytes.truncate(start + 1),
+            // The first byte stays, so that the file is never empty.
+            Mutation::Delete => _ = bytes.drain(start.max(1)..end),
+            Mutation::Duplicate => _ = bytes.splice(start..start, bytes[start..end].to_vec()),
+            Mutation::Insert(text) => _ = bytes.splice(start..start, text.bytes()),
         }
     }
     bytes
 }
 
-fn check(name: &str, records: &str, damage: impl Fn(&mut Rng) -> Vec<u8>) {
+/// Reads the files that `make_file` gives for values of `damages`.
+fn check<S: Strategy>(name: &str, records: &str, damages: S, make_file: impl Fn(S::Value) -> Vec<u8>) {
     let project = Project::new();
-    let mut failures = Vec::new();
-    for seed in seeds(15) {
-        let mut random = Rng::with_seed(seed);
-        let is_lenient = random.u8(..4) == 0;
+    check_property(15, (damages, proptest::bool::weighted(0.25)), |(damages, is_lenient)| {
         let source = json!({ "kind": "source", "path": name, "records": records, "lenient": is_lenient });
-        project.write(name, damage(&mut random)).flow(&[source, sink("out.jsonl")]);
+        project.write(name, make_file(damages)).flow(&[source, sink("out.jsonl")]);
         let ended = project.call(&["run", FLOW]);
-        // Only a binary format's library may panic, which is then reported as damage.
-        let is_ours = ended.messages.contains("gave up") && !is_binary(name);
-        let is_clear = ended.status == Some(1) && ended.messages.contains(name) && !is_ours;
-        if ended.status != Some(0) && !is_clear || ended.messages.contains("panicked") {
-            failures.push(format!("{name}, seed {seed}: {:?} {}", ended.status, ended.messages));
+        let outcome = format!("{name}: {:?} {}", ended.status, ended.messages);
+        assert!(!ended.messages.contains("panicked"), "{outcome}");
+        if ended.status != Some(0) {
+            assert!(ended.status == Some(1) && ended.messages.contains(name), "{outcome}");
+            // Only a binary format's library may panic, which is then reported as damage.
+            assert!(is_binary(name) || !ended.messages.contains("gave up"), "{outcome}");
         }
-    }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    });
 }
 
 fn is_binary(name: &str) -> bool {
@@ -101,7 +144,7 @@ fn damaged_text() {
         ("in.xls", "", xml_2003),
     ];
     for (name, records, text) in texts {
-        check(name, records, |random| damaged(text.into(), random, true));
+        check(name, records, damages(text_mutation()), |damages| damaged(text.as_bytes(), &damages));
     }
 }
 
@@ -116,7 +159,7 @@ fn damaged_binary_files() {
         ("in.zip", zip_of(&[("a.csv", b"item,n\nnut,1\n"), ("b.csv", b"item,n\nbolt,2\n")])),
     ];
     for (name, bytes) in files {
-        check(name, "", |random| damaged(bytes.clone(), random, false));
+        check(name, "", damages(binary_mutation()), |damages| damaged(&bytes, &damages));
     }
 }
 
@@ -133,12 +176,12 @@ fn damaged_parts_of_a_workbook() {
             std::io::copy(&mut part, &mut bytes).unwrap();
             parts.push((part.name().unwrap().to_string(), bytes));
         }
-        check(name, "", |random| {
+        check(name, "", vec(damages(text_mutation()), 3), |damages| {
             let mut parts = parts.clone();
             let is_read =
                 |name: &str| ["sheet1.xml", "Strings.xml", "content.xml"].iter().any(|end| name.ends_with(end));
-            for (_, bytes) in parts.iter_mut().filter(|(name, _)| is_read(name)) {
-                *bytes = damaged(std::mem::take(bytes), random, true);
+            for ((_, bytes), damages) in parts.iter_mut().filter(|(name, _)| is_read(name)).zip(&damages) {
+                *bytes = damaged(bytes, damages);
             }
             zip_of(&parts.iter().map(|(name, bytes)| (name.as_str(), &bytes[..])).collect::<Vec<_>>())
         });

@@ -1,27 +1,32 @@
 //! The shortcuts that make large inputs quick give what the long way gives.
 
-use fastrand::Rng;
 use flowmill::engine::{Control, Engine, Options, ScanMode};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::generated::{self, lines};
+use crate::generated::{self, Conformance, lines};
 use crate::models::cramped;
 use crate::project::{Project, sink, source};
-use crate::properties::{job, result_with};
+use crate::properties::{job, project_with, result_with};
+use crate::testing::check_property;
 
 #[test]
 fn numbers_are_read_and_written_as_the_standard_library_does() {
-    let mut random = Rng::with_seed(1);
-    let mut row = |_| {
-        let whole = random.i64(..) >> random.u32(..64);
-        let fraction = (random.i64(..) >> random.u32(14..64)) as f64 / 10_f64.powi(random.i32(0..9));
-        json!({ "whole": whole, "fraction": if fraction == 0.0 { -0.0 } else { fraction } })
-    };
-    let text = lines(&(0..20_000).map(&mut row).collect::<Vec<_>>());
-    let project = Project::new();
-    let result = result_with(Options::default(), project.write("in.jsonl", &text), &[source("in.jsonl")]);
-    result.lines().zip(text.lines()).for_each(|(ours, theirs)| assert_eq!(ours, theirs));
-    assert_eq!(result.len(), text.len());
+    let float = (any::<i64>(), 14..64_u32, 0..9).prop_map(|(bits, shift, scale)| match bits >> shift {
+        0 => -0.0,
+        digits => digits as f64 / 10_f64.powi(scale),
+    });
+    let row = (generated::integer(), float).prop_map(|(integer, float)| json!({ "integer": integer, "float": float }));
+    check_property(10, vec(row, 1..4000), |rows| {
+        let text = lines(&rows);
+        let result = result_with(Options::default(), &project_with(&rows), &[source("in.jsonl")]);
+        for (actual, expected) in result.lines().zip(text.lines()) {
+            assert_eq!(actual, expected);
+        }
+        assert_eq!(result.len(), text.len());
+    });
 }
 
 #[test]
@@ -52,24 +57,23 @@ fn what_is_almost_json_is_refused_far_past_the_sample_with_its_line() {
 
 #[test]
 fn a_huge_document_gives_the_same_rows_in_pieces() {
-    for seed in 0..30 {
-        let (mut random, project) = (Rng::with_seed(seed), Project::new());
-        let form = generated::object_form(&mut random, 2);
-        let mut elements: Vec<Value> = (0..8).flat_map(|_| generated::rows(&mut random, &form, true)).collect();
+    let flattens = vec![
+        json!({ "kind": "flatten", "unroll": ["page.rows"] }),
+        json!({ "kind": "flatten", "unroll": ["page.rows"], "position": "index" }),
+        json!({ "kind": "flatten", "unroll": ["after", "page.rows"] }),
+        json!({ "kind": "flatten", "unroll": ["page.rows.{only last}", "after"] }),
+    ];
+    let cases = (generated::rows(2, Conformance::Loose, 480), any::<bool>(), select(flattens));
+    check_property(30, cases, |(mut elements, is_indented, flatten)| {
+        let project = Project::new();
         elements.push(json!({ "only last": [1, 2] }));
         let document = json!({ "before": "]\"", "page": { "rows": elements, "count": 7 }, "after": [1, 2] });
-        project.write("in.json", if seed % 2 == 0 { format!("{document:#}") } else { document.to_string() });
-        let flatten = match seed % 5 {
-            0 => json!({ "kind": "flatten", "unroll": ["page.rows"], "position": "place" }),
-            1 => json!({ "kind": "flatten", "unroll": ["after", "page.rows"] }),
-            2 => json!({ "kind": "flatten", "unroll": ["page.rows.{only last}", "after"] }),
-            _ => json!({ "kind": "flatten", "unroll": ["page.rows"] }),
-        };
+        project.write("in.json", if is_indented { format!("{document:#}") } else { document.to_string() });
         let steps = [source("in.json"), flatten, sink("out.jsonl")];
-        let whole = result_with(Options::default(), &project, &steps[..2]);
+        let unsplit = result_with(Options::default(), &project, &steps[..2]);
         let report = Engine::new(cramped()).unwrap().run(&job(&project, &steps), &Control::default()).unwrap();
-        assert_eq!((report.nodes[0].rows_out, project.read("out.jsonl")), (Some(1), whole), "seed {seed}");
-    }
+        assert_eq!((report.nodes[0].rows_out, project.read("out.jsonl")), (Some(1), unsplit));
+    });
 }
 
 #[test]

@@ -1,10 +1,14 @@
-//! Seeded nested data for the property tests.
+//! Strategies for nested data. A schema is drawn first, and then rows that follow it.
 
-use fastrand::Rng;
+use flowmill::engine::Options;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Map, Value, json};
 
 /// Texts that trip readers and writers. None is a number, a boolean or a date.
-const AWKWARD: [&str; 14] = [
+const AWKWARD_TEXTS: &[&str] = &[
     "007",
     "a,b",
     "say \"hi\"",
@@ -21,86 +25,110 @@ const AWKWARD: [&str; 14] = [
     "longer than twelve bytes",
 ];
 
-#[derive(Clone)]
-pub enum Form {
-    Whole,
-    Fraction,
+#[derive(Clone, Debug)]
+pub enum Schema {
+    Integer,
+    Float,
     Boolean,
     Text,
-    Array(Box<Form>),
-    Object(Vec<(String, Form)>),
+    Array(Box<Schema>),
+    Object(Vec<(&'static str, Schema)>),
 }
 
-pub fn form(random: &mut Rng, depth: usize) -> Form {
-    match random.usize(..if depth == 0 { 4 } else { 8 }) {
-        0 => Form::Whole,
-        1 => Form::Fraction,
-        2 => Form::Boolean,
-        3 => Form::Text,
-        4 | 5 => Form::Array(Box::new(form(random, depth - 1))),
-        _ => object_form(random, depth - 1),
+/// How closely values follow their schema.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Conformance {
+    Strict,
+    /// One value in forty has some other type.
+    Loose,
+}
+
+fn schema(depth: usize) -> BoxedStrategy<Schema> {
+    let scalar = select(vec![Schema::Integer, Schema::Float, Schema::Boolean, Schema::Text]);
+    if depth == 0 {
+        return scalar.boxed();
     }
+    let array = schema(depth - 1).prop_map(|element| Schema::Array(Box::new(element)));
+    prop_oneof![2 => scalar, 1 => array, 1 => object_schema(depth - 1)].boxed()
 }
 
-pub fn object_form(random: &mut Rng, depth: usize) -> Form {
-    Form::Object(
-        ["a", "B", "c d", "é\"x"]
-            .into_iter()
-            .take(random.usize(1..=4))
-            .map(|name| (name.to_owned(), form(random, depth)))
-            .collect(),
-    )
+fn object_schema(depth: usize) -> impl Strategy<Value = Schema> {
+    const NAMES: [&str; 4] = ["a", "B", "c d", "é\"x"];
+    vec(schema(depth), 1..=NAMES.len()).prop_map(|fields| Schema::Object(NAMES.into_iter().zip(fields).collect()))
 }
 
-/// With `is_messy`, a value now and then has another form than it should.
-pub fn value(random: &mut Rng, of: &Form, is_messy: bool) -> Value {
-    match of {
-        _ if is_messy && random.usize(..40) == 0 => {
-            let other = form(random, 1);
-            if random.bool() { value(random, &other, false) } else { json!(u64::MAX - random.u64(..9)) }
+/// Integers in which every number of digits is about as likely as any other.
+pub fn integer() -> impl Strategy<Value = i64> {
+    (any::<i64>(), 0..64_u32).prop_map(|(bits, shift)| bits >> shift)
+}
+
+fn value(of: &Schema, conformance: Conformance) -> BoxedStrategy<Value> {
+    let conforming = match of {
+        Schema::Integer => integer().prop_map(Value::from).boxed(),
+        Schema::Float => (-0.5..0.5, -9..24).prop_map(|(digits, power)| json!(digits * 10_f64.powi(power))).boxed(),
+        Schema::Boolean => any::<bool>().prop_map(Value::from).boxed(),
+        Schema::Text => select(AWKWARD_TEXTS).prop_map(Value::from).boxed(),
+        Schema::Array(element) => vec(value_or_null(element, conformance), 0..4).prop_map(Value::from).boxed(),
+        Schema::Object(fields) => {
+            let field = |(name, schema): &(&'static str, Schema)| {
+                option::weighted(0.8, (Just(*name), value_or_null(schema, conformance)))
+            };
+            let fields: Vec<_> = fields.iter().map(field).collect();
+            fields.prop_map(|fields| fields.into_iter().flatten().collect()).boxed()
         }
-        Form::Whole => json!(random.i64(..) >> random.u32(..64)),
-        Form::Fraction => json!((random.f64() - 0.5) * 10_f64.powi(random.i32(-9..24))),
-        Form::Boolean => json!(random.bool()),
-        Form::Text => json!(AWKWARD[random.usize(..AWKWARD.len())]),
-        Form::Array(element) => (0..random.usize(..4)).map(|_| value_or_null(random, element, is_messy)).collect(),
-        Form::Object(fields) => {
-            let present = fields.iter().filter(|_| random.usize(..5) > 0).collect::<Vec<_>>();
-            Value::Object(
-                present.into_iter().map(|(name, form)| (name.clone(), value_or_null(random, form, is_messy))).collect(),
-            )
-        }
-    }
-}
-
-fn value_or_null(random: &mut Rng, of: &Form, is_messy: bool) -> Value {
-    if random.usize(..7) == 0 { Value::Null } else { value(random, of, is_messy) }
-}
-
-/// Each row has an `id`, so that none is empty.
-pub fn rows(random: &mut Rng, of: &Form, is_messy: bool) -> Vec<Value> {
-    let row = |id: usize| {
-        let fields = value(random, of, is_messy).as_object().cloned().unwrap_or_default();
-        Value::Object([("id".to_owned(), json!(id))].into_iter().chain(fields).collect())
     };
-    (0..30).map(row).collect()
+    if conformance == Conformance::Strict {
+        return conforming;
+    }
+    let other_type = schema(1).prop_flat_map(|other| value(&other, Conformance::Strict));
+    let beyond_long = (u64::MAX - 8..=u64::MAX).prop_map(Value::from);
+    prop_oneof![78 => conforming, 1 => other_type, 1 => beyond_long].boxed()
+}
+
+fn value_or_null(of: &Schema, conformance: Conformance) -> impl Strategy<Value = Value> + use<> {
+    prop_oneof![1 => Just(Value::Null), 6 => value(of, conformance)]
+}
+
+/// Between 1 and `max_rows` rows of an object schema. Each has an `id`, so that none is empty.
+pub fn rows_of(schema: &Schema, conformance: Conformance, max_rows: usize) -> BoxedStrategy<Vec<Value>> {
+    let with_id = |(id, row): (usize, Value)| {
+        let mut fields = Map::from_iter([("id".to_owned(), json!(id))]);
+        if let Value::Object(rest) = row {
+            fields.extend(rest);
+        }
+        Value::Object(fields)
+    };
+    let rows = vec(value(schema, conformance), 1..=max_rows);
+    rows.prop_map(move |rows| rows.into_iter().enumerate().map(with_id).collect()).boxed()
+}
+
+/// Rows of a random schema whose columns are nested up to `depth` levels deep.
+pub fn rows(depth: usize, conformance: Conformance, max_rows: usize) -> impl Strategy<Value = Vec<Value>> {
+    object_schema(depth).prop_flat_map(move |schema| rows_of(&schema, conformance, max_rows))
+}
+
+/// Engine options with chunks and samples so small that their ends fall everywhere in the input.
+pub fn awkward_options() -> impl Strategy<Value = Options> {
+    (1..5_usize, 1..200_usize, 1..400_usize).prop_map(|(threads, chunk_bytes, sample_bytes)| Options {
+        threads,
+        chunk_bytes,
+        sample_bytes,
+        ..Options::default()
+    })
 }
 
 pub fn lines(rows: &[Value]) -> String {
     rows.iter().map(|row| format!("{row}\n")).collect()
 }
 
-/// A null field and a missing one are the same.
+/// Removes null fields at any depth, since a null field and a missing one are the same.
 pub fn without_null_fields(value: &Value) -> Value {
     match value {
         Value::Array(elements) => elements.iter().map(without_null_fields).collect(),
-        Value::Object(fields) => Value::Object(
-            fields
-                .iter()
-                .filter(|(_, field)| !field.is_null())
-                .map(|(name, field)| (name.clone(), without_null_fields(field)))
-                .collect::<Map<_, _>>(),
-        ),
+        Value::Object(fields) => {
+            let present = fields.iter().filter(|(_, field)| !field.is_null());
+            present.map(|(name, field)| (name.clone(), without_null_fields(field))).collect()
+        }
         other => other.clone(),
     }
 }

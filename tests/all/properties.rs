@@ -1,19 +1,21 @@
 //! The promise about values, on generated data.
 
-use fastrand::Rng;
 use flowmill::compile::Job;
 use flowmill::engine::{Control, Engine, Options};
 use flowmill::flow::{Flow, Port};
 use flowmill::value::print::{NullFields, Printer};
+use proptest::array::{uniform3, uniform5};
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::select;
 use serde_json::{Value, json};
 
-use crate::generated::{self, Form, lines, without_null_fields};
+use crate::generated::{self, Conformance, Schema, awkward_options, lines, without_null_fields};
 use crate::project::{Project, chained, sink, source};
+use crate::testing::check_property;
 
-/// `SEEDS=5000 cargo test` makes a longer search of each property.
-pub fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(usual, |count| count.parse().unwrap())
-}
+const MAX_ROWS: usize = 60;
 
 pub fn job(project: &Project, steps: &[Value]) -> Job {
     Job { flow: Flow::from_text(&chained(steps).to_string()).unwrap(), folder: project.path(""), ..Job::default() }
@@ -31,63 +33,54 @@ pub fn result_with(options: Options, project: &Project, steps: &[Value]) -> Stri
 }
 
 #[track_caller]
-fn assert_gives(project: &Project, steps: &[Value], expected: &[Value], seed: u64) {
+fn assert_gives(project: &Project, steps: &[Value], expected: &[Value]) {
     let result = result_with(Options::default(), project, steps);
     let rows: Vec<Value> =
         result.lines().map(|line| without_null_fields(&serde_json::from_str(line).unwrap())).collect();
-    assert_eq!(rows, expected.iter().map(without_null_fields).collect::<Vec<_>>(), "seed {seed}, {}", steps[0]);
+    assert_eq!(rows, expected.iter().map(without_null_fields).collect::<Vec<_>>(), "{}", steps[0]);
 }
 
-fn tidy(seed: u64, depth: usize) -> (Project, Vec<Value>) {
-    let (mut random, project) = (Rng::with_seed(seed), Project::new());
-    let form = generated::object_form(&mut random, depth);
-    let rows = generated::rows(&mut random, &form, false);
-    project.write("in.jsonl", lines(&rows));
-    (project, rows)
+/// A project with these rows in `in.jsonl`.
+pub fn project_with(rows: &[Value]) -> Project {
+    let project = Project::new();
+    project.write("in.jsonl", lines(rows));
+    project
 }
 
 #[test]
 fn stringify_then_parse_is_the_identity() {
-    for seed in seeds(40) {
-        let (project, rows) = tidy(seed, 3);
-        let every_column = |kind| json!({ "kind": kind, "columns": ["each(match(true()))"] });
-        assert_gives(&project, &[source("in.jsonl"), every_column("stringify"), every_column("parse")], &rows, seed);
-    }
+    let every_column = |kind| json!({ "kind": kind, "columns": ["each(match(true()))"] });
+    let steps = [source("in.jsonl"), every_column("stringify"), every_column("parse")];
+    check_property(40, generated::rows(3, Conformance::Strict, MAX_ROWS), |rows| {
+        assert_gives(&project_with(&rows), &steps, &rows);
+    });
 }
 
 #[test]
 fn each_format_reads_back_what_it_wrote() {
-    for seed in seeds(40) {
-        let formats = [(3, vec!["out.json", "out.jsonl.gz", "out.parquet"]), (0, vec!["out.csv", "out.tsv.zst"])];
-        for (depth, names) in formats {
-            let (project, rows) = tidy(seed, depth);
-            for name in names {
+    let formats = [(3, vec!["out.json", "out.jsonl.gz", "out.parquet"]), (0, vec!["out.csv", "out.tsv.zst"])];
+    for (depth, names) in formats {
+        check_property(40, generated::rows(depth, Conformance::Strict, MAX_ROWS), |rows| {
+            let project = project_with(&rows);
+            for name in &names {
                 run_with(Options::default(), &project, &[source("in.jsonl"), sink(name)]);
-                assert_gives(&project, &[source(name)], &rows, seed);
+                assert_gives(&project, &[source(name)], &rows);
             }
-        }
+        });
     }
 }
 
 #[test]
 fn a_workbook_reads_back_what_it_wrote() {
-    let form = Form::Object(vec![
-        ("n".into(), Form::Whole),
-        ("x".into(), Form::Fraction),
-        ("t".into(), Form::Text),
-        ("b".into(), Form::Boolean),
-    ]);
-    for seed in seeds(10) {
-        let (project, rows) = (Project::new(), generated::rows(&mut Rng::with_seed(seed), &form, false));
-        run_with(Options::default(), project.write("in.jsonl", lines(&rows)), &[source("in.jsonl"), sink("out.xlsx")]);
-        // Longs past Excel's fifteen digits are in text cells.
-        assert_gives(
-            &project,
-            &[json!({ "kind": "source", "path": "out.xlsx", "schema": ["n as long"] })],
-            &rows,
-            seed,
-        );
-    }
+    let schema =
+        Schema::Object(vec![("n", Schema::Integer), ("x", Schema::Float), ("t", Schema::Text), ("b", Schema::Boolean)]);
+    // Longs past Excel's fifteen digits are in text cells.
+    let read_back = [json!({ "kind": "source", "path": "out.xlsx", "schema": ["n as long"] })];
+    check_property(10, generated::rows_of(&schema, Conformance::Strict, MAX_ROWS), |rows| {
+        let project = project_with(&rows);
+        run_with(Options::default(), &project, &[source("in.jsonl"), sink("out.xlsx")]);
+        assert_gives(&project, &read_back, &rows);
+    });
 }
 
 /// Unrolling as the manual words it: from the outside in, keeping a row without elements unless it is under the root.
@@ -103,57 +96,65 @@ fn naive_unroll(row: &Value, path: &[&str], root_levels: usize) -> Vec<Value> {
     elements.iter().flat_map(|element| naive_unroll(element, rest, root_levels.saturating_sub(1))).map(with).collect()
 }
 
+/// Whether some row has a value at `path`, looking through arrays. A flow can only name a field that its input has.
+fn has_path(value: &Value, path: &[&str]) -> bool {
+    match (value, path) {
+        (Value::Array(elements), _) => elements.iter().any(|element| has_path(element, path)),
+        (_, [name, rest @ ..]) => has_path(&value[name], rest),
+        (_, []) => !value.is_null(),
+    }
+}
+
 #[test]
 fn flatten_agrees_with_a_naive_model() {
-    let array = |form| Form::Array(Box::new(form));
-    let leg = Form::Object(vec![("port".into(), Form::Text), ("crates".into(), array(Form::Whole))]);
-    let form = Form::Object(vec![("legs".into(), array(leg)), ("flags".into(), array(Form::Text))]);
-    for seed in seeds(40) {
-        let (project, rows) = (Project::new(), generated::rows(&mut Rng::with_seed(seed), &form, false));
-        let (root, root_levels, also_flags) =
-            [("", 0, false), ("legs", 1, false), ("legs.crates", 2, false), ("", 0, true)][seed as usize % 4];
-        let unroll = &["legs.crates", "flags"][..1 + usize::from(also_flags)];
-        let flatten = json!({ "kind": "flatten", "unroll": unroll, "root": root, "columns": ["id", "flags", "legs.port", "legs.crates"] });
-        let expected: Vec<Value> = (rows.iter().flat_map(|row| naive_unroll(row, &["legs", "crates"], root_levels)))
-            .flat_map(|row| naive_unroll(&row, &["flags"][..also_flags.into()], 0))
-            .map(|row| json!({ "id": row["id"], "flags": row["flags"], "port": row["legs"]["port"], "crates": row["legs"]["crates"] }))
-            .collect();
-        assert_gives(project.write("in.jsonl", lines(&rows)), &[source("in.jsonl"), flatten], &expected, seed);
-    }
+    let array = |element| Schema::Array(Box::new(element));
+    let leg = Schema::Object(vec![("port", Schema::Text), ("crates", array(Schema::Integer))]);
+    let schema = Schema::Object(vec![("legs", array(leg)), ("flags", array(Schema::Text))]);
+    let rows = generated::rows_of(&schema, Conformance::Strict, MAX_ROWS).prop_filter("a field is missing", |rows| {
+        let paths: [&[&str]; 3] = [&["legs", "port"], &["legs", "crates"], &["flags"]];
+        paths.iter().all(|path| rows.iter().any(|row| has_path(row, path)))
+    });
+    // Each variant is the `root` setting, its number of levels, and a second array to unroll.
+    let variants: [(&str, usize, &[&str]); 4] =
+        [("", 0, &[]), ("legs", 1, &[]), ("legs.crates", 2, &[]), ("", 0, &["flags"])];
+    check_property(40, (rows, select(variants.to_vec())), |(rows, (root, root_levels, second))| {
+        let unroll = [&["legs.crates"], second].concat();
+        let columns = ["id", "flags", "legs.port", "legs.crates"];
+        let flatten = json!({ "kind": "flatten", "unroll": unroll, "root": root, "columns": columns });
+        let mut expected = Vec::new();
+        for row in rows.iter().flat_map(|row| naive_unroll(row, &["legs", "crates"], root_levels)) {
+            for row in naive_unroll(&row, second, 0) {
+                let leg = &row["legs"];
+                expected.push(
+                    json!({ "id": row["id"], "flags": row["flags"], "port": leg["port"], "crates": leg["crates"] }),
+                );
+            }
+        }
+        assert_gives(&project_with(&rows), &[source("in.jsonl"), flatten], &expected);
+    });
 }
 
-pub fn awkward_options(random: &mut Rng) -> Options {
-    Options {
-        keeps_rows: false,
-        threads: random.usize(1..5),
-        chunk_bytes: random.usize(1..200),
-        sample_bytes: random.usize(1..400),
-        memory: None,
-    }
-}
-
-fn messy(seed: u64) -> (Rng, Vec<Value>, Vec<Value>) {
-    let mut random = Rng::with_seed(seed);
-    let form = generated::object_form(&mut random, 3);
-    let rows = generated::rows(&mut random, &form, true);
-    let steps = match seed % 5 {
-        0 => vec![],
-        1 => vec![json!({ "kind": "flatten", "unroll": ["a"], "position": "at" })],
-        2 => vec![json!({ "kind": "select", "columns": ["id", "each(match(type == 'string' || type == 'array'))"] })],
-        3 => vec![
+/// Rows of mixed types that have the column `a`, and steps that work on it.
+fn mixed_rows_and_steps() -> impl Strategy<Value = (Vec<Value>, Vec<Value>)> {
+    let rows = generated::rows(3, Conformance::Loose, MAX_ROWS)
+        .prop_filter("no row has the column", |rows| rows.iter().any(|row| row.get("a").is_some()));
+    let steps = vec![
+        vec![],
+        vec![json!({ "kind": "flatten", "unroll": ["a"], "position": "at" })],
+        vec![json!({ "kind": "select", "columns": ["id", "each(match(type == 'string' || type == 'array'))"] })],
+        vec![
             json!({ "kind": "aggregate", "group_by": ["a"], "columns": ["ids = collect(id)", "x = sum(id / 7)", "l = last(a)"] }),
         ],
-        _ => vec![json!({ "kind": "stringify", "columns": ["a"] }), json!({ "kind": "parse", "columns": ["a"] })],
-    };
-    (random, rows, steps)
+        vec![json!({ "kind": "stringify", "columns": ["a"] }), json!({ "kind": "parse", "columns": ["a"] })],
+    ];
+    (rows, select(steps))
 }
 
 #[test]
 fn the_result_does_not_depend_on_sample_chunks_threads_or_json_form() {
-    for seed in seeds(40) {
-        let ((mut random, rows, steps), project) = (messy(seed), Project::new());
+    check_property(40, (mixed_rows_and_steps(), uniform5(awkward_options())), |((rows, steps), options)| {
+        let project = project_with(&rows);
         let result = |options, source: Value| result_with(options, &project, &[&[source], &steps[..]].concat());
-        project.write("in.jsonl", lines(&rows));
         let expected = result(Options::default(), source("in.jsonl"));
         let forms = [
             (lines(&rows), ""),
@@ -162,23 +163,16 @@ fn the_result_does_not_depend_on_sample_chunks_threads_or_json_form() {
             (rows.iter().map(|row| format!("{row:#}")).collect(), ""),
             (json!({ "before": rows, "data": { "rows": rows }, "after": 1.5 }).to_string(), "data.rows"),
         ];
-        for (text, records) in forms {
+        for ((text, records), options) in forms.into_iter().zip(options) {
             project.write("in.json", &text);
-            assert_eq!(
-                result(
-                    awkward_options(&mut random),
-                    json!({ "kind": "source", "path": "in.json", "records": records })
-                ),
-                expected,
-                "seed {seed}"
-            );
+            assert_eq!(result(options, json!({ "kind": "source", "path": "in.json", "records": records })), expected);
         }
-    }
+    });
 }
 
 #[test]
 fn delimited_text_and_xml_do_not_depend_on_sample_or_chunks() {
-    const CELLS: [&str; 12] = [
+    const CELLS: &[&str] = &[
         "1",
         "-20",
         "1.5",
@@ -192,12 +186,14 @@ fn delimited_text_and_xml_do_not_depend_on_sample_or_chunks() {
         "\"\"",
         "\"a\r\n\"\"b\"",
     ];
-    for seed in seeds(40) {
-        let (mut random, project) = (Rng::with_seed(seed), Project::new());
-        let usual = [(); 3].map(|()| random.usize(..CELLS.len()));
-        let table: Vec<[&str; 3]> = (0..20)
-            .map(|_| usual.map(|cell| CELLS[if random.usize(..15) == 0 { random.usize(..CELLS.len()) } else { cell }]))
-            .collect();
+    // Each column repeats one cell, and has a different one now and then.
+    let exceptions = vec(uniform3(option::weighted(1.0 / 15.0, select(CELLS))), 20);
+    let table = (uniform3(select(CELLS)), exceptions).prop_map(|(defaults, exceptions)| {
+        let row = |row: &[Option<&'static str>; 3]| [0, 1, 2].map(|column| row[column].unwrap_or(defaults[column]));
+        exceptions.iter().map(row).collect::<Vec<_>>()
+    });
+    check_property(40, (table, awkward_options()), |(table, options)| {
+        let project = Project::new();
         project.write(
             "in.csv",
             "a,b,c\r\n".to_owned() + &table.iter().map(|row| row.join(",") + "\r\n").collect::<String>(),
@@ -211,31 +207,27 @@ fn delimited_text_and_xml_do_not_depend_on_sample_or_chunks() {
         project.write("in.xml", format!("<r>{}</r>", table.iter().map(element).collect::<String>()));
         for steps in [[source("in.csv")], [json!({ "kind": "source", "path": "in.xml", "records": "r.o" })]] {
             assert_eq!(
-                result_with(awkward_options(&mut random), &project, &steps),
+                result_with(options.clone(), &project, &steps),
                 result_with(Options::default(), &project, &steps),
-                "seed {seed}"
             );
         }
-    }
+    });
 }
 
 #[test]
 fn the_preview_is_the_run() {
-    for seed in seeds(40) {
-        let ((mut random, rows, steps), project) = (messy(seed), Project::new());
+    check_property(40, (mixed_rows_and_steps(), awkward_options()), |((rows, steps), options)| {
+        let project = project_with(&rows);
         let steps = [&[source("in.jsonl")], &steps[..]].concat();
-        let job = job(project.write("in.jsonl", lines(&rows)), &steps);
+        let job = job(&project, &steps);
         let port = Port::main(&job.flow.nodes[steps.len() - 1].name);
-        let preview = Engine::new(awkward_options(&mut random))
-            .unwrap()
-            .preview(&job, &port, usize::MAX, &Control::default())
-            .unwrap();
-        let mut shown = Vec::new();
+        let preview = Engine::new(options).unwrap().preview(&job, &port, usize::MAX, &Control::default()).unwrap();
+        let mut previewed = Vec::new();
         for (batch, row) in (0..preview.rows()).filter_map(|row| preview.locate(row)) {
-            Printer::of_rows(batch).json(row, NullFields::Keep, &mut shown);
-            shown.push(b'\n');
+            Printer::of_rows(batch).json(row, NullFields::Keep, &mut previewed);
+            previewed.push(b'\n');
         }
         assert!(!preview.is_partial);
-        assert_eq!(String::from_utf8(shown).unwrap(), result_with(Options::default(), &project, &steps), "seed {seed}");
-    }
+        assert_eq!(String::from_utf8(previewed).unwrap(), result_with(Options::default(), &project, &steps));
+    });
 }

@@ -1,14 +1,22 @@
-//! A generated table, saved in the ways that people and programs save one, gives its own rows or a stop.
+//! A generated table, saved in the ways that people and programs save one, gives its own rows or an error with a fix.
 
-use fastrand::Rng;
-use flowmill::engine::{Control, Engine, Options};
+use std::cell::RefCell;
+
+use flowmill::engine::{Control, Engine};
+use proptest::bool::weighted;
+use proptest::collection::vec;
+use proptest::option;
+use proptest::prelude::*;
+use proptest::sample::{Index, select, subsequence};
 use rust_xlsxwriter::{ExcelDateTime, Format, Workbook};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use crate::generated::awkward_options;
 use crate::project::{Project, sink, source};
-use crate::properties::{awkward_options, job, seeds};
+use crate::properties::job;
+use crate::testing::check_property;
 
-const TITLES: [&str; 8] = [
+const TITLES: &[&str] = &[
     "Sales report",
     "Stock by site, March 2024",
     "Account: 12345678",
@@ -18,7 +26,7 @@ const TITLES: [&str; 8] = [
     "Table 3. Visits per site",
     "# exported by the nightly job",
 ];
-const FOOTERS: [&str; 8] = [
+const FOOTERS: &[&str] = &[
     "Source: ERP",
     "Source: national statistics, own estimates",
     "* figures are provisional",
@@ -29,8 +37,8 @@ const FOOTERS: [&str; 8] = [
     "EOF",
 ];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum ColumnKind {
     Name,
     Remark,
     Count,
@@ -39,7 +47,7 @@ enum Kind {
     Code,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Cell {
     Empty,
     Text(String),
@@ -48,7 +56,7 @@ enum Cell {
     Day(String),
 }
 
-impl Kind {
+impl ColumnKind {
     fn names(self) -> &'static [&'static str] {
         match self {
             Self::Name => &["name", "Customer", "Kunde", "held by", "Site", "who"],
@@ -60,20 +68,21 @@ impl Kind {
         }
     }
 
-    fn cell(self, random: &mut Rng) -> Cell {
-        const NAMES: [&str; 8] =
-            ["Ada", "Müller GmbH", "Smith, John", "Café Größe", "O'Neil", "José Núñez", "Bo & Co", "Totalview"];
-        const REMARKS: [&str; 7] =
-            ["paid", "call back; urgent", "said \"no\"", "two\nlines", "£3.50 short", "kept at 20°C", "Re: order"];
-        let text = |random: &mut Rng, texts: &[&str]| Cell::Text(texts[random.usize(..texts.len())].to_owned());
+    fn cell(self) -> BoxedStrategy<Cell> {
+        const NAMES: &[&str] =
+            &["Ada", "Müller GmbH", "Smith, John", "Café Größe", "O'Neil", "José Núñez", "Bo & Co", "Totalview"];
+        const REMARKS: &[&str] =
+            &["paid", "call back; urgent", "said \"no\"", "two\nlines", "£3.50 short", "kept at 20°C", "Re: order"];
+        let text = |texts: &'static [&'static str]| select(texts).prop_map(|text| Cell::Text(text.to_owned()));
         match self {
-            Self::Name => text(random, &NAMES),
-            Self::Remark if random.bool() => Cell::Empty,
-            Self::Remark => text(random, &REMARKS),
-            Self::Count => Cell::Count(random.i64(1..900)),
-            Self::Amount => Cell::Cents(random.i64(-50..2000) * 100 + random.i64(1..100)),
-            Self::Day => Cell::Day(format!("2024-{:02}-{:02}", random.u8(1..13), random.u8(1..29))),
-            Self::Code => Cell::Text(format!("0{}", random.u32(1000..10_000))),
+            Self::Name => text(NAMES).boxed(),
+            Self::Remark => prop_oneof![Just(Cell::Empty), text(REMARKS)].boxed(),
+            Self::Count => (1..900_i64).prop_map(Cell::Count).boxed(),
+            Self::Amount => {
+                (-50..2000_i64, 1..100_i64).prop_map(|(units, cents)| Cell::Cents(units * 100 + cents)).boxed()
+            }
+            Self::Day => (1..13, 1..29).prop_map(|(month, day)| Cell::Day(format!("2024-{month:02}-{day:02}"))).boxed(),
+            Self::Code => (1000..10_000).prop_map(|digits| Cell::Text(format!("0{digits}"))).boxed(),
         }
     }
 }
@@ -98,57 +107,152 @@ impl Cell {
     }
 }
 
-/// A table among the lines that surround it.
+#[derive(Clone, Debug)]
+struct Table {
+    kinds: Vec<ColumnKind>,
+    names: Vec<&'static str>,
+    body: Vec<Vec<Cell>>,
+}
+
+fn table() -> impl Strategy<Value = Table> {
+    use ColumnKind::{Amount, Code, Count, Day, Name, Remark};
+    let kinds = subsequence(vec![Name, Count, Amount, Day, Code], 2..=5).prop_shuffle();
+    (kinds, option::of(any::<Index>())).prop_flat_map(|(mut kinds, remarks_at)| {
+        if let Some(index) = remarks_at {
+            kinds.insert(1 + index.index(kinds.len()), Remark);
+        }
+        let names: Vec<_> = kinds.iter().map(|kind| select(kind.names())).collect();
+        let row: Vec<_> = kinds.iter().map(|kind| kind.cell()).collect();
+        let body = prop_oneof![7 => vec(row.clone(), 3..40), 1 => vec(row, 200..300)];
+        (names, body).prop_map(move |(names, body)| Table { kinds: kinds.clone(), names, body })
+    })
+}
+
+impl Table {
+    fn rows(&self) -> Vec<Value> {
+        let row = |cells: &Vec<Cell>| self.names.iter().copied().zip(cells.iter().map(Cell::value)).collect();
+        self.body.iter().map(row).collect()
+    }
+}
+
+/// Lines of text above or below a table, and whether an empty line separates them from it.
+#[derive(Debug)]
+struct Notes {
+    texts: Vec<&'static str>,
+    has_gap: bool,
+}
+
+/// In half of the cases none, and otherwise up to three different ones of `texts`.
+fn notes(texts: &'static [&'static str]) -> impl Strategy<Value = Notes> {
+    let texts = prop_oneof![Just(vec![]), subsequence(texts, 1..=3).prop_shuffle()];
+    (texts, any::<bool>()).prop_map(|(texts, has_gap)| Notes { has_gap: has_gap && !texts.is_empty(), texts })
+}
+
+/// A table and the lines that surround it.
+#[derive(Debug)]
 struct Page {
-    width: usize,
-    lines: Vec<Vec<Cell>>,
-    rows: Vec<Value>,
+    titles: Notes,
+    table: Table,
+    /// The header is repeated after this many rows.
+    page_length: Option<usize>,
+    has_total: bool,
+    footer: Notes,
+}
+
+fn page() -> impl Strategy<Value = Page> {
+    let page_length = option::weighted(1.0 / 6.0, 5..20_usize);
+    (notes(TITLES), table(), page_length, weighted(1.0 / 3.0), notes(FOOTERS)).prop_map(
+        |(titles, table, page_length, has_total, footer)| Page { titles, table, page_length, has_total, footer },
+    )
+}
+
+#[derive(Clone, Copy, Debug)]
+enum FileEnd {
+    LineEnd,
+    NoLineEnd,
+    EmptyLine,
+    CtrlZ,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Encoding {
+    Utf8,
+    Utf8WithBom,
+    Utf16WithBom,
+    Windows1252,
+}
+
+/// How a page is saved as delimited text.
+#[derive(Debug)]
+struct TextStyle {
+    separator: &'static str,
+    decimal_mark: char,
+    line_end: &'static str,
+    quotes_everything: bool,
+    /// A spreadsheet writes every line in full, whereas a person types a title as it is.
+    is_from_spreadsheet: bool,
+    file_end: FileEnd,
+    encoding: Encoding,
+}
+
+fn text_style() -> impl Strategy<Value = TextStyle> {
+    let odd_end = select(vec![FileEnd::NoLineEnd, FileEnd::EmptyLine, FileEnd::CtrlZ]);
+    let parts = (
+        select(vec![",", ";", "\t", "|"]),
+        select(vec!['.', ',']),
+        select(vec!["\n", "\r\n"]),
+        weighted(0.25),
+        any::<bool>(),
+        prop_oneof![5 => Just(FileEnd::LineEnd), 3 => odd_end],
+        select(vec![Encoding::Utf8, Encoding::Utf8WithBom, Encoding::Utf16WithBom, Encoding::Windows1252]),
+    );
+    parts.prop_map(|(separator, mark, line_end, quotes_everything, is_from_spreadsheet, file_end, encoding)| {
+        let decimal_mark = if separator == "," { '.' } else { mark };
+        TextStyle { separator, decimal_mark, line_end, quotes_everything, is_from_spreadsheet, file_end, encoding }
+    })
+}
+
+/// Where a page lies in a workbook.
+#[derive(Debug)]
+struct SheetPlacement {
+    follows_empty_sheet: bool,
+    top: u32,
+    left: u16,
+}
+
+fn sheet_placement() -> impl Strategy<Value = SheetPlacement> {
+    (weighted(0.2), 0..3_u32, 0..3_u16).prop_map(|(follows_empty_sheet, top, left)| SheetPlacement {
+        follows_empty_sheet,
+        top,
+        left,
+    })
 }
 
 impl Page {
-    fn new(random: &mut Rng) -> Self {
-        let mut kinds = vec![Kind::Name, Kind::Count, Kind::Amount, Kind::Day, Kind::Code];
-        random.shuffle(&mut kinds);
-        kinds.truncate(random.usize(2..=kinds.len()));
-        if random.bool() {
-            kinds.insert(random.usize(1..=kinds.len()), Kind::Remark);
-        }
-        let names: Vec<&str> = kinds.iter().map(|kind| random.choice(kind.names()).copied().unwrap()).collect();
-        let header: Vec<Cell> = names.iter().map(|name| Cell::Text((*name).into())).collect();
-        let length = if random.u8(..8) == 0 { random.usize(200..300) } else { random.usize(3..40) };
-        let body: Vec<Vec<Cell>> = (0..length).map(|_| kinds.iter().map(|kind| kind.cell(random)).collect()).collect();
-        let row = |cells: &Vec<Cell>| {
-            Value::Object(
-                names.iter().map(|name| (*name).into()).zip(cells.iter().map(Cell::value)).collect::<Map<_, _>>(),
-            )
-        };
-        let rows = body.iter().map(row).collect();
-
-        let mut lines = remarks(random, &TITLES);
-        if !lines.is_empty() && random.bool() {
+    fn lines(&self) -> Vec<Vec<Cell>> {
+        let Table { kinds, names, body } = &self.table;
+        let text_cell = |text: &&str| Cell::Text((*text).to_owned());
+        let header: Vec<Cell> = names.iter().map(text_cell).collect();
+        let mut lines: Vec<Vec<Cell>> = self.titles.texts.iter().map(|text| vec![text_cell(text)]).collect();
+        if self.titles.has_gap {
             lines.push(vec![]);
         }
-        lines.push(header.clone());
-        let page_length = if random.u8(..6) == 0 { random.usize(5..20) } else { usize::MAX };
-        lines.extend(body.chunks(page_length).collect::<Vec<_>>().join(&header));
-        if matches!(kinds[0], Kind::Name | Kind::Day | Kind::Code) && random.u8(..3) == 0 {
-            lines.extend(total(&body));
+        for rows in body.chunks(self.page_length.unwrap_or(usize::MAX)) {
+            lines.push(header.clone());
+            lines.extend_from_slice(rows);
         }
-        let footer = remarks(random, &FOOTERS);
-        if !footer.is_empty() && random.bool() {
+        if self.has_total && matches!(kinds[0], ColumnKind::Name | ColumnKind::Day | ColumnKind::Code) {
+            lines.extend(total(body));
+        }
+        if self.footer.has_gap {
             lines.push(vec![]);
         }
-        lines.extend(footer);
-        Self { width: kinds.len(), lines, rows }
+        lines.extend(self.footer.texts.iter().map(|text| vec![text_cell(text)]));
+        lines
     }
 
-    fn as_text(&self, random: &mut Rng) -> Vec<u8> {
-        let separator = random.choice([",", ";", "\t", "|"]).unwrap();
-        let decimal_mark = if separator != "," && random.bool() { ',' } else { '.' };
-        let line_end = random.choice(["\n", "\r\n"]).unwrap();
-        let quotes_everything = random.u8(..4) == 0;
-        // A spreadsheet writes every line in full, where a person types a title as it is.
-        let is_from_spreadsheet = random.bool();
+    fn as_text(&self, style: &TextStyle) -> Vec<u8> {
+        let TextStyle { separator, decimal_mark, line_end, quotes_everything, is_from_spreadsheet, .. } = *style;
         let field = |cell: &Cell| {
             let text = cell.text(decimal_mark);
             let needs_quotes = text.contains(separator) || text.contains(['"', '\n']);
@@ -159,39 +263,38 @@ impl Page {
             }
         };
         let mut text = String::new();
-        for line in &self.lines {
+        for line in self.lines() {
             let mut fields: Vec<String> = line.iter().map(field).collect();
             if is_from_spreadsheet {
-                fields.resize(self.width, String::new());
+                fields.resize(self.table.names.len(), String::new());
             } else if let [remark] = &line[..] {
                 fields = vec![remark.text(decimal_mark)];
             }
             text += &(fields.join(separator) + line_end);
         }
-        match random.u8(..8) {
-            0 => text.truncate(text.len() - line_end.len()),
-            1 => text += line_end,
-            2 => text.push('\u{1a}'),
-            _ => {}
+        match style.file_end {
+            FileEnd::LineEnd => {}
+            FileEnd::NoLineEnd => text.truncate(text.len() - line_end.len()),
+            FileEnd::EmptyLine => text += line_end,
+            FileEnd::CtrlZ => text.push('\u{1a}'),
         }
-        match random.u8(..4) {
-            0 => encoding_rs::WINDOWS_1252.encode(&text).0.into(),
-            1 => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            2 => format!("\u{feff}{text}").into(),
-            _ => text.into(),
+        match style.encoding {
+            Encoding::Utf8 => text.into(),
+            Encoding::Utf8WithBom => format!("\u{feff}{text}").into(),
+            Encoding::Utf16WithBom => format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Encoding::Windows1252 => encoding_rs::WINDOWS_1252.encode(&text).0.into(),
         }
     }
 
-    fn as_workbook(&self, random: &mut Rng) -> Vec<u8> {
+    fn as_workbook(&self, placement: &SheetPlacement) -> Vec<u8> {
         let mut book = Workbook::new();
-        if random.u8(..5) == 0 {
+        if placement.follows_empty_sheet {
             book.add_worksheet();
         }
         let sheet = book.add_worksheet();
-        let (top, left) = (random.u32(..3), random.u16(..3));
         let day_format = Format::new().set_num_format("dd/mm/yyyy");
-        for (row, line) in (top..).zip(&self.lines) {
-            for (column, cell) in (left..).zip(line) {
+        for (row, line) in (placement.top..).zip(&self.lines()) {
+            for (column, cell) in (placement.left..).zip(line) {
                 match cell {
                     Cell::Empty => continue,
                     Cell::Text(text) => sheet.write(row, column, text),
@@ -207,13 +310,7 @@ impl Page {
     }
 }
 
-/// Up to three different ones, each on a line of its own.
-fn remarks(random: &mut Rng, texts: &[&str]) -> Vec<Vec<Cell>> {
-    let count = random.usize(..6).saturating_sub(2);
-    random.choose_multiple(texts, count).into_iter().map(|text| vec![Cell::Text((*text).into())]).collect()
-}
-
-/// `None` where there is nothing to add up.
+/// The total row of `body`, or `None` where there is nothing to add up.
 fn total(body: &[Vec<Cell>]) -> Option<Vec<Cell>> {
     let add = |sum: Cell, cell: &Cell| match (sum, cell) {
         (Cell::Count(sum), Cell::Count(count)) => Cell::Count(sum + count),
@@ -225,55 +322,49 @@ fn total(body: &[Vec<Cell>]) -> Option<Vec<Cell>> {
     sums.iter().any(|sum| !matches!(sum, Cell::Empty)).then(|| [vec![Cell::Text("Total".into())], sums].concat())
 }
 
-/// Fails where a saved page gives other rows, or where more than one in twenty stops.
-fn check(name: &str, save: fn(&Page, &mut Rng) -> Vec<u8>) {
-    let (mut wrong, mut stops) = (Vec::new(), Vec::new());
-    let seeds = seeds(150);
-    for seed in seeds.clone() {
-        let mut random = Rng::with_seed(seed);
-        let page = Page::new(&mut random);
+/// Fails where a saved page gives other rows, or where more than one in twenty stops with an error.
+fn check<S: Strategy>(name: &str, style: S, save: fn(&Page, &S::Value) -> Vec<u8>) {
+    let cases = std::cell::Cell::new(0);
+    let errors = RefCell::new(Vec::new());
+    check_property(150, (page(), style, option::of(awkward_options())), |(page, style, options)| {
+        cases.set(cases.get() + 1);
         let project = Project::new();
-        project.write(name, save(&page, &mut random));
-        let options = if random.bool() { awkward_options(&mut random) } else { Options::default() };
+        project.write(name, save(&page, &style));
         let job = job(&project, &[source(name), sink("out.jsonl")]);
-        if let Err(problems) = Engine::new(options).unwrap().run(&job, &Control::default()) {
+        let engine = Engine::new(options.unwrap_or_default()).unwrap();
+        if let Err(problems) = engine.run(&job, &Control::default()) {
             let problem = &problems[0];
-            assert!(!problem.fixes.is_empty(), "seed {seed} stops without a fix: {problem}");
-            stops.push(format!("seed {seed}: {problem}"));
-            continue;
+            assert!(!problem.fixes.is_empty(), "an error without a fix: {problem}");
+            errors.borrow_mut().push(problem.to_string());
+            return;
         }
         let rows: Vec<Value> = project.read("out.jsonl").lines().map(|line| line.parse().unwrap()).collect();
-        let length = rows.len().max(page.rows.len());
-        if let Some(index) = (0..length).find(|index| rows.get(*index) != page.rows.get(*index)) {
-            wrong.push(format!(
-                "seed {seed}, row {index}: {} for {}",
-                json!(rows.get(index)),
-                json!(page.rows.get(index))
-            ));
+        let expected = page.table.rows();
+        for index in 0..rows.len().max(expected.len()) {
+            assert_eq!(rows.get(index), expected.get(index), "row {index}");
         }
-    }
-    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(stops.len() * 20 <= seeds.count(), "{}", stops.join("\n"));
+    });
+    let errors = errors.into_inner();
+    assert!(errors.len() * 20 <= cases.get(), "{}", errors.join("\n"));
 }
 
 #[test]
-fn delimited_text_gives_the_table_or_a_stop() {
-    check("in.csv", Page::as_text);
+fn delimited_text_gives_the_table_or_an_error_with_a_fix() {
+    check("in.csv", text_style(), Page::as_text);
 }
 
 #[test]
-fn a_workbook_gives_the_table_or_a_stop() {
-    check("in.xlsx", Page::as_workbook);
+fn a_workbook_gives_the_table_or_an_error_with_a_fix() {
+    check("in.xlsx", sheet_placement(), Page::as_workbook);
 }
 
 #[test]
 fn what_a_sink_wrote_is_never_taken_for_a_title_a_total_or_a_footer() {
-    for seed in seeds(30) {
-        let mut random = Rng::with_seed(seed);
-        let mut rows = Page::new(&mut random).rows;
-        let nulls: Map<_, _> = rows[0].as_object().unwrap().keys().map(|name| (name.clone(), Value::Null)).collect();
-        for _ in 0..random.usize(..4) {
-            rows.insert(random.usize(..=rows.len()), Value::Object(nulls.clone()));
+    check_property(30, (table(), vec(any::<Index>(), 0..4)), |(table, null_rows)| {
+        let mut rows = table.rows();
+        let nulls: Value = table.names.iter().map(|name| (*name, Value::Null)).collect();
+        for index in null_rows {
+            rows.insert(index.index(rows.len() + 1), nulls.clone());
         }
         let project = Project::new();
         project.write("in.json", json!(rows).to_string());
@@ -285,9 +376,9 @@ fn what_a_sink_wrote_is_never_taken_for_a_title_a_total_or_a_footer() {
                 .run()
                 .ok();
             let read: Vec<Value> = project.rows_of(name).lines().map(|line| line.parse().unwrap()).collect();
-            assert_eq!(read, rows, "seed {seed}, {name}");
+            assert_eq!(read, rows, "{name}");
         }
-    }
+    });
 }
 
 #[test]
