@@ -24,7 +24,7 @@ impl Type {
             Self::Float => DataType::Float32,
             Self::Double => DataType::Float64,
             Self::Decimal(precision, scale) => DataType::Decimal128(*precision, *scale as i8),
-            // Views, so that repeating a parent's text for each element copies no text.
+            // Strings are views, so that repeating a parent's text for each element copies no text.
             Self::String => DataType::Utf8View,
             Self::Date => DataType::Date32,
             Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
@@ -38,6 +38,7 @@ impl Type {
     }
 }
 
+/// A nullable field.
 pub fn field(name: &str, data_type: DataType) -> FieldRef {
     Arc::new(Field::new(name, data_type, true))
 }
@@ -54,6 +55,7 @@ fn entries_field(value: DataType) -> FieldRef {
     Arc::new(Field::new("entries", DataType::Struct(entry_fields(value)), false))
 }
 
+/// A column or a struct's field, with its name.
 pub type NamedArray = (String, ArrayRef);
 
 fn split(columns: Vec<NamedArray>) -> (Vec<FieldRef>, Vec<ArrayRef>) {
@@ -86,7 +88,7 @@ pub fn structs(columns: Vec<NamedArray>, nulls: Option<NullBuffer>, rows: usize)
     Ok(Arc::new(StructArray::try_new_with_length(fields.into(), arrays, nulls, rows)?))
 }
 
-/// The end of an array that has so many elements before it in its batch.
+/// Converts a count of elements to a list offset, and fails if one batch would hold too many.
 pub fn offset(elements: usize) -> Result<i32> {
     const MAX_ELEMENTS: usize = 1 << 27;
     if elements > MAX_ELEMENTS {
@@ -125,11 +127,12 @@ pub fn elements(array: &ArrayRef) -> Option<(&OffsetBuffer<i32>, ArrayRef)> {
     }
 }
 
-/// A struct's field, null wherever the struct is.
+/// A struct's field, made null wherever the struct is null.
 pub fn child(parent: &StructArray, name: &str) -> Result<Option<ArrayRef>> {
     parent.column_by_name(name).map(|child| with_nulls(child, parent.nulls())).transpose()
 }
 
+/// The array, made null wherever `nulls` is as well.
 pub fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
     let both = NullBuffer::union(nulls, array.nulls());
     if array.data_type() == &DataType::Null || both.as_ref().map_or(0, NullBuffer::null_count) == array.null_count() {
@@ -138,7 +141,8 @@ pub fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayR
     Ok(make_array(array.to_data().into_builder().nulls(both).build()?))
 }
 
-/// Without the text of values that it no longer holds, which would stay in memory with it, or go to disk.
+/// Copies an array without the string buffers that it no longer refers to, which would otherwise stay in memory or be
+/// spilled with it.
 pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
         DataType::Utf8View => Ok(Arc::new(array.as_string_view().gc())),
@@ -148,9 +152,9 @@ pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
             structs(fields.collect::<Result<_>>()?, array.nulls().cloned(), array.len())
         }
         DataType::List(_) => {
-            let (all, ends) = (array.as_list::<i32>(), array.as_list::<i32>().offsets());
-            let own = all.values().slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize);
-            lists(OffsetBuffer::from_lengths(ends.lengths()), compact(&own)?, array.nulls().cloned())
+            let ends = array.as_list::<i32>().offsets();
+            let used = array.as_list::<i32>().values().slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize);
+            lists(OffsetBuffer::from_lengths(ends.lengths()), compact(&used)?, array.nulls().cloned())
         }
         _ => Ok(array.clone()),
     }
@@ -163,10 +167,10 @@ pub fn with_columns(rows: &RecordBatch, changed: impl IntoIterator<Item = NamedA
     batch(all.into_iter().collect(), rows.num_rows())
 }
 
-/// The values at these places; null where the place is.
-pub fn take(array: &ArrayRef, places: &UInt32Array) -> Result<ArrayRef> {
+/// The values at `indices`. A null index gives a null.
+pub fn take(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
     if array.is_empty() {
-        return Ok(arrow::array::new_null_array(array.data_type(), places.len()));
+        return Ok(arrow::array::new_null_array(array.data_type(), indices.len()));
     }
-    Ok(arrow::compute::take(array, places, None)?)
+    Ok(arrow::compute::take(array, indices, None)?)
 }

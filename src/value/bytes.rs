@@ -1,6 +1,8 @@
 //! Finds and copies bytes in short stretches, where a call to `memchr` or `memcpy` would cost more than the work.
+//!
+//! A search compares 16 bytes at once and returns a bitmask of the matches, as simdjson does.
 
-/// The next `N` bytes of something, with zeros past its end. `N` is a multiple of 16, up to 64.
+/// `N` bytes of a slice, padded with zeros past its end. `N` is a multiple of 16, up to 64.
 pub struct Block<const N: usize>([u8; N]);
 
 impl<const N: usize> Block<N> {
@@ -14,14 +16,17 @@ impl<const N: usize> Block<N> {
         }))
     }
 
-    /// A bit for each place that holds `byte`, from the lowest.
+    /// A mask with bit `i` set where byte `i` equals `byte`.
     #[inline]
     pub fn find(&self, byte: u8) -> u64 {
-        let lanes = self.0.as_chunks::<16>().0.iter().enumerate();
-        lanes.fold(0, |found, (place, lane)| found | u64::from(find_in_lane(lane, byte)) << (16 * place))
+        let mut mask = 0;
+        for (index, lane) in self.0.as_chunks::<16>().0.iter().enumerate() {
+            mask |= u64::from(find_in_lane(lane, byte)) << (16 * index);
+        }
+        mask
     }
 
-    /// As [`Self::find`], for the bytes below a space.
+    /// A mask of the ASCII control characters, which are the bytes below a space.
     #[inline]
     pub fn find_controls(&self) -> u64 {
         Self(self.0.map(|byte| byte & 0xe0)).find(0)
@@ -41,6 +46,7 @@ fn find_in_lane(lane: &[u8; 16], byte: u8) -> u16 {
 #[cfg(not(target_arch = "x86_64"))]
 use find_in_words as find_in_lane;
 
+/// The portable search, which compares eight bytes at once in a 64-bit word (SWAR).
 #[cfg(any(test, not(target_arch = "x86_64")))]
 #[inline]
 fn find_in_words(lane: &[u8; 16], byte: u8) -> u16 {
@@ -53,40 +59,46 @@ fn find_in_words(lane: &[u8; 16], byte: u8) -> u16 {
     half(0) | half(1) << 8
 }
 
-/// Each bit says whether an odd number of `marks` lie at or before it.
+/// A mask in which each bit says whether an odd number of `bits` are set at or below it. Applied to a mask of quotes,
+/// it marks the bytes inside quoted text.
 #[inline]
-pub fn prefix_xor(marks: u64) -> u64 {
-    [1, 2, 4, 8, 16, 32].into_iter().fold(marks, |odd, step| odd ^ odd << step)
+pub fn prefix_xor(bits: u64) -> u64 {
+    [1, 2, 4, 8, 16, 32].into_iter().fold(bits, |odd, step| odd ^ odd << step)
 }
 
-/// The places of the bits that are set.
+/// The indices of the bits that are set, lowest first.
 #[inline]
 pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
-        let place = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        if bits == 0 {
+            return None;
+        }
+        let index = bits.trailing_zeros() as usize;
         bits &= bits - 1;
-        Some(place)
+        Some(index)
     })
 }
 
-/// Adds the first `length` bytes of `from`. Copying too many and cutting them off again takes no call and no loop.
+/// Appends the first `length` bytes of `from`. Copying a fixed 32 bytes and truncating needs no call and no loop.
 #[inline]
 pub fn push_prefix(out: &mut Vec<u8>, from: &[u8], length: usize) {
-    match from.first_chunk::<32>().filter(|_| length <= 32) {
-        Some(enough) => {
+    match from.first_chunk::<32>() {
+        Some(enough) if length <= 32 => {
             out.extend_from_slice(enough);
             out.truncate(out.len() - 32 + length);
         }
-        None => out.extend_from_slice(&from[..length]),
+        _ => out.extend_from_slice(&from[..length]),
     }
 }
 
-/// Visits the place of each `byte` in the first `length` of `bytes`.
+/// Calls `visit` with the offset of each `byte` among the first `length` of `bytes`.
 #[inline]
 pub fn for_each_match(bytes: &[u8], length: usize, byte: u8, mut visit: impl FnMut(usize)) {
     for start in (0..length).step_by(64) {
         let within = u64::MAX >> (start + 64).saturating_sub(length);
-        set_bits(Block::<64>::at(bytes, start).find(byte) & within).for_each(|place| visit(start + place));
+        for offset in set_bits(Block::<64>::at(bytes, start).find(byte) & within) {
+            visit(start + offset);
+        }
     }
 }
 

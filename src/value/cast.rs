@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use super::number::{DOUBLE_DIGITS, Number};
 use super::print::Printer;
 use super::{MAX_PRECISION, Type, arrays};
-use crate::diagnostics::{Error, Result, fail};
+use crate::diagnostics::{Error, Result};
 
 /// The digits of the largest long.
 const LONG_DIGITS: u8 = 19;
@@ -23,21 +23,24 @@ enum ExtraDigits {
     Fail,
 }
 
-/// A value too large for `to` is an error, never null. An exact number becomes the nearest double.
+/// Casts to a wider type. A value too large for `to` is an error, never null. An exact number becomes the nearest
+/// double.
 pub fn widen(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     convert(array, to, ExtraDigits::Round)
 }
 
-/// As [`widen`], but a number whose digits a double would change is an error too.
+/// The same as [`widen`], but a number whose digits a double would change is an error too.
 pub fn cast_lossless(array: &ArrayRef, to: &Type) -> Result<ArrayRef> {
     convert(array, to, ExtraDigits::Fail)
 }
 
 fn convert(array: &ArrayRef, to: &Type, extra: ExtraDigits) -> Result<ArrayRef> {
     let target = to.to_arrow();
+    if *array.data_type() == target {
+        return Ok(array.clone());
+    }
     let nulls = array.nulls().cloned();
     match (array.data_type(), to) {
-        (from, _) if *from == target => Ok(array.clone()),
         (DataType::Null, _) | (_, Type::Null) => Ok(new_null_array(&target, array.len())),
         (_, Type::String) => Ok(Printer::map(array, |printer, row, out| printer.text(row, out))),
         (DataType::List(_), Type::Array(element)) => {
@@ -59,8 +62,8 @@ fn convert(array: &ArrayRef, to: &Type, extra: ExtraDigits) -> Result<ArrayRef> 
             }
             arrays::structs(widened, nulls, array.len())
         }
-        // Through its digits, so that the float 0.1 becomes the double 0.1.
-        (DataType::Float32, Type::Double) => strictly(&widen(array, &Type::String)?, &target, to),
+        // The cast goes through text, so that the float 0.1 becomes the double 0.1.
+        (DataType::Float32, Type::Double) => checked_cast(&widen(array, &Type::String)?, &target, to),
         (DataType::Int64, Type::Double) => longs_to_doubles(array, extra),
         (DataType::Decimal128(_, scale), Type::Double) => decimals_to_doubles(array, *scale, extra),
         // Every long fits, so no row needs a check.
@@ -69,7 +72,7 @@ fn convert(array: &ArrayRef, to: &Type, extra: ExtraDigits) -> Result<ArrayRef> 
             let decimals = array.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(|long| i128::from(long) * unit);
             Ok(Arc::new(decimals.with_data_type(target)))
         }
-        _ => strictly(array, &target, to),
+        _ => checked_cast(array, &target, to),
     }
 }
 
@@ -99,7 +102,7 @@ fn decimals_to_doubles(array: &ArrayRef, scale: i8, extra: ExtraDigits) -> Resul
             scale -= 1;
         }
         match divisors.get(scale as usize) {
-            // Both parts of the division are exact, so it rounds just once, as parsing does.
+            // Both operands of the division are exact, so it rounds just once, as parsing does.
             Some(divisor) if digits.unsigned_abs() < SHORT => Ok(digits as i64 as f64 / divisor),
             _ => through_text(&printer, row, extra),
         }
@@ -123,18 +126,20 @@ fn doubles_of(array: &ArrayRef, double: impl Fn(usize) -> Result<f64>) -> Result
 fn through_text(printer: &Printer, row: usize, extra: ExtraDigits) -> Result<f64> {
     let text = printer.to_text(row).unwrap_or_default();
     if extra == ExtraDigits::Fail && Number::parse(&text).is_some_and(|number| !number.survives_double(&text)) {
-        fail!("{text} would lose digits among doubles. Convert the doubles with toDecimal, or round it with toDouble");
+        return Err(Error::new(format!("{text} would lose digits among doubles"))
+            .with_hint("Convert the doubles with toDecimal, or round it with toDouble"));
     }
     Ok(text.parse().expect("an exact number prints as digits"))
 }
 
-/// Exact numbers in a type too wide for any sum of them to wrap around.
+/// Casts exact numbers to a type so wide that no sum of them can wrap around.
 pub fn for_summing(array: &ArrayRef) -> Result<Decimal256Array> {
     let scale = if let DataType::Decimal128(_, scale) = array.data_type() { *scale } else { 0 };
     Ok(arrow::compute::cast(array, &DataType::Decimal256(MAX_PRECISION * 2, scale))?.as_primitive().clone())
 }
 
-fn strictly(array: &ArrayRef, target: &DataType, to: &Type) -> Result<ArrayRef> {
+/// Arrow's cast, with an overflow as an error instead of null.
+fn checked_cast(array: &ArrayRef, target: &DataType, to: &Type) -> Result<ArrayRef> {
     cast_with_options(array, target, &CastOptions { safe: false, ..CastOptions::default() })
         .map_err(|_| Error::new(format!("overflow: a value is too large for the type {to}")))
 }

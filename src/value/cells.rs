@@ -1,4 +1,4 @@
-//! Values as the cells of delimited text. Null is nothing, and empty text is `""`.
+//! Writes values as the cells of delimited text. Null is an empty cell, and empty text is `""`.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,16 +9,17 @@ use super::bytes::{for_each_match, push_prefix};
 use super::formulas::FormulaGuard;
 use super::print::Printer;
 
-/// Of two that fit a file equally well a reader takes the later, since commas also turn up inside numbers and names.
+/// The delimiters that a reader detects. A tie goes to the later one, since commas also occur inside numbers and names.
 pub const COMMON_DELIMITERS: [&str; 4] = ["|", ",", ";", "\t"];
 
-/// How values are marked off where that is not by RFC 4180.
+/// How values are quoted and escaped. The default is RFC 4180.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Quoting {
     pub quote: Option<u8>,
-    /// Goes before a quote or itself, and without quotes before a delimiter or a line end. `None` doubles the quote.
+    /// The character that escapes a quote or itself. Without a quote character it escapes delimiters and line ends. If
+    /// it is `None`, quotes are doubled.
     pub escape: Option<u8>,
-    /// Stands for null unless it is quoted.
+    /// The text that stands for null, unless it is quoted.
     pub null: String,
     pub quotes_all: bool,
 }
@@ -30,26 +31,38 @@ impl Default for Quoting {
 }
 
 impl Quoting {
-    /// Marks off what follows `start`.
+    /// Quotes and escapes the text that `out` holds from `start` on.
     fn apply(&self, delimiter: &str, out: &mut Vec<u8>, start: usize, is_padded: bool) {
-        let text = out.split_off(start);
-        let parts = |byte: &u8| [delimiter.as_bytes()[0], b'\r', b'\n'].contains(byte);
+        let text = &out[start..];
+        let ends_cell = |byte: u8| [delimiter.as_bytes()[0], b'\r', b'\n'].contains(&byte);
+        let Some(quote) = self.quote else {
+            if let Some(escape) = self.escape {
+                for byte in out.split_off(start) {
+                    if ends_cell(byte) || byte == escape {
+                        out.push(escape);
+                    }
+                    out.push(byte);
+                }
+            }
+            return;
+        };
         let needs_quotes = self.quotes_all
             || is_padded
             || text == self.null.as_bytes()
-            || text.iter().any(|byte| parts(byte) || Some(*byte) == self.quote);
-        let quote = self.quote.filter(|_| needs_quotes);
-        out.extend(quote);
+            || text.iter().any(|byte| ends_cell(*byte) || *byte == quote);
+        if !needs_quotes {
+            return;
+        }
+        let escape = self.escape.unwrap_or(quote);
+        let text = out.split_off(start);
+        out.push(quote);
         for byte in text {
-            let is_special = if self.quote.is_some() {
-                quote.is_some() && [quote, self.escape].contains(&Some(byte))
-            } else {
-                parts(&byte) || Some(byte) == self.escape
-            };
-            out.extend(self.escape.or(quote).filter(|_| is_special));
+            if byte == quote || byte == escape {
+                out.push(escape);
+            }
             out.push(byte);
         }
-        out.extend(quote);
+        out.push(quote);
     }
 }
 
@@ -57,14 +70,16 @@ impl Quoting {
 pub struct CellWriter<'a> {
     delimiter: &'a str,
     pub formula_guard: FormulaGuard,
-    /// How many texts the guard has applied to.
+    /// The number of texts that the formula guard has changed.
     pub guarded: AtomicU64,
-    /// Quotes text that starts or ends with a space, which a reader takes off the names in a header.
+    /// Whether to quote text that starts or ends with a space, which a reader trims from the names in a header.
     pub quotes_padding: bool,
     pub quoting: Option<&'a Quoting>,
+    /// For each byte, whether a cell that contains it must be quoted.
     needs_quotes: [bool; 256],
 }
 
+/// One array, prepared for a [`CellWriter`].
 pub struct CellColumn<'a> {
     printer: Printer<'a>,
     is_text: bool,
@@ -72,14 +87,18 @@ pub struct CellColumn<'a> {
 }
 
 impl<'a> CellWriter<'a> {
-    /// With `guards_detection`, any usual delimiter is quoted, or a reader could take it for this file's.
-    pub fn new(delimiter: &'a str, guards_detection: bool) -> Self {
-        let others = COMMON_DELIMITERS.iter().filter(|_| guards_detection).flat_map(|other| other.bytes());
+    /// With `quotes_any_delimiter`, text that contains any of [`COMMON_DELIMITERS`] is quoted, so that a reader cannot
+    /// detect the wrong one.
+    pub fn new(delimiter: &'a str, quotes_any_delimiter: bool) -> Self {
         let mut needs_quotes = [false; 256];
-        others
-            .chain(delimiter.bytes().take(1))
-            .chain(*b"\"\r\n")
-            .for_each(|byte| needs_quotes[usize::from(byte)] = true);
+        for byte in delimiter.bytes().take(1).chain(*b"\"\r\n") {
+            needs_quotes[usize::from(byte)] = true;
+        }
+        if quotes_any_delimiter {
+            for byte in COMMON_DELIMITERS.into_iter().flat_map(str::bytes) {
+                needs_quotes[usize::from(byte)] = true;
+            }
+        }
         Self {
             delimiter,
             formula_guard: FormulaGuard::Off,
@@ -99,16 +118,20 @@ impl<'a> CellWriter<'a> {
         }
     }
 
+    /// Writes one row without its line end. Each cell is given as a column and a row index in it.
     #[inline]
     pub fn row<'c>(&self, cells: impl Iterator<Item = (&'c CellColumn<'c>, usize)>, out: &mut Vec<u8>) {
-        for (place, (column, row)) in cells.enumerate() {
-            match self.delimiter.as_bytes() {
-                _ if place == 0 => {}
-                [byte] => out.push(*byte),
-                several => out.extend_from_slice(several),
+        for (index, (column, row)) in cells.enumerate() {
+            if index > 0 {
+                match self.delimiter.as_bytes() {
+                    [byte] => out.push(*byte),
+                    several => out.extend_from_slice(several),
+                }
             }
             if column.printer.is_null(row) {
-                self.quoting.inspect(|quoting| out.extend_from_slice(quoting.null.as_bytes()));
+                if let Some(quoting) = self.quoting {
+                    out.extend_from_slice(quoting.null.as_bytes());
+                }
                 continue;
             }
             let start = out.len();
@@ -120,39 +143,45 @@ impl<'a> CellWriter<'a> {
             let is_padded = self.quotes_padding && out[start..].trim_ascii().len() < out.len() - start;
             if let Some(quoting) = self.quoting {
                 quoting.apply(self.delimiter, out, start, is_padded);
-            } else if is_padded
-                || column.may_need_quotes
-                    && (out.len() == start || out[start..].iter().any(|byte| self.needs_quotes[usize::from(*byte)]))
-            {
+            } else if is_padded || column.may_need_quotes && self.must_quote(&out[start..]) {
                 quote(out, start);
             }
         }
     }
+
+    #[inline]
+    fn must_quote(&self, text: &[u8]) -> bool {
+        text.is_empty() || text.iter().any(|byte| self.needs_quotes[usize::from(*byte)])
+    }
 }
 
-/// Puts what follows `start` in quotes.
+/// Quotes the text that `out` holds from `start` on, by RFC 4180.
 fn quote(out: &mut Vec<u8>, start: usize) {
+    // Padding lets the search and the copies work in blocks of a fixed size.
     const SLACK: [u8; 64] = [0; 64];
     let length = out.len() - start;
     out.extend_from_slice(&SLACK);
-    let (text, mut copied) = (out[start..].to_vec(), 0);
+    let text = out[start..].to_vec();
+    let mut copied = 0;
     out.truncate(start);
     out.push(b'"');
-    // Each stretch ends with a quote, and the next starts with the same one.
-    for_each_match(&text, length, b'"', |place| {
-        push_prefix(out, &text[copied..], place + 1 - std::mem::replace(&mut copied, place))
+    // Each stretch ends with a quote and the next starts with the same one, which doubles it.
+    for_each_match(&text, length, b'"', |index| {
+        push_prefix(out, &text[copied..], index + 1 - copied);
+        copied = index;
     });
     push_prefix(out, &text[copied..], length - copied);
     out.push(b'"');
 }
 
-/// Each struct's fields, or each array's elements, as one line of delimited text.
+/// Prints each struct's fields, or each array's elements, as one line of delimited text.
 pub fn as_lines(values: &ArrayRef, delimiter: &str) -> ArrayRef {
     let cells = CellWriter::new(delimiter, false);
     if let Some(lists) = values.as_list_opt::<i32>() {
-        let (elements, offsets) = (cells.column(lists.values()), lists.value_offsets());
+        let elements = cells.column(lists.values());
+        let offsets = lists.value_offsets();
         return Printer::map(values, |_, row, out| {
-            cells.row((offsets[row]..offsets[row + 1]).map(|it| (&elements, it as usize)), out)
+            cells.row((offsets[row]..offsets[row + 1]).map(|element| (&elements, element as usize)), out)
         });
     }
     let fields = values.as_struct_opt().map_or(std::slice::from_ref(values), |structs| structs.columns());

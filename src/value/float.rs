@@ -64,7 +64,7 @@ pub fn comparator(left: &ArrayRef, right: &ArrayRef, options: SortOptions) -> Re
     Ok(make_comparator(&canonical(left)?, &canonical(right)?, options)?)
 }
 
-/// Tests every slot, null or not. It has no early exit, so that the loop is vectorised.
+/// Whether any slot passes `test`, null or not. There is no early exit, so that the loop is vectorised.
 fn any(doubles: &Float64Array, test: impl Fn(f64) -> bool) -> bool {
     doubles.values().iter().fold(false, |found, value| found | test(*value))
 }

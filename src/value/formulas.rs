@@ -1,18 +1,20 @@
-//! Keeps text from becoming a formula in a spreadsheet, by an apostrophe before it that a reader takes off again.
+//! Guards against formula injection (CSV injection). Text that a spreadsheet would run as a formula is written with a
+//! leading apostrophe, which a reader removes again.
 
 /// Which texts get an apostrophe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum FormulaGuard {
     Off,
-    /// Those that could call a function, reach another sheet or start a program.
+    /// Texts that could call a function, refer to another sheet or start a program.
     #[default]
     Executable,
-    /// Also those that a spreadsheet would only calculate or show as an error, such as `+44 20` or `- item`.
+    /// Any text that starts with `=`, `+`, `-` or `@`. This includes those that a spreadsheet would only calculate or
+    /// show as an error, such as `+44 20` or `- item`.
     AnyPrefix,
 }
 
 impl FormulaGuard {
-    /// From the setting `spreadsheet`.
+    /// The guard for a value of the setting `spreadsheet`.
     pub fn of(is_for_spreadsheet: Option<bool>) -> Self {
         match is_for_spreadsheet {
             None => Self::Executable,
@@ -21,12 +23,13 @@ impl FormulaGuard {
         }
     }
 
+    /// Whether `text` needs the apostrophe. Most text is ruled out by its first byte.
     #[inline]
     pub fn applies_to(self, text: &[u8]) -> bool {
         !matches!(text, [b'0'..=b'9' | b'A'.., ..]) && self.applies_after_apostrophes(text)
     }
 
-    /// Apostrophes that the text already has do not count, so that it gets one more and reads back as it was.
+    /// Existing apostrophes are ignored, so that such a text gets one more and is read back as it was.
     #[cold]
     fn applies_after_apostrophes(self, text: &[u8]) -> bool {
         let start = text.iter().position(|byte| *byte != b'\'' && !byte.is_ascii_whitespace()).unwrap_or(text.len());
@@ -47,14 +50,14 @@ impl FormulaGuard {
         }
     }
 
-    /// The text that was guarded, if this is one.
+    /// The original text, if `written` has an apostrophe that this guard would have added.
     #[inline]
     pub fn unguarded(self, written: &str) -> Option<&str> {
         written.strip_prefix('\'').filter(|text| self.applies_to(text.as_bytes()))
     }
 }
 
-/// A name with a bracket right after it. The digits of `+44(0)20` are no name.
+/// Whether the text has a name followed by an opening bracket. The digits in `+44(0)20` are not a name.
 fn has_call(text: &[u8]) -> bool {
     let is_letter = |byte: &u8| byte.is_ascii_alphabetic() || !byte.is_ascii();
     let ends_in_name = |before: &[u8]| {
@@ -66,23 +69,26 @@ fn has_call(text: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::array::uniform6;
+    use proptest::sample::select;
+
     use super::FormulaGuard::{AnyPrefix, Executable};
+    use crate::testing::check_property;
 
     #[test]
     fn the_pattern_finds_the_same_texts() {
-        let pieces = ["", "'", " ", "\n", "=", "-", "@", "a", "é", "1", "_", "(", "|", "!"];
-        let mut random = fastrand::Rng::with_seed(1);
+        let fragments = ["", "'", " ", "\n", "=", "-", "@", "a", "é", "1", "_", "(", "|", "!"];
         for guard in [Executable, AnyPrefix] {
             let pattern = regex::Regex::new(&format!("^{}", guard.pattern().unwrap())).unwrap();
-            for _ in 0..20_000 {
-                let text: String = (0..6).map(|_| pieces[random.usize(..pieces.len())]).collect();
-                assert_eq!(pattern.is_match(&text), guard.applies_to(text.as_bytes()), "{text:?}");
-            }
+            check_property(10_000, uniform6(select(fragments.to_vec())), |fragments| {
+                let text = fragments.concat();
+                assert_eq!(pattern.is_match(&text), guard.applies_to(text.as_bytes()));
+            });
         }
     }
 
     #[test]
-    fn only_text_that_could_act_is_guarded_and_it_reads_back() {
+    fn only_executable_text_is_guarded_and_it_reads_back() {
         for text in ["=1+1", "\t=A1", "@SUM(A1)", "-2+LOG10(3)", "+cmd|x", "-Data!A1", "'=2", "''=2", "+СУММ(1)"] {
             assert!(Executable.applies_to(text.as_bytes()), "{text}");
             assert_eq!(Executable.unguarded(&format!("'{text}")), Some(text));

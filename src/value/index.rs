@@ -1,4 +1,4 @@
-//! Finds the rows that have a key.
+//! A hash index from key columns to row numbers, for joins, lookups and caches.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
@@ -11,11 +11,12 @@ use foldhash::fast::{FixedState, RandomState};
 use super::float;
 use crate::diagnostics::Result;
 
+/// Marks the end of a chain of rows.
 const END: u32 = u32::MAX;
 
-/// Each row's values in some columns, as bytes that are equal where the values are.
+/// The key of each row in Arrow's row format, in which equal values have equal bytes.
 pub struct Keys {
-    /// `None` for no columns, where all keys are the same.
+    /// It is `None` where there are no key columns, so that all keys are the same.
     rows: Option<Rows>,
     nulls: Option<NullBuffer>,
 }
@@ -25,13 +26,14 @@ impl Keys {
         Self::verbatim(&columns.iter().map(float::canonical).collect::<Result<Vec<_>>>()?)
     }
 
-    /// Bytes from which the values can be read back, and which therefore tell -0.0 from 0.0.
+    /// Keys from which the values can be read back. Unlike [`Self::of`], they distinguish -0.0 from 0.0.
     pub fn verbatim(columns: &[ArrayRef]) -> Result<Self> {
         let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
-        let rows = (!columns.is_empty()).then(|| RowConverter::new(fields)?.convert_columns(columns)).transpose()?;
-        let nulls = columns
-            .iter()
-            .fold(None, |nulls, column| NullBuffer::union(nulls.as_ref(), column.logical_nulls().as_ref()));
+        let rows = if columns.is_empty() { None } else { Some(RowConverter::new(fields)?.convert_columns(columns)?) };
+        let mut nulls = None;
+        for column in columns {
+            nulls = NullBuffer::union(nulls.as_ref(), column.logical_nulls().as_ref());
+        }
         Ok(Self { rows, nulls })
     }
 
@@ -48,33 +50,40 @@ impl Keys {
     }
 }
 
-/// A key with a null in it finds nothing.
+/// A hash table with chaining. A key that contains a null matches nothing, as in SQL.
 pub struct KeyIndex {
     keys: Keys,
-    /// For each hash the first row, and for each row the next with its hash.
+    /// The first row with each hash.
     first: HashMap<u64, u32, RandomState>,
+    /// For each row, the next row with the same hash.
     next: Vec<u32>,
 }
 
 impl KeyIndex {
     pub fn new(columns: &[ArrayRef], rows: usize) -> Result<Self> {
-        let (keys, mut first, mut next) = (Keys::of(columns)?, HashMap::default(), vec![END; rows]);
+        let keys = Keys::of(columns)?;
+        let mut first = HashMap::default();
+        let mut next = vec![END; rows];
+        // Inserting from the last row leaves each chain in row order.
         for row in (0..rows).rev().filter(|row| !keys.has_null(*row)) {
             next[row] = first.insert(keys.hash(row), row as u32).unwrap_or(END);
         }
         Ok(Self { keys, first, next })
     }
 
-    /// The first row that has the key of `wanted`'s `row`, or the next after one that has.
+    /// The first indexed row whose key equals that of `row` in `wanted`. With `after`, an earlier result, it is the
+    /// next such row.
     pub fn find(&self, wanted: &Keys, row: usize, after: Option<u32>) -> Option<u32> {
-        let mut place = match after {
-            _ if wanted.has_null(row) => END,
+        if wanted.has_null(row) {
+            return None;
+        }
+        let mut candidate = match after {
             Some(after) => self.next[after as usize],
             None => *self.first.get(&wanted.hash(row))?,
         };
-        while place != END && self.keys.bytes(place as usize) != wanted.bytes(row) {
-            place = self.next[place as usize];
+        while candidate != END && self.keys.bytes(candidate as usize) != wanted.bytes(row) {
+            candidate = self.next[candidate as usize];
         }
-        (place != END).then_some(place)
+        (candidate != END).then_some(candidate)
     }
 }

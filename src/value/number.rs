@@ -1,26 +1,27 @@
-//! Numbers as they are written, taken apart without losing a digit.
+//! Parses and rounds decimal numbers without losing a digit.
 
 use super::MAX_PRECISION;
 
-/// The value is `digits` × 10^`exponent`.
+/// A decimal number as it was written. Its value is `digits` × 10^`exponent`.
 #[derive(Clone, Copy, Debug)]
 pub struct Number {
     negative: bool,
-    /// Without zeros at either end. Meaningless when `significant` is past 38.
+    /// The digits without leading or trailing zeros. They are meaningless when `significant` exceeds 38.
     digits: u128,
     significant: i64,
     exponent: i64,
-    /// The digits after the point as written, trailing zeros included.
+    /// The number of digits after the point as written, including trailing zeros.
     pub scale: i64,
     pub has_point: bool,
     pub has_exponent: bool,
 }
 
-/// A double gives back any number with this many significant digits.
+/// Any number with at most this many significant digits round-trips through a double.
 pub const DOUBLE_DIGITS: usize = 15;
 
 impl Number {
-    /// Reads `-12.50`, `+007`, `.5` or `1e-3`. A comma may stand for the point: the caller decides where that is meant.
+    /// Parses `-12.50`, `+007`, `.5` or `1e-3`. A comma is accepted as the point, so the caller must check that it is
+    /// meant as one.
     pub fn parse(text: &str) -> Option<Self> {
         let negative = text.starts_with('-');
         let text = text.strip_prefix(['-', '+']).unwrap_or(text);
@@ -28,12 +29,15 @@ impl Number {
             Some((mantissa, power)) => (mantissa, Some(i64::from(power.parse::<i32>().ok()?))),
             None => (text, None),
         };
-        let (whole, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
-        if whole.is_empty() && fraction.is_empty() {
+        let (integer, fraction) = mantissa.split_once(['.', ',']).unwrap_or((mantissa, ""));
+        if integer.is_empty() && fraction.is_empty() {
             return None;
         }
-        let (mut digits, mut significant, mut zeros) = (0_u128, 0, 0);
-        for byte in whole.bytes().chain(fraction.bytes()) {
+        let mut digits = 0_u128;
+        let mut significant = 0;
+        // Zeros are held back until a later digit shows that they are not trailing ones.
+        let mut zeros = 0;
+        for byte in integer.bytes().chain(fraction.bytes()) {
             match byte {
                 b'0' => zeros += i64::from(significant > 0),
                 b'1'..=b'9' => {
@@ -53,16 +57,17 @@ impl Number {
             significant,
             exponent: if significant == 0 { 0 } else { zeros - scale },
             scale: scale.max(0),
-            has_point: whole.len() < mantissa.len(),
+            has_point: integer.len() < mantissa.len(),
             has_exponent: power.is_some(),
         })
     }
 
+    /// The number of digits before the point, without leading zeros.
     pub fn integer_digits(&self) -> i64 {
         (self.significant + self.exponent).max(0)
     }
 
-    /// As [`Self::integer_digits`], and below 0 by the zeros that follow the point.
+    /// The same as [`Self::integer_digits`], but negative by the number of zeros after the point: 0.001 has -2.
     pub fn magnitude(&self) -> i64 {
         self.significant + self.exponent
     }
@@ -71,7 +76,7 @@ impl Number {
         self.significant
     }
 
-    /// The value times 10^`scale`, where that is whole and has at most `precision` digits.
+    /// The value times 10^`scale`, if that is an integer of at most `precision` digits.
     pub fn to_decimal(&self, precision: u8, scale: u8) -> Option<i128> {
         let shift = u32::try_from(self.exponent + i64::from(scale)).ok()?;
         if self.significant + i64::from(shift) > i64::from(precision) {
@@ -85,7 +90,7 @@ impl Number {
         self.to_decimal(MAX_PRECISION, 0)?.try_into().ok()
     }
 
-    /// The value times 10^`scale`, with the digits past that dropped as `rounding` says.
+    /// The value times 10^`scale`, rounded to an integer. It is `None` on overflow, or if [`Rounding::Exact`] fails.
     pub fn rounded(&self, scale: i64, rounding: Rounding) -> Option<i128> {
         if self.significant > i64::from(MAX_PRECISION) {
             return None;
@@ -97,7 +102,7 @@ impl Number {
         }
     }
 
-    /// Whether printing the nearest double gives these digits again.
+    /// Whether printing the nearest double gives the same digits. `text` is what this was parsed from.
     pub fn survives_double(&self, text: &str) -> bool {
         if self.significant <= DOUBLE_DIGITS as i64 && self.exponent.abs() < 290 {
             return true;
@@ -107,47 +112,53 @@ impl Number {
         printed.is_some_and(|printed| printed.has_digits_of(self))
     }
 
+    /// Whether two numbers have the same absolute value.
     pub fn has_digits_of(&self, other: &Self) -> bool {
         (self.significant, self.digits, self.exponent) == (other.significant, other.digits, other.exponent)
     }
 }
 
-/// A JSON number without a power, and with so few digits that a double holds it exactly.
+/// The fast path for a JSON number that has no exponent, and so few digits that a double holds them exactly.
 pub struct ShortNumber {
-    /// Without the point.
+    /// The value without its decimal point.
     pub digits: i64,
     pub scale: usize,
-    /// In bytes.
+    /// The length of its text in bytes.
     pub length: usize,
 }
 
 impl ShortNumber {
-    /// The one that `bytes` start with. `-0` is none, since only a double keeps its sign.
+    /// Parses the number that `bytes` start with, if a delimiter follows it. `-0` is refused, since only a double keeps
+    /// its sign.
     #[inline]
     pub fn at(bytes: &[u8]) -> Option<Self> {
-        let first = usize::from(bytes.first() == Some(&b'-'));
-        let (mut digits, mut length, mut point) = (0_i64, first, 0);
+        let sign_length = usize::from(bytes.first() == Some(&b'-'));
+        let mut digits = 0_i64;
+        let mut length = sign_length;
+        // The offset of the decimal point. It stays 0 if there is none, since a JSON number cannot start with one.
+        let mut point = 0;
         loop {
             match *bytes.get(length)? {
                 digit @ b'0'..=b'9' => digits = digits.wrapping_mul(10).wrapping_add(i64::from(digit - b'0')),
-                b'.' if point == 0 && length > first => point = length,
+                b'.' if point == 0 && length > sign_length => point = length,
                 b',' | b'}' | b']' | b' ' | b'\n' | b'\r' => break,
                 _ => return None,
             }
             length += 1;
         }
-        let integer_digits = if point == 0 { length } else { point } - first;
-        let is_valid =
-            integer_digits > 0 && (integer_digits == 1 || bytes[first] != b'0') && (point == 0 || point + 1 < length);
-        let is_short = length - first <= DOUBLE_DIGITS && (digits != 0 || first == 0);
+        let integer_digits = if point == 0 { length } else { point } - sign_length;
+        let is_valid = integer_digits > 0
+            && (integer_digits == 1 || bytes[sign_length] != b'0')
+            && (point == 0 || point + 1 < length);
+        let is_short = length - sign_length <= DOUBLE_DIGITS && (digits != 0 || sign_length == 0);
         (is_valid && is_short).then(|| Self {
-            digits: if first == 1 { -digits } else { digits },
+            digits: if sign_length == 1 { -digits } else { digits },
             scale: if point == 0 { 0 } else { length - point - 1 },
             length,
         })
     }
 
-    /// Both parts of the division are exact, so it rounds just once, as parsing does.
+    /// Both operands of the division are exact, so it rounds just once, as parsing does (Clinger's fast path).
     #[inline]
     pub fn to_double(&self) -> f64 {
         const POWERS: [f64; DOUBLE_DIGITS] =
@@ -156,10 +167,12 @@ impl ShortNumber {
     }
 }
 
+/// Parses a double whose decimal mark is a point or a comma.
 pub fn parse_double(text: &str) -> Option<f64> {
     text.parse().ok().or_else(|| text.replacen(',', ".", 1).parse().ok())
 }
 
+/// The modes of Java's `RoundingMode`, which ADF uses. `Up` and `Down` are away from and towards zero.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rounding {
     Up,
@@ -173,14 +186,15 @@ pub enum Rounding {
 }
 
 impl Rounding {
-    /// In the order of ADF's mode numbers, from 1.
+    /// The modes in the order of ADF's mode numbers, which start at 1.
     pub const MODES: [Self; 8] =
         [Self::Up, Self::Down, Self::Ceiling, Self::Floor, Self::HalfUp, Self::HalfDown, Self::HalfEven, Self::Exact];
 
-    /// `None` where `Exact` would drop a digit that is not zero.
+    /// Divides `value` by 10^`count` and rounds. It is `None` if `Exact` would drop a digit that is not zero.
     fn drop_digits(self, value: i128, count: u64) -> Option<i128> {
         let divisor = 10_u128.saturating_pow(count.min(64) as u32);
-        let (kept, dropped) = (value.unsigned_abs() / divisor, value.unsigned_abs() % divisor);
+        let kept = value.unsigned_abs() / divisor;
+        let dropped = value.unsigned_abs() % divisor;
         let against_half = dropped.cmp(&(divisor / 2));
         let away_from_zero = dropped != 0
             && match self {
@@ -194,5 +208,105 @@ impl Rounding {
                 Self::Exact => return None,
             };
         Some((kept + u128::from(away_from_zero)) as i128 * value.signum())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::check_property;
+
+    fn number(text: &str) -> Number {
+        Number::parse(text).unwrap()
+    }
+
+    #[test]
+    fn parsing_counts_digits_and_keeps_the_written_scale() {
+        // Each case gives the significant digits, the integer digits and the scale.
+        let cases = [
+            ("-12.50", (3, 2, 2)),
+            ("+007", (1, 1, 0)),
+            ("1200", (2, 4, 0)),
+            (".5", (1, 0, 1)),
+            ("0,0010", (1, 0, 4)),
+            ("1e-3", (1, 0, 3)),
+            ("1.5E3", (2, 4, 0)),
+            ("0.00", (0, 0, 2)),
+        ];
+        for (text, expected) in cases {
+            let number = number(text);
+            assert_eq!((number.significant_digits(), number.integer_digits(), number.scale), expected, "{text}");
+        }
+        for text in ["", "-", ".", "1.2.3", "1e", "e5", "--1", "1 ", "0x10", "NaN", "1e9999999999"] {
+            assert!(Number::parse(text).is_none(), "{text}");
+        }
+    }
+
+    #[test]
+    fn conversions_refuse_what_does_not_fit() {
+        assert_eq!(number("-12.50").to_decimal(3, 1), Some(-125));
+        assert_eq!(number("12.55").to_decimal(9, 1), None);
+        assert_eq!(number("123").to_decimal(4, 2), None);
+        assert_eq!(number(&"9".repeat(38)).to_decimal(38, 0), Some(10_i128.pow(38) - 1));
+        assert_eq!(number(&"9".repeat(39)).to_decimal(38, 0), None);
+        assert_eq!(number("-9223372036854775808").to_long(), Some(i64::MIN));
+        assert_eq!(number("9223372036854775808").to_long(), None);
+        assert_eq!(number("1.0e3").to_long(), Some(1000));
+    }
+
+    #[test]
+    fn only_digits_that_a_double_prints_again_survive() {
+        for text in ["0.1", "123456789012345", "0.30000000000000004", "9007199254740992", "1e308"] {
+            assert!(number(text).survives_double(text), "{text}");
+        }
+        for text in ["9007199254740993", "0.12345678901234567891", "1e309", "1e-400"] {
+            assert!(!number(text).survives_double(text), "{text}");
+        }
+    }
+
+    #[test]
+    fn each_mode_rounds_as_in_java() {
+        let inputs = ["5.5", "2.5", "1.6", "1.1", "1.0", "-1.1", "-2.5"];
+        let cases = [
+            (Rounding::Up, [6, 3, 2, 2, 1, -2, -3]),
+            (Rounding::Down, [5, 2, 1, 1, 1, -1, -2]),
+            (Rounding::Ceiling, [6, 3, 2, 2, 1, -1, -2]),
+            (Rounding::Floor, [5, 2, 1, 1, 1, -2, -3]),
+            (Rounding::HalfUp, [6, 3, 2, 1, 1, -1, -3]),
+            (Rounding::HalfDown, [5, 2, 2, 1, 1, -1, -2]),
+            (Rounding::HalfEven, [6, 2, 2, 1, 1, -1, -2]),
+        ];
+        for (mode, expected) in cases {
+            assert_eq!(inputs.map(|text| number(text).rounded(0, mode).unwrap()), expected, "{mode:?}");
+        }
+        assert_eq!(number("1.50").rounded(1, Rounding::Exact), Some(15));
+        assert_eq!(number("1.55").rounded(1, Rounding::Exact), None);
+        assert_eq!(number("1250").rounded(-2, Rounding::HalfEven), Some(12));
+        assert_eq!(number("1e-100").rounded(0, Rounding::Up), Some(1));
+        assert_eq!(number("1e-100").rounded(0, Rounding::HalfUp), Some(0));
+    }
+
+    #[test]
+    fn the_fast_path_leaves_anything_unusual_to_the_general_parser() {
+        for text in ["01,", "1.,", ".5,", "-,", "-0,", "-0.0,", "1e3,", "1.2.3,", "1234567890123456,", "12"] {
+            assert!(ShortNumber::at(text.as_bytes()).is_none(), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_fast_path_agrees_with_the_standard_library() {
+        check_property(2000, (any::<bool>(), 1..10_i64.pow(14), 0..14_usize), |(is_negative, digits, scale)| {
+            let mut text = format!("{digits:00$}", scale + 1);
+            if scale > 0 {
+                text.insert(text.len() - scale, '.');
+            }
+            if is_negative {
+                text.insert(0, '-');
+            }
+            let short = ShortNumber::at(format!("{text}}}").as_bytes()).unwrap();
+            assert_eq!((short.to_double(), short.length), (text.parse().unwrap(), text.len()));
+        });
     }
 }

@@ -12,14 +12,14 @@ use base64::Engine;
 use super::bytes::push_prefix;
 use super::time;
 
-/// What JSON does with a struct's null fields.
+/// Whether JSON output includes the null fields of a struct.
 #[derive(Clone, Copy, PartialEq)]
 pub enum NullFields {
     Keep,
     Omit,
 }
 
-/// Prints the values of one array, whose type is looked at once.
+/// Prints the values of one array. The array is downcast once, rather than for each value.
 pub struct Printer<'a> {
     nulls: Option<NullBuffer>,
     values: Values<'a>,
@@ -41,18 +41,18 @@ enum Values<'a> {
     Binary(&'a BinaryArray),
     List(&'a OffsetBuffer<i32>, Box<Printer<'a>>),
     Map(&'a OffsetBuffer<i32>, &'a StringViewArray, Box<Printer<'a>>),
-    /// Each field with its `"name":` ready.
-    Struct(Vec<(Label, Printer<'a>)>),
+    /// Each field, with its `"name":` already printed.
+    Struct(Vec<(JsonKey, Printer<'a>)>),
 }
 
-/// Has room after its end, so that it can be copied in one go.
-struct Label {
+/// A printed `"name":`, padded so that [`push_prefix`] can copy it as one block.
+struct JsonKey {
     padded: Vec<u8>,
     length: usize,
 }
 
 impl<'a> Printer<'a> {
-    /// The array has a type that [`super::Type::to_arrow`] gives.
+    /// The array must have a type that [`super::Type::to_arrow`] gives.
     pub fn new(array: &'a dyn Array) -> Self {
         let values = match array.data_type() {
             DataType::Null => Values::Null,
@@ -89,11 +89,11 @@ impl<'a> Printer<'a> {
     }
 
     fn of_fields(fields: &[FieldRef], arrays: &'a [ArrayRef], nulls: Option<&NullBuffer>) -> Self {
-        let each = fields.iter().zip(arrays).map(|(field, array)| {
-            let label = json_key(field.name());
-            (Label { length: label.len(), padded: [&label[..], &[0; 32]].concat() }, Self::new(array))
+        let printers = fields.iter().zip(arrays).map(|(field, array)| {
+            let key = json_key(field.name());
+            (JsonKey { length: key.len(), padded: [&key[..], &[0; 32]].concat() }, Self::new(array))
         });
-        Self { nulls: nulls.cloned(), values: Values::Struct(each.collect()) }
+        Self { nulls: nulls.cloned(), values: Values::Struct(printers.collect()) }
     }
 
     #[inline]
@@ -102,28 +102,29 @@ impl<'a> Printer<'a> {
     }
 
     pub fn to_text(&self, row: usize) -> Option<String> {
-        (!self.is_null(row)).then(|| {
-            let mut bytes = Vec::new();
-            self.text(row, &mut bytes);
-            String::from_utf8_lossy(&bytes).into_owned()
-        })
+        if self.is_null(row) {
+            return None;
+        }
+        let mut bytes = Vec::new();
+        self.text(row, &mut bytes);
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// A value that is not null, as plain text. A nested value is JSON.
+    /// Prints a value that is not null as plain text. A nested value is printed as JSON.
     #[inline]
     pub fn text(&self, row: usize, out: &mut Vec<u8>) {
         match &self.values {
             Values::Null => {}
             Values::Boolean(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
-            Values::Byte(values) => whole(values[row], out),
-            Values::Short(values) => whole(values[row], out),
-            Values::Integer(values) => whole(values[row], out),
-            Values::Long(values) => whole(values[row], out),
+            Values::Byte(values) => integer(values[row], out),
+            Values::Short(values) => integer(values[row], out),
+            Values::Integer(values) => integer(values[row], out),
+            Values::Long(values) => integer(values[row], out),
             Values::Float(values) => floating(values[row], out),
             Values::Double(values) => double(values[row], out),
             Values::Decimal(values, scale) => decimal(values[row], *scale, out),
             Values::Text(values) => match values.views()[row] {
-                // A short text lies in its view, after its length.
+                // A short string is stored inline in its view, after four bytes of length.
                 view if view as u32 <= MAX_INLINE_VIEW_LEN => {
                     out.extend_from_slice(&(view >> 32).to_le_bytes());
                     out.truncate(out.len() - 16 + view as u32 as usize);
@@ -139,15 +140,18 @@ impl<'a> Printer<'a> {
 
     #[inline]
     pub fn json(&self, row: usize, null_fields: NullFields, out: &mut Vec<u8>) {
+        if self.is_null(row) {
+            return out.extend_from_slice(b"null");
+        }
         match &self.values {
-            _ if self.is_null(row) => out.extend_from_slice(b"null"),
             Values::Text(values) => json_string(values.value(row), out),
-            Values::Long(values) => whole(values[row], out),
-            _ => self.other_json(row, null_fields, out),
+            Values::Long(values) => integer(values[row], out),
+            _ => self.nested_or_rare_json(row, null_fields, out),
         }
     }
 
-    fn other_json(&self, row: usize, null_fields: NullFields, out: &mut Vec<u8>) {
+    /// The part of [`Self::json`] that is not worth inlining.
+    fn nested_or_rare_json(&self, row: usize, null_fields: NullFields, out: &mut Vec<u8>) {
         let span = |offsets: &OffsetBuffer<i32>| offsets[row] as usize..offsets[row + 1] as usize;
         match &self.values {
             Values::List(offsets, elements) => {
@@ -159,21 +163,25 @@ impl<'a> Printer<'a> {
                 values.json(entry, null_fields, out);
             }),
             Values::Struct(fields) => {
-                let shown = fields.iter().filter(|(_, field)| null_fields == NullFields::Keep || !field.is_null(row));
-                joined(b"{}", shown, out, |(label, field), out| {
-                    push_prefix(out, &label.padded, label.length);
+                let printed = fields.iter().filter(|(_, field)| null_fields == NullFields::Keep || !field.is_null(row));
+                joined(b"{}", printed, out, |(key, field), out| {
+                    push_prefix(out, &key.padded, key.length);
                     field.json(row, null_fields, out);
                 });
             }
-            _ if self.is_json_literal(row) => self.text(row, out),
             _ => {
-                out.push(b'"');
-                self.text(row, out);
-                out.push(b'"');
+                if self.is_json_literal(row) {
+                    self.text(row, out);
+                } else {
+                    out.push(b'"');
+                    self.text(row, out);
+                    out.push(b'"');
+                }
             }
         }
     }
 
+    /// Whether a scalar's text is valid JSON without quotes.
     fn is_json_literal(&self, row: usize) -> bool {
         match &self.values {
             Values::Float(values) => values[row].is_finite(),
@@ -182,9 +190,10 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// A text array with what `print` writes for each value that is not null.
+    /// Builds a text array from what `print` writes for each value that is not null.
     pub fn map(array: &dyn Array, mut print: impl FnMut(&Printer, usize, &mut Vec<u8>)) -> ArrayRef {
-        let (printer, mut bytes) = (Printer::new(array), Vec::new());
+        let printer = Printer::new(array);
+        let mut bytes = Vec::new();
         let end = |row: usize| {
             if !printer.is_null(row) {
                 print(&printer, row, &mut bytes);
@@ -193,16 +202,17 @@ impl<'a> Printer<'a> {
         };
         let ends = OffsetBuffer::new(std::iter::once(0).chain((0..array.len()).map(end)).collect());
         simdutf8::basic::from_utf8(&bytes).expect("printers write UTF-8");
-        // SAFETY: the bytes are UTF-8, and each value is whole.
+        // SAFETY: the bytes are UTF-8, and no offset lies inside a character, since each value is printed in full.
         let texts = unsafe { LargeStringArray::new_unchecked(ends, bytes.into(), printer.nulls) };
         Arc::new(StringViewArray::from(&texts))
     }
 }
 
+/// Prints `items` between `brackets`, separated by commas.
 fn joined<T>(brackets: &[u8; 2], items: impl Iterator<Item = T>, out: &mut Vec<u8>, print: impl Fn(T, &mut Vec<u8>)) {
     out.push(brackets[0]);
-    for (place, item) in items.enumerate() {
-        if place > 0 {
+    for (index, item) in items.enumerate() {
+        if index > 0 {
             out.push(b',');
         }
         print(item, out);
@@ -210,7 +220,7 @@ fn joined<T>(brackets: &[u8; 2], items: impl Iterator<Item = T>, out: &mut Vec<u
     out.push(brackets[1]);
 }
 
-/// `"name":`
+/// Prints `"name":`.
 pub fn json_key(name: &str) -> Vec<u8> {
     let mut key = Vec::new();
     json_string(name, &mut key);
@@ -229,11 +239,11 @@ pub fn json_string(text: &str, out: &mut Vec<u8>) {
 }
 
 #[inline]
-fn whole<T: itoa::Integer + TryInto<u32>>(value: T, out: &mut Vec<u8>) {
+fn integer<T: itoa::Integer + TryInto<u32>>(value: T, out: &mut Vec<u8>) {
     let Ok(small @ ..100_000_000) = value.try_into() else {
         return out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
     };
-    // All eight digits are worked out side by side in one word: in halves, then quarters, then bytes.
+    // All eight digits are computed in parallel in one word (SWAR): first halves, then quarters, then bytes.
     let halves = u64::from(small / 10_000) | u64::from(small % 10_000) << 32;
     let hundreds = ((halves * 10_486) >> 20) & 0x7f_0000_007f;
     let quarters = hundreds | (halves - hundreds * 100) << 16;
@@ -244,7 +254,8 @@ fn whole<T: itoa::Integer + TryInto<u32>>(value: T, out: &mut Vec<u8>) {
     out.truncate(out.len() - zeros as usize);
 }
 
-/// A power has its sign, since `1e21` could be a code and would read back from CSV as text.
+/// Prints the shortest digits that round-trip. An exponent always has its sign, since `1e21` could be a code and would
+/// be read back from CSV as text.
 #[inline]
 fn floating(value: impl zmij::Float, out: &mut Vec<u8>) {
     let mut buffer = zmij::Buffer::new();
@@ -255,7 +266,8 @@ fn floating(value: impl zmij::Float, out: &mut Vec<u8>) {
     });
 }
 
-/// Most doubles are amounts. Where a whole number of ten-thousandths gives this one, those are its shortest digits.
+/// A fast path for doubles that are amounts. If an integer number of ten-thousandths gives the value, those are its
+/// shortest digits.
 #[inline]
 fn double(value: f64, out: &mut Vec<u8>) {
     const UNITS: u64 = 10_000;
@@ -263,8 +275,10 @@ fn double(value: f64, out: &mut Vec<u8>) {
     if !(1..100_000_000 * UNITS).contains(&units) || units as f64 / UNITS as f64 != value.abs() {
         return floating(value, out);
     }
-    out.extend(value.is_sign_negative().then_some(b'-'));
-    whole(units / UNITS, out);
+    if value.is_sign_negative() {
+        out.push(b'-');
+    }
+    integer(units / UNITS, out);
     let fraction = (units % UNITS) as u32;
     let digits = [fraction / 1000, fraction / 100 % 10, fraction / 10 % 10, fraction % 10].map(|digit| digit as u8);
     let zeros = (u32::from_be_bytes(digits).trailing_zeros() / 8).min(3) as usize;
@@ -279,8 +293,8 @@ fn decimal(value: i128, scale: usize, out: &mut Vec<u8>) {
     }
     let mut buffer = itoa::Buffer::new();
     let digits = buffer.format(value.unsigned_abs()).as_bytes();
-    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
-    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+    let (integer, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    out.extend_from_slice(if integer.is_empty() { b"0" } else { integer });
     if scale > 0 {
         out.push(b'.');
         out.extend(std::iter::repeat_n(b'0', scale - fraction.len()));

@@ -3,17 +3,17 @@
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime};
 
 pub fn datetime(micros: i64) -> Option<NaiveDateTime> {
-    DateTime::from_timestamp_micros(micros).map(|moment| moment.naive_utc())
+    DateTime::from_timestamp_micros(micros).map(|datetime| datetime.naive_utc())
 }
 
-pub fn micros(moment: NaiveDateTime) -> i64 {
-    moment.and_utc().timestamp_micros()
+pub fn micros(datetime: NaiveDateTime) -> i64 {
+    datetime.and_utc().timestamp_micros()
 }
 
-/// `2024-03-01` and nothing looser.
+/// Parses exactly the form `2024-03-01`, to days since 1970.
 pub fn parse_date(text: &str) -> Option<i32> {
     let is_expected =
-        |(place, byte): (usize, u8)| if matches!(place, 4 | 7) { byte == b'-' } else { byte.is_ascii_digit() };
+        |(index, byte): (usize, u8)| if matches!(index, 4 | 7) { byte == b'-' } else { byte.is_ascii_digit() };
     if text.len() != 10 || !text.bytes().enumerate().all(is_expected) {
         return None;
     }
@@ -21,17 +21,17 @@ pub fn parse_date(text: &str) -> Option<i32> {
     Some(date.to_epoch_days())
 }
 
-/// An ISO date, alone or with a time after `T` or a space, and perhaps an offset.
+/// Parses an ISO date, with an optional time after `T` or a space and an optional offset.
 pub fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
     // A year of two digits could be a day.
     if text.as_bytes().get(4) != Some(&b'-') {
         return None;
     }
-    // The usual spelling, for which the general way is several times slower.
+    // This is a fast path for the most common spelling. The general parser is several times slower.
     if text.ends_with('Z')
-        && let Ok(moment) = DateTime::parse_from_rfc3339(text)
+        && let Ok(datetime) = DateTime::parse_from_rfc3339(text)
     {
-        return Some(moment.naive_utc());
+        return Some(datetime.naive_utc());
     }
     let (date, rest) = NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok()?;
     if rest.is_empty() {
@@ -52,15 +52,15 @@ pub fn date_text(days: i32) -> String {
     NaiveDate::from_epoch_days(days).map_or_else(|| format!("{days} days from 1970"), |date| date.to_string())
 }
 
-/// With no fraction, or with three, six or nine digits.
-pub fn datetime_text(moment: NaiveDateTime) -> String {
-    moment.and_utc().to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
+/// Prints RFC 3339, with no fraction of a second or with three, six or nine digits.
+pub fn datetime_text(datetime: NaiveDateTime) -> String {
+    datetime.and_utc().to_rfc3339_opts(chrono::SecondsFormat::AutoSi, true)
 }
 
-/// DuckDB and PostgreSQL write the largest count, and its negative, for a time without end.
+/// Prints a timestamp. DuckDB and PostgreSQL write the largest value and its negative for infinity.
 pub fn timestamp_text(micros: i64) -> String {
     match datetime(micros) {
-        Some(moment) => datetime_text(moment),
+        Some(datetime) => datetime_text(datetime),
         None if micros == i64::MAX => "infinity".into(),
         None if micros <= -i64::MAX => "-infinity".into(),
         None => format!("{micros} microseconds from 1970"),

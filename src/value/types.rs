@@ -14,7 +14,7 @@ pub const MAX_PRECISION: u8 = 38;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
-    /// Never filled. It fits any argument and has every field, as null.
+    /// The type of a value that is always null. It fits any argument and has every field, as null.
     Null,
     Boolean,
     Byte,
@@ -23,7 +23,7 @@ pub enum Type {
     Long,
     Float,
     Double,
-    /// Precision and scale.
+    /// A decimal with this precision and scale.
     Decimal(u8, u8),
     String,
     Date,
@@ -31,12 +31,13 @@ pub enum Type {
     Timestamp,
     Binary,
     Array(Arc<Type>),
-    /// From text keys to values of this type.
+    /// A map from text keys to values of this type.
     Map(Arc<Type>),
     Struct(Fields),
 }
 
 impl Type {
+    /// The types that take no parameters, in the order in which they are offered to the user.
     pub const SIMPLE: [Self; 11] = [
         Self::String,
         Self::Long,
@@ -55,12 +56,12 @@ impl Type {
         Self::Array(Arc::new(element))
     }
 
-    /// One entry of a map with values of this type.
+    /// The type of one entry of a map whose values have this type.
     pub fn entry(&self) -> Self {
         Self::Struct([("key".to_owned(), Self::String), ("value".to_owned(), self.clone())].into_iter().collect())
     }
 
-    /// What unrolling a value of this type gives.
+    /// The type that unrolling a value of this type gives.
     pub fn element(&self) -> Self {
         match self {
             Self::Array(element) => (**element).clone(),
@@ -69,7 +70,7 @@ impl Type {
         }
     }
 
-    /// The name that a rule's `type` gives.
+    /// The name that `type` has in the condition of a mapping rule.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Null => "null",
@@ -91,7 +92,7 @@ impl Type {
         }
     }
 
-    /// A name that fits a column header: nested fields are left out.
+    /// A name short enough for a column header. It leaves out nested fields.
     pub fn brief(&self) -> String {
         match self {
             Self::Array(element) => format!("{}[]", element.brief()),
@@ -114,6 +115,7 @@ impl Type {
         self.integral_bits().is_some()
     }
 
+    /// Whether this is an integer type whose range includes `value`.
     pub fn holds_integer(&self, value: i64) -> bool {
         self.integral_bits().is_some_and(|bits| matches!(value >> (bits - 1), 0 | -1))
     }
@@ -122,7 +124,7 @@ impl Type {
         matches!(self, Self::Float | Self::Double)
     }
 
-    /// Whether this is a whole number or a decimal.
+    /// Whether this is an integer or a decimal type.
     pub fn is_exact(&self) -> bool {
         self.is_integral() || matches!(self, Self::Decimal(..))
     }
@@ -139,20 +141,22 @@ impl Type {
         matches!(self, Self::Array(_) | Self::Map(_) | Self::Struct(_))
     }
 
-    /// The digits after the point of an exact number.
+    /// The number of digits after the point of a decimal, and 0 for any other type.
     pub fn scale(&self) -> u8 {
         if let Self::Decimal(_, scale) = self { *scale } else { 0 }
     }
 
-    /// What is left when every level of array is taken off.
+    /// The element type below every level of array.
     pub fn innermost(&self) -> &Self {
         if let Self::Array(element) = self { element.innermost() } else { self }
     }
 
-    /// The type that holds values of both, if there is one short of text.
+    /// The least common supertype of both, if there is one other than text.
     pub fn common(&self, other: &Self) -> Option<Self> {
+        if self == other {
+            return Some(self.clone());
+        }
         Some(match (self, other) {
-            _ if self == other => self.clone(),
             (Self::Null, known) | (known, Self::Null) => known.clone(),
             (a, b) if a.is_integral() && b.is_integral() => {
                 (if a.integral_bits() > b.integral_bits() { a } else { b }).clone()
@@ -181,9 +185,9 @@ impl fmt::Display for Type {
             Self::Array(element) => write!(out, "{element}[]"),
             Self::Map(value) => write!(out, "[string,{value}]"),
             Self::Struct(fields) => {
-                let each: Vec<String> =
+                let members: Vec<String> =
                     fields.iter().map(|(name, ty)| format!("{} as {ty}", quote_name(name))).collect();
-                write!(out, "({})", each.join(", "))
+                write!(out, "({})", members.join(", "))
             }
             simple => out.write_str(simple.name()),
         }
@@ -194,7 +198,7 @@ impl fmt::Display for Type {
 #[derive(Clone, Debug, Default)]
 pub struct Fields {
     types: Arc<IndexMap<String, Type>>,
-    /// No row or field was ever seen, so any name asked for exists, as null.
+    /// Whether no row or field was ever seen, so that any name exists, as null.
     pub open: bool,
     pub origin: Option<Arc<Origin>>,
 }
@@ -227,7 +231,7 @@ impl Fields {
         self.types.get(name)
     }
 
-    /// The name, borrowed from here.
+    /// The stored copy of a name, which lives as long as these fields.
     pub fn name(&self, name: &str) -> Option<&str> {
         Some(self.types.get_key_value(name)?.0)
     }
@@ -236,7 +240,7 @@ impl Fields {
         self.types.get_index_of(name)
     }
 
-    /// The type of the field at a path, looking through arrays on the way. Null where there is none.
+    /// The type of the field at a path, looking through arrays on the way. It is `Null` if there is no such field.
     pub fn type_at(&self, path: &[String]) -> Type {
         match (self.get(&path[0]), &path[1..]) {
             (Some(ty), []) => ty.clone(),
@@ -247,16 +251,17 @@ impl Fields {
         }
     }
 
-    /// Replaces a field in its place, or adds it last.
+    /// Replaces a field and keeps its position, or appends a new one.
     pub fn set(&mut self, name: &str, ty: Type) {
         Arc::make_mut(&mut self.types).insert(name.to_owned(), ty);
     }
 
+    /// `wanted`, with a number added if a field has that name already.
     pub fn unused_name(&self, wanted: &str) -> String {
         messages::unused_name(wanted, |name| self.types.contains_key(name))
     }
 
-    /// The exact match, else the only match ignoring case and the spaces around a name.
+    /// Finds the field with exactly this name, or else the only one that matches ignoring case and surrounding spaces.
     pub fn find(&self, name: &str) -> Result<Option<(&str, &Type)>> {
         if let Some((exact, ty)) = self.types.get_key_value(name) {
             return Ok(Some((exact, ty)));
@@ -291,10 +296,10 @@ impl FromIterator<(String, Type)> for Fields {
     }
 }
 
-/// A name as an expression spells it: bare where it can be, else in braces.
+/// A name as it is written in an expression: bare if possible, and otherwise in braces.
 pub fn quote_name(name: &str) -> Cow<'_, str> {
-    let is_word = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_word = name.starts_with(|ch: char| ch.is_alphabetic() || ch == '_')
+        && name.chars().all(|ch| ch.is_alphanumeric() || ch == '_');
     if is_word && !["true", "false", "null"].iter().any(|word| name.eq_ignore_ascii_case(word)) {
         return name.into();
     }
