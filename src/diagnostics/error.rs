@@ -34,7 +34,7 @@ pub struct Problem {
 /// A value for a setting. The window offers it as a button, and the command line prints it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Fix {
-    /// What the setting does here, as a command: "Leave out the last line".
+    /// What the setting does here, as a command: "Skip the last line".
     pub label: String,
     pub setting: &'static str,
     pub value: serde_json::Value,

@@ -1,4 +1,4 @@
-//! Words that hint at what a cell is: a column's name, a total's label, a unit. They only ever break ties.
+//! Word lists that hint at what a cell is: a column name, the label of a total, a unit. They only ever break ties.
 
 use std::collections::HashSet;
 use std::sync::OnceLock;
@@ -57,7 +57,7 @@ static COVER_SHEETS: WordList = WordList::new("cover readme contents toc instruc
 static POSSIBLE_COVER_SHEETS: WordList =
     WordList::new("read about info information intro introduction index notes title metadata hinweise");
 
-/// Words in small letters, with spaces between them.
+/// Lower-case words separated by spaces, which are put in a set on first use.
 struct WordList {
     text: &'static str,
     set: OnceLock<HashSet<&'static str>>,
@@ -73,7 +73,7 @@ impl WordList {
     }
 }
 
-/// The words of a text in small letters. `unitPrice` has two.
+/// Splits a text into lower-case words, also at a change of case: `unitPrice` has two.
 fn words(text: &str) -> Vec<String> {
     let mut words: Vec<String> = Vec::new();
     let mut previous = ' ';
@@ -82,14 +82,17 @@ fn words(text: &str) -> Vec<String> {
             if !previous.is_alphabetic() || previous.is_lowercase() && ch.is_uppercase() {
                 words.push(String::new());
             }
-            words.last_mut().into_iter().for_each(|word| word.extend(ch.to_lowercase()));
+            if let Some(word) = words.last_mut() {
+                word.extend(ch.to_lowercase());
+            }
         }
         previous = ch;
     }
     words
 }
 
-/// The last word that tells decides, so `price_code` is a code and `item_price` a quantity.
+/// Whether a column's name suggests codes or quantities. The last known word decides, so `price_code` is a code and
+/// `item_price` a quantity.
 pub fn name_hint(column: &str) -> NameHint {
     for word in words(column).iter().rev() {
         if CODE_NAMES.contains(word) {
@@ -113,9 +116,9 @@ pub fn is_column_name(text: &str) -> bool {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TotalLabel {
-    /// "Total:", "Grand total"
+    /// The label says nothing else: "Total:", "Grand total".
     Bare,
-    /// "Subtotal", "North Total", "Total Gas & Power"
+    /// The label is a subtotal's, or may be a name: "Subtotal", "North Total", "Total Gas & Power".
     Qualified,
 }
 
@@ -133,7 +136,7 @@ pub fn total_label(text: &str) -> Option<TotalLabel> {
     Some(if is_bare && !is_subtotal { TotalLabel::Bare } else { TotalLabel::Qualified })
 }
 
-/// A test that is quick enough for every line of a file, and never false for a label.
+/// A prefilter for [`total_label`] that is fast enough for every line of a file and has no false negatives.
 #[inline]
 pub fn may_be_total_label(text: &[u8]) -> bool {
     const MAX_LABEL_BYTES: usize = 60;
@@ -145,13 +148,13 @@ pub fn may_be_total_label(text: &[u8]) -> bool {
     text.len() <= MAX_LABEL_BYTES && (has_stem() || is_other_script())
 }
 
-/// How plainly a text starts as the lines below a table do.
+/// How clearly a text starts like a line below a table.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum FooterOpening {
     None,
-    /// With a word that may also start a value: "Source Code", "Closing balance".
+    /// Its first word could also start a value: "Source Code", "Closing balance".
     Possible,
-    /// "Source: ERP", "Printed on Monday", "*** END ***", "(3 rows)"
+    /// It reads as a note: "Source: ERP", "Printed on Monday", "*** END ***", "(3 rows)".
     Certain,
 }
 
@@ -166,12 +169,12 @@ pub fn footer_opening(text: &str) -> FooterOpening {
     if !FOOTER_OPENINGS.contains(word(0)) {
         return FooterOpening::None;
     }
-    let goes_on_as_a_note = matches!(word(1), "by" | "on" | "at" | "of" | "from" | "des" | "der")
+    let continues_as_a_note = matches!(word(1), "by" | "on" | "at" | "of" | "from" | "des" | "der")
         || text.contains(|ch: char| ch == ':' || ch.is_ascii_digit());
-    if goes_on_as_a_note { FooterOpening::Certain } else { FooterOpening::Possible }
+    if continues_as_a_note { FooterOpening::Certain } else { FooterOpening::Possible }
 }
 
-/// "kg", "m/s", "(EUR)"
+/// Whether a text is a unit, such as "kg", "m/s" or "(EUR)".
 pub fn is_unit(text: &str) -> bool {
     let is_bracketed = text.starts_with(['(', '[']) && text.ends_with([')', ']']);
     is_bracketed || text.to_lowercase().split('/').all(|part| UNITS.contains(part.trim()))

@@ -447,7 +447,7 @@ fn a_doubt_is_settled_with_its_button_and_a_guess_is_pinned() {
     let project = Project::new();
     project.write("in.csv", "item;n;price\nnut;1;2\nbolt;4;3\npin;5\nrod;6;7\ncap;8;9\nlid;2;1\n");
     let mut window = Window::open(&project, Some("in.csv"));
-    window.sees("line 4").click("Take the missing values to be the last ones").lacks("line 4").sees("pin");
+    window.sees("line 4").click("Pad short rows with nulls").lacks("line 4").sees("pin");
     window.scroll_to("Pin: Delimiter").click("Pin: Delimiter").lacks("Pin: Delimiter");
     let settings = window.flow().nodes[0].settings.clone();
     assert_eq!((&settings["short_rows"], &settings["delimiter"]), (&json!("pad"), &json!(";")));

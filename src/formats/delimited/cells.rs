@@ -1,7 +1,7 @@
-//! Cuts delimited text into rows and cells, by RFC 4180.
+//! The CSV tokenizer: splits delimited text into rows and cells, by RFC 4180.
 //!
-//! The `csv` crate is not used because it hides three things that matter here: whether an empty cell was quoted,
-//! empty lines, and a quote that is never closed.
+//! The `csv` crate is not used because it hides three things that matter here: whether an empty cell was quoted, empty
+//! lines, and a quote that is never closed. A differential test checks that the two otherwise agree.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,27 +10,29 @@ use super::fixed::FixedColumns;
 use crate::value::bytes::{Block, for_each_match, prefix_xor, push_prefix, set_bits};
 use crate::value::cells::Quoting;
 
+/// How a text separates, quotes and escapes its values.
 #[derive(Clone, Debug)]
 pub struct CsvDialect {
     pub delimiter: String,
-    /// The space after each delimiter is not part of the value.
+    /// Whether the space after each delimiter is dropped.
     pub is_spaced: bool,
-    /// A quote at the start of a cell opens a quoted value.
+    /// Whether a quote at the start of a cell opens a quoted value.
     pub has_quotes: bool,
-    /// For any other way of quoting than RFC 4180's or none.
+    /// Any quoting other than RFC 4180's or none. It takes a slower path.
     pub quoting: Option<Quoting>,
-    /// For fixed-width text, which has no delimiter.
+    /// The columns of fixed-width text, which has no delimiter.
     pub columns: Option<FixedColumns>,
-    /// What comment lines start with.
+    /// The marker that comment lines start with.
     pub comment: Option<String>,
 }
 
-/// A cell's place in its row, without its quotes.
+/// One cell of a row.
 pub struct Cell {
+    /// Its bytes in the row, without the quotes around it.
     range: Range<usize>,
     pub is_quoted: bool,
     has_doubled_quotes: bool,
-    /// Its text, where escapes make that differ from what is written.
+    /// Its text without escape characters, in a dialect that has custom quoting.
     unescaped: Option<Vec<u8>>,
 }
 
@@ -40,7 +42,7 @@ impl Cell {
         Self { range, is_quoted: false, has_doubled_quotes: false, unescaped: None }
     }
 
-    /// As it is written, between any quotes.
+    /// The cell's bytes as written, without the quotes around them.
     #[inline]
     pub fn bytes<'a>(&self, row: &'a [u8]) -> &'a [u8] {
         &row[self.range.clone()]
@@ -50,25 +52,28 @@ impl Cell {
         self.range.is_empty()
     }
 
-    /// `None` where there is nothing at all, not even quotes.
+    /// The cell's value. It is `None`, meaning null, if the cell is empty and not quoted.
     #[inline]
     pub fn text<'a>(&self, row: &'a str) -> Option<Cow<'a, str>> {
         if let Some(bytes) = &self.unescaped {
             return Some(String::from_utf8_lossy(bytes).into_owned().into());
         }
         let text = &row[self.range.clone()];
-        (self.is_quoted || !text.is_empty())
-            .then(|| if self.has_doubled_quotes { undouble_quotes(text).into() } else { text.into() })
+        if !self.is_quoted && text.is_empty() {
+            return None;
+        }
+        Some(if self.has_doubled_quotes { undouble_quotes(text).into() } else { text.into() })
     }
 }
 
 fn undouble_quotes(doubled: &str) -> String {
-    let (bytes, mut copied) = (doubled.as_bytes(), 0);
+    let bytes = doubled.as_bytes();
+    let mut copied = 0;
     let mut single = Vec::with_capacity(bytes.len() + 32);
-    for_each_match(bytes, bytes.len(), b'"', |place| {
-        if place >= copied {
-            push_prefix(&mut single, &bytes[copied..], place + 1 - copied);
-            copied = place + 2;
+    for_each_match(bytes, bytes.len(), b'"', |offset| {
+        if offset >= copied {
+            push_prefix(&mut single, &bytes[copied..], offset + 1 - copied);
+            copied = offset + 2;
         }
     });
     single.extend_from_slice(&bytes[copied..]);
@@ -76,16 +81,17 @@ fn undouble_quotes(doubled: &str) -> String {
     unsafe { String::from_utf8_unchecked(single) }
 }
 
+/// Where a row ends, and what is wrong with it.
 pub struct Row {
-    /// Without the line end.
+    /// The row's length in bytes, without its line end.
     pub length: usize,
-    /// With it.
+    /// The offset of the next row.
     pub next: usize,
     pub error: Option<SyntaxError>,
 }
 
 impl Row {
-    /// The line that `bytes` start with, whatever is in it.
+    /// The first line of `bytes`, ignoring any quotes in it.
     pub fn of_line(bytes: &[u8]) -> Self {
         let length = memchr::memchr2(b'\n', b'\r', bytes).unwrap_or(bytes.len());
         let line_end = if bytes[length..].starts_with(b"\r\n") { 2 } else { usize::from(length < bytes.len()) };
@@ -93,10 +99,11 @@ impl Row {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SyntaxError {
     UnclosedQuote,
     TextAfterQuote,
+    /// A word lies across the boundary between two detected fixed-width columns.
     AcrossColumns,
 }
 
@@ -141,14 +148,17 @@ impl CsvDialect {
         if let Some(columns) = &self.columns {
             return columns.row(bytes, &mut visit);
         }
-        let (mut start, mut error) = (0, None);
+        let mut start = 0;
+        let mut error = None;
         loop {
             let end = if let Some(quoting) = &self.quoting {
                 let Some((cell, end, has_trailing_text)) = self.custom_quoted_cell(quoting, bytes, start) else {
                     return Row { length: bytes.len(), next: bytes.len(), error: Some(SyntaxError::UnclosedQuote) };
                 };
                 visit(cell);
-                error = error.or(has_trailing_text.then_some(SyntaxError::TextAfterQuote));
+                if has_trailing_text {
+                    error = Some(SyntaxError::TextAfterQuote);
+                }
                 end
             } else if bytes.get(start) == Some(&b'"') && self.has_quotes {
                 let Some((close, has_doubled_quotes)) = closing_quote(bytes, start + 1) else {
@@ -175,125 +185,160 @@ impl CsvDialect {
         }
     }
 
-    /// The cell at `start`, its end, and whether text follows its closing quote. `None` if there is no closing quote.
+    /// Returns the cell at `start`, its end, and whether text follows its closing quote. It is `None` if the quote is
+    /// never closed.
     #[cold]
     fn custom_quoted_cell(&self, quoting: &Quoting, bytes: &[u8], start: usize) -> Option<(Cell, usize, bool)> {
         let quote = quoting.quote.filter(|quote| bytes.get(start) == Some(quote));
-        let escape = quoting.escape.filter(|_| quote.is_some() || quoting.quote.is_none());
-        let (first, mut text) = (start + usize::from(quote.is_some()), Vec::new());
+        // If the dialect has quotes, escapes apply only inside them.
+        let escape = if quote.is_some() || quoting.quote.is_none() { quoting.escape } else { None };
+        let first = start + usize::from(quote.is_some());
+        let mut text = Vec::new();
         let is_end = |rest: &[u8]| match quote {
             Some(quote) => rest.first() == Some(&quote),
             None => matches!(rest, [] | [b'\r' | b'\n', ..]) || rest.starts_with(self.delimiter.as_bytes()),
         };
-        let mut place = first;
+        let mut offset = first;
         loop {
-            let (byte, rest) = (bytes.get(place).copied(), bytes.get(place + 1..).unwrap_or_default());
+            let byte = bytes.get(offset).copied();
+            let rest = bytes.get(offset + 1..).unwrap_or_default();
             let is_escape = match rest.first() {
                 Some(next) if byte == escape => is_end(rest) || Some(*next) == escape,
                 next => quote.is_some() && byte == quote && next.copied() == quote,
             };
-            if !is_escape && is_end(&bytes[place..]) {
+            if !is_escape && is_end(&bytes[offset..]) {
                 break;
             }
-            text.push(*bytes.get(place + usize::from(is_escape))?);
-            place += 1 + usize::from(is_escape);
+            text.push(*bytes.get(offset + usize::from(is_escape))?);
+            offset += 1 + usize::from(is_escape);
         }
-        let end = if quote.is_some() { self.end_of_cell(bytes, place + 1) } else { place };
-        let is_null = quote.is_none() && bytes[first..place] == *quoting.null.as_bytes();
-        let (range, unescaped) = if is_null { (first..first, None) } else { (first..place, Some(text)) };
-        let cell = Cell { range, is_quoted: quote.is_some(), has_doubled_quotes: false, unescaped };
-        Some((cell, end, quote.is_some() && !bytes[place + 1..end].trim_ascii().is_empty()))
+        let end = if quote.is_some() { self.end_of_cell(bytes, offset + 1) } else { offset };
+        let is_null = quote.is_none() && bytes[first..offset] == *quoting.null.as_bytes();
+        let cell = if is_null {
+            Cell::plain(first..first)
+        } else {
+            Cell { range: first..offset, is_quoted: quote.is_some(), has_doubled_quotes: false, unescaped: Some(text) }
+        };
+        Some((cell, end, quote.is_some() && !bytes[offset + 1..end].trim_ascii().is_empty()))
     }
 
+    /// The offset of the first delimiter or line end from `offset` on.
     #[inline]
-    fn end_of_cell(&self, bytes: &[u8], place: usize) -> usize {
+    fn end_of_cell(&self, bytes: &[u8], offset: usize) -> usize {
         let delimiter = self.delimiter.as_bytes();
-        let is_end = |place: &usize| {
-            delimiter.len() == 1 || bytes[*place] != delimiter[0] || bytes[*place..].starts_with(delimiter)
+        let is_end = |offset: &usize| {
+            delimiter.len() == 1 || bytes[*offset] != delimiter[0] || bytes[*offset..].starts_with(delimiter)
         };
         let in_block = |start: usize| {
             let block = Block::<16>::at(bytes, start);
             set_bits(block.find(delimiter[0]) | block.find(b'\n') | block.find(b'\r'))
-                .map(|place| start + place)
-                .take_while(|place| *place < bytes.len())
+                .map(|offset| start + offset)
+                .take_while(|offset| *offset < bytes.len())
                 .find(is_end)
         };
-        (place..bytes.len()).step_by(16).find_map(in_block).unwrap_or(bytes.len())
+        (offset..bytes.len()).step_by(16).find_map(in_block).unwrap_or(bytes.len())
     }
 
-    /// Every row of a whole text, as its cells and its flaw.
+    /// Splits a complete text into rows, each with its values and any error.
     pub fn rows<'a>(
         &self,
         mut text: &'a str,
     ) -> impl Iterator<Item = (Vec<Option<Cow<'a, str>>>, Option<SyntaxError>)> {
         std::iter::from_fn(move || {
+            if text.is_empty() {
+                return None;
+            }
             let mut cells = Vec::new();
-            let row = (!text.is_empty()).then(|| self.row(text.as_bytes(), |cell| cells.push(cell.text(text))))?;
+            let row = self.row(text.as_bytes(), |cell| cells.push(cell.text(text)));
             text = &text[row.next..];
             Some((cells, row.error))
         })
     }
 }
 
-/// The quote that closes a value, and whether there are doubled ones before it.
+/// Returns the offset of the quote that closes a value whose text starts at `first`, and whether the value contains
+/// doubled quotes.
+///
+/// The closing quote is the first one that makes the count of quotes odd and is not followed by another. A prefix XOR
+/// gives that parity for 64 bytes at once, as in simdjson.
 #[inline]
-fn closing_quote(bytes: &[u8], place: usize) -> Option<(usize, bool)> {
-    let (mut was_odd, mut has_doubled) = (0, false);
-    for start in (place..bytes.len()).step_by(64) {
+fn closing_quote(bytes: &[u8], first: usize) -> Option<(usize, bool)> {
+    // All bits are set if the blocks so far hold an odd number of quotes.
+    let mut carry = 0;
+    let mut has_doubled = false;
+    for start in (first..bytes.len()).step_by(64) {
         let quotes = Block::<64>::at(bytes, start).find(b'"');
-        let (odd, before_a_quote) =
-            (prefix_xor(quotes) ^ was_odd, quotes >> 1 | u64::from(bytes.get(start + 64) == Some(&b'"')) << 63);
+        let odd = prefix_xor(quotes) ^ carry;
+        let before_a_quote = quotes >> 1 | u64::from(bytes.get(start + 64) == Some(&b'"')) << 63;
         if let Some(close) = set_bits(quotes & odd & !before_a_quote).next() {
             return Some((start + close, has_doubled || (quotes.trailing_zeros() as usize) < close));
         }
-        (was_odd, has_doubled) = ((odd as i64 >> 63) as u64, has_doubled || quotes != 0);
+        carry = (odd as i64 >> 63) as u64;
+        has_doubled |= quotes != 0;
     }
     None
 }
 
 #[cfg(test)]
 mod tests {
-    use super::CsvDialect;
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::sample::select;
 
-    /// The `csv` crate passes over empty lines, so they are left out of the comparison.
+    use super::{CsvDialect, SyntaxError};
+    use crate::testing::check_property;
+
+    /// A delimiter, and well-formed text with any mix of quoting and line ends.
+    fn well_formed_text() -> impl Strategy<Value = (&'static str, String)> {
+        const FRAGMENTS: &[&str] =
+            &["a", "12", " ", "\"", ",", ";", "\t", "|", "\n", "\r\n", "é配", "0123456789abcdefghijklmnopqrstuv"];
+        let cell = (vec(select(FRAGMENTS), 0..7), any::<bool>());
+        let row = (vec(cell, 1..5), select(vec!["\n", "\r\n", "\r"]));
+        let parts = (select(vec![",", ";", "\t", "|"]), vec(row, 1..6), any::<bool>());
+        parts.prop_map(|(delimiter, rows, omits_last_line_end)| {
+            let write = |(fragments, is_always_quoted): (Vec<&str>, bool)| {
+                let value = fragments.concat();
+                let is_quoted = is_always_quoted || value.contains(['"', '\r', '\n']) || value.contains(delimiter);
+                if is_quoted { format!("\"{}\"", value.replace('"', "\"\"")) } else { value }
+            };
+            let mut text = String::new();
+            for (cells, line_end) in rows {
+                text += &cells.into_iter().map(write).collect::<Vec<_>>().join(delimiter);
+                text += line_end;
+            }
+            if omits_last_line_end {
+                text.truncate(text.trim_end_matches(['\r', '\n']).len());
+            }
+            (delimiter, text)
+        })
+    }
+
+    /// The `csv` crate skips empty lines, so they are left out of the comparison.
     #[test]
     fn the_splitter_agrees_with_the_csv_crate_on_well_formed_text() {
-        const PIECES: [&str; 12] =
-            ["a", "12", " ", "\"", ",", ";", "\t", "|", "\n", "\r\n", "é配", "0123456789abcdefghijklmnopqrstuv"];
-        for seed in 0..2000 {
-            let mut random = fastrand::Rng::with_seed(seed);
-            let delimiter = random.choice([",", ";", "\t", "|"]).unwrap();
-            let mut text = String::new();
-            for _ in 0..random.usize(1..6) {
-                let cells: Vec<String> = (0..random.usize(1..5))
-                    .map(|_| {
-                        let value: String = (0..random.usize(..7)).map(|_| random.choice(PIECES).unwrap()).collect();
-                        let needs_quotes = value.contains(['"', '\r', '\n']) || value.contains(delimiter);
-                        if needs_quotes || random.bool() {
-                            format!("\"{}\"", value.replace('"', "\"\""))
-                        } else {
-                            value
-                        }
-                    })
-                    .collect();
-                text += &cells.join(delimiter);
-                text += random.choice(["\n", "\r\n", "\r"]).unwrap();
-            }
-            let text = if random.bool() { text.trim_end_matches(['\r', '\n']) } else { &text };
-
+        check_property(2000, well_formed_text(), |(delimiter, text)| {
             let mut reader = csv::ReaderBuilder::new();
             let reader = reader.has_headers(false).flexible(true).delimiter(delimiter.as_bytes()[0]);
             let records = reader.from_reader(text.as_bytes()).into_records();
-            let theirs: Vec<Vec<String>> =
+            let expected: Vec<Vec<String>> =
                 records.map(|row| row.unwrap().iter().map(str::to_owned).collect()).collect();
-            let mut ours: Vec<Vec<String>> = Vec::new();
-            for (cells, error) in CsvDialect::new(delimiter).rows(text) {
-                assert!(error.is_none(), "{text:?}");
+            let mut rows: Vec<Vec<String>> = Vec::new();
+            for (cells, error) in CsvDialect::new(delimiter).rows(&text) {
+                assert_eq!(error, None);
                 if cells != [None] {
-                    ours.push(cells.into_iter().map(|cell| cell.unwrap_or_default().into_owned()).collect());
+                    rows.push(cells.into_iter().map(|cell| cell.unwrap_or_default().into_owned()).collect());
                 }
             }
-            assert_eq!(ours, theirs, "{text:?}");
-        }
+            assert_eq!(rows, expected);
+        });
+    }
+
+    #[test]
+    fn what_the_csv_crate_hides_is_reported() {
+        let first_row = |text| CsvDialect::new(",").rows(text).next().unwrap();
+        assert_eq!(first_row(",\"\""), (vec![None, Some("".into())], None));
+        assert_eq!(first_row("\na"), (vec![None], None));
+        assert_eq!(first_row("a,\"b\nc").1, Some(SyntaxError::UnclosedQuote));
+        assert_eq!(first_row("\"a\"b,c").1, Some(SyntaxError::TextAfterQuote));
     }
 }

@@ -1,4 +1,8 @@
-//! Delimited text: CSV, TSV and their kin, and fixed-width text.
+//! Reads delimited text, such as CSV and TSV, and fixed-width text.
+//!
+//! [`sniff`] detects the dialect from the start of a file, and [`super::table`] finds the table in the lines that
+//! [`rows`] reads. The main pass, [`split`], then cuts the body into records, which [`records`] decodes on other
+//! threads. All of them tokenize with [`cells`].
 
 mod cells;
 mod fixed;
@@ -23,12 +27,12 @@ use super::io::input::Input;
 use super::table::{Table, TableInput};
 use crate::diagnostics::{Fix, Result};
 
-/// A file whose table has been found.
+/// A file whose dialect and table have been detected.
 struct DelimitedFile {
     input: Input,
     text: Arc<TextFile>,
     table: Arc<Table>,
-    /// Each column's, worked out when the first number with a mark is met.
+    /// The decimal mark of each column. It is detected when the first number with a point or a comma is met.
     marks: OnceLock<Vec<DecimalMark>>,
 }
 
@@ -56,7 +60,7 @@ pub(super) fn detect_options(input: &Input) -> Result<DetectedOptions> {
     })
 }
 
-/// `None` for a file with nothing in it.
+/// Detects a file's table, and returns it with the reader for the main pass. It is `None` for an empty file.
 fn open(input: &Input) -> Result<Option<(DelimitedFile, RowReader)>> {
     let (text, rows) = TextFile::open(input)?;
     let source = text.clone();
@@ -70,6 +74,7 @@ fn open(input: &Input) -> Result<Option<(DelimitedFile, RowReader)>> {
     Ok(Table::find(input, table_input)?.map(|table| (file(table), rows)))
 }
 
+/// The fix to offer for a row whose quotes are malformed.
 fn quote_fixes(row: &[u8]) -> Vec<Fix> {
     if memchr::memmem::find(row, b"\\\"").is_some() {
         vec![Fix::new("Read \\\" as a quote inside a value", "escape", "\\")]
@@ -79,7 +84,7 @@ fn quote_fixes(row: &[u8]) -> Vec<Fix> {
 }
 
 impl DelimitedFile {
-    /// `is_text` spares the value a closer look.
+    /// Classifies a cell's value. With `is_text` the column takes any text, so there is nothing to classify.
     #[inline]
     fn token<'a>(&self, column: usize, text: &'a str, is_text: bool) -> Token<'a> {
         let unguarded = self.input.options.formula_guard.unguarded(text);
@@ -98,22 +103,22 @@ impl DelimitedFile {
 
     fn marks(&self) -> &[DecimalMark] {
         self.marks.get_or_init(|| {
-            let convention = match self.text.dialect().delimiter.as_str() {
-                _ if self.text.dialect().columns.is_some() => Convention::Other,
-                ";" => Convention::Semicolons,
-                "," => Convention::Commas,
+            let dialect = self.text.dialect();
+            let convention = match (&dialect.columns, dialect.delimiter.as_str()) {
+                (None, ";") => Convention::Semicolons,
+                (None, ",") => Convention::Commas,
                 _ => Convention::Other,
             };
             let mut evidence = MarkEvidence::new(convention, self.table.header.names.len());
             if self.input.options.decimal_mark.is_none() {
-                // What cannot be read here is reported by the main pass.
+                // The main pass reports any error that this runs into.
                 _ = self.gather_evidence(&mut evidence, convention);
             }
             evidence.decide(&self.input, &self.table.header.names)
         })
     }
 
-    /// Reads the first rows, and on through the file until one tells the marks apart.
+    /// Collects evidence about decimal marks from the first rows, and reads on until some value settles the question.
     fn gather_evidence(&self, evidence: &mut MarkEvidence, convention: Convention) -> Result<()> {
         const FIRST_ROWS: usize = 1000;
         let mut rows = self.text.rows()?;

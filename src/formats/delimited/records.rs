@@ -1,4 +1,4 @@
-//! Puts the cells of delimited rows in their columns.
+//! Decodes the rows of one chunk of delimited text into columns.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,12 +12,12 @@ use crate::formats::io::chunk;
 pub struct Records {
     pub texts: RecordBuffer,
     pub file: Arc<DelimitedFile>,
-    /// Why some of them are bad, by their index.
+    /// The reason for each bad record, by its index.
     pub read_errors: HashMap<usize, ReadError>,
 }
 
 impl Records {
-    /// Visits each cell that is not null. A broken row is reported as that, whatever `visit` found.
+    /// Visits each cell that is not null. An error in the row itself takes precedence over any error from `visit`.
     #[inline]
     fn cells(
         &self,
@@ -27,7 +27,9 @@ impl Records {
         let text = self.texts.text(record)?;
         let read_error = if self.read_errors.is_empty() { None } else { self.read_errors.get(&record) };
         let width = self.file.table.header.names.len();
-        let (mut column, mut is_too_long, mut visited) = (0, false, Ok(()));
+        let mut column = 0;
+        let mut is_too_long = false;
+        let mut visited = Ok(());
         let row = self.file.text.dialect().row(
             text.as_bytes(),
             #[inline(always)]
@@ -44,8 +46,10 @@ impl Records {
         );
         match (row.error, read_error) {
             (Some(SyntaxError::AcrossColumns), read_error) => {
-                let fixes =
-                    read_error.iter().flat_map(|it| &it.fixes).filter(|fix| matches!(fix.setting, "footer" | "skip"));
+                let fixes = read_error
+                    .iter()
+                    .flat_map(|doubt| &doubt.fixes)
+                    .filter(|fix| matches!(fix.setting, "footer" | "skip"));
                 Err(ReadError::new(SyntaxError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
             }
             (Some(error), _) => Err(ReadError::new(error.reason(), quote_fixes(text.as_bytes())).into()),

@@ -1,5 +1,5 @@
-//! Reads a delimited file's rows one by one, for everything but the main pass: finding the table, its decimal marks
-//! and the sums of its columns.
+//! Reads a delimited file row by row. This serves everything but the main pass: detecting the table and its decimal
+//! marks, and summing its columns.
 
 use std::io::{self, Cursor, Read};
 use std::sync::Arc;
@@ -14,11 +14,11 @@ use crate::formats::io::input::{Input, Reader};
 use crate::formats::table::{Cell, Line};
 use crate::formats::{MAX_RECORD_BYTES, extension};
 
-/// The dialect is told from this much of the start, or from more where lines are very long.
+/// The dialect is detected from this many bytes, or from more if the lines are very long.
 const HEAD_BYTES: usize = 1 << 18;
 const MAX_HEAD_BYTES: usize = 1 << 24;
 
-/// A file, its dialect, and its start in memory.
+/// A text file with its detected dialect. Its first bytes, the head, stay in memory.
 pub struct TextFile {
     input: Input,
     head: Arc<[u8]>,
@@ -28,39 +28,57 @@ pub struct TextFile {
     pub line_end: u8,
     pub has_carriage_returns: bool,
     sniffed: SniffedDialect,
-    /// The syntax once the file's quotes have turned out to be part of its values.
+    /// The dialect to switch to if the file's quotes turn out to be part of its values.
     without_quotes: CsvDialect,
     is_quoting_disabled: AtomicBool,
 }
 
-impl TextFile {
-    /// Also gives the reader for the main pass.
-    pub fn open(input: &Input) -> Result<(Arc<Self>, RowReader)> {
-        let skip = input.options.table.skip;
+/// The start of a file, decoded to UTF-8.
+struct Head {
+    bytes: Vec<u8>,
+    is_whole_file: bool,
+    /// Reads the file from its start, including `bytes`.
+    reader: Reader,
+}
+
+impl Head {
+    /// Reads enough to hold several lines after those that `skip` names.
+    fn read(input: &Input) -> Result<Self> {
+        // Each line may end with two of the bytes that are counted.
+        let wanted_line_ends = input.options.table.skip.unwrap_or(0).saturating_add(10).saturating_mul(2);
         let mut reader = input.text(input.bytes()?, None);
         let mut limit = HEAD_BYTES;
-        let head = loop {
-            let head;
-            (head, reader) = input.head(reader, limit)?;
-            let wanted_lines = skip.unwrap_or(0).saturating_add(10).saturating_mul(2);
-            let has_enough_lines = memchr::memchr2_iter(b'\n', b'\r', &head).nth(wanted_lines).is_some();
-            if head.len() < limit || limit >= MAX_HEAD_BYTES || has_enough_lines {
-                break head;
+        loop {
+            let (bytes, rewound) = input.head(reader, limit)?;
+            reader = rewound;
+            let is_whole_file = bytes.len() < limit;
+            let has_enough_lines = memchr::memchr2_iter(b'\n', b'\r', &bytes).nth(wanted_line_ends).is_some();
+            if is_whole_file || limit >= MAX_HEAD_BYTES || has_enough_lines {
+                return Ok(Self { bytes, is_whole_file, reader });
             }
             limit *= 4;
-        };
+        }
+    }
+}
+
+impl TextFile {
+    /// Detects the dialect, and returns the file with the reader for the main pass.
+    pub fn open(input: &Input) -> Result<(Arc<Self>, RowReader)> {
+        let skip = input.options.table.skip;
+        let Head { bytes: head, is_whole_file: is_all_in_head, reader } = Head::read(input)?;
         input.check_is_text(&head)?;
-        let is_all_in_head = head.len() < limit;
+
         let start = String::from_utf8_lossy(&head);
         let line_end = if start.contains('\r') && !start.contains('\n') { '\r' } else { '\n' };
-        // Excel's own way to name the delimiter.
+        // Excel lets a first line such as `sep=;` declare the delimiter.
         let declared =
-            start.strip_prefix("sep=").and_then(|rest| rest.split(['\r', '\n']).next()).filter(|it| it.len() == 1);
+            start.strip_prefix("sep=").and_then(|rest| rest.split(['\r', '\n']).next()).filter(|text| text.len() == 1);
         let skipped_lines = skip.unwrap_or(usize::from(declared.is_some()));
         let mut table = start.splitn(skipped_lines.saturating_add(1), line_end).nth(skipped_lines).unwrap_or_default();
         if table.is_empty() && !is_all_in_head {
-            return Err(input.file.unreadable("skip passes over too much of it to find the header"));
-        } else if !is_all_in_head {
+            return Err(input.file.unreadable("skip is too large for the header to be found"));
+        }
+        if !is_all_in_head {
             table = table.rsplit_once(line_end).map_or(table, |(whole_lines, _)| whole_lines);
         }
         let sniffed = SniffedDialect::detect(table, declared, &extension(&input.file.path).0, &input.options);
@@ -86,12 +104,13 @@ impl TextFile {
         if self.is_quoting_disabled.load(Ordering::Relaxed) { &self.without_quotes } else { &self.sniffed.dialect }
     }
 
-    /// No earlier row may have had a quoted value, since those rows may be decoded after this.
+    /// Reads quotes as ordinary characters from now on. No earlier row may have had a quoted value, since those rows
+    /// may be decoded after this call.
     pub fn disable_quoting(&self) {
         self.is_quoting_disabled.store(true, Ordering::Relaxed);
     }
 
-    /// The rows after the lines to skip. The file is opened again only if they are read past the head.
+    /// Reads the rows after the skipped lines. The file is opened again only if they are read past the head.
     pub fn rows(self: &Arc<Self>) -> Result<RowReader> {
         let head = Cursor::new(self.head.clone());
         let tail = Tail { text: self.clone(), reader: None };
@@ -109,7 +128,8 @@ impl TextFile {
     fn line_with(&self, dialect: &CsvDialect, row: &[u8], number: u64) -> Line {
         let text = String::from_utf8_lossy(row);
         let mut cells = Vec::new();
-        let (mut width, mut spaced) = (0, 0);
+        let mut width = 0;
+        let mut spaced = 0;
         let row = dialect.row(text.as_bytes(), |cell| {
             let value = cell.text(&text).unwrap_or_default();
             if let Some(mut filled) = Cell::new(width, &value) {
@@ -141,7 +161,7 @@ impl TextFile {
     }
 }
 
-/// The text after the head.
+/// Reads the text after the head, opening the file on first use.
 struct Tail {
     text: Arc<TextFile>,
     reader: Option<Reader>,
@@ -195,6 +215,7 @@ impl RowReader {
         }
     }
 
+    /// The range in the buffer of the next row, whose end `find_end` finds. It reads more input as needed.
     fn next_by(&mut self, find_end: impl Fn(&CsvDialect, &[u8]) -> Row) -> Result<Option<std::ops::Range<usize>>> {
         const BLOCK_BYTES: usize = 1 << 14;
         loop {
@@ -202,11 +223,14 @@ impl RowReader {
             let row = find_end(self.text.dialect(), rest);
             if row.next < rest.len() || self.has_ended && !rest.is_empty() {
                 self.line += count(self.text.line_end, &rest[..row.next]).max(1);
+                let start = self.offset;
                 self.offset += row.next;
-                return Ok(Some(self.offset - row.next..self.offset - row.next + row.length));
-            } else if self.has_ended {
+                return Ok(Some(start..start + row.length));
+            }
+            if self.has_ended {
                 return Ok(None);
-            } else if rest.len() > MAX_RECORD_BYTES {
+            }
+            if rest.len() > MAX_RECORD_BYTES {
                 return Err(self.text.input.error_at(self.line, "one record is larger than 1 GB"));
             }
             self.buffer.drain(..std::mem::take(&mut self.offset));
@@ -216,7 +240,7 @@ impl RowReader {
         }
     }
 
-    /// Passes over the rows that start before a line. Gives whether any of them has a quoted value.
+    /// Skips the rows that start before a line number. Returns whether any of them has a quoted value.
     pub fn skip_to(&mut self, line: u64) -> Result<bool> {
         let text = self.text.clone();
         let mut has_quotes = false;
@@ -228,7 +252,7 @@ impl RowReader {
         Ok(has_quotes)
     }
 
-    /// All that has not been read.
+    /// A reader of everything that has not been consumed yet.
     pub fn into_reader(mut self) -> Reader {
         self.buffer.drain(..self.offset);
         Box::new(Cursor::new(self.buffer).chain(self.reader))

@@ -1,4 +1,8 @@
-//! Tells from the start of a text how its values are separated.
+//! Dialect detection ("sniffing"): finds the delimiter, the escape character and the spacing from the start of a file.
+//!
+//! Each candidate delimiter is scored by row consistency: the sample is split with it, and the one that gives the most
+//! rows of a single width wins. Quoting is assumed to follow RFC 4180 unless the sample is only well formed with
+//! backslash escapes.
 
 use super::cells::{CsvDialect, Row, SyntaxError};
 use super::fixed::FixedColumns;
@@ -7,21 +11,20 @@ use crate::formats::infer::decimal_mark::MarkHint;
 use crate::formats::table::{SAMPLE_LINES, most_frequent};
 use crate::value::cells::{COMMON_DELIMITERS, Quoting};
 
-/// A delimiter that no line holds, so that each is one value.
+/// A delimiter that no line contains, so that each line is one value.
 pub const NO_DELIMITER: &str = "\n";
-
-const SPACING_LINES: usize = 40;
 
 pub struct SniffedDialect {
     pub dialect: CsvDialect,
-    /// Most lines have a space after each delimiter.
+    /// Whether most lines have a space after each delimiter.
     pub is_mostly_spaced: bool,
 }
 
 impl SniffedDialect {
-    /// `head` is whole lines. `named` is the delimiter that the file gives for itself.
+    /// Detects whatever `options` leave open. `head` holds complete lines, and `declared` is the delimiter of a `sep=`
+    /// line.
     pub fn detect(head: &str, declared: Option<&str>, extension: &str, options: &ReadOptions) -> Self {
-        let head = below_comments(head, options.table.comment.as_deref());
+        let head = skip_comments(head, options.table.comment.as_deref());
         let is_tsv = extension == "tsv" && (head.contains('\t') || !head.contains(['|', ';']));
         let given = options.delimiter.as_deref().or(declared).or(is_tsv.then_some("\t"));
         let delimiter = given.or_else(|| detect_delimiter(head, options));
@@ -33,28 +36,43 @@ impl SniffedDialect {
             dialect.columns = fixed_columns(head, delimiter);
         }
         if options.quoting.is_none() && dialect.columns.is_none() {
-            dialect = with_backslashes(head, &dialect).unwrap_or(dialect);
+            dialect = with_backslash_escapes(head, &dialect).unwrap_or(dialect);
         }
-        // For each line: its width, and how many of its later values start with a space, of how many.
-        let mut lines = Vec::new();
-        for (cells, _) in dialect.rows(head).take(SPACING_LINES) {
-            let values = || cells.iter().skip(1).flatten();
-            if values().next().is_some() {
-                lines.push((cells.len(), values().filter(|text| text.starts_with(' ')).count(), values().count()));
-            }
-        }
-        let is_mostly_spaced = lines.iter().filter(|(_, spaced, all)| spaced * 2 > *all).count() * 2 > lines.len();
-        // Where the header has no spaces, those in the rows are part of the values.
-        let common_width = most_frequent(lines.iter().map(|(width, ..)| *width)).map(|(width, _)| width);
-        let first_full = lines.iter().find(|(width, ..)| Some(*width) == common_width);
-        let mut headers = lines.first().into_iter().chain(first_full);
-        dialect.is_spaced = is_mostly_spaced && headers.any(|(_, spaced, all)| spaced == all);
+        let spacing = line_spacing(head, &dialect);
+        let is_mostly_spaced = spacing.iter().filter(|line| line.spaced * 2 > line.values).count() * 2 > spacing.len();
+        // If the header has no spaces, those in the rows are part of the values.
+        let common_width = most_frequent(spacing.iter().map(|line| line.width)).map(|(width, _)| width);
+        let first_full = spacing.iter().find(|line| Some(line.width) == common_width);
+        let mut headers = spacing.first().into_iter().chain(first_full);
+        dialect.is_spaced = is_mostly_spaced && headers.any(|line| line.spaced == line.values);
         Self { dialect, is_mostly_spaced }
     }
 }
 
-/// The syntax in which `\"` is a quote inside a value, if the text is broken without that and whole with it.
-fn with_backslashes(head: &str, dialect: &CsvDialect) -> Option<CsvDialect> {
+/// How many of a line's values start with a space.
+struct LineSpacing {
+    width: usize,
+    /// The number of values after the first cell.
+    values: usize,
+    spaced: usize,
+}
+
+/// The spacing of each of the first lines that has a value after its first cell.
+fn line_spacing(head: &str, dialect: &CsvDialect) -> Vec<LineSpacing> {
+    const MAX_LINES: usize = 40;
+    let mut lines = Vec::new();
+    for (cells, _) in dialect.rows(head).take(MAX_LINES) {
+        let values: Vec<_> = cells.iter().skip(1).flatten().collect();
+        if !values.is_empty() {
+            let spaced = values.iter().filter(|text| text.starts_with(' ')).count();
+            lines.push(LineSpacing { width: cells.len(), values: values.len(), spaced });
+        }
+    }
+    lines
+}
+
+/// The dialect in which `\"` is an escaped quote, if the sample is malformed without that and well formed with it.
+fn with_backslash_escapes(head: &str, dialect: &CsvDialect) -> Option<CsvDialect> {
     let is_broken =
         |dialect: &CsvDialect| dialect.rows(head).any(|(_, error)| error == Some(SyntaxError::TextAfterQuote));
     if !head.contains("\\\"") || !is_broken(dialect) {
@@ -64,39 +82,54 @@ fn with_backslashes(head: &str, dialect: &CsvDialect) -> Option<CsvDialect> {
     (!is_broken(&escaped)).then_some(escaped)
 }
 
-/// The commas of a comment say nothing about the table.
-fn below_comments<'a>(head: &'a str, marker: Option<&str>) -> &'a str {
+/// The sample without its leading comments, whose commas say nothing about the table.
+fn skip_comments<'a>(head: &'a str, marker: Option<&str>) -> &'a str {
+    let is_comment = |line: &str| match marker {
+        Some(marker) => line.starts_with(marker),
+        None => ["# ", "##", "#\n"].iter().any(|marker| line.starts_with(marker)),
+    };
     let mut rest = head;
-    while marker
-        .map_or(rest.starts_with("# ") || rest.starts_with("##") || rest.starts_with("#\n"), |it| rest.starts_with(it))
-    {
+    while is_comment(rest) {
         rest = &rest[Row::of_line(rest.as_bytes()).next..];
     }
     if rest.trim().is_empty() { head } else { rest }
 }
 
 fn detect_delimiter(head: &str, options: &ReadOptions) -> Option<&'static str> {
-    // A spreadsheet that would separate with semicolons needs none for a single column of amounts.
+    // A single column of amounts with decimal commas is a semicolon file that happens to need no semicolon.
     let is_amount =
         |line: &str| line.split_once(',').is_some_and(|(_, cents)| cents.len() == 2) && MarkHint::of(line).is_some();
     let mut lines = head.lines().take(SAMPLE_LINES);
     if lines.next().is_some_and(|name| !name.contains(',')) && head.contains(',') && lines.all(is_amount) {
         return Some(";");
     }
-    let present = COMMON_DELIMITERS.into_iter().filter(|delimiter| head.contains(delimiter));
-    let scored =
-        present.filter_map(|it| Some((score(head, &CsvDialect::new(it).with_quoting(options.quoting.as_ref()))?, it)));
-    scored.max_by_key(|(score, _)| *score).map(|(_, delimiter)| delimiter)
+    let mut scores = Vec::new();
+    for delimiter in COMMON_DELIMITERS.into_iter().filter(|delimiter| head.contains(delimiter)) {
+        if let Some(score) = score(head, &CsvDialect::new(delimiter).with_quoting(options.quoting.as_ref())) {
+            scores.push((score, delimiter));
+        }
+    }
+    scores.into_iter().max_by_key(|(score, _)| *score).map(|(_, delimiter)| delimiter)
 }
 
-/// How well a delimiter cuts the text into rows of one width; `None` if it hardly does.
-fn score(head: &str, dialect: &CsvDialect) -> Option<(usize, bool, bool)> {
+/// How well a delimiter fits a sample. Scores are compared field by field, and the greater is the better.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Score {
+    /// One point for each row with several values, and another if it has the most common width.
+    points: usize,
+    first_row_fits: bool,
+    has_no_prose: bool,
+}
+
+/// Scores a dialect by how consistently it splits the sample. It is `None` if the result is not a table at all.
+fn score(head: &str, dialect: &CsvDialect) -> Option<Score> {
     const LINES: usize = 2 * SAMPLE_LINES;
     let mut widths = Vec::new();
     let mut prose = 0;
     let mut rest = head.as_bytes();
     while !rest.is_empty() && widths.len() < LINES {
-        let (mut width, mut spaced) = (0, 0);
+        let mut width = 0;
+        let mut spaced = 0;
         let row = dialect.row(rest, |cell| {
             width += 1;
             spaced += usize::from(matches!(cell.bytes(rest), [b' ', b'a'..=b'z' | b'A'..=b'Z', ..]));
@@ -116,11 +149,16 @@ fn score(head: &str, dialect: &CsvDialect) -> Option<(usize, bool, bool)> {
     let is_table = (count > 1 || common_width > 2 && widths.len() <= 4)
         && (wide * 4 >= span * 3 || longest_run >= 5)
         && (common_width > 2 || wide * 4 >= widths.len());
-    // Commas with a word after a space count for less, since titles and footers have them.
-    (widths[0] > 1 || is_table).then_some(((count + wide).saturating_sub(prose), widths[0] == common_width, prose == 0))
+    if widths[0] <= 1 && !is_table {
+        return None;
+    }
+    // A comma followed by a space and a word counts for less, since titles and footers have those.
+    let points = (count + wide).saturating_sub(prose);
+    Some(Score { points, first_row_fits: widths[0] == common_width, has_no_prose: prose == 0 })
 }
 
-/// Columns that line up win over a delimiter that is only in the values, as the comma of "Smith, John" is.
+/// Detects fixed-width columns. They win over a delimiter that occurs only inside values, like the comma in "Smith,
+/// John".
 fn fixed_columns(head: &str, delimiter: Option<&str>) -> Option<FixedColumns> {
     let lines: Vec<&str> = head.split(['\r', '\n']).filter(|line| !line.trim().is_empty()).take(SAMPLE_LINES).collect();
     if let Some(delimiter) = delimiter {
@@ -130,4 +168,63 @@ fn fixed_columns(head: &str, delimiter: Option<&str>) -> Option<FixedColumns> {
         }
     }
     FixedColumns::detect(&lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sniff(text: &str, extension: &str) -> CsvDialect {
+        SniffedDialect::detect(text, None, extension, &ReadOptions::default()).dialect
+    }
+
+    #[test]
+    fn the_delimiter_that_gives_consistent_rows_wins() {
+        let cases = [
+            ("a,b\n1,2\n", ","),
+            ("a\tb\n1\t2\n", "\t"),
+            ("a|b\nx,y|2\nz|3\n", "|"),
+            ("item;price\nnut;1,50\nbolt;2,75\n", ";"),
+            ("name,note\nAda,\"a;b;c\"\nBo,\"d;e;f\"\n", ","),
+            ("Stock, by site, in March\nitem;n\nnut;1\nbolt;2\n", ";"),
+            ("# made, as ever, by hand\n# one, two, three\na|b\n1|2\n", "|"),
+        ];
+        for (text, delimiter) in cases {
+            assert_eq!(sniff(text, "csv").delimiter, delimiter, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_single_column_is_not_split() {
+        assert_eq!(sniff("price\n1,50\n12,00\n", "csv").delimiter, ";");
+        assert_eq!(sniff("note\nlate; sorry\nfine\npaid\nsent\n", "csv").delimiter, ",");
+        assert_eq!(sniff("name\nSmith, John\n", "tsv").delimiter, "\t");
+    }
+
+    #[test]
+    fn the_setting_wins_over_a_declared_delimiter_and_that_over_detection() {
+        let delimiter = |options| SniffedDialect::detect("a,b\n1,2\n", Some(";"), "csv", &options).dialect.delimiter;
+        assert_eq!(delimiter(ReadOptions::default()), ";");
+        assert_eq!(delimiter(ReadOptions { delimiter: Some("|".into()), ..ReadOptions::default() }), "|");
+    }
+
+    #[test]
+    fn a_backslash_escapes_only_if_the_text_is_malformed_otherwise() {
+        let escape = |text| sniff(text, "csv").quoting.and_then(|quoting| quoting.escape);
+        assert_eq!(escape(r#"1,"say \"no\" twice""#), Some(b'\\'));
+        assert_eq!(escape(r#"1,"C:\temp\""#), None);
+    }
+
+    #[test]
+    fn spaces_after_delimiters_are_dropped_only_if_the_header_has_them_too() {
+        assert!(sniff("a, b\n1, x\n2, y\n", "csv").is_spaced);
+        assert!(!sniff("a,b\n1, x\n2, y\n", "csv").is_spaced);
+    }
+
+    #[test]
+    fn aligned_columns_are_fixed_width_unless_the_file_is_named_csv() {
+        let text = "name         town\nSmith, John  Hull\nLee, Ada     York\nWu, Bo       Bath\n";
+        assert_eq!(sniff(text, "txt").columns.unwrap().widths(), [13, 4]);
+        assert!(sniff(text, "csv").columns.is_none());
+    }
 }

@@ -1,4 +1,4 @@
-//! The main pass: cuts the body of a delimited file into records, leaving out the lines that are no rows.
+//! The main pass: splits the body of a delimited file into records, and drops the lines that are not rows.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -16,14 +16,16 @@ use crate::formats::table::{BodyClassifier, LineAction, LineSummary};
 pub struct RowSplitter {
     file: Arc<DelimitedFile>,
     body: BodyClassifier<Span>,
-    /// Bytes are counted from the start of the body. The feed has passed the first, and rows are cut up to the second.
+    /// The offset, from the start of the body, up to which the buffer has been consumed.
     consumed: usize,
+    /// The offset up to which rows have been found. Those after `consumed` are waiting to be classified.
     scanned: usize,
     has_seen_quotes: bool,
-    /// The bad records among those taken, by their index.
+    /// The reason for each bad record in the current chunk, by its index.
     read_errors: HashMap<usize, ReadError>,
 }
 
+/// The bytes of one row, from the start of the body.
 struct Span {
     start: usize,
     length: usize,
@@ -60,8 +62,9 @@ impl RowSplitter {
         }
     }
 
-    /// Tab-separated text often has no quoting, so that `"Tis` and `7"` are just values. Read as quoted, they would
-    /// swallow the lines between them. Gives whether the row has to be cut again.
+    /// Checks a row whose quotes are malformed or span lines. Returns true if quoting was turned off, so that the row
+    /// must be split again. Tab-separated text often has no quoting, so that `"Tis` and `7"` are just values. Read as
+    /// quoted, they would swallow the lines between them.
     #[cold]
     fn check_quotes(&mut self, buffer: &ReadBuffer, rest: &[u8], row: &Row) -> Result<bool> {
         let DelimitedFile { text, table, input, .. } = &*self.file;
@@ -69,46 +72,42 @@ impl RowSplitter {
         let is_detected = input.options.quoting.is_none();
         let may_lack_quoting = is_detected && matches!(text.dialect().delimiter.as_str(), "\t" | "|");
         let width = table.header.names.len();
-        let mut lines = bytes.split(|byte| *byte == text.line_end).map(|it| text.line_without_quotes(it));
-        let stop =
-            |reason: &str, fixes: Vec<Fix>| Err(buffer.error(self.scanned - self.consumed, reason).with_fixes(fixes));
-
-        let is_stray = match row.error {
-            Some(_) => {
-                may_lack_quoting && !self.has_seen_quotes && lines.next().is_some_and(|it| it.width == Some(width))
+        let mut lines = bytes.split(|byte| *byte == text.line_end).map(|line| text.line_without_quotes(line));
+        let error = |reason: &str| buffer.error(self.scanned - self.consumed, reason);
+        let is_stray = if row.error.is_some() {
+            may_lack_quoting && !self.has_seen_quotes && lines.next().is_some_and(|line| line.width == Some(width))
+        } else if !is_detected || width < 2 {
+            false
+        } else {
+            // The quotes are well formed, but the value spans lines. Those may each be a row.
+            let fits: Vec<_> =
+                lines.map(|line| if line.width == Some(width) { table.fits(&line) } else { Some(false) }).collect();
+            let are_rows = fits.iter().all(|fits| *fits == Some(true));
+            let may_be_rows = !fits.contains(&Some(false));
+            let is_ambiguous = match (may_lack_quoting, self.has_seen_quotes) {
+                (true, false) => may_be_rows && !are_rows,
+                (true, true) | (false, false) => are_rows,
+                (false, true) => false,
+            };
+            if is_ambiguous {
+                let fixes =
+                    [Fix::new("Read quotes as text", "quote", "none"), Fix::new("Read it as one value", "quote", "\"")];
+                return Err(error("a quoted value here spans lines that look like rows of their own").with_fixes(fixes));
             }
-            None if !is_detected || width < 2 => false,
-            None => {
-                let fits: Vec<_> =
-                    lines.map(|line| if line.width == Some(width) { table.fits(&line) } else { Some(false) }).collect();
-                let are_rows = fits.iter().all(|fits| *fits == Some(true));
-                let may_be_rows = !fits.contains(&Some(false));
-                let is_sure = are_rows && may_lack_quoting && !self.has_seen_quotes;
-                if !is_sure
-                    && (are_rows && !self.has_seen_quotes
-                        || may_lack_quoting && (are_rows || may_be_rows && !self.has_seen_quotes))
-                {
-                    let fixes = vec![
-                        Fix::new("Read quotes as text", "quote", "none"),
-                        Fix::new("Read it as one value", "quote", "\""),
-                    ];
-                    return stop("a quote here takes in lines that look like rows of their own", fixes);
-                }
-                is_sure
-            }
+            are_rows && may_lack_quoting && !self.has_seen_quotes
         };
         if is_stray {
             input.note(NoteKind::Dialect, "its quotes do not pair up, so they are read as part of the values");
             text.disable_quoting();
         } else if row.error == Some(SyntaxError::UnclosedQuote) {
-            // There is no telling where the next record starts.
-            return stop(SyntaxError::UnclosedQuote.reason(), quote_fixes(bytes));
+            // This cannot be just a bad record, since the start of the next one is unknown.
+            return Err(error(SyntaxError::UnclosedQuote.reason()).with_fixes(quote_fixes(bytes)));
         }
         Ok(is_stray)
     }
 }
 
-/// Without the Ctrl-Z or the NULs that old programs put at the end of a file.
+/// Removes the Ctrl-Z or the NULs that old programs put at the end of a file.
 fn trim_end_padding(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|byte| !matches!(byte, 0 | 0x1a)).map_or(0, |last| last + 1)]
 }
@@ -122,7 +121,8 @@ impl Splitter for RowSplitter {
             let rest = &buffer.rest()[self.scanned - self.consumed..end - self.consumed];
             let dialect = file.text.dialect();
             let mut summary = LineSummary { width: None, filled: 0, end_column: 0, first: None };
-            let (mut width, mut has_quotes) = (0, false);
+            let mut width = 0;
+            let mut has_quotes = false;
             let comment = dialect.comment_line(rest);
             let is_comment = comment.is_some();
             let row = comment.unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! Which sheets of a workbook a source reads.
+//! Chooses the sheets of a workbook that a source reads.
 
 use glob::Pattern;
 
@@ -10,7 +10,7 @@ use crate::formats::io::input::Input;
 use crate::formats::io::location::MATCHING;
 use crate::formats::{Format, vocabulary};
 
-/// No sheet's name may hold these characters.
+/// Whether the setting `sheet` is a glob pattern. A sheet's name cannot contain these characters.
 pub fn is_pattern(sheet: &str) -> bool {
     sheet.contains(['*', '?', '['])
 }
@@ -24,7 +24,7 @@ fn unknown(book: &Workbook, input: &Input, wanted: &str) -> Error {
     Error::data(format!("{} has {}", input.display_name, messages::unknown("sheet", wanted, names))).in_setting("sheet")
 }
 
-/// The sheet with a name, or with a number such as `#2`.
+/// The index of the sheet with a name, or with a number such as `#2`.
 pub fn named(book: &Workbook, input: &Input, wanted: &str) -> Result<usize> {
     let by_name = book.sheets.iter().position(|sheet| sheet.name.to_lowercase() == wanted.to_lowercase());
     let by_number = || wanted.strip_prefix('#')?.parse::<usize>().ok()?.checked_sub(1);
@@ -47,7 +47,7 @@ pub fn matching(book: &Workbook, input: &Input, written: &str) -> Result<Vec<usi
     if chosen.is_empty() && !book.sheets.is_empty() { Err(unknown(book, input, written)) } else { Ok(chosen) }
 }
 
-/// Whether a sheet of a stack is empty or a cover, and so is left out.
+/// Whether to skip a sheet when all are stacked, because it is empty or a cover sheet. A skipped cover is reported.
 pub fn should_skip(grid: &Grid, input: &Input, name: &str) -> bool {
     let is_cover = is_named_cover(name, grid) || is_prose(grid);
     if is_cover && !is_empty(grid) {
@@ -56,7 +56,7 @@ pub fn should_skip(grid: &Grid, input: &Input, name: &str) -> bool {
     is_cover || is_empty(grid)
 }
 
-/// The sheet to read where none is named: the first with a table on it, or a web page's largest table.
+/// The sheet to read if none is named: the first with a table on it, or a web page's largest table.
 pub fn default(book: &mut Workbook, input: &Input) -> Result<Option<(usize, Grid)>> {
     let mut order: Vec<usize> = (0..book.sheets.len()).collect();
     order.sort_by_key(|index| !book.sheets[*index].is_visible);
@@ -73,15 +73,17 @@ pub fn default(book: &mut Workbook, input: &Input) -> Result<Option<(usize, Grid
             break;
         }
         let grid = book.load(index, input)?;
-        let is_better = match is_html {
-            true => cell_count(&grid) > cell_count(earlier),
-            false => !is_empty(&grid) && (is_empty(earlier) || !has_few_columns(&grid, 1)),
+        let is_better = if is_html {
+            cell_count(&grid) > cell_count(earlier)
+        } else {
+            !is_empty(&grid) && (is_empty(earlier) || !has_few_columns(&grid, 1))
         };
         let is_surely_a_cover =
             is_named_a_cover && (has_few_columns(earlier, 1) || vocabulary::is_cover_sheet(&book.sheets[*first].name));
         if is_better && !is_html && !is_empty(earlier) && !is_surely_a_cover {
             return Err(cover_or_table(book, input, *first, index));
-        } else if is_better {
+        }
+        if is_better {
             chosen = Some((index, grid));
         }
     }
@@ -99,8 +101,11 @@ fn cover_or_table(book: &Workbook, input: &Input, first: usize, next: usize) -> 
         Fix::new(format!("Read the sheet {name}"), "sheet", name.as_str())
     };
     let name = messages::quoted(&book.sheets[first].name);
-    Error::data(format!("{}: the sheet {name} looks like a cover, and a later one holds a table", input.display_name))
-        .with_fixes([read(next), read(first)])
+    Error::data(format!(
+        "{}: the sheet {name} looks like a cover sheet, and a later one holds a table",
+        input.display_name
+    ))
+    .with_fixes([read(next), read(first)])
 }
 
 fn cell_count(grid: &Grid) -> usize {
@@ -120,7 +125,7 @@ fn is_named_cover(name: &str, grid: &Grid) -> bool {
     vocabulary::may_be_cover_sheet(name) && grid.rows.len() <= MAX_COVER_ROWS && has_few_columns(grid, 2)
 }
 
-/// A few lone cells that start with a title, where a list would start with its column's name.
+/// Whether a sheet is a few lines of text under a title, as opposed to a list under a column name.
 fn is_prose(grid: &Grid) -> bool {
     let is_phrase = |text: &str| text.split_whitespace().count() > 2;
     let texts: Vec<&str> = grid.rows.values().flatten().take(21).map(|(_, cell)| cell.text()).collect();

@@ -7,30 +7,30 @@ use chrono::{NaiveDateTime, NaiveTime};
 use crate::formats::infer::ScalarKind;
 use crate::value::time;
 
-/// The row and the column, counted from 0.
+/// A row and a column, counted from 0.
 pub type Position = (u32, u32);
 
 #[derive(Clone)]
 pub enum Cell {
     Value(ScalarKind, String),
-    /// Text of a format that has no types.
+    /// Text from a format that has no types, such as HTML.
     Untyped(String),
-    /// Such as `#REF!`.
+    /// An error value such as `#REF!`.
     Error(String),
     /// A formula whose result was never saved.
     UnsavedFormula(String),
 }
 
-/// A row's cells by column.
+/// A row's filled cells, sorted by column.
 pub type Row = Vec<(u32, Cell)>;
 
-/// Merged cells, from the first corner to the last.
+/// A rectangle of merged cells. Both corners are inclusive.
 pub struct MergedArea {
     pub start: Position,
     pub end: Position,
 }
 
-/// Only what is filled is held, so one stray cell far away costs nothing.
+/// A sparse sheet. Only filled cells are stored, so one stray cell far away costs nothing.
 #[derive(Default)]
 pub struct Grid {
     pub rows: BTreeMap<u32, Row>,
@@ -78,7 +78,7 @@ impl Cell {
         if value.fract() == 0.0 && value.abs() < 1e18 {
             return Self::Value(ScalarKind::Number, value.to_string());
         }
-        // The standard library picks the other of two equally short spellings, which would not count as surviving.
+        // Of two equally short spellings the standard library may pick the other, which `survives_double` rejects.
         Self::Value(ScalarKind::Number, zmij::Buffer::new().format(value).to_owned())
     }
 
@@ -90,16 +90,18 @@ impl Cell {
         }
     }
 
-    /// A time of day or a length of time, which no type of ours holds, as `09:30:00`.
+    /// A time of day or a duration, as text such as `09:30:00`, since there is no type for either.
     pub fn duration(days: f64) -> Self {
         let millis = (days.abs() * 86_400_000.0).round() as u64;
         let fraction = if millis.is_multiple_of(1000) { String::new() } else { format!(".{:03}", millis % 1000) };
         let sign = if days < 0.0 { "-" } else { "" };
-        let (hours, minutes, seconds) = (millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
+        let hours = millis / 3_600_000;
+        let minutes = millis / 60_000 % 60;
+        let seconds = millis / 1000 % 60;
         Self::Value(ScalarKind::Text, format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}"))
     }
 
-    /// A number whose format gives it leading zeros is a code, and becomes the text that is shown.
+    /// Turns a number into the text that is displayed, if its format adds leading zeros and so makes it a code.
     pub fn apply_format(&mut self, format: &str) {
         if let Self::Value(ScalarKind::Number, digits) = self
             && let Some(code) = as_code(digits, format)
@@ -111,10 +113,10 @@ impl Cell {
 
 /// Whether a number format is a row of zeros, perhaps with dashes or spaces between them: `00000`, `000\-00\-0000`.
 pub fn is_code_format(format: &str) -> bool {
-    format.starts_with('0') && format.matches('0').count() > 1 && format.chars().all(|it| "0\\- \"".contains(it))
+    format.starts_with('0') && format.matches('0').count() > 1 && format.chars().all(|ch| "0\\- \"".contains(ch))
 }
 
-/// `None` where the format adds nothing to the digits.
+/// Applies a code format to `digits`. It is `None` if the format adds nothing to them.
 fn as_code(digits: &str, format: &str) -> Option<String> {
     let width = format.matches('0').count();
     if !is_code_format(format) || digits.len() > width || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
@@ -122,7 +124,21 @@ fn as_code(digits: &str, format: &str) -> Option<String> {
     }
     let padded = format!("{digits:0>width$}");
     let mut padded = padded.chars();
-    let literal_format = format.chars().filter(|it| !matches!(it, '\\' | '"'));
-    let code: String = literal_format.filter_map(|it| if it == '0' { padded.next() } else { Some(it) }).collect();
+    let literal_format = format.chars().filter(|ch| !matches!(ch, '\\' | '"'));
+    let code: String = literal_format.filter_map(|ch| if ch == '0' { padded.next() } else { Some(ch) }).collect();
     (code != digits).then_some(code)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_code;
+
+    #[test]
+    fn only_a_format_that_pads_or_groups_digits_makes_a_code() {
+        assert_eq!(as_code("501", "00000").as_deref(), Some("00501"));
+        assert_eq!(as_code("12345678", r"000\-00\-0000").as_deref(), Some("012-34-5678"));
+        for (digits, format) in [("12345", "00000"), ("123456", "00000"), ("-5", "000"), ("5", "0.00"), ("5", "0")] {
+            assert_eq!(as_code(digits, format), None, "{digits} as {format}");
+        }
+    }
 }

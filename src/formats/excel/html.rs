@@ -15,14 +15,14 @@ use crate::formats::MAX_NESTING;
 use crate::formats::io::buffer::broken_text;
 use crate::formats::io::input::Input;
 
-/// HTML's own limits.
+/// These are the limits in the HTML standard.
 const MAX_COLSPAN: u32 = 1000;
 const MAX_ROWSPAN: u32 = 65_534;
 
-/// A table whose end has not come yet.
+/// A table whose end tag has not been read yet.
 #[derive(Default)]
 struct OpenTable {
-    /// Among the page's tables, in the order in which they start.
+    /// The index among the page's tables, in the order in which they start.
     index: usize,
     grid: Grid,
     row: u32,
@@ -57,7 +57,9 @@ pub fn read(input: &Input) -> Result<Vec<(SheetInfo, Grid)>> {
             }
             Token::StartTag(tag) => {
                 is_in_code = matches!(tag.name.as_slice(), b"script" | b"style");
-                open.last_mut().into_iter().for_each(|table| table.start(&tag));
+                if let Some(table) = open.last_mut() {
+                    table.start(&tag);
+                }
             }
             Token::EndTag(tag) if tag.name.as_slice() == b"table" => {
                 if let Some(mut table) = open.pop() {
@@ -67,10 +69,14 @@ pub fn read(input: &Input) -> Result<Vec<(SheetInfo, Grid)>> {
             }
             Token::EndTag(tag) => {
                 is_in_code = false;
-                open.last_mut().into_iter().for_each(|table| table.end(&tag.name));
+                if let Some(table) = open.last_mut() {
+                    table.end(&tag.name);
+                }
             }
             Token::String(text) if !is_in_code => {
-                open.last_mut().into_iter().for_each(|table| table.add_text(&String::from_utf8_lossy(&text)));
+                if let Some(table) = open.last_mut() {
+                    table.add_text(&String::from_utf8_lossy(&text));
+                }
             }
             _ => {}
         }
@@ -89,14 +95,16 @@ pub fn read(input: &Input) -> Result<Vec<(SheetInfo, Grid)>> {
     Ok(grids.into_iter().enumerate().map(named).collect())
 }
 
+/// The page, decoded by the encoding that a `meta` tag declares or else by the detected one.
 fn text(input: &Input) -> Result<String> {
     static CHARSET: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"(?i-u)<meta[^>]*charset\s*=\s*["']?([\w-]+)"#).expect("the pattern is valid"));
     let (head, bytes) = input.head(input.bytes()?, 2048)?;
     let declared = CHARSET.captures(&head).and_then(|found| Encoding::for_label(&found[1]));
     let mut text = Vec::new();
-    let read =
-        input.text(bytes, declared.filter(|it| it.output_encoding() != encoding_rs::UTF_8)).read_to_end(&mut text);
+    let read = input
+        .text(bytes, declared.filter(|encoding| encoding.output_encoding() != encoding_rs::UTF_8))
+        .read_to_end(&mut text);
     read.map_err(|error| input.file.unreadable(error))?;
     String::from_utf8(text).map_err(|error| {
         let line = crate::formats::io::buffer::count(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]) + 1;
@@ -152,7 +160,7 @@ impl OpenTable {
         self.cell = Some((start, String::new()));
     }
 
-    /// A run of white space is one space, as a browser shows it.
+    /// Appends to the open cell, collapsing each run of white space into one space as a browser does.
     fn add_text(&mut self, more: &str) {
         let Some((_, text)) = &mut self.cell else { return };
         for ch in more.chars() {
@@ -172,7 +180,10 @@ impl OpenTable {
 
     fn end_row(&mut self) {
         self.end_cell();
-        self.row += u32::from(std::mem::take(&mut self.is_in_row));
+        if self.is_in_row {
+            self.row += 1;
+        }
+        self.is_in_row = false;
         self.next_column = 0;
     }
 }

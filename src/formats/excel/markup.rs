@@ -1,4 +1,4 @@
-//! Attributes of the XML inside spreadsheets, whatever their prefix.
+//! Reads attributes in the XML of spreadsheets, ignoring their namespace prefix.
 
 use quick_xml::XmlVersion;
 use quick_xml::events::BytesStart;

@@ -1,4 +1,7 @@
-//! Workbooks: .xlsx, .xlsb, .xls, .ods and Excel 2003 XML, and the tables of HTML pages.
+//! Reads workbooks (.xlsx, .xlsb, .xls, .ods and Excel 2003 XML) and the tables of HTML pages.
+//!
+//! Each format loads a sheet into a sparse [`Grid`]. From there on they are all read alike: [`choice`] picks the
+//! sheets, and [`sheet`] finds the table on each and turns it into records.
 
 mod choice;
 mod grid;
@@ -25,7 +28,7 @@ pub(super) fn sheet_names(input: &Input) -> Result<Vec<String>> {
     Ok(Workbook::open(input)?.sheets.into_iter().map(|sheet| sheet.name).collect())
 }
 
-/// The sheet that is named, or else the first with a table. `None` in an empty file.
+/// Loads the sheet that the settings name, or else the first one with a table. It is `None` for an empty file.
 fn one_sheet(book: &mut Workbook, input: &Input) -> Result<Option<(usize, Grid)>> {
     match input.options.sheet.as_deref().filter(|sheet| !is_pattern(sheet) && !book.sheets.is_empty()) {
         Some(wanted) => {
@@ -38,9 +41,10 @@ fn one_sheet(book: &mut Workbook, input: &Input) -> Result<Option<(usize, Grid)>
 
 pub(super) fn detect_options(input: &Input) -> Result<DetectedOptions> {
     let mut book = Workbook::open(input)?;
-    let is_stacked = input.options.sheet.as_deref().is_some_and(is_pattern);
-    let chosen = if is_stacked { None } else { one_sheet(&mut book, input)? };
-    let Some((index, grid)) = chosen else { return Ok(DetectedOptions::default()) };
+    if input.options.sheet.as_deref().is_some_and(is_pattern) {
+        return Ok(DetectedOptions::default());
+    }
+    let Some((index, grid)) = one_sheet(&mut book, input)? else { return Ok(DetectedOptions::default()) };
     let Some(sheet) = Sheet::open(input.clone(), grid)? else { return Ok(DetectedOptions::default()) };
     Ok(DetectedOptions {
         sheet: (index > 0).then(|| book.sheets[index].name.clone()),

@@ -1,4 +1,4 @@
-//! The table on one sheet, as records.
+//! Finds the table on one sheet and turns its rows into records.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::{Range, RangeInclusive};
@@ -18,15 +18,15 @@ use crate::formats::{Chunks, MAX_COLUMNS};
 
 const CHUNK_ROWS: usize = 8192;
 
-/// Filling merged cells may add no more than this many.
+/// Filling merged areas may add at most this many cells.
 const MAX_FILLED_CELLS: u64 = 10_000_000;
 
-/// The part of a sheet that the settings leave.
+/// The part of a sheet that the settings select.
 struct CroppedGrid {
-    /// Each with its number, counted from 0. One that has no cells stands for all the empty rows up to the next.
+    /// Each row with its number, counted from 0. A row without cells stands for all the empty rows up to the next one.
     rows: Vec<(u32, Row)>,
     left: u32,
-    /// How many columns each merged area is wide, by its first cell.
+    /// The width of each merged area, by its first cell.
     spans: HashMap<Position, usize>,
 }
 
@@ -62,7 +62,7 @@ impl CroppedGrid {
 }
 
 impl Sheet {
-    /// `None` for a sheet with nothing on it.
+    /// Detects the table. It is `None` for an empty sheet.
     pub fn open(input: Input, mut grid: Grid) -> Result<Option<Self>> {
         let options = &input.options;
         let mut filled = fill_merged(&input, &mut grid)?;
@@ -72,12 +72,14 @@ impl Sheet {
         let left = columns().min().unwrap_or(0);
         let width = columns().max().map_or(0, |right| (right - left) as usize + 1);
         if width > MAX_COLUMNS {
-            return Err(input.file.unreadable(format!("it has more than {MAX_COLUMNS} columns")));
+            return Err(table::too_many_columns(&input));
         }
         let mut rows: Vec<(u32, Row)> = Vec::with_capacity(grid.rows.len());
         for (number, cells) in grid.rows {
-            if let Some(next) = rows.last().map(|(last, _)| last + 1).filter(|next| *next < number) {
-                rows.push((next, vec![]));
+            if let Some(&(last, _)) = rows.last()
+                && last + 1 < number
+            {
+                rows.push((last + 1, vec![]));
             }
             rows.push((number, cells));
         }
@@ -104,7 +106,7 @@ impl Sheet {
         address(((self.table.first_line - 1) as u32, self.cells.left))
     }
 
-    /// `written` are rows that count even where they are empty.
+    /// The sheet's records. The rows in `written` are kept even if they are empty.
     pub fn chunks(self, written: Option<RangeInclusive<u32>>) -> Result<Chunks> {
         let records = Arc::new(self.records(written)?);
         let sheet = Arc::new(self);
@@ -129,7 +131,10 @@ impl Sheet {
         let is_written = |number: u32| written.as_ref().is_some_and(|rows| rows.contains(&number));
         let mut add = |index: usize, action: LineAction| {
             let (number, cells) = &rows[index];
-            let end = rows.get(index + 1).filter(|_| cells.is_empty()).map_or(number + 1, |(next, _)| *next);
+            let end = match rows.get(index + 1) {
+                Some((next, _)) if cells.is_empty() => *next,
+                _ => number + 1,
+            };
             let (is_row, read_error) = match action {
                 LineAction::Keep => (true, None),
                 LineAction::Skip => (false, None),
@@ -146,7 +151,7 @@ impl Sheet {
         for (index, (number, _)) in rows.iter().enumerate().skip(first) {
             if is_written(*number) {
                 add(index, LineAction::Keep);
-                body.pass();
+                body.count_known_row();
             } else if body.push(index, &self.cells.summary(index), || self.cells.line(index))? {
                 add(index, LineAction::Keep);
             }
@@ -158,7 +163,10 @@ impl Sheet {
         while let Some((index, action)) = body.next_action() {
             add(index, action);
         }
-        if let Some((written, (last, _))) = written.zip(rows.last()).filter(|_| self.input.options.range.is_none()) {
+        if let Some(written) = written
+            && let Some((last, _)) = rows.last()
+            && self.input.options.range.is_none()
+        {
             const MAX_ROWS: u32 = 1 << 20;
             let empty_end = last.saturating_add(1)..=*written.end().min(&MAX_ROWS);
             records.extend(empty_end.map(|number| Record { number, index: None, read_error: None }));
@@ -171,7 +179,7 @@ fn address((row, column): Position) -> String {
     format!("{}{}", rust_xlsxwriter::utility::column_number_to_name(column.min(16_383) as u16), u64::from(row) + 1)
 }
 
-/// Leaves the rows and columns that `range`, `skip` and `comment` do.
+/// Removes the rows and columns that `range`, `skip` and `comment` exclude.
 fn crop(input: &Input, rows: &mut BTreeMap<u32, Row>) {
     let options = &input.options;
     rows.retain(|number, cells| {
@@ -185,31 +193,35 @@ fn crop(input: &Input, rows: &mut BTreeMap<u32, Row>) {
     });
 }
 
-/// The cells that repeat each merged area's value, if that is wanted.
+/// The cells that repeat each merged area's value, if `fill_merged` is set.
 fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
     let mut filled: BTreeMap<u32, Row> = BTreeMap::new();
     if grid.merged.is_empty() {
         return Ok(filled);
-    } else if !input.options.fill_merged {
+    }
+    if !input.options.fill_merged {
         let areas = messages::counted(grid.merged.len() as u64, "merged area");
         let note =
             format!("the value of {areas} is only in the first cell. \"Fill merged cells\" (fill_merged) repeats it");
         input.note(NoteKind::MergedCells, note);
         return Ok(filled);
-    } else if grid.merged.iter().map(MergedArea::cells).fold(0, u64::saturating_add) > MAX_FILLED_CELLS {
+    }
+    if grid.merged.iter().map(MergedArea::cells).fold(0, u64::saturating_add) > MAX_FILLED_CELLS {
         return Err(input.file.unreadable("its merged areas are too large to fill"));
     }
     for index in 0..grid.merged.len() {
         let MergedArea { start, end } = grid.merged[index];
         let Some(value) = grid.get_mut(start).cloned() else { continue };
         for row in start.0..=end.0 {
-            (start.1..=end.1).for_each(|column| put_in_row(filled.entry(row).or_default(), column, value.clone()));
+            for column in start.1..=end.1 {
+                put_in_row(filled.entry(row).or_default(), column, value.clone());
+            }
         }
     }
     Ok(filled)
 }
 
-/// Only cells without a type, as those of HTML are, have marks to decide on.
+/// Detects each column's decimal mark. Only untyped cells, such as those of HTML, need one.
 fn decimal_marks(input: &Input, cells: &CroppedGrid, table: &Table) -> Vec<DecimalMark> {
     let mut evidence = MarkEvidence::new(Convention::Other, table.header.names.len());
     let body = cells.rows.iter().filter(|(number, _)| u64::from(*number) + 1 >= table.first_body_line);
@@ -223,11 +235,12 @@ fn decimal_marks(input: &Input, cells: &CroppedGrid, table: &Table) -> Vec<Decim
 
 struct Record {
     number: u32,
-    /// Among the sheet's rows. `None` below the last one.
+    /// The index in [`CroppedGrid::rows`]. It is `None` for an empty row below the last filled one.
     index: Option<usize>,
     read_error: Option<Box<ReadError>>,
 }
 
+/// One chunk of a sheet's records.
 struct SheetRecords {
     sheet: Arc<Sheet>,
     all: Arc<Vec<Record>>,
@@ -239,7 +252,7 @@ impl SheetRecords {
         &self.all[self.range.start + record]
     }
 
-    /// Each cell with its column in the table.
+    /// A record's cells, each with its column in the table.
     fn cells(&self, record: usize) -> impl Iterator<Item = (usize, &Cell)> {
         let Record { number, index, .. } = self.record(record);
         let table_cell = index.iter().flat_map(|index| &self.sheet.cells.rows[*index].1);
@@ -261,7 +274,8 @@ impl SheetRecords {
         Err(ReadError::new(reason, [Fix::new("Read error cells as null", "on_error", "null")]).into())
     }
 
-    /// A row is set aside for an error in any column, so that every reader of the source gets the same rows.
+    /// Fails for a bad record. When those are rejected, an error cell in any column counts, so that every reader of the
+    /// source gets the same rows.
     fn check(&self, record: usize) -> Result<(), RecordError> {
         if let Some(read_error) = &self.record(record).read_error {
             return Err(RecordError::Invalid(read_error.clone()));

@@ -30,8 +30,9 @@ pub struct SheetInfo {
 }
 
 enum Storage {
+    /// A workbook that calamine reads one sheet at a time, and its bytes.
     Binary(Box<Sheets<Bytes>>, Bytes),
-    /// Markup is read all at once. Each sheet is taken when it is loaded.
+    /// HTML or Excel 2003 XML, which is parsed all at once.
     Markup(Vec<Grid>),
 }
 
@@ -72,7 +73,7 @@ impl Workbook {
         }
     }
 
-    /// Once for each sheet.
+    /// Loads a sheet. It can be called only once for each, since it may move the sheet out.
     pub fn load(&mut self, index: usize, input: &Input) -> Result<Grid> {
         let name = &self.sheets[index].name;
         match &mut self.storage {
@@ -87,12 +88,12 @@ impl Workbook {
         }
     }
 
-    /// The rows that a sink has marked as written, since some of them hold nothing but nulls.
+    /// The range of rows that a sink recorded in a defined name, because some of them are mostly null.
     pub fn written_rows(&self, index: usize) -> Option<std::ops::RangeInclusive<u32>> {
         let Storage::Binary(book, _) = &self.storage else { return None };
         book.defined_names().iter().filter(|(name, _)| name.starts_with(ROWS_NAME)).find_map(|(_, formula)| {
             let (sheet, range) = formula.rsplit_once('!')?;
-            let sheet = sheet.strip_prefix('\'').and_then(|it| it.strip_suffix('\'')).unwrap_or(sheet);
+            let sheet = sheet.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(sheet);
             let is_own = sheet.replace("''", "'").to_lowercase() == self.sheets[index].name.to_lowercase();
             is_own.then_some(CellRange::parse(range).ok()?.rows)
         })
@@ -125,13 +126,14 @@ fn load(book: &mut Sheets<Bytes>, name: &str) -> Result<Grid, calamine::Error> {
 fn load_xlsx(book: &mut Xlsx<Bytes>, name: &str, grid: &mut Grid) -> Result<(), calamine::XlsxError> {
     let mut cells = book.worksheet_cells_reader(name)?;
     while let Some(found) = cells.next_cell_with_formula()? {
-        if let Some(cell) = cell(found.value.into()).or(found.formula.map(|it| Cell::UnsavedFormula(format!("={it}"))))
+        if let Some(cell) =
+            cell(found.value.into()).or(found.formula.map(|formula| Cell::UnsavedFormula(format!("={formula}"))))
         {
             grid.put(found.pos, cell);
         }
     }
     let formats = cells.styles().iter().map(|style| Some(style.number_format.as_ref()?.format_code.clone()));
-    let code_formats: Vec<Option<String>> = formats.map(|format| format.filter(|it| is_code_format(it))).collect();
+    let code_formats: Vec<Option<String>> = formats.map(|format| format.filter(|code| is_code_format(code))).collect();
     drop(cells);
     // The library gives a cell's formula or its style, so the few workbooks with such a format take a second pass.
     if code_formats.iter().any(Option::is_some) {
@@ -155,11 +157,16 @@ fn cell(data: Data) -> Option<Cell> {
         Data::Bool(value) => Cell::Value(ScalarKind::Boolean, value.to_string()),
         Data::Int(value) => Cell::Value(ScalarKind::Number, value.to_string()),
         Data::Float(value) => Cell::number(value),
-        Data::DateTime(serial) => match serial.as_f64() {
-            days if days.is_nan() || days.abs() >= END_OF_CALENDAR => Cell::number(days),
-            days if serial.is_duration() || (0.0..1.0).contains(&days) => Cell::duration(days),
-            days => serial.as_datetime().map_or_else(|| Cell::number(days), Cell::datetime),
-        },
+        Data::DateTime(serial) => {
+            let days = serial.as_f64();
+            if days.is_nan() || days.abs() >= END_OF_CALENDAR {
+                Cell::number(days)
+            } else if serial.is_duration() || (0.0..1.0).contains(&days) {
+                Cell::duration(days)
+            } else {
+                serial.as_datetime().map_or_else(|| Cell::number(days), Cell::datetime)
+            }
+        }
         Data::DateTimeIso(text) => time::parse_timestamp(&text).map_or_else(|| Cell::string(text), Cell::datetime),
     })
 }

@@ -22,8 +22,9 @@ struct WorkbookParser {
     /// The number format of each style, by its id.
     formats: HashMap<String, String>,
     style: String,
-    /// The current cell, and the row and the column that come next unless an index says otherwise.
+    /// The position of the current cell.
     position: Position,
+    /// The row and the column that come next, unless an `Index` attribute says otherwise.
     next: Position,
     /// The `Type` of the `Data` that is open.
     data_type: Option<String>,
@@ -40,7 +41,10 @@ pub fn read(input: &Input) -> Result<Vec<(SheetInfo, Grid)>> {
     let mut depth = 0;
     loop {
         buffer.clear();
-        match reader.read_event_into(&mut buffer).map_err(|it| input.file.unreadable(format!("not valid XML: {it}")))? {
+        match reader
+            .read_event_into(&mut buffer)
+            .map_err(|error| input.file.unreadable(format!("not valid XML: {error}")))?
+        {
             Event::Start(tag) => {
                 depth += 1;
                 book.start(&tag);
@@ -64,7 +68,11 @@ impl WorkbookParser {
         let index = || count(tag, "Index").map(|index| index.saturating_sub(1));
         match tag.local_name().as_ref() {
             "Style" => self.style = attribute(tag, "ID").unwrap_or_default(),
-            "NumberFormat" => self.formats.extend(attribute(tag, "Format").map(|format| (self.style.clone(), format))),
+            "NumberFormat" => {
+                if let Some(format) = attribute(tag, "Format") {
+                    self.formats.insert(self.style.clone(), format);
+                }
+            }
             "Worksheet" => {
                 let name = attribute(tag, "Name").unwrap_or_else(|| format!("Sheet{}", self.sheets.len() + 1));
                 self.sheets.push((SheetInfo { name, is_visible: true }, Grid::default()));
@@ -82,14 +90,20 @@ impl WorkbookParser {
                     self.position.1.saturating_add(count(tag, "MergeAcross").unwrap_or(0)),
                 );
                 self.next.1 = end.1.saturating_add(1);
-                if let Some((_, grid)) = self.sheets.last_mut().filter(|_| end != self.position) {
+                if end != self.position
+                    && let Some((_, grid)) = self.sheets.last_mut()
+                {
                     grid.merged.push(MergedArea { start: self.position, end });
                 }
             }
             "Comment" => self.is_in_comment = true,
             "Data" if !self.is_in_comment => self.data_type = Some(attribute(tag, "Type").unwrap_or_default()),
-            _ if self.data_type.is_some() => return,
-            _ => {}
+            _ => {
+                // Formatting tags inside a value must not clear its text.
+                if self.data_type.is_some() {
+                    return;
+                }
+            }
         }
         self.text.clear();
     }

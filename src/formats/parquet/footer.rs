@@ -13,14 +13,14 @@ use crate::formats::table::Header;
 #[derive(Clone, Copy, PartialEq)]
 pub enum LeafKind {
     Plain,
-    /// The library's nanoseconds wrap around outside the years 1677 to 2262.
+    /// A legacy timestamp. The library reads it as nanoseconds, which wrap around outside the years 1677 to 2262.
     Int96,
     Uuid,
-    /// The library drops its months.
+    /// An interval, whose months the library drops.
     Interval,
 }
 
-/// The footer, and what each leaf column is.
+/// Returns the corrected footer, and the kind of each leaf column.
 pub fn rewrite(footer: &ParquetMetaData) -> Result<(ParquetMetaData, Vec<LeafKind>)> {
     let file = footer.file_metadata();
     let mut leaves = Vec::new();

@@ -1,4 +1,5 @@
-//! Parquet. The file states its types, which only have to be put in our terms.
+//! Reads Parquet. A file declares its types, so they are converted to ours rather than inferred. Each row group is one
+//! chunk.
 
 mod footer;
 mod values;
@@ -35,7 +36,7 @@ struct ParquetFile {
     metadata: ArrowReaderMetadata,
     names: Vec<String>,
     leaves: Vec<LeafKind>,
-    /// For each column, which of the leaves are its own.
+    /// For each top-level column, the range of its leaf columns.
     leaves_of: HashMap<String, Range<usize>>,
 }
 
@@ -100,6 +101,7 @@ impl ParquetFile {
 #[derive(Clone)]
 pub struct RowGroup {
     file: Arc<ParquetFile>,
+    /// It is `None` for a file without row groups.
     index: Option<usize>,
 }
 
@@ -142,7 +144,7 @@ impl RowGroup {
                 .column(field.name())
                 .state(&self.file.convert(field.name(), &new_empty_array(field.data_type()))?.1);
         }
-        // Only their values tell whether nanoseconds fit a timestamp.
+        // A column of nanoseconds is a timestamp only if no value is finer than a microsecond, so it has to be read.
         let has_nanoseconds = |field: &Field| {
             values::has_nanoseconds(field.data_type()) || self.file.leaves(field.name()).contains(&LeafKind::Int96)
         };
@@ -156,25 +158,23 @@ impl RowGroup {
         Ok(observed)
     }
 
-    /// Batches as their columns and their number of rows.
+    /// Reads the row group in batches, each given as its columns and its number of rows.
     pub fn decode(self, options: Arc<DecodeOptions>) -> impl Iterator<Item = Result<(Vec<NamedArray>, usize)>> + Send {
         let mut batches = None;
         let mut rows = 0;
         let mut next = move || {
             let ReadSchema::Struct(schema) = &options.schema else { return Err(Error::schema_mismatch()) };
-            let is_used = |field: &Field| schema.fields.get(field.name()).is_none_or(|file_type| file_type.is_used);
+            let is_used = |field: &Field| schema.fields.get(field.name()).is_none_or(|field| field.is_used);
             let reader = match &mut batches {
                 Some(reader) => reader,
                 None => batches.insert(self.read(is_used)?),
             };
             let Some(batch) = reader.next().transpose().map_err(|error| self.unreadable(error))? else {
                 let stated = self.stated_rows();
-                let is_whole = rows == stated;
-                return if is_whole {
-                    Ok(None)
-                } else {
-                    Err(self.unreadable(format!("a row group has {rows} of its {stated} rows")))
-                };
+                if rows != stated {
+                    return Err(self.unreadable(format!("a row group has {rows} of its {stated} rows")));
+                }
+                return Ok(None);
             };
             rows += batch.num_rows() as i64;
             Ok(Some((self.columns(&batch, &options.schema)?, batch.num_rows())))
@@ -203,7 +203,7 @@ impl RowGroup {
     }
 }
 
-/// A file's column in the type that the source gives it.
+/// Converts one file's column to the type that it has in the source as a whole.
 fn conform(array: &ArrayRef, file_type: &Type, schema: &ReadSchema) -> Result<ArrayRef> {
     let wanted = schema.ty();
     if *file_type == wanted || wanted == Type::String {
@@ -217,8 +217,7 @@ fn conform(array: &ArrayRef, file_type: &Type, schema: &ReadSchema) -> Result<Ar
         return Err(Error::schema_mismatch());
     }
     cast_lossless(array, &wanted).map_err(|_| {
-        Error::data(format!(
-            "other files have the type {wanted} here, which would lose digits of this one; declare it in schema as string"
-        ))
+        Error::data(format!("other files have the type {wanted} here, which would lose digits of this one"))
+            .with_hint("declare it in schema as string")
     })
 }

@@ -1,4 +1,4 @@
-//! The arrays that the library reads, as arrays of our types.
+//! Converts the arrays that the Parquet library reads to arrays of our types.
 
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub fn has_nanoseconds(data_type: &DataType) -> bool {
     }
 }
 
-/// Any array as one of ours, without loss. `leaves` gives what each of its leaf columns is, in turn.
+/// Converts any array to one of our types without loss. `leaves` gives the kind of each of its leaf columns in turn.
 pub fn convert(array: &ArrayRef, leaves: &mut std::slice::Iter<LeafKind>) -> Result<(ArrayRef, Type)> {
     match array.data_type() {
         DataType::List(_) => {
@@ -44,7 +44,8 @@ pub fn convert(array: &ArrayRef, leaves: &mut std::slice::Iter<LeafKind>) -> Res
             Ok((arrays::maps(maps.offsets().clone(), keys, values, maps.nulls().cloned())?, Type::Map(Arc::new(ty))))
         }
         DataType::Struct(_) => {
-            let (mut fields, mut types) = (Vec::new(), Vec::new());
+            let mut fields = Vec::new();
+            let mut types = Vec::new();
             for (name, field) in arrays::struct_columns(array.as_struct()) {
                 let (field, ty) = convert(&field, leaves)?;
                 fields.push((name.clone(), field));
@@ -73,7 +74,9 @@ fn convert_scalar(array: &ArrayRef) -> Result<(ArrayRef, Type)> {
         DataType::Timestamp(unit, _) => {
             let counts = cast(array, &DataType::Int64)?;
             if *unit == TimeUnit::Nanosecond {
-                return timestamps(counts.as_primitive::<Int64Type>().iter().map(|it| it.map(i128::from)).collect());
+                return timestamps(
+                    counts.as_primitive::<Int64Type>().iter().map(|count| count.map(i128::from)).collect(),
+                );
             }
             return Ok((widen(&cast(&counts, &DataType::Timestamp(*unit, None))?, &Type::Timestamp)?, Type::Timestamp));
         }
@@ -99,10 +102,10 @@ fn texts(values: impl Iterator<Item = Option<String>>) -> (ArrayRef, Type) {
     (Arc::new(values.collect::<StringViewArray>()), Type::String)
 }
 
-/// Timestamps hold microseconds, so a column with anything finer is text.
+/// Converts nanoseconds since 1970. Timestamps hold microseconds, so a column with any finer value becomes text.
 fn timestamps(nanoseconds: Vec<Option<i128>>) -> Result<(ArrayRef, Type)> {
     const NANOS: i128 = 1_000_000_000;
-    let too_far = || Error::data("a timestamp lies further from today than any calendar goes");
+    let too_far = || Error::data("a timestamp is outside the supported range of dates");
     if nanoseconds.iter().flatten().all(|nanos| nanos % 1000 == 0) {
         let micros = nanoseconds.into_iter().map(|nanos| nanos.map(|nanos| i64::try_from(nanos / 1000)).transpose());
         let array = micros.collect::<Result<TimestampMicrosecondArray, _>>().map_err(|_| too_far())?;
@@ -127,7 +130,7 @@ fn int96_nanoseconds(bytes: &[u8]) -> i128 {
     days * 86_400_000_000_000 + i128::from(i64::from_le_bytes(bytes_at(bytes, 0)))
 }
 
-/// Months, days and milliseconds, as an ISO 8601 duration.
+/// Prints an interval's months, days and milliseconds as an ISO 8601 duration.
 fn interval_text(bytes: &[u8]) -> String {
     let [months, days, millis] = [0, 4, 8].map(|start| u32::from_le_bytes(bytes_at(bytes, start)));
     let fraction = if millis % 1000 == 0 { String::new() } else { format!(".{:03}", millis % 1000) };

@@ -1,7 +1,8 @@
-//! Judges each line below the header as it streams past.
+//! Classifies each line below the header as it streams past.
 //!
-//! Nearly every line is an ordinary row and is taken at once. An odd one is held until the next ordinary row or the end
-//! of the file, since the same line may be a row in the middle of a table and a footer below it.
+//! Nearly every line is regular, which its [`LineSummary`] shows at little cost, and is kept at once. An irregular line
+//! is buffered until the next regular row or the end of the file, since the same line may be a row in the middle of a
+//! table and a footer at its end.
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
@@ -17,51 +18,65 @@ use crate::formats::infer::ReadError;
 use crate::formats::io::input::Input;
 use crate::formats::vocabulary::{self, FooterOpening};
 
-/// A footer that is found without a setting has at most this many lines.
+/// A detected footer has at most this many lines.
 const MAX_FOOTER_LINES: usize = 200;
 
+/// What the reader should do with a line.
 pub enum LineAction {
     Keep,
     Skip,
-    /// A bad record.
+    /// The line is a bad record.
     Reject(ReadError),
 }
 
-/// `T` is whatever the reader needs to act on a line's verdict.
+/// Decides what to do with each line of a table's body. `T` is the reader's handle for a line, which comes back with
+/// its action.
 pub struct BodyClassifier<T> {
     table: Arc<Table>,
     input: Input,
-    /// The first filled cells of the titles and the header, by their length and first byte, for a quick test.
+    /// A Bloom-style filter of the cells that a repeated title or header could start with. It is indexed by first byte,
+    /// and has a bit for each length.
     top_cell_filter: [u64; 256],
-    /// The columns' names in small letters.
+    /// The column names in lower case.
     names: HashSet<String>,
-    /// The column that rows usually start in, and whether that holds numbers or dates.
-    first_column: (usize, bool),
+    /// The column in which rows usually start.
+    first_column: usize,
+    /// Whether that column holds numbers or dates.
+    starts_with_digits: bool,
     count: usize,
     follows_gap: bool,
-    /// Since the last gap there has been no line with figures where the rows have them.
+    /// Whether there was a gap, and no line since has had typed values where the rows have them.
     is_detached: bool,
-    /// The last lines, which may turn out to be the footer that the user has given the length of.
+    /// The most recent lines, held back because the setting `footer` may yet cover them.
     delayed: VecDeque<PendingLine<T>>,
     delayed_filled: usize,
+    /// The irregular lines since the last regular row.
     irregular: Vec<PendingLine<T>>,
     decided: VecDeque<(T, LineAction)>,
-    /// The kinds of odd line that were rows in the middle of the table, and so are rows at its end too.
+    /// The signatures of irregular lines that were rows in the middle of the table, and so are rows at its end too.
     accepted_signatures: HashSet<LineSignature>,
     totals: TotalDetector,
-    counts: SkipCounts,
+    counts: LineCounts,
 }
 
 struct PendingLine<T> {
     handle: T,
-    /// In the body, counting every line.
+    /// The line's index in the body, counting every line.
     index: usize,
-    /// `None` for an ordinary row.
+    /// It is `None` for a regular row, which is never split into cells here.
     line: Option<Line>,
 }
 
+/// Where a run of irregular lines lies in the table, or in one page of it.
+#[derive(Clone, Copy, PartialEq)]
+enum LinePosition {
+    /// A row follows the run.
+    Middle,
+    End,
+}
+
 #[derive(Default)]
-struct SkipCounts {
+struct LineCounts {
     empty: u64,
     repeated: u64,
     comments: u64,
@@ -90,7 +105,8 @@ impl<T> BodyClassifier<T> {
             table,
             input,
             top_cell_filter,
-            first_column: (first, starts_with_digits),
+            first_column: first,
+            starts_with_digits,
             count: 0,
             follows_gap: false,
             is_detached: false,
@@ -100,27 +116,27 @@ impl<T> BodyClassifier<T> {
             decided: VecDeque::new(),
             accepted_signatures: HashSet::new(),
             totals: TotalDetector::default(),
-            counts: SkipCounts::default(),
+            counts: LineCounts::default(),
         }
     }
 
-    /// Whether a line is like the table's rows in every way that can be seen without taking it apart.
+    /// Whether a line is like the table's rows in every way that its summary shows.
     #[inline]
     fn is_regular(&self, summary: &LineSummary) -> bool {
         let Some((column, text @ [first_byte, ..])) = summary.first else { return false };
-        let (first_column, starts_with_digits) = self.first_column;
+
         let table = &self.table;
         !self.is_detached
-            && column == first_column
-            && summary.width.is_none_or(|width| width >= table.ragged_rows.full_width)
+            && column == self.first_column
+            && !table.ragged_rows.is_short(summary.width)
             && summary.end_column <= table.header.names.len()
             && summary.filled >= table.profile.median_value_count.min(table.profile.median_value_count / 2 + 2)
             && self.top_cell_filter[usize::from(*first_byte)] >> (text.len() % 64) & 1 == 0
-            && (first_byte.is_ascii_digit() || !starts_with_digits && !has_irregular_start(text))
+            && (first_byte.is_ascii_digit() || !self.starts_with_digits && !has_irregular_start(text))
     }
 
-    /// Takes the next line. Gives true if it is a row and nothing is held before it; otherwise its verdict comes from
-    /// [`Self::next_verdict`] in its turn.
+    /// Takes the next line. Returns true if it is a row that the reader can keep at once. Otherwise
+    /// [`Self::next_action`] gives its action later, in order.
     #[inline]
     pub fn push(&mut self, handle: T, summary: &LineSummary, line: impl FnOnce() -> Line) -> Result<bool> {
         let index = self.count;
@@ -133,14 +149,14 @@ impl<T> BodyClassifier<T> {
         let line = (!is_regular).then(|| Line { follows_gap: self.follows_gap, ..line() });
         self.follows_gap = line.as_ref().is_some_and(Line::is_empty);
         self.is_detached =
-            self.follows_gap || self.is_detached && line.as_ref().is_some_and(|it| !self.resumes_table(it));
+            self.follows_gap || self.is_detached && line.as_ref().is_some_and(|line| !self.resumes_table(line));
         let pending = PendingLine { handle, index, line };
         self.delayed_filled += usize::from(pending.is_filled());
         self.delayed.push_back(pending);
         while self.delayed_filled > footer || footer == 0 {
             let Some(pending) = self.delayed.pop_front() else { break };
             self.delayed_filled -= usize::from(pending.is_filled());
-            self.admit(pending)?;
+            self.process(pending)?;
         }
         Ok(false)
     }
@@ -151,8 +167,8 @@ impl<T> BodyClassifier<T> {
         line.value_count() > 1 && (profile.agreement(line).matches > 0 || profile.typed_columns().next().is_none())
     }
 
-    /// Counts a line that the reader knows to be a row.
-    pub fn pass(&mut self) {
+    /// Counts a line that the reader already knows to be a row.
+    pub fn count_known_row(&mut self) {
         self.count += 1;
     }
 
@@ -164,27 +180,28 @@ impl<T> BodyClassifier<T> {
         self.decided.pop_front()
     }
 
-    fn admit(&mut self, pending: PendingLine<T>) -> Result<()> {
+    fn process(&mut self, pending: PendingLine<T>) -> Result<()> {
         let Some(line) = &pending.line else {
-            self.classify_irregular_lines(self.irregular.len(), false)?;
+            self.classify_irregular_lines(self.irregular.len(), LinePosition::Middle)?;
             self.decided.push_back((pending.handle, LineAction::Keep));
             return Ok(());
         };
         // A page of a printed report has its own footer, before the next page's titles.
         if self.is_repeated(line) {
-            self.classify_irregular_lines(self.irregular.len(), true)?;
+            self.classify_irregular_lines(self.irregular.len(), LinePosition::End)?;
             self.counts.repeated += 1;
             self.decided.push_back((pending.handle, LineAction::Skip));
             return Ok(());
         }
         self.irregular.push(pending);
         if self.irregular.len() >= 2 * MAX_FOOTER_LINES {
-            self.classify_irregular_lines(MAX_FOOTER_LINES, false)?;
+            self.classify_irregular_lines(MAX_FOOTER_LINES, LinePosition::Middle)?;
         }
         Ok(())
     }
 
-    /// In a single column of text, a value may well be the same word as the header.
+    /// Whether a line repeats a title or the header. In a single column of text it never does, since a value may be the
+    /// same word as the header.
     fn is_repeated(&self, line: &Line) -> bool {
         let table = &self.table;
         let is_distinguishable = table.header.names.len() > 1 || table.profile.column(0).is_typed();
@@ -196,44 +213,44 @@ impl<T> BodyClassifier<T> {
                 .any(|top| top.has_same_cells(line) || is_title(top) && top.is_same_page_title(line))
     }
 
-    /// To be called after the last line.
+    /// Classifies the lines that are still pending, and reports what was skipped. It must follow the last line.
     pub fn finish(&mut self) -> Result<()> {
-        self.classify_irregular_lines(self.irregular.len(), true)?;
-        let (input, counts) = (&self.input, &self.counts);
-        let note = |kind, count: u64, text: &dyn Fn(String) -> String, noun: &str| {
-            if count > 0 {
-                input.note(kind, text(messages::counted(count, noun)));
-            }
-        };
-        note(NoteKind::SkippedRows, self.delayed_filled as u64, &|it| format!("skipped {it} below the table"), "line");
-        note(
-            NoteKind::SkippedRows,
-            counts.repeated,
-            &|it| format!("skipped {it} repeating the header or a title"),
-            "line",
-        );
-        note(NoteKind::SkippedRows, counts.comments, &|it| format!("skipped {it}"), "comment line");
-        note(
-            NoteKind::PaddedRows,
-            counts.padded,
-            &|it| format!("the last values of {it} are left out, and null"),
-            "row",
-        );
-        if self.table.keeps_empty_rows {
-            note(NoteKind::EmptyRows, counts.empty, &|it| format!("kept {it} in which every value is null"), "row");
-        } else {
-            note(NoteKind::SkippedRows, counts.empty, &|it| format!("skipped {it}"), "empty row");
-        }
+        self.classify_irregular_lines(self.irregular.len(), LinePosition::End)?;
+        self.report_counts();
         self.decided.extend(self.delayed.drain(..).map(|pending| (pending.handle, LineAction::Skip)));
         Ok(())
     }
 
-    /// Judges the first `count` of the odd lines. `are_last` says that they end the table.
-    fn classify_irregular_lines(&mut self, count: usize, are_last: bool) -> Result<()> {
+    fn report_counts(&self) {
+        let note = |kind, count: u64, noun: &str, message: fn(String) -> String| {
+            if count > 0 {
+                self.input.note(kind, message(messages::counted(count, noun)));
+            }
+        };
+        let LineCounts { empty, repeated, comments, padded } = self.counts;
+        let footer = self.delayed_filled as u64;
+        note(NoteKind::SkippedRows, footer, "line", |lines| format!("skipped {lines} below the table"));
+        note(NoteKind::SkippedRows, repeated, "line", |lines| {
+            format!("skipped {lines} repeating the header or a title")
+        });
+        note(NoteKind::SkippedRows, comments, "comment line", |lines| format!("skipped {lines}"));
+        note(NoteKind::PaddedRows, padded, "row", |rows| {
+            format!("the last values of {rows} are missing and were read as null")
+        });
+        if self.table.keeps_empty_rows {
+            note(NoteKind::EmptyRows, empty, "row", |rows| format!("kept {rows} in which every value is null"));
+        } else {
+            note(NoteKind::SkippedRows, empty, "empty row", |rows| format!("skipped {rows}"));
+        }
+    }
+
+    /// Classifies the first `count` of the irregular lines.
+    fn classify_irregular_lines(&mut self, count: usize, at: LinePosition) -> Result<()> {
+        let are_last = at == LinePosition::End;
         let pending: Vec<PendingLine<T>> = self.irregular.drain(..count).collect();
-        let lines: Vec<&Line> = pending.iter().flat_map(|it| &it.line).collect();
+        let lines: Vec<&Line> = pending.iter().flat_map(|pending| &pending.line).collect();
         let footer_guesses = if are_last { self.footer_guesses(&lines) } else { vec![FooterGuess::Row; lines.len()] };
-        // The lines from the last one with figures on may be totals at the end, like that one.
+        // The last row with typed values may be a closing total, and so may every line after it.
         let last_typed_row = lines.iter().rposition(|line| self.is_typed_row(line)).unwrap_or(0);
         let mut actions = Vec::new();
         for (position, line) in lines.iter().enumerate() {
@@ -244,20 +261,19 @@ impl<T> BodyClassifier<T> {
             }
             let is_last =
                 are_last && (position >= last_typed_row || footer_guesses[position] == FooterGuess::Ambiguous);
-            let action = match footer_guesses[position] {
-                _ if line.is_empty() => {
-                    let is_in_footer =
-                        next_filled.is_some_and(|gap| footer_guesses[position + 1 + gap] == FooterGuess::Footer);
-                    self.classify_empty(line, is_in_footer)
-                }
-                footer_guess => self.classify_filled(line, index, is_last, footer_guess, &lines[position..])?,
+            let action = if line.is_empty() {
+                let is_in_footer =
+                    next_filled.is_some_and(|gap| footer_guesses[position + 1 + gap] == FooterGuess::Footer);
+                self.classify_empty(line, is_in_footer)
+            } else {
+                self.classify_filled(line, index, is_last, footer_guesses[position], &lines[position..])?
             };
             if !are_last && !line.is_empty() && matches!(action, LineAction::Keep) {
                 self.accepted_signatures.insert(LineSignature::of(line));
             }
             actions.push(action);
         }
-        self.decided.extend(pending.into_iter().map(|it| it.handle).zip(actions));
+        self.decided.extend(pending.into_iter().map(|pending| pending.handle).zip(actions));
         Ok(())
     }
 
@@ -268,35 +284,41 @@ impl<T> BodyClassifier<T> {
             && footer::classify(&self.table, line) == FooterGuess::Row
     }
 
-    /// For each of the table's last lines, whether it is in the footer, a row, or unclear.
+    /// Classifies the table's last lines together, since one footer line makes those below it part of the footer.
     fn footer_guesses(&self, lines: &[&Line]) -> Vec<FooterGuess> {
         let mut footer_guesses = vec![FooterGuess::Row; lines.len()];
         if self.input.options.table.footer.is_some() || self.table.profile.used_columns().count() < 2 {
             return footer_guesses;
         }
-        let decide = |line: &&Line| match line {
-            _ if line.is_empty() => FooterGuess::Neutral,
-            _ if self.accepted_signatures.contains(&LineSignature::of(line)) => FooterGuess::Row,
-            _ => footer::classify(&self.table, line),
+        let classify = |line: &&Line| {
+            if line.is_empty() {
+                FooterGuess::Neutral
+            } else if self.accepted_signatures.contains(&LineSignature::of(line)) {
+                FooterGuess::Row
+            } else {
+                footer::classify(&self.table, line)
+            }
         };
-        let own: Vec<FooterGuess> = lines.iter().map(decide).collect();
+        let in_isolation: Vec<FooterGuess> = lines.iter().map(classify).collect();
         let after_rows =
-            own.iter().rposition(|footer_guess| *footer_guess == FooterGuess::Row).map_or(0, |last| last + 1);
+            in_isolation.iter().rposition(|footer_guess| *footer_guess == FooterGuess::Row).map_or(0, |last| last + 1);
         let mut is_in_footer = false;
         for position in after_rows..lines.len() {
             let next_filled = (position + 1..lines.len()).find(|next| !lines[*next].is_empty());
-            let is_its_heading = lines[position].follows_gap
+            let is_footer_heading = lines[position].follows_gap
                 && lines[position].value_count() == 1
-                && next_filled.is_some_and(|next| own[next] == FooterGuess::Footer);
-            is_in_footer |= own[position] == FooterGuess::Footer || is_its_heading;
+                && next_filled.is_some_and(|next| in_isolation[next] == FooterGuess::Footer);
+            is_in_footer |= in_isolation[position] == FooterGuess::Footer || is_footer_heading;
             // A lone word right above a footer may as well be the footer's first.
-            let may_open_it = lines[position].value_count() == 1
-                && own.get(position + 1) == Some(&FooterGuess::Footer)
+            let may_start_footer = lines[position].value_count() == 1
+                && in_isolation.get(position + 1) == Some(&FooterGuess::Footer)
                 && !self.table.profile.has_single_value_rows;
-            footer_guesses[position] = match own[position] {
-                _ if is_in_footer => FooterGuess::Footer,
-                FooterGuess::Neutral if may_open_it => FooterGuess::Ambiguous,
-                footer_guess => footer_guess,
+            footer_guesses[position] = if is_in_footer {
+                FooterGuess::Footer
+            } else if in_isolation[position] == FooterGuess::Neutral && may_start_footer {
+                FooterGuess::Ambiguous
+            } else {
+                in_isolation[position]
             };
         }
         // Between a subtotal and the total, as on an invoice, a line without its key may be the tax.
@@ -318,12 +340,14 @@ impl<T> BodyClassifier<T> {
         if is_blank_line || is_in_footer {
             return LineAction::Skip;
         }
-        // The empty line of a single column is its null, which is nothing to report.
-        self.counts.empty += u64::from(!(is_single_column && self.table.keeps_empty_rows));
+        // In a single column an empty line is just a null, which is not worth reporting.
+        if !(is_single_column && self.table.keeps_empty_rows) {
+            self.counts.empty += 1;
+        }
         if self.table.keeps_empty_rows { LineAction::Keep } else { LineAction::Skip }
     }
 
-    /// `rest` are the odd lines from this one on.
+    /// `rest` holds the irregular lines from this one on.
     fn classify_filled(
         &mut self,
         line: &Line,
@@ -334,7 +358,7 @@ impl<T> BodyClassifier<T> {
     ) -> Result<LineAction> {
         let table = self.table.clone();
         let is_wide = table.header.names.len() > 1;
-        let is_full = line.width.is_none_or(|width| width >= table.ragged_rows.full_width);
+        let is_full = !table.ragged_rows.is_short(line.width);
         let agreement = table.profile.agreement(line);
         let is_as_full_as_rows =
             line.value_count() >= table.profile.median_value_count && is_full && agreement.conflicts == 0;
@@ -364,7 +388,7 @@ impl<T> BodyClassifier<T> {
             (_, FooterGuess::Footer) => self.skip(line, "below the table"),
             (TotalGuess::Ambiguous, _) => LineAction::Reject(ReadError::new(
                 "this could be a total of other rows, or a row of its own",
-                [Fix::new("Leave out totals", "totals", "skip"), Fix::new("Keep totals as rows", "totals", "keep")],
+                [Fix::new("Skip totals", "totals", "skip"), Fix::new("Keep totals as rows", "totals", "keep")],
             )),
             (TotalGuess::Unlabelled, _) => {
                 let fixes = [skip_last_lines(lines_left.unwrap_or(1)), Fix::new("Keep it as a row", "totals", "keep")];
@@ -379,7 +403,7 @@ impl<T> BodyClassifier<T> {
         })
     }
 
-    /// Text on a line of its own, to the right of the table's columns.
+    /// Whether a line has only text, all of it to the right of the table's columns.
     fn is_side_note(&self, line: &Line) -> bool {
         let table = &self.table;
         let is_in_table = |column: usize| table.header.is_named(column) || table.profile.is_usually_filled(column);
@@ -395,20 +419,29 @@ impl<T> BodyClassifier<T> {
         LineAction::Skip
     }
 
-    /// `lines_left` counts the lines from this one on, if they are the last.
+    /// Keeps, pads or rejects a row by its number of values. `lines_left` counts the lines from this one on, if they
+    /// end the table.
     fn check_width(&mut self, line: &Line, index: usize, lines_left: Option<usize>) -> LineAction {
         let table = &self.table;
         let Some(width) = line.width else { return LineAction::Keep };
-        let mut fixes: Vec<Fix> = lines_left.filter(|_| index > 0).map(skip_last_lines).into_iter().collect();
-        let is_in_preamble = |first: &u64| table.first_body_line + index as u64 <= *first;
-        fixes.extend(table.ragged_rows.uniform_from.filter(is_in_preamble).map(start::skip_to));
+        let mut fixes = Vec::new();
+        if let Some(count) = lines_left
+            && index > 0
+        {
+            fixes.push(skip_last_lines(count));
+        }
+        if let Some(first) = table.ragged_rows.uniform_from
+            && table.first_body_line + index as u64 <= first
+        {
+            fixes.push(start::skip_to(first));
+        }
         if line.end_column() > table.header.names.len() {
             if table.header.names.len() == 1 {
                 fixes.push(Fix::new("Read each line as one value", "delimiter", "none"));
             }
             return LineAction::Reject(ReadError::new(table.wrong_width_message(width), fixes));
         }
-        if width >= table.ragged_rows.full_width {
+        if !table.ragged_rows.is_short(line.width) {
             return LineAction::Keep;
         }
         let pads = self.input.options.table.pad_short_rows;
@@ -416,11 +449,12 @@ impl<T> BodyClassifier<T> {
             self.counts.padded += 1;
             return LineAction::Keep;
         }
-        fixes.push(Fix::new("Take the missing values to be the last ones", "short_rows", "pad"));
+        fixes.push(Fix::new("Pad short rows with nulls", "short_rows", "pad"));
         LineAction::Reject(ReadError::new(table.wrong_width_message(width), fixes))
     }
 
-    /// A header in the body: other names above columns of numbers, or the table's own in another order.
+    /// Whether a line is another header: different names above typed columns, or the table's own names in another
+    /// order.
     fn starts_another_table(&self, line: &Line, irregular_before: &[&Line]) -> bool {
         let table = &self.table;
         if line.value_count() < 2
@@ -432,8 +466,8 @@ impl<T> BodyClassifier<T> {
         {
             return false;
         }
-        let own_names = line.cells.iter().filter(|cell| self.names.contains(&cell.text.to_lowercase())).count();
-        if own_names > 1 && own_names * 2 >= line.value_count() {
+        let header_names = line.cells.iter().filter(|cell| self.names.contains(&cell.text.to_lowercase())).count();
+        if header_names > 1 && header_names * 2 >= line.value_count() {
             return true;
         }
         let mut titles = irregular_before.iter().rev().take_while(|line| line.value_count() <= 1);
@@ -452,7 +486,7 @@ impl<T> BodyClassifier<T> {
     }
 }
 
-/// Whether a first cell may be a comment, a rule, a label or a total's.
+/// Whether a first cell could be a comment, a horizontal rule, a label or the label of a total.
 #[inline]
 fn has_irregular_start(text: &[u8]) -> bool {
     const MAX_LABEL_BYTES: usize = 24;
@@ -463,7 +497,7 @@ fn has_irregular_start(text: &[u8]) -> bool {
 }
 
 fn skip_last_lines(lines: usize) -> Fix {
-    let label = if lines == 1 { "Leave out the last line".into() } else { format!("Leave out the last {lines} lines") };
+    let label = if lines == 1 { "Skip the last line".into() } else { format!("Skip the last {lines} lines") };
     Fix::new(label, "footer", lines)
 }
 

@@ -1,4 +1,7 @@
-//! What a cell looks like to a person scanning a table. This is looser than its type: `£3.50` looks like a number.
+//! The apparent type of a cell, as a person scanning a table would see it.
+//!
+//! This is looser than the type that the value is read as. `£3.50` counts as a number here, although it is read as
+//! text.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CellType {
@@ -18,7 +21,7 @@ pub enum CellType {
 impl CellType {
     pub const COUNT: usize = 7;
 
-    /// `text` is trimmed.
+    /// `text` must be trimmed.
     pub fn of(text: &str) -> Self {
         const PLACEHOLDERS: [&str; 8] = ["na", "n/a", "n.a.", "nan", "null", "none", "nil", "\\n"];
         let is_placeholder_mark = || text.len() <= 3 && text.chars().all(|ch| "-–—.?*:…".contains(ch));
@@ -43,7 +46,7 @@ impl CellType {
         }
     }
 
-    /// Whether it is more than any text.
+    /// Whether this is more specific than text, and so is evidence about a line's role.
     pub fn is_typed(self) -> bool {
         !matches!(self, Self::Text | Self::Missing)
     }
@@ -53,18 +56,18 @@ fn is_email(text: &str) -> bool {
     text.split_once('@').is_some_and(|(user, host)| !user.is_empty() && host.contains('.') && !text.contains(' '))
 }
 
-/// `1/2/24`, `2024-03-01T09:00`, `09:30`, `7 Nov 2023`, `Nov 7, 2023` and their kin.
+/// Whether the text is a date or a time, such as `1/2/24`, `2024-03-01T09:00`, `09:30`, `7 Nov 2023` or `Nov 7, 2023`.
 fn is_date(text: &str) -> bool {
     const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
     const MAX_LENGTH: usize = 40;
     if text.len() > MAX_LENGTH {
         return false;
     }
-    let numbers: Vec<&str> = text.split(|it: char| !it.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
+    let numbers: Vec<&str> = text.split(|ch: char| !ch.is_ascii_digit()).filter(|run| !run.is_empty()).collect();
     if numbers.len() < 2 || numbers[0].len() > 4 {
         return false;
     }
-    let words: Vec<&str> = text.split(|it: char| !it.is_alphabetic()).filter(|run| !run.is_empty()).collect();
+    let words: Vec<&str> = text.split(|ch: char| !ch.is_alphabetic()).filter(|run| !run.is_empty()).collect();
     let Some(after_first) = text.strip_prefix(numbers[0]) else {
         let is_month = |word: &&str| word.get(..3).is_some_and(|start| MONTHS.contains(&&*start.to_lowercase()));
         return words.len() <= 4 && words.iter().take(2).any(is_month);
@@ -79,7 +82,7 @@ fn is_date(text: &str) -> bool {
     }
 }
 
-/// The digits and marks of a number, without its sign, currency or percent sign.
+/// The digits and separators of a number, without its sign, currency or percent sign.
 fn bare_number(text: &str) -> Option<&str> {
     let is_currency_code = |word: &str| word.len() <= 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
     let mut number = text;
@@ -88,21 +91,21 @@ fn bare_number(text: &str) -> Option<&str> {
     } else if let Some((before, _)) = text.rsplit_once(' ').filter(|(_, after)| is_currency_code(after)) {
         number = before;
     }
-    let number = number.trim_matches(|it: char| "$£€¥₹%()+-−".contains(it) || it.is_whitespace());
-    let is_part = |it: char| it.is_ascii_digit() || ".,' \u{a0}\u{202f}".contains(it);
+    let number = number.trim_matches(|ch: char| "$£€¥₹%()+-−".contains(ch) || ch.is_whitespace());
+    let is_part = |ch: char| ch.is_ascii_digit() || ".,' \u{a0}\u{202f}".contains(ch);
     let is_number = number.ends_with(|last: char| last.is_ascii_digit())
         && (number.chars().all(is_part) || number.parse::<f64>().is_ok());
     is_number.then_some(number)
 }
 
-/// A number's value if its decimal mark is the point, and if it is the comma.
+/// A number's two possible values: with the point as its decimal mark, and with the comma.
 pub fn numeric_values(text: &str) -> Option<[f64; 2]> {
     let number = bare_number(text)?;
     let before = &text[..text.find(number)?];
     let sign = if before.contains(['-', '−', '(']) || text.ends_with('-') { -1.0 } else { 1.0 };
     Some(['.', ','].map(|mark| {
-        let kept = number.chars().filter(|it| *it == mark || it.is_ascii_alphanumeric() || "+-".contains(*it));
-        let plain: String = kept.map(|it| if it == mark { '.' } else { it }).collect();
+        let kept = number.chars().filter(|ch| *ch == mark || ch.is_ascii_alphanumeric() || "+-".contains(*ch));
+        let plain: String = kept.map(|ch| if ch == mark { '.' } else { ch }).collect();
         sign * plain.parse().unwrap_or(f64::NAN)
     }))
 }

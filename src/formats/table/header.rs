@@ -1,4 +1,7 @@
-//! Tells a header from a row, and finds how many lines it has.
+//! Header detection: decides whether a line is a header or a row, and how many lines the header has.
+//!
+//! Text above a column of numbers or dates is evidence of a header, and a value of the column's own type is evidence of
+//! a row. Where all columns are text, the evidence is common column names and repeated values instead.
 
 use std::collections::HashSet;
 
@@ -7,7 +10,7 @@ use super::line::{Cell, Line};
 use super::profile::TableProfile;
 use crate::formats::vocabulary;
 
-/// A header has at most this many lines, unless the user says so.
+/// A detected header has at most this many lines. The setting `header_rows` may ask for more.
 const MAX_HEADER_ROWS: usize = 4;
 
 /// What a line seems to be, given the lines below it.
@@ -15,13 +18,14 @@ const MAX_HEADER_ROWS: usize = 4;
 pub enum HeaderGuess {
     Header,
     Row,
-    /// Text above text. A table usually has a header, but nothing shows that this one does.
+    /// The line is text above text. A table usually has a header, but there is no evidence that this one does.
     Unknown,
-    /// There are signs of both.
+    /// There is evidence for both.
     Ambiguous,
 }
 
-/// `known` holds the column names of an earlier file, in small letters.
+/// Classifies `line` against the lines below it. `earlier_names` are the column names of an earlier file, in lower
+/// case.
 pub fn classify(line: &Line, below: &[Line], earlier_names: &HashSet<String>) -> HeaderGuess {
     let profile = TableProfile::of(below);
     let agreement = profile.agreement(line);
@@ -33,11 +37,10 @@ pub fn classify(line: &Line, below: &[Line], earlier_names: &HashSet<String>) ->
     }
     if below.is_empty() {
         let has_values = line.cells.iter().any(|cell| cell.cell_type.is_typed() && !is_year(cell));
-        return match (has_values, names * 2 >= line.cells.len()) {
-            (_, true) => HeaderGuess::Header,
-            (true, _) => HeaderGuess::Row,
-            _ => HeaderGuess::Unknown,
-        };
+        if names * 2 >= line.cells.len() {
+            return HeaderGuess::Header;
+        }
+        return if has_values { HeaderGuess::Row } else { HeaderGuess::Unknown };
     }
     if agreement.matches == 0 && agreement.conflicts > 0 {
         return HeaderGuess::Header;
@@ -56,7 +59,7 @@ pub fn classify(line: &Line, below: &[Line], earlier_names: &HashSet<String>) ->
     if are_numeric_headings(&matching, below) {
         let is_integer = |cell: &Cell| cell.text.bytes().all(|byte| byte.is_ascii_digit());
         let heads_fractions = |cell: &&Cell| {
-            below.iter().filter_map(|other| other.cell(cell.column)).filter(|it| is_integer(it)).count() * 4
+            below.iter().filter_map(|other| other.cell(cell.column)).filter(|cell| is_integer(cell)).count() * 4
                 < below.len()
         };
         let are_years =
@@ -64,17 +67,21 @@ pub fn classify(line: &Line, below: &[Line], earlier_names: &HashSet<String>) ->
         return if are_years || has_other_evidence { HeaderGuess::Header } else { HeaderGuess::Ambiguous };
     }
     let is_clearly_a_value = |cell: &&Cell| !cell.text.bytes().all(|byte| byte.is_ascii_digit());
-    match agreement.conflicts {
-        0 => HeaderGuess::Row,
-        conflicts if matching.iter().copied().filter(is_clearly_a_value).count() > conflicts * 3 => HeaderGuess::Row,
-        conflicts if names > 0 || conflicts > agreement.matches * 2 => HeaderGuess::Header,
-        // One cell such as "pending" does not make a header of a line of values, unless it names the first column.
-        conflicts if conflicts * 2 <= agreement.matches && !profile.conflicts(&line.cells[0]) => HeaderGuess::Row,
-        _ => HeaderGuess::Ambiguous,
+    let conflicts = agreement.conflicts;
+    if conflicts == 0 || matching.iter().copied().filter(is_clearly_a_value).count() > conflicts * 3 {
+        HeaderGuess::Row
+    } else if names > 0 || conflicts > agreement.matches * 2 {
+        HeaderGuess::Header
+    } else if conflicts * 2 <= agreement.matches && !profile.conflicts(&line.cells[0]) {
+        // One cell such as "pending" does not make a line of values a header, unless it is in the first column.
+        HeaderGuess::Row
+    } else {
+        HeaderGuess::Ambiguous
     }
 }
 
-/// A value that comes again in its own column is not that column's name, and neither is one more of its codes.
+/// Classifies a line that has no cell in a typed column. A value that recurs in its own column is not that column's
+/// name, and neither is a code shaped like the column's other codes.
 fn classify_among_texts(line: &Line, below: &[Line], is_name: impl Fn(&&Cell) -> bool) -> HeaderGuess {
     let others = |cell: &Cell| -> Vec<&str> {
         let lines = below.iter().filter(|other| !other.has_same_cells(line));
@@ -82,38 +89,42 @@ fn classify_among_texts(line: &Line, below: &[Line], is_name: impl Fn(&&Cell) ->
     };
     let repeats = |cell: &Cell| others(cell).iter().filter(|text| **text == cell.text).count();
     let is_one_more_code = |cell: &&Cell| {
-        let is_alike = |text: &&str| text.len() == cell.text.len() && text.bytes().all(|it| it.is_ascii_uppercase());
+        let is_alike =
+            |text: &&str| text.len() == cell.text.len() && text.bytes().all(|byte| byte.is_ascii_uppercase());
         let others = others(cell);
         others.len() > 2 && is_alike(&cell.text.as_str()) && others.iter().all(is_alike) && !is_name(cell)
     };
     let cells = || line.cells.iter().filter(|cell| cell.cell_type != CellType::Missing);
     let names = cells().filter(|cell| is_name(cell) && repeats(cell) == 0).count();
     let often_repeated = cells().filter(|cell| repeats(cell) > 1).count();
-    match () {
-        () if names * 2 >= line.cells.len() || line.cells.iter().all(|cell| is_name(&cell)) => HeaderGuess::Header,
-        () if line.cells.len() == 1 => HeaderGuess::Unknown,
-        () if often_repeated > names => HeaderGuess::Row,
-        () if names == 0 && cells().any(|cell| repeats(cell) == 1 || is_one_more_code(&cell)) => HeaderGuess::Ambiguous,
-        () => HeaderGuess::Unknown,
+    if names * 2 >= line.cells.len() || line.cells.iter().all(|cell| is_name(&cell)) {
+        HeaderGuess::Header
+    } else if line.cells.len() == 1 {
+        HeaderGuess::Unknown
+    } else if often_repeated > names {
+        HeaderGuess::Row
+    } else if names == 0 && cells().any(|cell| repeats(cell) == 1 || is_one_more_code(&cell)) {
+        HeaderGuess::Ambiguous
+    } else {
+        HeaderGuess::Unknown
     }
 }
 
-/// Whether a line has its label, and one and the same word, such as "withheld", in every column of numbers.
+/// Whether a line is a row with its label and one repeated word, such as "withheld", in place of its numbers.
 pub fn repeats_one_placeholder(line: &Line, profile: &TableProfile) -> bool {
     if profile.used_columns().next().is_some_and(|first| line.cell(first).is_none()) {
         return false;
     }
-    let mut placeholders = line.cells.iter().filter(|cell| profile.conflicts(cell)).map(|cell| &cell.text);
-    placeholders
-        .next()
-        .is_some_and(|first| placeholders.clone().next().is_some() && placeholders.all(|other| other == first))
+    let texts: Vec<&str> =
+        line.cells.iter().filter(|cell| profile.conflicts(cell)).map(|cell| cell.text.as_str()).collect();
+    texts.len() > 1 && texts.iter().all(|text| *text == texts[0])
 }
 
 fn is_year(cell: &Cell) -> bool {
     cell.text.len() == 4 && cell.text.parse().is_ok_and(|year: u16| (1800..=2100).contains(&year))
 }
 
-/// Whether numbers are years, or count evenly upwards as ages and months do, while those below them do not.
+/// Whether numbers are column names: years, or an ascending series such as ages or months, unlike those below them.
 fn are_numeric_headings(cells: &[&Cell], below: &[Line]) -> bool {
     let are_years = |cells: &[&Cell]| !cells.is_empty() && cells.iter().all(|cell| is_year(cell));
     let is_series = |cells: &[&Cell]| {
@@ -124,11 +135,11 @@ fn are_numeric_headings(cells: &[&Cell], below: &[Line]) -> bool {
     };
     let under =
         |line: &'_ Line| -> Vec<Cell> { cells.iter().filter_map(|cell| line.cell(cell.column)).cloned().collect() };
-    let share_below = |test: &dyn Fn(&[&Cell]) -> bool| {
+    let is_common_below = |test: &dyn Fn(&[&Cell]) -> bool| {
         let alike = below.iter().filter(|line| test(&under(line).iter().collect::<Vec<_>>())).count();
         alike * 3 > below.len()
     };
-    are_years(cells) && !share_below(&are_years) || is_series(cells) && !share_below(&is_series)
+    are_years(cells) && !is_common_below(&are_years) || is_series(cells) && !is_common_below(&is_series)
 }
 
 /// Whether a line below the header gives the columns' units.
@@ -154,7 +165,7 @@ pub fn names_every_column(line: &Line, profile: &TableProfile) -> bool {
         && profile.used_columns().all(is_named)
 }
 
-/// Whether `lines` together leave a column without a name, or give two the same, and `other` would help.
+/// Whether a header made of `lines` needs `other` too, because it leaves a column unnamed or gives two the same name.
 fn needs_line(lines: &[Line], other: &Line, profile: &TableProfile) -> bool {
     let named: HashSet<usize> = lines.iter().flat_map(|line| &line.cells).map(|cell| cell.column).collect();
     let fills_a_gap = other.cells.iter().any(|cell| {
@@ -167,24 +178,25 @@ fn needs_line(lines: &[Line], other: &Line, profile: &TableProfile) -> bool {
     fills_a_gap || distinct.len() < names.iter().filter(|name| !name.is_empty()).count()
 }
 
-/// The lines of a header that includes the one at `index`, where groups of columns have a name above their own.
-/// `top` is the first line that may belong to it.
+/// Grows the header at `index` down and up into a multi-row header, in which groups of columns have a name above their
+/// own. `top` is the first line that may belong to it.
 pub fn extend(lines: &[Line], top: usize, index: usize, earlier_names: &HashSet<String>) -> std::ops::Range<usize> {
     let mut header = index..index + 1;
     while header.len() < MAX_HEADER_ROWS && header.end + 1 < lines.len() {
-        let (next, below) = (&lines[header.end], &lines[header.end + 1..]);
+        let next = &lines[header.end];
+        let below = &lines[header.end + 1..];
         let profile = TableProfile::of(below);
         // Under a blank corner, a line that starts with a text is a row with its label.
         let has_row_label = next.cell(0).is_some() && names_every_column(&lines[header.end - 1], &profile);
         let is_distinct =
-            |line: &Line| line.cells.iter().map(|it| &it.text).collect::<HashSet<_>>().len() == line.value_count();
+            |line: &Line| line.cells.iter().map(|cell| &cell.text).collect::<HashSet<_>>().len() == line.value_count();
         let last = &lines[header.end - 1];
         let is_complete = last.has_label() || has_row_label && is_distinct(last);
         let continues = !next.follows_gap
             && !is_complete
             && next.value_count() > 1
             && needs_line(&lines[header.clone()], next, &profile)
-            && continues_a_header(next, &lines[header.end + 1..], &profile, earlier_names);
+            && continues_a_header(next, below, &profile, earlier_names);
         if !continues {
             break;
         }
@@ -202,16 +214,16 @@ pub fn extend(lines: &[Line], top: usize, index: usize, earlier_names: &HashSet<
     header
 }
 
-/// With three lines to a header, the one below the second is still text.
+/// Whether `line` is a further row of a header. It need only cover a third of the typed columns, since in a header of
+/// three rows the line below it is still text.
 fn continues_a_header(line: &Line, below: &[Line], profile: &TableProfile, earlier_names: &HashSet<String>) -> bool {
     let covers_the_numbers = profile.agreement(line).conflicts * 3 >= profile.typed_columns().count();
-    match classify(line, below, earlier_names) {
-        HeaderGuess::Header => (covers_the_numbers || line.has_typed_cell()) && !repeats_one_placeholder(line, profile),
-        _ => false,
-    }
+    classify(line, below, earlier_names) == HeaderGuess::Header
+        && (covers_the_numbers || line.has_typed_cell())
+        && !repeats_one_placeholder(line, profile)
 }
 
-/// One cell at the table's left edge is a title, where one further right may name a group of columns.
+/// Whether a line is a single cell at the table's left edge. A single cell further right may name a group of columns.
 fn is_lone_title(line: &Line, profile: &TableProfile) -> bool {
     line.value_count() == 1 && line.cells[0].column <= profile.used_columns().next().unwrap_or(0)
 }

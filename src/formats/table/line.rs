@@ -1,21 +1,22 @@
-//! A line of delimited text or a row of a sheet, as much of it as tells its part in a table.
+//! A line of delimited text or a row of a sheet, and the features by which it is classified.
 
 use super::cell_type::CellType;
 use crate::diagnostics::messages;
 use crate::formats::vocabulary::{self, FooterOpening, TotalLabel};
 
+/// A filled cell.
 #[derive(Clone, Debug)]
 pub struct Cell {
     pub column: usize,
-    /// Without the spaces around it, unless they were in quotes.
+    /// The text without surrounding spaces, unless those were in quotes.
     pub text: String,
     pub cell_type: CellType,
-    /// How many columns it is merged across.
+    /// The number of columns that the cell is merged across.
     pub span: usize,
 }
 
 impl Cell {
-    /// `None` for one of nothing but spaces.
+    /// It is `None` if the text is blank.
     pub fn new(column: usize, text: &str) -> Option<Self> {
         let text = text.trim_matches(is_padding);
         (!text.is_empty()).then(|| Self { column, text: text.to_owned(), cell_type: CellType::of(text), span: 1 })
@@ -29,22 +30,24 @@ fn is_padding(ch: char) -> bool {
 
 #[derive(Clone, Debug, Default)]
 pub struct Line {
-    /// Counted from 1, as an editor does.
+    /// The line number, counted from 1.
     pub number: u64,
-    /// Those that are filled, from the left.
+    /// The filled cells, from left to right.
     pub cells: Vec<Cell>,
-    /// How many cells are written, filled or not. The rows of a sheet have no end.
+    /// The number of cells written, filled or not. It is `None` on a sheet, whose rows have no end.
     pub width: Option<usize>,
-    /// A space follows each separator.
+    /// Whether a space follows each separator.
     pub is_spaced: bool,
-    /// That is unlike the rest of the file, so the separators may be the commas of a sentence.
+    /// Whether the line is spaced in a file that is not, so that its separators may be the commas of a sentence.
     pub is_prose: bool,
+    /// Whether the line above is empty.
     pub follows_gap: bool,
 }
 
-/// What is known of every line without taking it apart.
+/// The features of a line that are cheap enough to compute for every line, without building a [`Line`].
 pub struct LineSummary<'a> {
     pub width: Option<usize>,
+    /// The number of filled cells.
     pub filled: usize,
     /// The column after the last filled one.
     pub end_column: usize,
@@ -57,7 +60,7 @@ impl Line {
         self.cells.is_empty()
     }
 
-    /// How many values it holds. A sentence is one.
+    /// The number of values in the line. A sentence counts as one, whatever commas it has.
     pub fn value_count(&self) -> usize {
         if self.is_prose { 1 } else { self.cells.len() }
     }
@@ -88,7 +91,7 @@ impl Line {
         self.cells.iter().any(|cell| cell.cell_type.is_typed())
     }
 
-    /// Whether it starts as comments usually do. `#1`, `#ff0000` and a lone `#` are values or names.
+    /// Whether the line starts with a common comment marker. `#1`, `#ff0000` and a lone `#` are values or names.
     pub fn is_comment(&self) -> bool {
         let first = self.first_text();
         let is_alone = self.value_count() == 1 && self.width.is_some_and(|width| width == 1 || self.is_prose);
@@ -96,14 +99,14 @@ impl Line {
             || is_alone && first.starts_with('#') && !first[1..].starts_with(char::is_alphanumeric)
     }
 
-    /// As in `Account:,12345` or `Source: ERP`.
+    /// Whether the line starts with a label and a colon, as in `Account:,12345` or `Source: ERP`.
     pub fn has_label(&self) -> bool {
         let first = self.first_text();
         self.cells.first().is_some_and(|cell| matches!(cell.cell_type, CellType::Text | CellType::Code))
             && (first.ends_with(':') || first.contains(": "))
     }
 
-    /// A line drawn with `-----` or `=====`.
+    /// Whether the line is drawn with characters such as `-----` or `=====`.
     pub fn is_horizontal_rule(&self) -> bool {
         let is_drawn = |cell: &Cell| cell.text.chars().all(|ch| "-=_+:| ".contains(ch));
         self.cells.iter().all(is_drawn) && self.cells.iter().any(|cell| cell.text.len() >= 3)
@@ -118,11 +121,11 @@ impl Line {
         }
     }
 
-    /// Whether two lines differ only in the number of their page.
+    /// Whether two lines differ only in their page number.
     pub fn is_same_page_title(&self, other: &Self) -> bool {
-        let letters = |line: &Self| line.text().chars().filter(|it| it.is_alphabetic()).collect::<String>();
+        let letters = |line: &Self| line.text().chars().filter(|ch| ch.is_alphabetic()).collect::<String>();
         let ends_with_page = |text: &str| {
-            let before_number = text.trim_end_matches(|it: char| !it.is_alphabetic()).to_lowercase();
+            let before_number = text.trim_end_matches(|ch: char| !ch.is_alphabetic()).to_lowercase();
             before_number.len() < text.len() && ["page", "seite"].iter().any(|word| before_number.ends_with(word))
         };
         ends_with_page(self.text().split(" of ").next().unwrap_or_default()) && letters(self) == letters(other)

@@ -1,4 +1,6 @@
-//! Divides a file's first lines into titles, the header and the lines below it, or stops where that is unclear.
+//! Divides the sampled lines into preamble, header, subheader and rows.
+//!
+//! The settings come first. Whatever they leave open is detected, and an ambiguous result is an error with fixes.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -15,11 +17,11 @@ use crate::formats::io::input::Input;
 /// A further header is looked for in this many lines below the first.
 const MAX_SUBHEADER_ROWS: usize = 4;
 
-/// As indexes into the lines. Those before the header are titles.
+/// Where the header is among the sampled lines. The lines before it are the preamble.
 pub struct HeaderLocation {
-    /// Empty, at the table's start, where there is no header.
+    /// The indices of the header's lines. If there is no header, it is an empty range at the table's start.
     pub header: Range<usize>,
-    /// How many lines below the header are not rows, such as one of units.
+    /// The number of lines below the header that are not rows, such as a line of units.
     pub subheader_rows: usize,
 }
 
@@ -62,7 +64,7 @@ fn find_start(
         Err(StartError::Ambiguous(index, _)) if options.header_rows.is_some() => Ok(index),
         Err(StartError::Ambiguous(index, read_error)) => Err(error_at_line(input, &lines[index], read_error)),
         Err(StartError::TwoTables(index)) => {
-            // The second table's own titles are no rows of the first.
+            // The second table's titles must not become rows of the first.
             let is_top = |index: &usize| lines[*index].follows_gap || lines[*index - 1].value_count() > 1;
             let top = lines[(1..=index).rev().find(is_top).unwrap_or(index)].number;
             let rest = (table_input.lines)()?.skip_while(|line| line.as_ref().is_ok_and(|line| line.number < top));
@@ -71,7 +73,7 @@ fn find_start(
     }
 }
 
-/// `lines` start with the table.
+/// Whether the first of `lines`, which start with the table, is a header.
 fn has_header(input: &Input, lines: &[Line], earlier_names: &HashSet<String>) -> Result<bool> {
     let first = &lines[0];
     let shares_a_name = first.cells.iter().any(|cell| earlier_names.contains(&cell.text.to_lowercase()));
@@ -90,7 +92,8 @@ fn has_header(input: &Input, lines: &[Line], earlier_names: &HashSet<String>) ->
     Err(error_at_line(input, first, ReadError::new(format!("{} {reason}", first.quoted()), fixes)))
 }
 
-/// A line of units is left out. Any other line that is like a header may be a label, the real header or a row.
+/// Counts a line of units, which is skipped. Any other line that looks like a header is an error, since it could be
+/// labels, the real header or a row.
 fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) -> Result<usize> {
     let body = &lines[header.end..];
     let profile_below = |index: usize| TableProfile::of(&body[index + 1..]);
@@ -102,17 +105,17 @@ fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) ->
         !is_repeated && is_like_a_header(line, &profile_below(*index), *index > units)
     };
     let Some(last) = (units..body.len().min(MAX_SUBHEADER_ROWS)).rfind(is_header) else { return Ok(units) };
-    let goes_on = |index: &usize| {
+    let continues = |index: &usize| {
         let agreement = profile_below(*index).agreement(&body[*index]);
         agreement.matches == 0 && agreement.conflicts > 0
     };
-    let count = last + 1 + (last + 1..body.len().min(MAX_SUBHEADER_ROWS)).take_while(goes_on).count();
+    let count = last + 1 + (last + 1..body.len().min(MAX_SUBHEADER_ROWS)).take_while(continues).count();
     let line = &body[last];
     let first_line = lines[header.start].number;
     let reason = format!("this line and line {first_line} both look like headers: {}", line.quoted());
-    let skip_last_lines = format!("Leave out {} below the header", messages::counted(count as u64, "line"));
+    let skip_label = format!("Skip {} below the header", messages::counted(count as u64, "line"));
     let fixes = [
-        Fix::new(skip_last_lines, "subheader_rows", count),
+        Fix::new(skip_label, "subheader_rows", count),
         Fix::new("Join them into one header", "header_rows", header.len() + count),
         start::skip_to(line.number),
         Fix::new("Read this line as a row", "subheader_rows", units),
@@ -120,7 +123,7 @@ fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) ->
     Err(error_at_line(input, line, ReadError::new(reason, fixes)))
 }
 
-/// Different texts above several columns of numbers. Below a row, that takes more of them.
+/// Whether a line has different texts above several typed columns. Further down, it takes more of them.
 fn is_like_a_header(line: &Line, profile: &TableProfile, is_further_down: bool) -> bool {
     let conflicts: HashSet<&str> =
         line.cells.iter().filter(|cell| profile.conflicts(cell)).map(|cell| cell.text.as_str()).collect();

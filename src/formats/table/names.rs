@@ -1,4 +1,4 @@
-//! The names of a table's columns, and putting a row's cells under them.
+//! Makes a table's column names from its header, and puts a row's cells in their columns.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,13 +7,14 @@ use super::line::{Cell, Line};
 use crate::formats::MAX_COLUMNS;
 use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, RecordError, Token};
 
+/// A table's column names, each unique and none blank.
 pub struct Header {
     pub names: Vec<String>,
     is_unnamed: Vec<bool>,
 }
 
-/// Each column's name: its cells in the lines of a header, from the top. With `spreads`, the name of a group of
-/// columns, which stands only above the first of them, goes to the others too.
+/// Joins the lines of a header into one name for each column, from top to bottom. With `fills_groups`, the name of a
+/// group of columns, which is written only above the first of them, is filled in for the others too.
 pub fn join(lines: &[Line], fills_groups: bool) -> Vec<String> {
     let end_of = |line: &Line| line.cells.last().map_or(0, |last| last.column + last.span);
     let width = lines.iter().map(end_of).max().unwrap_or(0).min(MAX_COLUMNS + 1);
@@ -52,10 +53,11 @@ impl Header {
         let mut taken = HashSet::new();
         let mut last_numbers: HashMap<String, usize> = HashMap::new();
         let mut names = Vec::new();
-        for (index, own) in written.iter().enumerate() {
-            let wanted = if own.trim().is_empty() { format!("Column_{}", index + 1) } else { (*own).to_owned() };
+        for (index, original) in written.iter().enumerate() {
+            let wanted =
+                if original.trim().is_empty() { format!("Column_{}", index + 1) } else { (*original).to_owned() };
             let mut name = wanted.clone();
-            while taken.contains(&name) || name != *own && reserved.contains(name.as_str()) {
+            while taken.contains(&name) || name != *original && reserved.contains(name.as_str()) {
                 let number = last_numbers.entry(wanted.clone()).or_insert(1);
                 *number += 1;
                 name = format!("{wanted}_{number}");
@@ -78,8 +80,8 @@ impl Header {
         observed
     }
 
-    /// Puts a cell in the last row, if its column is in use. `token` is told whether any text will do, which spares it
-    /// a closer look.
+    /// Appends a cell to the last row, if its column is in use. `token` is told whether the column takes any text, in
+    /// which case it can skip classifying the value.
     #[inline]
     pub fn fill<'a>(
         &self,

@@ -1,4 +1,4 @@
-//! What the columns of a table usually hold, against which any one line is judged.
+//! Column profiles: what each column of a table usually holds. Any one line is classified by comparing it with them.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,10 +7,11 @@ use super::line::{Cell, Line};
 
 #[derive(Default)]
 pub struct TableProfile {
+    /// The number of lines that the profile was made from.
     pub rows: usize,
-    /// How many cells the middle row has filled.
+    /// The median number of values in a line.
     pub median_value_count: usize,
-    /// Some line between the rows has only one cell filled.
+    /// Whether some line between the rows has only one value.
     pub has_single_value_rows: bool,
     columns: Vec<ColumnProfile>,
 }
@@ -27,21 +28,21 @@ impl ColumnProfile {
         self.type_counts[cell_type as usize]
     }
 
-    /// Most of its values are numbers, dates or the like.
+    /// Whether typed values, such as numbers and dates, outnumber texts in this column.
     pub fn is_typed(&self) -> bool {
         let texts = self.count(CellType::Text);
         self.filled - texts - self.count(CellType::Missing) > texts
     }
 }
 
-/// How a line's cells compare with the typed columns.
+/// How many of a line's cells match the types of their columns, and how many conflict. Text columns do not count.
 #[derive(Clone, Copy, Default)]
 pub struct TypeAgreement {
     pub matches: usize,
     pub conflicts: usize,
 }
 
-/// The most frequent of some widths, and its count. Of two that are equally frequent it is the greater.
+/// The mode of some widths, and its count. A tie goes to the greater width.
 pub fn most_frequent(widths: impl Iterator<Item = usize>) -> Option<(usize, usize)> {
     let mut counts = HashMap::new();
     for width in widths {
@@ -51,14 +52,15 @@ pub fn most_frequent(widths: impl Iterator<Item = usize>) -> Option<(usize, usiz
 }
 
 impl TableProfile {
-    /// Lines that are plainly not rows are left out, as long as there are others.
+    /// Profiles `lines`, leaving out those that are clearly not rows as long as others remain.
     pub fn of(lines: &[Line]) -> Self {
         // What follows a gap near the end may be a footer, which would outweigh the rows of a short table.
         let near_the_end = lines.len().saturating_sub(15).max(2)..lines.len();
-        let lines = near_the_end.into_iter().find(|index| lines[*index].follows_gap).map_or(lines, |end| &lines[..end]);
-        let mut sizes: Vec<usize> = lines.iter().map(Line::value_count).collect();
-        sizes.sort_unstable();
-        let median_value_count = sizes.get(sizes.len() / 2).copied().unwrap_or(0);
+        let end = near_the_end.into_iter().find(|index| lines[*index].follows_gap).unwrap_or(lines.len());
+        let lines = &lines[..end];
+        let mut value_counts: Vec<usize> = lines.iter().map(Line::value_count).collect();
+        value_counts.sort_unstable();
+        let median_value_count = value_counts.get(value_counts.len() / 2).copied().unwrap_or(0);
         let common_width = most_frequent(lines.iter().filter_map(|line| line.width)).map(|(width, _)| width);
         let is_regular = |line: &&Line| {
             (line.value_count() > 1 || median_value_count <= 1)
@@ -89,7 +91,7 @@ impl TableProfile {
         self.columns.get(index).unwrap_or(UNUSED)
     }
 
-    /// The columns that hold more than a stray remark.
+    /// The columns that are filled in more than a third of the rows, and so hold more than a stray remark.
     pub fn used_columns(&self) -> impl Iterator<Item = usize> {
         let is_used = |index: &usize| self.columns[*index].filled * 3 > self.rows;
         (0..self.columns.len()).filter(is_used)
@@ -119,7 +121,7 @@ impl TableProfile {
         }
     }
 
-    /// Whether a line leaves blank a column that says what a row is about, as totals and footers do.
+    /// Whether a line is blank in a column that identifies rows, as totals and footers are.
     pub fn lacks_a_key(&self, line: &Line) -> bool {
         self.used_columns().any(|index| {
             let column = &self.columns[index];

@@ -1,5 +1,7 @@
-//! Rows with fewer values than the header. Some programs leave out the empty ones at the end; otherwise a value is
-//! lost or a line is broken, and padding would put the rest in the wrong columns.
+//! Ragged rows: decides whether a row with fewer values than the header may be padded with nulls.
+//!
+//! Some programs omit trailing empty values. In any other file, a short row has lost a value or is half of a broken
+//! line, and padding would put the remaining values in the wrong columns.
 
 use super::cell_type::CellType;
 use super::line::{Cell, Line};
@@ -8,16 +10,16 @@ use super::profile::{DistinctValues, TableProfile, most_frequent};
 
 pub struct RaggedRows {
     /// A row with this many cells lacks no named column.
-    pub full_width: usize,
-    /// The number of the line from which all have one width, where the few before it do not and may be a preamble.
+    full_width: usize,
+    /// The number of the line that starts a long run of one width, if the few lines before it may be a preamble.
     pub uniform_from: Option<u64>,
-    /// Enough of the first rows are short for that to be how the file is written.
+    /// Whether so many of the sampled rows are short that this must be how the file is written.
     omits_trailing_values: bool,
-    /// Those of the full rows.
+    /// The values of the full rows, which show whether a short row's values have shifted.
     values: Option<DistinctValues>,
 }
 
-/// The width of nearly all lines, or else that of the widest.
+/// The width of a table without a header: that of at least 80% of the lines, or else that of the widest.
 pub fn width_without_header(lines: &[Line]) -> usize {
     let widths = || lines.iter().filter_map(|line| line.width);
     match most_frequent(widths()) {
@@ -33,12 +35,12 @@ impl RaggedRows {
         let is_short = |line: &&Line| line.width.is_some_and(|width| width < full_width);
         let short = body.iter().filter(is_short).filter(|line| line.value_count() > 1).count();
         let full = || body.iter().filter(|line| !is_short(line));
-        // A file that writes an empty last value anywhere does not leave them out.
+        // A file that writes an empty last value anywhere does not omit them.
         let writes_empty_ends = full().filter(|line| line.end_column() < full_width).count() > short;
-        // The two halves of a line that was broken inside a value have one cell more than a whole one.
+        // The two halves of a line that was broken inside a value have one cell more than a complete line.
         let is_broken = |pair: &[Line]| {
             pair.iter().all(|line| is_short(&line))
-                && pair.iter().filter_map(|it| it.width).sum::<usize>() == full_width + 1
+                && pair.iter().filter_map(|line| line.width).sum::<usize>() == full_width + 1
         };
         let broken = body.windows(2).filter(|pair| is_broken(pair)).count();
         let omits_trailing_values =
@@ -55,7 +57,13 @@ impl RaggedRows {
         }
     }
 
-    /// Whether a short row is sure enough to lack only values at its end.
+    /// Whether a line of this [`Line::width`] ends before the last named column.
+    #[inline]
+    pub fn is_short(&self, width: Option<usize>) -> bool {
+        width.is_some_and(|width| width < self.full_width)
+    }
+
+    /// Whether a short row most likely lacks only trailing values.
     pub fn may_pad(&self, line: &Line, profile: &TableProfile) -> bool {
         let Some(width) = line.width else { return true };
         let is_typed = |column: usize| profile.column(column).is_typed();
@@ -64,13 +72,13 @@ impl RaggedRows {
             let is_new_type = cell.cell_type.is_typed() && column.filled > 0 && column.count(cell.cell_type) == 0;
             let later = cell.column + 1..=cell.column + self.full_width - width;
             let fits_later = |other: usize| {
-                let has_value = |column| self.values.as_ref().is_some_and(|it| it.contains(column, &cell.text));
+                let has_value = |column| self.values.as_ref().is_some_and(|values| values.contains(column, &cell.text));
                 is_new_type && profile.column(other).count(cell.cell_type) > 0
                     || cell.cell_type == CellType::Text && has_value(other) && !has_value(cell.column)
             };
             profile.conflicts(cell) && column.count(CellType::Text) == 0 || later.into_iter().any(fits_later)
         };
-        // In a few lines, one row without its number is more likely cut off.
+        // In a table of only a few rows, one that lacks a typed value was more likely cut off.
         let lacks_typed_value = profile.rows <= 3 && (width..self.full_width).any(is_typed);
         self.omits_trailing_values && !lacks_typed_value && !line.cells.iter().any(is_misplaced)
     }

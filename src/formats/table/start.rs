@@ -1,4 +1,7 @@
-//! Finds the line that a table starts with, below any titles.
+//! Preamble detection: finds the first line of a table, below any titles and metadata.
+//!
+//! Each line of the sample is tried as a candidate. It becomes the start if it is wider than the lines above it or
+//! looks like a header, and if none of the lines that this would skip looks like a row.
 
 use std::collections::HashSet;
 
@@ -10,22 +13,23 @@ use crate::diagnostics::Fix;
 use crate::formats::infer::ReadError;
 use crate::formats::vocabulary::{self, FooterOpening};
 
-/// A line is judged by this many lines below it.
+/// A candidate is compared with the profile of this many lines below it.
 const LINES_BELOW: usize = 40;
 
+/// The fix that starts the table at a line number.
 pub fn skip_to(line: u64) -> Fix {
     Fix::new(format!("Start the table at line {line}"), "skip", line - 1)
 }
 
-/// Why the search ended without a table.
+/// Why no start was found. Each variant has the index of the line in question.
 pub enum StartError {
-    /// A second table starts at this index.
+    /// A second table starts here.
     TwoTables(usize),
-    /// At this index.
+    /// This line could be a title or the header.
     Ambiguous(usize, ReadError),
 }
 
-/// The index of the table's first line. `lines` has no empty ones and no comments.
+/// The index of the table's first line. `lines` must have no empty lines and no comments.
 pub fn find(lines: &[Line], earlier_names: &HashSet<String>) -> Result<usize, StartError> {
     let mut start = 0;
     for index in (1..lines.len()).filter(|index| !lines[0].is_same_page_title(&lines[*index])) {
@@ -51,18 +55,18 @@ pub fn find(lines: &[Line], earlier_names: &HashSet<String>) -> Result<usize, St
 
 fn title_or_header(lines: &[Line]) -> ReadError {
     let reason = format!("{} could be a title, or a header that names only some columns", lines[0].quoted());
-    ReadError::new(reason, [skip_to(lines[1].number), Fix::new("Take it for the header", "header_rows", 1)])
+    ReadError::new(reason, [skip_to(lines[1].number), Fix::new("Use it as the header", "header_rows", 1)])
 }
 
 enum Decision {
     NotAStart,
-    /// The lines above are titles.
+    /// The table starts here, and the lines above are its preamble.
     Start,
     SecondTable,
     TitleOrHeader,
 }
 
-/// A line that may start the table, with those between it and the best start so far.
+/// A line that may start the table. `above` runs from the best start so far up to this line.
 struct Candidate<'a> {
     above: &'a [Line],
     line: &'a Line,
@@ -82,13 +86,13 @@ impl Candidate<'_> {
         self.above.iter().all(|line| line.value_count() < self.line.value_count())
     }
 
-    /// The written cells change in number here, and stay so.
+    /// Whether the number of written cells changes at this line and then stays the same.
     fn changes_width(&self) -> bool {
         let keeps_width = self.below.iter().take(2).all(|line| line.width == self.line.width);
         self.line.width != self.previous().width && keeps_width && !self.below.is_empty()
     }
 
-    /// Spares the rows of an ordinary table the closer look.
+    /// A cheap test that rules out the rows of an ordinary table before any profile is computed.
     fn is_plausible(&self) -> bool {
         let may_be_header = self.line.cells.iter().any(|cell| cell.cell_type == CellType::Text);
         let follows_titles = self.above.iter().all(|line| is_title_like(line) || line.has_typed_cell());
@@ -119,7 +123,7 @@ impl Candidate<'_> {
         }
     }
 
-    /// A line that is plainly a header starts the table, unless that would skip lines that look like rows.
+    /// A line that is clearly a header starts the table, unless that would skip lines that look like rows.
     fn decide_for_header(
         &self,
         profile: &TableProfile,
@@ -141,7 +145,7 @@ impl Candidate<'_> {
             let is_second_table = is_apart && self.line.value_count() > 1 && !self.below.is_empty();
             return if is_second_table { Decision::SecondTable } else { Decision::NotAStart };
         }
-        let has_common_names = self.line.cells.iter().filter(|it| vocabulary::is_column_name(&it.text)).count() * 2
+        let has_common_names = self.line.cells.iter().filter(|cell| vocabulary::is_column_name(&cell.text)).count() * 2
             >= self.line.cells.len();
         if header::is_units(self.line, profile) && self.previous().value_count() > 1 && !self.changes_width()
             || header::repeats_one_placeholder(self.line, profile) && !widens_the_table
@@ -149,7 +153,7 @@ impl Candidate<'_> {
             return Decision::NotAStart;
         }
         if self.above.iter().any(|line| header::names_every_column(line, profile)) && !self.changes_width() {
-            let previous_has_names = self.previous().cells.iter().any(|it| vocabulary::is_column_name(&it.text));
+            let previous_has_names = self.previous().cells.iter().any(|cell| vocabulary::is_column_name(&cell.text));
             let is_better = has_common_names && (self.line.follows_gap || !previous_has_names || widens_the_table);
             return if is_better { Decision::Start } else { Decision::NotAStart };
         }
@@ -164,7 +168,7 @@ impl Candidate<'_> {
         }
     }
 
-    /// A line that is not plainly a header starts the table only below lines that are plainly titles.
+    /// A line that is not clearly a header starts the table only below lines that are clearly titles.
     fn decide_for_non_header(&self, guess: HeaderGuess, profile: &TableProfile) -> Decision {
         let is_title = |line: &Line| {
             let agreement = profile.agreement(line);
@@ -182,14 +186,19 @@ impl Candidate<'_> {
         // The line above may be the header, of a table whose rows have too many values.
         let is_unpadded = previous.width.is_some() && previous.width < self.line.width;
         let is_phrase = previous.text().contains(' ');
+        if self.below.is_empty() || previous.cells.len() * 2 > self.line.value_count() {
+            return Decision::NotAStart;
+        }
+        if is_unpadded {
+            let is_wide_enough =
+                guess == HeaderGuess::Unknown || guess == HeaderGuess::Row && self.line.value_count() > 3;
+            let follows_a_title = is_wide_enough && is_phrase && !self.line.is_spaced;
+            return if follows_a_title { Decision::Start } else { Decision::NotAStart };
+        }
+        if self.line.value_count() > 2 {
+            return Decision::Start;
+        }
         match guess {
-            _ if self.below.is_empty() || previous.cells.len() * 2 > self.line.value_count() => Decision::NotAStart,
-            HeaderGuess::Unknown if is_unpadded && is_phrase && !self.line.is_spaced => Decision::Start,
-            HeaderGuess::Row if is_unpadded && is_phrase && self.line.value_count() > 3 && !self.line.is_spaced => {
-                Decision::Start
-            }
-            _ if is_unpadded => Decision::NotAStart,
-            _ if self.line.value_count() > 2 => Decision::Start,
             HeaderGuess::Row if self.above.len() == 1 => Decision::NotAStart,
             HeaderGuess::Unknown if is_phrase && !vocabulary::is_column_name(&previous.text()) => Decision::Start,
             _ => Decision::TitleOrHeader,
@@ -204,7 +213,7 @@ fn looks_like_a_row(line: &Line, below: &[Line], profile: &TableProfile, earlier
     is_full && is_as_wide && header::classify(line, below, earlier_names) == HeaderGuess::Row && !is_group_heading()
 }
 
-/// Whether some lines in a row have the same kinds of cell in the same columns, as a preamble's lines rarely do.
+/// Whether several consecutive lines have the same cell types in the same columns, which is rare in a preamble.
 fn holds_a_table(lines: &[Line]) -> bool {
     let is_alike = |a: &Line, b: &Line| {
         !b.follows_gap
@@ -214,16 +223,17 @@ fn holds_a_table(lines: &[Line]) -> bool {
     let mut start = 0;
     for run in lines.chunk_by(is_alike) {
         let first = &run[0];
-        let is_names =
-            |line: &Line| line.value_count() > 1 && line.cells.iter().all(|it| vocabulary::is_column_name(&it.text));
+        let is_names = |line: &Line| {
+            line.value_count() > 1 && line.cells.iter().all(|cell| vocabulary::is_column_name(&cell.text))
+        };
         let has_header = is_names(first) || start > 0 && is_names(&lines[start - 1]) && !first.follows_gap;
-        let enough = match (first.value_count(), first.has_typed_cell()) {
+        let min_rows = match (first.value_count(), first.has_typed_cell()) {
             (..=1, _) => usize::MAX,
             (_, true) if has_header => 1,
             (2, _) if !has_header => 6,
             _ => 3,
         };
-        if run.len() >= enough && !run.iter().any(Line::has_label) {
+        if run.len() >= min_rows && !run.iter().any(Line::has_label) {
             return true;
         }
         start += run.len();

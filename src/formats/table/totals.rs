@@ -1,4 +1,5 @@
-//! Tells a total from a row by its label, its blanks and whether it adds up.
+//! Detects total and subtotal rows by three kinds of evidence: a label such as "Total", blanks in the columns that
+//! identify a row, and numbers that equal the sum of those above them.
 
 use std::collections::HashSet;
 
@@ -8,45 +9,47 @@ use super::{Lines, Table};
 use crate::diagnostics::Result;
 use crate::formats::vocabulary::TotalLabel;
 
-/// Further down, a line that only has a label in common with totals is not worth a second reading of the file.
+/// Below this many lines, a label alone does not justify reading the file again to check a sum.
 const ALWAYS_SUMMED_LINES: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum TotalGuess {
     Row,
     Total,
+    /// The line could be a total or a row, and the user has to decide.
     Ambiguous,
-    /// As `Unclear`, for a last line that nothing but its sum marks as a total.
+    /// The same, for a last line whose only evidence is that it adds up.
     Unlabelled,
 }
 
-/// One column's sum if its decimal mark is the point, and if it is the comma.
+/// The sum of one column, computed twice: with the point as the decimal mark, and with the comma.
 #[derive(Clone, Copy, Default)]
 struct Sum {
     values: [f64; 2],
     terms: usize,
 }
 
-/// Adds up the columns by a second reading, which goes only as far as a line that may be a total.
+/// Sums the columns in a second, lazy pass over the file, which goes only as far as the last candidate for a total.
 #[derive(Default)]
 pub struct TotalDetector {
     lines: Option<Lines>,
-    /// The index in the body of the line that comes next.
+    /// The index in the body of the next line to add.
     next: usize,
     overall: Vec<Sum>,
+    /// The sums since the last total, which a subtotal would equal.
     since_last: Vec<Sum>,
     /// The first cell of each total so far.
     labels: HashSet<String>,
 }
 
 impl TotalDetector {
-    /// `index` counts the body's lines. `is_last` says that no row follows.
+    /// Classifies the line at `index` in the body. `is_last` says that no row follows it.
     pub fn classify(&mut self, table: &Table, line: &Line, index: usize, is_last: bool) -> Result<TotalGuess> {
         let profile = &table.profile;
         let label = line.total_label();
         let numbers = line.cells.iter().filter(|cell| cell.cell_type == CellType::Number).count();
         let has_misplaced_label =
-            line.cells.first().is_some_and(|it| it.cell_type == CellType::Text && profile.conflicts(it));
+            line.cells.first().is_some_and(|cell| cell.cell_type == CellType::Text && profile.conflicts(cell));
         let is_unlike_rows = has_misplaced_label || profile.lacks_a_key(line);
         let placeholders = line.cells.iter().filter(|cell| cell.cell_type == CellType::Missing).count();
         let has_only_numbers = numbers + placeholders + 1 >= line.cells.len();
@@ -54,7 +57,10 @@ impl TotalDetector {
             Some(_) => is_unlike_rows || is_last || index < ALWAYS_SUMMED_LINES,
             None => is_unlike_rows && is_last && has_only_numbers,
         };
-        if is_candidate && (numbers == 0 || index == 0) {
+        if !is_candidate {
+            return Ok(TotalGuess::Row);
+        }
+        if numbers == 0 || index == 0 {
             // There is nothing to add up: durations, formulas without a result, or a month without rows.
             let has_blanks = is_unlike_rows || line.cells.len() < table.header.names.len();
             return Ok(match label {
@@ -64,8 +70,6 @@ impl TotalDetector {
                 Some(TotalLabel::Bare) if is_last && index > 0 && line.has_typed_cell() => TotalGuess::Ambiguous,
                 _ => TotalGuess::Row,
             });
-        } else if !is_candidate {
-            return Ok(TotalGuess::Row);
         }
         let (sums, terms) = self.count_sums(table, line, index)?;
         let adds_up = sums > 0 && (terms > 1 || label.is_some());
@@ -97,7 +101,7 @@ impl TotalDetector {
         Ok(total_guess)
     }
 
-    /// How many of a line's numbers are the sum of those above them, and the most terms that such a sum has.
+    /// Returns how many of a line's numbers equal the sum of those above them, and the most terms in any such sum.
     fn count_sums(&mut self, table: &Table, line: &Line, index: usize) -> Result<(usize, usize)> {
         if self.lines.is_none() {
             self.lines = Some(table.body_lines()?);
@@ -108,7 +112,8 @@ impl TotalDetector {
             let Some(earlier) = self.next_line()? else { break };
             self.add(&earlier);
         }
-        let (mut sums, mut terms) = (0, 0);
+        let mut sums = 0;
+        let mut terms = 0;
         for cell in
             line.cells.iter().filter(|cell| cell.cell_type == CellType::Number && cell.column < self.overall.len())
         {
@@ -137,7 +142,7 @@ impl TotalDetector {
         }
     }
 
-    /// Leaves the next line, a total, out of the sums.
+    /// Skips the next line, which is a total, and starts a new subtotal.
     fn skip_total(&mut self) -> Result<()> {
         self.since_last.fill(Sum::default());
         self.next_line().map(drop)
@@ -145,7 +150,7 @@ impl TotalDetector {
 }
 
 impl Sum {
-    /// To the cent, since a total may be rounded.
+    /// Compares to within half a cent, since a total may be rounded.
     fn equals(&self, stated: [f64; 2]) -> bool {
         let is_near = |(sum, stated): (f64, f64)| stated != 0.0 && (sum - stated).abs() <= 0.0051 + stated.abs() * 1e-9;
         self.values.into_iter().zip(stated).any(is_near)

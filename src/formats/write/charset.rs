@@ -9,27 +9,29 @@ use crate::diagnostics::{Error, Result, messages};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Charset {
     encoding: &'static Encoding,
-    /// The library takes ASCII and Latin-1 for Windows-1252, which has more characters than they do.
-    last: char,
+    /// The highest character allowed. The library treats ASCII and Latin-1 as Windows-1252, which has more characters.
+    max_char: char,
 }
 
 impl Charset {
-    /// `None` for UTF-8.
+    /// The character set with this label. It is `None` for UTF-8, which needs no conversion.
     pub fn named(label: &str) -> Result<Option<Self>> {
         let encoding = crate::formats::encoding_named(label)?;
-        let last = match label.to_lowercase() {
-            _ if encoding != WINDOWS_1252 => char::MAX,
-            label if label.contains("1252") => char::MAX,
-            label if label.contains("ascii") => '\u{7f}',
-            _ => '\u{ff}',
+        let label = label.to_lowercase();
+        let max_char = if encoding != WINDOWS_1252 || label.contains("1252") {
+            char::MAX
+        } else if label.contains("ascii") {
+            '\u{7f}'
+        } else {
+            '\u{ff}'
         };
         if !encoding.is_ascii_compatible() && encoding.output_encoding() != UTF_8 {
             return Err(Error::invalid(format!("{} can be read but not written", encoding.name())));
         }
-        Ok((encoding != UTF_8).then_some(Self { encoding, last }))
+        Ok((encoding != UTF_8).then_some(Self { encoding, max_char }))
     }
 
-    /// UTF-16 starts with a byte order mark, without which few programs read it.
+    /// Whether this is UTF-16, which few programs read without a byte order mark.
     pub fn needs_bom(self) -> bool {
         self.encoding == UTF_16LE || self.encoding == UTF_16BE
     }
@@ -41,16 +43,16 @@ impl Charset {
         }
         self.encode_lossless(text).ok_or_else(|| {
             let line = text.lines().find(|line| self.encode_lossless(line).is_none()).unwrap_or(text);
-            let ch = line.chars().find(|it| self.encode_lossless(&it.to_string()).is_none()).unwrap_or_default();
+            let ch = line.chars().find(|ch| self.encode_lossless(&ch.to_string()).is_none()).unwrap_or_default();
             io::Error::other(format!("the encoding has no \"{ch}\", which is in {}", messages::quoted(line)))
         })
     }
 
-    /// `None` unless the bytes read back as the text, since some encodings write one character for another.
+    /// Encodes the text if it decodes to the same again. Some encodings silently substitute one character for another.
     fn encode_lossless(self, text: &str) -> Option<Vec<u8>> {
         let (bytes, _, _) = self.encoding.encode(text);
         let is_exact = self.encoding.decode_without_bom_handling(&bytes).0 == text
-            && (self.last == char::MAX || text.chars().all(|ch| ch <= self.last));
+            && (self.max_char == char::MAX || text.chars().all(|ch| ch <= self.max_char));
         is_exact.then(|| bytes.into_owned())
     }
 }

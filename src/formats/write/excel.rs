@@ -1,4 +1,4 @@
-//! Workbooks. Whatever a cell cannot hold exactly is written as text.
+//! Writes .xlsx workbooks. A value that a cell cannot hold exactly is written as text.
 
 use std::fs::File;
 use std::io;
@@ -17,28 +17,29 @@ use crate::value::number::{DOUBLE_DIGITS, Number};
 use crate::value::print::Printer;
 use crate::value::{Fields, Type, arrays, time};
 
-/// A row with few values could pass for a gap or a footer. A sheet that has one gets a name that starts so, for the range
-/// of its rows.
+/// The prefix of a defined name that records the range of a sheet's rows. A sheet gets one if it has a row with so few
+/// values that a reader could take it for a gap or a footer.
 pub const ROWS_NAME: &str = "Flowmill_rows_";
 
 const MAX_ROWS: u32 = 1_048_576;
 const MAX_COLUMNS: usize = 16_384;
 const MAX_CELL_CHARACTERS: usize = 32_767;
 
+/// Checks that the columns fit on a sheet and that its name is valid, and returns the name.
 pub fn check(sheet: Option<String>, columns: &Fields) -> Result<Option<String>> {
     if columns.len() > MAX_COLUMNS {
         fail!("a sheet holds {}, and there are {}", counted(MAX_COLUMNS as u64, "column"), columns.len());
     }
     let Some(name) = &sheet else { return Ok(None) };
     let reason = match rust_xlsxwriter::utility::check_sheet_name(name) {
-        Ok(()) if name.eq_ignore_ascii_case("history") => "Excel keeps the name History for itself",
+        Ok(()) if name.eq_ignore_ascii_case("history") => "Excel reserves the sheet name History",
         Ok(()) => return Ok(sheet),
         Err(_) => "a sheet's name has at most 31 characters, none of [ ] : * ? / \\, and no apostrophe at either end",
     };
     Err(Error::invalid(reason).in_setting("sheet"))
 }
 
-/// The library has no way to write a cell of empty text.
+/// Reports empty text, which the library can only write as an empty cell.
 pub fn note_empty_texts(rows: &RecordBatch, stats: &StatsCollector) {
     for (name, column) in arrays::columns(rows) {
         if column.as_string_view_opt().is_some_and(|texts| texts.iter().any(|text| text == Some(""))) {
@@ -47,14 +48,14 @@ pub fn note_empty_texts(rows: &RecordBatch, stats: &StatsCollector) {
     }
 }
 
-/// A workbook, of which one sheet after another is written.
+/// Writes a workbook, one sheet after another.
 pub struct WorkbookWriter {
     file: File,
     book: Workbook,
-    sheets: Vec<Sheet>,
+    sheets: Vec<SheetWriter>,
 }
 
-struct Sheet {
+struct SheetWriter {
     columns: Vec<(String, Type, Format)>,
     first_row: u32,
     next_row: u32,
@@ -65,12 +66,13 @@ fn io_error(error: XlsxError) -> io::Error {
     if let XlsxError::IoError(error) = error { error } else { io::Error::other(error) }
 }
 
+/// Turns a panic into an error, since the library panics when it cannot write its temporary files.
 fn catching_panics(write: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     panics::quietly(write).map_err(|_| io::Error::other("a sheet could not be written; the disk may be full"))?
 }
 
 impl WorkbookWriter {
-    /// `scratch` is a folder for the rows until the workbook is whole.
+    /// `scratch` is a folder that holds the rows until the workbook is complete.
     pub fn new(file: File, scratch: &Path) -> io::Result<Self> {
         let mut book = Workbook::new();
         book.set_tempdir(scratch).map_err(io_error)?;
@@ -80,12 +82,14 @@ impl WorkbookWriter {
         Ok(Self { file, book, sheets: vec![] })
     }
 
-    /// The rows that follow go to this sheet.
+    /// Starts a sheet, which receives all the rows that follow.
     pub fn add_sheet(&mut self, writer: &Writer) -> io::Result<()> {
         let has_header = matches!(writer.encoder, Encoder::Excel { header: true, .. });
         let mut prepare = || {
             let worksheet = self.book.add_worksheet_with_constant_memory()?;
-            writer.sheet().map(|name| worksheet.set_name(name)).transpose()?;
+            if let Some(name) = writer.sheet() {
+                worksheet.set_name(name)?;
+            }
             for (index, (name, ty)) in (0..).zip(writer.columns.iter()) {
                 let min_width = if *ty == Type::Timestamp { 22 } else { 12 };
                 worksheet.set_column_width(index, (name.chars().count() + 2).clamp(min_width, 60) as f64)?;
@@ -100,7 +104,7 @@ impl WorkbookWriter {
         prepare().map_err(io_error)?;
         let columns = writer.columns.iter().map(|(name, ty)| (name.to_owned(), ty.clone(), cell_format(ty))).collect();
         let first_row = has_header.into();
-        self.sheets.push(Sheet { columns, first_row, next_row: first_row, has_sparse_row: false });
+        self.sheets.push(SheetWriter { columns, first_row, next_row: first_row, has_sparse_row: false });
         Ok(())
     }
 
@@ -127,22 +131,24 @@ fn cell_format(ty: &Type) -> Format {
     }
 }
 
-/// What a cell of this type holds as a number, if it holds it exactly.
+/// The number to store for a printed value of this type, if a cell can hold it exactly.
 fn as_number(text: &str, ty: &Type) -> Option<f64> {
     match ty {
         Type::Date | Type::Timestamp => serial_date(time::parse_timestamp(text)?),
         Type::Float | Type::Double => text.parse().ok().filter(|value: &f64| value.is_finite()),
-        exact if exact.is_number() => {
+        Type::Byte | Type::Short | Type::Integer | Type::Long | Type::Decimal(..) => {
             let number = Number::parse(text)?;
-            text.parse()
-                .ok()
-                .filter(|_| number.significant_digits().max(number.integer_digits()) <= DOUBLE_DIGITS as i64)
+            if number.significant_digits().max(number.integer_digits()) > DOUBLE_DIGITS as i64 {
+                return None;
+            }
+            text.parse().ok()
         }
         _ => None,
     }
 }
 
-/// Excel counts whole milliseconds, and its calendar is right only from March 1900 to the end of 9999.
+/// The serial date, if it is exact. Excel counts whole milliseconds, and its calendar is right only from March 1900 to
+/// the end of 9999.
 fn serial_date(datetime: NaiveDateTime) -> Option<f64> {
     let millis = (datetime - NaiveDateTime::from(NaiveDate::from_ymd_opt(1899, 12, 30)?)).num_milliseconds();
     let is_exact = (datetime.year(), datetime.month()) >= (1900, 3)
@@ -151,7 +157,7 @@ fn serial_date(datetime: NaiveDateTime) -> Option<f64> {
     is_exact.then_some(millis as f64 / 86_400_000.0)
 }
 
-impl Sheet {
+impl SheetWriter {
     fn write_rows(&mut self, worksheet: &mut Worksheet, rows: &RecordBatch) -> io::Result<()> {
         let printers: Vec<Printer> = rows.columns().iter().map(|column| Printer::new(column)).collect();
         for row in 0..rows.num_rows() {
@@ -166,7 +172,8 @@ impl Sheet {
                 let Some(text) = printer.to_text(row) else { continue };
                 filled += usize::from(!text.trim().is_empty());
                 if text.len() > MAX_CELL_CHARACTERS && text.encode_utf16().count() > MAX_CELL_CHARACTERS {
-                    let (limit, row) = (counted(MAX_CELL_CHARACTERS as u64, "character"), self.next_row + 1);
+                    let limit = counted(MAX_CELL_CHARACTERS as u64, "character");
+                    let row = self.next_row + 1;
                     return Err(io::Error::other(format!(
                         "a cell holds only {limit}, and {name} has more in row {row}: {}",
                         quoted(&text)

@@ -1,4 +1,7 @@
-//! Puts newly written sheets into a workbook that has others. Those are copied as they are, but for outdated results.
+//! Merges newly written sheets into an existing workbook.
+//!
+//! An .xlsx file is a zip archive of XML parts. The other sheets' parts are copied byte for byte, except that outdated
+//! formula results are removed. Only the parts that list sheets and styles are edited.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
@@ -26,6 +29,7 @@ const WORKBOOK_ORDER: [&str; 4] = ["sheets", "functionGroups", "externalReferenc
 
 const MAX_PART_BYTES: u64 = 256 << 20;
 
+/// An .xlsx file, opened as the zip archive that it is.
 pub struct XlsxPackage {
     zip: ZipArchive<BufReader<File>>,
     workbook: Part,
@@ -33,7 +37,7 @@ pub struct XlsxPackage {
 }
 
 impl XlsxPackage {
-    /// `None` where there is no file, or one that is no workbook of any kind.
+    /// It is `None` if there is no such file, or if the file is not a workbook of any kind.
     pub fn open(path: &Path) -> io::Result<Option<Self>> {
         let mut file = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -45,17 +49,15 @@ impl XlsxPackage {
             _ => return Ok(None),
         }
         let mut zip = ZipArchive::new(file)?;
-        let (workbook, relationships) = (read_part(&mut zip, WORKBOOK)?, read_part(&mut zip, RELATIONSHIPS)?);
+        let workbook = read_part(&mut zip, WORKBOOK)?;
+        let relationships = read_part(&mut zip, RELATIONSHIPS)?;
         Ok(Some(Self { zip, workbook, relationships }))
     }
 
     pub fn sheet_names(&self) -> io::Result<Vec<String>> {
-        Ok(self
-            .workbook
-            .elements(&["*", "*"])?
-            .iter()
-            .filter_map(|it| it.attribute("sheetId").and(it.attribute("name")))
-            .collect())
+        let elements = self.workbook.elements(&["*", "*"])?;
+        let sheets = elements.iter().filter(|element| element.attribute("sheetId").is_some());
+        Ok(sheets.filter_map(|sheet| sheet.attribute("name")).collect())
     }
 
     /// The name of a sheet's part.
@@ -66,22 +68,20 @@ impl XlsxPackage {
             return Ok(None);
         };
         let relationships = self.relationships.elements(&["*"])?;
-        let own = relationships.iter().find(|it| it.attribute("Id") == sheet.attribute("id"));
-        let worksheet = own.filter(|it| it.attribute("Type").is_some_and(|kind| kind.ends_with("/worksheet")));
-        let target = worksheet.and_then(|it| it.attribute("Target"));
-        let target = target.ok_or_else(|| io::Error::other(format!("its sheet {name} is not one of cells")))?;
+        let own = relationships.iter().find(|element| element.attribute("Id") == sheet.attribute("id"));
+        let worksheet =
+            own.filter(|element| element.attribute("Type").is_some_and(|kind| kind.ends_with("/worksheet")));
+        let target = worksheet.and_then(|element| element.attribute("Target"));
+        let target = target.ok_or_else(|| io::Error::other(format!("its sheet {name} is not a worksheet")))?;
         Ok(Some(target.strip_prefix('/').map_or_else(|| format!("xl/{target}"), str::to_owned)))
     }
 
-    /// Writes this workbook with the sheets of `new`, each in the place of the one with its name or else at the end.
+    /// Writes this workbook with the sheets of `new`. Each replaces the sheet with its name, or else is added at the
+    /// end.
     pub fn merge(mut self, mut new: Self, out: File) -> io::Result<()> {
-        let in_1904 = self.workbook.elements(&["workbookPr"])?.iter().find_map(|it| it.attribute("date1904"));
-        if matches!(in_1904.as_deref(), Some("1" | "true")) {
-            return Err(io::Error::other("it counts its dates from 1904"));
-        } else if !self.workbook.xml.contains("xmlns=\"http://schemas.openxmlformats.org/spreadsheetml/2006/main\"") {
-            return Err(unexpected("list of sheets"));
-        }
-        let (mut styles, mut types) = (read_part(&mut self.zip, STYLES)?, read_part(&mut self.zip, CONTENT_TYPES)?);
+        self.check_is_supported()?;
+        let mut styles = read_part(&mut self.zip, STYLES)?;
+        let mut types = read_part(&mut self.zip, CONTENT_TYPES)?;
         let style_indexes = add_styles(&mut styles, &read_part(&mut new.zip, STYLES)?)?;
         let outdated = self.sheets_that_use(&new.sheet_names()?)?;
         let mut omitted = HashSet::from([format!("xl/{CALCULATION_CHAIN}")]);
@@ -132,13 +132,25 @@ impl XlsxPackage {
         out.finish()?.flush()
     }
 
-    /// The parts of the other sheets whose formulas may use one of these.
+    fn check_is_supported(&self) -> io::Result<()> {
+        let date_1904 =
+            self.workbook.elements(&["workbookPr"])?.iter().find_map(|element| element.attribute("date1904"));
+        if matches!(date_1904.as_deref(), Some("1" | "true")) {
+            return Err(io::Error::other("it counts its dates from 1904"));
+        }
+        if !self.workbook.xml.contains("xmlns=\"http://schemas.openxmlformats.org/spreadsheetml/2006/main\"") {
+            return Err(unexpected("list of sheets"));
+        }
+        Ok(())
+    }
+
+    /// The parts of the other sheets whose formulas may depend on one of the `replaced` sheets.
     fn sheets_that_use(&mut self, replaced: &[String]) -> io::Result<HashSet<String>> {
         let mut others = Vec::new();
         for name in self.sheet_names()? {
             let is_replaced = replaced.iter().any(|other| other.to_lowercase() == name.to_lowercase());
             // A sheet that is only a chart has no part with cells.
-            if let (false, Ok(Some(part))) = (is_replaced, self.part_of(&name)) {
+            if !is_replaced && let Ok(Some(part)) = self.part_of(&name) {
                 others.push(FormulaOwner::sheet(&name, &part, self.zip.by_name(&part)?)?);
             }
         }
@@ -152,7 +164,8 @@ impl XlsxPackage {
         Ok(results::outdated(replaced, others))
     }
 
-    /// Refuses to replace a sheet that has more than cells on it. Gives the name of the part that would list that.
+    /// Refuses to replace a sheet that has more than cells on it. Returns the name of the part that lists its
+    /// attachments.
     fn check_attachments(&mut self, sheet: &str, part: &str) -> io::Result<String> {
         let (folder, file) = part.rsplit_once('/').unwrap_or_default();
         let list = format!("{folder}/_rels/{file}.rels");
@@ -167,6 +180,7 @@ impl XlsxPackage {
         Ok(list)
     }
 
+    /// Whether an attachment may be dropped along with the sheet's cells.
     fn is_replaceable(&mut self, attachment: &Element) -> bool {
         match attachment.attribute("Type").unwrap_or_default().rsplit('/').next() {
             Some("hyperlink" | "printerSettings") => true,
@@ -180,11 +194,12 @@ impl XlsxPackage {
         }
     }
 
-    /// Gives the name of its part.
+    /// Registers a new sheet, and returns the name of its part.
     fn add_sheet(&mut self, name: &str, types: &mut Part) -> io::Result<String> {
         let numbers = self.workbook.elements(&["sheets", "sheet"])?;
         let number =
-            numbers.iter().filter_map(|it| it.attribute("sheetId")?.parse::<u64>().ok()).max().unwrap_or(0) + 1;
+            numbers.iter().filter_map(|element| element.attribute("sheetId")?.parse::<u64>().ok()).max().unwrap_or(0)
+                + 1;
         let stem = messages::unused_name(&format!("sheet{number}"), |stem| {
             self.relationships.xml.contains(&format!("{stem}.xml"))
                 || self.relationships.xml.contains(&format!("\"{stem}\""))
@@ -201,7 +216,7 @@ impl XlsxPackage {
         Ok(format!("xl/{target}"))
     }
 
-    /// Replaces the name that marks a sheet's rows, if the earlier or the new workbook has one.
+    /// Replaces the defined name that records a sheet's rows, if the old or the new workbook has one.
     fn define_row_names(&mut self, sheet: &str, part: &str, new_workbook: &Part) -> io::Result<()> {
         const NAMES: [&str; 2] = ["definedNames", "definedName"];
         let sheet = sheet.to_lowercase();
@@ -213,7 +228,7 @@ impl XlsxPackage {
         if let Some(name) = new_workbook.elements(&NAMES)?.iter().find(|name| is_own(new_workbook.text(name))) {
             let mut name = Part { xml: new_workbook.text(name).to_owned() };
             let stem: String = part.chars().filter(char::is_ascii_digit).collect();
-            let unused = messages::unused_name(&format!("{ROWS_NAME}{stem}"), |it| self.workbook.xml.contains(it));
+            let unused = messages::unused_name(&format!("{ROWS_NAME}{stem}"), |name| self.workbook.xml.contains(name));
             name.set_attribute(&name.first(&[])?, "name", &unused);
             self.workbook.ensure_child(NAMES[0], &WORKBOOK_ORDER)?;
             self.workbook.append(&NAMES[..1], &name.xml)?;
@@ -236,9 +251,10 @@ fn read_part(zip: &mut ZipArchive<BufReader<File>>, name: &str) -> io::Result<Pa
     Ok(Part { xml: xml.trim_start_matches('\u{feff}').to_owned() })
 }
 
-/// Adds the cell formats of `new` that `styles` lacks. Gives the index that each then has.
+/// Adds the cell formats of `new` that `styles` lacks. Returns the index in `styles` of each format of `new`.
 fn add_styles(styles: &mut Part, new: &Part) -> io::Result<Vec<usize>> {
-    let (new_fonts, new_formats) = (new.elements(&["fonts", "font"])?, new.elements(&["numFmts", "numFmt"])?);
+    let new_fonts = new.elements(&["fonts", "font"])?;
+    let new_formats = new.elements(&["numFmts", "numFmt"])?;
     let mut indexes = vec![0];
     for style in new.elements(&["cellXfs", "xf"])?.iter().skip(1) {
         let font = match style.attribute("fontId").and_then(|index| index.parse::<usize>().ok()) {
@@ -246,7 +262,7 @@ fn add_styles(styles: &mut Part, new: &Part) -> io::Result<Vec<usize>> {
             _ => 0,
         };
         let mut format = style.attribute("numFmtId").unwrap_or("0".into());
-        if let Some(own) = new_formats.iter().find(|it| it.attribute("numFmtId").as_ref() == Some(&format)) {
+        if let Some(own) = new_formats.iter().find(|element| element.attribute("numFmtId").as_ref() == Some(&format)) {
             format = add_number_format(styles, &own.attribute("formatCode").unwrap_or_default())?;
         }
         let rest = r#"fillId="0" borderId="0" xfId="0" applyNumberFormat="1" applyFont="1""#;
@@ -255,7 +271,7 @@ fn add_styles(styles: &mut Part, new: &Part) -> io::Result<Vec<usize>> {
     Ok(indexes)
 }
 
-/// Gives its id.
+/// Adds a number format unless it exists already, and returns its id.
 fn add_number_format(styles: &mut Part, code: &str) -> io::Result<String> {
     const LAST_BUILT_IN: u64 = 163;
     let formats = styles.elements(&["numFmts", "numFmt"])?;
@@ -264,21 +280,25 @@ fn add_number_format(styles: &mut Part, code: &str) -> io::Result<String> {
         return Ok(id);
     }
     let conditional = styles.elements(&["dxfs", "dxf", "numFmt"])?;
-    let taken = formats.iter().chain(&conditional).filter_map(|it| it.attribute("numFmtId")?.parse::<u32>().ok());
+    let taken =
+        formats.iter().chain(&conditional).filter_map(|element| element.attribute("numFmtId")?.parse::<u32>().ok());
     let id = taken.map(u64::from).fold(LAST_BUILT_IN, u64::max) + 1;
     styles.ensure_child("numFmts", &[])?;
     styles.append(&["numFmts"], &format!(r#"<numFmt numFmtId="{id}" formatCode="{}"/>"#, escape(code)))?;
     Ok(id.to_string())
 }
 
-/// Copies a sheet that Flowmill wrote, with its cells' formats renumbered. Its texts are in the cells themselves.
+/// Copies a sheet that Flowmill wrote, renumbering its cell formats. Its strings are inline, so there is no shared
+/// string table to merge.
 fn copy_sheet(sheet: impl Read, style_indexes: &[usize], out: impl Write) -> io::Result<()> {
-    let (mut sheet, mut out) = (BufReader::new(sheet), BufWriter::new(out));
+    let mut sheet = BufReader::new(sheet);
+    let mut out = BufWriter::new(out);
     let mut bytes = Vec::new();
     while sheet.read_until(b'>', &mut bytes)? > 0 {
         let tag = str::from_utf8(&bytes).map_err(io::Error::other)?;
-        let styled = tag.split_once(" s=\"").filter(|_| tag.starts_with("<c "));
-        if let Some((before, (index, after))) = styled.and_then(|(before, rest)| Some((before, rest.split_once('"')?)))
+        if tag.starts_with("<c ")
+            && let Some((before, rest)) = tag.split_once(" s=\"")
+            && let Some((index, after)) = rest.split_once('"')
         {
             let index = index.parse().ok().and_then(|index: usize| style_indexes.get(index));
             write!(out, "{before} s=\"{}\"{after}", index.ok_or_else(|| unexpected("cell format"))?)?;

@@ -1,4 +1,5 @@
-//! Writers. Text is made on any thread, a batch at a time; a file then takes the pieces in order.
+//! Writes files, in two stages. A [`Writer`] encodes each batch, on any thread, and an [`Output`] appends the encoded
+//! batches to the file in order.
 
 mod charset;
 mod excel;
@@ -28,7 +29,7 @@ use crate::value::cells::Quoting;
 pub struct Writer {
     pub encoder: Encoder,
     pub compression: Option<Compression>,
-    /// For text. `None` is UTF-8.
+    /// The encoding of a text file. `None` means UTF-8.
     pub charset: Option<Charset>,
     pub columns: Fields,
 }
@@ -52,12 +53,13 @@ pub struct WriteOptions {
     pub charset: Option<Charset>,
 }
 
-/// Rows on their way to a file.
+/// A batch that is ready for an [`Output`].
 pub enum EncodedBatch {
     Text(Vec<u8>),
     Rows(RecordBatch),
 }
 
+/// An open file or stream. It takes only batches encoded by the [`Writer`] that started it.
 pub trait Output: Send {
     fn write(&mut self, batch: EncodedBatch) -> io::Result<()>;
 
@@ -119,7 +121,7 @@ impl Writer {
         })
     }
 
-    /// `scratch` is a folder for whatever the format has to put aside meanwhile.
+    /// Starts writing to `file`. `scratch` is a folder for the format's temporary files.
     pub fn start(&self, file: File, scratch: &Path) -> io::Result<Box<dyn Output>> {
         match &self.encoder {
             Encoder::Text(text) => text.start(Box::new(file), self.compression, self.charset, &self.columns),
@@ -132,7 +134,7 @@ impl Writer {
         }
     }
 
-    /// As [`Self::start`], for text that goes to a stream.
+    /// The same as [`Self::start`], for text that goes to a stream.
     pub fn start_stream(&self, stream: Box<dyn io::Write + Send>) -> io::Result<Box<dyn Output>> {
         let Encoder::Text(text) = &self.encoder else { return Err(io::ErrorKind::Unsupported.into()) };
         text.start(stream, self.compression, self.charset, &self.columns)

@@ -7,13 +7,14 @@ use quick_xml::events::{BytesStart, Event};
 
 use crate::formats::excel::markup;
 
+/// One XML file in a workbook's zip archive.
 pub struct Part {
     pub xml: String,
 }
 
 pub struct Element {
     pub span: Range<usize>,
-    /// The start tag ends here. It is the whole of an empty element.
+    /// The offset at which the start tag ends. For an empty element, that is the end of the element.
     start_end: usize,
     tag: BytesStart<'static>,
 }
@@ -29,14 +30,15 @@ impl Element {
 }
 
 pub fn unexpected(what: &str) -> io::Error {
-    io::Error::other(format!("it has no {what} in the usual form"))
+    io::Error::other(format!("it has no {what} in the expected form"))
 }
 
 impl Part {
     /// The elements at a path of names below the root, where `*` is any name. An empty path gives the root.
     pub fn elements(&self, path: &[&str]) -> io::Result<Vec<Element>> {
         let mut reader = quick_xml::Reader::from_str(&self.xml);
-        let (mut open, mut found): (Vec<Element>, _) = (Vec::new(), Vec::new());
+        let mut open: Vec<Element> = Vec::new();
+        let mut found = Vec::new();
         loop {
             let start = reader.buffer_position() as usize;
             let event = reader.read_event().map_err(io::Error::other)?;
@@ -47,8 +49,11 @@ impl Part {
             if matches!(event, Event::End(_) | Event::Empty(_)) {
                 let is_step = |(element, step): (&Element, &&str)| *step == "*" || element.name() == *step;
                 let is_wanted = open.len() == path.len() + 1 && open[1..].iter().zip(path).all(is_step);
-                let element = open.pop().filter(|_| is_wanted);
-                found.extend(element.map(|element| Element { span: element.span.start..end, ..element }));
+                if let Some(element) = open.pop()
+                    && is_wanted
+                {
+                    found.push(Element { span: element.span.start..end, ..element });
+                }
             } else if event == Event::Eof {
                 return Ok(found);
             }
@@ -80,7 +85,7 @@ impl Part {
         self.xml.replace_range(element.span.start..element.start_end, &format!("<{}{end}", &*tag));
     }
 
-    /// Adds a last child to the element at `path`, unless it has that very child. Gives the child's index.
+    /// Appends a child to the element at `path`, unless it has an identical one. Returns the child's index.
     pub fn append(&mut self, path: &[&str], child: &str) -> io::Result<usize> {
         let children = self.elements(&[path, &["*"]].concat())?;
         if let Some(index) = children.iter().position(|element| self.text(element) == child) {
@@ -100,11 +105,11 @@ impl Part {
         Ok(children.len())
     }
 
-    /// Gives the root a child `name`, if it has none, right after those that the format puts before it.
-    pub fn ensure_child(&mut self, name: &str, before_it: &[&str]) -> io::Result<()> {
+    /// Adds an empty child `name` to the root if it has none, right after the last of its `predecessors`.
+    pub fn ensure_child(&mut self, name: &str, predecessors: &[&str]) -> io::Result<()> {
         let children = self.elements(&["*"])?;
         if children.iter().all(|child| child.name() != name) {
-            let previous = children.iter().rfind(|child| before_it.contains(&child.name()));
+            let previous = children.iter().rfind(|child| predecessors.contains(&child.name()));
             let position = previous.map_or(self.first(&[])?.start_end, |child| child.span.end);
             self.xml.insert_str(position, &format!("<{name}/>"));
         }

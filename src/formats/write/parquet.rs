@@ -17,7 +17,7 @@ use crate::value::{Fields, Type, arrays, cast};
 /// A row group is held in memory until it is written.
 const ROW_GROUP_BYTES: usize = 64 << 20;
 
-/// Parquet has no struct without fields, so that is JSON text.
+/// The type that a value is stored as. Parquet has no struct without fields, so that becomes JSON text.
 fn storable(ty: &Type) -> Type {
     match ty {
         Type::Struct(fields) if fields.is_empty() => Type::String,
@@ -28,7 +28,7 @@ fn storable(ty: &Type) -> Type {
     }
 }
 
-/// Without a zone, other readers would take a timestamp for local time.
+/// Marks timestamps as UTC at any depth. Without a zone, other readers would take them for local time.
 fn in_utc(data_type: &DataType) -> DataType {
     let field = |field: &FieldRef| Arc::new((**field).clone().with_data_type(in_utc(field.data_type())));
     match data_type {

@@ -1,5 +1,7 @@
-//! The results that a workbook saves beside its formulas. Only Excel calculates them again on opening, so those that
-//! replaced cells went into are taken out.
+//! Invalidates the cached results that a workbook saves beside its formulas.
+//!
+//! Only Excel recalculates them on opening, so any result that may depend on a replaced sheet is removed. Dependencies
+//! are found by searching the formulas' text for names, which can only find too many.
 
 use std::collections::HashSet;
 use std::io::{self, BufReader, BufWriter, Read, Write};
@@ -8,14 +10,14 @@ use quick_xml::events::Event;
 
 /// A sheet or a defined name, with the formulas that it holds.
 pub struct FormulaOwner {
-    /// How formulas refer to it.
+    /// The texts by which formulas refer to it.
     mentions: Vec<String>,
     formulas: String,
-    /// `None` for a defined name or a replaced sheet.
+    /// The sheet's part in the package. It is `None` for a defined name or a replaced sheet.
     part: Option<String>,
 }
 
-/// Small letters without signs, since a name's apostrophes and ampersands can be written in several ways.
+/// Lower-cases a text and removes the characters that XML or a formula can escape in several ways.
 fn normalized(xml: &str) -> String {
     let text = quick_xml::escape::unescape(xml).unwrap_or(xml.into());
     text.to_lowercase().replace(['\'', '"', '&', '<', '>'], "")
@@ -24,7 +26,9 @@ fn normalized(xml: &str) -> String {
 impl FormulaOwner {
     pub fn sheet(name: &str, part: &str, xml: impl Read) -> io::Result<Self> {
         let mut reader = quick_xml::Reader::from_reader(BufReader::new(xml));
-        let (mut buffer, mut formulas, mut is_in_formula) = (Vec::new(), String::new(), false);
+        let mut buffer = Vec::new();
+        let mut formulas = String::new();
+        let mut is_in_formula = false;
         loop {
             match reader.read_event_into(&mut buffer).map_err(io::Error::other)? {
                 Event::Start(tag) => is_in_formula = tag.local_name().into_inner() == "f",
@@ -38,7 +42,7 @@ impl FormulaOwner {
         Ok(Self { formulas, part: Some(part.to_owned()), ..Self::replaced_sheet(name) })
     }
 
-    /// Its formulas go with its cells, so only its name counts.
+    /// A sheet that is being replaced. Its formulas disappear with its cells, so only its name matters.
     pub fn replaced_sheet(name: &str) -> Self {
         let name = normalized(name);
         Self { mentions: vec![format!("{name}!"), format!("{name}:")], formulas: String::new(), part: None }
@@ -49,16 +53,18 @@ impl FormulaOwner {
     }
 }
 
-/// The parts of the sheets whose formulas may use one of `replaced`, directly or through others.
+/// The parts of the sheets whose formulas may depend on one of `replaced`, directly or transitively.
 pub fn outdated(mut replaced: Vec<FormulaOwner>, mut others: Vec<FormulaOwner>) -> HashSet<String> {
     let mut parts = HashSet::new();
     while let Some(changed) = replaced.pop() {
         let uses_it = |other: &mut FormulaOwner| {
-            other.formulas.contains("indirect(") || changed.mentions.iter().any(|it| other.formulas.contains(it))
+            other.formulas.contains("indirect(") || changed.mentions.iter().any(|name| other.formulas.contains(name))
         };
-        for user in others.extract_if(.., uses_it) {
-            parts.extend(user.part.clone());
-            replaced.push(user);
+        for dependent in others.extract_if(.., uses_it) {
+            if let Some(part) = &dependent.part {
+                parts.insert(part.clone());
+            }
+            replaced.push(dependent);
         }
     }
     parts
@@ -67,7 +73,8 @@ pub fn outdated(mut replaced: Vec<FormulaOwner>, mut others: Vec<FormulaOwner>) 
 pub fn copy_without_results(sheet: impl Read, out: impl Write) -> io::Result<()> {
     let mut reader = quick_xml::Reader::from_reader(BufReader::new(sheet));
     let mut writer = quick_xml::Writer::new(BufWriter::new(out));
-    let (mut buffer, mut has_formula) = (Vec::new(), false);
+    let mut buffer = Vec::new();
+    let mut has_formula = false;
     loop {
         let event = reader.read_event_into(&mut buffer).map_err(io::Error::other)?;
         let name = match &event {

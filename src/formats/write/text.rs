@@ -1,4 +1,4 @@
-//! Delimited text, JSON and JSON Lines.
+//! Writes delimited text, JSON and JSON Lines.
 
 use std::io::{self, Write};
 
@@ -24,7 +24,7 @@ pub struct DelimitedFormat {
     pub delimiter: String,
     pub header: bool,
     pub quoting: Option<Quoting>,
-    /// The setting `spreadsheet`. With it the file starts with a byte order mark.
+    /// The setting `spreadsheet`. If it is true, the file starts with a byte order mark.
     pub for_spreadsheet: Option<bool>,
 }
 
@@ -43,13 +43,17 @@ impl TextFormat {
             stats.update(|stats| stats.guarded_formulas += cells.guarded.into_inner());
             return out;
         }
-        let (before, after): (&[u8], &[u8]) =
-            if matches!(self, Self::JsonArray) { (b",\n", b"") } else { (b"", b"\n") };
+        let is_array = matches!(self, Self::JsonArray);
         let printer = Printer::of_rows(rows);
         for row in 0..rows.num_rows() {
-            out.extend_from_slice(before);
+            // Batches are encoded independently, so every element gets a comma. The output drops the file's first one.
+            if is_array {
+                out.extend_from_slice(b",\n");
+            }
             printer.json(row, NullFields::Keep, &mut out);
-            out.extend_from_slice(after);
+            if !is_array {
+                out.push(b'\n');
+            }
         }
         out
     }
@@ -76,9 +80,9 @@ impl TextFormat {
         let is_for_spreadsheet = matches!(self, Self::Delimited(DelimitedFormat { for_spreadsheet: Some(true), .. }));
         let mut output = TextOutput { stream, charset, is_array: matches!(self, Self::JsonArray), has_rows: false };
         if charset.map_or(is_for_spreadsheet, Charset::needs_bom) {
-            output.put("\u{feff}".as_bytes())?;
+            output.write_text("\u{feff}".as_bytes())?;
         }
-        output.put(&prologue)?;
+        output.write_text(&prologue)?;
         Ok(Box::new(output))
     }
 }
@@ -91,6 +95,7 @@ impl DelimitedFormat {
         cells
     }
 
+    /// The header line, if there is one.
     fn prologue(&self, columns: &Fields) -> Vec<u8> {
         let mut out = Vec::new();
         if self.header && !columns.is_empty() {
@@ -129,7 +134,7 @@ struct TextOutput {
 }
 
 impl TextOutput {
-    fn put(&mut self, text: &[u8]) -> io::Result<()> {
+    fn write_text(&mut self, text: &[u8]) -> io::Result<()> {
         match self.charset {
             Some(charset) => self.stream.inner().write_all(&charset.encode(&String::from_utf8_lossy(text))?),
             None => self.stream.inner().write_all(text),
@@ -142,12 +147,12 @@ impl Output for TextOutput {
         let EncodedBatch::Text(text) = batch else { unreachable!("text is encoded as text") };
         let first_comma = usize::from(self.is_array && !self.has_rows && !text.is_empty());
         self.has_rows |= !text.is_empty();
-        self.put(&text[first_comma..])
+        self.write_text(&text[first_comma..])
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         if self.is_array {
-            self.put(b"\n]\n")?;
+            self.write_text(b"\n]\n")?;
         }
         match self.stream {
             CompressedStream::Plain(mut stream) => stream.flush(),
