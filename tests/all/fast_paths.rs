@@ -4,7 +4,7 @@ use flowmill::engine::{Control, Engine, Options, ScanMode};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::generated::{self, Conformance, lines};
 use crate::models::cramped;
