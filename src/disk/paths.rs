@@ -1,19 +1,23 @@
-//! Paths on this machine.
+//! Helpers for paths on the local disk.
 
 use std::path::{Component, Path, PathBuf};
 
-/// The last part of a path, which is empty for a root.
+/// The number of dangling links that are followed in one path, which ends a cycle. Linux has the same limit.
+const MAX_LINKS: u32 = 40;
+
+/// Returns the last component of a path, which is empty for a root.
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// The path with links and `..` resolved, as far as it exists.
+/// Returns the absolute path with symbolic links and `..` resolved. Unlike `canonicalize`, it accepts a missing file.
 pub fn real_path(path: &Path) -> PathBuf {
-    resolved(path, &mut 40)
+    let mut links_left = MAX_LINKS;
+    resolve(path, &mut links_left)
 }
 
-/// A link to a file that is yet to be made is followed too, while `links_left` ends any circle.
-fn resolved(path: &Path, links_left: &mut u32) -> PathBuf {
+/// Resolves one component at a time, so that a link to a file that does not exist yet is followed too.
+fn resolve(path: &Path, links_left: &mut u32) -> PathBuf {
     let mut real = PathBuf::new();
     for part in std::path::absolute(path).unwrap_or_else(|_| path.into()).components() {
         if part == Component::ParentDir {
@@ -23,10 +27,12 @@ fn resolved(path: &Path, links_left: &mut u32) -> PathBuf {
         real.push(part);
         if let Ok(existing) = real.canonicalize() {
             real = existing;
-        } else if let (Ok(target), 1..) = (real.read_link(), *links_left) {
+        } else if *links_left > 0
+            && let Ok(target) = real.read_link()
+        {
             *links_left -= 1;
             real.pop();
-            real = resolved(&real.join(target), links_left);
+            real = resolve(&real.join(target), links_left);
         }
     }
     real

@@ -1,4 +1,5 @@
-//! What a commit is about to do in one folder, written down so that it can be undone after a kill or a power cut.
+//! The undo journal. It records what a commit is about to do in one folder, so that the commit can be undone after a
+//! kill or a power cut.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,10 +13,11 @@ use crate::disk::scratch::{self, JOURNAL};
 
 const VERSION: u32 = 1;
 
-/// In the first staging folder of a commit. With it the commit stands, and without it the commit is undone.
+/// The name of the commit marker, a file in the commit's first staging folder. Recovery keeps a commit that has the
+/// marker, and undoes one that lacks it.
 const COMMITTED: &str = "committed";
 
-/// Tells one content of a file from another. A move does not change it.
+/// A file's size and modification time, which identify its content. A rename does not change them.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FileStamp {
     bytes: u64,
@@ -25,8 +27,8 @@ pub struct FileStamp {
 impl FileStamp {
     pub fn of(path: &Path) -> io::Result<Self> {
         let metadata = path.symlink_metadata()?;
-        let since_1970 = metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        Ok(Self { bytes: metadata.len(), nanoseconds: since_1970.as_nanos() as i128 })
+        let since_epoch = metadata.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        Ok(Self { bytes: metadata.len(), nanoseconds: since_epoch.as_nanos() as i128 })
     }
 }
 
@@ -35,31 +37,32 @@ pub struct Journal {
     version: u32,
     /// The staging folders of the whole commit.
     folders: Vec<PathBuf>,
-    /// Each has the index of its staged file.
-    pub steps: Vec<Step>,
+    /// The moves in this folder. Each has the same index as its staged file.
+    pub steps: Vec<Move>,
 }
 
+/// One file that a commit adds, replaces or removes.
 #[derive(Serialize, Deserialize)]
-pub struct Step {
-    /// In the folder that holds the staging folder.
+pub struct Move {
+    /// The file's name in the target folder, which is the parent of the staging folder.
     pub name: PathBuf,
-    /// `None` for a file that is removed.
+    /// The stamp of the new file, or `None` if the file is removed.
     pub new: Option<FileStamp>,
     pub replaces: bool,
 }
 
-/// Where a step keeps the file that it replaces or removes.
-pub fn earlier(staging: &Path, index: usize) -> PathBuf {
+/// Returns where a step keeps the file that it replaces or removes.
+pub fn backup_path(staging: &Path, index: usize) -> PathBuf {
     staging.join(format!("{index}.earlier"))
 }
 
-/// Has a folder's names written to the disk, where the system can do that.
+/// Syncs a folder's entries to the disk, on systems that support it.
 pub fn sync_folder(folder: &Path) {
     _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
 impl Journal {
-    pub fn new(folders: Vec<PathBuf>, steps: Vec<Step>) -> Self {
+    pub fn new(folders: Vec<PathBuf>, steps: Vec<Move>) -> Self {
         Self { version: VERSION, folders, steps }
     }
 
@@ -78,38 +81,41 @@ impl Journal {
         if journal.version != VERSION {
             return Err(io::Error::other("its journal is from a newer Flowmill"));
         }
-        // A folder may come from anywhere, so its journal must not reach out of it.
+        // A folder may come from anywhere, so its journal must not be able to change files outside it.
         if journal.steps.iter().any(|step| step.name.file_name() != Some(step.name.as_os_str())) {
             return Err(io::Error::other("its journal names a file in another folder"));
         }
         Ok(journal)
     }
 
-    /// The commit's staging folders, where this one is now at `staging`. Those of a project that has been moved or copied
-    /// went with it.
+    /// Returns the current paths of the commit's staging folders, given that this journal was found in `staging`. If the
+    /// project has been moved or copied, the other folders have moved with it.
     fn folders_from(&self, staging: &Path) -> Vec<PathBuf> {
-        let Some(own) = self.folders.iter().find(|folder| folder.file_name() == staging.file_name()) else {
+        let Some(recorded) = self.folders.iter().find(|folder| folder.file_name() == staging.file_name()) else {
             return vec![staging.to_owned()];
         };
-        let moved = |folder: &PathBuf| {
-            let (below, now) = own
-                .ancestors()
-                .zip(staging.ancestors())
-                .find_map(|(was, now)| Some((folder.strip_prefix(was).ok()?, now)))?;
-            Some(if folder == own { staging.to_owned() } else { now.join(below) }).filter(|moved| moved.exists())
+        let relocated = |folder: &PathBuf| {
+            if folder == recorded {
+                return Some(staging.to_owned());
+            }
+            let mut ancestors = recorded.ancestors().zip(staging.ancestors());
+            let path = ancestors.find_map(|(old, new)| Some(new.join(folder.strip_prefix(old).ok()?)))?;
+            path.exists().then_some(path)
         };
-        self.folders.iter().map(|folder| moved(folder).unwrap_or_else(|| folder.clone())).collect()
+        self.folders.iter().map(|folder| relocated(folder).unwrap_or_else(|| folder.clone())).collect()
     }
 
-    /// May be cut short and done again. A file that has been changed since it was moved is left as it is.
+    /// Restores the backups. It is idempotent, so it may be interrupted and repeated. A file that has been changed
+    /// since it was moved is left as it is.
     pub fn undo(&self, staging: &Path) -> io::Result<()> {
         let destination = staging.parent().unwrap_or(staging);
         for (index, step) in self.steps.iter().enumerate() {
-            let (target, earlier) = (destination.join(&step.name), earlier(staging, index));
+            let target = destination.join(&step.name);
+            let backup = backup_path(staging, index);
             let now = FileStamp::of(&target).ok();
             let was_moved = now.is_some() && now == step.new;
-            if (was_moved || now.is_none()) && earlier.exists() {
-                fs::rename(earlier, target)?;
+            if (was_moved || now.is_none()) && backup.exists() {
+                fs::rename(backup, target)?;
             } else if was_moved && !step.replaces {
                 fs::remove_file(target)?;
             }
@@ -119,18 +125,25 @@ impl Journal {
     }
 }
 
-pub fn set_committed(first_staging: &Path, is_committed: bool) -> io::Result<()> {
+/// Writes the commit marker, after which recovery keeps the new files.
+pub fn mark_committed(first_staging: &Path) -> io::Result<()> {
+    File::create(first_staging.join(COMMITTED))?;
+    sync_folder(first_staging);
+    Ok(())
+}
+
+/// Removes the commit marker, if there is one.
+pub fn unmark_committed(first_staging: &Path) -> io::Result<()> {
     let marker = first_staging.join(COMMITTED);
-    if is_committed {
-        File::create(marker)?;
-    } else if marker.exists() {
+    if marker.exists() {
         fs::remove_file(marker)?;
     }
     sync_folder(first_staging);
     Ok(())
 }
 
-/// Ends a commit that stands or has been undone. The first folder's journal goes last, since its marker decides for all.
+/// Removes the journals of a commit that is complete or has been undone. The first folder's journal goes last, since
+/// its marker decides for all of them.
 pub fn close(stagings: &[PathBuf]) -> io::Result<()> {
     for staging in stagings.iter().rev().filter(|staging| staging.join(JOURNAL).exists()) {
         fs::remove_file(staging.join(JOURNAL))?;
@@ -139,32 +152,33 @@ pub fn close(stagings: &[PathBuf]) -> io::Result<()> {
     Ok(())
 }
 
-/// What became of a commit that was cut short.
+/// The outcome of recovering an interrupted commit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Recovery {
     Finished,
     Undone,
 }
 
-/// Whether a living run is moving files into `folder`.
+/// Returns whether a live run is moving files into `folder`.
 pub fn is_in_progress(folder: &Path) -> bool {
     scratch::all_in(folder).any(|staging| staging.join(JOURNAL).exists() && scratch::is_in_use(&staging))
 }
 
-/// Settles each commit that a killed run left in `folder`, in all the folders that it wrote to.
+/// Finishes or undoes each commit that a killed run left in `folder`, in all the folders that it wrote to.
 pub fn recover(folder: &Path) -> Result<Vec<Recovery>> {
     let mut recoveries = Vec::new();
     for staging in scratch::all_in(folder).filter(|staging| staging.join(JOURNAL).exists()) {
-        let recovery = settle(&staging).map_err(|error| Error::file("undo the interrupted run in", &staging, error))?;
+        let recovery =
+            recover_commit(&staging).map_err(|error| Error::file("undo the interrupted run in", &staging, error))?;
         recoveries.extend(recovery);
     }
     scratch::clear_abandoned(folder);
     Ok(recoveries)
 }
 
-/// `None` where the commit's run is alive, or another is settling it.
-fn settle(staging: &Path) -> io::Result<Option<Recovery>> {
-    let Some(own_lock) = scratch::lock_if_abandoned(staging) else { return Ok(None) };
+/// Recovers one commit. Returns `None` if its run is still alive, or if another run is recovering it.
+fn recover_commit(staging: &Path) -> io::Result<Option<Recovery>> {
+    let Some(lock) = scratch::lock_if_abandoned(staging) else { return Ok(None) };
     let mut folders = Journal::load(staging)?.folders_from(staging);
     let is_committed = folders.first().is_some_and(|first| first.join(COMMITTED).exists());
     folders.retain(|folder| scratch::is_scratch(folder) && folder.join(JOURNAL).exists());
@@ -179,7 +193,7 @@ fn settle(staging: &Path) -> io::Result<Option<Recovery>> {
         }
     }
     close(&folders)?;
-    drop((own_lock, other_locks));
+    drop((lock, other_locks));
     for folder in folders.iter().filter_map(|folder| folder.parent()) {
         scratch::clear_abandoned(folder);
     }

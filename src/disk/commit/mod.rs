@@ -1,7 +1,8 @@
-//! Puts local files in place, all or none. Knows nothing of flows or formats.
+//! Atomic commits of local files: all of them appear, or none. This module knows nothing of flows or formats.
 //!
-//! Files are written in a hidden folder beside their place ([`Staging`]). A [`Transaction`] writes a journal there and then
-//! moves them, keeping what they replace. If it fails it puts that back, and if it is killed, [`recover`] does.
+//! Files are first written to a hidden folder beside their targets ([`Staging`]). A [`Transaction`] writes an undo
+//! journal there and then renames them, keeping a backup of each file that it replaces. If the transaction fails, it
+//! restores the backups. If the process is killed, [`recover`] restores them.
 
 mod journal;
 mod staging;

@@ -1,4 +1,4 @@
-//! Files that are written aside until all of them are whole.
+//! Staged files, which stay in a scratch folder until all of them are complete.
 
 use std::fs::{self, File, Metadata};
 use std::io::{self, Write};
@@ -9,30 +9,31 @@ use crate::diagnostics::{Error, Result};
 use crate::disk::paths::{name_of, real_path};
 use crate::disk::scratch::Scratch;
 
-/// Files for one folder. Dropping it removes them.
+/// The staged files for one target folder. Dropping it removes them.
 pub struct Staging {
     pub scratch: Scratch,
-    /// `None` where the files go to another machine, so that their targets are only names.
+    /// The target folder. It is `None` if the files are uploaded, in which case only the targets' names matter.
     pub destination: Option<PathBuf>,
-    /// Where each staged file belongs.
+    /// The final path of each staged file.
     pub targets: Vec<PathBuf>,
-    /// Files of the same folder that go when these come.
+    /// The files in the target folder that the commit removes.
     pub removals: Vec<PathBuf>,
 }
 
 impl Staging {
-    /// For files in the folder of `target`, which has to exist.
+    /// Stages files for the folder of `target`, which must exist.
     pub fn beside(target: &Path) -> io::Result<Self> {
         let folder = real_path(target).parent().map(Path::to_owned).unwrap_or_default();
         Ok(Self { scratch: Scratch::inside(&folder)?, destination: Some(folder), targets: vec![], removals: vec![] })
     }
 
+    /// Stages files in the system's temporary folder, for an upload.
     pub fn temporary() -> io::Result<Self> {
         let scratch = Scratch::inside(&std::env::temp_dir())?;
         Ok(Self { scratch, destination: None, targets: vec![], removals: vec![] })
     }
 
-    /// Each file's name, and where it is now.
+    /// Returns the final name and the staged path of each file.
     pub fn files(&self) -> Vec<(String, PathBuf)> {
         self.targets.iter().enumerate().map(|(index, target)| (name_of(target), self.staged(index))).collect()
     }
@@ -41,7 +42,7 @@ impl Staging {
         self.scratch.path()
     }
 
-    /// Fails at once if a file at `target` could not be replaced.
+    /// Creates the staged file for `target`. It fails at once if an existing file there could not be replaced.
     pub fn create(&mut self, target: &Path) -> io::Result<File> {
         let mut target = target.to_owned();
         if let Some(folder) = &self.destination {
@@ -56,6 +57,7 @@ impl Staging {
         Ok(file)
     }
 
+    /// Returns the staged path of the file for `targets[index]`.
     pub fn staged(&self, index: usize) -> PathBuf {
         self.folder().join(index.to_string())
     }
@@ -64,10 +66,10 @@ impl Staging {
         FileStamp::of(&self.staged(index))
     }
 
-    /// Gives each file the owner and the mode of the one that it replaces, and has it written to the disk. Gives the
-    /// targets whose owner this user may not keep.
+    /// Gives each file the owner and the mode of the one that it replaces, and syncs it to the disk. Returns the
+    /// targets whose owner this user is not allowed to preserve.
     pub fn seal(&self) -> Result<Vec<&Path>> {
-        // A file system joins the syncs that wait at one time.
+        // A file system batches the syncs that wait at the same time.
         const THREADS: usize = 16;
         let seal_every = |first: usize| -> Result<Vec<&Path>> {
             let mut changed_owners = Vec::new();
@@ -90,7 +92,7 @@ impl Staging {
     }
 }
 
-/// The file holds the old content or the new, whatever happens meanwhile.
+/// Writes a file by renaming, so that it holds either the old content or the new, whatever happens meanwhile.
 pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     let write = || {
         let mut folders = NewFolders::default();
@@ -103,13 +105,13 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<()> {
     write().map_err(|error| Error::file("write", path, error))
 }
 
-/// A rename needs only the folder's permission, so the file's own is asked for here.
+/// Checks the permission of the file itself, since a rename needs only that of its folder.
 fn check_replaceable(target: &Path) -> io::Result<()> {
-    let earlier = match target.metadata() {
+    let previous = match target.metadata() {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
         other => other?,
     };
-    if !earlier.is_file() || earlier.permissions().readonly() {
+    if !previous.is_file() || previous.permissions().readonly() {
         return Err(io::Error::other("it is read-only, or not an ordinary file"));
     }
     #[cfg(unix)]
@@ -120,19 +122,20 @@ fn check_replaceable(target: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Gives whether the owner is that of the earlier file, if there is one.
+/// Seals one file. Returns whether it has the owner of the file that it replaces, or replaces none.
 fn seal(staged: &Path, target: &Path) -> io::Result<bool> {
     let file = File::options().write(true).open(staged)?;
     let mut keeps_owner = true;
-    if let Ok(earlier) = target.metadata() {
-        keeps_owner = copy_owner(&earlier, &file)?;
-        file.set_permissions(earlier.permissions())?;
+    if let Ok(previous) = target.metadata() {
+        keeps_owner = copy_owner(&previous, &file)?;
+        file.set_permissions(previous.permissions())?;
     }
     file.sync_all()?;
     Ok(keeps_owner)
 }
 
-/// Only root may give a file away. Anyone may give it to a group of their own.
+/// Copies as much of the ownership as is allowed, and returns whether that was all. Only root may change the user, but
+/// anyone may choose a group of their own.
 #[cfg(unix)]
 fn copy_owner(from: &Metadata, to: &File) -> io::Result<bool> {
     use std::os::unix::fs::{MetadataExt, fchown};
@@ -148,11 +151,12 @@ fn copy_owner(_: &Metadata, _: &File) -> io::Result<bool> {
     Ok(true)
 }
 
-/// Folders that were made for outputs. Dropping this removes those that nothing was put in.
+/// The folders that were created for outputs. Dropping it removes those that are still empty.
 #[derive(Default)]
 pub struct NewFolders(Vec<PathBuf>);
 
 impl NewFolders {
+    /// Creates the missing parent folders of `target`.
     pub fn create_for(&mut self, target: &Path) -> io::Result<()> {
         let target = real_path(target);
         let missing: Vec<&Path> = target.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();

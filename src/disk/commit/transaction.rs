@@ -1,21 +1,21 @@
-//! Moves staged files into place, with a way back.
+//! Moves staged files into place, and rolls back on failure.
 
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::Staging;
-use super::journal::{self, Journal, Step};
+use super::journal::{self, Journal, Move};
 use crate::diagnostics::{Error, Result};
 
-/// Dropping it puts every file back as it was, unless it has been finished.
+/// A commit of staged files. Unless it has been finished, dropping it restores every file.
 pub struct Transaction {
     parts: Vec<(Staging, Journal)>,
     is_finished: bool,
 }
 
 impl Transaction {
-    /// Writes down what is to be moved. The stagings are sealed and local.
+    /// Writes the journals. The stagings must be sealed and have local destinations.
     pub fn begin(stagings: Vec<Staging>) -> Result<Self> {
         let folders: Vec<PathBuf> = stagings.iter().map(|staging| staging.folder().to_owned()).collect();
         let mut transaction = Self { parts: vec![], is_finished: false };
@@ -29,28 +29,39 @@ impl Transaction {
         Ok(transaction)
     }
 
-    /// After this the new files stand, also after a kill, but dropping the transaction still takes them back.
-    pub fn apply(&self, go_on: impl Fn() -> Result<()>) -> Result<()> {
+    /// Moves the files and writes the commit marker. From then on the new files survive a kill, but dropping the
+    /// transaction still rolls them back.
+    pub fn apply(&self, check_cancelled: impl Fn() -> Result<()>) -> Result<()> {
         for (staging, journal) in &self.parts {
             let folder = staging.destination.as_deref().expect("only local files are moved");
             for (index, step) in journal.steps.iter().enumerate() {
-                go_on()?;
+                check_cancelled()?;
                 let target = folder.join(&step.name);
                 apply(staging, index, step, &target).map_err(|error| Error::file("write", &target, error))?;
             }
             journal::sync_folder(folder);
         }
         let Some((first, _)) = self.parts.first() else { return Ok(()) };
-        journal::set_committed(first.folder(), true).map_err(|error| Error::file("write in", first.folder(), error))
+        journal::mark_committed(first.folder()).map_err(|error| Error::file("write in", first.folder(), error))
     }
 
+    /// Makes the commit final.
     pub fn finish(mut self) {
         self.is_finished = true;
     }
 
+    /// Leaves the staging folders as a killed run would.
+    fn abandon(&mut self) {
+        for (staging, _) in self.parts.drain(..) {
+            staging.scratch.abandon();
+        }
+    }
+
     fn close(&self) -> io::Result<()> {
-        if let (false, Some((first, _))) = (self.is_finished, self.parts.first()) {
-            journal::set_committed(first.folder(), false)?;
+        if !self.is_finished
+            && let Some((first, _)) = self.parts.first()
+        {
+            journal::unmark_committed(first.folder())?;
             for (staging, journal) in &self.parts {
                 journal.undo(staging.folder())?;
             }
@@ -61,31 +72,32 @@ impl Transaction {
 
 impl Drop for Transaction {
     fn drop(&mut self) {
-        // The next run tries again, and needs the earlier files for that.
+        // The next run tries again, and needs the backups for that.
         if self.close().is_err() {
-            self.parts.drain(..).for_each(|(staging, _)| staging.scratch.abandon());
+            self.abandon();
         }
     }
 }
 
-fn steps(staging: &Staging) -> io::Result<Vec<Step>> {
+fn steps(staging: &Staging) -> io::Result<Vec<Move>> {
     let name = |path: &Path| PathBuf::from(path.file_name().unwrap_or_default());
     let mut steps = Vec::new();
     for (index, target) in staging.targets.iter().enumerate() {
-        steps.push(Step { name: name(target), new: Some(staging.stamp(index)?), replaces: target.exists() });
+        steps.push(Move { name: name(target), new: Some(staging.stamp(index)?), replaces: target.exists() });
     }
-    steps.extend(staging.removals.iter().map(|path| Step { name: name(path), new: None, replaces: true }));
+    steps.extend(staging.removals.iter().map(|path| Move { name: name(path), new: None, replaces: true }));
     Ok(steps)
 }
 
-fn apply(staging: &Staging, index: usize, step: &Step, target: &Path) -> io::Result<()> {
-    let earlier = journal::earlier(staging.folder(), index);
+fn apply(staging: &Staging, index: usize, step: &Move, target: &Path) -> io::Result<()> {
+    let backup = journal::backup_path(staging.folder(), index);
     if step.new.is_none() {
-        return fs::rename(target, earlier);
+        return fs::rename(target, backup);
     }
-    // With a link the name is never without a file. Some file systems have none, and Linux refuses one to a stranger's.
-    if step.replaces && fs::hard_link(target, &earlier).is_err() {
-        fs::rename(target, earlier)?;
+    // A hard link keeps the target in place until the rename replaces it. Some file systems have no hard links, and
+    // Linux refuses one to another user's file.
+    if step.replaces && fs::hard_link(target, &backup).is_err() {
+        fs::rename(target, backup)?;
     }
     fs::rename(staging.staged(index), target)
 }
@@ -123,7 +135,7 @@ mod tests {
     }
 
     fn kill(mut transaction: Transaction) {
-        transaction.parts.drain(..).for_each(|(staging, _)| staging.scratch.abandon());
+        transaction.abandon();
     }
 
     fn contents(root: &Path) -> Vec<String> {
@@ -150,25 +162,26 @@ mod tests {
     }
 
     #[test]
-    fn a_kill_at_any_step_is_settled_from_either_folder() {
+    fn a_kill_at_any_step_is_recovered_from_either_folder() {
         for (count, folder) in (0..=5).flat_map(|count| [(count, "a"), (count, "b")]) {
             let root = tempfile::tempdir().unwrap();
             let transaction = begin(root.path());
-            let is_whole = apply_steps(&transaction, count).is_ok();
+            let is_complete = apply_steps(&transaction, count).is_ok();
             assert_eq!(recover(&root.path().join(folder)).unwrap(), [], "a living run is left alone");
             kill(transaction);
             let (recovery, expected) =
-                if is_whole { (Recovery::Finished, &NEW[..]) } else { (Recovery::Undone, &EARLIER[..]) };
+                if is_complete { (Recovery::Finished, &NEW[..]) } else { (Recovery::Undone, &EARLIER[..]) };
             assert_eq!(recover(&root.path().join(folder)).unwrap(), [recovery]);
             assert_eq!(contents(root.path()), expected, "after {count} steps, from {folder}");
         }
     }
 
     #[test]
-    fn a_project_that_was_moved_after_the_kill_is_settled_as_a_whole() {
+    fn a_project_that_was_moved_after_the_kill_is_recovered_as_a_whole() {
         for (count, expected) in [(4, &EARLIER[..]), (5, &NEW[..])] {
             let root = tempfile::tempdir().unwrap();
-            let (before, after) = (root.path().join("project"), root.path().join("moved"));
+            let before = root.path().join("project");
+            let after = root.path().join("moved");
             fs::create_dir(&before).unwrap();
             let transaction = begin(&before);
             _ = apply_steps(&transaction, count);
