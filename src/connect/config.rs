@@ -40,6 +40,8 @@ pub struct DatabaseConnection {
     /// The table's name, after its schema if it has one. It is empty if no table is chosen.
     pub table: Vec<String>,
     pub query: Option<Query>,
+    /// The number of rows after which a source stops reading.
+    pub limit: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -18,7 +18,7 @@ pub use config::{
 };
 use connector::{Batches, Connector, DatabaseConnector};
 pub use connector::{SinkTransaction, TableTransaction};
-pub use http::{Api, CursorSource, Paging, next_key};
+pub use http::{Api, ApiLimit, CursorSource, Paging, next_key};
 pub use location::{Location, Uri};
 pub use network::{CancelToken, Wait, WaitReason, Waiting};
 pub use redaction::{json_escaped, url_encoded};

@@ -1,6 +1,6 @@
-//! What the connectors share to reach a server: a runtime, an HTTP client, and a way to be cancelled.
+//! What the connectors share to reach a server: an async runtime, an HTTP client, and cancellation.
 
-use std::error::Error as _;
+use std::error::Error as StdError;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,14 +9,15 @@ use tokio::runtime::Runtime;
 use crate::diagnostics::{Error, Result};
 use crate::formats::ByteCounter;
 
-/// Apart from the engine's, whose threads may all be busy or waiting for this one.
+/// The runtime for network I/O. It is separate from the engine's, whose threads may all be busy or waiting for this
+/// one.
 pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    _ = cryptography().install_default();
+    _ = crypto_provider().install_default();
     tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().expect("a thread can be started")
 });
 
 #[expect(deprecated, reason = "the other provider adds post-quantum key exchange, and minutes to the build")]
-pub fn cryptography() -> rustls::crypto::CryptoProvider {
+pub fn crypto_provider() -> rustls::crypto::CryptoProvider {
     rustls::crypto::ring::default_provider()
 }
 
@@ -33,7 +34,7 @@ pub enum WaitReason {
     Retry,
 }
 
-/// Shows the pause that a connector is in to other threads.
+/// The pause that a connector is in, if any, shared with the threads that display it.
 #[derive(Clone, Default)]
 pub struct Waiting(Arc<Mutex<Option<Wait>>>);
 
@@ -47,6 +48,7 @@ impl Waiting {
     }
 }
 
+/// A connector's link to the job that waits for it: it carries cancellation in, and progress out.
 #[derive(Clone)]
 pub struct CancelToken {
     pub is_cancelled: Arc<dyn Fn() -> bool + Send + Sync>,
@@ -55,14 +57,15 @@ pub struct CancelToken {
 }
 
 impl CancelToken {
+    /// Fails if the job has been cancelled.
     pub fn check(&self) -> Result<()> {
         if (self.is_cancelled)() { Err(Error::cancelled()) } else { Ok(()) }
     }
 
-    /// Sleeps in sight of the user, who may cancel it.
+    /// Sleeps while showing the pause to the user, who may cancel it.
     pub fn pause(&self, length: Duration, reason: WaitReason) -> Result<()> {
         self.waiting.set(Some(Wait { until: Instant::now() + length, reason }));
-        let outcome = self.wait(async {
+        let outcome = self.block_on(async {
             tokio::time::sleep(length).await;
             Ok(())
         });
@@ -70,8 +73,8 @@ impl CancelToken {
         outcome
     }
 
-    /// Not for a thread of any runtime.
-    pub fn wait<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+    /// Runs `work` until it ends or the job is cancelled. It must not be called from a thread of any async runtime.
+    pub fn block_on<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let cancelled = async {
             while self.check().is_ok() {
                 tokio::time::sleep(Duration::from_millis(50)).await;
@@ -86,23 +89,28 @@ impl CancelToken {
     }
 }
 
-/// It follows no redirect, since only its caller knows which headers are credentials.
-pub fn client(timeout_seconds: u64) -> reqwest::ClientBuilder {
+/// Starts building an HTTP client. It follows no redirects, since only its caller knows which headers are credentials.
+pub fn client(connect_timeout: Duration) -> reqwest::ClientBuilder {
     LazyLock::force(&RUNTIME);
     let builder = reqwest::Client::builder().user_agent(concat!("Flowmill/", env!("CARGO_PKG_VERSION")));
-    builder.redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(timeout_seconds))
+    builder.redirect(reqwest::redirect::Policy::none()).connect_timeout(connect_timeout)
 }
 
-/// The innermost cause, which is the one that says what happened.
-pub fn cause(error: &dyn std::error::Error) -> String {
-    let text = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string();
-    text.split(" (os error").next().unwrap_or_default().to_owned()
+/// Yields an error and then its causes, from the outermost to the innermost.
+pub fn error_chain<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Item = &'a (dyn StdError + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
 }
 
-pub fn failure(error: reqwest::Error) -> String {
-    match error.source() {
-        _ if error.is_timeout() => "the server did not answer in time".into(),
-        Some(inner) => cause(inner),
-        None => error.without_url().to_string(),
+/// Returns the message of the innermost cause, which is the one that says what happened, without the system's number.
+pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
+    let message = error_chain(error).last().unwrap_or(error).to_string();
+    message.split(" (os error").next().unwrap_or_default().to_owned()
+}
+
+/// Converts an error of the HTTP library, leaving out the address, which may contain a secret.
+pub fn request_error(error: reqwest::Error) -> Error {
+    if error.is_timeout() {
+        return Error::io("the server did not answer in time");
     }
+    Error::io(root_cause(&error.without_url()))
 }

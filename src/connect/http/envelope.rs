@@ -1,60 +1,73 @@
-//! Takes a reply's document apart into its rows and the objects around them. What a row holds is never part of those.
+//! Separates a response's document into its rows and the envelope: the objects around the rows. The content of a row is
+//! never part of the envelope.
 
-use super::json::{Json, Missing};
-use super::vocabulary::{self, ECHOES, ERRORS, LISTS, RECORD_KEYS, SIDE_LISTS, Scope, is_among};
+use super::json::{Json, MissingKey};
+use super::vocabulary::{self, ERRORS, LISTS, RECORD_KEYS, REQUEST_ECHOES, SIDE_LISTS, Scope, is_one_of};
 
-/// How far below the way to the rows an object is still searched, and how deep a list is looked for.
-const DEEPEST: usize = 4;
+/// The depth to which objects beside the row path are searched, and to which a list is looked for.
+const MAX_DEPTH: usize = 4;
 
+/// A member of an object.
 pub struct Field<'a> {
     pub name: String,
-    pub word: String,
+    /// The normalised name, by which the vocabulary is searched.
+    pub term: String,
     pub value: Json<'a>,
 }
 
 /// An object outside the rows.
 pub struct Section<'a> {
     pub path: Vec<String>,
-    /// Without the one that leads to the rows.
+    /// The fields, except the one that leads to the rows.
     pub fields: Vec<Field<'a>>,
     pub scope: Scope,
-    /// It is the document, or lies on the way to the rows.
-    pub is_on_the_way: bool,
+    /// The object is the document itself, or lies on the path to the rows.
+    pub is_on_row_path: bool,
 }
 
+/// What the document has at the path of the rows.
 pub enum Content<'a> {
-    /// The first array on the way to the rows, which is what an API counts, and its path.
+    /// The path and the elements of the first array on the path to the rows. These are what an API counts.
     List(Vec<String>, Vec<Json<'a>>),
     /// An object that is one row.
     Single(Json<'a>),
     Null,
-    /// A single value stands at this path, where the rows or the way to them should be.
+    /// A scalar is at this path, where the rows or an object above them should be.
     Scalar(Vec<String>),
-    Missing(Missing),
+    Missing(MissingKey),
 }
 
 pub struct Envelope<'a> {
     pub content: Content<'a>,
-    /// The document's own comes first.
+    /// The objects around the rows. The document itself comes first.
     pub sections: Vec<Section<'a>>,
-    /// The place of the rows was given, and not guessed.
+    /// The path of the rows was given by the `records` setting, and not guessed.
     pub is_declared: bool,
 }
 
 pub fn fields(object: Json) -> Vec<Field> {
-    object.members().into_iter().map(|(name, value)| Field { word: vocabulary::word(&name), name, value }).collect()
+    object
+        .members()
+        .into_iter()
+        .map(|(name, value)| Field { term: vocabulary::normalize(&name), name, value })
+        .collect()
 }
 
-/// Whether an object has keys that only the description of a page would have.
+/// Returns whether an object has keys that only the description of a page would have.
 fn has_paging(fields: &[Field]) -> bool {
-    let has = |words: &str| fields.iter().any(|field| is_among(&field.word, words));
-    fields.iter().any(|field| vocabulary::is_paging(&field.word))
+    let has = |terms: &str| fields.iter().any(|field| is_one_of(&field.term, terms));
+    fields.iter().any(|field| vocabulary::is_paging(&field.term))
         || has("offset page returned") && has("limit size total count pages")
 }
 
 impl<'a> Section<'a> {
-    pub fn get(&self, word: &str) -> Option<Json<'a>> {
-        self.fields.iter().find(|field| field.word == word).map(|field| field.value)
+    pub fn get(&self, term: &str) -> Option<Json<'a>> {
+        self.fields.iter().find(|field| field.term == term).map(|field| field.value)
+    }
+
+    /// Returns whether the object has a key that is in a list of terms.
+    pub fn has_any(&self, terms: &str) -> bool {
+        self.fields.iter().any(|field| is_one_of(&field.term, terms))
     }
 
     pub fn path_of(&self, field: &Field) -> Vec<String> {
@@ -63,7 +76,8 @@ impl<'a> Section<'a> {
 }
 
 impl<'a> Envelope<'a> {
-    /// Without `records`, a document that wraps a list is one row to the reader, but is paged as that list.
+    /// Finds the rows at `records`. Without that path, a document that wraps a list is one row to the reader, but is
+    /// paged as that list.
     pub fn of(document: Json<'a>, records: &[String], is_xml: bool) -> Self {
         let is_declared = !records.is_empty();
         let mut envelope = Self { content: Content::Single(document), sections: vec![], is_declared };
@@ -75,24 +89,29 @@ impl<'a> Envelope<'a> {
                     if head.is_object() && (rows.is_array() || rows.is_null() && has_paging(&fields(head))) =>
                 {
                     envelope.content = Content::List(vec![], rows.elements());
-                    envelope.add_aside(head, vec![], Scope::Page, 0);
+                    envelope.add_sibling(head, vec![], Scope::Page, 0);
                 }
                 ref rows => envelope.content = Content::List(vec![], rows.to_vec()),
             }
             return envelope;
         }
-        let path = if is_declared { records.to_vec() } else { likeliest_list(document, is_xml) };
+        let path = if is_declared { records.to_vec() } else { guess_list_path(document, is_xml) };
         envelope.descend(document, &path, is_xml);
-        let is_record = envelope.holder().is_none_or(|holder| holder.scope == Scope::Record);
+        let is_record = envelope.row_container().is_none_or(|row_container| row_container.scope == Scope::Record);
         if !is_declared && (is_record || !matches!(envelope.content, Content::List(..))) {
             envelope.content = Content::Single(document);
         }
         envelope
     }
 
-    /// The innermost object on the way to the rows.
-    pub fn holder(&self) -> Option<&Section<'a>> {
-        self.sections.iter().rfind(|section| section.is_on_the_way)
+    /// Returns the innermost object on the path to the rows.
+    pub fn row_container(&self) -> Option<&Section<'a>> {
+        self.sections.iter().rfind(|section| section.is_on_row_path)
+    }
+
+    /// Returns the fields of the objects on the path to the rows.
+    pub fn fields_beside_rows(&self) -> impl Iterator<Item = &Field<'a>> {
+        self.sections.iter().filter(|section| section.is_on_row_path).flat_map(|section| &section.fields)
     }
 
     pub fn rows(&self) -> &[Json<'a>] {
@@ -103,21 +122,22 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    /// The values of an object that holds rows under their ids, in the place of a list.
+    /// Returns the values of an object that holds rows under their ids, instead of in a list.
     pub fn keyed_rows(&self) -> Option<Vec<Json<'a>>> {
         let Content::Single(mut object) = self.content else { return None };
         if !self.is_declared {
-            object = fields(object).into_iter().find(|field| is_among(&field.word, LISTS))?.value;
+            object = fields(object).into_iter().find(|field| is_one_of(&field.term, LISTS))?.value;
         }
         let values: Vec<Json> = object.members().into_iter().map(|(_, value)| value).collect();
         let are_rows = values.iter().all(|value| value.is_object()) && (self.is_declared || !values.is_empty());
         are_rows.then_some(values)
     }
 
+    /// Walks down `path`, adding a section for each object on it, and sets the content from what is at its end.
     fn descend(&mut self, mut object: Json<'a>, path: &[String], is_xml: bool) {
         let Some(last) = path.len().checked_sub(1) else {
             let fields = fields(object);
-            let is_wrapper = fields.iter().any(|field| is_among(&field.word, LISTS) && field.value.is_object());
+            let is_wrapper = fields.iter().any(|field| is_one_of(&field.term, LISTS) && field.value.is_object());
             return self.add(vec![], fields, if is_wrapper { Scope::Mixed } else { Scope::Record }, true, 0);
         };
         for (depth, name) in path.iter().enumerate() {
@@ -139,21 +159,21 @@ impl<'a> Envelope<'a> {
                 Some(row) if row.is_object() => Content::Single(row),
                 Some(null) if null.is_null() => Content::Null,
                 Some(_) => Content::Scalar(here()),
-                None => Content::Missing(Missing { name: name.clone(), keys }),
+                None => Content::Missing(MissingKey { name: name.clone(), keys }),
             };
             return;
         }
     }
 
-    /// Of an object on the way to the rows, which go on under the name `onward`.
+    /// Returns the scope of an object on the path to the rows. The path continues under the name `onward`.
     fn scope(&self, fields: &[Field], onward: &str) -> Scope {
-        let has = |word: &str| fields.iter().any(|field| field.word == word);
-        if has_paging(fields) || is_among(&vocabulary::word(onward), LISTS) {
+        let has = |term: &str| fields.iter().any(|field| field.term == term);
+        if has_paging(fields) || is_one_of(&vocabulary::normalize(onward), LISTS) {
             return Scope::Page;
         }
-        let data: Vec<&Field> = fields.iter().filter(|field| vocabulary::is_data(&field.word)).collect();
+        let data: Vec<&Field> = fields.iter().filter(|field| vocabulary::is_data(&field.term)).collect();
         let is_named = data.len() > 1 || has("name") || has("title");
-        if data.iter().any(|field| is_among(&field.word, RECORD_KEYS)) || is_named && !self.is_declared {
+        if data.iter().any(|field| is_one_of(&field.term, RECORD_KEYS)) || is_named && !self.is_declared {
             Scope::Record
         } else if data.is_empty() {
             Scope::Page
@@ -162,64 +182,68 @@ impl<'a> Envelope<'a> {
         }
     }
 
-    fn add(&mut self, path: Vec<String>, fields: Vec<Field<'a>>, scope: Scope, is_on_the_way: bool, depth: usize) {
-        let section = Section { path, fields, scope, is_on_the_way };
+    /// Adds a section, followed by those of the objects inside it.
+    fn add(&mut self, path: Vec<String>, fields: Vec<Field<'a>>, scope: Scope, is_on_row_path: bool, depth: usize) {
+        let section = Section { path, fields, scope, is_on_row_path };
         let mut inner = Vec::new();
         for field in &section.fields {
-            if depth < DEEPEST && field.value.is_object() && !is_among(&field.word, ECHOES) {
-                let inner_scope = match scope {
-                    Scope::Record | Scope::Aside => scope,
-                    _ if vocabulary::holds_paging(&field.word) => Scope::Page,
-                    _ => Scope::Aside,
+            if depth < MAX_DEPTH && field.value.is_object() && !is_one_of(&field.term, REQUEST_ECHOES) {
+                let inner_scope = if scope <= Scope::Sibling {
+                    scope
+                } else if vocabulary::holds_paging(&field.term) {
+                    Scope::Page
+                } else {
+                    Scope::Sibling
                 };
                 inner.push((field.value, section.path_of(field), inner_scope));
             }
         }
         self.sections.push(section);
         for (object, path, scope) in inner {
-            self.add_aside(object, path, scope, depth + 1);
+            self.add_sibling(object, path, scope, depth + 1);
         }
     }
 
-    fn add_aside(&mut self, object: Json<'a>, path: Vec<String>, scope: Scope, depth: usize) {
+    /// Adds an object that is not on the path to the rows.
+    fn add_sibling(&mut self, object: Json<'a>, path: Vec<String>, scope: Scope, depth: usize) {
         let fields = fields(object);
-        // What an object with a list of its own says is about that list.
-        let has_own_list = fields.iter().any(|field| field.value.is_array() && !is_among(&field.word, SIDE_LISTS));
+        // The keys of an object that has its own list are about that list.
+        let has_own_list = fields.iter().any(|field| field.value.is_array() && !is_one_of(&field.term, SIDE_LISTS));
         if scope == Scope::Page || !has_own_list {
-            let scope = if scope == Scope::Aside && has_paging(&fields) { Scope::Page } else { scope };
+            let scope = if scope == Scope::Sibling && has_paging(&fields) { Scope::Page } else { scope };
             self.add(path, fields, scope, false, depth);
         }
     }
 }
 
-/// The path of the array that most likely holds the rows, or an empty one. Objects count before a usual name, and that
-/// before length.
-fn likeliest_list(document: Json, is_xml: bool) -> Vec<String> {
+/// Returns the path of the array that most likely holds the rows, or an empty path. Arrays are ranked by whether they
+/// hold objects, then by whether they have a common name for a list, and then by length.
+fn guess_list_path(document: Json, is_xml: bool) -> Vec<String> {
     let mut best = None;
     let mut objects = vec![(document, vec![])];
     while let Some((object, above)) = objects.pop() {
-        for Field { name, word, value } in fields(object) {
-            if is_among(&word, SIDE_LISTS) || is_among(&word, ERRORS) || vocabulary::holds_paging(&word) {
+        for Field { name, term, value } in fields(object) {
+            if is_one_of(&term, SIDE_LISTS) || is_one_of(&term, ERRORS) || vocabulary::holds_paging(&term) {
                 continue;
             }
             let path = [above.clone(), vec![name]].concat();
-            let is_usual = is_among(&word, LISTS) || word == "items";
+            let has_list_name = is_one_of(&term, LISTS) || term == "items";
             if value.is_array() {
                 let rows = value.elements();
-                let rank = (rows.first().map_or(is_usual, |row| row.is_object()), is_usual, rows.len());
+                let rank = (rows.first().map_or(has_list_name, |row| row.is_object()), has_list_name, rows.len());
                 if best.as_ref().is_none_or(|(best, _)| rank > *best) {
                     best = Some((rank, path));
                 }
-            } else if value.is_object() && path.len() < DEEPEST {
+            } else if value.is_object() && path.len() < MAX_DEPTH {
                 objects.push((value, path));
             }
         }
     }
     match best {
         Some((_, path)) => path,
-        // The root element is only a name for the document, so the way leads through it.
+        // The root element is only a name for the document, so the path leads through it.
         None if is_xml => {
-            let root = fields(document).into_iter().filter(|root| !is_among(&root.word, ERRORS));
+            let root = fields(document).into_iter().filter(|root| !is_one_of(&root.term, ERRORS));
             root.flat_map(|root| [root.name, String::new()]).collect()
         }
         None => vec![],

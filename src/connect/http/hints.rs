@@ -1,17 +1,18 @@
-//! What a reply says of its place in a list: where the next page is, whether there is one, and how long the list is.
+//! What a response says about its position in a list: where the next page is, whether there is one, and how long the
+//! list is.
 
 use reqwest::StatusCode;
 
+use super::client::Response;
 use super::envelope::{Content, Envelope, Field, Section, fields};
 use super::json::Json;
 use super::links::{self, Link};
 use super::paging::CursorSource;
-use super::request::Response;
-use super::vocabulary::{self, AMOUNTS, LISTS, Meaning, Scope, is_among};
+use super::vocabulary::{self, AMOUNTS, LISTS, Meaning, Scope, is_one_of};
 
 /// A number, and the key or header that states it.
 #[derive(Clone)]
-pub struct Stated {
+pub struct StatedCount {
     pub name: String,
     pub count: u64,
     /// The true number may be larger.
@@ -21,10 +22,10 @@ pub struct Stated {
 #[derive(Clone)]
 pub struct Cursor {
     pub source: CursorSource,
-    /// The key's path, or the header.
+    /// The key's path or the header's name, for messages.
     pub name: String,
     pub is_number: bool,
-    /// The last page would not have it.
+    /// The last page would not have this cursor, so it shows that there is more.
     pub means_more: bool,
 }
 
@@ -32,43 +33,44 @@ pub struct Cursor {
 pub struct PagingHints {
     /// The next page's address.
     pub next: Option<String>,
-    /// The path of an address that may lead to the next record instead.
-    pub doubtful_next: Option<Vec<String>>,
+    /// The path of an address that may lead to the next record instead of the next page.
+    pub ambiguous_next: Option<Vec<String>>,
     pub cursor: Option<Cursor>,
-    /// The flag or the status which says that there is more.
+    /// The name of the flag or the status which says that there is more.
     pub more: Option<String>,
     is_flagged_last: bool,
-    /// The key for the next page is there, and empty.
+    /// The key for the next page is present, and empty.
     pub has_blank_next: bool,
-    pub total: Option<Stated>,
-    pub page_count: Option<Stated>,
-    pub page_size: Option<Stated>,
+    pub total: Option<StatedCount>,
+    pub page_count: Option<StatedCount>,
+    pub page_size: Option<StatedCount>,
     /// The key that gives this page's number or offset.
     pub position: Option<String>,
-    /// The reply is a range of rows out of an unknown number.
+    /// The response is a range of rows out of an unknown number.
     pub has_open_range: bool,
     /// The key which says that rows are missing from this page.
     pub incomplete: Option<String>,
-    /// A total in doubtful words, which counts only where there is no other.
-    count: Option<Stated>,
+    /// A total under an ambiguous name, which is used only if there is no other.
+    count: Option<StatedCount>,
 }
 
-/// A key or a header.
+/// A key or a header that has a meaning for pagination.
 struct Entry<'a> {
-    word: &'a str,
+    term: &'a str,
     value: Json<'a>,
     source: CursorSource,
     name: String,
 }
 
-/// The path of the key for the next page in a JSON reply, and whether it holds an address.
+/// Returns the path of the next-page key in a JSON response, and whether it holds an address.
 pub fn next_key(document: &str, records: &[String]) -> Option<(Vec<String>, bool)> {
-    let (envelope, mut signs) = (Envelope::of(Json::parse(document)?, records, false), PagingHints::default());
+    let envelope = Envelope::of(Json::parse(document)?, records, false);
+    let mut hints = PagingHints::default();
     for section in &envelope.sections {
         for field in &section.fields {
-            signs.read_field(None, &envelope, section, field, None);
-            if signs.next.is_some() || signs.has_blank_next {
-                return Some((section.path_of(field), signs.next.is_some()));
+            hints.read_field(None, &envelope, section, field, None);
+            if hints.next.is_some() || hints.has_blank_next {
+                return Some((section.path_of(field), hints.next.is_some()));
             }
         }
     }
@@ -76,131 +78,127 @@ pub fn next_key(document: &str, records: &[String]) -> Option<(Vec<String>, bool
 }
 
 impl PagingHints {
-    pub fn of(reply: &Response, envelope: Option<&Envelope>, rows: Option<usize>) -> Self {
-        let mut signs = Self::default();
-        signs.read_headers(reply, rows);
-        signs.read_range(reply);
+    /// Reads the hints in the headers and the envelope. `rows` is the number of rows in the page, if they can be
+    /// counted.
+    pub fn of(response: &Response, envelope: Option<&Envelope>, rows: Option<usize>) -> Self {
+        let mut hints = Self::default();
+        hints.read_headers(response, rows);
+        hints.read_range(response);
         if let Some(envelope) = envelope {
             for section in &envelope.sections {
-                section
-                    .fields
-                    .iter()
-                    .for_each(|field| signs.read_field(Some(&reply.url), envelope, section, field, rows));
+                for field in &section.fields {
+                    hints.read_field(Some(&response.url), envelope, section, field, rows);
+                }
             }
         }
-        signs.total = signs.total.take().or(signs.count.take());
-        signs
+        hints.total = hints.total.take().or(hints.count.take());
+        hints
     }
 
+    /// Returns whether a flag marks this as the last page, and no other contradicts it.
     pub fn is_last(&self) -> bool {
         self.is_flagged_last && self.more.is_none()
     }
 
-    /// Whether the rows of this page are said to be the whole list.
-    pub fn show_one_page(&self, rows: usize) -> bool {
+    /// Returns whether the response says that the rows of this page are the whole list.
+    pub fn is_only_page(&self, rows: usize) -> bool {
         let has_all = self.total.as_ref().is_some_and(|total| !total.is_lower_bound && total.count == rows as u64);
         self.more.is_none() && (has_all || self.page_count.as_ref().is_some_and(|pages| pages.count <= 1))
     }
 
-    fn read_headers(&mut self, reply: &Response, rows: Option<usize>) {
-        match reply.headers_named("link").find_map(|header| links::in_header(&header)) {
+    fn read_headers(&mut self, response: &Response, rows: Option<usize>) {
+        match response.headers_named("link").find_map(|header| links::in_header(&header)) {
             Some(Link::To(address)) => self.next = Some(address),
             Some(Link::Exhausted) => self.is_flagged_last = true,
             None => {}
         }
-        for (name, value) in &reply.headers {
+        for (name, value) in &response.headers {
             let name = name.as_str();
-            if ["rate", "quota", "credit", "usage", "cost", "retry", "time", "cache"].iter().any(|it| name.contains(it))
-            {
-                continue;
-            }
-            // A header starts with its maker's prefixes, as in `X-WP-Total`.
-            let starts = std::iter::once(0).chain(name.match_indices('-').map(|(index, _)| index));
-            let mut words = starts.map(|start| vocabulary::word(&name[start..]));
-            let Some((word, (meaning, _))) = words.find_map(|word| Some(word.clone()).zip(vocabulary::meaning(&word)))
-            else {
-                continue;
-            };
-            let is_too_general =
-                matches!(meaning, Meaning::Count | Meaning::Remaining | Meaning::Done | Meaning::Offset)
-                    || is_among(&word, "limit after marker bookmark");
+            let Some((term, meaning)) = header_meaning(name) else { continue };
             let text = serde_json::Value::from(String::from_utf8_lossy(value.as_bytes()).trim()).to_string();
-            if !is_too_general && let Some(value) = Json::parse(&text) {
+            if let Some(value) = Json::parse(&text) {
                 let source = CursorSource::Header(name.to_owned());
-                self.read(meaning, Entry { word: &word, value, source, name: format!("header {name}") }, rows);
+                self.read(meaning, Entry { term: &term, value, source, name: format!("header {name}") }, rows);
             }
         }
     }
 
-    /// `Content-Range: items 0-24/250`, where the unit may be missing or `bytes`, and the total unknown.
-    fn read_range(&mut self, reply: &Response) {
-        let header = reply.header("content-range").unwrap_or_default();
+    /// Reads `Content-Range: items 0-24/250`. The unit may be missing or `bytes`, and the total may be unknown.
+    fn read_range(&mut self, response: &Response) {
+        let header = response.header("content-range").unwrap_or_default();
         let (range, total) = header.split_once('/').unwrap_or_default();
         self.has_open_range = total.trim() == "*" && !range.starts_with("bytes");
         let total: Option<u64> = total.trim().parse().ok();
         let last: Option<u64> = range.rsplit_once('-').and_then(|(_, last)| last.trim().parse().ok());
         let is_at_end = total.is_some_and(|total| last.is_none_or(|last| last.saturating_add(1) >= total));
-        if reply.status == StatusCode::PARTIAL_CONTENT && !is_at_end {
-            self.more = Some(format!("status {}", reply.status));
+        if response.status == StatusCode::PARTIAL_CONTENT && !is_at_end {
+            self.more = Some(format!("status {}", response.status));
         }
-        if let Some(count) = total.filter(|_| !range.starts_with("bytes")) {
-            self.total = Some(Stated { name: "header content-range".into(), count, is_lower_bound: false });
+        if let Some(count) = total
+            && !range.starts_with("bytes")
+        {
+            self.total = Some(StatedCount { name: "header content-range".into(), count, is_lower_bound: false });
         }
     }
 
     fn read_field(
         &mut self,
-        page: Option<&url::Url>,
+        page_url: Option<&url::Url>,
         envelope: &Envelope,
         section: &Section,
         field: &Field,
         rows: Option<usize>,
     ) {
         let path = section.path_of(field);
-        let meaning = vocabulary::meaning(&field.word).or_else(|| match &envelope.content {
-            Content::List(list, _) => vocabulary::total_of(&field.word, list.last()?),
+        let meaning = vocabulary::meaning(&field.term).or_else(|| match &envelope.content {
+            Content::List(list, _) => vocabulary::total_of(&field.term, list.last()?),
             _ => None,
         });
-        let address = match meaning {
-            Some((Meaning::Next, _)) => next_address(&field.word, field.value),
-            _ if vocabulary::holds_links(&field.word) => links::by_relation(field.value),
-            _ => None,
+        let address = if matches!(meaning, Some((Meaning::Next, _))) {
+            next_address(&field.term, field.value)
+        } else if vocabulary::holds_links(&field.term) {
+            links::by_relation(field.value)
+        } else {
+            None
         };
         if let Some(address) = address {
-            // A record may link to the record after it, which is no further page.
-            let is_same_list = page.is_some_and(|page| page.join(&address).is_ok_and(|url| url.path() == page.path()));
-            let least = if is_same_list { Scope::Aside } else { Scope::Mixed };
-            if section.scope >= least
-                || meaning.is_some_and(|(_, least)| section.scope >= least)
+            // A record may link to the record after it, which is not a further page.
+            let is_same_list =
+                page_url.is_some_and(|page| page.join(&address).is_ok_and(|url| url.path() == page.path()));
+            let min_scope = if is_same_list { Scope::Sibling } else { Scope::Mixed };
+            if section.scope >= min_scope
+                || meaning.is_some_and(|(_, min_scope)| section.scope >= min_scope)
                 || links::asks_for_a_page(&address)
             {
                 self.next.get_or_insert(address);
             } else if envelope.is_declared && matches!(envelope.content, Content::List(..)) {
-                self.doubtful_next.get_or_insert(path);
+                self.ambiguous_next.get_or_insert(path);
             }
             return;
         }
         let name = path.join(".");
-        if field.word == "failed" && section.get("successful").is_some() && field.value.count() > Some(0) {
+        if field.term == "failed" && section.get("successful").is_some() && field.value.count() > Some(0) {
             self.incomplete = Some(name.clone());
         }
-        let Some((meaning, _)) = meaning.filter(|(_, least)| section.scope >= *least) else { return };
-        let is_estimated = || section.fields.iter().any(|it| it.word.contains("estimate") && it.value.raw() == "true");
+        let Some((meaning, _)) = meaning.filter(|(_, min_scope)| section.scope >= *min_scope) else { return };
+        let is_estimated = || section.fields.iter().any(|it| it.term.contains("estimate") && it.value.raw() == "true");
         match meaning {
             Meaning::Total | Meaning::Count if is_estimated() => {}
-            Meaning::Total if field.word == "total" && is_an_amount(envelope, section, field.value) => {}
-            // Beside `start`, it is how many rows were asked for.
+            Meaning::Total if field.term == "total" && is_an_amount(envelope, section, field.value) => {}
+            // Beside `start`, a count is the number of rows that were requested.
             Meaning::Count if section.get("start").is_some() => {}
             _ => {
-                let entry = Entry { word: &field.word, value: field.value, source: CursorSource::Body(path), name };
+                let entry = Entry { term: &field.term, value: field.value, source: CursorSource::Body(path), name };
                 self.read(meaning, entry, rows);
             }
         }
     }
 
+    /// Records what one key or header says. For each hint, the first entry that gives it usually wins.
     fn read(&mut self, meaning: Meaning, entry: Entry, rows: Option<usize>) {
         let flag = entry.value.flag();
-        let stated = entry.value.count().map(|count| Stated { name: entry.name.clone(), count, is_lower_bound: false });
+        let stated =
+            entry.value.count().map(|count| StatedCount { name: entry.name.clone(), count, is_lower_bound: false });
         let is_row_count = stated.as_ref().is_some_and(|stated| Some(stated.count as usize) == rows);
         match meaning {
             Meaning::Next => self.read_next(entry),
@@ -217,15 +215,15 @@ impl PagingHints {
             Meaning::Remaining => {
                 if let Some((left, rows)) = stated.filter(|left| left.count > 0).zip(rows) {
                     let name = format!("{} of {}", left.name, left.count);
-                    self.count = Some(Stated { name, count: left.count.saturating_add(rows as u64), ..left });
+                    self.count = Some(StatedCount { name, count: left.count.saturating_add(rows as u64), ..left });
                 }
             }
-            Meaning::PageCount if entry.word == "lastpage" && entry.value.raw() == "false" => {
+            Meaning::PageCount if entry.term == "lastpage" && entry.value.raw() == "false" => {
                 self.more = Some(entry.name)
             }
             Meaning::PageCount => self.page_count = self.page_count.take().or(stated),
             Meaning::PageSize => self.page_size = self.page_size.take().or(stated),
-            Meaning::Offset if entry.word == "offset" && (is_row_count || is_opaque(entry.value)) => {
+            Meaning::Offset if entry.term == "offset" && (is_row_count || is_opaque(entry.value)) => {
                 self.add_cursor(entry, !is_row_count)
             }
             Meaning::PageNumber | Meaning::Offset if stated.is_some() => {
@@ -240,9 +238,9 @@ impl PagingHints {
             self.has_blank_next = true;
         } else if entry.value.raw() == "true" {
             self.more = Some(entry.name);
-        } else if let Some(address) = next_address(entry.word, entry.value) {
+        } else if let Some(address) = next_address(entry.term, entry.value) {
             self.next.get_or_insert(address);
-        } else if entry.value.text().is_some() || !vocabulary::holds_paging(entry.word) {
+        } else if entry.value.text().is_some() || !vocabulary::holds_paging(entry.term) {
             self.add_cursor(entry, true);
         } else if entry.value.members().iter().any(|(_, value)| !is_absent(*value)) {
             // The object's own keys are read too, and one of them may be the cursor.
@@ -252,55 +250,75 @@ impl PagingHints {
 
     fn add_cursor(&mut self, entry: Entry, means_more: bool) {
         let is_better = self.cursor.as_ref().is_none_or(|known| means_more && !known.means_more);
-        let is_holder = entry.value.is_object() && vocabulary::holds_paging(entry.word);
-        if is_better && !is_holder && !is_absent(entry.value) {
+        let is_container = entry.value.is_object() && vocabulary::holds_paging(entry.term);
+        if is_better && !is_container && !is_absent(entry.value) {
             let is_number = entry.value.count().is_some();
             self.cursor = Some(Cursor { source: entry.source, name: entry.name, is_number, means_more });
         }
     }
 }
 
-/// Whether a `total` is like an invoice's: nothing else speaks of pages, and the rows are its lines or add up to it.
+/// Returns the term and the meaning of a header that is about pagination.
+fn header_meaning(name: &str) -> Option<(String, Meaning)> {
+    if vocabulary::UNRELATED_HEADERS.iter().any(|part| name.contains(part)) {
+        return None;
+    }
+    // A header starts with vendor prefixes, as in `X-WP-Total`, so each of its suffixes is tried.
+    let starts = std::iter::once(0).chain(name.match_indices('-').map(|(index, _)| index));
+    for start in starts {
+        let term = vocabulary::normalize(&name[start..]);
+        let Some((meaning, _)) = vocabulary::meaning(&term) else { continue };
+        let is_too_general = matches!(meaning, Meaning::Count | Meaning::Remaining | Meaning::Done | Meaning::Offset)
+            || is_one_of(&term, "limit after marker bookmark");
+        return if is_too_general { None } else { Some((term, meaning)) };
+    }
+    None
+}
+
+/// Returns whether a `total` is an amount, like an invoice's: no other key is about pages, and the rows are its line
+/// items or add up to it.
 fn is_an_amount(envelope: &Envelope, section: &Section, total: Json) -> bool {
     let Content::List(path, rows) = &envelope.content else { return false };
-    let Some(list) = path.last().map(|name| vocabulary::word(name)) else { return false };
-    let paging_keys = section.fields.iter().filter(|field| vocabulary::meaning(&field.word).is_some()).count();
-    if is_among(&list, LISTS) || paging_keys > 1 || !section.is_on_the_way || rows.is_empty() {
+    let Some(list) = path.last().map(|name| vocabulary::normalize(name)) else { return false };
+    let paging_keys = section.fields.iter().filter(|field| vocabulary::meaning(&field.term).is_some()).count();
+    if is_one_of(&list, LISTS) || paging_keys > 1 || !section.is_on_row_path || rows.is_empty() {
         return false;
     }
-    if section.scope == Scope::Mixed && is_among(&list, "lines lineitems orderlines invoicelines") {
+    if section.scope == Scope::Mixed && is_one_of(&list, "lines lineitems orderlines invoicelines") {
         return true;
     }
     let number = |value: Json| value.text()?.parse::<f64>().ok();
-    let in_row = |row: Json, words: &str| number(fields(row).iter().find(|it| is_among(&it.word, words))?.value);
-    let is_total = |sum: Option<f64>| sum.zip(number(total)).is_some_and(|(sum, total)| (sum - total).abs() < 0.005);
+    let Some(total) = number(total) else { return false };
+    let in_row = |row: Json, terms: &str| number(fields(row).iter().find(|it| is_one_of(&it.term, terms))?.value);
+    let is_total = |sum: Option<f64>| sum.is_some_and(|sum| (sum - total).abs() < 0.005);
     AMOUNTS.split(' ').any(|column| {
         is_total(rows.iter().map(|row| in_row(*row, column)).sum())
             || is_total(rows.iter().map(|row| Some(in_row(*row, column)? * in_row(*row, "quantity qty")?)).sum())
     })
 }
 
+/// Returns whether a value is one of the ways in which APIs say that there is no next page.
 fn is_absent(value: Json) -> bool {
-    value.is_blank() || value.text().is_some_and(|text| is_among(&text, "null false 0 -1"))
+    value.is_blank() || value.text().is_some_and(|text| is_one_of(&text, "null false 0 -1"))
 }
 
-fn next_address(word: &str, value: Json) -> Option<String> {
+fn next_address(term: &str, value: Json) -> Option<String> {
     match value.text() {
-        Some(text) => (!is_absent(value) && links::is_address(word, &text)).then_some(text),
+        Some(text) => (!is_absent(value) && links::is_address(term, &text)).then_some(text),
         None => links::in_object(value),
     }
 }
 
-/// Whether an `offset` is a token, as opposed to a number or a time zone's offset.
+/// Returns whether an `offset` is a token, as opposed to a number or the offset of a time zone.
 fn is_opaque(value: Json) -> bool {
     let text = value.text().unwrap_or_default();
     let is_zone = text == "Z" || ["+", "-", "UTC", "GMT"].iter().any(|start| text.starts_with(start));
     !is_zone && text.contains(char::is_alphabetic) && text.parse::<f64>().is_err()
 }
 
-/// `{"value": 10000, "relation": "gte"}`
-fn bounded_total(entry: &Entry) -> Option<Stated> {
+/// Reads a total of the form `{"value": 10000, "relation": "gte"}`.
+fn bounded_total(entry: &Entry) -> Option<StatedCount> {
     let count = entry.value.get("value")?.count()?;
     let is_lower_bound = entry.value.get("relation").and_then(Json::text).is_some_and(|relation| relation != "eq");
-    Some(Stated { name: format!("{}.value", entry.name), count, is_lower_bound })
+    Some(StatedCount { name: format!("{}.value", entry.name), count, is_lower_bound })
 }

@@ -1,8 +1,11 @@
-//! A view into the text of a JSON document. It builds no tree, so a large page costs little and every digit is kept.
+//! A borrowed view into the text of a JSON document. It builds no tree, so a large page costs little and every digit is
+//! kept. The readers in `formats` stream through a document once, whereas a response is inspected in any order.
 
 use jiter::{Jiter, JiterResult, Peek};
 
-/// The text of one valid value.
+use crate::diagnostics::{Error, ErrorKind};
+
+/// The text of one valid JSON value.
 #[derive(Clone, Copy)]
 pub struct Json<'a>(&'a str);
 
@@ -11,14 +14,14 @@ fn reader(text: &str) -> Jiter<'_> {
 }
 
 impl<'a> Json<'a> {
-    /// `None` unless the text is exactly one value.
+    /// Returns `None` unless the text is exactly one value.
     pub fn parse(text: &'a str) -> Option<Self> {
         let mut reader = reader(text);
         reader.next_skip().and_then(|()| reader.finish()).ok()?;
         Some(Self(text.trim_ascii()))
     }
 
-    /// For the [`Self::raw`] text of a value that has been parsed before.
+    /// Wraps the [`Self::raw`] text of a value that has been parsed before.
     pub fn of_raw(text: &'a str) -> Self {
         Self(text)
     }
@@ -43,7 +46,7 @@ impl<'a> Json<'a> {
         self.0 == "null"
     }
 
-    /// Null, false, zero, or an empty string, array or object.
+    /// Returns whether the value is null, false, zero, or an empty string, array or object.
     pub fn is_blank(self) -> bool {
         if self.is_object() || self.is_array() {
             return self.0[1..self.0.len() - 1].trim_ascii().is_empty();
@@ -51,13 +54,14 @@ impl<'a> Json<'a> {
         ["null", "false", "0", "\"\""].contains(&self.0)
     }
 
+    /// Skips the value at the reader's position, and returns its text.
     fn take(self, reader: &mut Jiter, peek: Peek) -> JiterResult<Self> {
         let start = reader.current_index();
         reader.known_skip(peek)?;
         Ok(Self(&self.0[start..reader.current_index()]))
     }
 
-    /// What is not an object has none.
+    /// Returns the members of an object, or none for any other value.
     pub fn members(self) -> Vec<(String, Self)> {
         let read = || -> JiterResult<_> {
             let mut reader = reader(self.0);
@@ -73,7 +77,7 @@ impl<'a> Json<'a> {
         read().unwrap_or_default()
     }
 
-    /// What is not an array has none.
+    /// Returns the elements of an array, or none for any other value.
     pub fn elements(self) -> Vec<Self> {
         let read = || -> JiterResult<_> {
             let mut reader = reader(self.0);
@@ -92,7 +96,8 @@ impl<'a> Json<'a> {
         self.members().into_iter().find(|(own, _)| own == name).map(|(_, value)| value)
     }
 
-    /// A string, a number or a boolean as text. An XML element may hold it in an attribute, or beside attributes.
+    /// Returns a string, a number or a boolean as text. An XML element may hold it in an attribute, or beside
+    /// attributes.
     pub fn text(self) -> Option<String> {
         if self.is_object() {
             return self.get("@value").or_else(|| self.get("_value_"))?.text();
@@ -103,10 +108,12 @@ impl<'a> Json<'a> {
         (!self.is_array() && !self.is_null()).then(|| self.0.to_owned())
     }
 
+    /// Returns a non-negative integer, which may be written as a string.
     pub fn count(self) -> Option<u64> {
         self.text()?.trim().parse().ok()
     }
 
+    /// Returns a boolean, which may be written as a string or a number.
     pub fn flag(self) -> Option<bool> {
         match self.text()?.trim().to_lowercase().as_str() {
             "true" | "1" | "yes" => Some(true),
@@ -115,8 +122,8 @@ impl<'a> Json<'a> {
         }
     }
 
-    /// The value at a path. A key may hold dots itself, and in an array on the way the last element counts.
-    pub fn find(self, path: &[String]) -> Result<Self, Missing> {
+    /// Returns the value at a path. A key may itself contain dots. In an array on the path, the last element is used.
+    pub fn find(self, path: &[String]) -> Result<Self, MissingKey> {
         let Some(wanted) = path.first() else { return Ok(self) };
         if let Some(last) = self.elements().pop() {
             return last.find(path);
@@ -127,21 +134,19 @@ impl<'a> Json<'a> {
                 return value.find(&path[length..]);
             }
         }
-        Err(Missing { name: wanted.clone(), keys: members.into_iter().map(|(name, _)| name).collect() })
+        Err(MissingKey { name: wanted.clone(), keys: members.into_iter().map(|(name, _)| name).collect() })
     }
 }
 
-/// A name of a path that leads nowhere, and the keys where it should have been.
-pub struct Missing {
+/// A name in a path that was not found, and the keys of the object that should have had it.
+pub struct MissingKey {
     pub name: String,
     pub keys: Vec<String>,
 }
 
-impl Missing {
-    pub fn reason(&self) -> String {
-        format!(
-            "the reply has {}",
-            crate::diagnostics::messages::unknown("key", &self.name, self.keys.iter().map(String::as_str))
-        )
+impl MissingKey {
+    pub fn error(&self) -> Error {
+        let unknown = Error::unknown(ErrorKind::Data, "key", &self.name, self.keys.iter().map(String::as_str));
+        unknown.reworded(|message| format!("the reply has {message}"))
     }
 }

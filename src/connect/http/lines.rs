@@ -1,34 +1,61 @@
-//! Splits delimited text into its records, only to count and compare them. The reader does the parsing.
+//! Splits a page of delimited text into its lines, only to count and compare them. The reader parses it later.
 
-pub struct Lines<'a> {
-    pub records: Vec<&'a str>,
-    /// Every record has as many fields as the first, so none is a title or a footer.
+use crate::formats::delimited::CsvDialect;
+
+const DELIMITERS: [&str; 4] = [",", ";", "\t", "|"];
+/// The number of lines by which the delimiter is chosen.
+const SAMPLE_LINES: usize = 10;
+
+pub struct DelimitedPage<'a> {
+    /// The lines that are not blank. A quoted value may contain line breaks.
+    pub lines: Vec<&'a str>,
+    /// Every line has as many fields as the first, so none is a title or a footer.
     pub is_rectangular: bool,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> DelimitedPage<'a> {
     pub fn of(text: &'a str) -> Self {
-        let records: Vec<&str> = outside_quotes(text, '\n').map(str::trim_ascii).filter(|it| !it.is_empty()).collect();
-        let widths = |delimiter: char| records.iter().map(move |record| outside_quotes(record, delimiter).count());
-        let delimiter = [',', ';', '\t', '|'].into_iter().max_by_key(|it| widths(*it).take(10).sum::<usize>());
-        let mut widths = widths(delimiter.unwrap_or(','));
-        let first = widths.next();
-        let is_rectangular = widths.all(|width| Some(width) == first);
-        Self { records, is_rectangular }
+        // The right delimiter splits every line. If a title leaves them all equal, the one with the most fields wins.
+        let score = |delimiter: &&str| {
+            let widths: Vec<usize> = split(text, delimiter).take(SAMPLE_LINES).map(|(_, width)| width).collect();
+            (widths.iter().min().copied(), widths.iter().sum::<usize>())
+        };
+        let delimiter = DELIMITERS.into_iter().max_by_key(score).unwrap_or(",");
+        let (lines, widths): (Vec<_>, Vec<_>) = split(text, delimiter).unzip();
+        Self { lines, is_rectangular: widths.iter().all(|width| *width == widths[0]) }
     }
 }
 
-/// Splits at a separator. As in the reader, a quote opens only at the start of a field.
-fn outside_quotes(text: &str, separator: char) -> impl Iterator<Item = &str> {
-    let mut is_quoted = false;
-    let mut may_open = true;
-    text.split(move |character| {
-        if character == '"' && (is_quoted || may_open) {
-            is_quoted = !is_quoted;
-            may_open = true;
-        } else {
-            may_open = ",;\t|\n".contains(character);
+/// Yields each line that is not blank, with its number of fields.
+fn split<'a>(mut text: &'a str, delimiter: &str) -> impl Iterator<Item = (&'a str, usize)> + use<'a> {
+    let dialect = CsvDialect::new(delimiter);
+    std::iter::from_fn(move || {
+        while !text.is_empty() {
+            let mut width = 0;
+            let row = dialect.row(text.as_bytes(), |_| width += 1);
+            let line = text[..row.length].trim_ascii();
+            text = &text[row.next..];
+            if !line.is_empty() {
+                return Some((line, width));
+            }
         }
-        character == separator && !is_quoted
+        None
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quoted_values_may_hold_line_breaks_and_other_delimiters() {
+        let page = DelimitedPage::of("id;note\r\n1;\"a,b,c,d\"\r\n\r\n2;\"x\ny\"");
+        assert_eq!(page.lines, ["id;note", "1;\"a,b,c,d\"", "2;\"x\ny\""]);
+        assert!(page.is_rectangular);
+    }
+
+    #[test]
+    fn a_title_is_noticed() {
+        assert!(!DelimitedPage::of("Orders\nid,total\n1,5").is_rectangular);
+    }
 }

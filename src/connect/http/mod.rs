@@ -1,14 +1,19 @@
-//! An HTTP API as a source. Each page becomes a file, and the fetch fails unless the pages hold every row once.
+//! An HTTP API as a source. Each page becomes a file, and the fetch fails unless the pages hold every row exactly once.
 //!
-//! It knows the conventions that APIs follow, and no API by name.
+//! The module knows the conventions that APIs follow, and no API by name. It has four parts:
+//!
+//! - Transport: [`request`], [`client`] and [`retry`].
+//! - Reading one response: [`page`], which uses [`envelope`], [`hints`] and [`api_error`]. The key names that they
+//!   recognise are listed in [`vocabulary`].
+//! - Pagination: [`chained`] and [`numbered`] drive a [`pager`], which checks the result against [`coverage`].
+//! - Finding the missing setting when only one page was read: [`suggestions`] and [`probe`].
 
-mod advice;
-mod call;
+mod api_error;
 mod chained;
+mod client;
 mod coverage;
 mod cursor;
 mod envelope;
-mod errors;
 mod hints;
 mod json;
 mod lines;
@@ -18,85 +23,107 @@ mod numbered;
 mod page;
 mod pager;
 mod paging;
+mod probe;
 mod request;
 mod retry;
-mod trial;
+mod suggestions;
 mod vocabulary;
 
-use call::{Parameter, Request};
+use client::Client;
 pub use hints::next_key;
-use numbered::Counter;
+use numbered::NumberedPages;
 use page::Page;
 use pager::Pager;
 pub use paging::{CursorSource, Paging};
-use request::Client;
+use request::{Parameter, Request};
 
 use super::{CancelToken, Connector, HttpConnection, Snapshot};
 use crate::diagnostics::{ErrorKind, Result};
-use crate::formats::Format;
+use crate::formats::{Format, ReadOptions};
 
+/// The settings of an API source.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Api {
     pub posts: bool,
     pub headers: Vec<(String, String)>,
     pub body: String,
     pub paging: Paging,
-    /// So many empty pages in a row end the list.
+    /// The number of consecutive empty pages that end the list.
     pub empty_pages: Option<u64>,
-    /// Rows that the API admits to be missing are noted, and stop nothing.
+    /// If set, rows that the API reports as missing cause a warning instead of an error.
     pub allow_partial: bool,
-    /// A reply with the status of a success is data, whatever its body says.
+    /// If set, a response with a success status is data, whatever its body says.
     pub errors_as_data: bool,
-    /// This and the fields below are the reader's settings, which tell the rows of a reply from the rest of it.
+    /// The path of the rows. This and the next three fields are the reader's settings, which are needed here to
+    /// separate the rows from the rest of a response.
     pub records: Vec<String>,
     pub format: Option<Format>,
     pub has_header: bool,
     pub allow_empty: bool,
-    pub limit: Option<u64>,
+    pub limit: Option<ApiLimit>,
+}
+
+/// The point at which no further page is requested.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ApiLimit {
+    pub records: u64,
+    /// The reader's options, which decide which lines of delimited text are records.
+    pub read_options: ReadOptions,
 }
 
 pub struct Http;
 
 impl Connector<HttpConnection> for Http {
-    fn test(&self, connection: &HttpConnection, watch: &CancelToken) -> Result<Vec<String>> {
-        let (caller, call) = Client::new(connection, watch)?;
-        match Page::fetch(&caller, &call, &connection.api.records, &Snapshot::new()?.next_path("")) {
+    fn test(&self, connection: &HttpConnection, cancel: &CancelToken) -> Result<Vec<String>> {
+        let (client, request) = Client::new(connection, cancel)?;
+        match Page::fetch(&client, &request, &connection.api.records, &Snapshot::new()?.next_path("")) {
             Ok(_) => Ok(vec![]),
             Err(failure) => Err(failure.error.prefixed(&connection.info.display_address)),
         }
     }
 
-    fn fetch(&self, connection: &HttpConnection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
-        let (caller, first) = Client::new(connection, watch)?;
-        let (parameter, second_choice) = first.parameter(connection.api.paging.parameter());
-        let mut pager = Pager::new(&caller, copy);
+    fn fetch(&self, connection: &HttpConnection, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
+        let (client, first) = Client::new(connection, cancel)?;
+        let (parameter, fallback) = first.parameter(connection.api.paging.parameter());
+        let mut pager = Pager::new(&client, snapshot);
         let mut outcome = read(&mut pager, &first, parameter);
-        let is_misplaced = outcome.is_err() && pager.was_parameter_refused && !parameter.name.is_empty();
-        if is_misplaced && let Some(parameter) = second_choice {
-            *copy = Snapshot::new()?;
-            let mut pager = Pager::new(&caller, copy);
+        // The API may expect the paging parameter in the query instead of the body.
+        let is_misplaced = outcome.is_err() && pager.was_parameter_rejected && !parameter.name.is_empty();
+        if is_misplaced && let Some(parameter) = fallback {
+            *snapshot = Snapshot::new()?;
+            let mut pager = Pager::new(&client, snapshot);
             match read(&mut pager, &first, parameter) {
-                Err(error) if pager.was_parameter_refused && error.kind != ErrorKind::Cancelled => {}
+                Err(error) if pager.was_parameter_rejected && error.kind != ErrorKind::Cancelled => {}
                 second => outcome = second,
             }
         }
-        copy.format = copy.format.or(copy.files.is_empty().then_some(Format::Json));
+        if snapshot.files.is_empty() {
+            snapshot.format = Some(Format::Json);
+        }
         outcome
     }
 }
 
+/// Reads every page into the pager's snapshot.
 fn read(pager: &mut Pager, first: &Request, parameter: Parameter) -> Result<()> {
+    let outcome = read_pages(pager, first, parameter).and_then(|last| pager.finish(&last));
+    outcome.map_err(|error| error.prefixed(format!("cannot read {}", pager.display_name())))
+}
+
+/// Follows the paging settings, and returns the last page.
+fn read_pages(pager: &mut Pager, first: &Request, parameter: Parameter) -> Result<Page> {
     let api = pager.api;
-    let last = match &api.paging {
+    match &api.paging {
         Paging::None => {
-            pager.get(first).map_err(|failure| failure.error).and_then(|page| pager.keep(&page).map(|()| page))
+            let page = pager.get(first).map_err(|failure| failure.error)?;
+            pager.keep(&page)?;
+            Ok(page)
         }
         Paging::Links(path) => chained::follow_links(pager, first, path.as_deref()),
         Paging::Cursor { source, address, .. } => {
             chained::follow_cursors(pager, first, parameter, address.as_deref(), source.clone())
         }
-        Paging::Pages { .. } => Counter { pager, first, parameter }.count_pages(),
-        Paging::Offsets { .. } => Counter { pager, first, parameter }.count_rows(),
-    };
-    last.and_then(|last| pager.finish(&last)).map_err(|error| error.prefixed(format!("cannot read {}", pager.place())))
+        Paging::Pages { .. } => NumberedPages { pager, first, parameter }.read_by_page_number(),
+        Paging::Offsets { .. } => NumberedPages { pager, first, parameter }.read_by_offset(),
+    }
 }

@@ -1,159 +1,178 @@
-//! What every way of paging shares: getting a page, keeping it, and making sure at the end that nothing was left.
+//! The part that all kinds of pagination share: getting a page, keeping it, and checking at the end that no rows were
+//! missed.
 
 use std::time::Duration;
 
 use reqwest::StatusCode;
 
-use super::call::Request;
+use super::client::Client;
 use super::coverage::Coverage;
-use super::page::{Gap, Page};
+use super::page::{MissingRows, Page};
 use super::paging::Paging;
-use super::request::Client;
-use super::retry::{self, Failure, FailureKind};
-use super::{Api, advice, media, trial};
+use super::request::Request;
+use super::retry::{self, RequestError, RequestErrorKind};
+use super::{Api, ApiLimit, media, probe, suggestions};
 use crate::connect::Snapshot;
 use crate::connect::network::WaitReason;
-use crate::connect::snapshot::unwritable;
+use crate::connect::snapshot::temp_file_error;
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix, Result};
+use crate::formats::{ByteCounter, Format, Source};
 
+/// The size of the chunks in which delimited pages are read to count their records.
+const CHUNK_BYTES: usize = 1 << 20;
 const MAX_PAGES: u64 = 200_000;
-/// After so many empty pages in a row, an API that still points onward may do so for ever.
+/// The number of consecutive empty pages after which an API that still points onward is assumed to do so for ever.
 const MAX_EMPTY_PAGES: u64 = 50;
 
+/// The state of one pass through the pages of an API.
 pub struct Pager<'a> {
     pub api: &'a Api,
     pub coverage: Coverage,
     /// The API rejected or ignored the first request that carried the paging parameter.
-    pub was_parameter_refused: bool,
-    pub caller: &'a Client<'a>,
-    copy: &'a mut Snapshot,
+    pub was_parameter_rejected: bool,
+    pub client: &'a Client<'a>,
+    snapshot: &'a mut Snapshot,
     /// The number of the page that is being read, from 1.
-    number: u64,
+    page_number: u64,
     requests: u64,
-    /// The path of the list in the first page that had rows. It is empty if the reply is itself the list.
+    /// The number of records in the pages so far. It is counted only under a limit, and reaches the limit only if the
+    /// reader will find that many.
+    records: u64,
+    /// The path of the list in the first page that had rows. It is empty if the response is itself the list.
     list: Option<Vec<String>>,
-    /// The first page's.
+    /// The keys beside the rows that held data in the first page.
     data_keys: Vec<String>,
     /// The header line of the first page with a body. The inner `None` is for a page that is not delimited text.
     header: Option<Option<String>>,
-    /// The flag of the latest page which says that there is more.
-    promise: Option<String>,
-    /// What the latest reply asks for before the next request.
+    /// The flag in the latest page which says that there is more.
+    more_flag: Option<String>,
+    /// The pause that the latest response requests before the next request.
     pause: Option<Duration>,
 }
 
 impl<'a> Pager<'a> {
-    pub fn new(caller: &'a Client<'a>, copy: &'a mut Snapshot) -> Self {
+    pub fn new(client: &'a Client<'a>, snapshot: &'a mut Snapshot) -> Self {
         Self {
-            api: &caller.connection.api,
+            api: &client.connection.api,
             coverage: Coverage::default(),
-            was_parameter_refused: false,
-            caller,
-            copy,
-            number: 1,
+            was_parameter_rejected: false,
+            client,
+            snapshot,
+            page_number: 1,
             requests: 0,
+            records: 0,
             list: None,
             data_keys: vec![],
             header: None,
-            promise: None,
+            more_flag: None,
             pause: None,
         }
     }
 
-    /// The address, and the page that is being read.
-    pub fn place(&self) -> String {
-        let address = &self.caller.connection.info.display_address;
-        if self.number == 1 { address.clone() } else { format!("{address}, page {}", self.number) }
+    /// Returns the address and the number of the page that is being read, for messages.
+    pub fn display_name(&self) -> String {
+        let address = &self.client.connection.info.display_address;
+        if self.page_number == 1 { address.clone() } else { format!("{address}, page {}", self.page_number) }
     }
 
     pub fn is_at_first_page(&self) -> bool {
         self.coverage.pages == 1
     }
 
-    /// Gives a page that may yet be discarded.
-    pub fn get(&mut self, call: &Request) -> Result<Page, Failure> {
-        self.number = self.coverage.pages + 1;
+    /// Gets a page, with retries and pauses. It becomes part of the source only through [`Self::keep`].
+    pub fn get(&mut self, request: &Request) -> Result<Page, RequestError> {
+        self.page_number = self.coverage.pages + 1;
         self.requests += 1;
         if self.requests > MAX_PAGES {
             return Err(Error::data(format!("there are more than {MAX_PAGES} pages")).into());
         }
-        let watch = self.caller.watch;
-        if let Some(pause) = self.pause.take().filter(|pause| *pause <= retry::LONGEST_PAUSE) {
-            watch.pause(pause, WaitReason::RateLimit)?;
+        let cancel = self.client.cancel;
+        if let Some(pause) = self.pause.take().filter(|pause| *pause <= retry::MAX_PAUSE) {
+            cancel.pause(pause, WaitReason::RateLimit)?;
         }
-        retry::with_retries(watch, || self.fetch(call))
+        retry::with_retries(cancel, || self.fetch(request))
     }
 
-    /// As [`Self::get`], but it fails where that would wait.
-    pub fn get_once(&mut self, call: &Request) -> Result<Page, Failure> {
+    /// Gets a page as [`Self::get`] does, but fails where that would wait.
+    pub fn get_once(&mut self, request: &Request) -> Result<Page, RequestError> {
         if self.pause.is_some() {
-            return Err(Error::data("the server asks for a pause").into());
+            return Err(Error::io("the server asks for a pause").into());
         }
         self.requests += 1;
-        self.fetch(call)
+        self.fetch(request)
     }
 
-    fn fetch(&mut self, call: &Request) -> Result<Page, Failure> {
-        let file = self.copy.folder().path().join(format!("reply-{}", self.requests));
-        let records = self.list.as_ref().filter(|_| self.api.records.is_empty()).unwrap_or(&self.api.records);
-        let page = Page::fetch(self.caller, call, records, &file)?;
-        self.pause = retry::pause_asked(&page.reply).or_else(|| retry::pause_in_body(page.json()?));
-        match self.change_of_form(&page).or_else(|| self.unexplained_gap(&page)) {
-            Some(error) => Err(Failure { error, kind: FailureKind::Rejected(page.reply.status) }),
+    fn fetch(&mut self, request: &Request) -> Result<Page, RequestError> {
+        let file = self.snapshot.folder().path().join(format!("reply-{}", self.requests));
+        // Without the setting, later pages are searched for the list that the first one had.
+        let records =
+            if self.api.records.is_empty() { self.list.as_deref().unwrap_or_default() } else { &self.api.records };
+        let page = Page::fetch(self.client, request, records, &file)?;
+        self.pause = retry::requested_pause(&page.response).or_else(|| retry::pause_in_body(page.json()?));
+        match self.structure_change(&page).or_else(|| self.unexplained_missing_rows(&page)) {
+            Some(error) => Err(RequestError { error, kind: RequestErrorKind::Rejected(page.response.status) }),
             None => Ok(page),
         }
     }
 
-    /// A later reply that is unlike the earlier ones is an error in unknown words, and no page.
-    fn change_of_form(&self, page: &Page) -> Option<Error> {
+    /// Returns an error if a later response has another structure than the earlier ones. Such a response is an error in
+    /// words that the vocabulary lacks, and not a page.
+    fn structure_change(&self, page: &Page) -> Option<Error> {
         let was_array = self.list.as_ref().is_some_and(Vec::is_empty) && self.api.records.is_empty();
         if was_array && page.list != self.list && page.has_body() {
             return Some(Error::data(format!("the reply is not a list, as the earlier ones were: {}", page.start)));
         }
         let header = self.header.as_ref().filter(|header| **header != page.header && page.has_body())?;
-        // Linked pages may each have columns of their own, since their lines are not counted on.
+        // Linked pages may each have their own columns, since no offset depends on counting their lines.
         let are_both_tables = header.is_some() && page.header.is_some() && !page.is_empty();
         if are_both_tables && !self.api.paging.is_numbered() {
             return None;
         }
         let error = Error::data(format!("the reply does not start as the first page did: {}", page.start));
-        Some(error.with_fixes(are_both_tables.then(|| Fix::new("Take every line as a row", "header", false))))
+        if are_both_tables {
+            return Some(error.with_fixes([Fix::new("Treat every line as a row", "header", false)]));
+        }
+        Some(error)
     }
 
-    /// A reply without the list is an empty page only if it looks like one.
-    fn unexplained_gap(&self, page: &Page) -> Option<Error> {
-        let leads_on = page.signs.next.is_some() || page.signs.cursor.is_some();
+    /// Returns an error for a response without the list, unless it looks like an empty page.
+    fn unexplained_missing_rows(&self, page: &Page) -> Option<Error> {
         let is_later = self.coverage.pages > 0;
-        let (reason, is_page, looks_empty) = match page.gap.as_ref()? {
-            Gap::NoBytes => {
-                let may_be_past_the_end = is_later && (self.api.paging.is_numbered() || self.coverage.is_complete());
-                let is_meant = page.reply.status == StatusCode::NO_CONTENT || leads_on || may_be_past_the_end;
-                ("the reply is empty", leads_on, is_meant)
+        let is_complete = self.coverage.is_complete();
+        let (error, is_page, looks_empty) = match page.missing_rows.as_ref()? {
+            MissingRows::EmptyBody => {
+                let points_onward = page.hints.next.is_some() || page.hints.cursor.is_some();
+                let may_be_past_the_end = is_later && (self.api.paging.is_numbered() || is_complete);
+                let is_expected =
+                    page.response.status == StatusCode::NO_CONTENT || points_onward || may_be_past_the_end;
+                (Error::data("the reply is empty"), points_onward, is_expected)
             }
-            Gap::NoList { reason, is_suspect, is_page } => {
+            MissingRows::NoList { error, is_suspect, is_page } => {
                 let has_nothing_new = page.data_keys.iter().all(|key| self.data_keys.contains(key));
-                // A cursor may lead to a bare `{}`, but an address leads to something that shows itself to be a page.
-                let was_linked =
-                    is_later && matches!(self.api.paging, Paging::Links(_)) && !self.coverage.is_complete();
-                (reason.as_str(), *is_page, !is_suspect && (*is_page || has_nothing_new && !was_linked))
+                // A cursor may lead to a bare `{}`, but an address must lead to something that looks like a page.
+                let was_linked = is_later && matches!(self.api.paging, Paging::Links(_)) && !is_complete;
+                (error.clone(), *is_page, !is_suspect && (*is_page || has_nothing_new && !was_linked))
             }
         };
-        if let Some(flag) = self.promise.as_ref().filter(|_| !is_page && !self.coverage.is_complete()) {
-            return Some(Error::data(format!(
-                "{reason}, although the {flag} of the page before says that there is more"
-            )));
+        if let Some(flag) = &self.more_flag
+            && !is_page
+            && !is_complete
+        {
+            let contradiction = format!("although the {flag} of the page before says that there is more");
+            return Some(error.reworded(|message| format!("{message}, {contradiction}")));
         }
         if looks_empty || self.api.allow_empty {
             return None;
         }
-        let error = Error::data(reason).in_setting(if self.api.records.is_empty() { "path" } else { "records" });
-        Some(error.with_fixes([Fix::new("Take such a reply as having no rows", "allow_empty", true)]))
+        let error = error.in_setting(if self.api.records.is_empty() { "path" } else { "records" });
+        Some(error.with_fixes([Fix::new("Treat such a reply as having no rows", "allow_empty", true)]))
     }
 
     /// Makes a page part of the source.
     pub fn keep(&mut self, page: &Page) -> Result<()> {
-        self.number = self.coverage.pages + 1;
-        for loss in &page.losses {
+        self.page_number = self.coverage.pages + 1;
+        for loss in &page.data_losses {
             self.accept_loss(loss.clone())?;
         }
         if self.coverage.pages == 0 {
@@ -165,106 +184,147 @@ impl<'a> Pager<'a> {
         if self.list.is_none() && !page.is_empty() {
             self.list.clone_from(&page.list);
         }
-        self.promise.clone_from(&page.signs.more);
+        self.more_flag.clone_from(&page.hints.more);
         self.coverage.add(page);
         // The first page is kept even without rows, since it may name the columns.
-        if page.gap.is_none() && (!page.is_empty() || self.is_at_first_page()) {
-            let path = self.copy.next_path(&page.name);
-            std::fs::rename(&page.file, &path).map_err(unwritable)?;
-            self.copy.encoding = self.copy.encoding.or(media::encoding(&page.reply));
-            self.copy.add(path, self.place())?;
+        if page.missing_rows.is_none() && (!page.is_empty() || self.is_at_first_page()) {
+            let path = self.snapshot.next_path(&page.name);
+            std::fs::rename(&page.file, &path).map_err(temp_file_error)?;
+            self.snapshot.encoding = self.snapshot.encoding.or(media::encoding(&page.response));
+            self.snapshot.add(path, self.display_name())?;
+            if let Some(limit) = &self.api.limit {
+                self.count_records(page, limit);
+            }
         }
         Ok(())
     }
 
+    /// Counts the records in the page that was just added to the snapshot.
+    fn count_records(&mut self, page: &Page, limit: &ApiLimit) {
+        if !page.is_delimited {
+            self.records += page.min_records as u64;
+            return;
+        }
+        // Only the reader knows which lines are titles, totals or comments. It is asked once the lines could be enough.
+        self.records += page.rows().len() as u64;
+        if self.records >= limit.records {
+            let mut options = limit.read_options.clone();
+            options.encoding = options.encoding.or(self.snapshot.encoding);
+            options.allow_empty = true;
+            let source = Source { files: self.snapshot.files.clone(), format: Format::Delimited, options };
+            let chunks = source.chunks(CHUNK_BYTES, StatsCollector::default(), ByteCounter::default());
+            // An error ends the count here, and is reported when the source is read.
+            self.records = chunks.map_while(|chunk| chunk.ok()?.record_count()).sum::<usize>() as u64;
+        }
+    }
+
+    /// Records a warning about missing data if the flow allows that, and fails otherwise.
     fn accept_loss(&mut self, loss: String) -> Result<()> {
         if !self.api.allow_partial {
-            return Err(Error::data(loss).with_fixes([Fix::new(
-                "Accept the rows as they came",
-                "allow_partial",
-                true,
-            )]));
+            let fix = Fix::new("Accept the rows as they came", "allow_partial", true);
+            return Err(Error::data(loss).with_fixes([fix]));
         }
-        self.copy.notes.push(self.caller.connection.info.without_secrets(&loss));
+        self.snapshot.notes.push(self.client.connection.info.without_secrets(&loss));
         Ok(())
     }
 
-    /// Whether the source's `limit` needs no further page.
-    pub fn has_enough(&self, last: &Page) -> bool {
-        let counts_records = last.list.as_ref() == Some(&self.api.records);
-        counts_records && self.api.limit.is_some_and(|limit| self.coverage.rows >= limit)
+    /// Returns whether the pages so far hold as many records as the source's `limit` takes.
+    pub fn has_reached_limit(&self) -> bool {
+        self.api.limit.as_ref().is_some_and(|limit| self.records >= limit.records)
     }
 
-    /// Whether the empty pages so far end the list, although the latest points onward.
+    /// Returns the error for pagination that does not advance. After the first page, that means an ignored parameter.
+    pub fn loop_error(&mut self, evidence: &str) -> Error {
+        self.was_parameter_rejected = self.is_at_first_page();
+        Error::data(format!("the pages go round in a loop: {evidence}"))
+    }
+
+    pub fn repeated_page_error(&mut self) -> Error {
+        self.loop_error("an earlier one had the same rows")
+    }
+
+    /// Returns whether the empty pages so far end the list, although the latest points onward.
     pub fn ends_at_empty_pages(&self) -> Result<bool> {
         let empty = self.coverage.empty_pages;
-        if let Some(most) = self.api.empty_pages {
-            return Ok(empty >= most);
+        if let Some(max) = self.api.empty_pages {
+            return Ok(empty >= max);
         }
         if empty < MAX_EMPTY_PAGES {
             return Ok(false);
         }
         let mut fixes = [
             Fix::new("End at the first empty page", "empty_pages", 1),
-            Fix::new("Go on past empty pages", "empty_pages", MAX_PAGES),
+            Fix::new("Continue past empty pages", "empty_pages", MAX_PAGES),
         ];
-        if self.promise.is_some() || self.coverage.shortfall().is_some() {
+        if self.more_flag.is_some() || self.coverage.shortfall().is_some() {
             fixes.reverse();
         }
         let reason = format!("{empty} pages in a row have no rows, and each says that there is another");
         Err(Error::data(reason).with_fixes(fixes))
     }
 
-    /// Stops where the last page that was kept, or a stated total, shows that the rows are not all there once.
+    /// Fails if the last page, or a stated total, shows that rows are missing or repeated. A fetch that ended at the
+    /// source's limit is incomplete on purpose, and is not checked.
     pub fn finish(&mut self, last: &Page) -> Result<()> {
-        if self.api.paging == Paging::None || self.has_enough(last) {
+        if self.api.paging == Paging::None || self.has_reached_limit() {
             return Ok(());
         }
         let is_unpaged = self.api.paging == Paging::Links(None) && self.is_at_first_page();
         self.coverage.starts_late &= !is_unpaged;
         let shortfall = self.coverage.shortfall();
-        let unsettled = shortfall.clone().filter(|_| is_unpaged && !self.api.allow_partial);
-        if let Some(sign) = self.sign_of_more(last).or(unsettled) {
+        // For a single page that falls short of its total, a paging setting is the better fix than `allow_partial`.
+        let unread = if is_unpaged && !self.api.allow_partial { shortfall.clone() } else { None };
+        if let Some(evidence) = self.evidence_of_more(last).or(unread) {
             if !is_unpaged {
-                let error = Error::data(format!("{sign}, but the paging settings find no next page in it"));
-                return Err(error.with_fixes(advice::cursor_source(last)));
+                let error = Error::data(format!("{evidence}, but the paging settings find no next page in it"));
+                return Err(error.with_fixes(suggestions::cursor_source_fix(last)));
             }
-            return Err(trial::stop(self, last, &sign));
+            return Err(probe::unfollowed_page_error(self, last, &evidence));
         }
         if is_unpaged {
-            trial::look_for_more(self, last)?;
+            probe::check_for_second_page(self, last)?;
         }
-        self.number = 1;
+        self.page_number = 1;
         if let Some(shortfall) = shortfall {
             self.accept_loss(format!("the pages ended early: {shortfall}"))?;
         }
-        self.coverage.excess().map_or(Ok(()), |excess| self.accept_loss(excess))
+        if let Some(excess) = self.coverage.excess() {
+            self.accept_loss(excess)?;
+        }
+        Ok(())
     }
 
-    fn sign_of_more(&self, last: &Page) -> Option<String> {
-        let signs = &last.signs;
-        let is_ended_by_setting = self.api.empty_pages.is_some_and(|most| self.coverage.empty_pages >= most);
-        if let Some(flag) = signs.more.as_ref().filter(|_| !is_ended_by_setting) {
+    /// Describes what in the last page shows that there are more rows, if anything does.
+    fn evidence_of_more(&self, last: &Page) -> Option<String> {
+        let hints = &last.hints;
+        let is_ended_by_setting = self.api.empty_pages.is_some_and(|max| self.coverage.empty_pages >= max);
+        if let Some(flag) = &hints.more
+            && !is_ended_by_setting
+        {
             return Some(format!("its {flag} says that there is more"));
         }
-        if let Some(path) = signs.doubtful_next.as_ref().filter(|_| self.api.paging == Paging::Links(None)) {
+        if let Some(path) = &hints.ambiguous_next
+            && self.api.paging == Paging::Links(None)
+        {
             return Some(format!("its {} may lead to more rows, or to another record", path.join(".")));
         }
         // Once paging has worked, a cursor on the last page is one that the API always sends.
-        if !self.is_at_first_page() || self.api.paging.is_numbered() || signs.is_last() || is_ended_by_setting {
+        if !self.is_at_first_page() || self.api.paging.is_numbered() || hints.is_last() || is_ended_by_setting {
             return None;
         }
-        if last.is_empty() && signs.total.as_ref().is_some_and(|total| total.count == 0) {
+        if last.is_empty() && hints.total.as_ref().is_some_and(|total| total.count == 0) {
             return None;
         }
-        let may_be_whole = self.coverage.is_complete() || signs.has_blank_next || last.is_empty();
-        if let Some(cursor) = signs.cursor.as_ref().filter(|cursor| cursor.means_more || !may_be_whole) {
+        let may_be_complete = self.coverage.is_complete() || hints.has_blank_next || last.is_empty();
+        if let Some(cursor) = hints.cursor.as_ref().filter(|cursor| cursor.means_more || !may_be_complete) {
             return Some(format!("its {} points to more", cursor.name));
         }
         match &self.api.paging {
-            Paging::Cursor { .. } if signs.next.is_some() && !may_be_whole => Some("it links to another page".into()),
-            Paging::Links(None) if !may_be_whole && signs.total.is_none() => {
-                let size = signs.page_size.as_ref().filter(|size| size.count == self.coverage.rows)?;
+            Paging::Cursor { .. } if hints.next.is_some() && !may_be_complete => {
+                Some("it links to another page".into())
+            }
+            Paging::Links(None) if !may_be_complete && hints.total.is_none() => {
+                let size = hints.page_size.as_ref().filter(|size| size.count == self.coverage.rows)?;
                 Some(format!("it has as many rows as its {} allows", size.name))
             }
             _ => None,

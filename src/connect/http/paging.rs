@@ -1,17 +1,19 @@
-//! How an API's pages are asked for, as the flow has it.
+//! The pagination settings of an API source.
 
+/// The way in which the next page is requested.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Paging {
-    /// One page, whatever it says of others.
+    /// Only the first page is read, whatever it says about others.
     None,
-    /// By the address at this path of the reply, or else wherever the reply has one.
+    /// The next page's address is at this path in the response. Without a path, it is detected.
     Links(Option<Vec<String>>),
-    /// Without a source, the first page shows where the cursor is.
+    /// Each response has a cursor that is sent back. Without a source, its location is detected in the first page.
     Cursor {
         source: Option<CursorSource>,
-        /// Beside an address it may be empty, and the cursor then goes under its own name.
+        /// The name under which the cursor is sent. With an `address` it may be empty, and the cursor then keeps the
+        /// name that it has in the response.
         parameter: String,
-        /// Where the cursor is sent on its own, if not with the first request.
+        /// The address to which the cursor is sent alone, instead of being added to the first request.
         address: Option<String>,
     },
     Pages {
@@ -22,6 +24,7 @@ pub enum Paging {
     },
 }
 
+/// The location of the cursor in a response: a path in the body, or a header.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum CursorSource {
     Body(Vec<String>),
@@ -35,7 +38,7 @@ impl Default for Paging {
 }
 
 impl Paging {
-    /// The name under which the page is asked for. It is empty where pages have addresses of their own.
+    /// Returns the name of the paging parameter. It is empty if each page has its own address.
     pub(super) fn parameter(&self) -> &str {
         match self {
             Self::None | Self::Links(_) => "",
@@ -49,7 +52,7 @@ impl Paging {
 }
 
 impl CursorSource {
-    /// The header's name, or the last name of the path.
+    /// Returns the header's name, or the last name in the path.
     pub(super) fn key(&self) -> String {
         match self {
             Self::Body(path) => path.last().cloned().unwrap_or_default(),

@@ -1,194 +1,195 @@
-//! One request with its redirects. It decides who gets the credentials, and knows nothing of pages.
+//! A request to an API, and the parameter in it that selects the page.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::Path;
-use std::time::Duration;
+use regex::Regex;
+use reqwest::Url;
+use serde_json::Value;
+use url::form_urlencoded;
 
-use percent_encoding::percent_decode_str;
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Method, StatusCode, Url};
+use super::vocabulary;
+use crate::diagnostics::messages;
 
-use super::call::Request;
-use super::media;
-use super::retry::{self, Failure, FailureKind};
-use crate::connect::network::{self, failure};
-use crate::connect::snapshot::unwritable;
-use crate::connect::{CancelToken, HttpConnection};
-use crate::diagnostics::{Error, Result, messages};
-
-const MAX_REDIRECTS: usize = 10;
-const SHORTEST_DISTINCT_SECRET: usize = 6;
-/// How much of an error's body is read.
-pub const ERROR_BYTES: usize = 16 << 10;
-
-pub struct Response {
-    pub status: StatusCode,
-    /// After any redirects.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Request {
     pub url: Url,
-    pub headers: HeaderMap,
-    pub bytes: u64,
+    /// A request with a body is a POST, and any other is a GET.
+    pub body: Option<String>,
 }
 
-impl Response {
-    pub fn headers_named(&self, name: &str) -> impl Iterator<Item = String> {
-        self.headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()).trim().to_owned())
-    }
-
-    pub fn header(&self, name: &str) -> Option<String> {
-        self.headers_named(name).next()
-    }
+/// A paging parameter, and where in the request it goes.
+#[derive(Clone, Copy)]
+pub struct Parameter<'a> {
+    /// In a JSON body, a name with dots is a path into nested objects.
+    pub name: &'a str,
+    location: ParameterLocation,
 }
 
-impl From<reqwest::Error> for Failure {
-    fn from(error: reqwest::Error) -> Self {
-        Self { error: Error::data(failure(error)), kind: FailureKind::Transient(None) }
-    }
+#[derive(Clone, Copy)]
+enum ParameterLocation {
+    Query,
+    Json,
+    Form,
+    /// A clause of a `select` statement in the query, as in `OFFSET 100`.
+    Statement,
 }
 
-pub struct Client<'a> {
-    pub connection: &'a HttpConnection,
-    client: reqwest::Client,
-    /// The only origin that gets the headers, the user and the body.
-    home: Url,
-    headers: HeaderMap,
-    pub watch: &'a CancelToken,
+/// A `select` statement, split around its paging clause. The number is empty if the clause has yet to be added.
+struct Clause {
+    key: String,
+    before: String,
+    number: String,
+    after: String,
 }
 
-impl<'a> Client<'a> {
-    /// Also gives the first call.
-    pub fn new(connection: &'a HttpConnection, watch: &'a CancelToken) -> Result<(Self, Request)> {
-        let home = Url::parse(&connection.info.address)
-            .map_err(|error| Error::invalid(format!("this is not a valid address: {error}")))?;
-        let (api, mut headers) = (&connection.api, HeaderMap::new());
-        for (name, value) in &api.headers {
-            let parsed = HeaderName::try_from(name).ok().zip(HeaderValue::from_bytes(value.as_bytes()).ok());
-            let unfit = || {
-                Error::invalid(format!("the header {} holds a character that a header cannot", messages::quoted(name)))
-                    .in_setting("headers")
-            };
-            let (name, value) = parsed.ok_or_else(unfit)?;
-            headers.append(name, value);
+impl Request {
+    /// Returns the best location for a parameter, and a fallback if there is one.
+    ///
+    /// A parameter goes where the request already has it. Otherwise an API that takes a JSON body most likely expects
+    /// it there, and the query is the fallback.
+    pub fn parameter<'a>(&self, name: &'a str) -> (Parameter<'a>, Option<Parameter<'a>>) {
+        let at = |location| Parameter { name, location };
+        let json = self.json();
+        if json.as_ref().is_some_and(|body| body.pointer(&json_pointer(name)).is_some()) {
+            return (at(ParameterLocation::Json), None);
         }
-        if api.posts && !api.body.is_empty() {
-            let is_json = api.body.trim_start().starts_with(['{', '[']);
-            let ty = if is_json { "application/json" } else { "application/x-www-form-urlencoded" };
-            headers.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static(ty));
+        if pair_value(self.query(), name).is_some() {
+            return (at(ParameterLocation::Query), None);
         }
-        let client = network::client(connection.info.timeout_seconds)
-            .read_timeout(Duration::from_secs(connection.info.timeout_seconds));
-        let client = client.build().map_err(|error| Error::data(failure(error)))?;
-        let first = Request { url: home.clone(), body: api.posts.then(|| api.body.clone()) };
-        Ok((Self { connection, client, home, headers, watch }, first))
+        if self.clause(name).is_some() {
+            return (at(ParameterLocation::Statement), None);
+        }
+        match json {
+            Some(Value::Object(_)) => (at(ParameterLocation::Json), Some(at(ParameterLocation::Query))),
+            None if pair_value(self.form(), name).is_some() => (at(ParameterLocation::Form), None),
+            _ => (at(ParameterLocation::Query), None),
+        }
     }
 
-    /// Writes the body of a success to a file.
-    pub fn download(&self, call: &Request, to: &Path) -> Result<Response, Failure> {
-        self.watch.wait(async { Ok(self.receive(call, to).await) })?
-    }
-
-    async fn receive(&self, call: &Request, to: &Path) -> Result<Response, Failure> {
-        let mut response = self.follow(call.clone()).await?;
-        let mut reply = Response {
-            status: response.status(),
-            url: response.url().clone(),
-            headers: response.headers().clone(),
-            bytes: 0,
+    /// Returns the value that the request has for a parameter, unless it is null or empty.
+    pub fn value(&self, parameter: Parameter) -> Option<String> {
+        let value = match parameter.location {
+            ParameterLocation::Query => pair_value(self.query(), parameter.name),
+            ParameterLocation::Form => pair_value(self.form(), parameter.name),
+            ParameterLocation::Statement => self.clause(parameter.name).map(|clause| clause.number),
+            ParameterLocation::Json => self
+                .json()?
+                .pointer(&json_pointer(parameter.name))
+                .filter(|value| !value.is_null())
+                .map(messages::unquoted),
         };
-        if !reply.status.is_success() || reply.status == StatusCode::ACCEPTED {
-            let mut body = Vec::new();
-            while body.len() < ERROR_BYTES
-                && let Ok(Some(chunk)) = response.chunk().await
-            {
-                body.extend_from_slice(&chunk);
+        value.filter(|value| !value.is_empty())
+    }
+
+    /// Returns a copy of the request with a parameter set.
+    pub fn with(&self, parameter: Parameter, value: impl Into<Value>) -> Self {
+        let mut request = self.clone();
+        let value = value.into();
+        match parameter.location {
+            ParameterLocation::Query => request.url.set_query(Some(&with_pair(self.query(), parameter.name, &value))),
+            ParameterLocation::Form => request.body = Some(with_pair(self.form(), parameter.name, &value)),
+            ParameterLocation::Statement => {
+                if let Some(Clause { key, before, after, .. }) = self.clause(parameter.name) {
+                    let statement = format!("{before} {} {value}{after}", parameter.name);
+                    request.url.set_query(Some(&with_pair(self.query(), &key, &statement.into())));
+                }
             }
-            return Err(self.refusal(call, &reply, String::from_utf8_lossy(&body).trim()));
+            ParameterLocation::Json => {
+                let mut body = self.json().unwrap_or_default();
+                *field_mut(&mut body, parameter.name) = value;
+                request.body = Some(body.to_string());
+            }
         }
-        let mut file = File::create(to).map_err(unwritable)?;
-        while let Some(chunk) = response.chunk().await? {
-            file.write_all(&chunk).map_err(unwritable)?;
-            self.watch.byte_counter.add(chunk.len() as u64);
-            reply.bytes += chunk.len() as u64;
-        }
-        Ok(reply)
+        request
     }
 
-    fn refusal(&self, call: &Request, reply: &Response, body: &str) -> Failure {
-        let mut reason = format!("the server answered {}", reply.status);
-        if reply.status == StatusCode::ACCEPTED {
-            reason += ", so the data is not ready";
-        }
-        if !body.is_empty() && !body.starts_with('<') {
-            reason += &format!(": {}", self.excerpt(body));
-        }
-        let has_credentials = !self.connection.api.headers.is_empty() || !self.home.username().is_empty();
-        let is_denied = [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&reply.status);
-        if is_denied && has_credentials && reply.url.origin() != self.home.origin() {
-            let origin = reply.url.origin().ascii_serialization();
-            reason += &format!(". The request was led on to {origin}, which does not get the token or the headers");
-        }
-        // The scripts of a web page may hold any word.
-        let words = if media::media_type(reply).contains("html") { "" } else { body };
-        let mut failure = Failure::of(reply, words, Error::data(reason));
-        // A POST that is sent again would start the work again.
-        if reply.status == StatusCode::ACCEPTED
-            && call.body.is_none()
-            && let Some(pause) = retry::pause_asked(reply)
-        {
-            failure.kind = FailureKind::Transient(Some(pause));
-        }
-        failure
+    /// Returns the page number or offset in the address, if it has one under a well-known name.
+    pub fn page_position(&self) -> Option<u64> {
+        // A larger number, as in `from=1700000000`, is a Unix time.
+        const MAX_POSITION: u64 = 100_000_000;
+        let positions = self.url.query_pairs().filter(|(name, _)| vocabulary::is_page_position(name));
+        positions.filter_map(|(_, value)| value.parse().ok()).find(|position| *position < MAX_POSITION)
     }
 
-    /// The start of what a server said, for a message. Secrets go first, since one that is cut would not be found.
-    pub fn excerpt(&self, said: &str) -> String {
-        messages::one_line(&self.connection.info.without_secrets(said), 200)
-    }
-
-    /// Servers copy the query of a request into their links, and with it any key that it holds.
-    fn check_destination(&self, call: &Request, is_home: bool) -> Result<()> {
-        let address = percent_decode_str(call.url.as_str()).decode_utf8_lossy().replace('+', " ");
-        // A short secret may be part of any word by chance.
-        let is_in_address = |secret: &String| match secret.replace('+', " ") {
-            secret if secret.len() >= SHORTEST_DISTINCT_SECRET => address.contains(&secret),
-            secret => !secret.is_empty() && address.split(['/', '?', '&', '=', ';']).any(|part| part == secret),
-        };
-        let reason = if !["http", "https"].contains(&call.url.scheme()) {
-            "an address that is not HTTP"
-        } else if is_home {
-            return Ok(());
-        } else if call.body.is_some() {
-            "another origin, where the body may not be sent"
-        } else if self.connection.info.secrets.iter().any(is_in_address) {
-            "another origin, by an address with a secret that may not be sent there"
-        } else {
-            return Ok(());
-        };
-        Err(Error::data(format!("the server leads on to {reason}: {}", &call.url[..url::Position::BeforePath])))
-    }
-
-    async fn follow(&self, mut call: Request) -> Result<reqwest::Response, Failure> {
-        for _ in 0..=MAX_REDIRECTS {
-            let is_home = call.url.origin() == self.home.origin();
-            self.check_destination(&call, is_home)?;
-            let (user, password) = if is_home { (self.home.username(), self.home.password()) } else { ("", None) };
-            _ = (call.url.set_username(user), call.url.set_password(password));
-            let request =
-                self.client.request(if call.body.is_some() { Method::POST } else { Method::GET }, call.url.clone());
-            let request = if is_home { request.headers(self.headers.clone()) } else { request };
-            let response = call.body.iter().fold(request, |request, body| request.body(body.clone())).send().await?;
-            let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
-            let Some(location) = location else { return Ok(response) };
-            call.url = joined(&call.url, &String::from_utf8_lossy(location.as_bytes()))?;
-            call.body.take_if(|_| {
-                ![StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT].contains(&response.status())
-            });
+    /// Returns the integers in the query and at the top level of the body, with their names.
+    pub fn numbers(&self) -> Vec<(String, u64)> {
+        let pairs = self.url.query_pairs().chain(form_urlencoded::parse(self.form().as_bytes()));
+        let mut numbers: Vec<_> =
+            pairs.filter_map(|(name, text)| Some((name.into_owned(), text.parse().ok()?))).collect();
+        if let Some(Value::Object(body)) = self.json() {
+            numbers.extend(body.into_iter().filter_map(|(name, value)| Some((name, value.as_u64()?))));
         }
-        Err(Error::data(format!("the server redirects more than {MAX_REDIRECTS} times")).into())
+        numbers
+    }
+
+    /// Returns the key and the text of a `select` statement in the query.
+    pub fn statement(&self) -> Option<(String, String)> {
+        self.url.query_pairs().into_owned().find(|(_, text)| text.trim_start().to_lowercase().starts_with("select "))
+    }
+
+    /// Finds the paging clause called `name`, which must be at the end of the statement.
+    fn clause(&self, name: &str) -> Option<Clause> {
+        let (key, text) = self.statement()?;
+        let keyword = regex::escape(name);
+        let size = vocabulary::SIZE_CLAUSES.replace(' ', "|");
+        let pattern = format!(r"(?is)^(.*?)(?:\s+{keyword}\s+(\d+))?((?:\s+(?:{size})\s+\d+)?[\s;]*)$");
+        let parts = Regex::new(&pattern).ok()?.captures(&text)?;
+        let [before, number, after] = [1, 2, 3].map(|index| parts.get(index).map_or("", |it| it.as_str()).to_owned());
+        if number.is_empty() && !vocabulary::is_one_of(&name.to_lowercase(), vocabulary::CLAUSE_ONLY_OFFSETS) {
+            return None;
+        }
+        Some(Clause { key, before, number, after })
+    }
+
+    fn query(&self) -> &str {
+        self.url.query().unwrap_or_default()
+    }
+
+    fn form(&self) -> &str {
+        self.body.as_deref().unwrap_or_default()
+    }
+
+    fn json(&self) -> Option<Value> {
+        serde_json::from_str(self.body.as_ref()?).ok().filter(|body: &Value| body.is_object() || body.is_array())
     }
 }
 
-pub fn joined(base: &Url, link: &str) -> Result<Url> {
-    base.join(link)
-        .map_err(|error| Error::data(format!("the server leads on to an address that is not valid: {error}")))
+fn json_pointer(name: &str) -> String {
+    format!("/{}", name.replace('.', "/"))
+}
+
+/// Returns the field at a dotted path, adding it and the objects above it if the body lacks them.
+fn field_mut<'a>(body: &'a mut Value, path: &str) -> &'a mut Value {
+    let mut current = body;
+    for key in path.split('.') {
+        if let Ok(index) = key.parse::<usize>()
+            && current.get(index).is_some()
+        {
+            current = &mut current[index];
+            continue;
+        }
+        if !current.is_object() {
+            *current = Value::Null;
+        }
+        current = &mut current[key];
+    }
+    current
+}
+
+fn pair_value(pairs: &str, name: &str) -> Option<String> {
+    form_urlencoded::parse(pairs.as_bytes()).find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+}
+
+/// Sets one pair in URL-encoded text, leaving the others as they were written. The elements of an array are separated
+/// by commas.
+fn with_pair(pairs: &str, name: &str, value: &Value) -> String {
+    // Such an object is a set of parameters rather than one value.
+    if let Some(members) = value.as_object().filter(|it| it.contains_key(name) || vocabulary::holds_parameters(name)) {
+        return members.iter().fold(pairs.to_owned(), |pairs, (name, value)| with_pair(&pairs, name, value));
+    }
+    let others: Vec<&str> =
+        pairs.split('&').filter(|other| !other.is_empty() && pair_value(other, name).is_none()).collect();
+    let text = match value {
+        Value::Array(parts) => parts.iter().map(messages::unquoted).collect::<Vec<_>>().join(","),
+        other => messages::unquoted(other),
+    };
+    form_urlencoded::Serializer::for_suffix(others.join("&"), 0).append_pair(name, &text).finish()
 }

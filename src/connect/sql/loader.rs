@@ -1,80 +1,95 @@
-//! Puts a sink's rows in a table, in SQL that both databases take.
+//! Loads a sink's rows into a table, in SQL that both databases accept.
 //!
-//! Rows for a table that exists go into a temporary one first, where it can be seen whether its types would change them.
+//! Rows for an existing table go into a temporary staging table first, where a query can check whether the target's
+//! types would change them.
 
 use super::{qualified, quoted};
 use crate::connect::{Batches, DatabaseConnection, SinkTransaction, TableTransaction};
 use crate::diagnostics::stats::StatsCollector;
-use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
 use crate::value::{Fields, Type};
 
-pub const STAGED: &str = "flowmill_staged";
-/// What to do about a column that the table fills itself.
-pub const LEAVE_OUT: &str = "Leave it out of the sink's columns";
+pub const STAGING_TABLE: &str = "flowmill_staged";
+/// The hint for writing to a column that the table computes itself.
+pub const GENERATED_COLUMN_HINT: &str = "Leave it out of the sink's columns";
+/// The hint for deleting rows that a foreign key refers to.
+pub const REFERENCED_ROWS_HINT: &str =
+    "Use the mode upsert, or also replace the rows that refer to it, in a later sink";
 
+/// What a sink does with a table that already exists.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
+    /// Fails, and leaves the table alone.
     Create,
     Append,
     /// Empties the table and keeps it, with its keys, grants and other columns.
     Replace,
-    /// Drops the table and makes it anew.
+    /// Drops the table and creates it again.
     Recreate,
     Upsert,
 }
 
+/// A sink's settings for loading a table.
 #[derive(Clone, Debug)]
 pub struct Load {
     pub columns: Fields,
     pub mode: Mode,
     pub keys: Vec<String>,
-    /// The marks that an upsert does not act on.
+    /// The alter-row marks whose rows an upsert skips.
     pub ignored: Vec<&'static str>,
     /// The rows have one more column, which holds `insert`, `update`, `upsert` or `delete`.
     pub is_marked: bool,
 }
 
+/// A column of a table in the database.
 pub struct TableColumn {
     pub name: String,
-    /// As the database spells it.
+    /// The type, as the database spells it.
     pub ty: String,
+    /// The table computes this column. It is set only for a database that has no error code for writing to one.
+    pub is_generated: bool,
 }
 
-/// SQL that takes a staged value to a table's column.
+/// The SQL that converts a staged value for a table's column.
 pub struct Conversion {
     pub value: String,
-    /// The condition on which the column would hold another value than the staged one.
+    /// The condition under which the column would hold a different value from the staged one.
     pub loss: Option<String>,
 }
 
-/// A connection inside its one transaction. Dropping it takes everything back.
+/// A connection inside its one transaction, with what differs between the databases. Dropping it rolls back.
 pub trait Session {
     /// The type of a staged column, which must keep any value as it comes.
     const STAGED_TYPE: &str;
 
-    /// Gives the number of rows that it changed.
+    /// Runs a statement, and returns the number of rows that it changed.
     fn execute(&mut self, sql: &str) -> Result<u64>;
 
-    fn first_text(&mut self, sql: &str) -> Result<Option<String>>;
+    /// Runs a query, and returns the text in its first row, if it has one.
+    fn query_text(&mut self, sql: &str) -> Result<Option<String>>;
 
-    /// A missing table has none.
+    /// Returns the columns of a table, or none if the table does not exist.
     fn columns(&mut self, table: &[String]) -> Result<Vec<TableColumn>>;
 
-    /// Keeps other writers off a table, where the transaction does not do that already.
+    /// Locks a table against other writers, if the transaction does not do that already.
     fn lock(&mut self, _table: &[String]) -> Result<()> {
         Ok(())
     }
 
-    /// A user may have the right to write a table but not to read it.
+    /// Returns whether the user may read a table. The right to write it does not imply that.
     fn may_read(&mut self, _table: &[String]) -> Result<bool> {
         Ok(true)
     }
 
-    /// The other tables, quoted, whose rows change when this one's are deleted.
-    fn followers(&mut self, table: &[String]) -> Result<Vec<String>>;
+    /// Returns the quoted names of the other tables whose rows a delete from this one would cascade to.
+    fn cascading_tables(&mut self, table: &[String]) -> Result<Vec<String>>;
 
-    /// Fills the first columns of a table. With `numbers`, the next one counts the rows.
-    fn fill(&mut self, table: &str, columns: usize, numbers: bool, batches: Batches) -> Result<()>;
+    /// Deletes every row of a table. If a foreign key prevents that, the error has [`REFERENCED_ROWS_HINT`].
+    fn delete_all(&mut self, table: &[String]) -> Result<()>;
+
+    /// Inserts rows into the first `columns` columns of a table. With row numbers, the next column counts the rows from
+    /// 1.
+    fn insert_batches(&mut self, table: &str, columns: usize, with_row_numbers: bool, batches: Batches) -> Result<()>;
 
     /// Checks now what the database would check only at the commit.
     fn prepare(&mut self) -> Result<()> {
@@ -83,48 +98,50 @@ pub trait Session {
 
     fn commit(self) -> Result<()>;
 
+    /// Fails if the database cannot use a name for a table or a column.
     fn check_name(name: &str) -> Result<()>;
 
-    /// Whether [`Self::type_name`] has to see the values.
+    /// Returns whether [`Self::type_name`] has to see the staged values.
     fn needs_staging(_: &Type) -> bool {
         false
     }
 
-    /// The type of a new column for a staged one.
+    /// Returns the type of a new column for a staged one.
     fn type_name(&mut self, staged: &str, ty: &Type) -> Result<String>;
 
-    /// May change how a column of an existing table stores its values, before the staged ones go there.
+    /// Changes how a column of an existing table stores its values, if the staged ones need that.
     fn adapt(&mut self, _staged: &str, _from: &Type, _table: &[String], _to: &TableColumn) -> Result<()> {
         Ok(())
     }
 
     fn conversion(&mut self, staged: &str, from: &Type, table: &str, to: &TableColumn) -> Result<Conversion>;
 
-    /// A converted value in the form in which it matches the table's equal key.
+    /// Returns SQL that gives a converted value in the form in which it matches an equal key in the table.
     fn key(&mut self, value: String, _from: &Type, _table: &str, _to: &TableColumn) -> Result<String> {
         Ok(value)
     }
 
-    /// Stores the digits of staged values that the column itself has no room for.
-    fn keep_digits(&mut self, _staged: &str, _table: &str, _to: &TableColumn, _tally: &StatsCollector) -> Result<()> {
+    /// Stores the digits of staged values that do not fit in the column itself.
+    fn keep_digits(&mut self, _staged: &str, _table: &str, _to: &TableColumn, _stats: &StatsCollector) -> Result<()> {
         Ok(())
     }
 
-    /// Finds what shows only once the rows are in the table.
+    /// Checks for problems that show only once the rows are in the table.
     fn check_stored(&mut self, _from: &Type, _table: &str, _to: &TableColumn) -> Result<()> {
         Ok(())
     }
 }
 
-pub struct Tables<S>(pub S);
+/// The transaction that all the sinks of one database share.
+pub struct DatabaseSink<S>(pub S);
 
-impl<S: Session> TableTransaction for Tables<S> {
+impl<S: Session> TableTransaction for DatabaseSink<S> {
     fn clear(&mut self, connection: &DatabaseConnection, load: &Load, stats: &StatsCollector) -> Result<()> {
         if load.mode != Mode::Replace {
             return Ok(());
         }
-        let mut loading = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
-        loading
+        let mut loader = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
+        loader
             .clear(&connection.table)
             .map_err(|error| error.prefixed(format!("cannot write {}", connection.display_name())))
     }
@@ -136,14 +153,14 @@ impl<S: Session> TableTransaction for Tables<S> {
         batches: Batches,
         stats: &StatsCollector,
     ) -> Result<()> {
-        let mut loading = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
-        loading
-            .all(&connection.table, batches)
+        let mut loader = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
+        loader
+            .load(&connection.table, batches)
             .map_err(|error| error.prefixed(format!("cannot write {}", connection.display_name())))
     }
 }
 
-impl<S: Session> SinkTransaction for Tables<S> {
+impl<S: Session> SinkTransaction for DatabaseSink<S> {
     fn prepare(&mut self) -> Result<()> {
         self.0.prepare()
     }
@@ -153,19 +170,22 @@ impl<S: Session> SinkTransaction for Tables<S> {
     }
 }
 
+/// Loads the rows of one sink.
 struct TableLoader<'a, S> {
     session: &'a mut S,
+    /// The table's name, quoted for SQL.
     table: String,
     load: &'a Load,
     stats: &'a StatsCollector,
 }
 
-/// One of the flow's columns: as it is staged, as the table names it, and as a value for that.
-struct Column {
+/// The SQL for one of the flow's columns: its staged name, its name in the table, and its converted value.
+struct ConvertedColumn {
     staged: String,
     target: String,
     value: String,
     is_key: bool,
+    is_generated: bool,
 }
 
 fn staged_column(index: usize) -> String {
@@ -173,24 +193,36 @@ fn staged_column(index: usize) -> String {
 }
 
 impl<S: Session> TableLoader<'_, S> {
-    fn all(&mut self, name: &[String], batches: Batches) -> Result<()> {
+    fn load(&mut self, name: &[String], batches: Batches) -> Result<()> {
         let Load { columns, mode, is_marked, .. } = self.load;
-        name.iter().map(String::as_str).chain(columns.names()).try_for_each(S::check_name)?;
-        let is_new = self.make_room(name)?;
-        if is_new && *mode != Mode::Upsert && !is_marked && !columns.iter().any(|(_, ty)| S::needs_staging(ty)) {
+        for name in name.iter().map(String::as_str).chain(columns.names()) {
+            S::check_name(name)?;
+        }
+        let is_new = self.prepare_table(name)?;
+        let needs_staging = *mode == Mode::Upsert || *is_marked || columns.iter().any(|(_, ty)| S::needs_staging(ty));
+        if is_new && !needs_staging {
             self.create()?;
-            return self.session.fill(&self.table, columns.len(), false, batches);
+            return self.session.insert_batches(&self.table, columns.len(), false, batches);
         }
         self.stage(batches)?;
-        if is_new { self.create() } else { self.adapt(name) }?;
+        if is_new {
+            self.create()?;
+        } else {
+            self.adapt(name)?;
+        }
         let existing = self.session.columns(name)?;
         let targets = self.targets(&existing)?;
         let converted = self.convert(&targets)?;
-        if *mode == Mode::Upsert { self.merge(&converted) } else { self.append(&converted) }?;
+        if *mode == Mode::Upsert {
+            self.merge(&converted)?;
+        } else {
+            self.append(&converted)?;
+        }
         for ((_, ty), target) in columns.iter().zip(targets) {
             self.session.check_stored(ty, &self.table, target)?;
         }
-        self.session.execute(&format!("DROP TABLE {STAGED}")).map(drop)
+        self.session.execute(&format!("DROP TABLE {STAGING_TABLE}"))?;
+        Ok(())
     }
 
     /// Empties the table, if there is one.
@@ -201,7 +233,7 @@ impl<S: Session> TableLoader<'_, S> {
             return Ok(());
         }
         self.targets(&existing)?;
-        self.empty(name)
+        self.delete_rows(name)
     }
 
     fn adapt(&mut self, name: &[String]) -> Result<()> {
@@ -212,66 +244,62 @@ impl<S: Session> TableLoader<'_, S> {
         Ok(())
     }
 
-    /// Does what the mode says to a table that exists, beyond [`Self::clear`]. Gives whether the table has to be created.
-    fn make_room(&mut self, name: &[String]) -> Result<bool> {
+    /// Applies the mode to an existing table, apart from [`Self::clear`]. Returns whether the table has to be created.
+    fn prepare_table(&mut self, name: &[String]) -> Result<bool> {
         let existing = self.session.columns(name)?;
         if existing.is_empty() {
-            return self.refuse_second_spelling(name).map(|()| true);
+            return self.check_no_lowercase_twin(name).map(|()| true);
         }
         match self.load.mode {
             Mode::Create => {
                 let fixes =
                     [Fix::new("Add the rows", "mode", "append"), Fix::new("Replace its rows", "mode", "replace")];
-                Err(Error::data("the table exists. Set mode to append, replace or upsert").with_fixes(fixes))
+                Err(Error::data("the table exists")
+                    .with_hint("Set mode to append, replace or upsert")
+                    .with_fixes(fixes))
             }
             Mode::Recreate => {
-                self.spare_followers(name)?;
+                self.check_no_cascade(name)?;
                 self.session.execute(&format!("DROP TABLE {}", self.table)).map(|_| true)
             }
             Mode::Append | Mode::Replace | Mode::Upsert => self.targets(&existing).map(|_| false),
         }
     }
 
-    /// In SQL, `Orders` means `orders`, so a second table is hardly what the user wants.
-    fn refuse_second_spelling(&mut self, name: &[String]) -> Result<()> {
+    /// Fails if the table is missing but exists in lower case. Unquoted in SQL, `Orders` means `orders`, so a second
+    /// table is unlikely to be what the user wants.
+    fn check_no_lowercase_twin(&mut self, name: &[String]) -> Result<()> {
         let folded: Vec<String> = name.iter().map(|part| part.to_ascii_lowercase()).collect();
         if folded == name || self.session.columns(&folded)?.is_empty() {
             return Ok(());
         }
         let other = folded.join(".");
-        let problem = format!("there is no such table, but there is {other}. Capitals count here");
-        Err(Error::data(problem).with_fixes([Fix::new(format!("Write to {other}"), "table", other)]))
+        let error = Error::data(format!("there is no such table, but there is {other}"))
+            .with_hint("Table names are case-sensitive here");
+        Err(error.with_fixes([Fix::new(format!("Write to {other}"), "table", other)]))
     }
 
-    fn empty(&mut self, name: &[String]) -> Result<()> {
+    fn delete_rows(&mut self, name: &[String]) -> Result<()> {
         self.session.lock(name)?;
-        self.spare_followers(name)?;
-        self.session.execute(&format!("DELETE FROM {}", self.table)).map_err(|error| {
-            error.reworded(|told| match told.to_lowercase().contains("foreign key") {
-                true => {
-                    format!("{told}. Use the mode upsert, or also replace the rows that refer to it, in a later sink")
-                }
-                false => told.to_owned(),
-            })
-        })?;
-        if !self.session.may_read(name)? {
-            return Ok(());
+        self.check_no_cascade(name)?;
+        self.session.delete_all(name)?;
+        if self.session.may_read(name)? && self.has_rows(&qualified(name))? {
+            return Err(Error::data("a trigger, a rule or a policy keeps rows from being deleted").in_setting("mode"));
         }
-        match self.session.first_text(&format!("SELECT 'any' FROM {} LIMIT 1", self.table))? {
-            Some(_) => {
-                Err(Error::data("a trigger, a rule or a policy keeps rows from being deleted").in_setting("mode"))
-            }
-            None => Ok(()),
-        }
+        Ok(())
     }
 
-    fn spare_followers(&mut self, name: &[String]) -> Result<()> {
-        for other in self.session.followers(name)? {
-            if self.session.first_text(&format!("SELECT 'any' FROM {other} LIMIT 1"))?.is_some() {
-                let problem = format!(
-                    "replacing its rows would delete or change those of {other}, which refer to them. Use upsert"
-                );
-                return Err(Error::data(problem).in_setting("mode"));
+    fn has_rows(&mut self, table: &str) -> Result<bool> {
+        Ok(self.session.query_text(&format!("SELECT 'any' FROM {table} LIMIT 1"))?.is_some())
+    }
+
+    /// Fails if deleting the table's rows would cascade to the rows of another table.
+    fn check_no_cascade(&mut self, name: &[String]) -> Result<()> {
+        for other in self.session.cascading_tables(name)? {
+            if self.has_rows(&other)? {
+                let message =
+                    format!("replacing its rows would delete or change those of {other}, which refer to them");
+                return Err(Error::data(message).with_hint("Use upsert").in_setting("mode"));
             }
         }
         Ok(())
@@ -289,137 +317,175 @@ impl<S: Session> TableLoader<'_, S> {
         self.session.execute(&format!("CREATE TABLE {} ({})", self.table, parts.join(", "))).map(drop)
     }
 
+    /// Creates and fills the staging table. Its columns are `c0`, `c1`…, the row's `mark`, and its `row_order`, counted from 1.
     fn stage(&mut self, batches: Batches) -> Result<()> {
-        let (columns, is_marked) = (&self.load.columns, self.load.is_marked);
-        let filled = (0..columns.len()).map(|place| format!("c{place} {}", S::STAGED_TYPE));
-        let rest = if is_marked { "mark text, place bigint" } else { "place bigint, mark text DEFAULT 'upsert'" };
-        self.session
-            .execute(&format!("CREATE TEMPORARY TABLE {STAGED} ({}, {rest})", filled.collect::<Vec<_>>().join(", ")))?;
-        self.session.fill(STAGED, columns.len() + usize::from(is_marked), true, batches)?;
-        for mark in &self.load.ignored {
-            let rows = self.session.execute(&format!("DELETE FROM {STAGED} WHERE mark = '{mark}'"))?;
+        let Load { columns, is_marked, ignored, .. } = self.load;
+        let mut definitions: Vec<_> = (0..columns.len()).map(|index| format!("c{index} {}", S::STAGED_TYPE)).collect();
+        let rest =
+            if *is_marked { "mark text, row_order bigint" } else { "row_order bigint, mark text DEFAULT 'upsert'" };
+        definitions.push(rest.into());
+        self.session.execute(&format!("CREATE TEMPORARY TABLE {STAGING_TABLE} ({})", definitions.join(", ")))?;
+        self.session.insert_batches(STAGING_TABLE, columns.len() + usize::from(*is_marked), true, batches)?;
+        for mark in ignored {
+            let rows = self.session.execute(&format!("DELETE FROM {STAGING_TABLE} WHERE mark = '{mark}'"))?;
             self.stats.count(&format!("marked for {mark} and passed over"), rows as usize);
         }
         Ok(())
     }
 
-    /// The table's column for each of the flow's.
+    /// Returns the table's column for each of the flow's.
     fn targets<'t>(&self, existing: &'t [TableColumn]) -> Result<Vec<&'t TableColumn>> {
         let names: Fields = existing.iter().map(|column| (column.name.clone(), Type::Null)).collect();
         let target = |name: &str| {
             if let Some(index) = names.find(name)?.and_then(|(found, _)| names.index_of(found)) {
                 return Ok(&existing[index]);
             }
-            let error = Error::data(format!("the table has {}", messages::unknown("column", name, names.names())));
-            let fix = Fix::new("Drop the table with its keys and grants, and make it anew", "mode", "recreate");
+            let unknown = Error::unknown(ErrorKind::Data, "column", name, names.names());
+            let error = unknown.reworded(|message| format!("the table has {message}"));
+            let fix = Fix::new("Drop the table with its keys and grants, and create it again", "mode", "recreate");
             Err(if self.load.mode == Mode::Replace { error.with_fixes([fix]) } else { error })
         };
         self.load.columns.names().map(target).collect()
     }
 
-    /// Stops if a column's type would change a staged value.
-    fn convert(&mut self, targets: &[&TableColumn]) -> Result<Vec<Column>> {
+    /// Returns the SQL that converts each staged column. It fails if a column's type would change a staged value.
+    fn convert(&mut self, targets: &[&TableColumn]) -> Result<Vec<ConvertedColumn>> {
         let mut columns = Vec::new();
-        for (index, ((name, own), target)) in self.load.columns.iter().zip(targets).enumerate() {
+        for (index, ((name, from), target)) in self.load.columns.iter().zip(targets).enumerate() {
             let staged = staged_column(index);
-            let Conversion { mut value, loss } = self.session.conversion(&staged, own, &self.table, target)?;
+            let Conversion { mut value, loss } = self.session.conversion(&staged, from, &self.table, target)?;
             if let Some(loss) = loss {
-                let changed = self.first(&staged, &format!("mark <> 'delete' AND {loss}"));
+                let changed = self.first_staged(&staged, &format!("mark <> 'delete' AND {loss}"));
                 if let Some(changed) = changed.map_err(|error| error.prefixed(&target.name))? {
-                    let (TableColumn { name, ty }, changed) = (target, messages::quoted(&changed));
-                    return Err(Error::data(format!(
-                        "{name} has the type {ty} there, which would change {changed}. Round or convert the value before \
-                         the sink, or change the column's type. The mode recreate makes the table anew from the flow's types"
-                    )));
+                    let TableColumn { name, ty, .. } = target;
+                    let message =
+                        format!("{name} has the type {ty} there, which would change {}", messages::quoted(&changed));
+                    return Err(Error::data(message).with_hint(
+                        "Round or convert the value before the sink, or change the column's type. The mode recreate \
+                         creates the table again from the flow's types",
+                    ));
                 }
             }
             let is_key = self.load.keys.iter().any(|key| key == name);
             if is_key {
-                value = self.session.key(value, own, &self.table, target)?;
+                value = self.session.key(value, from, &self.table, target)?;
             }
             self.session.keep_digits(&staged, &self.table, target, self.stats)?;
-            columns.push(Column { staged, target: quoted(&target.name), value, is_key });
+            columns.push(ConvertedColumn {
+                staged,
+                target: quoted(&target.name),
+                value,
+                is_key,
+                is_generated: target.is_generated,
+            });
         }
         Ok(columns)
     }
 
-    fn first(&mut self, value: &str, condition: &str) -> Result<Option<String>> {
-        self.session.first_text(&format!("SELECT CAST({value} AS text) FROM {STAGED} s WHERE {condition} LIMIT 1"))
+    /// Returns `value` as text for the first staged row that meets a condition.
+    fn first_staged(&mut self, value: &str, condition: &str) -> Result<Option<String>> {
+        self.session
+            .query_text(&format!("SELECT CAST({value} AS text) FROM {STAGING_TABLE} s WHERE {condition} LIMIT 1"))
     }
 
-    /// `rest` follows the staged table in the query.
-    fn count(&mut self, rest: &str) -> Result<u64> {
-        let count = self.session.first_text(&format!("SELECT CAST(count(*) AS text) FROM {STAGED} s {rest}"))?;
+    /// Counts staged rows. `rest` follows the staging table in the query.
+    fn count_staged(&mut self, rest: &str) -> Result<u64> {
+        let count = self.session.query_text(&format!("SELECT CAST(count(*) AS text) FROM {STAGING_TABLE} s {rest}"))?;
         Ok(count.and_then(|count| count.parse().ok()).unwrap_or(0))
     }
 
-    fn insert(&mut self, columns: &[Column], rest: &str) -> Result<u64> {
-        // A table that numbers its own rows refuses even an insert of none.
-        let offered = self.count(rest)?;
+    /// Inserts the staged rows that `rest` selects, in their order. Returns how many the table accepted.
+    fn insert(&mut self, columns: &[ConvertedColumn], rest: &str) -> Result<u64> {
+        // A table with an identity column rejects even an insert of no rows.
+        let offered = self.count_staged(rest)?;
         if offered == 0 {
             return Ok(0);
         }
-        let (targets, values) =
-            (listed(columns.iter(), ", ", |it| it.target.clone()), listed(columns.iter(), ", ", |it| it.value.clone()));
-        let insert =
-            format!("INSERT INTO {} ({targets}) SELECT {values} FROM {STAGED} s {rest} ORDER BY s.place", self.table);
-        let taken = self.session.execute(&insert)?;
-        self.stats.count("turned away by the table's own rules", offered.saturating_sub(taken) as usize);
-        Ok(taken)
+        check_not_generated(columns)?;
+        let targets = join_columns(columns, ", ", |column| column.target.clone());
+        let values = join_columns(columns, ", ", |column| column.value.clone());
+        let select = format!("SELECT {values} FROM {STAGING_TABLE} s {rest} ORDER BY s.row_order");
+        let inserted = self.session.execute(&format!("INSERT INTO {} ({targets}) {select}", self.table))?;
+        self.stats.count("turned away by the table's own rules", offered.saturating_sub(inserted) as usize);
+        Ok(inserted)
     }
 
-    fn append(&mut self, columns: &[Column]) -> Result<()> {
-        match self.load.is_marked.then(|| self.first("mark", "mark <> 'insert'")).transpose()?.flatten() {
-            Some(mark) => Err(Error::data(format!("a row is marked for {mark}, which needs the mode upsert and keys"))
-                .in_setting("mode")),
-            None => self.insert(columns, "").map(drop),
+    fn append(&mut self, columns: &[ConvertedColumn]) -> Result<()> {
+        if self.load.is_marked
+            && let Some(mark) = self.first_staged("mark", "mark <> 'insert'")?
+        {
+            let message = format!("a row is marked for {mark}, which needs the mode upsert and keys");
+            return Err(Error::data(message).in_setting("mode"));
         }
+        self.insert(columns, "")?;
+        Ok(())
     }
 
-    fn merge(&mut self, columns: &[Column]) -> Result<()> {
-        let (table, keys) = (self.table.clone(), || columns.iter().filter(|column| column.is_key));
-        if let Some(row) = self.first("place", &listed(keys(), " OR ", |it| format!("{} IS NULL", it.staged)))? {
+    /// Applies the staged rows by their keys and marks, as SQL's `MERGE` does: first deletes, then updates, then inserts.
+    fn merge(&mut self, columns: &[ConvertedColumn]) -> Result<()> {
+        let table = self.table.clone();
+        let keys = || columns.iter().filter(|column| column.is_key);
+        let others = || columns.iter().filter(|column| !column.is_key);
+        let has_null_key = join_columns(keys(), " OR ", |key| format!("{} IS NULL", key.staged));
+        if let Some(row) = self.first_staged("row_order", &has_null_key)? {
             return Err(Error::data(format!("a key is null in row {row}")).in_setting("keys"));
         }
-        let (key_values, same_key) = (
-            listed(keys(), ", ", |it| it.value.clone()),
-            listed(keys(), " AND ", |it| format!("t.{} = {}", it.target, it.value)),
-        );
-        let latest = format!("row_number() OVER (PARTITION BY {key_values} ORDER BY s.place DESC)");
-        let ranked = format!("SELECT s.place, {latest} AS age FROM {STAGED} s WHERE s.mark <> 'insert'");
-        let outdated = self
-            .session
-            .execute(&format!("DELETE FROM {STAGED} WHERE place IN (SELECT place FROM ({ranked}) r WHERE age > 1)"))?;
-        let is_missing = listed(keys(), " AND ", |it| format!("t.{} IS NULL", it.target));
+        let key_targets = join_columns(keys(), ", ", |key| key.target.clone());
+        let key_values = join_columns(keys(), ", ", |key| key.value.clone());
+        let same_key = join_columns(keys(), " AND ", |key| format!("t.{} = {}", key.target, key.value));
+        let is_missing = join_columns(keys(), " AND ", |key| format!("t.{} IS NULL", key.target));
+
+        let outdated = self.drop_outdated(&key_values)?;
         let is_change = "s.mark IN ('update', 'delete')";
-        let unmatched = self.count(&format!("LEFT JOIN {table} t ON {same_key} WHERE {is_change} AND {is_missing}"))?;
-        let doomed = format!("SELECT {key_values} FROM {STAGED} s WHERE s.mark = 'delete'");
-        let deleted = self.session.execute(&format!(
-            "DELETE FROM {table} WHERE ({}) IN ({doomed})",
-            listed(keys(), ", ", |it| it.target.clone())
-        ))?;
-        let changes =
-            listed(columns.iter().filter(|column| !column.is_key), ", ", |it| format!("{} = {}", it.target, it.value));
-        let update = format!(
-            "UPDATE {table} AS t SET {changes} FROM {STAGED} s WHERE s.mark IN ('update', 'upsert') AND {same_key}"
-        );
+        let unmatched =
+            self.count_staged(&format!("LEFT JOIN {table} t ON {same_key} WHERE {is_change} AND {is_missing}"))?;
+
+        let deleted_keys = format!("SELECT {key_values} FROM {STAGING_TABLE} s WHERE s.mark = 'delete'");
+        let deleted =
+            self.session.execute(&format!("DELETE FROM {table} WHERE ({key_targets}) IN ({deleted_keys})"))?;
+
+        check_not_generated(others())?;
+        let changes = join_columns(others(), ", ", |column| format!("{} = {}", column.target, column.value));
+        let matched = format!("FROM {STAGING_TABLE} s WHERE s.mark IN ('update', 'upsert') AND {same_key}");
+        let update = format!("UPDATE {table} AS t SET {changes} {matched}");
         let updated = if changes.is_empty() { 0 } else { self.session.execute(&update)? };
-        let new = format!(
-            "LEFT JOIN {table} t ON s.mark = 'upsert' AND {same_key} WHERE s.mark IN ('insert', 'upsert') AND {is_missing}"
-        );
-        let inserted = self.insert(columns, &new)?;
-        let counts = [
+
+        let is_new = format!("s.mark IN ('insert', 'upsert') AND {is_missing}");
+        let new_rows = format!("LEFT JOIN {table} t ON s.mark = 'upsert' AND {same_key} WHERE {is_new}");
+        let inserted = self.insert(columns, &new_rows)?;
+
+        for (label, count) in [
             ("inserted", inserted),
             ("updated", updated),
             ("deleted", deleted),
             ("found no row to update or delete", unmatched),
             ("outdated by a later row with their key", outdated),
-        ];
-        counts.into_iter().for_each(|(what, count)| self.stats.count(what, count as usize));
+        ] {
+            self.stats.count(label, count as usize);
+        }
         Ok(())
+    }
+
+    /// Removes all but the last staged row of each key, apart from plain inserts. Returns how many it removed.
+    fn drop_outdated(&mut self, key_values: &str) -> Result<u64> {
+        let age = format!("row_number() OVER (PARTITION BY {key_values} ORDER BY s.row_order DESC)");
+        let ranked = format!("SELECT s.row_order, {age} AS age FROM {STAGING_TABLE} s WHERE s.mark <> 'insert'");
+        let outdated = format!("SELECT r.row_order FROM ({ranked}) r WHERE age > 1");
+        self.session.execute(&format!("DELETE FROM {STAGING_TABLE} WHERE row_order IN ({outdated})"))
     }
 }
 
-fn listed<'a>(columns: impl Iterator<Item = &'a Column>, between: &str, each: impl Fn(&Column) -> String) -> String {
-    columns.map(each).collect::<Vec<_>>().join(between)
+fn check_not_generated<'a>(columns: impl IntoIterator<Item = &'a ConvertedColumn>) -> Result<()> {
+    let Some(column) = columns.into_iter().find(|column| column.is_generated) else { return Ok(()) };
+    let message = format!("the generated column {} cannot be written", column.target);
+    Err(Error::data(message).with_hint(GENERATED_COLUMN_HINT).in_setting("columns"))
+}
+
+/// Joins a piece of SQL for each column.
+fn join_columns<'a>(
+    columns: impl IntoIterator<Item = &'a ConvertedColumn>,
+    separator: &str,
+    sql: impl Fn(&ConvertedColumn) -> String,
+) -> String {
+    columns.into_iter().map(sql).collect::<Vec<_>>().join(separator)
 }

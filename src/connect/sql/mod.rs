@@ -1,6 +1,6 @@
-//! Databases. Names are always quoted, and values are always bound or streamed.
+//! The database connectors. Names are always quoted, and values are always bound or streamed.
 
-mod lines;
+mod json_lines;
 mod loader;
 mod postgres;
 mod sqlite;
@@ -12,14 +12,15 @@ pub use sqlite::Sqlite;
 use super::{Database, DatabaseConnection};
 use crate::diagnostics::{Error, Result};
 
+/// A query and the values of its parameters.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Query {
-    /// With `$1`, `$2`… where the values go.
+    /// The SQL, with `$1`, `$2`… where the values go.
     pub text: String,
     pub values: Vec<(ValueKind, Option<String>)>,
 }
 
-/// What a bound value is, as far as SQLite has to know.
+/// The kind of a bound value, as far as SQLite needs to know it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum ValueKind {
     Number,
@@ -28,6 +29,7 @@ pub enum ValueKind {
 }
 
 impl Query {
+    /// Returns the source's query, or one that selects its whole table.
     pub fn of(connection: &DatabaseConnection) -> Result<Self> {
         match (&connection.query, &connection.table[..]) {
             (Some(_), [_, ..]) => Err(Error::invalid("choose a table or write a query, not both").in_setting("query")),
@@ -38,7 +40,7 @@ impl Query {
     }
 }
 
-/// Whether two connections to one kind of database may mean the same table.
+/// Returns whether two connections to one kind of database may refer to the same table.
 pub fn is_same_table(first: &DatabaseConnection, second: &DatabaseConnection) -> bool {
     let (Some((name, schema)), Some((other_name, other_schema))) =
         (first.table.split_last(), second.table.split_last())
@@ -65,6 +67,7 @@ fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// Returns a table's name for SQL, with each part quoted.
 pub fn qualified(table: &[String]) -> String {
     table.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(".")
 }

@@ -1,4 +1,4 @@
-//! Which Azure storage account an address leads to, and with which credentials.
+//! Resolves the Azure storage account that an address leads to, and its credentials.
 //!
 //! A key, a shared access signature (SAS) and an endpoint belong to one account, and are never used for another.
 
@@ -10,18 +10,19 @@ use crate::connect::StoreConnection;
 use crate::diagnostics::{Error, Result};
 
 const PUBLIC_CLOUD: &str = "core.windows.net";
-/// Microsoft publishes these for its emulator.
+/// The account and the key that Microsoft publishes for its emulator.
 const EMULATOR_ACCOUNT: &str = "devstoreaccount1";
 const EMULATOR_KEY: &str = "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
 
-/// The `AZURE_` variables.
+/// The `AZURE_` environment variables.
 pub struct Environment {
-    /// What the connection string says, and then what the single variables say.
+    /// The account in the connection string, and then the one in the separate variables.
     accounts: [Account; 2],
     /// The settings that hold for any account, such as those of a service principal.
     general: Vec<(Key, String)>,
 }
 
+/// What is known about a storage account.
 #[derive(Clone, Default)]
 pub struct Account {
     pub name: Option<String>,
@@ -62,7 +63,7 @@ impl Environment {
                 Some(Key::AccessKey) => single.key = Some(value),
                 Some(Key::SasKey) => single.signature = Some(value),
                 Some(Key::Endpoint) => single.endpoint = Some(value),
-                // These would lead elsewhere than the address and the endpoint say.
+                // These would send requests somewhere other than the address and the endpoint say.
                 Some(Key::UseEmulator | Key::ContainerName | Key::CredentialType) | None => {}
                 Some(key) => general.push((key, value)),
             }
@@ -76,7 +77,7 @@ impl Environment {
         of_accounts.chain(general.map(|(_, value)| value)).cloned().collect()
     }
 
-    /// The account that an address's host or the `endpoint` setting names, or else the environment's.
+    /// Returns the account that an address's host or the `endpoint` setting names, or else the environment's.
     pub fn account(&self, host: Option<&str>, endpoint: Option<&str>) -> Result<Account> {
         let host = host.map(str::to_lowercase);
         let in_address = host.as_ref().and_then(|host| host.split('.').next()).map(account_name);
@@ -132,11 +133,13 @@ impl Account {
         }
     }
 
-    /// The endpoint comes first, since that is where requests go.
+    /// Returns the name of the account that these settings belong to. The endpoint takes precedence, since that is
+    /// where requests go.
     fn owner(&self) -> Option<String> {
         self.endpoint.as_deref().and_then(account_of_endpoint).or(self.name.as_deref().map(account_name))
     }
 
+    /// Takes from `other` the settings that are still missing.
     fn fill_from(&mut self, other: &Self) {
         let fill = |own: &mut Option<String>, given: &Option<String>| *own = own.take().or(given.clone());
         fill(&mut self.endpoint, &other.endpoint);
@@ -155,12 +158,12 @@ impl Account {
     }
 }
 
-/// The read-only replica of an account has this after its name.
+/// Normalises an account's name, without the suffix of its read-only replica.
 fn account_name(label: &str) -> String {
     label.to_lowercase().trim_end_matches("-secondary").to_owned()
 }
 
-/// Azure has the account in the host name, and an emulator in the path.
+/// Returns the account in an endpoint. Azure has it in the host name, and an emulator in the path.
 fn account_of_endpoint(endpoint: &str) -> Option<String> {
     let url = Url::parse(endpoint).ok()?;
     let label = match url.host()? {
@@ -192,23 +195,27 @@ pub fn builder(connection: &StoreConnection, container: &str, host: Option<&str>
         let unused = environment.accounts.iter().find(|it| it.key.is_some() || it.signature.is_some());
         return Err(match (unused.map(Account::owner), &account.name) {
             (Some(Some(other)), Some(own)) => {
-                Error::data(format!("the credentials in the environment are for the account {other}, not for {own}"))
+                Error::io(format!("the credentials in the environment are for the account {other}, not for {own}"))
             }
-            (Some(None), Some(own)) => Error::data(format!(
-                "the endpoint in the environment does not tell its account. If that is {own}, set AccountName={own} \
-                 in the connection string, or AZURE_STORAGE_ACCOUNT_NAME beside AZURE_STORAGE_ENDPOINT"
-            )),
+            (Some(None), Some(own)) => Error::io("the endpoint in the environment does not name its account")
+                .with_hint(format!(
+                    "If that is {own}, set AccountName={own} in the connection string, or AZURE_STORAGE_ACCOUNT_NAME \
+                 beside AZURE_STORAGE_ENDPOINT"
+                )),
             _ => no_credentials(
                 connection,
                 "AZURE_STORAGE_CONNECTION_STRING, or AZURE_STORAGE_ACCOUNT_NAME and AZURE_STORAGE_ACCOUNT_KEY",
             ),
         });
     }
-    // Only a key signs with the account's name.
-    let Some(endpoint) = account.endpoint().filter(|_| account.name.is_some() || account.key.is_none()) else {
-        return Err(Error::data(
-            "no account is named. Set AZURE_STORAGE_ACCOUNT_NAME, or write abfss://CONTAINER@ACCOUNT.dfs.core.windows.net",
-        ));
+    // Of all credentials, only a key needs the account's name, to sign with.
+    let lacks_name = account.key.is_some() && account.name.is_none();
+    let endpoint = match account.endpoint() {
+        Some(endpoint) if !lacks_name => endpoint,
+        _ => {
+            let hint = "Set AZURE_STORAGE_ACCOUNT_NAME, or write abfss://CONTAINER@ACCOUNT.dfs.core.windows.net";
+            return Err(Error::io("no account is named").with_hint(hint));
+        }
     };
     let is_public = connection.credentials == Credentials::None;
     Ok(builder.with_account(account.name.unwrap_or_default()).with_endpoint(endpoint).with_skip_signature(is_public))

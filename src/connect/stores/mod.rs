@@ -1,4 +1,4 @@
-//! S3, Azure Blob Storage and Data Lake Storage.
+//! The connector for object stores: S3, Azure Blob Storage and Data Lake Storage.
 
 mod azure;
 mod download;
@@ -23,14 +23,16 @@ use crate::formats::io::location::{self, FileSelection};
 
 /// Objects are read and written in parts of this size.
 const PART_BYTES: u64 = 8 << 20;
-const REQUESTS_AT_ONCE: usize = 16;
+const MAX_CONCURRENT_REQUESTS: usize = 16;
 
+/// Where the credentials for a store come from.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub enum Credentials {
     #[default]
     Environment,
-    /// Without any in the environment, the machine's metadata service is asked.
+    /// If the environment has none, the machine's metadata service is asked.
     Instance,
+    /// No credentials are sent, which suits public data.
     None,
 }
 
@@ -39,7 +41,7 @@ pub(super) fn secrets_in_environment() -> Vec<String> {
     of_s3.chain(azure::Environment::read().secrets()).collect()
 }
 
-/// Where the requests go. `None` if that is not settled, and then none is made.
+/// Returns the endpoint that requests go to. It is `None` if that cannot be determined, and then no request is made.
 pub(super) fn endpoint(connection: &StoreConnection) -> Option<String> {
     let bucket = connection.uri().bucket();
     let host = connection.uri().account_host();
@@ -51,22 +53,24 @@ pub(super) fn endpoint(connection: &StoreConnection) -> Option<String> {
 
 fn no_credentials(connection: &StoreConnection, variables: &str) -> Error {
     let bucket = Uri::parse(&connection.info.display_address).root();
-    Error::data(format!("there are no credentials for {bucket}. Set {variables}, or choose other credentials"))
+    Error::io(format!("there are no credentials for {bucket}"))
+        .with_hint(format!("Set {variables}, or choose other credentials"))
 }
 
-/// The key of a file in the folder of the address's own.
+/// Returns the key of a file in the same folder as the address.
 fn key_beside(connection: &StoreConnection, name: &str) -> String {
     let folder = connection.uri().path.rsplit_once('/').map_or("", |(folder, _)| folder);
     format!("{folder}/{name}").trim_start_matches('/').to_owned()
 }
 
-/// The same for every address that leads to one object. An S3 server has many names, so its endpoint is left out.
+/// The identity of an object, which is the same for every address that leads to it. An S3 server has many names, so its
+/// endpoint is left out.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct ObjectId {
     provider: StoreProvider,
     account: Option<String>,
     bucket: String,
-    /// That of a source may be a folder or a pattern.
+    /// The key. For a source it may be a folder or a pattern.
     key: String,
 }
 
@@ -84,13 +88,14 @@ impl ObjectId {
         Self { provider: connection.provider, account, bucket: bucket.to_lowercase(), key }
     }
 
-    /// Another object of its folder.
+    /// Returns the identity of another object in the same folder.
     pub fn with_name(&self, name: &str) -> Self {
         let key = self.key.rsplit_once('/').map_or(name.to_owned(), |(folder, _)| format!("{folder}/{name}"));
         Self { key, ..self.clone() }
     }
 
-    /// Whether a source with this address would read the other, were it there. An unknown account may be any.
+    /// Returns whether a source with this address would read the other object if it existed. An unknown account matches
+    /// any.
     pub fn covers(&self, other: &Self) -> bool {
         (self.provider, &self.bucket) == (other.provider, &other.bucket)
             && self.account.as_ref().zip(other.account.as_ref()).is_none_or(|(own, other)| own == other)
@@ -102,6 +107,7 @@ impl ObjectId {
     }
 }
 
+/// Makes the library use our HTTP client, with its timeouts and TLS.
 #[derive(Debug)]
 struct Transport(reqwest::Client);
 
@@ -111,34 +117,34 @@ impl HttpConnector for Transport {
     }
 }
 
-fn failed(connection: &StoreConnection, verb: &str, error: &object_store::Error) -> Error {
-    let told = network::cause(error);
-    let code = told
-        .split_once("<Code>")
-        .and_then(|(_, rest)| rest.split_once('<'))
-        .map(|(code, _)| format!("the server answered {code}"));
-    Error::data(format!(
-        "cannot {verb} {}: {}",
-        connection.info.display_address,
-        code.unwrap_or_else(|| messages::one_line(&connection.info.without_secrets(&told), 300))
-    ))
+/// Converts an error of the library. The library exposes the server's XML body only inside its message, so that is where
+/// the short code to display, such as `NoSuchBucket`, is taken from.
+fn store_error(connection: &StoreConnection, verb: &str, error: &object_store::Error) -> Error {
+    let cause = network::root_cause(error);
+    let reason = match cause.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')) {
+        Some((code, _)) => format!("the server answered {code}"),
+        None => messages::one_line(&connection.info.without_secrets(&cause), 300),
+    };
+    Error::io(format!("cannot {verb} {}: {reason}", connection.info.display_address))
 }
 
-/// The library has a kind of error for this, but does not use it for a listing.
 fn is_denied(error: &object_store::Error) -> bool {
-    matches!(error, object_store::Error::PermissionDenied { .. }) || network::cause(error).contains("403 Forbidden")
+    matches!(error, object_store::Error::PermissionDenied { .. })
 }
 
-fn open(connection: &StoreConnection, silent_seconds: u64) -> Result<Arc<dyn ObjectStore>> {
+/// Builds the client for the bucket or container of an address.
+fn open(connection: &StoreConnection, read_timeout_seconds: u64) -> Result<Arc<dyn ObjectStore>> {
     let bucket = connection.uri().bucket();
     let host = connection.uri().account_host();
-    let client =
-        network::client(connection.info.timeout_seconds).no_gzip().read_timeout(Duration::from_secs(silent_seconds));
-    let transport = Transport(client.build().map_err(|error| Error::data(network::failure(error)))?);
+    let client = network::client(Duration::from_secs(connection.info.timeout_seconds))
+        .no_gzip()
+        .read_timeout(Duration::from_secs(read_timeout_seconds));
+    let transport = Transport(client.build().map_err(network::request_error)?);
     let retry = RetryConfig { max_retries: 4, ..RetryConfig::default() };
     let built = if connection.provider == StoreProvider::S3 {
         if host.is_some() {
-            return Err(Error::invalid("an S3 address starts with its bucket alone. Name another server in endpoint"));
+            return Err(Error::invalid("an S3 address starts with its bucket alone")
+                .with_hint("Name another server in endpoint"));
         }
         let builder = s3::builder(connection, bucket)?;
         builder.with_http_connector(transport).with_retry(retry).build().map(|store| Arc::new(store) as _)
@@ -146,7 +152,7 @@ fn open(connection: &StoreConnection, silent_seconds: u64) -> Result<Arc<dyn Obj
         let builder = azure::builder(connection, bucket, host)?;
         builder.with_http_connector(transport).with_retry(retry).build().map(|store| Arc::new(store) as _)
     };
-    built.map_err(|error| failed(connection, "open", &error))
+    built.map_err(|error| store_error(connection, "open", &error))
 }
 
 fn key(text: &str) -> Result<Key> {
@@ -156,22 +162,25 @@ fn key(text: &str) -> Result<Key> {
 pub struct Stores;
 
 impl Connector<StoreConnection> for Stores {
-    /// A user may have the right to list only the address's own folder.
-    fn test(&self, connection: &StoreConnection, watch: &CancelToken) -> Result<Vec<String>> {
+    /// Lists only the address's own folder, since a user may have no permission to list any other.
+    fn test(&self, connection: &StoreConnection, cancel: &CancelToken) -> Result<Vec<String>> {
         let fixed = connection.uri().path.split(['*', '?', '[']).next().unwrap_or_default();
         let folder = key(fixed.rsplit_once('/').map_or("", |(folder, _)| folder))?;
         let store = open(connection, connection.info.timeout_seconds)?;
-        let first = watch.wait(async { Ok(store.list(Some(&folder)).next().await) })?;
-        first.transpose().map(|_| vec![]).map_err(|error| failed(connection, "read", &error))
+        let first = cancel.block_on(async { Ok(store.list(Some(&folder)).next().await) })?;
+        first.transpose().map(|_| vec![]).map_err(|error| store_error(connection, "read", &error))
     }
 
-    fn fetch(&self, connection: &StoreConnection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
-        let tree = ObjectTree::new(open(connection, connection.info.timeout_seconds)?, connection, copy, watch);
+    fn fetch(&self, connection: &StoreConnection, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
+        let tree = ObjectTree::new(open(connection, connection.info.timeout_seconds)?, connection, snapshot, cancel);
         let written = connection.uri().path.trim_start_matches('/');
-        let (location, stats) = (FileSelection::within(&tree, written)?, StatsCollector::default());
+        let location = FileSelection::within(&tree, written)?;
+        let stats = StatsCollector::default();
         let (files, format) = location.list_in(&tree, connection.format, &stats)?;
-        copy.is_folder_or_pattern = location.is_pattern() || location.is_folder_in(&tree)?;
-        (copy.files, copy.format, copy.stats) = (files, Some(format), stats.snapshot());
+        snapshot.is_folder_or_pattern = location.is_pattern() || location.is_folder_in(&tree)?;
+        snapshot.files = files;
+        snapshot.format = Some(format);
+        snapshot.stats = stats.snapshot();
         Ok(())
     }
 }

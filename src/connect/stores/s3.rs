@@ -1,4 +1,4 @@
-//! Which S3 server an address leads to, and with which credentials.
+//! Resolves the S3 server that an address leads to, and its credentials.
 
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
 
@@ -8,7 +8,7 @@ use crate::diagnostics::Result;
 
 pub const SECRET_VARIABLES: [&str; 2] = ["AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
-/// From the setting, the environment, or else Amazon's own for the region.
+/// Returns the endpoint from the setting, from the environment, or else Amazon's own for the region.
 pub fn endpoint(connection: &StoreConnection, bucket: &str) -> String {
     let environment = AmazonS3Builder::from_env();
     let value = |key: Key| environment.get_config_value(&key).filter(|value| !value.is_empty());
@@ -19,10 +19,14 @@ pub fn endpoint(connection: &StoreConnection, bucket: &str) -> String {
     let region = value(Key::Region).unwrap_or("us-east-1".into());
     let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
     let stack = if is_on(Key::UseDualstackEndpoint) { ".dualstack" } else { "" };
-    match bucket.rsplit("--").nth(1) {
-        Some(zone) if is_on(Key::S3Express) => format!("https://{bucket}.s3express-{zone}{stack}.{region}.{domain}"),
-        _ if is_on(Key::VirtualHostedStyleRequest) => format!("https://{bucket}.s3{stack}.{region}.{domain}"),
-        _ => format!("https://s3{stack}.{region}.{domain}"),
+    if let Some(zone) = bucket.rsplit("--").nth(1)
+        && is_on(Key::S3Express)
+    {
+        format!("https://{bucket}.s3express-{zone}{stack}.{region}.{domain}")
+    } else if is_on(Key::VirtualHostedStyleRequest) {
+        format!("https://{bucket}.s3{stack}.{region}.{domain}")
+    } else {
+        format!("https://s3{stack}.{region}.{domain}")
     }
 }
 

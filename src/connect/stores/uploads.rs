@@ -1,4 +1,4 @@
-//! The folder of a store that a sink writes in: what is there already, and the objects on their way.
+//! The folder of a store that a sink writes to: what is already there, and the uploads in progress.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -12,24 +12,24 @@ use object_store::{Attribute, GetOptions, MultipartUpload, ObjectStore, ObjectSt
 use sha2::{Digest, Sha256};
 
 use super::tree::Listing;
-use super::{PART_BYTES, REQUESTS_AT_ONCE, failed, key, key_beside, open};
+use super::{MAX_CONCURRENT_REQUESTS, PART_BYTES, key, key_beside, open, store_error};
 use crate::connect::network::RUNTIME;
-use crate::connect::snapshot::unwritable;
+use crate::connect::snapshot::temp_file_error;
 use crate::connect::{CancelToken, SinkTransaction, StoreConnection};
 use crate::diagnostics::{Error, Result, messages};
 
 const MAX_PARTS: u64 = 10_000;
-/// The server is silent for as long as a part takes to reach it, so a write gets this many times the timeout.
-const UPLOAD_PATIENCE: u64 = 10;
+/// The server is silent while a part is on its way to it, so a write gets this multiple of the timeout.
+const UPLOAD_TIMEOUT_FACTOR: u64 = 10;
 
-/// What a sink changes in its folder.
+/// The changes that a sink makes in its folder.
 #[derive(Default)]
 pub struct Changes {
-    /// Each file's name, and where it is now.
+    /// The name and the local path of each file to upload.
     pub files: Vec<(String, PathBuf)>,
-    /// The names of objects that go when these come.
+    /// The names of the objects to remove once the files are in place.
     pub removals: Vec<String>,
-    /// Marks the objects, so that [`StoreFolder::were_written_by`] knows them again.
+    /// Identifies the sink in the objects' metadata, so that [`StoreFolder::were_written_by`] recognises them later.
     pub writer_id: Option<String>,
 }
 
@@ -37,21 +37,23 @@ fn mark_attribute() -> Attribute {
     Attribute::Metadata("flowmill".into())
 }
 
-/// A copy keeps its metadata, but under another key the mark no longer fits.
+/// Returns the metadata that marks an object. It includes the key, so that a copy, which keeps the metadata, does not
+/// match.
 fn mark(writer_id: &str, key: &Key, bytes: u64) -> String {
     hex::encode(Sha256::digest(format!("{writer_id}\0{key}\0{bytes}")))
 }
 
+/// A folder in a store, for inspecting what a sink will replace.
 pub struct StoreFolder<'a> {
     store: Arc<dyn ObjectStore>,
     connection: &'a StoreConnection,
-    watch: &'a CancelToken,
+    cancel: &'a CancelToken,
 }
 
 impl<'a> StoreFolder<'a> {
-    /// The one that holds the file at a sink's address.
-    pub fn of(connection: &'a StoreConnection, watch: &'a CancelToken) -> Result<Self> {
-        Ok(Self { store: open(connection, connection.info.timeout_seconds)?, connection, watch })
+    /// Opens the folder that holds the file at a sink's address.
+    pub fn of(connection: &'a StoreConnection, cancel: &'a CancelToken) -> Result<Self> {
+        Ok(Self { store: open(connection, connection.info.timeout_seconds)?, connection, cancel })
     }
 
     fn key(&self, name: &str) -> Result<Key> {
@@ -60,56 +62,57 @@ impl<'a> StoreFolder<'a> {
 
     pub fn names(&self) -> Result<Vec<String>> {
         let folder = self.key("")?;
-        let listing = self.watch.wait(async {
-            Listing::of(&*self.store, &folder).await.map_err(|error| failed(self.connection, "list", &error))
+        let listing = self.cancel.block_on(async {
+            Listing::of(&*self.store, &folder).await.map_err(|error| store_error(self.connection, "list", &error))
         })?;
         Ok(listing.objects.iter().filter_map(|object| object.location.filename()).map(str::to_owned).collect())
     }
 
-    /// Makes no file if there is no such object.
+    /// Downloads an object. If there is no such object, it creates no file.
     pub fn download(&self, name: &str, to: &Path) -> Result<()> {
-        let (key, unreadable) = (self.key(name)?, |error| failed(self.connection, "read", &error));
-        self.watch.wait(async {
+        let key = self.key(name)?;
+        let read_error = |error| store_error(self.connection, "read", &error);
+        self.cancel.block_on(async {
             let mut parts = match self.store.get(&key).await {
                 Err(object_store::Error::NotFound { .. }) => return Ok(()),
-                object => object.map_err(unreadable)?.into_stream(),
+                object => object.map_err(read_error)?.into_stream(),
             };
-            let mut file = File::create(to).map_err(unwritable)?;
-            while let Some(part) = parts.try_next().await.map_err(unreadable)? {
-                file.write_all(&part).map_err(unwritable)?;
+            let mut file = File::create(to).map_err(temp_file_error)?;
+            while let Some(part) = parts.try_next().await.map_err(read_error)? {
+                file.write_all(&part).map_err(temp_file_error)?;
             }
             Ok(())
         })
     }
 
-    /// For each object, whether it is still as that maker wrote it.
+    /// Returns, for each object, whether it is still as that writer wrote it.
     pub fn were_written_by(&self, writer_id: &str, names: &[String]) -> Result<Vec<bool>> {
         let requests = futures::stream::iter(names).map(|name| async move {
             let key = self.key(name)?;
             let object = match self.store.get_opts(&key, GetOptions { head: true, ..GetOptions::default() }).await {
                 Err(object_store::Error::NotFound { .. }) => return Ok(false),
-                object => object.map_err(|error| failed(self.connection, "read", &error))?,
+                object => object.map_err(|error| store_error(self.connection, "read", &error))?,
             };
             let found = object.attributes.get(&mark_attribute());
             Ok(found.is_some_and(|found| found.as_ref() == mark(writer_id, &key, object.meta.size)))
         });
-        self.watch.wait(requests.buffered(REQUESTS_AT_ONCE).try_collect())
+        self.cancel.block_on(requests.buffered(MAX_CONCURRENT_REQUESTS).try_collect())
     }
 }
 
-/// An object shows only when its parts are committed.
+/// The multipart uploads of a run. An object becomes visible only when its upload is completed.
 pub struct Uploads {
     store: Arc<dyn ObjectStore>,
     connection: StoreConnection,
-    watch: CancelToken,
+    cancel: CancelToken,
     open: Vec<Box<dyn MultipartUpload>>,
     removals: Vec<Key>,
 }
 
 impl Uploads {
-    pub fn begin(connection: &StoreConnection, watch: &CancelToken) -> Result<Self> {
-        let store = open(connection, connection.info.timeout_seconds * UPLOAD_PATIENCE)?;
-        Ok(Self { store, connection: connection.clone(), watch: watch.clone(), open: vec![], removals: vec![] })
+    pub fn begin(connection: &StoreConnection, cancel: &CancelToken) -> Result<Self> {
+        let store = open(connection, connection.info.timeout_seconds * UPLOAD_TIMEOUT_FACTOR)?;
+        Ok(Self { store, connection: connection.clone(), cancel: cancel.clone(), open: vec![], removals: vec![] })
     }
 
     /// Uploads a sink's files, and notes the objects that the commit is to remove.
@@ -119,22 +122,23 @@ impl Uploads {
         for name in removals {
             self.removals.push(key(&key_beside(connection, &name))?);
         }
-        let refused = |error| failed(connection, "write", &error);
-        self.watch.wait(async {
+        let write_error = |error| store_error(connection, "write", &error);
+        self.cancel.block_on(async {
             for (name, path) in files {
-                let (key, mut file) = (key(&key_beside(connection, &name))?, File::open(&path).map_err(unwritable)?);
-                let size = file.metadata().map_err(unwritable)?.len();
+                let key = key(&key_beside(connection, &name))?;
+                let mut file = File::open(&path).map_err(temp_file_error)?;
+                let size = file.metadata().map_err(temp_file_error)?.len();
                 let mut options = PutMultipartOptions::default();
                 if let Some(writer_id) = &writer_id {
                     options.attributes.insert(mark_attribute(), mark(writer_id, &key, size).into());
                 }
-                self.open.push(self.store.put_multipart_opts(&key, options).await.map_err(refused)?);
+                self.open.push(self.store.put_multipart_opts(&key, options).await.map_err(write_error)?);
                 let upload = self.open.last_mut().expect("it was just added");
                 let part_bytes = PART_BYTES.max(size.div_ceil(MAX_PARTS));
                 for _ in 0..size.div_ceil(part_bytes) {
                     let mut part = Vec::new();
-                    Read::by_ref(&mut file).take(part_bytes).read_to_end(&mut part).map_err(unwritable)?;
-                    upload.put_part(part.into()).await.map_err(refused)?;
+                    Read::by_ref(&mut file).take(part_bytes).read_to_end(&mut part).map_err(temp_file_error)?;
+                    upload.put_part(part.into()).await.map_err(write_error)?;
                 }
             }
             Ok(())
@@ -147,23 +151,25 @@ impl SinkTransaction for Uploads {
         let all = self.open.len();
         let partly = |error: Error, written: usize| match written {
             0 => error,
-            _ => error.reworded(|told| {
-                format!("{told}. Of {}, {written} are in place", messages::counted(all as u64, "file"))
+            _ => error.reworded(|message| {
+                format!("{message}. Of {}, {written} are in place", messages::counted(all as u64, "file"))
             }),
         };
         while let Some(upload) = self.open.last_mut() {
             let completed = RUNTIME.block_on(upload.complete());
-            completed.map_err(|error| partly(failed(&self.connection, "write", &error), all - self.open.len()))?;
+            completed.map_err(|error| partly(store_error(&self.connection, "write", &error), all - self.open.len()))?;
             self.open.pop();
         }
         let removals = futures::stream::iter(std::mem::take(&mut self.removals)).map(Ok).boxed();
         let removed = RUNTIME.block_on(async { self.store.delete_stream(removals).try_collect::<Vec<_>>().await });
-        removed.map(drop).map_err(|error| partly(failed(&self.connection, "remove earlier files from", &error), all))
+        removed
+            .map(drop)
+            .map_err(|error| partly(store_error(&self.connection, "remove earlier files from", &error), all))
     }
 }
 
 impl Drop for Uploads {
-    /// Parts that are left behind cost money.
+    /// Aborts the open uploads, since parts that are left behind cost money.
     fn drop(&mut self) {
         let aborting = futures::future::join_all(self.open.iter_mut().map(|upload| upload.abort()));
         _ = RUNTIME.block_on(async { tokio::time::timeout(Duration::from_secs(5), aborting).await });

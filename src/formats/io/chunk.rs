@@ -156,6 +156,14 @@ impl Chunk {
         Self { continues, ..self }
     }
 
+    /// Returns the number of records, or `None` for a row group of a Parquet file.
+    pub fn record_count(&self) -> Option<usize> {
+        match &self.body {
+            Body::Records(records) => Some(records.count()),
+            Body::Parquet(_) => None,
+        }
+    }
+
     pub fn observe(&self) -> Result<ObservedSchema> {
         let mut shape = panics::catch(&self.input.file, || match &self.body {
             Body::Records(records) => self.observe_records(records.as_ref()),

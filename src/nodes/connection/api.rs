@@ -2,17 +2,30 @@
 
 use super::settings::*;
 use super::{ConnectionResolver, names_of};
-use crate::connect::{Api, CursorSource, Paging, json_escaped, url_encoded};
+use crate::connect::{Api, ApiLimit, CursorSource, Paging, json_escaped, url_encoded};
 use crate::diagnostics::{Error, Result};
 use crate::flow::{Node, template};
 use crate::formats::Format;
-use crate::nodes::common::read_settings::{ALLOW_EMPTY, FORMAT, HEADER, ON_ERROR, RECORDS};
+use crate::nodes::common::read_settings::{self, ALLOW_EMPTY, FORMAT, HEADER, ON_ERROR, RECORDS};
 use crate::nodes::kinds::source::LIMIT;
+use crate::value::Fields;
 
 /// Taken for a page's number, one of these would give most rows several times.
 const OFFSETS: [&str; 4] = ["offset", "skip", "startat", "startindex"];
 
 impl ConnectionResolver<'_> {
+    /// Returns the number of records after which a connector may stop fetching, from the source's `limit`.
+    ///
+    /// There is none if bad records are taken out, since more may then be needed. At least one record is fetched, for
+    /// the columns' types.
+    pub fn fetch_limit(&self) -> Option<u64> {
+        if !matches!(ON_ERROR.text(self.node), Some("fail" | "null")) {
+            return None;
+        }
+        let limit = u64::try_from(LIMIT.integer(self.node)?).ok()?;
+        Some(limit.max(1))
+    }
+
     pub fn api(&self) -> Result<Api> {
         let header = |line: &String| {
             let (name, value) =
@@ -38,7 +51,12 @@ impl ConnectionResolver<'_> {
             return Err(BODY.error(Error::invalid("only a POST has a body. Set method")));
         }
         let node = self.node;
-        let keeps_every_record = matches!(ON_ERROR.text(node), Some("fail" | "null"));
+        let limit = match self.fetch_limit() {
+            Some(records) => {
+                Some(ApiLimit { records, read_options: read_settings::options(node, &Fields::default())? })
+            }
+            None => None,
+        };
         Ok(Api {
             posts,
             headers,
@@ -51,7 +69,7 @@ impl ConnectionResolver<'_> {
             format: FORMAT.text(node).and_then(Format::named),
             has_header: HEADER.flag(node) != Some(false),
             allow_empty: ALLOW_EMPTY.is_on(node),
-            limit: LIMIT.integer(node).and_then(|limit| limit.try_into().ok()).filter(|_| keeps_every_record),
+            limit,
         })
     }
 }

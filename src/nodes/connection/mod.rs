@@ -21,6 +21,7 @@ use crate::disk::paths::real_path;
 use crate::expr::syntax::parser;
 use crate::expr::{Parameters, Scope};
 use crate::flow::{Flow, Node, template};
+use crate::nodes::common::read_settings::RECORDS;
 use crate::value::{Fields, Type};
 use allowed_hosts::AllowedHosts;
 use settings::*;
@@ -220,6 +221,8 @@ impl ConnectionResolver<'_> {
                 database,
                 table: self.table(database)?,
                 query: self.query()?,
+                // With `records`, a row of the table may hold any number of records.
+                limit: if RECORDS.text(self.node).is_none() { self.fetch_limit() } else { None },
             }))
         };
         let connection = match Location::parse(&address) {

@@ -294,6 +294,45 @@ fn one_page_or_a_limit_asks_for_no_more() {
 }
 
 #[test]
+fn a_limit_counts_the_records_of_each_kind_of_page() {
+    let cases: [(&str, fn(usize) -> String, Value); 4] = [
+        (
+            "json",
+            |id| json!({ "data": [{ "id": id }, { "id": id + 1 }], "total": 900 }).to_string(),
+            json!({ "records": "data" }),
+        ),
+        (
+            "json",
+            |id| json!({ "entry": [{ "own": { "id": id } }, {}, { "own": { "id": id + 1 } }] }).to_string(),
+            json!({ "records": "entry.own" }),
+        ),
+        ("x-ndjson", |id| format!("{}\n{}\n", json!({ "id": id }), json!({ "id": id + 1 })), json!({})),
+        ("csv", |id| format!("id\n# page\n{id}\n# more\n{}\n", id + 1), json!({ "comment": "#" })),
+    ];
+    for (media_type, body, settings) in cases {
+        let api = Api::start(move |_, count| match count {
+            0..10 => reply(
+                200,
+                &format!("Content-Type: application/{media_type}\r\nLink: </{count}>; rel=next\r\n"),
+                &body(count * 2 + 1),
+            ),
+            _ => reply(404, "", ""),
+        });
+        let limited = with(settings.clone(), json!({ "limit": 5 }));
+        assert_eq!(rows(&api, "/a", limited), "id\n1\n2\n3\n4\n5\n", "{media_type} {settings}");
+        assert_eq!(api.lines().len(), 3, "{media_type} {settings}");
+    }
+}
+
+#[test]
+fn a_limit_that_the_pages_do_not_reach_is_still_checked_against_the_total() {
+    let api = Api::start(|_, _| json_reply(json!({ "data": [{ "id": 1 }, { "id": 2 }], "total": 900 })));
+    assert_eq!(rows(&api, "/a", json!({ "records": "data", "limit": 2 })), "id\n1\n2\n");
+    assert_eq!(api.lines().len(), 1);
+    fails(&api, json!({ "records": "data", "limit": 3 }), "its total says 900 rows");
+}
+
+#[test]
 fn empty_pages_that_always_point_onward_end_only_by_a_setting() {
     let api = Api::start(|request, _| {
         let page = request.number("t").unwrap_or(0);
@@ -360,7 +399,7 @@ fn a_failed_page_fails_the_run() {
         (reply(200, "Content-Type: text/html\r\n", "<html>"), "a web page", 2),
         (reply(200, "Content-Type: text/plain\r\n", "Back soon"), "does not start as the first page did: Back soon", 2),
         (json_reply(json!({ "fehler": "kaputt" })), "no key \"data\"", 2),
-        (json_reply(json!({ "data": null, "message": "Later, please" })), "null in the place of its rows", 2),
+        (json_reply(json!({ "data": null, "message": "Later, please" })), "null instead of its rows", 2),
         (json_reply("{\"data\": [2"), "page 2", 2),
         (json_reply(""), "the reply is empty", 2),
         (json_reply("{}"), "no key \"data\"", 2),

@@ -237,3 +237,25 @@ fn a_deferred_constraint_leaves_files_as_they_were() {
     setup.run(&[source("in.csv"), sink("out.csv"), table]).fails(1, "cannot commit");
     assert_eq!(setup.project.read("out.csv"), "earlier");
 }
+
+#[test]
+fn only_a_failure_of_tls_gets_the_hint_about_tls() {
+    use std::io::{Read, Write};
+    // The server answers the request for TLS with a no, with a yes and then no TLS, or by hanging up.
+    for (answer, has_hint) in [(&b"N"[..], true), (b"Snot a handshake", true), (b"", false)] {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let address = format!("postgres://mill@{}/shop?sslmode=verify-full", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut socket, _) = listener.accept().unwrap();
+            socket.read_exact(&mut [0; 8]).unwrap();
+            if !answer.is_empty() {
+                socket.write_all(answer).unwrap();
+                _ = socket.read_to_end(&mut vec![]);
+            }
+        });
+        let steps = [with(source(&address), json!({ "table": "t" })), sink("out.csv")];
+        let ended = super::run(&Project::new(), &steps);
+        assert_eq!(ended.messages.contains("The server needs TLS"), has_hint, "{}", ended.messages);
+        ended.fails(1, "cannot connect");
+    }
+}

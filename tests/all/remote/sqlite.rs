@@ -96,7 +96,7 @@ fn long_decimals_keep_their_digits_through_appends_and_new_names() {
     write(&project, &format!("id,a,b\n1,{third},0.33333333333333333334\n"), json!({})).ok();
     write(&project, &format!("id,a,b\n2,{third},1.00000000000000000001\n"), append.clone()).ok();
     for close in ["a\n3,0.3333333333333333", "a\n3,0.33333333333333333334", "b\n3,1"] {
-        write(&project, &format!("id,{close}\n"), append.clone()).fails(1, "would take them for equal");
+        write(&project, &format!("id,{close}\n"), append.clone()).fails(1, "would treat them as equal");
     }
     assert_eq!(ids(&project, "where (select round(sum(a), 6) from t) = 0.666667"), [1, 2]);
     open(&project).execute_batch("alter table t rename to u; create view t as select a, b as c from u").unwrap();
@@ -233,4 +233,52 @@ fn a_killed_run_leaves_no_new_database() {
     assert!(!project.list("").iter().any(|name| name.starts_with("d.db")));
     write(&project, "id\n1\n", json!({})).ok();
     assert_eq!(project.list(""), ["d.db", "in.csv", FLOW, "tmp"]);
+}
+
+#[test]
+fn a_limit_ends_a_view_or_a_query_that_would_fail_later() {
+    let project = Project::new();
+    // The view never ends, and its fourth row overflows.
+    let view = "create view t as with recursive n(id) as (select 1 union all select id + 1 from n) \
+        select id, abs(iif(id < 4, -id, -9223372036854775807 - 1)) as v from n";
+    open(&project).execute_batch(view).unwrap();
+    for (settings, expected) in [
+        (json!({ "table": "t" }), "id,v\n1,1\n2,2\n3,3\n"),
+        (json!({ "query": "select v, v from t -- twice" }), "v,v_2\n1,1\n2,2\n3,3\n"),
+        (json!({ "query": "select v from t limit 100;" }), "v\n1\n2\n3\n"),
+    ] {
+        let limited =
+            |limit: u64| [with(with(source("d.db"), settings.clone()), json!({ "limit": limit })), sink("out.csv")];
+        run(&project, &limited(3)).ok();
+        assert_eq!(project.read("out.csv"), expected);
+        run(&project, &limited(4)).fails(1, "integer overflow");
+    }
+}
+
+#[test]
+fn a_limit_keeps_the_declared_types_and_every_digit() {
+    let project = Project::new();
+    let rows = "id,v,at\n1,0.33333333333333333333,2024-03-01\n2,9.50000000000000000000,2024-03-02\n";
+    write(&project, &format!("{rows}3,1.00000000000000000001,2024-03-03\n"), json!({})).ok();
+    for settings in [json!({ "table": "t" }), json!({ "query": "select * from t order by id" })] {
+        run(&project, &[with(with(source("d.db"), settings), json!({ "limit": 2 })), sink("out.csv")]).ok();
+        assert_eq!(project.read("out.csv"), rows);
+    }
+}
+
+#[test]
+fn only_a_foreign_key_gets_the_hint_about_referring_rows() {
+    let keeps_rows = "create trigger keep before delete on t begin select raise(abort, 'a foreign key, in words'); end";
+    for (obstacle, has_hint) in [
+        ("create table child (id references t); insert into child values (1)", true),
+        ("create table child (id references t on delete restrict); insert into child values (1)", true),
+        (keeps_rows, false),
+    ] {
+        let project = Project::new();
+        let tables = format!("create table t (id integer primary key); insert into t values (1); {obstacle}");
+        open(&project).execute_batch(&tables).unwrap();
+        let ended = write(&project, "id\n2\n", json!({ "mode": "replace" }));
+        assert_eq!(ended.messages.contains("Use the mode upsert"), has_hint, "{}", ended.messages);
+        ended.fails(1, "cannot write t");
+    }
 }

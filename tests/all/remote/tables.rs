@@ -274,6 +274,22 @@ fn postgres_keeps_the_promise() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn postgres_stops_computing_rows_at_a_limit() {
+    let database = postgres();
+    // The fourth row divides by zero.
+    database.sql("create view quotients as select n, (6.0 / (4 - n))::numeric(5,2) as v from generate_series(1, 9) n");
+    for settings in [json!({ "table": "quotients" }), json!({ "query": "select * from quotients where n >= {$n}" })] {
+        let limited = |limit: u64| {
+            [with(with(source(&database.path()), settings.clone()), json!({ "limit": limit })), sink("out.csv")]
+        };
+        database.run(&limited(3)).ok();
+        assert_eq!(database.project.read("out.csv"), "n,v\n1,2.00\n2,3.00\n3,6.00\n");
+        database.run(&limited(4)).fails(1, "division by zero");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_deferred_constraint_fails_before_another_database_commits() {
     let database = postgres();
     database.sql("create table t (id integer unique deferrable initially deferred); insert into t values (1)");

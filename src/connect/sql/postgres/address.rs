@@ -1,4 +1,4 @@
-//! A PostgreSQL address, read as libpq reads a connection URI. It opens no file and no socket.
+//! A PostgreSQL address, parsed as libpq parses a connection URI. Parsing opens no file and no socket.
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
@@ -13,9 +13,9 @@ use crate::diagnostics::{Error, Result, messages};
 const DEFAULT_PORT: u16 = 5432;
 
 pub struct Address {
-    /// In the order in which they are tried.
+    /// The servers, in the order in which they are tried.
     pub servers: Vec<Server>,
-    /// By libpq's keywords, apart from `host`, `hostaddr` and `port`.
+    /// The options, by libpq's keywords, except `host`, `hostaddr` and `port`.
     pub options: BTreeMap<String, String>,
 }
 
@@ -23,7 +23,7 @@ pub struct Address {
 pub struct Server {
     /// A name, an IP address, or the folder of a Unix socket.
     pub host: String,
-    /// Where to connect. `host` is then only the name that the certificate must have.
+    /// The IP address to connect to. `host` is then only the name that the certificate must have.
     pub ip: Option<IpAddr>,
     pub port: u16,
 }
@@ -49,7 +49,8 @@ impl Address {
         let (hosts, ports): (Vec<_>, Vec<_>) = authority.split(',').map(host_and_port).unzip();
 
         let mut options = BTreeMap::new();
-        let (hosts, ports) = (hosts.join(","), ports.join(","));
+        let hosts = hosts.join(",");
+        let ports = ports.join(",");
         for (name, value) in
             [("user", user), ("password", password), ("dbname", database), ("host", &hosts), ("port", &ports)]
         {
@@ -73,7 +74,7 @@ impl Address {
         self.options.get(name).map(String::as_str)
     }
 
-    /// What an option with a fixed set of values is set to.
+    /// Returns the value of an option that has a fixed set of values.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<Option<T>> {
         let Some(written) = self.option(name) else { return Ok(None) };
         if let Some((_, value)) = choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(written)) {
@@ -83,7 +84,7 @@ impl Address {
         Err(invalid(format!("{name} is one of {}", names.join(", "))))
     }
 
-    /// Whether both may lead to one database.
+    /// Returns whether both addresses may lead to the same database.
     pub fn is_same_database(&self, other: &Self) -> bool {
         self.database() == other.database()
             && self.servers.iter().any(|own| other.servers.iter().any(|server| own.is_same(server)))
@@ -93,7 +94,7 @@ impl Address {
         self.option("dbname").or(self.option("user"))
     }
 
-    /// The schemas in which a table without one is looked for, as far as the address tells.
+    /// Returns the schemas that are searched for an unqualified table, as far as the address shows them.
     pub fn search_path(&self) -> Vec<String> {
         static SETTING: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"search[_-]path=((?:\\.|\S)+)").expect("the pattern is valid"));
@@ -110,6 +111,7 @@ fn host_and_port(written: &str) -> (&str, &str) {
     }
 }
 
+/// Removes `host`, `hostaddr` and `port` from the options, and combines their lists into servers.
 fn take_servers(options: &mut BTreeMap<String, String>) -> Result<Vec<Server>> {
     let mut list = |name: &str| -> Vec<String> {
         options.remove(name).map_or(vec![], |values| values.split(',').map(str::to_owned).collect())
@@ -117,7 +119,7 @@ fn take_servers(options: &mut BTreeMap<String, String>) -> Result<Vec<Server>> {
     let (hosts, ips, ports) = (list("host"), list("hostaddr"), list("port"));
     let count = hosts.len().max(ips.len()).max(1);
     if !hosts.is_empty() && !ips.is_empty() && hosts.len() != ips.len() {
-        return Err(invalid("host and hostaddr must list as many servers"));
+        return Err(invalid("host and hostaddr must list the same number of servers"));
     }
     if ports.len() > 1 && ports.len() != count {
         return Err(invalid("there must be one port, or one for each host"));
@@ -129,7 +131,9 @@ fn take_servers(options: &mut BTreeMap<String, String>) -> Result<Vec<Server>> {
             None => DEFAULT_PORT,
         };
         let ip = match ips.get(index).filter(|ip| !ip.is_empty()) {
-            Some(ip) => Some(ip.parse().map_err(|_| invalid(format!("{} is no IP address", messages::quoted(ip))))?),
+            Some(ip) => {
+                Some(ip.parse().map_err(|_| invalid(format!("{} is not an IP address", messages::quoted(ip))))?)
+            }
             None => None,
         };
         let host = match hosts.get(index).filter(|host| !host.is_empty()) {
@@ -141,7 +145,8 @@ fn take_servers(options: &mut BTreeMap<String, String>) -> Result<Vec<Server>> {
     Ok(servers)
 }
 
-/// The folder of the socket is compiled into libpq, and these are the usual ones.
+/// Returns the folder of the local server's socket, or `localhost`. libpq has that folder compiled in, so the common
+/// ones are tried.
 fn default_host(port: u16) -> String {
     let has_socket = |folder: &&str| std::path::Path::new(&format!("{folder}/.s.PGSQL.{port}")).exists();
     ["/var/run/postgresql", "/tmp"].into_iter().find(has_socket).unwrap_or("localhost").to_owned()
@@ -156,7 +161,7 @@ impl Server {
         self.ip.or_else(|| self.host.parse().ok())
     }
 
-    pub fn is_on_this_machine(&self) -> bool {
+    pub fn is_local(&self) -> bool {
         match self.contacted_ip() {
             Some(ip) => ip.is_loopback(),
             None => self.is_socket() || self.host.eq_ignore_ascii_case("localhost"),
@@ -166,11 +171,11 @@ impl Server {
     fn is_same(&self, other: &Self) -> bool {
         let has_same_name = self.host.trim_end_matches('.').eq_ignore_ascii_case(other.host.trim_end_matches('.'));
         let has_same_ip = self.contacted_ip().is_some() && self.contacted_ip() == other.contacted_ip();
-        let are_both_here = self.is_on_this_machine() && other.is_on_this_machine();
-        self.port == other.port && (has_same_name || has_same_ip || are_both_here)
+        let are_both_local = self.is_local() && other.is_local();
+        self.port == other.port && (has_same_name || has_same_ip || are_both_local)
     }
 
-    /// As `postgres://host[:port]`.
+    /// Returns the server as `postgres://host[:port]`.
     pub fn origin(&self) -> String {
         let host = match self.contacted_ip() {
             Some(IpAddr::V6(ip)) => format!("[{ip}]"),

@@ -1,8 +1,9 @@
-//! SQL that takes a staged text to a column's type. An explicit cast cuts and rounds without a word, so each comes with
-//! the condition that finds that.
+//! The SQL that converts staged text to a column's type. An explicit cast truncates and rounds silently, so each comes
+//! with a condition that detects this.
 
 use crate::value::Type;
 
+/// Returns the PostgreSQL type for a new column.
 pub fn type_name(ty: &Type) -> String {
     match ty {
         Type::Decimal(precision, scale) => return format!("numeric({precision},{scale})"),
@@ -19,25 +20,26 @@ pub fn type_name(ty: &Type) -> String {
     .into()
 }
 
+/// Returns SQL that converts the staged text `value` to the type `to`.
 pub fn cast(value: &str, from: &Type, to: &str) -> String {
     match (from, to) {
         (Type::Array(inner), _) if let Some(element) = to.strip_suffix("[]") => {
             let each = format!("SELECT {} FROM json_array_elements_text({value}::json) e", cast("e", inner, element));
             format!("CASE WHEN {value} IS NOT NULL THEN ARRAY({each}) END")
         }
-        // Text is taken for JSON only where Stringify could have made it.
+        // Text is treated as JSON only if Stringify could have made it.
         (Type::String | Type::Date | Type::Timestamp | Type::Binary, "json" | "jsonb") => {
             format!(r"CASE WHEN {value} ~ '^\s*[[{{]' THEN {value}::{to} ELSE to_{to}({value}) END")
         }
-        // A whole number may be written `270.0`.
+        // An integer may be written `270.0`.
         (_, "smallint" | "integer" | "bigint") => format!("{value}::numeric::{to}"),
-        // As text, it would be read by the server's locale.
+        // As text, the amount would be parsed in the server's locale.
         (_, "money") if from.is_number() => format!("{value}::numeric::money"),
         _ => format!("{value}::{to}"),
     }
 }
 
-/// The condition on which [`cast`] gives another value than the staged one.
+/// Returns the condition under which [`cast`] gives a different value from the staged one.
 pub fn loss(value: &str, from: &Type, to: &str) -> Option<String> {
     if let Some(element) = to.strip_suffix("[]") {
         let (elements, loss) = match from {
@@ -47,8 +49,9 @@ pub fn loss(value: &str, from: &Type, to: &str) -> Option<String> {
         return Some(format!("EXISTS (SELECT FROM {elements} e WHERE {loss})"));
     }
     let stored = cast(value, from, to);
-    // The second is text that the type would have to guess at or respell, as `01/02/2024` and `007`.
-    let (widest, is_odd) = match to.split([' ', '(']).next()? {
+    // The value is compared with its cast to the widest type of the family. `ambiguous` tests for text that the type
+    // would have to guess at or reformat, such as `01/02/2024` and `007`.
+    let (widest, ambiguous) = match to.split([' ', '(']).next()? {
         "smallint" | "integer" | "bigint" | "numeric" | "real" | "double" => {
             ("text::numeric", Some(r"~ '^\s*([+]|-?0\d)'"))
         }
@@ -68,5 +71,5 @@ pub fn loss(value: &str, from: &Type, to: &str) -> Option<String> {
     if matches!(widest, "timestamptz" | "timetz" | "interval") {
         differs = format!(r"({value} ~ '\.\d{{6}}\d*[1-9]' OR {differs})");
     }
-    Some(is_odd.map_or(differs.clone(), |test| format!("CASE WHEN {value} {test} THEN true ELSE {differs} END")))
+    Some(ambiguous.map_or(differs.clone(), |test| format!("CASE WHEN {value} {test} THEN true ELSE {differs} END")))
 }

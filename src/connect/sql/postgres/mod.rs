@@ -1,27 +1,27 @@
-//! PostgreSQL. The server writes each value as JSON, and reads each as text.
+//! The PostgreSQL connector. The server sends each value as JSON, and receives each as text.
 
 mod address;
 mod casts;
 mod certificates;
-mod connecting;
-mod link;
+mod connect;
+mod session;
 mod tls;
-mod writing;
+mod transaction;
 
 use std::pin::pin;
 
 pub use address::Address;
 use bytes::BytesMut;
 use futures::TryStreamExt;
-use link::Link;
 use tokio_postgres::Column;
 use tokio_postgres::error::SqlState;
-use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type as Stated, to_sql_checked};
+use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type as PgType, to_sql_checked};
+use transaction::Transaction;
 
 use super::Query;
-use super::lines::Lines;
-use super::loader::Tables;
-use crate::connect::network::cause;
+use super::json_lines::JsonLinesWriter;
+use super::loader::{DatabaseSink, GENERATED_COLUMN_HINT};
+use crate::connect::network::root_cause;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, Result};
 use crate::value::number::Number;
@@ -30,63 +30,75 @@ use crate::value::{MAX_PRECISION, Type, quote_path};
 const TABLES: &str = "SELECT table_schema::text, table_name::text FROM information_schema.tables \
     WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY table_schema <> 'public', 1, 2";
 
+/// The SQLSTATE classes that are about the server rather than the statement: connection exception, transaction
+/// rollback, insufficient resources, operator intervention and system error.
+const SERVER_FAILURE_CLASSES: [&str; 5] = ["08", "40", "53", "57", "58"];
+
+/// The type of a `numeric` without a usable size. It starts with no digits, and [`widen`] adds them.
+const UNSIZED_NUMERIC: Type = Type::Decimal(0, 0);
+
 pub struct Postgres;
 
 impl From<tokio_postgres::Error> for Error {
     fn from(error: tokio_postgres::Error) -> Self {
-        if error.code() == Some(&SqlState::LOCK_NOT_AVAILABLE) {
-            return Self::data("another session held a lock for too long. Try again, or raise timeout")
-                .in_setting("timeout");
+        let Some(from_server) = error.as_db_error() else { return Self::io(root_cause(&error)) };
+        let code = from_server.code();
+        if *code == SqlState::LOCK_NOT_AVAILABLE {
+            let error = Self::io("another session held a lock for too long");
+            return error.with_hint("Try again, or raise timeout").in_setting("timeout");
         }
-        let Some(told) = error.as_db_error() else { return Self::data(cause(&error)) };
-        let advice = match *told.code() {
-            SqlState::GENERATED_ALWAYS => Some(super::loader::LEAVE_OUT),
-            SqlState::DEPENDENT_OBJECTS_STILL_EXIST => Some("The mode replace keeps the table and what depends on it"),
-            _ => None,
-        };
-        let sentences = [Some(told.message()), told.detail(), advice].into_iter().flatten();
-        Self::data(sentences.map(|sentence| sentence.trim_end_matches('.')).collect::<Vec<_>>().join(". "))
+        let sentences = [Some(from_server.message()), from_server.detail()].into_iter().flatten();
+        let message = sentences.map(|sentence| sentence.trim_end_matches('.')).collect::<Vec<_>>().join(". ");
+        let is_server_failure = SERVER_FAILURE_CLASSES.iter().any(|class| code.code().starts_with(class));
+        let error = if is_server_failure { Self::io(message) } else { Self::data(message) };
+        match *code {
+            SqlState::GENERATED_ALWAYS => error.with_hint(GENERATED_COLUMN_HINT),
+            SqlState::DEPENDENT_OBJECTS_STILL_EXIST => {
+                error.with_hint("The mode replace keeps the table and what depends on it")
+            }
+            _ => error,
+        }
     }
 }
 
-/// A value that the server reads as the type that its place in the query calls for.
+/// A parameter in text format, which the server parses as the type that its position in the query requires.
 #[derive(Debug)]
 struct AsText<'a>(&'a str);
 
 impl ToSql for AsText<'_> {
-    fn to_sql(&self, _: &Stated, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
+    fn to_sql(&self, _: &PgType, out: &mut BytesMut) -> Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
         out.extend_from_slice(self.0.as_bytes());
         Ok(IsNull::No)
     }
 
-    fn accepts(_: &Stated) -> bool {
+    fn accepts(_: &PgType) -> bool {
         true
     }
 
-    fn encode_format(&self, _: &Stated) -> Format {
+    fn encode_format(&self, _: &PgType) -> Format {
         Format::Text
     }
 
     to_sql_checked!();
 }
 
-/// `None` for JSON, arrays and rows, whose values tell. A numeric without a size starts at no digits, and grows.
+/// Returns a column's type, or `None` for JSON, arrays and composite types, which are inferred from their values.
 fn type_of(column: &Column) -> Option<Type> {
     Some(match *column.type_() {
-        Stated::BOOL => Type::Boolean,
-        Stated::INT2 => Type::Short,
-        Stated::INT4 => Type::Integer,
-        Stated::INT8 => Type::Long,
-        Stated::FLOAT4 => Type::Float,
-        Stated::FLOAT8 => Type::Double,
-        Stated::DATE => Type::Date,
-        Stated::TIMESTAMP | Stated::TIMESTAMPTZ => Type::Timestamp,
-        Stated::BYTEA => Type::Binary,
-        Stated::NUMERIC => match ((column.type_modifier() - 4) >> 16, (column.type_modifier() - 4) & 0xffff) {
+        PgType::BOOL => Type::Boolean,
+        PgType::INT2 => Type::Short,
+        PgType::INT4 => Type::Integer,
+        PgType::INT8 => Type::Long,
+        PgType::FLOAT4 => Type::Float,
+        PgType::FLOAT8 => Type::Double,
+        PgType::DATE => Type::Date,
+        PgType::TIMESTAMP | PgType::TIMESTAMPTZ => Type::Timestamp,
+        PgType::BYTEA => Type::Binary,
+        PgType::NUMERIC => match ((column.type_modifier() - 4) >> 16, (column.type_modifier() - 4) & 0xffff) {
             (precision @ 1..=38, scale) if scale <= precision => Type::Decimal(precision as u8, scale as u8),
-            _ => Type::Decimal(0, 0),
+            _ => UNSIZED_NUMERIC,
         },
-        Stated::JSON | Stated::JSONB | Stated::RECORD => return None,
+        PgType::JSON | PgType::JSONB | PgType::RECORD => return None,
         ref other if matches!(other.kind(), Kind::Array(_) | Kind::Composite(_)) => return None,
         _ => Type::String,
     })
@@ -98,8 +110,8 @@ fn widen(ty: &mut Type, json: &str) {
         Type::Decimal(precision, scale) => {
             let sizes = Number::parse(json)
                 .map(|it| (it.integer_digits().max(i64::from(precision - scale)), it.scale.max(scale.into())));
-            let fitting = sizes.filter(|(whole, scale)| whole + scale <= i64::from(MAX_PRECISION));
-            *ty = fitting.map_or(Type::String, |(whole, scale)| Type::Decimal((whole + scale) as u8, scale as u8));
+            let fitting = sizes.filter(|(integer, scale)| integer + scale <= i64::from(MAX_PRECISION));
+            *ty = fitting.map_or(Type::String, |(integer, scale)| Type::Decimal((integer + scale) as u8, scale as u8));
         }
         Type::Date | Type::Timestamp if json.as_bytes().get(5) != Some(&b'-') || json.ends_with("BC\"") => {
             *ty = Type::String
@@ -108,68 +120,85 @@ fn widen(ty: &mut Type, json: &str) {
     }
 }
 
+/// Wraps a query so that it gives each column as JSON text, and at most `limit` rows.
+fn json_query(query: &str, types: &[Option<Type>], limit: Option<u64>) -> String {
+    let mut names = Vec::new();
+    let mut values = Vec::new();
+    for (index, ty) in types.iter().enumerate() {
+        names.push(format!("c{index}"));
+        values.push(match ty {
+            Some(Type::Binary) => format!("to_json(translate(encode(c{index}, 'base64'), E'\\n', ''))::text"),
+            _ => format!("to_json(c{index})::text"),
+        });
+    }
+    let limit = limit.map_or(String::new(), |limit| format!(" LIMIT {limit}"));
+    format!("SELECT {} FROM ({query}\n) AS q({}){limit}", values.join(", "), names.join(", "))
+}
+
+/// Copies the rows of a query into the snapshot.
 async fn read(
-    link: &Link,
+    transaction: &Transaction,
     connection: &DatabaseConnection,
     query: &Query,
-    copy: &mut Snapshot,
-    watch: &CancelToken,
+    snapshot: &mut Snapshot,
+    cancel: &CancelToken,
 ) -> Result<()> {
-    let client = &link.client;
-    let described = link.in_time(client.prepare(&query.text)).await?;
+    let client = &transaction.client;
+    let described = transaction.with_timeout(client.prepare(&query.text)).await?;
     let columns = described.columns();
     if columns.is_empty() {
         return Err(Error::invalid("a query may only read rows"));
     }
-    let (mut types, mut lines): (Vec<_>, _) =
-        (columns.iter().map(type_of).collect(), Lines::new(copy, columns.iter().map(Column::name))?);
-    let as_json = |(place, ty): (usize, &Option<Type>)| match ty {
-        Some(Type::Binary) => format!("to_json(translate(encode(c{place}, 'base64'), E'\\n', ''))::text"),
-        _ => format!("to_json(c{place})::text"),
-    };
-    let values = types.iter().enumerate().map(as_json).collect::<Vec<_>>().join(", ");
-    let names = (0..columns.len()).map(|place| format!("c{place}")).collect::<Vec<_>>().join(", ");
-    let statement =
-        link.in_time(client.prepare(&format!("SELECT {values} FROM ({}\n) AS q({names})", query.text))).await?;
+    let mut types: Vec<_> = columns.iter().map(type_of).collect();
+    let mut writer = JsonLinesWriter::new(snapshot, columns.iter().map(Column::name))?;
+    let sql = json_query(&query.text, &types, connection.limit);
+    let statement = transaction.with_timeout(client.prepare(&sql)).await?;
     let bound = query.values.iter().map(|(_, value)| value.as_deref().map(AsText));
-    let mut rows = pin!(link.in_time(client.query_raw(&statement, bound)).await?);
-    while let Some(row) = link.in_time(rows.try_next()).await? {
-        lines.row(watch, |place, out| {
-            let json: Option<&str> = row.try_get(place)?;
-            types[place].as_mut().zip(json).into_iter().for_each(|(ty, json)| widen(ty, json));
+    let mut rows = pin!(transaction.with_timeout(client.query_raw(&statement, bound)).await?);
+    while let Some(row) = transaction.with_timeout(rows.try_next()).await? {
+        writer.row(cancel, |index, out| {
+            let json: Option<&str> = row.try_get(index)?;
+            if let (Some(ty), Some(json)) = (&mut types[index], json) {
+                widen(ty, json);
+            }
             out.extend_from_slice(json.unwrap_or("null").as_bytes());
             Ok(())
         })?;
     }
-    for (ty, _) in types.iter_mut().zip(columns).filter(|(_, column)| type_of(column) == Some(Type::Decimal(0, 0))) {
-        if let Some(Type::Decimal(precision, _)) = ty {
+    // The values of an unsized `numeric` decide only its scale.
+    for (ty, column) in types.iter_mut().zip(columns) {
+        if let Some(Type::Decimal(precision, _)) = ty
+            && type_of(column) == Some(UNSIZED_NUMERIC)
+        {
             *precision = MAX_PRECISION;
         }
     }
-    lines.finish(types, connection, copy)
+    writer.finish(types, connection, snapshot)
 }
 
 impl Connector<DatabaseConnection> for Postgres {
-    fn test(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Vec<String>> {
-        let link = Link::open(connection, "BEGIN READ ONLY", watch)?;
+    fn test(&self, connection: &DatabaseConnection, cancel: &CancelToken) -> Result<Vec<String>> {
+        let transaction = Transaction::open(connection, "BEGIN READ ONLY", cancel)?;
         let name = |row: &tokio_postgres::Row| {
-            let path: [&str; 2] = [row.get(0), row.get(1)];
-            quote_path(&path[usize::from(path[0] == "public")..])
+            let schema: &str = row.get(0);
+            let table: &str = row.get(1);
+            if schema == "public" { quote_path(&[table]) } else { quote_path(&[schema, table]) }
         };
-        Ok(link.request(link.client.query(TABLES, &[]))?.iter().map(name).collect())
+        Ok(transaction.request(transaction.client.query(TABLES, &[]))?.iter().map(name).collect())
     }
 
-    fn fetch(&self, connection: &DatabaseConnection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
-        let (query, link) = (Query::of(connection)?, Link::open(connection, "BEGIN READ ONLY", watch)?);
+    fn fetch(&self, connection: &DatabaseConnection, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
+        let query = Query::of(connection)?;
+        let transaction = Transaction::open(connection, "BEGIN READ ONLY", cancel)?;
         let setting = if connection.query.is_some() { "query" } else { "table" };
-        let outcome = link.wait(read(&link, connection, &query, copy, watch));
+        let outcome = transaction.wait(read(&transaction, connection, &query, snapshot, cancel));
         outcome
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.display_name())).in_setting(setting))
     }
 }
 
 impl DatabaseConnector for Postgres {
-    fn begin(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Box<dyn TableTransaction>> {
-        Ok(Box::new(Tables(Link::open(connection, "BEGIN", watch)?)))
+    fn begin(&self, connection: &DatabaseConnection, cancel: &CancelToken) -> Result<Box<dyn TableTransaction>> {
+        Ok(Box::new(DatabaseSink(Transaction::open(connection, "BEGIN", cancel)?)))
     }
 }

@@ -1,10 +1,12 @@
-//! SQLite. Any column there may hold any value, so a declared type counts only while the values agree with it.
+//! The SQLite connector. Any column there may hold any value, so a declared type counts only while the values conform
+//! to it.
 
 mod digits;
+mod session;
 mod values;
-mod writing;
 
 use std::collections::BTreeSet;
+use std::ffi::c_int;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
@@ -13,11 +15,11 @@ use std::time::{Duration, Instant};
 use base64::Engine;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::{Value, ValueRef};
-use rusqlite::{OpenFlags, params_from_iter};
-use writing::Writing;
+use rusqlite::{ErrorCode, OpenFlags, Statement, ffi, params_from_iter};
+use session::SqliteSession;
 
-use super::lines::Lines;
-use super::loader::{LEAVE_OUT, Tables};
+use super::json_lines::JsonLinesWriter;
+use super::loader::DatabaseSink;
 use super::{Query, ValueKind, quoted};
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
@@ -29,49 +31,55 @@ pub struct Sqlite;
 
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        match error {
-            // SQLite has no code of its own for this.
-            other if other.to_string().contains(" generated column ") => {
-                Self::data(format!("{other}. {LEAVE_OUT}")).in_setting("columns")
-            }
-            rusqlite::Error::SqlInputError { msg, .. } => Self::data(msg),
-            other if other.sqlite_error_code() == Some(rusqlite::ErrorCode::OperationInterrupted) => Self::cancelled(),
-            other if other.sqlite_error_code() == Some(rusqlite::ErrorCode::DatabaseBusy) => {
-                Self::data("another program kept the database locked. Try again, or raise timeout")
-                    .in_setting("timeout")
-            }
-            other => Self::data(other.to_string()),
+        if let rusqlite::Error::SqlInputError { msg, .. } = error {
+            return Self::data(msg);
+        }
+        match error.sqlite_error_code() {
+            Some(ErrorCode::OperationInterrupted) => Self::cancelled(),
+            Some(ErrorCode::DatabaseBusy) => Self::io("another program kept the database locked")
+                .with_hint("Try again, or raise timeout")
+                .in_setting("timeout"),
+            Some(
+                ErrorCode::CannotOpen
+                | ErrorCode::DiskFull
+                | ErrorCode::PermissionDenied
+                | ErrorCode::ReadOnly
+                | ErrorCode::SystemIoFailure,
+            ) => Self::io(error.to_string()),
+            _ => Self::data(error.to_string()),
         }
     }
+}
+
+/// Returns SQLite's extended result code, such as `SQLITE_CONSTRAINT_FOREIGNKEY`.
+fn extended_code(error: &rusqlite::Error) -> Option<c_int> {
+    Some(error.sqlite_error()?.extended_code.get())
 }
 
 fn open(
     path: &Path,
     flags: OpenFlags,
     connection: &DatabaseConnection,
-    watch: &CancelToken,
+    cancel: &CancelToken,
 ) -> Result<rusqlite::Connection> {
     let mut database = rusqlite::Connection::open_with_flags(path, flags)?;
     database.busy_timeout(Duration::from_secs(connection.info.timeout_seconds))?;
-    let is_cancelled = watch.is_cancelled.clone();
+    let is_cancelled = cancel.is_cancelled.clone();
     database.progress_handler(100_000, Some(move || is_cancelled()))?;
     Ok(database)
 }
 
-fn open_to_read(connection: &DatabaseConnection, watch: &CancelToken) -> Result<rusqlite::Connection> {
+fn open_to_read(connection: &DatabaseConnection, cancel: &CancelToken) -> Result<rusqlite::Connection> {
     let path = Path::new(&connection.info.address);
-    path.metadata().map_err(|_| Error::data("there is no such file"))?;
+    path.metadata().map_err(|_| Error::io("there is no such file"))?;
     let touch = |database: &rusqlite::Connection| database.query_row("PRAGMA schema_version", [], |_| Ok(()));
-    let database = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY, connection, watch)?;
+    let database = open(path, OpenFlags::SQLITE_OPEN_READ_ONLY, connection, cancel)?;
     match touch(&database) {
-        // A writer that was killed leaves a journal, which only a connection that may write can roll back.
-        Err(error)
-            if error
-                .sqlite_error()
-                .is_some_and(|it| it.extended_code.get() == rusqlite::ffi::SQLITE_READONLY_ROLLBACK) =>
-        {
-            touch(&open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, connection, watch)?).map_err(|error| {
-                Error::from(error).prefixed("a write to it was cut short, and undoing that takes the right to write it")
+        // A writer that was killed leaves a hot journal, which only a read-write connection can roll back.
+        Err(error) if extended_code(&error) == Some(ffi::SQLITE_READONLY_ROLLBACK) => {
+            touch(&open(path, OpenFlags::SQLITE_OPEN_READ_WRITE, connection, cancel)?).map_err(|error| {
+                Error::from(error)
+                    .prefixed("a write to it was interrupted, and rolling that back needs write permission")
             })?
         }
         outcome => outcome?,
@@ -86,42 +94,43 @@ fn tables(database: &rusqlite::Connection) -> Result<Vec<String>> {
 }
 
 impl Connector<DatabaseConnection> for Sqlite {
-    fn test(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Vec<String>> {
-        open_to_read(connection, watch)
+    fn test(&self, connection: &DatabaseConnection, cancel: &CancelToken) -> Result<Vec<String>> {
+        open_to_read(connection, cancel)
             .and_then(|it| tables(&it))
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.info.display_address)))
     }
 
-    fn fetch(&self, connection: &DatabaseConnection, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
-        let (known, wanted) = (self.test(connection, watch)?, connection.table.join("."));
+    fn fetch(&self, connection: &DatabaseConnection, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
+        let known = self.test(connection, cancel)?;
+        let wanted = connection.table.join(".");
         if connection.query.is_none() && !known.iter().any(|name| name.eq_ignore_ascii_case(&wanted)) {
-            let problem = match wanted.is_empty() {
-                true => Error::unfinished(format!(
-                    "choose a table, or write a query. There are: {}",
-                    messages::one_line(&known.join(", "), 200)
-                )),
-                false => Error::unknown(ErrorKind::Data, "table", &wanted, known.iter().map(String::as_str)),
+            let problem = if wanted.is_empty() {
+                let hint = format!("There are: {}", messages::one_line(&known.join(", "), 200));
+                Error::unfinished("choose a table, or write a query").with_hint(hint)
+            } else {
+                Error::unknown(ErrorKind::Data, "table", &wanted, known.iter().map(String::as_str))
             };
             return Err(problem.in_setting("table"));
         }
-        let (query, setting) = (Query::of(connection)?, if connection.query.is_some() { "query" } else { "table" });
-        read(connection, &query, copy, watch)
+        let query = Query::of(connection)?;
+        let setting = if connection.query.is_some() { "query" } else { "table" };
+        read(connection, &query, snapshot, cancel)
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.display_name())).in_setting(setting))
     }
 }
 
 impl DatabaseConnector for Sqlite {
-    fn begin(&self, connection: &DatabaseConnection, watch: &CancelToken) -> Result<Box<dyn TableTransaction>> {
-        let writing = Writing::begin(connection, watch);
-        Ok(Box::new(Tables(
-            writing.map_err(|error| error.prefixed(format!("cannot write {}", connection.info.display_address)))?,
+    fn begin(&self, connection: &DatabaseConnection, cancel: &CancelToken) -> Result<Box<dyn TableTransaction>> {
+        let session = SqliteSession::begin(connection, cancel);
+        Ok(Box::new(DatabaseSink(
+            session.map_err(|error| error.prefixed(format!("cannot write {}", connection.info.display_address)))?,
         )))
     }
 }
 
-/// What a column's declaration promises beyond SQLite's own four types.
+/// The type that a column's declaration gives it, beyond SQLite's own four storage classes.
 enum DeclaredType {
-    Nothing,
+    Unknown,
     Json,
     Of(Type),
 }
@@ -138,15 +147,15 @@ impl DeclaredType {
             "integer" | "int" | "bigint" => Self::Of(Type::Long),
             "real" | "double" => Self::Of(Type::Double),
             "text" => Self::Of(Type::String),
-            "date" | "timestamp" => crate::expr::syntax::parser::ty(&declared).map_or(Self::Nothing, Self::Of),
+            "date" | "timestamp" => crate::expr::syntax::parser::ty(&declared).map_or(Self::Unknown, Self::Of),
             sized if sized.starts_with("decimal(") => {
-                crate::expr::syntax::parser::ty(sized).map_or(Self::Nothing, Self::Of)
+                crate::expr::syntax::parser::ty(sized).map_or(Self::Unknown, Self::Of)
             }
-            _ => Self::Nothing,
+            _ => Self::Unknown,
         }
     }
 
-    /// Writes a value as JSON, and withdraws the promise if the value does not keep it.
+    /// Writes a value as JSON. A value that does not conform to the declared type makes the type unknown.
     fn write(&mut self, value: ValueRef, out: &mut Vec<u8>) -> Result<()> {
         let start = out.len();
         let text = value.as_str().ok();
@@ -156,10 +165,10 @@ impl DeclaredType {
                 return Ok(());
             }
             (ValueRef::Integer(flag @ 0..=1), Self::Of(Type::Boolean)) => {
-                out.extend_from_slice([&b"false"[..], b"true"][flag as usize]);
+                out.extend_from_slice(if flag == 1 { b"true" } else { b"false" });
                 return Ok(());
             }
-            (ValueRef::Integer(whole), _) => out.extend_from_slice(itoa::Buffer::new().format(whole).as_bytes()),
+            (ValueRef::Integer(integer), _) => out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes()),
             (ValueRef::Real(real), _) if real.is_finite() => {
                 out.extend_from_slice(zmij::Buffer::new().format(real).as_bytes())
             }
@@ -171,30 +180,35 @@ impl DeclaredType {
             (ValueRef::Blob(bytes), _) => json_string(&base64::prelude::BASE64_STANDARD.encode(bytes), out),
         }
         let Self::Of(ty) = self else { return Ok(()) };
-        let digits = || Number::parse(text.or(str::from_utf8(&out[start..]).ok())?);
-        let is_kept = match (&*ty, value) {
-            (Type::Decimal(precision, scale), _) => digits().and_then(|it| it.to_decimal(*precision, *scale)).is_some(),
-            (Type::Date, _) => text.and_then(time::parse_date).is_some(),
-            (Type::Timestamp, _) => {
+        let number = || Number::parse(text.or(str::from_utf8(&out[start..]).ok())?);
+        let conforms = match *ty {
+            Type::Decimal(precision, scale) => number().and_then(|it| it.to_decimal(precision, scale)).is_some(),
+            Type::Date => text.and_then(time::parse_date).is_some(),
+            Type::Timestamp => {
                 text.and_then(time::parse_timestamp).is_some_and(|it| it.and_utc().timestamp_subsec_nanos() % 1000 == 0)
             }
-            pair => matches!(
-                pair,
-                (Type::Long, ValueRef::Integer(_))
-                    | (Type::Double, ValueRef::Real(_))
-                    | (Type::String, ValueRef::Text(_))
-                    | (Type::Binary, ValueRef::Blob(_))
-            ),
+            Type::Long => matches!(value, ValueRef::Integer(_)),
+            Type::Double => matches!(value, ValueRef::Real(_)),
+            Type::String => matches!(value, ValueRef::Text(_)),
+            Type::Binary => matches!(value, ValueRef::Blob(_)),
+            _ => false,
         };
-        if !is_kept {
-            *self = Self::Nothing;
+        if !conforms {
+            *self = Self::Unknown;
         }
         Ok(())
     }
+
+    fn into_type(self) -> Option<Type> {
+        match self {
+            Self::Of(ty) => Some(ty),
+            Self::Unknown | Self::Json => None,
+        }
+    }
 }
 
-/// SQLite compares timestamps as text, so a parameter has to be spelled as the columns are. Each column that the query
-/// reads is judged by its first value.
+/// Returns whether the timestamps that a query reads all have ISO's `T`, judging each column by its first value. SQLite
+/// compares timestamps as text, so a parameter must have the same format as the columns.
 fn reads_only_iso_timestamps(database: &mut rusqlite::Connection, query: &Query) -> Result<bool> {
     let (sender, columns) = mpsc::channel();
     database.authorizer(Some(move |context: AuthContext| {
@@ -214,14 +228,16 @@ fn reads_only_iso_timestamps(database: &mut rusqlite::Connection, query: &Query)
     Ok(separators.contains("T") && !separators.contains(" "))
 }
 
-/// Interrupts a query that gives no row for `timeout`. The flag that it returns is to be set at each row.
-fn limit_silence(
+/// Interrupts a query that gives no row for `timeout`. The caller must set the returned flag at each row.
+fn set_row_timeout(
     database: &mut rusqlite::Connection,
     timeout: Duration,
-    watch: &CancelToken,
+    cancel: &CancelToken,
 ) -> Result<Arc<AtomicBool>> {
     let gave_row = Arc::new(AtomicBool::new(false));
-    let (flag, is_cancelled, mut since) = (gave_row.clone(), watch.is_cancelled.clone(), Instant::now());
+    let flag = gave_row.clone();
+    let is_cancelled = cancel.is_cancelled.clone();
+    let mut since = Instant::now();
     let must_stop = move || {
         if flag.swap(false, Ordering::Relaxed) {
             since = Instant::now();
@@ -232,53 +248,72 @@ fn limit_silence(
     Ok(gave_row)
 }
 
-fn read(connection: &DatabaseConnection, query: &Query, copy: &mut Snapshot, watch: &CancelToken) -> Result<()> {
-    let mut database = open_to_read(connection, watch)?;
+/// Converts the value of a query's parameter. Numbers are bound as numbers, since SQLite never finds one equal to a text.
+fn bound_value(kind: ValueKind, text: Option<&str>, uses_datetime_format: bool) -> Value {
+    let Some(text) = text else { return Value::Null };
+    match kind {
+        ValueKind::Number => {
+            text.parse().map(Value::Integer).or_else(|_| text.parse().map(Value::Real)).unwrap_or(Value::Null)
+        }
+        ValueKind::Timestamp if uses_datetime_format => values::to_datetime_format(text).into(),
+        ValueKind::Timestamp | ValueKind::Other => text.to_owned().into(),
+    }
+}
+
+/// Prepares a query with a `LIMIT` added, which lets SQLite plan for it, as with a top-N sort.
+///
+/// The clause is appended, since a subquery would rename duplicate columns and apply type affinity to the values. A
+/// statement that cannot take it, because it has its own or is a `PRAGMA`, is prepared as it is. The caller therefore
+/// has to stop at the limit too.
+fn prepare<'a>(database: &'a rusqlite::Connection, query: &str, limit: Option<u64>) -> Result<Statement<'a>> {
+    if let Some(limit) = limit
+        && let Ok(statement) = database.prepare(&format!("{query}\nLIMIT {limit}"))
+    {
+        return Ok(statement);
+    }
+    Ok(database.prepare(query)?)
+}
+
+/// Copies the rows of a query into the snapshot.
+fn read(connection: &DatabaseConnection, query: &Query, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
+    let mut database = open_to_read(connection, cancel)?;
     let has_timestamp = query.values.iter().any(|(kind, _)| *kind == ValueKind::Timestamp);
-    let respells = has_timestamp && !reads_only_iso_timestamps(&mut database, query)?;
+    let uses_datetime_format = has_timestamp && !reads_only_iso_timestamps(&mut database, query)?;
     let seconds = connection.info.timeout_seconds;
-    let gave_row = limit_silence(&mut database, Duration::from_secs(seconds), watch)?;
-    let explain = |error: rusqlite::Error| match error.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::OperationInterrupted) if watch.check().is_ok() => {
-            let problem = format!("the query gave no row in {seconds} s. If it needs longer, raise timeout");
-            Error::data(problem).in_setting("timeout")
+    let gave_row = set_row_timeout(&mut database, Duration::from_secs(seconds), cancel)?;
+    let step_error = |error: rusqlite::Error| match error.sqlite_error_code() {
+        Some(ErrorCode::OperationInterrupted) if cancel.check().is_ok() => {
+            let error = Error::io(format!("the query gave no row in {seconds} s"));
+            error.with_hint("If it needs longer, raise timeout").in_setting("timeout")
         }
         _ => error.into(),
     };
-    let mut statement = database.prepare(&query.text)?;
+    let mut statement = prepare(&database, &query.text, connection.limit)?;
     if !statement.readonly() || statement.column_count() == 0 {
         return Err(Error::invalid("a query may only read rows"));
     }
-    let mut promises: Vec<DeclaredType> =
-        statement.columns().map(|column| DeclaredType::of(column.decl_type().unwrap_or_default())).collect();
-    let long_types: Vec<Option<String>> = statement
-        .columns()
-        .map(|column| column.decl_type().filter(|ty| digits::size_of(ty).is_some()).map(str::to_owned))
-        .collect();
-    let mut lines = Lines::new(copy, statement.column_names())?;
-    // SQLite never finds a number equal to a text.
-    let value = |(kind, text): &(ValueKind, Option<String>)| match text.clone() {
-        Some(digits) if *kind == ValueKind::Number => {
-            digits.parse().map(Value::Integer).or_else(|_| digits.parse().map(Value::Real)).unwrap_or(Value::Null)
-        }
-        Some(iso) if *kind == ValueKind::Timestamp && respells => values::datetime_spelling(&iso).into(),
-        text => text.into(),
-    };
-    let mut rows = statement.query(params_from_iter(query.values.iter().map(value)))?;
-    while let Some(row) = rows.next().map_err(explain)? {
+    let mut declared_types = Vec::new();
+    // For each column whose digits are in the side table, the type that identifies them there.
+    let mut long_types = Vec::new();
+    for column in statement.columns() {
+        let declared = column.decl_type().unwrap_or_default();
+        declared_types.push(DeclaredType::of(declared));
+        long_types.push(digits::size_of(declared).map(|_| declared.to_owned()));
+    }
+    let mut writer = JsonLinesWriter::new(snapshot, statement.column_names())?;
+    let bound = query.values.iter().map(|(kind, text)| bound_value(*kind, text.as_deref(), uses_datetime_format));
+    let mut rows = statement.query(params_from_iter(bound))?;
+    for _ in 0..connection.limit.unwrap_or(u64::MAX) {
+        let Some(row) = rows.next().map_err(step_error)? else { break };
         gave_row.store(true, Ordering::Relaxed);
-        lines.row(watch, |place, out| {
-            let stored = row.get_ref(place)?;
-            let digits = match &long_types[place] {
-                Some(ty) => digits::of(&database, ty, stored)?,
+        writer.row(cancel, |index, out| {
+            let stored = row.get_ref(index)?;
+            let digits = match &long_types[index] {
+                Some(ty) => digits::look_up(&database, ty, stored)?,
                 None => None,
             };
-            promises[place].write(digits.as_deref().map_or(stored, ValueRef::from), out)
+            declared_types[index].write(digits.as_deref().map_or(stored, ValueRef::from), out)
         })?;
     }
-    lines.finish(
-        promises.into_iter().map(|it| if let DeclaredType::Of(ty) = it { Some(ty) } else { None }).collect(),
-        connection,
-        copy,
-    )
+    writer.finish(declared_types.into_iter().map(DeclaredType::into_type).collect(), connection, snapshot)
 }

@@ -1,4 +1,4 @@
-//! One transaction that loads tables.
+//! Loads PostgreSQL tables, with `COPY`.
 
 use std::io::Write;
 use std::pin::pin;
@@ -7,23 +7,24 @@ use std::time::Duration;
 use arrow::array::{AsArray, RecordBatch};
 use bytes::Bytes;
 use futures::SinkExt;
+use tokio_postgres::error::SqlState;
 
 use super::casts;
-use super::link::Link;
+use super::transaction::Transaction;
 use crate::connect::Batches;
 use crate::connect::network::RUNTIME;
-use crate::connect::sql::loader::{Conversion, Session, TableColumn};
+use crate::connect::sql::loader::{Conversion, REFERENCED_ROWS_HINT, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::Type;
 use crate::value::print::{NullFields, Printer};
 
-/// Longer names are cut short without an error.
-const LONGEST_NAME: usize = 63;
+/// PostgreSQL truncates longer names without an error.
+const MAX_NAME_BYTES: usize = 63;
 /// The server says nothing while it works through a large load, so each row that it may touch adds to the timeout.
 const TIME_PER_ROW: Duration = Duration::from_micros(200);
 
-/// A domain counts as the type that it is made of, also inside another domain or an array.
+/// The query for a table's columns. A domain counts as its base type, also inside another domain or an array.
 const COLUMNS: &str = "WITH RECURSIVE types AS (
         SELECT attnum, attname, atttypid AS id, atttypmod AS size, '' AS brackets, 0 AS depth
         FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped
@@ -32,34 +33,39 @@ const COLUMNS: &str = "WITH RECURSIVE types AS (
             CASE typtype WHEN 'd' THEN typtypmod ELSE size END, CASE typtype WHEN 'd' THEN brackets ELSE '[]' END, depth + 1
         FROM types JOIN pg_type ON pg_type.oid = id WHERE typtype = 'd' OR typinput = 'array_in'::regproc
     ) SELECT DISTINCT ON (attnum) attname::text, format_type(id, size) || brackets FROM types ORDER BY attnum, depth DESC";
-const FOLLOWERS: &str = "SELECT conrelid::regclass::text FROM pg_constraint \
+const CASCADING_TABLES: &str = "SELECT conrelid::regclass::text FROM pg_constraint \
     WHERE confrelid = to_regclass($1) AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')";
-/// The planner's guess at the rows of a table and its partitions. Nothing for a view or a foreign table.
+/// The query for the planner's estimate of the rows in a table and its partitions. It gives no row for a view or a
+/// foreign table.
 const SIZE: &str = "SELECT (SELECT sum(greatest(reltuples, 0))::bigint FROM pg_class part WHERE part.oid = own.oid \
     OR part.oid IN (SELECT inhrelid FROM pg_inherits WHERE inhparent = own.oid)) \
     FROM pg_class own WHERE oid = to_regclass($1) AND relkind IN ('r', 'p')";
 
-/// Rows in the text format of `COPY`, after `before` others. With `numbers`, a last column counts them.
-fn copy_text(batch: &RecordBatch, before: usize, numbers: bool) -> Result<Bytes> {
+/// Encodes a batch in the text format of `COPY`. It follows `rows_before` other rows.
+fn copy_text(batch: &RecordBatch, rows_before: usize, with_row_numbers: bool) -> Result<Bytes> {
     let printers: Vec<_> = batch.columns().iter().map(|column| (column, Printer::new(column))).collect();
-    let (mut out, mut cell) = (Vec::new(), Vec::new());
+    let mut out = Vec::new();
+    let mut cell = Vec::new();
     for row in 0..batch.num_rows() {
-        let number = before + row + 1;
+        let number = rows_before + row + 1;
         for ((column, printer), field) in printers.iter().zip(batch.schema_ref().fields()) {
             cell.clear();
-            match column.as_binary_opt::<i32>() {
-                _ if printer.is_null(row) => out.extend_from_slice(b"\\N"),
-                Some(binaries) => _ = write!(cell, "\\x{}", hex::encode(binaries.value(row))),
-                None if column.data_type().is_nested() => printer.json(row, NullFields::Keep, &mut cell),
-                None => printer.text(row, &mut cell),
+            if printer.is_null(row) {
+                out.extend_from_slice(b"\\N");
+            } else if let Some(binaries) = column.as_binary_opt::<i32>() {
+                _ = write!(cell, "\\x{}", hex::encode(binaries.value(row)));
+            } else if column.data_type().is_nested() {
+                printer.json(row, NullFields::Keep, &mut cell);
+            } else {
+                printer.text(row, &mut cell);
             }
             for byte in &cell {
                 match byte {
                     b'\\' | b'\t' | b'\n' | b'\r' => out.extend(byte.escape_ascii()),
                     0 => {
-                        let place = format!("{} in row {number}", field.name());
+                        let name = field.name();
                         return Err(Error::data(format!(
-                            "{place} holds a NUL character, which PostgreSQL cannot store"
+                            "{name} in row {number} holds a NUL character, which PostgreSQL cannot store"
                         )));
                     }
                     _ => out.push(*byte),
@@ -67,7 +73,7 @@ fn copy_text(batch: &RecordBatch, before: usize, numbers: bool) -> Result<Bytes>
             }
             out.push(b'\t');
         }
-        if numbers {
+        if with_row_numbers {
             _ = write!(out, "{number}\t");
         }
         out.pop();
@@ -76,26 +82,26 @@ fn copy_text(batch: &RecordBatch, before: usize, numbers: bool) -> Result<Bytes>
     Ok(out.into())
 }
 
-impl Link {
+impl Transaction {
     fn allow_time_for(&mut self, rows: impl TryInto<u32>) {
-        self.patience += TIME_PER_ROW * rows.try_into().unwrap_or(u32::MAX);
+        self.timeout += TIME_PER_ROW * rows.try_into().unwrap_or(u32::MAX);
     }
 }
 
-impl Session for Link {
+impl Session for Transaction {
     const STAGED_TYPE: &str = "text";
 
     fn execute(&mut self, sql: &str) -> Result<u64> {
         self.request(self.client.execute(sql, &[]))
     }
 
-    fn first_text(&mut self, sql: &str) -> Result<Option<String>> {
+    fn query_text(&mut self, sql: &str) -> Result<Option<String>> {
         Ok(self.request(self.client.query_opt(sql, &[]))?.map(|row| row.get(0)))
     }
 
     fn columns(&mut self, table: &[String]) -> Result<Vec<TableColumn>> {
         let rows = self.request(self.client.query(COLUMNS, &[&qualified(table)]))?;
-        Ok(rows.iter().map(|row| TableColumn { name: row.get(0), ty: row.get(1) }).collect())
+        Ok(rows.iter().map(|row| TableColumn { name: row.get(0), ty: row.get(1), is_generated: false }).collect())
     }
 
     fn lock(&mut self, table: &[String]) -> Result<()> {
@@ -110,27 +116,36 @@ impl Session for Link {
         Ok(self.request(self.client.query_one(question, &[&qualified(table)]))?.get::<_, Option<bool>>(0) == Some(true))
     }
 
-    fn followers(&mut self, table: &[String]) -> Result<Vec<String>> {
-        let rows = self.request(self.client.query(FOLLOWERS, &[&qualified(table)]))?;
+    fn cascading_tables(&mut self, table: &[String]) -> Result<Vec<String>> {
+        let rows = self.request(self.client.query(CASCADING_TABLES, &[&qualified(table)]))?;
         Ok(rows.iter().map(|row| row.get(0)).collect())
     }
 
-    fn fill(&mut self, table: &str, columns: usize, numbers: bool, batches: Batches) -> Result<()> {
+    fn delete_all(&mut self, table: &[String]) -> Result<()> {
+        let delete = format!("DELETE FROM {}", qualified(table));
+        let Err(error) = self.request(async { Ok(self.client.execute(&delete, &[]).await) })? else { return Ok(()) };
+        let is_referenced =
+            matches!(error.code(), Some(&SqlState::FOREIGN_KEY_VIOLATION | &SqlState::RESTRICT_VIOLATION));
+        let error = Error::from(error);
+        Err(if is_referenced { error.with_hint(REFERENCED_ROWS_HINT) } else { error })
+    }
+
+    fn insert_batches(&mut self, table: &str, columns: usize, with_row_numbers: bool, batches: Batches) -> Result<()> {
         let described = self.request(self.client.prepare(&format!("SELECT * FROM {table}")))?;
         let names: Vec<String> =
-            described.columns()[..columns + usize::from(numbers)].iter().map(|it| quoted(it.name())).collect();
+            described.columns()[..columns + usize::from(with_row_numbers)].iter().map(|it| quoted(it.name())).collect();
         let statement = format!("COPY {table} ({}) FROM STDIN", names.join(", "));
         let mut copying = pin!(self.request(self.client.copy_in(&statement))?);
         let mut rows = 0;
         for batch in batches {
             let batch = batch?;
-            self.request(copying.send(copy_text(&batch, rows, numbers)?))?;
+            self.request(copying.send(copy_text(&batch, rows, with_row_numbers)?))?;
             rows += batch.num_rows();
         }
         self.allow_time_for(rows);
         self.request(copying.finish())?;
-        // Without figures, the planner takes a staged table for a small one.
-        if numbers {
+        // Without statistics, the planner assumes that the staging table is small.
+        if with_row_numbers {
             self.execute(&format!("ANALYZE {table}"))?;
         }
         Ok(())
@@ -140,9 +155,9 @@ impl Session for Link {
         self.execute("SET CONSTRAINTS ALL IMMEDIATE").map(drop).map_err(|error| error.prefixed("cannot commit"))
     }
 
-    /// It cannot be cancelled, since nobody would know the outcome.
+    /// Commits. This cannot be cancelled, since the outcome would then be unknown.
     fn commit(self) -> Result<()> {
-        let answer = RUNTIME.block_on(self.in_time(async { Ok(self.client.batch_execute("COMMIT").await) }));
+        let answer = RUNTIME.block_on(self.with_timeout(async { Ok(self.client.batch_execute("COMMIT").await) }));
         let is_unknown = |error: Error| error.prefixed("the commit may or may not have happened");
         match answer.map_err(is_unknown)? {
             Ok(()) => Ok(()),
@@ -152,13 +167,11 @@ impl Session for Link {
     }
 
     fn check_name(name: &str) -> Result<()> {
-        match (1..=LONGEST_NAME).contains(&name.len()) && !name.contains('\0') {
-            true => Ok(()),
-            false => Err(Error::data(format!(
-                "a name there has 1 to {LONGEST_NAME} bytes, so {} needs another",
-                messages::quoted(name)
-            ))),
+        if (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains('\0') {
+            return Ok(());
         }
+        let name = messages::quoted(name);
+        Err(Error::data(format!("a name in PostgreSQL has 1 to {MAX_NAME_BYTES} bytes, so {name} must be renamed")))
     }
 
     fn type_name(&mut self, _: &str, ty: &Type) -> Result<String> {

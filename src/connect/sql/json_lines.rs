@@ -1,0 +1,79 @@
+//! Copies a table's rows as JSON Lines, so that its nested values are read as any other JSON is.
+
+use std::fs::File;
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use crate::connect::snapshot::temp_file_error;
+use crate::connect::{CancelToken, DatabaseConnection, Snapshot};
+use crate::diagnostics::{Result, messages};
+use crate::formats::Format;
+use crate::value::Type;
+use crate::value::print::json_key;
+
+/// The file that receives the rows of one query.
+pub struct JsonLinesWriter {
+    path: PathBuf,
+    out: BufWriter<File>,
+    /// The column names, made unique.
+    names: Vec<String>,
+    /// For each column, the text that comes before its value: `{"id":` or `,"name":`.
+    labels: Vec<Vec<u8>>,
+    line: Vec<u8>,
+    has_rows: bool,
+}
+
+impl JsonLinesWriter {
+    pub fn new<'a>(snapshot: &Snapshot, columns: impl Iterator<Item = &'a str>) -> Result<Self> {
+        let mut names: Vec<String> = Vec::new();
+        let mut labels = Vec::new();
+        for column in columns {
+            let name = messages::unused_name(column, |name| names.iter().any(|taken| taken == name));
+            let opener = if names.is_empty() { b'{' } else { b',' };
+            labels.push([vec![opener], json_key(&name)].concat());
+            names.push(name);
+        }
+        let path = snapshot.next_path("rows.jsonl");
+        let out = BufWriter::with_capacity(1 << 16, File::create(&path).map_err(temp_file_error)?);
+        Ok(Self { path, out, names, labels, line: vec![], has_rows: false })
+    }
+
+    /// Writes one row. `value` appends the JSON of the column at an index.
+    pub fn row(
+        &mut self,
+        cancel: &CancelToken,
+        mut value: impl FnMut(usize, &mut Vec<u8>) -> Result<()>,
+    ) -> Result<()> {
+        self.line.clear();
+        for (index, label) in self.labels.iter().enumerate() {
+            self.line.extend_from_slice(label);
+            value(index, &mut self.line)?;
+        }
+        // A line break in valid JSON can only be white space, so a space can replace it.
+        for byte in &mut self.line {
+            if matches!(byte, b'\n' | b'\r') {
+                *byte = b' ';
+            }
+        }
+        self.line.extend_from_slice(b"}\n");
+        self.has_rows = true;
+        cancel.byte_counter.add(self.line.len() as u64);
+        cancel.check()?;
+        self.out.write_all(&self.line).map_err(temp_file_error)
+    }
+
+    /// Adds the file to the snapshot. A column without a type gets that of its values, or text if there are no rows.
+    pub fn finish(
+        mut self,
+        types: Vec<Option<Type>>,
+        connection: &DatabaseConnection,
+        snapshot: &mut Snapshot,
+    ) -> Result<()> {
+        self.out.flush().map_err(temp_file_error)?;
+        let default_type = if self.has_rows { None } else { Some(Type::String) };
+        let types = types.into_iter().map(|ty| ty.or(default_type.clone()));
+        snapshot.columns = self.names.into_iter().zip(types).collect();
+        snapshot.format = Some(Format::Json);
+        snapshot.add(self.path, connection.display_name())
+    }
+}
