@@ -143,6 +143,11 @@ impl Setting {
         node.settings.contains_key(self.key)
     }
 
+    /// Whether the node gives this setting a value that is not empty, even if that is the default.
+    pub fn is_set(&self, node: &Node) -> bool {
+        node.settings.get(self.key).is_some_and(|value| !is_empty(value))
+    }
+
     /// Whether the node gives this setting a value that is neither empty nor the default.
     pub fn is_changed(&self, node: &Node) -> bool {
         node.settings.get(self.key).is_some_and(|value| !is_empty(value) && *value != self.default_value())

@@ -15,7 +15,7 @@ use crate::compile::{CompiledFlow, CompiledNode};
 use crate::diagnostics::{Error, Result};
 use crate::flow::{Flow, Node, Port};
 use crate::nodes::common::adf_passthrough;
-use crate::nodes::{self, Kind, Setting};
+use crate::nodes::{self, Kind, LineList, Setting};
 use crate::plan::{Operator, Relation, RelationId};
 use crate::value::Fields;
 
@@ -132,14 +132,21 @@ impl<'a> Exporter<'a> {
         self.on(self.node.input(place).and_then(|input| self.compiled.relation(input)))
     }
 
-    /// A setting's lines as ADF spells them.
-    pub fn spelled(&self, key: &str) -> Result<Vec<String>> {
-        self.on_input(0).lines(&self.lines(key)).map_err(|error| error.in_setting(key))
+    /// A printer for expressions on both inputs of the node's join.
+    pub fn on_join(&self) -> ExprPrinter<'a> {
+        let join = self.relations().find(|(_, relation)| matches!(relation.operator, Operator::Join(_)));
+        self.on(join.map(|(rows, _)| rows))
     }
 
-    pub fn expression(&self, key: &str) -> Result<String> {
-        self.text(key)
-            .map_or(Ok(MISSING.into()), |text| self.on_input(0).expression(text).map_err(|it| it.in_setting(key)))
+    /// Prints a setting's lines, which read the first input.
+    pub fn print_lines(&self, lines: &LineList) -> Result<Vec<String>> {
+        self.on_input(0).lines(lines).map_err(|error| lines.error(error))
+    }
+
+    /// Prints a setting's expression, which reads the first input, or ADF's placeholder if it is missing.
+    pub fn print_expression(&self, setting: &Setting, written: Option<&str>) -> Result<String> {
+        let Some(written) = written else { return Ok(MISSING.into()) };
+        self.on_input(0).expression(written).map_err(|error| setting.error(error))
     }
 
     /// An error if a setting has a value that ADF has no words for.

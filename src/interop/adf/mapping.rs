@@ -7,21 +7,27 @@ use super::import::Importer;
 use super::printer::ExprPrinter;
 use super::script::call;
 use crate::diagnostics::{Error, Result, messages};
+use crate::expr::MappedColumn;
 use crate::expr::syntax::{AstKind, Line, parser};
 use crate::nodes::kinds::select::DuplicatesConfig;
+use crate::nodes::{LineList, TypedSetting};
+use crate::plan::Operator;
 use crate::value::{quote_name, quote_path};
 
+/// The rule that keeps every column.
 pub const EVERYTHING: &str = "each(match(true()))";
-const FLAGS: [(&str, &str); 2] =
-    [("skipDuplicateMapInputs", "skip_duplicate_inputs"), ("skipDuplicateMapOutputs", "skip_duplicate_outputs")];
+const SKIP_INPUTS: &str = "skipDuplicateMapInputs";
+const SKIP_OUTPUTS: &str = "skipDuplicateMapOutputs";
 
-pub fn read(reading: &mut Importer) {
-    let columns = reading.arguments.take_clause("mapColumn");
-    reading.set("columns", columns);
-    reading.take_flag(FLAGS[0].0, &DuplicatesConfig::SKIP_INPUTS);
-    reading.take_flag(FLAGS[1].0, &DuplicatesConfig::SKIP_OUTPUTS);
+/// Imports the mapping into the setting `columns`, and its options into those of [`DuplicatesConfig`].
+pub fn read(importer: &mut Importer, columns: &TypedSetting<LineList>) {
+    let lines = importer.arguments.take_clause("mapColumn");
+    importer.put(columns, lines);
+    importer.take_flag(SKIP_INPUTS, &DuplicatesConfig::SKIP_INPUTS);
+    importer.take_flag(SKIP_OUTPUTS, &DuplicatesConfig::SKIP_OUTPUTS);
 }
 
+/// Whether a line computes nothing, so that it can stand in `mapColumn`.
 pub fn only_renames(line: &str) -> bool {
     match parser::line(line) {
         Ok(Line::Column { value, .. }) => value
@@ -34,104 +40,116 @@ pub fn only_renames(line: &str) -> bool {
     }
 }
 
+/// `name = value`, or just the name where the two are the same.
 pub fn assignment(name: &str, value: &str) -> String {
     if quote_name(name) == value { value.to_owned() } else { format!("{} = {value}", quote_name(name)) }
 }
 
 /// Gives `_2` to the later of two lines with one name, as the engine does.
-pub fn with_own_names(lines: &[&str]) -> Vec<String> {
+pub fn with_unique_names(lines: &[String]) -> Vec<String> {
     let mut taken = HashSet::new();
-    let own = |line: &&str| match parser::line(line) {
-        Ok(Line::Column { name, value, .. }) => {
-            let free = messages::unused_name(&name, |name| taken.contains(name));
-            taken.insert(free.clone());
-            if free == name { (*line).to_owned() } else { assignment(&free, &line[value.span.start..]) }
-        }
-        _ => (*line).to_owned(),
+    let renamed = |line: &String| {
+        let Ok(Line::Column { name, value, .. }) = parser::line(line) else { return line.clone() };
+        let free = messages::unused_name(&name, |name| taken.contains(name));
+        taken.insert(free.clone());
+        if free == name { line.clone() } else { assignment(&free, &line[value.span.start..]) }
     };
-    lines.iter().map(own).collect()
+    lines.iter().map(renamed).collect()
 }
 
-/// The node's `columns`. Beside a computed line, a rule is replaced by the columns that it stands for.
-pub fn lines(writing: &Exporter, spelling: &ExprPrinter) -> Result<Vec<String>> {
+/// The lines to export for `columns`. If any line computes, each rule is replaced by the columns that it stands for.
+pub fn lines(columns: &LineList, duplicates: &DuplicatesConfig, printer: &ExprPrinter) -> Result<Vec<String>> {
+    let keeps_rules = columns.iter().all(|line| only_renames(line));
     let mut lines = vec![];
-    let (written, keeps_rules) = (writing.lines("columns"), writing.lines("columns").into_iter().all(only_renames));
-    for line in written {
+    for line in columns.iter() {
         if keeps_rules || !matches!(parser::line(line), Ok(Line::Rule(_))) {
-            lines.push(line.to_owned());
+            lines.push(line.clone());
             continue;
         }
-        let plain =
-            |column: crate::expr::MappedColumn| Some(assignment(&column.name, &quote_path(&column.value.as_path()?)));
-        let expanded =
-            spelling.expand(line).and_then(|columns| columns.into_iter().map(plain).collect::<Option<Vec<_>>>());
-        let refusal = || {
-            Error::invalid("ADF cannot compute in a rule here. Move it to a derive").in_line(line).in_setting("columns")
+        let as_line = |column: MappedColumn| Some(assignment(&column.name, &quote_path(&column.value.as_path()?)));
+        let expanded: Option<Vec<String>> = printer.expand(line).and_then(|all| all.into_iter().map(as_line).collect());
+        let Some(expanded) = expanded else {
+            let error = Error::invalid("ADF cannot compute in a rule here").with_hint("Move it to a derive");
+            return Err(columns.error(error.in_line(line)));
         };
-        lines.extend(expanded.ok_or_else(refusal)?);
+        lines.extend(expanded);
     }
-    let lines: Vec<&str> = lines.iter().map(String::as_str).collect();
-    Ok(if writing.is_on(FLAGS[1].1) { lines.into_iter().map(str::to_owned).collect() } else { with_own_names(&lines) })
+    Ok(if duplicates.skip_outputs { lines } else { with_unique_names(&lines) })
 }
 
-/// Every column that the node gives, by the path that it has in `spelling`'s rows.
-pub fn in_full(writing: &Exporter, spelling: &ExprPrinter) -> Option<Result<Vec<String>>> {
-    let (rows, given) = (writing.checked_node()?.plan.outputs.first()?.1, spelling.columns()?);
-    let relation = &writing.compiled.plan[rows];
+/// A line for every column of the node's output, with its path in `printer`'s rows. `None` if they are not all known.
+pub fn in_full(exporter: &Exporter, printer: &ExprPrinter) -> Option<Result<Vec<String>>> {
+    let rows = exporter.checked_node()?.plan.outputs.first()?.1;
+    let input = printer.columns()?;
+    if input.open || input.is_empty() {
+        return None;
+    }
+    let relation = &exporter.compiled.plan[rows];
     let paths: Vec<(&str, Vec<String>)> = match &relation.operator {
-        _ if given.open || given.is_empty() => return None,
-        crate::plan::Operator::Project(values) if *relation.node == writing.node.name => {
-            let shown = values.iter().take(relation.columns.len());
-            shown.map(|(name, value)| Some((name.as_str(), value.as_path()?))).collect::<Option<_>>()?
+        Operator::Project(values) if *relation.node == exporter.node.name => {
+            let visible = values.iter().take(relation.columns.len());
+            visible.map(|(name, value)| Some((name.as_str(), value.as_path()?))).collect::<Option<_>>()?
         }
-        _ => given.names().map(|name| (name, vec![name.to_owned()])).collect(),
+        _ => input.names().map(|name| (name, vec![name.to_owned()])).collect(),
     };
-    Some(paths.into_iter().map(|(name, path)| Ok(assignment(name, &spelling.path(&path)?))).collect())
+    Some(paths.into_iter().map(|(name, path)| Ok(assignment(name, &printer.path(&path)?))).collect())
 }
 
-/// Spells `lines`, and writes the derive that their computed columns need. `taken` are the names in its input.
+/// Prints `lines` as pure renames, after adding a derive for the columns that they compute. `taken` are the names in
+/// that derive's input.
 pub fn renames(
-    writing: &mut Exporter,
+    exporter: &mut Exporter,
     lines: &[String],
-    spelling: &ExprPrinter,
+    printer: &ExprPrinter,
     mut taken: Vec<String>,
 ) -> Result<Vec<String>> {
-    let (mut computed, mut renames) = (vec![], vec![]);
+    let mut computed = vec![];
+    let mut renames = vec![];
     for line in lines {
-        let spelled = spelling.line(line).map_err(|error| error.in_setting("columns"))?;
-        match parser::line(&spelled) {
-            Ok(Line::Column { name, value, .. }) if !only_renames(&spelled) => {
+        let printed = printer.line(line)?;
+        match parser::line(&printed) {
+            Ok(Line::Column { name, value, .. }) if !only_renames(&printed) => {
                 let free =
                     messages::unused_name(&name, |name| taken.iter().any(|other| other.eq_ignore_ascii_case(name)));
-                computed.push(assignment(&free, &spelled[value.span]));
+                computed.push(assignment(&free, &printed[value.span]));
                 renames.push(assignment(&name, &quote_name(&free)));
                 taken.push(free);
             }
-            _ => renames.push(spelled),
+            _ => renames.push(printed),
         }
     }
     if !computed.is_empty() {
-        writing.helper("derive", computed);
+        exporter.helper("derive", computed);
     }
     Ok(renames)
 }
 
-/// The node's mapping of its input. `None` is every column, whichever those are.
-pub fn of_input(writing: &mut Exporter, spells_out: bool) -> Result<Option<Vec<String>>> {
-    let spelling = writing.on_input(0);
-    if writing.lines("columns").is_empty() {
-        // A list of today's columns would leave out those of later data, so it is made only to tell twins apart.
-        return if spells_out && spelling.has_twins() { in_full(writing, &spelling).transpose() } else { Ok(None) };
+/// Prints a mapping of the node's input. `None` stands for every column, whichever those are. With `lists_duplicates`,
+/// an empty mapping becomes a full list if two columns would have the same name in ADF.
+pub fn of_input(
+    exporter: &mut Exporter,
+    columns: &LineList,
+    duplicates: &DuplicatesConfig,
+    lists_duplicates: bool,
+) -> Result<Option<Vec<String>>> {
+    let printer = exporter.on_input(0);
+    if !columns.is_empty() {
+        let lines = lines(columns, duplicates, &printer)?;
+        return renames(exporter, &lines, &printer, printer.names()).map(Some).map_err(|error| columns.error(error));
     }
-    renames(writing, &lines(writing, &spelling)?, &spelling, spelling.names()).map(Some)
+    // A list of today's columns would leave out those of later data, so it is made only when it is needed.
+    if lists_duplicates && printer.has_duplicate_names() { in_full(exporter, &printer).transpose() } else { Ok(None) }
 }
 
-pub fn arguments(writing: &Exporter, lines: Option<Vec<String>>) -> Vec<String> {
-    let flags = FLAGS.iter().map(|(option, key)| format!("{option}: {}", writing.is_on(key)));
-    lines.map(|lines| call("mapColumn", &lines)).into_iter().chain(flags).collect()
+/// The `mapColumn` clause, if there are lines, and the options for duplicates.
+pub fn arguments(duplicates: &DuplicatesConfig, lines: Option<Vec<String>>) -> Vec<String> {
+    let DuplicatesConfig { skip_inputs, skip_outputs } = duplicates;
+    let mut arguments: Vec<String> = lines.iter().map(|lines| call("mapColumn", lines)).collect();
+    arguments.extend([format!("{SKIP_INPUTS}: {skip_inputs}"), format!("{SKIP_OUTPUTS}: {skip_outputs}")]);
+    arguments
 }
 
-/// The arguments of a mapping that an export adds, as they would be written for a node.
+/// The arguments of a mapping that the export adds, which skips nothing.
 pub fn plain(lines: &[String]) -> Vec<String> {
-    [call("mapColumn", lines)].into_iter().chain(FLAGS.map(|(option, _)| format!("{option}: false"))).collect()
+    arguments(&DuplicatesConfig { skip_inputs: false, skip_outputs: false }, Some(lines.to_vec()))
 }

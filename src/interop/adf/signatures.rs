@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::diagnostics::messages;
+use crate::diagnostics::{Error, Result, messages};
 use crate::expr::functions;
 use crate::expr::syntax::{Ast, AstKind};
 use crate::value::Type;
 
-/// The functions, by the most arguments that they take.
+/// The functions, grouped by the maximum number of their arguments.
 const MAX_ARGUMENTS: [(usize, &str); 7] = [
     (
         0,
@@ -55,54 +55,60 @@ const MAX_ARGUMENTS: [(usize, &str); 7] = [
 ];
 
 const DATE_PARTS: [&str; 6] = ["year", "month", "dayOfMonth", "dayOfWeek", "dayOfYear", "weekOfYear"];
-/// These take only text there. Here they go by a number's text too.
-const OF_TEXT: [&str; 9] =
+/// The functions that take only text in ADF. Flowmill's also accept a number, by its text.
+const TEXT_ONLY: [&str; 9] =
     ["toBoolean", "isBoolean", "isByte", "isShort", "isInteger", "isLong", "isFloat", "isDouble", "isDecimal"];
 
-/// How a call is written for ADF.
-pub enum Spelled {
-    AsItIs,
+/// How a call must be changed for ADF.
+pub enum CallRewrite {
+    Unchanged,
     /// Its arguments go inside a call of this function.
     Wrapped(&'static str),
-    /// Under this name, with this text after its one argument.
+    /// It gets this name, and this text after its one argument.
     Renamed(&'static str, &'static str),
 }
 
-/// `first` is the type of the first argument, where that is known. The error says what ADF lacks.
-pub fn spelled(written: &str, args: &[Ast], first: Option<Type>) -> Result<Spelled, String> {
-    // What Flowmill does not know is from one of the factory's own libraries.
-    let Ok(function) = functions::find(written) else { return Ok(Spelled::AsItIs) };
+/// Decides how a call is exported, or says what ADF lacks. `first` is the type of the first argument, if that is known.
+pub fn rewrite(written: &str, args: &[Ast], first: Option<Type>) -> Result<CallRewrite> {
+    // A function that Flowmill does not know is from one of the factory's own libraries.
+    let Ok(function) = functions::find(written) else { return Ok(CallRewrite::Unchanged) };
     let name = function.name;
     match (name, args, first.unwrap_or(Type::Null)) {
         // The aggregates do the same in a window that ends with the current row.
-        ("fillDown", [_], _) => return Ok(Spelled::Renamed("last", ", true()")),
-        ("runningSum", [_], _) => return Ok(Spelled::Renamed("sum", "")),
+        ("fillDown", [_], _) => return Ok(CallRewrite::Renamed("last", ", true()")),
+        ("runningSum", [_], _) => return Ok(CallRewrite::Renamed("sum", "")),
         (_, [_, _], _) if DATE_PARTS.contains(&name) => {
-            return Err(format!("ADF takes no time zone in {name}. Move the time with fromUTC first"));
+            return Err(Error::invalid(format!("ADF takes no time zone in {name}"))
+                .with_hint("Move the time with fromUTC first"));
         }
-        (_, [_], ty) if OF_TEXT.contains(&name) && ty.is_number() => return Ok(Spelled::Wrapped("toString")),
+        (_, [_], ty) if TEXT_ONLY.contains(&name) && ty.is_number() => return Ok(CallRewrite::Wrapped("toString")),
         ("toString", [_], ty) if ty.is_nested() => {
-            return Err(format!("ADF has no toString of a {}. Use a stringify node", ty.brief()));
+            return Err(
+                Error::invalid(format!("ADF has no toString of a {}", ty.brief())).with_hint("Use a stringify node")
+            );
         }
         ("toString", [_], Type::Timestamp) => {
-            return Err("ADF writes a timestamp in another form. Give toString a pattern".into());
+            return Err(Error::invalid("ADF writes a timestamp in another form").with_hint("Give toString a pattern"));
         }
-        ("toTimestamp" | "isTimestamp", [text], Type::String) if !is_usual_timestamp(text) => {
-            return Err(format!("ADF reads only a date, a space and a time without a pattern. Give {name} one"));
+        ("toTimestamp" | "isTimestamp", [text], Type::String) if !is_in_default_pattern(text) => {
+            return Err(Error::invalid("ADF reads only a date, a space and a time without a pattern")
+                .with_hint(format!("Give {name} one")));
         }
         _ => {}
     }
     match MAX_ARGUMENTS.iter().find(|(_, names)| names.split_whitespace().any(|listed| listed == name)) {
-        Some((most, _)) if args.len() <= *most => Ok(Spelled::AsItIs),
-        Some((most, _)) => Err(format!("ADF takes at most {} in {name}", messages::counted(*most as u64, "argument"))),
-        None => Err(format!("ADF has no function {name}")),
+        Some((max, _)) if args.len() <= *max => Ok(CallRewrite::Unchanged),
+        Some((max, _)) => {
+            Err(Error::invalid(format!("ADF takes at most {} in {name}", messages::counted(*max as u64, "argument"))))
+        }
+        None => Err(Error::invalid(format!("ADF has no function {name}"))),
     }
 }
 
-fn is_usual_timestamp(value: &Ast) -> bool {
-    static USUAL: LazyLock<Regex> =
+fn is_in_default_pattern(value: &Ast) -> bool {
+    static PATTERN: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^\d{4}-\d\d?-\d\d? \d\d:\d\d:\d\d(\.\d+)?$").expect("the pattern is valid"));
-    matches!(&value.kind, AstKind::Text(text) if USUAL.is_match(text))
+    matches!(&value.kind, AstKind::Text(text) if PATTERN.is_match(text))
 }
 
 /// Which argument of a function names a stream.
@@ -116,11 +122,11 @@ pub fn stream_argument(name: &str) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use super::{functions, spelled};
+    use super::{functions, rewrite};
 
     #[test]
     fn only_flowmills_own_functions_are_not_listed() {
-        let unlisted = functions::all().iter().map(|it| it.name).filter(|name| spelled(name, &[], None).is_err());
+        let unlisted = functions::all().iter().map(|it| it.name).filter(|name| rewrite(name, &[], None).is_err());
         let own =
             ["equalsNullSafe", "toJson", "toDelimited", "addMilliseconds", "concatArrays", "fillDown", "runningSum"];
         assert_eq!(unlisted.collect::<Vec<_>>(), own);

@@ -7,10 +7,16 @@ use crate::diagnostics::Result;
 use crate::expr::RankingFunction;
 use crate::expr::syntax::{Line, parser};
 use crate::interop::adf::arguments::{flag, list, names, text, whole};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
 use crate::interop::adf::script::{call, quoted};
+use crate::nodes::LineList;
+use crate::nodes::kinds::aggregate::AggregateConfig;
+use crate::nodes::kinds::pivot::{ColumnOrder, PivotConfig};
+use crate::nodes::kinds::rank::RankConfig;
+use crate::nodes::kinds::unpivot::UnpivotConfig;
+use crate::nodes::kinds::window::{FrameType, WindowConfig};
 use crate::plan::{self, WindowFunction};
 use crate::value::quote_name;
 
@@ -22,162 +28,209 @@ pub const STEPS: &[Step] = &[
     step("unpivot", "unpivot", read_unpivot, write_unpivot),
 ];
 
-fn keys(writing: &Exporter, clause: &str, key: &str) -> Result<Vec<String>> {
-    let lines =
-        writing.on_input(0).lines(&mapping::with_own_names(&writing.lines(key))).map_err(|it| it.in_setting(key))?;
+/// A clause such as `groupBy(…)`, or nothing if there are no keys.
+fn key_clause(exporter: &Exporter, clause: &str, keys: &LineList) -> Result<Vec<String>> {
+    let lines = exporter.on_input(0).lines(&mapping::with_unique_names(keys)).map_err(|error| keys.error(error))?;
     Ok(if lines.is_empty() { vec![] } else { vec![call(clause, &lines)] })
 }
 
-fn read_aggregate(reading: &mut Importer) -> Option<()> {
-    let (keys, columns) = (reading.arguments.take_clause("groupBy"), reading.arguments.take_lines());
-    reading.set("group_by", keys);
-    reading.set("columns", columns);
+fn read_aggregate(importer: &mut Importer) -> Option<()> {
+    let keys = importer.arguments.take_clause("groupBy");
+    importer.put(&AggregateConfig::GROUP_BY, keys);
+    let columns = importer.arguments.take_lines();
+    importer.put(&AggregateConfig::COLUMNS, columns);
     Some(())
 }
 
-fn write_aggregate(writing: &mut Exporter) -> Result<()> {
-    let (keys, columns) = (keys(writing, "groupBy", "group_by")?, writing.spelled("columns")?);
-    let Some(given) = writing.columns().filter(|_| columns.is_empty()) else {
-        return writing.main("aggregate", [keys, columns].concat());
-    };
-    // ADF wants at least one aggregate.
-    writing.main("aggregate", [keys, vec![format!("{} = count()", given.unused_name("rows"))]].concat())?;
-    writing.helper("select", mapping::plain(&given.names().map(|name| quote_name(name).into()).collect::<Vec<_>>()));
-    Ok(())
+fn write_aggregate(exporter: &mut Exporter) -> Result<()> {
+    let AggregateConfig { group_by, columns } = AggregateConfig::of(exporter.node);
+    let keys = key_clause(exporter, "groupBy", &group_by)?;
+    if columns.is_empty()
+        && let Some(output) = exporter.columns()
+    {
+        // ADF needs at least one aggregate, so a count is added and dropped again.
+        exporter.main("aggregate", [keys, vec![format!("{} = count()", output.unused_name("rows"))]].concat())?;
+        let names: Vec<String> = output.names().map(|name| quote_name(name).into()).collect();
+        exporter.helper("select", mapping::plain(&names));
+        return Ok(());
+    }
+    exporter.main("aggregate", [keys, exporter.print_lines(&columns)?].concat())
 }
 
-fn read_window(reading: &mut Importer) -> Option<()> {
-    let keys = reading.arguments.take_clause("over");
-    reading.set("over", keys);
-    read_order(reading);
-    let [from, to] = ["startRowOffset", "endRowOffset"].map(|option| reading.arguments.take(option, whole));
-    let columns = reading.arguments.take_lines();
-    reading.set("columns", columns);
-    reading.set("frame", from.or(to).map(|_| "rows"));
-    reading.set("from", from);
-    reading.set("to", to);
+fn read_window(importer: &mut Importer) -> Option<()> {
+    let keys = importer.arguments.take_clause("over");
+    importer.put(&WindowConfig::OVER, keys);
+    read_order(importer, &WindowConfig::ORDER);
+    let [from, to] = ["startRowOffset", "endRowOffset"].map(|option| importer.arguments.take(option, whole));
+    let columns = importer.arguments.take_lines();
+    importer.put(&WindowConfig::COLUMNS, columns);
+    if from.is_some() || to.is_some() {
+        importer.put(&WindowConfig::FRAME, FrameType::Rows);
+    }
+    importer.put(&WindowConfig::FROM, from);
+    importer.put(&WindowConfig::TO, to);
     Some(())
 }
 
-/// A window there has one frame for all its columns, and fillDown and runningSum need it to end with the current row.
-fn row_offsets(writing: &Exporter) -> Result<[Option<i64>; 2]> {
-    const UP_TO_ROW: [Option<i64>; 2] = [None, Some(0)];
-    let given = ["from", "to"].map(|key| writing.integer(key));
-    let columns =
-        writing.step(|step| if let plan::Operator::Window(window) = step { Some(&window.columns[..]) } else { None });
+/// The frame to export. A window in ADF has one frame for all its columns, and `fillDown` and `runningSum` need it to
+/// end with the current row.
+fn row_offsets(exporter: &Exporter, configured: [Option<i64>; 2]) -> Result<[Option<i64>; 2]> {
+    const UP_TO_CURRENT_ROW: [Option<i64>; 2] = [None, Some(0)];
+    let columns = exporter.step(|operator| match operator {
+        plan::Operator::Window(window) => Some(&window.columns[..]),
+        _ => None,
+    });
     let columns = columns.unwrap_or_default();
     if !columns.iter().any(|column| matches!(column.what, WindowFunction::Partition(RankingFunction::Running(_)))) {
-        return Ok(given);
+        return Ok(configured);
     }
     let uses_frame = columns.iter().any(|column| matches!(column.what, WindowFunction::Frame(_)));
-    writing.refuse(
-        "columns",
-        uses_frame && given != UP_TO_ROW,
-        "have two frames in one window. Put fillDown and runningSum in a window of their own",
-    )?;
-    Ok(UP_TO_ROW)
-}
-
-fn write_window(writing: &mut Exporter) -> Result<()> {
-    let order = write_order(writing, 0)?;
-    writing.refuse("frame", writing.text("frame") == Some("values"), "be given a range of values in a script")?;
-    let [from, to] = row_offsets(writing)?;
-    let is_unbounded = writing.text("frame") == Some("rows") && from.or(to).is_none() && !order.is_empty();
-    writing.refuse("frame", is_unbounded, "look at all rows of an ordered window. Take the order away")?;
-    let offsets = [("startRowOffset", from), ("endRowOffset", to)]
-        .map(|(option, offset)| Some(format!("{option}: {}L", offset?)));
-    let offsets = offsets.into_iter().flatten().collect();
-    writing.main("window", [keys(writing, "over", "over")?, order, offsets, writing.spelled("columns")?].concat())
-}
-
-fn read_rank(reading: &mut Importer) -> Option<()> {
-    read_order(reading);
-    reading.flag("dense", "dense");
-    reading.flag("caseInsensitive", "ignore_case");
-    read_new_column(reading)
-}
-
-fn write_rank(writing: &mut Exporter) -> Result<()> {
-    let flags =
-        [("caseInsensitive", "ignore_case"), ("dense", "dense")].into_iter().filter(|(_, key)| writing.is_on(key));
-    let flags = flags.map(|(option, _)| format!("{option}: true")).collect();
-    writing.main("rank", [write_order(writing, 0)?, vec![new_column(writing)], flags].concat())
-}
-
-fn read_pivot(reading: &mut Importer) -> Option<()> {
-    let mut by = reading.arguments.take_clause("pivotBy").unwrap_or_default().into_iter();
-    let plain = |value: &String| {
-        text(value).or_else(|| Some(whole(value)?.to_string())).or_else(|| Some(flag(value)?.to_string()))
-    };
-    reading.set("key", by.next());
-    reading.set("values", by.next().map_or(Some(vec![]), |values| list(&values)?.iter().map(plain).collect())?);
-    by.next().is_none().then_some(())?;
-    read_aggregate(reading)?;
-    let (naming, is_lateral) = (reading.arguments.take("columnNaming", text), reading.arguments.take("lateral", flag));
-    reading.set("naming", naming.unwrap_or_else(|| "$N$V".into()));
-    reading.set("column_order", (is_lateral != Some(true)).then_some("aggregate"));
-    Some(())
-}
-
-fn write_pivot(writing: &mut Exporter) -> Result<()> {
-    writing.refuse("null_column", writing.text("null_column").is_some(), "be given a column for null in a script")?;
-    let values = writing.lines("values");
-    let mut by = vec![writing.expression("key")?];
-    if !values.is_empty() {
-        by.push(format!("[{}]", values.iter().map(|value| quoted(value)).collect::<Vec<_>>().join(", ")));
+    if uses_frame && configured != UP_TO_CURRENT_ROW {
+        let error = cannot(&WindowConfig::COLUMNS, "have two frames in one window");
+        return Err(error.with_hint("Put fillDown and runningSum in a window of their own"));
     }
-    let columns = writing.spelled("columns")?;
-    let naming = writing.text("naming").unwrap_or(if columns.len() == 1 { "$V" } else { "$V_$N" });
-    let options = vec![
-        format!("columnNaming: {}", quoted(naming)),
-        format!("lateral: {}", writing.text("column_order") == Some("value")),
-    ];
-    writing
-        .main("pivot", [keys(writing, "groupBy", "group_by")?, vec![call("pivotBy", &by)], columns, options].concat())
+    Ok(UP_TO_CURRENT_ROW)
 }
 
-fn read_unpivot(reading: &mut Importer) -> Option<()> {
-    let [name, value] = <[String; 2]>::try_from(reading.arguments.take_clause("output")?).ok()?;
-    let ((name, _), (value, ty)) = (parser::declaration(&name).ok()?, parser::declaration(&value).ok()?);
-    let (kept, turned) = (reading.arguments.take_clause("ungroupBy"), reading.arguments.take("pivotValues", names));
-    reading.set("keep", kept);
-    reading.set("name_column", name);
-    reading.set("value_column", value);
-    reading.set("value_type", ty.to_string());
-    reading.set("columns", turned);
-    reading.flag("ignoreNullPivots", "drop_nulls");
+fn write_window(exporter: &mut Exporter) -> Result<()> {
+    let WindowConfig { columns, over, order, frame, from, to } = WindowConfig::of(exporter.node);
+    let order = write_order(exporter, &order, 0)?;
+    if frame == FrameType::Values {
+        return Err(cannot(&WindowConfig::FRAME, "be given a range of values in a script"));
+    }
+    let [from, to] = row_offsets(exporter, [from, to])?;
+    if frame == FrameType::Rows && from.is_none() && to.is_none() && !order.is_empty() {
+        let error = cannot(&WindowConfig::FRAME, "look at all rows of an ordered window");
+        return Err(error.with_hint("Take the order away"));
+    }
+    let mut arguments = [key_clause(exporter, "over", &over)?, order].concat();
+    for (option, offset) in [("startRowOffset", from), ("endRowOffset", to)] {
+        if let Some(offset) = offset {
+            arguments.push(format!("{option}: {offset}L"));
+        }
+    }
+    arguments.extend(exporter.print_lines(&columns)?);
+    exporter.main("window", arguments)
+}
+
+fn read_rank(importer: &mut Importer) -> Option<()> {
+    read_order(importer, &RankConfig::ORDER);
+    importer.take_flag("dense", &RankConfig::DENSE);
+    importer.take_flag("caseInsensitive", &RankConfig::IGNORE_CASE);
+    read_new_column(importer, &RankConfig::COLUMN)
+}
+
+fn write_rank(exporter: &mut Exporter) -> Result<()> {
+    let RankConfig { order, column, dense, ignore_case } = RankConfig::of(exporter.node);
+    let mut arguments = write_order(exporter, &order, 0)?;
+    arguments.push(new_column(exporter, &column));
+    if ignore_case {
+        arguments.push("caseInsensitive: true".into());
+    }
+    if dense {
+        arguments.push("dense: true".into());
+    }
+    exporter.main("rank", arguments)
+}
+
+fn read_pivot(importer: &mut Importer) -> Option<()> {
+    const ADF_DEFAULT_NAMING: &str = "$N$V";
+    let pivot_by = importer.arguments.take_clause("pivotBy").unwrap_or_default();
+    if pivot_by.len() > 2 {
+        return None;
+    }
+    importer.put(&PivotConfig::KEY, pivot_by.first().cloned());
+    if let Some(values) = pivot_by.get(1) {
+        let as_text = |value: &String| {
+            text(value).or_else(|| Some(whole(value)?.to_string())).or_else(|| Some(flag(value)?.to_string()))
+        };
+        let values: Vec<String> = list(values)?.iter().map(as_text).collect::<Option<_>>()?;
+        importer.put(&PivotConfig::VALUES, values);
+    }
+    let keys = importer.arguments.take_clause("groupBy");
+    importer.put(&PivotConfig::GROUP_BY, keys);
+    let columns = importer.arguments.take_lines();
+    importer.put(&PivotConfig::COLUMNS, columns);
+    let naming = importer.arguments.take("columnNaming", text);
+    importer.put(&PivotConfig::NAMING, naming.unwrap_or_else(|| ADF_DEFAULT_NAMING.into()));
+    if importer.arguments.take("lateral", flag) != Some(true) {
+        importer.put(&PivotConfig::COLUMN_ORDER, ColumnOrder::Aggregate);
+    }
     Some(())
 }
 
-fn write_unpivot(writing: &mut Exporter) -> Result<()> {
-    let (kept, turned) = (writing.lines("keep"), writing.lines("columns"));
-    let (spelling, count) = (writing.on_input(0), kept.len());
-    let is_computed = |line: &&str| parser::path(line).map_or(true, |path| path.names.len() > 1);
-    // Only a select can choose and rename the columns beforehand.
-    let names: Vec<String> = if !turned.is_empty() || kept.iter().any(is_computed) {
-        writing.refuse("keep", turned.is_empty(), "compute a column here. Use a derive")?;
-        let lines = mapping::with_own_names(&[kept, turned].concat());
-        let renames = mapping::renames(writing, &lines, &spelling, spelling.names())?;
-        writing.helper("select", mapping::plain(&renames));
-        let name = |line: &String| {
-            if let Ok(Line::Column { name, .. }) = parser::line(line) { quote_name(&name).into() } else { line.clone() }
-        };
-        lines[..count].iter().map(name).collect()
-    } else {
-        spelling.lines(&kept)?
-    };
-    let found = writing.columns().and_then(|columns| Some(super::source::filled(columns.iter().last()?.1).to_string()));
-    let ty = writing.text("value_type").map(str::to_owned).or(found).unwrap_or_else(|| "string".into());
-    let wanted =
-        [("name_column", "name"), ("value_column", "value")].map(|(key, usual)| writing.text(key).unwrap_or(usual));
-    // A name that a kept column has already gets a number.
-    let given: Vec<&str> = writing.columns().into_iter().flat_map(|columns| columns.names()).collect();
-    let [name, value] = given.last_chunk().copied().unwrap_or(wanted).map(quote_name);
+fn write_pivot(exporter: &mut Exporter) -> Result<()> {
+    let config = PivotConfig::of(exporter.node);
+    // `naming` is read through `name_pattern`, which supplies its default.
+    let PivotConfig { key, group_by, columns, values, naming: _, column_order, null_column } = &config;
+    if null_column.is_some() {
+        return Err(cannot(&PivotConfig::NULL_COLUMN, "be given a column for null in a script"));
+    }
+    let mut pivot_by = vec![exporter.print_expression(&PivotConfig::KEY, key.as_deref())?];
+    if !values.is_empty() {
+        pivot_by.push(format!("[{}]", values.iter().map(|value| quoted(value)).collect::<Vec<_>>().join(", ")));
+    }
+    let aggregates = exporter.print_lines(columns)?;
+    let options = vec![
+        format!("columnNaming: {}", quoted(config.name_pattern(aggregates.len()))),
+        format!("lateral: {}", *column_order == ColumnOrder::Value),
+    ];
+    let keys = key_clause(exporter, "groupBy", group_by)?;
+    exporter.main("pivot", [keys, vec![call("pivotBy", &pivot_by)], aggregates, options].concat())
+}
+
+fn read_unpivot(importer: &mut Importer) -> Option<()> {
+    let [name, value] = <[String; 2]>::try_from(importer.arguments.take_clause("output")?).ok()?;
+    let (name, _) = parser::declaration(&name).ok()?;
+    let (value, ty) = parser::declaration(&value).ok()?;
+    let kept = importer.arguments.take_clause("ungroupBy");
+    let unpivoted = importer.arguments.take("pivotValues", names);
+    importer.put(&UnpivotConfig::KEEP, kept);
+    importer.put(&UnpivotConfig::NAME_COLUMN, name);
+    importer.put(&UnpivotConfig::VALUE_COLUMN, value);
+    importer.put(&UnpivotConfig::VALUE_TYPE, ty.to_string());
+    importer.put(&UnpivotConfig::COLUMNS, unpivoted);
+    importer.take_flag("ignoreNullPivots", &UnpivotConfig::DROP_NULLS);
+    Some(())
+}
+
+fn write_unpivot(exporter: &mut Exporter) -> Result<()> {
+    let UnpivotConfig { keep, name_column, value_column, drop_nulls, columns, value_type } =
+        UnpivotConfig::of(exporter.node);
+    let kept_names = prepare_unpivot(exporter, &keep, &columns)?;
+    let inferred =
+        exporter.columns().and_then(|output| Some(super::source::filled(output.iter().last()?.1).to_string()));
+    let ty = value_type.or(inferred).unwrap_or_else(|| "string".into());
+    // The names come from the output where it is known, because one that a kept column already has gets a number.
+    let output: Vec<&str> = exporter.columns().into_iter().flat_map(|output| output.names()).collect();
+    let [name, value] = output.last_chunk().copied().unwrap_or([&name_column, &value_column]).map(quote_name);
     let arguments = vec![
         format!("output({name} as string, {value} as {ty})"),
-        call("ungroupBy", &names),
-        format!("ignoreNullPivots: {}", writing.is_on("drop_nulls")),
+        call("ungroupBy", &kept_names),
+        format!("ignoreNullPivots: {drop_nulls}"),
         "lateral: false".into(),
     ];
-    writing.main("unpivot", arguments)
+    exporter.main("unpivot", arguments)
+}
+
+/// Returns the names of the kept columns. ADF unpivots all the others, so choosing or renaming columns takes a select
+/// beforehand, which this adds.
+fn prepare_unpivot(exporter: &mut Exporter, keep: &LineList, unpivoted: &LineList) -> Result<Vec<String>> {
+    let printer = exporter.on_input(0);
+    if unpivoted.is_empty() {
+        let is_column = |line: &String| parser::path(line).is_ok_and(|path| path.names.len() <= 1);
+        if !keep.iter().all(is_column) {
+            return Err(cannot(&UnpivotConfig::KEEP, "compute a column here").with_hint("Use a derive"));
+        }
+        return printer.lines(keep);
+    }
+    let lines = mapping::with_unique_names(&[&keep[..], &unpivoted[..]].concat());
+    let renames =
+        mapping::renames(exporter, &lines, &printer, printer.names()).map_err(|error| unpivoted.error(error))?;
+    exporter.helper("select", mapping::plain(&renames));
+    let name = |line: &String| match parser::line(line) {
+        Ok(Line::Column { name, .. }) => quote_name(&name).into(),
+        _ => line.clone(),
+    };
+    Ok(lines[..keep.len()].iter().map(name).collect())
 }

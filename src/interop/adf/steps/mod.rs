@@ -12,11 +12,13 @@ mod source;
 mod streams;
 mod tables;
 
-use super::export::Exporter;
+use super::export::{Exporter, cannot};
 use super::import::Importer;
 use super::script::clause;
 use crate::diagnostics::{Error, Result};
+use crate::formats::OnError;
 use crate::nodes;
+use crate::nodes::Setting;
 use crate::nodes::common::paths;
 
 pub struct Step {
@@ -70,8 +72,15 @@ fn on_error(writing: &mut Exporter) -> Result<()> {
         writing.text("on_error") == Some("reject"),
         "send bad records to a port of their own",
     )?;
-    if writing.text("on_error") == Some("fail") && writing.node.kind != "source" {
-        writing.remark("in ADF, a value that does not fit becomes null and the run goes on");
+    Ok(())
+}
+
+/// ADF has no rejected port, and it makes null of a value that does not fit.
+fn export_on_error(exporter: &mut Exporter, setting: &Setting, on_error: OnError) -> Result<()> {
+    match on_error {
+        OnError::Reject => return Err(cannot(setting, "send bad records to a port of their own")),
+        OnError::Fail => exporter.remark("in ADF, a value that does not fit becomes null and the run goes on"),
+        OnError::Null => {}
     }
     Ok(())
 }

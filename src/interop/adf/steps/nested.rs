@@ -1,134 +1,191 @@
 //! Flatten, parse and stringify.
 
-use super::{Step, on_error, step};
+use super::{Step, export_on_error, step};
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::{Line, parser};
+use crate::formats::OnError;
 use crate::interop::adf::arguments::{flag, text};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, EVERYTHING};
 use crate::interop::adf::printer::{ExprPrinter, verbatim};
 use crate::interop::adf::script::{call, quoted};
+use crate::nodes::kinds::flatten::{Combine, FlattenConfig};
+use crate::nodes::kinds::parse::{ParseConfig, ParseFormat};
+use crate::nodes::kinds::stringify::{StringifyConfig, StringifyFormat};
+use crate::nodes::{Delimiter, LineList};
 use crate::plan;
 use crate::value::{Type, quote_name};
 
 pub const STEPS: &[Step] = &[
     step("foldDown", "flatten", read_flatten, write_flatten),
-    step("parse", "parse", read_text, write_parse),
-    step("stringify", "stringify", read_text, write_stringify),
+    step("parse", "parse", read_parse, write_parse),
+    step("stringify", "stringify", read_stringify, write_stringify),
 ];
 
-fn read_flatten(reading: &mut Importer) -> Option<()> {
-    let mut paths = reading.arguments.take_clause("unroll").unwrap_or_default();
+fn read_flatten(importer: &mut Importer) -> Option<()> {
+    let mut paths = importer.arguments.take_clause("unroll").unwrap_or_default();
     let root = if paths.len() == 2 { paths.pop() } else { None };
-    paths.extend(reading.arguments.take_clause("unrollMultiple").unwrap_or_default());
-    paths.iter().chain(&root).all(|path| parser::path(path).is_ok()).then_some(())?;
-    reading.set("unroll", paths);
-    reading.set("root", root);
-    mapping::read(reading);
-    reading.node.settings.entry("columns").or_insert_with(|| vec![EVERYTHING].into());
+    paths.extend(importer.arguments.take_clause("unrollMultiple").unwrap_or_default());
+    if paths.iter().chain(&root).any(|path| parser::path(path).is_err()) {
+        return None;
+    }
+    importer.put(&FlattenConfig::UNROLL, paths);
+    importer.put(&FlattenConfig::ROOT, root);
+    mapping::read(importer, &FlattenConfig::COLUMNS);
+    // Without a mapping, Flowmill would expand structs, and ADF does not.
+    if !FlattenConfig::COLUMNS.is_written(&importer.node) {
+        importer.put(&FlattenConfig::COLUMNS, vec![EVERYTHING.to_owned()]);
+    }
     Some(())
 }
 
-fn write_flatten(writing: &mut Exporter) -> Result<()> {
-    let (paths, root) = (writing.lines("unroll"), writing.text("root"));
-    let has_entries = paths.iter().any(|path| parser::path(path).is_ok_and(|path| path.entries));
-    writing.refuse("unroll", has_entries, "unroll the entries of an object")?;
-    writing.refuse(
-        "combine",
-        writing.text("combine") == Some("zip") && paths.len() > 1,
-        "unroll arrays side by side",
-    )?;
-    writing.refuse("root", paths.len() > 1 && root.is_some(), "have a root for several arrays")?;
-    writing.refuse("position", writing.text("position").is_some(), "give an element's place")?;
-    let spelled =
-        paths.iter().chain(&root).map(|path| writing.on_input(0).expression(path)).collect::<Result<Vec<_>>>()?;
-    let (verb, unroll) = match paths.len() {
-        0 => ("select", None),
-        1 => ("foldDown", Some(call("unroll", &spelled))),
-        _ => ("foldDown", Some(call("unrollMultiple", &spelled))),
-    };
-    let unrolled = writing
-        .relations()
-        .rfind(|(_, relation)| matches!(relation.operator, plan::Operator::Unnest(_)))
-        .map(|(rows, _)| rows);
-    let spelling = if paths.is_empty() { writing.on_input(0) } else { writing.on(unrolled) };
-    let main = |writing: &mut Exporter, lines: Vec<String>| {
-        writing.main(verb, unroll.iter().cloned().chain(mapping::arguments(writing, Some(lines))).collect())
-    };
-    let lines = mapping::lines(writing, &spelling)?;
-    if lines.is_empty() {
-        let what = "spread structs whose fields are not known here. List the columns";
-        writing.refuse("columns", spelling.columns().is_none(), what)?;
-        let spread = mapping::in_full(writing, &spelling).transpose()?;
-        return main(writing, spread.unwrap_or_else(|| vec![EVERYTHING.into()]));
-    } else if lines.iter().all(|line| mapping::only_renames(line)) {
-        return main(writing, spelling.lines(&lines)?);
+fn write_flatten(exporter: &mut Exporter) -> Result<()> {
+    let FlattenConfig { unroll, combine, root, columns, position, duplicates } = FlattenConfig::of(exporter.node);
+    if unroll.iter().any(|path| parser::path(path).is_ok_and(|path| path.entries)) {
+        return Err(cannot(&FlattenConfig::UNROLL, "unroll the entries of an object"));
     }
-    let spelling = spelling.lifting();
-    let (lines, lifted) = (spelling.lines(&lines).map_err(|error| error.in_setting("columns"))?, spelling.lifted());
-    main(writing, lifted.iter().map(|(name, path)| mapping::assignment(name, path)).collect())?;
-    let renames = mapping::renames(writing, &lines, &ExprPrinter::default(), lifted.into_keys().collect())?;
-    writing.helper("select", mapping::arguments(writing, Some(renames)));
+    if unroll.len() > 1 && combine == Combine::Zip {
+        return Err(cannot(&FlattenConfig::COMBINE, "unroll arrays side by side"));
+    }
+    if unroll.len() > 1 && root.is_some() {
+        return Err(cannot(&FlattenConfig::ROOT, "have a root for several arrays"));
+    }
+    if position.is_some() {
+        return Err(cannot(&FlattenConfig::POSITION, "give an element's position"));
+    }
+    let paths =
+        unroll.iter().chain(&root).map(|path| exporter.on_input(0).expression(path)).collect::<Result<Vec<_>>>()?;
+    let (verb, clause) = match unroll.len() {
+        0 => ("select", None),
+        1 => ("foldDown", Some(call("unroll", &paths))),
+        _ => ("foldDown", Some(call("unrollMultiple", &paths))),
+    };
+    let last_unnest =
+        exporter.relations().rfind(|(_, relation)| matches!(relation.operator, plan::Operator::Unnest(_)));
+    let printer = if unroll.is_empty() { exporter.on_input(0) } else { exporter.on(last_unnest.map(|(rows, _)| rows)) };
+    let write_main = |exporter: &mut Exporter, lines: Vec<String>| {
+        exporter.main(verb, clause.iter().cloned().chain(mapping::arguments(&duplicates, Some(lines))).collect())
+    };
+    let lines = mapping::lines(&columns, &duplicates, &printer)?;
+    if lines.is_empty() {
+        if printer.columns().is_none() {
+            let error = cannot(&FlattenConfig::COLUMNS, "expand structs whose fields are not known here");
+            return Err(error.with_hint("List the columns"));
+        }
+        let expanded = mapping::in_full(exporter, &printer).transpose()?;
+        return write_main(exporter, expanded.unwrap_or_else(|| vec![EVERYTHING.into()]));
+    }
+    if lines.iter().all(|line| mapping::only_renames(line)) {
+        return write_main(exporter, printer.lines(&lines)?);
+    }
+    // ADF's flatten cannot compute. It gives each path that the lines read as a column, and later steps compute.
+    let printer = printer.extracting_paths();
+    let lines = printer.lines(&lines).map_err(|error| columns.error(error))?;
+    let extracted = printer.into_extracted_paths();
+    write_main(exporter, extracted.iter().map(|(name, path)| mapping::assignment(name, path)).collect())?;
+    let renames = mapping::renames(exporter, &lines, &ExprPrinter::default(), extracted.into_keys().collect());
+    let renames = renames.map_err(|error| columns.error(error))?;
+    exporter.helper("select", mapping::arguments(&duplicates, Some(renames)));
     Ok(())
 }
 
-fn read_text(reading: &mut Importer) -> Option<()> {
-    let format = reading.arguments.take("format", text).map_or("json".into(), |format| format.to_lowercase());
-    let (columns, delimiter) = (reading.arguments.take_lines(), reading.arguments.take("columnDelimiter", text));
-    (["json", "delimited"].contains(&format.as_str()) || format == "xml" && reading.node.kind == "parse")
-        .then_some(())?;
-    // What is parsed or stringified here has no word for null, and doubles its quotes.
-    for (option, usual) in [("nullValue", ""), ("quoteChar", "\""), ("escapeChar", "\"")] {
-        reading.option(option, |value| text(value).filter(|given| given == usual || format != "delimited"));
+/// What ADF's parse and stringify both say.
+struct TextStep {
+    format: ParseFormat,
+    delimiter: Option<String>,
+    columns: Vec<String>,
+}
+
+fn read_text_step(importer: &mut Importer) -> Option<TextStep> {
+    let format = match importer.arguments.take("format", text).map(|name| name.to_lowercase()).as_deref() {
+        None | Some("json") => ParseFormat::Json,
+        Some("xml") => ParseFormat::Xml,
+        Some("delimited") => ParseFormat::Delimited,
+        Some(_) => return None,
+    };
+    let columns = importer.arguments.take_lines();
+    let delimiter = importer.arguments.take("columnDelimiter", text);
+    // Delimited text in a column has no marker for null, and doubles its quotes. Any other dialect stops the run.
+    for (option, supported) in [("nullValue", ""), ("quoteChar", "\""), ("escapeChar", "\"")] {
+        importer
+            .option(option, |value| text(value).filter(|given| given == supported || format != ParseFormat::Delimited));
     }
-    reading.option("columnNamesAsHeader", |value| flag(value).filter(|is_on| !is_on));
-    reading.set("format", format);
-    reading.set("delimiter", delimiter);
-    reading.set("columns", columns);
-    if reading.node.kind == "parse" {
-        reading.flag("columnNamesAsHeader", "header");
-        reading.set("on_error", "null");
-    }
+    importer.option("columnNamesAsHeader", |value| flag(value).filter(|is_on| !is_on));
+    Some(TextStep { format, delimiter, columns })
+}
+
+fn read_parse(importer: &mut Importer) -> Option<()> {
+    let TextStep { format, delimiter, columns } = read_text_step(importer)?;
+    importer.put(&ParseConfig::FORMAT, format);
+    importer.put(&ParseConfig::DELIMITER, delimiter);
+    importer.put(&ParseConfig::COLUMNS, columns);
+    importer.take_flag("columnNamesAsHeader", &ParseConfig::HEADER);
+    importer.put(&ParseConfig::ON_ERROR, OnError::Null);
     Some(())
 }
 
-/// Each line as `name = value ? type`, and the format.
-fn typed_lines(writing: &Exporter, type_of: impl Fn(&str) -> Option<Type>) -> Result<Vec<String>> {
-    let (spelling, format) = (writing.on_input(0), writing.text("format").unwrap_or_default());
-    let typed = |line: &str| match parser::line(line) {
+fn read_stringify(importer: &mut Importer) -> Option<()> {
+    let TextStep { format, delimiter, columns } = read_text_step(importer)?;
+    let format = match format {
+        ParseFormat::Json => StringifyFormat::Json,
+        ParseFormat::Delimited => StringifyFormat::Delimited,
+        ParseFormat::Xml => return None,
+    };
+    importer.put(&StringifyConfig::FORMAT, format);
+    importer.put(&StringifyConfig::DELIMITER, delimiter);
+    importer.put(&StringifyConfig::COLUMNS, columns);
+    Some(())
+}
+
+/// Prints each line as `name = value ? type`. `type_of` supplies the type of a column whose line has none.
+fn typed_lines(exporter: &Exporter, lines: &LineList, type_of: impl Fn(&str) -> Option<Type>) -> Result<Vec<String>> {
+    let printer = exporter.on_input(0);
+    let typed = |line: &String| match parser::line(line) {
         Ok(Line::Column { name, value, declared }) => {
-            let unknown = || Error::invalid("ADF needs the type, which is not known here. Add ? and the type");
-            let ty =
-                declared.or_else(|| type_of(&name)).ok_or_else(|| unknown().in_setting("columns").in_line(line))?;
-            Ok(format!("{} = {} ? {}", quote_name(&name), spelling.part(line, &value)?, super::source::filled(&ty)))
+            let Some(ty) = declared.or_else(|| type_of(&name)) else {
+                let error = Error::invalid("ADF needs the type, which is not known here");
+                return Err(lines.error(error.with_hint("Add ? and the type").in_line(line)));
+            };
+            Ok(format!("{} = {} ? {}", quote_name(&name), printer.part(line, &value)?, super::source::filled(&ty)))
         }
-        Ok(_) => writing.refuse("columns", true, "have a rule here").map(|()| String::new()),
+        Ok(_) => Err(lines.error(Error::invalid("ADF cannot have a rule here"))),
         Err(_) => Ok(verbatim(line)),
     };
-    let mut arguments = writing.lines("columns").into_iter().map(typed).collect::<Result<Vec<_>>>()?;
-    arguments.push(format!("format: {}", quoted(format)));
-    if format == "delimited" {
-        arguments.push(format!("columnDelimiter: {}", quoted(writing.delimiter()?.as_deref().unwrap_or(","))));
-    }
-    Ok(arguments)
+    lines.iter().map(typed).collect()
 }
 
-fn write_parse(writing: &mut Exporter) -> Result<()> {
-    on_error(writing)?;
-    let inferred = |name: &str| Some(writing.columns()?.find(name).ok()??.1.clone());
-    let mut arguments = typed_lines(writing, |name| inferred(name).or(writing.is_imported().then_some(Type::String)))?;
-    match writing.text("format") {
-        Some("delimited") => arguments.push(format!("columnNamesAsHeader: {}", writing.is_on("header"))),
-        Some("json") if arguments.iter().any(|line| line.ends_with("[]")) => {
-            arguments.push("documentForm: 'arrayOfDocuments'".into())
+fn delimited_options(delimiter: &Delimiter) -> Result<[String; 2]> {
+    Ok(["format: 'delimited'".into(), format!("columnDelimiter: {}", quoted(&delimiter.or_comma()?))])
+}
+
+fn write_parse(exporter: &mut Exporter) -> Result<()> {
+    let ParseConfig { format, delimiter, header, columns, on_error } = ParseConfig::of(exporter.node);
+    export_on_error(exporter, &ParseConfig::ON_ERROR, on_error)?;
+    let inferred = |name: &str| Some(exporter.columns()?.find(name).ok()??.1.clone());
+    let fallback = exporter.is_imported().then_some(Type::String);
+    let mut arguments = typed_lines(exporter, &columns, |name| inferred(name).or_else(|| fallback.clone()))?;
+    match format {
+        ParseFormat::Json => {
+            let has_array = arguments.iter().any(|line| line.ends_with("[]"));
+            let form = if has_array { "arrayOfDocuments" } else { "singleDocument" };
+            arguments.extend(["format: 'json'".into(), format!("documentForm: '{form}'")]);
         }
-        Some("json") => arguments.push("documentForm: 'singleDocument'".into()),
-        _ => {}
+        ParseFormat::Xml => arguments.push("format: 'xml'".into()),
+        ParseFormat::Delimited => {
+            arguments.extend(delimited_options(&delimiter)?);
+            arguments.push(format!("columnNamesAsHeader: {header}"));
+        }
     }
-    writing.main("parse", arguments)
+    exporter.main("parse", arguments)
 }
 
-fn write_stringify(writing: &mut Exporter) -> Result<()> {
-    writing.main("stringify", typed_lines(writing, |_| Some(Type::String))?)
+fn write_stringify(exporter: &mut Exporter) -> Result<()> {
+    let StringifyConfig { format, delimiter, columns } = StringifyConfig::of(exporter.node);
+    let mut arguments = typed_lines(exporter, &columns, |_| Some(Type::String))?;
+    match format {
+        StringifyFormat::Json => arguments.push("format: 'json'".into()),
+        StringifyFormat::Delimited => arguments.extend(delimited_options(&delimiter)?),
+    }
+    exporter.main("stringify", arguments)
 }

@@ -9,95 +9,115 @@ use crate::interop::adf::names::identifier;
 use crate::interop::adf::printer::verbatim;
 use crate::interop::adf::script::{call, clause, quoted};
 use crate::nodes::common::sort_keys;
-use crate::plan;
+use crate::nodes::kinds::alter_row::AlterRowConfig;
+use crate::nodes::kinds::assert::{AssertConfig, OnFailure};
+use crate::nodes::kinds::filter::FilterConfig;
+use crate::nodes::kinds::sort::SortConfig;
+use crate::nodes::{LineList, TypedSetting};
 
 pub const STEPS: &[Step] = &[
-    step("filter", "filter", read_condition, |writing| writing.main("filter", vec![writing.expression("condition")?])),
+    step("filter", "filter", read_filter, write_filter),
     step("sort", "sort", read_sort, write_sort),
-    step("alterRow", "alter_row", read_rules, write_alter_row),
+    step("alterRow", "alter_row", read_alter_row, write_alter_row),
     step("assert", "assert", read_assert, write_assert),
 ];
 
-pub fn read_condition(reading: &mut Importer) -> Option<()> {
-    let mut lines = reading.arguments.take_lines().into_iter();
-    reading.set("condition", lines.next().filter(|condition| condition != MISSING));
+pub(super) fn read_condition(importer: &mut Importer, setting: &TypedSetting<Option<String>>) {
+    let mut lines = importer.arguments.take_lines().into_iter();
+    importer.put(setting, lines.next().filter(|condition| condition != MISSING));
     // There is only one condition, so further lines go back to be named in the error.
-    reading.arguments.0.extend(lines);
+    importer.arguments.0.extend(lines);
+}
+
+fn read_filter(importer: &mut Importer) -> Option<()> {
+    read_condition(importer, &FilterConfig::CONDITION);
     Some(())
 }
 
-pub fn read_order(reading: &mut Importer) {
-    let keys = reading.arguments.take_calls(&["asc", "desc"]);
-    reading.set("order", keys);
+fn write_filter(exporter: &mut Exporter) -> Result<()> {
+    let FilterConfig { condition } = FilterConfig::of(exporter.node);
+    exporter.main("filter", vec![exporter.print_expression(&FilterConfig::CONDITION, condition.as_deref())?])
 }
 
-pub fn write_order(writing: &Exporter, input: usize) -> Result<Vec<String>> {
-    let key = |line: &str| {
-        let Ok(sort_keys::ParsedSortKey { value, descending: descends, nulls_first: nulls }) = sort_keys::parse(line)
-        else {
-            return Ok(verbatim(line));
-        };
-        let nulls_first = nulls.and_then(|nulls| flag(&line[nulls.span])).unwrap_or(false);
-        let value = writing.on_input(input).part(line, &value).map_err(|error| error.in_setting("order"))?;
-        Ok(format!("{}({value}, {nulls_first})", if descends { "desc" } else { "asc" }))
+pub(super) fn read_order(importer: &mut Importer, setting: &TypedSetting<LineList>) {
+    let keys = importer.arguments.take_calls(&["asc", "desc"]);
+    importer.put(setting, keys);
+}
+
+/// Prints sort keys on the input at this index, each with its direction and the position of nulls written out.
+pub(super) fn write_order(exporter: &Exporter, order: &LineList, input: usize) -> Result<Vec<String>> {
+    let print = |line: &String| {
+        let Ok(key) = sort_keys::parse(line) else { return Ok(verbatim(line)) };
+        let nulls_first = key.nulls_first.and_then(|nulls| flag(&line[nulls.span])).unwrap_or(false);
+        let value = exporter.on_input(input).part(line, &key.value).map_err(|error| order.error(error))?;
+        Ok(format!("{}({value}, {nulls_first})", if key.descending { "desc" } else { "asc" }))
     };
-    writing.lines("order").into_iter().map(key).collect()
+    order.iter().map(print).collect()
 }
 
-fn read_sort(reading: &mut Importer) -> Option<()> {
-    read_order(reading);
-    reading.flag("caseInsensitive", "ignore_case");
+fn read_sort(importer: &mut Importer) -> Option<()> {
+    read_order(importer, &SortConfig::ORDER);
+    importer.take_flag("caseInsensitive", &SortConfig::IGNORE_CASE);
     Some(())
 }
 
-fn write_sort(writing: &mut Exporter) -> Result<()> {
-    let ignores_case = writing.is_on("ignore_case").then(|| "caseInsensitive: true".to_owned());
-    writing.main("sort", write_order(writing, 0)?.into_iter().chain(ignores_case).collect())
+fn write_sort(exporter: &mut Exporter) -> Result<()> {
+    let SortConfig { order, ignore_case } = SortConfig::of(exporter.node);
+    let mut arguments = write_order(exporter, &order, 0)?;
+    if ignore_case {
+        arguments.push("caseInsensitive: true".into());
+    }
+    exporter.main("sort", arguments)
 }
 
-fn read_rules(reading: &mut Importer) -> Option<()> {
-    let rules = reading.arguments.take_lines();
-    reading.set("rules", rules);
+fn read_alter_row(importer: &mut Importer) -> Option<()> {
+    let rules = importer.arguments.take_lines();
+    importer.put(&AlterRowConfig::RULES, rules);
     Some(())
 }
 
-fn write_alter_row(writing: &mut Exporter) -> Result<()> {
-    let rules = writing.lines("rules").into_iter().map(|rule| writing.on_input(0).expression(rule));
-    writing.main("alterRow", rules.collect::<Result<_>>().map_err(|error| error.in_setting("rules"))?)
+fn write_alter_row(exporter: &mut Exporter) -> Result<()> {
+    let AlterRowConfig { rules } = AlterRowConfig::of(exporter.node);
+    let arguments: Result<Vec<_>> = rules.iter().map(|rule| exporter.on_input(0).expression(rule)).collect();
+    exporter.main("alterRow", arguments.map_err(|error| rules.error(error))?)
 }
 
-fn read_assert(reading: &mut Importer) -> Option<()> {
-    let aborts = reading.arguments.take("abort", flag) == Some(true);
-    reading.set("on_failure", aborts.then_some("fail"));
-    read_rules(reading)
+fn read_assert(importer: &mut Importer) -> Option<()> {
+    if importer.arguments.take("abort", flag) == Some(true) {
+        importer.put(&AssertConfig::ON_FAILURE, OnFailure::Fail);
+    }
+    let rules = importer.arguments.take_lines();
+    importer.put(&AssertConfig::RULES, rules);
+    Some(())
 }
 
-/// ADF wants each expectation's flag as a bare word, and an id.
-fn write_assert(writing: &mut Exporter) -> Result<()> {
-    let joined = writing
-        .relations()
-        .find(|(_, relation)| matches!(relation.operator, plan::Operator::Join(_)))
-        .map(|(rows, _)| rows);
-    let expectation = |(place, line): (usize, &str)| {
-        let Some((kind, given)) = clause(line.trim()).filter(|(_, given)| !given.is_empty()) else {
-            return Ok(verbatim(line));
-        };
-        let subject = if kind.eq_ignore_ascii_case("expectExists") { writing.on(joined) } else { writing.on_input(0) };
-        let is_set = |given: &&String| !["null", "null()"].contains(&given.as_str());
-        let id = given
-            .get(2)
-            .filter(is_set)
-            .cloned()
-            .unwrap_or_else(|| quoted(&format!("{}{}", identifier(&writing.node.name), place + 1)));
-        let ignores_nulls = given.get(1).and_then(|given| flag(given)).unwrap_or(false);
-        let rest = given
-            .iter()
-            .skip(3)
-            .map(|text| if is_set(&text) { writing.on_input(0).expression(text) } else { Ok("null".into()) });
-        let arguments = [subject.expression(&given[0]), Ok(ignores_nulls.to_string()), Ok(id)].into_iter().chain(rest);
-        Ok(call(kind, &arguments.collect::<Result<Vec<_>>>().map_err(|error| error.in_setting("rules"))?))
+fn write_assert(exporter: &mut Exporter) -> Result<()> {
+    let AssertConfig { rules, on_failure } = AssertConfig::of(exporter.node);
+    let mut arguments = Vec::new();
+    for (index, line) in rules.iter().enumerate() {
+        arguments.push(expectation(exporter, index, line).map_err(|error| rules.error(error))?);
+    }
+    if on_failure == OnFailure::Fail {
+        arguments.push("abort: true".into());
+    }
+    exporter.main("assert", arguments)
+}
+
+/// Prints one expectation. ADF needs its flag for nulls as a bare word, and an id, which is made from `index` if need be.
+fn expectation(exporter: &Exporter, index: usize, line: &str) -> Result<String> {
+    let Some((function, given)) = clause(line.trim()).filter(|(_, given)| !given.is_empty()) else {
+        return Ok(verbatim(line));
     };
-    let mut arguments = writing.lines("rules").into_iter().enumerate().map(expectation).collect::<Result<Vec<_>>>()?;
-    arguments.extend((writing.text("on_failure") == Some("fail")).then(|| "abort: true".into()));
-    writing.main("assert", arguments)
+    let is_null = |argument: &str| argument == "null" || argument == "null()";
+    let printer = if function.eq_ignore_ascii_case("expectExists") { exporter.on_join() } else { exporter.on_input(0) };
+    let nulls_pass = given.get(1).and_then(|argument| flag(argument)).unwrap_or(false);
+    let id = match given.get(2) {
+        Some(id) if !is_null(id) => id.clone(),
+        _ => quoted(&format!("{}{}", identifier(&exporter.node.name), index + 1)),
+    };
+    let mut arguments = vec![printer.expression(&given[0])?, nulls_pass.to_string(), id];
+    for argument in given.iter().skip(3) {
+        arguments.push(if is_null(argument) { "null".into() } else { exporter.on_input(0).expression(argument)? });
+    }
+    Ok(call(function, &arguments))
 }

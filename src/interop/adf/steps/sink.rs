@@ -11,6 +11,7 @@ use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
 use crate::interop::adf::script::{Statement, quoted};
 use crate::nodes::connection::settings;
+use crate::nodes::kinds::select::SelectConfig;
 use crate::plan::Target;
 use crate::value::formulas::FormulaGuard;
 use crate::value::{Fields, Type, quote_name};
@@ -35,8 +36,9 @@ fn write_cache(writing: &mut Exporter) -> Result<()> {
     let name = |line: &&str| Some(quoted(&parser::path(line).ok()?.names.join(".")));
     let keys: Option<Vec<String>> = writing.lines("keys").iter().map(name).collect();
     writing.refuse("keys", keys.is_none(), "look up by a computed key. Make it a column first")?;
-    let lines = mapping::of_input(writing, false)?;
-    let mut arguments = mapping::arguments(writing, lines);
+    let SelectConfig { columns, duplicates } = SelectConfig::of(writing.node);
+    let lines = mapping::of_input(writing, &columns, &duplicates, false)?;
+    let mut arguments = mapping::arguments(&duplicates, lines);
     arguments.push("store: 'cache'".into());
     arguments.extend(keys.filter(|keys| !keys.is_empty()).map(|keys| format!("keys: [{}]", keys.join(", "))));
     arguments.extend(["validateSchema: false", "format: 'inline'", "output: false", "saveOrder: 1"].map(str::to_owned));
@@ -88,7 +90,7 @@ fn path(reading: &Importer, format: Option<Format>) -> Option<Vec<String>> {
 
 /// Without drift and without a mapping, a sink writes only the columns that it declares, and never a drifted one.
 fn read_columns(reading: &mut Importer) {
-    mapping::read(reading);
+    mapping::read(reading, &SelectConfig::COLUMNS);
     let may_drift = |step: &Statement| {
         step.verb == "pivot"
             || step.verb == "source" && {
@@ -113,7 +115,9 @@ fn write(writing: &mut Exporter) -> Result<()> {
     let (path, is_own) = (writing.text("path").unwrap_or_default(), !places::has_format_in_adf(writing));
     let format = writing.text("format").and_then(Format::named).or_else(|| Format::of_path(path.as_ref()));
     let (format, is_table) = (format.filter(|_| is_own), is_own && settings::is_database(writing.node));
-    let mut lines = mapping::of_input(writing, !writing.is_imported())?;
+    let SelectConfig { columns, duplicates } = SelectConfig::of(writing.node);
+    writing.accept(&SelectConfig::SETTINGS.iter().map(|setting| setting.key).collect::<Vec<_>>());
+    let mut lines = mapping::of_input(writing, &columns, &duplicates, !writing.is_imported())?;
     let columns = writing.columns().cloned().unwrap_or_default();
     let target = writing.checked_node().and_then(|node| node.plan.writes.as_ref()).map(|write| &write.target);
     if is_table && matches!(target, Some(Target::Table(load)) if load.mode == Mode::Upsert && !load.is_marked) {
@@ -129,10 +133,10 @@ fn write(writing: &mut Exporter) -> Result<()> {
         preparations.extend(formula_guard(writing, &columns)?.map(|rule| ("derive", vec![rule])));
     }
     if let Some(lines) = lines.take_if(|_| !preparations.is_empty()) {
-        writing.helper("select", mapping::arguments(writing, Some(lines)));
+        writing.helper("select", mapping::arguments(&duplicates, Some(lines)));
     }
     preparations.into_iter().for_each(|(verb, arguments)| writing.helper(verb, arguments));
-    let mut arguments = mapping::arguments(writing, lines);
+    let mut arguments = mapping::arguments(&duplicates, lines);
     arguments.extend(["allowSchemaDrift: true", "validateSchema: false"].map(str::to_owned));
     if !is_own {
         writing.accept(&OF_THE_STAND_IN.split_whitespace().collect::<Vec<_>>());

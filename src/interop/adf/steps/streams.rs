@@ -2,16 +2,21 @@
 
 use super::rows::{read_condition, read_order, write_order};
 use super::{Step, step};
-use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::{Ast, AstKind, Line, parser};
+use crate::flow::Port;
 use crate::interop::adf::arguments::{MISSING, flag, text};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
-use crate::interop::adf::printer::verbatim;
-use crate::nodes::common::join_keys;
+use crate::interop::adf::printer::{ExprPrinter, verbatim};
+use crate::nodes::Choice;
+use crate::nodes::common::join_keys::{self, Equality, MatchConfig};
+use crate::nodes::kinds::exists::{ExistsConfig, KeptRows};
 use crate::nodes::kinds::join::{JoinConfig, JoinType};
+use crate::nodes::kinds::lookup::{LookupConfig, Pick};
+use crate::nodes::kinds::split::{Routing, SplitConfig};
+use crate::nodes::kinds::union::{UnionBy, UnionConfig};
 use crate::value::quote_name;
-use crate::{nodes, plan};
 
 pub const STEPS: &[Step] = &[
     step("join", "join", read_join, write_join),
@@ -21,80 +26,88 @@ pub const STEPS: &[Step] = &[
     step("split", "split", read_split, write_split),
 ];
 
-/// What a condition is made of. Only a cross join and an exists take any condition.
+/// What a join's condition is made of. In ADF only a cross join and an exists take a custom one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Match {
+enum ConditionClass {
     Equalities,
     Comparisons,
     Custom,
 }
 
-impl Match {
-    fn of(condition: &Ast) -> Self {
+impl ConditionClass {
+    fn of(matching: &MatchConfig) -> Self {
+        let condition = matching.condition.as_deref().and_then(|text| parser::expression(text).ok());
+        condition.as_ref().map_or(Self::Equalities, Self::of_ast)
+    }
+
+    fn of_ast(condition: &Ast) -> Self {
         let AstKind::Call(name, parts) = &condition.kind else { return Self::Custom };
+        if Equality::of_function(name).is_some() {
+            return Self::Equalities;
+        }
         match name.as_str() {
-            "and" => parts.iter().map(Self::of).max().unwrap_or(Self::Custom),
-            "equals" | "equalsNullSafe" | "equalsIgnoreCase" => Self::Equalities,
+            "and" => parts.iter().map(Self::of_ast).max().unwrap_or(Self::Custom),
             "notEquals" | "lesser" | "lesserOrEqual" | "greater" | "greaterOrEqual" => Self::Comparisons,
             _ => Self::Custom,
         }
     }
 
-    fn of_node(writing: &Exporter) -> Self {
-        let condition = writing.text("condition").and_then(|text| parser::expression(text).ok());
-        condition.as_ref().map_or(Self::Equalities, Self::of)
-    }
-
-    /// ADF wants a fixed side for all but equalities.
+    /// The `broadcast` option. ADF needs a fixed side for anything but equalities.
     fn broadcast(self, side: &str) -> String {
         format!("broadcast: '{}'", if self == Self::Equalities { "auto" } else { side })
     }
 
-    fn refuse_custom(self, writing: &Exporter) -> Result<()> {
-        let what = "keep unmatched rows unless the condition is only comparisons joined by &&";
-        writing.refuse("condition", self == Self::Custom && !writing.is_imported(), what)
+    fn refuse_custom(self, exporter: &Exporter) -> Result<()> {
+        if self == Self::Custom && !exporter.is_imported() {
+            let what = "keep unmatched rows unless the condition is only comparisons joined by &&";
+            return Err(cannot(&MatchConfig::CONDITION, what));
+        }
+        Ok(())
     }
 }
 
-fn read_match(reading: &mut Importer) -> Option<()> {
-    reading.arguments.take("broadcast", |value| (text(value)? == "auto").then_some(()));
-    reading.arguments.take("matchType", |value| (text(value)? == "exact").then_some(()));
-    reading.arguments.take("ignoreSpaces", |value| (!flag(value)?).then_some(()));
-    read_condition(reading)
+/// Reads the condition, and drops the options that have the value an export would write.
+fn read_match(importer: &mut Importer) -> Option<()> {
+    importer.arguments.take("broadcast", |value| (text(value)? == "auto").then_some(()));
+    importer.arguments.take("matchType", |value| (text(value)? == "exact").then_some(()));
+    importer.arguments.take("ignoreSpaces", |value| (!flag(value)?).then_some(()));
+    read_condition(importer, &MatchConfig::CONDITION);
+    Some(())
 }
 
-/// The keys and the condition as one.
-fn write_match(writing: &Exporter, if_none: &str) -> Result<String> {
-    let sides = [0, 1].map(|side| writing.on_input(side).beside(&writing.on_input(1 - side)));
-    let key = |line: &str| {
-        let Ok((mut pair, comparison)) = join_keys::parse_pair(line) else { return Ok(verbatim(line)) };
-        let fits = |[left, right]: [&Ast; 2]| sides[0].knows(left) && sides[1].knows(right);
-        if !fits([&pair[0], &pair[1]]) && fits([&pair[1], &pair[0]]) {
-            pair.reverse();
-        }
-        let spelled = |side: usize| match (sides[side].columns(), &pair[side].kind, writing.node.input(side)) {
-            // Without the columns, a name is known to be on both sides only if both have written it.
-            (None, AstKind::Name(name), Some(input)) if pair[0].as_path() == pair[1].as_path() => {
-                Ok(format!("{}@{}", quote_name(&input.node), quote_name(name)))
-            }
-            _ => sides[side].part(line, &pair[side]),
-        };
-        let sign = comparison.operator();
-        Ok(format!("{} {sign} {}", spelled(0)?, spelled(1)?))
-    };
-    let mut parts =
-        writing.lines("keys").into_iter().map(key).collect::<Result<Vec<_>>>().map_err(|it| it.in_setting("keys"))?;
-    if let Some(condition) = writing.text("condition") {
-        let joined = writing.relations().find(|(_, relation)| matches!(relation.operator, plan::Operator::Join(_)));
-        let spelled =
-            writing.on(joined.map(|(rows, _)| rows)).expression(condition).map_err(|it| it.in_setting("condition"))?;
-        parts.push(if parts.is_empty() { spelled } else { format!("({spelled})") });
+/// Prints the keys and the condition as one condition, or returns `if_none` if there is neither.
+fn write_match(exporter: &Exporter, matching: &MatchConfig, if_none: &str) -> Result<String> {
+    let MatchConfig { keys, condition } = matching;
+    let sides = [0, 1].map(|side| exporter.on_input(side).beside(&exporter.on_input(1 - side)));
+    let mut parts = Vec::new();
+    for line in keys.iter() {
+        parts.push(write_key(exporter, &sides, line).map_err(|error| keys.error(error))?);
+    }
+    if let Some(condition) = condition {
+        let printed = exporter.on_join().expression(condition).map_err(|error| MatchConfig::CONDITION.error(error))?;
+        parts.push(if parts.is_empty() { printed } else { format!("({printed})") });
     }
     Ok(if parts.is_empty() { if_none.to_owned() } else { parts.join(" && ") })
 }
 
-fn read_join(reading: &mut Importer) -> Option<()> {
-    let join_type = match reading.arguments.take("joinType", text).as_deref() {
+fn write_key(exporter: &Exporter, sides: &[ExprPrinter; 2], line: &str) -> Result<String> {
+    let Ok((mut pair, equality)) = join_keys::parse_pair(line) else { return Ok(verbatim(line)) };
+    let fits = |left: &Ast, right: &Ast| sides[0].knows(left) && sides[1].knows(right);
+    if !fits(&pair[0], &pair[1]) && fits(&pair[1], &pair[0]) {
+        pair.reverse();
+    }
+    let print = |side: usize| match (sides[side].columns(), &pair[side].kind, exporter.node.input(side)) {
+        // Without the columns, a name is known to be on both sides only if it is written on both.
+        (None, AstKind::Name(name), Some(input)) if pair[0].as_path() == pair[1].as_path() => {
+            Ok(format!("{}@{}", quote_name(&input.node), quote_name(name)))
+        }
+        _ => sides[side].part(line, &pair[side]),
+    };
+    Ok(format!("{} {} {}", print(0)?, equality.operator(), print(1)?))
+}
+
+fn read_join(importer: &mut Importer) -> Option<()> {
+    let join_type = match importer.arguments.take("joinType", text).as_deref() {
         None | Some("inner") => JoinType::Inner,
         Some("left" | "left_outer") => JoinType::Left,
         Some("right" | "right_outer") => JoinType::Right,
@@ -102,105 +115,148 @@ fn read_join(reading: &mut Importer) -> Option<()> {
         Some("cross") => JoinType::Cross,
         Some(_) => return None,
     };
-    reading.put(&JoinConfig::TYPE, join_type);
-    read_match(reading)
+    importer.put(&JoinConfig::TYPE, join_type);
+    read_match(importer)
 }
 
-fn write_join(writing: &mut Exporter) -> Result<()> {
-    let JoinConfig { join_type, matching: _ } = JoinConfig::of(writing.node);
-    let how = Match::of_node(writing);
-    let (ty, side) = match join_type {
-        JoinType::Inner if how == Match::Custom => ("cross", "auto"),
-        JoinType::Cross => ("cross", "auto"),
-        JoinType::Full => ("outer", "both"),
-        JoinType::Right => ("right", "left"),
-        JoinType::Left => ("left", "right"),
+fn write_join(exporter: &mut Exporter) -> Result<()> {
+    let JoinConfig { mut join_type, matching } = JoinConfig::of(exporter.node);
+    let class = ConditionClass::of(&matching);
+    if join_type == JoinType::Inner && class == ConditionClass::Custom {
+        join_type = JoinType::Cross;
+    }
+    let (name_in_adf, broadcast_side) = match join_type {
         JoinType::Inner => ("inner", "right"),
+        JoinType::Left => ("left", "right"),
+        JoinType::Right => ("right", "left"),
+        JoinType::Full => ("outer", "both"),
+        JoinType::Cross => ("cross", "auto"),
     };
-    if ty != "cross" {
-        how.refuse_custom(writing)?;
+    let condition = if join_type == JoinType::Cross {
+        write_match(exporter, &matching, "true()")?
+    } else {
+        class.refuse_custom(exporter)?;
+        write_match(exporter, &matching, MISSING)?
+    };
+    let arguments = vec![
+        condition,
+        format!("joinType: '{name_in_adf}'"),
+        "matchType: 'exact'".into(),
+        "ignoreSpaces: false".into(),
+        class.broadcast(broadcast_side),
+    ];
+    exporter.main("join", arguments)
+}
+
+fn read_lookup(importer: &mut Importer) -> Option<()> {
+    let takes_all = importer.arguments.take("multiple", flag) == Some(true);
+    let pickup = importer.arguments.take("pickup", text);
+    if takes_all {
+        importer.put(&LookupConfig::PICK, Pick::All);
+    } else if pickup.as_deref() == Some("last") {
+        importer.put(&LookupConfig::PICK, Pick::Last);
     }
-    let condition = write_match(writing, if ty == "cross" { "true()" } else { MISSING })?;
-    let options = [&format!("joinType: '{ty}'"), "matchType: 'exact'", "ignoreSpaces: false", &how.broadcast(side)];
-    writing.main("join", [condition].into_iter().chain(options.map(str::to_owned)).collect())
+    read_order(importer, &LookupConfig::ORDER);
+    read_match(importer)
 }
 
-fn read_lookup(reading: &mut Importer) -> Option<()> {
-    let (takes_all, pickup) = (reading.arguments.take("multiple", flag), reading.arguments.take("pickup", text));
-    reading
-        .set("pick", if takes_all == Some(true) { Some("all") } else { pickup.as_deref().filter(|it| *it == "last") });
-    read_order(reading);
-    read_match(reading)
-}
-
-fn write_lookup(writing: &mut Exporter) -> Result<()> {
-    let (order, pick) = (write_order(writing, 1)?, writing.text("pick").unwrap_or_default());
-    // A lookup from ADF that has no order took any partner there.
-    if order.is_empty() && (pick == "last" || pick == "first" && !writing.is_imported()) {
-        let message = format!("ADF cannot take the {pick} partner unless they are put in an order. Set order");
-        return Err(Error::invalid(message).with_fixes([Fix::new("Take every partner", "pick", "all")]));
+fn write_lookup(exporter: &mut Exporter) -> Result<()> {
+    let LookupConfig { matching, pick, order } = LookupConfig::of(exporter.node);
+    let order = write_order(exporter, &order, 1)?;
+    let pickup = match (pick, order.is_empty()) {
+        (Pick::All, _) => None,
+        (Pick::First, false) => Some("first"),
+        (Pick::Last, false) => Some("last"),
+        // An imported lookup without an order took any match in ADF.
+        (Pick::First, true) if exporter.is_imported() => Some("any"),
+        (Pick::First | Pick::Last, true) => {
+            let message = format!("ADF cannot take the {} match unless they are put in an order", pick.choice_name());
+            let fix = LookupConfig::PICK.fix("Take every match", Pick::All);
+            return Err(Error::invalid(message).with_hint("Set order").with_fixes([fix]));
+        }
+    };
+    let class = ConditionClass::of(&matching);
+    class.refuse_custom(exporter)?;
+    let mut arguments = vec![write_match(exporter, &matching, MISSING)?, format!("multiple: {}", pick == Pick::All)];
+    if let Some(pickup) = pickup {
+        arguments.push(format!("pickup: '{pickup}'"));
     }
-    let how = Match::of_node(writing);
-    how.refuse_custom(writing)?;
-    let mut arguments = vec![write_match(writing, MISSING)?, format!("multiple: {}", pick == "all")];
-    arguments.extend((pick != "all").then(|| format!("pickup: '{}'", if order.is_empty() { "any" } else { pick })));
-    writing.main("lookup", [arguments, order, vec![how.broadcast("right")]].concat())
+    arguments.extend(order);
+    arguments.push(class.broadcast("right"));
+    exporter.main("lookup", arguments)
 }
 
-fn read_exists(reading: &mut Importer) -> Option<()> {
-    let negates = reading.arguments.take("negate", flag) == Some(true);
-    reading.set("keep", negates.then_some("unmatched"));
-    read_match(reading)
+fn read_exists(importer: &mut Importer) -> Option<()> {
+    if importer.arguments.take("negate", flag) == Some(true) {
+        importer.put(&ExistsConfig::KEEP, KeptRows::Unmatched);
+    }
+    read_match(importer)
 }
 
-fn write_exists(writing: &mut Exporter) -> Result<()> {
-    let negate = format!("negate: {}", writing.text("keep") == Some("unmatched"));
-    writing.main("exists", vec![write_match(writing, MISSING)?, negate, Match::of_node(writing).broadcast("right")])
+fn write_exists(exporter: &mut Exporter) -> Result<()> {
+    let ExistsConfig { keep, matching } = ExistsConfig::of(exporter.node);
+    let arguments = vec![
+        write_match(exporter, &matching, MISSING)?,
+        format!("negate: {}", keep == KeptRows::Unmatched),
+        ConditionClass::of(&matching).broadcast("right"),
+    ];
+    exporter.main("exists", arguments)
 }
 
-fn read_union(reading: &mut Importer) -> Option<()> {
-    let by_name = reading.arguments.take("byName", flag);
-    reading.set("by", (by_name == Some(false)).then_some("position"));
+fn read_union(importer: &mut Importer) -> Option<()> {
+    if importer.arguments.take("byName", flag) == Some(false) {
+        importer.put(&UnionConfig::BY, UnionBy::Position);
+    }
     Some(())
 }
 
-fn write_union(writing: &mut Exporter) -> Result<()> {
-    writing.main("union", vec![format!("byName: {}", writing.text("by") == Some("name"))])
+fn write_union(exporter: &mut Exporter) -> Result<()> {
+    let UnionConfig { by } = UnionConfig::of(exporter.node);
+    exporter.main("union", vec![format!("byName: {}", by == UnionBy::Name)])
 }
 
-fn read_split(reading: &mut Importer) -> Option<()> {
-    let (conditions, names) = (reading.arguments.take_lines(), &reading.statement.outputs);
-    (conditions.len()..=conditions.len() + 1).contains(&names.len()).then_some(())?;
-    let to_all = reading.arguments.take("disjoint", flag) == Some(true);
-    reading.set(
-        "outputs",
-        names
-            .iter()
-            .zip(&conditions)
-            .map(|(name, condition)| format!("{} = {condition}", quote_name(name)))
-            .collect::<Vec<_>>(),
-    );
-    reading.set("match", to_all.then_some("all"));
-    let spare = messages::unused_name("rest", |name| names.iter().any(|taken| taken == name));
-    reading.set("default", names.get(conditions.len()).cloned().or((spare != "rest").then_some(spare)));
+fn read_split(importer: &mut Importer) -> Option<()> {
+    let conditions = importer.arguments.take_lines();
+    let names = &importer.statement.outputs;
+    if !(conditions.len()..=conditions.len() + 1).contains(&names.len()) {
+        return None;
+    }
+    let lines = names.iter().zip(&conditions).map(|(name, condition)| format!("{} = {condition}", quote_name(name)));
+    importer.put(&SplitConfig::OUTPUTS, lines.collect::<Vec<_>>());
+    if importer.arguments.take("disjoint", flag) == Some(true) {
+        importer.put(&SplitConfig::MATCH, Routing::All);
+    }
+    let default = SplitConfig::DEFAULT.get(&importer.node);
+    if let Some(name) = names.get(conditions.len()) {
+        importer.put(&SplitConfig::DEFAULT, name.clone());
+    } else if names.contains(&default) {
+        // The node always has a default output, which needs a name that no condition's output has.
+        let spare = messages::unused_name(&default, |name| names.iter().any(|taken| taken == name));
+        importer.put(&SplitConfig::DEFAULT, spare);
+    }
     Some(())
 }
 
-fn write_split(writing: &mut Exporter) -> Result<()> {
-    let condition = |line: &str| match parser::line(line) {
-        Ok(Line::Column { value, .. }) => writing.on_input(0).part(line, &value).map_err(|it| it.in_setting("outputs")),
-        _ => Ok(verbatim(line.split_once('=').map_or(line, |(_, condition)| condition))),
-    };
-    let named = writing.lines("outputs").into_iter().filter(|line| line.contains('='));
-    let mut arguments = named.map(condition).collect::<Result<Vec<_>>>()?;
-    arguments.push(format!("disjoint: {}", writing.text("match") == Some("all")));
-    writing.outputs = nodes::outputs(writing.node);
-    let is_rest = |input: &crate::flow::Port| input.node == writing.node.name && input.output == "rest";
-    if writing.text("default").is_none()
-        && !writing.flow.nodes.iter().flat_map(|node| &node.inputs).any(is_rest)
-        && arguments.len() > 1
-    {
-        writing.outputs.pop();
+fn write_split(exporter: &mut Exporter) -> Result<()> {
+    let config = SplitConfig::of(exporter.node);
+    let SplitConfig { outputs, routing, default_output } = &config;
+    let mut arguments = Vec::new();
+    for line in outputs.iter() {
+        let Some((_, condition)) = line.split_once('=') else { continue };
+        arguments.push(match parser::line(line) {
+            Ok(Line::Column { value, .. }) => {
+                exporter.on_input(0).part(line, &value).map_err(|error| outputs.error(error))?
+            }
+            _ => verbatim(condition),
+        });
     }
-    writing.main("split", arguments)
+    exporter.outputs = config.output_names();
+    // The default output is optional in ADF, so it is left out unless it was named or is read.
+    let default_port = Port { node: exporter.node.name.clone(), output: default_output.clone() };
+    let is_read = exporter.flow.nodes.iter().any(|node| node.inputs.contains(&default_port));
+    if !SplitConfig::DEFAULT.is_set(exporter.node) && !is_read && !arguments.is_empty() {
+        exporter.outputs.pop();
+    }
+    arguments.push(format!("disjoint: {}", *routing == Routing::All));
+    exporter.main("split", arguments)
 }
