@@ -77,7 +77,7 @@ impl Analyzer {
             };
             let with_paths = job.flow.nodes.iter().filter(|node| node.settings.contains_key("path"));
             self.contacts = with_paths
-                .filter_map(|node| Some((node.name.clone(), job.connection_resolver(node, |it| it.contact())?)))
+                .filter_map(|node| Some((node.name.clone(), job.connection_resolver(node, |it| it.destination())?)))
                 .collect();
             self.job = Arc::new(job);
             self.refresh();

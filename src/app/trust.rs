@@ -7,7 +7,7 @@ use crate::nodes::connection::secrets;
 impl App {
     /// Must come before the flow is put by or becomes an undo step.
     pub(super) fn lift_secrets(&mut self, context: &egui::Context) {
-        let (edits, values) = secrets::lifted(self.document.flow());
+        let (edits, values) = secrets::extract(self.document.flow());
         edits.into_iter().for_each(|edit| _ = self.document.apply(edit));
         if let Some((name, _)) = values.first() {
             self.say(

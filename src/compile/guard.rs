@@ -13,6 +13,7 @@ use crate::flow::{Node, is_flow_file, template};
 use crate::formats::Format;
 use crate::formats::io::location::{FileSelection, MATCHING};
 use crate::nodes::common::paths;
+use crate::nodes::kinds::{sink, source};
 use crate::plan::{Operator, Target};
 
 /// The same for every path that leads to one file.
@@ -82,7 +83,7 @@ impl Guard {
             }
         }
         let mut locations = Vec::new();
-        for (name, path) in job.local_paths("source") {
+        for (name, path) in job.local_paths(&source::KIND) {
             files.insert(Identity::of(&job.folder.join(&path)), User::Source(name.to_owned()));
             locations.push((FileSelection::new(&job.folder, &path), User::Source(name.to_owned())));
         }
@@ -102,7 +103,7 @@ impl Guard {
     /// Refuses a path for a report or an export, if the flow reads or writes there.
     pub fn check_other_output(job: &Job, compiled: &CompiledFlow, path: &Path) -> Result<()> {
         let mut guard = Self::of_inputs(job, compiled);
-        for (name, written) in job.local_paths("sink") {
+        for (name, written) in job.local_paths(&sink::KIND) {
             guard.files.insert(Identity::of(&job.folder.join(&written)), User::Sink(name.to_owned()));
             guard.locations.push((FileSelection::new(&job.folder, &written), User::Sink(name.to_owned())));
         }
@@ -136,14 +137,14 @@ impl Guard {
 
     /// As [`Self::check_object`], and keeps later outputs off the object.
     pub fn claim_object(&mut self, sink: &str, object: ObjectId) -> Result<()> {
-        self.check_object(&object).map_err(|error| error.in_node(sink).in_setting("path"))?;
+        self.check_object(&object).map_err(|error| paths::error(error).in_node(sink))?;
         self.files.insert(Identity::Object(object), User::Sink(sink.to_owned()));
         Ok(())
     }
 
     /// As [`Self::check`], and keeps later outputs off the file.
     pub fn claim(&mut self, sink: &str, path: &Path) -> Result<()> {
-        self.check(path).map_err(|error| error.in_node(sink).in_setting("path"))?;
+        self.check(path).map_err(|error| paths::error(error).in_node(sink))?;
         self.files.insert(Identity::of(path), User::Sink(sink.to_owned()));
         Ok(())
     }
@@ -177,7 +178,7 @@ fn check_table(compiled: &CompiledFlow, sink: &str, table: &DatabaseConnection) 
     let is_same = |other: Option<&Connection>| {
         other.and_then(Connection::as_database).is_some_and(|other| other.is_same_table(table))
     };
-    let refuse = |message: String| Err(Error::invalid(message).in_node(sink).in_setting("path"));
+    let refuse = |message: String| Err(paths::error(Error::invalid(message)).in_node(sink));
     if let Some((source, _)) = compiled.nodes.iter().find(|(_, node)| is_same(node.plan.fetches.as_ref())) {
         return refuse(is_read_by(source));
     }
@@ -190,7 +191,7 @@ fn check_table(compiled: &CompiledFlow, sink: &str, table: &DatabaseConnection) 
 
 /// Whether a source whose path lacks a parameter's value could mean this file.
 fn may_read_by_parameter(job: &Job, node: &Node, file: &Path) -> bool {
-    if node.kind != "source" || !file.is_file() || job.connection_resolver(node, |it| it.path("").is_ok()) {
+    if !source::KIND.matches(node) || !file.is_file() || job.connection_resolver(node, |it| it.local_path().is_ok()) {
         return false;
     }
     let written = template::fill(paths::written(node), |_, _| Ok("*".into())).unwrap_or_default();

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use super::parameters;
 use crate::connect::Location;
+use crate::expr::Parameters;
 use crate::flow::{Flow, Node};
+use crate::nodes::Kind;
 use crate::nodes::connection::{ConnectionResolver, NetworkPolicy};
 
 /// A flow and all that it needs to run.
@@ -25,31 +27,30 @@ impl Job {
     /// Does something with what a source or a sink is given to make its connection.
     pub fn connection_resolver<T>(&self, node: &Node, work: impl FnOnce(ConnectionResolver) -> T) -> T {
         let parameters = &parameters::resolve(self, chrono::Utc::now().timestamp_micros()).0;
-        work(ConnectionResolver {
+        work(self.resolver(node, parameters))
+    }
+
+    /// Each node of this kind whose path is on this machine, with that path.
+    pub fn local_paths(&self, kind: &Kind) -> Vec<(&str, String)> {
+        let parameters = parameters::resolve(self, chrono::Utc::now().timestamp_micros()).0;
+        let mut paths = Vec::new();
+        for node in self.flow.nodes.iter().filter(|node| kind.matches(node)) {
+            if let Ok(Some(path)) = self.resolver(node, &parameters).local_path()
+                && Location::parse(&path).is_on_disk()
+            {
+                paths.push((node.name.as_str(), path));
+            }
+        }
+        paths
+    }
+
+    fn resolver<'a>(&'a self, node: &'a Node, parameters: &'a Parameters) -> ConnectionResolver<'a> {
+        ConnectionResolver {
             flow: &self.flow,
             node,
             folder: &self.folder,
             parameters,
             network_policy: &self.network_policy,
-        })
-    }
-
-    /// Each source or each sink whose path is on this machine, with that path.
-    pub fn local_paths(&self, kind: &str) -> Vec<(&str, String)> {
-        let parameters = &parameters::resolve(self, chrono::Utc::now().timestamp_micros()).0;
-        let path = |node| {
-            let connection_resolver = ConnectionResolver {
-                flow: &self.flow,
-                node,
-                folder: &self.folder,
-                parameters,
-                network_policy: &self.network_policy,
-            };
-            Some((
-                node.name.as_str(),
-                connection_resolver.path("").ok().filter(|path| Location::parse(path).is_on_disk())?,
-            ))
-        };
-        self.flow.nodes.iter().filter(|node| node.kind == kind).filter_map(path).collect()
+        }
     }
 }

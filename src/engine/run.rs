@@ -15,6 +15,7 @@ use crate::diagnostics::{Error, Result};
 use crate::disk::commit::{self, NewFolders, Recovery};
 use crate::disk::paths::real_path;
 use crate::disk::scratch;
+use crate::nodes::kinds;
 use crate::plan::Files;
 
 impl Engine {
@@ -22,7 +23,7 @@ impl Engine {
     /// those under way, since a folder would be read half old and half new.
     pub fn recover(&self, job: &Job, control: &Control) -> Result<Vec<String>> {
         let mut folders = BTreeSet::from([real_path(&job.folder)]);
-        for (_, path) in [job.local_paths("source"), job.local_paths("sink")].concat() {
+        for (_, path) in [job.local_paths(&kinds::source::KIND), job.local_paths(&kinds::sink::KIND)].concat() {
             folders.extend(real_path(&job.folder.join(path)).ancestors().find(|it| it.is_dir()).map(PathBuf::from));
         }
         while folders.iter().any(|folder| commit::is_in_progress(folder)) {

@@ -32,7 +32,7 @@ impl Draft {
         let Self { node, setting, text, .. } = self;
         let value = match text.trim() {
             "" => Value::Null,
-            lines if setting == settings::HEADERS.key => lines.lines().collect(),
+            lines if setting == settings::ApiConfig::HEADERS.key => lines.lines().collect(),
             text => text.into(),
         };
         Edit::Configure { node, setting: setting.into(), value }
@@ -62,8 +62,9 @@ impl Form<'_> {
     }
 
     pub(super) fn sent(&mut self, ui: &mut Ui, hint: &str, has_lines: bool) {
-        let is_headers = self.setting.key == settings::HEADERS.key;
-        let stored = || if is_headers { settings::headers(self.node).join("\n") } else { self.stored_text() };
+        let is_headers = self.setting.key == settings::ApiConfig::HEADERS.key;
+        let stored =
+            || if is_headers { settings::ApiConfig::HEADERS.get(self.node).join("\n") } else { self.stored_text() };
         let mut text = self.drafted().unwrap_or_else(stored);
         let field = match has_lines {
             true => TextEdit::multiline(&mut text)

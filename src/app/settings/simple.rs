@@ -69,7 +69,7 @@ impl Form<'_> {
             }
         });
         let written = self.stored_text();
-        if self.drafted().is_some() || settings::is_remote(self.node) {
+        if self.drafted().is_some() || settings::may_be_remote(self.node) {
             self.connection(ui);
         } else if written.is_empty() {
             widgets::hint(

@@ -26,7 +26,7 @@ const PART_BYTES: u64 = 8 << 20;
 const MAX_CONCURRENT_REQUESTS: usize = 16;
 
 /// Where the credentials for a store come from.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Credentials {
     #[default]
     Environment,

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::compile::Guard;
 use crate::connect::{CancelToken, Changes, ObjectId, StoreConnection, StoreFolder};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
-use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::{FileStamp, Staging};
 use crate::disk::paths::{name_of, real_path};
+use crate::nodes::kinds::sink::{EarlierFilePolicy, WriteConfig};
 use crate::plan::Files;
 
 const MANIFEST_VERSION: u32 = 1;
@@ -78,8 +79,9 @@ pub fn plan_removals_in_store(
 ) -> Result<()> {
     let pattern = ObjectId::of(store);
     let template = name_of(pattern.key().as_ref());
-    let offer_to_keep =
-        |error: Error| error.with_fixes([Fix::new("Keep the files of earlier runs", "earlier_files", "keep")]);
+    let offer_to_keep = |error: Error| {
+        error.with_fixes([WriteConfig::EARLIER_FILES.fix("Keep the files of earlier runs", EarlierFilePolicy::Keep)])
+    };
     let folder = StoreFolder::of(store, cancel)?;
     let mut others = folder.names().map_err(offer_to_keep)?;
     others.retain(|name| matches_template(name, &template) && guard.check_object(&pattern.with_name(name)).is_ok());

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use super::stage::{StagedFiles, StagedSheet};
 use super::write::writer_for;
 use crate::connect::{CancelToken, StoreConnection, StoreFolder};
-use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::Staging;
 use crate::engine::Control;
 use crate::formats::write::{Output, WorkbookWriter, XlsxPackage};
+use crate::nodes::kinds::sink::WriteConfig;
 use crate::plan::Files;
 
 const MAX_SHEETS_OFFERED: usize = 4;
@@ -101,9 +102,9 @@ fn merge(staged: &Path, earlier: &Path, target: &Path, files: &Files) -> Result<
 /// The error for a sink that names no sheet although its target has sheets of its own.
 fn sheet_not_named(target: &Path, existing: &[String]) -> Error {
     let unused = messages::unused_name("Result", |name| existing.iter().any(|sheet| sheet.eq_ignore_ascii_case(name)));
-    let mut fixes = vec![Fix::new(format!("Add the sheet {unused}"), "sheet", unused)];
+    let mut fixes = vec![WriteConfig::SHEET.fix(format!("Add the sheet {unused}"), unused)];
     for name in existing.iter().take(MAX_SHEETS_OFFERED) {
-        fixes.push(Fix::new(format!("Replace the sheet {name}"), "sheet", name.as_str()));
+        fixes.push(WriteConfig::SHEET.fix(format!("Replace the sheet {name}"), name.as_str()));
     }
     let count = messages::counted(existing.len() as u64, "sheet");
     let reason = format!("it has {count} of its own, and nothing says whether to replace one or add one");

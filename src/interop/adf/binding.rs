@@ -22,7 +22,7 @@ pub fn bind(flow: &Flow, name: &str, path: &str) -> Result<Vec<Edit>> {
         had.zip(Format::of_path(Path::new(path))).is_some_and(|(had, has)| had != has && !path.ends_with(".txt"));
     let is_stale = |setting: &&&Setting| match setting.key {
         "format" | "header" => is_other_format || settings::is_database(&rebound),
-        "keys" | "ignore" => !settings::has_tables(&rebound),
+        "keys" | "ignore" => !settings::may_be_database(&rebound),
         _ => !(setting.applies)(&rebound) && (is_other_format || had.is_none() || settings::is_database(&rebound)),
     };
     let settings = nodes::kind(&node.kind)?.settings.iter().filter(|setting| node.settings.contains_key(setting.key));

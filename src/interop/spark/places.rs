@@ -70,7 +70,7 @@ impl<'a> Place<'a> {
         } else if query.contains("sslrootcert=") && query.contains("sslmode=") && !query.contains("sslmode=verify") {
             return refuse("verify a certificate unless sslmode is verify-ca or verify-full");
         }
-        if !secrets::written_in(self.node).is_empty() {
+        if !secrets::literal_values(self.node).is_empty() {
             return Err(Error::invalid("the password would be in the script. Move it into a secret parameter")
                 .in_setting("path"));
         }
@@ -78,7 +78,7 @@ impl<'a> Place<'a> {
     }
 
     fn has_no_parameter(&self) -> Result<()> {
-        match [settings::TABLE, settings::QUERY]
+        match [settings::DatabaseConfig::TABLE, settings::DatabaseConfig::QUERY]
             .iter()
             .any(|setting| setting.text(self.node).is_some_and(|it| it.contains("{$")))
         {

@@ -80,7 +80,7 @@ pub fn role(name: &str) -> Role {
             "only a table with the mode upsert leaves out inserts",
         ),
         "query" => Role::Needs(
-            |node, value| is_off(value) || settings::QUERY.text(node).is_some() && !is_a_file(node),
+            |node, value| is_off(value) || settings::DatabaseConfig::QUERY.get(node).is_some() && !is_a_file(node),
             "bind the source to a database and set query",
         ),
         "partitionBy" => Role::Needs(
@@ -122,7 +122,7 @@ fn has(node: &Node, key: &str, value: &str) -> bool {
 }
 
 fn is_a_file(node: &Node) -> bool {
-    !paths::written(node).is_empty() && !settings::has_tables(node)
+    !paths::written(node).is_empty() && !settings::may_be_database(node)
 }
 
 fn was_a_table(node: &Node) -> bool {

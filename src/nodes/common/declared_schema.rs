@@ -9,42 +9,57 @@ use crate::formats::OnError;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::nodes::context::{every_column, is_present};
 use crate::nodes::kinds::cast;
-use crate::nodes::{BuildContext, Setting};
+use crate::nodes::{BuildContext, LineList};
 use crate::plan::{Counter, Operator, RelationId};
 use crate::value::{Fields, Type};
 
 #[derive(Default)]
-pub struct Declared {
-    /// As the reader is to give them.
+pub struct DeclaredSchema {
+    /// The columns with the types that the reader is to give them.
     pub columns: Fields,
-    patterned: Vec<(String, Type, Vec<String>)>,
+    patterned: Vec<PatternedColumn>,
 }
 
-impl Declared {
-    pub fn of(context: &mut BuildContext, setting: &Setting) -> Result<Self> {
+/// A column that is declared with a pattern, as in `day as date 'dd.MM.yyyy'`.
+struct PatternedColumn {
+    name: String,
+    ty: Type,
+    /// The pattern, and any locale or time zone after it.
+    format: Vec<String>,
+}
+
+impl DeclaredSchema {
+    pub fn parse(context: &mut BuildContext, lines: &LineList) -> Result<Self> {
         let mut declared = Self::default();
-        context.each_line(&setting.line_list(context.node), |_, line| {
+        context.each_line(lines, |_, line| {
             let (name, ty, format) = parser::formatted_declaration(line)?;
             if declared.columns.get(&name).is_some() {
                 return Err(Error::invalid(format!("\"{name}\" is declared twice")));
             }
-            declared.columns.set(&name, if format.is_empty() { ty.clone() } else { Type::String });
-            declared.patterned.extend((!format.is_empty()).then_some((name, ty, format)));
+            if format.is_empty() {
+                declared.columns.set(&name, ty);
+            } else {
+                declared.columns.set(&name, Type::String);
+                declared.patterned.push(PatternedColumn { name, ty, format });
+            }
             Ok(())
         })?;
         Ok(declared)
     }
 
-    /// The columns, and after them those whose type a database states.
-    pub fn with_stated(&self, stated: &[(String, Option<Type>)]) -> Fields {
-        let is_free = |name: &str| self.columns.find(name).is_ok_and(|found| found.is_none());
-        let typed =
-            stated.iter().filter(|(name, _)| is_free(name)).filter_map(|(name, ty)| Some((name.clone(), ty.clone()?)));
-        self.columns.iter().map(|(name, ty)| (name.to_owned(), ty.clone())).chain(typed).collect()
+    /// The declared columns, followed by the other columns of a database table whose types are known.
+    pub fn with_table_columns(&self, table_columns: &[(String, Option<Type>)]) -> Fields {
+        let mut columns = self.columns.clone();
+        for (name, ty) in table_columns {
+            if let (Some(ty), Ok(None)) = (ty, self.columns.find(name)) {
+                columns.set(name, ty.clone());
+            }
+        }
+        columns
     }
 
-    /// Has a number or a date that the file itself types read as that. Printed as text, it would be in Flowmill's
-    /// notation and not the pattern's: 1.125 in German is 1125.
+    /// Reads a patterned column as a number or a date if the file itself stores it as one. Printed as text, it would be
+    /// in Flowmill's notation and not the pattern's: 1.125 in German is 1125.
     fn keep_types_of_file(&self, context: &mut BuildContext, rows: RelationId) -> Result<()> {
         let relations = context.plan.upstream(rows);
         let first = *relations.first().expect("rows come from a scan");
@@ -65,12 +80,12 @@ impl Declared {
         };
         let mut retyped = Vec::new();
         for (key, field) in &mut layout.fields {
-            if self.patterned.iter().any(|(name, ..)| *name == field.name)
-                && let Some(own) = undeclared.fields.get(key)
-                && !own.schema.ty().is_nested()
-                && !matches!(own.schema.ty(), Type::Boolean | Type::Binary)
+            if self.patterned.iter().any(|column| column.name == field.name)
+                && let Some(inferred) = undeclared.fields.get(key)
+                && !inferred.schema.ty().is_nested()
+                && !matches!(inferred.schema.ty(), Type::Boolean | Type::Binary)
             {
-                field.schema = own.schema.clone();
+                field.schema = inferred.schema.clone();
                 retyped.push((field.name.clone(), field.schema.ty()));
             }
         }
@@ -82,38 +97,38 @@ impl Declared {
         Ok(())
     }
 
-    /// A text that does not fit its pattern is null or makes a bad record, which goes into `marker` if there is one.
-    pub fn read_patterns(
+    /// Converts the patterned columns. A text that does not fit its pattern becomes null or makes a bad record, which
+    /// goes into `rejected_column` if there is one.
+    pub fn convert(
         &self,
         context: &mut BuildContext,
         mut rows: RelationId,
         on_error: OnError,
-        marker: Option<&str>,
+        rejected_column: Option<&str>,
     ) -> Result<RelationId> {
         if self.patterned.is_empty() {
             return Ok(rows);
         }
         self.keep_types_of_file(context, rows)?;
-        let (mut reasons, mut changed) = (vec![], vec![]);
-        for (name, ty, format) in &self.patterned {
+        let mut reasons = Vec::new();
+        let mut changed = Vec::new();
+        for PatternedColumn { name, ty, format } in &self.patterned {
             let text = Expr::column(name, context.columns(rows).get(name).unwrap_or(&Type::String));
             if on_error == OnError::Null {
                 changed.push((name.clone(), functions::cast_or_null_counted(text, ty, format)?));
                 continue;
             }
-            let fitted = functions::cast_or_null(text.clone(), ty, format)?;
-            let fitted = context.hide(&mut rows, HiddenColumn::Scratch(&format!("read:{name}")), fitted);
-            reasons.push(cast::misfit(name, text, &fitted, format)?);
-            changed.push((name.clone(), fitted));
+            let converted = functions::cast_or_null(text.clone(), ty, format)?;
+            let converted = context.hide(&mut rows, HiddenColumn::Scratch(&format!("read:{name}")), converted);
+            reasons.push(cast::misfit(name, text, &converted, format)?);
+            changed.push((name.clone(), converted));
         }
         if reasons.is_empty() {
             return Ok(context.derive(rows, changed));
         }
-        let (reason, columns) = (
-            context.hide(&mut rows, HiddenColumn::Scratch("read"), call(Func::Coalesce, reasons)?),
-            context.columns(rows),
-        );
-        match marker.and_then(|name| Some((name, columns.get(name)?))) {
+        let reason = context.hide(&mut rows, HiddenColumn::Scratch("read"), call(Func::Coalesce, reasons)?);
+        let columns = context.columns(rows);
+        match rejected_column.and_then(|name| Some((name, columns.get(name)?))) {
             None => rows = context.filter(rows, functions::stop(reason)),
             Some((name, ty)) => {
                 let row = Expr::structure(every_column(&columns).filter(|(other, _)| other != name).collect());

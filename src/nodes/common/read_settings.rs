@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{paths, quoting, rejected};
+use super::paths;
+use super::quoting::{self, QuotingConfig};
 use crate::diagnostics::{Error, Result, messages};
 use crate::flow::Node;
 use crate::formats::delimited::NO_DELIMITER;
@@ -10,13 +11,20 @@ use crate::formats::detected::DetectedOptions;
 use crate::formats::excel::CellRange;
 use crate::formats::infer::DecimalMark;
 use crate::formats::{Format, ReadOptions, TableOptions, encoding_named};
-use crate::nodes::connection::{names_of, settings};
-use crate::nodes::{Editor, Setting};
+use crate::nodes::connection::settings::is_database;
+use crate::nodes::kinds::source::SourceConfig;
+use crate::nodes::{Choice, Delimiter, Editor, Setting, SettingValue, TypedSetting, choice, config};
 use crate::value::Fields;
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
 
-const FORMATS: &[(&str, &str)] = &[
+impl Choice for Format {
+    const VARIANTS: &[Self] = &Self::ALL;
+    const NAMES: &[&str] = &["json", "delimited", "xml", "excel", "html", "parquet"];
+}
+
+/// The formats that can be read, with their labels.
+pub const FORMATS: &[(&str, &str)] = &[
     ("json", "JSON"),
     ("delimited", "Delimited text"),
     ("xml", "XML"),
@@ -25,278 +33,296 @@ const FORMATS: &[(&str, &str)] = &[
     ("parquet", "Parquet"),
 ];
 
-pub const PATH: Setting = Setting::new(
-    "path",
-    "File or address",
-    Editor::InputPath,
-    "A file, a folder, a zip archive or a pattern such as `data/*.json`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
-);
-pub const FORMAT: Setting = Setting::new(
-    "format",
-    "Format",
-    Editor::DetectedChoice(FORMATS),
-    "By default, what the file's extension, its content or the server says",
-)
-.when(|node| !settings::is_database(node));
-pub const RECORDS: Setting = Setting::new(
-    "records",
-    "Rows are in",
-    Editor::Records,
-    "The path to the array or the XML elements that are the rows",
-)
-.when(|node| is(node, &[Format::Json, Format::Xml]));
-pub const SHEET: Setting = Setting::new(
-    "sheet",
-    "Sheet",
-    Editor::Sheet,
-    "A sheet's name, or `#2` for the second. `*` or a pattern such as `2024-*` stacks sheets. By default, the first with a table",
-)
-.when(is_workbook);
-pub const RANGE: Setting = Setting::new(
-    "range",
-    "Range",
-    Editor::Text("All cells"),
-    "The cells to read: `B2:D9`, or `B2` for all right of and below it",
-)
-.when(is_workbook);
-pub const HEADER: Setting = Setting::new(
-    "header",
-    "Has a header",
-    Editor::OptionalFlag { unset: "Detect", on: "Yes", off: "No" },
-    "Whether the first row names the columns",
-)
-.when(is_table);
-pub const DELIMITER: Setting = Setting::new(
-    "delimiter",
-    "Delimiter",
-    Editor::Delimiter("Detect"),
-    "The field separator, or `none` to read each line as one value",
-)
-.when(is_delimited);
-pub const ON_ERROR: Setting = Setting::new(
-    "on_error",
-    "On a bad record",
-    Editor::Choice(&[
-        ("fail", "Stop the run"),
-        ("reject", "Send it to the rejected port"),
-        ("null", "Make a bad value null"),
-    ]),
-    "What to do with broken syntax, an error cell, or a value that does not fit its declared type. With `null`, broken syntax still stops the run",
-);
-pub const MISSING_COLUMNS: Setting = Setting::new(
-    "missing_columns",
-    "If a file lacks a column",
-    Editor::Choice(&[("fail", "Stop the run"), ("null", "Read it as null")]),
-    "For a column that the flow names, where a folder, a pattern or a stack of sheets is read",
-)
-.when(|node| is(node, &[Format::Delimited, Format::Excel, Format::Html, Format::Parquet]))
-.advanced();
-pub const SKIP: Setting =
-    Setting::new("skip", "Lines above the table", Editor::Count("Detect"), "How many lines to pass over at the start")
-        .when(is_table)
-        .advanced();
-pub const HEADER_ROWS: Setting = Setting::new(
-    "header_rows",
-    "Header rows",
-    Editor::Count("Detect"),
-    "How many rows name the columns. A column's name is its cells joined from the top",
-)
-.when(is_table)
-.advanced();
-pub const SUBHEADER_ROWS: Setting = Setting::new(
-    "subheader_rows",
-    "Lines below the header",
-    Editor::Count("Detect"),
-    "How many lines to leave out between the header and the rows, such as units or a survey's questions",
-)
-.when(is_table)
-.advanced();
-pub const FOOTER: Setting = Setting::new(
-    "footer",
-    "Lines below the table",
-    Editor::Count("Detect"),
-    "How many lines to leave out at the end, not counting empty ones",
-)
-.when(is_table)
-.advanced();
-pub const COMMENT: Setting = Setting::new(
-    "comment",
-    "Comments start with",
-    Editor::Text("Detect"),
-    "Lines that start with this text, such as `#`, are left out",
-)
-.when(is_table)
-.advanced();
-pub const TOTALS: Setting = Setting::new(
-    "totals",
-    "Totals",
-    Editor::Choice(&[("detect", "Detect"), ("skip", "Leave them out"), ("keep", "Keep them as rows")]),
-    "What to do with lines that are labelled as totals or subtotals",
-)
-.when(is_table)
-.advanced();
-pub const EMPTY_ROWS: Setting = Setting::new(
-    "empty_rows",
-    "Empty rows",
-    Editor::Choice(&[("detect", "Detect"), ("skip", "Leave them out"), ("keep", "Keep them as nulls")]),
-    "What to do with a row in which every cell is empty",
-)
-.when(is_table)
-.advanced();
-pub const SHORT_ROWS: Setting = Setting::new(
-    "short_rows",
-    "Rows with too few values",
-    Editor::Choice(&[("detect", "Detect"), ("pad", "End in nulls"), ("fail", "Are bad records")]),
-    "By default they end in nulls only where the file often leaves out its last values",
-)
-.when(is_delimited)
-.advanced();
-pub const WIDTHS: Setting = Setting::new(
-    "widths",
-    "Fixed widths",
-    Editor::Text("Detect"),
-    "For fixed-width text: each column's width in characters, such as `10, 4, 25`",
-)
-.when(is_delimited)
-.advanced();
-pub const DECIMAL: Setting = Setting::new(
-    "decimal",
-    "Decimal mark",
-    Editor::Choice(&[("detect", "Detect"), (".", "Point, as in 1.5"), (",", "Comma, as in 1,5")]),
-    "The mark before the decimals of a number",
-)
-.when(|node| is(node, &[Format::Delimited, Format::Html]))
-.advanced();
-pub const QUOTE: Setting = quoting::QUOTE.when(is_delimited);
-pub const ESCAPE: Setting = quoting::ESCAPE.when(is_delimited);
-pub const NULL_VALUE: Setting = quoting::NULL_VALUE.when(is_delimited);
-pub const SPREADSHEET: Setting = Setting::new(
-    "spreadsheet",
-    "Apostrophe is taken off",
-    quoting::FORMULA_GUARD,
-    "Takes off the apostrophe that a sink with the same setting puts before text. `false` leaves every apostrophe",
-)
-.when(is_delimited)
-.advanced();
-pub const ENCODING: Setting =
-    Setting::new("encoding", "Encoding", Editor::Text("Detect"), "Such as `utf-8`, `utf-16le` or `windows-1252`")
-        .when(|node| is(node, &[Format::Json, Format::Delimited, Format::Xml, Format::Html]))
-        .advanced();
-pub const FILL_MERGED: Setting = Setting::new(
-    "fill_merged",
-    "Fill merged cells",
-    Editor::Flag(false),
-    "Repeats a merged area's value in each of its cells",
-)
-.when(is_workbook)
-.advanced();
-pub const LENIENT: Setting = Setting::new(
-    "lenient",
-    "Accept loose syntax",
-    Editor::Flag(false),
-    "In JSON: comments, single quotes, bare keys and trailing commas. In XML: HTML entities and a bare `&`",
-)
-.when(|node| is(node, &[Format::Json, Format::Xml]))
-.advanced();
-pub const ALLOW_NAN: Setting =
-    Setting::new("allow_nan", "Accept NaN", Editor::Flag(false), "Accepts `NaN` and `Infinity` as numbers")
-        .when(|node| is(node, &[Format::Json]))
-        .advanced();
-pub const ALLOW_EMPTY: Setting = Setting::new(
-    "allow_empty",
-    "Accept empty files",
-    Editor::Flag(false),
-    "Takes a file with nothing in it, or a document without the `records` path, as having no rows",
-)
-.when(|node| !settings::is_database(node))
-.advanced();
-pub const SHEET_COLUMN: Setting = Setting::new(
-    "sheet_column",
-    "Sheet name column",
-    Editor::Text("None"),
-    "Adds a column of this name with each row's sheet",
-)
-.when(is_workbook)
-.advanced();
-
-/// The format of a folder, an archive or an `.xls` file is not known from its name, so every setting may apply.
-fn is(node: &Node, formats: &[Format]) -> bool {
-    let of_an_api = paths::location(node).is_api().then_some(Format::Json);
-    let may_be_text = FORMAT.text(node).is_none() && paths::written(node).to_lowercase().ends_with(".xls");
-    let format = paths::format(node, &FORMAT, &PATH).or(of_an_api);
-    !settings::is_database(node)
-        && (format.map_or(PATH.text(node).is_some(), |format| formats.contains(&format))
-            || may_be_text && formats.contains(&Format::Delimited))
-}
-
-fn is_delimited(node: &Node) -> bool {
-    is(node, &[Format::Delimited])
-}
-
-fn is_workbook(node: &Node) -> bool {
-    is(node, &[Format::Excel, Format::Html])
-}
-
-fn is_table(node: &Node) -> bool {
-    is_delimited(node) || is_workbook(node)
-}
-
-/// `declared` are the columns of `schema`.
-pub fn options(node: &Node, declared: &Fields) -> Result<ReadOptions> {
-    let text = |setting: &Setting| setting.text(node).map(str::to_owned);
-    let quoting = quoting::of(node)?;
-    Ok(ReadOptions {
-        records: RECORDS.text(node).map(names_of).unwrap_or_default(),
-        pieces: vec![],
-        sheet: text(&SHEET),
-        sheet_column: text(&SHEET_COLUMN),
-        range: RANGE.text(node).map(CellRange::parse).transpose().map_err(|error| RANGE.error(error))?,
-        fill_merged: FILL_MERGED.is_on(node),
-        table: table_options(node, declared),
-        delimiter: DELIMITER.delimiter(node)?.map(|it| if it == "none" { NO_DELIMITER.into() } else { it }),
-        widths: WIDTHS.text(node).map_or(Ok(vec![]), widths)?,
-        // Giving the usual quote says that the file has quoting.
-        quoting: quoting.or_else(|| QUOTE.text(node).map(|_| Quoting::default())),
-        decimal_mark: match DECIMAL.text(node) {
-            Some(".") => Some(DecimalMark::Point),
-            Some(",") => Some(DecimalMark::Comma),
-            _ => None,
-        },
-        encoding: ENCODING.text(node).map(encoding_named).transpose().map_err(|error| ENCODING.error(error))?,
-        formula_guard: FormulaGuard::of(SPREADSHEET.flag(node)),
-        lenient: LENIENT.is_on(node),
-        allow_nan: ALLOW_NAN.is_on(node),
-        allow_empty: ALLOW_EMPTY.is_on(node),
-        allow_missing_columns: MISSING_COLUMNS.text(node) == Some("null"),
-        on_error: rejected::on_error(&ON_ERROR, node),
-    })
-}
-
-fn table_options(node: &Node, declared: &Fields) -> TableOptions {
-    let chosen = |setting: &Setting, yes: &str| setting.text(node).filter(|it| *it != "detect").map(|it| it == yes);
-    let header_rows = if HEADER.flag(node) == Some(false) { Some(0) } else { HEADER_ROWS.count(node) };
-    let names_by_position = header_rows == Some(0) && !declared.names().any(|name| name.starts_with("Column_"));
-    TableOptions {
-        skip: SKIP.count(node).filter(|count| *count > 0),
-        header_rows,
-        has_header: HEADER.is_on(node),
-        names: if names_by_position { declared.names().map(str::to_owned).collect() } else { vec![] },
-        subheader_rows: SUBHEADER_ROWS.count(node),
-        footer: FOOTER.count(node),
-        comment: COMMENT.text(node).map(str::to_owned),
-        keep_totals: chosen(&TOTALS, "keep"),
-        keep_empty_rows: chosen(&EMPTY_ROWS, "keep"),
-        pad_short_rows: chosen(&SHORT_ROWS, "pad"),
+choice! {
+    pub enum MissingColumns {
+        Fail = ("fail", "Stop the run"),
+        Null = ("null", "Read it as null"),
     }
 }
 
-fn widths(written: &str) -> Result<Vec<usize>> {
-    let parts = written.split([',', ' ']).filter(|part| !part.is_empty());
-    let widths: Option<Vec<usize>> = parts.map(|part| part.parse().ok().filter(|width| *width > 0)).collect();
-    widths.ok_or_else(|| WIDTHS.error(Error::invalid("this must be numbers with commas between them, like 10, 4, 25")))
+choice! {
+    /// What happens to a kind of line that may or may not be data.
+    pub enum LinePolicy {
+        Detect = ("detect", "Detect"),
+        Skip = ("skip", "Skip them"),
+        Keep = ("keep", "Keep them as rows"),
+    }
 }
 
-/// What a reader worked out for a setting that is not set.
+choice! {
+    pub enum ShortRows {
+        Detect = ("detect", "Detect"),
+        Pad = ("pad", "End in nulls"),
+        Fail = ("fail", "Are bad records"),
+    }
+}
+
+choice! {
+    pub enum DecimalChoice {
+        Detect = ("detect", "Detect"),
+        Point = (".", "Point, as in 1.5"),
+        Comma = (",", "Comma, as in 1,5"),
+    }
+}
+
+config! {
+    /// The layout and the dialect of a source's files. What is not set is detected.
+    pub struct ReadConfig {
+        sheet: Option<String> => SHEET = Setting::new(
+            "sheet",
+            "Sheet",
+            Editor::Sheet,
+            "A sheet's name, or `#2` for the second. `*` or a pattern such as `2024-*` stacks sheets. By default, the first that has a table",
+        )
+        .when(may_be_workbook),
+        range: Option<String> => RANGE = Setting::new(
+            "range",
+            "Range",
+            Editor::Text("All cells"),
+            "The cells to read: `B2:D9`, or `B2` for everything from that cell down and to the right",
+        )
+        .when(may_be_workbook),
+        header: Option<bool> => HEADER = Setting::new(
+            "header",
+            "Has a header",
+            Editor::OptionalFlag { unset: "Detect", on: "Yes", off: "No" },
+            "Whether the first row names the columns",
+        )
+        .when(may_be_table),
+        delimiter: Delimiter => DELIMITER = Setting::new(
+            "delimiter",
+            "Delimiter",
+            Editor::Delimiter("Detect"),
+            "The field separator, or `none` to read each line as one value",
+        )
+        .when(may_be_delimited),
+        missing_columns: MissingColumns => MISSING_COLUMNS = Setting::new(
+            "missing_columns",
+            "If a file lacks a column",
+            Editor::Choice(MissingColumns::CHOICES),
+            "What to do if one file of a folder or a pattern, or one of several sheets, lacks a column that the flow names",
+        )
+        .when(|node| may_have_format(node, &[Format::Delimited, Format::Excel, Format::Html, Format::Parquet]))
+        .advanced(),
+        skip: Option<usize> => SKIP =
+            table_setting("skip", "Lines above the table", Editor::Count("Detect"), "How many lines to skip at the start"),
+        header_rows: Option<usize> => HEADER_ROWS = table_setting(
+            "header_rows",
+            "Header rows",
+            Editor::Count("Detect"),
+            "How many rows name the columns. A column's name is its cells joined from the top",
+        ),
+        subheader_rows: Option<usize> => SUBHEADER_ROWS = table_setting(
+            "subheader_rows",
+            "Lines below the header",
+            Editor::Count("Detect"),
+            "How many lines to skip between the header and the rows, such as units or a survey's questions",
+        ),
+        footer: Option<usize> => FOOTER = table_setting(
+            "footer",
+            "Lines below the table",
+            Editor::Count("Detect"),
+            "How many lines to skip at the end, not counting empty ones",
+        ),
+        comment: Option<String> => COMMENT = table_setting(
+            "comment",
+            "Comments start with",
+            Editor::Text("Detect"),
+            "Lines that start with this text, such as `#`, are skipped",
+        ),
+        totals: LinePolicy => TOTALS = table_setting(
+            "totals",
+            "Totals",
+            Editor::Choice(LinePolicy::CHOICES),
+            "What to do with lines that are labelled as totals or subtotals",
+        ),
+        empty_rows: LinePolicy => EMPTY_ROWS = table_setting(
+            "empty_rows",
+            "Empty rows",
+            Editor::Choice(&[("detect", "Detect"), ("skip", "Skip them"), ("keep", "Keep them as nulls")]),
+            "What to do with a row in which every cell is empty",
+        ),
+        short_rows: ShortRows => SHORT_ROWS = Setting::new(
+            "short_rows",
+            "Rows with too few values",
+            Editor::Choice(ShortRows::CHOICES),
+            "By default, short rows are padded with nulls only if the file often omits its last values",
+        )
+        .when(may_be_delimited)
+        .advanced(),
+        widths: Option<String> => WIDTHS = Setting::new(
+            "widths",
+            "Fixed widths",
+            Editor::Text("Detect"),
+            "For fixed-width text: each column's width in characters, such as `10, 4, 25`",
+        )
+        .when(may_be_delimited)
+        .advanced(),
+        decimal: DecimalChoice => DECIMAL = Setting::new(
+            "decimal",
+            "Decimal mark",
+            Editor::Choice(DecimalChoice::CHOICES),
+            "The character before a number's decimals",
+        )
+        .when(|node| may_have_format(node, &[Format::Delimited, Format::Html]))
+        .advanced(),
+        quoting: QuotingConfig,
+        spreadsheet: Option<bool> => SPREADSHEET = Setting::new(
+            "spreadsheet",
+            "Apostrophe is taken off",
+            quoting::FORMULA_GUARD,
+            "Removes the apostrophe that a sink with the same setting puts before text. `false` keeps every apostrophe",
+        )
+        .when(may_be_delimited)
+        .advanced(),
+        encoding: Option<String> => ENCODING = Setting::new(
+            "encoding",
+            "Encoding",
+            Editor::Text("Detect"),
+            "The character encoding, such as `utf-8`, `utf-16le` or `windows-1252`",
+        )
+        .when(|node| may_have_format(node, &[Format::Json, Format::Delimited, Format::Xml, Format::Html]))
+        .advanced(),
+        fill_merged: bool => FILL_MERGED = Setting::new(
+            "fill_merged",
+            "Fill merged cells",
+            Editor::Flag(false),
+            "Repeats a merged area's value in each of its cells",
+        )
+        .when(may_be_workbook)
+        .advanced(),
+        lenient: bool => LENIENT = Setting::new(
+            "lenient",
+            "Accept loose syntax",
+            Editor::Flag(false),
+            "Accepts comments, single quotes, unquoted keys and trailing commas in JSON, and HTML entities and a bare `&` in XML",
+        )
+        .when(|node| may_have_format(node, &[Format::Json, Format::Xml]))
+        .advanced(),
+        allow_nan: bool => ALLOW_NAN =
+            Setting::new("allow_nan", "Accept NaN", Editor::Flag(false), "Accepts `NaN` and `Infinity` as numbers")
+                .when(|node| may_have_format(node, &[Format::Json]))
+                .advanced(),
+        allow_empty: bool => ALLOW_EMPTY = Setting::new(
+            "allow_empty",
+            "Accept empty files",
+            Editor::Flag(false),
+            "Reads an empty file, or a document without the `records` path, as having no rows",
+        )
+        .when(|node| !is_database(node))
+        .advanced(),
+    }
+}
+
+const fn table_setting(key: &'static str, label: &'static str, editor: Editor, help: &'static str) -> Setting {
+    Setting::new(key, label, editor, help).when(may_be_table).advanced()
+}
+
+/// Whether a source's files may be in one of these formats. The name of a folder or an archive does not tell its
+/// format, so it may be any, and many an `.xls` file is really delimited text.
+pub fn may_have_format(node: &Node, formats: &[Format]) -> bool {
+    let path = paths::written(node);
+    let location = paths::location(node);
+    let chosen = SourceConfig::FORMAT.get(node);
+    if location.is_database() {
+        return false;
+    }
+    if chosen.is_none() && path.to_lowercase().ends_with(".xls") && formats.contains(&Format::Delimited) {
+        return true;
+    }
+    match paths::format(chosen, path) {
+        Some(format) => formats.contains(&format),
+        None if location.is_api() => formats.contains(&Format::Json),
+        None => !path.is_empty(),
+    }
+}
+
+pub(super) fn may_be_delimited(node: &Node) -> bool {
+    may_have_format(node, &[Format::Delimited])
+}
+
+pub fn may_be_workbook(node: &Node) -> bool {
+    may_have_format(node, &[Format::Excel, Format::Html])
+}
+
+fn may_be_table(node: &Node) -> bool {
+    may_be_delimited(node) || may_be_workbook(node)
+}
+
+impl LinePolicy {
+    /// Whether such lines are kept, or `None` if that is to be detected.
+    fn keeps(self) -> Option<bool> {
+        (self != Self::Detect).then_some(self == Self::Keep)
+    }
+}
+
+impl ReadConfig {
+    /// The options for the readers, as far as these settings give them. `declared` are the columns of `schema`.
+    pub fn options(&self, declared: &Fields) -> Result<ReadOptions> {
+        let mut quoting = self.quoting.resolve()?;
+        // Setting the default quote still says that the file has quoting.
+        if self.quoting.quote.is_some() {
+            quoting.get_or_insert_with(Quoting::default);
+        }
+        let range = self.range.as_deref().map(CellRange::parse).transpose();
+        let encoding = self.encoding.as_deref().map(encoding_named).transpose();
+        Ok(ReadOptions {
+            sheet: self.sheet.clone(),
+            range: range.map_err(|error| Self::RANGE.error(error))?,
+            fill_merged: self.fill_merged,
+            table: self.table_options(declared),
+            delimiter: self.delimiter.resolve()?.map(|text| if text == "none" { NO_DELIMITER.into() } else { text }),
+            widths: parse_widths(self.widths.as_deref().unwrap_or_default())?,
+            quoting,
+            decimal_mark: match self.decimal {
+                DecimalChoice::Detect => None,
+                DecimalChoice::Point => Some(DecimalMark::Point),
+                DecimalChoice::Comma => Some(DecimalMark::Comma),
+            },
+            encoding: encoding.map_err(|error| Self::ENCODING.error(error))?,
+            formula_guard: FormulaGuard::of(self.spreadsheet),
+            lenient: self.lenient,
+            allow_nan: self.allow_nan,
+            allow_empty: self.allow_empty,
+            allow_missing_columns: self.missing_columns == MissingColumns::Null,
+            ..ReadOptions::default()
+        })
+    }
+
+    fn table_options(&self, declared: &Fields) -> TableOptions {
+        let header_rows = if self.header == Some(false) { Some(0) } else { self.header_rows };
+        // Without a header the declared columns name the fields from the left, unless they use the generated names.
+        let names_by_position = header_rows == Some(0) && !declared.names().any(|name| name.starts_with("Column_"));
+        TableOptions {
+            skip: self.skip.filter(|count| *count > 0),
+            header_rows,
+            has_header: self.header == Some(true),
+            names: if names_by_position { declared.names().map(str::to_owned).collect() } else { vec![] },
+            subheader_rows: self.subheader_rows,
+            footer: self.footer,
+            comment: self.comment.clone(),
+            keep_totals: self.totals.keeps(),
+            keep_empty_rows: self.empty_rows.keeps(),
+            pad_short_rows: match self.short_rows {
+                ShortRows::Detect => None,
+                ShortRows::Pad => Some(true),
+                ShortRows::Fail => Some(false),
+            },
+        }
+    }
+}
+
+fn parse_widths(written: &str) -> Result<Vec<usize>> {
+    let parse =
+        |part: &str| match part.parse() {
+            Ok(width) if width > 0 => Ok(width),
+            _ => Err(ReadConfig::WIDTHS
+                .error(Error::invalid("this must be numbers with commas between them, like 10, 4, 25"))),
+        };
+    written.split([',', ' ']).filter(|part| !part.is_empty()).map(parse).collect()
+}
+
+/// The value that a reader detected for a setting.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Detected {
     pub setting: &'static str,
@@ -305,46 +331,61 @@ pub struct Detected {
     pub label: String,
 }
 
-pub fn detected(format: Format, habits: &DetectedOptions) -> Vec<Detected> {
-    let mut all = Vec::new();
-    let mut add = |setting: &Setting, value: Value, label: &str| {
-        all.push(Detected { setting: setting.key, value, label: label.to_owned() });
-    };
+impl Detected {
+    fn new<T: SettingValue>(setting: &TypedSetting<T>, value: impl Into<T::Input>, label: impl ToString) -> Self {
+        Self { setting: setting.key, value: T::to_json(value.into()), label: label.to_string() }
+    }
+}
+
+/// The detected options as values of the source's settings.
+pub fn detected(format: Format, options: &DetectedOptions) -> Vec<Detected> {
     let format_label = FORMATS.iter().find(|(name, _)| *name == format.name()).map_or("", |(_, label)| label);
-    add(&FORMAT, format.name().into(), format_label);
+    let mut all = vec![Detected::new(&SourceConfig::FORMAT, format, format_label)];
     if !matches!(format, Format::Excel | Format::Parquet) {
-        let encoding = habits.encoding.unwrap_or(encoding_rs::UTF_8).name().to_lowercase();
-        add(&ENCODING, encoding.as_str().into(), &encoding);
+        let encoding = options.encoding.unwrap_or(encoding_rs::UTF_8).name().to_lowercase();
+        all.push(Detected::new(&ReadConfig::ENCODING, &encoding, &encoding));
     }
-    if let Some(sheet) = &habits.sheet {
-        add(&SHEET, sheet.as_str().into(), sheet);
+    if let Some(sheet) = &options.sheet {
+        all.push(Detected::new(&ReadConfig::SHEET, sheet, sheet));
     }
-    if habits.names.is_empty() {
+    if options.names.is_empty() {
         return all;
     }
-    let header = format!("yes, on line {}", habits.rows_above + 1);
-    add(&HEADER, (habits.header_rows > 0).into(), if habits.header_rows > 0 { &header } else { "no" });
-    if habits.header_rows > 0 {
-        add(&HEADER_ROWS, habits.header_rows.into(), &habits.header_rows.to_string());
+    if options.header_rows > 0 {
+        all.push(Detected::new(&ReadConfig::HEADER, true, format!("yes, on line {}", options.rows_above + 1)));
+        all.push(Detected::new(&ReadConfig::HEADER_ROWS, options.header_rows, options.header_rows));
+    } else {
+        all.push(Detected::new(&ReadConfig::HEADER, false, "no"));
     }
-    if habits.rows_above > 0 {
-        add(&SKIP, habits.rows_above.into(), &messages::counted(habits.rows_above as u64, "line"));
+    if options.rows_above > 0 {
+        let label = messages::counted(options.rows_above as u64, "line");
+        all.push(Detected::new(&ReadConfig::SKIP, options.rows_above, label));
     }
-    if let Some(widths) = &habits.widths {
-        let widths: Vec<String> = widths.iter().map(usize::to_string).collect();
-        add(&WIDTHS, widths.join(", ").into(), &widths.join(", "));
+    if let Some(widths) = &options.widths {
+        let widths = widths.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+        all.push(Detected::new(&ReadConfig::WIDTHS, &widths, &widths));
     } else if format == Format::Delimited {
-        let (value, label) = match habits.delimiter.as_str() {
+        let (value, label) = match options.delimiter.as_str() {
             "," => (",", "comma"),
             ";" => (";", "semicolon"),
             "\t" => ("tab", "tab"),
             "|" => ("|", "bar"),
             other => (other, other),
         };
-        add(&DELIMITER, value.into(), label);
+        all.push(Detected::new(&ReadConfig::DELIMITER, value, label));
     }
-    if habits.has_decimal_commas {
-        add(&DECIMAL, ",".into(), "comma");
+    if options.has_decimal_commas {
+        all.push(Detected::new(&ReadConfig::DECIMAL, DecimalChoice::Comma, "comma"));
     }
     all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_format_has_one_name() {
+        assert_eq!(Format::ALL.map(Format::choice_name), Format::ALL.map(Format::name));
+    }
 }

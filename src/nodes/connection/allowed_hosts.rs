@@ -1,4 +1,4 @@
-//! The hosts that may be sent a secret or the machine's credentials where no window asks the user.
+//! The hosts that may be sent a secret or the machine's credentials when there is no window to ask the user.
 
 use url::{Host, Url};
 
@@ -7,12 +7,12 @@ use crate::diagnostics::{Error, Result};
 
 pub const VARIABLE: &str = "FLOWMILL_ALLOW_HOSTS";
 
-/// Each is `host`, `host:port` or `scheme://host[:port]`.
+/// An allow list. Each entry is `host`, `host:port` or `scheme://host[:port]`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct AllowedHosts(pub Vec<String>);
 
-/// Without encryption, anyone on the way could read what is sent.
-fn is_in_the_clear(origin: &Url) -> bool {
+/// Whether requests would leave this machine without encryption, so that anyone on the way could read them.
+fn is_unencrypted(origin: &Url) -> bool {
     let is_local = match origin.host() {
         Some(Host::Domain(name)) => name == "localhost",
         Some(Host::Ipv4(address)) => address.is_loopback(),
@@ -24,7 +24,7 @@ fn is_in_the_clear(origin: &Url) -> bool {
 
 /// The shortest entry that allows an origin.
 fn entry_for(origin: &str) -> String {
-    let url = Url::parse(origin).ok().filter(|url| !is_in_the_clear(url));
+    let url = Url::parse(origin).ok().filter(|url| !is_unencrypted(url));
     url.as_ref().and_then(Url::host_str).unwrap_or(origin).to_owned()
 }
 
@@ -38,7 +38,8 @@ impl AllowedHosts {
         self.0.iter().any(|entry| is_spelling(entry.trim().trim_end_matches('/')))
     }
 
-    /// `secrets` are the names of those that the connection would send.
+    /// Refuses a connection that would send credentials to a host that is not allowed. `secrets` are the names of the
+    /// secrets that it would send.
     pub fn check(&self, connection: &Connection, secrets: &[&str]) -> Result<()> {
         let mut hosts = connection.hosts();
         let sent = match secrets {
@@ -57,12 +58,13 @@ impl AllowedHosts {
             [] => return Ok(()),
         };
         let Some(host) = hosts.iter().find(|host| !self.allows(host)) else { return Ok(()) };
-        // An address gives its host in small letters, in which a secret would not be recognised later.
-        let masked = |entry: String, secret: &String| entry.replace(&secret.to_lowercase(), "***");
-        let entry = connection.info().secrets.iter().filter(|secret| !secret.is_empty()).fold(entry_for(host), masked);
-        Err(Error::invalid(format!(
-            "this would send {sent} to {entry}. If you trust the flow with that, add --allow-host {entry}, or put \
-             {entry} in the environment variable {VARIABLE}"
+        // A parsed host is in lower case, in which redaction would not recognise a secret later.
+        let mut entry = entry_for(host);
+        for secret in connection.info().secrets.iter().filter(|secret| !secret.is_empty()) {
+            entry = entry.replace(&secret.to_lowercase(), "***");
+        }
+        Err(Error::invalid(format!("this would send {sent} to {entry}")).with_hint(format!(
+            "If you trust the flow with that, add --allow-host {entry}, or put {entry} in the environment variable {VARIABLE}"
         )))
     }
 }

@@ -1,50 +1,58 @@
-//! Fills the parameters and secrets into a source's or a sink's settings, once the user has agreed to where it leads.
+//! Resolves a source's or a sink's settings into a connection. Secrets are filled in only after the user has allowed
+//! the destination.
 
 pub mod allowed_hosts;
-pub mod api;
-pub mod database;
+mod api;
+mod database;
 pub mod secrets;
 pub mod settings;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
+use allowed_hosts::AllowedHosts;
 use arrow::array::AsArray;
+use settings::StoreConfig;
 
-use super::Setting;
+use super::Choice;
 use super::common::paths;
+use super::kinds::source::SourceConfig;
 use crate::connect::{
-    Connection, ConnectionInfo, Database, DatabaseConnection, HttpConnection, Location, StoreProvider, Uri, url_encoded,
+    Connection, ConnectionInfo, Credentials, Database, HttpConnection, Location, StoreConnection, StoreProvider, Uri,
+    url_encoded,
 };
 use crate::diagnostics::{Error, Result};
 use crate::disk::paths::real_path;
 use crate::expr::syntax::parser;
 use crate::expr::{Parameters, Scope};
-use crate::flow::{Flow, Node, template};
-use crate::nodes::common::read_settings::RECORDS;
+use crate::flow::template::{self, Segment};
+use crate::flow::{Flow, Node};
 use crate::value::{Fields, Type};
-use allowed_hosts::AllowedHosts;
-use settings::*;
 
-const USUAL_TIMEOUT: u64 = 60;
+const MAX_TIMEOUT_SECONDS: i64 = 86_400;
 
-/// What a flow may reach.
+/// What a flow may connect to.
 #[derive(Clone, Default, PartialEq)]
 pub struct NetworkPolicy {
-    /// What the window's user has agreed to, each as [`ConnectionResolver::contact`] words it. `None` where nobody is asked.
+    /// The destinations that the window's user has allowed, as [`ConnectionResolver::destination`] describes them. It
+    /// is `None` where there is nobody to ask.
     pub allowed: Option<HashSet<String>>,
-    /// Where nobody is asked, any host may be contacted, but only these are sent a secret.
+    /// Where there is nobody to ask, any host may be contacted, but only these are sent a secret.
     pub hosts: AllowedHosts,
-    /// Values that were typed, which take the place of the environment's.
+    /// Secrets that the user typed, which override the environment's.
     pub secrets: HashMap<String, String>,
 }
 
+/// Prints no secret.
 impl std::fmt::Debug for NetworkPolicy {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         self.allowed.fmt(out)
     }
 }
 
+/// A source or a sink, with all that is needed to fill in its parameters and secrets.
+///
+/// A sink's connection settings are a subset of a source's, so both are read as a [`SourceConfig`].
 #[derive(Clone, Copy)]
 pub struct ConnectionResolver<'a> {
     pub flow: &'a Flow,
@@ -54,21 +62,27 @@ pub struct ConnectionResolver<'a> {
     pub network_policy: &'a NetworkPolicy,
 }
 
-/// The names of a path in some data. Keys are full of signs, and here they need no braces.
-pub fn names_of(written: &str) -> Vec<String> {
-    parser::path(written).map_or_else(|_| written.split('.').map(str::to_owned).collect(), |path| path.names)
+/// Splits a path into nested data, such as `meta.next`, into its keys. Keys often hold punctuation, and need no braces
+/// here as they would in an expression.
+pub fn split_path(written: &str) -> Vec<String> {
+    parser::path(written).map_or_else(|_| split_at_dots(written), |path| path.names)
 }
 
-/// A table's schema and name. A parameter is always part of one name, whatever dots it holds.
-pub fn table_names(written: &str) -> Vec<String> {
-    if written.contains("{$") { written.split('.').map(str::to_owned).collect() } else { names_of(written) }
+/// Splits `schema.table`. A parameter is always part of one name, whatever dots its value holds.
+pub fn split_table_name(written: &str) -> Vec<String> {
+    if template::has_parameters(written) { split_at_dots(written) } else { split_path(written) }
 }
 
-/// A value as part of an address. It cannot end the part that it is in, unless it starts the address.
-fn in_address(so_far: &str, value: String) -> Result<String> {
-    let is_host = |value: &str| value.chars().all(|sign| sign.is_alphanumeric() || ".:-".contains(sign));
+fn split_at_dots(text: &str) -> Vec<String> {
+    text.split('.').map(str::to_owned).collect()
+}
+
+/// Escapes a parameter's value for the address `so_far`, so that it stays inside one component of it. A value that
+/// starts the address is left as it is.
+fn escape_for_address(so_far: &str, value: String) -> Result<String> {
+    let is_host = value.chars().all(|ch| ch.is_alphanumeric() || ".:-".contains(ch));
     match Location::parse(so_far) {
-        Location::Http(uri) | Location::Postgres(uri) if uri.ends_before_host() && is_host(&value) => Ok(value),
+        Location::Http(uri) | Location::Postgres(uri) if is_host && uri.ends_before_host() => Ok(value),
         Location::Http(_) if [".", ".."].contains(&value.as_str()) && !so_far.contains('?') => {
             Err(Error::invalid(format!("{value} would lead elsewhere")))
         }
@@ -78,173 +92,175 @@ fn in_address(so_far: &str, value: String) -> Result<String> {
 }
 
 impl ConnectionResolver<'_> {
-    /// A parameter's value as text, and its type.
-    pub(super) fn parameter(&self, name: &str) -> Result<(Option<String>, Type)> {
-        let value = Scope::new(&Fields::default(), self.parameters).parameter(name)?;
-        let text = value
-            .clone()
-            .widened(&Type::String)
-            .evaluate()?
-            .as_string_view()
-            .iter()
-            .flatten()
-            .next()
-            .map(str::to_owned);
-        Ok((text, value.ty))
-    }
-
-    pub(super) fn plain(&self, name: &str) -> Result<String> {
-        self.parameter(name)?.0.ok_or_else(|| Error::invalid(format!("the parameter \"{name}\" is null")))
-    }
-
-    fn secret(&self, name: &str) -> Result<String> {
-        let value = self
-            .network_policy
-            .secrets
-            .get(name)
-            .cloned()
-            .or_else(|| std::env::var(name).ok())
-            .filter(|value| !value.is_empty());
-        value.ok_or_else(|| {
-            Error::unfinished(format!("the secret {name} has no value. Set the environment variable {name}"))
-        })
-    }
-
-    pub(super) fn any(&self, name: &str) -> Result<String> {
-        if self.flow.is_secret(name) { self.secret(name) } else { self.plain(name) }
-    }
-
-    /// A path or an address with its secrets still to be filled in.
-    fn open_text(&self, written: &str) -> Result<String> {
-        let value = |so_far: &str, name: &str| {
-            if self.flow.is_secret(name) { Ok(format!("{{${name}}}")) } else { in_address(so_far, self.plain(name)?) }
+    /// The path of local files, with its parameters filled in and a leading `~` expanded. `None` if no path is set.
+    pub fn local_path(&self) -> Result<Option<String>> {
+        let written = paths::written(self.node);
+        if written.is_empty() {
+            return Ok(None);
+        }
+        let expanded = match (written.strip_prefix("~/"), dirs::home_dir()) {
+            (Some(relative), Some(home)) => format!("{}/{relative}", home.display()),
+            _ => written.to_owned(),
         };
-        template::fill(written, value)
+        template::fill(&expanded, |_, name| self.parameter_text(name)).map(Some).map_err(paths::error)
     }
 
-    /// The path of local files, with its parameters filled in and a leading `~` spelled out.
-    pub fn path(&self, if_missing: &str) -> Result<String> {
-        let written = Some(paths::written(self.node))
-            .filter(|path| !path.is_empty())
-            .ok_or_else(|| Error::unfinished(if_missing));
-        let from_home = |path: String| {
-            path.strip_prefix("~/")
-                .zip(dirs::home_dir())
-                .map_or(path.clone(), |(below, home)| format!("{}/{below}", home.display()))
-        };
-        written
-            .and_then(|written| template::fill(&from_home(written.to_owned()), |_, name| self.plain(name)))
-            .map_err(|error| error.in_setting("path"))
+    /// What the node would contact and with which secrets, in words for the user to allow. It reads no secret, and is
+    /// `None` for a path on this machine.
+    pub fn destination(&self) -> Option<String> {
+        let store = StoreConfig::of(self.node);
+        let mut destination = self.describe_server(store.credentials)?;
+        if let Some(endpoint) = &store.endpoint {
+            destination += &format!(", at {}", self.address_without_secrets(endpoint).unwrap_or_default());
+        }
+        match Vec::from_iter(self.secret_names()).as_slice() {
+            [] => {}
+            [name] => destination += &format!(", with the secret {name}"),
+            names => destination += &format!(", with the secrets {}", names.join(", ")),
+        }
+        Some(destination)
     }
 
-    /// The secrets that the node's settings name.
-    pub fn secrets_named(&self) -> BTreeSet<&str> {
-        self.flow.secrets_in(&serde_json::Value::Object(self.node.settings.clone()).to_string())
-    }
-
-    /// Whom the node contacts and with what, in words for the user to agree to. It reads no secret.
-    pub fn contact(&self) -> Option<String> {
-        let path = self.open_text(paths::written(self.node)).ok()?;
-        let host_of = |address: &str| Uri::parse(address).host_and_port().unwrap_or_else(|| secrets::masked(address));
-        let mut contact = match Location::parse(&path) {
-            _ if paths::written(self.node)
-                .strip_prefix("{$")
-                .and_then(|it| it.split_once('}'))
-                .is_some_and(|(name, _)| self.flow.is_secret(name)) =>
-            {
-                format!("The address in {}", secrets::masked(&path))
+    fn describe_server(&self, credentials: Credentials) -> Option<String> {
+        let written = paths::written(self.node);
+        let address = self.address_without_secrets(written).ok()?;
+        if matches!(template::segments(written)[..], [Segment::Parameter(name), ..] if self.flow.is_secret(name)) {
+            return Some(format!("The address in {}", secrets::mask_address(&address)));
+        }
+        let host = |uri: Uri| uri.host_and_port().unwrap_or_else(|| secrets::mask_address(&address));
+        match Location::parse(&address) {
+            Location::Local(_) | Location::Sqlite(_) | Location::Unsupported(_) => None,
+            // The whole address is shown, since its query may name other hosts.
+            Location::Postgres(_) => Some(secrets::mask_address(&address)),
+            Location::Http(uri) => Some(host(uri)),
+            Location::S3(uri) | Location::Azure(uri) if credentials == Credentials::None => Some(host(uri)),
+            Location::S3(uri) | Location::Azure(uri) => {
+                Some(format!("{}, with the {}'s credentials", host(uri), credentials.choice_name()))
             }
-            // Its query may name other hosts.
-            Location::Postgres(_) => secrets::masked(&path),
-            Location::Sqlite(_) | Location::Local(_) | Location::Unsupported(_) => return None,
-            Location::Http(_) => host_of(&path),
-            _ if CREDENTIALS.text(self.node) == Some("none") => host_of(&path),
-            _ => format!("{}, with the {}'s credentials", host_of(&path), CREDENTIALS.text(self.node)?),
-        };
-        contact.extend(
-            ENDPOINT.text(self.node).map(|endpoint| format!(", at {}", self.open_text(endpoint).unwrap_or_default())),
-        );
-        let secrets = Vec::from_iter(self.secrets_named());
-        contact.extend(
-            (!secrets.is_empty()).then(|| {
-                format!(", with the secret{} {}", if secrets.len() > 1 { "s" } else { "" }, secrets.join(", "))
-            }),
-        );
-        Some(contact)
+        }
     }
 
-    /// A secret that is the whole address names its own host, so the flow has no say in where it goes.
-    fn secrets_for_the_flows_host(&self) -> Vec<&str> {
-        let is_the_address = |name: &&str| paths::written(self.node) == format!("{{${name}}}");
-        let has_own_host = ENDPOINT.text(self.node).is_none();
-        self.secrets_named().into_iter().filter(|name| !(has_own_host && is_the_address(name))).collect()
-    }
-
-    /// `None` for ordinary files.
+    /// The node's connection, or `None` for ordinary files.
     pub fn connection(&self) -> Result<Option<Connection>> {
-        self.connection_in_path().map_err(|error| error.in_setting("path"))
+        self.resolve().map_err(paths::error)
     }
 
-    fn connection_in_path(&self) -> Result<Option<Connection>> {
-        let open = self.open_text(paths::written(self.node))?;
-        let contact = self.contact();
-        if contact
-            .as_ref()
-            .zip(self.network_policy.allowed.as_ref())
-            .is_some_and(|(contact, allowed)| !allowed.contains(contact))
+    fn resolve(&self) -> Result<Option<Connection>> {
+        let written = paths::written(self.node);
+        let without_secrets = self.address_without_secrets(written)?;
+        let destination = self.destination();
+        if let (Some(destination), Some(allowed)) = (&destination, &self.network_policy.allowed)
+            && !allowed.contains(destination)
         {
             return Err(Error::unfinished("this waits until you allow it to connect"));
         }
-        let address = if contact.is_some() {
-            template::fill(paths::written(self.node), |so_far, name| in_address(so_far, self.any(name)?))?
-        } else {
-            open.clone()
-        };
-        let info = |address: &str| {
-            let mut secrets = secrets::written_in(self.node);
-            secrets.extend(secrets::in_address(address).into_iter().map(|(span, _)| address[span].to_owned()));
-            for name in self.secrets_named().into_iter().filter(|_| contact.is_some()) {
-                secrets.push(self.secret(name)?);
-            }
-            let timeout_seconds =
-                TIMEOUT.integer(self.node).map_or(USUAL_TIMEOUT, |seconds| seconds.clamp(1, 86_400) as u64);
-            Ok::<_, Error>(ConnectionInfo {
-                address: address.to_owned(),
-                display_address: secrets::masked(&open),
-                secrets,
-                timeout_seconds,
-            })
-        };
-        let database = |info, database| {
-            Ok::<_, Error>(Connection::Database(DatabaseConnection {
-                info,
-                database,
-                table: self.table(database)?,
-                query: self.query()?,
-                // With `records`, a row of the table may hold any number of records.
-                limit: if RECORDS.text(self.node).is_none() { self.fetch_limit() } else { None },
-            }))
-        };
+        // No secret is read for a path on this machine.
+        let mut address = without_secrets.clone();
+        let mut secret_names = BTreeSet::new();
+        if destination.is_some() {
+            address =
+                template::fill(written, |so_far, name| escape_for_address(so_far, self.parameter_or_secret(name)?))?;
+            secret_names = self.secret_names();
+        }
+        let info = |address: &str| self.info(address, &without_secrets, &secret_names);
         let connection = match Location::parse(&address) {
             Location::Local(_) => return Ok(None),
             Location::Unsupported(_) => return Err(Location::unsupported_scheme()),
             Location::Sqlite(_) => {
-                database(info(&real_path(&self.folder.join(self.path("")?)).to_string_lossy())?, Database::Sqlite)?
+                let file = real_path(&self.folder.join(self.local_path()?.unwrap_or_default()));
+                Connection::Database(self.database(info(&file.to_string_lossy())?, Database::Sqlite)?)
             }
-            Location::Postgres(_) => database(info(address.trim())?, Database::Postgres)?,
-            Location::Http(_) => Connection::Http(HttpConnection { info: info(address.trim())?, api: self.api()? }),
+            Location::Postgres(_) => Connection::Database(self.database(info(address.trim())?, Database::Postgres)?),
+            Location::Http(_) => {
+                let info = info(address.trim())?;
+                Connection::Http(HttpConnection { info, api: self.api(&SourceConfig::of(self.node))? })
+            }
             Location::S3(_) => Connection::Store(self.store(info(address.trim())?, StoreProvider::S3)?),
             Location::Azure(_) => Connection::Store(self.store(info(address.trim())?, StoreProvider::Azure)?),
         };
         if self.network_policy.allowed.is_none() {
-            self.network_policy.hosts.check(&connection, &self.secrets_for_the_flows_host())?;
+            self.network_policy.hosts.check(&connection, &self.secrets_for_flows_host())?;
         }
         Ok(Some(connection))
     }
 
-    pub(super) fn text(&self, setting: &Setting, escaped: impl Fn(String) -> String) -> Result<Option<String>> {
-        let text =
-            setting.text(self.node).map(|written| template::fill(written, |_, name| self.any(name).map(&escaped)));
-        text.transpose().map_err(|error| setting.error(error))
+    fn info(&self, address: &str, without_secrets: &str, secret_names: &BTreeSet<&str>) -> Result<ConnectionInfo> {
+        let mut secrets = secrets::literal_values(self.node);
+        // A secret that is a whole address has a password of its own, which a message could quote alone.
+        secrets.extend(secrets::find_in_address(address).into_iter().map(|found| address[found.span].to_owned()));
+        for name in secret_names {
+            secrets.push(self.secret(name)?);
+        }
+        Ok(ConnectionInfo {
+            address: address.to_owned(),
+            display_address: secrets::mask_address(without_secrets),
+            secrets,
+            timeout_seconds: SourceConfig::TIMEOUT.get(self.node).clamp(1, MAX_TIMEOUT_SECONDS) as u64,
+        })
+    }
+
+    fn store(&self, info: ConnectionInfo, provider: StoreProvider) -> Result<StoreConnection> {
+        let StoreConfig { credentials, endpoint } = StoreConfig::of(self.node);
+        let endpoint = endpoint.map(|endpoint| self.fill(&endpoint)).transpose();
+        let endpoint = endpoint.map_err(|error| StoreConfig::ENDPOINT.error(error))?;
+        Ok(StoreConnection { info, provider, endpoint, credentials, format: SourceConfig::FORMAT.get(self.node) })
+    }
+
+    /// The secrets that the node's settings name.
+    fn secret_names(&self) -> BTreeSet<&str> {
+        self.flow.secrets_in(&serde_json::Value::Object(self.node.settings.clone()).to_string())
+    }
+
+    /// The secrets that would go to a host of the flow's choosing. A secret that is the whole address is not among
+    /// them, since it names its own host, unless the flow sets an endpoint.
+    fn secrets_for_flows_host(&self) -> Vec<&str> {
+        let mut names = self.secret_names();
+        if let [Segment::Parameter(name)] = template::segments(paths::written(self.node))[..]
+            && StoreConfig::ENDPOINT.get(self.node).is_none()
+        {
+            names.remove(name);
+        }
+        Vec::from_iter(names)
+    }
+
+    /// Fills in an address's parameters, and leaves the `{$name}` of each secret.
+    fn address_without_secrets(&self, written: &str) -> Result<String> {
+        template::fill(written, |so_far, name| {
+            if self.flow.is_secret(name) {
+                Ok(template::placeholder(name))
+            } else {
+                escape_for_address(so_far, self.parameter_text(name)?)
+            }
+        })
+    }
+
+    /// Fills in parameters and secrets, without escaping.
+    fn fill(&self, written: &str) -> Result<String> {
+        template::fill(written, |_, name| self.parameter_or_secret(name))
+    }
+
+    fn parameter_or_secret(&self, name: &str) -> Result<String> {
+        if self.flow.is_secret(name) { self.secret(name) } else { self.parameter_text(name) }
+    }
+
+    /// A parameter's value as text, or `None` for null, and its type.
+    fn parameter(&self, name: &str) -> Result<(Option<String>, Type)> {
+        let value = Scope::new(&Fields::default(), self.parameters).parameter(name)?;
+        let texts = value.clone().widened(&Type::String).evaluate()?;
+        let text = texts.as_string_view().iter().flatten().next();
+        Ok((text.map(str::to_owned), value.ty))
+    }
+
+    fn parameter_text(&self, name: &str) -> Result<String> {
+        let (text, _) = self.parameter(name)?;
+        text.ok_or_else(|| Error::invalid(format!("the parameter \"{name}\" is null")))
+    }
+
+    fn secret(&self, name: &str) -> Result<String> {
+        match self.network_policy.secrets.get(name).cloned().or_else(|| std::env::var(name).ok()) {
+            Some(value) if !value.is_empty() => Ok(value),
+            _ => Err(Error::unfinished(format!("the secret {name} has no value"))
+                .with_hint(format!("Set the environment variable {name}"))),
+        }
     }
 }

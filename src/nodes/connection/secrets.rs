@@ -6,150 +6,203 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::settings::{self, BODY, ENDPOINT, HEADERS, TOKEN};
+use super::settings::{ApiConfig, StoreConfig};
+use crate::connect::Location;
 use crate::diagnostics::messages;
-use crate::flow::{Edit, Flow, Node, Parameter};
+use crate::flow::{Edit, Flow, Node, Parameter, template};
+use crate::nodes::common::paths;
 
-/// Where each is in a text, and what it is called.
-type Found = Vec<(Range<usize>, String)>;
-
-fn pattern(regex: &str) -> Regex {
-    Regex::new(regex).expect("the pattern is valid")
+/// A secret that is written out in a text.
+pub struct LiteralSecret {
+    pub span: Range<usize>,
+    /// What the text calls it, such as `password` or `api_key`.
+    name: String,
 }
 
+/// The syntax of a setting that may hold a secret.
+#[derive(Clone, Copy, PartialEq)]
+enum Syntax {
+    Address,
+    /// The whole text is the secret.
+    Token,
+    Json,
+    Form,
+    /// Lines of `Name: value`.
+    Headers,
+}
+
+/// A setting in which at least one secret is written out.
+struct ExposedSetting {
+    key: &'static str,
+    syntax: Syntax,
+    text: String,
+    secrets: Vec<LiteralSecret>,
+}
+
+impl Syntax {
+    /// The literal secrets in a text, from left to right.
+    fn find_secrets(self, text: &str) -> Vec<LiteralSecret> {
+        static JSON_FIELD: LazyLock<Regex> = LazyLock::new(|| regex(r#""([\w.-]+)"\s*:\s*"((?:[^"\\]|\\.)*)""#));
+        static FORM_FIELD: LazyLock<Regex> = LazyLock::new(|| regex(r"(?:^|[?&])([\w.-]+)=([^&#]*)"));
+        static HEADER: LazyLock<Regex> =
+            LazyLock::new(|| regex(r"(?m)^\s*([\w-]+)\s*:[ \t]*(?:(?i:Bearer|Basic|Token) +)?(.*?)\s*$"));
+        match self {
+            Self::Address => find_in_address(text),
+            Self::Token if is_literal(text) => vec![LiteralSecret { span: 0..text.len(), name: "token".into() }],
+            Self::Token => vec![],
+            Self::Json => find_in_pairs(text, &JSON_FIELD),
+            Self::Form => find_in_pairs(text, &FORM_FIELD),
+            Self::Headers => find_in_pairs(text, &HEADER),
+        }
+    }
+
+    /// The value of a secret as it is written. Filling the value in escapes it again.
+    fn unescape(self, written: &str) -> String {
+        match self {
+            Self::Token | Self::Headers => written.to_owned(),
+            Self::Json => serde_json::from_str(&format!("\"{written}\"")).unwrap_or_else(|_| written.to_owned()),
+            Self::Address | Self::Form => {
+                percent_encoding::percent_decode_str(written).decode_utf8_lossy().into_owned()
+            }
+        }
+    }
+}
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is valid")
+}
+
+/// Whether a field's or a header's name is that of a secret. A paging token is not one.
 fn is_secret_name(name: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
+        regex(
             r"(?i)(token|secret|passw(or)?d|pwd|signature|authorization|cookie|api.?key|access.?key|subscription.?key|functions.?key|^(x.)?(key|sig|auth|appid))$",
         )
     });
-    static PAGING: LazyLock<Regex> = LazyLock::new(|| pattern("(?i)page|next|skip|continuation|sync"));
+    static PAGING: LazyLock<Regex> = LazyLock::new(|| regex("(?i)page|next|skip|continuation|sync"));
     SECRET.is_match(name) && !PAGING.is_match(name)
 }
 
-fn is_written_out(text: &str) -> bool {
-    !text.is_empty() && !text.contains("{$")
+fn is_literal(text: &str) -> bool {
+    !text.is_empty() && !template::has_parameters(text)
 }
 
-/// By a pattern whose groups are a name and its value.
-fn pairs(text: &str, pattern: &Regex) -> Found {
-    let all = pattern.captures_iter(text).filter(|pair| is_secret_name(&pair[1]) && is_written_out(&pair[2]));
-    all.filter_map(|pair| Some((pair.get(2)?.range(), pair[1].to_owned()))).collect()
+/// Finds secrets by a pattern whose two groups are a name and its value.
+fn find_in_pairs(text: &str, pair: &Regex) -> Vec<LiteralSecret> {
+    let mut secrets = Vec::new();
+    for captures in pair.captures_iter(text) {
+        if let Some(value) = captures.get(2)
+            && is_secret_name(&captures[1])
+            && is_literal(value.as_str())
+        {
+            secrets.push(LiteralSecret { span: value.range(), name: captures[1].to_owned() });
+        }
+    }
+    secrets
 }
 
-fn in_form(text: &str) -> Found {
-    static PAIR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[?&])([\w.-]+)=([^&#]*)"));
-    pairs(text, &PAIR)
-}
-
-pub fn in_address(address: &str) -> Found {
+/// Finds the password in an address's login, and the secrets in its query.
+pub fn find_in_address(address: &str) -> Vec<LiteralSecret> {
     // A password is often pasted with its own `@` or `/`, so it reaches to the last `@` before the query.
     static PASSWORD: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"^\s*(?:postgres\w*://[^:/?]*:(.*)|\w+://[^:/?]*:([^/?]*))@"));
-    if !address.contains("://") {
+        LazyLock::new(|| regex(r"^\s*(?:postgres\w*://[^:/?]*:(.*)|\w+://[^:/?]*:([^/?]*))@"));
+    if Location::parse(address).is_on_disk() {
         return vec![];
     }
-    let before_query =
-        address.rfind('?').filter(|place| address[*place..].contains('=')).map_or(address, |place| &address[..place]);
-    let password = PASSWORD
-        .captures(before_query)
-        .and_then(|found| found.get(1).or(found.get(2)))
-        .filter(|it| is_written_out(it.as_str()));
-    let in_query = in_form(address).into_iter().filter(|(span, _)| span.start > before_query.len());
-    password.map(|it| (it.range(), "password".to_owned())).into_iter().chain(in_query).collect()
-}
-
-fn in_body(body: &str) -> Found {
-    static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern(r#""([\w.-]+)"\s*:\s*"((?:[^"\\]|\\.)*)""#));
-    if body.trim_start().starts_with(['{', '[']) { pairs(body, &FIELD) } else { in_form(body) }
-}
-
-fn in_headers(lines: &str) -> Found {
-    static HEADER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^\s*([\w-]+)\s*:[ \t]*(?:(?i:Bearer|Basic|Token) +)?(.*?)\s*$"));
-    pairs(lines, &HEADER)
-}
-
-/// Each setting that could hold one, as text, with those that it does.
-fn in_settings(node: &Node) -> Vec<(&'static str, String, Found)> {
-    let stored = |key: &str| node.settings.get(key).and_then(Value::as_str).unwrap_or_default().to_owned();
-    let whole: fn(&str) -> Found =
-        |token| Vec::from_iter(is_written_out(token).then(|| (0..token.len(), "token".to_owned())));
-    let finders = [
-        ("path", in_address as fn(&str) -> Found),
-        (ENDPOINT.key, in_address),
-        (TOKEN.key, whole),
-        (BODY.key, in_body),
-        (HEADERS.key, in_headers),
-    ];
-    let look = |(key, find): (&'static str, fn(&str) -> Found)| {
-        let text = if key == HEADERS.key { settings::headers(node).join("\n") } else { stored(key) };
-        let found = find(&text);
-        (key, text, found)
+    let query_start = match address.rfind('?') {
+        Some(offset) if address[offset..].contains('=') => offset,
+        _ => address.len(),
     };
-    finders
-        .into_iter()
-        .filter(|(key, _)| node.settings.contains_key(*key))
-        .map(look)
-        .filter(|(.., found)| !found.is_empty())
-        .collect()
+    let mut secrets = Vec::new();
+    if let Some(captures) = PASSWORD.captures(&address[..query_start])
+        && let Some(password) = captures.get(1).or(captures.get(2))
+        && is_literal(password.as_str())
+    {
+        secrets.push(LiteralSecret { span: password.range(), name: "password".into() });
+    }
+    secrets.extend(Syntax::Form.find_secrets(address).into_iter().filter(|secret| secret.span.start > query_start));
+    secrets
 }
 
-pub fn written_in(node: &Node) -> Vec<String> {
-    in_settings(node)
-        .iter()
-        .flat_map(|(_, text, found)| found.iter().map(|(span, _)| text[span.clone()].to_owned()))
-        .collect()
-}
-
-pub fn masked(address: &str) -> String {
+/// An address with `***` in the place of each literal secret.
+pub fn mask_address(address: &str) -> String {
     let mut masked = address.to_owned();
-    in_address(address).into_iter().rev().for_each(|(span, _)| masked.replace_range(span, "***"));
+    for secret in find_in_address(address).into_iter().rev() {
+        masked.replace_range(secret.span, "***");
+    }
     masked
 }
 
-/// The edits that take every secret out of a flow, and each one's name and value.
-pub fn lifted(flow: &Flow) -> (Vec<Edit>, Vec<(String, String)>) {
-    let (mut edits, mut values, mut parameters) = (vec![], vec![], flow.parameters.clone());
+fn exposed_settings(node: &Node) -> Vec<ExposedSetting> {
+    let body = ApiConfig::BODY.get(node).unwrap_or_default();
+    let body_syntax = if body.trim_start().starts_with(['{', '[']) { Syntax::Json } else { Syntax::Form };
+    let candidates = [
+        (paths::KEY, Syntax::Address, paths::written(node).to_owned()),
+        (StoreConfig::ENDPOINT.key, Syntax::Address, StoreConfig::ENDPOINT.get(node).unwrap_or_default()),
+        (ApiConfig::TOKEN.key, Syntax::Token, ApiConfig::TOKEN.get(node).unwrap_or_default()),
+        (ApiConfig::BODY.key, body_syntax, body),
+        (ApiConfig::HEADERS.key, Syntax::Headers, ApiConfig::HEADERS.get(node).join("\n")),
+    ];
+    let mut exposed = Vec::new();
+    for (key, syntax, text) in candidates.into_iter().filter(|(.., text)| !text.is_empty()) {
+        let secrets = syntax.find_secrets(&text);
+        if !secrets.is_empty() {
+            exposed.push(ExposedSetting { key, syntax, text, secrets });
+        }
+    }
+    exposed
+}
+
+/// The secrets that are written out in a node's settings, as they are written.
+pub fn literal_values(node: &Node) -> Vec<String> {
+    let mut values = Vec::new();
+    for ExposedSetting { text, secrets, .. } in exposed_settings(node) {
+        values.extend(secrets.into_iter().map(|secret| text[secret.span].to_owned()));
+    }
+    values
+}
+
+/// Returns the edits that take every secret's value out of a flow, and each of those secrets' name and value.
+pub fn extract(flow: &Flow) -> (Vec<Edit>, Vec<(String, String)>) {
+    let mut edits = Vec::new();
+    let mut values = Vec::new();
+    let mut parameters = flow.parameters.clone();
     for (name, parameter) in parameters.iter_mut().filter(|(_, parameter)| parameter.is_secret()) {
         parameter.expression = None;
-        values.extend(parameter.default.take().map(|value| (name.clone(), messages::unquoted(&value))));
+        if let Some(default) = parameter.default.take() {
+            values.push((name.clone(), messages::unquoted(&default)));
+        }
     }
     for node in &flow.nodes {
-        for (key, mut text, found) in in_settings(node) {
-            for (span, label) in found.into_iter().rev() {
-                let wanted = format!("{}_{label}", node.name)
-                    .to_uppercase()
-                    .replace(|sign: char| !sign.is_ascii_alphanumeric(), "_");
-                let wanted = if wanted.starts_with(|first: char| first.is_ascii_alphabetic()) {
-                    wanted
-                } else {
-                    format!("SECRET_{wanted}")
-                };
+        for ExposedSetting { key, syntax, mut text, secrets } in exposed_settings(node) {
+            // From right to left, so that a replacement moves no span that is still to come.
+            for secret in secrets.into_iter().rev() {
+                // A secret parameter that has no value and that nothing names is used again.
                 let is_in_use = |name: &str| {
-                    parameters.get(name).is_some_and(|it| {
-                        !it.is_secret()
-                            || values.iter().any(|(own, _)| own == name)
-                            || flow.to_text().contains(&format!("{{${name}}}"))
+                    parameters.get(name).is_some_and(|parameter| {
+                        !parameter.is_secret()
+                            || values.iter().any(|(known, _)| known == name)
+                            || flow.to_text().contains(&template::placeholder(name))
                     })
                 };
-                let (name, written) = (messages::unused_name(&wanted, is_in_use), &text[span.clone()]);
-                // Filling it in escapes it again.
-                let value = match key {
-                    "token" | "headers" => written.to_owned(),
-                    "body" if text.trim_start().starts_with(['{', '[']) => {
-                        serde_json::from_str(&format!("\"{written}\"")).unwrap_or(written.to_owned())
-                    }
-                    _ => percent_encoding::percent_decode_str(written).decode_utf8_lossy().into_owned(),
-                };
-                text.replace_range(span, &format!("{{${name}}}"));
+                let name = messages::unused_name(&variable_name(&node.name, &secret.name), is_in_use);
+                let value = syntax.unescape(&text[secret.span.clone()]);
+                text.replace_range(secret.span, &template::placeholder(&name));
                 parameters.insert(name.clone(), Parameter { ty: Parameter::SECRET.into(), ..Parameter::default() });
                 values.push((name, value));
             }
-            let value = if key == HEADERS.key { text.lines().collect() } else { text.into() };
+            let value: Value = if syntax == Syntax::Headers { text.lines().collect() } else { text.into() };
             edits.push(Edit::Configure { node: node.name.clone(), setting: key.into(), value });
         }
     }
-    edits.extend((parameters != flow.parameters).then_some(Edit::SetParameters(parameters)));
+    if parameters != flow.parameters {
+        edits.push(Edit::SetParameters(parameters));
+    }
     (edits, values)
+}
+
+/// A name for a node's secret that is valid as an environment variable, such as `ORDERS_API_KEY`.
+fn variable_name(node: &str, secret: &str) -> String {
+    let name = format!("{node}_{secret}").to_uppercase().replace(|ch: char| !ch.is_ascii_alphanumeric(), "_");
+    if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("SECRET_{name}") }
 }

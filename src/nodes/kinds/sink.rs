@@ -1,22 +1,24 @@
 //! Sink: writes a file or a table.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::select;
-use crate::connect::Connection;
+use super::select::{self, DuplicatesConfig};
+use crate::connect::{Connection, Database, DatabaseConnection, Load, Mode};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
-use crate::expr::Expr;
+use crate::expr::functions::{self, Func};
+use crate::expr::{Expr, HiddenColumn};
 use crate::flow::Node;
 use crate::formats::Format;
 use crate::formats::write::{Charset, WriteOptions, Writer};
-use crate::nodes::common::{paths, quoting};
-use crate::nodes::connection::database::{self, IGNORE, KEYS, MODE};
-use crate::nodes::connection::settings;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
+use crate::nodes::common::paths;
+use crate::nodes::common::quoting::{self, QuotingConfig};
+use crate::nodes::connection::settings::{self, LoadConfig, StoreConfig};
+use crate::nodes::connection::split_path;
+use crate::nodes::context::every_column;
+use crate::nodes::{BuildContext, Delimiter, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config};
 use crate::plan::{Destination, Files, Operator, RelationId, SortKey, Target, Write};
-use crate::value::Type;
-use crate::value::cells::Quoting;
+use crate::value::{Fields, Type};
 
 pub const KIND: Kind = Kind {
     name: "sink",
@@ -26,210 +28,304 @@ pub const KIND: Kind = Kind {
     icon: "FLOPPY_DISK",
     inputs: 1..=1,
     outputs: |_| vec![],
-    settings: &[
-        &PATH,
-        &settings::TABLE,
-        &MODE,
-        &KEYS,
-        &IGNORE,
-        &settings::CREDENTIALS,
-        &settings::ENDPOINT,
-        &settings::TIMEOUT,
-        &FORMAT,
-        &COLUMNS,
-        &DELIMITER,
-        &HEADER,
-        &SHEET,
-        &QUOTE,
-        &ESCAPE,
-        &NULL_VALUE,
-        &QUOTE_ALL,
-        &FORM,
-        &ENCODING,
-        &SPREADSHEET,
-        &FILE_PER,
-        &EARLIER_FILES,
-        &select::DuplicatesConfig::SKIP_INPUTS.setting,
-        &select::DuplicatesConfig::SKIP_OUTPUTS.setting,
-    ],
-    summary: |node| paths::file_name(node, &PATH).unwrap_or_default(),
-    build,
+    settings: SinkConfig::SETTINGS,
+    summary: paths::summary,
+    build: |context| build(context, &SinkConfig::of(context.node)),
 };
 
-const FORMATS: &[(&str, &str)] =
-    &[("json", "JSON"), ("delimited", "Delimited text"), ("excel", "Excel"), ("parquet", "Parquet")];
+/// The marks that an alter row node gives to rows.
+const MARKS: [&str; 4] = ["insert", "update", "upsert", "delete"];
 
-const PATH: Setting = Setting::new(
-    "path",
-    "File or address",
-    Editor::OutputPath,
-    "`.json` is an array and `.jsonl` a row a line; `.gz` and `.zst` compress text. Missing folders are created. Or an SQLite file, or an address: `postgres://`, `s3://` or `az://`",
-);
-const FORMAT: Setting =
-    Setting::new("format", "Format", Editor::DetectedChoice(FORMATS), "By default, what the file's extension says")
-        .when(|node| !settings::is_database(node));
-pub const COLUMNS: Setting = Setting::new(
-    "columns",
-    "Columns",
-    Editor::Lines(Lines::Mapping),
-    "The columns to write. With none, all are written",
-);
-const DELIMITER: Setting = Setting::new(
-    "delimiter",
-    "Delimiter",
-    Editor::Delimiter("By extension"),
-    "A comma by default, and a tab for `.tsv`",
-)
-.when(|node| is(node, &[Format::Delimited]))
-.advanced();
-const HEADER: Setting =
-    Setting::new("header", "Write a header", Editor::Flag(true), "Whether the first row names the columns")
-        .when(|node| is(node, &[Format::Delimited, Format::Excel]))
-        .advanced();
-const SHEET: Setting = Setting::new(
-    "sheet",
-    "Sheet",
-    Editor::Text("Sheet1"),
-    "The sheet to add or replace. A workbook's other sheets are kept, and several sinks may write one workbook",
-)
-.when(|node| is(node, &[Format::Excel]));
-const ENCODING: Setting = Setting::new(
-    "encoding",
-    "Encoding",
-    Editor::Text("utf-8"),
-    "Such as `windows-1252` or `utf-16le`. A character that it lacks stops the run",
-)
-.when(|node| is(node, &[Format::Delimited, Format::Json]))
-.advanced();
-const QUOTE: Setting = quoting::QUOTE.when(|node| is(node, &[Format::Delimited]));
-const ESCAPE: Setting = quoting::ESCAPE.when(|node| is(node, &[Format::Delimited]));
-const NULL_VALUE: Setting = quoting::NULL_VALUE.when(|node| is(node, &[Format::Delimited]));
-const QUOTE_ALL: Setting =
-    Setting::new("quote_all", "Quote every value", Editor::Flag(false), "Otherwise only those that need it are quoted")
-        .when(|node| is(node, &[Format::Delimited]))
-        .advanced();
-const FORM: Setting = Setting::new(
-    "form",
-    "Rows are",
-    Editor::DetectedChoice(&[("array", "In one array"), ("lines", "One on each line")]),
-    "For JSON. By default, what the file's extension says",
-)
-.when(|node| is(node, &[Format::Json]))
-.advanced();
-const SPREADSHEET: Setting = Setting::new(
-    "spreadsheet",
-    "Apostrophe before",
-    quoting::FORMULA_GUARD,
-    "By default an apostrophe goes before text that a spreadsheet would run as a formula. `false` writes it bare. `true` guards all text that starts with `+`, `-` or `@` too, and starts the file with a byte order mark",
-)
-.when(|node| is(node, &[Format::Delimited]))
-.advanced();
-const FILE_PER: Setting = Setting::new(
-    "file_per",
-    "A file for each",
-    Editor::Column,
-    "Writes a file for each value of this column, in place of the `*` in the file's name",
-)
-.when(|node| !settings::is_database(node))
-.advanced();
-const EARLIER_FILES: Setting = Setting::new(
-    "earlier_files",
-    "Files of earlier runs",
-    Editor::Choice(&[("remove", "Remove them"), ("keep", "Keep them")]),
-    "With `file_per`: what becomes of the files that this sink wrote for values that are now gone. No other file is removed",
-)
-.when(|node| FILE_PER.text(node).is_some())
-.advanced();
-
-fn is(node: &Node, formats: &[Format]) -> bool {
-    paths::format(node, &FORMAT, &PATH).is_some_and(|format| formats.contains(&format))
+config! {
+    pub struct SinkConfig {
+        path: Option<String> => PATH = Setting::new(
+            paths::KEY,
+            "File or address",
+            Editor::OutputPath,
+            "The file to write. `.json` is one array and `.jsonl` has a row on each line; `.gz` and `.zst` compress text. Missing folders are created. Or an SQLite file, or an address: `postgres://`, `s3://` or `az://`",
+        ),
+        table: Option<String> => TABLE = settings::TABLE,
+        load: LoadConfig,
+        store: StoreConfig,
+        timeout: i64 => TIMEOUT = settings::TIMEOUT,
+        format: Option<Format> => FORMAT = Setting::new(
+            "format",
+            "Format",
+            Editor::DetectedChoice(&[
+                ("json", "JSON"),
+                ("delimited", "Delimited text"),
+                ("excel", "Excel"),
+                ("parquet", "Parquet"),
+            ]),
+            "By default, the format that the file's extension indicates",
+        )
+        .when(|node| !settings::is_database(node)),
+        columns: LineList => COLUMNS = Setting::new(
+            "columns",
+            "Columns",
+            Editor::Lines(Lines::Mapping),
+            "The columns to write. With none, all are written",
+        ),
+        write: WriteConfig,
+        duplicates: DuplicatesConfig,
+    }
 }
 
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let rows = select::mapped(
-        context,
-        &COLUMNS.line_list(context.node),
-        &select::DuplicatesConfig::of(context.node),
-        context.inputs[0],
-    )?;
-    // The rows can be previewed before there is anywhere to write them.
+choice! {
+    pub enum JsonLayout {
+        Array = ("array", "In one array"),
+        Lines = ("lines", "One on each line"),
+    }
+}
+
+choice! {
+    /// What happens to the files that an earlier run wrote for values that are now gone.
+    pub enum EarlierFilePolicy {
+        Remove = ("remove", "Remove them"),
+        Keep = ("keep", "Keep them"),
+    }
+}
+
+config! {
+    /// How a sink writes files.
+    pub struct WriteConfig {
+        delimiter: Delimiter => DELIMITER = Setting::new(
+            "delimiter",
+            "Delimiter",
+            Editor::Delimiter("By extension"),
+            "The field separator: a comma by default, and a tab for `.tsv`",
+        )
+        .when(is_delimited)
+        .advanced(),
+        header: bool => HEADER =
+            Setting::new("header", "Write a header", Editor::Flag(true), "Whether the first row names the columns")
+                .when(|node| has_format(node, &[Format::Delimited, Format::Excel]))
+                .advanced(),
+        sheet: Option<String> => SHEET = Setting::new(
+            "sheet",
+            "Sheet",
+            Editor::Text("Sheet1"),
+            "The sheet to add or replace. A workbook's other sheets are kept, and several sinks may write one workbook",
+        )
+        .when(|node| has_format(node, &[Format::Excel])),
+        quoting: QuotingConfig,
+        quote_all: bool => QUOTE_ALL = Setting::new(
+            "quote_all",
+            "Quote every value",
+            Editor::Flag(false),
+            "Quotes every value, and not only those that need it",
+        )
+        .when(is_delimited)
+        .advanced(),
+        form: Option<JsonLayout> => FORM = Setting::new(
+            "form",
+            "Rows are",
+            Editor::DetectedChoice(JsonLayout::CHOICES),
+            "How JSON is laid out. By default, as the file's extension indicates",
+        )
+        .when(|node| has_format(node, &[Format::Json]))
+        .advanced(),
+        encoding: Option<String> => ENCODING = Setting::new(
+            "encoding",
+            "Encoding",
+            Editor::Text("utf-8"),
+            "The character encoding, such as `windows-1252` or `utf-16le`. A character that it lacks stops the run",
+        )
+        .when(|node| has_format(node, &[Format::Delimited, Format::Json]))
+        .advanced(),
+        spreadsheet: Option<bool> => SPREADSHEET = Setting::new(
+            "spreadsheet",
+            "Apostrophe before",
+            quoting::FORMULA_GUARD,
+            "By default an apostrophe goes before text that a spreadsheet would run as a formula. `false` writes such text unchanged. `true` also guards all text that starts with `+`, `-` or `@`, and starts the file with a byte order mark",
+        )
+        .when(is_delimited)
+        .advanced(),
+        file_per: Option<String> => FILE_PER = Setting::new(
+            "file_per",
+            "A file for each",
+            Editor::Column,
+            "Writes a file for each value of this column. The value replaces the `*` in the file's name",
+        )
+        .when(|node| !settings::is_database(node))
+        .advanced(),
+        earlier_files: EarlierFilePolicy => EARLIER_FILES = Setting::new(
+            "earlier_files",
+            "Files of earlier runs",
+            Editor::Choice(EarlierFilePolicy::CHOICES),
+            "With `file_per`: what happens to the files that this sink wrote for values that are now gone. No other file is removed",
+        )
+        .when(writes_several_files)
+        .advanced(),
+    }
+}
+
+fn has_format(node: &Node, formats: &[Format]) -> bool {
+    paths::format(SinkConfig::FORMAT.get(node), paths::written(node)).is_some_and(|format| formats.contains(&format))
+}
+
+pub(in crate::nodes) fn is_delimited(node: &Node) -> bool {
+    has_format(node, &[Format::Delimited])
+}
+
+fn writes_several_files(node: &Node) -> bool {
+    WriteConfig::FILE_PER.get(node).is_some()
+}
+
+impl SinkConfig {
+    fn write_options(&self, path: &Path) -> Result<WriteOptions> {
+        let config = &self.write;
+        let delimiter = config.delimiter.resolve()?;
+        let mut quoting = config.quoting.resolve()?;
+        if config.quote_all {
+            quoting.get_or_insert_default().quotes_all = true;
+        }
+        let charset = config.encoding.as_deref().map_or(Ok(None), Charset::named);
+        Ok(WriteOptions {
+            format: self.format.or_else(|| Format::of_path(path)),
+            delimiter,
+            header: Some(config.header),
+            sheet: config.sheet.clone(),
+            for_spreadsheet: config.spreadsheet,
+            quoting,
+            as_lines: config.form.map(|form| form == JsonLayout::Lines),
+            charset: charset.map_err(|error| WriteConfig::ENCODING.error(error))?,
+        })
+    }
+}
+
+fn build(context: &mut BuildContext, config: &SinkConfig) -> Result<NodePlan> {
+    let rows = select::mapped(context, &config.columns, &config.duplicates, context.inputs[0])?;
     let mut plan = NodePlan::from(rows);
-    match write(context, rows) {
+    match plan_write(context, config, rows) {
         Ok((write, connection)) => {
             plan.writes = Some(write);
             plan.writes_through = connection;
         }
-        Err(error) => context.problems.push(PATH.error(error)),
+        // The rows can be previewed before there is anywhere to write them.
+        Err(error) => context.problems.push(paths::error(error)),
     }
     Ok(plan)
 }
 
-fn write(context: &mut BuildContext, rows: RelationId) -> Result<(Write, Option<Connection>)> {
-    let connection = context.connection_resolver().connection()?;
-    let path = match &connection {
+fn plan_write(
+    context: &mut BuildContext,
+    config: &SinkConfig,
+    rows: RelationId,
+) -> Result<(Write, Option<Connection>)> {
+    let resolver = context.connection_resolver();
+    let connection = resolver.connection()?;
+    let write = match &connection {
         None => {
-            context.folder.join(context.connection_resolver().path("name a file to write, such as out/result.csv")?)
+            let unnamed = || Error::unfinished("name a file to write, such as out/result.csv");
+            let path = context.folder.join(resolver.local_path()?.ok_or_else(unnamed)?);
+            plan_files(context, config, rows, path.clone(), Destination::Local(path))?
         }
-        Some(Connection::Database(database)) => return Ok((database::write(context, rows, database)?, connection)),
+        Some(Connection::Store(store)) => {
+            let name = store.uri().object_name();
+            if name.is_empty() {
+                return Err(Error::unfinished("end the address in the name of a file"));
+            }
+            plan_files(context, config, rows, name.into(), Destination::Remote(store.info.display_address.clone()))?
+        }
+        Some(Connection::Database(database)) => plan_table(context, config, rows, database)?,
         Some(Connection::Http(_)) => return Err(Error::invalid("an API can be read but not written")),
-        Some(Connection::Store(store)) => match store.uri().object_name() {
-            "" => return Err(Error::unfinished("end the address in the name of a file")),
-            name => name.into(),
-        },
     };
-    if let Some(setting) =
-        [&settings::TABLE, &MODE, &KEYS].into_iter().find(|it| context.node.settings.contains_key(it.key))
-    {
-        return Err(setting.error(Error::invalid("this is for a database, and the path leads to a file")));
-    }
-    let destination = match &connection {
-        Some(store) => Destination::Remote(store.display_name()),
-        None => Destination::Local(path.clone()),
-    };
-    let (rows, files) = files(context, rows, path)?;
-    Ok((Write { rows, target: Target::Files(files), destination }, connection))
+    Ok((write, connection))
 }
 
-fn files(context: &mut BuildContext, mut rows: RelationId, path: PathBuf) -> Result<(RelationId, Files)> {
-    let (node, columns) = (context.node, context.columns(rows));
-    let file_per = FILE_PER.text(node).map(|name| match columns.find(name)? {
-        Some((name, _)) => Ok(name.to_owned()),
-        None if columns.open => Ok(name.to_owned()),
-        None => Err(Error::unknown(ErrorKind::Flow, "column", name, columns.names())),
-    });
-    let file_per = file_per.transpose().map_err(|error| FILE_PER.error(error))?;
-    if path.file_name().unwrap_or_default().to_string_lossy().matches('*').count() != usize::from(file_per.is_some()) {
+fn plan_files(
+    context: &mut BuildContext,
+    config: &SinkConfig,
+    mut rows: RelationId,
+    path: PathBuf,
+    destination: Destination,
+) -> Result<Write> {
+    let database_settings: [&Setting; 3] = [&SinkConfig::TABLE, &LoadConfig::MODE, &LoadConfig::KEYS];
+    if let Some(setting) = database_settings.into_iter().find(|setting| setting.is_written(context.node)) {
+        return Err(setting.error(Error::invalid("this is for a database, and the path leads to a file")));
+    }
+    let columns = context.columns(rows);
+    let file_per = config.write.file_per.as_ref().map(|name| file_per_column(&columns, name)).transpose();
+    let file_per = file_per.map_err(|error| WriteConfig::FILE_PER.error(error))?;
+    let stars = path.file_name().unwrap_or_default().to_string_lossy().matches('*').count();
+    if stars != usize::from(file_per.is_some()) {
         return Err(Error::invalid(
             "the file's name must have one * where file_per is set, as in out/*.csv, and none otherwise",
         ));
     }
-    if let Some(column) = file_per.as_ref().filter(|_| !columns.open) {
-        let name = Expr::column(column, &columns.type_at(std::slice::from_ref(column))).widened(&Type::String);
-        rows = context.pass(rows, Operator::Sort(vec![SortKey::ascending(name)]));
+    // Sorted rows let the engine keep one file open at a time.
+    if let Some(column) = &file_per
+        && !columns.open
+    {
+        let value = Expr::column(column, &columns.type_at(std::slice::from_ref(column))).widened(&Type::String);
+        rows = context.pass(rows, Operator::Sort(vec![SortKey::ascending(value)]));
     }
-    let options = WriteOptions {
-        format: FORMAT.text(node).and_then(Format::named).or_else(|| Format::of_path(&path)),
-        delimiter: DELIMITER.delimiter(node)?,
-        header: HEADER.flag(node),
-        sheet: SHEET.text(node).map(str::to_owned),
-        for_spreadsheet: SPREADSHEET.flag(node),
-        quoting: match (quoting::of(node)?, QUOTE_ALL.is_on(node)) {
-            (quoting, true) => Some(Quoting { quotes_all: true, ..quoting.unwrap_or_default() }),
-            (quoting, false) => quoting,
-        },
-        as_lines: FORM.text(node).map(|form| form == "lines"),
-        charset: ENCODING.text(node).map_or(Ok(None), Charset::named).map_err(|error| ENCODING.error(error))?,
-    };
+    let options = config.write_options(&path)?;
     let nested: Vec<&str> = columns.iter().filter(|(_, ty)| ty.is_nested()).map(|(name, _)| name).collect();
-    if !nested.is_empty() && is(node, &[Format::Delimited, Format::Excel]) {
-        let note = format!(
-            "written as JSON text, unless a flatten takes it apart first: {}",
-            messages::one_line(&nested.join(", "), 120)
-        );
+    if !nested.is_empty() && has_format(context.node, &[Format::Delimited, Format::Excel]) {
+        let names = messages::one_line(&nested.join(", "), 120);
+        let note = format!("written as JSON text, unless a flatten takes it apart first: {names}");
         context.stats.note(NoteKind::NestedAsText, note);
     }
-    let keeps_earlier_files = EARLIER_FILES.text(node) == Some("keep");
     // The engine makes its own writer. This one only checks the options.
     Writer::new(&path, options.clone(), columns.clone())?;
-    Ok((rows, Files { path, options, columns, file_per, keeps_earlier_files }))
+    let keeps_earlier_files = config.write.earlier_files == EarlierFilePolicy::Keep;
+    let files = Files { path, options, columns, file_per, keeps_earlier_files };
+    Ok(Write { rows, target: Target::Files(files), destination })
+}
+
+/// The column's name as the input spells it. An input without rows may lack the column.
+fn file_per_column(columns: &Fields, name: &str) -> Result<String> {
+    match columns.find(name)? {
+        Some((name, _)) => Ok(name.to_owned()),
+        None if columns.open => Ok(name.to_owned()),
+        None => Err(Error::unknown(ErrorKind::Flow, "column", name, columns.names())),
+    }
+}
+
+fn plan_table(
+    context: &mut BuildContext,
+    config: &SinkConfig,
+    mut rows: RelationId,
+    connection: &DatabaseConnection,
+) -> Result<Write> {
+    let LoadConfig { mode, keys, ignore } = &config.load;
+    let columns = context.columns(rows);
+    if connection.table.is_empty() {
+        return Err(SinkConfig::TABLE.error(Error::unfinished("name a table")));
+    }
+    if columns.is_empty() {
+        let error = Error::new("a table needs at least one column");
+        return Err(config.columns.error(error.with_hint("Declare the source's, for when it has no rows")));
+    }
+    let key_columns = context.each_line(keys, |_, line| {
+        let name = split_path(line).join(".");
+        match columns.find(&name)? {
+            Some((name, _)) => Ok(name.to_owned()),
+            None => Err(Error::unknown(ErrorKind::Flow, "column", &name, columns.names())),
+        }
+    })?;
+    if *mode == Mode::Upsert {
+        keys.require("choose the key columns, which identify a row")?;
+    } else if !keys.is_empty() {
+        return Err(keys.error(Error::unfinished("keys are for the mode upsert")));
+    }
+    let ignored = context.each_line(ignore, |_, line| {
+        let mark = MARKS.into_iter().find(|mark| *mark == line.trim());
+        mark.ok_or_else(|| Error::unknown(ErrorKind::Invalid, "mark", line, MARKS))
+    })?;
+    let mark = context.hidden(rows, HiddenColumn::Action);
+    let is_marked = mark.is_some();
+    if let Some(mark) = mark {
+        let mark = functions::call(Func::Coalesce, vec![mark, Expr::text("insert")])?;
+        let values = every_column(&columns).chain([(HiddenColumn::Scratch("mark").name(), mark)]);
+        rows = context.project(rows, values, vec![]);
+    }
+    let destination = match connection.database {
+        Database::Sqlite => Destination::Local(connection.info.address.clone().into()),
+        Database::Postgres => Destination::Remote(connection.display_name()),
+    };
+    let load = Load { columns, mode: *mode, keys: key_columns, ignored, is_marked };
+    Ok(Write { rows, target: Target::Table(load), destination })
 }

@@ -1,4 +1,4 @@
-//! Source: reads files, wherever they are, or a copy of an API's pages or of a table.
+//! Source: reads files, wherever they are, or a snapshot of an API's pages or of a table.
 
 use std::sync::Arc;
 
@@ -8,18 +8,19 @@ use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::Func;
 use crate::expr::{self, Expr, functions};
-use crate::formats::infer::SchemaResolver;
+use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::location::{self, FileSelection};
-use crate::formats::{Format, OnError, Source, excel};
-use crate::nodes::common::declared_schema::Declared;
-use crate::nodes::common::read_settings::{FORMAT, ON_ERROR, PATH, RECORDS};
-use crate::nodes::common::{adf_passthrough, paths, read_settings as read, references, rejected};
-use crate::nodes::connection::settings;
+use crate::formats::{Format, OnError, ReadOptions, Source, excel};
+use crate::nodes::common::declared_schema::DeclaredSchema;
+use crate::nodes::common::read_settings::{self, ReadConfig};
+use crate::nodes::common::{adf_passthrough, paths, references, rejected};
+use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, StoreConfig};
+use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, Lines, NodePlan, Role, Setting};
-use crate::plan::{Operator, Scan};
-use crate::value::Type;
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config};
+use crate::plan::{InferredSchema, Operator, RelationId, Scan};
+use crate::value::{Fields, Type};
 
 pub const KIND: Kind = Kind {
     name: "source",
@@ -28,216 +29,278 @@ pub const KIND: Kind = Kind {
     role: Role::Read,
     icon: "FILE_ARROW_DOWN",
     inputs: 0..=0,
-    outputs: |node| rejected::outputs(rejected::on_error(&ON_ERROR, node)),
-    settings: &[
-        &PATH,
-        &settings::TABLE,
-        &settings::QUERY,
-        &settings::TOKEN,
-        &settings::CREDENTIALS,
-        &FORMAT,
-        &RECORDS,
-        &settings::PAGING,
-        &settings::NEXT,
-        &settings::CURSOR,
-        &settings::CURSOR_HEADER,
-        &settings::CURSOR_PARAMETER,
-        &settings::CURSOR_ADDRESS,
-        &settings::PAGE_PARAMETER,
-        &settings::OFFSET_PARAMETER,
-        &settings::EMPTY_PAGES,
-        &settings::ALLOW_PARTIAL,
-        &settings::ERRORS_AS_DATA,
-        &settings::METHOD,
-        &settings::BODY,
-        &settings::HEADERS,
-        &settings::ENDPOINT,
-        &settings::TIMEOUT,
-        &read::SHEET,
-        &read::RANGE,
-        &read::HEADER,
-        &read::DELIMITER,
-        &ON_ERROR,
-        &SCHEMA,
-        &OTHER_COLUMNS,
-        &read::MISSING_COLUMNS,
-        &read::SKIP,
-        &read::HEADER_ROWS,
-        &read::SUBHEADER_ROWS,
-        &read::FOOTER,
-        &read::COMMENT,
-        &read::TOTALS,
-        &read::EMPTY_ROWS,
-        &read::SHORT_ROWS,
-        &LIMIT,
-        &read::WIDTHS,
-        &read::DECIMAL,
-        &read::QUOTE,
-        &read::ESCAPE,
-        &read::NULL_VALUE,
-        &read::SPREADSHEET,
-        &read::ENCODING,
-        &read::FILL_MERGED,
-        &read::LENIENT,
-        &read::ALLOW_NAN,
-        &read::ALLOW_EMPTY,
-        &FILE_COLUMN,
-        &read::SHEET_COLUMN,
-        &ROW_COLUMN,
-        &NEST_IN,
-    ],
-    summary: |node| paths::file_name(node, &PATH).unwrap_or_default(),
-    build,
+    outputs: |node| rejected::outputs(SourceConfig::ON_ERROR.get(node)),
+    settings: SourceConfig::SETTINGS,
+    summary: paths::summary,
+    build: |context| build(context, &SourceConfig::of(context.node)),
 };
 
-const SCHEMA: Setting = Setting::new(
-    "schema",
-    "Declared columns",
-    Editor::Lines(Lines::Declarations),
-    "Lines such as `id as long` or `day as date 'dd.MM.yyyy'`. These columns always exist, first and with these types. With `header` off they name the columns from the left",
-)
-.advanced();
-const OTHER_COLUMNS: Setting = Setting::new(
-    "other_columns",
-    "Undeclared columns",
-    Editor::Choice(&[
-        ("typed", "Follow, with their types"),
-        ("text", "Follow, as text in a CSV"),
-        ("drop", "Are left out"),
-    ]),
-    "What becomes of the columns that `schema` does not name. `text` is for delimited files",
-)
-.advanced();
-pub const LIMIT: Setting =
-    Setting::new("limit", "At most", Editor::Integer("All rows"), "How many records to take from the start").advanced();
-const FILE_COLUMN: Setting = Setting::new(
-    "file_column",
-    "File name column",
-    Editor::Text("None"),
-    "Adds a column of this name with each row's file",
-)
-.advanced();
-const ROW_COLUMN: Setting = Setting::new(
-    "row_column",
-    "Row number column",
-    Editor::Text("None"),
-    "Adds a column of this name that counts the records from 1",
-)
-.advanced();
+choice! {
+    /// What happens to the columns that `schema` does not declare.
+    pub enum OtherColumns {
+        Typed = ("typed", "Follow, with their types"),
+        Text = ("text", "Follow, as text in a CSV"),
+        Drop = ("drop", "Are left out"),
+    }
+}
 
-const NEST_IN: Setting = Setting::new(
-    "nest_in",
-    "Nest in a column",
-    Editor::Text("None"),
-    "Puts each record in one struct of this name, as ADF does with the `body` of a reply",
-)
-.advanced();
+config! {
+    pub struct SourceConfig {
+        path: Option<String> => PATH = Setting::new(
+            paths::KEY,
+            "File or address",
+            Editor::InputPath,
+            "A file, a folder, a zip archive or a pattern such as `data/*.json`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
+        ),
+        database: DatabaseConfig,
+        format: Option<Format> => FORMAT = Setting::new(
+            "format",
+            "Format",
+            Editor::DetectedChoice(read_settings::FORMATS),
+            "By default, the format that the file's extension, its content or the server indicates",
+        )
+        .when(|node| !settings::is_database(node)),
+        records: Option<String> => RECORDS = Setting::new(
+            "records",
+            "Rows are in",
+            Editor::Records,
+            "The path to the array or the XML elements that are the rows",
+        )
+        .when(|node| read_settings::may_have_format(node, &[Format::Json, Format::Xml])),
+        api: ApiConfig,
+        store: StoreConfig,
+        timeout: i64 => TIMEOUT = settings::TIMEOUT,
+        schema: LineList => SCHEMA = Setting::new(
+            "schema",
+            "Declared columns",
+            Editor::Lines(Lines::Declarations),
+            "Lines such as `id as long` or `day as date 'dd.MM.yyyy'`. These columns always exist, come first and have these types. With `header` off they name the columns from the left",
+        )
+        .advanced(),
+        other_columns: OtherColumns => OTHER_COLUMNS = Setting::new(
+            "other_columns",
+            "Undeclared columns",
+            Editor::Choice(OtherColumns::CHOICES),
+            "What happens to the columns that `schema` does not name. `text` is for delimited files",
+        )
+        .advanced(),
+        read: ReadConfig,
+        on_error: OnError => ON_ERROR = Setting::new(
+            "on_error",
+            "On a bad record",
+            Editor::Choice(&[
+                ("fail", "Stop the run"),
+                ("reject", "Send it to the rejected port"),
+                ("null", "Make a bad value null"),
+            ]),
+            "What to do with broken syntax, an error cell, or a value that does not fit its declared type. With `null`, broken syntax still stops the run",
+        ),
+        limit: Option<i64> => LIMIT =
+            Setting::new("limit", "At most", Editor::Integer("All rows"), "How many records to read from the start").advanced(),
+        file_column: Option<String> => FILE_COLUMN = Setting::new(
+            "file_column",
+            "File name column",
+            Editor::Text("None"),
+            "Adds a column of this name with each row's file",
+        )
+        .advanced(),
+        sheet_column: Option<String> => SHEET_COLUMN = Setting::new(
+            "sheet_column",
+            "Sheet name column",
+            Editor::Text("None"),
+            "Adds a column of this name with each row's sheet",
+        )
+        .when(read_settings::may_be_workbook)
+        .advanced(),
+        row_column: Option<String> => ROW_COLUMN = Setting::new(
+            "row_column",
+            "Row number column",
+            Editor::Text("None"),
+            "Adds a column of this name that numbers the records from 1",
+        )
+        .advanced(),
+        nest_in: Option<String> => NEST_IN = Setting::new(
+            "nest_in",
+            "Nest in a column",
+            Editor::Text("None"),
+            "Puts each record in one struct of this name, as ADF does with the `body` of a response",
+        )
+        .advanced(),
+    }
+}
+
+impl SourceConfig {
+    /// The keys that lead to the records. There are none if `records` is not set.
+    pub fn records_path(&self) -> Vec<String> {
+        self.records.as_deref().map(split_path).unwrap_or_default()
+    }
+
+    /// The number of records after which a connector may stop fetching.
+    ///
+    /// There is none if bad records are taken out, since more may then be needed. At least one record is fetched, for
+    /// the columns' types.
+    pub(in crate::nodes) fn fetch_limit(&self) -> Option<u64> {
+        match self.on_error {
+            OnError::Fail | OnError::Null => Some(u64::try_from(self.limit?).ok()?.max(1)),
+            OnError::Reject => None,
+        }
+    }
+
+    /// The options for the readers. `declared` are the columns of `schema`.
+    pub(in crate::nodes) fn read_options(&self, declared: &Fields) -> Result<ReadOptions> {
+        Ok(ReadOptions {
+            records: self.records_path(),
+            sheet_column: self.sheet_column.clone(),
+            on_error: self.on_error,
+            ..self.read.options(declared)?
+        })
+    }
+}
 
 /// The files that a source reads, and what is known of them before they are opened.
 #[derive(Default)]
-struct Found {
+struct SourceInput {
     files: Vec<Arc<InputFile>>,
     format: Option<Format>,
-    copy: Option<Arc<Snapshot>>,
-    reads: Option<FileSelection>,
-    fetches: Option<Connection>,
+    /// What was fetched through `connection`.
+    snapshot: Option<Arc<Snapshot>>,
+    connection: Option<Connection>,
+    /// The path on this machine that the files were chosen by.
+    selection: Option<FileSelection>,
 }
 
-fn find(context: &mut BuildContext) -> Result<Found> {
-    let (connection_resolver, chosen) =
-        (context.connection_resolver(), FORMAT.text(context.node).and_then(Format::named));
-    let Some(connection) = connection_resolver.connection()? else {
-        let location = FileSelection::new(context.folder, &connection_resolver.path("choose a file to read")?);
-        let (files, format) = location.list(chosen, &context.stats)?;
-        return Ok(Found { files, format: Some(format), reads: Some(location), ..Found::default() });
-    };
-    let copy = context.schemas.copy(&connection)?;
-    copy.notes.iter().for_each(|note| context.stats.note(NoteKind::PartialReply, note.clone()));
-    context.stats.add_notes(&copy.stats);
-    let files = match copy.format {
-        Some(_) => copy.files.clone(),
-        None => location::unpack(copy.files.clone(), None, chosen, &context.stats)?,
-    };
-    let format = copy.format.or(chosen).map_or_else(|| location::format_of(&files), Ok)?;
-    let reads = connection.local_file().map(|file| FileSelection::new(context.folder, &file.to_string_lossy()));
-    Ok(Found { files, format: Some(format), copy: Some(copy), reads, fetches: Some(connection) })
-}
-
-fn build(context: &mut BuildContext) -> Result<NodePlan> {
-    let (node, declared) = (context.node, Declared::of(context, &SCHEMA)?);
-    let found = find(context).map_err(|problem| PATH.error(problem).in_node(&node.name));
-    let unbound = found.as_ref().err().cloned();
-    let Found { files, format, copy, reads, fetches } = match found {
-        Err(problem) if declared.columns.is_empty() && !node.settings.contains_key(adf_passthrough::ADF.key) => {
-            return Err(problem);
+impl SourceInput {
+    /// Lists the local files, or fetches the remote ones.
+    fn find(context: &mut BuildContext, config: &SourceConfig) -> Result<Self> {
+        let resolver = context.connection_resolver();
+        let Some(connection) = resolver.connection()? else {
+            let path = resolver.local_path()?.ok_or_else(|| Error::unfinished("choose a file to read"))?;
+            let selection = FileSelection::new(context.folder, &path);
+            let (files, format) = selection.list(config.format, &context.stats)?;
+            return Ok(Self { files, format: Some(format), selection: Some(selection), ..Self::default() });
+        };
+        let snapshot = context.schemas.copy(&connection)?;
+        for note in &snapshot.notes {
+            context.stats.note(NoteKind::PartialReply, note.clone());
         }
-        found => found.unwrap_or_default(),
-    };
+        context.stats.add_notes(&snapshot.stats);
+        let files = match snapshot.format {
+            Some(_) => snapshot.files.clone(),
+            None => location::unpack(snapshot.files.clone(), None, config.format, &context.stats)?,
+        };
+        let format = snapshot.format.or(config.format).map_or_else(|| location::format_of(&files), Ok)?;
+        let selection = connection.local_file().map(|file| FileSelection::new(context.folder, &file.to_string_lossy()));
+        Ok(Self { files, format: Some(format), snapshot: Some(snapshot), connection: Some(connection), selection })
+    }
+
+    /// What the readers are to read, and how.
+    fn source(&self, mut options: ReadOptions) -> Source {
+        if let Some(snapshot) = &self.snapshot {
+            options.encoding = options.encoding.or(snapshot.encoding);
+        }
+        // A table without rows is copied as an empty file, and an API's pages were checked as they came.
+        options.allow_empty |= matches!(self.connection, Some(Connection::Database(_) | Connection::Http(_)));
+        Source { files: self.files.clone(), format: self.format.unwrap_or(Format::Json), options }
+    }
+
+    /// Whether there are several files, or another run could find several.
+    fn may_be_several_files(&self) -> bool {
+        self.files.len() > 1
+            || self.selection.as_ref().is_some_and(|selection| selection.is_folder() || selection.is_pattern())
+            || self.snapshot.as_ref().is_some_and(|snapshot| snapshot.is_folder_or_pattern)
+    }
+}
+
+fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> {
+    let node = context.node;
+    let declared = DeclaredSchema::parse(context, &config.schema)?;
+    // A source that cannot be read still gives columns to the nodes after it, if it declares them or comes from ADF.
+    let (input, unbound) =
+        match SourceInput::find(context, config).map_err(|error| paths::error(error).in_node(&node.name)) {
+            Ok(input) => (input, None),
+            Err(error) if declared.columns.is_empty() && !adf_passthrough::is_imported(node) => return Err(error),
+            Err(error) => (SourceInput::default(), Some(error)),
+        };
     context.problems.extend(unbound.clone());
-    let (format, mut options) = (format.unwrap_or(Format::Json), read::options(node, &declared.columns)?);
-    options.encoding = options.encoding.or(copy.as_ref().and_then(|copy| copy.encoding));
-    // A table without rows is copied as an empty file, and an API's pages were checked as they came.
-    options.allow_empty |= matches!(fetches, Some(Connection::Database(_) | Connection::Http(_)));
-    let source = Arc::new(Source { files, format, options });
+    let source = Arc::new(input.source(config.read_options(&declared.columns)?));
 
     let survey = context.schemas.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
     context.stats.add_notes(&survey.stats);
-    if let Some((_, missing)) = survey.stats.notes().find(|(kind, _)| *kind == NoteKind::NoRecords)
-        && !survey.shape.has_rows
-        && !read::ALLOW_EMPTY.is_on(node)
-    {
-        return Err(RECORDS.error(Error::data(missing)));
-    }
-    let resolver =
-        SchemaResolver { node: &node.name, typing: format.typing(), hints: context.hints, stats: &context.stats };
-    let stated = copy.as_ref().map_or(&[][..], |copy| &copy.columns);
-    let mut layout = resolver.rows(survey.shape.clone(), &declared.with_stated(stated))?;
-    layout.arrange(&declared.columns.names().chain(stated.iter().map(|(name, _)| name.as_str())).collect::<Vec<_>>());
-    if OTHER_COLUMNS.text(node) == Some("text") && format == Format::Delimited {
-        layout.leave_untyped();
-    }
-    let may_have_several_tables = source.files.len() > 1
-        || reads.as_ref().is_some_and(|location| location.is_folder() || location.is_pattern())
-        || copy.as_ref().is_some_and(|copy| copy.is_folder_or_pattern)
-        || source.options.sheet.as_deref().is_some_and(excel::is_pattern);
-    if format.is_tabular() && may_have_several_tables {
-        let named = references::columns_named_after(context.flow, &node.name);
-        layout.require(|name| declared.columns.get(name).is_some() || named.contains(&name.trim().to_lowercase()));
-    }
+    let layout = read_schema(context, config, &declared, &input, &source, &survey)?;
 
     let mut columns = layout.columns();
     columns.open &= unbound.is_none() || declared.columns.is_empty();
     let undeclared: Vec<String> = columns.names().skip(declared.columns.len()).map(str::to_owned).collect();
     context.offered = Some(columns.clone());
-    let file_column =
-        FILE_COLUMN.text(node).map(|name| columns.unused_name(name)).inspect(|name| columns.set(name, Type::String));
-    let on_error = source.options.on_error;
-    let rejected_column = (on_error == OnError::Reject).then(|| rejected::add_column(&mut columns, true));
+    let file_column = config.file_column.as_ref().map(|name| columns.unused_name(name));
+    if let Some(name) = &file_column {
+        columns.set(name, Type::String);
+    }
+    let rejected_column = (config.on_error == OnError::Reject).then(|| rejected::add_column(&mut columns, true));
     // The rows would not be those that ADF reads, so no preview shows them.
     let unbound = unbound.or_else(|| adf_passthrough::problem(node));
     let scan = Scan { source, survey, layout, file_column, rejected_column: rejected_column.clone(), unbound };
     let mut rows = context.add(None, Operator::Scan(scan), columns.clone());
-    if let Some(name) = ROW_COLUMN.text(node).map(|name| columns.unused_name(name)) {
+    if let Some(name) = config.row_column.as_ref().map(|name| columns.unused_name(name)) {
         columns.set(&name, Type::Long);
         rows = context.add(Some(rows), Operator::RowNumber(name), columns);
     }
-    if let Some(limit) = LIMIT.integer(node) {
+    if let Some(limit) = config.limit {
         let number = Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long);
         rows = context.filter(rows, functions::call(Func::LesserOrEqual, vec![number, Expr::long(limit)])?);
     }
+    let rejected_column = rejected_column.as_deref();
     rows = declared
-        .read_patterns(context, rows, on_error, rejected_column.as_deref())
-        .map_err(|error| SCHEMA.error(error))?;
-    if OTHER_COLUMNS.text(node) == Some("drop") {
+        .convert(context, rows, config.on_error, rejected_column)
+        .map_err(|error| config.schema.error(error))?;
+    if config.other_columns == OtherColumns::Drop {
         let columns = context.columns(rows);
         rows = context.select(rows, every_column(&columns).filter(|(name, _)| !undeclared.contains(name)));
     }
-    if let Some(name) = NEST_IN.text(node) {
-        let is_added = |column: &(String, Expr)| {
-            [rejected_column.as_deref(), FILE_COLUMN.text(node), ROW_COLUMN.text(node)].contains(&Some(&column.0))
-        };
-        let (added, own): (Vec<_>, Vec<_>) = every_column(&context.columns(rows)).partition(is_added);
-        rows = context.select(rows, [(name.to_owned(), Expr::structure(own))].into_iter().chain(added));
+    rows = nest(context, config, rows, rejected_column);
+    let ports = rejected::split(context, rows, rejected_column)?;
+    Ok(NodePlan { reads: input.selection, fetches: input.connection, ..ports })
+}
+
+/// Decides how the records are read. The declared columns come first, then a database's, then those that were inferred.
+fn read_schema(
+    context: &mut BuildContext,
+    config: &SourceConfig,
+    declared: &DeclaredSchema,
+    input: &SourceInput,
+    source: &Source,
+    inferred: &InferredSchema,
+) -> Result<ReadSchema> {
+    if let Some((_, missing)) = inferred.stats.notes().find(|(kind, _)| *kind == NoteKind::NoRecords)
+        && !inferred.shape.has_rows
+        && !config.read.allow_empty
+    {
+        return Err(SourceConfig::RECORDS.error(Error::data(missing)));
     }
-    Ok(NodePlan { reads, fetches, ..rejected::split(context, rows, rejected_column.as_deref())? })
+    let node = &context.node.name;
+    let resolver = SchemaResolver { node, typing: source.format.typing(), hints: context.hints, stats: &context.stats };
+    let table_columns = input.snapshot.as_ref().map_or(&[][..], |snapshot| &snapshot.columns);
+    let mut schema = resolver.rows(inferred.shape.clone(), &declared.with_table_columns(table_columns))?;
+    let order: Vec<&str> =
+        declared.columns.names().chain(table_columns.iter().map(|(name, _)| name.as_str())).collect();
+    schema.arrange(&order);
+    if config.other_columns == OtherColumns::Text && source.format == Format::Delimited {
+        schema.leave_untyped();
+    }
+    // Among several tables, each must have the columns that the flow names.
+    let stacks_sheets = config.read.sheet.as_deref().is_some_and(excel::is_pattern);
+    if source.format.is_tabular() && (input.may_be_several_files() || stacks_sheets) {
+        let named = references::columns_named_after(context.flow, node);
+        schema.require(|name| declared.columns.get(name).is_some() || named.contains(&name.trim().to_lowercase()));
+    }
+    Ok(schema)
+}
+
+/// Applies `nest_in`. The columns that the source adds stay outside the struct.
+fn nest(context: &mut BuildContext, config: &SourceConfig, rows: RelationId, rejected: Option<&str>) -> RelationId {
+    let Some(name) = &config.nest_in else { return rows };
+    let added_names = [rejected, config.file_column.as_deref(), config.row_column.as_deref()];
+    let (added, fields): (Vec<_>, Vec<_>) =
+        every_column(&context.columns(rows)).partition(|(column, _)| added_names.contains(&Some(column)));
+    context.select(rows, [(name.clone(), Expr::structure(fields))].into_iter().chain(added))
 }

@@ -10,7 +10,7 @@ use crate::interop::adf::arguments::{list, text};
 use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
-use crate::nodes::connection::{names_of, secrets};
+use crate::nodes::connection::{secrets, split_path};
 use crate::plan::Scan;
 use crate::value::{Type, quote_name, quote_path};
 
@@ -42,12 +42,12 @@ fn paging_settings(rules: &str) -> Option<Vec<(&'static str, String)>> {
             (("supportRFC5988", ""), _) => follows_links = value.parse().ok()?,
             (("AbsoluteUrl", ""), "body") => settings.push(("next", path.to_owned())),
             (("QueryParameters", name), "body") => {
-                settings.extend([("cursor", path.to_owned()), ("cursor_parameter", names_of(name).join("."))]);
+                settings.extend([("cursor", path.to_owned()), ("cursor_parameter", split_path(name).join("."))]);
             }
             (("QueryParameters", name), "header" | "headers") => {
                 settings.extend(
                     [("cursor_header", path), ("cursor_parameter", name)]
-                        .map(|(key, it)| (key, names_of(it).join("."))),
+                        .map(|(key, it)| (key, split_path(it).join("."))),
                 );
             }
             (("EndCondition:body", path), _) if value == "Empty" || value == "NonExist" => ends.push(path.to_owned()),
@@ -72,7 +72,8 @@ pub fn write(writing: &mut Exporter, scan: Option<&Scan>, is_array: bool) -> Res
     let below_host = address.splitn(4, '/').nth(3).unwrap_or_default();
     let (entity, query) = below_host.split_once('?').unwrap_or((below_host, ""));
     let holds_a_secret = |pair: &&str| {
-        !writing.flow.secrets_in(pair).is_empty() || !secrets::in_address(&format!("https://host/?{pair}")).is_empty()
+        !writing.flow.secrets_in(pair).is_empty()
+            || !secrets::find_in_address(&format!("https://host/?{pair}")).is_empty()
     };
     writing.refuse("path", holds_a_secret(&entity), "have a secret in the path of an address")?;
     let query = query.split('&').filter(|pair| !pair.is_empty() && !holds_a_secret(pair)).collect::<Vec<_>>().join("&");
@@ -109,14 +110,14 @@ fn paging_rules(writing: &Exporter, scan: Option<&Scan>) -> Result<String> {
         Ok(format!("{} -> {}, {} -> 'Empty'", quoted(rule), quoted(&value), quoted(&format!("EndCondition:{value}"))))
     };
     match ["next", "cursor", "cursor_header"].map(|key| writing.text(key)) {
-        [Some(next), ..] => by_body("next", "AbsoluteUrl", &names_of(next)),
-        [_, Some(cursor), _] => by_body("cursor", &parameter, &names_of(cursor)),
+        [Some(next), ..] => by_body("next", "AbsoluteUrl", &split_path(next)),
+        [_, Some(cursor), _] => by_body("cursor", &parameter, &split_path(cursor)),
         [.., Some(header)] => {
             Ok(format!("{} -> {}", quoted(&parameter), quoted(&format!("header.{}", quote_name(header)))))
         }
         [None, None, None] => {
             writing.refuse("cursor", sent_as.is_some(), "find the cursor by itself. Set cursor or cursor_header")?;
-            let records = writing.text("records").map(names_of).unwrap_or_default();
+            let records = writing.text("records").map(split_path).unwrap_or_default();
             let Some((path, is_address)) = next_key(&document, &records) else {
                 return Ok("'supportRFC5988' -> 'true'".into());
             };

@@ -147,7 +147,7 @@ pub fn encoding(writing: &Exporter, label: Option<&str>) -> Result<Option<String
 /// Addresses and credentials belong to a linked service there.
 pub fn linked(writing: &mut Exporter, what: &str) {
     writing.accept(&["token", "headers", "credentials", "endpoint", "timeout"]);
-    let address = secrets::masked(writing.text("path").unwrap_or_default());
+    let address = secrets::mask_address(writing.text("path").unwrap_or_default());
     writing.remark(format!("give its linked service {what} of {}", address.split('?').next().unwrap_or_default()));
 }
 

@@ -8,7 +8,7 @@ use crate::interop::adf::arguments::{Arguments, names};
 use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::{Code, quoted};
-use crate::nodes::connection::{names_of, table_names};
+use crate::nodes::connection::{split_path, split_table_name};
 use crate::value::quote_path;
 
 /// Each mark of an alter row, and the option that lets a sink act on it.
@@ -79,7 +79,7 @@ impl Loading {
         let is_ignored = |mark: &str| self.ignored.iter().any(|ignored| ignored.trim() == mark);
         let acts_on = |mark| (self.mode == "upsert" || mark == "insert") && !is_ignored(mark);
         let mut options = MARKS.map(|(mark, option)| format!("{option}: {}", acts_on(mark))).to_vec();
-        let keys: Vec<String> = self.keys.iter().map(|key| quoted(&names_of(key).join("."))).collect();
+        let keys: Vec<String> = self.keys.iter().map(|key| quoted(&split_path(key).join("."))).collect();
         match self.mode.as_str() {
             "append" => {}
             "replace" => options.push("truncate: true".into()),
@@ -133,7 +133,7 @@ pub fn table(writing: &mut Exporter) -> Result<Vec<String>> {
         let query = quoted(query.trim_end().trim_end_matches(';').trim_end());
         return Ok([options, vec!["format: 'query'".into(), format!("query: {query}")]].concat());
     }
-    let mut names = table_names(writing.text("table").unwrap_or_default());
+    let mut names = split_table_name(writing.text("table").unwrap_or_default());
     let (table, schema) = (names.pop().unwrap_or_default(), names.pop().unwrap_or("public".into()));
     options.extend([
         "format: 'table'".into(),
