@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 
-use super::{CancelToken, Connection, Database, DatabaseConnection, Load, Snapshot, http, sql, stores};
+use super::{CancelToken, Connection, Database, DatabaseConnection, Snapshot, TableLoad, http, sql, stores};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
 
@@ -35,12 +35,12 @@ pub type Batches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
 /// A database transaction, which all the sinks on that database share.
 pub trait TableTransaction: SinkTransaction {
     /// Empties a table whose rows are to be replaced. It is called for every table before any is loaded.
-    fn clear(&mut self, connection: &DatabaseConnection, load: &Load, stats: &StatsCollector) -> Result<()>;
+    fn clear(&mut self, connection: &DatabaseConnection, load: &TableLoad, stats: &StatsCollector) -> Result<()>;
 
     fn load(
         &mut self,
         connection: &DatabaseConnection,
-        load: &Load,
+        load: &TableLoad,
         batches: Batches,
         stats: &StatsCollector,
     ) -> Result<()>;

@@ -36,9 +36,9 @@ pub enum WaitReason {
 
 /// The pause that a connector is in, if any, shared with the threads that display it.
 #[derive(Clone, Default)]
-pub struct Waiting(Arc<Mutex<Option<Wait>>>);
+pub struct WaitStatus(Arc<Mutex<Option<Wait>>>);
 
-impl Waiting {
+impl WaitStatus {
     pub fn get(&self) -> Option<Wait> {
         *self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -53,7 +53,7 @@ impl Waiting {
 pub struct CancelToken {
     pub is_cancelled: Arc<dyn Fn() -> bool + Send + Sync>,
     pub byte_counter: ByteCounter,
-    pub waiting: Waiting,
+    pub waiting: WaitStatus,
 }
 
 impl CancelToken {

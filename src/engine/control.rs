@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use super::source::verify::Verifying;
-use crate::connect::{CancelToken, Wait, WaitReason, Waiting};
+use crate::connect::{CancelToken, Wait, WaitReason, WaitStatus};
 use crate::diagnostics::{Error, Result};
 use crate::formats::ByteCounter;
 
@@ -22,7 +22,7 @@ struct Pass {
     phase: Phase,
     byte_counter: ByteCounter,
     total_bytes: u64,
-    waiting: Waiting,
+    waiting: WaitStatus,
     rows: HashMap<String, Arc<AtomicU64>>,
     /// The sources that are being read with types from a sample.
     readings: Vec<Verifying>,
@@ -137,7 +137,7 @@ impl Control {
     }
 
     /// Shows the progress of a fetch that runs on a thread of its own.
-    pub(super) fn follow_fetch(&self, byte_counter: ByteCounter, waiting: Waiting) {
+    pub(super) fn follow_fetch(&self, byte_counter: ByteCounter, waiting: WaitStatus) {
         *self.pass() = Pass { phase: Phase::Fetching, byte_counter, waiting, ..Pass::default() };
     }
 

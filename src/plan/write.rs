@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::RelationId;
-use crate::connect::Load;
+use crate::connect::TableLoad;
 use crate::formats::Format;
 use crate::formats::write::WriteOptions;
 use crate::value::Fields;
@@ -18,7 +18,7 @@ pub struct Write {
 #[derive(Clone, Debug)]
 pub enum Target {
     Files(Files),
-    Table(Load),
+    Table(TableLoad),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -48,6 +48,7 @@ impl From<reqwest::Error> for RequestError {
     }
 }
 
+/// The HTTP client of one source.
 pub struct Client<'a> {
     pub connection: &'a HttpConnection,
     http: reqwest::Client,

@@ -7,6 +7,7 @@ use super::hints::StatedCount;
 use super::page::Page;
 use crate::diagnostics::messages::counted;
 
+/// The counts and row hashes of the pages that have been kept.
 #[derive(Default)]
 pub struct Coverage {
     pub pages: u64,

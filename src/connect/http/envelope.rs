@@ -37,6 +37,7 @@ pub enum Content<'a> {
     Missing(MissingKey),
 }
 
+/// A document, split into its rows and the objects around them.
 pub struct Envelope<'a> {
     pub content: Content<'a>,
     /// The objects around the rows. The document itself comes first.
@@ -45,6 +46,7 @@ pub struct Envelope<'a> {
     pub is_declared: bool,
 }
 
+/// Returns the members of an object with their terms, or none for any other value.
 pub fn fields(object: Json) -> Vec<Field> {
     object
         .members()

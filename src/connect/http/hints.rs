@@ -19,6 +19,7 @@ pub struct StatedCount {
     pub is_lower_bound: bool,
 }
 
+/// A cursor that was found in a response.
 #[derive(Clone)]
 pub struct Cursor {
     pub source: CursorSource,
@@ -29,6 +30,7 @@ pub struct Cursor {
     pub means_more: bool,
 }
 
+/// Everything that one response says about pagination.
 #[derive(Clone, Default)]
 pub struct PagingHints {
     /// The next page's address.

@@ -49,6 +49,7 @@ pub fn media_type(response: &Response) -> String {
     response.header("content-type").unwrap_or_default().to_lowercase()
 }
 
+/// Returns the character encoding that the content type names.
 pub fn encoding(response: &Response) -> Option<&'static encoding_rs::Encoding> {
     let media_type = media_type(response);
     let label = media_type.split_once("charset=")?.1.split(';').next()?;

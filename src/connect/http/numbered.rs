@@ -14,6 +14,7 @@ use crate::diagnostics::{Error, Result};
 /// offset.
 const MAX_PAGE_WIDTH: u64 = 50_000;
 
+/// A list whose pages are requested by setting `parameter` in the `first` request to a number.
 pub struct NumberedPages<'a, 'b> {
     pub pager: &'a mut Pager<'b>,
     pub first: &'a Request,

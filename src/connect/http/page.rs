@@ -44,6 +44,7 @@ pub enum MissingRows {
     },
 }
 
+/// A request and its successful response. The body is in `file`.
 pub struct Page {
     pub request: Request,
     pub response: Response,
@@ -111,7 +112,8 @@ impl RowHash {
 }
 
 impl Page {
-    /// Makes one request, with the body going to `file`. It fails if the response is an error, by its status or its body.
+    /// Makes one request, with the body going to `file`. It fails if the response is an error, by its status or its
+    /// body.
     pub fn fetch(client: &Client, request: &Request, records: &[String], file: &Path) -> Result<Self, RequestError> {
         let api = &client.connection.api;
         let response = client.download(request, file)?;
@@ -163,10 +165,12 @@ impl Page {
         Ok(page)
     }
 
+    /// Returns the number of rows, if they can be counted.
     pub fn count(&self) -> Option<usize> {
         self.rows.as_ref().map(Vec::len)
     }
 
+    /// Returns whether the page is known to have no rows.
     pub fn is_empty(&self) -> bool {
         self.count() == Some(0)
     }

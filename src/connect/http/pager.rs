@@ -76,6 +76,7 @@ impl<'a> Pager<'a> {
         if self.page_number == 1 { address.clone() } else { format!("{address}, page {}", self.page_number) }
     }
 
+    /// Returns whether exactly one page has been kept.
     pub fn is_at_first_page(&self) -> bool {
         self.coverage.pages == 1
     }

@@ -9,6 +9,7 @@ use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
 use crate::value::{Fields, Type};
 
+/// The name of the temporary table that holds a sink's rows before they are converted.
 pub const STAGING_TABLE: &str = "flowmill_staged";
 /// The hint for writing to a column that the table computes itself.
 pub const GENERATED_COLUMN_HINT: &str = "Leave it out of the sink's columns";
@@ -18,7 +19,7 @@ pub const REFERENCED_ROWS_HINT: &str =
 
 /// What a sink does with a table that already exists.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mode {
+pub enum WriteMode {
     /// Fails, and leaves the table alone.
     Create,
     Append,
@@ -31,14 +32,23 @@ pub enum Mode {
 
 /// A sink's settings for loading a table.
 #[derive(Clone, Debug)]
-pub struct Load {
+pub struct TableLoad {
     pub columns: Fields,
-    pub mode: Mode,
+    pub mode: WriteMode,
     pub keys: Vec<String>,
     /// The alter-row marks whose rows an upsert skips.
     pub ignored: Vec<&'static str>,
     /// The rows have one more column, which holds `insert`, `update`, `upsert` or `delete`.
     pub is_marked: bool,
+}
+
+/// The kind of table that rows are inserted into.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Destination {
+    /// The sink's own table.
+    Target,
+    /// The staging table, where one more column numbers the rows from 1.
+    Staging,
 }
 
 /// A column of a table in the database.
@@ -87,9 +97,9 @@ pub trait Session {
     /// Deletes every row of a table. If a foreign key prevents that, the error has [`REFERENCED_ROWS_HINT`].
     fn delete_all(&mut self, table: &[String]) -> Result<()>;
 
-    /// Inserts rows into the first `columns` columns of a table. With row numbers, the next column counts the rows from
-    /// 1.
-    fn insert_batches(&mut self, table: &str, columns: usize, with_row_numbers: bool, batches: Batches) -> Result<()>;
+    /// Inserts rows into the first `columns` columns of a table.
+    fn insert_batches(&mut self, table: &str, columns: usize, destination: Destination, batches: Batches)
+    -> Result<()>;
 
     /// Checks now what the database would check only at the commit.
     fn prepare(&mut self) -> Result<()> {
@@ -136,8 +146,8 @@ pub trait Session {
 pub struct DatabaseSink<S>(pub S);
 
 impl<S: Session> TableTransaction for DatabaseSink<S> {
-    fn clear(&mut self, connection: &DatabaseConnection, load: &Load, stats: &StatsCollector) -> Result<()> {
-        if load.mode != Mode::Replace {
+    fn clear(&mut self, connection: &DatabaseConnection, load: &TableLoad, stats: &StatsCollector) -> Result<()> {
+        if load.mode != WriteMode::Replace {
             return Ok(());
         }
         let mut loader = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
@@ -149,7 +159,7 @@ impl<S: Session> TableTransaction for DatabaseSink<S> {
     fn load(
         &mut self,
         connection: &DatabaseConnection,
-        load: &Load,
+        load: &TableLoad,
         batches: Batches,
         stats: &StatsCollector,
     ) -> Result<()> {
@@ -175,7 +185,7 @@ struct TableLoader<'a, S> {
     session: &'a mut S,
     /// The table's name, quoted for SQL.
     table: String,
-    load: &'a Load,
+    load: &'a TableLoad,
     stats: &'a StatsCollector,
 }
 
@@ -194,15 +204,16 @@ fn staged_column(index: usize) -> String {
 
 impl<S: Session> TableLoader<'_, S> {
     fn load(&mut self, name: &[String], batches: Batches) -> Result<()> {
-        let Load { columns, mode, is_marked, .. } = self.load;
+        let TableLoad { columns, mode, is_marked, .. } = self.load;
         for name in name.iter().map(String::as_str).chain(columns.names()) {
             S::check_name(name)?;
         }
         let is_new = self.prepare_table(name)?;
-        let needs_staging = *mode == Mode::Upsert || *is_marked || columns.iter().any(|(_, ty)| S::needs_staging(ty));
+        let needs_staging =
+            *mode == WriteMode::Upsert || *is_marked || columns.iter().any(|(_, ty)| S::needs_staging(ty));
         if is_new && !needs_staging {
             self.create()?;
-            return self.session.insert_batches(&self.table, columns.len(), false, batches);
+            return self.session.insert_batches(&self.table, columns.len(), Destination::Target, batches);
         }
         self.stage(batches)?;
         if is_new {
@@ -213,7 +224,7 @@ impl<S: Session> TableLoader<'_, S> {
         let existing = self.session.columns(name)?;
         let targets = self.targets(&existing)?;
         let converted = self.convert(&targets)?;
-        if *mode == Mode::Upsert {
+        if *mode == WriteMode::Upsert {
             self.merge(&converted)?;
         } else {
             self.append(&converted)?;
@@ -227,7 +238,9 @@ impl<S: Session> TableLoader<'_, S> {
 
     /// Empties the table, if there is one.
     fn clear(&mut self, name: &[String]) -> Result<()> {
-        name.iter().try_for_each(|part| S::check_name(part))?;
+        for part in name {
+            S::check_name(part)?;
+        }
         let existing = self.session.columns(name)?;
         if existing.is_empty() {
             return Ok(());
@@ -251,18 +264,18 @@ impl<S: Session> TableLoader<'_, S> {
             return self.check_no_lowercase_twin(name).map(|()| true);
         }
         match self.load.mode {
-            Mode::Create => {
+            WriteMode::Create => {
                 let fixes =
                     [Fix::new("Add the rows", "mode", "append"), Fix::new("Replace its rows", "mode", "replace")];
                 Err(Error::data("the table exists")
                     .with_hint("Set mode to append, replace or upsert")
                     .with_fixes(fixes))
             }
-            Mode::Recreate => {
+            WriteMode::Recreate => {
                 self.check_no_cascade(name)?;
                 self.session.execute(&format!("DROP TABLE {}", self.table)).map(|_| true)
             }
-            Mode::Append | Mode::Replace | Mode::Upsert => self.targets(&existing).map(|_| false),
+            WriteMode::Append | WriteMode::Replace | WriteMode::Upsert => self.targets(&existing).map(|_| false),
         }
     }
 
@@ -317,15 +330,21 @@ impl<S: Session> TableLoader<'_, S> {
         self.session.execute(&format!("CREATE TABLE {} ({})", self.table, parts.join(", "))).map(drop)
     }
 
-    /// Creates and fills the staging table. Its columns are `c0`, `c1`…, the row's `mark`, and its `row_order`, counted from 1.
+    /// Creates and fills the staging table. Its columns are `c0`, `c1`…, the row's `mark`, and its `row_order`, counted
+    /// from 1.
     fn stage(&mut self, batches: Batches) -> Result<()> {
-        let Load { columns, is_marked, ignored, .. } = self.load;
+        let TableLoad { columns, is_marked, ignored, .. } = self.load;
         let mut definitions: Vec<_> = (0..columns.len()).map(|index| format!("c{index} {}", S::STAGED_TYPE)).collect();
         let rest =
             if *is_marked { "mark text, row_order bigint" } else { "row_order bigint, mark text DEFAULT 'upsert'" };
         definitions.push(rest.into());
         self.session.execute(&format!("CREATE TEMPORARY TABLE {STAGING_TABLE} ({})", definitions.join(", ")))?;
-        self.session.insert_batches(STAGING_TABLE, columns.len() + usize::from(*is_marked), true, batches)?;
+        self.session.insert_batches(
+            STAGING_TABLE,
+            columns.len() + usize::from(*is_marked),
+            Destination::Staging,
+            batches,
+        )?;
         for mark in ignored {
             let rows = self.session.execute(&format!("DELETE FROM {STAGING_TABLE} WHERE mark = '{mark}'"))?;
             self.stats.count(&format!("marked for {mark} and passed over"), rows as usize);
@@ -343,7 +362,7 @@ impl<S: Session> TableLoader<'_, S> {
             let unknown = Error::unknown(ErrorKind::Data, "column", name, names.names());
             let error = unknown.reworded(|message| format!("the table has {message}"));
             let fix = Fix::new("Drop the table with its keys and grants, and create it again", "mode", "recreate");
-            Err(if self.load.mode == Mode::Replace { error.with_fixes([fix]) } else { error })
+            Err(if self.load.mode == WriteMode::Replace { error.with_fixes([fix]) } else { error })
         };
         self.load.columns.names().map(target).collect()
     }
@@ -421,7 +440,8 @@ impl<S: Session> TableLoader<'_, S> {
         Ok(())
     }
 
-    /// Applies the staged rows by their keys and marks, as SQL's `MERGE` does: first deletes, then updates, then inserts.
+    /// Applies the staged rows by their keys and marks, as SQL's `MERGE` does: first deletes, then updates, then
+    /// inserts.
     fn merge(&mut self, columns: &[ConvertedColumn]) -> Result<()> {
         let table = self.table.clone();
         let keys = || columns.iter().filter(|column| column.is_key);

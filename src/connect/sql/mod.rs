@@ -5,7 +5,7 @@ mod loader;
 mod postgres;
 mod sqlite;
 
-pub use loader::{Load, Mode};
+pub use loader::{TableLoad, WriteMode};
 pub use postgres::{Address, Postgres};
 pub use sqlite::Sqlite;
 

@@ -71,6 +71,7 @@ impl Environment {
         Self { accounts: [of_string, single], general }
     }
 
+    /// Returns the keys, signatures and tokens, which must be removed from messages.
     pub fn secrets(&self) -> Vec<String> {
         let of_accounts = self.accounts.iter().flat_map(|account| [&account.key, &account.signature]).flatten();
         let general = self.general.iter().filter(|(key, _)| matches!(key, Key::Token | Key::ClientSecret));
@@ -174,6 +175,8 @@ fn account_of_endpoint(endpoint: &str) -> Option<String> {
     label.filter(|label| !label.is_empty()).map(account_name)
 }
 
+/// Configures the library's client for a container. It fails if the connection needs credentials that the environment
+/// lacks.
 pub fn builder(connection: &StoreConnection, container: &str, host: Option<&str>) -> Result<MicrosoftAzureBuilder> {
     let environment = Environment::read();
     let account = environment.account(host, connection.endpoint.as_deref())?;

@@ -14,7 +14,7 @@ use object_store::client::{HttpClient, HttpConnector};
 use object_store::path::Path as Key;
 use object_store::{ClientOptions, ObjectStore, RetryConfig};
 use tree::ObjectTree;
-pub use uploads::{Changes, StoreFolder, Uploads};
+pub use uploads::{ObjectChanges, StoreFolder, Uploads};
 
 use super::{CancelToken, Connector, Snapshot, StoreConnection, StoreProvider, Uri, network};
 use crate::diagnostics::stats::StatsCollector;
@@ -117,8 +117,8 @@ impl HttpConnector for Transport {
     }
 }
 
-/// Converts an error of the library. The library exposes the server's XML body only inside its message, so that is where
-/// the short code to display, such as `NoSuchBucket`, is taken from.
+/// Converts an error of the library. The library exposes the server's XML body only inside its message, so that is
+/// where the short code to display, such as `NoSuchBucket`, is taken from.
 fn store_error(connection: &StoreConnection, verb: &str, error: &object_store::Error) -> Error {
     let cause = network::root_cause(error);
     let reason = match cause.split_once("<Code>").and_then(|(_, rest)| rest.split_once('<')) {

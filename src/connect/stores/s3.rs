@@ -30,6 +30,8 @@ pub fn endpoint(connection: &StoreConnection, bucket: &str) -> String {
     }
 }
 
+/// Configures the library's client for a bucket. It fails if the connection needs credentials that the environment
+/// lacks.
 pub fn builder(connection: &StoreConnection, bucket: &str) -> Result<AmazonS3Builder> {
     let endpoint = endpoint(connection, bucket);
     let mut builder = AmazonS3Builder::from_env().with_bucket_name(bucket);

@@ -24,7 +24,7 @@ const UPLOAD_TIMEOUT_FACTOR: u64 = 10;
 
 /// The changes that a sink makes in its folder.
 #[derive(Default)]
-pub struct Changes {
+pub struct ObjectChanges {
     /// The name and the local path of each file to upload.
     pub files: Vec<(String, PathBuf)>,
     /// The names of the objects to remove once the files are in place.
@@ -60,6 +60,7 @@ impl<'a> StoreFolder<'a> {
         key(&key_beside(self.connection, name))
     }
 
+    /// Lists the names of the objects in the folder.
     pub fn names(&self) -> Result<Vec<String>> {
         let folder = self.key("")?;
         let listing = self.cancel.block_on(async {
@@ -116,8 +117,8 @@ impl Uploads {
     }
 
     /// Uploads a sink's files, and notes the objects that the commit is to remove.
-    pub fn add(&mut self, changes: Changes) -> Result<()> {
-        let Changes { files, removals, writer_id } = changes;
+    pub fn add(&mut self, changes: ObjectChanges) -> Result<()> {
+        let ObjectChanges { files, removals, writer_id } = changes;
         let connection = &self.connection;
         for name in removals {
             self.removals.push(key(&key_beside(connection, &name))?);

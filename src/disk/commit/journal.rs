@@ -32,6 +32,7 @@ impl FileStamp {
     }
 }
 
+/// The moves of a commit in one folder. It is saved as JSON in the staging folder.
 #[derive(Serialize, Deserialize)]
 pub struct Journal {
     version: u32,
@@ -66,6 +67,7 @@ impl Journal {
         Self { version: VERSION, folders, steps }
     }
 
+    /// Writes the journal atomically, and syncs it to the disk.
     pub fn save(&self, staging: &Path) -> io::Result<()> {
         let unfinished = staging.join("unfinished");
         let mut file = File::create(&unfinished)?;
@@ -88,8 +90,8 @@ impl Journal {
         Ok(journal)
     }
 
-    /// Returns the current paths of the commit's staging folders, given that this journal was found in `staging`. If the
-    /// project has been moved or copied, the other folders have moved with it.
+    /// Returns the current paths of the commit's staging folders, given that this journal was found in `staging`. If
+    /// the project has been moved or copied, the other folders have moved with it.
     fn folders_from(&self, staging: &Path) -> Vec<PathBuf> {
         let Some(recorded) = self.folders.iter().find(|folder| folder.file_name() == staging.file_name()) else {
             return vec![staging.to_owned()];

@@ -11,8 +11,8 @@ use super::stage::{FileSink, StagedFiles, StagedSink, StagedTable};
 use super::workbooks;
 use crate::compile::{CompiledFlow, Guard, Job, shared_workbooks};
 use crate::connect::{
-    CancelToken, Changes, ConnectionInfo, Database, DatabaseConnection, ObjectId, SinkTransaction, StoreConnection,
-    TableTransaction, Uploads,
+    CancelToken, ConnectionInfo, Database, DatabaseConnection, ObjectChanges, ObjectId, SinkTransaction,
+    StoreConnection, TableTransaction, Uploads,
 };
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
@@ -204,9 +204,9 @@ fn object_changes(
     sink: &FileSink,
     staging: &Staging,
     cancel: &CancelToken,
-) -> Result<Changes> {
+) -> Result<ObjectChanges> {
     let has_other_sheets = workbooks::keep_other_sheets_in_store(sink.files, staging, store, cancel)?;
-    let mut changes = Changes { files: staging.files(), ..Changes::default() };
+    let mut changes = ObjectChanges { files: staging.files(), ..ObjectChanges::default() };
     if sink.files.file_per.is_some() && !sink.files.keeps_earlier_files {
         earlier_files::plan_removals_in_store(job.file.as_deref(), store, &mut changes, guard, cancel, &sink.stats)?;
     }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::compile::Guard;
-use crate::connect::{CancelToken, Changes, ObjectId, StoreConnection, StoreFolder};
+use crate::connect::{CancelToken, ObjectChanges, ObjectId, StoreConnection, StoreFolder};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::{FileStamp, Staging};
@@ -72,7 +72,7 @@ fn report(removed: &[String], foreign: &[String], stats: &StatsCollector) {
 pub fn plan_removals_in_store(
     flow: Option<&Path>,
     store: &StoreConnection,
-    changes: &mut Changes,
+    changes: &mut ObjectChanges,
     guard: &Guard,
     cancel: &CancelToken,
     stats: &StatsCollector,

@@ -4,7 +4,7 @@ use futures::TryStreamExt;
 
 use super::write::write_files;
 use crate::compile::{CompiledFlow, shared_workbooks};
-use crate::connect::{Connection, DatabaseConnection, Load, StoreConnection};
+use crate::connect::{Connection, DatabaseConnection, StoreConnection, TableLoad};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::disk::commit::Staging;
@@ -43,7 +43,7 @@ pub struct StagedSheet<'a> {
 /// The rows for a table. They wait on disk, so that the transaction is short and never sees a run that starts again.
 pub struct StagedTable<'a> {
     pub(super) name: &'a str,
-    pub(super) load: &'a Load,
+    pub(super) load: &'a TableLoad,
     pub(super) connection: &'a DatabaseConnection,
     pub(super) batches: Vec<SpilledBatch>,
     pub(super) stats: StatsCollector,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::connect::{CancelToken, Connection, Snapshot, Waiting};
+use crate::connect::{CancelToken, Connection, Snapshot, WaitStatus};
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::Control;
 use crate::formats::ByteCounter;
@@ -28,7 +28,7 @@ struct Fetch {
     last_wanted: Arc<Mutex<Instant>>,
     is_abandoned: Arc<AtomicBool>,
     byte_counter: ByteCounter,
-    waiting: Waiting,
+    waiting: WaitStatus,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
@@ -44,7 +44,7 @@ impl Fetch {
             last_wanted: Arc::new(Mutex::new(Instant::now())),
             is_abandoned: Arc::default(),
             byte_counter: ByteCounter::default(),
-            waiting: Waiting::default(),
+            waiting: WaitStatus::default(),
             thread: Mutex::default(),
         });
         let last_wanted = fetch.last_wanted.clone();

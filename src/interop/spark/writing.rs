@@ -3,7 +3,7 @@
 use super::conversions::{as_text, for_json};
 use super::python::{self, flag, listed, text};
 use super::refuse;
-use crate::connect::{Load, Mode};
+use crate::connect::{TableLoad, WriteMode};
 use crate::diagnostics::Result;
 use crate::formats::Compression;
 use crate::formats::write::{DelimitedFormat, Encoder, TextFormat, Writer};
@@ -73,12 +73,12 @@ fn cells(delimited: &DelimitedFormat, columns: &Fields) -> Result<Vec<String>> {
 }
 
 /// The step that gives the columns to write, and Spark's name for the mode.
-pub fn table(load: &Load) -> Result<(String, &'static str)> {
+pub fn table(load: &TableLoad) -> Result<(String, &'static str)> {
     // Keys and ignored marks belong to an upsert.
-    let Load { columns, mode, is_marked, keys: _, ignored: _ } = load;
+    let TableLoad { columns, mode, is_marked, keys: _, ignored: _ } = load;
     let mode = match mode {
-        Mode::Create if !is_marked => "errorifexists",
-        Mode::Append if !is_marked => "append",
+        WriteMode::Create if !is_marked => "errorifexists",
+        WriteMode::Append if !is_marked => "append",
         _ => return refuse("replace or upsert rows in one transaction, or act on their marks"),
     };
     let value = |(name, ty): (&str, &Type)| {

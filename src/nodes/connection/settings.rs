@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
-use crate::connect::{Credentials, Location, Mode};
+use crate::connect::{Credentials, Location, WriteMode};
 use crate::flow::{Node, template};
 use crate::formats::Format;
 use crate::nodes::common::paths;
@@ -36,7 +36,7 @@ config! {
     }
 }
 
-impl Choice for Mode {
+impl Choice for WriteMode {
     const VARIANTS: &[Self] = &[Self::Create, Self::Append, Self::Replace, Self::Recreate, Self::Upsert];
     const NAMES: &[&str] = &["create", "append", "replace", "recreate", "upsert"];
 }
@@ -44,7 +44,7 @@ impl Choice for Mode {
 config! {
     /// How a sink loads a database table.
     pub struct LoadConfig {
-        mode: Mode => MODE = Setting::new(
+        mode: WriteMode => MODE = Setting::new(
             "mode",
             "If the table exists",
             Editor::Choice(&[
@@ -311,5 +311,5 @@ fn is_post(node: &Node) -> bool {
 }
 
 fn is_upsert(node: &Node) -> bool {
-    LoadConfig::MODE.get(node) == Mode::Upsert
+    LoadConfig::MODE.get(node) == WriteMode::Upsert
 }

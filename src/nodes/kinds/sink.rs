@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::select::{self, DuplicatesConfig};
-use crate::connect::{Connection, Database, DatabaseConnection, Load, Mode};
+use crate::connect::{Connection, Database, DatabaseConnection, TableLoad, WriteMode};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::expr::functions::{self, Func};
@@ -306,7 +306,7 @@ fn plan_table(
             None => Err(Error::unknown(ErrorKind::Flow, "column", &name, columns.names())),
         }
     })?;
-    if *mode == Mode::Upsert {
+    if *mode == WriteMode::Upsert {
         keys.require("choose the key columns, which identify a row")?;
     } else if !keys.is_empty() {
         return Err(keys.error(Error::unfinished("keys are for the mode upsert")));
@@ -326,6 +326,6 @@ fn plan_table(
         Database::Sqlite => Destination::Local(connection.info.address.clone().into()),
         Database::Postgres => Destination::Remote(connection.display_name()),
     };
-    let load = Load { columns, mode: *mode, keys: key_columns, ignored, is_marked };
+    let load = TableLoad { columns, mode: *mode, keys: key_columns, ignored, is_marked };
     Ok(Write { rows, target: Target::Table(load), destination })
 }

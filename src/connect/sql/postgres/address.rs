@@ -28,6 +28,7 @@ pub struct Server {
     pub port: u16,
 }
 
+/// Returns the error for an address that cannot be used as written.
 pub fn invalid(reason: impl std::fmt::Display) -> Error {
     Error::invalid(format!("this is not a valid address: {reason}"))
 }
@@ -116,7 +117,9 @@ fn take_servers(options: &mut BTreeMap<String, String>) -> Result<Vec<Server>> {
     let mut list = |name: &str| -> Vec<String> {
         options.remove(name).map_or(vec![], |values| values.split(',').map(str::to_owned).collect())
     };
-    let (hosts, ips, ports) = (list("host"), list("hostaddr"), list("port"));
+    let hosts = list("host");
+    let ips = list("hostaddr");
+    let ports = list("port");
     let count = hosts.len().max(ips.len()).max(1);
     if !hosts.is_empty() && !ips.is_empty() && hosts.len() != ips.len() {
         return Err(invalid("host and hostaddr must list the same number of servers"));
@@ -161,6 +164,7 @@ impl Server {
         self.ip.or_else(|| self.host.parse().ok())
     }
 
+    /// Returns whether the server is on this machine.
     pub fn is_local(&self) -> bool {
         match self.contacted_ip() {
             Some(ip) => ip.is_loopback(),

@@ -24,6 +24,7 @@ const MAX_INTERMEDIATES: usize = 8;
 
 type TlsResult<T> = Result<T, rustls::Error>;
 
+/// The certificate verifier for every trust setting but the system's authorities.
 #[derive(Debug)]
 pub struct Verifier {
     /// The trusted root certificates. Without any, the connection is encrypted but the server is not authenticated.

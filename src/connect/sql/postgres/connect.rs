@@ -56,6 +56,8 @@ const UNSUPPORTED: [&str; 9] = [
     "sslpassword",
 ];
 
+/// An established connection: the client, the task that drives its socket, and the TLS settings that a cancellation
+/// needs.
 pub struct Connected {
     pub client: Client,
     pub socket: JoinHandle<()>,

@@ -13,7 +13,7 @@ use super::casts;
 use super::transaction::Transaction;
 use crate::connect::Batches;
 use crate::connect::network::RUNTIME;
-use crate::connect::sql::loader::{Conversion, REFERENCED_ROWS_HINT, Session, TableColumn};
+use crate::connect::sql::loader::{Conversion, Destination, REFERENCED_ROWS_HINT, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::Type;
@@ -42,7 +42,7 @@ const SIZE: &str = "SELECT (SELECT sum(greatest(reltuples, 0))::bigint FROM pg_c
     FROM pg_class own WHERE oid = to_regclass($1) AND relkind IN ('r', 'p')";
 
 /// Encodes a batch in the text format of `COPY`. It follows `rows_before` other rows.
-fn copy_text(batch: &RecordBatch, rows_before: usize, with_row_numbers: bool) -> Result<Bytes> {
+fn copy_text(batch: &RecordBatch, rows_before: usize, destination: Destination) -> Result<Bytes> {
     let printers: Vec<_> = batch.columns().iter().map(|column| (column, Printer::new(column))).collect();
     let mut out = Vec::new();
     let mut cell = Vec::new();
@@ -73,7 +73,7 @@ fn copy_text(batch: &RecordBatch, rows_before: usize, with_row_numbers: bool) ->
             }
             out.push(b'\t');
         }
-        if with_row_numbers {
+        if destination == Destination::Staging {
             _ = write!(out, "{number}\t");
         }
         out.pop();
@@ -130,22 +130,30 @@ impl Session for Transaction {
         Err(if is_referenced { error.with_hint(REFERENCED_ROWS_HINT) } else { error })
     }
 
-    fn insert_batches(&mut self, table: &str, columns: usize, with_row_numbers: bool, batches: Batches) -> Result<()> {
+    fn insert_batches(
+        &mut self,
+        table: &str,
+        columns: usize,
+        destination: Destination,
+        batches: Batches,
+    ) -> Result<()> {
         let described = self.request(self.client.prepare(&format!("SELECT * FROM {table}")))?;
-        let names: Vec<String> =
-            described.columns()[..columns + usize::from(with_row_numbers)].iter().map(|it| quoted(it.name())).collect();
+        let names: Vec<String> = described.columns()[..columns + usize::from(destination == Destination::Staging)]
+            .iter()
+            .map(|it| quoted(it.name()))
+            .collect();
         let statement = format!("COPY {table} ({}) FROM STDIN", names.join(", "));
         let mut copying = pin!(self.request(self.client.copy_in(&statement))?);
         let mut rows = 0;
         for batch in batches {
             let batch = batch?;
-            self.request(copying.send(copy_text(&batch, rows, with_row_numbers)?))?;
+            self.request(copying.send(copy_text(&batch, rows, destination)?))?;
             rows += batch.num_rows();
         }
         self.allow_time_for(rows);
         self.request(copying.finish())?;
         // Without statistics, the planner assumes that the staging table is small.
-        if with_row_numbers {
+        if destination == Destination::Staging {
             self.execute(&format!("ANALYZE {table}"))?;
         }
         Ok(())

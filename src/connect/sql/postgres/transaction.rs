@@ -15,6 +15,7 @@ use crate::diagnostics::{Error, Result};
 /// The time added to the client's timeout, so that the server's own message about a lock arrives first.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// A connection with an open transaction. Dropping it rolls back.
 pub struct Transaction {
     pub client: Client,
     /// How long the server may stay silent.

@@ -12,6 +12,7 @@ use crate::connect::sql::loader::{STAGING_TABLE, TableColumn};
 use crate::connect::sql::quoted;
 use crate::diagnostics::{Error, Result};
 
+/// The name of the side table.
 pub const TABLE: &str = "flowmill_digits";
 
 /// Returns the precision and scale, in parentheses, of a type whose digits are in the side table.

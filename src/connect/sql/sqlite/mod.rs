@@ -248,7 +248,8 @@ fn set_row_timeout(
     Ok(gave_row)
 }
 
-/// Converts the value of a query's parameter. Numbers are bound as numbers, since SQLite never finds one equal to a text.
+/// Converts the value of a query's parameter. Numbers are bound as numbers, since SQLite never finds one equal to a
+/// text.
 fn bound_value(kind: ValueKind, text: Option<&str>, uses_datetime_format: bool) -> Value {
     let Some(text) = text else { return Value::Null };
     match kind {

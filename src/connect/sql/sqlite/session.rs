@@ -8,7 +8,7 @@ use rusqlite::{OpenFlags, OptionalExtension, ffi, params_from_iter};
 
 use super::values::{self, Affinity};
 use super::{digits, extended_code, open};
-use crate::connect::sql::loader::{Conversion, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn};
+use crate::connect::sql::loader::{Conversion, Destination, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
 use crate::connect::{Batches, CancelToken, DatabaseConnection};
 use crate::diagnostics::stats::StatsCollector;
@@ -18,6 +18,7 @@ use crate::disk::scratch::Scratch;
 use crate::value::Type;
 use crate::value::print::Printer;
 
+/// An exclusive transaction on a database file, which may not exist yet.
 pub struct SqliteSession {
     database: rusqlite::Connection,
     cancel: CancelToken,
@@ -171,7 +172,14 @@ impl Session for SqliteSession {
         Err(if is_referenced { error.with_hint(REFERENCED_ROWS_HINT) } else { error })
     }
 
-    fn insert_batches(&mut self, table: &str, columns: usize, with_row_numbers: bool, batches: Batches) -> Result<()> {
+    fn insert_batches(
+        &mut self,
+        table: &str,
+        columns: usize,
+        destination: Destination,
+        batches: Batches,
+    ) -> Result<()> {
+        let with_row_numbers = destination == Destination::Staging;
         let count = columns + usize::from(with_row_numbers);
         let described = self.database.prepare(&format!("SELECT * FROM {table}"))?;
         let names = described.column_names().take(count).map(quoted).collect::<Vec<_>>().join(", ");

@@ -47,6 +47,7 @@ impl Affinity {
     }
 }
 
+/// Registers the SQL functions that the conversions in this module call.
 pub fn add_functions(database: &rusqlite::Connection) -> rusqlite::Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     database.create_scalar_function(EXACT_NUMBER, 1, flags, |call| {

@@ -1,7 +1,7 @@
 //! Sink, and the sink that is a cache.
 
 use super::{Step, places, step, tables};
-use crate::connect::Mode;
+use crate::connect::WriteMode;
 use crate::diagnostics::{Error, Fix, Result};
 use crate::expr::syntax::parser;
 use crate::formats::{Format, extension};
@@ -120,7 +120,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
     let mut lines = mapping::of_input(writing, &columns, &duplicates, !writing.is_imported())?;
     let columns = writing.columns().cloned().unwrap_or_default();
     let target = writing.checked_node().and_then(|node| node.plan.writes.as_ref()).map(|write| &write.target);
-    if is_table && matches!(target, Some(Target::Table(load)) if load.mode == Mode::Upsert && !load.is_marked) {
+    if is_table && matches!(target, Some(Target::Table(load)) if load.mode == WriteMode::Upsert && !load.is_marked) {
         writing.helper("alterRow", vec!["upsertIf(true())".into()]);
     }
     let mut preparations = vec![];
