@@ -36,7 +36,8 @@ impl Records {
             |cell| {
                 if column >= width {
                     is_too_long |= !cell.bytes(text.as_bytes()).trim_ascii().is_empty();
-                } else if let (Ok(()), Some(value)) = (&visited, cell.text(text))
+                } else if visited.is_ok()
+                    && let Some(value) = cell.text(text)
                     && let Err(error) = visit(column, &value)
                 {
                     visited = Err(error);

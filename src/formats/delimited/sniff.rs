@@ -26,7 +26,8 @@ impl SniffedDialect {
     pub fn detect(head: &str, declared: Option<&str>, extension: &str, options: &ReadOptions) -> Self {
         let head = skip_comments(head, options.table.comment.as_deref());
         let is_tsv = extension == "tsv" && (head.contains('\t') || !head.contains(['|', ';']));
-        let given = options.delimiter.as_deref().or(declared).or(is_tsv.then_some("\t"));
+        let implied = if is_tsv { Some("\t") } else { None };
+        let given = options.delimiter.as_deref().or(declared).or(implied);
         let delimiter = given.or_else(|| detect_delimiter(head, options));
         let mut dialect = CsvDialect::new(delimiter.unwrap_or(",")).with_quoting(options.quoting.as_ref());
         dialect.comment = options.table.comment.clone();

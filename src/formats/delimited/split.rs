@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::cells::{Row, SyntaxError};
+use super::cells::{CsvDialect, Row, SyntaxError};
 use super::records::Records;
 use super::{DelimitedFile, quote_fixes};
 use crate::diagnostics::stats::NoteKind;
@@ -112,6 +112,30 @@ fn trim_end_padding(bytes: &[u8]) -> &[u8] {
     &bytes[..bytes.iter().rposition(|byte| !matches!(byte, 0 | 0x1a)).map_or(0, |last| last + 1)]
 }
 
+/// Finds the end of the row that `bytes` start with, and fills in its summary. Also returns whether it has a quoted cell.
+#[inline(always)]
+fn scan_row<'a>(dialect: &CsvDialect, bytes: &'a [u8], summary: &mut LineSummary<'a>) -> (Row, bool) {
+    let mut width = 0;
+    let mut has_quotes = false;
+    let row = dialect.row(
+        bytes,
+        #[inline(always)]
+        |cell| {
+            if summary.first.is_none() && !cell.bytes(bytes).trim_ascii().is_empty() {
+                summary.first = Some((width, cell.bytes(bytes).trim_ascii()));
+            }
+            width += 1;
+            if !cell.is_empty() {
+                summary.filled += 1;
+                summary.end_column = width;
+            }
+            has_quotes |= cell.is_quoted;
+        },
+    );
+    summary.width = Some(if row.error == Some(SyntaxError::AcrossColumns) { 1 } else { width });
+    (row, has_quotes)
+}
+
 impl Splitter for RowSplitter {
     fn split(&mut self, buffer: &mut ReadBuffer) -> Result<()> {
         let file = self.file.clone();
@@ -121,27 +145,12 @@ impl Splitter for RowSplitter {
             let rest = &buffer.rest()[self.scanned - self.consumed..end - self.consumed];
             let dialect = file.text.dialect();
             let mut summary = LineSummary { width: None, filled: 0, end_column: 0, first: None };
-            let mut width = 0;
-            let mut has_quotes = false;
             let comment = dialect.comment_line(rest);
             let is_comment = comment.is_some();
-            let row = comment.unwrap_or_else(|| {
-                dialect.row(
-                    rest,
-                    #[inline(always)]
-                    |cell| {
-                        if summary.first.is_none() && !cell.bytes(rest).trim_ascii().is_empty() {
-                            summary.first = Some((width, cell.bytes(rest).trim_ascii()));
-                        }
-                        width += 1;
-                        if !cell.is_empty() {
-                            summary.filled += 1;
-                            summary.end_column = width;
-                        }
-                        has_quotes |= cell.is_quoted;
-                    },
-                )
-            });
+            let (row, has_quotes) = match comment {
+                Some(row) => (row, false),
+                None => scan_row(dialect, rest, &mut summary),
+            };
             if row.next == rest.len() && !buffer.ended {
                 break;
             }
@@ -157,7 +166,6 @@ impl Splitter for RowSplitter {
             if is_comment {
                 continue;
             }
-            summary.width = Some(if row.error == Some(SyntaxError::AcrossColumns) { 1 } else { width });
             let span = || Span { start, length: row.length };
             if self.body.push(span(), &summary, || file.text.line(bytes, 0))? {
                 self.take(buffer, span());

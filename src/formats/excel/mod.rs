@@ -48,7 +48,7 @@ pub(super) fn detect_options(input: &Input) -> Result<DetectedOptions> {
     let Some(sheet) = Sheet::open(input.clone(), grid)? else { return Ok(DetectedOptions::default()) };
     Ok(DetectedOptions {
         sheet: (index > 0).then(|| book.sheets[index].name.clone()),
-        first_cell: (sheet.table.first_line > 1).then(|| sheet.corner()),
+        first_cell: (sheet.table.first_line > 1).then(|| sheet.first_cell()),
         ..DetectedOptions::of_table(&sheet.table)
     })
 }
@@ -69,12 +69,8 @@ pub fn chunks(input: Input) -> Result<Chunks> {
             if is_everything && choice::should_skip(&grid, &input, name) {
                 return Ok(Box::new(std::iter::empty()));
             }
-            sheet_chunks(
-                &book,
-                index,
-                grid,
-                Input { display_name: format!("{}, sheet {name}", input.display_name), ..input.clone() },
-            )
+            let display_name = format!("{}, sheet {name}", input.display_name);
+            sheet_chunks(&book, index, grid, Input { display_name, ..input.clone() })
         }))
     })))
 }

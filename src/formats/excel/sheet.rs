@@ -102,7 +102,7 @@ impl Sheet {
     }
 
     /// The address of the table's first cell.
-    pub fn corner(&self) -> String {
+    pub fn first_cell(&self) -> String {
         address(((self.table.first_line - 1) as u32, self.cells.left))
     }
 

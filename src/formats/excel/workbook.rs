@@ -139,7 +139,9 @@ fn load_xlsx(book: &mut Xlsx<Bytes>, name: &str, grid: &mut Grid) -> Result<(), 
     if code_formats.iter().any(Option::is_some) {
         let mut cells = book.worksheet_cells_reader(name)?;
         while let Some((row, column, style)) = cells.next_style_id()? {
-            if let (Some(format), Some(cell)) = (&code_formats[style], grid.get_mut((row, column))) {
+            if let Some(format) = &code_formats[style]
+                && let Some(cell) = grid.get_mut((row, column))
+            {
                 cell.apply_format(format);
             }
         }

@@ -132,7 +132,10 @@ fn cell(data_type: &str, text: String) -> Cell {
         "Number" if value.parse::<i128>().is_ok_and(|integer| integer.to_string() == value) => {
             Cell::Value(ScalarKind::Number, value.into())
         }
-        "Number" if let (Some(_), Ok(number @ f64::MIN..=f64::MAX)) = (Number::parse(value), value.parse()) => {
+        "Number"
+            if Number::parse(value).is_some()
+                && let Ok(number @ f64::MIN..=f64::MAX) = value.parse() =>
+        {
             Cell::number(number)
         }
         "Boolean" if matches!(value, "0" | "1") => Cell::Value(ScalarKind::Boolean, (value == "1").to_string()),

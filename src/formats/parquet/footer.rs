@@ -39,8 +39,11 @@ fn rewrite_type(ty: &Type, name: &str, leaves: &mut Vec<LeafKind>) -> Result<Typ
         let names = Header::new(ty.get_fields().iter().map(|field| field.name())).names;
         let mut fields = Vec::new();
         for (index, field) in ty.get_fields().iter().enumerate() {
-            let name = names.get(index).filter(|_| !field.name().trim().is_empty());
-            fields.push(rewrite_type(field, name.map_or(field.name(), String::as_str), leaves)?);
+            let name = match names.get(index) {
+                Some(unique) if !field.name().trim().is_empty() => unique,
+                _ => field.name(),
+            };
+            fields.push(rewrite_type(field, name, leaves)?);
         }
         let mut group = Type::group_type_builder(name).with_converted_type(info.converted_type());
         if info.has_repetition() {

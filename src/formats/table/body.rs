@@ -43,15 +43,19 @@ pub struct BodyClassifier<T> {
     first_column: usize,
     /// Whether that column holds numbers or dates.
     starts_with_digits: bool,
+
+    /// The number of lines so far.
     count: usize,
     follows_gap: bool,
     /// Whether there was a gap, and no line since has had typed values where the rows have them.
     is_detached: bool,
     /// The most recent lines, held back because the setting `footer` may yet cover them.
     delayed: VecDeque<PendingLine<T>>,
+    /// The number of those that are not empty.
     delayed_filled: usize,
     /// The irregular lines since the last regular row.
     irregular: Vec<PendingLine<T>>,
+    /// The actions that the reader has not collected yet.
     decided: VecDeque<(T, LineAction)>,
     /// The signatures of irregular lines that were rows in the middle of the table, and so are rows at its end too.
     accepted_signatures: HashSet<LineSignature>,
@@ -124,7 +128,6 @@ impl<T> BodyClassifier<T> {
     #[inline]
     fn is_regular(&self, summary: &LineSummary) -> bool {
         let Some((column, text @ [first_byte, ..])) = summary.first else { return false };
-
         let table = &self.table;
         !self.is_detached
             && column == self.first_column
@@ -146,7 +149,7 @@ impl<T> BodyClassifier<T> {
         if is_regular && footer == 0 && self.irregular.is_empty() {
             return Ok(true);
         }
-        let line = (!is_regular).then(|| Line { follows_gap: self.follows_gap, ..line() });
+        let line = if is_regular { None } else { Some(Line { follows_gap: self.follows_gap, ..line() }) };
         self.follows_gap = line.as_ref().is_some_and(Line::is_empty);
         self.is_detached =
             self.follows_gap || self.is_detached && line.as_ref().is_some_and(|line| !self.resumes_table(line));
@@ -206,11 +209,8 @@ impl<T> BodyClassifier<T> {
         let table = &self.table;
         let is_distinguishable = table.header.names.len() > 1 || table.profile.column(0).is_typed();
         let is_title = |top: &Line| top.number < table.first_line;
-        is_distinguishable
-            && table
-                .top_lines
-                .iter()
-                .any(|top| top.has_same_cells(line) || is_title(top) && top.is_same_page_title(line))
+        let is_same = |top: &Line| top.has_same_cells(line) || is_title(top) && top.is_same_page_title(line);
+        is_distinguishable && table.top_lines.iter().any(is_same)
     }
 
     /// Classifies the lines that are still pending, and reports what was skipped. It must follow the last line.
@@ -300,8 +300,7 @@ impl<T> BodyClassifier<T> {
             }
         };
         let in_isolation: Vec<FooterGuess> = lines.iter().map(classify).collect();
-        let after_rows =
-            in_isolation.iter().rposition(|footer_guess| *footer_guess == FooterGuess::Row).map_or(0, |last| last + 1);
+        let after_rows = in_isolation.iter().rposition(|guess| *guess == FooterGuess::Row).map_or(0, |last| last + 1);
         let mut is_in_footer = false;
         for position in after_rows..lines.len() {
             let next_filled = (position + 1..lines.len()).find(|next| !lines[*next].is_empty());

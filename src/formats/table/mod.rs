@@ -93,6 +93,8 @@ impl Sample {
     fn read(lines: Lines, options: &TableOptions) -> Result<Self> {
         const MAX_COMMENTS: usize = 100_000;
         const MAX_CELLS: usize = 200_000;
+        /// The sample stops here once it has more than `MAX_CELLS`.
+        const WIDE_SAMPLE_LINES: usize = 20;
         let mut sample = Self::default();
         let footer = options.footer.unwrap_or(0);
         let mut follows_gap = false;
@@ -109,8 +111,8 @@ impl Sample {
                 continue;
             }
             sample.lines.push(line);
-            let enough = if cells > MAX_CELLS { 20 } else { SAMPLE_LINES };
-            if sample.lines.len() >= enough.saturating_add(footer) {
+            let max_lines = if cells > MAX_CELLS { WIDE_SAMPLE_LINES } else { SAMPLE_LINES };
+            if sample.lines.len() >= max_lines.saturating_add(footer) {
                 break;
             }
         }
@@ -155,29 +157,28 @@ impl Table {
         } else {
             column_names(input, &table_input, &lines[header.clone()], &body)?
         };
-        let heading = Header::new(names.iter().map(String::as_str));
-        if heading.names.len() > MAX_COLUMNS {
+        let columns = Header::new(names.iter().map(String::as_str));
+        if columns.names.len() > MAX_COLUMNS {
             return Err(too_many_columns(input));
         }
         let looks_hand_written = has_titles || header.len() > 1 || !header.is_empty() && names.contains(&String::new());
         let first = input.earlier.first_table.get_or_init(|| FirstTable {
             display_name: input.display_name.clone(),
-            names: heading.names.clone(),
+            names: columns.names.clone(),
             has_header: !header.is_empty(),
             keeps_empty_rows: !table_input.is_from_spreadsheet && !looks_hand_written,
         });
-        let is_single_column = heading.names.len() == 1 && table_input.width.is_none();
+        let is_single_column = columns.names.len() == 1 && table_input.width.is_none();
         let starts_the_file = header.is_empty() && !has_titles && is_single_column;
-        let first_body_line = match lines.last() {
-            Some(last) if !header.is_empty() || subheader_rows > 0 => last.number + 1,
+        let first_body_line = if let Some(last) = lines.last()
+            && (!header.is_empty() || subheader_rows > 0)
+        {
+            last.number + 1
+        } else if starts_the_file {
             // In a single column, empty lines before the first value are nulls.
-            _ => {
-                if starts_the_file {
-                    0
-                } else {
-                    first_line
-                }
-            }
+            0
+        } else {
+            first_line
         };
         Ok(Some(Self {
             header_lines: lines[header.clone()].iter().map(|line| line.number).collect(),
@@ -185,8 +186,8 @@ impl Table {
             first_body_line,
             keeps_empty_rows: options.keep_empty_rows.unwrap_or(is_single_column || first.keeps_empty_rows),
             profile: TableProfile::of(&body),
-            ragged_rows: RaggedRows::of(&body, &heading, header.is_empty()),
-            header: heading,
+            ragged_rows: RaggedRows::of(&body, &columns, header.is_empty()),
+            header: columns,
             top_lines: lines,
             source: table_input.lines,
         }))
@@ -227,8 +228,8 @@ fn two_tables(second: &Line, lines: impl Iterator<Item = Result<Line>>) -> Resul
 fn note_skipped_lines(input: &Input, comments: &[Line], titles: &[Line], subheader: &[Line]) {
     if let Some(first) = comments.first() {
         let count = messages::counted(comments.len() as u64, "comment line");
-        input
-            .note(NoteKind::SkippedTitle, format!("skipped {count} above the table, starting with {}", first.quoted()));
+        let message = format!("skipped {count} above the table, starting with {}", first.quoted());
+        input.note(NoteKind::SkippedTitle, message);
     }
     for title in titles {
         input.note(NoteKind::SkippedTitle, format!("skipped the title {}", title.quoted()));
@@ -249,7 +250,7 @@ fn column_names(input: &Input, table_input: &TableInput, header: &[Line], body: 
     if let Some(earlier) = input.earlier.first_table.get() {
         let shares_a_column = match_spelling(&mut names, &earlier.names);
         if !shares_a_column && !input.options.allow_missing_columns && !body.is_empty() {
-            let error = mismatch_error(input, earlier, "has no column in common with");
+            let error = incompatible_tables(input, earlier, "has no column in common with");
             return Err(error.with_fixes([drift::allow_missing_columns()]));
         }
     }
@@ -293,7 +294,7 @@ fn names_without_header(input: &Input, table_input: &TableInput, body: &[Line]) 
             names.clone_from(&earlier.names);
         }
         Some(earlier) => {
-            return Err(mismatch_error(input, earlier, "has no header, and a different number of columns than"));
+            return Err(incompatible_tables(input, earlier, "has no header, and a different number of columns than"));
         }
         None if options.header_rows.is_none() => input.note(
             NoteKind::NoHeader,
@@ -305,7 +306,7 @@ fn names_without_header(input: &Input, table_input: &TableInput, body: &[Line]) 
     Ok(names)
 }
 
-fn mismatch_error(input: &Input, first: &FirstTable, how: &str) -> Error {
+fn incompatible_tables(input: &Input, first: &FirstTable, how: &str) -> Error {
     let setting = if input.display_name == input.file.display_name { "path" } else { "sheet" };
     let message = format!("{} {how} {}", input.display_name, first.display_name);
     Error::data(message).with_hint(format!("To read only one of them, narrow the {setting}")).in_setting(setting)
