@@ -77,9 +77,9 @@ fn assert_copies_as_adf_would(project: &Project) {
 #[test]
 fn datasets_in_a_factorys_folder_give_paths_and_dialects() {
     let project = Project::new();
-    datasets().iter().for_each(|it| {
-        _ = project.write(&format!("dataset/{}.json", it["name"].as_str().unwrap()), format!("\u{feff}{it}"))
-    });
+    for dataset in datasets() {
+        project.write(&format!("dataset/{}.json", dataset["name"].as_str().unwrap()), format!("\u{feff}{dataset}"));
+    }
     project
         .write("dataflow/Copy.json", copying("Copy").to_string())
         .call(&["import", "dataflow/Copy.json", "-o", FLOW])

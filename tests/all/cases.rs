@@ -32,7 +32,7 @@ impl Case {
         format!("\n{text}").split("\n=== ").skip(1).map(case).collect()
     }
 
-    /// Those whose run succeeds.
+    /// The cases whose run is expected to succeed.
     pub fn all_that_run() -> impl Iterator<Item = Self> {
         FILES.iter().flat_map(|name| Self::in_file(name)).filter(|case| case.section("fails").is_none())
     }
@@ -41,8 +41,16 @@ impl Case {
         self.sections.iter().find(|(name, _)| name == wanted).map(|(_, text)| text.as_str())
     }
 
-    fn files(&self, are_outputs: bool) -> impl Iterator<Item = &(String, String)> {
-        self.sections.iter().filter(move |(name, _)| name.contains('.') && name.starts_with("out/") == are_outputs)
+    fn files(&self) -> impl Iterator<Item = &(String, String)> {
+        self.sections.iter().filter(|(name, _)| name.contains('.'))
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = &(String, String)> {
+        self.files().filter(|(name, _)| !name.starts_with("out/"))
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = &(String, String)> {
+        self.files().filter(|(name, _)| name.starts_with("out/"))
     }
 
     fn values(&self) -> Vec<(&str, &str)> {
@@ -51,8 +59,11 @@ impl Case {
 
     /// A folder with the inputs and the flow, and the name of the flow's last step before any added sink.
     pub fn project(&self) -> (Project, String) {
-        let (project, values) = (Project::new(), self.values());
-        self.files(false).for_each(|(name, text)| _ = project.write(name, text));
+        let project = Project::new();
+        let values = self.values();
+        for (name, text) in self.inputs() {
+            project.write(name, text);
+        }
         let mut steps: Vec<Value> = self
             .section("flow")
             .unwrap_or_default()
@@ -60,12 +71,16 @@ impl Case {
             .map(|line| serde_json::from_str(line).expect(line))
             .collect();
         if steps.first().is_none_or(|first| first["kind"] != "source") {
-            steps.insert(0, source(&self.files(false).next().unwrap().0));
+            steps.insert(0, source(&self.inputs().next().unwrap().0));
         }
-        let named = values.iter().enumerate().map(|(place, (expression, _))| format!("v{place} = {expression}"));
-        steps.extend((!values.is_empty()).then(|| json!({ "kind": "select", "columns": named.collect::<Vec<_>>() })));
+        let named = values.iter().enumerate().map(|(index, (expression, _))| format!("v{index} = {expression}"));
+        if !values.is_empty() {
+            steps.push(json!({ "kind": "select", "columns": named.collect::<Vec<_>>() }));
+        }
         let last = chained(&steps)["nodes"][steps.len() - 1]["name"].as_str().unwrap().to_owned();
-        steps.extend((steps[steps.len() - 1]["kind"] != "sink").then(|| sink("out/rows.jsonl")));
+        if steps[steps.len() - 1]["kind"] != "sink" {
+            steps.push(sink("out/rows.jsonl"));
+        }
         project.flow(&steps);
         (project, last)
     }
@@ -73,7 +88,9 @@ impl Case {
 
 /// Adds a failing case's messages to `errors`.
 fn run_case(case: &Case, errors: &mut String) -> Result<(), String> {
-    let (section, values, outputs) = (|name| case.section(name), case.values(), Vec::from_iter(case.files(true)));
+    let section = |name| case.section(name);
+    let values = case.values();
+    let outputs = Vec::from_iter(case.outputs());
     assert!(
         section("rows").or(section("fails")).is_some() || !values.is_empty() || !outputs.is_empty(),
         "the case expects nothing"
@@ -93,19 +110,20 @@ fn run_case(case: &Case, errors: &mut String) -> Result<(), String> {
         *errors += &format!("=== {}\n{}\n", case.title, project.without_own_path(&run.messages));
         return require(project.list("out").is_empty(), "the failed run left files".into());
     }
-    for (place, (expression, value)) in values.iter().enumerate() {
+    for (index, (expression, value)) in values.iter().enumerate() {
         let row = project.read("out/rows.jsonl").lines().next().unwrap_or_default().to_owned();
-        let is_there = [",\"v", "}"].iter().any(|next| row.contains(&format!("\"v{place}\":{value}{next}")));
-        require(is_there, format!("v{place}, {expression}, is not {value} in {row}"))?;
+        let is_there = [",\"v", "}"].iter().any(|next| row.contains(&format!("\"v{index}\":{value}{next}")));
+        require(is_there, format!("v{index}, {expression}, is not {value} in {row}"))?;
     }
     if let Some(rows) = section("rows") {
         require(project.read("out/rows.jsonl") == rows, format!("the run gave:\n{}", project.read("out/rows.jsonl")))?;
         let preview = project.call(&["preview", FLOW, &last, "--rows", "all", "--format", "jsonl"]);
         require(preview.out == rows, format!("the preview gave:\n{}{}", preview.out, preview.messages))?;
     }
-    outputs.iter().try_for_each(|(name, text)| {
-        require(project.read(name) == *text, format!("{name} holds:\n{}", project.read(name)))
-    })
+    for (name, text) in outputs {
+        require(project.read(name) == *text, format!("{name} holds:\n{}", project.read(name)))?;
+    }
+    Ok(())
 }
 
 fn run_file(name: &str) {

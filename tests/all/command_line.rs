@@ -59,9 +59,9 @@ fn preview_shows_a_table_and_writes_nothing() {
     project
         .write("in.jsonl", "{\"n\":10,\"t\":\"配送\"}\n{\"t\":\"\"}\n{\"n\":3}\n")
         .flow(&[source("in.jsonl"), sink("out/a.csv")]);
-    let shown = project.call(&["preview", FLOW, "sink", "--rows", "2"]).ok();
-    assert_eq!(shown.out, "   n  t\nlong  string\n────  ──────\n  10  配送\nnull  \"\"\n");
-    assert!(shown.messages.contains("The first 2 rows"));
+    let preview = project.call(&["preview", FLOW, "sink", "--rows", "2"]).ok();
+    assert_eq!(preview.out, "   n  t\nlong  string\n────  ──────\n  10  配送\nnull  \"\"\n");
+    assert!(preview.messages.contains("The first 2 rows"));
     assert_eq!(project.call(&["preview", "in.jsonl", "--format", "csv", "--rows", "1"]).ok().out, "n,t\n10,配送\n");
     assert_eq!(project.list(""), ["in.jsonl", FLOW]);
     project.call(&["preview", FLOW]).fails(2, "name the node to preview: source, sink");

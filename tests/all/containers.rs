@@ -84,8 +84,8 @@ fn a_byte_that_the_guessed_encoding_does_not_use_stops_the_run() {
 #[test]
 fn utf_16_that_is_cut_inside_a_character_stops_the_run() {
     let project = Project::new();
-    let whole: Vec<u8> = "\u{feff}item,n\nnut,12".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    project.write("in.csv", &whole[..whole.len() - 1]);
+    let complete: Vec<u8> = "\u{feff}item,n\nnut,12".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project.write("in.csv", &complete[..complete.len() - 1]);
     project.call(&["preview", "in.csv"]).fails(1, "in.csv, line 2: some bytes here are not text");
 }
 

@@ -104,13 +104,13 @@ fn check<S: Strategy>(name: &str, records: &str, damages: S, make_file: impl Fn(
     check_property(15, (damages, proptest::bool::weighted(0.25)), |(damages, is_lenient)| {
         let source = json!({ "kind": "source", "path": name, "records": records, "lenient": is_lenient });
         project.write(name, make_file(damages)).flow(&[source, sink("out.jsonl")]);
-        let ended = project.call(&["run", FLOW]);
-        let outcome = format!("{name}: {:?} {}", ended.status, ended.messages);
-        assert!(!ended.messages.contains("panicked"), "{outcome}");
-        if ended.status != Some(0) {
-            assert!(ended.status == Some(1) && ended.messages.contains(name), "{outcome}");
+        let result = project.call(&["run", FLOW]);
+        let outcome = format!("{name}: {:?} {}", result.status, result.messages);
+        assert!(!result.messages.contains("panicked"), "{outcome}");
+        if result.status != Some(0) {
+            assert!(result.status == Some(1) && result.messages.contains(name), "{outcome}");
             // Only a binary format's library may panic, which is then reported as damage.
-            assert!(is_binary(name) || !ended.messages.contains("gave up"), "{outcome}");
+            assert!(is_binary(name) || !result.messages.contains("gave up"), "{outcome}");
         }
     });
 }

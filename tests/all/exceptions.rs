@@ -42,15 +42,15 @@ impl Exceptions {
 
     pub fn record(&mut self, title: &str, outcome: Outcome) {
         let listed = self.listed.remove(title);
-        let (word, said) = match outcome {
+        let (word, message) = match outcome {
             Outcome::Same if listed.is_none() => return,
             Outcome::Same => return self.failures.push(format!("=== {title}\nneeds no exception")),
-            Outcome::Refused(said) => ("refused", said),
-            Outcome::Stops(said) => ("stops", said),
-            Outcome::Differs(said) => ("differs", said),
+            Outcome::Refused(message) => ("refused", message),
+            Outcome::Stops(message) => ("stops", message),
+            Outcome::Differs(message) => ("differs", message),
         };
-        if !listed.is_some_and(|(outcome, reason)| outcome == word && said.contains(&reason)) {
-            self.failures.push(format!("=== {title}\n{word}: {}", said.trim()));
+        if !listed.is_some_and(|(outcome, reason)| outcome == word && message.contains(&reason)) {
+            self.failures.push(format!("=== {title}\n{word}: {}", message.trim()));
         }
     }
 

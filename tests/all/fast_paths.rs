@@ -78,7 +78,8 @@ fn a_huge_document_gives_the_same_rows_in_pieces() {
 
 #[test]
 fn an_engine_that_keeps_rows_does_not_read_the_source_again() {
-    let (project, control) = (Project::new(), Control::default());
+    let project = Project::new();
+    let control = Control::default();
     project.write("in.jsonl", "{\"n\":1}\n".repeat(500) + "{broken\n");
     let engine = Engine::new(Options { keeps_rows: true, ..cramped() }).unwrap();
     let compiled = |condition: &str| {
@@ -88,7 +89,8 @@ fn an_engine_that_keeps_rows_does_not_read_the_source_again() {
         ];
         engine.check(&job(&project, &steps), ScanMode::Full, &control).unwrap()
     };
-    let (first, edited) = (compiled("n == 2"), compiled("n == 1"));
+    let first = compiled("n == 2");
+    let edited = compiled("n == 1");
     engine.dry_run(&first, &control).unwrap();
     std::fs::remove_file(project.path("in.jsonl")).unwrap();
     let (report, problems) = engine.dry_run(&edited, &control).unwrap();

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use crate::project::{FLOW, Project, ended, sink, source};
+use crate::project::{FLOW, Project, command_result, sink, source};
 
 const EARLIER: &str = "earlier\n";
 
 /// A flow that writes for far longer than any test waits: every pairing of two long arrays, in an input past the sample.
 fn endless() -> Project {
-    let (project, numbers) = (Project::new(), json!((0..30_000).collect::<Vec<_>>()));
+    let project = Project::new();
+    let numbers = json!((0..30_000).collect::<Vec<_>>());
     project
         .write("in.jsonl", format!("{}\n", json!({ "a": numbers, "b": numbers })).repeat(40))
         .write("out/a.csv", EARLIER);
@@ -40,7 +41,7 @@ fn ctrl_c_cancels_and_leaves_nothing_behind() {
     let project = endless();
     let child = start_writing(&project);
     Command::new("sh").arg("-c").arg(format!("kill -INT {}", child.id())).status().unwrap();
-    ended(child.wait_with_output().unwrap()).fails(1, "Cancelled");
+    command_result(child.wait_with_output().unwrap()).fails(1, "Cancelled");
     assert_untouched(&project);
 }
 
@@ -64,7 +65,7 @@ fn a_disk_that_fills_up_is_an_error() {
     let script = format!("trap '' XFSZ; ulimit -f 64; exec \"$0\" run {FLOW}");
     let output =
         Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_flowmill")]).current_dir(project.path("")).output();
-    ended(output.unwrap()).fails(1, "sink: cannot write");
+    command_result(output.unwrap()).fails(1, "sink: cannot write");
     assert_untouched(&project);
 }
 
@@ -75,14 +76,17 @@ fn a_disk_that_fills_up_under_a_workbook_is_an_error_too() {
     let script = format!("trap '' XFSZ; ulimit -f 64; exec \"$0\" run {FLOW}");
     let output =
         Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_flowmill")]).current_dir(project.path("")).output();
-    ended(output.unwrap()).fails(1, "out.xlsx: a sheet could not be written; the disk may be full");
+    command_result(output.unwrap()).fails(1, "out.xlsx: a sheet could not be written; the disk may be full");
     assert_eq!(project.list(""), ["in.csv", FLOW]);
 }
 
 #[test]
 fn a_kill_while_files_are_moved_is_settled_by_the_next_run_in_that_folder() {
-    let (project, keys) = (Project::new(), Vec::from_iter((0..1000).map(|key| format!("k{key:04}"))));
-    keys.iter().for_each(|key| _ = project.write(&format!("out/{key}.csv"), EARLIER));
+    let project = Project::new();
+    let keys = Vec::from_iter((0..1000).map(|key| format!("k{key:04}")));
+    for key in keys.iter() {
+        project.write(&format!("out/{key}.csv"), EARLIER);
+    }
     project.write("in.csv", format!("k\n{}\n", keys.join("\n")));
     project.flow(&[source("in.csv"), json!({ "kind": "sink", "path": "out/*.csv", "file_per": "k" })]);
     let mut child = project.command(&["run", FLOW]).stderr(Stdio::null()).spawn().unwrap();
@@ -144,7 +148,7 @@ fn a_source_that_changes_or_vanishes_fails_the_run() {
         signal("STOP");
         change(&project);
         signal("CONT");
-        ended(child.wait_with_output().unwrap()).fails(1, says);
+        command_result(child.wait_with_output().unwrap()).fails(1, says);
         assert_untouched(&project);
     }
 }

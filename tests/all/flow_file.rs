@@ -17,7 +17,8 @@ fn an_unchanged_flow_saves_to_the_same_bytes_and_a_changed_one_loses_nothing() {
 
     document.apply(Edit::Move("a".into(), [5, 7])).unwrap();
     document.save_as(&project.path(FLOW), relocate).unwrap();
-    let (before, moved) = (project.read(FLOW), Flow::load(&project.path(FLOW)).unwrap());
+    let before = project.read(FLOW);
+    let moved = Flow::load(&project.path(FLOW)).unwrap();
     assert_eq!((moved.nodes, moved.layout["a"]), (Flow::from_text(TYPED_BY_HAND).unwrap().nodes, [5, 7]));
     document.apply(Edit::Move("a".into(), [9, 7])).unwrap();
     document.save_as(&project.path(FLOW), relocate).unwrap();
@@ -81,7 +82,9 @@ fn saving_elsewhere_keeps_paths_pointing_at_the_same_files_even_after_undo() {
 #[test]
 fn wires_follow_a_rename_heal_on_removal_and_refuse_a_loop() {
     let mut flow = Flow::default();
-    ["a", "b", "c"].into_iter().for_each(|name| flow.apply(Edit::Add(Node::new(name, "select"), [0, 0])).unwrap());
+    for name in ["a", "b", "c"] {
+        flow.apply(Edit::Add(Node::new(name, "select"), [0, 0])).unwrap();
+    }
     let connect = |from: &str, to: &str| Edit::Connect { from: Port::main(from), to: to.into(), input: 0 };
     [connect("a", "b"), connect("b", "c"), Edit::Rename { node: "a".into(), to: "z".into() }]
         .into_iter()

@@ -37,15 +37,16 @@ fn text_is_the_same_however_it_was_saved() {
             (".gz", gzip.finish().unwrap()),
             (".zst", zstd::encode_all(text.as_bytes(), 0).unwrap()),
         ];
-        for (place, (suffix, bytes)) in saved.into_iter().enumerate() {
-            let (project, name) = (Project::new(), format!("{name}{suffix}"));
+        for (index, (suffix, bytes)) in saved.into_iter().enumerate() {
+            let project = Project::new();
+            let name = format!("{name}{suffix}");
             let records = if name.contains("xml") { "r.o" } else { "" };
             project
                 .write(&name, bytes)
                 .flow(&[json!({ "kind": "source", "path": name, "records": records }), sink("out.jsonl")])
                 .run()
                 .ok();
-            assert_eq!(project.read("out.jsonl"), TOWNS, "{name}, form {place}");
+            assert_eq!(project.read("out.jsonl"), TOWNS, "{name}, form {index}");
         }
     }
 }
@@ -65,9 +66,10 @@ fn an_accent_far_into_a_windows_file_is_read_and_a_damaged_byte_in_utf8_is_a_bad
 
 #[test]
 fn a_cut_off_archive_is_an_error() {
-    let (project, whole) = (Project::new(), zstd::encode_all(TOWNS.repeat(50).as_bytes(), 0).unwrap());
+    let project = Project::new();
+    let complete = zstd::encode_all(TOWNS.repeat(50).as_bytes(), 0).unwrap();
     project
-        .write("in.jsonl.zst", &whole[..whole.len() - 4])
+        .write("in.jsonl.zst", &complete[..complete.len() - 4])
         .call(&["preview", "in.jsonl.zst"])
         .fails(1, "cannot read in.jsonl.zst");
 }
@@ -94,15 +96,15 @@ fn a_sheet_keeps_its_types_under_a_title_and_away_from_the_corner() {
         sheet.write(0, 0, "Stock on hand").unwrap().write_row(2, 2, ["code", "n", "day", "at", "time", "ok"]).unwrap();
         sheet.write(3, 2, "007").unwrap().write(3, 3, 2).unwrap().write(3, 7, true).unwrap();
         sheet.write(5, 2, "12").unwrap().write_formula(5, 3, Formula::new("1+1.5").set_result("2.5")).unwrap();
-        let moments = [
+        let datetimes = [
             (3, 4, when("2024-03-01", "dd/mm/yy")),
             (3, 5, when("2024-03-01", "dd/mm/yy")),
             (5, 5, when("2024-03-01T09:30:00", "d/m/yy h:mm")),
             (3, 6, when("09:30:00", "h:mm")),
         ];
-        moments.iter().for_each(|(row, column, (moment, format))| {
-            _ = sheet.write_with_format(*row, *column, moment, format).unwrap()
-        });
+        for (row, column, (datetime, format)) in datetimes.iter() {
+            sheet.write_with_format(*row, *column, datetime, format).unwrap();
+        }
     });
     let (rows, messages) = read_workbook(&project, json!({}));
     let expected = r#"{"code":"007","n":2.0,"day":"2024-03-01","at":"2024-03-01T00:00:00Z","time":"09:30:00","ok":true}
@@ -249,7 +251,7 @@ fn nesting_is_read_up_to_its_limit_and_refused_past_it() {
 #[test]
 fn too_many_columns_are_refused_and_an_object_keyed_by_id_is_not_columns() {
     let project = Project::new();
-    let names = |count| (0..count).map(|place| format!("k{place}")).collect::<Vec<_>>();
+    let names = |count| (0..count).map(|index| format!("k{index}")).collect::<Vec<_>>();
     project
         .write("wide.csv", names(20_001).join(","))
         .call(&["preview", "wide.csv"])

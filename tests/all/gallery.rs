@@ -35,10 +35,13 @@ fn every_flow_in_the_folder_is_an_example_as_the_designer_would_save_it() {
 
 #[test]
 fn every_kind_of_node_is_in_an_example() {
-    let flows =
-        EXAMPLES.iter().map(|it| Flow::load(&repository().join(format!("flows/{0}/{0}.flow.json", it.name))).unwrap());
+    let flows = EXAMPLES
+        .iter()
+        .map(|example| Flow::load(&repository().join(format!("flows/{0}/{0}.flow.json", example.name))).unwrap());
     let kinds: Vec<String> = flows.flat_map(|flow| flow.nodes).map(|node| node.kind).collect();
-    flowmill::nodes::kinds().for_each(|kind| assert!(kinds.iter().any(|used| used == kind.name), "{}", kind.name));
+    for kind in flowmill::nodes::kinds() {
+        assert!(kinds.iter().any(|used| used == kind.name), "{}", kind.name);
+    }
 }
 
 /// An example's data, with its flow under the name that the other tests run.

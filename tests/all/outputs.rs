@@ -220,7 +220,8 @@ fn a_workbook_with_other_sheets_is_not_removed_as_an_earlier_runs_file() {
 
 #[test]
 fn a_project_that_is_moved_still_knows_its_earlier_files() {
-    let (before, after) = (Project::new(), Project::new());
+    let before = Project::new();
+    let after = Project::new();
     before.flow(&[source("in.csv"), with(sink("out/*.csv"), json!({ "file_per": "k" }))]);
     before.write("in.csv", "k,v\na,1\nb,2\n").run().ok();
     for name in before.list("") {

@@ -10,14 +10,15 @@ pub const FLOW: &str = "test.flow.json";
 
 pub struct Project(tempfile::TempDir);
 
+/// The exit status of a command, with its standard output in `out` and its standard error in `messages`.
 #[derive(Debug)]
-pub struct Ended {
+pub struct CommandResult {
     pub status: Option<i32>,
     pub out: String,
     pub messages: String,
 }
 
-impl Ended {
+impl CommandResult {
     #[track_caller]
     pub fn ok(self) -> Self {
         assert_eq!(self.status, Some(0), "{}", self.messages);
@@ -25,11 +26,11 @@ impl Ended {
     }
 
     #[track_caller]
-    pub fn fails(self, status: i32, says: &str) {
+    pub fn fails(self, status: i32, expected: &str) {
         assert_eq!(self.status, Some(status), "{}", self.messages);
         assert!(
-            self.messages.contains(says) && !self.messages.contains("panicked"),
-            "expected {says:?} in: {}",
+            self.messages.contains(expected) && !self.messages.contains("panicked"),
+            "expected {expected:?} in: {}",
             self.messages
         );
     }
@@ -39,7 +40,8 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-/// Steps one after another, each named after its kind unless it has a name, and wired unless it has inputs.
+/// A flow of these steps in a chain. Each is named after its kind unless it has a name, and is wired to the previous
+/// one unless it has inputs.
 pub fn chained(steps: &[Value]) -> Value {
     let mut nodes: Vec<Value> = Vec::new();
     for mut step in steps.iter().cloned() {
@@ -48,7 +50,10 @@ pub fn chained(steps: &[Value]) -> Value {
             step["name"] =
                 flowmill::diagnostics::messages::unused_name(step["kind"].as_str().unwrap(), is_taken).into();
         }
-        if let Some(last) = nodes.last().filter(|_| step["inputs"].is_null() && step["kind"] != "source") {
+        if let Some(last) = nodes.last()
+            && step["inputs"].is_null()
+            && step["kind"] != "source"
+        {
             step["inputs"] = json!([last["name"]]);
         }
         nodes.push(step);
@@ -107,11 +112,11 @@ impl Project {
         command
     }
 
-    pub fn call(&self, arguments: &[&str]) -> Ended {
-        ended(self.command(arguments).output().unwrap())
+    pub fn call(&self, arguments: &[&str]) -> CommandResult {
+        command_result(self.command(arguments).output().unwrap())
     }
 
-    pub fn run(&self) -> Ended {
+    pub fn run(&self) -> CommandResult {
         self.call(&["run", FLOW])
     }
 
@@ -122,7 +127,7 @@ impl Project {
     }
 }
 
-pub fn ended(output: std::process::Output) -> Ended {
+pub fn command_result(output: std::process::Output) -> CommandResult {
     let text = |bytes| String::from_utf8(bytes).unwrap();
-    Ended { status: output.status.code(), out: text(output.stdout), messages: text(output.stderr) }
+    CommandResult { status: output.status.code(), out: text(output.stdout), messages: text(output.stderr) }
 }

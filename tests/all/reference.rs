@@ -22,7 +22,8 @@ pub const PLACES: [(ExprContext, &str); 4] = [
 
 /// A flow that computes the examples of functions of one place, each in a column `the NAME`.
 pub fn examples(functions: &[&Function], output: &str) -> Project {
-    let (project, place) = (Project::new(), functions[0].context);
+    let project = Project::new();
+    let place = functions[0].context;
     let lines: Vec<String> = functions.iter().map(|it| format!("{{the {}}} = {}", it.name, it.example.0)).collect();
     let mut computing = json!({ "kind": PLACES.iter().find(|it| it.0 == place).unwrap().1, "columns": lines });
     if place == ExprContext::Window {

@@ -13,15 +13,15 @@ mod tables;
 
 use serde_json::{Value, json};
 
-use crate::project::{Ended, FLOW, Project, chained, ended};
+use crate::project::{CommandResult, FLOW, Project, chained, command_result};
 
 /// Runs some steps with parameters, and with these variables alone in the environment.
-pub fn run_with(project: &Project, steps: &[Value], parameters: Value, variables: &[(&str, &str)]) -> Ended {
+pub fn run_with(project: &Project, steps: &[Value], parameters: Value, variables: &[(&str, &str)]) -> CommandResult {
     let mut flow = chained(steps);
     flow["parameters"] = parameters;
     let mut command = project.write(FLOW, flow.to_string()).command(&["run", FLOW]);
     std::fs::create_dir_all(project.path("tmp")).unwrap();
-    let ended = ended(
+    let result = command_result(
         command
             .env_clear()
             .env("FLOWMILL_ALLOW_HOSTS", "127.0.0.1,localhost")
@@ -31,10 +31,10 @@ pub fn run_with(project: &Project, steps: &[Value], parameters: Value, variables
             .unwrap(),
     );
     assert_eq!(project.list("tmp"), [""; 0], "the run left copies behind");
-    ended
+    result
 }
 
-fn run(project: &Project, steps: &[Value]) -> Ended {
+fn run(project: &Project, steps: &[Value]) -> CommandResult {
     run_with(project, steps, json!({}), &[])
 }
 

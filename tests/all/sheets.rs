@@ -3,10 +3,11 @@
 use rust_xlsxwriter::{Format, Formula, Workbook, Worksheet};
 use serde_json::{Value, json};
 
-use crate::project::{Ended, Project, sink, source};
+use crate::project::{CommandResult, Project, sink, source};
 
 fn project_with(fill: impl FnOnce(&mut Workbook)) -> Project {
-    let (project, mut book) = (Project::new(), Workbook::new());
+    let project = Project::new();
+    let mut book = Workbook::new();
     fill(&mut book);
     book.save(project.path("in.xlsx")).unwrap();
     project
@@ -26,11 +27,11 @@ fn add_sheet<'a>(book: &'a mut Workbook, name: &str, rows: &[&[&str]]) -> &'a mu
     sheet
 }
 
-fn as_csv(project: &Project, mut settings: Value) -> Ended {
+fn as_csv(project: &Project, mut settings: Value) -> CommandResult {
     settings["kind"] = "source".into();
     settings["path"] = "in.xlsx".into();
-    let ended = project.flow(&[settings, sink("out.csv")]).run();
-    Ended { out: std::fs::read_to_string(project.path("out.csv")).unwrap_or_default(), ..ended }
+    let result = project.flow(&[settings, sink("out.csv")]).run();
+    CommandResult { out: std::fs::read_to_string(project.path("out.csv")).unwrap_or_default(), ..result }
 }
 
 #[test]
@@ -73,9 +74,9 @@ fn an_empty_sheet_and_a_cover_are_passed_over() {
         add_sheet(book, "Cover", &[&["Stock report for the board"], &["Prepared by the finance team"]]);
         add_sheet(book, "Data", &[&["item", "n"], &["nut", "1"]]);
     });
-    let ended = as_csv(&project, json!({})).ok();
-    assert_eq!(ended.out, "item,n\nnut,1\n");
-    assert!(ended.messages.contains("the sheet \"Cover\" was not read"), "{}", ended.messages);
+    let result = as_csv(&project, json!({})).ok();
+    assert_eq!(result.out, "item,n\nnut,1\n");
+    assert!(result.messages.contains("the sheet \"Cover\" was not read"), "{}", result.messages);
 }
 
 fn months() -> Project {
@@ -106,9 +107,9 @@ fn an_error_cell_can_be_null_and_costs_nothing_in_an_unused_column() {
         sheet.write_formula(2, 1, Formula::new("1/0").set_result("#DIV/0!")).unwrap();
     });
     as_csv(&project, json!({})).fails(1, "set \"on_error\": \"null\"");
-    let ended = as_csv(&project, json!({ "on_error": "null" })).ok();
-    assert_eq!(ended.out, "item,share\nnut,0.5\nbolt,\n");
-    assert!(ended.messages.contains("#DIV/0! in share was read as null"), "{}", ended.messages);
+    let result = as_csv(&project, json!({ "on_error": "null" })).ok();
+    assert_eq!(result.out, "item,share\nnut,0.5\nbolt,\n");
+    assert!(result.messages.contains("#DIV/0! in share was read as null"), "{}", result.messages);
     project.flow(&[source("in.xlsx"), json!({ "kind": "select", "columns": ["item"] }), sink("out.csv")]).run().ok();
     assert_eq!(project.read("out.csv"), "item\nnut\nbolt\n");
 }

@@ -84,7 +84,7 @@ fn a_parameter_that_shapes_the_plan_is_built_in_and_text_is_escaped() {
 fn without_spark_the_run_says_what_to_install() {
     let project = with_parameters();
     let mut run = project.command(&["run", FLOW, "--engine", "spark"]);
-    crate::project::ended(run.env("SPARK_HOME", project.path("none")).output().unwrap())
+    crate::project::command_result(run.env("SPARK_HOME", project.path("none")).output().unwrap())
         .fails(1, "pip install pyspark");
     project.call(&["run", FLOW, "--master", "local"]).fails(2, "--master goes with --engine spark");
 }

@@ -11,7 +11,8 @@ use serde_json::json;
 use crate::project::{FLOW, Project, repository, sink, source};
 
 fn with_data(file: &str) -> Project {
-    let (project, path) = (Project::new(), repository().join("flows").join(file));
+    let project = Project::new();
+    let path = repository().join("flows").join(file);
     project.write(path.file_name().unwrap().to_str().unwrap(), std::fs::read(&path).unwrap());
     project
 }
@@ -200,7 +201,8 @@ fn nodes_are_spliced_in_healed_out_renamed_and_found_by_name() {
 
 #[test]
 fn nodes_are_copied_into_another_window_with_their_paths() {
-    let (project, elsewhere) = (donut_flow(), Project::new());
+    let project = donut_flow();
+    let elsewhere = Project::new();
     let copied = Window::open(&project, Some(FLOW)).press(Modifiers::COMMAND, Key::A).copy();
     let mut other = Window::open(&elsewhere, None);
     other
@@ -245,7 +247,8 @@ fn the_grid_reaches_the_last_row_of_an_input_past_the_sample_and_its_late_column
 
 #[test]
 fn a_run_can_be_cancelled() {
-    let (project, numbers) = (Project::new(), json!((0..30_000).collect::<Vec<_>>()));
+    let project = Project::new();
+    let numbers = json!((0..30_000).collect::<Vec<_>>());
     project.write("in.json", json!({ "a": numbers, "b": numbers }).to_string());
     project.flow(&[source("in.json"), json!({ "kind": "flatten", "unroll": ["a", "b"] }), sink("out/a.csv")]);
     Window::open_busy(&project, FLOW).click("Run").click("Cancel").waits_for("The run was cancelled");

@@ -28,7 +28,8 @@ fn trip(project: &Project) -> Outcome {
         return Outcome::Refused(first.messages);
     }
     project.run().ok();
-    let (before, first_script) = (outputs(project), script());
+    let before = outputs(project);
+    let first_script = script();
     project.call(&["import", "adf.json", "-o", FLOW]).ok();
     export().ok();
     if script() != first_script {

@@ -3,24 +3,24 @@
 use serde_json::{Value, json};
 
 use super::{configure, imported};
-use crate::project::{Ended, FLOW, Project, sink, source};
+use crate::project::{CommandResult, FLOW, Project, sink, source};
 use crate::remote::servers::{Api, json_reply};
 use crate::remote::with;
 
 const ROWS: &str = "shop,month,sold,at\nA,jan,1,2026-01-31T10:00:00Z\nA,feb,2,2026-02-28T10:00:00Z\n";
 
-fn export(rows: &str, steps: &[Value]) -> Ended {
+fn export(rows: &str, steps: &[Value]) -> CommandResult {
     let project = Project::new();
     project.write("in.csv", rows).write("rates.csv", "rate\n5\n").flow(steps);
     project.call(&["export", FLOW, "--to", "script"])
 }
 
-fn between(steps: &[Value]) -> Ended {
+fn between(steps: &[Value]) -> CommandResult {
     export(ROWS, &[&[source("in.csv")], steps, &[sink("out.jsonl")]].concat())
 }
 
 #[track_caller]
-fn assert_has(export: Ended, parts: &[&str]) {
+fn assert_has(export: CommandResult, parts: &[&str]) {
     let script = export.ok().out;
     for part in parts {
         assert!(script.contains(part), "{part} is not in {script}");
@@ -106,7 +106,8 @@ fn only_the_nodes_that_came_from_adf_are_taken_as_they_are() {
     assert_has(export(), &["toString(at)", "text as timestamp", "pickup: 'any'", "n == 1", "ofTheFactory(n)"]);
     let flow: Value = serde_json::from_str(&project.read(FLOW)).unwrap();
     for original in &flow["nodes"].as_array().unwrap()[2..] {
-        let (mut own, mut longer) = (with(original.clone(), json!({ "name": "own" })), flow.clone());
+        let mut own = with(original.clone(), json!({ "name": "own" }));
+        let mut longer = flow.clone();
         own.as_object_mut().unwrap().remove("adf");
         longer["nodes"].as_array_mut().unwrap().push(own);
         project.write(FLOW, longer.to_string());

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::servers::{Api, free_port, json_reply, json_with, reply};
 use super::{run, run_with, with};
-use crate::project::{Ended, FLOW, Project, sink, source};
+use crate::project::{CommandResult, FLOW, Project, sink, source};
 
 pub fn reading(api: &Api, path: &str, settings: Value) -> [Value; 2] {
     [with(source(&format!("{}{path}", api.url)), settings), sink("out.csv")]
@@ -54,8 +54,8 @@ fn a_cursor_goes_in_the_query_or_in_the_body() {
     let pages = |_: &_, count: usize| {
         json_reply(json!({ "data": [{ "n": count }], "meta": { "after": count.is_multiple_of(2).then_some("a&b") } }))
     };
-    let (api, settings) =
-        (Api::start(pages), json!({ "records": "data", "cursor": "meta.after", "cursor_parameter": "from" }));
+    let api = Api::start(pages);
+    let settings = json!({ "records": "data", "cursor": "meta.after", "cursor_parameter": "from" });
     assert_eq!(rows(&api, "/a?size=5", settings.clone()), "n\n0\n1\n");
     let posting = with(settings, json!({ "method": "POST", "body": "{\"q\": \"{$q}\", \"from\": null}" }));
     run_with(
@@ -143,8 +143,8 @@ fn offsets_pass_over_rows_that_the_server_leaves_out_of_a_page() {
     for hidden in [&[1][..], &[2], &[3], &[5], &[4, 5, 6], &[1, 2, 3]] {
         let api = Api::start(move |request, _| {
             let start = request.number("o").unwrap_or(0);
-            let shown = (1..=10).skip(start).take(3).filter(|n| !hidden.contains(n));
-            json_reply(json!({ "data": Value::from_iter(shown.map(|n| json!({ "n": n }))), "has_more": start < 7 }))
+            let visible = (1..=10).skip(start).take(3).filter(|n| !hidden.contains(n));
+            json_reply(json!({ "data": Value::from_iter(visible.map(|n| json!({ "n": n }))), "has_more": start < 7 }))
         });
         let expected: String = (1..=10).filter(|n| !hidden.contains(n)).map(|n| format!("{n}\n")).collect();
         let settings = json!({ "records": "data", "offset_parameter": "o" });
@@ -161,17 +161,17 @@ fn offsets_find_the_end_of_a_page_that_is_nearly_all_left_out() {
         &[0, 999, 1998, 2997, 3600, 4400],
         &[998, 2990, 2991, 4499],
     ];
-    for shown in lists {
+    for visible in lists {
         let api = Api::start(move |request, _| {
             let start = request.number("resultOffset").unwrap_or(0);
-            let ids = shown.iter().filter(|id| (start..start + 1000).contains(id));
+            let ids = visible.iter().filter(|id| (start..start + 1000).contains(id));
             let features = Value::from_iter(ids.map(|id| json!({ "attributes": { "OBJECTID": id } })));
             json_reply(json!({ "features": features, "exceededTransferLimit": start + 1000 < 4500 }))
         });
         let settings = json!({ "records": "features.attributes", "offset_parameter": "resultOffset" });
-        let expected: String = shown.iter().map(|id| format!("{id}\n")).collect();
+        let expected: String = visible.iter().map(|id| format!("{id}\n")).collect();
         assert_eq!(rows(&api, "/a", settings), format!("OBJECTID\n{expected}"));
-        assert!(api.lines().len() < 100, "{shown:?} took {} requests", api.lines().len());
+        assert!(api.lines().len() < 100, "{visible:?} took {} requests", api.lines().len());
     }
     let ignoring = Api::start(|_, _| json_reply(json!({ "data": ids_after(0), "has_more": true })));
     fails(&ignoring, json!({ "records": "data", "offset_parameter": "o" }), "Does the API take o?");
@@ -274,8 +274,8 @@ fn a_list_that_moves_or_ends_early_stops_the_run_unless_that_is_accepted() {
         });
         fails(&api, json!({ "records": "data" }), says);
         let project = Project::new();
-        let ended = run(&project, &reading(&api, "/a", json!({ "records": "data", "allow_partial": true }))).ok();
-        assert!(ended.messages.contains(says), "{}", ended.messages);
+        let result = run(&project, &reading(&api, "/a", json!({ "records": "data", "allow_partial": true }))).ok();
+        assert!(result.messages.contains(says), "{}", result.messages);
         assert_eq!(project.read("out.csv"), accepted);
     }
 }
@@ -416,21 +416,22 @@ fn a_failed_page_fails_the_run() {
     }
 }
 
-fn with_secret(project: &Project, steps: &[Value]) -> Ended {
+fn with_secret(project: &Project, steps: &[Value]) -> CommandResult {
     run_with(project, steps, json!({ "KEY": { "type": "secret" } }), &[("KEY", "open sesame")])
 }
 
 #[test]
 fn credentials_stay_with_their_origin() {
     let other = Api::start(|_, _| json_reply(json!({ "id": 2 })));
-    let (next, moved) = (format!("{}/next", other.url), format!("Location: {}/moved\r\n", other.url));
+    let next = format!("{}/next", other.url);
+    let moved = format!("Location: {}/moved\r\n", other.url);
     let api = Api::start(move |request, _| match request.line.split(' ').nth(1).unwrap() {
         "/a" => reply(302, "Location: /b\r\n", ""),
         "/b" => json_reply(json!({ "id": 1, "next": next })),
         _ => reply(307, &moved, ""),
     });
-    let (project, settings) =
-        (Project::new(), json!({ "token": "{$KEY}", "headers": { "X-Own": "{$KEY}" }, "next": "next" }));
+    let project = Project::new();
+    let settings = json!({ "token": "{$KEY}", "headers": { "X-Own": "{$KEY}" }, "next": "next" });
     with_secret(&project, &reading(&api, "/a", settings.clone())).ok();
     with_secret(&project, &reading(&api, "/c", settings.clone())).ok();
     with_secret(&project, &reading(&api, "/c", with(settings, json!({ "method": "POST", "body": "key={$KEY}" }))))
@@ -460,22 +461,22 @@ fn a_link_that_repeats_a_secret_is_not_followed_to_another_origin() {
 
 #[test]
 fn secrets_stay_out_of_messages_rows_and_exports() {
-    let (project, api) =
-        (Project::new(), Api::start(|request, _| reply(401, "", &format!("{} {}", request.line, request.head))));
+    let project = Project::new();
+    let api = Api::start(|request, _| reply(401, "", &format!("{} {}", request.line, request.head)));
     let refused = with_secret(&project, &reading(&api, "/a?k={$KEY}&api_key=hunter2", json!({ "token": "{$KEY}" })));
     let export = project.command(&["export", FLOW, "--to", "adf"]).env("KEY", "open sesame").output().unwrap();
-    let told = format!(
+    let messages = format!(
         "{}{}{}",
         refused.messages,
         String::from_utf8_lossy(&export.stdout),
         String::from_utf8_lossy(&export.stderr)
     );
     assert!(
-        told.contains("401")
-            && told.contains("format: 'rest'")
-            && !told.contains("sesame")
-            && !told.contains("hunter2"),
-        "{told}"
+        messages.contains("401")
+            && messages.contains("format: 'rest'")
+            && !messages.contains("sesame")
+            && !messages.contains("hunter2"),
+        "{messages}"
     );
 
     let echo = Api::start(|request, _| json_reply(json!([{ "id": request.line }])));

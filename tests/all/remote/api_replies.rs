@@ -21,16 +21,16 @@ fn check(cases: &str, says: Option<&str>) {
         let settings = if records == "-" { json!({}) } else { json!({ "records": records }) };
         let project = Project::new();
         let [source, _] = reading(&api, "/a", settings);
-        let ended = run(&project, &[source, crate::project::sink("out.jsonl")]);
+        let result = run(&project, &[source, crate::project::sink("out.jsonl")]);
         let written = std::fs::read_to_string(project.path("out.jsonl")).ok();
         let is_right = match says {
-            Some(says) => ended.status == Some(1) && ended.messages.contains(says) && written.is_none(),
-            None => ended.status == Some(0) && written.is_some_and(|rows| !rows.is_empty()),
+            Some(says) => result.status == Some(1) && result.messages.contains(says) && written.is_none(),
+            None => result.status == Some(0) && written.is_some_and(|rows| !rows.is_empty()),
         };
         // Only a reply that is one page of many leads to further requests.
-        let is_asked_again = api.lines().len() != 1 && !ended.messages.contains("only one page");
+        let is_asked_again = api.lines().len() != 1 && !result.messages.contains("only one page");
         if !is_right || is_asked_again {
-            wrong.push(format!("{case}\n{}", ended.messages));
+            wrong.push(format!("{case}\n{}", result.messages));
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));

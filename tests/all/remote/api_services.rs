@@ -69,10 +69,10 @@ fn check(mut settings: Value, fixes: Value, service: fn(&Request, List) -> Strin
         );
         let project = Project::new();
         project.flow(&reading(&api, &path, settings.clone()));
-        let ended = project.call(&["run", FLOW, "--report", "report.json"]);
-        if ended.status != Some(0) {
+        let result = project.call(&["run", FLOW, "--report", "report.json"]);
+        if result.status != Some(0) {
             let report: Value = serde_json::from_str(&project.read("report.json")).unwrap();
-            return Err((report["problems"][0]["fixes"][0].clone(), format!("{} {:?}", ended.messages, api.lines())));
+            return Err((report["problems"][0]["fixes"][0].clone(), format!("{} {:?}", result.messages, api.lines())));
         }
         let expected: String = (1..=length).map(|id| format!("{id}\n")).collect();
         assert_eq!(project.read("out.csv").split_once('\n').unwrap().1, expected, "{settings} {:?}", api.lines());

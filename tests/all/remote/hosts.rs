@@ -6,7 +6,7 @@ use std::sync::mpsc::{Receiver, channel};
 
 use serde_json::{Value, json};
 
-use crate::project::{Ended, FLOW, Project, chained, ended, sink, source};
+use crate::project::{CommandResult, FLOW, Project, chained, command_result, sink, source};
 use crate::remote::with;
 
 const VARIABLES: [(&str, &str); 3] =
@@ -29,12 +29,12 @@ fn listen() -> (String, Receiver<String>) {
     (address, requests)
 }
 
-fn call(steps: &[Value], arguments: &[&str], variables: &[(&str, &str)]) -> Ended {
+fn call(steps: &[Value], arguments: &[&str], variables: &[(&str, &str)]) -> CommandResult {
     let mut flow = chained(steps);
     flow["parameters"] = json!({ "KEY": { "type": "secret" } });
     let project = Project::new();
     let mut command = project.write("in.csv", "n\n1\n").write(FLOW, flow.to_string()).command(arguments);
-    ended(command.env_clear().envs(VARIABLES).envs(variables.iter().copied()).output().unwrap())
+    command_result(command.env_clear().envs(VARIABLES).envs(variables.iter().copied()).output().unwrap())
 }
 
 #[test]
@@ -64,14 +64,14 @@ fn an_option_or_a_variable_allows_a_host_and_so_does_a_secret_that_is_the_whole_
     call(&steps, &["run", FLOW, "--allow-host", "127.0.0.1"], &[]).ok();
     call(&steps, &["run", FLOW], &[("FLOWMILL_ALLOW_HOSTS", &format!("example.com, {address}"))]).ok();
     assert_eq!(requests.try_iter().filter(|head| head.contains("Bearer Hunter2")).count(), 2);
-    let whole = format!("http://{address}/rows?key=abc");
-    call(&[source("{$KEY}"), sink("out.csv")], &["run", FLOW], &[("KEY", &whole)]).ok();
-    call(&[source("{$KEY}&more"), sink("out.csv")], &["run", FLOW], &[("KEY", &whole)]).fails(1, "--allow-host");
+    let url = format!("http://{address}/rows?key=abc");
+    call(&[source("{$KEY}"), sink("out.csv")], &["run", FLOW], &[("KEY", &url)]).ok();
+    call(&[source("{$KEY}&more"), sink("out.csv")], &["run", FLOW], &[("KEY", &url)]).fails(1, "--allow-host");
 }
 
 #[test]
 fn a_secret_in_the_name_of_a_host_is_neither_looked_up_nor_shown() {
-    let ended = call(&[source("http://{$KEY}.localhost/rows"), sink("out.csv")], &["check", FLOW], &[]);
-    assert!(!ended.messages.to_lowercase().contains("hunter2"), "{}", ended.messages);
-    ended.fails(1, "send the secret KEY to http://***.localhost");
+    let result = call(&[source("http://{$KEY}.localhost/rows"), sink("out.csv")], &["check", FLOW], &[]);
+    assert!(!result.messages.to_lowercase().contains("hunter2"), "{}", result.messages);
+    result.fails(1, "send the secret KEY to http://***.localhost");
 }

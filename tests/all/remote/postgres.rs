@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::servers::{Daemon, free_port};
 use super::{run_with, with};
-use crate::project::{Ended, Project, ended, sink, source};
+use crate::project::{CommandResult, Project, command_result, sink, source};
 
 const ENCRYPTED: &str = "select ssl::text from pg_stat_ssl where pid = pg_backend_pid()";
 
@@ -43,7 +43,10 @@ impl Setup {
     }
 
     fn shell(&self, script: &str) {
-        ended(Command::new("sh").args(["-ec", script]).current_dir(self.server.folder.path("")).output().unwrap()).ok();
+        command_result(
+            Command::new("sh").args(["-ec", script]).current_dir(self.server.folder.path("")).output().unwrap(),
+        )
+        .ok();
     }
 
     /// Has the server take up what a script changes.
@@ -55,7 +58,7 @@ impl Setup {
         wait_until(|| loaded() != before);
     }
 
-    fn run(&self, steps: &[Value]) -> Ended {
+    fn run(&self, steps: &[Value]) -> CommandResult {
         let home = self.project.path("home");
         let variables = [("PASSWORD", Daemon::PASSWORD), ("HOME", home.to_str().unwrap())];
         run_with(&self.project, steps, json!({ "PASSWORD": { "type": "secret" } }), &variables)
@@ -68,8 +71,9 @@ impl Setup {
         let address = format!("{}?{options}", self.server.database());
         let mut psql = Command::new("psql");
         psql.args(["-XAtw", "-c", query, &address.replace(":{$PASSWORD}", "")]);
-        let psql =
-            ended(psql.env("PGPASSWORD", Daemon::PASSWORD).env("HOME", self.project.path("home")).output().unwrap());
+        let psql = command_result(
+            psql.env("PGPASSWORD", Daemon::PASSWORD).env("HOME", self.project.path("home")).output().unwrap(),
+        );
         assert_eq!(
             (psql.status == Some(0)).then(|| psql.out.trim()),
             expected.ok(),
@@ -254,8 +258,8 @@ fn only_a_failure_of_tls_gets_the_hint_about_tls() {
             }
         });
         let steps = [with(source(&address), json!({ "table": "t" })), sink("out.csv")];
-        let ended = super::run(&Project::new(), &steps);
-        assert_eq!(ended.messages.contains("The server needs TLS"), has_hint, "{}", ended.messages);
-        ended.fails(1, "cannot connect");
+        let result = super::run(&Project::new(), &steps);
+        assert_eq!(result.messages.contains("The server needs TLS"), has_hint, "{}", result.messages);
+        result.fails(1, "cannot connect");
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::project::{Project, ended};
+use crate::project::{Project, command_result};
 
 fn listen() -> (TcpListener, u16) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -68,7 +68,8 @@ pub fn json_with(status: u16, headers: &str, body: impl ToString) -> String {
 impl Api {
     /// `answer` also gets the number of requests before this one.
     pub fn start(answer: impl Fn(&Request, usize) -> String + Send + 'static) -> Self {
-        let ((listener, port), requests) = (listen(), Arc::new(Mutex::new(Vec::new())));
+        let (listener, port) = listen();
+        let requests = Arc::new(Mutex::new(Vec::new()));
         let log = requests.clone();
         std::thread::spawn(move || {
             for mut socket in listener.incoming().flatten().map(BufReader::new) {
@@ -102,7 +103,8 @@ pub fn failing_relay(to: u16, bytes: u64) -> u16 {
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let server = TcpStream::connect(("127.0.0.1", to)).unwrap();
-            let (mut back, mut to_client) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+            let mut back = server.try_clone().unwrap();
+            let mut to_client = client.try_clone().unwrap();
             std::thread::spawn(move || std::io::copy(&mut back, &mut to_client));
             std::thread::spawn(move || {
                 _ = std::io::copy(&mut (&client).take(bytes), &mut &server);
@@ -123,8 +125,8 @@ impl Daemon {
     /// Returns once `is_ready` succeeds.
     fn start(command: &mut Command, port: u16, folder: Project, is_ready: &mut Command) -> Self {
         let process = command.current_dir(folder.path("")).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-        let (daemon, start) =
-            (Self { process: process.expect("the server is on the PATH"), port, folder }, Instant::now());
+        let daemon = Self { process: process.expect("the server is on the PATH"), port, folder };
+        let start = Instant::now();
         while !is_ready.output().unwrap().status.success() {
             assert!(
                 start.elapsed() < Duration::from_secs(120),
@@ -140,7 +142,8 @@ impl Daemon {
 
     /// It takes the user `miller`, and has a certificate for `localhost` from the authority in `ca.pem`.
     pub fn postgres() -> Self {
-        let (folder, port) = (Project::new(), free_port());
+        let folder = Project::new();
+        let port = free_port();
         let script = format!(
             r#"key="-newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
             openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.pem
@@ -161,7 +164,7 @@ impl Daemon {
 
     #[track_caller]
     pub fn sql(&self, sql: &str) -> String {
-        ended(psql(self.port, sql).output().unwrap()).ok().out.trim_end().to_owned()
+        command_result(psql(self.port, sql).output().unwrap()).ok().out.trim_end().to_owned()
     }
 
     /// Its password is the secret `PASSWORD`.
@@ -173,7 +176,8 @@ impl Daemon {
 
     /// S3 with the bucket `lake`, for the user `miller`.
     pub fn s3() -> Self {
-        let (folder, port) = (Project::new(), free_port());
+        let folder = Project::new();
+        let port = free_port();
         let identity = serde_json::json!({ "name": "miller", "actions": ["Admin"], "credentials": [{ "accessKey": "miller", "secretKey": Self::KEY }] });
         folder.write("s3.json", serde_json::json!({ "identities": [identity] }).to_string());
         let others = [
@@ -208,7 +212,8 @@ headers = {"x-ms-date": email.utils.formatdate(usegmt=True), "x-ms-version": "20
 text = "PUT" + "\n" * 12 + "".join(f"{name}:{value}\n" for name, value in headers.items()) + "/miller/miller/lake\nrestype:container"
 headers["Authorization"] = "SharedKey miller:" + base64.b64encode(hmac.digest(base64.b64decode(sys.argv[2]), text.encode(), "sha256")).decode()
 web.urlopen(web.Request(f"http://127.0.0.1:{sys.argv[1]}/miller/lake?restype=container", headers=headers, method="PUT"))"#;
-        let (port, mut server) = (free_port(), Command::new("azurite-blob"));
+        let port = free_port();
+        let mut server = Command::new("azurite-blob");
         server.args([
             "--inMemoryPersistence",
             "--disableTelemetry",
@@ -253,7 +258,7 @@ fn put(mut curl: Command, url: &str, file: &Path) -> Command {
 pub fn azure_signature() -> String {
     let sign = r#"printf 'miller\nrwdlc\nb\nsco\n\n2099-01-01T00:00:00Z\n\n\n2019-12-12\n' |
         openssl dgst -sha256 -hmac "$(echo $0 | base64 -d)" -binary | base64"#;
-    let signature = ended(Command::new("sh").args(["-c", sign, Daemon::KEY]).output().unwrap()).ok().out;
+    let signature = command_result(Command::new("sh").args(["-c", sign, Daemon::KEY]).output().unwrap()).ok().out;
     format!(
         "sv=2019-12-12&ss=b&srt=sco&sp=rwdlc&se=2099-01-01T00:00:00Z&sig={}",
         flowmill::connect::url_encoded(signature.trim())

@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::{run, run_with, with};
-use crate::project::{Ended, FLOW, Project, sink, source};
+use crate::project::{CommandResult, FLOW, Project, sink, source};
 
 fn table(step: fn(&str) -> Value, settings: Value) -> Value {
     with(with(step("d.db"), json!({ "table": "t" })), settings)
 }
 
-fn write(project: &Project, rows: &str, settings: Value) -> Ended {
+fn write(project: &Project, rows: &str, settings: Value) -> CommandResult {
     run(project.write("in.csv", rows), &[source("in.csv"), table(sink, settings)])
 }
 
@@ -80,8 +80,8 @@ fn long_decimals_compare_as_numbers_and_read_back_with_every_digit() {
         project.write("in.csv", rows);
         for mode in [json!({}), json!({ "mode": "replace" }), json!({ "mode": "upsert", "keys": ["id"] })] {
             let typed = with(source("in.csv"), json!({ "schema": ["id as long", format!("v as {ty}")] }));
-            let told = run(&project, &[typed, table(sink, mode)]).ok().messages;
-            assert!(told.contains("with the last digits of v only in flowmill_digits"), "{told}");
+            let messages = run(&project, &[typed, table(sink, mode)]).ok().messages;
+            assert!(messages.contains("with the last digits of v only in flowmill_digits"), "{messages}");
             assert_eq!(ids(&project, "order by v"), [4, 2, 5, 3, 1]);
             assert_eq!(ids(&project, "where v between 0 and 9"), [5]);
             assert_eq!(read(&project), rows);
@@ -92,7 +92,8 @@ fn long_decimals_compare_as_numbers_and_read_back_with_every_digit() {
 #[test]
 fn long_decimals_keep_their_digits_through_appends_and_new_names() {
     let project = Project::new();
-    let (third, append) = ("0.33333333333333333333", json!({ "mode": "append" }));
+    let third = "0.33333333333333333333";
+    let append = json!({ "mode": "append" });
     write(&project, &format!("id,a,b\n1,{third},0.33333333333333333334\n"), json!({})).ok();
     write(&project, &format!("id,a,b\n2,{third},1.00000000000000000001\n"), append.clone()).ok();
     for close in ["a\n3,0.3333333333333333", "a\n3,0.33333333333333333334", "b\n3,1"] {
@@ -277,8 +278,8 @@ fn only_a_foreign_key_gets_the_hint_about_referring_rows() {
         let project = Project::new();
         let tables = format!("create table t (id integer primary key); insert into t values (1); {obstacle}");
         open(&project).execute_batch(&tables).unwrap();
-        let ended = write(&project, "id\n2\n", json!({ "mode": "replace" }));
-        assert_eq!(ended.messages.contains("Use the mode upsert"), has_hint, "{}", ended.messages);
-        ended.fails(1, "cannot write t");
+        let result = write(&project, "id\n2\n", json!({ "mode": "replace" }));
+        assert_eq!(result.messages.contains("Use the mode upsert"), has_hint, "{}", result.messages);
+        result.fails(1, "cannot write t");
     }
 }

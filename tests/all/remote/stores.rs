@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::servers::{Api, Daemon, azure_put, azure_signature, failing_relay, reply, s3_put};
 use super::{run, run_with, with};
-use crate::project::{Ended, FLOW, Project, ended, sink, source};
+use crate::project::{CommandResult, FLOW, Project, command_result, sink, source};
 
 struct Store {
     scheme: &'static str,
@@ -26,14 +26,14 @@ impl Store {
         self.through(self.server.port, step, key)
     }
 
-    fn run_with_key(&self, steps: &[Value], key: &str) -> Ended {
+    fn run_with_key(&self, steps: &[Value], key: &str) -> CommandResult {
         let values: Vec<_> =
             self.variables.iter().map(|(name, value)| (*name, value.replace(Daemon::KEY, key))).collect();
         let variables: Vec<_> = values.iter().map(|(name, value)| (*name, value.as_str())).collect();
         run_with(&self.project, steps, json!({}), &variables)
     }
 
-    fn run(&self, steps: &[Value]) -> Ended {
+    fn run(&self, steps: &[Value]) -> CommandResult {
         self.run_with_key(steps, Daemon::KEY)
     }
 
@@ -50,13 +50,15 @@ impl Store {
             self.project.write(key, &content);
         }
         let path = key.split('/').map(flowmill::connect::url_encoded).collect::<Vec<_>>().join("/");
-        let (file, port) = (self.project.path("upload"), self.server.port);
+        let file = self.project.path("upload");
+        let port = self.server.port;
         let mut put = if self.scheme == "s3" { s3_put(port, &path, &file) } else { azure_put(port, &path, &file) };
-        ended(put.output().unwrap()).ok();
+        command_result(put.output().unwrap()).ok();
     }
 
     fn objects_are_whole(&self) {
-        let (project, read) = (&self.project, |key: &str| self.read(key, json!({})));
+        let project = &self.project;
+        let read = |key: &str| self.read(key, json!({}));
         project.write("in.csv", "land,n\nNO,1\nDE,2\na b/../c,3\n");
         self.run(&[source("in.csv"), with(self.at(sink, "by land/*.csv.gz"), json!({ "file_per": "land" }))]).ok();
         self.run(&[source("in.csv"), self.at(sink, "deep/2026/all.parquet")]).ok();
@@ -137,17 +139,18 @@ impl Store {
             let outcome = |reading: Value| {
                 let reading = with(reading, json!({ "file_column": "file" }));
                 _ = std::fs::remove_file(self.project.path("out.csv"));
-                let ended = self.run(&[reading, sink("out.csv")]);
+                let result = self.run(&[reading, sink("out.csv")]);
                 let rows = std::fs::read_to_string(self.project.path("out.csv")).unwrap_or_default();
-                let told = ended.messages.lines().filter(|line| line.contains("not read") || ended.status != Some(0));
-                [rows, told.collect()].map(|text| text.replace(&format!("{}://lake/", self.scheme), ""))
+                let messages =
+                    result.messages.lines().filter(|line| line.contains("not read") || result.status != Some(0));
+                [rows, messages.collect()].map(|text| text.replace(&format!("{}://lake/", self.scheme), ""))
             };
-            let [rows, told] = outcome(self.at(source, path));
-            assert_eq!(outcome(source(path)), [rows.as_str(), &told], "{path}");
+            let [rows, messages] = outcome(self.at(source, path));
+            assert_eq!(outcome(source(path)), [rows.as_str(), &messages], "{path}");
             let numbers: Vec<&str> = rows.lines().skip(1).filter_map(|row| row.split(',').next()).collect();
             match expected {
-                Ok(expected) => assert_eq!(numbers.join(" "), expected, "{path}: {told}"),
-                Err(expected) => assert!(told.contains(expected), "{path}: {told}"),
+                Ok(expected) => assert_eq!(numbers.join(" "), expected, "{path}: {messages}"),
+                Err(expected) => assert!(messages.contains(expected), "{path}: {messages}"),
             }
         }
         assert_eq!(self.read("m", json!({ "format": "delimited" })), "n,text\n30,x\n");
@@ -175,17 +178,17 @@ impl Store {
         write("a b c ", json!({})).ok();
         self.put("per/c.csv", "k,n\nC,1\n");
         self.put("per/other.csv", "k,n\nother,1\n");
-        let told = write("a d ", json!({})).ok().messages;
+        let messages = write("a d ", json!({})).ok().messages;
         assert!(
-            told.contains("removed 1 file of an earlier run: b.csv") && told.contains("also holds 2 files"),
-            "{told}"
+            messages.contains("removed 1 file of an earlier run: b.csv") && messages.contains("also holds 2 files"),
+            "{messages}"
         );
         std::fs::copy(self.project.path(FLOW), self.project.path("other.flow.json")).unwrap();
         assert_eq!(held(), "a C d other ");
 
         self.project.write("in.csv", "k,n\ne,1\n");
         let mut other_flow = self.project.command(&["run", "other.flow.json", "--allow-host", "127.0.0.1"]);
-        ended(other_flow.env_clear().envs(self.variables.clone()).output().unwrap()).ok();
+        command_result(other_flow.env_clear().envs(self.variables.clone()).output().unwrap()).ok();
         write("f ", json!({ "earlier_files": "keep" })).ok();
         assert_eq!(held(), "a C d e f other ");
         write("g ", json!({})).ok();
@@ -252,7 +255,8 @@ fn azure_is_read_and_written() {
 #[test]
 fn the_account_of_an_address_is_never_swapped_for_another() {
     let server = Api::start(|_, _| reply(404, "", ""));
-    let (project, endpoint) = (Project::new(), format!("{}/miller", server.url));
+    let project = Project::new();
+    let endpoint = format!("{}/miller", server.url);
     let host = server.url.replace("http://127.0.0.1", "other.dfs.localhost");
     let address = format!("abfss://lake@{host}/a.csv");
     let with_signature = format!("BlobEndpoint={endpoint};SharedAccessSignature=sig=x");

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::servers::{Api, Daemon, failing_relay, json_reply};
 use super::{run_with, with};
-use crate::project::{Ended, FLOW, Project, sink, source};
+use crate::project::{CommandResult, FLOW, Project, sink, source};
 
 struct Database {
     project: Project,
@@ -16,7 +16,7 @@ impl Database {
         self.server.as_ref().map_or("db/mill.sqlite".into(), Daemon::database)
     }
 
-    fn run(&self, steps: &[Value]) -> Ended {
+    fn run(&self, steps: &[Value]) -> CommandResult {
         let parameters = json!({ "PASSWORD": { "type": "secret" }, "n": { "type": "long", "default": 1 }, "text": { "type": "string", "default": "' or ''='" } });
         run_with(&self.project, steps, parameters, &[("PASSWORD", Daemon::PASSWORD)])
     }
@@ -32,12 +32,12 @@ impl Database {
         with(with(sink(&self.path()), json!({ "table": table })), settings)
     }
 
-    fn write(&self, rows: &str, table: &str, settings: Value) -> Ended {
+    fn write(&self, rows: &str, table: &str, settings: Value) -> CommandResult {
         self.project.write("in.jsonl", rows);
         self.run(&[source("in.jsonl"), self.sink(table, settings)])
     }
 
-    fn read(&self, settings: Value) -> Ended {
+    fn read(&self, settings: Value) -> CommandResult {
         self.run(&[with(source(&self.path()), settings), sink("out.jsonl")])
     }
 
@@ -65,7 +65,8 @@ impl Database {
         ];
         let rows = r#"{"id":9007199254740993,"big":123456789012345678901234,"x":19.9,"ok":true,"a \"b\"; --":"007\t\\N\r\n'","doc":{"k":null,"n":[1.5]},"tags":["é"]}
             {"id":null,"a \"b\"; --":"","tags":[]}"#;
-        let (select, table) = (json!({ "kind": "select", "columns": columns }), "odd \"t\"; drop");
+        let select = json!({ "kind": "select", "columns": columns });
+        let table = "odd \"t\"; drop";
         self.project.write("in.jsonl", rows);
         self.run(&[
             source("in.jsonl"),
@@ -85,11 +86,11 @@ impl Database {
         self.write(r#"{"V":"b","id":2}"#, "t", json!({ "mode": "append" })).ok();
         self.write(r#"{"id":3,"w":"b"}"#, "t", json!({ "mode": "append" })).fails(1, "the table has no column \"w\"");
         let upsert = json!({ "mode": "upsert", "keys": ["id"] });
-        let told = self
+        let messages = self
             .write("{\"id\":2,\"v\":\"x\"}\n{\"id\":3,\"v\":\"c\"}\n{\"id\":2,\"v\":\"B\"}", "t", upsert.clone())
             .ok()
             .messages;
-        assert!(told.contains("1 inserted, 1 outdated by a later row with their key, 1 updated"), "{told}");
+        assert!(messages.contains("1 inserted, 1 outdated by a later row with their key, 1 updated"), "{messages}");
         self.write("{\"id\":9,\"v\":\"x\"}\n{\"id\":null,\"v\":\"x\"}", "t", upsert.clone())
             .fails(1, "a key is null in row 2");
         assert_eq!(all(), r#"{"id":1,"v":"a"} {"id":2,"v":"B"} {"id":3,"v":"c"}"#);
@@ -99,8 +100,11 @@ impl Database {
         self.run(&[source("in.csv"), marks.clone(), self.sink("t", json!({ "mode": "append" }))])
             .fails(1, "needs the mode upsert");
         let careful = self.sink("t", with(upsert.clone(), json!({ "ignore": ["insert", "delete"] })));
-        let told = self.run(&[source("in.csv"), marks.clone(), careful]).ok().messages;
-        assert!(told.contains("1 found no row to update or delete, 1 marked for delete and passed over"), "{told}");
+        let messages = self.run(&[source("in.csv"), marks.clone(), careful]).ok().messages;
+        assert!(
+            messages.contains("1 found no row to update or delete, 1 marked for delete and passed over"),
+            "{messages}"
+        );
         assert_eq!(all(), r#"{"id":1,"v":"a"} {"id":2,"v":"new"} {"id":3,"v":"c"}"#);
         self.run(&[source("in.csv"), marks, self.sink("t", upsert)]).ok();
         assert_eq!(all(), r#"{"id":2,"v":"new"} {"id":3,"v":"c"} {"id":8,"v":"added"}"#);
@@ -145,7 +149,8 @@ impl Database {
         self.sql(
             "create table strict (id integer primary key, price numeric(5,2)); insert into strict values (1, 1.5)",
         );
-        let (append, replace) = (json!({ "mode": "append" }), json!({ "mode": "replace" }));
+        let append = json!({ "mode": "append" });
+        let replace = json!({ "mode": "replace" });
         self.write("{\"id\":2,\"price\":1}\n{\"id\":2,\"price\":1}", "strict", replace).fails(1, "cannot write strict");
         self.write(r#"{"id":"007"}"#, "strict", append.clone()).fails(1, "which would change \"007\"");
         self.sql("create table child (id integer references strict on delete cascade); insert into child values (1)");
@@ -212,8 +217,8 @@ fn sqlite_keeps_the_promise() {
         .sql("create table loose (n integer, day date); insert into loose values (1, '2026-01-01'), ('n/a', 'soon')");
     assert_eq!(database.rows("select * from loose"), r#"{"n":"1","day":"2026-01-01"} {"n":"n/a","day":"soon"}"#);
     database.sql("create table once (id integer unique on conflict ignore)");
-    let told = database.write("{\"id\":1}\n{\"id\":1}", "once", json!({ "mode": "append" })).ok().messages;
-    assert!(told.contains("1 turned away by the table's own rules"), "{told}");
+    let messages = database.write("{\"id\":1}\n{\"id\":1}", "once", json!({ "mode": "append" })).ok().messages;
+    assert!(messages.contains("1 turned away by the table's own rules"), "{messages}");
     database.read(json!({ "table": "lose" })).fails(1, "Did you mean \"loose\"?");
 }
 
@@ -388,8 +393,8 @@ fn a_paged_api_is_flattened_into_postgres() {
             json!({ "data": [{ "id": page, "items": [{ "sku": "a" }, { "sku": "b" }] }], "next": (page < 1).then_some("/2") }),
         )
     });
-    let (database, flatten) =
-        (postgres(), json!({ "kind": "flatten", "unroll": ["items"], "columns": ["id", "items.sku"] }));
+    let database = postgres();
+    let flatten = json!({ "kind": "flatten", "unroll": ["items"], "columns": ["id", "items.sku"] });
     database
         .run(&[
             with(source(&api.url), json!({ "records": "data", "next": "next" })),
@@ -419,6 +424,6 @@ fn spark_submit_copies_a_table() {
         .env("FLOWMILL_ALLOW_HOSTS", "localhost")
         .env("SPARK_LOCAL_IP", "127.0.0.1")
         .env("SPARK_DIST_CLASSPATH", std::env::var("CLASSPATH").unwrap());
-    crate::project::ended(run.output().unwrap()).ok();
+    crate::project::command_result(run.output().unwrap()).ok();
     assert_eq!(database.server.unwrap().sql("select * from u"), ["1|123456789012345678901234|x"; 2].join("\n"));
 }

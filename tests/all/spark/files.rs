@@ -15,9 +15,12 @@ const TWO: &str = "n\n2\n";
 const THREE: &str = "n\n3\n";
 
 fn copying(title: &str, path: &str, settings: Value, files: &[(&str, impl AsRef<[u8]>)]) -> Trial {
-    let (project, mut node) = (Project::new(), source(path));
+    let project = Project::new();
+    let mut node = source(path);
     node.as_object_mut().unwrap().extend(settings.as_object().cloned().unwrap_or_default());
-    files.iter().for_each(|(name, content)| _ = project.write(name, content));
+    for (name, content) in files.iter() {
+        project.write(name, content);
+    }
     project.flow(&[node, sink("out/rows.jsonl")]);
     Trial::new(title, project)
 }
@@ -142,7 +145,7 @@ fn parquet_files() -> Vec<Trial> {
     map.values().append_value("x");
     map.append(true).unwrap();
     let one = |title, column: ArrayRef| parquet(title, json!({}), vec![column]);
-    let usual: Vec<ArrayRef> = vec![
+    let common: Vec<ArrayRef> = vec![
         Arc::new(Int32Array::from(vec![-7])),
         Arc::new(UInt8Array::from(vec![200])),
         Arc::new(UInt32Array::from(vec![u32::MAX])),
@@ -153,8 +156,8 @@ fn parquet_files() -> Vec<Trial> {
         Arc::new(StringArray::from(vec![" x "])),
     ];
     vec![
-        parquet("usual Parquet types", json!({}), usual.clone()),
-        parquet("declared Parquet columns", json!({ "schema": ["c0 as long", "c7 as string"] }), usual),
+        parquet("usual Parquet types", json!({}), common.clone()),
+        parquet("declared Parquet columns", json!({ "schema": ["c0 as long", "c7 as string"] }), common),
         one("nanoseconds", Arc::new(TimestampNanosecondArray::from(vec![1_000]))),
         one("a time of day", Arc::new(Time64MicrosecondArray::from(vec![1_000_000]))),
         one("a column of nulls", Arc::new(NullArray::new(1))),

@@ -27,8 +27,8 @@ fn with_awkward_values() -> Vec<Trial> {
         "1,5",
         "a$\r7\n"
     ]);
-    let (numbers, doubles) =
-        (json!([null, 0, -2, 1, 3, 40, -40]), json!([null, 2.675, -0.5, 1e7, 1e16, 0.00012, 1.5e-7, 2.5]));
+    let numbers = json!([null, 0, -2, 1, 3, 40, -40]);
+    let doubles = json!([null, 2.675, -0.5, 1e7, 1e16, 0.00012, 1.5e-7, 2.5]);
     let pick = |values: &Value, row: usize| values[row % values.as_array().unwrap().len()].clone();
     let rows: Value = (0..84)
         .map(|row| json!({ "t": pick(&texts, row), "n": pick(&numbers, row), "d": pick(&doubles, row) }))

@@ -35,7 +35,8 @@ impl Trial {
         if on_spark == local {
             return Outcome::Same;
         }
-        let (local, on_spark) = (local.concat(), on_spark.concat());
+        let local = local.concat();
+        let on_spark = on_spark.concat();
         let only_in = |own: &[String], other: &[String]| {
             own.iter().filter(|row| !other.contains(row)).take(3).cloned().collect::<Vec<_>>().join(" ")
         };
@@ -114,7 +115,9 @@ pub fn compare(trials: &[Trial], mut exceptions: Exceptions) {
             exceptions.record(&trial.title, Outcome::Refused(refusal));
             continue;
         }
-        trial.later_files.iter().for_each(|(name, text)| _ = project.write(name, text));
+        for (name, text) in trial.later_files.iter() {
+            project.write(name, text);
+        }
         project.call(&[&["run", FLOW], &trial.arguments[..]].concat()).ok();
         exported.push((trial, trial.rows()));
         std::fs::remove_dir_all(project.path("out")).ok();
@@ -123,8 +126,8 @@ pub fn compare(trials: &[Trial], mut exceptions: Exceptions) {
     let scratch = Project::new();
     let mut driver = Command::new("python3");
     driver.args(["-c", DRIVER]).args(calls).env("SPARK_LOCAL_IP", "127.0.0.1").current_dir(scratch.path(""));
-    let ended = driver.output().unwrap();
-    assert!(ended.status.success(), "{}", String::from_utf8_lossy(&ended.stderr));
+    let result = driver.output().unwrap();
+    assert!(result.status.success(), "{}", String::from_utf8_lossy(&result.stderr));
     for (trial, local) in exported {
         exceptions.record(&trial.title, trial.outcome(local));
     }

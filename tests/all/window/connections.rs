@@ -25,7 +25,8 @@ fn saved_anywhere(project: &Project, text: &str) -> bool {
 
 /// Gives the project, in which the flow is saved.
 fn flatten_an_api_into(database: &str) -> Project {
-    let (project, api) = (Project::new(), paged_api());
+    let project = Project::new();
+    let api = paged_api();
     let mut window = Window::open(&project, None);
     window.click("Add Source").replace("File or address", &format!("{}/orders", api.url));
     assert!(api.lines().is_empty());
@@ -62,7 +63,8 @@ fn a_paged_api_is_flattened_into_postgres_with_a_pasted_password() {
 
 #[test]
 fn a_flow_from_elsewhere_contacts_nothing_until_it_is_allowed() {
-    let (project, api) = (Project::new(), paged_api());
+    let project = Project::new();
+    let api = paged_api();
     let reading = json!({ "kind": "source", "path": format!("{}/orders", api.url), "token": "{$CARGO_PKG_NAME}" });
     let mut flow = crate::project::chained(&[reading, sink("out.csv")]);
     flow["parameters"] = json!({ "CARGO_PKG_NAME": { "type": "secret" } });

@@ -65,7 +65,8 @@ impl Window {
     }
 
     fn settle(&mut self) -> &mut Self {
-        let (start, mut quiet_frames) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut quiet_frames = 0;
         while quiet_frames < 4 {
             assert!(start.elapsed() < PATIENCE, "the window never finished its work");
             self.harness.step();
@@ -90,7 +91,7 @@ impl Window {
 
     /// The controls of a name, from the top of the window down. A name that ends in " field" means a text field.
     #[track_caller]
-    fn find(&self, name: &str, place: usize) -> Pos2 {
+    fn find(&self, name: &str, index: usize) -> Pos2 {
         let field = name.strip_suffix(" field").filter(|name| !name.starts_with("Keep"));
         let found = self.harness.query_all_by(|node| match (node.role(), field) {
             (Role::TextInput | Role::MultilineTextInput, Some(name)) => node.label().as_deref() == Some(name),
@@ -101,7 +102,7 @@ impl Window {
         let mut centres: Vec<Pos2> = found.map(|node| node.rect().center()).collect();
         centres.sort_by(|a, b| a.y.total_cmp(&b.y));
         centres.dedup();
-        centres.get(place).copied().unwrap_or_else(|| panic!("no {name:?} among {:?}", self.texts()))
+        centres.get(index).copied().unwrap_or_else(|| panic!("no {name:?} among {:?}", self.texts()))
     }
 
     #[track_caller]
@@ -119,20 +120,20 @@ impl Window {
 
     #[track_caller]
     pub fn sees(&mut self, text: &str) -> &mut Self {
-        assert!(self.texts().iter().any(|shown| shown.contains(text)), "no {text:?} among {:?}", self.texts());
+        assert!(self.texts().iter().any(|label| label.contains(text)), "no {text:?} among {:?}", self.texts());
         self
     }
 
     #[track_caller]
     pub fn lacks(&mut self, text: &str) -> &mut Self {
-        assert!(self.texts().iter().all(|shown| !shown.contains(text)), "{text:?} is still shown");
+        assert!(self.texts().iter().all(|label| !label.contains(text)), "{text:?} is still shown");
         self
     }
 
     #[track_caller]
     pub fn waits_for(&mut self, text: &str) -> &mut Self {
         let start = Instant::now();
-        while !self.texts().iter().any(|shown| shown.contains(text)) && start.elapsed() < PATIENCE {
+        while !self.texts().iter().any(|label| label.contains(text)) && start.elapsed() < PATIENCE {
             self.harness.step();
         }
         self.sees(text)
@@ -155,7 +156,9 @@ impl Window {
     }
 
     fn click_at(&mut self, at: Pos2, button: PointerButton) -> &mut Self {
-        [true, false].into_iter().for_each(|pressed| self.button(at, button, pressed));
+        for pressed in [true, false] {
+            self.button(at, button, pressed);
+        }
         self.settle()
     }
 
@@ -165,13 +168,13 @@ impl Window {
     }
 
     #[track_caller]
-    pub fn click_nth(&mut self, name: &str, place: usize) -> &mut Self {
-        self.click_at(self.find(name, place), PointerButton::Primary)
+    pub fn click_nth(&mut self, name: &str, index: usize) -> &mut Self {
+        self.click_at(self.find(name, index), PointerButton::Primary)
     }
 
     #[track_caller]
-    pub fn right_click_nth(&mut self, name: &str, place: usize) -> &mut Self {
-        self.click_at(self.find(name, place), PointerButton::Secondary)
+    pub fn right_click_nth(&mut self, name: &str, index: usize) -> &mut Self {
+        self.click_at(self.find(name, index), PointerButton::Secondary)
     }
 
     #[track_caller]
@@ -183,7 +186,9 @@ impl Window {
     pub fn drag_to_point(&mut self, from: &str, to: Pos2) -> &mut Self {
         let start = self.centre(from);
         self.button(start, PointerButton::Primary, true);
-        (1..=4_u8).for_each(|step| self.harness.event(Event::PointerMoved(start.lerp(to, f32::from(step) / 4.0))));
+        for step in 1..=4_u8 {
+            self.harness.event(Event::PointerMoved(start.lerp(to, f32::from(step) / 4.0)));
+        }
         self.button(to, PointerButton::Primary, false);
         self.settle()
     }
