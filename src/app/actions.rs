@@ -223,7 +223,7 @@ impl App {
                 self.canvas.fit();
             }
             Command::Parameters => self.dialog = Some(Dialog::Parameters(ParameterRows::of(flow))),
-            Command::Refresh => self.analyzer.fetch_again(),
+            Command::Refresh => self.analyzer.start_over(),
             Command::ZoomIn => self.canvas.zoom_by(1.25),
             Command::ZoomOut => self.canvas.zoom_by(0.8),
             Command::Fit => self.canvas.fit(),
@@ -252,7 +252,7 @@ impl App {
         } else if !self.analyzer.allowed().is_empty() {
             self.analyzer.fetch_again();
         }
-        self.analyzer.follow(context, &self.document);
+        self.follow_analysis(context);
         let (engine, job, start) = (self.analyzer.engine.clone(), self.analyzer.job().clone(), Instant::now());
         self.run = Some(Task::start(context, move |control, _| {
             let recovered = engine.recover(&job, control)?;

@@ -1,25 +1,33 @@
-//! What the engine has found out about the flow being edited: first from samples, then from everything.
+//! Has the engine analyse the flow after each edit, and tells the panels what it has found.
 
+use std::cell::RefCell;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::background::AsyncMemo;
 use crate::compile::{CompiledFlow, Job};
 use crate::diagnostics::{Error, ErrorKind};
-use crate::engine::{Control, Engine, NodeReport, Report, ScanMode};
+use crate::engine::{Analysis, Control, Engine, NodeReport, View};
 use crate::flow::{Document, Port};
 use crate::nodes::connection::NetworkPolicy;
-use crate::plan::Operator;
 use crate::value::Fields;
 
+/// An analysis, with the job that it is of.
 #[derive(Clone)]
-pub struct Analysis {
+pub struct JobAnalysis {
     pub job: Arc<Job>,
-    pub compiled: Arc<CompiledFlow>,
-    /// Differs for each `checked`, for whatever is derived from it.
+    /// Differs for each compiled flow, and so is a key for whatever is derived from that.
     pub serial: u64,
-    /// The counts, and the problems that only rows can show.
-    dry_run: Option<Arc<(Report, Vec<Error>)>>,
+    analysis: Analysis,
+}
+
+impl Deref for JobAnalysis {
+    type Target = Analysis;
+
+    fn deref(&self) -> &Analysis {
+        &self.analysis
+    }
 }
 
 pub struct Analyzer {
@@ -29,7 +37,7 @@ pub struct Analyzer {
     pub revision: u64,
     /// The revision of the document that `job` was last compared with.
     document_revision: u64,
-    analysis: AsyncMemo<u64, Analysis>,
+    analysis: AsyncMemo<u64, JobAnalysis>,
     pub network_policy: NetworkPolicy,
     /// Each node that leads to another machine, and to which.
     contacts: Vec<(String, String)>,
@@ -105,24 +113,26 @@ impl Analyzer {
         self.network_policy.allowed.get_or_insert_default().extend(contacts);
     }
 
-    /// Moving a node changes nothing that is computed, so it starts no work.
-    pub fn follow(&mut self, context: &egui::Context, document: &Document) {
+    /// Starts an analysis if the flow computes something else than before. Moving a node or editing a note starts none.
+    /// `views` is what the preview panel shows, which the same pass over the data then gives.
+    pub fn follow(&mut self, context: &egui::Context, document: &Document, views: impl FnOnce() -> Vec<View>) {
         self.take_in(document);
         self.analysis.follow(context, self.revision, || {
-            let (engine, job) = (self.engine.clone(), self.job.clone());
-            move |control: &Control, publish: &dyn Fn(Analysis)| {
-                static SERIAL: AtomicU64 = AtomicU64::new(0);
-                let check = |mode| {
-                    let (compiled, serial) =
-                        (Arc::new(engine.check(&job, mode, control)?), SERIAL.fetch_add(1, Ordering::Relaxed));
-                    Ok::<_, Error>(Analysis { job: job.clone(), compiled, serial, dry_run: None })
-                        .inspect(|early| publish(early.clone()))
+            let engine = self.engine.clone();
+            let job = self.job.clone();
+            let views = views();
+            move |control: &Control, publish: &dyn Fn(JobAnalysis)| {
+                static NEXT_SERIAL: AtomicU64 = AtomicU64::new(0);
+                let last: RefCell<Option<JobAnalysis>> = RefCell::default();
+                let stamp = |analysis: &Analysis| {
+                    let mut last = last.borrow_mut();
+                    let serial = match &*last {
+                        Some(last) if Arc::ptr_eq(&last.compiled, &analysis.compiled) => last.serial,
+                        _ => NEXT_SERIAL.fetch_add(1, Ordering::Relaxed),
+                    };
+                    last.insert(JobAnalysis { job: job.clone(), serial, analysis: analysis.clone() }).clone()
                 };
-                let mut analysis = check(ScanMode::Sample)?;
-                if !analysis.compiled.is_exact {
-                    analysis = check(ScanMode::Full)?;
-                }
-                Ok(Analysis { dry_run: Some(Arc::new(engine.dry_run(&analysis.compiled, control)?)), ..analysis })
+                Ok(stamp(&engine.analyze(&job, &views, control, &|analysis| publish(stamp(analysis)))?))
             }
         });
     }
@@ -136,16 +146,18 @@ impl Analyzer {
         self.refresh();
     }
 
+    /// Fetches and computes everything anew.
+    pub fn start_over(&mut self) {
+        self.engine.clear_preview_cache();
+        self.fetch_again();
+    }
+
     /// Looks again if a file may have been changed by something else.
     pub fn refresh_if_files_changed(&mut self) {
-        const MAX_LOOKED_AT: usize = 200;
+        const MAX_FILES_CHECKED: usize = 200;
         let Some(compiled) = self.compiled() else { return };
-        let scans = compiled
-            .plan
-            .relations()
-            .filter_map(|(_, it)| if let Operator::Scan(scan) = &it.operator { Some(scan) } else { None });
-        let has_changed =
-            scans.flat_map(|scan| &scan.source.files).take(MAX_LOOKED_AT).any(|file| file.check_unchanged().is_err());
+        let mut files = compiled.sources.values().flat_map(|bound| bound.source.files.iter().take(MAX_FILES_CHECKED));
+        let has_changed = files.any(|file| file.check_unchanged().is_err());
         let reads_sqlite = compiled.nodes.values().any(|node| node.plan.fetches.is_some() && node.plan.reads.is_some());
         if has_changed
             || reads_sqlite
@@ -159,7 +171,7 @@ impl Analyzer {
         &self.job
     }
 
-    pub fn analysis(&self) -> Option<&Analysis> {
+    pub fn analysis(&self) -> Option<&JobAnalysis> {
         self.analysis.value()
     }
 
@@ -183,25 +195,25 @@ impl Analyzer {
 
     /// A name that the sample lacks may yet turn up, so it is no problem until everything has been read.
     pub fn problems(&self, node: &str) -> Vec<&Error> {
-        let Some(Analysis { compiled, dry_run, .. }) = self.analysis().filter(|_| !self.is_being_fetched(node)) else {
-            return vec![];
-        };
-        let in_settings = compiled
-            .nodes
-            .get(node)
-            .into_iter()
-            .flat_map(|node| &node.problems)
-            .filter(|problem| !compiled.may_be_sampling_error(problem));
-        let in_rows = dry_run.iter().flat_map(|it| &it.1).filter(|problem| problem.node.as_deref() == Some(node));
+        let Some(analysis) = self.current_analysis_of(node) else { return vec![] };
+        let in_settings = analysis.compiled.nodes.get(node).into_iter().flat_map(|node| &node.problems);
+        let in_settings = in_settings.filter(|problem| !analysis.compiled.may_be_sampling_error(problem));
+        let in_rows = analysis.dry_run.problems.iter().filter(|problem| problem.node.as_deref() == Some(node));
         in_settings.chain(in_rows).chain(self.analysis.error()).collect()
     }
 
+    fn current_analysis_of(&self, node: &str) -> Option<&JobAnalysis> {
+        if self.is_being_fetched(node) { None } else { self.analysis() }
+    }
+
+    /// `None` while the node is being counted.
     pub fn report(&self, node: &str) -> Option<&NodeReport> {
-        self.analysis()?.dry_run.as_ref()?.0.node(node)
+        let dry_run = &self.current_analysis_of(node)?.dry_run;
+        dry_run.report.node(node).filter(|report| dry_run.is_complete || report.rows_out.is_some())
     }
 
     pub fn status(&self, node: &str) -> Status<'_> {
-        match (self.problems(node).first(), self.report(node).filter(|_| !self.is_being_fetched(node))) {
+        match (self.problems(node).first(), self.report(node)) {
             (Some(problem), _) => Status::Problem(problem),
             (None, Some(report)) if report.rows_out.is_some() => Status::Ready(report),
             (None, Some(_)) => Status::Waiting,

@@ -24,14 +24,8 @@ pub fn launch(file: Option<PathBuf>, example: Option<&'static Example>) -> Resul
     }
     let home = std::env::current_dir().ok().or_else(dirs::home_dir).unwrap_or_default();
     let store = dirs::data_local_dir().unwrap_or_else(|| home.clone()).join("flowmill");
-    let setup = Setup {
-        engine: Engine::new(Options { keeps_rows: true, ..Options::default() })?,
-        home,
-        store,
-        has_system_dialogs: true,
-        file,
-        example,
-    };
+    let setup =
+        Setup { engine: Engine::new(Options::interactive())?, home, store, has_system_dialogs: true, file, example };
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("flowmill")
         .with_icon(eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon.png")).unwrap_or_default())

@@ -89,8 +89,13 @@ impl<'a> Scene<'a> {
 
     /// The one node that is selected.
     fn selected_node(&self) -> Option<&'a Node> {
-        if let [name] = self.selection { self.flow.node(name) } else { None }
+        selected_node(self.flow, self.selection)
     }
+}
+
+/// The node that is selected, if exactly one is.
+fn selected_node<'a>(flow: &'a Flow, selection: &[String]) -> Option<&'a Node> {
+    if let [name] = selection { flow.node(name) } else { None }
 }
 
 /// Borrows only the fields that a scene is made of, which leaves the panels free to change.
@@ -155,6 +160,11 @@ impl App {
 
     fn scene(&self) -> Scene<'_> {
         scene!(self)
+    }
+
+    fn follow_analysis(&mut self, context: &egui::Context) {
+        let selected = selected_node(self.document.flow(), &self.selection);
+        self.analyzer.follow(context, &self.document, || self.preview.views(selected));
     }
 
     fn say(&mut self, context: &egui::Context, message: impl Into<String>) {
@@ -280,11 +290,13 @@ impl App {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
-        self.analyzer.follow(context, &self.document);
+        self.follow_analysis(context);
         self.follow_run(context);
         let mut actions = self.actions_from_input(context);
         self.panels(ui, &mut actions);
         self.apply(context, actions);
+        // The work for an edit starts now, while this frame is drawn.
+        self.follow_analysis(context);
         self.overlays(ui);
 
         let title = format!(

@@ -81,7 +81,9 @@ pub fn check(flow: &Path, settings: &Settings) -> Outcome {
     let (report, problems) = watched(|control| {
         recover(&engine, &job, control)?;
         let compiled = engine.check(&job, ScanMode::Full, control)?;
-        engine.dry_run(&compiled, control).map(|(report, in_rows)| (report, [compiled.problems(), in_rows].concat()))
+        engine
+            .dry_run(&compiled, control)
+            .map(|dry_run| (dry_run.report, [compiled.problems(), dry_run.problems].concat()))
     })?;
     stderr::remarks(&report);
     if !problems.is_empty() {
@@ -112,7 +114,7 @@ pub fn preview(file: &Path, node: Option<&str>, rows: usize, layout: Layout, set
         })?);
         return Ok(());
     }
-    let preview = watched(|control| -> Outcome<_> {
+    let (preview, report) = watched(|control| -> Outcome<_> {
         recover(&engine, &job, control)?;
         Ok(engine.preview(&job, &port, rows, control)?)
     })?;
@@ -120,7 +122,7 @@ pub fn preview(file: &Path, node: Option<&str>, rows: usize, layout: Layout, set
         Layout::Table => print(table::render(&preview).as_bytes())?,
         _ => print_as(&preview, like)?,
     }
-    stderr::remarks(&preview.report);
+    stderr::remarks(&report);
     let shown = messages::counted(preview.rows() as u64, "row");
     match (preview.has_more, preview.is_partial) {
         (_, true) => stderr::say(format_args!(

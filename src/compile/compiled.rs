@@ -5,16 +5,17 @@ use indexmap::IndexMap;
 use super::wiring::no_such_port;
 use crate::connect::Connection;
 use crate::diagnostics::stats::NodeStats;
-use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::diagnostics::{Error, Result};
 use crate::expr::Parameters;
 use crate::flow::{Flow, Port};
-use crate::nodes::NodePlan;
+use crate::nodes::{BoundPlan, BoundSources, NodePlan};
 use crate::plan::{Plan, RelationId, Write};
 use crate::value::Fields;
 
 #[derive(Default)]
 pub struct CompiledFlow {
     pub plan: Plan,
+    pub sources: BoundSources,
     /// Each after its inputs.
     pub nodes: IndexMap<String, CompiledNode>,
     /// Those that belong to no node.
@@ -43,6 +44,10 @@ impl CompiledNode {
 }
 
 impl CompiledFlow {
+    pub fn bound_plan(&self) -> BoundPlan<'_> {
+        BoundPlan { plan: &self.plan, sources: &self.sources }
+    }
+
     pub fn problems(&self) -> Vec<Error> {
         // A node that looks at its rows repeats the problem of a source that has none.
         let own = self.nodes.iter().flat_map(|(name, node)| {
@@ -94,6 +99,6 @@ impl CompiledFlow {
 
     /// Whether a problem may be down to a type that was taken from a sample.
     pub fn may_be_sampling_error(&self, problem: &Error) -> bool {
-        !self.is_exact && matches!(problem.kind, ErrorKind::Flow | ErrorKind::SchemaMismatch)
+        !self.is_exact && problem.may_depend_on_sample()
     }
 }

@@ -77,9 +77,8 @@ impl Guard {
         let mut files = HashMap::from_iter(job.file.iter().map(|file| (Identity::of(file), User::Flow)));
         for (_, relation) in compiled.plan.relations() {
             let Operator::Scan(scan) = &relation.operator else { continue };
-            for file in &scan.source.files {
-                let on_disk = file.path.ancestors().find(|path| !file.is_in_archive() || path.is_file());
-                files.insert(Identity::of(on_disk.unwrap_or(&file.path)), User::Source(relation.node.to_string()));
+            for file in &scan.description.files {
+                files.insert(Identity::of(&file.path), User::Source(relation.node.to_string()));
             }
         }
         let mut locations = Vec::new();

@@ -22,7 +22,7 @@ use crate::expr::Parameters;
 use crate::flow::{Node, Port};
 use crate::formats::infer::ReadHints;
 use crate::nodes::common::{adf_passthrough, references};
-use crate::nodes::{self, BuildContext, Kind, NodePlan, SchemaProvider};
+use crate::nodes::{self, BoundSources, BuildContext, Kind, NodePlan, SchemaProvider};
 use crate::plan::{NodeId, PlanBuilder, RelationId};
 pub use guard::Guard;
 
@@ -44,13 +44,14 @@ pub fn compile(job: &Job, started: i64, schemas: &mut dyn SchemaProvider) -> Res
             refusals: &refusals,
             schemas,
             plan: PlanBuilder::new(started),
+            sources: BoundSources::new(),
             nodes: IndexMap::new(),
         };
         compiler.compile_nodes();
-        let Compiler { mut plan, nodes, .. } = compiler;
+        let Compiler { mut plan, sources, nodes, .. } = compiler;
         let is_exact = !schemas.take_used_samples();
 
-        let review = patterns::review(&mut plan, schemas);
+        let review = patterns::review(&mut plan, &sources, schemas);
         // A file has one decimal mark, so the review's samples have no bearing on `is_exact`.
         schemas.take_used_samples();
         schemas.check_cancelled()?;
@@ -61,7 +62,8 @@ pub fn compile(job: &Job, started: i64, schemas: &mut dyn SchemaProvider) -> Res
             }
         }
         if hints.count() == known_hints && refusals.len() == known_refusals {
-            let mut compiled = CompiledFlow { plan: plan.finish(), nodes, flow_problems, parameters, is_exact };
+            let mut compiled =
+                CompiledFlow { plan: plan.finish(), sources, nodes, flow_problems, parameters, is_exact };
             guard::check_sinks(job, &mut compiled);
             return Ok(compiled);
         }
@@ -77,6 +79,7 @@ struct Compiler<'a> {
     refusals: &'a [Error],
     schemas: &'a mut dyn SchemaProvider,
     plan: PlanBuilder,
+    sources: BoundSources,
     nodes: IndexMap<String, CompiledNode>,
 }
 
@@ -136,6 +139,7 @@ impl Compiler<'_> {
             offered: inputs.first().map(|input| self.plan[*input].columns.clone()),
             inputs: inputs.clone(),
             plan: &mut self.plan,
+            sources: &mut self.sources,
             schemas: self.schemas,
             hints: self.hints,
             stats: StatsCollector::default(),

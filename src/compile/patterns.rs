@@ -9,7 +9,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, Func, call};
 use crate::expr::{Expr, Parameters, Scope};
 use crate::formats::infer::{ReadSchema, Typing};
-use crate::nodes::SchemaProvider;
+use crate::nodes::{BoundPlan, BoundSources, FirstTexts, SchemaProvider};
 use crate::plan::{Inferred, Operator, Plan, PlanBuilder, Provenance, RelationId, Route, Term, Unnest};
 use crate::value::number::Number;
 use crate::value::print::Printer;
@@ -32,7 +32,7 @@ pub struct Review {
     pub refusals: Vec<Error>,
 }
 
-pub fn review(plan: &mut PlanBuilder, schemas: &mut dyn SchemaProvider) -> Review {
+pub fn review(plan: &mut PlanBuilder, bound: &BoundSources, schemas: &mut dyn SchemaProvider) -> Review {
     let mut review = Review::default();
     // For each value to read as text, the first node whose pattern needs that.
     let mut conflicts: HashMap<Origin, String> = HashMap::new();
@@ -43,7 +43,7 @@ pub fn review(plan: &mut PlanBuilder, schemas: &mut dyn SchemaProvider) -> Revie
                 continue;
             };
             let is_settled = conflicts.contains_key(&inferred.origin);
-            if !is_settled && !agrees(&conversion, &source, || decimal_mark(plan, inferred, schemas)) {
+            if !is_settled && !agrees(&conversion, &source, || decimal_mark(plan, bound, inferred, schemas)) {
                 conflicts.insert(inferred.origin.clone(), node.clone());
             }
         }
@@ -162,10 +162,15 @@ fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
 }
 
 /// The mark between the digits of a number's texts: `None` if they have none, and an error if it is not just one.
-fn decimal_mark(plan: &mut PlanBuilder, number: &Inferred, schemas: &mut dyn SchemaProvider) -> Result<Option<char>> {
-    let (texts, _) = plan.temporarily(|plan| {
+fn decimal_mark(
+    plan: &mut PlanBuilder,
+    sources: &BoundSources,
+    number: &Inferred,
+    schemas: &mut dyn SchemaProvider,
+) -> Result<Option<char>> {
+    let FirstTexts { texts, .. } = plan.temporarily(|plan| {
         let rows = marked_texts(plan, number)?;
-        schemas.values(plan, rows, SAMPLE_TEXTS)
+        schemas.first_texts(BoundPlan { plan, sources }, rows, SAMPLE_TEXTS)
     })?;
     if texts.is_empty() {
         return Ok(None);
@@ -185,8 +190,8 @@ fn marked_texts(plan: &mut PlanBuilder, number: &Inferred) -> Result<RelationId>
     let step = match &reader.operator {
         Operator::Scan(scan) => {
             let mut scan = scan.clone();
-            leave_as_text(&mut scan.layout, &number.path);
-            columns = scan.layout.columns();
+            leave_as_text(&mut scan.schema, &number.path);
+            columns = scan.schema.columns();
             Operator::Scan(scan)
         }
         Operator::Parse(parse) => {

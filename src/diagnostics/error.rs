@@ -4,17 +4,17 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::path::Path;
 
-use datafusion::arrow::error::ArrowError;
+use arrow::error::ArrowError;
 use serde::Serialize;
 
 use super::messages;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Error(Box<Problem>);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     pub kind: ErrorKind,
     pub node: Option<String>,
@@ -32,7 +32,7 @@ pub struct Problem {
 }
 
 /// A value for a setting. The window offers it as a button, and the command line prints it.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub struct Fix {
     /// What the setting does here, as a command: "Skip the last line".
     pub label: String,
@@ -46,7 +46,7 @@ impl Fix {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ErrorKind {
     /// Follows from the flow and its columns' types, so it may go away once the whole input's types are known.
     Flow,
@@ -184,6 +184,11 @@ impl Error {
 }
 
 impl Problem {
+    /// Whether it may go away once the types are taken from all the input, and not from a sample.
+    pub fn may_depend_on_sample(&self) -> bool {
+        matches!(self.kind, ErrorKind::Flow | ErrorKind::SchemaMismatch)
+    }
+
     /// The message and the hint on one line. A hint that starts with a capital is a sentence of its own.
     pub fn text(&self) -> String {
         match &self.hint {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use super::source::verify::Verifying;
+use super::lock;
 use crate::connect::{CancelToken, Wait, WaitReason, WaitStatus};
 use crate::diagnostics::{Error, Result};
 use crate::formats::ByteCounter;
@@ -24,8 +24,6 @@ struct Pass {
     total_bytes: u64,
     waiting: WaitStatus,
     rows: HashMap<String, Arc<AtomicU64>>,
-    /// The sources that are being read with types from a sample.
-    readings: Vec<Verifying>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -72,7 +70,7 @@ impl Phase {
 
 impl Control {
     fn pass(&self) -> MutexGuard<'_, Pass> {
-        self.pass.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.pass)
     }
 
     pub fn cancel(&self) {
@@ -102,36 +100,22 @@ impl Control {
         Some(self.pass().rows.get(node)?.load(Ordering::Relaxed))
     }
 
-    pub(super) fn watch(&self, rows: HashMap<String, Arc<AtomicU64>>) {
+    pub(super) fn show_row_counts(&self, rows: HashMap<String, Arc<AtomicU64>>) {
         self.pass().rows = rows;
     }
 
-    pub(super) fn add_reading(&self, reading: Verifying) {
-        self.pass().readings.push(reading);
+    /// Keeps the progress, under another label.
+    pub(super) fn set_phase(&self, phase: Phase) {
+        self.pass().phase = phase;
     }
 
-    /// Lets go of the sources when it is dropped. A `Control` may outlive its job, and their copies must not.
-    pub(super) fn reading(&self) -> impl Drop {
-        struct Reading<'a>(&'a Control);
-        impl Drop for Reading<'_> {
-            fn drop(&mut self) {
-                self.0.pass().readings.clear();
-            }
-        }
-        Reading(self)
-    }
-
-    /// The progress from here on is that of scanning the rest.
-    pub(super) fn take_readings(&self) -> Vec<Verifying> {
+    /// Starts a phase of unknown length, and gives what a connector needs to report on it and to be cancelled.
+    pub fn cancel_token(&self, phase: Phase) -> CancelToken {
+        let control = self.clone();
         let mut pass = self.pass();
-        pass.phase = Phase::Scanning;
-        std::mem::take(&mut pass.readings)
-    }
-
-    /// For a connector, in a phase of unknown length.
-    pub fn watch_of(&self, phase: Phase) -> CancelToken {
-        let (control, mut pass) = (self.clone(), self.pass());
-        (pass.phase, pass.total_bytes, pass.byte_counter) = (phase, 0, ByteCounter::default());
+        pass.phase = phase;
+        pass.total_bytes = 0;
+        pass.byte_counter = ByteCounter::default();
         let is_cancelled = Arc::new(move || control.check().is_err());
         CancelToken { is_cancelled, byte_counter: pass.byte_counter.clone(), waiting: pass.waiting.clone() }
     }
@@ -141,9 +125,15 @@ impl Control {
         *self.pass() = Pass { phase: Phase::Fetching, byte_counter, waiting, ..Pass::default() };
     }
 
+    /// Starts a pass over the input, whose readers add to the counter.
     pub(super) fn begin(&self, phase: Phase, total_bytes: u64) -> ByteCounter {
         let byte_counter = ByteCounter::default();
-        *self.pass() = Pass { phase, byte_counter: byte_counter.clone(), total_bytes, ..Pass::default() };
+        self.resume(phase, total_bytes, byte_counter.clone());
         byte_counter
+    }
+
+    /// Shows the progress of a pass that has already begun.
+    pub(super) fn resume(&self, phase: Phase, total_bytes: u64, byte_counter: ByteCounter) {
+        *self.pass() = Pass { phase, byte_counter, total_bytes, ..Pass::default() };
     }
 }

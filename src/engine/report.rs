@@ -1,12 +1,10 @@
 //! What each node did in a run.
 
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
 
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::exec::Execution;
 use crate::compile::{CompiledFlow, CompiledNode};
 use crate::diagnostics::messages;
 use crate::diagnostics::stats::{NodeStats, NullCause, StatsCollector};
@@ -34,18 +32,25 @@ pub struct NodeReport {
 }
 
 impl Report {
-    pub(super) fn new(compiled: &CompiledFlow, execution: &Execution) -> Self {
-        let count = |rows: &RelationId| execution.counts.get(rows).map(|count| count.load(Ordering::Relaxed));
-        let node = |(name, node): (&String, &CompiledNode)| {
-            let stats = execution.stats_by_node.get(name).cloned().unwrap_or_else(StatsCollector::default);
+    /// `count` and `stats_of` give `None` for a relation or a node that was not computed.
+    pub(super) fn new(
+        compiled: &CompiledFlow,
+        count: impl Fn(RelationId) -> Option<u64>,
+        stats_of: impl Fn(&str) -> Option<NodeStats>,
+    ) -> Self {
+        let report_of = |(name, node): (&String, &CompiledNode)| {
+            let stats = StatsCollector::default();
+            stats.update(|stats| *stats = stats_of(name).unwrap_or_default());
             stats.add_notes(&node.stats);
-            let main = node.plan.outputs.iter().filter(|(name, _)| name.is_empty()).collect::<Vec<_>>();
-            let outputs = if main.is_empty() { node.plan.outputs.iter().collect() } else { main };
-            let rows_out = outputs.into_iter().filter_map(|(_, rows)| count(rows)).reduce(|a, b| a + b);
-            let rows_of_each_input: Vec<u64> = node.inputs.iter().filter_map(count).collect();
+            // A node without a main output, such as a split, gives the rows of all its outputs.
+            let rows_out = match node.output("") {
+                Some(main) => count(main),
+                None => total(node.plan.outputs.iter().filter_map(|(_, id)| count(*id))),
+            };
+            let rows_of_each_input: Vec<u64> = node.inputs.iter().filter_map(|id| count(*id)).collect();
             NodeReport {
                 name: name.clone(),
-                rows_in: rows_of_each_input.iter().copied().reduce(|a, b| a + b),
+                rows_in: total(rows_of_each_input.iter().copied()),
                 rows_of_each_input,
                 rows_out,
                 stats: stats.snapshot(),
@@ -53,7 +58,7 @@ impl Report {
                 place: None,
             }
         };
-        Self { nodes: compiled.nodes.iter().map(node).collect() }
+        Self { nodes: compiled.nodes.iter().map(report_of).collect() }
     }
 
     pub fn node(&self, name: &str) -> Option<&NodeReport> {
@@ -122,6 +127,11 @@ impl NodeReport {
         remarks.extend(stats.notes().map(|(_, note)| note.to_owned()));
         remarks
     }
+}
+
+/// `None` if there are no counts.
+fn total(counts: impl Iterator<Item = u64>) -> Option<u64> {
+    counts.reduce(|a, b| a + b)
 }
 
 /// "2 divisions by zero gave null in share"

@@ -1,22 +1,24 @@
-//! Runs a flow: for its files, or just to find its problems.
+//! Runs a flow: stages every sink, and then commits them all.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use futures::future::{join_all, try_join_all};
-use futures::{TryFutureExt, TryStreamExt};
+use futures::TryFutureExt;
+use futures::future::try_join_all;
 
-use super::exec::{Execution, Purpose};
+use super::exec::{Execution, Query};
 use super::sink::{self, StagedSink};
-use super::{Control, Engine, Report, ScanMode};
+use super::source::verify::Verifiers;
+use super::{Control, Engine, Report};
 use crate::compile::{CompiledFlow, CompiledNode, Job};
 use crate::diagnostics::{Error, Result};
 use crate::disk::commit::{self, NewFolders, Recovery};
 use crate::disk::paths::real_path;
 use crate::disk::scratch;
 use crate::nodes::kinds;
-use crate::plan::Files;
+use crate::plan::optimize::Root;
+use crate::plan::{Files, NodeId};
 
 impl Engine {
     /// Settles the commits that killed runs left where a flow reads or writes, and says what it did. It first waits for
@@ -46,21 +48,29 @@ impl Engine {
 
     /// Writes every sink, or none.
     pub fn run(&self, job: &Job, control: &Control) -> Result<Report, Vec<Error>> {
-        self.with_proven_types(job, control, |compiled| match compiled.problems() {
-            problems if problems.is_empty() => self.write_sinks(job, compiled, control).map_err(|error| vec![error]),
+        self.with_verified_schemas(job, control, |compiled, verifiers| match compiled.problems() {
+            problems if problems.is_empty() => {
+                self.write_sinks(job, compiled, verifiers, control).map_err(|error| vec![error])
+            }
             problems => Err(problems),
         })
     }
 
-    fn write_sinks(&self, job: &Job, compiled: &CompiledFlow, control: &Control) -> Result<Report> {
+    fn write_sinks(
+        &self,
+        job: &Job,
+        compiled: &CompiledFlow,
+        verifiers: &Verifiers,
+        control: &Control,
+    ) -> Result<Report> {
         let mut new_folders = NewFolders::default();
         for (name, write) in compiled.writes() {
             let Some(Files { path, .. }) = write.local_files() else { continue };
             new_folders.create_for(path).map_err(|error| Error::file("write", path, error).in_node(name))?;
         }
-        let (sinks, execution) = self.runtime.block_on(self.stage_sinks(compiled, control))?;
+        let (sinks, execution) = self.runtime.block_on(self.stage_sinks(compiled, verifiers, control))?;
         let mut local_files = sink::commit(job, compiled, sinks, control)?;
-        let mut report = Report::new(compiled, &execution);
+        let mut report = execution.report(compiled);
         for node in &mut report.nodes {
             node.files = local_files.remove(node.name.as_str()).unwrap_or_default();
             if let Some(connection) = compiled.sink_connection(&node.name) {
@@ -73,44 +83,21 @@ impl Engine {
     async fn stage_sinks<'a>(
         &self,
         compiled: &'a CompiledFlow,
+        verifiers: &Verifiers,
         control: &Control,
     ) -> Result<(Vec<StagedSink<'a>>, Execution)> {
         let sinks = compiled.sinks()?;
-        let targets: Vec<_> = sinks.iter().map(|(_, write)| write.rows).collect();
-        let mut execution = self.execute(&compiled.plan, &targets, ScanMode::Full, control, Purpose::Rows).await?;
+        let roots = sinks.iter().map(|(_, write)| Root::rows(write.rows)).collect();
+        let query = Query { verifiers: Some(verifiers), ..Query::new(compiled.bound_plan(), roots) };
+        let mut execution = self.execute(&query, control)?;
         let count = |node: &CompiledNode| execution.counts.get(&node.plan.outputs.first()?.1).cloned();
-        control.watch(compiled.nodes.iter().filter_map(|(name, node)| Some((name.clone(), count(node)?))).collect());
-        let staging = std::mem::take(&mut execution.targets).into_iter().zip(sinks).map(|(rows, (name, write))| {
-            let stats = execution.stats_by_node.entry(name.to_owned()).or_default().clone();
+        control.show_row_counts(
+            compiled.nodes.iter().filter_map(|(name, node)| Some((name.clone(), count(node)?))).collect(),
+        );
+        let staging = std::mem::take(&mut execution.streams).into_iter().zip(sinks).map(|(rows, (name, write))| {
+            let stats = execution.stats_by_node.entry(NodeId::new(None, name)).or_default().clone();
             StagedSink::stage(compiled, name, write, rows, stats).map_err(|error| error.in_node(name))
         });
         Ok((try_join_all(staging).await?, execution))
-    }
-
-    /// Computes every row of every node that can be computed, and writes nothing. Gives the problems that only rows
-    /// can show. A node that such a problem reaches has no count.
-    pub fn dry_run(&self, compiled: &CompiledFlow, control: &Control) -> Result<(Report, Vec<Error>)> {
-        let ports = || {
-            compiled.nodes.iter().flat_map(|(name, node)| node.plan.outputs.iter().map(move |(_, rows)| (name, *rows)))
-        };
-        self.runtime.block_on(async {
-            let targets: Vec<_> = ports().map(|(_, rows)| rows).collect();
-            let mut execution = self.execute(&compiled.plan, &targets, ScanMode::Full, control, Purpose::Rows).await?;
-            let drained = std::mem::take(&mut execution.targets)
-                .into_iter()
-                .map(|rows| rows.compute(|_| Ok(())).try_collect::<()>());
-            let outcomes = join_all(drained).await;
-            control.check()?;
-            let in_settings = compiled.problems();
-            let (mut report, mut problems) = (Report::new(compiled, &execution), Vec::new());
-            for ((name, _), problem) in ports().zip(outcomes).filter_map(|(port, outcome)| Some((port, outcome.err()?)))
-            {
-                report.nodes.iter_mut().filter(|node| node.name == *name).for_each(|node| node.rows_out = None);
-                if !problems.contains(&problem) && !in_settings.contains(&problem) {
-                    problems.push(problem);
-                }
-            }
-            Ok((report, self.copies.redacted(problems)))
-        })
     }
 }

@@ -4,6 +4,7 @@
 //! the same for every format and lives in [`schema`]. Where a table lies among other lines is found by [`table`].
 
 pub mod delimited;
+mod description;
 pub mod detected;
 pub mod excel;
 mod format;
@@ -20,6 +21,7 @@ mod xml;
 
 use std::sync::Arc;
 
+pub use description::SourceDescription;
 use format::is_json_lines;
 pub use format::{Compression, Format, extension};
 use io::chunk::Chunk;
@@ -44,6 +46,8 @@ pub struct Source {
     pub files: Vec<Arc<InputFile>>,
     pub format: Format,
     pub options: ReadOptions,
+    /// Only so many records from the start are wanted.
+    pub limit: Option<usize>,
 }
 
 pub type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
@@ -92,7 +96,7 @@ impl Source {
     }
 
     /// The same files for a reader that unrolls `path`, if they are documents too large to be read as one row each.
-    pub fn in_pieces(&self, path: &[String], chunk_bytes: usize) -> Option<Arc<Self>> {
+    pub fn split_along(&self, path: &[String], chunk_bytes: usize) -> Option<Self> {
         let may_be_cut = self.format == Format::Json
             && !path.is_empty()
             && self.options.records.is_empty()
@@ -100,7 +104,17 @@ impl Source {
         if !may_be_cut || !json::is_huge_document(&self.first_input(chunk_bytes)?) {
             return None;
         }
-        Some(Arc::new(Self { options: ReadOptions { pieces: path.to_vec(), ..self.options.clone() }, ..self.clone() }))
+        Some(Self { options: ReadOptions { pieces: path.to_vec(), ..self.options.clone() }, ..self.clone() })
+    }
+
+    /// The same files in pieces, if they are large documents and `records` says nothing of them.
+    pub fn split_large_documents(&self, chunk_bytes: usize) -> Option<Self> {
+        self.split_along(&self.options.pieces, chunk_bytes)
+    }
+
+    /// The path of the array along which documents are split. It is empty if they are not.
+    pub fn split_path(&self) -> &[String] {
+        &self.options.pieces
     }
 
     /// Each file's chunks in turn. A file is opened only when its turn comes.

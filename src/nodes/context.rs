@@ -2,41 +2,20 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::LineList;
 use super::connection::{ConnectionResolver, NetworkPolicy};
-use crate::connect::{Connection, Snapshot};
+use super::{BoundPlan, BoundSource, BoundSources, FirstTexts, LineList, SchemaProvider};
+use crate::connect::Connection;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::Func;
 use crate::expr::{Expr, ExprContext, HiddenColumn, MappedColumn, Parameters, Scope, functions};
 use crate::flow::{Flow, Node};
 use crate::formats::ParseOptions;
-use crate::formats::Source;
 use crate::formats::infer::{ObservedSchema, ReadHints};
 use crate::formats::io::location::FileSelection;
-use crate::plan::{Counter, InferredSchema, NodeId, Operator, Plan, PlanBuilder, PlanLineage, RelationId, Write};
+use crate::plan::{Counter, NodeId, Operator, PlanBuilder, PlanLineage, RelationId, Scan, Write};
 use crate::value::{Fields, Type};
-
-/// Looks at the data, for the nodes whose columns depend on it.
-pub trait SchemaProvider {
-    fn copy(&mut self, connection: &Connection) -> Result<Arc<Snapshot>>;
-
-    /// `unrolled` is a path that the next node unrolls, by which a huge document can be looked at in pieces.
-    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<InferredSchema>>;
-
-    /// The shape of the texts in a relation's only column.
-    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &ParseOptions) -> Result<ObservedSchema>;
-
-    /// The first `most` texts in a relation's only column, and whether they come from all of the input.
-    fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)>;
-
-    /// Whether an answer since the last call came from a sample.
-    fn take_used_samples(&mut self) -> bool;
-
-    fn check_cancelled(&self) -> Result<()>;
-}
 
 pub struct BuildContext<'a> {
     pub flow: &'a Flow,
@@ -47,6 +26,7 @@ pub struct BuildContext<'a> {
     pub network_policy: &'a NetworkPolicy,
     pub inputs: Vec<RelationId>,
     pub plan: &'a mut PlanBuilder,
+    pub sources: &'a mut BoundSources,
     pub schemas: &'a mut dyn SchemaProvider,
     /// A node that adds a hint has the whole flow checked again.
     pub hints: &'a mut ReadHints,
@@ -83,6 +63,22 @@ impl<'a> BuildContext<'a> {
             parameters: self.parameters,
             network_policy: self.network_policy,
         }
+    }
+
+    /// The schema of the texts in a relation's only column.
+    pub fn infer_texts(&mut self, texts: RelationId, options: &ParseOptions) -> Result<ObservedSchema> {
+        self.schemas.infer_texts(BoundPlan { plan: self.plan, sources: self.sources }, texts, options)
+    }
+
+    /// The first `max` texts in a relation's only column.
+    pub fn first_texts(&mut self, texts: RelationId, max: usize) -> Result<FirstTexts> {
+        self.schemas.first_texts(BoundPlan { plan: self.plan, sources: self.sources }, texts, max)
+    }
+
+    /// Adds a source node's scan, and binds it to the files that it describes.
+    pub fn scan(&mut self, scan: Scan, source: BoundSource, columns: Fields) -> RelationId {
+        self.sources.insert(self.id.clone(), source);
+        self.add(None, Operator::Scan(scan), columns)
     }
 
     pub fn columns(&self, rows: RelationId) -> Fields {

@@ -5,6 +5,7 @@ mod config;
 pub mod connection;
 mod context;
 pub mod kinds;
+mod schema_provider;
 mod setting;
 
 use std::ops::RangeInclusive;
@@ -12,8 +13,11 @@ use std::ops::RangeInclusive;
 pub use common::rejected::PORT as REJECTED;
 pub use config::{Choice, Delimiter, LineList, SettingValue, TypedSetting, ValueForm};
 use config::{choice, config};
-pub use context::{BuildContext, NodePlan, SchemaProvider};
+pub use context::{BuildContext, NodePlan};
 pub use kinds::GROUPS;
+pub use schema_provider::{
+    BoundPlan, BoundScan, BoundSource, BoundSources, FirstTexts, InferredSchema, SchemaProvider,
+};
 pub use setting::{Editor, Lines, Menu, Offer, Setting, is_empty as is_empty_value};
 
 use crate::diagnostics::{Error, ErrorKind, Result};

@@ -21,7 +21,11 @@ impl Display for Plan {
 fn operator(step: &Operator) -> String {
     match step {
         Operator::Scan(scan) => {
-            format!("Scan {:?} {}", scan.source.format, list(scan.source.files.iter().map(|file| &file.display_name)))
+            format!(
+                "Scan {:?} {}",
+                scan.description.format,
+                list(scan.description.files.iter().map(|file| &file.display_name))
+            )
         }
         Operator::Project(columns) => format!("Project {}", assignments(columns)),
         Operator::Filter(condition) => format!("Filter {}", expression(condition)),
@@ -47,6 +51,7 @@ fn operator(step: &Operator) -> String {
             let condition = expressions(&join.condition);
             format!("Join {join_type:?} matches={:?} keys=[{}] condition=[{condition}]", join.partners, list(keys))
         }
+        Operator::Limit(count) => format!("Limit {count}"),
         Operator::Union => "Union".into(),
         Operator::Window(window) => {
             let columns = window

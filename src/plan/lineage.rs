@@ -20,17 +20,6 @@ impl Plan {
         found
     }
 
-    pub fn scans_behind(&self, id: RelationId) -> impl Iterator<Item = &Scan> {
-        self.upstream(id)
-            .into_iter()
-            .filter_map(|id| if let Operator::Scan(scan) = &self[id].operator { Some(scan) } else { None })
-    }
-
-    /// The samples are all there is.
-    pub fn is_small(&self, id: RelationId) -> bool {
-        self.scans_behind(id).all(|scan| scan.survey.sample_is_everything)
-    }
-
     /// A column's name without the number that a join gave it to tell it from the other side's.
     pub fn name_before_joins<'a>(&'a self, rows: RelationId, column: &'a str) -> &'a str {
         let trail: Vec<_> = self.trail(rows, column).collect();
@@ -100,7 +89,7 @@ impl Lineage for PlanLineage<'_> {
     }
 
     fn is_drifted(&self, column: &str) -> bool {
-        let Some((Relation { operator: Operator::Scan(Scan { layout: ReadSchema::Struct(rows), .. }), .. }, name)) =
+        let Some((Relation { operator: Operator::Scan(Scan { schema: ReadSchema::Struct(rows), .. }), .. }, name)) =
             self.plan.trail(self.rows, column).last()
         else {
             return false;

@@ -270,7 +270,7 @@ impl Tracer<'_> {
             Operator::Scan(scan) => {
                 let origin = Origin { node: relation.node.to_string(), path: vec![] };
                 let start = Inferred { origin, rows: id, path: vec![] };
-                self.layout(&scan.layout, scan.source.format.typing(), start, path, route);
+                self.layout(&scan.schema, scan.description.format.typing(), start, path, route);
             }
             Operator::Parse(parse)
                 if let Some((_, _, layout)) = parse.columns.iter().find(|column| column.0 == *name) =>

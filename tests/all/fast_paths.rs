@@ -1,6 +1,6 @@
 //! The shortcuts that make large inputs quick give what the long way gives.
 
-use flowmill::engine::{Control, Engine, Options, ScanMode};
+use flowmill::engine::{Control, Engine, Options};
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
@@ -74,25 +74,4 @@ fn a_huge_document_gives_the_same_rows_in_pieces() {
         let report = Engine::new(cramped()).unwrap().run(&job(&project, &steps), &Control::default()).unwrap();
         assert_eq!((report.nodes[0].rows_out, project.read("out.jsonl")), (Some(1), unsplit));
     });
-}
-
-#[test]
-fn an_engine_that_keeps_rows_does_not_read_the_source_again() {
-    let project = Project::new();
-    let control = Control::default();
-    project.write("in.jsonl", "{\"n\":1}\n".repeat(500) + "{broken\n");
-    let engine = Engine::new(Options { keeps_rows: true, ..cramped() }).unwrap();
-    let compiled = |condition: &str| {
-        let steps = [
-            json!({ "kind": "source", "path": "in.jsonl", "on_error": "reject" }),
-            json!({ "kind": "filter", "condition": condition }),
-        ];
-        engine.check(&job(&project, &steps), ScanMode::Full, &control).unwrap()
-    };
-    let first = compiled("n == 2");
-    let edited = compiled("n == 1");
-    engine.dry_run(&first, &control).unwrap();
-    std::fs::remove_file(project.path("in.jsonl")).unwrap();
-    let (report, problems) = engine.dry_run(&edited, &control).unwrap();
-    assert_eq!((problems, report.nodes[0].stats.rejected, report.nodes[1].rows_out), (vec![], 1, Some(500)));
 }

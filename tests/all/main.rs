@@ -1,6 +1,7 @@
 //! All the tests in one binary, since each extra one would link the engine again.
 
 mod adf;
+mod architecture;
 mod cases;
 mod command_line;
 mod containers;
@@ -14,6 +15,7 @@ mod gallery;
 mod generated;
 mod models;
 mod outputs;
+mod previews;
 mod project;
 mod properties;
 mod reference;

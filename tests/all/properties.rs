@@ -221,7 +221,7 @@ fn the_preview_is_the_run() {
         let steps = [&[source("in.jsonl")], &steps[..]].concat();
         let job = job(&project, &steps);
         let port = Port::main(&job.flow.nodes[steps.len() - 1].name);
-        let preview = Engine::new(options).unwrap().preview(&job, &port, usize::MAX, &Control::default()).unwrap();
+        let (preview, _) = Engine::new(options).unwrap().preview(&job, &port, usize::MAX, &Control::default()).unwrap();
         let mut previewed = Vec::new();
         for (batch, row) in (0..preview.rows()).filter_map(|row| preview.locate(row)) {
             Printer::of_rows(batch).json(row, NullFields::Keep, &mut previewed);

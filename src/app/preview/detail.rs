@@ -8,7 +8,7 @@ use crate::app::Scene;
 use crate::app::background::AsyncMemo;
 use crate::app::theme;
 use crate::app::widgets::{self, icon};
-use crate::engine::{Control, Record, ScanMode, View};
+use crate::engine::{Control, Record};
 use crate::value::formulas::FormulaGuard;
 use crate::value::print::{NullFields, Printer};
 
@@ -64,10 +64,7 @@ impl Detail {
                 found.follow(ui.ctx(), analysis.serial, || {
                     let (engine, compiled, search, row) =
                         (scene.analyzer.engine.clone(), analysis.compiled.clone(), search.to_owned(), *row);
-                    let mode = if compiled.is_exact { ScanMode::Full } else { ScanMode::Sample };
-                    move |control: &Control, _: &dyn Fn(_)| {
-                        engine.record_behind(&View { compiled: &compiled, rows, mode, search: &search }, row, control)
-                    }
+                    move |control: &Control, _: &dyn Fn(_)| engine.record_behind(&compiled, rows, &search, row, control)
                 });
                 let record = found.fresh().and_then(Option::as_ref);
                 framed(ui, &format!("Source of row {}", *row + 1), record.map(|record| record.text.as_str()), |ui| {

@@ -5,11 +5,11 @@ use egui_table::{CellInfo, Column, HeaderCellInfo, HeaderRow, TableDelegate};
 use indicatif::HumanCount;
 
 use super::chart;
-use super::table::{Cells, Summary, Table};
+use super::table::{Cells, Table};
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, Named, icon, paint_line};
 use crate::authoring::insert;
-use crate::engine::Preview;
+use crate::engine::{Preview, Summary};
 use crate::flow::Node;
 use crate::value::Type;
 use crate::value::cells::CellWriter;

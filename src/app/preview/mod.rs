@@ -17,7 +17,7 @@ use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
 use crate::diagnostics::messages;
-use crate::engine::Preview;
+use crate::engine::{Preview, View};
 use crate::flow::{Node, Port};
 use crate::nodes;
 
@@ -58,6 +58,20 @@ impl PreviewPanel {
         } else {
             nodes::first_port(node)
         }
+    }
+
+    /// What the panel shows, or is about to, while `node` is selected.
+    pub fn views(&self, node: Option<&Node>) -> Vec<View> {
+        let Some(node) = node else { return vec![] };
+        let is_shown = self.output.port.as_ref().is_some_and(|port| port.node == node.name);
+        let search = if is_shown { self.search.as_str() } else { "" };
+        let mut views = vec![self.output.view_of(self.port_of(node), search)];
+        if self.shows_input
+            && let Some(input) = node.input(0)
+        {
+            views.push(self.input.view_of(input.clone(), search));
+        }
+        views
     }
 
     pub fn is_working(&self) -> bool {

@@ -45,8 +45,8 @@ fn page_count(compiled: &CompiledFlow, source: &str) -> usize {
         .and_then(|it| it.plan.fetches.as_ref())
         .is_some_and(|it| matches!(it, Connection::Http(_)));
     let mut own = compiled.plan.relations_of(source).map(|(_, relation)| relation).filter(|_| is_api);
-    let pages =
-        own.find_map(|it| if let Operator::Scan(scan) = &it.operator { Some(scan.source.files.len()) } else { None });
+    let pages = own
+        .find_map(|it| if let Operator::Scan(scan) = &it.operator { Some(scan.description.files.len()) } else { None });
     pages.unwrap_or(1)
 }
 

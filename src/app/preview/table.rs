@@ -1,27 +1,19 @@
-//! The rows and the profile of one port, fetched in the background: first from the sample, then exactly.
+//! The page and the profile of the port in a grid.
+//!
+//! After an edit both come from the analysis. Only another node, search or page takes work of its own.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::app::analyzer::Analyzer;
+use crate::app::analyzer::{Analyzer, JobAnalysis};
 use crate::app::background::AsyncMemo;
-use crate::diagnostics::Error;
-use crate::engine::{Control, Preview, Profile, ScanMode, View};
+use crate::diagnostics::{Error, Result};
+use crate::engine::{Control, Preview, Summary, View, ViewState};
 use crate::flow::Port;
-use crate::value::Fields;
 use crate::value::print::Printer;
 
 /// Three pages are held: the one in view, and one to each side.
 const PAGE_ROWS: usize = 1000;
-
-#[derive(Clone)]
-pub struct Summary {
-    pub columns: Fields,
-    pub profile: Arc<Profile>,
-    pub is_partial: bool,
-    /// Each column's commonest values, ready for every frame.
-    pub top_values: Arc<Vec<Vec<(String, u64)>>>,
-}
 
 /// Rows and columns, counted from 0. `head` is the corner that was clicked last.
 #[derive(Clone, Copy, PartialEq)]
@@ -44,8 +36,14 @@ impl Cells {
 pub struct Table {
     pub port: Option<Port>,
     pub search: String,
-    page: AsyncMemo<(u64, String, usize), Preview>,
-    summary: AsyncMemo<(u64, String), Summary>,
+    /// The profile and a page, where the analysis does not give them. The key is the analysis's serial and the search.
+    own_view: AsyncMemo<(u64, String), ViewState>,
+    /// The page that has been scrolled to since.
+    scrolled_view: AsyncMemo<(u64, View), ViewState>,
+    /// The analysis gives the page and the profile, and is still at it.
+    awaits_analysis: bool,
+    page: Latest<Result<Arc<Preview>>>,
+    summary: Latest<Arc<Summary>>,
     /// The row at the top. A pixel offset could not tell millions of rows apart.
     pub first_row: f64,
     pub selected: Option<Cells>,
@@ -53,51 +51,101 @@ pub struct Table {
     seeks_match: bool,
 }
 
+/// The newest value, which stays in view while the next is computed.
+struct Latest<T> {
+    value: Option<T>,
+    is_current: bool,
+}
+
+impl<T> Default for Latest<T> {
+    fn default() -> Self {
+        Self { value: None, is_current: false }
+    }
+}
+
+impl<T> Latest<T> {
+    fn update(&mut self, current: Option<T>) {
+        self.is_current = current.is_some();
+        if current.is_some() {
+            self.value = current;
+        }
+    }
+
+    fn current(&self) -> Option<&T> {
+        if self.is_current { self.value.as_ref() } else { None }
+    }
+}
+
+/// The background work that computes a view.
+fn compute(
+    analyzer: &Analyzer,
+    analysis: &JobAnalysis,
+    view: View,
+) -> impl FnOnce(&Control, &dyn Fn(ViewState)) -> Result<ViewState> + use<> {
+    let engine = analyzer.engine.clone();
+    let compiled = analysis.compiled.clone();
+    move |control, publish| engine.view(&compiled, &view, control, &|state| publish(state.clone()))
+}
+
 impl Table {
+    /// What this table would show of a port. It keeps its scroll position only for the same port and search.
+    pub fn view_of(&self, port: Port, search: &str) -> View {
+        let is_same = self.port.as_ref() == Some(&port) && self.search == search;
+        let first_row = if is_same { self.first_row as usize } else { 0 };
+        let start = (first_row / PAGE_ROWS).saturating_sub(1) * PAGE_ROWS;
+        View { port, search: search.to_owned(), rows: start..start + 3 * PAGE_ROWS, wants_profile: true }
+    }
+
     pub fn follow(&mut self, context: &egui::Context, analyzer: &Analyzer, port: Option<Port>, search: &str) {
         if self.port != port {
-            *self = Self { port, ..Self::default() };
+            *self = Self { port: port.clone(), ..Self::default() };
         }
         if self.search != search {
-            (self.search, self.first_row, self.selected) = (search.to_owned(), 0.0, None);
+            self.search = search.to_owned();
+            self.first_row = 0.0;
+            self.selected = None;
             self.seeks_match = !search.is_empty();
         }
-        let found =
-            analyzer.analysis().and_then(|analysis| Some((analysis, analysis.compiled.relation(self.port.as_ref()?)?)));
-        let Some((analysis, rows)) = found else {
-            self.page.suspend();
-            return self.summary.suspend();
+        self.awaits_analysis = false;
+        let mut state = None;
+        if let (Some(port), Some(analysis)) = (port, analyzer.analysis())
+            && analysis.compiled.relation(&port).is_some()
+        {
+            state = self.follow_view(context, analyzer, analysis, self.view_of(port, search));
+        } else {
+            self.own_view.suspend();
+            self.scrolled_view.suspend();
+        }
+        self.summary.update(state.as_ref().and_then(|state| state.summary.clone()));
+        self.page.update(state.and_then(|state| state.page));
+    }
+
+    /// What is known of a view by now. It starts the work for whatever the analysis does not give.
+    fn follow_view(
+        &mut self,
+        context: &egui::Context,
+        analyzer: &Analyzer,
+        analysis: &JobAnalysis,
+        view: View,
+    ) -> Option<ViewState> {
+        let is_of_view = |state: &&ViewState| state.view.port == view.port && state.view.search == view.search;
+        let state = if let Some(state) = analysis.views.iter().find(is_of_view) {
+            self.own_view.suspend();
+            self.awaits_analysis = analyzer.working().is_some();
+            state.clone()
+        } else {
+            let key = (analysis.serial, view.search.clone());
+            self.own_view.follow(context, key, || compute(analyzer, analysis, view.clone()));
+            outcome(&self.own_view, &view)?
         };
-        let inputs = || (analyzer.engine.clone(), analysis.compiled.clone(), search.to_owned());
-        let start = (self.first_row as usize / PAGE_ROWS).saturating_sub(1) * PAGE_ROWS;
-        self.page.follow(context, (analysis.serial, search.to_owned(), start), || {
-            let (engine, compiled, search) = inputs();
-            move |control: &Control, publish: &dyn Fn(Preview)| {
-                let view = View { compiled: &compiled, rows, mode: ScanMode::Sample, search: &search };
-                sample_then_whole(view, start > 0, publish, |view| {
-                    engine.page(view, start..start + 3 * PAGE_ROWS, control)
-                })
-            }
-        });
-        self.summary.follow(context, (analysis.serial, search.to_owned()), || {
-            let (engine, compiled, search) = inputs();
-            move |control: &Control, publish: &dyn Fn(Summary)| {
-                sample_then_whole(
-                    View { compiled: &compiled, rows, mode: ScanMode::Sample, search: &search },
-                    false,
-                    publish,
-                    |view| {
-                        let mut profile = Profile::default();
-                        engine.each_batch(view, control, |batch| profile.add_rows(batch))?;
-                        let top_values =
-                            Arc::new(profile.children.iter().map(|column| column.top_values(12)).collect());
-                        let (columns, is_partial) =
-                            (compiled.plan[rows].columns.clone(), view.mode == ScanMode::Sample && !view.is_small());
-                        Ok(Summary { columns, profile: Arc::new(profile), is_partial, top_values })
-                    },
-                )
-            }
-        });
+        if state.view.rows == view.rows {
+            self.scrolled_view.suspend();
+            return Some(state);
+        }
+        let view = View { wants_profile: false, ..view };
+        self.scrolled_view
+            .follow(context, (analysis.serial, view.clone()), || compute(analyzer, analysis, view.clone()));
+        Some(ViewState { page: outcome(&self.scrolled_view, &view).and_then(|scrolled| scrolled.page), ..state })
     }
 
     /// The column of a new search's first match, once.
@@ -112,54 +160,46 @@ impl Table {
 
     /// They may be from before the last edit.
     pub fn rows(&self) -> Option<&Preview> {
-        self.page.value()
+        self.page.value.as_ref()?.as_deref().ok()
     }
 
     pub fn fresh_rows(&self) -> Option<&Preview> {
-        self.page.fresh()
+        self.page.current()?.as_deref().ok()
     }
 
     /// Only while it has the same columns as the rows.
     pub fn summary(&self) -> Option<&Summary> {
-        self.summary.value().filter(|summary| self.rows().is_some_and(|rows| rows.columns == summary.columns))
+        self.summary.value.as_deref().filter(|summary| self.rows().is_some_and(|rows| rows.columns == summary.columns))
     }
 
     pub fn error(&self) -> Option<&Error> {
-        self.page.error()
+        self.page.current()?.as_ref().err()
     }
 
     /// How many rows there are as far as is known, and whether that is all of them.
     pub fn count(&self) -> (usize, bool) {
-        let rows = self.rows();
-        match (self.summary.fresh(), self.summary()) {
-            (Some(fresh), _) if !fresh.is_partial => (fresh.profile.count as usize, true),
-            _ if let Some(all) = rows.filter(|rows| !rows.has_more && !rows.is_partial && rows.start == 0) => {
-                (all.rows(), true)
-            }
-            (_, summary) => (
-                rows.map_or(0, |it| it.start + it.rows()).max(summary.map_or(0, |it| it.profile.count as usize)),
-                false,
-            ),
+        if let Some(summary) = self.summary.current()
+            && !summary.is_partial
+        {
+            return (summary.profile.count as usize, true);
         }
+        let Some(page) = self.rows() else { return (0, false) };
+        if page.start == 0 && !page.has_more && !page.is_partial {
+            return (page.rows(), true);
+        }
+        let profiled = self.summary().map_or(0, |summary| summary.profile.count as usize);
+        (profiled.max(page.start + page.rows()), false)
     }
 
     pub fn is_working(&self) -> bool {
-        self.page.working().or(self.summary.working()).is_some()
+        self.awaits_analysis || self.own_view.working().is_some() || self.scrolled_view.working().is_some()
     }
 }
 
-/// The whole input is read only once its types are known.
-fn sample_then_whole<T>(
-    sample: View,
-    skips_sample: bool,
-    publish: &dyn Fn(T),
-    compute: impl Fn(&View) -> Result<T, Error>,
-) -> Result<T, Error> {
-    if sample.is_small() || !sample.compiled.is_exact {
-        return compute(&sample);
+/// What the work for the present key has given so far. Its failure is the page's.
+fn outcome<K: PartialEq>(memo: &AsyncMemo<K, ViewState>, view: &View) -> Option<ViewState> {
+    match memo.error() {
+        Some(error) => Some(ViewState { view: view.clone(), page: Some(Err(error.clone())), summary: None }),
+        None => memo.fresh().cloned(),
     }
-    if !skips_sample {
-        publish(compute(&sample)?);
-    }
-    compute(&View { mode: ScanMode::Full, ..sample })
 }

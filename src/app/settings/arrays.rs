@@ -11,7 +11,7 @@ use crate::app::theme::Theme;
 use crate::app::tree;
 use crate::app::widgets::{self, Named, icon};
 use crate::authoring::insert;
-use crate::engine::{Control, ScanMode, View, rows_after_unrolling};
+use crate::engine::{Control, rows_after_unrolling};
 use crate::expr::syntax::parser;
 use crate::expr::{Parameters, Scope};
 use crate::value::{Fields, Type, quote_path};
@@ -136,17 +136,12 @@ impl Form<'_> {
                 let mut totals: HashMap<Path, f64> =
                     candidates.into_iter().filter(|it| !ticked.contains(it)).map(|path| (path, 0.0)).collect();
                 if !totals.is_empty() {
-                    engine.each_batch(
-                        &View { compiled: &compiled, rows, mode: ScanMode::Full, search: "" },
-                        control,
-                        |batch| {
-                            totals.iter_mut().for_each(|(path, total)| {
-                                *total +=
-                                    rows_after_unrolling(batch, &[&ticked[..], std::slice::from_ref(path)].concat())
-                            });
-                            Ok(())
-                        },
-                    )?;
+                    engine.each_batch(&compiled, rows, control, |batch| {
+                        totals.iter_mut().for_each(|(path, total)| {
+                            *total += rows_after_unrolling(batch, &[&ticked[..], std::slice::from_ref(path)].concat())
+                        });
+                        Ok(())
+                    })?;
                 }
                 Ok(totals)
             }

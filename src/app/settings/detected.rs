@@ -8,7 +8,7 @@ use super::Form;
 use crate::app::background::AsyncMemo;
 use crate::app::{Scene, widgets};
 use crate::engine::Control;
-use crate::flow::{Node, Port};
+use crate::flow::Node;
 use crate::formats::Source;
 use crate::nodes::common::read_settings::{self, Detected};
 
@@ -16,14 +16,13 @@ pub type Lookup = AsyncMemo<Arc<Source>, Vec<Detected>>;
 
 pub fn follow(lookup: &mut Lookup, ui: &Ui, scene: &Scene, node: &Node) {
     let compiled = scene.analyzer.compiled().filter(|_| node.inputs.is_empty());
-    let scan =
-        compiled.and_then(|compiled| compiled.plan.scans_behind(compiled.relation(&Port::main(&node.name))?).next());
+    let scan = compiled.and_then(|compiled| compiled.bound_plan().scan_of(&node.name));
     let Some(scan) = scan.filter(|scan| !scan.source.files.is_empty()) else {
         *lookup = Lookup::default();
         return;
     };
     lookup.follow(ui.ctx(), scan.source.clone(), || {
-        let (source, survey) = (scan.source.clone(), scan.survey.clone());
+        let (source, survey) = (scan.source.clone(), scan.inferred.clone());
         move |_: &Control, _: &dyn Fn(Vec<Detected>)| {
             Ok(read_settings::detected(source.format, &source.detect_first_file(&survey.stats)?))
         }

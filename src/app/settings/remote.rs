@@ -122,7 +122,9 @@ impl Form<'_> {
         }
         if probe.clicks > 0 || has_tables {
             probe.answer.follow(ui.ctx(), (connection.clone(), probe.clicks), || {
-                move |control: &Control, _: &dyn Fn(Vec<String>)| connection.test(&control.watch_of(Phase::Fetching))
+                move |control: &Control, _: &dyn Fn(Vec<String>)| {
+                    connection.test(&control.cancel_token(Phase::Fetching))
+                }
             });
         }
         match (probe.answer.fresh(), probe.answer.error()) {

@@ -174,10 +174,8 @@ impl Form<'_> {
     }
 
     pub(super) fn sheet(&mut self, ui: &mut Ui) {
-        let (analyzer, port) = (self.scene.analyzer, Port::main(&self.node.name));
-        if let Some(source) =
-            analyzer.compiled().and_then(|it| Some(&it.plan.scans_behind(it.relation(&port)?).next()?.source))
-        {
+        if let Some(scan) = self.scene.analyzer.compiled().and_then(|it| it.bound_plan().scan_of(&self.node.name)) {
+            let source = scan.source;
             let key = (source.bytes(), source.files.first().map(|file| file.display_name.clone()).unwrap_or_default());
             self.lookups.sheets.follow(ui.ctx(), key, || {
                 let source = source.clone();

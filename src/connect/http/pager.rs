@@ -212,7 +212,7 @@ impl<'a> Pager<'a> {
             let mut options = limit.read_options.clone();
             options.encoding = options.encoding.or(self.snapshot.encoding);
             options.allow_empty = true;
-            let source = Source { files: self.snapshot.files.clone(), format: Format::Delimited, options };
+            let source = Source { files: self.snapshot.files.clone(), format: Format::Delimited, options, limit: None };
             let chunks = source.chunks(CHUNK_BYTES, StatsCollector::default(), ByteCounter::default());
             // An error ends the count here, and is reported when the source is read.
             self.records = chunks.map_while(|chunk| chunk.ok()?.record_count()).sum::<usize>() as u64;

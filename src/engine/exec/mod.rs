@@ -1,151 +1,215 @@
-//! Lowers a plan to streams of rows.
+//! Turns a plan into streams of Arrow batches. Nothing runs until a stream is read.
 
-pub mod aggregate;
-pub mod join;
-pub mod operators;
-pub mod session;
-pub mod spill;
-pub mod stream;
-pub mod unnest;
-pub mod window;
+mod aggregate;
+mod join;
+mod lazy_session;
+mod operators;
+mod session;
+pub(super) mod spill;
+pub(super) mod stream;
+mod unnest;
+mod window;
 
-use std::collections::HashMap;
-use std::sync::atomic::AtomicU64;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use super::source::scan::Scanning;
-use super::{Control, Engine, Phase, ScanMode};
+pub(super) use lazy_session::LazySession;
+use stream::BatchStream;
+
+use super::preview::cache::CachedRows;
+use super::source::scan::ScanRequest;
+use super::source::verify::Verifiers;
+use super::{Control, Engine, Phase, Report, ScanMode};
+use crate::compile::CompiledFlow;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::EvalContext;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
-use crate::plan::{Operator, Plan, Relation, RelationId};
+use crate::nodes::BoundPlan;
+use crate::plan::optimize::{Demand, Root, Subplan, prune_columns, push_down_limits, split_documents};
+use crate::plan::{NodeId, Operator, RelationId};
 use crate::value::Projection;
-use stream::BatchStream;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    /// To find the shape of parsed texts.
-    Survey,
-    Rows,
-    /// Rows, each with the record that it came from.
-    Origins,
+/// A sample of cached rows is this many from their start.
+const SAMPLE_ROWS: usize = 10_000;
+
+/// What to compute, and how.
+pub struct Query<'a> {
+    pub plan: BoundPlan<'a>,
+    pub subplan: Subplan<'a>,
+    /// The rows of the relations at which the subplan is cut.
+    pub cached: BTreeMap<RelationId, CachedRows>,
+    pub mode: ScanMode,
+    /// What the progress shows while it runs.
+    pub phase: Phase,
+    /// Each row also gives the record that it came from.
+    pub keeps_origins: bool,
+    /// Where a scan with a sampled schema registers, so that the caller can go on from a mismatch.
+    pub verifiers: Option<&'a Verifiers>,
 }
 
+impl<'a> Query<'a> {
+    /// A query on all the input, which takes nothing from the preview cache.
+    pub fn new(plan: BoundPlan<'a>, roots: Vec<Root>) -> Self {
+        Self {
+            plan,
+            subplan: Subplan::new(plan.plan, roots),
+            cached: BTreeMap::new(),
+            mode: ScanMode::Full,
+            phase: Phase::Running,
+            keeps_origins: false,
+            verifiers: None,
+        }
+    }
+}
+
+/// A query that is ready to run. Its streams must be read side by side, or dropped.
+#[derive(Default)]
 pub struct Execution {
-    /// In the order asked for.
-    pub targets: Vec<BatchStream>,
-    pub stats_by_node: HashMap<String, StatsCollector>,
-    /// The rows so far, of each relation that plays a part.
+    /// A stream for each root, in the order asked for.
+    pub streams: Vec<BatchStream>,
+    pub stats_by_node: HashMap<NodeId, StatsCollector>,
+    /// How many rows each computed relation has given so far.
     pub counts: HashMap<RelationId, Arc<AtomicU64>>,
 }
 
-impl Engine {
-    /// Each relation is computed once, however many read it.
-    pub(super) async fn execute(
-        &self,
-        plan: &Plan,
-        targets: &[RelationId],
-        mode: ScanMode,
-        control: &Control,
-        purpose: Purpose,
-    ) -> Result<Execution> {
-        let needs = plan.needs(targets);
-        let needed = || needs.iter().map(|(id, need)| (*id, &plan[*id], need));
-        let mut readers: HashMap<RelationId, usize> = HashMap::new();
-        needed()
-            .flat_map(|(_, relation, _)| relation.inputs.iter().copied())
-            .chain(targets.iter().copied())
-            .for_each(|id| *readers.entry(id).or_default() += 1);
-        let bytes =
-            |relation: &Relation| if let Operator::Scan(scan) = &relation.operator { scan.source.bytes() } else { 0 };
-        let phase = if purpose == Purpose::Survey { Phase::Scanning } else { Phase::Running };
-        let byte_counter = control.begin(phase, needed().map(|(_, relation, _)| bytes(relation)).sum());
+impl Execution {
+    pub fn count(&self, id: RelationId) -> Option<u64> {
+        Some(self.counts.get(&id)?.load(Ordering::Relaxed))
+    }
 
-        let mut execution = Execution { targets: vec![], stats_by_node: HashMap::new(), counts: HashMap::new() };
-        let mut waiting: HashMap<RelationId, Vec<BatchStream>> = HashMap::new();
-        let take = |waiting: &mut HashMap<_, Vec<BatchStream>>, id| {
-            waiting.get_mut(&id).and_then(Vec::pop).expect("each reader was counted")
-        };
-        let caches: Arc<[_]> = plan.caches.iter().map(|_| OnceLock::new()).collect();
-        for (id, relation, need) in needed() {
-            let stats = execution.stats_by_node.entry(relation.node.to_string()).or_default().clone();
-            let mut inputs: Vec<BatchStream> = relation.inputs.iter().map(|input| take(&mut waiting, *input)).collect();
-            if inputs.len() > 1 {
-                // An input that waits its turn must not hold up the other readers of what it comes from.
-                let is_shared = |input: &RelationId| plan.upstream(*input).into_iter().any(|id| readers[&id] > 1);
-                let buffered = |(rows, input): (BatchStream, _)| {
-                    if is_shared(input) { rows.read_ahead(self.memory()) } else { rows }
-                };
-                inputs = inputs.into_iter().zip(&relation.inputs).map(buffered).collect();
-            }
-            let mut count = execution.counts.entry(id).or_default().clone();
-            let rows = match &relation.operator {
-                Operator::Scan(scan) => {
-                    let reader = needed().find(|(_, other, _)| readers[&id] == 1 && other.inputs.contains(&id));
-                    let (only_reader, count) =
-                        (reader.map(|(_, other, _)| &other.operator), std::mem::take(&mut count));
-                    self.scan(Scanning { scan, need, only_reader, purpose, mode, stats, count }, &byte_counter, control)
-                }
-                Operator::PivotColumns(spread) if spread.is_guess && mode == ScanMode::Full => {
-                    Err(Error::schema_mismatch())
-                }
-                step => self.step(step, inputs, need, EvalContext { stats, caches: caches.clone() }),
-            };
-            let rows = rows.map_err(|error| error.in_node(&relation.node))?.accounted(relation.node.to_string(), count);
-            waiting.insert(id, rows.shared(readers[&id]));
+    pub fn report(&self, compiled: &CompiledFlow) -> Report {
+        Report::new(compiled, |id| self.count(id), |node| Some(self.stats_by_node.get(node)?.snapshot()))
+    }
+}
+
+/// The streams that have been made and not yet taken: for each relation, one for each of its readers.
+#[derive(Default)]
+struct Unclaimed {
+    streams: HashMap<RelationId, Vec<BatchStream>>,
+    /// The relations that come, directly or not, from one with several readers.
+    below_a_fork: HashSet<RelationId>,
+}
+
+impl Unclaimed {
+    fn add(&mut self, subplan: &Subplan, id: RelationId, stream: BatchStream) {
+        let readers = subplan.consumers(id).len() + subplan.demands(id).count();
+        if readers > 1 || subplan.plan[id].inputs.iter().any(|input| self.below_a_fork.contains(input)) {
+            self.below_a_fork.insert(id);
         }
-        let shown = |id: &RelationId| {
-            operators::only(take(&mut waiting, *id), plan[*id].columns.names().chain([ORIGIN_COLUMN]))
+        self.streams.insert(id, stream.shared(readers));
+    }
+
+    fn take(&mut self, id: RelationId) -> BatchStream {
+        self.streams.get_mut(&id).and_then(Vec::pop).expect("each reader was counted")
+    }
+
+    /// An operator with several inputs reads them in turn. One that waits must not hold up the other readers of a
+    /// fork, so it is buffered.
+    fn take_inputs(&mut self, inputs: &[RelationId], memory: usize) -> Vec<BatchStream> {
+        let take = |input: &RelationId| {
+            let stream = self.take(*input);
+            if inputs.len() > 1 && self.below_a_fork.contains(input) { stream.read_ahead(memory) } else { stream }
         };
-        execution.targets = targets.iter().map(shown).collect::<Result<_>>()?;
+        inputs.iter().map(take).collect()
+    }
+}
+
+impl Engine {
+    /// Each relation is computed once, however many read it. This must be called inside the engine's runtime.
+    pub(super) fn execute(&self, query: &Query, control: &Control) -> Result<Execution> {
+        let subplan = &query.subplan;
+        let projections = prune_columns(subplan);
+        let limits = push_down_limits(subplan);
+        let split_paths = split_documents(subplan);
+        let scans = subplan.computed().filter_map(|(id, _)| query.plan.scan(id));
+        let byte_counter = control.begin(query.phase, scans.map(|scan| scan.source.bytes()).sum());
+        let caches: Arc<[_]> = subplan.plan.caches.iter().map(|_| OnceLock::new()).collect();
+
+        let mut execution = Execution::default();
+        let mut unclaimed = Unclaimed::default();
+        for (id, rows) in &query.cached {
+            let mut stream =
+                BatchStream::of_batches(rows.schema.clone(), rows.batches.clone(), self.options.threads, control);
+            if query.mode == ScanMode::Sample && !query.plan.is_small(*id) {
+                stream = stream.limit(SAMPLE_ROWS);
+            }
+            unclaimed.add(subplan, *id, operators::prune(stream, &projections[id])?);
+        }
+        for (id, relation) in subplan.computed() {
+            self.counters.operators.fetch_add(1, Ordering::Relaxed);
+            let stats = execution.stats_by_node.entry(relation.node.clone()).or_default().clone();
+            let count = execution.counts.entry(id).or_default().clone();
+            let projection = &projections[&id];
+            let stream = if let Some(scan) = query.plan.scan(id) {
+                let request = ScanRequest {
+                    scan,
+                    projection,
+                    limit: limits.get(&id).copied(),
+                    split_path: split_paths.get(&id).copied(),
+                    stats,
+                    count,
+                    byte_counter: &byte_counter,
+                };
+                self.scan(request, query, control)
+            } else {
+                let inputs = unclaimed.take_inputs(&relation.inputs, self.memory());
+                let eval_context = EvalContext { stats, caches: caches.clone() };
+                self.operator(&relation.operator, inputs, projection, eval_context, query.mode)
+                    .map(|stream| stream.counted(count))
+            };
+            let stream = stream.map_err(|error| error.in_node(&relation.node))?;
+            unclaimed.add(subplan, id, stream.in_node(relation.node.clone()));
+        }
+        for root in &subplan.roots {
+            let stream = unclaimed.take(root.relation);
+            let visible = subplan.plan[root.relation].columns.names().chain([ORIGIN_COLUMN]);
+            execution.streams.push(match root.demand {
+                Demand::Rows | Demand::FirstRows(_) => operators::only(stream, visible)?,
+                Demand::Everything | Demand::Count => stream,
+            });
+        }
         Ok(execution)
     }
 
-    fn step(
+    fn operator(
         &self,
-        step: &Operator,
+        operator: &Operator,
         mut inputs: Vec<BatchStream>,
-        need: &Projection,
-        eval_context: EvalContext,
+        projection: &Projection,
+        context: EvalContext,
+        mode: ScanMode,
     ) -> Result<BatchStream> {
-        if matches!(step, Operator::Union) {
-            return operators::union(inputs);
-        }
-        let rows = inputs.remove(0);
-        match step {
+        let input = inputs.remove(0);
+        let memory = self.memory();
+        let session = || self.session.get(memory);
+        match operator {
+            Operator::Scan(_) => Err(Error::internal("a scan has no input")),
             Operator::Project(columns) => {
-                operators::project(rows, columns.iter().filter(|(name, _)| need.field(name).is_some()), eval_context)
+                operators::project(input, columns.iter().filter(|(name, _)| projection.field(name).is_some()), context)
             }
-            Operator::Filter(condition) => operators::filter(rows, condition, eval_context),
-            Operator::Unnest(step) => rows.flat_map(unnest::step(step.clone(), eval_context.stats)),
-            Operator::Parse(step) => operators::parse(rows, step.clone(), eval_context),
-            Operator::RowNumber(name) => rows.numbered(name.clone()),
-            Operator::Count(counters) => operators::count(rows, counters, eval_context),
-            Operator::PivotColumns(step) => operators::spread(rows, step.clone()),
-            Operator::Aggregate(step) => aggregate::aggregate(self.session()?, rows, step, eval_context),
-            Operator::Sort(keys) => operators::sort(self.session()?, rows, keys, eval_context),
-            Operator::Window(step) => window::window(self.session()?, rows, step, eval_context, self.memory()),
-            Operator::Join(step) => {
-                join::join(self.session()?, [rows, inputs.remove(0)], step, need, eval_context, self.memory())
+            Operator::Filter(condition) => operators::filter(input, condition, context),
+            Operator::Limit(count) => Ok(input.limit(*count)),
+            Operator::Unnest(unnest) => input.flat_map(unnest::step(unnest.clone(), context.stats)),
+            Operator::Parse(parse) => operators::parse(input, parse.clone(), context),
+            Operator::RowNumber(name) => input.numbered(name.clone()),
+            Operator::Count(counters) => operators::count(input, counters, context),
+            // The whole input may hold keys for which a sample has made no column.
+            Operator::PivotColumns(pivot) if pivot.is_from_sample && mode == ScanMode::Full => {
+                Err(Error::schema_mismatch())
             }
-            Operator::BuildCaches(caches) => {
-                let without_origins = |rows: BatchStream| {
-                    let schema = rows.schema.clone();
-                    operators::only(
-                        rows,
-                        schema.fields().iter().map(|field| field.name().as_str()).filter(|name| *name != ORIGIN_COLUMN),
-                    )
-                };
-                let filling = inputs.into_iter().map(without_origins).collect::<Result<Vec<_>>>()?;
-                Ok(operators::after_caches(
-                    rows,
-                    caches.iter().copied().zip(filling).collect(),
-                    eval_context,
-                    self.memory() / 2,
-                ))
+            Operator::PivotColumns(pivot) => operators::pivot_columns(input, pivot.clone()),
+            Operator::Aggregate(aggregate) => aggregate::aggregate(session()?, input, aggregate, context),
+            Operator::Sort(keys) => {
+                operators::sort(session()?, input.counted(self.counters.rows_sorted.clone()), keys, context)
             }
-            Operator::Scan(_) | Operator::Union => unreachable!("these do not have one main input"),
+            Operator::Window(window) => window::window(session()?, input, window, context, memory),
+            Operator::Join(join) => {
+                join::join(session()?, [input, inputs.remove(0)], join, projection, context, memory)
+            }
+            Operator::Union => operators::union(input, inputs),
+            Operator::BuildCaches(numbers) => operators::build_caches(input, numbers, inputs, context, memory / 2),
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::formats::io::chunk::{ORIGIN_COLUMN, Reject};
 use crate::formats::parse;
 use crate::plan::{Counter, Parse, PivotColumns, SortKey};
 use crate::value::index::KeyIndex;
-use crate::value::{arrays, float};
+use crate::value::{Projection, arrays, float};
 
 pub fn project<'a>(
     rows: BatchStream,
@@ -82,6 +82,13 @@ pub fn only<'a>(rows: BatchStream, names: impl Iterator<Item = &'a str>) -> Resu
     }
 }
 
+/// Leaves out the columns that a projection has no use for.
+pub fn prune(input: BatchStream, projection: &Projection) -> Result<BatchStream> {
+    let schema = input.schema.clone();
+    let names = schema.fields().iter().map(|field| field.name().as_str());
+    only(input, names.filter(|name| projection.field(name).is_some()))
+}
+
 pub fn count(rows: BatchStream, counters: &[(Counter, Expr)], eval_context: EvalContext) -> Result<BatchStream> {
     let (stats, lowering) = (eval_context.stats.clone(), ExprCompiler::new(rows.schema.clone(), eval_context));
     let counters: Vec<_> = counters
@@ -130,22 +137,20 @@ pub fn sort(
     only(session::sort(session, keyed, &places)?, schema.fields().iter().map(|field| field.name().as_str()))
 }
 
-/// A record's origin is kept only if every input has one.
-pub fn union(inputs: Vec<BatchStream>) -> Result<BatchStream> {
-    let is_in_all = |name: &String| inputs.iter().all(|rows| rows.schema.index_of(name).is_ok());
-    let names: Vec<String> = inputs[0]
-        .schema
-        .fields()
-        .iter()
-        .map(|field| field.name().clone())
-        .filter(|name| name != ORIGIN_COLUMN || is_in_all(name))
-        .collect();
-    let alike =
-        inputs.into_iter().map(|rows| only(rows, names.iter().map(String::as_str))).collect::<Result<Vec<_>>>()?;
-    Ok(alike.into_iter().reduce(BatchStream::chain).expect("a union has inputs"))
+/// Each input in turn. A record's origin is kept only if every input has one.
+pub fn union(first: BatchStream, others: Vec<BatchStream>) -> Result<BatchStream> {
+    let all_have_origins = others.iter().all(|input| input.schema.index_of(ORIGIN_COLUMN).is_ok());
+    let schema = first.schema.clone();
+    let names = schema.fields().iter().map(|field| field.name().as_str());
+    let names: Vec<&str> = names.filter(|name| *name != ORIGIN_COLUMN || all_have_origins).collect();
+    let mut union = only(first, names.iter().copied())?;
+    for input in others {
+        union = union.chain(only(input, names.iter().copied())?);
+    }
+    Ok(union)
 }
 
-pub fn spread(rows: BatchStream, step: PivotColumns) -> Result<BatchStream> {
+pub fn pivot_columns(rows: BatchStream, step: PivotColumns) -> Result<BatchStream> {
     rows.map(move |batch| {
         let entries = batch[&step.entries].as_list::<i32>();
         let keys = entries.values().as_struct().column(0).as_string_view();
@@ -164,29 +169,42 @@ pub fn spread(rows: BatchStream, step: PivotColumns) -> Result<BatchStream> {
     })
 }
 
-/// The rows, once each cache has been filled from its keys and structs.
-pub fn after_caches(
-    rows: BatchStream,
-    caches: Vec<(usize, BatchStream)>,
-    eval_context: EvalContext,
-    memory: usize,
-) -> BatchStream {
-    rows.later(None, async move |rows| {
-        for (number, cache) in caches {
-            let (schema, mut bytes) = (cache.schema.clone(), 0);
-            let compacted = cache.compute(|batch| super::spill::compact(&batch));
-            let within_limit = compacted.and_then(|batch| {
-                bytes += batch.get_array_memory_size();
-                std::future::ready(if bytes > memory {
-                    Err(Error::out_of_memory().prefixed("a cache holds all its rows, where a lookup node need not"))
-                } else {
-                    Ok(batch)
-                })
-            });
-            let all = arrow::compute::concat_batches(&schema, &within_limit.try_collect::<Vec<_>>().await?)?;
+/// Gives `input` once each cache in `numbers` has been filled from its stream of keys and structs.
+pub fn build_caches(
+    input: BatchStream,
+    numbers: &[usize],
+    streams: Vec<BatchStream>,
+    context: EvalContext,
+    max_bytes: usize,
+) -> Result<BatchStream> {
+    let mut caches = Vec::new();
+    for (number, stream) in numbers.iter().zip(streams) {
+        let schema = stream.schema.clone();
+        let names = schema.fields().iter().map(|field| field.name().as_str());
+        caches.push((*number, only(stream, names.filter(|name| *name != ORIGIN_COLUMN))?));
+    }
+    Ok(input.later(None, async move |input| {
+        for (number, stream) in caches {
+            let all = collect_within(stream, max_bytes).await?;
             let (structs, keys): (&ArrayRef, _) = all.columns().split_last().expect("a cache has its rows");
-            _ = eval_context.caches[number].set((Arc::clone(structs), KeyIndex::new(keys, structs.len())?));
+            _ = context.caches[number].set((Arc::clone(structs), KeyIndex::new(keys, structs.len())?));
         }
-        Ok(rows)
-    })
+        Ok(input)
+    }))
+}
+
+/// All the rows of a cache node, as one batch.
+async fn collect_within(stream: BatchStream, max_bytes: usize) -> Result<RecordBatch> {
+    let schema = stream.schema.clone();
+    let mut compacted = stream.compute(|batch| super::spill::compact(&batch));
+    let mut batches = Vec::new();
+    let mut bytes = 0;
+    while let Some(batch) = compacted.try_next().await? {
+        bytes += batch.get_array_memory_size();
+        if bytes > max_bytes {
+            return Err(Error::out_of_memory().prefixed("a cache holds all its rows, where a lookup node need not"));
+        }
+        batches.push(batch);
+    }
+    Ok(arrow::compute::concat_batches(&schema, &batches)?)
 }

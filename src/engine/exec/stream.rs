@@ -17,6 +17,7 @@ use super::spill::SpillBuffer;
 use crate::diagnostics::{Error, Result};
 use crate::engine::Control;
 use crate::formats::io::chunk::Batches;
+use crate::plan::NodeId;
 use crate::value::arrays;
 
 pub type Stream<T> = BoxStream<'static, Result<T>>;
@@ -59,6 +60,10 @@ fn one(batch: Result<RecordBatch>) -> Batches {
 impl BatchStream {
     pub fn new(schema: SchemaRef, chunks: Stream<Batches>, threads: usize, control: &Control) -> Self {
         Self { schema, chunks, threads, control: control.clone() }
+    }
+
+    pub fn of_batches(schema: SchemaRef, batches: Vec<RecordBatch>, threads: usize, control: &Control) -> Self {
+        Self::new(schema, stream::iter(batches).map(|batch| Ok(one(Ok(batch)))).boxed(), threads, control)
     }
 
     /// Hands all the rows, in order, to something that makes other rows of them.
@@ -107,18 +112,43 @@ impl BatchStream {
         Ok(Self { schema, chunks: chunks.boxed(), ..self })
     }
 
-    /// Counts the rows, and puts down to `node` the errors that no earlier node has claimed.
-    pub fn accounted(self, node: String, count: Arc<AtomicU64>) -> Self {
-        let node: Arc<str> = node.into();
-        let chunks = self.chunks.map(move |batches| -> Result<Batches> {
-            let (node, count) = (node.clone(), count.clone());
-            Ok(Box::new(batches.map_err(|error| error.in_node(&node))?.map(move |batch| {
-                let batch = batch.map_err(|error| error.in_node(&node))?;
-                count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
-                Ok(batch)
-            })))
+    /// Adds each batch's rows to `count`.
+    pub fn counted(self, count: Arc<AtomicU64>) -> Self {
+        let chunks = self.chunks.map_ok(move |batches| -> Batches {
+            let count = count.clone();
+            Box::new(batches.inspect(move |batch| {
+                if let Ok(batch) = batch {
+                    count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
+                }
+            }))
         });
         Self { chunks: chunks.boxed(), ..self }
+    }
+
+    /// Attributes to `node` the errors that name no node yet.
+    pub fn in_node(self, node: NodeId) -> Self {
+        let chunks = self.chunks.map(move |batches| -> Result<Batches> {
+            let batches = batches.map_err(|error| error.in_node(&node))?;
+            let node = node.clone();
+            Ok(Box::new(batches.map(move |batch| batch.map_err(|error| error.in_node(&node)))))
+        });
+        Self { chunks: chunks.boxed(), ..self }
+    }
+
+    /// The first `count` rows. The input is dropped once they have come.
+    pub fn limit(self, count: usize) -> Self {
+        let schema = self.schema.clone();
+        self.through(schema, |batches| {
+            let limited = stream::try_unfold((batches, count), async |(mut batches, left)| {
+                if left == 0 {
+                    return Ok(None);
+                }
+                let Some(batch) = batches.try_next().await? else { return Ok(None) };
+                let taken = batch.num_rows().min(left);
+                Ok(Some((batch.slice(0, taken), (batches, left - taken))))
+            });
+            limited.boxed()
+        })
     }
 
     /// Adds a column that counts the rows from 1.

@@ -190,6 +190,13 @@ impl Profile {
     }
 
     /// The number of distinct values, which is a lower bound if [`Self::has_more_values`].
+    /// An estimate of the memory that it holds.
+    pub(super) fn memory_bytes(&self) -> usize {
+        // Each text is held twice at most, beside its count and its slot in a hash table.
+        let values: usize = self.frequencies.entries.iter().map(|(text, _)| 2 * text.len() + 80).sum();
+        size_of::<Self>() + values + self.children.iter().map(Self::memory_bytes).sum::<usize>()
+    }
+
     pub fn distinct(&self) -> u64 {
         self.frequencies.entries.len() as u64
     }

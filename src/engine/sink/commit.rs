@@ -149,7 +149,7 @@ fn load_tables<'a>(tables: Vec<StagedTable<'a>>, control: &Control) -> Result<Ve
     let mut by_address: IndexMap<&str, (&str, &DatabaseConnection, Box<dyn TableTransaction>)> = IndexMap::new();
     for &StagedTable { name, connection, .. } in &tables {
         if let Entry::Vacant(entry) = by_address.entry(&connection.info.address) {
-            let transaction = connection.begin(&control.watch_of(Phase::Writing));
+            let transaction = connection.begin(&control.cancel_token(Phase::Writing));
             let transaction = transaction.map_err(|error| at_sink(error, name, &connection.info))?;
             entry.insert((name, connection, transaction));
         }
@@ -181,7 +181,7 @@ fn upload_objects<'a>(
     sinks: &[StagedFiles<'a>],
     control: &Control,
 ) -> Result<Vec<OpenTransaction<'a>>> {
-    let cancel = control.watch_of(Phase::Writing);
+    let cancel = control.cancel_token(Phase::Writing);
     let mut transactions = Vec::new();
     for StagedFiles { sink, staging } in sinks {
         let Some(store) = sink.store else { continue };

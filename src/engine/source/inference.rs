@@ -1,216 +1,321 @@
-//! Finds the shape of sources and of parsed texts, and remembers it for as long as the files stay the same.
+//! Infers the schemas of sources and of parsed texts, and remembers them while the data stays the same.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::hash::Hash;
+use std::sync::{Arc, Mutex, TryLockError};
+use std::time::Duration;
 
 use arrow::array::AsArray;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::verify::Verifiers;
 use crate::connect::{Connection, Snapshot};
-use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
-use crate::engine::exec::Purpose;
-use crate::engine::exec::stream::in_parallel;
-use crate::engine::{Control, Engine, Phase, ScanMode};
+use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::engine::exec::Query;
+use crate::engine::exec::stream::{BatchStream, in_parallel};
+use crate::engine::{Control, Engine, Phase, ScanMode, lock};
 use crate::formats::infer::ObservedSchema;
-use crate::formats::{Chunks, ParseOptions, Source, parse};
-use crate::nodes::SchemaProvider;
-use crate::plan::{InferredSchema, Plan, RelationId};
+use crate::formats::{ByteCounter, Chunks, ParseOptions, Source, parse};
+use crate::nodes::{BoundPlan, FirstTexts, InferredSchema, SchemaProvider};
+use crate::plan::optimize::Root;
+use crate::plan::{Fingerprint, RelationId};
 
-/// An entry is dropped when this many checks in a row have had no use for it.
-const CHECKS_TO_LIVE: u64 = 40;
+/// An entry is dropped when this many compilations in a row have had no use for it.
+const MAX_IDLE_COMPILATIONS: u64 = 40;
 
 #[derive(Default)]
-pub struct Cache {
-    checks: u64,
-    sources: HashMap<Arc<Source>, (Arc<InferredSchema>, u64)>,
-    texts: Remembered<ObservedSchema>,
-    values: Remembered<Vec<String>>,
+pub struct SchemaCache {
+    sources: Memo<Arc<Source>, Arc<InferredSchema>>,
+    /// A source's slot is locked while it is scanned, so that no two scans of it run at once.
+    scans: Memo<Arc<Source>, Arc<Mutex<Option<StoppedScan>>>>,
+    text_schemas: Memo<Fingerprint, Answer<ObservedSchema>>,
+    first_texts: Memo<Fingerprint, Answer<Vec<String>>>,
 }
 
-/// By the fingerprint of some rows: what was found, whether that is of all of them, and the check that last used it.
-type Remembered<T> = HashMap<u64, ((T, bool), u64)>;
+/// A map that forgets the entries that are not used. Each has the number of compilations since its last use.
+struct Memo<K, V>(HashMap<K, (V, u64)>);
 
-/// The surveyor of one check.
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(HashMap::new())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn get(&mut self, key: &K) -> Option<V> {
+        let (value, idle) = self.0.get_mut(key)?;
+        *idle = 0;
+        Some(value.clone())
+    }
+
+    fn insert(&mut self, key: K, value: V) {
+        self.0.insert(key, (value, 0));
+    }
+
+    fn age(&mut self) {
+        self.0.retain(|_, (_, idle)| {
+            *idle += 1;
+            *idle < MAX_IDLE_COMPILATIONS
+        });
+    }
+}
+
+#[derive(Clone)]
+struct Answer<T> {
+    value: T,
+    is_from_sample: bool,
+}
+
+/// A scan of a source for its schema, part of the way through.
+struct SchemaScan {
+    inferred: InferredSchema,
+    unread: Chunks,
+    stats: StatsCollector,
+    byte_counter: ByteCounter,
+}
+
+enum StoppedScan {
+    /// An edit cancelled it. The next compilation goes on from here.
+    Cancelled(Box<SchemaScan>),
+    /// It met a bad record, which it would meet again.
+    Failed(Error),
+}
+
+impl Engine {
+    /// After a mismatch, adds to each sampled schema what the chunks that were not verified hold. Tells whether there
+    /// was a mismatch.
+    pub fn widen_schemas(&self, verifiers: Verifiers, control: &Control) -> Result<bool> {
+        let mismatches = verifiers.into_mismatches();
+        let has_mismatch = !mismatches.is_empty();
+        for (bound, chunks) in mismatches {
+            control.set_phase(Phase::Scanning);
+            let mut inferred = InferredSchema::clone(&bound.inferred);
+            if self.observe(&mut inferred.observed, chunks, control)?.is_some() {
+                return Err(Error::cancelled());
+            }
+            lock(&self.schemas).sources.insert(bound.source, Arc::new(inferred));
+        }
+        Ok(has_mismatch)
+    }
+
+    /// Adds the chunks to `observed`, on all threads. If it is cancelled, it gives back those that it has not added.
+    fn observe(&self, observed: &mut ObservedSchema, chunks: Chunks, control: &Control) -> Result<Option<Chunks>> {
+        let unread = Arc::new(Mutex::new(Some(chunks)));
+        let until_cancelled = std::iter::from_fn({
+            let unread = unread.clone();
+            let control = control.clone();
+            move || {
+                control.check().ok()?;
+                let mut unread = lock(&unread);
+                let chunk = unread.as_mut()?.next();
+                if chunk.is_none() {
+                    *unread = None;
+                }
+                chunk
+            }
+        });
+        let mut parts = in_parallel(stream::iter(until_cancelled).boxed(), self.options.threads, |it| it.observe());
+        self.runtime.block_on(async {
+            while let Some(part) = parts.try_next().await? {
+                observed.merge_rows(part);
+            }
+            Ok(lock(&unread).take())
+        })
+    }
+}
+
+/// Answers the nodes' questions during one compilation.
 pub struct SchemaInference<'a> {
     engine: &'a Engine,
     mode: ScanMode,
     control: &'a Control,
-    now: u64,
-    pub are_exact: bool,
-}
-
-impl Engine {
-    fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.surveys.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn observe_into(&self, shape: &mut ObservedSchema, chunks: Chunks, control: &Control) -> Result<()> {
-        let control = control.clone();
-        let shapes = in_parallel(stream::iter(chunks).boxed(), self.options.threads, move |chunk| {
-            control.check().and_then(|()| chunk.observe())
-        });
-        self.runtime.block_on(shapes.try_for_each(|later| {
-            shape.merge_rows(later);
-            std::future::ready(Ok(()))
-        }))
-    }
-
-    /// After a surprise, adds to each sample all that the run had not yet verified. Gives whether there was one.
-    pub fn finish_scanning(&self, control: &Control) -> Result<bool> {
-        let surprised: Vec<_> =
-            control.take_readings().iter().filter_map(|reading| reading.left_by_a_surprise()).collect();
-        let has_any = !surprised.is_empty();
-        for (mut survey, unverified) in surprised {
-            self.observe_into(&mut survey.shape, unverified, control)?;
-            let mut cache = self.cache();
-            let now = cache.checks;
-            cache.sources.insert(survey.of.clone(), (Arc::new(survey), now));
-        }
-        Ok(has_any)
-    }
+    has_used_samples: bool,
 }
 
 impl<'a> SchemaInference<'a> {
     pub fn new(engine: &'a Engine, mode: ScanMode, control: &'a Control) -> Self {
-        let mut cache = engine.cache();
-        cache.checks += 1;
-        let now = cache.checks;
-        cache.sources.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
-        cache.texts.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
-        cache.values.retain(|_, (_, used)| *used + CHECKS_TO_LIVE > now);
-        Self { engine, mode, control, now, are_exact: true }
+        let mut cache = lock(&engine.schemas);
+        cache.sources.age();
+        cache.scans.age();
+        cache.text_schemas.age();
+        cache.first_texts.age();
+        Self { engine, mode, control, has_used_samples: false }
     }
 
-    fn survey(&self, source: &Arc<Source>) -> Result<InferredSchema> {
-        let (options, stats) = (&self.engine.options, StatsCollector::default());
+    /// The remembered schema of a source, if it is good enough for this compilation.
+    fn known_schema(&self, source: &Arc<Source>) -> Option<Arc<InferredSchema>> {
+        let inferred = lock(&self.engine.schemas).sources.get(source)?;
+        (inferred.is_complete || self.mode == ScanMode::Sample).then_some(inferred)
+    }
+
+    fn remember_schema(&self, source: &Arc<Source>, mut scan: SchemaScan) -> Arc<InferredSchema> {
+        scan.inferred.stats = scan.stats.snapshot();
+        let inferred = Arc::new(scan.inferred);
+        let mut cache = lock(&self.engine.schemas);
+        if !cache.sources.get(source).is_some_and(|known| known.is_complete) {
+            cache.sources.insert(source.clone(), inferred.clone());
+        }
+        inferred
+    }
+
+    /// Opens a source and reads its sample.
+    fn start_scan(&self, source: &Arc<Source>) -> Result<SchemaScan> {
+        let options = &self.engine.options;
+        let source = source.split_large_documents(options.chunk_bytes).map_or_else(|| source.clone(), Arc::new);
+        let stats = StatsCollector::default();
         let byte_counter = self.control.begin(Phase::Scanning, source.bytes());
-        let mut chunks = source.chunks(options.chunk_bytes, stats.clone(), byte_counter).peekable();
-        let (mut shape, mut sample, mut size) = (ObservedSchema::default(), Vec::new(), 0);
-        while let Some(chunk) = chunks.next_if(|_| size < options.sample_bytes || !shape.has_rows) {
+        let mut chunks = self.engine.read_chunks(&source, stats.clone(), byte_counter.clone()).peekable();
+        let mut observed = ObservedSchema::default();
+        let mut sample = Vec::new();
+        let mut size = 0;
+        while size < options.sample_bytes || !observed.has_rows {
             self.control.check()?;
-            let chunk = chunk?;
-            shape.merge_rows(chunk.observe()?);
+            let Some(chunk) = chunks.next().transpose()? else { break };
+            observed.merge_rows(chunk.observe()?);
             size += chunk.size;
             sample.push(chunk);
         }
-        let sample_is_everything = chunks.peek().is_none();
-        if self.mode == ScanMode::Full {
-            self.engine.observe_into(&mut shape, Box::new(chunks), self.control)?;
-        }
-        let is_whole = sample_is_everything || self.mode == ScanMode::Full;
-        Ok(InferredSchema {
-            of: source.clone(),
-            shape,
-            is_whole,
+        let is_complete = chunks.peek().is_none();
+        let inferred = InferredSchema {
+            source,
+            observed,
+            is_complete,
             sample,
-            sample_is_everything,
+            sample_is_everything: is_complete,
             stats: stats.snapshot(),
-        })
+        };
+        Ok(SchemaScan { inferred, unread: Box::new(chunks), stats, byte_counter })
     }
 
-    /// What `find` tells of some rows, and whether that is of all of them.
-    fn remembered<T: Clone>(
+    /// Reads all of a source, from where a cancelled scan of it stopped.
+    fn scan_to_end(&self, source: &Arc<Source>) -> Result<Arc<InferredSchema>> {
+        let slot = {
+            let scans = &mut lock(&self.engine.schemas).scans;
+            let slot = scans.get(source).unwrap_or_default();
+            scans.insert(source.clone(), slot.clone());
+            slot
+        };
+        let mut stopped = loop {
+            match slot.try_lock() {
+                Ok(stopped) => break stopped,
+                Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            }
+            self.control.check()?;
+        };
+        if let Some(inferred) = self.known_schema(source) {
+            return Ok(inferred);
+        }
+        if let Some(StoppedScan::Failed(error)) = &*stopped {
+            return Err(error.clone());
+        }
+        let mut scan = match stopped.take() {
+            Some(StoppedScan::Cancelled(scan)) => *scan,
+            _ => self.start_scan(source)?,
+        };
+        self.control.resume(Phase::Scanning, source.bytes(), scan.byte_counter.clone());
+        let unread = std::mem::replace(&mut scan.unread, Box::new(std::iter::empty()));
+        match self.engine.observe(&mut scan.inferred.observed, unread, self.control) {
+            Ok(None) => {
+                scan.inferred.is_complete = true;
+                Ok(self.remember_schema(source, scan))
+            }
+            Ok(Some(unread)) => {
+                *stopped = Some(StoppedScan::Cancelled(Box::new(SchemaScan { unread, ..scan })));
+                Err(Error::cancelled())
+            }
+            Err(error) => {
+                if error.kind == ErrorKind::Data {
+                    *stopped = Some(StoppedScan::Failed(error.clone()));
+                }
+                Err(error)
+            }
+        }
+    }
+
+    /// What `ask` finds in a relation's rows, remembered by the relation's fingerprint and the question.
+    fn answer<T: Clone>(
         &mut self,
-        memory: fn(&mut Cache) -> &mut Remembered<T>,
-        plan: &Plan,
+        memo: fn(&mut SchemaCache) -> &mut Memo<Fingerprint, Answer<T>>,
+        plan: BoundPlan,
         rows: RelationId,
         question: impl Hash,
-        find: impl FnOnce(&Self) -> Result<T>,
-    ) -> Result<(T, bool)> {
-        let mut fingerprint = DefaultHasher::new();
-        question.hash(&mut fingerprint);
-        let upstream: Vec<RelationId> = plan.upstream(rows).into_iter().collect();
-        for relation in upstream.iter().map(|id| &plan[*id]) {
-            format!("{:?}", relation.operator).hash(&mut fingerprint);
-            relation.inputs.iter().for_each(|input| upstream.binary_search(input).hash(&mut fingerprint));
-        }
-        let key = fingerprint.finish();
-        let known = memory(&mut self.engine.cache()).get(&key).map(|(known, _)| known.clone());
-        let found = match known.filter(|(_, is_whole)| *is_whole || self.mode == ScanMode::Sample) {
-            Some(known) => known,
-            None => (find(self)?, plan.is_small(rows) || self.mode == ScanMode::Full),
+        ask: impl AsyncFnOnce(BatchStream) -> Result<T>,
+    ) -> Result<Answer<T>> {
+        let engine = self.engine;
+        let key = Fingerprint::of(question, &[plan.plan.fingerprint(rows)]);
+        let known = memo(&mut lock(&engine.schemas)).get(&key);
+        let answer = match known {
+            Some(known) if !known.is_from_sample || self.mode == ScanMode::Sample => known,
+            _ => {
+                let query = engine.cached_query(plan, vec![Root::rows(rows)], self.mode);
+                let query = Query { phase: Phase::Scanning, ..query };
+                let value = engine
+                    .runtime
+                    .block_on(async { ask(engine.execute(&query, self.control)?.streams.remove(0)).await })?;
+                let answer = Answer { value, is_from_sample: query.mode == ScanMode::Sample };
+                memo(&mut lock(&engine.schemas)).insert(key, answer.clone());
+                answer
+            }
         };
-        memory(&mut self.engine.cache()).insert(key, (found.clone(), self.now));
-        self.are_exact &= found.1;
-        Ok(found)
-    }
-
-    fn observe_texts(&self, plan: &Plan, texts: RelationId, parser: &ParseOptions) -> Result<ObservedSchema> {
-        let (parser, name) = (parser.clone(), plan[texts].columns.names().collect::<String>());
-        self.engine.runtime.block_on(async {
-            let mut execution = self.engine.execute(plan, &[texts], self.mode, self.control, Purpose::Survey).await?;
-            let shapes = execution
-                .targets
-                .remove(0)
-                .compute(move |batch| parse::observe(&parser, batch.column(0)).map_err(|error| error.prefixed(&name)));
-            let merged = shapes.try_fold(ObservedSchema::default(), |mut shape, later| {
-                shape.merge(later);
-                std::future::ready(Ok(shape))
-            });
-            merged.await
-        })
+        self.has_used_samples |= answer.is_from_sample;
+        Ok(answer)
     }
 }
 
 impl SchemaProvider for SchemaInference<'_> {
+    fn fetch(&mut self, connection: &Connection) -> Result<Arc<Snapshot>> {
+        self.engine.remote.get(connection, self.control)
+    }
+
+    fn infer_source(&mut self, source: &Arc<Source>) -> Result<Arc<InferredSchema>> {
+        let inferred = match (self.known_schema(source), self.mode) {
+            (Some(inferred), _) => inferred,
+            (None, ScanMode::Sample) => self.remember_schema(source, self.start_scan(source)?),
+            (None, ScanMode::Full) => self.scan_to_end(source)?,
+        };
+        self.has_used_samples |= !inferred.is_complete;
+        Ok(inferred)
+    }
+
+    fn infer_texts(&mut self, plan: BoundPlan, texts: RelationId, options: &ParseOptions) -> Result<ObservedSchema> {
+        let column: String = plan.plan[texts].columns.names().collect();
+        let observe = async |stream: BatchStream| {
+            let options = options.clone();
+            let mut parts = stream.compute(move |batch| {
+                parse::observe(&options, batch.column(0)).map_err(|error| error.prefixed(&column))
+            });
+            let mut observed = ObservedSchema::default();
+            while let Some(part) = parts.try_next().await? {
+                observed.merge(part);
+            }
+            Ok(observed)
+        };
+        Ok(self.answer(|cache| &mut cache.text_schemas, plan, texts, options, observe)?.value)
+    }
+
+    fn first_texts(&mut self, plan: BoundPlan, texts: RelationId, max: usize) -> Result<FirstTexts> {
+        let collect = async |stream: BatchStream| {
+            let mut batches = stream.batches();
+            let mut texts = Vec::new();
+            while texts.len() < max
+                && let Some(batch) = batches.try_next().await?
+            {
+                let values = batch.column(0).as_string_view().iter().flatten();
+                texts.extend(values.take(max - texts.len()).map(str::to_owned));
+            }
+            Ok(texts)
+        };
+        let answer = self.answer(|cache| &mut cache.first_texts, plan, texts, max, collect)?;
+        Ok(FirstTexts { texts: answer.value, is_from_sample: answer.is_from_sample })
+    }
+
     fn take_used_samples(&mut self) -> bool {
-        !std::mem::replace(&mut self.are_exact, true)
+        std::mem::take(&mut self.has_used_samples)
     }
 
     fn check_cancelled(&self) -> Result<()> {
         self.control.check()
-    }
-
-    fn copy(&mut self, connection: &Connection) -> Result<Arc<Snapshot>> {
-        self.engine.copies.get(connection, self.control)
-    }
-
-    fn source(&mut self, source: &Arc<Source>, unrolled: &[String]) -> Result<Arc<InferredSchema>> {
-        let is_known = self.engine.cache().sources.contains_key(source);
-        let pieces = (!is_known).then(|| source.in_pieces(unrolled, self.engine.options.chunk_bytes)).flatten();
-        let source = pieces.as_ref().unwrap_or(source);
-        let known = self.engine.cache().sources.get(source).map(|(survey, _)| survey.clone());
-        let survey = match known.filter(|survey| survey.is_whole || self.mode == ScanMode::Sample) {
-            Some(survey) => survey,
-            None => Arc::new(self.survey(source)?),
-        };
-        self.engine.cache().sources.insert(source.clone(), (survey.clone(), self.now));
-        self.are_exact &= survey.is_whole;
-        Ok(survey)
-    }
-
-    fn texts(&mut self, plan: &Plan, texts: RelationId, parser: &ParseOptions) -> Result<ObservedSchema> {
-        Ok(self
-            .remembered(|cache| &mut cache.texts, plan, texts, parser, |this| this.observe_texts(plan, texts, parser))?
-            .0)
-    }
-
-    fn values(&mut self, plan: &Plan, texts: RelationId, most: usize) -> Result<(Vec<String>, bool)> {
-        self.remembered(
-            |cache| &mut cache.values,
-            plan,
-            texts,
-            most,
-            |this| {
-                this.engine.runtime.block_on(async {
-                    let mut execution =
-                        this.engine.execute(plan, &[texts], this.mode, this.control, Purpose::Survey).await?;
-                    let each = execution.targets.remove(0).compute(|batch| {
-                        Ok(stream::iter(
-                            batch
-                                .column(0)
-                                .as_string_view()
-                                .iter()
-                                .flatten()
-                                .map(|text| Ok(text.to_owned()))
-                                .collect::<Vec<_>>(),
-                        ))
-                    });
-                    each.try_flatten().take(most).try_collect().await
-                })
-            },
-        )
     }
 }

@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
 use crate::connect::{CancelToken, Connection, Snapshot, WaitStatus};
 use crate::diagnostics::{Error, ErrorKind, Result};
-use crate::engine::Control;
+use crate::engine::{Control, lock};
 use crate::formats::ByteCounter;
 
 /// An edit cancels the check that waits for a fetch, and the next check takes it over within this time.
@@ -30,10 +30,6 @@ struct Fetch {
     byte_counter: ByteCounter,
     waiting: WaitStatus,
     thread: Mutex<Option<JoinHandle<()>>>,
-}
-
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Fetch {
@@ -133,12 +129,12 @@ impl RemoteCache {
     }
 
     /// A message may quote a record, in which a server has quoted a secret.
-    pub fn redacted(&self, problems: Vec<Error>) -> Vec<Error> {
-        let all = lock(&self.0);
-        problems
-            .into_iter()
-            .map(|problem| all.keys().fold(problem, |problem, (connection, _)| connection.info().redacted(problem)))
-            .collect()
+    pub fn redacted(&self, error: Error) -> Error {
+        lock(&self.0).keys().fold(error, |error, (connection, _)| connection.info().redacted(error))
+    }
+
+    pub fn redacted_all(&self, errors: Vec<Error>) -> Vec<Error> {
+        errors.into_iter().map(|error| self.redacted(error)).collect()
     }
 
     pub fn forget(&self) {

@@ -1,124 +1,123 @@
-//! Where a source's rows come from: its sample, rows kept from before, or its files.
+//! Reads a source's rows, from its sample or from its files.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::{StreamExt, stream};
 
-use super::verify::Verifying;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
-use crate::engine::exec::Purpose;
+use crate::engine::exec::Query;
 use crate::engine::exec::stream::BatchStream;
 use crate::engine::{Control, Engine, ScanMode};
 use crate::formats::io::chunk::{Batches, Chunk, DecodeOptions};
-use crate::formats::{ByteCounter, Chunks};
-use crate::plan::{Operator, Scan};
+use crate::formats::{ByteCounter, Chunks, Source};
+use crate::nodes::BoundScan;
 use crate::value::Projection;
 
-/// One source's part in one execution.
-pub struct Scanning<'a> {
-    pub scan: &'a Scan,
-    pub need: &'a Projection,
-    /// The step that gets the rows, if there is only one.
-    pub only_reader: Option<&'a Operator>,
-    pub purpose: Purpose,
-    pub mode: ScanMode,
+/// One scan, with what the optimizer's passes have found for it.
+pub struct ScanRequest<'a> {
+    pub scan: BoundScan<'a>,
+    pub projection: &'a Projection,
+    /// Only so many records are needed.
+    pub limit: Option<usize>,
+    /// Large documents may come in pieces along this path, or along any if it is empty.
+    pub split_path: Option<&'a [String]>,
     pub stats: StatsCollector,
-    /// Of the source's rows, in which a document that comes in pieces is one.
+    /// Counts the rows. A document that comes in pieces is one row.
     pub count: Arc<AtomicU64>,
+    pub byte_counter: &'a ByteCounter,
 }
 
-impl Scanning<'_> {
-    /// The array that the rows can be cut along, since all that happens to them is that it is unrolled.
-    fn unrolled(&self) -> &[String] {
-        match self.only_reader {
-            Some(Operator::Unnest(unroll)) if unroll.paths.len() == 1 && unroll.position.is_none() => &unroll.paths[0],
-            _ => &[],
-        }
-    }
-
-    fn fingerprint(&self) -> u64 {
-        let mut fingerprint = DefaultHasher::new();
-        format!("{:?}", self.scan).hash(&mut fingerprint);
-        fingerprint.finish()
+impl ScanRequest<'_> {
+    /// Whether the rows may be cut as the sample is: not at all, or along the array that is unnested.
+    fn accepts_cut_of_sample(&self) -> bool {
+        let cut = self.scan.inferred.source.split_path();
+        cut.is_empty() || self.split_path.is_some_and(|path| cut.starts_with(path))
     }
 }
 
 impl Engine {
-    pub fn scan(&self, job: Scanning, byte_counter: &ByteCounter, control: &Control) -> Result<BatchStream> {
-        let (Scan { source, survey, file_column, rejected_column, .. }, mut layout) =
-            (job.scan, job.scan.layout.clone());
-        layout.prune(job.need);
-        let keeps_origins = job.purpose == Purpose::Origins;
-        let reading = Arc::new(DecodeOptions {
-            schema: layout,
-            file_column: file_column.clone(),
-            rejected_column: rejected_column.clone(),
-            keeps_origins,
-            stats: job.stats.clone(),
+    pub fn scan(&self, request: ScanRequest, query: &Query, control: &Control) -> Result<BatchStream> {
+        let scan = request.scan;
+        let mut schema = scan.schema.clone();
+        schema.prune(request.projection);
+        let options = Arc::new(DecodeOptions {
+            schema,
+            file_column: scan.file_column.clone(),
+            rejected_column: scan.rejected_column.clone(),
+            keeps_origins: query.keeps_origins,
+            stats: request.stats.clone(),
         });
-        let (schema, count) = (reading.empty_batch()?.schema(), job.count.clone());
-        let rows = |schema, batches: Box<dyn Iterator<Item = Result<Batches>> + Send>| {
-            BatchStream::new(schema, stream::iter(batches).boxed(), self.options.threads, control)
-        };
-        if let Some(problem) = job.scan.unbound.clone() {
-            return Ok(rows(schema, Box::new(std::iter::once(Err(problem)))));
-        }
-        let decode = move |chunk: Chunk| -> Batches {
-            let count = (!chunk.continues).then(|| count.clone());
-            let counted =
-                move |rows: usize| count.iter().for_each(|count| _ = count.fetch_add(rows as u64, Ordering::Relaxed));
-            Box::new(
-                chunk
-                    .batches(reading.clone())
-                    .inspect(move |batch| counted(batch.as_ref().map_or(0, |batch| batch.num_rows()))),
-            )
-        };
-        let decoded = |chunks: Chunks| {
-            let decode = decode.clone();
-            rows(schema.clone(), Box::new(chunks.map(move |chunk| chunk.map(&decode))))
-        };
+        let arrow_schema = options.empty_batch()?.schema();
+        let count = request.count.clone();
+        let decode = move |chunk| decode(chunk, &options, &count);
 
-        let sampled_along = &survey.of.options.pieces;
-        let suits_sample =
-            sampled_along.is_empty() || !job.unrolled().is_empty() && sampled_along.starts_with(job.unrolled());
-        if suits_sample && (job.mode == ScanMode::Sample || survey.sample_is_everything) {
-            byte_counter.add(source.bytes());
-            return Ok(decoded(Box::new(survey.sample.clone().into_iter().map(Ok))));
-        }
-        let may_be_kept = self.options.keeps_rows && survey.is_whole && !keeps_origins;
-        if let Some(kept) =
-            may_be_kept.then(|| self.kept.find(job.fingerprint())).flatten().filter(|kept| !kept.batches.is_empty())
-        {
-            byte_counter.add(source.bytes());
-            job.stats.update(|stats| stats.clone_from(&kept.stats));
-            let batches = kept
-                .batches
-                .clone()
-                .into_iter()
-                .inspect(move |batch| _ = job.count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed));
-            return Ok(rows(
-                kept.batches[0].schema(),
-                Box::new(batches.map(|batch| Ok(Box::new(std::iter::once(Ok(batch))) as Batches))),
-            ));
-        }
-
-        let pieces = source.in_pieces(job.unrolled(), self.options.chunk_bytes);
-        let chunks =
-            pieces.as_ref().unwrap_or(source).chunks(self.options.chunk_bytes, job.stats.clone(), byte_counter.clone());
-        if !survey.is_whole {
-            let verifying = Verifying::new(survey.clone(), chunks);
-            control.add_reading(verifying.clone());
-            return Ok(rows(schema, Box::new(verifying.batches(decode))));
-        }
-        let is_everything = pieces.is_none()
-            && job.scan.layout.columns().names().all(|name| matches!(job.need.field(name), Some(Projection::All)));
-        Ok(if may_be_kept && is_everything {
-            self.kept.keeping(job.fingerprint(), decoded(chunks), job.stats, self.memory() / 2)
+        let batches = if let Some(problem) = &scan.problem {
+            stream::iter([Err(problem.clone())]).boxed()
+        } else if let Some(sample) = sample_for(&request, query.mode) {
+            request.byte_counter.add(scan.source.bytes());
+            stream::iter(sample).map(move |chunk| Ok(decode(chunk))).boxed()
         } else {
-            decoded(chunks)
-        })
+            let source = self.source_to_read(&request);
+            let chunks = self.read_chunks(&source, request.stats.clone(), request.byte_counter.clone());
+            match query.verifiers {
+                Some(verifiers) if !scan.inferred.is_complete => {
+                    stream::iter(verifiers.verify(scan, chunks, decode)).boxed()
+                }
+                _ => stream::iter(chunks).map(move |chunk| chunk.map(&decode)).boxed(),
+            }
+        };
+        Ok(BatchStream::new(arrow_schema, batches, self.options.threads, control))
     }
+
+    /// The source, split and limited as the request allows.
+    fn source_to_read(&self, request: &ScanRequest) -> Source {
+        let scan = request.scan;
+        let mut source = match request.split_path {
+            None => Source::clone(scan.source),
+            Some(_) if request.accepts_cut_of_sample() && !scan.inferred.source.split_path().is_empty() => {
+                Source::clone(&scan.inferred.source)
+            }
+            Some(path) => {
+                scan.source.split_along(path, self.options.chunk_bytes).unwrap_or_else(|| Source::clone(scan.source))
+            }
+        };
+        source.limit = [source.limit, request.limit].into_iter().flatten().min();
+        source
+    }
+
+    /// Opens a source. Every read of one goes through here, and so is counted.
+    pub(super) fn read_chunks(&self, source: &Source, stats: StatsCollector, byte_counter: ByteCounter) -> Chunks {
+        let source_bytes = self.counters.source_bytes.clone();
+        let chunks = source.chunks(self.options.chunk_bytes, stats, byte_counter);
+        Box::new(chunks.inspect(move |chunk| {
+            if let Ok(chunk) = chunk {
+                source_bytes.fetch_add(chunk.size as u64, Ordering::Relaxed);
+            }
+        }))
+    }
+}
+
+/// The sample's chunks, if they can stand in for the files.
+fn sample_for(request: &ScanRequest, mode: ScanMode) -> Option<Vec<Chunk>> {
+    let inferred = request.scan.inferred;
+    if request.accepts_cut_of_sample() && (mode == ScanMode::Sample || inferred.sample_is_everything) {
+        return Some(inferred.sample.clone());
+    }
+    // A sample of a large document is its first piece. A second piece would look like a second row.
+    let first_pieces = inferred.sample.iter().filter(|chunk| !chunk.continues);
+    (mode == ScanMode::Sample).then(|| first_pieces.cloned().collect())
+}
+
+fn decode(chunk: Chunk, options: &Arc<DecodeOptions>, count: &Arc<AtomicU64>) -> Batches {
+    if chunk.continues {
+        return chunk.batches(options.clone());
+    }
+    let count = count.clone();
+    Box::new(chunk.batches(options.clone()).inspect(move |batch| {
+        if let Ok(batch) = batch {
+            count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
+        }
+    }))
 }

@@ -1,71 +1,85 @@
-//! Keeps track of which chunks have been found to fit a sample's types, so that after a surprise only the others are scanned.
+//! Tracks which chunks have been found to fit a sampled schema, so that after a mismatch only the others are scanned.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::engine::lock;
 use crate::formats::Chunks;
 use crate::formats::io::chunk::{Batches, Chunk};
-use crate::plan::InferredSchema;
+use crate::nodes::{BoundScan, BoundSource};
 
-#[derive(Clone)]
-pub struct Verifying(Arc<Mutex<State>>);
+/// The scans of one attempt at a job that read with a sampled schema.
+#[derive(Default)]
+pub struct Verifiers(Mutex<Vec<Arc<Mutex<Verifier>>>>);
 
-struct State {
-    survey: Arc<InferredSchema>,
-    /// `None` once the scan has taken it over.
+struct Verifier {
+    bound: BoundSource,
+    /// `None` once schema inference has taken the chunks over.
     unread: Option<Chunks>,
-    handed_out: usize,
+    next_number: usize,
+    /// The chunks that were handed out and have not been decoded to their end, by their number.
     unverified: BTreeMap<usize, Result<Chunk>>,
-    was_surprised: bool,
+    has_mismatch: bool,
 }
 
-impl Verifying {
-    pub fn new(survey: Arc<InferredSchema>, chunks: Chunks) -> Self {
-        Self(Arc::new(Mutex::new(State {
-            survey,
+impl Verifiers {
+    /// Decodes the chunks, and remembers those that have yet to prove the schema.
+    pub fn verify<D>(
+        &self,
+        scan: BoundScan,
+        chunks: Chunks,
+        decode: D,
+    ) -> impl Iterator<Item = Result<Batches>> + use<D>
+    where
+        D: Fn(Chunk) -> Batches + Send,
+    {
+        let verifier = Arc::new(Mutex::new(Verifier {
+            bound: BoundSource { source: scan.source.clone(), inferred: scan.inferred.clone() },
             unread: Some(chunks),
-            handed_out: 0,
+            next_number: 0,
             unverified: BTreeMap::new(),
-            was_surprised: false,
-        })))
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn batches(self, decode: impl Fn(Chunk) -> Batches + Send) -> impl Iterator<Item = Result<Batches>> + Send {
+            has_mismatch: false,
+        }));
+        lock(&self.0).push(verifier.clone());
         std::iter::from_fn(move || {
-            let mut state = self.state();
-            let (number, chunk) =
-                (state.handed_out, state.unread.as_mut().map_or(Some(Err(Error::cancelled())), Iterator::next)?);
-            state.handed_out += 1;
+            let mut state = lock(&verifier);
+            let Some(unread) = &mut state.unread else { return Some(Err(Error::cancelled())) };
+            let chunk = unread.next()?;
+            let number = state.next_number;
+            state.next_number += 1;
             state.unverified.insert(number, chunk.clone());
-            Some(chunk.map(|chunk| self.watched(number, decode(chunk))))
+            Some(chunk.map(|chunk| watch(verifier.clone(), number, decode(chunk))))
         })
     }
 
-    fn watched(&self, number: usize, mut batches: Batches) -> Batches {
-        let (this, mut has_failed) = (self.clone(), false);
-        Box::new(std::iter::from_fn(move || {
-            let batch = batches.next();
-            match &batch {
-                Some(Err(error)) => {
-                    has_failed = true;
-                    this.state().was_surprised |= error.kind == ErrorKind::SchemaMismatch;
-                }
-                None if !has_failed => _ = this.state().unverified.remove(&number),
-                _ => {}
+    /// Each source that did not fit its schema, with the chunks that may hold more than the schema does.
+    pub fn into_mismatches(self) -> Vec<(BoundSource, Chunks)> {
+        let mut mismatches = Vec::new();
+        for verifier in lock(&self.0).iter() {
+            let mut state = lock(verifier);
+            if state.has_mismatch
+                && let Some(unread) = state.unread.take()
+            {
+                let chunks: Chunks = Box::new(std::mem::take(&mut state.unverified).into_values().chain(unread));
+                mismatches.push((state.bound.clone(), chunks));
             }
-            batch
-        }))
+        }
+        mismatches
     }
+}
 
-    /// What was known before, and the chunks that may hold more.
-    pub fn left_by_a_surprise(&self) -> Option<(InferredSchema, Chunks)> {
-        let mut state = Some(self.state()).filter(|state| state.was_surprised)?;
-        let chunks = std::mem::take(&mut state.unverified).into_values().chain(state.unread.take()?);
-        Some(((*state.survey).clone(), Box::new(chunks)))
-    }
+/// Passes a chunk's batches on, and marks the chunk as verified once all of them have been decoded.
+fn watch(verifier: Arc<Mutex<Verifier>>, number: usize, mut batches: Batches) -> Batches {
+    let mut has_failed = false;
+    Box::new(std::iter::from_fn(move || {
+        let batch = batches.next();
+        if let Some(Err(error)) = &batch {
+            has_failed = true;
+            lock(&verifier).has_mismatch |= error.kind == ErrorKind::SchemaMismatch;
+        } else if batch.is_none() && !has_failed {
+            lock(&verifier).unverified.remove(&number);
+        }
+        batch
+    }))
 }

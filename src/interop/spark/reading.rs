@@ -9,13 +9,13 @@ use crate::diagnostics::stats::NoteKind;
 use crate::formats::detected::{DetectedOptions, JsonForm};
 use crate::formats::infer::{FieldSchema, ReadSchema, Typing};
 use crate::formats::{Format, OnError, ReadOptions, Source, TableOptions};
-use crate::plan::Scan;
+use crate::nodes::BoundScan;
 use crate::value::Type;
 
 /// The dialect of a source's files, unless Spark cannot be told to read them as Flowmill did.
-fn readable_habits(scan: &Scan) -> Result<DetectedOptions> {
+fn readable_habits(scan: &BoundScan) -> Result<DetectedOptions> {
     let source = &scan.source;
-    let Some(habits) = source.detect(&scan.survey.stats)? else {
+    let Some(habits) = source.detect(&scan.inferred.stats)? else {
         return refuse("read files that differ in layout, header or encoding as one source");
     };
     if let Some(what) = refused_option(&source.options).or_else(|| source.unportable_feature(&habits)) {
@@ -25,7 +25,7 @@ fn readable_habits(scan: &Scan) -> Result<DetectedOptions> {
         use NoteKind::*;
         matches!(kind, SkippedTitle | SkippedRows | EmptyRows | PaddedRows | Dialect | MissingColumn)
     };
-    if let Some((_, note)) = scan.survey.stats.notes().find(|(kind, _)| is_in_the_way(kind)) {
+    if let Some((_, note)) = scan.inferred.stats.notes().find(|(kind, _)| is_in_the_way(kind)) {
         return refuse(format!("read this as Flowmill did: {note}"));
     }
     if let Some(file) = source.files.iter().find(|file| is_hidden_from_spark(&file.display_name)) {
@@ -93,12 +93,12 @@ fn delimited_options(source: &Source, habits: &DetectedOptions) -> Result<Vec<St
 }
 
 /// The call that reads a source, and the steps that make its columns. `path` is code.
-pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<String>)> {
+pub fn source(scan: &BoundScan, path: &str, in_order: bool) -> Result<(String, Vec<String>)> {
     let (source, habits) = (&scan.source, readable_habits(scan)?);
-    let ReadSchema::Struct(rows) = &scan.layout else { return refuse("read rows that are not objects") };
+    let ReadSchema::Struct(rows) = &scan.schema else { return refuse("read rows that are not objects") };
     let decoder =
         Decoder { typing: source.format.typing(), is_strict: true, has_decimal_commas: habits.has_decimal_commas };
-    let (mut schema, mut steps, records) = (decoder.raw(&scan.layout), vec![], &source.options.records);
+    let (mut schema, mut steps, records) = (decoder.raw(&scan.schema), vec![], &source.options.records);
     let mut options: Vec<String> =
         habits.encoding.map(|it| format!("encoding={}", text(it.name()))).into_iter().collect();
     let mut value_at: Box<dyn Fn(&str) -> String> = Box::new(python::column);
@@ -115,7 +115,7 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
             return refuse("read several documents unless each has its own line");
         }
         Format::Json => {
-            if let Some(file) = source.first_irregular_json_file(&scan.layout, &habits)? {
+            if let Some(file) = source.first_irregular_json_file(&scan.schema, &habits)? {
                 return refuse(format!("read a row that is no object, or a lone value for an array, as in {file}"));
             }
             if source.options.lenient {
@@ -203,12 +203,12 @@ pub fn source(scan: &Scan, path: &str, in_order: bool) -> Result<(String, Vec<St
 }
 
 /// As [`source`], for PostgreSQL. `address` and `query` are code.
-pub fn table(scan: &Scan, address: &str, query: &str, in_order: bool) -> Result<(String, Vec<String>)> {
+pub fn table(scan: &BoundScan, address: &str, query: &str, in_order: bool) -> Result<(String, Vec<String>)> {
     let decoder = Decoder { typing: Typing::Json, is_strict: true, has_decimal_commas: false };
-    let ReadSchema::Struct(rows) = &scan.layout else { return refuse("read rows that are not objects") };
+    let ReadSchema::Struct(rows) = &scan.schema else { return refuse("read rows that are not objects") };
     if scan.source.options.on_error != OnError::Fail
         || scan.file_column.is_some()
-        || scan.layout.columns().iter().any(|(_, ty)| *ty == Type::Binary)
+        || scan.schema.columns().iter().any(|(_, ty)| *ty == Type::Binary)
     {
         return refuse("read a table with bytes in it, a file_column or a rejected port");
     }
@@ -220,7 +220,7 @@ pub fn table(scan: &Scan, address: &str, query: &str, in_order: bool) -> Result<
     let arguments = [
         address.to_owned(),
         query.to_owned(),
-        text(&decoder.raw(&scan.layout)),
+        text(&decoder.raw(&scan.schema)),
         format!("in_order={}", flag(in_order)),
     ];
     Ok((listed("read_table(", &arguments, ")"), vec![listed(".select(", &columns, ")")]))

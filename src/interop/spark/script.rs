@@ -12,7 +12,9 @@ use crate::compile::{CompiledFlow, Job};
 use crate::connect::{Connection, Database};
 use crate::diagnostics::{Error, Result};
 use crate::expr::{Scope, StartTime};
-use crate::plan::{Operator, RelationId, Scan, Target};
+use crate::nodes::BoundScan;
+use crate::plan::optimize::{Root, Subplan, prune_columns};
+use crate::plan::{Operator, RelationId, Target};
 use crate::value::print::Printer;
 use crate::value::{Fields, Projection};
 
@@ -71,7 +73,7 @@ pub fn export(job: &Job, compiled: &CompiledFlow) -> Result<String, Vec<Error>> 
 impl<'a> Script<'a> {
     fn new(job: &'a Job, compiled: &'a CompiledFlow, sinks: &[(&'a str, RelationId)]) -> Self {
         let plan = &compiled.plan;
-        let needs = plan.needs(&sinks.iter().map(|(_, rows)| *rows).collect::<Vec<_>>());
+        let needs = prune_columns(&Subplan::new(plan, sinks.iter().map(|(_, rows)| Root::rows(*rows)).collect()));
         let mut in_order: HashMap<RelationId, bool> = HashMap::new();
         let mut readers: HashMap<RelationId, Vec<&str>> = HashMap::new();
         for (name, rows) in sinks {
@@ -110,9 +112,9 @@ impl<'a> Script<'a> {
     fn relation(&mut self, id: RelationId) -> Result<()> {
         let (plan, Some(need)) = (&self.compiled.plan, self.needs.get(&id)) else { return Ok(()) };
         let relation = &plan[id];
-        let mut frame = match &relation.operator {
-            Operator::Scan(scan) => self.source(id, scan)?,
-            _ => self.frames[&relation.inputs[0]].clone(),
+        let mut frame = match self.compiled.bound_plan().scan(id) {
+            Some(scan) => self.source(id, &scan)?,
+            None => self.frames[&relation.inputs[0]].clone(),
         };
         let input = |id: &RelationId| Input {
             relation: &plan[*id],
@@ -151,7 +153,7 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    fn source(&self, id: RelationId, scan: &Scan) -> Result<Frame> {
+    fn source(&self, id: RelationId, scan: &BoundScan) -> Result<Frame> {
         let (relation, in_order) = (&self.compiled.plan[id], self.in_order[&id]);
         let (plan, place) = (&self.compiled.nodes[&*relation.node].plan, Place::of(self.job, &relation.node));
         let (start, calls) = match &plan.fetches {

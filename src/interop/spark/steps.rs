@@ -38,7 +38,7 @@ pub struct Input<'a> {
 /// Whether a step needs the order of an input, given whether its own is needed.
 pub fn needs_order(step: &Operator, place: usize, is_needed: bool) -> bool {
     match step {
-        Operator::RowNumber(_) => true,
+        Operator::RowNumber(_) | Operator::Limit(_) => true,
         Operator::BuildCaches(_) if place > 0 => true,
         Operator::Aggregate(step) if step.keys.is_empty() => step.measures.iter().any(|it| follows_order(it.reduction)),
         Operator::Aggregate(step) => is_needed || step.measures.iter().any(|it| follows_order(it.reduction)),
@@ -92,6 +92,16 @@ impl RelationEmitter<'_> {
             Operator::RowNumber(name) => {
                 self.has(name);
                 vec![format!(".transform(numbered, {})", python::name(name))]
+            }
+            // Spark's own `limit` takes any rows, and not the first.
+            Operator::Limit(count) => {
+                let name = HiddenColumn::ROW_NUMBER.name();
+                self.has(&name);
+                let count = self.lowering.column(&Expr::long(*count as i64))?;
+                vec![
+                    format!(".transform(numbered, {})", python::name(&name)),
+                    format!(".filter(({} <= {count}))", python::column(&name)),
+                ]
             }
             Operator::Aggregate(aggregate) => self.aggregate(aggregate)?,
             Operator::Sort(_) if !self.in_order => vec![],
@@ -212,7 +222,7 @@ impl RelationEmitter<'_> {
     }
 
     fn join(&mut self, join: &Join) -> Result<Vec<String>> {
-        let (right, both) = (&self.inputs[1], join.need_of_both(self.need));
+        let (right, both) = (&self.inputs[1], join.joined_projection(self.need));
         let taken =
             join.right_columns.iter().filter(|(name, own)| both.field(name).is_some() && right.present.contains(own));
         let key_name = |place: usize| format!("\"_flowmill_key_{place}\"");

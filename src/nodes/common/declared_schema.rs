@@ -63,8 +63,9 @@ impl DeclaredSchema {
     fn keep_types_of_file(&self, context: &mut BuildContext, rows: RelationId) -> Result<()> {
         let relations = context.plan.upstream(rows);
         let first = *relations.first().expect("rows come from a scan");
+        let observed = context.sources[&context.id].inferred.observed.clone();
         let Operator::Scan(scan) = &mut context.plan.amend(first).operator else { return Ok(()) };
-        let typing = scan.source.format.typing();
+        let typing = scan.description.format.typing();
         if typing.is_untyped() {
             return Ok(());
         }
@@ -74,8 +75,8 @@ impl DeclaredSchema {
             hints: context.hints,
             stats: &StatsCollector::default(),
         };
-        let undeclared = resolver.rows(scan.survey.shape.clone(), &Fields::default())?;
-        let (ReadSchema::Struct(layout), ReadSchema::Struct(undeclared)) = (&mut scan.layout, undeclared) else {
+        let undeclared = resolver.rows(observed, &Fields::default())?;
+        let (ReadSchema::Struct(layout), ReadSchema::Struct(undeclared)) = (&mut scan.schema, undeclared) else {
             return Ok(());
         };
         let mut retyped = Vec::new();

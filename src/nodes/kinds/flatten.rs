@@ -5,7 +5,6 @@ use crate::diagnostics::{Error, Result, fail};
 use crate::expr::functions::Func;
 use crate::expr::syntax::parser;
 use crate::expr::{self, Expr, Scope, functions};
-use crate::flow::{Flow, Port};
 use crate::nodes::context::every_column;
 use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in};
 use crate::plan::{Operator, RelationId, Unnest};
@@ -86,15 +85,6 @@ struct UnrollTarget {
     path: Path,
     /// Whether the line ends in `.*`, for the entries of an object.
     wants_entries: bool,
-}
-
-/// The first path that a flatten straight after this node unrolls, or nothing.
-pub fn first_unrolled(flow: &Flow, after: &str) -> Path {
-    let mut flattens = flow.nodes.iter().filter(|node| node.kind == KIND.name && node.inputs == [Port::main(after)]);
-    flattens
-        .find_map(|node| parser::path(FlattenConfig::UNROLL.get(node).first()?).ok())
-        .map(|path| path.names)
-        .unwrap_or_default()
 }
 
 fn build(context: &mut BuildContext, config: &FlattenConfig) -> Result<NodePlan> {

@@ -127,7 +127,7 @@ fn resolve_schema(
         Some(ty) => ReadSchema::declared(ty),
         None => {
             let texts = context.select(context.inputs[0], [(column.name.clone(), text.clone())]);
-            let observed = context.schemas.texts(context.plan, texts, parser)?;
+            let observed = context.infer_texts(texts, parser)?;
             let resolver = SchemaResolver {
                 node: &context.node.name,
                 typing: parser.typing,

@@ -91,7 +91,7 @@ struct PivotValues {
     /// For each value's text, what stands for `$V` in its columns' names.
     labels: IndexMap<String, String>,
     /// Whether they were found in a sample, so that the whole input may have more.
-    is_guess: bool,
+    is_from_sample: bool,
 }
 
 /// Aggregates by the groups' keys and the pivot key, collects each group's cells into an array, and then moves each
@@ -103,7 +103,7 @@ fn build(context: &mut BuildContext, config: &PivotConfig) -> Result<NodePlan> {
     config.columns.require("add an aggregate")?;
     let key_text =
         call(Func::Coalesce, vec![key.clone().widened(&Type::String), Expr::text(&HiddenColumn::NULL_KEY.name())])?;
-    let PivotValues { labels, is_guess } = pivot_values(context, config, rows, key)?;
+    let PivotValues { labels, is_from_sample } = pivot_values(context, config, rows, key)?;
     let key_text = context.hide(&mut rows, HiddenColumn::Scratch("pivot"), key_text);
     let lacks_column = call(Func::Not, vec![holds(has_column(config, &labels, key_text.clone())?)?])?;
     rows = context.count(rows, [(Counter::Rows("had a key without a column".into()), lacks_column)]);
@@ -129,7 +129,7 @@ fn build(context: &mut BuildContext, config: &PivotConfig) -> Result<NodePlan> {
     rows = context.add([cells], Operator::Aggregate(by_group), groups.clone());
     let slot = |index: usize| HiddenColumn::Scratch(&format!("cell {index}")).name();
     let columns = labels.keys().enumerate().map(|(index, value)| (value.clone(), slot(index))).collect();
-    let pivot = PivotColumns { entries, columns, is_found: config.values.is_empty(), is_guess };
+    let pivot = PivotColumns { entries, columns, is_found: config.values.is_empty(), is_from_sample };
     rows = context.pass(rows, Operator::PivotColumns(pivot));
 
     let mut order: Vec<(usize, usize)> =
@@ -160,7 +160,7 @@ fn checked_key(context: &mut BuildContext, config: &PivotConfig, rows: RelationI
 }
 
 fn pivot_values(context: &mut BuildContext, config: &PivotConfig, rows: RelationId, key: Expr) -> Result<PivotValues> {
-    let mut values = PivotValues { labels: IndexMap::new(), is_guess: false };
+    let mut values = PivotValues { labels: IndexMap::new(), is_from_sample: false };
     for listed in config.values.iter() {
         values.labels.insert(as_printed(listed, &key.ty)?, listed.clone());
     }
@@ -207,6 +207,9 @@ fn distinct_values(context: &mut BuildContext, input: RelationId, key: Expr) -> 
     );
     let sorted = context.pass(distinct, Operator::Sort(vec![SortKey::ascending(value.clone())]));
     let texts = context.select(sorted, [("key".into(), value.widened(&Type::String))]);
-    let (values, is_whole) = context.schemas.values(context.plan, texts, MAX_COLUMNS + 1)?;
-    Ok(PivotValues { labels: values.into_iter().map(|value| (value.clone(), value)).collect(), is_guess: !is_whole })
+    let found = context.first_texts(texts, MAX_COLUMNS + 1)?;
+    Ok(PivotValues {
+        labels: found.texts.into_iter().map(|value| (value.clone(), value)).collect(),
+        is_from_sample: found.is_from_sample,
+    })
 }

@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use super::flatten;
 use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
-use crate::expr::functions::Func;
-use crate::expr::{self, Expr, functions};
+use crate::expr::Expr;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::location::{self, FileSelection};
@@ -18,8 +16,10 @@ use crate::nodes::common::{adf_passthrough, paths, references, rejected};
 use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, StoreConfig};
 use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config};
-use crate::plan::{InferredSchema, Operator, RelationId, Scan};
+use crate::nodes::{
+    BoundSource, BuildContext, Editor, InferredSchema, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config,
+};
+use crate::plan::{Operator, RelationId, Scan};
 use crate::value::{Fields, Type};
 
 pub const KIND: Kind = Kind {
@@ -179,7 +179,7 @@ impl SourceInput {
             let (files, format) = selection.list(config.format, &context.stats)?;
             return Ok(Self { files, format: Some(format), selection: Some(selection), ..Self::default() });
         };
-        let snapshot = context.schemas.copy(&connection)?;
+        let snapshot = context.schemas.fetch(&connection)?;
         for note in &snapshot.notes {
             context.stats.note(NoteKind::PartialReply, note.clone());
         }
@@ -194,13 +194,13 @@ impl SourceInput {
     }
 
     /// What the readers are to read, and how.
-    fn source(&self, mut options: ReadOptions) -> Source {
+    fn source(&self, mut options: ReadOptions, limit: Option<usize>) -> Source {
         if let Some(snapshot) = &self.snapshot {
             options.encoding = options.encoding.or(snapshot.encoding);
         }
         // A table without rows is copied as an empty file, and an API's pages were checked as they came.
         options.allow_empty |= matches!(self.connection, Some(Connection::Database(_) | Connection::Http(_)));
-        Source { files: self.files.clone(), format: self.format.unwrap_or(Format::Json), options }
+        Source { files: self.files.clone(), format: self.format.unwrap_or(Format::Json), options, limit }
     }
 
     /// Whether there are several files, or another run could find several.
@@ -222,13 +222,14 @@ fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> 
             Err(error) => (SourceInput::default(), Some(error)),
         };
     context.problems.extend(unbound.clone());
-    let source = Arc::new(input.source(config.read_options(&declared.columns)?));
+    let limit = config.limit.map(|limit| usize::try_from(limit).unwrap_or(0));
+    let source = Arc::new(input.source(config.read_options(&declared.columns)?, limit));
 
-    let survey = context.schemas.source(&source, &flatten::first_unrolled(context.flow, &node.name))?;
-    context.stats.add_notes(&survey.stats);
-    let layout = read_schema(context, config, &declared, &input, &source, &survey)?;
+    let inferred = context.schemas.infer_source(&source)?;
+    context.stats.add_notes(&inferred.stats);
+    let schema = read_schema(context, config, &declared, &input, &source, &inferred)?;
 
-    let mut columns = layout.columns();
+    let mut columns = schema.columns();
     columns.open &= unbound.is_none() || declared.columns.is_empty();
     let undeclared: Vec<String> = columns.names().skip(declared.columns.len()).map(str::to_owned).collect();
     context.offered = Some(columns.clone());
@@ -238,16 +239,16 @@ fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> 
     }
     let rejected_column = (config.on_error == OnError::Reject).then(|| rejected::add_column(&mut columns, true));
     // The rows would not be those that ADF reads, so no preview shows them.
-    let unbound = unbound.or_else(|| adf_passthrough::problem(node));
-    let scan = Scan { source, survey, layout, file_column, rejected_column: rejected_column.clone(), unbound };
-    let mut rows = context.add(None, Operator::Scan(scan), columns.clone());
+    let problem = unbound.or_else(|| adf_passthrough::problem(node));
+    let description = source.description();
+    let scan = Scan { description, schema, file_column, rejected_column: rejected_column.clone(), problem };
+    let mut rows = context.scan(scan, BoundSource { source, inferred }, columns.clone());
     if let Some(name) = config.row_column.as_ref().map(|name| columns.unused_name(name)) {
         columns.set(&name, Type::Long);
         rows = context.add(Some(rows), Operator::RowNumber(name), columns);
     }
-    if let Some(limit) = config.limit {
-        let number = Expr::new(expr::ExprKind::RowNumber, vec![], Type::Long);
-        rows = context.filter(rows, functions::call(Func::LesserOrEqual, vec![number, Expr::long(limit)])?);
+    if let Some(limit) = limit {
+        rows = context.pass(rows, Operator::Limit(limit));
     }
     let rejected_column = rejected_column.as_deref();
     rows = declared
@@ -272,7 +273,7 @@ fn read_schema(
     inferred: &InferredSchema,
 ) -> Result<ReadSchema> {
     if let Some((_, missing)) = inferred.stats.notes().find(|(kind, _)| *kind == NoteKind::NoRecords)
-        && !inferred.shape.has_rows
+        && !inferred.observed.has_rows
         && !config.read.allow_empty
     {
         return Err(SourceConfig::RECORDS.error(Error::data(missing)));
@@ -280,7 +281,7 @@ fn read_schema(
     let node = &context.node.name;
     let resolver = SchemaResolver { node, typing: source.format.typing(), hints: context.hints, stats: &context.stats };
     let table_columns = input.snapshot.as_ref().map_or(&[][..], |snapshot| &snapshot.columns);
-    let mut schema = resolver.rows(inferred.shape.clone(), &declared.with_table_columns(table_columns))?;
+    let mut schema = resolver.rows(inferred.observed.clone(), &declared.with_table_columns(table_columns))?;
     let order: Vec<&str> =
         declared.columns.names().chain(table_columns.iter().map(|(name, _)| name.as_str())).collect();
     schema.arrange(&order);

@@ -1,101 +1,132 @@
-//! Which columns and fields are in use, worked out from the outputs back to the readers.
+//! Column pruning: which columns, and which fields inside them, are in use. Readers skip the rest.
 
 use std::collections::BTreeMap;
 
-use crate::expr::HiddenColumn;
-use crate::expr::{Expr, ExprKind};
+use super::{Demand, Subplan};
+use crate::expr::{Expr, ExprKind, HiddenColumn};
 use crate::plan::{Join, Operator, Plan, Relation, RelationId};
 use crate::value::Projection;
 
-impl Projection {
-    /// Adds what it takes to compute `wanted` of `expr`. Only a path narrows: a function gets whole values.
-    fn add_for(&mut self, expr: &Expr, wanted: Self) {
-        match &expr.kind {
-            ExprKind::Column(name) => self.add(wanted.within(name)),
-            ExprKind::RowNumber => self.add(Self::All.within(&HiddenColumn::ROW_NUMBER.name())),
-            ExprKind::Field(name) => self.add_for(&expr.args[0], wanted.within(name)),
-            _ => expr.args.iter().for_each(|arg| self.add_for(arg, Self::All)),
+/// What is needed of each relation of a subplan.
+pub fn prune_columns(subplan: &Subplan) -> BTreeMap<RelationId, Projection> {
+    let plan = subplan.plan;
+    let visible = |relation: &Relation| Projection::of_columns(relation.columns.names());
+    let mut projections: BTreeMap<RelationId, Projection> = BTreeMap::new();
+    for root in &subplan.roots {
+        projections.entry(root.relation).or_default().add(match root.demand {
+            Demand::Rows | Demand::FirstRows(_) => visible(&plan[root.relation]),
+            Demand::Everything | Demand::Count => Projection::All,
+        });
+    }
+    for (id, relation) in subplan.computed().rev() {
+        let output = projections.entry(id).or_default();
+        if relation.needs_all_columns {
+            output.add(visible(relation));
+        }
+        let output = output.clone();
+        for (index, input) in relation.inputs.iter().enumerate() {
+            projections.entry(*input).or_default().add(input_projection(plan, relation, index, &output));
         }
     }
+    projections
 }
 
-impl Plan {
-    /// What is needed of each relation to give the columns of all `targets`. Those that play no part are left out.
-    pub fn needs(&self, targets: &[RelationId]) -> BTreeMap<RelationId, Projection> {
-        let mut needs: BTreeMap<RelationId, Projection> = BTreeMap::new();
-        for (id, relation) in self.relations().rev() {
-            if targets.contains(&id) || relation.needs_all_columns && needs.contains_key(&id) {
-                needs.entry(id).or_default().add(Projection::of_columns(relation.columns.names()));
+/// What a relation needs of its input at `index` to give `output`.
+fn input_projection(plan: &Plan, relation: &Relation, index: usize, output: &Projection) -> Projection {
+    let mut input = match &relation.operator {
+        Operator::Project(columns) => {
+            let mut input = Projection::default();
+            for (name, value) in columns {
+                if let Some(wanted) = output.field(name) {
+                    add_reads(&mut input, value, wanted.clone());
+                }
             }
-            let Some(need) = needs.get(&id).cloned() else { continue };
-            for (place, input) in relation.inputs.iter().enumerate() {
-                needs.entry(*input).or_default().add(self.need_of_input(relation, place, &need));
-            }
+            return input;
         }
-        needs
+        Operator::Join(join) if index == 0 => return left_projection(join, output),
+        Operator::Join(join) => return right_projection(join, output),
+        // The inputs' batches must have one schema, so none may lack a field that another has.
+        Operator::Union => {
+            let names = relation.columns.names().chain(relation.hidden.names());
+            return Projection::of_columns(names.filter(|name| output.field(name).is_some()));
+        }
+        Operator::BuildCaches(_) if index > 0 => {
+            return Projection::of_columns(plan[relation.inputs[index]].columns.names());
+        }
+        Operator::Aggregate(_) => Projection::default(),
+        Operator::Parse(parse) => output.without(parse.columns.iter().map(|(name, ..)| name)),
+        Operator::RowNumber(name) => output.without([name]),
+        Operator::Window(window) => output.without(window.columns.iter().map(|column| &column.name)),
+        Operator::PivotColumns(pivot) => {
+            let mut input = output.without(pivot.columns.values());
+            input.add(Projection::All.within(&pivot.entries));
+            input
+        }
+        Operator::Unnest(unnest) => {
+            // Even an array whose elements are not in use decides the number of rows.
+            let mut input = output.clone();
+            for path in &unnest.paths {
+                input.add(path.iter().rev().fold(Projection::default(), |inner, name| inner.within(name)));
+            }
+            input
+        }
+        Operator::Scan(_)
+        | Operator::Filter(_)
+        | Operator::Limit(_)
+        | Operator::Sort(_)
+        | Operator::Count(_)
+        | Operator::BuildCaches(_) => output.clone(),
+    };
+    // These are computed whether or not their results are in use. An unused Parse still stops on a bad text.
+    for value in relation.operator.expressions() {
+        add_reads(&mut input, value, Projection::All);
     }
+    input
+}
 
-    fn need_of_input(&self, relation: &Relation, place: usize, output: &Projection) -> Projection {
-        let mut need = match &relation.operator {
-            Operator::Project(columns) => {
-                let mut need = Projection::default();
-                let wanted = columns.iter().filter_map(|(name, value)| Some((value, output.field(name)?.clone())));
-                wanted.for_each(|(value, wanted)| need.add_for(value, wanted));
-                need
-            }
-            Operator::Aggregate(_) => Projection::default(),
-            Operator::Parse(parse) => output.without(parse.columns.iter().map(|(name, ..)| name)),
-            Operator::RowNumber(name) => output.without([name]),
-            Operator::Window(window) => output.without(window.columns.iter().map(|column| &column.name)),
-            Operator::PivotColumns(spread) => {
-                let mut need = output.without(spread.columns.values());
-                need.add(Projection::All.within(&spread.entries));
-                need
-            }
-            Operator::Unnest(unroll) => {
-                let mut need = output.clone();
-                unroll.paths.iter().for_each(|path| {
-                    need.add(path.iter().rev().fold(Projection::default(), |inner, name| inner.within(name)))
-                });
-                need
-            }
-            // The inputs' batches must be alike, so none may lack a field that another has.
-            Operator::Union => {
-                return Projection::of_columns(
-                    relation.columns.names().chain(relation.hidden.names()).filter(|name| output.field(name).is_some()),
-                );
-            }
-            Operator::BuildCaches(_) if place > 0 => {
-                return Projection::of_columns(self[relation.inputs[place]].columns.names());
-            }
-            Operator::Join(join) if place == 0 => {
-                join.need_of_both(output).without(join.right_columns.keys().chain(&join.matched_column))
-            }
-            Operator::Join(join) => {
-                let (both, mut need) = (join.need_of_both(output), Projection::default());
-                join.right_columns
-                    .iter()
-                    .filter_map(|(name, own)| Some(both.field(name)?.clone().within(own)))
-                    .for_each(|column| need.add(column));
-                join.keys.iter().for_each(|(_, right)| need.add_for(right, Projection::All));
-                return need;
-            }
-            Operator::Scan(_)
-            | Operator::Filter(_)
-            | Operator::Sort(_)
-            | Operator::Count(_)
-            | Operator::BuildCaches(_) => output.clone(),
-        };
-        relation.operator.expressions().into_iter().for_each(|value| need.add_for(value, Projection::All));
-        need
+fn left_projection(join: &Join, output: &Projection) -> Projection {
+    let mut input = join.joined_projection(output).without(join.right_columns.keys().chain(&join.matched_column));
+    for (left, _) in &join.keys {
+        add_reads(&mut input, left, Projection::All);
     }
+    input
+}
+
+fn right_projection(join: &Join, output: &Projection) -> Projection {
+    let joined = join.joined_projection(output);
+    let mut input = Projection::default();
+    for (name, name_in_input) in &join.right_columns {
+        if let Some(wanted) = joined.field(name) {
+            input.add(wanted.clone().within(name_in_input));
+        }
+    }
+    for (_, right) in &join.keys {
+        add_reads(&mut input, right, Projection::All);
+    }
+    input
 }
 
 impl Join {
-    /// What is needed of the joined rows, to test them and to give `output`.
-    pub fn need_of_both(&self, output: &Projection) -> Projection {
-        let mut need = output.clone();
-        self.condition.iter().for_each(|condition| need.add_for(condition, Projection::All));
-        need
+    /// What is needed of the joined rows, to test the condition and to give `output`.
+    pub fn joined_projection(&self, output: &Projection) -> Projection {
+        let mut joined = output.clone();
+        if let Some(condition) = &self.condition {
+            add_reads(&mut joined, condition, Projection::All);
+        }
+        joined
+    }
+}
+
+/// Adds what is read to compute the part `wanted` of `expr`. Only a path narrows it: a function gets whole values.
+fn add_reads(input: &mut Projection, expr: &Expr, wanted: Projection) {
+    match &expr.kind {
+        ExprKind::Column(name) => input.add(wanted.within(name)),
+        ExprKind::RowNumber => input.add(Projection::All.within(&HiddenColumn::ROW_NUMBER.name())),
+        ExprKind::Field(name) => add_reads(input, &expr.args[0], wanted.within(name)),
+        _ => {
+            for arg in &expr.args {
+                add_reads(input, arg, Projection::All);
+            }
+        }
     }
 }

@@ -47,7 +47,7 @@ impl Window {
 
     fn start(project: &Project, file: Option<&str>, waits_for_work: bool) -> Self {
         let setup = Setup {
-            engine: Engine::new(Options { keeps_rows: true, ..Options::default() }).unwrap(),
+            engine: Engine::new(Options::interactive()).unwrap(),
             home: project.path(""),
             store: project.path(".store"),
             has_system_dialogs: false,

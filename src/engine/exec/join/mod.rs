@@ -86,7 +86,7 @@ fn left_columns(plan: &Join, schema: &Schema) -> Vec<OutputColumn> {
 
 /// The right columns that the condition or a later operator reads.
 fn right_columns(plan: &Join, schema: &Schema, projection: &Projection) -> Vec<OutputColumn> {
-    let needed = plan.need_of_both(projection);
+    let needed = plan.joined_projection(projection);
     let mut columns = Vec::new();
     for (output_name, input_name) in &plan.right_columns {
         if needed.field(output_name).is_some()

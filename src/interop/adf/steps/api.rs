@@ -10,8 +10,8 @@ use crate::interop::adf::arguments::{list, text};
 use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
+use crate::nodes::BoundScan;
 use crate::nodes::connection::{secrets, split_path};
-use crate::plan::Scan;
 use crate::value::{Type, quote_name, quote_path};
 
 /// ADF gives each reply as the struct `body`, so its fields are what the source declares.
@@ -63,7 +63,7 @@ fn paging_settings(rules: &str) -> Option<Vec<(&'static str, String)>> {
     (ends_by_itself && is_one_rule).then_some(settings)
 }
 
-pub fn write(writing: &mut Exporter, scan: Option<&Scan>, is_array: bool) -> Result<Vec<String>> {
+pub fn write(writing: &mut Exporter, scan: Option<&BoundScan>, is_array: bool) -> Result<Vec<String>> {
     writing.refuse("body", writing.text("body").is_some(), "be given this body in a script")?;
     // ADF compares no totals and looks for no error in a body, so it takes such replies anyway.
     writing.accept(&["format", "allow_partial", "errors_as_data"]);
@@ -90,7 +90,7 @@ pub fn write(writing: &mut Exporter, scan: Option<&Scan>, is_array: bool) -> Res
     ])
 }
 
-fn paging_rules(writing: &Exporter, scan: Option<&Scan>) -> Result<String> {
+fn paging_rules(writing: &Exporter, scan: Option<&BoundScan>) -> Result<String> {
     if writing.text("paging") == Some("none") {
         return Ok("'supportRFC5988' -> 'false'".into());
     }
@@ -128,7 +128,7 @@ fn paging_rules(writing: &Exporter, scan: Option<&Scan>) -> Result<String> {
     }
 }
 
-fn first_reply(scan: &Scan) -> Option<String> {
+fn first_reply(scan: &BoundScan) -> Option<String> {
     std::io::read_to_string(scan.source.texts().next()?.ok()?.1).ok()
 }
 

@@ -19,7 +19,7 @@ use crate::interop::adf::arguments::{flag, text, whole};
 use crate::interop::adf::export::Exporter;
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
-use crate::plan::Scan;
+use crate::nodes::BoundScan;
 use crate::value::Type;
 
 const LENIENCIES: [&str; 4] = ["unquotedColumnNames", "asComments", "singleQuoted", "hasComments"];
@@ -57,7 +57,7 @@ pub fn read(reading: &mut Importer, format: Option<Format>) {
 }
 
 /// Refuses files of which ADF would make other rows.
-pub fn check(writing: &Exporter, scan: Option<&Scan>, habits: &DetectedOptions) -> Result<()> {
+pub fn check(writing: &Exporter, scan: Option<&BoundScan>, habits: &DetectedOptions) -> Result<()> {
     // These values say what ADF does anyway, or only make Flowmill stop where ADF goes on.
     let as_in_adf = json!({
         "header_rows": [0, 1], "subheader_rows": [0], "footer": [0], "totals": ["keep"], "empty_rows": ["keep"],
@@ -86,8 +86,8 @@ pub fn check(writing: &Exporter, scan: Option<&Scan>, habits: &DetectedOptions) 
     writing.refuse("decimal", habits.has_decimal_commas, "read 1,5 as a number")?;
     writing.refuse("delimiter", habits.is_spaced, "drop the space after each delimiter")?;
     let is_json = source.format == Format::Json;
-    writing.refuse("path", is_json && wraps_values(&scan.layout), "read what is sometimes a list and sometimes not")?;
-    if is_json && let Some(file) = source.first_irregular_json_file(&scan.layout, habits)? {
+    writing.refuse("path", is_json && wraps_values(&scan.schema), "read what is sometimes a list and sometimes not")?;
+    if is_json && let Some(file) = source.first_irregular_json_file(&scan.schema, habits)? {
         let what = format!("read a row that is no object, or a lone value for an array, as in {file}");
         return writing.refuse("path", true, &what);
     }
@@ -127,13 +127,13 @@ fn each_line(source: &Source, mut look: impl FnMut(&str)) -> Result<()> {
 
 /// Without a pattern ADF reads only a date, a space and a time. So each timestamp of the schema's `lines` gets the
 /// pattern of the ISO form that the files have.
-pub fn add_timestamp_patterns(writing: &Exporter, scan: Option<&Scan>, lines: &mut [String]) -> Result<()> {
+pub fn add_timestamp_patterns(writing: &Exporter, scan: Option<&BoundScan>, lines: &mut [String]) -> Result<()> {
     static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?").expect("the pattern is valid")
     });
     let types: Vec<_> = lines.iter().map(|line| parser::declaration(line).map_or(Type::Null, |(_, ty)| ty)).collect();
     let is_nested = types.iter().any(|ty| has_inside(ty, &Type::Timestamp));
-    let is_text = |scan: &&Scan| matches!(scan.source.format, Format::Delimited | Format::Xml | Format::Json);
+    let is_text = |scan: &&BoundScan| matches!(scan.source.format, Format::Delimited | Format::Xml | Format::Json);
     let is_table = crate::nodes::connection::settings::is_database(writing.node);
     let Some(scan) = scan.filter(is_text) else { return Ok(()) };
     if writing.is_imported() || is_table || !is_nested && !types.contains(&Type::Timestamp) {
@@ -175,7 +175,7 @@ pub fn add_timestamp_patterns(writing: &Exporter, scan: Option<&Scan>, lines: &m
 }
 
 /// The format, the place and the dialect, with all that was detected spelled out.
-pub fn options(writing: &mut Exporter, scan: Option<&Scan>, habits: &DetectedOptions) -> Result<Vec<String>> {
+pub fn options(writing: &mut Exporter, scan: Option<&BoundScan>, habits: &DetectedOptions) -> Result<Vec<String>> {
     let path = writing.text("path").unwrap_or_default();
     let named = writing.text("format").and_then(Format::named).or_else(|| Format::of_path(path.as_ref()));
     let scan = scan.filter(|scan| !scan.source.files.is_empty());

@@ -15,8 +15,8 @@ use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, assignment};
 use crate::interop::adf::printer::verbatim;
 use crate::interop::adf::script::{call, quoted};
+use crate::nodes::BoundScan;
 use crate::nodes::common::{paths, references};
-use crate::plan::{self, Scan};
 use crate::value::{Fields, Type, quote_name, quote_path};
 
 pub const STEPS: &[Step] = &[step("source", "source", read, write)];
@@ -105,13 +105,13 @@ fn has_empty_struct(ty: &Type) -> bool {
 }
 
 /// The declared columns, and those found in the data. A source from ADF leaves them to drift unless they are named.
-fn schema(writing: &Exporter, scan: Option<&Scan>) -> Vec<(String, String)> {
+fn schema(writing: &Exporter, scan: Option<&BoundScan>) -> Vec<(String, String)> {
     let declared =
         |line: &str| (parser::formatted_declaration(line).map(|(name, ..)| name).unwrap_or_default(), verbatim(line));
     let mut schema: Vec<_> = writing.lines("schema").into_iter().map(declared).collect();
     let found = scan
         .filter(|_| writing.text("other_columns") != Some("drop"))
-        .map(|scan| scan.layout.columns())
+        .map(|scan| scan.schema.columns())
         .unwrap_or_default();
     let named = writing.is_imported().then(|| references::columns_named_after(writing.flow, &writing.node.name));
     for (name, ty) in
@@ -126,9 +126,10 @@ fn schema(writing: &Exporter, scan: Option<&Scan>) -> Vec<(String, String)> {
 
 fn write(writing: &mut Exporter) -> Result<()> {
     on_error(writing)?;
-    let scan = writing.step(|step| if let plan::Operator::Scan(scan) = step { Some(scan) } else { None });
+    let scan = writing.compiled.bound_plan().scan_of(&writing.node.name);
+    let scan = scan.as_ref();
     let habits = scan
-        .map(|scan| scan.source.detect(&scan.survey.stats))
+        .map(|scan| scan.source.detect(&scan.inferred.stats))
         .transpose()?
         .unwrap_or(Some(DetectedOptions::default()));
     let is_own = !places::has_format_in_adf(writing);
@@ -206,7 +207,7 @@ fn write(writing: &mut Exporter) -> Result<()> {
 
     if !records.is_empty() {
         let path = quote_path(&records);
-        let key = |name: &String| match scan.map(|scan| &scan.layout) {
+        let key = |name: &String| match scan.map(|scan| &scan.schema) {
             Some(ReadSchema::Struct(rows)) => {
                 rows.fields.iter().find(|(_, field)| field.name == *name).map(|(key, _)| key.clone())
             }
@@ -231,8 +232,8 @@ fn write(writing: &mut Exporter) -> Result<()> {
         writing.helper("keyGenerate", vec![output, "startAt: 1L".into(), "stepValue: 1L".into()]);
     }
     let found = scan
-        .filter(|scan| !writing.is_imported() && scan.unbound.is_none())
-        .map(|scan| scan.layout.columns())
+        .filter(|scan| !writing.is_imported() && scan.problem.is_none())
+        .map(|scan| scan.schema.columns())
         .unwrap_or_default();
     if let Some((name, _)) = found.iter().find(|(_, ty)| has_empty_struct(ty)) {
         let what = format!("be told the type of {name}, which has an object without fields. Declare it");

@@ -1,0 +1,263 @@
+//! The relational operators.
+
+use std::hash::{Hash, Hasher};
+
+use indexmap::IndexMap;
+
+use crate::diagnostics::Error;
+use crate::expr::{AggregateFunction, Expr, RankingFunction};
+use crate::formats::infer::ReadSchema;
+use crate::formats::{ParseOptions, SourceDescription};
+use crate::value::Type;
+
+/// Every operator but `Sort` keeps the order of its rows.
+#[derive(Debug, Hash)]
+pub enum Operator {
+    Scan(Scan),
+    Project(Vec<(String, Expr)>),
+    Filter(Expr),
+    /// Gives so many rows from the start.
+    Limit(usize),
+    Unnest(Unnest),
+    Parse(Parse),
+    /// Adds a column that counts the rows from 1.
+    RowNumber(String),
+    Aggregate(Aggregate),
+    /// Rows that tie keep their order.
+    Sort(Vec<SortKey>),
+    Join(Join),
+    /// Each input in turn. They have the same columns.
+    Union,
+    Window(Window),
+    PivotColumns(PivotColumns),
+    /// Passes the rows on, and tells the report how many meet each condition.
+    Count(Vec<(Counter, Expr)>),
+    /// Passes the first input on, once the others have been read into the caches with these numbers.
+    BuildCaches(Vec<usize>),
+}
+
+#[derive(Clone, Debug, Hash)]
+pub enum Counter {
+    /// With what such rows did.
+    Rows(String),
+    /// With the assertion's id.
+    Failures(String),
+    Rejects,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct SortKey {
+    pub value: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+/// Gives the left rows in order, each with its partners in order, and then any right rows without a partner.
+#[derive(Clone, Debug, Default)]
+pub struct Join {
+    /// Each of the left rows and of the right ones, with one type. Null matches nothing.
+    pub keys: Vec<(Expr, Expr)>,
+    /// On the joined columns.
+    pub condition: Option<Expr>,
+    /// For each name in the result, the right input's column.
+    pub right_columns: IndexMap<String, String>,
+    pub join_type: JoinType,
+    pub partners: MatchMode,
+    /// Adds a column that says whether there was a partner.
+    pub matched_column: Option<String>,
+}
+
+/// Which rows without a match a join keeps. A cross join is an inner join without keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum JoinType {
+    #[default]
+    Inner,
+    Left,
+    Right,
+    Full,
+}
+
+impl JoinType {
+    pub fn keeps_unmatched_left(self) -> bool {
+        matches!(self, Self::Left | Self::Full)
+    }
+
+    pub fn keeps_unmatched_right(self) -> bool {
+        matches!(self, Self::Right | Self::Full)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
+pub enum MatchMode {
+    #[default]
+    All,
+    /// The rows that have more are counted.
+    First,
+    /// Only whether there is one matters.
+    Any,
+}
+
+/// Adds columns that are computed from other rows of the same partition.
+#[derive(Clone, Debug, Default, Hash)]
+pub struct Window {
+    pub partition: Vec<Expr>,
+    pub order: Vec<SortKey>,
+    pub frame: WindowFrame,
+    pub columns: Vec<WindowExpr>,
+}
+
+/// The rows that an aggregate in a window sees. `None` is as far as the partition goes.
+#[derive(Clone, Copy, Debug, Default, Hash)]
+pub enum WindowFrame {
+    /// From the start to the row's last tie; without an order, all rows tie.
+    #[default]
+    Default,
+    Rows(Option<i64>, Option<i64>),
+    /// By how far the first sort key is from the row's own: a long, a decimal, a double or a timestamp's milliseconds.
+    Range(Option<i64>, Option<i64>),
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct WindowExpr {
+    pub name: String,
+    pub what: WindowFunction,
+    pub of: Option<Expr>,
+    pub ty: Type,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum WindowFunction {
+    Frame(AggregateFunction),
+    Partition(RankingFunction),
+}
+
+/// Adds a column for each of some keys, with the element of an array of structs whose first field is that key.
+#[derive(Clone, Debug)]
+pub struct PivotColumns {
+    pub entries: String,
+    /// For each key, its column.
+    pub columns: IndexMap<String, String>,
+    /// The keys were found in the data, so there are no others.
+    pub is_found: bool,
+    /// The keys are those of a sample, so the whole input cannot be run with them.
+    pub is_from_sample: bool,
+}
+
+/// Reads a source's records into the columns of a schema.
+#[derive(Clone, Debug, Hash)]
+pub struct Scan {
+    pub description: SourceDescription,
+    pub schema: ReadSchema,
+    /// Adds a column with each row's file.
+    pub file_column: Option<String>,
+    /// Adds a struct column that is null except in the rows that stand for bad records.
+    pub rejected_column: Option<String>,
+    /// Why no rows can be read. The declared columns still let later nodes be checked.
+    pub problem: Option<Error>,
+}
+
+/// A row for each element, in which the array is replaced by the element. Any other value is an array of one, and a
+/// map is an array of its entries.
+#[derive(Clone, Debug, Hash)]
+pub struct Unnest {
+    /// Several go side by side, the shorter ones filled up with nulls.
+    pub paths: Vec<Vec<String>>,
+    /// A row without elements still gives one.
+    pub keeps_empty: bool,
+    pub position: Option<String>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct Parse {
+    pub parser: ParseOptions,
+    /// Each column to set, the text to read, and how.
+    pub columns: Vec<(String, Expr, ReadSchema)>,
+    pub rejected_column: Option<String>,
+}
+
+/// Gives the keys and then the measures, with the groups in order of first appearance.
+#[derive(Clone, Debug, Hash)]
+pub struct Aggregate {
+    pub keys: Vec<(String, Expr)>,
+    pub measures: Vec<AggregateExpr>,
+}
+
+#[derive(Clone, Debug, Hash)]
+pub struct AggregateExpr {
+    pub name: String,
+    pub reduction: AggregateFunction,
+    pub of: Option<Expr>,
+    pub ty: Type,
+}
+
+// An `IndexMap` has no hash of its own. Here its order counts, since it is the order of the columns.
+impl Hash for Join {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { keys, condition, right_columns, join_type, partners, matched_column } = self;
+        (keys, condition, right_columns.as_slice(), join_type, partners, matched_column).hash(state);
+    }
+}
+
+impl Hash for PivotColumns {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { entries, columns, is_found, is_from_sample } = self;
+        (entries, columns.as_slice(), is_found, is_from_sample).hash(state);
+    }
+}
+
+impl WindowFunction {
+    /// The aggregate that is computed, over the window's frame or over one of its own.
+    pub fn reduction(self) -> Option<AggregateFunction> {
+        match self {
+            Self::Frame(reduction) | Self::Partition(RankingFunction::Running(reduction)) => Some(reduction),
+            Self::Partition(_) => None,
+        }
+    }
+}
+
+impl SortKey {
+    pub fn ascending(value: Expr) -> Self {
+        Self { value, descending: false, nulls_first: false }
+    }
+}
+
+impl Operator {
+    /// Every expression that it computes.
+    pub(super) fn expressions(&self) -> Vec<&Expr> {
+        match self {
+            Self::Project(columns) => columns.iter().map(|(_, value)| value).collect(),
+            Self::Filter(condition) => vec![condition],
+            Self::Parse(parse) => parse.columns.iter().map(|(_, text, _)| text).collect(),
+            Self::Aggregate(aggregate) => {
+                let keys = aggregate.keys.iter().map(|(_, key)| key);
+                keys.chain(aggregate.measures.iter().flat_map(|measure| &measure.of)).collect()
+            }
+            Self::Sort(keys) => keys.iter().map(|key| &key.value).collect(),
+            Self::Join(join) => {
+                join.keys.iter().flat_map(|(left, right)| [left, right]).chain(&join.condition).collect()
+            }
+            Self::Window(window) => {
+                let order = window.order.iter().map(|key| &key.value);
+                let args = window.columns.iter().flat_map(|column| &column.of);
+                window.partition.iter().chain(order).chain(args).collect()
+            }
+            Self::Count(counters) => counters.iter().map(|(_, condition)| condition).collect(),
+            Self::Scan(_)
+            | Self::Limit(_)
+            | Self::Unnest(_)
+            | Self::RowNumber(_)
+            | Self::Union
+            | Self::PivotColumns(_)
+            | Self::BuildCaches(_) => vec![],
+        }
+    }
+
+    pub fn reads_row_numbers(&self) -> bool {
+        self.expressions().into_iter().any(Expr::reads_row_numbers)
+    }
+
+    /// Whether it has to read all of an input before it can give a row.
+    pub fn is_blocking(&self) -> bool {
+        matches!(self, Self::Aggregate(_) | Self::Sort(_) | Self::Join(_) | Self::Window(_) | Self::BuildCaches(_))
+    }
+}
