@@ -296,3 +296,26 @@ fn without_credentials_nothing_is_asked() {
     assert!(server.lines().is_empty());
     run(&Project::new(), &[source("ftp://127.0.0.1/a.csv"), sink("out.csv")]).fails(1, "an address starts with");
 }
+
+#[test]
+fn a_limit_downloads_only_the_start_of_an_object() {
+    const SIZE: usize = 40 * (8 << 20);
+    let server = Api::start(|request, _| {
+        let headers = "Connection: close\r\nETag: \"1\"\r\nLast-Modified: Wed, 21 Oct 2015 07:28:00 GMT\r\n";
+        let Some(range) = request.head.lines().find_map(|line| line.strip_prefix("range: bytes=")) else {
+            return format!("HTTP/1.1 200 OK\r\n{headers}Content-Length: {SIZE}\r\n\r\n");
+        };
+        let (first, last) = range.split_once('-').unwrap();
+        let length = last.parse::<usize>().unwrap() + 1 - first.parse::<usize>().unwrap();
+        let body = "{\"n\":1}\n".repeat(length / 8);
+        format!(
+            "HTTP/1.1 206 X\r\n{headers}Content-Range: bytes {range}/{SIZE}\r\nContent-Length: {length}\r\n\r\n{body}"
+        )
+    });
+    let project = Project::new();
+    let settings = json!({ "endpoint": server.url, "credentials": "none", "limit": 3 });
+    run(&project, &[with(source("s3://lake/a.jsonl"), settings), sink("out.csv")]).ok();
+    assert_eq!(project.read("out.csv"), "n\n1\n1\n1\n");
+    let parts = server.requests().iter().filter(|request| request.head.contains("range: ")).count();
+    assert_eq!(parts, 1, "{:?}", server.lines());
+}
