@@ -111,8 +111,8 @@ impl App {
                 .edit_all(context, crate::interop::adf::bind(self.document.flow(), &node, &path).unwrap_or_default()),
             Action::Browse { node, setting } => self.choose(context, Purpose::Setting { node, setting }),
             Action::AskToAllow => self.ask_to_allow(),
-            Action::Allow(contacts) => {
-                self.analyzer.allow(contacts);
+            Action::Allow(destinations) => {
+                self.analyzer.allow(destinations);
                 self.remember_allowed();
             }
             Action::SetSecret(name, value) => _ = self.analyzer.network_policy.secrets.insert(name, value),
@@ -203,7 +203,7 @@ impl App {
             ),
             Command::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
             Command::Duplicate => self.paste(context, &clipboard::copy(flow, folder, &self.selection)),
-            Command::Delete if self.preview.is_attended() => {}
+            Command::Delete if self.preview.has_focus() => {}
             Command::Delete => self.edit_all(context, self.selection.clone().into_iter().map(Edit::Remove)),
             Command::SelectAll => self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect(),
             Command::Rename => self.settings.wants_rename = true,

@@ -11,6 +11,7 @@ use crate::diagnostics::{Error, ErrorKind};
 use crate::engine::{Analysis, Control, Engine, NodeReport, View};
 use crate::flow::{Document, Port};
 use crate::nodes::connection::NetworkPolicy;
+use crate::nodes::kinds::{sink, source};
 use crate::value::Fields;
 
 /// An analysis, with the job that it is of.
@@ -39,8 +40,8 @@ pub struct Analyzer {
     document_revision: u64,
     analysis: AsyncMemo<u64, JobAnalysis>,
     pub network_policy: NetworkPolicy,
-    /// Each node that leads to another machine, and to which.
-    contacts: Vec<(String, String)>,
+    /// Each node that would contact another machine, with that destination.
+    destinations: Vec<(String, String)>,
 }
 
 pub enum Status<'a> {
@@ -61,11 +62,11 @@ impl Analyzer {
             document_revision: 0,
             analysis: AsyncMemo::default(),
             network_policy,
-            contacts: vec![],
+            destinations: vec![],
         }
     }
 
-    /// Notes the flow as it now is, without starting any work.
+    /// Takes the flow as it now is, without starting any work.
     pub fn take_in(&mut self, document: &Document) {
         if self.document_revision == document.revision() && self.job.network_policy == self.network_policy {
             return;
@@ -83,8 +84,11 @@ impl Analyzer {
                 network_policy: self.network_policy.clone(),
                 ..Job::default()
             };
-            let with_paths = job.flow.nodes.iter().filter(|node| node.settings.contains_key("path"));
-            self.contacts = with_paths
+            self.destinations = job
+                .flow
+                .nodes
+                .iter()
+                .filter(|node| source::KIND.matches(node) || sink::KIND.matches(node))
                 .filter_map(|node| Some((node.name.clone(), job.connection_resolver(node, |it| it.destination())?)))
                 .collect();
             self.job = Arc::new(job);
@@ -92,25 +96,26 @@ impl Analyzer {
         }
     }
 
-    pub fn contact(&self, node: &str) -> Option<&String> {
-        self.contacts.iter().find(|(own, _)| own == node).map(|(_, contact)| contact)
+    pub fn destination(&self, node: &str) -> Option<&String> {
+        self.destinations.iter().find(|(own, _)| own == node).map(|(_, destination)| destination)
     }
 
-    /// The contacts that the user has not agreed to.
+    /// The nodes whose destinations the user has not allowed.
     pub fn awaiting(&self) -> impl Iterator<Item = &(String, String)> {
-        self.contacts
+        self.destinations
             .iter()
-            .filter(|(_, contact)| self.network_policy.allowed.iter().any(|allowed| !allowed.contains(contact)))
+            .filter(|(_, destination)| self.network_policy.allowed.iter().any(|allowed| !allowed.contains(destination)))
     }
 
+    /// The destinations of this flow that the user has allowed.
     pub fn allowed(&self) -> Vec<String> {
         let is_allowed =
-            |contact: &&String| self.network_policy.allowed.iter().any(|allowed| allowed.contains(*contact));
-        self.contacts.iter().map(|(_, contact)| contact).filter(is_allowed).cloned().collect()
+            |destination: &&String| self.network_policy.allowed.iter().any(|allowed| allowed.contains(*destination));
+        self.destinations.iter().map(|(_, destination)| destination).filter(is_allowed).cloned().collect()
     }
 
-    pub fn allow(&mut self, contacts: Vec<String>) {
-        self.network_policy.allowed.get_or_insert_default().extend(contacts);
+    pub fn allow(&mut self, destinations: Vec<String>) {
+        self.network_policy.allowed.get_or_insert_default().extend(destinations);
     }
 
     /// Starts an analysis if the flow computes something else than before. Moving a node or editing a note starts none.
@@ -137,6 +142,7 @@ impl Analyzer {
         });
     }
 
+    /// Analyses the flow again, for instance after a file has changed.
     pub fn refresh(&mut self) {
         self.revision += 1;
     }
@@ -190,7 +196,7 @@ impl Analyzer {
     /// What is known of a node stays in view until the next check ends, but that may take minutes for a remote one.
     fn is_being_fetched(&self, node: &str) -> bool {
         let is_outdated = self.analysis().is_some_and(|known| !Arc::ptr_eq(&known.job, &self.job));
-        is_outdated && self.working().is_some() && self.contact(node).is_some()
+        is_outdated && self.working().is_some() && self.destination(node).is_some()
     }
 
     /// A name that the sample lacks may yet turn up, so it is no problem until everything has been read.

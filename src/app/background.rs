@@ -9,7 +9,7 @@ use crate::engine::{Control, STACK_BYTES};
 /// Hands the interface a first answer, which a later one replaces.
 pub type Publish<'a, T> = &'a dyn Fn(T);
 
-/// Dropping it cancels the work.
+/// Work on a thread of its own. Dropping it cancels the work.
 pub struct Task<T> {
     pub control: Control,
     answers: Receiver<Result<T>>,
@@ -21,8 +21,10 @@ impl<T: Send + 'static> Task<T> {
         context: &egui::Context,
         work: impl FnOnce(&Control, Publish<T>) -> Result<T> + Send + 'static,
     ) -> Self {
-        let (control, (sender, answers)) = (Control::default(), channel());
-        let (context, for_work) = (context.clone(), control.clone());
+        let control = Control::default();
+        let (sender, answers) = channel();
+        let context = context.clone();
+        let for_work = control.clone();
         let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
             let publish = |early| {
                 _ = sender.send(Ok(early));
@@ -78,18 +80,25 @@ impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
         W: FnOnce(&Control, Publish<T>) -> Result<T> + Send + 'static,
     {
         if self.key.as_ref() != Some(&key) {
-            (self.key, self.task, self.is_stale) = (Some(key), Some(Task::start(context, work())), true);
+            // The old work is cancelled first, so that it does not compete with the new.
+            self.task = None;
+            self.key = Some(key);
+            self.task = Some(Task::start(context, work()));
+            self.is_stale = true;
         }
         let is_cancelled = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled);
         if let Some(answer) = self.task.as_mut().and_then(Task::poll).filter(|answer| !is_cancelled(answer)) {
-            (self.answer, self.is_stale) = (Some(answer), false);
+            self.answer = Some(answer);
+            self.is_stale = false;
         }
         self.task.take_if(|task| task.is_finished);
     }
 
     /// Stops the work and keeps the last answer.
     pub fn suspend(&mut self) {
-        (self.key, self.task, self.is_stale) = (None, None, true);
+        self.key = None;
+        self.task = None;
+        self.is_stale = true;
     }
 
     pub fn value(&self) -> Option<&T> {
@@ -98,11 +107,11 @@ impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
 
     /// The value, if it is for the present key.
     pub fn fresh(&self) -> Option<&T> {
-        self.value().filter(|_| !self.is_stale)
+        if self.is_stale { None } else { self.value() }
     }
 
     pub fn error(&self) -> Option<&Error> {
-        self.answer.as_ref()?.as_ref().err().filter(|_| !self.is_stale)
+        if self.is_stale { None } else { self.answer.as_ref()?.as_ref().err() }
     }
 
     pub fn working(&self) -> Option<&Control> {

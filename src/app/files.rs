@@ -7,7 +7,7 @@ use super::dialogs::{Chooser, Dialog, Purpose};
 use super::store::Unsaved;
 use super::{Action, App, bar};
 use crate::authoring::insert::{self, InsertAt};
-use crate::compile::{CompiledFlow, Guard};
+use crate::compile::{CompiledFlow, OutputGuard};
 use crate::diagnostics::Result;
 use crate::disk::commit::write_atomically;
 use crate::flow::{Document, EXTENSION, Edit, Flow, Node, is_flow_file};
@@ -98,8 +98,11 @@ impl App {
         let unchecked = CompiledFlow::default();
         let compiled = self.analyzer.compiled().unwrap_or(&unchecked);
         // The chooser has asked before a copy of the flow replaces another flow.
-        let guarded =
-            if is_flow_file(path) { Ok(()) } else { Guard::check_other_output(self.analyzer.job(), compiled, path) };
+        let guarded = if is_flow_file(path) {
+            Ok(())
+        } else {
+            OutputGuard::check_other_output(self.analyzer.job(), compiled, path)
+        };
         let saved = guarded.and_then(|()| write_atomically(path, text.as_bytes()));
         if self.attempt("The copy could not be saved", saved).is_some() {
             self.say(context, format!("Saved a copy as {}", path.display()));

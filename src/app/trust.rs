@@ -21,7 +21,8 @@ impl App {
     /// Whether a change to a node's setting leaves it leading only where the user meant it to.
     pub(super) fn is_own_choice(&mut self, node: &str, setting: &str) -> bool {
         self.analyzer.take_in(&self.document);
-        let was_allowed = self.analyzer.contact(node).is_some() && self.analyzer.awaiting().all(|(own, _)| own != node);
+        let was_allowed =
+            self.analyzer.destination(node).is_some() && self.analyzer.awaiting().all(|(own, _)| own != node);
         let others = self
             .document
             .flow()
@@ -36,7 +37,7 @@ impl App {
 
     pub(super) fn allow_node(&mut self, node: &str) {
         self.analyzer.take_in(&self.document);
-        self.analyzer.allow(self.analyzer.contact(node).cloned().into_iter().collect());
+        self.analyzer.allow(self.analyzer.destination(node).cloned().into_iter().collect());
     }
 
     /// For a flow that was just opened: what was allowed for this file before still is.

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::commands::{Outcome, print};
 use super::progress::watched;
 use super::{Failure, Settings, output_file, stderr};
-use crate::compile::Guard;
+use crate::compile::OutputGuard;
 use crate::diagnostics::{Error, messages};
 use crate::disk::paths::real_path;
 use crate::engine::ScanMode;
@@ -66,7 +66,7 @@ pub fn export(flow: &Path, target: Target, output: Option<&Path>, settings: &Set
     let name = flow.file_name().unwrap_or_default().to_string_lossy();
     let exported = watched(|control| -> Outcome<_> {
         if let Some(path) = output.filter(|path| !output_file::is_stream(path)) {
-            Guard::check_other_output(&job, &engine.check(&job, ScanMode::Sample, control)?, path)?;
+            OutputGuard::check_other_output(&job, &engine.check(&job, ScanMode::Sample, control)?, path)?;
         }
         Ok(target.export(&engine, &job, name.trim_end_matches(EXTENSION), control)?)
     })?;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::commands::Outcome;
 use super::{Failure, output_file};
-use crate::compile::{Guard, Job};
+use crate::compile::{Job, OutputGuard};
 use crate::diagnostics::{Error, Result};
 use crate::disk::commit::{NewFolders, Staging};
 use crate::engine::{Control, Engine, Report, ScanMode};
@@ -20,7 +20,7 @@ impl<'a> ReportFile<'a> {
         if output_file::is_stream(path) {
             return Ok(Self(path));
         }
-        Guard::check_other_output(job, &engine.check(job, ScanMode::Sample, control)?, path)?;
+        OutputGuard::check_other_output(job, &engine.check(job, ScanMode::Sample, control)?, path)?;
         let mut folders = NewFolders::default();
         let trial = folders.create_for(path).and_then(|()| Staging::beside(path)?.create(path).map(drop));
         trial.map_err(|error| Error::file("write", path, error))?;

@@ -16,9 +16,9 @@ use crate::value::Fields;
 pub struct CompiledFlow {
     pub plan: Plan,
     pub sources: BoundSources,
-    /// Each after its inputs.
+    /// By node id, each after its inputs.
     pub nodes: IndexMap<String, CompiledNode>,
-    /// Those that belong to no node.
+    /// The problems that belong to no node.
     pub flow_problems: Vec<Error>,
     pub parameters: Parameters,
     /// No type was taken from a sample.
@@ -27,7 +27,7 @@ pub struct CompiledFlow {
 
 #[derive(Default)]
 pub struct CompiledNode {
-    /// Has no outputs if the node, or one that feeds it, has a problem that leaves its rows unknown.
+    /// This has no outputs if the node, or one that feeds it, has a problem that leaves its rows unknown.
     pub plan: NodePlan,
     pub inputs: Vec<RelationId>,
     pub problems: Vec<Error>,
@@ -48,15 +48,19 @@ impl CompiledFlow {
         BoundPlan { plan: &self.plan, sources: &self.sources }
     }
 
+    /// Every problem that compiling found, each once.
     pub fn problems(&self) -> Vec<Error> {
-        // A node that looks at its rows repeats the problem of a source that has none.
-        let own = self.nodes.iter().flat_map(|(name, node)| {
-            let is_told = move |problem: &&Error| {
-                problem.node.as_ref().is_some_and(|of| of != name && self.nodes[of].problems.contains(problem))
-            };
-            node.problems.iter().filter(move |problem| !is_told(problem))
-        });
-        self.flow_problems.iter().chain(own).cloned().collect()
+        let mut problems = self.flow_problems.clone();
+        for (name, node) in &self.nodes {
+            for problem in &node.problems {
+                // A node that looks at its rows repeats the problem of a source that has none.
+                let is_repeat = |source: &String| source != name && self.nodes[source].problems.contains(problem);
+                if !problem.node.as_ref().is_some_and(is_repeat) {
+                    problems.push(problem.clone());
+                }
+            }
+        }
+        problems
     }
 
     /// Each sink that has somewhere to write.
@@ -97,7 +101,7 @@ impl CompiledFlow {
         })
     }
 
-    /// Whether a problem may be down to a type that was taken from a sample.
+    /// Whether a problem may be due to a type that was taken from a sample.
     pub fn may_be_sampling_error(&self, problem: &Error) -> bool {
         !self.is_exact && problem.may_depend_on_sample()
     }

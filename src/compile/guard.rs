@@ -16,9 +16,9 @@ use crate::nodes::common::paths;
 use crate::nodes::kinds::{sink, source};
 use crate::plan::{Operator, Target};
 
-/// The same for every path that leads to one file.
+/// Identifies a file or an object. It is the same for every path that leads to it.
 #[derive(PartialEq, Eq, Hash)]
-enum Identity {
+enum FileId {
     /// Its device and inode.
     #[cfg(unix)]
     File(u64, u64),
@@ -26,7 +26,7 @@ enum Identity {
     Object(ObjectId),
 }
 
-impl Identity {
+impl FileId {
     fn of(path: &Path) -> Self {
         #[cfg(unix)]
         if let Ok(metadata) = path.metadata() {
@@ -39,8 +39,9 @@ impl Identity {
     }
 }
 
+/// What a file is in use by.
 #[derive(Clone)]
-enum User {
+enum Owner {
     Flow,
     Source(String),
     Sink(String),
@@ -50,61 +51,64 @@ fn is_read_by(source: &str) -> String {
     format!("{source} reads from there, and a flow may not write where it reads")
 }
 
-impl User {
+impl Owner {
     fn refusal(&self, path: &Path) -> Error {
         Error::invalid(match self {
             Self::Flow => "that is the flow itself".into(),
             Self::Source(source) => is_read_by(source),
             Self::Sink(other) if Format::of_path(path) == Some(Format::Excel) => {
-                format!("{other} writes the same file. To write one workbook, give each a sheet of its own")
+                let error = Error::invalid(format!("{other} writes the same file"));
+                return error.with_hint("To write one workbook, give each a sheet of its own");
             }
             Self::Sink(other) => format!("{other} writes the same file"),
         })
     }
 }
 
-/// The files that are in use, and the places where any file would be.
-pub struct Guard {
-    files: HashMap<Identity, User>,
-    locations: Vec<(FileSelection, User)>,
+/// The files that are in use, and the folders and patterns in which any new file would be.
+pub struct OutputGuard {
+    files: HashMap<FileId, Owner>,
+    selections: Vec<(FileSelection, Owner)>,
     /// What the sources read in stores.
-    addresses: Vec<(ObjectId, User)>,
+    addresses: Vec<(ObjectId, Owner)>,
 }
 
-impl Guard {
-    /// It goes by the flow's paths as well as by the plan, so that it also holds for a source that cannot be read.
+impl OutputGuard {
+    /// Guards the flow file and all that the flow reads. It goes by the flow's paths as well as by the plan, so that it also holds for a source that cannot be read.
     pub fn of_inputs(job: &Job, compiled: &CompiledFlow) -> Self {
-        let mut files = HashMap::from_iter(job.file.iter().map(|file| (Identity::of(file), User::Flow)));
+        let mut files = HashMap::from_iter(job.file.iter().map(|file| (FileId::of(file), Owner::Flow)));
         for (_, relation) in compiled.plan.relations() {
             let Operator::Scan(scan) = &relation.operator else { continue };
             for file in &scan.description.files {
-                files.insert(Identity::of(&file.path), User::Source(relation.node.to_string()));
+                files.insert(FileId::of(&file.path), Owner::Source(relation.node.to_string()));
             }
         }
-        let mut locations = Vec::new();
+        let mut selections = Vec::new();
         for (name, path) in job.local_paths(&source::KIND) {
-            files.insert(Identity::of(&job.folder.join(&path)), User::Source(name.to_owned()));
-            locations.push((FileSelection::new(&job.folder, &path), User::Source(name.to_owned())));
+            files.insert(FileId::of(&job.folder.join(&path)), Owner::Source(name.to_owned()));
+            selections.push((FileSelection::new(&job.folder, &path), Owner::Source(name.to_owned())));
         }
         // A table's sink may share its database with sources and other sinks, but a file's may not.
         for (name, write) in compiled.writes().filter(|(_, write)| matches!(write.target, Target::Table(_))) {
-            files.extend(write.local_path().map(|path| (Identity::of(path), User::Sink(name.to_owned()))));
+            if let Some(path) = write.local_path() {
+                files.insert(FileId::of(path), Owner::Sink(name.to_owned()));
+            }
         }
         let mut addresses = Vec::new();
         for (name, node) in &compiled.nodes {
             if let Some(Connection::Store(store)) = &node.plan.fetches {
-                addresses.push((ObjectId::of(store), User::Source(name.clone())));
+                addresses.push((ObjectId::of(store), Owner::Source(name.clone())));
             }
         }
-        Self { files, locations, addresses }
+        Self { files, selections, addresses }
     }
 
     /// Refuses a path for a report or an export, if the flow reads or writes there.
     pub fn check_other_output(job: &Job, compiled: &CompiledFlow, path: &Path) -> Result<()> {
         let mut guard = Self::of_inputs(job, compiled);
         for (name, written) in job.local_paths(&sink::KIND) {
-            guard.files.insert(Identity::of(&job.folder.join(&written)), User::Sink(name.to_owned()));
-            guard.locations.push((FileSelection::new(&job.folder, &written), User::Sink(name.to_owned())));
+            guard.files.insert(FileId::of(&job.folder.join(&written)), Owner::Sink(name.to_owned()));
+            guard.selections.push((FileSelection::new(&job.folder, &written), Owner::Sink(name.to_owned())));
         }
         if let Some(source) = job.flow.nodes.iter().find(|node| may_read_by_parameter(job, node, path)) {
             let reason = format!("{} may read it, depending on a parameter that has no value", source.name);
@@ -112,39 +116,40 @@ impl Guard {
         }
         // A new script is no data, in whichever folder it is.
         if Format::of_path(path).is_none() && !path.exists() {
-            guard.locations.clear();
+            guard.selections.clear();
         }
         guard.check(path).map_err(|error| error.prefixed(format!("cannot write {}", path.display())))
     }
 
     pub fn check(&self, path: &Path) -> Result<()> {
-        let by_location = || self.locations.iter().find(|(location, _)| location.covers(path)).map(|(_, user)| user);
-        match self.files.get(&Identity::of(path)).or_else(by_location) {
-            Some(user) => Err(user.refusal(path)),
+        let by_selection =
+            || self.selections.iter().find(|(location, _)| location.covers(path)).map(|(_, owner)| owner);
+        match self.files.get(&FileId::of(path)).or_else(by_selection) {
+            Some(owner) => Err(owner.refusal(path)),
             None if is_flow_file(&real_path(path)) => {
-                Err(Error::invalid("that is the name of a flow, which is not written over"))
+                Err(Error::invalid("that is the name of a flow, and a flow is never overwritten"))
             }
             None => Ok(()),
         }
     }
 
     pub fn check_object(&self, object: &ObjectId) -> Result<()> {
-        let by_address = || self.addresses.iter().find(|(address, _)| address.covers(object)).map(|(_, user)| user);
-        let user = self.files.get(&Identity::Object(object.clone())).or_else(by_address);
-        user.map_or(Ok(()), |user| Err(user.refusal(object.key().as_ref())))
+        let by_address = || self.addresses.iter().find(|(address, _)| address.covers(object)).map(|(_, owner)| owner);
+        let owner = self.files.get(&FileId::Object(object.clone())).or_else(by_address);
+        owner.map_or(Ok(()), |owner| Err(owner.refusal(object.key().as_ref())))
     }
 
     /// As [`Self::check_object`], and keeps later outputs off the object.
     pub fn claim_object(&mut self, sink: &str, object: ObjectId) -> Result<()> {
         self.check_object(&object).map_err(|error| paths::error(error).in_node(sink))?;
-        self.files.insert(Identity::Object(object), User::Sink(sink.to_owned()));
+        self.files.insert(FileId::Object(object), Owner::Sink(sink.to_owned()));
         Ok(())
     }
 
     /// As [`Self::check`], and keeps later outputs off the file.
     pub fn claim(&mut self, sink: &str, path: &Path) -> Result<()> {
         self.check(path).map_err(|error| paths::error(error).in_node(sink))?;
-        self.files.insert(Identity::of(path), User::Sink(sink.to_owned()));
+        self.files.insert(FileId::of(path), Owner::Sink(sink.to_owned()));
         Ok(())
     }
 }
@@ -156,7 +161,7 @@ pub fn check_sinks(job: &Job, compiled: &mut CompiledFlow) {
     }
     let workbooks = super::shared_workbooks(compiled);
     let adds_a_sheet = |sink: &str| workbooks.iter().any(|sinks| sinks[1..].contains(&sink));
-    let mut guard = Guard::of_inputs(job, compiled);
+    let mut guard = OutputGuard::of_inputs(job, compiled);
     let mut problems = Vec::new();
     for (sink, write) in compiled.writes().filter(|(sink, _)| !adds_a_sheet(sink)) {
         let claimed = match (compiled.sink_connection(sink), write.local_path()) {

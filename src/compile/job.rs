@@ -14,7 +14,7 @@ use crate::nodes::connection::{ConnectionResolver, NetworkPolicy};
 #[derive(Clone, Debug, Default)]
 pub struct Job {
     pub flow: Flow,
-    /// Where it is saved, if it is.
+    /// The flow file, if it has been saved.
     pub file: Option<PathBuf>,
     /// Where its relative paths start.
     pub folder: PathBuf,
@@ -24,7 +24,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// Does something with what a source or a sink is given to make its connection.
+    /// Calls `work` with the resolver that fills parameters and secrets into a source's or a sink's settings.
     pub fn connection_resolver<T>(&self, node: &Node, work: impl FnOnce(ConnectionResolver) -> T) -> T {
         let parameters = &parameters::resolve(self, chrono::Utc::now().timestamp_micros()).0;
         work(self.resolver(node, parameters))

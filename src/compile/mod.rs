@@ -24,7 +24,7 @@ use crate::formats::infer::ReadHints;
 use crate::nodes::common::{adf_passthrough, references};
 use crate::nodes::{self, BoundSources, BuildContext, Kind, NodePlan, SchemaProvider};
 use crate::plan::{NodeId, PlanBuilder, RelationId};
-pub use guard::Guard;
+pub use guard::OutputGuard;
 
 /// Compiles a flow. `started` is the value of the current-time functions, in microseconds since 1970.
 ///

@@ -10,7 +10,7 @@ use crate::expr::functions::{self, Func, call};
 use crate::expr::{Expr, Parameters, Scope};
 use crate::formats::infer::{ReadSchema, Typing};
 use crate::nodes::{BoundPlan, BoundSources, FirstTexts, SchemaProvider};
-use crate::plan::{Inferred, Operator, Plan, PlanBuilder, Provenance, RelationId, Route, Term, Unnest};
+use crate::plan::{InferredValue, Operator, Plan, PlanBuilder, Provenance, RelationId, Route, Term, Unnest};
 use crate::value::number::Number;
 use crate::value::print::Printer;
 use crate::value::{Fields, Origin, Type, quote_path};
@@ -18,22 +18,22 @@ use crate::value::{Fields, Origin, Type, quote_path};
 /// How many texts are looked at to learn a column's decimal mark.
 const SAMPLE_TEXTS: usize = 100;
 
-const WHOLE_EXAMPLES: [&str; 3] = ["-12", "1234", "20240314"];
+const INTEGER_EXAMPLES: [&str; 3] = ["-12", "1234", "20240314"];
 const FRACTION_EXAMPLES: [&str; 4] = ["1.125", "-1.5", "2.0", "3"];
 const DATE_EXAMPLE: &str = "2024-03-14";
 const TIMESTAMP_EXAMPLE: &str = "2024-03-14T15:16:17Z";
 
-/// What a plan's patterns require of the next check.
+/// What a plan's patterns require of the next compilation.
 #[derive(Default)]
-pub struct Review {
+pub struct PatternReview {
     /// The values to read as text.
     pub texts: HashSet<Origin>,
-    /// Each names its node.
+    /// The problems that the patterns cause. Each names its node.
     pub refusals: Vec<Error>,
 }
 
-pub fn review(plan: &mut PlanBuilder, bound: &BoundSources, schemas: &mut dyn SchemaProvider) -> Review {
-    let mut review = Review::default();
+pub fn review(plan: &mut PlanBuilder, bound: &BoundSources, schemas: &mut dyn SchemaProvider) -> PatternReview {
+    let mut review = PatternReview::default();
     // For each value to read as text, the first node whose pattern needs that.
     let mut conflicts: HashMap<Origin, String> = HashMap::new();
     for (node, conversion, sources) in pattern_inputs(plan) {
@@ -89,7 +89,7 @@ fn agrees(conversion: &Expr, source: &Provenance, decimal_mark: impl FnOnce() ->
         Type::Date => (Type::Date, &[DATE_EXAMPLE]),
         Type::Timestamp => (Type::Timestamp, &[TIMESTAMP_EXAMPLE]),
         ty if has_fraction(ty) => (Type::Double, &FRACTION_EXAMPLES),
-        _ => (Type::Long, &WHOLE_EXAMPLES),
+        _ => (Type::Long, &INTEGER_EXAMPLES),
     };
     let mark = if ty.is_number() { decimal_mark() } else { Ok(None) };
     let mark = match mark {
@@ -118,8 +118,9 @@ fn check_typed(conversion: &Expr, source: &Provenance) -> Result<()> {
             && result_for(conversion, typed(example, &Type::Double)).is_ok_and(|right| right.as_ref() != Some(&misread))
         {
             return Err(Error::new(format!(
-                "some of these values are stored as numbers, and the pattern would read {example} as {misread}. Convert the text before it meets them, or rewrite it with replace"
-            )));
+                "some of these values are stored as numbers, and the pattern would read {example} as {misread}"
+            ))
+            .with_hint("Convert the text before it meets them, or rewrite it with replace"));
         }
     }
     // A spreadsheet's times have no zone. Any other timestamp may already be in UTC.
@@ -127,9 +128,8 @@ fn check_typed(conversion: &Expr, source: &Provenance) -> Result<()> {
     if is_instant && source.route == Route::Copied && conversion.ty == Type::Timestamp && conversion.args.len() > 2 {
         let moved = result_for(conversion, typed(TIMESTAMP_EXAMPLE, &Type::Timestamp));
         if moved != Ok(Some(TIMESTAMP_EXAMPLE.to_owned())) {
-            return Err(Error::new(
-                "this is already a timestamp, so no zone applies to its text. If it holds local times, convert them with toUTC(value, zone)",
-            ));
+            return Err(Error::new("this is already a timestamp, so no zone applies to its text")
+                .with_hint("If it holds local times, convert them with toUTC(value, zone)"));
         }
     }
     Ok(())
@@ -153,10 +153,13 @@ fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
         let column = quote_path(&inferred.path);
         let kind = if ty.is_number() { "number" } else { ty.name() };
         let problem = format!(
-            "{column} is used here as the {kind} that it looks like, but a pattern in {pattern_node} reads its text differently. Convert it once, in a cast straight after {}, and use the result in both places",
+            "{column} is used here as the {kind} that it looks like, but a pattern in {pattern_node} reads its text differently"
+        );
+        let hint = format!(
+            "Convert it once, in a cast straight after {}, and use the result in both places",
             inferred.origin.node
         );
-        refusals.push(Error::new(problem).in_node(&relation.node));
+        refusals.push(Error::new(problem).with_hint(hint).in_node(&relation.node));
     }
     refusals
 }
@@ -165,7 +168,7 @@ fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
 fn decimal_mark(
     plan: &mut PlanBuilder,
     sources: &BoundSources,
-    number: &Inferred,
+    number: &InferredValue,
     schemas: &mut dyn SchemaProvider,
 ) -> Result<Option<char>> {
     let FirstTexts { texts, .. } = plan.temporarily(|plan| {
@@ -183,11 +186,11 @@ fn decimal_mark(
     Err(Error::new("the numbers have several marks"))
 }
 
-/// Adds the steps that read a number again as text, and keep the texts that have more than digits.
-fn marked_texts(plan: &mut PlanBuilder, number: &Inferred) -> Result<RelationId> {
+/// Adds the operators that read a number again as text, and keep the texts that have more than digits.
+fn marked_texts(plan: &mut PlanBuilder, number: &InferredValue) -> Result<RelationId> {
     let reader = &plan[number.rows];
     let mut columns = reader.columns.clone();
-    let step = match &reader.operator {
+    let operator = match &reader.operator {
         Operator::Scan(scan) => {
             let mut scan = scan.clone();
             leave_as_text(&mut scan.schema, &number.path);
@@ -196,9 +199,9 @@ fn marked_texts(plan: &mut PlanBuilder, number: &Inferred) -> Result<RelationId>
         }
         Operator::Parse(parse) => {
             let mut parse = parse.clone();
-            for (name, _, layout) in parse.columns.iter_mut().filter(|column| column.0 == number.path[0]) {
-                leave_as_text(layout, &number.path[1..]);
-                columns.set(name, layout.ty());
+            for (name, _, schema) in parse.columns.iter_mut().filter(|column| column.0 == number.path[0]) {
+                leave_as_text(schema, &number.path[1..]);
+                columns.set(name, schema.ty());
             }
             Operator::Parse(parse)
         }
@@ -210,22 +213,22 @@ fn marked_texts(plan: &mut PlanBuilder, number: &Inferred) -> Result<RelationId>
     let mut add = |inputs, operator, columns| plan.add(&node, operator, inputs, columns);
     let only = |ty: &Type| Fields::from_iter([("text".to_owned(), ty.clone())]);
 
-    let mut rows = add(inputs, step, columns);
+    let mut rows = add(inputs, operator, columns);
     if value.ty.is_nested() {
         value = call(Func::Flatten, vec![value, Expr::boolean(true)])?;
     }
     rows = add(vec![rows], Operator::Project(vec![("text".into(), value.clone())]), only(&value.ty));
     if value.ty.is_nested() {
-        let unroll = Unnest { paths: vec![vec!["text".into()]], keeps_empty: false, position: None };
-        rows = add(vec![rows], Operator::Unnest(unroll), only(&Type::String));
+        let unnest = Unnest { paths: vec![vec!["text".into()]], keeps_empty: false, position: None };
+        rows = add(vec![rows], Operator::Unnest(unnest), only(&Type::String));
     }
     let has_mark =
         call(Func::RegexMatch, vec![Expr::column("text", &Type::String), Expr::text("[0-9][^0-9eE]+[0-9]")])?;
     Ok(add(vec![rows], Operator::Filter(has_mark), only(&Type::String)))
 }
 
-fn leave_as_text(layout: &mut ReadSchema, path: &[String]) {
-    match layout {
+fn leave_as_text(schema: &mut ReadSchema, path: &[String]) {
+    match schema {
         ReadSchema::List { element, .. } => leave_as_text(element, path),
         ReadSchema::Map { value, .. } => leave_as_text(value, &path[1..]),
         ReadSchema::Struct(structure) => {

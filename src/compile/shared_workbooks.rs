@@ -9,10 +9,12 @@ use crate::connect::{Connection, ObjectId};
 use crate::disk::paths::real_path;
 use crate::plan::{Files, Target, Write};
 
-/// Its files, if a sink writes one named sheet of a workbook.
+/// The files of a sink that writes one named sheet of a workbook.
 fn sheet_of(write: &Write) -> Option<&Files> {
-    let Target::Files(files) = &write.target else { return None };
-    (files.file_per.is_none() && files.sheet().is_some()).then_some(files)
+    match &write.target {
+        Target::Files(files) if files.file_per.is_none() && files.sheet().is_some() => Some(files),
+        _ => None,
+    }
 }
 
 /// For each workbook that several sinks write, their names in the order of its sheets.

@@ -16,7 +16,7 @@ pub struct Control {
     pass: Arc<Mutex<Pass>>,
 }
 
-/// One reading of the input.
+/// The progress of one pass over the input.
 #[derive(Default)]
 struct Pass {
     phase: Phase,

@@ -92,7 +92,7 @@ impl Engine {
 
     /// Has the next check fetch its APIs, tables and objects anew.
     pub fn clear_remote_cache(&self) {
-        self.remote.forget();
+        self.remote.clear();
     }
 
     /// Has the next analysis compute every row anew, with the time as it then is and with new random values.

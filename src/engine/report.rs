@@ -18,7 +18,7 @@ pub struct Report {
 #[derive(Clone, Debug, Serialize)]
 pub struct NodeReport {
     pub name: String,
-    /// Of all its inputs. `None` for a source.
+    /// The rows of all its inputs together. `None` for a source.
     pub rows_in: Option<u64>,
     #[serde(skip)]
     rows_of_each_input: Vec<u64>,
@@ -28,7 +28,8 @@ pub struct NodeReport {
     pub stats: NodeStats,
     pub files: Vec<PathBuf>,
     /// The table or the object that a sink wrote.
-    pub place: Option<String>,
+    #[serde(rename = "place")]
+    pub destination: Option<String>,
 }
 
 impl Report {
@@ -55,7 +56,7 @@ impl Report {
                 rows_out,
                 stats: stats.snapshot(),
                 files: vec![],
-                place: None,
+                destination: None,
             }
         };
         Self { nodes: compiled.nodes.iter().map(report_of).collect() }
@@ -67,29 +68,32 @@ impl Report {
 }
 
 impl NodeReport {
-    /// "3 in, 16 out, 1 had no topping"
+    /// The row counts in a line, such as "3 in, 16 out, 1 had no topping"
     pub fn account(&self) -> Option<String> {
         let inputs: Vec<String> = self.rows_of_each_input.iter().map(|rows| HumanCount(*rows).to_string()).collect();
         let mut parts = vec![
             format!("{} in", self.rows_in.map(|_| inputs.join(" and "))?),
             format!("{} out", HumanCount(self.rows_out?)),
         ];
-        parts.extend(self.stats.counts.iter().map(|(what, count)| format!("{} {what}", HumanCount(*count))));
-        parts.extend(
-            self.stats.without_elements.iter().map(|(array, count)| format!("{} had no {array}", HumanCount(*count))),
-        );
+        for (what, count) in &self.stats.counts {
+            parts.push(format!("{} {what}", HumanCount(*count)));
+        }
+        for (array, count) in &self.stats.without_elements {
+            parts.push(format!("{} had no {array}", HumanCount(*count)));
+        }
         Some(parts.join(", "))
     }
 
+    /// The node's line in the report of a run.
     pub fn summary(&self) -> String {
         let Some(rows) = self.rows_out.map(|rows| messages::counted(rows, "row")) else {
             return "not run: it leads to no sink".into();
         };
+        if let Some(destination) = &self.destination {
+            let counts = self.stats.counts.iter().map(|(what, count)| format!(", {} {what}", HumanCount(*count)));
+            return format!("{rows} written to {destination}{}", counts.collect::<String>());
+        }
         match self.files.as_slice() {
-            _ if let Some(place) = &self.place => {
-                let counts = self.stats.counts.iter().map(|(what, count)| format!(", {} {what}", HumanCount(*count)));
-                format!("{rows} written to {place}{}", counts.collect::<String>())
-            }
             [] => self.account().unwrap_or(format!("{rows} read")),
             [file] => {
                 let here = std::env::current_dir().unwrap_or_default();

@@ -21,7 +21,7 @@ use crate::plan::optimize::Root;
 use crate::plan::{Files, NodeId};
 
 impl Engine {
-    /// Settles the commits that killed runs left where a flow reads or writes, and says what it did. It first waits for
+    /// Finishes or undoes the commits that killed runs left where a flow reads or writes, and says what it did. It first waits for
     /// those under way, since a folder would be read half old and half new.
     pub fn recover(&self, job: &Job, control: &Control) -> Result<Vec<String>> {
         let mut folders = BTreeSet::from([real_path(&job.folder)]);
@@ -48,11 +48,12 @@ impl Engine {
 
     /// Writes every sink, or none.
     pub fn run(&self, job: &Job, control: &Control) -> Result<Report, Vec<Error>> {
-        self.with_verified_schemas(job, control, |compiled, verifiers| match compiled.problems() {
-            problems if problems.is_empty() => {
-                self.write_sinks(job, compiled, verifiers, control).map_err(|error| vec![error])
+        self.with_verified_schemas(job, control, |compiled, verifiers| {
+            let problems = compiled.problems();
+            if !problems.is_empty() {
+                return Err(problems);
             }
-            problems => Err(problems),
+            self.write_sinks(job, compiled, verifiers, control).map_err(|error| vec![error])
         })
     }
 
@@ -74,7 +75,7 @@ impl Engine {
         for node in &mut report.nodes {
             node.files = local_files.remove(node.name.as_str()).unwrap_or_default();
             if let Some(connection) = compiled.sink_connection(&node.name) {
-                node.place = Some(connection.display_name());
+                node.destination = Some(connection.display_name());
             }
         }
         Ok(report)

@@ -1,4 +1,4 @@
-//! What a node is given to check its settings and add its steps to the plan.
+//! What a node is given to check its settings and add its operators to the plan.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -41,7 +41,9 @@ pub struct BuildContext<'a> {
 pub struct NodePlan {
     /// The rows at each port. A sink has those it writes.
     pub outputs: Vec<(String, RelationId)>,
+    /// The local files that a source reads.
     pub reads: Option<FileSelection>,
+    /// The connection that a source reads from.
     pub fetches: Option<Connection>,
     pub writes: Option<Write>,
     /// The connection through which `writes` goes, unless that is to local files.
@@ -85,18 +87,23 @@ impl<'a> BuildContext<'a> {
         self.plan[rows].columns.clone()
     }
 
-    /// The first input's hidden columns go through every step but an aggregate.
-    pub fn add(&mut self, inputs: impl IntoIterator<Item = RelationId>, step: Operator, columns: Fields) -> RelationId {
+    /// The first input's hidden columns go through every operator but an aggregate.
+    pub fn add(
+        &mut self,
+        inputs: impl IntoIterator<Item = RelationId>,
+        operator: Operator,
+        columns: Fields,
+    ) -> RelationId {
         let mut inputs: Vec<RelationId> = inputs.into_iter().collect();
-        if step.reads_row_numbers() {
+        if operator.reads_row_numbers() {
             inputs[0] = self.numbered(inputs[0], HiddenColumn::ROW_NUMBER).0;
         }
-        let hidden = inputs
-            .first()
-            .filter(|_| !matches!(step, Operator::Aggregate(_)))
-            .map(|input| self.plan[*input].hidden.clone());
-        let id = self.plan.add(&self.id, step, inputs, columns);
-        self.plan.amend(id).hidden = hidden.unwrap_or_default();
+        let hidden = match (&operator, inputs.first()) {
+            (Operator::Aggregate(_), _) | (_, None) => Fields::default(),
+            (_, Some(input)) => self.plan[*input].hidden.clone(),
+        };
+        let id = self.plan.add(&self.id, operator, inputs, columns);
+        self.plan.amend(id).hidden = hidden;
         id
     }
 
@@ -105,19 +112,19 @@ impl<'a> BuildContext<'a> {
         let caches =
             names.iter().filter_map(|name| self.plan.caches.get(name)).map(|(cache, rows)| (cache.number, *rows));
         let (numbers, filling): (Vec<_>, Vec<_>) = caches.unzip();
-        for place in (0..self.inputs.len()).filter(|_| !numbers.is_empty()) {
-            let input = self.inputs[place];
-            self.inputs[place] = self.add(
-                [input].into_iter().chain(filling.clone()),
-                Operator::BuildCaches(numbers.clone()),
-                self.columns(input),
-            );
+        if numbers.is_empty() {
+            return;
+        }
+        for index in 0..self.inputs.len() {
+            let input = self.inputs[index];
+            let inputs = [input].into_iter().chain(filling.clone());
+            self.inputs[index] = self.add(inputs, Operator::BuildCaches(numbers.clone()), self.columns(input));
         }
     }
 
-    /// A step that gives the columns that it gets.
-    pub fn pass(&mut self, input: RelationId, step: Operator) -> RelationId {
-        self.add([input], step, self.columns(input))
+    /// Adds an operator that keeps its input's columns.
+    pub fn pass(&mut self, input: RelationId, operator: Operator) -> RelationId {
+        self.add([input], operator, self.columns(input))
     }
 
     pub fn filter(&mut self, input: RelationId, condition: Expr) -> RelationId {
@@ -128,7 +135,7 @@ impl<'a> BuildContext<'a> {
         self.pass(input, Operator::Count(counters.into_iter().collect()))
     }
 
-    /// Declares a hidden column that a relation's step makes, and gives it.
+    /// Declares a hidden column that a relation's operator makes, and gives it.
     pub fn declare(&mut self, rows: RelationId, name: &str, ty: &Type) -> Expr {
         self.plan.amend(rows).hidden.set(name, ty.clone());
         Expr::column(name, ty)
@@ -151,7 +158,8 @@ impl<'a> BuildContext<'a> {
 
     /// Computes a value once, into a hidden column, and gives that.
     pub fn hide(&mut self, rows: &mut RelationId, column: HiddenColumn, value: Expr) -> Expr {
-        let (columns, read) = (self.columns(*rows), Expr::column(&column.name(), &value.ty));
+        let columns = self.columns(*rows);
+        let read = Expr::column(&column.name(), &value.ty);
         let mut hidden: indexmap::IndexMap<_, _> = every_column(&self.plan[*rows].hidden).collect();
         hidden.insert(column.name(), value);
         *rows = self.project(*rows, every_column(&columns), hidden.into_iter().collect());
@@ -168,7 +176,7 @@ impl<'a> BuildContext<'a> {
         marked.into_iter().filter(|(id, _)| messages.iter().any(|(own, _)| own == id)).collect()
     }
 
-    /// Just these columns. Of two with one name, the later gets a number.
+    /// Adds a projection to just these columns, and the hidden ones. Of two with one name, the later gets a number.
     pub fn select(&mut self, input: RelationId, values: impl IntoIterator<Item = (String, Expr)>) -> RelationId {
         self.project(input, values, every_column(&self.plan[input].hidden).collect())
     }
@@ -186,8 +194,8 @@ impl<'a> BuildContext<'a> {
             columns.set(&name, value.ty.clone());
             (name, value)
         });
-        let step = Operator::Project(named.chain(hidden.clone()).collect());
-        let rows = self.add([input], step, columns);
+        let operator = Operator::Project(named.chain(hidden.clone()).collect());
+        let rows = self.add([input], operator, columns);
         self.plan.amend(rows).hidden = hidden.into_iter().map(|(name, value)| (name, value.ty)).collect();
         rows
     }
@@ -212,41 +220,46 @@ impl<'a> BuildContext<'a> {
         lines: &LineList,
         mut check: impl FnMut(&mut Self, &str) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (mut checked, mut last_problem) = (Vec::new(), None);
+        let mut checked = Vec::new();
+        let mut problems = Vec::new();
         for line in lines.iter() {
             match check(self, line) {
                 Ok(value) => checked.push(value),
-                Err(error) => self.problems.extend(last_problem.replace(lines.error(error.in_line(line)))),
+                Err(error) => problems.push(lines.error(error.in_line(line))),
             }
         }
-        last_problem.map_or(Ok(checked), Err)
+        let Some(last) = problems.pop() else { return Ok(checked) };
+        self.problems.extend(problems);
+        Err(last)
     }
 
     /// Checks something on the columns of `rows`.
     pub fn in_scope<T>(
         &mut self,
         rows: RelationId,
-        place: ExprContext,
+        expr_context: ExprContext,
         check: impl FnOnce(&Scope) -> Result<T>,
     ) -> Result<T> {
-        let around = PlanLineage::new(self.plan, rows);
+        let lineage = PlanLineage::new(self.plan, rows);
         let mut scope = Scope::new(&self.plan[rows].columns, self.parameters);
-        (scope.context, scope.node, scope.lineage) = (place, &self.id, &around);
+        scope.context = expr_context;
+        scope.node = &self.id;
+        scope.lineage = &lineage;
         let checked = check(&scope);
-        if around.has_seen_every_column.get() {
+        if lineage.has_seen_every_column.get() {
             self.plan.require_all_columns(rows);
         }
         checked
     }
 
     /// The columns that a line makes of `rows`.
-    pub fn line(&mut self, line: &str, rows: RelationId, place: ExprContext) -> Result<Vec<MappedColumn>> {
-        self.in_scope(rows, place, |scope| scope.line(line))
+    pub fn line(&mut self, line: &str, rows: RelationId, expr_context: ExprContext) -> Result<Vec<MappedColumn>> {
+        self.in_scope(rows, expr_context, |scope| scope.line(line))
     }
 
     /// As [`Self::line`], where `? type` converts.
-    pub fn values(&mut self, line: &str, rows: RelationId, place: ExprContext) -> Result<Vec<(String, Expr)>> {
-        self.line(line, rows, place)?.into_iter().map(converted).collect()
+    pub fn values(&mut self, line: &str, rows: RelationId, expr_context: ExprContext) -> Result<Vec<(String, Expr)>> {
+        self.line(line, rows, expr_context)?.into_iter().map(converted).collect()
     }
 
     /// The columns that a setting's lines make of `rows`.
@@ -261,7 +274,8 @@ impl<'a> BuildContext<'a> {
 
     /// The names that `changed` sets in `rows`: an existing column's own spelling, and none twice.
     pub fn targets<T>(&self, rows: RelationId, changed: Vec<(String, T)>) -> Vec<(String, T)> {
-        let (columns, mut taken) = (self.columns(rows), HashSet::new());
+        let columns = self.columns(rows);
+        let mut taken = HashSet::new();
         let target = |(name, value): (String, T)| {
             let existing = columns.find(&name).ok().flatten().map_or(name.as_str(), |(existing, _)| existing);
             let is_taken = |other: &str| taken.contains(other) || other != existing && columns.get(other).is_some();

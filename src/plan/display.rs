@@ -18,8 +18,8 @@ impl Display for Plan {
     }
 }
 
-fn operator(step: &Operator) -> String {
-    match step {
+fn operator(operator: &Operator) -> String {
+    match operator {
         Operator::Scan(scan) => {
             format!(
                 "Scan {:?} {}",
@@ -29,9 +29,9 @@ fn operator(step: &Operator) -> String {
         }
         Operator::Project(columns) => format!("Project {}", assignments(columns)),
         Operator::Filter(condition) => format!("Filter {}", expression(condition)),
-        Operator::Unnest(unroll) => {
-            let paths = list(unroll.paths.iter().map(|path| column(&path.join("."))));
-            format!("Unnest {paths} keeps_empty={} position={:?}", unroll.keeps_empty, unroll.position)
+        Operator::Unnest(unnest) => {
+            let paths = list(unnest.paths.iter().map(|path| column(&path.join("."))));
+            format!("Unnest {paths} keeps_empty={} position={:?}", unnest.keeps_empty, unnest.position)
         }
         Operator::Parse(parse) => {
             let texts = parse.columns.iter().map(|(name, text, _)| format!("{name} = {}", expression(text)));

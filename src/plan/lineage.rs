@@ -22,14 +22,14 @@ impl Plan {
 
     /// A column's name without the number that a join gave it to tell it from the other side's.
     pub fn name_before_joins<'a>(&'a self, rows: RelationId, column: &'a str) -> &'a str {
-        let trail: Vec<_> = self.trail(rows, column).collect();
+        let column_trail: Vec<_> = self.column_trail(rows, column).collect();
         let is_not_renamed =
             |pair: &&[(&Relation, &str)]| pair[0].1 == pair[1].1 || matches!(pair[0].0.operator, Operator::Join(_));
-        trail.windows(2).take_while(is_not_renamed).last().map_or(column, |pair| pair[1].1)
+        column_trail.windows(2).take_while(is_not_renamed).last().map_or(column, |pair| pair[1].1)
     }
 
-    /// The relations that have a column unchanged, from this one back, each with the column's name there.
-    fn trail(&self, rows: RelationId, column: &str) -> impl Iterator<Item = (&Relation, &str)> {
+    /// The relations that hold a column unchanged, from `rows` back, each with the column's name there.
+    fn column_trail(&self, rows: RelationId, column: &str) -> impl Iterator<Item = (&Relation, &str)> {
         let named = |id: RelationId, name: &str| {
             let relation = &self[id];
             Some((relation, relation.columns.name(name)?))
@@ -46,17 +46,18 @@ impl Plan {
                     named(relation.inputs[1], earlier)
                 }
                 Operator::Parse(parse) if parse.columns.iter().any(|it| it.0 == *name) => None,
-                Operator::Unnest(unroll) if unroll.paths.iter().any(|path| path[0] == *name) => None,
+                Operator::Unnest(unnest) if unnest.paths.iter().any(|path| path[0] == *name) => None,
                 _ => named(*relation.inputs.first()?, name),
             }
         })
     }
 }
 
-/// The surroundings of an expression on a relation's rows.
+/// Tells an expression where the columns of a relation came from.
 pub struct PlanLineage<'a> {
     plan: &'a Plan,
     rows: RelationId,
+    /// Set once an expression has looked at all the columns.
     pub has_seen_every_column: Cell<bool>,
 }
 
@@ -68,17 +69,17 @@ impl<'a> PlanLineage<'a> {
 
 impl Lineage for PlanLineage<'_> {
     fn column_lineage(&self, column: &str) -> Vec<(&str, &str)> {
-        let mut trail: Vec<_> =
-            self.plan.trail(self.rows, column).map(|(relation, name)| (relation.node.name(), name)).collect();
-        trail.dedup_by_key(|(node, _)| *node);
-        trail
+        let mut column_trail: Vec<_> =
+            self.plan.column_trail(self.rows, column).map(|(relation, name)| (relation.node.name(), name)).collect();
+        column_trail.dedup_by_key(|(node, _)| *node);
+        column_trail
     }
 
     fn stream(&self, column: &str) -> &str {
-        let trail = || self.plan.trail(self.rows, column).map(|(relation, _)| relation);
-        trail()
+        let column_trail = || self.plan.column_trail(self.rows, column).map(|(relation, _)| relation);
+        column_trail()
             .find(|relation| relation.starts_stream)
-            .or_else(|| trail().last())
+            .or_else(|| column_trail().last())
             .map_or("", |relation| relation.node.name())
     }
 
@@ -90,7 +91,7 @@ impl Lineage for PlanLineage<'_> {
 
     fn is_drifted(&self, column: &str) -> bool {
         let Some((Relation { operator: Operator::Scan(Scan { schema: ReadSchema::Struct(rows), .. }), .. }, name)) =
-            self.plan.trail(self.rows, column).last()
+            self.plan.column_trail(self.rows, column).last()
         else {
             return false;
         };

@@ -21,7 +21,7 @@ use indexmap::IndexMap;
 pub use lineage::PlanLineage;
 pub use node_id::NodeId;
 pub use operator::*;
-pub use provenance::{Inferred, Provenance, Route, Term};
+pub use provenance::{InferredValue, Provenance, Route, Term};
 pub use write::{Destination, Files, Target, Write};
 
 use crate::expr::Cache;

@@ -26,7 +26,7 @@ pub enum Operator {
     /// Rows that tie keep their order.
     Sort(Vec<SortKey>),
     Join(Join),
-    /// Each input in turn. They have the same columns.
+    /// Gives each input in turn. They have the same columns.
     Union,
     Window(Window),
     PivotColumns(PivotColumns),
@@ -36,11 +36,12 @@ pub enum Operator {
     BuildCaches(Vec<usize>),
 }
 
+/// Which statistic a counted row adds to.
 #[derive(Clone, Debug, Hash)]
 pub enum Counter {
-    /// With what such rows did.
+    /// A row count, with its label in the report, such as "to delete".
     Rows(String),
-    /// With the assertion's id.
+    /// The failures of the assertion with this id.
     Failures(String),
     Rejects,
 }
@@ -52,18 +53,18 @@ pub struct SortKey {
     pub nulls_first: bool,
 }
 
-/// Gives the left rows in order, each with its partners in order, and then any right rows without a partner.
+/// Gives the left rows in order, each with its matches in order, and then any unmatched right rows.
 #[derive(Clone, Debug, Default)]
 pub struct Join {
-    /// Each of the left rows and of the right ones, with one type. Null matches nothing.
+    /// Pairs of a left and a right expression of one type, which must be equal. Null matches nothing.
     pub keys: Vec<(Expr, Expr)>,
-    /// On the joined columns.
+    /// A further condition, on the joined columns.
     pub condition: Option<Expr>,
     /// For each name in the result, the right input's column.
     pub right_columns: IndexMap<String, String>,
     pub join_type: JoinType,
     pub partners: MatchMode,
-    /// Adds a column that says whether there was a partner.
+    /// Adds a column that says whether there was a match.
     pub matched_column: Option<String>,
 }
 
@@ -87,13 +88,14 @@ impl JoinType {
     }
 }
 
+/// Which of a left row's matches a join gives.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Hash)]
 pub enum MatchMode {
     #[default]
     All,
-    /// The rows that have more are counted.
+    /// Only the first. The rows that have several are counted.
     First,
-    /// Only whether there is one matters.
+    /// Any one, as in a semi join, where it only matters whether there is a match.
     Any,
 }
 
@@ -109,11 +111,11 @@ pub struct Window {
 /// The rows that an aggregate in a window sees. `None` is as far as the partition goes.
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub enum WindowFrame {
-    /// From the start to the row's last tie; without an order, all rows tie.
+    /// From the start to the row's last peer. Without an order, all rows are peers.
     #[default]
     Default,
     Rows(Option<i64>, Option<i64>),
-    /// By how far the first sort key is from the row's own: a long, a decimal, a double or a timestamp's milliseconds.
+    /// Bounds on the distance of the first sort key from the row's own. The key is a long, a decimal, a double or a timestamp's milliseconds.
     Range(Option<i64>, Option<i64>),
 }
 
@@ -156,14 +158,15 @@ pub struct Scan {
     pub problem: Option<Error>,
 }
 
-/// A row for each element, in which the array is replaced by the element. Any other value is an array of one, and a
+/// Gives a row for each element, in which the array is replaced by the element. Any other value is an array of one, and a
 /// map is an array of its entries.
 #[derive(Clone, Debug, Hash)]
 pub struct Unnest {
-    /// Several go side by side, the shorter ones filled up with nulls.
+    /// The paths of the arrays. Several are zipped, and the shorter ones are padded with nulls.
     pub paths: Vec<Vec<String>>,
     /// A row without elements still gives one.
     pub keeps_empty: bool,
+    /// Adds a column with each element's position.
     pub position: Option<String>,
 }
 

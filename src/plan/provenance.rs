@@ -1,4 +1,4 @@
-//! Traces a value back through expressions and steps to where it was read or computed.
+//! Traces a value back through expressions and operators to where it was read or computed.
 
 use std::collections::HashSet;
 
@@ -18,15 +18,15 @@ const COPIES_SECOND: [Func; 6] =
 /// Functions that mean the same for a number and for its text.
 const IGNORES_TYPE: [Func; 4] = [Func::IsNull, Func::Size, Func::ToJson, Func::ToDelimited];
 
-/// One of the places that a value can come from.
+/// One possible origin of a value: a column of a reader, or a computation.
 pub struct Provenance {
-    /// The type there, which is not nested.
+    /// The type at the origin, which is not nested.
     pub ty: Type,
     pub route: Route,
     /// How its format types values. `None` for a value that was computed.
     pub typing: Option<Typing>,
     /// Set where a reader inferred the type from untyped text.
-    pub inferred: Option<Inferred>,
+    pub inferred: Option<InferredValue>,
 }
 
 /// What was done to a value on its way, from the least to the most.
@@ -39,7 +39,8 @@ pub enum Route {
     Edited,
 }
 
-pub struct Inferred {
+/// A value whose type a reader inferred from untyped text.
+pub struct InferredValue {
     pub origin: Origin,
     /// The scan or parse that gives it, and its path in that relation's columns.
     pub rows: RelationId,
@@ -50,7 +51,7 @@ pub struct Inferred {
 #[derive(Clone)]
 pub struct Term<'a> {
     pub expr: &'a Expr,
-    /// Whether what it stands in depends on its type, as a sum or a sort does, and does not just pass it on.
+    /// Whether its consumer depends on its type, as a sum or a sort does, and does not just pass the value on.
     pub is_examined: bool,
     rows: RelationId,
     /// The calls with lambdas around it, outermost first.
@@ -79,6 +80,7 @@ impl<'a> Term<'a> {
     }
 }
 
+/// Whether `parent` depends on the type of its argument at `index`.
 fn examines(parent: &Expr, index: usize) -> bool {
     let id = match parent.kind {
         ExprKind::Call(function) => function.id,
@@ -90,20 +92,20 @@ fn examines(parent: &Expr, index: usize) -> bool {
     !passes_on && !is_read_as_text
 }
 
-fn reduction_examines(reduction: AggregateFunction) -> bool {
+fn aggregate_examines(reduction: AggregateFunction) -> bool {
     matches!(
         reduction,
         AggregateFunction::Sum | AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::Variance { .. }
     )
 }
 
-fn reduction_copies(reduction: AggregateFunction) -> bool {
+fn aggregate_copies(reduction: AggregateFunction) -> bool {
     !matches!(reduction, AggregateFunction::Count | AggregateFunction::CountDistinct)
         && reduction.summed_power().is_none()
 }
 
 impl Plan {
-    /// Every expression that a relation's step computes, and every part of each, but for columns that it just keeps.
+    /// Every expression that a relation's operator computes, and every part of each, except for columns that it just keeps.
     pub fn terms(&self, id: RelationId) -> Vec<Term<'_>> {
         let relation = &self[id];
         let mut terms = Vec::new();
@@ -121,7 +123,7 @@ impl Plan {
                 }
                 for measure in &aggregate.measures {
                     if let Some(value) = &measure.of {
-                        add(value, input, reduction_examines(measure.reduction));
+                        add(value, input, aggregate_examines(measure.reduction));
                     }
                 }
             }
@@ -134,7 +136,7 @@ impl Plan {
                 }
                 for column in &window.columns {
                     if let Some(value) = &column.of {
-                        add(value, input, column.what.reduction().is_some_and(reduction_examines));
+                        add(value, input, column.what.reduction().is_some_and(aggregate_examines));
                     }
                 }
             }
@@ -147,8 +149,8 @@ impl Plan {
                     add(condition, id, true);
                 }
             }
-            step => {
-                for value in step.expressions() {
+            operator => {
+                for value in operator.expressions() {
                     add(value, input, true);
                 }
             }
@@ -176,10 +178,10 @@ impl Plan {
     }
 }
 
-/// Paths look through arrays. A map's values are under any key.
+/// Follows a value back by a worklist search. Paths look through arrays. A map's values are under any key.
 struct Tracer<'a> {
     plan: &'a Plan,
-    /// Columns yet to be followed. A list and not recursion, since a flow can be thousands of steps long.
+    /// Columns yet to be followed. A list and not recursion, since a flow can be thousands of operators long.
     pending: Vec<(RelationId, Vec<String>, Route)>,
     found: Vec<Provenance>,
 }
@@ -269,18 +271,18 @@ impl Tracer<'_> {
         match &relation.operator {
             Operator::Scan(scan) => {
                 let origin = Origin { node: relation.node.to_string(), path: vec![] };
-                let start = Inferred { origin, rows: id, path: vec![] };
-                self.layout(&scan.schema, scan.description.format.typing(), start, path, route);
+                let start = InferredValue { origin, rows: id, path: vec![] };
+                self.schema(&scan.schema, scan.description.format.typing(), start, path, route);
             }
             Operator::Parse(parse)
-                if let Some((_, _, layout)) = parse.columns.iter().find(|column| column.0 == *name) =>
+                if let Some((_, _, schema)) = parse.columns.iter().find(|column| column.0 == *name) =>
             {
-                let origin = match layout.ty().innermost() {
+                let origin = match schema.ty().innermost() {
                     Type::Struct(fields) if let Some(origin) = &fields.origin => (**origin).clone(),
                     _ => Origin { node: relation.node.to_string(), path: vec![name.clone()] },
                 };
-                let start = Inferred { origin, rows: id, path: vec![name.clone()] };
-                self.layout(layout, parse.parser.typing, start, below, route);
+                let start = InferredValue { origin, rows: id, path: vec![name.clone()] };
+                self.schema(schema, parse.parser.typing, start, below, route);
             }
             Operator::Project(columns) => {
                 // The visible columns come first and in order, which spares a search through thousands.
@@ -295,7 +297,7 @@ impl Tracer<'_> {
                 }
                 if let Some(measure) = aggregate.measures.iter().find(|measure| measure.name == *name) {
                     match &measure.of {
-                        Some(value) if reduction_copies(measure.reduction) => self.term(&on_input(value), below, route),
+                        Some(value) if aggregate_copies(measure.reduction) => self.term(&on_input(value), below, route),
                         _ => self.computed(&measure.ty, below, route),
                     }
                 }
@@ -305,7 +307,7 @@ impl Tracer<'_> {
             {
                 let is_shift = matches!(column.what, WindowFunction::Partition(RankingFunction::Shift(_)));
                 match &column.of {
-                    Some(value) if is_shift || column.what.reduction().is_some_and(reduction_copies) => {
+                    Some(value) if is_shift || column.what.reduction().is_some_and(aggregate_copies) => {
                         self.term(&on_input(value), below, route);
                     }
                     _ => self.computed(&column.ty, below, route),
@@ -317,16 +319,16 @@ impl Tracer<'_> {
             Operator::Union => {
                 self.pending.extend(relation.inputs.iter().map(|input| (*input, path.to_vec(), route)));
             }
-            Operator::PivotColumns(spread) if spread.columns.values().any(|column| column == name) => {
-                self.pending.push((relation.inputs[0], prefixed(&spread.entries, below), route));
+            Operator::PivotColumns(pivot) if pivot.columns.values().any(|column| column == name) => {
+                self.pending.push((relation.inputs[0], prefixed(&pivot.entries, below), route));
             }
-            Operator::Unnest(unroll) => {
+            Operator::Unnest(unnest) => {
                 let before = &self.plan[relation.inputs[0]].columns;
                 let is_key_of = |map: &Vec<String>| {
                     path.strip_prefix(&map[..]) == Some(&["key".to_owned()])
                         && matches!(before.type_at(map), Type::Map(_))
                 };
-                if !unroll.paths.iter().any(is_key_of) {
+                if !unnest.paths.iter().any(is_key_of) {
                     self.pending.push((relation.inputs[0], path.to_vec(), route));
                 }
             }
@@ -334,18 +336,18 @@ impl Tracer<'_> {
         }
     }
 
-    /// Follows `path` in what a reader gives. `at` is where `layout` stands.
-    fn layout(&mut self, layout: &ReadSchema, typing: Typing, at: Inferred, path: &[String], route: Route) {
+    /// Follows `path` in what a reader gives. `at` is where `schema` stands.
+    fn schema(&mut self, schema: &ReadSchema, typing: Typing, at: InferredValue, path: &[String], route: Route) {
         let below = path.get(1..).unwrap_or_default();
-        match layout {
-            ReadSchema::List { element, .. } => self.layout(element, typing, at, path, route),
-            ReadSchema::Map { value, .. } => self.layout(value, typing, at.inside("*", "*"), below, route),
+        match schema {
+            ReadSchema::List { element, .. } => self.schema(element, typing, at, path, route),
+            ReadSchema::Map { value, .. } => self.schema(value, typing, at.inside("*", "*"), below, route),
             ReadSchema::Struct(structure) => {
                 for (key, field) in &structure.fields {
                     if path.first().is_none_or(|wanted| *wanted == field.name) {
                         // The reader knows a declared field by its declared name, and any other by its key.
                         let key = if field.schema.is_declared() { &field.name } else { key };
-                        self.layout(&field.schema, typing, at.inside(key, &field.name), below, route);
+                        self.schema(&field.schema, typing, at.inside(key, &field.name), below, route);
                     }
                 }
             }
@@ -363,7 +365,7 @@ impl Tracer<'_> {
     }
 }
 
-impl Inferred {
+impl InferredValue {
     fn inside(&self, key: &str, name: &str) -> Self {
         let mut inner = Self { origin: self.origin.clone(), rows: self.rows, path: self.path.clone() };
         inner.origin.path.push(key.to_owned());

@@ -5,45 +5,48 @@ use crate::expr::Expr;
 
 type Path = Vec<String>;
 
-impl Expr {
-    /// The paths that are read to compute `below` within this value.
-    fn paths_read(&self, below: &[String]) -> Vec<Path> {
-        match self.as_path() {
-            Some(path) => vec![[&path, below].concat()],
-            None => self.args.iter().flat_map(|arg| arg.paths_read(&[])).collect(),
-        }
+/// The paths that are read to compute the part of `value` at `below`.
+fn paths_read(value: &Expr, below: &[String]) -> Vec<Path> {
+    match value.as_path() {
+        Some(path) => vec![[&path, below].concat()],
+        None => value.args.iter().flat_map(|arg| paths_read(arg, &[])).collect(),
     }
 }
 
+/// Rewrites paths in an operator's output as paths in its input. `value_of` gives the expression of a column that the
+/// operator computes.
+fn paths_in_input<'a>(paths: Vec<Path>, value_of: impl Fn(&str) -> Option<&'a Expr>) -> Vec<Path> {
+    let mut in_input = Vec::new();
+    for path in paths {
+        match value_of(&path[0]) {
+            Some(value) => in_input.extend(paths_read(value, &path[1..])),
+            None => in_input.push(path),
+        }
+    }
+    in_input
+}
+
 impl Plan {
-    /// The node that repeats `value` in `rows`, and the array that it does so for.
+    /// The node that repeats `value` in `rows` for each element of an array, and that array.
     pub fn repeater_of(&self, value: &Expr, rows: RelationId) -> Option<(&str, String)> {
-        let mut paths = value.paths_read(&[]);
-        let mut next = Some(rows);
-        while let Some(relation) = next.map(|id| &self[id]) {
-            next = relation.inputs.first().copied();
-            let through = |paths: &[Path], value_of: &dyn Fn(&str) -> Option<Expr>| -> Vec<Path> {
-                paths
-                    .iter()
-                    .flat_map(|path| {
-                        value_of(&path[0]).map_or(vec![path.clone()], |value| value.paths_read(&path[1..]))
-                    })
-                    .collect()
-            };
+        let mut paths = paths_read(value, &[]);
+        let mut relation = &self[rows];
+        loop {
             match &relation.operator {
                 Operator::Project(columns) => {
-                    paths = through(&paths, &|name| Some(columns.iter().find(|it| it.0 == name)?.1.clone()))
+                    paths = paths_in_input(paths, |name| Some(&columns.iter().find(|column| column.0 == name)?.1));
                 }
                 Operator::Parse(parse) => {
-                    paths = through(&paths, &|name| Some(parse.columns.iter().find(|it| it.0 == name)?.1.clone()))
+                    paths =
+                        paths_in_input(paths, |name| Some(&parse.columns.iter().find(|column| column.0 == name)?.1));
                 }
-                Operator::Unnest(unroll) => {
+                Operator::Unnest(unnest) => {
                     let is_of_element = |path: &Path| {
-                        unroll.paths.iter().any(|array| path.starts_with(array))
-                            || unroll.position.as_ref() == Some(&path[0])
+                        unnest.paths.iter().any(|array| path.starts_with(array))
+                            || unnest.position.as_ref() == Some(&path[0])
                     };
                     if !paths.is_empty() && !paths.iter().any(is_of_element) {
-                        return Some((&relation.node, unroll.paths[0].join(".")));
+                        return Some((&relation.node, unnest.paths[0].join(".")));
                     }
                 }
                 Operator::Join(join) if paths.iter().any(|path| join.right_columns.contains_key(&path[0])) => {
@@ -52,7 +55,7 @@ impl Plan {
                 Operator::Aggregate(_) | Operator::Window(_) => return None,
                 _ => {}
             }
+            relation = &self[*relation.inputs.first()?];
         }
-        None
     }
 }

@@ -251,13 +251,13 @@ impl Canvas {
             let Socket::Output(port) = socket else { continue };
             // The plus would cover a port's name, so there it shows only at the pointer's level.
             let is_named = !port.output.is_empty();
-            let is_attended = geometry
+            let has_focus = geometry
                 .pointer
                 .filter(|pointer| !is_named || (pointer.y - at.y).abs() < 11.0)
                 .is_some_and(|pointer| geometry.cards[port.node.as_str()].expand2(vec2(36.0, 0.0)).contains(pointer));
             if self.holding.is_none()
                 && zoom > 0.3
-                && (is_attended || !is_named && !wired.contains(socket) && scene.is_selected(&port.node))
+                && (has_focus || !is_named && !wired.contains(socket) && scene.is_selected(&port.node))
             {
                 self.show_plus(ui, port, *at + vec2(11.0 + 10.0 * zoom, 0.0), actions);
             }

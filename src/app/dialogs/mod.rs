@@ -174,18 +174,18 @@ fn allow(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize>
     );
     ui.add_space(4.0);
     ScrollArea::vertical().max_height(300.0).show(ui, |ui| {
-        for (node, contact) in scene.analyzer.awaiting() {
+        for (node, destination) in scene.analyzer.awaiting() {
             widgets::callout(
                 ui,
                 icon::GLOBE,
                 super::theme::Theme::of(ui).accent,
-                &format!("{contact}\nFor the node {}", crate::diagnostics::messages::one_line(node, 40)),
+                &format!("{destination}\nFor the node {}", crate::diagnostics::messages::one_line(node, 40)),
             );
         }
     });
-    let contacts = || scene.analyzer.awaiting().map(|(_, contact)| contact.clone()).collect();
+    let destinations = || scene.analyzer.awaiting().map(|(_, destination)| destination.clone()).collect();
     buttons(ui, &["Allow", "Not now"])
-        .inspect(|answer| actions.extend((*answer == 0).then(|| Action::Allow(contacts()))))
+        .inspect(|answer| actions.extend((*answer == 0).then(|| Action::Allow(destinations()))))
 }
 
 fn choose_flow(ui: &mut Ui, file: &Path, names: &[String], actions: &mut Vec<Action>) -> Option<usize> {

@@ -9,7 +9,7 @@ mod table;
 use detail::Detail;
 use egui::{Align, CentralPanel, Frame, Id, Layout, Margin, Panel, RichText, Ui};
 use grid::Request;
-use table::Table;
+use table::{Cells, Table};
 
 use super::analyzer::Status;
 use super::background::AsyncMemo;
@@ -20,6 +20,7 @@ use crate::diagnostics::messages;
 use crate::engine::{Preview, View};
 use crate::flow::{Node, Port};
 use crate::nodes;
+use crate::value::Fields;
 
 #[derive(Default)]
 pub struct PreviewPanel {
@@ -32,10 +33,10 @@ pub struct PreviewPanel {
     hides_shape: bool,
     shape: shape::Shape,
     detail: Option<(Side, Detail)>,
-    /// The port, the search and the revision of the flow that the detail is about.
-    detail_of: (Option<Port>, String, u64),
+    /// The revision of the flow that the detail is about.
+    detail_revision: u64,
     /// The table that was clicked last, unless something else has been since.
-    attended: Option<Side>,
+    focused_side: Option<Side>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
@@ -82,13 +83,13 @@ impl PreviewPanel {
 
     /// What Copy takes, if it is cells that were selected last.
     pub fn selected_text(&self) -> Option<String> {
-        let table = self.table(self.attended?);
+        let table = self.table(self.focused_side?);
         Some(grid::selected_text(table.rows()?, table.selected?))
     }
 
     /// Whether keys such as Delete are meant for the rows, and so not for the nodes.
-    pub fn is_attended(&self) -> bool {
-        self.attended.is_some_and(|side| self.table(side).selected.is_some())
+    pub fn has_focus(&self) -> bool {
+        self.focused_side.is_some_and(|side| self.table(side).selected.is_some())
     }
 
     fn table(&self, side: Side) -> &Table {
@@ -97,86 +98,86 @@ impl PreviewPanel {
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
         let node = scene.selected_node();
-        let outputs = node.map(nodes::outputs).unwrap_or_default();
-        if self.output.port.as_ref().map(|port| &port.node) != node.map(|node| &node.name) {
-            (self.search, self.detail, self.output_name) = Default::default();
-        }
-        let port = node.map(|node| self.port_of(node));
-        // A profile follows its column through edits. A value or a record belongs to the rows as they were.
-        let before =
-            std::mem::replace(&mut self.detail_of, (port.clone(), self.search.clone(), scene.analyzer.revision));
-        let is_outdated =
-            |detail: &Detail| before.0 != port || before != self.detail_of && !matches!(detail, Detail::Profile { .. });
-        let is_dismissed = ui.input(|input| input.key_pressed(egui::Key::Escape));
-        self.detail.take_if(|(_, detail)| is_dismissed || is_outdated(detail));
-        self.output.follow(ui.ctx(), scene.analyzer, port.clone(), &self.search);
-        let lacks_rows =
-            self.output.error().is_some() || port.as_ref().is_none_or(|port| scene.analyzer.columns(port).is_none());
-        let problem =
-            node.and_then(|node| scene.analyzer.problems(&node.name).first().copied()).or(self.output.error()).cloned();
+        self.follow_output(ui, scene, node);
+        let Some(node) = node else {
+            self.input.follow(ui.ctx(), scene.analyzer, None, "");
+            let hint = "Select a node to see its rows as you work.";
+            return widgets::empty_state(ui, icon::TABLE, "No rows to show", hint);
+        };
+        let columns = scene.analyzer.columns(&self.port_of(node));
+        let lacks_rows = self.output.error().is_some() || columns.is_none();
+        let problem = scene.analyzer.problems(&node.name).first().copied().or(self.output.error()).cloned();
         // Until a node gives rows, its input is what there is to look at.
         let side =
             if lacks_rows && problem.is_some() && self.output.rows().is_none() { Side::Input } else { Side::Output };
-        let input = node.and_then(|node| node.input(0).cloned()).filter(|_| self.shows_input || side == Side::Input);
+        let input = if self.shows_input || side == Side::Input { node.input(0).cloned() } else { None };
         self.input.follow(ui.ctx(), scene.analyzer, input, &self.search);
-        if ui.input(|input| input.pointer.any_pressed())
-            && !ui.rect_contains_pointer(ui.max_rect())
-            && !ui.ctx().any_popup_open()
-        {
-            self.attended = None;
-        }
+        let has_page = self.table(side).rows().is_some();
 
-        let Some(node) = node else {
-            return widgets::empty_state(
-                ui,
-                icon::TABLE,
-                "No rows to show",
-                "Select a node to see its rows as you work.",
-            );
-        };
         let margins = Frame::new().inner_margin(Margin::symmetric(10, 5));
-        Panel::top("preview bar").frame(margins).show(ui, |ui| self.bar(ui, scene, node, side, &outputs));
-        if let Some(problem) = problem.as_ref().filter(|_| lacks_rows) {
-            let note = match (side, self.table(side).rows()) {
-                (_, None) => None,
-                (Side::Input, _) => Some("These are its input's rows."),
-                (Side::Output, _) => Some("These rows are from before."),
+        Panel::top("preview bar").frame(margins).show(ui, |ui| self.bar(ui, scene, node, side));
+        if lacks_rows && let Some(problem) = &problem {
+            let note = match side {
+                Side::Input => "These are its input's rows.",
+                Side::Output => "These rows are from before.",
             };
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
-                widgets::problem_with_note(ui, problem, note);
+                widgets::problem_with_note(ui, problem, has_page.then_some(note));
                 widgets::fixes(ui, problem, actions);
             });
         }
-        if let Some(columns) = scene
-            .analyzer
-            .columns(&self.port_of(node))
-            .filter(|it| !it.is_empty() && problem.is_some() && self.table(side).rows().is_none())
+        if has_page {
+            ui.multiply_opacity(if lacks_rows && side == Side::Output { 0.5 } else { 1.0 });
+            self.body(ui, scene, side, actions);
+        } else if let Some(columns) = columns
+            && !columns.is_empty()
+            && problem.is_some()
         {
-            CentralPanel::default().frame(margins).show(ui, |ui| {
-                widgets::caption(ui, "Its columns, as they are declared");
-                super::tree::show(ui, Id::new("declared"), columns, ui.available_height(), |ui, branch| {
-                    ui.label(&branch.path[branch.path.len() - 1]);
-                    super::tree::type_label(ui, branch.ty);
-                });
-            });
-            return;
-        } else if self.table(side).rows().is_none() {
-            return match scene.analyzer.status(&node.name) {
-                Status::Problem(_) if !self.input.is_working() => {}
-                Status::Waiting => widgets::empty_state(
-                    ui,
-                    icon::HOURGLASS,
-                    "Waiting for its input",
-                    "A node before this one needs attention.",
-                ),
-                _ => _ = ui.centered_and_justified(|ui| widgets::spinner(ui, 20.0)),
-            };
+            CentralPanel::default().frame(margins).show(ui, |ui| declared_columns(ui, columns));
+        } else {
+            self.placeholder(ui, scene.analyzer.status(&node.name));
         }
-        ui.multiply_opacity(if lacks_rows && side == Side::Output { 0.5 } else { 1.0 });
-        self.body(ui, scene, side, actions);
     }
 
-    fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side, outputs: &[String]) {
+    /// Points the output table at the selected node, and drops the state that no longer applies.
+    fn follow_output(&mut self, ui: &Ui, scene: &Scene, node: Option<&Node>) {
+        if self.output.port.as_ref().map(|port| &port.node) != node.map(|node| &node.name) {
+            self.search.clear();
+            self.output_name.clear();
+        }
+        let port = node.map(|node| self.port_of(node));
+        // A profile follows its column through edits. A value or a record belongs to the rows as they were.
+        let are_rows_new = self.output.search != self.search || self.detail_revision != scene.analyzer.revision;
+        let is_profile = matches!(self.detail, Some((_, Detail::Profile { .. })));
+        let is_dismissed = ui.input(|input| input.key_pressed(egui::Key::Escape));
+        if is_dismissed || self.output.port != port || are_rows_new && !is_profile {
+            self.detail = None;
+        }
+        self.detail_revision = scene.analyzer.revision;
+        self.output.follow(ui.ctx(), scene.analyzer, port, &self.search);
+
+        let is_pressed = ui.input(|input| input.pointer.any_pressed());
+        if is_pressed && !ui.rect_contains_pointer(ui.max_rect()) && !ui.ctx().any_popup_open() {
+            self.focused_side = None;
+        }
+    }
+
+    /// What stands in for the grid while there are no rows.
+    fn placeholder(&self, ui: &mut Ui, status: Status) {
+        match status {
+            Status::Problem(_) if !self.input.is_working() => {}
+            Status::Waiting => {
+                let hint = "A node before this one needs attention.";
+                widgets::empty_state(ui, icon::HOURGLASS, "Waiting for its input", hint);
+            }
+            _ => {
+                ui.centered_and_justified(|ui| widgets::spinner(ui, 20.0));
+            }
+        }
+    }
+
+    fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side) {
+        let outputs = nodes::outputs(node);
         ui.allocate_ui_with_layout(
             egui::vec2(ui.available_width(), 26.0),
             Layout::right_to_left(Align::Center),
@@ -199,7 +200,8 @@ impl PreviewPanel {
                 ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
                     ui.label(RichText::new(messages::one_line(&node.name, 30)).font(theme::strong(13.5)));
                     let shown = self.port_of(node).output;
-                    for output in outputs.iter().filter(|_| outputs.len() > 1) {
+                    let choices = if outputs.len() > 1 { &outputs[..] } else { &[] };
+                    for output in choices {
                         if ui
                             .selectable_label(*output == shown, if output.is_empty() { "accepted" } else { output })
                             .clicked()
@@ -216,18 +218,18 @@ impl PreviewPanel {
     }
 
     fn figures(&self, ui: &mut Ui, scene: &Scene, node: &Node) {
-        let ((count, is_all), theme) = (self.output.count(), Theme::of(ui));
+        let theme = Theme::of(ui);
+        let (count, is_all) = self.output.count();
         let is_partial = !is_all || self.output.rows().is_some_and(|rows| rows.is_partial);
-        let account = scene
-            .analyzer
-            .report(&node.name)
-            .and_then(|report| report.account())
-            .filter(|_| self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty());
+        let shows_main_output = self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty();
+        let account = scene.analyzer.report(&node.name).and_then(|report| report.account());
         let rows = messages::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
-        let text = match account.filter(|_| !is_partial && self.search.is_empty()) {
-            Some(account) => account,
-            None if is_partial => format!("Partial: {rows} from the start of the input"),
-            None => rows,
+        let text = if is_partial {
+            format!("Partial: {rows} from the start of the input")
+        } else if shows_main_output && self.search.is_empty() {
+            account.unwrap_or(rows)
+        } else {
+            rows
         };
         if is_partial && (self.output.is_working() || scene.analyzer.working().is_some()) {
             widgets::spinner(ui, 13.0);
@@ -239,8 +241,8 @@ impl PreviewPanel {
     }
 
     fn body(&mut self, ui: &mut Ui, scene: &Scene, side: Side, actions: &mut Vec<Action>) {
-        let (padded, width) =
-            (Frame::new().inner_margin(Margin { left: 10, right: 6, top: 6, bottom: 0 }), ui.available_width());
+        let padded = Frame::new().inner_margin(Margin { left: 10, right: 6, top: 6, bottom: 0 });
+        let width = ui.available_width();
         let is_side_by_side = self.shows_input && side == Side::Output && self.input.rows().is_some();
         if let Some((of, mut detail)) = self.detail.take() {
             let panel = Panel::right("detail").frame(padded).default_size(270.0).size_range(200.0..=width * 0.6);
@@ -284,15 +286,14 @@ impl PreviewPanel {
             return widgets::empty_state(ui, icon::TABLE, "No columns", "The input is empty.");
         }
         if ui.input(|input| input.pointer.any_pressed()) && ui.rect_contains_pointer(ui.max_rect()) {
-            self.attended = Some(side);
+            self.focused_side = Some(side);
         }
         let selected_before = table.selected;
         let mut requests = grid::show(ui, Id::new(side), table);
         // An open value or record follows the selection.
-        if let Some((row, column)) = table
-            .selected
-            .filter(|cells| Some(*cells) != selected_before && requests.is_empty())
-            .map(|cells| cells.head)
+        if requests.is_empty()
+            && table.selected != selected_before
+            && let Some(Cells { head: (row, column), .. }) = table.selected
         {
             requests.extend(match self.detail {
                 Some((_, Detail::Text { .. })) => Some(Request::Value { row, column }),
@@ -315,4 +316,13 @@ impl PreviewPanel {
             }
         }
     }
+}
+
+/// The columns of a source that has no rows to show.
+fn declared_columns(ui: &mut Ui, columns: &Fields) {
+    widgets::caption(ui, "Its columns, as they are declared");
+    super::tree::show(ui, Id::new("declared"), columns, ui.available_height(), |ui, branch| {
+        ui.label(&branch.path[branch.path.len() - 1]);
+        super::tree::type_label(ui, branch.ty);
+    });
 }

@@ -250,7 +250,7 @@ fn sort_lists(lists: &ListArray, ordinals: &ListArray) -> Result<ArrayRef> {
 fn in_fixed_batches(input: BatchStream) -> BatchStream {
     let schema = input.schema.clone();
     let mut coalescer = BatchCoalescer::new(schema.clone(), FIXED_BATCH_ROWS);
-    input.through(schema, |batches| {
+    input.transform(schema, |batches| {
         let batches_then_end = batches.map_ok(Some).chain(stream::iter([Ok(None)]));
         let completed = batches_then_end.map(move |batch| {
             match batch? {

@@ -1,10 +1,12 @@
 //! Turns a plan into streams of Arrow batches. Nothing runs until a stream is read.
 
 mod aggregate;
+mod cache;
 mod join;
 mod lazy_session;
 mod operators;
 mod session;
+mod sort;
 pub(super) mod spill;
 pub(super) mod stream;
 mod unnest;
@@ -166,7 +168,7 @@ impl Engine {
             let stream = unclaimed.take(root.relation);
             let visible = subplan.plan[root.relation].columns.names().chain([ORIGIN_COLUMN]);
             execution.streams.push(match root.demand {
-                Demand::Rows | Demand::FirstRows(_) => operators::only(stream, visible)?,
+                Demand::Rows | Demand::FirstRows(_) => operators::select(stream, visible)?,
                 Demand::Everything | Demand::Count => stream,
             });
         }
@@ -202,14 +204,14 @@ impl Engine {
             Operator::PivotColumns(pivot) => operators::pivot_columns(input, pivot.clone()),
             Operator::Aggregate(aggregate) => aggregate::aggregate(session()?, input, aggregate, context),
             Operator::Sort(keys) => {
-                operators::sort(session()?, input.counted(self.counters.rows_sorted.clone()), keys, context)
+                sort::sort(session()?, input.counted(self.counters.rows_sorted.clone()), keys, context)
             }
             Operator::Window(window) => window::window(session()?, input, window, context, memory),
             Operator::Join(join) => {
                 join::join(session()?, [input, inputs.remove(0)], join, projection, context, memory)
             }
             Operator::Union => operators::union(input, inputs),
-            Operator::BuildCaches(numbers) => operators::build_caches(input, numbers, inputs, context, memory / 2),
+            Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),
         }
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn run_query(
     let partition = Arc::new(InputPartition { schema: input.schema.clone(), batches: Mutex::default() });
     let table = StreamingTable::try_new(input.schema.clone(), vec![partition.clone()])?;
     let frame = query(session.read_table(Arc::new(table))?)?;
-    Ok(input.through(frame.schema().inner().clone(), |batches| {
+    Ok(input.transform(frame.schema().inner().clone(), |batches| {
         *partition.batches.lock().unwrap_or_else(PoisonError::into_inner) = Some(batches);
         stream::once(frame.execute_stream()).try_flatten().map_err(Error::from).boxed()
     }))

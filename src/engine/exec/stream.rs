@@ -1,6 +1,6 @@
-//! Rows on their way through a flow, in order.
+//! An ordered stream of Arrow batches, computed on all threads by morsel-driven parallelism.
 //!
-//! Row-wise steps are not run one after another over the whole input. They are chained onto each chunk, and one thread
+//! Row-wise operators are not run one after another over the whole input. They are fused onto each chunk, and one thread
 //! takes a chunk from its bytes to its finished output while it is in that core's cache. The results are handed on in
 //! the order of the chunks, so the output is the same on any number of threads.
 
@@ -28,7 +28,7 @@ const MAX_CHUNKS_AHEAD: usize = 32;
 
 pub struct BatchStream {
     pub schema: SchemaRef,
-    /// Work that has been described and not yet done.
+    /// Each item is a lazy iterator, which does a chunk's work on the thread that drains it.
     chunks: Stream<Batches>,
     threads: usize,
     control: Control,
@@ -66,29 +66,27 @@ impl BatchStream {
         Self::new(schema, stream::iter(batches).map(|batch| Ok(one(Ok(batch)))).boxed(), threads, control)
     }
 
-    /// Hands all the rows, in order, to something that makes other rows of them.
-    pub fn through(self, schema: SchemaRef, work: impl FnOnce(Stream<RecordBatch>) -> Stream<RecordBatch>) -> Self {
-        self.maker()(schema, work(self.batches()))
+    /// Applies an operator that has to see the batches one after another, in order. This ends the fused pipeline.
+    pub fn transform(self, schema: SchemaRef, work: impl FnOnce(Stream<RecordBatch>) -> Stream<RecordBatch>) -> Self {
+        self.factory()(schema, work(self.batches()))
     }
 
-    /// Other rows, with the same columns unless `schema` says otherwise, which are made when they are first asked for.
-    pub fn later<F>(self, schema: Option<SchemaRef>, make: impl FnOnce(Self) -> F) -> Self
+    /// The stream that `make` gives when it is first read. It has the same columns unless `schema` says otherwise.
+    pub fn deferred<F>(self, schema: Option<SchemaRef>, make: impl FnOnce(Self) -> F) -> Self
     where
         F: Future<Output = Result<Self>> + Send + 'static,
     {
-        let (schema, threads, control) =
-            (schema.unwrap_or_else(|| self.schema.clone()), self.threads, self.control.clone());
-        Self {
-            schema,
-            chunks: stream::once(make(self)).map_ok(|rows| rows.chunks).try_flatten().boxed(),
-            threads,
-            control,
-        }
+        let schema = schema.unwrap_or_else(|| self.schema.clone());
+        let threads = self.threads;
+        let control = self.control.clone();
+        let chunks = stream::once(make(self)).map_ok(|made| made.chunks).try_flatten().boxed();
+        Self { schema, chunks, threads, control }
     }
 
-    /// A way to make other rows of finished batches, in the same run.
-    pub fn maker(&self) -> impl Fn(SchemaRef, Stream<RecordBatch>) -> Self + Clone + use<> {
-        let (threads, control) = (self.threads, self.control.clone());
+    /// A function that wraps finished batches in a stream with the same threads and cancellation as this one.
+    pub fn factory(&self) -> impl Fn(SchemaRef, Stream<RecordBatch>) -> Self + Clone + use<> {
+        let threads = self.threads;
+        let control = self.control.clone();
         move |schema, batches| Self::new(schema, batches.map_ok(|batch| one(Ok(batch))).boxed(), threads, &control)
     }
 
@@ -96,18 +94,20 @@ impl BatchStream {
         Self { chunks: self.chunks.chain(next.chunks).boxed(), ..self }
     }
 
-    pub fn map(self, step: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Result<Self> {
-        self.flat_map(move |batch| one(step(batch)))
+    pub fn map(self, operator: impl Fn(RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static) -> Result<Self> {
+        self.flat_map(move |batch| one(operator(batch)))
     }
 
-    /// The step is tried on no rows at once, to learn its columns, and must give a batch for that too.
-    pub fn flat_map(self, step: impl Fn(RecordBatch) -> Batches + Send + Sync + 'static) -> Result<Self> {
-        let schema =
-            step(RecordBatch::new_empty(self.schema)).next().expect("a step gives a batch for no rows")?.schema();
-        let step = Arc::new(step);
+    /// Fuses an operator onto each chunk. It is called at once on an empty batch, to learn its schema.
+    pub fn flat_map(self, operator: impl Fn(RecordBatch) -> Batches + Send + Sync + 'static) -> Result<Self> {
+        let schema = operator(RecordBatch::new_empty(self.schema))
+            .next()
+            .expect("an operator gives a batch for no rows")?
+            .schema();
+        let operator = Arc::new(operator);
         let chunks = self.chunks.map_ok(move |batches| -> Batches {
-            let step = step.clone();
-            Box::new(batches.flat_map(move |batch| batch.map_or_else(|error| one(Err(error)), &*step)))
+            let operator = operator.clone();
+            Box::new(batches.flat_map(move |batch| batch.map_or_else(|error| one(Err(error)), &*operator)))
         });
         Ok(Self { schema, chunks: chunks.boxed(), ..self })
     }
@@ -138,7 +138,7 @@ impl BatchStream {
     /// The first `count` rows. The input is dropped once they have come.
     pub fn limit(self, count: usize) -> Self {
         let schema = self.schema.clone();
-        self.through(schema, |batches| {
+        self.transform(schema, |batches| {
             let limited = stream::try_unfold((batches, count), async |(mut batches, left)| {
                 if left == 0 {
                     return Ok(None);
@@ -160,10 +160,10 @@ impl BatchStream {
             arrays::with_columns(&batch, [(name.clone(), Arc::new(Int64Array::from_iter_values(first..next)) as _)])
         };
         let schema = number(RecordBatch::new_empty(self.schema.clone()))?.schema();
-        Ok(self.through(schema, |batches| batches.map(move |batch| number(batch?)).boxed()))
+        Ok(self.transform(schema, |batches| batches.map(move |batch| number(batch?)).boxed()))
     }
 
-    /// Does the work, with `finish` as its last step.
+    /// Runs the fused operators and then `finish` on the engine's threads, and gives the results in order.
     pub fn compute<T: Send + 'static>(
         self,
         finish: impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static,
@@ -173,8 +173,8 @@ impl BatchStream {
         let started = in_parallel(self.chunks, self.threads, move |batches| {
             self.control.check()?;
             let finish = finish.clone();
-            let has_rows = |batch: &Result<RecordBatch>| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
-            let mut results = batches.filter(has_rows).map(move |batch| finish(batch)).fuse();
+            let is_empty = |batch: &Result<RecordBatch>| batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
+            let mut results = batches.filter(move |batch| !is_empty(batch)).map(move |batch| finish(batch)).fuse();
             let ready: Vec<_> = results.by_ref().take(BATCHES_AHEAD).collect();
             Ok(stream::iter(ready.into_iter().chain(results)))
         });
@@ -191,8 +191,8 @@ impl BatchStream {
             return vec![self];
         }
         let (mut senders, receivers): (Vec<_>, Vec<_>) = (0..readers).map(|_| mpsc::channel(2)).unzip();
-        let copies =
-            receivers.into_iter().map(|batches| self.maker()(self.schema.clone(), until_closed(batches))).collect();
+        let streams =
+            receivers.into_iter().map(|batches| self.factory()(self.schema.clone(), until_closed(batches))).collect();
         let mut batches = self.batches();
         tokio::spawn(async move {
             while !senders.is_empty() {
@@ -203,30 +203,32 @@ impl BatchStream {
                 senders.retain(|sender| !sender.is_closed() && matches!(batch, Some(Ok(_))));
             }
         });
-        copies
+        streams
     }
 
     /// The same rows, read as fast as they come. Those not yet asked for wait in memory, and past a share of it on disk.
     pub fn read_ahead(self, memory: usize) -> Self {
         let (sender, waiting) = mpsc::unbounded();
-        let (schema, mut spool) = (self.schema.clone(), SpillBuffer::new(memory / 16));
-        self.through(schema, |mut batches| {
+        let schema = self.schema.clone();
+        let mut buffer = SpillBuffer::new(memory / 16);
+        self.transform(schema, |mut batches| {
             tokio::spawn(async move {
                 loop {
-                    let held = batches.next().await.map(|batch| spool.store(batch?));
-                    let goes_on = matches!(held, Some(Ok(_)));
-                    if sender.unbounded_send(held).is_err() || !goes_on {
+                    let stored = batches.next().await.map(|batch| buffer.store(batch?));
+                    let is_last = !matches!(stored, Some(Ok(_)));
+                    if sender.unbounded_send(stored).is_err() || is_last {
                         break;
                     }
                 }
             });
-            until_closed(waiting).map(|held| held?.read()).boxed()
+            until_closed(waiting).map(|stored| stored?.read()).boxed()
         })
     }
 }
 
-/// What another task sends. Only its closing `None` says that this is complete.
+/// The items that another task sends, up to its closing `None`. A task that ends without one has panicked, and that
+/// must not pass for the end of the rows.
 fn until_closed<T: Send + 'static>(sent: impl futures::Stream<Item = Option<Result<T>>> + Send + 'static) -> Stream<T> {
-    let broken_off = stream::once(async { Some(Err(Error::internal("a branch stopped early"))) });
-    sent.chain(broken_off).take_while(|item| std::future::ready(item.is_some())).filter_map(std::future::ready).boxed()
+    let unclosed = stream::once(async { Some(Err(Error::internal("a branch stopped early"))) });
+    sent.chain(unclosed).take_while(|item| std::future::ready(item.is_some())).filter_map(std::future::ready).boxed()
 }

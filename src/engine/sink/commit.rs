@@ -9,7 +9,7 @@ use indexmap::map::Entry;
 use super::earlier_files::{self, EarlierFiles};
 use super::stage::{FileSink, StagedFiles, StagedSink, StagedTable};
 use super::workbooks;
-use crate::compile::{CompiledFlow, Guard, Job, shared_workbooks};
+use crate::compile::{CompiledFlow, Job, OutputGuard, shared_workbooks};
 use crate::connect::{
     CancelToken, ConnectionInfo, Database, DatabaseConnection, ObjectChanges, ObjectId, SinkTransaction,
     StoreConnection, TableTransaction, Uploads,
@@ -93,8 +93,8 @@ impl StagedFiles<'_> {
 }
 
 /// Returns a guard that knows every output, including the files that are named after values in the data.
-fn claim_outputs(job: &Job, compiled: &CompiledFlow, sinks: &[StagedFiles]) -> Result<Guard> {
-    let mut guard = Guard::of_inputs(job, compiled);
+fn claim_outputs(job: &Job, compiled: &CompiledFlow, sinks: &[StagedFiles]) -> Result<OutputGuard> {
+    let mut guard = OutputGuard::of_inputs(job, compiled);
     for staged in sinks {
         for file in staged.local_targets() {
             guard.claim(staged.sink.name, file)?;
@@ -110,7 +110,7 @@ fn claim_outputs(job: &Job, compiled: &CompiledFlow, sinks: &[StagedFiles]) -> R
 }
 
 /// Makes the local sinks' files ready to be renamed into place.
-fn prepare_local_files(job: &Job, guard: &Guard, sinks: Vec<StagedFiles>) -> Result<Vec<Staging>> {
+fn prepare_local_files(job: &Job, guard: &OutputGuard, sinks: Vec<StagedFiles>) -> Result<Vec<Staging>> {
     let mut earlier_files = EarlierFiles::load(job.file.as_deref());
     let mut stagings = Vec::new();
     for StagedFiles { sink, mut staging } in sinks {
@@ -177,7 +177,7 @@ fn load_tables<'a>(tables: Vec<StagedTable<'a>>, control: &Control) -> Result<Ve
 /// Uploads the files of each sink on an object store, and returns the uncommitted uploads.
 fn upload_objects<'a>(
     job: &Job,
-    guard: &Guard,
+    guard: &OutputGuard,
     sinks: &[StagedFiles<'a>],
     control: &Control,
 ) -> Result<Vec<OpenTransaction<'a>>> {
@@ -199,7 +199,7 @@ fn upload_objects<'a>(
 /// Decides which objects a sink uploads to its store and which it removes.
 fn object_changes(
     job: &Job,
-    guard: &Guard,
+    guard: &OutputGuard,
     store: &StoreConnection,
     sink: &FileSink,
     staging: &Staging,

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::Guard;
+use crate::compile::OutputGuard;
 use crate::connect::{CancelToken, ObjectChanges, ObjectId, StoreConnection, StoreFolder};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result, messages};
@@ -73,7 +73,7 @@ pub fn plan_removals_in_store(
     flow: Option<&Path>,
     store: &StoreConnection,
     changes: &mut ObjectChanges,
-    guard: &Guard,
+    guard: &OutputGuard,
     cancel: &CancelToken,
     stats: &StatsCollector,
 ) -> Result<()> {
@@ -120,7 +120,7 @@ impl EarlierFiles {
         files: &Files,
         staging: &mut Staging,
         shared: &HashSet<PathBuf>,
-        guard: &Guard,
+        guard: &OutputGuard,
         stats: &StatsCollector,
     ) -> Result<()> {
         let pattern = real_path(&files.path);

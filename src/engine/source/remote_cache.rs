@@ -1,4 +1,4 @@
-//! Keeps the copies of sources that live elsewhere, so that an edit fetches nothing again.
+//! Keeps the local snapshots of remote sources, so that an edit fetches nothing again.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,14 +15,14 @@ use crate::formats::ByteCounter;
 const GRACE: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_millis(40);
 
-/// With when an SQLite file and its log last changed.
+/// A connection, with the times at which its SQLite file and that file's log last changed.
 type Key = (Connection, [Option<SystemTime>; 2]);
 
 #[derive(Default)]
 pub struct RemoteCache(Mutex<HashMap<Key, Arc<Fetch>>>);
 
 struct Fetch {
-    /// A failure is kept too.
+    /// `None` until the fetch ends. A failure is kept too, so that an edit does not repeat it.
     outcome: Mutex<Option<Result<Arc<Snapshot>>>>,
     has_ended: Condvar,
     last_wanted: Arc<Mutex<Instant>>,
@@ -87,7 +87,9 @@ impl Fetch {
 impl Drop for RemoteCache {
     fn drop(&mut self) {
         let all = lock(&self.0);
-        all.values().for_each(|fetch| fetch.is_abandoned.store(true, Ordering::Relaxed));
+        for fetch in all.values() {
+            fetch.is_abandoned.store(true, Ordering::Relaxed);
+        }
         let deadline = Instant::now() + GRACE;
         for thread in all.values().filter_map(|fetch| lock(&fetch.thread).take()) {
             while !thread.is_finished() && Instant::now() < deadline {
@@ -118,14 +120,16 @@ impl RemoteCache {
         }
     }
 
-    /// Keeps those in use since `then`, and a few more for an undo.
+    /// Drops the snapshots that have not been used since `then`, except for a few that an undo may want.
     pub fn keep_since(&self, then: Instant) {
         const SPARE: usize = 8;
         let mut all = lock(&self.0);
         let mut unused: Vec<Instant> =
             all.values().map(|fetch| *lock(&fetch.last_wanted)).filter(|wanted| *wanted < then).collect();
         unused.sort();
-        unused.iter().nth_back(SPARE).inspect(|latest| all.retain(|_, fetch| *lock(&fetch.last_wanted) > **latest));
+        if let Some(latest_dropped) = unused.iter().nth_back(SPARE) {
+            all.retain(|_, fetch| *lock(&fetch.last_wanted) > *latest_dropped);
+        }
     }
 
     /// A message may quote a record, in which a server has quoted a secret.
@@ -137,7 +141,7 @@ impl RemoteCache {
         errors.into_iter().map(|error| self.redacted(error)).collect()
     }
 
-    pub fn forget(&self) {
+    pub fn clear(&self) {
         lock(&self.0).clear();
     }
 }

@@ -30,7 +30,7 @@ pub(super) async fn grace_hash_join(
     partition_count: usize,
     max_build_bytes: usize,
 ) -> Result<BatchStream> {
-    let new_stream = left.maker();
+    let new_stream = left.factory();
     let left = with_row_numbers(left, LEFT_ROW_NUMBER)?;
     let right = with_row_numbers(right, RIGHT_ROW_NUMBER)?;
     let right_schema = right.schema.clone();

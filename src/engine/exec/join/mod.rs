@@ -17,7 +17,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::operators::only;
+use super::operators::select;
 use super::spill::{SpillBuffer, SpilledBatch, read_all};
 use super::stream::BatchStream;
 use crate::diagnostics::{Error, Result};
@@ -56,9 +56,9 @@ pub fn join(
     let schema = output_schema(&join, &right.schema)?;
     let spill_threshold = memory / 8;
     let max_build_bytes = memory / 2;
-    Ok(left.later(Some(schema.clone()), async move |left| {
+    Ok(left.deferred(Some(schema.clone()), async move |left| {
         let right_schema = right.schema.clone();
-        let new_stream = right.maker();
+        let new_stream = right.factory();
         let (build_batches, build_bytes) = buffer_build_side(right, spill_threshold).await?;
         if build_bytes <= spill_threshold || join.plan.keys.is_empty() {
             return hash_join(join, left, build_batches, &right_schema, max_build_bytes);
@@ -66,7 +66,7 @@ pub fn join(
         let right = new_stream(right_schema, read_all(build_batches));
         let partition_count = build_bytes.div_ceil(spill_threshold) * 2;
         let joined = grace_hash_join(session, &join, left, right, partition_count, max_build_bytes).await?;
-        only(joined, schema.fields().iter().map(|field| field.name().as_str()))
+        select(joined, schema.fields().iter().map(|field| field.name().as_str()))
     }))
 }
 
@@ -172,5 +172,5 @@ fn hash_join(
     })?;
     let unmatched_right = stream::once(async move { stream::iter(build_side.finish()) }).flatten();
     let schema = joined.schema.clone();
-    Ok(joined.through(schema, |batches| batches.chain(unmatched_right).boxed()))
+    Ok(joined.transform(schema, |batches| batches.chain(unmatched_right).boxed()))
 }

@@ -16,7 +16,7 @@ use arrow::compute::{SortOptions, concat_batches};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::operators::{only, project};
+use super::operators::{project, select};
 use super::session::{self, ORDINAL};
 use super::spill::compact;
 use super::stream::{BatchStream, Stream};
@@ -57,7 +57,7 @@ pub fn window(
     let sorted = session::sort(session.clone(), arguments, &sort_keys)?;
 
     let schema = sorted.schema.clone();
-    let partitions = sorted.through(schema, |batches| whole_partitions(batches, plan.partition.len(), memory));
+    let partitions = sorted.transform(schema, |batches| whole_partitions(batches, plan.partition.len(), memory));
     let plan = plan.clone();
     let results = partitions.flat_map(move |batch| match compute(&plan, &batch, &stats) {
         Ok(results) => split(results),
@@ -80,7 +80,7 @@ fn keys_and_arguments(input: BatchStream, plan: &Window, eval_context: EvalConte
         columns.push((name, column.of.clone().unwrap_or_else(|| Expr::boolean(true))));
     }
     let projected = project(input, columns.iter(), eval_context)?;
-    let projected = only(projected, columns.iter().map(|(name, _)| name.as_str()))?;
+    let projected = select(projected, columns.iter().map(|(name, _)| name.as_str()))?;
     let canonical = projected.map(move |batch| {
         let mut columns = arrays::columns(&batch);
         for (_, key) in &mut columns[..key_count] {
@@ -188,7 +188,7 @@ fn append_results(rows: BatchStream, results: BatchStream) -> Result<BatchStream
     };
     let no_results = RecordBatch::new_empty(results.schema.clone());
     let schema = append(&RecordBatch::new_empty(rows.schema.clone()), &no_results)?.schema();
-    Ok(rows.through(schema, |batches| {
+    Ok(rows.transform(schema, |batches| {
         let state = (batches, results.batches(), no_results);
         let zipped = stream::try_unfold(state, move |(mut batches, mut results, mut buffered)| async move {
             let Some(batch) = batches.try_next().await? else { return Ok(None) };
