@@ -66,6 +66,11 @@ pub trait Output: Send {
     fn finish(self: Box<Self>) -> io::Result<()>;
 }
 
+/// The field separator of a file for which none is set.
+pub fn default_delimiter(path: &Path) -> &'static str {
+    if extension(path).0 == "tsv" { "\t" } else { "," }
+}
+
 impl Writer {
     pub fn new(path: &Path, options: WriteOptions, columns: Fields) -> Result<Self> {
         let (extension, compression) = extension(path);
@@ -90,7 +95,7 @@ impl Writer {
             }
             Some(Format::Json) => Encoder::Text(TextFormat::JsonArray),
             Some(Format::Delimited) => {
-                let delimiter = options.delimiter.unwrap_or_else(|| if extension == "tsv" { "\t" } else { "," }.into());
+                let delimiter = options.delimiter.unwrap_or_else(|| default_delimiter(path).into());
                 if options.quoting.as_ref().is_some_and(|quoting| quoting.quote.or(quoting.escape).is_none()) {
                     fail!("without a quote or an escape, a value could not hold the delimiter");
                 }

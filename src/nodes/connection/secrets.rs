@@ -124,6 +124,11 @@ pub fn find_in_address(address: &str) -> Vec<LiteralSecret> {
     secrets
 }
 
+/// Whether a query string, or one `name=value` of it, holds a literal secret.
+pub fn has_literal_in_query(query: &str) -> bool {
+    !Syntax::Form.find_secrets(query).is_empty()
+}
+
 /// An address with `***` in the place of each literal secret.
 pub fn mask_address(address: &str) -> String {
     let mut masked = address.to_owned();

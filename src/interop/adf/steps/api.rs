@@ -1,146 +1,228 @@
-//! Sources that are APIs, and their paging rules.
+//! Sources that are APIs, and their pagination rules.
 
 use serde_json::Value;
 
-use super::places::{self, path_value};
-use crate::connect::next_key;
+use super::places::{self, template_value};
+use super::source::SourceFacts;
+use crate::connect::{Uri, next_key};
 use crate::diagnostics::Result;
 use crate::expr::syntax::parser;
+use crate::formats::Format;
+use crate::formats::detected::JsonForm;
 use crate::interop::adf::arguments::{list, text};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
 use crate::nodes::BoundScan;
+use crate::nodes::common::paths;
+use crate::nodes::connection::settings::{ApiConfig, Method, Pages, PagingConfig};
 use crate::nodes::connection::{secrets, split_path};
+use crate::nodes::kinds::source::SourceConfig;
+use crate::nodes::{Choice, Setting};
 use crate::value::{Type, quote_name, quote_path};
 
-/// ADF gives each reply as the struct `body`, so its fields are what the source declares.
-pub fn read(reading: &mut Importer, schema: &mut Vec<String>) {
-    let body = schema.iter().filter_map(|line| parser::declaration(line).ok()).find(|(name, _)| name == "body");
-    *schema = match body {
+/// The struct column in which ADF gives each response.
+pub const BODY: &str = "body";
+
+/// The declarations of the fields of `body`, which are what the imported source declares.
+pub fn body_fields(schema: &[String]) -> Vec<String> {
+    match schema.iter().filter_map(|line| parser::declaration(line).ok()).find(|(name, _)| name == BODY) {
         Some((_, Type::Struct(fields))) => {
             fields.iter().map(|(name, ty)| format!("{} as {ty}", quote_name(name))).collect()
         }
         _ => vec![],
-    };
-    reading.set("nest_in", "body");
-    let method = reading.option("httpMethod", |value| text(value).filter(|it| it == "GET" || it == "POST"));
-    reading.set("method", method.filter(|method| method == "POST"));
-    for (key, value) in reading.option("paginationRules", paging_settings).unwrap_or_default() {
-        reading.set(key, value);
     }
 }
 
-/// `None` unless the settings say all that the rules do.
-fn paging_settings(rules: &str) -> Option<Vec<(&'static str, String)>> {
-    let (mut settings, mut ends, mut follows_links) = (vec![], vec![], true);
-    for rule in list(rules)? {
-        let (key, value) = rule.split_once("->")?;
-        let (key, value) = (text(key.trim())?, text(value.trim())?);
-        let (place, path) = value.split_once('.').unwrap_or_default();
-        match (key.split_once('.').unwrap_or((&key, "")), place) {
-            (("supportRFC5988", ""), _) => follows_links = value.parse().ok()?,
-            (("AbsoluteUrl", ""), "body") => settings.push(("next", path.to_owned())),
-            (("QueryParameters", name), "body") => {
-                settings.extend([("cursor", path.to_owned()), ("cursor_parameter", split_path(name).join("."))]);
-            }
-            (("QueryParameters", name), "header" | "headers") => {
-                settings.extend(
-                    [("cursor_header", path), ("cursor_parameter", name)]
-                        .map(|(key, it)| (key, split_path(it).join("."))),
-                );
-            }
-            (("EndCondition:body", path), _) if value == "Empty" || value == "NonExist" => ends.push(path.to_owned()),
-            _ => return None,
+pub fn import(importer: &mut Importer) {
+    importer.put(&SourceConfig::NEST_IN, BODY.to_owned());
+    if importer.option("httpMethod", |value| Method::from_choice_name(&text(value)?)) == Some(Method::Post) {
+        importer.put(&ApiConfig::METHOD, Method::Post);
+    }
+    match importer.option("paginationRules", Pagination::parse) {
+        None | Some(Pagination::LinkHeader) => {}
+        Some(Pagination::FirstPageOnly) => importer.put(&PagingConfig::PAGES, Pages::First),
+        Some(Pagination::NextAddress { path }) => importer.put(&PagingConfig::NEXT, path),
+        Some(Pagination::BodyCursor { path, parameter }) => {
+            importer.put(&PagingConfig::CURSOR, path);
+            importer.put(&PagingConfig::CURSOR_PARAMETER, parameter);
+        }
+        Some(Pagination::HeaderCursor { header, parameter }) => {
+            importer.put(&PagingConfig::CURSOR_HEADER, header);
+            importer.put(&PagingConfig::CURSOR_PARAMETER, parameter);
         }
     }
-    // Paging ends by itself where the next address or the cursor is empty or missing.
-    let ends_by_itself = ends.iter().all(|end| settings.first().is_some_and(|(_, path)| path == end));
-    let is_one_rule = settings.iter().filter(|(key, _)| *key != "cursor_parameter").count() <= 1;
-    if settings.is_empty() && !follows_links {
-        settings.push(("paging", "none".into()));
-    }
-    (ends_by_itself && is_one_rule).then_some(settings)
 }
 
-pub fn write(writing: &mut Exporter, scan: Option<&BoundScan>, is_array: bool) -> Result<Vec<String>> {
-    writing.refuse("body", writing.text("body").is_some(), "be given this body in a script")?;
-    // ADF compares no totals and looks for no error in a body, so it takes such replies anyway.
-    writing.accept(&["format", "allow_partial", "errors_as_data"]);
-    places::linked(writing, "the host, the headers and the credentials");
-    let address = writing.text("path").unwrap_or_default();
-    let below_host = address.splitn(4, '/').nth(3).unwrap_or_default();
-    let (entity, query) = below_host.split_once('?').unwrap_or((below_host, ""));
-    let holds_a_secret = |pair: &&str| {
-        !writing.flow.secrets_in(pair).is_empty()
-            || !secrets::find_in_address(&format!("https://host/?{pair}")).is_empty()
-    };
-    writing.refuse("path", holds_a_secret(&entity), "have a secret in the path of an address")?;
-    let query = query.split('&').filter(|pair| !pair.is_empty() && !holds_a_secret(pair)).collect::<Vec<_>>().join("&");
+/// The forms of ADF's `paginationRules` that a source's settings can express.
+enum Pagination {
+    /// ADF's default, which follows the `Link` header of RFC 5988.
+    LinkHeader,
+    FirstPageOnly,
+    NextAddress {
+        path: String,
+    },
+    BodyCursor {
+        path: String,
+        parameter: String,
+    },
+    HeaderCursor {
+        header: String,
+        parameter: String,
+    },
+}
+
+impl Pagination {
+    /// `None` unless the result says all that the rules do.
+    fn parse(rules: &str) -> Option<Self> {
+        let unquoted = |name: &str| split_path(name).join(".");
+        let mut methods = Vec::new();
+        let mut end_paths = Vec::new();
+        let mut follows_links = true;
+        for rule in list(rules)? {
+            let (key, value) = rule.split_once("->")?;
+            let key = text(key.trim())?;
+            let value = text(value.trim())?;
+            let (kind, argument) = key.split_once('.').unwrap_or((&key, ""));
+            let (origin, path) = value.split_once('.').unwrap_or_default();
+            match (kind, argument, origin) {
+                ("supportRFC5988", "", _) => follows_links = value.parse().ok()?,
+                ("AbsoluteUrl", "", BODY) => methods.push(Self::NextAddress { path: path.to_owned() }),
+                ("QueryParameters", name, BODY) => {
+                    methods.push(Self::BodyCursor { path: path.to_owned(), parameter: unquoted(name) });
+                }
+                ("QueryParameters", name, "header" | "headers") => {
+                    methods.push(Self::HeaderCursor { header: unquoted(path), parameter: unquoted(name) });
+                }
+                ("EndCondition:body", path, _) if value == "Empty" || value == "NonExist" => {
+                    end_paths.push(path.to_owned());
+                }
+                _ => return None,
+            }
+        }
+        if methods.len() > 1 {
+            return None;
+        }
+        let method = methods.pop().unwrap_or(if follows_links { Self::LinkHeader } else { Self::FirstPageOnly });
+        // Paging ends by itself where the next address or the cursor is empty or missing.
+        end_paths.iter().all(|end| method.pointer() == Some(end)).then_some(method)
+    }
+
+    /// Where a response holds the next address or the cursor.
+    fn pointer(&self) -> Option<&String> {
+        match self {
+            Self::LinkHeader | Self::FirstPageOnly => None,
+            Self::NextAddress { path } | Self::BodyCursor { path, .. } => Some(path),
+            Self::HeaderCursor { header, .. } => Some(header),
+        }
+    }
+}
+
+/// The options of a source on an API.
+pub fn export(exporter: &mut Exporter, facts: &SourceFacts) -> Result<Vec<String>> {
+    // The token and the headers belong to the linked service. ADF compares no totals and looks for no error in a body,
+    // so it accepts such responses anyway.
+    let ApiConfig { paging, method, body, token: _, headers: _, allow_partial: _, errors_as_data: _ } =
+        &facts.config.api;
+    if facts.scan.is_some_and(|scan| scan.source.format != Format::Json) {
+        return Err(cannot(&SourceConfig::PATH, "read a reply that is not JSON here"));
+    }
+    if body.is_some() {
+        return Err(cannot(&ApiConfig::BODY, "be given this body in a script"));
+    }
+    places::remark_on_linked_service(exporter, "the host, the headers and the credentials");
+    let form = if facts.detected.json == JsonForm::Array { "arrayOfDocuments" } else { "singleDocument" };
     Ok(vec![
         "format: 'rest'".into(),
-        format!("entity: {}", path_value([entity, &query].join("?").trim_end_matches('?'))),
-        format!("httpMethod: {}", quoted(writing.text("method").unwrap_or_default())),
-        format!("timeout: {}", writing.integer("timeout").unwrap_or(60)),
-        format!("paginationRules: [{}]", paging_rules(writing, scan)?),
-        format!(
-            "responseFormat: ['type' -> 'json', 'documentForm' -> '{}']",
-            if is_array { "arrayOfDocuments" } else { "singleDocument" }
-        ),
+        format!("entity: {}", template_value(&entity(exporter)?)),
+        format!("httpMethod: {}", quoted(method.choice_name())),
+        format!("timeout: {}", facts.config.timeout),
+        format!("paginationRules: [{}]", pagination_rules(paging, facts)?),
+        format!("responseFormat: ['type' -> 'json', 'documentForm' -> '{form}']"),
     ])
 }
 
-fn paging_rules(writing: &Exporter, scan: Option<&BoundScan>) -> Result<String> {
-    if writing.text("paging") == Some("none") {
+/// The address below its host, without the query parameters that hold secrets.
+fn entity(exporter: &Exporter) -> Result<String> {
+    let holds_secret = |text: &str| !exporter.flow.secrets_in(text).is_empty() || secrets::has_literal_in_query(text);
+    let (path, query) = Uri::parse(paths::written(exporter.node)).path_and_query();
+    if holds_secret(path) {
+        return Err(cannot(&SourceConfig::PATH, "have a secret in the path of an address"));
+    }
+    let pairs: Vec<&str> = query.split('&').filter(|pair| !pair.is_empty() && !holds_secret(pair)).collect();
+    Ok(format!("{path}?{}", pairs.join("&")).trim_end_matches('?').to_owned())
+}
+
+fn pagination_rules(config: &PagingConfig, facts: &SourceFacts) -> Result<String> {
+    // The source refuses `empty_pages` along with its other unexported settings.
+    #[rustfmt::skip]
+    let PagingConfig {
+        pages, next, cursor, cursor_header, cursor_parameter, cursor_address, page_parameter, offset_parameter,
+        empty_pages: _,
+    } = config;
+    if *pages == Pages::First {
         return Ok("'supportRFC5988' -> 'false'".into());
     }
-    for key in ["page_parameter", "offset_parameter"] {
-        writing.refuse(key, writing.text(key).is_some(), "be told in a script to count until a page is empty")?;
+    let count_pages = "be told in a script to count until a page is empty";
+    if page_parameter.is_some() {
+        return Err(cannot(&PagingConfig::PAGE_PARAMETER, count_pages));
     }
-    writing.refuse("cursor_address", writing.text("cursor_address").is_some(), "send a cursor to another address")?;
-    let document = scan.and_then(first_reply).unwrap_or_default();
-    let reply = serde_json::from_str(&document).unwrap_or_default();
-    let sent_as = writing.text("cursor_parameter");
-    let parameter = format!("QueryParameters.{}", quote_name(sent_as.unwrap_or("cursor")));
-    let by_body = |key: &str, rule: &str, names: &[String]| {
-        let path = plain_path(names, &reply);
-        writing.refuse(key, path.is_none(), "page by anything but one plain value, with no array on the way to it")?;
-        let value = format!("body.{}", quote_path(&path.unwrap_or_default()));
-        // A rule ends the paging only at null, and many APIs give an empty text.
-        Ok(format!("{} -> {}, {} -> 'Empty'", quoted(rule), quoted(&value), quoted(&format!("EndCondition:{value}"))))
+    if offset_parameter.is_some() {
+        return Err(cannot(&PagingConfig::OFFSET_PARAMETER, count_pages));
+    }
+    if cursor_address.is_some() {
+        return Err(cannot(&PagingConfig::CURSOR_ADDRESS, "send a cursor to another address"));
+    }
+    let document = facts.scan.and_then(first_response).unwrap_or_default();
+    let response = serde_json::from_str(&document).unwrap_or_default();
+    let cursor_rule = format!("QueryParameters.{}", quote_name(config.cursor_name()));
+    if let Some(next) = next {
+        return body_rule(&PagingConfig::NEXT, "AbsoluteUrl", &split_path(next), &response);
+    }
+    if let Some(cursor) = cursor {
+        return body_rule(&PagingConfig::CURSOR, &cursor_rule, &split_path(cursor), &response);
+    }
+    if let Some(header) = cursor_header {
+        return Ok(format!("{} -> {}", quoted(&cursor_rule), quoted(&format!("header.{}", quote_name(header)))));
+    }
+    if cursor_parameter.is_some() {
+        return Err(cannot(&PagingConfig::CURSOR, "find the cursor by itself").with_hint("Set cursor or cursor_header"));
+    }
+    let Some((path, is_address)) = next_key(&document, &facts.config.records_path()) else {
+        return Ok("'supportRFC5988' -> 'true'".into());
     };
-    match ["next", "cursor", "cursor_header"].map(|key| writing.text(key)) {
-        [Some(next), ..] => by_body("next", "AbsoluteUrl", &split_path(next)),
-        [_, Some(cursor), _] => by_body("cursor", &parameter, &split_path(cursor)),
-        [.., Some(header)] => {
-            Ok(format!("{} -> {}", quoted(&parameter), quoted(&format!("header.{}", quote_name(header)))))
-        }
-        [None, None, None] => {
-            writing.refuse("cursor", sent_as.is_some(), "find the cursor by itself. Set cursor or cursor_header")?;
-            let records = writing.text("records").map(split_path).unwrap_or_default();
-            let Some((path, is_address)) = next_key(&document, &records) else {
-                return Ok("'supportRFC5988' -> 'true'".into());
-            };
-            let what = format!("tell whether {} will hold an address. Set next, cursor or paging", path.join("."));
-            writing.refuse("next", !is_address, &what)?;
-            by_body("next", "AbsoluteUrl", &path)
-        }
+    if !is_address {
+        let what = format!("tell whether {} will hold an address", path.join("."));
+        return Err(cannot(&PagingConfig::NEXT, &what).with_hint("Set next, cursor or paging"));
     }
+    body_rule(&PagingConfig::NEXT, "AbsoluteUrl", &path, &response)
 }
 
-fn first_reply(scan: &BoundScan) -> Option<String> {
-    std::io::read_to_string(scan.source.texts().next()?.ok()?.1).ok()
+/// A rule that takes its value from the response's body, and its end condition.
+fn body_rule(setting: &Setting, rule: &str, names: &[String], response: &Value) -> Result<String> {
+    let Some(path) = path_to_scalar(names, response) else {
+        return Err(cannot(setting, "page by anything but one plain value, with no array on the way to it"));
+    };
+    let value = format!("{BODY}.{}", quote_path(&path));
+    // A rule alone ends the paging only at null, and many APIs give an empty text.
+    Ok(format!("{} -> {}, {} -> 'Empty'", quoted(rule), quoted(&value), quoted(&format!("EndCondition:{value}"))))
 }
 
-/// The keys that lead to one plain value. A key may hold dots, as `@odata.nextLink` does.
-fn plain_path(mut names: &[String], mut value: &Value) -> Option<Vec<String>> {
+fn first_response(scan: &BoundScan) -> Option<String> {
+    let (_, text) = scan.source.texts().next()?.ok()?;
+    std::io::read_to_string(text).ok()
+}
+
+/// Groups `names` into the keys that lead to one scalar. A key may hold dots, as `@odata.nextLink` does.
+fn path_to_scalar(mut names: &[String], mut value: &Value) -> Option<Vec<String>> {
     let mut keys = vec![];
     while !names.is_empty() && !value.is_array() {
         let found = (1..=names.len()).find(|length| value.get(names[..*length].join(".")).is_some());
         // The last page of an OData list lacks its link, so the data cannot always tell.
         let length = found.unwrap_or(if names[0].trim_start_matches('@') == "odata" { names.len().min(2) } else { 1 });
         let key = names[..length].join(".");
-        (value, names) = (&value[&key], &names[length..]);
+        value = &value[&key];
+        names = &names[length..];
         keys.push(key);
     }
     (!value.is_array() && !value.is_object()).then_some(keys)

@@ -5,236 +5,334 @@ use std::io::BufRead;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::json;
 
-use super::places;
-use super::source::has_inside;
+use super::places::{self, Storage, template_value};
+use super::source::{SourceFacts, has_nested};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::syntax::parser;
-use crate::formats::detected::{DetectedOptions, JsonForm};
+use crate::flow::template;
+use crate::formats::detected::JsonForm;
 use crate::formats::infer::ReadSchema;
 use crate::formats::{Format, Source};
 use crate::interop::adf::arguments::{flag, text, whole};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
-use crate::nodes::BoundScan;
+use crate::nodes::Setting;
+use crate::nodes::common::paths;
+use crate::nodes::common::quoting::QuotingConfig;
+use crate::nodes::common::read_settings::{DecimalChoice, LinePolicy, MissingColumns, ReadConfig, ShortRows};
+use crate::nodes::kinds::source::SourceConfig;
 use crate::value::Type;
 
-const LENIENCIES: [&str; 4] = ["unquotedColumnNames", "asComments", "singleQuoted", "hasComments"];
+/// The options that `lenient` is exported as.
+const LENIENT_OPTIONS: [&str; 3] = ["unquotedColumnNames", "asComments", "singleQuoted"];
 
-pub fn read(reading: &mut Importer, format: Option<Format>) {
+pub fn import(importer: &mut Importer, format: Option<Format>) {
     match format {
         Some(Format::Delimited) => {
-            places::read_dialect(reading);
-            reading.set("short_rows", "pad");
-            reading.set("empty_rows", "keep");
+            places::import_dialect(importer);
+            importer.put(&ReadConfig::SHORT_ROWS, ShortRows::Pad);
+            importer.put(&ReadConfig::EMPTY_ROWS, LinePolicy::Keep);
         }
         Some(Format::Excel) => {
-            reading.pin("header", reading.option_or("firstRowAsHeader", false, flag));
-            let number = reading.option("sheetIndex", |index| whole(index)?.checked_add(1));
-            reading.set("sheet", reading.option("sheetName", text).or(number.map(|number| format!("#{number}"))));
-            reading.set("range", reading.option("range", text));
+            importer.put(&ReadConfig::HEADER, importer.option_or("firstRowAsHeader", false, flag));
+            let number = importer.option("sheetIndex", |index| whole(index)?.checked_add(1));
+            let sheet = importer.option("sheetName", text).or(number.map(|number| format!("#{number}")));
+            importer.put(&ReadConfig::SHEET, sheet);
+            importer.put(&ReadConfig::RANGE, importer.option("range", text));
         }
         Some(Format::Json) | None => {
-            let leniencies = LENIENCIES.map(|option| reading.option(option, flag));
-            reading.set("lenient", leniencies.contains(&Some(true)));
+            let mut is_lenient = false;
+            for option in LENIENT_OPTIONS.into_iter().chain(["hasComments"]) {
+                is_lenient |= importer.option(option, flag) == Some(true);
+            }
+            importer.put(&ReadConfig::LENIENT, is_lenient);
         }
         _ => {}
     }
-    if matches!(format, Some(Format::Delimited) | None) {
-        reading.set("skip", reading.option("skipLines", whole).filter(|count| *count > 0));
+    if matches!(format, Some(Format::Delimited) | None)
+        && let Some(count @ 1..) = importer.option("skipLines", whole)
+    {
+        importer.put(&ReadConfig::SKIP, count as usize);
     }
     // ADF takes every line as a row and every file as it comes.
     if matches!(format, Some(Format::Delimited | Format::Excel)) {
-        reading.set("subheader_rows", 0);
-        reading.set("footer", 0);
-        reading.set("totals", "keep");
+        importer.put(&ReadConfig::SUBHEADER_ROWS, 0_usize);
+        importer.put(&ReadConfig::FOOTER, 0_usize);
+        importer.put(&ReadConfig::TOTALS, LinePolicy::Keep);
     }
-    reading.set("missing_columns", format.is_none_or(Format::is_tabular).then_some("null"));
-    places::read_text_form(reading, format);
+    if format.is_none_or(Format::is_tabular) {
+        importer.put(&ReadConfig::MISSING_COLUMNS, MissingColumns::Null);
+    }
+    places::import_text_options(importer, format);
+}
+
+/// The reading settings that ADF would not carry out. `format` is the one that [`options`] has exported, if any.
+pub fn unexported_settings(config: &ReadConfig, format: Option<Format>) -> Vec<&'static Setting> {
+    // Every field is named, so that a new setting does not compile until the export deals with it.
+    #[rustfmt::skip]
+    let ReadConfig {
+        header_rows, subheader_rows, footer, totals, empty_rows, decimal, spreadsheet,
+        // These are exported with their format.
+        sheet: _, range: _, header: _, delimiter: _, skip: _, quoting: _, encoding: _, lenient: _,
+        // These say what ADF does anyway, or only make Flowmill stop where ADF goes on.
+        short_rows: _, missing_columns: _, allow_empty: _,
+        // ADF has nothing like these.
+        comment: _, widths: _, fill_merged: _, allow_nan: _,
+    } = config;
+    let mut exported = vec![ReadConfig::SHORT_ROWS.key, ReadConfig::MISSING_COLUMNS.key, ReadConfig::ALLOW_EMPTY.key];
+    let is_as_in_adf = [
+        (ReadConfig::HEADER_ROWS.key, matches!(header_rows, Some(0 | 1))),
+        (ReadConfig::SUBHEADER_ROWS.key, *subheader_rows == Some(0)),
+        (ReadConfig::FOOTER.key, *footer == Some(0)),
+        (ReadConfig::TOTALS.key, *totals == LinePolicy::Keep),
+        (ReadConfig::EMPTY_ROWS.key, *empty_rows == LinePolicy::Keep),
+        (ReadConfig::DECIMAL.key, *decimal == DecimalChoice::Point),
+        (ReadConfig::SPREADSHEET.key, *spreadsheet == Some(false)),
+    ];
+    exported.extend(is_as_in_adf.into_iter().filter(|(_, is_same)| *is_same).map(|(key, _)| key));
+    if format.is_some() {
+        exported.extend([ReadConfig::ENCODING.key, ReadConfig::HEADER.key]);
+    }
+    match format {
+        Some(Format::Json | Format::Xml) => exported.push(ReadConfig::LENIENT.key),
+        Some(Format::Excel) => exported.extend([ReadConfig::SHEET.key, ReadConfig::RANGE.key]),
+        Some(Format::Delimited) => {
+            exported.extend([ReadConfig::DELIMITER.key, ReadConfig::SKIP.key]);
+            exported.extend(QuotingConfig::SETTINGS.iter().map(|setting| setting.key));
+        }
+        Some(Format::Html | Format::Parquet) | None => {}
+    }
+    ReadConfig::SETTINGS.iter().copied().filter(|setting| !exported.contains(&setting.key)).collect()
 }
 
 /// Refuses files of which ADF would make other rows.
-pub fn check(writing: &Exporter, scan: Option<&BoundScan>, habits: &DetectedOptions) -> Result<()> {
-    // These values say what ADF does anyway, or only make Flowmill stop where ADF goes on.
-    let as_in_adf = json!({
-        "header_rows": [0, 1], "subheader_rows": [0], "footer": [0], "totals": ["keep"], "empty_rows": ["keep"],
-        "short_rows": ["pad", "fail"], "decimal": ["."], "spreadsheet": [false], "missing_columns": ["null"],
-        "allow_empty": [true],
-    });
-    for (key, values) in as_in_adf.as_object().into_iter().flatten() {
-        let value = writing.node.settings.get(key);
-        if values.as_array().into_iter().flatten().any(|same| Some(same) == value) {
-            writing.accept(&[key]);
+pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
+    let Some(scan) = facts.scan else { return Ok(()) };
+    let source = &scan.source;
+    let detected = &facts.detected;
+    let refuse_path = |what: &str| Err(cannot(&SourceConfig::PATH, what));
+    if let Some(what) = source.unportable_feature(detected) {
+        return refuse_path(what);
+    }
+    for (kind, note) in exporter.checked_node().into_iter().flat_map(|node| node.stats.notes()) {
+        if matches!(kind, NoteKind::SkippedRows | NoteKind::Dialect | NoteKind::UnreadFile) {
+            return refuse_path(&format!("read this as Flowmill did: {note}"));
         }
     }
-    let Some(scan) = scan else { return Ok(()) };
-    let source = &scan.source;
-    if let Some(what) = source.unportable_feature(habits) {
-        return writing.refuse("path", true, what);
+    if detected.has_decimal_commas {
+        return Err(cannot(&ReadConfig::DECIMAL, "read 1,5 as a number"));
     }
-    for (kind, note) in writing.checked_node().into_iter().flat_map(|node| node.stats.notes()) {
-        let is_unlike_adf = match kind {
-            NoteKind::SkippedRows | NoteKind::Dialect | NoteKind::UnreadFile => true,
-            NoteKind::EmptyRows => source.options.table.keep_empty_rows != Some(true) && note.contains("skipped"),
-            _ => false,
-        };
-        writing.refuse("path", is_unlike_adf, &format!("read this as Flowmill did: {note}"))?;
+    if detected.is_spaced {
+        return Err(cannot(&ReadConfig::DELIMITER, "drop the space after each delimiter"));
     }
-    writing.refuse("decimal", habits.has_decimal_commas, "read 1,5 as a number")?;
-    writing.refuse("delimiter", habits.is_spaced, "drop the space after each delimiter")?;
-    let is_json = source.format == Format::Json;
-    writing.refuse("path", is_json && wraps_values(&scan.schema), "read what is sometimes a list and sometimes not")?;
-    if is_json && let Some(file) = source.first_irregular_json_file(&scan.schema, habits)? {
-        let what = format!("read a row that is no object, or a lone value for an array, as in {file}");
-        return writing.refuse("path", true, &what);
+    if source.format == Format::Json {
+        if wraps_values(&scan.schema) {
+            return refuse_path("read what is sometimes a list and sometimes not");
+        }
+        if let Some(file) = source.first_irregular_json_file(&scan.schema, detected)? {
+            return refuse_path(&format!("read a row that is no object, or a lone value for an array, as in {file}"));
+        }
     }
-    let guard = source.options.formula_guard;
-    let mut is_guarded = false;
-    if source.format == Format::Delimited && guard.pattern().is_some() {
-        each_line(source, |line| {
-            let starts_a_value = |before: &str| {
-                let before = before.trim_end_matches(['"', ' ']);
-                before.is_empty() || before.ends_with(&habits.delimiter)
-            };
-            let mut apostrophes = line.match_indices('\'').map(|(index, _)| line.split_at(index));
-            is_guarded |= apostrophes.any(|(before, rest)| starts_a_value(before) && guard.unguarded(rest).is_some());
-        })?;
+    if source.format == Format::Delimited && has_guarded_formula(source, &detected.delimiter)? {
+        let error = cannot(&ReadConfig::SPREADSHEET, "take the apostrophe off a formula");
+        return Err(error.with_hint("With false it stays here too"));
     }
-    writing.refuse("spreadsheet", is_guarded, "take the apostrophe off a formula. With false it stays here too")
+    Ok(())
 }
 
-fn wraps_values(layout: &ReadSchema) -> bool {
-    match layout {
-        ReadSchema::List { wraps: true, .. } if !layout.is_declared() => true,
+/// Whether the reader wraps a lone value in a list anywhere, which it does where other records have a list.
+fn wraps_values(schema: &ReadSchema) -> bool {
+    match schema {
+        ReadSchema::List { wraps: true, .. } if !schema.is_declared() => true,
         ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => wraps_values(inner),
-        ReadSchema::Struct(rows) => rows.fields.values().any(|field| wraps_values(&field.schema)),
+        ReadSchema::Struct(record) => record.fields.values().any(|field| wraps_values(&field.schema)),
         _ => false,
     }
 }
 
-fn each_line(source: &Source, mut look: impl FnMut(&str)) -> Result<()> {
+/// Whether a field of delimited text starts with an apostrophe that Flowmill removes.
+fn has_guarded_formula(source: &Source, delimiter: &str) -> Result<bool> {
+    let guard = source.options.formula_guard;
+    if guard.pattern().is_none() {
+        return Ok(false);
+    }
+    let mut is_found = false;
+    for_each_line(source, |line| {
+        for (offset, _) in line.match_indices('\'') {
+            let before = line[..offset].trim_end_matches(['"', ' ']);
+            let starts_field = before.is_empty() || before.ends_with(delimiter);
+            is_found |= starts_field && guard.unguarded(&line[offset..]).is_some();
+        }
+    })?;
+    Ok(is_found)
+}
+
+fn for_each_line(source: &Source, mut visit: impl FnMut(&str)) -> Result<()> {
     for opened in source.texts() {
         let (file, text) = opened?;
         for line in text.lines() {
-            look(&line.map_err(|error| file.unreadable(error))?);
+            visit(&line.map_err(|error| file.unreadable(error))?);
         }
     }
     Ok(())
 }
 
-/// Without a pattern ADF reads only a date, a space and a time. So each timestamp of the schema's `lines` gets the
-/// pattern of the ISO form that the files have.
-pub fn add_timestamp_patterns(writing: &Exporter, scan: Option<&BoundScan>, lines: &mut [String]) -> Result<()> {
-    static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?").expect("the pattern is valid")
-    });
-    let types: Vec<_> = lines.iter().map(|line| parser::declaration(line).map_or(Type::Null, |(_, ty)| ty)).collect();
-    let is_nested = types.iter().any(|ty| has_inside(ty, &Type::Timestamp));
-    let is_text = |scan: &&BoundScan| matches!(scan.source.format, Format::Delimited | Format::Xml | Format::Json);
-    let is_table = crate::nodes::connection::settings::is_database(writing.node);
-    let Some(scan) = scan.filter(is_text) else { return Ok(()) };
-    if writing.is_imported() || is_table || !is_nested && !types.contains(&Type::Timestamp) {
+/// Adds to each timestamp's declaration the pattern of the ISO 8601 form that the files use. Without a pattern, ADF
+/// reads only a date, a space and a time.
+pub fn add_timestamp_patterns(exporter: &Exporter, facts: &SourceFacts, declarations: &mut [String]) -> Result<()> {
+    let Some(scan) = facts.scan else { return Ok(()) };
+    let is_text = matches!(scan.source.format, Format::Delimited | Format::Xml | Format::Json);
+    if !is_text || exporter.is_imported() || facts.storage == Storage::Database {
         return Ok(());
     }
-    let (mut patterns, mut is_usual) = (BTreeSet::new(), true);
-    each_line(&scan.source, |line| {
-        for parts in MOMENT.captures_iter(line) {
-            let [between, seconds, fraction, zone] =
-                [1, 2, 3, 4].map(|part| parts.get(part).map_or("", |it| it.as_str()));
-            is_usual &= between == " " && !seconds.is_empty() && zone.is_empty();
-            patterns.insert(format!(
-                "yyyy-MM-dd{}HH:mm{}{}{}",
-                if between == "T" { "'T'" } else { " " },
-                if seconds.is_empty() { "" } else { ":ss" },
-                fraction.replace(|digit: char| digit != '.', "S"),
-                if zone.is_empty() {
-                    ""
-                } else if zone.len() == 5 {
-                    "XX"
-                } else {
-                    "XXX"
-                },
-            ));
+    let types: Vec<Type> =
+        declarations.iter().map(|line| parser::declaration(line).map_or(Type::Null, |(_, ty)| ty)).collect();
+    let is_nested = types.iter().any(|ty| has_nested(ty, &Type::Timestamp));
+    if !is_nested && !types.contains(&Type::Timestamp) {
+        return Ok(());
+    }
+    let patterns = timestamp_patterns(&scan.source)?;
+    let is_read_by_default = |pattern: &String| pattern.starts_with("yyyy-MM-dd HH:mm:ss") && !pattern.ends_with('X');
+    let Some(pattern) = patterns.iter().find(|pattern| !is_read_by_default(pattern)) else { return Ok(()) };
+    // Java reads the decimals as a count of milliseconds, however many there are.
+    let is_exact = [0, 3].contains(&pattern.matches('S').count());
+    if patterns.len() > 1 || !is_exact || is_nested || !scan.source.options.records.is_empty() {
+        let error = cannot(&SourceConfig::SCHEMA, "read these timestamps");
+        return Err(error.with_hint("Declare them as string, and convert them with a pattern"));
+    }
+    for (line, ty) in declarations.iter_mut().zip(types) {
+        if ty == Type::Timestamp {
+            *line += &format!(" {}", quoted(pattern));
         }
-    })?;
-    let Some(pattern) = patterns.first().filter(|_| !is_usual) else { return Ok(()) };
-    // Java reads the decimals as a count of milliseconds, however many they are.
-    let fits = patterns.len() == 1 && [0, 3].contains(&pattern.matches('S').count());
-    let has_records = !scan.source.options.records.is_empty();
-    writing.refuse(
-        "schema",
-        !fits || is_nested || has_records,
-        "read these timestamps. Declare them as string, and convert them with a pattern",
-    )?;
-    let bare = lines.iter_mut().zip(types).filter(|(_, ty)| *ty == Type::Timestamp);
-    bare.for_each(|(line, _)| *line += &format!(" {}", quoted(pattern)));
+    }
     Ok(())
 }
 
-/// The format, the place and the dialect, with all that was detected spelled out.
-pub fn options(writing: &mut Exporter, scan: Option<&BoundScan>, habits: &DetectedOptions) -> Result<Vec<String>> {
-    let path = writing.text("path").unwrap_or_default();
-    let named = writing.text("format").and_then(Format::named).or_else(|| Format::of_path(path.as_ref()));
-    let scan = scan.filter(|scan| !scan.source.files.is_empty());
-    let Some(format) = scan.map(|scan| scan.source.format).or(named) else { return Ok(vec![]) };
-    let mut options = vec![format!("format: {}", quoted(format.name()))];
-    options.extend(places::container(writing)?);
-    if let Some((folder, name)) = places::own_place(writing) {
-        let whole = [folder.as_str(), name].join("/").trim_start_matches('/').to_owned();
-        let is_folder =
-            scan.is_some_and(|scan| !path.contains("{$") && !scan.source.files[0].display_name.ends_with(name));
-        options.extend(match whole.contains(['*', '?', '[']) {
-            true => vec![format!("wildcardPaths: [{}]", places::path_value(&whole))],
-            false if is_folder => vec![format!("folderPath: {}", places::path_value(&whole))],
-            false => [("folderPath", folder.as_str()), ("fileName", name)]
-                .into_iter()
-                .filter(|(_, part)| !part.is_empty())
-                .map(|(option, part)| format!("{option}: {}", places::path_value(part)))
-                .collect(),
-        });
-    }
-    options.extend(places::compression(writing)?);
-    options.extend(places::encoding(writing, habits.encoding.map(|it| it.name()).or(writing.text("encoding")))?);
-    let has_header = scan.map(|_| habits.header_rows > 0).or(writing.flag("header")).unwrap_or(true);
-    match format {
-        Format::Json => {
-            let form = match habits.json {
-                JsonForm::Lines => "documentPerLine",
-                JsonForm::Array => "arrayOfDocuments",
-                JsonForm::Document => "singleDocument",
-                JsonForm::Several => {
-                    return writing
-                        .refuse("path", true, "read several documents unless each has its own line")
-                        .map(|()| vec![]);
-                }
+/// The Java pattern of each form of ISO 8601 timestamp in a source's text.
+fn timestamp_patterns(source: &Source) -> Result<BTreeSet<String>> {
+    static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d+)?(Z|[+-]\d\d:?\d\d)?").expect("the pattern is valid")
+    });
+    let mut patterns = BTreeSet::new();
+    for_each_line(source, |line| {
+        for captures in TIMESTAMP.captures_iter(line) {
+            let group = |index| captures.get(index).map_or("", |found| found.as_str());
+            let separator = if group(1) == "T" { "'T'" } else { " " };
+            let seconds = if group(2).is_empty() { "" } else { ":ss" };
+            let fraction = group(3).replace(|digit: char| digit != '.', "S");
+            let zone = match group(4).len() {
+                0 => "",
+                5 => "XX",
+                _ => "XXX",
             };
-            options.push(format!("documentForm: '{form}'"));
-            if writing.is_on("lenient") {
-                options.extend(LENIENCIES[..3].iter().map(|option| format!("{option}: true")));
-            }
+            patterns.insert(format!("yyyy-MM-dd{separator}HH:mm{seconds}{fraction}{zone}"));
         }
-        Format::Delimited => {
-            let delimiter =
-                scan.map(|_| habits.delimiter.clone()).or(writing.delimiter()?).unwrap_or_else(|| ",".into());
-            options.extend(places::write_dialect(writing, &delimiter, has_header));
-            options.push("multiLineRow: true".into());
-            let skipped = scan.map(|_| habits.rows_above as i64).or(writing.integer("skip")).filter(|count| *count > 0);
-            options.extend(skipped.map(|count| format!("skipLines: {count}")));
+    })?;
+    Ok(patterns)
+}
+
+/// The source, if it has files, so that what was detected can be relied on.
+fn source_with_files<'a>(facts: &SourceFacts<'a>) -> Option<&'a Source> {
+    facts.scan.map(|scan| scan.source.as_ref()).filter(|source| !source.files.is_empty())
+}
+
+/// The format of the files, or else the one that the settings name.
+pub fn format(facts: &SourceFacts) -> Option<Format> {
+    match source_with_files(facts) {
+        Some(source) => Some(source.format),
+        None => paths::format(facts.config.format, facts.config.path.as_deref().unwrap_or_default()),
+    }
+}
+
+/// The options for the format, the path and the dialect, with all that was detected spelled out.
+pub fn options(exporter: &mut Exporter, facts: &SourceFacts) -> Result<Vec<String>> {
+    let Some(format) = format(facts) else { return Ok(vec![]) };
+    let mut options = vec![format!("format: {}", quoted(format.name()))];
+    options.extend(places::container_option(exporter)?);
+    options.extend(path_options(exporter, source_with_files(facts)));
+    options.extend(places::compression_option(exporter)?);
+    let encoding = facts.detected.encoding.map(|encoding| encoding.name()).or(facts.config.read.encoding.as_deref());
+    options.extend(places::encoding_option(encoding)?);
+    options.extend(match format {
+        Format::Json => json_options(facts)?,
+        Format::Delimited => delimited_options(facts)?,
+        Format::Excel => excel_options(facts),
+        Format::Xml if facts.config.read.lenient => {
+            return Err(cannot(&ReadConfig::LENIENT, "read XML that is not well formed"));
         }
-        Format::Excel => {
-            let name = writing.text("sheet").or(habits.sheet.as_deref()).unwrap_or("#1");
-            let number = name.strip_prefix('#').and_then(|digits| digits.parse::<usize>().ok()?.checked_sub(1));
-            let sheet =
-                number.map_or_else(|| format!("sheetName: {}", quoted(name)), |index| format!("sheetIndex: {index}"));
-            let range = writing.text("range").map(str::to_owned).or_else(|| habits.first_cell.clone());
-            options.extend([sheet, format!("firstRowAsHeader: {has_header}")]);
-            options.extend(range.map(|range| format!("range: {}", quoted(&range))));
+        Format::Xml | Format::Html | Format::Parquet => vec![],
+    });
+    Ok(options)
+}
+
+fn path_options(exporter: &Exporter, source: Option<&Source>) -> Vec<String> {
+    let Some((folder, name)) = places::folder_and_name(exporter) else { return vec![] };
+    let path = format!("{folder}/{name}");
+    let path = path.trim_start_matches('/');
+    if path.contains(['*', '?', '[']) {
+        return vec![format!("wildcardPaths: [{}]", template_value(path))];
+    }
+    let is_folder = !template::has_parameters(paths::written(exporter.node))
+        && source.is_some_and(|source| !source.files[0].display_name.ends_with(name));
+    if is_folder {
+        return vec![format!("folderPath: {}", template_value(path))];
+    }
+    let parts = [("folderPath", folder.as_str()), ("fileName", name)].into_iter().filter(|(_, part)| !part.is_empty());
+    parts.map(|(option, part)| format!("{option}: {}", template_value(part))).collect()
+}
+
+fn has_header(facts: &SourceFacts) -> bool {
+    match source_with_files(facts) {
+        Some(_) => facts.detected.header_rows > 0,
+        None => facts.config.read.header != Some(false),
+    }
+}
+
+fn json_options(facts: &SourceFacts) -> Result<Vec<String>> {
+    let form = match facts.detected.json {
+        JsonForm::Lines => "documentPerLine",
+        JsonForm::Array => "arrayOfDocuments",
+        JsonForm::Document => "singleDocument",
+        JsonForm::Several => {
+            return Err(cannot(&SourceConfig::PATH, "read several documents unless each has its own line"));
         }
-        Format::Xml => writing.refuse("lenient", writing.is_on("lenient"), "read XML that is not well formed")?,
-        Format::Html | Format::Parquet => {}
+    };
+    let mut options = vec![format!("documentForm: '{form}'")];
+    if facts.config.read.lenient {
+        options.extend(LENIENT_OPTIONS.map(|option| format!("{option}: true")));
     }
     Ok(options)
+}
+
+fn delimited_options(facts: &SourceFacts) -> Result<Vec<String>> {
+    let config = &facts.config.read;
+    let mut delimiter = config.delimiter.or_comma()?;
+    let mut skipped_lines = config.skip.unwrap_or(0);
+    if source_with_files(facts).is_some() {
+        delimiter.clone_from(&facts.detected.delimiter);
+        skipped_lines = facts.detected.rows_above;
+    }
+    let mut options = places::dialect_options(&config.quoting, &delimiter, has_header(facts));
+    options.push("multiLineRow: true".into());
+    if skipped_lines > 0 {
+        options.push(format!("skipLines: {skipped_lines}"));
+    }
+    Ok(options)
+}
+
+fn excel_options(facts: &SourceFacts) -> Vec<String> {
+    let config = &facts.config.read;
+    let name = config.sheet.as_deref().or(facts.detected.sheet.as_deref()).unwrap_or("#1");
+    let sheet = match name.strip_prefix('#').map(str::parse::<usize>) {
+        Some(Ok(number @ 1..)) => format!("sheetIndex: {}", number - 1),
+        _ => format!("sheetName: {}", quoted(name)),
+    };
+    let mut options = vec![sheet, format!("firstRowAsHeader: {}", has_header(facts))];
+    if let Some(range) = config.range.as_ref().or(facts.detected.first_cell.as_ref()) {
+        options.push(format!("range: {}", quoted(range)));
+    }
+    options
 }

@@ -19,7 +19,6 @@ use crate::diagnostics::{Error, Result};
 use crate::formats::OnError;
 use crate::nodes;
 use crate::nodes::Setting;
-use crate::nodes::common::paths;
 
 pub struct Step {
     pub verb: &'static str,
@@ -47,13 +46,7 @@ pub fn all() -> impl Iterator<Item = &'static Step> {
 pub fn write(writing: &mut Exporter) -> Result<()> {
     let kind = nodes::kind(&writing.node.kind)?;
     kind.check_settings(writing.node).into_iter().next().map_or(Ok(()), Err)?;
-    let is_unknown = !paths::location(writing.node).has_connector()
-        && !writing.flow.secrets_in(paths::written(writing.node)).is_empty();
-    writing.refuse("path", is_unknown && !places::has_format_in_adf(writing), "take a whole address from a secret")?;
     match all().find(|step| step.kind == kind.name) {
-        Some(step) if ["source", "sink"].contains(&kind.name) => {
-            (step.write)(writing).and_then(|()| writing.refuse_unread(kind))
-        }
         Some(step) => (step.write)(writing),
         None if kind.name == "unsupported" => {
             let unreadable = || Error::invalid("a step is written verb(arguments)").in_setting("script");
@@ -63,16 +56,6 @@ pub fn write(writing: &mut Exporter) -> Result<()> {
         }
         None => Err(Error::invalid(format!("ADF has no step like a {}", kind.name))),
     }
-}
-
-/// ADF has no rejected port, and it makes null of what does not fit.
-fn on_error(writing: &mut Exporter) -> Result<()> {
-    writing.refuse(
-        "on_error",
-        writing.text("on_error") == Some("reject"),
-        "send bad records to a port of their own",
-    )?;
-    Ok(())
 }
 
 /// ADF has no rejected port, and it makes null of a value that does not fit.

@@ -1,138 +1,215 @@
-//! What sources and sinks share: where their files are, and how delimited text is written.
+//! What sources and sinks share: where their files are, and the dialect and encoding of their text.
 
-use crate::connect::Location;
+use crate::connect::{Location, Uri};
 use crate::diagnostics::{Result, messages};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::flow::Flow;
-use crate::formats::Format;
+use crate::flow::template::{self, Segment};
+use crate::formats::{self, Compression, Format};
 use crate::interop::adf::arguments::{flag, list, text};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::quoted;
-use crate::nodes::common::adf_passthrough;
+use crate::nodes::common::quoting::{NO_CHARACTER, QuotingConfig};
+use crate::nodes::common::read_settings::ReadConfig;
+use crate::nodes::common::{adf_passthrough, paths};
 use crate::nodes::connection::secrets;
+use crate::nodes::kinds::sink;
+use crate::nodes::kinds::source::SourceConfig;
 
-/// Stands for the flow's folder.
+/// The container that stands for the flow's folder.
 const LOCAL_FILE_SYSTEM: &str = "flowmill";
-const PLACES: [&str; 4] = ["folderPath", "fileName", "wildcardPaths", "partitionFileNames"];
+/// The options that say where a step's files are.
+const PATH_OPTIONS: [&str; 4] = ["folderPath", "fileName", "wildcardPaths", "partitionFileNames"];
+/// A delimiter that no text holds, so that each line is one value.
+const ABSENT_DELIMITER: &str = "\u{1}";
 
-/// `None` for a table, a service, or a dataset that was not found.
-pub fn format(reading: &Importer) -> Option<Format> {
-    Format::named(&text(reading.given("format")?)?.to_lowercase()).filter(|_| reading.given("store").is_none())
+// Import. The settings that a source and a sink share have the same keys, so the source's constants serve for both.
+
+/// The format of the step's files. It is `None` for a table, a service, or a dataset that was not found.
+pub fn file_format(importer: &Importer) -> Option<Format> {
+    if importer.given("store").is_some() {
+        return None;
+    }
+    Format::named(&text(importer.given("format")?)?.to_lowercase())
 }
 
-/// The one item of a list, if there is just one.
-pub fn only(value: &str) -> Option<String> {
-    list(value).filter(|items| items.len() == 1)?.pop()
-}
-
-/// A value that is made of texts and parameters, as a path.
-pub fn template(value: &str) -> Option<String> {
-    fn of(ast: &Ast) -> Option<String> {
+/// Converts a value that is made of texts and parameters into a template.
+pub fn to_template(value: &str) -> Option<String> {
+    fn convert(ast: &Ast) -> Option<String> {
         match &ast.kind {
-            AstKind::Text(text) => Some(text.clone()).filter(|text| !text.contains("{$")),
-            AstKind::Parameter(name) => Some(format!("{{${name}}}")),
-            AstKind::Interpolated(parts) => parts.iter().map(of).collect(),
-            AstKind::Call(name, parts) if name == "add" || name == "concat" => parts.iter().map(of).collect(),
+            AstKind::Text(text) if !template::has_parameters(text) => Some(text.clone()),
+            AstKind::Parameter(name) => Some(template::placeholder(name)),
+            AstKind::Interpolated(parts) => parts.iter().map(convert).collect(),
+            AstKind::Call(name, parts) if name == "add" || name == "concat" => parts.iter().map(convert).collect(),
             _ => None,
         }
     }
-    of(&parser::expression(value).ok()?)
+    convert(&parser::expression(value).ok()?)
 }
 
-/// The parts as a path, unless it could lead to a hidden file or out of the flow's folder.
-pub fn below_the_flow(parts: &[String], flow: &Flow) -> Option<String> {
-    let steps = parts.iter().flat_map(|part| part.split('/')).filter(|step| !step.is_empty());
-    let path = steps.collect::<Vec<_>>().join("/");
-    let mut filled = path.clone();
-    for (name, parameter) in flow.parameters.iter().filter(|(name, _)| path.contains(&format!("{{${name}}}"))) {
-        parameter.expression.is_none().then_some(())?;
-        let default = parameter.default.as_ref().map(messages::unquoted);
-        filled = filled.replace(&format!("{{${name}}}"), default.as_deref().unwrap_or("x"));
+/// As [`to_template`], for a list of exactly one value.
+pub fn only_item_to_template(value: &str) -> Option<String> {
+    match list(value)?.as_slice() {
+        [item] => to_template(item),
+        _ => None,
     }
-    let is_safe = !filled.contains([':', '\\']) && !filled.split('/').any(|step| step.starts_with(['.', '~']));
-    (is_safe && !path.is_empty()).then(|| if path.starts_with("{$") { format!("./{path}") } else { path })
 }
 
-/// ADF's defaults are not Flowmill's, so each is set. What cannot be read stays unset, for the user to give.
-pub fn read_dialect(reading: &mut Importer) {
-    let key = if reading.given("firstRowAsHeader").is_some() { "firstRowAsHeader" } else { "columnNamesAsHeader" };
-    reading.pin("header", reading.option_or(key, false, flag));
-    let [delimiter, quote, escape] = [("columnDelimiter", ","), ("quoteChar", "\""), ("escapeChar", "\\")]
-        .map(|(key, default)| reading.option_or(key, default.to_owned(), text));
-    // No text holds this sign, so each line is one value.
-    reading.set("delimiter", delimiter.map(|it| if it.is_empty() { "\u{1}".into() } else { it }));
-    reading.set("escape", escape.filter(|escape| Some(escape) != quote.as_ref()));
-    reading.set("quote", quote.map(|it| if it.is_empty() { "none".into() } else { it }).filter(|it| it != "\""));
-    reading.set("null_value", reading.option("nullValue", text));
+/// Joins the parts into a relative path, unless that could lead to a hidden file or out of the flow's folder.
+pub fn path_below_flow(parts: &[String], flow: &Flow) -> Option<String> {
+    let segments: Vec<&str> = parts.iter().flat_map(|part| part.split('/')).filter(|name| !name.is_empty()).collect();
+    let path = segments.join("/");
+    let mut with_defaults = path.clone();
+    for (name, parameter) in &flow.parameters {
+        let placeholder = template::placeholder(name);
+        if !path.contains(&placeholder) {
+            continue;
+        }
+        if parameter.expression.is_some() {
+            return None;
+        }
+        let default = parameter.default.as_ref().map(messages::unquoted);
+        with_defaults = with_defaults.replace(&placeholder, default.as_deref().unwrap_or("x"));
+    }
+    let is_unsafe =
+        with_defaults.contains([':', '\\']) || with_defaults.split('/').any(|name| name.starts_with(['.', '~']));
+    if is_unsafe || path.is_empty() {
+        return None;
+    }
+    Some(if template::starts_with_parameter(&path) { format!("./{path}") } else { path })
 }
 
-/// What holds for any format. One that is not known yet may turn out to be delimited text.
-pub fn read_text_form(reading: &mut Importer, format: Option<Format>) {
-    reading.option("nullValue", |value| text(value).filter(String::is_empty));
-    reading.set("encoding", reading.option("encodingName", text).filter(|name| !name.eq_ignore_ascii_case("utf-8")));
-    reading.pin("spreadsheet", matches!(format, None | Some(Format::Delimited)).then_some(false));
+/// Imports the dialect of delimited text. ADF's defaults are not Flowmill's, so each is set. An option that cannot be
+/// read stays unset, for the user to give.
+pub fn import_dialect(importer: &mut Importer) {
+    let header = if importer.given("firstRowAsHeader").is_some() { "firstRowAsHeader" } else { "columnNamesAsHeader" };
+    importer.put(&ReadConfig::HEADER, importer.option_or(header, false, flag));
+    let delimiter = importer.option_or("columnDelimiter", ",".to_owned(), text);
+    let quote = importer.option_or("quoteChar", "\"".to_owned(), text);
+    let escape = importer.option_or("escapeChar", "\\".to_owned(), text);
+    importer.put(
+        &ReadConfig::DELIMITER,
+        delimiter.map(|text| if text.is_empty() { ABSENT_DELIMITER.into() } else { text }),
+    );
+    if escape != quote {
+        importer.put(&QuotingConfig::ESCAPE, escape);
+    }
+    match quote.as_deref() {
+        None | Some("\"") => {}
+        Some("") => importer.put(&QuotingConfig::QUOTE, NO_CHARACTER.to_owned()),
+        Some(_) => importer.put(&QuotingConfig::QUOTE, quote),
+    }
+    importer.put(&QuotingConfig::NULL_VALUE, importer.option("nullValue", text));
 }
 
-pub fn write_dialect(writing: &Exporter, delimiter: &str, has_header: bool) -> Vec<String> {
-    let quote = writing.text("quote").map_or("\"", |quote| if quote == "none" { "" } else { quote });
-    let options = [
+/// Imports the options of text in any format. A format that is not known yet may turn out to be delimited text.
+pub fn import_text_options(importer: &mut Importer, format: Option<Format>) {
+    // An empty `nullValue` is what Flowmill does anyway.
+    importer.option("nullValue", |value| text(value).filter(String::is_empty));
+    let encoding = importer.option("encodingName", text);
+    importer.put(&ReadConfig::ENCODING, encoding.filter(|name| !name.eq_ignore_ascii_case("utf-8")));
+    if matches!(format, None | Some(Format::Delimited)) {
+        importer.put(&ReadConfig::SPREADSHEET, false);
+    }
+}
+
+// Export.
+
+/// What an exported source or sink reads or writes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Storage {
+    /// The dataset or the format that the node had in ADF. What it is bound to here only stands in for that, so the
+    /// settings that describe it are not exported.
+    AsInAdf,
+    Api,
+    Database,
+    Files,
+}
+
+impl Storage {
+    pub fn of(exporter: &Exporter) -> Result<Self> {
+        let has_dataset = adf_passthrough::references(exporter.node).any(|(key, _)| key == "dataset");
+        if has_dataset || exporter.kept.value("format").is_some() {
+            return Ok(Self::AsInAdf);
+        }
+        match paths::location(exporter.node) {
+            Location::Http(_) => Ok(Self::Api),
+            Location::Postgres(_) | Location::Sqlite(_) => Ok(Self::Database),
+            Location::S3(_) | Location::Azure(_) => Ok(Self::Files),
+            _ if exporter.flow.secrets_in(paths::written(exporter.node)).is_empty() => Ok(Self::Files),
+            _ => Err(cannot(&SourceConfig::PATH, "take a whole address from a secret")),
+        }
+    }
+}
+
+pub fn dialect_options(quoting: &QuotingConfig, delimiter: &str, has_header: bool) -> Vec<String> {
+    let QuotingConfig { quote, escape, null_value } = quoting;
+    let quote = match quote.as_deref() {
+        None => "\"",
+        Some(NO_CHARACTER) => "",
+        Some(quote) => quote,
+    };
+    let mut options = vec![
         format!("columnDelimiter: {}", quoted(delimiter)),
-        format!("escapeChar: {}", quoted(writing.text("escape").unwrap_or(quote))),
+        format!("escapeChar: {}", quoted(escape.as_deref().unwrap_or(quote))),
         format!("quoteChar: {}", quoted(quote)),
         format!("columnNamesAsHeader: {has_header}"),
     ];
-    options.into_iter().chain(writing.text("null_value").map(|text| format!("nullValue: {}", quoted(text)))).collect()
-}
-
-/// Whether the node goes back with the format that it had in ADF, whatever it is bound to here.
-pub fn has_format_in_adf(writing: &Exporter) -> bool {
-    writing.kept.value("format").is_some() || adf_passthrough::references(writing.node).any(|(key, _)| key == "dataset")
-}
-
-/// The folder and the file's name, unless the node had a place in ADF.
-pub fn own_place<'a>(writing: &Exporter<'a>) -> Option<(String, &'a str)> {
-    let path = writing.text("path").filter(|_| PLACES.iter().all(|key| writing.kept.value(key).is_none()))?;
-    let path = if path.contains("://") { path.splitn(4, '/').nth(3)? } else { path };
-    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
-    let steps = folder.split('/').filter(|step| !["", ".", "..", "~"].contains(step));
-    Some((steps.collect::<Vec<_>>().join("/"), name))
-}
-
-/// A path as a value, with its parameters.
-pub fn path_value(path: &str) -> String {
-    let mut parts = vec![];
-    let mut rest = path;
-    while let Some((before, (name, after))) =
-        rest.split_once("{$").and_then(|(before, after)| Some((before, after.split_once('}')?)))
-    {
-        parts.extend([quoted(before), format!("\"{{${name}}}\"")]);
-        rest = after;
+    if let Some(null_value) = null_value {
+        options.push(format!("nullValue: {}", quoted(null_value)));
     }
-    if parts.is_empty() {
+    options
+}
+
+/// The node's folder within its container, and its file's name. `None` if it has no path, or keeps one from ADF.
+pub fn folder_and_name<'a>(exporter: &Exporter<'a>) -> Option<(String, &'a str)> {
+    let written = paths::written(exporter.node);
+    if written.is_empty() || PATH_OPTIONS.iter().any(|option| exporter.kept.value(option).is_some()) {
+        return None;
+    }
+    let path = match Location::parse(written).uri() {
+        Some(uri) if uri.root() == written => return None,
+        Some(uri) => uri.path,
+        None => written,
+    };
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let segments: Vec<&str> = folder.split('/').filter(|name| !["", ".", "..", "~"].contains(name)).collect();
+    Some((segments.join("/"), name))
+}
+
+/// Converts a template into a value of ADF's script.
+pub fn template_value(path: &str) -> String {
+    let segments = template::segments(path);
+    if !segments.iter().any(|segment| matches!(segment, Segment::Parameter(_))) {
         return quoted(path);
     }
-    parts.push(quoted(rest));
-    parts.retain(|part| part != "''");
-    format!("({})", parts.join(" + "))
+    let value = |segment| match segment {
+        Segment::Text(text) | Segment::Unclosed(text) => quoted(text),
+        Segment::Parameter(name) => format!("\"{}\"", template::placeholder(name)),
+    };
+    format!("({})", segments.into_iter().map(value).collect::<Vec<_>>().join(" + "))
 }
 
-pub fn compression(writing: &Exporter) -> Result<Option<String>> {
-    let (_, compression) = crate::formats::extension(writing.text("path").unwrap_or_default().as_ref());
-    writing.refuse("path", compression == Some(crate::formats::Compression::Zstd), "read or write .zst")?;
-    Ok(compression.map(|_| "compressionType: 'gzip'".into()))
+pub fn compression_option(exporter: &Exporter) -> Result<Option<String>> {
+    let (_, compression) = formats::extension(paths::written(exporter.node).as_ref());
+    match compression {
+        None => Ok(None),
+        Some(Compression::Gzip) => Ok(Some("compressionType: 'gzip'".into())),
+        Some(Compression::Zstd) => Err(cannot(&SourceConfig::PATH, "read or write .zst")),
+    }
 }
 
-/// ADF's name for an encoding. It has none for the encodings that are not listed.
-pub fn encoding(writing: &Exporter, label: Option<&str>) -> Result<Option<String>> {
+/// The option with ADF's name for an encoding. An encoding that ADF lacks is refused.
+pub fn encoding_option(label: Option<&str>) -> Result<Option<String>> {
     const KNOWN: &str = "UTF-8 UTF-16 UTF-16BE US-ASCII BIG5 EUC-JP EUC-KR GB18030 SHIFT-JIS ISO-2022-JP ISO-8859-1 \
         ISO-8859-2 ISO-8859-3 ISO-8859-4 ISO-8859-5 ISO-8859-6 ISO-8859-7 ISO-8859-8 ISO-8859-9 ISO-8859-13 ISO-8859-15 \
         WINDOWS-874 WINDOWS-1250 WINDOWS-1251 WINDOWS-1252 WINDOWS-1253 WINDOWS-1254 WINDOWS-1255 WINDOWS-1256 \
         WINDOWS-1257 WINDOWS-1258 CP866";
     let Some(label) = label else { return Ok(None) };
-    let standard = crate::formats::encoding_named(label).map_or(label, |encoding| encoding.name());
-    // These labels mean Windows-1252 to a reader, but a sink holds them to their own characters.
+    let standard = formats::encoding_named(label).map_or(label, |encoding| encoding.name());
     let name = match (label.to_uppercase().as_str(), standard) {
+        // These labels mean Windows-1252 to a reader, but a sink restricts them to their own characters.
         ("ASCII" | "US-ASCII", _) => "US-ASCII".to_owned(),
         ("LATIN1" | "ISO-8859-1", _) => "ISO-8859-1".to_owned(),
         (_, "UTF-16LE") => "UTF-16".to_owned(),
@@ -140,28 +217,29 @@ pub fn encoding(writing: &Exporter, label: Option<&str>) -> Result<Option<String
         (_, "IBM866") => "CP866".to_owned(),
         (_, standard) => standard.to_uppercase().replace('_', "-"),
     };
-    writing.refuse("encoding", !KNOWN.split_whitespace().any(|it| it == name), &format!("use the encoding {label}"))?;
+    if !KNOWN.split_whitespace().any(|known| known == name) {
+        return Err(cannot(&ReadConfig::ENCODING, &format!("use the encoding {label}")));
+    }
     Ok(Some(format!("encodingName: {}", quoted(&name))))
 }
 
-/// Addresses and credentials belong to a linked service there.
-pub fn linked(writing: &mut Exporter, what: &str) {
-    writing.accept(&["token", "headers", "credentials", "endpoint", "timeout"]);
-    let address = secrets::mask_address(writing.text("path").unwrap_or_default());
-    writing.remark(format!("give its linked service {what} of {}", address.split('?').next().unwrap_or_default()));
+/// Tells the user to put `what` in the linked service, which is where ADF keeps addresses and credentials.
+pub fn remark_on_linked_service(exporter: &mut Exporter, what: &str) {
+    let address = secrets::mask_address(paths::written(exporter.node));
+    exporter.remark(format!("give its linked service {what} of {}", Uri::parse(&address).without_query()));
 }
 
-/// The bucket or the container. ADF wants one for every file, so local files are given one.
-pub fn container(writing: &mut Exporter) -> Result<Option<String>> {
-    let address = writing.text("path").unwrap_or_default();
-    let name = address.split('/').nth(2).and_then(|host| host.split('@').next()).unwrap_or_default();
-    let option = match Location::parse(address) {
-        Location::S3(_) => writing.refuse("path", writing.node.kind == "sink", "write to S3").map(|()| "bucketName")?,
-        Location::Azure(_) if address.starts_with("abfs") => "fileSystem",
-        Location::Azure(_) => "container",
-        _ if ["container", "fileSystem"].iter().any(|key| writing.kept.value(key).is_some()) => return Ok(None),
+/// The option that names the bucket or the container. ADF wants one for every file, so local files are given one.
+pub fn container_option(exporter: &mut Exporter) -> Result<Option<String>> {
+    let has_container = ["container", "fileSystem"].iter().any(|option| exporter.kept.value(option).is_some());
+    let (option, uri) = match paths::location(exporter.node) {
+        Location::S3(_) if sink::KIND.matches(exporter.node) => return Err(cannot(&SourceConfig::PATH, "write to S3")),
+        Location::S3(uri) => ("bucketName", uri),
+        Location::Azure(uri) if uri.scheme.starts_with("abfs") => ("fileSystem", uri),
+        Location::Azure(uri) => ("container", uri),
+        _ if has_container => return Ok(None),
         _ => return Ok(Some(format!("fileSystem: {}", quoted(LOCAL_FILE_SYSTEM)))),
     };
-    linked(writing, "the account and the credentials");
-    Ok(Some(format!("{option}: {}", path_value(name))))
+    remark_on_linked_service(exporter, "the account and the credentials");
+    Ok(Some(format!("{option}: {}", template_value(uri.bucket()))))
 }

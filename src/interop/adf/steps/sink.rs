@@ -1,160 +1,230 @@
-//! Sink, and the sink that is a cache.
+//! ADF's sink step, which is a sink node or a cache node.
 
-use super::{Step, places, step, tables};
+use super::places::{self, Storage, template_value};
+use super::{Step, step, tables};
 use crate::connect::WriteMode;
-use crate::diagnostics::{Error, Fix, Result};
+use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
+use crate::formats::write::default_delimiter;
 use crate::formats::{Format, extension};
 use crate::interop::adf::arguments::{Arguments, flag, names, text};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
 use crate::interop::adf::script::{Statement, quoted};
-use crate::nodes::connection::settings;
-use crate::nodes::kinds::select::SelectConfig;
+use crate::nodes::common::paths;
+use crate::nodes::connection::settings::{LoadConfig, StoreConfig};
+use crate::nodes::kinds::cache::{self, CacheConfig};
+use crate::nodes::kinds::sink::{self, JsonLayout, SinkConfig, WriteConfig};
+use crate::nodes::{LineList, Setting, TypedSetting};
 use crate::plan::Target;
 use crate::value::formulas::FormulaGuard;
 use crate::value::{Fields, Type, quote_name};
 
-pub const STEPS: &[Step] = &[step("sink", "cache", read_cache, write_cache), step("sink", "sink", read, write)];
+pub const STEPS: &[Step] =
+    &[step("sink", cache::KIND.name, import_cache, export_cache), step("sink", sink::KIND.name, import, export)];
 
-/// The settings that describe what stands in for a sink from ADF, which goes back with its own place and format.
-const OF_THE_STAND_IN: &str = "path table credentials endpoint timeout format delimiter header sheet quote escape \
-    null_value quote_all form encoding spreadsheet file_per earlier_files";
-
+/// A mapping rule that replaces each space in a column's name with `_`.
 const WITHOUT_SPACES: &str = r"each(match(true()), regexReplace($$, `\s`, '_') = $$)";
 
-fn read_cache(reading: &mut Importer) -> Option<()> {
-    reading.arguments.take("store", |store| (text(store)? == "cache").then_some(()))?;
-    let keys = reading.arguments.take("keys", names);
-    reading.set("keys", keys);
-    read_columns(reading);
+fn import_cache(importer: &mut Importer) -> Option<()> {
+    importer.arguments.take("store", |store| (text(store)? == "cache").then_some(()))?;
+    let keys = importer.arguments.take("keys", names);
+    importer.put(&CacheConfig::KEYS, keys);
+    import_columns(importer, &CacheConfig::COLUMNS);
     Some(())
 }
 
-fn write_cache(writing: &mut Exporter) -> Result<()> {
-    let name = |line: &&str| Some(quoted(&parser::path(line).ok()?.names.join(".")));
-    let keys: Option<Vec<String>> = writing.lines("keys").iter().map(name).collect();
-    writing.refuse("keys", keys.is_none(), "look up by a computed key. Make it a column first")?;
-    let SelectConfig { columns, duplicates } = SelectConfig::of(writing.node);
-    let lines = mapping::of_input(writing, &columns, &duplicates, false)?;
+fn export_cache(exporter: &mut Exporter) -> Result<()> {
+    let CacheConfig { keys, columns, duplicates } = CacheConfig::of(exporter.node);
+    let mut names = Vec::new();
+    for key in keys.iter() {
+        let Ok(path) = parser::path(key) else {
+            return Err(cannot(&CacheConfig::KEYS, "look up by a computed key").with_hint("Make it a column first"));
+        };
+        names.push(quoted(&path.names.join(".")));
+    }
+    let lines = mapping::of_input(exporter, &columns, &duplicates, false)?;
     let mut arguments = mapping::arguments(&duplicates, lines);
     arguments.push("store: 'cache'".into());
-    arguments.extend(keys.filter(|keys| !keys.is_empty()).map(|keys| format!("keys: [{}]", keys.join(", "))));
+    if !names.is_empty() {
+        arguments.push(format!("keys: [{}]", names.join(", ")));
+    }
     arguments.extend(["validateSchema: false", "format: 'inline'", "output: false", "saveOrder: 1"].map(str::to_owned));
-    writing.main("sink", arguments)
+    exporter.main("sink", arguments)
 }
 
-fn read(reading: &mut Importer) -> Option<()> {
-    let format = places::format(reading).filter(|it| [Format::Json, Format::Delimited, Format::Parquet].contains(it));
-    if reading.given("format").is_none() || format.is_some() {
-        let path = path(reading, format).and_then(|parts| places::below_the_flow(&parts, reading.flow));
-        reading.set("path", path);
+fn import(importer: &mut Importer) -> Option<()> {
+    let format = places::file_format(importer)
+        .filter(|format| matches!(format, Format::Json | Format::Delimited | Format::Parquet));
+    if importer.given("format").is_none() || format.is_some() {
+        let path = path_parts(importer, format).and_then(|parts| places::path_below_flow(&parts, importer.flow));
+        importer.put(&SinkConfig::PATH, path);
     }
-    reading.set("format", format.map(Format::name));
-    match format {
-        Some(Format::Json) => reading.set("form", "lines"),
-        Some(Format::Delimited) => places::read_dialect(reading),
-        _ if reading.given("format") == Some("'table'") || reading.given("insertable").is_some() => {
-            tables::read_table(reading);
-            tables::read_mode(reading);
-        }
-        _ => {}
+    importer.put(&SinkConfig::FORMAT, format);
+    if format == Some(Format::Json) {
+        importer.put(&WriteConfig::FORM, JsonLayout::Lines);
+    } else if format == Some(Format::Delimited) {
+        places::import_dialect(importer);
+    } else if importer.given("format") == Some("'table'") || importer.given("insertable").is_some() {
+        tables::import_table(importer);
+        tables::import_load(importer);
     }
-    reading.set("quote_all", reading.option("quoteAll", flag));
-    places::read_text_form(reading, format);
-    read_columns(reading);
+    importer.put(&WriteConfig::QUOTE_ALL, importer.option("quoteAll", flag));
+    places::import_text_options(importer, format);
+    import_columns(importer, &SinkConfig::COLUMNS);
     Some(())
 }
 
 /// The folder and the file's name. A sink that leaves the name to ADF is named after its step.
-fn path(reading: &Importer, format: Option<Format>) -> Option<Vec<String>> {
-    let folder = reading.option_or("folderPath", String::new(), places::template);
-    let given = match reading.given("partitionFileNames") {
-        Some(_) => reading.option("partitionFileNames", |names| places::template(&places::only(names)?))?,
-        None => reading.option_or("fileName", String::new(), places::template)?,
+fn path_parts(importer: &Importer, format: Option<Format>) -> Option<Vec<String>> {
+    let folder = importer.option_or("folderPath", String::new(), places::to_template);
+    let name = match importer.given("partitionFileNames") {
+        Some(_) => importer.option("partitionFileNames", places::only_item_to_template)?,
+        None => importer.option_or("fileName", String::new(), places::to_template)?,
     };
-    if reading.given("filePattern").is_some_and(|pattern| pattern != "''") {
+    if importer.given("filePattern").is_some_and(|pattern| pattern != "''") {
         return None;
-    } else if !given.is_empty() {
-        return Some(vec![folder?, given]);
+    }
+    if !name.is_empty() {
+        return Some(vec![folder?, name]);
     }
     let format = format?;
-    let is_packed = ["compressionType", "compressionCodec"]
+    let is_gzip = ["compressionType", "compressionCodec"]
         .iter()
-        .any(|key| reading.given(key).is_some_and(|codec| codec.eq_ignore_ascii_case("'gzip'")));
+        .any(|option| importer.given(option).is_some_and(|codec| codec.eq_ignore_ascii_case("'gzip'")));
     let extension = if format == Format::Json { "jsonl" } else { format.extensions()[0] };
-    let ending = if is_packed && format != Format::Parquet { ".gz" } else { "" };
-    Some(vec![folder?, format!("{}.{extension}{ending}", reading.node.name)])
+    let suffix = if is_gzip && format != Format::Parquet { ".gz" } else { "" };
+    Some(vec![folder?, format!("{}.{extension}{suffix}", importer.node.name)])
 }
 
-/// Without drift and without a mapping, a sink writes only the columns that it declares, and never a drifted one.
-fn read_columns(reading: &mut Importer) {
-    mapping::read(reading, &SelectConfig::COLUMNS);
-    let may_drift = |step: &Statement| {
-        step.verb == "pivot"
-            || step.verb == "source" && {
-                let mut arguments = Arguments(step.arguments.clone());
-                arguments.is_on("allowSchemaDrift") || arguments.take_clause("output").is_none()
-            }
-    };
-    let declared = reading.arguments.clone().take_clause("input").unwrap_or_default();
-    let name = |line: &String| Some(quote_name(&parser::formatted_declaration(line).ok()?.0).into_owned());
-    let names: Option<Vec<String>> = declared.iter().map(name).collect();
-    let is_settled = declared.is_empty() && !reading.script.statements.iter().any(may_drift);
-    let is_carried_out = reading.option_or("allowSchemaDrift", (), |value| (flag(value)? || is_settled).then_some(()));
-    if is_carried_out.is_none()
-        && reading.given("allowSchemaDrift") == Some("false")
-        && !reading.node.settings.contains_key("columns")
+/// Imports the mapping. Without one and without schema drift, a sink writes only the columns that it declares.
+fn import_columns(importer: &mut Importer, columns: &TypedSetting<LineList>) {
+    mapping::read(importer, columns);
+    let declared = importer.arguments.clone().take_clause("input").unwrap_or_default();
+    let drift_is_irrelevant = declared.is_empty() && !importer.script.statements.iter().any(may_drift);
+    let writes_all_columns = importer
+        .option_or("allowSchemaDrift", (), |value| (flag(value)? || drift_is_irrelevant).then_some(()))
+        .is_some();
+    if !writes_all_columns && importer.given("allowSchemaDrift") == Some("false") && !columns.is_written(&importer.node)
     {
-        reading.set("columns", names);
+        let name = |line: &String| Some(quote_name(&parser::formatted_declaration(line).ok()?.0).into_owned());
+        importer.put(columns, declared.iter().map(name).collect::<Option<Vec<String>>>());
     }
 }
 
-fn write(writing: &mut Exporter) -> Result<()> {
-    let (path, is_own) = (writing.text("path").unwrap_or_default(), !places::has_format_in_adf(writing));
-    let format = writing.text("format").and_then(Format::named).or_else(|| Format::of_path(path.as_ref()));
-    let (format, is_table) = (format.filter(|_| is_own), is_own && settings::is_database(writing.node));
-    let SelectConfig { columns, duplicates } = SelectConfig::of(writing.node);
-    writing.accept(&SelectConfig::SETTINGS.iter().map(|setting| setting.key).collect::<Vec<_>>());
-    let mut lines = mapping::of_input(writing, &columns, &duplicates, !writing.is_imported())?;
-    let columns = writing.columns().cloned().unwrap_or_default();
-    let target = writing.checked_node().and_then(|node| node.plan.writes.as_ref()).map(|write| &write.target);
-    if is_table && matches!(target, Some(Target::Table(load)) if load.mode == WriteMode::Upsert && !load.is_marked) {
-        writing.helper("alterRow", vec!["upsertIf(true())".into()]);
+/// Whether a step may give columns that the script does not declare.
+fn may_drift(statement: &Statement) -> bool {
+    if statement.verb != "source" {
+        return statement.verb == "pivot";
     }
-    let mut preparations = vec![];
-    let nested = columns.iter().filter(|(_, ty)| ty.is_nested());
-    let texts: Vec<String> = nested.map(|(name, _)| format!("{0} = {0} ? string", quote_name(name))).collect();
-    if (format == Some(Format::Delimited) || is_table) && !texts.is_empty() {
-        preparations.push(("stringify", [texts, vec!["format: 'json'".into()]].concat()));
+    let mut arguments = Arguments(statement.arguments.clone());
+    arguments.is_on("allowSchemaDrift") || arguments.take_clause("output").is_none()
+}
+
+fn export(exporter: &mut Exporter) -> Result<()> {
+    let config = &SinkConfig::of(exporter.node);
+    let storage = Storage::of(exporter)?;
+    let format = match storage {
+        Storage::AsInAdf | Storage::Database => None,
+        Storage::Api | Storage::Files => paths::format(config.format, paths::written(exporter.node)),
+    };
+    let mut lines = mapping::of_input(exporter, &config.columns, &config.duplicates, !exporter.is_imported())?;
+    let columns = exporter.columns().cloned().unwrap_or_default();
+    if storage == Storage::Database && upserts_unmarked_rows(exporter) {
+        exporter.helper("alterRow", vec!["upsertIf(true())".into()]);
     }
-    if format == Some(Format::Delimited) {
-        preparations.extend(formula_guard(writing, &columns)?.map(|rule| ("derive", vec![rule])));
+    // These steps convert the mapped columns, so the mapping then needs a step of its own before them.
+    let mut conversions = Vec::new();
+    if (format == Some(Format::Delimited) || storage == Storage::Database)
+        && let Some(arguments) = stringify_arguments(&columns)
+    {
+        conversions.push(("stringify", arguments));
     }
-    if let Some(lines) = lines.take_if(|_| !preparations.is_empty()) {
-        writing.helper("select", mapping::arguments(&duplicates, Some(lines)));
+    if format == Some(Format::Delimited)
+        && let Some(rule) = formula_guard_rule(&config.write, &columns)?
+    {
+        conversions.push(("derive", vec![rule]));
     }
-    preparations.into_iter().for_each(|(verb, arguments)| writing.helper(verb, arguments));
-    let mut arguments = mapping::arguments(&duplicates, lines);
+    if !conversions.is_empty() && lines.is_some() {
+        exporter.helper("select", mapping::arguments(&config.duplicates, lines.take()));
+    }
+    for (verb, arguments) in conversions {
+        exporter.helper(verb, arguments);
+    }
+    let mut arguments = mapping::arguments(&config.duplicates, lines);
     arguments.extend(["allowSchemaDrift: true", "validateSchema: false"].map(str::to_owned));
-    if !is_own {
-        writing.accept(&OF_THE_STAND_IN.split_whitespace().collect::<Vec<_>>());
-        arguments.extend(tables::changed_mode(writing)?);
-    } else if is_table {
-        arguments.extend(tables::table(writing)?);
-    } else if let Some(format) = format {
-        arguments.extend(inline(writing, format, &columns)?);
-    }
-    writing.main("sink", arguments)
+    arguments.extend(match (storage, format) {
+        (Storage::AsInAdf, _) => tables::changed_load_options(exporter, &config.load)?,
+        (Storage::Database, _) => tables::sink_options(exporter, config.table.as_deref(), &config.load)?,
+        (_, Some(format)) => file_options(exporter, config, format, &columns)?,
+        (_, None) => vec![],
+    });
+    exporter.main("sink", arguments)?;
+    exporter.refuse_changed(&unexported_settings(exporter, config, storage, format))
 }
 
-/// The rule that puts an apostrophe before each text that a spreadsheet would run.
-fn formula_guard(writing: &Exporter, columns: &Fields) -> Result<Option<String>> {
-    writing.refuse("spreadsheet", writing.is_on("spreadsheet"), "start a file with a byte order mark")?;
-    let guard = FormulaGuard::of(writing.flag("spreadsheet"));
-    if let Some(name) = columns.names().find(|name| writing.is_on("header") && guard.applies_to(name.as_bytes())) {
-        writing.refuse("spreadsheet", true, &format!("keep the name {name} from becoming a formula"))?;
+/// The settings that the exported step does not carry out, and that must therefore be at their defaults.
+fn unexported_settings(
+    exporter: &Exporter,
+    config: &SinkConfig,
+    storage: Storage,
+    format: Option<Format>,
+) -> Vec<&'static Setting> {
+    // Every field is named, so that a new setting does not compile until the export deals with it.
+    #[rustfmt::skip]
+    let SinkConfig {
+        // These are exported or refused for any storage.
+        path: _, format: _, columns: _, duplicates: _,
+        // These are listed below.
+        table: _, load: _, store: _, timeout: _, write: _,
+    } = config;
+    let mut settings: Vec<&Setting> = Vec::new();
+    if storage == Storage::AsInAdf {
+        return settings;
+    }
+    if storage != Storage::Database {
+        settings.push(&SinkConfig::TABLE.setting);
+        settings.extend(LoadConfig::SETTINGS);
+        // Only a store's files of a known format get a linked service.
+        if format.is_none() || !paths::location(exporter.node).is_store() {
+            settings.extend(StoreConfig::SETTINGS);
+            settings.push(&SinkConfig::TIMEOUT.setting);
+        }
+    }
+    if format.is_none() {
+        settings.extend(WriteConfig::SETTINGS);
+    }
+    settings
+}
+
+/// Whether the sink upserts rows that no alter row node has marked. ADF needs the marks.
+fn upserts_unmarked_rows(exporter: &Exporter) -> bool {
+    let target = exporter.checked_node().and_then(|node| node.plan.writes.as_ref()).map(|write| &write.target);
+    matches!(target, Some(Target::Table(load)) if load.mode == WriteMode::Upsert && !load.is_marked)
+}
+
+/// The arguments of the step that turns the nested columns into JSON text, if there are any.
+fn stringify_arguments(columns: &Fields) -> Option<Vec<String>> {
+    let nested = columns.iter().filter(|(_, ty)| ty.is_nested());
+    let mut arguments: Vec<String> = nested.map(|(name, _)| format!("{0} = {0} ? string", quote_name(name))).collect();
+    if arguments.is_empty() {
+        return None;
+    }
+    arguments.push("format: 'json'".into());
+    Some(arguments)
+}
+
+/// The rule that puts an apostrophe before each text that a spreadsheet would run as a formula.
+fn formula_guard_rule(config: &WriteConfig, columns: &Fields) -> Result<Option<String>> {
+    if config.spreadsheet == Some(true) {
+        return Err(cannot(&WriteConfig::SPREADSHEET, "start a file with a byte order mark"));
+    }
+    let guard = FormulaGuard::of(config.spreadsheet);
+    if config.header
+        && let Some(name) = columns.names().find(|name| guard.applies_to(name.as_bytes()))
+    {
+        return Err(cannot(&WriteConfig::SPREADSHEET, &format!("keep the name {name} from becoming a formula")));
     }
     let rule = |pattern| {
         format!(r"each(match(type == 'string'), $$ = iif(regexMatch($$, `^{pattern}(?s:.*)`), '\'' + $$, $$))")
@@ -162,54 +232,75 @@ fn formula_guard(writing: &Exporter, columns: &Fields) -> Result<Option<String>>
     Ok(guard.pattern().map(rule))
 }
 
-fn inline(writing: &mut Exporter, format: Format, columns: &Fields) -> Result<Vec<String>> {
-    writing.refuse(
-        "file_per",
-        writing.text("file_per").is_some(),
-        "name files by a value and keep them in their folder",
-    )?;
-    let (extension, _) = extension(writing.text("path").unwrap_or_default().as_ref());
-    let mut options = vec![format!("format: {}", quoted(format.name()))];
-    options.extend(places::container(writing)?);
-    if let Some((folder, name)) = places::own_place(writing) {
-        options.extend((!folder.is_empty()).then(|| format!("folderPath: {}", places::path_value(&folder))));
-        options
-            .extend([format!("partitionFileNames: [{}]", places::path_value(name)), "partitionBy('hash', 1)".into()]);
+/// The options for the format, the path and the dialect.
+fn file_options(exporter: &mut Exporter, config: &SinkConfig, format: Format, columns: &Fields) -> Result<Vec<String>> {
+    #[rustfmt::skip]
+    let WriteConfig {
+        delimiter, header, quoting, quote_all, form, encoding, file_per,
+        // The formula guard is a step of its own, and the others are refused with Excel and with `file_per`.
+        spreadsheet: _, sheet: _, earlier_files: _,
+    } = &config.write;
+    if file_per.is_some() {
+        return Err(cannot(&WriteConfig::FILE_PER, "name files by a value and keep them in their folder"));
     }
-    options.extend(places::compression(writing)?);
-    options.extend(places::encoding(writing, writing.text("encoding"))?);
+    let path = paths::written(exporter.node).as_ref();
+    let mut options = vec![format!("format: {}", quoted(format.name()))];
+    options.extend(places::container_option(exporter)?);
+    if let Some((folder, name)) = places::folder_and_name(exporter) {
+        if !folder.is_empty() {
+            options.push(format!("folderPath: {}", template_value(&folder)));
+        }
+        options.push(format!("partitionFileNames: [{}]", template_value(name)));
+        options.push("partitionBy('hash', 1)".into());
+    }
+    options.extend(places::compression_option(exporter)?);
+    options.extend(places::encoding_option(encoding.as_deref())?);
     match format {
         Format::Delimited => {
-            let delimiter = writing.delimiter()?.unwrap_or_else(|| if extension == "tsv" { "\t" } else { "," }.into());
-            options.extend(places::write_dialect(writing, &delimiter, writing.is_on("header")));
-            options.extend(writing.is_on("quote_all").then(|| "quoteAll: true".into()));
+            let delimiter = delimiter.resolve()?.unwrap_or_else(|| default_delimiter(path).into());
+            options.extend(places::dialect_options(quoting, &delimiter, *header));
+            if *quote_all {
+                options.push("quoteAll: true".into());
+            }
         }
         Format::Json => {
-            if writing.text("form").map_or(extension == "json", |form| form == "array") {
-                let fix = Fix::new("Write a row on each line", "form", "lines");
+            if form.map_or(extension(path).0 == "json", |form| form == JsonLayout::Array) {
+                let fix = WriteConfig::FORM.fix("Write a row on each line", JsonLayout::Lines);
                 return Err(Error::invalid("ADF cannot write its rows as one array").with_fixes([fix]));
             }
         }
-        Format::Parquet => {
-            if let Some(name) = name_with_space(columns) {
-                let message =
-                    format!("ADF cannot write the name \"{name}\" to Parquet, since it has a space. Rename it");
-                let fix = Fix::new("Write _ for each space in a name", "columns", vec![WITHOUT_SPACES]);
-                let is_cured = writing.lines("columns").is_empty() && columns.get(name).is_some();
-                return Err(Error::invalid(message).in_setting("columns").with_fixes(is_cured.then_some(fix)));
-            }
-        }
+        Format::Parquet => check_parquet_names(config, columns)?,
         Format::Excel | Format::Xml | Format::Html => {
-            writing.refuse("path", true, &format!("write {}. Write delimited text, JSON or Parquet", format.name()))?;
+            let error = cannot(&SinkConfig::PATH, &format!("write {}", format.name()));
+            return Err(error.with_hint("Write delimited text, JSON or Parquet"));
         }
     }
     Ok(options)
 }
 
+fn check_parquet_names(config: &SinkConfig, columns: &Fields) -> Result<()> {
+    let Some(name) = name_with_space(columns) else { return Ok(()) };
+    let what = format!("write the name \"{name}\" to Parquet, since it has a space");
+    let error = cannot(&SinkConfig::COLUMNS, &what).with_hint("Rename it");
+    // The rule renames only top-level columns, and would replace a mapping that is already there.
+    if config.columns.is_empty() && columns.get(name).is_some() {
+        let fix = SinkConfig::COLUMNS.fix("Write _ for each space in a name", vec![WITHOUT_SPACES.to_owned()]);
+        return Err(error.with_fixes([fix]));
+    }
+    Err(error)
+}
+
+/// The first name of a column or of a nested field that holds a space.
 fn name_with_space(fields: &Fields) -> Option<&str> {
-    fields.iter().find_map(|(name, ty)| match ty.innermost() {
-        _ if name.contains(char::is_whitespace) => Some(name),
-        Type::Struct(inner) => name_with_space(inner),
-        _ => None,
-    })
+    for (name, ty) in fields.iter() {
+        if name.contains(char::is_whitespace) {
+            return Some(name);
+        }
+        if let Type::Struct(inner) = ty.innermost()
+            && let Some(name) = name_with_space(inner)
+        {
+            return Some(name);
+        }
+    }
+    None
 }

@@ -1,85 +1,95 @@
-//! Source.
+//! ADF's source step.
 
 use std::sync::Arc;
 
-use super::{Step, api, files, on_error, places, step, tables};
-use crate::connect::Location;
+use super::places::{self, Storage};
+use super::{Step, api, files, step, tables};
 use crate::diagnostics::Result;
 use crate::expr::syntax::parser;
-use crate::formats::Format;
-use crate::formats::detected::{DetectedOptions, JsonForm};
+use crate::formats::detected::DetectedOptions;
 use crate::formats::infer::ReadSchema;
+use crate::formats::{Format, OnError};
 use crate::interop::adf::arguments::{flag, text, texts, whole};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, assignment};
 use crate::interop::adf::printer::verbatim;
 use crate::interop::adf::script::{call, quoted};
 use crate::nodes::BoundScan;
+use crate::nodes::Setting;
 use crate::nodes::common::{paths, references};
+use crate::nodes::connection::settings::{ApiConfig, DatabaseConfig, PagingConfig, StoreConfig};
+use crate::nodes::kinds::source::{self, OtherColumns, SourceConfig};
 use crate::value::{Fields, Type, quote_name, quote_path};
 
-pub const STEPS: &[Step] = &[step("source", "source", read, write)];
+pub const STEPS: &[Step] = &[step("source", source::KIND.name, import, export)];
 
-/// The settings that describe what stands in for a source from ADF, which goes back with its own place and format.
-const OF_THE_STAND_IN: &str = "path table query token credentials format paging next cursor cursor_header \
-    cursor_parameter cursor_address page_parameter offset_parameter empty_pages allow_partial errors_as_data \
-    method body headers endpoint timeout sheet \
-    range header delimiter missing_columns skip header_rows subheader_rows footer comment totals empty_rows short_rows \
-    widths decimal quote escape null_value spreadsheet encoding fill_merged lenient allow_nan allow_empty";
-
-fn read(reading: &mut Importer) -> Option<()> {
-    let format = places::format(reading);
-    if reading.given("format").is_none() || format.is_some() {
-        let path = path(reading).and_then(|parts| places::below_the_flow(&parts, reading.flow));
-        reading.set("path", path);
+fn import(importer: &mut Importer) -> Option<()> {
+    let format = places::file_format(importer);
+    if importer.given("format").is_none() || format.is_some() {
+        let path = path_parts(importer).and_then(|parts| places::path_below_flow(&parts, importer.flow));
+        importer.put(&SourceConfig::PATH, path);
     }
-    reading.set("format", format.map(Format::name));
-    files::read(reading, format);
-    let mut schema = reading.arguments.take_clause("output").unwrap_or_default();
-    if reading.given("httpMethod").is_some() || reading.given("format") == Some("'rest'") {
-        api::read(reading, &mut schema);
+    importer.put(&SourceConfig::FORMAT, format);
+    files::import(importer, format);
+    let mut schema = importer.arguments.take_clause("output").unwrap_or_default();
+    if importer.given("httpMethod").is_some() || importer.given("format") == Some("'rest'") {
+        schema = api::body_fields(&schema);
+        api::import(importer);
     } else if format.is_none() {
-        tables::read_table(reading);
+        tables::import_table(importer);
     }
-    let [drifts, infers] = ["allowSchemaDrift", "inferDriftedColumnTypes"]
-        .map(|option| reading.arguments.take(option, flag) == Some(true));
-    let others = if !drifts && !schema.is_empty() { Some("drop") } else { (!infers).then_some("text") };
-    if others.is_some() {
-        read_default_patterns(reading, &mut schema);
+    let allows_drift = importer.arguments.take("allowSchemaDrift", flag) == Some(true);
+    let infers_types = importer.arguments.take("inferDriftedColumnTypes", flag) == Some(true);
+    let other_columns = if !allows_drift && !schema.is_empty() {
+        Some(OtherColumns::Drop)
+    } else if !infers_types {
+        Some(OtherColumns::Text)
+    } else {
+        None
+    };
+    if other_columns.is_some() {
+        import_default_patterns(importer, &mut schema);
     }
-    let (file_column, limit) = (reading.arguments.take("rowUrlColumn", text), reading.arguments.take("limit", whole));
-    reading.set("schema", schema);
-    reading.set("other_columns", others);
-    reading.set("file_column", file_column);
-    reading.set("limit", limit);
+    let file_column = importer.arguments.take("rowUrlColumn", text);
+    let limit = importer.arguments.take("limit", whole);
+    importer.put(&SourceConfig::SCHEMA, schema);
+    importer.put(&SourceConfig::OTHER_COLUMNS, other_columns);
+    importer.put(&SourceConfig::FILE_COLUMN, file_column);
+    importer.put(&SourceConfig::LIMIT, limit);
     Some(())
 }
 
-fn path(reading: &Importer) -> Option<Vec<String>> {
-    if reading.given("wildcardPaths").is_some() {
-        return Some(vec![reading.option("wildcardPaths", |paths| places::template(&places::only(paths)?))?]);
+/// The pattern, or the folder and the file's name. `None` if one of them is computed.
+fn path_parts(importer: &Importer) -> Option<Vec<String>> {
+    if importer.given("wildcardPaths").is_some() {
+        return Some(vec![importer.option("wildcardPaths", places::only_item_to_template)?]);
     }
-    let given = ["folderPath", "fileName"].into_iter().filter(|key| reading.given(key).is_some());
-    given.map(|key| reading.option(key, places::template)).collect::<Vec<_>>().into_iter().collect()
+    let folder = importer.option_or("folderPath", String::new(), places::to_template);
+    let name = importer.option_or("fileName", String::new(), places::to_template);
+    Some(vec![folder?, name?])
 }
 
-/// Gives the source's one default pattern to each declared date or timestamp that has none.
-fn read_default_patterns(reading: &mut Importer, schema: &mut [String]) {
+/// Gives the source's default pattern, if it has just one, to each declared date or timestamp that has none.
+fn import_default_patterns(importer: &mut Importer, schema: &mut [String]) {
+    let declared_type = |line: &String| parser::declaration(line).ok().map(|(_, ty)| ty);
     for (option, ty) in [("dateFormats", Type::Date), ("timestampFormats", Type::Timestamp)] {
-        let is_bare = |line: &String| parser::declaration(line).is_ok_and(|(_, own)| own == ty);
-        if let Some([only]) = reading.arguments.value(option).and_then(texts).as_deref()
-            && !schema.iter().any(|line| parser::declaration(line).is_ok_and(|(_, own)| has_inside(&own, &ty)))
-        {
-            schema.iter_mut().filter(|line| is_bare(line)).for_each(|line| *line += &format!(" {}", quoted(only)));
-            reading.arguments.remove(option);
+        let patterns = importer.arguments.value(option).and_then(texts);
+        let Some([pattern]) = patterns.as_deref() else { continue };
+        // Only a top-level column can be declared with a pattern.
+        if schema.iter().filter_map(declared_type).any(|declared| has_nested(&declared, &ty)) {
+            continue;
         }
+        for line in schema.iter_mut().filter(|line| declared_type(line).as_ref() == Some(&ty)) {
+            *line += &format!(" {}", quoted(pattern));
+        }
+        importer.arguments.remove(option);
     }
 }
 
-/// Whether a nested type holds values of the type `wanted`.
-pub fn has_inside(ty: &Type, wanted: &Type) -> bool {
-    let holds = |inner: &Type| inner == wanted || has_inside(inner, wanted);
+/// Whether an array, a map or a struct holds values of the type `wanted`, at any depth.
+pub fn has_nested(ty: &Type, wanted: &Type) -> bool {
+    let holds = |inner: &Type| inner == wanted || has_nested(inner, wanted);
     match ty {
         Type::Array(inner) | Type::Map(inner) => holds(inner),
         Type::Struct(fields) => fields.iter().any(|(_, inner)| holds(inner)),
@@ -87,7 +97,7 @@ pub fn has_inside(ty: &Type, wanted: &Type) -> bool {
     }
 }
 
-/// ADF has no type for what was never filled.
+/// A type with text in the place of the null type and of structs without fields, which ADF lacks.
 pub fn filled(ty: &Type) -> Type {
     match ty {
         Type::Null => Type::String,
@@ -99,154 +109,269 @@ pub fn filled(ty: &Type) -> Type {
     }
 }
 
-fn has_empty_struct(ty: &Type) -> bool {
-    let empty = Type::Struct(Fields::default());
-    *ty == empty || has_inside(ty, &empty)
+/// What is known of a source that is being exported.
+pub struct SourceFacts<'a> {
+    pub config: &'a SourceConfig,
+    pub storage: Storage,
+    /// `None` if the source could not be compiled.
+    pub scan: Option<&'a BoundScan<'a>>,
+    pub detected: DetectedOptions,
 }
 
-/// The declared columns, and those found in the data. A source from ADF leaves them to drift unless they are named.
-fn schema(writing: &Exporter, scan: Option<&BoundScan>) -> Vec<(String, String)> {
-    let declared =
-        |line: &str| (parser::formatted_declaration(line).map(|(name, ..)| name).unwrap_or_default(), verbatim(line));
-    let mut schema: Vec<_> = writing.lines("schema").into_iter().map(declared).collect();
-    let found = scan
-        .filter(|_| writing.text("other_columns") != Some("drop"))
-        .map(|scan| scan.schema.columns())
-        .unwrap_or_default();
-    let named = writing.is_imported().then(|| references::columns_named_after(writing.flow, &writing.node.name));
-    for (name, ty) in
-        found.iter().filter(|(name, _)| named.as_ref().is_none_or(|named| named.contains(&name.to_lowercase())))
-    {
-        if schema.iter().all(|(known, _)| known != name) {
-            schema.push((name.to_owned(), format!("{} as {}", quote_name(name), filled(ty))));
-        }
-    }
-    schema
+/// One key on the path from a document to its records.
+struct RecordsKey {
+    name: String,
+    is_array: bool,
 }
 
-fn write(writing: &mut Exporter) -> Result<()> {
-    on_error(writing)?;
-    let scan = writing.compiled.bound_plan().scan_of(&writing.node.name);
-    let scan = scan.as_ref();
-    let habits = scan
-        .map(|scan| scan.source.detect(&scan.inferred.stats))
-        .transpose()?
-        .unwrap_or(Some(DetectedOptions::default()));
-    let is_own = !places::has_format_in_adf(writing);
-    writing.refuse("path", is_own && habits.is_none(), "read files that differ in layout or header as one source")?;
-    let habits = habits.unwrap_or_default();
-    let (columns, mut lines): (Vec<String>, Vec<String>) = schema(writing, scan).into_iter().unzip();
-    if is_own {
-        files::check(writing, scan, &habits)?;
-        files::add_timestamp_patterns(writing, scan, &mut lines)?;
-    } else {
-        writing.accept(&OF_THE_STAND_IN.split_whitespace().collect::<Vec<_>>());
+impl SourceFacts<'_> {
+    /// The path to the records. It is empty if the source could not be compiled.
+    fn records(&self) -> &[String] {
+        self.scan.map_or(&[], |scan| &scan.source.options.records)
     }
-    let mut records = scan.map(|scan| scan.source.options.records.clone()).unwrap_or_default();
-    let (service, nest) = (Some(paths::location(writing.node)).filter(|_| is_own), writing.text("nest_in"));
-    writing.refuse("nest_in", nest.is_some() && !records.is_empty(), "nest what is found by records")?;
-    writing.refuse(
-        "nest_in",
-        is_own && nest.is_some_and(|name| name != "body" || !service.is_some_and(Location::is_api)),
-        "nest anything but a reply's body",
-    )?;
-    let unread = writing.checked_node().and_then(|node| node.problems.first()).filter(|_| is_own);
-    let cause = unread.map(|problem| format!(" ({})", problem.text())).unwrap_or_default();
-    let lacks_type = writing.text("records").is_some() && records.is_empty();
-    writing.refuse("records", lacks_type, &format!("be told the rows' type until the source can be read{cause}"))?;
-    writing.refuse(
-        "limit",
-        !records.is_empty() && writing.integer("limit").is_some(),
-        "limit what is found by records",
-    )?;
-    if unread.is_some() && !writing.is_imported() {
-        // A step there can name only the columns that its source declares.
-        let are_named = !references::columns_named_after(writing.flow, &writing.node.name).is_empty();
-        let what = format!("be told the columns until the source can be read{cause}, or they are declared here");
-        writing.refuse("schema", lines.is_empty() && are_named, &what)?;
-        writing.remark(format!("the export lacks what the data would show, such as its columns{cause}"));
-    }
-    let mut arrays = habits.arrays_on_path.clone();
-    // Any XML element may repeat, except the root.
-    if scan.is_some_and(|scan| scan.source.format == Format::Xml) {
-        arrays = vec![false];
-    }
-    arrays.resize(records.len(), true);
-    if nest.is_some() {
-        lines = Vec::from_iter((!lines.is_empty()).then(|| format!("body as ({})", lines.join(", "))));
-    } else if service.is_some_and(Location::is_api) && !lines.is_empty() {
-        records.insert(0, "body".into());
-        arrays.insert(0, false);
-    }
-    let is_array = |place: usize| arrays[place];
-    for (place, name) in records.iter().enumerate().rev() {
-        lines =
-            vec![format!("{} as ({}){}", quote_name(name), lines.join(", "), if is_array(place) { "[]" } else { "" })];
-    }
-    let others = writing.text("other_columns");
-    let mut arguments: Vec<String> = (!lines.is_empty()).then(|| call("output", &lines)).into_iter().collect();
-    arguments.push(format!("allowSchemaDrift: {}", others != Some("drop")));
-    arguments.extend((others == Some("typed")).then(|| "inferDriftedColumnTypes: true".into()));
-    arguments.extend(writing.text("file_column").map(|name| format!("rowUrlColumn: {}", quoted(name))));
-    arguments.extend(writing.integer("limit").map(|limit| format!("limit: {limit}")));
-    arguments.push("validateSchema: false".into());
-    arguments.extend(match service {
-        Some(Location::Http(_)) => {
-            writing.refuse(
-                "path",
-                scan.is_some_and(|scan| scan.source.format != Format::Json),
-                "read a reply that is not JSON here",
-            )?;
-            api::write(writing, scan, habits.json == JsonForm::Array)?
-        }
-        Some(database) if database.is_database() => tables::table(writing)?,
-        _ if is_own => files::options(writing, scan, &habits)?,
-        _ => vec![],
-    });
-    writing.main("source", arguments)?;
 
-    if !records.is_empty() {
-        let path = quote_path(&records);
-        let key = |name: &String| match scan.map(|scan| &scan.schema) {
-            Some(ReadSchema::Struct(rows)) => {
-                rows.fields.iter().find(|(_, field)| field.name == *name).map(|(key, _)| key.clone())
-            }
-            _ => None,
+    /// The keys of [`Self::records`], each with whether its value is an array.
+    fn records_keys(&self) -> Vec<RecordsKey> {
+        // Any XML element may repeat, except the root.
+        let is_xml = self.scan.is_some_and(|scan| scan.source.format == Format::Xml);
+        let arrays = if is_xml { &[false][..] } else { &self.detected.arrays_on_path };
+        let key = |(depth, name): (usize, &String)| RecordsKey {
+            name: name.clone(),
+            is_array: arrays.get(depth).copied().unwrap_or(true),
         };
-        writing.refuse(
-            "records",
-            columns.iter().any(|name| key(name).as_ref() != Some(name)),
-            "make rows of plain values",
-        )?;
-        let fields = columns.iter().map(|name| assignment(name, &format!("{path}.{}", quote_name(name))));
-        let mapping: Vec<String> =
-            fields.chain(writing.text("file_column").map(|name| quote_name(name).into())).collect();
-        match (0..records.len()).rfind(|place| is_array(*place)).map(|last| quote_path(&records[..=last])) {
-            Some(array) => writing
-                .helper("foldDown", [vec![format!("unroll({array}, {array})")], mapping::plain(&mapping)].concat()),
-            None => writing.helper("select", mapping::plain(&mapping)),
+        self.records().iter().enumerate().map(key).collect()
+    }
+}
+
+fn export(exporter: &mut Exporter) -> Result<()> {
+    let config = &SourceConfig::of(exporter.node);
+    let storage = Storage::of(exporter)?;
+    if config.on_error == OnError::Reject {
+        return Err(cannot(&SourceConfig::ON_ERROR, "send bad records to a port of their own"));
+    }
+    let scan = exporter.compiled.bound_plan().scan_of(&exporter.node.name);
+    let scan = scan.as_ref();
+    let facts = SourceFacts { config, storage, scan, detected: detect(scan, storage)? };
+    let (columns, mut declarations): (Vec<String>, Vec<String>) =
+        declared_columns(exporter, &facts).into_iter().unzip();
+    if storage != Storage::AsInAdf {
+        files::check(exporter, &facts)?;
+        files::add_timestamp_patterns(exporter, &facts, &mut declarations)?;
+    }
+    check_nesting(&facts)?;
+    check_unread_source(exporter, &facts, &declarations)?;
+
+    // ADF reads whole documents, so the rows' columns are declared inside the structs and arrays that lead to them.
+    let mut keys = facts.records_keys();
+    let body = || RecordsKey { name: api::BODY.into(), is_array: false };
+    if config.nest_in.is_some() && !declarations.is_empty() {
+        declarations = nest_declarations(declarations, &[body()]);
+    } else if storage == Storage::Api && !declarations.is_empty() {
+        keys.insert(0, body());
+    }
+    let mut arguments = common_arguments(config, &nest_declarations(declarations, &keys));
+    arguments.extend(match storage {
+        Storage::AsInAdf => vec![],
+        Storage::Api => api::export(exporter, &facts)?,
+        Storage::Database => tables::source_options(exporter, &config.database)?,
+        Storage::Files => files::options(exporter, &facts)?,
+    });
+    exporter.main("source", arguments)?;
+
+    if !keys.is_empty() {
+        unroll_records(exporter, &facts, &keys, &columns)?;
+    }
+    if let Some(name) = &config.row_column {
+        let output = format!("output({} as long)", quote_name(name));
+        exporter.helper("keyGenerate", vec![output, "startAt: 1L".into(), "stepValue: 1L".into()]);
+    }
+    check_unknown_types(exporter, scan)?;
+    exporter.refuse_changed(&unexported_settings(exporter, &facts))
+}
+
+/// The layout that the source's files share. ADF has to be told it, and can be told only one.
+fn detect(scan: Option<&BoundScan>, storage: Storage) -> Result<DetectedOptions> {
+    let Some(scan) = scan else { return Ok(DetectedOptions::default()) };
+    match scan.source.detect(&scan.inferred.stats)? {
+        None if storage != Storage::AsInAdf => {
+            Err(cannot(&SourceConfig::PATH, "read files that differ in layout or header as one source"))
+        }
+        detected => Ok(detected.unwrap_or_default()),
+    }
+}
+
+/// The name and the declaration of each declared column, and then of each that was found in the data. A source from
+/// ADF leaves the latter to schema drift, unless a later node names them.
+fn declared_columns(exporter: &Exporter, facts: &SourceFacts) -> Vec<(String, String)> {
+    let mut columns = Vec::new();
+    for line in facts.config.schema.iter() {
+        let name = parser::formatted_declaration(line).map(|(name, ..)| name).unwrap_or_default();
+        columns.push((name, verbatim(line)));
+    }
+    let Some(scan) = facts.scan else { return columns };
+    if facts.config.other_columns == OtherColumns::Drop {
+        return columns;
+    }
+    let named = exporter.is_imported().then(|| references::columns_named_after(exporter.flow, &exporter.node.name));
+    for (name, ty) in scan.schema.columns().iter() {
+        let is_wanted = named.as_ref().is_none_or(|named| named.contains(&name.to_lowercase()));
+        if is_wanted && columns.iter().all(|(known, _)| known != name) {
+            columns.push((name.to_owned(), format!("{} as {}", quote_name(name), filled(ty))));
         }
     }
-    if let Some(name) = writing.text("row_column") {
-        let output = format!("output({} as long)", quote_name(name));
-        writing.helper("keyGenerate", vec![output, "startAt: 1L".into(), "stepValue: 1L".into()]);
+    columns
+}
+
+/// ADF nests only an API's response, and only in `body`.
+fn check_nesting(facts: &SourceFacts) -> Result<()> {
+    let Some(name) = &facts.config.nest_in else { return Ok(()) };
+    if !facts.records().is_empty() {
+        return Err(cannot(&SourceConfig::NEST_IN, "nest what is found by records"));
     }
-    let found = scan
-        .filter(|scan| !writing.is_imported() && scan.problem.is_none())
-        .map(|scan| scan.schema.columns())
-        .unwrap_or_default();
-    if let Some((name, _)) = found.iter().find(|(_, ty)| has_empty_struct(ty)) {
-        let what = format!("be told the type of {name}, which has an object without fields. Declare it");
-        writing.refuse("schema", true, &what)?;
+    match facts.storage {
+        Storage::AsInAdf => Ok(()),
+        Storage::Api if name == api::BODY => Ok(()),
+        _ => Err(cannot(&SourceConfig::NEST_IN, "nest anything but a reply's body")),
     }
-    let never_filled: Vec<&str> = found.iter().filter(|(_, ty)| filled(ty) != **ty).map(|(name, _)| name).collect();
-    if found.open {
-        writing.remark("there are no rows, so ADF does not get the columns");
-    } else if !never_filled.is_empty() {
-        writing.remark(format!(
-            "ADF does not have a type for what is never filled, so that is text in {}",
-            never_filled.join(", ")
-        ));
+}
+
+/// Refuses what cannot be exported without reading the source, and a limit that ADF would apply to whole documents.
+fn check_unread_source(exporter: &mut Exporter, facts: &SourceFacts, declarations: &[String]) -> Result<()> {
+    let problem = match facts.storage {
+        Storage::AsInAdf => None,
+        _ => exporter.checked_node().and_then(|node| node.problems.first()),
+    };
+    let cause = problem.map(|problem| format!(" ({})", problem.text())).unwrap_or_default();
+    if facts.config.records.is_some() && facts.records().is_empty() {
+        let what = format!("be told the rows' type until the source can be read{cause}");
+        return Err(cannot(&SourceConfig::RECORDS, &what));
+    }
+    if facts.config.limit.is_some() && !facts.records().is_empty() {
+        return Err(cannot(&SourceConfig::LIMIT, "limit what is found by records"));
+    }
+    if problem.is_none() || exporter.is_imported() {
+        return Ok(());
+    }
+    // A step in ADF can name only the columns that its source declares.
+    if declarations.is_empty() && !references::columns_named_after(exporter.flow, &exporter.node.name).is_empty() {
+        let what = format!("be told the columns until the source can be read{cause}, or they are declared here");
+        return Err(cannot(&SourceConfig::SCHEMA, &what));
+    }
+    exporter.remark(format!("the export lacks what the data would show, such as its columns{cause}"));
+    Ok(())
+}
+
+/// Wraps declarations in a struct, or an array of structs, for each key.
+fn nest_declarations(mut declarations: Vec<String>, keys: &[RecordsKey]) -> Vec<String> {
+    for key in keys.iter().rev() {
+        let brackets = if key.is_array { "[]" } else { "" };
+        declarations = vec![format!("{} as ({}){brackets}", quote_name(&key.name), declarations.join(", "))];
+    }
+    declarations
+}
+
+/// The arguments that a source has whatever it reads.
+fn common_arguments(config: &SourceConfig, declarations: &[String]) -> Vec<String> {
+    let mut arguments = Vec::new();
+    if !declarations.is_empty() {
+        arguments.push(call("output", declarations));
+    }
+    arguments.push(format!("allowSchemaDrift: {}", config.other_columns != OtherColumns::Drop));
+    if config.other_columns == OtherColumns::Typed {
+        arguments.push("inferDriftedColumnTypes: true".into());
+    }
+    if let Some(name) = &config.file_column {
+        arguments.push(format!("rowUrlColumn: {}", quoted(name)));
+    }
+    if let Some(limit) = config.limit {
+        arguments.push(format!("limit: {limit}"));
+    }
+    arguments.push("validateSchema: false".into());
+    arguments
+}
+
+/// Adds the step that makes rows of the records inside each document.
+fn unroll_records(exporter: &mut Exporter, facts: &SourceFacts, keys: &[RecordsKey], columns: &[String]) -> Result<()> {
+    let is_field_of_record = |name: &String| match facts.scan.map(|scan| &scan.schema) {
+        Some(ReadSchema::Struct(record)) => {
+            record.fields.iter().find(|(_, field)| field.name == *name).is_some_and(|(key, _)| key == name)
+        }
+        _ => false,
+    };
+    if !columns.iter().all(is_field_of_record) {
+        return Err(cannot(&SourceConfig::RECORDS, "make rows of plain values"));
+    }
+    let names: Vec<String> = keys.iter().map(|key| key.name.clone()).collect();
+    let path = quote_path(&names);
+    let mut lines: Vec<String> =
+        columns.iter().map(|name| assignment(name, &format!("{path}.{}", quote_name(name)))).collect();
+    if let Some(name) = &facts.config.file_column {
+        lines.push(quote_name(name).into());
+    }
+    match keys.iter().rposition(|key| key.is_array) {
+        Some(innermost) => {
+            let array = quote_path(&names[..=innermost]);
+            exporter.helper("foldDown", [vec![format!("unroll({array}, {array})")], mapping::plain(&lines)].concat());
+        }
+        None => exporter.helper("select", mapping::plain(&lines)),
     }
     Ok(())
+}
+
+/// Refuses, or remarks on, the columns whose types the data does not show.
+fn check_unknown_types(exporter: &mut Exporter, scan: Option<&BoundScan>) -> Result<()> {
+    let columns = match scan {
+        Some(scan) if scan.problem.is_none() && !exporter.is_imported() => scan.schema.columns(),
+        _ => return Ok(()),
+    };
+    let empty_struct = Type::Struct(Fields::default());
+    if let Some((name, _)) = columns.iter().find(|(_, ty)| **ty == empty_struct || has_nested(ty, &empty_struct)) {
+        let what = format!("be told the type of {name}, which has an object without fields");
+        return Err(cannot(&SourceConfig::SCHEMA, &what).with_hint("Declare it"));
+    }
+    let untyped: Vec<&str> = columns.iter().filter(|(_, ty)| filled(ty) != **ty).map(|(name, _)| name).collect();
+    if columns.open {
+        exporter.remark("there are no rows, so ADF does not get the columns");
+    } else if !untyped.is_empty() {
+        let names = untyped.join(", ");
+        exporter.remark(format!("ADF does not have a type for what is never filled, so that is text in {names}"));
+    }
+    Ok(())
+}
+
+/// The settings that the exported step does not carry out, and that must therefore be at their defaults.
+fn unexported_settings(exporter: &Exporter, facts: &SourceFacts) -> Vec<&'static Setting> {
+    // Every field is named, so that a new setting does not compile until the export deals with it.
+    #[rustfmt::skip]
+    let SourceConfig {
+        database, read,
+        // These are exported or refused for any storage.
+        path: _, format: _, records: _, schema: _, other_columns: _, on_error: _, limit: _, file_column: _,
+        row_column: _, nest_in: _,
+        // These are listed below.
+        api: _, store: _, timeout: _, sheet_column: _,
+    } = facts.config;
+    let mut settings: Vec<&Setting> = Vec::new();
+    match facts.storage {
+        Storage::AsInAdf => {}
+        Storage::Api => {
+            settings.push(&PagingConfig::EMPTY_PAGES.setting);
+            settings.extend(files::unexported_settings(read, None));
+        }
+        Storage::Database if database.query.is_some() => settings.push(&DatabaseConfig::TABLE.setting),
+        Storage::Database => {}
+        Storage::Files => {
+            let format = files::format(facts);
+            settings.extend(DatabaseConfig::SETTINGS);
+            settings.extend(ApiConfig::SETTINGS);
+            // Only a store's files of a known format get a linked service.
+            if format.is_none() || !paths::location(exporter.node).is_store() {
+                settings.extend(StoreConfig::SETTINGS);
+                settings.push(&SourceConfig::TIMEOUT.setting);
+            }
+            settings.extend(files::unexported_settings(read, format));
+        }
+    }
+    settings.push(&SourceConfig::SHEET_COLUMN.setting);
+    settings
 }

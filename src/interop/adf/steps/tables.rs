@@ -1,158 +1,197 @@
-//! Sources and sinks that are tables.
+//! Sources and sinks that are database tables.
 
-use super::places::{self, path_value, template};
-use crate::connect::Location;
-use crate::diagnostics::{Error, Fix, Result};
+use super::places::{self, template_value, to_template};
+use crate::connect::{Location, WriteMode};
+use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
+use crate::flow::template::{self, Segment};
 use crate::interop::adf::arguments::{Arguments, names};
-use crate::interop::adf::export::Exporter;
+use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::{Code, quoted};
+use crate::nodes::Choice;
+use crate::nodes::common::paths;
+use crate::nodes::connection::settings::{DatabaseConfig, LoadConfig};
 use crate::nodes::connection::{split_path, split_table_name};
 use crate::value::quote_path;
 
-/// Each mark of an alter row, and the option that lets a sink act on it.
+/// Each mark of an alter row step, and the option that lets a sink act on it.
 const MARKS: [(&str, &str); 4] =
     [("delete", "deletable"), ("update", "updateable"), ("upsert", "upsertable"), ("insert", "insertable")];
 
 /// Sets the table or the query, for when the node is bound to a database.
-pub fn read_table(reading: &mut Importer) {
-    let given = ["schemaName", "tableName"].into_iter().filter(|key| reading.given(key).is_some());
-    let names: Vec<Option<String>> = given.map(|key| reading.option(key, template)).collect();
-    if let Some(written) = reading.given("query").filter(|query| *query != "''") {
-        return reading.set("query", query(written, reading));
+pub fn import_table(importer: &mut Importer) {
+    let given = ["schemaName", "tableName"].into_iter().filter(|option| importer.given(option).is_some());
+    let names: Vec<Option<String>> = given.map(|option| importer.option(option, to_template)).collect();
+    if let Some(query) = importer.given("query").filter(|query| *query != "''") {
+        return importer.put(&DatabaseConfig::QUERY, import_query(query, importer));
     }
-    reading.option("qualifiedTableName", |_| reading.given("tableName").map(drop));
+    if importer.given("tableName").is_none() {
+        return;
+    }
+    // It only repeats the schema and the table.
+    importer.option("qualifiedTableName", |_| Some(()));
     let names: Vec<String> = names.into_iter().collect::<Option<_>>().unwrap_or_default();
-    // SQL Server's usual schema is no other database's.
+    // SQL Server's default schema exists in no other database.
     let names: Vec<String> = names.into_iter().skip_while(|name| name == "dbo" || name.is_empty()).collect();
-    match names.iter().any(|name| name.contains("{$")) {
-        _ if reading.given("tableName").is_none() => {}
-        true => reading.set("table", names.join(".")),
-        false => reading.set("table", quote_path(&names)),
+    let has_parameters = names.iter().any(|name| template::has_parameters(name));
+    importer.put(&DatabaseConfig::TABLE, if has_parameters { names.join(".") } else { quote_path(&names) });
+}
+
+/// ADF pastes a parameter into a query's text, where Flowmill binds it. The two agree only for a number, and for a
+/// parameter that is a whole quoted text.
+fn import_query(value: &str, importer: &Importer) -> Option<String> {
+    let query = to_template(value)?;
+    let mut follows_quote = false;
+    for segment in template::segments(&query) {
+        match segment {
+            Segment::Text(text) => follows_quote = text.ends_with('\''),
+            Segment::Parameter(name) => {
+                let ty = importer.flow.parameters.get(name).and_then(|parameter| parser::ty(&parameter.ty).ok());
+                let is_quoted = follows_quote && query.contains(&format!("'{}'", template::placeholder(name)));
+                if !is_quoted && !ty.is_some_and(|ty| ty.is_number()) {
+                    return None;
+                }
+                follows_quote = false;
+            }
+            Segment::Unclosed(_) => return None,
+        }
     }
+    Some(query)
 }
 
-/// ADF pastes a parameter into the text, where Flowmill binds it. These agree for a number, and for a whole quoted text.
-fn query(written: &str, reading: &Importer) -> Option<String> {
-    let query = template(written)?;
-    let check = |before: &str, name: &str| {
-        let ty = reading.flow.parameters.get(name).and_then(|parameter| parser::ty(&parameter.ty).ok());
-        let is_quoted = before.ends_with('\'') && query.contains(&format!("'{{${name}}}'"));
-        if is_quoted || ty.is_some_and(|ty| ty.is_number()) { Ok("x".into()) } else { Err(Error::invalid(name)) }
-    };
-    crate::flow::template::fill(&query, check).is_ok().then_some(query)
-}
-
-/// How a sink loads its table, as Flowmill's settings say it.
+/// How a sink loads its table, in a form that both ADF's options and the node's settings convert to.
 #[derive(PartialEq)]
-struct Loading {
-    mode: String,
+struct LoadOptions {
+    mode: WriteMode,
     keys: Vec<String>,
     ignored: Vec<String>,
 }
 
-impl Loading {
-    fn of_options(options: &Arguments) -> Self {
-        let acts_on_marks = MARKS[..3].iter().any(|(_, option)| options.is_on(option));
-        let keys = options.value("keys").and_then(names).filter(|_| acts_on_marks).unwrap_or_default();
-        let is_allowed = |option: &str| options.value(option).map_or(option == "insertable", |_| options.is_on(option));
-        let ignored = MARKS.iter().filter(|(_, option)| acts_on_marks && !is_allowed(option));
-        let mode = if acts_on_marks {
-            "upsert"
-        } else if options.is_on("recreate") {
-            "recreate"
-        } else if options.is_on("truncate") {
-            "replace"
-        } else {
-            "append"
-        };
-        Self { mode: mode.into(), keys, ignored: ignored.map(|(mark, _)| (*mark).to_owned()).collect() }
+impl LoadOptions {
+    fn of_arguments(arguments: &Arguments) -> Self {
+        let acts_on_marks = MARKS.iter().any(|(mark, option)| *mark != "insert" && arguments.is_on(option));
+        if !acts_on_marks {
+            let mode = if arguments.is_on("recreate") {
+                WriteMode::Recreate
+            } else if arguments.is_on("truncate") {
+                WriteMode::Replace
+            } else {
+                WriteMode::Append
+            };
+            return Self { mode, keys: vec![], ignored: vec![] };
+        }
+        let is_allowed =
+            |option: &str| arguments.is_on(option) || option == "insertable" && arguments.value(option).is_none();
+        let ignored = MARKS.iter().filter(|(_, option)| !is_allowed(option)).map(|(mark, _)| (*mark).to_owned());
+        let keys = arguments.value("keys").and_then(names).unwrap_or_default();
+        Self { mode: WriteMode::Upsert, keys, ignored: ignored.collect() }
     }
 
-    fn of_node(writing: &Exporter) -> Self {
-        let [keys, ignored] = ["keys", "ignore"].map(|key| writing.lines(key).into_iter().map(str::to_owned).collect());
-        Self { mode: writing.text("mode").unwrap_or_default().into(), keys, ignored }
+    fn of_config(config: &LoadConfig) -> Self {
+        let LoadConfig { mode, keys, ignore } = config;
+        Self { mode: *mode, keys: keys.to_vec(), ignored: ignore.to_vec() }
     }
 
-    fn options(&self) -> Result<Vec<String>> {
+    fn arguments(&self) -> Result<Vec<String>> {
         let is_ignored = |mark: &str| self.ignored.iter().any(|ignored| ignored.trim() == mark);
-        let acts_on = |mark| (self.mode == "upsert" || mark == "insert") && !is_ignored(mark);
-        let mut options = MARKS.map(|(mark, option)| format!("{option}: {}", acts_on(mark))).to_vec();
-        let keys: Vec<String> = self.keys.iter().map(|key| quoted(&split_path(key).join("."))).collect();
-        match self.mode.as_str() {
-            "append" => {}
-            "replace" => options.push("truncate: true".into()),
-            "recreate" => options.push("recreate: true".into()),
-            "upsert" => options.push(format!("keys: [{}]", keys.join(", "))),
-            other => {
-                let fixes = [("Add the rows", "append"), ("Replace its rows", "replace"), ("Make it anew", "recreate")];
-                return Err(Error::invalid(format!("ADF cannot load a table in the mode {other}"))
-                    .with_fixes(fixes.map(|(label, mode)| Fix::new(label, "mode", mode))));
+        let acts_on = |mark| (self.mode == WriteMode::Upsert || mark == "insert") && !is_ignored(mark);
+        let mut arguments = MARKS.map(|(mark, option)| format!("{option}: {}", acts_on(mark))).to_vec();
+        match self.mode {
+            WriteMode::Append => {}
+            WriteMode::Replace => arguments.push("truncate: true".into()),
+            WriteMode::Recreate => arguments.push("recreate: true".into()),
+            WriteMode::Upsert => {
+                let keys: Vec<String> = self.keys.iter().map(|key| quoted(&split_path(key).join("."))).collect();
+                arguments.push(format!("keys: [{}]", keys.join(", ")));
+            }
+            WriteMode::Create => {
+                let message = format!("ADF cannot load a table in the mode {}", self.mode.choice_name());
+                return Err(Error::invalid(message).with_fixes([
+                    LoadConfig::MODE.fix("Add the rows", WriteMode::Append),
+                    LoadConfig::MODE.fix("Replace its rows", WriteMode::Replace),
+                    LoadConfig::MODE.fix("Drop it and create it again", WriteMode::Recreate),
+                ]));
             }
         }
-        Ok(options)
+        Ok(arguments)
     }
 }
 
-pub fn read_mode(reading: &mut Importer) {
-    let Loading { mode, keys, ignored } = Loading::of_options(&reading.arguments);
-    reading.option("keys", |value| (mode != "upsert" || names(value).is_some()).then_some(()));
-    reading.set("mode", mode);
-    reading.set("keys", keys);
-    reading.set("ignore", ignored);
+pub fn import_load(importer: &mut Importer) {
+    let LoadOptions { mode, keys, ignored } = LoadOptions::of_arguments(&importer.arguments);
+    // Keys matter only to an upsert, and there they are carried out unless they are computed.
+    importer.option("keys", |value| (mode != WriteMode::Upsert || names(value).is_some()).then_some(()));
+    importer.put(&LoadConfig::MODE, mode);
+    importer.put(&LoadConfig::KEYS, keys);
+    importer.put(&LoadConfig::IGNORE, ignored);
 }
 
-/// For a table from ADF: the options of a mode that has been changed since, in the place of those that were kept.
-pub fn changed_mode(writing: &mut Exporter) -> Result<Vec<String>> {
-    let loading = Loading::of_node(writing);
-    let was_a_table = ["'table'", "'delta'", "'document'"].map(Some).contains(&writing.kept.value("format"));
-    if !was_a_table || !writing.node.settings.contains_key("mode") || loading == Loading::of_options(&writing.kept) {
+/// For a table from ADF whose mode has been changed since: the new options. It removes the kept ones.
+pub fn changed_load_options(exporter: &mut Exporter, config: &LoadConfig) -> Result<Vec<String>> {
+    let load = LoadOptions::of_config(config);
+    let was_table = matches!(exporter.kept.value("format"), Some("'table'" | "'delta'" | "'document'"));
+    if !was_table || !LoadConfig::MODE.is_written(exporter.node) || load == LoadOptions::of_arguments(&exporter.kept) {
         return Ok(vec![]);
     }
     for option in MARKS.map(|(_, option)| option).into_iter().chain(["keys", "truncate", "recreate"]) {
-        writing.kept.remove(option);
+        exporter.kept.remove(option);
     }
-    loading.options()
+    load.arguments()
 }
 
-/// The options of a source or a sink on a database.
-pub fn table(writing: &mut Exporter) -> Result<Vec<String>> {
-    writing.refuse(
-        "path",
-        matches!(crate::nodes::common::paths::location(writing.node), Location::Sqlite(_)),
-        "reach an SQLite file",
-    )?;
-    places::linked(writing, "the server and the credentials");
-    let mut options = vec!["store: 'postgres'".to_owned()];
-    if writing.node.kind == "source"
-        && let Some(query) = writing.text("query")
-    {
-        writing.refuse("query", query.contains("{$"), "bind a parameter in a query")?;
-        writing.refuse("query", is_ordered(query), "run a query that ends in ORDER BY. Use a sort node")?;
-        let query = quoted(query.trim_end().trim_end_matches(';').trim_end());
-        return Ok([options, vec!["format: 'query'".into(), format!("query: {query}")]].concat());
+/// The options of a source on a database.
+pub fn source_options(exporter: &mut Exporter, config: &DatabaseConfig) -> Result<Vec<String>> {
+    let DatabaseConfig { table, query } = config;
+    let mut options = vec![store_option(exporter)?];
+    let Some(query) = query else {
+        options.extend(table_options(table.as_deref()));
+        return Ok(options);
+    };
+    if template::has_parameters(query) {
+        return Err(cannot(&DatabaseConfig::QUERY, "bind a parameter in a query"));
     }
-    let mut names = split_table_name(writing.text("table").unwrap_or_default());
-    let (table, schema) = (names.pop().unwrap_or_default(), names.pop().unwrap_or("public".into()));
-    options.extend([
-        "format: 'table'".into(),
-        format!("schemaName: {}", path_value(&schema)),
-        format!("tableName: {}", path_value(&table)),
-    ]);
-    if writing.node.kind == "sink" {
-        let loading = Loading::of_node(writing);
-        options.extend(loading.options()?);
-        if loading.mode != "recreate" {
-            writing.remark("in ADF the table must exist before the first run");
-        }
+    if has_order_by(query) {
+        return Err(cannot(&DatabaseConfig::QUERY, "run a query that ends in ORDER BY").with_hint("Use a sort node"));
+    }
+    let query = quoted(query.trim_end().trim_end_matches(';').trim_end());
+    options.extend(["format: 'query'".into(), format!("query: {query}")]);
+    Ok(options)
+}
+
+/// The options of a sink on a database.
+pub fn sink_options(exporter: &mut Exporter, table: Option<&str>, load: &LoadConfig) -> Result<Vec<String>> {
+    let mut options = vec![store_option(exporter)?];
+    options.extend(table_options(table));
+    options.extend(LoadOptions::of_config(load).arguments()?);
+    if load.mode != WriteMode::Recreate {
+        exporter.remark("in ADF the table must exist before the first run");
     }
     Ok(options)
 }
 
+fn store_option(exporter: &mut Exporter) -> Result<String> {
+    if !matches!(paths::location(exporter.node), Location::Postgres(_)) {
+        return Err(paths::error(Error::invalid("ADF cannot reach an SQLite file")));
+    }
+    places::remark_on_linked_service(exporter, "the server and the credentials");
+    Ok("store: 'postgres'".into())
+}
+
+fn table_options(table: Option<&str>) -> [String; 3] {
+    let mut names = split_table_name(table.unwrap_or_default());
+    let table = names.pop().unwrap_or_default();
+    let schema = names.pop().unwrap_or_else(|| "public".into());
+    [
+        "format: 'table'".into(),
+        format!("schemaName: {}", template_value(&schema)),
+        format!("tableName: {}", template_value(&table)),
+    ]
+}
+
 /// Whether a query has ORDER BY outside its brackets and quotes.
-fn is_ordered(query: &str) -> bool {
-    let outside: String = Code::of(query).filter(|(.., depth)| *depth == 0).map(|(_, sign, _)| sign).collect();
+fn has_order_by(query: &str) -> bool {
+    let outside: String = Code::of(query).filter(|(.., depth)| *depth == 0).map(|(_, ch, _)| ch).collect();
     let outside = outside.to_lowercase().replace(['(', ')'], " ");
     outside.split_whitespace().collect::<Vec<_>>().windows(2).any(|words| words == ["order", "by"])
 }
