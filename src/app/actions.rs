@@ -11,11 +11,12 @@ use super::dialogs::{Dialog, Outcome, ParameterRows, Purpose};
 use super::store::Unsaved;
 use super::{App, files};
 use crate::authoring::insert::{self, InsertAt};
-use crate::authoring::{clipboard, flatten_all};
+use crate::authoring::{clipboard, flatten_all, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
 use crate::nodes::Setting;
+use crate::nodes::kinds::sink;
 
 pub enum Action {
     Edit(Edit),
@@ -93,7 +94,7 @@ impl App {
                     flow.nodes.iter().flat_map(|other| &other.inputs).all(|input| input.node != node.name)
                 };
                 let last = flow.nodes.iter().rfind(is_end).map(crate::nodes::first_port);
-                self.add(insert::node("sink"), last.map_or(InsertAt::Free, InsertAt::After));
+                self.add(insert::node(&sink::KIND), last.map_or(InsertAt::Free, InsertAt::After));
             }
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
@@ -143,7 +144,7 @@ impl App {
             self.lift_secrets(context);
             self.allow_node(node);
         }
-        let following = before.map(|before| insert::following(&before, self.document.flow(), &edit));
+        let following = before.map(|before| rename::follow_up_edits(&before, self.document.flow(), &edit));
         self.edit_all(context, following.unwrap_or_default());
         if let Edit::Rename { node, to } = edit {
             self.selection.iter_mut().filter(|name| **name == node).for_each(|name| name.clone_from(&to));

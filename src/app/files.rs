@@ -7,12 +7,12 @@ use super::dialogs::{Chooser, Dialog, Purpose};
 use super::store::Unsaved;
 use super::{Action, App, bar};
 use crate::authoring::insert::{self, InsertAt};
+use crate::authoring::relocate;
 use crate::compile::{CompiledFlow, OutputGuard};
 use crate::diagnostics::Result;
 use crate::disk::commit::write_atomically;
 use crate::flow::{Document, EXTENSION, Edit, Flow, Node, is_flow_file};
 use crate::interop::adf;
-use crate::nodes::common::paths;
 
 impl App {
     /// Shows a failure in a dialog.
@@ -46,7 +46,7 @@ impl App {
     fn as_written(&mut self, data: &Path) -> String {
         let data = std::path::absolute(data).unwrap_or_else(|_| data.to_owned());
         self.document.adopt_folder(data.parent().unwrap_or(&data));
-        paths::as_written(&data, self.document.folder())
+        relocate::as_written(&data, self.document.folder())
     }
 
     pub(super) fn choose(&mut self, context: &egui::Context, purpose: Purpose) {
@@ -74,7 +74,7 @@ impl App {
             Purpose::SaveAs { then } => self.save_as(context, &path, then),
             Purpose::Export => {
                 let mut copy = self.document.flow().clone();
-                paths::relocate(&mut copy, self.document.folder(), path.parent().unwrap_or(&path));
+                relocate::relocate(&mut copy, self.document.folder(), path.parent().unwrap_or(&path));
                 self.save_copy(context, &path, &copy.to_text());
             }
             Purpose::SaveText { text, .. } => self.save_copy(context, &path, &text),
@@ -128,7 +128,7 @@ impl App {
     }
 
     pub(super) fn save_as(&mut self, context: &egui::Context, path: &Path, then: Option<Box<Action>>) {
-        let saved = self.document.save_as(path, paths::relocate);
+        let saved = self.document.save_as(path, relocate::relocate);
         if self.attempt("The flow could not be saved", saved).is_some() {
             self.store.remember(path);
             self.remember_allowed();

@@ -2,9 +2,8 @@
 
 use egui::{Align2, CursorIcon, DragAndDrop, Id, LayerId, Order, Painter, Rect, ScrollArea, Sense, Ui, vec2};
 
-use super::Action;
 use super::theme::{self, Theme};
-use super::widgets;
+use super::{Action, widgets};
 use crate::nodes::{GROUPS, Kind};
 
 /// What is being dragged from the palette.
@@ -33,7 +32,7 @@ pub fn show(ui: &mut Ui, actions: &mut Vec<Action>) {
                 .on_hover_text(help);
             response.dnd_set_drag_payload(Dragged(kind));
             if response.clicked() {
-                actions.push(Action::Append(crate::authoring::insert::node(kind.name)));
+                actions.push(Action::Append(crate::authoring::insert::node(kind)));
             }
         }
     });

@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use crate::authoring::{relocate, rename};
 use crate::diagnostics::messages;
 use crate::flow::{Edit, Flow, Port, ROW_STEP};
-use crate::nodes::common::{paths, references};
 
-/// Paths are written whole, since the flow that they land in may be anywhere.
+/// The text for the named nodes. Its paths are absolute, since it may be pasted into a flow in any folder.
 pub fn copy(flow: &Flow, folder: &Path, names: &[String]) -> String {
     let mut part =
         Flow { nodes: flow.nodes.iter().filter(|node| names.contains(&node.name)).cloned().collect(), ..flow.clone() };
     let settings: String =
         part.nodes.iter().map(|node| serde_json::Value::Object(node.settings.clone()).to_string()).collect();
     part.parameters.retain(|name, _| settings.contains(&format!("${name}")));
-    paths::rewrite(&mut part, |path| folder.join(path).to_string_lossy().into_owned());
+    relocate::rewrite(&mut part, |path| folder.join(path).to_string_lossy().into_owned());
     part.to_text()
 }
 
@@ -22,8 +22,8 @@ pub fn copy(flow: &Flow, folder: &Path, names: &[String]) -> String {
 pub fn paste(flow: &Flow, folder: &Path, text: &str) -> Option<(Vec<Edit>, Vec<String>)> {
     let mut part = Flow::from_text(text).ok()?;
     part.lay_out();
-    paths::rewrite(&mut part, |path| {
-        if Path::new(path).is_absolute() { paths::as_written(Path::new(path), folder) } else { path.to_owned() }
+    relocate::rewrite(&mut part, |path| {
+        if Path::new(path).is_absolute() { relocate::as_written(Path::new(path), folder) } else { path.to_owned() }
     });
     let mut names: HashMap<String, String> = HashMap::new();
     for node in &part.nodes {
@@ -36,14 +36,16 @@ pub fn paste(flow: &Flow, folder: &Path, text: &str) -> Option<(Vec<Edit>, Vec<S
     let shift = flow.layout.values().map(|position| position[1] + ROW_STEP - top).max().unwrap_or(0);
 
     let mut parameters = flow.parameters.clone();
-    part.parameters.into_iter().for_each(|(name, parameter)| _ = parameters.entry(name).or_insert(parameter));
+    for (name, parameter) in part.parameters {
+        parameters.entry(name).or_insert(parameter);
+    }
     let mut edits = vec![Edit::SetParameters(parameters)];
     for mut node in part.nodes {
         let [x, y] = part.layout[&node.name];
         node.name.clone_from(&names[&node.name]);
         let feeder = |name: &String| names.get(name).or(flow.node(name).map(|there| &there.name)).cloned();
         node.rewire(|_, input| Some(Port { node: feeder(&input.node)?, ..input.clone() }));
-        node.settings.extend(references::renamed(&node, |name| names.get(name).cloned()));
+        node.settings.extend(rename::renamed_settings(&node, |name| names.get(name).cloned()));
         edits.push(Edit::Add(node, [x, y + shift]));
     }
     Some((edits, names.into_values().collect()))

@@ -5,101 +5,115 @@ use std::path::Path;
 use super::insert::{InsertAt, add, flatten, mapping_lines, output_path, plain_name};
 use crate::diagnostics::messages;
 use crate::flow::{Edit, Flow, Node, Port};
+use crate::nodes::kinds::flatten::FlattenConfig;
+use crate::nodes::kinds::sink::{self, SinkConfig};
+use crate::nodes::kinds::source::SourceConfig;
 use crate::value::{Fields, Type, quote_name, quote_path};
 
-/// The plain values and the arrays in a value, without looking inside the arrays.
-fn take_apart(path: Vec<String>, ty: &Type, values: &mut Vec<Vec<String>>, arrays: &mut Vec<(Vec<String>, Type)>) {
-    match ty {
-        Type::Struct(fields) if !fields.is_empty() => {
-            fields
-                .iter()
-                .for_each(|(name, ty)| take_apart([&path[..], &[name.to_owned()]].concat(), ty, values, arrays));
+/// The paths in the rows of one table, not counting those inside its arrays.
+#[derive(Default)]
+struct TableContents {
+    values: Vec<Vec<String>>,
+    /// The arrays and maps, each of which becomes a child table.
+    arrays: Vec<(Vec<String>, Type)>,
+}
+
+impl TableContents {
+    fn add(&mut self, path: Vec<String>, ty: &Type) {
+        match ty {
+            Type::Struct(fields) if !fields.is_empty() => {
+                for (name, ty) in fields.iter() {
+                    self.add([&path[..], &[name.to_owned()]].concat(), ty);
+                }
+            }
+            Type::Array(_) | Type::Map(_) => self.arrays.push((path, ty.clone())),
+            _ => self.values.push(path),
         }
-        Type::Array(_) | Type::Map(_) => arrays.push((path, ty.clone())),
-        _ => values.push(path),
+    }
+
+    /// The path of the id that the rows have in the data. In a child table, a path starts with the element's name.
+    fn own_id(&self, is_child: bool) -> Option<&[String]> {
+        let is_id = |name: &str| name.trim_start_matches(['_', '@']).eq_ignore_ascii_case("id");
+        self.values
+            .iter()
+            .map(Vec::as_slice)
+            .find(|path| matches!(&path[usize::from(is_child)..], [name] if is_id(name)))
     }
 }
 
-/// The id that the rows have in the data. Below the first table, a path starts with the element's name.
-fn own_id(values: &[Vec<String>], is_first: bool) -> Option<&[String]> {
-    let is_id = |name: &str| name.trim_start_matches(['_', '@']).eq_ignore_ascii_case("id");
-    values.iter().map(Vec::as_slice).find(|path| matches!(&path[usize::from(!is_first)..], [name] if is_id(name)))
-}
-
-/// A table for a source's rows and one for each array in them, each with a sink. They are linked by row numbers and
-/// positions, since an id may be missing or repeated. A child table has its parents' ids as well.
+/// Normalizes a source into a table for its rows and one for each array in them, each with a sink. They are linked by
+/// row numbers and positions, since an id may be missing or repeated. A child table has its parents' ids as well.
 pub fn flatten_everything(flow: &Flow, folder: &Path, source: &str, columns: &Fields) -> Vec<Edit> {
-    let mut tables = Tables { flow: flow.clone(), folder, edits: vec![] };
-    let numbered =
-        flow.node(source).and_then(|node| node.settings.get("row_column")?.as_str()).filter(|name| !name.is_empty());
-    let key = numbered.map_or_else(|| columns.unused_name(&format!("{source}_row")), str::to_owned);
-    tables.apply(vec![Edit::Configure {
-        node: source.into(),
-        setting: "row_column".into(),
-        value: key.clone().into(),
-    }]);
-    let (mut values, mut arrays) = (vec![], vec![]);
-    columns
-        .iter()
-        .filter(|(name, _)| *name != key)
-        .for_each(|(name, ty)| take_apart(vec![name.to_owned()], ty, &mut values, &mut arrays));
-    tables.table(source, source, source, &[key], &values, arrays);
-    let moves = tables.flow.tidy_layout().into_iter().map(|(name, position)| Edit::Move(name, position));
-    tables.edits.into_iter().chain(moves).collect()
+    let mut builder = TablesBuilder { flow: flow.clone(), folder, edits: vec![] };
+    let row_column = flow.node(source).and_then(|node| SourceConfig::ROW_COLUMN.get(node));
+    let key = row_column.unwrap_or_else(|| columns.unused_name(&format!("{source}_row")));
+    builder.apply(vec![SourceConfig::ROW_COLUMN.edit(source, key.clone())]);
+    let mut contents = TableContents::default();
+    for (name, ty) in columns.iter().filter(|(name, _)| *name != key) {
+        contents.add(vec![name.to_owned()], ty);
+    }
+    builder.table(source, source, source, &[key], contents);
+    let moves = builder.flow.tidy_layout().into_iter().map(|(name, position)| Edit::Move(name, position));
+    builder.edits.into_iter().chain(moves).collect()
 }
 
-struct Tables<'a> {
+struct TablesBuilder<'a> {
     /// The flow with the edits so far.
     flow: Flow,
     folder: &'a Path,
     edits: Vec<Edit>,
 }
 
-impl Tables<'_> {
+impl TablesBuilder<'_> {
     fn apply(&mut self, edits: Vec<Edit>) {
-        self.edits.extend(edits.into_iter().filter(|edit| self.flow.apply(edit.clone()).is_ok()));
+        for edit in edits {
+            if self.flow.apply(edit.clone()).is_ok() {
+                self.edits.push(edit);
+            }
+        }
     }
 
+    /// Adds a node on a new branch from the node `from`, and returns its name.
     fn branch(&mut self, from: &str, node: Node) -> String {
         let (edits, name) = add(&self.flow, self.folder, node, InsertAt::Branch(Port::main(from)));
         self.apply(edits);
         name
     }
 
-    fn table(
-        &mut self,
-        from: &str,
-        stem: &str,
-        rows_name: &str,
-        keys: &[String],
-        values: &[Vec<String>],
-        arrays: Vec<(Vec<String>, Type)>,
-    ) {
-        let key_lines = |keys: &[String]| keys.iter().map(|key| quote_name(key).into_owned()).collect::<Vec<_>>();
-        let sink = Node::new(&format!("{from}_csv"), "sink").with("path", output_path(&self.flow, self.folder, stem));
-        self.branch(from, sink.with("columns", [key_lines(keys), mapping_lines(values, keys)].concat()));
-        let is_first = keys.len() == 1;
-        let (mut keys, mut carried) = (keys.to_vec(), key_lines(keys));
-        if let Some(id) = own_id(values, is_first) {
-            let name = messages::unused_name(&format!("{rows_name}_id"), |name| keys.iter().any(|key| key == name));
+    /// Adds a sink for the rows of the node `from`, and then a table for each of their arrays. `stem` names the file,
+    /// `entity` names the rows' id in the child tables, and `keys` are the columns that link the rows to their parents.
+    fn table(&mut self, from: &str, stem: &str, entity: &str, keys: &[String], contents: TableContents) {
+        let mut carried: Vec<String> = keys.iter().map(|key| quote_name(key).into_owned()).collect();
+        let mut sink = sink::KIND.node(&format!("{from}_csv"));
+        SinkConfig::PATH.set(&mut sink, output_path(&self.flow, self.folder, stem));
+        SinkConfig::COLUMNS.set(&mut sink, [carried.clone(), mapping_lines(&contents.values, keys)].concat());
+        self.branch(from, sink);
+
+        let is_child = keys.len() > 1;
+        let unused =
+            |wanted: &str, keys: &[String]| messages::unused_name(wanted, |name| keys.iter().any(|key| key == name));
+        let mut keys = keys.to_vec();
+        if let Some(id) = contents.own_id(is_child) {
+            let name = unused(&format!("{entity}_id"), &keys);
             carried.push(format!("{} = {}", quote_name(&name), quote_path(id)));
             keys.push(name);
         }
-        for (path, ty) in arrays {
-            // Below the first table, a path starts with the element's name, which the stem has already.
-            let own = plain_name(&path[usize::from(!is_first && path.len() > 1)..].join("_"));
-            let position = messages::unused_name(&format!("{own}_position"), |name| keys.iter().any(|key| key == name));
-            let keys = [&keys, std::slice::from_ref(&position)].concat();
-            let element = messages::unused_name(&path[path.len() - 1], |name| keys.iter().any(|key| key == name));
+        for (path, ty) in contents.arrays {
+            // In a child table, a path starts with the element's name, which the stem has already.
+            let child = plain_name(&path[usize::from(is_child && path.len() > 1)..].join("_"));
+            let position = unused(&format!("{child}_position"), &keys);
+            let child_keys = [&keys, std::slice::from_ref(&position)].concat();
+            let element = unused(&path[path.len() - 1], &child_keys);
             let added =
                 [quote_name(&position).into_owned(), format!("{} = {}", quote_name(&element), quote_path(&path))];
-            let columns = [&carried[..], &added].concat();
-            let flatten =
-                flatten(&path, &ty).with("root", quote_path(&path)).with("position", position).with("columns", columns);
-            let name = self.branch(from, flatten);
-            let (mut values, mut arrays) = (vec![], vec![]);
-            take_apart(vec![element], &ty.element(), &mut values, &mut arrays);
-            self.table(&name, &format!("{stem}_{own}"), &own, &keys, &values, arrays);
+            let mut node = flatten(&path, &ty);
+            FlattenConfig::ROOT.set(&mut node, quote_path(&path));
+            FlattenConfig::POSITION.set(&mut node, position);
+            FlattenConfig::COLUMNS.set(&mut node, [&carried[..], &added].concat());
+            let name = self.branch(from, node);
+            let mut child_contents = TableContents::default();
+            child_contents.add(vec![element], &ty.element());
+            self.table(&name, &format!("{stem}_{child}"), &child, &child_keys, child_contents);
         }
     }
 }

@@ -4,9 +4,18 @@ use std::path::Path;
 
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
-use crate::nodes;
-use crate::value::{Fields, Type, quote_name, quote_path};
+use crate::nodes::common::paths;
+use crate::nodes::kinds::aggregate::{self, AggregateConfig};
+use crate::nodes::kinds::flatten::{self, FlattenConfig};
+use crate::nodes::kinds::parse::{self, ParseConfig, ParseFormat};
+use crate::nodes::kinds::select::{self, SelectConfig};
+use crate::nodes::kinds::sink::{self, SinkConfig};
+use crate::nodes::kinds::source;
+use crate::nodes::kinds::stringify::{self, StringifyConfig};
+use crate::nodes::{self, Kind};
+use crate::value::{Fields, Type, quote_name, quote_path, quote_text};
 
+/// Where a new node goes on the canvas, and how it is wired.
 #[derive(Clone, Debug)]
 pub enum InsertAt {
     /// To the right of a port and wired to it. If only sinks follow the port, they then follow the new node.
@@ -27,50 +36,65 @@ pub enum InsertAt {
     Free,
 }
 
-pub fn node(kind: &str) -> Node {
-    Node::new(kind, kind)
+/// A new node that is named after its kind.
+pub fn node(kind: &Kind) -> Node {
+    kind.node(kind.name)
 }
 
-/// The edits that add `node`, and the name that it gets.
-pub fn add(flow: &Flow, folder: &Path, mut node: Node, place: InsertAt) -> (Vec<Edit>, String) {
-    node.name = flow.unused_name(&node.name);
-    let kind = nodes::kind(&node.kind).ok();
-    let (takes_input, gives_output) =
-        (kind.is_some_and(|it| it.takes_input()), kind.is_some_and(|it| !(it.outputs)(&node).is_empty()));
-    let fed_by = |port: &Port| flow.nodes.iter().filter(|other| other.inputs.contains(port)).collect::<Vec<_>>();
-    let sinks_only =
-        |port: &Port| Some(fed_by(port)).filter(|fed| !fed.is_empty() && fed.iter().all(|it| it.kind == "sink"));
-    let (from, position, followers) = match place {
-        InsertAt::At { position, from } => (from, position, vec![]),
-        InsertAt::InWire { position, to, input } => (
-            flow.node(&to).and_then(|to| to.input(input).cloned()),
-            position,
-            flow.node(&to).map(|to| (to, input)).into_iter().collect(),
-        ),
-        InsertAt::After(port)
-            if takes_input
-                && gives_output
-                && let Some(sinks) = sinks_only(&port) =>
-        {
-            (
-                Some(port),
-                flow.layout.get(&sinks[0].name).copied().unwrap_or_default(),
-                sinks.into_iter().map(|sink| (sink, 0)).collect(),
-            )
+/// An [`InsertAt`] that has been resolved against a flow.
+struct Placement {
+    from: Option<Port>,
+    position: Position,
+    /// The inputs that the new node feeds, each as a node's name and an index.
+    feeds: Vec<(String, usize)>,
+}
+
+fn placement(flow: &Flow, node: &Node, at: InsertAt) -> Placement {
+    let takes_input = nodes::kind(&node.kind).is_ok_and(Kind::takes_input);
+    if let InsertAt::After(port) = &at
+        && takes_input
+        && !nodes::outputs(node).is_empty()
+    {
+        let readers: Vec<&Node> = flow.nodes.iter().filter(|other| other.inputs.contains(port)).collect();
+        if !readers.is_empty() && readers.iter().all(|reader| sink::KIND.matches(reader)) {
+            return Placement {
+                from: Some(port.clone()),
+                position: flow.layout.get(&readers[0].name).copied().unwrap_or_default(),
+                feeds: readers.iter().map(|sink| (sink.name.clone(), 0)).collect(),
+            };
         }
+    }
+    let mut placement = match at {
+        InsertAt::At { position, from } => Placement { from, position, feeds: vec![] },
+        InsertAt::InWire { position, to, input } => match flow.node(&to) {
+            Some(reader) => Placement { from: reader.input(input).cloned(), position, feeds: vec![(to, input)] },
+            None => Placement { from: None, position, feeds: vec![] },
+        },
         InsertAt::After(port) | InsertAt::Branch(port) if takes_input => {
-            (Some(port.clone()), flow.free_position_after(Some(&port.node)), vec![])
+            Placement { position: flow.free_position_after(Some(&port.node)), from: Some(port), feeds: vec![] }
         }
-        _ => (None, flow.free_position_after(None), vec![]),
+        _ => Placement { from: None, position: flow.free_position_after(None), feeds: vec![] },
     };
-    node.inputs.extend(from.filter(|_| takes_input));
-    if node.kind == "sink" && !node.settings.contains_key("path") && !node.inputs.is_empty() {
+    if !takes_input {
+        placement.from = None;
+    }
+    placement
+}
+
+/// Returns the edits that add `node`, and the name that it gets. A new sink also gets a path.
+pub fn add(flow: &Flow, folder: &Path, mut node: Node, at: InsertAt) -> (Vec<Edit>, String) {
+    node.name = flow.unused_name(&node.name);
+    let Placement { from, position, feeds } = placement(flow, &node, at);
+    node.inputs.extend(from);
+    if sink::KIND.matches(&node) && !SinkConfig::PATH.is_written(&node) && !node.inputs.is_empty() {
         let path = output_path(flow, folder, &source_name(flow, &node.inputs[0].node));
-        node = node.with("path", path);
+        SinkConfig::PATH.set(&mut node, path);
     }
     let port = nodes::first_port(&node);
     let mut edits = vec![Edit::Add(node, position)];
-    edits.extend(followers.into_iter().flat_map(|(next, input)| feed(flow, &port, position, &next.name, input)));
+    for (reader, input) in feeds {
+        edits.extend(feed(flow, &port, position, &reader, input));
+    }
     (edits, port.node)
 }
 
@@ -85,37 +109,6 @@ pub fn splice(flow: &Flow, node: &str, to: &str, input: usize) -> Vec<Edit> {
         .collect()
 }
 
-/// What else must change for an edit to leave the flow meaning the same: expressions that name a renamed node, and
-/// wires from a renamed output.
-pub fn following(before: &Flow, after: &Flow, edit: &Edit) -> Vec<Edit> {
-    match edit {
-        Edit::Rename { node: old, to } => {
-            let of_node = |node: &Node| {
-                let changed = nodes::common::references::renamed(node, |name| (name == old).then(|| to.clone()));
-                changed
-                    .into_iter()
-                    .map(|(setting, value)| Edit::Configure { node: node.name.clone(), setting, value })
-                    .collect::<Vec<_>>()
-            };
-            after.nodes.iter().flat_map(of_node).collect()
-        }
-        Edit::Configure { node, .. } => {
-            let [old, new] = [before, after].map(|flow| flow.node(node).map(nodes::outputs).unwrap_or_default());
-            let moved = |to: &Node, input: usize, from: &Port| {
-                let is_gone = from.node == *node && old.len() == new.len() && !new.contains(&from.output);
-                let output = new.get(old.iter().position(|output| is_gone && *output == from.output)?)?.clone();
-                Some(Edit::Connect { from: Port { node: node.clone(), output }, to: to.name.clone(), input })
-            };
-            after
-                .nodes
-                .iter()
-                .flat_map(|to| to.inputs.iter().enumerate().filter_map(move |(input, from)| moved(to, input, from)))
-                .collect()
-        }
-        _ => vec![],
-    }
-}
-
 /// Wires a port into `to`, and moves it and all that follow it to the right where they would be too close.
 fn feed(flow: &Flow, from: &Port, mut position: Position, to: &str, input: usize) -> Vec<Edit> {
     let mut edits = vec![Edit::Connect { from: from.clone(), to: to.to_owned(), input }];
@@ -127,24 +120,28 @@ fn feed(flow: &Flow, from: &Port, mut position: Position, to: &str, input: usize
         edits.push(Edit::Move(from.node.clone(), position));
     }
     let shift = flow.layout.get(to).map_or(0, |next| position[0] + COLUMN_STEP - next[0]);
-    let following = flow.layout.iter().filter(|(name, _)| shift > 0 && flow.upstream(name).contains(to));
-    edits.extend(following.map(|(name, [x, y])| Edit::Move(name.clone(), [x + shift, *y])));
+    if shift > 0 {
+        for (name, [x, y]) in flow.layout.iter().filter(|(name, _)| flow.upstream(name).contains(to)) {
+            edits.push(Edit::Move(name.clone(), [x + shift, *y]));
+        }
+    }
     edits
 }
 
+/// A name for the results of the node `from`, after the file of its first source.
 fn source_name(flow: &Flow, from: &str) -> String {
     let upstream = flow.upstream(from);
-    let source = flow.nodes.iter().find(|node| node.kind == "source" && upstream.contains(node.name.as_str()));
-    source
-        .and_then(|source| source.settings.get("path")?.as_str())
-        .map_or("result".into(), |path| name_from(Path::new(path.split('?').next().unwrap_or(path))))
+    let source = flow.nodes.iter().find(|node| source::KIND.matches(node) && upstream.contains(node.name.as_str()));
+    match source.map_or("", paths::written) {
+        "" => "result".into(),
+        path => name_from(Path::new(path.split('?').next().unwrap_or(path))),
+    }
 }
 
-/// A CSV file that is not there yet and that no other sink writes.
-pub fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
+/// The path of a CSV file that does not exist yet and that no other sink writes.
+pub(super) fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
     let path = |stem: &str| format!("out/{stem}.csv");
-    let is_written =
-        |path: &str| flow.nodes.iter().any(|node| node.settings.get("path").is_some_and(|other| other == path));
+    let is_written = |path: &str| flow.nodes.iter().any(|node| paths::written(node) == path);
     path(&messages::unused_name(stem, |stem| folder.join(path(stem)).exists() || is_written(&path(stem))))
 }
 
@@ -153,68 +150,83 @@ pub fn name_from(path: &Path) -> String {
     plain_name(path.file_name().unwrap_or_default().to_string_lossy().split('.').next().unwrap_or_default())
 }
 
-pub fn plain_name(text: &str) -> String {
+/// The letters and digits of a text, with `_` between its words.
+pub(super) fn plain_name(text: &str) -> String {
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "data".into() } else { words.join("_") }
 }
 
-fn named_for(path: &[String], kind: &str) -> Node {
-    Node::new(&plain_name(path.last().map_or(kind, String::as_str)), kind)
-}
-
+/// The line of `unroll` for an array, or for the entries of an object.
 pub fn unroll_line(path: &[String], ty: &Type) -> String {
     quote_path(path) + if matches!(ty, Type::Array(_)) { "" } else { ".*" }
 }
 
+/// A flatten of one array or object, named after it.
 pub fn flatten(path: &[String], ty: &Type) -> Node {
-    named_for(path, "flatten").with("unroll", vec![unroll_line(path, ty)])
+    let mut node = flatten::KIND.node(&plain_name(path.last().map_or(flatten::KIND.name, String::as_str)));
+    FlattenConfig::UNROLL.set(&mut node, [unroll_line(path, ty)]);
+    node
 }
 
-/// `name = path`, which replaces a column and adds a nested field.
+/// The line `name = path`, which replaces a column, or adds a column for a nested field.
 pub fn in_place(path: &[String]) -> String {
     format!("{} = {}", quote_name(&path.join("_")), quote_path(path))
 }
 
-pub fn parse(path: &[String], format: &str) -> Node {
-    let node = if format == "json" { node("parse") } else { node("parse").with("format", format) };
-    node.with("columns", vec![in_place(path)])
+pub fn parse(path: &[String], format: ParseFormat) -> Node {
+    let mut node = node(&parse::KIND);
+    if format != ParseConfig::FORMAT.get(&node) {
+        ParseConfig::FORMAT.set(&mut node, format);
+    }
+    ParseConfig::COLUMNS.set(&mut node, [in_place(path)]);
+    node
 }
 
-/// The format that texts seem to be in.
-pub fn format_of_texts(samples: &[String]) -> Option<&'static str> {
+/// Guesses whether texts are JSON or XML, from their first characters.
+pub fn format_of_texts(samples: &[String]) -> Option<ParseFormat> {
     let start = |sample: &String| sample.trim_start_matches("\\n").trim_start().chars().next();
-    match samples.iter().filter_map(start).collect::<Vec<_>>().as_slice() {
-        [] => None,
-        starts if starts.iter().filter(|c| matches!(c, '{' | '[')).count() * 2 > starts.len() => Some("json"),
-        starts if starts.iter().all(|c| *c == '<') => Some("xml"),
-        _ => None,
+    let starts: Vec<char> = samples.iter().filter_map(start).collect();
+    if starts.iter().filter(|ch| matches!(ch, '{' | '[')).count() * 2 > starts.len() {
+        Some(ParseFormat::Json)
+    } else if !starts.is_empty() && starts.iter().all(|ch| *ch == '<') {
+        Some(ParseFormat::Xml)
+    } else {
+        None
     }
 }
 
 pub fn stringify(path: &[String]) -> Node {
-    node("stringify").with("columns", vec![in_place(path)])
+    let mut node = node(&stringify::KIND);
+    StringifyConfig::COLUMNS.set(&mut node, [in_place(path)]);
+    node
 }
 
+/// An aggregate that counts the rows of each value of a column.
 pub fn group_by(column: &str) -> Node {
     let count = if column == "rows" { "count = count()" } else { "rows = count()" };
-    node("aggregate").with("group_by", vec![quote_name(column)]).with("columns", vec![count])
+    let mut node = node(&aggregate::KIND);
+    AggregateConfig::GROUP_BY.set(&mut node, [quote_name(column).into_owned()]);
+    AggregateConfig::COLUMNS.set(&mut node, [count.to_owned()]);
+    node
 }
 
-pub fn text_literal(text: &str) -> String {
-    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
+/// A select with one rule. Unlike a list of columns, a rule lets a column through that the data gains later.
+fn select_by_rule(name: &str, rule: String) -> Node {
+    let mut node = select::KIND.node(name);
+    SelectConfig::COLUMNS.set(&mut node, [rule]);
+    node
 }
 
-// Renaming and dropping are rules, so that a column which the data gains later still flows.
 pub fn rename(column: &str, to: &str) -> Node {
-    let rule = format!("each(match(true()), iif(name == {}, {}, name) = $$)", text_literal(column), text_literal(to));
-    Node::new("rename", "select").with("columns", vec![rule])
+    let new_name = format!("iif(name == {}, {}, name)", quote_text(column), quote_text(to));
+    select_by_rule("rename", format!("each(match(true()), {new_name} = $$)"))
 }
 
 pub fn drop_column(column: &str) -> Node {
-    Node::new("drop", "select").with("columns", vec![format!("each(match(name != {}))", text_literal(column))])
+    select_by_rule("drop", format!("each(match(name != {}))", quote_text(column)))
 }
 
-/// A mapping line for a path: bare where its last name is free, else named after as much of the path as it takes.
+/// Returns the column name and the mapping line for a path. The name is the shortest end of the path that is not taken.
 pub fn mapping_line(path: &[String], is_taken: impl Fn(&str) -> bool) -> (String, String) {
     let mut names = (1..=path.len()).map(|count| path[path.len() - count..].join("_"));
     let name = names.find(|name| !is_taken(name)).unwrap_or_else(|| messages::unused_name(&path.join("_"), &is_taken));
@@ -226,7 +238,7 @@ pub fn mapping_line(path: &[String], is_taken: impl Fn(&str) -> bool) -> (String
     (name, line)
 }
 
-pub fn mapping_lines(paths: &[Vec<String>], reserved: &[String]) -> Vec<String> {
+pub(super) fn mapping_lines(paths: &[Vec<String>], reserved: &[String]) -> Vec<String> {
     let mut taken: std::collections::HashSet<String> = reserved.iter().cloned().collect();
     let line = |path: &Vec<String>| {
         let (name, line) = mapping_line(path, |name| taken.contains(name));
@@ -238,16 +250,22 @@ pub fn mapping_lines(paths: &[Vec<String>], reserved: &[String]) -> Vec<String> 
 
 /// A flatten that gives just these fields, unrolling the arrays that they are in.
 pub fn keep(columns: &Fields, paths: &[Vec<String>]) -> Node {
-    let mut arrays = Vec::new();
+    let mut arrays: Vec<&[String]> = Vec::new();
     for path in paths {
         let is_array = |length: &usize| matches!(columns.type_at(&path[..*length]), Type::Array(_));
-        arrays.extend(
-            (1..=path.len()).rev().find(is_array).map(|length| &path[..length]).filter(|array| !arrays.contains(array)),
-        );
+        if let Some(length) = (1..=path.len()).rev().find(is_array)
+            && !arrays.contains(&&path[..length])
+        {
+            arrays.push(&path[..length]);
+        }
     }
     let innermost =
         arrays.iter().filter(|array| !arrays.iter().any(|other| other.len() > array.len() && other.starts_with(array)));
     let unroll: Vec<String> = innermost.map(|array| quote_path(array)).collect();
-    let node = if unroll.is_empty() { node("flatten") } else { node("flatten").with("unroll", unroll) };
-    node.with("columns", mapping_lines(paths, &[]))
+    let mut node = node(&flatten::KIND);
+    if !unroll.is_empty() {
+        FlattenConfig::UNROLL.set(&mut node, unroll);
+    }
+    FlattenConfig::COLUMNS.set(&mut node, mapping_lines(paths, &[]));
+    node
 }

@@ -3,3 +3,5 @@
 pub mod clipboard;
 pub mod flatten_all;
 pub mod insert;
+pub mod relocate;
+pub mod rename;

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::commands::{Outcome, print};
 use super::progress::watched;
 use super::{Failure, Settings, output_file, stderr};
+use crate::authoring::relocate;
 use crate::compile::OutputGuard;
 use crate::diagnostics::{Error, messages};
 use crate::disk::paths::real_path;
@@ -35,7 +36,7 @@ pub fn import(file: &Path, name: Option<&str>, bindings: &[(String, String)], ou
     for (node, path) in bindings {
         refuse_to_overwrite(Path::new(path), output)?;
         let is_as_meant = paths::is_independent_of_folder(path);
-        let path = if is_as_meant { path.clone() } else { paths::as_written(Path::new(path), &folder) };
+        let path = if is_as_meant { path.clone() } else { relocate::as_written(Path::new(path), &folder) };
         adf::bind(&flow, node, &path).map_err(Failure::WrongCall)?.into_iter().try_for_each(|edit| flow.apply(edit))?;
     }
     output_file::write(output, &flow.to_text())?;

@@ -100,7 +100,7 @@ impl<T: SettingValue> TypedSetting<T> {
     }
 
     pub fn get(&self, node: &Node) -> T {
-        T::parse(&self.setting, node.settings.get(self.key).unwrap_or(&Value::Null))
+        T::parse(&self.setting, self.raw(node))
     }
 
     /// Writes the value, even if it is the default. A new setting goes last, and an existing one keeps its position.

@@ -1,4 +1,5 @@
-//! A file for each kind of node: its settings, its checks and its plan. Knows no window and runs nothing.
+//! The kinds of node. Each declares its settings once, parses them into a config struct, and lowers itself to operators
+//! of the plan. This module knows no window and runs nothing.
 
 pub mod common;
 mod config;
@@ -10,6 +11,7 @@ mod setting;
 
 use std::ops::RangeInclusive;
 
+use common::adf_passthrough;
 pub use common::rejected::PORT as REJECTED;
 pub use config::{Choice, Delimiter, LineList, SettingValue, TypedSetting, ValueForm};
 use config::{choice, config};
@@ -18,39 +20,44 @@ pub use kinds::GROUPS;
 pub use schema_provider::{
     BoundPlan, BoundScan, BoundSource, BoundSources, FirstTexts, InferredSchema, SchemaProvider,
 };
-pub use setting::{Editor, Lines, Menu, Offer, Setting, is_empty as is_empty_value};
+pub use setting::{Editor, Lines, Menu, Setting, is_empty as is_empty_value};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::expr::syntax::{Line, parser};
 use crate::flow::{Node, Port};
 
-/// Those that can be added to a flow.
+/// The kinds that can be added to a flow, in the order of the palette.
 pub fn kinds() -> impl Iterator<Item = &'static Kind> {
     GROUPS.iter().flat_map(|(_, kinds)| kinds.iter().copied())
 }
 
-/// Every node may have one.
-pub const NOTE: Setting =
-    Setting::new("note", "Note", Editor::Text("None"), "Shown under the node on the canvas").advanced();
+/// The note that any node may have.
+pub const NOTE: TypedSetting<Option<String>> = TypedSetting::new(
+    Setting::new("note", "Note", Editor::Text("None"), "Shown under the node on the canvas").advanced(),
+);
 
-/// The one declaration of a kind, from which come its checks, its palette entry and its settings panel.
+/// The one declaration of a kind, from which come its validation, its palette entry, its settings panel and its page
+/// of the manual.
 pub struct Kind {
-    /// As in the flow file.
+    /// Its name in the flow file.
     pub name: &'static str,
     pub title: &'static str,
     pub help: &'static str,
     pub role: Role,
     /// The name of a Phosphor icon.
     pub icon: &'static str,
-    /// How many it needs, and how many it can take.
+    /// The minimum and the maximum number of inputs.
     pub inputs: RangeInclusive<usize>,
     /// The names of the ports that wires can leave from. The main one's is empty.
     pub outputs: fn(&Node) -> Vec<String>,
     pub settings: &'static [&'static Setting],
     /// One line on what this node does.
     pub summary: fn(&Node) -> String,
+    /// Checks the node against its inputs' columns, and adds its operators to the plan.
     pub build: fn(&mut BuildContext) -> Result<NodePlan>,
 }
 
+/// The broad purpose of a kind, which decides its colour.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
     Read,
@@ -61,6 +68,7 @@ pub enum Role {
     Write,
 }
 
+/// Finds a kind by its name in the flow file.
 pub fn kind(name: &str) -> Result<&'static Kind> {
     let unknown =
         || Error::unknown(ErrorKind::Invalid, "kind of node", name, kinds().map(|kind| kind.name)).in_setting("kind");
@@ -88,19 +96,20 @@ impl Kind {
             usize::MAX => {
                 (node.inputs.len() + usize::from(node.inputs.iter().all(Port::is_wired))).max(*self.inputs.start())
             }
-            most => most,
+            max => max,
         }
     }
 
+    /// The kind's own settings, and then those that every node has.
     pub fn all_settings(&self) -> impl Iterator<Item = &'static Setting> {
-        self.settings.iter().copied().chain([&NOTE, &common::adf_passthrough::ADF, &common::adf_passthrough::IGNORED])
+        self.settings.iter().copied().chain([&NOTE.setting, &adf_passthrough::ADF, &adf_passthrough::IGNORED.setting])
     }
 
-    /// Every setting that is unknown or has the wrong form.
+    /// Returns an error for each setting that is unknown or has the wrong form.
     pub fn check_settings(&self, node: &Node) -> Vec<Error> {
         let known = || self.all_settings().map(|setting| setting.key).chain(["inputs"]);
         let check = |(key, value): (&String, _)| match self.all_settings().find(|setting| setting.key == key) {
-            Some(setting) => setting.check(value).err(),
+            Some(setting) => setting.validate(value).err(),
             None => Some(Error::unknown(ErrorKind::Invalid, "setting", key, known()).in_setting(key)),
         };
         node.settings.iter().filter_map(check).collect()
@@ -109,7 +118,7 @@ impl Kind {
 
 /// The names of a node's outputs. One of an unknown kind is taken to have the main one.
 pub fn outputs(node: &Node) -> Vec<String> {
-    kind(&node.kind).map_or_else(|_| one_output(node), |kind| (kind.outputs)(node))
+    kind(&node.kind).map_or_else(|_| main_output(node), |kind| (kind.outputs)(node))
 }
 
 /// The port whose rows stand for the node.
@@ -117,15 +126,15 @@ pub fn first_port(node: &Node) -> Port {
     Port { node: node.name.clone(), output: outputs(node).into_iter().next().unwrap_or_default() }
 }
 
-fn one_output(_: &Node) -> Vec<String> {
+fn main_output(_: &Node) -> Vec<String> {
     vec![String::new()]
 }
 
-/// The names that a `columns` setting gives, for a summary.
+/// The names of the columns that these lines make, for a summary.
 fn names_in(lines: &[String]) -> String {
-    let name = |line: &String| match crate::expr::syntax::parser::line(line) {
-        Ok(crate::expr::syntax::Line::Column { name, .. }) => name,
-        Ok(crate::expr::syntax::Line::Local { name, .. }) => format!(":{name}"),
+    let name = |line: &String| match parser::line(line) {
+        Ok(Line::Column { name, .. }) => name,
+        Ok(Line::Local { name, .. }) => format!(":{name}"),
         Ok(_) => "each(…)".into(),
         Err(_) => "…".into(),
     };

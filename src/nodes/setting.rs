@@ -1,51 +1,50 @@
-//! The declaration of a setting, and reading its value from a node.
+//! The declaration of a setting, and the validation of its raw JSON value. Typed values are in `config`.
 
 use serde_json::Value;
 
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::ExprContext;
-use crate::flow::Node;
+use crate::flow::{Edit, Node};
 
+/// One setting of a kind of node: what the panel draws, the manual prints and validation checks.
 pub struct Setting {
-    /// As in the flow file.
+    /// Its key in the flow file.
     pub key: &'static str,
     pub label: &'static str,
     pub help: &'static str,
     pub editor: Editor,
-    /// Whether it has any bearing, given the node's other settings.
+    /// Whether it has any effect, given the node's other settings.
     pub applies: fn(&Node) -> bool,
-    /// Most flows leave it alone.
+    /// Whether the panel puts it under "More settings".
     pub is_advanced: bool,
 }
 
-/// What a setting holds, and so how it is edited.
+/// What a setting holds, and so how it is edited. Unless a variant says otherwise, its text is the placeholder that the
+/// empty field shows.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Editor {
     InputPath,
     OutputPath,
-    /// With what to show while it is empty.
     Text(&'static str),
-    /// Text with a default.
+    /// Text with this default.
     TextOr(&'static str),
-    /// An integer with a default.
-    IntegerOr(i64),
-    /// A whole number that is not negative.
-    Count(&'static str),
-    /// A whole number that may be negative, with what to show while it is empty.
     Integer(&'static str),
-    /// With its default.
+    /// An integer with this default.
+    IntegerOr(i64),
+    /// An integer that is not negative.
+    Count(&'static str),
+    /// A boolean with this default.
     Flag(bool),
-    /// A flag that means a third thing when it is not set, with a label for each.
+    /// A boolean that means a third thing when it is not set, with a label for each of the three.
     OptionalFlag {
         unset: &'static str,
         on: &'static str,
         off: &'static str,
     },
-    /// The first is the default.
+    /// One of these options, each with its name in the flow file and its label. The first is the default.
     Choice(&'static [(&'static str, &'static str)]),
-    /// A choice that is worked out when it is not set.
+    /// A choice that is detected when it is not set.
     DetectedChoice(&'static [(&'static str, &'static str)]),
-    /// With what happens when it is not set.
     Delimiter(&'static str),
     /// The path to a source's rows.
     Records,
@@ -61,10 +60,9 @@ pub enum Editor {
     Sheet,
     Condition,
     Lines(Lines),
-    /// Text that takes effect only once it is whole, since it may be a secret or be sent somewhere. With what to show
-    /// while it is empty.
+    /// Text that takes effect only once it is complete, since it may be a secret or be sent to a server.
     DeferredText(&'static str),
-    /// As `DeferredText`, with several lines.
+    /// Deferred text of several lines.
     DeferredMultiline(&'static str),
     /// An object of names and values, or a list of `Name: value`.
     Headers,
@@ -76,45 +74,46 @@ pub enum Editor {
     ReadOnlyJson,
 }
 
-/// What the lines of a list are for.
+/// What the lines of a list are for, which decides the pickers that the panel offers.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lines {
-    /// `id as long`
+    /// Declarations such as `id as long`.
     Declarations,
-    /// The columns to keep. None keeps all.
+    /// The columns to keep. An empty list keeps all.
     Mapping,
     Computed,
     Parsed,
     Stringified,
     Keys,
     Aggregates,
-    /// Sort keys, on the input at this place.
+    /// Sort keys on the input at this index.
     Order(usize),
-    /// `left == right`
+    /// Join keys such as `left == right`.
     Pairs,
-    /// Plain texts.
+    /// Plain texts, which are not expressions.
     Texts,
-    /// Lines that are started from a menu.
+    /// Lines that can be started from a menu of templates.
     Offered(&'static Menu),
 }
 
+/// A menu of templates for the lines of a list.
 #[derive(PartialEq)]
 pub struct Menu {
     pub button: &'static str,
-    /// What an empty line shows.
+    /// The placeholder of an empty line.
     pub hint: &'static str,
-    pub place: ExprContext,
-    pub offers: &'static [Offer],
+    pub context: ExprContext,
+    /// Each template's label and line. If the line holds `{column}` or `{name}`, the user picks a column, whose path
+    /// and name replace them.
+    pub templates: &'static [(&'static str, &'static str)],
 }
-
-/// A label and a line. Where the line holds `{column}`, a column is asked for; `{name}` is then that column's name.
-pub type Offer = (&'static str, &'static str);
 
 impl Setting {
     pub const fn new(key: &'static str, label: &'static str, editor: Editor, help: &'static str) -> Self {
         Self { key, label, help, editor, applies: |_| true, is_advanced: false }
     }
 
+    /// Makes the setting apply only to the nodes that pass this test.
     pub const fn when(self, applies: fn(&Node) -> bool) -> Self {
         Self { applies, ..self }
     }
@@ -123,6 +122,7 @@ impl Setting {
         Self { is_advanced: true, ..self }
     }
 
+    /// Attributes an error to this setting, unless it already names one.
     pub fn error(&self, error: Error) -> Error {
         error.in_setting(self.key)
     }
@@ -138,6 +138,16 @@ impl Setting {
         }
     }
 
+    /// The value as the flow file has it, or null. This is for code that handles every setting alike, such as the panel.
+    pub fn raw<'a>(&self, node: &'a Node) -> &'a Value {
+        node.settings.get(self.key).unwrap_or(&Value::Null)
+    }
+
+    /// The edit that takes this setting away from the node of this name.
+    pub fn removal(&self, node: &str) -> Edit {
+        Edit::Configure { node: node.to_owned(), setting: self.key.to_string(), value: Value::Null }
+    }
+
     /// Whether the node has this key, whatever its value.
     pub fn is_written(&self, node: &Node) -> bool {
         node.settings.contains_key(self.key)
@@ -145,59 +155,49 @@ impl Setting {
 
     /// Whether the node gives this setting a value that is not empty, even if that is the default.
     pub fn is_set(&self, node: &Node) -> bool {
-        node.settings.get(self.key).is_some_and(|value| !is_empty(value))
+        !is_empty(self.raw(node))
     }
 
     /// Whether the node gives this setting a value that is neither empty nor the default.
     pub fn is_changed(&self, node: &Node) -> bool {
-        node.settings.get(self.key).is_some_and(|value| !is_empty(value) && *value != self.default_value())
+        self.is_set(node) && *self.raw(node) != self.default_value()
     }
 
     pub fn line_list(&self, node: &Node) -> super::LineList {
         super::SettingValue::parse(self, node.settings.get(self.key).unwrap_or(&Value::Null))
     }
 
-    pub(super) fn check(&self, value: &Value) -> Result<()> {
-        let wanted = match (self.editor, value) {
-            (_, Value::Null) => return Ok(()),
-            (Editor::Headers, _) => {
-                let texts = value
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .chain(value.as_object().into_iter().flat_map(|it| it.values()));
-                let is_right = (value.is_array() || value.is_object()) && texts.into_iter().all(Value::is_string);
-                // The value may hold a secret, so it is not quoted.
-                return if is_right {
-                    Ok(())
-                } else {
-                    Err(self.error(Error::invalid("this must be like {\"Accept\": \"text/csv\"}")))
-                };
+    /// Checks that a raw value has the form that the editor needs.
+    pub(super) fn validate(&self, value: &Value) -> Result<()> {
+        if value.is_null() {
+            return Ok(());
+        }
+        let is_list_of_texts = value.as_array().is_some_and(|lines| lines.iter().all(Value::is_string));
+        let (is_valid, expected) = match self.editor {
+            Editor::Headers => {
+                let is_object_of_texts = value.as_object().is_some_and(|object| object.values().all(Value::is_string));
+                (is_list_of_texts || is_object_of_texts, "like {\"Accept\": \"text/csv\"}")
             }
-            (Editor::DeferredMultiline(_), Value::Object(_) | Value::Array(_)) => {
-                return Err(self.error(Error::invalid("this must be text in quotes")));
-            }
-            (Editor::ReadOnlyJson, _) => (!value.is_object()).then_some("an object"),
-            (Editor::Count(_), _) => (!value.is_u64()).then_some("a whole number, 0 or more"),
-            (Editor::Integer(_) | Editor::IntegerOr(_), _) => (!value.is_i64()).then_some("a whole number"),
-            (Editor::Flag(_) | Editor::OptionalFlag { .. }, _) => (!value.is_boolean()).then_some("true or false"),
-            (Editor::Arrays | Editor::Lines(_), _) => {
-                (!value.as_array().is_some_and(|lines| lines.iter().all(Value::is_string)))
-                    .then_some("a list of texts, like [\"id\"]")
-            }
-            (Editor::Choice(options) | Editor::DetectedChoice(options), Value::String(chosen))
-                if options.iter().all(|it| it.0 != chosen) =>
-            {
-                return Err(self.error(Error::unknown(
-                    ErrorKind::Invalid,
-                    "choice",
-                    chosen,
-                    options.iter().map(|option| option.0),
-                )));
-            }
-            _ => (!value.is_string()).then_some("text in quotes"),
+            Editor::ReadOnlyJson => (value.is_object(), "an object"),
+            Editor::Count(_) => (value.is_u64(), "a whole number, 0 or more"),
+            Editor::Integer(_) | Editor::IntegerOr(_) => (value.is_i64(), "a whole number"),
+            Editor::Flag(_) | Editor::OptionalFlag { .. } => (value.is_boolean(), "true or false"),
+            Editor::Arrays | Editor::Lines(_) => (is_list_of_texts, "a list of texts, like [\"id\"]"),
+            _ => (value.is_string(), "text in quotes"),
         };
-        wanted.map_or(Ok(()), |wanted| Err(self.error(Error::invalid(format!("this must be {wanted}, not {value}")))))
+        if !is_valid {
+            let may_hold_secret = matches!(self.editor, Editor::Headers | Editor::DeferredMultiline(_));
+            let found = if may_hold_secret { String::new() } else { format!(", not {value}") };
+            return Err(self.error(Error::invalid(format!("this must be {expected}{found}"))));
+        }
+        if let Editor::Choice(options) | Editor::DetectedChoice(options) = self.editor
+            && let Some(chosen) = value.as_str()
+            && options.iter().all(|(name, _)| *name != chosen)
+        {
+            let names = options.iter().map(|(name, _)| *name);
+            return Err(self.error(Error::unknown(ErrorKind::Invalid, "choice", chosen, names)));
+        }
+        Ok(())
     }
 
     /// Empty text is not set. A choice that is not set is its default.

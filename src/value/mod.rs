@@ -14,4 +14,4 @@ pub mod time;
 mod types;
 
 pub use projection::Projection;
-pub use types::{Fields, MAX_PRECISION, Origin, Type, quote_name, quote_path};
+pub use types::{Fields, MAX_PRECISION, Origin, Type, quote_name, quote_path, quote_text};

@@ -309,3 +309,9 @@ pub fn quote_name(name: &str) -> Cow<'_, str> {
 pub fn quote_path(path: &[impl AsRef<str>]) -> String {
     path.iter().map(|name| quote_name(name.as_ref())).collect::<Vec<_>>().join(".")
 }
+
+/// Writes text as a literal of the expression language, which is also how ADF's script writes it.
+pub fn quote_text(text: &str) -> String {
+    let escapes = [('\\', "\\\\"), ('\'', "\\'"), ('\n', "\\n"), ('\r', "\\r"), ('\t', "\\t")];
+    format!("'{}'", escapes.iter().fold(text.to_owned(), |text, (ch, escaped)| text.replace(*ch, escaped)))
+}

@@ -1,7 +1,7 @@
 //! Opening, editing and saving flows.
 
+use flowmill::authoring::relocate::relocate;
 use flowmill::flow::{Document, Edit, Flow, Node, Port};
-use flowmill::nodes::common::paths::relocate;
 
 use crate::project::{FLOW, Project, repository, sink, source};
 

@@ -69,7 +69,7 @@ impl Finder {
                     }
                 });
             });
-        actions.extend(picked.map(|kind| Action::Add(insert::node(kind.name), self.place.clone())));
+        actions.extend(picked.map(|kind| Action::Add(insert::node(kind), self.place.clone())));
         let is_dismissed = !std::mem::take(&mut self.is_new) && area.response.clicked_elsewhere()
             || ui.input(|input| input.key_pressed(Key::Escape));
         picked.is_none() && !is_dismissed

@@ -77,7 +77,7 @@ impl Canvas {
         self.handle_background(ui, scene, geometry, background, actions);
         let is_let_go = !ui.input(|input| input.pointer.any_down());
         if let (Some(dragged), Some(pointer)) = (DragAndDrop::payload::<Dragged>(ui.ctx()), geometry.pointer) {
-            let (node, position) = (insert::node(dragged.0.name), self.position_around(pointer));
+            let (node, position) = (insert::node(dragged.0), self.position_around(pointer));
             let wire =
                 wires::nearest(&geometry.wires, pointer, SPLICE_DISTANCE, self.view.zoom).filter(|_| can_splice(&node));
             if is_let_go {

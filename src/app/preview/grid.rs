@@ -11,6 +11,8 @@ use crate::app::widgets::{self, Named, icon, paint_line};
 use crate::authoring::insert;
 use crate::engine::{Preview, Summary};
 use crate::flow::Node;
+use crate::nodes::kinds::flatten;
+use crate::nodes::kinds::parse::ParseFormat;
 use crate::value::Type;
 use crate::value::cells::CellWriter;
 use crate::value::formulas::FormulaGuard;
@@ -317,10 +319,10 @@ fn next_step(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<N
         insert::flatten(&path, ty)
     });
     offer(ui, matches!(ty, Type::Struct(_)), icon::TREE_STRUCTURE, "Spread structs into columns", &|| {
-        insert::node("flatten")
+        insert::node(&flatten::KIND)
     });
     offer(ui, *ty == Type::String, icon::BRACKETS_CURLY, "Parse this text", &|| {
-        insert::parse(&path, insert::format_of_texts(samples).unwrap_or("delimited"))
+        insert::parse(&path, insert::format_of_texts(samples).unwrap_or(ParseFormat::Delimited))
     });
     offer(ui, ty.is_nested(), icon::QUOTES, "Turn into text", &|| insert::stringify(&path));
     offer(ui, true, icon::SIGMA, "Group by this", &|| insert::group_by(name));

@@ -15,6 +15,7 @@ use crate::connect::Connection;
 use crate::diagnostics::messages;
 use crate::engine::Profile;
 use crate::flow::{Edit, Node, Port};
+use crate::nodes::kinds::flatten;
 use crate::plan::Operator;
 use crate::value::{Fields, Type, quote_path};
 
@@ -142,7 +143,7 @@ fn offer(ui: &mut Ui, branch: &Branch, profile: Option<&Profile>) -> Option<Node
         return chip
             .on_hover_text("Makes a column of each field of every struct")
             .clicked()
-            .then(|| insert::node("flatten"));
+            .then(|| insert::node(&flatten::KIND));
     }
     let format = insert::format_of_texts(&profile.filter(|_| !branch.is_repeated)?.samples)?;
     widgets::chip(ui, "Parse", &format!("Parse the text in {}", branch.dotted()))

@@ -15,16 +15,17 @@ use crate::nodes::common::read_settings::{self, Detected};
 pub type Lookup = AsyncMemo<Arc<Source>, Vec<Detected>>;
 
 pub fn follow(lookup: &mut Lookup, ui: &Ui, scene: &Scene, node: &Node) {
-    let compiled = scene.analyzer.compiled().filter(|_| node.inputs.is_empty());
+    let compiled = if node.inputs.is_empty() { scene.analyzer.compiled() } else { None };
     let scan = compiled.and_then(|compiled| compiled.bound_plan().scan_of(&node.name));
     let Some(scan) = scan.filter(|scan| !scan.source.files.is_empty()) else {
         *lookup = Lookup::default();
         return;
     };
     lookup.follow(ui.ctx(), scan.source.clone(), || {
-        let (source, survey) = (scan.source.clone(), scan.inferred.clone());
+        let source = scan.source.clone();
+        let inferred = scan.inferred.clone();
         move |_: &Control, _: &dyn Fn(Vec<Detected>)| {
-            Ok(read_settings::detected(source.format, &source.detect_first_file(&survey.stats)?))
+            Ok(read_settings::detected(source.format, &source.detect_first_file(&inferred.stats)?))
         }
     });
 }
@@ -36,12 +37,13 @@ impl Form<'_> {
         if self.node.settings.contains_key(found.setting) {
             return;
         }
-        // A row is otherwise as high as a button, which would set the line adrift between two settings.
+        // A row is otherwise as high as a button, which would leave the line floating between two settings.
         let row_height = std::mem::take(&mut ui.spacing_mut().interact_size.y);
         ui.horizontal_wrapped(|ui| {
             widgets::hint(ui, format!("Detected: {}.", found.label));
-            let pin =
-                ui.link(egui::RichText::new("Pin").small()).on_hover_text("Always read it so, whatever the file holds");
+            let pin = ui
+                .link(egui::RichText::new("Pin").small())
+                .on_hover_text("Always use this value, whatever the file holds");
             if widgets::as_button(pin, format!("Pin: {}", self.setting.label)).clicked() {
                 self.set(found.value);
             }

@@ -7,7 +7,8 @@ use super::menus::column_menu;
 use crate::app::theme::Theme;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, Named, icon};
-use crate::nodes::common::{join_keys, sort_keys};
+use crate::nodes::common::join_keys::{self, Equality};
+use crate::nodes::common::sort_keys;
 use crate::value::{Fields, quote_name, quote_path};
 
 const MAX_SUGGESTED: usize = 3;
@@ -16,41 +17,45 @@ fn is_plain(branch: &Branch) -> bool {
     !branch.is_repeated && !branch.ty.is_nested()
 }
 
-/// The button that turns a sort key around.
+/// The button that reverses a sort key.
 pub fn direction(ui: &mut Ui, line: &mut String) {
-    let Ok(sort_keys::ParsedSortKey { value, descending: descends, nulls_first: nulls }) = sort_keys::parse(line)
-    else {
-        return;
+    let Ok(key) = sort_keys::parse(line) else { return };
+    let value = &line[key.value.span];
+    let (glyph, action, reversed) = if key.descending {
+        (icon::SORT_DESCENDING, "Smallest first", "asc")
+    } else {
+        (icon::SORT_ASCENDING, "Largest first", "desc")
     };
-    let (glyph, verb) =
-        if descends { (icon::SORT_DESCENDING, "Smallest first") } else { (icon::SORT_ASCENDING, "Largest first") };
-    if widgets::icon_button(ui, glyph, &format!("{verb}: {}", &line[value.span.clone()])).clicked() {
-        let arguments = [Some(value), nulls].into_iter().flatten().map(|part| &line[part.span]).collect::<Vec<_>>();
-        *line = match (descends, arguments.as_slice()) {
-            (true, [only]) => (*only).to_owned(),
-            _ => format!("{}({})", if descends { "asc" } else { "desc" }, arguments.join(", ")),
+    if widgets::icon_button(ui, glyph, &format!("{action}: {value}")).clicked() {
+        *line = match key.nulls_first {
+            Some(nulls_first) => format!("{reversed}({value}, {})", &line[nulls_first.span]),
+            None if key.descending => value.to_owned(),
+            None => format!("{reversed}({value})"),
         };
     }
 }
 
-/// The keys that the names suggest: `customer_id` or `customer` with `id`, and then those that both sides have.
+/// The join keys that the names suggest: `customer_id` or `customer` with `id`, and then names that both sides have.
 fn likely_pairs(sides: [&Fields; 2], right_node: &str) -> Vec<String> {
     let [left, right] =
         sides.map(|side| tree::branches(side, &|_| true).into_iter().filter(is_plain).take(200).collect::<Vec<_>>());
-    let squashed = |name: &str| name.to_lowercase().replace(|sign: char| !sign.is_alphanumeric(), "");
-    let thing = squashed(right_node.trim_end_matches('s'));
-    let pairs = left
-        .iter()
-        .flat_map(|ours| right.iter().map(move |theirs| (ours, theirs)))
-        .filter(|(ours, theirs)| ours.ty.common(theirs.ty).is_some());
-    let mut ranked: Vec<_> = pairs
-        .filter_map(|(ours, theirs)| {
-            let (own, its) = (squashed(&ours.dotted()), squashed(&theirs.dotted()));
-            let rank =
-                [own == thing.clone() + &its, own == thing && its == "id", own == its].iter().position(|fits| *fits)?;
-            Some((rank, format!("{} == {}", quote_path(&ours.path), quote_path(&theirs.path))))
-        })
-        .collect();
+    let normalized = |name: &str| name.to_lowercase().replace(|ch: char| !ch.is_alphanumeric(), "");
+    let entity = normalized(right_node.trim_end_matches('s'));
+    let mut ranked = Vec::new();
+    for left in &left {
+        let left_name = normalized(&left.dotted());
+        for right in right.iter().filter(|right| left.ty.common(right.ty).is_some()) {
+            let right_name = normalized(&right.dotted());
+            let patterns = [
+                left_name == format!("{entity}{right_name}"),
+                left_name == entity && right_name == "id",
+                left_name == right_name,
+            ];
+            if let Some(rank) = patterns.iter().position(|matches| *matches) {
+                ranked.push((rank, format!("{} == {}", quote_path(&left.path), quote_path(&right.path))));
+            }
+        }
+    }
     ranked.sort_by_key(|(rank, _)| *rank);
     ranked.into_iter().map(|(_, line)| line).take(MAX_SUGGESTED).collect()
 }
@@ -71,12 +76,15 @@ impl Form<'_> {
         self.sides().map(|sides| likely_pairs(sides, &self.node.inputs[1].node)).unwrap_or_default()
     }
 
-    /// Before there are keys, the likely ones; then how well they match.
+    /// Offers likely keys while there are none, and afterwards shows how many rows have no match.
     pub(super) fn offer_pairs(&self, ui: &mut Ui, lines: &mut Vec<String>) {
         if lines.is_empty() {
-            let chosen =
-                self.suggestions().into_iter().filter(|line| widgets::button(ui, icon::SPARKLE, line).clicked());
-            return lines.extend(chosen.collect::<Vec<_>>());
+            for line in self.suggestions() {
+                if widgets::button(ui, icon::SPARKLE, &line).clicked() {
+                    lines.push(line);
+                }
+            }
+            return;
         }
         let Some(report) = self.scene.analyzer.report(&self.node.name).filter(|report| report.rows_out.is_some())
         else {
@@ -98,47 +106,47 @@ impl Form<'_> {
     }
 
     pub(super) fn add_pair(&self, ui: &mut Ui, lines: &mut Vec<String>) {
-        let Some([left, right]) = self.sides().map(|sides| sides.map(|side| side.names().next().map(quote_name)))
-        else {
-            return;
-        };
-        if let Some((left, right)) =
-            left.zip(right).filter(|_| widgets::button(ui, icon::PLUS, "Pair of columns").clicked())
-        {
+        let Some(sides) = self.sides() else { return };
+        let [Some(left), Some(right)] = sides.map(|side| side.names().next().map(quote_name)) else { return };
+        if widgets::button(ui, icon::PLUS, "Pair of columns").clicked() {
             let likely = self.suggestions().into_iter().find(|line| !lines.contains(line));
             lines.push(likely.unwrap_or_else(|| format!("{left} == {right}")));
         }
     }
 
-    /// Two menus, for a line that is no more than two paths and is not being typed. Gives whether it is such a line.
-    pub(super) fn pick_pair(&self, ui: &mut Ui, place: usize, line: &mut String) -> bool {
-        let is_typed = ui.memory(|memory| memory.has_focus(self.id().with(place)));
-        let (Ok((written, join_keys::Equality::Exact)), Some(sides), false) =
-            (join_keys::parse_pair(line), self.sides(), is_typed)
-        else {
+    /// Draws a line as two menus if it equates two paths and is not being typed. Returns whether it did.
+    pub(super) fn pick_pair(&self, ui: &mut Ui, index: usize, line: &mut String) -> bool {
+        if ui.memory(|memory| memory.has_focus(self.id().with(index))) {
             return false;
-        };
+        }
+        let Ok((written, Equality::Exact)) = join_keys::parse_pair(line) else { return false };
+        let Some(sides) = self.sides() else { return false };
         let [Some(left), Some(right)] = written.map(|side| side.as_path().map(|path| quote_path(&path))) else {
             return false;
         };
-        let (mut paths, width) = ([left, right], (ui.available_width() - 22.0) / 2.0);
+        let mut paths = [left, right];
+        let width = (ui.available_width() - 22.0) / 2.0;
         let before = paths.clone();
         ui.allocate_ui_with_layout(vec2(ui.available_width(), 26.0), Layout::left_to_right(Align::Center), |ui| {
             ui.spacing_mut().item_spacing.x = 5.0;
             for (side, name) in ["Left", "Right"].into_iter().enumerate() {
-                let menu = ComboBox::from_id_salt((place, side))
+                let menu = ComboBox::from_id_salt((index, side))
                     .width(width)
                     .truncate()
                     .selected_text(paths[side].clone())
                     .icon(super::simple::caret);
-                let shown = ui
+                let drawn = ui
                     .allocate_ui(vec2(width, 26.0), |ui| {
                         menu.show_ui(ui, |ui| column_menu(ui, sides[side], |branch| !branch.is_repeated))
                     })
                     .inner;
-                shown.inner.flatten().inspect(|(path, _)| paths[side] = quote_path(path));
-                shown.response.named(format!("{name} key {}", place + 1));
-                (side == 0).then(|| widgets::muted(ui, "="));
+                if let Some((path, _)) = drawn.inner.flatten() {
+                    paths[side] = quote_path(&path);
+                }
+                drawn.response.named(format!("{name} key {}", index + 1));
+                if side == 0 {
+                    widgets::muted(ui, "=");
+                }
             }
         });
         if paths != before {

@@ -3,18 +3,19 @@
 use egui::{Popup, ScrollArea, Ui};
 
 use super::Form;
-use super::expression::Formula;
+use super::expression::ExprEditor;
 use super::lines::name_and_path;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, icon};
-use crate::authoring::insert;
+use crate::diagnostics::messages;
+use crate::nodes::kinds::aggregate::AggregateConfig;
 use crate::nodes::{Lines, Menu};
-use crate::value::{Fields, Type, quote_name, quote_path};
+use crate::value::{Fields, Type, quote_name, quote_path, quote_text};
 
-/// The label, the function, and which columns it suits.
-type Measure = (&'static str, &'static str, fn(&Type) -> bool);
+/// An aggregate in the menu: its label, its function, and which types of column it suits.
+type AggregateChoice = (&'static str, &'static str, fn(&Type) -> bool);
 
-const MEASURES: [Measure; 8] = [
+const AGGREGATES: [AggregateChoice; 8] = [
     ("Sum", "sum", Type::is_number),
     ("Average", "avg", Type::is_number),
     ("Smallest", "min", |ty| !ty.is_nested()),
@@ -27,69 +28,61 @@ const MEASURES: [Measure; 8] = [
 
 impl Form<'_> {
     pub(super) fn adders(&self, ui: &mut Ui, purpose: Lines, lines: &mut Vec<String>) {
-        if let (Lines::Aggregates, Some(offered)) = (purpose, self.offered) {
-            Popup::menu(&widgets::button(ui, icon::PLUS, "Aggregate")).show(|ui| self.measure_menu(ui, offered, lines));
-        }
-        if let (Lines::Declarations, Some(offered)) = (purpose, self.offered) {
-            Popup::menu(&widgets::button(ui, icon::PLUS, "Column")).show(|ui| {
-                lines.extend(column_menu(ui, offered, |branch| branch.path.len() == 1).map(|(path, ty)| {
-                    format!("{} as {}", quote_path(&path), if ty == Type::Null { Type::String } else { ty })
-                }));
-            });
-        }
         match (purpose, self.offered) {
+            (Lines::Aggregates, Some(offered)) => {
+                Popup::menu(&widgets::button(ui, icon::PLUS, "Aggregate"))
+                    .show(|ui| self.aggregate_menu(ui, offered, lines));
+            }
+            (Lines::Declarations, Some(offered)) => {
+                Popup::menu(&widgets::button(ui, icon::PLUS, "Column")).show(|ui| {
+                    if let Some((path, ty)) = column_menu(ui, offered, |branch| branch.path.len() == 1) {
+                        let ty = if ty == Type::Null { Type::String } else { ty };
+                        lines.push(format!("{} as {ty}", quote_path(&path)));
+                    }
+                });
+            }
             (Lines::Offered(menu), Some(offered)) => {
-                _ = Popup::menu(&widgets::button(ui, icon::PLUS, menu.button))
-                    .show(|ui| offers(ui, menu, offered, lines))
+                Popup::menu(&widgets::button(ui, icon::PLUS, menu.button))
+                    .show(|ui| template_menu(ui, menu, offered, lines));
             }
             (Lines::Order(input), _) => self.add_sort_key(ui, input, lines),
             (Lines::Pairs, _) => self.add_pair(ui, lines),
             _ => {}
         }
-        let label = match purpose {
-            Lines::Declarations | Lines::Offered(_) => "Type one",
-            Lines::Texts => "Value",
-            _ => "Expression",
+        let (glyph, label) = match purpose {
+            Lines::Declarations | Lines::Offered(_) => (icon::PENCIL_SIMPLE, "Type one"),
+            Lines::Texts => (icon::PLUS, "Value"),
+            _ => (icon::PLUS, "Expression"),
         };
-        if widgets::button(ui, if label == "Type one" { icon::PENCIL_SIMPLE } else { icon::PLUS }, label)
-            .on_hover_text("Add a line to type")
-            .clicked()
-        {
-            Formula::focus_soon(ui, self.id().with(lines.len()));
+        if widgets::button(ui, glyph, label).on_hover_text("Add a line to type").clicked() {
+            ExprEditor::focus_soon(ui, self.id().with(lines.len()));
             lines.push(String::new());
         }
     }
 
-    fn measure_menu(&self, ui: &mut Ui, offered: &Fields, lines: &mut Vec<String>) {
-        let keys = self.node.settings.get("group_by").and_then(|keys| keys.as_array()).into_iter().flatten();
-        let keys: Vec<String> = keys.filter_map(|key| Some(name_and_path(key.as_str()?)?.0)).collect();
+    fn aggregate_menu(&self, ui: &mut Ui, offered: &Fields, lines: &mut Vec<String>) {
+        let group_by = AggregateConfig::GROUP_BY.get(self.node);
+        let keys: Vec<String> = group_by.iter().filter_map(|line| Some(name_and_path(line)?.0)).collect();
         let taken: Vec<String> =
             lines.iter().filter_map(|line| Some(name_and_path(line)?.0)).chain(keys.clone()).collect();
         let named = |wanted: &str, value: String| {
-            format!(
-                "{} = {value}",
-                quote_name(&crate::diagnostics::messages::unused_name(wanted, |name| taken
-                    .iter()
-                    .any(|other| other == name)))
-            )
+            let name = messages::unused_name(wanted, |name| taken.iter().any(|other| other == name));
+            format!("{} = {value}", quote_name(&name))
         };
         if ui.button("Count of rows").clicked() {
             lines.push(named("rows", "count()".into()));
         }
-        for (label, function, suits) in MEASURES {
+        for (label, function, suits) in AGGREGATES {
             ui.menu_button(label, |ui| {
-                let picked = column_menu(ui, offered, |branch| suits(branch.ty) && !branch.is_repeated);
-                lines.extend(picked.map(|(path, _)| {
-                    named(
-                        &format!("{function}_{}", path[path.len() - 1].replace('.', "_")),
-                        format!("{function}({})", quote_path(&path)),
-                    )
-                }));
+                if let Some((path, _)) = column_menu(ui, offered, |branch| suits(branch.ty) && !branch.is_repeated) {
+                    let name = format!("{function}_{}", path[path.len() - 1].replace('.', "_"));
+                    lines.push(named(&name, format!("{function}({})", quote_path(&path))));
+                }
             });
         }
         ui.separator();
         if ui.button("First of every other column").on_hover_text("One row for each key").clicked() {
-            let tests: Vec<String> = keys.iter().map(|key| format!("name != {}", insert::text_literal(key))).collect();
+            let tests: Vec<String> = keys.iter().map(|key| format!("name != {}", quote_text(key))).collect();
             lines.push(format!(
                 "each(match({}), $$ = first($$))",
                 if tests.is_empty() { "true()".into() } else { tests.join(" && ") }
@@ -98,6 +91,7 @@ impl Form<'_> {
     }
 }
 
+/// Lists the columns and fields that suit. Returns the path and the type of the one that was clicked.
 pub(super) fn column_menu(
     ui: &mut Ui,
     columns: &Fields,
@@ -113,20 +107,22 @@ pub(super) fn column_menu(
         ui.spacing().interact_size.y,
         branches.len(),
         |ui, visible| {
-            picked = branches[visible]
-                .iter()
-                .filter(|branch| ui.button(branch.dotted()).clicked())
-                .last()
-                .map(|it| (it.path.clone(), it.ty.clone()));
+            for branch in &branches[visible] {
+                if ui.button(branch.dotted()).clicked() {
+                    picked = Some((branch.path.clone(), branch.ty.clone()));
+                }
+            }
         },
     );
     picked
 }
 
-fn offers(ui: &mut Ui, menu: &Menu, columns: &Fields, lines: &mut Vec<String>) {
-    for (label, line) in menu.offers {
+fn template_menu(ui: &mut Ui, menu: &Menu, columns: &Fields, lines: &mut Vec<String>) {
+    for (label, line) in menu.templates {
         if !line.contains('{') {
-            lines.extend(ui.button(*label).clicked().then(|| (*line).to_owned()));
+            if ui.button(*label).clicked() {
+                lines.push((*line).to_owned());
+            }
             continue;
         }
         ui.menu_button(*label, |ui| {
@@ -136,7 +132,7 @@ fn offers(ui: &mut Ui, menu: &Menu, columns: &Fields, lines: &mut Vec<String>) {
     }
 }
 
-/// A line that starts with a name such as `{sum_{name}}` keeps the outer braces only if it needs them.
+/// Fills a template in for a column. A name such as `{sum_{name}}` keeps its outer braces only if it needs them.
 fn filled_in(line: &str, path: &[String]) -> String {
     let (name, rest) = match line.strip_prefix('{').and_then(|line| line.split_once("{name}}")) {
         Some((prefix, rest)) => (quote_name(&format!("{prefix}{}", path.join("_"))).into_owned(), rest),

@@ -21,25 +21,28 @@ use super::{Action, Scene};
 use crate::diagnostics::{Error, messages};
 use crate::engine::Preview;
 use crate::flow::{Edit, Node};
+use crate::nodes::kinds::source;
 use crate::nodes::{self, Editor, Kind, Setting};
 use crate::value::{Fields, Type};
 
 #[derive(Default)]
 pub struct Panel {
-    /// The selected node's name, and what is being typed in its place.
-    naming: (String, String),
+    /// The name of the node that the panel shows.
+    node_name: String,
+    /// The text of the name field, which differs while a new name is being typed.
+    typed_name: String,
     pub wants_rename: bool,
     pub wants_note: bool,
-    /// What the node's expressions could last name. It stays while a line is being retyped and the node is broken.
+    /// A node's name and the columns that its expressions could last read. They stay while an edit has broken the node.
     offered: Option<(String, Fields)>,
     lookups: Lookups,
     draft: Option<remote::Draft>,
 }
 
-/// What the editors ask the engine beyond the check, each for the selected node.
+/// The background queries that the editors make for the selected node.
 #[derive(Default)]
 struct Lookups {
-    forecast: arrays::Forecast,
+    row_estimates: arrays::RowEstimates,
     parsed_types: AsyncMemo<(u64, String), Vec<(String, Type)>>,
     sheets: AsyncMemo<(u64, String), Vec<String>>,
     detected: detected::Lookup,
@@ -67,15 +70,15 @@ impl Form<'_> {
 
     /// Empty text and empty lists take the setting away, so that the file holds only what was chosen.
     fn set(&mut self, value: impl Into<Value>) {
-        let value =
-            Some(value.into()).filter(|value| value != "" && value.as_array().is_none_or(|lines| !lines.is_empty()));
-        let (node, setting) = (self.node.name.clone(), self.setting.key.to_owned());
-        self.actions.push(Action::Edit(Edit::Configure { node, setting, value: value.unwrap_or_default() }));
+        let value = value.into();
+        let value = if nodes::is_empty_value(&value) { Value::Null } else { value };
+        let edit = Edit::Configure { node: self.node.name.clone(), setting: self.setting.key.to_string(), value };
+        self.actions.push(Action::Edit(edit));
     }
 
-    /// As stored, blank lines and all.
+    /// The lines as they are stored, including blank ones.
     fn lines(&self) -> Vec<String> {
-        let stored = self.node.settings.get(self.setting.key).and_then(Value::as_array).into_iter().flatten();
+        let stored = self.setting.raw(self.node).as_array().into_iter().flatten();
         stored.map(messages::unquoted).collect()
     }
 
@@ -83,8 +86,8 @@ impl Form<'_> {
         self.input_at(0)
     }
 
-    fn input_at(&self, place: usize) -> Option<&Fields> {
-        self.scene.analyzer.columns(self.node.input(place)?)
+    fn input_at(&self, index: usize) -> Option<&Fields> {
+        self.scene.analyzer.columns(self.node.input(index)?)
     }
 
     fn show(mut self, ui: &mut Ui) {
@@ -112,33 +115,34 @@ impl Form<'_> {
             Editor::Arrays => self.arrays(ui),
             Editor::Root => self.root(ui),
             Editor::Condition => self.condition(ui),
-            Editor::DeferredText(hint) => self.sent(ui, hint, false),
-            Editor::DeferredMultiline(hint) => self.sent(ui, hint, true),
-            Editor::Headers => self.sent(ui, "X-Api-Key: …", true),
+            Editor::DeferredText(hint) | Editor::DeferredMultiline(hint) => self.deferred_text(ui, hint),
+            Editor::Headers => self.deferred_text(ui, "X-Api-Key: …"),
             Editor::Table => self.table(ui),
             Editor::Script => self.script(ui),
-            Editor::ReadOnlyJson => self.kept(ui),
+            Editor::ReadOnlyJson => self.adf_passthrough(ui),
             Editor::Lines(purpose) => self.list(ui, purpose),
         });
         self.detected(ui);
-        self.problems.iter().for_each(|problem| widgets::problem(ui, problem));
+        for problem in &self.problems {
+            widgets::problem(ui, problem);
+        }
     }
 }
 
 impl Panel {
     pub fn is_working(&self) -> bool {
-        let Lookups { forecast, parsed_types, sheets, detected, probe } = &self.lookups;
-        forecast.working().or(parsed_types.working()).or(sheets.working()).is_some()
+        let Lookups { row_estimates, parsed_types, sheets, detected, probe } = &self.lookups;
+        row_estimates.working().or(parsed_types.working()).or(sheets.working()).is_some()
             || detected.working().is_some()
             || probe.is_working()
     }
 
-    /// A run may have made tables.
+    /// Drops the list of tables, to which a run may have added.
     pub fn forget_tables(&mut self) {
         self.lookups.probe = Default::default();
     }
 
-    /// What was typed into a connection's field, once the field is left or `is_needed`.
+    /// Takes the edit for what was typed into a connection's field, if the field has lost the focus or `is_needed`.
     pub fn take_draft(&mut self, context: &egui::Context, is_needed: bool) -> Option<Edit> {
         self.draft.take_if(|draft| is_needed || draft.is_left(context)).map(remote::Draft::into_edit)
     }
@@ -161,15 +165,17 @@ impl Panel {
                 ),
             };
         };
-        if self.naming.0 != node.name {
-            (self.naming, self.lookups) = ((node.name.clone(), node.name.clone()), Lookups::default());
+        if self.node_name != node.name {
+            self.node_name.clone_from(&node.name);
+            self.typed_name.clone_from(&node.name);
+            self.lookups = Lookups::default();
         }
         if let Some(offered) =
             scene.analyzer.compiled().and_then(|compiled| compiled.nodes.get(&node.name)?.offered.clone())
         {
             self.offered = Some((node.name.clone(), offered));
         }
-        self.offered.take_if(|(of, _)| *of != node.name || node.kind != "source" && node.inputs.is_empty());
+        self.offered.take_if(|(of, _)| *of != node.name || !source::KIND.matches(node) && node.inputs.is_empty());
         detected::follow(&mut self.lookups.detected, ui, scene, node);
         let kind = nodes::kind(&node.kind).ok();
         self.heading(ui, scene, node, kind, actions);
@@ -186,7 +192,7 @@ impl Panel {
             ui.vertical(|ui| {
                 ui.spacing_mut().item_spacing.y = 1.0;
                 let field =
-                    egui::TextEdit::singleline(&mut self.naming.1).font(theme::strong(15.0)).frame(egui::Frame::NONE);
+                    egui::TextEdit::singleline(&mut self.typed_name).font(theme::strong(15.0)).frame(egui::Frame::NONE);
                 let response = ui.add(field.id(Id::new("node name")).desired_width(f32::INFINITY));
                 let response = response.named("Node name").on_hover_text("Click to rename");
                 if std::mem::take(&mut self.wants_rename) {
@@ -195,18 +201,15 @@ impl Panel {
                 if response.lost_focus() && !ui.input(|input| input.key_pressed(egui::Key::Escape)) {
                     actions.push(Action::Edit(Edit::Rename {
                         node: node.name.clone(),
-                        to: self.naming.1.trim().to_owned(),
+                        to: self.typed_name.trim().to_owned(),
                     }));
                 }
                 if !response.has_focus() && !ui.memory(|memory| memory.has_focus(response.id)) {
-                    self.naming.1.clone_from(&node.name);
+                    self.typed_name.clone_from(&node.name);
                 }
-                match scene
-                    .flow
-                    .check_new_name(self.naming.1.trim())
-                    .err()
-                    .filter(|_| self.naming.1.trim() != node.name)
-                {
+                let typed_name = self.typed_name.trim();
+                let problem = if typed_name == node.name { None } else { scene.flow.check_new_name(typed_name).err() };
+                match problem {
                     Some(problem) => {
                         ui.label(RichText::new(widgets::sentence(&problem.text())).small().color(Theme::of(ui).problem))
                     }
@@ -225,22 +228,13 @@ impl Panel {
         rows: Option<&Preview>,
         actions: &mut Vec<Action>,
     ) {
-        // A setting that has no bearing is still shown while it is set, so that it can be taken away.
-        let is_shown = |setting: &&Setting| (setting.applies)(node) || node.settings.contains_key(setting.key);
-        let shown: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_shown).collect();
+        // A setting that does not apply is still shown while it is set, so that it can be taken away.
+        let is_visible = |setting: &&Setting| (setting.applies)(node) || setting.is_written(node);
+        let visible: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_visible).collect();
         let problems = scene.analyzer.problems(&node.name);
         let is_about = |problem: &Error, setting: &Setting| problem.setting.as_deref() == Some(setting.key);
-        for problem in problems.iter().filter(|problem| !shown.iter().any(|setting| is_about(problem, setting))) {
-            widgets::problem(ui, problem);
-            if let Some(unknown) = problem.setting.clone().filter(|key| node.settings.contains_key(key))
-                && widgets::button(ui, icon::TRASH, &format!("Remove {unknown}")).clicked()
-            {
-                actions.push(Action::Edit(Edit::Configure {
-                    node: node.name.clone(),
-                    setting: unknown,
-                    value: Value::Null,
-                }));
-            }
+        for problem in problems.iter().filter(|problem| !visible.iter().any(|setting| is_about(problem, setting))) {
+            show_node_problem(ui, node, problem, actions);
         }
         let mut show = |ui: &mut Ui, setting: &'static Setting| {
             let problems = problems.iter().copied().filter(|problem| is_about(problem, setting)).collect();
@@ -258,26 +252,47 @@ impl Panel {
             }
             .show(ui);
         };
-        let (advanced, usual): (Vec<&'static Setting>, Vec<_>) =
-            shown.into_iter().partition(|setting| setting.is_advanced);
-        usual.into_iter().for_each(|setting| show(ui, setting));
+        let (advanced, basic): (Vec<&'static Setting>, Vec<_>) =
+            visible.into_iter().partition(|setting| setting.is_advanced);
+        for setting in basic {
+            show(ui, setting);
+        }
         ui.add_space(8.0);
-        // Below the settings, which would otherwise move under the pointer whenever a notice came or went.
+        // Warnings go below the settings, which would otherwise move under the pointer whenever a notice came or went.
         for remark in
             scene.analyzer.report(&node.name).map(|report| report.remarks()).unwrap_or_default().iter().take(6)
         {
             widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(remark));
         }
-        let is_in_use = advanced.iter().any(|setting| node.settings.contains_key(setting.key));
+        let is_in_use = advanced.iter().any(|setting| setting.is_written(node));
         let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| is_about(problem, setting)));
         let more = CollapsingHeader::new("More settings")
             .default_open(is_in_use)
             .open((has_problem || self.wants_note).then_some(true));
-        let shown = more.show_unindented(ui, |ui| advanced.into_iter().for_each(|setting| show(ui, setting)));
-        if self.wants_note && shown.fully_open() {
+        let section = more.show_unindented(ui, |ui| {
+            for setting in advanced {
+                show(ui, setting);
+            }
+        });
+        if self.wants_note && section.fully_open() {
             self.wants_note = false;
             ui.memory_mut(|memory| memory.request_focus(Id::new((&node.name, nodes::NOTE.key))));
             ui.scroll_to_cursor(None);
         }
+    }
+}
+
+/// Shows a problem that belongs to no visible setting. If it is about an unknown setting, a button removes that.
+fn show_node_problem(ui: &mut Ui, node: &Node, problem: &Error, actions: &mut Vec<Action>) {
+    widgets::problem(ui, problem);
+    if let Some(key) = &problem.setting
+        && node.settings.contains_key(key)
+        && widgets::button(ui, icon::TRASH, &format!("Remove {key}")).clicked()
+    {
+        actions.push(Action::Edit(Edit::Configure {
+            node: node.name.clone(),
+            setting: key.clone(),
+            value: Value::Null,
+        }));
     }
 }

@@ -1,4 +1,4 @@
-//! The editors of a connection. What is typed in them takes effect only once it is whole.
+//! The editors of a connection. What is typed in them takes effect only once it is complete.
 
 use egui::{Id, TextEdit, Ui};
 use serde_json::Value;
@@ -13,13 +13,16 @@ use crate::connect::Connection;
 use crate::diagnostics::messages;
 use crate::engine::{Control, Phase};
 use crate::flow::Edit;
-use crate::nodes::connection::settings;
+use crate::nodes::connection::settings::ApiConfig;
+use crate::nodes::kinds::{sink, source};
+use crate::nodes::{Editor, Setting};
 
-/// Half an address must not be contacted, and half a password must not be put by with the unsaved work.
+/// Text that has been typed but not yet applied. Half an address must not be contacted, and half a password must not be
+/// saved for crash recovery.
 pub struct Draft {
     field: Id,
     node: String,
-    setting: &'static str,
+    setting: &'static Setting,
     text: String,
 }
 
@@ -32,13 +35,14 @@ impl Draft {
         let Self { node, setting, text, .. } = self;
         let value = match text.trim() {
             "" => Value::Null,
-            lines if setting == settings::ApiConfig::HEADERS.key => lines.lines().collect(),
+            lines if setting.editor == Editor::Headers => lines.lines().collect(),
             text => text.into(),
         };
-        Edit::Configure { node, setting: setting.into(), value }
+        Edit::Configure { node, setting: setting.key.to_string(), value }
     }
 }
 
+/// The test of a connection. Its answer is the list of tables, which is empty for anything but a database.
 #[derive(Default)]
 pub struct Probe {
     answer: AsyncMemo<(Connection, u32), Vec<String>>,
@@ -58,26 +62,29 @@ impl Form<'_> {
     }
 
     pub(super) fn keep_as_draft(&mut self, text: String) {
-        *self.draft = Some(Draft { field: self.id(), node: self.node.name.clone(), setting: self.setting.key, text });
+        *self.draft = Some(Draft { field: self.id(), node: self.node.name.clone(), setting: self.setting, text });
     }
 
-    pub(super) fn sent(&mut self, ui: &mut Ui, hint: &str, has_lines: bool) {
-        let is_headers = self.setting.key == settings::ApiConfig::HEADERS.key;
-        let stored =
-            || if is_headers { settings::ApiConfig::HEADERS.get(self.node).join("\n") } else { self.stored_text() };
-        let mut text = self.drafted().unwrap_or_else(stored);
-        let field = match has_lines {
-            true => TextEdit::multiline(&mut text)
+    pub(super) fn deferred_text(&mut self, ui: &mut Ui, hint: &str) {
+        let has_lines = matches!(self.setting.editor, Editor::DeferredMultiline(_) | Editor::Headers);
+        let mut text = self.drafted().unwrap_or_else(|| match self.setting.editor {
+            Editor::Headers => ApiConfig::HEADERS.get(self.node).join("\n"),
+            _ => self.stored_text(),
+        });
+        let field = if has_lines {
+            TextEdit::multiline(&mut text)
                 .font(egui::TextStyle::Monospace)
                 .hint_text(hint)
                 .desired_rows(2)
-                .desired_width(f32::INFINITY),
-            false => widgets::text_field(&mut text, hint),
+                .desired_width(f32::INFINITY)
+        } else {
+            widgets::text_field(&mut text, hint)
         };
         if ui.add(field.id(self.id())).named(self.setting.label).changed() {
             self.keep_as_draft(text);
         }
         if has_lines && self.drafted().is_some() {
+            // A click takes the focus from the field, which applies the draft.
             widgets::button(ui, icon::CHECK, "Apply");
         }
     }
@@ -87,19 +94,22 @@ impl Form<'_> {
             self.lookups.probe.answer.fresh().into_iter().flatten().map(|name| (name.as_str().into(), name.clone()));
         self.text_or_pick(
             ui,
-            if self.node.kind == "sink" { "A new table, or choose one" } else { "Choose a table" },
+            if sink::KIND.matches(self.node) { "A new table, or choose one" } else { "Choose a table" },
             names.collect(),
         );
     }
 
-    /// Below the address.
+    /// Draws the connection's buttons and the result of its test, below the address.
     pub(super) fn connection(&mut self, ui: &mut Ui) {
         if self.drafted().is_some() {
             widgets::hint(ui, "Press Enter to connect.");
             return;
-        } else if self.scene.analyzer.awaiting().any(|(node, _)| *node == self.node.name) {
-            let is_clicked = widgets::primary_button(ui, icon::SHIELD_CHECK, "Allow…").clicked();
-            return self.actions.extend(is_clicked.then_some(Action::AskToAllow));
+        }
+        if self.scene.analyzer.awaiting().any(|(node, _)| *node == self.node.name) {
+            if widgets::primary_button(ui, icon::SHIELD_CHECK, "Allow…").clicked() {
+                self.actions.push(Action::AskToAllow);
+            }
+            return;
         }
         let made = self
             .scene
@@ -110,11 +120,12 @@ impl Form<'_> {
         let probe = &mut self.lookups.probe;
         ui.horizontal(|ui| {
             probe.clicks += u32::from(widgets::button(ui, icon::PLUGS_CONNECTED, "Test the connection").clicked());
-            if self.node.kind == "source" && widgets::button(ui, Command::Refresh.icon(), "Fetch again").clicked() {
+            if source::KIND.matches(self.node) && widgets::button(ui, Command::Refresh.icon(), "Fetch again").clicked()
+            {
                 self.actions.push(Action::Command(Command::Refresh));
             }
         });
-        // A database is asked unbidden, for the list of its tables.
+        // A database is contacted without a click, for the list of its tables.
         let has_tables = connection.as_database().is_some();
         if let Connection::Database(database) = &mut connection {
             database.table.clear();
@@ -127,8 +138,10 @@ impl Form<'_> {
                 }
             });
         }
+        if probe.clicks == 0 {
+            return;
+        }
         match (probe.answer.fresh(), probe.answer.error()) {
-            _ if probe.clicks == 0 => {}
             (Some(tables), _) => {
                 let count = if has_tables {
                     format!(": {}", messages::counted(tables.len() as u64, "table"))

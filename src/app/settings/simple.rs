@@ -26,10 +26,10 @@ impl Form<'_> {
     pub(super) fn text(&mut self, ui: &mut Ui, hint: &str) {
         let mut text = self.drafted().unwrap_or_else(|| self.stored_text());
         if ui.add(widgets::text_field(&mut text, hint).id(self.id())).named(self.setting.label).changed() {
-            let is_sent = self.drafted().is_some()
+            let is_deferred = self.drafted().is_some()
                 || !crate::connect::Location::parse(&text).is_on_disk()
                 || self.setting.editor == Editor::Table;
-            if is_sent { self.keep_as_draft(text) } else { self.set(text) }
+            if is_deferred { self.keep_as_draft(text) } else { self.set(text) }
         }
     }
 
@@ -52,10 +52,11 @@ impl Form<'_> {
             egui::Popup::menu(&button).show(|ui| {
                 egui::ScrollArea::vertical().max_height(320.0).show(ui, |ui| {
                     let all = [(Value::Null, hint.to_owned())].into_iter().chain(likely);
-                    all.filter(|(_, label)| ui.button(label).clicked())
-                        .collect::<Vec<_>>()
-                        .into_iter()
-                        .for_each(|(value, _)| form.set(value));
+                    for (value, label) in all {
+                        if ui.button(label).clicked() {
+                            form.set(value);
+                        }
+                    }
                 });
             });
         });
@@ -89,7 +90,7 @@ impl Form<'_> {
         }
     }
 
-    pub(super) fn kept(&mut self, ui: &mut Ui) {
+    pub(super) fn adf_passthrough(&mut self, ui: &mut Ui) {
         let named =
             |(key, value): (&String, &Value)| format!("{key} {}", value["referenceName"].as_str().unwrap_or_default());
         for line in adf_passthrough::references(self.node)
@@ -98,13 +99,13 @@ impl Form<'_> {
         {
             ui.add(egui::Label::new(egui::RichText::new(line.replace('\n', " ")).monospace().small()).truncate());
         }
-        widgets::hint(ui, "An export writes these back, in the place of the file and format chosen here.");
+        widgets::hint(ui, "An export writes these back, instead of the file and format chosen here.");
         if widgets::button(ui, icon::TRASH, "Forget them").clicked() {
             self.set(Value::Null);
         }
     }
 
-    /// What is not yet a number, such as a lone minus, is kept as text, and the check says so.
+    /// Text that is not yet a number, such as a lone minus, is stored as it is, and validation reports it.
     pub(super) fn integer(&mut self, ui: &mut Ui, hint: &str) {
         let mut text = self.stored_text();
         if ui.add(widgets::text_field(&mut text, hint).id(self.id())).named(self.setting.label).changed() {
@@ -123,7 +124,7 @@ impl Form<'_> {
     }
 
     pub(super) fn flag(&mut self, ui: &mut Ui, default: bool, help: &str) {
-        let mut is_on = self.setting.is_on(self.node);
+        let mut is_on = self.setting.raw(self.node).as_bool().unwrap_or(default);
         if widgets::checkbox(ui, &mut is_on, self.setting.label).on_hover_text(help).changed() {
             self.set((is_on != default).then_some(is_on));
         }
@@ -132,18 +133,16 @@ impl Form<'_> {
     /// `default` names what happens when nothing is chosen.
     pub(super) fn choose(&mut self, ui: &mut Ui, default: &str, options: impl IntoIterator<Item = (Value, String)>) {
         let all: Vec<_> = [(Value::Null, default.to_owned())].into_iter().chain(options).collect();
-        let is_default =
-            |value: &&Value| matches!(self.setting.editor, Editor::Choice(declared) if *value == declared[0].0);
-        let stored =
-            self.node.settings.get(self.setting.key).filter(|value| !is_default(value)).cloned().unwrap_or_default();
-        let shown = all
+        let stored = self.setting.raw(self.node);
+        let stored = if *stored == self.setting.default_value() { Value::Null } else { stored.clone() };
+        let selected = all
             .iter()
             .find(|(value, _)| *value == stored)
             .map_or_else(|| self.stored_text(), |(_, label)| label.clone());
         let combo = ComboBox::from_id_salt(self.id())
             .width(ui.available_width())
             .truncate()
-            .selected_text(shown)
+            .selected_text(selected)
             .icon(caret)
             .show_ui(ui, |ui| {
                 for (value, label) in all {

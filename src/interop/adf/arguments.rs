@@ -1,11 +1,11 @@
-//! A statement's arguments. What a step understands it takes out, and the rest is kept for the way back.
+//! A statement's arguments. An import takes out those that it understands, and the rest are kept for the export.
 
 use super::script::{clause, items};
 use crate::expr::syntax::{AstKind, parser};
 use crate::nodes::common::adf_passthrough::option;
 use crate::value::quote_name;
 
-/// What ADF's editor saves in the place of a missing expression.
+/// What ADF's editor saves instead of a missing expression.
 pub const MISSING: &str = "ERROR_FUNCTION('')";
 
 #[derive(Clone, Default)]
@@ -31,17 +31,21 @@ impl Arguments {
         Some(value)
     }
 
+    /// Takes out each `name(…)`, and returns their arguments. Returns `None` if there is no such clause.
     pub fn take_clause(&mut self, name: &str) -> Option<Vec<String>> {
-        let whole = self.take_calls(&[name]);
-        Some(whole.iter().filter_map(|text| clause(text)).flat_map(|(_, inner)| inner).collect())
-            .filter(|_| !whole.is_empty())
+        let clauses = self.take_calls(&[name]);
+        if clauses.is_empty() {
+            return None;
+        }
+        Some(clauses.iter().filter_map(|text| clause(text)).flat_map(|(_, arguments)| arguments).collect())
     }
 
+    /// Takes out the calls of these functions, as they are written.
     pub fn take_calls(&mut self, names: &[&str]) -> Vec<String> {
         self.0.extract_if(.., |argument| clause(argument).is_some_and(|(name, _)| names.contains(&name))).collect()
     }
 
-    /// All that is neither an option nor about partitions: conditions, assignments and rules.
+    /// Takes out all that is neither an option nor about partitions: conditions, assignments and rules.
     pub fn take_lines(&mut self) -> Vec<String> {
         let is_line = |argument: &mut String| option(argument).is_none() && !is_partitioning(argument);
         self.0.extract_if(.., is_line).collect()

@@ -2,33 +2,41 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::flow::{Edit, Flow, Node};
 use crate::formats::Format;
-use crate::nodes::connection::settings;
+use crate::nodes::common::paths;
+use crate::nodes::common::read_settings::ReadConfig;
+use crate::nodes::connection::settings::{self, LoadConfig};
+use crate::nodes::kinds::source::SourceConfig;
 use crate::nodes::{self, Setting};
 
-/// The edits that give a node this path. The settings that were for another format, or for a table, go.
+/// The edits that give a node this path. They also remove the settings that were for another format, or for a table.
 pub fn bind(flow: &Flow, name: &str, path: &str) -> Result<Vec<Edit>> {
-    let ends = || flow.nodes.iter().filter(|node| ["source", "sink"].contains(&node.kind.as_str()));
+    let ends = || flow.nodes.iter().filter(|node| paths::is_source_or_sink(node));
     let unknown = || Error::unknown(ErrorKind::Invalid, "source or sink", name, ends().map(|node| node.name.as_str()));
     let node = ends().find(|node| node.name == name).ok_or_else(unknown)?;
-    let mut changes = vec![("path", Value::from(path))];
-    let had = node.settings.get("format").and_then(Value::as_str).and_then(Format::named);
-    let rebound = Node { settings: [("path".to_owned(), path.into())].into_iter().collect(), ..node.clone() };
-    let is_other_format =
-        had.zip(Format::of_path(Path::new(path))).is_some_and(|(had, has)| had != has && !path.ends_with(".txt"));
-    let is_stale = |setting: &&&Setting| match setting.key {
-        "format" | "header" => is_other_format || settings::is_database(&rebound),
-        "keys" | "ignore" => !settings::may_be_database(&rebound),
-        _ => !(setting.applies)(&rebound) && (is_other_format || had.is_none() || settings::is_database(&rebound)),
+
+    // A sink's path, format and header have the same keys as a source's.
+    let mut rebound = Node::new(name, &node.kind);
+    SourceConfig::PATH.set(&mut rebound, path);
+    let old_format = SourceConfig::FORMAT.get(node);
+    let is_other_format = old_format.zip(Format::of_path(Path::new(path))).is_some_and(|(old, new)| old != new);
+    let is_read_differently = is_other_format && !path.ends_with(".txt") || settings::is_database(&rebound);
+    let is_stale = |setting: &Setting| {
+        if [SourceConfig::FORMAT.key, ReadConfig::HEADER.key].contains(&setting.key) {
+            is_read_differently
+        } else if [LoadConfig::KEYS.key, LoadConfig::IGNORE.key].contains(&setting.key) {
+            !settings::may_be_database(&rebound)
+        } else {
+            !(setting.applies)(&rebound) && (is_read_differently || old_format.is_none())
+        }
     };
-    let settings = nodes::kind(&node.kind)?.settings.iter().filter(|setting| node.settings.contains_key(setting.key));
-    changes.extend(settings.filter(is_stale).map(|setting| (setting.key, Value::Null)));
-    Ok(changes
-        .into_iter()
-        .map(|(setting, value)| Edit::Configure { node: name.into(), setting: setting.into(), value })
-        .collect())
+    let mut edits = vec![SourceConfig::PATH.edit(name, path)];
+    for setting in nodes::kind(&node.kind)?.settings {
+        if setting.is_written(node) && is_stale(setting) {
+            edits.push(setting.removal(name));
+        }
+    }
+    Ok(edits)
 }

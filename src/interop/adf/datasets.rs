@@ -1,4 +1,4 @@
-//! Says what a dataset says, as the options of an inline source or sink.
+//! Translates a dataset into the options of an inline source or sink.
 
 use serde_json::Value;
 
@@ -12,21 +12,21 @@ const INLINE: &str = "container fileSystem bucketName folderPath fileName column
     escapeChar firstRowAsHeader columnNamesAsHeader nullValue encodingName compressionCodec compressionLevel sheetName \
     sheetIndex range";
 
-pub struct Inline {
-    /// One for each of the dataset's properties. A value that is not plain is an expression, which no step reads.
+pub struct InlineDataset {
+    /// An option for each of the dataset's properties. A value that is not plain is an expression, which no step reads.
     pub options: Vec<String>,
-    /// Where the options say everything, so that the dataset is no longer needed.
+    /// The dataset's linked service. It is set only if the options say everything, so that the dataset is not needed.
     pub linked_service: Option<Value>,
 }
 
-/// `None` for a dataset that is neither a file nor a table.
-pub fn inline(dataset: &Value, reference: &Value) -> Option<Inline> {
+/// Returns `None` for a dataset that is neither a file nor a table.
+pub fn inline(dataset: &Value, reference: &Value) -> Option<InlineDataset> {
     let format = FORMATS.iter().find(|(ty, _)| dataset["type"] == *ty).map(|(_, format)| *format);
     if format.is_none() && !dataset["type"].as_str()?.ends_with("Table") {
         return None;
     }
     let mut options: Vec<String> = format.iter().map(|format| format!("format: {}", quoted(format))).collect();
-    let mut is_whole = format.is_some();
+    let mut is_complete = format.is_some();
     for (key, value) in properties(dataset) {
         let key = match key {
             "firstRowAsHeader" if format == Some("delimited") => "columnNamesAsHeader",
@@ -35,7 +35,7 @@ pub fn inline(dataset: &Value, reference: &Value) -> Option<Inline> {
             same => same,
         };
         let plain = resolved(value, dataset, reference);
-        is_whole &= plain.is_some() && INLINE.split_whitespace().any(|known| known == key);
+        is_complete &= plain.is_some() && INLINE.split_whitespace().any(|known| known == key);
         options.push(match plain {
             Some(Value::String(text)) => format!("{key}: {}", quoted(text)),
             Some(plain) => format!("{key}: {plain}"),
@@ -43,7 +43,7 @@ pub fn inline(dataset: &Value, reference: &Value) -> Option<Inline> {
         });
     }
     let service = &dataset["linkedServiceName"];
-    Some(Inline { options, linked_service: (is_whole && service.is_object()).then(|| service.clone()) })
+    Some(InlineDataset { options, linked_service: (is_complete && service.is_object()).then(|| service.clone()) })
 }
 
 /// Every property, with those of the location and the compression among them.
@@ -66,15 +66,16 @@ fn properties(dataset: &Value) -> Vec<(&str, &Value)> {
     all
 }
 
-/// A plain value, or that of the parameter in `@dataset().name`.
+/// Resolves a property to a plain value: itself, or the value of the parameter in `@dataset().name`.
 fn resolved<'a>(value: &'a Value, dataset: &'a Value, reference: &'a Value) -> Option<&'a Value> {
-    let is_plain = |value: &&Value| match value {
+    let is_plain = |value: &Value| match value {
         Value::String(text) => !(text.starts_with('@') || text.starts_with("[parameters(")),
         other => other.is_number() || other.is_boolean(),
     };
-    Some(value).filter(is_plain).or_else(|| {
-        let name = value["value"].as_str().or(value.as_str())?.trim().strip_prefix("@dataset().")?;
-        let given = reference["parameters"].get(name);
-        Some(given.unwrap_or(&dataset["parameters"][name]["defaultValue"])).filter(is_plain)
-    })
+    if is_plain(value) {
+        return Some(value);
+    }
+    let name = value["value"].as_str().or(value.as_str())?.trim().strip_prefix("@dataset().")?;
+    let argument = reference["parameters"].get(name).unwrap_or(&dataset["parameters"][name]["defaultValue"]);
+    is_plain(argument).then_some(argument)
 }

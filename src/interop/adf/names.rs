@@ -6,15 +6,15 @@ use std::collections::{HashMap, HashSet};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
+use crate::authoring::rename;
 use crate::flow::{Flow, Port};
 use crate::nodes;
-use crate::nodes::common::references;
 use crate::value::quote_name;
 
-/// `order_lines` becomes `orderLines`, and `Städte` becomes `Stadte`.
+/// Makes a name valid in ADF: `order_lines` becomes `orderLines`, and `Städte` becomes `Stadte`.
 pub fn identifier(name: &str) -> String {
-    let unaccented: String = name.nfkd().filter(|sign| !is_combining_mark(*sign)).collect();
-    let mut words = unaccented.split(|sign: char| !sign.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let unaccented: String = name.nfkd().filter(|ch| !is_combining_mark(*ch)).collect();
+    let mut words = unaccented.split(|ch: char| !ch.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let mut joined = words.next().unwrap_or_default().to_owned();
     for word in words {
         let mut letters = word.chars();
@@ -23,41 +23,43 @@ pub fn identifier(name: &str) -> String {
     if joined.starts_with(char::is_alphabetic) { joined } else { format!("s{joined}") }
 }
 
-/// Gives out names that differ in more than case, since ADF does not tell cases apart.
+/// Allocates names that differ in more than case, since ADF ignores case.
 #[derive(Default)]
-struct Taken(HashSet<String>);
+struct NameAllocator(HashSet<String>);
 
-impl Taken {
+impl NameAllocator {
     fn claim(&mut self, wanted: &str) -> String {
         let wanted = identifier(wanted);
         let mut candidates = [wanted.clone()].into_iter().chain((2..).map(|number| format!("{wanted}{number}")));
         candidates.find(|name| self.0.insert(name.to_lowercase())).expect("the numbers do not run out")
     }
 
-    /// A name that is valid already comes first, so that it stays as it is.
+    /// Maps each name to its name in ADF. Names that are already valid are claimed first, so that they do not change.
     fn claim_all(&mut self, names: impl IntoIterator<Item = String>) -> HashMap<String, String> {
         let (valid, others): (Vec<_>, Vec<_>) = names.into_iter().partition(|name| identifier(name) == *name);
-        valid.into_iter().chain(others).map(|name| (self.claim(&name), name)).map(|(new, old)| (old, new)).collect()
+        valid.into_iter().chain(others).map(|name| (name.clone(), self.claim(&name))).collect()
     }
 }
 
+/// The names that the nodes of a flow and their outputs have in ADF.
 pub struct Names {
     of_nodes: HashMap<String, String>,
-    /// By node.
+    /// For each node, the names of its outputs.
     of_outputs: HashMap<String, HashMap<String, String>>,
-    taken: RefCell<Taken>,
+    taken: RefCell<NameAllocator>,
 }
 
 impl Names {
     pub fn of(flow: &Flow) -> Self {
-        let mut taken = Taken::default();
+        let mut taken = NameAllocator::default();
         let of_nodes = taken.claim_all(flow.nodes.iter().map(|node| node.name.clone()));
-        let outputs = |node| Taken::default().claim_all(nodes::outputs(node).into_iter().filter(|it| !it.is_empty()));
+        let outputs =
+            |node| NameAllocator::default().claim_all(nodes::outputs(node).into_iter().filter(|it| !it.is_empty()));
         let of_outputs = flow.nodes.iter().map(|node| (node.name.clone(), outputs(node))).collect();
         Self { of_nodes, of_outputs, taken: taken.into() }
     }
 
-    /// A node's name in ADF, if that is another.
+    /// A node's name in ADF, if that is different.
     pub fn changed(&self, node: &str) -> Option<String> {
         self.of_nodes.get(node).filter(|new| *new != node).cloned()
     }
@@ -81,7 +83,7 @@ impl Names {
         self.taken.borrow_mut().claim(&format!("{} {verb}", self.node(node)))
     }
 
-    /// With the new names in `node@column`, `node@output@column` and `cache#lookup(…)`.
+    /// Rewrites an argument with the new names in `node@column`, `node@output@column` and `cache#lookup(…)`.
     pub fn renamed_in(&self, argument: &str) -> String {
         let mut text = argument.to_owned();
         for (node, outputs) in &self.of_outputs {
@@ -90,6 +92,6 @@ impl Names {
                 text = text.replace(&format!("{node}@{}@", quote_name(old)), &format!("{node}@{new}@"));
             }
         }
-        references::renamed_in(&text, |old| self.changed(old))
+        rename::renamed_in(&text, |old| self.changed(old))
     }
 }

@@ -1,9 +1,9 @@
-//! `name as type (default)`, both ways.
+//! Imports and exports parameters, which ADF writes as `name as type (default)`.
 
 use serde_json::Value;
 
 use super::printer;
-use super::script::{Code, quoted};
+use super::script::{CodeChars, quoted};
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::flow::Parameter;
@@ -11,9 +11,9 @@ use crate::value::{Type, quote_name};
 
 pub fn read(written: &str) -> Result<(String, Parameter)> {
     // A type may end in brackets too, as in `decimal(9,2)`.
-    let last_bracket = Code::of(written).places_of('(').last();
-    let with_default = last_bracket.and_then(|place| {
-        Some((parser::declaration(&written[..place]).ok()?, written[place + 1..].strip_suffix(')')?.trim()))
+    let last_bracket = CodeChars::of(written).offsets_of('(').last();
+    let with_default = last_bracket.and_then(|offset| {
+        Some((parser::declaration(&written[..offset]).ok()?, written[offset + 1..].strip_suffix(')')?.trim()))
     });
     let ((name, ty), default) = match (parser::declaration(written), with_default) {
         (Ok(declared), _) => (declared, ""),
@@ -23,10 +23,12 @@ pub fn read(written: &str) -> Result<(String, Parameter)> {
         }
     };
     let plain = parser::expression(default).ok().and_then(|ast| plain_value(&ast));
-    let expression = Some(default.to_owned()).filter(|text| plain.is_none() && !text.is_empty());
+    let is_computed = plain.is_none() && !default.is_empty();
+    let expression = is_computed.then(|| default.to_owned());
     Ok((name, Parameter { ty: ty.to_string(), default: plain, expression }))
 }
 
+/// The JSON value of a literal, or `None` for an expression that must be computed.
 fn plain_value(ast: &Ast) -> Option<Value> {
     match &ast.kind {
         AstKind::Text(text) => Some(text.as_str().into()),
@@ -50,6 +52,7 @@ pub fn write(name: &str, parameter: &Parameter) -> Result<String> {
     Ok(format!("{} as {ty}{default}", quote_name(name)))
 }
 
+/// Prints a JSON value as an expression of this type.
 fn literal(value: &Value, ty: &Type) -> String {
     match (value, ty) {
         (Value::Null, _) => "null()".into(),

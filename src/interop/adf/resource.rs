@@ -6,14 +6,17 @@ use serde_json::{Map, Value};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
 
-const LARGEST_FILE: u64 = 256 << 20;
+const MAX_FILE_BYTES: u64 = 256 << 20;
+/// The keys under which a data flow lists its steps.
 pub const LISTS: [&str; 3] = ["sources", "sinks", "transformations"];
 
+/// A data flow as ADF stores it.
 #[derive(Default)]
 pub struct Resource {
     pub script: String,
     /// The flow's name, and its properties other than its steps.
     pub properties: Map<String, Value>,
+    /// Each step's name, description and references.
     entries: Vec<Value>,
     /// The other resources of a template.
     others: Vec<Value>,
@@ -21,7 +24,7 @@ pub struct Resource {
 }
 
 fn read_text(path: &Path) -> Result<String> {
-    if path.metadata().is_ok_and(|facts| facts.len() > LARGEST_FILE || !facts.is_file()) {
+    if path.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES || !metadata.is_file()) {
         return Err(Error::file("read", path, "it is not an ordinary file of at most 256 MB"));
     }
     let bytes = std::fs::read(path).map_err(|error| Error::file("read", path, error))?;
@@ -41,7 +44,7 @@ fn is_data_flow(resource: &Value) -> bool {
         || ["script", "scriptLines"].iter().any(|key| !resource["properties"]["typeProperties"][key].is_null())
 }
 
-/// A template writes `[concat(parameters('factoryName'), '/Orders')]`.
+/// A resource's name, which a template writes as `[concat(parameters('factoryName'), '/Orders')]`.
 fn name_of(resource: &Value) -> &str {
     let written = resource["name"].as_str().unwrap_or_default();
     written.rsplit('/').next().and_then(|last| last.split('\'').next()).unwrap_or_default()
@@ -55,7 +58,8 @@ pub fn flow_names(path: &Path) -> Vec<String> {
 
 impl Resource {
     pub fn read(path: &Path, wanted: Option<&str>) -> Result<Self> {
-        let (text, folder) = (read_text(path)?, path.parent().unwrap_or(path).to_owned());
+        let text = read_text(path)?;
+        let folder = path.parent().unwrap_or(path).to_owned();
         if !text.trim_start().starts_with(['{', '[']) {
             return Ok(Self { script: text, folder, ..Self::default() });
         }
@@ -67,9 +71,8 @@ impl Resource {
             (_, []) => return Err(Error::file("import", path, "it holds no data flow of ADF's")),
             (None, [only]) => *only,
             (None, _) => {
-                let choice =
-                    format!("it holds {} data flows. Choose one with --name: {}", names.len(), names.join(", "));
-                return Err(Error::file("import", path, choice));
+                let error = Error::file("import", path, format!("it holds {} data flows", names.len()));
+                return Err(error.with_hint(format!("Choose one with --name: {}", names.join(", "))));
             }
             (Some(wanted), _) => *flows
                 .iter()
@@ -107,7 +110,9 @@ impl Resource {
         let lists = LISTS.into_iter().filter_map(|list| steps.shift_remove(list));
         let entries = lists.flat_map(|list| list.as_array().cloned().unwrap_or_default()).collect();
         properties.retain(|_, value| value != "MappingDataFlow" && value != "" && *value != Value::Array(vec![]));
-        properties.extend((!steps.is_empty()).then(|| ("typeProperties".to_owned(), steps.into())));
+        if !steps.is_empty() {
+            properties.insert("typeProperties".to_owned(), steps.into());
+        }
         Ok(Self { script, properties, entries, ..Self::default() })
     }
 
@@ -128,8 +133,9 @@ impl Resource {
     pub fn dataset(&self, name: &str) -> Option<Value> {
         let is_dataset =
             |resource: &Value| name_of(resource) == name && resource["properties"]["linkedServiceName"].is_object();
-        let folders = ["../dataset", "dataset", "."].into_iter().filter(|_| !name.contains(['/', '\\']));
-        let files = folders.map(|folder| self.folder.join(folder).join(format!("{name}.json")));
+        // A name with a separator could lead out of these folders.
+        let folders: &[&str] = if name.contains(['/', '\\']) { &[] } else { &["../dataset", "dataset", "."] };
+        let files = folders.iter().map(|folder| self.folder.join(folder).join(format!("{name}.json")));
         let in_files = files.filter_map(|path| serde_json::from_str::<Value>(&read_text(&path).ok()?).ok());
         let mut candidates = self.others.iter().filter(|it| is_dataset(it)).cloned().chain(in_files);
         candidates

@@ -1,16 +1,27 @@
-//! What each of ADF's options asks of a node. One that is not listed here stops the run, so none is passed over.
+//! What each of ADF's options requires of a node. An option that is not listed here stops the run, so none is silently
+//! ignored.
 
+use super::quoting::QuotingConfig;
+use super::read_settings::ReadConfig;
 use super::{adf_passthrough, paths};
+use crate::connect::WriteMode;
 use crate::flow::Node;
-use crate::nodes::connection::settings;
+use crate::formats::Format;
+use crate::nodes::Setting;
+use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, LoadConfig, PagingConfig};
+use crate::nodes::kinds::sink::{self, SinkConfig, WriteConfig};
+use crate::nodes::kinds::source::{self, SourceConfig};
 
-pub enum Role {
-    /// It changes no row, whatever its value.
+/// What it takes for Flowmill to carry out an option.
+pub(super) enum Requirement {
+    /// Nothing, because it changes no row, whatever its value.
     Harmless,
-    /// The import turns it into this setting, which is the user's from then on.
-    Setting(&'static str),
-    /// It is carried out only while the node and the value pass this test. With advice for when they do not.
-    Needs(fn(&Node, &str) -> bool, &'static str),
+    /// The import must turn it into the setting with this one's key, or the user must set that.
+    Setting(&'static Setting),
+    /// The import must have accepted its value.
+    Accepted,
+    /// The node and the option's value must pass this test. The text is the advice for when they do not.
+    Test(fn(&Node, &str) -> bool, &'static str),
     Unknown,
 }
 
@@ -33,92 +44,98 @@ const HARMLESS: [&str; 5] = [
 ];
 
 /// Each setting, and the options that become it.
-const SETTINGS: [(&str, &str); 20] = [
-    ("path", "folderPath fileName wildcardPaths partitionFileNames filePattern entity"),
-    ("table", "schemaName tableName qualifiedTableName"),
-    ("keys", "keys"),
-    ("columns", "allowSchemaDrift"),
-    ("delimiter", "columnDelimiter"),
-    ("header", "columnNamesAsHeader firstRowAsHeader"),
-    ("quote", "quoteChar"),
-    ("escape", "escapeChar"),
-    ("quote_all", "quoteAll"),
-    ("null_value", "nullValue"),
-    ("encoding", "encodingName"),
-    ("skip", "skipLines"),
-    ("sheet", "sheetName sheetIndex"),
-    ("range", "range"),
-    ("lenient", "unquotedColumnNames asComments hasComments singleQuoted"),
-    ("method", "httpMethod"),
-    ("paging", "paginationRules"),
-    ("body", "body"),
-    ("marks", "errors"),
-    ("headers", "headers additionalHeaders"),
+const SETTINGS: [(&Setting, &str); 19] = [
+    (&SourceConfig::PATH.setting, "folderPath fileName wildcardPaths partitionFileNames filePattern entity"),
+    (&DatabaseConfig::TABLE.setting, "schemaName tableName qualifiedTableName"),
+    (&LoadConfig::KEYS.setting, "keys"),
+    (&SinkConfig::COLUMNS.setting, "allowSchemaDrift"),
+    (&ReadConfig::DELIMITER.setting, "columnDelimiter"),
+    (&ReadConfig::HEADER.setting, "columnNamesAsHeader firstRowAsHeader"),
+    (&QuotingConfig::QUOTE.setting, "quoteChar"),
+    (&QuotingConfig::ESCAPE.setting, "escapeChar"),
+    (&WriteConfig::QUOTE_ALL.setting, "quoteAll"),
+    (&QuotingConfig::NULL_VALUE.setting, "nullValue"),
+    (&ReadConfig::ENCODING.setting, "encodingName"),
+    (&ReadConfig::SKIP.setting, "skipLines"),
+    (&ReadConfig::SHEET.setting, "sheetName sheetIndex"),
+    (&ReadConfig::RANGE.setting, "range"),
+    (&ReadConfig::LENIENT.setting, "unquotedColumnNames asComments hasComments singleQuoted"),
+    (&ApiConfig::METHOD.setting, "httpMethod"),
+    (&PagingConfig::PAGES.setting, "paginationRules"),
+    (&ApiConfig::BODY.setting, "body"),
+    (&ApiConfig::HEADERS.setting, "headers additionalHeaders"),
 ];
 
-pub fn role(name: &str) -> Role {
+pub(super) fn requirement(name: &str) -> Requirement {
     let lists = |names: &str| names.split_whitespace().any(|listed| listed == name);
     if HARMLESS.into_iter().any(lists) {
-        return Role::Harmless;
-    } else if let Some((key, _)) = SETTINGS.iter().find(|(_, names)| lists(names)) {
-        return Role::Setting(key);
+        return Requirement::Harmless;
+    }
+    if let Some((setting, _)) = SETTINGS.iter().find(|(_, names)| lists(names)) {
+        return Requirement::Setting(setting);
     }
     match name {
-        "truncate" => Role::Needs(
-            |node, value| starts_afresh(node, value, &["replace", "recreate"]),
+        "errors" => Requirement::Accepted,
+        "truncate" => Requirement::Test(
+            |node, value| replaces_rows(node, value, &[WriteMode::Replace, WriteMode::Recreate]),
             "a table needs the mode replace, and no folder is ever cleared",
         ),
-        "recreate" => {
-            Role::Needs(|node, value| starts_afresh(node, value, &["recreate"]), "a table needs the mode recreate")
-        }
-        "deletable" | "updateable" | "upsertable" => Role::Needs(
-            |node, value| value == "false" || value == "true" && has(node, "mode", "upsert"),
+        "recreate" => Requirement::Test(
+            |node, value| replaces_rows(node, value, &[WriteMode::Recreate]),
+            "a table needs the mode recreate",
+        ),
+        "deletable" | "updateable" | "upsertable" => Requirement::Test(
+            |node, value| value == "false" || value == "true" && is_upsert(node),
             "only a table with the mode upsert acts on marks",
         ),
-        "insertable" => Role::Needs(
-            |node, value| value == "true" || value == "false" && has(node, "mode", "upsert"),
+        "insertable" => Requirement::Test(
+            |node, value| value == "true" || value == "false" && is_upsert(node),
             "only a table with the mode upsert leaves out inserts",
         ),
-        "query" => Role::Needs(
-            |node, value| is_off(value) || settings::DatabaseConfig::QUERY.get(node).is_some() && !is_a_file(node),
+        "query" => Requirement::Test(
+            |node, value| is_off(value) || DatabaseConfig::QUERY.get(node).is_some() && !is_a_file(node),
             "bind the source to a database and set query",
         ),
-        "partitionBy" => Role::Needs(
-            |node, value| node.kind != "sink" || !value.starts_with("'key'") || was_a_table(node),
+        "partitionBy" => Requirement::Test(
+            |node, value| !sink::KIND.matches(node) || !value.starts_with("'key'") || was_a_table(node),
             "no folder is made for each key. file_per writes a file for each",
         ),
-        "partitionRootPath" => Role::Needs(starts_at, "the path must be that folder, or a pattern that starts there"),
-        "rowDelimiter" => Role::Needs(
-            |node, value| value == r"'\n'" || node.kind == "source" && [r"'\r\n'", r"'\r'"].contains(&value),
+        "partitionRootPath" => {
+            Requirement::Test(partitions_start_at, "the path must be that folder, or a pattern that starts there")
+        }
+        "rowDelimiter" => Requirement::Test(
+            |node, value| value == r"'\n'" || source::KIND.matches(node) && [r"'\r\n'", r"'\r'"].contains(&value),
             "lines are read with LF, CRLF or CR, and written with LF",
         ),
         "compressionType" | "compressionCodec" => {
-            Role::Needs(is_compressed_so, "a sink's path must end in .gz for gzip")
+            Requirement::Test(matches_codec, "a sink's path must end in .gz for gzip")
         }
-        "dateFormats" | "timestampFormats" => {
-            Role::Needs(|_, value| is_off(value), "give each column its pattern in schema, and then run without it")
-        }
+        "dateFormats" | "timestampFormats" => Requirement::Test(
+            |_, value| is_off(value),
+            "give each column its pattern in schema, and then run without it",
+        ),
         "errorHandlingOption" => {
-            Role::Needs(|_, value| value == "'stopOnFirstError'", "a load stops at its first error")
+            Requirement::Test(|_, value| value == "'stopOnFirstError'", "a load stops at its first error")
         }
-        "saveMode" => Role::Needs(|_, value| value == "'overwrite'", "a file is always written anew"),
-        "booleanFormat" => Role::Needs(
+        "saveMode" => Requirement::Test(|_, value| value == "'overwrite'", "a file is always rewritten"),
+        "booleanFormat" => Requirement::Test(
             |_, value| is_off(value) || value.replace(' ', "").eq_ignore_ascii_case("['true','false']"),
             "declare the column as a string, and convert it in a derive",
         ),
-        "validationMode" => Role::Needs(|_, value| value == "'none'", "XML is not checked against a schema"),
-        "namespaces" => Role::Needs(|_, value| value == "true", "names always go by their namespace"),
-        "mode" => Role::Needs(|_, value| value == "'read'", "a source only reads"),
-        _ => Role::Unknown,
+        "validationMode" => Requirement::Test(|_, value| value == "'none'", "XML is not checked against a schema"),
+        "namespaces" => Requirement::Test(|_, value| value == "true", "names always go by their namespace"),
+        "mode" => Requirement::Test(|_, value| value == "'read'", "a source only reads"),
+        _ => Requirement::Unknown,
     }
 }
 
-pub fn is_off(value: &str) -> bool {
+/// Whether an option's value is false or empty.
+pub(super) fn is_off(value: &str) -> bool {
     ["false", "''", "[]", "['']"].contains(&value)
 }
 
-fn has(node: &Node, key: &str, value: &str) -> bool {
-    node.settings.get(key).is_some_and(|own| own == value)
+fn is_upsert(node: &Node) -> bool {
+    LoadConfig::MODE.get(node) == WriteMode::Upsert
 }
 
 fn is_a_file(node: &Node) -> bool {
@@ -130,23 +147,24 @@ fn was_a_table(node: &Node) -> bool {
         .any(|argument| matches!(adf_passthrough::option(argument), Some(("format", "'table'" | "'delta'"))))
 }
 
-/// A file that stands in for a table is written anew in every run.
-fn starts_afresh(node: &Node, value: &str, modes: &[&str]) -> bool {
-    let is_replaced = was_a_table(node) && is_a_file(node) || modes.iter().any(|mode| has(node, "mode", mode));
+/// Whether `truncate` or `recreate` is carried out. A file that stands in for a table is rewritten in every run.
+fn replaces_rows(node: &Node, value: &str, modes: &[WriteMode]) -> bool {
+    let is_replaced = was_a_table(node) && is_a_file(node) || modes.contains(&LoadConfig::MODE.get(node));
     value == "false" || value == "true" && is_replaced
 }
 
-/// The folders below a source's last plain one become columns.
-fn starts_at(node: &Node, root: &str) -> bool {
+/// Whether a source's partition folders start at `root`. They start below the last folder without a wildcard.
+fn partitions_start_at(node: &Node, root: &str) -> bool {
     let folders = paths::written(node).split('/').take_while(|name| !name.contains(['*', '?', '[']));
     let folders: Vec<&str> = folders.filter(|name| !name.is_empty()).collect();
     let wanted: Vec<&str> = root.trim_matches('\'').split('/').filter(|name| !name.is_empty()).collect();
     folders.ends_with(&wanted)
 }
 
-/// A source that cannot be unpacked stops the run, and a Parquet file reads the same with any codec.
-fn is_compressed_so(node: &Node, codec: &str) -> bool {
-    let is_text = has(node, "format", "json") || has(node, "format", "delimited");
+/// Whether a codec is carried out. A source that cannot be decompressed stops the run anyway, and a Parquet file reads
+/// the same with any codec.
+fn matches_codec(node: &Node, codec: &str) -> bool {
+    let is_text = matches!(SinkConfig::FORMAT.get(node), Some(Format::Json | Format::Delimited));
     let is_gzip = codec.eq_ignore_ascii_case("'gzip'") && paths::written(node).ends_with(".gz");
-    node.kind == "source" || !is_text || is_gzip || ["''", "'none'"].contains(&codec)
+    source::KIND.matches(node) || !is_text || is_gzip || ["''", "'none'"].contains(&codec)
 }

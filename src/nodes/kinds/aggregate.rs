@@ -4,7 +4,9 @@ use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
 use crate::expr::{self, AggregateFunction, Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
+use crate::nodes::{
+    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+};
 use crate::plan::{Aggregate, AggregateExpr, Operator, RelationId};
 use crate::value::Fields;
 
@@ -15,7 +17,7 @@ pub const KIND: Kind = Kind {
     role: Role::Summarise,
     icon: "SIGMA",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: AggregateConfig::SETTINGS,
     summary: |node| AggregateConfig::of(node).summary(),
     build: |context| build(context, &AggregateConfig::of(context.node)),

@@ -4,7 +4,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config, main_output};
 use crate::plan::Counter;
 
 pub const KIND: Kind = Kind {
@@ -14,7 +14,7 @@ pub const KIND: Kind = Kind {
     role: Role::Summarise,
     icon: "TAG",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: AlterRowConfig::SETTINGS,
     summary: |node| AlterRowConfig::of(node).rules.join(", "),
     build: |context| build(context, &AlterRowConfig::of(context.node)),
@@ -25,8 +25,8 @@ const ACTIONS: [&str; 4] = ["insert", "update", "upsert", "delete"];
 const MENU: Menu = Menu {
     button: "Rule",
     hint: "deleteIf(qty == 0)",
-    place: ExprContext::Row,
-    offers: &[
+    context: ExprContext::Row,
+    templates: &[
         ("Delete where null", "deleteIf(isNull({column}))"),
         ("Insert where null", "insertIf(isNull({column}))"),
         ("Update where not null", "updateIf(!isNull({column}))"),

@@ -8,7 +8,9 @@ use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::{every_column, holds, is_present};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{
+    BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output,
+};
 use crate::plan::{Counter, RelationId, Window};
 use crate::value::Type;
 
@@ -19,7 +21,7 @@ pub const KIND: Kind = Kind {
     role: Role::Summarise,
     icon: "SHIELD_CHECK",
     inputs: 1..=2,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: AssertConfig::SETTINGS,
     summary: |node| AssertConfig::of(node).rules.join(", "),
     build: |context| build(context, &AssertConfig::of(context.node)),
@@ -28,8 +30,8 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Expectation",
     hint: "expectTrue(qty > 0)",
-    place: ExprContext::Row,
-    offers: &[
+    context: ExprContext::Row,
+    templates: &[
         ("Is never null", "expectTrue(!isNull({column}))"),
         ("Is above zero", "expectTrue({column} > 0)"),
         ("Is unique", "expectUnique({column})"),

@@ -27,8 +27,8 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Column",
     hint: "day as date 'dd.MM.yyyy'",
-    place: ExprContext::Row,
-    offers: &[
+    context: ExprContext::Row,
+    templates: &[
         ("To text", "{{name}} as string"),
         ("To a whole number", "{{name}} as long"),
         ("To a double", "{{name}} as double"),

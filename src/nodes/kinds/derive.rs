@@ -4,7 +4,9 @@ use crate::diagnostics::Result;
 use crate::expr::functions::Func;
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
+use crate::nodes::{
+    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+};
 use crate::plan::{Operator, RelationId, Unnest};
 
 pub const KIND: Kind = Kind {
@@ -14,7 +16,7 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "FUNCTION",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: DeriveConfig::SETTINGS,
     summary: |node| names_in(&DeriveConfig::of(node).columns),
     build: |context| build(context, &DeriveConfig::of(context.node)),

@@ -5,7 +5,7 @@ use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::common::join_keys::{self, MatchConfig};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config, main_output};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -15,7 +15,7 @@ pub const KIND: Kind = Kind {
     role: Role::Combine,
     icon: "INTERSECT",
     inputs: 2..=2,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: ExistsConfig::SETTINGS,
     summary: |node| ExistsConfig::of(node).matching.summary(),
     build: |context| build(context, &ExistsConfig::of(context.node)),

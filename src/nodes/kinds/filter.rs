@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::expr::Expr;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config, main_output};
 
 pub const KIND: Kind = Kind {
     name: "filter",
@@ -11,7 +11,7 @@ pub const KIND: Kind = Kind {
     role: Role::Summarise,
     icon: "FUNNEL",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: FilterConfig::SETTINGS,
     summary: |node| FilterConfig::of(node).condition.unwrap_or_default(),
     build: |context| build(context, &FilterConfig::of(context.node)),

@@ -6,7 +6,9 @@ use crate::expr::functions::Func;
 use crate::expr::syntax::parser;
 use crate::expr::{self, Expr, Scope, functions};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in};
+use crate::nodes::{
+    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output, names_in,
+};
 use crate::plan::{Operator, RelationId, Unnest};
 use crate::value::{Fields, Type, quote_path};
 
@@ -17,7 +19,7 @@ pub const KIND: Kind = Kind {
     role: Role::Reshape,
     icon: "TREE_STRUCTURE",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: FlattenConfig::SETTINGS,
     summary: |node| FlattenConfig::of(node).summary(),
     build: |context| build(context, &FlattenConfig::of(context.node)),

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::join_keys::{self, MatchConfig};
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config, main_output};
 use crate::plan::{self, Join};
 
 pub const KIND: Kind = Kind {
@@ -12,7 +12,7 @@ pub const KIND: Kind = Kind {
     role: Role::Combine,
     icon: "GIT_MERGE",
     inputs: 2..=2,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: JoinConfig::SETTINGS,
     summary: |node| JoinConfig::of(node).matching.summary(),
     build: |context| build(context, &JoinConfig::of(context.node)),

@@ -4,7 +4,7 @@ use crate::diagnostics::Result;
 use crate::expr::{self, Expr, HiddenColumn};
 use crate::nodes::common::join_keys::MatchConfig;
 use crate::nodes::common::{join_keys, sort_keys};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output};
 use crate::plan::{Join, JoinType, MatchMode, Operator, SortKey};
 use crate::value::Type;
 
@@ -15,7 +15,7 @@ pub const KIND: Kind = Kind {
     role: Role::Combine,
     icon: "MAGNIFYING_GLASS",
     inputs: 2..=2,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: LookupConfig::SETTINGS,
     summary: |node| LookupConfig::of(node).matching.summary(),
     build: |context| build(context, &LookupConfig::of(context.node)),

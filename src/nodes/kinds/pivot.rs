@@ -8,7 +8,7 @@ use crate::expr::functions::{self, Func, call};
 use crate::expr::{AggregateFunction, Expr, HiddenColumn};
 use crate::formats::MAX_COLUMNS;
 use crate::nodes::context::{every_column, holds};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output};
 use crate::plan::{Aggregate, AggregateExpr, Counter, Operator, PivotColumns, RelationId, SortKey};
 use crate::value::{Fields, Type};
 
@@ -19,7 +19,7 @@ pub const KIND: Kind = Kind {
     role: Role::Reshape,
     icon: "ARROW_BEND_UP_RIGHT",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: PivotConfig::SETTINGS,
     summary: |node| PivotConfig::of(node).key.map(|key| format!("a column for each {key}")).unwrap_or_default(),
     build: |context| build(context, &PivotConfig::of(context.node)),

@@ -3,7 +3,7 @@
 use crate::diagnostics::Result;
 use crate::expr::RankingFunction;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Editor, Kind, LineList, NodePlan, Role, Setting, config};
+use crate::nodes::{BuildContext, Editor, Kind, LineList, NodePlan, Role, Setting, config, main_output};
 use crate::plan::{Operator, Window, WindowExpr, WindowFunction};
 use crate::value::Type;
 
@@ -14,7 +14,7 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "RANKING",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: RankConfig::SETTINGS,
     summary: |node| sort_keys::summary(&RankConfig::of(node).order),
     build: |context| build(context, &RankConfig::of(context.node)),

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
+use crate::nodes::{
+    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+};
 use crate::plan::RelationId;
 
 pub const KIND: Kind = Kind {
@@ -15,7 +17,7 @@ pub const KIND: Kind = Kind {
     role: Role::Reshape,
     icon: "COLUMNS",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: SelectConfig::SETTINGS,
     summary: |node| names_in(&SelectConfig::of(node).columns),
     build: |context| build(context, &SelectConfig::of(context.node)),

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Kind, LineList, NodePlan, Role, config};
+use crate::nodes::{BuildContext, Kind, LineList, NodePlan, Role, config, main_output};
 use crate::plan::Operator;
 
 pub const KIND: Kind = Kind {
@@ -12,7 +12,7 @@ pub const KIND: Kind = Kind {
     role: Role::Summarise,
     icon: "SORT_ASCENDING",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: SortConfig::SETTINGS,
     summary: |node| sort_keys::summary(&SortConfig::of(node).order),
     build: |context| build(context, &SortConfig::of(context.node)),

@@ -25,8 +25,8 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Output",
     hint: "large = amount > 100",
-    place: ExprContext::Row,
-    offers: &[
+    context: ExprContext::Row,
+    templates: &[
         ("Where a column is null", "{no_{name}} = isNull({column})"),
         ("Where a column has a value", "{with_{name}} = !isNull({column})"),
     ],

@@ -4,7 +4,8 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, ExprContext, MappedColumn};
 use crate::nodes::{
-    BuildContext, Delimiter, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in,
+    BuildContext, Delimiter, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
+    names_in,
 };
 use crate::value::Type;
 
@@ -15,7 +16,7 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "QUOTES",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: StringifyConfig::SETTINGS,
     summary: |node| names_in(&StringifyConfig::of(node).columns),
     build: |context| build(context, &StringifyConfig::of(context.node)),

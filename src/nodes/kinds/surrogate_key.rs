@@ -3,7 +3,7 @@
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
 use crate::expr::{self, Expr};
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config};
+use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config, main_output};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -13,7 +13,7 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "LIST_NUMBERS",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: SurrogateKeyConfig::SETTINGS,
     summary: |node| SurrogateKeyConfig::of(node).column,
     build: |context| build(context, &SurrogateKeyConfig::of(context.node)),

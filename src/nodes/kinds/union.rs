@@ -6,7 +6,7 @@ use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Choice, Editor, Kind, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{BuildContext, Choice, Editor, Kind, NodePlan, Role, Setting, choice, config, main_output};
 use crate::plan::{Operator, RelationId};
 use crate::value::{Fields, Type};
 
@@ -17,7 +17,7 @@ pub const KIND: Kind = Kind {
     role: Role::Combine,
     icon: "STACK",
     inputs: 2..=usize::MAX,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: UnionConfig::SETTINGS,
     summary: |node| format!("by {}", UnionConfig::of(node).by.choice_name()),
     build: |context| build(context, &UnionConfig::of(context.node)),

@@ -6,7 +6,9 @@ use crate::expr::functions::{self, Func};
 use crate::expr::syntax::parser;
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
+use crate::nodes::{
+    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+};
 use crate::plan::{Operator, Unnest};
 
 pub const KIND: Kind = Kind {
@@ -16,7 +18,7 @@ pub const KIND: Kind = Kind {
     role: Role::Reshape,
     icon: "ARROW_BEND_RIGHT_DOWN",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: UnpivotConfig::SETTINGS,
     summary: |node| names_in(&UnpivotConfig::of(node).keep),
     build: |context| build(context, &UnpivotConfig::of(context.node)),

@@ -5,7 +5,7 @@ use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::flow::Node;
 use crate::nodes::common::sort_keys;
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, names_in,
+    BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output, names_in,
 };
 use crate::plan::{Operator, RelationId, SortKey, Window, WindowExpr, WindowFrame, WindowFunction};
 use crate::value::Type;
@@ -17,7 +17,7 @@ pub const KIND: Kind = Kind {
     role: Role::Convert,
     icon: "FRAME_CORNERS",
     inputs: 1..=1,
-    outputs: crate::nodes::one_output,
+    outputs: main_output,
     settings: WindowConfig::SETTINGS,
     summary: |node| names_in(&WindowConfig::of(node).columns),
     build: |context| build(context, &WindowConfig::of(context.node)),
@@ -26,8 +26,8 @@ pub const KIND: Kind = Kind {
 const MENU: Menu = Menu {
     button: "Column",
     hint: "total = sum(amount)",
-    place: ExprContext::Window,
-    offers: &[
+    context: ExprContext::Window,
+    templates: &[
         ("Row number", "row = rowNumber()"),
         ("Rank", "rank = rank()"),
         ("Count of rows", "rows = count()"),

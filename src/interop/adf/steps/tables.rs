@@ -8,7 +8,7 @@ use crate::flow::template::{self, Segment};
 use crate::interop::adf::arguments::{Arguments, names};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
-use crate::interop::adf::script::{Code, quoted};
+use crate::interop::adf::script::{CodeChars, quoted};
 use crate::nodes::Choice;
 use crate::nodes::common::paths;
 use crate::nodes::connection::settings::{DatabaseConfig, LoadConfig};
@@ -191,7 +191,7 @@ fn table_options(table: Option<&str>) -> [String; 3] {
 
 /// Whether a query has ORDER BY outside its brackets and quotes.
 fn has_order_by(query: &str) -> bool {
-    let outside: String = Code::of(query).filter(|(.., depth)| *depth == 0).map(|(_, ch, _)| ch).collect();
+    let outside: String = CodeChars::of(query).filter(|(.., depth)| *depth == 0).map(|(_, ch, _)| ch).collect();
     let outside = outside.to_lowercase().replace(['(', ')'], " ");
     outside.split_whitespace().collect::<Vec<_>>().windows(2).any(|words| words == ["order", "by"])
 }
