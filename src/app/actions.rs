@@ -102,7 +102,7 @@ impl App {
             Action::Command(_) => {}
             Action::Paste(text) => self.paste(context, &text),
             Action::OpenFile(path) if files::is_flow(&path) => self.open_flow(context, &path),
-            Action::OpenFile(path) => self.add_data(&path),
+            Action::OpenFile(path) => self.add_data(context, &path),
             Action::OpenExample(example) => {
                 let copied = example.copy_into(&self.store.folder.join("examples"));
                 self.attempt("The example could not be copied", copied).inspect(|path| self.open_flow(context, path));

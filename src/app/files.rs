@@ -26,6 +26,7 @@ impl App {
             document.flow().topological_order().0.first().map(|node| node.name.clone()).into_iter().collect();
         (self.document, self.analyzer) = (document, Analyzer::new(self.analyzer.engine.clone()));
         (self.canvas, self.settings, self.preview, self.run, self.outcome) = Default::default();
+        self.records_searches.clear();
         self.canvas.fit();
         self.analyzer.engine.clear_remote_cache();
         self.lift_secrets(context);
@@ -38,9 +39,12 @@ impl App {
             .for_each(|document| self.adopt(context, document));
     }
 
-    pub(super) fn add_data(&mut self, path: &Path) {
+    pub(super) fn add_data(&mut self, context: &egui::Context, path: &Path) {
         let written = self.as_written(path);
         self.add(Node::new(&insert::name_from(path), "source").with("path", written), InsertAt::Free);
+        if let [added] = &self.selection.clone()[..] {
+            self.search_for_records(context, added);
+        }
     }
 
     fn as_written(&mut self, data: &Path) -> String {
@@ -70,7 +74,7 @@ impl App {
     pub(super) fn chosen(&mut self, context: &egui::Context, purpose: Purpose, path: PathBuf) {
         match purpose {
             Purpose::Open => self.act(context, Action::OpenFile(path)),
-            Purpose::AddData => self.add_data(&path),
+            Purpose::AddData => self.add_data(context, &path),
             Purpose::SaveAs { then } => self.save_as(context, &path, then),
             Purpose::Export => {
                 let mut copy = self.document.flow().clone();
@@ -89,7 +93,8 @@ impl App {
             }
             Purpose::Setting { node, setting } => {
                 let value = self.as_written(&path).into();
-                self.edit(context, Edit::Configure { node, setting: setting.key.into(), value });
+                self.edit(context, Edit::Configure { node: node.clone(), setting: setting.key.into(), value });
+                self.search_for_records(context, &node);
             }
         }
     }

@@ -8,6 +8,7 @@ mod canvas;
 mod commands;
 mod dialogs;
 mod files;
+mod large_documents;
 mod launch;
 mod palette;
 mod preview;
@@ -59,6 +60,7 @@ pub struct App {
     preview: preview::PreviewPanel,
     run: Option<Task<Outcome>>,
     outcome: Option<Outcome>,
+    records_searches: Vec<large_documents::RecordsSearch>,
     dialog: Option<Dialog>,
     /// A message, and when it appeared.
     toast: Option<(String, f64)>,
@@ -127,6 +129,7 @@ impl App {
             preview: Default::default(),
             run: None,
             outcome: None,
+            records_searches: vec![],
             dialog: store.abandoned().map(|(work, copy)| Dialog::Recover(work, copy)),
             toast: None,
             store,
@@ -155,6 +158,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
+            || !self.records_searches.is_empty()
             || matches!(&self.dialog, Some(Dialog::Export(exporter)) if exporter.is_working())
     }
 
@@ -290,6 +294,7 @@ impl App {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
+        self.follow_records_searches(context);
         self.follow_analysis(context);
         self.follow_run(context);
         let mut actions = self.actions_from_input(context);

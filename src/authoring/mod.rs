@@ -3,5 +3,6 @@
 pub mod clipboard;
 pub mod flatten_all;
 pub mod insert;
+pub mod large_document;
 pub mod relocate;
 pub mod rename;

@@ -7,6 +7,7 @@ use std::time::Instant;
 use super::progress::watched;
 use super::report_file::ReportFile;
 use super::{ALL_ROWS, Failure, Layout, Settings, stderr, table};
+use crate::authoring::large_document;
 use crate::compile::Job;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, messages};
@@ -17,6 +18,7 @@ use crate::flow::{Flow, Node, Port, is_flow_file};
 use crate::formats::write::{WriteOptions, Writer};
 use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::connection::allowed_hosts::{self, AllowedHosts};
+use crate::nodes::kinds::source::SourceConfig;
 use crate::value::Fields;
 use crate::value::print::{NullFields, Printer};
 
@@ -101,7 +103,13 @@ pub fn preview(file: &Path, node: Option<&str>, rows: usize, layout: Layout, set
             return Err(Failure::WrongCall(Error::invalid(format!("name the node to preview: {}", names.join(", ")))));
         }
         None => {
-            let source = Node::new("source", "source").with("path", file.to_string_lossy());
+            let mut source = Node::new("source", "source").with("path", file.to_string_lossy());
+            if let Some(records) = large_document::suggested_records(&source, Path::new(".")) {
+                stderr::say(format_args!(
+                    "note: this is one large document, so its rows are read with \"records\": \"{records}\""
+                ));
+                SourceConfig::RECORDS.set(&mut source, records);
+            }
             (settings.job(Flow { nodes: vec![source], ..Flow::default() }, Path::new("."))?, Port::parse("source"))
         }
     };

@@ -9,7 +9,7 @@ use super::io::files::InputFile;
 use super::io::input::Input;
 use super::io::panics;
 use super::table::Table;
-use super::{ByteCounter, Format, Source, delimited, excel, json, xml};
+use super::{ByteCounter, Format, RecordsPath, Source, delimited, excel, json, xml};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::{NodeStats, StatsCollector};
 
@@ -22,6 +22,8 @@ pub struct DetectedOptions {
     pub json: JsonForm,
     /// For each name on the way to the records, whether its value is an array.
     pub arrays_on_path: Vec<bool>,
+    /// Where the rows are in a large JSON document that is read as one row. Only [`Source::detect_first_file`] looks.
+    pub suggested_records: Option<RecordsPath>,
     pub delimiter: String,
     /// Those of fixed-width text.
     pub widths: Option<Vec<usize>>,
@@ -68,6 +70,7 @@ impl Source {
             (self.files.iter().any(|file| file.is_in_archive()), "read a zip archive as Flowmill does"),
             (self.files.iter().any(|file| !file.partitions.is_empty()), "take these columns from folder names"),
             (options.sheet.as_deref().is_some_and(excel::is_pattern), "stack sheets"),
+            (options.records_are_entries, "read the entries of an object as rows"),
             (options.sheet_column.is_some(), "add the sheet's name"),
             (habits.widths.is_some() || habits.delimiter == delimited::NO_DELIMITER, "read text without a delimiter"),
             (habits.header_rows > 1, "read a header of several rows"),
@@ -89,7 +92,12 @@ impl Source {
 
     /// Those of the first file. `findings` are those of reading it, which is when an encoding shows.
     pub fn detect_first_file(&self, stats: &NodeStats) -> Result<DetectedOptions> {
-        self.first_input(HEAD_BYTES).map_or(Ok(DetectedOptions::default()), |input| habits_of(&input, stats))
+        let Some(input) = self.first_input(HEAD_BYTES) else { return Ok(DetectedOptions::default()) };
+        let mut detected = habits_of(&input, stats)?;
+        if self.options.records.is_empty() && !self.options.records_are_entries {
+            detected.suggested_records = self.suggested_records();
+        }
+        Ok(detected)
     }
 
     /// As [`Self::detect_first_file`], for all the files. `None` if they differ.
@@ -116,7 +124,7 @@ fn habits_of(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
     let encoding =
         marked.or(input.options.encoding).or(declared).or(stats.guessed_encodings.get(&input.display_name).copied());
     let habits = panics::catch(&input.file, || match input.format {
-        Format::Json => json::habits(input),
+        Format::Json => json::detect(input),
         Format::Delimited => delimited::detect_options(input),
         Format::Excel | Format::Html => excel::detect_options(input),
         Format::Xml | Format::Parquet => Ok(DetectedOptions::default()),

@@ -1,23 +1,30 @@
-//! What a user can say about how files are read. What is `None` is detected.
+//! The options for reading files and texts, as plain data. An option that is `None` is detected.
+
+use std::fmt;
 
 use super::excel::CellRange;
 use super::infer::{DecimalMark, Typing};
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
+use crate::value::quote_path;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ReadOptions {
+    /// The path to the JSON array or the XML elements that are the rows. Empty for one row for each document.
     pub records: Vec<String>,
-    /// A huge document may come as several, each with part of the first array on this path.
-    pub pieces: Vec<String>,
-    /// A name, a number such as `#2`, or a pattern.
+    /// Whether `records` leads to a JSON object whose entries are the rows, with the columns `key` and `value`.
+    pub records_are_entries: bool,
+    /// How a large JSON document is read in parts. The engine chooses this, and the user does not.
+    pub split: Option<DocumentSplit>,
+    /// The sheet to read: a name, a number such as `#2`, or a pattern.
     pub sheet: Option<String>,
-    /// Adds a column of this name with each row's sheet.
+    /// The name of a column to add with each row's sheet.
     pub sheet_column: Option<String>,
     pub range: Option<CellRange>,
+    /// Whether the value of a merged area is repeated in all its cells.
     pub fill_merged: bool,
     pub table: TableOptions,
-    /// Empty for text of one column.
+    /// The field separator. It is empty for text of one column.
     pub delimiter: Option<String>,
     /// The widths of the columns of fixed-width text, in characters.
     pub widths: Vec<usize>,
@@ -25,13 +32,47 @@ pub struct ReadOptions {
     pub decimal_mark: Option<DecimalMark>,
     pub encoding: Option<&'static encoding_rs::Encoding>,
     pub formula_guard: FormulaGuard,
+    /// Whether loose syntax is accepted, such as comments in JSON and HTML entities in XML.
     pub lenient: bool,
     pub allow_nan: bool,
-    /// A file without content, or a document without the `records` path, has no rows and is no error.
+    /// Whether a file without content, or a document without the `records` path, has no rows and is not an error.
     pub allow_empty: bool,
-    /// A file's missing columns are null, even where it has none in common with the first file.
+    /// Whether a file's missing columns are null, even where it has none in common with the first file.
     pub allow_missing_columns: bool,
     pub on_error: OnError,
+}
+
+/// A way to read one large JSON document as several small ones. Every part has the shape of the document, so the parts
+/// together give the same schema as the whole.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum DocumentSplit {
+    /// Each piece has a slice of the first array on this path, and everything around that array. Unnesting the array
+    /// therefore gives the same rows as from the whole. A first pass has to find what follows the array. A document
+    /// that has too much around the array is read whole.
+    Pieces(Vec<String>),
+    /// Each fragment is a stretch of the text, with the enclosing brackets and keys restored. This takes one pass and
+    /// works for every shape, but a fragment lacks all that is outside it. It serves schemas, counts and samples.
+    Fragments,
+    /// Pieces where they are possible, and otherwise fragments.
+    PiecesOrFragments(Vec<String>),
+}
+
+/// A value for the `records` setting. It prints as the setting is written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RecordsPath {
+    pub names: Vec<String>,
+    /// Whether the rows are the entries of an object, and not the elements of an array.
+    pub entries: bool,
+}
+
+impl fmt::Display for RecordsPath {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&quote_path(&self.names))?;
+        if self.entries {
+            out.write_str(if self.names.is_empty() { "*" } else { ".*" })?;
+        }
+        Ok(())
+    }
 }
 
 /// Where the table lies among the lines of delimited text or the rows of a sheet.
@@ -41,7 +82,7 @@ pub struct TableOptions {
     pub skip: Option<usize>,
     /// How many lines name the columns. It is 0 for a table without a header.
     pub header_rows: Option<usize>,
-    /// There is a header, of however many lines.
+    /// Whether the user has said that there is a header, of however many lines.
     pub has_header: bool,
     /// How many lines lie between the header and the rows, not counting empty ones.
     pub subheader_rows: Option<usize>,
@@ -49,7 +90,7 @@ pub struct TableOptions {
     pub names: Vec<String>,
     /// How many lines come after the table, not counting empty ones.
     pub footer: Option<usize>,
-    /// What comment lines start with.
+    /// The prefix of comment lines.
     pub comment: Option<String>,
     pub keep_totals: Option<bool>,
     pub keep_empty_rows: Option<bool>,
@@ -75,6 +116,6 @@ pub enum OnError {
     Fail,
     /// Bad records are set aside and do not stop the reading.
     Reject,
-    /// ADF's way: what cannot be read is null.
+    /// A value that cannot be read becomes null, as in ADF.
     Null,
 }

@@ -90,7 +90,7 @@ impl<'a> BoundPlan<'a> {
 
     /// Whether a relation is the scan of documents so large that they were sampled in pieces.
     pub fn is_large_document(self, id: RelationId) -> bool {
-        self.scan(id).is_some_and(|scan| !scan.inferred.source.split_path().is_empty())
+        self.scan(id).is_some_and(|scan| scan.inferred.source.is_split())
     }
 
     /// Whether the samples are all the input that a relation has.

@@ -13,6 +13,8 @@ mod flow_file;
 mod formats;
 mod gallery;
 mod generated;
+mod large_documents;
+mod limits;
 mod models;
 mod outputs;
 mod previews;

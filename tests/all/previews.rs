@@ -214,7 +214,8 @@ fn a_cancelled_schema_scan_goes_on_where_it_stopped() {
     let control = Control::default();
     std::thread::scope(|scope| {
         let scan = scope.spawn(|| engine.check(&job, ScanMode::Full, &control));
-        while control.progress().read_bytes < 1_000_000 && !scan.is_finished() {
+        // The reader looks at the first megabyte before it gives any chunk, so this is well past the sample.
+        while control.progress().read_bytes < 2_000_000 && !scan.is_finished() {
             std::thread::yield_now();
         }
         control.cancel();

@@ -487,3 +487,20 @@ fn a_flow_from_adf_is_imported_bound_and_shown_as_script_and_for_spark() {
     window.click("Spark").sees("Heavy = Cargo.filter").click("Save a copy…").click("Save");
     assert!(project.read("Untitled.py").contains("Heavy = Cargo.filter"));
 }
+
+#[test]
+fn a_large_document_opens_at_its_records_with_a_setting_that_can_be_undone_and_is_then_offered() {
+    let project = Project::new();
+    project.write("big.json", crate::large_documents::over_the_threshold(|rows| json!({ "meta": 1, "data": rows })));
+    project.write("small.json", r#"{"meta": 1, "data": [{"id": 1}, {"id": 2}]}"#);
+    let records = |window: &Window, node: &str| window.flow().node(node).unwrap().settings.get("records").cloned();
+    let mut window = Window::open(&project, Some("big.json"));
+    window.sees("900 rows");
+    assert_eq!(records(&window, "big"), Some(json!("data")));
+    window.press(Modifiers::COMMAND, Key::Z);
+    assert_eq!(records(&window, "big"), None);
+    window.sees("Detected: one large document, with its rows in data.").click("Use it: Rows are in").sees("900 rows");
+    assert_eq!(records(&window, "big"), Some(json!("data")));
+    window.drop_file("small.json");
+    assert_eq!(records(&window, "small"), None);
+}

@@ -41,10 +41,13 @@ impl Form<'_> {
         let row_height = std::mem::take(&mut ui.spacing_mut().interact_size.y);
         ui.horizontal_wrapped(|ui| {
             widgets::hint(ui, format!("Detected: {}.", found.label));
-            let pin = ui
-                .link(egui::RichText::new("Pin").small())
-                .on_hover_text("Always use this value, whatever the file holds");
-            if widgets::as_button(pin, format!("Pin: {}", self.setting.label)).clicked() {
+            let (action, help) = if found.is_in_effect {
+                ("Pin", "Always use this value, whatever the file holds")
+            } else {
+                ("Use it", "Use this value")
+            };
+            let link = ui.link(egui::RichText::new(action).small()).on_hover_text(help);
+            if widgets::as_button(link, format!("{action}: {}", self.setting.label)).clicked() {
                 self.set(found.value);
             }
         });

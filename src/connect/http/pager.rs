@@ -215,7 +215,7 @@ impl<'a> Pager<'a> {
             let source = Source { files: self.snapshot.files.clone(), format: Format::Delimited, options, limit: None };
             let chunks = source.chunks(CHUNK_BYTES, StatsCollector::default(), ByteCounter::default());
             // An error ends the count here, and is reported when the source is read.
-            self.records = chunks.map_while(|chunk| chunk.ok()?.record_count()).sum::<usize>() as u64;
+            self.records = chunks.map_while(|chunk| Some(chunk.ok()?.record_count())).sum::<usize>() as u64;
         }
     }
 

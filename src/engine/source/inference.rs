@@ -162,10 +162,17 @@ impl<'a> SchemaInference<'a> {
     /// Opens a source and reads its sample.
     fn start_scan(&self, source: &Arc<Source>) -> Result<SchemaScan> {
         let options = &self.engine.options;
-        let source = source.split_large_documents(options.chunk_bytes).map_or_else(|| source.clone(), Arc::new);
+        // A run need not start again if its sample has the keys after a large array. But finding them takes a pass over
+        // the file, which a window should not wait for and a full scan does not need.
+        let wants_quick_start = options.preview_cache_bytes > 0 || self.mode == ScanMode::Full;
+        let source = match source.split_large_documents(options.chunk_bytes) {
+            Some(split) if wants_quick_start => Arc::new(split.in_fragments()),
+            Some(split) => Arc::new(split),
+            None => source.clone(),
+        };
         let stats = StatsCollector::default();
         let byte_counter = self.control.begin(Phase::Scanning, source.bytes());
-        let mut chunks = self.engine.read_chunks(&source, stats.clone(), byte_counter.clone()).peekable();
+        let mut chunks = self.engine.read_chunks(&source, None, stats.clone(), byte_counter.clone()).peekable();
         let mut observed = ObservedSchema::default();
         let mut sample = Vec::new();
         let mut size = 0;
@@ -177,14 +184,9 @@ impl<'a> SchemaInference<'a> {
             sample.push(chunk);
         }
         let is_complete = chunks.peek().is_none();
-        let inferred = InferredSchema {
-            source,
-            observed,
-            is_complete,
-            sample,
-            sample_is_everything: is_complete,
-            stats: stats.snapshot(),
-        };
+        let sample_is_everything = is_complete && !source.is_split();
+        let inferred =
+            InferredSchema { source, observed, is_complete, sample, sample_is_everything, stats: stats.snapshot() };
         Ok(SchemaScan { inferred, unread: Box::new(chunks), stats, byte_counter })
     }
 

@@ -29,14 +29,6 @@ pub struct ScanRequest<'a> {
     pub byte_counter: &'a ByteCounter,
 }
 
-impl ScanRequest<'_> {
-    /// Whether the rows may be cut as the sample is: not at all, or along the array that is unnested.
-    fn accepts_cut_of_sample(&self) -> bool {
-        let cut = self.scan.inferred.source.split_path();
-        cut.is_empty() || self.split_path.is_some_and(|path| cut.starts_with(path))
-    }
-}
-
 impl Engine {
     pub fn scan(&self, request: ScanRequest, query: &Query, control: &Control) -> Result<BatchStream> {
         let scan = request.scan;
@@ -59,8 +51,8 @@ impl Engine {
             request.byte_counter.add(scan.source.bytes());
             stream::iter(sample).map(move |chunk| Ok(decode(chunk))).boxed()
         } else {
-            let source = self.source_to_read(&request);
-            let chunks = self.read_chunks(&source, request.stats.clone(), request.byte_counter.clone());
+            let source = source_to_read(&request);
+            let chunks = self.read_chunks(&source, request.limit, request.stats.clone(), request.byte_counter.clone());
             match query.verifiers {
                 Some(verifiers) if !scan.inferred.is_complete => {
                     stream::iter(verifiers.verify(scan, chunks, decode)).boxed()
@@ -71,26 +63,16 @@ impl Engine {
         Ok(BatchStream::new(arrow_schema, batches, self.options.threads, control))
     }
 
-    /// The source, split and limited as the request allows.
-    fn source_to_read(&self, request: &ScanRequest) -> Source {
-        let scan = request.scan;
-        let mut source = match request.split_path {
-            None => Source::clone(scan.source),
-            Some(_) if request.accepts_cut_of_sample() && !scan.inferred.source.split_path().is_empty() => {
-                Source::clone(&scan.inferred.source)
-            }
-            Some(path) => {
-                scan.source.split_along(path, self.options.chunk_bytes).unwrap_or_else(|| Source::clone(scan.source))
-            }
-        };
-        source.limit = [source.limit, request.limit].into_iter().flatten().min();
-        source
-    }
-
     /// Opens a source. Every read of one goes through here, and so is counted.
-    pub(super) fn read_chunks(&self, source: &Source, stats: StatsCollector, byte_counter: ByteCounter) -> Chunks {
+    pub(super) fn read_chunks(
+        &self,
+        source: &Source,
+        max_records: Option<usize>,
+        stats: StatsCollector,
+        byte_counter: ByteCounter,
+    ) -> Chunks {
         let source_bytes = self.counters.source_bytes.clone();
-        let chunks = source.chunks(self.options.chunk_bytes, stats, byte_counter);
+        let chunks = source.first_chunks(max_records, self.options.chunk_bytes, stats, byte_counter);
         Box::new(chunks.inspect(move |chunk| {
             if let Ok(chunk) = chunk {
                 source_bytes.fetch_add(chunk.size as u64, Ordering::Relaxed);
@@ -99,25 +81,35 @@ impl Engine {
     }
 }
 
-/// The sample's chunks, if they can stand in for the files.
+/// The source, with its large documents split as the request allows.
+fn source_to_read(request: &ScanRequest) -> Source {
+    let scan = request.scan;
+    let split = match request.split_path {
+        Some([]) if scan.inferred.source.is_split() => Some(scan.source.in_fragments()),
+        Some(path) if scan.inferred.source.is_split() => scan.source.split_along(path),
+        _ => None,
+    };
+    split.unwrap_or_else(|| Source::clone(scan.source))
+}
+
+/// The sample's chunks, if they can stand in for the files. The parts of a large document can do so only provisionally.
 fn sample_for(request: &ScanRequest, mode: ScanMode) -> Option<Vec<Chunk>> {
     let inferred = request.scan.inferred;
-    if request.accepts_cut_of_sample() && (mode == ScanMode::Sample || inferred.sample_is_everything) {
-        return Some(inferred.sample.clone());
+    if mode == ScanMode::Full && !inferred.sample_is_everything {
+        return None;
     }
-    // A sample of a large document is its first piece. A second piece would look like a second row.
-    let first_pieces = inferred.sample.iter().filter(|chunk| !chunk.continues);
-    (mode == ScanMode::Sample).then(|| first_pieces.cloned().collect())
+    // Unless the document is unnested, a second part of it would look like a second row.
+    let takes_parts = request.split_path.is_some();
+    Some(inferred.sample.iter().take_while(|chunk| takes_parts || !chunk.continues).cloned().collect())
 }
 
 fn decode(chunk: Chunk, options: &Arc<DecodeOptions>, count: &Arc<AtomicU64>) -> Batches {
-    if chunk.continues {
-        return chunk.batches(options.clone());
-    }
     let count = count.clone();
+    let mut already_counted = usize::from(chunk.continues);
     Box::new(chunk.batches(options.clone()).inspect(move |batch| {
         if let Ok(batch) = batch {
-            count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
+            let rows = batch.num_rows().saturating_sub(std::mem::take(&mut already_counted));
+            count.fetch_add(rows as u64, Ordering::Relaxed);
         }
     }))
 }

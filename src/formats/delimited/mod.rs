@@ -119,13 +119,16 @@ impl DelimitedFile {
     }
 
     /// Collects evidence about decimal marks from the first rows, and reads on until some value settles the question.
+    /// Rows past the limit are no evidence.
     fn gather_evidence(&self, evidence: &mut MarkEvidence, convention: Convention) -> Result<()> {
         const FIRST_ROWS: usize = 1000;
         let mut rows = self.text.rows()?;
         rows.skip_to(self.table.first_body_line)?;
         let mut is_settled = convention == Convention::Commas;
         let mut count = 0;
+        let mut remaining = self.input.max_evidence();
         while (count < FIRST_ROWS || !is_settled)
+            && remaining > 0
             && let Some((row, _)) = rows.next_row()?
         {
             let mut column = 0;
@@ -134,6 +137,7 @@ impl DelimitedFile {
                 column += 1;
             });
             count += 1;
+            remaining -= usize::from(!row.trim_ascii().is_empty());
         }
         Ok(())
     }

@@ -37,6 +37,53 @@ impl RowSplitter {
         Self { file, body, consumed: 0, scanned: 0, has_seen_quotes, read_errors: HashMap::new() }
     }
 
+    /// Classifies every complete row in the buffer, until the limit is reached.
+    fn split_rows(&mut self, buffer: &mut ReadBuffer) -> Result<()> {
+        let file = self.file.clone();
+        let end =
+            self.consumed + if buffer.ended { trim_end_padding(buffer.rest()).len() } else { buffer.rest().len() };
+        while self.scanned < end && !buffer.is_full() {
+            let rest = &buffer.rest()[self.scanned - self.consumed..end - self.consumed];
+            let dialect = file.text.dialect();
+            let mut summary = LineSummary { width: None, filled: 0, end_column: 0, first: None };
+            let comment = dialect.comment_line(rest);
+            let is_comment = comment.is_some();
+            let (row, has_quotes) = match comment {
+                Some(row) => (row, false),
+                None => scan_row(dialect, rest, &mut summary),
+            };
+            if row.next == rest.len() && !buffer.ended {
+                break;
+            }
+            let bytes = &rest[..row.length];
+            let spans_lines = has_quotes && memchr::memchr(buffer.line_end, bytes).is_some();
+            let has_bad_quotes = matches!(row.error, Some(SyntaxError::UnclosedQuote | SyntaxError::TextAfterQuote));
+            if (spans_lines || has_bad_quotes) && self.check_quotes(buffer, rest, &row)? {
+                continue;
+            }
+            self.has_seen_quotes |= has_quotes;
+            let start = self.scanned;
+            self.scanned += row.next;
+            if is_comment {
+                continue;
+            }
+            let span = || Span { start, length: row.length };
+            if self.body.push(span(), &summary, || file.text.line(bytes, 0))? {
+                self.take(buffer, span());
+            } else {
+                self.apply_actions(buffer);
+            }
+        }
+        if buffer.ended && !buffer.is_full() {
+            self.body.finish()?;
+            self.apply_actions(buffer);
+        }
+        if !self.body.has_pending_lines() {
+            self.advance_to(buffer, self.scanned);
+        }
+        Ok(())
+    }
+
     fn advance_to(&mut self, buffer: &mut ReadBuffer, offset: usize) {
         buffer.advance(offset - self.consumed);
         self.consumed = offset;
@@ -55,7 +102,7 @@ impl RowSplitter {
                 LineAction::Skip => self.advance_to(buffer, span.start + span.length),
                 LineAction::Keep => self.take(buffer, span),
                 LineAction::Reject(read_error) => {
-                    self.read_errors.insert(buffer.window().2.len(), read_error);
+                    self.read_errors.insert(buffer.taken().len(), read_error);
                     self.take(buffer, span);
                 }
             }
@@ -138,49 +185,15 @@ fn scan_row<'a>(dialect: &CsvDialect, bytes: &'a [u8], summary: &mut LineSummary
 
 impl Splitter for RowSplitter {
     fn split(&mut self, buffer: &mut ReadBuffer) -> Result<()> {
-        let file = self.file.clone();
-        let end =
-            self.consumed + if buffer.ended { trim_end_padding(buffer.rest()).len() } else { buffer.rest().len() };
-        while self.scanned < end {
-            let rest = &buffer.rest()[self.scanned - self.consumed..end - self.consumed];
-            let dialect = file.text.dialect();
-            let mut summary = LineSummary { width: None, filled: 0, end_column: 0, first: None };
-            let comment = dialect.comment_line(rest);
-            let is_comment = comment.is_some();
-            let (row, has_quotes) = match comment {
-                Some(row) => (row, false),
-                None => scan_row(dialect, rest, &mut summary),
-            };
-            if row.next == rest.len() && !buffer.ended {
-                break;
-            }
-            let bytes = &rest[..row.length];
-            let spans_lines = has_quotes && memchr::memchr(buffer.line_end, bytes).is_some();
-            let has_bad_quotes = matches!(row.error, Some(SyntaxError::UnclosedQuote | SyntaxError::TextAfterQuote));
-            if (spans_lines || has_bad_quotes) && self.check_quotes(buffer, rest, &row)? {
-                continue;
-            }
-            self.has_seen_quotes |= has_quotes;
-            let start = self.scanned;
-            self.scanned += row.next;
-            if is_comment {
-                continue;
-            }
-            let span = || Span { start, length: row.length };
-            if self.body.push(span(), &summary, || file.text.line(bytes, 0))? {
-                self.take(buffer, span());
-            } else {
-                self.apply_actions(buffer);
-            }
-        }
-        if buffer.ended {
-            self.body.finish()?;
+        let outcome = self.split_rows(buffer);
+        if outcome.is_err() && buffer.input.limit.is_some() {
+            self.body.finish_at_error();
             self.apply_actions(buffer);
         }
-        if !self.body.has_pending_lines() {
-            self.advance_to(buffer, self.scanned);
+        if buffer.is_full() {
+            self.body.report_counts();
         }
-        Ok(())
+        outcome
     }
 
     fn records(&mut self, texts: RecordBuffer) -> Box<dyn chunk::Records> {

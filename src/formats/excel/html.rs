@@ -12,7 +12,7 @@ use super::grid::{Cell, Grid, MergedArea, Position};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;
 use crate::formats::MAX_NESTING;
-use crate::formats::io::buffer::broken_text;
+use crate::formats::io::buffer::encoding_error;
 use crate::formats::io::input::Input;
 
 /// These are the limits in the HTML standard.
@@ -108,7 +108,7 @@ fn text(input: &Input) -> Result<String> {
     read.map_err(|error| input.file.unreadable(error))?;
     String::from_utf8(text).map_err(|error| {
         let line = crate::formats::io::buffer::count(b'\n', &error.as_bytes()[..error.utf8_error().valid_up_to()]) + 1;
-        let read_error = broken_text();
+        let read_error = encoding_error();
         input.error_at(line, read_error.reason).with_fixes(read_error.fixes)
     })
 }

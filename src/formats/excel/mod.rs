@@ -21,6 +21,7 @@ use workbook::Workbook;
 
 use super::detected::DetectedOptions;
 use super::io::input::Input;
+use super::io::limit;
 use super::{Chunks, chunks_or_error};
 use crate::diagnostics::Result;
 
@@ -63,16 +64,16 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     };
     let chosen = choice::matching(&book, &input, pattern)?;
     let is_everything = pattern == "*" && chosen.len() > 1;
-    Ok(Box::new(chosen.into_iter().flat_map(move |index| {
+    Ok(limit::concat(chosen.into_iter(), input.limit, move |index, limit| {
         chunks_or_error(book.load(index, &input).and_then(|grid| -> Result<Chunks> {
             let name = &book.sheets[index].name;
             if is_everything && choice::should_skip(&grid, &input, name) {
                 return Ok(Box::new(std::iter::empty()));
             }
             let display_name = format!("{}, sheet {name}", input.display_name);
-            sheet_chunks(&book, index, grid, Input { display_name, ..input.clone() })
+            sheet_chunks(&book, index, grid, Input { display_name, limit, ..input.clone() })
         }))
-    })))
+    }))
 }
 
 fn sheet_chunks(book: &Workbook, index: usize, grid: Grid, mut input: Input) -> Result<Chunks> {

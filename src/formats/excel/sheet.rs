@@ -129,7 +129,7 @@ impl Sheet {
         let mut body = BodyClassifier::new(self.table.clone(), self.input.clone());
         let mut records = Vec::with_capacity(rows.len() - first);
         let is_written = |number: u32| written.as_ref().is_some_and(|rows| rows.contains(&number));
-        let mut add = |index: usize, action: LineAction| {
+        let add = |records: &mut Vec<Record>, index: usize, action: LineAction| {
             let (number, cells) = &rows[index];
             let end = match rows.get(index + 1) {
                 Some((next, _)) if cells.is_empty() => *next,
@@ -148,20 +148,27 @@ impl Sheet {
                 }));
             }
         };
-        for (index, (number, _)) in rows.iter().enumerate().skip(first) {
-            if is_written(*number) {
-                add(index, LineAction::Keep);
-                body.count_known_row();
-            } else if body.push(index, &self.cells.summary(index), || self.cells.line(index))? {
-                add(index, LineAction::Keep);
+        let limit = self.input.limit.unwrap_or(usize::MAX);
+        for index in first..=rows.len() {
+            let is_row = match rows.get(index) {
+                Some((number, _)) if is_written(*number) => {
+                    body.count_known_row();
+                    Ok(true)
+                }
+                Some(_) => body.push(index, &self.cells.summary(index), || self.cells.line(index)),
+                None => body.finish().map(|()| false),
+            };
+            if is_row == Ok(true) {
+                add(&mut records, index, LineAction::Keep);
             }
             while let Some((index, action)) = body.next_action() {
-                add(index, action);
+                add(&mut records, index, action);
             }
-        }
-        body.finish()?;
-        while let Some((index, action)) = body.next_action() {
-            add(index, action);
+            if records.len() >= limit {
+                body.report_counts();
+                break;
+            }
+            is_row?;
         }
         if let Some(written) = written
             && let Some((last, _)) = rows.last()
@@ -171,6 +178,7 @@ impl Sheet {
             let empty_end = last.saturating_add(1)..=*written.end().min(&MAX_ROWS);
             records.extend(empty_end.map(|number| Record { number, index: None, read_error: None }));
         }
+        records.truncate(limit);
         Ok(records)
     }
 }
@@ -225,7 +233,8 @@ fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
 fn decimal_marks(input: &Input, cells: &CroppedGrid, table: &Table) -> Vec<DecimalMark> {
     let mut evidence = MarkEvidence::new(Convention::Other, table.header.names.len());
     let body = cells.rows.iter().filter(|(number, _)| u64::from(*number) + 1 >= table.first_body_line);
-    for (column, cell) in body.flat_map(|(_, cells)| cells) {
+    let within_limit = body.filter(|(_, cells)| !cells.is_empty()).take(input.max_evidence());
+    for (column, cell) in within_limit.flat_map(|(_, cells)| cells) {
         if let Cell::Untyped(text) = cell {
             evidence.add((column - cells.left) as usize, text);
         }

@@ -1,5 +1,7 @@
-//! A piece of a file that any thread can look over or decode, and what happens to its bad records.
+//! A chunk: a run of records that any thread can observe or decode. This is also where bad records are reported or set
+//! aside.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, StringViewArray};
@@ -19,52 +21,55 @@ use crate::value::{Fields, Type};
 
 pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
-/// Bounds a batch of very wide rows, in which every missing value still takes room.
+/// The most cells in one batch. This bounds the memory of very wide rows, in which every missing value still takes room.
 const MAX_BATCH_CELLS: usize = 1 << 22;
 
 /// The extra column that gives each row's record, where that is asked for. No file could give a column this name.
 pub const ORIGIN_COLUMN: &str = "\0\u{ffff}origin";
 
+/// The records of one chunk, by index. Every format but Parquet implements this.
 pub trait Records: Send + Sync {
     fn count(&self) -> usize;
 
-    /// The shape before any record is seen.
+    /// Returns what is known before any record is seen, such as the columns in a header.
     fn initial_schema(&self) -> ObservedSchema {
         ObservedSchema::default()
     }
 
-    /// The names in the header, for a format that has one.
+    /// Returns the names in the header, for a format that has one.
     fn column_names(&self) -> Option<&[String]> {
         None
     }
 
-    /// A broken record leaves the shape as it was.
-    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError>;
+    /// Adds a record's values to `observed`. A record that will be set aside must leave it as it was.
+    fn observe(&self, record: usize, observed: &mut ObservedSchema) -> Result<(), RecordError>;
 
-    /// Adds the record's rows. On a fault, the caller takes back whatever was added.
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError>;
+    /// Appends the record's rows. On an error, the caller removes whatever was appended.
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError>;
 
-    /// How far into a broken record of several lines it breaks.
-    fn lines_before_fault(&self, _record: usize) -> u64 {
+    /// Returns how many lines of a broken record come before its error.
+    fn lines_before_error(&self, _record: usize) -> u64 {
         0
     }
 
-    /// The record's line, and its text as it stands in the file.
+    /// Returns the record's line, and its text as it stands in the file.
     fn locate(&self, record: usize) -> (u64, String);
 }
 
 #[derive(Clone)]
 pub struct Chunk {
-    /// How much of a sample's allowance it uses up.
+    /// How many bytes it counts for in a sample.
     pub size: usize,
-    /// Its one record is more of the same document as the last chunk's.
+    /// Whether its first record is another part of the previous chunk's last one, a document that is split.
     pub continues: bool,
+    /// Whether its records only serve to find the columns.
+    is_columns_only: bool,
     input: Arc<Input>,
-    body: Body,
+    content: ChunkContent,
 }
 
 #[derive(Clone)]
-enum Body {
+enum ChunkContent {
     Records(Arc<dyn Records>),
     Parquet(RowGroup),
 }
@@ -72,43 +77,56 @@ enum Body {
 /// How chunks become batches.
 pub struct DecodeOptions {
     pub schema: ReadSchema,
+    /// The name of a column to add with each row's file.
     pub file_column: Option<String>,
-    /// A struct column that is null but in the rows that stand for bad records.
+    /// The name of a struct column to add, which is null except in the rows that stand for bad records.
     pub rejected_column: Option<String>,
+    /// Whether to add [`ORIGIN_COLUMN`].
     pub keeps_origins: bool,
     pub stats: StatsCollector,
 }
 
-/// The records behind some of a batch's rows.
+/// The records behind a batch's rows, as far as they are wanted.
 #[derive(Default)]
-struct Marks {
+struct RowSources {
     rejects: Vec<Reject>,
     origins: Vec<Reject>,
 }
 
+/// Repeats the one value of an array.
+fn repeat(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    arrays::take(value, &vec![0; rows].into())
+}
+
 impl DecodeOptions {
-    /// No rows, in the columns that every batch will have.
+    /// Returns a batch without rows, with the columns that every batch will have.
     pub fn empty_batch(&self) -> Result<RecordBatch> {
-        self.batch(ColumnBuilder::new(&self.schema).finish_rows()?, 0, &Marks::default(), "")
+        self.batch(ColumnBuilder::new(&self.schema).finish_rows()?, 0, &RowSources::default(), "")
     }
 
-    fn batch(&self, mut columns: Vec<NamedArray>, rows: usize, marks: &Marks, file: &str) -> Result<RecordBatch> {
+    fn batch(
+        &self,
+        mut columns: Vec<NamedArray>,
+        rows: usize,
+        sources: &RowSources,
+        file: &str,
+    ) -> Result<RecordBatch> {
         if let Some(name) = &self.file_column {
             let file: ArrayRef = Arc::new(StringViewArray::from(vec![file]));
-            columns.push((name.clone(), arrays::take(&file, &vec![0; rows].into())?));
+            columns.push((name.clone(), repeat(&file, rows)?));
         }
         if let Some(name) = &self.rejected_column {
-            self.stats.update(|stats| stats.rejected += marks.rejects.len() as u64);
-            columns.push((name.clone(), Reject::column(&marks.rejects, Some(file), rows)?));
+            self.stats.update(|stats| stats.rejected += sources.rejects.len() as u64);
+            columns.push((name.clone(), Reject::column(&sources.rejects, Some(file), rows)?));
         }
         if self.keeps_origins {
-            columns.push((ORIGIN_COLUMN.into(), Reject::column(&marks.origins, Some(file), rows)?));
+            columns.push((ORIGIN_COLUMN.into(), Reject::column(&sources.origins, Some(file), rows)?));
         }
         arrays::batch(columns, rows)
     }
 }
 
-/// A bad record that was set aside, in the place of the row that it would have been.
+/// A bad record that was set aside. It keeps the position of the row that it would have been.
 pub struct Reject {
     pub row: usize,
     pub text: String,
@@ -117,22 +135,27 @@ pub struct Reject {
 }
 
 impl Reject {
+    /// Returns the fields of the struct that describes a rejected record. A parsed text has no file and no line.
     pub fn fields(from_file: bool) -> Fields {
         let all = [("text", Type::String), ("reason", Type::String), ("file", Type::String), ("line", Type::Long)];
         all.into_iter().take(if from_file { 4 } else { 2 }).map(|(name, ty)| (name.to_owned(), ty)).collect()
     }
 
+    /// Builds a struct column that is null except in the rows of `rejects`.
     pub fn column(rejects: &[Self], file: Option<&str>, rows: usize) -> Result<ArrayRef> {
         let mut by_row = vec![None; rows];
-        rejects.iter().for_each(|reject| by_row[reject.row] = Some(reject));
+        for reject in rejects {
+            by_row[reject.row] = Some(reject);
+        }
         let texts = |text: &dyn Fn(&Self) -> Option<String>| -> ArrayRef {
-            Arc::new(by_row.iter().map(|reject| text((*reject)?)).collect::<StringViewArray>())
+            Arc::new(by_row.iter().map(|reject| reject.and_then(text)).collect::<StringViewArray>())
         };
+        let lines: Int64Array = by_row.iter().map(|reject| reject.map(|reject| reject.line as i64)).collect();
         let values = [
             texts(&|reject| Some(reject.text.clone())),
             texts(&|reject| Some(reject.reason.clone())),
             texts(&|_| file.map(str::to_owned)),
-            Arc::new(by_row.iter().map(|reject| Some((*reject)?.line as i64)).collect::<Int64Array>()),
+            Arc::new(lines),
         ];
         let columns = Self::fields(file.is_some()).names().map(str::to_owned).zip(values).collect();
         arrays::structs(columns, Some(by_row.iter().map(Option::is_some).collect::<NullBuffer>()), rows)
@@ -140,65 +163,81 @@ impl Reject {
 }
 
 impl Chunk {
-    fn new(input: &Input, size: usize, body: Body) -> Self {
-        Self { size, continues: false, input: Arc::new(input.clone()), body }
+    fn new(input: &Input, size: usize, content: ChunkContent) -> Self {
+        Self { size, continues: false, is_columns_only: false, input: Arc::new(input.clone()), content }
     }
 
     pub fn of_records(input: &Input, size: usize, records: Box<dyn Records>) -> Self {
-        Self::new(input, size, Body::Records(records.into()))
+        Self::new(input, size, ChunkContent::Records(records.into()))
     }
 
     pub fn of_row_group(input: &Input, size: usize, group: RowGroup) -> Self {
-        Self::new(input, size, Body::Parquet(group))
+        Self::new(input, size, ChunkContent::Parquet(group))
     }
 
     pub fn continuing(self, continues: bool) -> Self {
         Self { continues, ..self }
     }
 
-    /// Returns the number of records, or `None` for a row group of a Parquet file.
-    pub fn record_count(&self) -> Option<usize> {
-        match &self.body {
-            Body::Records(records) => Some(records.count()),
-            Body::Parquet(_) => None,
+    /// Makes a chunk that gives its columns and no rows. It counts for nothing in a sample, so that the columns do not
+    /// depend on the sample's size. The parts of a split document still count, since there may be any number of them.
+    pub(super) fn columns_only(self) -> Self {
+        Self { is_columns_only: true, size: if self.continues { self.size } else { 0 }, ..self }
+    }
+
+    /// Returns how many records begin in this chunk. A split document counts in its first chunk only.
+    pub fn record_count(&self) -> usize {
+        self.part_count().saturating_sub(usize::from(self.continues))
+    }
+
+    /// Returns how many records, or parts of one, will be decoded.
+    fn part_count(&self) -> usize {
+        if self.is_columns_only {
+            return 0;
+        }
+        match &self.content {
+            ChunkContent::Records(records) => records.count(),
+            ChunkContent::Parquet(group) => group.row_count(),
         }
     }
 
+    /// Returns what the records hold, for schema inference.
     pub fn observe(&self) -> Result<ObservedSchema> {
-        let mut shape = panics::catch(&self.input.file, || match &self.body {
-            Body::Records(records) => self.observe_records(records.as_ref()),
-            Body::Parquet(group) => group.observe(),
+        let mut observed = panics::catch(&self.input.file, || match &self.content {
+            ChunkContent::Records(records) => self.observe_records(records.as_ref()),
+            ChunkContent::Parquet(group) => group.observe(),
         })?;
         for (name, token) in self.constants() {
-            shape.column(name).observe(token);
+            observed.column(name).observe(token);
         }
-        Ok(shape)
+        Ok(observed)
     }
 
     fn observe_records(&self, records: &dyn Records) -> Result<ObservedSchema> {
-        let mut shape = records.initial_schema();
+        let ignores_errors = self.input.rejects() || self.is_columns_only;
+        let mut observed = records.initial_schema();
         for record in 0..records.count() {
-            match records.observe(record, &mut shape) {
-                Ok(()) => shape.has_rows = true,
-                Err(fault) if !self.input.rejects() => return Err(self.stop(records, record, &fault)),
-                Err(_) => {}
+            match records.observe(record, &mut observed) {
+                Ok(()) => observed.has_rows = true,
+                Err(_) if ignores_errors => {}
+                Err(error) => return Err(self.bad_record_error(records, record, &error)),
             }
         }
-        Ok(shape)
+        Ok(observed)
     }
 
     fn column_names(&self) -> Option<&[String]> {
-        match &self.body {
-            Body::Records(records) => records.column_names(),
-            Body::Parquet(group) => Some(group.column_names()),
+        match &self.content {
+            ChunkContent::Records(records) => records.column_names(),
+            ChunkContent::Parquet(group) => Some(group.column_names()),
         }
     }
 
-    /// The columns that the file's place adds, unless the file has them itself.
+    /// Returns the columns that come from the file's folders or the sheet's name, unless the file has them itself.
     fn constants(&self) -> impl Iterator<Item = (&str, Token<'_>)> {
         let own = self.column_names().unwrap_or_default();
         self.input.constants.iter().filter(move |(name, _)| !own.contains(name)).map(|(name, value)| {
-            // A point in a name is a version's more often than a fraction's, and 3.10 is not 3.1.
+            // A name with a point is more often a version than a fraction, and 3.10 is not 3.1.
             let token = match value.as_deref() {
                 None => Token::NULL,
                 Some(text) if text.contains('.') => Token { kind: ScalarKind::Text, text },
@@ -208,94 +247,90 @@ impl Chunk {
         })
     }
 
-    /// Decodes nothing until a batch is asked for.
-    pub fn batches(self, reading: Arc<DecodeOptions>) -> Batches {
-        let has_rows = match &self.body {
-            Body::Records(records) => records.count() > 0,
-            Body::Parquet(group) => group.has_rows(),
-        };
-        if let Some(names) = self.column_names().filter(|_| has_rows)
-            && let Err(error) = drift::check(&reading.schema, &self.input, names, &reading.stats)
+    /// Returns the chunk's rows. Nothing is decoded until a batch is asked for.
+    pub fn batches(self, options: Arc<DecodeOptions>) -> Batches {
+        if self.is_columns_only {
+            return Box::new(std::iter::empty());
+        }
+        if self.part_count() > 0
+            && let Some(names) = self.column_names()
+            && let Err(error) = drift::check(&options.schema, &self.input, names, &options.stats)
         {
             return Box::new(std::iter::once(Err(error)));
         }
         let file = self.input.file.clone();
-        let batches: Batches = match self.body.clone() {
-            Body::Records(records) => {
-                let mut next = 0;
-                Box::new(std::iter::from_fn(move || {
-                    (next < records.count()).then(|| {
-                        let (batch, end) = self.decode(records.as_ref(), next, &reading)?;
-                        next = end;
-                        Ok(batch)
-                    })
+        let batches: Batches = match self.content.clone() {
+            ChunkContent::Records(records) => {
+                let batch_records = (MAX_BATCH_CELLS / options.schema.width()).max(1);
+                Box::new((0..records.count()).step_by(batch_records).map(move |first| {
+                    self.decode(records.as_ref(), first..records.count().min(first + batch_records), &options)
                 }))
             }
-            Body::Parquet(group) => Box::new(group.decode(reading.clone()).map(move |decoded| {
-                decoded.and_then(|(columns, rows)| self.batch(columns, rows, &Marks::default(), &reading))
+            ChunkContent::Parquet(group) => Box::new(group.decode(options.clone()).map(move |decoded| {
+                let (columns, rows) = decoded?;
+                self.batch(columns, rows, &RowSources::default(), &options)
             })),
         };
         Box::new(panics::catch_each(file, batches))
     }
 
+    /// Fills in the constant columns, and makes the batch.
     fn batch(
         &self,
         mut columns: Vec<NamedArray>,
         rows: usize,
-        marks: &Marks,
-        reading: &DecodeOptions,
+        sources: &RowSources,
+        options: &DecodeOptions,
     ) -> Result<RecordBatch> {
         for (key, token) in self.constants() {
-            let ReadSchema::Struct(schema) = &reading.schema else { break };
+            let ReadSchema::Struct(schema) = &options.schema else { break };
             let field = schema.fields.get(key).ok_or_else(Error::schema_mismatch)?;
             let Some((_, column)) = columns.iter_mut().find(|(name, _)| *name == field.name) else { continue };
             // A JSON or XML record may hold the column itself.
             if column.logical_null_count() == rows {
                 let mut value = ColumnBuilder::new(&field.schema);
-                value.push(token).map_err(|fault| match fault.in_field(key) {
+                value.push(token).map_err(|error| match error.in_field(key) {
                     RecordError::SchemaMismatch => Error::schema_mismatch(),
-                    fault => self.input.file.unreadable(fault),
+                    error => self.input.file.invalid(error),
                 })?;
-                *column = arrays::take(&value.finish()?, &vec![0; rows].into())?;
+                *column = repeat(&value.finish()?, rows)?;
             }
         }
-        reading.batch(columns, rows, marks, &self.input.file.display_name)
+        options.batch(columns, rows, sources, &self.input.file.display_name)
     }
 
-    /// A batch from the record `first` on, and the record after its last.
-    fn decode(&self, records: &dyn Records, first: usize, reading: &DecodeOptions) -> Result<(RecordBatch, usize)> {
-        let end = records.count().min(first + (MAX_BATCH_CELLS / reading.schema.width()).max(1));
-        let mut rows = ColumnBuilder::new(&reading.schema);
+    fn decode(&self, records: &dyn Records, range: Range<usize>, options: &DecodeOptions) -> Result<RecordBatch> {
+        let mut rows = ColumnBuilder::new(&options.schema);
         let mismatches_become_null = self.input.options.on_error == OnError::Null;
-        let mut decoding = DecodeState { mismatches_become_null, ..DecodeState::default() };
-        let mut marks = Marks::default();
-        for record in first..end {
+        let mut state = DecodeState { mismatches_become_null, ..DecodeState::default() };
+        let mut sources = RowSources::default();
+        for record in range {
             let row = rows.len();
-            match records.decode(record, &mut rows, &mut decoding) {
+            match records.decode(record, &mut rows, &mut state) {
                 Ok(()) => {}
                 Err(RecordError::SchemaMismatch) => return Err(Error::schema_mismatch()),
-                Err(fault) if !self.input.rejects() => return Err(self.stop(records, record, &fault)),
-                Err(fault) => {
+                Err(error) if !self.input.rejects() => return Err(self.bad_record_error(records, record, &error)),
+                Err(error) => {
                     rows.replace_with_null(row);
                     let (line, text) = records.locate(record);
-                    marks.rejects.push(Reject { row, text, reason: fault.to_string(), line });
+                    sources.rejects.push(Reject { row, text, reason: error.to_string(), line });
                 }
             }
-            if reading.keeps_origins {
+            if options.keeps_origins {
                 let (line, text) = records.locate(record);
-                marks.origins.push(Reject { row, text, reason: String::new(), line });
+                sources.origins.push(Reject { row, text, reason: String::new(), line });
             }
         }
-        decoding.report(&reading.stats);
+        state.report(&options.stats);
         let count = rows.len();
-        Ok((self.batch(rows.finish_rows()?, count, &marks, reading)?, end))
+        self.batch(rows.finish_rows()?, count, &sources, options)
     }
 
-    fn stop(&self, records: &dyn Records, record: usize, fault: &RecordError) -> Error {
+    fn bad_record_error(&self, records: &dyn Records, record: usize, error: &RecordError) -> Error {
         let (line, text) = records.locate(record);
-        let line = line + records.lines_before_fault(record);
-        let reason = format!("{fault}. The record is {}", messages::one_line(&text, 120));
+        let line = line + records.lines_before_error(record);
+        let reason = format!("{error}. The record is {}", messages::one_line(&text, 120));
         let set_aside = Fix::new("Set bad records aside and go on", "on_error", "reject");
-        self.input.error_at(line, reason).with_fixes(fault.fixes()).with_fixes([set_aside])
+        self.input.error_at(line, reason).with_fixes(error.fixes()).with_fixes([set_aside])
     }
 }

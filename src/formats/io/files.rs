@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use super::archive::Member;
 use super::input::Reader;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::formats::{Compression, extension};
 
 /// A column that has one value, or null, in every row of a file.
@@ -174,6 +174,12 @@ impl InputFile {
         File::open(&self.path)
     }
 
+    /// Returns the error for a file that can be opened, but whose content cannot be read.
+    pub fn invalid(&self, reason: impl std::fmt::Display) -> Error {
+        self.unreadable(reason).with_kind(ErrorKind::Data)
+    }
+
+    /// Returns the error for a failure to open or read the file.
     pub fn unreadable(&self, reason: impl std::fmt::Display) -> Error {
         Error::file("read", Path::new(&self.display_name), reason)
     }

@@ -5,6 +5,7 @@ pub mod buffer;
 pub mod chunk;
 pub mod files;
 pub mod input;
+pub mod limit;
 pub mod location;
 pub mod panics;
 pub mod text;

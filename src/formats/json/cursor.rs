@@ -2,7 +2,7 @@
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
-use crate::diagnostics::Fix;
+use crate::diagnostics::{Fix, messages};
 use crate::formats::MAX_NESTING;
 use crate::formats::infer::{
     DecimalMark, LONE_VALUE, ObservedSchema, ReadError, RecordError, ScalarKind, Token, Typing, XML_TEXT,
@@ -19,6 +19,10 @@ pub struct Dialect {
 impl Dialect {
     pub fn of(typing: Typing) -> Self {
         Self { typing, mark: DecimalMark::Point, allow_nan: false }
+    }
+
+    pub(super) fn json(allow_nan: bool) -> Self {
+        Self { allow_nan, ..Self::of(Typing::Json) }
     }
 
     #[inline]
@@ -87,35 +91,42 @@ pub(super) fn is_cut_off(error: &JiterError) -> bool {
     )
 }
 
-/// A syntax error in plain words, with the setting that would accept it.
-pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> String {
-    let there = &bytes[error.index.min(bytes.len())..];
+/// Returns the length of the value that `bytes` start with, and checks its syntax.
+pub(super) fn value_length(bytes: &[u8], dialect: Dialect, depth: usize) -> Result<usize, JiterError> {
+    let mut jiter = dialect.tokenizer(bytes);
+    let peek = jiter.peek()?;
+    skip(&mut jiter, peek, depth)?;
+    Ok(jiter.current_index())
+}
+
+/// Describes a syntax error in `bytes` in plain words, with the setting that would accept it.
+pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> ReadError {
+    if is_cut_off(error) {
+        return ReadError::new("the JSON is cut off before its end", []);
+    }
     let kind = match &error.error_type {
-        _ if is_cut_off(error) => return "the JSON is cut off before its end".into(),
         JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded) => {
-            return format!("the JSON is nested more than {MAX_NESTING} levels deep");
+            return ReadError::new(format!("the JSON is nested more than {MAX_NESTING} levels deep"), []);
         }
         JiterErrorType::JsonError(kind) => kind,
         JiterErrorType::WrongType { .. } => &JsonErrorType::KeyMustBeAString,
     };
-    let hint = match fix_for(error, bytes).map(|fix| fix.setting) {
-        Some("allow_nan") => " (a source accepts it with allow_nan)",
-        Some(_) => " (a source accepts comments, single quotes, bare keys and trailing commas with lenient)",
-        None => "",
-    };
-    let near = crate::diagnostics::messages::one_line(&String::from_utf8_lossy(&there[..there.len().min(80)]), 20);
-    format!("not valid JSON: {kind} at \"{near}\"{hint}")
-}
-
-/// The setting of a source that would accept what caused a syntax error.
-pub(super) fn fix_for(error: &JiterError, bytes: &[u8]) -> Option<Fix> {
-    use JiterErrorType::{JsonError, WrongType};
-    match (&error.error_type, &bytes[error.index.min(bytes.len())..]) {
-        (_, [b'N', b'a', b'N', ..] | [b'I', b'n', b'f', ..]) => Some(Fix::new("Accept NaN", "allow_nan", true)),
-        (JsonError(JsonErrorType::TrailingComma | JsonErrorType::KeyMustBeAString) | WrongType { .. }, _)
-        | (_, [b'/' | b'\'', ..]) => Some(Fix::new("Accept loose JSON", "lenient", true)),
-        _ => None,
+    let rest = &bytes[error.index.min(bytes.len())..];
+    let near = messages::one_line(&String::from_utf8_lossy(&rest[..rest.len().min(80)]), 20);
+    let reason = format!("not valid JSON: {kind} at \"{near}\"");
+    // The reason names the setting too, since it is all that a rejected record or a parsed text keeps.
+    if rest.starts_with(b"NaN") || rest.starts_with(b"Inf") {
+        let reason = format!("{reason} (a source accepts it with allow_nan)");
+        return ReadError::new(reason, [Fix::new("Accept NaN", "allow_nan", true)]);
     }
+    if matches!(kind, JsonErrorType::TrailingComma | JsonErrorType::KeyMustBeAString)
+        || matches!(rest, [b'/' | b'\'', ..])
+    {
+        let reason =
+            format!("{reason} (a source accepts comments, single quotes, bare keys and trailing commas with lenient)");
+        return ReadError::new(reason, [Fix::new("Accept loose JSON", "lenient", true)]);
+    }
+    ReadError::new(reason, [])
 }
 
 impl From<JiterError> for RecordError {
@@ -146,8 +157,7 @@ impl<'a> Cursor<'a> {
         let mut documents = Vec::new();
         self.each_document(|cursor, peek| {
             let bytes = cursor.text.as_bytes();
-            let doubt = |error| ReadError::new(explain(&error, bytes), Vec::from_iter(fix_for(&error, bytes)));
-            let document = cursor.raw(peek, 0).map_err(doubt)?;
+            let document = cursor.raw(peek, 0).map_err(|error| explain(&error, bytes))?;
             documents.push(document);
             Ok(())
         })?;

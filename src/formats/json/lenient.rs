@@ -21,7 +21,7 @@ enum State {
     BlockCommentStar,
 }
 
-pub struct Lenient {
+pub struct LenientReader {
     loose: BufReader<Reader>,
     rewriter: Rewriter,
 }
@@ -34,13 +34,13 @@ struct Rewriter {
     strict: VecDeque<u8>,
 }
 
-impl Lenient {
+impl LenientReader {
     pub fn new(loose: Reader) -> Self {
         Self { loose: BufReader::new(loose), rewriter: Rewriter::default() }
     }
 }
 
-impl Read for Lenient {
+impl Read for LenientReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.rewriter.strict.is_empty() {
             let block = self.loose.fill_buf()?;

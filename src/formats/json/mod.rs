@@ -1,9 +1,12 @@
-//! JSON in every form. The tokenizer is `jiter`; no value is ever built as a tree.
+//! JSON in every form: lines, arrays and single documents. The tokenizer is `jiter`, and no value is ever built as a
+//! tree.
 
 mod brackets;
 mod cursor;
 mod decode;
 mod form;
+mod fragments;
+mod large;
 mod lenient;
 mod pieces;
 mod search;
@@ -11,23 +14,56 @@ mod split;
 mod uniform;
 
 pub use cursor::{Cursor, Dialect};
-pub use form::habits;
-pub use pieces::is_huge_document;
-pub use search::Search;
-pub use split::{chunks, starts_with_a_document};
+pub use form::{detect, starts_with_a_document};
+pub use large::LargeDocument;
+pub use search::PathSearch;
 
 use super::infer::{ColumnBuilder, DecodeState, ObservedSchema, RecordError};
-use super::io::buffer::RecordBuffer;
+use super::io::buffer::{self, RecordBuffer};
 use super::io::chunk::Records;
+use super::io::input::{Input, Reader};
+use super::{Chunks, DocumentSplit};
+use crate::diagnostics::Result;
 
-/// Each record is one document, or a line with several.
+pub fn chunks(input: Input) -> Result<Chunks> {
+    let options = input.options.clone();
+    if let Some(DocumentSplit::Pieces(path) | DocumentSplit::PiecesOrFragments(path)) = &options.split
+        && let Some(chunks) = pieces::chunks(&input, path)?
+    {
+        return Ok(chunks);
+    }
+    let (buffer, mut splitter) = split::open(input, &options.records)?;
+    if matches!(options.split, Some(DocumentSplit::Fragments | DocumentSplit::PiecesOrFragments(_))) {
+        splitter.cut_large_records();
+    }
+    Ok(buffer.chunks(splitter))
+}
+
+/// Opens a file as UTF-8 text in strict JSON syntax.
+fn strict_text(input: &Input) -> Result<Reader> {
+    let text = input.text(input.bytes()?, None);
+    Ok(if input.options.lenient { Box::new(lenient::LenientReader::new(text)) } else { text })
+}
+
+/// Records in JSON. Each is one document, or a line with several.
 pub struct Documents {
     pub texts: RecordBuffer,
     pub dialect: Dialect,
-    /// What the records were before they were turned into JSON.
+    /// The records as they stand in the file, if they were converted from XML.
     pub originals: Option<RecordBuffer>,
-    /// A bad record does not end the reading, so it must leave the shape as it was.
-    pub sets_aside: bool,
+    /// Whether bad records are set aside. They must then leave the observed schema as it was.
+    pub rejects: bool,
+}
+
+impl Documents {
+    fn check_syntax(&self, text: &str) -> Result<(), RecordError> {
+        Cursor::new(text, self.dialect).documents().map(drop)
+    }
+
+    /// Returns the record's syntax error if it has one, since that is the cause of `error` and has the details.
+    fn root_cause(&self, text: &str, error: RecordError) -> RecordError {
+        self.check_syntax(text).err().unwrap_or(error)
+    }
 }
 
 impl Records for Documents {
@@ -35,30 +71,32 @@ impl Records for Documents {
         self.texts.records.len()
     }
 
-    fn observe(&self, record: usize, shape: &mut ObservedSchema) -> Result<(), RecordError> {
+    fn observe(&self, record: usize, observed: &mut ObservedSchema) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
-        let check = || Cursor::new(text, self.dialect).documents();
-        self.sets_aside.then(check).transpose()?;
+        if self.rejects {
+            self.check_syntax(text)?;
+        }
         Cursor::new(text, self.dialect)
-            .each_document(|cursor, peek| cursor.observe_row(peek, shape))
-            .or_else(|fault| check().and(Err(fault)))
+            .each_document(|cursor, peek| cursor.observe_row(peek, observed))
+            .map_err(|error| self.root_cause(text, error))
     }
 
-    fn decode(&self, record: usize, rows: &mut ColumnBuilder, decoding: &mut DecodeState) -> Result<(), RecordError> {
+    fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError> {
         let text = self.texts.text(record)?;
-        let decoded =
-            Cursor::new(text, self.dialect).each_document(|cursor, peek| cursor.decode_row(peek, rows, decoding));
-        // What a broken record holds before it breaks is no surprise.
-        decoded.or_else(|fault| Cursor::new(text, self.dialect).documents().and(Err(fault)))
+        Cursor::new(text, self.dialect)
+            .each_document(|cursor, peek| cursor.decode_row(peek, rows, state))
+            .map_err(|error| self.root_cause(text, error))
     }
 
-    fn lines_before_fault(&self, record: usize) -> u64 {
-        let bytes = &self.texts.bytes[self.texts.records[record].clone()];
-        let place = split::skip_value(bytes, self.dialect, 0)
-            .err()
-            .filter(|_| self.originals.is_none())
-            .map_or(0, |error| error.index);
-        super::io::buffer::count(b'\n', &bytes[..place.min(bytes.len())])
+    fn lines_before_error(&self, record: usize) -> u64 {
+        if self.originals.is_some() {
+            return 0;
+        }
+        let bytes = self.texts.record_bytes(record);
+        match cursor::value_length(bytes, self.dialect, 0) {
+            Ok(_) => 0,
+            Err(error) => buffer::count(b'\n', &bytes[..error.index.min(bytes.len())]),
+        }
     }
 
     fn locate(&self, record: usize) -> (u64, String) {

@@ -1,117 +1,107 @@
-//! Reads one huge document as many small ones, each with a stretch of one array and all that surrounds that array.
+//! Reads one large document as many small ones, each with a slice of one array and all that surrounds that array.
 //!
-//! Unrolling the array gives the same rows from the pieces as from the whole. What follows the array belongs in every
+//! Unnesting the array gives the same rows from the pieces as from the whole. What follows the array belongs in every
 //! piece, so a first pass, which only matches brackets, goes to the end for it.
 
-use std::sync::{Arc, OnceLock};
-
-use super::split::{Walker, open};
-use super::{Documents, brackets};
-use crate::diagnostics::{Error, ErrorKind, Result};
+use super::split::{self, JsonSplitter};
+use super::{Documents, brackets, strict_text};
+use crate::diagnostics::Result;
 use crate::formats::Chunks;
-use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter, count};
+use crate::formats::io::buffer::{self, ReadBuffer, RecordBuffer, Splitter};
 use crate::formats::io::chunk::Records;
 use crate::formats::io::input::Input;
 
-/// Each piece repeats the envelope, so it may be only so many chunks long.
-const LONGEST_ENVELOPE: usize = 4;
+/// Each piece repeats the envelope, so it may be only this many chunks long.
+const MAX_ENVELOPE_CHUNKS: usize = 4;
 
-/// The text before an array's first element and after its last.
+/// Returns `None` where the file is not one large document with an array on `path` and little else.
+pub(super) fn chunks(input: &Input, path: &[String]) -> Result<Option<Chunks>> {
+    // The document is one record, so any limit takes all its elements.
+    let unlimited = Input { limit: None, ..input.clone() };
+    let envelope = match Envelope::find(unlimited.unobserved(), path) {
+        Ok(Some(envelope)) => envelope,
+        Err(error) if input.limit.is_none() => return Err(error),
+        // Under a limit, the error may lie past the records that are wanted.
+        Ok(None) | Err(_) => return Ok(None),
+    };
+    let (buffer, elements) = split::open(unlimited, &envelope.path)?;
+    let pieces = buffer.chunks(PieceSplitter { elements, envelope });
+    Ok(Some(Box::new(pieces.enumerate().map(|(index, chunk)| Ok(chunk?.continuing(index > 0))))))
+}
+
+/// The text of a document around the elements of one array.
 #[derive(Default)]
 struct Envelope {
+    /// The path to the array.
+    path: Vec<String>,
     before: Vec<u8>,
     after: Vec<u8>,
-    path: Vec<String>,
 }
 
-/// Whether the file starts with an object that is longer than a chunk.
-pub fn is_huge_document(input: &Input) -> bool {
-    let head = input.bytes().and_then(|bytes| input.head(input.text(bytes, None), input.chunk_bytes));
-    head.is_ok_and(|(head, _)| {
-        head.trim_ascii_start().starts_with(b"{") && brackets::length(head.trim_ascii_start()).is_none()
-    })
-}
-
-/// `None` where the file is not one document with an array on the way to `options.pieces`.
-pub fn chunks(input: &Input) -> Result<Option<Chunks>> {
-    let scouting = input.unobserved();
-    if input.options.pieces.is_empty() || !is_huge_document(&scouting) {
-        return Ok(None);
-    }
-    let ((feed, mut walker), found) = (open(scouting, &input.options.pieces)?, Arc::new(OnceLock::new()));
-    walker.stops_at_an_array = true;
-    let scout = Scout { walker, envelope: Envelope::default(), has_seen_an_element: false, found: found.clone() };
-    match feed.chunks(scout).try_for_each(|chunk| chunk.map(drop)) {
-        Err(error) if error.kind == ErrorKind::Cancelled => return Ok(None),
-        scouted => scouted?,
-    }
-    let Some(envelope) = Arc::into_inner(found).and_then(OnceLock::into_inner) else { return Ok(None) };
-    let (feed, walker) = open(input.clone(), &envelope.path)?;
-    let mut is_first = true;
-    Ok(Some(Box::new(
-        feed.chunks(Cutter { walker, envelope })
-            .map(move |chunk| Ok(chunk?.continuing(!std::mem::take(&mut is_first)))),
-    )))
-}
-
-struct Scout {
-    walker: Walker,
-    envelope: Envelope,
-    has_seen_an_element: bool,
-    found: Arc<OnceLock<Envelope>>,
-}
-
-impl Splitter for Scout {
-    /// Cancels the reading as soon as it is plain that there will be no pieces.
-    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()> {
-        self.walker.split(feed)?;
-        let ((window, passed, elements), Envelope { before, after, .. }) = (feed.window(), &mut self.envelope);
-        if !self.has_seen_an_element {
-            before.extend_from_slice(&window[..elements.first().map_or(passed, |first| first.start)]);
+impl Envelope {
+    /// Makes the first pass. It stops as soon as it is clear that there will be no pieces.
+    fn find(input: Input, path: &[String]) -> Result<Option<Self>> {
+        let (head, _) = input.head(strict_text(&input)?, input.chunk_bytes)?;
+        let head = head.trim_ascii_start();
+        if !matches!(head, [b'{' | b'[', ..]) || brackets::length(head).is_some() {
+            return Ok(None);
         }
-        if let Some(last) = elements.last() {
-            (*after, self.has_seen_an_element) = (window[last.end..passed].to_vec(), true);
-        } else if self.has_seen_an_element {
-            after.extend_from_slice(&window[..passed]);
+        let max_bytes = MAX_ENVELOPE_CHUNKS * input.chunk_bytes;
+        let (mut buffer, mut splitter) = split::open(input, path)?;
+        splitter.stop_at_first_array();
+        let mut envelope = Self::default();
+        let mut has_elements = false;
+        while !buffer.ended {
+            buffer.fill_and_split(&mut splitter)?;
+            let RecordBuffer { bytes, records: elements, .. } = buffer.slide();
+            if !has_elements {
+                envelope.before.extend_from_slice(&bytes[..elements.first().map_or(bytes.len(), |first| first.start)]);
+            }
+            if let Some(last) = elements.last() {
+                envelope.after = bytes[last.end..].to_vec();
+                has_elements = true;
+            } else if has_elements {
+                envelope.after.extend_from_slice(&bytes);
+            }
+            if !splitter.has_at_most_one_array() || envelope.before.len() + envelope.after.len() > max_bytes {
+                return Ok(None);
+            }
         }
-        if self.walker.by_line
-            || self.walker.starts > 2
-            || before.len() + after.len() > LONGEST_ENVELOPE * feed.input.chunk_bytes
+        envelope.path = splitter.path().to_vec();
+        envelope.unwrap_array();
+        Ok(has_elements.then_some(envelope))
+    }
+
+    /// Removes the brackets around a document that is the only element of a top-level array.
+    fn unwrap_array(&mut self) {
+        if let Some(before) = self.before.trim_ascii_start().strip_prefix(b"[")
+            && let Some(after) = self.after.trim_ascii_end().strip_suffix(b"]")
         {
-            return Err(Error::cancelled());
+            self.before = before.to_vec();
+            self.after = after.to_vec();
         }
-        if feed.ended && self.has_seen_an_element {
-            _ = self
-                .found
-                .set(Envelope { path: self.walker.search.path.clone(), ..std::mem::take(&mut self.envelope) });
-        }
-        Ok(())
-    }
-
-    fn records(&mut self, texts: RecordBuffer) -> Box<dyn Records> {
-        self.walker.records(texts)
     }
 }
 
-struct Cutter {
-    walker: Walker,
+/// Makes one piece of the elements in each window.
+struct PieceSplitter {
+    elements: JsonSplitter,
     envelope: Envelope,
 }
 
-impl Splitter for Cutter {
-    fn split(&mut self, feed: &mut ReadBuffer) -> Result<()> {
-        self.walker.split(feed)
+impl Splitter for PieceSplitter {
+    fn split(&mut self, buffer: &mut ReadBuffer) -> Result<()> {
+        self.elements.split(buffer)
     }
 
     fn records(&mut self, elements: RecordBuffer) -> Box<dyn Records> {
-        let (Envelope { before, after, .. }, mut piece) = (&self.envelope, RecordBuffer::default());
+        let Envelope { before, after, .. } = &self.envelope;
+        let mut piece = RecordBuffer::default();
         if let Some((first, last)) = elements.records.first().zip(elements.records.last()) {
-            piece.bytes = [before, &elements.bytes[first.start..last.end], after].concat();
-            piece.records.push(0..piece.bytes.len());
-            // So that a fault among the elements gets its true line.
-            let lines = |bytes: &[u8]| count(b'\n', bytes);
-            piece.lines = vec![elements.start.0 + lines(&elements.bytes[..first.start]) - lines(before)].into();
+            // The piece is numbered so that an error among its elements gets its true line.
+            let line = elements.line(0) - buffer::count(b'\n', before);
+            piece.push(&[before, &elements.bytes[first.start..last.end], after], line);
         }
-        Box::new(Documents { texts: piece, dialect: self.walker.dialect, originals: None, sets_aside: false })
+        Box::new(Documents { texts: piece, dialect: self.elements.dialect, originals: None, rejects: false })
     }
 }

@@ -1,63 +1,68 @@
-//! The way down to `records` in JSON or XML, and what to say if it leads nowhere.
+//! Tracks the search for the `records` path in a JSON or XML document, to explain a path that leads nowhere.
 
 use indexmap::IndexSet;
 
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Fix, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Fix, Result};
 use crate::formats::io::input::Input;
 
-pub struct Search {
+pub struct PathSearch {
     pub path: Vec<String>,
     /// How many of the path's names have been found.
-    reached: usize,
-    /// The names seen where the next one should have been.
-    instead: IndexSet<String>,
+    matched: usize,
+    /// The names that were seen where the next one should have been.
+    other_names: IndexSet<String>,
 }
 
-impl Search {
+impl PathSearch {
     pub fn new(path: &[String]) -> Self {
-        Self { path: path.to_vec(), reached: 0, instead: IndexSet::new() }
+        Self { path: path.to_vec(), matched: 0, other_names: IndexSet::new() }
     }
 
-    /// Takes note of a name seen below the first `step` names, and of whether it is the next one.
-    pub fn record(&mut self, step: usize, name: &str, is_next: bool) {
-        const MAX_REMEMBERED: usize = 200;
-        if step == self.reached && is_next {
-            self.reached += 1;
-            self.instead.clear();
-        } else if step == self.reached && self.instead.len() < MAX_REMEMBERED {
-            self.instead.insert(name.to_owned());
+    /// Notes a name that was seen below the first `step` names of the path, and whether it is the next one.
+    pub fn note_name(&mut self, step: usize, name: &str, is_next: bool) {
+        const MAX_OTHER_NAMES: usize = 200;
+        if step != self.matched {
+            return;
+        }
+        if is_next {
+            self.matched += 1;
+            self.other_names.clear();
+        } else if self.other_names.len() < MAX_OTHER_NAMES {
+            self.other_names.insert(name.to_owned());
         }
     }
 
-    /// For the next document.
+    /// Starts again for the next document.
     pub fn restart(&mut self) {
-        self.reached = 0;
-        self.instead.clear();
+        self.matched = 0;
+        self.other_names.clear();
     }
 
     pub fn is_found(&self) -> bool {
-        self.reached >= self.path.len()
+        self.matched >= self.path.len()
     }
 
-    /// What would hold the records was found, with nothing in it.
-    pub fn lacks_only_the_last(&self) -> bool {
-        self.reached + 1 == self.path.len() && self.instead.is_empty()
+    /// Returns whether the parent of the records was found and has no children.
+    pub fn found_empty_parent(&self) -> bool {
+        self.matched + 1 == self.path.len() && self.other_names.is_empty()
     }
 
-    /// Reports a document without the path. That stops the reading unless it is allowed.
-    pub fn missing(&self, input: &Input, what: &str, line: impl FnOnce() -> u64) -> Result<()> {
-        let reason = match self.path.get(self.reached) {
-            Some(name) => messages::unknown(what, name, self.instead.iter().map(String::as_str)),
-            None => format!("{} holds a single value, where the records should be", self.path.join(".")),
+    /// Reports a document without the path, which is an error unless `allow_empty` is set. `noun` is what the format
+    /// calls a step of the path.
+    pub fn report_missing(&self, input: &Input, noun: &str, line: impl FnOnce() -> u64) -> Result<()> {
+        let error = match self.path.get(self.matched) {
+            Some(name) => Error::unknown(ErrorKind::Data, noun, name, self.other_names.iter().map(String::as_str)),
+            None if self.path.is_empty() => Error::data("the document is a single value, where the records should be"),
+            None => Error::data(format!("{} holds a single value, where the records should be", self.path.join("."))),
         };
         if input.options.allow_empty {
-            if !self.instead.is_empty() {
-                input.note(NoteKind::NoRecords, reason);
+            if !self.other_names.is_empty() {
+                input.note(NoteKind::NoRecords, error.text());
             }
             return Ok(());
         }
         let fix = Fix::new("Take such a document as having no rows", "allow_empty", true);
-        Err(input.error_at(line(), reason).in_setting("records").with_fixes([fix]))
+        Err(error.prefixed(format!("{}, line {}", input.display_name, line())).in_setting("records").with_fixes([fix]))
     }
 }

@@ -54,14 +54,16 @@ pub fn chunks(input: Input) -> Result<Chunks> {
     });
     // A file without rows still has columns.
     let count = file.metadata.metadata().num_row_groups();
-    Ok(Box::new((0..count.max(1)).map(move |index| {
+    let mut remaining = input.limit.unwrap_or(usize::MAX);
+    Ok(Box::new((0..count.max(1)).map_while(move |index| {
+        if remaining == 0 {
+            return None;
+        }
         let size = input.file.bytes / count.max(1) as u64;
         input.byte_counter.add(size);
-        Ok(Chunk::of_row_group(
-            &input,
-            size as usize,
-            RowGroup { file: file.clone(), index: (count > 0).then_some(index) },
-        ))
+        let group = RowGroup { file: file.clone(), index: (count > 0).then_some(index), limit: remaining };
+        remaining -= group.row_count();
+        Some(Ok(Chunk::of_row_group(&input, size as usize, group)))
     })))
 }
 
@@ -103,6 +105,8 @@ pub struct RowGroup {
     file: Arc<ParquetFile>,
     /// It is `None` for a file without row groups.
     index: Option<usize>,
+    /// Only this many of its rows are read.
+    limit: usize,
 }
 
 impl RowGroup {
@@ -110,12 +114,17 @@ impl RowGroup {
         &self.file.names
     }
 
-    pub fn has_rows(&self) -> bool {
-        self.stated_rows() > 0
+    /// The number of rows that will be read.
+    pub fn row_count(&self) -> usize {
+        usize::try_from(self.stated_rows()).unwrap_or(0).min(self.limit)
     }
 
     fn stated_rows(&self) -> i64 {
         self.index.map_or(0, |index| self.file.metadata.metadata().row_group(index).num_rows())
+    }
+
+    fn is_cut_by_limit(&self) -> bool {
+        (self.row_count() as i64) < self.stated_rows()
     }
 
     fn unreadable(&self, error: impl std::fmt::Display) -> Error {
@@ -127,12 +136,14 @@ impl RowGroup {
         let file = self.file.file.open_seekable().map_err(|error| self.unreadable(error))?;
         let wanted = metadata.schema().fields().iter().filter(|field| is_wanted(field));
         let leaves = wanted.flat_map(|field| self.file.leaves_of[field.name()].clone());
-        ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
             .with_projection(ProjectionMask::leaves(metadata.parquet_schema(), leaves))
             .with_row_groups(self.index.into_iter().collect())
-            .with_batch_size(BATCH_ROWS)
-            .build()
-            .map_err(|error| self.unreadable(error))
+            .with_batch_size(BATCH_ROWS);
+        if self.is_cut_by_limit() {
+            builder = builder.with_limit(self.limit);
+        }
+        builder.build().map_err(|error| self.unreadable(error))
     }
 
     pub fn observe(&self) -> Result<ObservedSchema> {
@@ -171,7 +182,8 @@ impl RowGroup {
             };
             let Some(batch) = reader.next().transpose().map_err(|error| self.unreadable(error))? else {
                 let stated = self.stated_rows();
-                if rows != stated {
+                let expected = if self.is_cut_by_limit() { self.limit as i64 } else { stated };
+                if rows != expected {
                     return Err(self.unreadable(format!("a row group has {rows} of its {stated} rows")));
                 }
                 return Ok(None);

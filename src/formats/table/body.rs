@@ -217,19 +217,27 @@ impl<T> BodyClassifier<T> {
     pub fn finish(&mut self) -> Result<()> {
         self.classify_irregular_lines(self.irregular.len(), LinePosition::End)?;
         self.report_counts();
+        if self.delayed_filled > 0 {
+            let lines = messages::counted(self.delayed_filled as u64, "line");
+            self.input.note(NoteKind::SkippedRows, format!("skipped {lines} below the table"));
+        }
         self.decided.extend(self.delayed.drain(..).map(|pending| (pending.handle, LineAction::Skip)));
         Ok(())
     }
 
-    fn report_counts(&self) {
+    /// Classifies the irregular lines that come before an error, since a limit may end among them.
+    pub fn finish_at_error(&mut self) {
+        _ = self.classify_irregular_lines(self.irregular.len(), LinePosition::Middle);
+    }
+
+    /// Reports what has been skipped or padded so far. A reader that stops at a limit calls this and not [`Self::finish`].
+    pub fn report_counts(&self) {
         let note = |kind, count: u64, noun: &str, message: fn(String) -> String| {
             if count > 0 {
                 self.input.note(kind, message(messages::counted(count, noun)));
             }
         };
         let LineCounts { empty, repeated, comments, padded } = self.counts;
-        let footer = self.delayed_filled as u64;
-        note(NoteKind::SkippedRows, footer, "line", |lines| format!("skipped {lines} below the table"));
         note(NoteKind::SkippedRows, repeated, "line", |lines| {
             format!("skipped {lines} repeating the header or a title")
         });
@@ -257,7 +265,11 @@ impl<T> BodyClassifier<T> {
             let index = pending[position].index;
             let next_filled = lines[position + 1..].iter().position(|line| !line.is_empty());
             if self.starts_another_table(line, &lines[..position]) && (!are_last || next_filled.is_some()) {
-                return Err(self.second_table(&lines[..position], index)?);
+                let error = self.second_table(&lines[..position], index)?;
+                // The lines of the first table are still decided, since a limit may end among them.
+                self.decided.extend(pending.into_iter().map(|pending| pending.handle).zip(actions));
+                self.irregular.clear();
+                return Err(error);
             }
             let is_last =
                 are_last && (position >= last_typed_row || footer_guesses[position] == FooterGuess::Ambiguous);

@@ -25,11 +25,15 @@ pub struct HeaderLocation {
     pub subheader_rows: usize,
 }
 
-pub fn find(input: &Input, table_input: &TableInput, lines: &[Line]) -> Result<HeaderLocation> {
+/// Locates the header. If the limit ends before a second table, that table is removed from `lines`.
+pub fn find(input: &Input, table_input: &TableInput, lines: &mut Vec<Line>) -> Result<HeaderLocation> {
     let options = &input.options.table;
     let first_table = input.earlier.first_table.get();
     let earlier_names = first_table.filter(|first| first.has_header).into_iter().flat_map(|first| &first.names);
     let earlier_names: HashSet<String> = earlier_names.map(|name| name.to_lowercase()).collect();
+    if input.limit.is_some() {
+        drop_unreached_table(lines, input.max_evidence(), &earlier_names);
+    }
     let start = find_start(input, table_input, lines, &earlier_names)?;
     let detected = header::extend(lines, 0, start, &earlier_names);
     let header = match options.header_rows {
@@ -47,6 +51,16 @@ pub fn find(input: &Input, table_input: &TableInput, lines: &[Line]) -> Result<H
         None => count_subheader_rows(input, lines, &header)?,
     };
     Ok(HeaderLocation { header, subheader_rows })
+}
+
+fn drop_unreached_table(lines: &mut Vec<Line>, limit: usize, earlier_names: &HashSet<String>) {
+    let Err(StartError::TwoTables(second)) = start::find(lines, earlier_names) else { return };
+    let first_table = &lines[..second];
+    let Ok(start) = start::find(first_table, earlier_names) else { return };
+    let body = &first_table[header::extend(first_table, 0, start, earlier_names).end..];
+    if body.iter().filter(|line| line.has_typed_cell() && line.total_label().is_none()).count() >= limit {
+        lines.truncate(second);
+    }
 }
 
 fn find_start(

@@ -146,7 +146,7 @@ impl Table {
         if lines.iter().any(|line| line.end_column() > MAX_COLUMNS) {
             return Err(too_many_columns(input));
         }
-        let HeaderLocation { header, subheader_rows } = locate::find(input, &table_input, &lines)?;
+        let HeaderLocation { header, subheader_rows } = locate::find(input, &table_input, &mut lines)?;
         let first_line = lines[header.start].number;
         let body = lines.split_off(header.end + subheader_rows);
         let has_titles = header.start > 0 || !comments.is_empty();

@@ -1,6 +1,6 @@
 //! XML, one record at a time. Each record is rewritten as JSON, whose reader then does the rest.
 //!
-//! An attribute is `@name`, a repeated element an array, and text beside either is `_value_`.
+//! An attribute becomes `@name`, a repeated element becomes an array, and text beside either becomes `_value_`.
 
 mod dtd;
 mod element;
@@ -11,7 +11,7 @@ use std::io::BufReader;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 pub use names::Prefixes;
-use parser::Parser;
+use parser::XmlParser;
 use quick_xml::encoding::{DetectedEncoding, detect_encoding};
 use quick_xml::events::Event;
 
@@ -21,8 +21,11 @@ use super::io::buffer::RecordBuffer;
 use super::io::chunk::Chunk;
 use super::io::input::{Input, Reader};
 use super::json::{Dialect, Documents};
-use crate::diagnostics::Result;
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
+use crate::diagnostics::{Error, Result};
+
+/// The XML declaration lies within this many bytes of the start.
+pub const DECLARATION_BYTES: usize = 200;
 
 fn invalid(reason: impl std::fmt::Display) -> ReadError {
     ReadError::new(format!("not valid XML: {reason}"), [])
@@ -30,42 +33,67 @@ fn invalid(reason: impl std::fmt::Display) -> ReadError {
 
 pub fn chunks(input: Input) -> Result<Chunks> {
     let text = BufReader::with_capacity(1 << 16, text(&input)?);
-    let mut parser = Parser::new(text, &input.options.records, input.earlier.clone(), input.options.lenient);
-    let mut has_ended = false;
-    let mut next_chunk = move || {
-        let (mut texts, mut originals, mut lines) = (RecordBuffer::default(), RecordBuffer::default(), Vec::new());
-        while !has_ended && originals.bytes.len() < input.chunk_bytes {
-            let record = parser.next_record();
-            match record.map_err(|doubt| input.error_at(parser.line(), doubt.reason).with_fixes(doubt.fixes))? {
-                Some(json) => {
-                    lines.push(parser.record_line);
-                    for (to, bytes) in [(&mut texts, &json[..]), (&mut originals, parser.record_text())] {
-                        to.records.push(to.bytes.len()..to.bytes.len() + bytes.len());
-                        to.bytes.extend_from_slice(bytes);
-                    }
-                }
-                None => {
-                    has_ended = true;
-                    parser.check_end(&input)?;
-                }
-            }
-        }
-        note_changes(&mut parser, &input.stats);
-        let size = originals.bytes.len();
-        originals.lines = lines.into();
-        let documents = Documents {
-            texts,
-            dialect: Dialect::of(Typing::Xml),
-            originals: Some(originals),
-            sets_aside: input.rejects(),
-        };
-        Ok((size > 0).then(|| Chunk::of_records(&input, size, Box::new(documents))))
-    };
-    Ok(Box::new(std::iter::from_fn(move || next_chunk().transpose())))
+    let parser = XmlParser::new(text, &input.options.records, input.earlier.clone(), input.options.lenient);
+    let remaining = input.limit.unwrap_or(usize::MAX);
+    Ok(Box::new(XmlChunks { input, parser, remaining, error: None }))
 }
 
-fn note_changes<R>(parser: &mut Parser<R>, stats: &StatsCollector) {
-    if let Some((written, read)) = &parser.names.respelled {
+struct XmlChunks {
+    input: Input,
+    parser: XmlParser<BufReader<Reader>>,
+    /// How many more records may be read. It becomes zero at the end of the file and after an error.
+    remaining: usize,
+    /// The error to give next.
+    error: Option<Error>,
+}
+
+impl XmlChunks {
+    /// Adds up to a chunk's worth of records, as JSON and as they are written.
+    fn read(&mut self, texts: &mut RecordBuffer, originals: &mut RecordBuffer) -> Result<()> {
+        while self.remaining > 0 && originals.bytes.len() < self.input.chunk_bytes {
+            let record = self.parser.next_record();
+            let locate =
+                |error: ReadError| self.input.error_at(self.parser.line(), error.reason).with_fixes(error.fixes);
+            let Some(json) = record.map_err(locate)? else {
+                self.remaining = 0;
+                return self.parser.check_end(&self.input);
+            };
+            texts.push(&[&json], self.parser.record_line);
+            originals.push(&[self.parser.record_text()], self.parser.record_line);
+            self.remaining -= 1;
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for XmlChunks {
+    type Item = Result<Chunk>;
+
+    fn next(&mut self) -> Option<Result<Chunk>> {
+        let mut texts = RecordBuffer::default();
+        let mut originals = RecordBuffer::default();
+        if let Err(error) = self.read(&mut texts, &mut originals) {
+            self.remaining = 0;
+            // Under a limit, the records before an error come first.
+            if self.input.limit.is_none() {
+                return Some(Err(error));
+            }
+            self.error = Some(error);
+        }
+        note_changes(&mut self.parser, &self.input.stats);
+        if texts.records.is_empty() {
+            return self.error.take().map(Err);
+        }
+        let size = originals.bytes.len();
+        let dialect = Dialect::of(Typing::Xml);
+        let documents = Documents { texts, dialect, originals: Some(originals), rejects: self.input.rejects() };
+        Some(Ok(Chunk::of_records(&self.input, size, Box::new(documents))))
+    }
+}
+
+/// Reports what the conversion to JSON has renamed or reordered.
+fn note_changes<R>(parser: &mut XmlParser<R>, stats: &StatsCollector) {
+    if let Some((written, read)) = &parser.namespaces.first_renamed {
         stats.note(NoteKind::Dialect, format!("<{written}> is read as <{read}>, by its namespace"));
     }
     for name in std::mem::take(&mut parser.interleaved) {
@@ -74,29 +102,35 @@ fn note_changes<R>(parser: &mut Parser<R>, stats: &StatsCollector) {
     }
 }
 
-/// The file in the encoding that it declares.
+/// Opens a file as UTF-8 text, decoded from the encoding that it declares.
 pub fn text(input: &Input) -> Result<Reader> {
-    let (head, bytes) = input.head(input.bytes()?, 200)?;
-    let declared = match (detect_encoding(&head), declared_encoding(&head)) {
-        _ if input.options.encoding.is_some() => None,
-        (Some(DetectedEncoding::Utf16LeLike), _) => Some(UTF_16LE),
-        (Some(DetectedEncoding::Utf16BeLike), _) => Some(UTF_16BE),
-        (_, None) => None,
-        (_, Some(label)) => match Encoding::for_label_no_replacement(label.as_bytes()) {
-            // Editors change a file's encoding and leave `UTF-8` or `UTF-16` standing, so those two are detected instead.
-            Some(encoding) => Some(encoding).filter(|encoding| encoding.output_encoding() != UTF_8),
-            None if label.to_lowercase().starts_with("utf") => None,
-            None => {
-                let reason = format!("it declares the encoding {label}, which Flowmill does not have; set encoding");
-                return Err(input.file.unreadable(reason).in_setting("encoding"));
-            }
-        },
-    };
+    let (head, bytes) = input.head(input.bytes()?, DECLARATION_BYTES)?;
+    let declared = if input.options.encoding.is_some() { None } else { own_encoding(input, &head)? };
     let (head, text) = input.head(input.text(bytes, declared), 64)?;
     input.check_is_text(&head)?;
     Ok(text)
 }
 
+/// Returns the encoding that a file's first bytes or its declaration show, or `None` if it has to be detected.
+fn own_encoding(input: &Input, head: &[u8]) -> Result<Option<&'static Encoding>> {
+    match detect_encoding(head) {
+        Some(DetectedEncoding::Utf16LeLike) => return Ok(Some(UTF_16LE)),
+        Some(DetectedEncoding::Utf16BeLike) => return Ok(Some(UTF_16BE)),
+        _ => {}
+    }
+    let Some(label) = declared_encoding(head) else { return Ok(None) };
+    // Editors change a file's encoding and leave `UTF-8` or `UTF-16` in its declaration, so those are not trusted.
+    if let Some(encoding) = Encoding::for_label_no_replacement(label.as_bytes()) {
+        return Ok((encoding.output_encoding() != UTF_8).then_some(encoding));
+    }
+    if label.to_lowercase().starts_with("utf") {
+        return Ok(None);
+    }
+    let reason = format!("it declares the encoding {label}, which Flowmill does not have");
+    Err(input.file.invalid(reason).with_hint("set encoding").in_setting("encoding"))
+}
+
+/// Returns the encoding label in the XML declaration that `head` starts with.
 pub fn declared_encoding(head: &[u8]) -> Option<String> {
     match quick_xml::Reader::from_reader(head).read_event_into(&mut vec![]) {
         Ok(Event::Decl(declaration)) => Some(declaration.encoding()?.ok()?.to_string()),
@@ -104,13 +138,16 @@ pub fn declared_encoding(head: &[u8]) -> Option<String> {
     }
 }
 
-/// One whole document as JSON, with its root element as the only key.
+/// Converts one whole document to JSON, with its root element as the only key.
 pub fn to_json(text: &str, stats: &StatsCollector) -> Result<String, RecordError> {
-    let broken = |doubt: ReadError| RecordError::invalid(doubt.reason);
-    let mut parser = Parser::new(text.as_bytes(), &[], Default::default(), false);
-    let json = parser.next_record().map_err(broken)?.ok_or_else(|| broken(invalid("there is no element")))?;
-    if parser.next_record().map_err(broken)?.is_some() {
-        return Err(broken(invalid("there is more than one root element")));
+    // The fixes are settings of a source, which a parsed text does not have.
+    let without_fixes = |error: ReadError| RecordError::invalid(error.reason);
+    let mut parser = XmlParser::new(text.as_bytes(), &[], Default::default(), false);
+    let Some(json) = parser.next_record().map_err(without_fixes)? else {
+        return Err(invalid("there is no element").into());
+    };
+    if parser.next_record().map_err(without_fixes)?.is_some() {
+        return Err(invalid("there is more than one root element").into());
     }
     note_changes(&mut parser, stats);
     Ok(String::from_utf8_lossy(&json).into_owned())

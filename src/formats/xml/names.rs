@@ -32,7 +32,7 @@ pub struct Names {
     /// The number and the prefix of each namespace that an element has had.
     known: HashMap<String, (usize, String), foldhash::fast::RandomState>,
     /// The first element that is read with another prefix than it has, as written and as read.
-    pub respelled: Option<(String, String)>,
+    pub first_renamed: Option<(String, String)>,
 }
 
 fn prefix_of(name: QName<'_>) -> &str {
@@ -49,7 +49,7 @@ impl Names {
         const MAX_BINDINGS: usize = 4096;
         let mut resolver = NamespaceResolver::default();
         resolver.set_max_namespace_bindings(MAX_BINDINGS);
-        Self { resolver, earlier, known: HashMap::default(), respelled: None }
+        Self { resolver, earlier, known: HashMap::default(), first_renamed: None }
     }
 
     /// Takes in an element's declarations, and gives its name.
@@ -66,8 +66,8 @@ impl Names {
         }
         let (namespace, prefix) = &self.known[uri.0];
         let text = spelled(prefix, name);
-        if self.respelled.is_none() && text != name.0 {
-            self.respelled = Some((name.0.to_owned(), text.clone()));
+        if self.first_renamed.is_none() && text != name.0 {
+            self.first_renamed = Some((name.0.to_owned(), text.clone()));
         }
         Ok(Name { text, namespace: *namespace })
     }

@@ -14,9 +14,9 @@ use super::invalid;
 use super::names::{Name, Names};
 use crate::diagnostics::Result;
 use crate::formats::infer::ReadError;
-use crate::formats::io::buffer::{self, broken_text};
+use crate::formats::io::buffer::{self, encoding_error};
 use crate::formats::io::input::{EarlierFiles, Input};
-use crate::formats::json::Search;
+use crate::formats::json::PathSearch;
 use crate::formats::{MAX_NESTING, MAX_RECORD_BYTES};
 
 /// Counts lines, and keeps the text of the record being read.
@@ -62,10 +62,10 @@ impl<R: BufRead> BufRead for Tracked<R> {
     }
 }
 
-pub struct Parser<R> {
+pub struct XmlParser<R> {
     reader: quick_xml::Reader<Tracked<R>>,
-    search: Search,
-    pub names: Names,
+    search: PathSearch,
+    pub namespaces: Names,
     dtd: Dtd,
     /// How many elements are open.
     depth: usize,
@@ -91,7 +91,7 @@ fn configure<R>(reader: &mut quick_xml::Reader<R>, is_lenient: bool) {
 fn explain(error: quick_xml::Error) -> ReadError {
     match error {
         quick_xml::Error::Io(error) => ReadError::new(error.to_string(), []),
-        quick_xml::Error::Encoding(_) => broken_text(),
+        quick_xml::Error::Encoding(_) => encoding_error(),
         quick_xml::Error::IllFormed(IllFormedError::UnclosedReference) => {
             ReadError { fixes: vec![accept_html()], ..invalid("an & starts no entity") }
         }
@@ -99,7 +99,7 @@ fn explain(error: quick_xml::Error) -> ReadError {
     }
 }
 
-impl<R: BufRead> Parser<R> {
+impl<R: BufRead> XmlParser<R> {
     pub fn new(text: R, records: &[String], earlier: Arc<EarlierFiles>, is_lenient: bool) -> Self {
         let mut reader = quick_xml::Reader::from_reader(Tracked { inner: text, first_line: 1, kept: vec![] });
         configure(&mut reader, is_lenient);
@@ -107,8 +107,8 @@ impl<R: BufRead> Parser<R> {
         dtd.is_lenient = is_lenient;
         Self {
             reader,
-            search: Search::new(records),
-            names: Names::new(earlier),
+            search: PathSearch::new(records),
+            namespaces: Names::new(earlier),
             dtd,
             depth: 0,
             on_path: vec![],
@@ -135,11 +135,11 @@ impl<R: BufRead> Parser<R> {
         if !self.has_root {
             return input.check_may_be_empty();
         }
-        let is_holder_empty = self.search.lacks_only_the_last() && !self.has_text_instead;
+        let is_holder_empty = self.search.found_empty_parent() && !self.has_text_instead;
         if self.search.is_found() || is_holder_empty {
             return Ok(());
         }
-        self.search.missing(input, "element", || 1)
+        self.search.report_missing(input, "element", || 1)
     }
 
     pub fn next_record(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
@@ -215,12 +215,12 @@ impl<R: BufRead> Parser<R> {
     }
 
     fn start(&mut self, start: &BytesStart) -> Result<(), ReadError> {
-        let name = self.names.enter(start)?;
+        let name = self.namespaces.enter(start)?;
         let steps = self.search.path.len();
         if self.on_path.len() == self.depth && self.depth < steps {
             let step = &self.search.path[self.depth];
-            let is_meant = self.names.is_meant(step, start.name(), &name, self.on_path.last().copied());
-            self.search.record(self.depth, &name.text, is_meant);
+            let is_meant = self.namespaces.is_meant(step, start.name(), &name, self.on_path.last().copied());
+            self.search.note_name(self.depth, &name.text, is_meant);
             if is_meant {
                 self.on_path.push(name.namespace);
             }
@@ -258,10 +258,10 @@ impl<R: BufRead> Parser<R> {
     /// The declaration of a namespace is no data.
     fn attribute(&mut self, element: &mut Element, name: QName, written: &str) -> Result<(), ReadError> {
         let value = self.dtd.attribute_value(written, 0)?;
-        if self.names.is_nil(name) {
+        if self.namespaces.is_nil(name) {
             element.is_nil = matches!(value.trim(), "true" | "1");
         } else if name.as_namespace_binding().is_none() {
-            element.add_attribute(self.names.of_attribute(name), &value);
+            element.add_attribute(self.namespaces.of_attribute(name), &value);
         }
         Ok(())
     }
@@ -269,7 +269,7 @@ impl<R: BufRead> Parser<R> {
     /// Gives the record if this is its end.
     fn end(&mut self) -> Option<Vec<u8>> {
         const MAX_REMEMBERED: usize = 50;
-        self.names.leave();
+        self.namespaces.leave();
         self.depth = self.depth.saturating_sub(1);
         self.on_path.truncate(self.depth);
         let (name, mut element) = self.open.pop()?;

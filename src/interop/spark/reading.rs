@@ -45,7 +45,7 @@ fn refused_option(options: &ReadOptions) -> Option<&'static str> {
         // These are refused with their format.
         sheet: _, sheet_column: _, range: _, fill_merged: _, widths: _,
         // A file that lacks a column stops the script, and pieces change no row.
-        allow_missing_columns: _, pieces: _,
+        allow_missing_columns: _, split: _, records_are_entries: _,
     } = options;
     #[rustfmt::skip]
     let TableOptions {

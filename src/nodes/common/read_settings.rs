@@ -329,11 +329,13 @@ pub struct Detected {
     /// The value that would pin it.
     pub value: Value,
     pub label: String,
+    /// Whether the reader already goes by this value. Otherwise it is only a suggestion.
+    pub is_in_effect: bool,
 }
 
 impl Detected {
     fn new<T: SettingValue>(setting: &TypedSetting<T>, value: impl Into<T::Input>, label: impl ToString) -> Self {
-        Self { setting: setting.key, value: T::to_json(value.into()), label: label.to_string() }
+        Self { setting: setting.key, value: T::to_json(value.into()), label: label.to_string(), is_in_effect: true }
     }
 }
 
@@ -344,6 +346,10 @@ pub fn detected(format: Format, options: &DetectedOptions) -> Vec<Detected> {
     if !matches!(format, Format::Excel | Format::Parquet) {
         let encoding = options.encoding.unwrap_or(encoding_rs::UTF_8).name().to_lowercase();
         all.push(Detected::new(&ReadConfig::ENCODING, &encoding, &encoding));
+    }
+    if let Some(records) = &options.suggested_records {
+        let label = format!("one large document, with its rows in {records}");
+        all.push(Detected { is_in_effect: false, ..Detected::new(&SourceConfig::RECORDS, records.to_string(), label) });
     }
     if let Some(sheet) = &options.sheet {
         all.push(Detected::new(&ReadConfig::SHEET, sheet, sheet));

@@ -64,7 +64,7 @@ config! {
             "records",
             "Rows are in",
             Editor::Records,
-            "The path to the array or the XML elements that are the rows",
+            "The path to the array or the XML elements that are the rows. `users.*` makes a row of each entry of a JSON object, with the columns `key` and `value`",
         )
         .when(|node| read_settings::may_have_format(node, &[Format::Json, Format::Xml])),
         api: ApiConfig,
@@ -132,7 +132,15 @@ config! {
 impl SourceConfig {
     /// The keys that lead to the records. There are none if `records` is not set.
     pub fn records_path(&self) -> Vec<String> {
-        self.records.as_deref().map(split_path).unwrap_or_default()
+        match self.records.as_deref() {
+            None | Some("*") => vec![],
+            Some(written) => split_path(written.strip_suffix(".*").unwrap_or(written)),
+        }
+    }
+
+    /// Whether `records` ends in `*`, which makes a row of each entry of an object.
+    fn records_are_entries(&self) -> bool {
+        self.records.as_deref().is_some_and(|written| written == "*" || written.ends_with(".*"))
     }
 
     /// The number of records after which a connector may stop fetching.
@@ -150,6 +158,7 @@ impl SourceConfig {
     pub(in crate::nodes) fn read_options(&self, declared: &Fields) -> Result<ReadOptions> {
         Ok(ReadOptions {
             records: self.records_path(),
+            records_are_entries: self.records_are_entries(),
             sheet_column: self.sheet_column.clone(),
             on_error: self.on_error,
             ..self.read.options(declared)?
