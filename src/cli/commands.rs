@@ -1,12 +1,12 @@
-//! `run`, `preview`, `check` and `eval`.
+//! The commands `run`, `preview`, `check` and `eval`.
 
-use std::io::{self, Write};
 use std::path::Path;
 use std::time::Instant;
 
-use super::progress::watched;
+use super::progress::with_progress;
 use super::report_file::ReportFile;
-use super::{ALL_ROWS, Failure, Layout, Settings, stderr, table};
+use super::stdout::{self, Stdout};
+use super::{ALL_ROWS, CommandResult, Failure, JobOptions, PreviewFormat, stderr, table};
 use crate::authoring::large_document;
 use crate::compile::Job;
 use crate::diagnostics::stats::StatsCollector;
@@ -14,176 +14,174 @@ use crate::diagnostics::{Error, messages};
 use crate::disk::paths::real_path;
 use crate::engine::{Control, Engine, Options, Preview, ScanMode};
 use crate::expr::{Parameters, Scope};
-use crate::flow::{Flow, Node, Port, is_flow_file};
+use crate::flow::{Flow, Port, is_flow_file};
 use crate::formats::write::{WriteOptions, Writer};
 use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::connection::allowed_hosts::{self, AllowedHosts};
-use crate::nodes::kinds::source::SourceConfig;
+use crate::nodes::kinds::source::{self, SourceConfig};
 use crate::value::Fields;
 use crate::value::print::{NullFields, Printer};
 
-pub(super) type Outcome<T = ()> = Result<T, Failure>;
-
-impl Settings {
-    pub(super) fn engine(&self) -> Outcome<Engine> {
-        let usual = Options::default();
-        Ok(Engine::new(Options { threads: self.threads.unwrap_or(usual.threads), memory: self.memory, ..usual })?)
+impl JobOptions {
+    pub(super) fn engine(&self) -> CommandResult<Engine> {
+        let default = Options::default();
+        Ok(Engine::new(Options { threads: self.threads.unwrap_or(default.threads), memory: self.memory, ..default })?)
     }
 
-    fn job(&self, flow: Flow, folder: &Path) -> Outcome<Job> {
+    /// Makes a job of a flow whose relative paths start from `folder`.
+    fn job(&self, flow: Flow, folder: &Path) -> CommandResult<Job> {
         let folder = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
         let folder = std::path::absolute(folder).map_err(|error| Error::file("read", folder, error))?;
-        let listed = std::env::var(allowed_hosts::VARIABLE).unwrap_or_default();
-        let hosts = listed.split([',', ' ']).map(str::to_owned).chain(self.allowed_hosts.clone()).collect();
+        let from_environment = std::env::var(allowed_hosts::VARIABLE).unwrap_or_default();
+        let hosts = from_environment.split([',', ' ']).map(str::to_owned).chain(self.allowed_hosts.clone()).collect();
         let network_policy = NetworkPolicy { hosts: AllowedHosts(hosts), ..NetworkPolicy::default() };
-        let job =
-            Job { flow, file: None, folder, arguments: self.parameters.iter().cloned().collect(), network_policy };
-        crate::compile::check_arguments(&job).map_err(Failure::WrongCall)?;
+        let arguments = self.parameters.iter().cloned().collect();
+        let job = Job { flow, file: None, folder, arguments, network_policy };
+        crate::compile::check_arguments(&job).map_err(Failure::Usage)?;
         Ok(job)
     }
 
-    pub(super) fn load(&self, path: &Path) -> Outcome<Job> {
-        let job = self.job(Flow::load(path)?, path.parent().unwrap_or(path))?;
-        Ok(Job { file: Some(real_path(path)), ..job })
+    pub(super) fn load_job(&self, flow_file: &Path) -> CommandResult<Job> {
+        let job = self.job(Flow::load(flow_file)?, flow_file.parent().unwrap_or(flow_file))?;
+        Ok(Job { file: Some(real_path(flow_file)), ..job })
     }
 }
 
+/// Finishes or rolls back the commits of interrupted runs, and says so.
 fn recover(engine: &Engine, job: &Job, control: &Control) -> Result<(), Error> {
-    engine.recover(job, control)?.iter().for_each(|note| stderr::say(format_args!("note: {note}")));
+    for note in engine.recover(job, control)? {
+        stderr::note(note);
+    }
     Ok(())
 }
 
-pub fn run(flow: &Path, report_file: Option<&Path>, settings: &Settings) -> Outcome {
+pub fn run(flow: &Path, report_path: Option<&Path>, options: &JobOptions) -> CommandResult {
     let start = Instant::now();
-    let (engine, job) = (settings.engine()?, settings.load(flow));
-    let (outcome, report_file) = watched(|control| -> Outcome<_> {
-        if let Ok(job) = &job {
-            recover(&engine, job, control)?;
+    let engine = options.engine()?;
+    // A flow that cannot be loaded still gets a report, so its error waits until the report's file is known.
+    let job = options.load_job(flow);
+    let mut report_file = None;
+    let result = with_progress(|control| -> CommandResult<_> {
+        if job.is_err() {
+            report_file = report_path.and_then(ReportFile::without_job);
         }
-        let report_file = match (report_file, &job) {
-            (Some(path), Ok(job)) => Some(ReportFile::for_job(path, &engine, job, control)?),
-            (Some(path), Err(_)) => ReportFile::without_job(path),
-            (None, _) => None,
-        };
-        Ok((job.and_then(|job| Ok(engine.run(&job, control)?)), report_file))
-    })?;
+        let job = job?;
+        recover(&engine, &job, control)?;
+        if let Some(path) = report_path {
+            report_file = Some(ReportFile::for_job(path, &engine, &job, control)?);
+        }
+        Ok(engine.run(&job, control)?)
+    });
     let seconds = start.elapsed().as_secs_f64();
-    if let Ok(report) = &outcome {
+    if let Ok(report) = &result {
         stderr::report(report, seconds);
     }
-    // The exit status is that of the run, whose outputs stand whatever becomes of its report.
-    if let Some(Err(problem)) = report_file.map(|file| file.write(&outcome, seconds)) {
-        stderr::problem(&problem);
+    // The exit status is that of the run, whose outputs stay even if its report cannot be written.
+    if let Some(file) = report_file
+        && let Err(error) = file.write(&result, seconds)
+    {
+        stderr::error(&error);
     }
-    outcome.map(drop)
+    result.map(drop)
 }
 
-pub fn check(flow: &Path, settings: &Settings) -> Outcome {
-    let (job, engine) = (settings.load(flow)?, settings.engine()?);
-    let (report, problems) = watched(|control| {
+pub fn check(flow: &Path, options: &JobOptions) -> CommandResult {
+    let job = options.load_job(flow)?;
+    let engine = options.engine()?;
+    let (mut problems, dry_run) = with_progress(|control| -> CommandResult<_> {
         recover(&engine, &job, control)?;
         let compiled = engine.check(&job, ScanMode::Full, control)?;
-        engine
-            .dry_run(&compiled, control)
-            .map(|dry_run| (dry_run.report, [compiled.problems(), dry_run.problems].concat()))
+        Ok((compiled.problems(), engine.dry_run(&compiled, control)?))
     })?;
-    stderr::remarks(&report);
+    stderr::warnings(&dry_run.report);
+    problems.extend(dry_run.problems);
     if !problems.is_empty() {
         return Err(problems.into());
     }
-    stderr::say(format_args!("No problems in {}", messages::counted(job.flow.nodes.len() as u64, "node")));
+    stderr::line(format_args!("No problems in {}", messages::counted(job.flow.nodes.len() as u64, "node")));
     Ok(())
 }
 
-pub fn preview(file: &Path, node: Option<&str>, rows: usize, layout: Layout, settings: &Settings) -> Outcome {
-    let (job, port) = match node {
-        Some(node) => (settings.load(file)?, Port::parse(node)),
-        None if is_flow_file(file) => {
-            let names: Vec<String> = Flow::load(file)?.nodes.into_iter().map(|node| node.name).collect();
-            return Err(Failure::WrongCall(Error::invalid(format!("name the node to preview: {}", names.join(", ")))));
-        }
-        None => {
-            let mut source = Node::new("source", "source").with("path", file.to_string_lossy());
-            if let Some(records) = large_document::suggested_records(&source, Path::new(".")) {
-                stderr::say(format_args!(
-                    "note: this is one large document, so its rows are read with \"records\": \"{records}\""
-                ));
-                SourceConfig::RECORDS.set(&mut source, records);
-            }
-            (settings.job(Flow { nodes: vec![source], ..Flow::default() }, Path::new("."))?, Port::parse("source"))
-        }
+pub fn preview(
+    file: &Path,
+    node: Option<&str>,
+    rows: usize,
+    format: PreviewFormat,
+    options: &JobOptions,
+) -> CommandResult {
+    let (job, port) = preview_target(file, node, options)?;
+    let engine = options.engine()?;
+    // The rows are printed as a sink with this file name would write them.
+    let sink_name = match format {
+        PreviewFormat::Table => None,
+        PreviewFormat::Csv => Some(Path::new("rows.csv")),
+        PreviewFormat::Jsonl => Some(Path::new("rows.jsonl")),
     };
-    let engine = settings.engine()?;
-    let like = Path::new(if layout == Layout::Csv { "rows.csv" } else { "rows.jsonl" });
-    if rows == ALL_ROWS && layout != Layout::Table {
-        stderr::remarks(&watched(|control| -> Outcome<_> {
+    if rows == ALL_ROWS
+        && let Some(sink_name) = sink_name
+    {
+        let report = with_progress(|control| -> CommandResult<_> {
             recover(&engine, &job, control)?;
-            Ok(engine.stream(&job, &port, like, Box::new(Stdout), control)?)
-        })?);
+            Ok(engine.stream(&job, &port, sink_name, Box::new(Stdout), control)?)
+        })?;
+        stderr::warnings(&report);
         return Ok(());
     }
-    let (preview, report) = watched(|control| -> Outcome<_> {
+    let (preview, report) = with_progress(|control| -> CommandResult<_> {
         recover(&engine, &job, control)?;
         Ok(engine.preview(&job, &port, rows, control)?)
     })?;
-    match layout {
-        Layout::Table => print(table::render(&preview).as_bytes())?,
-        _ => print_as(&preview, like)?,
+    match sink_name {
+        Some(sink_name) => print_as_sink(&preview, sink_name)?,
+        None => stdout::print(table::render(&preview).as_bytes())?,
     }
-    stderr::remarks(&report);
-    let shown = messages::counted(preview.rows() as u64, "row");
-    match (preview.has_more, preview.is_partial) {
-        (_, true) => stderr::say(format_args!(
-            "The first {shown}, from the start of the input: the rest may add columns or widen types. --rows all reads it"
-        )),
-        (true, _) => stderr::say(format_args!("The first {shown}; --rows all shows the rest")),
-        _ if layout == Layout::Table => stderr::say(format_args!("{shown}")),
-        _ => {}
+    stderr::warnings(&report);
+    let count = messages::counted(preview.rows() as u64, "row");
+    if preview.is_partial {
+        stderr::line(format_args!(
+            "The first {count}, from the start of the input: the rest may add columns or widen types. --rows all reads it"
+        ));
+    } else if preview.has_more {
+        stderr::line(format_args!("The first {count}; --rows all shows the rest"));
+    } else if format == PreviewFormat::Table {
+        stderr::line(count);
     }
     Ok(())
 }
 
-fn print_as(preview: &Preview, like: &Path) -> Outcome {
-    let writer = Writer::new(like, WriteOptions::default(), preview.columns.clone())?;
-    let mut output = writer.start_stream(Box::new(Stdout)).map_err(unwritable)?;
-    for batch in &preview.batches {
-        output.write(writer.encode(batch.clone(), &StatsCollector::default())?).map_err(unwritable)?;
+/// The job and the port to preview. A data file becomes a flow with one source.
+fn preview_target(file: &Path, node: Option<&str>, options: &JobOptions) -> CommandResult<(Job, Port)> {
+    if let Some(node) = node {
+        return Ok((options.load_job(file)?, Port::parse(node)));
     }
-    output.finish().map_err(unwritable)
+    if is_flow_file(file) {
+        let names: Vec<String> = Flow::load(file)?.nodes.into_iter().map(|node| node.name).collect();
+        return Err(Failure::usage(format!("name the node to preview: {}", names.join(", "))));
+    }
+    let mut source = source::KIND.node(source::KIND.name);
+    SourceConfig::PATH.set(&mut source, file.to_string_lossy());
+    if let Some(records) = large_document::suggested_records(&source, Path::new(".")) {
+        let key = SourceConfig::RECORDS.key;
+        stderr::note(format_args!("this is one large document, so its rows are read with \"{key}\": \"{records}\""));
+        SourceConfig::RECORDS.set(&mut source, records);
+    }
+    let port = Port::main(&source.name);
+    Ok((options.job(Flow { nodes: vec![source], ..Flow::default() }, Path::new("."))?, port))
 }
 
-pub fn eval(expression: &str) -> Outcome {
+fn print_as_sink(preview: &Preview, sink_name: &Path) -> Result<(), Error> {
+    let writer = Writer::new(sink_name, WriteOptions::default(), preview.columns.clone())?;
+    let mut output = writer.start_stream(Box::new(Stdout)).map_err(stdout::write_error)?;
+    for batch in &preview.batches {
+        output.write(writer.encode(batch.clone(), &StatsCollector::default())?).map_err(stdout::write_error)?;
+    }
+    output.finish().map_err(stdout::write_error)
+}
+
+pub fn eval(expression: &str) -> CommandResult {
     let value = Scope::new(&Fields::default(), &Parameters::new()).expression(expression)?.constant()?;
     let mut json = Vec::new();
     Printer::new(&value).json(0, NullFields::Keep, &mut json);
     json.push(b'\n');
-    print(&json)
-}
-
-pub(super) fn print(bytes: &[u8]) -> Outcome {
-    Stdout.write_all(bytes).and_then(|()| Stdout.flush()).map_err(unwritable)
-}
-
-fn unwritable(error: io::Error) -> Failure {
-    Error::data(format!("cannot write the rows: {error}")).into()
-}
-
-/// Standard output that ends the program quietly when its reader, such as `head`, has seen enough.
-struct Stdout;
-
-fn unless_closed<T>(outcome: io::Result<T>) -> io::Result<T> {
-    match outcome {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),
-        outcome => outcome,
-    }
-}
-
-impl Write for Stdout {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        unless_closed(io::stdout().write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        unless_closed(io::stdout().flush())
-    }
+    Ok(stdout::print(&json)?)
 }

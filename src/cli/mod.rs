@@ -6,9 +6,9 @@ mod output_file;
 mod progress;
 mod report_file;
 mod stderr;
+mod stdout;
 mod table;
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -21,7 +21,7 @@ use crate::interop::export::Target;
 /// Turns nested JSON, XML and Excel into tables. Without a command, opens the designer.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]
-#[command(after_help = "Exit status: 0 done, 1 a problem in the flow or the data, 2 a wrong call.")]
+#[command(after_help = "Exit status: 0 success, 1 a problem in the flow or the data, 2 a usage error.")]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -36,89 +36,96 @@ pub struct Arguments {
 pub enum Command {
     /// Run a flow and write its sinks
     Run {
+        /// The flow file
         flow: PathBuf,
         /// Also write the run report to this file, as JSON
         #[arg(long, value_name = "FILE")]
         report: Option<PathBuf>,
-        /// Where to run it. spark exports it and calls spark-submit
+        /// Where to run the flow. With spark, it is exported and passed to spark-submit
         #[arg(long, value_enum, default_value_t = Runner::Local)]
         engine: Runner,
         /// The Spark master, such as spark://host:7077
         #[arg(long, value_name = "URL")]
         master: Option<String>,
         #[command(flatten)]
-        settings: Settings,
+        options: JobOptions,
     },
-    /// Show the rows of a flow's node, or of a data file. Writes no sink
+    /// Show the rows of a flow's node, or of a data file, without writing any sink
     Preview {
         /// A flow, or a data file
         file: PathBuf,
-        /// The node of the flow, or node@rejected
+        /// The node to show, or NODE@OUTPUT for another of its outputs, such as orders@rejected
         node: Option<String>,
         /// How many rows to show: a number, or all
-        #[arg(long, default_value = "100", value_parser = row_limit)]
+        #[arg(long, default_value = "100", value_parser = parse_row_limit)]
         rows: usize,
-        #[arg(long, value_enum, default_value_t = Layout::Table)]
-        format: Layout,
+        /// How to print the rows
+        #[arg(long, value_enum, default_value_t = PreviewFormat::Table)]
+        format: PreviewFormat,
         #[command(flatten)]
-        settings: Settings,
+        options: JobOptions,
     },
-    /// List every problem of a flow and its data. Writes nothing
+    /// List every problem in a flow and its data, without writing anything
     Check {
+        /// The flow file
         flow: PathBuf,
         #[command(flatten)]
-        settings: Settings,
+        options: JobOptions,
     },
-    /// Make a flow of an Azure Data Factory data flow
+    /// Convert an Azure Data Factory data flow to a flow
     Import {
         /// A data flow's JSON, an ARM template, or a data flow script
         file: PathBuf,
         /// The flow file to write
         #[arg(short, long, value_name = "FLOW")]
         output: PathBuf,
-        /// Point a source or a sink at a local file
-        #[arg(long = "bind", value_name = "NODE=PATH", value_parser = assignment)]
+        /// Point a source or a sink at a file or an address
+        #[arg(long = "bind", value_name = "NODE=PATH", value_parser = parse_assignment)]
         bindings: Vec<(String, String)>,
-        /// Which of a template's data flows
+        /// The data flow to import, if the template has several
         #[arg(long)]
         name: Option<String>,
     },
-    /// Write a flow for Azure Data Factory or for Spark
+    /// Export a flow to Azure Data Factory or to Spark
     Export {
+        /// The flow file
         flow: PathBuf,
+        /// What to export it as
         #[arg(long, value_enum)]
         to: Target,
         /// The file to write [default: standard output]
         #[arg(short, long, value_name = "PATH")]
         output: Option<PathBuf>,
         #[command(flatten)]
-        settings: Settings,
+        options: JobOptions,
     },
     /// Print the value of a constant expression, as JSON
     Eval {
+        /// An expression that reads no column, such as "upper('a')"
         #[arg(allow_hyphen_values = true)]
         expression: String,
     },
 }
 
+// The options of every command that loads a flow. A doc comment here would become part of the help.
 #[derive(Args)]
-pub struct Settings {
-    /// Give one of the flow's parameters a value
-    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
+pub struct JobOptions {
+    /// Set one of the flow's parameters
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = parse_assignment)]
     parameters: Vec<(String, String)>,
     /// Let the flow send secrets or this machine's credentials to a host. FLOWMILL_ALLOW_HOSTS may list more
     #[arg(long = "allow-host", value_name = "HOST", value_delimiter = ',')]
     allowed_hosts: Vec<String>,
-    /// The most memory to use, such as 256MB [default: half of this machine's]
-    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    /// The memory limit, such as 256MB [default: half of this machine's]
+    #[arg(long, value_name = "SIZE", value_parser = parse_memory)]
     memory: Option<u64>,
     /// How many threads to use [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = threads)]
+    #[arg(long, value_name = "N", value_parser = parse_threads)]
     threads: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Layout {
+pub enum PreviewFormat {
     Table,
     Csv,
     Jsonl,
@@ -132,31 +139,50 @@ pub enum Runner {
 
 const ALL_ROWS: usize = usize::MAX;
 
-fn row_limit(written: &str) -> Result<usize, String> {
-    if written == "all" { Ok(ALL_ROWS) } else { written.parse().map_err(|_| "expected a number or all".into()) }
+fn parse_row_limit(text: &str) -> Result<usize, String> {
+    if text == "all" { Ok(ALL_ROWS) } else { text.parse().map_err(|_| "expected a number or all".into()) }
 }
 
-fn assignment(written: &str) -> Result<(String, String), String> {
-    written.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE".into())
+fn parse_assignment(text: &str) -> Result<(String, String), String> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.into(), value.into()))
 }
 
-fn memory(written: &str) -> Result<u64, String> {
-    let size = written.parse::<ByteSize>().ok().filter(|size| *size >= ByteSize::mb(16));
-    size.map(|size| size.as_u64()).ok_or("expected a size of at least 16MB, such as 256MB or 2GB".into())
+fn parse_memory(text: &str) -> Result<u64, String> {
+    match text.parse::<ByteSize>() {
+        Ok(size) if size >= ByteSize::mb(16) => Ok(size.as_u64()),
+        _ => Err("expected a size of at least 16MB, such as 256MB or 2GB".into()),
+    }
 }
 
-fn threads(written: &str) -> Result<usize, String> {
-    written
-        .parse::<NonZeroUsize>()
-        .ok()
-        .map(usize::from)
-        .filter(|count| *count <= 256)
-        .ok_or("expected a number from 1 to 256".into())
+fn parse_threads(text: &str) -> Result<usize, String> {
+    match text.parse() {
+        Ok(count @ 1..=256) => Ok(count),
+        _ => Err("expected a number from 1 to 256".into()),
+    }
 }
 
+/// Why a command failed, which decides the exit status.
 pub enum Failure {
+    /// The flow or the data has problems.
     Problems(Vec<Error>),
-    WrongCall(Error),
+    /// The command line itself is wrong.
+    Usage(Error),
+}
+
+type CommandResult<T = ()> = Result<T, Failure>;
+
+impl Failure {
+    fn usage(message: impl Into<String>) -> Self {
+        Self::Usage(Error::invalid(message))
+    }
+
+    fn errors(&self) -> &[Error] {
+        match self {
+            Self::Problems(errors) => errors,
+            Self::Usage(error) => std::slice::from_ref(error),
+        }
+    }
 }
 
 impl From<Error> for Failure {
@@ -172,38 +198,41 @@ impl From<Vec<Error>> for Failure {
 }
 
 impl Command {
-    pub fn carry_out(self) -> Result<(), Failure> {
+    pub fn execute(self) -> Result<(), Failure> {
         match self {
-            Self::Run { flow, report, engine, master, settings } => match (engine, &report, &master) {
-                (Runner::Local, _, None) => commands::run(&flow, report.as_deref(), &settings),
-                (Runner::Spark, None, _) => import_export::submit(&flow, master.as_deref(), &settings),
-                (Runner::Local, ..) => Err(Failure::WrongCall(Error::invalid("--master goes with --engine spark"))),
-                (Runner::Spark, ..) => Err(Failure::WrongCall(Error::invalid(
-                    "Spark makes no run report, so --report has nothing to write",
-                ))),
-            },
-            Self::Preview { file, node, rows, format, settings } => {
-                commands::preview(&file, node.as_deref(), rows, format, &settings)
+            Self::Run { engine: Runner::Local, master: Some(_), .. } => {
+                Err(Failure::usage("--master needs --engine spark"))
             }
-            Self::Check { flow, settings } => commands::check(&flow, &settings),
+            Self::Run { engine: Runner::Spark, report: Some(_), .. } => {
+                Err(Failure::usage("--report cannot be used with --engine spark, which makes no run report"))
+            }
+            Self::Run { engine: Runner::Local, flow, report, options, .. } => {
+                commands::run(&flow, report.as_deref(), &options)
+            }
+            Self::Run { engine: Runner::Spark, flow, master, options, .. } => {
+                import_export::run_on_spark(&flow, master.as_deref(), &options)
+            }
+            Self::Preview { file, node, rows, format, options } => {
+                commands::preview(&file, node.as_deref(), rows, format, &options)
+            }
+            Self::Check { flow, options } => commands::check(&flow, &options),
             Self::Import { file, output, bindings, name } => {
                 import_export::import(&file, name.as_deref(), &bindings, &output)
             }
-            Self::Export { flow, to, output, settings } => {
-                import_export::export(&flow, to, output.as_deref(), &settings)
-            }
+            Self::Export { flow, to, output, options } => import_export::export(&flow, to, output.as_deref(), &options),
             Self::Eval { expression } => commands::eval(&expression),
         }
     }
 }
 
-/// Says what went wrong, if anything.
-pub fn conclude(outcome: Result<(), Failure>) -> ExitCode {
-    let (problems, status) = match outcome {
-        Ok(()) => (vec![], 0),
-        Err(Failure::Problems(problems)) => (problems, 1),
-        Err(Failure::WrongCall(problem)) => (vec![problem], 2),
-    };
-    problems.iter().for_each(stderr::problem);
-    ExitCode::from(status)
+/// Prints the errors of a failed command, and returns the exit status.
+pub fn finish(result: Result<(), Failure>) -> ExitCode {
+    let Err(failure) = result else { return ExitCode::SUCCESS };
+    for error in failure.errors() {
+        stderr::error(error);
+    }
+    match failure {
+        Failure::Problems(_) => ExitCode::from(1),
+        Failure::Usage(_) => ExitCode::from(2),
+    }
 }

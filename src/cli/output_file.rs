@@ -7,7 +7,8 @@ use std::path::Path;
 use crate::diagnostics::{Error, Result};
 use crate::disk::commit::write_atomically;
 
-/// A device or a pipe, which is written to and never replaced. `/dev/stdout` may lead to a log that is an ordinary file.
+/// Whether a path is a device or a pipe, which is appended to and never replaced. `/dev/stdout` is recognised by its
+/// name, because it may be redirected to a log that is an ordinary file.
 pub fn is_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd"].iter().any(|device| path.starts_with(device))
         || path.metadata().is_ok_and(|metadata| !metadata.is_file() && !metadata.is_dir())

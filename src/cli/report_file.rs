@@ -1,17 +1,16 @@
-//! The file that `--report` names.
+//! Writes the run report, as JSON, to the file that `--report` names.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::commands::Outcome;
-use super::{Failure, output_file};
+use super::{CommandResult, output_file};
 use crate::compile::{Job, OutputGuard};
 use crate::diagnostics::{Error, Result};
 use crate::disk::commit::{NewFolders, Staging};
 use crate::engine::{Control, Engine, Report, ScanMode};
 
-/// A path that has been found safe to write.
+/// The path of a report, which has been checked to be safe to write.
 pub struct ReportFile<'a>(&'a Path);
 
 impl<'a> ReportFile<'a> {
@@ -27,25 +26,28 @@ impl<'a> ReportFile<'a> {
         Ok(Self(path))
     }
 
-    /// Any file may be the input of a flow that cannot be read, so only an earlier report is replaced.
+    /// Checks a path when the flow could not be loaded. Any file may then be one of its inputs, so the only existing
+    /// file that may be replaced is an earlier report.
     pub fn without_job(path: &'a Path) -> Option<Self> {
-        let earlier = || serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok();
-        let is_report = || earlier().is_some_and(|json| json["succeeded"].is_boolean() && json["problems"].is_array());
-        (!path.exists() || output_file::is_stream(path) || is_report()).then_some(Self(path))
+        if !path.exists() || output_file::is_stream(path) {
+            return Some(Self(path));
+        }
+        let json: Value = serde_json::from_slice(&std::fs::read(path).ok()?).ok()?;
+        let is_report = json["succeeded"].is_boolean() && json["problems"].is_array();
+        is_report.then_some(Self(path))
     }
 
-    pub fn write(self, outcome: &Outcome<Report>, seconds: f64) -> Result<()> {
-        let (nodes, problems) = match outcome {
+    pub fn write(self, result: &CommandResult<Report>, seconds: f64) -> Result<()> {
+        let (nodes, problems) = match result {
             Ok(report) => (&report.nodes[..], &[][..]),
-            Err(Failure::Problems(problems)) => (&[][..], &problems[..]),
-            Err(Failure::WrongCall(problem)) => (&[][..], std::slice::from_ref(problem)),
+            Err(failure) => (&[][..], failure.errors()),
         };
         let problems: Vec<_> = problems
             .iter()
             .map(|it| json!({ "node": it.node, "setting": it.setting, "message": it.text(), "fixes": it.fixes }))
             .collect();
         let seconds = (seconds * 1000.0).round() / 1000.0;
-        let report = json!({ "succeeded": outcome.is_ok(), "seconds": seconds, "problems": problems, "nodes": nodes });
+        let report = json!({ "succeeded": result.is_ok(), "seconds": seconds, "problems": problems, "nodes": nodes });
         output_file::write(self.0, &format!("{report:#}\n"))
     }
 }

@@ -86,5 +86,5 @@ fn without_spark_the_run_says_what_to_install() {
     let mut run = project.command(&["run", FLOW, "--engine", "spark"]);
     crate::project::command_result(run.env("SPARK_HOME", project.path("none")).output().unwrap())
         .fails(1, "pip install pyspark");
-    project.call(&["run", FLOW, "--master", "local"]).fails(2, "--master goes with --engine spark");
+    project.call(&["run", FLOW, "--master", "local"]).fails(2, "--master needs --engine spark");
 }

@@ -1,0 +1,33 @@
+//! Standard output, which carries only data.
+
+use std::io::{self, Write};
+
+use crate::diagnostics::{Error, Result};
+
+/// Standard output that ends the program quietly when its reader, such as `head`, closes the pipe.
+pub struct Stdout;
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        exit_on_broken_pipe(io::stdout().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        exit_on_broken_pipe(io::stdout().flush())
+    }
+}
+
+fn exit_on_broken_pipe<T>(result: io::Result<T>) -> io::Result<T> {
+    if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+        std::process::exit(0);
+    }
+    result
+}
+
+pub fn print(bytes: &[u8]) -> Result<()> {
+    Stdout.write_all(bytes).and_then(|()| Stdout.flush()).map_err(write_error)
+}
+
+pub fn write_error(error: io::Error) -> Error {
+    Error::io(format!("cannot write the rows: {error}"))
+}
