@@ -8,17 +8,17 @@ use crate::disk::commit::write_atomically;
 pub struct Example {
     pub name: &'static str,
     pub title: &'static str,
-    pub about: &'static str,
-    /// The flow first, then its data.
+    pub description: &'static str,
+    /// The name and the contents of each file. The first is the flow, and the others are its data.
     files: &'static [(&'static str, &'static [u8])],
 }
 
 macro_rules! example {
-    ($name:literal, $title:literal, $about:literal, $($data:literal),+) => {
+    ($name:literal, $title:literal, $description:literal, $($data:literal),+) => {
         Example {
             name: $name,
             title: $title,
-            about: $about,
+            description: $description,
             files: &[
                 (concat!($name, ".flow.json"), include_bytes!(concat!("../flows/", $name, "/", $name, ".flow.json"))),
                 $(($data, include_bytes!(concat!("../flows/", $name, "/", $data)))),+
@@ -44,13 +44,17 @@ pub fn example(name: &str) -> Result<&'static Example> {
 }
 
 impl Example {
-    /// Gives the flow's path. A copy that is there already may have been edited, and is left alone.
+    /// Copies the example into a subfolder of `folder`, and returns the flow's path. A file that is already there may
+    /// have been edited, and is left alone.
     pub fn copy_into(&self, folder: &Path) -> Result<PathBuf> {
-        let path = |file: &str| folder.join(self.name).join(file);
-        self.files
-            .iter()
-            .filter(|(file, _)| !path(file).exists())
-            .try_for_each(|(file, bytes)| write_atomically(&path(file), bytes))?;
-        Ok(path(self.files[0].0))
+        let folder = folder.join(self.name);
+        for (name, contents) in self.files {
+            let path = folder.join(name);
+            if !path.exists() {
+                write_atomically(&path, contents)?;
+            }
+        }
+        let (flow_name, _) = self.files[0];
+        Ok(folder.join(flow_name))
     }
 }

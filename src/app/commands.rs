@@ -1,9 +1,10 @@
-//! The one list of commands, behind the menus, the shortcuts and the command palette.
+//! The one list of commands, which defines the menus, the shortcuts and the command palette.
 
 use egui::{Button, Key, KeyboardShortcut, Modifiers, Ui};
 
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
+use crate::nodes::kinds::source;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
@@ -39,21 +40,29 @@ pub enum Command {
     Tidy,
     Search,
     SwitchTheme,
-    Palette,
+    FindCommand,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Menu {
+    File,
+    Edit,
+    Flow,
+    View,
 }
 
 struct Entry {
     command: Command,
-    menu: &'static str,
+    menu: Menu,
     label: &'static str,
     icon: &'static str,
     shortcut: Option<KeyboardShortcut>,
-    /// It starts a new group in its menu.
-    is_apart: bool,
+    /// Whether a separator comes before it in its menu.
+    starts_group: bool,
 }
 
-const fn entry(command: Command, menu: &'static str, label: &'static str, icon: &'static str) -> Entry {
-    Entry { command, menu, label, icon, shortcut: None, is_apart: false }
+const fn entry(command: Command, menu: Menu, label: &'static str, icon: &'static str) -> Entry {
+    Entry { command, menu, label, icon, shortcut: None, starts_group: false }
 }
 
 impl Entry {
@@ -61,8 +70,8 @@ impl Entry {
         Self { shortcut: Some(KeyboardShortcut::new(modifiers, key)), ..self }
     }
 
-    const fn apart(self) -> Self {
-        Self { is_apart: true, ..self }
+    const fn new_group(self) -> Self {
+        Self { starts_group: true, ..self }
     }
 }
 
@@ -70,47 +79,52 @@ const BARE: Modifiers = Modifiers::NONE;
 const CTRL: Modifiers = Modifiers::COMMAND;
 const CTRL_SHIFT: Modifiers = Modifiers::COMMAND.plus(Modifiers::SHIFT);
 
-pub const MENUS: [&str; 4] = ["File", "Edit", "Flow", "View"];
-
 const ENTRIES: &[Entry] = &[
-    entry(Command::New, "File", "New flow", icon::FILE_PLUS).key(CTRL, Key::N),
-    entry(Command::Open, "File", "Open a flow…", icon::FOLDER_OPEN).key(CTRL, Key::O),
-    entry(Command::AddData, "File", "Add a data file…", icon::FILE_ARROW_DOWN).key(CTRL, Key::I),
-    entry(Command::Save, "File", "Save", icon::FLOPPY_DISK).key(CTRL, Key::S).apart(),
-    entry(Command::SaveAs, "File", "Save as…", icon::FLOPPY_DISK_BACK).key(CTRL_SHIFT, Key::S),
-    entry(Command::Import, "File", "Import from ADF…", icon::DOWNLOAD_SIMPLE).apart(),
-    entry(Command::Export, "File", "Export to ADF, Spark or JSON…", icon::EXPORT).key(CTRL, Key::E),
-    entry(Command::Quit, "File", "Quit", icon::SIGN_OUT).key(CTRL, Key::Q).apart(),
-    entry(Command::Undo, "Edit", "Undo", icon::ARROW_U_UP_LEFT).key(CTRL, Key::Z),
-    entry(Command::Redo, "Edit", "Redo", icon::ARROW_U_UP_RIGHT).key(CTRL_SHIFT, Key::Z),
-    entry(Command::Cut, "Edit", "Cut", icon::SCISSORS).key(CTRL, Key::X).apart(),
-    entry(Command::Copy, "Edit", "Copy", icon::COPY).key(CTRL, Key::C),
-    entry(Command::Paste, "Edit", "Paste", icon::CLIPBOARD).key(CTRL, Key::V),
-    entry(Command::Duplicate, "Edit", "Duplicate", icon::COPY_SIMPLE).key(CTRL, Key::D),
-    entry(Command::Delete, "Edit", "Delete", icon::TRASH).key(BARE, Key::Delete),
-    entry(Command::SelectAll, "Edit", "Select all", icon::SELECTION_ALL).key(CTRL, Key::A).apart(),
-    entry(Command::Rename, "Edit", "Rename", icon::PENCIL_SIMPLE).key(BARE, Key::F2),
-    entry(Command::Note, "Edit", "Write a note", icon::NOTE),
-    entry(Command::Run, "Flow", "Run", icon::PLAY).key(CTRL, Key::R),
-    entry(Command::CancelRun, "Flow", "Cancel the run", icon::STOP).key(CTRL, Key::Period),
-    entry(Command::ShowReport, "Flow", "Show the last run's report", icon::LIST_CHECKS),
-    entry(Command::AddNode, "Flow", "Add a node…", icon::PLUS).key(BARE, Key::A).apart(),
-    entry(Command::FlattenEverything, "Flow", "Flatten everything", icon::TREE_STRUCTURE),
-    entry(Command::Parameters, "Flow", "Parameters…", icon::SLIDERS_HORIZONTAL),
-    entry(Command::Bind, "Flow", "Bind sources and sinks…", icon::LINK),
-    entry(Command::Refresh, "Flow", "Read the sources again", icon::ARROW_CLOCKWISE).key(BARE, Key::F5),
-    entry(Command::ZoomIn, "View", "Zoom in", icon::MAGNIFYING_GLASS_PLUS).key(CTRL, Key::Equals),
-    entry(Command::ZoomOut, "View", "Zoom out", icon::MAGNIFYING_GLASS_MINUS).key(CTRL, Key::Minus),
-    entry(Command::Fit, "View", "Fit to view", icon::CORNERS_OUT).key(CTRL, Key::Num0),
-    entry(Command::Tidy, "View", "Tidy the layout", icon::MAGIC_WAND).key(CTRL, Key::L),
-    entry(Command::Search, "View", "Search the rows", icon::MAGNIFYING_GLASS).key(CTRL, Key::F).apart(),
-    entry(Command::SwitchTheme, "View", "Switch between light and dark", icon::CIRCLE_HALF),
-    entry(Command::Palette, "View", "Find a command…", icon::COMMAND).key(CTRL, Key::K),
+    entry(Command::New, Menu::File, "New flow", icon::FILE_PLUS).key(CTRL, Key::N),
+    entry(Command::Open, Menu::File, "Open a flow…", icon::FOLDER_OPEN).key(CTRL, Key::O),
+    entry(Command::AddData, Menu::File, "Add a data file…", icon::FILE_ARROW_DOWN).key(CTRL, Key::I),
+    entry(Command::Save, Menu::File, "Save", icon::FLOPPY_DISK).key(CTRL, Key::S).new_group(),
+    entry(Command::SaveAs, Menu::File, "Save as…", icon::FLOPPY_DISK_BACK).key(CTRL_SHIFT, Key::S),
+    entry(Command::Import, Menu::File, "Import from ADF…", icon::DOWNLOAD_SIMPLE).new_group(),
+    entry(Command::Export, Menu::File, "Export to ADF, Spark or JSON…", icon::EXPORT).key(CTRL, Key::E),
+    entry(Command::Quit, Menu::File, "Quit", icon::SIGN_OUT).key(CTRL, Key::Q).new_group(),
+    entry(Command::Undo, Menu::Edit, "Undo", icon::ARROW_U_UP_LEFT).key(CTRL, Key::Z),
+    entry(Command::Redo, Menu::Edit, "Redo", icon::ARROW_U_UP_RIGHT).key(CTRL_SHIFT, Key::Z),
+    entry(Command::Cut, Menu::Edit, "Cut", icon::SCISSORS).key(CTRL, Key::X).new_group(),
+    entry(Command::Copy, Menu::Edit, "Copy", icon::COPY).key(CTRL, Key::C),
+    entry(Command::Paste, Menu::Edit, "Paste", icon::CLIPBOARD).key(CTRL, Key::V),
+    entry(Command::Duplicate, Menu::Edit, "Duplicate", icon::COPY_SIMPLE).key(CTRL, Key::D),
+    entry(Command::Delete, Menu::Edit, "Delete", icon::TRASH).key(BARE, Key::Delete),
+    entry(Command::SelectAll, Menu::Edit, "Select all", icon::SELECTION_ALL).key(CTRL, Key::A).new_group(),
+    entry(Command::Rename, Menu::Edit, "Rename", icon::PENCIL_SIMPLE).key(BARE, Key::F2),
+    entry(Command::Note, Menu::Edit, "Add a note", icon::NOTE),
+    entry(Command::Run, Menu::Flow, "Run", icon::PLAY).key(CTRL, Key::R),
+    entry(Command::CancelRun, Menu::Flow, "Cancel the run", icon::STOP).key(CTRL, Key::Period),
+    entry(Command::ShowReport, Menu::Flow, "Show the last run's report", icon::LIST_CHECKS),
+    entry(Command::AddNode, Menu::Flow, "Add a node…", icon::PLUS).key(BARE, Key::A).new_group(),
+    entry(Command::FlattenEverything, Menu::Flow, "Flatten everything", icon::TREE_STRUCTURE),
+    entry(Command::Parameters, Menu::Flow, "Parameters…", icon::SLIDERS_HORIZONTAL),
+    entry(Command::Bind, Menu::Flow, "Bind sources and sinks…", icon::LINK),
+    entry(Command::Refresh, Menu::Flow, "Read the sources again", icon::ARROW_CLOCKWISE).key(BARE, Key::F5),
+    entry(Command::ZoomIn, Menu::View, "Zoom in", icon::MAGNIFYING_GLASS_PLUS).key(CTRL, Key::Equals),
+    entry(Command::ZoomOut, Menu::View, "Zoom out", icon::MAGNIFYING_GLASS_MINUS).key(CTRL, Key::Minus),
+    entry(Command::Fit, Menu::View, "Fit to view", icon::CORNERS_OUT).key(CTRL, Key::Num0),
+    entry(Command::Tidy, Menu::View, "Tidy the layout", icon::MAGIC_WAND).key(CTRL, Key::L),
+    entry(Command::Search, Menu::View, "Search the rows", icon::MAGNIFYING_GLASS).key(CTRL, Key::F).new_group(),
+    entry(Command::SwitchTheme, Menu::View, "Switch between light and dark", icon::CIRCLE_HALF),
+    entry(Command::FindCommand, Menu::View, "Find a command…", icon::COMMAND).key(CTRL, Key::K),
 ];
 
-/// Other keys that people reach for.
-const SECOND_KEYS: [(Modifiers, Key, Command); 3] =
-    [(CTRL, Key::Y, Command::Redo), (BARE, Key::Backspace, Command::Delete), (CTRL, Key::Plus, Command::ZoomIn)];
+/// Other shortcuts that people expect. They work but are not shown in the menus.
+const ALTERNATIVE_SHORTCUTS: [(KeyboardShortcut, Command); 3] = [
+    (KeyboardShortcut::new(CTRL, Key::Y), Command::Redo),
+    (KeyboardShortcut::new(BARE, Key::Backspace), Command::Delete),
+    (KeyboardShortcut::new(CTRL, Key::Plus), Command::ZoomIn),
+];
+
+fn shortcuts() -> impl Iterator<Item = (KeyboardShortcut, Command)> {
+    ENTRIES.iter().filter_map(|entry| Some((entry.shortcut?, entry.command))).chain(ALTERNATIVE_SHORTCUTS)
+}
 
 impl Command {
     pub fn all() -> impl Iterator<Item = Self> {
@@ -137,14 +151,14 @@ impl Command {
             Self::Rename | Self::Note | Self::Search => scene.selected_node().is_some(),
             Self::Run => scene.running.is_none() && !scene.flow.nodes.is_empty(),
             Self::CancelRun => scene.running.is_some(),
-            Self::ShowReport => scene.has_report,
-            Self::FlattenEverything => scene.selected_node().is_some_and(|node| node.kind == "source"),
+            Self::ShowReport => scene.last_run.is_some(),
+            Self::FlattenEverything => scene.selected_node().is_some_and(|node| source::KIND.matches(node)),
             Self::SelectAll | Self::Fit | Self::Tidy | Self::Export | Self::Bind => !scene.flow.nodes.is_empty(),
             _ => true,
         }
     }
 
-    /// A text field that has the keyboard keeps the keys that mean something in it.
+    /// Whether its shortcut also means something in a text field, which then gets the key while it has the focus.
     fn yields_to_text(self) -> bool {
         matches!(
             self,
@@ -160,27 +174,30 @@ impl Command {
         )
     }
 
+    /// The command whose shortcut was pressed in this frame. The key press is consumed.
     pub fn pressed(context: &egui::Context) -> Option<Self> {
         let is_typing = context.text_edit_focused();
-        let first = ENTRIES.iter().filter_map(|entry| Some((entry.shortcut?, entry.command)));
-        let mut keys: Vec<_> = first
-            .chain(SECOND_KEYS.map(|(modifiers, key, command)| (KeyboardShortcut::new(modifiers, key), command)))
-            .collect();
-        // egui lets a shortcut match with Shift held too.
-        keys.sort_by_key(|(shortcut, _)| !shortcut.modifiers.shift);
-        keys.retain(|(_, command)| !(is_typing && command.yields_to_text()));
+        let mut shortcuts: Vec<_> =
+            shortcuts().filter(|(_, command)| !(is_typing && command.yields_to_text())).collect();
+        // egui also matches a shortcut when Shift is held, so those with Shift are tried first.
+        shortcuts.sort_by_key(|(shortcut, _)| !shortcut.modifiers.shift);
         context.input_mut(|input| {
-            // The system turns these two shortcuts into events of their own.
-            let of_clipboard = |event: &egui::Event| match event {
-                egui::Event::Copy => Some(Self::Copy),
-                egui::Event::Cut => Some(Self::Cut),
-                _ => None,
-            };
-            let by_event = input.events.iter().find_map(of_clipboard).filter(|_| !is_typing);
-            by_event.or_else(|| {
-                keys.into_iter().find(|(shortcut, _)| input.consume_shortcut(shortcut)).map(|(_, command)| command)
-            })
+            // The system delivers these two shortcuts as events of their own.
+            if !is_typing && input.events.contains(&egui::Event::Copy) {
+                return Some(Self::Copy);
+            }
+            if !is_typing && input.events.contains(&egui::Event::Cut) {
+                return Some(Self::Cut);
+            }
+            let (_, command) = shortcuts.into_iter().find(|(shortcut, _)| input.consume_shortcut(shortcut))?;
+            Some(command)
         })
+    }
+
+    pub fn icon_button(self, ui: &mut Ui, actions: &mut Vec<Action>) {
+        if widgets::icon_button(ui, self.icon(), self.label()).clicked() {
+            actions.push(Action::Command(self));
+        }
     }
 
     pub fn button(self, ui: &Ui) -> Button<'static> {
@@ -195,14 +212,27 @@ impl Command {
     }
 }
 
-pub fn menu(ui: &mut Ui, name: &str, scene: &Scene, actions: &mut Vec<Action>) {
-    ui.set_min_width(250.0);
-    ui.spacing_mut().item_spacing.y = 2.0;
-    for entry in ENTRIES.iter().filter(|entry| entry.menu == name) {
-        if entry.is_apart {
-            ui.separator();
+impl Menu {
+    pub const ALL: [Self; 4] = [Self::File, Self::Edit, Self::Flow, Self::View];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::File => "File",
+            Self::Edit => "Edit",
+            Self::Flow => "Flow",
+            Self::View => "View",
         }
-        entry.command.menu_item(ui, scene, actions);
+    }
+
+    pub fn show(self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
+        ui.set_min_width(250.0);
+        ui.spacing_mut().item_spacing.y = 2.0;
+        for entry in ENTRIES.iter().filter(|entry| entry.menu == self) {
+            if entry.starts_group {
+                ui.separator();
+            }
+            entry.command.menu_item(ui, scene, actions);
+        }
     }
 }
 
@@ -212,13 +242,14 @@ mod tests {
 
     #[test]
     fn no_two_commands_share_a_shortcut() {
-        let second = SECOND_KEYS.map(|(modifiers, key, _)| KeyboardShortcut::new(modifiers, key));
-        let all: Vec<_> = ENTRIES.iter().filter_map(|entry| entry.shortcut).chain(second).collect();
-        assert_eq!(all.iter().collect::<std::collections::HashSet<_>>().len(), all.len());
+        let distinct: std::collections::HashSet<_> = shortcuts().map(|(shortcut, _)| shortcut).collect();
+        assert_eq!(distinct.len(), shortcuts().count());
     }
 
     #[test]
     fn every_kind_has_its_icon() {
-        crate::nodes::kinds().for_each(|kind| assert_ne!(widgets::kind_icon(kind), icon::QUESTION, "{}", kind.name));
+        for kind in crate::nodes::kinds() {
+            assert_ne!(widgets::kind_icon(kind), icon::QUESTION, "{}", kind.name);
+        }
     }
 }

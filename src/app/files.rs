@@ -1,98 +1,127 @@
-//! Opening and saving flows, and taking in data files.
+//! Opens, imports and saves flows, and adds data files to them.
 
 use std::path::{Path, PathBuf};
 
 use super::analyzer::Analyzer;
-use super::dialogs::{Chooser, Dialog, Purpose};
-use super::store::Unsaved;
-use super::{Action, App, bar};
+use super::dialogs::{Dialog, FileChooser, FilePurpose};
+use super::persistence::AbandonedAutosave;
+use super::{Action, App, menu_bar};
 use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::relocate;
 use crate::compile::{CompiledFlow, OutputGuard};
 use crate::diagnostics::Result;
 use crate::disk::commit::write_atomically;
-use crate::flow::{Document, EXTENSION, Edit, Flow, Node, is_flow_file};
+use crate::flow::{Document, EXTENSION, Edit, Flow, is_flow_file};
+use crate::gallery::Example;
 use crate::interop::adf;
+use crate::nodes::kinds::source::{self, SourceConfig};
 
 impl App {
-    /// Shows a failure in a dialog.
-    pub(super) fn attempt<T>(&mut self, title: &'static str, outcome: Result<T>) -> Option<T> {
-        outcome.map_err(|problem| self.dialog = Some(Dialog::Problem(title, problem))).ok()
+    /// Returns the value, or shows the error in a dialog with this title.
+    pub(super) fn ok_or_show_error<T>(&mut self, title: &'static str, result: Result<T>) -> Option<T> {
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.dialog = Some(Dialog::Error { title, error });
+                None
+            }
+        }
     }
 
-    pub(super) fn adopt(&mut self, context: &egui::Context, document: Document) {
-        document.path().inspect(|path| self.store.remember(path));
-        self.selection =
-            document.flow().topological_order().0.first().map(|node| node.name.clone()).into_iter().collect();
-        (self.document, self.analyzer) = (document, Analyzer::new(self.analyzer.engine.clone()));
-        (self.canvas, self.settings, self.preview, self.run, self.outcome) = Default::default();
+    /// Switches to another document, and forgets everything that belonged to the old one.
+    pub(super) fn replace_document(&mut self, context: &egui::Context, document: Document) {
+        if let Some(path) = document.path() {
+            self.persistence.add_recent_flow(path);
+        }
+        let (ordered_nodes, _) = document.flow().topological_order();
+        self.selection = ordered_nodes.iter().take(1).map(|node| node.name.clone()).collect();
+        self.document = document;
+        self.analyzer = Analyzer::new(self.analyzer.engine.clone());
+        self.canvas = Default::default();
+        self.settings = Default::default();
+        self.preview = Default::default();
+        self.run = None;
+        self.last_run = None;
         self.records_searches.clear();
         self.canvas.fit();
         self.analyzer.engine.clear_remote_cache();
-        self.lift_secrets(context);
+        self.extract_secrets(context);
         self.ask_to_allow();
     }
 
     pub(super) fn open_flow(&mut self, context: &egui::Context, path: &Path) {
-        self.attempt("The flow could not be opened", Document::open(path))
-            .into_iter()
-            .for_each(|document| self.adopt(context, document));
-    }
-
-    pub(super) fn add_data(&mut self, context: &egui::Context, path: &Path) {
-        let written = self.as_written(path);
-        self.add(Node::new(&insert::name_from(path), "source").with("path", written), InsertAt::Free);
-        if let [added] = &self.selection.clone()[..] {
-            self.search_for_records(context, added);
+        if let Some(document) = self.ok_or_show_error("The flow could not be opened", Document::open(path)) {
+            self.replace_document(context, document);
         }
     }
 
-    fn as_written(&mut self, data: &Path) -> String {
-        let data = std::path::absolute(data).unwrap_or_else(|_| data.to_owned());
-        self.document.adopt_folder(data.parent().unwrap_or(&data));
-        relocate::as_written(&data, self.document.folder())
+    pub(super) fn open_example(&mut self, context: &egui::Context, example: &Example) {
+        let copied = example.copy_into(&self.persistence.folder.join("examples"));
+        if let Some(path) = self.ok_or_show_error("The example could not be copied", copied) {
+            self.open_flow(context, &path);
+        }
     }
 
-    pub(super) fn choose(&mut self, context: &egui::Context, purpose: Purpose) {
-        let first_node = self.document.flow().nodes.first().map_or("untitled".into(), |node| node.name.clone());
-        let stem = if self.document.path().is_some() { bar::flow_name(&self.document) } else { first_node };
-        let name = match &purpose {
-            Purpose::Setting { .. } => format!("{stem}.csv"),
-            Purpose::Bind { node, .. } => format!("{node}.csv"),
-            Purpose::SaveText { name, .. } => name.clone(),
+    pub(super) fn add_data_file(&mut self, context: &egui::Context, path: &Path) {
+        let mut node = source::KIND.node(&insert::name_from(path));
+        SourceConfig::PATH.set(&mut node, self.path_setting_for(path));
+        self.add(node, InsertAt::Free);
+        if let Some(added) = self.selection.first().cloned() {
+            self.search_for_records(context, &added);
+        }
+    }
+
+    /// The text of a path setting that leads to `file`. A new flow takes that file's folder as its own.
+    fn path_setting_for(&mut self, file: &Path) -> String {
+        let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
+        self.document.adopt_folder(file.parent().unwrap_or(&file));
+        relocate::as_written(&file, self.document.folder())
+    }
+
+    pub(super) fn choose_file(&mut self, context: &egui::Context, purpose: FilePurpose) {
+        let stem = match self.document.path() {
+            Some(_) => menu_bar::flow_name(&self.document),
+            None => self.document.flow().nodes.first().map_or("untitled".into(), |node| node.name.clone()),
+        };
+        let suggested_name = match &purpose {
+            FilePurpose::Setting { .. } => format!("{stem}.csv"),
+            FilePurpose::BindSink { node } => format!("{node}.csv"),
+            FilePurpose::SaveExport { name, .. } => name.clone(),
             _ => format!("{stem}{EXTENSION}"),
         };
-        self.dialog = Some(Dialog::Choose(Chooser::new(
-            context,
-            purpose,
-            self.document.folder(),
-            &name,
-            self.has_system_dialogs,
-        )));
+        let mut chooser = FileChooser::new(purpose, self.document.folder(), &suggested_name);
+        if self.has_system_dialogs {
+            chooser.open_system_dialog(context, &suggested_name);
+        }
+        self.dialog = Some(Dialog::ChooseFile(chooser));
     }
 
-    pub(super) fn chosen(&mut self, context: &egui::Context, purpose: Purpose, path: PathBuf) {
+    pub(super) fn use_chosen_file(&mut self, context: &egui::Context, purpose: FilePurpose, path: PathBuf) {
         match purpose {
-            Purpose::Open => self.act(context, Action::OpenFile(path)),
-            Purpose::AddData => self.add_data(context, &path),
-            Purpose::SaveAs { then } => self.save_as(context, &path, then),
-            Purpose::Export => {
-                let mut copy = self.document.flow().clone();
-                relocate::relocate(&mut copy, self.document.folder(), path.parent().unwrap_or(&path));
-                self.save_copy(context, &path, &copy.to_text());
+            FilePurpose::Open => self.dispatch(context, Action::OpenFile(path)),
+            FilePurpose::AddData => self.add_data_file(context, &path),
+            FilePurpose::SaveAs { then } => self.save_as(context, &path, then),
+            FilePurpose::SaveCopy => {
+                let mut flow = self.document.flow().clone();
+                relocate::relocate(&mut flow, self.document.folder(), path.parent().unwrap_or(&path));
+                self.save_copy(context, &path, &flow.to_text());
             }
-            Purpose::SaveText { text, .. } => self.save_copy(context, &path, &text),
-            Purpose::Import => match adf::flow_names(&path) {
-                several if several.len() > 1 => self.dialog = Some(Dialog::ChooseFlow(path, several)),
-                _ => self.act(context, Action::Import(path, None)),
-            },
-            Purpose::Bind { node, .. } => {
-                let path = self.as_written(&path);
-                self.act(context, Action::Bind { node, path });
+            FilePurpose::SaveExport { text, .. } => self.save_copy(context, &path, &text),
+            FilePurpose::Import => {
+                let names = adf::flow_names(&path);
+                if names.len() > 1 {
+                    self.dialog = Some(Dialog::ChooseFlow { template: path, names });
+                } else {
+                    self.dispatch(context, Action::Import { file: path, name: None });
+                }
+            }
+            FilePurpose::BindSource { node } | FilePurpose::BindSink { node } => {
+                let path = self.path_setting_for(&path);
+                self.dispatch(context, Action::Bind { node, path });
                 self.dialog = Some(Dialog::Bind(Default::default()));
             }
-            Purpose::Setting { node, setting } => {
-                let value = self.as_written(&path).into();
+            FilePurpose::Setting { node, setting } => {
+                let value = self.path_setting_for(&path).into();
                 self.edit(context, Edit::Configure { node: node.clone(), setting: setting.key.into(), value });
                 self.search_for_records(context, &node);
             }
@@ -100,85 +129,95 @@ impl App {
     }
 
     fn save_copy(&mut self, context: &egui::Context, path: &Path, text: &str) {
-        let unchecked = CompiledFlow::default();
-        let compiled = self.analyzer.compiled().unwrap_or(&unchecked);
-        // The chooser has asked before a copy of the flow replaces another flow.
-        let guarded = if is_flow_file(path) {
-            Ok(())
-        } else {
-            OutputGuard::check_other_output(self.analyzer.job(), compiled, path)
-        };
-        let saved = guarded.and_then(|()| write_atomically(path, text.as_bytes()));
-        if self.attempt("The copy could not be saved", saved).is_some() {
-            self.say(context, format!("Saved a copy as {}", path.display()));
+        let saved = self.check_may_replace(path).and_then(|()| write_atomically(path, text.as_bytes()));
+        if self.ok_or_show_error("The copy could not be saved", saved).is_some() {
+            self.show_toast(context, format!("Saved a copy as {}", path.display()));
         }
     }
 
+    /// Fails if the flow reads or writes this file. Another flow may be replaced, since the chooser has asked about it.
+    fn check_may_replace(&self, path: &Path) -> Result<()> {
+        if is_flow_file(path) {
+            return Ok(());
+        }
+        let not_compiled = CompiledFlow::default();
+        OutputGuard::check_other_output(self.analyzer.job(), self.analyzer.compiled().unwrap_or(&not_compiled), path)
+    }
+
     pub(super) fn import(&mut self, context: &egui::Context, file: &Path, name: Option<&str>) {
-        let Some(imported) = self.attempt("The data flow could not be imported", adf::import(file, name)) else {
-            return;
-        };
+        let imported = adf::import(file, name);
+        let Some(flow) = self.ok_or_show_error("The data flow could not be imported", imported) else { return };
         let mut document = Document::new(Flow::default(), file.parent().unwrap_or(file).to_owned());
-        document.restore(imported);
-        self.adopt(context, document);
+        document.restore(flow);
+        self.replace_document(context, document);
         self.dialog = Some(Dialog::Bind(Default::default()));
     }
 
     pub(super) fn save(&mut self, context: &egui::Context, then: Option<Box<Action>>) {
-        match self.document.path().map(Path::to_owned) {
-            None => self.choose(context, Purpose::SaveAs { then }),
-            Some(_) if self.document.is_changed_on_disk() => self.dialog = Some(Dialog::ChangedOnDisk),
-            Some(path) => self.save_as(context, &path, then),
+        let Some(path) = self.document.path().map(Path::to_owned) else {
+            return self.choose_file(context, FilePurpose::SaveAs { then });
+        };
+        if self.document.is_changed_on_disk() {
+            self.dialog = Some(Dialog::ChangedOnDisk);
+        } else {
+            self.save_as(context, &path, then);
         }
     }
 
     pub(super) fn save_as(&mut self, context: &egui::Context, path: &Path, then: Option<Box<Action>>) {
         let saved = self.document.save_as(path, relocate::relocate);
-        if self.attempt("The flow could not be saved", saved).is_some() {
-            self.store.remember(path);
-            self.remember_allowed();
-            self.say(context, format!("Saved {}", path.display()));
-            then.into_iter().for_each(|next| self.act(context, *next));
+        if self.ok_or_show_error("The flow could not be saved", saved).is_none() {
+            return;
+        }
+        self.persistence.add_recent_flow(path);
+        self.remember_allowed();
+        self.show_toast(context, format!("Saved {}", path.display()));
+        if let Some(next) = then {
+            self.dispatch(context, *next);
         }
     }
 
-    /// A flow without changes here simply follows its file.
-    pub(super) fn notice_changes_on_disk(&mut self, context: &egui::Context) {
+    /// Looks for changes that other programs have made. A flow without unsaved changes is reloaded without asking.
+    pub(super) fn check_for_changes_on_disk(&mut self, context: &egui::Context) {
         self.analyzer.refresh_if_files_changed();
-        match (self.dialog.is_none() && self.document.is_changed_on_disk(), self.document.is_modified()) {
-            (true, true) => self.dialog = Some(Dialog::ChangedOnDisk),
-            (true, false) => self.reload(context),
-            (false, _) => {}
+        if self.dialog.is_some() || !self.document.is_changed_on_disk() {
+            return;
+        }
+        if self.document.is_modified() {
+            self.dialog = Some(Dialog::ChangedOnDisk);
+        } else {
+            self.reload(context);
         }
     }
 
     pub(super) fn reload(&mut self, context: &egui::Context) {
         let reloaded = self.document.reload();
-        if self.attempt("The flow's file has changed and cannot be read", reloaded).is_some() {
-            self.say(context, "The flow changed on disk and was loaded again");
+        if self.ok_or_show_error("The flow's file has changed and cannot be read", reloaded).is_some() {
+            self.show_toast(context, "The flow changed on disk and was reloaded");
         }
     }
 
-    /// The copy is removed only once this window has one of its own, or the user has no use for it.
-    pub(super) fn recover(&mut self, context: &egui::Context, work: Option<Unsaved>, copy: &Path) {
-        if let Some(work) = work {
-            let Some(flow) = self.attempt("The unsaved work could not be read", Flow::from_text(&work.flow)) else {
-                return;
-            };
-            let opened = work.path.and_then(|path| Document::open(&path).ok());
-            let mut document = opened.unwrap_or_else(|| Document::new(Flow::default(), work.folder));
-            document.restore(flow);
-            self.adopt(context, document);
-            self.store.keep(Some(&self.document));
-        }
-        _ = std::fs::remove_dir_all(copy);
+    /// Opens the work that another window left unsaved. Its autosave is deleted only after this window has started one
+    /// of its own.
+    pub(super) fn restore_autosave(&mut self, context: &egui::Context, abandoned: AbandonedAutosave) {
+        let autosave = &abandoned.autosave;
+        let parsed = Flow::from_text(&autosave.flow);
+        let Some(flow) = self.ok_or_show_error("The unsaved work could not be read", parsed) else { return };
+        let saved = autosave.path.as_ref().and_then(|path| Document::open(path).ok());
+        let mut document = saved.unwrap_or_else(|| Document::new(Flow::default(), autosave.folder.clone()));
+        document.restore(flow);
+        self.replace_document(context, document);
+        self.persistence.autosave(&self.document);
+        abandoned.delete();
     }
 }
 
-/// Whether a file is a flow rather than data. One may be named anything.
+/// Whether a file is a flow and not data. A flow may have any name, so a small file is also tried as one.
 pub fn is_flow(path: &Path) -> bool {
-    const LARGEST_FLOW: u64 = 1 << 20;
-    is_flow_file(path)
-        || path.metadata().is_ok_and(|facts| facts.len() < LARGEST_FLOW)
-            && Flow::load(path).is_ok_and(|flow| !flow.nodes.is_empty())
+    const MAX_FLOW_BYTES: u64 = 1 << 20;
+    if is_flow_file(path) {
+        return true;
+    }
+    let is_small = path.metadata().is_ok_and(|metadata| metadata.len() < MAX_FLOW_BYTES);
+    is_small && Flow::load(path).is_ok_and(|flow| !flow.nodes.is_empty())
 }

@@ -31,7 +31,7 @@ impl App {
     }
 
     /// Applies what the searches have found, each as an edit of its own. A source that has changed since is left alone.
-    pub(super) fn follow_records_searches(&mut self, context: &egui::Context) {
+    pub(super) fn poll_records_searches(&mut self, context: &egui::Context) {
         for mut search in std::mem::take(&mut self.records_searches) {
             let name = &search.source.name;
             let flow = self.document.flow();
@@ -39,7 +39,7 @@ impl App {
                 && flow.node(name) == Some(&search.source)
                 && is_unused(flow, name)
             {
-                self.say(context, format!("This is one large document, so its rows are read from {records}"));
+                self.show_toast(context, format!("This is one large document, so its rows are read from {records}"));
                 self.document.end_gesture();
                 self.edit(context, SourceConfig::RECORDS.edit(name, records));
                 self.document.end_gesture();

@@ -5,22 +5,22 @@ use std::path::PathBuf;
 use super::{App, Setup};
 use crate::diagnostics::{Error, Result};
 use crate::engine::{Engine, Options};
-use crate::flow::Flow;
+use crate::flow::{Flow, is_flow_file};
 use crate::gallery::Example;
 
-const INSTEAD: &str =
+const WITHOUT_WINDOW: &str =
     "Flows also work without the window: flowmill run FLOW, flowmill preview FLOW NODE, flowmill preview DATAFILE";
 
+/// Runs the designer until it is closed. A file that cannot be read is reported before any window opens.
 pub fn launch(file: Option<PathBuf>, example: Option<&'static Example>) -> Result<()> {
     if let Some(path) = &file {
         path.metadata().map_err(|error| Error::file("read", path, error))?;
-        crate::flow::is_flow_file(path).then(|| Flow::load(path)).transpose()?;
+        if is_flow_file(path) {
+            Flow::load(path)?;
+        }
     }
-    let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
-    if cfg!(all(unix, not(target_os = "macos")))
-        && !["DISPLAY", "WAYLAND_DISPLAY", "WAYLAND_SOCKET"].into_iter().any(is_set)
-    {
-        return Err(Error::data(format!("there is no display to open the window on. {INSTEAD}")));
+    if !has_display() {
+        return Err(Error::io("there is no display to open the window on").with_hint(WITHOUT_WINDOW));
     }
     let home = std::env::current_dir().ok().or_else(dirs::home_dir).unwrap_or_default();
     let store = dirs::data_local_dir().unwrap_or_else(|| home.clone()).join("flowmill");
@@ -34,5 +34,11 @@ pub fn launch(file: Option<PathBuf>, example: Option<&'static Example>) -> Resul
     let options = eframe::NativeOptions { viewport, ..Default::default() };
     let opened =
         eframe::run_native("Flowmill", options, Box::new(|creation| Ok(Box::new(App::new(&creation.egui_ctx, setup)))));
-    opened.map_err(|error| Error::data(format!("the window could not be opened: {error}. {INSTEAD}")))
+    opened.map_err(|error| Error::io(format!("the window could not be opened: {error}")).with_hint(WITHOUT_WINDOW))
+}
+
+fn has_display() -> bool {
+    let uses_x11_or_wayland = cfg!(all(unix, not(target_os = "macos")));
+    let is_set = |variable| std::env::var_os(variable).is_some_and(|value| !value.is_empty());
+    !uses_x11_or_wayland || ["DISPLAY", "WAYLAND_DISPLAY", "WAYLAND_SOCKET"].into_iter().any(is_set)
 }

@@ -1,23 +1,27 @@
-//! The window: a thin caller of the engine. Panels draw from the document each frame and answer with [`Action`]s.
+//! The designer's window, which calls the engine and computes nothing itself.
+//!
+//! In each frame the panels draw from a read-only [`Scene`] and return what the user did as [`Action`]s, which are then
+//! applied to the document. Anything slow runs in the background, and a frame reads only finished results.
 
 mod actions;
 mod analyzer;
 mod background;
-mod bar;
 mod canvas;
 mod commands;
 mod dialogs;
 mod files;
 mod large_documents;
 mod launch;
+mod memo;
+mod menu_bar;
 mod palette;
+mod permissions;
+mod persistence;
 mod preview;
 mod settings;
-mod start;
-mod store;
+mod start_screen;
 mod theme;
 mod tree;
-mod trust;
 mod widgets;
 
 use std::path::{Path, PathBuf};
@@ -27,10 +31,10 @@ use actions::Action;
 use analyzer::Analyzer;
 use background::Task;
 use commands::Command;
-use dialogs::{Dialog, Outcome};
-use egui::{Align2, Area, CentralPanel, Frame, Id, Margin, Order, Panel, Ui, ViewportCommand, vec2};
+use dialogs::{Dialog, RunOutcome};
+use egui::{Align2, Area, CentralPanel, Event, Frame, Id, LayerId, Margin, Order, Panel, Ui, ViewportCommand, vec2};
 pub use launch::launch;
-use store::Store;
+use persistence::Persistence;
 use theme::Theme;
 
 use crate::engine::{Control, Engine};
@@ -42,10 +46,11 @@ const TOAST_SECONDS: f64 = 4.0;
 /// What the window starts with.
 pub struct Setup {
     pub engine: Engine,
-    /// Where a new flow's paths start.
+    /// The folder that a new flow's relative paths start from.
     pub home: PathBuf,
-    /// Where preferences, unsaved work and copies of the examples are kept.
+    /// The folder for preferences, autosaves and copies of the examples.
     pub store: PathBuf,
+    /// Whether to try the operating system's file dialog before the built-in one.
     pub has_system_dialogs: bool,
     pub file: Option<PathBuf>,
     pub example: Option<&'static Example>,
@@ -54,34 +59,44 @@ pub struct Setup {
 pub struct App {
     document: Document,
     analyzer: Analyzer,
+    /// The names of the selected nodes.
     selection: Vec<String>,
     canvas: canvas::Canvas,
     settings: settings::Panel,
     preview: preview::PreviewPanel,
-    run: Option<Task<Outcome>>,
-    outcome: Option<Outcome>,
+    run: Option<Task<RunOutcome>>,
+    last_run: Option<RunOutcome>,
     records_searches: Vec<large_documents::RecordsSearch>,
     dialog: Option<Dialog>,
-    /// A message, and when it appeared.
-    toast: Option<(String, f64)>,
-    store: Store,
+    toast: Option<Toast>,
+    persistence: Persistence,
     home: PathBuf,
     has_system_dialogs: bool,
-    /// What had the keyboard in the last frame.
+    /// The revision of the document that was last searched for pasted secrets.
+    secrets_revision: u64,
+    /// The widget that had the keyboard focus in the last frame.
     focus: Option<Id>,
     title: String,
-    is_leaving: bool,
+    is_quitting: bool,
 }
 
-/// What the panels may read.
+/// A short message that disappears by itself.
+struct Toast {
+    message: String,
+    /// When it disappears, in egui's time.
+    expires: f64,
+}
+
+/// The part of the application's state that the panels may read.
 struct Scene<'a> {
     document: &'a Document,
     flow: &'a Flow,
     folder: &'a Path,
     analyzer: &'a Analyzer,
     selection: &'a [String],
+    /// The progress of the run, while there is one.
     running: Option<&'a Control>,
-    has_report: bool,
+    last_run: Option<&'a RunOutcome>,
 }
 
 impl<'a> Scene<'a> {
@@ -89,7 +104,6 @@ impl<'a> Scene<'a> {
         self.selection.iter().any(|name| name == node)
     }
 
-    /// The one node that is selected.
     fn selected_node(&self) -> Option<&'a Node> {
         selected_node(self.flow, self.selection)
     }
@@ -100,7 +114,7 @@ fn selected_node<'a>(flow: &'a Flow, selection: &[String]) -> Option<&'a Node> {
     if let [name] = selection { flow.node(name) } else { None }
 }
 
-/// Borrows only the fields that a scene is made of, which leaves the panels free to change.
+/// Makes a [`Scene`]. Unlike a method, a macro borrows only the fields that it uses, so the panels stay mutable.
 macro_rules! scene {
     ($app:expr) => {
         Scene {
@@ -110,7 +124,7 @@ macro_rules! scene {
             analyzer: &$app.analyzer,
             selection: &$app.selection,
             running: $app.run.as_ref().map(|run| &run.control),
-            has_report: $app.outcome.is_some(),
+            last_run: $app.last_run.as_ref(),
         }
     };
 }
@@ -118,8 +132,10 @@ macro_rules! scene {
 impl App {
     pub fn new(context: &egui::Context, setup: Setup) -> Self {
         theme::install(context);
-        let store = Store::new(setup.store);
-        store.preferences.is_dark.inspect(|is_dark| context.set_theme(egui::Theme::from_dark_mode(*is_dark)));
+        let persistence = Persistence::new(setup.store);
+        if let Some(is_dark) = persistence.preferences.is_dark {
+            context.set_theme(egui::Theme::from_dark_mode(is_dark));
+        }
         let mut app = Self {
             document: Document::new(Flow::default(), setup.home.clone()),
             analyzer: Analyzer::new(Arc::new(setup.engine)),
@@ -128,23 +144,23 @@ impl App {
             settings: Default::default(),
             preview: Default::default(),
             run: None,
-            outcome: None,
+            last_run: None,
             records_searches: vec![],
-            dialog: store.abandoned().map(|(work, copy)| Dialog::Recover(work, copy)),
+            dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
-            store,
+            persistence,
             home: setup.home,
             has_system_dialogs: setup.has_system_dialogs,
+            secrets_revision: 0,
             focus: None,
             title: String::new(),
-            is_leaving: false,
+            is_quitting: false,
         };
-        setup
-            .file
-            .map(Action::OpenFile)
-            .or(setup.example.map(Action::OpenExample))
-            .into_iter()
-            .for_each(|action| app.act(context, action));
+        if let Some(file) = setup.file {
+            app.dispatch(context, Action::OpenFile(file));
+        } else if let Some(example) = setup.example {
+            app.dispatch(context, Action::OpenExample(example));
+        }
         app
     }
 
@@ -152,165 +168,176 @@ impl App {
         &self.document
     }
 
-    /// Whether an answer is still to come from the background.
+    /// Whether any background work has yet to deliver its result.
     pub fn is_working(&self) -> bool {
         self.analyzer.working().is_some()
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
             || !self.records_searches.is_empty()
-            || matches!(&self.dialog, Some(Dialog::Export(exporter)) if exporter.is_working())
+            || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
     }
 
     fn scene(&self) -> Scene<'_> {
         scene!(self)
     }
 
+    /// Starts an analysis if the flow has changed, and takes any results that have arrived.
     fn follow_analysis(&mut self, context: &egui::Context) {
         let selected = selected_node(self.document.flow(), &self.selection);
         self.analyzer.follow(context, &self.document, || self.preview.views(selected));
     }
 
-    fn say(&mut self, context: &egui::Context, message: impl Into<String>) {
-        self.toast = Some((message.into(), context.input(|input| input.time)));
+    fn show_toast(&mut self, context: &egui::Context, message: impl Into<String>) {
+        let expires = context.input(|input| input.time) + TOAST_SECONDS;
+        self.toast = Some(Toast { message: message.into(), expires });
     }
 
-    fn actions_from_input(&mut self, context: &egui::Context) -> Vec<Action> {
-        let mut actions: Vec<Action> = context
-            .input(|input| input.raw.dropped_files.iter().map(|file| Action::OpenFile(file.path().into())).collect());
-        if context.input(|input| input.viewport().close_requested()) && !self.is_leaving {
+    /// Handles the input that belongs to no panel: dropped files, window events, shortcuts and pasting.
+    fn handle_window_input(&mut self, context: &egui::Context, actions: &mut Vec<Action>) {
+        context.input(|input| {
+            actions.extend(input.raw.dropped_files.iter().map(|file| Action::OpenFile(file.path().into())));
+        });
+        if context.input(|input| input.viewport().close_requested()) && !self.is_quitting {
             context.send_viewport_cmd(ViewportCommand::CancelClose);
             actions.push(Action::Command(Command::Quit));
         }
-        if context.input(|input| input.events.contains(&egui::Event::WindowFocused(true))) {
-            self.notice_changes_on_disk(context);
+        if context.input(|input| input.events.contains(&Event::WindowFocused(true))) {
+            self.check_for_changes_on_disk(context);
         }
-        if self.dialog.is_none() {
-            actions.extend(Command::pressed(context).map(Action::Command));
-            let pasted = |event: &egui::Event| {
-                if let egui::Event::Paste(text) = event { Some(Action::Paste(text.clone())) } else { None }
-            };
-            actions.extend(
-                context.input(|input| input.events.iter().find_map(pasted)).filter(|_| !context.text_edit_focused()),
-            );
+        if self.dialog.is_some() {
+            return;
         }
-        actions
+        if let Some(command) = Command::pressed(context) {
+            actions.push(Action::Command(command));
+        }
+        let pasted_text = |event: &Event| if let Event::Paste(text) = event { Some(text.clone()) } else { None };
+        if !context.text_edit_focused()
+            && let Some(text) = context.input(|input| input.events.iter().find_map(pasted_text))
+        {
+            actions.push(Action::Paste(text));
+        }
     }
 
-    fn panels(&mut self, ui: &mut Ui, actions: &mut Vec<Action>) {
-        let (scene, size) = (scene!(self), ui.available_size());
-        let frame = |x, y| Frame::new().fill(Theme::of(ui).panel).inner_margin(Margin::symmetric(x, y));
-        let (bar, side, below, palette) = (frame(8, 7), frame(14, 12), frame(0, 0), frame(7, 8));
-        Panel::top("bar").frame(bar).show(ui, |ui| bar::show(ui, &scene, actions));
-        if !scene.flow.nodes.is_empty() {
-            let panel =
-                Panel::right("settings").frame(side).default_size(340.0).size_range(280.0..=(size.x * 0.5).max(280.0));
+    fn show_panels(&mut self, ui: &mut Ui, actions: &mut Vec<Action>) {
+        let scene = scene!(self);
+        let size = ui.available_size();
+        let fill = Theme::of(ui).panel;
+        let frame = |x, y| Frame::new().fill(fill).inner_margin(Margin::symmetric(x, y));
+        Panel::top("menu bar").frame(frame(8, 7)).show(ui, |ui| menu_bar::show(ui, &scene, actions));
+        if scene.flow.nodes.is_empty() {
+            self.settings = Default::default();
+            self.preview = Default::default();
+        } else {
+            let max_width = (size.x * 0.5).max(280.0);
+            let panel = Panel::right("settings").frame(frame(14, 12)).default_size(340.0).size_range(280.0..=max_width);
             panel.show(ui, |ui| {
                 ui.take_available_space();
                 self.settings.show(ui, &scene, self.preview.rows(), actions);
             });
-            let panel = Panel::bottom("preview")
-                .frame(below)
-                .resizable(true)
-                .default_size(size.y * 0.48)
-                .size_range(140.0..=(size.y - 160.0).max(140.0));
-            panel.show(ui, |ui| {
+            let max_height = (size.y - 160.0).max(140.0);
+            let panel = Panel::bottom("preview").frame(frame(0, 0)).resizable(true);
+            panel.default_size(size.y * 0.48).size_range(140.0..=max_height).show(ui, |ui| {
                 ui.take_available_space();
                 self.preview.show(ui, &scene, actions);
             });
-        } else {
-            (self.settings, self.preview) = Default::default();
         }
-        Panel::left("palette")
-            .frame(palette)
-            .exact_size(152.0)
-            .resizable(false)
-            .show(ui, |ui| palette::show(ui, actions));
+        let panel = Panel::left("palette").frame(frame(7, 8)).exact_size(152.0).resizable(false);
+        panel.show(ui, |ui| palette::show(ui, actions));
         CentralPanel::no_frame().show(ui, |ui| {
             self.canvas.show(ui, &scene, actions);
             if scene.flow.nodes.is_empty() && !egui::DragAndDrop::has_any_payload(ui.ctx()) {
-                start::show(ui, ui.max_rect(), &self.store.preferences.recent, actions);
+                start_screen::show(ui, ui.max_rect(), &self.persistence.preferences.recent, actions);
             }
         });
-        self.dialog =
-            self.dialog.take().and_then(|dialog| dialog.show(ui.ctx(), &scene, self.outcome.as_ref(), actions));
-    }
-
-    fn overlays(&mut self, ui: &Ui) {
-        let (theme, now) = (Theme::of(ui), ui.input(|input| input.time));
-        self.toast.take_if(|(_, since)| now - *since >= TOAST_SECONDS);
-        let is_file_held_over = ui.input(|input| !input.raw.hovered_files.is_empty());
-        if is_file_held_over {
-            let painter = ui.ctx().layer_painter(egui::LayerId::new(Order::Foreground, Id::new("drop")));
-            painter.rect(
-                ui.ctx().content_rect().shrink(4.0),
-                10.0,
-                theme.accent.gamma_multiply(0.08),
-                (2.0, theme.accent),
-                egui::StrokeKind::Inside,
-            );
+        if let Some(dialog) = self.dialog.take() {
+            self.dialog = dialog.show(ui.ctx(), &scene, actions);
         }
-        let Some((message, since)) = &self.toast else { return };
-        ui.ctx().request_repaint_after_secs((since + TOAST_SECONDS - now) as f32);
-        Area::new(Id::new("toast"))
-            .order(Order::Tooltip)
-            .interactable(false)
-            .anchor(Align2::CENTER_TOP, vec2(0.0, 50.0))
-            .show(ui.ctx(), |ui| {
-                Frame::new().fill(theme.text).corner_radius(8).inner_margin(Margin::symmetric(14, 8)).show(ui, |ui| {
-                    ui.add(egui::Label::new(egui::RichText::new(message).color(theme.panel)).extend());
-                });
-            });
     }
 
-    /// A gesture is a press of the pointer until it is let go, or typing in one field until it is left.
-    fn apply(&mut self, context: &egui::Context, actions: Vec<Action>) {
+    /// Applies a frame's actions. All the edits of one gesture become one undo step. A gesture lasts from pressing the
+    /// pointer to releasing it, or from typing in a field to leaving it.
+    fn apply_actions(&mut self, context: &egui::Context, actions: Vec<Action>) {
         let focus = context.memory(|memory| memory.focused());
-        if std::mem::replace(&mut self.focus, focus) != focus {
+        if self.focus != focus {
+            self.focus = focus;
             self.document.end_gesture();
         }
-        // A run or a save takes the flow as it shows.
+        // A command such as Run or Save must see the flow as it is shown, including what is still being typed.
         let has_command = actions.iter().any(|action| matches!(action, Action::Command(_)));
         if let Some(edit) = self.settings.take_draft(context, has_command) {
             self.edit(context, edit);
-            self.lift_secrets(context);
+            self.extract_secrets(context);
             context.request_repaint();
         }
-        if !actions.is_empty() {
+        for action in actions {
+            self.dispatch(context, action);
             context.request_repaint();
         }
-        actions.into_iter().for_each(|action| self.act(context, action));
-        self.lift_secrets(context);
+        self.extract_secrets(context);
         self.selection.retain(|name| self.document.flow().node(name).is_some());
-        if !context.input(|input| input.pointer.any_down()) {
-            if !context.text_edit_focused() {
-                self.document.end_gesture();
-            }
-            self.store.keep(Some(&self.document).filter(|document| document.is_modified() && !self.is_leaving));
+        if context.input(|input| input.pointer.any_down()) {
+            return;
+        }
+        if !context.text_edit_focused() {
+            self.document.end_gesture();
+        }
+        if self.document.is_modified() && !self.is_quitting {
+            self.persistence.autosave(&self.document);
+        } else {
+            self.persistence.discard_autosave();
         }
     }
+
+    fn paint_toast(&mut self, ui: &Ui) {
+        let now = ui.input(|input| input.time);
+        self.toast.take_if(|toast| now >= toast.expires);
+        let Some(toast) = &self.toast else { return };
+        ui.ctx().request_repaint_after_secs((toast.expires - now) as f32);
+        let theme = Theme::of(ui);
+        let area = Area::new(Id::new("toast")).order(Order::Tooltip).interactable(false);
+        area.anchor(Align2::CENTER_TOP, vec2(0.0, 50.0)).show(ui.ctx(), |ui| {
+            Frame::new().fill(theme.text).corner_radius(8).inner_margin(Margin::symmetric(14, 8)).show(ui, |ui| {
+                ui.add(egui::Label::new(egui::RichText::new(&toast.message).color(theme.panel)).extend());
+            });
+        });
+    }
+
+    fn update_title(&mut self, context: &egui::Context) {
+        let marker = if self.document.is_modified() { "• " } else { "" };
+        let title = format!("{marker}{} – Flowmill", menu_bar::flow_name(&self.document));
+        if self.title != title {
+            self.title.clone_from(&title);
+            context.send_viewport_cmd(ViewportCommand::Title(title));
+        }
+    }
+}
+
+/// Outlines the window while a file is being dragged over it.
+fn paint_drop_target(ui: &Ui) {
+    if ui.input(|input| input.raw.hovered_files.is_empty()) {
+        return;
+    }
+    let accent = Theme::of(ui).accent;
+    let painter = ui.ctx().layer_painter(LayerId::new(Order::Foreground, Id::new("drop")));
+    let rect = ui.ctx().content_rect().shrink(4.0);
+    painter.rect(rect, 10.0, accent.gamma_multiply(0.08), (2.0, accent), egui::StrokeKind::Inside);
 }
 
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
-        self.follow_records_searches(context);
+        self.poll_records_searches(context);
         self.follow_analysis(context);
-        self.follow_run(context);
-        let mut actions = self.actions_from_input(context);
-        self.panels(ui, &mut actions);
-        self.apply(context, actions);
+        self.poll_run(context);
+        let mut actions = Vec::new();
+        self.handle_window_input(context, &mut actions);
+        self.show_panels(ui, &mut actions);
+        self.apply_actions(context, actions);
         // The work for an edit starts now, while this frame is drawn.
         self.follow_analysis(context);
-        self.overlays(ui);
-
-        let title = format!(
-            "{}{} – Flowmill",
-            if self.document.is_modified() { "• " } else { "" },
-            bar::flow_name(&self.document)
-        );
-        if std::mem::replace(&mut self.title, title.clone()) != title {
-            context.send_viewport_cmd(ViewportCommand::Title(title));
-        }
+        paint_drop_target(ui);
+        self.paint_toast(ui);
+        self.update_title(context);
     }
 }

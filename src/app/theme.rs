@@ -1,4 +1,4 @@
-//! Colours by role, once for each theme, and the fonts. Drawing code asks for a role and never names a colour.
+//! The light and dark themes, and the fonts. Drawing code asks for a colour by its role and never names a value.
 
 use std::sync::Arc;
 
@@ -131,11 +131,12 @@ impl Theme {
         }
     }
 
+    /// The colour of a function's name in an expression.
     pub fn function(&self) -> Color32 {
         self.hues.violet
     }
 
-    /// A colour thinned for the background of something in that colour.
+    /// A pale version of a colour, as the background of something in that colour.
     pub fn tint(&self, colour: Color32) -> Color32 {
         self.raised.lerp_to_gamma(colour, 0.13)
     }
@@ -159,7 +160,10 @@ pub fn install(context: &egui::Context) {
     context.style_mut_of(egui::Theme::Light, |style| apply(&LIGHT, style));
     context.style_mut_of(egui::Theme::Dark, |style| apply(&DARK, style));
     // The keys that would scale the whole window zoom the canvas instead.
-    context.options_mut(|options| (options.zoom_with_keyboard, options.fallback_theme) = (false, egui::Theme::Light));
+    context.options_mut(|options| {
+        options.zoom_with_keyboard = false;
+        options.fallback_theme = egui::Theme::Light;
+    });
 }
 
 fn fonts() -> FontDefinitions {
@@ -181,10 +185,9 @@ fn fonts() -> FontDefinitions {
         (icons(0.0).family, "icons"),
     ];
     for (family, first) in families {
-        fonts.families.insert(
-            family,
-            [first, "cjk", "scripts"].map(str::to_owned).into_iter().chain(fallbacks.clone()).collect(),
-        );
+        let mut names = [first, "cjk", "scripts"].map(str::to_owned).to_vec();
+        names.extend_from_slice(&fallbacks);
+        fonts.families.insert(family, names);
     }
     fonts
 }
@@ -203,23 +206,35 @@ fn apply(theme: &Theme, style: &mut egui::Style) {
     style.spacing.interact_size = vec2(24.0, 24.0);
     style.spacing.menu_margin = Margin::same(6);
     style.spacing.icon_width = 15.0;
-    // A bar that shows is how one knows that there is more.
+    // Scroll bars stay visible, since nothing else shows that there is more to see.
     let scroll = &mut style.spacing.scroll;
-    (scroll.floating_width, scroll.bar_width, scroll.floating_allocated_width) = (5.0, 8.0, 6.0);
-    (scroll.dormant_handle_opacity, scroll.active_handle_opacity, scroll.interact_handle_opacity) = (0.2, 0.35, 0.55);
+    scroll.floating_width = 5.0;
+    scroll.bar_width = 8.0;
+    scroll.floating_allocated_width = 6.0;
+    scroll.dormant_handle_opacity = 0.2;
+    scroll.active_handle_opacity = 0.35;
+    scroll.interact_handle_opacity = 0.55;
     style.spacing.combo_height = 320.0;
     style.spacing.tooltip_width = 360.0;
     style.interaction.selectable_labels = false;
     style.interaction.interact_radius = 7.0;
+    apply_colours(theme, &mut style.visuals);
+}
 
-    let visuals = &mut style.visuals;
+fn apply_colours(theme: &Theme, visuals: &mut egui::Visuals) {
     let border = Stroke::new(1.0, theme.border);
-    (visuals.panel_fill, visuals.window_fill, visuals.extreme_bg_color) = (theme.panel, theme.raised, theme.field);
-    (visuals.faint_bg_color, visuals.code_bg_color, visuals.hyperlink_color) =
-        (theme.stripe, theme.control, theme.accent);
-    (visuals.error_fg_color, visuals.warn_fg_color, visuals.weak_text_color) =
-        (theme.problem, theme.warning, Some(theme.faint));
-    (visuals.window_stroke, visuals.window_corner_radius, visuals.menu_corner_radius) = (border, 10.into(), 8.into());
+    visuals.panel_fill = theme.panel;
+    visuals.window_fill = theme.raised;
+    visuals.extreme_bg_color = theme.field;
+    visuals.faint_bg_color = theme.stripe;
+    visuals.code_bg_color = theme.control;
+    visuals.hyperlink_color = theme.accent;
+    visuals.error_fg_color = theme.problem;
+    visuals.warn_fg_color = theme.warning;
+    visuals.weak_text_color = Some(theme.faint);
+    visuals.window_stroke = border;
+    visuals.window_corner_radius = 10.into();
+    visuals.menu_corner_radius = 8.into();
     visuals.popup_shadow = Shadow { offset: [0, 4], blur: 16, spread: 0, color: theme.shadow };
     visuals.window_shadow = visuals.popup_shadow;
     visuals.selection.bg_fill = theme.panel.lerp_to_gamma(theme.accent, 0.22);
@@ -236,8 +251,11 @@ fn apply(theme: &Theme, style: &mut egui::Style) {
         (&mut widgets.open, theme.hover, theme.border),
     ];
     for (state, fill, outline) in states {
-        (state.bg_fill, state.weak_bg_fill, state.bg_stroke) = (fill, fill, Stroke::new(1.0, outline));
-        (state.fg_stroke, state.corner_radius, state.expansion) =
-            (Stroke::new(1.3, theme.text), CornerRadius::same(4), 0.0);
+        state.bg_fill = fill;
+        state.weak_bg_fill = fill;
+        state.bg_stroke = Stroke::new(1.0, outline);
+        state.fg_stroke = Stroke::new(1.3, theme.text);
+        state.corner_radius = CornerRadius::same(4);
+        state.expansion = 0.0;
     }
 }

@@ -1,4 +1,7 @@
-//! Small pieces that every panel is made of. Each control has an accessible name.
+//! The small widgets that the panels share. Each control has an accessible name.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
 use egui::text::{CCursor, CCursorRange, LayoutJob, TextWrapping};
 use egui::{
@@ -9,13 +12,14 @@ pub use egui_phosphor::regular as icon;
 
 use super::Action;
 use super::theme::{self, Theme};
-use crate::diagnostics::{Error, ErrorKind};
+use crate::diagnostics::{Error, ErrorKind, messages};
 use crate::flow::Edit;
 use crate::nodes::Kind;
 
 /// Work that ends sooner than this shows no spinner and no progress bar.
 const SLOW_WORK_SECONDS: f64 = 0.15;
 const BUSY_REPAINT_SECONDS: f64 = 0.2;
+pub const LIST_ROW_HEIGHT: f32 = 42.0;
 
 pub trait Named {
     /// Gives a control the name that screen readers and tests know it by.
@@ -29,34 +33,31 @@ impl Named for Response {
     }
 }
 
-/// A region that acts as a button but is painted by hand.
+/// Tells screen readers that a region which is painted by hand is a button.
 pub fn as_button(response: Response, name: impl ToString) -> Response {
     response.widget_info(|| WidgetInfo::labeled(WidgetType::Button, true, name.to_string()));
     response
 }
 
+/// An icon as text, for use in a label or a button.
 pub fn glyph(icon: &str) -> RichText {
     RichText::new(icon).font(theme::icons(15.0))
 }
 
 pub fn kind_icon(kind: &Kind) -> &'static str {
-    icon::ICONS.iter().find(|(name, _)| *name == kind.icon).map_or(icon::QUESTION, |(_, glyph)| glyph)
+    static BY_NAME: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| icon::ICONS.iter().copied().collect());
+    BY_NAME.get(kind.icon).unwrap_or(&icon::QUESTION)
 }
 
 pub fn icon_button(ui: &mut Ui, icon: &str, name: &str) -> Response {
     let (rect, response) = ui.allocate_exact_size(vec2(24.0, 24.0), Sense::click());
     let theme = Theme::of(ui);
-    let is_lit = response.hovered() || response.has_focus();
-    if is_lit {
+    let is_highlighted = response.hovered() || response.has_focus();
+    if is_highlighted {
         ui.painter().rect_filled(rect, 5.0, theme.hover);
     }
-    ui.painter().text(
-        rect.center(),
-        Align2::CENTER_CENTER,
-        icon,
-        theme::icons(15.0),
-        if is_lit { theme.text } else { theme.muted },
-    );
+    let colour = if is_highlighted { theme.text } else { theme.muted };
+    ui.painter().text(rect.center(), Align2::CENTER_CENTER, icon, theme::icons(15.0), colour);
     as_button(response, name).on_hover_text(name)
 }
 
@@ -74,26 +75,30 @@ pub fn primary_button(ui: &mut Ui, icon: &str, label: &str) -> Response {
 /// A button that stays pressed.
 pub fn toggle(ui: &mut Ui, is_on: &mut bool, icon: &str, label: &str) -> Response {
     let response = ui.add(Button::selectable(*is_on, (glyph(icon), label))).named(label);
-    *is_on ^= response.clicked();
+    if response.clicked() {
+        *is_on = !*is_on;
+    }
     response
 }
 
 /// A checkbox that is filled while it is ticked.
 pub fn checkbox(ui: &mut Ui, is_ticked: &mut bool, label: &str) -> Response {
-    let (theme, usual) = (Theme::of(ui), ui.style().clone());
+    let theme = Theme::of(ui);
+    let default_style = ui.style().clone();
     if *is_ticked {
         let widgets = &mut ui.visuals_mut().widgets;
         for state in [&mut widgets.inactive, &mut widgets.hovered, &mut widgets.active] {
-            (state.bg_fill, state.bg_stroke.color, state.fg_stroke) =
-                (theme.accent, theme.accent, (1.8, theme.on_accent).into());
+            state.bg_fill = theme.accent;
+            state.bg_stroke.color = theme.accent;
+            state.fg_stroke = (1.8, theme.on_accent).into();
         }
     }
     let response = ui.checkbox(is_ticked, RichText::new(label).color(theme.text));
-    ui.set_style(usual);
+    ui.set_style(default_style);
     response
 }
 
-/// Gives a text field the keyboard, with all its text selected.
+/// Gives a text field the keyboard focus, with all its text selected.
 pub fn focus_and_select(response: &Response, text: &str) {
     let mut state = TextEdit::load_state(&response.ctx, response.id).unwrap_or_default();
     state.cursor.set_char_range(Some(CCursorRange::two(CCursor::new(0), CCursor::new(text.chars().count()))));
@@ -101,18 +106,21 @@ pub fn focus_and_select(response: &Response, text: &str) {
     response.request_focus();
 }
 
-/// A small offer in the accent colour.
+/// Whether the user has just pressed Enter in a text field.
+pub fn is_submitted(field: &Response) -> bool {
+    field.lost_focus() && field.ctx.input(|input| input.key_pressed(egui::Key::Enter))
+}
+
+/// A small rounded button in the accent colour, which suggests a next step. `name` is its accessible name.
 pub fn chip(ui: &mut Ui, label: &str, name: &str) -> Response {
     let theme = Theme::of(ui);
     let text = ui.painter().layout_no_wrap(label.into(), theme::strong(11.5), Color32::PLACEHOLDER);
     let (rect, response) = ui.allocate_exact_size(vec2(text.size().x + 14.0, 19.0), Sense::click());
-    let (fill, ink) = if response.hovered() || response.has_focus() {
-        (theme.accent, theme.on_accent)
-    } else {
-        (theme.tint(theme.accent), theme.accent)
-    };
+    let is_highlighted = response.hovered() || response.has_focus();
+    let fill = if is_highlighted { theme.accent } else { theme.tint(theme.accent) };
+    let text_colour = if is_highlighted { theme.on_accent } else { theme.accent };
     ui.painter().rect_filled(rect, 9.0, fill);
-    ui.painter().galley(rect.center() - text.size() / 2.0, text, ink);
+    ui.painter().galley(rect.center() - text.size() / 2.0, text, text_colour);
     as_button(response, name)
 }
 
@@ -124,10 +132,12 @@ pub fn muted(ui: &mut Ui, text: impl Into<String>) -> Response {
     ui.label(RichText::new(text).color(Theme::of(ui).muted))
 }
 
+/// Small, muted text that wraps.
 pub fn hint(ui: &mut Ui, text: impl Into<String>) -> Response {
     ui.add(Label::new(RichText::new(text).small().color(Theme::of(ui).muted)).wrap())
 }
 
+/// A small heading inside a panel.
 pub fn caption(ui: &mut Ui, text: &str) -> Response {
     ui.label(RichText::new(text).font(theme::strong(12.0)).color(Theme::of(ui).muted))
 }
@@ -135,6 +145,10 @@ pub fn caption(ui: &mut Ui, text: &str) -> Response {
 /// Shows a message in a tinted box.
 pub fn callout(ui: &mut Ui, icon: &str, colour: Color32, text: &str) {
     callout_with_details(ui, icon, colour, text, &[]);
+}
+
+pub fn warning(ui: &mut Ui, text: &str) {
+    callout(ui, icon::WARNING, Theme::of(ui).warning, text);
 }
 
 fn callout_with_details(ui: &mut Ui, icon: &str, colour: Color32, text: &str, details: &[String]) {
@@ -212,45 +226,38 @@ pub fn spinner(ui: &mut Ui, size: f32) -> Response {
     response
 }
 
-/// A button for each setting that would settle a problem.
+/// Shows a button for each of a problem's fixes.
 pub fn fixes(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) {
-    let Some(node) = problem.node.as_ref().filter(|_| !problem.fixes.is_empty()) else { return };
+    let Some(node) = &problem.node else { return };
+    if problem.fixes.is_empty() {
+        return;
+    }
     ui.horizontal_wrapped(|ui| {
         for fix in &problem.fixes {
             let help = format!("Sets {} to {} in {node}", fix.setting, fix.value);
             if button(ui, icon::WRENCH, &fix.label).on_hover_text(help).clicked() {
-                let (node, setting) = (node.clone(), fix.setting.to_owned());
-                actions.push(Action::Edit(Edit::Configure { node, setting, value: fix.value.clone() }));
+                let edit =
+                    Edit::Configure { node: node.clone(), setting: fix.setting.into(), value: fix.value.clone() };
+                actions.push(Action::Edit(edit));
             }
         }
     });
 }
 
-/// A message with a capital at its start, unless it starts with a name.
+/// Capitalises a message for display. A message may start with the name of a column or a function, whose case matters,
+/// so only common opening words are capitalised.
 pub fn sentence(message: &str) -> String {
-    const OPENINGS: [&str; 14] = [
-        "a",
-        "cannot",
-        "choose",
-        "connect",
-        "add",
-        "expected",
-        "name",
-        "no",
-        "not",
-        "only",
-        "overflow:",
-        "the",
-        "this",
-        "write",
-    ];
+    const OPENING_WORDS: &str =
+        "a add an cannot choose connect expected name no not only overflow: the there this write";
     match message.split_once(' ') {
-        Some((first, _)) if OPENINGS.contains(&first) => message[..1].to_uppercase() + &message[1..],
+        Some((first, _)) if OPENING_WORDS.split(' ').any(|word| word == first) => {
+            message[..1].to_uppercase() + &message[1..]
+        }
         _ => message.to_owned(),
     }
 }
 
-/// What an empty panel says to do next.
+/// Fills an empty panel with a title and advice on what to do next.
 pub fn empty_state(ui: &mut Ui, icon: &str, title: &str, advice: &str) {
     ui.vertical_centered(|ui| {
         ui.add_space((ui.available_height() / 2.0 - 60.0).clamp(8.0, 160.0));
@@ -260,7 +267,7 @@ pub fn empty_state(ui: &mut Ui, icon: &str, title: &str, advice: &str) {
     });
 }
 
-/// One line of text, cut short with an ellipsis at `width`.
+/// Paints one line of text, truncated with an ellipsis at `width`, and returns the area that it covers.
 pub fn paint_line(
     painter: &Painter,
     at: Pos2,
@@ -270,7 +277,7 @@ pub fn paint_line(
     colour: Color32,
     width: f32,
 ) -> Rect {
-    let mut job = LayoutJob::simple_singleline(crate::diagnostics::messages::one_line(text, 200), font, colour);
+    let mut job = LayoutJob::simple_singleline(messages::one_line(text, 200), font, colour);
     job.wrap = TextWrapping::truncate_at_width(width.max(1.0));
     let galley = painter.layout_job(job);
     let rect = anchor.anchor_size(at, galley.size());
@@ -278,7 +285,7 @@ pub fn paint_line(
     rect
 }
 
-/// A kind's icon on its colour.
+/// Paints a kind's icon on a square of its colour. An unknown kind gets a question mark.
 pub fn paint_tile(painter: &Painter, theme: &Theme, rect: Rect, kind: Option<&Kind>) {
     let colour = kind.map_or(theme.faint, |kind| theme.role(kind.role));
     painter.rect_filled(rect, rect.width() * 0.24, theme.raised.lerp_to_gamma(colour, 0.17));
@@ -291,42 +298,39 @@ pub fn tile(ui: &mut Ui, kind: Option<&Kind>, size: f32) {
     paint_tile(ui.painter(), Theme::of(ui), rect, kind);
 }
 
-/// A row of a list, with a title and a second line, that lights up under the pointer.
+/// A clickable row of a list, with an icon, a title and a second line.
 pub fn list_row(
     ui: &mut Ui,
     title: &str,
     detail: &str,
-    is_chosen: bool,
+    is_highlighted: bool,
     paint_icon: impl FnOnce(&Painter, Rect),
 ) -> Response {
     let theme = Theme::of(ui);
-    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), 42.0), Sense::click());
-    if response.hovered() || response.has_focus() || is_chosen {
+    let (rect, response) = ui.allocate_exact_size(vec2(ui.available_width(), LIST_ROW_HEIGHT), Sense::click());
+    if response.hovered() || response.has_focus() || is_highlighted {
         ui.painter().rect_filled(rect, 6.0, theme.hover);
     }
     paint_icon(ui.painter(), Rect::from_center_size(rect.left_center() + vec2(20.0, 0.0), vec2(28.0, 28.0)));
-    for (text, offset, font, colour) in
-        [(title, -8.0, theme::strong(13.0), theme.text), (detail, 9.0, theme::regular(11.5), theme.muted)]
-    {
-        paint_line(
-            ui.painter(),
-            rect.left_center() + vec2(42.0, offset),
-            Align2::LEFT_CENTER,
-            text,
-            font,
-            colour,
-            rect.width() - 48.0,
-        );
-    }
+    let line = |y: f32, text: &str, font: FontId, colour: Color32| {
+        let start = rect.left_center() + vec2(42.0, y);
+        paint_line(ui.painter(), start, Align2::LEFT_CENTER, text, font, colour, rect.width() - 48.0);
+    };
+    line(-8.0, title, theme::strong(13.0), theme.text);
+    line(9.0, detail, theme::regular(11.5), theme.muted);
     as_button(response, title)
 }
 
-/// The arrow keys move `chosen` through a list of `count`; gives whether Enter was pressed.
-pub fn steer_list(ui: &Ui, chosen: &mut usize, count: usize) -> bool {
+/// Moves `highlighted` through a list of `count` rows with the arrow keys. Returns whether Enter was pressed.
+pub fn steer_list(ui: &Ui, highlighted: &mut usize, count: usize) -> bool {
     let pressed = |key| ui.input_mut(|input| input.consume_key(egui::Modifiers::NONE, key));
     let count = count.max(1);
-    *chosen =
-        (*chosen + usize::from(pressed(egui::Key::ArrowDown)) + (count - 1) * usize::from(pressed(egui::Key::ArrowUp)))
-            % count;
+    if pressed(egui::Key::ArrowDown) {
+        *highlighted += 1;
+    }
+    if pressed(egui::Key::ArrowUp) {
+        *highlighted += count - 1;
+    }
+    *highlighted %= count;
     pressed(egui::Key::Enter)
 }

@@ -236,6 +236,10 @@ impl Fields {
         Some(self.types.get_key_value(name)?.0)
     }
 
+    pub fn get_index(&self, index: usize) -> Option<(&str, &Type)> {
+        self.types.get_index(index).map(|(name, ty)| (name.as_str(), ty))
+    }
+
     pub fn index_of(&self, name: &str) -> Option<usize> {
         self.types.get_index_of(name)
     }

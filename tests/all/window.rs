@@ -154,7 +154,8 @@ fn a_broken_node_says_why_and_the_rest_still_previews() {
         .click("flatten node")
         .click("Expression")
         .type_text("nmae")
-        .sees("No column \"nmae\". Did you mean \"name\"?");
+        .sees("No column \"nmae\"")
+        .sees("Did you mean \"name\"?");
     window.click("sink node").sees("Waiting for its input").click("source node").sees("Old Fashioned");
     window.click("Run").sees("nothing was written").click("Go to flatten").sees("Unroll by");
 }
@@ -224,7 +225,7 @@ fn rows_are_searched_copied_profiled_and_traced_to_their_record() {
         .click("Show the source record")
         .sees("orders.jsonl, line 4")
         .sees("{\"id\": 1004,");
-    window.click("Column id").sees("Commonest values").click("Close the details").click("Input").sees("Input, 1 row");
+    window.click("Column id").sees("Most common values").click("Close the details").click("Input").sees("Input, 1 row");
 }
 
 #[test]
@@ -281,7 +282,7 @@ fn unsaved_work_is_asked_about_and_comes_back_after_a_crash() {
     drop(window);
 
     let mut window = Window::open(&project, None);
-    assert_eq!(window.click("Bring it back").flow().to_text(), edited.to_text());
+    assert_eq!(window.click("Restore").flow().to_text(), edited.to_text());
     assert!(window.press(Modifiers::COMMAND, Key::N).click("Save").flow().nodes.is_empty());
     assert_eq!(project.read(FLOW), edited.to_text());
     drop(window);
@@ -297,7 +298,7 @@ fn a_flow_changed_on_disk_is_loaded_or_asked_about() {
     project.flow(&[source("other.json")]);
     window.click("Add Sink").press(Modifiers::COMMAND, Key::S).sees("has changed on disk");
     assert!(project.read(FLOW).contains("other.json"));
-    window.click("Save mine over it");
+    window.click("Overwrite");
     assert_eq!(Flow::load(&project.path(FLOW)).unwrap().nodes.len(), 2);
 }
 

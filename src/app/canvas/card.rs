@@ -1,110 +1,154 @@
-//! Paints a node: its kind, its name, what it does, and its rows or its problem.
+//! A node's card, which shows its kind, its name, a summary of its settings, and its row count or its problem.
 
+use egui::text::LayoutJob;
 use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, Shadow, Stroke, StrokeKind, Vec2, vec2};
 
+use super::ports::Socket;
 use crate::app::analyzer::Status;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon, paint_line};
 use crate::diagnostics::{ErrorKind, messages};
-use crate::flow::Node;
-use crate::nodes;
+use crate::flow::{Node, Port};
+use crate::nodes::{self, Kind};
 
+/// The size of a card with at most two ports on a side.
 pub const CARD_SIZE: Vec2 = vec2(200.0, 80.0);
-/// How far down the main ports are, and from one port to the next.
-pub const PORT_LEVEL: f32 = 27.0;
-pub const PORT_STEP: f32 = 24.0;
-/// Smaller than this, text is a smudge, and a card shows just its name.
-const LEAST_ZOOM_FOR_DETAIL: f32 = 0.45;
+/// The distance from the top of a card to its first input and its first output.
+pub const FIRST_PORT_Y: f32 = 27.0;
+pub const PORT_SPACING: f32 = 24.0;
+/// Below this zoom small text is illegible, so a card shows only its name.
+const MIN_ZOOM_FOR_DETAIL: f32 = 0.45;
 
-/// A card grows to hold its ports.
-pub fn size(node: &Node) -> Vec2 {
-    let ports = super::mirror::sockets_of(node).iter().map(Vec::len).max().unwrap_or(0);
-    CARD_SIZE + vec2(0.0, ports.saturating_sub(2) as f32 * PORT_STEP)
+/// What a card derives from its node's settings. It is kept between frames, since deriving it parses them.
+pub struct CardLayout {
+    kind: Option<&'static Kind>,
+    summary: String,
+    /// The inputs and the outputs are listed from the top.
+    pub inputs: Vec<Socket>,
+    pub outputs: Vec<Socket>,
+    pub size: Vec2,
+}
+
+impl CardLayout {
+    pub fn of(node: &Node) -> Self {
+        let kind = nodes::kind(&node.kind).ok();
+        let mut summary = kind.map_or_else(|| node.kind.clone(), |kind| (kind.summary)(node));
+        if let Some(kind) = kind
+            && summary.is_empty()
+        {
+            summary = kind.title.to_owned();
+        }
+        let input_count = kind.map_or(node.inputs.len(), |kind| kind.input_ports(node));
+        let inputs = (0..input_count).map(|index| Socket::Input { node: node.name.clone(), index }).collect();
+        let output_socket = |output| Socket::Output(Port { node: node.name.clone(), output });
+        let outputs: Vec<Socket> = nodes::outputs(node).into_iter().map(output_socket).collect();
+        let extra_ports = input_count.max(outputs.len()).saturating_sub(2);
+        Self { kind, summary, inputs, outputs, size: CARD_SIZE + vec2(0.0, extra_ports as f32 * PORT_SPACING) }
+    }
 }
 
 pub struct Card<'a> {
     pub node: &'a Node,
+    pub layout: &'a CardLayout,
     pub rect: Rect,
     pub status: Status<'a>,
-    /// Its rows so far, while the flow runs.
-    pub live_rows: Option<u64>,
+    /// The rows that the node has produced, while the flow runs.
+    pub rows_so_far: Option<u64>,
     pub is_selected: bool,
     pub is_hovered: bool,
 }
 
+/// The last line of a card.
+pub struct Footer {
+    icon: &'static str,
+    colour: Color32,
+    pub text: String,
+}
+
 impl Card<'_> {
-    /// The icon, colour and words of the card's last line.
-    pub fn footer(&self, theme: &Theme) -> (&'static str, Color32, String) {
-        match (&self.status, self.live_rows) {
-            (_, Some(rows)) => (icon::PLAY, theme.accent, format!("{}…", messages::counted(rows, "row"))),
-            (Status::Working, _) => (icon::DOTS_THREE, theme.faint, "Counting".into()),
-            (Status::Waiting, _) => (icon::HOURGLASS, theme.faint, "Waiting for its input".into()),
-            (Status::Problem(problem), _) if problem.kind == ErrorKind::Unfinished => {
-                (icon::INFO, theme.accent, widgets::sentence(&problem.text()))
+    pub fn footer(&self, theme: &Theme) -> Footer {
+        let footer = |icon, colour, text| Footer { icon, colour, text };
+        if let Some(rows) = self.rows_so_far {
+            return footer(icon::PLAY, theme.accent, format!("{}…", messages::counted(rows, "row")));
+        }
+        match &self.status {
+            Status::Working => footer(icon::DOTS_THREE, theme.faint, "Counting".into()),
+            Status::Waiting => footer(icon::HOURGLASS, theme.faint, "Waiting for its input".into()),
+            Status::Problem(problem) if problem.kind == ErrorKind::Unfinished => {
+                footer(icon::INFO, theme.accent, widgets::sentence(&problem.text()))
             }
-            (Status::Problem(problem), _) => (icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.text())),
-            (Status::Ready(report), _) => {
+            Status::Problem(problem) => footer(icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.text())),
+            Status::Ready(report) => {
                 let rows = messages::counted(report.rows_out.unwrap_or(0), "row");
                 match report.remarks().len() as u64 {
-                    0 => (icon::ROWS, theme.muted, rows),
-                    count => (icon::WARNING, theme.warning, format!("{rows} · {}", messages::counted(count, "notice"))),
+                    0 => footer(icon::ROWS, theme.muted, rows),
+                    count => {
+                        footer(icon::WARNING, theme.warning, format!("{rows} · {}", messages::counted(count, "note")))
+                    }
                 }
             }
         }
     }
 
     pub fn paint(&self, painter: &Painter, theme: &Theme, zoom: f32) {
-        let kind = nodes::kind(&self.node.kind).ok();
-        let at = |x: f32, y: f32| self.rect.min + vec2(x, y) * zoom;
-        // Few sizes, since each one is a new set of glyphs.
-        let font = |family: fn(f32) -> FontId, size: f32| family((size * zoom * 2.0).round().max(2.0) / 2.0);
-        let (footer_icon, footer_colour, footer) = self.footer(theme);
-        let outline = match () {
-            () if self.is_selected => Stroke::new(2.0, theme.accent),
-            () if footer_colour == theme.problem => Stroke::new(1.5, theme.problem),
-            () => Stroke::new(1.0, if self.is_hovered { theme.faint } else { theme.border }),
+        let outline = if self.is_selected {
+            Stroke::new(2.0, theme.accent)
+        } else if self.has_error() {
+            Stroke::new(1.5, theme.problem)
+        } else if self.is_hovered {
+            Stroke::new(1.0, theme.faint)
+        } else {
+            Stroke::new(1.0, theme.border)
         };
         painter.add(Shadow { offset: [0, 2], blur: 8, spread: 0, color: theme.shadow }.as_shape(self.rect, 9.0 * zoom));
         painter.rect(self.rect, 9.0 * zoom, theme.raised, outline, StrokeKind::Outside);
-        if zoom < LEAST_ZOOM_FOR_DETAIL {
-            widgets::paint_tile(painter, theme, Rect::from_min_max(at(8.0, 16.0), at(56.0, 64.0)), kind);
-            paint_line(
-                painter,
-                at(64.0, 40.0),
-                Align2::LEFT_CENTER,
-                &self.node.name,
-                font(theme::strong, 26.0),
-                theme.text,
-                130.0 * zoom,
-            );
-            if [theme.warning, theme.problem].contains(&footer_colour) {
-                painter.circle_filled(self.rect.right_top(), 4.0, footer_colour);
-            }
-            return;
+        if zoom < MIN_ZOOM_FOR_DETAIL {
+            self.paint_name_only(painter, theme, zoom);
+        } else {
+            self.paint_details(painter, theme, zoom);
         }
-        widgets::paint_tile(painter, theme, Rect::from_min_max(at(12.0, 11.0), at(44.0, 43.0)), kind);
-        let summary = kind.map_or_else(|| self.node.kind.clone(), |kind| (kind.summary)(self.node));
-        let summary = kind.filter(|_| summary.is_empty()).map_or(summary.as_str(), |kind| kind.title);
-        let line = |at: Pos2, text: &str, font, colour| {
-            paint_line(painter, at, Align2::LEFT_CENTER, text, font, colour, self.rect.right() - at.x - 9.0 * zoom)
+    }
+
+    fn has_error(&self) -> bool {
+        self.rows_so_far.is_none() && matches!(self.status, Status::Problem(it) if it.kind != ErrorKind::Unfinished)
+    }
+
+    fn paint_name_only(&self, painter: &Painter, theme: &Theme, zoom: f32) {
+        let at = |x: f32, y: f32| self.rect.min + vec2(x, y) * zoom;
+        widgets::paint_tile(painter, theme, Rect::from_min_max(at(8.0, 16.0), at(56.0, 64.0)), self.layout.kind);
+        let font = theme::strong(font_size(26.0, zoom));
+        paint_line(painter, at(64.0, 40.0), Align2::LEFT_CENTER, &self.node.name, font, theme.text, 130.0 * zoom);
+        let Footer { colour, .. } = self.footer(theme);
+        if colour == theme.warning || colour == theme.problem {
+            painter.circle_filled(self.rect.right_top(), 4.0, colour);
+        }
+    }
+
+    fn paint_details(&self, painter: &Painter, theme: &Theme, zoom: f32) {
+        let at = |x: f32, y: f32| self.rect.min + vec2(x, y) * zoom;
+        let line = |start: Pos2, text: &str, font: FontId, colour: Color32| {
+            let width = self.rect.right() - start.x - 9.0 * zoom;
+            paint_line(painter, start, Align2::LEFT_CENTER, text, font, colour, width);
         };
-        line(at(53.0, 19.0), &self.node.name, font(theme::strong, 13.5), theme.text);
-        line(at(53.0, 36.0), summary, font(theme::regular, 11.5), theme.muted);
-        let bottom = self.rect.height() / zoom;
+        let small_font = theme::regular(font_size(11.5, zoom));
+        widgets::paint_tile(painter, theme, Rect::from_min_max(at(12.0, 11.0), at(44.0, 43.0)), self.layout.kind);
+        line(at(53.0, 19.0), &self.node.name, theme::strong(font_size(13.5, zoom)), theme.text);
+        line(at(53.0, 36.0), &self.layout.summary, small_font.clone(), theme.muted);
+
+        let bottom = self.layout.size.y;
+        let footer = self.footer(theme);
         painter.hline(self.rect.x_range(), at(0.0, bottom - 26.0).y, (1.0, theme.border));
-        line(at(12.0, bottom - 13.0), footer_icon, font(theme::icons, 13.0), footer_colour);
-        line(at(30.0, bottom - 13.0), &footer, font(theme::regular, 11.5), footer_colour);
+        line(at(12.0, bottom - 13.0), footer.icon, theme::icons(font_size(13.0, zoom)), footer.colour);
+        line(at(30.0, bottom - 13.0), &footer.text, small_font.clone(), footer.colour);
         if let Some(note) = nodes::NOTE.text(self.node) {
-            let mut job =
-                egui::text::LayoutJob::simple(note.into(), font(theme::regular, 11.5), theme.muted, 192.0 * zoom);
+            let mut job = LayoutJob::simple(note.into(), small_font, theme.muted, 192.0 * zoom);
             job.wrap.max_rows = 3;
             painter.galley(at(4.0, bottom + 6.0), painter.layout_job(job), theme.muted);
         }
     }
 }
 
-pub fn paint_port(painter: &Painter, theme: &Theme, at: Pos2, zoom: f32, is_wired: bool, is_lit: bool) {
-    let colour = if is_lit { theme.accent } else { theme.wire };
-    let radius = if is_lit { 6.5 } else { 5.0 } * zoom.clamp(0.5, 1.3);
-    painter.circle(at, radius, if is_wired || is_lit { colour } else { theme.raised }, (1.5, colour));
+/// Scales a font size and rounds it to half points, since every distinct size is rasterised again.
+fn font_size(size: f32, zoom: f32) -> f32 {
+    (size * zoom * 2.0).round().max(2.0) / 2.0
 }

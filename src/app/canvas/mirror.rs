@@ -1,8 +1,8 @@
-//! The canvas library's own graph, rebuilt from the flow every frame so that it cannot fall out of step.
+//! Hides the node graph library. Its graph is rebuilt from the flow in every frame, so the two cannot disagree.
 //!
-//! The library lays out the ports and turns the pointer into gestures. Its colours are fixed, so it is told to paint
-//! nothing, and what it reports is taken only as a proposal. It puts outputs below inputs, so only the first of each
-//! is mirrored, and those further down are added here.
+//! The library lays out the ports and turns the pointer into gestures, which are taken only as proposals. Its colours
+//! are fixed, so it is made to paint nothing. It would put outputs below inputs, so only the first of each is mirrored,
+//! and the other ports are added here.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -13,148 +13,149 @@ use egui_node_graph::{
     NodeResponse, PanZoom, PortLocations, UserResponseTrait, WidgetValueTrait,
 };
 
-use super::card::{self, CARD_SIZE, PORT_LEVEL, PORT_STEP};
-use super::view::View;
-use crate::flow::{Flow, Node, Port};
-use crate::nodes;
-
-/// Where a wire can end.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Socket {
-    Output(Port),
-    Input { node: String, place: usize },
-}
+use super::camera::Camera;
+use super::card::{CARD_SIZE, CardLayout, FIRST_PORT_Y, PORT_SPACING};
+use super::ports::Socket;
+use crate::flow::{Flow, Node};
 
 pub enum Gesture {
     Click(String),
+    /// A node's card is dragged, by this much since the last frame.
     Drag(String, Vec2),
-    /// A new wire is pulled from here.
-    Pull(Socket),
-    /// The wire at this input is taken by its end.
+    /// A new wire is pulled out of a socket.
+    StartWire(Socket),
+    /// The wire at an input is picked up by its end.
     Unplug {
         node: String,
-        place: usize,
+        input: usize,
     },
 }
 
+/// What the library reports for one frame.
 #[derive(Default)]
 pub struct Interaction {
     pub gestures: Vec<Gesture>,
+    /// The centre of each socket on the screen.
     pub sockets: HashMap<Socket, Pos2>,
-    /// Each node's draggable body.
+    /// The id of each node's draggable body.
     pub bodies: HashMap<String, egui::Id>,
 }
 
-pub fn interact(ui: &mut Ui, flow: &Flow, view: &View) -> Interaction {
-    let (mut graph, sockets) = mirror(flow);
-    let mut ui = ui.new_child(UiBuilder::new().max_rect(view.rect));
+/// Runs the library's widgets, invisibly. `layouts` has an entry for each of the flow's nodes.
+pub fn interact(ui: &mut Ui, flow: &Flow, layouts: &[CardLayout], camera: &Camera) -> Interaction {
+    let Mirror { mut graph, node_ids, sockets } = Mirror::of(flow, layouts);
+    let mut ui = ui.new_child(UiBuilder::new().max_rect(camera.rect));
     ui.set_opacity(0.0);
     let style = ui.style_mut();
-    (style.spacing.item_spacing, style.spacing.interact_size) = (Vec2::ZERO, Vec2::ZERO);
+    style.spacing.item_spacing = Vec2::ZERO;
+    style.spacing.interact_size = Vec2::ZERO;
     style.text_styles.insert(TextStyle::Button, FontId::proportional(1.0));
 
-    let pan_zoom = PanZoom { zoom: view.zoom, ..PanZoom::default() };
-    let (mut ports, mut interaction) = (PortLocations::new(), Interaction::default());
-    for (node, node_id) in flow.nodes.iter().zip(graph.iter_nodes().skip(1).collect::<Vec<_>>()) {
+    let pan_zoom = PanZoom { zoom: camera.zoom, ..PanZoom::default() };
+    let mut port_locations = PortLocations::new();
+    let mut interaction = Interaction::default();
+    for (node, node_id) in flow.nodes.iter().zip(node_ids) {
         let widget = GraphNodeWidget {
-            position: &mut view.on_screen(flow.layout.get(&node.name).copied().unwrap_or_default()),
+            position: &mut camera.to_screen(flow.layout.get(&node.name).copied().unwrap_or_default()),
             graph: &mut graph,
-            port_locations: &mut ports,
+            port_locations: &mut port_locations,
             node_rects: &mut NodeRects::new(),
             node_id,
             ongoing_drag: None,
             selected: false,
             pan: Vec2::ZERO,
         };
-        let gestures =
-            widget.show(&pan_zoom, &mut ui, &mut Zoom(view.zoom)).into_iter().filter_map(|response| match response {
-                NodeResponse::SelectNode(_) => Some(Gesture::Click(node.name.clone())),
-                NodeResponse::MoveNode { drag_delta, .. } => Some(Gesture::Drag(node.name.clone(), drag_delta)),
-                NodeResponse::ConnectEventStarted(_, port) => Some(Gesture::Pull(sockets[&port].clone())),
-                NodeResponse::DisconnectEvent { input, .. } => match sockets[&input.into()].clone() {
-                    Socket::Input { node, place } => Some(Gesture::Unplug { node, place }),
-                    Socket::Output(_) => None,
-                },
-                _ => None,
+        for response in widget.show(&pan_zoom, &mut ui, &mut Zoom(camera.zoom)) {
+            interaction.gestures.push(match response {
+                NodeResponse::SelectNode(_) => Gesture::Click(node.name.clone()),
+                NodeResponse::MoveNode { drag_delta, .. } => Gesture::Drag(node.name.clone(), drag_delta),
+                NodeResponse::ConnectEventStarted(_, port) => Gesture::StartWire(sockets[&port].clone()),
+                NodeResponse::DisconnectEvent { .. } => Gesture::Unplug { node: node.name.clone(), input: 0 },
+                _ => continue,
             });
-        interaction.gestures.extend(gestures);
+        }
         interaction.bodies.insert(node.name.clone(), egui::Id::new((node_id, "window")));
     }
-    interaction.sockets = ports.into_iter().map(|(port, at)| (sockets[&port].clone(), at)).collect();
-    flow.nodes.iter().for_each(|node| add_further_ports(&ui, node, view.zoom, &mut interaction));
+    interaction.sockets = port_locations.into_iter().map(|(port, centre)| (sockets[&port].clone(), centre)).collect();
+    for (node, layout) in flow.nodes.iter().zip(layouts) {
+        add_other_ports(&ui, node, &layout.inputs, camera.zoom, &mut interaction);
+        add_other_ports(&ui, node, &layout.outputs, camera.zoom, &mut interaction);
+    }
     interaction
 }
 
-/// A node's inputs and its outputs, from the top.
-pub fn sockets_of(node: &Node) -> [Vec<Socket>; 2] {
-    let inputs = nodes::kind(&node.kind).map_or(node.inputs.len(), |kind| kind.input_ports(node));
-    [
-        (0..inputs).map(|place| Socket::Input { node: node.name.clone(), place }).collect(),
-        nodes::outputs(node)
-            .into_iter()
-            .map(|output| Socket::Output(Port { node: node.name.clone(), output }))
-            .collect(),
-    ]
+/// Adds the sockets below the first on one side of a card.
+fn add_other_ports(ui: &Ui, node: &Node, sockets: &[Socket], zoom: f32, interaction: &mut Interaction) {
+    for (index, socket) in sockets.iter().enumerate().skip(1) {
+        let centre = interaction.sockets[&sockets[0]] + vec2(0.0, index as f32 * PORT_SPACING * zoom);
+        interaction.sockets.insert(socket.clone(), centre);
+        let rect = Rect::from_center_size(centre, Vec2::splat(12.0));
+        if !ui.interact(rect, egui::Id::new(("port", socket)), Sense::drag()).drag_started() {
+            continue;
+        }
+        if matches!(socket, Socket::Input { .. }) && node.input(index).is_some() {
+            interaction.gestures.push(Gesture::Unplug { node: node.name.clone(), input: index });
+        } else {
+            interaction.gestures.push(Gesture::StartWire(socket.clone()));
+        }
+    }
 }
 
-fn add_further_ports(ui: &Ui, node: &Node, zoom: f32, interaction: &mut Interaction) {
-    for side in sockets_of(node) {
-        for (place, socket) in side.iter().enumerate().skip(1) {
-            let at = interaction.sockets[&side[0]] + vec2(0.0, place as f32 * PORT_STEP * zoom);
-            if ui
-                .interact(Rect::from_center_size(at, Vec2::splat(12.0)), egui::Id::new(("port", socket)), Sense::drag())
-                .drag_started()
-            {
-                let is_plugged = matches!(socket, Socket::Input { .. }) && node.input(place).is_some();
-                interaction.gestures.push(if is_plugged {
-                    Gesture::Unplug { node: node.name.clone(), place }
-                } else {
-                    Gesture::Pull(socket.clone())
-                });
+/// The library's graph for a flow. The same flow gives the same ids, which is what carries a drag from frame to frame.
+struct Mirror<'a> {
+    graph: MirrorGraph,
+    /// The id of each of the flow's nodes, in order.
+    node_ids: Vec<NodeId>,
+    sockets: HashMap<AnyParameterId, &'a Socket>,
+}
+
+impl<'a> Mirror<'a> {
+    fn of(flow: &Flow, layouts: &'a [CardLayout]) -> Self {
+        let mut graph = Graph::new();
+        let mut node_ids = Vec::new();
+        let mut sockets = HashMap::new();
+        // The library needs to know only that an input has a wire, so all wires come from one dummy node.
+        let dummy = graph.add_node(String::new(), MirrorNode { height: 0.0 }, |_, _| {});
+        let dummy_output = graph.add_output_param(dummy, String::new(), WireType);
+        for (node, layout) in flow.nodes.iter().zip(layouts) {
+            let id = graph.add_node(String::new(), MirrorNode { height: layout.size.y }, |_, _| {});
+            node_ids.push(id);
+            if let Some(socket) = layout.inputs.first() {
+                let input =
+                    graph.add_input_param(id, String::new(), WireType, NoValue, InputParamKind::ConnectionOnly, true);
+                sockets.insert(input.into(), socket);
+                if node.input(0).is_some() {
+                    graph.add_connection(dummy_output, input);
+                }
             }
-            interaction.sockets.insert(socket.clone(), at);
+            if let Some(socket) = layout.outputs.first() {
+                sockets.insert(graph.add_output_param(id, String::new(), WireType).into(), socket);
+            }
         }
+        Self { graph, node_ids, sockets }
     }
-}
-
-/// The same flow gives the same ids, which is what carries a drag from frame to frame.
-fn mirror(flow: &Flow) -> (Graph<Card, Rows, Wired>, HashMap<AnyParameterId, Socket>) {
-    let (mut graph, mut sockets) = (Graph::new(), HashMap::new());
-    // The library needs to know only that an input has a wire, not where from.
-    let elsewhere = graph.add_node(String::new(), Card { height: 0.0 }, |_, _| {});
-    let elsewhere = graph.add_output_param(elsewhere, String::new(), Rows);
-    for node in &flow.nodes {
-        let id = graph.add_node(String::new(), Card { height: card::size(node).y }, |_, _| {});
-        let [input, output] = sockets_of(node).map(|side| side.into_iter().next());
-        if let Some(socket) = input {
-            let input = graph.add_input_param(id, String::new(), Rows, Wired, InputParamKind::ConnectionOnly, true);
-            sockets.insert(input.into(), socket);
-            node.input(0).inspect(|_| graph.add_connection(elsewhere, input));
-        }
-        sockets.extend(output.map(|socket| (graph.add_output_param(id, String::new(), Rows).into(), socket)));
-    }
-    (graph, sockets)
 }
 
 struct Zoom(f32);
 
-struct Card {
+struct MirrorNode {
     height: f32,
 }
 
-/// The one thing that wires carry.
+/// The data type of every wire, since all of them carry rows.
 #[derive(PartialEq, Eq)]
-struct Rows;
+struct WireType;
 
+/// The value of an input, which here can only be wired.
 #[derive(Default)]
-struct Wired;
+struct NoValue;
 
 #[derive(Clone, Debug)]
 enum Never {}
 
 impl UserResponseTrait for Never {}
 
-impl DataTypeTrait<Zoom> for Rows {
+impl DataTypeTrait<Zoom> for WireType {
     fn data_type_color(&self, _: &mut Zoom) -> Color32 {
         Color32::TRANSPARENT
     }
@@ -164,49 +165,49 @@ impl DataTypeTrait<Zoom> for Rows {
     }
 }
 
-impl WidgetValueTrait for Wired {
+impl WidgetValueTrait for NoValue {
     type Response = Never;
     type UserState = Zoom;
-    type NodeData = Card;
+    type NodeData = MirrorNode;
 
-    fn value_widget(&mut self, _: &str, _: NodeId, _: &mut Ui, _: &mut Zoom, _: &Card) -> Vec<Never> {
+    fn value_widget(&mut self, _: &str, _: NodeId, _: &mut Ui, _: &mut Zoom, _: &MirrorNode) -> Vec<Never> {
         vec![]
     }
 
-    fn value_widget_connected(&mut self, _: &str, _: NodeId, _: &mut Ui, _: &mut Zoom, _: &Card) -> Vec<Never> {
+    fn value_widget_connected(&mut self, _: &str, _: NodeId, _: &mut Ui, _: &mut Zoom, _: &MirrorNode) -> Vec<Never> {
         vec![]
     }
 }
 
-/// What the library puts around a node's title row and contents.
+/// The margin that the library puts around a node's title row and contents.
 const MARGIN: Vec2 = vec2(15.0, 5.0);
 const CLOSE_BUTTON_WIDTH: f32 = 8.0;
 
-type Responses = Vec<NodeResponse<Never, Card>>;
-type Mirror = Graph<Card, Rows, Wired>;
+type Responses = Vec<NodeResponse<Never, MirrorNode>>;
+type MirrorGraph = Graph<MirrorNode, WireType, NoValue>;
 
-/// A port sits in the middle of its row, so these make rows of the heights that put ports where a card has them.
-impl NodeDataTrait for Card {
+/// A port sits in the middle of its row, so the rows are given heights that put the ports where a card has them.
+impl NodeDataTrait for MirrorNode {
     type Response = Never;
     type UserState = Zoom;
-    type DataType = Rows;
-    type ValueType = Wired;
+    type DataType = WireType;
+    type ValueType = NoValue;
 
-    fn top_bar_ui(&self, ui: &mut Ui, _: NodeId, _: &Mirror, zoom: &mut Zoom) -> Responses {
-        ui.allocate_space((vec2(CARD_SIZE.x - CLOSE_BUTTON_WIDTH, PORT_LEVEL) - 2.0 * MARGIN) * zoom.0);
+    fn top_bar_ui(&self, ui: &mut Ui, _: NodeId, _: &MirrorGraph, zoom: &mut Zoom) -> Responses {
+        ui.allocate_space((vec2(CARD_SIZE.x - CLOSE_BUTTON_WIDTH, FIRST_PORT_Y) - 2.0 * MARGIN) * zoom.0);
         vec![]
     }
 
-    fn output_ui(&self, _: &mut Ui, _: NodeId, _: &Mirror, _: &mut Zoom, _: &str) -> Responses {
+    fn output_ui(&self, _: &mut Ui, _: NodeId, _: &MirrorGraph, _: &mut Zoom, _: &str) -> Responses {
         vec![]
     }
 
-    fn bottom_ui(&self, ui: &mut Ui, _: NodeId, _: &Mirror, zoom: &mut Zoom) -> Responses {
-        ui.add_space((self.height - PORT_LEVEL - MARGIN.y) * zoom.0);
+    fn bottom_ui(&self, ui: &mut Ui, _: NodeId, _: &MirrorGraph, zoom: &mut Zoom) -> Responses {
+        ui.add_space((self.height - FIRST_PORT_Y - MARGIN.y) * zoom.0);
         vec![]
     }
 
-    fn can_delete(&self, _: NodeId, _: &Mirror, _: &mut Zoom) -> bool {
+    fn can_delete(&self, _: NodeId, _: &MirrorGraph, _: &mut Zoom) -> bool {
         false
     }
 }

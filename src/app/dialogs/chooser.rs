@@ -1,228 +1,278 @@
-//! Chooses a file: with the system's dialog, or with a plain one of our own where the system has none.
+//! The file chooser. It uses the operating system's dialog, and falls back on a built-in one where there is none.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use egui::{Frame, ScrollArea, Ui};
+use egui::{Button, Frame, ScrollArea, Ui};
 use futures::FutureExt;
 
-use super::buttons;
+use super::{Answer, buttons};
 use crate::app::Action;
 use crate::app::background::Task;
-use crate::app::theme::Theme;
+use crate::app::memo::Memo;
 use crate::app::widgets::{self, Named, icon};
 use crate::flow::{EXTENSION, is_flow_file};
 use crate::formats::Format;
 use crate::nodes::{Editor, Setting};
 
-/// The library answers "nothing chosen" where there is no dialog too, and no one cancels this fast.
-const QUICKER_THAN_A_PERSON: Duration = Duration::from_millis(600);
+/// `rfd` answers "nothing chosen" both when the user cancels and when the system has no dialog. An answer that comes
+/// sooner than this is taken to mean the latter.
+const MIN_TIME_TO_CANCEL: Duration = Duration::from_millis(600);
+/// The extensions of data files, besides each format's own.
+const OTHER_DATA_EXTENSIONS: [&str; 9] = ["gz", "zst", "zip", "geojson", "gpx", "rss", "har", "dat", "prn"];
+const PARENT_FOLDER: &str = "..";
+const LIST_HEIGHT: f32 = 250.0;
+const ROW_HEIGHT: f32 = 25.0;
 
-pub enum Purpose {
+/// What a file is being chosen for.
+pub enum FilePurpose {
     Open,
     AddData,
     SaveAs { then: Option<Box<Action>> },
-    Export,
-    SaveText { name: String, text: String },
+    SaveCopy,
+    SaveExport { name: String, text: String },
     Import,
-    Bind { node: String, writes: bool },
+    BindSource { node: String },
+    BindSink { node: String },
     Setting { node: String, setting: &'static Setting },
 }
 
-impl Purpose {
-    fn writes(&self) -> bool {
+impl FilePurpose {
+    /// Whether the file will be written, now or by a run, and so need not exist.
+    fn is_output(&self) -> bool {
         match self {
             Self::Setting { setting, .. } => setting.editor == Editor::OutputPath,
-            Self::Bind { writes, .. } => *writes,
-            other => other.saves(),
+            Self::BindSink { .. } => true,
+            _ => self.saves_at_once(),
         }
     }
 
-    /// Whether the file is written as soon as it is chosen.
-    fn saves(&self) -> bool {
-        matches!(self, Self::SaveAs { .. } | Self::Export | Self::SaveText { .. })
+    fn saves_at_once(&self) -> bool {
+        matches!(self, Self::SaveAs { .. } | Self::SaveCopy | Self::SaveExport { .. })
     }
 
-    fn is_for_flows(&self) -> bool {
-        matches!(self, Self::Open | Self::SaveAs { .. } | Self::Export)
+    fn is_for_flow(&self) -> bool {
+        matches!(self, Self::Open | Self::SaveAs { .. } | Self::SaveCopy)
     }
 
     fn title(&self) -> &'static str {
         match self {
             Self::Open => "Open a flow",
             Self::SaveAs { .. } => "Save the flow as",
-            Self::Export => "Save a copy of the flow as",
-            Self::SaveText { .. } => "Save the export as",
+            Self::SaveCopy => "Save a copy of the flow as",
+            Self::SaveExport { .. } => "Save the export as",
             Self::Import => "Choose a data flow, a template or a script",
-            _ if self.writes() => "Choose the file to write",
-            _ => "Choose a data file",
-        }
-    }
-}
-
-pub struct Chooser {
-    purpose: Option<Purpose>,
-    system: Option<(Task<Option<PathBuf>>, Instant)>,
-    /// Where a typed path starts, unless it is whole.
-    folder: PathBuf,
-    typed: String,
-    /// A folder and what is in it, each entry with whether it is a folder.
-    listing: (PathBuf, Vec<(bool, String)>),
-    is_new: bool,
-}
-
-impl Chooser {
-    /// `name` is suggested for a file to write.
-    pub fn new(context: &egui::Context, purpose: Purpose, folder: &Path, name: &str, tries_system: bool) -> Self {
-        let name = if purpose.writes() { name } else { "" };
-        let system = tries_system.then(|| {
-            let dialog = rfd::AsyncFileDialog::new().set_title(purpose.title()).set_directory(folder);
-            let data: Vec<&str> = Format::ALL
-                .iter()
-                .flat_map(|format| format.extensions())
-                .copied()
-                .chain(["gz", "zst", "zip", "geojson", "gpx", "rss", "har", "dat", "prn"])
-                .collect();
-            let dialog = match &purpose {
-                flows if flows.is_for_flows() => dialog.add_filter("Flows", &["json"]),
-                Purpose::Import => dialog.add_filter("Data flows", &["json", "dfs", "txt"]),
-                Purpose::SaveText { .. } => dialog,
-                _ => dialog.add_filter("Data", &data),
-            };
-            let dialog = dialog.add_filter("All files", &["*"]);
-            let answer = if purpose.writes() {
-                dialog.set_file_name(name).save_file().boxed()
-            } else {
-                dialog.pick_file().boxed()
-            };
-            (Task::start(context, |_, _| Ok(futures::executor::block_on(answer).map(PathBuf::from))), Instant::now())
-        });
-        Self {
-            purpose: Some(purpose),
-            system,
-            folder: folder.to_owned(),
-            typed: folder.join(name).display().to_string(),
-            listing: Default::default(),
-            is_new: true,
-        }
-    }
-
-    /// While the system's dialog has the matter, gives whether it is still open.
-    pub fn follow_system_dialog(&mut self, actions: &mut Vec<Action>) -> Option<bool> {
-        let (task, opened) = self.system.as_mut()?;
-        let opened = *opened;
-        match task.poll() {
-            None => return Some(true),
-            Some(Ok(Some(path))) if self.completed(&path) == path || !self.completed(&path).exists() => {
-                self.choose(&path, actions)
-            }
-            Some(Ok(None)) if opened.elapsed() > QUICKER_THAN_A_PERSON => {}
-            // With its extension added the name is another file's, which the system did not ask about.
-            Some(answer) => {
-                self.typed = answer.ok().flatten().map_or(self.typed.clone(), |path| path.display().to_string());
-                return self.system.take().and(None);
+            Self::AddData | Self::BindSource { .. } | Self::BindSink { .. } | Self::Setting { .. } => {
+                if self.is_output() { "Choose the file to write" } else { "Choose a data file" }
             }
         }
-        Some(false)
     }
 
-    fn path(&self) -> PathBuf {
-        let typed = self.typed.trim().trim_matches('"');
-        typed
-            .strip_prefix("~/")
-            .zip(dirs::home_dir())
-            .map_or_else(|| self.folder.join(typed), |(below, home)| home.join(below))
-    }
-
-    /// A flow that is written gets its extension.
-    fn completed(&self, path: &Path) -> PathBuf {
-        if self.purpose.as_ref().is_none_or(|it| !it.writes() || !it.is_for_flows()) || is_flow_file(path) {
+    /// Adds the flow extension to the path of a flow that is being saved, unless it has it already.
+    fn with_extension(&self, path: &Path) -> PathBuf {
+        if !self.is_output() || !self.is_for_flow() || is_flow_file(path) {
             return path.to_owned();
         }
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         path.with_file_name(format!("{}{EXTENSION}", name.trim_end_matches(".json").trim_end_matches(".flow")))
     }
+}
+
+pub struct FileChooser {
+    /// The purpose is taken when a file is chosen.
+    purpose: Option<FilePurpose>,
+    system_dialog: Option<SystemDialog>,
+    /// The folder that a relative path starts from.
+    folder: PathBuf,
+    typed_path: String,
+    /// The entries of the folder that is being browsed.
+    listing: Memo<PathBuf, Vec<FolderEntry>>,
+    wants_focus: bool,
+}
+
+struct SystemDialog {
+    task: Task<Option<PathBuf>>,
+    opened: Instant,
+}
+
+pub(super) enum SystemDialogStatus {
+    Open,
+    /// The user chose a file or cancelled.
+    Closed,
+    /// The built-in chooser is to be shown.
+    NotInUse,
+}
+
+struct FolderEntry {
+    name: String,
+    is_folder: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum ChooserButton {
+    Accept,
+    Cancel,
+}
+
+impl FileChooser {
+    /// Starts in `folder`. The suggested name is used only for a file that will be written.
+    pub fn new(purpose: FilePurpose, folder: &Path, suggested_name: &str) -> Self {
+        let name = if purpose.is_output() { suggested_name } else { "" };
+        Self {
+            purpose: Some(purpose),
+            system_dialog: None,
+            folder: folder.to_owned(),
+            typed_path: folder.join(name).display().to_string(),
+            listing: Memo::default(),
+            wants_focus: true,
+        }
+    }
+
+    pub fn open_system_dialog(&mut self, context: &egui::Context, suggested_name: &str) {
+        let Some(purpose) = &self.purpose else { return };
+        let dialog = rfd::AsyncFileDialog::new().set_title(purpose.title()).set_directory(&self.folder);
+        let dialog = match purpose {
+            FilePurpose::Open | FilePurpose::SaveAs { .. } | FilePurpose::SaveCopy => {
+                dialog.add_filter("Flows", &["json"])
+            }
+            FilePurpose::Import => dialog.add_filter("Data flows", &["json", "dfs", "txt"]),
+            FilePurpose::SaveExport { .. } => dialog,
+            _ => {
+                let extensions = Format::ALL.iter().flat_map(|format| format.extensions()).copied();
+                dialog.add_filter("Data", &extensions.chain(OTHER_DATA_EXTENSIONS).collect::<Vec<_>>())
+            }
+        };
+        let dialog = dialog.add_filter("All files", &["*"]);
+        let file = if purpose.is_output() {
+            dialog.set_file_name(suggested_name).save_file().boxed()
+        } else {
+            dialog.pick_file().boxed()
+        };
+        let task = Task::start(context, |_, _| Ok(futures::executor::block_on(file).map(PathBuf::from)));
+        self.system_dialog = Some(SystemDialog { task, opened: Instant::now() });
+    }
+
+    pub(super) fn poll_system_dialog(&mut self, actions: &mut Vec<Action>) -> SystemDialogStatus {
+        let (Some(dialog), Some(purpose)) = (&mut self.system_dialog, &self.purpose) else {
+            return SystemDialogStatus::NotInUse;
+        };
+        match dialog.task.poll() {
+            None => return SystemDialogStatus::Open,
+            Some(Ok(None)) if dialog.opened.elapsed() > MIN_TIME_TO_CANCEL => return SystemDialogStatus::Closed,
+            Some(Ok(Some(path))) => {
+                let full_path = purpose.with_extension(&path);
+                if full_path == path || !full_path.exists() {
+                    self.choose(&path, actions);
+                    return SystemDialogStatus::Closed;
+                }
+                // With the extension added, the name is that of another file, which the system did not ask about.
+                self.typed_path = path.display().to_string();
+            }
+            Some(Ok(None) | Err(_)) => {}
+        }
+        self.system_dialog = None;
+        SystemDialogStatus::NotInUse
+    }
+
+    /// The path that has been typed, without quotes around it and with `~` expanded.
+    fn path(&self) -> PathBuf {
+        let typed = self.typed_path.trim().trim_matches('"');
+        if let Some(rest) = typed.strip_prefix("~/")
+            && let Some(home) = dirs::home_dir()
+        {
+            return home.join(rest);
+        }
+        self.folder.join(typed)
+    }
 
     fn choose(&mut self, path: &Path, actions: &mut Vec<Action>) {
-        let path = self.completed(path);
-        actions.extend(self.purpose.take().map(|purpose| Action::Chosen(purpose, path)));
+        if let Some(purpose) = self.purpose.take() {
+            let path = purpose.with_extension(path);
+            actions.push(Action::FileChosen(purpose, path));
+        }
     }
 
-    pub fn show(&mut self, ui: &mut Ui, actions: &mut Vec<Action>) -> Option<usize> {
+    pub(super) fn show(&mut self, ui: &mut Ui, actions: &mut Vec<Action>) -> Option<Answer> {
         let purpose = self.purpose.as_ref()?;
-        let (writes, saves, is_for_flows) = (purpose.writes(), purpose.saves(), purpose.is_for_flows());
         ui.heading(purpose.title());
         widgets::hint(ui, "This system has no file dialog. Pick the file below, or type its path.");
-        let field = ui.add(widgets::text_field(&mut self.typed, "A path")).named("Path");
-        if std::mem::take(&mut self.is_new) {
-            widgets::focus_and_select(&field, &self.typed);
+        let field = ui.add(widgets::text_field(&mut self.typed_path, "A path")).named("Path");
+        if std::mem::take(&mut self.wants_focus) {
+            widgets::focus_and_select(&field, &self.typed_path);
         }
-        let path = self.path();
-        let is_picked = self.browse(ui, &path, writes, is_for_flows);
-        let is_folder = path.is_dir();
-        let replaces = saves && !is_folder && self.completed(&path).exists();
-        if replaces {
-            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, "There is a file of this name already.");
-        }
-        let is_entered = field.lost_focus() && ui.input(|input| input.key_pressed(egui::Key::Enter));
-        let main = if replaces {
-            "Replace"
-        } else if saves {
-            "Save"
-        } else {
-            "Choose"
-        };
-        match buttons(ui, &[main, "Cancel"]).or((is_entered || is_picked).then_some(0)) {
-            Some(0) if is_folder && (writes || is_for_flows) && !is_picked || self.typed.trim().is_empty() => None,
-            Some(0) => {
-                self.choose(&self.path(), actions);
-                Some(0)
-            }
-            other => other,
-        }
-    }
 
-    /// Lists the folder being typed. Gives whether a file to read was clicked.
-    fn browse(&mut self, ui: &mut Ui, path: &Path, writes: bool, is_for_flows: bool) -> bool {
-        let folder = path.ancestors().find(|folder| folder.is_dir()).unwrap_or(path).to_owned();
-        if self.listing.0 != folder {
-            let entries = folder
-                .read_dir()
-                .into_iter()
-                .flatten()
-                .flatten()
-                .map(|entry| (entry.path().is_dir(), entry.file_name().to_string_lossy().into_owned()));
-            let mut entries: Vec<_> = entries
-                .filter(|(is_folder, name)| {
-                    !name.starts_with('.') && (*is_folder || is_flow_file(Path::new(name)) == is_for_flows)
-                })
-                .collect();
-            entries.sort_by_key(|(is_folder, name)| (!is_folder, name.to_lowercase()));
-            self.listing =
-                (folder.clone(), folder.parent().map(|_| (true, "..".to_owned())).into_iter().chain(entries).collect());
+        let path = self.path();
+        let is_folder = path.is_dir();
+        let folder = path.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(&path);
+        let entries = self.listing.get(folder.to_owned(), || list_folder(folder, purpose));
+        let mut is_file_picked = false;
+        if let Some(entry) = show_entries(ui, folder, entries) {
+            let mut target = match entry.name.as_str() {
+                PARENT_FOLDER => folder.parent().unwrap_or(folder).to_owned(),
+                name => folder.join(name),
+            };
+            if entry.is_folder {
+                let keeps_name = purpose.is_output() && !is_folder;
+                target.push(if keeps_name { path.file_name().unwrap_or_default() } else { "".as_ref() });
+            }
+            self.typed_path = target.display().to_string();
+            is_file_picked = !entry.is_folder && !purpose.is_output();
         }
-        let mut clicked = None;
-        Frame::canvas(ui.style()).inner_margin(4).show(ui, |ui| {
-            ui.spacing_mut().item_spacing.y = 0.0;
-            let scroll =
-                ScrollArea::vertical().id_salt(&folder).max_height(250.0).min_scrolled_height(250.0).auto_shrink(false);
-            scroll.show_rows(ui, 25.0, self.listing.1.len(), |ui, visible| {
-                for entry @ (is_folder, name) in &self.listing.1[visible] {
-                    let button = egui::Button::new((
-                        widgets::glyph(if *is_folder { icon::FOLDER } else { icon::FILE }),
-                        name.as_str(),
-                        egui::Atom::grow(),
-                    ));
-                    let button =
-                        button.frame_when_inactive(false).truncate().min_size(egui::vec2(ui.available_width(), 25.0));
-                    clicked = clicked.or(ui.add(button).named(name).clicked().then_some(entry));
-                }
-            });
-        });
-        let Some((is_folder, name)) = clicked else { return false };
-        let target = if name == ".." { folder.parent().unwrap_or(&folder).to_owned() } else { folder.join(name) };
-        let kept_name = path.file_name().filter(|_| writes && !path.is_dir()).unwrap_or_default();
-        self.typed = if *is_folder { target.join(kept_name) } else { target }.display().to_string();
-        !is_folder && !writes
+
+        let mut accept_label = if purpose.saves_at_once() { "Save" } else { "Choose" };
+        if purpose.saves_at_once() && !is_folder && purpose.with_extension(&path).exists() {
+            widgets::warning(ui, "A file with this name already exists.");
+            accept_label = "Replace";
+        }
+        let button = buttons(ui, &[(accept_label, ChooserButton::Accept), ("Cancel", ChooserButton::Cancel)]);
+        if button == Some(ChooserButton::Cancel) {
+            return Some(Answer::Close);
+        }
+        let is_accepted = button == Some(ChooserButton::Accept) || widgets::is_submitted(&field);
+        // Only a source may be a whole folder.
+        let needs_file = purpose.is_output() || purpose.is_for_flow();
+        let is_valid = !(self.typed_path.trim().is_empty() || (is_folder && needs_file));
+        if is_file_picked || (is_accepted && is_valid) {
+            self.choose(&self.path(), actions);
+            return Some(Answer::Close);
+        }
+        None
     }
+}
+
+/// Lists the subfolders, and then either the flows or the other files. Hidden entries are left out.
+fn list_folder(folder: &Path, purpose: &FilePurpose) -> Vec<FolderEntry> {
+    let mut entries = Vec::new();
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_folder = entry.path().is_dir();
+        if !name.starts_with('.') && (is_folder || is_flow_file(Path::new(&name)) == purpose.is_for_flow()) {
+            entries.push(FolderEntry { name, is_folder });
+        }
+    }
+    entries.sort_by_key(|entry| (!entry.is_folder, entry.name.to_lowercase()));
+    if folder.parent().is_some() {
+        entries.insert(0, FolderEntry { name: PARENT_FOLDER.into(), is_folder: true });
+    }
+    entries
+}
+
+/// Returns the entry that was clicked.
+fn show_entries<'a>(ui: &mut Ui, folder: &Path, entries: &'a [FolderEntry]) -> Option<&'a FolderEntry> {
+    let mut clicked = None;
+    Frame::canvas(ui.style()).inner_margin(4).show(ui, |ui| {
+        ui.spacing_mut().item_spacing.y = 0.0;
+        let scroll = ScrollArea::vertical().id_salt(folder).max_height(LIST_HEIGHT).min_scrolled_height(LIST_HEIGHT);
+        scroll.auto_shrink(false).show_rows(ui, ROW_HEIGHT, entries.len(), |ui, visible| {
+            for entry in &entries[visible] {
+                let icon = widgets::glyph(if entry.is_folder { icon::FOLDER } else { icon::FILE });
+                let button = Button::new((icon, entry.name.as_str(), egui::Atom::grow())).frame_when_inactive(false);
+                let button = button.truncate().min_size(egui::vec2(ui.available_width(), ROW_HEIGHT));
+                if ui.add(button).named(&entry.name).clicked() {
+                    clicked = Some(entry);
+                }
+            }
+        });
+    });
+    clicked
 }

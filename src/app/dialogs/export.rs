@@ -1,95 +1,151 @@
-//! Shows the flow as its own JSON, as ADF's script or resource, or as a Spark script.
+//! The dialog that shows the flow as its own JSON, as an ADF script or resource, or as a Spark script.
 
-use egui::{Frame, RichText, ScrollArea, Ui};
+use egui::{Frame, Label, RichText, ScrollArea, Ui};
 
-use super::{Purpose, buttons};
+use super::{Answer, FilePurpose, buttons, close_button};
 use crate::app::background::AsyncMemo;
-use crate::app::theme::Theme;
-use crate::app::widgets::{self, icon};
-use crate::app::{Action, Scene, bar};
+use crate::app::memo::Memo;
+use crate::app::{Action, Scene, menu_bar, widgets};
 use crate::diagnostics::Error;
 use crate::engine::Control;
 use crate::interop::export::{Exported, Target};
 
-/// The target, the tab's label, what to do with the text, and its file's extension. The first is the flow itself.
-const TABS: [(Option<Target>, &str, &str, &str); 4] = [
-    (None, "Flow file", "Saved as a file, it runs anywhere with: flowmill run FILE", ""),
-    (Some(Target::Script), "ADF script", "Paste it into the script of a data flow in Azure Data Factory.", "dfs"),
-    (
-        Some(Target::Adf),
-        "ADF resource",
-        "Put it in a factory's dataflow folder, and choose its linked service there.",
-        "json",
-    ),
-    (Some(Target::Spark), "Spark", "It runs with: spark-submit FILE", "py"),
-];
 const HEIGHT: f32 = 330.0;
 
-type Answer = Result<Exported, Vec<Error>>;
-
-#[derive(Default)]
-pub struct Exporter {
-    tab: usize,
-    answer: AsyncMemo<(u64, Target), Answer>,
+struct Tab {
+    label: &'static str,
+    /// What to export to. The flow file itself needs no export.
+    target: Option<Target>,
+    instructions: &'static str,
+    extension: &'static str,
 }
 
-impl Exporter {
+const TABS: [Tab; 4] = [
+    Tab {
+        label: "Flow file",
+        target: None,
+        instructions: "Save it as a file, and run it anywhere with: flowmill run FILE",
+        extension: "",
+    },
+    Tab {
+        label: "ADF script",
+        target: Some(Target::Script),
+        instructions: "Paste it into the script of a data flow in Azure Data Factory.",
+        extension: "dfs",
+    },
+    Tab {
+        label: "ADF resource",
+        target: Some(Target::Adf),
+        instructions: "Put it in a factory's dataflow folder, and choose its linked service there.",
+        extension: "json",
+    },
+    Tab {
+        label: "Spark",
+        target: Some(Target::Spark),
+        instructions: "Run it with: spark-submit FILE",
+        extension: "py",
+    },
+];
+
+type ExportResult = Result<Exported, Vec<Error>>;
+
+#[derive(Clone, Copy)]
+enum ExportButton {
+    Save,
+    Copy,
+    Close,
+}
+
+#[derive(Default)]
+pub struct ExportDialog {
+    tab_index: usize,
+    /// The flow file, by the document's revision.
+    flow_file: Memo<u64, ExportResult>,
+    /// The export, by the analyzer's revision and the target.
+    export: AsyncMemo<(u64, Target), ExportResult>,
+}
+
+impl ExportDialog {
     pub fn is_working(&self) -> bool {
-        self.answer.working().is_some()
+        self.export.working().is_some()
     }
 
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<usize> {
+    pub(super) fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<Answer> {
         ui.heading("Export");
         ui.horizontal(|ui| {
-            TABS.iter().enumerate().for_each(|(place, tab)| _ = ui.selectable_value(&mut self.tab, place, tab.1))
+            for (index, tab) in TABS.iter().enumerate() {
+                ui.selectable_value(&mut self.tab_index, index, tab.label);
+            }
         });
-        let ((target, _, advice, extension), name) = (TABS[self.tab], bar::flow_name(scene.document));
-        widgets::muted(ui, advice);
-        let own = target.is_none().then(|| Ok(Exported { text: scene.flow.to_text(), remarks: vec![] }));
-        match target {
-            None => self.answer.suspend(),
-            Some(target) => self.answer.follow(ui.ctx(), (scene.analyzer.revision, target), || {
-                let (engine, job, name) = (scene.analyzer.engine.clone(), scene.analyzer.job().clone(), name.clone());
-                move |control: &Control, _: &dyn Fn(Answer)| Ok(target.export(&engine, &job, &name, control))
-            }),
-        }
-        let answer = own.as_ref().or(self.answer.fresh());
+        let tab = &TABS[self.tab_index];
+        widgets::muted(ui, tab.instructions);
+        let result = self.result(ui.ctx(), scene, tab.target);
         Frame::canvas(ui.style()).inner_margin(8).show(ui, |ui| {
             ui.set_height(HEIGHT);
             ui.set_width(ui.available_width());
-            ui.push_id(self.tab, |ui| body(ui, answer));
+            ui.push_id(tab.label, |ui| show_result(ui, result));
         });
-        let Some(Ok(Exported { text, .. })) = answer else { return buttons(ui, &["Close"]) };
-        buttons(ui, &["Save a copy…", "Copy", "Close"]).inspect(|answer| match answer {
-            0 if target.is_none() => actions.push(Action::Choose(Purpose::Export)),
-            0 => actions
-                .push(Action::Choose(Purpose::SaveText { name: format!("{name}.{extension}"), text: text.clone() })),
-            1 => ui.ctx().copy_text(text.clone()),
-            _ => {}
-        })
+
+        let Some(Ok(Exported { text, .. })) = result else { return close_button(ui, "Close") };
+        let choices =
+            [("Save a copy…", ExportButton::Save), ("Copy", ExportButton::Copy), ("Close", ExportButton::Close)];
+        match buttons(ui, &choices)? {
+            ExportButton::Save if tab.target.is_none() => actions.push(Action::ChooseFile(FilePurpose::SaveCopy)),
+            ExportButton::Save => {
+                let name = format!("{}.{}", menu_bar::flow_name(scene.document), tab.extension);
+                actions.push(Action::ChooseFile(FilePurpose::SaveExport { name, text: text.clone() }));
+            }
+            ExportButton::Copy => ui.ctx().copy_text(text.clone()),
+            ExportButton::Close => {}
+        }
+        Some(Answer::Close)
+    }
+
+    /// Returns `None` while the export is being made.
+    fn result(&mut self, context: &egui::Context, scene: &Scene, target: Option<Target>) -> Option<&ExportResult> {
+        let Some(target) = target else {
+            self.export.suspend();
+            let flow_file = || Ok(Exported { text: scene.flow.to_text(), remarks: vec![] });
+            return Some(self.flow_file.get(scene.document.revision(), flow_file));
+        };
+        self.export.follow(context, (scene.analyzer.revision, target), || {
+            let engine = scene.analyzer.engine.clone();
+            let job = scene.analyzer.job().clone();
+            let name = menu_bar::flow_name(scene.document);
+            move |control: &Control, _: &dyn Fn(ExportResult)| Ok(target.export(&engine, &job, &name, control))
+        });
+        self.export.fresh()
     }
 }
 
-fn body(ui: &mut Ui, answer: Option<&Answer>) {
-    match answer {
+fn show_result(ui: &mut Ui, result: Option<&ExportResult>) {
+    match result {
         None => {
-            _ = ui.horizontal(|ui| (widgets::spinner(ui, 16.0), widgets::muted(ui, "Reading the input for its types")))
+            ui.horizontal(|ui| {
+                widgets::spinner(ui, 16.0);
+                widgets::muted(ui, "Reading the input to find its types");
+            });
         }
         Some(Err(problems)) => {
-            let named = |problem: &Error| problem.node.iter().fold(problem.clone(), Error::prefixed);
-            ScrollArea::vertical()
-                .show(ui, |ui| problems.iter().for_each(|problem| widgets::problem(ui, &named(problem))));
+            ScrollArea::vertical().show(ui, |ui| {
+                for problem in problems {
+                    match &problem.node {
+                        Some(node) => widgets::problem(ui, &problem.clone().prefixed(node)),
+                        None => widgets::problem(ui, problem),
+                    }
+                }
+            });
         }
         Some(Ok(Exported { text, remarks })) => {
-            ScrollArea::vertical().id_salt("remarks").max_height(HEIGHT / 3.0).min_scrolled_height(0.0).show(
+            ScrollArea::vertical().id_salt("warnings").max_height(HEIGHT / 3.0).min_scrolled_height(0.0).show(
                 ui,
                 |ui| {
-                    remarks
-                        .iter()
-                        .for_each(|remark| widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, remark));
+                    for warning in remarks {
+                        widgets::warning(ui, warning);
+                    }
                 },
             );
-            let text = egui::Label::new(RichText::new(text).monospace()).extend().selectable(true);
+            let text = Label::new(RichText::new(text).monospace()).extend().selectable(true);
             ScrollArea::both().auto_shrink(false).show(ui, |ui| ui.add(text));
         }
     }

@@ -1,103 +1,108 @@
-//! How a run ended.
+//! The dialog that shows a run's report, or the problems that stopped it.
 
-use egui::{Align, Grid, Layout, RichText, ScrollArea, Ui};
+use std::path::Path;
 
-use super::buttons;
+use egui::{Align, Grid, Layout, RichText, ScrollArea, Ui, vec2};
+
+use super::{Answer, close_button};
 use crate::app::Action;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon};
-use crate::diagnostics::{Error, messages};
+use crate::diagnostics::{Error, ErrorKind, messages};
 use crate::engine::Report;
 
 const MAX_FILES_LISTED: usize = 12;
 
-pub struct Outcome {
+pub struct RunOutcome {
     pub result: Result<Report, Vec<Error>>,
-    /// What was done about runs that had been cut short.
-    pub recovered: Vec<String>,
+    /// What was done beforehand about earlier runs that had been interrupted.
+    pub recovery_notes: Vec<String>,
     pub seconds: f64,
 }
 
-impl Outcome {
-    pub fn show(&self, ui: &mut Ui, actions: &mut Vec<Action>) -> Option<usize> {
+impl RunOutcome {
+    pub(super) fn show(&self, ui: &mut Ui, actions: &mut Vec<Action>) -> Option<Answer> {
         let theme = Theme::of(ui);
-        let (glyph, colour, title) = match &self.result {
+        let (icon, colour, title) = match &self.result {
             Ok(_) => (icon::CHECK_CIRCLE, theme.success, format!("Done in {:.2} s", self.seconds)),
             Err(_) => (icon::WARNING_CIRCLE, theme.problem, "The run stopped, and nothing was written".into()),
         };
         ui.horizontal(|ui| {
-            ui.label(RichText::new(glyph).font(theme::icons(22.0)).color(colour));
+            ui.label(RichText::new(icon).font(theme::icons(22.0)).color(colour));
             ui.heading(title);
         });
-        for note in &self.recovered {
+        for note in &self.recovery_notes {
             widgets::hint(ui, format!("Before this, {note}."));
         }
+        let mut answer = None;
         let height = ui.ctx().content_rect().height() - 260.0;
-        let scrolled =
-            ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| match &self.result {
-                Ok(report) => {
-                    show_report(ui, report, actions);
-                    false
+        ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| match &self.result {
+            Ok(report) => show_report(ui, report, actions),
+            Err(problems) => {
+                for problem in problems {
+                    answer = answer.or(show_problem(ui, problem, actions));
                 }
-                Err(problems) => problems.iter().filter(|problem| show_problem(ui, problem, actions)).count() > 0,
-            });
-        buttons(ui, &["Close"]).or(scrolled.inner.then_some(0))
+            }
+        });
+        close_button(ui, "Close").or(answer)
     }
 }
 
-/// Gives whether the user chose a fix, or asked to be taken to the problem.
-fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> bool {
+/// Shows a problem with the buttons that fix it or lead to it. Each of them closes the dialog.
+fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> Option<Answer> {
     widgets::problem(ui, problem);
-    let lacks_sink = problem.node.is_none() && problem.kind == crate::diagnostics::ErrorKind::Unfinished;
-    if lacks_sink && widgets::button(ui, icon::PLUS, "Add a sink").clicked() {
-        actions.push(Action::AddSink);
-        return true;
-    }
-    let actions_before = actions.len();
+    let Some(node) = &problem.node else {
+        // The only thing that a flow as a whole can lack is a sink.
+        if problem.kind == ErrorKind::Unfinished && widgets::button(ui, icon::PLUS, "Add a sink").clicked() {
+            actions.push(Action::AddSink);
+            return Some(Answer::Close);
+        }
+        return None;
+    };
+    let action_count = actions.len();
     widgets::fixes(ui, problem, actions);
-    let is_fixed = actions.len() > actions_before;
-    let node = problem
-        .node
-        .as_ref()
-        .filter(|node| widgets::button(ui, icon::ARROW_RIGHT, &format!("Go to {node}")).clicked() || is_fixed);
-    node.inspect(|node| actions.push(Action::Reveal((*node).clone()))).is_some()
+    let is_fixed = actions.len() > action_count;
+    if widgets::button(ui, icon::ARROW_RIGHT, &format!("Go to {node}")).clicked() || is_fixed {
+        actions.push(Action::Reveal(node.clone()));
+        return Some(Answer::Close);
+    }
+    None
 }
 
 fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
     for file in report.nodes.iter().flat_map(|node| &node.files).take(MAX_FILES_LISTED) {
-        ui.allocate_ui_with_layout(
-            egui::vec2(ui.available_width(), 26.0),
-            Layout::right_to_left(Align::Center),
-            |ui| {
-                actions.extend(
-                    ui.button("Show the folder")
-                        .clicked()
-                        .then(|| Action::Launch(file.parent().unwrap_or(file).to_owned())),
-                );
-                actions.extend(ui.button("Open").clicked().then(|| Action::Launch(file.clone())));
-                ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
-                    ui.label(widgets::glyph(icon::FILE));
-                    ui.add(egui::Label::new(file.display().to_string()).truncate().selectable(true));
-                });
-            },
-        );
+        show_file(ui, file, actions);
     }
     ui.separator();
-    Grid::new("report").spacing(egui::vec2(18.0, 0.0)).min_row_height(22.0).show(ui, |ui| {
+    Grid::new("report").spacing(vec2(18.0, 0.0)).min_row_height(22.0).show(ui, |ui| {
         for node in &report.nodes {
             ui.label(RichText::new(messages::one_line(&node.name, 28)).font(theme::strong(13.0)));
-            let written = node
-                .rows_out
-                .filter(|_| !node.files.is_empty())
-                .map(|rows| format!("{} written", messages::counted(rows, "row")));
-            widgets::muted(ui, messages::one_line(&written.unwrap_or_else(|| node.summary()), 60))
-                .on_hover_text(node.summary());
+            let summary = match node.rows_out {
+                Some(rows) if !node.files.is_empty() => format!("{} written", messages::counted(rows, "row")),
+                _ => node.summary(),
+            };
+            widgets::muted(ui, messages::one_line(&summary, 60)).on_hover_text(node.summary());
             ui.end_row();
         }
     });
     for node in &report.nodes {
-        node.remarks().iter().for_each(|remark| {
-            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &format!("{}: {remark}", node.name))
-        });
+        for warning in node.remarks() {
+            widgets::warning(ui, &format!("{}: {warning}", node.name));
+        }
     }
+}
+
+fn show_file(ui: &mut Ui, file: &Path, actions: &mut Vec<Action>) {
+    ui.allocate_ui_with_layout(vec2(ui.available_width(), 26.0), Layout::right_to_left(Align::Center), |ui| {
+        if ui.button("Show the folder").clicked() {
+            actions.push(Action::OpenExternally(file.parent().unwrap_or(file).to_owned()));
+        }
+        if ui.button("Open").clicked() {
+            actions.push(Action::OpenExternally(file.to_owned()));
+        }
+        ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
+            ui.label(widgets::glyph(icon::FILE));
+            ui.add(egui::Label::new(file.display().to_string()).truncate().selectable(true));
+        });
+    });
 }

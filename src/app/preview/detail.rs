@@ -1,108 +1,130 @@
-//! A closer look at one column, one value or one row's source record.
+//! The detail panel, which shows one column's profile, one whole value, or the source record of one row.
 
-use egui::{Align, Layout, RichText, ScrollArea, Ui};
+use egui::{Align, Label, Layout, RichText, ScrollArea, Ui};
 
-use super::chart;
+use super::chart::ColumnChart;
 use super::table::Table;
 use crate::app::Scene;
 use crate::app::background::AsyncMemo;
 use crate::app::theme;
 use crate::app::widgets::{self, icon};
+use crate::diagnostics::messages;
 use crate::engine::{Control, Record};
 use crate::value::formulas::FormulaGuard;
 use crate::value::print::{NullFields, Printer};
 
-/// More than this is laid out too slowly to scroll. Copying still gives all of it.
-const LONGEST_SHOWN: usize = 20_000;
+/// A longer text is laid out too slowly to scroll. Copying still gives all of it.
+const MAX_TEXT_BYTES: usize = 20_000;
 
 pub enum Detail {
-    Profile { column: usize },
-    Text { title: String, text: String },
-    Record { row: usize, found: AsyncMemo<u64, Option<Record>> },
+    Profile {
+        column: usize,
+    },
+    Text {
+        title: String,
+        text: String,
+    },
+    /// The record is looked up in the background, and again for each new analysis.
+    Record {
+        row: usize,
+        lookup: AsyncMemo<u64, Option<Record>>,
+    },
 }
 
 impl Detail {
+    /// The whole value of a cell. A nested value becomes indented JSON.
     pub fn of_value(table: &Table, row: usize, column: usize) -> Option<Self> {
         let rows = table.rows()?;
-        let ((batch, place), (name, ty)) = (rows.locate(row)?, rows.columns.iter().nth(column)?);
+        let (batch, row_in_batch) = rows.locate(row)?;
+        let (name, ty) = rows.columns.get_index(column)?;
         let printer = Printer::new(batch.column(column));
         let text = if ty.is_nested() {
             let mut json = Vec::new();
-            printer.json(place, NullFields::Keep, &mut json);
-            indented(&String::from_utf8_lossy(&json))
+            printer.json(row_in_batch, NullFields::Keep, &mut json);
+            indent_json(&String::from_utf8_lossy(&json))
         } else {
-            printer.to_text(place).unwrap_or_else(|| "null".into())
+            printer.to_text(row_in_batch).unwrap_or_else(|| "null".into())
         };
         Some(Self::Text { title: format!("{name}, row {}", row + 1), text })
     }
 
     pub fn is_working(&self) -> bool {
-        matches!(self, Self::Record { found, .. } if found.working().is_some())
+        matches!(self, Self::Record { lookup, .. } if lookup.working().is_some())
     }
 
-    /// Gives whether it stays open.
+    /// Shows the detail, and returns whether it stays open.
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, table: &Table, search: &str) -> bool {
         match self {
-            Self::Profile { column } => {
-                let Some((name, ty)) = table.rows().and_then(|rows| rows.columns.iter().nth(*column)) else {
-                    return false;
-                };
-                framed(ui, name, None, |ui| {
-                    widgets::hint(ui, crate::diagnostics::messages::one_line(&ty.to_string(), 200));
-                    let Some(summary) = table.summary().filter(|summary| summary.profile.count > 0) else { return };
-                    if summary.is_partial {
-                        widgets::hint(ui, "From the start of the input");
+            Self::Profile { column } => show_profile(ui, table, *column),
+            Self::Text { title, text } => show_panel(ui, title, Some(text), |_| {}),
+            Self::Record { row, lookup } => {
+                let Some(analysis) = scene.analyzer.analysis() else { return false };
+                let relation = table.port.as_ref().and_then(|port| analysis.compiled.relation(port));
+                let Some(relation) = relation else { return false };
+                let row = *row;
+                lookup.follow(ui.ctx(), analysis.serial, || {
+                    let engine = scene.analyzer.engine.clone();
+                    let compiled = analysis.compiled.clone();
+                    let search = search.to_owned();
+                    move |control: &Control, _: &dyn Fn(_)| {
+                        engine.record_behind(&compiled, relation, &search, row, control)
                     }
-                    chart::show_full(ui, ty, &summary.profile.children[*column], &summary.top_values[*column]);
-                })
-            }
-            Self::Text { title, text } => framed(ui, title, Some(text), |_| {}),
-            Self::Record { row, found } => {
-                let known =
-                    scene.analyzer.analysis().and_then(|it| Some((it, it.compiled.relation(table.port.as_ref()?)?)));
-                let Some((analysis, rows)) = known else { return false };
-                found.follow(ui.ctx(), analysis.serial, || {
-                    let (engine, compiled, search, row) =
-                        (scene.analyzer.engine.clone(), analysis.compiled.clone(), search.to_owned(), *row);
-                    move |control: &Control, _: &dyn Fn(_)| engine.record_behind(&compiled, rows, &search, row, control)
                 });
-                let record = found.fresh().and_then(Option::as_ref);
-                framed(ui, &format!("Source of row {}", *row + 1), record.map(|record| record.text.as_str()), |ui| {
-                    match (record, found.error()) {
-                        (Some(record), _) => _ = ui.label(format!("{}, line {}", record.file, record.line)),
-                        (_, Some(problem)) => widgets::problem(ui, problem),
-                        _ if found.working().is_some() => _ = widgets::spinner(ui, 16.0),
-                        _ => {
-                            _ = widgets::hint(
-                                ui,
-                                "This row has no one record behind it: it sums up a group, or comes from Parquet.",
-                            )
-                        }
-                    }
-                })
+                show_record(ui, row, lookup)
             }
         }
     }
 }
 
-fn framed(ui: &mut Ui, title: &str, text: Option<&str>, body: impl FnOnce(&mut Ui)) -> bool {
+fn show_profile(ui: &mut Ui, table: &Table, column: usize) -> bool {
+    let Some((name, ty)) = table.rows().and_then(|rows| rows.columns.get_index(column)) else { return false };
+    show_panel(ui, name, None, |ui| {
+        widgets::hint(ui, messages::one_line(&ty.to_string(), 200));
+        let Some(summary) = table.summary().filter(|summary| summary.profile.count > 0) else { return };
+        if summary.is_partial {
+            widgets::hint(ui, "From the start of the input");
+        }
+        let profile = &summary.profile.children[column];
+        ColumnChart { ty, profile, top_values: &summary.top_values[column] }.show_full(ui);
+    })
+}
+
+fn show_record(ui: &mut Ui, row: usize, lookup: &AsyncMemo<u64, Option<Record>>) -> bool {
+    let record = lookup.fresh().and_then(Option::as_ref);
+    show_panel(ui, &format!("Source of row {}", row + 1), record.map(|record| record.text.as_str()), |ui| {
+        if let Some(record) = record {
+            ui.label(format!("{}, line {}", record.file, record.line));
+        } else if let Some(error) = lookup.error() {
+            widgets::problem(ui, error);
+        } else if lookup.working().is_some() {
+            widgets::spinner(ui, 16.0);
+        } else {
+            widgets::hint(ui, "This row has no single source record: it summarises a group, or comes from Parquet.");
+        }
+    })
+}
+
+/// Shows a title bar, then `show_body`, then any `text`. Returns whether the panel stays open.
+fn show_panel(ui: &mut Ui, title: &str, text: Option<&str>, show_body: impl FnOnce(&mut Ui)) -> bool {
     let mut stays_open = true;
     ui.allocate_ui_with_layout(egui::vec2(ui.available_width(), 24.0), Layout::right_to_left(Align::Center), |ui| {
         stays_open = !widgets::icon_button(ui, icon::X, "Close the details").clicked();
-        if let Some(text) = text.filter(|_| widgets::icon_button(ui, icon::COPY, "Copy the text").clicked()) {
+        if let Some(text) = text
+            && widgets::icon_button(ui, icon::COPY, "Copy the text").clicked()
+        {
             let apostrophe = if FormulaGuard::default().applies_to(text.as_bytes()) { "'" } else { "" };
             ui.ctx().copy_text(format!("{apostrophe}{text}"));
         }
         ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
-            ui.add(egui::Label::new(RichText::new(title).font(theme::strong(13.0))).truncate())
+            ui.add(Label::new(RichText::new(title).font(theme::strong(13.0))).truncate())
         });
     });
     ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-        body(ui);
+        show_body(ui);
         if let Some(text) = text {
-            let shown = &text[..text.floor_char_boundary(LONGEST_SHOWN)];
-            ui.add(egui::Label::new(RichText::new(shown).monospace()).wrap().selectable(true));
-            if shown.len() < text.len() {
+            let start = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+            ui.add(Label::new(RichText::new(start).monospace()).wrap().selectable(true));
+            if start.len() < text.len() {
                 widgets::hint(ui, "The rest is not shown. Copying gives all of it.");
             }
         }
@@ -110,30 +132,63 @@ fn framed(ui: &mut Ui, title: &str, text: Option<&str>, body: impl FnOnce(&mut U
     stays_open
 }
 
-/// Compact JSON with a line for each member. It is not parsed again, so that every digit stays as it is.
-fn indented(json: &str) -> String {
-    let (mut text, mut depth, mut in_string, mut is_escaped) = (String::new(), 0_usize, false, false);
-    let mut characters = json.chars().peekable();
-    while let Some(character) = characters.next() {
-        in_string ^= character == '"' && !is_escaped;
-        is_escaped = character == '\\' && !is_escaped;
-        let new_line = |depth: usize| format!("\n{}", "  ".repeat(depth));
-        match character {
-            _ if in_string => text.push(character),
-            '{' | '[' if let Some(closer) = characters.next_if(|next| matches!(next, '}' | ']')) => {
-                text.extend([character, closer])
+/// Indents compact JSON, with a line for each member. It is not parsed, so that every digit stays as it is.
+fn indent_json(json: &str) -> String {
+    let new_line = |text: &mut String, depth: usize| {
+        text.push('\n');
+        text.push_str(&"  ".repeat(depth));
+    };
+    let mut text = String::new();
+    let mut depth = 0;
+    let mut chars = json.chars().peekable();
+    while let Some(ch) = chars.next() {
+        if matches!(ch, '}' | ']') {
+            depth -= 1;
+            new_line(&mut text, depth);
+        }
+        text.push(ch);
+        match ch {
+            '"' => copy_rest_of_string(&mut chars, &mut text),
+            '{' | '[' => {
+                if let Some(closing) = chars.next_if(|next| matches!(next, '}' | ']')) {
+                    text.push(closing);
+                } else {
+                    depth += 1;
+                    new_line(&mut text, depth);
+                }
             }
-            '{' | '[' | ',' => {
-                depth += usize::from(character != ',');
-                text.push_str(&format!("{character}{}", new_line(depth)));
-            }
-            '}' | ']' => {
-                depth -= 1;
-                text.push_str(&format!("{}{character}", new_line(depth)));
-            }
-            ':' => text.push_str(": "),
-            _ => text.push(character),
+            ',' => new_line(&mut text, depth),
+            ':' => text.push(' '),
+            _ => {}
         }
     }
     text
+}
+
+/// Copies the characters of a JSON string up to and including its closing quote.
+fn copy_rest_of_string(chars: &mut impl Iterator<Item = char>, text: &mut String) {
+    while let Some(ch) = chars.next() {
+        text.push(ch);
+        match ch {
+            '"' => return,
+            '\\' => text.extend(chars.next()),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn indenting_leaves_strings_numbers_and_empty_arrays_as_they_are() {
+        let expected = r#"{
+  "a,\"}:\\": [
+    1.50,
+    []
+  ]
+}"#;
+        assert_eq!(indent_json(r#"{"a,\"}:\\":[1.50,[]]}"#), expected);
+    }
 }

@@ -1,9 +1,10 @@
 //! The panel below the canvas: the selected node's rows and their shape.
 
 mod chart;
+mod column_menu;
 mod detail;
 mod grid;
-mod shape;
+mod schema;
 mod table;
 
 use detail::Detail;
@@ -31,7 +32,7 @@ pub struct PreviewPanel {
     search: String,
     shows_input: bool,
     hides_shape: bool,
-    shape: shape::Shape,
+    schema: schema::SchemaPanel,
     detail: Option<(Side, Detail)>,
     /// The revision of the flow that the detail is about.
     detail_revision: u64,
@@ -253,7 +254,7 @@ impl PreviewPanel {
             let panel = Panel::left("shape").frame(padded).default_size(320.0).size_range(200.0..=width * 0.6);
             panel.show(ui, |ui| {
                 ui.take_available_space();
-                self.shape.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);
+                self.schema.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);
             });
         }
         if is_side_by_side {
@@ -308,10 +309,10 @@ impl PreviewPanel {
                     self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
                 }
                 Request::Record { row } => {
-                    self.detail = Some((side, Detail::Record { row, found: AsyncMemo::default() }))
+                    self.detail = Some((side, Detail::Record { row, lookup: AsyncMemo::default() }))
                 }
                 Request::Step(node) => {
-                    actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.place_after(port))))
+                    actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.insert_after(port))))
                 }
             }
         }

@@ -1,0 +1,95 @@
+//! The popup that finds a kind of node by name and adds it.
+
+use egui::{Area, Frame, Id, Key, Order, Painter, Pos2, ScrollArea, Ui};
+
+use crate::app::Action;
+use crate::app::theme::Theme;
+use crate::app::widgets::{self, Named};
+use crate::authoring::insert::{self, InsertAt};
+use crate::nodes::{self, Kind};
+
+/// Half of a row is cut off, to show that the list scrolls.
+const LIST_HEIGHT: f32 = 6.5 * widgets::LIST_ROW_HEIGHT;
+
+pub struct NodePicker {
+    /// The popup's top left corner on the screen.
+    corner: Pos2,
+    insert_at: InsertAt,
+    query: String,
+    /// The index of the kind that Enter would add.
+    highlighted: usize,
+    /// Whether this is its first frame, in which the click that opened it must not close it.
+    is_new: bool,
+}
+
+impl NodePicker {
+    pub fn new(corner: Pos2, insert_at: InsertAt) -> Self {
+        Self { corner, insert_at, query: String::new(), highlighted: 0, is_new: true }
+    }
+
+    /// Shows the picker for one frame, and returns it if it stays open.
+    pub fn show(mut self, ui: &Ui, actions: &mut Vec<Action>) -> Option<Self> {
+        let area = Area::new(Id::new("node picker")).order(Order::Foreground).fixed_pos(self.corner);
+        let popup = area
+            .constrain(true)
+            .fade_in(false)
+            .show(ui.ctx(), |ui| Frame::popup(ui.style()).show(ui, |ui| self.show_list(ui)).inner);
+        if let Some(kind) = popup.inner {
+            actions.push(Action::Add(insert::node(kind), self.insert_at));
+            return None;
+        }
+        let is_clicked_away = !self.is_new && popup.response.clicked_elsewhere();
+        if is_clicked_away || ui.input(|input| input.key_pressed(Key::Escape)) {
+            return None;
+        }
+        self.is_new = false;
+        Some(self)
+    }
+
+    /// Returns the kind that the user chose.
+    fn show_list(&mut self, ui: &mut Ui) -> Option<&'static Kind> {
+        let kinds = self.matching_kinds();
+        let highlighted_before = self.highlighted;
+        let mut chosen = None;
+        if widgets::steer_list(ui, &mut self.highlighted, kinds.len()) {
+            chosen = kinds.get(self.highlighted).copied();
+        }
+        ui.set_width(340.0);
+        let field = ui.add(widgets::text_field(&mut self.query, "Type a node's name")).named("Find a node");
+        field.request_focus();
+        if field.changed() {
+            self.highlighted = 0;
+        }
+        let has_moved = self.highlighted != highlighted_before || field.changed();
+        let theme = Theme::of(ui);
+        ui.spacing_mut().item_spacing.y = 0.0;
+        ScrollArea::vertical().max_height(LIST_HEIGHT).min_scrolled_height(LIST_HEIGHT).show(ui, |ui| {
+            for (index, &kind) in kinds.iter().enumerate() {
+                let is_highlighted = index == self.highlighted;
+                let paint_icon = |painter: &Painter, rect| widgets::paint_tile(painter, theme, rect, Some(kind));
+                let row = widgets::list_row(ui, kind.title, kind.help, is_highlighted, paint_icon);
+                if is_highlighted && has_moved {
+                    row.scroll_to_me(None);
+                }
+                if row.clicked() {
+                    chosen = Some(kind);
+                }
+            }
+        });
+        if kinds.is_empty() {
+            widgets::muted(ui, "No node has that name");
+        }
+        chosen
+    }
+
+    /// The kinds that can go in this place and mention the query. Those whose title starts with it come first.
+    fn matching_kinds(&self) -> Vec<&'static Kind> {
+        let gets_input = !matches!(self.insert_at, InsertAt::At { from: None, .. } | InsertAt::Free);
+        let query = self.query.to_lowercase();
+        let mentions_query = |text: &str| text.to_lowercase().contains(&query);
+        let mut kinds: Vec<_> = nodes::kinds().filter(|kind| kind.takes_input() || !gets_input).collect();
+        kinds.retain(|kind| mentions_query(kind.title) || mentions_query(kind.help));
+        kinds.sort_by_key(|kind| !kind.title.to_lowercase().starts_with(&query));
+        kinds
+    }
+}
