@@ -63,7 +63,7 @@ impl DetectedOptions {
 
 impl Source {
     /// What only Flowmill's own readers do with these files, if anything, to follow "cannot".
-    pub fn unportable_feature(&self, habits: &DetectedOptions) -> Option<&'static str> {
+    pub fn unportable_feature(&self, detected: &DetectedOptions) -> Option<&'static str> {
         let options = &self.options;
         let reasons = [
             (self.format == Format::Html, "read HTML"),
@@ -72,8 +72,11 @@ impl Source {
             (options.sheet.as_deref().is_some_and(excel::is_pattern), "stack sheets"),
             (options.records_are_entries, "read the entries of an object as rows"),
             (options.sheet_column.is_some(), "add the sheet's name"),
-            (habits.widths.is_some() || habits.delimiter == delimited::NO_DELIMITER, "read text without a delimiter"),
-            (habits.header_rows > 1, "read a header of several rows"),
+            (
+                detected.widths.is_some() || detected.delimiter == delimited::NO_DELIMITER,
+                "read text without a delimiter",
+            ),
+            (detected.header_rows > 1, "read a header of several rows"),
             (options.table.footer.is_some_and(|lines| lines > 0), "leave out lines below the table"),
             (options.table.subheader_rows > Some(0), "leave out lines below the header"),
             (options.table.comment.is_some(), "leave out comment lines"),
@@ -93,7 +96,7 @@ impl Source {
     /// Those of the first file. `findings` are those of reading it, which is when an encoding shows.
     pub fn detect_first_file(&self, stats: &NodeStats) -> Result<DetectedOptions> {
         let Some(input) = self.first_input(HEAD_BYTES) else { return Ok(DetectedOptions::default()) };
-        let mut detected = habits_of(&input, stats)?;
+        let mut detected = detect_file(&input, stats)?;
         if self.options.records.is_empty() && !self.options.records_are_entries {
             detected.suggested_records = self.suggested_records();
         }
@@ -103,7 +106,7 @@ impl Source {
     /// As [`Self::detect_first_file`], for all the files. `None` if they differ.
     pub fn detect(&self, stats: &NodeStats) -> Result<Option<DetectedOptions>> {
         let inputs = self.inputs(HEAD_BYTES, StatsCollector::default(), ByteCounter::default());
-        let mut all = inputs.map(|input| habits_of(&input, stats)).collect::<Result<Vec<_>>>()?;
+        let mut all = inputs.map(|input| detect_file(&input, stats)).collect::<Result<Vec<_>>>()?;
         all.dedup();
         // An array and a document are read alike by whatever reads a whole file.
         all.dedup_by(|a, b| {
@@ -115,7 +118,7 @@ impl Source {
     }
 }
 
-fn habits_of(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
+fn detect_file(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
     let mut start = Vec::new();
     input.bytes()?.take(200).read_to_end(&mut start).map_err(|error| input.file.unreadable(error))?;
     let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
@@ -123,11 +126,11 @@ fn habits_of(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
     let declared = declared.filter(|encoding| encoding.output_encoding() != UTF_8);
     let encoding =
         marked.or(input.options.encoding).or(declared).or(stats.guessed_encodings.get(&input.display_name).copied());
-    let habits = panics::catch(&input.file, || match input.format {
+    let detected = panics::catch(&input.file, || match input.format {
         Format::Json => json::detect(input),
         Format::Delimited => delimited::detect_options(input),
         Format::Excel | Format::Html => excel::detect_options(input),
         Format::Xml | Format::Parquet => Ok(DetectedOptions::default()),
     })?;
-    Ok(DetectedOptions { encoding: encoding.filter(|encoding| *encoding != UTF_8), ..habits })
+    Ok(DetectedOptions { encoding: encoding.filter(|encoding| *encoding != UTF_8), ..detected })
 }

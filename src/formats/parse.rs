@@ -90,21 +90,21 @@ impl<'o> TextParser<'o> {
         &self,
         text: &str,
         column: &mut ColumnBuilder,
-        decoding: &mut DecodeState,
+        state: &mut DecodeState,
         stats: &StatsCollector,
     ) -> Result<(), RecordError> {
         let json = self.to_json(text, Some(column.schema), stats)?;
-        let (row, made_null) = (column.len(), decoding.made_null);
-        let decode = |json: &str, column: &mut ColumnBuilder, decoding: &mut DecodeState| {
-            Cursor::new(json, self.dialect).each_document(|cursor, peek| cursor.decode(peek, column, 0, decoding))
+        let (row, made_null) = (column.len(), state.made_null);
+        let decode = |json: &str, column: &mut ColumnBuilder, state: &mut DecodeState| {
+            Cursor::new(json, self.dialect).each_document(|cursor, peek| cursor.decode(peek, column, 0, state))
         };
-        if decode(&json, column, decoding).is_ok() && column.len() == row + 1 {
+        if decode(&json, column, state).is_ok() && column.len() == row + 1 {
             return Ok(());
         }
         // Broken text, several documents or a true fault: the slow way tells which.
-        column.take_back(row);
-        decoding.made_null = made_null;
-        decode(&self.as_one_document(&json)?, column, decoding)
+        column.truncate(row);
+        state.made_null = made_null;
+        decode(&self.as_one_document(&json)?, column, state)
     }
 
     /// Several documents in one value are an array of them.
@@ -169,10 +169,10 @@ impl<'o> TextParser<'o> {
         }
         let mut json = Vec::new();
         for row in rows {
-            for (place, cell) in row.iter().enumerate().take(names.as_ref().map_or(usize::MAX, Vec::len)) {
+            for (index, cell) in row.iter().enumerate().take(names.as_ref().map_or(usize::MAX, Vec::len)) {
                 if let Some(names) = &names {
-                    json.push(if place == 0 { b'{' } else { b',' });
-                    json_string(&names[place], &mut json);
+                    json.push(if index == 0 { b'{' } else { b',' });
+                    json_string(&names[index], &mut json);
                     json.push(b':');
                 }
                 match cell {
@@ -202,10 +202,10 @@ fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Ve
     }
 }
 
-fn bad_text_error(text: &str, fault: &RecordError) -> Error {
+fn bad_text_error(text: &str, error: &RecordError) -> Error {
     let fixes = [
         Fix::new("Set bad texts aside and go on", "on_error", "reject"),
         Fix::new("Read them as null", "on_error", "null"),
     ];
-    Error::new(format!("{fault}. The text is {}", messages::quoted(text))).with_fixes(fixes)
+    Error::new(format!("{error}. The text is {}", messages::quoted(text))).with_fixes(fixes)
 }

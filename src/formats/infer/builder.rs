@@ -8,7 +8,7 @@ use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use base64::Engine;
 
 use super::read_schema::{ReadSchema, StructSchema};
-use super::scalars::{ScalarKind, Scalars, Token, Typing};
+use super::scalars::{ObservedScalars, ScalarKind, Token, Typing};
 use super::{LONE_VALUE, RecordError};
 use crate::diagnostics::Result;
 use crate::value::arrays::{self, NamedArray};
@@ -17,9 +17,9 @@ use crate::value::{Type, cast, time};
 
 pub struct ColumnBuilder<'l> {
     pub schema: &'l ReadSchema,
-    pub plain: FastPath,
+    pub fast_path: FastPath,
     valid: Vec<bool>,
-    data: Data<'l>,
+    buffers: Buffers<'l>,
 }
 
 /// The values that a column takes with no closer look.
@@ -31,34 +31,34 @@ pub enum FastPath {
     None,
 }
 
-enum Data<'l> {
-    Nothing,
+enum Buffers<'l> {
+    None,
     /// Whole numbers, booleans, dates and timestamps.
-    Whole(Vec<i64>),
-    Floating(Vec<f64>),
+    Integer(Vec<i64>),
+    Float(Vec<f64>),
     Decimal(Vec<i128>),
-    Text(Strings),
+    Text(StringViews),
     /// Lists, and maps with their keys.
     List {
         offsets: Vec<i32>,
-        keys: Option<Strings>,
+        keys: Option<StringViews>,
         elements: Box<ColumnBuilder<'l>>,
     },
     /// A field is filled up with nulls only when it next gets a value, so a missing key costs nothing.
     Struct {
         schema: &'l StructSchema,
         fields: Vec<Option<ColumnBuilder<'l>>>,
-        expected: usize,
+        next_field: usize,
     },
 }
 
 #[derive(Default)]
-struct Strings {
+struct StringViews {
     views: Vec<u128>,
     bytes: Vec<u8>,
 }
 
-impl Strings {
+impl StringViews {
     #[inline]
     fn push(&mut self, text: &str) {
         self.views.push(make_view(text.as_bytes(), 0, self.bytes.len() as u32));
@@ -77,32 +77,32 @@ impl Strings {
 
 impl<'l> ColumnBuilder<'l> {
     pub fn new(schema: &'l ReadSchema) -> Self {
-        let list = |inner, keys| Data::List { offsets: vec![0], keys, elements: Box::new(Self::new(inner)) };
-        let data = match schema {
+        let list = |inner, keys| Buffers::List { offsets: vec![0], keys, elements: Box::new(Self::new(inner)) };
+        let buffers = match schema {
             ReadSchema::List { element, .. } => list(element, None),
-            ReadSchema::Map { value, .. } => list(value, Some(Strings::default())),
+            ReadSchema::Map { value, .. } => list(value, Some(StringViews::default())),
             ReadSchema::Struct(schema) => {
                 let fields = schema.fields.values().map(|field| field.is_used.then(|| Self::new(&field.schema)));
-                Data::Struct { schema, fields: fields.collect(), expected: 0 }
+                Buffers::Struct { schema, fields: fields.collect(), next_field: 0 }
             }
             // Files that state their types come as whole columns.
-            ReadSchema::Stated(_) => Data::Nothing,
+            ReadSchema::Stated(_) => Buffers::None,
             simple => match simple.ty() {
-                Type::Null => Data::Nothing,
-                Type::Float | Type::Double => Data::Floating(vec![]),
-                Type::Decimal(..) => Data::Decimal(vec![]),
-                Type::String | Type::Binary => Data::Text(Strings::default()),
-                _ => Data::Whole(vec![]),
+                Type::Null => Buffers::None,
+                Type::Float | Type::Double => Buffers::Float(vec![]),
+                Type::Decimal(..) => Buffers::Decimal(vec![]),
+                Type::String | Type::Binary => Buffers::Text(StringViews::default()),
+                _ => Buffers::Integer(vec![]),
             },
         };
-        let plain = match schema {
+        let fast_path = match schema {
             ReadSchema::Inferred { seen, .. } if seen.has(ScalarKind::Text) => FastPath::Text,
             ReadSchema::Declared(Type::String) => FastPath::Text,
             ReadSchema::Inferred { ty: Type::Long, .. } | ReadSchema::Declared(Type::Long) => FastPath::Long,
             ReadSchema::Inferred { ty: Type::Double, .. } | ReadSchema::Declared(Type::Double) => FastPath::Double,
             _ => FastPath::None,
         };
-        Self { schema, plain, valid: vec![], data }
+        Self { schema, fast_path, valid: vec![], buffers }
     }
 
     #[expect(clippy::len_without_is_empty, reason = "the length is a row number")]
@@ -114,27 +114,27 @@ impl<'l> ColumnBuilder<'l> {
     fn resize(&mut self, length: usize) {
         let shrinks = length < self.len();
         self.valid.resize(length, false);
-        match &mut self.data {
-            Data::Nothing => {}
-            Data::Whole(values) => values.resize(length, 0),
-            Data::Floating(values) => values.resize(length, 0.0),
-            Data::Decimal(values) => values.resize(length, 0),
-            Data::Text(strings) => strings.views.resize(length, 0),
-            Data::List { offsets, keys, elements } => {
+        match &mut self.buffers {
+            Buffers::None => {}
+            Buffers::Integer(values) => values.resize(length, 0),
+            Buffers::Float(values) => values.resize(length, 0.0),
+            Buffers::Decimal(values) => values.resize(length, 0),
+            Buffers::Text(strings) => strings.views.resize(length, 0),
+            Buffers::List { offsets, keys, elements } => {
                 offsets.resize(length + 1, offsets[offsets.len() - 1]);
                 let end = offsets[length] as usize;
                 keys.iter_mut().for_each(|keys| keys.views.truncate(end));
-                elements.take_back(end);
+                elements.truncate(end);
             }
-            Data::Struct { fields, .. } if shrinks => {
-                fields.iter_mut().flatten().for_each(|field| field.take_back(length))
+            Buffers::Struct { fields, .. } if shrinks => {
+                fields.iter_mut().flatten().for_each(|field| field.truncate(length))
             }
-            Data::Struct { .. } => {}
+            Buffers::Struct { .. } => {}
         }
     }
 
     /// Keeps the first `length` values. Even at its own length, a column drops the elements of a list left half done.
-    pub fn take_back(&mut self, length: usize) {
+    pub fn truncate(&mut self, length: usize) {
         self.resize(length.min(self.len()));
     }
 
@@ -144,19 +144,19 @@ impl<'l> ColumnBuilder<'l> {
 
     /// Takes back everything from `row` on, and puts one null there.
     pub fn replace_with_null(&mut self, row: usize) {
-        self.take_back(row);
+        self.truncate(row);
         self.push_null();
     }
 
     /// Untyped text needs no closer look before it is pushed here.
     pub fn takes_any_text(&self) -> bool {
-        self.plain == FastPath::Text
+        self.fast_path == FastPath::Text
     }
 
     /// For a column that takes any text. What follows it in `source` lets a short one be copied in one go.
     #[inline]
     pub fn push_text_at(&mut self, source: &str, text: std::ops::Range<usize>) {
-        let Data::Text(strings) = &mut self.data else { return };
+        let Buffers::Text(strings) = &mut self.buffers else { return };
         match source.as_bytes()[text.start..].first_chunk::<16>().filter(|_| text.len() <= MAX_INLINE_VIEW_LEN as usize)
         {
             Some(enough) => strings.views.push(
@@ -171,9 +171,9 @@ impl<'l> ColumnBuilder<'l> {
     /// For a column of plain longs or doubles. Gives whether it took the number.
     #[inline]
     pub fn push_short_number(&mut self, number: &ShortNumber) -> bool {
-        match &mut self.data {
-            Data::Whole(values) if number.scale == 0 => values.push(number.digits),
-            Data::Floating(values) => values.push(number.to_double()),
+        match &mut self.buffers {
+            Buffers::Integer(values) if number.scale == 0 => values.push(number.digits),
+            Buffers::Float(values) => values.push(number.to_double()),
             _ => return false,
         }
         self.valid.push(true);
@@ -184,7 +184,7 @@ impl<'l> ColumnBuilder<'l> {
     pub fn push(&mut self, token: Token) -> Result<(), RecordError> {
         if token.kind == ScalarKind::Null
             || token.kind == ScalarKind::Blank
-                && matches!(self.data, Data::Whole(_) | Data::Floating(_) | Data::Decimal(_))
+                && matches!(self.buffers, Buffers::Integer(_) | Buffers::Float(_) | Buffers::Decimal(_))
         {
             self.push_null();
             return Ok(());
@@ -200,14 +200,14 @@ impl<'l> ColumnBuilder<'l> {
             ReadSchema::Declared(ty) => {
                 self.push_declared(token, ty).ok_or_else(|| RecordError::type_mismatch(token.text, ty.clone()))?
             }
-            _ => return Err(self.refusal(token.text)),
+            _ => return Err(self.mismatch(token.text)),
         }
         self.valid.push(true);
         Ok(())
     }
 
     /// The fault for a value that this column has no room for.
-    pub fn refusal(&self, value: &str) -> RecordError {
+    pub fn mismatch(&self, value: &str) -> RecordError {
         if self.schema.is_declared() {
             RecordError::type_mismatch(value, self.schema.ty())
         } else {
@@ -216,7 +216,7 @@ impl<'l> ColumnBuilder<'l> {
     }
 
     #[inline]
-    fn push_inferred(&mut self, token: Token, ty: &Type, seen: &Scalars, typing: Typing) -> Option<()> {
+    fn push_inferred(&mut self, token: Token, ty: &Type, seen: &ObservedScalars, typing: Typing) -> Option<()> {
         let with_token = || {
             let mut all = *seen;
             all.observe(token);
@@ -224,13 +224,13 @@ impl<'l> ColumnBuilder<'l> {
         };
         let keeps_type = || with_token().ty(typing) == *ty;
         let number = token.text.trim_ascii();
-        match (&mut self.data, token.kind) {
-            (Data::Text(_), _) if seen.may_stop_being_text(typing) && with_token().ty(typing) != Type::String => {
+        match (&mut self.buffers, token.kind) {
+            (Buffers::Text(_), _) if seen.may_stop_being_text(typing) && with_token().ty(typing) != Type::String => {
                 return None;
             }
-            (Data::Text(strings), kind) if seen.has(kind) || typing.is_untyped() => strings.push(token.text),
-            (Data::Whole(values), ScalarKind::Number) if *ty == Type::Long => values.push(number.parse().ok()?),
-            (Data::Floating(values), ScalarKind::Number) => {
+            (Buffers::Text(strings), kind) if seen.has(kind) || typing.is_untyped() => strings.push(token.text),
+            (Buffers::Integer(values), ScalarKind::Number) if *ty == Type::Long => values.push(number.parse().ok()?),
+            (Buffers::Float(values), ScalarKind::Number) => {
                 let is_short = number.len() <= DOUBLE_DIGITS && !number.bytes().any(|byte| byte | 0x20 == b'e');
                 // It takes two spellings to make codes, so the first trailing zero has to be a surprise on its own.
                 let may_make_codes = seen.may_be_codes(typing) && (seen.has_trailing_zero() || number.ends_with('0'));
@@ -250,32 +250,33 @@ impl<'l> ColumnBuilder<'l> {
         // Only the reader can know which mark is the decimal one.
         let is_clear = token.kind == ScalarKind::Number || token.kind != ScalarKind::Grouped && !text.contains(',');
         let digits = || is_clear.then_some(text);
-        match (&mut self.data, ty) {
-            (Data::Text(strings), Type::Binary) => {
+        match (&mut self.buffers, ty) {
+            (Buffers::Text(strings), Type::Binary) => {
                 base64::prelude::BASE64_STANDARD.decode(text).ok().map(|_| strings.push(text))?
             }
-            (Data::Text(strings), _) => strings.push(token.text),
-            (Data::Floating(values), _) => {
+            (Buffers::Text(strings), _) => strings.push(token.text),
+            (Buffers::Float(values), _) => {
                 let narrowed = |double: f64| if *ty == Type::Float { f64::from(double as f32) } else { double };
                 let is_in_range = |value: &f64| value.is_finite() || Number::parse(text).is_none();
                 values.push(Some(narrowed(parse_double(digits()?)?)).filter(is_in_range)?);
             }
-            (Data::Decimal(values), Type::Decimal(precision, scale)) => {
+            (Buffers::Decimal(values), Type::Decimal(precision, scale)) => {
                 values.push(Number::parse(digits()?)?.to_decimal(*precision, *scale)?)
             }
-            (Data::Whole(values), Type::Boolean) => {
+            (Buffers::Integer(values), Type::Boolean) => {
                 values.push(["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word))? as i64)
             }
-            (Data::Whole(values), Type::Date) => {
-                let midnight = || time::parse_timestamp(text).filter(|moment| moment.time() == chrono::NaiveTime::MIN);
+            (Buffers::Integer(values), Type::Date) => {
+                let midnight =
+                    || time::parse_timestamp(text).filter(|timestamp| timestamp.time() == chrono::NaiveTime::MIN);
                 values.push(time::parse_date(text).or_else(|| Some(midnight()?.date().to_epoch_days()))?.into());
             }
-            (Data::Whole(values), Type::Timestamp) => {
+            (Buffers::Integer(values), Type::Timestamp) => {
                 values.push(time::micros(
                     time::parse_timestamp(text).filter(|it| it.and_utc().timestamp_subsec_nanos() % 1000 == 0)?,
                 ));
             }
-            (Data::Whole(values), _) => {
+            (Buffers::Integer(values), _) => {
                 let value = text.parse().ok().or_else(|| Number::parse(digits()?)?.to_long())?;
                 values.push(Some(value).filter(|value| ty.holds_integer(*value))?);
             }
@@ -286,7 +287,7 @@ impl<'l> ColumnBuilder<'l> {
 
     /// For a column whose layout is text.
     pub fn push_text(&mut self, text: &str) {
-        if let Data::Text(strings) = &mut self.data {
+        if let Buffers::Text(strings) = &mut self.buffers {
             strings.push(text);
             self.valid.push(true);
         }
@@ -295,7 +296,9 @@ impl<'l> ColumnBuilder<'l> {
     /// Adds a list, or a map, whose elements `fill` pushes.
     #[inline]
     pub fn push_list(&mut self, fill: impl FnOnce(&mut Self) -> Result<(), RecordError>) -> Result<(), RecordError> {
-        let Data::List { offsets, elements, .. } = &mut self.data else { return Err(RecordError::SchemaMismatch) };
+        let Buffers::List { offsets, elements, .. } = &mut self.buffers else {
+            return Err(RecordError::SchemaMismatch);
+        };
         fill(elements)?;
         offsets.push(elements.len() as i32);
         self.valid.push(true);
@@ -304,7 +307,7 @@ impl<'l> ColumnBuilder<'l> {
 
     /// One for each element of the map that is about to be pushed.
     pub fn push_key(&mut self, key: &str) {
-        if let Data::List { keys: Some(keys), .. } = &mut self.data {
+        if let Buffers::List { keys: Some(keys), .. } = &mut self.buffers {
             keys.push(key);
         }
     }
@@ -317,14 +320,14 @@ impl<'l> ColumnBuilder<'l> {
 
     /// As [`Self::find`], where JSON goes on with `opener` and the usual next key; and how long those are, with the colon.
     #[inline]
-    pub fn expect(&mut self, opener: u8, json: &[u8]) -> Option<(usize, Option<usize>)> {
-        let Data::Struct { schema, fields, expected } = &mut self.data else { return None };
+    pub fn match_next_key(&mut self, opener: u8, json: &[u8]) -> Option<(usize, Option<usize>)> {
+        let Buffers::Struct { schema, fields, next_field } = &mut self.buffers else { return None };
         let after = json.strip_prefix(&[opener])?;
         let key = if after.first() == Some(&b'"') { after } else { after.trim_ascii_start() };
-        let (place, label) = (*expected, &schema.fields.get_index(*expected)?.1.label);
-        label.starts(key).then(|| {
-            *expected = if place + 1 == fields.len() { 0 } else { place + 1 };
-            (json.len() - key.len() + label.len(), fields[place].is_some().then_some(place))
+        let (index, encoded_key) = (*next_field, &schema.fields.get_index(*next_field)?.1.encoded_key);
+        encoded_key.is_prefix_of(key).then(|| {
+            *next_field = if index + 1 == fields.len() { 0 } else { index + 1 };
+            (json.len() - key.len() + encoded_key.len(), fields[index].is_some().then_some(index))
         })
     }
 
@@ -332,19 +335,21 @@ impl<'l> ColumnBuilder<'l> {
     #[inline]
     pub fn find(&mut self, key: &str) -> Result<Option<usize>, RecordError> {
         let row = self.valid.len();
-        let Data::Struct { schema, fields, expected } = &mut self.data else { return Err(RecordError::SchemaMismatch) };
+        let Buffers::Struct { schema, fields, next_field } = &mut self.buffers else {
+            return Err(RecordError::SchemaMismatch);
+        };
         // Keys nearly always come in the same order.
-        let place = match schema.fields.get_index(*expected) {
-            Some((next, _)) if next == key => Some(*expected),
+        let index = match schema.fields.get_index(*next_field) {
+            Some((next, _)) if next == key => Some(*next_field),
             _ => schema.fields.get_index_of(key),
         };
-        match place {
-            Some(place) => {
-                *expected = if place + 1 == fields.len() { 0 } else { place + 1 };
-                Ok(fields[place].is_some().then_some(place))
+        match index {
+            Some(index) => {
+                *next_field = if index + 1 == fields.len() { 0 } else { index + 1 };
+                Ok(fields[index].is_some().then_some(index))
             }
             None if schema.is_closed => {
-                let is_free = |place: &usize| fields[*place].as_ref().is_some_and(|field| field.len() < row);
+                let is_free = |index: &usize| fields[*index].as_ref().is_some_and(|field| field.len() < row);
                 Ok(schema.fields.keys().position(|name| name.eq_ignore_ascii_case(key)).filter(is_free))
             }
             None => Err(RecordError::SchemaMismatch),
@@ -353,42 +358,44 @@ impl<'l> ColumnBuilder<'l> {
 
     /// The field at a place that [`Self::find`] gave, ready for the last struct's value; its key; and whether it had one.
     #[inline]
-    pub fn field(&mut self, place: usize) -> (&mut Self, &'l str, bool) {
+    pub fn field(&mut self, index: usize) -> (&mut Self, &'l str, bool) {
         let row = self.valid.len() - 1;
-        let Data::Struct { schema, fields, .. } = &mut self.data else { unreachable!("only a struct finds a place") };
-        let field = fields[place].as_mut().expect("only a field in use has a place");
+        let Buffers::Struct { schema, fields, .. } = &mut self.buffers else {
+            unreachable!("only a struct finds a place")
+        };
+        let field = fields[index].as_mut().expect("only a field in use has a place");
         let had_value = field.len() > row;
         if field.len() != row {
             field.resize(row);
         }
-        (field, &schema.fields[place].name, had_value)
+        (field, &schema.fields[index].name, had_value)
     }
 
     pub fn finish(self) -> Result<ArrayRef> {
         let length = self.len();
         let nulls = self.valid.contains(&false).then(|| NullBuffer::from(self.valid));
         let schema = self.schema;
-        match self.data {
-            Data::Nothing => Ok(new_null_array(&schema.ty().to_arrow(), length)),
-            Data::Whole(values) => {
+        match self.buffers {
+            Buffers::None => Ok(new_null_array(&schema.ty().to_arrow(), length)),
+            Buffers::Integer(values) => {
                 cast::widen(&(Arc::new(Int64Array::new(values.into(), nulls)) as ArrayRef), &schema.ty())
             }
-            Data::Floating(values) => {
+            Buffers::Float(values) => {
                 cast::widen(&(Arc::new(Float64Array::new(values.into(), nulls)) as ArrayRef), &schema.ty())
             }
-            Data::Decimal(values) => {
+            Buffers::Decimal(values) => {
                 Ok(Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(schema.ty().to_arrow())))
             }
-            Data::Text(strings) if matches!(schema, ReadSchema::Declared(Type::Binary)) => {
+            Buffers::Text(strings) if matches!(schema, ReadSchema::Declared(Type::Binary)) => {
                 let decoded = |text: Option<&str>| base64::prelude::BASE64_STANDARD.decode(text?).ok();
                 Ok(Arc::new(strings.finish(nulls).as_string_view().iter().map(decoded).collect::<BinaryArray>()))
             }
-            Data::Text(strings) => Ok(strings.finish(nulls)),
-            Data::List { offsets, keys, elements } => match (OffsetBuffer::new(offsets.into()), keys) {
+            Buffers::Text(strings) => Ok(strings.finish(nulls)),
+            Buffers::List { offsets, keys, elements } => match (OffsetBuffer::new(offsets.into()), keys) {
                 (offsets, None) => arrays::lists(offsets, elements.finish()?, nulls),
                 (offsets, Some(keys)) => arrays::maps(offsets, keys.finish(None), elements.finish()?, nulls),
             },
-            Data::Struct { schema, fields, .. } => {
+            Buffers::Struct { schema, fields, .. } => {
                 let used = schema.fields.values().zip(fields).filter_map(|(field, column)| Some((field, column?)));
                 let finished = used.map(|(field, mut column)| {
                     column.resize(length);

@@ -33,18 +33,18 @@ impl MarkHint {
         if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
             return None;
         }
-        let (whole, fraction) = text.rsplit_once(['.', ','])?;
-        let is_comma = text.as_bytes()[whole.len()] == b',';
-        let sure = if is_comma { Self::Comma } else { Self::Point };
+        let (integer, fraction) = text.rsplit_once(['.', ','])?;
+        let is_comma = text.as_bytes()[integer.len()] == b',';
+        let certain = if is_comma { Self::Comma } else { Self::Point };
         if may_group_thousands(text) {
             return Some(Self::Ambiguous);
         }
         if Token::classify(text, DecimalMark::Either).kind != ScalarKind::Number {
-            let is_grouped = has_groups(whole, if is_comma { ".' \u{a0}\u{202f}" } else { ",' \u{a0}\u{202f}" });
-            return (is_grouped && is_digits(fraction)).then_some(sure);
+            let is_grouped = has_groups(integer, if is_comma { ".' \u{a0}\u{202f}" } else { ",' \u{a0}\u{202f}" });
+            return (is_grouped && is_digits(fraction)).then_some(certain);
         }
-        let could_be_list = is_comma && !whole.starts_with(['-', '0']) && !fraction.starts_with('0');
-        Some(if could_be_list { Self::CommaOrList { decimals: fraction.len() } } else { sure })
+        let could_be_list = is_comma && !integer.starts_with(['-', '0']) && !fraction.starts_with('0');
+        Some(if could_be_list { Self::CommaOrList { decimals: fraction.len() } } else { certain })
     }
 }
 
@@ -53,8 +53,8 @@ fn is_digits(text: &str) -> bool {
 }
 
 /// Whether digits stand in groups of three, between any of `separators`.
-fn has_groups(whole: &str, separators: &str) -> bool {
-    let groups: Vec<&str> = whole.trim_start_matches('-').split(|character| separators.contains(character)).collect();
+fn has_groups(integer: &str, separators: &str) -> bool {
+    let groups: Vec<&str> = integer.trim_start_matches('-').split(|character| separators.contains(character)).collect();
     groups.len() > 1
         && groups.iter().all(|group| is_digits(group))
         && groups[0].len() <= 3
@@ -62,7 +62,7 @@ fn has_groups(whole: &str, separators: &str) -> bool {
 }
 
 #[derive(Clone, Copy, Default)]
-struct ColumnSigns {
+struct ColumnHints {
     point: bool,
     comma: bool,
     /// How many values could be lists, and how many of those have the two decimals of an amount of money.
@@ -71,65 +71,65 @@ struct ColumnSigns {
     ambiguous: bool,
     ambiguous_point: bool,
     /// A number below a thousand has no mark.
-    bare: bool,
+    has_small_integer: bool,
 }
 
 /// The signs seen so far in each column of a file.
 pub struct MarkEvidence {
     convention: Convention,
-    columns: Vec<ColumnSigns>,
+    columns: Vec<ColumnHints>,
 }
 
 impl MarkEvidence {
     pub fn new(convention: Convention, width: usize) -> Self {
-        Self { convention, columns: vec![ColumnSigns::default(); width] }
+        Self { convention, columns: vec![ColumnHints::default(); width] }
     }
 
     /// Gives whether the value tells the two marks apart.
     pub fn add(&mut self, column: usize, text: &str) -> bool {
-        let Some(signs) = self.columns.get_mut(column) else { return false };
-        signs.bare |= (2..=3).contains(&text.len()) && is_digits(text);
-        let Some(sign) = MarkHint::of(text) else { return false };
-        match sign {
-            MarkHint::Point => signs.point = true,
-            MarkHint::Comma => signs.comma = true,
+        let Some(hints) = self.columns.get_mut(column) else { return false };
+        hints.has_small_integer |= (2..=3).contains(&text.len()) && is_digits(text);
+        let Some(hint) = MarkHint::of(text) else { return false };
+        match hint {
+            MarkHint::Point => hints.point = true,
+            MarkHint::Comma => hints.comma = true,
             MarkHint::CommaOrList { decimals } => {
-                signs.lists += 1;
-                signs.amounts += usize::from(decimals == 2);
+                hints.lists += 1;
+                hints.amounts += usize::from(decimals == 2);
             }
             MarkHint::Ambiguous => {
-                signs.ambiguous = true;
-                signs.ambiguous_point |= text.contains('.');
+                hints.ambiguous = true;
+                hints.ambiguous_point |= text.contains('.');
             }
         }
-        sign != MarkHint::Ambiguous
+        hint != MarkHint::Ambiguous
     }
 
-    fn shows_comma(&self, signs: &ColumnSigns) -> bool {
-        let are_amounts = signs.lists > 1 && signs.lists == signs.amounts;
-        signs.comma || are_amounts || signs.lists > 0 && self.convention == Convention::Semicolons
+    fn shows_comma(&self, hints: &ColumnHints) -> bool {
+        let are_amounts = hints.lists > 1 && hints.lists == hints.amounts;
+        hints.comma || are_amounts || hints.lists > 0 && self.convention == Convention::Semicolons
     }
 
     /// A column goes by its own values, and where those do not tell, by the file's.
     fn marks(&self) -> Vec<DecimalMark> {
-        let has_points = self.columns.iter().any(|signs| signs.point);
-        let has_commas = self.columns.iter().any(|signs| self.shows_comma(signs));
-        let has_lists = self.convention != Convention::Commas && self.columns.iter().any(|signs| signs.lists > 0);
+        let has_points = self.columns.iter().any(|hints| hints.point);
+        let has_commas = self.columns.iter().any(|hints| self.shows_comma(hints));
+        let has_lists = self.convention != Convention::Commas && self.columns.iter().any(|hints| hints.lists > 0);
         let of_file = match (has_points, has_commas) {
             (true, false) => DecimalMark::Point,
             (false, true) => DecimalMark::Comma,
             (false, false) if self.convention != Convention::Semicolons && !has_lists => DecimalMark::Point,
             _ => DecimalMark::Either,
         };
-        let of_column = |signs: &ColumnSigns| {
-            if signs.point {
+        let of_column = |hints: &ColumnHints| {
+            if hints.point {
                 DecimalMark::Point
-            } else if self.shows_comma(signs) && (!has_points || self.convention == Convention::Semicolons) {
+            } else if self.shows_comma(hints) && (!has_points || self.convention == Convention::Semicolons) {
                 DecimalMark::Comma
-            } else if !has_points && !has_commas && signs.ambiguous_point && signs.bare {
+            } else if !has_points && !has_commas && hints.ambiguous_point && hints.has_small_integer {
                 // Beside 950, 68.350 is more likely thousands than a fraction.
                 DecimalMark::Either
-            } else if of_file == DecimalMark::Either && (signs.comma || signs.lists > 0) {
+            } else if of_file == DecimalMark::Either && (hints.comma || hints.lists > 0) {
                 DecimalMark::Point
             } else {
                 of_file
@@ -144,8 +144,8 @@ impl MarkEvidence {
             return vec![mark; self.columns.len()];
         }
         let marks = self.marks();
-        for ((signs, mark), name) in self.columns.iter().zip(&marks).zip(names) {
-            if signs.ambiguous && *mark == DecimalMark::Either {
+        for ((hints, mark), name) in self.columns.iter().zip(&marks).zip(names) {
+            if hints.ambiguous && *mark == DecimalMark::Either {
                 let reason = "nothing shows whether its marks are for decimals or for thousands; set decimal";
                 input.note(NoteKind::Dialect, format!("{name} is read as text, since {reason}"));
             }
@@ -159,7 +159,7 @@ mod tests {
     use super::MarkHint;
 
     #[test]
-    fn only_numbers_are_signs_of_a_decimal_mark() {
+    fn only_numbers_are_hints_of_a_decimal_mark() {
         let cases = [
             ("9.99", Some(MarkHint::Point)),
             ("0.125", Some(MarkHint::Point)),
@@ -174,8 +174,8 @@ mod tests {
             ("1,2,3", None),
             ("12", None),
         ];
-        for (text, sign) in cases {
-            assert_eq!(MarkHint::of(text), sign, "{text}");
+        for (text, hint) in cases {
+            assert_eq!(MarkHint::of(text), hint, "{text}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::scalars::{Scalars, Token};
+use super::scalars::{ObservedScalars, Token};
 use crate::formats::MAX_COLUMNS;
 use crate::value::Type;
 
@@ -11,10 +11,10 @@ pub const MAX_FIELDS: usize = 5_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct ObservedSchema {
-    pub scalars: Scalars,
+    pub scalars: ObservedScalars,
     /// The elements of the arrays seen here.
     pub list: Option<Box<ObservedSchema>>,
-    pub object: Option<Object>,
+    pub object: Option<ObservedObject>,
     /// The type that a file states for a whole column.
     pub stated: Option<Type>,
     /// A column without a heading, which is left out unless it is ever filled.
@@ -24,13 +24,13 @@ pub struct ObservedSchema {
 }
 
 #[derive(Clone, Debug)]
-pub enum Object {
+pub enum ObservedObject {
     Fields(IndexMap<String, ObservedSchema, foldhash::fast::RandomState>),
     /// The values of all keys together.
     Keyed(Box<ObservedSchema>),
 }
 
-impl Object {
+impl ObservedObject {
     pub fn into_values(self) -> ObservedSchema {
         match self {
             Self::Keyed(values) => *values,
@@ -67,7 +67,7 @@ impl ObservedSchema {
     }
 
     pub fn open_object(&mut self) {
-        self.object.get_or_insert_with(|| Object::Fields(IndexMap::default()));
+        self.object.get_or_insert_with(|| ObservedObject::Fields(IndexMap::default()));
     }
 
     pub fn field(&mut self, key: &str) -> &mut Self {
@@ -79,23 +79,25 @@ impl ObservedSchema {
         self.child(key, MAX_COLUMNS)
     }
 
-    fn child(&mut self, key: &str, most_keys: usize) -> &mut Self {
-        if matches!(&self.object, Some(Object::Fields(fields)) if fields.len() >= most_keys && !fields.contains_key(key))
+    fn child(&mut self, key: &str, max_keys: usize) -> &mut Self {
+        if matches!(&self.object, Some(ObservedObject::Fields(fields)) if fields.len() >= max_keys && !fields.contains_key(key))
         {
-            self.keyed();
+            self.make_keyed();
         }
-        match self.object.get_or_insert_with(|| Object::Fields(IndexMap::default())) {
-            Object::Keyed(values) => values,
-            Object::Fields(fields) => {
-                let place =
+        match self.object.get_or_insert_with(|| ObservedObject::Fields(IndexMap::default())) {
+            ObservedObject::Keyed(values) => values,
+            ObservedObject::Fields(fields) => {
+                let index =
                     fields.get_index_of(key).unwrap_or_else(|| fields.insert_full(key.to_owned(), Self::default()).0);
-                &mut fields[place]
+                &mut fields[index]
             }
         }
     }
 
-    fn keyed(&mut self) {
-        self.object = Some(Object::Keyed(Box::new(self.object.take().map(Object::into_values).unwrap_or_default())));
+    fn make_keyed(&mut self) {
+        self.object = Some(ObservedObject::Keyed(Box::new(
+            self.object.take().map(ObservedObject::into_values).unwrap_or_default(),
+        )));
     }
 
     /// Adds what was seen later in the input.
@@ -108,7 +110,7 @@ impl ObservedSchema {
         self.merge_within(later, MAX_COLUMNS);
     }
 
-    fn merge_within(&mut self, later: Self, most_keys: usize) {
+    fn merge_within(&mut self, later: Self, max_keys: usize) {
         self.scalars.merge(&later.scalars);
         self.is_unnamed |= later.is_unnamed;
         self.has_rows |= later.has_rows;
@@ -118,12 +120,12 @@ impl ObservedSchema {
         }
         match later.object {
             None => {}
-            Some(Object::Fields(fields)) => {
+            Some(ObservedObject::Fields(fields)) => {
                 self.open_object();
-                fields.into_iter().for_each(|(key, field)| self.child(&key, most_keys).merge(field));
+                fields.into_iter().for_each(|(key, field)| self.child(&key, max_keys).merge(field));
             }
-            Some(Object::Keyed(values)) => {
-                self.keyed();
+            Some(ObservedObject::Keyed(values)) => {
+                self.make_keyed();
                 self.field("").merge(*values);
             }
         }

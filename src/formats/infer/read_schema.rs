@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::observed::{MAX_FIELDS, Object, ObservedSchema};
-use super::scalars::{NameHint, Scalars, Typing};
+use super::observed::{MAX_FIELDS, ObservedObject, ObservedSchema};
+use super::scalars::{NameHint, ObservedScalars, Typing};
 use super::{LONE_VALUE, XML_TEXT};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result};
@@ -19,7 +19,7 @@ pub enum ReadSchema {
     /// Holds only values like those seen.
     Inferred {
         ty: Type,
-        seen: Scalars,
+        seen: ObservedScalars,
         typing: Typing,
     },
     /// Converts whatever fits. The type is not nested.
@@ -79,18 +79,18 @@ pub struct FieldSchema {
     pub is_used: bool,
     /// The flow names this column, so each file must have it.
     pub is_required: bool,
-    pub label: Label,
+    pub encoded_key: EncodedKey,
 }
 
 /// A key as JSON usually writes it, with its colon.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Label {
+pub struct EncodedKey {
     bytes: Vec<u8>,
     /// A short one as a number, and the bits of it that count.
     word: Option<(u128, u128)>,
 }
 
-impl Label {
+impl EncodedKey {
     fn new(key: &str) -> Self {
         let bytes = crate::value::print::json_key(key);
         let word =
@@ -103,7 +103,7 @@ impl Label {
     }
 
     #[inline]
-    pub fn starts(&self, json: &[u8]) -> bool {
+    pub fn is_prefix_of(&self, json: &[u8]) -> bool {
         match self.word.zip(json.first_chunk()) {
             Some(((word, mask), start)) => u128::from_le_bytes(*start) & mask == word,
             None => json.starts_with(&self.bytes),
@@ -152,9 +152,12 @@ impl ReadSchema {
 
     /// Puts these columns first, in this order.
     pub fn arrange(&mut self, names: &[&str]) {
-        let places: HashMap<&str, usize> = names.iter().enumerate().rev().map(|(place, name)| (*name, place)).collect();
+        let positions: HashMap<&str, usize> =
+            names.iter().enumerate().rev().map(|(position, name)| (*name, position)).collect();
         if let Self::Struct(schema) = self {
-            schema.fields.sort_by_cached_key(|_, field| places.get(field.name.as_str()).copied().unwrap_or(usize::MAX));
+            schema
+                .fields
+                .sort_by_cached_key(|_, field| positions.get(field.name.as_str()).copied().unwrap_or(usize::MAX));
         }
     }
 
@@ -196,17 +199,15 @@ impl ReadSchema {
     }
 
     /// Has the reader pass over what is not needed. Declared fields stay, since they decide which records are bad.
-    pub fn prune(&mut self, need: &Projection) {
+    pub fn prune(&mut self, projection: &Projection) {
         match self {
-            Self::List { element, .. } => element.prune(need),
-            Self::Struct(schema) => {
-                schema.fields.values_mut().filter(|field| !field.schema.is_declared()).for_each(|field| {
-                    match need.field(&field.name) {
-                        Some(inner) => field.schema.prune(inner),
-                        None => field.is_used = false,
-                    }
-                })
-            }
+            Self::List { element, .. } => element.prune(projection),
+            Self::Struct(schema) => schema.fields.values_mut().filter(|field| !field.schema.is_declared()).for_each(
+                |field| match projection.field(&field.name) {
+                    Some(inner) => field.schema.prune(inner),
+                    None => field.is_used = false,
+                },
+            ),
             _ => {}
         }
     }
@@ -214,7 +215,7 @@ impl ReadSchema {
 
 impl FieldSchema {
     fn new(key: &str, name: &str, schema: ReadSchema) -> Self {
-        Self { name: name.to_owned(), schema, is_used: true, is_required: false, label: Label::new(key) }
+        Self { name: name.to_owned(), schema, is_used: true, is_required: false, encoded_key: EncodedKey::new(key) }
     }
 }
 
@@ -243,11 +244,11 @@ pub struct SchemaResolver<'a> {
 
 impl SchemaResolver<'_> {
     /// The declared columns come first, and the others follow.
-    pub fn rows(&self, mut shape: ObservedSchema, declared: &Fields) -> Result<ReadSchema> {
-        let has_rows = shape.has_rows;
-        shape.open_object();
-        let mut schema = match shape.object.take() {
-            Some(Object::Fields(fields)) => self.structure(fields, Some(declared), &mut vec![])?,
+    pub fn rows(&self, mut observed: ObservedSchema, declared: &Fields) -> Result<ReadSchema> {
+        let has_rows = observed.has_rows;
+        observed.open_object();
+        let mut schema = match observed.object.take() {
+            Some(ObservedObject::Fields(fields)) => self.structure(fields, Some(declared), &mut vec![])?,
             Some(keyed) if self.typing == Typing::Json && declared.is_empty() => {
                 let note =
                     format!("the rows have more than {MAX_COLUMNS} keys, so each is one map; flatten {LONE_VALUE}.*");
@@ -268,29 +269,29 @@ impl SchemaResolver<'_> {
 
     pub fn value(
         &self,
-        mut shape: ObservedSchema,
+        mut observed: ObservedSchema,
         declared: Option<&Type>,
         path: &mut Vec<String>,
     ) -> Result<ReadSchema> {
         match declared {
-            Some(Type::Array(_) | Type::Struct(_)) if shape.stated.is_none() => {}
+            Some(Type::Array(_) | Type::Struct(_)) if observed.stated.is_none() => {}
             Some(ty) => return Ok(ReadSchema::declared(ty)),
             None => {}
         }
-        if let Some(ty) = shape.stated {
+        if let Some(ty) = observed.stated {
             return Ok(ReadSchema::Stated(ty));
         }
         if let Some(Type::Array(element)) = declared {
-            let mut elements = shape.list.take().unwrap_or_default();
-            elements.merge(shape);
+            let mut elements = observed.list.take().unwrap_or_default();
+            elements.merge(observed);
             return Ok(ReadSchema::List {
                 element: Box::new(self.value(*elements, Some(element), path)?),
                 wraps: true,
             });
         }
-        if let Some(mut elements) = shape.list.take().filter(|_| declared.is_none()) {
-            let wraps = !shape.is_empty();
-            elements.merge(shape);
+        if let Some(mut elements) = observed.list.take().filter(|_| declared.is_none()) {
+            let wraps = !observed.is_empty();
+            elements.merge(observed);
             // Wrapping the inner values would turn the point [4, 52] into the line [[4], [52]].
             if elements.has_uneven_depth() && self.typing == Typing::Json {
                 self.note(path, "holds lists of different depths; it is read as JSON text");
@@ -304,26 +305,26 @@ impl SchemaResolver<'_> {
                 wraps: wraps || self.typing == Typing::Xml,
             });
         }
-        if self.typing == Typing::Xml && (shape.object.is_some() || declared.is_some()) {
-            let text = std::mem::take(&mut shape.scalars);
+        if self.typing == Typing::Xml && (observed.object.is_some() || declared.is_some()) {
+            let text = std::mem::take(&mut observed.scalars);
             if !text.is_blank() {
-                shape.field(XML_TEXT).scalars.merge(&text);
+                observed.field(XML_TEXT).scalars.merge(&text);
             }
         }
-        match (shape.object, declared) {
-            (Some(Object::Fields(fields)), Some(Type::Struct(declared))) => {
+        match (observed.object, declared) {
+            (Some(ObservedObject::Fields(fields)), Some(Type::Struct(declared))) => {
                 self.structure(fields, Some(declared), path).map(ReadSchema::Struct)
             }
             (None, Some(Type::Struct(declared))) => {
                 self.structure(IndexMap::default(), Some(declared), path).map(ReadSchema::Struct)
             }
             (_, Some(ty)) => Ok(ReadSchema::declared(ty)),
-            (None, None) => Ok(self.scalar(shape.scalars, path)),
-            (Some(_), None) if !shape.scalars.is_empty() => {
+            (None, None) => Ok(self.scalar(observed.scalars, path)),
+            (Some(_), None) if !observed.scalars.is_empty() => {
                 self.note(path, "holds both objects and plain values; it is read as JSON text");
                 Ok(ReadSchema::Json)
             }
-            (Some(Object::Fields(fields)), None) if !self.hints.maps.contains(&self.origin(path)) => {
+            (Some(ObservedObject::Fields(fields)), None) if !self.hints.maps.contains(&self.origin(path)) => {
                 self.structure(fields, None, path).map(ReadSchema::Struct)
             }
             (Some(object), None) => {
@@ -338,7 +339,7 @@ impl SchemaResolver<'_> {
         }
     }
 
-    fn scalar(&self, mut seen: Scalars, path: &[String]) -> ReadSchema {
+    fn scalar(&self, mut seen: ObservedScalars, path: &[String]) -> ReadSchema {
         if self.typing.is_untyped() && self.hints.texts.contains(&self.origin(path)) {
             return ReadSchema::Inferred { ty: Type::String, seen, typing: self.typing };
         }
@@ -368,14 +369,14 @@ impl SchemaResolver<'_> {
         declared: Option<&Fields>,
         path: &mut Vec<String>,
     ) -> Result<StructSchema> {
-        seen.retain(|_, shape| !(shape.is_unnamed && shape.is_empty()));
+        seen.retain(|_, observed| !(observed.is_unnamed && observed.is_empty()));
         let wanted = declared.cloned().unwrap_or_default();
         let keys: Fields =
             seen.keys().filter(|key| wanted.get(key).is_none()).map(|key| (key.clone(), Type::Null)).collect();
         let mut fields = IndexMap::default();
-        let mut add = |key: &str, name: &str, shape: ObservedSchema, ty: Option<&Type>| {
+        let mut add = |key: &str, name: &str, observed: ObservedSchema, ty: Option<&Type>| {
             path.push(name.to_owned());
-            fields.insert(key.to_owned(), FieldSchema::new(key, name, self.value(shape, ty, path)?));
+            fields.insert(key.to_owned(), FieldSchema::new(key, name, self.value(observed, ty, path)?));
             path.pop();
             Ok::<(), Error>(())
         };
@@ -388,8 +389,8 @@ impl SchemaResolver<'_> {
             let key = other_case.map_or(name, |(key, _)| key);
             add(key, name, seen.shift_remove(key).unwrap_or_default(), Some(ty))?;
         }
-        for (key, shape) in seen {
-            add(&key, &key, shape, None)?;
+        for (key, observed) in seen {
+            add(&key, &key, observed, None)?;
         }
         let origin = declared.is_none().then(|| Arc::new(self.origin(path)));
         Ok(StructSchema { open: fields.is_empty(), fields, is_declared: declared.is_some(), is_closed: false, origin })

@@ -71,12 +71,16 @@ impl<'a> Token<'a> {
 /// Whether the one mark in a number such as `12,500` could be a thousands separator.
 pub fn may_group_thousands(number: &str) -> bool {
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-    let Some((whole, rest)) = number.trim_start_matches('-').split_once(['.', ',']) else { return false };
-    (1..=3).contains(&whole.len()) && !whole.starts_with('0') && rest.len() == 3 && is_digits(whole) && is_digits(rest)
+    let Some((integer, rest)) = number.trim_start_matches('-').split_once(['.', ',']) else { return false };
+    (1..=3).contains(&integer.len())
+        && !integer.starts_with('0')
+        && rest.len() == 3
+        && is_digits(integer)
+        && is_digits(rest)
 }
 
 fn is_plain_timestamp(text: &str) -> bool {
-    time::parse_timestamp(text).is_some_and(|moment| time::timestamp_text(time::micros(moment)) == text)
+    time::parse_timestamp(text).is_some_and(|timestamp| time::timestamp_text(time::micros(timestamp)) == text)
 }
 
 /// No plus, no leading zero, and an exponent only as programs print it: `007`, `+44` and `12E3` are codes.
@@ -86,8 +90,8 @@ fn is_plain_number(text: &str, mark: DecimalMark) -> bool {
         (count, &bytes[count..])
     }
     let unsigned = text.strip_prefix('-').unwrap_or(text).as_bytes();
-    let (whole, mut rest) = digits(unsigned);
-    if whole == 0 || whole > 1 && unsigned[0] == b'0' || text == "-0" {
+    let (integer, mut rest) = digits(unsigned);
+    if integer == 0 || integer > 1 && unsigned[0] == b'0' || text == "-0" {
         return false;
     }
     if mark == DecimalMark::Either && may_group_thousands(text) {
@@ -99,29 +103,29 @@ fn is_plain_number(text: &str, mark: DecimalMark) -> bool {
         rest = digits(&rest[1..]).1;
     }
     match rest {
-        [b'e' | b'E', b'+' | b'-', power @ ..] => whole == 1 && matches!(digits(power), (1..=3, [])),
+        [b'e' | b'E', b'+' | b'-', power @ ..] => integer == 1 && matches!(digits(power), (1..=3, [])),
         _ => rest.is_empty(),
     }
 }
 
 /// A summary of all the single values seen in one place.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Scalars {
+pub struct ObservedScalars {
     kinds: u8,
     has_fraction: bool,
     beyond_long: bool,
     beyond_double: bool,
     beyond_decimal: bool,
-    whole_digits: i64,
+    integer_digits: i64,
     /// The fewest and the most digits written after the point.
     scales: Option<(i64, i64)>,
-    spelling: Spelling,
+    code_hints: CodeHints,
     pub name_hint: NameHint,
 }
 
 /// Signs of whether values such as `1.1` and `1.10` are numbers, or codes that only look like them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-struct Spelling {
+struct CodeHints {
     /// As in `1.10`.
     has_trailing_zero: bool,
     /// As in `1.1`.
@@ -139,7 +143,7 @@ pub enum NameHint {
     Quantity,
 }
 
-impl Spelling {
+impl CodeHints {
     fn of(number: &str, parsed: &Number) -> Self {
         let fraction = number.split_once(['.', ',']).map_or("", |(_, fraction)| fraction);
         Self {
@@ -153,7 +157,7 @@ impl Spelling {
     }
 }
 
-impl Scalars {
+impl ObservedScalars {
     pub fn is_empty(&self) -> bool {
         self.kinds == 0
     }
@@ -184,23 +188,23 @@ impl Scalars {
             && match self.name_hint {
                 NameHint::Code => true,
                 NameHint::Quantity => false,
-                NameHint::None => !self.spelling.has_quantity,
+                NameHint::None => !self.code_hints.has_quantity,
             }
     }
 
     pub fn has_trailing_zero(&self) -> bool {
-        self.spelling.has_trailing_zero
+        self.code_hints.has_trailing_zero
     }
 
     /// Whether the values are numbers among which a double would take `1.10` for `1.1`, and that may matter.
     pub fn are_codes(&self, typing: Typing) -> bool {
         let has_other_spelling = match self.name_hint {
-            NameHint::Code => self.scales.is_some_and(|(fewest, most)| fewest != most),
-            _ => self.spelling.has_one_decimal,
+            NameHint::Code => self.scales.is_some_and(|(min, max)| min != max),
+            _ => self.code_hints.has_one_decimal,
         };
         self.is_only(ScalarKind::Number as u8)
             && self.may_be_codes(typing)
-            && self.spelling.has_trailing_zero
+            && self.code_hints.has_trailing_zero
             && has_other_spelling
     }
 
@@ -223,9 +227,9 @@ impl Scalars {
             has_fraction: number.has_point || number.has_exponent,
             beyond_long: number.integer_digits() > 18 && number.to_long().is_none(),
             beyond_double: !number.survives_double(text),
-            whole_digits: number.integer_digits(),
+            integer_digits: number.integer_digits(),
             scales: Some((if number.has_exponent { -1 } else { number.scale }, number.scale)),
-            spelling: Spelling::of(text, &number),
+            code_hints: CodeHints::of(text, &number),
             ..Self::default()
         }
     }
@@ -236,10 +240,10 @@ impl Scalars {
         self.beyond_long |= other.beyond_long;
         self.beyond_double |= other.beyond_double;
         self.beyond_decimal |= other.beyond_decimal;
-        self.spelling.has_trailing_zero |= other.spelling.has_trailing_zero;
-        self.spelling.has_one_decimal |= other.spelling.has_one_decimal;
-        self.spelling.has_quantity |= other.spelling.has_quantity;
-        self.whole_digits = self.whole_digits.max(other.whole_digits);
+        self.code_hints.has_trailing_zero |= other.code_hints.has_trailing_zero;
+        self.code_hints.has_one_decimal |= other.code_hints.has_one_decimal;
+        self.code_hints.has_quantity |= other.code_hints.has_quantity;
+        self.integer_digits = self.integer_digits.max(other.integer_digits);
         self.scales = match (self.scales, other.scales) {
             (Some(ours), Some(theirs)) => Some((ours.0.min(theirs.0), ours.1.max(theirs.1))),
             (ours, theirs) => ours.or(theirs),
@@ -276,13 +280,13 @@ impl Scalars {
     }
 
     fn number_type(&self, typing: Typing) -> Type {
-        let (fewest, most) = self.scales.unwrap_or_default();
-        let fits_decimal = !self.beyond_decimal && self.whole_digits + most <= i64::from(MAX_PRECISION);
-        let is_fixed_point = typing.is_untyped() && fewest == most && fits_decimal;
+        let (min, max) = self.scales.unwrap_or_default();
+        let fits_decimal = !self.beyond_decimal && self.integer_digits + max <= i64::from(MAX_PRECISION);
+        let is_fixed_point = typing.is_untyped() && min == max && fits_decimal;
         match () {
             () if !self.has_fraction && !self.beyond_long => Type::Long,
             () if self.has_fraction && !self.beyond_double && !is_fixed_point => Type::Double,
-            () if fits_decimal => Type::Decimal(MAX_PRECISION, most as u8),
+            () if fits_decimal => Type::Decimal(MAX_PRECISION, max as u8),
             () => Type::String,
         }
     }

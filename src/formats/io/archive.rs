@@ -114,7 +114,7 @@ impl Member {
             // An empty block marks the end, so that a thread that died is not taken for it.
             _ = sender.send(outcome.map(|()| vec![]));
         })?;
-        Ok(Box::new(Blocks { blocks, current: Cursor::default(), has_ended: false }))
+        Ok(Box::new(BlockReader { blocks, current: Cursor::default(), has_ended: false }))
     }
 
     /// A copy in the temporary folder, which lasts as long as the member.
@@ -146,13 +146,13 @@ fn unpack(zip: &mut ZipArchive<SharedFile>, index: usize, size: u64, send: impl 
     }
 }
 
-struct Blocks {
+struct BlockReader {
     blocks: mpsc::Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,
     has_ended: bool,
 }
 
-impl Read for Blocks {
+impl Read for BlockReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if !self.has_ended && self.current.position() == self.current.get_ref().len() as u64 {
             let block = self.blocks.recv().map_err(|_| io::Error::other("it cannot be unpacked"))??;

@@ -24,7 +24,7 @@ pub struct InputFile {
     /// What folders with names such as `year=2024` say about its rows.
     pub partitions: Vec<Constant>,
     changed: Option<SystemTime>,
-    supply: Option<SharedDownload>,
+    download: Option<SharedDownload>,
     member: Option<Member>,
 }
 
@@ -76,12 +76,12 @@ impl std::fmt::Debug for SharedDownload {
 struct DownloadReader {
     file: File,
     read: u64,
-    supply: SharedDownload,
+    download: SharedDownload,
 }
 
 impl Read for DownloadReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.supply.0.ensure(self.read + 1)?;
+        self.download.0.ensure(self.read + 1)?;
         self.file.read(buffer).inspect(|count| self.read += *count as u64)
     }
 }
@@ -89,8 +89,8 @@ impl Read for DownloadReader {
 impl InputFile {
     pub fn new(path: PathBuf, folder: &Path) -> Result<Self> {
         let display_name = path.strip_prefix(folder).unwrap_or(&path);
-        let facts = path.metadata().map_err(|error| Error::file("read", display_name, error))?;
-        if !facts.is_file() {
+        let metadata = path.metadata().map_err(|error| Error::file("read", display_name, error))?;
+        if !metadata.is_file() {
             return Err(Error::file(
                 "read",
                 display_name,
@@ -101,10 +101,10 @@ impl InputFile {
         Ok(Self {
             path,
             display_name,
-            bytes: facts.len(),
+            bytes: metadata.len(),
             partitions: vec![],
-            changed: last_change(&facts),
-            supply: None,
+            changed: last_change(&metadata),
+            download: None,
             member: None,
         })
     }
@@ -116,7 +116,7 @@ impl InputFile {
             bytes: member.bytes,
             partitions: [member.archive.partitions.clone(), partitions].concat(),
             changed: None,
-            supply: None,
+            download: None,
             member: Some(member),
         }
     }
@@ -137,9 +137,9 @@ impl InputFile {
         self.member.is_some()
     }
 
-    pub fn remote(path: PathBuf, display_name: String, bytes: u64, supply: Arc<dyn Download>) -> Self {
-        let supply = Some(SharedDownload(supply));
-        Self { path, display_name, bytes, partitions: vec![], changed: None, supply, member: None }
+    pub fn remote(path: PathBuf, display_name: String, bytes: u64, download: Arc<dyn Download>) -> Self {
+        let download = Some(SharedDownload(download));
+        Self { path, display_name, bytes, partitions: vec![], changed: None, download, member: None }
     }
 
     /// For a reader that goes from the start to the end.
@@ -147,9 +147,9 @@ impl InputFile {
         if let Some(member) = &self.member {
             return member.stream();
         }
-        let Some(supply) = self.supply.clone() else { return Ok(Box::new(File::open(&self.path)?)) };
-        supply.0.ensure(0)?;
-        Ok(Box::new(DownloadReader { file: File::open(&self.path)?, read: 0, supply }))
+        let Some(download) = self.download.clone() else { return Ok(Box::new(File::open(&self.path)?)) };
+        download.0.ensure(0)?;
+        Ok(Box::new(DownloadReader { file: File::open(&self.path)?, read: 0, download }))
     }
 
     /// Undoes the compression that the file's name tells of.
@@ -170,7 +170,7 @@ impl InputFile {
         if let Some(member) = &self.member {
             return member.unpacked();
         }
-        self.supply.iter().try_for_each(|supply| supply.0.ensure(u64::MAX))?;
+        self.download.iter().try_for_each(|download| download.0.ensure(u64::MAX))?;
         File::open(&self.path)
     }
 
@@ -190,7 +190,7 @@ impl InputFile {
             return member.archive.check_unchanged();
         }
         match self.path.metadata() {
-            _ if self.supply.is_some() => Ok(()),
+            _ if self.download.is_some() => Ok(()),
             Ok(now) if now.len() == self.bytes && last_change(&now) == self.changed => Ok(()),
             Ok(_) => Err(self.unreadable("it changed while it was being read")),
             Err(_) => Err(self.unreadable("it vanished while it was being read")),

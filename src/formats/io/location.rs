@@ -34,8 +34,8 @@ pub const MATCHING: MatchOptions =
 
 impl FileSelection {
     pub fn new(folder: &Path, written: &str) -> Self {
-        let Ok(location) = Self::parse::<Infallible>(folder, written, |path| Ok(Disk::kind_of(path)));
-        location
+        let Ok(selection) = Self::parse::<Infallible>(folder, written, |path| Ok(Disk::kind_of(path)));
+        selection
     }
 
     /// From the root of a store.
@@ -44,20 +44,20 @@ impl FileSelection {
     }
 
     fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<EntryKind>, E>) -> Result<Self, E> {
-        let mut location = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None };
+        let mut selection = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None };
         let mut parts = Path::new(written).components();
         loop {
             let rest = parts.as_path();
-            let Some(part) = parts.next() else { return Ok(location) };
-            if is_archive(&location.base) && kind(&location.base)? == Some(EntryKind::File) {
-                return Ok(Self { members: Some(rest.into()), ..location });
+            let Some(part) = parts.next() else { return Ok(selection) };
+            if is_archive(&selection.base) && kind(&selection.base)? == Some(EntryKind::File) {
+                return Ok(Self { members: Some(rest.into()), ..selection });
             }
             // `report [final].csv` is a name where there is such a file.
             let has_wildcard = part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
-            if has_wildcard && kind(&location.base.join(part))?.is_none() {
-                return Ok(Self { wildcards: Some(rest.into()), ..location });
+            if has_wildcard && kind(&selection.base.join(part))?.is_none() {
+                return Ok(Self { wildcards: Some(rest.into()), ..selection });
             }
-            location.base.push(part);
+            selection.base.push(part);
         }
     }
 
@@ -80,9 +80,8 @@ impl FileSelection {
 
     fn covers_below(&self, below: &Path) -> bool {
         match &self.wildcards {
-            Some(wildcards) => {
-                Pattern::new(&wildcards.to_string_lossy()).is_ok_and(|it| it.matches_path_with(below, MATCHING))
-            }
+            Some(wildcards) => Pattern::new(&wildcards.to_string_lossy())
+                .is_ok_and(|pattern| pattern.matches_path_with(below, MATCHING)),
             None => folders_of(below).all(|name| partition(&name).is_some()),
         }
     }
@@ -174,8 +173,8 @@ impl FileSelection {
 /// archive or a folder.
 pub fn may_read(written: &str, key: &str) -> bool {
     [None, Some(EntryKind::File), Some(EntryKind::Folder)].into_iter().any(|kind| {
-        let Ok(location) = FileSelection::parse::<Infallible>(Path::new(""), written, |_| Ok(kind));
-        Path::new(key).strip_prefix(&location.base).is_ok_and(|below| location.covers_below(below))
+        let Ok(selection) = FileSelection::parse::<Infallible>(Path::new(""), written, |_| Ok(kind));
+        Path::new(key).strip_prefix(&selection.base).is_ok_and(|below| selection.covers_below(below))
     })
 }
 
@@ -224,7 +223,7 @@ fn expand(tree: &dyn Tree, base: &Path, wildcards: &Path) -> Result<Vec<PathBuf>
 /// Such a table keeps the files of its earlier versions, and only its log says which ones count.
 fn refuse_lake_tables(tree: &dyn Tree, files: &[PathBuf]) -> Result<()> {
     let mut seen = HashSet::new();
-    for file in files.iter().filter(|file| Format::of_path(file).is_none_or(|it| it == Format::Parquet)) {
+    for file in files.iter().filter(|file| Format::of_path(file).is_none_or(|format| format == Format::Parquet)) {
         for folder in file.ancestors().skip(1).take_while(|folder| seen.insert(*folder)) {
             if let Some(kind) = lake_table_kind(tree, folder)? {
                 return Err(lake_table_error(&tree.display_name(folder), kind));
@@ -366,7 +365,8 @@ fn matching_members(
     if !matched.is_empty() {
         return Ok(matched);
     }
-    let (inside, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|it| Path::new(&it.name).starts_with(wanted));
+    let (inside, rest): (Vec<_>, Vec<_>) =
+        rest.into_iter().partition(|member| Path::new(&member.name).starts_with(wanted));
     if inside.is_empty() {
         let names = rest.iter().map(|member| member.name.as_str());
         return Err(Error::data(format!(

@@ -36,7 +36,7 @@ pub struct Disk<'a> {
 
 impl Disk<'_> {
     pub fn kind_of(path: &Path) -> Option<EntryKind> {
-        path.metadata().ok().map(|facts| if facts.is_dir() { EntryKind::Folder } else { EntryKind::File })
+        path.metadata().ok().map(|metadata| if metadata.is_dir() { EntryKind::Folder } else { EntryKind::File })
     }
 }
 

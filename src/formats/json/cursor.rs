@@ -31,7 +31,7 @@ impl Dialect {
     }
 
     /// Where a row that is not an object puts its value.
-    pub(super) fn lone_column(self) -> &'static str {
+    pub(super) fn value_column(self) -> &'static str {
         if self.typing == Typing::Xml { XML_TEXT } else { LONE_VALUE }
     }
 }
@@ -172,7 +172,7 @@ impl<'a> Cursor<'a> {
 
     /// Passes over bytes that are known to be right. The tokenizer has no way to seek, but costs nothing to start.
     #[inline]
-    pub(super) fn pass(&mut self, count: usize) {
+    pub(super) fn advance(&mut self, count: usize) {
         self.text = &self.text[self.jiter.current_index() + count..];
         self.jiter = self.dialect.tokenizer(self.text.as_bytes());
     }
@@ -205,40 +205,40 @@ impl<'a> Cursor<'a> {
         match peek {
             Peek::Object => self.observe_object(rows, ObservedSchema::column, 0),
             _ if peek == Peek::Null || self.is_at_empty_element() => Ok(self.jiter.known_skip(peek)?),
-            _ => self.observe(peek, rows.column(self.dialect.lone_column()), 0),
+            _ => self.observe(peek, rows.column(self.dialect.value_column()), 0),
         }
     }
 
     /// Adds the next value, which is inside `depth` others.
-    pub fn observe(&mut self, peek: Peek, shape: &mut ObservedSchema, depth: usize) -> Result<(), RecordError> {
+    pub fn observe(&mut self, peek: Peek, observed: &mut ObservedSchema, depth: usize) -> Result<(), RecordError> {
         match peek {
             Peek::Object | Peek::Array if depth >= MAX_NESTING => {
                 return Err(syntax_error(JsonErrorType::RecursionLimitExceeded, 0).into());
             }
-            Peek::Object => self.observe_object(shape, ObservedSchema::field, depth)?,
+            Peek::Object => self.observe_object(observed, ObservedSchema::field, depth)?,
             Peek::Array => {
-                let elements = shape.elements();
+                let elements = observed.elements();
                 let mut next = self.jiter.known_array()?;
                 while let Some(peek) = next {
                     self.observe(peek, elements, depth + 1)?;
                     next = self.jiter.array_step()?;
                 }
             }
-            _ => shape.observe(self.token(peek, self.dialect.typing.is_untyped())?),
+            _ => observed.observe(self.token(peek, self.dialect.typing.is_untyped())?),
         }
         Ok(())
     }
 
     fn observe_object(
         &mut self,
-        shape: &mut ObservedSchema,
+        observed: &mut ObservedSchema,
         field: for<'s> fn(&'s mut ObservedSchema, &str) -> &'s mut ObservedSchema,
         depth: usize,
     ) -> Result<(), RecordError> {
-        shape.open_object();
+        observed.open_object();
         let mut next = self.jiter.known_object()?;
         while let Some(key) = next {
-            let field = field(shape, key);
+            let field = field(observed, key);
             let peek = self.jiter.peek()?;
             self.observe(peek, field, depth + 1)?;
             next = self.jiter.next_key()?;

@@ -30,7 +30,7 @@ pub struct LenientReader {
 struct Rewriter {
     state: State,
     /// A comma or a bare word, and the space after it, held until the next token shows what it is.
-    held: Vec<u8>,
+    pending: Vec<u8>,
     strict: VecDeque<u8>,
 }
 
@@ -45,7 +45,7 @@ impl Read for LenientReader {
         while self.rewriter.strict.is_empty() {
             let block = self.loose.fill_buf()?;
             let length = block.len();
-            block.iter().for_each(|byte| self.rewriter.take(*byte));
+            block.iter().for_each(|byte| self.rewriter.push(*byte));
             self.loose.consume(length);
             if length == 0 {
                 self.rewriter.end();
@@ -61,29 +61,29 @@ fn is_word_part(byte: u8) -> bool {
 }
 
 impl Rewriter {
-    fn take(&mut self, byte: u8) {
+    fn push(&mut self, byte: u8) {
         use State::*;
         self.state = match (self.state, byte) {
             (Between, b'/') => Slash,
-            (Between, b'"' | b'\'') => self.then(b"\"", Text { quote: byte }),
+            (Between, b'"' | b'\'') => self.emit(b"\"", Text { quote: byte }),
             (Between, _) => {
-                self.between(byte);
+                self.push_between_tokens(byte);
                 Between
             }
-            (Text { quote }, _) if byte == quote => self.then(b"\"", Between),
+            (Text { quote }, _) if byte == quote => self.emit(b"\"", Between),
             (Text { quote }, b'\\') => Escape { quote },
-            (Text { .. }, b'"') => self.then(b"\\\"", self.state),
-            (Text { .. }, _) => self.then(&[byte], self.state),
-            (Escape { quote }, b'\'') => self.then(b"'", Text { quote }),
-            (Escape { quote }, _) => self.then(&[b'\\', byte], Text { quote }),
+            (Text { .. }, b'"') => self.emit(b"\\\"", self.state),
+            (Text { .. }, _) => self.emit(&[byte], self.state),
+            (Escape { quote }, b'\'') => self.emit(b"'", Text { quote }),
+            (Escape { quote }, _) => self.emit(&[b'\\', byte], Text { quote }),
             (Slash, b'/') => LineComment,
             (Slash, b'*') => {
-                self.between(b' ');
+                self.push_between_tokens(b' ');
                 BlockComment
             }
-            (Slash, _) => self.then(&[b'/', byte], Between),
+            (Slash, _) => self.emit(&[b'/', byte], Between),
             (LineComment | BlockComment | BlockCommentStar, b'\n') => {
-                self.between(byte);
+                self.push_between_tokens(byte);
                 if self.state == LineComment { Between } else { BlockComment }
             }
             (LineComment, _) => LineComment,
@@ -93,31 +93,31 @@ impl Rewriter {
         };
     }
 
-    fn then(&mut self, bytes: &[u8], next: State) -> State {
-        self.strict.extend(self.held.drain(..));
+    fn emit(&mut self, bytes: &[u8], next: State) -> State {
+        self.strict.extend(self.pending.drain(..));
         self.strict.extend(bytes);
         next
     }
 
-    fn between(&mut self, byte: u8) {
-        let holds_word = self.held.first().is_some_and(|first| is_word_part(*first));
-        let continues_word = is_word_part(byte) && self.held.last().is_some_and(|last| is_word_part(*last));
-        if continues_word || byte.is_ascii_whitespace() && !self.held.is_empty() {
-            return self.held.push(byte);
+    fn push_between_tokens(&mut self, byte: u8) {
+        let holds_word = self.pending.first().is_some_and(|first| is_word_part(*first));
+        let continues_word = is_word_part(byte) && self.pending.last().is_some_and(|last| is_word_part(*last));
+        if continues_word || byte.is_ascii_whitespace() && !self.pending.is_empty() {
+            return self.pending.push(byte);
         }
         if holds_word && byte == b':' {
-            self.held.insert(self.held.trim_ascii_end().len(), b'"');
-            self.held.insert(0, b'"');
-        } else if self.held.first() == Some(&b',') && matches!(byte, b']' | b'}') {
-            self.held[0] = b' ';
+            self.pending.insert(self.pending.trim_ascii_end().len(), b'"');
+            self.pending.insert(0, b'"');
+        } else if self.pending.first() == Some(&b',') && matches!(byte, b']' | b'}') {
+            self.pending[0] = b' ';
         }
-        self.strict.extend(self.held.drain(..));
-        if is_word_part(byte) || byte == b',' { self.held.push(byte) } else { self.strict.push_back(byte) }
+        self.strict.extend(self.pending.drain(..));
+        if is_word_part(byte) || byte == b',' { self.pending.push(byte) } else { self.strict.push_back(byte) }
     }
 
     /// A comment that is never closed may have swallowed records, so it is left in as an error.
     fn end(&mut self) {
         let is_unclosed = matches!(self.state, State::Slash | State::BlockComment | State::BlockCommentStar);
-        self.state = self.then(if is_unclosed { b"/*" } else { b"" }, State::Between);
+        self.state = self.emit(if is_unclosed { b"/*" } else { b"" }, State::Between);
     }
 }

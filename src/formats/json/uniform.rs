@@ -77,14 +77,14 @@ impl<'de> Visitor<'de> for &Expected {
 
 impl Source {
     /// The first file that is not uniform. One with loose syntax is looked at only as far as it is strict.
-    pub fn first_irregular_json_file(&self, rows: &ReadSchema, habits: &DetectedOptions) -> Result<Option<String>> {
+    pub fn first_irregular_json_file(&self, rows: &ReadSchema, detected: &DetectedOptions) -> Result<Option<String>> {
         let mut expected = Expected::of(rows);
         for (index, name) in self.options.records.iter().enumerate().rev() {
-            let is_array = habits.arrays_on_path.get(index) != Some(&false);
+            let is_array = detected.arrays_on_path.get(index) != Some(&false);
             let value = if is_array { Expected::Array(Box::new(expected)) } else { expected };
             expected = Expected::Object([(name.clone(), value)].into());
         }
-        if habits.json != JsonForm::Lines {
+        if detected.json != JsonForm::Lines {
             expected = Expected::OneOrArray(Box::new(expected));
         }
         for opened in self.texts() {

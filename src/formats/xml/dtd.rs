@@ -84,7 +84,7 @@ impl Dtd {
     /// What they add counts as what entities do.
     pub fn defaults_of(&mut self, element: &str) -> Result<Vec<(String, String)>, ReadError> {
         let defaults = self.defaults.get(element).cloned().unwrap_or_default();
-        self.spend(defaults.iter().map(|(_, value)| value.len() / 8 + 1).sum())?;
+        self.count_expansion(defaults.iter().map(|(_, value)| value.len() / 8 + 1).sum())?;
         Ok(defaults)
     }
 
@@ -92,7 +92,7 @@ impl Dtd {
         !self.defaults.is_empty()
     }
 
-    fn spend(&mut self, bytes: usize) -> Result<(), ReadError> {
+    fn count_expansion(&mut self, bytes: usize) -> Result<(), ReadError> {
         self.expanded_bytes += bytes as u64;
         if self.expanded_bytes > ENTITY_ALLOWANCE + 10 * self.document_bytes {
             return Err(ReadError::new("the XML's entities expand to far more text than the document holds", []));
@@ -103,7 +103,7 @@ impl Dtd {
     /// `depth` is how many entities the reference is inside.
     pub fn entity(&mut self, name: &str, depth: usize) -> Result<Entity, ReadError> {
         // An entity costs something even if it is empty, or a tree of them would run for ever.
-        const LEAST_COST: usize = 16;
+        const MIN_COST: usize = 16;
         let reference = || format!("&{name};");
         if let Some(text) = resolve_predefined_entity(name) {
             return Ok(Entity::Text(text.to_owned()));
@@ -113,7 +113,7 @@ impl Dtd {
             return Err(invalid(format!("the entity &{name}; refers to itself")));
         }
         if let Some(text) = self.entities.get(name).cloned() {
-            self.spend(if depth > 0 { text.len().max(LEAST_COST) } else { text.len() })?;
+            self.count_expansion(if depth > 0 { text.len().max(MIN_COST) } else { text.len() })?;
             return Ok(if text.contains(['<', '&']) { Entity::Markup(text) } else { Entity::Text(text) });
         }
         let in_html = html_escape::decode_html_entities(&reference()).into_owned();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::names::Name;
+use super::names::ElementName;
 use crate::formats::infer::XML_TEXT;
 use crate::value::number::Number;
 use crate::value::print::json_string;
@@ -50,18 +50,18 @@ impl Element {
     }
 
     pub fn add_attribute(&mut self, name: String, value: &str) {
-        let index = self.member(Name { text: name, namespace: 0 });
+        let index = self.member(ElementName { text: name, namespace: 0 });
         json_string(value, &mut self.members[index].json);
     }
 
     /// `running_text` is all the text inside the child.
-    pub fn add_child(&mut self, name: Name, child: Self, running_text: &str) {
+    pub fn add_child(&mut self, name: ElementName, child: Self, mixed_text: &str) {
         self.note_text_since_child(true);
         let index = self.member(name);
         self.is_interleaved |= self.members[index].count > 1 && self.last_child != Some(index);
         self.last_child = Some(index);
         self.text_before_last_child = self.text.len();
-        child.write(running_text, &mut self.members[index].json);
+        child.write(mixed_text, &mut self.members[index].json);
     }
 
     fn note_text_since_child(&mut self, is_before_a_child: bool) {
@@ -77,8 +77,8 @@ impl Element {
     }
 
     /// Makes room for one more value of a name. Of two namespaces that spell a name alike, the later gets a number.
-    fn member(&mut self, name: Name) -> usize {
-        let Name { mut text, namespace } = name;
+    fn member(&mut self, name: ElementName) -> usize {
+        let ElementName { mut text, namespace } = name;
         let is_foreign = |index: usize| self.members[index].namespace != namespace;
         let mut found = self.find(&text);
         if found.is_some_and(is_foreign) {
@@ -104,18 +104,18 @@ impl Element {
     }
 
     /// Text with elements in it, as in `Take <b>2</b> tablets`, keeps their words in their places.
-    fn value(&mut self, running_text: &str) -> String {
+    fn value(&mut self, mixed_text: &str) -> String {
         let has_children = self.last_child.is_some();
         if self.text.trim_ascii().is_empty() && (has_children || self.text.contains('\n')) {
             return String::new();
         }
         self.note_text_since_child(false);
-        let is_lone_number = || Number::parse(self.text.trim_ascii()).is_some() && running_text.starts_with(&self.text);
+        let is_lone_number = || Number::parse(self.text.trim_ascii()).is_some() && mixed_text.starts_with(&self.text);
         if !has_children || !self.has_inline_children || is_lone_number() {
             return std::mem::take(&mut self.text);
         }
-        let mut text = String::with_capacity(running_text.len());
-        for piece in running_text.split(BREAK).filter(|piece| !piece.is_empty()) {
+        let mut text = String::with_capacity(mixed_text.len());
+        for piece in mixed_text.split(BREAK).filter(|piece| !piece.is_empty()) {
             if !text.is_empty() && !text.ends_with(char::is_whitespace) && !piece.starts_with(char::is_whitespace) {
                 text.push(' ');
             }
@@ -124,12 +124,12 @@ impl Element {
         text
     }
 
-    pub fn has_running_text(&self) -> bool {
+    pub fn is_mixed_content(&self) -> bool {
         self.has_inline_children
     }
 
-    pub fn write(mut self, running_text: &str, out: &mut Vec<u8>) {
-        let text = self.value(running_text);
+    pub fn write(mut self, mixed_text: &str, out: &mut Vec<u8>) {
+        let text = self.value(mixed_text);
         match (self.members.is_empty(), text.is_empty()) {
             (true, true) if self.is_nil => return out.extend_from_slice(b"null"),
             (true, _) => return json_string(&text, out),

@@ -20,13 +20,13 @@ pub struct Prefixes {
     of_attributes: HashMap<String, String>,
 }
 
-pub struct Name {
+pub struct ElementName {
     pub text: String,
     /// Tells apart the namespaces of one file. It is 0 for none.
     pub namespace: usize,
 }
 
-pub struct Names {
+pub struct Namespaces {
     resolver: NamespaceResolver,
     earlier: Arc<EarlierFiles>,
     /// The number and the prefix of each namespace that an element has had.
@@ -39,12 +39,12 @@ fn prefix_of(name: QName<'_>) -> &str {
     name.prefix().map_or("", |prefix| prefix.into_inner())
 }
 
-fn spelled(prefix: &str, name: QName) -> String {
+fn qualified(prefix: &str, name: QName) -> String {
     let local = name.local_name().into_inner();
     if prefix.is_empty() { local.to_owned() } else { [prefix, ":", local].concat() }
 }
 
-impl Names {
+impl Namespaces {
     pub fn new(earlier: Arc<EarlierFiles>) -> Self {
         const MAX_BINDINGS: usize = 4096;
         let mut resolver = NamespaceResolver::default();
@@ -53,11 +53,11 @@ impl Names {
     }
 
     /// Takes in an element's declarations, and gives its name.
-    pub fn enter(&mut self, start: &BytesStart) -> Result<Name, ReadError> {
+    pub fn enter(&mut self, start: &BytesStart) -> Result<ElementName, ReadError> {
         self.resolver.push(start).map_err(invalid)?;
         let name = start.name();
         let ResolveResult::Bound(uri) = self.resolver.resolve_element(name).0 else {
-            return Ok(Name { text: name.0.to_owned(), namespace: 0 });
+            return Ok(ElementName { text: name.0.to_owned(), namespace: 0 });
         };
         if !self.known.contains_key(uri.0) {
             let mut prefixes = self.earlier.xml_prefixes.lock().unwrap_or_else(PoisonError::into_inner);
@@ -65,11 +65,11 @@ impl Names {
             self.known.insert(uri.0.to_owned(), (self.known.len() + 1, prefix.clone()));
         }
         let (namespace, prefix) = &self.known[uri.0];
-        let text = spelled(prefix, name);
+        let text = qualified(prefix, name);
         if self.first_renamed.is_none() && text != name.0 {
             self.first_renamed = Some((name.0.to_owned(), text.clone()));
         }
-        Ok(Name { text, namespace: *namespace })
+        Ok(ElementName { text, namespace: *namespace })
     }
 
     pub fn leave(&mut self) {
@@ -80,7 +80,7 @@ impl Names {
         let ResolveResult::Bound(uri) = self.resolver.resolve_attribute(name).0 else { return ["@", name.0].concat() };
         let mut prefixes = self.earlier.xml_prefixes.lock().unwrap_or_else(PoisonError::into_inner);
         let prefix = prefixes.of_attributes.entry(uri.0.to_owned()).or_insert_with(|| prefix_of(name).to_owned());
-        format!("@{}", spelled(prefix, name))
+        format!("@{}", qualified(prefix, name))
     }
 
     /// `xsi` is often used without being declared.
@@ -94,7 +94,7 @@ impl Names {
 
     /// Whether a step of the path to the records means the element that was just entered. A step without a prefix, or
     /// with one that this file does not have, also means an element in the namespace of its parent.
-    pub fn is_meant(&self, step: &str, written: QName, name: &Name, parent: Option<usize>) -> bool {
+    pub fn matches_step(&self, step: &str, written: QName, name: &ElementName, parent: Option<usize>) -> bool {
         let step = QName(step);
         if step.local_name() != written.local_name() {
             return false;

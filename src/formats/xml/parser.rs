@@ -11,7 +11,7 @@ use quick_xml::name::QName;
 use super::dtd::{Dtd, Entity, accept_html};
 use super::element::{BREAK, Element};
 use super::invalid;
-use super::names::{Name, Names};
+use super::names::{ElementName, Namespaces};
 use crate::diagnostics::Result;
 use crate::formats::infer::ReadError;
 use crate::formats::io::buffer::{self, encoding_error};
@@ -20,33 +20,33 @@ use crate::formats::json::PathSearch;
 use crate::formats::{MAX_NESTING, MAX_RECORD_BYTES};
 
 /// Counts lines, and keeps the text of the record being read.
-struct Tracked<R> {
+struct RecordingReader<R> {
     inner: R,
     /// The line on which `kept` starts.
     first_line: u64,
-    kept: Vec<u8>,
+    recorded: Vec<u8>,
 }
 
-impl<R> Tracked<R> {
+impl<R> RecordingReader<R> {
     fn line(&self) -> u64 {
-        self.first_line + buffer::count(b'\n', &self.kept)
+        self.first_line + buffer::count(b'\n', &self.recorded)
     }
 
-    fn start_anew(&mut self) {
+    fn clear(&mut self) {
         self.first_line = self.line();
-        self.kept.clear();
+        self.recorded.clear();
     }
 }
 
-impl<R: BufRead> Read for Tracked<R> {
+impl<R: BufRead> Read for RecordingReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.fill_buf()?.read(buffer).inspect(|count| self.consume(*count))
     }
 }
 
-impl<R: BufRead> BufRead for Tracked<R> {
+impl<R: BufRead> BufRead for RecordingReader<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        if self.kept.len() > MAX_RECORD_BYTES {
+        if self.recorded.len() > MAX_RECORD_BYTES {
             return Err(io::Error::other(
                 "one record is larger than 1 GB; set records to the elements that are the rows",
             ));
@@ -56,25 +56,25 @@ impl<R: BufRead> BufRead for Tracked<R> {
 
     fn consume(&mut self, count: usize) {
         if let Ok(buffered) = self.inner.fill_buf() {
-            self.kept.extend_from_slice(&buffered[..count]);
+            self.recorded.extend_from_slice(&buffered[..count]);
         }
         self.inner.consume(count);
     }
 }
 
 pub struct XmlParser<R> {
-    reader: quick_xml::Reader<Tracked<R>>,
+    reader: quick_xml::Reader<RecordingReader<R>>,
     search: PathSearch,
-    pub namespaces: Names,
+    pub namespaces: Namespaces,
     dtd: Dtd,
     /// How many elements are open.
     depth: usize,
     /// The namespaces of those that lie on the path to the records.
     on_path: Vec<usize>,
     /// Those that belong to the record.
-    open: Vec<(Name, Element)>,
+    open: Vec<(ElementName, Element)>,
     /// All of the record's text so far, in order.
-    running_text: String,
+    mixed_text: String,
     has_root: bool,
     /// The element that should hold the records has text.
     has_text_instead: bool,
@@ -101,19 +101,20 @@ fn explain(error: quick_xml::Error) -> ReadError {
 
 impl<R: BufRead> XmlParser<R> {
     pub fn new(text: R, records: &[String], earlier: Arc<EarlierFiles>, is_lenient: bool) -> Self {
-        let mut reader = quick_xml::Reader::from_reader(Tracked { inner: text, first_line: 1, kept: vec![] });
+        let mut reader =
+            quick_xml::Reader::from_reader(RecordingReader { inner: text, first_line: 1, recorded: vec![] });
         configure(&mut reader, is_lenient);
         let mut dtd = Dtd::default();
         dtd.is_lenient = is_lenient;
         Self {
             reader,
             search: PathSearch::new(records),
-            namespaces: Names::new(earlier),
+            namespaces: Namespaces::new(earlier),
             dtd,
             depth: 0,
             on_path: vec![],
             open: vec![],
-            running_text: String::new(),
+            mixed_text: String::new(),
             has_root: false,
             has_text_instead: false,
             record_line: 1,
@@ -127,7 +128,7 @@ impl<R: BufRead> XmlParser<R> {
 
     /// The last record as it is written.
     pub fn record_text(&self) -> &[u8] {
-        &self.reader.get_ref().kept
+        &self.reader.get_ref().recorded
     }
 
     /// A file has no rows only if the element that would hold the records is there, and is empty.
@@ -135,8 +136,8 @@ impl<R: BufRead> XmlParser<R> {
         if !self.has_root {
             return input.check_may_be_empty();
         }
-        let is_holder_empty = self.search.found_empty_parent() && !self.has_text_instead;
-        if self.search.is_found() || is_holder_empty {
+        let is_parent_empty = self.search.found_empty_parent() && !self.has_text_instead;
+        if self.search.is_found() || is_parent_empty {
             return Ok(());
         }
         self.search.report_missing(input, "element", || 1)
@@ -147,8 +148,8 @@ impl<R: BufRead> XmlParser<R> {
         loop {
             buffer.clear();
             if self.open.is_empty() {
-                self.reader.get_mut().start_anew();
-                self.running_text.clear();
+                self.reader.get_mut().clear();
+                self.mixed_text.clear();
                 self.record_line = self.reader.get_ref().first_line;
             }
             match self.reader.read_event_into(&mut buffer).map_err(explain)? {
@@ -205,7 +206,7 @@ impl<R: BufRead> XmlParser<R> {
         match self.open.last_mut() {
             Some((_, element)) => {
                 element.add_text(text);
-                self.running_text.push_str(text);
+                self.mixed_text.push_str(text);
             }
             None if text.trim_matches(|it: char| it.is_whitespace() || matches!(it, '\0' | '\u{1a}')).is_empty() => {}
             None if self.depth == 0 => return Err(invalid("there is text outside the root element")),
@@ -219,9 +220,9 @@ impl<R: BufRead> XmlParser<R> {
         let steps = self.search.path.len();
         if self.on_path.len() == self.depth && self.depth < steps {
             let step = &self.search.path[self.depth];
-            let is_meant = self.namespaces.is_meant(step, start.name(), &name, self.on_path.last().copied());
-            self.search.note_name(self.depth, &name.text, is_meant);
-            if is_meant {
+            let matches_step = self.namespaces.matches_step(step, start.name(), &name, self.on_path.last().copied());
+            self.search.note_name(self.depth, &name.text, matches_step);
+            if matches_step {
                 self.on_path.push(name.namespace);
             }
         }
@@ -233,7 +234,7 @@ impl<R: BufRead> XmlParser<R> {
         if self.on_path.len() < steps {
             return Ok(());
         }
-        let mut element = Element::new(self.running_text.len());
+        let mut element = Element::new(self.mixed_text.len());
         if !start.attributes_raw().is_empty() || self.dtd.has_defaults() {
             self.attributes(&mut element, start)?;
         }
@@ -273,23 +274,23 @@ impl<R: BufRead> XmlParser<R> {
         self.depth = self.depth.saturating_sub(1);
         self.on_path.truncate(self.depth);
         let (name, mut element) = self.open.pop()?;
-        if element.is_interleaved && !element.has_running_text() && self.interleaved.len() < MAX_REMEMBERED {
+        if element.is_interleaved && !element.is_mixed_content() && self.interleaved.len() < MAX_REMEMBERED {
             self.interleaved.insert(name.text.clone());
         }
         let start = element.start;
         if let Some((_, parent)) = self.open.last_mut() {
-            parent.add_child(name, element, &self.running_text[start..]);
-            if self.running_text.len() == start {
-                self.running_text.push(BREAK);
+            parent.add_child(name, element, &self.mixed_text[start..]);
+            if self.mixed_text.len() == start {
+                self.mixed_text.push(BREAK);
             }
             return None;
         }
         if self.search.path.is_empty() {
             let root = std::mem::take(&mut element);
-            element.add_child(name, root, &self.running_text);
+            element.add_child(name, root, &self.mixed_text);
         }
         let mut json = Vec::new();
-        element.write(&self.running_text, &mut json);
+        element.write(&self.mixed_text, &mut json);
         Some(json)
     }
 }
