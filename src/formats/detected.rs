@@ -1,4 +1,5 @@
-//! What the readers detect about a source's files, for the window to show and for engines that have to be told.
+//! What the readers detect about a source's files. The window shows it, and exporters pass it on to engines that detect
+//! nothing themselves.
 
 use std::io::{BufRead, BufReader, Read};
 use std::sync::Arc;
@@ -17,29 +18,31 @@ const HEAD_BYTES: usize = 1 << 20;
 
 #[derive(Default, PartialEq)]
 pub struct DetectedOptions {
-    /// `None` is UTF-8.
+    /// The encoding, or `None` for UTF-8.
     pub encoding: Option<&'static Encoding>,
     pub json: JsonForm,
-    /// For each name on the way to the records, whether its value is an array.
+    /// For each name in the path to the records, whether its value is an array.
     pub arrays_on_path: Vec<bool>,
     /// Where the rows are in a large JSON document that is read as one row. Only [`Source::detect_first_file`] looks.
     pub suggested_records: Option<RecordsPath>,
     pub delimiter: String,
-    /// Those of fixed-width text.
+    /// The column widths of fixed-width text.
     pub widths: Option<Vec<usize>>,
     pub has_decimal_commas: bool,
-    /// A space follows each delimiter.
+    /// Whether a space follows each delimiter.
     pub is_spaced: bool,
     pub header_rows: usize,
-    /// The columns, in the file's order.
+    /// The names of the columns, in the file's order.
     pub names: Vec<String>,
-    /// Before the header, or else the first row.
+    /// How many lines come before the header, or before the first row if there is none.
     pub rows_above: usize,
+    /// The sheet that is read, if it is not the first.
     pub sheet: Option<String>,
-    /// A sheet's first cell below its titles, where it has any.
+    /// The address of the table's first cell, if a sheet has titles above it.
     pub first_cell: Option<String>,
 }
 
+/// How the documents of a JSON file are laid out.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum JsonForm {
     #[default]
@@ -62,7 +65,7 @@ impl DetectedOptions {
 }
 
 impl Source {
-    /// What only Flowmill's own readers do with these files, if anything, to follow "cannot".
+    /// Returns something that this source needs and only Flowmill can do, worded to follow "cannot".
     pub fn unportable_feature(&self, detected: &DetectedOptions) -> Option<&'static str> {
         let options = &self.options;
         let reasons = [
@@ -85,7 +88,7 @@ impl Source {
         reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
     }
 
-    /// Each file's decoded text.
+    /// Returns each file with its text, decoded to UTF-8.
     pub fn texts(&self) -> impl Iterator<Item = Result<(Arc<InputFile>, impl BufRead + use<>)>> + use<> {
         self.inputs(0, StatsCollector::default(), ByteCounter::default()).map(|input| {
             let text = if input.format == Format::Xml { xml::text(&input)? } else { input.text(input.bytes()?, None) };
@@ -93,7 +96,8 @@ impl Source {
         })
     }
 
-    /// Those of the first file. `findings` are those of reading it, which is when an encoding shows.
+    /// Detects the options of the first file. `stats` come from reading the source, since an encoding is only guessed
+    /// at a file's first character that is not ASCII.
     pub fn detect_first_file(&self, stats: &NodeStats) -> Result<DetectedOptions> {
         let Some(input) = self.first_input(HEAD_BYTES) else { return Ok(DetectedOptions::default()) };
         let mut detected = detect_file(&input, stats)?;
@@ -103,29 +107,33 @@ impl Source {
         Ok(detected)
     }
 
-    /// As [`Self::detect_first_file`], for all the files. `None` if they differ.
+    /// As [`Self::detect_first_file`], for all the files. Returns `None` if they differ.
     pub fn detect(&self, stats: &NodeStats) -> Result<Option<DetectedOptions>> {
         let inputs = self.inputs(HEAD_BYTES, StatsCollector::default(), ByteCounter::default());
         let mut all = inputs.map(|input| detect_file(&input, stats)).collect::<Result<Vec<_>>>()?;
         all.dedup();
-        // An array and a document are read alike by whatever reads a whole file.
+        // An engine that parses whole files reads an array and a single document the same way.
         all.dedup_by(|a, b| {
             [a.json, b.json].iter().all(|form| matches!(form, JsonForm::Array | JsonForm::Document))
                 && a.encoding == b.encoding
                 && self.options.records.is_empty()
         });
-        Ok(Some(all.pop().unwrap_or_default()).filter(|_| all.is_empty()))
+        Ok(if all.len() > 1 { None } else { Some(all.pop().unwrap_or_default()) })
     }
 }
 
 fn detect_file(input: &Input, stats: &NodeStats) -> Result<DetectedOptions> {
     let mut start = Vec::new();
-    input.bytes()?.take(200).read_to_end(&mut start).map_err(|error| input.file.unreadable(error))?;
+    input
+        .bytes()?
+        .take(xml::DECLARATION_BYTES as u64)
+        .read_to_end(&mut start)
+        .map_err(|error| input.file.unreadable(error))?;
     let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
     let declared = xml::declared_encoding(&start).and_then(|label| Encoding::for_label(label.as_bytes()));
     let declared = declared.filter(|encoding| encoding.output_encoding() != UTF_8);
-    let encoding =
-        marked.or(input.options.encoding).or(declared).or(stats.guessed_encodings.get(&input.display_name).copied());
+    let guessed = stats.guessed_encodings.get(&input.display_name).copied();
+    let encoding = marked.or(input.options.encoding).or(declared).or(guessed);
     let detected = panics::catch(&input.file, || match input.format {
         Format::Json => json::detect(input),
         Format::Delimited => delimited::detect_options(input),

@@ -1,4 +1,4 @@
-//! The formats, and telling a file's format from its name or its first bytes.
+//! The formats, and how a file's format is recognized from its name or its first bytes.
 
 use std::io::Read;
 use std::path::Path;
@@ -45,16 +45,18 @@ impl Format {
         }
     }
 
+    /// Returns the format with this [name](Self::name).
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|format| format.name() == name)
     }
 
+    /// Returns the format that a path's extension stands for.
     pub fn of_path(path: &Path) -> Option<Self> {
         let (extension, _) = extension(path);
         Self::ALL.into_iter().find(|format| format.extensions().contains(&extension.as_str()))
     }
 
-    /// Whether a file has one list of columns, as opposed to keys that each record may or may not have.
+    /// Returns whether a file has one list of columns, as opposed to keys that each record may or may not have.
     pub fn is_tabular(self) -> bool {
         !matches!(self, Self::Json | Self::Xml)
     }
@@ -75,7 +77,7 @@ pub enum Compression {
     Zstd,
 }
 
-/// The extension in small letters, looking through `.gz` and `.zst`.
+/// Returns the extension in lower case, and the compression. The extension of `a.csv.gz` is `csv`.
 pub fn extension(path: &Path) -> (String, Option<Compression>) {
     let lower = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     match lower(path).as_str() {
@@ -98,7 +100,7 @@ pub enum Content {
 }
 
 impl Content {
-    /// The extension is believed, except for `.xls`, which programs give to anything that Excel will open.
+    /// Trusts the extension, except for `.xls`, which programs give to anything that Excel will open.
     pub fn of(file: &InputFile) -> Result<Self> {
         match Format::of_path(&file.path) {
             Some(format) if extension(&file.path).0 != "xls" => Ok(Self::Data(format)),
@@ -106,6 +108,7 @@ impl Content {
         }
     }
 
+    /// Recognizes the content from its magic number or the start of its text.
     pub fn sniff(file: &InputFile) -> Result<Self> {
         const HEAD_BYTES: u64 = 8192;
         let mut head = Vec::new();
@@ -118,7 +121,9 @@ impl Content {
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Self::Archive,
             _ => {
                 let mut text = Vec::new();
-                TextReader::new(head.as_slice(), None).read_to_end(&mut text).map_err(|it| file.unreadable(it))?;
+                TextReader::new(head.as_slice(), None)
+                    .read_to_end(&mut text)
+                    .map_err(|error| file.unreadable(error))?;
                 Self::of_text(&String::from_utf8_lossy(&text))
             }
         })

@@ -86,6 +86,7 @@ impl<'o> TextParser<'o> {
             .each_document(|cursor, peek| cursor.observe(peek, observed, 0))
     }
 
+    /// Appends the value of one text.
     fn push(
         &self,
         text: &str,
@@ -94,20 +95,21 @@ impl<'o> TextParser<'o> {
         stats: &StatsCollector,
     ) -> Result<(), RecordError> {
         let json = self.to_json(text, Some(column.schema), stats)?;
-        let (row, made_null) = (column.len(), state.made_null);
+        let row = column.len();
+        let made_null = state.made_null;
         let decode = |json: &str, column: &mut ColumnBuilder, state: &mut DecodeState| {
             Cursor::new(json, self.dialect).each_document(|cursor, peek| cursor.decode(peek, column, 0, state))
         };
         if decode(&json, column, state).is_ok() && column.len() == row + 1 {
             return Ok(());
         }
-        // Broken text, several documents or a true fault: the slow way tells which.
+        // The text is broken, has several documents or does not fit. The slow path finds out which.
         column.truncate(row);
         state.made_null = made_null;
         decode(&self.as_one_document(&json)?, column, state)
     }
 
-    /// Several documents in one value are an array of them.
+    /// Checks the syntax, and joins several documents into an array.
     fn as_one_document<'a>(&self, json: &'a str) -> Result<Cow<'a, str>, RecordError> {
         Ok(match Cursor::new(json, self.dialect).documents()?.as_slice() {
             [] => "null".into(),
@@ -132,74 +134,93 @@ impl<'o> TextParser<'o> {
         }
     }
 
-    /// A document for each row. A declared type names the values, or takes them as an array.
+    /// Converts delimited text to a JSON document for each row. A declared struct names the values, and any other
+    /// declared type takes them one by one.
     fn rows_as_json(
         &self,
         text: &str,
         declared: Option<&ReadSchema>,
         stats: &StatsCollector,
     ) -> Result<String, RecordError> {
-        let syntax = CsvDialect::new(&self.options.delimiter);
-        let rows = syntax
-            .rows(text)
-            .map(|(cells, flaw)| flaw.map_or(Ok(cells), |flaw| Err(RecordError::invalid(flaw.reason()))));
-        let mut rows: Vec<_> = rows.filter(|row| !matches!(row.as_deref(), Ok([None]))).collect::<Result<_, _>>()?;
-        let header = (self.options.header && !rows.is_empty()).then(|| rows.remove(0));
-        let width =
-            rows.iter().map(|row| row.iter().rposition(Option::is_some).map_or(0, |last| last + 1)).max().unwrap_or(0);
-        if let Some(header) = header.as_ref().filter(|header| width > header.len()) {
+        let dialect = CsvDialect::new(&self.options.delimiter);
+        let mut rows = Vec::new();
+        for (cells, error) in dialect.rows(text) {
+            if let Some(error) = error {
+                return Err(RecordError::invalid(error.reason()));
+            }
+            if !matches!(cells[..], [None]) {
+                rows.push(cells);
+            }
+        }
+        let header = if self.options.header && !rows.is_empty() { Some(rows.remove(0)) } else { None };
+        let filled_width = |row: &Vec<Option<_>>| row.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        let width = rows.iter().map(filled_width).max().unwrap_or(0);
+        if let Some(header) = &header
+            && width > header.len()
+        {
             return Err(RecordError::invalid(format!("a row has {width} values and the header has {}", header.len())));
         }
         let header =
             header.map(|cells| Header::new(cells.iter().map(|name| name.as_deref().unwrap_or("").trim())).names);
-        let names =
-            match (declared.map(|it| if let ReadSchema::List { element, .. } = it { element } else { it }), header) {
-                (Some(ReadSchema::Struct(schema)), header) => {
-                    Some(declared_names(schema.fields.keys().cloned().collect(), header)?)
-                }
-                (Some(_), _) => None,
-                (None, Some(header)) => Some(header),
-                (None, None) => Some(Header::new(vec![""; rows.iter().map(Vec::len).max().unwrap_or(0)]).names),
-            };
-        if let Some(names) = names.as_ref().filter(|names: &&Vec<String>| width > names.len()) {
-            stats.note(
-                NoteKind::UnreadValues,
-                format!("some texts hold more values than the {} that the type names", names.len()),
-            );
+        let names = field_names(declared, header, rows.iter().map(Vec::len).max().unwrap_or(0))?;
+        if let Some(names) = &names
+            && width > names.len()
+        {
+            let note = format!("some texts hold more values than the {} that the type names", names.len());
+            stats.note(NoteKind::UnreadValues, note);
         }
         let mut json = Vec::new();
-        for row in rows {
-            for (index, cell) in row.iter().enumerate().take(names.as_ref().map_or(usize::MAX, Vec::len)) {
-                if let Some(names) = &names {
-                    json.push(if index == 0 { b'{' } else { b',' });
-                    json_string(&names[index], &mut json);
-                    json.push(b':');
-                }
-                match cell {
-                    Some(text) => json_string(text, &mut json),
-                    None => json.extend_from_slice(b"null "),
-                }
-            }
-            json.extend(names.as_ref().filter(|names| !names.is_empty()).map(|_| b'}'));
+        for row in &rows {
+            write_row(row, names.as_deref(), &mut json);
         }
         Ok(String::from_utf8_lossy(&json).into_owned())
     }
 }
 
-/// A declared type's fields are found by the header's names. Where it has none of them, or there is no header, they
-/// name the values from the left.
-fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Vec<String>, RecordError> {
-    let Some(header) = header else { return Ok(fields) };
-    let is_in_header = |field: &String| header.iter().position(|name| name.eq_ignore_ascii_case(field));
-    let is_in_place = |(index, field)| is_in_header(field).is_none_or(|found| found == index);
-    match fields.iter().find(|field| is_in_header(field).is_none()) {
-        None => Ok(header),
-        Some(_) if fields.iter().enumerate().all(is_in_place) => Ok(fields),
-        Some(missing) => {
-            let names = header.iter().map(String::as_str);
-            Err(RecordError::invalid(format!("the header has {}", messages::unknown("name", missing, names))))
+/// Writes a row as an object with these names, or else as one document for each value.
+fn write_row(cells: &[Option<impl AsRef<str>>], names: Option<&[String]>, json: &mut Vec<u8>) {
+    for (index, cell) in cells.iter().enumerate().take(names.map_or(usize::MAX, <[String]>::len)) {
+        if let Some(names) = names {
+            json.push(if index == 0 { b'{' } else { b',' });
+            json_string(&names[index], json);
+            json.push(b':');
+        }
+        match cell {
+            Some(text) => json_string(text.as_ref(), json),
+            None => json.extend_from_slice(b"null "),
         }
     }
+    if names.is_some_and(|names| !names.is_empty()) {
+        json.push(b'}');
+    }
+}
+
+/// Returns the names of a row's values, or `None` where the declared type is not a struct.
+fn field_names(
+    declared: Option<&ReadSchema>,
+    header: Option<Vec<String>>,
+    width: usize,
+) -> Result<Option<Vec<String>>, RecordError> {
+    let declared_row = match declared {
+        Some(ReadSchema::List { element, .. }) => element,
+        Some(schema) => schema,
+        None => return Ok(Some(header.unwrap_or_else(|| Header::new(vec![""; width]).names))),
+    };
+    let ReadSchema::Struct(schema) = declared_row else { return Ok(None) };
+    declared_names(schema.fields.keys().cloned().collect(), header).map(Some)
+}
+
+/// Matches a declared struct's fields with the header by name. Without a header, or where the header lacks some of them
+/// and has the rest in the same positions, the fields name the values from the left.
+fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Vec<String>, RecordError> {
+    let Some(header) = header else { return Ok(fields) };
+    let position = |field: &String| header.iter().position(|name| name.eq_ignore_ascii_case(field));
+    let Some(missing) = fields.iter().find(|field| position(field).is_none()) else { return Ok(header) };
+    if fields.iter().enumerate().all(|(index, field)| position(field).is_none_or(|found| found == index)) {
+        return Ok(fields);
+    }
+    let names = header.iter().map(String::as_str);
+    Err(RecordError::invalid(format!("the header has {}", messages::unknown("name", missing, names))))
 }
 
 fn bad_text_error(text: &str, error: &RecordError) -> Error {

@@ -1,4 +1,5 @@
-//! A column being filled. Unlike Arrow's builders it can take values back, for a bad record or a repeated key.
+//! Builds one column from decoded values. Unlike Arrow's builders it can remove values again, for a bad record or a
+//! repeated key.
 
 use std::sync::Arc;
 
@@ -6,6 +7,8 @@ use arrow::array::builder::make_view;
 use arrow::array::*;
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use chrono::NaiveTime;
 
 use super::read_schema::{ReadSchema, StructSchema};
 use super::scalars::{ObservedScalars, ScalarKind, Token, Typing};
@@ -22,7 +25,7 @@ pub struct ColumnBuilder<'l> {
     buffers: Buffers<'l>,
 }
 
-/// The values that a column takes with no closer look.
+/// The kind of value that a column can append without classifying it or checking it against the schema.
 #[derive(Clone, Copy, PartialEq)]
 pub enum FastPath {
     Text,
@@ -33,7 +36,7 @@ pub enum FastPath {
 
 enum Buffers<'l> {
     None,
-    /// Whole numbers, booleans, dates and timestamps.
+    /// Integers, booleans, dates and timestamps.
     Integer(Vec<i64>),
     Float(Vec<f64>),
     Decimal(Vec<i128>),
@@ -44,14 +47,17 @@ enum Buffers<'l> {
         keys: Option<StringViews>,
         elements: Box<ColumnBuilder<'l>>,
     },
-    /// A field is filled up with nulls only when it next gets a value, so a missing key costs nothing.
+    /// A field is padded with nulls only when it next gets a value, so a missing key costs nothing. A field that is not
+    /// in use has no builder.
     Struct {
         schema: &'l StructSchema,
         fields: Vec<Option<ColumnBuilder<'l>>>,
+        /// The field whose key is likely to come next.
         next_field: usize,
     },
 }
 
+/// The buffers of Arrow's string view layout.
 #[derive(Default)]
 struct StringViews {
     views: Vec<u128>,
@@ -85,7 +91,7 @@ impl<'l> ColumnBuilder<'l> {
                 let fields = schema.fields.values().map(|field| field.is_used.then(|| Self::new(&field.schema)));
                 Buffers::Struct { schema, fields: fields.collect(), next_field: 0 }
             }
-            // Files that state their types come as whole columns.
+            // A file that states its types, such as Parquet, is read as whole columns and not through a builder.
             ReadSchema::Stated(_) => Buffers::None,
             simple => match simple.ty() {
                 Type::Null => Buffers::None,
@@ -110,7 +116,7 @@ impl<'l> ColumnBuilder<'l> {
         self.valid.len()
     }
 
-    /// Cuts the column short, or fills it up with nulls.
+    /// Truncates the column, or pads it with nulls.
     fn resize(&mut self, length: usize) {
         let shrinks = length < self.len();
         self.valid.resize(length, false);
@@ -123,17 +129,23 @@ impl<'l> ColumnBuilder<'l> {
             Buffers::List { offsets, keys, elements } => {
                 offsets.resize(length + 1, offsets[offsets.len() - 1]);
                 let end = offsets[length] as usize;
-                keys.iter_mut().for_each(|keys| keys.views.truncate(end));
+                if let Some(keys) = keys {
+                    keys.views.truncate(end);
+                }
                 elements.truncate(end);
             }
-            Buffers::Struct { fields, .. } if shrinks => {
-                fields.iter_mut().flatten().for_each(|field| field.truncate(length))
+            Buffers::Struct { fields, .. } => {
+                if shrinks {
+                    for field in fields.iter_mut().flatten() {
+                        field.truncate(length);
+                    }
+                }
             }
-            Buffers::Struct { .. } => {}
         }
     }
 
-    /// Keeps the first `length` values. Even at its own length, a column drops the elements of a list left half done.
+    /// Keeps the first `length` values. It also drops the elements of an unfinished list, even where no value is
+    /// removed.
     pub fn truncate(&mut self, length: usize) {
         self.resize(length.min(self.len()));
     }
@@ -142,33 +154,35 @@ impl<'l> ColumnBuilder<'l> {
         self.resize(self.len() + 1);
     }
 
-    /// Takes back everything from `row` on, and puts one null there.
+    /// Removes everything from `row` on, and puts one null there.
     pub fn replace_with_null(&mut self, row: usize) {
         self.truncate(row);
         self.push_null();
     }
 
-    /// Untyped text needs no closer look before it is pushed here.
+    /// Returns whether untyped text can be pushed here without being classified.
     pub fn takes_any_text(&self) -> bool {
         self.fast_path == FastPath::Text
     }
 
-    /// For a column that takes any text. What follows it in `source` lets a short one be copied in one go.
+    /// Appends a range of `source` to a column that takes any text. The bytes after the range let a short text be
+    /// copied with one fixed-size load.
     #[inline]
     pub fn push_text_at(&mut self, source: &str, text: std::ops::Range<usize>) {
         let Buffers::Text(strings) = &mut self.buffers else { return };
-        match source.as_bytes()[text.start..].first_chunk::<16>().filter(|_| text.len() <= MAX_INLINE_VIEW_LEN as usize)
+        if text.len() <= MAX_INLINE_VIEW_LEN as usize
+            && let Some(block) = source.as_bytes()[text.start..].first_chunk::<16>()
         {
-            Some(enough) => strings.views.push(
-                (u128::from_le_bytes(*enough) & ((1 << (8 * source[text.clone()].len())) - 1)) << 32
-                    | text.len() as u128,
-            ),
-            None => strings.push(&source[text]),
+            // An inline view is the length in the low 32 bits, and then the bytes.
+            let mask = (1 << (8 * source[text.clone()].len())) - 1;
+            strings.views.push((u128::from_le_bytes(*block) & mask) << 32 | text.len() as u128);
+        } else {
+            strings.push(&source[text]);
         }
         self.valid.push(true);
     }
 
-    /// For a column of plain longs or doubles. Gives whether it took the number.
+    /// Appends a number to a column whose fast path is for longs or doubles. Returns whether it fits.
     #[inline]
     pub fn push_short_number(&mut self, number: &ShortNumber) -> bool {
         match &mut self.buffers {
@@ -180,6 +194,7 @@ impl<'l> ColumnBuilder<'l> {
         true
     }
 
+    /// Appends a scalar, and checks it against the schema.
     #[inline]
     pub fn push(&mut self, token: Token) -> Result<(), RecordError> {
         if token.kind == ScalarKind::Null
@@ -206,7 +221,7 @@ impl<'l> ColumnBuilder<'l> {
         Ok(())
     }
 
-    /// The fault for a value that this column has no room for.
+    /// Returns the error for a value that this column cannot hold.
     pub fn mismatch(&self, value: &str) -> RecordError {
         if self.schema.is_declared() {
             RecordError::type_mismatch(value, self.schema.ty())
@@ -215,6 +230,7 @@ impl<'l> ColumnBuilder<'l> {
         }
     }
 
+    /// Appends a value, or returns `None` if inferring the type again with this value would give another.
     #[inline]
     fn push_inferred(&mut self, token: Token, ty: &Type, seen: &ObservedScalars, typing: Typing) -> Option<()> {
         let with_token = || {
@@ -232,19 +248,25 @@ impl<'l> ColumnBuilder<'l> {
             (Buffers::Integer(values), ScalarKind::Number) if *ty == Type::Long => values.push(number.parse().ok()?),
             (Buffers::Float(values), ScalarKind::Number) => {
                 let is_short = number.len() <= DOUBLE_DIGITS && !number.bytes().any(|byte| byte | 0x20 == b'e');
-                // It takes two spellings to make codes, so the first trailing zero has to be a surprise on its own.
+                // Codes show only in a pair such as 1.1 and 1.10, whose halves may be in different chunks. So the
+                // first trailing zero has to be a mismatch by itself.
                 let may_make_codes = seen.may_be_codes(typing) && (seen.has_trailing_zero() || number.ends_with('0'));
                 if may_make_codes && with_token().has_trailing_zero() != seen.has_trailing_zero() {
                     return None;
                 }
-                values.push(parse_double(number).filter(|_| is_short && !may_make_codes || keeps_type())?);
+                let value = parse_double(number)?;
+                let always_fits = is_short && !may_make_codes;
+                if !always_fits && !keeps_type() {
+                    return None;
+                }
+                values.push(value);
             }
-            _ if keeps_type() && *ty != Type::String => return self.push_declared(token, ty),
-            _ => return None,
+            _ => return if *ty != Type::String && keeps_type() { self.push_declared(token, ty) } else { None },
         }
         Some(())
     }
 
+    /// Appends a value converted to `ty`, or returns `None` if it does not fit.
     fn push_declared(&mut self, token: Token, ty: &Type) -> Option<()> {
         let text = token.text.trim();
         // Only the reader can know which mark is the decimal one.
@@ -252,13 +274,18 @@ impl<'l> ColumnBuilder<'l> {
         let digits = || is_clear.then_some(text);
         match (&mut self.buffers, ty) {
             (Buffers::Text(strings), Type::Binary) => {
-                base64::prelude::BASE64_STANDARD.decode(text).ok().map(|_| strings.push(text))?
+                BASE64_STANDARD.decode(text).ok()?;
+                strings.push(text);
             }
             (Buffers::Text(strings), _) => strings.push(token.text),
             (Buffers::Float(values), _) => {
-                let narrowed = |double: f64| if *ty == Type::Float { f64::from(double as f32) } else { double };
-                let is_in_range = |value: &f64| value.is_finite() || Number::parse(text).is_none();
-                values.push(Some(narrowed(parse_double(digits()?)?)).filter(is_in_range)?);
+                let double = parse_double(digits()?)?;
+                let value = if *ty == Type::Float { f64::from(double as f32) } else { double };
+                // Infinity must be written as such, and not come from an overflow.
+                if !value.is_finite() && Number::parse(text).is_some() {
+                    return None;
+                }
+                values.push(value);
             }
             (Buffers::Decimal(values), Type::Decimal(precision, scale)) => {
                 values.push(Number::parse(digits()?)?.to_decimal(*precision, *scale)?)
@@ -267,25 +294,35 @@ impl<'l> ColumnBuilder<'l> {
                 values.push(["false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word))? as i64)
             }
             (Buffers::Integer(values), Type::Date) => {
-                let midnight =
-                    || time::parse_timestamp(text).filter(|timestamp| timestamp.time() == chrono::NaiveTime::MIN);
-                values.push(time::parse_date(text).or_else(|| Some(midnight()?.date().to_epoch_days()))?.into());
+                let days = match time::parse_date(text) {
+                    Some(days) => days,
+                    None => time::parse_timestamp(text)
+                        .filter(|timestamp| timestamp.time() == NaiveTime::MIN)?
+                        .date()
+                        .to_epoch_days(),
+                };
+                values.push(days.into());
             }
             (Buffers::Integer(values), Type::Timestamp) => {
-                values.push(time::micros(
-                    time::parse_timestamp(text).filter(|it| it.and_utc().timestamp_subsec_nanos() % 1000 == 0)?,
-                ));
+                let timestamp = time::parse_timestamp(text)?;
+                if timestamp.and_utc().timestamp_subsec_nanos() % 1000 != 0 {
+                    return None;
+                }
+                values.push(time::micros(timestamp));
             }
             (Buffers::Integer(values), _) => {
                 let value = text.parse().ok().or_else(|| Number::parse(digits()?)?.to_long())?;
-                values.push(Some(value).filter(|value| ty.holds_integer(*value))?);
+                if !ty.holds_integer(value) {
+                    return None;
+                }
+                values.push(value);
             }
             _ => return None,
         }
         Some(())
     }
 
-    /// For a column whose layout is text.
+    /// Appends a value to a column of text.
     pub fn push_text(&mut self, text: &str) {
         if let Buffers::Text(strings) = &mut self.buffers {
             strings.push(text);
@@ -293,7 +330,7 @@ impl<'l> ColumnBuilder<'l> {
         }
     }
 
-    /// Adds a list, or a map, whose elements `fill` pushes.
+    /// Appends a list or a map, whose elements `fill` pushes.
     #[inline]
     pub fn push_list(&mut self, fill: impl FnOnce(&mut Self) -> Result<(), RecordError>) -> Result<(), RecordError> {
         let Buffers::List { offsets, elements, .. } = &mut self.buffers else {
@@ -305,33 +342,36 @@ impl<'l> ColumnBuilder<'l> {
         Ok(())
     }
 
-    /// One for each element of the map that is about to be pushed.
+    /// Appends a key of a map. Each element needs one.
     pub fn push_key(&mut self, key: &str) {
         if let Buffers::List { keys: Some(keys), .. } = &mut self.buffers {
             keys.push(key);
         }
     }
 
-    /// Adds a struct whose fields are null until [`Self::field`] gives them a value.
+    /// Appends a struct whose fields are null until [`Self::field`] gives them a value.
     #[inline]
     pub fn push_struct(&mut self) {
         self.valid.push(true);
     }
 
-    /// As [`Self::find`], where JSON goes on with `opener` and the usual next key; and how long those are, with the colon.
+    /// A speculative [`Self::find`] on raw JSON. If `json` starts with `opener` and the key that usually comes next,
+    /// returns their length, including the colon, and the result of `find`.
     #[inline]
     pub fn match_next_key(&mut self, opener: u8, json: &[u8]) -> Option<(usize, Option<usize>)> {
         let Buffers::Struct { schema, fields, next_field } = &mut self.buffers else { return None };
         let after = json.strip_prefix(&[opener])?;
         let key = if after.first() == Some(&b'"') { after } else { after.trim_ascii_start() };
-        let (index, encoded_key) = (*next_field, &schema.fields.get_index(*next_field)?.1.encoded_key);
-        encoded_key.is_prefix_of(key).then(|| {
-            *next_field = if index + 1 == fields.len() { 0 } else { index + 1 };
-            (json.len() - key.len() + encoded_key.len(), fields[index].is_some().then_some(index))
-        })
+        let index = *next_field;
+        let encoded_key = &schema.fields.get_index(index)?.1.encoded_key;
+        if !encoded_key.is_prefix_of(key) {
+            return None;
+        }
+        *next_field = if index + 1 == fields.len() { 0 } else { index + 1 };
+        Some((json.len() - key.len() + encoded_key.len(), fields[index].is_some().then_some(index)))
     }
 
-    /// The place of the field with this key; `None` if the key is to be passed over.
+    /// Returns the index of the field with this key, or `None` if the key is to be skipped.
     #[inline]
     pub fn find(&mut self, key: &str) -> Result<Option<usize>, RecordError> {
         let row = self.valid.len();
@@ -356,14 +396,15 @@ impl<'l> ColumnBuilder<'l> {
         }
     }
 
-    /// The field at a place that [`Self::find`] gave, ready for the last struct's value; its key; and whether it had one.
+    /// Returns the builder of a field that [`Self::find`] gave, ready for the last struct's value, with its name and
+    /// whether it already had a value in this struct.
     #[inline]
     pub fn field(&mut self, index: usize) -> (&mut Self, &'l str, bool) {
         let row = self.valid.len() - 1;
         let Buffers::Struct { schema, fields, .. } = &mut self.buffers else {
-            unreachable!("only a struct finds a place")
+            unreachable!("only a struct has fields")
         };
-        let field = fields[index].as_mut().expect("only a field in use has a place");
+        let field = fields[index].as_mut().expect("only a field in use is found");
         let had_value = field.len() > row;
         if field.len() != row {
             field.resize(row);
@@ -387,7 +428,7 @@ impl<'l> ColumnBuilder<'l> {
                 Ok(Arc::new(Decimal128Array::new(values.into(), nulls).with_data_type(schema.ty().to_arrow())))
             }
             Buffers::Text(strings) if matches!(schema, ReadSchema::Declared(Type::Binary)) => {
-                let decoded = |text: Option<&str>| base64::prelude::BASE64_STANDARD.decode(text?).ok();
+                let decoded = |text: Option<&str>| BASE64_STANDARD.decode(text?).ok();
                 Ok(Arc::new(strings.finish(nulls).as_string_view().iter().map(decoded).collect::<BinaryArray>()))
             }
             Buffers::Text(strings) => Ok(strings.finish(nulls)),
@@ -396,17 +437,18 @@ impl<'l> ColumnBuilder<'l> {
                 (offsets, Some(keys)) => arrays::maps(offsets, keys.finish(None), elements.finish()?, nulls),
             },
             Buffers::Struct { schema, fields, .. } => {
-                let used = schema.fields.values().zip(fields).filter_map(|(field, column)| Some((field, column?)));
-                let finished = used.map(|(field, mut column)| {
+                let mut columns = Vec::new();
+                for (field, column) in schema.fields.values().zip(fields) {
+                    let Some(mut column) = column else { continue };
                     column.resize(length);
-                    Ok((field.name.clone(), column.finish()?))
-                });
-                arrays::structs(finished.collect::<Result<_>>()?, nulls, length)
+                    columns.push((field.name.clone(), column.finish()?));
+                }
+                arrays::structs(columns, nulls, length)
             }
         }
     }
 
-    /// The columns that [`ReadSchema::columns`] names, without those not in use.
+    /// Returns the columns that [`ReadSchema::columns`] names, without those that are not in use.
     pub fn finish_rows(self) -> Result<Vec<NamedArray>> {
         let rows = self.finish()?;
         Ok(rows.as_struct_opt().map_or_else(|| vec![(LONE_VALUE.to_owned(), rows.clone())], arrays::struct_columns))

@@ -4,17 +4,17 @@ use super::{DecimalMark, ScalarKind, Token, may_group_thousands};
 use crate::diagnostics::stats::NoteKind;
 use crate::formats::io::input::Input;
 
-/// How the file's separator bears on the question.
+/// The file's field separator, which makes one decimal mark more likely.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Convention {
-    /// Spreadsheets separate with semicolons where the comma is taken for decimals.
+    /// Spreadsheets separate fields with semicolons in locales where the comma is the decimal mark.
     Semicolons,
     /// A quoted `1,5` is more likely a list than a number.
     Commas,
     Other,
 }
 
-/// What one value shows.
+/// What one value shows about the decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum MarkHint {
     /// As in `9.99` or `1,234.50`.
@@ -28,6 +28,7 @@ pub enum MarkHint {
 }
 
 impl MarkHint {
+    /// Returns `None` for a value that is not a number with a point or a comma.
     pub fn of(text: &str) -> Option<Self> {
         let text = text.trim_ascii();
         if !text.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
@@ -52,7 +53,7 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Whether digits stand in groups of three, between any of `separators`.
+/// Returns whether digits are in groups of three, separated by any of `separators`.
 fn has_groups(integer: &str, separators: &str) -> bool {
     let groups: Vec<&str> = integer.trim_start_matches('-').split(|character| separators.contains(character)).collect();
     groups.len() > 1
@@ -61,20 +62,21 @@ fn has_groups(integer: &str, separators: &str) -> bool {
         && groups[1..].iter().all(|group| group.len() == 3)
 }
 
+/// The hints seen in one column.
 #[derive(Clone, Copy, Default)]
 struct ColumnHints {
-    point: bool,
-    comma: bool,
+    has_point: bool,
+    has_comma: bool,
     /// How many values could be lists, and how many of those have the two decimals of an amount of money.
     lists: usize,
     amounts: usize,
-    ambiguous: bool,
-    ambiguous_point: bool,
-    /// A number below a thousand has no mark.
+    has_ambiguous: bool,
+    has_ambiguous_point: bool,
+    /// Whether there is an integer of two or three digits, as a number below a thousand would be written.
     has_small_integer: bool,
 }
 
-/// The signs seen so far in each column of a file.
+/// The hints seen so far in each column of a file.
 pub struct MarkEvidence {
     convention: Convention,
     columns: Vec<ColumnHints>,
@@ -85,21 +87,21 @@ impl MarkEvidence {
         Self { convention, columns: vec![ColumnHints::default(); width] }
     }
 
-    /// Gives whether the value tells the two marks apart.
+    /// Adds a value. Returns whether it distinguishes the two marks.
     pub fn add(&mut self, column: usize, text: &str) -> bool {
         let Some(hints) = self.columns.get_mut(column) else { return false };
         hints.has_small_integer |= (2..=3).contains(&text.len()) && is_digits(text);
         let Some(hint) = MarkHint::of(text) else { return false };
         match hint {
-            MarkHint::Point => hints.point = true,
-            MarkHint::Comma => hints.comma = true,
+            MarkHint::Point => hints.has_point = true,
+            MarkHint::Comma => hints.has_comma = true,
             MarkHint::CommaOrList { decimals } => {
                 hints.lists += 1;
                 hints.amounts += usize::from(decimals == 2);
             }
             MarkHint::Ambiguous => {
-                hints.ambiguous = true;
-                hints.ambiguous_point |= text.contains('.');
+                hints.has_ambiguous = true;
+                hints.has_ambiguous_point |= text.contains('.');
             }
         }
         hint != MarkHint::Ambiguous
@@ -107,12 +109,13 @@ impl MarkEvidence {
 
     fn shows_comma(&self, hints: &ColumnHints) -> bool {
         let are_amounts = hints.lists > 1 && hints.lists == hints.amounts;
-        hints.comma || are_amounts || hints.lists > 0 && self.convention == Convention::Semicolons
+        hints.has_comma || are_amounts || hints.lists > 0 && self.convention == Convention::Semicolons
     }
 
-    /// A column goes by its own values, and where those do not tell, by the file's.
+    /// Returns each column's mark. A column's own values decide, and the rest of the file does where they are
+    /// ambiguous.
     fn marks(&self) -> Vec<DecimalMark> {
-        let has_points = self.columns.iter().any(|hints| hints.point);
+        let has_points = self.columns.iter().any(|hints| hints.has_point);
         let has_commas = self.columns.iter().any(|hints| self.shows_comma(hints));
         let has_lists = self.convention != Convention::Commas && self.columns.iter().any(|hints| hints.lists > 0);
         let of_file = match (has_points, has_commas) {
@@ -122,14 +125,14 @@ impl MarkEvidence {
             _ => DecimalMark::Either,
         };
         let of_column = |hints: &ColumnHints| {
-            if hints.point {
+            if hints.has_point {
                 DecimalMark::Point
             } else if self.shows_comma(hints) && (!has_points || self.convention == Convention::Semicolons) {
                 DecimalMark::Comma
-            } else if !has_points && !has_commas && hints.ambiguous_point && hints.has_small_integer {
+            } else if !has_points && !has_commas && hints.has_ambiguous_point && hints.has_small_integer {
                 // Beside 950, 68.350 is more likely thousands than a fraction.
                 DecimalMark::Either
-            } else if of_file == DecimalMark::Either && (hints.comma || hints.lists > 0) {
+            } else if of_file == DecimalMark::Either && (hints.has_comma || hints.lists > 0) {
                 DecimalMark::Point
             } else {
                 of_file
@@ -138,14 +141,14 @@ impl MarkEvidence {
         self.columns.iter().map(of_column).collect()
     }
 
-    /// Each column's mark. One that is read as text only because its mark is not known is reported.
+    /// Returns each column's mark, and reports the columns that are read as text only because their mark is unknown.
     pub fn decide(&self, input: &Input, names: &[String]) -> Vec<DecimalMark> {
         if let Some(mark) = input.options.decimal_mark {
             return vec![mark; self.columns.len()];
         }
         let marks = self.marks();
         for ((hints, mark), name) in self.columns.iter().zip(&marks).zip(names) {
-            if hints.ambiguous && *mark == DecimalMark::Either {
+            if hints.has_ambiguous && *mark == DecimalMark::Either {
                 let reason = "nothing shows whether its marks are for decimals or for thousands; set decimal";
                 input.note(NoteKind::Dialect, format!("{name} is read as text, since {reason}"));
             }

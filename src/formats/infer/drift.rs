@@ -11,7 +11,7 @@ pub fn allow_missing_columns() -> Fix {
     Fix::new("Read a missing column as null", "missing_columns", "null")
 }
 
-/// Stops or reports a file that lacks a required column. `names` are the columns of `input`.
+/// Fails or adds a note if a file lacks a required column. `names` are the columns of `input`.
 pub fn check(schema: &ReadSchema, input: &Input, names: &[String], stats: &StatsCollector) -> Result<()> {
     let ReadSchema::Struct(schema) = schema else { return Ok(()) };
     let mut required = schema.fields.iter().filter(|(_, field)| field.is_required).map(|(key, _)| key).peekable();
@@ -23,16 +23,17 @@ pub fn check(schema: &ReadSchema, input: &Input, names: &[String], stats: &Stats
         let message =
             format!("{} has no column {}, which the flow uses", input.display_name, messages::quoted(missing));
         if !input.options.allow_missing_columns {
-            let message = format!("{message}. {}", what_it_has(input, names));
-            return Err(Error::data(message).with_fixes([allow_missing_columns()]));
+            let error = Error::data(message).with_hint(describe_columns(input, names));
+            return Err(error.with_fixes([allow_missing_columns()]));
         }
         stats.note(NoteKind::MissingColumn, format!("{message}; it is null in that file's rows"));
     }
     Ok(())
 }
 
-/// A column that the first file lacks is likely to be the missing one under a new name.
-fn what_it_has(input: &Input, names: &[String]) -> String {
+/// Lists a file's columns. Those that the first file lacks are preferred, since one of them is likely the missing
+/// column under a new name.
+fn describe_columns(input: &Input, names: &[String]) -> String {
     let listed = |names: Vec<&String>| {
         let quoted: Vec<String> = names.into_iter().map(|name| messages::quoted(name)).collect();
         messages::one_line(&quoted.join(", "), 200)

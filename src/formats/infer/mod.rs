@@ -1,7 +1,8 @@
-//! From values to columns, for every format alike.
+//! Schema inference and column building, the same for every format.
 //!
-//! A [`ObservedSchema`] records what has been seen. A [`ReadSchema`] is the type that holds all of it. A [`ColumnBuilder`] is filled in
-//! that layout and checks each value against it, so that a layout taken from a sample is proved by reading.
+//! An [`ObservedSchema`] records what has been seen. A [`ReadSchema`] is the narrowest type that holds all of it. A
+//! [`ColumnBuilder`] checks each value against that schema as it appends it, so a schema that was inferred from a
+//! sample is verified by reading.
 
 mod builder;
 pub mod decimal_mark;
@@ -9,12 +10,14 @@ pub mod drift;
 mod observed;
 mod read_schema;
 mod record_error;
+mod resolve;
 mod scalars;
 
 pub use builder::{ColumnBuilder, FastPath};
 pub use observed::ObservedSchema;
-pub use read_schema::{FieldSchema, ReadHints, ReadSchema, SchemaResolver};
+pub use read_schema::{FieldSchema, ReadSchema};
 pub use record_error::{DecodeState, ReadError, RecordError};
+pub use resolve::{ReadHints, SchemaResolver};
 pub use scalars::{DecimalMark, NameHint, ScalarKind, Token, Typing, may_group_thousands};
 
 /// The field that holds an XML element's text beside its attributes or children.

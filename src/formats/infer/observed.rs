@@ -1,4 +1,5 @@
-//! Everything seen so far in one place of the input.
+//! What has been seen at one path of the input. Observations merge in input order, so chunks can be observed in
+//! parallel.
 
 use indexmap::IndexMap;
 
@@ -9,6 +10,7 @@ use crate::value::Type;
 /// An object below the row with more keys than this is keyed by data, such as ids, and is read as a map.
 pub const MAX_FIELDS: usize = 5_000;
 
+/// The scalars, arrays and objects seen at one path. Any combination of them is possible.
 #[derive(Clone, Debug, Default)]
 pub struct ObservedSchema {
     pub scalars: ObservedScalars,
@@ -17,9 +19,9 @@ pub struct ObservedSchema {
     pub object: Option<ObservedObject>,
     /// The type that a file states for a whole column.
     pub stated: Option<Type>,
-    /// A column without a heading, which is left out unless it is ever filled.
+    /// Whether this is a column without a name in the header, which is dropped unless it ever has a value.
     pub is_unnamed: bool,
-    /// Of the shape of rows: there was one.
+    /// Whether any row was seen. It is set only at the top level.
     pub has_rows: bool,
 }
 
@@ -31,13 +33,17 @@ pub enum ObservedObject {
 }
 
 impl ObservedObject {
+    /// Merges the values of all the keys.
     pub fn into_values(self) -> ObservedSchema {
         match self {
             Self::Keyed(values) => *values,
-            Self::Fields(fields) => fields.into_values().fold(ObservedSchema::default(), |mut all, one| {
-                all.merge(one);
-                all
-            }),
+            Self::Fields(fields) => {
+                let mut values = ObservedSchema::default();
+                for field in fields.into_values() {
+                    values.merge(field);
+                }
+                values
+            }
         }
     }
 }
@@ -47,7 +53,7 @@ impl ObservedSchema {
         self.scalars.is_empty() && self.list.is_none() && self.object.is_none() && self.stated.is_none()
     }
 
-    /// Whether lists were seen beside other values, here or among the elements of those lists.
+    /// Returns whether lists were seen beside other values, here or among the elements of those lists.
     pub fn has_uneven_depth(&self) -> bool {
         let has_others = !self.scalars.is_empty() || self.object.is_some();
         self.list.as_ref().is_some_and(|elements| has_others || elements.has_uneven_depth())
@@ -57,24 +63,30 @@ impl ObservedSchema {
         self.scalars.observe(token);
     }
 
+    /// Records the type that a file declares. Files that disagree get their common type, or else text.
     pub fn state(&mut self, ty: &Type) {
-        self.stated =
-            Some(self.stated.as_ref().map_or_else(|| ty.clone(), |earlier| earlier.common(ty).unwrap_or(Type::String)));
+        self.stated = Some(match &self.stated {
+            Some(earlier) => earlier.common(ty).unwrap_or(Type::String),
+            None => ty.clone(),
+        });
     }
 
+    /// Records that an array was seen, and returns its elements.
     pub fn elements(&mut self) -> &mut Self {
         self.list.get_or_insert_default()
     }
 
+    /// Records that an object was seen.
     pub fn open_object(&mut self) {
         self.object.get_or_insert_with(|| ObservedObject::Fields(IndexMap::default()));
     }
 
+    /// Returns an object's field, adding it if it is new.
     pub fn field(&mut self, key: &str) -> &mut Self {
         self.child(key, MAX_FIELDS)
     }
 
-    /// As [`Self::field`], on the shape of rows.
+    /// As [`Self::field`] at the top level, which may have more keys.
     pub fn column(&mut self, key: &str) -> &mut Self {
         self.child(key, MAX_COLUMNS)
     }
@@ -95,9 +107,8 @@ impl ObservedSchema {
     }
 
     fn make_keyed(&mut self) {
-        self.object = Some(ObservedObject::Keyed(Box::new(
-            self.object.take().map(ObservedObject::into_values).unwrap_or_default(),
-        )));
+        let values = self.object.take().map(ObservedObject::into_values).unwrap_or_default();
+        self.object = Some(ObservedObject::Keyed(Box::new(values)));
     }
 
     /// Adds what was seen later in the input.
@@ -105,7 +116,7 @@ impl ObservedSchema {
         self.merge_within(later, MAX_FIELDS);
     }
 
-    /// As [`Self::merge`], on the shape of rows.
+    /// As [`Self::merge`] at the top level, which may have more keys.
     pub fn merge_rows(&mut self, later: Self) {
         self.merge_within(later, MAX_COLUMNS);
     }
@@ -114,7 +125,9 @@ impl ObservedSchema {
         self.scalars.merge(&later.scalars);
         self.is_unnamed |= later.is_unnamed;
         self.has_rows |= later.has_rows;
-        later.stated.inspect(|ty| self.state(ty));
+        if let Some(ty) = &later.stated {
+            self.state(ty);
+        }
         if let Some(elements) = later.list {
             self.elements().merge(*elements);
         }
@@ -122,7 +135,9 @@ impl ObservedSchema {
             None => {}
             Some(ObservedObject::Fields(fields)) => {
                 self.open_object();
-                fields.into_iter().for_each(|(key, field)| self.child(&key, max_keys).merge(field));
+                for (key, field) in fields {
+                    self.child(&key, max_keys).merge(field);
+                }
             }
             Some(ObservedObject::Keyed(values)) => {
                 self.make_keyed();

@@ -1,9 +1,9 @@
-//! Single values as a reader finds them, and the narrowest type that keeps every one of them whole.
+//! Scalar values as a reader finds them, and the narrowest type that holds all of them without loss.
 
 use crate::value::number::Number;
 use crate::value::{MAX_PRECISION, Type, time};
 
-/// How much a format says about its values.
+/// How much a format says about the types of its values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Typing {
     Json,
@@ -13,24 +13,27 @@ pub enum Typing {
 }
 
 impl Typing {
-    /// Everything is text, and only looks like a number or a date.
+    /// Returns whether every value is text, which may only look like a number or a date.
     pub fn is_untyped(self) -> bool {
         matches!(self, Self::Delimited | Self::Xml)
     }
 }
 
+/// The kind of one value. The discriminants are bit flags, so that a set of kinds fits in a byte.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub enum ScalarKind {
     Null = 0,
-    /// Empty in a format that cannot tell empty from missing: `""` among text, and null among anything else.
+    /// An empty value in a format that cannot distinguish empty from missing. It is `""` in a column of text, and null
+    /// in any other.
     Blank = 1,
     Boolean = 2,
     Number = 4,
     Date = 8,
     Timestamp = 16,
     Text = 32,
-    /// Text such as `1.234` where the point may group thousands. Not even a declared number takes it.
+    /// Text such as `1.234`, whose point may be a thousands separator. Not even a column that is declared as a number
+    /// takes it.
     Grouped = 64,
 }
 
@@ -38,10 +41,11 @@ pub enum ScalarKind {
 pub enum DecimalMark {
     Point,
     Comma,
-    /// Whichever a number has, unless that could also group its thousands.
+    /// Whichever mark a number has, unless it could also be a thousands separator.
     Either,
 }
 
+/// One scalar value: its kind, and its text in the input.
 #[derive(Clone, Copy, Debug)]
 pub struct Token<'a> {
     pub kind: ScalarKind,
@@ -51,7 +55,7 @@ pub struct Token<'a> {
 impl<'a> Token<'a> {
     pub const NULL: Self = Self { kind: ScalarKind::Null, text: "" };
 
-    /// What untyped text plainly is, with or without spaces around it.
+    /// Classifies untyped text, ignoring spaces around it. Anything ambiguous is text.
     pub fn classify(text: &'a str, mark: DecimalMark) -> Self {
         let value = text.trim_ascii();
         let kind = match value.as_bytes().first() {
@@ -59,16 +63,18 @@ impl<'a> Token<'a> {
             Some(b'-' | b'0'..=b'9') if is_plain_number(value, mark) => ScalarKind::Number,
             Some(b'-' | b'0'..=b'9') if mark != DecimalMark::Point && may_group_thousands(value) => ScalarKind::Grouped,
             Some(b'0'..=b'9') if time::parse_date(value).is_some() => ScalarKind::Date,
-            // Only the spelling that is written out again, since any other would change.
+            // Only the form that Flowmill writes is a timestamp, since any other would not be written back the same.
             Some(b'0'..=b'9') if value.ends_with('Z') && is_plain_timestamp(value) => ScalarKind::Timestamp,
-            _ if matches!(value, "true" | "false" | "TRUE" | "FALSE" | "True" | "False") => ScalarKind::Boolean,
-            _ => ScalarKind::Text,
+            _ => match value {
+                "true" | "false" | "TRUE" | "FALSE" | "True" | "False" => ScalarKind::Boolean,
+                _ => ScalarKind::Text,
+            },
         };
         Self { kind, text }
     }
 }
 
-/// Whether the one mark in a number such as `12,500` could be a thousands separator.
+/// Returns whether the only mark in a number such as `12,500` could be a thousands separator.
 pub fn may_group_thousands(number: &str) -> bool {
     let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
     let Some((integer, rest)) = number.trim_start_matches('-').split_once(['.', ',']) else { return false };
@@ -83,7 +89,8 @@ fn is_plain_timestamp(text: &str) -> bool {
     time::parse_timestamp(text).is_some_and(|timestamp| time::timestamp_text(time::micros(timestamp)) == text)
 }
 
-/// No plus, no leading zero, and an exponent only as programs print it: `007`, `+44` and `12E3` are codes.
+/// Returns whether text is a number as programs print one: without a plus or a leading zero, and with an exponent only
+/// in scientific notation. `007`, `+44` and `12E3` are codes.
 fn is_plain_number(text: &str, mark: DecimalMark) -> bool {
     fn digits(bytes: &[u8]) -> (usize, &[u8]) {
         let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
@@ -108,33 +115,36 @@ fn is_plain_number(text: &str, mark: DecimalMark) -> bool {
     }
 }
 
-/// A summary of all the single values seen in one place.
+/// A summary of all the scalars seen at one path.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ObservedScalars {
+    /// The set of [`ScalarKind`]s.
     kinds: u8,
     has_fraction: bool,
+    /// Whether some number does not fit a long. The next two say the same of a double and a decimal.
     beyond_long: bool,
     beyond_double: bool,
     beyond_decimal: bool,
+    /// The most digits before the point.
     integer_digits: i64,
-    /// The fewest and the most digits written after the point.
+    /// The minimum and maximum number of digits after the point.
     scales: Option<(i64, i64)>,
     code_hints: CodeHints,
     pub name_hint: NameHint,
 }
 
-/// Signs of whether values such as `1.1` and `1.10` are numbers, or codes that only look like them.
+/// Evidence on whether values such as `1.1` and `1.10` are numbers, or codes that only look like numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct CodeHints {
-    /// As in `1.10`.
+    /// Some value is like `1.10`.
     has_trailing_zero: bool,
-    /// As in `1.1`.
+    /// Some value is like `1.1`.
     has_one_decimal: bool,
-    /// As in `1.05`, `-1.1` or `1e+3`, which no version or section number is like.
+    /// Some value is like `1.05`, `-1.1` or `1e+3`, which no version or section number is.
     has_quantity: bool,
 }
 
-/// What a column's name says that it holds.
+/// What a column's name suggests that it holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum NameHint {
     #[default]
@@ -170,6 +180,7 @@ impl ObservedScalars {
         self.has_fraction
     }
 
+    /// Returns whether nothing but blanks has been seen.
     pub fn is_blank(&self) -> bool {
         self.kinds & !(ScalarKind::Blank as u8) == 0
     }
@@ -181,7 +192,7 @@ impl ObservedScalars {
         }
     }
 
-    /// Whether more values could show these numbers to be codes.
+    /// Returns whether more values could show that these numbers are codes.
     #[inline]
     pub fn may_be_codes(&self, typing: Typing) -> bool {
         typing.is_untyped()
@@ -196,7 +207,8 @@ impl ObservedScalars {
         self.code_hints.has_trailing_zero
     }
 
-    /// Whether the values are numbers among which a double would take `1.10` for `1.1`, and that may matter.
+    /// Returns whether the values look like numbers but must stay text, because a double would make `1.10` equal to
+    /// `1.1`.
     pub fn are_codes(&self, typing: Typing) -> bool {
         let has_other_spelling = match self.name_hint {
             NameHint::Code => self.scales.is_some_and(|(min, max)| min != max),
@@ -208,11 +220,13 @@ impl ObservedScalars {
             && has_other_spelling
     }
 
-    /// Whether the values are text only for want of others: nothing but blanks, or numbers that may be codes.
+    /// Returns whether more values could turn the type from text into another. That is so for blanks alone, and for
+    /// codes.
     pub fn may_stop_being_text(&self, typing: Typing) -> bool {
         self.kinds == ScalarKind::Blank as u8 || self.are_codes(typing)
     }
 
+    /// Returns whether exactly these kinds have been seen, apart from blanks.
     fn is_only(&self, kinds: u8) -> bool {
         self.kinds & !(ScalarKind::Blank as u8) == kinds
     }
@@ -250,7 +264,7 @@ impl ObservedScalars {
         };
     }
 
-    /// The kinds among the values, by name.
+    /// Returns the names of the kinds among the values, for a message.
     pub fn kind_names(&self) -> Vec<&'static str> {
         let names = [
             (ScalarKind::Number, "numbers"),
@@ -262,20 +276,23 @@ impl ObservedScalars {
         names.into_iter().filter(|(kind, _)| self.has(*kind)).map(|(_, name)| name).collect()
     }
 
+    /// Returns the narrowest type that holds every value.
     pub fn ty(&self, typing: Typing) -> Type {
-        let is_only = |kinds: u8| self.is_only(kinds);
-        match () {
-            () if self.is_empty() => Type::Null,
-            () if self.are_codes(typing) => Type::String,
-            () if is_only(ScalarKind::Boolean as u8) => Type::Boolean,
-            () if is_only(ScalarKind::Number as u8) => self.number_type(typing),
-            () if is_only(ScalarKind::Date as u8) => Type::Date,
-            () if is_only(ScalarKind::Timestamp as u8) => Type::Timestamp,
-            // Excel holds midnight and a bare date alike.
-            () if is_only(ScalarKind::Date as u8 | ScalarKind::Timestamp as u8) && typing == Typing::Excel => {
-                Type::Timestamp
-            }
-            () => Type::String,
+        const DATE: u8 = ScalarKind::Date as u8;
+        const TIMESTAMP: u8 = ScalarKind::Timestamp as u8;
+        if self.is_empty() {
+            Type::Null
+        } else if self.is_only(ScalarKind::Boolean as u8) {
+            Type::Boolean
+        } else if self.is_only(ScalarKind::Number as u8) && !self.are_codes(typing) {
+            self.number_type(typing)
+        } else if self.is_only(DATE) {
+            Type::Date
+        } else if self.is_only(TIMESTAMP) || typing == Typing::Excel && self.is_only(DATE | TIMESTAMP) {
+            // Excel stores a date and its midnight alike.
+            Type::Timestamp
+        } else {
+            Type::String
         }
     }
 
@@ -283,11 +300,14 @@ impl ObservedScalars {
         let (min, max) = self.scales.unwrap_or_default();
         let fits_decimal = !self.beyond_decimal && self.integer_digits + max <= i64::from(MAX_PRECISION);
         let is_fixed_point = typing.is_untyped() && min == max && fits_decimal;
-        match () {
-            () if !self.has_fraction && !self.beyond_long => Type::Long,
-            () if self.has_fraction && !self.beyond_double && !is_fixed_point => Type::Double,
-            () if fits_decimal => Type::Decimal(MAX_PRECISION, max as u8),
-            () => Type::String,
+        if !self.has_fraction && !self.beyond_long {
+            Type::Long
+        } else if self.has_fraction && !self.beyond_double && !is_fixed_point {
+            Type::Double
+        } else if fits_decimal {
+            Type::Decimal(MAX_PRECISION, max as u8)
+        } else {
+            Type::String
         }
     }
 }

@@ -13,17 +13,19 @@ use super::input::Reader;
 use crate::diagnostics::Result;
 use crate::disk::scratch::Scratch;
 
-/// An archive may unpack to this much, and beyond it to `MAX_RATIO` times its own size. Tables shrink 5 to 50 times.
+/// The guard against zip bombs: an archive may unpack to this much, plus `MAX_RATIO` times its own size. Tables
+/// compress by a factor of 5 to 50.
 const UNPACKED_ALLOWANCE: u64 = 256 << 20;
 const MAX_RATIO: u64 = 200;
 
 const BLOCK_BYTES: u64 = 1 << 20;
 
+/// A file in a zip archive.
 pub struct Member {
     pub archive: Arc<InputFile>,
     /// Its path in the archive, with `/` between the folders.
     pub name: String,
-    /// Once it is unpacked.
+    /// Its size once it is unpacked.
     pub bytes: u64,
     index: usize,
     zip: ZipArchive<SharedFile>,
@@ -55,13 +57,14 @@ fn open(file: &InputFile) -> io::Result<ZipArchive<SharedFile>> {
     Ok(ZipArchive::new(SharedFile { file, position: 0 })?)
 }
 
-/// Workbooks are zip archives too.
+/// Returns whether a zip archive is really a workbook.
 pub fn is_workbook(file: &InputFile) -> bool {
     let parts = ["xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml"];
     open(file).is_ok_and(|zip| parts.iter().any(|part| zip.index_for_name(part).is_some()))
 }
 
-/// Refuses an archive that says that it unpacks to more than the limit. No member may be larger than it says.
+/// Fails if the sizes that an archive declares add up to more than the limit. Unpacking checks that no member is larger
+/// than it declares.
 pub fn check_size<R: Read + Seek>(zip: &ZipArchive<R>, file: &InputFile) -> Result<()> {
     let mut total: u64 = 0;
     for index in 0..zip.len() {
@@ -70,18 +73,17 @@ pub fn check_size<R: Read + Seek>(zip: &ZipArchive<R>, file: &InputFile) -> Resu
     if total <= UNPACKED_ALLOWANCE + file.bytes.saturating_mul(MAX_RATIO) {
         return Ok(());
     }
-    Err(file.unreadable(format!(
-        "it unpacks to {}, and the limit is 256 MB plus {MAX_RATIO} times an archive's size. Unpack it first",
-        ByteSize(total).display().si()
-    )))
+    let size = ByteSize(total).display().si();
+    let reason = format!("it unpacks to {size}, and the limit is 256 MB plus {MAX_RATIO} times an archive's size");
+    Err(file.invalid(reason).with_hint("Unpack it first"))
 }
 
-/// The files in an archive, in name order.
+/// Returns the files in an archive, in name order.
 pub fn members(archive: &Arc<InputFile>) -> Result<Vec<Member>> {
     let zip = open(archive).map_err(|error| archive.unreadable(error))?;
     check_size(&zip, archive)?;
     if zip.has_duplicate_names() {
-        return Err(archive.unreadable("it holds two files of one name"));
+        return Err(archive.invalid("it holds two files of one name"));
     }
     let mut members = Vec::new();
     for index in 0..zip.len() {
@@ -104,20 +106,22 @@ pub fn members(archive: &Arc<InputFile>) -> Result<Vec<Member>> {
 }
 
 impl Member {
-    /// The library's reader borrows its archive, so a thread holds the two and hands on the bytes.
+    /// Opens the member for sequential reading. The library's reader borrows its archive, so a thread owns both and
+    /// sends the bytes over a channel.
     pub fn stream(&self) -> io::Result<Reader> {
         let mut zip = self.zip.clone();
-        let (index, size) = (self.index, self.bytes);
+        let index = self.index;
+        let size = self.bytes;
         let (sender, blocks) = mpsc::sync_channel(2);
         std::thread::Builder::new().spawn(move || {
             let outcome = unpack(&mut zip, index, size, |block| sender.send(Ok(block)).is_ok());
-            // An empty block marks the end, so that a thread that died is not taken for it.
+            // An empty block marks the end, so that a thread that died is not mistaken for the end.
             _ = sender.send(outcome.map(|()| vec![]));
         })?;
         Ok(Box::new(BlockReader { blocks, current: Cursor::default(), has_ended: false }))
     }
 
-    /// A copy in the temporary folder, which lasts as long as the member.
+    /// Opens a copy in the temporary folder, which lasts as long as the member.
     pub fn unpacked(&self) -> io::Result<File> {
         const NAME: &str = "member";
         let mut unpacked = self.unpacked.lock().unwrap_or_else(PoisonError::into_inner);
@@ -130,7 +134,7 @@ impl Member {
     }
 }
 
-/// Gives a member's bytes to `send`, for as long as that wants more.
+/// Passes a member's bytes to `send`, block by block, until that returns false.
 fn unpack(zip: &mut ZipArchive<SharedFile>, index: usize, size: u64, send: impl Fn(Vec<u8>) -> bool) -> io::Result<()> {
     let mut entry = zip.by_index(index)?;
     let mut total = 0;
@@ -146,6 +150,7 @@ fn unpack(zip: &mut ZipArchive<SharedFile>, index: usize, size: u64, send: impl 
     }
 }
 
+/// Reads the blocks that [`unpack`] sends.
 struct BlockReader {
     blocks: mpsc::Receiver<io::Result<Vec<u8>>>,
     current: Cursor<Vec<u8>>,

@@ -1,4 +1,4 @@
-//! A file to read: on disk, on its way from elsewhere, or inside a zip archive.
+//! A file to read: on disk, being downloaded, or inside a zip archive.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -14,14 +14,15 @@ use crate::formats::{Compression, extension};
 /// A column that has one value, or null, in every row of a file.
 pub type Constant = (String, Option<String>);
 
+/// A file as it was when it was listed.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct InputFile {
-    /// That of a member of an archive goes through the archive, as if it were a folder.
+    /// The path. That of an archive member goes through the archive, as if it were a folder.
     pub path: PathBuf,
-    /// The path as messages and `file_column` give it: from the flow's folder where it is inside.
+    /// The path as messages and `file_column` give it. It is relative to the flow's folder if the file is inside that.
     pub display_name: String,
     pub bytes: u64,
-    /// What folders with names such as `year=2024` say about its rows.
+    /// The columns that come from Hive-style folder names such as `year=2024`.
     pub partitions: Vec<Constant>,
     changed: Option<SystemTime>,
     download: Option<SharedDownload>,
@@ -44,13 +45,13 @@ pub struct FileIdentity {
     pub display_name: String,
 }
 
-/// Fills a local copy of a file that lives elsewhere.
+/// Fills the local copy of a remote file.
 pub trait Download: Send + Sync {
-    /// Returns once the copy holds this many bytes, or all.
+    /// Waits until the copy holds this many bytes, or the whole file.
     fn ensure(&self, bytes: u64) -> io::Result<()>;
 }
 
-/// A copy is told from others by its path alone.
+/// A download that takes no part in comparing files, since the path of its copy already identifies it.
 #[derive(Clone)]
 struct SharedDownload(Arc<dyn Download>);
 
@@ -68,25 +69,28 @@ impl std::hash::Hash for SharedDownload {
 
 impl std::fmt::Debug for SharedDownload {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("Supplier")
+        out.write_str("Download")
     }
 }
 
-/// Reads a copy while it arrives.
+/// Reads a copy while it is being downloaded.
 struct DownloadReader {
     file: File,
-    read: u64,
+    position: u64,
     download: SharedDownload,
 }
 
 impl Read for DownloadReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.download.0.ensure(self.read + 1)?;
-        self.file.read(buffer).inspect(|count| self.read += *count as u64)
+        self.download.0.ensure(self.position + 1)?;
+        let count = self.file.read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
     }
 }
 
 impl InputFile {
+    /// Describes a file on disk. `folder` is the flow's folder.
     pub fn new(path: PathBuf, folder: &Path) -> Result<Self> {
         let display_name = path.strip_prefix(folder).unwrap_or(&path);
         let metadata = path.metadata().map_err(|error| Error::file("read", display_name, error))?;
@@ -137,22 +141,23 @@ impl InputFile {
         self.member.is_some()
     }
 
+    /// Describes a remote file, whose copy at `path` is filled by `download`.
     pub fn remote(path: PathBuf, display_name: String, bytes: u64, download: Arc<dyn Download>) -> Self {
         let download = Some(SharedDownload(download));
         Self { path, display_name, bytes, partitions: vec![], changed: None, download, member: None }
     }
 
-    /// For a reader that goes from the start to the end.
+    /// Opens the file for sequential reading.
     pub fn stream(&self) -> io::Result<Reader> {
         if let Some(member) = &self.member {
             return member.stream();
         }
         let Some(download) = self.download.clone() else { return Ok(Box::new(File::open(&self.path)?)) };
         download.0.ensure(0)?;
-        Ok(Box::new(DownloadReader { file: File::open(&self.path)?, read: 0, download }))
+        Ok(Box::new(DownloadReader { file: File::open(&self.path)?, position: 0, download }))
     }
 
-    /// Undoes the compression that the file's name tells of.
+    /// Decompresses the file's bytes, if its name ends in `.gz` or `.zst`.
     pub fn decompress(&self, bytes: Reader) -> io::Result<Reader> {
         Ok(match extension(&self.path).1 {
             Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
@@ -165,12 +170,14 @@ impl InputFile {
         self.decompress(self.stream()?)
     }
 
-    /// For a reader that jumps about.
+    /// Opens the file for random access. This finishes a download, and unpacks an archive member.
     pub fn open_seekable(&self) -> io::Result<File> {
         if let Some(member) = &self.member {
             return member.unpacked();
         }
-        self.download.iter().try_for_each(|download| download.0.ensure(u64::MAX))?;
+        if let Some(download) = &self.download {
+            download.0.ensure(u64::MAX)?;
+        }
         File::open(&self.path)
     }
 
@@ -184,13 +191,16 @@ impl InputFile {
         Error::file("read", Path::new(&self.display_name), reason)
     }
 
-    /// A file that is being written can end anywhere and still look whole.
+    /// Fails if the file has changed since it was listed. A file that is being written can end anywhere and still look
+    /// complete.
     pub fn check_unchanged(&self) -> Result<()> {
         if let Some(member) = &self.member {
             return member.archive.check_unchanged();
         }
+        if self.download.is_some() {
+            return Ok(());
+        }
         match self.path.metadata() {
-            _ if self.download.is_some() => Ok(()),
             Ok(now) if now.len() == self.bytes && last_change(&now) == self.changed => Ok(()),
             Ok(_) => Err(self.unreadable("it changed while it was being read")),
             Err(_) => Err(self.unreadable("it vanished while it was being read")),
@@ -198,7 +208,7 @@ impl InputFile {
     }
 }
 
-/// A program can put the time of modification back, but not this one.
+/// Returns the status change time. A program can set the modification time back, but not this one.
 #[cfg(unix)]
 fn last_change(metadata: &std::fs::Metadata) -> Option<SystemTime> {
     use std::os::unix::fs::MetadataExt;

@@ -1,4 +1,5 @@
-//! Which files a source's path means, and which format they are in. The rules are the same on disk and in a store.
+//! Lists the files that a source's path selects, and finds their format. The rules are the same on disk and in an
+//! object store.
 
 use std::collections::HashSet;
 use std::convert::Infallible;
@@ -21,24 +22,26 @@ use crate::formats::{Format, extension};
 pub struct FileSelection {
     /// The flow's folder.
     folder: PathBuf,
-    /// The whole path or, of a glob, the folders before the first wildcard. It ends at an archive.
+    /// The whole path or, in a glob, the folders before the first wildcard. It ends at an archive.
     base: PathBuf,
+    /// The rest of a glob, from the first component with a wildcard.
     wildcards: Option<PathBuf>,
     /// The rest of a path that goes on into the archive at `base`.
     members: Option<PathBuf>,
 }
 
-/// Windows and macOS ignore case, so `*.csv` takes `B.CSV` on every system.
+/// How patterns match. Windows and macOS ignore case, so `*.csv` matches `B.CSV` on every system.
 pub const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: false, require_literal_separator: true, require_literal_leading_dot: false };
 
 impl FileSelection {
+    /// Parses a path on disk, relative to the flow's folder.
     pub fn new(folder: &Path, written: &str) -> Self {
         let Ok(selection) = Self::parse::<Infallible>(folder, written, |path| Ok(Disk::kind_of(path)));
         selection
     }
 
-    /// From the root of a store.
+    /// Parses a path from the root of a store.
     pub fn within(tree: &dyn Tree, written: &str) -> Result<Self> {
         Self::parse(Path::new(""), written, |path| tree.kind(path))
     }
@@ -73,7 +76,7 @@ impl FileSelection {
         Ok(!self.is_pattern() && tree.kind(&self.base)? == Some(EntryKind::Folder))
     }
 
-    /// Whether a file on disk at `path` would be read, were it there.
+    /// Returns whether a file on disk at `path` would be read, if it existed.
     pub fn covers(&self, path: &Path) -> bool {
         real_path(path).strip_prefix(real_path(&self.base)).is_ok_and(|below| self.covers_below(below))
     }
@@ -86,11 +89,12 @@ impl FileSelection {
         }
     }
 
-    /// The files on disk in name order, and their format.
+    /// Returns the files on disk in name order, and their format.
     pub fn list(&self, format: Option<Format>, stats: &StatsCollector) -> Result<(Vec<Arc<InputFile>>, Format)> {
         self.list_in(&Disk { flow_folder: &self.folder }, format, stats)
     }
 
+    /// As [`Self::list`], in any tree.
     pub fn list_in(
         &self,
         tree: &dyn Tree,
@@ -113,23 +117,27 @@ impl FileSelection {
         }
         let files = unpack(files, self.members.as_deref(), format, stats)?;
         if files.is_empty() {
-            let mut whole = self.base.clone();
-            whole.extend(self.wildcards.iter().chain(&self.members));
-            return Err(Error::data(format!("no file to read at {}", tree.display_name(&whole))));
+            let mut path = self.base.clone();
+            path.extend(self.wildcards.iter().chain(&self.members));
+            return Err(Error::data(format!("no file to read at {}", tree.display_name(&path))));
         }
         let format = format.map_or_else(|| format_of(&files), Ok)?;
         Ok((files, format))
     }
 
+    /// Returns the error for a path at which there is nothing.
     fn missing(&self, tree: &dyn Tree) -> Error {
         let siblings = tree.entries(&Vec::from_iter(self.base.parent().map(Path::to_owned))).unwrap_or_default();
         let names: Vec<String> = siblings.iter().map(|(path, _)| name_of(path)).collect();
         let wanted = name_of(&self.base);
-        let hint =
-            messages::nearest(&wanted, &names).map(|near| format!(". Did you mean \"{near}\"?")).unwrap_or_default();
-        Error::file("read", tree.display_name(&self.base).as_ref(), format!("there is no such file{hint}"))
+        let error = Error::file("read", tree.display_name(&self.base).as_ref(), "there is no such file");
+        match messages::nearest(&wanted, &names) {
+            Some(nearest) => error.with_hint(format!("Did you mean \"{nearest}\"?")),
+            None => error,
+        }
     }
 
+    /// Returns the files that match a glob, except those in a work folder that it does not name.
     fn matches(&self, tree: &dyn Tree, wildcards: &Path, stats: &StatsCollector) -> Result<Vec<PathBuf>> {
         let mut paths = Vec::new();
         for path in expand(tree, &self.base, wildcards)? {
@@ -145,7 +153,7 @@ impl FileSelection {
         Ok(paths)
     }
 
-    /// The data files in the folder and in its partition folders.
+    /// Returns the data files in the folder and in its partition folders.
     fn files_in_folder(&self, tree: &dyn Tree, format: Option<Format>, stats: &StatsCollector) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         let mut unread = Vec::new();
@@ -169,8 +177,8 @@ impl FileSelection {
     }
 }
 
-/// As [`FileSelection::covers`], for keys of a store. Without asking it, `a[1]` may be a pattern or a name, and `a.zip` an
-/// archive or a folder.
+/// As [`FileSelection::covers`], for the keys of a store. The store is not asked, so `a[1]` may be a pattern or a name,
+/// and `a.zip` may be an archive or a folder.
 pub fn may_read(written: &str, key: &str) -> bool {
     [None, Some(EntryKind::File), Some(EntryKind::Folder)].into_iter().any(|kind| {
         let Ok(selection) = FileSelection::parse::<Infallible>(Path::new(""), written, |_| Ok(kind));
@@ -184,7 +192,7 @@ fn visible_entries(tree: &dyn Tree, folders: &[PathBuf]) -> Result<Vec<(PathBuf,
     Ok(entries)
 }
 
-/// The files below `base` that a pattern matches, in name order.
+/// Returns the files below `base` that a pattern matches, in name order.
 fn expand(tree: &dyn Tree, base: &Path, wildcards: &Path) -> Result<Vec<PathBuf>> {
     let mut parts: Vec<String> = wildcards.iter().map(|part| part.to_string_lossy().into_owned()).collect();
     if wildcards.ends_with("**") {
@@ -203,7 +211,9 @@ fn expand(tree: &dyn Tree, base: &Path, wildcards: &Path) -> Result<Vec<PathBuf>
             .map_err(|error| Error::data(format!("{} is not a valid pattern: {}", wildcards.display(), error.msg)))?;
         let is_last = index + 1 == parts.len();
         if part == ".." && !is_last {
-            paths.iter_mut().for_each(|path| path.push(".."));
+            for path in &mut paths {
+                path.push("..");
+            }
         } else if part == "**" {
             let mut level = paths.clone();
             while !level.is_empty() {
@@ -220,7 +230,8 @@ fn expand(tree: &dyn Tree, base: &Path, wildcards: &Path) -> Result<Vec<PathBuf>
     Ok(paths)
 }
 
-/// Such a table keeps the files of its earlier versions, and only its log says which ones count.
+/// Fails if the files belong to a Delta, Hudi or Iceberg table. Such a table keeps the files of its earlier versions,
+/// and only its log says which ones are current.
 fn refuse_lake_tables(tree: &dyn Tree, files: &[PathBuf]) -> Result<()> {
     let mut seen = HashSet::new();
     for file in files.iter().filter(|file| Format::of_path(file).is_none_or(|format| format == Format::Parquet)) {
@@ -252,8 +263,9 @@ fn lake_table_error(folder: &str, kind: &str) -> Error {
     let folder = if folder.is_empty() { "the flow's folder" } else { folder };
     Error::data(format!(
         "{folder} is {kind} table. Its files also hold rows that were deleted or replaced, so they cannot be read as \
-         loose files. Export the table to Parquet first"
+         loose files"
     ))
+    .with_hint("Export the table to Parquet first")
 }
 
 fn is_archive(path: &Path) -> bool {
@@ -265,8 +277,8 @@ fn folders_of(file: &Path) -> impl Iterator<Item = String> {
     parts.filter(|part| matches!(part, Component::Normal(_))).map(|part| part.as_os_str().to_string_lossy().into())
 }
 
-/// Flows, and files that systems and programs leave beside data. `~$` marks the lock file of a workbook that is open, and
-/// Hadoop marks a folder in a store with `_$folder$`.
+/// Returns whether a file is a flow, or something that systems and programs leave beside data. `~$` marks the lock file
+/// of an open workbook, and Hadoop marks a folder in a store with `_$folder$`.
 fn is_hidden(path: &Path) -> bool {
     const PREFIXES: [&str; 5] = [".", "~$", "_committed_", "_started_", "__MACOSX"];
     const NAMES: [&str; 5] = ["_SUCCESS", "_metadata", "_common_metadata", "Thumbs.db", "desktop.ini"];
@@ -279,12 +291,12 @@ fn is_hidden(path: &Path) -> bool {
     })
 }
 
-/// Spark and Hive keep unfinished files and logs in folders such as `_temporary`.
+/// Returns whether a folder is one such as `_temporary`, in which Spark and Hive keep unfinished files and logs.
 fn is_work_folder(name: &str) -> bool {
     name.starts_with('_') && partition(name).is_none()
 }
 
-/// The column and the value in a folder name such as `year=2024`, as Hive writes them.
+/// Returns the column and the value in a folder name such as `year=2024`, as Hive writes them.
 fn partition(folder: &str) -> Option<Constant> {
     let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
     let (name, value) = folder.split_once('=').filter(|(name, _)| !name.is_empty())?;
@@ -295,26 +307,38 @@ fn partitions(file: &Path) -> Vec<Constant> {
     folders_of(file).filter_map(|folder| partition(&folder)).collect()
 }
 
-/// Parts a folder's files into those to read and the others. Those that are named as data come before archives, and
-/// archives before the rest.
+/// How likely a file is to be what the user wants to read, the likeliest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum DataRank {
+    Data,
+    Archive,
+    Other,
+    /// A README, a licence or a changelog.
+    Document,
+}
+
+/// Separates a folder's files into those to read, which are the ones of the best [`DataRank`], and the others.
 fn pick_data<T>(files: Vec<T>, path_of: impl Fn(&T) -> &Path, format: Option<Format>) -> (Vec<T>, Vec<T>) {
     const DOCUMENTS: [&str; 6] = ["readme", "read_me", "read me", "license", "licence", "changelog"];
     let rank = |file: &T| {
         let path = path_of(file);
         let name = name_of(path).to_lowercase();
-        let is_document = DOCUMENTS.contains(&name.split('.').next().unwrap_or_default());
-        match Format::of_path(path) {
-            _ if is_document => 3,
-            Some(own) if format.map_or(own != Format::Html, |wanted| own == wanted) => 0,
-            _ if is_archive(path) => 1,
-            _ => 2,
+        let is_wanted = |own: Format| format.map_or(own != Format::Html, |wanted| own == wanted);
+        if DOCUMENTS.contains(&name.split('.').next().unwrap_or_default()) {
+            DataRank::Document
+        } else if Format::of_path(path).is_some_and(is_wanted) {
+            DataRank::Data
+        } else if is_archive(path) {
+            DataRank::Archive
+        } else {
+            DataRank::Other
         }
     };
     let best = files.iter().map(rank).min();
     files.into_iter().partition(|file| Some(rank(file)) == best)
 }
 
-/// The files, with each zip archive replaced by its members: those that match `wanted`, or else its data files.
+/// Replaces each zip archive by its members: those that match `wanted`, or else its data files.
 pub fn unpack(
     files: Vec<Arc<InputFile>>,
     wanted: Option<&Path>,
@@ -350,7 +374,7 @@ pub fn unpack(
     Ok(unpacked)
 }
 
-/// The members that `wanted` names or matches, or the data files in the folder that it names.
+/// Returns the members that `wanted` names or matches, or the data files in the folder that it names.
 fn matching_members(
     members: Vec<archive::Member>,
     wanted: &Path,
@@ -378,24 +402,22 @@ fn matching_members(
     Ok(pick_data(inside, |member| member.name.as_ref(), format).0)
 }
 
-/// The one format that the names or the first bytes of some files tell.
+/// Returns the format of some files, by their names or their first bytes. It fails unless all have the same.
 pub fn format_of(files: &[Arc<InputFile>]) -> Result<Format> {
     let format_of_file = |file: &InputFile| match Content::of(file)? {
         Content::Data(format) => Ok(format),
-        Content::Archive => Err(file.unreadable("an archive inside another, or under this name, is not unpacked")),
-        Content::Unknown => Err(file.unreadable("it is not JSON, XML, HTML, delimited text, a workbook or Parquet")),
+        Content::Archive => Err(file.invalid("an archive inside another, or under this name, is not unpacked")),
+        Content::Unknown => Err(file.invalid("it is not JSON, XML, HTML, delimited text, a workbook or Parquet")),
     };
     let (first, others) = files.split_first().ok_or_else(|| Error::data("there is no file to read"))?;
     let format = format_of_file(first)?;
     for other in others {
         let other_format = format_of_file(other)?;
         if other_format != format {
-            let message = format!(
-                "{} and {} differ in format; set format, or narrow the path",
-                first.display_name, other.display_name
-            );
+            let message = format!("{} and {} differ in format", first.display_name, other.display_name);
             let fix = |format: Format| Fix::new(format!("Read the {} files", format.name()), "format", format.name());
-            return Err(Error::data(message).with_fixes([fix(format), fix(other_format)]));
+            let error = Error::data(message).with_hint("set format, or narrow the path");
+            return Err(error.with_fixes([fix(format), fix(other_format)]));
         }
     }
     Ok(format)

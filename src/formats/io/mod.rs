@@ -1,4 +1,5 @@
-//! From a path to chunks of records: listing, opening, decompressing, decoding and buffering.
+//! From a path to chunks of records: listing, opening, decompressing, decoding and buffering. Knows no file format in
+//! detail.
 
 pub mod archive;
 pub mod buffer;

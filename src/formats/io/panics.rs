@@ -14,15 +14,15 @@ thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Gives a panic's message in place of the result, and does not print it.
+/// Runs `work`, and returns a panic's message as the error without printing it.
 pub fn quietly<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     static QUIET_HOOK: Once = Once::new();
     QUIET_HOOK.call_once(|| {
         let print = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
-            // The workbook writer works on threads of its own, and hands their panics on.
-            let is_handed_on = info.location().is_some_and(|place| place.file().contains("rust_xlsxwriter"));
-            if !IS_GUARDED.get() && !is_handed_on {
+            // The workbook writer works on threads of its own, and propagates their panics to the caller.
+            let is_propagated = info.location().is_some_and(|location| location.file().contains("rust_xlsxwriter"));
+            if !IS_GUARDED.get() && !is_propagated {
                 print(info);
             }
         }));
@@ -36,11 +36,12 @@ pub fn quietly<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     })
 }
 
+/// Runs a reader, and reports a panic as a damaged file.
 pub fn catch<T>(file: &InputFile, read: impl FnOnce() -> Result<T>) -> Result<T> {
-    quietly(read).map_err(|reason| file.unreadable(format!("it seems to be damaged (the reader gave up: {reason})")))?
+    quietly(read).map_err(|reason| file.invalid(format!("it seems to be damaged (the reader gave up: {reason})")))?
 }
 
-/// As [`catch`], for each item. There are none after an error.
+/// As [`catch`], for each item of an iterator. It ends after the first error.
 pub fn catch_each<T>(file: Arc<InputFile>, items: impl Iterator<Item = Result<T>>) -> impl Iterator<Item = Result<T>> {
     let mut items = Some(items);
     std::iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! Bytes as UTF-8 text. `chardetng` names the encoding and `encoding_rs` decodes it.
+//! Decodes bytes to UTF-8 text. `chardetng` detects the encoding and `encoding_rs` decodes it.
 
 use std::collections::HashSet;
 use std::io::{self, Cursor, Read};
@@ -10,14 +10,16 @@ use crate::diagnostics::{Error, Result};
 
 const BLOCK_BYTES: usize = 1 << 16;
 
-/// Stands in for bytes that do not decode. It is never valid UTF-8, so its record is reported with its line.
-const BROKEN: u8 = 0xff;
+/// Replaces bytes that do not decode. It is never valid UTF-8, so its record is reported with its line.
+const INVALID_BYTE: u8 = 0xff;
 
 pub fn encoding_named(label: &str) -> Result<&'static Encoding> {
-    let unknown = || Error::invalid(format!("no encoding \"{label}\". Try utf-8, utf-16le or windows-1252"));
+    let unknown =
+        || Error::invalid(format!("no encoding \"{label}\"")).with_hint("Try utf-8, utf-16le or windows-1252");
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(unknown)
 }
 
+/// A reader that gives UTF-8, whatever the encoding of its input.
 pub struct TextReader<R> {
     bytes: R,
     state: State,
@@ -28,11 +30,11 @@ pub struct TextReader<R> {
 }
 
 enum State {
-    /// With the encoding that was given.
+    /// Nothing has been read. This holds the encoding that was given, if any.
     Start(Option<&'static Encoding>),
     /// ASCII reads the same in every encoding, so the guess waits for the first other byte.
     Ascii,
-    /// The readers check UTF-8 themselves, on any thread.
+    /// The bytes pass through unchecked, since the readers validate UTF-8 themselves, in parallel.
     Utf8,
     Decoding(Decoder),
     Ended,
@@ -55,6 +57,7 @@ impl<R: Read> TextReader<R> {
         Self { on_guess: Box::new(report), ..self }
     }
 
+    /// Reads up to `count` more bytes into `block`, and returns whether the input has ended.
     fn extend(&mut self, block: &mut Vec<u8>, count: usize) -> io::Result<bool> {
         Ok(self.bytes.by_ref().take(count as u64).read_to_end(block)? < count)
     }
@@ -87,7 +90,7 @@ impl<R: Read> TextReader<R> {
         if let State::Decoding(decoder) = &mut self.state {
             block = decode(decoder, &block, is_last);
             if self.is_guess {
-                break_controls(&mut block);
+                invalidate_controls(&mut block);
             }
         }
         self.decoded = Cursor::new(block);
@@ -121,41 +124,50 @@ impl<R: Read> Read for TextReader<R> {
     }
 }
 
-/// The first line that is not ASCII says whether the text is UTF-8. So a damaged byte further on is an error, and does
-/// not turn every accent of the file into two other letters.
+/// Guesses the encoding. The first line that is not ASCII decides whether the text is UTF-8. A damaged byte further on
+/// is therefore an error, and does not turn every accent in the file into two other letters.
 fn guess(block: &[u8]) -> &'static Encoding {
     const CONTEXT_BYTES: usize = 16;
     let first = Encoding::ascii_valid_up_to(block);
     let evidence = &block[first..block.len().min(first + BLOCK_BYTES)];
     let line = evidence.split(|byte| *byte == b'\n').next().unwrap_or_default();
-    if str::from_utf8(line).err().is_none_or(|error| error.error_len().is_none() && line.len() == BLOCK_BYTES) {
+    let is_utf8 = match str::from_utf8(line) {
+        Ok(_) => true,
+        // The evidence may end in the middle of a character.
+        Err(error) => error.error_len().is_none() && line.len() == BLOCK_BYTES,
+    };
+    if is_utf8 {
         return UTF_8;
     }
     let words = without_symbols(&block[first.saturating_sub(CONTEXT_BYTES)..first + evidence.len()]);
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     detector.feed(&words, false);
-    // A few letters do not tell one Latin alphabet from another, so the detector is then told to expect a Western one.
+    // A few letters cannot distinguish Latin alphabets, so the detector is then given a Western top-level domain as a hint.
     let has_few_letters = words.iter().filter(|byte| !byte.is_ascii()).collect::<HashSet<_>>().len() <= 3;
     let encoding = detector.guess(has_few_letters.then_some(b"uk"), Utf8Detection::Deny);
     if has_few_letters && !encoding.is_single_byte() { WINDOWS_1252 } else { encoding }
 }
 
-/// The detector is made for prose, and takes the £ of `£3.50` or the ° of `20°C` for a letter of another language.
+/// Blanks out lone symbols. The detector is made for prose, and takes the £ of `£3.50` or the ° of `20°C` for a letter
+/// of another language.
 fn without_symbols(text: &[u8]) -> Vec<u8> {
     let mut text = text.to_vec();
     for word in text.split_mut(|byte| byte.is_ascii() && !byte.is_ascii_alphabetic()) {
         if word.len() <= 2 && word.iter().filter(|byte| !byte.is_ascii()).count() == 1 {
-            word.iter_mut().filter(|byte| !byte.is_ascii()).for_each(|byte| *byte = b' ');
+            for byte in word.iter_mut().filter(|byte| !byte.is_ascii()) {
+                *byte = b' ';
+            }
         }
     }
     text
 }
 
-/// The library gives a control character for a byte that a code page does not use, which disproves a guess.
-fn break_controls(text: &mut [u8]) {
+/// Makes C1 control characters invalid. The library gives one for a byte that a code page does not use, which shows
+/// that a guess was wrong.
+fn invalidate_controls(text: &mut [u8]) {
     for index in 1..text.len() {
         if matches!(text[index - 1..=index], [0xc2, 0x80..0xa0]) {
-            text[index - 1] = BROKEN;
+            text[index - 1] = INVALID_BYTE;
         }
     }
 }
@@ -172,7 +184,7 @@ fn decode(decoder: &mut Decoder, mut bytes: &[u8], is_last: bool) -> Vec<u8> {
             text.truncate(length);
             return text;
         }
-        text[length] = BROKEN;
+        text[length] = INVALID_BYTE;
         length += 1;
     }
 }

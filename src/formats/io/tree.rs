@@ -12,25 +12,27 @@ pub enum EntryKind {
     Folder,
 }
 
+/// A file system to list files in.
 pub trait Tree {
-    /// `None` where there is nothing.
+    /// Returns what is at a path, or `None` if nothing is.
     fn kind(&self, path: &Path) -> Result<Option<EntryKind>>;
 
-    /// False also where the user may not look.
+    /// Returns whether there is a folder at a path. It is also false where the user has no permission to look.
     fn has_folder(&self, path: &Path) -> Result<bool>;
 
-    /// What lies directly in any of these folders, which a store can ask for all at once. A missing one is empty.
+    /// Lists the direct children of these folders, which a store can ask for all at once. A missing folder is empty.
     fn entries(&self, folders: &[PathBuf]) -> Result<Vec<(PathBuf, EntryKind)>>;
 
-    /// A file that `kind` or `entries` has found.
+    /// Describes a file that `kind` or `entries` has found.
     fn file(&self, path: &Path) -> Result<InputFile>;
 
-    /// The path as messages give it.
+    /// Returns the path as messages give it.
     fn display_name(&self, path: &Path) -> String;
 }
 
+/// The local file system.
 pub struct Disk<'a> {
-    /// Paths inside it are shown from there.
+    /// The paths inside this folder are shown relative to it.
     pub flow_folder: &'a Path,
 }
 
@@ -59,8 +61,9 @@ impl Tree for Disk<'_> {
             };
             for entry in listing {
                 let entry = entry.map_err(unreadable)?;
-                let (path, own) = (folder.join(entry.file_name()), entry.file_type().map_err(unreadable)?);
-                let is_folder = own.is_dir() || own.is_symlink() && path.is_dir();
+                let path = folder.join(entry.file_name());
+                let file_type = entry.file_type().map_err(unreadable)?;
+                let is_folder = file_type.is_dir() || file_type.is_symlink() && path.is_dir();
                 entries.push((path, if is_folder { EntryKind::Folder } else { EntryKind::File }));
             }
         }

@@ -1,4 +1,4 @@
-//! Walks JSON text: its single values, its syntax errors and its shape.
+//! A cursor over JSON text: it reads scalars, skips values, explains syntax errors and observes the schema.
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 
@@ -8,7 +8,8 @@ use crate::formats::infer::{
     DecimalMark, LONE_VALUE, ObservedSchema, ReadError, RecordError, ScalarKind, Token, Typing, XML_TEXT,
 };
 
-/// XML and delimited text are read through JSON too, with every value a string that may turn out to be more.
+/// How the values in JSON text are read. XML and delimited text are also read through JSON, in which every value is
+/// then a string that may turn out to be a number or a date.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dialect {
     pub typing: Typing,
@@ -30,7 +31,7 @@ impl Dialect {
         if self.allow_nan { Jiter::new(bytes).with_allow_inf_nan() } else { Jiter::new(bytes) }
     }
 
-    /// Where a row that is not an object puts its value.
+    /// Returns the column for a row that is not an object.
     pub(super) fn value_column(self) -> &'static str {
         if self.typing == Typing::Xml { XML_TEXT } else { LONE_VALUE }
     }
@@ -42,10 +43,10 @@ pub struct Cursor<'a> {
     pub(super) dialect: Dialect,
 }
 
-/// How deep jiter's own skipping goes.
+/// The depth limit of jiter's own skipping.
 const JITER_NESTING: usize = 200;
 
-/// Passes over a value that is inside `depth` others.
+/// Skips a value that is inside `depth` others, and checks its syntax.
 #[inline]
 pub(super) fn skip(jiter: &mut Jiter, peek: Peek, depth: usize) -> Result<(), JiterError> {
     if peek != Peek::Array && peek != Peek::Object {
@@ -63,16 +64,24 @@ pub(super) fn skip(jiter: &mut Jiter, peek: Peek, depth: usize) -> Result<(), Ji
     skip_one_level(jiter, peek, depth)
 }
 
+/// Skips a container that is too deep for jiter, by recursing into its members.
 fn skip_one_level(jiter: &mut Jiter, peek: Peek, depth: usize) -> Result<(), JiterError> {
     if depth >= MAX_NESTING {
         return Err(syntax_error(JsonErrorType::RecursionLimitExceeded, jiter.current_index()));
     }
-    let value_after = |has_key: bool, jiter: &mut Jiter| has_key.then(|| jiter.peek()).transpose();
-    let mut next =
-        if peek == Peek::Array { jiter.known_array()? } else { value_after(jiter.known_object()?.is_some(), jiter)? };
-    while let Some(inner) = next {
-        skip(jiter, inner, depth + 1)?;
-        next = if peek == Peek::Array { jiter.array_step()? } else { value_after(jiter.next_key()?.is_some(), jiter)? };
+    if peek == Peek::Array {
+        let mut next = jiter.known_array()?;
+        while let Some(element) = next {
+            skip(jiter, element, depth + 1)?;
+            next = jiter.array_step()?;
+        }
+    } else {
+        let mut has_key = jiter.known_object()?.is_some();
+        while has_key {
+            let value = jiter.peek()?;
+            skip(jiter, value, depth + 1)?;
+            has_key = jiter.next_key()?.is_some();
+        }
     }
     Ok(())
 }
@@ -81,6 +90,7 @@ pub(super) fn syntax_error(kind: JsonErrorType, index: usize) -> JiterError {
     JiterError { error_type: JiterErrorType::JsonError(kind), index }
 }
 
+/// Returns whether an error is only that the text ends too early.
 pub(super) fn is_cut_off(error: &JiterError) -> bool {
     use JsonErrorType::*;
     matches!(
@@ -130,7 +140,7 @@ pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> ReadError {
 }
 
 impl From<JiterError> for RecordError {
-    /// [`Cursor::documents`] gives the reason, so the hot path need not.
+    /// The hot path does not explain an error. [`Cursor::documents`] does that afterwards.
     fn from(_: JiterError) -> Self {
         Self::invalid("not valid JSON")
     }
@@ -141,6 +151,7 @@ impl<'a> Cursor<'a> {
         Self { jiter: dialect.tokenizer(text.as_bytes()), text, dialect }
     }
 
+    /// Calls `visit` at the start of each top-level value, which it must consume.
     #[inline]
     pub fn each_document(
         mut self,
@@ -152,7 +163,7 @@ impl<'a> Cursor<'a> {
         Ok(())
     }
 
-    /// Checks the syntax, and gives each document's text.
+    /// Checks the syntax, and returns each document's text.
     pub fn documents(self) -> Result<Vec<&'a str>, RecordError> {
         let mut documents = Vec::new();
         self.each_document(|cursor, peek| {
@@ -164,27 +175,27 @@ impl<'a> Cursor<'a> {
         Ok(documents)
     }
 
-    /// The bytes that have not been read.
+    /// Returns the bytes that have not been read.
     #[inline]
     pub(super) fn rest(&self) -> &'a [u8] {
         &self.text.as_bytes()[self.jiter.current_index()..]
     }
 
-    /// Passes over bytes that are known to be right. The tokenizer has no way to seek, but costs nothing to start.
+    /// Skips bytes that are known to be valid. The tokenizer cannot seek, but a new one costs nothing.
     #[inline]
     pub(super) fn advance(&mut self, count: usize) {
         self.text = &self.text[self.jiter.current_index() + count..];
         self.jiter = self.dialect.tokenizer(self.text.as_bytes());
     }
 
-    /// The next value as it is written.
+    /// Consumes the next value, and returns it as it is written.
     pub(super) fn raw(&mut self, peek: Peek, depth: usize) -> Result<&'a str, JiterError> {
         let start = self.jiter.current_index();
         skip(&mut self.jiter, peek, depth)?;
         Ok(&self.text[start..self.jiter.current_index()])
     }
 
-    /// The next value, which is not an array or an object.
+    /// Consumes the next value, which must be a scalar. With `classify`, a string may turn out to be another kind.
     #[inline]
     pub(super) fn token(&mut self, peek: Peek, classify: bool) -> Result<Token<'_>, JiterError> {
         let kind = match peek {
@@ -197,19 +208,23 @@ impl<'a> Cursor<'a> {
         Ok(Token { kind, text: self.raw(peek, 0)? })
     }
 
+    /// Returns whether the next value stands for an empty XML element.
     pub(super) fn is_at_empty_element(&self) -> bool {
         self.dialect.typing == Typing::Xml && self.text[self.jiter.current_index()..].starts_with("\"\"")
     }
 
+    /// Adds the next value to `rows`, as a whole row.
     pub fn observe_row(&mut self, peek: Peek, rows: &mut ObservedSchema) -> Result<(), RecordError> {
-        match peek {
-            Peek::Object => self.observe_object(rows, ObservedSchema::column, 0),
-            _ if peek == Peek::Null || self.is_at_empty_element() => Ok(self.jiter.known_skip(peek)?),
-            _ => self.observe(peek, rows.column(self.dialect.value_column()), 0),
+        if peek == Peek::Object {
+            self.observe_object(rows, ObservedSchema::column, 0)
+        } else if peek == Peek::Null || self.is_at_empty_element() {
+            Ok(self.jiter.known_skip(peek)?)
+        } else {
+            self.observe(peek, rows.column(self.dialect.value_column()), 0)
         }
     }
 
-    /// Adds the next value, which is inside `depth` others.
+    /// Adds the next value, which is inside `depth` others, to `observed`.
     pub fn observe(&mut self, peek: Peek, observed: &mut ObservedSchema, depth: usize) -> Result<(), RecordError> {
         match peek {
             Peek::Object | Peek::Array if depth >= MAX_NESTING => {

@@ -1,4 +1,4 @@
-//! The hot path: JSON text straight into columns, passing over the keys that are not in use.
+//! The hot path: decodes JSON text straight into columns, and skips the keys that are not in use.
 
 use indexmap::IndexMap;
 use jiter::Peek;
@@ -10,6 +10,7 @@ use crate::value::bytes::Block;
 use crate::value::number::ShortNumber;
 
 impl Cursor<'_> {
+    /// Appends the next value as a row. A value that is not an object goes in a column of its own.
     #[inline]
     pub fn decode_row(
         &mut self,
@@ -20,13 +21,15 @@ impl Cursor<'_> {
         match (peek, rows.schema) {
             (Peek::Object | Peek::Null, _) => self.decode(peek, rows, 0, state),
             (_, ReadSchema::Struct(_)) => self.as_field(self.dialect.value_column(), peek, rows, 0, state),
-            _ => rows
-                .push_list(|values| self.decode(peek, values, 0, state))
-                .map(|()| rows.push_key(self.dialect.value_column())),
+            _ => {
+                rows.push_list(|values| self.decode(peek, values, 0, state))?;
+                rows.push_key(self.dialect.value_column());
+                Ok(())
+            }
         }
     }
 
-    /// Pushes the next value, which is inside `depth` others.
+    /// Appends the next value, which is inside `depth` others.
     #[inline]
     pub fn decode(
         &mut self,
@@ -51,7 +54,8 @@ impl Cursor<'_> {
         }
     }
 
-    /// A misfit is returned only once the whole value has been passed over.
+    /// Appends a value where either it or the column is nested. A type mismatch is returned only after the whole value
+    /// has been consumed, so that decoding can go on with a null.
     fn nested(
         &mut self,
         peek: Peek,
@@ -66,10 +70,10 @@ impl Cursor<'_> {
             (ReadSchema::List { .. }, Peek::Array) => column.push_list(|elements| {
                 let mut next = self.jiter.known_array()?;
                 while let Some(peek) = next {
-                    match (peek, elements.schema) {
-                        (Peek::Object, ReadSchema::Struct(_)) => self.object(elements, depth + 1, state)?,
-                        _ if self.try_fast_path(peek, elements) => {}
-                        _ => self.decode(peek, elements, depth + 1, state)?,
+                    if peek == Peek::Object && matches!(elements.schema, ReadSchema::Struct(_)) {
+                        self.object(elements, depth + 1, state)?;
+                    } else if !self.try_fast_path(peek, elements) {
+                        self.decode(peek, elements, depth + 1, state)?;
                     }
                     next = self.jiter.array_step()?;
                 }
@@ -85,7 +89,9 @@ impl Cursor<'_> {
                 column.push_list(|_| Ok(()))
             }
             (ReadSchema::Map { .. }, Peek::String) if is_xml => {
-                column.push_list(|values| self.decode(peek, values, depth, state)).map(|()| column.push_key(XML_TEXT))
+                column.push_list(|values| self.decode(peek, values, depth, state))?;
+                column.push_key(XML_TEXT);
+                Ok(())
             }
             (ReadSchema::Declared(_), Peek::Object) if is_xml => self.text_of_element(column, depth, state),
             (ReadSchema::Json | ReadSchema::Declared(Type::String), _) if !is_xml => {
@@ -96,6 +102,8 @@ impl Cursor<'_> {
         }
     }
 
+    /// Appends an object to a struct column. Keys nearly always come in the same order, so the next one is first
+    /// matched as raw bytes.
     #[inline]
     fn object(&mut self, column: &mut ColumnBuilder, depth: usize, state: &mut DecodeState) -> Result<(), RecordError> {
         column.push_struct();
@@ -110,10 +118,11 @@ impl Cursor<'_> {
                     self.advance(1);
                     return Ok(());
                 }
-                None => match if opener == b'{' { self.jiter.known_object()? } else { self.jiter.next_key()? } {
-                    Some(key) => column.find(key)?,
-                    None => return Ok(()),
-                },
+                None => {
+                    let key = if opener == b'{' { self.jiter.known_object()? } else { self.jiter.next_key()? };
+                    let Some(key) = key else { return Ok(()) };
+                    column.find(key)?
+                }
             };
             opener = b',';
             let peek = self.jiter.peek()?;
@@ -130,23 +139,31 @@ impl Cursor<'_> {
         }
     }
 
-    /// Pushes a value that is just what its column is made for, if the next is one. Otherwise it reads nothing.
+    /// Appends the next value if it is a short string or number that the column takes as it is. Otherwise it consumes
+    /// nothing and returns false.
     #[inline]
     fn try_fast_path(&mut self, peek: Peek, column: &mut ColumnBuilder) -> bool {
-        let length = match column.fast_path {
-            FastPath::Text if peek == Peek::String => short_string_length(self.rest()).inspect(|length| {
+        match column.fast_path {
+            FastPath::Text if peek == Peek::String => {
+                let Some(length) = short_string_length(self.rest()) else { return false };
                 let start = self.jiter.current_index();
-                column.push_text_at(self.text, start + 1..start + length - 1)
-            }),
-            FastPath::Long | FastPath::Double if self.dialect.typing == Typing::Json => ShortNumber::at(self.rest())
-                .filter(|number| column.push_short_number(number))
-                .map(|number| number.length),
-            _ => None,
-        };
-        length.map(|length| self.advance(length)).is_some()
+                column.push_text_at(self.text, start + 1..start + length - 1);
+                self.advance(length);
+                true
+            }
+            FastPath::Long | FastPath::Double if self.dialect.typing == Typing::Json => {
+                let Some(number) = ShortNumber::at(self.rest()) else { return false };
+                let fits = column.push_short_number(&number);
+                if fits {
+                    self.advance(number.length);
+                }
+                fits
+            }
+            _ => false,
+        }
     }
 
-    /// Pushes a struct that has the next value as its only field.
+    /// Appends a struct that has the next value as its only field.
     fn as_field(
         &mut self,
         key: &str,
@@ -166,7 +183,7 @@ impl Cursor<'_> {
         }
     }
 
-    /// An object's keys and the text of their values. The last of a repeated key wins.
+    /// Consumes an object, and returns its keys and the text of their values. The last of a repeated key wins.
     fn entries(&mut self, depth: usize, state: &mut DecodeState) -> Result<IndexMap<String, &str>, RecordError> {
         let mut entries = IndexMap::new();
         let mut next = self.jiter.known_object()?.map(str::to_owned);
@@ -184,17 +201,20 @@ impl Cursor<'_> {
     fn map(&mut self, column: &mut ColumnBuilder, depth: usize, state: &mut DecodeState) -> Result<(), RecordError> {
         let dialect = self.dialect;
         let entries = self.entries(depth, state)?;
-        entries.keys().for_each(|key| column.push_key(key));
+        for key in entries.keys() {
+            column.push_key(key);
+        }
         column.push_list(|values| {
-            entries.iter().try_for_each(|(key, text)| {
-                let decoded = Cursor::new(text, dialect)
-                    .each_document(|cursor, peek| cursor.decode(peek, values, depth + 1, state));
-                decoded.map_err(|error| error.in_field(key))
-            })
+            for (key, text) in &entries {
+                Cursor::new(text, dialect)
+                    .each_document(|cursor, peek| cursor.decode(peek, values, depth + 1, state))
+                    .map_err(|error| error.in_field(key))?;
+            }
+            Ok(())
         })
     }
 
-    /// An XML element that is declared as a single value may still have attributes.
+    /// Appends the text of an XML element that is declared as a scalar but has attributes.
     fn text_of_element(
         &mut self,
         column: &mut ColumnBuilder,
@@ -211,7 +231,7 @@ impl Cursor<'_> {
     }
 }
 
-/// The length, with its quotes, of a short string that has no escapes.
+/// Returns the length, with its quotes, of a short string that has no escapes.
 #[inline]
 fn short_string_length(bytes: &[u8]) -> Option<usize> {
     let block = Block::<32>::at(bytes, 1);
@@ -219,13 +239,17 @@ fn short_string_length(bytes: &[u8]) -> Option<usize> {
     (end <= 32 && bytes.get(end) == Some(&b'"')).then_some(end + 1)
 }
 
-/// Without the white space between tokens, so that the text does not depend on how the file was indented.
+/// Removes the white space between tokens, so that the text does not depend on how the file was indented.
 fn compact(json: &str) -> String {
-    let (mut in_string, mut is_escaped) = (false, false);
-    let keep = |character: &char| {
-        in_string ^= *character == '"' && !is_escaped;
-        is_escaped = *character == '\\' && !is_escaped;
-        in_string || !character.is_ascii_whitespace()
-    };
-    json.chars().filter(keep).collect()
+    let mut compacted = String::with_capacity(json.len());
+    let mut in_string = false;
+    let mut is_escaped = false;
+    for ch in json.chars() {
+        in_string ^= ch == '"' && !is_escaped;
+        is_escaped = ch == '\\' && !is_escaped;
+        if in_string || !ch.is_ascii_whitespace() {
+            compacted.push(ch);
+        }
+    }
+    compacted
 }

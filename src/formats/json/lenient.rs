@@ -1,4 +1,5 @@
-//! Rewrites loosely written JSON as strict JSON on the way in, keeping every line where it is.
+//! Rewrites loosely written JSON as strict JSON while it is read, keeping every line where it is. A state machine
+//! handles comments, single quotes, bare keys and trailing commas.
 
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
@@ -7,6 +8,7 @@ use crate::formats::io::input::Reader;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
+    /// Outside strings and comments.
     #[default]
     Between,
     Text {
@@ -15,9 +17,11 @@ enum State {
     Escape {
         quote: u8,
     },
+    /// After a slash, which may start a comment.
     Slash,
     LineComment,
     BlockComment,
+    /// After a star in a block comment, which may end it.
     BlockCommentStar,
 }
 
@@ -29,7 +33,7 @@ pub struct LenientReader {
 #[derive(Default)]
 struct Rewriter {
     state: State,
-    /// A comma or a bare word, and the space after it, held until the next token shows what it is.
+    /// A comma or a bare word, and the space after it, held back until the next token shows what it is.
     pending: Vec<u8>,
     strict: VecDeque<u8>,
 }
@@ -45,7 +49,9 @@ impl Read for LenientReader {
         while self.rewriter.strict.is_empty() {
             let block = self.loose.fill_buf()?;
             let length = block.len();
-            block.iter().for_each(|byte| self.rewriter.push(*byte));
+            for byte in block {
+                self.rewriter.push(*byte);
+            }
             self.loose.consume(length);
             if length == 0 {
                 self.rewriter.end();
@@ -93,6 +99,7 @@ impl Rewriter {
         };
     }
 
+    /// Outputs what is pending and then `bytes`, and returns `next`.
     fn emit(&mut self, bytes: &[u8], next: State) -> State {
         self.strict.extend(self.pending.drain(..));
         self.strict.extend(bytes);
@@ -115,7 +122,7 @@ impl Rewriter {
         if is_word_part(byte) || byte == b',' { self.pending.push(byte) } else { self.strict.push_back(byte) }
     }
 
-    /// A comment that is never closed may have swallowed records, so it is left in as an error.
+    /// Ends the input. A comment that is never closed may have swallowed records, so it is left in to cause an error.
     fn end(&mut self) {
         let is_unclosed = matches!(self.state, State::Slash | State::BlockComment | State::BlockCommentStar);
         self.state = self.emit(if is_unclosed { b"/*" } else { b"" }, State::Between);

@@ -1,5 +1,5 @@
-//! Tells whether JSON has arrays and objects just where its schema does. Flowmill's reader takes a lone value for an
-//! array of one and a plain value for a row, and other engines do neither.
+//! Checks that JSON has arrays and objects exactly where its schema does. Flowmill's reader takes a single value for an
+//! array of one and a scalar for a row, and other engines do neither.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -11,7 +11,7 @@ use crate::formats::Source;
 use crate::formats::detected::{DetectedOptions, JsonForm};
 use crate::formats::infer::ReadSchema;
 
-/// What may stand in one place of a document, besides null.
+/// What may stand at one path of a document, besides null.
 enum Expected {
     Anything,
     Object(HashMap<String, Self>),
@@ -20,7 +20,7 @@ enum Expected {
 }
 
 impl Expected {
-    /// An inferred list says itself whether it wraps lone values, so only declared ones are looked at.
+    /// An inferred list records whether it wraps single values, so only declared lists need to be checked.
     fn of(schema: &ReadSchema) -> Self {
         match schema {
             ReadSchema::Struct(object) => {
@@ -76,7 +76,8 @@ impl<'de> Visitor<'de> for &Expected {
 }
 
 impl Source {
-    /// The first file that is not uniform. One with loose syntax is looked at only as far as it is strict.
+    /// Returns the name of the first file that differs from the schema in this way. A file with loose syntax is checked
+    /// only as far as it is strict.
     pub fn first_irregular_json_file(&self, rows: &ReadSchema, detected: &DetectedOptions) -> Result<Option<String>> {
         let mut expected = Expected::of(rows);
         for (index, name) in self.options.records.iter().enumerate().rev() {
@@ -90,11 +91,13 @@ impl Source {
         for opened in self.texts() {
             let (file, text) = opened?;
             let mut documents = serde_json::Deserializer::from_reader(text);
-            // The end of the file is an error too.
-            if std::iter::repeat_with(|| expected.deserialize(&mut documents))
-                .find_map(Result::err)
-                .is_some_and(|it| it.is_data())
-            {
+            // The end of the file is an error too, but not one of data.
+            let error = loop {
+                if let Err(error) = expected.deserialize(&mut documents) {
+                    break error;
+                }
+            };
+            if error.is_data() {
                 return Ok(Some(file.display_name.clone()));
             }
         }

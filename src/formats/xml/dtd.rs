@@ -11,25 +11,27 @@ use super::invalid;
 use crate::diagnostics::Fix;
 use crate::formats::infer::ReadError;
 
-/// Entities may add this much text, and beyond it ten times the document's own size.
+/// The guard against the billion laughs attack: entities may add this much text, plus ten times the document's own
+/// size.
 const ENTITY_ALLOWANCE: u64 = 10 << 20;
 const MAX_ENTITY_DEPTH: usize = 32;
 
 #[derive(Default)]
 pub struct Dtd {
-    /// Each one's replacement text, in which references to others are still to be expanded.
+    /// The replacement text of each entity, in which references to others are still to be expanded.
     entities: HashMap<String, String>,
-    /// For each element, its attributes that have a default, with that as it is written.
+    /// For each element, the attributes that have a default, with that default as it is written.
     defaults: HashMap<String, Vec<(String, String)>>,
-    /// HTML's entities count as declared.
+    /// Whether HTML's entities count as declared.
     pub is_lenient: bool,
+    /// How much of the document has been read.
     pub document_bytes: u64,
     expanded_bytes: u64,
 }
 
 pub enum Entity {
     Text(String),
-    /// To be parsed as content.
+    /// Replacement text that has to be parsed as content.
     Markup(String),
 }
 
@@ -42,8 +44,9 @@ fn quoted<'a>(found: &Captures<'a>, group: &str) -> Option<&'a str> {
 }
 
 impl Dtd {
+    /// Takes in the declarations of a DOCTYPE.
     pub fn declare(&mut self, doctype: &str) -> Result<(), ReadError> {
-        // Comments and instructions are matched so that what they hold is passed over.
+        // Comments and instructions are matched so that their content is skipped.
         static DECLARATION: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r#"(?s)<!--.*?-->|<\?.*?\?>|<!(?<kind>[A-Z]+)\s+(?<name>[^\s>]+)(?<rest>(?:[^>"']|"[^"]*"|'[^']*')*)>"#,
@@ -61,10 +64,11 @@ impl Dtd {
             if &found["kind"] == "ATTLIST" {
                 let defaults = self.defaults.entry(name.to_owned()).or_default();
                 for attribute in ATTRIBUTE.captures_iter(rest) {
-                    defaults
-                        .extend(quoted(&attribute, "value").map(|it| (attribute["name"].to_owned(), it.to_owned())));
+                    if let Some(value) = quoted(&attribute, "value") {
+                        defaults.push((attribute["name"].to_owned(), value.to_owned()));
+                    }
                 }
-            } else if let Some(value) = VALUE.captures(rest).and_then(|it| quoted(&it, "value"))
+            } else if let Some(value) = VALUE.captures(rest).and_then(|found| quoted(&found, "value"))
                 && &found["kind"] == "ENTITY"
             {
                 // Character references are replaced where an entity is declared, and all others where it is used.
@@ -81,7 +85,7 @@ impl Dtd {
         Ok(())
     }
 
-    /// What they add counts as what entities do.
+    /// Returns an element's default attributes. They count towards the same limit as entities.
     pub fn defaults_of(&mut self, element: &str) -> Result<Vec<(String, String)>, ReadError> {
         let defaults = self.defaults.get(element).cloned().unwrap_or_default();
         self.count_expansion(defaults.iter().map(|(_, value)| value.len() / 8 + 1).sum())?;
@@ -100,16 +104,18 @@ impl Dtd {
         Ok(())
     }
 
-    /// `depth` is how many entities the reference is inside.
+    /// Resolves a reference. `depth` is how many entities the reference is inside.
     pub fn entity(&mut self, name: &str, depth: usize) -> Result<Entity, ReadError> {
         // An entity costs something even if it is empty, or a tree of them would run for ever.
         const MIN_COST: usize = 16;
         let reference = || format!("&{name};");
         if let Some(text) = resolve_predefined_entity(name) {
             return Ok(Entity::Text(text.to_owned()));
-        } else if name.starts_with('#') {
+        }
+        if name.starts_with('#') {
             return Ok(Entity::Text(unescape(&reference()).map_err(invalid)?.into_owned()));
-        } else if depth > MAX_ENTITY_DEPTH {
+        }
+        if depth > MAX_ENTITY_DEPTH {
             return Err(invalid(format!("the entity &{name}; refers to itself")));
         }
         if let Some(text) = self.entities.get(name).cloned() {
@@ -126,7 +132,8 @@ impl Dtd {
         Err(ReadError::new(reason, Vec::from_iter(is_html.then(accept_html))))
     }
 
-    /// An attribute's value as XML normalizes it: with its references expanded, and a space for each tab or line end.
+    /// Normalizes an attribute's value as XML requires: it expands references, and puts a space for each tab or line
+    /// end.
     pub fn attribute_value<'a>(&mut self, written: &'a str, depth: usize) -> Result<Cow<'a, str>, ReadError> {
         if !written.bytes().any(|byte| matches!(byte, b'&' | b'\t' | b'\n' | b'\r')) {
             return Ok(written.into());
@@ -144,13 +151,17 @@ impl Dtd {
                     value += rest;
                 }
                 None if self.is_lenient => value += &format!("&{piece}"),
-                None => return Err(ReadError { fixes: vec![accept_html()], ..invalid("an & starts no entity") }),
+                None => return Err(bare_ampersand()),
             }
         }
         Ok(value.into())
     }
 }
 
-pub fn accept_html() -> Fix {
+pub fn bare_ampersand() -> ReadError {
+    ReadError { fixes: vec![accept_html()], ..invalid("an & starts no entity") }
+}
+
+fn accept_html() -> Fix {
     Fix::new("Accept HTML entities and a bare &", "lenient", true)
 }

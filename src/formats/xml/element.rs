@@ -3,41 +3,52 @@
 use std::collections::HashMap;
 
 use super::names::ElementName;
+use crate::diagnostics::messages;
 use crate::formats::infer::XML_TEXT;
 use crate::value::number::Number;
 use crate::value::print::json_string;
 
-/// Stands in a record's running text where an empty element, such as `<br/>`, parts two words.
+/// Marks where an empty element, such as `<br/>`, separates two words in a record's mixed text.
 pub const BREAK: char = '\0';
 
+/// This many members are searched linearly, which is quicker than hashing their names.
 const UNHASHED_MEMBERS: usize = 16;
 
 #[derive(Default)]
 pub struct Element {
+    /// The attributes and children, grouped by name.
     members: Vec<Member>,
-    /// The index of each member after the first few, which are quicker to look through than to hash.
+    /// The index of each member after the first [`UNHASHED_MEMBERS`].
     later_members: Option<HashMap<String, usize, foldhash::fast::RandomState>>,
-    /// Its own, without that of its children.
+    /// The element's own text, without that of its children.
     text: String,
-    /// Where its content starts in the record's running text.
+    /// Where its content starts in the record's mixed text.
     pub start: usize,
+    /// Whether it has `xsi:nil`.
     pub is_nil: bool,
-    /// The index among the members of the last child.
+    /// The index of the member that the last child belongs to.
     last_child: Option<usize>,
-    /// A name came again after a different one.
+    /// Whether a name came again after a different one.
     pub is_interleaved: bool,
-    /// How much text it had when its last child ended.
+    /// The length of `text` when the last child ended.
     text_before_last_child: usize,
-    /// Words share a line with a child, or stand on both sides of one.
+    /// Whether words share a line with a child, or stand on both sides of one.
     has_inline_children: bool,
 }
 
-/// The values of one name as JSON, with commas between them.
+/// The values of one name as JSON, separated by commas.
 struct Member {
     name: String,
     json: Vec<u8>,
     count: usize,
     namespace: usize,
+}
+
+/// What ends a run of text inside an element.
+#[derive(PartialEq)]
+enum Boundary {
+    NextChild,
+    End,
 }
 
 impl Element {
@@ -54,9 +65,9 @@ impl Element {
         json_string(value, &mut self.members[index].json);
     }
 
-    /// `running_text` is all the text inside the child.
+    /// Adds a finished child. `mixed_text` is all the text inside it.
     pub fn add_child(&mut self, name: ElementName, child: Self, mixed_text: &str) {
-        self.note_text_since_child(true);
+        self.note_text_since_child(Boundary::NextChild);
         let index = self.member(name);
         self.is_interleaved |= self.members[index].count > 1 && self.last_child != Some(index);
         self.last_child = Some(index);
@@ -64,7 +75,8 @@ impl Element {
         child.write(mixed_text, &mut self.members[index].json);
     }
 
-    fn note_text_since_child(&mut self, is_before_a_child: bool) {
+    /// Checks whether the text since the last child makes this element mixed content.
+    fn note_text_since_child(&mut self, up_to: Boundary) {
         let (earlier, recent) = self.text.split_at(self.text_before_last_child);
         if self.has_inline_children || recent.trim_ascii().is_empty() {
             return;
@@ -73,16 +85,17 @@ impl Element {
         let space_after = &recent[recent.trim_ascii_end().len()..];
         self.has_inline_children = !earlier.trim_ascii().is_empty()
             || self.last_child.is_some() && !space_before.contains('\n')
-            || is_before_a_child && !space_after.contains('\n');
+            || up_to == Boundary::NextChild && !space_after.contains('\n');
     }
 
-    /// Makes room for one more value of a name. Of two namespaces that spell a name alike, the later gets a number.
+    /// Makes room for one more value of a name, and returns the index of its member. If two namespaces have the same
+    /// name, the later one gets a number.
     fn member(&mut self, name: ElementName) -> usize {
         let ElementName { mut text, namespace } = name;
         let is_foreign = |index: usize| self.members[index].namespace != namespace;
         let mut found = self.find(&text);
         if found.is_some_and(is_foreign) {
-            text = crate::diagnostics::messages::unused_name(&text, |text| self.find(text).is_some_and(is_foreign));
+            text = messages::unused_name(&text, |text| self.find(text).is_some_and(is_foreign));
             found = self.find(&text);
         }
         if let Some(index) = found {
@@ -103,13 +116,14 @@ impl Element {
         among_first.or_else(|| self.later_members.as_ref()?.get(name).copied())
     }
 
-    /// Text with elements in it, as in `Take <b>2</b> tablets`, keeps their words in their places.
+    /// Returns the element's text. Mixed content, as in `Take <b>2</b> tablets`, includes the words of the children, in
+    /// order.
     fn value(&mut self, mixed_text: &str) -> String {
         let has_children = self.last_child.is_some();
         if self.text.trim_ascii().is_empty() && (has_children || self.text.contains('\n')) {
             return String::new();
         }
-        self.note_text_since_child(false);
+        self.note_text_since_child(Boundary::End);
         let is_lone_number = || Number::parse(self.text.trim_ascii()).is_some() && mixed_text.starts_with(&self.text);
         if !has_children || !self.has_inline_children || is_lone_number() {
             return std::mem::take(&mut self.text);
@@ -128,6 +142,7 @@ impl Element {
         self.has_inline_children
     }
 
+    /// Writes the element as a JSON string, or as an object if it has attributes or children.
     pub fn write(mut self, mixed_text: &str, out: &mut Vec<u8>) {
         let text = self.value(mixed_text);
         match (self.members.is_empty(), text.is_empty()) {

@@ -1,4 +1,4 @@
-//! Names by namespace. A namespace is spelled with the prefix that it first has in the source, whatever later files or
+//! Resolves names by namespace. A namespace keeps the prefix that it first has in the source, whatever later files or
 //! elements call it.
 
 use std::collections::HashMap;
@@ -13,7 +13,7 @@ use crate::formats::io::input::EarlierFiles;
 
 const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 
-/// For each namespace, its prefix. Elements may have none, so attributes are kept apart.
+/// The prefix of each namespace. Attributes are kept apart, since only elements can use the default namespace.
 #[derive(Default)]
 pub struct Prefixes {
     of_elements: HashMap<String, String>,
@@ -22,16 +22,18 @@ pub struct Prefixes {
 
 pub struct ElementName {
     pub text: String,
-    /// Tells apart the namespaces of one file. It is 0 for none.
+    /// A number that identifies the namespace within one file. It is 0 for none.
     pub namespace: usize,
 }
 
+/// The namespaces in scope while one file is read.
 pub struct Namespaces {
     resolver: NamespaceResolver,
     earlier: Arc<EarlierFiles>,
     /// The number and the prefix of each namespace that an element has had.
     known: HashMap<String, (usize, String), foldhash::fast::RandomState>,
-    /// The first element that is read with another prefix than it has, as written and as read.
+    /// The first element that is read with another prefix than it is written with: its written name and the name that
+    /// it gets.
     pub first_renamed: Option<(String, String)>,
 }
 
@@ -52,7 +54,7 @@ impl Namespaces {
         Self { resolver, earlier, known: HashMap::default(), first_renamed: None }
     }
 
-    /// Takes in an element's declarations, and gives its name.
+    /// Applies an element's namespace declarations, and returns its name.
     pub fn enter(&mut self, start: &BytesStart) -> Result<ElementName, ReadError> {
         self.resolver.push(start).map_err(invalid)?;
         let name = start.name();
@@ -76,6 +78,7 @@ impl Namespaces {
         self.resolver.pop();
     }
 
+    /// Returns an attribute's key, such as `@xml:lang`.
     pub fn of_attribute(&self, name: QName) -> String {
         let ResolveResult::Bound(uri) = self.resolver.resolve_attribute(name).0 else { return ["@", name.0].concat() };
         let mut prefixes = self.earlier.xml_prefixes.lock().unwrap_or_else(PoisonError::into_inner);
@@ -83,7 +86,7 @@ impl Namespaces {
         format!("@{}", qualified(prefix, name))
     }
 
-    /// `xsi` is often used without being declared.
+    /// Returns whether an attribute is `xsi:nil`. That prefix is often used without being declared.
     pub fn is_nil(&self, attribute: QName) -> bool {
         attribute.0.ends_with(":nil")
             && match self.resolver.resolve_attribute(attribute).0 {
@@ -92,21 +95,22 @@ impl Namespaces {
             }
     }
 
-    /// Whether a step of the path to the records means the element that was just entered. A step without a prefix, or
-    /// with one that this file does not have, also means an element in the namespace of its parent.
+    /// Returns whether a step of the path to the records matches the element that was just entered. A step without a
+    /// prefix, or with one that this file does not have, also matches an element in the namespace of its parent.
     pub fn matches_step(&self, step: &str, written: QName, name: &ElementName, parent: Option<usize>) -> bool {
         let step = QName(step);
         if step.local_name() != written.local_name() {
             return false;
         }
         let is_like_parent = parent.is_none_or(|parent| parent == name.namespace);
-        step == written
-            || step.0 == name.text
-            || match self.resolver.resolve_element(step).0 {
-                ResolveResult::Bound(uri) if step.prefix().is_some() => {
-                    self.resolver.resolve_element(written).0 == ResolveResult::Bound(uri)
-                }
-                _ => is_like_parent && name.namespace > 0,
+        if step == written || step.0 == name.text {
+            return true;
+        }
+        match self.resolver.resolve_element(step).0 {
+            ResolveResult::Bound(uri) if step.prefix().is_some() => {
+                self.resolver.resolve_element(written).0 == ResolveResult::Bound(uri)
             }
+            _ => is_like_parent && name.namespace > 0,
+        }
     }
 }

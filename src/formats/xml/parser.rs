@@ -8,7 +8,7 @@ use quick_xml::errors::IllFormedError;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::QName;
 
-use super::dtd::{Dtd, Entity, accept_html};
+use super::dtd::{Dtd, Entity, bare_ampersand};
 use super::element::{BREAK, Element};
 use super::invalid;
 use super::names::{ElementName, Namespaces};
@@ -19,10 +19,10 @@ use crate::formats::io::input::{EarlierFiles, Input};
 use crate::formats::json::PathSearch;
 use crate::formats::{MAX_NESTING, MAX_RECORD_BYTES};
 
-/// Counts lines, and keeps the text of the record being read.
+/// A reader that counts lines, and keeps the text of the record being read.
 struct RecordingReader<R> {
     inner: R,
-    /// The line on which `kept` starts.
+    /// The line on which `recorded` starts.
     first_line: u64,
     recorded: Vec<u8>,
 }
@@ -40,7 +40,9 @@ impl<R> RecordingReader<R> {
 
 impl<R: BufRead> Read for RecordingReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.fill_buf()?.read(buffer).inspect(|count| self.consume(*count))
+        let count = self.fill_buf()?.read(buffer)?;
+        self.consume(count);
+        Ok(count)
     }
 }
 
@@ -69,17 +71,18 @@ pub struct XmlParser<R> {
     dtd: Dtd,
     /// How many elements are open.
     depth: usize,
-    /// The namespaces of those that lie on the path to the records.
+    /// The namespaces of the open elements that lie on the path to the records.
     on_path: Vec<usize>,
-    /// Those that belong to the record.
+    /// The open elements that belong to the record, outermost first.
     open: Vec<(ElementName, Element)>,
-    /// All of the record's text so far, in order.
+    /// All the record's text so far, in document order.
     mixed_text: String,
     has_root: bool,
-    /// The element that should hold the records has text.
+    /// Whether the element that should hold the records has text.
     has_text_instead: bool,
+    /// The line on which the last record starts.
     pub record_line: u64,
-    /// The names of elements in which children of different names take turns.
+    /// The names of the elements whose children alternate between different names.
     pub interleaved: BTreeSet<String>,
 }
 
@@ -92,9 +95,7 @@ fn explain(error: quick_xml::Error) -> ReadError {
     match error {
         quick_xml::Error::Io(error) => ReadError::new(error.to_string(), []),
         quick_xml::Error::Encoding(_) => encoding_error(),
-        quick_xml::Error::IllFormed(IllFormedError::UnclosedReference) => {
-            ReadError { fixes: vec![accept_html()], ..invalid("an & starts no entity") }
-        }
+        quick_xml::Error::IllFormed(IllFormedError::UnclosedReference) => bare_ampersand(),
         other => invalid(other),
     }
 }
@@ -126,12 +127,13 @@ impl<R: BufRead> XmlParser<R> {
         self.reader.get_ref().line()
     }
 
-    /// The last record as it is written.
+    /// Returns the last record as it is written.
     pub fn record_text(&self) -> &[u8] {
         &self.reader.get_ref().recorded
     }
 
-    /// A file has no rows only if the element that would hold the records is there, and is empty.
+    /// Checks, at the end of the file, that the records were found. A file may have no rows only if the parent of the
+    /// records is there and is empty.
     pub fn check_end(&self, input: &Input) -> Result<()> {
         if !self.has_root {
             return input.check_may_be_empty();
@@ -143,6 +145,7 @@ impl<R: BufRead> XmlParser<R> {
         self.search.report_missing(input, "element", || 1)
     }
 
+    /// Returns the next record as JSON, or `None` at the end of the file.
     pub fn next_record(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
         let mut buffer = Vec::new();
         loop {
@@ -166,7 +169,8 @@ impl<R: BufRead> XmlParser<R> {
         }
     }
 
-    /// Gives the record if the event ends one. `entities` is how many the event is inside.
+    /// Handles one event, and returns the record if the event ends one. `entities` is how many entities the event is
+    /// inside.
     fn content(&mut self, event: Event, entities: usize) -> Result<Option<Vec<u8>>, ReadError> {
         match event {
             Event::Start(start) => self.start(&start)?,
@@ -182,6 +186,7 @@ impl<R: BufRead> XmlParser<R> {
         Ok(None)
     }
 
+    /// Parses the replacement text of an entity as content.
     fn expand(&mut self, markup: &str, entities: usize) -> Result<(), ReadError> {
         let mut reader = quick_xml::Reader::from_str(markup);
         configure(&mut reader, self.dtd.is_lenient);
@@ -203,15 +208,19 @@ impl<R: BufRead> XmlParser<R> {
     }
 
     fn text(&mut self, text: &str) -> Result<(), ReadError> {
-        match self.open.last_mut() {
-            Some((_, element)) => {
-                element.add_text(text);
-                self.mixed_text.push_str(text);
-            }
-            None if text.trim_matches(|it: char| it.is_whitespace() || matches!(it, '\0' | '\u{1a}')).is_empty() => {}
-            None if self.depth == 0 => return Err(invalid("there is text outside the root element")),
-            None => self.has_text_instead |= self.depth == self.on_path.len(),
+        if let Some((_, element)) = self.open.last_mut() {
+            element.add_text(text);
+            self.mixed_text.push_str(text);
+            return Ok(());
         }
+        // Old programs end a file with NULs or Ctrl-Z.
+        if text.chars().all(|ch| ch.is_whitespace() || matches!(ch, '\0' | '\u{1a}')) {
+            return Ok(());
+        }
+        if self.depth == 0 {
+            return Err(invalid("there is text outside the root element"));
+        }
+        self.has_text_instead |= self.depth == self.on_path.len();
         Ok(())
     }
 
@@ -250,13 +259,16 @@ impl<R: BufRead> XmlParser<R> {
             self.attribute(element, attribute.key, &attribute.value)?;
         }
         let mut given = BTreeSet::new();
-        for (name, value) in defaults.iter().filter(|(name, _)| given.insert(name)) {
-            self.attribute(element, QName(name), value)?;
+        for (name, value) in &defaults {
+            // The first declaration of a default wins.
+            if given.insert(name) {
+                self.attribute(element, QName(name), value)?;
+            }
         }
         Ok(())
     }
 
-    /// The declaration of a namespace is no data.
+    /// Adds an attribute. A namespace declaration is not data, and is dropped.
     fn attribute(&mut self, element: &mut Element, name: QName, written: &str) -> Result<(), ReadError> {
         let value = self.dtd.attribute_value(written, 0)?;
         if self.namespaces.is_nil(name) {
@@ -267,7 +279,7 @@ impl<R: BufRead> XmlParser<R> {
         Ok(())
     }
 
-    /// Gives the record if this is its end.
+    /// Closes an element, and returns the record if this was its end.
     fn end(&mut self) -> Option<Vec<u8>> {
         const MAX_REMEMBERED: usize = 50;
         self.namespaces.leave();
