@@ -1,5 +1,7 @@
 //! The promise about values, on generated data.
 
+use std::collections::BTreeMap;
+
 use flowmill::compile::Job;
 use flowmill::engine::{Control, Engine, Options};
 use flowmill::flow::{Flow, Port};
@@ -56,6 +58,22 @@ fn stringify_then_parse_is_the_identity() {
     });
 }
 
+/// Whether, at some path in `values`, there are objects and none of them has a field.
+fn has_fieldless_struct(values: &[&Value]) -> bool {
+    let elements: Vec<&Value> = values.iter().filter_map(|value| value.as_array()).flatten().collect();
+    if !elements.is_empty() {
+        return has_fieldless_struct(&elements);
+    }
+    let mut fields: BTreeMap<&String, Vec<&Value>> = BTreeMap::new();
+    for (name, field) in values.iter().filter_map(|value| value.as_object()).flatten() {
+        fields.entry(name).or_default().push(field);
+    }
+    if fields.is_empty() {
+        return values.iter().any(|value| value.is_object());
+    }
+    fields.values().any(|values| has_fieldless_struct(values))
+}
+
 #[test]
 fn each_format_reads_back_what_it_wrote() {
     let formats = [(3, vec!["out.json", "out.jsonl.gz", "out.parquet"]), (0, vec!["out.csv", "out.tsv.zst"])];
@@ -63,6 +81,10 @@ fn each_format_reads_back_what_it_wrote() {
         check_property(40, generated::rows(depth, Conformance::Strict, MAX_ROWS), |rows| {
             let project = project_with(&rows);
             for name in &names {
+                // Parquet has no such struct, so the sink writes it as JSON text.
+                if name.ends_with(".parquet") && has_fieldless_struct(&[&json!(rows)]) {
+                    continue;
+                }
                 run_with(Options::default(), &project, &[source("in.jsonl"), sink(name)]);
                 assert_gives(&project, &[source(name)], &rows);
             }
