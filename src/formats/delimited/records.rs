@@ -49,7 +49,7 @@ impl Records {
             (Some(SyntaxError::AcrossColumns), read_error) => {
                 let fixes = read_error
                     .iter()
-                    .flat_map(|doubt| &doubt.fixes)
+                    .flat_map(|error| &error.fixes)
                     .filter(|fix| matches!(fix.setting, "footer" | "skip"));
                 Err(ReadError::new(SyntaxError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
             }

@@ -9,7 +9,7 @@ use super::grid::{Cell, Grid, MergedArea};
 use super::markup::{attribute, count};
 use crate::formats::infer::ScalarKind;
 
-/// Adds those to a sheet that calamine has loaded from `file`.
+/// Adds merged areas, errors and leading zeros to a sheet that calamine has loaded from `file`.
 pub fn complete(grid: &mut Grid, file: impl Read + Seek, sheet: &str) -> io::Result<()> {
     let mut zip = zip::ZipArchive::new(file)?;
     let mut reader = quick_xml::Reader::from_reader(BufReader::new(zip.by_name("content.xml")?));

@@ -14,7 +14,7 @@ pub struct CellRange {
 impl CellRange {
     pub fn parse(text: &str) -> Result<Self> {
         Self::from_a1(text)
-            .ok_or_else(|| Error::new(format!("\"{text}\" is not a range of cells, such as B2:D9 or B2")))
+            .ok_or_else(|| Error::invalid(format!("\"{text}\" is not a range of cells, such as B2:D9 or B2")))
     }
 
     fn from_a1(text: &str) -> Option<Self> {

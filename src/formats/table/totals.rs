@@ -9,7 +9,7 @@ use super::{Lines, Table};
 use crate::diagnostics::Result;
 use crate::formats::vocabulary::TotalLabel;
 
-/// Below this many lines, a label alone does not justify reading the file again to check a sum.
+/// Past this many lines into the body, a label alone does not justify reading the file again to check a sum.
 const ALWAYS_SUMMED_LINES: usize = 10_000;
 
 #[derive(Clone, Copy, PartialEq)]

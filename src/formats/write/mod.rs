@@ -21,7 +21,7 @@ pub use text::{DelimitedFormat, TextFormat};
 
 use super::{Compression, Format, extension, is_json_lines};
 use crate::diagnostics::stats::StatsCollector;
-use crate::diagnostics::{Error, Result, fail};
+use crate::diagnostics::{Error, Result};
 use crate::value::Fields;
 use crate::value::cells::Quoting;
 
@@ -76,17 +76,20 @@ impl Writer {
         let (extension, compression) = extension(path);
         let header = options.header.unwrap_or(true);
         let encoder = match options.format.or_else(|| Format::of_path(path)) {
-            None => fail!("end the name in .csv, .tsv, .json, .jsonl, .xlsx or .parquet, or set format"),
-            Some(Format::Xml) => fail!("XML can be read but not written"),
-            Some(Format::Html) => fail!("HTML can be read but not written"),
+            None => {
+                let hint = "end the name in .csv, .tsv, .json, .jsonl, .xlsx or .parquet, or set format";
+                return Err(Error::invalid("the file name does not show a format").with_hint(hint));
+            }
+            Some(Format::Xml) => return Err(Error::invalid("XML can be read but not written")),
+            Some(Format::Html) => return Err(Error::invalid("HTML can be read but not written")),
             Some(Format::Excel | Format::Parquet) if options.charset.is_some() => {
                 return Err(Error::invalid("only a text file has an encoding").in_setting("encoding"));
             }
             Some(Format::Excel | Format::Parquet) if compression.is_some() => {
-                fail!("Excel and Parquet files are compressed already")
+                return Err(Error::invalid("Excel and Parquet files are already compressed"));
             }
             Some(Format::Excel) if extension != "xlsx" && Format::of_path(path) == Some(Format::Excel) => {
-                fail!("a workbook is written as .xlsx, not as .{extension}")
+                return Err(Error::invalid(format!("a workbook is written as .xlsx, not as .{extension}")));
             }
             Some(Format::Excel) => Encoder::Excel { sheet: excel::check(options.sheet, &columns)?, header },
             Some(Format::Parquet) => Encoder::Parquet,
@@ -97,7 +100,7 @@ impl Writer {
             Some(Format::Delimited) => {
                 let delimiter = options.delimiter.unwrap_or_else(|| default_delimiter(path).into());
                 if options.quoting.as_ref().is_some_and(|quoting| quoting.quote.or(quoting.escape).is_none()) {
-                    fail!("without a quote or an escape, a value could not hold the delimiter");
+                    return Err(Error::invalid("without a quote or an escape, a value could not hold the delimiter"));
                 }
                 Encoder::Text(TextFormat::Delimited(DelimitedFormat {
                     quoting: options.quoting,
