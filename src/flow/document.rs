@@ -175,3 +175,29 @@ impl Document {
 fn folder_of(path: &Path) -> PathBuf {
     path.parent().unwrap_or(path).to_owned()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_change_gives_a_new_revision_and_updates_is_modified() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.flow.json");
+        std::fs::write(&path, r#"{ "version": 1, "nodes": [{ "name": "a", "kind": "source" }] }"#).unwrap();
+        let mut document = Document::open(&path).unwrap();
+        let mut revisions = vec![Document::open(&path).unwrap().revision(), document.revision()];
+        let mut step = |change: &dyn Fn(&mut Document), is_modified: bool| {
+            change(&mut document);
+            assert_eq!(document.is_modified(), is_modified);
+            revisions.push(document.revision());
+        };
+        step(&|document| document.apply(Edit::Move("a".into(), [500, 500])).unwrap(), true);
+        step(&Document::undo, false);
+        step(&Document::redo, true);
+        step(&|document| document.save_as(&path, |_, _, _| {}).unwrap(), false);
+        step(&|document| document.restore(Flow::default()), true);
+        step(&|document| document.reload().unwrap(), false);
+        assert_eq!(revisions.iter().collect::<std::collections::HashSet<_>>().len(), revisions.len());
+    }
+}

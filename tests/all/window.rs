@@ -246,12 +246,37 @@ fn the_grid_reaches_the_last_row_of_an_input_past_the_sample_and_its_late_column
     window.sees("10,000 rows").sees("Tick late").click("row 0").press(Modifiers::NONE, Key::End).sees("the end");
 }
 
-#[test]
-fn a_run_can_be_cancelled() {
+/// A flow of 900 million rows, which is never finished.
+fn endless_flow() -> Project {
     let project = Project::new();
     let numbers = json!((0..30_000).collect::<Vec<_>>());
     project.write("in.json", json!({ "a": numbers, "b": numbers }).to_string());
     project.flow(&[source("in.json"), json!({ "kind": "flatten", "unroll": ["a", "b"] }), sink("out/a.csv")]);
+    project
+}
+
+#[test]
+fn the_window_is_drawn_only_a_few_times_a_second_while_it_waits() {
+    let project = endless_flow();
+    let mut window = Window::open_busy(&project, FLOW);
+    window.click("flatten node").waits_for("Partial").repaints_slowly();
+    window.click("Run").repaints_slowly();
+}
+
+#[test]
+fn the_schema_is_collapsed_and_filtered() {
+    let project = Project::new();
+    let wide: serde_json::Map<_, _> = (0..40).map(|index| (format!("c{index}"), index.into())).collect();
+    project.write("in.json", json!([{ "wide": wide, "last": 1 }]).to_string());
+    let mut window = Window::open(&project, Some("in.json"));
+    window.sees("Tick wide.c0").lacks("Tick last");
+    window.click("Collapse wide").lacks("Tick wide.c0").sees("Tick last");
+    window.click("Expand wide").replace("Find a field", "C39").sees("Tick wide.c39").lacks("Tick wide.c0");
+}
+
+#[test]
+fn a_run_can_be_cancelled() {
+    let project = endless_flow();
     Window::open_busy(&project, FLOW).click("Run").click("Cancel").waits_for("The run was cancelled");
     assert_eq!(project.list(""), [".store", "in.json", FLOW]);
 }

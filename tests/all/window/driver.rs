@@ -145,6 +145,16 @@ impl Window {
         assert_eq!(self.harness.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay, Duration::MAX);
     }
 
+    /// Fails unless the window soon asks to be drawn again after a pause, and not at once or never.
+    pub fn repaints_slowly(&mut self) {
+        let is_slow = (0..40).any(|_| {
+            self.harness.step();
+            let delay = self.harness.output().viewport_output[&egui::ViewportId::ROOT].repaint_delay;
+            (Duration::from_millis(100)..Duration::from_secs(1)).contains(&delay)
+        });
+        assert!(is_slow, "the window is not repainted a few times a second");
+    }
+
     pub fn event(&mut self, event: Event) -> &mut Self {
         self.harness.event(event);
         self.settle()
