@@ -1,5 +1,6 @@
 //! The options for reading files and texts, as plain data. An option that is `None` is detected.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use super::excel::CellRange;
@@ -49,7 +50,12 @@ pub enum DocumentSplit {
     /// Each piece has a slice of the first array on this path, and everything around that array. Unnesting the array
     /// therefore gives the same rows as from the whole. A first pass has to find what follows the array. A document
     /// that has too much around the array is read whole.
-    Pieces(Vec<String>),
+    Pieces {
+        path: Vec<String>,
+        /// For each object on the path, the keys that the schema has, each with whether it is in use. A large value
+        /// that is not in use is left out of the pieces.
+        known_keys: Vec<BTreeMap<String, bool>>,
+    },
     /// Each fragment is a stretch of the text, with the enclosing brackets and keys restored. This takes one pass and
     /// works for every shape, but a fragment lacks all that is outside it. It serves schemas, counts and samples.
     Fragments,

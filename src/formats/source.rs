@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::infer::ReadSchema;
 use super::io::files::InputFile;
 use super::io::input::{EarlierFiles, Input};
 use super::io::{limit, panics};
@@ -85,16 +86,18 @@ impl Source {
     /// Returns the path of the array that large documents are split along.
     pub fn split_path(&self) -> Option<&[String]> {
         match self.options.split.as_ref()? {
-            DocumentSplit::Pieces(path) | DocumentSplit::PiecesOrFragments(path) => Some(path),
+            DocumentSplit::Pieces { path, .. } | DocumentSplit::PiecesOrFragments(path) => Some(path),
             DocumentSplit::Fragments => None,
         }
     }
 
     /// Returns a source for a consumer that does nothing but unnest `path`, and gets the same rows as from whole
-    /// documents. See [`DocumentSplit::Pieces`].
-    pub fn split_along(&self, path: &[String]) -> Option<Self> {
+    /// documents. `schema` is the pruned schema that the chunks will be decoded with. See [`DocumentSplit::Pieces`].
+    pub fn split_along(&self, path: &[String], schema: &ReadSchema) -> Option<Self> {
         let is_possible = self.may_split() && self.options.records.is_empty() && !path.is_empty();
-        is_possible.then(|| self.with_split(DocumentSplit::Pieces(path.to_vec())))
+        is_possible.then(|| {
+            self.with_split(DocumentSplit::Pieces { path: path.to_vec(), known_keys: schema.keys_along(path) })
+        })
     }
 
     /// Returns a source whose first chunk comes at once, whatever the size and shape of its documents. See

@@ -4,8 +4,10 @@ use std::io::Write;
 
 use flowmill::diagnostics::stats::StatsCollector;
 use flowmill::engine::{Control, Engine, Options};
+use flowmill::formats::infer::{ReadHints, SchemaResolver, Typing};
 use flowmill::formats::io::location::FileSelection;
 use flowmill::formats::{ByteCounter, ReadOptions, Source};
+use flowmill::value::{Fields, Projection};
 use serde_json::{Map, Value, json};
 
 use crate::models::cramped;
@@ -101,6 +103,31 @@ fn every_shape_gives_the_rows_and_types_of_the_whole_document() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn either_of_two_large_arrays_is_flattened_in_pieces_when_the_other_is_not_used() {
+    let project = Project::new();
+    let document = json!({ "a": rows(900), "page": { "b": rows(900), "c": { "d": rows(900) } }, "count": 7 });
+    project.write("in.json", document.to_string());
+    let no_hints = ReadHints::default();
+    let stats = StatsCollector::default();
+    let whole = listed(&project, "in.json");
+    let observed = whole.chunks(1 << 20, stats.clone(), ByteCounter::default()).next().unwrap().unwrap().observe();
+    let resolver = SchemaResolver { node: "source", typing: Typing::Json, hints: &no_hints, stats: &stats };
+    let schema = resolver.rows(observed.unwrap(), &Fields::default()).unwrap();
+    for written in ["a", "page.b", "page.c.d"] {
+        let path: Vec<String> = written.split('.').map(str::to_owned).collect();
+        let projection = path.iter().rev().fold(Projection::All, |inner, name| inner.within(name));
+        let mut pruned = schema.clone();
+        pruned.prune(&projection);
+        let pieces = whole.split_along(&path, &pruned).unwrap().chunks(700, stats.clone(), ByteCounter::default());
+        assert!(pieces.map(|piece| piece.unwrap().size).max().unwrap() <= 1400, "{written}");
+
+        let flatten = json!({ "kind": "flatten", "unroll": [written], "columns": [format!("{written}.id"), "count"] });
+        let steps = [source("in.json"), flatten];
+        assert_eq!(result_with(cramped(), &project, &steps), result_with(Options::default(), &project, &steps));
     }
 }
 

@@ -10,6 +10,7 @@ use crate::diagnostics::stats::StatsCollector;
 use crate::engine::exec::Query;
 use crate::engine::exec::stream::BatchStream;
 use crate::engine::{Control, Engine, ScanMode};
+use crate::formats::infer::ReadSchema;
 use crate::formats::io::chunk::{Batches, Chunk, DecodeOptions};
 use crate::formats::{ByteCounter, Chunks, Source};
 use crate::nodes::BoundScan;
@@ -43,6 +44,7 @@ impl Engine {
         });
         let arrow_schema = options.empty_batch()?.schema();
         let count = request.count.clone();
+        let source = source_to_read(&request, &options.schema);
         let decode = move |chunk| decode(chunk, &options, &count);
 
         let batches = if let Some(problem) = &scan.problem {
@@ -51,7 +53,6 @@ impl Engine {
             request.byte_counter.add(scan.source.bytes());
             stream::iter(sample).map(move |chunk| Ok(decode(chunk))).boxed()
         } else {
-            let source = source_to_read(&request);
             let chunks = self.read_chunks(&source, request.limit, request.stats.clone(), request.byte_counter.clone());
             match query.verifiers {
                 Some(verifiers) if !scan.inferred.is_complete => {
@@ -82,11 +83,11 @@ impl Engine {
 }
 
 /// The source, with its large documents split as the request allows.
-fn source_to_read(request: &ScanRequest) -> Source {
+fn source_to_read(request: &ScanRequest, schema: &ReadSchema) -> Source {
     let scan = request.scan;
     let split = match request.split_path {
         Some([]) if scan.inferred.source.is_split() => Some(scan.source.in_fragments()),
-        Some(path) if scan.inferred.source.is_split() => scan.source.split_along(path),
+        Some(path) if scan.inferred.source.is_split() => scan.source.split_along(path, schema),
         _ => None,
     };
     split.unwrap_or_else(|| Source::clone(scan.source))

@@ -1,6 +1,6 @@
 //! The schema that a reader decodes into: a type, with what is needed to fill it and to verify it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -195,6 +195,19 @@ impl ReadSchema {
             }
             _ => 1,
         }
+    }
+
+    /// Returns the keys of each struct on a path, with whether they are in use. It stops at any value that takes other
+    /// keys too.
+    pub(in crate::formats) fn keys_along(&self, path: &[String]) -> Vec<BTreeMap<String, bool>> {
+        let mut levels = Vec::new();
+        let mut current = Some(self);
+        for key in path {
+            let Some(Self::Struct(schema @ StructSchema { is_closed: false, .. })) = current else { break };
+            levels.push(schema.fields.iter().map(|(key, field)| (key.clone(), field.is_used)).collect());
+            current = schema.fields.get(key).map(|field| &field.schema);
+        }
+        levels
     }
 
     pub fn is_declared(&self) -> bool {

@@ -27,10 +27,13 @@ use crate::diagnostics::Result;
 
 pub fn chunks(input: Input) -> Result<Chunks> {
     let options = input.options.clone();
-    if let Some(DocumentSplit::Pieces(path) | DocumentSplit::PiecesOrFragments(path)) = &options.split
-        && let Some(chunks) = pieces::chunks(&input, path)?
-    {
-        return Ok(chunks);
+    let pieces = match &options.split {
+        Some(DocumentSplit::Pieces { path, known_keys }) => pieces::chunks(&input, path, known_keys)?,
+        Some(DocumentSplit::PiecesOrFragments(path)) => pieces::chunks(&input, path, &[])?,
+        Some(DocumentSplit::Fragments) | None => None,
+    };
+    if let Some(pieces) = pieces {
+        return Ok(pieces);
     }
     let (buffer, mut splitter) = split::open(input, &options.records)?;
     if matches!(options.split, Some(DocumentSplit::Fragments | DocumentSplit::PiecesOrFragments(_))) {

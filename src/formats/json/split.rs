@@ -36,6 +36,7 @@ pub(super) fn open(input: Input, path: &[String]) -> Result<(ReadBuffer, JsonSpl
         entry_keys: input.options.records_are_entries.then(Vec::new),
         fragmenter: None,
         counts: Counts::default(),
+        large_siblings: vec![],
     };
     Ok((ReadBuffer::new(input, text), splitter))
 }
@@ -61,6 +62,22 @@ pub(super) struct JsonSplitter {
     /// Present where large records are cut into fragments.
     fragmenter: Option<Fragmenter>,
     counts: Counts,
+    /// The large siblings in the current window. They are noted only after [`Self::stop_at_first_array`].
+    large_siblings: Vec<LargeSibling>,
+}
+
+/// An array or an object beside the path to the records that runs past a window.
+#[derive(Clone)]
+pub(super) struct LargeSibling {
+    /// How many names of the path lead to the object that it is in.
+    pub step: usize,
+    pub key: String,
+    /// Where its content starts in the window.
+    pub start: usize,
+    /// Where its content ends, if that is in the window.
+    pub end: Option<usize>,
+    /// How many containers it is inside.
+    depth: usize,
 }
 
 /// What a value is to the splitter.
@@ -166,6 +183,15 @@ impl JsonSplitter {
     /// Returns the path to the records, which [`Self::stop_at_first_array`] may have shortened.
     pub fn path(&self) -> &[String] {
         &self.search.path
+    }
+
+    /// Returns the large siblings in the window that has just been split. One that has not ended comes again next time.
+    pub fn take_large_siblings(&mut self) -> Vec<LargeSibling> {
+        let siblings = std::mem::take(&mut self.large_siblings);
+        if let Some(last @ LargeSibling { end: None, .. }) = siblings.last() {
+            self.large_siblings.push(LargeSibling { start: 0, ..last.clone() });
+        }
+        siblings
     }
 
     /// Returns whether the input so far is one document whose records, if it has any, are all in one array.
@@ -309,10 +335,14 @@ impl JsonSplitter {
         }
         let mut jiter = self.dialect.tokenizer(rest);
         let key = jiter.next_str()?;
+        let mut sibling = None;
         if let ValueRole::OnPath(step) = role {
             let is_next = self.search.path[step] == key;
             self.search.note_name(step, key, is_next);
             role = if is_next { ValueRole::OnPath(step + 1) } else { ValueRole::Ignored };
+            if !is_next && self.stops_at_first_array {
+                sibling = Some((step, key.to_owned()));
+            }
         }
         let (written_key, after_key) = rest.split_at(jiter.current_index());
         let at_colon = after_key.trim_ascii_start();
@@ -320,7 +350,13 @@ impl JsonSplitter {
             return Err(syntax_error(JsonErrorType::ExpectedColon, rest.len() - at_colon.len()));
         };
         let record_key = (role == ValueRole::Record).then(|| written_key.to_vec());
+        let depth = self.stack.len();
         self.value(buffer, rest.len() - value.trim_ascii_start().len(), role)?;
+        if let Some((step, key)) = sibling
+            && self.stack.len() > depth
+        {
+            self.large_siblings.push(LargeSibling { step, key, start: buffer.offset(), end: None, depth });
+        }
         if let (Some(keys), Some(key)) = (&mut self.entry_keys, record_key) {
             keys.push(key);
         }
@@ -446,6 +482,11 @@ impl JsonSplitter {
 
     fn leave(&mut self, buffer: &mut ReadBuffer) {
         let Some(Container { closer, role, expects }) = self.stack.pop() else { return };
+        if let Some(sibling) = self.large_siblings.last_mut()
+            && sibling.depth == self.stack.len()
+        {
+            sibling.end.get_or_insert(buffer.offset());
+        }
         buffer.advance(1);
         if let (ValueRole::InFragment, Some(fragmenter)) = (role, &mut self.fragmenter) {
             fragmenter.leave(buffer);

@@ -60,7 +60,8 @@ impl Dtd {
         });
         static CHARACTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"&#\w+;"));
         for found in DECLARATION.captures_iter(doctype).filter(|found| found.name("kind").is_some()) {
-            let (name, rest) = (&found["name"], &found["rest"]);
+            let name = &found["name"];
+            let rest = &found["rest"];
             if &found["kind"] == "ATTLIST" {
                 let defaults = self.defaults.entry(name.to_owned()).or_default();
                 for attribute in ATTRIBUTE.captures_iter(rest) {
