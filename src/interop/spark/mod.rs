@@ -7,11 +7,11 @@ mod decoding;
 mod expressions;
 mod functions;
 mod inspection;
-mod places;
+mod locations;
+mod operators;
 mod python;
 mod reading;
 mod script;
-mod steps;
 mod writing;
 
 pub use script::export;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::expressions::Lowering;
-use super::places::Place;
+use super::locations::Place;
+use super::operators::{Input, RelationEmitter, needs_order};
 use super::python::{self, OPENING, Variables, listed, text};
-use super::steps::{Input, RelationEmitter, needs_order};
 use super::{conversions, reading, refuse, writing};
 use crate::compile::{CompiledFlow, Job};
 use crate::connect::{Connection, Database};

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::places::{self, template_value};
 use super::source::SourceFacts;
+use super::storage::{self, template_value};
 use crate::connect::{Uri, next_key};
 use crate::diagnostics::Result;
 use crate::expr::syntax::parser;
@@ -130,7 +130,7 @@ pub fn export(exporter: &mut Exporter, facts: &SourceFacts) -> Result<Vec<String
     if body.is_some() {
         return Err(cannot(&ApiConfig::BODY, "be given this body in a script"));
     }
-    places::remark_on_linked_service(exporter, "the host, the headers and the credentials");
+    storage::remark_on_linked_service(exporter, "the host, the headers and the credentials");
     let form = if facts.detected.json == JsonForm::Array { "arrayOfDocuments" } else { "singleDocument" };
     Ok(vec![
         "format: 'rest'".into(),

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::places::{self, Storage, template_value};
 use super::source::{SourceFacts, has_nested};
+use super::storage::{self, Storage, template_value};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::syntax::parser;
@@ -32,7 +32,7 @@ const LENIENT_OPTIONS: [&str; 3] = ["unquotedColumnNames", "asComments", "single
 pub fn import(importer: &mut Importer, format: Option<Format>) {
     match format {
         Some(Format::Delimited) => {
-            places::import_dialect(importer);
+            storage::import_dialect(importer);
             importer.put(&ReadConfig::SHORT_ROWS, ShortRows::Pad);
             importer.put(&ReadConfig::EMPTY_ROWS, LinePolicy::Keep);
         }
@@ -66,7 +66,7 @@ pub fn import(importer: &mut Importer, format: Option<Format>) {
     if format.is_none_or(Format::is_tabular) {
         importer.put(&ReadConfig::MISSING_COLUMNS, MissingColumns::Null);
     }
-    places::import_text_options(importer, format);
+    storage::import_text_options(importer, format);
 }
 
 /// The reading settings that ADF would not carry out. `format` is the one that [`options`] has exported, if any.
@@ -251,11 +251,11 @@ pub fn format(facts: &SourceFacts) -> Option<Format> {
 pub fn options(exporter: &mut Exporter, facts: &SourceFacts) -> Result<Vec<String>> {
     let Some(format) = format(facts) else { return Ok(vec![]) };
     let mut options = vec![format!("format: {}", quoted(format.name()))];
-    options.extend(places::container_option(exporter)?);
+    options.extend(storage::container_option(exporter)?);
     options.extend(path_options(exporter, source_with_files(facts)));
-    options.extend(places::compression_option(exporter)?);
+    options.extend(storage::compression_option(exporter)?);
     let encoding = facts.detected.encoding.map(|encoding| encoding.name()).or(facts.config.read.encoding.as_deref());
-    options.extend(places::encoding_option(encoding)?);
+    options.extend(storage::encoding_option(encoding)?);
     options.extend(match format {
         Format::Json => json_options(facts)?,
         Format::Delimited => delimited_options(facts)?,
@@ -269,7 +269,7 @@ pub fn options(exporter: &mut Exporter, facts: &SourceFacts) -> Result<Vec<Strin
 }
 
 fn path_options(exporter: &Exporter, source: Option<&Source>) -> Vec<String> {
-    let Some((folder, name)) = places::folder_and_name(exporter) else { return vec![] };
+    let Some((folder, name)) = storage::folder_and_name(exporter) else { return vec![] };
     let path = format!("{folder}/{name}");
     let path = path.trim_start_matches('/');
     if path.contains(['*', '?', '[']) {
@@ -315,7 +315,7 @@ fn delimited_options(facts: &SourceFacts) -> Result<Vec<String>> {
         delimiter.clone_from(&facts.detected.delimiter);
         skipped_lines = facts.detected.rows_above;
     }
-    let mut options = places::dialect_options(&config.quoting, &delimiter, has_header(facts));
+    let mut options = storage::dialect_options(&config.quoting, &delimiter, has_header(facts));
     options.push("multiLineRow: true".into());
     if skipped_lines > 0 {
         options.push(format!("skipLines: {skipped_lines}"));

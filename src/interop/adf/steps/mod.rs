@@ -5,10 +5,10 @@ mod columns;
 mod files;
 mod groups;
 mod nested;
-mod places;
 mod rows;
 mod sink;
 mod source;
+mod storage;
 mod streams;
 mod tables;
 

@@ -1,6 +1,6 @@
 //! ADF's sink step, which is a sink node or a cache node.
 
-use super::places::{self, Storage, template_value};
+use super::storage::{self, Storage, template_value};
 use super::{Step, step, tables};
 use crate::connect::WriteMode;
 use crate::diagnostics::{Error, Result};
@@ -55,33 +55,33 @@ fn export_cache(exporter: &mut Exporter) -> Result<()> {
 }
 
 fn import(importer: &mut Importer) -> Option<()> {
-    let format = places::file_format(importer)
+    let format = storage::file_format(importer)
         .filter(|format| matches!(format, Format::Json | Format::Delimited | Format::Parquet));
     if importer.given("format").is_none() || format.is_some() {
-        let path = path_parts(importer, format).and_then(|parts| places::path_below_flow(&parts, importer.flow));
+        let path = path_parts(importer, format).and_then(|parts| storage::path_below_flow(&parts, importer.flow));
         importer.put(&SinkConfig::PATH, path);
     }
     importer.put(&SinkConfig::FORMAT, format);
     if format == Some(Format::Json) {
         importer.put(&WriteConfig::FORM, JsonLayout::Lines);
     } else if format == Some(Format::Delimited) {
-        places::import_dialect(importer);
+        storage::import_dialect(importer);
     } else if importer.given("format") == Some("'table'") || importer.given("insertable").is_some() {
         tables::import_table(importer);
         tables::import_load(importer);
     }
     importer.put(&WriteConfig::QUOTE_ALL, importer.option("quoteAll", flag));
-    places::import_text_options(importer, format);
+    storage::import_text_options(importer, format);
     import_columns(importer, &SinkConfig::COLUMNS);
     Some(())
 }
 
 /// The folder and the file's name. A sink that leaves the name to ADF is named after its step.
 fn path_parts(importer: &Importer, format: Option<Format>) -> Option<Vec<String>> {
-    let folder = importer.option_or("folderPath", String::new(), places::to_template);
+    let folder = importer.option_or("folderPath", String::new(), storage::to_template);
     let name = match importer.given("partitionFileNames") {
-        Some(_) => importer.option("partitionFileNames", places::only_item_to_template)?,
-        None => importer.option_or("fileName", String::new(), places::to_template)?,
+        Some(_) => importer.option("partitionFileNames", storage::only_item_to_template)?,
+        None => importer.option_or("fileName", String::new(), storage::to_template)?,
     };
     if importer.given("filePattern").is_some_and(|pattern| pattern != "''") {
         return None;
@@ -245,20 +245,20 @@ fn file_options(exporter: &mut Exporter, config: &SinkConfig, format: Format, co
     }
     let path = paths::written(exporter.node).as_ref();
     let mut options = vec![format!("format: {}", quoted(format.name()))];
-    options.extend(places::container_option(exporter)?);
-    if let Some((folder, name)) = places::folder_and_name(exporter) {
+    options.extend(storage::container_option(exporter)?);
+    if let Some((folder, name)) = storage::folder_and_name(exporter) {
         if !folder.is_empty() {
             options.push(format!("folderPath: {}", template_value(&folder)));
         }
         options.push(format!("partitionFileNames: [{}]", template_value(name)));
         options.push("partitionBy('hash', 1)".into());
     }
-    options.extend(places::compression_option(exporter)?);
-    options.extend(places::encoding_option(encoding.as_deref())?);
+    options.extend(storage::compression_option(exporter)?);
+    options.extend(storage::encoding_option(encoding.as_deref())?);
     match format {
         Format::Delimited => {
             let delimiter = delimiter.resolve()?.unwrap_or_else(|| default_delimiter(path).into());
-            options.extend(places::dialect_options(quoting, &delimiter, *header));
+            options.extend(storage::dialect_options(quoting, &delimiter, *header));
             if *quote_all {
                 options.push("quoteAll: true".into());
             }

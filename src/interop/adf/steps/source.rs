@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::places::{self, Storage};
+use super::storage::{self, Storage};
 use super::{Step, api, files, step, tables};
 use crate::diagnostics::Result;
 use crate::expr::syntax::parser;
@@ -25,9 +25,9 @@ use crate::value::{Fields, Type, quote_name, quote_path};
 pub const STEPS: &[Step] = &[step("source", source::KIND.name, import, export)];
 
 fn import(importer: &mut Importer) -> Option<()> {
-    let format = places::file_format(importer);
+    let format = storage::file_format(importer);
     if importer.given("format").is_none() || format.is_some() {
-        let path = path_parts(importer).and_then(|parts| places::path_below_flow(&parts, importer.flow));
+        let path = path_parts(importer).and_then(|parts| storage::path_below_flow(&parts, importer.flow));
         importer.put(&SourceConfig::PATH, path);
     }
     importer.put(&SourceConfig::FORMAT, format);
@@ -63,10 +63,10 @@ fn import(importer: &mut Importer) -> Option<()> {
 /// The pattern, or the folder and the file's name. `None` if one of them is computed.
 fn path_parts(importer: &Importer) -> Option<Vec<String>> {
     if importer.given("wildcardPaths").is_some() {
-        return Some(vec![importer.option("wildcardPaths", places::only_item_to_template)?]);
+        return Some(vec![importer.option("wildcardPaths", storage::only_item_to_template)?]);
     }
-    let folder = importer.option_or("folderPath", String::new(), places::to_template);
-    let name = importer.option_or("fileName", String::new(), places::to_template);
+    let folder = importer.option_or("folderPath", String::new(), storage::to_template);
+    let name = importer.option_or("fileName", String::new(), storage::to_template);
     Some(vec![folder?, name?])
 }
 

@@ -1,6 +1,6 @@
 //! Sources and sinks that are database tables.
 
-use super::places::{self, template_value, to_template};
+use super::storage::{self, template_value, to_template};
 use crate::connect::{Location, WriteMode};
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
@@ -174,7 +174,7 @@ fn store_option(exporter: &mut Exporter) -> Result<String> {
     if !matches!(paths::location(exporter.node), Location::Postgres(_)) {
         return Err(paths::error(Error::invalid("ADF cannot reach an SQLite file")));
     }
-    places::remark_on_linked_service(exporter, "the server and the credentials");
+    storage::remark_on_linked_service(exporter, "the server and the credentials");
     Ok("store: 'postgres'".into())
 }
 
