@@ -15,7 +15,7 @@ mod scalars;
 
 pub use builder::{ColumnBuilder, FastPath};
 pub use observed::ObservedSchema;
-pub use read_schema::{FieldSchema, ReadSchema};
+pub use read_schema::{FieldSchema, ReadSchema, StructSchema};
 pub use record_error::{DecodeState, ReadError, RecordError};
 pub use resolve::{ReadHints, SchemaResolver};
 pub use scalars::{DecimalMark, NameHint, ScalarKind, Token, Typing, may_group_thousands};

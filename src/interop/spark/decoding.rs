@@ -1,4 +1,5 @@
-//! Values as Flowmill types them. Spark reads as text whatever it would type differently, and that is then converted.
+//! Gives values the types that Flowmill would. Spark reads as text whatever it would type differently, and that text
+//! is then converted.
 
 use super::conversions::{Loss, from_text};
 use super::expressions::{each, field, rebuilt_if_changed};
@@ -14,77 +15,85 @@ pub const XML_OPTIONS: &str = r#"attributePrefix="@", valueTag="_value_", ignore
 
 pub struct Decoder {
     pub typing: Typing,
-    /// A value that does not fit stops the run.
+    /// Whether a value that does not fit stops the run. Otherwise it becomes null.
     pub is_strict: bool,
     pub has_decimal_commas: bool,
 }
 
 impl Decoder {
     /// Whether a list is read as text, so that a lone value can become an array of one.
-    fn is_wrapped(&self, layout: &ReadSchema) -> bool {
-        let ReadSchema::List { element, wraps: true } = layout else { return false };
-        self.typing == Typing::Json && (!layout.is_declared() || !element.ty().is_nested())
+    fn is_wrapped(&self, schema: &ReadSchema) -> bool {
+        let ReadSchema::List { element, wraps: true } = schema else { return false };
+        self.typing == Typing::Json && (!schema.is_declared() || !element.ty().is_nested())
     }
 
     /// The type that Spark is to read.
-    pub fn raw(&self, layout: &ReadSchema) -> String {
-        match layout {
+    pub fn raw_type(&self, schema: &ReadSchema) -> String {
+        match schema {
             ReadSchema::Stated(ty) => python::ddl(ty),
             ReadSchema::Inferred { ty, .. } if self.typing == Typing::Json => python::ddl(ty),
-            ReadSchema::List { element, .. } if !self.is_wrapped(layout) => format!("array<{}>", self.raw(element)),
-            ReadSchema::Map { value, .. } => format!("map<string,{}>", self.raw(value)),
-            ReadSchema::Struct(layout) => {
-                python::structure(layout.fields.iter().map(|(key, field)| (key.as_str(), self.raw(&field.schema))))
+            ReadSchema::List { element, .. } if !self.is_wrapped(schema) => {
+                format!("array<{}>", self.raw_type(element))
+            }
+            ReadSchema::Map { value, .. } => format!("map<string,{}>", self.raw_type(value)),
+            ReadSchema::Struct(schema) => {
+                python::structure(schema.fields.iter().map(|(key, field)| (key.as_str(), self.raw_type(&field.schema))))
             }
             _ => "string".into(),
         }
     }
 
-    pub fn decoded(&self, of: &str, layout: &ReadSchema) -> Result<String> {
-        match layout {
-            ReadSchema::Inferred { ty, .. } if self.typing != Typing::Json => self.typed(of, ty),
-            ReadSchema::Declared(ty) => self.typed(of, ty),
-            ReadSchema::List { element, .. } if self.is_wrapped(layout) => {
+    /// Converts a value of the [raw type](Self::raw_type) to the schema's type.
+    pub fn decode(&self, value: &str, schema: &ReadSchema) -> Result<String> {
+        match schema {
+            ReadSchema::Inferred { ty, .. } if self.typing != Typing::Json => self.convert(value, ty),
+            ReadSchema::Declared(ty) => self.convert(value, ty),
+            ReadSchema::List { element, .. } if self.is_wrapped(schema) => {
                 let is_plain = !element.ty().is_nested();
-                let raw = if is_plain { "string".into() } else { self.raw(element) };
-                let all = format!("listed({of}, {})", text(&format!("array<{raw}>")));
-                each(&all, &layout.ty(), |one| {
-                    if is_plain { self.typed(one, &element.ty()) } else { self.decoded(one, element) }
+                let raw = if is_plain { "string".into() } else { self.raw_type(element) };
+                let items = format!("listed({value}, {})", text(&format!("array<{raw}>")));
+                each(&items, &schema.ty(), |item| {
+                    if is_plain { self.convert(item, &element.ty()) } else { self.decode(item, element) }
                 })
             }
             ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => {
-                each(of, &layout.ty(), |one| self.decoded(one, inner))
+                each(value, &schema.ty(), |item| self.decode(item, inner))
             }
             ReadSchema::Struct(inner) => {
                 let fields = inner
                     .fields
                     .iter()
-                    .map(|(key, own)| Ok((own.name.clone(), self.decoded(&field(of, key), &own.schema)?)));
-                Ok(rebuilt_if_changed(of, fields.collect::<Result<_>>()?))
+                    .map(|(key, child)| Ok((child.name.clone(), self.decode(&field(value, key), &child.schema)?)));
+                Ok(rebuilt_if_changed(value, fields.collect::<Result<_>>()?))
             }
             ReadSchema::Json => refuse("read what holds both objects and plain values"),
-            _ => Ok(of.to_owned()),
+            _ => Ok(value.to_owned()),
         }
     }
 
-    fn typed(&self, of: &str, ty: &Type) -> Result<String> {
-        let with_points = format!("F.translate({of}, \",\", \".\")");
-        let digits = if self.has_decimal_commas && ty.is_number() { &with_points } else { of };
-        let value = match ty {
-            Type::String | Type::Null => return Ok(of.to_owned()),
+    /// Converts a text to a type that is not nested.
+    fn convert(&self, value: &str, ty: &Type) -> Result<String> {
+        let with_points = format!("F.translate({value}, \",\", \".\")");
+        let digits = if self.has_decimal_commas && ty.is_number() { &with_points } else { value };
+        let converted = match ty {
+            Type::String | Type::Null => return Ok(value.to_owned()),
             _ if self.is_strict && ty.is_number() && !ty.is_floating() => {
-                return Ok(format!("exact_number({digits}, {})", python::kind(ty)));
+                return Ok(format!("exact_number({digits}, {})", python::type_literal(ty)));
             }
-            Type::Boolean => format!("boolean({of}, [\"true\"], [\"false\"])"),
+            Type::Boolean => format!("boolean({value}, [\"true\"], [\"false\"])"),
             _ => from_text(digits, ty, if ty.is_floating() { Loss::Test } else { Loss::Refused })?,
         };
-        Ok(if self.is_strict { format!("required({of}, {value}, {})", python::kind(ty)) } else { value })
+        Ok(if self.is_strict {
+            format!("required({value}, {converted}, {})", python::type_literal(ty))
+        } else {
+            converted
+        })
     }
 }
 
-/// The fields of declared structs, at any depth.
-fn declared_names(layout: &ReadSchema) -> Vec<&str> {
-    match layout {
+/// The field names of declared structs, at any depth.
+fn declared_names(schema: &ReadSchema) -> Vec<&str> {
+    match schema {
         ReadSchema::List { element: inner, .. } | ReadSchema::Map { value: inner, .. } => declared_names(inner),
         ReadSchema::Struct(object) if object.is_declared => {
             let inner = object.fields.values().flat_map(|field| declared_names(&field.schema));
@@ -94,50 +103,55 @@ fn declared_names(layout: &ReadSchema) -> Vec<&str> {
     }
 }
 
-/// The value of a Parse node's column.
-pub fn parsed(of: &str, parser: &ParseOptions, layout: &ReadSchema) -> Result<String> {
-    if parser.on_error == OnError::Reject {
+/// Wraps a text in the check that it spells no declared name in another case, which Flowmill matches and Spark does not.
+fn with_case_check(value: &str, typing: Typing, schema: &ReadSchema) -> String {
+    let names = declared_names(schema);
+    if names.is_empty() || typing == Typing::Delimited {
+        return value.to_owned();
+    }
+    let is_xml = typing == Typing::Xml;
+    let names: Vec<String> =
+        names.iter().map(|name| text(if is_xml { name.trim_start_matches('@') } else { name })).collect();
+    format!("same_case({value}, [{}], is_xml={})", names.join(", "), flag(is_xml))
+}
+
+/// The code that parses a text column, for a Parse node.
+pub fn parsed(value: &str, options: &ParseOptions, schema: &ReadSchema) -> Result<String> {
+    if options.on_error == OnError::Reject {
         return refuse("send bad texts to a rejected port");
     }
-    let is_strict = parser.on_error == OnError::Fail;
-    let has_decimal_commas = parser.typing == Typing::Delimited && parser.delimiter == ";";
-    let decoder = Decoder { typing: parser.typing, is_strict, has_decimal_commas };
-    let (names, is_xml) = (declared_names(layout), parser.typing == Typing::Xml);
-    let of = &if names.is_empty() || parser.typing == Typing::Delimited {
-        of.to_owned()
-    } else {
-        let names: Vec<String> =
-            names.iter().map(|name| text(if is_xml { name.trim_start_matches('@') } else { name })).collect();
-        format!("same_case({of}, [{}], is_xml={})", names.join(", "), flag(is_xml))
-    };
-    let raw = match (parser.typing, layout) {
+    let is_strict = options.on_error == OnError::Fail;
+    let has_decimal_commas = options.typing == Typing::Delimited && options.delimiter == ";";
+    let decoder = Decoder { typing: options.typing, is_strict, has_decimal_commas };
+    let value = &with_case_check(value, options.typing, schema);
+    let raw = match (options.typing, schema) {
         // This wraps a whole text, and tells broken syntax from a lone value.
-        (Typing::Json, ReadSchema::List { element, .. }) if layout.is_declared() => {
-            let elements = text(&format!("array<{}>", decoder.raw(element)));
-            let raw = format!("parse_json({of}, {elements}, {})", flag(is_strict));
-            return each(&raw, &layout.ty(), |one| decoder.decoded(one, element));
+        (Typing::Json, ReadSchema::List { element, .. }) if schema.is_declared() => {
+            let elements = text(&format!("array<{}>", decoder.raw_type(element)));
+            let raw = format!("parse_json({value}, {elements}, {})", flag(is_strict));
+            return each(&raw, &schema.ty(), |item| decoder.decode(item, element));
         }
-        (Typing::Json, _) if decoder.is_wrapped(layout) => format!("trimmed(unless_blank({of}))"),
-        (Typing::Json, _) => format!("parse_json({of}, {}, {})", text(&decoder.raw(layout)), flag(is_strict)),
+        (Typing::Json, _) if decoder.is_wrapped(schema) => format!("trimmed(unless_blank({value}))"),
+        (Typing::Json, _) => format!("parse_json({value}, {}, {})", text(&decoder.raw_type(schema)), flag(is_strict)),
         (Typing::Xml, ReadSchema::Struct(roots)) if roots.fields.len() == 1 => {
-            let bare = format!("F.regexp_replace(plain_xml(unless_blank({of})), r\"\\A\\s*<\\?xml[^>]*>\", \"\")");
+            let bare = format!("F.regexp_replace(plain_xml(unless_blank({value})), r\"\\A\\s*<\\?xml[^>]*>\", \"\")");
             let wrapped = format!("F.concat(F.lit(\"<row>\"), {bare}, F.lit(\"</row>\"))");
             let mode = if is_strict { "FAILFAST" } else { "PERMISSIVE" };
-            format!("F.from_xml({wrapped}, {}, dict(mode=\"{mode}\", {XML_OPTIONS}))", text(&decoder.raw(layout)))
+            format!("F.from_xml({wrapped}, {}, dict(mode=\"{mode}\", {XML_OPTIONS}))", text(&decoder.raw_type(schema)))
         }
         (Typing::Delimited, ReadSchema::Struct(row)) => {
             let names: Vec<String> = row.fields.keys().map(|name| text(name)).collect();
             format!(
-                "parse_delimited({of}, {}, [{}], header={}, declared={})",
-                text(&parser.delimiter),
+                "parse_delimited({value}, {}, [{}], header={}, declared={})",
+                text(&options.delimiter),
                 names.join(", "),
-                flag(parser.header),
+                flag(options.header),
                 flag(row.is_declared)
             )
         }
-        _ => return refuse(format!("parse this into {}", layout.ty().brief())),
+        _ => return refuse(format!("parse this into {}", schema.ty().brief())),
     };
-    Ok(match decoder.decoded("_raw", layout)? {
+    Ok(match decoder.decode("_raw", schema)? {
         same if same == "_raw" => raw,
         decoded => format!("(lambda _raw: {decoded})({raw})"),
     })

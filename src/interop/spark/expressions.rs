@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::python::{self, flag, kind, text};
+use super::python::{self, flag, text, type_literal};
 use super::{conversions, functions};
 use crate::diagnostics::Result;
 use crate::expr::HiddenColumn;
@@ -10,6 +10,7 @@ use crate::expr::{AggregateFunction, Expr, ExprKind};
 use crate::value::Type;
 use crate::value::print::Printer;
 
+/// Lowers expressions to the code of PySpark columns.
 #[derive(Default)]
 pub struct Lowering {
     /// The variable of each cache, by its number.
@@ -18,27 +19,30 @@ pub struct Lowering {
     pub started: i64,
 }
 
-/// A lambda's variable. None of a node's starts with an underscore.
+/// The Python name of a lambda's variable. No node's variable starts with an underscore, so the two cannot clash.
 fn variable(name: &str) -> String {
     format!("_{}", name.trim_start_matches('#').replace(' ', "_"))
 }
 
 /// Applies `change` to each element of an array, or to each value of a map.
-pub fn each(of: &str, ty: &Type, change: impl FnOnce(&str) -> Result<String>) -> Result<String> {
-    let (changed, is_map) = (change("_each")?, matches!(ty, Type::Map(_)));
-    Ok(match changed == "_each" {
-        true => of.to_owned(),
-        false if is_map => format!("F.transform_values({of}, lambda _, _each: {changed})"),
-        false => format!("F.transform({of}, lambda _each: {changed})"),
-    })
+pub fn each(parent: &str, ty: &Type, change: impl FnOnce(&str) -> Result<String>) -> Result<String> {
+    let changed = change("_each")?;
+    if changed == "_each" {
+        Ok(parent.to_owned())
+    } else if matches!(ty, Type::Map(_)) {
+        Ok(format!("F.transform_values({parent}, lambda _, _each: {changed})"))
+    } else {
+        Ok(format!("F.transform({parent}, lambda _each: {changed})"))
+    }
 }
 
-pub fn field(of: &str, name: &str) -> String {
-    format!("{of}[{}]", text(name))
+pub fn field(parent: &str, name: &str) -> String {
+    format!("{parent}[{}]", text(name))
 }
 
+/// The value at a path, which starts with a column.
 pub fn at_path(path: &[String]) -> String {
-    path[1..].iter().fold(python::column(&path[0]), |of, name| field(&of, name))
+    path[1..].iter().fold(python::column(&path[0]), |parent, name| field(&parent, name))
 }
 
 fn structure(fields: impl IntoIterator<Item = (String, String)>) -> String {
@@ -47,30 +51,35 @@ fn structure(fields: impl IntoIterator<Item = (String, String)>) -> String {
     format!("F.struct({})", fields.join(", "))
 }
 
-/// A struct of these fields, which is null where `of` is.
-pub fn rebuilt(of: &str, fields: Vec<(String, String)>) -> String {
-    format!("known({of}, {})", structure(fields))
+/// A struct of these fields, which is null where `parent` is.
+pub fn rebuilt(parent: &str, fields: Vec<(String, String)>) -> String {
+    format!("known({parent}, {})", structure(fields))
 }
 
-/// As [`rebuilt`], or `of` itself where these are just its fields.
-pub fn rebuilt_if_changed(of: &str, fields: Vec<(String, String)>) -> String {
-    if fields.iter().all(|(name, value)| *value == field(of, name)) { of.to_owned() } else { rebuilt(of, fields) }
+/// As [`rebuilt`], or `parent` itself where these are just its fields.
+pub fn rebuilt_if_changed(parent: &str, fields: Vec<(String, String)>) -> String {
+    if fields.iter().all(|(name, value)| *value == field(parent, name)) {
+        parent.to_owned()
+    } else {
+        rebuilt(parent, fields)
+    }
 }
 
-fn field_through(of: &str, ty: &Type, name: &str) -> Result<String> {
+/// A field of a struct or a map, or of each element of an array of them.
+fn field_through(parent: &str, ty: &Type, name: &str) -> Result<String> {
     match ty {
         Type::Array(element) if matches!(&**element, Type::Struct(fields) if fields.get(name).is_some()) => {
-            Ok(field(of, name))
+            Ok(field(parent, name))
         }
-        Type::Array(element) => each(of, ty, |inner| field_through(inner, element, name)),
-        Type::Struct(fields) if fields.get(name).is_some() => Ok(field(of, name)),
-        Type::Map(_) => Ok(format!("F.try_element_at({of}, F.lit({}))", text(name))),
+        Type::Array(element) => each(parent, ty, |inner| field_through(inner, element, name)),
+        Type::Struct(fields) if fields.get(name).is_some() => Ok(field(parent, name)),
+        Type::Map(_) => Ok(format!("F.try_element_at({parent}, F.lit({}))", text(name))),
         _ => Ok("null(\"string\")".into()),
     }
 }
 
 impl Lowering {
-    pub fn all(&self, exprs: &[Expr]) -> Result<Vec<String>> {
+    pub fn columns(&self, exprs: &[Expr]) -> Result<Vec<String>> {
         exprs.iter().map(|expr| self.column(expr)).collect()
     }
 
@@ -83,18 +92,18 @@ impl Lowering {
             ExprKind::Widen if matches!(expr.args[0].kind, ExprKind::Literal(_)) && !expr.ty.is_nested() => {
                 self.literal(expr)?
             }
-            ExprKind::Parameter(argument) => format!("parameter({}, {})", text(&argument.name), kind(&expr.ty)),
+            ExprKind::Parameter(argument) => format!("parameter({}, {})", text(&argument.name), type_literal(&expr.ty)),
             ExprKind::Column(name) => python::column(name),
             ExprKind::RowNumber => python::column(&HiddenColumn::ROW_NUMBER.name()),
             ExprKind::Variable(name) if name.starts_with("#index") => format!("({} + 1)", variable(name)),
             ExprKind::Variable(name) => variable(name),
             ExprKind::Field(name) => field_through(&first()?, &expr.args[0].ty, name)?,
-            ExprKind::Struct(names) => structure(names.iter().cloned().zip(self.all(&expr.args)?)),
+            ExprKind::Struct(names) => structure(names.iter().cloned().zip(self.columns(&expr.args)?)),
             ExprKind::Widen => conversions::widened(&first()?, &expr.args[0].ty, &expr.ty)?,
             ExprKind::Case => {
                 let (fallback, pairs) = expr.args.split_last().expect("a case has its fallback");
                 let branches: String =
-                    self.all(pairs)?.chunks(2).map(|pair| format!(".when({}, {})", pair[0], pair[1])).collect();
+                    self.columns(pairs)?.chunks(2).map(|pair| format!(".when({}, {})", pair[0], pair[1])).collect();
                 match self.column(fallback)? {
                     nothing if nothing.starts_with("null(") => format!("F{branches}"),
                     fallback => format!("F{branches}.otherwise({fallback})"),
@@ -102,7 +111,7 @@ impl Lowering {
             }
             ExprKind::Call(function) => functions::call(self, function, expr)?,
             ExprKind::Cached { cache, first_only } => {
-                let rows = match self.all(&expr.args)?.join(", ") {
+                let rows = match self.columns(&expr.args)?.join(", ") {
                     no_keys if no_keys.is_empty() => format!("{}[0]", self.caches[cache]),
                     keys => format!("F.try_element_at({}[1], key_of({keys}))", self.caches[cache]),
                 };
@@ -118,7 +127,9 @@ impl Lowering {
 
     fn literal(&self, expr: &Expr) -> Result<String> {
         let value = expr.constant()?;
-        let Some(written) = Printer::new(&value).to_text(0) else { return Ok(format!("null({})", kind(&expr.ty))) };
+        let Some(written) = Printer::new(&value).to_text(0) else {
+            return Ok(format!("null({})", type_literal(&expr.ty)));
+        };
         Ok(match &expr.ty {
             Type::Boolean => format!("F.lit({})", flag(written == "true")),
             Type::Integer => format!("F.lit({written})"),
@@ -126,48 +137,51 @@ impl Lowering {
             Type::Long => format!("long({written})"),
             Type::String => format!("F.lit({})", text(&written)),
             Type::Timestamp if written == crate::value::time::timestamp_text(self.started) => "started".into(),
-            nested if nested.is_nested() => format!("F.from_json(F.lit({}), {})", text(&written), kind(nested)),
-            other => format!("F.lit({}).cast({})", text(&written), kind(other)),
+            nested if nested.is_nested() => format!("F.from_json(F.lit({}), {})", text(&written), type_literal(nested)),
+            other => format!("F.lit({}).cast({})", text(&written), type_literal(other)),
         })
     }
 
-    /// An aggregate over a group, or over `window`. `order` is a column that tells the rows' order.
-    pub fn reduction(
+    /// An aggregate over a group, or over `window`. `order` is the column that holds the rows' order.
+    pub fn aggregate(
         &self,
-        reduction: AggregateFunction,
-        of: Option<&Expr>,
+        function: AggregateFunction,
+        argument: Option<&Expr>,
         ty: &Type,
         order: &str,
         window: Option<&str>,
     ) -> Result<String> {
-        let value = of.map_or(Ok("F.lit(1)".into()), |of| self.column(of))?;
+        let value = argument.map_or(Ok("F.lit(1)".into()), |argument| self.column(argument))?;
         let over = |aggregate: String| window.map_or(aggregate.clone(), |window| format!("{aggregate}.over({window})"));
-        let also = window.map(|window| format!(", {window}")).unwrap_or_default();
-        let code = match reduction {
+        let window_argument = window.map(|window| format!(", {window}")).unwrap_or_default();
+        let code = match function {
             AggregateFunction::Count => over(format!("F.count({value})")),
             AggregateFunction::CountDistinct if window.is_none() => format!("F.count_distinct({value})"),
             AggregateFunction::CountDistinct => {
                 format!("F.size({}).cast(\"long\")", over(format!("F.collect_set({value})")))
             }
-            AggregateFunction::Sum if of.is_some_and(|of| of.ty == *ty) => over(format!("F.sum({value})")),
-            AggregateFunction::Sum => over(format!("F.sum({value}.cast({}))", kind(ty))),
+            AggregateFunction::Sum if argument.is_some_and(|argument| argument.ty == *ty) => {
+                over(format!("F.sum({value})"))
+            }
+            AggregateFunction::Sum => over(format!("F.sum({value}.cast({}))", type_literal(ty))),
             AggregateFunction::Min => over(format!("F.min({value})")),
             AggregateFunction::Max => over(format!("F.max({value})")),
             AggregateFunction::First { skip_nulls } => {
-                format!("at_end(F.min_by, {value}, {order}, {}{also})", flag(skip_nulls))
+                format!("at_end(F.min_by, {value}, {order}, {}{window_argument})", flag(skip_nulls))
             }
             AggregateFunction::Last { skip_nulls } => {
-                format!("at_end(F.max_by, {value}, {order}, {}{also})", flag(skip_nulls))
+                format!("at_end(F.max_by, {value}, {order}, {}{window_argument})", flag(skip_nulls))
             }
-            AggregateFunction::Collect => format!("collected({value}, {order}{also})"),
+            AggregateFunction::Collect => format!("collected({value}, {order}{window_argument})"),
             AggregateFunction::Variance { sample } => {
                 over(format!("F.{}({value})", if sample { "var_samp" } else { "var_pop" }))
             }
         };
-        Ok(if *ty == Type::Double && reduction.summed_power().is_some() { format!("finite({code})") } else { code })
+        Ok(if *ty == Type::Double && function.summed_power().is_some() { format!("finite({code})") } else { code })
     }
 }
 
+/// The variables that a lambda binds. Any other expression has none.
 pub fn variables(lambda: &Expr) -> Vec<String> {
     if let ExprKind::Lambda(bound) = &lambda.kind {
         bound.iter().map(|(name, _)| variable(name)).collect()
@@ -176,6 +190,7 @@ pub fn variables(lambda: &Expr) -> Vec<String> {
     }
 }
 
-pub fn follows_order(reduction: AggregateFunction) -> bool {
-    matches!(reduction, AggregateFunction::First { .. } | AggregateFunction::Last { .. } | AggregateFunction::Collect)
+/// Whether an aggregate's result depends on the order of its rows.
+pub fn depends_on_order(function: AggregateFunction) -> bool {
+    matches!(function, AggregateFunction::First { .. } | AggregateFunction::Last { .. } | AggregateFunction::Collect)
 }

@@ -1,18 +1,18 @@
-//! Flowmill's functions in Spark's. Those that the checker rewrites as others need no entry.
+//! Lowers Flowmill's functions to Spark's. Those that the checker rewrites as others need no entry.
 
 use super::conversions::{self, Loss};
 use super::expressions::{Lowering, field, variables};
-use super::python::{flag, kind, text};
-use super::refuse;
+use super::python::{flag, text, type_literal};
+use super::{cannot, refuse};
 use crate::diagnostics::Result;
 use crate::expr::Expr;
 use crate::expr::functions::{Family, Func, Function, MAX_QUOTIENT_SCALE, tested_type};
 use crate::value::Type;
 
-const ANY: usize = usize::MAX;
+const ANY_COUNT: usize = usize::MAX;
 
 /// A function, a number of arguments, and the code: `{0}` is the first argument and `{*}` all of them.
-const SPELLINGS: &[(Func, usize, &str)] = &[
+const TEMPLATES: &[(Func, usize, &str)] = &[
     (Func::Add, 2, "({0} + {1})"),
     (Func::Minus, 2, "({0} - {1})"),
     (Func::Multiply, 2, "({0} * {1})"),
@@ -40,13 +40,13 @@ const SPELLINGS: &[(Func, usize, &str)] = &[
     (Func::GreaterOrEqual, 2, "({0} >= {1})"),
     (Func::Compare, 2, "compare({*})"),
     (Func::IsNull, 1, "{0}.isNull()"),
-    (Func::Coalesce, ANY, "F.coalesce({*})"),
+    (Func::Coalesce, ANY_COUNT, "F.coalesce({*})"),
     (Func::Greatest, 1, "{0}"),
-    (Func::Greatest, ANY, "F.greatest({*})"),
+    (Func::Greatest, ANY_COUNT, "F.greatest({*})"),
     (Func::Least, 1, "{0}"),
-    (Func::Least, ANY, "F.least({*})"),
-    (Func::Concat, ANY, "F.concat({*})"),
-    (Func::ConcatWS, ANY, "F.call_function(\"concat_ws\", {*})"),
+    (Func::Least, ANY_COUNT, "F.least({*})"),
+    (Func::Concat, ANY_COUNT, "F.concat({*})"),
+    (Func::ConcatWS, ANY_COUNT, "F.call_function(\"concat_ws\", {*})"),
     (Func::Upper, 1, "F.upper({0})"),
     (Func::Lower, 1, "F.lower({0})"),
     (Func::InitCap, 1, "capitalised({0})"),
@@ -62,7 +62,7 @@ const SPELLINGS: &[(Func, usize, &str)] = &[
     (Func::DropRight, 2, "F.left({0}, F.length({0}) - at_least({1}, 0))"),
     (Func::Substring, 2, "F.substr({*})"),
     (Func::Substring, 3, "F.left(F.substr({0}, {1}), {2})"),
-    (Func::Replace, ANY, "F.replace({*})"),
+    (Func::Replace, ANY_COUNT, "F.replace({*})"),
     (Func::Reverse, 1, "F.reverse({0})"),
     (Func::Lpad, 3, "F.lpad({*})"),
     (Func::Rpad, 3, "F.rpad({*})"),
@@ -101,7 +101,7 @@ const SPELLINGS: &[(Func, usize, &str)] = &[
     (Func::ToUTC, 1, "{0}"),
     (Func::ToUTC, 2, "F.to_utc_timestamp({*})"),
     (Func::Array, 0, "F.array().cast(\"array<string>\")"),
-    (Func::Array, ANY, "F.array({*})"),
+    (Func::Array, ANY_COUNT, "F.array({*})"),
     (Func::In, 2, "known({0}, known({1}, F.coalesce(F.array_contains({*}), F.lit(False))))"),
     (Func::Slice, 2, "F.slice({0}, at_least({1}, 1), F.size({0}))"),
     (Func::Slice, 3, "F.slice({0}, at_least({1}, 1), at_least({2}, 0))"),
@@ -114,8 +114,8 @@ const SPELLINGS: &[(Func, usize, &str)] = &[
     (Func::Stop, 1, "stop({0})"),
 ];
 
-/// Of doubles, under the same name.
-const REAL: [Func; 15] = [
+/// The functions on doubles that Spark has under the same name.
+const SAME_NAME_ON_DOUBLES: [Func; 15] = [
     Func::Sqrt,
     Func::Log10,
     Func::Sin,
@@ -133,8 +133,8 @@ const REAL: [Func; 15] = [
     Func::Radians,
 ];
 
-/// Of a timestamp, in a zone that may follow.
-const PARTS: [(Func, &str); 10] = [
+/// The functions that extract a part of a timestamp, in the zone that may follow it.
+const DATE_PARTS: [(Func, &str); 10] = [
     (Func::Year, "F.year({0})"),
     (Func::Month, "F.month({0})"),
     (Func::DayOfMonth, "F.dayofmonth({0})"),
@@ -147,17 +147,17 @@ const PARTS: [(Func, &str); 10] = [
     (Func::Millisecond, "F.date_format({0}, \"SSS\").cast(\"integer\")"),
 ];
 
-/// An argument may hold braces itself, so the spelling is gone through just once.
-fn filled(spelling: &str, args: &[String]) -> String {
-    let mut parts = spelling.split('{');
+/// Puts arguments into a template. It makes a single pass, since an argument may hold braces itself.
+fn substitute(template: &str, args: &[String]) -> String {
+    let mut parts = template.split('{');
     let start = parts.next().unwrap_or_default().to_owned();
     parts.fold(start, |code, part| {
-        let argument = part[..1].parse().map_or_else(|_| args.join(", "), |place: usize| args[place].clone());
+        let argument = part[..1].parse().map_or_else(|_| args.join(", "), |index: usize| args[index].clone());
         code + &argument + &part[2..]
     })
 }
 
-/// Those whose result can be too large for a double.
+/// The functions whose result can be too large for a double.
 const OVERFLOWING: [Func; 8] =
     [Func::Add, Func::Minus, Func::Multiply, Func::Divide, Func::Power, Func::Sinh, Func::Cosh, Func::Degrees];
 
@@ -166,159 +166,187 @@ pub fn call(lowering: &Lowering, function: &Function, call: &Expr) -> Result<Str
     Ok(if call.ty == Type::Double && OVERFLOWING.contains(&function.id) { format!("finite({code})") } else { code })
 }
 
+/// A call, without the check for overflow.
 fn unchecked_call(lowering: &Lowering, function: &Function, call: &Expr) -> Result<String> {
     let id = function.id;
-    let (given, ty) = (&call.args[..], &call.ty);
-    if let Some(code) =
-        with_lambdas(lowering, id, given)?.map_or_else(|| conversion(lowering, function, call), |it| Ok(Some(it)))?
-    {
+    if let Some(code) = with_lambdas(lowering, id, &call.args)? {
         return Ok(code);
     }
-    let has_posix_class = |regex: &Expr| regex.literal_text().is_some_and(|it| it.contains("[:") && it.contains(":]"));
+    if let Some(code) = conversion(lowering, function, call)? {
+        return Ok(code);
+    }
+    let has_posix_class =
+        |regex: &Expr| regex.literal_text().is_some_and(|text| text.contains("[:") && text.contains(":]"));
     if matches!(id, Func::RegexMatch | Func::RegexExtract | Func::RegexReplace | Func::RegexSplit)
-        && given.get(1).is_some_and(has_posix_class)
+        && call.args.get(1).is_some_and(has_posix_class)
     {
-        return refuse("match a class such as [[:alpha:]]. Write its characters out, as in [a-zA-Z]");
+        return Err(cannot("match a class such as [[:alpha:]]").with_hint("Write its characters out, as in [a-zA-Z]"));
     }
-    let args = &lowering.all(given)?;
-    if let Some((.., spelling)) =
-        SPELLINGS.iter().find(|(own, count, _)| *own == id && [args.len(), ANY].contains(count))
+    let args = &lowering.columns(&call.args)?;
+    if let Some((.., template)) =
+        TEMPLATES.iter().find(|(known, count, _)| *known == id && [args.len(), ANY_COUNT].contains(count))
     {
-        return Ok(filled(spelling, args));
+        return Ok(substitute(template, args));
     }
-    let zoned = |place: usize| {
-        args.get(place).map_or(args[0].clone(), |zone| format!("F.from_utc_timestamp({}, {zone})", args[0]))
+    if let Some((_, template)) = DATE_PARTS.iter().find(|(known, _)| *known == id) {
+        return Ok(substitute(template, &[in_zone(&args[0], args.get(1))]));
+    }
+    if SAME_NAME_ON_DOUBLES.contains(&id) {
+        return Ok(format!("real(F.{id}({}))", args.join(", ")));
+    }
+    special_call(id, call, args)
+}
+
+/// A timestamp as the local time of a zone, if there is one.
+fn in_zone(timestamp: &str, zone: Option<&String>) -> String {
+    zone.map_or(timestamp.to_owned(), |zone| format!("F.from_utc_timestamp({timestamp}, {zone})"))
+}
+
+/// Adds days or months to a date, or to a timestamp in the zone that may follow.
+fn add_to_date(id: Func, ty: &Type, args: &[String]) -> String {
+    let template = if id == Func::AddDays { "F.timestamp_add(\"DAY\", {1}, {0})" } else { "months_later({*})" };
+    if *ty == Type::Date {
+        return format!("{}.cast(\"date\")", substitute(template, &args[..2]));
+    }
+    let moved = substitute(template, &[in_zone(&args[0], args.get(2)), args[1].clone()]);
+    match args.get(2) {
+        Some(zone) => format!("F.to_utc_timestamp({moved}, {zone})"),
+        None => moved,
+    }
+}
+
+/// Decimals are scaled to integers before they are divided, so that the quotient is rounded just once.
+fn divide(exprs: &[Expr], args: &[String]) -> String {
+    let scale = exprs[0].ty.scale().max(exprs[1].ty.scale());
+    let as_double = |value: &String| {
+        if exprs[0].ty == Type::Double {
+            value.clone()
+        } else if (1..=MAX_QUOTIENT_SCALE).contains(&scale) {
+            format!("({value} * F.lit(10**{scale}).cast(\"decimal(10,0)\")).cast(\"double\")")
+        } else {
+            format!("{value}.cast(\"double\")")
+        }
     };
-    let bytes = |first: usize| {
-        Ok::<_, crate::diagnostics::Error>(
-            args.iter()
-                .zip(given)
-                .skip(first)
-                .map(|(of, arg)| bytes(of, &arg.ty))
-                .collect::<Result<Vec<_>>>()?
-                .join(", "),
-        )
+    format!("real(F.try_divide({}, {}))", as_double(&args[0]), as_double(&args[1]))
+}
+
+/// A call whose code depends on its types or its constants. `args` is the code of its arguments.
+fn special_call(id: Func, call: &Expr, args: &[String]) -> Result<String> {
+    let exprs = &call.args[..];
+    let ty = &call.ty;
+    let bytes = |first: usize| -> Result<String> {
+        let values = args.iter().zip(exprs).skip(first).map(|(value, arg)| hashed_bytes(value, &arg.ty));
+        Ok(values.collect::<Result<Vec<_>>>()?.join(", "))
     };
     Ok(match id {
-        _ if REAL.contains(&id) => format!("real(F.{id}({}))", args.join(", ")),
-        _ if let Some((_, spelling)) = PARTS.iter().find(|(own, _)| *own == id) => filled(spelling, &[zoned(1)]),
-        Func::AddDays | Func::AddMonths => {
-            let of = if *ty == Type::Date { args[0].clone() } else { zoned(2) };
-            let moved = filled(
-                if id == Func::AddDays { "F.timestamp_add(\"DAY\", {1}, {0})" } else { "months_later({*})" },
-                &[of, args[1].clone()],
-            );
-            match args.get(2) {
-                _ if *ty == Type::Date => format!("{moved}.cast(\"date\")"),
-                Some(zone) => format!("F.to_utc_timestamp({moved}, {zone})"),
-                None => moved,
-            }
-        }
-        Func::Divide => {
-            // Decimals are divided as whole numbers, so that the quotient is rounded just once.
-            let scale = given[0].ty.scale().max(given[1].ty.scale());
-            let whole = |of: &String| match scale {
-                _ if given[0].ty == Type::Double => of.clone(),
-                1..=MAX_QUOTIENT_SCALE => {
-                    format!("({of} * F.lit(10**{scale}).cast(\"decimal(10,0)\")).cast(\"double\")")
-                }
-                _ => format!("{of}.cast(\"double\")"),
-            };
-            format!("real(F.try_divide({}, {}))", whole(&args[0]), whole(&args[1]))
-        }
+        Func::AddDays | Func::AddMonths => add_to_date(id, ty, args),
+        Func::Divide => divide(exprs, args),
         Func::Round => round(call, &args[0])?,
-        Func::Random => format!("F.rand({})", given[1].constant_long()?),
-        Func::Size if given[0].ty == Type::Null => "null(\"integer\")".into(),
-        Func::Size => filled("F.size({0})", args),
-        Func::At if matches!(given[0].ty, Type::Map(_)) => filled("F.try_element_at({*})", args),
-        Func::At => filled("F.get({0}, ({1} - 1).try_cast(\"integer\"))", args),
+        Func::Random => format!("F.rand({})", exprs[1].constant_long()?),
+        Func::Size if exprs[0].ty == Type::Null => "null(\"integer\")".into(),
+        Func::Size => substitute("F.size({0})", args),
+        Func::At if matches!(exprs[0].ty, Type::Map(_)) => substitute("F.try_element_at({*})", args),
+        Func::At => substitute("F.get({0}, ({1} - 1).try_cast(\"integer\"))", args),
         Func::Md5 | Func::Sha1 => format!("F.unhex(F.{id}(joined_bytes({})))", bytes(0)?),
-        Func::Sha2 => format!("F.unhex(F.sha2(joined_bytes({}), {}))", bytes(1)?, given[0].constant_long()?),
-        Func::ToBinary if matches!(given[0].ty, Type::Binary | Type::String) => filled("{0}.cast(\"binary\")", args),
+        Func::Sha2 => format!("F.unhex(F.sha2(joined_bytes({}), {}))", bytes(1)?, exprs[0].constant_long()?),
+        Func::ToBinary if matches!(exprs[0].ty, Type::Binary | Type::String) => {
+            substitute("{0}.cast(\"binary\")", args)
+        }
         Func::Crc32 => format!("F.crc32(joined_bytes({}))", bytes(0)?),
         Func::SumDistinct => format!(
             "F.aggregate({}, null({}), lambda _sum, _each: F.coalesce(_sum + _each, _each).cast({1}))",
             args[0],
-            kind(ty)
+            type_literal(ty)
         ),
-        Func::ToJson => format!("json_text({})", conversions::for_json(&args[0], &given[0].ty)?),
-        Func::ToDelimited if let Type::Struct(fields) = &given[0].ty => {
+        Func::ToJson => format!("json_text({})", conversions::for_json(&args[0], &exprs[0].ty)?),
+        Func::ToDelimited if let Type::Struct(fields) = &exprs[0].ty => {
             let texts = fields
                 .iter()
                 .map(|(name, ty)| conversions::as_text(&field(&args[0], name), ty))
                 .collect::<Result<Vec<_>>>()?;
-            let options = format!("dict(sep={}, {})", text(&given[1].constant_text()?), super::writing::AS_WRITTEN);
+            let options = format!("dict(sep={}, {})", text(&exprs[1].constant_text()?), super::writing::AS_WRITTEN);
             format!("known({}, F.to_csv(key_of({}), {options}))", args[0], texts.join(", "))
         }
         Func::AssertErrorMessages => {
             let entries =
-                given[0].fields().into_iter().map(|(id, _)| format!("F.lit({}), {}", text(&id), field(&args[0], &id)));
-            let map = format!("F.create_map({}).cast({})", entries.collect::<Vec<_>>().join(", "), kind(ty));
+                exprs[0].fields().into_iter().map(|(id, _)| format!("F.lit({}), {}", text(&id), field(&args[0], &id)));
+            let map = format!("F.create_map({}).cast({})", entries.collect::<Vec<_>>().join(", "), type_literal(ty));
             format!("F.map_filter({map}, lambda _, _each: _each.isNotNull())")
         }
         _ => return refuse(format!("compute {id} as Flowmill does")),
     })
 }
 
-/// What a hash takes of a value.
-fn bytes(of: &str, ty: &Type) -> Result<String> {
+/// The bytes of a value that a hash function takes.
+fn hashed_bytes(value: &str, ty: &Type) -> Result<String> {
     let (number, width) = match ty {
-        Type::Binary => return Ok(of.to_owned()),
-        Type::Float | Type::Double => return refuse("hash the bits of a double. Convert it with toString"),
-        Type::Boolean | Type::Byte => (of.to_owned(), 1),
-        Type::Short => (of.to_owned(), 2),
-        Type::Integer => (of.to_owned(), 4),
-        Type::Long => (of.to_owned(), 8),
-        Type::Date => (format!("F.unix_date({of})"), 4),
-        Type::Timestamp => (format!("F.unix_millis({of})"), 8),
-        _ => return conversions::as_text(of, ty),
+        Type::Binary => return Ok(value.to_owned()),
+        Type::Float | Type::Double => {
+            return Err(cannot("hash the bits of a double").with_hint("Convert it with toString"));
+        }
+        Type::Boolean | Type::Byte => (value.to_owned(), 1),
+        Type::Short => (value.to_owned(), 2),
+        Type::Integer => (value.to_owned(), 4),
+        Type::Long => (value.to_owned(), 8),
+        Type::Date => (format!("F.unix_date({value})"), 4),
+        Type::Timestamp => (format!("F.unix_millis({value})"), 8),
+        _ => return conversions::as_text(value, ty),
     };
     Ok(format!("little_endian({number}, {width})"))
 }
 
-fn round(call: &Expr, of: &str) -> Result<String> {
-    let constant = |place: usize, usual| call.args.get(place).map_or(Ok(usual), Expr::constant_long);
-    let (places, mode) = constant(1, 0)
-        .and_then(|places| Ok((places, constant(2, 5)?)))
-        .or_else(|_| refuse("round to places that differ from row to row"))?;
-    let (step, is_double) = (if mode == 3 { "F.ceil" } else { "F.floor" }, call.ty == Type::Double);
+fn round(call: &Expr, value: &str) -> Result<String> {
+    // These are the numbers of ADF's rounding modes.
+    const CEILING: i64 = 3;
+    const FLOOR: i64 = 4;
+    const HALF_UP: i64 = 5;
+    const HALF_EVEN: i64 = 7;
+    let constant = |index: usize, default| call.args.get(index).map_or(Ok(default), Expr::constant_long);
+    let (Ok(places), Ok(mode)) = (constant(1, 0), constant(2, HALF_UP)) else {
+        return refuse("round to places that differ from row to row");
+    };
+    let directed = if mode == CEILING { "F.ceil" } else { "F.floor" };
+    let is_double = call.ty == Type::Double;
     let rounded = match mode {
-        5 => format!("F.round({of}, {places})"),
-        7 => format!("F.bround({of}, {places})"),
-        3 | 4 if is_double && places == 0 => format!("to_whole({step}, {of})"),
-        3 | 4 if !is_double => format!("{step}({of}, {places})"),
+        HALF_UP => format!("F.round({value}, {places})"),
+        HALF_EVEN => format!("F.bround({value}, {places})"),
+        CEILING | FLOOR if is_double && places == 0 => format!("to_whole({directed}, {value})"),
+        CEILING | FLOOR if !is_double => format!("{directed}({value}, {places})"),
         _ => return refuse(format!("round this in mode {mode}")),
     };
-    Ok(if is_double { rounded } else { format!("{rounded}.cast({})", kind(&call.ty)) })
+    Ok(if is_double { rounded } else { format!("{rounded}.cast({})", type_literal(&call.ty)) })
 }
 
+/// The code of a conversion or of a type test, or `None` for any other function.
 fn conversion(lowering: &Lowering, function: &Function, call: &Expr) -> Result<Option<String>> {
-    let (given, ty) = (&call.args[..], &call.ty);
+    let exprs = &call.args[..];
+    let ty = &call.ty;
     let id = function.id;
     Ok(Some(match id {
-        Func::ToString => conversions::formatted(lowering, given)?,
-        Func::Cast | Func::CountedCast => conversions::converted(lowering, given, ty, Loss::Refused)?,
-        Func::NearestDouble => format!("{}.cast(\"double\")", lowering.column(&given[0])?),
+        Func::ToString => conversions::formatted(lowering, exprs)?,
+        Func::Cast | Func::CountedCast => conversions::converted(lowering, exprs, ty, Loss::Refused)?,
+        Func::NearestDouble => format!("{}.cast(\"double\")", lowering.column(&exprs[0])?),
         _ if function.family != Family::Conversion || [Func::ToJson, Func::ToDelimited].contains(&id) => {
             return Ok(None);
         }
-        _ if tested_type(function).is_some() && given[0].ty == Type::Null => format!("F.lit({})", flag(false)),
+        _ if tested_type(function).is_some() && exprs[0].ty == Type::Null => format!("F.lit({})", flag(false)),
         _ if let Some(tested) = tested_type(function) => {
-            format!("{}.isNotNull()", conversions::converted(lowering, &given[..given.len() - 1], &tested, Loss::Test)?)
+            format!("{}.isNotNull()", conversions::converted(lowering, &exprs[..exprs.len() - 1], &tested, Loss::Test)?)
         }
-        _ => conversions::converted(lowering, given, ty, Loss::Allowed)?,
+        _ => conversions::converted(lowering, exprs, ty, Loss::Allowed)?,
     }))
 }
 
-fn with_lambdas(lowering: &Lowering, id: Func, given: &[Expr]) -> Result<Option<String>> {
-    if given.iter().all(|arg| variables(arg).is_empty()) {
+/// The code of a call that has a lambda among its arguments, or `None` for any other call.
+fn with_lambdas(lowering: &Lowering, id: Func, exprs: &[Expr]) -> Result<Option<String>> {
+    if exprs.iter().all(|arg| variables(arg).is_empty()) {
         return Ok(None);
     }
     let code = |arg: &Expr| {
         if variables(arg).is_empty() { lowering.column(arg) } else { Ok(format!("({})", lowering.lambda(arg)?)) }
     };
     // Spark numbers the elements only for `transform` and `filter`, so elsewhere each is paired with its number first.
-    let spelling = match (id, given.len()) {
+    let template = match (id, exprs.len()) {
         (Func::Map | Func::MapIndex, 2) => "F.transform({*})",
         (Func::Filter, 2) => "F.filter({*})",
         (Func::MapIf, 3) => {
@@ -337,5 +365,5 @@ fn with_lambdas(lowering: &Lowering, id: Func, given: &[Expr]) -> Result<Option<
         (Func::Reassociate, 2) => "F.transform_values({*})",
         _ => return refuse(format!("compute {id} as Flowmill does")),
     };
-    Ok(Some(filled(spelling, &given.iter().map(code).collect::<Result<Vec<_>>>()?)))
+    Ok(Some(substitute(template, &exprs.iter().map(code).collect::<Result<Vec<_>>>()?)))
 }

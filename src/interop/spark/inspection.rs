@@ -18,36 +18,39 @@ use crate::value::{Fields, Type};
 /// The first row of delimited files.
 pub struct FirstRow {
     pub cells: Vec<String>,
-    /// In every file, it has just the names of the columns.
-    pub is_as_named: bool,
+    /// Whether it is exactly the columns' names in every file.
+    pub has_column_names: bool,
 }
 
-pub fn delimited(source: &Source, habits: &DetectedOptions) -> Result<FirstRow> {
-    let syntax = CsvDialect { is_spaced: habits.is_spaced, ..CsvDialect::new(&habits.delimiter) };
-    let syntax = syntax.with_quoting(source.options.quoting.as_ref());
-    let mut first = FirstRow { cells: vec![], is_as_named: true };
+/// Checks every row of delimited files, and returns their first row.
+pub fn delimited(source: &Source, detected: &DetectedOptions) -> Result<FirstRow> {
+    let dialect = CsvDialect { is_spaced: detected.is_spaced, ..CsvDialect::new(&detected.delimiter) };
+    let dialect = dialect.with_quoting(source.options.quoting.as_ref());
+    let mut first = FirstRow { cells: vec![], has_column_names: true };
     for opened in source.texts() {
         let (file, mut reader) = opened?;
-        let (mut pending, mut line_end) = (String::new(), None);
+        let mut pending = String::new();
+        let mut line_end = None;
         while reader.read_line(&mut pending).map_err(|error| file.unreadable(error))? > 0 {
             while !pending.is_empty() {
-                let row = syntax.row(pending.as_bytes(), |_| {});
+                let row = dialect.row(pending.as_bytes(), |_| {});
                 // A quoted value goes on in the next line.
                 if row.error.is_some() && row.length == pending.len() {
                     break;
                 }
-                let (text, end) = (&pending[..row.length], &pending[row.length..row.next]);
+                let text = &pending[..row.length];
+                let end = &pending[row.length..row.next];
                 if line_end.is_none() {
-                    syntax.rows(text).take(1).for_each(|(cells, _)| {
+                    if let Some((cells, _)) = dialect.rows(text).next() {
                         first.cells = cells.into_iter().map(|cell| cell.unwrap_or_default().into_owned()).collect();
-                    });
-                    first.is_as_named &= first.cells == habits.names;
+                    }
+                    first.has_column_names &= first.cells == detected.names;
                 }
                 let line_end = line_end.get_or_insert_with(|| end.to_owned());
                 if !end.is_empty() && end != line_end {
                     return refuse(format!("read {}, whose lines end in different ways", file.display_name));
                 }
-                if let Some(what) = oddity_of_row(text, line_end, &syntax, habits.names.len()) {
+                if let Some(what) = unreadable_row(text, line_end, &dialect, detected.names.len()) {
                     return refuse(format!("{what}, as in {}", file.display_name));
                 }
                 pending.drain(..row.next);
@@ -57,7 +60,8 @@ pub fn delimited(source: &Source, habits: &DetectedOptions) -> Result<FirstRow> 
     Ok(first)
 }
 
-fn oddity_of_row(row: &str, line_end: &str, syntax: &CsvDialect, width: usize) -> Option<&'static str> {
+/// What Spark cannot do that it would take to read this row as Flowmill does, if anything.
+fn unreadable_row(row: &str, line_end: &str, dialect: &CsvDialect, width: usize) -> Option<&'static str> {
     if row.trim().is_empty() && width == 1 {
         return Some("read an empty line as null");
     } else if row.is_empty() {
@@ -65,22 +69,24 @@ fn oddity_of_row(row: &str, line_end: &str, syntax: &CsvDialect, width: usize) -
     } else if line_end != "\n" && row.contains(line_end) {
         return Some("keep a CRLF or CR inside a quoted value");
     }
-    let escaping = syntax.quoting.as_ref().and_then(|quoting| quoting.escape.zip(quoting.quote));
-    let (mut count, mut oddity) = (0, None);
-    syntax.row(row.as_bytes(), |cell| {
+    let escaping = dialect.quoting.as_ref().and_then(|quoting| quoting.escape.zip(quoting.quote));
+    let mut count = 0;
+    let mut problem = None;
+    dialect.row(row.as_bytes(), |cell| {
         let bytes = cell.bytes(row.as_bytes());
         count += 1;
         if bytes == b"\0" {
-            oddity = Some("tell a NUL character from null");
-        } else if syntax.is_spaced && !cell.is_quoted && bytes.first().is_some_and(|first| *first <= b' ') {
-            oddity = Some("keep further spaces after a delimiter and its space");
+            problem = Some("tell a NUL character from null");
+        } else if dialect.is_spaced && !cell.is_quoted && bytes.first().is_some_and(|first| *first <= b' ') {
+            problem = Some("keep further spaces after a delimiter and its space");
         } else if cell.is_quoted && escaping.is_some_and(|(escape, quote)| has_bare_quote(bytes, escape, quote)) {
-            oddity = Some("read a doubled quote where escape is set");
+            problem = Some("read a doubled quote where escape is set");
         }
     });
-    if count == width { oddity } else { Some("read a row with more or fewer values than there are columns") }
+    if count == width { problem } else { Some("read a row with more or fewer values than there are columns") }
 }
 
+/// Whether a quoted value holds a quote that is not escaped.
 fn has_bare_quote(value: &[u8], escape: u8, quote: u8) -> bool {
     let mut is_escaped = false;
     for byte in value {
@@ -92,6 +98,7 @@ fn has_bare_quote(value: &[u8], escape: u8, quote: u8) -> bool {
     false
 }
 
+/// Refuses trailing commas, the one leniency that Spark has no option for.
 pub fn lenient_json(source: &Source) -> Result<()> {
     for opened in source.texts() {
         let (file, reader) = opened?;
@@ -123,7 +130,7 @@ struct Element {
 }
 
 impl Element {
-    /// Adds a child and gives it, or else what Spark cannot do with it.
+    /// Adds a child and returns it. The error says what Spark cannot do with it.
     fn child(&mut self, tag: &BytesStart) -> Result<Self, &'static str> {
         let mut default_namespace = self.default_namespace.clone();
         for attribute in tag.attributes().flatten() {
@@ -142,8 +149,9 @@ impl Element {
         Ok(Self { default_namespace, has_attributes: tag.attributes().next().is_some(), ..Self::default() })
     }
 
-    /// Flowmill keeps white space as a value unless it has a line end, and Spark unless it is beside an attribute.
-    fn is_blank_in_another_way(&self) -> bool {
+    /// Whether the element holds only white space that the two engines read differently. Flowmill keeps it as a value
+    /// unless it has a line end, and Spark keeps it unless the element has an attribute.
+    fn has_ambiguous_whitespace(&self) -> bool {
         !self.has_text
             && !self.has_children
             && !self.blank.is_empty()
@@ -167,7 +175,8 @@ pub fn xml(source: &Source) -> Result<()> {
 fn check_xml(text: impl BufRead) -> Result<(), &'static str> {
     let mut reader = quick_xml::Reader::from_reader(text);
     reader.config_mut().expand_empty_elements = true;
-    let (mut open, mut buffer) = (vec![Element::default()], vec![]);
+    let mut open = vec![Element::default()];
+    let mut buffer = Vec::new();
     while let Some(element) = open.last_mut() {
         buffer.clear();
         match reader.read_event_into(&mut buffer).map_err(|_| "read XML that is not well formed")? {
@@ -178,7 +187,7 @@ fn check_xml(text: impl BufRead) -> Result<(), &'static str> {
             Event::End(_) if element.has_text && element.has_children => {
                 return Err("read an element that holds both text and elements");
             }
-            Event::End(_) if element.is_blank_in_another_way() => {
+            Event::End(_) if element.has_ambiguous_whitespace() => {
                 return Err("read an element that holds only white space");
             }
             Event::End(_) | Event::Eof => _ = open.pop(),
@@ -201,10 +210,11 @@ pub fn parquet(source: &Source, columns: &Fields) -> Result<()> {
         let footer = ArrowReaderMetadata::load(&opened, options).map_err(|error| file.unreadable(error))?;
         for field in footer.schema().fields() {
             let mut leaves =
-                footer.parquet_schema().columns().iter().filter(|it| it.path().parts()[0] == *field.name());
+                footer.parquet_schema().columns().iter().filter(|leaf| leaf.path().parts()[0] == *field.name());
             let has_int96 = leaves.any(|leaf| leaf.physical_type() == PhysicalType::INT96);
             if !columns.get(field.name()).is_some_and(|ty| is_read_as(field.data_type(), ty, has_int96)) {
-                let (name, stored) = (field.name(), field.data_type());
+                let name = field.name();
+                let stored = field.data_type();
                 return refuse(format!(
                     "read {name} in {} as Flowmill does, since it is stored as {stored}",
                     file.display_name
@@ -215,7 +225,7 @@ pub fn parquet(source: &Source, columns: &Fields) -> Result<()> {
     Ok(())
 }
 
-/// Of timestamps in nanoseconds, Spark reads only those that are stored as INT96.
+/// Whether Spark reads a stored type as `ty`. It reads timestamps in nanoseconds only if they are stored as INT96.
 fn is_read_as(stored: &DataType, ty: &Type, has_int96: bool) -> bool {
     use DataType::*;
     match (stored, ty) {
@@ -223,11 +233,13 @@ fn is_read_as(stored: &DataType, ty: &Type, has_int96: bool) -> bool {
         (Map(entries, _), Type::Map(inner)) if let Struct(pair) = entries.data_type() => {
             *pair[0].data_type() == Utf8 && is_read_as(pair[1].data_type(), inner, has_int96)
         }
-        (Struct(fields), Type::Struct(own)) => {
-            fields.iter().all(|it| own.get(it.name()).is_some_and(|ty| is_read_as(it.data_type(), ty, has_int96)))
-        }
+        (Struct(fields), Type::Struct(wanted)) => fields
+            .iter()
+            .all(|field| wanted.get(field.name()).is_some_and(|ty| is_read_as(field.data_type(), ty, has_int96))),
         (Timestamp(unit, _), Type::Timestamp) => *unit != TimeUnit::Nanosecond || has_int96,
-        (Decimal128(precision, scale), Type::Decimal(own, decimals)) => precision <= own && *scale as u8 == *decimals,
+        (Decimal128(precision, scale), Type::Decimal(digits, decimals)) => {
+            precision <= digits && *scale as u8 == *decimals
+        }
         (Boolean, Type::Boolean)
         | (Int8, Type::Byte)
         | (Int16 | UInt8, Type::Short)

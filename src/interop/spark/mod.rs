@@ -1,4 +1,4 @@
-//! Lowers a checked flow to one PySpark script. It reads the plan, so it knows no kind of node.
+//! Lowers a compiled flow to one PySpark script. It reads the plan, so it knows no kind of node.
 //!
 //! What Spark cannot compute as Flowmill does is an error, never a near match.
 
@@ -18,6 +18,11 @@ pub use script::export;
 
 use crate::diagnostics::{Error, Result};
 
+/// The error for what Spark cannot do as Flowmill does. `what` follows "Spark cannot".
+fn cannot(what: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("Spark cannot {what}"))
+}
+
 fn refuse<T>(what: impl std::fmt::Display) -> Result<T> {
-    Err(Error::invalid(format!("Spark cannot {what}")))
+    Err(cannot(what))
 }

@@ -1,79 +1,119 @@
-//! The plan's steps as calls on a DataFrame.
+//! Lowers the plan's operators to method calls on a DataFrame.
 //!
-//! Spark keeps no order, so where a result depends on one, the rows carry their place in the column `ORDER`.
+//! Spark keeps no order, so where a result depends on one, the rows carry their position in the column `ORDER`.
 
 use super::decoding;
-use super::expressions::{Lowering, at_path, follows_order};
+use super::expressions::{Lowering, at_path, depends_on_order};
 use super::python::{self, aliased, flag, listed, text};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprKind, HiddenColumn, RankingFunction};
 use crate::plan::{
-    Aggregate, Join, JoinType, MatchMode, Operator, PivotColumns, Relation, SortKey, Unnest, Window, WindowFrame,
-    WindowFunction,
+    Aggregate, Join, JoinType, MatchMode, Operator, PivotColumns, Relation, SortKey, Unnest, Window, WindowExpr,
+    WindowFrame, WindowFunction,
 };
 use crate::value::{Fields, Projection, Type};
 
-const PLACE: &str = "col(\"_flowmill_place\")";
+/// A temporary column with a row's position in its window partition, or its input's position in a union.
+const POSITION: &str = "col(\"_flowmill_place\")";
+/// The name of the column with the order of a join's right input.
 const RIGHT_ORDER: &str = "\"_flowmill_right_order\"";
 
-/// One relation to lower.
+/// Emits the calls for one relation.
 pub struct RelationEmitter<'a> {
     pub lowering: &'a Lowering,
     pub relation: &'a Relation,
-    pub need: &'a Projection,
+    /// The columns that are needed of it.
+    pub projection: &'a Projection,
     pub inputs: Vec<Input<'a>>,
     /// Whether its rows are to carry their order.
     pub in_order: bool,
     /// The columns that its DataFrame has, which start as its first input's.
-    pub present: Vec<String>,
+    pub columns: Vec<String>,
 }
 
+/// The DataFrame of one of a relation's inputs.
 pub struct Input<'a> {
     pub relation: &'a Relation,
     pub variable: String,
-    pub present: &'a [String],
+    pub columns: &'a [String],
     pub in_order: bool,
 }
 
-/// Whether a step needs the order of an input, given whether its own is needed.
-pub fn needs_order(step: &Operator, place: usize, is_needed: bool) -> bool {
-    match step {
+/// Whether an operator needs the order of its input at `index`, given whether the order of its own rows is needed.
+pub fn needs_order(operator: &Operator, index: usize, is_needed: bool) -> bool {
+    match operator {
         Operator::RowNumber(_) | Operator::Limit(_) => true,
-        Operator::BuildCaches(_) if place > 0 => true,
-        Operator::Aggregate(step) if step.keys.is_empty() => step.measures.iter().any(|it| follows_order(it.reduction)),
-        Operator::Aggregate(step) => is_needed || step.measures.iter().any(|it| follows_order(it.reduction)),
-        Operator::Window(window) => is_needed || breaks_ties(window),
-        Operator::Join(join) if place == 0 => is_needed || join.partners != MatchMode::All && join.condition.is_some(),
+        Operator::BuildCaches(_) if index > 0 => true,
+        Operator::Aggregate(aggregate) => {
+            is_needed && !aggregate.keys.is_empty()
+                || aggregate.measures.iter().any(|measure| depends_on_order(measure.reduction))
+        }
+        Operator::Window(window) => is_needed || depends_on_peer_order(window),
+        Operator::Join(join) if index == 0 => is_needed || join.partners != MatchMode::All && join.condition.is_some(),
         Operator::Join(join) => join.partners == MatchMode::First || is_needed && join.partners == MatchMode::All,
         _ => is_needed,
     }
 }
 
-fn breaks_ties(window: &Window) -> bool {
+/// Whether a window's results depend on the order of peers, which are rows with equal sort keys.
+fn depends_on_peer_order(window: &Window) -> bool {
     window.columns.iter().any(|column| match column.what {
-        WindowFunction::Frame(reduction) => follows_order(reduction) || matches!(window.frame, WindowFrame::Rows(..)),
-        WindowFunction::Partition(placing) => {
-            !matches!(placing, RankingFunction::Rank | RankingFunction::DenseRank | RankingFunction::CumeDist)
+        WindowFunction::Frame(function) => depends_on_order(function) || matches!(window.frame, WindowFrame::Rows(..)),
+        WindowFunction::Partition(function) => {
+            !matches!(function, RankingFunction::Rank | RankingFunction::DenseRank | RankingFunction::CumeDist)
         }
     })
 }
 
-/// A value in the direction of a sort key.
+/// A value with the direction and the null order of a sort key.
 fn sorted_by(value: &str, key: &SortKey) -> String {
     let direction = if key.descending { "desc" } else { "asc" };
     let nulls = if key.nulls_first { "first" } else { "last" };
     format!("{value}.{direction}_nulls_{nulls}()")
 }
 
+/// The call that adds or replaces columns, each given by its name and its code.
 fn with_columns(columns: &[(String, String)]) -> String {
-    match columns {
-        [(name, value)] => listed(".withColumn(", &[python::name(name), value.clone()], ")"),
-        _ => listed(
-            ".withColumns({",
-            &columns.iter().map(|(name, value)| format!("{}: {value}", python::name(name))).collect::<Vec<_>>(),
-            "})",
-        ),
+    if let [(name, value)] = columns {
+        return with_column(name, value.clone());
     }
+    let entries: Vec<String> = columns.iter().map(|(name, value)| format!("{}: {value}", python::name(name))).collect();
+    listed(".withColumns({", &entries, "})")
+}
+
+fn with_column(name: &str, value: String) -> String {
+    listed(".withColumn(", &[python::name(name), value], ")")
+}
+
+/// The name of the right input's column for a join's key.
+fn join_key_name(index: usize) -> String {
+    format!("\"_flowmill_key_{index}\"")
+}
+
+/// The window specifications of one window operator, as code.
+struct WindowSpecs {
+    partition: String,
+    /// It is ordered by the sort keys, so peers tie.
+    by_keys: String,
+    /// It is ordered by [`POSITION`], so no rows tie.
+    by_position: String,
+}
+
+impl WindowSpecs {
+    fn new(partition: String, keys: &[String]) -> Self {
+        Self { by_keys: order_by(&partition, keys), by_position: order_by(&partition, &[POSITION.into()]), partition }
+    }
+}
+
+fn order_by(partition: &str, keys: &[String]) -> String {
+    format!("{partition}.orderBy({})", if keys.is_empty() { "F.lit(0)".into() } else { keys.join(", ") })
+}
+
+/// The arguments of `rowsBetween` or `rangeBetween`. A missing offset is unbounded.
+fn frame_bounds(start: Option<i64>, end: Option<i64>) -> String {
+    let start = start.map_or("Window.unboundedPreceding".into(), |offset| offset.to_string());
+    let end = end.map_or("Window.unboundedFollowing".into(), |offset| offset.to_string());
+    format!("({start}, {end})")
 }
 
 impl RelationEmitter<'_> {
@@ -82,139 +122,141 @@ impl RelationEmitter<'_> {
             Operator::Scan(_) | Operator::Count(_) | Operator::BuildCaches(_) => vec![],
             Operator::Project(columns) => self.project(columns)?,
             Operator::Filter(condition) => vec![format!(".filter({})", self.lowering.column(condition)?)],
-            Operator::Unnest(unroll) => vec![self.unroll(unroll)],
+            Operator::Unnest(unnest) => vec![self.unnest(unnest)],
             Operator::Parse(parse) => {
-                let read = |(name, of, layout): &(String, _, _)| {
-                    Ok((name.clone(), decoding::parsed(&self.lowering.column(of)?, &parse.parser, layout)?))
-                };
-                vec![self.adding(parse.columns.iter().map(read).collect::<Result<_>>()?)]
+                let mut columns = Vec::new();
+                for (name, value, schema) in &parse.columns {
+                    columns
+                        .push((name.clone(), decoding::parsed(&self.lowering.column(value)?, &parse.parser, schema)?));
+                }
+                vec![self.add_columns(&columns)]
             }
-            Operator::RowNumber(name) => {
-                self.has(name);
-                vec![format!(".transform(numbered, {})", python::name(name))]
-            }
+            Operator::RowNumber(name) => vec![self.row_number(name)],
             // Spark's own `limit` takes any rows, and not the first.
             Operator::Limit(count) => {
                 let name = HiddenColumn::ROW_NUMBER.name();
-                self.has(&name);
                 let count = self.lowering.column(&Expr::long(*count as i64))?;
-                vec![
-                    format!(".transform(numbered, {})", python::name(&name)),
-                    format!(".filter(({} <= {count}))", python::column(&name)),
-                ]
+                vec![self.row_number(&name), format!(".filter(({} <= {count}))", python::column(&name))]
             }
             Operator::Aggregate(aggregate) => self.aggregate(aggregate)?,
             Operator::Sort(_) if !self.in_order => vec![],
-            Operator::Sort(keys) => vec![listed(
-                ".transform(",
-                &[vec!["ordered".into()], self.sort_keys(keys)?, vec!["ORDER".into()]].concat(),
-                ")",
-            )],
+            Operator::Sort(keys) => {
+                let arguments = [vec!["ordered".into()], self.sort_keys(keys)?, vec!["ORDER".into()]].concat();
+                vec![listed(".transform(", &arguments, ")")]
+            }
             Operator::Join(join) => self.join(join)?,
             Operator::Union => self.union(),
             Operator::Window(window) => self.window(window)?,
-            Operator::PivotColumns(spread) => vec![self.spread(spread)],
+            Operator::PivotColumns(pivot) => vec![self.pivot(pivot)],
         })
     }
 
-    fn has(&mut self, column: &str) {
-        if !self.present.iter().any(|name| name == column) {
-            self.present.push(column.to_owned());
+    /// Records that the DataFrame has a column.
+    fn note_column(&mut self, column: &str) {
+        if !self.columns.iter().any(|name| name == column) {
+            self.columns.push(column.to_owned());
         }
     }
 
-    fn adding(&mut self, columns: Vec<(String, String)>) -> String {
-        columns.iter().for_each(|(name, _)| self.has(name));
-        with_columns(&columns)
+    fn add_columns(&mut self, columns: &[(String, String)]) -> String {
+        for (name, _) in columns {
+            self.note_column(name);
+        }
+        with_columns(columns)
     }
 
-    fn order(&self) -> Option<String> {
-        self.in_order.then(|| "ORDER".into())
+    fn row_number(&mut self, name: &str) -> String {
+        self.note_column(name);
+        format!(".transform(numbered, {})", python::name(name))
     }
 
     fn project(&mut self, columns: &[(String, Expr)]) -> Result<Vec<String>> {
-        let needed = columns.iter().filter(|(name, _)| self.need.field(name).is_some());
-        let is_kept = |name: &String, value: &Expr| matches!(&value.kind, ExprKind::Column(own) if own == name && self.present.contains(name));
-        let changed = needed.clone().filter(|(name, value)| !is_kept(name, value));
-        let changed: Vec<_> =
-            changed.map(|(name, value)| Ok((name.clone(), self.lowering.column(value)?))).collect::<Result<_>>()?;
-        let names: Vec<String> = needed.map(|(name, _)| name.clone()).collect();
-        let only_adds = self.present.iter().all(|name| names.contains(name));
-        let value = |name: &String| {
-            changed
-                .iter()
-                .find(|(own, _)| own == name)
-                .map_or_else(|| python::column(name), |(_, value)| aliased(value, name))
-        };
-        let call = match only_adds {
-            true => (!changed.is_empty()).then(|| with_columns(&changed)),
-            false => Some(listed(".select(", &names.iter().map(value).chain(self.order()).collect::<Vec<_>>(), ")")),
-        };
-        self.present = names;
-        Ok(call.into_iter().collect())
+        let mut names = Vec::new();
+        let mut changed = Vec::new();
+        let mut selected = Vec::new();
+        for (name, value) in columns.iter().filter(|(name, _)| self.projection.field(name).is_some()) {
+            names.push(name.clone());
+            if matches!(&value.kind, ExprKind::Column(read) if read == name) && self.columns.contains(name) {
+                selected.push(python::column(name));
+            } else {
+                let code = self.lowering.column(value)?;
+                selected.push(aliased(&code, name));
+                changed.push((name.clone(), code));
+            }
+        }
+        let drops_columns = self.columns.iter().any(|name| !names.contains(name));
+        self.columns = names;
+        if !drops_columns {
+            return Ok(if changed.is_empty() { vec![] } else { vec![with_columns(&changed)] });
+        }
+        if self.in_order {
+            selected.push("ORDER".into());
+        }
+        Ok(vec![listed(".select(", &selected, ")")])
     }
 
-    fn unroll(&mut self, unroll: &Unnest) -> String {
+    fn unnest(&mut self, unnest: &Unnest) -> String {
         let input = self.inputs[0].relation;
-        let all: Fields =
+        let columns: Fields =
             input.columns.iter().chain(input.hidden.iter()).map(|(name, ty)| (name.to_owned(), ty.clone())).collect();
         let array = |path: &[String]| {
-            let of = at_path(path);
-            match all.type_at(path) {
-                Type::Array(_) => of,
-                Type::Map(_) => format!("F.map_entries({of})"),
-                _ => format!("known({of}, F.array({of}))"),
+            let value = at_path(path);
+            match columns.type_at(path) {
+                Type::Array(_) => value,
+                Type::Map(_) => format!("F.map_entries({value})"),
+                _ => format!("known({value}, F.array({value}))"),
             }
         };
-        let paths: Vec<_> = unroll.paths.iter().filter(|path| all.type_at(path) != Type::Null).collect();
-        unroll.position.iter().for_each(|name| self.has(name));
+        let paths: Vec<_> = unnest.paths.iter().filter(|path| columns.type_at(path) != Type::Null).collect();
+        if let Some(name) = &unnest.position {
+            self.note_column(name);
+        }
         match &paths[..] {
             [] => {
-                let position =
-                    unroll.position.iter().map(|name| with_columns(&[(name.clone(), "null(\"long\")".into())]));
-                position.chain((!unroll.keeps_empty).then(|| ".limit(0)".into())).collect()
+                let position = unnest.position.as_ref().map(|name| with_column(name, "null(\"long\")".into()));
+                position.unwrap_or_default() + if unnest.keeps_empty { "" } else { ".limit(0)" }
             }
-            [only] if only.len() == 1 && unroll.position.is_none() && !self.inputs[0].in_order => with_columns(&[(
-                only[0].clone(),
-                format!("F.explode{}({})", if unroll.keeps_empty { "_outer" } else { "" }, array(only)),
-            )]),
+            [only] if only.len() == 1 && unnest.position.is_none() && !self.inputs[0].in_order => {
+                let explode = if unnest.keeps_empty { "F.explode_outer" } else { "F.explode" };
+                with_column(&only[0], format!("{explode}({})", array(only)))
+            }
             _ => {
-                let arrays = paths.iter().map(|path| {
-                    format!(
-                        "({},): {}",
-                        path.iter().map(|it| python::name(it)).collect::<Vec<_>>().join(", "),
-                        array(path)
-                    )
-                });
-                let arrays = listed("{", &arrays.collect::<Vec<_>>(), "}");
-                let position = unroll.position.iter().map(|name| format!("position={}", python::name(name)));
-                let arguments = ["unroll".into(), arrays, format!("keep_empty={}", flag(unroll.keeps_empty))]
-                    .into_iter()
-                    .chain(position);
-                listed(".transform(", &arguments.collect::<Vec<_>>(), ")")
+                let mut arrays = Vec::new();
+                for path in paths {
+                    let names: Vec<String> = path.iter().map(|name| python::name(name)).collect();
+                    arrays.push(format!("({},): {}", names.join(", "), array(path)));
+                }
+                let keep_empty = format!("keep_empty={}", flag(unnest.keeps_empty));
+                let mut arguments = vec!["unroll".into(), listed("{", &arrays, "}"), keep_empty];
+                if let Some(name) = &unnest.position {
+                    arguments.push(format!("position={}", python::name(name)));
+                }
+                listed(".transform(", &arguments, ")")
             }
         }
     }
 
-    fn aggregate(&mut self, step: &Aggregate) -> Result<Vec<String>> {
-        let keys: Vec<String> = step
-            .keys
-            .iter()
-            .map(|(name, key)| Ok(aliased(&self.lowering.column(key)?, name)))
-            .collect::<Result<_>>()?;
-        let measures = step.measures.iter().map(|it| {
-            Ok(aliased(&self.lowering.reduction(it.reduction, it.of.as_ref(), &it.ty, "col(ORDER)", None)?, &it.name))
-        });
-        let mut measures: Vec<String> = measures.collect::<Result<_>>()?;
-        measures.extend(
-            self.in_order.then(|| format!("{}.alias(ORDER)", if keys.is_empty() { "long(0)" } else { "F.min(ORDER)" })),
-        );
-        self.present =
-            step.keys.iter().map(|(name, _)| name).chain(step.measures.iter().map(|it| &it.name)).cloned().collect();
-        Ok(match measures.is_empty() {
-            true => vec![listed(".select(", &keys, ")"), ".distinct()".into()],
-            false => vec![listed(".groupBy(", &keys, ")"), listed(".agg(", &measures, ")")],
-        })
+    fn aggregate(&mut self, aggregate: &Aggregate) -> Result<Vec<String>> {
+        self.columns.clear();
+        let mut keys = Vec::new();
+        for (name, key) in &aggregate.keys {
+            keys.push(aliased(&self.lowering.column(key)?, name));
+            self.columns.push(name.clone());
+        }
+        let mut measures = Vec::new();
+        for measure in &aggregate.measures {
+            let value =
+                self.lowering.aggregate(measure.reduction, measure.of.as_ref(), &measure.ty, "col(ORDER)", None)?;
+            measures.push(aliased(&value, &measure.name));
+            self.columns.push(measure.name.clone());
+        }
+        if self.in_order {
+            measures.push(format!("{}.alias(ORDER)", if keys.is_empty() { "long(0)" } else { "F.min(ORDER)" }));
+        }
+        if measures.is_empty() {
+            return Ok(vec![listed(".select(", &keys, ")"), ".distinct()".into()]);
+        }
+        Ok(vec![listed(".groupBy(", &keys, ")"), listed(".agg(", &measures, ")")])
     }
 
     fn sort_keys(&self, keys: &[SortKey]) -> Result<Vec<String>> {
@@ -222,155 +264,172 @@ impl RelationEmitter<'_> {
     }
 
     fn join(&mut self, join: &Join) -> Result<Vec<String>> {
-        let (right, both) = (&self.inputs[1], join.joined_projection(self.need));
-        let taken =
-            join.right_columns.iter().filter(|(name, own)| both.field(name).is_some() && right.present.contains(own));
-        let key_name = |place: usize| format!("\"_flowmill_key_{place}\"");
-        let mut columns: Vec<String> = taken.clone().map(|(name, own)| aliased(&python::column(own), name)).collect();
-        let mut tests = vec![];
-        for (place, (left, right)) in join.keys.iter().enumerate() {
-            columns.push(format!("{}.alias({})", self.lowering.column(right)?, key_name(place)));
-            tests.push(format!("({} == col({}))", self.lowering.column(left)?, key_name(place)));
+        let right = &self.inputs[1];
+        let projection = join.joined_projection(self.projection);
+        let mut added = Vec::new();
+        let mut right_columns = Vec::new();
+        for (name, right_name) in &join.right_columns {
+            if projection.field(name).is_some() && right.columns.contains(right_name) {
+                added.push(name.clone());
+                right_columns.push(aliased(&python::column(right_name), name));
+            }
         }
-        tests.extend(
-            join.condition.iter().map(|condition| self.lowering.column(condition)).collect::<Result<Vec<_>>>()?,
-        );
-        columns.extend(join.matched_column.iter().map(|name| aliased("F.lit(True)", name)));
-        columns.push(format!("{}.alias({RIGHT_ORDER})", if right.in_order { "col(ORDER)" } else { "long(0)" }));
-        let keys: Vec<String> = (0..join.keys.len()).map(key_name).collect();
-        let mut other = format!("{}{}", right.variable, listed(".select(", &columns, ")"));
-        let takes_one = join.partners != MatchMode::All;
-        if takes_one && join.condition.is_none() {
-            other += &format!(".transform(first_of_each, [{}], {RIGHT_ORDER})", keys.join(", "));
+        let mut conditions = Vec::new();
+        for (index, (left_key, right_key)) in join.keys.iter().enumerate() {
+            right_columns.push(format!("{}.alias({})", self.lowering.column(right_key)?, join_key_name(index)));
+            conditions.push(format!("({} == col({}))", self.lowering.column(left_key)?, join_key_name(index)));
         }
-        let how = match join.join_type {
+        if let Some(condition) = &join.condition {
+            conditions.push(self.lowering.column(condition)?);
+        }
+        if let Some(name) = &join.matched_column {
+            added.push(name.clone());
+            right_columns.push(aliased("F.lit(True)", name));
+        }
+        right_columns.push(format!("{}.alias({RIGHT_ORDER})", if right.in_order { "col(ORDER)" } else { "long(0)" }));
+
+        let mut calls = Vec::new();
+        let stale = added.iter().filter(|name| self.columns.contains(name));
+        let stale: Vec<String> = stale.map(|name| python::name(name)).collect();
+        if !stale.is_empty() {
+            calls.push(listed(".drop(", &stale, ")"));
+        }
+        let right_frame = format!("{}{}", right.variable, listed(".select(", &right_columns, ")"));
+        calls.extend(self.join_calls(join, right_frame, &conditions));
+        for name in &added {
+            self.note_column(name);
+        }
+        Ok(calls)
+    }
+
+    /// The join itself, and the calls that pick the first match, restore the order and drop the temporary columns.
+    fn join_calls(&self, join: &Join, mut right_frame: String, conditions: &[String]) -> Vec<String> {
+        let keys: Vec<String> = (0..join.keys.len()).map(join_key_name).collect();
+        let takes_one_match = join.partners != MatchMode::All;
+        // With keys alone, the first match can be picked before the join.
+        if takes_one_match && join.condition.is_none() {
+            right_frame += &format!(".transform(first_of_each, [{}], {RIGHT_ORDER})", keys.join(", "));
+        }
+        let join_type = match join.join_type {
             JoinType::Inner => "inner",
             JoinType::Left => "left",
             JoinType::Right => "right",
             JoinType::Full => "full",
         };
-        let on = if tests.is_empty() { "F.lit(True)".into() } else { tests.join(" & ") };
-
-        let added: Vec<String> = taken.map(|(name, _)| name).chain(&join.matched_column).cloned().collect();
-        let stale: Vec<String> =
-            added.iter().filter(|name| self.present.contains(name)).map(|name| python::name(name)).collect();
-        let mut calls: Vec<String> = (!stale.is_empty()).then(|| listed(".drop(", &stale, ")")).into_iter().collect();
-        calls.push(listed(".join(", &[other, on, text(how)], ")"));
-        calls.extend(
-            (takes_one && join.condition.is_some())
-                .then(|| format!(".transform(first_of_each, [ORDER], {RIGHT_ORDER})")),
-        );
-        calls.extend(
-            (self.in_order && !takes_one)
-                .then(|| format!(".transform(ordered, col(ORDER).asc_nulls_last(), {RIGHT_ORDER})")),
-        );
-        calls.extend(
-            join.matched_column
-                .iter()
-                .map(|name| with_columns(&[(name.clone(), format!("{}.isNotNull()", python::column(name)))])),
-        );
+        let on = if conditions.is_empty() { "F.lit(True)".into() } else { conditions.join(" & ") };
+        let mut calls = vec![listed(".join(", &[right_frame, on, text(join_type)], ")")];
+        if takes_one_match && join.condition.is_some() {
+            calls.push(format!(".transform(first_of_each, [ORDER], {RIGHT_ORDER})"));
+        }
+        if self.in_order && !takes_one_match {
+            calls.push(format!(".transform(ordered, col(ORDER).asc_nulls_last(), {RIGHT_ORDER})"));
+        }
+        if let Some(name) = &join.matched_column {
+            calls.push(with_column(name, format!("{}.isNotNull()", python::column(name))));
+        }
         calls.push(listed(".drop(", &[keys, vec![RIGHT_ORDER.into()]].concat(), ")"));
-        added.iter().for_each(|name| self.has(name));
-        Ok(calls)
+        calls
     }
 
-    fn union(&mut self) -> Vec<String> {
-        let side = |place: usize| match self.in_order {
-            true => format!(".withColumn(\"_flowmill_place\", F.lit({place}))"),
-            false => String::new(),
+    fn union(&self) -> Vec<String> {
+        let tag = |index: usize| {
+            if self.in_order { format!(".withColumn(\"_flowmill_place\", F.lit({index}))") } else { String::new() }
         };
-        let others = self
-            .inputs
-            .iter()
-            .enumerate()
-            .skip(1)
-            .map(|(place, input)| format!(".unionByName({}{})", input.variable, side(place)));
-        let numbered = self.in_order.then(|| format!(".transform(ordered, {PLACE}, ORDER).drop({PLACE})"));
-        [side(0)].into_iter().chain(others).chain(numbered).collect()
+        let mut calls = vec![tag(0)];
+        for (index, input) in self.inputs.iter().enumerate().skip(1) {
+            calls.push(format!(".unionByName({}{})", input.variable, tag(index)));
+        }
+        if self.in_order {
+            calls.push(format!(".transform(ordered, {POSITION}, ORDER).drop({POSITION})"));
+        }
+        calls
     }
 
     fn window(&mut self, window: &Window) -> Result<Vec<String>> {
-        let partition = format!("Window.partitionBy({})", self.lowering.all(&window.partition)?.join(", "));
-        let keys = self.sort_keys(&window.order)?;
-        let by = |keys: &[String]| {
-            format!("{partition}.orderBy({})", if keys.is_empty() { "F.lit(0)".into() } else { keys.join(", ") })
-        };
-        let (with_ties, by_place) = (by(&keys), by(&[PLACE.into()]));
-        let range = |from: Option<i64>, to: Option<i64>| {
-            let end = |offset: Option<i64>, side| {
-                offset.map_or_else(|| format!("Window.unbounded{side}"), |offset| offset.to_string())
-            };
-            format!("({}, {})", end(from, "Preceding"), end(to, "Following"))
-        };
-        let frame = match window.frame {
-            WindowFrame::Default if keys.is_empty() => partition.clone(),
-            WindowFrame::Default => with_ties.clone(),
-            WindowFrame::Rows(from, to) => format!("{by_place}.rowsBetween{}", range(from, to)),
-            WindowFrame::Range(from, to) => {
+        let partition = format!("Window.partitionBy({})", self.lowering.columns(&window.partition)?.join(", "));
+        let mut keys = self.sort_keys(&window.order)?;
+        let specs = WindowSpecs::new(partition, &keys);
+        let frame = self.window_frame(window, &specs)?;
+        let mut columns = Vec::new();
+        for column in &window.columns {
+            columns.push((column.name.clone(), self.window_value(column, &specs, &frame)?));
+        }
+        let computed = self.add_columns(&columns);
+        if !depends_on_peer_order(window) {
+            return Ok(vec![computed]);
+        }
+        keys.push("ORDER".into());
+        let position =
+            format!(".withColumn(\"_flowmill_place\", F.row_number().over({}))", order_by(&specs.partition, &keys));
+        Ok(vec![position, computed, format!(".drop({POSITION})")])
+    }
+
+    fn window_frame(&self, window: &Window, specs: &WindowSpecs) -> Result<String> {
+        Ok(match window.frame {
+            WindowFrame::Default if window.order.is_empty() => specs.partition.clone(),
+            WindowFrame::Default => specs.by_keys.clone(),
+            WindowFrame::Rows(start, end) => format!("{}.rowsBetween{}", specs.by_position, frame_bounds(start, end)),
+            WindowFrame::Range(start, end) => {
                 let key = &window.order[0];
                 let value = self.lowering.column(&key.value)?;
-                // A double counts by its digits, as a decimal does.
+                // A double is compared by its decimal digits, as a decimal is.
                 let (distance, unit) = match key.value.ty {
                     Type::Timestamp => (format!("F.unix_micros({value})"), 1000),
                     Type::Double => (format!("{value}.cast(\"decimal(38,18)\")"), 1),
                     _ => (value, 1),
                 };
                 let scaled = |offset: Option<i64>| offset.map(|offset| offset.saturating_mul(unit));
-                format!("{}.rangeBetween{}", by(&[sorted_by(&distance, key)]), range(scaled(from), scaled(to)))
+                let by_distance = order_by(&specs.partition, &[sorted_by(&distance, key)]);
+                format!("{by_distance}.rangeBetween{}", frame_bounds(scaled(start), scaled(end)))
             }
-        };
-        let mut columns = vec![];
-        for column in &window.columns {
-            let value = match column.what {
-                WindowFunction::Frame(reduction) => {
-                    self.lowering.reduction(reduction, column.of.as_ref(), &column.ty, PLACE, Some(&frame))?
-                }
-                WindowFunction::Partition(RankingFunction::Running(reduction)) => {
-                    let so_far = format!("{by_place}.rowsBetween{}", range(None, Some(0)));
-                    self.lowering.reduction(reduction, column.of.as_ref(), &column.ty, PLACE, Some(&so_far))?
-                }
-                WindowFunction::Partition(RankingFunction::RowNumber) => format!("{PLACE}.cast(\"long\")"),
-                WindowFunction::Partition(RankingFunction::Rank) => {
-                    format!("F.rank().over({with_ties}).cast(\"long\")")
-                }
-                WindowFunction::Partition(RankingFunction::DenseRank) => {
-                    format!("F.dense_rank().over({with_ties}).cast(\"long\")")
-                }
-                WindowFunction::Partition(RankingFunction::CumeDist) => format!("F.cume_dist().over({with_ties})"),
-                WindowFunction::Partition(RankingFunction::Tile(parts)) => {
-                    format!("F.ntile({parts}).over({by_place}).cast(\"long\")")
-                }
-                WindowFunction::Partition(RankingFunction::Shift(rows)) => {
-                    format!("F.lead({}, {rows}).over({by_place})", self.lowering.all(column.of.as_slice())?.concat())
-                }
-            };
-            columns.push((column.name.clone(), value));
-        }
-        let computed = self.adding(columns);
-        if !breaks_ties(window) {
-            return Ok(vec![computed]);
-        }
-        let place = format!(
-            ".withColumn(\"_flowmill_place\", F.row_number().over({}))",
-            by(&[keys, vec!["ORDER".into()]].concat())
-        );
-        Ok(vec![place, computed, format!(".drop({PLACE})")])
+        })
     }
 
-    /// Columns that follow from the data at the time of the export must not let a later value go unseen.
-    fn spread(&mut self, spread: &PivotColumns) -> String {
-        let entries = python::column(&spread.entries);
-        let cell = |(key, name): (&String, &String)| {
-            (name.clone(), format!("F.get(F.filter({entries}, lambda _each: _each[\"0\"] == {}), 0)", text(key)))
+    fn window_value(&self, column: &WindowExpr, specs: &WindowSpecs, frame: &str) -> Result<String> {
+        let WindowSpecs { by_keys, by_position, .. } = specs;
+        let aggregate = |function, frame: &str| {
+            self.lowering.aggregate(function, column.of.as_ref(), &column.ty, POSITION, Some(frame))
         };
+        let ranking = match column.what {
+            WindowFunction::Frame(function) => return aggregate(function, frame),
+            WindowFunction::Partition(ranking) => ranking,
+        };
+        Ok(match ranking {
+            RankingFunction::Running(function) => {
+                aggregate(function, &format!("{by_position}.rowsBetween{}", frame_bounds(None, Some(0))))?
+            }
+            RankingFunction::RowNumber => format!("{POSITION}.cast(\"long\")"),
+            RankingFunction::Rank => format!("F.rank().over({by_keys}).cast(\"long\")"),
+            RankingFunction::DenseRank => format!("F.dense_rank().over({by_keys}).cast(\"long\")"),
+            RankingFunction::CumeDist => format!("F.cume_dist().over({by_keys})"),
+            RankingFunction::Tile(tiles) => format!("F.ntile({tiles}).over({by_position}).cast(\"long\")"),
+            RankingFunction::Shift(offset) => {
+                format!(
+                    "F.lead({}, {offset}).over({by_position})",
+                    self.lowering.columns(column.of.as_slice())?.concat()
+                )
+            }
+        })
+    }
+
+    /// Spreads a pivot's entries into columns. If those were found in the data at the time of the export, a value that
+    /// has no column stops the run.
+    fn pivot(&mut self, pivot: &PivotColumns) -> String {
+        let entries = python::column(&pivot.entries);
+        let mut cells = Vec::new();
+        for (key, name) in pivot.columns.iter().filter(|(_, name)| self.projection.field(name).is_some()) {
+            let cell = format!("F.get(F.filter({entries}, lambda _each: _each[\"0\"] == {}), 0)", text(key));
+            cells.push((name.clone(), cell));
+        }
+        let columns = self.add_columns(&cells);
+        if !pivot.is_found {
+            return columns;
+        }
         let known: Vec<String> =
-            spread.columns.keys().chain([&HiddenColumn::NULL_KEY.name()]).map(|key| text(key)).collect();
+            pivot.columns.keys().chain([&HiddenColumn::NULL_KEY.name()]).map(|key| text(key)).collect();
         let unknown = format!("F.get(F.filter({entries}[\"0\"], lambda _each: ~_each.isin({})), 0)", known.join(", "));
-        let guard = format!(
-            ".filter(stop(F.concat({unknown}, F.lit(\" has no column in this pivot; export the flow again\"))))"
-        );
-        let columns =
-            self.adding(spread.columns.iter().filter(|(_, name)| self.need.field(name).is_some()).map(cell).collect());
-        if spread.is_found { guard + &columns } else { columns }
+        format!(
+            ".filter(stop(F.concat({unknown}, F.lit(\" has no column in this pivot; export the flow again\")))){columns}"
+        )
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use super::expressions::Lowering;
-use super::locations::Place;
+use super::locations::LocationPrinter;
 use super::operators::{Input, RelationEmitter, needs_order};
 use super::python::{self, OPENING, Variables, listed, text};
 use super::{conversions, reading, refuse, writing};
@@ -14,134 +14,158 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::{Scope, StartTime};
 use crate::nodes::BoundScan;
 use crate::plan::optimize::{Root, Subplan, prune_columns};
-use crate::plan::{Operator, RelationId, Target};
+use crate::plan::{Operator, RelationId, Target, Write};
 use crate::value::print::Printer;
 use crate::value::{Fields, Projection};
 
 const IMPORTS: &str = "import argparse\nimport fnmatch\nimport os\nimport re\nimport sys\nimport time\nimport urllib.parse\n\nfrom pyspark.sql import Column, SparkSession, Window\nfrom pyspark.sql import functions as F\nfrom pyspark.sql.types import DataType";
 
-/// A DataFrame as code: a variable or a call, and the calls on it.
+/// A DataFrame as code: a variable or a call, and the method calls that follow it.
 #[derive(Clone, Default)]
-struct Frame {
-    start: String,
+struct DataFrame {
+    receiver: String,
     calls: Vec<String>,
-    present: Vec<String>,
+    columns: Vec<String>,
 }
 
-struct Script<'a> {
+/// The code that writes one sink.
+enum SinkCode {
+    /// An entry for the helper `write`, which commits all the files together.
+    FileEntry(String),
+    /// A statement that writes a table.
+    TableStatement(String),
+}
+
+struct ScriptBuilder<'a> {
     job: &'a Job,
     compiled: &'a CompiledFlow,
-    needs: BTreeMap<RelationId, Projection>,
+    /// The columns that are needed of each relation that leads to a sink.
+    projections: BTreeMap<RelationId, Projection>,
+    /// Whether each relation's rows must carry their order.
     in_order: HashMap<RelationId, bool>,
-    /// For each relation, the node of each of its readers.
+    /// For each relation, the node of each of its readers. It is empty for a reader that has it as a later input, so
+    /// that such a relation always gets a variable.
     readers: HashMap<RelationId, Vec<&'a str>>,
     lowering: Lowering,
     variables: Variables,
-    frames: HashMap<RelationId, Frame>,
+    frames: HashMap<RelationId, DataFrame>,
     statements: Vec<String>,
 }
 
-/// `checked` must be of the whole input.
+/// The flow's parameters as the script declares them.
+#[derive(Default)]
+struct ParameterCode {
+    /// The entries of the dictionary `parameters`.
+    defaults: Vec<String>,
+    /// The statements that compute the defaults that are expressions.
+    computed: Vec<String>,
+    /// The names of those whose values are built into the script.
+    inlined: Vec<String>,
+}
+
+/// Returns the script, or every problem that prevents it. `compiled` must have the types of the whole input.
 pub fn export(job: &Job, compiled: &CompiledFlow) -> Result<String, Vec<Error>> {
     let mut problems = compiled.problems();
     if !problems.is_empty() {
         return Err(problems);
     }
     let sinks = compiled.sinks().map_err(|problem| vec![problem])?;
-    let mut script =
-        Script::new(job, compiled, &sinks.iter().map(|(name, write)| (*name, write.rows)).collect::<Vec<_>>());
+    let mut script = ScriptBuilder::new(job, compiled, &sinks);
     for (id, relation) in compiled.plan.relations() {
-        if let Err(problem) = script.relation(id) {
+        if let Err(problem) = script.add_relation(id) {
             problems.push(problem.in_node(&relation.node));
-            script.frames.insert(id, Frame::default());
+            script.frames.insert(id, DataFrame::default());
         }
     }
-    let outputs =
-        sinks.iter().map(|(name, _)| script.output(name).map_err(|problem| problems.push(problem.in_node(name))));
-    let (files, tables): (Vec<_>, Vec<_>) = outputs.flatten().partition(|(is_file, _)| *is_file);
-    let files: Vec<String> = files.into_iter().map(|(_, entry)| entry).collect();
-    script.statements.extend(
-        (!files.is_empty())
-            .then(|| listed("write({", &files, "})"))
-            .into_iter()
-            .chain(tables.into_iter().map(|(_, code)| code)),
-    );
-    let whole = script.finish().map_err(|problem| problems.push(problem));
-    whole.ok().filter(|_| problems.is_empty()).ok_or(problems)
+    let mut files = Vec::new();
+    let mut tables = Vec::new();
+    for (name, write) in sinks {
+        match script.add_sink(name, write) {
+            Ok(SinkCode::FileEntry(entry)) => files.push(entry),
+            Ok(SinkCode::TableStatement(statement)) => tables.push(statement),
+            Err(problem) => problems.push(problem.in_node(name)),
+        }
+    }
+    if !files.is_empty() {
+        script.statements.push(listed("write({", &files, "})"));
+    }
+    script.statements.extend(tables);
+    match script.finish() {
+        Ok(code) if problems.is_empty() => return Ok(code),
+        Ok(_) => {}
+        Err(problem) => problems.push(problem),
+    }
+    Err(problems)
 }
 
-impl<'a> Script<'a> {
-    fn new(job: &'a Job, compiled: &'a CompiledFlow, sinks: &[(&'a str, RelationId)]) -> Self {
+impl<'a> ScriptBuilder<'a> {
+    fn new(job: &'a Job, compiled: &'a CompiledFlow, sinks: &[(&'a str, &Write)]) -> Self {
         let plan = &compiled.plan;
-        let needs = prune_columns(&Subplan::new(plan, sinks.iter().map(|(_, rows)| Root::rows(*rows)).collect()));
+        let roots = sinks.iter().map(|(_, write)| Root::rows(write.rows)).collect();
+        let projections = prune_columns(&Subplan::new(plan, roots));
         let mut in_order: HashMap<RelationId, bool> = HashMap::new();
         let mut readers: HashMap<RelationId, Vec<&str>> = HashMap::new();
-        for (name, rows) in sinks {
-            *in_order.entry(*rows).or_default() |= is_sorted(compiled, *rows);
-            readers.entry(*rows).or_default().push(*name);
+        for (name, write) in sinks {
+            *in_order.entry(write.rows).or_default() |= is_sorted(compiled, write.rows);
+            readers.entry(write.rows).or_default().push(*name);
         }
-        for (id, relation) in plan.relations().rev().filter(|(id, _)| needs.contains_key(id)) {
-            for (place, input) in relation.inputs.iter().enumerate() {
-                let is_ordered = needs_order(&relation.operator, place, in_order[&id]);
+        for (id, relation) in plan.relations().rev().filter(|(id, _)| projections.contains_key(id)) {
+            for (index, input) in relation.inputs.iter().enumerate() {
+                let is_ordered = needs_order(&relation.operator, index, in_order[&id]);
                 *in_order.entry(*input).or_default() |= is_ordered;
-                readers.entry(*input).or_default().push(if place == 0 { &relation.node } else { "" });
+                readers.entry(*input).or_default().push(if index == 0 { &relation.node } else { "" });
             }
         }
-        let lowering = Lowering { started: plan.started / 1000 * 1000, ..Lowering::default() };
-        let (variables, frames, statements) = Default::default();
-        Self { job, compiled, needs, in_order, readers, lowering, variables, frames, statements }
+        Self {
+            job,
+            compiled,
+            projections,
+            in_order,
+            readers,
+            lowering: Lowering { started: plan.started / 1000 * 1000, ..Lowering::default() },
+            variables: Variables::default(),
+            frames: HashMap::new(),
+            statements: Vec::new(),
+        }
     }
 
-    fn assign(&mut self, wanted: &str, frame: Frame) -> Frame {
-        let variable = self.variables.claim(wanted);
+    /// Assigns a DataFrame to a new variable with a name like `name`, and returns that variable as a DataFrame.
+    fn assign(&mut self, name: &str, frame: DataFrame) -> DataFrame {
+        let variable = self.variables.claim(name);
         let calls: Vec<&String> = frame.calls.iter().filter(|call| !call.is_empty()).collect();
         self.statements.push(match &calls[..] {
-            [] => format!("{variable} = {}", frame.start),
-            [only] if !frame.start.contains('\n') => format!("{variable} = {}{only}", frame.start),
+            [] => format!("{variable} = {}", frame.receiver),
+            [only] if !frame.receiver.contains('\n') => format!("{variable} = {}{only}", frame.receiver),
             _ => {
-                let lines = [&frame.start]
-                    .into_iter()
-                    .chain(calls)
-                    .map(|line| format!("    {}\n", line.replace('\n', "\n    ")));
-                format!("{variable} = (\n{})", lines.collect::<String>())
+                let lines = [&frame.receiver].into_iter().chain(calls);
+                let lines: String = lines.map(|line| format!("    {}\n", line.replace('\n', "\n    "))).collect();
+                format!("{variable} = (\n{lines})")
             }
         });
-        Frame { start: variable, calls: vec![], ..frame }
+        DataFrame { receiver: variable, calls: vec![], ..frame }
     }
 
-    fn relation(&mut self, id: RelationId) -> Result<()> {
-        let (plan, Some(need)) = (&self.compiled.plan, self.needs.get(&id)) else { return Ok(()) };
+    /// Adds the code for a relation, if it leads to a sink. Within a node, the calls are chained without a variable.
+    fn add_relation(&mut self, id: RelationId) -> Result<()> {
+        if !self.projections.contains_key(&id) {
+            return Ok(());
+        }
+        let plan = &self.compiled.plan;
         let relation = &plan[id];
-        let mut frame = match self.compiled.bound_plan().scan(id) {
-            Some(scan) => self.source(id, &scan)?,
-            None => self.frames[&relation.inputs[0]].clone(),
-        };
-        let input = |id: &RelationId| Input {
-            relation: &plan[*id],
-            variable: self.frames[id].start.clone(),
-            present: &self.frames[id].present,
-            in_order: self.in_order[id],
-        };
-        let (inputs, in_order) = (relation.inputs.iter().map(input).collect(), self.in_order[&id]);
-        let mut stepping =
-            RelationEmitter { lowering: &self.lowering, relation, need, inputs, in_order, present: frame.present };
-        frame.calls.extend(stepping.calls()?);
-        frame.present = stepping.present;
-        let passes_order_on = !matches!(relation.operator, Operator::Aggregate(_))
-            && relation.inputs.first().is_some_and(|input| self.in_order[input]);
-        frame.calls.extend((passes_order_on && !in_order).then(|| ".drop(ORDER)".into()));
-
+        let mut frame = self.lower(id)?;
         if let Some((cache, _)) = plan.caches.values().find(|(_, rows)| *rows == id) {
-            let (rows, mut columns) =
-                (self.assign(&relation.node, frame), relation.columns.names().map(python::column).collect::<Vec<_>>());
+            frame = self.assign(&relation.node, frame);
+            // The helper takes the rows first and the keys after them.
+            let mut columns: Vec<String> = relation.columns.names().map(python::column).collect();
             columns.rotate_right(1);
-            let held = Frame { start: format!("held({}, {})", rows.start, columns.join(", ")), ..Frame::default() };
-            let held = self.assign(&format!("{}_held", relation.node), held);
-            self.lowering.caches.insert(cache.number, held.start);
-            frame = rows;
+            let receiver = format!("held({}, {})", frame.receiver, columns.join(", "));
+            let held = self.assign(&format!("{}_held", relation.node), DataFrame { receiver, ..DataFrame::default() });
+            self.lowering.caches.insert(cache.number, held.receiver);
         } else if self.readers[&id] != [&*relation.node] {
             // Computed twice, a branch could give each reader other rows.
-            frame.calls.extend((self.readers[&id].len() > 1).then(|| ".persist()".into()));
+            if self.readers[&id].len() > 1 {
+                frame.calls.push(".persist()".into());
+            }
             let port = self.compiled.nodes[&*relation.node].plan.outputs.iter().find(|(_, rows)| *rows == id);
             let name = match port.map(|(output, _)| output.as_str()) {
                 Some("") => relation.node.to_string(),
@@ -153,74 +177,125 @@ impl<'a> Script<'a> {
         Ok(())
     }
 
-    fn source(&self, id: RelationId, scan: &BoundScan) -> Result<Frame> {
-        let (relation, in_order) = (&self.compiled.plan[id], self.in_order[&id]);
-        let (plan, place) = (&self.compiled.nodes[&*relation.node].plan, Place::of(self.job, &relation.node));
-        let (start, calls) = match &plan.fetches {
-            Some(Connection::Database(connection)) if connection.database == Database::Postgres => {
-                reading::table(scan, &place.database(connection)?, &place.query(connection)?, in_order)?
-            }
-            Some(connection) => reading::source(scan, &place.object(connection)?, in_order)?,
-            None => reading::source(scan, &place.file(), in_order)?,
+    /// A relation's DataFrame: its reader or its first input's DataFrame, followed by its operator's calls.
+    fn lower(&self, id: RelationId) -> Result<DataFrame> {
+        let plan = &self.compiled.plan;
+        let relation = &plan[id];
+        let in_order = self.in_order[&id];
+        let mut frame = match self.compiled.bound_plan().scan(id) {
+            Some(scan) => self.read(id, &scan)?,
+            None => self.frames[&relation.inputs[0]].clone(),
         };
-        Ok(Frame { start, calls, present: relation.columns.names().map(str::to_owned).collect() })
+        let input = |id: &RelationId| Input {
+            relation: &plan[*id],
+            variable: self.frames[id].receiver.clone(),
+            columns: &self.frames[id].columns,
+            in_order: self.in_order[id],
+        };
+        let mut emitter = RelationEmitter {
+            lowering: &self.lowering,
+            relation,
+            projection: &self.projections[&id],
+            inputs: relation.inputs.iter().map(input).collect(),
+            in_order,
+            columns: frame.columns,
+        };
+        frame.calls.extend(emitter.calls()?);
+        frame.columns = emitter.columns;
+        let inherits_order = !matches!(relation.operator, Operator::Aggregate(_))
+            && relation.inputs.first().is_some_and(|input| self.in_order[input]);
+        if inherits_order && !in_order {
+            frame.calls.push(".drop(ORDER)".into());
+        }
+        Ok(frame)
     }
 
-    /// Gives a file's entry for `write`, or else the statement that writes a table.
-    fn output(&mut self, sink: &str) -> Result<(bool, String)> {
-        let (write, place) =
-            (self.compiled.nodes[sink].plan.writes.as_ref().expect("this is a sink"), Place::of(self.job, sink));
+    fn read(&self, id: RelationId, scan: &BoundScan) -> Result<DataFrame> {
+        let relation = &self.compiled.plan[id];
+        let in_order = self.in_order[&id];
+        let location = LocationPrinter::new(self.job, &relation.node);
+        let (receiver, calls) = match self.compiled.nodes[&*relation.node].plan.fetches.as_ref() {
+            Some(Connection::Database(connection)) if connection.database == Database::Postgres => {
+                reading::table(scan, &location.database(connection)?, &location.query(connection)?, in_order)?
+            }
+            connection => reading::files(scan, &location.files(connection)?, in_order)?,
+        };
+        Ok(DataFrame { receiver, calls, columns: relation.columns.names().map(str::to_owned).collect() })
+    }
+
+    fn add_sink(&mut self, sink: &str, write: &Write) -> Result<SinkCode> {
+        let location = LocationPrinter::new(self.job, sink);
         let mut frame = self.frames[&write.rows].clone();
         match (&write.target, self.compiled.sink_connection(sink)) {
             (Target::Files(files), connection) => {
-                let (columns, how) = writing::sink(files, &self.compiled.plan[write.rows].columns)?;
-                let path =
-                    connection.as_ref().map_or_else(|| Ok(place.file()), |connection| place.object(connection))?;
-                frame.calls.extend(
-                    is_sorted(self.compiled, write.rows).then(|| ".orderBy(ORDER)".into()).into_iter().chain([columns]),
-                );
-                Ok((true, format!("{path}: ({}, {how})", self.assign(sink, frame).start)))
+                let (select, format_and_options) = writing::files(files)?;
+                let path = location.files(connection)?;
+                if is_sorted(self.compiled, write.rows) {
+                    frame.calls.push(".orderBy(ORDER)".into());
+                }
+                frame.calls.push(select);
+                let rows = self.assign(sink, frame).receiver;
+                Ok(SinkCode::FileEntry(format!("{path}: ({rows}, {format_and_options})")))
             }
             (Target::Table(load), Some(Connection::Database(connection)))
                 if connection.database == Database::Postgres =>
             {
-                let (columns, mode) = writing::table(load)?;
-                frame.calls.push(columns);
-                let (address, table) = (place.database(connection)?, place.table(connection)?);
-                Ok((false, format!("write_table({}, {address}, {table}, \"{mode}\")", self.assign(sink, frame).start)))
+                let (select, mode) = writing::table(load)?;
+                frame.calls.push(select);
+                let address = location.database(connection)?;
+                let table = location.table(connection)?;
+                let rows = self.assign(sink, frame).receiver;
+                Ok(SinkCode::TableStatement(format!("write_table({rows}, {address}, {table}, \"{mode}\")")))
             }
-            _ => refuse("reach an SQLite file"),
+            (Target::Table(_), _) => refuse("reach an SQLite file"),
         }
     }
 
-    fn finish(self) -> Result<String> {
-        let (mut defaults, mut computed, mut built_in) = (vec![], vec![], vec![]);
+    fn parameters(&self) -> Result<ParameterCode> {
+        let mut code = ParameterCode::default();
         for (name, parameter) in self.job.flow.parameters.iter().filter(|(_, parameter)| !parameter.is_secret()) {
-            let (Some(argument), key) = (&self.compiled.parameters[name].1, text(name)) else {
-                defaults.push(format!("{}: None", text(name)));
+            let key = text(name);
+            let Some(argument) = &self.compiled.parameters[name].1 else {
+                code.defaults.push(format!("{key}: None"));
                 continue;
             };
             let is_given =
                 self.job.arguments.contains_key(name) || parameter.default.is_some() || argument.is_inlined();
-            let value = Printer::new(&argument.value).to_text(0).filter(|_| is_given);
-            defaults.push(format!("{key}: {}", value.map_or("None".into(), |value| text(&value))));
-            built_in.extend(argument.is_inlined().then(|| key.clone()));
-            if let Some(expression) = parameter.expression.as_ref().filter(|_| !is_given) {
-                let (columns, started) = (Fields::default(), StartTime(self.lowering.started));
-                let mut scope = Scope::new(&columns, &self.compiled.parameters);
-                scope.lineage = &started;
-                let value = scope.expression(expression)?;
-                let value = self.lowering.column(&value).and_then(|code| conversions::as_text(&code, &value.ty));
-                let value = value.map_err(|error| error.prefixed(format!("parameter {name}")))?;
-                computed.push(format!("if parameters[{key}] is None:\n    parameters[{key}] = value_of({value})"));
+            let default = match Printer::new(&argument.value).to_text(0) {
+                Some(value) if is_given => text(&value),
+                _ => "None".into(),
+            };
+            code.defaults.push(format!("{key}: {default}"));
+            if !is_given && let Some(expression) = &parameter.expression {
+                let value = self.computed_default(name, expression)?;
+                code.computed.push(format!("if parameters[{key}] is None:\n    parameters[{key}] = value_of({value})"));
+            }
+            if argument.is_inlined() {
+                code.inlined.push(key);
             }
         }
+        Ok(code)
+    }
+
+    /// The column that computes a parameter's default as text.
+    fn computed_default(&self, name: &str, expression: &str) -> Result<String> {
+        let columns = Fields::default();
+        let started = StartTime(self.lowering.started);
+        let mut scope = Scope::new(&columns, &self.compiled.parameters);
+        scope.lineage = &started;
+        let value = scope.expression(expression)?;
+        let code = self.lowering.column(&value).and_then(|code| conversions::as_text(&code, &value.ty));
+        code.map_err(|error| error.prefixed(format!("parameter {name}")))
+    }
+
+    fn finish(self) -> Result<String> {
+        let ParameterCode { defaults, computed, inlined } = self.parameters()?;
         let body = [computed, self.statements].concat().join("\n\n");
         let folder = std::path::absolute(Path::new(&self.job.folder).join(".")).unwrap_or_default();
         let settings = [
             format!("folder = {}", text(&folder.to_string_lossy())),
             listed("parameters = {", &defaults, "}"),
-            listed("built_in = [", &built_in, "]"),
+            listed("built_in = [", &inlined, "]"),
         ];
         let head = format!(
             "\"\"\"A Flowmill flow for Spark 4. It runs under python or spark-submit.\"\"\"\n\n{IMPORTS}\n\n{}\n\n{}",
@@ -231,9 +306,9 @@ impl<'a> Script<'a> {
     }
 }
 
-/// Whether a sort node has a say in the order of some rows.
+/// Whether there is a sort among a relation and its chain of first inputs, and so its rows' order matters.
 fn is_sorted(compiled: &CompiledFlow, rows: RelationId) -> bool {
-    let relations = &compiled.plan;
-    std::iter::successors(Some(&relations[rows]), |relation| Some(&relations[*relation.inputs.first()?]))
-        .any(|it| matches!(it.operator, Operator::Sort(_)))
+    let plan = &compiled.plan;
+    std::iter::successors(Some(&plan[rows]), |relation| Some(&plan[*relation.inputs.first()?]))
+        .any(|relation| matches!(relation.operator, Operator::Sort(_)))
 }

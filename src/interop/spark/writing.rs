@@ -1,4 +1,4 @@
-//! Sinks.
+//! Sinks, as the columns and the options for Spark's writers.
 
 use super::conversions::{as_text, for_json};
 use super::python::{self, flag, listed, text};
@@ -12,15 +12,15 @@ use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
 use crate::value::{Fields, Type};
 
-/// Keeps Spark from trimming values, and has it double quotes.
+/// The CSV options that keep Spark from trimming values, and make it escape a quote by doubling it.
 pub const AS_WRITTEN: &str = r#"escape='"', ignoreLeadingWhiteSpace="false", ignoreTrailingWhiteSpace="false""#;
 
-/// The step that gives the columns to write, and then the format and the options as code.
+/// Returns the call that selects the columns to write, and the format and the options as code.
 ///
 /// Every field of the target is named here, so that a new one does not compile until the export deals with it.
-pub fn sink(files: &Files, columns: &Fields) -> Result<(String, String)> {
+pub fn files(files: &Files) -> Result<(String, String)> {
     // Earlier files matter only with `file_per`.
-    let Files { path, options, columns: _, file_per, keeps_earlier_files: _ } = files;
+    let Files { path, options, columns, file_per, keeps_earlier_files: _ } = files;
     let Writer { encoder, compression, charset, columns: _ } = &Writer::new(path, options.clone(), columns.clone())?;
     if file_per.is_some() {
         return refuse("name files by a value");
@@ -29,7 +29,7 @@ pub fn sink(files: &Files, columns: &Fields) -> Result<(String, String)> {
     } else if python::ddl(&Type::Struct(columns.clone())).contains("struct<>") {
         return refuse("write rows without columns, or a struct without fields");
     }
-    let (form, mut options, values) = match encoder {
+    let (format, mut options, values) = match encoder {
         Encoder::Excel { .. } => return refuse("write Excel"),
         Encoder::Parquet => ("parquet", vec![], columns.names().map(python::column).collect()),
         Encoder::Text(TextFormat::JsonArray | TextFormat::JsonLines) => {
@@ -38,11 +38,12 @@ pub fn sink(files: &Files, columns: &Fields) -> Result<(String, String)> {
         }
         Encoder::Text(TextFormat::Delimited(delimited)) => ("csv", dialect(delimited)?, cells(delimited, columns)?),
     };
-    options.extend(compression.map(|compression| match compression {
-        Compression::Gzip => "compression=\"gzip\"".to_owned(),
-        Compression::Zstd => "compression=\"zstd\"".to_owned(),
-    }));
-    Ok((listed(".select(", &values, ")"), format!("\"{form}\", dict({})", options.join(", "))))
+    match compression {
+        Some(Compression::Gzip) => options.push("compression=\"gzip\"".into()),
+        Some(Compression::Zstd) => options.push("compression=\"zstd\"".into()),
+        None => {}
+    }
+    Ok((listed(".select(", &values, ")"), format!("\"{format}\", dict({})", options.join(", "))))
 }
 
 fn dialect(delimited: &DelimitedFormat) -> Result<Vec<String>> {
@@ -58,7 +59,7 @@ fn dialect(delimited: &DelimitedFormat) -> Result<Vec<String>> {
     Ok(vec![dialect, AS_WRITTEN.replace("'\"'", &escape)])
 }
 
-/// Each column as text. Texts and names get the apostrophe that keeps them from being formulas.
+/// Returns each column as text. Texts and names get the apostrophe that keeps a spreadsheet from running them.
 fn cells(delimited: &DelimitedFormat, columns: &Fields) -> Result<Vec<String>> {
     let guard = FormulaGuard::of(delimited.for_spreadsheet);
     let cell = |(name, ty): (&str, &Type)| {
@@ -72,7 +73,7 @@ fn cells(delimited: &DelimitedFormat, columns: &Fields) -> Result<Vec<String>> {
     columns.iter().map(cell).collect()
 }
 
-/// The step that gives the columns to write, and Spark's name for the mode.
+/// Returns the call that selects the columns to write, and Spark's name for the mode.
 pub fn table(load: &TableLoad) -> Result<(String, &'static str)> {
     // Keys and ignored marks belong to an upsert.
     let TableLoad { columns, mode, is_marked, keys: _, ignored: _ } = load;
