@@ -5,6 +5,7 @@ pub mod common;
 mod config;
 pub mod connection;
 mod context;
+mod example;
 pub mod kinds;
 mod schema_provider;
 mod setting;
@@ -16,6 +17,7 @@ pub use common::rejected::PORT as REJECTED;
 pub use config::{Choice, Delimiter, LineList, SettingValue, TypedSetting, ValueForm};
 use config::{choice, config};
 pub use context::{BuildContext, NodePlan};
+pub use example::Example;
 pub use kinds::GROUPS;
 pub use schema_provider::{
     BoundPlan, BoundScan, BoundSource, BoundSources, FirstTexts, InferredSchema, SchemaProvider,
@@ -33,7 +35,7 @@ pub fn kinds() -> impl Iterator<Item = &'static Kind> {
 
 /// The note that any node may have.
 pub const NOTE: TypedSetting<Option<String>> = TypedSetting::new(
-    Setting::new("note", "Note", Editor::Text("None"), "Shown under the node on the canvas").advanced(),
+    Setting::new(Node::NOTE, "Note", Editor::Text("None"), "Shown under the node on the canvas").advanced(),
 );
 
 /// The one declaration of a kind, from which come its validation, its palette entry, its settings panel and its page
@@ -55,6 +57,8 @@ pub struct Kind {
     pub summary: fn(&Node) -> String,
     /// Checks the node against its inputs' columns, and adds its operators to the plan.
     pub build: fn(&mut BuildContext) -> Result<NodePlan>,
+    /// Every kind in the palette has one.
+    pub example: Option<Example>,
 }
 
 /// The broad purpose of a kind, which decides its colour.

@@ -163,10 +163,6 @@ impl Setting {
         self.is_set(node) && *self.raw(node) != self.default_value()
     }
 
-    pub fn line_list(&self, node: &Node) -> super::LineList {
-        super::SettingValue::parse(self, node.settings.get(self.key).unwrap_or(&Value::Null))
-    }
-
     /// Checks that a raw value has the form that the editor needs.
     pub(super) fn validate(&self, value: &Value) -> Result<()> {
         if value.is_null() {
@@ -200,52 +196,10 @@ impl Setting {
         Ok(())
     }
 
-    /// Empty text is not set. A choice that is not set is its default.
-    pub fn text<'a>(&self, node: &'a Node) -> Option<&'a str> {
-        let default = match self.editor {
-            Editor::Choice(options) => Some(options[0].0),
-            _ => None,
-        };
-        node.settings.get(self.key).and_then(Value::as_str).filter(|text| !text.is_empty()).or(default)
-    }
-
-    pub fn flag(&self, node: &Node) -> Option<bool> {
-        let default = if let Editor::Flag(default) = self.editor { Some(default) } else { None };
-        node.settings.get(self.key).and_then(Value::as_bool).or(default)
-    }
-
-    pub fn is_on(&self, node: &Node) -> bool {
-        self.flag(node) == Some(true)
-    }
-
-    pub fn count(&self, node: &Node) -> Option<usize> {
-        node.settings.get(self.key)?.as_u64()?.try_into().ok()
-    }
-
-    pub fn integer(&self, node: &Node) -> Option<i64> {
-        node.settings.get(self.key)?.as_i64()
-    }
-
     /// Whether its text is in the expression language.
     pub fn holds_expressions(&self) -> bool {
         matches!(self.editor, Editor::Condition | Editor::Value | Editor::Lines(_))
             && self.editor != Editor::Lines(Lines::Texts)
-    }
-
-    /// Blank lines are left out.
-    pub fn lines<'a>(&self, node: &'a Node) -> Vec<&'a str> {
-        let lines = node.settings.get(self.key).and_then(Value::as_array).into_iter().flatten();
-        lines.filter_map(Value::as_str).filter(|line| !line.trim().is_empty()).collect()
-    }
-
-    pub fn delimiter(&self, node: &Node) -> Result<Option<String>> {
-        match self.text(node) {
-            Some("\\t" | "tab") => Ok(Some("\t".into())),
-            Some(other) if other.contains(['"', '\r', '\n']) => {
-                Err(self.error(Error::invalid("a quote or a line end cannot be the delimiter")))
-            }
-            other => Ok(other.map(str::to_owned)),
-        }
     }
 }
 

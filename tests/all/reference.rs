@@ -1,11 +1,12 @@
-//! The registries: every function's example is run, and the manual's reference pages are printed from them.
+//! The registries: every function's and every kind's example is run, and the manual's reference pages are printed from them.
 
 use std::fmt::Write;
 
 use flowmill::expr::ExprContext;
 use flowmill::expr::functions::{self, Function};
-use flowmill::nodes::{self, Editor};
-use serde_json::json;
+use flowmill::flow::{Node, Port};
+use flowmill::nodes::{self, Editor, Example, Kind, Setting};
+use serde_json::{Value, json};
 
 use crate::project::{Project, repository, sink};
 
@@ -101,29 +102,132 @@ fn the_function_reference_is_current() {
     compare_with_manual("functions.md", &page);
 }
 
+/// The example's node, named after its kind.
+fn example_node(kind: &Kind, example: &Example) -> Node {
+    Node { settings: serde_json::from_str(example.settings).unwrap(), ..kind.node(kind.name) }
+}
+
+/// Runs an example, and returns the lines of each of its outputs.
+fn run_example(kind: &Kind, example: &Example) -> Vec<Vec<String>> {
+    let project = Project::new();
+    let node = example_node(kind, example);
+    let own_file = node.settings.get("path").and_then(Value::as_str);
+    let mut steps = Vec::new();
+    let mut inputs = Vec::new();
+    for (index, rows) in example.inputs.iter().enumerate() {
+        if !kind.takes_input() {
+            project.write(own_file.unwrap(), rows.join("\n"));
+            continue;
+        }
+        let name = format!("input{index}");
+        project.write(&format!("{name}.jsonl"), rows.join("\n"));
+        steps.push(json!({ "name": name, "kind": "source", "path": format!("{name}.jsonl") }));
+        inputs.push(name);
+    }
+    let mut step = Value::Object(node.settings.clone());
+    step["kind"] = kind.name.into();
+    step["inputs"] = json!(inputs[..inputs.len().min(*kind.inputs.end())]);
+    steps.push(step);
+
+    let port = |output| Port { node: node.name.clone(), output }.to_string();
+    let mut ports: Vec<String> = nodes::outputs(&node).into_iter().map(port).collect();
+    if let Some(next) = example.followed_by {
+        let mut next: Value = serde_json::from_str(next).unwrap();
+        next["name"] = "next".into();
+        next["inputs"] = json!([ports.first().or(inputs.last())]);
+        steps.push(next);
+        ports = vec!["next".into()];
+    }
+    let mut files = Vec::new();
+    for (index, port) in ports.iter().enumerate() {
+        files.push(format!("output{index}.jsonl"));
+        steps.push(json!({ "kind": "sink", "inputs": [port], "path": files[index] }));
+    }
+    if files.is_empty() {
+        files.push(own_file.unwrap().to_owned());
+    }
+    project.flow(&steps).run().ok();
+    files.iter().map(|file| project.read(file).lines().map(str::to_owned).collect()).collect()
+}
+
+#[test]
+fn every_kind_has_an_example_that_gives_its_rows() {
+    for kind in nodes::kinds() {
+        let example = kind.example.as_ref().expect(kind.name);
+        assert_eq!(run_example(kind, example), example.outputs, "in the example of {}", kind.name);
+    }
+}
+
+/// What a setting's value may be, with its default.
+fn value_column(setting: &Setting) -> String {
+    let listed = |options: &[(&str, &str)]| options.iter().map(|option| code(option.0)).collect::<Vec<_>>().join(", ");
+    match setting.editor {
+        Editor::Count(_) | Editor::Integer(_) => "integer".into(),
+        Editor::IntegerOr(default) => format!("integer, `{default}` by default"),
+        Editor::TextOr(default) => format!("text, `{default}` by default"),
+        Editor::Flag(default) => format!("boolean, `{default}` by default"),
+        Editor::OptionalFlag { unset: "Detect", .. } => "boolean, detected by default".into(),
+        Editor::OptionalFlag { .. } => "boolean".into(),
+        Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),
+        Editor::DetectedChoice(options) => listed(options),
+        Editor::Arrays | Editor::Lines(_) => "list".into(),
+        Editor::Headers | Editor::ReadOnlyJson => "object".into(),
+        _ => "text".into(),
+    }
+}
+
+fn printed_example(kind: &Kind, example: &Example) -> String {
+    let mut sections = Vec::new();
+    for (index, rows) in example.inputs.iter().enumerate() {
+        let title = if !kind.takes_input() {
+            "File".into()
+        } else if example.inputs.len() == 1 {
+            "Input".into()
+        } else {
+            format!("Input {}", index + 1)
+        };
+        sections.push((title, rows.to_vec()));
+    }
+    sections.push(("Settings".into(), vec![example.settings]));
+    let ports = nodes::outputs(&example_node(kind, example));
+    if let Some(next) = example.followed_by {
+        let title = if ports.is_empty() { format!("On input {}", example.inputs.len()) } else { "Next node".into() };
+        sections.push((title, vec![next]));
+    }
+    for (index, rows) in example.outputs.iter().enumerate() {
+        let title = match ports.get(index) {
+            None if example.followed_by.is_none() => "File".into(),
+            Some(port) if !port.is_empty() => format!("Output {port}"),
+            _ => "Output".into(),
+        };
+        sections.push((title, rows.to_vec()));
+    }
+    let width = sections.iter().map(|(title, _)| title.len()).max().unwrap() + 2;
+    let mut text = String::new();
+    for (title, lines) in sections {
+        writeln!(text, "{title:width$}{}", lines.join(&format!("\n{:width$}", ""))).unwrap();
+    }
+    format!("\n```text\n{text}```\n")
+}
+
 #[test]
 fn the_node_reference_is_current() {
-    let mut page = "# Nodes\n\nPrinted from the declarations in `src/nodes`. Every node may also have a `note`, which the canvas shows under it, and `adf` and `adf_ignore`, for [what an import kept](adf.md#options).\n\
+    let mut page = "# Nodes\n\nPrinted from the declarations in `src/nodes`; the tests run every example. The label is what the settings panel shows.\n\
+        Every node may also have a `note`, which the canvas shows under it, and `adf` and `adf_ignore`, for [what an import kept](adf.md#options).\n\
         [The flow file](flow-file.md) shows how settings are written, and [Expressions](expressions.md) what a line of `columns` can be.\n"
         .to_owned();
     for kind in nodes::kinds() {
-        write!(page, "\n## {}\n\n{}.\n\n| Setting | Value | Meaning |\n|---|---|---|\n", kind.name, kind.help).unwrap();
+        write!(page, "\n## {}\n\n{}.\n\n", kind.name, kind.help).unwrap();
+        page.push_str("| Setting | Label | Value | Meaning |\n|---|---|---|---|\n");
         for setting in kind.settings {
-            let listed =
-                |options: &[(&str, &str)]| options.iter().map(|option| code(option.0)).collect::<Vec<_>>().join(", ");
-            let value = match setting.editor {
-                Editor::Count(_) | Editor::Integer(_) => "number".into(),
-                Editor::Flag(default) => format!("boolean, `{default}` by default"),
-                Editor::OptionalFlag { unset: "Detect", .. } => "boolean, detected by default".into(),
-                Editor::OptionalFlag { .. } => "boolean".into(),
-                Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),
-                Editor::DetectedChoice(options) => listed(options),
-                Editor::Arrays | Editor::Lines(_) => "list".into(),
-                Editor::Headers | Editor::ReadOnlyJson => "object".into(),
-                _ => "text".into(),
-            };
-            page.push_str(&row(&[&code(setting.key), &value, setting.help]));
+            page.push_str(&row(&[
+                &code(&setting.key.to_string()),
+                setting.label,
+                &value_column(setting),
+                setting.help,
+            ]));
         }
+        page.push_str(&printed_example(kind, kind.example.as_ref().unwrap()));
     }
     compare_with_manual("nodes.md", &page);
 }

@@ -140,8 +140,8 @@ impl Card<'_> {
         painter.hline(self.rect.x_range(), at(0.0, bottom - 26.0).y, (1.0, theme.border));
         line(at(12.0, bottom - 13.0), footer.icon, theme::icons(font_size(13.0, zoom)), footer.colour);
         line(at(30.0, bottom - 13.0), &footer.text, small_font.clone(), footer.colour);
-        if let Some(note) = nodes::NOTE.text(self.node) {
-            let mut job = LayoutJob::simple(note.into(), small_font, theme.muted, 192.0 * zoom);
+        if let Some(note) = nodes::NOTE.get(self.node) {
+            let mut job = LayoutJob::simple(note, small_font, theme.muted, 192.0 * zoom);
             job.wrap.max_rows = 3;
             painter.galley(at(4.0, bottom + 6.0), painter.layout_job(job), theme.muted);
         }

@@ -64,7 +64,7 @@ pub fn flag(value: &str) -> Option<bool> {
     if let AstKind::Call(name, _) = parser::expression(value).ok()?.kind { name.parse().ok() } else { None }
 }
 
-pub fn whole(value: &str) -> Option<i64> {
+pub fn integer(value: &str) -> Option<i64> {
     let AstKind::Number(digits) = parser::expression(value).ok()?.kind else { return None };
     digits.trim_end_matches(['l', 'L']).parse().ok()
 }

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::script::quoted;
 use crate::diagnostics::messages;
+use crate::value::quote_text;
 
 const FORMATS: [(&str, &str); 5] =
     [("DelimitedText", "delimited"), ("Json", "json"), ("Xml", "xml"), ("Excel", "excel"), ("Parquet", "parquet")];
@@ -25,7 +25,7 @@ pub fn inline(dataset: &Value, reference: &Value) -> Option<InlineDataset> {
     if format.is_none() && !dataset["type"].as_str()?.ends_with("Table") {
         return None;
     }
-    let mut options: Vec<String> = format.iter().map(|format| format!("format: {}", quoted(format))).collect();
+    let mut options: Vec<String> = format.iter().map(|format| format!("format: {}", quote_text(format))).collect();
     let mut is_complete = format.is_some();
     for (key, value) in properties(dataset) {
         let key = match key {
@@ -37,9 +37,11 @@ pub fn inline(dataset: &Value, reference: &Value) -> Option<InlineDataset> {
         let plain = resolved(value, dataset, reference);
         is_complete &= plain.is_some() && INLINE.split_whitespace().any(|known| known == key);
         options.push(match plain {
-            Some(Value::String(text)) => format!("{key}: {}", quoted(text)),
+            Some(Value::String(text)) => format!("{key}: {}", quote_text(text)),
             Some(plain) => format!("{key}: {plain}"),
-            None => format!("{key}: (dataset({}))", quoted(&messages::unquoted(value.get("value").unwrap_or(value)))),
+            None => {
+                format!("{key}: (dataset({}))", quote_text(&messages::unquoted(value.get("value").unwrap_or(value))))
+            }
         });
     }
     let service = &dataset["linkedServiceName"];

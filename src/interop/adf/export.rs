@@ -1,6 +1,8 @@
-//! Makes a script and a resource of a flow. A node may take several statements, and the last has its name.
+//! Exports a flow as a script and a resource. A node may become several statements, and the last has its name.
+//!
+//! No setting may be dropped silently. So each step destructures its kind's config without `..`, and a new setting does
+//! not compile until the step exports it or refuses it.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
@@ -14,12 +16,16 @@ use super::{parameters, steps};
 use crate::compile::{CompiledFlow, CompiledNode};
 use crate::diagnostics::{Error, Result};
 use crate::flow::{Flow, Node, Port};
-use crate::nodes::common::adf_passthrough;
-use crate::nodes::{self, Kind, LineList, Setting};
+use crate::nodes::common::{adf_passthrough, paths};
+use crate::nodes::connection::settings::LoadConfig;
+use crate::nodes::kinds::sink::{self, SinkConfig};
+use crate::nodes::kinds::source::SourceConfig;
+use crate::nodes::kinds::unsupported;
+use crate::nodes::{self, LineList, Setting};
 use crate::plan::{Operator, Relation, RelationId};
 use crate::value::Fields;
 
-/// What the editor's user points at their own storage.
+/// The name of the linked service that the user points at their own storage in ADF.
 const LINKED_SERVICE: &str = "FlowmillStorage";
 
 pub struct Export {
@@ -34,39 +40,26 @@ pub fn cannot(setting: &Setting, what: &str) -> Error {
     setting.error(Error::invalid(format!("ADF cannot {what}")))
 }
 
-/// One node on its way to being statements.
+/// Collects the statements of one node.
 pub struct Exporter<'a> {
     pub flow: &'a Flow,
     pub compiled: &'a CompiledFlow,
     pub node: &'a Node,
     pub names: &'a Names,
-    /// The settings that the step has looked at or accepted. Any other that is set refuses the export.
-    accounted: RefCell<HashSet<String>>,
-    /// What the node had in ADF and has no setting for.
+    /// The arguments that the node had in ADF and has no setting for.
     pub kept: Arguments,
+    /// The names of the node's outputs, if it has several.
     pub outputs: Vec<String>,
     statements: Vec<Statement>,
-    /// The statement that is the node's own, and not a helper's.
-    main: usize,
+    /// The index of the statement that is the node's own, and not a helper.
+    main_index: usize,
     remarks: Vec<String>,
 }
 
 impl<'a> Exporter<'a> {
-    fn setting(&self, key: &str) -> &'static Setting {
-        self.accept(&[key]);
-        let kind = nodes::kind(&self.node.kind).expect("only known kinds are written");
-        kind.all_settings().find(|setting| setting.key == key).expect("a step names its kind's settings")
-    }
-
-    /// Says that ADF gets the meaning of these settings by another way, or does not need it.
-    pub fn accept(&self, keys: &[&str]) {
-        self.accounted.borrow_mut().extend(keys.iter().map(|key| (*key).to_owned()));
-    }
-
-    /// Refuses a setting that has a bearing on the node, and that its step has passed over.
-    pub fn refuse_unread(&self, kind: &Kind) -> Result<()> {
-        let unread = kind.settings.iter().filter(|setting| !self.accounted.borrow().contains(setting.key));
-        self.refuse_changed(&unread.copied().collect::<Vec<_>>())
+    fn new(flow: &'a Flow, compiled: &'a CompiledFlow, node: &'a Node, names: &'a Names) -> Self {
+        let kept = Arguments(adf_passthrough::arguments(node).map(str::to_owned).collect());
+        Self { flow, compiled, node, names, kept, outputs: vec![], statements: vec![], main_index: 0, remarks: vec![] }
     }
 
     /// Refuses the first of these settings that applies to the node and is not at its default.
@@ -77,184 +70,176 @@ impl<'a> Exporter<'a> {
         }
     }
 
-    pub fn text(&self, key: &str) -> Option<&'a str> {
-        self.setting(key).text(self.node)
-    }
-
-    pub fn flag(&self, key: &str) -> Option<bool> {
-        self.setting(key).flag(self.node)
-    }
-
-    pub fn is_on(&self, key: &str) -> bool {
-        self.flag(key) == Some(true)
-    }
-
-    pub fn integer(&self, key: &str) -> Option<i64> {
-        self.setting(key).integer(self.node)
-    }
-
-    pub fn lines(&self, key: &str) -> Vec<&'a str> {
-        self.setting(key).lines(self.node)
-    }
-
-    pub fn delimiter(&self) -> Result<Option<String>> {
-        self.setting("delimiter").delimiter(self.node)
-    }
-
-    /// ADF has taken such a node's expressions and joins as they are.
+    /// Whether the node came from ADF, which has then accepted its expressions and joins as they are.
     pub fn is_imported(&self) -> bool {
         adf_passthrough::is_imported(self.node)
     }
 
-    pub fn checked_node(&self) -> Option<&'a CompiledNode> {
+    pub fn compiled_node(&self) -> Option<&'a CompiledNode> {
         self.compiled.nodes.get(&self.node.name)
     }
 
-    /// The node's own steps in the plan. There are none where it could not be checked.
+    /// The node's own relations in the plan. There are none if it could not be compiled.
     pub fn relations(&self) -> impl DoubleEndedIterator<Item = (RelationId, &'a Relation)> + use<'a> {
         let name = &self.node.name;
         self.compiled.plan.relations_of(name)
     }
 
-    pub fn step<T>(&self, find: impl Fn(&'a Operator) -> Option<T>) -> Option<T> {
+    pub fn find_operator<T>(&self, find: impl Fn(&'a Operator) -> Option<T>) -> Option<T> {
         self.relations().find_map(|(_, relation)| find(&relation.operator))
     }
 
+    /// The columns of the node's main output, if they are known.
     pub fn columns(&self) -> Option<&'a Fields> {
         self.compiled.columns(&Port::main(&self.node.name))
     }
 
-    pub fn on(&self, rows: Option<RelationId>) -> ExprPrinter<'a> {
+    pub fn printer(&self, rows: Option<RelationId>) -> ExprPrinter<'a> {
         ExprPrinter::on(self, rows)
     }
 
-    pub fn on_input(&self, place: usize) -> ExprPrinter<'a> {
-        self.on(self.node.input(place).and_then(|input| self.compiled.relation(input)))
+    pub fn input_printer(&self, index: usize) -> ExprPrinter<'a> {
+        self.printer(self.node.input(index).and_then(|input| self.compiled.relation(input)))
     }
 
     /// A printer for expressions on both inputs of the node's join.
-    pub fn on_join(&self) -> ExprPrinter<'a> {
+    pub fn join_printer(&self) -> ExprPrinter<'a> {
         let join = self.relations().find(|(_, relation)| matches!(relation.operator, Operator::Join(_)));
-        self.on(join.map(|(rows, _)| rows))
+        self.printer(join.map(|(rows, _)| rows))
     }
 
     /// Prints a setting's lines, which read the first input.
     pub fn print_lines(&self, lines: &LineList) -> Result<Vec<String>> {
-        self.on_input(0).lines(lines).map_err(|error| lines.error(error))
+        self.input_printer(0).lines(lines).map_err(|error| lines.error(error))
     }
 
     /// Prints a setting's expression, which reads the first input, or ADF's placeholder if it is missing.
     pub fn print_expression(&self, setting: &Setting, written: Option<&str>) -> Result<String> {
         let Some(written) = written else { return Ok(MISSING.into()) };
-        self.on_input(0).expression(written).map_err(|error| setting.error(error))
+        self.input_printer(0).expression(written).map_err(|error| setting.error(error))
     }
 
-    /// An error if a setting has a value that ADF has no words for.
-    pub fn refuse(&self, key: &str, is_refused: bool, what: &str) -> Result<()> {
-        if is_refused { Err(Error::invalid(format!("ADF cannot {what}")).in_setting(key)) } else { Ok(()) }
-    }
-
+    /// Notes a way in which ADF will behave differently.
     pub fn remark(&mut self, text: impl std::fmt::Display) {
         self.remarks.push(format!("{}: {text}", self.node.name));
     }
 
-    pub fn helper(&mut self, verb: &str, arguments: Vec<String>) {
+    /// Adds a statement that does a part of the node's work, before or after its own.
+    pub fn add_helper(&mut self, verb: &str, arguments: Vec<String>) {
         self.statements.push(Statement { verb: verb.into(), arguments, ..Statement::default() });
     }
 
-    /// The node's own statement. An option that was kept wins over one that is made here.
-    pub fn main(&mut self, verb: &str, mut arguments: Vec<String>) -> Result<()> {
+    /// Adds the node's own statement. An option that was kept from ADF replaces one in `arguments`.
+    pub fn add_main(&mut self, verb: &str, mut arguments: Vec<String>) -> Result<()> {
         let key = |argument: &str| match clause(argument) {
             Some((name @ "partitionBy", _)) => Some(name.to_owned()),
             _ => adf_passthrough::option(argument).map(|(key, _)| key.to_owned()),
         };
         let kept: HashSet<String> = self.kept.0.iter().filter_map(|argument| key(argument)).collect();
         arguments.retain(|argument| key(argument).is_none_or(|key| !kept.contains(&key)));
-        self.main = self.statements.len();
-        self.helper(verb, [arguments, self.kept.0.clone()].concat());
+        self.main_index = self.statements.len();
+        self.add_helper(verb, [arguments, self.kept.0.clone()].concat());
         Ok(())
     }
 
     /// Names the statements, and has each read the one before.
     fn chain(&mut self) {
-        let (names, node, count) = (self.names, &self.node.name, self.statements.len());
+        let names = self.names;
+        let node = &self.node.name;
+        let last = self.statements.len() - 1;
         let mut inputs = self.node.inputs.iter().filter(|it| it.is_wired()).map(|it| names.stream(it)).collect();
-        for (place, statement) in self.statements.iter_mut().enumerate() {
-            statement.name = if place + 1 == count { names.node(node) } else { names.added(node, &statement.verb) };
+        for (index, statement) in self.statements.iter_mut().enumerate() {
+            statement.name = if index == last { names.node(node) } else { names.added(node, &statement.verb) };
             statement.inputs = std::mem::replace(&mut inputs, vec![statement.name.clone()]);
-            statement.arguments.iter_mut().for_each(|argument| *argument = names.renamed_in(argument));
+            for argument in &mut statement.arguments {
+                *argument = names.renamed_in(argument);
+            }
         }
-        self.statements[count - 1].outputs = self.outputs.iter().map(|output| names.output(node, output)).collect();
+        self.statements[last].outputs = self.outputs.iter().map(|output| names.output(node, output)).collect();
+    }
+
+    fn export_node(&mut self) -> Result<()> {
+        steps::write(self)?;
+        let node = self.node;
+        let is_unchecked = node.inputs.iter().any(|input| input.is_wired() && self.compiled.relation(input).is_none());
+        let needs_check = !self.is_imported() && !sink::KIND.matches(node) && !unsupported::KIND.matches(node);
+        if is_unchecked && needs_check {
+            self.remark("is exported unchecked, since the columns of its input are not known");
+        }
+        self.chain();
+        Ok(())
     }
 }
 
-/// `checked` supplies the types and columns that the flow leaves unsaid. `name` is for a flow that had none in ADF.
+/// `compiled` supplies the types and columns that the flow does not state. `name` is for a flow that had none in ADF.
 pub fn export(flow: &Flow, compiled: &CompiledFlow, name: &str) -> Result<Export, Vec<Error>> {
     let mut problems = compiled.problems();
     problems.retain(|problem| would_fail_in_adf(flow, problem));
     if !problems.is_empty() {
         return Err(problems);
     }
-    let (mut script, mut remarks) = (Script::default(), vec![]);
+    let mut script = Script::default();
     for (name, parameter) in flow.parameters.iter().filter(|(_, parameter)| !parameter.is_secret()) {
-        let written = parameters::write(name, parameter)
-            .map_err(|error| problems.push(error.prefixed(format!("parameter {name}"))));
-        script.parameters.extend(written.ok());
+        match parameters::write(name, parameter) {
+            Ok(written) => script.parameters.push(written),
+            Err(error) => problems.push(error.prefixed(format!("parameter {name}"))),
+        }
     }
-    let names = &Names::of(flow);
-    let mut lists: [Vec<Value>; 3] = Default::default();
+    let names = Names::of(flow);
+    let mut remarks = vec![];
+    let [mut sources, mut sinks, mut transformations] = [vec![], vec![], vec![]];
     for node in &flow.nodes {
-        let kept = Arguments(adf_passthrough::arguments(node).map(str::to_owned).collect());
-        let (accounted, outputs, statements, main, own_remarks) = Default::default();
-        let mut writing =
-            Exporter { flow, compiled, node, names, accounted, kept, outputs, statements, main, remarks: own_remarks };
-        if let Err(problem) = steps::write(&mut writing) {
+        let mut exporter = Exporter::new(flow, compiled, node, &names);
+        if let Err(problem) = exporter.export_node() {
             problems.push(problem.in_node(&node.name));
             continue;
         }
-        let is_unchecked = node.inputs.iter().any(|input| input.is_wired() && compiled.relation(input).is_none());
-        if is_unchecked && !writing.is_imported() && !["sink", "unsupported"].contains(&node.kind.as_str()) {
-            writing.remark("is exported unchecked, since the columns of its input are not known");
-        }
-        writing.chain();
-        for (place, statement) in writing.statements.into_iter().enumerate() {
+        for (index, statement) in exporter.statements.into_iter().enumerate() {
             let list = match statement.verb.as_str() {
-                "source" | "input" => 0,
-                "sink" | "output" => 1,
-                _ => 2,
+                "source" | "input" => &mut sources,
+                "sink" | "output" => &mut sinks,
+                _ => &mut transformations,
             };
-            lists[list].push(if place == writing.main {
+            list.push(if index == exporter.main_index {
                 entry(node, &statement)
             } else {
                 json!({ "name": statement.name })
             });
             script.statements.push(statement);
         }
-        remarks.extend(writing.remarks);
+        remarks.extend(exporter.remarks);
     }
     if !problems.is_empty() {
         return Err(problems);
     }
     let script = script.to_string();
-    Ok(Export { resource: format!("{:#}\n", resource(flow, name, lists, &script)), script, remarks })
+    let resource = resource(flow, name, [sources, sinks, transformations], &script);
+    Ok(Export { resource: format!("{resource:#}\n"), script, remarks })
 }
 
-/// An imported node may use what only ADF has, and a source or a sink may be out of reach only from here.
+/// Whether a problem of the compiled flow must stop the export. An imported node may use what only ADF has, and a
+/// source or a sink may be unreachable only from this machine.
 fn would_fail_in_adf(flow: &Flow, problem: &Error) -> bool {
     let Some(node) = problem.node.as_deref().and_then(|name| flow.node(name)) else { return false };
-    match node.kind.as_str() {
-        _ if adf_passthrough::is_imported(node) => false,
-        "unsupported" => false,
-        "source" | "sink" => matches!(problem.setting.as_deref(), Some("inputs" | "schema" | "columns" | "keys")),
-        _ => true,
+    if adf_passthrough::is_imported(node) || unsupported::KIND.matches(node) {
+        return false;
     }
+    if !paths::is_source_or_sink(node) {
+        return true;
+    }
+    let about_columns = [SourceConfig::SCHEMA.key, SinkConfig::COLUMNS.key, LoadConfig::KEYS.key];
+    problem.setting.as_deref() == Some("inputs")
+        || about_columns.into_iter().any(|key| problem.setting.as_deref() == Some(key))
 }
 
+/// A node's entry in the resource's lists of steps: its name, its description and its references.
 fn entry(node: &Node, statement: &Statement) -> Value {
     let mut entry = Map::from_iter([("name".to_owned(), statement.name.as_str().into())]);
-    entry.extend(nodes::NOTE.text(node).map(|note| ("description".to_owned(), note.into())));
+    if let Some(note) = nodes::NOTE.get(node) {
+        entry.insert("description".into(), note.into());
+    }
     entry.extend(adf_passthrough::references(node).map(|(key, value)| (key.clone(), value.clone())));
-    if ["source", "sink"].contains(&node.kind.as_str()) && adf_passthrough::references(node).next().is_none() {
+    if paths::is_source_or_sink(node) && adf_passthrough::references(node).next().is_none() {
         entry.insert(
             "linkedService".into(),
             json!({ "referenceName": LINKED_SERVICE, "type": "LinkedServiceReference" }),

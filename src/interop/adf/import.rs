@@ -1,6 +1,7 @@
-//! Makes a flow of a script: a node for each statement, under the same name.
+//! Imports a script as a flow, with a node of the same name for each statement.
 //!
-//! A step takes or reads the arguments that it carries out. Each of the others is kept, and judged by `nodes::kept`.
+//! A step takes or reads the arguments that it carries out. The others are kept, and `adf_passthrough` decides whether
+//! the node can run without them.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -16,14 +17,15 @@ use super::{datasets, parameters};
 use crate::diagnostics::{Error, Result, messages};
 use crate::flow::{Flow, MAX_NODES, Node, Port};
 use crate::nodes::common::adf_passthrough::{self, option};
+use crate::nodes::kinds::unsupported::{self, UnsupportedConfig};
 use crate::nodes::{self, SettingValue, TypedSetting};
 
-/// One statement on its way to being a node.
+/// Builds the node of one statement.
 pub struct Importer<'a> {
     pub script: &'a Script,
     pub statement: &'a Statement,
     pub arguments: Arguments,
-    /// The options of a dataset that the step goes on referring to.
+    /// The options of a dataset that the step still refers to.
     dataset: &'a Arguments,
     /// The options that stay for the export although they have been carried out.
     mapped: RefCell<HashSet<String>>,
@@ -32,17 +34,9 @@ pub struct Importer<'a> {
 }
 
 impl Importer<'_> {
-    /// Nothing, false and an empty list are left unset.
-    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
-        let value = value.into();
-        if !(value.is_null() || value == false || value == "" || value == Value::Array(vec![])) {
-            self.node.settings.insert(key.into(), value);
-        }
-    }
-
     /// Gives the node a setting. Settings are saved in the order of these calls. `None`, empty text, an empty list and
     /// a flag at its default are left unset.
-    pub fn put<T: SettingValue>(&mut self, setting: &TypedSetting<T>, value: impl Into<Option<T::Input>>) {
+    pub fn set<T: SettingValue>(&mut self, setting: &TypedSetting<T>, value: impl Into<Option<T::Input>>) {
         let value = value.into().map_or(Value::Null, T::to_json);
         let is_default_flag = value.is_boolean() && value == setting.default_value();
         if !is_default_flag && !nodes::is_empty_value(&value) {
@@ -53,18 +47,7 @@ impl Importer<'_> {
     /// Takes an option out of the arguments, as the value of a flag.
     pub fn take_flag(&mut self, option: &str, setting: &TypedSetting<bool>) {
         let is_on = self.arguments.take(option, flag);
-        self.put(setting, is_on);
-    }
-
-    /// Sets a flag whose default is not false.
-    pub fn pin(&mut self, key: &str, flag: Option<bool>) {
-        self.node.settings.extend(flag.map(|flag| (key.to_owned(), flag.into())));
-    }
-
-    /// Turns an option into a flag.
-    pub fn flag(&mut self, option: &str, key: &str) {
-        let is_on = self.arguments.take(option, flag);
-        self.set(key, is_on);
+        self.set(setting, is_on);
     }
 
     /// The value of an option of the step or of its dataset. Looking at it does not carry it out.
@@ -72,7 +55,7 @@ impl Importer<'_> {
         self.arguments.value(key).or_else(|| self.dataset.value(key))
     }
 
-    /// Reads an option that the caller carries out if it can be read, which a computed one cannot.
+    /// Reads an option and records it as carried out, unless `read` cannot read it, as with a computed value.
     pub fn option<T>(&self, key: &str, read: impl FnOnce(&str) -> Option<T>) -> Option<T> {
         let value = read(self.given(key)?)?;
         self.mapped.borrow_mut().insert(key.into());
@@ -84,20 +67,50 @@ impl Importer<'_> {
         if self.given(key).is_some() { self.option(key, read) } else { Some(default) }
     }
 
-    /// The node with what it keeps, and the arguments that it does not carry out.
-    fn finish(self) -> (Node, Vec<String>) {
-        let (mapped, mut node) = (self.mapped.into_inner(), self.node);
-        let own = self.arguments.0;
-        node.settings.insert(
-            adf_passthrough::ADF.key.into(),
-            Map::from_iter([(adf_passthrough::ARGUMENTS.into(), own.clone().into())]).into(),
-        );
-        let is_idle = |argument: &&String| {
-            adf_passthrough::obstacle(&node, argument, mapped.contains(adf_passthrough::named(argument).0)).is_some()
+    fn finish(self) -> Translation {
+        let mapped = self.mapped.into_inner();
+        let kept = self.arguments.0;
+        // Whether an option is carried out may depend on the others, which are looked up in the node.
+        let mut probe = self.node.clone();
+        set_passthrough(&mut probe, Map::from_iter([(adf_passthrough::ARGUMENTS.into(), kept.clone().into())]));
+        let is_unmet = |argument: &&String| {
+            let is_mapped = mapped.contains(adf_passthrough::named(argument).0);
+            adf_passthrough::obstacle(&probe, argument, is_mapped).is_some()
         };
-        let idle = own.iter().chain(&self.dataset.0).filter(is_idle).cloned().collect();
-        (node, idle)
+        let mut unmapped: Vec<String> = kept.iter().chain(&self.dataset.0).filter(is_unmet).cloned().collect();
+        if !adf_passthrough::is_at_an_end(&probe) && unmapped.iter().any(|argument| is_another_operation(argument)) {
+            return Translation { unmapped, ..Translation::unsupported(self.statement) };
+        }
+        // A kept argument that stops the run by itself needs no second mention.
+        unmapped
+            .retain(|argument| !kept.contains(argument) || adf_passthrough::obstacle(&probe, argument, true).is_none());
+        Translation { node: self.node, kept, unmapped }
     }
+}
+
+/// The node for a statement, and the arguments that did not become its settings.
+struct Translation {
+    node: Node,
+    /// The arguments that an export writes back.
+    kept: Vec<String>,
+    /// The options of the step or its dataset that are not carried out.
+    unmapped: Vec<String>,
+}
+
+impl Translation {
+    fn unsupported(statement: &Statement) -> Self {
+        let mut node = unsupported::KIND.node(&statement.name);
+        UnsupportedConfig::SCRIPT
+            .set(&mut node, format!("{}({})", statement.verb, statement.arguments.join(",\n    ")));
+        if !statement.outputs.is_empty() {
+            UnsupportedConfig::OUTPUTS.set(&mut node, statement.outputs.clone());
+        }
+        Self { node, kept: vec![], unmapped: vec![] }
+    }
+}
+
+fn set_passthrough(node: &mut Node, object: Map<String, Value>) {
+    node.settings.insert(adf_passthrough::ADF.key.to_string(), object.into());
 }
 
 /// `name` chooses among the flows of a template.
@@ -120,57 +133,53 @@ pub fn import(path: &Path, name: Option<&str>) -> Result<Flow> {
         flow.check_new_name(&statement.name).map_err(|error| error.prefixed(path.display()))?;
         flow.nodes.push(node(&script, statement, &resource, &flow));
     }
-    spell_inputs_as_their_nodes(&mut flow);
+    normalize_input_case(&mut flow);
     flow.lay_out();
     Ok(flow)
 }
 
 fn node(script: &Script, statement: &Statement, resource: &Resource, flow: &Flow) -> Node {
     let mut entry = resource.entry(&statement.name);
-    let note = entry.shift_remove("description").filter(|note| note.as_str().is_some_and(|text| !text.is_empty()));
+    let description = entry.shift_remove("description").unwrap_or_default();
     let mut arguments = Arguments(statement.arguments.clone());
-    let dataset = &take_in_dataset(&mut entry, &mut arguments, resource);
+    let dataset = &inline_dataset(&mut entry, &mut arguments, resource);
     let translate = |step: &Step| {
-        let (arguments, node) = (arguments.clone(), Node::new(&statement.name, step.kind));
-        let mut reading = Importer { script, statement, arguments, dataset, mapped: RefCell::default(), flow, node };
-        (step.read)(&mut reading).map(|()| reading.finish())
+        let node = step.kind.node(&statement.name);
+        let mut importer = Importer {
+            script,
+            statement,
+            arguments: arguments.clone(),
+            dataset,
+            mapped: RefCell::default(),
+            flow,
+            node,
+        };
+        (step.read)(&mut importer)?;
+        Some(importer.finish())
     };
-    let (mut node, mut unmapped) = match steps::all().filter(|step| step.verb == statement.verb).find_map(translate) {
-        Some((node, idle))
-            if !adf_passthrough::is_at_an_end(&node) && idle.iter().any(|it| is_another_operation(it)) =>
-        {
-            (unsupported(statement), idle)
+    let translation = steps::all().filter(|step| step.verb == statement.verb).find_map(translate);
+    let Translation { mut node, kept, unmapped } = translation.unwrap_or_else(|| Translation::unsupported(statement));
+    for (key, list) in [(adf_passthrough::ARGUMENTS, kept), (adf_passthrough::UNMAPPED, unmapped)] {
+        if !list.is_empty() {
+            entry.insert(key.into(), list.into());
         }
-        Some(translated) => translated,
-        None => (unsupported(statement), vec![]),
-    };
-    let left_over: Vec<String> = adf_passthrough::arguments(&node).map(str::to_owned).collect();
-    // A kept argument that stops the run by itself needs no second mention.
-    unmapped
-        .retain(|argument| !left_over.contains(argument) || adf_passthrough::obstacle(&node, argument, true).is_none());
-    for (key, list) in [(adf_passthrough::ARGUMENTS, left_over), (adf_passthrough::UNMAPPED, unmapped)] {
-        entry.extend((!list.is_empty()).then(|| (key.to_owned(), list.into())));
     }
     node.inputs = statement.inputs.iter().map(|input| Port::parse(input)).collect();
-    node.settings.shift_remove(adf_passthrough::ADF.key);
-    node.settings.extend(note.map(|note| ("note".to_owned(), note)));
-    node.settings.insert(adf_passthrough::ADF.key.into(), entry.into());
+    if let Some(note) = description.as_str().filter(|text| !text.is_empty()) {
+        nodes::NOTE.set(&mut node, note);
+    }
+    set_passthrough(&mut node, entry);
     node
 }
 
-/// An unknown clause or a fuzzy match is no option that a step could run without.
+/// Whether an argument makes the step a different operation, as an unknown clause or a fuzzy match does.
 fn is_another_operation(argument: &str) -> bool {
     option(argument).is_none_or(|(key, _)| key == "matchType")
 }
 
-fn unsupported(statement: &Statement) -> Node {
-    let script = format!("{}({})", statement.verb, statement.arguments.join(",\n    "));
-    let node = Node::new(&statement.name, "unsupported").with("script", script);
-    if statement.outputs.is_empty() { node } else { node.with("outputs", statement.outputs.clone()) }
-}
-
-/// Makes a step inline where its dataset says everything. Otherwise gives what the dataset does say.
-fn take_in_dataset(entry: &mut Map<String, Value>, arguments: &mut Arguments, resource: &Resource) -> Arguments {
+/// Moves a dataset's options into the step's arguments if they say everything. Otherwise the step keeps referring to the
+/// dataset, and this returns the options that are known.
+fn inline_dataset(entry: &mut Map<String, Value>, arguments: &mut Arguments, resource: &Resource) -> Arguments {
     let inline = entry
         .get("dataset")
         .and_then(|reference| datasets::inline(&resource.dataset(reference["referenceName"].as_str()?)?, reference));
@@ -183,10 +192,12 @@ fn take_in_dataset(entry: &mut Map<String, Value>, arguments: &mut Arguments, re
     Arguments::default()
 }
 
-/// ADF takes a stream's name in any case.
-fn spell_inputs_as_their_nodes(flow: &mut Flow) {
+/// Spells each input as its node's name is spelled, since ADF ignores case.
+fn normalize_input_case(flow: &mut Flow) {
     let names: Vec<String> = flow.nodes.iter().map(|node| node.name.clone()).collect();
     for input in flow.nodes.iter_mut().flat_map(|node| &mut node.inputs).filter(|input| !names.contains(&input.node)) {
-        names.iter().find(|name| name.eq_ignore_ascii_case(&input.node)).inspect(|name| input.node.clone_from(name));
+        if let Some(name) = names.iter().find(|name| name.eq_ignore_ascii_case(&input.node)) {
+            input.node.clone_from(name);
+        }
     }
 }

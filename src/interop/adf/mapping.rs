@@ -22,7 +22,7 @@ const SKIP_OUTPUTS: &str = "skipDuplicateMapOutputs";
 /// Imports the mapping into the setting `columns`, and its options into those of [`DuplicatesConfig`].
 pub fn read(importer: &mut Importer, columns: &TypedSetting<LineList>) {
     let lines = importer.arguments.take_clause("mapColumn");
-    importer.put(columns, lines);
+    importer.set(columns, lines);
     importer.take_flag(SKIP_INPUTS, &DuplicatesConfig::SKIP_INPUTS);
     importer.take_flag(SKIP_OUTPUTS, &DuplicatesConfig::SKIP_OUTPUTS);
 }
@@ -79,7 +79,7 @@ pub fn lines(columns: &LineList, duplicates: &DuplicatesConfig, printer: &ExprPr
 
 /// A line for every column of the node's output, with its path in `printer`'s rows. `None` if they are not all known.
 pub fn in_full(exporter: &Exporter, printer: &ExprPrinter) -> Option<Result<Vec<String>>> {
-    let rows = exporter.checked_node()?.plan.outputs.first()?.1;
+    let rows = exporter.compiled_node()?.plan.outputs.first()?.1;
     let input = printer.columns()?;
     if input.open || input.is_empty() {
         return None;
@@ -119,7 +119,7 @@ pub fn renames(
         }
     }
     if !computed.is_empty() {
-        exporter.helper("derive", computed);
+        exporter.add_helper("derive", computed);
     }
     Ok(renames)
 }
@@ -132,7 +132,7 @@ pub fn of_input(
     duplicates: &DuplicatesConfig,
     lists_duplicates: bool,
 ) -> Result<Option<Vec<String>>> {
-    let printer = exporter.on_input(0);
+    let printer = exporter.input_printer(0);
     if !columns.is_empty() {
         let lines = lines(columns, duplicates, &printer)?;
         return renames(exporter, &lines, &printer, printer.names()).map(Some).map_err(|error| columns.error(error));

@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::printer;
-use super::script::{CodeChars, quoted};
+use super::script::CodeChars;
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::flow::Parameter;
-use crate::value::{Type, quote_name};
+use crate::value::{Type, quote_name, quote_text};
 
 pub fn read(written: &str) -> Result<(String, Parameter)> {
     // A type may end in brackets too, as in `decimal(9,2)`.
@@ -56,14 +56,14 @@ pub fn write(name: &str, parameter: &Parameter) -> Result<String> {
 fn literal(value: &Value, ty: &Type) -> String {
     match (value, ty) {
         (Value::Null, _) => "null()".into(),
-        (Value::String(text), Type::String) => quoted(text),
-        (Value::String(text), Type::Date) => format!("toDate({})", quoted(text)),
+        (Value::String(text), Type::String) => quote_text(text),
+        (Value::String(text), Type::Date) => format!("toDate({})", quote_text(text)),
         (Value::String(text), Type::Timestamp) => {
-            format!("toTimestamp({})", quoted(text.replacen('T', " ", 1).trim_end_matches('Z')))
+            format!("toTimestamp({})", quote_text(text.replacen('T', " ", 1).trim_end_matches('Z')))
         }
         (Value::String(text), _) => match serde_json::from_str(text) {
             Ok(Value::Number(_)) => text.trim().to_owned(),
-            Ok(Value::String(_)) | Err(_) => quoted(text),
+            Ok(Value::String(_)) | Err(_) => quote_text(text),
             Ok(inner) => literal(&inner, ty),
         },
         (Value::Array(elements), _) => {
@@ -73,7 +73,7 @@ fn literal(value: &Value, ty: &Type) -> String {
             )
         }
         (Value::Object(entries), Type::Map(inner)) => {
-            let each = entries.iter().map(|(key, value)| format!("{} -> {}", quoted(key), literal(value, inner)));
+            let each = entries.iter().map(|(key, value)| format!("{} -> {}", quote_text(key), literal(value, inner)));
             format!("[{}]", each.collect::<Vec<_>>().join(", "))
         }
         (Value::Object(fields), _) => {
@@ -84,7 +84,7 @@ fn literal(value: &Value, ty: &Type) -> String {
                 fields.iter().map(|(name, value)| format!("{} = {}", quote_name(name), literal(value, &ty_of(name))));
             format!("@({})", each.collect::<Vec<_>>().join(", "))
         }
-        (plain, Type::String) => quoted(&plain.to_string()),
+        (plain, Type::String) => quote_text(&plain.to_string()),
         (Value::Bool(flag), _) => format!("{flag}()"),
         (number, _) => number.to_string(),
     }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::export::Exporter;
 use super::names::Names;
-use super::script::{CodeChars, quoted};
+use super::script::CodeChars;
 use super::signatures::{self, CallRewrite};
 use crate::diagnostics::{Error, Result, messages};
 use crate::expr::syntax::lexer::tokens;
@@ -19,7 +19,7 @@ use crate::nodes::kinds::flatten::{self, FlattenConfig};
 use crate::nodes::kinds::select::{self, SelectConfig};
 use crate::nodes::kinds::{aggregate, pivot};
 use crate::plan::{Operator, Plan, PlanLineage, RelationId};
-use crate::value::{Fields, Type, quote_name, quote_path};
+use crate::value::{Fields, Type, quote_name, quote_path, quote_text};
 
 /// The names that, in the condition of a rule, stand for properties of the column being matched.
 const RULE_PROPERTIES: [&str; 5] = ["name", "type", "position", "stream", "origin"];
@@ -288,7 +288,7 @@ impl<'a> ExprPrinter<'a> {
     /// The patch for a text literal that names a node whose name is different in ADF.
     fn renamed_stream(&self, written: &Ast) -> Option<(Span, String)> {
         let AstKind::Text(node) = &written.kind else { return None };
-        Some((written.span.clone(), quoted(&self.names?.changed(node)?)))
+        Some((written.span.clone(), quote_text(&self.names?.changed(node)?)))
     }
 
     pub fn expression(&self, text: &str) -> Result<String> {
@@ -393,7 +393,7 @@ pub fn verbatim(text: &str) -> String {
     if stands_alone && !text.contains("//") {
         text.trim().to_owned()
     } else {
-        format!("ERROR_FUNCTION({})", quoted(text))
+        format!("ERROR_FUNCTION({})", quote_text(text))
     }
 }
 

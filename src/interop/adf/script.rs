@@ -190,9 +190,3 @@ pub fn call(name: &str, items: &[String]) -> String {
         _ => format!("{name}(\n        {}\n    )", items.join(",\n        ")),
     }
 }
-
-/// Text as a literal.
-pub fn quoted(text: &str) -> String {
-    let escapes = [("\\", "\\\\"), ("'", "\\'"), ("\n", "\\n"), ("\r", "\\r"), ("\t", "\\t")];
-    format!("'{}'", escapes.iter().fold(text.to_owned(), |text, (ch, escaped)| text.replace(ch, escaped)))
-}

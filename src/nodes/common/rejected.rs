@@ -1,13 +1,12 @@
 //! The `rejected` port. A reader marks bad records in an extra column, and two filters separate them from the rest.
 
 use crate::diagnostics::Result;
-use crate::expr::functions::Func;
-use crate::expr::{Expr, functions};
-use crate::flow::Node;
+use crate::expr::Expr;
+use crate::expr::functions::{self, Func};
 use crate::formats::OnError;
 use crate::formats::io::chunk::Reject;
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Choice, NodePlan, Setting};
+use crate::nodes::{BuildContext, Choice, NodePlan};
 use crate::plan::RelationId;
 use crate::value::{Fields, Type};
 
@@ -16,10 +15,6 @@ pub const PORT: &str = "rejected";
 impl Choice for OnError {
     const VARIANTS: &[Self] = &[Self::Fail, Self::Reject, Self::Null];
     const NAMES: &[&str] = &["fail", "reject", "null"];
-}
-
-pub fn on_error(setting: &Setting, node: &Node) -> OnError {
-    setting.text(node).and_then(OnError::from_choice_name).unwrap_or_default()
 }
 
 /// The output ports of a node that treats bad records in this way.

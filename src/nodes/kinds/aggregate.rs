@@ -5,7 +5,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::{self, AggregateFunction, Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
 };
 use crate::plan::{Aggregate, AggregateExpr, Operator, RelationId};
 use crate::value::Fields;
@@ -21,6 +21,12 @@ pub const KIND: Kind = Kind {
     settings: AggregateConfig::SETTINGS,
     summary: |node| AggregateConfig::of(node).summary(),
     build: |context| build(context, &AggregateConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
+        settings: r#"{"group_by": ["city"], "columns": ["total = sum(amount)"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"city":"Oslo","total":12}"#, r#"{"city":"Bern","total":9}"#]],
+    }),
 };
 
 /// The keys of the groups, here and in Pivot.

@@ -4,7 +4,9 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config, main_output};
+use crate::nodes::{
+    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config, main_output,
+};
 use crate::plan::Counter;
 
 pub const KIND: Kind = Kind {
@@ -18,6 +20,12 @@ pub const KIND: Kind = Kind {
     settings: AlterRowConfig::SETTINGS,
     summary: |node| AlterRowConfig::of(node).rules.join(", "),
     build: |context| build(context, &AlterRowConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"qty":3}"#, r#"{"id":2,"qty":0}"#]],
+        settings: r#"{"rules": ["deleteIf(qty == 0)"]}"#,
+        followed_by: Some(r#"{"kind": "derive", "columns": ["deleted = isDelete()"]}"#),
+        outputs: &[&[r#"{"id":1,"qty":3,"deleted":false}"#, r#"{"id":2,"qty":0,"deleted":true}"#]],
+    }),
 };
 
 const ACTIONS: [&str; 4] = ["insert", "update", "upsert", "delete"];

@@ -9,7 +9,7 @@ use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::{every_column, holds, is_present};
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output,
+    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output,
 };
 use crate::plan::{Counter, RelationId, Window};
 use crate::value::Type;
@@ -25,6 +25,12 @@ pub const KIND: Kind = Kind {
     settings: AssertConfig::SETTINGS,
     summary: |node| AssertConfig::of(node).rules.join(", "),
     build: |context| build(context, &AssertConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"qty":3}"#, r#"{"id":2,"qty":0}"#]],
+        settings: r#"{"rules": ["expectTrue(qty > 0)"]}"#,
+        followed_by: Some(r#"{"kind": "derive", "columns": ["failed = isError()"]}"#),
+        outputs: &[&[r#"{"id":1,"qty":3,"failed":false}"#, r#"{"id":2,"qty":0,"failed":true}"#]],
+    }),
 };
 
 const MENU: Menu = Menu {

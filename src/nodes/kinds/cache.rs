@@ -4,7 +4,7 @@ use super::select::{self, DuplicatesConfig};
 use crate::diagnostics::Result;
 use crate::expr::{Cache, Expr};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
+use crate::nodes::{BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -18,6 +18,15 @@ pub const KIND: Kind = Kind {
     settings: CacheConfig::SETTINGS,
     summary: |node| names_in(&CacheConfig::of(node).keys),
     build: |context| build(context, &CacheConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[
+            &[r#"{"code":"a","name":"Ada"}"#, r#"{"code":"c","name":"Cy"}"#],
+            &[r#"{"id":1,"customer":"a"}"#, r#"{"id":2,"customer":"b"}"#],
+        ],
+        settings: r#"{"keys": ["code"]}"#,
+        followed_by: Some(r#"{"kind": "derive", "columns": ["name = cache#lookup(customer).name"]}"#),
+        outputs: &[&[r#"{"id":1,"customer":"a","name":"Ada"}"#, r#"{"id":2,"customer":"b","name":null}"#]],
+    }),
 };
 
 config! {

@@ -7,7 +7,7 @@ use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::formats::OnError;
 use crate::nodes::common::rejected;
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config};
+use crate::nodes::{BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config};
 use crate::plan::Counter;
 use crate::value::Type;
 
@@ -22,6 +22,12 @@ pub const KIND: Kind = Kind {
     settings: CastConfig::SETTINGS,
     summary: |node| CastConfig::of(node).columns.join(", "),
     build: |context| build(context, &CastConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"day":"31.12.2024"}"#, r#"{"day":"soon"}"#]],
+        settings: r#"{"columns": ["day as date 'dd.MM.yyyy'"], "on_error": "null"}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"day":"2024-12-31"}"#, r#"{"day":null}"#]],
+    }),
 };
 
 const MENU: Menu = Menu {

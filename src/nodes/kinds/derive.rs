@@ -5,7 +5,7 @@ use crate::expr::functions::Func;
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
 };
 use crate::plan::{Operator, RelationId, Unnest};
 
@@ -20,6 +20,12 @@ pub const KIND: Kind = Kind {
     settings: DeriveConfig::SETTINGS,
     summary: |node| names_in(&DeriveConfig::of(node).columns),
     build: |context| build(context, &DeriveConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"name":"pen","qty":3}"#]],
+        settings: r#"{"columns": ["name = upper(name)", "twice = qty * 2"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"name":"PEN","qty":3,"twice":6}"#]],
+    }),
 };
 
 config! {

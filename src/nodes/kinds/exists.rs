@@ -5,7 +5,7 @@ use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::common::join_keys::{self, MatchConfig};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, choice, config, main_output};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -19,6 +19,15 @@ pub const KIND: Kind = Kind {
     settings: ExistsConfig::SETTINGS,
     summary: |node| ExistsConfig::of(node).matching.summary(),
     build: |context| build(context, &ExistsConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[
+            &[r#"{"id":1,"customer":"a"}"#, r#"{"id":2,"customer":"b"}"#],
+            &[r#"{"code":"a","name":"Ada"}"#, r#"{"code":"c","name":"Cy"}"#],
+        ],
+        settings: r#"{"keep": "unmatched", "keys": ["customer == code"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"id":2,"customer":"b"}"#]],
+    }),
 };
 
 choice! {

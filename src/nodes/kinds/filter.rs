@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::expr::Expr;
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config, main_output};
+use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, config, main_output};
 
 pub const KIND: Kind = Kind {
     name: "filter",
@@ -15,6 +15,12 @@ pub const KIND: Kind = Kind {
     settings: FilterConfig::SETTINGS,
     summary: |node| FilterConfig::of(node).condition.unwrap_or_default(),
     build: |context| build(context, &FilterConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"qty":3}"#, r#"{"id":2,"qty":0}"#, r#"{"id":3,"qty":null}"#]],
+        settings: r#"{"condition": "qty > 0"}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"id":1,"qty":3}"#]],
+    }),
 };
 
 config! {

@@ -7,7 +7,8 @@ use crate::expr::syntax::parser;
 use crate::expr::{self, Expr, Scope, functions};
 use crate::nodes::context::every_column;
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output, names_in,
+    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
+    names_in,
 };
 use crate::plan::{Operator, RelationId, Unnest};
 use crate::value::{Fields, Type, quote_path};
@@ -23,6 +24,12 @@ pub const KIND: Kind = Kind {
     settings: FlattenConfig::SETTINGS,
     summary: |node| FlattenConfig::of(node).summary(),
     build: |context| build(context, &FlattenConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"items":[{"sku":"A"},{"sku":"B"}]}"#, r#"{"id":2,"items":[]}"#]],
+        settings: r#"{"unroll": ["items"], "columns": ["id", "items.sku"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"id":1,"sku":"A"}"#, r#"{"id":1,"sku":"B"}"#, r#"{"id":2,"sku":null}"#]],
+    }),
 };
 
 choice! {

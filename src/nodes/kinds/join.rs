@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::join_keys::{self, MatchConfig};
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, choice, config, main_output};
 use crate::plan::{self, Join};
 
 pub const KIND: Kind = Kind {
@@ -16,6 +16,18 @@ pub const KIND: Kind = Kind {
     settings: JoinConfig::SETTINGS,
     summary: |node| JoinConfig::of(node).matching.summary(),
     build: |context| build(context, &JoinConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[
+            &[r#"{"id":1,"customer":"a"}"#, r#"{"id":2,"customer":"b"}"#],
+            &[r#"{"code":"a","name":"Ada"}"#, r#"{"code":"c","name":"Cy"}"#],
+        ],
+        settings: r#"{"type": "left", "keys": ["customer == code"]}"#,
+        followed_by: None,
+        outputs: &[&[
+            r#"{"id":1,"customer":"a","code":"a","name":"Ada"}"#,
+            r#"{"id":2,"customer":"b","code":null,"name":null}"#,
+        ]],
+    }),
 };
 
 choice! {

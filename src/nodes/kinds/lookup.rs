@@ -4,7 +4,9 @@ use crate::diagnostics::Result;
 use crate::expr::{self, Expr, HiddenColumn};
 use crate::nodes::common::join_keys::MatchConfig;
 use crate::nodes::common::{join_keys, sort_keys};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{
+    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
+};
 use crate::plan::{Join, JoinType, MatchMode, Operator, SortKey};
 use crate::value::Type;
 
@@ -19,6 +21,12 @@ pub const KIND: Kind = Kind {
     settings: LookupConfig::SETTINGS,
     summary: |node| LookupConfig::of(node).matching.summary(),
     build: |context| build(context, &LookupConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"customer":"a"}"#], &[r#"{"code":"a","city":"Oslo"}"#, r#"{"code":"a","city":"Bern"}"#]],
+        settings: r#"{"keys": ["customer == code"], "pick": "last"}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"id":1,"customer":"a","code":"a","city":"Bern"}"#]],
+    }),
 };
 
 choice! {

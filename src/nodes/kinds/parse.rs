@@ -7,7 +7,7 @@ use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::{Format, OnError, ParseOptions};
 use crate::nodes::common::rejected;
 use crate::nodes::{
-    BuildContext, Delimiter, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in,
+    BuildContext, Delimiter, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in,
 };
 use crate::plan::{Operator, Parse};
 use crate::value::Type;
@@ -23,6 +23,12 @@ pub const KIND: Kind = Kind {
     settings: ParseConfig::SETTINGS,
     summary: |node| names_in(&ParseConfig::of(node).columns),
     build: |context| build(context, &ParseConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"tags":"[1, 2]"}"#, r#"{"tags":""}"#]],
+        settings: r#"{"columns": ["tags = tags ? long[]"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"tags":[1,2]}"#, r#"{"tags":null}"#]],
+    }),
 };
 
 choice! {

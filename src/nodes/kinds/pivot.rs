@@ -8,7 +8,9 @@ use crate::expr::functions::{self, Func, call};
 use crate::expr::{AggregateFunction, Expr, HiddenColumn};
 use crate::formats::MAX_COLUMNS;
 use crate::nodes::context::{every_column, holds};
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{
+    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
+};
 use crate::plan::{Aggregate, AggregateExpr, Counter, Operator, PivotColumns, RelationId, SortKey};
 use crate::value::{Fields, Type};
 
@@ -23,6 +25,16 @@ pub const KIND: Kind = Kind {
     settings: PivotConfig::SETTINGS,
     summary: |node| PivotConfig::of(node).key.map(|key| format!("a column for each {key}")).unwrap_or_default(),
     build: |context| build(context, &PivotConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[
+            r#"{"year":2024,"city":"Oslo","amount":5}"#,
+            r#"{"year":2024,"city":"Bern","amount":9}"#,
+            r#"{"year":2025,"city":"Oslo","amount":7}"#,
+        ]],
+        settings: r#"{"key": "city", "group_by": ["year"], "columns": ["total = sum(amount)"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"year":2024,"Bern":9,"Oslo":5}"#, r#"{"year":2025,"Bern":null,"Oslo":7}"#]],
+    }),
 };
 
 choice! {

@@ -3,7 +3,7 @@
 use crate::diagnostics::Result;
 use crate::expr::RankingFunction;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Editor, Kind, LineList, NodePlan, Role, Setting, config, main_output};
+use crate::nodes::{BuildContext, Editor, Example, Kind, LineList, NodePlan, Role, Setting, config, main_output};
 use crate::plan::{Operator, Window, WindowExpr, WindowFunction};
 use crate::value::Type;
 
@@ -18,6 +18,12 @@ pub const KIND: Kind = Kind {
     settings: RankConfig::SETTINGS,
     summary: |node| sort_keys::summary(&RankConfig::of(node).order),
     build: |context| build(context, &RankConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"score":7}"#, r#"{"score":9}"#, r#"{"score":9}"#]],
+        settings: r#"{"order": ["desc(score)"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"score":7,"rank":3}"#, r#"{"score":9,"rank":1}"#, r#"{"score":9,"rank":1}"#]],
+    }),
 };
 
 config! {

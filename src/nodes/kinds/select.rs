@@ -6,7 +6,7 @@ use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
 };
 use crate::plan::RelationId;
 
@@ -21,6 +21,12 @@ pub const KIND: Kind = Kind {
     settings: SelectConfig::SETTINGS,
     summary: |node| names_in(&SelectConfig::of(node).columns),
     build: |context| build(context, &SelectConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"qty":3,"note":"new"}"#]],
+        settings: r#"{"columns": ["quantity = qty", "id"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"quantity":3,"id":1}"#]],
+    }),
 };
 
 config! {

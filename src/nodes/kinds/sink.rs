@@ -16,7 +16,9 @@ use crate::nodes::common::quoting::{self, QuotingConfig};
 use crate::nodes::connection::settings::{self, LoadConfig, StoreConfig};
 use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Delimiter, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{
+    BuildContext, Delimiter, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config,
+};
 use crate::plan::{Destination, Files, Operator, RelationId, SortKey, Target, Write};
 use crate::value::{Fields, Type};
 
@@ -31,6 +33,12 @@ pub const KIND: Kind = Kind {
     settings: SinkConfig::SETTINGS,
     summary: paths::summary,
     build: |context| build(context, &SinkConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"note":"a, b"}"#, r#"{"id":2,"note":null}"#]],
+        settings: r#"{"path": "out/notes.csv"}"#,
+        followed_by: None,
+        outputs: &[&["id,note", r#"1,"a, b""#, "2,"]],
+    }),
 };
 
 /// The marks that an alter row node gives to rows.

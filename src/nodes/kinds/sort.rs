@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Kind, LineList, NodePlan, Role, config, main_output};
+use crate::nodes::{BuildContext, Example, Kind, LineList, NodePlan, Role, config, main_output};
 use crate::plan::Operator;
 
 pub const KIND: Kind = Kind {
@@ -16,6 +16,16 @@ pub const KIND: Kind = Kind {
     settings: SortConfig::SETTINGS,
     summary: |node| sort_keys::summary(&SortConfig::of(node).order),
     build: |context| build(context, &SortConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
+        settings: r#"{"order": ["city", "desc(amount)"]}"#,
+        followed_by: None,
+        outputs: &[&[
+            r#"{"city":"Bern","amount":9}"#,
+            r#"{"city":"Oslo","amount":7}"#,
+            r#"{"city":"Oslo","amount":5}"#,
+        ]],
+    }),
 };
 
 config! {

@@ -17,7 +17,8 @@ use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, StoreC
 use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
 use crate::nodes::{
-    BoundSource, BuildContext, Editor, InferredSchema, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config,
+    BoundSource, BuildContext, Editor, Example, InferredSchema, Kind, LineList, Lines, NodePlan, Role, Setting, choice,
+    config,
 };
 use crate::plan::{Operator, RelationId, Scan};
 use crate::value::{Fields, Type};
@@ -33,6 +34,12 @@ pub const KIND: Kind = Kind {
     settings: SourceConfig::SETTINGS,
     summary: paths::summary,
     build: |context| build(context, &SourceConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&["id;price", "1;2.5", "2;4.0"]],
+        settings: r#"{"path": "prices.csv", "schema": ["id as string"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"id":"1","price":2.5}"#, r#"{"id":"2","price":4.0}"#]],
+    }),
 };
 
 choice! {

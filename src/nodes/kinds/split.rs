@@ -6,7 +6,9 @@ use crate::expr::syntax::lexer::{Token, tokens};
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::context::holds;
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config};
+use crate::nodes::{
+    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config,
+};
 use crate::plan::Counter;
 
 pub const KIND: Kind = Kind {
@@ -20,6 +22,15 @@ pub const KIND: Kind = Kind {
     settings: SplitConfig::SETTINGS,
     summary: |node| SplitConfig::of(node).output_names().join(", "),
     build: |context| build(context, &SplitConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
+        settings: r#"{"outputs": ["large = amount > 6"]}"#,
+        followed_by: None,
+        outputs: &[
+            &[r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#],
+            &[r#"{"city":"Oslo","amount":5}"#],
+        ],
+    }),
 };
 
 const MENU: Menu = Menu {

@@ -4,8 +4,8 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, ExprContext, MappedColumn};
 use crate::nodes::{
-    BuildContext, Delimiter, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
-    names_in,
+    BuildContext, Delimiter, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config,
+    main_output, names_in,
 };
 use crate::value::Type;
 
@@ -20,6 +20,12 @@ pub const KIND: Kind = Kind {
     settings: StringifyConfig::SETTINGS,
     summary: |node| names_in(&StringifyConfig::of(node).columns),
     build: |context| build(context, &StringifyConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"tags":[1,2]}"#]],
+        settings: r#"{"columns": ["tags = tags"]}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"id":1,"tags":"[1,2]"}"#]],
+    }),
 };
 
 choice! {

@@ -3,7 +3,7 @@
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
 use crate::expr::{self, Expr};
-use crate::nodes::{BuildContext, Editor, Kind, NodePlan, Role, Setting, config, main_output};
+use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, config, main_output};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
@@ -17,6 +17,12 @@ pub const KIND: Kind = Kind {
     settings: SurrogateKeyConfig::SETTINGS,
     summary: |node| SurrogateKeyConfig::of(node).column,
     build: |context| build(context, &SurrogateKeyConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"city":"Oslo"}"#, r#"{"city":"Bern"}"#]],
+        settings: r#"{"start": 100, "step": 10}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"city":"Oslo","key":100}"#, r#"{"city":"Bern","key":110}"#]],
+    }),
 };
 
 config! {

@@ -6,7 +6,7 @@ use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Choice, Editor, Kind, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{BuildContext, Choice, Editor, Example, Kind, NodePlan, Role, Setting, choice, config, main_output};
 use crate::plan::{Operator, RelationId};
 use crate::value::{Fields, Type};
 
@@ -21,6 +21,12 @@ pub const KIND: Kind = Kind {
     settings: UnionConfig::SETTINGS,
     summary: |node| format!("by {}", UnionConfig::of(node).by.choice_name()),
     build: |context| build(context, &UnionConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"id":1,"qty":3}"#], &[r#"{"id":2,"note":"new"}"#]],
+        settings: r#"{"by": "name"}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"id":1,"qty":3,"note":null}"#, r#"{"id":2,"qty":null,"note":"new"}"#]],
+    }),
 };
 
 choice! {

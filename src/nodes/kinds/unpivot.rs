@@ -7,7 +7,7 @@ use crate::expr::syntax::parser;
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::{every_column, is_present};
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
 };
 use crate::plan::{Operator, Unnest};
 
@@ -22,6 +22,12 @@ pub const KIND: Kind = Kind {
     settings: UnpivotConfig::SETTINGS,
     summary: |node| names_in(&UnpivotConfig::of(node).keep),
     build: |context| build(context, &UnpivotConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"year":2024,"Bern":9,"Oslo":5}"#]],
+        settings: r#"{"keep": ["year"], "name_column": "city"}"#,
+        followed_by: None,
+        outputs: &[&[r#"{"year":2024,"city":"Bern","value":9}"#, r#"{"year":2024,"city":"Oslo","value":5}"#]],
+    }),
 };
 
 config! {

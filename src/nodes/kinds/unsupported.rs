@@ -15,6 +15,7 @@ pub const KIND: Kind = Kind {
     settings: UnsupportedConfig::SETTINGS,
     summary: |node| format!("{}(…)", UnsupportedConfig::of(node).verb()),
     build: |context| build(context, &UnsupportedConfig::of(context.node)),
+    example: None,
 };
 
 config! {

@@ -5,7 +5,8 @@ use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::flow::Node;
 use crate::nodes::common::sort_keys;
 use crate::nodes::{
-    BuildContext, Editor, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output, names_in,
+    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output,
+    names_in,
 };
 use crate::plan::{Operator, RelationId, SortKey, Window, WindowExpr, WindowFrame, WindowFunction};
 use crate::value::Type;
@@ -21,6 +22,16 @@ pub const KIND: Kind = Kind {
     settings: WindowConfig::SETTINGS,
     summary: |node| names_in(&WindowConfig::of(node).columns),
     build: |context| build(context, &WindowConfig::of(context.node)),
+    example: Some(Example {
+        inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
+        settings: r#"{"columns": ["total = sum(amount)"], "over": ["city"]}"#,
+        followed_by: None,
+        outputs: &[&[
+            r#"{"city":"Oslo","amount":5,"total":12}"#,
+            r#"{"city":"Bern","amount":9,"total":9}"#,
+            r#"{"city":"Oslo","amount":7,"total":12}"#,
+        ]],
+    }),
 };
 
 const MENU: Menu = Menu {

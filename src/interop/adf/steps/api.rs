@@ -12,14 +12,12 @@ use crate::formats::detected::JsonForm;
 use crate::interop::adf::arguments::{list, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
-use crate::interop::adf::script::quoted;
-use crate::nodes::BoundScan;
 use crate::nodes::common::paths;
 use crate::nodes::connection::settings::{ApiConfig, Method, Pages, PagingConfig};
 use crate::nodes::connection::{secrets, split_path};
 use crate::nodes::kinds::source::SourceConfig;
-use crate::nodes::{Choice, Setting};
-use crate::value::{Type, quote_name, quote_path};
+use crate::nodes::{BoundScan, Choice, Setting};
+use crate::value::{Type, quote_name, quote_path, quote_text};
 
 /// The struct column in which ADF gives each response.
 pub const BODY: &str = "body";
@@ -35,21 +33,21 @@ pub fn body_fields(schema: &[String]) -> Vec<String> {
 }
 
 pub fn import(importer: &mut Importer) {
-    importer.put(&SourceConfig::NEST_IN, BODY.to_owned());
+    importer.set(&SourceConfig::NEST_IN, BODY.to_owned());
     if importer.option("httpMethod", |value| Method::from_choice_name(&text(value)?)) == Some(Method::Post) {
-        importer.put(&ApiConfig::METHOD, Method::Post);
+        importer.set(&ApiConfig::METHOD, Method::Post);
     }
     match importer.option("paginationRules", Pagination::parse) {
         None | Some(Pagination::LinkHeader) => {}
-        Some(Pagination::FirstPageOnly) => importer.put(&PagingConfig::PAGES, Pages::First),
-        Some(Pagination::NextAddress { path }) => importer.put(&PagingConfig::NEXT, path),
+        Some(Pagination::FirstPageOnly) => importer.set(&PagingConfig::PAGES, Pages::First),
+        Some(Pagination::NextAddress { path }) => importer.set(&PagingConfig::NEXT, path),
         Some(Pagination::BodyCursor { path, parameter }) => {
-            importer.put(&PagingConfig::CURSOR, path);
-            importer.put(&PagingConfig::CURSOR_PARAMETER, parameter);
+            importer.set(&PagingConfig::CURSOR, path);
+            importer.set(&PagingConfig::CURSOR_PARAMETER, parameter);
         }
         Some(Pagination::HeaderCursor { header, parameter }) => {
-            importer.put(&PagingConfig::CURSOR_HEADER, header);
-            importer.put(&PagingConfig::CURSOR_PARAMETER, parameter);
+            importer.set(&PagingConfig::CURSOR_HEADER, header);
+            importer.set(&PagingConfig::CURSOR_PARAMETER, parameter);
         }
     }
 }
@@ -135,7 +133,7 @@ pub fn export(exporter: &mut Exporter, facts: &SourceFacts) -> Result<Vec<String
     Ok(vec![
         "format: 'rest'".into(),
         format!("entity: {}", template_value(&entity(exporter)?)),
-        format!("httpMethod: {}", quoted(method.choice_name())),
+        format!("httpMethod: {}", quote_text(method.choice_name())),
         format!("timeout: {}", facts.config.timeout),
         format!("paginationRules: [{}]", pagination_rules(paging, facts)?),
         format!("responseFormat: ['type' -> 'json', 'documentForm' -> '{form}']"),
@@ -183,7 +181,11 @@ fn pagination_rules(config: &PagingConfig, facts: &SourceFacts) -> Result<String
         return body_rule(&PagingConfig::CURSOR, &cursor_rule, &split_path(cursor), &response);
     }
     if let Some(header) = cursor_header {
-        return Ok(format!("{} -> {}", quoted(&cursor_rule), quoted(&format!("header.{}", quote_name(header)))));
+        return Ok(format!(
+            "{} -> {}",
+            quote_text(&cursor_rule),
+            quote_text(&format!("header.{}", quote_name(header)))
+        ));
     }
     if cursor_parameter.is_some() {
         return Err(cannot(&PagingConfig::CURSOR, "find the cursor by itself").with_hint("Set cursor or cursor_header"));
@@ -205,7 +207,12 @@ fn body_rule(setting: &Setting, rule: &str, names: &[String], response: &Value) 
     };
     let value = format!("{BODY}.{}", quote_path(&path));
     // A rule alone ends the paging only at null, and many APIs give an empty text.
-    Ok(format!("{} -> {}, {} -> 'Empty'", quoted(rule), quoted(&value), quoted(&format!("EndCondition:{value}"))))
+    Ok(format!(
+        "{} -> {}, {} -> 'Empty'",
+        quote_text(rule),
+        quote_text(&value),
+        quote_text(&format!("EndCondition:{value}"))
+    ))
 }
 
 fn first_response(scan: &BoundScan) -> Option<String> {

@@ -15,16 +15,15 @@ use crate::flow::template;
 use crate::formats::detected::JsonForm;
 use crate::formats::infer::ReadSchema;
 use crate::formats::{Format, Source};
-use crate::interop::adf::arguments::{flag, text, whole};
+use crate::interop::adf::arguments::{flag, integer, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
-use crate::interop::adf::script::quoted;
 use crate::nodes::Setting;
 use crate::nodes::common::paths;
 use crate::nodes::common::quoting::QuotingConfig;
 use crate::nodes::common::read_settings::{DecimalChoice, LinePolicy, MissingColumns, ReadConfig, ShortRows};
 use crate::nodes::kinds::source::SourceConfig;
-use crate::value::Type;
+use crate::value::{Type, quote_text};
 
 /// The options that `lenient` is exported as.
 const LENIENT_OPTIONS: [&str; 3] = ["unquotedColumnNames", "asComments", "singleQuoted"];
@@ -33,38 +32,38 @@ pub fn import(importer: &mut Importer, format: Option<Format>) {
     match format {
         Some(Format::Delimited) => {
             storage::import_dialect(importer);
-            importer.put(&ReadConfig::SHORT_ROWS, ShortRows::Pad);
-            importer.put(&ReadConfig::EMPTY_ROWS, LinePolicy::Keep);
+            importer.set(&ReadConfig::SHORT_ROWS, ShortRows::Pad);
+            importer.set(&ReadConfig::EMPTY_ROWS, LinePolicy::Keep);
         }
         Some(Format::Excel) => {
-            importer.put(&ReadConfig::HEADER, importer.option_or("firstRowAsHeader", false, flag));
-            let number = importer.option("sheetIndex", |index| whole(index)?.checked_add(1));
+            importer.set(&ReadConfig::HEADER, importer.option_or("firstRowAsHeader", false, flag));
+            let number = importer.option("sheetIndex", |index| integer(index)?.checked_add(1));
             let sheet = importer.option("sheetName", text).or(number.map(|number| format!("#{number}")));
-            importer.put(&ReadConfig::SHEET, sheet);
-            importer.put(&ReadConfig::RANGE, importer.option("range", text));
+            importer.set(&ReadConfig::SHEET, sheet);
+            importer.set(&ReadConfig::RANGE, importer.option("range", text));
         }
         Some(Format::Json) | None => {
             let mut is_lenient = false;
             for option in LENIENT_OPTIONS.into_iter().chain(["hasComments"]) {
                 is_lenient |= importer.option(option, flag) == Some(true);
             }
-            importer.put(&ReadConfig::LENIENT, is_lenient);
+            importer.set(&ReadConfig::LENIENT, is_lenient);
         }
         _ => {}
     }
     if matches!(format, Some(Format::Delimited) | None)
-        && let Some(count @ 1..) = importer.option("skipLines", whole)
+        && let Some(count @ 1..) = importer.option("skipLines", integer)
     {
-        importer.put(&ReadConfig::SKIP, count as usize);
+        importer.set(&ReadConfig::SKIP, count as usize);
     }
     // ADF takes every line as a row and every file as it comes.
     if matches!(format, Some(Format::Delimited | Format::Excel)) {
-        importer.put(&ReadConfig::SUBHEADER_ROWS, 0_usize);
-        importer.put(&ReadConfig::FOOTER, 0_usize);
-        importer.put(&ReadConfig::TOTALS, LinePolicy::Keep);
+        importer.set(&ReadConfig::SUBHEADER_ROWS, 0_usize);
+        importer.set(&ReadConfig::FOOTER, 0_usize);
+        importer.set(&ReadConfig::TOTALS, LinePolicy::Keep);
     }
     if format.is_none_or(Format::is_tabular) {
-        importer.put(&ReadConfig::MISSING_COLUMNS, MissingColumns::Null);
+        importer.set(&ReadConfig::MISSING_COLUMNS, MissingColumns::Null);
     }
     storage::import_text_options(importer, format);
 }
@@ -117,7 +116,7 @@ pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
     if let Some(what) = source.unportable_feature(detected) {
         return refuse_path(what);
     }
-    for (kind, note) in exporter.checked_node().into_iter().flat_map(|node| node.stats.notes()) {
+    for (kind, note) in exporter.compiled_node().into_iter().flat_map(|node| node.stats.notes()) {
         if matches!(kind, NoteKind::SkippedRows | NoteKind::Dialect | NoteKind::UnreadFile) {
             return refuse_path(&format!("read this as Flowmill did: {note}"));
         }
@@ -205,7 +204,7 @@ pub fn add_timestamp_patterns(exporter: &Exporter, facts: &SourceFacts, declarat
     }
     for (line, ty) in declarations.iter_mut().zip(types) {
         if ty == Type::Timestamp {
-            *line += &format!(" {}", quoted(pattern));
+            *line += &format!(" {}", quote_text(pattern));
         }
     }
     Ok(())
@@ -250,7 +249,7 @@ pub fn format(facts: &SourceFacts) -> Option<Format> {
 /// The options for the format, the path and the dialect, with all that was detected spelled out.
 pub fn options(exporter: &mut Exporter, facts: &SourceFacts) -> Result<Vec<String>> {
     let Some(format) = format(facts) else { return Ok(vec![]) };
-    let mut options = vec![format!("format: {}", quoted(format.name()))];
+    let mut options = vec![format!("format: {}", quote_text(format.name()))];
     options.extend(storage::container_option(exporter)?);
     options.extend(path_options(exporter, source_with_files(facts)));
     options.extend(storage::compression_option(exporter)?);
@@ -328,11 +327,11 @@ fn excel_options(facts: &SourceFacts) -> Vec<String> {
     let name = config.sheet.as_deref().or(facts.detected.sheet.as_deref()).unwrap_or("#1");
     let sheet = match name.strip_prefix('#').map(str::parse::<usize>) {
         Some(Ok(number @ 1..)) => format!("sheetIndex: {}", number - 1),
-        _ => format!("sheetName: {}", quoted(name)),
+        _ => format!("sheetName: {}", quote_text(name)),
     };
     let mut options = vec![sheet, format!("firstRowAsHeader: {}", has_header(facts))];
     if let Some(range) = config.range.as_ref().or(facts.detected.first_cell.as_ref()) {
-        options.push(format!("range: {}", quoted(range)));
+        options.push(format!("range: {}", quote_text(range)));
     }
     options
 }

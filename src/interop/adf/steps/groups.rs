@@ -6,39 +6,40 @@ use super::{Step, step};
 use crate::diagnostics::Result;
 use crate::expr::RankingFunction;
 use crate::expr::syntax::{Line, parser};
-use crate::interop::adf::arguments::{flag, list, names, text, whole};
+use crate::interop::adf::arguments::{flag, integer, list, names, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
-use crate::interop::adf::script::{call, quoted};
-use crate::nodes::LineList;
+use crate::interop::adf::script::call;
 use crate::nodes::kinds::aggregate::AggregateConfig;
 use crate::nodes::kinds::pivot::{ColumnOrder, PivotConfig};
 use crate::nodes::kinds::rank::RankConfig;
 use crate::nodes::kinds::unpivot::UnpivotConfig;
 use crate::nodes::kinds::window::{FrameType, WindowConfig};
+use crate::nodes::{LineList, kinds};
 use crate::plan::{self, WindowFunction};
-use crate::value::quote_name;
+use crate::value::{quote_name, quote_text};
 
 pub const STEPS: &[Step] = &[
-    step("aggregate", "aggregate", read_aggregate, write_aggregate),
-    step("window", "window", read_window, write_window),
-    step("rank", "rank", read_rank, write_rank),
-    step("pivot", "pivot", read_pivot, write_pivot),
-    step("unpivot", "unpivot", read_unpivot, write_unpivot),
+    step("aggregate", &kinds::aggregate::KIND, read_aggregate, write_aggregate),
+    step("window", &kinds::window::KIND, read_window, write_window),
+    step("rank", &kinds::rank::KIND, read_rank, write_rank),
+    step("pivot", &kinds::pivot::KIND, read_pivot, write_pivot),
+    step("unpivot", &kinds::unpivot::KIND, read_unpivot, write_unpivot),
 ];
 
 /// A clause such as `groupBy(…)`, or nothing if there are no keys.
 fn key_clause(exporter: &Exporter, clause: &str, keys: &LineList) -> Result<Vec<String>> {
-    let lines = exporter.on_input(0).lines(&mapping::with_unique_names(keys)).map_err(|error| keys.error(error))?;
+    let lines =
+        exporter.input_printer(0).lines(&mapping::with_unique_names(keys)).map_err(|error| keys.error(error))?;
     Ok(if lines.is_empty() { vec![] } else { vec![call(clause, &lines)] })
 }
 
 fn read_aggregate(importer: &mut Importer) -> Option<()> {
     let keys = importer.arguments.take_clause("groupBy");
-    importer.put(&AggregateConfig::GROUP_BY, keys);
+    importer.set(&AggregateConfig::GROUP_BY, keys);
     let columns = importer.arguments.take_lines();
-    importer.put(&AggregateConfig::COLUMNS, columns);
+    importer.set(&AggregateConfig::COLUMNS, columns);
     Some(())
 }
 
@@ -49,26 +50,26 @@ fn write_aggregate(exporter: &mut Exporter) -> Result<()> {
         && let Some(output) = exporter.columns()
     {
         // ADF needs at least one aggregate, so a count is added and dropped again.
-        exporter.main("aggregate", [keys, vec![format!("{} = count()", output.unused_name("rows"))]].concat())?;
+        exporter.add_main("aggregate", [keys, vec![format!("{} = count()", output.unused_name("rows"))]].concat())?;
         let names: Vec<String> = output.names().map(|name| quote_name(name).into()).collect();
-        exporter.helper("select", mapping::plain(&names));
+        exporter.add_helper("select", mapping::plain(&names));
         return Ok(());
     }
-    exporter.main("aggregate", [keys, exporter.print_lines(&columns)?].concat())
+    exporter.add_main("aggregate", [keys, exporter.print_lines(&columns)?].concat())
 }
 
 fn read_window(importer: &mut Importer) -> Option<()> {
     let keys = importer.arguments.take_clause("over");
-    importer.put(&WindowConfig::OVER, keys);
+    importer.set(&WindowConfig::OVER, keys);
     read_order(importer, &WindowConfig::ORDER);
-    let [from, to] = ["startRowOffset", "endRowOffset"].map(|option| importer.arguments.take(option, whole));
+    let [from, to] = ["startRowOffset", "endRowOffset"].map(|option| importer.arguments.take(option, integer));
     let columns = importer.arguments.take_lines();
-    importer.put(&WindowConfig::COLUMNS, columns);
+    importer.set(&WindowConfig::COLUMNS, columns);
     if from.is_some() || to.is_some() {
-        importer.put(&WindowConfig::FRAME, FrameType::Rows);
+        importer.set(&WindowConfig::FRAME, FrameType::Rows);
     }
-    importer.put(&WindowConfig::FROM, from);
-    importer.put(&WindowConfig::TO, to);
+    importer.set(&WindowConfig::FROM, from);
+    importer.set(&WindowConfig::TO, to);
     Some(())
 }
 
@@ -76,7 +77,7 @@ fn read_window(importer: &mut Importer) -> Option<()> {
 /// end with the current row.
 fn row_offsets(exporter: &Exporter, configured: [Option<i64>; 2]) -> Result<[Option<i64>; 2]> {
     const UP_TO_CURRENT_ROW: [Option<i64>; 2] = [None, Some(0)];
-    let columns = exporter.step(|operator| match operator {
+    let columns = exporter.find_operator(|operator| match operator {
         plan::Operator::Window(window) => Some(&window.columns[..]),
         _ => None,
     });
@@ -110,7 +111,7 @@ fn write_window(exporter: &mut Exporter) -> Result<()> {
         }
     }
     arguments.extend(exporter.print_lines(&columns)?);
-    exporter.main("window", arguments)
+    exporter.add_main("window", arguments)
 }
 
 fn read_rank(importer: &mut Importer) -> Option<()> {
@@ -130,7 +131,7 @@ fn write_rank(exporter: &mut Exporter) -> Result<()> {
     if dense {
         arguments.push("dense: true".into());
     }
-    exporter.main("rank", arguments)
+    exporter.add_main("rank", arguments)
 }
 
 fn read_pivot(importer: &mut Importer) -> Option<()> {
@@ -139,22 +140,22 @@ fn read_pivot(importer: &mut Importer) -> Option<()> {
     if pivot_by.len() > 2 {
         return None;
     }
-    importer.put(&PivotConfig::KEY, pivot_by.first().cloned());
+    importer.set(&PivotConfig::KEY, pivot_by.first().cloned());
     if let Some(values) = pivot_by.get(1) {
         let as_text = |value: &String| {
-            text(value).or_else(|| Some(whole(value)?.to_string())).or_else(|| Some(flag(value)?.to_string()))
+            text(value).or_else(|| Some(integer(value)?.to_string())).or_else(|| Some(flag(value)?.to_string()))
         };
         let values: Vec<String> = list(values)?.iter().map(as_text).collect::<Option<_>>()?;
-        importer.put(&PivotConfig::VALUES, values);
+        importer.set(&PivotConfig::VALUES, values);
     }
     let keys = importer.arguments.take_clause("groupBy");
-    importer.put(&PivotConfig::GROUP_BY, keys);
+    importer.set(&PivotConfig::GROUP_BY, keys);
     let columns = importer.arguments.take_lines();
-    importer.put(&PivotConfig::COLUMNS, columns);
+    importer.set(&PivotConfig::COLUMNS, columns);
     let naming = importer.arguments.take("columnNaming", text);
-    importer.put(&PivotConfig::NAMING, naming.unwrap_or_else(|| ADF_DEFAULT_NAMING.into()));
+    importer.set(&PivotConfig::NAMING, naming.unwrap_or_else(|| ADF_DEFAULT_NAMING.into()));
     if importer.arguments.take("lateral", flag) != Some(true) {
-        importer.put(&PivotConfig::COLUMN_ORDER, ColumnOrder::Aggregate);
+        importer.set(&PivotConfig::COLUMN_ORDER, ColumnOrder::Aggregate);
     }
     Some(())
 }
@@ -168,15 +169,15 @@ fn write_pivot(exporter: &mut Exporter) -> Result<()> {
     }
     let mut pivot_by = vec![exporter.print_expression(&PivotConfig::KEY, key.as_deref())?];
     if !values.is_empty() {
-        pivot_by.push(format!("[{}]", values.iter().map(|value| quoted(value)).collect::<Vec<_>>().join(", ")));
+        pivot_by.push(format!("[{}]", values.iter().map(|value| quote_text(value)).collect::<Vec<_>>().join(", ")));
     }
     let aggregates = exporter.print_lines(columns)?;
     let options = vec![
-        format!("columnNaming: {}", quoted(config.name_pattern(aggregates.len()))),
+        format!("columnNaming: {}", quote_text(config.name_pattern(aggregates.len()))),
         format!("lateral: {}", *column_order == ColumnOrder::Value),
     ];
     let keys = key_clause(exporter, "groupBy", group_by)?;
-    exporter.main("pivot", [keys, vec![call("pivotBy", &pivot_by)], aggregates, options].concat())
+    exporter.add_main("pivot", [keys, vec![call("pivotBy", &pivot_by)], aggregates, options].concat())
 }
 
 fn read_unpivot(importer: &mut Importer) -> Option<()> {
@@ -185,11 +186,11 @@ fn read_unpivot(importer: &mut Importer) -> Option<()> {
     let (value, ty) = parser::declaration(&value).ok()?;
     let kept = importer.arguments.take_clause("ungroupBy");
     let unpivoted = importer.arguments.take("pivotValues", names);
-    importer.put(&UnpivotConfig::KEEP, kept);
-    importer.put(&UnpivotConfig::NAME_COLUMN, name);
-    importer.put(&UnpivotConfig::VALUE_COLUMN, value);
-    importer.put(&UnpivotConfig::VALUE_TYPE, ty.to_string());
-    importer.put(&UnpivotConfig::COLUMNS, unpivoted);
+    importer.set(&UnpivotConfig::KEEP, kept);
+    importer.set(&UnpivotConfig::NAME_COLUMN, name);
+    importer.set(&UnpivotConfig::VALUE_COLUMN, value);
+    importer.set(&UnpivotConfig::VALUE_TYPE, ty.to_string());
+    importer.set(&UnpivotConfig::COLUMNS, unpivoted);
     importer.take_flag("ignoreNullPivots", &UnpivotConfig::DROP_NULLS);
     Some(())
 }
@@ -210,13 +211,13 @@ fn write_unpivot(exporter: &mut Exporter) -> Result<()> {
         format!("ignoreNullPivots: {drop_nulls}"),
         "lateral: false".into(),
     ];
-    exporter.main("unpivot", arguments)
+    exporter.add_main("unpivot", arguments)
 }
 
 /// Returns the names of the kept columns. ADF unpivots all the others, so choosing or renaming columns takes a select
 /// beforehand, which this adds.
 fn prepare_unpivot(exporter: &mut Exporter, keep: &LineList, unpivoted: &LineList) -> Result<Vec<String>> {
-    let printer = exporter.on_input(0);
+    let printer = exporter.input_printer(0);
     if unpivoted.is_empty() {
         let is_column = |line: &String| parser::path(line).is_ok_and(|path| path.names.len() <= 1);
         if !keep.iter().all(is_column) {
@@ -227,7 +228,7 @@ fn prepare_unpivot(exporter: &mut Exporter, keep: &LineList, unpivoted: &LineLis
     let lines = mapping::with_unique_names(&[&keep[..], &unpivoted[..]].concat());
     let renames =
         mapping::renames(exporter, &lines, &printer, printer.names()).map_err(|error| unpivoted.error(error))?;
-    exporter.helper("select", mapping::plain(&renames));
+    exporter.add_helper("select", mapping::plain(&renames));
     let name = |line: &String| match parser::line(line) {
         Ok(Line::Column { name, .. }) => quote_name(&name).into(),
         _ => line.clone(),

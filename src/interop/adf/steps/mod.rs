@@ -1,4 +1,4 @@
-//! Each of ADF's steps beside the kind of node that means the same, with the way in and the way out.
+//! Pairs each of ADF's steps with the kind of node that means the same, and imports and exports it.
 
 mod api;
 mod columns;
@@ -17,20 +17,20 @@ use super::import::Importer;
 use super::script::clause;
 use crate::diagnostics::{Error, Result};
 use crate::formats::OnError;
-use crate::nodes;
-use crate::nodes::Setting;
+use crate::nodes::kinds::unsupported::{self, UnsupportedConfig};
+use crate::nodes::{self, Kind, Setting};
 
 pub struct Step {
     pub verb: &'static str,
-    pub kind: &'static str,
-    /// `None` where the statement is not one that the kind can carry out.
+    pub kind: &'static Kind,
+    /// Sets the node's settings. Returns `None` if the kind cannot carry out the statement.
     pub read: fn(&mut Importer) -> Option<()>,
     write: fn(&mut Exporter) -> Result<()>,
 }
 
 const fn step(
     verb: &'static str,
-    kind: &'static str,
+    kind: &'static Kind,
     read: fn(&mut Importer) -> Option<()>,
     write: fn(&mut Exporter) -> Result<()>,
 ) -> Step {
@@ -43,19 +43,27 @@ pub fn all() -> impl Iterator<Item = &'static Step> {
         .flatten()
 }
 
-pub fn write(writing: &mut Exporter) -> Result<()> {
-    let kind = nodes::kind(&writing.node.kind)?;
-    kind.check_settings(writing.node).into_iter().next().map_or(Ok(()), Err)?;
-    match all().find(|step| step.kind == kind.name) {
-        Some(step) => (step.write)(writing),
-        None if kind.name == "unsupported" => {
-            let unreadable = || Error::invalid("a step is written verb(arguments)").in_setting("script");
-            let (verb, arguments) = clause(writing.text("script").unwrap_or_default().trim()).ok_or_else(unreadable)?;
-            writing.outputs = writing.lines("outputs").into_iter().map(str::to_owned).collect();
-            writing.main(verb, arguments)
-        }
-        None => Err(Error::invalid(format!("ADF has no step like a {}", kind.name))),
+/// Adds the statements of the exporter's node.
+pub fn write(exporter: &mut Exporter) -> Result<()> {
+    let node = exporter.node;
+    if let Some(error) = nodes::kind(&node.kind)?.check_settings(node).into_iter().next() {
+        return Err(error);
     }
+    if unsupported::KIND.matches(node) {
+        return write_unsupported(exporter);
+    }
+    let step = all().find(|step| step.kind.matches(node));
+    let step = step.ok_or_else(|| Error::invalid(format!("ADF has no step like a {}", node.kind)))?;
+    (step.write)(exporter)
+}
+
+fn write_unsupported(exporter: &mut Exporter) -> Result<()> {
+    let UnsupportedConfig { script, outputs } = UnsupportedConfig::of(exporter.node);
+    let Some((verb, arguments)) = clause(script.as_deref().unwrap_or_default().trim()) else {
+        return Err(UnsupportedConfig::SCRIPT.error(Error::invalid("a step is written verb(arguments)")));
+    };
+    exporter.outputs = outputs.to_vec();
+    exporter.add_main(verb, arguments)
 }
 
 /// ADF has no rejected port, and it makes null of a value that does not fit.

@@ -9,18 +9,18 @@ use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, EVERYTHING};
 use crate::interop::adf::printer::{ExprPrinter, verbatim};
-use crate::interop::adf::script::{call, quoted};
+use crate::interop::adf::script::call;
 use crate::nodes::kinds::flatten::{Combine, FlattenConfig};
 use crate::nodes::kinds::parse::{ParseConfig, ParseFormat};
 use crate::nodes::kinds::stringify::{StringifyConfig, StringifyFormat};
-use crate::nodes::{Delimiter, LineList};
+use crate::nodes::{Delimiter, LineList, kinds};
 use crate::plan;
-use crate::value::{Type, quote_name};
+use crate::value::{Type, quote_name, quote_text};
 
 pub const STEPS: &[Step] = &[
-    step("foldDown", "flatten", read_flatten, write_flatten),
-    step("parse", "parse", read_parse, write_parse),
-    step("stringify", "stringify", read_stringify, write_stringify),
+    step("foldDown", &kinds::flatten::KIND, read_flatten, write_flatten),
+    step("parse", &kinds::parse::KIND, read_parse, write_parse),
+    step("stringify", &kinds::stringify::KIND, read_stringify, write_stringify),
 ];
 
 fn read_flatten(importer: &mut Importer) -> Option<()> {
@@ -30,12 +30,12 @@ fn read_flatten(importer: &mut Importer) -> Option<()> {
     if paths.iter().chain(&root).any(|path| parser::path(path).is_err()) {
         return None;
     }
-    importer.put(&FlattenConfig::UNROLL, paths);
-    importer.put(&FlattenConfig::ROOT, root);
+    importer.set(&FlattenConfig::UNROLL, paths);
+    importer.set(&FlattenConfig::ROOT, root);
     mapping::read(importer, &FlattenConfig::COLUMNS);
     // Without a mapping, Flowmill would expand structs, and ADF does not.
     if !FlattenConfig::COLUMNS.is_written(&importer.node) {
-        importer.put(&FlattenConfig::COLUMNS, vec![EVERYTHING.to_owned()]);
+        importer.set(&FlattenConfig::COLUMNS, vec![EVERYTHING.to_owned()]);
     }
     Some(())
 }
@@ -54,8 +54,11 @@ fn write_flatten(exporter: &mut Exporter) -> Result<()> {
     if position.is_some() {
         return Err(cannot(&FlattenConfig::POSITION, "give an element's position"));
     }
-    let paths =
-        unroll.iter().chain(&root).map(|path| exporter.on_input(0).expression(path)).collect::<Result<Vec<_>>>()?;
+    let paths = unroll
+        .iter()
+        .chain(&root)
+        .map(|path| exporter.input_printer(0).expression(path))
+        .collect::<Result<Vec<_>>>()?;
     let (verb, clause) = match unroll.len() {
         0 => ("select", None),
         1 => ("foldDown", Some(call("unroll", &paths))),
@@ -63,9 +66,10 @@ fn write_flatten(exporter: &mut Exporter) -> Result<()> {
     };
     let last_unnest =
         exporter.relations().rfind(|(_, relation)| matches!(relation.operator, plan::Operator::Unnest(_)));
-    let printer = if unroll.is_empty() { exporter.on_input(0) } else { exporter.on(last_unnest.map(|(rows, _)| rows)) };
+    let printer =
+        if unroll.is_empty() { exporter.input_printer(0) } else { exporter.printer(last_unnest.map(|(rows, _)| rows)) };
     let write_main = |exporter: &mut Exporter, lines: Vec<String>| {
-        exporter.main(verb, clause.iter().cloned().chain(mapping::arguments(&duplicates, Some(lines))).collect())
+        exporter.add_main(verb, clause.iter().cloned().chain(mapping::arguments(&duplicates, Some(lines))).collect())
     };
     let lines = mapping::lines(&columns, &duplicates, &printer)?;
     if lines.is_empty() {
@@ -86,7 +90,7 @@ fn write_flatten(exporter: &mut Exporter) -> Result<()> {
     write_main(exporter, extracted.iter().map(|(name, path)| mapping::assignment(name, path)).collect())?;
     let renames = mapping::renames(exporter, &lines, &ExprPrinter::default(), extracted.into_keys().collect());
     let renames = renames.map_err(|error| columns.error(error))?;
-    exporter.helper("select", mapping::arguments(&duplicates, Some(renames)));
+    exporter.add_helper("select", mapping::arguments(&duplicates, Some(renames)));
     Ok(())
 }
 
@@ -117,11 +121,11 @@ fn read_text_step(importer: &mut Importer) -> Option<TextStep> {
 
 fn read_parse(importer: &mut Importer) -> Option<()> {
     let TextStep { format, delimiter, columns } = read_text_step(importer)?;
-    importer.put(&ParseConfig::FORMAT, format);
-    importer.put(&ParseConfig::DELIMITER, delimiter);
-    importer.put(&ParseConfig::COLUMNS, columns);
+    importer.set(&ParseConfig::FORMAT, format);
+    importer.set(&ParseConfig::DELIMITER, delimiter);
+    importer.set(&ParseConfig::COLUMNS, columns);
     importer.take_flag("columnNamesAsHeader", &ParseConfig::HEADER);
-    importer.put(&ParseConfig::ON_ERROR, OnError::Null);
+    importer.set(&ParseConfig::ON_ERROR, OnError::Null);
     Some(())
 }
 
@@ -132,15 +136,15 @@ fn read_stringify(importer: &mut Importer) -> Option<()> {
         ParseFormat::Delimited => StringifyFormat::Delimited,
         ParseFormat::Xml => return None,
     };
-    importer.put(&StringifyConfig::FORMAT, format);
-    importer.put(&StringifyConfig::DELIMITER, delimiter);
-    importer.put(&StringifyConfig::COLUMNS, columns);
+    importer.set(&StringifyConfig::FORMAT, format);
+    importer.set(&StringifyConfig::DELIMITER, delimiter);
+    importer.set(&StringifyConfig::COLUMNS, columns);
     Some(())
 }
 
 /// Prints each line as `name = value ? type`. `type_of` supplies the type of a column whose line has none.
 fn typed_lines(exporter: &Exporter, lines: &LineList, type_of: impl Fn(&str) -> Option<Type>) -> Result<Vec<String>> {
-    let printer = exporter.on_input(0);
+    let printer = exporter.input_printer(0);
     let typed = |line: &String| match parser::line(line) {
         Ok(Line::Column { name, value, declared }) => {
             let Some(ty) = declared.or_else(|| type_of(&name)) else {
@@ -156,7 +160,7 @@ fn typed_lines(exporter: &Exporter, lines: &LineList, type_of: impl Fn(&str) -> 
 }
 
 fn delimited_options(delimiter: &Delimiter) -> Result<[String; 2]> {
-    Ok(["format: 'delimited'".into(), format!("columnDelimiter: {}", quoted(&delimiter.or_comma()?))])
+    Ok(["format: 'delimited'".into(), format!("columnDelimiter: {}", quote_text(&delimiter.or_comma()?))])
 }
 
 fn write_parse(exporter: &mut Exporter) -> Result<()> {
@@ -177,7 +181,7 @@ fn write_parse(exporter: &mut Exporter) -> Result<()> {
             arguments.push(format!("columnNamesAsHeader: {header}"));
         }
     }
-    exporter.main("parse", arguments)
+    exporter.add_main("parse", arguments)
 }
 
 fn write_stringify(exporter: &mut Exporter) -> Result<()> {
@@ -187,5 +191,5 @@ fn write_stringify(exporter: &mut Exporter) -> Result<()> {
         StringifyFormat::Json => arguments.push("format: 'json'".into()),
         StringifyFormat::Delimited => arguments.extend(delimited_options(&delimiter)?),
     }
-    exporter.main("stringify", arguments)
+    exporter.add_main("stringify", arguments)
 }

@@ -11,18 +11,18 @@ use crate::interop::adf::arguments::{Arguments, flag, names, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
-use crate::interop::adf::script::{Statement, quoted};
+use crate::interop::adf::script::Statement;
 use crate::nodes::common::paths;
 use crate::nodes::connection::settings::{LoadConfig, StoreConfig};
-use crate::nodes::kinds::cache::{self, CacheConfig};
-use crate::nodes::kinds::sink::{self, JsonLayout, SinkConfig, WriteConfig};
-use crate::nodes::{LineList, Setting, TypedSetting};
+use crate::nodes::kinds::cache::CacheConfig;
+use crate::nodes::kinds::sink::{JsonLayout, SinkConfig, WriteConfig};
+use crate::nodes::{LineList, Setting, TypedSetting, kinds};
 use crate::plan::Target;
 use crate::value::formulas::FormulaGuard;
-use crate::value::{Fields, Type, quote_name};
+use crate::value::{Fields, Type, quote_name, quote_text};
 
 pub const STEPS: &[Step] =
-    &[step("sink", cache::KIND.name, import_cache, export_cache), step("sink", sink::KIND.name, import, export)];
+    &[step("sink", &kinds::cache::KIND, import_cache, export_cache), step("sink", &kinds::sink::KIND, import, export)];
 
 /// A mapping rule that replaces each space in a column's name with `_`.
 const WITHOUT_SPACES: &str = r"each(match(true()), regexReplace($$, `\s`, '_') = $$)";
@@ -30,7 +30,7 @@ const WITHOUT_SPACES: &str = r"each(match(true()), regexReplace($$, `\s`, '_') =
 fn import_cache(importer: &mut Importer) -> Option<()> {
     importer.arguments.take("store", |store| (text(store)? == "cache").then_some(()))?;
     let keys = importer.arguments.take("keys", names);
-    importer.put(&CacheConfig::KEYS, keys);
+    importer.set(&CacheConfig::KEYS, keys);
     import_columns(importer, &CacheConfig::COLUMNS);
     Some(())
 }
@@ -42,7 +42,7 @@ fn export_cache(exporter: &mut Exporter) -> Result<()> {
         let Ok(path) = parser::path(key) else {
             return Err(cannot(&CacheConfig::KEYS, "look up by a computed key").with_hint("Make it a column first"));
         };
-        names.push(quoted(&path.names.join(".")));
+        names.push(quote_text(&path.names.join(".")));
     }
     let lines = mapping::of_input(exporter, &columns, &duplicates, false)?;
     let mut arguments = mapping::arguments(&duplicates, lines);
@@ -51,7 +51,7 @@ fn export_cache(exporter: &mut Exporter) -> Result<()> {
         arguments.push(format!("keys: [{}]", names.join(", ")));
     }
     arguments.extend(["validateSchema: false", "format: 'inline'", "output: false", "saveOrder: 1"].map(str::to_owned));
-    exporter.main("sink", arguments)
+    exporter.add_main("sink", arguments)
 }
 
 fn import(importer: &mut Importer) -> Option<()> {
@@ -59,18 +59,18 @@ fn import(importer: &mut Importer) -> Option<()> {
         .filter(|format| matches!(format, Format::Json | Format::Delimited | Format::Parquet));
     if importer.given("format").is_none() || format.is_some() {
         let path = path_parts(importer, format).and_then(|parts| storage::path_below_flow(&parts, importer.flow));
-        importer.put(&SinkConfig::PATH, path);
+        importer.set(&SinkConfig::PATH, path);
     }
-    importer.put(&SinkConfig::FORMAT, format);
+    importer.set(&SinkConfig::FORMAT, format);
     if format == Some(Format::Json) {
-        importer.put(&WriteConfig::FORM, JsonLayout::Lines);
+        importer.set(&WriteConfig::FORM, JsonLayout::Lines);
     } else if format == Some(Format::Delimited) {
         storage::import_dialect(importer);
     } else if importer.given("format") == Some("'table'") || importer.given("insertable").is_some() {
         tables::import_table(importer);
         tables::import_load(importer);
     }
-    importer.put(&WriteConfig::QUOTE_ALL, importer.option("quoteAll", flag));
+    importer.set(&WriteConfig::QUOTE_ALL, importer.option("quoteAll", flag));
     storage::import_text_options(importer, format);
     import_columns(importer, &SinkConfig::COLUMNS);
     Some(())
@@ -109,7 +109,7 @@ fn import_columns(importer: &mut Importer, columns: &TypedSetting<LineList>) {
     if !writes_all_columns && importer.given("allowSchemaDrift") == Some("false") && !columns.is_written(&importer.node)
     {
         let name = |line: &String| Some(quote_name(&parser::formatted_declaration(line).ok()?.0).into_owned());
-        importer.put(columns, declared.iter().map(name).collect::<Option<Vec<String>>>());
+        importer.set(columns, declared.iter().map(name).collect::<Option<Vec<String>>>());
     }
 }
 
@@ -132,7 +132,7 @@ fn export(exporter: &mut Exporter) -> Result<()> {
     let mut lines = mapping::of_input(exporter, &config.columns, &config.duplicates, !exporter.is_imported())?;
     let columns = exporter.columns().cloned().unwrap_or_default();
     if storage == Storage::Database && upserts_unmarked_rows(exporter) {
-        exporter.helper("alterRow", vec!["upsertIf(true())".into()]);
+        exporter.add_helper("alterRow", vec!["upsertIf(true())".into()]);
     }
     // These steps convert the mapped columns, so the mapping then needs a step of its own before them.
     let mut conversions = Vec::new();
@@ -147,10 +147,10 @@ fn export(exporter: &mut Exporter) -> Result<()> {
         conversions.push(("derive", vec![rule]));
     }
     if !conversions.is_empty() && lines.is_some() {
-        exporter.helper("select", mapping::arguments(&config.duplicates, lines.take()));
+        exporter.add_helper("select", mapping::arguments(&config.duplicates, lines.take()));
     }
     for (verb, arguments) in conversions {
-        exporter.helper(verb, arguments);
+        exporter.add_helper(verb, arguments);
     }
     let mut arguments = mapping::arguments(&config.duplicates, lines);
     arguments.extend(["allowSchemaDrift: true", "validateSchema: false"].map(str::to_owned));
@@ -160,7 +160,7 @@ fn export(exporter: &mut Exporter) -> Result<()> {
         (_, Some(format)) => file_options(exporter, config, format, &columns)?,
         (_, None) => vec![],
     });
-    exporter.main("sink", arguments)?;
+    exporter.add_main("sink", arguments)?;
     exporter.refuse_changed(&unexported_settings(exporter, config, storage, format))
 }
 
@@ -200,7 +200,7 @@ fn unexported_settings(
 
 /// Whether the sink upserts rows that no alter row node has marked. ADF needs the marks.
 fn upserts_unmarked_rows(exporter: &Exporter) -> bool {
-    let target = exporter.checked_node().and_then(|node| node.plan.writes.as_ref()).map(|write| &write.target);
+    let target = exporter.compiled_node().and_then(|node| node.plan.writes.as_ref()).map(|write| &write.target);
     matches!(target, Some(Target::Table(load)) if load.mode == WriteMode::Upsert && !load.is_marked)
 }
 
@@ -244,7 +244,7 @@ fn file_options(exporter: &mut Exporter, config: &SinkConfig, format: Format, co
         return Err(cannot(&WriteConfig::FILE_PER, "name files by a value and keep them in their folder"));
     }
     let path = paths::written(exporter.node).as_ref();
-    let mut options = vec![format!("format: {}", quoted(format.name()))];
+    let mut options = vec![format!("format: {}", quote_text(format.name()))];
     options.extend(storage::container_option(exporter)?);
     if let Some((folder, name)) = storage::folder_and_name(exporter) {
         if !folder.is_empty() {

@@ -9,28 +9,27 @@ use crate::expr::syntax::parser;
 use crate::formats::detected::DetectedOptions;
 use crate::formats::infer::ReadSchema;
 use crate::formats::{Format, OnError};
-use crate::interop::adf::arguments::{flag, text, texts, whole};
+use crate::interop::adf::arguments::{flag, integer, text, texts};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping::{self, assignment};
 use crate::interop::adf::printer::verbatim;
-use crate::interop::adf::script::{call, quoted};
-use crate::nodes::BoundScan;
-use crate::nodes::Setting;
+use crate::interop::adf::script::call;
 use crate::nodes::common::{paths, references};
 use crate::nodes::connection::settings::{ApiConfig, DatabaseConfig, PagingConfig, StoreConfig};
-use crate::nodes::kinds::source::{self, OtherColumns, SourceConfig};
-use crate::value::{Fields, Type, quote_name, quote_path};
+use crate::nodes::kinds::source::{OtherColumns, SourceConfig};
+use crate::nodes::{BoundScan, Setting, kinds};
+use crate::value::{Fields, Type, quote_name, quote_path, quote_text};
 
-pub const STEPS: &[Step] = &[step("source", source::KIND.name, import, export)];
+pub const STEPS: &[Step] = &[step("source", &kinds::source::KIND, import, export)];
 
 fn import(importer: &mut Importer) -> Option<()> {
     let format = storage::file_format(importer);
     if importer.given("format").is_none() || format.is_some() {
         let path = path_parts(importer).and_then(|parts| storage::path_below_flow(&parts, importer.flow));
-        importer.put(&SourceConfig::PATH, path);
+        importer.set(&SourceConfig::PATH, path);
     }
-    importer.put(&SourceConfig::FORMAT, format);
+    importer.set(&SourceConfig::FORMAT, format);
     files::import(importer, format);
     let mut schema = importer.arguments.take_clause("output").unwrap_or_default();
     if importer.given("httpMethod").is_some() || importer.given("format") == Some("'rest'") {
@@ -52,11 +51,11 @@ fn import(importer: &mut Importer) -> Option<()> {
         import_default_patterns(importer, &mut schema);
     }
     let file_column = importer.arguments.take("rowUrlColumn", text);
-    let limit = importer.arguments.take("limit", whole);
-    importer.put(&SourceConfig::SCHEMA, schema);
-    importer.put(&SourceConfig::OTHER_COLUMNS, other_columns);
-    importer.put(&SourceConfig::FILE_COLUMN, file_column);
-    importer.put(&SourceConfig::LIMIT, limit);
+    let limit = importer.arguments.take("limit", integer);
+    importer.set(&SourceConfig::SCHEMA, schema);
+    importer.set(&SourceConfig::OTHER_COLUMNS, other_columns);
+    importer.set(&SourceConfig::FILE_COLUMN, file_column);
+    importer.set(&SourceConfig::LIMIT, limit);
     Some(())
 }
 
@@ -81,7 +80,7 @@ fn import_default_patterns(importer: &mut Importer, schema: &mut [String]) {
             continue;
         }
         for line in schema.iter_mut().filter(|line| declared_type(line).as_ref() == Some(&ty)) {
-            *line += &format!(" {}", quoted(pattern));
+            *line += &format!(" {}", quote_text(pattern));
         }
         importer.arguments.remove(option);
     }
@@ -176,14 +175,14 @@ fn export(exporter: &mut Exporter) -> Result<()> {
         Storage::Database => tables::source_options(exporter, &config.database)?,
         Storage::Files => files::options(exporter, &facts)?,
     });
-    exporter.main("source", arguments)?;
+    exporter.add_main("source", arguments)?;
 
     if !keys.is_empty() {
         unroll_records(exporter, &facts, &keys, &columns)?;
     }
     if let Some(name) = &config.row_column {
         let output = format!("output({} as long)", quote_name(name));
-        exporter.helper("keyGenerate", vec![output, "startAt: 1L".into(), "stepValue: 1L".into()]);
+        exporter.add_helper("keyGenerate", vec![output, "startAt: 1L".into(), "stepValue: 1L".into()]);
     }
     check_unknown_types(exporter, scan)?;
     exporter.refuse_changed(&unexported_settings(exporter, &facts))
@@ -239,7 +238,7 @@ fn check_nesting(facts: &SourceFacts) -> Result<()> {
 fn check_unread_source(exporter: &mut Exporter, facts: &SourceFacts, declarations: &[String]) -> Result<()> {
     let problem = match facts.storage {
         Storage::AsInAdf => None,
-        _ => exporter.checked_node().and_then(|node| node.problems.first()),
+        _ => exporter.compiled_node().and_then(|node| node.problems.first()),
     };
     let cause = problem.map(|problem| format!(" ({})", problem.text())).unwrap_or_default();
     if facts.config.records.is_some() && facts.records().is_empty() {
@@ -281,7 +280,7 @@ fn common_arguments(config: &SourceConfig, declarations: &[String]) -> Vec<Strin
         arguments.push("inferDriftedColumnTypes: true".into());
     }
     if let Some(name) = &config.file_column {
-        arguments.push(format!("rowUrlColumn: {}", quoted(name)));
+        arguments.push(format!("rowUrlColumn: {}", quote_text(name)));
     }
     if let Some(limit) = config.limit {
         arguments.push(format!("limit: {limit}"));
@@ -311,9 +310,10 @@ fn unroll_records(exporter: &mut Exporter, facts: &SourceFacts, keys: &[RecordsK
     match keys.iter().rposition(|key| key.is_array) {
         Some(innermost) => {
             let array = quote_path(&names[..=innermost]);
-            exporter.helper("foldDown", [vec![format!("unroll({array}, {array})")], mapping::plain(&lines)].concat());
+            exporter
+                .add_helper("foldDown", [vec![format!("unroll({array}, {array})")], mapping::plain(&lines)].concat());
         }
-        None => exporter.helper("select", mapping::plain(&lines)),
+        None => exporter.add_helper("select", mapping::plain(&lines)),
     }
     Ok(())
 }

@@ -9,13 +9,13 @@ use crate::formats::{self, Compression, Format};
 use crate::interop::adf::arguments::{flag, list, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
-use crate::interop::adf::script::quoted;
 use crate::nodes::common::quoting::{NO_CHARACTER, QuotingConfig};
 use crate::nodes::common::read_settings::ReadConfig;
 use crate::nodes::common::{adf_passthrough, paths};
 use crate::nodes::connection::secrets;
 use crate::nodes::kinds::sink;
 use crate::nodes::kinds::source::SourceConfig;
+use crate::value::quote_text;
 
 /// The container that stands for the flow's folder.
 const LOCAL_FILE_SYSTEM: &str = "flowmill";
@@ -84,23 +84,23 @@ pub fn path_below_flow(parts: &[String], flow: &Flow) -> Option<String> {
 /// read stays unset, for the user to give.
 pub fn import_dialect(importer: &mut Importer) {
     let header = if importer.given("firstRowAsHeader").is_some() { "firstRowAsHeader" } else { "columnNamesAsHeader" };
-    importer.put(&ReadConfig::HEADER, importer.option_or(header, false, flag));
+    importer.set(&ReadConfig::HEADER, importer.option_or(header, false, flag));
     let delimiter = importer.option_or("columnDelimiter", ",".to_owned(), text);
     let quote = importer.option_or("quoteChar", "\"".to_owned(), text);
     let escape = importer.option_or("escapeChar", "\\".to_owned(), text);
-    importer.put(
+    importer.set(
         &ReadConfig::DELIMITER,
         delimiter.map(|text| if text.is_empty() { ABSENT_DELIMITER.into() } else { text }),
     );
     if escape != quote {
-        importer.put(&QuotingConfig::ESCAPE, escape);
+        importer.set(&QuotingConfig::ESCAPE, escape);
     }
     match quote.as_deref() {
         None | Some("\"") => {}
-        Some("") => importer.put(&QuotingConfig::QUOTE, NO_CHARACTER.to_owned()),
-        Some(_) => importer.put(&QuotingConfig::QUOTE, quote),
+        Some("") => importer.set(&QuotingConfig::QUOTE, NO_CHARACTER.to_owned()),
+        Some(_) => importer.set(&QuotingConfig::QUOTE, quote),
     }
-    importer.put(&QuotingConfig::NULL_VALUE, importer.option("nullValue", text));
+    importer.set(&QuotingConfig::NULL_VALUE, importer.option("nullValue", text));
 }
 
 /// Imports the options of text in any format. A format that is not known yet may turn out to be delimited text.
@@ -108,9 +108,9 @@ pub fn import_text_options(importer: &mut Importer, format: Option<Format>) {
     // An empty `nullValue` is what Flowmill does anyway.
     importer.option("nullValue", |value| text(value).filter(String::is_empty));
     let encoding = importer.option("encodingName", text);
-    importer.put(&ReadConfig::ENCODING, encoding.filter(|name| !name.eq_ignore_ascii_case("utf-8")));
+    importer.set(&ReadConfig::ENCODING, encoding.filter(|name| !name.eq_ignore_ascii_case("utf-8")));
     if matches!(format, None | Some(Format::Delimited)) {
-        importer.put(&ReadConfig::SPREADSHEET, false);
+        importer.set(&ReadConfig::SPREADSHEET, false);
     }
 }
 
@@ -151,13 +151,13 @@ pub fn dialect_options(quoting: &QuotingConfig, delimiter: &str, has_header: boo
         Some(quote) => quote,
     };
     let mut options = vec![
-        format!("columnDelimiter: {}", quoted(delimiter)),
-        format!("escapeChar: {}", quoted(escape.as_deref().unwrap_or(quote))),
-        format!("quoteChar: {}", quoted(quote)),
+        format!("columnDelimiter: {}", quote_text(delimiter)),
+        format!("escapeChar: {}", quote_text(escape.as_deref().unwrap_or(quote))),
+        format!("quoteChar: {}", quote_text(quote)),
         format!("columnNamesAsHeader: {has_header}"),
     ];
     if let Some(null_value) = null_value {
-        options.push(format!("nullValue: {}", quoted(null_value)));
+        options.push(format!("nullValue: {}", quote_text(null_value)));
     }
     options
 }
@@ -182,10 +182,10 @@ pub fn folder_and_name<'a>(exporter: &Exporter<'a>) -> Option<(String, &'a str)>
 pub fn template_value(path: &str) -> String {
     let segments = template::segments(path);
     if !segments.iter().any(|segment| matches!(segment, Segment::Parameter(_))) {
-        return quoted(path);
+        return quote_text(path);
     }
     let value = |segment| match segment {
-        Segment::Text(text) | Segment::Unclosed(text) => quoted(text),
+        Segment::Text(text) | Segment::Unclosed(text) => quote_text(text),
         Segment::Parameter(name) => format!("\"{}\"", template::placeholder(name)),
     };
     format!("({})", segments.into_iter().map(value).collect::<Vec<_>>().join(" + "))
@@ -220,7 +220,7 @@ pub fn encoding_option(label: Option<&str>) -> Result<Option<String>> {
     if !KNOWN.split_whitespace().any(|known| known == name) {
         return Err(cannot(&ReadConfig::ENCODING, &format!("use the encoding {label}")));
     }
-    Ok(Some(format!("encodingName: {}", quoted(&name))))
+    Ok(Some(format!("encodingName: {}", quote_text(&name))))
 }
 
 /// Tells the user to put `what` in the linked service, which is where ADF keeps addresses and credentials.
@@ -238,7 +238,7 @@ pub fn container_option(exporter: &mut Exporter) -> Result<Option<String>> {
         Location::Azure(uri) if uri.scheme.starts_with("abfs") => ("fileSystem", uri),
         Location::Azure(uri) => ("container", uri),
         _ if has_container => return Ok(None),
-        _ => return Ok(Some(format!("fileSystem: {}", quoted(LOCAL_FILE_SYSTEM)))),
+        _ => return Ok(Some(format!("fileSystem: {}", quote_text(LOCAL_FILE_SYSTEM)))),
     };
     remark_on_linked_service(exporter, "the account and the credentials");
     Ok(Some(format!("{option}: {}", template_value(uri.bucket()))))

@@ -9,21 +9,21 @@ use crate::interop::adf::arguments::{MISSING, flag, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::printer::{ExprPrinter, verbatim};
-use crate::nodes::Choice;
 use crate::nodes::common::join_keys::{self, Equality, MatchConfig};
 use crate::nodes::kinds::exists::{ExistsConfig, KeptRows};
 use crate::nodes::kinds::join::{JoinConfig, JoinType};
 use crate::nodes::kinds::lookup::{LookupConfig, Pick};
 use crate::nodes::kinds::split::{Routing, SplitConfig};
 use crate::nodes::kinds::union::{UnionBy, UnionConfig};
+use crate::nodes::{Choice, kinds};
 use crate::value::quote_name;
 
 pub const STEPS: &[Step] = &[
-    step("join", "join", read_join, write_join),
-    step("lookup", "lookup", read_lookup, write_lookup),
-    step("exists", "exists", read_exists, write_exists),
-    step("union", "union", read_union, write_union),
-    step("split", "split", read_split, write_split),
+    step("join", &kinds::join::KIND, read_join, write_join),
+    step("lookup", &kinds::lookup::KIND, read_lookup, write_lookup),
+    step("exists", &kinds::exists::KIND, read_exists, write_exists),
+    step("union", &kinds::union::KIND, read_union, write_union),
+    step("split", &kinds::split::KIND, read_split, write_split),
 ];
 
 /// What a join's condition is made of. In ADF only a cross join and an exists take a custom one.
@@ -78,13 +78,14 @@ fn read_match(importer: &mut Importer) -> Option<()> {
 /// Prints the keys and the condition as one condition, or returns `if_none` if there is neither.
 fn write_match(exporter: &Exporter, matching: &MatchConfig, if_none: &str) -> Result<String> {
     let MatchConfig { keys, condition } = matching;
-    let sides = [0, 1].map(|side| exporter.on_input(side).beside(&exporter.on_input(1 - side)));
+    let sides = [0, 1].map(|side| exporter.input_printer(side).beside(&exporter.input_printer(1 - side)));
     let mut parts = Vec::new();
     for line in keys.iter() {
         parts.push(write_key(exporter, &sides, line).map_err(|error| keys.error(error))?);
     }
     if let Some(condition) = condition {
-        let printed = exporter.on_join().expression(condition).map_err(|error| MatchConfig::CONDITION.error(error))?;
+        let printed =
+            exporter.join_printer().expression(condition).map_err(|error| MatchConfig::CONDITION.error(error))?;
         parts.push(if parts.is_empty() { printed } else { format!("({printed})") });
     }
     Ok(if parts.is_empty() { if_none.to_owned() } else { parts.join(" && ") })
@@ -115,7 +116,7 @@ fn read_join(importer: &mut Importer) -> Option<()> {
         Some("cross") => JoinType::Cross,
         Some(_) => return None,
     };
-    importer.put(&JoinConfig::TYPE, join_type);
+    importer.set(&JoinConfig::TYPE, join_type);
     read_match(importer)
 }
 
@@ -145,16 +146,16 @@ fn write_join(exporter: &mut Exporter) -> Result<()> {
         "ignoreSpaces: false".into(),
         class.broadcast(broadcast_side),
     ];
-    exporter.main("join", arguments)
+    exporter.add_main("join", arguments)
 }
 
 fn read_lookup(importer: &mut Importer) -> Option<()> {
     let takes_all = importer.arguments.take("multiple", flag) == Some(true);
     let pickup = importer.arguments.take("pickup", text);
     if takes_all {
-        importer.put(&LookupConfig::PICK, Pick::All);
+        importer.set(&LookupConfig::PICK, Pick::All);
     } else if pickup.as_deref() == Some("last") {
-        importer.put(&LookupConfig::PICK, Pick::Last);
+        importer.set(&LookupConfig::PICK, Pick::Last);
     }
     read_order(importer, &LookupConfig::ORDER);
     read_match(importer)
@@ -183,12 +184,12 @@ fn write_lookup(exporter: &mut Exporter) -> Result<()> {
     }
     arguments.extend(order);
     arguments.push(class.broadcast("right"));
-    exporter.main("lookup", arguments)
+    exporter.add_main("lookup", arguments)
 }
 
 fn read_exists(importer: &mut Importer) -> Option<()> {
     if importer.arguments.take("negate", flag) == Some(true) {
-        importer.put(&ExistsConfig::KEEP, KeptRows::Unmatched);
+        importer.set(&ExistsConfig::KEEP, KeptRows::Unmatched);
     }
     read_match(importer)
 }
@@ -200,19 +201,19 @@ fn write_exists(exporter: &mut Exporter) -> Result<()> {
         format!("negate: {}", keep == KeptRows::Unmatched),
         ConditionClass::of(&matching).broadcast("right"),
     ];
-    exporter.main("exists", arguments)
+    exporter.add_main("exists", arguments)
 }
 
 fn read_union(importer: &mut Importer) -> Option<()> {
     if importer.arguments.take("byName", flag) == Some(false) {
-        importer.put(&UnionConfig::BY, UnionBy::Position);
+        importer.set(&UnionConfig::BY, UnionBy::Position);
     }
     Some(())
 }
 
 fn write_union(exporter: &mut Exporter) -> Result<()> {
     let UnionConfig { by } = UnionConfig::of(exporter.node);
-    exporter.main("union", vec![format!("byName: {}", by == UnionBy::Name)])
+    exporter.add_main("union", vec![format!("byName: {}", by == UnionBy::Name)])
 }
 
 fn read_split(importer: &mut Importer) -> Option<()> {
@@ -222,17 +223,17 @@ fn read_split(importer: &mut Importer) -> Option<()> {
         return None;
     }
     let lines = names.iter().zip(&conditions).map(|(name, condition)| format!("{} = {condition}", quote_name(name)));
-    importer.put(&SplitConfig::OUTPUTS, lines.collect::<Vec<_>>());
+    importer.set(&SplitConfig::OUTPUTS, lines.collect::<Vec<_>>());
     if importer.arguments.take("disjoint", flag) == Some(true) {
-        importer.put(&SplitConfig::MATCH, Routing::All);
+        importer.set(&SplitConfig::MATCH, Routing::All);
     }
     let default = SplitConfig::DEFAULT.get(&importer.node);
     if let Some(name) = names.get(conditions.len()) {
-        importer.put(&SplitConfig::DEFAULT, name.clone());
+        importer.set(&SplitConfig::DEFAULT, name.clone());
     } else if names.contains(&default) {
         // The node always has a default output, which needs a name that no condition's output has.
         let spare = messages::unused_name(&default, |name| names.iter().any(|taken| taken == name));
-        importer.put(&SplitConfig::DEFAULT, spare);
+        importer.set(&SplitConfig::DEFAULT, spare);
     }
     Some(())
 }
@@ -245,7 +246,7 @@ fn write_split(exporter: &mut Exporter) -> Result<()> {
         let Some((_, condition)) = line.split_once('=') else { continue };
         arguments.push(match parser::line(line) {
             Ok(Line::Column { value, .. }) => {
-                exporter.on_input(0).part(line, &value).map_err(|error| outputs.error(error))?
+                exporter.input_printer(0).part(line, &value).map_err(|error| outputs.error(error))?
             }
             _ => verbatim(condition),
         });
@@ -258,5 +259,5 @@ fn write_split(exporter: &mut Exporter) -> Result<()> {
         exporter.outputs.pop();
     }
     arguments.push(format!("disjoint: {}", *routing == Routing::All));
-    exporter.main("split", arguments)
+    exporter.add_main("split", arguments)
 }

@@ -8,12 +8,12 @@ use crate::flow::template::{self, Segment};
 use crate::interop::adf::arguments::{Arguments, names};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
-use crate::interop::adf::script::{CodeChars, quoted};
+use crate::interop::adf::script::CodeChars;
 use crate::nodes::Choice;
 use crate::nodes::common::paths;
 use crate::nodes::connection::settings::{DatabaseConfig, LoadConfig};
 use crate::nodes::connection::{split_path, split_table_name};
-use crate::value::quote_path;
+use crate::value::{quote_path, quote_text};
 
 /// Each mark of an alter row step, and the option that lets a sink act on it.
 const MARKS: [(&str, &str); 4] =
@@ -24,7 +24,7 @@ pub fn import_table(importer: &mut Importer) {
     let given = ["schemaName", "tableName"].into_iter().filter(|option| importer.given(option).is_some());
     let names: Vec<Option<String>> = given.map(|option| importer.option(option, to_template)).collect();
     if let Some(query) = importer.given("query").filter(|query| *query != "''") {
-        return importer.put(&DatabaseConfig::QUERY, import_query(query, importer));
+        return importer.set(&DatabaseConfig::QUERY, import_query(query, importer));
     }
     if importer.given("tableName").is_none() {
         return;
@@ -35,7 +35,7 @@ pub fn import_table(importer: &mut Importer) {
     // SQL Server's default schema exists in no other database.
     let names: Vec<String> = names.into_iter().skip_while(|name| name == "dbo" || name.is_empty()).collect();
     let has_parameters = names.iter().any(|name| template::has_parameters(name));
-    importer.put(&DatabaseConfig::TABLE, if has_parameters { names.join(".") } else { quote_path(&names) });
+    importer.set(&DatabaseConfig::TABLE, if has_parameters { names.join(".") } else { quote_path(&names) });
 }
 
 /// ADF pastes a parameter into a query's text, where Flowmill binds it. The two agree only for a number, and for a
@@ -102,7 +102,7 @@ impl LoadOptions {
             WriteMode::Replace => arguments.push("truncate: true".into()),
             WriteMode::Recreate => arguments.push("recreate: true".into()),
             WriteMode::Upsert => {
-                let keys: Vec<String> = self.keys.iter().map(|key| quoted(&split_path(key).join("."))).collect();
+                let keys: Vec<String> = self.keys.iter().map(|key| quote_text(&split_path(key).join("."))).collect();
                 arguments.push(format!("keys: [{}]", keys.join(", ")));
             }
             WriteMode::Create => {
@@ -122,9 +122,9 @@ pub fn import_load(importer: &mut Importer) {
     let LoadOptions { mode, keys, ignored } = LoadOptions::of_arguments(&importer.arguments);
     // Keys matter only to an upsert, and there they are carried out unless they are computed.
     importer.option("keys", |value| (mode != WriteMode::Upsert || names(value).is_some()).then_some(()));
-    importer.put(&LoadConfig::MODE, mode);
-    importer.put(&LoadConfig::KEYS, keys);
-    importer.put(&LoadConfig::IGNORE, ignored);
+    importer.set(&LoadConfig::MODE, mode);
+    importer.set(&LoadConfig::KEYS, keys);
+    importer.set(&LoadConfig::IGNORE, ignored);
 }
 
 /// For a table from ADF whose mode has been changed since: the new options. It removes the kept ones.
@@ -154,7 +154,7 @@ pub fn source_options(exporter: &mut Exporter, config: &DatabaseConfig) -> Resul
     if has_order_by(query) {
         return Err(cannot(&DatabaseConfig::QUERY, "run a query that ends in ORDER BY").with_hint("Use a sort node"));
     }
-    let query = quoted(query.trim_end().trim_end_matches(';').trim_end());
+    let query = quote_text(query.trim_end().trim_end_matches(';').trim_end());
     options.extend(["format: 'query'".into(), format!("query: {query}")]);
     Ok(options)
 }
