@@ -122,7 +122,7 @@ impl App {
             }
             FilePurpose::Setting { node, setting } => {
                 let value = self.path_setting_for(&path).into();
-                self.edit(context, Edit::Configure { node: node.clone(), setting: setting.key.into(), value });
+                self.edit(context, Edit::Configure { node: node.clone(), setting: setting.key.to_string(), value });
                 self.search_for_records(context, &node);
             }
         }

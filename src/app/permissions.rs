@@ -40,9 +40,9 @@ impl App {
         let Some(node) = self.document.flow().node(node) else { return false };
         let uses_parameters = |value: &Value| value.to_string().contains("{$");
         let needs_review = |(key, value): (&String, &Value)| {
-            key == StoreConfig::ENDPOINT.key || (key != paths::KEY && uses_parameters(value))
+            key == StoreConfig::ENDPOINT.key.as_str() || (key != paths::KEY.as_str() && uses_parameters(value))
         };
-        setting == paths::KEY && !node.settings.iter().any(needs_review)
+        setting == paths::KEY.as_str() && !node.settings.iter().any(needs_review)
     }
 
     pub(super) fn allow_node(&mut self, node: &str) {

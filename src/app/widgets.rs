@@ -237,7 +237,7 @@ pub fn fixes(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) {
             let help = format!("Sets {} to {} in {node}", fix.setting, fix.value);
             if button(ui, icon::WRENCH, &fix.label).on_hover_text(help).clicked() {
                 let edit =
-                    Edit::Configure { node: node.clone(), setting: fix.setting.into(), value: fix.value.clone() };
+                    Edit::Configure { node: node.clone(), setting: fix.setting.to_string(), value: fix.value.clone() };
                 actions.push(Action::Edit(edit));
             }
         }

@@ -62,7 +62,7 @@ fn print_import_notes(node: &Node, bindings: &[(String, String)]) {
         stderr::note(format_args!("{name}: Flowmill cannot run this step. It is kept for export"));
     }
     if paths::is_source_or_sink(node) && bindings.iter().all(|(bound, _)| bound != name) {
-        let location = match node.settings.get(paths::KEY) {
+        let location = match node.settings.get(paths::KEY.as_str()) {
             Some(path) => format!("{path}, from the flow's folder"),
             None => "no file".into(),
         };

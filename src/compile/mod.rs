@@ -106,7 +106,7 @@ impl Compiler<'_> {
     fn problems_of(&self, node: &Node, kind: &Kind) -> Vec<Error> {
         let mut problems = kind.check_settings(node);
         if let Err(error) = wiring::check(&self.job.flow, node, kind, |port| self.relation(port).is_some()) {
-            problems.push(error.in_setting("inputs"));
+            problems.push(error.in_key("inputs"));
         }
         problems.extend(self.refusals.iter().filter(|refusal| refusal.node.as_ref() == Some(&node.name)).cloned());
         if !adf_passthrough::is_at_an_end(node) {

@@ -6,6 +6,7 @@
 mod config;
 mod connector;
 mod http;
+pub mod keys;
 mod location;
 mod network;
 mod redaction;

@@ -7,7 +7,7 @@ use std::path::Path;
 use arrow::error::ArrowError;
 use serde::Serialize;
 
-use super::messages;
+use super::{SettingKey, messages};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -36,12 +36,12 @@ pub struct Problem {
 pub struct Fix {
     /// What the setting does here, as a command: "Skip the last line".
     pub label: String,
-    pub setting: &'static str,
+    pub setting: SettingKey,
     pub value: serde_json::Value,
 }
 
 impl Fix {
-    pub fn new(label: impl Into<String>, setting: &'static str, value: impl Into<serde_json::Value>) -> Self {
+    pub fn new(label: impl Into<String>, setting: SettingKey, value: impl Into<serde_json::Value>) -> Self {
         Self { label: label.into(), setting, value: value.into() }
     }
 }
@@ -131,8 +131,13 @@ impl Error {
         self
     }
 
-    pub fn in_setting(mut self, setting: &str) -> Self {
-        self.0.setting.get_or_insert_with(|| setting.into());
+    pub fn in_setting(self, setting: SettingKey) -> Self {
+        self.in_key(setting.as_str())
+    }
+
+    /// As [`Self::in_setting`], for a key of a node that is not a declared setting: `kind`, `inputs` or an unknown one.
+    pub fn in_key(mut self, key: &str) -> Self {
+        self.0.setting.get_or_insert_with(|| key.into());
         self
     }
 
@@ -184,6 +189,10 @@ impl Error {
 }
 
 impl Problem {
+    pub fn is_about(&self, setting: SettingKey) -> bool {
+        self.setting.as_deref() == Some(setting.as_str())
+    }
+
     /// Whether it may go away once the types are taken from all the input, and not from a sample.
     pub fn may_depend_on_sample(&self) -> bool {
         matches!(self.kind, ErrorKind::Flow | ErrorKind::SchemaMismatch)

@@ -2,7 +2,9 @@
 
 mod error;
 pub mod messages;
+mod setting_key;
 pub mod stats;
 
 pub(crate) use error::fail;
 pub use error::{Error, ErrorKind, Fix, Problem, Result};
+pub use setting_key::SettingKey;

@@ -120,6 +120,7 @@ impl Node {
             && is_included_in(other, self)
     }
 
+    #[cfg(test)]
     pub fn with(mut self, setting: &str, value: impl Into<Value>) -> Self {
         self.settings.insert(setting.to_owned(), value.into());
         self

@@ -12,6 +12,7 @@ mod format;
 pub mod infer;
 pub mod io;
 mod json;
+pub mod keys;
 mod options;
 mod parquet;
 pub mod parse;

@@ -12,6 +12,7 @@ use super::table::Header;
 use super::{OnError, ParseOptions, xml};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::formats::keys;
 use crate::value::print::json_string;
 
 /// Returns what the texts of a column hold, for schema inference.
@@ -225,8 +226,8 @@ fn declared_names(fields: Vec<String>, header: Option<Vec<String>>) -> Result<Ve
 
 fn bad_text_error(text: &str, error: &RecordError) -> Error {
     let fixes = [
-        Fix::new("Set bad texts aside and go on", "on_error", "reject"),
-        Fix::new("Read them as null", "on_error", "null"),
+        Fix::new("Set bad texts aside and go on", keys::ON_ERROR, "reject"),
+        Fix::new("Read them as null", keys::ON_ERROR, "null"),
     ];
     Error::new(format!("{error}. The text is {}", messages::quoted(text))).with_fixes(fixes)
 }

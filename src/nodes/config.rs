@@ -10,7 +10,7 @@ use std::ops::Deref;
 use serde_json::Value;
 
 use super::setting::{Editor, Setting};
-use crate::diagnostics::{Error, Fix, Result};
+use crate::diagnostics::{Error, Fix, Result, SettingKey};
 use crate::flow::{Edit, Node};
 
 /// Declares a config struct. Each field is a setting, or another config struct whose settings are spliced in there.
@@ -293,7 +293,7 @@ impl<T: Choice> SettingValue for Option<T> {
 /// The lines of a list setting, without the blank ones. It knows its setting, so an error in a line can name it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LineList {
-    key: &'static str,
+    key: SettingKey,
     lines: Vec<String>,
 }
 
@@ -334,7 +334,7 @@ impl SettingValue for LineList {
 /// A field separator as it is written in a setting.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Delimiter {
-    key: &'static str,
+    key: SettingKey,
     written: Option<String>,
 }
 

@@ -75,7 +75,7 @@ pub enum Role {
 /// Finds a kind by its name in the flow file.
 pub fn kind(name: &str) -> Result<&'static Kind> {
     let unknown =
-        || Error::unknown(ErrorKind::Invalid, "kind of node", name, kinds().map(|kind| kind.name)).in_setting("kind");
+        || Error::unknown(ErrorKind::Invalid, "kind of node", name, kinds().map(|kind| kind.name)).in_key("kind");
     kinds().chain([&kinds::unsupported::KIND]).find(|kind| kind.name == name).ok_or_else(unknown)
 }
 
@@ -111,10 +111,10 @@ impl Kind {
 
     /// Returns an error for each setting that is unknown or has the wrong form.
     pub fn check_settings(&self, node: &Node) -> Vec<Error> {
-        let known = || self.all_settings().map(|setting| setting.key).chain(["inputs"]);
-        let check = |(key, value): (&String, _)| match self.all_settings().find(|setting| setting.key == key) {
+        let known = || self.all_settings().map(|setting| setting.key.as_str()).chain(["inputs"]);
+        let check = |(key, value): (&String, _)| match self.all_settings().find(|setting| setting.key.as_str() == key) {
             Some(setting) => setting.validate(value).err(),
-            None => Some(Error::unknown(ErrorKind::Invalid, "setting", key, known()).in_setting(key)),
+            None => Some(Error::unknown(ErrorKind::Invalid, "setting", key, known()).in_key(key)),
         };
         node.settings.iter().filter_map(check).collect()
     }

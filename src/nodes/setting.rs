@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::diagnostics::{Error, ErrorKind, Result, SettingKey};
 use crate::expr::ExprContext;
 use crate::flow::{Edit, Node};
 
 /// One setting of a kind of node: what the panel draws, the manual prints and validation checks.
 pub struct Setting {
     /// Its key in the flow file.
-    pub key: &'static str,
+    pub key: SettingKey,
     pub label: &'static str,
     pub help: &'static str,
     pub editor: Editor,
@@ -110,7 +110,7 @@ pub struct Menu {
 
 impl Setting {
     pub const fn new(key: &'static str, label: &'static str, editor: Editor, help: &'static str) -> Self {
-        Self { key, label, help, editor, applies: |_| true, is_advanced: false }
+        Self { key: SettingKey::new(key), label, help, editor, applies: |_| true, is_advanced: false }
     }
 
     /// Makes the setting apply only to the nodes that pass this test.
@@ -140,7 +140,7 @@ impl Setting {
 
     /// The value as the flow file has it, or null. This is for code that handles every setting alike, such as the panel.
     pub fn raw<'a>(&self, node: &'a Node) -> &'a Value {
-        node.settings.get(self.key).unwrap_or(&Value::Null)
+        node.settings.get(self.key.as_str()).unwrap_or(&Value::Null)
     }
 
     /// The edit that takes this setting away from the node of this name.
@@ -150,7 +150,7 @@ impl Setting {
 
     /// Whether the node has this key, whatever its value.
     pub fn is_written(&self, node: &Node) -> bool {
-        node.settings.contains_key(self.key)
+        node.settings.contains_key(self.key.as_str())
     }
 
     /// Whether the node gives this setting a value that is not empty, even if that is the default.

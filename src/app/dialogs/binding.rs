@@ -79,7 +79,7 @@ impl BindDialog {
 
         let theme = Theme::of(ui);
         let problems = scene.analyzer.problems(name);
-        let problem = problems.iter().find(|problem| !is_sink || problem.setting.as_deref() == Some(paths::KEY));
+        let problem = problems.iter().find(|problem| !is_sink || problem.is_about(paths::KEY));
         let (icon, colour, status) = match problem {
             Some(problem) => (icon::WARNING_CIRCLE, theme.warning, widgets::sentence(&problem.text())),
             None if bound_path.is_empty() => (icon::WARNING_CIRCLE, theme.warning, "Not bound".into()),

@@ -34,7 +34,7 @@ impl Form<'_> {
     pub(super) fn detected(&mut self, ui: &mut Ui) {
         let mut all = self.lookups.detected.value().into_iter().flatten();
         let Some(found) = all.find(|found| found.setting == self.setting.key).cloned() else { return };
-        if self.node.settings.contains_key(found.setting) {
+        if self.setting.is_written(self.node) {
             return;
         }
         // A row is otherwise as high as a button, which would leave the line floating between two settings.

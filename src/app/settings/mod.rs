@@ -232,12 +232,11 @@ impl Panel {
         let is_visible = |setting: &&Setting| (setting.applies)(node) || setting.is_written(node);
         let visible: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_visible).collect();
         let problems = scene.analyzer.problems(&node.name);
-        let is_about = |problem: &Error, setting: &Setting| problem.setting.as_deref() == Some(setting.key);
-        for problem in problems.iter().filter(|problem| !visible.iter().any(|setting| is_about(problem, setting))) {
+        for problem in problems.iter().filter(|problem| !visible.iter().any(|setting| problem.is_about(setting.key))) {
             show_node_problem(ui, node, problem, actions);
         }
         let mut show = |ui: &mut Ui, setting: &'static Setting| {
-            let problems = problems.iter().copied().filter(|problem| is_about(problem, setting)).collect();
+            let problems = problems.iter().copied().filter(|problem| problem.is_about(setting.key)).collect();
             let offered = self.offered.as_ref().map(|(_, columns)| columns);
             Form {
                 scene,
@@ -265,7 +264,7 @@ impl Panel {
             widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(remark));
         }
         let is_in_use = advanced.iter().any(|setting| setting.is_written(node));
-        let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| is_about(problem, setting)));
+        let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| problem.is_about(setting.key)));
         let more = CollapsingHeader::new("More settings")
             .default_open(is_in_use)
             .open((has_problem || self.wants_note).then_some(true));

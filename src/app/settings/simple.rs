@@ -20,7 +20,7 @@ pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
 
 impl Form<'_> {
     pub(super) fn stored_text(&self) -> String {
-        self.node.settings.get(self.setting.key).map(messages::unquoted).unwrap_or_default()
+        self.node.settings.get(self.setting.key.as_str()).map(messages::unquoted).unwrap_or_default()
     }
 
     pub(super) fn text(&mut self, ui: &mut Ui, hint: &str) {

@@ -11,6 +11,7 @@ use super::paging::CursorSource;
 use super::request::{Parameter, Request};
 use super::retry::RequestErrorKind;
 use super::{cursor, suggestions};
+use crate::connect::keys;
 use crate::diagnostics::Result;
 
 /// The number of empty pages that end a list whose links count pages or rows. An API that increments a number in its
@@ -22,7 +23,7 @@ pub fn follow_links(pager: &mut Pager, first: &Request, path: Option<&[String]>)
     pager.coverage.starts_late = first.page_position().is_some_and(|number| number > 1);
     follow(pager, first, |page, is_first| {
         let chosen = match path {
-            Some(path) => cursor::address(page, path, is_first).map_err(|error| error.in_setting("next"))?,
+            Some(path) => cursor::address(page, path, is_first).map_err(|error| error.in_setting(keys::NEXT))?,
             None => None,
         };
         let Some(address) = chosen.or_else(|| page.hints.next.clone()) else { return Ok(None) };
@@ -58,7 +59,7 @@ pub fn follow_cursors(
         if is_first {
             other_names = suggestions::cursor_parameters(source, page);
         }
-        let cursor = cursor::read(page, source, is_first).map_err(|error| error.in_setting("cursor"))?;
+        let cursor = cursor::read(page, source, is_first).map_err(|error| error.in_setting(keys::CURSOR))?;
         cursor.map(|cursor| cursor::next_request(first, parameter, address, source, cursor)).transpose()
     });
     if !pager.was_parameter_rejected {

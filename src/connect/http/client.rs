@@ -12,6 +12,7 @@ use reqwest::{StatusCode, Url};
 use super::request::Request;
 use super::retry::{self, RequestError, RequestErrorKind};
 use super::{Api, media};
+use crate::connect::keys;
 use crate::connect::network;
 use crate::connect::snapshot::temp_file_error;
 use crate::connect::{CancelToken, HttpConnection};
@@ -206,7 +207,7 @@ fn request_headers(api: &Api) -> Result<HeaderMap> {
     for (name, value) in &api.headers {
         let invalid = || {
             let message = format!("the header {} contains a character that is not allowed", messages::quoted(name));
-            Error::invalid(message).in_setting("headers")
+            Error::invalid(message).in_setting(keys::HEADERS)
         };
         let name = HeaderName::try_from(name).map_err(|_| invalid())?;
         let value = HeaderValue::from_bytes(value.as_bytes()).map_err(|_| invalid())?;

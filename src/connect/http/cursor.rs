@@ -9,6 +9,7 @@ use super::page::Page;
 use super::paging::CursorSource;
 use super::request::{Parameter, Request};
 use super::vocabulary;
+use crate::connect::keys;
 use crate::diagnostics::{Error, Result, messages};
 
 /// Finds the cursor in the first page. A parameter such as `starting_after` takes it from the last row.
@@ -62,7 +63,7 @@ pub fn next_request(
     let Some(address) = address else { return Ok(first.with(parameter, cursor)) };
     let url = join_url(&first.url, address)?;
     if url.origin() != first.url.origin() {
-        return Err(Error::invalid("this must be on the same origin as path").in_setting("cursor_address"));
+        return Err(Error::invalid("this must be on the same origin as path").in_setting(keys::CURSOR_ADDRESS));
     }
     let emptied = |body: &String| if body.trim_start().starts_with('{') { "{}".into() } else { String::new() };
     let request = Request { url, body: first.body.as_ref().map(emptied) };

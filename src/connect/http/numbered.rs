@@ -8,6 +8,7 @@ use super::page::{Page, RowHash};
 use super::pager::Pager;
 use super::request::{Parameter, Request};
 use super::retry::RequestErrorKind;
+use crate::connect::keys;
 use crate::diagnostics::{Error, Result};
 
 /// The most offsets that one page can cover. If the same rows still come that many offsets later, the API ignores the
@@ -74,7 +75,7 @@ impl NumberedPages<'_, '_> {
         loop {
             if last.is_count_uncertain {
                 let reason = "the rows of this reply cannot be counted for certain, so an offset could skip some";
-                return Err(Error::data(reason).in_setting("offset_parameter"));
+                return Err(Error::data(reason).in_setting(keys::OFFSET_PARAMETER));
             }
             self.pager.keep(&last)?;
             if self.ends_at(&last)? {
@@ -153,7 +154,7 @@ impl NumberedPages<'_, '_> {
         let is_one_row = page.document.is_some() && page.list.is_none() && page.count() == Some(1);
         if page.rows.is_none() || is_one_row {
             let reason = "choose the array that holds the rows, so that the last page can be recognised";
-            return Err(Error::unfinished(reason).in_setting("records"));
+            return Err(Error::unfinished(reason).in_setting(keys::RECORDS));
         }
         Ok(page)
     }

@@ -16,6 +16,7 @@ use super::paging::Paging;
 use super::request::Request;
 use super::retry::{RequestError, RequestErrorKind};
 use super::vocabulary::{self, MESSAGES, METADATA, SIDE_LISTS, is_one_of};
+use crate::connect::keys;
 use crate::connect::snapshot::temp_file_error;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix};
@@ -255,7 +256,7 @@ impl Page {
         let excerpt = client.excerpt(details);
         let mut error = Error::io(format!("the reply is a failure: {excerpt}"));
         if api_error::gives_no_reason(document) {
-            error = error.with_fixes([Fix::new("Read it as data", "errors_as_data", true)]);
+            error = error.with_fixes([Fix::new("Read it as data", keys::ERRORS_AS_DATA, true)]);
         }
         let failure = RequestError::of(&self.response, details, error);
         let is_rate_limit = matches!(failure.kind, RequestErrorKind::RateLimit(_));

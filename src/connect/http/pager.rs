@@ -13,6 +13,7 @@ use super::request::Request;
 use super::retry::{self, RequestError, RequestErrorKind};
 use super::{Api, ApiLimit, media, probe, suggestions};
 use crate::connect::Snapshot;
+use crate::connect::keys;
 use crate::connect::network::WaitReason;
 use crate::connect::snapshot::temp_file_error;
 use crate::diagnostics::stats::StatsCollector;
@@ -132,7 +133,7 @@ impl<'a> Pager<'a> {
         }
         let error = Error::data(format!("the reply does not start as the first page did: {}", page.start));
         if are_both_tables {
-            return Some(error.with_fixes([Fix::new("Treat every line as a row", "header", false)]));
+            return Some(error.with_fixes([Fix::new("Treat every line as a row", keys::HEADER, false)]));
         }
         Some(error)
     }
@@ -166,8 +167,8 @@ impl<'a> Pager<'a> {
         if looks_empty || self.api.allow_empty {
             return None;
         }
-        let error = error.in_setting(if self.api.records.is_empty() { "path" } else { "records" });
-        Some(error.with_fixes([Fix::new("Treat such a reply as having no rows", "allow_empty", true)]))
+        let error = error.in_setting(if self.api.records.is_empty() { keys::PATH } else { keys::RECORDS });
+        Some(error.with_fixes([Fix::new("Treat such a reply as having no rows", keys::ALLOW_EMPTY, true)]))
     }
 
     /// Makes a page part of the source.
@@ -222,7 +223,7 @@ impl<'a> Pager<'a> {
     /// Records a warning about missing data if the flow allows that, and fails otherwise.
     fn accept_loss(&mut self, loss: String) -> Result<()> {
         if !self.api.allow_partial {
-            let fix = Fix::new("Accept the rows as they came", "allow_partial", true);
+            let fix = Fix::new("Accept the rows as they came", keys::ALLOW_PARTIAL, true);
             return Err(Error::data(loss).with_fixes([fix]));
         }
         self.snapshot.notes.push(self.client.connection.info.without_secrets(&loss));
@@ -254,8 +255,8 @@ impl<'a> Pager<'a> {
             return Ok(false);
         }
         let mut fixes = [
-            Fix::new("End at the first empty page", "empty_pages", 1),
-            Fix::new("Continue past empty pages", "empty_pages", MAX_PAGES),
+            Fix::new("End at the first empty page", keys::EMPTY_PAGES, 1),
+            Fix::new("Continue past empty pages", keys::EMPTY_PAGES, MAX_PAGES),
         ];
         if self.more_flag.is_some() || self.coverage.shortfall().is_some() {
             fixes.reverse();

@@ -8,6 +8,7 @@ use super::paging::Paging;
 use super::request::Request;
 use super::retry::RequestErrorKind;
 use super::{cursor, suggestions, vocabulary};
+use crate::connect::keys;
 use crate::diagnostics::{Error, Result};
 
 /// The number of guesses that are tried on a response that shows no evidence of more rows, and may well be complete.
@@ -102,7 +103,7 @@ fn only_one_page(evidence: &str, guesses: &[Paging]) -> Error {
     } else {
         "Choose how to request the next"
     };
-    let error = Error::data(format!("the reply is only one page: {evidence}")).with_hint(hint).in_setting("paging");
+    let error = Error::data(format!("the reply is only one page: {evidence}")).with_hint(hint).in_setting(keys::PAGING);
     error.with_fixes(guesses.iter().chain([&Paging::None]).map(suggestions::fix))
 }
 

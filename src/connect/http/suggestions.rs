@@ -9,6 +9,7 @@ use super::cursor;
 use super::page::Page;
 use super::paging::{CursorSource, Paging};
 use super::vocabulary::{self, Meaning, normalize, parameters};
+use crate::connect::keys;
 use crate::diagnostics::Fix;
 use crate::value::quote_path;
 
@@ -16,22 +17,22 @@ use crate::value::quote_path;
 pub fn fix(guess: &Paging) -> Fix {
     match guess {
         Paging::Pages { parameter } => {
-            Fix::new(format!("Send page numbers as {parameter}"), "page_parameter", parameter.as_str())
+            Fix::new(format!("Send page numbers as {parameter}"), keys::PAGE_PARAMETER, parameter.as_str())
         }
         Paging::Offsets { parameter } => {
-            Fix::new(format!("Send offsets as {parameter}"), "offset_parameter", parameter.as_str())
+            Fix::new(format!("Send offsets as {parameter}"), keys::OFFSET_PARAMETER, parameter.as_str())
         }
         Paging::Cursor { address: Some(address), .. } => {
-            Fix::new(format!("Send the cursor to {address}"), "cursor_address", address.as_str())
+            Fix::new(format!("Send the cursor to {address}"), keys::CURSOR_ADDRESS, address.as_str())
         }
         Paging::Cursor { parameter, .. } => cursor_parameter_fix(parameter),
-        Paging::Links(Some(path)) => Fix::new("Use that address for the next page", "next", quote_path(path)),
-        Paging::Links(None) | Paging::None => Fix::new("Read only this page", "paging", "none"),
+        Paging::Links(Some(path)) => Fix::new("Use that address for the next page", keys::NEXT, quote_path(path)),
+        Paging::Links(None) | Paging::None => Fix::new("Read only this page", keys::PAGING, "none"),
     }
 }
 
 pub fn cursor_parameter_fix(name: &str) -> Fix {
-    Fix::new(format!("Send the cursor as {name}"), "cursor_parameter", name)
+    Fix::new(format!("Send the cursor as {name}"), keys::CURSOR_PARAMETER, name)
 }
 
 /// Returns the setting that points to the cursor which was detected in a page.
@@ -39,8 +40,8 @@ pub fn cursor_source_fix(page: &Page) -> Option<Fix> {
     let cursor = page.hints.cursor.as_ref()?;
     let label = format!("Take the cursor from its {}", cursor.name);
     Some(match &cursor.source {
-        CursorSource::Body(path) => Fix::new(label, "cursor", quote_path(path)),
-        CursorSource::Header(name) => Fix::new(label, "cursor_header", name.as_str()),
+        CursorSource::Body(path) => Fix::new(label, keys::CURSOR, quote_path(path)),
+        CursorSource::Header(name) => Fix::new(label, keys::CURSOR_HEADER, name.as_str()),
     })
 }
 

@@ -4,6 +4,7 @@
 //! types would change them.
 
 use super::{qualified, quoted};
+use crate::connect::keys;
 use crate::connect::{Batches, DatabaseConnection, SinkTransaction, TableTransaction};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
@@ -265,8 +266,10 @@ impl<S: Session> TableLoader<'_, S> {
         }
         match self.load.mode {
             WriteMode::Create => {
-                let fixes =
-                    [Fix::new("Add the rows", "mode", "append"), Fix::new("Replace its rows", "mode", "replace")];
+                let fixes = [
+                    Fix::new("Add the rows", keys::MODE, "append"),
+                    Fix::new("Replace its rows", keys::MODE, "replace"),
+                ];
                 Err(Error::data("the table exists")
                     .with_hint("Set mode to append, replace or upsert")
                     .with_fixes(fixes))
@@ -289,7 +292,7 @@ impl<S: Session> TableLoader<'_, S> {
         let other = folded.join(".");
         let error = Error::data(format!("there is no such table, but there is {other}"))
             .with_hint("Table names are case-sensitive here");
-        Err(error.with_fixes([Fix::new(format!("Write to {other}"), "table", other)]))
+        Err(error.with_fixes([Fix::new(format!("Write to {other}"), keys::TABLE, other)]))
     }
 
     fn delete_rows(&mut self, name: &[String]) -> Result<()> {
@@ -297,7 +300,9 @@ impl<S: Session> TableLoader<'_, S> {
         self.check_no_cascade(name)?;
         self.session.delete_all(name)?;
         if self.session.may_read(name)? && self.has_rows(&qualified(name))? {
-            return Err(Error::data("a trigger, a rule or a policy keeps rows from being deleted").in_setting("mode"));
+            return Err(
+                Error::data("a trigger, a rule or a policy keeps rows from being deleted").in_setting(keys::MODE)
+            );
         }
         Ok(())
     }
@@ -312,7 +317,7 @@ impl<S: Session> TableLoader<'_, S> {
             if self.has_rows(&other)? {
                 let message =
                     format!("replacing its rows would delete or change those of {other}, which refer to them");
-                return Err(Error::data(message).with_hint("Use upsert").in_setting("mode"));
+                return Err(Error::data(message).with_hint("Use upsert").in_setting(keys::MODE));
             }
         }
         Ok(())
@@ -361,7 +366,7 @@ impl<S: Session> TableLoader<'_, S> {
             }
             let unknown = Error::unknown(ErrorKind::Data, "column", name, names.names());
             let error = unknown.reworded(|message| format!("the table has {message}"));
-            let fix = Fix::new("Drop the table with its keys and grants, and create it again", "mode", "recreate");
+            let fix = Fix::new("Drop the table with its keys and grants, and create it again", keys::MODE, "recreate");
             Err(if self.load.mode == WriteMode::Replace { error.with_fixes([fix]) } else { error })
         };
         self.load.columns.names().map(target).collect()
@@ -434,7 +439,7 @@ impl<S: Session> TableLoader<'_, S> {
             && let Some(mark) = self.first_staged("mark", "mark <> 'insert'")?
         {
             let message = format!("a row is marked for {mark}, which needs the mode upsert and keys");
-            return Err(Error::data(message).in_setting("mode"));
+            return Err(Error::data(message).in_setting(keys::MODE));
         }
         self.insert(columns, "")?;
         Ok(())
@@ -448,7 +453,7 @@ impl<S: Session> TableLoader<'_, S> {
         let others = || columns.iter().filter(|column| !column.is_key);
         let has_null_key = join_columns(keys(), " OR ", |key| format!("{} IS NULL", key.staged));
         if let Some(row) = self.first_staged("row_order", &has_null_key)? {
-            return Err(Error::data(format!("a key is null in row {row}")).in_setting("keys"));
+            return Err(Error::data(format!("a key is null in row {row}")).in_setting(keys::KEYS));
         }
         let key_targets = join_columns(keys(), ", ", |key| key.target.clone());
         let key_values = join_columns(keys(), ", ", |key| key.value.clone());
@@ -498,7 +503,7 @@ impl<S: Session> TableLoader<'_, S> {
 fn check_not_generated<'a>(columns: impl IntoIterator<Item = &'a ConvertedColumn>) -> Result<()> {
     let Some(column) = columns.into_iter().find(|column| column.is_generated) else { return Ok(()) };
     let message = format!("the generated column {} cannot be written", column.target);
-    Err(Error::data(message).with_hint(GENERATED_COLUMN_HINT).in_setting("columns"))
+    Err(Error::data(message).with_hint(GENERATED_COLUMN_HINT).in_setting(keys::COLUMNS))
 }
 
 /// Joins a piece of SQL for each column.

@@ -10,6 +10,7 @@ pub use postgres::{Address, Postgres};
 pub use sqlite::Sqlite;
 
 use super::{Database, DatabaseConnection};
+use crate::connect::keys;
 use crate::diagnostics::{Error, Result};
 
 /// A query and the values of its parameters.
@@ -32,9 +33,11 @@ impl Query {
     /// Returns the source's query, or one that selects its whole table.
     pub fn of(connection: &DatabaseConnection) -> Result<Self> {
         match (&connection.query, &connection.table[..]) {
-            (Some(_), [_, ..]) => Err(Error::invalid("choose a table or write a query, not both").in_setting("query")),
+            (Some(_), [_, ..]) => {
+                Err(Error::invalid("choose a table or write a query, not both").in_setting(keys::QUERY))
+            }
             (Some(query), _) => Ok(query.clone()),
-            (None, []) => Err(Error::unfinished("choose a table, or write a query").in_setting("table")),
+            (None, []) => Err(Error::unfinished("choose a table, or write a query").in_setting(keys::TABLE)),
             (None, table) => Ok(Self { text: format!("SELECT * FROM {}", qualified(table)), values: vec![] }),
         }
     }

@@ -7,6 +7,7 @@ use url::{Host, Url};
 
 use super::{Credentials, no_credentials};
 use crate::connect::StoreConnection;
+use crate::connect::keys;
 use crate::diagnostics::{Error, Result};
 
 const PUBLIC_CLOUD: &str = "core.windows.net";
@@ -87,7 +88,7 @@ impl Environment {
             && own != other
         {
             let message = format!("the address names the account {own}, and the endpoint leads to {other}");
-            return Err(Error::invalid(message).in_setting("endpoint"));
+            return Err(Error::invalid(message).in_setting(keys::ENDPOINT));
         }
         let name = in_address.or(in_endpoint).or_else(|| self.accounts.iter().find_map(Account::owner));
         let mut account = Account { name, endpoint: endpoint.map(str::to_owned), ..Account::default() };

@@ -26,6 +26,7 @@ use super::io::buffer::ReadBuffer;
 use super::io::input::Input;
 use super::table::{Table, TableInput};
 use crate::diagnostics::{Fix, Result};
+use crate::formats::keys;
 
 /// A file whose dialect and table have been detected.
 struct DelimitedFile {
@@ -77,9 +78,9 @@ fn open(input: &Input) -> Result<Option<(DelimitedFile, RowReader)>> {
 /// The fix to offer for a row whose quotes are malformed.
 fn quote_fixes(row: &[u8]) -> Vec<Fix> {
     if memchr::memmem::find(row, b"\\\"").is_some() {
-        vec![Fix::new("Read \\\" as a quote inside a value", "escape", "\\")]
+        vec![Fix::new("Read \\\" as a quote inside a value", keys::ESCAPE, "\\")]
     } else {
-        vec![Fix::new("Read quotes as text", "quote", "none")]
+        vec![Fix::new("Read quotes as text", keys::QUOTE, "none")]
     }
 }
 

@@ -8,6 +8,7 @@ use super::{DelimitedFile, quote_fixes};
 use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, ReadError, RecordError};
 use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
+use crate::formats::keys;
 
 pub struct Records {
     pub texts: RecordBuffer,
@@ -50,7 +51,7 @@ impl Records {
                 let fixes = read_error
                     .iter()
                     .flat_map(|error| &error.fixes)
-                    .filter(|fix| matches!(fix.setting, "footer" | "skip"));
+                    .filter(|fix| matches!(fix.setting, keys::FOOTER | keys::SKIP));
                 Err(ReadError::new(SyntaxError::AcrossColumns.reason(), fixes.cloned().collect::<Vec<_>>()).into())
             }
             (Some(error), _) => Err(ReadError::new(error.reason(), quote_fixes(text.as_bytes())).into()),

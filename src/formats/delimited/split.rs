@@ -11,6 +11,7 @@ use crate::diagnostics::{Fix, Result};
 use crate::formats::infer::ReadError;
 use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter};
 use crate::formats::io::chunk;
+use crate::formats::keys;
 use crate::formats::table::{BodyClassifier, LineAction, LineSummary};
 
 pub struct RowSplitter {
@@ -137,8 +138,10 @@ impl RowSplitter {
                 (false, true) => false,
             };
             if is_ambiguous {
-                let fixes =
-                    [Fix::new("Read quotes as text", "quote", "none"), Fix::new("Read it as one value", "quote", "\"")];
+                let fixes = [
+                    Fix::new("Read quotes as text", keys::QUOTE, "none"),
+                    Fix::new("Read it as one value", keys::QUOTE, "\""),
+                ];
                 return Err(error("a quoted value here spans lines that look like rows of their own").with_fixes(fixes));
             }
             are_rows && may_lack_quoting && !self.has_seen_quotes

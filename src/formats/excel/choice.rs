@@ -8,6 +8,7 @@ use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::io::input::Input;
 use crate::formats::io::location::MATCHING;
+use crate::formats::keys;
 use crate::formats::{Format, vocabulary};
 
 /// Whether the setting `sheet` is a glob pattern. A sheet's name cannot contain these characters.
@@ -21,7 +22,8 @@ fn note_unread(input: &Input, name: &str) {
 
 fn unknown(book: &Workbook, input: &Input, wanted: &str) -> Error {
     let names = book.sheets.iter().map(|sheet| sheet.name.as_str());
-    Error::data(format!("{} has {}", input.display_name, messages::unknown("sheet", wanted, names))).in_setting("sheet")
+    Error::data(format!("{} has {}", input.display_name, messages::unknown("sheet", wanted, names)))
+        .in_setting(keys::SHEET)
 }
 
 /// The index of the sheet with a name, or with a number such as `#2`.
@@ -34,8 +36,9 @@ pub fn named(book: &Workbook, input: &Input, wanted: &str) -> Result<usize> {
 
 /// The visible sheets whose names match a pattern.
 pub fn matching(book: &Workbook, input: &Input, written: &str) -> Result<Vec<usize>> {
-    let pattern = Pattern::new(written)
-        .map_err(|error| Error::invalid(format!("this is not a valid pattern: {}", error.msg)).in_setting("sheet"))?;
+    let pattern = Pattern::new(written).map_err(|error| {
+        Error::invalid(format!("this is not a valid pattern: {}", error.msg)).in_setting(keys::SHEET)
+    })?;
     let mut chosen = Vec::new();
     for (index, sheet) in book.sheets.iter().enumerate() {
         if sheet.is_visible && pattern.matches_with(&sheet.name, MATCHING) {
@@ -98,7 +101,7 @@ pub fn default(book: &mut Workbook, input: &Input) -> Result<Option<(usize, Grid
 fn cover_or_table(book: &Workbook, input: &Input, first: usize, next: usize) -> Error {
     let read = |index: usize| {
         let name = &book.sheets[index].name;
-        Fix::new(format!("Read the sheet {name}"), "sheet", name.as_str())
+        Fix::new(format!("Read the sheet {name}"), keys::SHEET, name.as_str())
     };
     let name = messages::quoted(&book.sheets[first].name);
     Error::data(format!(

@@ -13,6 +13,7 @@ use crate::formats::infer::{
 };
 use crate::formats::io::chunk::{Chunk, Records};
 use crate::formats::io::input::Input;
+use crate::formats::keys;
 use crate::formats::table::{self, BodyClassifier, CellType, Line, LineAction, LineSummary, Table, TableInput};
 use crate::formats::{Chunks, MAX_COLUMNS};
 
@@ -280,7 +281,7 @@ impl SheetRecords {
         };
         let address = address((self.record(record).number, self.sheet.cells.left + column as u32));
         let reason = format!("the cell {address} in {} holds {problem}", self.sheet.table.header.names[column]);
-        Err(ReadError::new(reason, [Fix::new("Read error cells as null", "on_error", "null")]).into())
+        Err(ReadError::new(reason, [Fix::new("Read error cells as null", keys::ON_ERROR, "null")]).into())
     }
 
     /// Fails for a bad record. When those are rejected, an error cell in any column counts, so that every reader of the

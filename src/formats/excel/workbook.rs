@@ -14,6 +14,7 @@ use crate::formats::format::Content;
 use crate::formats::infer::ScalarKind;
 use crate::formats::io::archive;
 use crate::formats::io::input::Input;
+use crate::formats::keys;
 use crate::formats::write::ROWS_NAME;
 use crate::value::time;
 
@@ -66,9 +67,11 @@ impl Workbook {
         let refusal = input.file.unreadable("it is not a workbook, or it is damaged or has a password");
         match Content::sniff(&input.file)? {
             Content::Data(Format::Excel) if !is_binary => xml_2003::read(input).map(markup),
-            Content::Data(format) if format != Format::Excel => {
-                Err(refusal.with_fixes([Fix::new(format!("Read it as {}", format.name()), "format", format.name())]))
-            }
+            Content::Data(format) if format != Format::Excel => Err(refusal.with_fixes([Fix::new(
+                format!("Read it as {}", format.name()),
+                keys::FORMAT,
+                format.name(),
+            )])),
             _ => Err(refusal),
         }
     }

@@ -6,9 +6,10 @@ use super::ReadSchema;
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::io::input::Input;
+use crate::formats::keys;
 
 pub fn allow_missing_columns() -> Fix {
-    Fix::new("Read a missing column as null", "missing_columns", "null")
+    Fix::new("Read a missing column as null", keys::MISSING_COLUMNS, "null")
 }
 
 /// Fails or adds a note if a file lacks a required column. `names` are the columns of `input`.

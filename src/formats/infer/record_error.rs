@@ -5,6 +5,7 @@ use std::fmt;
 
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Fix, messages};
+use crate::formats::keys;
 use crate::value::Type;
 
 /// Why one record cannot be decoded. The details are boxed to keep a `Result` small on the hot path.
@@ -59,7 +60,7 @@ impl RecordError {
     pub fn fixes(&self) -> Vec<Fix> {
         match self {
             Self::Invalid(error) => error.fixes.clone(),
-            Self::TypeMismatch(_) => vec![Fix::new("Read such values as null", "on_error", "null")],
+            Self::TypeMismatch(_) => vec![Fix::new("Read such values as null", keys::ON_ERROR, "null")],
             Self::SchemaMismatch => vec![],
         }
     }

@@ -8,6 +8,7 @@ use super::chunk::{Chunk, Records};
 use super::input::{Input, Reader};
 use crate::diagnostics::{Error, Fix, Result};
 use crate::formats::infer::{ReadError, RecordError};
+use crate::formats::keys;
 use crate::formats::{Chunks, MAX_RECORD_BYTES};
 
 /// The texts of some records, as ranges of one buffer.
@@ -32,7 +33,7 @@ pub fn count(byte: u8, bytes: &[u8]) -> u64 {
 pub fn encoding_error() -> ReadError {
     let reason =
         "some bytes here are not text in the encoding that the file is read in; if it is not damaged, set encoding";
-    ReadError::new(reason, [Fix::new("Read it as Windows-1252", "encoding", "windows-1252")])
+    ReadError::new(reason, [Fix::new("Read it as Windows-1252", keys::ENCODING, "windows-1252")])
 }
 
 impl RecordBuffer {

@@ -15,6 +15,7 @@ use crate::formats::OnError;
 use crate::formats::infer::{
     ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, ScalarKind, Token, drift,
 };
+use crate::formats::keys;
 use crate::formats::parquet::RowGroup;
 use crate::value::arrays::{self, NamedArray};
 use crate::value::{Fields, Type};
@@ -330,7 +331,7 @@ impl Chunk {
         let (line, text) = records.locate(record);
         let line = line + records.lines_before_error(record);
         let reason = format!("{error}. The record is {}", messages::one_line(&text, 120));
-        let set_aside = Fix::new("Set bad records aside and go on", "on_error", "reject");
+        let set_aside = Fix::new("Set bad records aside and go on", keys::ON_ERROR, "reject");
         self.input.error_at(line, reason).with_fixes(error.fixes()).with_fixes([set_aside])
     }
 }

@@ -10,6 +10,7 @@ use super::files::{Constant, InputFile};
 use super::text::TextReader;
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result};
+use crate::formats::keys;
 use crate::formats::xml::Prefixes;
 use crate::formats::{Format, OnError, ReadOptions};
 
@@ -102,7 +103,7 @@ impl Input {
         if self.options.allow_empty {
             return Ok(());
         }
-        let fix = Fix::new("Take an empty file as having no rows", "allow_empty", true);
+        let fix = Fix::new("Take an empty file as having no rows", keys::ALLOW_EMPTY, true);
         Err(Error::data(format!("{} is empty", self.display_name)).with_fixes([fix]))
     }
 
@@ -137,10 +138,10 @@ impl Input {
 
     /// Fails if the start of a text holds NUL characters, as binary files and UTF-16 without a byte order mark do.
     pub fn check_is_text(&self, head: &[u8]) -> Result<()> {
-        let fix = |encoding: &str| Fix::new("Read it as UTF-16", "encoding", encoding);
+        let fix = |encoding: &str| Fix::new("Read it as UTF-16", keys::ENCODING, encoding);
         let is_binary = head.len() > 32 && head[..8].contains(&0);
         let fixes = match head {
-            [b'P', b'K', 3, 4, ..] => vec![Fix::new("Read it as a workbook", "format", "excel")],
+            [b'P', b'K', 3, 4, ..] => vec![Fix::new("Read it as a workbook", keys::FORMAT, "excel")],
             [1..=255, 0, 1..=255, 0, ..] => vec![fix("utf-16le")],
             [0, 1..=255, 0, 1..=255, ..] => vec![fix("utf-16be")],
             _ => vec![],

@@ -15,6 +15,7 @@ use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::paths::{name_of, real_path};
 use crate::formats::format::Content;
+use crate::formats::keys;
 use crate::formats::{Format, extension};
 
 /// A file, a folder or a glob. A zip archive counts as a folder.
@@ -415,7 +416,8 @@ pub fn format_of(files: &[Arc<InputFile>]) -> Result<Format> {
         let other_format = format_of_file(other)?;
         if other_format != format {
             let message = format!("{} and {} differ in format", first.display_name, other.display_name);
-            let fix = |format: Format| Fix::new(format!("Read the {} files", format.name()), "format", format.name());
+            let fix =
+                |format: Format| Fix::new(format!("Read the {} files", format.name()), keys::FORMAT, format.name());
             let error = Error::data(message).with_hint("set format, or narrow the path");
             return Err(error.with_fixes([fix(format), fix(other_format)]));
         }

@@ -7,6 +7,7 @@ use crate::formats::MAX_NESTING;
 use crate::formats::infer::{
     DecimalMark, LONE_VALUE, ObservedSchema, ReadError, RecordError, ScalarKind, Token, Typing, XML_TEXT,
 };
+use crate::formats::keys;
 
 /// How the values in JSON text are read. XML and delimited text are also read through JSON, in which every value is
 /// then a string that may turn out to be a number or a date.
@@ -127,14 +128,14 @@ pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> ReadError {
     // The reason names the setting too, since it is all that a rejected record or a parsed text keeps.
     if rest.starts_with(b"NaN") || rest.starts_with(b"Inf") {
         let reason = format!("{reason} (a source accepts it with allow_nan)");
-        return ReadError::new(reason, [Fix::new("Accept NaN", "allow_nan", true)]);
+        return ReadError::new(reason, [Fix::new("Accept NaN", keys::ALLOW_NAN, true)]);
     }
     if matches!(kind, JsonErrorType::TrailingComma | JsonErrorType::KeyMustBeAString)
         || matches!(rest, [b'/' | b'\'', ..])
     {
         let reason =
             format!("{reason} (a source accepts comments, single quotes, bare keys and trailing commas with lenient)");
-        return ReadError::new(reason, [Fix::new("Accept loose JSON", "lenient", true)]);
+        return ReadError::new(reason, [Fix::new("Accept loose JSON", keys::LENIENT, true)]);
     }
     ReadError::new(reason, [])
 }

@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, ErrorKind, Fix, Result};
 use crate::formats::io::input::Input;
+use crate::formats::keys;
 
 pub struct PathSearch {
     pub path: Vec<String>,
@@ -62,7 +63,10 @@ impl PathSearch {
             }
             return Ok(());
         }
-        let fix = Fix::new("Take such a document as having no rows", "allow_empty", true);
-        Err(error.prefixed(format!("{}, line {}", input.display_name, line())).in_setting("records").with_fixes([fix]))
+        let fix = Fix::new("Take such a document as having no rows", keys::ALLOW_EMPTY, true);
+        Err(error
+            .prefixed(format!("{}, line {}", input.display_name, line()))
+            .in_setting(keys::RECORDS)
+            .with_fixes([fix]))
     }
 }

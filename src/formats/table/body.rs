@@ -16,6 +16,7 @@ use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::infer::ReadError;
 use crate::formats::io::input::Input;
+use crate::formats::keys;
 use crate::formats::vocabulary::{self, FooterOpening};
 
 /// A detected footer has at most this many lines.
@@ -399,15 +400,16 @@ impl<T> BodyClassifier<T> {
             (_, FooterGuess::Footer) => self.skip(line, "below the table"),
             (TotalGuess::Ambiguous, _) => LineAction::Reject(ReadError::new(
                 "this could be a total of other rows, or a row of its own",
-                [Fix::new("Skip totals", "totals", "skip"), Fix::new("Keep totals as rows", "totals", "keep")],
+                [Fix::new("Skip totals", keys::TOTALS, "skip"), Fix::new("Keep totals as rows", keys::TOTALS, "keep")],
             )),
             (TotalGuess::Unlabelled, _) => {
-                let fixes = [skip_last_lines(lines_left.unwrap_or(1)), Fix::new("Keep it as a row", "totals", "keep")];
+                let fixes =
+                    [skip_last_lines(lines_left.unwrap_or(1)), Fix::new("Keep it as a row", keys::TOTALS, "keep")];
                 LineAction::Reject(ReadError::new("this could be a total of other rows, or a row of its own", fixes))
             }
             (_, FooterGuess::Ambiguous) if is_full => {
                 let fixes =
-                    [skip_last_lines(lines_left.unwrap_or(1)), Fix::new("Read every line as a row", "footer", 0)];
+                    [skip_last_lines(lines_left.unwrap_or(1)), Fix::new("Read every line as a row", keys::FOOTER, 0)];
                 LineAction::Reject(ReadError::new("this could be a note below the table, or its last row", fixes))
             }
             _ => self.check_width(line, index, lines_left),
@@ -448,7 +450,7 @@ impl<T> BodyClassifier<T> {
         }
         if line.end_column() > table.header.names.len() {
             if table.header.names.len() == 1 {
-                fixes.push(Fix::new("Read each line as one value", "delimiter", "none"));
+                fixes.push(Fix::new("Read each line as one value", keys::DELIMITER, "none"));
             }
             return LineAction::Reject(ReadError::new(table.wrong_width_message(width), fixes));
         }
@@ -460,7 +462,7 @@ impl<T> BodyClassifier<T> {
             self.counts.padded += 1;
             return LineAction::Keep;
         }
-        fixes.push(Fix::new("Pad short rows with nulls", "short_rows", "pad"));
+        fixes.push(Fix::new("Pad short rows with nulls", keys::SHORT_ROWS, "pad"));
         LineAction::Reject(ReadError::new(table.wrong_width_message(width), fixes))
     }
 
@@ -509,7 +511,7 @@ fn has_irregular_start(text: &[u8]) -> bool {
 
 fn skip_last_lines(lines: usize) -> Fix {
     let label = if lines == 1 { "Skip the last line".into() } else { format!("Skip the last {lines} lines") };
-    Fix::new(label, "footer", lines)
+    Fix::new(label, keys::FOOTER, lines)
 }
 
 impl Table {

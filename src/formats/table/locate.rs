@@ -13,6 +13,7 @@ use super::{TableInput, error_at_line, two_tables};
 use crate::diagnostics::{Fix, Result, messages};
 use crate::formats::infer::ReadError;
 use crate::formats::io::input::Input;
+use crate::formats::keys;
 
 /// A further header is looked for in this many lines below the first.
 const MAX_SUBHEADER_ROWS: usize = 4;
@@ -102,7 +103,7 @@ fn has_header(input: &Input, lines: &[Line], earlier_names: &HashSet<String>) ->
         }
         (HeaderGuess::Ambiguous, None) => "could be the header or the first row".to_owned(),
     };
-    let fixes = [Fix::new("It is the header", "header", true), Fix::new("There is no header", "header", false)];
+    let fixes = [Fix::new("It is the header", keys::HEADER, true), Fix::new("There is no header", keys::HEADER, false)];
     Err(error_at_line(input, first, ReadError::new(format!("{} {reason}", first.quoted()), fixes)))
 }
 
@@ -129,10 +130,10 @@ fn count_subheader_rows(input: &Input, lines: &[Line], header: &Range<usize>) ->
     let reason = format!("this line and line {first_line} both look like headers: {}", line.quoted());
     let skip_label = format!("Skip {} below the header", messages::counted(count as u64, "line"));
     let fixes = [
-        Fix::new(skip_label, "subheader_rows", count),
-        Fix::new("Join them into one header", "header_rows", header.len() + count),
+        Fix::new(skip_label, keys::SUBHEADER_ROWS, count),
+        Fix::new("Join them into one header", keys::HEADER_ROWS, header.len() + count),
         start::skip_to(line.number),
-        Fix::new("Read this line as a row", "subheader_rows", units),
+        Fix::new("Read this line as a row", keys::SUBHEADER_ROWS, units),
     ];
     Err(error_at_line(input, line, ReadError::new(reason, fixes)))
 }

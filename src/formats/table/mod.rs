@@ -43,6 +43,7 @@ use super::io::input::{FirstTable, Input};
 use super::{MAX_COLUMNS, TableOptions};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::formats::keys;
 
 /// The header is looked for in this many lines, not counting empty ones and comments.
 pub const SAMPLE_LINES: usize = 200;
@@ -222,7 +223,10 @@ fn two_tables(second: &Line, lines: impl Iterator<Item = Result<Line>>) -> Resul
         count += usize::from(!line?.is_empty());
     }
     let reason = format!("a second table seems to start here, with the header {}", second.quoted());
-    Ok(ReadError::new(reason, [Fix::new("Read only the table above", "footer", count), start::skip_to(second.number)]))
+    Ok(ReadError::new(
+        reason,
+        [Fix::new("Read only the table above", keys::FOOTER, count), start::skip_to(second.number)],
+    ))
 }
 
 fn note_skipped_lines(input: &Input, comments: &[Line], titles: &[Line], subheader: &[Line]) {
@@ -307,7 +311,7 @@ fn names_without_header(input: &Input, table_input: &TableInput, body: &[Line]) 
 }
 
 fn incompatible_tables(input: &Input, first: &FirstTable, how: &str) -> Error {
-    let setting = if input.display_name == input.file.display_name { "path" } else { "sheet" };
+    let setting = if input.display_name == input.file.display_name { keys::PATH } else { keys::SHEET };
     let message = format!("{} {how} {}", input.display_name, first.display_name);
     Error::data(message).with_hint(format!("To read only one of them, narrow the {setting}")).in_setting(setting)
 }

@@ -11,6 +11,7 @@ use super::line::Line;
 use super::profile::TableProfile;
 use crate::diagnostics::Fix;
 use crate::formats::infer::ReadError;
+use crate::formats::keys;
 use crate::formats::vocabulary::{self, FooterOpening};
 
 /// A candidate is compared with the profile of this many lines below it.
@@ -18,7 +19,7 @@ const LINES_BELOW: usize = 40;
 
 /// The fix that starts the table at a line number.
 pub fn skip_to(line: u64) -> Fix {
-    Fix::new(format!("Start the table at line {line}"), "skip", line - 1)
+    Fix::new(format!("Start the table at line {line}"), keys::SKIP, line - 1)
 }
 
 /// Why no start was found. Each variant has the index of the line in question.
@@ -55,7 +56,7 @@ pub fn find(lines: &[Line], earlier_names: &HashSet<String>) -> Result<usize, St
 
 fn title_or_header(lines: &[Line]) -> ReadError {
     let reason = format!("{} could be a title, or a header that names only some columns", lines[0].quoted());
-    ReadError::new(reason, [skip_to(lines[1].number), Fix::new("Use it as the header", "header_rows", 1)])
+    ReadError::new(reason, [skip_to(lines[1].number), Fix::new("Use it as the header", keys::HEADER_ROWS, 1)])
 }
 
 enum Decision {

@@ -13,6 +13,7 @@ use crate::diagnostics::messages::{counted, quoted};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result, fail};
 use crate::formats::io::panics;
+use crate::formats::keys;
 use crate::value::number::{DOUBLE_DIGITS, Number};
 use crate::value::print::Printer;
 use crate::value::{Fields, Type, arrays, time};
@@ -36,7 +37,7 @@ pub fn check(sheet: Option<String>, columns: &Fields) -> Result<Option<String>> 
         Ok(()) => return Ok(sheet),
         Err(_) => "a sheet's name has at most 31 characters, none of [ ] : * ? / \\, and no apostrophe at either end",
     };
-    Err(Error::invalid(reason).in_setting("sheet"))
+    Err(Error::invalid(reason).in_setting(keys::SHEET))
 }
 
 /// Reports empty text, which the library can only write as an empty cell.

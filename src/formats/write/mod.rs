@@ -22,6 +22,7 @@ pub use text::{DelimitedFormat, TextFormat};
 use super::{Compression, Format, extension, is_json_lines};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
+use crate::formats::keys;
 use crate::value::Fields;
 use crate::value::cells::Quoting;
 
@@ -83,7 +84,7 @@ impl Writer {
             Some(Format::Xml) => return Err(Error::invalid("XML can be read but not written")),
             Some(Format::Html) => return Err(Error::invalid("HTML can be read but not written")),
             Some(Format::Excel | Format::Parquet) if options.charset.is_some() => {
-                return Err(Error::invalid("only a text file has an encoding").in_setting("encoding"));
+                return Err(Error::invalid("only a text file has an encoding").in_setting(keys::ENCODING));
             }
             Some(Format::Excel | Format::Parquet) if compression.is_some() => {
                 return Err(Error::invalid("Excel and Parquet files are already compressed"));

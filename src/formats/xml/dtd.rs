@@ -10,6 +10,7 @@ use regex::{Captures, Regex};
 use super::invalid;
 use crate::diagnostics::Fix;
 use crate::formats::infer::ReadError;
+use crate::formats::keys;
 
 /// The guard against the billion laughs attack: entities may add this much text, plus ten times the document's own
 /// size.
@@ -164,5 +165,5 @@ pub fn bare_ampersand() -> ReadError {
 }
 
 fn accept_html() -> Fix {
-    Fix::new("Accept HTML entities and a bare &", "lenient", true)
+    Fix::new("Accept HTML entities and a bare &", keys::LENIENT, true)
 }

@@ -23,6 +23,7 @@ use super::io::input::{Input, Reader};
 use super::json::{Dialect, Documents};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result};
+use crate::formats::keys;
 
 /// The XML declaration lies within this many bytes of the start.
 pub const DECLARATION_BYTES: usize = 200;
@@ -127,7 +128,7 @@ fn own_encoding(input: &Input, head: &[u8]) -> Result<Option<&'static Encoding>>
         return Ok(None);
     }
     let reason = format!("it declares the encoding {label}, which Flowmill does not have");
-    Err(input.file.invalid(reason).with_hint("set encoding").in_setting("encoding"))
+    Err(input.file.invalid(reason).with_hint("set encoding").in_setting(keys::ENCODING))
 }
 
 /// Returns the encoding label in the XML declaration that `head` starts with.

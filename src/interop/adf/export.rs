@@ -228,8 +228,7 @@ fn would_fail_in_adf(flow: &Flow, problem: &Error) -> bool {
         return true;
     }
     let about_columns = [SourceConfig::SCHEMA.key, SinkConfig::COLUMNS.key, LoadConfig::KEYS.key];
-    problem.setting.as_deref() == Some("inputs")
-        || about_columns.into_iter().any(|key| problem.setting.as_deref() == Some(key))
+    problem.setting.as_deref() == Some("inputs") || about_columns.into_iter().any(|key| problem.is_about(key))
 }
 
 /// A node's entry in the resource's lists of steps: its name, its description and its references.

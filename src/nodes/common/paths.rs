@@ -1,5 +1,7 @@
 //! The paths of sources and sinks.
 
+use crate::diagnostics::SettingKey;
+use crate::formats::keys;
 use std::path::Path;
 
 use serde_json::Value;
@@ -12,7 +14,7 @@ use crate::nodes::connection::settings::DatabaseConfig;
 use crate::nodes::kinds::{sink, source};
 
 /// The key of the setting that holds a source's or a sink's path or address.
-pub const KEY: &str = "path";
+pub const KEY: SettingKey = keys::PATH;
 
 /// Whether a node is a source or a sink.
 pub fn is_source_or_sink(node: &Node) -> bool {
@@ -21,7 +23,7 @@ pub fn is_source_or_sink(node: &Node) -> bool {
 
 /// A source's or a sink's path or address, with its parameters still in it. It is empty if it is not set.
 pub fn written(node: &Node) -> &str {
-    node.settings.get(KEY).and_then(Value::as_str).unwrap_or_default()
+    node.settings.get(KEY.as_str()).and_then(Value::as_str).unwrap_or_default()
 }
 
 /// Attributes an error to the path, unless it already names a setting.

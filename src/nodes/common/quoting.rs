@@ -2,6 +2,7 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
+use crate::formats::keys;
 use crate::nodes::kinds::sink;
 use crate::nodes::{Editor, Setting, config};
 use crate::value::cells::Quoting;
@@ -16,11 +17,11 @@ pub const FORMULA_GUARD: Editor =
 config! {
     pub struct QuotingConfig {
         quote: Option<String> => QUOTE =
-            Setting::new("quote", "Quote", Editor::Text("\""), "The character around a value: `\"` by default, or `none`")
+            Setting::new(keys::QUOTE.as_str(), "Quote", Editor::Text("\""), "The character around a value: `\"` by default, or `none`")
                 .when(is_delimited)
                 .advanced(),
         escape: Option<String> => ESCAPE = Setting::new(
-            "escape",
+            keys::ESCAPE.as_str(),
             "Escape",
             Editor::Text("A doubled quote"),
             "The character before a quote inside a value, such as `\\`. By default the quote is doubled",

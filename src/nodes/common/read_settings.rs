@@ -1,5 +1,6 @@
 //! The settings that say how a source's files are read.
 
+use crate::diagnostics::SettingKey;
 use serde_json::Value;
 
 use super::paths;
@@ -10,6 +11,7 @@ use crate::formats::delimited::NO_DELIMITER;
 use crate::formats::detected::DetectedOptions;
 use crate::formats::excel::CellRange;
 use crate::formats::infer::DecimalMark;
+use crate::formats::keys;
 use crate::formats::{Format, ReadOptions, TableOptions, encoding_named};
 use crate::nodes::connection::settings::is_database;
 use crate::nodes::kinds::source::SourceConfig;
@@ -69,7 +71,7 @@ config! {
     /// The layout and the dialect of a source's files. What is not set is detected.
     pub struct ReadConfig {
         sheet: Option<String> => SHEET = Setting::new(
-            "sheet",
+            keys::SHEET.as_str(),
             "Sheet",
             Editor::Sheet,
             "A sheet's name, or `#2` for the second. `*` or a pattern such as `2024-*` stacks sheets. By default, the first that has a table",
@@ -83,21 +85,21 @@ config! {
         )
         .when(may_be_workbook),
         header: Option<bool> => HEADER = Setting::new(
-            "header",
+            keys::HEADER.as_str(),
             "Has a header",
             Editor::OptionalFlag { unset: "Detect", on: "Yes", off: "No" },
             "Whether the first row names the columns",
         )
         .when(may_be_table),
         delimiter: Delimiter => DELIMITER = Setting::new(
-            "delimiter",
+            keys::DELIMITER.as_str(),
             "Delimiter",
             Editor::Delimiter("Detect"),
             "The field separator, or `none` to read each line as one value",
         )
         .when(may_be_delimited),
         missing_columns: MissingColumns => MISSING_COLUMNS = Setting::new(
-            "missing_columns",
+            keys::MISSING_COLUMNS.as_str(),
             "If a file lacks a column",
             Editor::Choice(MissingColumns::CHOICES),
             "What to do if one file of a folder or a pattern, or one of several sheets, lacks a column that the flow names",
@@ -105,21 +107,21 @@ config! {
         .when(|node| may_have_format(node, &[Format::Delimited, Format::Excel, Format::Html, Format::Parquet]))
         .advanced(),
         skip: Option<usize> => SKIP =
-            table_setting("skip", "Lines above the table", Editor::Count("Detect"), "How many lines to skip at the start"),
+            table_setting(keys::SKIP.as_str(), "Lines above the table", Editor::Count("Detect"), "How many lines to skip at the start"),
         header_rows: Option<usize> => HEADER_ROWS = table_setting(
-            "header_rows",
+            keys::HEADER_ROWS.as_str(),
             "Header rows",
             Editor::Count("Detect"),
             "How many rows name the columns. A column's name is its cells joined from the top",
         ),
         subheader_rows: Option<usize> => SUBHEADER_ROWS = table_setting(
-            "subheader_rows",
+            keys::SUBHEADER_ROWS.as_str(),
             "Lines below the header",
             Editor::Count("Detect"),
             "How many lines to skip between the header and the rows, such as units or a survey's questions",
         ),
         footer: Option<usize> => FOOTER = table_setting(
-            "footer",
+            keys::FOOTER.as_str(),
             "Lines below the table",
             Editor::Count("Detect"),
             "How many lines to skip at the end, not counting empty ones",
@@ -131,7 +133,7 @@ config! {
             "Lines that start with this text, such as `#`, are skipped",
         ),
         totals: LinePolicy => TOTALS = table_setting(
-            "totals",
+            keys::TOTALS.as_str(),
             "Totals",
             Editor::Choice(LinePolicy::CHOICES),
             "What to do with lines that are labelled as totals or subtotals",
@@ -143,7 +145,7 @@ config! {
             "What to do with a row in which every cell is empty",
         ),
         short_rows: ShortRows => SHORT_ROWS = Setting::new(
-            "short_rows",
+            keys::SHORT_ROWS.as_str(),
             "Rows with too few values",
             Editor::Choice(ShortRows::CHOICES),
             "By default, short rows are padded with nulls only if the file often omits its last values",
@@ -176,7 +178,7 @@ config! {
         .when(may_be_delimited)
         .advanced(),
         encoding: Option<String> => ENCODING = Setting::new(
-            "encoding",
+            keys::ENCODING.as_str(),
             "Encoding",
             Editor::Text("Detect"),
             "The character encoding, such as `utf-8`, `utf-16le` or `windows-1252`",
@@ -192,7 +194,7 @@ config! {
         .when(may_be_workbook)
         .advanced(),
         lenient: bool => LENIENT = Setting::new(
-            "lenient",
+            keys::LENIENT.as_str(),
             "Accept loose syntax",
             Editor::Flag(false),
             "Accepts comments, single quotes, unquoted keys and trailing commas in JSON, and HTML entities and a bare `&` in XML",
@@ -200,11 +202,11 @@ config! {
         .when(|node| may_have_format(node, &[Format::Json, Format::Xml]))
         .advanced(),
         allow_nan: bool => ALLOW_NAN =
-            Setting::new("allow_nan", "Accept NaN", Editor::Flag(false), "Accepts `NaN` and `Infinity` as numbers")
+            Setting::new(keys::ALLOW_NAN.as_str(), "Accept NaN", Editor::Flag(false), "Accepts `NaN` and `Infinity` as numbers")
                 .when(|node| may_have_format(node, &[Format::Json]))
                 .advanced(),
         allow_empty: bool => ALLOW_EMPTY = Setting::new(
-            "allow_empty",
+            keys::ALLOW_EMPTY.as_str(),
             "Accept empty files",
             Editor::Flag(false),
             "Reads an empty file, or a document without the `records` path, as having no rows",
@@ -325,7 +327,7 @@ fn parse_widths(written: &str) -> Result<Vec<usize>> {
 /// The value that a reader detected for a setting.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Detected {
-    pub setting: &'static str,
+    pub setting: SettingKey,
     /// The value that would pin it.
     pub value: Value,
     pub label: String,

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::settings::{ApiConfig, StoreConfig};
 use crate::connect::Location;
-use crate::diagnostics::messages;
+use crate::diagnostics::{SettingKey, messages};
 use crate::flow::{Edit, Flow, Node, Parameter, template};
 use crate::nodes::common::paths;
 
@@ -33,7 +33,7 @@ enum Syntax {
 
 /// A setting in which at least one secret is written out.
 struct ExposedSetting {
-    key: &'static str,
+    key: SettingKey,
     syntax: Syntax,
     text: String,
     secrets: Vec<LiteralSecret>,
@@ -197,7 +197,7 @@ pub fn extract(flow: &Flow) -> (Vec<Edit>, Vec<(String, String)>) {
                 values.push((name, value));
             }
             let value: Value = if syntax == Syntax::Headers { text.lines().collect() } else { text.into() };
-            edits.push(Edit::Configure { node: node.name.clone(), setting: key.into(), value });
+            edits.push(Edit::Configure { node: node.name.clone(), setting: key.to_string(), value });
         }
     }
     if parameters != flow.parameters {

@@ -4,17 +4,22 @@ use std::ops::Deref;
 
 use serde_json::Value;
 
+use crate::connect::keys;
 use crate::connect::{Credentials, Location, WriteMode};
 use crate::flow::{Node, template};
 use crate::formats::Format;
 use crate::nodes::common::paths;
 use crate::nodes::{Choice, Editor, LineList, Lines, Setting, SettingValue, ValueForm, choice, config};
 
-pub const TABLE: Setting =
-    Setting::new("table", "Table", Editor::Table, "A table in the database. In PostgreSQL it may be `schema.table`")
-        .when(may_be_database);
+pub const TABLE: Setting = Setting::new(
+    keys::TABLE.as_str(),
+    "Table",
+    Editor::Table,
+    "A table in the database. In PostgreSQL it may be `schema.table`",
+)
+.when(may_be_database);
 pub const TIMEOUT: Setting = Setting::new(
-    "timeout",
+    keys::TIMEOUT.as_str(),
     "Seconds to wait",
     Editor::IntegerOr(60),
     "How long a server may stay silent: 60 by default",
@@ -27,7 +32,7 @@ config! {
     pub struct DatabaseConfig {
         table: Option<String> => TABLE = TABLE,
         query: Option<String> => QUERY = Setting::new(
-            "query",
+            keys::QUERY.as_str(),
             "Or a query",
             Editor::DeferredMultiline("select * from orders where day = {$day}"),
             "A query to run instead of reading a table. It can only read, and each `{$name}` is bound as a value",
@@ -45,7 +50,7 @@ config! {
     /// How a sink loads a database table.
     pub struct LoadConfig {
         mode: WriteMode => MODE = Setting::new(
-            "mode",
+            keys::MODE.as_str(),
             "If the table exists",
             Editor::Choice(&[
                 ("create", "Stop, and leave it alone"),
@@ -58,7 +63,7 @@ config! {
         )
         .when(may_be_database),
         keys: LineList => KEYS =
-            Setting::new("keys", "Keys", Editor::Lines(Lines::Keys), "For `upsert`: the written columns that identify a row")
+            Setting::new(keys::KEYS.as_str(), "Keys", Editor::Lines(Lines::Keys), "For `upsert`: the written columns that identify a row")
                 .when(is_upsert),
         ignore: LineList => IGNORE = Setting::new(
             "ignore",
@@ -90,7 +95,7 @@ config! {
         .when(may_be_api),
         paging: PagingConfig,
         allow_partial: bool => ALLOW_PARTIAL = Setting::new(
-            "allow_partial",
+            keys::ALLOW_PARTIAL.as_str(),
             "Accept partial results",
             Editor::Flag(false),
             "Continues, with a note, if an API returns fewer rows than its total, repeats rows, or sends an error along with them",
@@ -98,7 +103,7 @@ config! {
         .when(may_be_api)
         .advanced(),
         errors_as_data: bool => ERRORS_AS_DATA = Setting::new(
-            "errors_as_data",
+            keys::ERRORS_AS_DATA.as_str(),
             "Read errors as data",
             Editor::Flag(false),
             "For records that look like an API's error, such as `{\"status\": \"failed\"}`. A response is then an error only by its HTTP status",
@@ -118,7 +123,7 @@ config! {
         .when(is_post)
         .advanced(),
         headers: HeaderList => HEADERS = Setting::new(
-            "headers",
+            keys::HEADERS.as_str(),
             "Headers",
             Editor::Headers,
             "Request headers, such as `{\"X-Api-Key\": \"{$API_KEY}\"}`. They are sent only to the origin of `path`",
@@ -139,56 +144,56 @@ config! {
     /// How a source requests an API's further pages.
     pub struct PagingConfig {
         pages: Pages => PAGES = Setting::new(
-            "paging",
+            keys::PAGING.as_str(),
             "Pages",
             Editor::Choice(Pages::CHOICES),
             "For an API. `all` follows the next page's address wherever the response has one. It stops the run if the response shows in another way that there is more, and no setting follows that",
         )
         .when(may_be_api),
         next: Option<String> => NEXT = paging_setting(
-            "next",
+            keys::NEXT.as_str(),
             "The next page's address is in",
             Editor::DeferredText("Found in the reply"),
             "The path to the next page's address in each response, such as `links.more`, if it is not detected",
         ),
         cursor: Option<String> => CURSOR = paging_setting(
-            "cursor",
+            keys::CURSOR.as_str(),
             "The next cursor is in",
             Editor::DeferredText("Found in the reply"),
             "The path to the next cursor in each response, such as `meta.after`. In an array the last element counts, so `data.id` is the last row's id",
         ),
         cursor_header: Option<String> => CURSOR_HEADER = paging_setting(
-            "cursor_header",
+            keys::CURSOR_HEADER.as_str(),
             "Or in the header",
             Editor::DeferredText("Found in the reply"),
             "The response header that holds the next cursor",
         ),
         cursor_parameter: Option<String> => CURSOR_PARAMETER = paging_setting(
-            "cursor_parameter",
+            keys::CURSOR_PARAMETER.as_str(),
             "The cursor is sent as",
             Editor::DeferredText("None"),
             "The query parameter, or the field of the `body`, that carries the cursor. On its own, it sends the cursor that is detected in the response. With `cursor` or `cursor_header` it is `cursor` by default",
         ),
         cursor_address: Option<String> => CURSOR_ADDRESS = paging_setting(
-            "cursor_address",
+            keys::CURSOR_ADDRESS.as_str(),
             "The cursor is sent to",
             Editor::DeferredText("The same address"),
             "For an API that takes the cursor alone at another address of the same origin, such as `/_search/scroll?scroll=5m`. The cursor is sent under its own name unless `cursor_parameter` is set",
         ),
         page_parameter: Option<String> => PAGE_PARAMETER = paging_setting(
-            "page_parameter",
+            keys::PAGE_PARAMETER.as_str(),
             "The page number is sent as",
             Editor::DeferredText("None"),
             "The parameter for the page number, such as `page`. It counts up from its value in the address, or else from the API's first page, until a page has no rows",
         ),
         offset_parameter: Option<String> => OFFSET_PARAMETER = paging_setting(
-            "offset_parameter",
+            keys::OFFSET_PARAMETER.as_str(),
             "The offset is sent as",
             Editor::DeferredText("None"),
             "The parameter for the offset, such as `offset`. It grows by each page's rows, from its value in the address or else from the API's first row",
         ),
         empty_pages: Option<usize> => EMPTY_PAGES = paging_setting(
-            "empty_pages",
+            keys::EMPTY_PAGES.as_str(),
             "Empty pages that end the list",
             Editor::Count("Detect"),
             "For an API that always points to a next page: how many consecutive pages without rows end the list",
@@ -231,7 +236,7 @@ config! {
         )
         .when(may_be_store),
         endpoint: Option<String> => ENDPOINT = Setting::new(
-            "endpoint",
+            keys::ENDPOINT.as_str(),
             "Endpoint",
             Editor::DeferredText("The default one"),
             "The address of an object store's server, if it is neither the default one nor set in the environment",

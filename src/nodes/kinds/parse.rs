@@ -4,6 +4,7 @@ use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, ExprContext, MappedColumn};
 use crate::flow::Node;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
+use crate::formats::keys;
 use crate::formats::{Format, OnError, ParseOptions};
 use crate::nodes::common::rejected;
 use crate::nodes::{
@@ -69,7 +70,7 @@ config! {
             "`name = text ? type`. Without `? type`, the type is inferred from all the texts. Null or blank text gives null",
         ),
         on_error: OnError => ON_ERROR = Setting::new(
-            "on_error",
+            keys::ON_ERROR.as_str(),
             "On a bad text",
             Editor::Choice(&[("fail", "Stop the run"), ("reject", "Send it to the rejected port"), ("null", "Make it null")]),
             "What to do with broken syntax, or a value that does not fit its declared type",

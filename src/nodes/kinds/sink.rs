@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use super::select::{self, DuplicatesConfig};
-use crate::connect::{Connection, Database, DatabaseConnection, TableLoad, WriteMode};
+use crate::connect::{self, Connection, Database, DatabaseConnection, TableLoad, WriteMode};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, HiddenColumn};
 use crate::flow::Node;
 use crate::formats::Format;
+use crate::formats::keys;
 use crate::formats::write::{Charset, WriteOptions, Writer};
 use crate::nodes::common::paths;
 use crate::nodes::common::quoting::{self, QuotingConfig};
@@ -47,7 +48,7 @@ const MARKS: [&str; 4] = ["insert", "update", "upsert", "delete"];
 config! {
     pub struct SinkConfig {
         path: Option<String> => PATH = Setting::new(
-            paths::KEY,
+            paths::KEY.as_str(),
             "File or address",
             Editor::OutputPath,
             "The file to write. `.json` is one array and `.jsonl` has a row on each line; `.gz` and `.zst` compress text. Missing folders are created. Or an SQLite file, or an address: `postgres://`, `s3://` or `az://`",
@@ -57,7 +58,7 @@ config! {
         store: StoreConfig,
         timeout: i64 => TIMEOUT = settings::TIMEOUT,
         format: Option<Format> => FORMAT = Setting::new(
-            "format",
+            keys::FORMAT.as_str(),
             "Format",
             Editor::DetectedChoice(&[
                 ("json", "JSON"),
@@ -69,7 +70,7 @@ config! {
         )
         .when(|node| !settings::is_database(node)),
         columns: LineList => COLUMNS = Setting::new(
-            "columns",
+            connect::keys::COLUMNS.as_str(),
             "Columns",
             Editor::Lines(Lines::Mapping),
             "The columns to write. With none, all are written",
@@ -98,7 +99,7 @@ config! {
     /// How a sink writes files.
     pub struct WriteConfig {
         delimiter: Delimiter => DELIMITER = Setting::new(
-            "delimiter",
+            keys::DELIMITER.as_str(),
             "Delimiter",
             Editor::Delimiter("By extension"),
             "The field separator: a comma by default, and a tab for `.tsv`",
@@ -106,11 +107,11 @@ config! {
         .when(is_delimited)
         .advanced(),
         header: bool => HEADER =
-            Setting::new("header", "Write a header", Editor::Flag(true), "Whether the first row names the columns")
+            Setting::new(keys::HEADER.as_str(), "Write a header", Editor::Flag(true), "Whether the first row names the columns")
                 .when(|node| has_format(node, &[Format::Delimited, Format::Excel]))
                 .advanced(),
         sheet: Option<String> => SHEET = Setting::new(
-            "sheet",
+            keys::SHEET.as_str(),
             "Sheet",
             Editor::Text("Sheet1"),
             "The sheet to add or replace. A workbook's other sheets are kept, and several sinks may write one workbook",
@@ -134,7 +135,7 @@ config! {
         .when(|node| has_format(node, &[Format::Json]))
         .advanced(),
         encoding: Option<String> => ENCODING = Setting::new(
-            "encoding",
+            keys::ENCODING.as_str(),
             "Encoding",
             Editor::Text("utf-8"),
             "The character encoding, such as `windows-1252` or `utf-16le`. A character that it lacks stops the run",

@@ -9,6 +9,7 @@ use crate::expr::Expr;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::location::{self, FileSelection};
+use crate::formats::keys;
 use crate::formats::{Format, OnError, ReadOptions, Source, excel};
 use crate::nodes::common::declared_schema::DeclaredSchema;
 use crate::nodes::common::read_settings::{self, ReadConfig};
@@ -54,21 +55,21 @@ choice! {
 config! {
     pub struct SourceConfig {
         path: Option<String> => PATH = Setting::new(
-            paths::KEY,
+            paths::KEY.as_str(),
             "File or address",
             Editor::InputPath,
             "A file, a folder, a zip archive or a pattern such as `data/*.json`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
         ),
         database: DatabaseConfig,
         format: Option<Format> => FORMAT = Setting::new(
-            "format",
+            keys::FORMAT.as_str(),
             "Format",
             Editor::DetectedChoice(read_settings::FORMATS),
             "By default, the format that the file's extension, its content or the server indicates",
         )
         .when(|node| !settings::is_database(node)),
         records: Option<String> => RECORDS = Setting::new(
-            "records",
+            keys::RECORDS.as_str(),
             "Rows are in",
             Editor::Records,
             "The path to the array or the XML elements that are the rows. `users.*` makes a row of each entry of a JSON object, with the columns `key` and `value`",
@@ -93,7 +94,7 @@ config! {
         .advanced(),
         read: ReadConfig,
         on_error: OnError => ON_ERROR = Setting::new(
-            "on_error",
+            keys::ON_ERROR.as_str(),
             "On a bad record",
             Editor::Choice(&[
                 ("fail", "Stop the run"),

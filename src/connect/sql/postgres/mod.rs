@@ -21,6 +21,7 @@ use transaction::Transaction;
 use super::Query;
 use super::json_lines::JsonLinesWriter;
 use super::loader::{DatabaseSink, GENERATED_COLUMN_HINT};
+use crate::connect::keys;
 use crate::connect::network::root_cause;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, Result};
@@ -45,7 +46,7 @@ impl From<tokio_postgres::Error> for Error {
         let code = from_server.code();
         if *code == SqlState::LOCK_NOT_AVAILABLE {
             let error = Self::io("another session held a lock for too long");
-            return error.with_hint("Try again, or raise timeout").in_setting("timeout");
+            return error.with_hint("Try again, or raise timeout").in_setting(keys::TIMEOUT);
         }
         let sentences = [Some(from_server.message()), from_server.detail()].into_iter().flatten();
         let message = sentences.map(|sentence| sentence.trim_end_matches('.')).collect::<Vec<_>>().join(". ");
@@ -190,7 +191,7 @@ impl Connector<DatabaseConnection> for Postgres {
     fn fetch(&self, connection: &DatabaseConnection, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
         let query = Query::of(connection)?;
         let transaction = Transaction::open(connection, "BEGIN READ ONLY", cancel)?;
-        let setting = if connection.query.is_some() { "query" } else { "table" };
+        let setting = if connection.query.is_some() { keys::QUERY } else { keys::TABLE };
         let outcome = transaction.wait(read(&transaction, connection, &query, snapshot, cancel));
         outcome
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.display_name())).in_setting(setting))

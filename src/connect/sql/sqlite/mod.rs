@@ -21,6 +21,7 @@ use session::SqliteSession;
 use super::json_lines::JsonLinesWriter;
 use super::loader::DatabaseSink;
 use super::{Query, ValueKind, quoted};
+use crate::connect::keys;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::value::number::Number;
@@ -38,7 +39,7 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::OperationInterrupted) => Self::cancelled(),
             Some(ErrorCode::DatabaseBusy) => Self::io("another program kept the database locked")
                 .with_hint("Try again, or raise timeout")
-                .in_setting("timeout"),
+                .in_setting(keys::TIMEOUT),
             Some(
                 ErrorCode::CannotOpen
                 | ErrorCode::DiskFull
@@ -110,10 +111,10 @@ impl Connector<DatabaseConnection> for Sqlite {
             } else {
                 Error::unknown(ErrorKind::Data, "table", &wanted, known.iter().map(String::as_str))
             };
-            return Err(problem.in_setting("table"));
+            return Err(problem.in_setting(keys::TABLE));
         }
         let query = Query::of(connection)?;
-        let setting = if connection.query.is_some() { "query" } else { "table" };
+        let setting = if connection.query.is_some() { keys::QUERY } else { keys::TABLE };
         read(connection, &query, snapshot, cancel)
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.display_name())).in_setting(setting))
     }
@@ -285,7 +286,7 @@ fn read(connection: &DatabaseConnection, query: &Query, snapshot: &mut Snapshot,
     let step_error = |error: rusqlite::Error| match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) if cancel.check().is_ok() => {
             let error = Error::io(format!("the query gave no row in {seconds} s"));
-            error.with_hint("If it needs longer, raise timeout").in_setting("timeout")
+            error.with_hint("If it needs longer, raise timeout").in_setting(keys::TIMEOUT)
         }
         _ => error.into(),
     };
