@@ -186,7 +186,7 @@ impl ExprEditor<'_> {
                 Token::Word(_) if tokens[index + 1].0 == Token::Symbol("(") => theme.function(),
                 Token::Word(word) if word == "as" => theme.muted,
                 Token::Number(_) => theme.ty(&Type::Long),
-                Token::Text(_) | Token::TextBeforeHole(_) => theme.ty(&Type::String),
+                Token::Text(_) | Token::TextBeforeInterpolation(_) => theme.ty(&Type::String),
                 Token::Dollar(_) => theme.ty(&Type::Date),
                 Token::Symbol(_) => theme.muted,
                 _ => theme.text,

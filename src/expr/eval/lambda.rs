@@ -19,7 +19,7 @@ pub struct Lambda {
 }
 
 /// A lambda with the rows that it is applied to.
-pub struct Applied<'a> {
+pub struct BoundLambda<'a> {
     lambda: &'a Lambda,
     captured: &'a [ArrayRef],
 }
@@ -74,12 +74,12 @@ impl Lambda {
         Ok(Self { body, captured: first..passed.len(), names })
     }
 
-    pub fn on<'a>(&'a self, args: &'a [ArrayRef]) -> Applied<'a> {
-        Applied { lambda: self, captured: &args[self.captured.clone()] }
+    pub fn on<'a>(&'a self, args: &'a [ArrayRef]) -> BoundLambda<'a> {
+        BoundLambda { lambda: self, captured: &args[self.captured.clone()] }
     }
 }
 
-impl Applied<'_> {
+impl BoundLambda<'_> {
     /// The value for each element, given the row that it belongs to and its variables.
     pub fn values(&self, rows: &UInt32Array, variables: &[ArrayRef]) -> Result<ArrayRef> {
         let of_row = self.captured.iter().map(|values| match values.data_type() {

@@ -16,7 +16,7 @@ use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, Sca
 use datafusion::physical_expr::expressions::{BinaryExpr, CaseExpr, Column, Literal};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
-use super::functions::{Body, Call, Function, LambdaKernel};
+use super::functions::{Body, Function, KernelCall, LambdaKernel};
 use super::{Expr, ExprKind, HiddenColumn};
 use crate::diagnostics::stats::{NullCause, StatsCollector};
 use crate::diagnostics::{Error, Result, fail};
@@ -24,7 +24,7 @@ use crate::value::index::KeyIndex;
 use crate::value::{Type, arrays, cast, float};
 use lambda::Lambda;
 
-type Physical = Arc<dyn PhysicalExpr>;
+type PhysicalExprRef = Arc<dyn PhysicalExpr>;
 
 /// Lowers expressions over one input. The input may lack the columns and fields that nothing uses, so the Arrow
 /// types of paths come from it and not from the checked types.
@@ -47,7 +47,7 @@ pub struct EvalContext {
 
 /// An expression that is ready to run on batches.
 #[derive(Clone)]
-pub struct CompiledExpr(Physical);
+pub struct CompiledExpr(PhysicalExprRef);
 
 impl CompiledExpr {
     pub fn evaluate(&self, batch: &RecordBatch) -> Result<ArrayRef> {
@@ -133,7 +133,7 @@ impl ExprCompiler {
         self.lower(expr).map(CompiledExpr)
     }
 
-    fn lower(&self, expr: &Expr) -> Result<Physical> {
+    fn lower(&self, expr: &Expr) -> Result<PhysicalExprRef> {
         if let ExprKind::Call(Function { body: Body::Lambdas(kernel), .. }) = &expr.kind {
             return self.with_lambdas(expr, *kernel);
         }
@@ -151,7 +151,7 @@ impl ExprCompiler {
             &ExprKind::Cached { cache, first_only } => {
                 let (caches, has_keys) = (self.eval_context.caches.clone(), !args.is_empty());
                 // With a constant for an argument, the rows are looked up once for a batch.
-                args.extend((!has_keys).then(|| Arc::new(Literal::new(ScalarValue::Null)) as Physical));
+                args.extend((!has_keys).then(|| Arc::new(Literal::new(ScalarValue::Null)) as PhysicalExprRef));
                 self.kernel(args, ty.to_arrow(), move |args, count| match caches[cache].get() {
                     Some((rows, index)) => {
                         super::functions::look_up(rows, index, if has_keys { args } else { &[] }, count, first_only)
@@ -189,7 +189,8 @@ impl ExprCompiler {
                     {
                         args[0] = self.column(name, &expr.args[0].ty)?;
                     }
-                    let mut udf = Kernel::new(ty.to_arrow(), move |args, rows| kernel(&Call { args, rows, ty: &ty }));
+                    let mut udf =
+                        Kernel::new(ty.to_arrow(), move |args, rows| kernel(&KernelCall { args, rows, ty: &ty }));
                     udf.null_counter = function.null_cause.map(|cause| NullCounter {
                         stats: self.eval_context.stats.clone(),
                         column: self.column.clone(),
@@ -205,7 +206,7 @@ impl ExprCompiler {
         })
     }
 
-    fn column(&self, name: &str, ty: &Type) -> Result<Physical> {
+    fn column(&self, name: &str, ty: &Type) -> Result<PhysicalExprRef> {
         Ok(match self.places.get(name) {
             Some(place) => Arc::new(Column::new(name, *place)),
             None => Arc::new(Literal::new(ScalarValue::try_from(ty.to_arrow())?)),
@@ -213,7 +214,7 @@ impl ExprCompiler {
     }
 
     /// An operand of one of DataFusion's operators, which tell one NaN from another.
-    fn comparable(&self, operand: Physical, ty: &Type) -> Physical {
+    fn comparable(&self, operand: PhysicalExprRef, ty: &Type) -> PhysicalExprRef {
         let ty = ty.to_arrow();
         if float::occurs_in(&ty) {
             self.kernel(vec![operand], ty, |args, _| float::canonical(&args[0]))
@@ -223,7 +224,7 @@ impl ExprCompiler {
     }
 
     /// What the lambdas read of the row goes to the kernel behind the ordinary arguments.
-    fn with_lambdas(&self, call: &Expr, kernel: LambdaKernel) -> Result<Physical> {
+    fn with_lambdas(&self, call: &Expr, kernel: LambdaKernel) -> Result<PhysicalExprRef> {
         let (written, mut passed): (Vec<_>, Vec<_>) =
             call.args.iter().cloned().partition(|arg| matches!(arg.kind, ExprKind::Lambda(_)));
         let ordinary = passed.len();
@@ -233,20 +234,20 @@ impl ExprCompiler {
         let args = passed.iter().map(|arg| self.lower(arg)).collect::<Result<_>>()?;
         Ok(self.kernel(args, ty.to_arrow(), move |args, rows| {
             let applied: Vec<_> = lambdas.iter().map(|lambda| lambda.on(args)).collect();
-            kernel(&Call { args: &args[..ordinary], rows, ty: &ty }, &applied)
+            kernel(&KernelCall { args: &args[..ordinary], rows, ty: &ty }, &applied)
         }))
     }
 
     fn kernel(
         &self,
-        args: Vec<Physical>,
+        args: Vec<PhysicalExprRef>,
         returns: DataType,
         compute: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync + 'static,
-    ) -> Physical {
+    ) -> PhysicalExprRef {
         self.call(Kernel::new(returns, compute), args)
     }
 
-    fn call(&self, kernel: Kernel, args: Vec<Physical>) -> Physical {
+    fn call(&self, kernel: Kernel, args: Vec<PhysicalExprRef>) -> PhysicalExprRef {
         let field = arrays::field("value", kernel.returns.clone());
         Arc::new(ScalarFunctionExpr::new(
             "kernel",

@@ -8,9 +8,9 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use arrow::error::ArrowError;
 use datafusion::logical_expr::Operator;
 
-use super::Param::{Any, Number, Real, Whole};
-use super::columns::{Row, overflow};
-use super::{Call, Func, Function, call, exact, function, like_first};
+use super::Param::{Any, Float, Integer, Number};
+use super::kernel::{Row, overflow};
+use super::{Func, Function, KernelCall, call, coercion, function, typed_as_first};
 use crate::diagnostics::stats::NullCause::{DivisionByZero, Undefined};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::{Expr, ExprKind};
@@ -26,53 +26,53 @@ pub const MAX_QUOTIENT_SCALE: u8 = 9;
 const LARGE_QUOTIENT: f64 = 1e13;
 
 pub fn functions() -> Vec<Function> {
-    let real = |name, help| function(name, &[Real], help).returns(Type::Double).null_on(Undefined);
+    let real = |name, help| function(name, &[Float], help).returns(Type::Double).null_on(Undefined);
     vec![
         function(Func::Add, &[Any, Any], "`a + b`. Sums numbers, joins texts or arrays, adds days to a date and milliseconds to a timestamp")
             .example("19 + 23", "42")
-            .typed(add)
+            .typing(add)
             .kernel(|call| exactly(call, numeric::add)),
         function(Func::Minus, &[Any, Any], "`a - b`. Two dates give days, and two timestamps milliseconds")
             .example("toDate('2024-03-01') - 1", "\"2024-02-29\"")
-            .typed(minus)
+            .typing(minus)
             .kernel(|call| exactly(call, numeric::sub)),
         function(Func::Multiply, &[Number, Number], "`a * b`")
             .example("6 * 7", "42")
-            .typed(multiply)
+            .typing(multiply)
             .kernel(|call| exactly(call, numeric::mul)),
         function(Func::Divide, &[Number, Number], "`a / b`, as a double. Dividing by zero gives null")
             .example("3 / 2", "1.5")
-            .typed(divide)
+            .typing(divide)
             .null_on(DivisionByZero)
             .kernel(quotient),
         function(Func::Mod, &[Number, Number], "`a % b`, with the sign of `a`")
             .example("-7 % 4", "-3")
-            .typed(alike)
+            .typing(alike)
             .null_on(DivisionByZero)
             .kernel(remainder),
-        function(Func::PMod, &[Number, Number], "The remainder that has the sign of the divisor").example("pMod(-7, 4)", "1").typed(
+        function(Func::PMod, &[Number, Number], "The remainder that has the sign of the divisor").example("pMod(-7, 4)", "1").typing(
             |_, args| call(Func::Mod, vec![call(Func::Add, vec![call(Func::Mod, args.clone())?, args[1].clone()])?, args[1].clone()]),
         ),
-        function(Func::Negate, &[Number], "`-a`").example("-(2 + 3)", "-5").typed(like_first).kernel(|call| Ok(numeric::neg(&call.args[0])?)),
-        function(Func::Abs, &[Number], "A number without its sign").example("abs(-2.5)", "2.5").typed(like_first).kernel(abs),
-        function(Func::Round, &[Number, Whole, Whole], "Rounds to so many decimals, halves away from zero. Modes 1 to 8: up, down, ceiling, floor, half up, half down, half even, exact")
+        function(Func::Negate, &[Number], "`-a`").example("-(2 + 3)", "-5").typing(typed_as_first).kernel(|call| Ok(numeric::neg(&call.args[0])?)),
+        function(Func::Abs, &[Number], "A number without its sign").example("abs(-2.5)", "2.5").typing(typed_as_first).kernel(abs),
+        function(Func::Round, &[Number, Integer, Integer], "Rounds to so many decimals, halves away from zero. Modes 1 to 8: up, down, ceiling, floor, half up, half down, half even, exact")
             .optional(2)
             .example("round(2.675, 2)", "2.68")
-            .typed(round_typing)
+            .typing(round_typing)
             .kernel(round),
         function(Func::Ceil, &[Number], "The least whole number that is not smaller")
             .example("ceil(-1.5)", "-1.0")
-            .typed(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(3)])),
+            .typing(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(3)])),
         function(Func::Floor, &[Number], "The greatest whole number that is not larger")
             .example("floor(-1.5)", "-2.0")
-            .typed(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(4)])),
-        function(Func::Power, &[Real, Real], "The first number raised to the second")
+            .typing(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(4)])),
+        function(Func::Power, &[Float, Float], "The first number raised to the second")
             .example("power(2, 10)", "1024.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(|row| power(row.double(0), row.double(1)))),
         real(Func::Sqrt, "The square root").example("sqrt(6.25)", "2.5").kernel(|call| call.doubles(|row| row.double(0).sqrt())),
-        function(Func::Log, &[Real, Real], "The logarithm: natural, or to the base given")
+        function(Func::Log, &[Float, Float], "The logarithm: natural, or to the base given")
             .optional(1)
             .example("log(8, 2)", "3.0")
             .returns(Type::Double)
@@ -91,29 +91,29 @@ pub fn functions() -> Vec<Function> {
         real(Func::Cbrt, "The cube root").example("cbrt(-27)", "-3.0").kernel(|call| call.doubles(|row| row.double(0).cbrt())),
         real(Func::Degrees, "An angle in radians, as degrees").example("degrees(acos(0))", "90.0").kernel(|call| call.doubles(|row| row.double(0).to_degrees())),
         real(Func::Radians, "An angle in degrees, as radians").example("round(radians(90), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).to_radians())),
-        function(Func::Atan2, &[Real, Real], "The angle of the point at y and x")
+        function(Func::Atan2, &[Float, Float], "The angle of the point at y and x")
             .example("degrees(atan2(1, 0))", "90.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(|row| row.double(0).atan2(row.double(1)))),
-        function(Func::Factorial, &[Whole], "The product of 1 to this number. Null below 0").example("factorial(4)", "24").returns(Type::Long).null_on(Undefined).kernel(factorial),
-        function(Func::IsNan, &[Real], "Whether a double is not a number")
+        function(Func::Factorial, &[Integer], "The product of 1 to this number. Null below 0").example("factorial(4)", "24").returns(Type::Long).null_on(Undefined).kernel(factorial),
+        function(Func::IsNan, &[Float], "Whether a double is not a number")
             .example("isNan(toDouble('NaN'))", "true")
             .returns(Type::Boolean)
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.double(0).is_nan())),
-        function(Func::BitwiseAnd, &[Whole, Whole], "`a & b`").example("12 & 10", "8").returns(Type::Long).operator(Operator::BitwiseAnd),
-        function(Func::BitwiseOr, &[Whole, Whole], "`a | b`").example("12 | 10", "14").returns(Type::Long).operator(Operator::BitwiseOr),
+        function(Func::BitwiseAnd, &[Integer, Integer], "`a & b`").example("12 & 10", "8").returns(Type::Long).operator(Operator::BitwiseAnd),
+        function(Func::BitwiseOr, &[Integer, Integer], "`a | b`").example("12 | 10", "14").returns(Type::Long).operator(Operator::BitwiseOr),
         function(Func::BitwiseXor, &[Any, Any], "`a ^ b`: exclusive or, of whole numbers or booleans. Not a power")
             .example("12 ^ 10", "6")
-            .typed(|this, args| match args.iter().all(|arg| arg.ty.is_integral()) {
-                true => this.on(args.into_iter().map(|arg| arg.widened(&Type::Long)).collect(), Type::Long),
+            .typing(|this, args| match args.iter().all(|arg| arg.ty.is_integral()) {
+                true => this.build(args.into_iter().map(|arg| arg.widened(&Type::Long)).collect(), Type::Long),
                 false => call(Func::Xor, args),
             })
             .operator(Operator::BitwiseXor),
     ]
 }
 
-fn factorial(call: &Call) -> Result<ArrayRef> {
+fn factorial(call: &KernelCall) -> Result<ArrayRef> {
     let product = |last: i64| (1..=last).try_fold(1, i64::checked_mul).ok_or_else(|| overflow("the factorial"));
     call.try_each::<Int64Array, _>(|row| (row.long(0) >= 0).then(|| product(row.long(0))).transpose())
 }
@@ -141,7 +141,7 @@ fn add(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
         args.swap(0, 1);
     }
     match (&args[0].ty, &args[1].ty) {
-        (Type::Null, Type::Null) => this.on(args, Type::Null),
+        (Type::Null, Type::Null) => this.build(args, Type::Null),
         (Type::String | Type::Null, Type::String | Type::Null) => call(Func::Concat, args),
         (Type::Array(_) | Type::Null, Type::Array(_) | Type::Null) => call(Func::ConcatArrays, args),
         (Type::Date, _) => call(Func::AddDays, args),
@@ -168,9 +168,9 @@ fn minus(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
 fn alike(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     let ty = match this.common_type(&mut args)? {
         Type::Decimal(_, scale) => Type::Decimal(MAX_PRECISION, scale),
-        common => Number.widens(&common, &common).ok_or_else(|| this.misfit("number", &common))?,
+        common => Number.coerced_type(&common, &common).ok_or_else(|| this.type_mismatch("number", &common))?,
     };
-    this.on(args.into_iter().map(|arg| arg.widened(&ty)).collect(), ty)
+    this.build(args.into_iter().map(|arg| arg.widened(&ty)).collect(), ty)
 }
 
 fn multiply(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
@@ -182,9 +182,9 @@ fn multiply(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
         let ty = Type::Decimal(MAX_PRECISION, arg.ty.scale());
         arg.widened(&ty)
     };
-    let product = this.on(args.into_iter().map(widest).collect(), Type::Decimal(MAX_PRECISION, scale))?;
+    let product = this.build(args.into_iter().map(widest).collect(), Type::Decimal(MAX_PRECISION, scale))?;
     if scale > MAX_PRODUCT_SCALE
-        && let Some(double) = exact::in_doubles(&product)
+        && let Some(double) = coercion::in_doubles(&product)
     {
         return Ok(double);
     }
@@ -199,12 +199,12 @@ fn divide(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     if this.common_type(&mut args)? == Type::Double {
         args = args.into_iter().map(|arg| arg.widened(&Type::Double)).collect();
     }
-    this.on(args, Type::Double)
+    this.build(args, Type::Double)
 }
 
-fn quotient(call: &Call) -> Result<ArrayRef> {
+fn quotient(call: &KernelCall) -> Result<ArrayRef> {
     let divided = |operands| {
-        Call { args: operands, ..*call }
+        KernelCall { args: operands, ..*call }
             .doubles(|row| if row.double(1) == 0.0 { f64::NAN } else { row.double(0) / row.double(1) })
     };
     if call.args[0].data_type().is_floating() {
@@ -240,7 +240,10 @@ fn as_doubles_in_ratio(numbers: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     Ok(scaled)
 }
 
-fn exactly(call: &Call, operation: fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>) -> Result<ArrayRef> {
+fn exactly(
+    call: &KernelCall,
+    operation: fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>,
+) -> Result<ArrayRef> {
     if *call.ty == Type::Null {
         return Ok(call.args[0].clone());
     }
@@ -259,8 +262,8 @@ pub(super) fn as_decimal(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     Ok(Arc::new(decimals))
 }
 
-fn remainder(call: &Call) -> Result<ArrayRef> {
-    let decimal = |place: usize, row: usize| call.args[place].as_primitive::<Decimal128Type>().value(row);
+fn remainder(call: &KernelCall) -> Result<ArrayRef> {
+    let decimal = |index: usize, row: usize| call.args[index].as_primitive::<Decimal128Type>().value(row);
     match call.ty {
         Type::Double => call.doubles(|row| row.double(0) % row.double(1)),
         Type::Long => {
@@ -273,7 +276,7 @@ fn remainder(call: &Call) -> Result<ArrayRef> {
     }
 }
 
-fn abs(call: &Call) -> Result<ArrayRef> {
+fn abs(call: &KernelCall) -> Result<ArrayRef> {
     match call.args[0].data_type() {
         DataType::Float64 => Ok(Arc::new(call.args[0].as_primitive::<Float64Type>().unary::<_, Float64Type>(f64::abs))),
         DataType::Int64 => call
@@ -288,32 +291,32 @@ fn abs(call: &Call) -> Result<ArrayRef> {
 /// A decimal keeps only the places asked for, where that is written as a plain number.
 fn round_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let is_written_out =
-        |places: &Expr| places.find(&|part| !matches!(part.kind, ExprKind::Literal(_) | ExprKind::Widen)).is_none();
+        |indexes: &Expr| indexes.find(&|part| !matches!(part.kind, ExprKind::Literal(_) | ExprKind::Widen)).is_none();
     let ty = match (&args[0].ty, args.get(1)) {
         (Type::Decimal(..), None) => Type::Decimal(MAX_PRECISION, 0),
-        (Type::Decimal(_, scale), Some(places)) if is_written_out(places) => {
-            Type::Decimal(MAX_PRECISION, places.constant_long()?.clamp(0, i64::from(*scale)) as u8)
+        (Type::Decimal(_, scale), Some(indexes)) if is_written_out(indexes) => {
+            Type::Decimal(MAX_PRECISION, indexes.constant_long()?.clamp(0, i64::from(*scale)) as u8)
         }
         (ty, _) => ty.clone(),
     };
-    this.on(args, ty)
+    this.build(args, ty)
 }
 
 /// Rounds the digits as they print, so that 2.675 is a half although its double is just below.
-fn round(call: &Call) -> Result<ArrayRef> {
+fn round(call: &KernelCall) -> Result<ArrayRef> {
     let printer = Printer::new(&call.args[0]);
     let rounded = |row: Row| -> Result<String> {
         let text = printer.to_text(row.index).unwrap_or_default();
-        let places = if row.has(1) { row.long(1).clamp(-400, 400) } else { 0 };
+        let indexes = if row.has(1) { row.long(1).clamp(-400, 400) } else { 0 };
         let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
         let mode = mode.ok_or_else(|| Error::new("the mode of round is a number from 1 to 8"))?;
         match number::Number::parse(&text)
-            .filter(|number| places < number.scale || places < 0 && number.integer_digits() <= 38)
+            .filter(|number| indexes < number.scale || indexes < 0 && number.integer_digits() <= 38)
         {
             None => Ok(text),
-            Some(number) => match number.rounded(places, *mode) {
-                Some(digits) => Ok(format!("{digits}e{}", -places)),
-                None => fail!("{text} is not exact to {places} decimals"),
+            Some(number) => match number.rounded(indexes, *mode) {
+                Some(digits) => Ok(format!("{digits}e{}", -indexes)),
+                None => fail!("{text} is not exact to {indexes} decimals"),
             },
         }
     };

@@ -13,14 +13,14 @@ use crate::value::{Type, arrays};
 pub fn functions() -> Vec<Function> {
     let of_cache = |name, params: &'static [Param], help| {
         function(name, params, help)
-            .typed(|this, _| fail!("{0} reads a cache node, and is written after its name: prices#{0}(…)", this.name))
+            .typing(|this, _| fail!("{0} reads a cache node, and is written after its name: prices#{0}(…)", this.name))
     };
     vec![
         of_cache(Func::Lookup, &[Any], "The cache's first row with these keys, as a struct; null where there is none")
-            .repeating()
+            .variadic()
             .example("known#lookup(1)", r#"{"n":1}"#),
         of_cache(Func::Mlookup, &[Any], "An array of all its rows with these keys")
-            .repeating()
+            .variadic()
             .example("known#mlookup(n).n", "[4,4]"),
         of_cache(Func::Output, &[], "Its first row").example("known#output().n", "4"),
         of_cache(Func::Outputs, &[], "An array of all its rows").example("size(known#outputs())", "4"),
@@ -48,7 +48,7 @@ pub fn cached(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
             let fitted = cast_or_null(key.clone(), ty, &[])?;
             call(Func::Iif, vec![call(Func::Equals, vec![fitted.clone(), key])?, fitted])
         }
-        None => Err(function.clash(&key.ty, ty)),
+        None => Err(function.no_common_type(&key.ty, ty)),
     });
     let first_only = matches!(function.id, Func::Lookup | Func::Output);
     let ty = if first_only { cache.row.clone() } else { Type::array(cache.row.clone()) };
@@ -71,10 +71,10 @@ pub fn look_up(
     if first_only {
         return arrays::take(rows, &(0..count).map(|row| next(row, None)).collect());
     }
-    let (mut places, mut offsets) = (Vec::new(), vec![0]);
+    let (mut indexes, mut offsets) = (Vec::new(), vec![0]);
     for row in 0..count {
-        places.extend(std::iter::successors(next(row, None), |found| next(row, Some(*found))));
-        offsets.push(arrays::offset(places.len())?);
+        indexes.extend(std::iter::successors(next(row, None), |found| next(row, Some(*found))));
+        offsets.push(arrays::offset(indexes.len())?);
     }
-    arrays::lists(OffsetBuffer::new(offsets.into()), arrays::take(rows, &UInt32Array::from(places))?, None)
+    arrays::lists(OffsetBuffer::new(offsets.into()), arrays::take(rows, &UInt32Array::from(indexes))?, None)
 }

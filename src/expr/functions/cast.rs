@@ -7,7 +7,7 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 
 use super::conversion::{Loss, arguments_for, convert, is_read_by_pattern};
-use super::{Call, Func, Function, internal};
+use super::{Func, Function, KernelCall, internal};
 use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Result, fail};
 use crate::expr::Expr;
@@ -38,10 +38,10 @@ fn checked(function: &'static Function, value: Expr, ty: &Type, format: &[String
         return Ok(value.widened(ty));
     }
     if ty.is_nested() {
-        return function.on(vec![value], ty.clone());
+        return function.build(vec![value], ty.clone());
     }
     let args = std::iter::once(value).chain(format.iter().map(|text| Expr::text(text))).collect();
-    function.on(arguments_for(function, args, ty)?, ty.clone())
+    function.build(arguments_for(function, args, ty)?, ty.clone())
 }
 
 fn check_shape(from: &Type, to: &Type) -> Result<()> {
@@ -66,14 +66,14 @@ fn check_shape(from: &Type, to: &Type) -> Result<()> {
 }
 
 /// A nested value is null if anything in it does not fit.
-fn fit(call: &Call) -> Result<ArrayRef> {
+fn fit(call: &KernelCall) -> Result<ArrayRef> {
     let array = &call.args[0];
     let inner = |values: &ArrayRef, ty: &Type| {
-        let fitted = fit(&Call { args: std::slice::from_ref(values), rows: values.len(), ty })?;
+        let fitted = fit(&KernelCall { args: std::slice::from_ref(values), rows: values.len(), ty })?;
         let (before, after) = (values.logical_nulls(), fitted.logical_nulls());
-        let is_null = |nulls: &Option<NullBuffer>, place| nulls.as_ref().is_some_and(|nulls| nulls.is_null(place));
+        let is_null = |nulls: &Option<NullBuffer>, index| nulls.as_ref().is_some_and(|nulls| nulls.is_null(index));
         let kept: Vec<bool> =
-            (0..values.len()).map(|place| is_null(&before, place) || !is_null(&after, place)).collect();
+            (0..values.len()).map(|index| is_null(&before, index) || !is_null(&after, index)).collect();
         Ok::<_, crate::diagnostics::Error>((fitted, kept))
     };
     let whole = |kept: &dyn Fn(usize) -> bool| {
@@ -89,7 +89,7 @@ fn fit(call: &Call) -> Result<ArrayRef> {
             arrays::lists(
                 lists.offsets().clone(),
                 elements,
-                whole(&|row| !kept[super::collection::span(array, row)].contains(&false)),
+                whole(&|row| !kept[super::collection::element_range(array, row)].contains(&false)),
             )
         }
         (DataType::Map(..), Type::Map(value)) => {
@@ -98,7 +98,7 @@ fn fit(call: &Call) -> Result<ArrayRef> {
                 maps.offsets().clone(),
                 Arc::clone(maps.keys()),
                 values,
-                whole(&|row| !kept[super::collection::span(array, row)].contains(&false)),
+                whole(&|row| !kept[super::collection::element_range(array, row)].contains(&false)),
             )
         }
         (DataType::Struct(_), Type::Struct(fields)) => {

@@ -6,10 +6,10 @@ use arrow::array::*;
 use arrow::datatypes::DataType;
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
-use super::Param::{self, Any, Text, Whole};
+use super::Param::{self, Any, Integer, Text};
 use super::arithmetic::as_decimal;
-use super::columns::{Row, cached, check_written, overflow};
-use super::{Call, Family, Func, Function, function};
+use super::kernel::{Row, check_literal, memoized, overflow};
+use super::{Family, Func, Function, KernelCall, function};
 use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Result, fail};
 use crate::expr::patterns::date::DatePattern;
@@ -28,19 +28,19 @@ pub fn functions() -> Vec<Function> {
     let to = |name, help| {
         function(name, FORMATTED, help)
             .optional(2)
-            .typed(|this, args| converting(this, args, named_type(this)))
+            .typing(|this, args| converting(this, args, named_type(this)))
             .null_on(NullCause::Conversion)
             .kernel(|call| convert(call, Loss::Allowed))
     };
     let is = |name| {
         let help = "Whether the conversion of that name would give a value. False for null";
-        function(name, FORMATTED, help).optional(2).typed(test_typing).kernel(test)
+        function(name, FORMATTED, help).optional(2).typing(test_typing).kernel(test)
     };
     vec![
         function(Func::ToString, FORMATTED, "Any value as text; a number, date or timestamp in the pattern and locale given")
             .optional(2)
             .example("toString(1234.5, '#,##0.00', 'de')", "\"1.234,50\"")
-            .typed(to_string_typing)
+            .typing(to_string_typing)
             .kernel(to_string),
         function(Func::ToJson, &[Any], "As compact JSON, with null fields left out. Stringify does this")
             .example("toJson(@(a = [1], b = null))", r#""{\"a\":[1]}""#)
@@ -48,8 +48,8 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| Ok(Printer::map(&call.args[0], |printer, row, out| printer.json(row, NullFields::Omit, out)))),
         function(Func::ToDelimited, &[Any, Text], "A struct's fields or an array's elements as one line, parted by the text given")
             .example("toDelimited(@(a = 1, b = 'x'), ';')", "\"1;x\"")
-            .typed(|this, args| match args[1].literal_text() {
-                Some(delimiter) if !delimiter.is_empty() => this.on(args, Type::String),
+            .typing(|this, args| match args[1].literal_text() {
+                Some(delimiter) if !delimiter.is_empty() => this.build(args, Type::String),
                 _ => fail!("the delimiter must be written out, like ';'"),
             })
             .kernel(|call| Ok(cells::as_lines(&call.args[0], call.args[1].as_string_view().iter().flatten().next().unwrap_or(",")))),
@@ -60,15 +60,15 @@ pub fn functions() -> Vec<Function> {
         to(Func::ToByte, "As a byte, dropping any fraction. 128 to 255 are the negative bytes with those bits").example("toByte(0xFE)", "-2"),
         to(Func::ToDouble, "As a double").example("toDouble('12,5 %', '#.# %', 'fr')", "0.125"),
         to(Func::ToFloat, "As a float").example("toFloat('0.1')", "0.1"),
-        function(Func::ToDecimal, &[Any, Whole, Whole, Text, Text], "As a decimal with so many digits, and so many after the point: 10 and 2 by default")
+        function(Func::ToDecimal, &[Any, Integer, Integer, Text, Text], "As a decimal with so many digits, and so many after the point: 10 and 2 by default")
             .optional(4)
             .example("toDecimal('19.9', 6, 2)", "19.90")
-            .typed(decimal_typing)
+            .typing(decimal_typing)
             .null_on(NullCause::Conversion)
             .kernel(|call| convert(call, Loss::Allowed)),
         function(Func::ToBoolean, &[Any], "True for t, true, y, yes and 1; false for f, false, n, no and 0")
             .example("toBoolean('Yes')", "true")
-            .typed(|this, args| converting(this, args, Type::Boolean))
+            .typing(|this, args| converting(this, args, Type::Boolean))
             .null_on(NullCause::Conversion)
             .kernel(|call| convert(call, Loss::Allowed)),
         to(Func::ToDate, "As a date, from ISO text, digits such as 20240301, or text in the pattern and locale given").example("toDate('1. März 2024', 'd. MMMM yyyy', 'de')", "\"2024-03-01\""),
@@ -126,10 +126,10 @@ pub(super) fn is_read_by_pattern(ty: &Type) -> bool {
 
 /// Checks what is written out of the pattern, and of the locale or time zone after it.
 pub(super) fn check_format(args: &[Expr], ty: &Type, takes_zone: bool) -> Result<()> {
-    if takes_zone { check_written(args, 2, Zone::named) } else { check_written(args, 2, Locale::named) }?;
+    if takes_zone { check_literal(args, 2, Zone::named) } else { check_literal(args, 2, Locale::named) }?;
     match ty.is_datetime() {
-        true => check_written(args, 1, |pattern| DatePattern::new(pattern, Locale::named("")?)),
-        false => check_written(args, 1, |pattern| NumberPattern::new(pattern, Locale::named("")?)),
+        true => check_literal(args, 1, |pattern| DatePattern::new(pattern, Locale::named("")?)),
+        false => check_literal(args, 1, |pattern| NumberPattern::new(pattern, Locale::named("")?)),
     }
 }
 
@@ -142,16 +142,16 @@ fn to_string_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr
     if args[0].ty == Type::Date {
         args[0] = args[0].clone().widened(&Type::Timestamp);
     }
-    this.on(args, Type::String)
+    this.build(args, Type::String)
 }
 
-fn to_string(call: &Call) -> Result<ArrayRef> {
+fn to_string(call: &KernelCall) -> Result<ArrayRef> {
     let (mut dates, mut numbers, printer) = (None, None, Printer::new(&call.args[0]));
     call.try_each::<StringViewArray, _>(|row| match call.args[0].data_type() {
-        DataType::Timestamp(..) => Ok(Some(cached(&mut dates, format(row), date_pattern)?.write(row.moment(0)?))),
+        DataType::Timestamp(..) => Ok(Some(memoized(&mut dates, format(row), date_pattern)?.write(row.datetime(0)?))),
         _ => printer
             .to_text(row.index)
-            .map(|plain| cached(&mut numbers, format(row), number_pattern)?.write(&plain))
+            .map(|plain| memoized(&mut numbers, format(row), number_pattern)?.write(&plain))
             .transpose(),
     })
 }
@@ -172,7 +172,7 @@ fn number_pattern((pattern, locale): (&str, &str)) -> Result<NumberPattern> {
 pub(super) fn arguments_for(this: &Function, mut args: Vec<Expr>, ty: &Type) -> Result<Vec<Expr>> {
     let from = &args[0].ty.clone();
     if from.is_nested() || *from == Type::Binary || from.is_datetime() && *ty != Type::Long && !ty.is_datetime() {
-        return Err(this.misfit("text or number", from));
+        return Err(this.type_mismatch("text or number", from));
     }
     // ADF lets a zone stand in the place of a date's locale. The date is still the one written.
     if *ty == Type::Date && args.get(2).and_then(Expr::literal_text).is_some_and(|name| Zone::named(name).is_ok()) {
@@ -192,11 +192,11 @@ fn converting(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Expr
     if is_needless || args[0].ty == Type::Null {
         return Ok(args.remove(0).widened(&ty));
     }
-    this.on(args, ty)
+    this.build(args, ty)
 }
 
 fn decimal_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
-    let size = |place: usize, default| args.get(place).map_or(Ok(default), Expr::constant_long);
+    let size = |index: usize, default| args.get(index).map_or(Ok(default), Expr::constant_long);
     let (precision, scale) = (size(1, 10)?, size(2, 2)?);
     if !(1..=i64::from(MAX_PRECISION)).contains(&precision) || !(0..=precision).contains(&scale) {
         fail!("a decimal has from 1 to {MAX_PRECISION} digits, and no more than that after the point");
@@ -210,13 +210,13 @@ fn test_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let ty = named_type(this);
     let mut args = arguments_for(this, args, &ty)?;
     args.push(Expr::text(this.name));
-    this.on(args, Type::Boolean)
+    this.build(args, Type::Boolean)
 }
 
-fn test(call: &Call) -> Result<ArrayRef> {
+fn test(call: &KernelCall) -> Result<ArrayRef> {
     let (name, args) = call.args.split_last().expect("the function's name is its last argument");
     let ty = &named_type(super::find(name.as_string_view().iter().flatten().next().unwrap_or("isLong"))?);
-    Ok(Arc::new(arrow::compute::is_not_null(&convert(&Call { args, ty, ..*call }, Loss::Test)?)?))
+    Ok(Arc::new(arrow::compute::is_not_null(&convert(&KernelCall { args, ty, ..*call }, Loss::Test)?)?))
 }
 
 /// What becomes of a value that the type cannot hold whole.
@@ -234,10 +234,10 @@ pub(super) enum Loss {
 ///
 /// A pattern describes text, so a number stays that number and a date that date. Digits can be read as a date, and a
 /// zone says which clocks showed a time.
-pub(super) fn convert(call: &Call, loss: Loss) -> Result<ArrayRef> {
+pub(super) fn convert(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
     let from = call.args[0].data_type();
     if call.args.len() > 1 {
-        let without_pattern = Call { args: &call.args[..1], ..*call };
+        let without_pattern = KernelCall { args: &call.args[..1], ..*call };
         if from.is_temporal() && *call.ty == Type::Timestamp && call.args.len() > 2 {
             return from_wall_clock(call);
         }
@@ -247,13 +247,13 @@ pub(super) fn convert(call: &Call, loss: Loss) -> Result<ArrayRef> {
     }
     match (from, call.ty) {
         (from, ty) if *from == ty.to_arrow() => Ok(call.args[0].clone()),
-        (_, Type::Date) => read_moments::<Date32Array, _>(call, loss, |moment| moment.date().to_epoch_days()),
+        (_, Type::Date) => read_moments::<Date32Array, _>(call, loss, |datetime| datetime.date().to_epoch_days()),
         (_, Type::Timestamp) => read_moments::<TimestampMicrosecondArray, _>(call, loss, time::micros),
         (_, Type::Boolean) => read_each::<BooleanArray, _>(call, |text, _| Ok(boolean(text))),
         (DataType::Boolean, ty) => cast::widen(&cast::widen(&call.args[0], &Type::Long)?, ty),
         (DataType::Date32 | DataType::Timestamp(..), _) => {
             let moments = [cast::widen(&call.args[0], &Type::Timestamp)?];
-            Call { args: &moments, ..*call }.try_each::<Int64Array, _>(|row| {
+            KernelCall { args: &moments, ..*call }.try_each::<Int64Array, _>(|row| {
                 let fits = loss != Loss::Refused || row.micros(0) % 1000 == 0;
                 Ok(fits.then_some(row.micros(0).div_euclid(1000)))
             })
@@ -312,7 +312,10 @@ fn floating<T: std::str::FromStr + Copy + zmij::Float>(
 }
 
 /// Goes through each value's printed form, which has all its digits whatever its type.
-fn read_each<'a, A, T>(call: &Call<'a>, mut read: impl FnMut(&str, Row<'a>) -> Result<Option<T>>) -> Result<ArrayRef>
+fn read_each<'a, A, T>(
+    call: &KernelCall<'a>,
+    mut read: impl FnMut(&str, Row<'a>) -> Result<Option<T>>,
+) -> Result<ArrayRef>
 where
     A: Array + FromIterator<Option<T>> + 'static,
 {
@@ -325,13 +328,13 @@ where
     })
 }
 
-fn read_numbers<A, T>(call: &Call, read: impl Fn(&str) -> Result<Option<T>>) -> Result<ArrayRef>
+fn read_numbers<A, T>(call: &KernelCall, read: impl Fn(&str) -> Result<Option<T>>) -> Result<ArrayRef>
 where
     A: Array + FromIterator<Option<T>> + 'static,
 {
     let mut last = None;
     read_each::<A, T>(call, |text, row| match row.has(1) {
-        true => cached(&mut last, format(row), number_pattern)?.read(text).map_or(Ok(None), |plain| read(&plain)),
+        true => memoized(&mut last, format(row), number_pattern)?.read(text).map_or(Ok(None), |plain| read(&plain)),
         false => read(text),
     })
 }
@@ -345,19 +348,19 @@ fn boolean(text: &str) -> Option<bool> {
 }
 
 /// Takes dates or timestamps as what the clocks of a zone showed, unless the pattern says that they name their own.
-fn from_wall_clock(call: &Call) -> Result<ArrayRef> {
+fn from_wall_clock(call: &KernelCall) -> Result<ArrayRef> {
     let args = [cast::widen(&call.args[0], &Type::Timestamp)?, call.args[1].clone(), call.args[2].clone()];
     let mut patterns = None;
     let mut zones = None;
-    Call { args: &args, ..*call }.try_each::<TimestampMicrosecondArray, _>(|row| {
-        if cached(&mut patterns, (row.text(1), ""), date_pattern)?.has_zone() {
+    KernelCall { args: &args, ..*call }.try_each::<TimestampMicrosecondArray, _>(|row| {
+        if memoized(&mut patterns, (row.text(1), ""), date_pattern)?.has_zone() {
             return Ok(Some(row.micros(0)));
         }
-        Ok(cached(&mut zones, row.text(2), Zone::named)?.utc(row.moment(0)?).map(time::micros))
+        Ok(memoized(&mut zones, row.text(2), Zone::named)?.utc(row.datetime(0)?).map(time::micros))
     })
 }
 
-fn read_moments<A, T>(call: &Call, loss: Loss, value: fn(NaiveDateTime) -> T) -> Result<ArrayRef>
+fn read_moments<A, T>(call: &KernelCall, loss: Loss, value: fn(NaiveDateTime) -> T) -> Result<ArrayRef>
 where
     A: Array + FromIterator<Option<T>> + 'static,
 {
@@ -368,11 +371,11 @@ where
     read_each::<A, T>(call, |text, row| {
         let text = if from.is_numeric() && row.has(1) { whole_digits(text)? } else { text };
         // A date is the one written, whatever zone follows it.
-        let moment = match row.has(1) {
-            true if is_date => cached(&mut patterns, format(row), date_pattern)?.read(text).map(|(local, _)| local),
+        let datetime = match row.has(1) {
+            true if is_date => memoized(&mut patterns, format(row), date_pattern)?.read(text).map(|(local, _)| local),
             true => {
-                let usual = *cached(&mut zones, row.text_or(2, "UTC"), Zone::named)?;
-                cached(&mut patterns, (row.text(1), ""), date_pattern)?
+                let usual = *memoized(&mut zones, row.text_or(2, "UTC"), Zone::named)?;
+                memoized(&mut patterns, (row.text(1), ""), date_pattern)?
                     .read(text)
                     .and_then(|(local, zone)| zone.unwrap_or(usual).utc(local))
             }
@@ -382,11 +385,11 @@ where
             false if loss == Loss::Refused && is_finer_than_microseconds(text) => None,
             false => iso(text),
         };
-        let is_whole = |moment: &NaiveDateTime| match is_date {
-            true => moment.time() == NaiveTime::MIN,
-            false => moment.nanosecond().is_multiple_of(1000),
+        let is_whole = |datetime: &NaiveDateTime| match is_date {
+            true => datetime.time() == NaiveTime::MIN,
+            false => datetime.nanosecond().is_multiple_of(1000),
         };
-        Ok(moment.filter(|moment| loss != Loss::Refused || is_whole(moment)).map(value))
+        Ok(datetime.filter(|datetime| loss != Loss::Refused || is_whole(datetime)).map(value))
     })
 }
 

@@ -11,10 +11,10 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 
-use super::Param::{self, Any, Bytes, Text, Whole};
-use super::collection::span;
-use super::columns::{Row, check_written};
-use super::{Call, Func, Function, call, function};
+use super::Param::{self, Any, Binary, Integer, Text};
+use super::collection::element_range;
+use super::kernel::{Row, check_literal};
+use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::stats::NullCause::Conversion;
 use crate::diagnostics::{Error, ErrorKind, Result, fail};
 use crate::expr::Expr;
@@ -26,7 +26,7 @@ const MAX_BITS: usize = 1 << 24;
 pub fn functions() -> Vec<Function> {
     let escaping = |name, help| {
         function(name, &[Text, Text], help)
-            .typed(|this, args| check_written(&args, 1, escape_format).and_then(|()| this.on(args, Type::String)))
+            .typing(|this, args| check_literal(&args, 1, escape_format).and_then(|()| this.build(args, Type::String)))
     };
     vec![
         function(
@@ -36,7 +36,7 @@ pub fn functions() -> Vec<Function> {
         )
         .optional(1)
         .example("hex(encode('é', 'ISO-8859-1'))", "\"e9\"")
-        .typed(|this, args| with_charset(this, args, Type::Binary))
+        .typing(|this, args| with_charset(this, args, Type::Binary))
         .null_on(Conversion)
         .kernel(|call| call.try_each::<BinaryArray, _>(|row| encode(row.text(0), row.text_or(1, "UTF-8")))),
         function(
@@ -46,7 +46,7 @@ pub fn functions() -> Vec<Function> {
         )
         .optional(1)
         .example("decode(unhex('c3a9'))", "\"é\"")
-        .typed(|this, mut args| {
+        .typing(|this, mut args| {
             args[0] = call(Func::ToBinary, vec![args[0].clone()])?;
             with_charset(this, args, Type::String)
         })
@@ -55,13 +55,13 @@ pub fn functions() -> Vec<Function> {
         function(Func::ToBase64, &[Text, Text], "A text's bytes as Base64")
             .optional(1)
             .example("toBase64('mill')", "\"bWlsbA==\"")
-            .typed(|this, args| this.on(vec![call(Func::Encode, args)?], Type::String))
+            .typing(|this, args| this.build(vec![call(Func::Encode, args)?], Type::String))
             .kernel(|call| call.texts(|row| BASE64_STANDARD.encode(row.bytes(0)))),
         function(Func::FromBase64, &[Text, Text], "The text whose bytes are given as Base64")
             .optional(1)
             .example("fromBase64('bWlsbA==')", "\"mill\"")
-            .typed(|this, mut args| {
-                args[0] = this.on(vec![args[0].clone()], Type::Binary)?;
+            .typing(|this, mut args| {
+                args[0] = this.build(vec![args[0].clone()], Type::Binary)?;
                 call(Func::Decode, args)
             })
             .null_on(Conversion)
@@ -76,21 +76,23 @@ pub fn functions() -> Vec<Function> {
             "The bytes of a text, an array of bytes, or a number or date from its lowest byte",
         )
         .example("hex(toBinary(258))", "\"02010000\"")
-        .typed(|this, args| match &args[0].ty {
-            ty if ty.is_nested() && *ty != Type::array(Type::Byte) => Err(this.misfit("text, number or byte[]", ty)),
-            _ => this.on(args, Type::Binary),
+        .typing(|this, args| match &args[0].ty {
+            ty if ty.is_nested() && *ty != Type::array(Type::Byte) => {
+                Err(this.type_mismatch("text, number or byte[]", ty))
+            }
+            _ => this.build(args, Type::Binary),
         })
         .kernel(|call| {
             let bytes = super::hash::bytes_of(&call.args[0]);
             call.each::<BinaryArray, _>(|row| match call.args[0].data_type() {
                 DataType::List(_) => {
                     let all = call.args[0].as_list::<i32>().values().as_primitive::<Int8Type>().values();
-                    all[span(&call.args[0], row.index)].iter().map(|byte| byte.cast_unsigned()).collect()
+                    all[element_range(&call.args[0], row.index)].iter().map(|byte| byte.cast_unsigned()).collect()
                 }
                 _ => bytes(row.index).into_owned(),
             })
         }),
-        function(Func::Hex, &[Bytes], "Bytes as hex digits")
+        function(Func::Hex, &[Binary], "Bytes as hex digits")
             .example("hex(encode('A'))", "\"41\"")
             .returns(Type::String)
             .kernel(|call| call.texts(|row| hex::encode(row.bytes(0)))),
@@ -105,7 +107,7 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| {
                 call.each::<Int32Array, _>(|row| row.text(0).chars().next().map_or(0, |first| first as i32))
             }),
-        function(Func::Char, &[Whole], "The character with this code, modulo 256")
+        function(Func::Char, &[Integer], "The character with this code, modulo 256")
             .example("char(90)", "\"Z\"")
             .returns(Type::String)
             .kernel(|call| {
@@ -126,16 +128,19 @@ pub fn functions() -> Vec<Function> {
         ),
         function(Func::ToBitSet, &[Param::Array], "Longs in which the bits at these places, from 0, are set")
             .example("toBitSet([0, 2, 64])", "[5,1]")
-            .typed(|_, args| call(Func::SetBitSet, [vec![call(Func::Array, vec![])?], args].concat())),
+            .typing(|_, args| call(Func::SetBitSet, [vec![call(Func::Array, vec![])?], args].concat())),
         function(Func::SetBitSet, &[Param::Array, Param::Array], "A set of bits with these too")
             .example("setBitSet([1], [3])", "[9]")
-            .typed(|this, args| {
-                this.on(args.into_iter().map(|arg| longs(this, arg)).collect::<Result<_>>()?, Type::array(Type::Long))
+            .typing(|this, args| {
+                this.build(
+                    args.into_iter().map(|arg| longs(this, arg)).collect::<Result<_>>()?,
+                    Type::array(Type::Long),
+                )
             })
             .kernel(set_bits),
-        function(Func::IsBitSet, &[Param::Array, Whole], "Whether the bit at this place is set")
+        function(Func::IsBitSet, &[Param::Array, Integer], "Whether the bit at this place is set")
             .example("isBitSet([5], 2)", "true")
-            .typed(|this, args| this.on(vec![longs(this, args[0].clone())?, args[1].clone()], Type::Boolean))
+            .typing(|this, args| this.build(vec![longs(this, args[0].clone())?, args[1].clone()], Type::Boolean))
             .kernel(|call| {
                 call.each::<BooleanArray, _>(|row| {
                     row.long(1) >= 0
@@ -148,8 +153,8 @@ pub fn functions() -> Vec<Function> {
 }
 
 fn with_charset(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Expr> {
-    check_written(&args, 1, |charset| encode("", charset))?;
-    this.on(args, ty)
+    check_literal(&args, 1, |charset| encode("", charset))?;
+    this.build(args, ty)
 }
 
 /// The web takes both of these names for Windows-1252. Each is the first so many characters of Unicode.
@@ -172,9 +177,7 @@ fn encoding(charset: &str) -> Result<&'static Encoding> {
 fn encode(text: &str, charset: &str) -> Result<Option<Vec<u8>>> {
     let mark = charset.eq_ignore_ascii_case("UTF-16").then_some(0xfeff);
     Ok(match (highest_code(charset), encoding(charset)?) {
-        (Some(highest), _) => {
-            text.chars().map(|character| u8::try_from(character).ok().filter(|code| *code <= highest)).collect()
-        }
+        (Some(highest), _) => text.chars().map(|ch| u8::try_from(ch).ok().filter(|code| *code <= highest)).collect(),
         (_, wide) if wide == UTF_16BE => {
             Some(mark.into_iter().chain(text.encode_utf16()).flat_map(u16::to_be_bytes).collect())
         }
@@ -211,19 +214,19 @@ fn escape(text: &str, format: &str) -> String {
 }
 
 fn without_backslashes(text: &str) -> String {
-    let (mut units, mut characters) = (Vec::new(), text.chars());
-    while let Some(character) = characters.next() {
-        let escaped = if character == '\\' { characters.next() } else { None };
-        let code = characters
+    let (mut units, mut chars) = (Vec::new(), text.chars());
+    while let Some(ch) = chars.next() {
+        let escaped = if ch == '\\' { chars.next() } else { None };
+        let code = chars
             .as_str()
             .get(..4)
             .filter(|_| escaped == Some('u'))
             .and_then(|digits| u16::from_str_radix(digits, 16).ok());
         let control =
-            escaped.and_then(|letter| "ntrbf".find(letter)).map(|place| ['\n', '\t', '\r', '\u{8}', '\u{c}'][place]);
+            escaped.and_then(|letter| "ntrbf".find(letter)).map(|index| ['\n', '\t', '\r', '\u{8}', '\u{c}'][index]);
         match code {
-            Some(code) => units.extend(characters.nth(3).map(|_| code)),
-            None => units.extend_from_slice(control.or(escaped).unwrap_or(character).encode_utf16(&mut [0; 2])),
+            Some(code) => units.extend(chars.nth(3).map(|_| code)),
+            None => units.extend_from_slice(control.or(escaped).unwrap_or(ch).encode_utf16(&mut [0; 2])),
         }
     }
     String::from_utf16_lossy(&units)
@@ -232,25 +235,25 @@ fn without_backslashes(text: &str) -> String {
 fn longs(this: &Function, array: Expr) -> Result<Expr> {
     match array.ty.element() {
         element if element.is_integral() || element == Type::Null => Ok(array.widened(&Type::array(Type::Long))),
-        other => Err(this.misfit("whole", &other)),
+        other => Err(this.type_mismatch("whole", &other)),
     }
 }
 
-fn words_in<'a>(call: &Call<'a>, place: usize, row: Row) -> impl Iterator<Item = i64> + 'a {
-    let all = call.args[place].as_list::<i32>().values().as_primitive::<Int64Type>();
-    span(&call.args[place], row.index).filter(|place| all.is_valid(*place)).map(|place| all.value(place))
+fn words_in<'a>(call: &KernelCall<'a>, index: usize, row: Row) -> impl Iterator<Item = i64> + 'a {
+    let all = call.args[index].as_list::<i32>().values().as_primitive::<Int64Type>();
+    element_range(&call.args[index], row.index).filter(|index| all.is_valid(*index)).map(|index| all.value(index))
 }
 
-fn set_bits(call: &Call) -> Result<ArrayRef> {
+fn set_bits(call: &KernelCall) -> Result<ArrayRef> {
     let mut sets = ListBuilder::new(Int64Builder::new());
     let set = |row: Row| {
         let mut words: Vec<i64> = words_in(call, 0, row).collect();
-        for place in words_in(call, 1, row) {
-            let Some(place) = usize::try_from(place).ok().filter(|place| *place < MAX_BITS) else {
-                fail!("a bit's place is from 0 to {MAX_BITS}, not {place}")
+        for index in words_in(call, 1, row) {
+            let Some(index) = usize::try_from(index).ok().filter(|index| *index < MAX_BITS) else {
+                fail!("a bit's place is from 0 to {MAX_BITS}, not {index}")
             };
-            words.resize(words.len().max(place / 64 + 1), 0);
-            words[place / 64] |= 1 << (place % 64);
+            words.resize(words.len().max(index / 64 + 1), 0);
+            words[index / 64] |= 1 << (index % 64);
         }
         Ok(words.into_iter().map(Some))
     };

@@ -6,8 +6,8 @@ use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array};
 use arrow::datatypes::{DataType, TimestampMicrosecondType};
 use sha2::Digest;
 
-use super::Param::{self, Any, Whole};
-use super::{Call, Func, Function, Volatility, call, function};
+use super::Param::{self, Any, Integer};
+use super::{Func, Function, KernelCall, Volatility, call, function};
 use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, ExprKind};
 use crate::value::Type;
@@ -15,7 +15,9 @@ use crate::value::print::Printer;
 
 pub fn functions() -> Vec<Function> {
     let digest = |name, params: &'static [Param], help| {
-        function(name, params, help).repeating().typed(|this, args| call(Func::Hex, vec![this.on(args, Type::Binary)?]))
+        function(name, params, help)
+            .variadic()
+            .typing(|this, args| call(Func::Hex, vec![this.build(args, Type::Binary)?]))
     };
     vec![
         digest(Func::Md5, &[Any], "The MD5 of the values, in hex. A null adds nothing, and nothing parts the values")
@@ -24,35 +26,36 @@ pub fn functions() -> Vec<Function> {
         digest(Func::Sha1, &[Any], "The SHA-1 of the values, in hex")
             .example("left(sha1('abc'), 8)", "\"a9993e36\"")
             .kernel(|call| digests(call, 0, |_, bytes| Ok(sha1::Sha1::digest(bytes).to_vec()))),
-        digest(Func::Sha2, &[Whole, Any], "The SHA-2 of the values, in hex, with 224, 256, 384 or 512 bits")
+        digest(Func::Sha2, &[Integer, Any], "The SHA-2 of the values, in hex, with 224, 256, 384 or 512 bits")
             .example("left(sha2(256, 'abc'), 8)", "\"ba7816bf\"")
             .kernel(|call| digests(call, 1, sha2)),
-        digest(Func::Blake2b, &[Whole, Any], "The BLAKE2b of the values, in hex, with 8 to 512 bits")
+        digest(Func::Blake2b, &[Integer, Any], "The BLAKE2b of the values, in hex, with 8 to 512 bits")
             .example("left(blake2b(512, 'abc'), 8)", "\"ba80a53f\"")
             .kernel(|call| digests(call, 1, blake2b)),
-        function(Func::Blake2bBinary, &[Whole, Any], "As blake2b, as bytes")
-            .repeating()
+        function(Func::Blake2bBinary, &[Integer, Any], "As blake2b, as bytes")
+            .variadic()
             .example("length(hex(blake2bBinary(16, 'abc')))", "4")
             .returns(Type::Binary)
             .kernel(|call| digests(call, 1, blake2b)),
         function(Func::Crc32, &[Any], "The CRC-32 of the values")
-            .repeating()
+            .variadic()
             .example("crc32('123456789')", "3421780262")
             .returns(Type::Long)
             .kernel(|call| {
                 let joined = joined(call.args);
-                Call { args: &[], ..*call }.each::<Int64Array, _>(|row| i64::from(crc32fast::hash(&joined(row.index))))
+                KernelCall { args: &[], ..*call }
+                    .each::<Int64Array, _>(|row| i64::from(crc32fast::hash(&joined(row.index))))
             }),
         function(Func::Uuid, &[], "A new random id for each row, in each run")
             .example("length(uuid())", "36")
             .volatility(Volatility::Volatile)
-            .typed(|this, _| this.on(vec![row_number()], Type::String))
+            .typing(|this, _| this.build(vec![row_number()], Type::String))
             .kernel(|call| call.texts(|_| uuid::Uuid::new_v4().to_string())),
-        function(Func::Random, &[Whole], "A number from 0 up to 1. With a seed, each run gives the same ones")
+        function(Func::Random, &[Integer], "A number from 0 up to 1. With a seed, each run gives the same ones")
             .optional(1)
             .example("random(7) == random(7)", "true")
             .volatility(Volatility::VolatileWithoutSeed)
-            .typed(|this, args| this.on([vec![row_number()], args].concat(), Type::Double))
+            .typing(|this, args| this.build([vec![row_number()], args].concat(), Type::Double))
             .kernel(|call| {
                 let first = |seed: u64| fastrand::Rng::with_seed(seed).u64(..);
                 call.doubles(|row| {
@@ -66,10 +69,10 @@ pub fn functions() -> Vec<Function> {
             }),
         function(Func::NextSequence, &[], "The row's number, from 1")
             .example("nextSequence()", "4")
-            .typed(|_, _| Ok(row_number())),
+            .typing(|_, _| Ok(row_number())),
         function(Func::PartitionId, &[], "Always 0, since all rows are one partition")
             .example("partitionId()", "0")
-            .typed(|_, _| Ok(Expr::long(0).widened(&Type::Integer))),
+            .typing(|_, _| Ok(Expr::long(0).widened(&Type::Integer))),
     ]
 }
 
@@ -101,9 +104,9 @@ fn joined(args: &[ArrayRef]) -> impl Fn(usize) -> Vec<u8> {
 }
 
 /// The arguments before `first` give the number of bits.
-fn digests(call: &Call, first: usize, digest: fn(i64, &[u8]) -> Result<Vec<u8>>) -> Result<ArrayRef> {
+fn digests(call: &KernelCall, first: usize, digest: fn(i64, &[u8]) -> Result<Vec<u8>>) -> Result<ArrayRef> {
     let joined = joined(&call.args[first..]);
-    Call { args: &call.args[..first], ..*call }.try_each::<BinaryArray, _>(|row| {
+    KernelCall { args: &call.args[..first], ..*call }.try_each::<BinaryArray, _>(|row| {
         digest(if row.has(0) { row.long(0) } else { 0 }, &joined(row.index)).map(Some)
     })
 }

@@ -7,22 +7,23 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array};
 use arrow::compute::{SortOptions, interleave};
 use datafusion::logical_expr::Operator;
 
-use super::Param::{Alike, Any, Boolean, Text};
-use super::{Call, Func, Function, call, function, like_first};
+use super::Param::{Any, Boolean, CommonType, Text};
+use super::{Func, Function, KernelCall, call, function, typed_as_first};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprKind};
 use crate::value::{Type, float};
 
 pub fn functions() -> Vec<Function> {
-    let comparison = |name, help, operator| function(name, &[Alike, Alike], help).typed(compare).operator(operator);
+    let comparison =
+        |name, help, operator| function(name, &[CommonType, CommonType], help).typing(compare).operator(operator);
     vec![
         function(Func::True, &[], "True, even where a column has that name")
             .example("true()", "true")
-            .typed(|_, _| Ok(Expr::boolean(true))),
+            .typing(|_, _| Ok(Expr::boolean(true))),
         function(Func::False, &[], "False, even where a column has that name")
             .example("false()", "false")
-            .typed(|_, _| Ok(Expr::boolean(false))),
-        function(Func::Null, &[], "No value").example("null()", "null").typed(|_, _| Ok(Expr::null())),
+            .typing(|_, _| Ok(Expr::boolean(false))),
+        function(Func::Null, &[], "No value").example("null()", "null").typing(|_, _| Ok(Expr::null())),
         function(Func::And, &[Boolean, Boolean], "`a && b`")
             .example("false && null", "false")
             .returns(Type::Boolean)
@@ -53,13 +54,17 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| {
                 call.each::<BooleanArray, _>(|row| row.text(0).to_lowercase() == row.text(1).to_lowercase())
             }),
-        function(Func::Between, &[Alike, Alike, Alike], "Whether a value lies between two others, both included")
-            .example("between(5, 1, 5)", "true")
-            .typed(|_, args| {
-                let against = |test, bound: usize| call(test, vec![args[0].clone(), args[bound].clone()]);
-                call(Func::And, vec![against(Func::GreaterOrEqual, 1)?, against(Func::LesserOrEqual, 2)?])
-            }),
-        function(Func::Compare, &[Alike, Alike], "-1 if the first is smaller, 1 if it is larger, and else 0")
+        function(
+            Func::Between,
+            &[CommonType, CommonType, CommonType],
+            "Whether a value lies between two others, both included",
+        )
+        .example("between(5, 1, 5)", "true")
+        .typing(|_, args| {
+            let against = |test, bound: usize| call(test, vec![args[0].clone(), args[bound].clone()]);
+            call(Func::And, vec![against(Func::GreaterOrEqual, 1)?, against(Func::LesserOrEqual, 2)?])
+        }),
+        function(Func::Compare, &[CommonType, CommonType], "-1 if the first is smaller, 1 if it is larger, and else 0")
             .example("compare('a', 'b')", "-1")
             .returns(Type::Integer)
             .kernel(|call| {
@@ -73,41 +78,41 @@ pub fn functions() -> Vec<Function> {
         function(Func::Iif, &[Boolean, Any, Any], "The second value if the condition holds, else the third, or null")
             .optional(1)
             .example("iif(2 > 1, 'yes', 'no')", "\"yes\"")
-            .typed(case),
+            .typing(case),
         function(
             Func::Case,
             &[Boolean, Any, Any],
             "The value after the first condition that holds, else a last odd value, or null",
         )
         .optional(1)
-        .repeating()
+        .variadic()
         .example("case(1 > 2, 'a', 2 > 1, 'b', 'c')", "\"b\"")
-        .typed(case),
-        function(Func::Coalesce, &[Alike], "The first value that is not null")
-            .repeating()
+        .typing(case),
+        function(Func::Coalesce, &[CommonType], "The first value that is not null")
+            .variadic()
             .example("coalesce(null, 7, 8)", "7")
-            .typed(like_first)
+            .typing(typed_as_first)
             .kernel(|call| choose(call, |row| Ok(call.args.iter().position(|arg| arg.is_valid(row)).unwrap_or(0)))),
-        function(Func::IifNull, &[Alike], "Another name for coalesce")
-            .repeating()
+        function(Func::IifNull, &[CommonType], "Another name for coalesce")
+            .variadic()
             .example("iifNull(null, 'none')", "\"none\"")
-            .typed(|_, args| call(Func::Coalesce, args)),
-        function(Func::Greatest, &[Alike], "The largest value that is not null")
-            .repeating()
+            .typing(|_, args| call(Func::Coalesce, args)),
+        function(Func::Greatest, &[CommonType], "The largest value that is not null")
+            .variadic()
             .example("greatest(3, null, 9)", "9")
-            .typed(like_first)
+            .typing(typed_as_first)
             .kernel(|call| extreme(call, true)),
-        function(Func::Least, &[Alike], "The smallest value that is not null")
-            .repeating()
+        function(Func::Least, &[CommonType], "The smallest value that is not null")
+            .variadic()
             .example("least(3, null, 9)", "3")
-            .typed(like_first)
+            .typing(typed_as_first)
             .kernel(|call| extreme(call, false)),
     ]
 }
 
 fn compare(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let comparable = |arg: Expr| if arg.ty == Type::Null { arg.widened(&Type::Boolean) } else { arg };
-    this.on(args.into_iter().map(comparable).collect(), Type::Boolean)
+    this.build(args.into_iter().map(comparable).collect(), Type::Boolean)
 }
 
 fn case(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
@@ -115,26 +120,26 @@ fn case(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
         args.push(Expr::null());
     }
     let last = args.len() - 1;
-    let is_value = |place: usize| place % 2 == 1 || place == last;
-    let ty = this.common_type(args.iter_mut().enumerate().filter(|(place, _)| is_value(*place)).map(|(_, arg)| arg))?;
-    let fitted = args.into_iter().enumerate().map(|(place, arg)| match &arg.ty {
-        _ if is_value(place) => Ok(arg.widened(&ty)),
+    let is_value = |index: usize| index % 2 == 1 || index == last;
+    let ty = this.common_type(args.iter_mut().enumerate().filter(|(index, _)| is_value(*index)).map(|(_, arg)| arg))?;
+    let fitted = args.into_iter().enumerate().map(|(index, arg)| match &arg.ty {
+        _ if is_value(index) => Ok(arg.widened(&ty)),
         Type::Boolean | Type::Null => Ok(arg.widened(&Type::Boolean)),
-        other => Err(this.misfit("boolean", other)),
+        other => Err(this.type_mismatch("boolean", other)),
     });
     Ok(Expr::new(ExprKind::Case, fitted.collect::<Result<_>>()?, ty))
 }
 
 /// Takes each row's value from the argument that `pick` names.
-fn choose(call: &Call, pick: impl Fn(usize) -> Result<usize>) -> Result<ArrayRef> {
-    let places = (0..call.rows).map(|row| Ok((pick(row)?, row))).collect::<Result<Vec<_>>>()?;
-    Ok(interleave(&call.args.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &places)?)
+fn choose(call: &KernelCall, pick: impl Fn(usize) -> Result<usize>) -> Result<ArrayRef> {
+    let indexes = (0..call.rows).map(|row| Ok((pick(row)?, row))).collect::<Result<Vec<_>>>()?;
+    Ok(interleave(&call.args.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &indexes)?)
 }
 
-fn extreme(call: &Call, descending: bool) -> Result<ArrayRef> {
+fn extreme(call: &KernelCall, descending: bool) -> Result<ArrayRef> {
     call.args[1..].iter().try_fold(call.args[0].clone(), |best, next| {
         let order = float::comparator(&best, next, SortOptions { descending, nulls_first: false })?;
-        choose(&Call { args: &[best, next.clone()], ..*call }, |row| {
+        choose(&KernelCall { args: &[best, next.clone()], ..*call }, |row| {
             Ok(usize::from(order(row, row) == Ordering::Greater))
         })
     })

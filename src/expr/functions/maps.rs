@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use arrow::array::{Array, ArrayRef, AsArray, MapArray};
 
 use super::Param::{self, Any};
-use super::collection::{element_type, elements, gather, span};
-use super::{Call, Func, Function, call, function};
+use super::collection::{element_range, element_type, elements, gather};
+use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::{Result, fail};
 use crate::value::{Type, arrays};
 
@@ -14,9 +14,9 @@ pub fn functions() -> Vec<Function> {
     vec![
         function(Func::Associate, &[Any, Any], "`[key -> value]`: a map of keys and values by turns")
             .optional(2)
-            .repeating()
+            .variadic()
             .example("['a' -> 1, 'b' -> 2]", r#"{"a":1,"b":2}"#)
-            .typed(|_, args| {
+            .typing(|_, args| {
                 if args.len() % 2 == 1 {
                     fail!("the last key has no value");
                 }
@@ -35,23 +35,23 @@ pub fn functions() -> Vec<Function> {
             "A map of these keys and these values. A key may not be null or repeated",
         )
         .example("keyValues(['a'], [true])", r#"{"a":true}"#)
-        .typed(|this, args| {
+        .typing(|this, args| {
             let ty = Type::Map(element_type(&args[1]).clone().into());
-            this.on(vec![args[0].clone().widened(&Type::array(Type::String)), args[1].clone()], ty)
+            this.build(vec![args[0].clone().widened(&Type::array(Type::String)), args[1].clone()], ty)
         })
         .kernel(key_values),
     ]
 }
 
-fn key_values(call: &Call) -> Result<ArrayRef> {
+fn key_values(call: &KernelCall) -> Result<ArrayRef> {
     let keys = elements(call, 0).as_string_view();
     for row in call.rows().flatten() {
         let (named, valued, mut seen) =
-            (span(&call.args[0], row.index), span(&call.args[1], row.index), HashSet::new());
+            (element_range(&call.args[0], row.index), element_range(&call.args[1], row.index), HashSet::new());
         if named.len() != valued.len() {
             fail!("a map has as many keys as values, not {} and {}", named.len(), valued.len());
         }
-        if let Some(wrong) = named.into_iter().find(|place| keys.is_null(*place) || !seen.insert(keys.value(*place))) {
+        if let Some(wrong) = named.into_iter().find(|index| keys.is_null(*index) || !seen.insert(keys.value(*index))) {
             fail!(
                 "a map cannot have {}",
                 if keys.is_null(wrong) {
@@ -63,7 +63,7 @@ fn key_values(call: &Call) -> Result<ArrayRef> {
         }
     }
     let packed = |side: usize| {
-        gather(call, &[elements(call, side)], |row| span(&call.args[side], row.index).map(|place| (0, place)))
+        gather(call, &[elements(call, side)], |row| element_range(&call.args[side], row.index).map(|index| (0, index)))
     };
     let (keys, values) = (packed(0)?, packed(1)?);
     let (keys, values) = (keys.as_list::<i32>(), values.as_list::<i32>());
@@ -73,9 +73,9 @@ fn key_values(call: &Call) -> Result<ArrayRef> {
 /// Each map's value at its row's key.
 pub fn entries_at<'a>(maps: &MapArray, key: impl Fn(usize) -> Option<&'a str>) -> Result<ArrayRef> {
     let (keys, offsets) = (maps.keys().as_string_view(), maps.value_offsets());
-    let place = |row: usize| {
+    let index = |row: usize| {
         let wanted = key(row).filter(|_| maps.is_valid(row))?;
         (offsets[row] as u32..offsets[row + 1] as u32).find(|entry| keys.value(*entry as usize) == wanted)
     };
-    arrays::take(maps.values(), &(0..maps.len()).map(place).collect())
+    arrays::take(maps.values(), &(0..maps.len()).map(index).collect())
 }

@@ -5,15 +5,15 @@ use std::sync::{Arc, LazyLock};
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
 use arrow::buffer::OffsetBuffer;
 
-use super::Param::{Text, Whole};
-use super::{Call, Func, Function, call, function, internal};
+use super::Param::{Integer, Text};
+use super::{Func, Function, KernelCall, call, function, internal};
 use crate::diagnostics::{Error, Result, fail, messages};
 use crate::expr::{Expr, ExprKind, HiddenColumn, Scope};
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
-    let mark = |name, help| function(name, &[Whole], help).optional(1);
-    let action = |name, help| mark(name, help).scoped(is_action);
+    let mark = |name, help| function(name, &[Integer], help).optional(1);
+    let action = |name, help| mark(name, help).scoped_typing(is_action);
     vec![
         action(Func::IsInsert, "Whether the row is marked for insert, as it is until an Alter row says otherwise. With 2, as in all of these, on the right side of a join")
             .example("isInsert()", "false"),
@@ -21,13 +21,13 @@ pub fn functions() -> Vec<Function> {
         action(Func::IsUpsert, "Whether the row is marked for upsert").example("isUpsert()", "false"),
         action(Func::IsDelete, "Whether the row is marked for delete").example("isDelete()", "true"),
         action(Func::IsIgnore, "Always false, since no node marks a row so").example("isIgnore()", "false"),
-        mark(Func::IsMatch, "Whether the last lookup found a partner for the row").example("isMatch()", "true").scoped(|_, scope, args| {
+        mark(Func::IsMatch, "Whether the last lookup found a partner for the row").example("isMatch()", "true").scoped_typing(|_, scope, args| {
             marked(scope, HiddenColumn::Match, args.first())?.map(|found| vec![found]).ok_or_else(|| Error::new("no lookup comes before this node"))
         }),
         mark(Func::IsError, "Whether the row failed an assertion or a cast")
             .example("isError()", "true")
-            .scoped(|_, scope, args| any_failed(failures(scope, args.first())?.into_iter().map(|(_, message)| message))),
-        function(Func::HasError, &[Text], "Whether the row failed the assertion with this id, or any").optional(1).example("hasError('small')", "true").scoped(|_, scope, args| {
+            .scoped_typing(|_, scope, args| any_failed(failures(scope, args.first())?.into_iter().map(|(_, message)| message))),
+        function(Func::HasError, &[Text], "Whether the row failed the assertion with this id, or any").optional(1).example("hasError('small')", "true").scoped_typing(|_, scope, args| {
             let (all, id) = (failures(scope, None)?, args.first().map(Expr::constant_text).transpose()?);
             if let Some(id) = id.as_ref().filter(|id| all.iter().all(|(known, _)| known != *id)) {
                 fail!("{}", messages::unknown("assertion", id, all.iter().map(|(id, _)| id.as_str())));
@@ -36,7 +36,7 @@ pub fn functions() -> Vec<Function> {
         }),
         function(Func::AssertErrorMessages, &[], "A map from the id of each assertion that the row failed to its message")
             .example("assertErrorMessages()", r#"{"small":"4 is too large"}"#)
-            .scoped(|this, scope, _| Ok(vec![this.on(vec![Expr::structure(failures(scope, None)?)], Type::Map(Type::String.into()))?]))
+            .scoped_typing(|this, scope, _| Ok(vec![this.build(vec![Expr::structure(failures(scope, None)?)], Type::Map(Type::String.into()))?]))
             .kernel(messages),
     ]
 }
@@ -69,7 +69,7 @@ fn any_failed(messages: impl Iterator<Item = Expr>) -> Result<Vec<Expr>> {
     )?])
 }
 
-fn messages(call: &Call) -> Result<ArrayRef> {
+fn messages(call: &KernelCall) -> Result<ArrayRef> {
     let all = arrays::struct_columns(call.args[0].as_struct());
     let failed = |row: usize| all.iter().filter(move |(_, messages)| messages.is_valid(row));
     let ids = StringViewArray::from_iter_values((0..call.rows).flat_map(|row| failed(row).map(|(id, _)| id)));

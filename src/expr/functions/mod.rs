@@ -4,17 +4,17 @@ mod aggregate;
 mod arithmetic;
 mod cache;
 mod cast;
+mod coercion;
 mod collection;
-pub(super) mod columns;
+mod columns_by_name;
 mod conversion;
 mod datetime;
 mod encoding;
-mod exact;
 mod hash;
 mod id;
+pub(super) mod kernel;
 mod lambdas;
 mod logic;
-mod lookup_by_name;
 mod maps;
 mod marks;
 mod regular_expressions;
@@ -31,14 +31,14 @@ use datafusion::logical_expr::Operator;
 pub use arithmetic::MAX_QUOTIENT_SCALE;
 pub(super) use cache::{cached, look_up};
 pub use cast::{cast_or_null, cast_or_null_counted};
-pub use columns::Call;
 pub use conversion::{applies_pattern, tested_type};
 pub use id::Func;
+pub use kernel::KernelCall;
 pub(super) use maps::entries_at;
 pub use marks::stop;
 pub(super) use regular_expressions::regex;
 
-use super::eval::lambda::Applied;
+use super::eval::lambda::BoundLambda;
 pub use super::patterns::date::{Piece as DatePiece, pieces as date_pieces};
 use super::syntax::Ast;
 use super::{Expr, ExprContext, ExprKind, Scope};
@@ -108,7 +108,7 @@ const FAMILIES: &[(Family, Entries)] = &[
     (Family::Arrays, collection::functions),
     (Family::Maps, maps::functions),
     (Family::Lambdas, lambdas::functions),
-    (Family::ColumnsByName, lookup_by_name::functions),
+    (Family::ColumnsByName, columns_by_name::functions),
     (Family::Marks, marks::functions),
     (Family::Caches, cache::functions),
     (Family::Aggregates, aggregate::functions),
@@ -156,7 +156,7 @@ pub struct Function {
     volatility: Volatility,
     params: &'static [Param],
     required: usize,
-    repeats_last: bool,
+    is_variadic: bool,
     typing: Typing,
     pub(super) body: Body,
 }
@@ -177,19 +177,19 @@ enum Param {
     Boolean,
     Text,
     /// Any whole number, as a long.
-    Whole,
+    Integer,
     /// Any number, as the nearest double. For functions whose result is an approximation anyway.
-    Real,
+    Float,
     /// Any number, as a double that has all its digits.
     Double,
     /// Any number, as a long, a double or a decimal.
     Number,
     /// A date or a timestamp, as a timestamp.
-    Moment,
+    Timestamp,
     Array,
     /// Anything, as the type that all such arguments have in common.
-    Alike,
-    Bytes,
+    CommonType,
+    Binary,
     Map,
     /// An expression that is computed for each element.
     Lambda,
@@ -197,7 +197,7 @@ enum Param {
 
 /// Checks a call that needs more than its arguments' values.
 type InScope<Args, Gives> = fn(&'static Function, &Scope, Args) -> Result<Gives>;
-pub(super) type LambdaKernel = fn(&Call, &[Applied]) -> Result<ArrayRef>;
+pub(super) type LambdaKernel = fn(&KernelCall, &[BoundLambda]) -> Result<ArrayRef>;
 
 enum Typing {
     Returns(Type),
@@ -211,7 +211,7 @@ enum Typing {
 
 pub(super) enum Body {
     Lambdas(LambdaKernel),
-    Kernel(fn(&Call) -> Result<ArrayRef>),
+    Kernel(fn(&KernelCall) -> Result<ArrayRef>),
     /// One of DataFusion's operators, where it means the same.
     Operator(Operator),
     /// Its typing turns it into other functions.
@@ -231,7 +231,7 @@ fn function(id: Func, params: &'static [Param], help: &'static str) -> Function 
         volatility: Volatility::Immutable,
         params,
         required: params.len(),
-        repeats_last: false,
+        is_variadic: false,
         typing: Typing::Returns(Type::Null),
         body: Body::Rewritten,
     }
@@ -242,8 +242,8 @@ impl Function {
         Self { required: self.params.len() - count, ..self }
     }
 
-    fn repeating(self) -> Self {
-        Self { repeats_last: true, ..self }
+    fn variadic(self) -> Self {
+        Self { is_variadic: true, ..self }
     }
 
     fn example(self, expression: &'static str, json: &'static str) -> Self {
@@ -254,11 +254,11 @@ impl Function {
         Self { typing: Typing::Returns(ty), ..self }
     }
 
-    fn typed(self, typing: fn(&'static Self, Vec<Expr>) -> Result<Expr>) -> Self {
+    fn typing(self, typing: fn(&'static Self, Vec<Expr>) -> Result<Expr>) -> Self {
         Self { typing: Typing::By(typing), ..self }
     }
 
-    fn scoped(self, typing: InScope<Vec<Expr>, Vec<Expr>>) -> Self {
+    fn scoped_typing(self, typing: InScope<Vec<Expr>, Vec<Expr>>) -> Self {
         Self { typing: Typing::Scoped(typing), ..self }
     }
 
@@ -266,11 +266,11 @@ impl Function {
         Self { typing: Typing::Lambdas(typing), ..self }
     }
 
-    fn applying(self, kernel: LambdaKernel) -> Self {
+    fn lambda_kernel(self, kernel: LambdaKernel) -> Self {
         Self { body: Body::Lambdas(kernel), ..self }
     }
 
-    fn only_in(self, context: ExprContext) -> Self {
+    fn context(self, context: ExprContext) -> Self {
         Self { context, ..self }
     }
 
@@ -295,7 +295,7 @@ impl Function {
         Self { null_cause: Some(cause), ..self }
     }
 
-    fn kernel(self, kernel: fn(&Call) -> Result<ArrayRef>) -> Self {
+    fn kernel(self, kernel: fn(&KernelCall) -> Result<ArrayRef>) -> Self {
         Self { body: Body::Kernel(kernel), ..self }
     }
 
@@ -303,22 +303,17 @@ impl Function {
         Self { body: Body::Operator(operator), ..self }
     }
 
-    fn on(&'static self, args: Vec<Expr>, ty: Type) -> Result<Expr> {
+    fn build(&'static self, args: Vec<Expr>, ty: Type) -> Result<Expr> {
         Ok(Expr::new(ExprKind::Call(self), args, ty))
     }
 
     /// `substring(string, whole, [whole])`
     pub fn signature(&self) -> String {
-        let each = self.params.iter().enumerate().map(|(place, param)| match place < self.required {
+        let each = self.params.iter().enumerate().map(|(index, param)| match index < self.required {
             true => param.name().to_owned(),
             false => format!("[{}]", param.name()),
         });
-        format!(
-            "{}({}{})",
-            self.name,
-            each.collect::<Vec<_>>().join(", "),
-            if self.repeats_last { ", ..." } else { "" }
-        )
+        format!("{}({}{})", self.name, each.collect::<Vec<_>>().join(", "), if self.is_variadic { ", ..." } else { "" })
     }
 
     pub fn is_allowed_in(&self, context: ExprContext) -> bool {
@@ -351,10 +346,12 @@ impl Function {
             Scope { context: ExprContext::Row, lambdas: &[], ..*scope }
         };
         let (mut args, mut firsts) = (Vec::new(), None);
-        for (place, arg) in written.iter().enumerate() {
-            match place {
-                _ if self.repeats_last && place + 1 >= self.params.len() => args.extend(inner.check_spread(arg)?),
-                0 if !matches!(self.params.first(), Some(Param::Array | Param::Alike)) && !self.reads_shared_arrays => {
+        for (index, arg) in written.iter().enumerate() {
+            match index {
+                _ if self.is_variadic && index + 1 >= self.params.len() => args.extend(inner.check_spread(arg)?),
+                0 if !matches!(self.params.first(), Some(Param::Array | Param::CommonType))
+                    && !self.reads_shared_arrays =>
+                {
                     let feeds_pattern = inner.feeds_pattern || conversion::is_given_pattern(self, written.len());
                     firsts = Some(Scope { feeds_pattern, ..inner }.check_spread(arg)?)
                 }
@@ -382,8 +379,8 @@ impl Function {
         self.check_count(args.len())?;
         let chooses = matches!(self.id, Func::Coalesce | Func::IifNull | Func::Iif | Func::Case);
         let chooses_text = chooses && args.iter().any(|arg| arg.ty == Type::String);
-        for (place, arg) in args.iter_mut().enumerate() {
-            if (chooses_text || self.param(place) == Param::Text) && (arg.ty.is_number() || arg.ty.is_datetime()) {
+        for (index, arg) in args.iter_mut().enumerate() {
+            if (chooses_text || self.param(index) == Param::Text) && (arg.ty.is_number() || arg.ty.is_datetime()) {
                 *arg = arg.clone().widened(&Type::String);
             }
         }
@@ -391,7 +388,7 @@ impl Function {
     }
 
     fn check_count(&self, count: usize) -> Result<()> {
-        if count < self.required || count > self.params.len() && !self.repeats_last {
+        if count < self.required || count > self.params.len() && !self.is_variadic {
             fail!(
                 "{} got {}; it is written {}",
                 self.name,
@@ -405,26 +402,26 @@ impl Function {
     /// The arguments as the types that the parameters take.
     fn fit(&self, mut args: Vec<Expr>) -> Result<Vec<Expr>> {
         self.check_count(args.len())?;
-        let alike = args.iter_mut().enumerate().filter(|(place, _)| self.param(*place) == Param::Alike);
+        let alike = args.iter_mut().enumerate().filter(|(index, _)| self.param(*index) == Param::CommonType);
         let common = self.common_type(alike.map(|(_, arg)| arg))?;
-        args.into_iter().enumerate().map(|(place, arg)| self.pass(self.param(place), arg, &common)).collect()
+        args.into_iter().enumerate().map(|(index, arg)| self.coerce(self.param(index), arg, &common)).collect()
     }
 
-    fn param(&self, place: usize) -> Param {
-        self.params[place.min(self.params.len() - 1)]
+    fn param(&self, index: usize) -> Param {
+        self.params[index.min(self.params.len() - 1)]
     }
 
-    fn pass(&self, param: Param, arg: Expr, common: &Type) -> Result<Expr> {
-        match param.widens(&arg.ty, common) {
-            Some(_) if param == Param::Real => Ok(exact::nearest_double(arg)),
+    fn coerce(&self, param: Param, arg: Expr, common: &Type) -> Result<Expr> {
+        match param.coerced_type(&arg.ty, common) {
+            Some(_) if param == Param::Float => Ok(coercion::nearest_double(arg)),
             Some(ty) => Ok(arg.widened(&ty)),
-            None => Err(self.misfit(param.name(), &arg.ty)),
+            None => Err(self.type_mismatch(param.name(), &arg.ty)),
         }
     }
 
     fn bind(&'static self, args: Vec<Expr>) -> Result<Expr> {
         match &self.typing {
-            Typing::Returns(ty) => self.on(self.fit(args)?, ty.clone()),
+            Typing::Returns(ty) => self.build(self.fit(args)?, ty.clone()),
             Typing::By(typing) => typing(self, self.fit(args)?),
             Typing::Scoped(_) | Typing::Lambdas(_) => unreachable!("{} is called only as it is written", self.name),
         }
@@ -433,12 +430,13 @@ impl Function {
     /// The type in which the arguments meet. Written fractions among them are made exact if the others are.
     fn common_type<'a>(&self, args: impl IntoIterator<Item = &'a mut Expr>) -> Result<Type> {
         let mut args: Vec<&mut Expr> = args.into_iter().collect();
-        exact::align(&mut args);
-        args.iter()
-            .try_fold(Type::Null, |common, arg| common.common(&arg.ty).ok_or_else(|| self.clash(&common, &arg.ty)))
+        coercion::align(&mut args);
+        args.iter().try_fold(Type::Null, |common, arg| {
+            common.common(&arg.ty).ok_or_else(|| self.no_common_type(&common, &arg.ty))
+        })
     }
 
-    fn misfit(&self, wanted: &str, got: &Type) -> Error {
+    fn type_mismatch(&self, wanted: &str, got: &Type) -> Error {
         let hint = match (wanted, got) {
             (_, Type::Array(_)) => ". Flatten the array first",
             ("string", _) => ". Convert it with toString",
@@ -450,7 +448,7 @@ impl Function {
         Error::new(format!("{} takes a value of type {wanted}, not {}{hint}", self.name, got.brief()))
     }
 
-    fn clash(&self, a: &Type, b: &Type) -> Error {
+    fn no_common_type(&self, a: &Type, b: &Type) -> Error {
         let (name, a, b) = (self.name, a.brief(), b.brief());
         Error::new(format!("{name} cannot take {a} with {b}. Convert one with toString, toLong, toDouble or toDate"))
     }
@@ -459,35 +457,35 @@ impl Function {
 impl Param {
     fn name(self) -> &'static str {
         match self {
-            Self::Any | Self::Alike => "any",
+            Self::Any | Self::CommonType => "any",
             Self::Boolean => "boolean",
             Self::Text => "string",
-            Self::Whole => "whole",
-            Self::Real | Self::Double | Self::Number => "number",
-            Self::Moment => "datetime",
+            Self::Integer => "whole",
+            Self::Float | Self::Double | Self::Number => "number",
+            Self::Timestamp => "datetime",
             Self::Array => "array",
-            Self::Bytes => "binary",
+            Self::Binary => "binary",
             Self::Map => "map",
             Self::Lambda => "expression",
         }
     }
 
     /// The type that an argument of type `ty` is passed as, if it fits.
-    fn widens(self, ty: &Type, common: &Type) -> Option<Type> {
+    fn coerced_type(self, ty: &Type, common: &Type) -> Option<Type> {
         let (fits, passed) = match self {
             Self::Any | Self::Lambda => (true, ty.clone()),
-            Self::Bytes => (*ty == Type::Binary, Type::Binary),
+            Self::Binary => (*ty == Type::Binary, Type::Binary),
             Self::Map if matches!(ty, Type::Map(_)) => (true, ty.clone()),
             Self::Map => (false, Type::Map(Type::Null.into())),
-            Self::Alike => (true, common.clone()),
+            Self::CommonType => (true, common.clone()),
             Self::Boolean => (*ty == Type::Boolean, Type::Boolean),
             Self::Text => (*ty == Type::String, Type::String),
-            Self::Whole => (ty.is_integral(), Type::Long),
-            Self::Real | Self::Double => (ty.is_number(), Type::Double),
+            Self::Integer => (ty.is_integral(), Type::Long),
+            Self::Float | Self::Double => (ty.is_number(), Type::Double),
             Self::Number if ty.is_floating() => (true, Type::Double),
             Self::Number if matches!(ty, Type::Decimal(..)) => (true, ty.clone()),
             Self::Number => (ty.is_integral(), Type::Long),
-            Self::Moment => (ty.is_datetime(), Type::Timestamp),
+            Self::Timestamp => (ty.is_datetime(), Type::Timestamp),
             Self::Array if matches!(ty, Type::Array(_)) => (true, ty.clone()),
             Self::Array => (false, Type::array(Type::Null)),
         };
@@ -496,14 +494,14 @@ impl Param {
 }
 
 /// A function that nodes call and users cannot name.
-fn internal(id: Func, kernel: fn(&Call) -> Result<ArrayRef>) -> Function {
+fn internal(id: Func, kernel: fn(&KernelCall) -> Result<ArrayRef>) -> Function {
     function(id, &[], "").kernel(kernel)
 }
 
 /// The typing of a function whose result has its first argument's type.
-fn like_first(function: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+fn typed_as_first(function: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let ty = args[0].ty.clone();
-    function.on(args, ty)
+    function.build(args, ty)
 }
 
 impl PartialEq for Function {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, BooleanArray, StringViewArray};
 use fancy_regex::Regex;
 
-use super::Param::{Text, Whole};
-use super::columns::{Row, cached, check_written};
+use super::Param::{Integer, Text};
+use super::kernel::{Row, check_literal, memoized};
 use super::text::split;
-use super::{Call, Func, Function, call, function};
+use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::{Error, Result, fail, messages};
 use crate::expr::Expr;
 use crate::value::Type;
@@ -21,19 +21,19 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| Ok(Arc::new(arrow::compute::like(&call.args[0], &call.args[1])?))),
         function(Func::RegexMatch, &[Text, Text], "Whether a regular expression matches anywhere in a text")
             .example(r"regexMatch('bay 12', `(?<=bay )\d+`)", "true")
-            .typed(|this, args| with_regex(this, args, Type::Boolean))
+            .typing(|this, args| with_regex(this, args, Type::Boolean))
             .kernel(|call| each_regex::<BooleanArray, _>(call, |row, regex| Ok(regex.is_match(row.text(0))?))),
         function(Func::Rlike, &[Text, Text], "Another name for regexMatch")
             .example("rlike('bay', `^b`)", "true")
-            .typed(|_, args| call(Func::RegexMatch, args)),
+            .typing(|_, args| call(Func::RegexMatch, args)),
         function(
             Func::RegexExtract,
-            &[Text, Text, Whole],
+            &[Text, Text, Integer],
             "What a group of a regular expression matched, the first by default; empty if nothing",
         )
         .optional(1)
         .example(r"regexExtract('bay 12', `(\d+)`)", "\"12\"")
-        .typed(|this, args| with_regex(this, args, Type::String))
+        .typing(|this, args| with_regex(this, args, Type::String))
         .kernel(|call| each_regex::<StringViewArray, _>(call, extract)),
         function(
             Func::RegexReplace,
@@ -41,7 +41,7 @@ pub fn functions() -> Vec<Function> {
             "Replaces every match. `$1` in the replacement is the first group",
         )
         .example(r"regexReplace('ada byron', `(\w+) (\w+)`, '$2_$1')", "\"byron_ada\"")
-        .typed(|this, args| with_regex(this, args, Type::String))
+        .typing(|this, args| with_regex(this, args, Type::String))
         .kernel(|call| {
             each_regex::<StringViewArray, _>(call, |row, regex| {
                 Ok(regex.try_replacen(row.text(0), 0, replacement(row.text(2)))?)
@@ -49,11 +49,11 @@ pub fn functions() -> Vec<Function> {
         }),
         function(Func::RegexSplit, &[Text, Text], "The pieces between matches of a regular expression")
             .example("regexSplit('a, b;c', `[,;] ?`)", r#"["a","b","c"]"#)
-            .typed(|this, args| with_regex(this, args, Type::array(Type::String)))
+            .typing(|this, args| with_regex(this, args, Type::array(Type::String)))
             .kernel(|call| {
                 let mut last = None;
                 split(call, |row| {
-                    cached(&mut last, row.text(1), regex)?.split(row.text(0)).map(|piece| Ok(piece?)).collect()
+                    memoized(&mut last, row.text(1), regex)?.split(row.text(0)).map(|piece| Ok(piece?)).collect()
                 })
             }),
     ]
@@ -68,16 +68,16 @@ pub fn regex(pattern: &str) -> Result<Regex> {
 }
 
 fn with_regex(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Expr> {
-    check_written(&args, 1, regex)?;
-    this.on(args, ty)
+    check_literal(&args, 1, regex)?;
+    this.build(args, ty)
 }
 
-fn each_regex<'a, A, T>(call: &Call<'a>, compute: impl Fn(Row<'a>, &Regex) -> Result<T>) -> Result<ArrayRef>
+fn each_regex<'a, A, T>(call: &KernelCall<'a>, compute: impl Fn(Row<'a>, &Regex) -> Result<T>) -> Result<ArrayRef>
 where
     A: Array + FromIterator<Option<T>> + 'static,
 {
     let mut last = None;
-    call.try_each::<A, T>(|row| compute(row, cached(&mut last, row.text(1), regex)?).map(Some))
+    call.try_each::<A, T>(|row| compute(row, memoized(&mut last, row.text(1), regex)?).map(Some))
 }
 
 fn extract<'a>(row: Row<'a>, regex: &Regex) -> Result<&'a str> {
@@ -91,10 +91,10 @@ fn extract<'a>(row: Row<'a>, regex: &Regex) -> Result<&'a str> {
 /// Java's spelling of a replacement in the library's, where `$1_x` would name a group called `1_x`.
 fn replacement(java: &str) -> String {
     let mut ours = String::new();
-    let mut characters = java.chars().peekable();
-    while let Some(character) = characters.next() {
-        let literal = if character == '\\' { characters.next().unwrap_or('\\') } else { character };
-        match characters.next_if(|next| character == '$' && next.is_ascii_digit()) {
+    let mut chars = java.chars().peekable();
+    while let Some(ch) = chars.next() {
+        let literal = if ch == '\\' { chars.next().unwrap_or('\\') } else { ch };
+        match chars.next_if(|next| ch == '$' && next.is_ascii_digit()) {
             Some(group) => ours.push_str(&format!("${{{group}}}")),
             None if literal == '$' => ours.push_str("$$"),
             None => ours.push(literal),

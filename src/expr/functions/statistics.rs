@@ -7,17 +7,17 @@ use arrow::datatypes::Float64Type;
 
 use super::Param::{Boolean, Double};
 use super::aggregate::{aggregate, conditional, reduce, together};
-use super::collection::{elements, span};
-use super::{Call, Func, Function, call};
+use super::collection::{element_range, elements};
+use super::{Func, Function, KernelCall, call};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NullCause::Undefined;
 use crate::expr::{AggregateFunction, Expr};
 use crate::value::{Type, float};
 
 pub fn functions() -> Vec<Function> {
-    let variance = |name, help| aggregate(name, &[Double], help).typed(|this, args| Ok(spread(this, args)));
+    let variance = |name, help| aggregate(name, &[Double], help).typing(|this, args| Ok(spread(this, args)));
     let deviation =
-        |name, help| aggregate(name, &[Double], help).typed(|this, args| call(Func::Sqrt, vec![spread(this, args)]));
+        |name, help| aggregate(name, &[Double], help).typing(|this, args| call(Func::Sqrt, vec![spread(this, args)]));
     let only_if = |name| conditional(name, &[Boolean, Double]);
     vec![
         variance(Func::Variance, "The variance of a sample").example("variance(n)", "3.0"),
@@ -36,26 +36,26 @@ pub fn functions() -> Vec<Function> {
         only_if(Func::StddevPopulationIf).example("stddevPopulationIf(n > 1, n)", "0.0"),
         aggregate(Func::Skewness, &[Double], "How lopsided a population is")
             .example("round(skewness(n), 3)", "-0.707")
-            .typed(of_collected)
+            .typing(of_collected)
             .null_on(Undefined)
             .kernel(|call| standard_moment(call, 3, 0.0)),
         only_if(Func::SkewnessIf).example("skewnessIf(n > 1, n)", "null"),
         aggregate(Func::Kurtosis, &[Double], "How heavy a population's tails are, beyond those of a normal one")
             .example("kurtosis(n)", "-1.5")
-            .typed(of_collected)
+            .typing(of_collected)
             .null_on(Undefined)
             .kernel(|call| standard_moment(call, 4, 3.0)),
         only_if(Func::KurtosisIf).example("kurtosisIf(n > 0, n)", "-1.5"),
         aggregate(Func::CovariancePopulation, &[Double, Double], "How two values vary together in a whole population")
             .example("covariancePopulation(n, -n)", "-2.0")
-            .typed(of_collected)
+            .typing(of_collected)
             .null_on(Undefined)
             .kernel(|call| covariance(call, 0.0)),
         conditional(Func::CovariancePopulationIf, &[Boolean, Double, Double])
             .example("covariancePopulationIf(n > 1, n, n)", "0.0"),
         aggregate(Func::CovarianceSample, &[Double, Double], "How two values vary together in a sample")
             .example("covarianceSample(n, 2 * n)", "6.0")
-            .typed(of_collected)
+            .typing(of_collected)
             .null_on(Undefined)
             .kernel(|call| covariance(call, 1.0)),
         conditional(Func::CovarianceSampleIf, &[Boolean, Double, Double])
@@ -71,7 +71,7 @@ fn spread(this: &Function, args: Vec<Expr>) -> Expr {
 fn of_collected(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let values = together(args)?;
     let has_values = call(Func::Greater, vec![call(Func::Count, values.clone())?, Expr::long(0)])?;
-    this.on(vec![call(Func::Iif, vec![has_values, call(Func::Collect, values)?])?], Type::Double)
+    this.build(vec![call(Func::Iif, vec![has_values, call(Func::Collect, values)?])?], Type::Double)
 }
 
 fn from_mean(values: &[f64]) -> impl Iterator<Item = f64> {
@@ -80,38 +80,39 @@ fn from_mean(values: &[f64]) -> impl Iterator<Item = f64> {
 }
 
 /// Fails if a group's sum of `power`th powers is too large for a double.
-fn check_powers(call: &Call, values: &ArrayRef, power: i32) -> Result<()> {
+fn check_powers(call: &KernelCall, values: &ArrayRef, power: i32) -> Result<()> {
     if !float::can_overflow(values, power) {
         return Ok(());
     }
     let all = values.as_primitive::<Float64Type>().values();
     let mut sums = Vec::new();
     for row in call.rows().flatten() {
-        let distances = from_mean(&all[span(&call.args[0], row.index)]);
+        let distances = from_mean(&all[element_range(&call.args[0], row.index)]);
         sums.push(distances.map(|distance| distance.abs().powi(power)).sum::<f64>());
     }
     float::check_aggregates(&(Arc::new(Float64Array::from(sums)) as ArrayRef))
 }
 
-fn standard_moment(call: &Call, power: i32, usual: f64) -> Result<ArrayRef> {
+fn standard_moment(call: &KernelCall, power: i32, usual: f64) -> Result<ArrayRef> {
     check_powers(call, elements(call, 0), power)?;
     let all = elements(call, 0).as_primitive::<Float64Type>().values();
     call.doubles(|row| {
-        let values = &all[span(&call.args[0], row.index)];
-        let moment = |power| from_mean(values).map(|distance| distance.powi(power)).sum::<f64>() / values.len() as f64;
-        moment(power) / moment(2).powf(f64::from(power) / 2.0) - usual
+        let values = &all[element_range(&call.args[0], row.index)];
+        let datetime =
+            |power| from_mean(values).map(|distance| distance.powi(power)).sum::<f64>() / values.len() as f64;
+        datetime(power) / datetime(2).powf(f64::from(power) / 2.0) - usual
     })
 }
 
 /// The sum is divided by the count less `correction`.
-fn covariance(call: &Call, correction: f64) -> Result<ArrayRef> {
+fn covariance(call: &KernelCall, correction: f64) -> Result<ArrayRef> {
     let sides = elements(call, 0).as_struct().columns();
     for side in sides {
         check_powers(call, side, 2)?;
     }
     let side = |side: usize| sides[side].as_primitive::<Float64Type>().values();
     call.doubles(|row| {
-        let group = span(&call.args[0], row.index);
+        let group = element_range(&call.args[0], row.index);
         let products = from_mean(&side(0)[group.clone()]).zip(from_mean(&side(1)[group.clone()])).map(|(x, y)| x * y);
         products.fold(0.0, |sum, product| sum + product) / (group.len() as f64 - correction).max(0.0)
     })

@@ -7,9 +7,9 @@ use arrow::array::{
 };
 use unicode_normalization::UnicodeNormalization;
 
-use super::Param::{self, Text, Whole};
-use super::columns::{Row, overflow};
-use super::{Call, Func, Function, call, function};
+use super::Param::{self, Integer, Text};
+use super::kernel::{Row, overflow};
+use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::Result;
 use crate::value::Type;
 
@@ -19,15 +19,15 @@ const MAX_PADDED: usize = 1 << 20;
 pub fn functions() -> Vec<Function> {
     let text = |name, params: &'static [Param], help| function(name, params, help).returns(Type::String);
     let test = |name, help| function(name, &[Text, Text], help).returns(Type::Boolean);
-    let place = |name, params: &'static [Param], help| function(name, params, help).returns(Type::Integer);
+    let index = |name, params: &'static [Param], help| function(name, params, help).returns(Type::Integer);
     let pieces = |name, help| function(name, &[Text, Text], help).returns(Type::array(Type::String));
     vec![
         text(Func::Concat, &[Text], "Joins texts. A null makes the result null")
-            .repeating()
+            .variadic()
             .example("concat('mill', 'pond')", "\"millpond\"")
-            .kernel(|call| call.texts(|row| (0..call.args.len()).map(|place| row.text(place)).collect::<String>())),
+            .kernel(|call| call.texts(|row| (0..call.args.len()).map(|index| row.text(index)).collect::<String>())),
         text(Func::ConcatWS, &[Text, Text], "Joins texts with the first between them, leaving out nulls")
-            .repeating()
+            .variadic()
             .example("concatWS('-', 'a', null, 'b')", "\"a-b\"")
             .kernel(concat_with_separator),
         text(Func::Upper, &[Text], "In capitals")
@@ -53,21 +53,21 @@ pub fn functions() -> Vec<Function> {
             .optional(1)
             .example("rtrim('0070', '0')", "\"007\"")
             .kernel(|call| call.texts(|row| row.text(0).trim_end_matches(trimmed(row)))),
-        text(Func::Left, &[Text, Whole], "The first characters")
+        text(Func::Left, &[Text, Integer], "The first characters")
             .example("left('Zürich', 2)", "\"Zü\"")
             .kernel(|call| call.texts(|row| from_start(row.text(0), row.count(1)).0)),
-        text(Func::Right, &[Text, Whole], "The last characters")
+        text(Func::Right, &[Text, Integer], "The last characters")
             .example("right('Zürich', 4)", "\"rich\"")
             .kernel(|call| call.texts(|row| from_end(row.text(0), row.count(1)).1)),
-        text(Func::DropLeft, &[Text, Whole], "Without the first characters")
+        text(Func::DropLeft, &[Text, Integer], "Without the first characters")
             .example("dropLeft('SKU-12', 4)", "\"12\"")
             .kernel(|call| call.texts(|row| from_start(row.text(0), row.count(1)).1)),
-        text(Func::DropRight, &[Text, Whole], "Without the last characters")
+        text(Func::DropRight, &[Text, Integer], "Without the last characters")
             .example("dropRight('12 kg', 3)", "\"12\"")
             .kernel(|call| call.texts(|row| from_end(row.text(0), row.count(1)).0)),
         text(
             Func::Substring,
-            &[Text, Whole, Whole],
+            &[Text, Integer, Integer],
             "From a place on, to the end or for so many characters. A negative place counts from the end",
         )
         .optional(1)
@@ -85,26 +85,26 @@ pub fn functions() -> Vec<Function> {
         text(Func::Reverse, &[Text], "Last character first")
             .example("reverse('flow')", "\"wolf\"")
             .kernel(|call| call.texts(|row| row.text(0).chars().rev().collect::<String>())),
-        text(Func::Lpad, &[Text, Whole, Text], "Fills at the start up to a length, or cuts to it")
+        text(Func::Lpad, &[Text, Integer, Text], "Fills at the start up to a length, or cuts to it")
             .example("lpad('7', 3, '0')", "\"007\"")
             .kernel(|call| pad(call, |kept, filling| filling + kept)),
-        text(Func::Rpad, &[Text, Whole, Text], "Fills at the end up to a length, or cuts to it")
+        text(Func::Rpad, &[Text, Integer, Text], "Fills at the end up to a length, or cuts to it")
             .example("rpad('a', 4, '.-')", "\"a.-.\"")
             .kernel(|call| pad(call, |kept, filling| kept.to_owned() + &filling)),
-        place(Func::Length, &[Text], "The number of characters")
+        index(Func::Length, &[Text], "The number of characters")
             .example("length('Zürich')", "6")
             .kernel(|call| call.each::<Int32Array, _>(|row| row.text(0).chars().count() as i32)),
-        place(
+        index(
             Func::Locate,
-            &[Text, Text, Whole],
+            &[Text, Text, Integer],
             "Where the first text occurs in the second, from a place on; 0 if nowhere",
         )
         .optional(1)
         .example("locate('a', 'banana', 3)", "4")
         .kernel(|call| call.each::<Int32Array, _>(locate)),
-        place(Func::Instr, &[Text, Text], "Where the second text first occurs in the first; 0 if nowhere")
+        index(Func::Instr, &[Text, Text], "Where the second text first occurs in the first; 0 if nowhere")
             .example("instr('banana', 'n')", "3")
-            .typed(|_, args| call(Func::Locate, args.into_iter().rev().collect())),
+            .typing(|_, args| call(Func::Locate, args.into_iter().rev().collect())),
         test(Func::StartsWith, "Whether a text starts with another")
             .example("startsWith('SKU-12', 'SKU')", "true")
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.text(0).starts_with(row.text(1)))),
@@ -113,7 +113,7 @@ pub fn functions() -> Vec<Function> {
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.text(0).ends_with(row.text(1)))),
         text(
             Func::SubstringIndex,
-            &[Text, Text, Whole],
+            &[Text, Text, Integer],
             "The text before the nth delimiter; for a negative n, after the nth from the end",
         )
         .example("substringIndex('a.b.c', '.', -2)", "\"b.c\"")
@@ -131,7 +131,7 @@ pub fn functions() -> Vec<Function> {
         text(Func::Soundex, &[Text], "A code that English names which sound alike share")
             .example("soundex('Ashcraft')", "\"A261\"")
             .kernel(|call| call.texts(|row| soundex(row.text(0)))),
-        place(Func::Levenshtein, &[Text, Text], "How many characters must change to turn one text into the other")
+        index(Func::Levenshtein, &[Text, Text], "How many characters must change to turn one text into the other")
             .example("levenshtein('flour', 'flower')", "2")
             .kernel(|call| call.each::<Int32Array, _>(|row| strsim::levenshtein(row.text(0), row.text(1)) as i32)),
         function(Func::JaroWinkler, &[Text, Text], "How alike two texts are, from 0 to 1")
@@ -153,18 +153,14 @@ fn substring_index(row: Row<'_>) -> &str {
     let (text, delimiter) = (row.text(0), row.text(1));
     match (row.long(2), (row.long(2).unsigned_abs() as usize).wrapping_sub(1)) {
         (count, _) if count == 0 || delimiter.is_empty() => "",
-        (1.., nth) => text.match_indices(delimiter).nth(nth).map_or(text, |(place, _)| &text[..place]),
-        (_, nth) => text.rmatch_indices(delimiter).nth(nth).map_or(text, |(place, _)| &text[place + delimiter.len()..]),
+        (1.., nth) => text.match_indices(delimiter).nth(nth).map_or(text, |(index, _)| &text[..index]),
+        (_, nth) => text.rmatch_indices(delimiter).nth(nth).map_or(text, |(index, _)| &text[index + delimiter.len()..]),
     }
 }
 
 fn translate(row: Row) -> String {
-    let partner = |character| {
-        row.text(1)
-            .chars()
-            .position(|it| it == character)
-            .map_or(Some(character), |place| row.text(2).chars().nth(place))
-    };
+    let partner =
+        |ch| row.text(1).chars().position(|it| it == ch).map_or(Some(ch), |index| row.text(2).chars().nth(index));
     row.text(0).chars().filter_map(partner).collect()
 }
 
@@ -185,8 +181,8 @@ fn soundex(text: &str) -> String {
     text[..1].to_uppercase() + &code.map(char::from).collect::<String>()
 }
 
-fn concat_with_separator(call: &Call) -> Result<ArrayRef> {
-    Call { args: &call.args[..1], ..*call }.texts(|row| {
+fn concat_with_separator(call: &KernelCall) -> Result<ArrayRef> {
+    KernelCall { args: &call.args[..1], ..*call }.texts(|row| {
         let items = call.args[1..].iter().filter(|arg| arg.is_valid(row.index));
         items.map(|arg| arg.as_string_view().value(row.index)).collect::<Vec<_>>().join(row.text(0))
     })
@@ -198,11 +194,11 @@ fn capitalised(word: &str) -> String {
 }
 
 fn trimmed(row: Row) -> impl Fn(char) -> bool {
-    move |character| if row.has(1) { row.text(1).contains(character) } else { character.is_whitespace() }
+    move |ch| if row.has(1) { row.text(1).contains(ch) } else { ch.is_whitespace() }
 }
 
 fn from_start(text: &str, count: usize) -> (&str, &str) {
-    text.split_at(text.char_indices().nth(count).map_or(text.len(), |(place, _)| place))
+    text.split_at(text.char_indices().nth(count).map_or(text.len(), |(index, _)| index))
 }
 
 fn from_end(text: &str, count: usize) -> (&str, &str) {
@@ -211,18 +207,18 @@ fn from_end(text: &str, count: usize) -> (&str, &str) {
 
 fn substring(row: Row<'_>) -> &str {
     let rest = match row.long(1) {
-        place @ ..0 => from_end(row.text(0), place.unsigned_abs() as usize).1,
-        place => from_start(row.text(0), (place as usize).saturating_sub(1)).1,
+        index @ ..0 => from_end(row.text(0), index.unsigned_abs() as usize).1,
+        index => from_start(row.text(0), (index as usize).saturating_sub(1)).1,
     };
     if row.has(2) { from_start(rest, row.count(2)).0 } else { rest }
 }
 
 fn locate(row: Row) -> i32 {
     let (before, rest) = from_start(row.text(1), if row.has(2) { row.count(2).saturating_sub(1) } else { 0 });
-    rest.find(row.text(0)).map_or(0, |place| row.text(1)[..before.len() + place].chars().count() as i32 + 1)
+    rest.find(row.text(0)).map_or(0, |index| row.text(1)[..before.len() + index].chars().count() as i32 + 1)
 }
 
-fn pad(call: &Call, join: fn(&str, String) -> String) -> Result<ArrayRef> {
+fn pad(call: &KernelCall, join: fn(&str, String) -> String) -> Result<ArrayRef> {
     call.try_each::<StringViewArray, _>(|row| {
         if row.count(1) > MAX_PADDED {
             return Err(overflow("the length to pad to"));
@@ -232,7 +228,10 @@ fn pad(call: &Call, join: fn(&str, String) -> String) -> Result<ArrayRef> {
     })
 }
 
-pub(super) fn split<'a>(call: &Call<'a>, mut pieces: impl FnMut(Row<'a>) -> Result<Vec<&'a str>>) -> Result<ArrayRef> {
+pub(super) fn split<'a>(
+    call: &KernelCall<'a>,
+    mut pieces: impl FnMut(Row<'a>) -> Result<Vec<&'a str>>,
+) -> Result<ArrayRef> {
     let mut lists = ListBuilder::new(StringViewBuilder::new());
     for row in call.rows() {
         lists.append_option(row.map(&mut pieces).transpose()?.map(|pieces| pieces.into_iter().map(Some)));

@@ -44,12 +44,12 @@ impl Names {
     pub fn read<'t>(&self, text: &'t str) -> Option<(usize, &'t str)> {
         let mut found = None;
         let mut start = String::new();
-        for (offset, character) in text.char_indices() {
-            push_folded(character, &mut start);
+        for (offset, ch) in text.char_indices() {
+            push_folded(ch, &mut start);
             if start.len() > self.longest {
                 break;
             }
-            let rest = &text[offset + character.len_utf8()..];
+            let rest = &text[offset + ch.len_utf8()..];
             if let Some(Some(spelling)) = self.spellings.get(&start)
                 && !(spelling.is_shortened && rest.starts_with(char::is_alphabetic))
             {
@@ -62,15 +62,15 @@ impl Names {
 
 fn folded(name: &str) -> String {
     let mut out = String::new();
-    for character in name.chars() {
-        push_folded(character, &mut out);
+    for ch in name.chars() {
+        push_folded(ch, &mut out);
     }
     out
 }
 
 /// Adds a character in lower case and without its accent. The vowel signs of Indic scripts are no accents, and stay.
-fn push_folded(character: char, out: &mut String) {
-    for part in character.to_lowercase().nfd() {
+fn push_folded(ch: char, out: &mut String) {
+    for part in ch.to_lowercase().nfd() {
         match part {
             '\u{300}'..='\u{36f}' => {}
             // These two share their capitals with other letters.

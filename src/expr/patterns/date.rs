@@ -41,8 +41,8 @@ pub fn pieces(java: &str) -> Result<Vec<Piece>> {
 impl DatePattern {
     pub fn new(java: &str, locale: Locale) -> Result<Self> {
         let (mut pieces, mut is_quoted) = (Vec::new(), false);
-        let characters: Vec<char> = java.chars().collect();
-        for run in characters.chunk_by(|a, b| a == b) {
+        let chars: Vec<char> = java.chars().collect();
+        for run in chars.chunk_by(|a, b| a == b) {
             match run[0] {
                 '\'' => {
                     pieces.extend((0..run.len() / 2).map(|_| Piece::Literal('\'')));
@@ -66,10 +66,10 @@ impl DatePattern {
     }
 
     /// In UTC.
-    pub fn write(&self, moment: NaiveDateTime) -> String {
+    pub fn write(&self, datetime: NaiveDateTime) -> String {
         let piece = |piece: &Piece| match *piece {
-            Piece::Literal(character) => character.to_string(),
-            Piece::Field(letter, count) => self.field(letter, count, moment),
+            Piece::Literal(ch) => ch.to_string(),
+            Piece::Field(letter, count) => self.field(letter, count, datetime),
         };
         self.pieces.iter().map(piece).collect()
     }
@@ -112,7 +112,7 @@ impl DatePattern {
         for (place, piece) in self.pieces.iter().enumerate() {
             text = match *piece {
                 Piece::Literal(' ') => text.strip_prefix(' ')?.trim_start_matches(' '),
-                Piece::Literal(character) => text.strip_prefix(character)?,
+                Piece::Literal(ch) => text.strip_prefix(ch)?,
                 Piece::Field(letter, count) if piece.is_number() => {
                     // Only between two numbers does the count of letters say where one ends.
                     let most = if self.pieces.get(place + 1).is_some_and(Piece::is_number) { count } else { 9 };

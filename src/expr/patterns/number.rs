@@ -2,7 +2,7 @@
 
 use super::locale::Locale;
 use crate::diagnostics::{Result, fail};
-use crate::expr::functions::columns::overflow;
+use crate::expr::functions::kernel::overflow;
 use crate::value::number::{Number, Rounding};
 
 pub struct NumberPattern {
@@ -24,14 +24,14 @@ pub struct NumberPattern {
 /// A pattern's text before its digits, its digits and its text after them; and the shift that a `%` asks for.
 fn sections(pattern: &str) -> ([String; 3], i64) {
     let (mut sections, mut section, mut shift, mut is_quoted) = (<[String; 3]>::default(), 0, 0, false);
-    let mut characters = pattern.chars().peekable();
-    while let Some(character) = characters.next() {
-        if character == '\'' && characters.next_if_eq(&'\'').is_none() {
+    let mut chars = pattern.chars().peekable();
+    while let Some(ch) = chars.next() {
+        if ch == '\'' && chars.next_if_eq(&'\'').is_none() {
             is_quoted = !is_quoted;
             continue;
         }
-        let is_exponent = section == 1 && character == 'E' && characters.peek() == Some(&'0');
-        section = match (section, !is_quoted && ("#0,.".contains(character) || is_exponent)) {
+        let is_exponent = section == 1 && ch == 'E' && chars.peek() == Some(&'0');
+        section = match (section, !is_quoted && ("#0,.".contains(ch) || is_exponent)) {
             (0 | 1, true) => 1,
             (0, false) => 0,
             _ => 2,
@@ -39,9 +39,9 @@ fn sections(pattern: &str) -> ([String; 3], i64) {
         shift = if is_quoted {
             shift
         } else {
-            [('%', 2), ('‰', 3)].iter().find(|it| it.0 == character).map_or(shift, |it| it.1)
+            [('%', 2), ('‰', 3)].iter().find(|it| it.0 == ch).map_or(shift, |it| it.1)
         };
-        sections[section].push(character);
+        sections[section].push(ch);
     }
     (sections, shift)
 }

@@ -26,36 +26,36 @@ const OPERATORS: [&[(&str, &str)]; 9] = [
 ];
 
 pub fn expression(text: &str) -> Result<Ast> {
-    whole(text, Parser::expression)
+    parse_all(text, Parser::expression)
 }
 
 pub fn line(text: &str) -> Result<Line> {
-    whole(text, Parser::line)
+    parse_all(text, Parser::line)
 }
 
 pub fn ty(text: &str) -> Result<Type> {
-    whole(text, Parser::ty)
+    parse_all(text, Parser::ty)
 }
 
 /// `id as long`
 pub fn declaration(text: &str) -> Result<(String, Type)> {
-    whole(text, Parser::declaration)
+    parse_all(text, Parser::declaration)
 }
 
 /// A declaration, perhaps with the pattern and the locale that its text is in: `day as date 'd MMMM yyyy' 'de'`
 pub fn formatted_declaration(text: &str) -> Result<(String, Type, Vec<String>)> {
-    whole(text, |parser| {
+    parse_all(text, |parser| {
         let ((name, ty), mut format) = (parser.declaration()?, Vec::new());
         while let (Token::Text(text), 0 | 1) = (parser.peek().clone(), format.len()) {
             format.push(text);
-            parser.place += 1;
+            parser.position += 1;
         }
         Ok((name, ty, format))
     })
 }
 
 pub fn path(text: &str) -> Result<UnrollPath> {
-    whole(text, |parser| {
+    parse_all(text, |parser| {
         let mut names = vec![parser.name()?];
         while parser.eat(".") {
             if parser.eat("*") {
@@ -67,9 +67,9 @@ pub fn path(text: &str) -> Result<UnrollPath> {
     })
 }
 
-fn whole<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
+fn parse_all<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     let parsed = tokens(text).and_then(|tokens| {
-        let mut parser = Parser { tokens, place: 0, nesting: 0 };
+        let mut parser = Parser { tokens, position: 0, nesting: 0 };
         let parsed = parse(&mut parser)?;
         match parser.peek() {
             Token::End => Ok(parsed),
@@ -85,7 +85,7 @@ fn whole<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<
 
 struct Parser {
     tokens: Vec<(Token, Span)>,
-    place: usize,
+    position: usize,
     nesting: usize,
 }
 
@@ -95,11 +95,11 @@ impl Parser {
     }
 
     fn ahead(&self, count: usize) -> &Token {
-        self.tokens.get(self.place + count).map_or(&Token::End, |(token, _)| token)
+        self.tokens.get(self.position + count).map_or(&Token::End, |(token, _)| token)
     }
 
     fn span(&self) -> &Span {
-        &self.tokens[self.place].1
+        &self.tokens[self.position].1
     }
 
     fn error(&self, message: impl Into<String>) -> Error {
@@ -108,7 +108,7 @@ impl Parser {
 
     fn eat(&mut self, symbol: &'static str) -> bool {
         let found = *self.peek() == Token::Symbol(symbol);
-        self.place += usize::from(found);
+        self.position += usize::from(found);
         found
     }
 
@@ -120,7 +120,7 @@ impl Parser {
     fn eat_call(&mut self, word: &str) -> bool {
         let found = matches!(self.peek(), Token::Word(it) if it.eq_ignore_ascii_case(word))
             && *self.ahead(1) == Token::Symbol("(");
-        self.place += 2 * usize::from(found);
+        self.position += 2 * usize::from(found);
         found
     }
 
@@ -128,7 +128,7 @@ impl Parser {
         let (Token::Word(name) | Token::Braced(name)) = self.peek().clone() else {
             return Err(self.error("expected a name. One with spaces or signs goes in braces, like {unit price}"));
         };
-        self.place += 1;
+        self.position += 1;
         Ok(name)
     }
 
@@ -154,9 +154,9 @@ impl Parser {
     }
 
     /// Wraps what was parsed since `start`.
-    fn finish(&self, start: usize, kind: AstKind) -> Result<Ast> {
+    fn node(&self, start: usize, kind: AstKind) -> Result<Ast> {
         let below = kind.parts().iter().map(|part| part.height).max();
-        let (span, height) = (start..self.tokens[self.place - 1].1.end, below.unwrap_or(0) + 1);
+        let (span, height) = (start..self.tokens[self.position - 1].1.end, below.unwrap_or(0) + 1);
         if height > MAX_CHAIN {
             return Err(Error::new(format!("this chains more than {MAX_CHAIN} operations")).at(&span));
         }
@@ -170,26 +170,27 @@ impl Parser {
             return Ok(value);
         }
         let ty = self.ty()?;
-        self.finish(start, AstKind::Typed(Box::new(value), ty))
+        self.node(start, AstKind::Typed(Box::new(value), ty))
     }
 
-    fn binary(&mut self, loosest: usize) -> Result<Ast> {
+    fn binary(&mut self, min_precedence: usize) -> Result<Ast> {
         let start = self.span().start;
         let mut left = self.unary()?;
-        while let Some((level, function)) = self.operator().filter(|(level, _)| *level >= loosest) {
-            self.place += 1;
-            let right = self.binary(level + 1)?;
-            left = self.finish(start, AstKind::Call(function.into(), vec![left, right]))?;
+        while let Some((precedence, function)) = self.operator().filter(|(precedence, _)| *precedence >= min_precedence)
+        {
+            self.position += 1;
+            let right = self.binary(precedence + 1)?;
+            left = self.node(start, AstKind::Call(function.into(), vec![left, right]))?;
         }
         Ok(left)
     }
 
     fn operator(&self) -> Option<(usize, &'static str)> {
-        OPERATORS.iter().enumerate().find_map(|(level, operators)| {
+        OPERATORS.iter().enumerate().find_map(|(precedence, operators)| {
             operators
                 .iter()
                 .find(|(symbol, _)| *self.peek() == Token::Symbol(symbol))
-                .map(|(_, function)| (level, *function))
+                .map(|(_, function)| (precedence, *function))
         })
     }
 
@@ -197,13 +198,13 @@ impl Parser {
         let start = self.span().start;
         // One literal, since the least long has no positive twin.
         if let (Token::Symbol("-"), Token::Number(digits)) = (self.peek(), self.ahead(1).clone()) {
-            self.place += 2;
-            return self.finish(start, AstKind::Number(format!("-{digits}")));
+            self.position += 2;
+            return self.node(start, AstKind::Number(format!("-{digits}")));
         }
         for (symbol, function) in [("-", "negate"), ("!", "not")] {
             if self.eat(symbol) {
                 let operand = self.nested(Self::unary)?;
-                return self.finish(start, AstKind::Call(function.into(), vec![operand]));
+                return self.node(start, AstKind::Call(function.into(), vec![operand]));
             }
         }
         let mut value = self.primary()?;
@@ -217,17 +218,17 @@ impl Parser {
             } else {
                 return Ok(value);
             };
-            value = self.finish(start, kind)?;
+            value = self.node(start, kind)?;
         }
     }
 
     fn primary(&mut self) -> Result<Ast> {
-        let (token, span) = self.tokens[self.place].clone();
-        self.place += 1;
+        let (token, span) = self.tokens[self.position].clone();
+        self.position += 1;
         let kind = match token {
             Token::Number(digits) => AstKind::Number(digits),
             Token::Text(text) => AstKind::Text(text),
-            Token::TextBeforeHole(text) => self.interpolated(text)?,
+            Token::TextBeforeInterpolation(text) => self.interpolated(text)?,
             Token::Word(name) if self.eat("(") => AstKind::Call(name, self.list(")", Self::expression)?),
             Token::Word(word) if ["true", "false", "null"].contains(&word.to_lowercase().as_str()) => {
                 AstKind::Call(word, vec![])
@@ -255,11 +256,11 @@ impl Parser {
             Token::Symbol("(") => {
                 let inner = self.expression()?;
                 self.expect(")")?;
-                return Ok(Ast { span: span.start..self.tokens[self.place - 1].1.end, ..inner });
+                return Ok(Ast { span: span.start..self.tokens[self.position - 1].1.end, ..inner });
             }
             _ => return Err(Error::new("expected a column, a value or a function").at(&span)),
         };
-        self.finish(span.start, kind)
+        self.node(span.start, kind)
     }
 
     fn array_or_map(&mut self) -> Result<AstKind> {
@@ -279,17 +280,17 @@ impl Parser {
 
     fn interpolated(&mut self, opening: String) -> Result<AstKind> {
         let start = self.span().start;
-        let mut parts = vec![self.finish(start, AstKind::Text(opening))?];
+        let mut parts = vec![self.node(start, AstKind::Text(opening))?];
         loop {
             parts.push(self.expression()?);
-            let (Token::HoleEnd, following @ (Token::Text(text) | Token::TextBeforeHole(text))) =
+            let (Token::InterpolationEnd, following @ (Token::Text(text) | Token::TextBeforeInterpolation(text))) =
                 (self.peek(), self.ahead(1))
             else {
                 return Err(self.error("expected }"));
             };
             let (text, is_last) = (text.clone(), matches!(following, Token::Text(_)));
-            self.place += 2;
-            parts.push(self.finish(start, AstKind::Text(text))?);
+            self.position += 2;
+            parts.push(self.node(start, AstKind::Text(text))?);
             if is_last {
                 return Ok(AstKind::Interpolated(parts));
             }
@@ -319,7 +320,7 @@ impl Parser {
         }
         if *self.ahead(1) == Token::Symbol(":=") {
             let name = self.name()?;
-            self.place += 1;
+            self.position += 1;
             return Ok(Line::Local { name, value: self.expression()? });
         }
         let (name, value) = self.named_value()?;
@@ -339,7 +340,7 @@ impl Parser {
                 depth = levels
                     .filter(|levels| *levels > 0)
                     .ok_or_else(|| self.error("expected a number of levels, from 1"))?;
-                self.place += 1;
+                self.position += 1;
                 self.expect(")")?;
             } else if parent.is_some() {
                 return Err(self.error("expected match(...) or patternMatch(...)"));
@@ -366,7 +367,7 @@ impl Parser {
         if *self.peek() != Token::Word("as".into()) {
             return Err(self.error("expected \"as\" and a type, like: id as long"));
         }
-        self.place += 1;
+        self.position += 1;
         Ok((name, self.ty()?))
     }
 

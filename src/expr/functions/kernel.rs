@@ -11,7 +11,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::Expr;
 use crate::value::{Type, float, time};
 
-pub struct Call<'a> {
+pub struct KernelCall<'a> {
     pub args: &'a [ArrayRef],
     pub rows: usize,
     /// The type of the result.
@@ -25,7 +25,7 @@ pub struct Row<'a> {
     pub index: usize,
 }
 
-impl<'a> Call<'a> {
+impl<'a> KernelCall<'a> {
     /// Each row, or `None` where an argument is null.
     pub fn rows(&self) -> impl Iterator<Item = Option<Row<'a>>> {
         let args = self.args;
@@ -64,42 +64,42 @@ impl<'a> Call<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn has(self, place: usize) -> bool {
-        place < self.args.len()
+    pub fn has(self, index: usize) -> bool {
+        index < self.args.len()
     }
 
-    pub fn text(self, place: usize) -> &'a str {
-        self.args[place].as_string_view().value(self.index)
+    pub fn text(self, index: usize) -> &'a str {
+        self.args[index].as_string_view().value(self.index)
     }
 
-    pub fn long(self, place: usize) -> i64 {
-        self.args[place].as_primitive::<Int64Type>().value(self.index)
+    pub fn long(self, index: usize) -> i64 {
+        self.args[index].as_primitive::<Int64Type>().value(self.index)
     }
 
     /// An argument that may be left out.
-    pub fn text_or(self, place: usize, default: &'a str) -> &'a str {
-        if self.has(place) { self.text(place) } else { default }
+    pub fn text_or(self, index: usize, default: &'a str) -> &'a str {
+        if self.has(index) { self.text(index) } else { default }
     }
 
-    pub fn bytes(self, place: usize) -> &'a [u8] {
-        self.args[place].as_binary::<i32>().value(self.index)
+    pub fn bytes(self, index: usize) -> &'a [u8] {
+        self.args[index].as_binary::<i32>().value(self.index)
     }
 
     /// A negative count is none.
-    pub fn count(self, place: usize) -> usize {
-        self.long(place).max(0) as usize
+    pub fn count(self, index: usize) -> usize {
+        self.long(index).max(0) as usize
     }
 
-    pub fn double(self, place: usize) -> f64 {
-        self.args[place].as_primitive::<Float64Type>().value(self.index)
+    pub fn double(self, index: usize) -> f64 {
+        self.args[index].as_primitive::<Float64Type>().value(self.index)
     }
 
-    pub fn micros(self, place: usize) -> i64 {
-        self.args[place].as_primitive::<TimestampMicrosecondType>().value(self.index)
+    pub fn micros(self, index: usize) -> i64 {
+        self.args[index].as_primitive::<TimestampMicrosecondType>().value(self.index)
     }
 
-    pub fn moment(self, place: usize) -> Result<NaiveDateTime> {
-        time::datetime(self.micros(place)).ok_or_else(|| overflow("a date"))
+    pub fn datetime(self, index: usize) -> Result<NaiveDateTime> {
+        time::datetime(self.micros(index)).ok_or_else(|| overflow("a date"))
     }
 }
 
@@ -108,7 +108,7 @@ pub fn overflow(what: &str) -> Error {
 }
 
 /// Compiles a pattern only when it differs from the last row's, which it seldom does.
-pub fn cached<K: PartialEq + Copy, T>(
+pub fn memoized<K: PartialEq + Copy, T>(
     last: &mut Option<(K, T)>,
     pattern: K,
     compile: impl FnOnce(K) -> Result<T>,
@@ -121,6 +121,6 @@ pub fn cached<K: PartialEq + Copy, T>(
 }
 
 /// Checks an argument that is written out with the flow, and not only when a row reaches it.
-pub fn check_written<T>(args: &[Expr], place: usize, compile: impl FnOnce(&str) -> Result<T>) -> Result<()> {
-    args.get(place).and_then(Expr::literal_text).map(compile).transpose().map(drop)
+pub fn check_literal<T>(args: &[Expr], index: usize, compile: impl FnOnce(&str) -> Result<T>) -> Result<()> {
+    args.get(index).and_then(Expr::literal_text).map(compile).transpose().map(drop)
 }

@@ -2,7 +2,7 @@
 
 use arrow::array::AsArray;
 
-use super::Param::{self, Any, Boolean, Text, Whole};
+use super::Param::{self, Any, Boolean, Integer, Text};
 use super::{Func, Function, call, function};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::check::field;
@@ -16,52 +16,52 @@ pub fn functions() -> Vec<Function> {
     vec![
         named(Func::ByName, "The column of this name, perhaps in the node given; null where there is none")
             .example("byName('N')", "4")
-            .scoped(|_, scope, args| {
+            .scoped_typing(|_, scope, args| {
                 Ok(vec![pick(&in_stream(scope, args.get(1))?, &args[0].constant_text()?)?.unwrap_or_else(Expr::null)])
             }),
         several(Func::ByNames, "The columns of these names, as several arguments; null if one is missing")
             .example("array(byNames(['n', 'n']))", "[4,4]")
-            .scoped(|_, scope, args| pick_all(&in_stream(scope, args.get(1))?, &args[0])),
+            .scoped_typing(|_, scope, args| pick_all(&in_stream(scope, args.get(1))?, &args[0])),
         named(Func::ByOrigin, "The column of this name that the node given made or last changed")
             .example("byOrigin('n', 'numbers')", "4")
-            .scoped(|_, scope, args| {
+            .scoped_typing(|_, scope, args| {
                 Ok(vec![pick(&of_origin(scope, args.get(1))?, &args[0].constant_text()?)?.unwrap_or_else(Expr::null)])
             }),
         several(Func::ByOrigins, "As byNames, among the columns that the node given made or last changed")
             .example("byOrigins(['n', 'm'], 'numbers')", "null")
-            .scoped(|_, scope, args| pick_all(&of_origin(scope, args.get(1))?, &args[0])),
+            .scoped_typing(|_, scope, args| pick_all(&of_origin(scope, args.get(1))?, &args[0])),
         named(Func::ByPath, "The value at a path such as `a.b[1]`; null where there is none")
             .example("byPath('n.x')", "null")
-            .scoped(|_, scope, args| Ok(vec![at_path(scope, &args)?.unwrap_or_else(Expr::null)])),
-        function(Func::ByPosition, &[Whole], "The column at this place, from 1").example("byPosition(1)", "4").scoped(
-            |_, scope, args| {
-                let place = usize::try_from(args[0].constant_long()?).unwrap_or(0).wrapping_sub(1);
-                Ok(vec![in_stream(scope, None)?.into_iter().nth(place).map_or_else(Expr::null, |(_, column)| column)])
-            },
-        ),
+            .scoped_typing(|_, scope, args| Ok(vec![at_path(scope, &args)?.unwrap_or_else(Expr::null)])),
+        function(Func::ByPosition, &[Integer], "The column at this place, from 1")
+            .example("byPosition(1)", "4")
+            .scoped_typing(|_, scope, args| {
+                let index = usize::try_from(args[0].constant_long()?).unwrap_or(0).wrapping_sub(1);
+                Ok(vec![in_stream(scope, None)?.into_iter().nth(index).map_or_else(Expr::null, |(_, column)| column)])
+            }),
         function(Func::ByItem, &[Any, Text], "A struct's field of this name; null where there is none")
             .example("byItem(@(a = 1), 'a')", "1")
-            .scoped(|_, scope, args| {
+            .scoped_typing(|_, scope, args| {
                 scope.lineage.depends_on_every_column();
                 Ok(vec![field(args[0].clone(), &args[1].constant_text()?).unwrap_or_else(|_| Expr::null())])
             }),
-        named(Func::HasColumn, "Whether there is a column of this name").example("hasColumn('m')", "false").scoped(
-            |_, scope, args| {
+        named(Func::HasColumn, "Whether there is a column of this name")
+            .example("hasColumn('m')", "false")
+            .scoped_typing(|_, scope, args| {
                 Ok(vec![Expr::boolean(pick(&in_stream(scope, args.get(1))?, &args[0].constant_text()?)?.is_some())])
-            },
-        ),
+            }),
         named(Func::HasPath, "Whether there is a field at a dotted path")
             .example("hasPath('n')", "true")
-            .scoped(|_, scope, args| Ok(vec![Expr::boolean(at_path(scope, &args)?.is_some())])),
+            .scoped_typing(|_, scope, args| Ok(vec![Expr::boolean(at_path(scope, &args)?.is_some())])),
         function(Func::Columns, &[Text], "Every column, or those from the node given, as several arguments")
             .optional(1)
             .example("array(toString(columns()))", r#"["4"]"#)
-            .scoped(|_, scope, args| {
+            .scoped_typing(|_, scope, args| {
                 Ok(in_stream(scope, args.first())?.into_iter().map(|(_, column)| column).collect())
             }),
         function(Func::OriginColumns, &[Text], "The columns that a node made or last changed, as several arguments")
             .example("array(originColumns('numbers'))", "[4]")
-            .scoped(|_, scope, args| {
+            .scoped_typing(|_, scope, args| {
                 Ok(of_origin(scope, args.first())?.into_iter().map(|(_, column)| column).collect())
             }),
         function(
@@ -71,7 +71,7 @@ pub fn functions() -> Vec<Function> {
         )
         .optional(2)
         .example("columnNames()", r#"["n"]"#)
-        .scoped(|_, scope, args| {
+        .scoped_typing(|_, scope, args| {
             let is_narrowed = args.get(1).map_or(Ok(false), Expr::constant_flag)?;
             let is_listed =
                 |column: &Expr| !is_narrowed || column.as_path().is_some_and(|path| scope.lineage.is_drifted(&path[0]));
@@ -83,7 +83,7 @@ pub fn functions() -> Vec<Function> {
         }),
         function(Func::Expr, &[Text], "The value of the expression that a text, such as a parameter, holds")
             .example("expr('n * 2')", "8")
-            .scoped(|_, scope, args| {
+            .scoped_typing(|_, scope, args| {
                 if scope.is_quoted {
                     fail!("the text of expr cannot call expr again");
                 }
@@ -100,7 +100,7 @@ pub fn functions() -> Vec<Function> {
             "In a rule: whether a type is a number, integral, fractional, datetime, or the one named",
         )
         .example("typeMatch('long', 'number')", "true")
-        .typed(|_, args| {
+        .typing(|_, args| {
             let members = match args[1].constant_text()?.as_str() {
                 "integral" => "byte short integer long",
                 "fractional" => "float double decimal",
