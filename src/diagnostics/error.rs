@@ -114,6 +114,11 @@ impl Error {
             .with_hint("raise the limit with --memory")
     }
 
+    /// A result that its type cannot hold. `what` names it, as in "the factorial".
+    pub fn overflow(what: &str) -> Self {
+        Self::new(format!("overflow: {what} is too large"))
+    }
+
     pub fn cancelled() -> Self {
         Self::with(ErrorKind::Cancelled, "cancelled".into())
     }
@@ -163,6 +168,13 @@ impl Error {
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
         self.0.hint = Some(hint.into());
         self
+    }
+
+    pub fn with_optional_hint(self, hint: Option<impl Into<String>>) -> Self {
+        match hint {
+            Some(hint) => self.with_hint(hint),
+            None => self,
+        }
     }
 
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {

@@ -1,16 +1,17 @@
-//! The expression language: syntax, types and one registry of functions. Knows no nodes, files or window.
+//! The expression language. It knows nothing of nodes, files or the window.
 //!
-//! Text is parsed into [`syntax::Ast`], checked into a typed [`Expr`], and only then lowered to DataFusion.
+//! Text is parsed into a [`syntax::Ast`], which a [`Scope`] checks into a typed [`Expr`]. Plans and exporters hold that
+//! form. Only [`eval`] lowers it to DataFusion.
 
 mod check;
 pub mod eval;
 pub mod functions;
 mod hashing;
-pub mod patterns;
+mod hidden;
+mod patterns;
 pub mod syntax;
 mod typed;
 
-pub use check::lineage::{Cache, HiddenColumn, Lineage, StartTime};
-pub use check::mapping::MappedColumn;
-pub use check::{ExprContext, Parameters, Scope};
+pub use check::{Cache, ExprContext, Lineage, MappedColumn, Parameters, Scope, StartTime};
+pub use hidden::HiddenColumn;
 pub use typed::{AggregateFunction, Expr, ExprKind, ParameterValue, RankingFunction};

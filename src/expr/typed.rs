@@ -1,4 +1,4 @@
-//! The checked form of an expression: every name resolved and every part typed. It knows no engine.
+//! The checked form of an expression: every name is resolved and every part has a type. It knows no engine.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,6 +9,7 @@ use super::functions::{Func, Function};
 use crate::diagnostics::{Result, fail};
 use crate::value::Type;
 
+/// A node of the typed tree. It is plain data, and its hash covers everything that decides its values.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Expr {
     pub kind: ExprKind,
@@ -18,39 +19,41 @@ pub struct Expr {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ExprKind {
-    /// An array of one value.
+    /// A constant, held as an array of one value.
     Literal(ArrayRef),
     Parameter(Arc<ParameterValue>),
     Column(String),
-    /// A field of the argument. Through an array it gives an array.
+    /// A field of the argument. For an array of structs it gives an array.
     Field(String),
-    /// The arguments under these names.
+    /// A struct of the arguments, with these field names.
     Struct(Vec<String>),
-    /// The argument as the wider type `ty`. It is an error if that would change its digits.
+    /// The argument cast to the wider type `ty`. It is an error if that would change its digits.
     Widen,
-    /// Pairs of condition and value, then the fallback. Only the value chosen is computed.
+    /// A conditional. The arguments are pairs of a condition and a value, and then the default. Only the chosen value is
+    /// computed.
     Case,
     Call(&'static Function),
-    /// One value from a group's rows.
+    /// An aggregate of the arguments over a group or a window frame.
     Aggregate(AggregateFunction),
-    /// A value that follows from the row's place in its window.
+    /// A window function that depends on the row's position in its partition.
     Ranking(RankingFunction),
-    /// The argument, computed for each element with these variables set.
+    /// A lambda with these variables. The argument is its body.
     Lambda(Vec<(String, Type)>),
+    /// A variable of an enclosing lambda.
     Variable(String),
     /// The row's number, from 1.
     RowNumber,
-    /// Rows of the cache with this number: those with the arguments as their keys, or all.
+    /// The rows of a cache whose keys equal the arguments, or all its rows if there are no arguments.
     Cached {
         cache: usize,
         first_only: bool,
     },
 }
 
-/// A parameter's value.
+/// The value of a flow parameter, shared by all the expressions that read it.
 pub struct ParameterValue {
     pub name: String,
-    /// An array of one.
+    /// The value, as an array of one.
     pub value: ArrayRef,
     is_inlined: AtomicBool,
 }
@@ -60,7 +63,8 @@ impl ParameterValue {
         Arc::new(Self { name: name.to_owned(), value, is_inlined: false.into() })
     }
 
-    /// Whether the plan was made with this value, so that it would not be the same with another.
+    /// Whether the value was built into the plan, so that another value could give another plan. An exported script
+    /// cannot then take it as an argument.
     pub fn is_inlined(&self) -> bool {
         self.is_inlined.load(Ordering::Relaxed)
     }
@@ -82,20 +86,22 @@ impl std::fmt::Debug for ParameterValue {
     }
 }
 
+/// A window function that ignores the window frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum RankingFunction {
     RowNumber,
     Rank,
     DenseRank,
     CumeDist,
+    /// SQL's `NTILE`, with the number of buckets.
     Tile(usize),
-    /// The argument's value so many rows later.
+    /// The argument's value this many rows later, or earlier if negative: SQL's `LEAD` and `LAG`.
     Shift(i64),
-    /// An aggregate of the rows from the partition's start to this one, whatever the window's frame is.
+    /// An aggregate of the rows from the partition's start to the current one.
     Running(AggregateFunction),
 }
 
-/// What every aggregate function is made of. All but `First` and `Last` skip nulls.
+/// The primitive aggregates, to which all others are rewritten. All but `First` and `Last` skip nulls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AggregateFunction {
     /// Without an argument it counts rows.
@@ -117,7 +123,7 @@ pub enum AggregateFunction {
 }
 
 impl AggregateFunction {
-    /// The power to which values are raised before they are added up. `None` where nothing is added.
+    /// The power to which values are raised before they are summed, or `None` if nothing is summed.
     pub fn summed_power(self) -> Option<i32> {
         match self {
             Self::Sum => Some(1),
@@ -156,7 +162,7 @@ impl Expr {
         Self::new(ExprKind::Column(name.into()), vec![], ty.clone())
     }
 
-    /// `ty` is the type of the result, with the levels of any arrays passed through.
+    /// A field of this value. `ty` is the type of the result, including the levels of any arrays on the way.
     pub fn field(self, name: &str, ty: Type) -> Self {
         Self::new(ExprKind::Field(name.into()), vec![self], ty)
     }
@@ -167,22 +173,28 @@ impl Expr {
         Self::new(ExprKind::Struct(names), values, ty)
     }
 
-    /// Each field of a struct.
+    /// An expression for each field of a struct. Any other value has none.
     pub fn fields(&self) -> Vec<(String, Self)> {
         let Type::Struct(fields) = &self.ty else { return vec![] };
         fields.iter().map(|(name, ty)| (name.to_owned(), self.clone().field(name, ty.clone()))).collect()
     }
 
+    /// This value as the wider type `ty`.
     pub fn widened(self, ty: &Type) -> Self {
         if self.ty == *ty { self } else { Self::new(ExprKind::Widen, vec![self], ty.clone()) }
     }
 
-    /// The first part, outermost first, that passes `test`.
+    /// The first subexpression in pre-order that passes `test`.
     pub fn find(&self, test: &impl Fn(&Self) -> bool) -> Option<&Self> {
         if test(self) { Some(self) } else { self.args.iter().find_map(|arg| arg.find(test)) }
     }
 
-    /// Replaces the outermost parts for which `replacement` gives something.
+    /// Whether this or any subexpression passes `test`.
+    pub fn contains(&self, test: &impl Fn(&Self) -> bool) -> bool {
+        self.find(test).is_some()
+    }
+
+    /// Replaces the outermost subexpressions for which `replacement` returns something.
     pub fn rewritten(mut self, replacement: &mut impl FnMut(&Self) -> Result<Option<Self>>) -> Result<Self> {
         if let Some(replaced) = replacement(&self)? {
             return Ok(replaced);
@@ -191,20 +203,21 @@ impl Expr {
         Ok(self)
     }
 
+    /// Whether the expression reads a column whose name passes `test`.
     pub fn reads_column(&self, test: &impl Fn(&str) -> bool) -> bool {
-        self.find(&|part| matches!(&part.kind, ExprKind::Column(name) if test(name))).is_some()
+        self.contains(&|part| matches!(&part.kind, ExprKind::Column(name) if test(name)))
     }
 
     pub fn reads_row_numbers(&self) -> bool {
-        self.find(&|part| part.kind == ExprKind::RowNumber).is_some()
+        self.contains(&|part| part.kind == ExprKind::RowNumber)
     }
 
     /// Whether two runs on the same rows can give different values. The current time is a literal, so it does not count.
     pub fn is_volatile(&self) -> bool {
-        self.find(&|part| matches!(part.kind, ExprKind::Call(function) if function.is_volatile(&part.args))).is_some()
+        self.contains(&|part| matches!(part.kind, ExprKind::Call(function) if function.is_volatile(&part.args)))
     }
 
-    /// The names of `a.b.c`, if this is nothing more.
+    /// The names in the path, if this is just a path such as `a.b.c`.
     pub fn as_path(&self) -> Option<Vec<String>> {
         match &self.kind {
             ExprKind::Column(name) => Some(vec![name.clone()]),
@@ -217,7 +230,7 @@ impl Expr {
         matches!(self.kind, ExprKind::Call(function) if function.id == id)
     }
 
-    /// As a condition, which null does not meet.
+    /// Checks that this can be used as a condition, and gives it the type boolean.
     pub fn condition(self) -> Result<Self> {
         if !matches!(self.ty, Type::Boolean | Type::Null) {
             fail!("this must give true or false, not a {}", self.ty.brief());
@@ -225,8 +238,9 @@ impl Expr {
         Ok(self.widened(&Type::Boolean))
     }
 
-    /// The text, if this is one written out.
+    /// The text, if this is a text literal.
     pub fn literal_text(&self) -> Option<&str> {
-        if let ExprKind::Literal(value) = &self.kind { value.as_string_view_opt()?.iter().next()? } else { None }
+        let ExprKind::Literal(value) = &self.kind else { return None };
+        value.as_string_view_opt()?.iter().next()?
     }
 }

@@ -1,4 +1,4 @@
-//! Carries our errors through DataFusion unchanged.
+//! Converts between our errors and DataFusion's. One of ours passes through DataFusion unchanged.
 
 use datafusion::error::DataFusionError;
 
@@ -11,6 +11,8 @@ impl From<DataFusionError> for Error {
                 inner.downcast_ref::<Self>().cloned().unwrap_or_else(|| Self::new(inner.to_string()))
             }
             DataFusionError::ResourcesExhausted(_) => Self::out_of_memory(),
+            DataFusionError::Internal(message) => Self::internal(message),
+            io @ DataFusionError::IoError(_) => Self::io(io.strip_backtrace()),
             other => Self::new(other.strip_backtrace()),
         }
     }

@@ -1,47 +1,53 @@
-//! Lowers checked expressions to DataFusion's physical expressions.
+//! Lowers checked expressions to DataFusion's physical expressions. No other part of `expr` imports DataFusion.
+//!
+//! DataFusion walks the tree and supplies `CASE` and the binary operators. Everything else runs in our own kernels.
 
+mod constant;
 mod errors;
-pub mod lambda;
+mod lambda;
+mod udf;
 
 use std::collections::HashMap;
-use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, NullArray, RecordBatch, UInt32Array};
-use arrow::buffer::NullBuffer;
-use arrow::datatypes::{DataType, Int64Type, SchemaRef};
+use arrow::array::{Array, ArrayRef, AsArray, NullArray, RecordBatch, new_empty_array, new_null_array};
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::ScalarValue;
 use datafusion::config::ConfigOptions;
-use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility};
+use datafusion::logical_expr::{Operator, ScalarUDF};
 use datafusion::physical_expr::expressions::{BinaryExpr, CaseExpr, Column, Literal};
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
+pub(super) use lambda::BoundLambda;
+use lambda::Lambda;
+use udf::{Compute, KernelUdf, NullCounter};
 
-use super::functions::{Body, Function, KernelCall, LambdaKernel};
+use super::functions::{self, BinaryOperator, Body, Function, Kernel, KernelCall, LambdaKernel};
 use super::{Expr, ExprKind, HiddenColumn};
-use crate::diagnostics::stats::{NullCause, StatsCollector};
-use crate::diagnostics::{Error, Result, fail};
+use crate::diagnostics::stats::StatsCollector;
+use crate::diagnostics::{Result, fail};
 use crate::value::index::KeyIndex;
 use crate::value::{Type, arrays, cast, float};
-use lambda::Lambda;
 
 type PhysicalExprRef = Arc<dyn PhysicalExpr>;
 
-/// Lowers expressions over one input. The input may lack the columns and fields that nothing uses, so the Arrow
-/// types of paths come from it and not from the checked types.
+/// Compiles expressions over one input schema.
+///
+/// Column pruning may have removed columns and fields from the input, so the Arrow types of paths come from the schema
+/// and not from the checked types.
 pub struct ExprCompiler {
     input: SchemaRef,
-    places: HashMap<String, usize>,
+    column_indexes: HashMap<String, usize>,
     eval_context: EvalContext,
-    /// The column that is being computed, for the report to name.
-    column: Option<String>,
+    /// The column that is being computed, for the run report to name.
+    output_column: Option<String>,
     options: Arc<ConfigOptions>,
 }
 
-/// What expressions use while they run, besides their rows.
+/// What expressions use at run time, besides their rows.
 #[derive(Clone, Default)]
 pub struct EvalContext {
     pub stats: StatsCollector,
-    /// Each cache's rows, as structs, from when they have all been read.
+    /// Each cache's rows, as structs, and their index. It is set once the cache's input has been read.
     pub caches: Arc<[OnceLock<(ArrayRef, KeyIndex)>]>,
 }
 
@@ -55,211 +61,196 @@ impl CompiledExpr {
     }
 }
 
-impl Expr {
-    /// The value, as an array of one, of an expression that reads no column.
-    pub fn constant(&self) -> Result<ArrayRef> {
-        self.build_in_parameters();
-        self.evaluate()
-    }
-
-    fn build_in_parameters(&self) {
-        match &self.kind {
-            ExprKind::Parameter(argument) => argument.mark_inlined(),
-            _ => self.args.iter().for_each(Self::build_in_parameters),
-        }
-    }
-
-    /// As [`Self::constant`], for a value that does not shape the plan.
-    pub fn evaluate(&self) -> Result<ArrayRef> {
-        match self
-            .find(&|part| matches!(part.kind, ExprKind::Column(_) | ExprKind::Cached { .. }))
-            .map(|part| &part.kind)
-        {
-            Some(ExprKind::Column(name)) => {
-                fail!(
-                    "this must be the same for every row, so it cannot read the column \"{}\"",
-                    HiddenColumn::display_name(name)
-                )
-            }
-            Some(_) => fail!("this must be known before the run, so it cannot read a cache"),
-            None => {}
-        }
-        let row = arrays::batch(vec![(HiddenColumn::ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1)?;
-        ExprCompiler::new(row.schema(), EvalContext::default()).compile(self)?.evaluate(&row)
-    }
-
-    /// The value of a constant of type long, which may not be null.
-    pub fn constant_long(&self) -> Result<i64> {
-        let value = self.clone().widened(&Type::Long).constant()?;
-        value
-            .as_primitive::<Int64Type>()
-            .iter()
-            .next()
-            .flatten()
-            .ok_or_else(|| Error::new("this number cannot be null"))
-    }
-
-    /// Null is empty text.
-    pub fn constant_text(&self) -> Result<String> {
-        Ok(self.clone().widened(&Type::String).constant()?.as_string_view().iter().flatten().collect())
-    }
-
-    /// Null is false.
-    pub fn constant_flag(&self) -> Result<bool> {
-        Ok(self.clone().condition()?.constant()?.as_boolean().has_true())
-    }
-}
-
 impl ExprCompiler {
     pub fn new(input: SchemaRef, eval_context: EvalContext) -> Self {
-        let places = input.fields().iter().enumerate().map(|(place, field)| (field.name().clone(), place)).collect();
-        Self { input, places, eval_context, column: None, options: Arc::default() }
+        let column_indexes = input.fields().iter().map(|field| field.name().clone()).zip(0..).collect();
+        Self { input, column_indexes, eval_context, output_column: None, options: Arc::default() }
     }
 
-    /// For a lambda's body, which has an input of its own.
-    pub(super) fn nested(&self, input: SchemaRef) -> Self {
-        Self { column: self.column.clone(), ..Self::new(input, self.eval_context.clone()) }
-    }
-
-    /// As [`Self::compile`], with the nulls that it makes reported under the column's name.
-    pub fn compile_column(&mut self, name: &str, expr: &Expr) -> Result<CompiledExpr> {
-        self.column = HiddenColumn::user_name(name).map(str::to_owned);
-        let compiled = self.compile(expr);
-        self.column = None;
-        compiled
+    /// The compiler for a lambda's body, which has an input of its own.
+    fn nested(&self, input: SchemaRef) -> Self {
+        Self { output_column: self.output_column.clone(), ..Self::new(input, self.eval_context.clone()) }
     }
 
     pub fn compile(&self, expr: &Expr) -> Result<CompiledExpr> {
         self.lower(expr).map(CompiledExpr)
     }
 
+    /// As [`Self::compile`], but the run report lists the nulls that the expression makes under the column `name`.
+    pub fn compile_column(&mut self, name: &str, expr: &Expr) -> Result<CompiledExpr> {
+        self.output_column = HiddenColumn::user_name(name).map(str::to_owned);
+        let compiled = self.compile(expr);
+        self.output_column = None;
+        compiled
+    }
+
     fn lower(&self, expr: &Expr) -> Result<PhysicalExprRef> {
-        if let ExprKind::Call(Function { body: Body::Lambdas(kernel), .. }) = &expr.kind {
-            return self.with_lambdas(expr, *kernel);
-        }
-        let mut args = expr.args.iter().map(|arg| self.lower(arg)).collect::<Result<Vec<_>>>()?;
-        let ty = expr.ty.clone();
-        Ok(match &expr.kind {
-            ExprKind::Literal(value) => Arc::new(Literal::new(ScalarValue::try_from_array(value, 0)?)),
-            ExprKind::Parameter(argument) => Arc::new(Literal::new(ScalarValue::try_from_array(&argument.value, 0)?)),
-            ExprKind::Column(name) => self.column(name, &ty)?,
-            ExprKind::RowNumber => self.column(&HiddenColumn::ROW_NUMBER.name(), &ty)?,
-            ExprKind::Variable(name) if lambda::is_shared(&self.column(name, &ty)?.data_type(&self.input)?) => {
-                self.kernel(vec![self.column(name, &ty)?], ty.to_arrow(), |args, _| lambda::unshared(&args[0]))
-            }
-            ExprKind::Variable(name) => self.column(name, &ty)?,
-            &ExprKind::Cached { cache, first_only } => {
-                let (caches, has_keys) = (self.eval_context.caches.clone(), !args.is_empty());
-                // With a constant for an argument, the rows are looked up once for a batch.
-                args.extend((!has_keys).then(|| Arc::new(Literal::new(ScalarValue::Null)) as PhysicalExprRef));
-                self.kernel(args, ty.to_arrow(), move |args, count| match caches[cache].get() {
-                    Some((rows, index)) => {
-                        super::functions::look_up(rows, index, if has_keys { args } else { &[] }, count, first_only)
-                    }
-                    None => Ok(arrow::array::new_null_array(&ty.to_arrow(), count)),
-                })
-            }
-            ExprKind::Field(name) => {
-                let name = name.clone();
-                let parent = arrow::array::new_empty_array(&args[0].data_type(&self.input)?);
-                self.kernel(args, field(&parent, &name)?.data_type().clone(), move |args, _| field(&args[0], &name))
-            }
-            ExprKind::Struct(names) => {
-                let names = names.clone();
-                self.kernel(args, ty.to_arrow(), move |args, rows| {
-                    arrays::structs(names.iter().cloned().zip(args.iter().cloned()).collect(), None, rows)
-                })
-            }
-            ExprKind::Widen => self.kernel(args, ty.to_arrow(), move |args, _| cast::cast_lossless(&args[0], &ty)),
-            ExprKind::Case if ty == Type::Null => Arc::new(Literal::new(ScalarValue::Null)),
-            ExprKind::Case => {
-                let fallback = args.pop();
-                let branches = args.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
-                Arc::new(CaseExpr::try_new(None, branches, fallback)?)
-            }
+        match &expr.kind {
+            ExprKind::Literal(value) => Ok(literal(ScalarValue::try_from_array(value, 0)?)),
+            ExprKind::Parameter(parameter) => Ok(literal(ScalarValue::try_from_array(&parameter.value, 0)?)),
+            ExprKind::Column(name) => self.column(name, &expr.ty),
+            ExprKind::RowNumber => self.column(&HiddenColumn::ROW_NUMBER.name(), &expr.ty),
+            ExprKind::Variable(name) => self.lower_variable(name, &expr.ty),
+            ExprKind::Cached { cache, first_only } => self.lower_cache_lookup(expr, *cache, *first_only),
+            ExprKind::Field(name) => self.lower_field(&expr.args[0], name.clone()),
+            ExprKind::Struct(names) => self.lower_struct(expr, names.clone()),
+            ExprKind::Widen => self.lower_widening(expr),
+            ExprKind::Case => self.lower_case(expr),
             ExprKind::Call(function) => match function.body {
-                Body::Operator(operator) => {
-                    let left = self.comparable(args[0].clone(), &expr.args[0].ty);
-                    let right = self.comparable(args[1].clone(), &expr.args[1].ty);
-                    Arc::new(BinaryExpr::new(left, operator, right))
-                }
-                Body::Kernel(kernel) => {
-                    if let (true, Some(ExprKind::Variable(name))) =
-                        (function.reads_shared_arrays, expr.args.first().map(|arg| &arg.kind))
-                    {
-                        args[0] = self.column(name, &expr.args[0].ty)?;
-                    }
-                    let mut udf =
-                        Kernel::new(ty.to_arrow(), move |args, rows| kernel(&KernelCall { args, rows, ty: &ty }));
-                    udf.null_counter = function.null_cause.map(|cause| NullCounter {
-                        stats: self.eval_context.stats.clone(),
-                        column: self.column.clone(),
-                        cause,
-                    });
-                    self.call(udf, args)
-                }
-                Body::Rewritten | Body::Lambdas(_) => fail!("{} cannot be used here", function.name),
+                Body::Operator(operator) => self.lower_operator(expr, operator),
+                Body::Kernel(kernel) => self.lower_kernel_call(expr, function, kernel),
+                Body::LambdaKernel(kernel) => self.lower_lambda_call(expr, kernel),
+                Body::Rewritten => fail!("{} cannot be used here", function.name),
             },
             ExprKind::Aggregate(_) | ExprKind::Ranking(_) | ExprKind::Lambda(_) => {
                 fail!("this must be the same for every group")
             }
-        })
-    }
-
-    fn column(&self, name: &str, ty: &Type) -> Result<PhysicalExprRef> {
-        Ok(match self.places.get(name) {
-            Some(place) => Arc::new(Column::new(name, *place)),
-            None => Arc::new(Literal::new(ScalarValue::try_from(ty.to_arrow())?)),
-        })
-    }
-
-    /// An operand of one of DataFusion's operators, which tell one NaN from another.
-    fn comparable(&self, operand: PhysicalExprRef, ty: &Type) -> PhysicalExprRef {
-        let ty = ty.to_arrow();
-        if float::occurs_in(&ty) {
-            self.kernel(vec![operand], ty, |args, _| float::canonical(&args[0]))
-        } else {
-            operand
         }
     }
 
-    /// What the lambdas read of the row goes to the kernel behind the ordinary arguments.
-    fn with_lambdas(&self, call: &Expr, kernel: LambdaKernel) -> Result<PhysicalExprRef> {
-        let (written, mut passed): (Vec<_>, Vec<_>) =
-            call.args.iter().cloned().partition(|arg| matches!(arg.kind, ExprKind::Lambda(_)));
-        let ordinary = passed.len();
-        let ty = call.ty.clone();
-        let lambdas: Vec<_> =
-            written.into_iter().map(|it| Lambda::compile(self, it, &mut passed)).collect::<Result<_>>()?;
-        let args = passed.iter().map(|arg| self.lower(arg)).collect::<Result<_>>()?;
-        Ok(self.kernel(args, ty.to_arrow(), move |args, rows| {
-            let applied: Vec<_> = lambdas.iter().map(|lambda| lambda.on(args)).collect();
-            kernel(&KernelCall { args: &args[..ordinary], rows, ty: &ty }, &applied)
+    fn lower_all(&self, exprs: &[Expr]) -> Result<Vec<PhysicalExprRef>> {
+        exprs.iter().map(|expr| self.lower(expr)).collect()
+    }
+
+    /// A column of the input, or null if the input lacks it.
+    fn column(&self, name: &str, ty: &Type) -> Result<PhysicalExprRef> {
+        Ok(match self.column_indexes.get(name) {
+            Some(index) => Arc::new(Column::new(name, *index)),
+            None => literal(ScalarValue::try_from(ty.to_arrow())?),
+        })
+    }
+
+    fn lower_variable(&self, name: &str, ty: &Type) -> Result<PhysicalExprRef> {
+        let column = self.column(name, ty)?;
+        if lambda::is_shared(&column.data_type(&self.input)?) {
+            return Ok(self.kernel(vec![column], ty.to_arrow(), |args, _| lambda::unshare(&args[0])));
+        }
+        Ok(column)
+    }
+
+    fn lower_cache_lookup(&self, expr: &Expr, cache: usize, first_only: bool) -> Result<PhysicalExprRef> {
+        let key_count = expr.args.len();
+        let mut args = self.lower_all(&expr.args)?;
+        if args.is_empty() {
+            // A scalar argument makes the call a constant, which is computed once for each batch.
+            args.push(literal(ScalarValue::Null));
+        }
+        let caches = self.eval_context.caches.clone();
+        let returns = expr.ty.to_arrow();
+        Ok(self.kernel(args, returns.clone(), move |args, rows| match caches[cache].get() {
+            Some((cached, index)) => functions::look_up(cached, index, &args[..key_count], rows, first_only),
+            None => Ok(new_null_array(&returns, rows)),
         }))
     }
 
-    fn kernel(
-        &self,
-        args: Vec<PhysicalExprRef>,
-        returns: DataType,
-        compute: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync + 'static,
-    ) -> PhysicalExprRef {
-        self.call(Kernel::new(returns, compute), args)
+    fn lower_field(&self, parent: &Expr, name: String) -> Result<PhysicalExprRef> {
+        let parent = self.lower(parent)?;
+        let returns = field(&new_empty_array(&parent.data_type(&self.input)?), &name)?.data_type().clone();
+        Ok(self.kernel(vec![parent], returns, move |args, _| field(&args[0], &name)))
     }
 
-    fn call(&self, kernel: Kernel, args: Vec<PhysicalExprRef>) -> PhysicalExprRef {
-        let field = arrays::field("value", kernel.returns.clone());
-        Arc::new(ScalarFunctionExpr::new(
-            "kernel",
-            Arc::new(ScalarUDF::from(kernel)),
-            args,
-            field,
-            self.options.clone(),
-        ))
+    fn lower_struct(&self, expr: &Expr, names: Vec<String>) -> Result<PhysicalExprRef> {
+        Ok(self.kernel(self.lower_all(&expr.args)?, expr.ty.to_arrow(), move |args, rows| {
+            arrays::structs(names.iter().cloned().zip(args.iter().cloned()).collect(), None, rows)
+        }))
+    }
+
+    fn lower_widening(&self, expr: &Expr) -> Result<PhysicalExprRef> {
+        let ty = expr.ty.clone();
+        Ok(self.kernel(self.lower_all(&expr.args)?, ty.to_arrow(), move |args, _| cast::cast_lossless(&args[0], &ty)))
+    }
+
+    fn lower_case(&self, expr: &Expr) -> Result<PhysicalExprRef> {
+        let mut args = self.lower_all(&expr.args)?;
+        if expr.ty == Type::Null {
+            return Ok(literal(ScalarValue::Null));
+        }
+        let default = args.pop();
+        let branches = args.chunks(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect();
+        Ok(Arc::new(CaseExpr::try_new(None, branches, default)?))
+    }
+
+    fn lower_operator(&self, expr: &Expr, operator: BinaryOperator) -> Result<PhysicalExprRef> {
+        let left = self.lower_operand(&expr.args[0])?;
+        let right = self.lower_operand(&expr.args[1])?;
+        Ok(Arc::new(BinaryExpr::new(left, datafusion_operator(operator), right)))
+    }
+
+    /// DataFusion's operators distinguish one NaN from another, so floats in an operand are made canonical first.
+    fn lower_operand(&self, expr: &Expr) -> Result<PhysicalExprRef> {
+        let operand = self.lower(expr)?;
+        let ty = expr.ty.to_arrow();
+        if float::occurs_in(&ty) {
+            return Ok(self.kernel(vec![operand], ty, |args, _| float::canonical(&args[0])));
+        }
+        Ok(operand)
+    }
+
+    fn lower_kernel_call(&self, expr: &Expr, function: &Function, kernel: Kernel) -> Result<PhysicalExprRef> {
+        let mut args = self.lower_all(&expr.args)?;
+        if function.reads_shared_arrays
+            && let Some(Expr { kind: ExprKind::Variable(name), ty, .. }) = expr.args.first()
+        {
+            args[0] = self.column(name, ty)?;
+        }
+        let ty = expr.ty.clone();
+        let mut udf = KernelUdf::new(ty.to_arrow(), move |args, rows| kernel(&KernelCall { args, rows, ty: &ty }));
+        if let Some(cause) = function.null_cause {
+            let stats = self.eval_context.stats.clone();
+            udf.null_counter = Some(NullCounter { stats, column: self.output_column.clone(), cause });
+        }
+        Ok(self.call(udf, args))
+    }
+
+    /// The values that the lambdas capture are passed to the UDF after the call's ordinary arguments.
+    fn lower_lambda_call(&self, expr: &Expr, kernel: LambdaKernel) -> Result<PhysicalExprRef> {
+        let is_lambda = |arg: &&Expr| matches!(arg.kind, ExprKind::Lambda(_));
+        let mut args: Vec<Expr> = expr.args.iter().filter(|arg| !is_lambda(arg)).cloned().collect();
+        let ordinary_count = args.len();
+        let mut lambdas = Vec::new();
+        for lambda in expr.args.iter().filter(is_lambda) {
+            lambdas.push(Lambda::compile(self, lambda.clone(), &mut args)?);
+        }
+        let ty = expr.ty.clone();
+        Ok(self.kernel(self.lower_all(&args)?, ty.to_arrow(), move |args, rows| {
+            let bound: Vec<_> = lambdas.iter().map(|lambda| lambda.bind(args)).collect();
+            kernel(&KernelCall { args: &args[..ordinary_count], rows, ty: &ty }, &bound)
+        }))
+    }
+
+    fn kernel(&self, args: Vec<PhysicalExprRef>, returns: DataType, compute: impl Compute) -> PhysicalExprRef {
+        self.call(KernelUdf::new(returns, compute), args)
+    }
+
+    fn call(&self, udf: KernelUdf, args: Vec<PhysicalExprRef>) -> PhysicalExprRef {
+        let field = arrays::field("value", udf.returns.clone());
+        Arc::new(ScalarFunctionExpr::new("kernel", Arc::new(ScalarUDF::from(udf)), args, field, self.options.clone()))
     }
 }
 
-/// A field of structs, an entry of maps, or either for each element of lists. What was never filled gives nulls.
+fn literal(value: ScalarValue) -> PhysicalExprRef {
+    Arc::new(Literal::new(value))
+}
+
+fn datafusion_operator(operator: BinaryOperator) -> Operator {
+    match operator {
+        BinaryOperator::And => Operator::And,
+        BinaryOperator::Or => Operator::Or,
+        BinaryOperator::Eq => Operator::Eq,
+        BinaryOperator::NotEq => Operator::NotEq,
+        BinaryOperator::IsNotDistinctFrom => Operator::IsNotDistinctFrom,
+        BinaryOperator::Lt => Operator::Lt,
+        BinaryOperator::LtEq => Operator::LtEq,
+        BinaryOperator::Gt => Operator::Gt,
+        BinaryOperator::GtEq => Operator::GtEq,
+        BinaryOperator::BitwiseAnd => Operator::BitwiseAnd,
+        BinaryOperator::BitwiseOr => Operator::BitwiseOr,
+        BinaryOperator::BitwiseXor => Operator::BitwiseXor,
+    }
+}
+
+/// The field `name` of structs or the value at that key of maps, through any levels of lists. It is null if the parent
+/// has no such field.
 fn field(parent: &ArrayRef, name: &str) -> Result<ArrayRef> {
     let found = match parent.data_type() {
         DataType::Struct(_) => arrays::child(parent.as_struct(), name)?,
@@ -267,105 +258,8 @@ fn field(parent: &ArrayRef, name: &str) -> Result<ArrayRef> {
             let lists = parent.as_list::<i32>();
             Some(arrays::lists(lists.offsets().clone(), field(lists.values(), name)?, lists.nulls().cloned())?)
         }
-        DataType::Map(..) => Some(super::functions::entries_at(parent.as_map(), |_| Some(name))?),
+        DataType::Map(..) => Some(functions::values_at_keys(parent.as_map(), |_| Some(name))?),
         _ => None,
     };
     Ok(found.unwrap_or_else(|| Arc::new(NullArray::new(parent.len()))))
-}
-
-type Compute = dyn Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync;
-
-/// One of our whole-column functions, as DataFusion calls it.
-struct Kernel {
-    compute: Box<Compute>,
-    returns: DataType,
-    signature: Signature,
-    null_counter: Option<NullCounter>,
-}
-
-impl Kernel {
-    fn new(
-        returns: DataType,
-        compute: impl Fn(&[ArrayRef], usize) -> Result<ArrayRef> + Send + Sync + 'static,
-    ) -> Self {
-        let signature = Signature::variadic_any(Volatility::Volatile);
-        Self { compute: Box::new(compute), returns, signature, null_counter: None }
-    }
-}
-
-/// Reports the nulls that a function makes of arguments that are not null.
-struct NullCounter {
-    stats: StatsCollector,
-    column: Option<String>,
-    cause: NullCause,
-}
-
-impl NullCounter {
-    /// Each result stands for `rows_each` rows.
-    fn count(&self, args: &[ArrayRef], results: &ArrayRef, rows_each: usize) {
-        if results.logical_null_count() == 0 {
-            return;
-        }
-        let mut inherited = None;
-        for arg in args {
-            inherited = NullBuffer::union(inherited.as_ref(), arg.logical_nulls().as_ref());
-        }
-        let made = results.logical_null_count().saturating_sub(inherited.map_or(0, |nulls| nulls.null_count()));
-        self.stats.count_nulls(self.column.as_deref(), self.cause, made * rows_each);
-    }
-}
-
-impl ScalarUDFImpl for Kernel {
-    fn name(&self) -> &str {
-        "kernel"
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn return_type(&self, _: &[DataType]) -> datafusion::error::Result<DataType> {
-        Ok(self.returns.clone())
-    }
-
-    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> datafusion::error::Result<ColumnarValue> {
-        let is_constant = |arg: &ColumnarValue| matches!(arg, ColumnarValue::Scalar(_));
-        let is_constant = call.number_rows > 1 && !call.args.is_empty() && call.args.iter().all(is_constant);
-        let rows = if is_constant { 1 } else { call.number_rows };
-        let column = |value: ColumnarValue| match value {
-            ColumnarValue::Array(array) => Ok(array),
-            // Taking, unlike `into_array`, shares one copy of a long text between the rows.
-            ColumnarValue::Scalar(scalar) => arrays::take(&scalar.to_array()?, &UInt32Array::from(vec![0; rows])),
-        };
-        let args = call.args.into_iter().map(column).collect::<Result<Vec<_>>>()?;
-        let values = (self.compute)(&args, rows)?;
-        if let Some(counter) = &self.null_counter {
-            counter.count(&args, &values, if is_constant { call.number_rows } else { 1 });
-        }
-        Ok(if is_constant {
-            ColumnarValue::Scalar(ScalarValue::try_from_array(&values, 0)?)
-        } else {
-            ColumnarValue::Array(values)
-        })
-    }
-}
-
-impl std::fmt::Debug for Kernel {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "Kernel({})", self.returns)
-    }
-}
-
-impl PartialEq for Kernel {
-    fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
-    }
-}
-
-impl Eq for Kernel {}
-
-impl Hash for Kernel {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        std::ptr::hash(self, state);
-    }
 }

@@ -1,4 +1,4 @@
-//! Arithmetic. Whole numbers are computed as longs, decimals exactly, and an overflow is an error.
+//! Arithmetic. Integers are computed as longs and decimals exactly. An overflow is an error.
 
 use std::sync::Arc;
 
@@ -6,11 +6,10 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Datum, Decimal128Arra
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use arrow::error::ArrowError;
-use datafusion::logical_expr::Operator;
 
 use super::Param::{Any, Float, Integer, Number};
-use super::kernel::{Row, overflow};
-use super::{Func, Function, KernelCall, call, coercion, function, typed_as_first};
+use super::kernel::Row;
+use super::{BinaryOperator, Func, Function, KernelCall, call, coercion, function, typed_as_first};
 use crate::diagnostics::stats::NullCause::{DivisionByZero, Undefined};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::{Expr, ExprKind};
@@ -18,125 +17,206 @@ use crate::value::number::{self, Rounding};
 use crate::value::print::Printer;
 use crate::value::{MAX_PRECISION, Type, cast, float};
 
-/// A product of written fractions with more decimals is computed in doubles, as it would leave few whole digits.
+/// A product of fractional literals with a larger scale than this is computed in doubles, since a decimal would have
+/// few integer digits left.
 const MAX_PRODUCT_SCALE: u8 = 24;
-/// Decimals with up to so many places are divided as whole numbers.
+/// Decimals with up to this scale are multiplied up to integers before they are divided.
 pub const MAX_QUOTIENT_SCALE: u8 = 9;
-/// From here on, a double's 15 digits do not reach the second decimal.
+/// In a quotient of this size or more, a double's 15 digits do not reach the second decimal.
 const LARGE_QUOTIENT: f64 = 1e13;
+/// The values of `round`'s third argument that round toward positive and negative infinity.
+const CEILING_MODE: i64 = 3;
+const FLOOR_MODE: i64 = 4;
+/// No double has digits this far from the point, so `round` treats larger scales as this one.
+const MAX_ROUND_SCALE: i64 = 400;
 
 pub fn functions() -> Vec<Function> {
-    let real = |name, help| function(name, &[Float], help).returns(Type::Double).null_on(Undefined);
+    let unary = |id, help| function(id, &[Float], help).returns(Type::Double).null_on(Undefined);
     vec![
-        function(Func::Add, &[Any, Any], "`a + b`. Sums numbers, joins texts or arrays, adds days to a date and milliseconds to a timestamp")
-            .example("19 + 23", "42")
-            .typing(add)
-            .kernel(|call| exactly(call, numeric::add)),
-        function(Func::Minus, &[Any, Any], "`a - b`. Two dates give days, and two timestamps milliseconds")
+        function(
+            Func::Add,
+            &[Any, Any],
+            "`a + b`. Adds numbers, joins texts or arrays, and adds days to a date or milliseconds to a timestamp",
+        )
+        .example("19 + 23", "42")
+        .typing(add_typing)
+        .kernel(|call| checked_binary(call, numeric::add)),
+        function(Func::Minus, &[Any, Any], "`a - b`. Two dates give days, and two timestamps give milliseconds")
             .example("toDate('2024-03-01') - 1", "\"2024-02-29\"")
-            .typing(minus)
-            .kernel(|call| exactly(call, numeric::sub)),
+            .typing(minus_typing)
+            .kernel(|call| checked_binary(call, numeric::sub)),
         function(Func::Multiply, &[Number, Number], "`a * b`")
             .example("6 * 7", "42")
-            .typing(multiply)
-            .kernel(|call| exactly(call, numeric::mul)),
+            .typing(multiply_typing)
+            .kernel(|call| checked_binary(call, numeric::mul)),
         function(Func::Divide, &[Number, Number], "`a / b`, as a double. Dividing by zero gives null")
             .example("3 / 2", "1.5")
-            .typing(divide)
+            .typing(divide_typing)
             .null_on(DivisionByZero)
             .kernel(quotient),
         function(Func::Mod, &[Number, Number], "`a % b`, with the sign of `a`")
             .example("-7 % 4", "-3")
-            .typing(alike)
+            .typing(numeric_typing)
             .null_on(DivisionByZero)
             .kernel(remainder),
-        function(Func::PMod, &[Number, Number], "The remainder that has the sign of the divisor").example("pMod(-7, 4)", "1").typing(
-            |_, args| call(Func::Mod, vec![call(Func::Add, vec![call(Func::Mod, args.clone())?, args[1].clone()])?, args[1].clone()]),
-        ),
-        function(Func::Negate, &[Number], "`-a`").example("-(2 + 3)", "-5").typing(typed_as_first).kernel(|call| Ok(numeric::neg(&call.args[0])?)),
-        function(Func::Abs, &[Number], "A number without its sign").example("abs(-2.5)", "2.5").typing(typed_as_first).kernel(abs),
-        function(Func::Round, &[Number, Integer, Integer], "Rounds to so many decimals, halves away from zero. Modes 1 to 8: up, down, ceiling, floor, half up, half down, half even, exact")
-            .optional(2)
-            .example("round(2.675, 2)", "2.68")
-            .typing(round_typing)
-            .kernel(round),
-        function(Func::Ceil, &[Number], "The least whole number that is not smaller")
+        function(Func::PMod, &[Number, Number], "The remainder, with the sign of the divisor")
+            .example("pMod(-7, 4)", "1")
+            .typing(|_, args| positive_mod(args)),
+        function(Func::Negate, &[Number], "`-a`")
+            .example("-(2 + 3)", "-5")
+            .typing(typed_as_first)
+            .kernel(|call| Ok(numeric::neg(&call.args[0])?)),
+        function(Func::Abs, &[Number], "The absolute value")
+            .example("abs(-2.5)", "2.5")
+            .typing(typed_as_first)
+            .kernel(abs),
+        function(
+            Func::Round,
+            &[Number, Integer, Integer],
+            "Rounds to a number of decimals, with halves away from zero. The modes 1 to 8 are up, down, ceiling, \
+             floor, half up, half down, half even and exact",
+        )
+        .optional(2)
+        .example("round(2.675, 2)", "2.68")
+        .typing(round_typing)
+        .kernel(round),
+        function(Func::Ceil, &[Number], "Rounds up to an integer")
             .example("ceil(-1.5)", "-1.0")
-            .typing(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(3)])),
-        function(Func::Floor, &[Number], "The greatest whole number that is not larger")
+            .typing(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(CEILING_MODE)])),
+        function(Func::Floor, &[Number], "Rounds down to an integer")
             .example("floor(-1.5)", "-2.0")
-            .typing(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(4)])),
-        function(Func::Power, &[Float, Float], "The first number raised to the second")
+            .typing(|_, args| call(Func::Round, vec![args[0].clone(), Expr::long(0), Expr::long(FLOOR_MODE)])),
+        function(Func::Power, &[Float, Float], "The first number raised to the power of the second")
             .example("power(2, 10)", "1024.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(|row| power(row.double(0), row.double(1)))),
-        real(Func::Sqrt, "The square root").example("sqrt(6.25)", "2.5").kernel(|call| call.doubles(|row| row.double(0).sqrt())),
-        function(Func::Log, &[Float, Float], "The logarithm: natural, or to the base given")
+        unary(Func::Sqrt, "The square root")
+            .example("sqrt(6.25)", "2.5")
+            .kernel(|call| call.doubles(|row| row.double(0).sqrt())),
+        function(Func::Log, &[Float, Float], "The natural logarithm, or the logarithm to the given base")
             .optional(1)
             .example("log(8, 2)", "3.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(logarithm)),
-        real(Func::Log10, "The logarithm to base 10").example("log10(1000)", "3.0").kernel(|call| call.doubles(|row| positive(row.double(0)).log10())),
-        real(Func::Sin, "The sine of an angle in radians").example("sin(0)", "0.0").kernel(|call| call.doubles(|row| row.double(0).sin())),
-        real(Func::Cos, "The cosine").example("cos(0)", "1.0").kernel(|call| call.doubles(|row| row.double(0).cos())),
-        real(Func::Tan, "The tangent").example("round(tan(1), 3)", "1.557").kernel(|call| call.doubles(|row| row.double(0).tan())),
-        real(Func::Asin, "The angle that has this sine").example("round(asin(1), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).asin())),
-        real(Func::Acos, "The angle that has this cosine").example("round(acos(-1), 3)", "3.142").kernel(|call| call.doubles(|row| row.double(0).acos())),
-        real(Func::Atan, "The angle that has this tangent").example("round(atan(1), 3)", "0.785").kernel(|call| call.doubles(|row| row.double(0).atan())),
-        real(Func::Sinh, "The hyperbolic sine").example("round(sinh(1), 3)", "1.175").kernel(|call| call.doubles(|row| row.double(0).sinh())),
-        real(Func::Cosh, "The hyperbolic cosine").example("round(cosh(1), 3)", "1.543").kernel(|call| call.doubles(|row| row.double(0).cosh())),
-        real(Func::Tanh, "The hyperbolic tangent").example("round(tanh(1), 3)", "0.762").kernel(|call| call.doubles(|row| row.double(0).tanh())),
-        real(Func::Cbrt, "The cube root").example("cbrt(-27)", "-3.0").kernel(|call| call.doubles(|row| row.double(0).cbrt())),
-        real(Func::Degrees, "An angle in radians, as degrees").example("degrees(acos(0))", "90.0").kernel(|call| call.doubles(|row| row.double(0).to_degrees())),
-        real(Func::Radians, "An angle in degrees, as radians").example("round(radians(90), 3)", "1.571").kernel(|call| call.doubles(|row| row.double(0).to_radians())),
-        function(Func::Atan2, &[Float, Float], "The angle of the point at y and x")
+        unary(Func::Log10, "The logarithm to base 10")
+            .example("log10(1000)", "3.0")
+            .kernel(|call| call.doubles(|row| positive_or_nan(row.double(0)).log10())),
+        unary(Func::Sin, "The sine of an angle in radians")
+            .example("sin(0)", "0.0")
+            .kernel(|call| call.doubles(|row| row.double(0).sin())),
+        unary(Func::Cos, "The cosine").example("cos(0)", "1.0").kernel(|call| call.doubles(|row| row.double(0).cos())),
+        unary(Func::Tan, "The tangent")
+            .example("round(tan(1), 3)", "1.557")
+            .kernel(|call| call.doubles(|row| row.double(0).tan())),
+        unary(Func::Asin, "The arcsine, in radians")
+            .example("round(asin(1), 3)", "1.571")
+            .kernel(|call| call.doubles(|row| row.double(0).asin())),
+        unary(Func::Acos, "The arccosine, in radians")
+            .example("round(acos(-1), 3)", "3.142")
+            .kernel(|call| call.doubles(|row| row.double(0).acos())),
+        unary(Func::Atan, "The arctangent, in radians")
+            .example("round(atan(1), 3)", "0.785")
+            .kernel(|call| call.doubles(|row| row.double(0).atan())),
+        unary(Func::Sinh, "The hyperbolic sine")
+            .example("round(sinh(1), 3)", "1.175")
+            .kernel(|call| call.doubles(|row| row.double(0).sinh())),
+        unary(Func::Cosh, "The hyperbolic cosine")
+            .example("round(cosh(1), 3)", "1.543")
+            .kernel(|call| call.doubles(|row| row.double(0).cosh())),
+        unary(Func::Tanh, "The hyperbolic tangent")
+            .example("round(tanh(1), 3)", "0.762")
+            .kernel(|call| call.doubles(|row| row.double(0).tanh())),
+        unary(Func::Cbrt, "The cube root")
+            .example("cbrt(-27)", "-3.0")
+            .kernel(|call| call.doubles(|row| row.double(0).cbrt())),
+        unary(Func::Degrees, "Converts radians to degrees")
+            .example("degrees(acos(0))", "90.0")
+            .kernel(|call| call.doubles(|row| row.double(0).to_degrees())),
+        unary(Func::Radians, "Converts degrees to radians")
+            .example("round(radians(90), 3)", "1.571")
+            .kernel(|call| call.doubles(|row| row.double(0).to_radians())),
+        function(Func::Atan2, &[Float, Float], "The angle in radians of the point with these y and x coordinates")
             .example("degrees(atan2(1, 0))", "90.0")
             .returns(Type::Double)
             .null_on(Undefined)
             .kernel(|call| call.doubles(|row| row.double(0).atan2(row.double(1)))),
-        function(Func::Factorial, &[Integer], "The product of 1 to this number. Null below 0").example("factorial(4)", "24").returns(Type::Long).null_on(Undefined).kernel(factorial),
-        function(Func::IsNan, &[Float], "Whether a double is not a number")
+        function(
+            Func::Factorial,
+            &[Integer],
+            "The product of the integers from 1 to this one. Null for a negative number",
+        )
+        .example("factorial(4)", "24")
+        .returns(Type::Long)
+        .null_on(Undefined)
+        .kernel(factorial),
+        function(Func::IsNan, &[Float], "Whether a double is NaN")
             .example("isNan(toDouble('NaN'))", "true")
             .returns(Type::Boolean)
             .kernel(|call| call.each::<BooleanArray, _>(|row| row.double(0).is_nan())),
-        function(Func::BitwiseAnd, &[Integer, Integer], "`a & b`").example("12 & 10", "8").returns(Type::Long).operator(Operator::BitwiseAnd),
-        function(Func::BitwiseOr, &[Integer, Integer], "`a | b`").example("12 | 10", "14").returns(Type::Long).operator(Operator::BitwiseOr),
-        function(Func::BitwiseXor, &[Any, Any], "`a ^ b`: exclusive or, of whole numbers or booleans. Not a power")
+        function(Func::BitwiseAnd, &[Integer, Integer], "`a & b`")
+            .example("12 & 10", "8")
+            .returns(Type::Long)
+            .operator(BinaryOperator::BitwiseAnd),
+        function(Func::BitwiseOr, &[Integer, Integer], "`a | b`")
+            .example("12 | 10", "14")
+            .returns(Type::Long)
+            .operator(BinaryOperator::BitwiseOr),
+        function(Func::BitwiseXor, &[Any, Any], "`a ^ b`: the exclusive or of integers or booleans. It is not a power")
             .example("12 ^ 10", "6")
-            .typing(|this, args| match args.iter().all(|arg| arg.ty.is_integral()) {
-                true => this.build(args.into_iter().map(|arg| arg.widened(&Type::Long)).collect(), Type::Long),
-                false => call(Func::Xor, args),
-            })
-            .operator(Operator::BitwiseXor),
+            .typing(xor_typing)
+            .operator(BinaryOperator::BitwiseXor),
     ]
 }
 
-fn factorial(call: &KernelCall) -> Result<ArrayRef> {
-    let product = |last: i64| (1..=last).try_fold(1, i64::checked_mul).ok_or_else(|| overflow("the factorial"));
-    call.try_each::<Int64Array, _>(|row| (row.long(0) >= 0).then(|| product(row.long(0))).transpose())
+fn positive_mod(args: Vec<Expr>) -> Result<Expr> {
+    let divisor = args[1].clone();
+    let shifted = call(Func::Add, vec![call(Func::Mod, args)?, divisor.clone()])?;
+    call(Func::Mod, vec![shifted, divisor])
 }
 
-fn positive(value: f64) -> f64 {
+fn xor_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    if args.iter().all(|arg| arg.ty.is_integral()) {
+        this.build(args.into_iter().map(|arg| arg.widened(&Type::Long)).collect(), Type::Long)
+    } else {
+        call(Func::Xor, args)
+    }
+}
+
+fn factorial(call: &KernelCall) -> Result<ArrayRef> {
+    call.try_each::<Int64Array, _>(|row| {
+        if row.long(0) < 0 {
+            return Ok(None);
+        }
+        or_overflow((1..=row.long(0)).try_fold(1, i64::checked_mul), "the factorial")
+    })
+}
+
+/// A row's result from checked arithmetic, in which `None` means an overflow and not null.
+fn or_overflow<T>(value: Option<T>, what: &str) -> Result<Option<T>> {
+    value.map(Some).ok_or_else(|| Error::overflow(what))
+}
+
+fn positive_or_nan(value: f64) -> f64 {
     if value > 0.0 { value } else { f64::NAN }
 }
 
 fn power(base: f64, exponent: f64) -> f64 {
-    // This divides by zero, and must not pass for an overflow.
+    // This is a division by zero, whose infinity must not be reported as an overflow.
     if base == 0.0 && exponent < 0.0 { f64::NAN } else { base.powf(exponent) }
 }
 
 fn logarithm(row: Row) -> f64 {
-    let natural = positive(row.double(0)).ln();
+    let natural = positive_or_nan(row.double(0)).ln();
     if !row.has(1) {
         return natural;
     }
-    let base = positive(row.double(1));
+    let base = positive_or_nan(row.double(1));
     if base == 1.0 { f64::NAN } else { natural / base.ln() }
 }
 
-fn add(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+fn add_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     if args[1].ty.is_datetime() {
         args.swap(0, 1);
     }
@@ -146,11 +226,11 @@ fn add(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
         (Type::Array(_) | Type::Null, Type::Array(_) | Type::Null) => call(Func::ConcatArrays, args),
         (Type::Date, _) => call(Func::AddDays, args),
         (Type::Timestamp, _) => call(Func::AddMilliseconds, args),
-        _ => alike(this, args),
+        _ => numeric_typing(this, args),
     }
 }
 
-fn minus(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+fn minus_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let as_long = |arg: &Expr| call(Func::ToLong, vec![arg.clone().widened(&Type::Timestamp)]);
     match (&args[0].ty, &args[1].ty) {
         (Type::Date, Type::Date) => this.bind(args.into_iter().map(|date| date.widened(&Type::Long)).collect()),
@@ -160,22 +240,22 @@ fn minus(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
         (Type::Date | Type::Timestamp, _) => {
             call(Func::Add, vec![args[0].clone(), call(Func::Negate, vec![args[1].clone()])?])
         }
-        _ => alike(this, args),
+        _ => numeric_typing(this, args),
     }
 }
 
-/// Both numbers as one of long, double and decimal.
-fn alike(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+/// Coerces both numbers to the same type: a long, a double or a decimal.
+fn numeric_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     let ty = match this.common_type(&mut args)? {
         Type::Decimal(_, scale) => Type::Decimal(MAX_PRECISION, scale),
-        common => Number.coerced_type(&common, &common).ok_or_else(|| this.type_mismatch("number", &common))?,
+        common => Number.coerced_type(&common, &common).ok_or_else(|| this.type_mismatch(Number, &common))?,
     };
     this.build(args.into_iter().map(|arg| arg.widened(&ty)).collect(), ty)
 }
 
-fn multiply(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+fn multiply_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     if !matches!(this.common_type(&mut args)?, Type::Decimal(..)) {
-        return alike(this, args);
+        return numeric_typing(this, args);
     }
     let scale = args[0].ty.scale() + args[1].ty.scale();
     let widest = |arg: Expr| {
@@ -184,18 +264,20 @@ fn multiply(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     };
     let product = this.build(args.into_iter().map(widest).collect(), Type::Decimal(MAX_PRECISION, scale))?;
     if scale > MAX_PRODUCT_SCALE
-        && let Some(double) = coercion::in_doubles(&product)
+        && let Some(double) = coercion::as_double(&product)
     {
         return Ok(double);
     }
     if scale > MAX_PRECISION {
-        fail!("this product would have more than {MAX_PRECISION} decimals; round first");
+        return Err(
+            Error::new(format!("this product would have more than {MAX_PRECISION} decimals")).with_hint("round first")
+        );
     }
     Ok(product)
 }
 
 /// Exact operands stay exact, so that their quotient is rounded just once and `19.90 / 0.01` is 1990.
-fn divide(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+fn divide_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     if this.common_type(&mut args)? == Type::Double {
         args = args.into_iter().map(|arg| arg.widened(&Type::Double)).collect();
     }
@@ -203,16 +285,16 @@ fn divide(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
 }
 
 fn quotient(call: &KernelCall) -> Result<ArrayRef> {
-    let divided = |operands| {
-        KernelCall { args: operands, ..*call }
+    let divide = |operands| {
+        call.with_args(operands)
             .doubles(|row| if row.double(1) == 0.0 { f64::NAN } else { row.double(0) / row.double(1) })
     };
     if call.args[0].data_type().is_floating() {
-        return divided(call.args);
+        return divide(call.args);
     }
     let operands = as_doubles_in_ratio(call.args)?;
-    let quotients = divided(&operands)?;
-    // Rounding a long dividend does no harm to `nanoseconds / 1e9`, but would change the whole digits of `id / 10`.
+    let quotients = divide(&operands)?;
+    // Rounding a long dividend does no harm to `nanoseconds / 1e9`, but would change the integer digits of `id / 10`.
     for (row, quotient) in quotients.as_primitive::<Float64Type>().values().iter().enumerate() {
         if quotient.abs() >= LARGE_QUOTIENT && quotients.is_valid(row) {
             cast::cast_lossless(&call.args[0].slice(row, 1), &Type::Double)?;
@@ -221,7 +303,8 @@ fn quotient(call: &KernelCall) -> Result<ArrayRef> {
     Ok(quotients)
 }
 
-/// Longs and decimals as doubles. If they have few decimals, all are multiplied by the power of ten that makes them whole.
+/// Converts longs and decimals to doubles that have the same ratio. If their scales are small, all are multiplied by the
+/// power of ten that makes them integers, which a double holds exactly.
 fn as_doubles_in_ratio(numbers: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     let scale_of = |array: &ArrayRef| array.as_primitive_opt::<Decimal128Type>().map_or(0, Decimal128Array::scale);
     let scale = numbers.iter().map(scale_of).max().unwrap_or(0);
@@ -240,7 +323,8 @@ fn as_doubles_in_ratio(numbers: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     Ok(scaled)
 }
 
-fn exactly(
+/// Applies one of Arrow's checked operations, and adds the overflow checks for decimals and doubles.
+fn checked_binary(
     call: &KernelCall,
     operation: fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>,
 ) -> Result<ArrayRef> {
@@ -255,32 +339,32 @@ fn exactly(
     }
 }
 
-/// Labels unscaled values with their type, and checks that they have no more digits than it.
+/// Gives unscaled decimal values the type `ty`, and checks that they fit its precision.
 pub(super) fn as_decimal(values: &ArrayRef, ty: &Type) -> Result<ArrayRef> {
     let decimals = values.as_primitive::<Decimal128Type>().clone().with_data_type(ty.to_arrow());
-    decimals.validate_decimal_precision(decimals.precision()).map_err(|_| overflow("a decimal result"))?;
+    decimals.validate_decimal_precision(decimals.precision()).map_err(|_| Error::overflow("a decimal result"))?;
     Ok(Arc::new(decimals))
 }
 
 fn remainder(call: &KernelCall) -> Result<ArrayRef> {
-    let decimal = |index: usize, row: usize| call.args[index].as_primitive::<Decimal128Type>().value(row);
     match call.ty {
         Type::Double => call.doubles(|row| row.double(0) % row.double(1)),
         Type::Long => {
             call.try_each::<Int64Array, _>(|row| Ok((row.long(1) != 0).then(|| row.long(0).wrapping_rem(row.long(1)))))
         }
-        ty => as_decimal(
-            &call.try_each::<Decimal128Array, _>(|row| Ok(decimal(0, row.index).checked_rem(decimal(1, row.index))))?,
-            ty,
-        ),
+        decimal => {
+            let unscaled = |row: Row, arg: usize| call.args[arg].as_primitive::<Decimal128Type>().value(row.index);
+            let results =
+                call.try_each::<Decimal128Array, _>(|row| Ok(unscaled(row, 0).checked_rem(unscaled(row, 1))))?;
+            as_decimal(&results, decimal)
+        }
     }
 }
 
 fn abs(call: &KernelCall) -> Result<ArrayRef> {
     match call.args[0].data_type() {
         DataType::Float64 => Ok(Arc::new(call.args[0].as_primitive::<Float64Type>().unary::<_, Float64Type>(f64::abs))),
-        DataType::Int64 => call
-            .try_each::<Int64Array, _>(|row| row.long(0).checked_abs().map(Some).ok_or_else(|| overflow("the result"))),
+        DataType::Int64 => call.try_each::<Int64Array, _>(|row| or_overflow(row.long(0).checked_abs(), "the result")),
         _ => {
             let decimals = call.args[0].as_primitive::<Decimal128Type>();
             as_decimal(&(Arc::new(decimals.unary::<_, Decimal128Type>(i128::abs)) as ArrayRef), call.ty)
@@ -288,51 +372,52 @@ fn abs(call: &KernelCall) -> Result<ArrayRef> {
     }
 }
 
-/// A decimal keeps only the places asked for, where that is written as a plain number.
+/// A decimal result has the requested scale if that is a literal. Otherwise it keeps its own.
 fn round_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
-    let is_written_out =
-        |indexes: &Expr| indexes.find(&|part| !matches!(part.kind, ExprKind::Literal(_) | ExprKind::Widen)).is_none();
+    let is_literal = |arg: &Expr| !arg.contains(&|part| !matches!(part.kind, ExprKind::Literal(_) | ExprKind::Widen));
     let ty = match (&args[0].ty, args.get(1)) {
         (Type::Decimal(..), None) => Type::Decimal(MAX_PRECISION, 0),
-        (Type::Decimal(_, scale), Some(indexes)) if is_written_out(indexes) => {
-            Type::Decimal(MAX_PRECISION, indexes.constant_long()?.clamp(0, i64::from(*scale)) as u8)
+        (Type::Decimal(_, scale), Some(requested)) if is_literal(requested) => {
+            Type::Decimal(MAX_PRECISION, requested.constant_long()?.clamp(0, i64::from(*scale)) as u8)
         }
         (ty, _) => ty.clone(),
     };
     this.build(args, ty)
 }
 
-/// Rounds the digits as they print, so that 2.675 is a half although its double is just below.
+/// Rounds the printed digits, so that 2.675 counts as a half although its double is slightly less.
 fn round(call: &KernelCall) -> Result<ArrayRef> {
+    const RESULT: &str = "the result";
     let printer = Printer::new(&call.args[0]);
-    let rounded = |row: Row| -> Result<String> {
-        let text = printer.to_text(row.index).unwrap_or_default();
-        let indexes = if row.has(1) { row.long(1).clamp(-400, 400) } else { 0 };
-        let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
-        let mode = mode.ok_or_else(|| Error::new("the mode of round is a number from 1 to 8"))?;
-        match number::Number::parse(&text)
-            .filter(|number| indexes < number.scale || indexes < 0 && number.integer_digits() <= 38)
-        {
-            None => Ok(text),
-            Some(number) => match number.rounded(indexes, *mode) {
-                Some(digits) => Ok(format!("{digits}e{}", -indexes)),
-                None => fail!("{text} is not exact to {indexes} decimals"),
-            },
-        }
-    };
-    let exact = |row| number::Number::parse(&rounded(row)?).ok_or_else(|| overflow("the result"));
-    let fitting = |value: Option<i128>| value.map(Some).ok_or_else(|| overflow("the result"));
+    let rounded = |row: Row| round_text(printer.to_text(row.index).unwrap_or_default(), row);
+    let exact = |row| number::Number::parse(&rounded(row)?).ok_or_else(|| Error::overflow(RESULT));
     match call.ty {
         Type::Double => {
             let results = call.try_each::<Float64Array, _>(|row| Ok(rounded(row)?.parse::<f64>().ok()))?;
-            float::check_overflow(&results, call.args).map(|()| results)
+            float::check_overflow(&results, call.args)?;
+            Ok(results)
         }
-        Type::Long => {
-            call.try_each::<Int64Array, _>(|row| exact(row)?.to_long().map(Some).ok_or_else(|| overflow("the result")))
+        Type::Long => call.try_each::<Int64Array, _>(|row| or_overflow(exact(row)?.to_long(), RESULT)),
+        decimal => {
+            let unscaled = |row| or_overflow(exact(row)?.to_decimal(MAX_PRECISION, decimal.scale()), RESULT);
+            as_decimal(&call.try_each::<Decimal128Array, _>(unscaled)?, decimal)
         }
-        ty => as_decimal(
-            &call.try_each::<Decimal128Array, _>(|row| fitting(exact(row)?.to_decimal(MAX_PRECISION, ty.scale())))?,
-            ty,
-        ),
+    }
+}
+
+/// Rounds the text of a number with the scale and the mode in the row's second and third arguments.
+fn round_text(text: String, row: Row) -> Result<String> {
+    let scale = if row.has(1) { row.long(1).clamp(-MAX_ROUND_SCALE, MAX_ROUND_SCALE) } else { 0 };
+    let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
+    let Some(&mode) = mode else { fail!("the mode of round is a number from 1 to 8") };
+    // NaN and the infinities have no digits to round.
+    let Some(number) = number::Number::parse(&text) else { return Ok(text) };
+    let needs_rounding = scale < number.scale || scale < 0 && number.integer_digits() <= MAX_PRECISION.into();
+    if !needs_rounding {
+        return Ok(text);
+    }
+    match number.rounded(scale, mode) {
+        Some(digits) => Ok(format!("{digits}e{}", -scale)),
+        None => fail!("{text} is not exact to {scale} decimals"),
     }
 }

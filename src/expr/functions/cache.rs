@@ -1,80 +1,92 @@
-//! Reading a cache node from any expression: `cache#lookup(key)`.
+//! Functions that read a Cache node from any expression, as in `cache#lookup(key)`.
 
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::buffer::OffsetBuffer;
 
 use super::Param::{self, Any};
-use super::{Func, Function, call, cast_or_null, function};
+use super::{Func, Function, call, cast_or_null, find, function};
 use crate::diagnostics::{Result, fail, messages};
 use crate::expr::{Cache, Expr, ExprKind};
 use crate::value::index::{KeyIndex, Keys};
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
-    let of_cache = |name, params: &'static [Param], help| {
-        function(name, params, help)
+    // The typing rule is reached only by a call that lacks the cache's name.
+    let of_cache = |id, params: &'static [Param], help| {
+        function(id, params, help)
             .typing(|this, _| fail!("{0} reads a cache node, and is written after its name: prices#{0}(…)", this.name))
     };
     vec![
-        of_cache(Func::Lookup, &[Any], "The cache's first row with these keys, as a struct; null where there is none")
+        of_cache(Func::Lookup, &[Any], "The cache's first row with these keys, as a struct, or null if there is none")
             .variadic()
             .example("known#lookup(1)", r#"{"n":1}"#),
-        of_cache(Func::Mlookup, &[Any], "An array of all its rows with these keys")
+        of_cache(Func::Mlookup, &[Any], "An array of all the cache's rows with these keys")
             .variadic()
             .example("known#mlookup(n).n", "[4,4]"),
-        of_cache(Func::Output, &[], "Its first row").example("known#output().n", "4"),
-        of_cache(Func::Outputs, &[], "An array of all its rows").example("size(known#outputs())", "4"),
+        of_cache(Func::Output, &[], "The cache's first row").example("known#output().n", "4"),
+        of_cache(Func::Outputs, &[], "An array of all the cache's rows").example("size(known#outputs())", "4"),
     ]
 }
 
-pub fn cached(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
-    let function = super::find(name)?;
-    let wanted = match function.id {
+/// Checks `cache#name(keys)`.
+pub fn check_cache_call(cache: &Cache, name: &str, keys: Vec<Expr>) -> Result<Expr> {
+    let function = find(name)?;
+    let key_types = match function.id {
         Func::Lookup | Func::Mlookup if cache.keys.is_empty() => fail!("this cache has no keys to look up by"),
         Func::Lookup | Func::Mlookup => &cache.keys[..],
         Func::Output | Func::Outputs => &[],
         _ => fail!("a cache has lookup, mlookup, output and outputs, and no {name}"),
     };
-    if keys.len() != wanted.len() {
-        fail!("{name} takes {} here", messages::counted(wanted.len() as u64, "key"));
+    if keys.len() != key_types.len() {
+        fail!("{name} takes {} here", messages::counted(key_types.len() as u64, "key"));
     }
-    let fitted = keys.into_iter().zip(wanted).map(|(key, ty)| match key.ty.common(ty) {
-        _ if *ty == Type::Null => Ok(Expr::null()),
-        Some(common) if common == *ty => Ok(key.widened(ty)),
-        // A key that the cache's type cannot hold is not in the cache.
-        Some(_) if !ty.is_nested() => cast_or_null(key, ty, &[]),
-        // A cast drops the fields that its type lacks, so the result must still equal the key.
-        Some(_) => {
-            let fitted = cast_or_null(key.clone(), ty, &[])?;
-            call(Func::Iif, vec![call(Func::Equals, vec![fitted.clone(), key])?, fitted])
-        }
-        None => Err(function.no_common_type(&key.ty, ty)),
-    });
+    let keys = keys.into_iter().zip(key_types).map(|(key, ty)| coerce_key(function, key, ty)).collect::<Result<_>>()?;
     let first_only = matches!(function.id, Func::Lookup | Func::Output);
     let ty = if first_only { cache.row.clone() } else { Type::array(cache.row.clone()) };
-    Ok(Expr::new(ExprKind::Cached { cache: cache.number, first_only }, fitted.collect::<Result<_>>()?, ty))
+    Ok(Expr::new(ExprKind::Cached { cache: cache.number, first_only }, keys, ty))
 }
 
-/// For each of `count` rows, the cache's rows that have its keys. Without keys, that is all of them.
+/// Coerces a key to the cache's key type. A key that this type cannot hold is not in the cache, so it becomes null.
+fn coerce_key(function: &Function, key: Expr, ty: &Type) -> Result<Expr> {
+    if *ty == Type::Null {
+        return Ok(Expr::null());
+    }
+    let common = key.ty.common(ty).ok_or_else(|| function.no_common_type(&key.ty, ty))?;
+    if common == *ty {
+        return Ok(key.widened(ty));
+    }
+    let narrowed = cast_or_null(key.clone(), ty, &[])?;
+    if !ty.is_nested() {
+        return Ok(narrowed);
+    }
+    // A cast drops the fields that its type lacks, so the result must be compared with the key.
+    call(Func::Iif, vec![call(Func::Equals, vec![narrowed.clone(), key])?, narrowed])
+}
+
+/// For each of `count` input rows, the cached rows that have its keys. Without keys, every cached row matches.
 pub fn look_up(
-    rows: &ArrayRef,
+    cached: &ArrayRef,
     index: &KeyIndex,
     keys: &[ArrayRef],
     count: usize,
     first_only: bool,
 ) -> Result<ArrayRef> {
-    let wanted = Keys::of(keys)?;
-    let next = |row: usize, after: Option<u32>| match keys {
-        [] => Some(after.map_or(0, |after| after + 1)).filter(|next| (*next as usize) < rows.len()),
-        _ => index.find(&wanted, row, after),
+    let encoded_keys = Keys::of(keys)?;
+    let next_match = |row: usize, previous: Option<u32>| {
+        if !keys.is_empty() {
+            return index.find(&encoded_keys, row, previous);
+        }
+        let next = previous.map_or(0, |previous| previous + 1);
+        ((next as usize) < cached.len()).then_some(next)
     };
     if first_only {
-        return arrays::take(rows, &(0..count).map(|row| next(row, None)).collect());
+        return arrays::take(cached, &(0..count).map(|row| next_match(row, None)).collect());
     }
-    let (mut indexes, mut offsets) = (Vec::new(), vec![0]);
+    let mut matches = Vec::new();
+    let mut offsets = vec![0];
     for row in 0..count {
-        indexes.extend(std::iter::successors(next(row, None), |found| next(row, Some(*found))));
-        offsets.push(arrays::offset(indexes.len())?);
+        matches.extend(std::iter::successors(next_match(row, None), |previous| next_match(row, Some(*previous))));
+        offsets.push(arrays::offset(matches.len())?);
     }
-    arrays::lists(OffsetBuffer::new(offsets.into()), arrays::take(rows, &UInt32Array::from(indexes))?, None)
+    arrays::lists(OffsetBuffer::new(offsets.into()), arrays::take(cached, &UInt32Array::from(matches))?, None)
 }

@@ -4,78 +4,78 @@ use arrow::array::{Array, ArrayRef, AsArray, Date32Array, Float64Array, Int32Arr
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
 use super::Param::{Any, Boolean, Integer, Text, Timestamp};
-use super::kernel::{Row, check_literal, memoized, overflow};
+use super::kernel::{Row, check_literal, memoized};
 use super::{Func, Function, KernelCall, call, function};
-use crate::diagnostics::Result;
+use crate::diagnostics::{Error, Result};
 use crate::expr::patterns::zone::Zone;
 use crate::expr::{Expr, Scope};
 use crate::value::{Type, time};
 
 pub fn functions() -> Vec<Function> {
-    let part = |name, help| {
-        function(name, &[Timestamp, Text], help)
+    let part = |id, help| {
+        function(id, &[Timestamp, Text], help)
             .optional(1)
-            .typing(|this, args| with_zone(this, args, 1, Type::Integer))
+            .typing(|this, args| zone_typing(this, args, 1, Type::Integer))
     };
-    let moved = |name, help| {
-        function(name, &[Timestamp, Text], help)
+    let zone_conversion = |id, help| {
+        function(id, &[Timestamp, Text], help)
             .optional(1)
-            .typing(|this, args| with_zone(this, args, 1, Type::Timestamp))
+            .typing(|this, args| zone_typing(this, args, 1, Type::Timestamp))
     };
-    let shift = |name, help| function(name, &[Any, Integer, Text], help).optional(1).typing(keeping_type);
-    let duration = |name| function(name, &[Integer], "That long in milliseconds, to add to a timestamp");
+    let shift = |id, help| function(id, &[Any, Integer, Text], help).optional(1).typing(shift_typing);
+    let duration = |id| function(id, &[Integer], "That duration in milliseconds, to add to a timestamp");
     vec![
-        part(Func::Year, "The year, in UTC or the time zone given, as for the other parts")
+        part(Func::Year, "The year. Like the other parts, it is in UTC or in the given time zone")
             .example("year(toDate('2024-03-01'))", "2024")
-            .kernel(|call| parts(call, |it| it.year())),
+            .kernel(|call| extract_part(call, |time| time.year())),
         part(Func::Month, "The month, from 1")
             .example("month(toDate('2024-03-01'))", "3")
-            .kernel(|call| parts(call, |it| it.month() as i32)),
+            .kernel(|call| extract_part(call, |time| time.month() as i32)),
         part(Func::DayOfMonth, "The day of the month")
             .example("dayOfMonth(toDate('2024-03-01'))", "1")
-            .kernel(|call| parts(call, |it| it.day() as i32)),
-        part(Func::DayOfWeek, "The day of the week: Sunday is 1")
+            .kernel(|call| extract_part(call, |time| time.day() as i32)),
+        part(Func::DayOfWeek, "The day of the week, where Sunday is 1")
             .example("dayOfWeek(toDate('2024-03-01'))", "6")
-            .kernel(|call| parts(call, |it| it.weekday().number_from_sunday() as i32)),
+            .kernel(|call| extract_part(call, |time| time.weekday().number_from_sunday() as i32)),
         part(Func::DayOfYear, "The day of the year, from 1")
             .example("dayOfYear(toDate('2024-03-01'))", "61")
-            .kernel(|call| parts(call, |it| it.ordinal() as i32)),
-        part(Func::WeekOfYear, "The ISO week")
+            .kernel(|call| extract_part(call, |time| time.ordinal() as i32)),
+        part(Func::WeekOfYear, "The ISO week number")
             .example("weekOfYear(toDate('2021-01-01'))", "53")
-            .kernel(|call| parts(call, |it| it.iso_week().week() as i32)),
+            .kernel(|call| extract_part(call, |time| time.iso_week().week() as i32)),
         part(Func::Hour, "The hour, from 0 to 23")
             .example("hour(toTimestamp('2024-03-01 17:45:30'), 'PST')", "9")
-            .kernel(|call| parts(call, |it| it.hour() as i32)),
+            .kernel(|call| extract_part(call, |time| time.hour() as i32)),
         part(Func::Minute, "The minute")
             .example("minute(toTimestamp('2024-03-01 17:45:30'))", "45")
-            .kernel(|call| parts(call, |it| it.minute() as i32)),
+            .kernel(|call| extract_part(call, |time| time.minute() as i32)),
         part(Func::Second, "The second")
             .example("second(toTimestamp('2024-03-01 17:45:30'))", "30")
-            .kernel(|call| parts(call, |it| it.second() as i32)),
+            .kernel(|call| extract_part(call, |time| time.second() as i32)),
         part(Func::Millisecond, "The millisecond within the second")
             .example("millisecond(toTimestamp('2024-03-01 17:45:30.25'))", "250")
-            .kernel(|call| parts(call, |it| it.nanosecond() as i32 / 1_000_000)),
+            .kernel(|call| extract_part(call, |time| time.nanosecond() as i32 / 1_000_000)),
         function(Func::LastDayOfMonth, &[Timestamp], "The last day of the same month")
             .example("lastDayOfMonth(toDate('2024-02-10'))", "\"2024-02-29\"")
             .returns(Type::Date)
             .kernel(|call| {
                 call.try_each::<Date32Array, _>(|row| {
-                    Ok(month_end(row.datetime(0)?.date()).map(|it| it.to_epoch_days()))
+                    Ok(month_end(row.datetime(0)?.date()).map(|date| date.to_epoch_days()))
                 })
             }),
-        shift(Func::AddDays, "So many days later")
+        shift(Func::AddDays, "Adds a number of days")
             .example("addDays(toDate('2024-02-28'), 2)", "\"2024-03-01\"")
             .kernel(|call| shifted(call, |datetime, days| datetime.checked_add_signed(TimeDelta::try_days(days)?))),
-        shift(Func::SubDays, "So many days earlier")
+        shift(Func::SubDays, "Subtracts a number of days")
             .example("subDays(toDate('2024-03-01'), 1)", "\"2024-02-29\"")
-            .typing(|_, args| backwards(Func::AddDays, args)),
-        shift(Func::AddMonths, "So many months later. A month's last day stays its last")
+            .typing(|_, args| negated_shift(Func::AddDays, args)),
+        shift(Func::AddMonths, "Adds a number of months. The last day of a month gives the last day of a month")
             .example("addMonths(toDate('2024-02-29'), 1)", "\"2024-03-31\"")
             .kernel(|call| shifted(call, add_months)),
-        shift(Func::SubMonths, "So many months earlier")
+        shift(Func::SubMonths, "Subtracts a number of months")
             .example("subMonths(toDate('2024-03-30'), 1)", "\"2024-02-29\"")
-            .typing(|_, args| backwards(Func::AddMonths, args)),
-        function(Func::AddMilliseconds, &[Timestamp, Integer], "So many milliseconds later")
+            .typing(|_, args| negated_shift(Func::AddMonths, args)),
+        function(Func::AddMilliseconds, &[Timestamp, Integer], "Adds a number of milliseconds")
             .example("addMilliseconds(toDate('2024-03-01'), 1500)", "\"2024-03-01T00:00:01.500Z\"")
             .returns(Type::Timestamp)
             .kernel(|call| {
@@ -84,110 +84,112 @@ pub fn functions() -> Vec<Function> {
         function(
             Func::MonthsBetween,
             &[Timestamp, Timestamp, Boolean, Text],
-            "The first less the second, in months of 31 days; to 8 decimals unless the third is false",
+            "The first minus the second, in months of 31 days. It is rounded to 8 decimals unless the third is false",
         )
         .optional(2)
         .example("monthsBetween(toDate('2024-04-30'), toDate('2024-02-29'))", "2.0")
-        .typing(|this, args| with_zone(this, args, 3, Type::Double))
+        .typing(|this, args| zone_typing(this, args, 3, Type::Double))
         .kernel(months_between),
-        moved(Func::FromUTC, "What the clocks of a time zone show at that time")
+        zone_conversion(Func::FromUTC, "Converts a time in UTC to the local time in a time zone")
             .example("fromUTC(toTimestamp('2024-07-01 12:00'), 'Europe/Oslo')", "\"2024-07-01T14:00:00Z\"")
-            .kernel(|call| across_zones(call, Zone::local)),
-        moved(Func::ToUTC, "The time at which the clocks of a time zone show that")
+            .kernel(|call| convert_zone(call, Zone::to_local)),
+        zone_conversion(Func::ToUTC, "Converts a local time in a time zone to UTC")
             .example("toUTC(toTimestamp('2024-01-01 12:00'), 'GMT+5:30')", "\"2024-01-01T06:30:00Z\"")
-            .kernel(|call| across_zones(call, Zone::utc)),
-        function(Func::CurrentTimestamp, &[], "When the run began")
+            .kernel(|call| convert_zone(call, Zone::to_utc)),
+        function(Func::CurrentTimestamp, &[], "The time when the run started")
             .example("year(currentTimestamp()) > 2000", "true")
             .scoped_typing(|_, scope, _| Ok(vec![now(scope)])),
-        function(Func::CurrentUTC, &[Text], "When the run began, whatever the time zone")
+        function(Func::CurrentUTC, &[Text], "The time when the run started. The time zone is ignored")
             .optional(1)
             .example("currentUTC() == currentTimestamp()", "true")
             .scoped_typing(|_, scope, _| Ok(vec![now(scope)])),
-        function(Func::CurrentDate, &[Text], "The day on which the run began, in UTC or the time zone given")
+        function(Func::CurrentDate, &[Text], "The date when the run started, in UTC or in the given time zone")
             .optional(1)
             .example("currentDate() == toDate(currentUTC())", "true")
             .scoped_typing(|_, scope, args| {
                 Ok(vec![call(Func::ToDate, vec![call(Func::FromUTC, [vec![now(scope)], args].concat())?])?])
             }),
-        duration(Func::Weeks).example("weeks(1)", "604800000").typing(|_, args| times(args, 604_800_000)),
-        duration(Func::Days).example("days(1)", "86400000").typing(|_, args| times(args, 86_400_000)),
-        duration(Func::Hours).example("hours(1)", "3600000").typing(|_, args| times(args, 3_600_000)),
-        duration(Func::Minutes).example("minutes(1)", "60000").typing(|_, args| times(args, 60_000)),
-        duration(Func::Seconds).example("seconds(1)", "1000").typing(|_, args| times(args, 1000)),
-        duration(Func::Milliseconds).example("milliseconds(5)", "5").typing(|_, args| times(args, 1)),
+        duration(Func::Weeks).example("weeks(1)", "604800000").typing(|_, args| multiplied(args, 604_800_000)),
+        duration(Func::Days).example("days(1)", "86400000").typing(|_, args| multiplied(args, 86_400_000)),
+        duration(Func::Hours).example("hours(1)", "3600000").typing(|_, args| multiplied(args, 3_600_000)),
+        duration(Func::Minutes).example("minutes(1)", "60000").typing(|_, args| multiplied(args, 60_000)),
+        duration(Func::Seconds).example("seconds(1)", "1000").typing(|_, args| multiplied(args, 1000)),
+        duration(Func::Milliseconds).example("milliseconds(5)", "5").typing(|_, args| multiplied(args, 1)),
     ]
 }
 
-/// To the millisecond, as in ADF.
+/// The start of the run as a literal, to the millisecond as in ADF. No function reads the clock in any other way.
 fn now(scope: &Scope) -> Expr {
     Expr::literal(TimestampMicrosecondArray::from(vec![scope.lineage.started() / 1000 * 1000]), Type::Timestamp)
 }
 
-fn with_zone(this: &'static Function, args: Vec<Expr>, index: usize, ty: Type) -> Result<Expr> {
-    check_literal(&args, index, Zone::named)?;
+fn zone_typing(this: &'static Function, args: Vec<Expr>, zone_arg: usize, ty: Type) -> Result<Expr> {
+    check_literal(&args, zone_arg, Zone::named)?;
     this.build(args, ty)
 }
 
-/// Computes each row with the time zone that may be at `place`. Nothing means a date out of range.
+/// Computes each row from its first argument and the time zone in the optional argument `zone_arg`. `compute` returns
+/// `None` for a date that is out of range, which is an error.
 fn in_zone<'a, A, T>(
     call: &KernelCall<'a>,
-    index: usize,
+    zone_arg: usize,
     compute: impl Fn(Row<'a>, NaiveDateTime, Zone) -> Option<T>,
 ) -> Result<ArrayRef>
 where
     A: Array + FromIterator<Option<T>> + 'static,
 {
-    let mut last = None;
+    let mut last_zone = None;
     call.try_each::<A, T>(|row| {
-        let zone = if row.has(index) { *memoized(&mut last, row.text(index), Zone::named)? } else { Zone::UTC };
-        compute(row, row.datetime(0)?, zone).map(Some).ok_or_else(|| overflow("the date"))
+        let zone =
+            if row.has(zone_arg) { *memoized(&mut last_zone, row.text(zone_arg), Zone::named)? } else { Zone::UTC };
+        compute(row, row.datetime(0)?, zone).map(Some).ok_or_else(|| Error::overflow("the date"))
     })
 }
 
-fn parts(call: &KernelCall, part: fn(NaiveDateTime) -> i32) -> Result<ArrayRef> {
-    in_zone::<Int32Array, _>(call, 1, |_, datetime, zone| zone.local(datetime).map(part))
+fn extract_part(call: &KernelCall, part: fn(NaiveDateTime) -> i32) -> Result<ArrayRef> {
+    in_zone::<Int32Array, _>(call, 1, |_, datetime, zone| zone.to_local(datetime).map(part))
 }
 
-fn across_zones(call: &KernelCall, shift: fn(Zone, NaiveDateTime) -> Option<NaiveDateTime>) -> Result<ArrayRef> {
+fn convert_zone(call: &KernelCall, shift: fn(Zone, NaiveDateTime) -> Option<NaiveDateTime>) -> Result<ArrayRef> {
     in_zone::<TimestampMicrosecondArray, _>(call, 1, |_, datetime, zone| shift(zone, datetime).map(time::micros))
 }
 
+/// The difference is an integer if both fall on the same day of the month, or both on the last.
 fn months_between(call: &KernelCall) -> Result<ArrayRef> {
-    const MONTH_SECONDS: f64 = 31.0 * 86_400.0;
+    const SECONDS_PER_MONTH: f64 = 31.0 * 86_400.0;
+    let is_month_end = |time: NaiveDateTime| month_end(time.date()) == Some(time.date());
+    let seconds_into_month = |time: NaiveDateTime| f64::from(time.day() * 86_400 + time.num_seconds_from_midnight());
     in_zone::<Float64Array, _>(call, 3, |row, later, zone| {
-        let (later, earlier) = (zone.local(later)?, zone.local(row.datetime(1).ok()?)?);
+        let later = zone.to_local(later)?;
+        let earlier = zone.to_local(row.datetime(1).ok()?)?;
         let months = f64::from((later.year() - earlier.year()) * 12 + later.month() as i32 - earlier.month() as i32);
-        if later.day() == earlier.day() || [later, earlier].iter().all(|it| month_end(it.date()) == Some(it.date())) {
+        if later.day() == earlier.day() || is_month_end(later) && is_month_end(earlier) {
             return Some(months);
         }
-        let into_month = |at: NaiveDateTime| f64::from(at.day() * 86_400 + at.num_seconds_from_midnight());
-        let exact = months + (into_month(later) - into_month(earlier)) / MONTH_SECONDS;
-        Some(if row.has(2) && !call.args[2].as_boolean().value(row.index) {
-            exact
-        } else {
-            (exact * 1e8).round() / 1e8
-        })
+        let exact = months + (seconds_into_month(later) - seconds_into_month(earlier)) / SECONDS_PER_MONTH;
+        let is_rounded = !row.has(2) || call.args[2].as_boolean().value(row.index);
+        Some(if is_rounded { (exact * 1e8).round() / 1e8 } else { exact })
     })
 }
 
-/// A date stays a date.
-fn keeping_type(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
-    let given = args.remove(0);
-    let ty = match &given.ty {
+/// The kernel always gets a timestamp, but the result is a date if the argument was one.
+fn shift_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
+    let value = args.remove(0);
+    let ty = match &value.ty {
         Type::Null | Type::Date => Type::Date,
         Type::Timestamp => Type::Timestamp,
-        other => return Err(this.type_mismatch("datetime", other)),
+        other => return Err(this.type_mismatch(Timestamp, other)),
     };
-    args.insert(0, given.widened(&Type::Timestamp));
-    with_zone(this, args, 2, ty)
+    args.insert(0, value.widened(&Type::Timestamp));
+    zone_typing(this, args, 2, ty)
 }
 
-fn backwards(forwards: Func, mut args: Vec<Expr>) -> Result<Expr> {
+fn negated_shift(shift: Func, mut args: Vec<Expr>) -> Result<Expr> {
     args[1] = call(Func::Negate, vec![args[1].clone()])?;
-    call(forwards, args)
+    call(shift, args)
 }
 
-fn times(mut args: Vec<Expr>, milliseconds: i64) -> Result<Expr> {
+fn multiplied(mut args: Vec<Expr>, milliseconds: i64) -> Result<Expr> {
     args.push(Expr::long(milliseconds));
     call(Func::Multiply, args)
 }
@@ -198,7 +200,7 @@ fn shifted(call: &KernelCall, shift: fn(NaiveDateTime, i64) -> Option<NaiveDateT
             Some(shift(datetime, row.long(1))?.date().to_epoch_days())
         }),
         _ => in_zone::<TimestampMicrosecondArray, _>(call, 2, |row, datetime, zone| {
-            zone.utc(shift(zone.local(datetime)?, row.long(1))?).map(time::micros)
+            zone.to_utc(shift(zone.to_local(datetime)?, row.long(1))?).map(time::micros)
         }),
     }
 }
@@ -209,10 +211,10 @@ fn month_end(date: NaiveDate) -> Option<NaiveDate> {
 
 fn add_months(datetime: NaiveDateTime, count: i64) -> Option<NaiveDateTime> {
     let months = Months::new(count.unsigned_abs().try_into().ok()?);
-    let moved = if count < 0 { datetime.checked_sub_months(months)? } else { datetime.checked_add_months(months)? };
+    let shifted = if count < 0 { datetime.checked_sub_months(months)? } else { datetime.checked_add_months(months)? };
     if month_end(datetime.date()) == Some(datetime.date()) {
-        Some(month_end(moved.date())?.and_time(moved.time()))
+        Some(month_end(shifted.date())?.and_time(shifted.time()))
     } else {
-        Some(moved)
+        Some(shifted)
     }
 }

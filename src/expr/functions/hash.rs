@@ -1,4 +1,4 @@
-//! Hashes, and values that are made up. A hash is of its arguments' bytes one after another, as in ADF.
+//! Hashes and generated values. A hash is taken of its arguments' concatenated bytes, as in ADF.
 
 use std::borrow::Cow;
 
@@ -14,13 +14,13 @@ use crate::value::Type;
 use crate::value::print::Printer;
 
 pub fn functions() -> Vec<Function> {
-    let digest = |name, params: &'static [Param], help| {
-        function(name, params, help)
+    let digest = |id, params: &'static [Param], help| {
+        function(id, params, help)
             .variadic()
             .typing(|this, args| call(Func::Hex, vec![this.build(args, Type::Binary)?]))
     };
     vec![
-        digest(Func::Md5, &[Any], "The MD5 of the values, in hex. A null adds nothing, and nothing parts the values")
+        digest(Func::Md5, &[Any], "The MD5 of the values, in hex. Nulls are skipped, and there is no separator")
             .example("left(md5('a', null, 'bc'), 8)", "\"90015098\"")
             .kernel(|call| digests(call, 0, |_, bytes| Ok(md5::Md5::digest(bytes).to_vec()))),
         digest(Func::Sha1, &[Any], "The SHA-1 of the values, in hex")
@@ -32,7 +32,7 @@ pub fn functions() -> Vec<Function> {
         digest(Func::Blake2b, &[Integer, Any], "The BLAKE2b of the values, in hex, with 8 to 512 bits")
             .example("left(blake2b(512, 'abc'), 8)", "\"ba80a53f\"")
             .kernel(|call| digests(call, 1, blake2b)),
-        function(Func::Blake2bBinary, &[Integer, Any], "As blake2b, as bytes")
+        function(Func::Blake2bBinary, &[Integer, Any], "Like blake2b, as bytes")
             .variadic()
             .example("length(hex(blake2bBinary(16, 'abc')))", "4")
             .returns(Type::Binary)
@@ -42,30 +42,21 @@ pub fn functions() -> Vec<Function> {
             .example("crc32('123456789')", "3421780262")
             .returns(Type::Long)
             .kernel(|call| {
-                let joined = joined(call.args);
-                KernelCall { args: &[], ..*call }
-                    .each::<Int64Array, _>(|row| i64::from(crc32fast::hash(&joined(row.index))))
+                let concatenated = concatenated(call.args);
+                call.with_args(&[]).each::<Int64Array, _>(|row| i64::from(crc32fast::hash(&concatenated(row.index))))
             }),
-        function(Func::Uuid, &[], "A new random id for each row, in each run")
+        function(Func::Uuid, &[], "A random UUID, which is new for each row in each run")
             .example("length(uuid())", "36")
             .volatility(Volatility::Volatile)
             .typing(|this, _| this.build(vec![row_number()], Type::String))
             .kernel(|call| call.texts(|_| uuid::Uuid::new_v4().to_string())),
-        function(Func::Random, &[Integer], "A number from 0 up to 1. With a seed, each run gives the same ones")
+        function(Func::Random, &[Integer], "A random number from 0 up to 1. With a seed, every run gives the same")
             .optional(1)
             .example("random(7) == random(7)", "true")
             .volatility(Volatility::VolatileWithoutSeed)
             .typing(|this, args| this.build([vec![row_number()], args].concat(), Type::Double))
             .kernel(|call| {
-                let first = |seed: u64| fastrand::Rng::with_seed(seed).u64(..);
-                call.doubles(|row| {
-                    if row.has(1) {
-                        fastrand::Rng::with_seed(first(row.long(1) as u64) ^ first(row.long(0) as u64).rotate_left(32))
-                            .f64()
-                    } else {
-                        fastrand::f64()
-                    }
-                })
+                call.doubles(|row| if row.has(1) { seeded_random(row.long(1), row.long(0)) } else { fastrand::f64() })
             }),
         function(Func::NextSequence, &[], "The row's number, from 1")
             .example("nextSequence()", "4")
@@ -76,38 +67,53 @@ pub fn functions() -> Vec<Function> {
     ]
 }
 
+/// The row number. A generator takes it as its first argument, so that it is evaluated for each row and is never taken
+/// for a constant.
 fn row_number() -> Expr {
     Expr::new(ExprKind::RowNumber, vec![], Type::Long)
 }
 
-/// Numbers and dates from their lowest byte, a timestamp as its milliseconds, and anything else as its text.
+/// A random number that depends only on the seed and the row number, and so not on batches or threads.
+fn seeded_random(seed: i64, row_number: i64) -> f64 {
+    let scramble = |value: i64| fastrand::Rng::with_seed(value as u64).u64(..);
+    fastrand::Rng::with_seed(scramble(seed) ^ scramble(row_number).rotate_left(32)).f64()
+}
+
+/// Returns a function from a row to its value's bytes. Numbers and dates are little-endian, a timestamp counts
+/// milliseconds, null has no bytes, and anything else is its text.
 pub(super) fn bytes_of<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Cow<'a, [u8]> {
-    let (printer, data) = (Printer::new(array), array.to_data());
-    move |row| match array.data_type() {
-        _ if printer.is_null(row) => Cow::default(),
-        DataType::Utf8View => array.as_string_view().value(row).as_bytes().into(),
-        DataType::Binary => array.as_binary::<i32>().value(row).into(),
-        DataType::Boolean => vec![array.as_boolean().value(row).into()].into(),
-        DataType::Timestamp(..) => {
-            array.as_primitive::<TimestampMicrosecondType>().value(row).div_euclid(1000).to_le_bytes().to_vec().into()
+    let printer = Printer::new(array);
+    let data = array.to_data();
+    move |row| {
+        if printer.is_null(row) {
+            return Cow::default();
         }
-        ty => match ty.primitive_width().filter(|width| *width <= 8) {
-            Some(width) => data.buffers()[0][(data.offset() + row) * width..][..width].to_vec().into(),
-            None => printer.to_text(row).unwrap_or_default().into_bytes().into(),
-        },
+        match array.data_type() {
+            DataType::Utf8View => array.as_string_view().value(row).as_bytes().into(),
+            DataType::Binary => array.as_binary::<i32>().value(row).into(),
+            DataType::Boolean => vec![array.as_boolean().value(row).into()].into(),
+            DataType::Timestamp(..) => {
+                let millis = array.as_primitive::<TimestampMicrosecondType>().value(row).div_euclid(1000);
+                millis.to_le_bytes().to_vec().into()
+            }
+            other => match other.primitive_width() {
+                Some(width @ ..=8) => data.buffers()[0][(data.offset() + row) * width..][..width].to_vec().into(),
+                _ => printer.to_text(row).unwrap_or_default().into_bytes().into(),
+            },
+        }
     }
 }
 
-fn joined(args: &[ArrayRef]) -> impl Fn(usize) -> Vec<u8> {
-    let each: Vec<_> = args.iter().map(bytes_of).collect();
-    move |row| each.iter().map(|bytes| bytes(row)).collect::<Vec<_>>().concat()
+fn concatenated(args: &[ArrayRef]) -> impl Fn(usize) -> Vec<u8> {
+    let readers: Vec<_> = args.iter().map(bytes_of).collect();
+    move |row| readers.iter().map(|bytes| bytes(row)).collect::<Vec<_>>().concat()
 }
 
-/// The arguments before `first` give the number of bits.
+/// Hashes the arguments from `first` on. An argument before them gives the number of bits.
 fn digests(call: &KernelCall, first: usize, digest: fn(i64, &[u8]) -> Result<Vec<u8>>) -> Result<ArrayRef> {
-    let joined = joined(&call.args[first..]);
-    KernelCall { args: &call.args[..first], ..*call }.try_each::<BinaryArray, _>(|row| {
-        digest(if row.has(0) { row.long(0) } else { 0 }, &joined(row.index)).map(Some)
+    let concatenated = concatenated(&call.args[first..]);
+    call.with_args(&call.args[..first]).try_each::<BinaryArray, _>(|row| {
+        digest(if row.has(0) { row.long(0) } else { 0 }, &concatenated(row.index)).map(Some)
     })
 }
 

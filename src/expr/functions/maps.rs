@@ -1,4 +1,4 @@
-//! Maps. Their keys are text, and any other key becomes its text.
+//! Map functions. A map's keys are text, and a key of any other type is converted to text.
 
 use std::collections::HashSet;
 
@@ -8,31 +8,20 @@ use super::Param::{self, Any};
 use super::collection::{element_range, element_type, elements, gather};
 use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::{Result, fail};
+use crate::expr::Expr;
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
     vec![
-        function(Func::Associate, &[Any, Any], "`[key -> value]`: a map of keys and values by turns")
+        function(Func::Associate, &[Any, Any], "`[key -> value]`: a map from alternating keys and values")
             .optional(2)
             .variadic()
             .example("['a' -> 1, 'b' -> 2]", r#"{"a":1,"b":2}"#)
-            .typing(|_, args| {
-                if args.len() % 2 == 1 {
-                    fail!("the last key has no value");
-                }
-                let keys = args.iter().step_by(2).map(|key| key.clone().widened(&Type::String));
-                call(
-                    Func::KeyValues,
-                    vec![
-                        call(Func::Array, keys.collect())?,
-                        call(Func::Array, args.into_iter().skip(1).step_by(2).collect())?,
-                    ],
-                )
-            }),
+            .typing(|_, args| associate(args)),
         function(
             Func::KeyValues,
             &[Param::Array, Param::Array],
-            "A map of these keys and these values. A key may not be null or repeated",
+            "A map from an array of keys and an array of values. A key cannot be null or repeated",
         )
         .example("keyValues(['a'], [true])", r#"{"a":true}"#)
         .typing(|this, args| {
@@ -43,39 +32,58 @@ pub fn functions() -> Vec<Function> {
     ]
 }
 
-fn key_values(call: &KernelCall) -> Result<ArrayRef> {
-    let keys = elements(call, 0).as_string_view();
-    for row in call.rows().flatten() {
-        let (named, valued, mut seen) =
-            (element_range(&call.args[0], row.index), element_range(&call.args[1], row.index), HashSet::new());
-        if named.len() != valued.len() {
-            fail!("a map has as many keys as values, not {} and {}", named.len(), valued.len());
-        }
-        if let Some(wrong) = named.into_iter().find(|index| keys.is_null(*index) || !seen.insert(keys.value(*index))) {
-            fail!(
-                "a map cannot have {}",
-                if keys.is_null(wrong) {
-                    "null as a key".into()
-                } else {
-                    format!("the key \"{}\" twice", keys.value(wrong))
-                }
-            );
-        }
+fn associate(args: Vec<Expr>) -> Result<Expr> {
+    if args.len() % 2 == 1 {
+        fail!("the last key has no value");
     }
-    let packed = |side: usize| {
-        gather(call, &[elements(call, side)], |row| element_range(&call.args[side], row.index).map(|index| (0, index)))
-    };
-    let (keys, values) = (packed(0)?, packed(1)?);
-    let (keys, values) = (keys.as_list::<i32>(), values.as_list::<i32>());
-    arrays::maps(keys.offsets().clone(), keys.values().clone(), values.values().clone(), keys.nulls().cloned())
+    let keys = args.iter().step_by(2).map(|key| key.clone().widened(&Type::String)).collect();
+    let values = args.into_iter().skip(1).step_by(2).collect();
+    call(Func::KeyValues, vec![call(Func::Array, keys)?, call(Func::Array, values)?])
 }
 
-/// Each map's value at its row's key.
-pub fn entries_at<'a>(maps: &MapArray, key: impl Fn(usize) -> Option<&'a str>) -> Result<ArrayRef> {
-    let (keys, offsets) = (maps.keys().as_string_view(), maps.value_offsets());
-    let index = |row: usize| {
-        let wanted = key(row).filter(|_| maps.is_valid(row))?;
+fn key_values(call: &KernelCall) -> Result<ArrayRef> {
+    check_keys(call)?;
+    // Gathering both arguments gives their elements the same offsets.
+    let compacted = |arg: usize| {
+        gather(call, &[elements(call, arg)], |row| element_range(&call.args[arg], row.index).map(|index| (0, index)))
+    };
+    let key_lists = compacted(0)?;
+    let keys = key_lists.as_list::<i32>();
+    let values = compacted(1)?.as_list::<i32>().values().clone();
+    arrays::maps(keys.offsets().clone(), keys.values().clone(), values, keys.nulls().cloned())
+}
+
+fn check_keys(call: &KernelCall) -> Result<()> {
+    let keys = elements(call, 0).as_string_view();
+    for row in call.rows().flatten() {
+        let range = element_range(&call.args[0], row.index);
+        let value_count = element_range(&call.args[1], row.index).len();
+        if range.len() != value_count {
+            fail!("a map has as many keys as values, not {} and {value_count}", range.len());
+        }
+        let mut seen = HashSet::new();
+        for index in range {
+            if keys.is_null(index) {
+                fail!("a map cannot have null as a key");
+            }
+            if !seen.insert(keys.value(index)) {
+                fail!("a map cannot have the key \"{}\" twice", keys.value(index));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Each map's value at the key that `key_of_row` gives for its row, or null if it has no such key.
+pub fn values_at_keys<'a>(maps: &MapArray, key_of_row: impl Fn(usize) -> Option<&'a str>) -> Result<ArrayRef> {
+    let keys = maps.keys().as_string_view();
+    let offsets = maps.value_offsets();
+    let find_entry = |row: usize| {
+        if maps.is_null(row) {
+            return None;
+        }
+        let wanted = key_of_row(row)?;
         (offsets[row] as u32..offsets[row + 1] as u32).find(|entry| keys.value(*entry as usize) == wanted)
     };
-    arrays::take(maps.values(), &(0..maps.len()).map(index).collect())
+    arrays::take(maps.values(), &(0..maps.len()).map(find_entry).collect())
 }

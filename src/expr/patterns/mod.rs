@@ -1,6 +1,6 @@
-//! Java's date and number patterns, locales and time zones, which give ADF's functions their meaning.
+//! Java's date and number patterns, locales and time zones, which define what ADF's functions mean.
 
-pub mod calendar_names;
+mod calendar_names;
 pub mod date;
 pub mod locale;
 pub mod number;

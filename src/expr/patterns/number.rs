@@ -1,138 +1,280 @@
-//! Java's number patterns, such as `$#,##0.00`. Reading takes the whole text or nothing, where Java stops at what it cannot read.
+//! Java's number patterns (`DecimalFormat`), such as `$#,##0.00`.
+//!
+//! Parsing takes the whole text or nothing, whereas Java stops at the first character that it cannot read.
 
 use super::locale::Locale;
-use crate::diagnostics::{Result, fail};
-use crate::expr::functions::kernel::overflow;
+use crate::diagnostics::{Error, Result};
 use crate::value::number::{Number, Rounding};
 
+/// The most digit symbols in a pattern.
+const MAX_DIGITS: usize = 60;
+
 pub struct NumberPattern {
-    /// What stands before and after the digits.
-    positive: [String; 2],
-    negative: [String; 2],
-    least_whole: usize,
-    most_whole: usize,
-    least_fraction: usize,
-    most_fraction: usize,
-    /// How many digits a group has.
-    grouping: Option<usize>,
-    least_exponent: Option<usize>,
-    /// The power of ten by which a percentage is shown.
+    positive: Affixes,
+    negative: Affixes,
+    min_integer_digits: usize,
+    max_integer_digits: usize,
+    min_fraction_digits: usize,
+    max_fraction_digits: usize,
+    /// The number of digits between grouping separators, if the pattern has any.
+    group_size: Option<usize>,
+    /// It is set if the pattern uses scientific notation.
+    min_exponent_digits: Option<usize>,
+    /// The power of ten by which a number is multiplied for display: 2 for `%` and 3 for `‰`.
     shift: i64,
     locale: Locale,
 }
 
-/// A pattern's text before its digits, its digits and its text after them; and the shift that a `%` asks for.
-fn sections(pattern: &str) -> ([String; 3], i64) {
-    let (mut sections, mut section, mut shift, mut is_quoted) = (<[String; 3]>::default(), 0, 0, false);
-    let mut chars = pattern.chars().peekable();
-    while let Some(ch) = chars.next() {
-        if ch == '\'' && chars.next_if_eq(&'\'').is_none() {
-            is_quoted = !is_quoted;
-            continue;
-        }
-        let is_exponent = section == 1 && ch == 'E' && chars.peek() == Some(&'0');
-        section = match (section, !is_quoted && ("#0,.".contains(ch) || is_exponent)) {
-            (0 | 1, true) => 1,
-            (0, false) => 0,
-            _ => 2,
-        };
-        shift = if is_quoted {
-            shift
-        } else {
-            [('%', 2), ('‰', 3)].iter().find(|it| it.0 == ch).map_or(shift, |it| it.1)
-        };
-        sections[section].push(ch);
+/// The text before and after the digits.
+#[derive(Default, PartialEq)]
+struct Affixes {
+    prefix: String,
+    suffix: String,
+}
+
+impl Affixes {
+    fn strip<'t>(&self, text: &'t str) -> Option<&'t str> {
+        text.strip_prefix(self.prefix.as_str())?.strip_suffix(self.suffix.as_str())
     }
-    (sections, shift)
+}
+
+/// The part of a pattern before or after its `;`.
+#[derive(Default)]
+struct Subpattern {
+    affixes: Affixes,
+    digits: String,
+    shift: i64,
+}
+
+impl Subpattern {
+    fn parse(pattern: &str) -> Self {
+        let mut parsed = Self::default();
+        let mut is_quoted = false;
+        let mut chars = pattern.chars().peekable();
+        while let Some(ch) = chars.next() {
+            // Two apostrophes are a literal one.
+            if ch == '\'' && chars.next_if_eq(&'\'').is_none() {
+                is_quoted = !is_quoted;
+                continue;
+            }
+            match ch {
+                '%' if !is_quoted => parsed.shift = 2,
+                '‰' if !is_quoted => parsed.shift = 3,
+                _ => {}
+            }
+            let starts_exponent = ch == 'E' && !parsed.digits.is_empty() && chars.peek() == Some(&'0');
+            let is_digit_symbol = !is_quoted && ("#0,.".contains(ch) || starts_exponent);
+            if is_digit_symbol && parsed.affixes.suffix.is_empty() {
+                parsed.digits.push(ch);
+            } else if parsed.digits.is_empty() {
+                parsed.affixes.prefix.push(ch);
+            } else {
+                parsed.affixes.suffix.push(ch);
+            }
+        }
+        parsed
+    }
 }
 
 impl NumberPattern {
-    pub fn new(java: &str, locale: Locale) -> Result<Self> {
-        let (positive, negative) = java.split_once(';').unwrap_or((java, ""));
-        let ([prefix, digits, suffix], shift) = sections(positive);
-        let (mantissa, exponent) =
-            digits.split_once('E').map_or((&*digits, None), |(mantissa, exponent)| (mantissa, Some(exponent.len())));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        if !mantissa.contains(['#', '0']) || fraction.contains(['.', ',']) || whole.ends_with(',') || digits.len() > 60
-        {
-            fail!("\"{java}\" is not a number pattern. Write it like #,##0.00 whatever the locale");
+    pub fn new(pattern: &str, locale: Locale) -> Result<Self> {
+        let (positive, negative) = pattern.split_once(';').unwrap_or((pattern, ""));
+        let Subpattern { affixes: positive, digits, shift } = Subpattern::parse(positive);
+        let (mantissa, min_exponent_digits) = match digits.split_once('E') {
+            Some((mantissa, exponent)) => (mantissa, Some(exponent.len())),
+            None => (digits.as_str(), None),
+        };
+        let (integer, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let has_misplaced_separator = fraction.contains(['.', ',']) || integer.ends_with(',');
+        if !mantissa.contains(['#', '0']) || has_misplaced_separator || digits.len() > MAX_DIGITS {
+            return Err(Error::new(format!("\"{pattern}\" is not a number pattern"))
+                .with_hint("Write it like #,##0.00 whatever the locale"));
         }
-        let ([before, _, after], _) = sections(negative);
+        let negative = if negative.is_empty() {
+            Affixes { prefix: format!("-{}", positive.prefix), suffix: positive.suffix.clone() }
+        } else {
+            Subpattern::parse(negative).affixes
+        };
         Ok(Self {
-            negative: if negative.is_empty() { [format!("-{prefix}"), suffix.clone()] } else { [before, after] },
-            positive: [prefix, suffix],
-            least_whole: whole.matches('0').count(),
-            most_whole: whole.matches(['0', '#']).count(),
-            least_fraction: fraction.matches('0').count(),
-            most_fraction: fraction.len(),
-            grouping: whole.rsplit_once(',').map(|(_, last)| last.len()),
-            least_exponent: exponent,
+            positive,
+            negative,
+            min_integer_digits: integer.matches('0').count(),
+            max_integer_digits: integer.matches(['0', '#']).count(),
+            min_fraction_digits: fraction.matches('0').count(),
+            max_fraction_digits: fraction.len(),
+            group_size: integer.rsplit_once(',').map(|(_, last)| last.len()),
+            min_exponent_digits,
             shift,
             locale,
         })
     }
 
-    /// From a number's plain text. Halves go to the even digit, as in Java.
-    pub fn write(&self, plain: &str) -> Result<String> {
+    /// Formats a number that is given as plain text, such as `-1234.5`. It rounds half to even, as Java does.
+    pub fn format(&self, plain: &str) -> Result<String> {
+        // NaN and the infinities stay as they are.
         let Some(number) = Number::parse(plain) else { return Ok(plain.to_owned()) };
-        let digits_at = |exponent: i64| {
-            let scaled = number.rounded(self.most_fraction as i64 + self.shift - exponent, Rounding::HalfEven);
-            scaled.map(|scaled| scaled.unsigned_abs().to_string()).ok_or_else(|| overflow(plain))
-        };
-        let mut exponent = self.exponent_for(number.magnitude() + self.shift);
-        // Rounding 9.99 up makes it a digit longer.
-        exponent = self.exponent_for(digits_at(exponent)?.len() as i64 - self.most_fraction as i64 + exponent);
-        let exponent = if number.significant_digits() == 0 { 0 } else { exponent };
-        let digits =
-            format!("{:0>1$}", digits_at(exponent)?.trim_start_matches('0'), self.least_whole + self.most_fraction);
-        let (whole, fraction) = digits.split_at(digits.len() - self.most_fraction);
-        let fraction = &fraction[..fraction.trim_end_matches('0').len().max(self.least_fraction)];
+        let (digits, exponent) = self.round(&number).ok_or_else(|| Error::overflow(plain))?;
+        let width = self.min_integer_digits + self.max_fraction_digits;
+        let digits = format!("{:0>width$}", digits.trim_start_matches('0'));
+        let (integer, fraction) = digits.split_at(digits.len() - self.max_fraction_digits);
+        let fraction = &fraction[..fraction.trim_end_matches('0').len().max(self.min_fraction_digits)];
 
-        let [prefix, suffix] = if plain.starts_with('-') { &self.negative } else { &self.positive };
-        let groups = whole.as_bytes().rchunks(self.grouping.unwrap_or(usize::MAX)).rev().map(String::from_utf8_lossy);
-        let mut text = prefix.clone() + &groups.collect::<Vec<_>>().join(self.locale.group_mark());
-        if whole.is_empty() && self.least_fraction == 0 {
+        let affixes = if plain.starts_with('-') { &self.negative } else { &self.positive };
+        let mut text = affixes.prefix.clone();
+        for (index, digit) in integer.char_indices() {
+            if index > 0 && self.group_size.is_some_and(|size| (integer.len() - index).is_multiple_of(size)) {
+                text += self.locale.group_separator();
+            }
+            text.push(digit);
+        }
+        if integer.is_empty() && self.min_fraction_digits == 0 {
             text.push('0');
         }
         if !fraction.is_empty() {
-            text.extend([self.locale.decimal_mark(), fraction]);
+            text += self.locale.decimal_separator();
+            text += fraction;
         }
-        if let Some(width) = self.least_exponent {
+        if let Some(width) = self.min_exponent_digits {
             text += &format!("E{}{:0width$}", if exponent < 0 { "-" } else { "" }, exponent.abs());
         }
-        Ok(text + suffix)
+        Ok(text + &affixes.suffix)
     }
 
-    /// For a number with so many digits before its point. `##0.0E0` keeps to multiples of three.
-    fn exponent_for(&self, magnitude: i64) -> i64 {
-        match (self.least_exponent, self.most_whole as i64) {
-            (None, _) => 0,
-            (_, step @ 2..) if self.most_whole > self.least_whole => (magnitude - 1).div_euclid(step) * step,
-            _ => magnitude - self.least_whole.max(self.most_whole.min(1)) as i64,
-        }
-    }
-
-    /// The number's plain text.
-    pub fn read(&self, text: &str) -> Option<String> {
-        let inside = |[prefix, suffix]: &[String; 2]| text.strip_prefix(prefix.as_str())?.strip_suffix(suffix.as_str());
-        let negative = inside(&self.negative).filter(|_| self.negative != self.positive);
-        let (sign, digits) =
-            negative.map_or_else(|| Some(("", inside(&self.positive)?)), |digits| Some(("-", digits)))?;
-        let (mantissa, exponent) = digits.split_once(['E', 'e']).unwrap_or((digits, "0"));
-        let (whole, fraction) = mantissa.split_once(self.locale.decimal_mark()).unwrap_or((mantissa, ""));
-
-        // Groups must be whole, or 1.5 would be fifteen in German.
-        let mark = self.locale.group_mark();
-        let groups: Vec<&str> = if mark.trim().is_empty() {
-            whole.split(char::is_whitespace).collect()
-        } else {
-            whole.split(mark).collect()
+    /// The digits to display, without sign or point, and the exponent. It is `None` if there are too many digits.
+    fn round(&self, number: &Number) -> Option<(String, i64)> {
+        let fraction_digits = self.max_fraction_digits as i64;
+        let digits_for = |exponent: i64| {
+            let scaled = number.rounded(fraction_digits + self.shift - exponent, Rounding::HalfEven)?;
+            Some(scaled.unsigned_abs().to_string())
         };
-        if groups.len() > 1 && groups[groups.len() - 1].len() != self.grouping.unwrap_or(3) {
+        let estimate = self.exponent_for(number.magnitude() + self.shift);
+        // Rounding 9.99 up makes it a digit longer, so the exponent is computed again from the rounded digits.
+        let magnitude = digits_for(estimate)?.len() as i64 - fraction_digits + estimate;
+        let exponent = if number.significant_digits() == 0 { 0 } else { self.exponent_for(magnitude) };
+        Some((digits_for(exponent)?, exponent))
+    }
+
+    /// The exponent to display for a number with `magnitude` digits before its point.
+    fn exponent_for(&self, magnitude: i64) -> i64 {
+        if self.min_exponent_digits.is_none() {
+            return 0;
+        }
+        // In engineering notation, such as `##0.0E0`, the exponent is a multiple of the number of integer digits.
+        if self.max_integer_digits > self.min_integer_digits.max(1) {
+            let step = self.max_integer_digits as i64;
+            return (magnitude - 1).div_euclid(step) * step;
+        }
+        magnitude - self.min_integer_digits.max(self.max_integer_digits.min(1)) as i64
+    }
+
+    /// Parses text in this pattern, and returns the number as plain text in scientific notation.
+    pub fn parse(&self, text: &str) -> Option<String> {
+        let (sign, digits) = match self.negative.strip(text) {
+            Some(digits) if self.negative != self.positive => ("-", digits),
+            _ => ("", self.positive.strip(text)?),
+        };
+        let (mantissa, exponent) = digits.split_once(['E', 'e']).unwrap_or((digits, "0"));
+        let (integer, fraction) = mantissa.split_once(self.locale.decimal_separator()).unwrap_or((mantissa, ""));
+        let exponent = i64::from(exponent.parse::<i32>().ok()?) - self.shift;
+        let plain = format!("{sign}{}.{fraction}e{exponent}", self.ungrouped(integer)?);
+        let is_number = Number::parse(&plain).is_some() && !plain.contains(',');
+        is_number.then_some(plain)
+    }
+
+    /// Removes the grouping separators. The last group must be complete, or `1.5` would be fifteen in German.
+    fn ungrouped(&self, integer: &str) -> Option<String> {
+        let separator = self.locale.group_separator();
+        let groups: Vec<&str> = if separator.trim().is_empty() {
+            integer.split(char::is_whitespace).collect()
+        } else {
+            integer.split(separator).collect()
+        };
+        if let [_, .., last] = groups[..]
+            && last.len() != self.group_size.unwrap_or(3)
+        {
             return None;
         }
-        let plain =
-            format!("{sign}{}.{fraction}e{}", groups.concat(), i64::from(exponent.parse::<i32>().ok()?) - self.shift);
-        Number::parse(&plain).filter(|_| !plain.contains(',')).map(|_| plain)
+        Some(groups.concat())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::sample::select;
+
+    use super::*;
+    use crate::testing::check_property;
+
+    fn pattern(java: &str, locale: &str) -> NumberPattern {
+        NumberPattern::new(java, Locale::named(locale).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn numbers_are_formatted_as_in_java() {
+        for (java, plain, expected) in [
+            ("#,##0.00", "1234567.891", "1,234,567.89"),
+            ("#,####", "123456789", "1,2345,6789"),
+            ("000.0#", "7", "007.0"),
+            ("#.##", "0.5", "0.5"),
+            ("#.00", "0.5", ".50"),
+            ("#", "0", "0"),
+            ("0", "2.5", "2"),
+            ("0", "3.5", "4"),
+            ("$0.00", "-3", "-$3.00"),
+            ("0.0;(0.0)", "-3", "(3.0)"),
+            ("0.0%", "0.1234", "12.3%"),
+            ("0‰", "0.012", "12‰"),
+            ("'#'0'%'", "5", "#5%"),
+            ("0 o''clock", "5", "5 o'clock"),
+            ("0.00E0", "12345", "1.23E4"),
+            ("0.0E00", "0.000999", "1.0E-03"),
+            ("0.0E0", "0", "0.0E0"),
+            ("##0.0E0", "12345", "12.3E3"),
+            ("0.0", "NaN", "NaN"),
+        ] {
+            assert_eq!(pattern(java, "").format(plain).unwrap(), expected, "{java}");
+        }
+        assert_eq!(pattern("#,##0.00", "de").format("1234.5").unwrap(), "1.234,50");
+    }
+
+    #[test]
+    fn the_whole_text_must_fit_the_pattern() {
+        for (java, locale, text, expected) in [
+            ("#,###.#", "en", "1,234.5", Some(1234.5)),
+            ("#,###.#", "de", "1.234,5", Some(1234.5)),
+            ("#,###.#", "fr", "1 234,5", Some(1234.5)),
+            ("0;(0)", "en", "(12)", Some(-12.0)),
+            ("#%", "en", "50%", Some(0.5)),
+            ("#,###.#", "de", "1.5", None),
+            ("#,###.#", "en", "1,5", None),
+            ("#", "en", "12 kg", None),
+            ("$#", "en", "12", None),
+            ("#", "en", "", None),
+        ] {
+            let parsed = pattern(java, locale).parse(text).map(|plain| plain.parse::<f64>().unwrap());
+            assert_eq!(parsed, expected, "{text:?} in {java} and {locale}");
+        }
+    }
+
+    #[test]
+    fn a_malformed_pattern_is_refused() {
+        for java in ["", "kg", "#.##0,00", "#.#.#", "#,", &"0".repeat(MAX_DIGITS + 1)] {
+            assert!(NumberPattern::new(java, Locale::named("").unwrap()).is_err(), "{java}");
+        }
+    }
+
+    #[test]
+    fn a_formatted_number_parses_to_the_same_value() {
+        let patterns =
+            &["0.00", "#,##0.##", "$#,###.00;($#,###.00)", "0000.000", "#,####.## 'kg'", "#%", "0.000000000000E0"];
+        let locales = &["en", "de", "fr", "de-CH", "sv"];
+        let cases = (select(&patterns[..]), select(&locales[..]), -999_999_999_999..=999_999_999_999_i64, 0..12_u32);
+        check_property(500, cases, |(java, locale, cents, dropped_digits)| {
+            let cents = cents / 10_i64.pow(dropped_digits);
+            let pattern = pattern(java, locale);
+            let text = pattern.format(&format!("{cents}e-2")).unwrap();
+            let parsed = pattern.parse(&text).and_then(|plain| Number::parse(&plain)?.rounded(2, Rounding::Exact));
+            assert_eq!(parsed, Some(cents.into()), "{text}");
+        });
     }
 }

@@ -1,10 +1,11 @@
 //! Time zones, by the names that Java knows.
 
-use chrono::{FixedOffset, NaiveDateTime, Offset, TimeDelta, TimeZone};
+use chrono::{FixedOffset, NaiveDateTime, Offset, TimeDelta, TimeZone, Utc};
 use chrono_tz::{TZ_VARIANTS, Tz};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
 
+/// The legacy three-letter ids of Java's `ZoneId.SHORT_IDS`.
 const SHORT_NAMES: [(&str, &str); 28] = [
     ("ACT", "Australia/Darwin"),
     ("AET", "Australia/Sydney"),
@@ -45,10 +46,11 @@ pub enum Zone {
 impl Zone {
     pub const UTC: Self = Self::Fixed(FixedOffset::east_opt(0).unwrap());
 
+    /// The zone for an IANA name, a three-letter id or an offset.
     pub fn named(name: &str) -> Result<Self> {
         let full = SHORT_NAMES.iter().find(|(short, _)| *short == name).map_or(name, |(_, full)| full);
         let unknown = || Error::unknown(ErrorKind::Flow, "time zone", name, TZ_VARIANTS.iter().map(|zone| zone.name()));
-        match offset(full) {
+        match parse_offset(full) {
             Some((offset, "")) => Ok(Self::Fixed(offset)),
             _ => full.parse().map(Self::Named).map_err(|_| unknown()),
         }
@@ -61,30 +63,61 @@ impl Zone {
         }
     }
 
-    /// What the zone's clocks show.
-    pub fn local(self, utc: NaiveDateTime) -> Option<NaiveDateTime> {
+    /// The local time in this zone at a time in UTC.
+    pub fn to_local(self, utc: NaiveDateTime) -> Option<NaiveDateTime> {
         utc.checked_add_offset(self.offset_at(utc))
     }
 
-    /// A time that the clocks show twice is the first, and one that they skip is read as before the change.
-    pub fn utc(self, local: NaiveDateTime) -> Option<NaiveDateTime> {
-        let shown =
-            if let Self::Named(zone) = self { zone.offset_from_local_datetime(&local).earliest() } else { None };
-        let before = || Some(self.offset_at(local.checked_sub_signed(TimeDelta::days(1))?));
-        local.checked_sub_offset(shown.map(|offset| offset.fix()).or_else(before)?)
+    /// The time in UTC at a local time. Around a change of offset, an ambiguous time is the earlier one, and a time that
+    /// is skipped gets the offset from before the change.
+    pub fn to_utc(self, local: NaiveDateTime) -> Option<NaiveDateTime> {
+        let offset = match self {
+            Self::Fixed(offset) => offset,
+            Self::Named(zone) => match zone.offset_from_local_datetime(&local).earliest() {
+                Some(offset) => offset.fix(),
+                None => self.offset_at(local.checked_sub_signed(TimeDelta::days(1))?),
+            },
+        };
+        local.checked_sub_offset(offset)
     }
 }
 
-/// Reads `Z`, `UTC`, `+01`, `-0800` or `GMT+5:30` from the start of a text, and gives the rest.
-pub fn offset(text: &str) -> Option<(FixedOffset, &str)> {
+/// Parses `Z`, `UTC`, `+01`, `-0800` or `GMT+5:30` at the start of a text, and returns the rest too.
+pub fn parse_offset(text: &str) -> Option<(FixedOffset, &str)> {
     let after_name = ["GMT", "UTC", "Z"].iter().find_map(|name| text.strip_prefix(name));
     let signed = after_name.unwrap_or(text);
-    let Some(unsigned) = signed.strip_prefix(['+', '-']) else { return FixedOffset::east_opt(0).zip(after_name) };
-    let (digits, rest) =
-        unsigned.split_at(unsigned.bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b':').count());
-    let (hours, minutes) =
-        digits.split_once(':').unwrap_or(if digits.len() == 4 { digits.split_at(2) } else { (digits, "0") });
-    let seconds =
-        i32::from(hours.parse::<u8>().ok()?) * 3600 + i32::from(minutes.parse::<u8>().ok().filter(|it| *it < 60)?) * 60;
+    let Some(unsigned) = signed.strip_prefix(['+', '-']) else { return Some((Utc.fix(), after_name?)) };
+    let length = unsigned.bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b':').count();
+    let (digits, rest) = unsigned.split_at(length);
+    let (hours, minutes) = match digits.split_once(':') {
+        Some(parts) => parts,
+        None if digits.len() == 4 => digits.split_at(2),
+        None => (digits, "0"),
+    };
+    let hours: u8 = hours.parse().ok()?;
+    let minutes: u8 = minutes.parse().ok().filter(|minutes| *minutes < 60)?;
+    let seconds = i32::from(hours) * 3600 + i32::from(minutes) * 60;
     Some((FixedOffset::east_opt(if signed.starts_with('-') { -seconds } else { seconds })?, rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_are_parsed_in_each_spelling() {
+        let minutes = |text| parse_offset(text).map(|(offset, rest)| (offset.local_minus_utc() / 60, rest));
+        assert_eq!(minutes("Z"), Some((0, "")));
+        assert_eq!(minutes("+01 x"), Some((60, " x")));
+        assert_eq!(minutes("-0800"), Some((-480, "")));
+        assert_eq!(minutes("GMT+5:30"), Some((330, "")));
+        assert_eq!(["", "+", "+1:60", "+25", "Oslo"].map(minutes), [None; 5]);
+    }
+
+    #[test]
+    fn a_skipped_or_repeated_local_time_takes_the_offset_from_before_the_change() {
+        let to_utc = |local: &str| Zone::named("Europe/Oslo").unwrap().to_utc(local.parse().unwrap()).unwrap();
+        assert_eq!(to_utc("2024-03-31T02:30:00").to_string(), "2024-03-31 01:30:00");
+        assert_eq!(to_utc("2024-10-27T02:30:00").to_string(), "2024-10-27 00:30:00");
+    }
 }

@@ -1,4 +1,4 @@
-//! Expressions as written, before any name is looked up.
+//! The syntax of expressions: the lexer, the parser and the abstract syntax tree. No name is resolved here.
 
 pub mod lexer;
 pub mod parser;
@@ -7,31 +7,36 @@ use std::ops::Range;
 
 use crate::value::Type;
 
+/// A range of bytes in the source text.
 pub type Span = Range<usize>;
 
 #[derive(Clone, Debug)]
 pub struct Ast {
     pub kind: AstKind,
     pub span: Span,
-    pub(super) height: usize,
+    /// The height of the tree. The parser limits it, since every later pass is recursive.
+    height: usize,
 }
 
 #[derive(Clone, Debug)]
 pub enum AstKind {
-    /// The digits as written, with any suffix.
+    /// A number as it is written, with any sign and suffix.
     Number(String),
     Text(String),
+    /// The texts and the expressions of `"a {b} c"`, in order.
     Interpolated(Vec<Ast>),
+    /// A column's name, bare or in braces.
     Name(String),
     /// `stream@column`
     Qualified {
         stream: String,
         column: String,
     },
+    /// `$name`
     Parameter(String),
     /// `:name`
     Local(String),
-    /// `#item` and its kin.
+    /// A lambda's variable, such as `#item`.
     Variable(String),
     /// `cache#lookup(key)`
     Cached {
@@ -45,13 +50,16 @@ pub enum AstKind {
     Matched,
     /// `$0`, `$1`… in a rule.
     Capture(usize),
+    /// `value.name`
     Field(Box<Ast>, String),
-    /// Operators, `true`, `null`, `[1, 2]` and `xs[1]` are calls too.
+    /// A function call. Operators, `true`, `null`, `[1, 2]` and `xs[1]` are calls too.
     Call(String, Vec<Ast>),
+    /// `@(name = value, ...)`
     Struct(Vec<(String, Ast)>),
 }
 
 impl AstKind {
+    /// The direct children.
     pub fn parts(&self) -> Vec<&Ast> {
         match self {
             Self::Interpolated(parts) | Self::Call(_, parts) | Self::Cached { args: parts, .. } => {
@@ -65,17 +73,17 @@ impl AstKind {
 }
 
 impl Ast {
-    /// The first part, outermost first, that passes `test`.
+    /// The first subtree in pre-order that passes `test`.
     pub fn find(&self, test: &impl Fn(&Self) -> bool) -> Option<&Self> {
         if test(self) { Some(self) } else { self.kind.parts().into_iter().find_map(|part| part.find(test)) }
     }
 
-    /// The value and the type of `value ? type`.
-    pub(super) fn without_type(self) -> (Self, Option<Type>) {
+    /// Splits `value ? type` into the value and the type. Anything else has no type.
+    fn without_type(self) -> (Self, Option<Type>) {
         if let AstKind::Typed(value, ty) = self.kind { (*value, Some(ty)) } else { (self, None) }
     }
 
-    /// The segments of `a.b.c`, if this is nothing more.
+    /// The names in the path, if this is just a path such as `a.b.c`.
     pub fn as_path(&self) -> Option<Vec<&str>> {
         match &self.kind {
             AstKind::Name(name) => Some(vec![name]),
@@ -88,6 +96,7 @@ impl Ast {
 /// One entry of a `columns` setting.
 #[derive(Clone, Debug)]
 pub enum Line {
+    /// `name = value`, or a bare path. `declared` is the type after a final `?`.
     Column {
         name: String,
         value: Ast,
@@ -104,17 +113,20 @@ pub enum Line {
 /// `each(parent, depth(2), match(condition), name = value, ...)`
 #[derive(Clone, Debug)]
 pub struct Rule {
+    /// The struct whose fields the rule tests. Without one, it tests the columns.
     pub parent: Option<Ast>,
-    /// How many levels of structs it looks through. With 1, it sees a struct as one column.
+    /// How many levels of structs the rule descends. With 1, a struct counts as one column.
     pub depth: usize,
     pub test: RuleTest,
-    /// None keeps each match under its own name.
+    /// The columns to make for each match. Without any, each match is kept under its own name.
     pub outputs: Vec<RuleOutput>,
 }
 
 #[derive(Clone, Debug)]
 pub enum RuleTest {
+    /// `match(condition)`
     Condition(Ast),
+    /// `patternMatch(regex)`
     Pattern(Ast),
 }
 
@@ -129,5 +141,6 @@ pub struct RuleOutput {
 #[derive(Clone, Debug, PartialEq)]
 pub struct UnrollPath {
     pub names: Vec<String>,
+    /// Whether the path ends in `.*`.
     pub entries: bool,
 }

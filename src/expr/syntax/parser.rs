@@ -1,53 +1,60 @@
-//! Parses expressions, mapping lines, types and paths.
+//! A recursive descent parser for expressions, lines of a `columns` setting, types and paths. Binary operators are
+//! parsed by precedence climbing.
 
 use std::sync::Arc;
 
 use super::lexer::{Token, tokens};
 use super::{Ast, AstKind, Line, Rule, RuleOutput, RuleTest, Span, UnrollPath};
 use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::expr::functions::Func;
 use crate::value::{Fields, MAX_PRECISION, Type};
 
-/// Brackets inside brackets, in an expression or a type.
+/// The deepest nesting of brackets in an expression or a type, which keeps the parser within its stack.
 pub const MAX_NESTING: usize = 100;
-/// Operations that feed one another, as in `a + b + c`.
+/// The greatest height of a syntax tree. A chain such as `a + b + c` adds to it without any nesting.
 pub const MAX_CHAIN: usize = 1000;
 
-/// Loosest first, as in Java, with the function that each stands for.
-const OPERATORS: [&[(&str, &str)]; 9] = [
-    &[("||", "or")],
-    &[("&&", "and")],
-    &[("|", "bitwiseOr")],
-    &[("^", "bitwiseXor")],
-    &[("&", "bitwiseAnd")],
-    &[("==", "equals"), ("!=", "notEquals"), ("===", "equalsNullSafe"), ("<=>", "equalsIgnoreCase")],
-    &[("<", "lesser"), ("<=", "lesserOrEqual"), (">", "greater"), (">=", "greaterOrEqual")],
-    &[("+", "add"), ("-", "minus")],
-    &[("*", "multiply"), ("/", "divide"), ("%", "mod")],
+/// The binary operators and their functions, from the lowest precedence to the highest, as in Java.
+const OPERATORS: [&[(&str, Func)]; 9] = [
+    &[("||", Func::Or)],
+    &[("&&", Func::And)],
+    &[("|", Func::BitwiseOr)],
+    &[("^", Func::BitwiseXor)],
+    &[("&", Func::BitwiseAnd)],
+    &[("==", Func::Equals), ("!=", Func::NotEquals), ("===", Func::EqualsNullSafe), ("<=>", Func::EqualsIgnoreCase)],
+    &[("<", Func::Lesser), ("<=", Func::LesserOrEqual), (">", Func::Greater), (">=", Func::GreaterOrEqual)],
+    &[("+", Func::Add), ("-", Func::Minus)],
+    &[("*", Func::Multiply), ("/", Func::Divide), ("%", Func::Mod)],
 ];
 
 pub fn expression(text: &str) -> Result<Ast> {
     parse_all(text, Parser::expression)
 }
 
+/// Parses one line of a `columns` setting.
 pub fn line(text: &str) -> Result<Line> {
     parse_all(text, Parser::line)
 }
 
+/// Parses a type, such as `(id as long, tags as string[])`.
 pub fn ty(text: &str) -> Result<Type> {
     parse_all(text, Parser::ty)
 }
 
-/// `id as long`
+/// Parses a name with its type, such as `id as long`.
 pub fn declaration(text: &str) -> Result<(String, Type)> {
     parse_all(text, Parser::declaration)
 }
 
-/// A declaration, perhaps with the pattern and the locale that its text is in: `day as date 'd MMMM yyyy' 'de'`
+/// Parses a declaration that may end with a pattern and a locale, such as `day as date 'd MMMM yyyy' 'de'`.
 pub fn formatted_declaration(text: &str) -> Result<(String, Type, Vec<String>)> {
     parse_all(text, |parser| {
-        let ((name, ty), mut format) = (parser.declaration()?, Vec::new());
-        while let (Token::Text(text), 0 | 1) = (parser.peek().clone(), format.len()) {
-            format.push(text);
+        let (name, ty) = parser.declaration()?;
+        let mut format = Vec::new();
+        while format.len() < 2
+            && let Token::Text(text) = parser.peek()
+        {
+            format.push(text.clone());
             parser.position += 1;
         }
         Ok((name, ty, format))
@@ -67,16 +74,17 @@ pub fn path(text: &str) -> Result<UnrollPath> {
     })
 }
 
+/// Runs `parse`, which must consume all of the text.
 fn parse_all<T>(text: &str, parse: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     let parsed = tokens(text).and_then(|tokens| {
         let mut parser = Parser { tokens, position: 0, nesting: 0 };
         let parsed = parse(&mut parser)?;
         match parser.peek() {
             Token::End => Ok(parsed),
-            Token::Symbol("=") => Err(parser.error("= names a column; to compare, write ==")),
-            Token::Word(_) => {
-                Err(parser.error("expected an operator. A name with spaces goes in braces, like {unit price}"))
-            }
+            Token::Symbol("=") => Err(parser.error("= names a column").with_hint("to compare, write ==")),
+            Token::Word(_) => Err(parser
+                .error("expected an operator")
+                .with_hint("A name with spaces goes in braces, like {unit price}")),
             _ => Err(parser.error("expected an operator or the end")),
         }
     });
@@ -106,9 +114,12 @@ impl Parser {
         Error::new(message).at(self.span())
     }
 
+    /// Consumes `symbol` if it comes next.
     fn eat(&mut self, symbol: &'static str) -> bool {
         let found = *self.peek() == Token::Symbol(symbol);
-        self.position += usize::from(found);
+        if found {
+            self.position += 1;
+        }
         found
     }
 
@@ -116,22 +127,27 @@ impl Parser {
         if self.eat(symbol) { Ok(()) } else { Err(self.error(format!("expected {symbol}"))) }
     }
 
-    /// Takes `word(`.
+    /// Consumes `word(` if it comes next.
     fn eat_call(&mut self, word: &str) -> bool {
-        let found = matches!(self.peek(), Token::Word(it) if it.eq_ignore_ascii_case(word))
+        let found = matches!(self.peek(), Token::Word(next) if next.eq_ignore_ascii_case(word))
             && *self.ahead(1) == Token::Symbol("(");
-        self.position += 2 * usize::from(found);
+        if found {
+            self.position += 2;
+        }
         found
     }
 
     fn name(&mut self) -> Result<String> {
         let (Token::Word(name) | Token::Braced(name)) = self.peek().clone() else {
-            return Err(self.error("expected a name. One with spaces or signs goes in braces, like {unit price}"));
+            return Err(self
+                .error("expected a name")
+                .with_hint("One with spaces or special characters goes in braces, like {unit price}"));
         };
         self.position += 1;
         Ok(name)
     }
 
+    /// Runs `parse` one level deeper, within [`MAX_NESTING`].
     fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting == MAX_NESTING {
             return Err(self.error(format!("this is nested more than {MAX_NESTING} levels deep")));
@@ -142,6 +158,7 @@ impl Parser {
         parsed
     }
 
+    /// Parses comma-separated items, and the bracket that closes them.
     fn list<T>(&mut self, close: &'static str, item: impl Fn(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut items = Vec::new();
         while !self.eat(close) {
@@ -153,10 +170,15 @@ impl Parser {
         Ok(items)
     }
 
-    /// Wraps what was parsed since `start`.
+    /// The offset at which the last consumed token ends.
+    fn previous_end(&self) -> usize {
+        self.tokens[self.position - 1].1.end
+    }
+
+    /// Makes the tree node for what was parsed since the offset `start`.
     fn node(&self, start: usize, kind: AstKind) -> Result<Ast> {
-        let below = kind.parts().iter().map(|part| part.height).max();
-        let (span, height) = (start..self.tokens[self.position - 1].1.end, below.unwrap_or(0) + 1);
+        let span = start..self.previous_end();
+        let height = kind.parts().iter().map(|part| part.height).max().unwrap_or(0) + 1;
         if height > MAX_CHAIN {
             return Err(Error::new(format!("this chains more than {MAX_CHAIN} operations")).at(&span));
         }
@@ -180,33 +202,40 @@ impl Parser {
         {
             self.position += 1;
             let right = self.binary(precedence + 1)?;
-            left = self.node(start, AstKind::Call(function.into(), vec![left, right]))?;
+            left = self.node(start, AstKind::Call(function.name().into(), vec![left, right]))?;
         }
         Ok(left)
     }
 
-    fn operator(&self) -> Option<(usize, &'static str)> {
-        OPERATORS.iter().enumerate().find_map(|(precedence, operators)| {
-            operators
-                .iter()
-                .find(|(symbol, _)| *self.peek() == Token::Symbol(symbol))
-                .map(|(_, function)| (precedence, *function))
-        })
+    /// The precedence and the function of the next token, if it is a binary operator.
+    fn operator(&self) -> Option<(usize, Func)> {
+        for (precedence, operators) in OPERATORS.iter().enumerate() {
+            if let Some((_, function)) = operators.iter().find(|(symbol, _)| *self.peek() == Token::Symbol(symbol)) {
+                return Some((precedence, *function));
+            }
+        }
+        None
     }
 
     fn unary(&mut self) -> Result<Ast> {
         let start = self.span().start;
-        // One literal, since the least long has no positive twin.
+        // A negative number is one literal, because the smallest long has no positive counterpart.
         if let (Token::Symbol("-"), Token::Number(digits)) = (self.peek(), self.ahead(1).clone()) {
             self.position += 2;
             return self.node(start, AstKind::Number(format!("-{digits}")));
         }
-        for (symbol, function) in [("-", "negate"), ("!", "not")] {
+        for (symbol, function) in [("-", Func::Negate), ("!", Func::Not)] {
             if self.eat(symbol) {
                 let operand = self.nested(Self::unary)?;
-                return self.node(start, AstKind::Call(function.into(), vec![operand]));
+                return self.node(start, AstKind::Call(function.name().into(), vec![operand]));
             }
         }
+        self.postfix()
+    }
+
+    /// Parses a primary expression with any `.field` and `[index]` after it.
+    fn postfix(&mut self) -> Result<Ast> {
+        let start = self.span().start;
         let mut value = self.primary()?;
         loop {
             let kind = if self.eat(".") {
@@ -214,7 +243,7 @@ impl Parser {
             } else if self.eat("[") {
                 let index = self.expression()?;
                 self.expect("]")?;
-                AstKind::Call("at".into(), vec![value, index])
+                AstKind::Call(Func::At.name().into(), vec![value, index])
             } else {
                 return Ok(value);
             };
@@ -234,9 +263,12 @@ impl Parser {
                 AstKind::Call(word, vec![])
             }
             Token::Word(stream) | Token::Braced(stream) if self.eat("@") => {
-                let name = self.name()?;
-                // `split@output@column`
-                AstKind::Qualified { stream, column: if self.eat("@") { self.name()? } else { name } }
+                let mut column = self.name()?;
+                // In `split@output@column`, the name of the output is ignored.
+                if self.eat("@") {
+                    column = self.name()?;
+                }
+                AstKind::Qualified { stream, column }
             }
             Token::Word(cache) | Token::Braced(cache) if self.eat("#") => {
                 let function = self.name()?;
@@ -247,7 +279,7 @@ impl Parser {
             Token::Symbol(":") => AstKind::Local(self.name()?),
             Token::Symbol("#") => AstKind::Variable(self.name()?),
             Token::Symbol("@") => {
-                return Err(Error::new("a name with signs in it goes in braces, like {@id}").at(&span));
+                return Err(Error::new("a name with special characters goes in braces, like {@id}").at(&span));
             }
             Token::Dollar(name) if name == "$" => AstKind::Matched,
             Token::Dollar(name) => name.parse().map_or(AstKind::Parameter(name), AstKind::Capture),
@@ -256,39 +288,41 @@ impl Parser {
             Token::Symbol("(") => {
                 let inner = self.expression()?;
                 self.expect(")")?;
-                return Ok(Ast { span: span.start..self.tokens[self.position - 1].1.end, ..inner });
+                return Ok(Ast { span: span.start..self.previous_end(), ..inner });
             }
             _ => return Err(Error::new("expected a column, a value or a function").at(&span)),
         };
         self.node(span.start, kind)
     }
 
+    /// Parses what follows the `[` of `[a, b]` or `[key -> value]`.
     fn array_or_map(&mut self) -> Result<AstKind> {
-        let item =
-            |parser: &mut Self| Ok((parser.expression()?, parser.eat("->").then(|| parser.expression()).transpose()?));
-        let items = self.list("]", item)?;
-        let function = match items.iter().filter(|(_, value)| value.is_some()).count() {
-            0 => "array",
-            pairs if pairs == items.len() => "associate",
-            _ => return Err(Error::new("in a map, every entry is written key -> value")),
-        };
-        Ok(AstKind::Call(
-            function.into(),
-            items.into_iter().flat_map(|(key, value)| [Some(key), value]).flatten().collect(),
-        ))
+        let items = self.list("]", |parser| {
+            let mut item = vec![parser.expression()?];
+            if parser.eat("->") {
+                item.push(parser.expression()?);
+            }
+            Ok(item)
+        })?;
+        let pairs = items.iter().filter(|item| item.len() == 2).count();
+        if pairs > 0 && pairs < items.len() {
+            return Err(Error::new("in a map, every entry is written key -> value"));
+        }
+        let function = if pairs == 0 { Func::Array } else { Func::Associate };
+        Ok(AstKind::Call(function.name().into(), items.into_iter().flatten().collect()))
     }
 
+    /// Parses the rest of `"a {b} c"`, given the text before its first brace.
     fn interpolated(&mut self, opening: String) -> Result<AstKind> {
         let start = self.span().start;
         let mut parts = vec![self.node(start, AstKind::Text(opening))?];
         loop {
             parts.push(self.expression()?);
-            let (Token::InterpolationEnd, following @ (Token::Text(text) | Token::TextBeforeInterpolation(text))) =
-                (self.peek(), self.ahead(1))
-            else {
-                return Err(self.error("expected }"));
+            let (text, is_last) = match (self.peek(), self.ahead(1)) {
+                (Token::InterpolationEnd, Token::Text(text)) => (text.clone(), true),
+                (Token::InterpolationEnd, Token::TextBeforeInterpolation(text)) => (text.clone(), false),
+                _ => return Err(self.error("expected }")),
             };
-            let (text, is_last) = (text.clone(), matches!(following, Token::Text(_)));
             self.position += 2;
             parts.push(self.node(start, AstKind::Text(text))?);
             if is_last {
@@ -297,21 +331,25 @@ impl Parser {
         }
     }
 
-    /// `name = expression`, or a bare path named after its last segment.
+    /// Parses `name = expression`, or a bare path, which is named after its last segment.
     fn named_value(&mut self) -> Result<(String, Ast)> {
         let first = self.expression()?;
         if self.eat("=") {
-            let unnamed =
-                || Error::new("expected a name before =. Odd names go in braces, like {unit-price}").at(&first.span);
-            return Ok((first.as_path().ok_or_else(unnamed)?.join("."), self.expression()?));
+            let Some(path) = first.as_path() else {
+                let error = Error::new("expected a name before =").at(&first.span);
+                return Err(error.with_hint("A name with special characters goes in braces, like {unit-price}"));
+            };
+            return Ok((path.join("."), self.expression()?));
         }
-        match if let AstKind::Typed(value, _) = &first.kind { &value.kind } else { &first.kind } {
-            AstKind::Name(name) | AstKind::Field(_, name) | AstKind::Qualified { column: name, .. } => {
-                Ok((name.clone(), first))
-            }
-            _ if matches!(self.peek(), Token::Word(_)) => Ok((String::new(), first)),
-            _ => Err(Error::new("this needs a name: write name = expression").at(&first.span)),
+        let untyped = if let AstKind::Typed(value, _) = &first.kind { value } else { &first };
+        if let AstKind::Name(name) | AstKind::Field(_, name) | AstKind::Qualified { column: name, .. } = &untyped.kind {
+            return Ok((name.clone(), first));
         }
+        // A stray word follows, and the caller's error about that is more helpful.
+        if matches!(self.peek(), Token::Word(_)) {
+            return Ok((String::new(), first));
+        }
+        Err(Error::new("this needs a name: write name = expression").at(&first.span))
     }
 
     fn line(&mut self) -> Result<Line> {
@@ -328,20 +366,17 @@ impl Parser {
         Ok(Line::Column { name, value, declared })
     }
 
+    /// Parses what follows `each(`.
     fn rule(&mut self) -> Result<Rule> {
-        let (mut parent, mut depth) = (None, 1);
+        let mut parent = None;
+        let mut depth = 1;
         let test: fn(Ast) -> RuleTest = loop {
             if self.eat_call("match") {
                 break RuleTest::Condition;
             } else if self.eat_call("patternMatch") {
                 break RuleTest::Pattern;
             } else if self.eat_call("depth") {
-                let levels = if let Token::Number(digits) = self.peek() { digits.parse().ok() } else { None };
-                depth = levels
-                    .filter(|levels| *levels > 0)
-                    .ok_or_else(|| self.error("expected a number of levels, from 1"))?;
-                self.position += 1;
-                self.expect(")")?;
+                depth = self.depth()?;
             } else if parent.is_some() {
                 return Err(self.error("expected match(...) or patternMatch(...)"));
             } else {
@@ -362,6 +397,18 @@ impl Parser {
         Ok(Rule { parent, depth, test, outputs })
     }
 
+    /// Parses what follows `depth(`.
+    fn depth(&mut self) -> Result<usize> {
+        if let Token::Number(digits) = self.peek()
+            && let Ok(levels @ 1..) = digits.parse::<usize>()
+        {
+            self.position += 1;
+            self.expect(")")?;
+            return Ok(levels);
+        }
+        Err(self.error("expected a number of levels, from 1"))
+    }
+
     fn declaration(&mut self) -> Result<(String, Type)> {
         let name = self.name()?;
         if *self.peek() != Token::Word("as".into()) {
@@ -376,6 +423,7 @@ impl Parser {
         self.arrays_of(element)
     }
 
+    /// Wraps a type in an array for each `[]` that follows.
     fn arrays_of(&mut self, element: Type) -> Result<Type> {
         if !self.eat("[") {
             return Ok(element);
@@ -421,5 +469,188 @@ impl Parser {
             }
             _ => Err(Error::new("a decimal is written decimal(precision,scale), with at most 38 digits")),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::{Just, Strategy, prop_oneof};
+    use proptest::sample::select;
+
+    use super::*;
+    use crate::testing::check_property;
+
+    /// Prints a tree with every operator as a call.
+    fn show(ast: &Ast) -> String {
+        let parts = ast.kind.parts().into_iter().map(show).collect::<Vec<_>>().join(", ");
+        match &ast.kind {
+            AstKind::Name(text) | AstKind::Number(text) => text.clone(),
+            AstKind::Text(text) => format!("'{text}'"),
+            AstKind::Call(name, _) => format!("{name}({parts})"),
+            AstKind::Field(_, name) => format!("{parts}.{name}"),
+            AstKind::Typed(_, ty) => format!("cast({parts}, {ty})"),
+            AstKind::Interpolated(_) => format!("interpolate({parts})"),
+            leaf => format!("{leaf:?}"),
+        }
+    }
+
+    fn parsed(text: &str) -> String {
+        show(&expression(text).unwrap())
+    }
+
+    #[test]
+    fn operators_have_javas_precedence_and_associate_to_the_left() {
+        for (text, expected) in [
+            (
+                "a || b && c | d ^ e & f == g < h + i * j",
+                "or(a, and(b, bitwiseOr(c, bitwiseXor(d, bitwiseAnd(e, equals(f, lesser(g, add(h, multiply(i, j)))))))))",
+            ),
+            ("a - b - c", "minus(minus(a, b), c)"),
+            ("a / b * c % d", "mod(multiply(divide(a, b), c), d)"),
+            ("(a + b) * c", "multiply(add(a, b), c)"),
+            ("!a == b", "equals(not(a), b)"),
+            ("-a.b[1] * 2", "multiply(negate(at(a.b, 1)), 2)"),
+            ("a - -1", "minus(a, -1)"),
+            ("a + b ? long[]", "cast(add(a, b), long[])"),
+        ] {
+            assert_eq!(parsed(text), expected);
+        }
+    }
+
+    #[test]
+    fn literals_and_names_have_their_own_forms() {
+        for (text, expected) in [
+            ("[]", "array()"),
+            ("[1, null]", "array(1, null())"),
+            ("['a' -> 1, 'b' -> 2]", "associate('a', 1, 'b', 2)"),
+            ("\"x{a + 1}y\"", "interpolate('x', add(a, 1), 'y')"),
+            ("{true}", "true"),
+            ("[$a, $1, $$, :b, #c]", r#"array(Parameter("a"), Capture(1), Matched, Local("b"), Variable("c"))"#),
+            ("split@big@id", r#"Qualified { stream: "split", column: "id" }"#),
+        ] {
+            assert_eq!(parsed(text), expected);
+        }
+    }
+
+    #[test]
+    fn a_span_covers_its_subexpression_and_any_parentheses() {
+        let text = " (é + 1) * f(x.y, -2) ";
+        let ast = expression(text).unwrap();
+        let source = |ast: &Ast| &text[ast.span.clone()];
+        let operands = ast.kind.parts();
+        assert_eq!(source(&ast), text.trim());
+        assert_eq!(operands.iter().copied().map(source).collect::<Vec<_>>(), ["(é + 1)", "f(x.y, -2)"]);
+        assert_eq!(operands[1].kind.parts().into_iter().map(source).collect::<Vec<_>>(), ["x.y", "-2"]);
+    }
+
+    #[test]
+    fn an_error_has_its_line_and_the_span_to_underline() {
+        for (text, message, span) in [
+            ("a +", "expected a column, a value or a function", 3..3),
+            ("a = 1", "= names a column", 2..3),
+            ("unit price", "expected an operator", 5..10),
+            ("f(a b)", "expected a comma or )", 4..5),
+            ("(a", "expected )", 2..2),
+            ("[1, 2 -> 3]", "in a map, every entry is written key -> value", 0..1),
+            ("a ? lnog", "no type \"lnog\"", 4..8),
+            ("a ? (x as long, x as long)", "this type names a field twice", 4..5),
+        ] {
+            let error = expression(text).unwrap_err();
+            assert_eq!((error.message.as_str(), error.span.clone()), (message, Some(span)));
+            assert_eq!((error.kind, error.line.as_deref()), (ErrorKind::Invalid, Some(text)));
+        }
+    }
+
+    #[test]
+    fn lines_are_columns_locals_or_rules() {
+        let Line::Column { name, value, declared } = line("customer.age ? long").unwrap() else { panic!() };
+        assert_eq!((name.as_str(), show(&value).as_str(), declared), ("age", "customer.age", Some(Type::Long)));
+        assert!(matches!(line("net := 1").unwrap(), Line::Local { name, .. } if name == "net"));
+        let Line::Rule(rule) = line("each(a.b, depth(2), patternMatch(`x`), $1 = $$)").unwrap() else { panic!() };
+        assert_eq!((rule.parent.as_ref().map(show).as_deref(), rule.depth, rule.outputs.len()), (Some("a.b"), 2, 1));
+        assert!(matches!(rule.test, RuleTest::Pattern(_)));
+        for text in ["a + 1", "a + 1 = 2", "each(a, b)", "each(depth(0), match(true))"] {
+            assert!(line(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn nesting_and_chains_are_limited() {
+        // A build without optimisation needs more stack for the deepest expression than a test thread has.
+        let thread = std::thread::Builder::new().stack_size(64 << 20).spawn(|| {
+            for (open, close) in [("(", ")"), ("f(", ")"), ("[", "]"), ("!", "")] {
+                let nested = |depth: usize| expression(&format!("{}a{}", open.repeat(depth), close.repeat(depth)));
+                assert!(nested(MAX_NESTING - 1).is_ok(), "{open}");
+                for depth in [MAX_NESTING, 100_000] {
+                    assert_eq!(nested(depth).unwrap_err().message, "this is nested more than 100 levels deep");
+                }
+            }
+            assert!(ty(&format!("long{}", "[]".repeat(MAX_NESTING))).is_ok());
+            assert!(ty(&format!("long{}", "[]".repeat(MAX_NESTING + 1))).is_err());
+            let chain = |operators: usize| expression(&format!("a{}", "+a".repeat(operators)));
+            assert!(chain(MAX_CHAIN - 1).is_ok());
+            assert_eq!(chain(MAX_CHAIN).unwrap_err().message, "this chains more than 1000 operations");
+        });
+        thread.unwrap().join().unwrap();
+    }
+
+    /// A random tree of binary operators, written with as few parentheses as its precedence allows and as calls.
+    #[derive(Clone, Debug)]
+    struct Sample {
+        infix: String,
+        calls: String,
+        precedence: usize,
+    }
+
+    #[test]
+    fn a_printed_tree_parses_to_the_same_tree() {
+        let mut operators = Vec::new();
+        for (precedence, group) in OPERATORS.iter().enumerate() {
+            operators.extend(group.iter().map(|&(symbol, function)| (precedence, symbol, function)));
+        }
+        let leaf = "[a-c1-3]".prop_map(|name| Sample { infix: name.clone(), calls: name, precedence: usize::MAX });
+        let tree = leaf.prop_recursive(5, 24, 2, move |inner| {
+            (inner.clone(), select(operators.clone()), inner).prop_map(
+                |(left, (precedence, symbol, function), right)| {
+                    let operand = |side: &Sample, min_precedence| {
+                        if side.precedence < min_precedence { format!("({})", side.infix) } else { side.infix.clone() }
+                    };
+                    Sample {
+                        infix: format!("{} {symbol} {}", operand(&left, precedence), operand(&right, precedence + 1)),
+                        calls: format!("{function}({}, {})", left.calls, right.calls),
+                        precedence,
+                    }
+                },
+            )
+        });
+        check_property(300, tree, |sample| assert_eq!(parsed(&sample.infix), sample.calls));
+    }
+
+    #[test]
+    fn a_printed_type_parses_to_the_same_type() {
+        let leaf = prop_oneof![select(Type::SIMPLE.to_vec()), Just(Type::Decimal(38, 0)), Just(Type::Decimal(5, 5))];
+        let types = leaf.prop_recursive(4, 16, 3, |inner| {
+            let fields = proptest::collection::vec((r"as|null|[ab1 }\\]{0,3}", inner.clone()), 0..4);
+            prop_oneof![
+                inner.clone().prop_map(Type::array),
+                inner.prop_map(|value| Type::Map(value.into())),
+                fields.prop_map(|fields| Type::Struct(fields.into_iter().collect())),
+            ]
+        });
+        check_property(300, types, |expected| assert_eq!(ty(&expected.to_string()), Ok(expected)));
+    }
+
+    #[test]
+    fn any_text_parses_or_gives_an_error_with_a_valid_span() {
+        let fragments = [
+            "a", "é", "1", " ", "'", "\"", "`", "{", "}", "(", ")", "[", "]", "\\", "\\u", ",", ".", "-", "->", "=",
+            ":=", "?", "@", "@(", "#", "$", "/*", "each(", "match(", "depth(", "decimal(",
+        ];
+        check_property(3000, proptest::collection::vec(select(fragments.to_vec()), 0..9), |fragments| {
+            let text = fragments.concat();
+            for error in [expression(&text).err(), line(&text).err(), ty(&text).err()].into_iter().flatten() {
+                assert!(error.span.clone().and_then(|span| text.get(span)).is_some(), "{error:?}");
+            }
+        });
     }
 }

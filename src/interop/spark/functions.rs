@@ -331,7 +331,7 @@ fn conversion(lowering: &Lowering, function: &Function, call: &Expr) -> Result<O
         }
         _ if tested_type(function).is_some() && exprs[0].ty == Type::Null => format!("F.lit({})", flag(false)),
         _ if let Some(tested) = tested_type(function) => {
-            format!("{}.isNotNull()", conversions::converted(lowering, &exprs[..exprs.len() - 1], &tested, Loss::Test)?)
+            format!("{}.isNotNull()", conversions::converted(lowering, exprs, &tested, Loss::Test)?)
         }
         _ => conversions::converted(lowering, exprs, ty, Loss::Allowed)?,
     }))

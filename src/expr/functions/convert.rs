@@ -1,0 +1,311 @@
+//! The kernel that converts a scalar value to another type. The `to…` and `is…` functions and casts share it.
+
+use std::str::FromStr;
+
+use arrow::array::{
+    Array, ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float32Array, Float64Array, Int64Array,
+    TimestampMicrosecondArray,
+};
+use arrow::datatypes::DataType;
+use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+
+use super::KernelCall;
+use super::arithmetic::as_decimal;
+use super::kernel::{Row, memoized};
+use crate::diagnostics::{Error, Result, fail};
+use crate::expr::patterns::date::DatePattern;
+use crate::expr::patterns::locale::Locale;
+use crate::expr::patterns::number::NumberPattern;
+use crate::expr::patterns::zone::Zone;
+use crate::value::number::{Number, Rounding};
+use crate::value::print::Printer;
+use crate::value::{Type, cast, time};
+
+/// What happens to a value that the target type cannot hold exactly.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Loss {
+    /// Extra decimals and the time of day are dropped, and an overflow is an error.
+    Allowed,
+    /// As `Allowed`, but an overflow gives null.
+    NullOnOverflow,
+    /// Any loss gives null.
+    Refused,
+}
+
+/// Converts the first argument to the call's type, which is not nested. A pattern and a locale or zone may follow it.
+///
+/// A pattern describes text, so a number stays that number and a date stays that date. There are two exceptions: a
+/// number's digits can be read as a date, and a zone says where a date or time is the local time.
+pub(super) fn convert(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
+    let from = call.args[0].data_type();
+    if call.args.len() > 1 {
+        if from.is_temporal() && *call.ty == Type::Timestamp && call.args.len() > 2 {
+            return from_local_time(call);
+        }
+        if from.is_temporal() || from.is_numeric() && !call.ty.is_datetime() {
+            return convert(&call.with_args(&call.args[..1]), loss);
+        }
+    }
+    if *from == call.ty.to_arrow() {
+        return Ok(call.args[0].clone());
+    }
+    match (from, call.ty) {
+        (_, Type::Date) => to_dates(call, loss),
+        (_, Type::Timestamp) => to_timestamps(call, loss),
+        (_, Type::Boolean) => parse_each::<BooleanArray, _>(call, |text, _| Ok(parse_boolean(text))),
+        (DataType::Boolean, ty) => cast::widen(&cast::widen(&call.args[0], &Type::Long)?, ty),
+        (DataType::Date32 | DataType::Timestamp(..), _) => to_epoch_millis(call, loss),
+        (_, Type::Double) => parse_numbers::<Float64Array, _>(call, |text| parse_float::<f64>(text, loss)),
+        (_, Type::Float) => parse_numbers::<Float32Array, _>(call, |text| parse_float::<f32>(text, loss)),
+        (_, &Type::Decimal(precision, scale)) => to_decimals(call, precision, scale, loss),
+        _ => to_integers(call, loss),
+    }
+}
+
+/// The pattern and the locale in a row's second and third arguments.
+pub(super) fn pattern_and_locale(row: Row<'_>) -> (&str, &str) {
+    (row.text(1), row.text_or(2, ""))
+}
+
+pub(super) fn date_pattern((pattern, locale): (&str, &str)) -> Result<DatePattern> {
+    DatePattern::new(pattern, Locale::named(locale)?)
+}
+
+pub(super) fn number_pattern((pattern, locale): (&str, &str)) -> Result<NumberPattern> {
+    NumberPattern::new(pattern, Locale::named(locale)?)
+}
+
+/// Parses each value's printed form, which has all its digits whatever its type.
+fn parse_each<'a, A, T>(
+    call: &KernelCall<'a>,
+    mut parse: impl FnMut(&str, Row<'a>) -> Result<Option<T>>,
+) -> Result<ArrayRef>
+where
+    A: Array + FromIterator<Option<T>> + 'static,
+{
+    let printer = Printer::new(&call.args[0]);
+    let mut bytes = Vec::new();
+    call.try_each::<A, T>(|row| {
+        bytes.clear();
+        printer.text(row.index, &mut bytes);
+        parse(String::from_utf8_lossy(&bytes).trim(), row)
+    })
+}
+
+/// As [`parse_each`], but a number pattern, if the call has one, first turns the text into a plain number.
+fn parse_numbers<A, T>(call: &KernelCall, parse: impl Fn(&str) -> Result<Option<T>>) -> Result<ArrayRef>
+where
+    A: Array + FromIterator<Option<T>> + 'static,
+{
+    let mut last_pattern = None;
+    parse_each::<A, T>(call, |text, row| {
+        if !row.has(1) {
+            return parse(text);
+        }
+        match memoized(&mut last_pattern, pattern_and_locale(row), number_pattern)?.parse(text) {
+            Some(plain) => parse(&plain),
+            None => Ok(None),
+        }
+    })
+}
+
+fn parse_boolean(text: &str) -> Option<bool> {
+    match text.to_lowercase().as_str() {
+        "t" | "true" | "y" | "yes" | "1" => Some(true),
+        "f" | "false" | "n" | "no" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn to_decimals(call: &KernelCall, precision: u8, scale: u8, loss: Loss) -> Result<ArrayRef> {
+    let narrow = |unscaled: i128| (unscaled.unsigned_abs() < 10_u128.pow(precision.into())).then_some(unscaled);
+    let unscaled =
+        parse_numbers::<Decimal128Array, _>(call, |text| parse_exact(text, scale, Rounding::HalfUp, loss, narrow))?;
+    as_decimal(&unscaled, call.ty)
+}
+
+fn to_integers(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
+    let accepts_unsigned_bytes = *call.ty == Type::Byte && loss != Loss::Refused;
+    let narrow = |value: i128| {
+        let mut value = i64::try_from(value).ok()?;
+        if accepts_unsigned_bytes && (128..256).contains(&value) {
+            value -= 256;
+        }
+        call.ty.holds_integer(value).then_some(value)
+    };
+    let longs = parse_numbers::<Int64Array, _>(call, |text| parse_exact(text, 0, Rounding::Down, loss, narrow))?;
+    cast::widen(&longs, call.ty)
+}
+
+/// Parses a number and rounds it to `scale` decimals. `narrow` returns the unscaled value if the target type holds it.
+fn parse_exact<T>(
+    text: &str,
+    scale: u8,
+    rounding: Rounding,
+    loss: Loss,
+    narrow: impl Fn(i128) -> Option<T>,
+) -> Result<Option<T>> {
+    let Some(number) = Number::parse(text) else { return Ok(None) };
+    // A comma could be a decimal or a thousands separator, so text with one is not a number.
+    if text.contains(',') {
+        return Ok(None);
+    }
+    let rounding = if loss == Loss::Refused { Rounding::Exact } else { rounding };
+    let value = number.rounded(scale.into(), rounding).and_then(narrow);
+    if value.is_none() && loss == Loss::Allowed {
+        return Err(Error::overflow(text));
+    }
+    Ok(value)
+}
+
+fn parse_float<T: FromStr + Copy + Into<f64> + zmij::Float>(text: &str, loss: Loss) -> Result<Option<T>> {
+    let Ok(value) = text.parse::<T>() else { return Ok(None) };
+    // What has no digits is NaN or an infinity by name.
+    let Some(written) = Number::parse(text) else { return Ok(Some(value)) };
+    if !value.into().is_finite() {
+        return if loss == Loss::Allowed { Err(Error::overflow(text)) } else { Ok(None) };
+    }
+    if loss == Loss::Refused {
+        let printed = Number::parse(zmij::Buffer::new().format(value));
+        return Ok(printed.is_some_and(|printed| printed.has_digits_of(&written)).then_some(value));
+    }
+    Ok(Some(value))
+}
+
+fn to_epoch_millis(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
+    let timestamps = [cast::widen(&call.args[0], &Type::Timestamp)?];
+    call.with_args(&timestamps).try_each::<Int64Array, _>(|row| {
+        let fits = loss != Loss::Refused || row.micros(0) % 1000 == 0;
+        Ok(fits.then_some(row.micros(0).div_euclid(1000)))
+    })
+}
+
+/// Takes dates or timestamps as local times in a zone, unless the pattern says that they had a zone of their own.
+fn from_local_time(call: &KernelCall) -> Result<ArrayRef> {
+    let args = [cast::widen(&call.args[0], &Type::Timestamp)?, call.args[1].clone(), call.args[2].clone()];
+    let mut last_pattern = None;
+    let mut last_zone = None;
+    call.with_args(&args).try_each::<TimestampMicrosecondArray, _>(|row| {
+        if memoized(&mut last_pattern, (row.text(1), ""), date_pattern)?.has_zone() {
+            return Ok(Some(row.micros(0)));
+        }
+        let zone = memoized(&mut last_zone, row.text(2), Zone::named)?;
+        Ok(zone.to_utc(row.datetime(0)?).map(time::micros))
+    })
+}
+
+/// Converts to dates. A date is the one written, whatever zone follows it.
+fn to_dates(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
+    let from = call.args[0].data_type();
+    let mut last_pattern = None;
+    parse_each::<Date32Array, _>(call, |text, row| {
+        let datetime = if row.has(1) {
+            let text = text_for_date_pattern(text, from)?;
+            memoized(&mut last_pattern, pattern_and_locale(row), date_pattern)?.parse(text).map(|(local, _)| local)
+        } else if from.is_integer() {
+            date_of_number(text)
+        } else if loss == Loss::Refused {
+            parse_iso_lossless(text)
+        } else {
+            parse_iso(text.split(['T', ' ']).next().unwrap_or(text))
+        };
+        let fits = |datetime: &NaiveDateTime| loss != Loss::Refused || datetime.time() == NaiveTime::MIN;
+        Ok(datetime.filter(fits).map(|datetime| datetime.date().to_epoch_days()))
+    })
+}
+
+fn to_timestamps(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
+    let from = call.args[0].data_type();
+    let mut last_pattern = None;
+    let mut last_zone = None;
+    parse_each::<TimestampMicrosecondArray, _>(call, |text, row| {
+        let datetime = if row.has(1) {
+            let text = text_for_date_pattern(text, from)?;
+            let default_zone = *memoized(&mut last_zone, row.text_or(2, "UTC"), Zone::named)?;
+            let pattern = memoized(&mut last_pattern, (row.text(1), ""), date_pattern)?;
+            pattern.parse(text).and_then(|(local, zone)| zone.unwrap_or(default_zone).to_utc(local))
+        } else if from.is_integer() {
+            timestamp_of_number(text, loss)?
+        } else if loss == Loss::Refused {
+            parse_iso_lossless(text)
+        } else {
+            parse_iso(text)
+        };
+        let fits = |datetime: &NaiveDateTime| loss != Loss::Refused || datetime.nanosecond().is_multiple_of(1000);
+        Ok(datetime.filter(fits).map(time::micros))
+    })
+}
+
+/// The text that a date pattern reads. A number must be an integer, because a fraction has lost its trailing zeros:
+/// 2024.10 is stored as 2024.1.
+fn text_for_date_pattern<'t>(text: &'t str, from: &DataType) -> Result<&'t str> {
+    if !from.is_numeric() {
+        return Ok(text);
+    }
+    let (integer, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if fraction.bytes().any(|digit| digit != b'0') {
+        fail!("{text} is stored as a number, so its written digits are not known to a date pattern");
+    }
+    Ok(integer)
+}
+
+fn from_epoch_millis(digits: &str) -> Option<NaiveDateTime> {
+    time::datetime(digits.parse::<i64>().ok()?.checked_mul(1000)?)
+}
+
+/// Reads a number of up to ten digits as its text would be read. As milliseconds it would lie within months of 1970,
+/// which is never what a year, a spreadsheet's day number or a count of seconds means.
+fn date_of_number(digits: &str) -> Option<NaiveDateTime> {
+    if digits.trim_start_matches('-').len() <= 10 || looks_like_date(digits) {
+        parse_iso(digits)
+    } else {
+        from_epoch_millis(digits)
+    }
+}
+
+/// Reads a number as milliseconds since 1970, unless it is ambiguous because it also looks like a date.
+fn timestamp_of_number(digits: &str, loss: Loss) -> Result<Option<NaiveDateTime>> {
+    if !looks_like_date(digits) {
+        return Ok(from_epoch_millis(digits));
+    }
+    if loss == Loss::Allowed {
+        let pattern = &"yyyyMMddHHmmss"[..digits.len()];
+        return Err(Error::new(format!("{digits} could be a date or milliseconds since 1970"))
+            .with_hint(format!("Give the pattern '{pattern}', or add the number to toTimestamp(0)")));
+    }
+    Ok(None)
+}
+
+/// Whether a number looks like `yyyyMMdd` or `yyyyMMddHHmmss`, in a year that data is likely to have.
+fn looks_like_date(digits: &str) -> bool {
+    matches!(digits.len(), 8 | 14)
+        && parse_basic_date(&digits[..8]).is_some_and(|date| (1900..2100).contains(&date.year()))
+}
+
+/// Parses the basic format of ISO 8601: `20240301`.
+fn parse_basic_date(text: &str) -> Option<NaiveDate> {
+    if text.len() != 8 || !text.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    NaiveDate::from_ymd_opt(text[..4].parse().ok()?, text[4..6].parse().ok()?, text[6..].parse().ok()?)
+}
+
+/// Parses `2024` or `2024-03` as the first day of that year or month.
+fn parse_partial_date(text: &str) -> Option<NaiveDate> {
+    let (year, month) = text.split_once('-').unwrap_or((text, "1"));
+    if year.len() != 4 {
+        return None;
+    }
+    NaiveDate::from_ymd_opt(year.parse().ok()?, month.parse().ok()?, 1)
+}
+
+fn parse_iso(text: &str) -> Option<NaiveDateTime> {
+    time::parse_timestamp(text).or_else(|| parse_basic_date(text).or_else(|| parse_partial_date(text)).map(Into::into))
+}
+
+/// As [`parse_iso`], but gives `None` for a time that is more precise than a microsecond.
+fn parse_iso_lossless(text: &str) -> Option<NaiveDateTime> {
+    let fraction = text.split_once('.').map_or("", |(_, fraction)| fraction);
+    let is_too_precise = fraction.bytes().take_while(u8::is_ascii_digit).skip(6).any(|digit| digit != b'0');
+    if is_too_precise { None } else { parse_iso(text) }
+}
