@@ -11,9 +11,11 @@ use super::{SettingKey, messages};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// A boxed [`Problem`], which keeps every `Result` small. It dereferences to the problem.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Error(Box<Problem>);
 
+/// What went wrong, where, and what the user can do about it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     pub kind: ErrorKind,
@@ -27,7 +29,7 @@ pub struct Problem {
     pub line: Option<String>,
     /// The bytes of `line` to underline.
     pub span: Option<Range<usize>>,
-    /// Settings of the node, any one of which would settle the problem.
+    /// Changes to the node's settings, any one of which would solve the problem.
     pub fixes: Vec<Fix>,
 }
 
@@ -48,13 +50,14 @@ impl Fix {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ErrorKind {
-    /// Follows from the flow and its columns' types, so it may go away once the whole input's types are known.
+    /// The problem depends on the flow and its columns' types, so it may go away once the whole input's types are
+    /// known.
     Flow,
-    /// Wrong as written, whatever the input holds.
+    /// Something is wrong as written, whatever the input holds.
     Invalid,
-    /// A node that still lacks a wire or a setting.
+    /// A node still lacks a wire or a setting.
     Unfinished,
-    /// A bad record, or input that cannot be read in one certain way.
+    /// A record is malformed, or the input is ambiguous.
     Data,
     /// A file, server or network failed, so trying again may succeed.
     Io,
@@ -67,50 +70,53 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    fn with(kind: ErrorKind, message: String) -> Self {
+    fn of_kind(kind: ErrorKind, message: String) -> Self {
         let problem =
             Problem { kind, node: None, setting: None, message, hint: None, line: None, span: None, fixes: vec![] };
         Self(Box::new(problem))
     }
 
+    /// An error of the kind [`ErrorKind::Flow`].
     pub fn new(message: impl Into<String>) -> Self {
-        Self::with(ErrorKind::Flow, message.into())
+        Self::of_kind(ErrorKind::Flow, message.into())
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
-        Self::with(ErrorKind::Invalid, message.into())
+        Self::of_kind(ErrorKind::Invalid, message.into())
     }
 
     pub fn unfinished(message: impl Into<String>) -> Self {
-        Self::with(ErrorKind::Unfinished, message.into())
+        Self::of_kind(ErrorKind::Unfinished, message.into())
     }
 
     pub fn data(message: impl Into<String>) -> Self {
-        Self::with(ErrorKind::Data, message.into())
+        Self::of_kind(ErrorKind::Data, message.into())
     }
 
     pub fn io(message: impl Into<String>) -> Self {
-        Self::with(ErrorKind::Io, message.into())
+        Self::of_kind(ErrorKind::Io, message.into())
     }
 
     pub fn internal(what: impl fmt::Display) -> Self {
-        Self::with(ErrorKind::Internal, format!("an internal error in Flowmill: {what}")).with_hint("please report it")
+        Self::of_kind(ErrorKind::Internal, format!("an internal error in Flowmill: {what}"))
+            .with_hint("please report it")
     }
 
-    /// `no column "pirce"`, with the nearest valid name or the first few as its hint.
+    /// An error such as `no column "pirce"`. Its hint gives the nearest valid name, or lists the first few.
     pub fn unknown<'a>(kind: ErrorKind, what: &str, name: &str, valid: impl IntoIterator<Item = &'a str>) -> Self {
-        let mut error = Self::with(kind, format!("no {what} {}", messages::quoted(name)));
+        let mut error = Self::of_kind(kind, format!("no {what} {}", messages::quoted(name)));
         error.0.hint = messages::suggestion(name, valid);
         error
     }
 
-    /// Worded for the one case in which it is seen: after a scan of the whole input.
+    /// The engine normally handles this error. The message is for the one case in which a user sees it: a mismatch
+    /// after the whole input was scanned.
     pub fn schema_mismatch() -> Self {
-        Self::with(ErrorKind::SchemaMismatch, "the input changed while it was being read".into())
+        Self::of_kind(ErrorKind::SchemaMismatch, "the input changed while it was being read".into())
     }
 
     pub fn out_of_memory() -> Self {
-        Self::with(ErrorKind::OutOfMemory, "this needs more memory than is allowed".into())
+        Self::of_kind(ErrorKind::OutOfMemory, "this needs more memory than is allowed".into())
             .with_hint("raise the limit with --memory")
     }
 
@@ -120,17 +126,18 @@ impl Error {
     }
 
     pub fn cancelled() -> Self {
-        Self::with(ErrorKind::Cancelled, "cancelled".into())
+        Self::of_kind(ErrorKind::Cancelled, "cancelled".into())
     }
 
-    /// "cannot read in.json: No such file or directory"
+    /// An error such as `cannot read in.json: No such file or directory`.
     pub fn file(verb: &str, path: &Path, reason: impl fmt::Display) -> Self {
         let reason = reason.to_string();
         let reason = reason.split(" (os error").next().unwrap_or_default();
         Self::io(format!("cannot {verb} {}: {reason}", path.display()))
     }
 
-    /// Each of these keeps a place that is already known, since the innermost is the most exact.
+    /// Sets the node. Like the next three methods, it keeps a location that is already set, since the innermost is the
+    /// most exact.
     pub fn in_node(mut self, node: &str) -> Self {
         self.0.node.get_or_insert_with(|| node.into());
         self
@@ -156,7 +163,7 @@ impl Error {
         self
     }
 
-    /// The problem then belongs to the setting of its first fix, unless it has one.
+    /// Adds fixes. A problem that has no setting yet gets that of its first fix.
     pub fn with_fixes(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
         self.0.fixes.extend(fixes);
         match self.0.fixes.first().map(|fix| fix.setting) {
@@ -189,11 +196,13 @@ impl Error {
         self
     }
 
+    /// Changes the message, and keeps the rest.
     pub fn reworded(mut self, change: impl FnOnce(&str) -> String) -> Self {
         self.0.message = change(&self.0.message);
         self
     }
 
+    /// Puts `context: ` before the message.
     pub fn prefixed(mut self, context: impl fmt::Display) -> Self {
         self.0.message = format!("{context}: {}", self.0.message);
         self
@@ -230,9 +239,9 @@ impl Deref for Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let place: Vec<&str> = [&self.node, &self.setting].into_iter().flatten().map(String::as_str).collect();
-        if !place.is_empty() {
-            write!(out, "{}: ", place.join(", "))?;
+        let location: Vec<&str> = [&self.node, &self.setting].into_iter().flatten().map(String::as_str).collect();
+        if !location.is_empty() {
+            write!(out, "{}: ", location.join(", "))?;
         }
         out.write_str(&self.text())
     }
@@ -243,9 +252,8 @@ impl std::error::Error for Error {}
 impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         match error {
-            ArrowError::ArithmeticOverflow(what) => {
-                Self::new(format!("overflow: {} is too large", what.trim_start_matches("Overflow happened on: ")))
-            }
+            ArrowError::ArithmeticOverflow(what) => Self::overflow(what.trim_start_matches("Overflow happened on: ")),
+            ArrowError::IoError(message, _) => Self::io(message),
             other => Self::new(other.to_string()),
         }
     }
@@ -253,7 +261,7 @@ impl From<ArrowError> for Error {
 
 impl From<fancy_regex::Error> for Error {
     fn from(_: fancy_regex::Error) -> Self {
-        Self::new("a regular expression took too many steps on a value; simplify it")
+        Self::new("a regular expression took too many steps on a value").with_hint("simplify it")
     }
 }
 

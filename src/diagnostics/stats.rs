@@ -1,32 +1,37 @@
-//! What a node has to report, gathered from whichever threads do its work.
+//! The statistics and notes in a node's run report, collected from all the threads that do its work.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::Serialize;
+use serde_json::json;
 
+/// A shared handle through which any thread adds to one node's statistics.
 #[derive(Clone, Debug, Default)]
 pub struct StatsCollector(Arc<Mutex<NodeStats>>);
 
+/// One node's statistics. The field names are keys of the JSON report.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct NodeStats {
+    /// How many records or rows were rejected.
     pub rejected: u64,
+    /// How many values a conversion turned into null.
     pub conversions_to_null: u64,
     /// How many texts were written with an apostrophe, so that a spreadsheet does not run them.
     pub guarded_formulas: u64,
-    /// The nulls that functions made of values that were not null. Those of conversions are in the count above too.
-    #[serde(serialize_with = "nulls_in_order")]
+    /// How many nulls functions returned for arguments that were not null. It includes `conversions_to_null`.
+    #[serde(serialize_with = "serialize_nulls")]
     pub nulls_made: BTreeMap<NullSource, u64>,
     /// For each array that was unrolled, how many times it was empty, null or missing.
     pub without_elements: BTreeMap<String, u64>,
-    /// How many rows did what: "had no match", "to delete".
+    /// Counts of rows under labels such as "had no match" and "to delete".
     pub counts: BTreeMap<String, u64>,
     /// For each assertion, how many rows failed it.
     pub failures: BTreeMap<String, u64>,
     /// The encoding that was guessed for each file that is not UTF-8, by the file's display name.
     #[serde(skip)]
     pub guessed_encodings: BTreeMap<String, &'static encoding_rs::Encoding>,
-    #[serde(serialize_with = "notes_in_order")]
+    #[serde(serialize_with = "serialize_notes")]
     notes: BTreeMap<NoteKind, Vec<String>>,
 }
 
@@ -43,10 +48,11 @@ pub struct NullSource {
 pub enum NullCause {
     Conversion,
     DivisionByZero,
-    /// Such as the root of -1, or the variance of a sample of one.
+    /// The result is not defined, as for the square root of -1 or the variance of a sample of one.
     Undefined,
 }
 
+/// The subject of a note, which is a warning in the report. The report lists notes in this order, under these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NoteKind {
@@ -76,8 +82,8 @@ pub enum NoteKind {
     ChangedOwner,
 }
 
-/// Ten thousand files with the same oddity must not bury the rest of the report.
-const MAX_NOTES_OF_A_KIND: usize = 50;
+/// The limit on notes of one kind, so that ten thousand files with the same oddity do not bury the rest of the report.
+const MAX_NOTES_PER_KIND: usize = 50;
 
 impl NodeStats {
     pub fn notes(&self) -> impl Iterator<Item = (NoteKind, &str)> {
@@ -85,16 +91,14 @@ impl NodeStats {
     }
 }
 
-fn notes_in_order<S: serde::Serializer>(notes: &BTreeMap<NoteKind, Vec<String>>, out: S) -> Result<S::Ok, S::Error> {
+fn serialize_notes<S: serde::Serializer>(notes: &BTreeMap<NoteKind, Vec<String>>, out: S) -> Result<S::Ok, S::Error> {
     let each = notes.iter().flat_map(|(kind, notes)| notes.iter().map(move |note| (kind, note)));
-    out.collect_seq(each.map(|(kind, text)| serde_json::json!({ "kind": kind, "text": text })))
+    out.collect_seq(each.map(|(kind, text)| json!({ "kind": kind, "text": text })))
 }
 
-fn nulls_in_order<S: serde::Serializer>(nulls: &BTreeMap<NullSource, u64>, out: S) -> Result<S::Ok, S::Error> {
+fn serialize_nulls<S: serde::Serializer>(nulls: &BTreeMap<NullSource, u64>, out: S) -> Result<S::Ok, S::Error> {
     out.collect_seq(
-        nulls.iter().map(
-            |(source, count)| serde_json::json!({ "column": source.column, "cause": source.cause, "count": count }),
-        ),
+        nulls.iter().map(|(source, count)| json!({ "column": source.column, "cause": source.cause, "count": count })),
     )
 }
 
@@ -103,17 +107,19 @@ impl StatsCollector {
         change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    /// Notes are kept sorted, so that the report does not depend on which thread came first.
+    /// Adds a note unless it is there already. Notes are kept sorted, so that the report does not depend on which
+    /// thread came first.
     pub fn note(&self, kind: NoteKind, text: String) {
         self.update(|stats| {
             let notes = stats.notes.entry(kind).or_default();
-            if let Err(place) = notes.binary_search(&text) {
-                notes.insert(place, text);
-                notes.truncate(MAX_NOTES_OF_A_KIND);
+            if let Err(index) = notes.binary_search(&text) {
+                notes.insert(index, text);
+                notes.truncate(MAX_NOTES_PER_KIND);
             }
         });
     }
 
+    /// Adds to one of [`NodeStats::counts`].
     pub fn count(&self, label: &str, rows: usize) {
         if rows > 0 {
             self.update(|stats| *stats.counts.entry(label.to_owned()).or_default() += rows as u64);
@@ -134,9 +140,12 @@ impl StatsCollector {
     }
 
     pub fn add_notes(&self, from: &NodeStats) {
-        from.notes().for_each(|(kind, text)| self.note(kind, text.to_owned()));
+        for (kind, text) in from.notes() {
+            self.note(kind, text.to_owned());
+        }
     }
 
+    /// A copy of the statistics so far.
     pub fn snapshot(&self) -> NodeStats {
         self.update(|stats| stats.clone())
     }

@@ -29,8 +29,8 @@ pub enum ExprKind {
     Struct(Vec<String>),
     /// The argument cast to the wider type `ty`. It is an error if that would change its digits.
     Widen,
-    /// A conditional. The arguments are pairs of a condition and a value, and then the default. Only the chosen value is
-    /// computed.
+    /// A conditional. The arguments are pairs of a condition and a value, and then the default. Only the chosen value
+    /// is computed.
     Case,
     Call(&'static Function),
     /// An aggregate of the arguments over a group or a window frame.
@@ -212,7 +212,8 @@ impl Expr {
         self.contains(&|part| part.kind == ExprKind::RowNumber)
     }
 
-    /// Whether two runs on the same rows can give different values. The current time is a literal, so it does not count.
+    /// Whether two runs on the same rows can give different values. The current time is a literal, so it does not
+    /// count.
     pub fn is_volatile(&self) -> bool {
         self.contains(&|part| matches!(part.kind, ExprKind::Call(function) if function.is_volatile(&part.args)))
     }

@@ -1,4 +1,4 @@
-//! A flow under edit: its file, and its history.
+//! A flow that is being edited, with its file and its undo history.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,11 +12,11 @@ const MAX_UNDO_STEPS: usize = 500;
 pub struct Document {
     flow: Flow,
     path: Option<PathBuf>,
-    /// Where relative paths start.
+    /// The folder from which relative paths start.
     folder: PathBuf,
     /// The flow as it was opened or last saved.
     saved: Flow,
-    /// The file's text then, so that an unchanged flow saves to the same bytes however it was typed.
+    /// The file's text at that time, so that an unchanged flow saves to the same bytes however it was typed.
     saved_text: Option<String>,
     undo: Vec<Flow>,
     redo: Vec<Flow>,
@@ -33,7 +33,7 @@ fn next_revision() -> u64 {
 }
 
 impl Document {
-    /// A flow without a file yet.
+    /// A document for a flow that has no file yet.
     pub fn new(mut flow: Flow, folder: PathBuf) -> Self {
         flow.lay_out();
         Self {
@@ -79,7 +79,8 @@ impl Document {
         self.is_modified = self.flow != self.saved;
     }
 
-    /// A flow that has no file and no nodes yet starts its paths wherever its first data is.
+    /// Makes relative paths start at `folder`, if the flow has no file and nothing in it could hold a path yet. A new
+    /// flow so takes the folder of its first data file.
     pub fn adopt_folder(&mut self, folder: &Path) {
         if self.path.is_none() && self.flow.nodes.iter().all(|node| node.settings.is_empty()) && self.redo.is_empty() {
             self.folder = folder.to_owned();
@@ -87,7 +88,7 @@ impl Document {
         }
     }
 
-    /// Puts back work that was never saved, as one step that can be undone.
+    /// Replaces the whole flow as one undo step, for instance with unsaved work that was recovered.
     pub fn restore(&mut self, flow: Flow) {
         self.end_gesture();
         self.undo.push(std::mem::replace(&mut self.flow, flow));
@@ -99,7 +100,7 @@ impl Document {
         self.is_modified
     }
 
-    /// Edits are one undo step until [`Self::end_gesture`].
+    /// Applies an edit. All edits up to the next [`Self::end_gesture`] form one undo step.
     pub fn apply(&mut self, edit: Edit) -> Result<()> {
         self.before_gesture.get_or_insert_with(|| self.flow.clone());
         let result = self.flow.apply(edit);
@@ -108,7 +109,9 @@ impl Document {
     }
 
     pub fn end_gesture(&mut self) {
-        if let Some(before) = self.before_gesture.take().filter(|before| *before != self.flow) {
+        if let Some(before) = self.before_gesture.take()
+            && before != self.flow
+        {
             self.undo.drain(..self.undo.len().saturating_sub(MAX_UNDO_STEPS));
             self.undo.push(before);
             self.redo.clear();
@@ -141,32 +144,42 @@ impl Document {
 
     /// Whether something else has written the file since it was opened or saved.
     pub fn is_changed_on_disk(&self) -> bool {
-        let on_disk = self.path.as_ref().and_then(|path| std::fs::read(path).ok());
-        on_disk
-            .zip(self.saved_text.as_ref())
-            .is_some_and(|(bytes, text)| encoding_rs::UTF_8.decode(&bytes).0 != text.as_str())
+        let (Some(path), Some(text)) = (&self.path, &self.saved_text) else { return false };
+        std::fs::read(path).is_ok_and(|bytes| encoding_rs::UTF_8.decode(&bytes).0 != text.as_str())
     }
 
-    /// Takes the flow from its file again, as one step that can be undone.
+    /// Reads the flow from its file again, as one undo step.
     pub fn reload(&mut self) -> Result<()> {
-        let Some(opened) = self.path.as_deref().map(Self::open).transpose()? else { return Ok(()) };
+        let Some(path) = &self.path else { return Ok(()) };
+        let opened = Self::open(path)?;
         self.restore(opened.flow);
-        (self.saved, self.saved_text) = (opened.saved, opened.saved_text);
+        self.saved = opened.saved;
+        self.saved_text = opened.saved_text;
         self.mark_changed();
         Ok(())
     }
 
-    /// `relocate` rewrites a flow's paths from the old folder to the new. The history is rewritten too.
+    /// Saves to `path`. `relocate` rewrites a flow's paths from the old folder to the new, and is applied to the
+    /// history too.
     pub fn save_as(&mut self, path: &Path, relocate: impl Fn(&mut Flow, &Path, &Path)) -> Result<()> {
         self.end_gesture();
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let (folder, mut flow) = (folder_of(&path), self.flow.clone());
+        let folder = folder_of(&path);
+        let mut flow = self.flow.clone();
         relocate(&mut flow, &self.folder, &folder);
-        let text = self.saved_text.clone().filter(|_| flow == self.saved).unwrap_or_else(|| flow.to_text());
+        let text = match &self.saved_text {
+            Some(text) if flow == self.saved => text.clone(),
+            _ => flow.to_text(),
+        };
         write_atomically(&path, text.as_bytes())?;
-        self.undo.iter_mut().chain(&mut self.redo).for_each(|step| relocate(step, &self.folder, &folder));
-        (self.saved, self.flow, self.saved_text, self.path, self.folder) =
-            (flow.clone(), flow, Some(text), Some(path), folder);
+        for step in self.undo.iter_mut().chain(&mut self.redo) {
+            relocate(step, &self.folder, &folder);
+        }
+        self.saved = flow.clone();
+        self.flow = flow;
+        self.saved_text = Some(text);
+        self.path = Some(path);
+        self.folder = folder;
         self.mark_changed();
         Ok(())
     }

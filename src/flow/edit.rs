@@ -9,15 +9,15 @@ use crate::diagnostics::{Error, Result};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {
     Add(Node, Position),
-    /// Whatever the node fed is then fed by the node's own input.
+    /// Removes a node. Whatever its main output fed is then fed by its first input.
     Remove(String),
-    /// Wires follow.
+    /// Renames a node, and updates the wires from it.
     Rename {
         node: String,
         to: String,
     },
     Move(String, Position),
-    /// Replaces the wire at that input, if there is one.
+    /// Adds a wire, and replaces any that the input had.
     Connect {
         from: Port,
         to: String,
@@ -27,7 +27,7 @@ pub enum Edit {
         to: String,
         input: usize,
     },
-    /// `Null` takes the setting away.
+    /// Sets one setting. `Null` removes it.
     Configure {
         node: String,
         setting: String,
@@ -37,7 +37,7 @@ pub enum Edit {
 }
 
 impl Flow {
-    /// A refused edit changes nothing.
+    /// Applies an edit. One that fails changes nothing.
     pub fn apply(&mut self, edit: Edit) -> Result<()> {
         match edit {
             Edit::Add(node, position) => {
@@ -45,64 +45,85 @@ impl Flow {
                 self.layout.insert(node.name.clone(), position);
                 self.nodes.push(node);
             }
-            Edit::Remove(name) => {
-                let feeder = self.node_mut(&name)?.input(0).cloned();
-                self.nodes.retain(|node| node.name != name);
-                self.layout.shift_remove(&name);
-                let healed = |_, input: &Port| {
-                    if input.node == name {
-                        feeder.clone().filter(|_| input.output.is_empty())
-                    } else {
-                        Some(input.clone())
-                    }
-                };
-                self.nodes.iter_mut().for_each(|node| node.rewire(healed));
-            }
-            Edit::Rename { node, to } if node == to => {}
-            Edit::Rename { node, to } => {
-                self.check_new_name(&to)?;
-                self.node_mut(&node)?.name.clone_from(&to);
-                let wires =
-                    self.nodes.iter_mut().flat_map(|other| &mut other.inputs).filter(|input| input.node == node);
-                wires.for_each(|input| input.node.clone_from(&to));
-                self.layout.shift_remove(&node).map(|position| self.layout.insert(to, position));
-            }
+            Edit::Remove(name) => self.remove(&name)?,
+            Edit::Rename { node, to } => self.rename(&node, to)?,
             Edit::Move(name, position) => {
                 self.node_mut(&name)?;
                 self.layout.insert(name, position);
             }
-            Edit::Connect { from, to, input } => {
-                if self.upstream(&from.node).contains(to.as_str()) {
-                    return Err(Error::invalid(format!(
-                        "{to} already feeds {}, so that wire would make a loop",
-                        from.node
-                    )));
-                }
-                let inputs = &mut self.node_mut(&to)?.inputs;
-                inputs.resize(inputs.len().max(input + 1), Port::unwired());
-                inputs[input] = from;
-            }
+            Edit::Connect { from, to, input } => self.connect(from, &to, input)?,
             Edit::Disconnect { to, input } => {
-                self.node_mut(&to)?.rewire(|place, from| (place != input).then(|| from.clone()))
+                self.node_mut(&to)?.rewire(|index, from| (index != input).then(|| from.clone()));
             }
-            Edit::Configure { node, setting, value: Value::Null } => {
-                _ = self.node_mut(&node)?.settings.shift_remove(&setting)
+            Edit::Configure { node, setting, value } => {
+                let settings = &mut self.node_mut(&node)?.settings;
+                if value.is_null() {
+                    settings.shift_remove(&setting);
+                } else {
+                    settings.insert(setting, value);
+                }
             }
-            Edit::Configure { node, setting, value } => _ = self.node_mut(&node)?.settings.insert(setting, value),
             Edit::SetParameters(parameters) => self.parameters = parameters,
         }
         Ok(())
     }
 
+    fn remove(&mut self, name: &str) -> Result<()> {
+        let first_input = self.node_mut(name)?.input(0).cloned();
+        self.nodes.retain(|node| node.name != name);
+        self.layout.shift_remove(name);
+        for node in &mut self.nodes {
+            node.rewire(|_, input| {
+                if input.node != name {
+                    Some(input.clone())
+                } else if input.output.is_empty() {
+                    first_input.clone()
+                } else {
+                    None
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn rename(&mut self, old: &str, new: String) -> Result<()> {
+        if old == new {
+            return Ok(());
+        }
+        self.check_new_name(&new)?;
+        self.node_mut(old)?.name.clone_from(&new);
+        for input in self.nodes.iter_mut().flat_map(|node| &mut node.inputs) {
+            if input.node == old {
+                input.node.clone_from(&new);
+            }
+        }
+        if let Some(position) = self.layout.shift_remove(old) {
+            self.layout.insert(new, position);
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, from: Port, to: &str, input: usize) -> Result<()> {
+        if self.upstream(&from.node).contains(to) {
+            return Err(Error::invalid(format!("{to} already feeds {}, so that wire would make a loop", from.node)));
+        }
+        let inputs = &mut self.node_mut(to)?.inputs;
+        inputs.resize(inputs.len().max(input + 1), Port::unwired());
+        inputs[input] = from;
+        Ok(())
+    }
+
+    /// Checks that a name is valid and that no node has it.
     pub fn check_new_name(&self, name: &str) -> Result<()> {
         check_name(name)?;
-        self.node(name).map_or(Ok(()), |_| Err(Error::invalid(format!("there is already a node named \"{name}\""))))
+        if self.node(name).is_some() {
+            return Err(Error::invalid(format!("there is already a node named \"{name}\"")));
+        }
+        Ok(())
     }
 
     fn node_mut(&mut self, name: &str) -> Result<&mut Node> {
-        self.nodes
-            .iter_mut()
-            .find(|node| node.name == name)
-            .ok_or_else(|| Error::invalid(format!("no node \"{name}\"")))
+        let node = self.nodes.iter_mut().find(|node| node.name == name);
+        node.ok_or_else(|| Error::invalid(format!("no node \"{name}\"")))
     }
 }

@@ -1,4 +1,4 @@
-//! Finds a place for the nodes that have none.
+//! Automatic layout of nodes on the canvas.
 
 use std::collections::HashMap;
 
@@ -6,14 +6,16 @@ use indexmap::IndexMap;
 
 use super::{Flow, Node, Position};
 
+/// The horizontal distance between laid-out nodes.
 pub const COLUMN_STEP: i32 = 260;
+/// The vertical distance between laid-out nodes.
 pub const ROW_STEP: i32 = 130;
 
 impl Flow {
-    /// Puts each to the right of its inputs.
+    /// Gives each node that has no position one to the right of its inputs.
     pub fn lay_out(&mut self) {
-        let (ordered, left_over) = self.topological_order();
-        let nodes = ordered.into_iter().chain(left_over).filter(|node| !self.layout.contains_key(&node.name));
+        let (ordered, in_cycles) = self.topological_order();
+        let nodes = ordered.into_iter().chain(in_cycles).filter(|node| !self.layout.contains_key(&node.name));
         let unplaced: Vec<_> = nodes.map(|node| (node.name.clone(), node.inputs.clone())).collect();
         for (name, inputs) in unplaced {
             let rightmost =
@@ -23,7 +25,8 @@ impl Flow {
         }
     }
 
-    /// A layout from nothing, in which each branch keeps to its own line and each node is right of all its inputs.
+    /// A new layout for all nodes. A node's column is the length of the longest path to it. Rows come from a
+    /// depth-first search along first inputs, so that each branch has a row of its own.
     pub fn tidy_layout(&self) -> IndexMap<String, Position> {
         let mut columns = HashMap::new();
         for node in self.topological_order().0 {
@@ -36,25 +39,27 @@ impl Flow {
         let mut row = 0;
         while let Some(node) = pending.pop() {
             layout.insert(node.name.clone(), [columns.get(&node.name).unwrap_or(&0) * COLUMN_STEP, row * ROW_STEP]);
-            let before = pending.len();
-            pending.extend(
-                self.nodes.iter().filter(|next| next.inputs.first().is_some_and(|input| input.node == node.name)).rev(),
-            );
-            row += i32::from(pending.len() == before);
+            let is_child = |next: &&Node| next.inputs.first().is_some_and(|input| input.node == node.name);
+            let children: Vec<&Node> = self.nodes.iter().filter(is_child).collect();
+            if children.is_empty() {
+                row += 1;
+            }
+            pending.extend(children.into_iter().rev());
         }
         layout
     }
 
-    /// The first free place to the right of a node, or at the left edge.
+    /// The first free position to the right of a node, or at the left edge if none is given.
     pub fn free_position_after(&self, node: Option<&str>) -> Position {
         let [x, mut y] = node.and_then(|name| self.layout.get(name)).map_or([0, 0], |[x, y]| [x + COLUMN_STEP, *y]);
-        while self
-            .layout
-            .values()
-            .any(|other| (other[0] - x).abs() < COLUMN_STEP - 40 && (other[1] - y).abs() < ROW_STEP - 20)
-        {
+        while self.layout.values().any(|other| overlaps(*other, [x, y])) {
             y += ROW_STEP;
         }
         [x, y]
     }
+}
+
+/// Whether nodes at these positions would be too close. They may be a little closer than a full step.
+fn overlaps(a: Position, b: Position) -> bool {
+    (a[0] - b[0]).abs() < COLUMN_STEP - 40 && (a[1] - b[1]).abs() < ROW_STEP - 20
 }

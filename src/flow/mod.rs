@@ -1,4 +1,4 @@
-//! The document: nodes, wires, parameters and layout. Knows neither egui nor DataFusion, nor what any kind of node does.
+//! The flow model: nodes, wires, parameters and layout. It knows neither egui nor DataFusion, nor what any node does.
 
 mod document;
 mod edit;
@@ -16,23 +16,26 @@ use indexmap::IndexMap;
 pub use layout::{COLUMN_STEP, ROW_STEP};
 use serde_json::Value;
 
-use crate::diagnostics::messages;
+use crate::diagnostics::{Error, Result, messages};
 
+/// A node's settings as raw JSON, in the order of the file.
 pub type Settings = serde_json::Map<String, Value>;
 /// A node's top left corner on the canvas.
 pub type Position = [i32; 2];
 
+/// The contents of a flow file: a graph of nodes, which may be unfinished or wrong.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Flow {
     pub parameters: IndexMap<String, Parameter>,
     pub nodes: Vec<Node>,
     pub layout: IndexMap<String, Position>,
-    /// The name and the properties that it had in ADF, for the way back.
+    /// The name and the properties of the ADF data flow that it was imported from, kept for export.
     pub adf: Settings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Parameter {
+    /// The type as it is written, or [`Self::SECRET`].
     pub ty: String,
     pub default: Option<Value>,
     /// A default that is computed when the flow runs.
@@ -47,7 +50,7 @@ impl Parameter {
     }
 }
 
-/// Settings are kept as they were written, so that a wrong or unknown one is shown and saved, not dropped.
+/// A node of a flow. Its settings are kept as written, so that a wrong or unknown one is shown and saved, not dropped.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub name: String,
@@ -60,16 +63,17 @@ pub struct Node {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Port {
     pub node: String,
-    /// Empty for the main output.
+    /// The output's name, which is empty for the main output.
     pub output: String,
 }
 
 impl Port {
+    /// A node's main output.
     pub fn main(node: &str) -> Self {
         Self { node: node.to_owned(), output: String::new() }
     }
 
-    /// Keeps the place of an input without a wire, so that the right side of a join does not become its left.
+    /// The placeholder for an input without a wire. It keeps the right input of a join from becoming its left.
     pub fn unwired() -> Self {
         Self::main("")
     }
@@ -98,14 +102,16 @@ impl Node {
         Self { name: name.to_owned(), kind: kind.to_owned(), inputs: vec![], settings: Settings::new() }
     }
 
-    pub fn input(&self, place: usize) -> Option<&Port> {
-        self.inputs.get(place).filter(|input| input.is_wired())
+    /// The output that is wired to the input at `index`.
+    pub fn input(&self, index: usize) -> Option<&Port> {
+        self.inputs.get(index).filter(|input| input.is_wired())
     }
 
-    /// Changes each wire, or takes it away.
+    /// Replaces each input by what `change` returns for its index and port. `None` removes the wire.
     pub fn rewire(&mut self, change: impl Fn(usize, &Port) -> Option<Port>) {
-        let changed = |(place, input): (usize, &Port)| change(place, input).unwrap_or_else(Port::unwired);
-        self.inputs = self.inputs.iter().enumerate().map(changed).collect();
+        for (index, input) in self.inputs.iter_mut().enumerate() {
+            *input = change(index, input).unwrap_or_else(Port::unwired);
+        }
         while self.inputs.pop_if(|last| !last.is_wired()).is_some() {}
     }
 
@@ -120,6 +126,7 @@ impl Node {
             && is_included_in(other, self)
     }
 
+    /// The node with one setting added or replaced.
     #[cfg(test)]
     pub fn with(mut self, setting: &str, value: impl Into<Value>) -> Self {
         self.settings.insert(setting.to_owned(), value.into());
@@ -153,58 +160,55 @@ impl Flow {
             && self.nodes.iter().zip(&other.nodes).all(|(a, b)| a.computes_like(b))
     }
 
-    /// The names of a node and of all that feed it.
+    /// The names of a node and of all the nodes that feed it, directly or not.
     pub fn upstream<'a>(&'a self, name: &'a str) -> HashSet<&'a str> {
-        let (mut found, mut pending) = (HashSet::new(), vec![name]);
+        let mut found = HashSet::new();
+        let mut pending = vec![name];
         while let Some(name) = pending.pop() {
-            if found.insert(name) {
-                pending.extend(
-                    self.node(name)
-                        .iter()
-                        .flat_map(|node| &node.inputs)
-                        .filter(|input| input.is_wired())
-                        .map(|input| input.node.as_str()),
-                );
+            if found.insert(name)
+                && let Some(node) = self.node(name)
+            {
+                pending.extend(node.inputs.iter().filter(|input| input.is_wired()).map(|input| input.node.as_str()));
             }
         }
         found
     }
 
-    /// The nodes with each after its inputs, and then those left over: in a cycle, or fed by one.
+    /// Sorts the nodes so that each comes after its inputs. The second list has those in a cycle or fed by one.
     pub fn topological_order(&self) -> (Vec<&Node>, Vec<&Node>) {
         self.topological_order_with(&HashMap::new())
     }
 
-    /// As [`Self::in_order`], where some nodes also come after others that no wire joins them to.
-    pub fn topological_order_with(&self, also_after: &HashMap<&str, Vec<String>>) -> (Vec<&Node>, Vec<&Node>) {
-        let (mut ordered, mut waiting): (Vec<&Node>, Vec<&Node>) = (vec![], self.nodes.iter().collect());
-        let mut unplaced: HashSet<&str> = self.nodes.iter().map(|node| node.name.as_str()).collect();
+    /// As [`Self::topological_order`], with further dependencies that are not wires, such as the caches that a node
+    /// reads.
+    ///
+    /// It makes repeated passes in file order, so nodes that are already sorted keep their order.
+    pub fn topological_order_with(&self, dependencies: &HashMap<&str, Vec<String>>) -> (Vec<&Node>, Vec<&Node>) {
+        let mut ordered = Vec::new();
+        let mut waiting: Vec<&Node> = self.nodes.iter().collect();
+        let mut waiting_names: HashSet<&str> = self.nodes.iter().map(|node| node.name.as_str()).collect();
         loop {
-            let placed = ordered.len();
-            waiting.retain(|node| {
-                let others = also_after.get(node.name.as_str()).into_iter().flatten();
-                let waits = node
-                    .inputs
-                    .iter()
-                    .map(|input| &input.node)
-                    .chain(others)
-                    .any(|name| unplaced.contains(name.as_str()));
-                if !waits {
-                    unplaced.remove(node.name.as_str());
+            let ordered_before = ordered.len();
+            for node in std::mem::take(&mut waiting) {
+                let inputs = node.inputs.iter().map(|input| &input.node);
+                let others = dependencies.get(node.name.as_str()).into_iter().flatten();
+                if inputs.chain(others).any(|name| waiting_names.contains(name.as_str())) {
+                    waiting.push(node);
+                } else {
+                    waiting_names.remove(node.name.as_str());
                     ordered.push(node);
                 }
-                waits
-            });
-            if ordered.len() == placed {
+            }
+            if ordered.len() == ordered_before {
                 return (ordered, waiting);
             }
         }
     }
 }
 
-fn check_name(name: &str) -> crate::diagnostics::Result<()> {
+fn check_name(name: &str) -> Result<()> {
     if name.trim().is_empty() || name.contains('@') {
-        return Err(crate::diagnostics::Error::invalid("a node's name cannot be empty or hold @"));
+        return Err(Error::invalid("a node's name cannot be empty or contain @"));
     }
     Ok(())
 }

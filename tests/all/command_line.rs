@@ -31,7 +31,7 @@ fn eval_prints_json() {
     project.call(&["eval", "uper('a')"]).fails(1, "no function \"uper\". Did you mean \"upper\"?");
     project.call(&["eval", "'a' + 1"]).fails(1, "add cannot take string with integer");
     project.call(&["eval", "toInteger(3000000000)"]).fails(1, "overflow");
-    project.call(&["eval", "left('a')"]).fails(1, "it is written left(string, whole)");
+    project.call(&["eval", "left('a')"]).fails(1, "it is written left(string, integer)");
 }
 
 #[test]

@@ -119,7 +119,7 @@ fn an_aggregate_is_picked_and_typed_with_completion() {
     window
         .type_text("month = lef")
         .click("Insert left")
-        .sees("left(string, whole)")
+        .sees("left(string, integer)")
         .type_text("plac")
         .press(Modifiers::NONE, Key::Tab);
     window.sees("Expected a comma or )").type_text(", 7)").sees("= 2026-09, 2026-09, 2026-10, 2026-10");

@@ -22,7 +22,8 @@ pub struct MappedColumn {
 pub struct RuleBindings {
     /// The value of `$$`.
     pub matched: Expr,
-    /// The values of `$0`, which is the column's path, and of `$1` and so on, which are the groups of the rule's pattern.
+    /// The values of `$0`, which is the column's path, and of `$1` and so on, which are the groups of the rule's
+    /// pattern.
     pub captures: Vec<String>,
     /// The values of `name`, `type` and so on. In a rule's output values these are ordinary columns, so there are none.
     properties: Vec<(&'static str, Expr)>,

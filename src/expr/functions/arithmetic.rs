@@ -303,8 +303,8 @@ fn quotient(call: &KernelCall) -> Result<ArrayRef> {
     Ok(quotients)
 }
 
-/// Converts longs and decimals to doubles that have the same ratio. If their scales are small, all are multiplied by the
-/// power of ten that makes them integers, which a double holds exactly.
+/// Converts longs and decimals to doubles that have the same ratio. If their scales are small, all are multiplied by
+/// the power of ten that makes them integers, which a double holds exactly.
 fn as_doubles_in_ratio(numbers: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     let scale_of = |array: &ArrayRef| array.as_primitive_opt::<Decimal128Type>().map_or(0, Decimal128Array::scale);
     let scale = numbers.iter().map(scale_of).max().unwrap_or(0);

@@ -125,7 +125,8 @@ pub(super) fn element_range(array: &ArrayRef, row: usize) -> Range<usize> {
     offsets[row] as usize..offsets[row + 1] as usize
 }
 
-/// Builds each row's array from the elements that `pick` returns, each as an index into `sources` and an index into that.
+/// Builds each row's array from the elements that `pick` returns, each as an index into `sources` and an index into
+/// that.
 pub(super) fn gather<'a, I>(
     call: &KernelCall<'a>,
     sources: &[&dyn Array],
@@ -210,7 +211,8 @@ fn common_array_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<E
     this.build(args.into_iter().map(|arg| arg.widened(&ty)).collect(), ty)
 }
 
-/// The distinct elements of the first array for which `keep` is true. `keep` gets whether a second array has the element.
+/// The distinct elements of the first array for which `keep` is true. `keep` gets whether a second array has the
+/// element.
 fn distinct_elements(call: &KernelCall, keep: fn(bool) -> bool) -> Result<ArrayRef> {
     let keys_of = |arg: usize| Keys::of(std::slice::from_ref(elements(call, arg)));
     let first = &keys_of(0)?;

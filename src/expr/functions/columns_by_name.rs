@@ -1,4 +1,5 @@
-//! Functions that find columns by name or position. All columns are known before the run, so the checker resolves these.
+//! Functions that find columns by name or position. All columns are known before the run, so the checker resolves
+//! these.
 
 use arrow::array::AsArray;
 

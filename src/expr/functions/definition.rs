@@ -202,7 +202,8 @@ impl Function {
         }
     }
 
-    /// Builds a call with the result type `ty`, and checks nothing. It returns a `Result` so that a rule can end with it.
+    /// Builds a call with the result type `ty`, and checks nothing. It returns a `Result` so that a rule can end with
+    /// it.
     pub(super) fn build(&'static self, args: Vec<Expr>, ty: Type) -> Result<Expr> {
         Ok(Expr::new(ExprKind::Call(self), args, ty))
     }

@@ -69,7 +69,8 @@ fn folded(name: &str) -> String {
     out
 }
 
-/// Appends a character in lower case and without its accent. The vowel signs of Indic scripts are not accents, and stay.
+/// Appends a character in lower case and without its accent. The vowel signs of Indic scripts are not accents, and
+/// stay.
 fn push_folded(ch: char, out: &mut String) {
     for part in ch.to_lowercase().nfd() {
         match part {

@@ -68,8 +68,8 @@ impl Zone {
         utc.checked_add_offset(self.offset_at(utc))
     }
 
-    /// The time in UTC at a local time. Around a change of offset, an ambiguous time is the earlier one, and a time that
-    /// is skipped gets the offset from before the change.
+    /// The time in UTC at a local time. Around a change of offset, an ambiguous time is the earlier one, and a time
+    /// that is skipped gets the offset from before the change.
     pub fn to_utc(self, local: NaiveDateTime) -> Option<NaiveDateTime> {
         let offset = match self {
             Self::Fixed(offset) => offset,
