@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::App;
 use super::dialogs::Dialog;
+use crate::flow::template;
 use crate::nodes::common::paths;
 use crate::nodes::connection::secrets;
 use crate::nodes::connection::settings::StoreConfig;
@@ -38,7 +39,7 @@ impl App {
             return true;
         }
         let Some(node) = self.document.flow().node(node) else { return false };
-        let uses_parameters = |value: &Value| value.to_string().contains("{$");
+        let uses_parameters = |value: &Value| template::has_parameters(&value.to_string());
         let needs_review = |(key, value): (&String, &Value)| {
             key == StoreConfig::ENDPOINT.key.as_str() || (key != paths::KEY.as_str() && uses_parameters(value))
         };

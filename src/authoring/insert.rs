@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
 use crate::nodes::common::paths;
@@ -134,7 +135,7 @@ fn source_name(flow: &Flow, from: &str) -> String {
     let source = flow.nodes.iter().find(|node| source::KIND.matches(node) && upstream.contains(node.name.as_str()));
     match source.map_or("", paths::written) {
         "" => "result".into(),
-        path => name_from(Path::new(path.split('?').next().unwrap_or(path))),
+        path => name_from(Path::new(Uri::parse(path).without_query())),
     }
 }
 

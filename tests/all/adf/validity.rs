@@ -226,6 +226,20 @@ fn a_setting_is_never_passed_over() {
 }
 
 #[test]
+fn a_setting_for_another_format_is_refused_unless_its_file_only_stands_in() {
+    // Any format's settings apply to a folder, but only those of its files' format are exported.
+    let settings = json!({ "sheet": "Sales" });
+    let project = Project::new();
+    project.write("in/a.csv", ROWS).flow(&[with(source("in"), settings.clone()), sink("out.jsonl")]);
+    project.call(&["export", FLOW, "--to", "script"]).fails(1, "source, sheet: ADF cannot do what this setting says");
+
+    let project = imported("source(format: 'parquet') ~> In\nIn sink(format: 'json') ~> Out", &["In=in"]);
+    project.write("in/a.csv", ROWS);
+    configure(&project, "In", with(settings, json!({ "format": null })));
+    assert_has(project.call(&["export", FLOW, "--to", "script"]), &["format: 'parquet'"]);
+}
+
+#[test]
 fn paging_rules_are_spelled_as_microsoft_spells_them() {
     let paging = |first_page: Value, settings: Value| {
         let api = Api::start(move |request, _| {
