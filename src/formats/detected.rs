@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 
+use super::infer::ReadSchema;
+use super::io::chunk::DecodeOptions;
 use super::io::files::InputFile;
 use super::io::input::Input;
 use super::io::panics;
@@ -86,6 +88,32 @@ impl Source {
             (options.table.keep_totals == Some(false), "leave out totals"),
         ];
         reasons.into_iter().find(|(applies, _)| *applies).map(|(_, reason)| reason)
+    }
+
+    /// Reads the source without its limit, as an engine does that applies the limit afterwards. It fails with a schema
+    /// mismatch if the only problem is that later records do not fit `schema`.
+    pub fn check_past_limit(&self, schema: &ReadSchema) -> Result<()> {
+        if self.limit.is_none() {
+            return Ok(());
+        }
+        let stats = StatsCollector::default();
+        let options = Arc::new(DecodeOptions {
+            schema: schema.clone(),
+            file_column: None,
+            rejected_column: None,
+            keeps_origins: false,
+            stats: stats.clone(),
+        });
+        let unlimited = Self { limit: None, ..self.clone() };
+        let mut outcome = Ok(());
+        for chunk in unlimited.chunks(HEAD_BYTES, stats, ByteCounter::default()) {
+            let chunk = chunk?;
+            chunk.observe()?;
+            if outcome.is_ok() {
+                outcome = chunk.batches(options.clone()).try_for_each(|batch| batch.map(drop));
+            }
+        }
+        outcome
     }
 
     /// Returns each file with its text, decoded to UTF-8.

@@ -4,8 +4,8 @@ use super::decoding::{Decoder, XML_OPTIONS};
 use super::expressions::{at_path, field};
 use super::python::{self, flag, listed, text};
 use super::{cannot, inspection, refuse};
-use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
+use crate::diagnostics::{ErrorKind, Result};
 use crate::formats::detected::{DetectedOptions, JsonForm};
 use crate::formats::infer::{ReadSchema, StructSchema, Typing};
 use crate::formats::{Format, OnError, ReadOptions, Source, TableOptions};
@@ -15,6 +15,13 @@ use crate::value::Type;
 /// The dialect of a source's files, unless Spark cannot be told to read them as Flowmill did.
 fn readable_dialect(scan: &BoundScan) -> Result<DetectedOptions> {
     let source = &scan.source;
+    match source.check_past_limit(&scan.schema) {
+        Ok(()) => {}
+        Err(error) if error.kind == ErrorKind::SchemaMismatch => {
+            return refuse("stop reading at the limit, and later records have other columns or types");
+        }
+        Err(error) => return refuse(format!("stop reading at the limit, and would fail later: {}", error.message)),
+    }
     let Some(detected) = source.detect(&scan.inferred.stats)? else {
         return refuse("read files that differ in layout, header or encoding as one source");
     };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::storage::{self, Storage};
 use super::{Step, api, files, step, tables};
-use crate::diagnostics::Result;
+use crate::diagnostics::{ErrorKind, Result};
 use crate::expr::syntax::parser;
 use crate::formats::detected::DetectedOptions;
 use crate::formats::infer::ReadSchema;
@@ -191,6 +191,12 @@ fn export(exporter: &mut Exporter) -> Result<()> {
 /// The layout that the source's files share. ADF has to be told it, and can be told only one.
 fn detect(scan: Option<&BoundScan>, storage: Storage) -> Result<DetectedOptions> {
     let Some(scan) = scan else { return Ok(DetectedOptions::default()) };
+    if let Err(error) = scan.source.check_past_limit(&scan.schema)
+        && error.kind != ErrorKind::SchemaMismatch
+    {
+        let what = format!("be relied on to stop at the limit, and could fail later: {}", error.message);
+        return Err(cannot(&SourceConfig::LIMIT, &what));
+    }
     match scan.source.detect(&scan.inferred.stats)? {
         None if storage != Storage::AsInAdf => {
             Err(cannot(&SourceConfig::PATH, "read files that differ in layout or header as one source"))
