@@ -6,7 +6,7 @@ use egui::{
     Color32, CornerRadius, FontData, FontDefinitions, FontFamily, FontId, Margin, Shadow, Stroke, TextStyle, Ui, vec2,
 };
 
-use crate::nodes::Role;
+use crate::nodes::Category;
 use crate::value::Type;
 
 pub struct Theme {
@@ -110,14 +110,14 @@ impl Theme {
         if ui.visuals().dark_mode { &DARK } else { &LIGHT }
     }
 
-    pub fn role(&self, role: Role) -> Color32 {
-        match role {
-            Role::Read => self.hues.green,
-            Role::Reshape => self.hues.blue,
-            Role::Convert => self.hues.violet,
-            Role::Summarise => self.hues.orange,
-            Role::Combine => self.hues.teal,
-            Role::Write => self.hues.pink,
+    pub fn category(&self, category: Category) -> Color32 {
+        match category {
+            Category::Read => self.hues.green,
+            Category::Reshape => self.hues.blue,
+            Category::Convert => self.hues.violet,
+            Category::Summarise => self.hues.orange,
+            Category::Combine => self.hues.teal,
+            Category::Write => self.hues.pink,
         }
     }
 

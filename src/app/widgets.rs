@@ -287,7 +287,7 @@ pub fn paint_line(
 
 /// Paints a kind's icon on a square of its colour. An unknown kind gets a question mark.
 pub fn paint_tile(painter: &Painter, theme: &Theme, rect: Rect, kind: Option<&Kind>) {
-    let colour = kind.map_or(theme.faint, |kind| theme.role(kind.role));
+    let colour = kind.map_or(theme.faint, |kind| theme.category(kind.category));
     painter.rect_filled(rect, rect.width() * 0.24, theme.raised.lerp_to_gamma(colour, 0.17));
     let font = theme::icons((rect.width() * 0.6).round().max(1.0));
     painter.text(rect.center(), Align2::CENTER_CENTER, kind.map_or(icon::QUESTION, kind_icon), font, colour);

@@ -1,7 +1,7 @@
 //! The worked example that each kind declares. The manual prints it, and a test runs it.
 
 /// A node's settings, with the rows that go in and come out. Rows are JSON objects, one on each line.
-pub struct Example {
+pub struct KindExample {
     /// The rows of each input. For a source, it is the content of the file.
     pub inputs: &'static [&'static [&'static str]],
     /// The node's settings, as a JSON object.

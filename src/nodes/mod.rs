@@ -17,12 +17,12 @@ pub use common::rejected::PORT as REJECTED;
 pub use config::{Choice, Delimiter, LineList, SettingValue, TypedSetting, ValueForm};
 use config::{choice, config};
 pub use context::{BuildContext, NodePlan};
-pub use example::Example;
+pub use example::KindExample;
 pub use kinds::GROUPS;
 pub use schema_provider::{
     BoundPlan, BoundScan, BoundSource, BoundSources, FirstTexts, InferredSchema, SchemaProvider,
 };
-pub use setting::{Editor, Lines, Menu, Setting, is_empty as is_empty_value};
+pub use setting::{Editor, LinePurpose, Setting, TemplateMenu, is_empty as is_empty_value};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::syntax::{Line, parser};
@@ -45,7 +45,7 @@ pub struct Kind {
     pub name: &'static str,
     pub title: &'static str,
     pub help: &'static str,
-    pub role: Role,
+    pub category: Category,
     /// The name of a Phosphor icon.
     pub icon: &'static str,
     /// The minimum and the maximum number of inputs.
@@ -58,12 +58,12 @@ pub struct Kind {
     /// Checks the node against its inputs' columns, and adds its operators to the plan.
     pub build: fn(&mut BuildContext) -> Result<NodePlan>,
     /// Every kind in the palette has one.
-    pub example: Option<Example>,
+    pub example: Option<KindExample>,
 }
 
 /// The broad purpose of a kind, which decides its colour.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Role {
+pub enum Category {
     Read,
     Reshape,
     Convert,

@@ -59,7 +59,7 @@ pub enum Editor {
     /// One of the workbook's sheets.
     Sheet,
     Condition,
-    Lines(Lines),
+    Lines(LinePurpose),
     /// Text that takes effect only once it is complete, since it may be a secret or be sent to a server.
     DeferredText(&'static str),
     /// Deferred text of several lines.
@@ -76,7 +76,7 @@ pub enum Editor {
 
 /// What the lines of a list are for, which decides the pickers that the panel offers.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Lines {
+pub enum LinePurpose {
     /// Declarations such as `id as long`.
     Declarations,
     /// The columns to keep. An empty list keeps all.
@@ -93,12 +93,12 @@ pub enum Lines {
     /// Plain texts, which are not expressions.
     Texts,
     /// Lines that can be started from a menu of templates.
-    Offered(&'static Menu),
+    Offered(&'static TemplateMenu),
 }
 
 /// A menu of templates for the lines of a list.
 #[derive(PartialEq)]
-pub struct Menu {
+pub struct TemplateMenu {
     pub button: &'static str,
     /// The placeholder of an empty line.
     pub hint: &'static str,
@@ -199,7 +199,7 @@ impl Setting {
     /// Whether its text is in the expression language.
     pub fn holds_expressions(&self) -> bool {
         matches!(self.editor, Editor::Condition | Editor::Value | Editor::Lines(_))
-            && self.editor != Editor::Lines(Lines::Texts)
+            && self.editor != Editor::Lines(LinePurpose::Texts)
     }
 }
 

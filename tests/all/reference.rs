@@ -5,7 +5,7 @@ use std::fmt::Write;
 use flowmill::expr::ExprContext;
 use flowmill::expr::functions::{self, Function};
 use flowmill::flow::{Node, Port};
-use flowmill::nodes::{self, Editor, Example, Kind, Setting};
+use flowmill::nodes::{self, Editor, Kind, KindExample, Setting};
 use serde_json::{Value, json};
 
 use crate::project::{Project, repository, sink};
@@ -103,12 +103,12 @@ fn the_function_reference_is_current() {
 }
 
 /// The example's node, named after its kind.
-fn example_node(kind: &Kind, example: &Example) -> Node {
+fn example_node(kind: &Kind, example: &KindExample) -> Node {
     Node { settings: serde_json::from_str(example.settings).unwrap(), ..kind.node(kind.name) }
 }
 
 /// Runs an example, and returns the lines of each of its outputs.
-fn run_example(kind: &Kind, example: &Example) -> Vec<Vec<String>> {
+fn run_example(kind: &Kind, example: &KindExample) -> Vec<Vec<String>> {
     let project = Project::new();
     let node = example_node(kind, example);
     let own_file = node.settings.get("path").and_then(Value::as_str);
@@ -176,7 +176,7 @@ fn value_column(setting: &Setting) -> String {
     }
 }
 
-fn printed_example(kind: &Kind, example: &Example) -> String {
+fn printed_example(kind: &Kind, example: &KindExample) -> String {
     let mut sections = Vec::new();
     for (index, rows) in example.inputs.iter().enumerate() {
         let title = if !kind.takes_input() {

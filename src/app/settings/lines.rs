@@ -10,7 +10,7 @@ use crate::app::widgets::{self, Named, icon};
 use crate::authoring::insert;
 use crate::expr::ExprContext;
 use crate::expr::syntax::{Line, parser};
-use crate::nodes::{Editor, Lines};
+use crate::nodes::{Editor, LinePurpose};
 use crate::plan::PlanLineage;
 use crate::value::print::Printer;
 use crate::value::{Fields, Type};
@@ -31,18 +31,19 @@ pub fn picker(ui: &mut Ui, id: Id, columns: &Fields, row: impl FnMut(&mut Ui, &B
 }
 
 impl Form<'_> {
-    pub(super) fn list(&mut self, ui: &mut Ui, purpose: Lines) {
+    pub(super) fn list(&mut self, ui: &mut Ui, purpose: LinePurpose) {
         let mut lines = self.lines();
         let before = lines.clone();
         match (purpose, self.offered) {
-            (Lines::Mapping | Lines::Keys | Lines::Stringified | Lines::Parsed, Some(offered)) => {
-                self.tick_columns(ui, purpose, offered, &mut lines)
-            }
-            (Lines::Pairs, _) => self.offer_pairs(ui, &mut lines),
-            (Lines::Declarations | Lines::Texts, _) | (_, Some(_)) => {}
+            (
+                LinePurpose::Mapping | LinePurpose::Keys | LinePurpose::Stringified | LinePurpose::Parsed,
+                Some(offered),
+            ) => self.tick_columns(ui, purpose, offered, &mut lines),
+            (LinePurpose::Pairs, _) => self.offer_pairs(ui, &mut lines),
+            (LinePurpose::Declarations | LinePurpose::Texts, _) | (_, Some(_)) => {}
             (_, None) => _ = widgets::hint(ui, "The input's columns will be listed here."),
         }
-        if lines.is_empty() && purpose == Lines::Mapping && self.offered.is_some() {
+        if lines.is_empty() && purpose == LinePurpose::Mapping && self.offered.is_some() {
             widgets::hint(ui, "With nothing ticked, every column is kept.");
         }
         // The pickers' changes are drawn from the next frame on, so that rows keep their ids within a frame.
@@ -56,11 +57,11 @@ impl Form<'_> {
     }
 
     /// Draws each line with its buttons.
-    fn line_rows(&mut self, ui: &mut Ui, purpose: Lines, lines: &mut Vec<String>) {
+    fn line_rows(&mut self, ui: &mut Ui, purpose: LinePurpose, lines: &mut Vec<String>) {
         let mut removed = None;
         let mut raised = None;
         for (index, line) in lines.iter_mut().enumerate() {
-            if purpose == Lines::Parsed {
+            if purpose == LinePurpose::Parsed {
                 self.parsed_fields(ui, index, line);
             }
             ui.allocate_ui_with_layout(vec2(ui.available_width(), 26.0), Layout::right_to_left(Align::Min), |ui| {
@@ -74,7 +75,7 @@ impl Form<'_> {
                 if raise.inner.clicked() {
                     raised = Some(index);
                 }
-                if matches!(purpose, Lines::Order(_)) {
+                if matches!(purpose, LinePurpose::Order(_)) {
                     super::keys::direction(ui, line);
                 }
                 ui.vertical(|ui| self.line(ui, purpose, index, line));
@@ -90,10 +91,10 @@ impl Form<'_> {
     fn expr_editor<'f>(&'f self, id: Id, name: String, hint: &'f str, text: &str) -> ExprEditor<'f> {
         let problem = self.problems.iter().copied().find(|problem| problem.line.as_deref() == Some(text));
         let (context, columns) = match self.setting.editor {
-            Editor::Lines(Lines::Aggregates) => (ExprContext::Group, self.offered),
-            Editor::Lines(Lines::Computed) => (ExprContext::Derive, self.offered),
-            Editor::Lines(Lines::Offered(menu)) => (menu.context, self.offered),
-            Editor::Lines(Lines::Order(input)) => (ExprContext::Row, self.input_at(input)),
+            Editor::Lines(LinePurpose::Aggregates) => (ExprContext::Group, self.offered),
+            Editor::Lines(LinePurpose::Computed) => (ExprContext::Derive, self.offered),
+            Editor::Lines(LinePurpose::Offered(menu)) => (menu.context, self.offered),
+            Editor::Lines(LinePurpose::Order(input)) => (ExprContext::Row, self.input_at(input)),
             _ => (ExprContext::Row, self.offered),
         };
         let lineage = self
@@ -104,15 +105,15 @@ impl Form<'_> {
         ExprEditor { id, name, hint, columns, flow: self.scene.flow, context, lineage, problem }
     }
 
-    fn line(&self, ui: &mut Ui, purpose: Lines, index: usize, line: &mut String) {
+    fn line(&self, ui: &mut Ui, purpose: LinePurpose, index: usize, line: &mut String) {
         let hint = match purpose {
-            Lines::Declarations => "id as long",
-            Lines::Aggregates => "total = sum(amount)",
-            Lines::Order(_) => "desc(amount)",
-            Lines::Pairs if self.pick_pair(ui, index, line) => return,
-            Lines::Pairs => "customer_id == id",
-            Lines::Offered(menu) => menu.hint,
-            Lines::Texts => {
+            LinePurpose::Declarations => "id as long",
+            LinePurpose::Aggregates => "total = sum(amount)",
+            LinePurpose::Order(_) => "desc(amount)",
+            LinePurpose::Pairs if self.pick_pair(ui, index, line) => return,
+            LinePurpose::Pairs => "customer_id == id",
+            LinePurpose::Offered(menu) => menu.hint,
+            LinePurpose::Texts => {
                 let field = ui.add(widgets::text_field(line, "A value").id(self.id().with(index)));
                 return ExprEditor::take_focus(ui, &field.named(format!("{} line {}", self.setting.label, index + 1)));
             }
@@ -155,12 +156,12 @@ impl Form<'_> {
         }
     }
 
-    fn tick_columns(&self, ui: &mut Ui, purpose: Lines, offered: &Fields, lines: &mut Vec<String>) {
+    fn tick_columns(&self, ui: &mut Ui, purpose: LinePurpose, offered: &Fields, lines: &mut Vec<String>) {
         let parsed: Vec<_> = lines.iter().map(|line| name_and_path(line)).collect();
         let (verb, suits): (_, fn(&Branch) -> bool) = match purpose {
-            Lines::Keys => (self.setting.label, |_| true),
-            Lines::Stringified => ("Stringify", |branch| branch.ty.is_nested()),
-            Lines::Parsed => ("Parse", |branch| *branch.ty == Type::String && !branch.is_repeated),
+            LinePurpose::Keys => (self.setting.label, |_| true),
+            LinePurpose::Stringified => ("Stringify", |branch| branch.ty.is_nested()),
+            LinePurpose::Parsed => ("Parse", |branch| *branch.ty == Type::String && !branch.is_repeated),
             _ => ("Keep", |_| true),
         };
         picker(ui, self.id().with("picker"), offered, |ui, branch| {
@@ -177,7 +178,7 @@ impl Form<'_> {
             }
             if let Some(index) = index {
                 lines.remove(index);
-            } else if matches!(purpose, Lines::Stringified | Lines::Parsed) {
+            } else if matches!(purpose, LinePurpose::Stringified | LinePurpose::Parsed) {
                 lines.push(insert::in_place(&branch.path));
             } else {
                 let is_taken = |name: &str| parsed.iter().flatten().any(|(other, _)| other == name);

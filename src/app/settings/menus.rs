@@ -9,7 +9,7 @@ use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, icon};
 use crate::diagnostics::messages;
 use crate::nodes::kinds::aggregate::AggregateConfig;
-use crate::nodes::{Lines, Menu};
+use crate::nodes::{LinePurpose, TemplateMenu};
 use crate::value::{Fields, Type, quote_name, quote_path, quote_text};
 
 /// An aggregate in the menu: its label, its function, and which types of column it suits.
@@ -27,13 +27,13 @@ const AGGREGATES: [AggregateChoice; 8] = [
 ];
 
 impl Form<'_> {
-    pub(super) fn adders(&self, ui: &mut Ui, purpose: Lines, lines: &mut Vec<String>) {
+    pub(super) fn adders(&self, ui: &mut Ui, purpose: LinePurpose, lines: &mut Vec<String>) {
         match (purpose, self.offered) {
-            (Lines::Aggregates, Some(offered)) => {
+            (LinePurpose::Aggregates, Some(offered)) => {
                 Popup::menu(&widgets::button(ui, icon::PLUS, "Aggregate"))
                     .show(|ui| self.aggregate_menu(ui, offered, lines));
             }
-            (Lines::Declarations, Some(offered)) => {
+            (LinePurpose::Declarations, Some(offered)) => {
                 Popup::menu(&widgets::button(ui, icon::PLUS, "Column")).show(|ui| {
                     if let Some((path, ty)) = column_menu(ui, offered, |branch| branch.path.len() == 1) {
                         let ty = if ty == Type::Null { Type::String } else { ty };
@@ -41,17 +41,17 @@ impl Form<'_> {
                     }
                 });
             }
-            (Lines::Offered(menu), Some(offered)) => {
+            (LinePurpose::Offered(menu), Some(offered)) => {
                 Popup::menu(&widgets::button(ui, icon::PLUS, menu.button))
                     .show(|ui| template_menu(ui, menu, offered, lines));
             }
-            (Lines::Order(input), _) => self.add_sort_key(ui, input, lines),
-            (Lines::Pairs, _) => self.add_pair(ui, lines),
+            (LinePurpose::Order(input), _) => self.add_sort_key(ui, input, lines),
+            (LinePurpose::Pairs, _) => self.add_pair(ui, lines),
             _ => {}
         }
         let (glyph, label) = match purpose {
-            Lines::Declarations | Lines::Offered(_) => (icon::PENCIL_SIMPLE, "Type one"),
-            Lines::Texts => (icon::PLUS, "Value"),
+            LinePurpose::Declarations | LinePurpose::Offered(_) => (icon::PENCIL_SIMPLE, "Type one"),
+            LinePurpose::Texts => (icon::PLUS, "Value"),
             _ => (icon::PLUS, "Expression"),
         };
         if widgets::button(ui, glyph, label).on_hover_text("Add a line to type").clicked() {
@@ -117,7 +117,7 @@ pub(super) fn column_menu(
     picked
 }
 
-fn template_menu(ui: &mut Ui, menu: &Menu, columns: &Fields, lines: &mut Vec<String>) {
+fn template_menu(ui: &mut Ui, menu: &TemplateMenu, columns: &Fields, lines: &mut Vec<String>) {
     for (label, line) in menu.templates {
         if !line.contains('{') {
             if ui.button(*label).clicked() {

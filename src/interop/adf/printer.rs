@@ -42,7 +42,7 @@ pub struct ExprPrinter<'a> {
 
 /// Where an expression stands, which decides what its names mean.
 #[derive(Clone, Copy, PartialEq)]
-enum Position {
+enum NameContext {
     Value,
     RuleCondition,
 }
@@ -207,9 +207,9 @@ impl<'a> ExprPrinter<'a> {
     }
 
     /// Collects the patches for `ast`, which was parsed from `text`.
-    fn visit(&self, text: &str, ast: &Ast, position: Position, patches: &mut Patches) -> Result<()> {
+    fn visit(&self, text: &str, ast: &Ast, name_context: NameContext, patches: &mut Patches) -> Result<()> {
         if let Some(path) = ast.as_path() {
-            let is_property = position == Position::RuleCondition && RULE_PROPERTIES.contains(&path[0]);
+            let is_property = name_context == NameContext::RuleCondition && RULE_PROPERTIES.contains(&path[0]);
             if !is_property && let Some(replacement) = self.replacement_of_path(&path)? {
                 patches.push((ast.span.clone(), replacement));
             }
@@ -242,7 +242,7 @@ impl<'a> ExprPrinter<'a> {
                         further_arguments
                     }
                 };
-                self.visit_arguments(text, name, args, position, patches)?;
+                self.visit_arguments(text, name, args, name_context, patches)?;
                 if !suffix.is_empty()
                     && let Some(last) = args.last()
                 {
@@ -250,7 +250,7 @@ impl<'a> ExprPrinter<'a> {
                 }
                 return Ok(());
             }
-            if position == Position::RuleCondition
+            if name_context == NameContext::RuleCondition
                 && let [property, node] = &args[..]
                 && matches!(&property.kind, AstKind::Name(property) if property == "stream" || property == "origin")
                 && let Some(patch) = self.renamed_stream(node)
@@ -260,7 +260,7 @@ impl<'a> ExprPrinter<'a> {
             }
         }
         for part in ast.kind.parts() {
-            self.visit(text, part, position, patches)?;
+            self.visit(text, part, name_context, patches)?;
         }
         Ok(())
     }
@@ -270,7 +270,7 @@ impl<'a> ExprPrinter<'a> {
         text: &str,
         function: &str,
         args: &[Ast],
-        position: Position,
+        name_context: NameContext,
         patches: &mut Patches,
     ) -> Result<()> {
         for (index, arg) in args.iter().enumerate() {
@@ -279,7 +279,7 @@ impl<'a> ExprPrinter<'a> {
             {
                 patches.push(patch);
             } else {
-                self.visit(text, arg, position, patches)?;
+                self.visit(text, arg, name_context, patches)?;
             }
         }
         Ok(())
@@ -299,7 +299,7 @@ impl<'a> ExprPrinter<'a> {
     /// Prints a part of an expression that was parsed from `text`.
     pub fn part(&self, text: &str, ast: &Ast) -> Result<String> {
         let mut patches = vec![];
-        self.visit(text, ast, Position::Value, &mut patches)?;
+        self.visit(text, ast, NameContext::Value, &mut patches)?;
         Ok(without_line_comments(&patched(text, ast.span.clone(), patches)))
     }
 
@@ -316,24 +316,24 @@ impl<'a> ExprPrinter<'a> {
                 return Err(no_type_annotation(&ty).in_line(text));
             }
             Ok(Line::Column { name, value, .. }) => {
-                self.visit(text, &value, Position::Value, &mut patches)?;
+                self.visit(text, &value, NameContext::Value, &mut patches)?;
                 let before = &text[..value.span.start];
                 if before.is_empty() && !patches.is_empty() || name.contains('.') && !before.is_empty() {
                     patches.insert(0, (0..value.span.start, format!("{} = ", quote_name(&name))));
                 }
             }
-            Ok(Line::Local { value, .. }) => self.visit(text, &value, Position::Value, &mut patches)?,
+            Ok(Line::Local { value, .. }) => self.visit(text, &value, NameContext::Value, &mut patches)?,
             Ok(Line::Rule(rule)) if rule.depth > 1 => {
                 return Err(Error::invalid("ADF has no depth(…) in a rule here").in_line(text));
             }
             Ok(Line::Rule(rule)) => {
                 let (RuleTest::Condition(test) | RuleTest::Pattern(test)) = &rule.test;
                 if let Some(parent) = &rule.parent {
-                    self.visit(text, parent, Position::Value, &mut patches)?;
+                    self.visit(text, parent, NameContext::Value, &mut patches)?;
                 }
-                self.visit(text, test, Position::RuleCondition, &mut patches)?;
+                self.visit(text, test, NameContext::RuleCondition, &mut patches)?;
                 for output in &rule.outputs {
-                    self.visit(text, &output.value, Position::Value, &mut patches)?;
+                    self.visit(text, &output.value, NameContext::Value, &mut patches)?;
                 }
             }
         }

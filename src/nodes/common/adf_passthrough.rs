@@ -7,7 +7,7 @@ use super::adf_options::{self, Requirement};
 use crate::diagnostics::Error;
 use crate::flow::Node;
 use crate::nodes::kinds::{cache, sink, source, unsupported};
-use crate::nodes::{Editor, LineList, Lines, Setting, TypedSetting};
+use crate::nodes::{Editor, LineList, LinePurpose, Setting, TypedSetting};
 
 /// An object: the step's references to other resources, and the lists [`ARGUMENTS`] and [`UNMAPPED`]. Every imported
 /// node has one, even if it is empty.
@@ -17,7 +17,7 @@ pub const IGNORED: TypedSetting<LineList> = TypedSetting::new(
     Setting::new(
         "adf_ignore",
         "Run without ADF's options",
-        Editor::Lines(Lines::Texts),
+        Editor::Lines(LinePurpose::Texts),
         "The names of imported options that the run goes without. An export still has them",
     )
     .when(|_| false),

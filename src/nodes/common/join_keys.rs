@@ -4,7 +4,7 @@ use crate::diagnostics::{Error, Result, messages};
 use crate::expr::functions::{Func, call};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{self, Expr, ExprContext, HiddenColumn};
-use crate::nodes::{BuildContext, Editor, LineList, Lines, Setting, config};
+use crate::nodes::{BuildContext, Editor, LineList, LinePurpose, Setting, config};
 use crate::plan::{Join, JoinType, MatchMode, Operator, RelationId};
 use crate::value::Type;
 
@@ -14,7 +14,7 @@ config! {
         keys: LineList => KEYS = Setting::new(
             "keys",
             "Match on",
-            Editor::Lines(Lines::Pairs),
+            Editor::Lines(LinePurpose::Pairs),
             "`left == right`, each side on its own input, or just a name that both have. `===` also matches two nulls, and `<=>` ignores case",
         ),
         condition: Option<String> => CONDITION = Setting::new(

@@ -4,14 +4,14 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::ExprContext;
 use crate::expr::functions::{self, Func};
 use crate::expr::syntax::{Ast, AstKind, parser};
-use crate::nodes::{BuildContext, Editor, LineList, Lines, Setting};
+use crate::nodes::{BuildContext, Editor, LineList, LinePurpose, Setting};
 use crate::plan::{RelationId, SortKey};
 use crate::value::Type;
 
 pub const ORDER: Setting = Setting::new(
     "order",
     "Order by",
-    Editor::Lines(Lines::Order(0)),
+    Editor::Lines(LinePurpose::Order(0)),
     "`name`, `desc(name)` or `asc(name)`, with any expression. Nulls go last, or first with `asc(name, true)`",
 );
 

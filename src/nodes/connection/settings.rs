@@ -9,7 +9,7 @@ use crate::connect::{Credentials, Location, WriteMode};
 use crate::flow::{Node, template};
 use crate::formats::Format;
 use crate::nodes::common::paths;
-use crate::nodes::{Choice, Editor, LineList, Lines, Setting, SettingValue, ValueForm, choice, config};
+use crate::nodes::{Choice, Editor, LineList, LinePurpose, Setting, SettingValue, ValueForm, choice, config};
 
 pub const TABLE: Setting = Setting::new(
     keys::TABLE.as_str(),
@@ -63,12 +63,12 @@ config! {
         )
         .when(may_be_database),
         keys: LineList => KEYS =
-            Setting::new(keys::KEYS.as_str(), "Keys", Editor::Lines(Lines::Keys), "For `upsert`: the written columns that identify a row")
+            Setting::new(keys::KEYS.as_str(), "Keys", Editor::Lines(LinePurpose::Keys), "For `upsert`: the written columns that identify a row")
                 .when(is_upsert),
         ignore: LineList => IGNORE = Setting::new(
             "ignore",
             "Skip rows marked",
-            Editor::Lines(Lines::Texts),
+            Editor::Lines(LinePurpose::Texts),
             "For `upsert`: any of `insert`, `update`, `upsert` and `delete`. Rows with these marks are counted and not written",
         )
         .when(is_upsert)

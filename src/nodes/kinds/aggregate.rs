@@ -5,7 +5,8 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::{self, AggregateFunction, Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, config, main_output,
+    names_in,
 };
 use crate::plan::{Aggregate, AggregateExpr, Operator, RelationId};
 use crate::value::Fields;
@@ -14,14 +15,14 @@ pub const KIND: Kind = Kind {
     name: "aggregate",
     title: "Aggregate",
     help: "Groups rows, then counts, sums or collects",
-    role: Role::Summarise,
+    category: Category::Summarise,
     icon: "SIGMA",
     inputs: 1..=1,
     outputs: main_output,
     settings: AggregateConfig::SETTINGS,
     summary: |node| AggregateConfig::of(node).summary(),
     build: |context| build(context, &AggregateConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
         settings: r#"{"group_by": ["city"], "columns": ["total = sum(amount)"]}"#,
         followed_by: None,
@@ -33,7 +34,7 @@ pub const KIND: Kind = Kind {
 pub(super) const GROUP_BY: Setting = Setting::new(
     "group_by",
     "Group by",
-    Editor::Lines(Lines::Keys),
+    Editor::Lines(LinePurpose::Keys),
     "Columns, or `name = expression`. With none, all rows are one group",
 );
 
@@ -43,7 +44,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Aggregates",
-            Editor::Lines(Lines::Aggregates),
+            Editor::Lines(LinePurpose::Aggregates),
             "Lines such as `total = sum(amount)`, or `each(...)` rules",
         ),
     }

@@ -5,7 +5,8 @@ use crate::expr::functions::{Func, call};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config, main_output,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, TemplateMenu, config,
+    main_output,
 };
 use crate::plan::Counter;
 
@@ -13,14 +14,14 @@ pub const KIND: Kind = Kind {
     name: "alter_row",
     title: "Alter row",
     help: "Marks rows for insert, update, upsert or delete",
-    role: Role::Summarise,
+    category: Category::Summarise,
     icon: "TAG",
     inputs: 1..=1,
     outputs: main_output,
     settings: AlterRowConfig::SETTINGS,
     summary: |node| AlterRowConfig::of(node).rules.join(", "),
     build: |context| build(context, &AlterRowConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"qty":3}"#, r#"{"id":2,"qty":0}"#]],
         settings: r#"{"rules": ["deleteIf(qty == 0)"]}"#,
         followed_by: Some(r#"{"kind": "derive", "columns": ["deleted = isDelete()"]}"#),
@@ -30,7 +31,7 @@ pub const KIND: Kind = Kind {
 
 const ACTIONS: [&str; 4] = ["insert", "update", "upsert", "delete"];
 
-const MENU: Menu = Menu {
+const MENU: TemplateMenu = TemplateMenu {
     button: "Rule",
     hint: "deleteIf(qty == 0)",
     context: ExprContext::Row,
@@ -47,7 +48,7 @@ config! {
         rules: LineList => RULES = Setting::new(
             "rules",
             "Rules",
-            Editor::Lines(Lines::Offered(&MENU)),
+            Editor::Lines(LinePurpose::Offered(&MENU)),
             "`insertIf(condition)`, `updateIf`, `upsertIf` or `deleteIf`. The first rule that is true marks the row; with none it is an insert. Functions such as `isDelete()` read the mark. A file sink writes every row",
         ),
     }

@@ -9,7 +9,8 @@ use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;
 use crate::nodes::context::{every_column, holds, is_present};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, TemplateMenu, choice,
+    config, main_output,
 };
 use crate::plan::{Counter, RelationId, Window};
 use crate::value::Type;
@@ -18,14 +19,14 @@ pub const KIND: Kind = Kind {
     name: "assert",
     title: "Assert",
     help: "Tests every row, and marks those that fail",
-    role: Role::Summarise,
+    category: Category::Summarise,
     icon: "SHIELD_CHECK",
     inputs: 1..=2,
     outputs: main_output,
     settings: AssertConfig::SETTINGS,
     summary: |node| AssertConfig::of(node).rules.join(", "),
     build: |context| build(context, &AssertConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"qty":3}"#, r#"{"id":2,"qty":0}"#]],
         settings: r#"{"rules": ["expectTrue(qty > 0)"]}"#,
         followed_by: Some(r#"{"kind": "derive", "columns": ["failed = isError()"]}"#),
@@ -33,7 +34,7 @@ pub const KIND: Kind = Kind {
     }),
 };
 
-const MENU: Menu = Menu {
+const MENU: TemplateMenu = TemplateMenu {
     button: "Expectation",
     hint: "expectTrue(qty > 0)",
     context: ExprContext::Row,
@@ -57,7 +58,7 @@ config! {
         rules: LineList => RULES = Setting::new(
             "rules",
             "Expect",
-            Editor::Lines(Lines::Offered(&MENU)),
+            Editor::Lines(LinePurpose::Offered(&MENU)),
             "`expectTrue(condition)`, `expectUnique(value or [values])`, or `expectExists(condition)` with a second input. Further arguments: whether nulls pass, an id, which rows to test, and a message",
         ),
         on_failure: OnFailure => ON_FAILURE = Setting::new(

@@ -4,21 +4,23 @@ use super::select::{self, DuplicatesConfig};
 use crate::diagnostics::Result;
 use crate::expr::{Cache, Expr};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, names_in};
+use crate::nodes::{
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, config, names_in,
+};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
     name: "cache",
     title: "Cache",
     help: "Holds rows for expressions to look up",
-    role: Role::Write,
+    category: Category::Write,
     icon: "DATABASE",
     inputs: 1..=1,
     outputs: |_| vec![],
     settings: CacheConfig::SETTINGS,
     summary: |node| names_in(&CacheConfig::of(node).keys),
     build: |context| build(context, &CacheConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[
             &[r#"{"code":"a","name":"Ada"}"#, r#"{"code":"c","name":"Cy"}"#],
             &[r#"{"id":1,"customer":"a"}"#, r#"{"id":2,"customer":"b"}"#],
@@ -34,13 +36,13 @@ config! {
         keys: LineList => KEYS = Setting::new(
             "keys",
             "Look up by",
-            Editor::Lines(Lines::Keys),
+            Editor::Lines(LinePurpose::Keys),
             "The keys that `name#lookup(...)` takes, in order. Without any, `name#outputs()` gives all the rows",
         ),
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Columns",
-            Editor::Lines(Lines::Mapping),
+            Editor::Lines(LinePurpose::Mapping),
             "The columns to hold, with the keys among them. With none, all are held",
         )
         .advanced(),

@@ -7,7 +7,9 @@ use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::formats::OnError;
 use crate::nodes::common::rejected;
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, config};
+use crate::nodes::{
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, TemplateMenu, config,
+};
 use crate::plan::Counter;
 use crate::value::Type;
 
@@ -15,14 +17,14 @@ pub const KIND: Kind = Kind {
     name: "cast",
     title: "Cast",
     help: "Changes the types of columns",
-    role: Role::Convert,
+    category: Category::Convert,
     icon: "SWAP",
     inputs: 1..=1,
     outputs: |node| rejected::outputs(CastConfig::of(node).on_error),
     settings: CastConfig::SETTINGS,
     summary: |node| CastConfig::of(node).columns.join(", "),
     build: |context| build(context, &CastConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"day":"31.12.2024"}"#, r#"{"day":"soon"}"#]],
         settings: r#"{"columns": ["day as date 'dd.MM.yyyy'"], "on_error": "null"}"#,
         followed_by: None,
@@ -30,7 +32,7 @@ pub const KIND: Kind = Kind {
     }),
 };
 
-const MENU: Menu = Menu {
+const MENU: TemplateMenu = TemplateMenu {
     button: "Column",
     hint: "day as date 'dd.MM.yyyy'",
     context: ExprContext::Row,
@@ -54,7 +56,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Columns",
-            Editor::Lines(Lines::Offered(&MENU)),
+            Editor::Lines(LinePurpose::Offered(&MENU)),
             "`name as type`, optionally followed by the text's pattern and a locale, or a timestamp's zone: `day as date 'd MMMM yyyy' 'de'`",
         ),
         on_error: OnError => ON_ERROR = Setting::new(

@@ -5,7 +5,8 @@ use crate::expr::functions::Func;
 use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, config, main_output,
+    names_in,
 };
 use crate::plan::{Operator, RelationId, Unnest};
 
@@ -13,14 +14,14 @@ pub const KIND: Kind = Kind {
     name: "derive",
     title: "Derive",
     help: "Adds or replaces columns with expressions",
-    role: Role::Convert,
+    category: Category::Convert,
     icon: "FUNCTION",
     inputs: 1..=1,
     outputs: main_output,
     settings: DeriveConfig::SETTINGS,
     summary: |node| names_in(&DeriveConfig::of(node).columns),
     build: |context| build(context, &DeriveConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"name":"pen","qty":3}"#]],
         settings: r#"{"columns": ["name = upper(name)", "twice = qty * 2"]}"#,
         followed_by: None,
@@ -33,7 +34,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Columns",
-            Editor::Lines(Lines::Computed),
+            Editor::Lines(LinePurpose::Computed),
             "`name = expression`. Each line sees the input, not the lines above it. An existing column is replaced, and a new one is added last. `name := expression` is a local variable, which the lines below read as `:name`",
         ),
     }

@@ -5,21 +5,21 @@ use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::common::join_keys::{self, MatchConfig};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{BuildContext, Category, Editor, Kind, KindExample, NodePlan, Setting, choice, config, main_output};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
     name: "exists",
     title: "Exists",
     help: "Keeps the rows that have a match, or have none",
-    role: Role::Combine,
+    category: Category::Combine,
     icon: "INTERSECT",
     inputs: 2..=2,
     outputs: main_output,
     settings: ExistsConfig::SETTINGS,
     summary: |node| ExistsConfig::of(node).matching.summary(),
     build: |context| build(context, &ExistsConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[
             &[r#"{"id":1,"customer":"a"}"#, r#"{"id":2,"customer":"b"}"#],
             &[r#"{"code":"a","name":"Ada"}"#, r#"{"code":"c","name":"Cy"}"#],

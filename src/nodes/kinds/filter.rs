@@ -2,20 +2,20 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::expr::Expr;
-use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, config, main_output};
+use crate::nodes::{BuildContext, Category, Editor, Kind, KindExample, NodePlan, Setting, config, main_output};
 
 pub const KIND: Kind = Kind {
     name: "filter",
     title: "Filter",
     help: "Keeps the rows that meet a condition",
-    role: Role::Summarise,
+    category: Category::Summarise,
     icon: "FUNNEL",
     inputs: 1..=1,
     outputs: main_output,
     settings: FilterConfig::SETTINGS,
     summary: |node| FilterConfig::of(node).condition.unwrap_or_default(),
     build: |context| build(context, &FilterConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"qty":3}"#, r#"{"id":2,"qty":0}"#, r#"{"id":3,"qty":null}"#]],
         settings: r#"{"condition": "qty > 0"}"#,
         followed_by: None,

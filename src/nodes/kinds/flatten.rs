@@ -7,8 +7,8 @@ use crate::expr::syntax::parser;
 use crate::expr::{self, Expr, Scope, functions};
 use crate::nodes::context::every_column;
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
-    names_in,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, choice, config,
+    main_output, names_in,
 };
 use crate::plan::{Operator, RelationId, Unnest};
 use crate::value::{Fields, Type, quote_path};
@@ -17,14 +17,14 @@ pub const KIND: Kind = Kind {
     name: "flatten",
     title: "Flatten",
     help: "Makes a row of each element of an array",
-    role: Role::Reshape,
+    category: Category::Reshape,
     icon: "TREE_STRUCTURE",
     inputs: 1..=1,
     outputs: main_output,
     settings: FlattenConfig::SETTINGS,
     summary: |node| FlattenConfig::of(node).summary(),
     build: |context| build(context, &FlattenConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"items":[{"sku":"A"},{"sku":"B"}]}"#, r#"{"id":2,"items":[]}"#]],
         settings: r#"{"unroll": ["items"], "columns": ["id", "items.sku"]}"#,
         followed_by: None,
@@ -65,7 +65,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Columns",
-            Editor::Lines(Lines::Mapping),
+            Editor::Lines(LinePurpose::Mapping),
             "The columns to keep. With none, everything is kept and each struct is expanded into columns named by path",
         ),
         position: Option<String> => POSITION = Setting::new(

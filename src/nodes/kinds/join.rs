@@ -2,21 +2,21 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::join_keys::{self, MatchConfig};
-use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{BuildContext, Category, Editor, Kind, KindExample, NodePlan, Setting, choice, config, main_output};
 use crate::plan::{self, Join};
 
 pub const KIND: Kind = Kind {
     name: "join",
     title: "Join",
     help: "Pairs the rows of two inputs",
-    role: Role::Combine,
+    category: Category::Combine,
     icon: "GIT_MERGE",
     inputs: 2..=2,
     outputs: main_output,
     settings: JoinConfig::SETTINGS,
     summary: |node| JoinConfig::of(node).matching.summary(),
     build: |context| build(context, &JoinConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[
             &[r#"{"id":1,"customer":"a"}"#, r#"{"id":2,"customer":"b"}"#],
             &[r#"{"code":"a","name":"Ada"}"#, r#"{"code":"c","name":"Cy"}"#],

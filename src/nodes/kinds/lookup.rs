@@ -5,7 +5,8 @@ use crate::expr::{self, Expr, HiddenColumn};
 use crate::nodes::common::join_keys::MatchConfig;
 use crate::nodes::common::{join_keys, sort_keys};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, choice, config,
+    main_output,
 };
 use crate::plan::{Join, JoinType, MatchMode, Operator, SortKey};
 use crate::value::Type;
@@ -14,14 +15,14 @@ pub const KIND: Kind = Kind {
     name: "lookup",
     title: "Lookup",
     help: "Adds to each row the columns of its match",
-    role: Role::Combine,
+    category: Category::Combine,
     icon: "MAGNIFYING_GLASS",
     inputs: 2..=2,
     outputs: main_output,
     settings: LookupConfig::SETTINGS,
     summary: |node| LookupConfig::of(node).matching.summary(),
     build: |context| build(context, &LookupConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"customer":"a"}"#], &[r#"{"code":"a","city":"Oslo"}"#, r#"{"code":"a","city":"Bern"}"#]],
         settings: r#"{"keys": ["customer == code"], "pick": "last"}"#,
         followed_by: None,
@@ -50,7 +51,7 @@ config! {
         order: LineList => ORDER = Setting::new(
             "order",
             "Matches in order of",
-            Editor::Lines(Lines::Order(1)),
+            Editor::Lines(LinePurpose::Order(1)),
             "Sort keys, as for Sort. With none, the right input's own order",
         )
         .advanced(),

@@ -8,7 +8,8 @@ use crate::formats::keys;
 use crate::formats::{Format, OnError, ParseOptions};
 use crate::nodes::common::rejected;
 use crate::nodes::{
-    BuildContext, Delimiter, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, names_in,
+    BuildContext, Category, Delimiter, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, choice,
+    config, names_in,
 };
 use crate::plan::{Operator, Parse};
 use crate::value::Type;
@@ -17,14 +18,14 @@ pub const KIND: Kind = Kind {
     name: "parse",
     title: "Parse",
     help: "Turns JSON, XML or delimited text into fields",
-    role: Role::Convert,
+    category: Category::Convert,
     icon: "BRACKETS_CURLY",
     inputs: 1..=1,
     outputs: |node| rejected::outputs(ParseConfig::of(node).on_error),
     settings: ParseConfig::SETTINGS,
     summary: |node| names_in(&ParseConfig::of(node).columns),
     build: |context| build(context, &ParseConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"tags":"[1, 2]"}"#, r#"{"tags":""}"#]],
         settings: r#"{"columns": ["tags = tags ? long[]"]}"#,
         followed_by: None,
@@ -66,7 +67,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Columns",
-            Editor::Lines(Lines::Parsed),
+            Editor::Lines(LinePurpose::Parsed),
             "`name = text ? type`. Without `? type`, the type is inferred from all the texts. Null or blank text gives null",
         ),
         on_error: OnError => ON_ERROR = Setting::new(

@@ -9,7 +9,8 @@ use crate::expr::{AggregateFunction, Expr, HiddenColumn};
 use crate::formats::MAX_COLUMNS;
 use crate::nodes::context::{every_column, holds};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config, main_output,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, choice, config,
+    main_output,
 };
 use crate::plan::{Aggregate, AggregateExpr, Counter, Operator, PivotColumns, RelationId, SortKey};
 use crate::value::{Fields, Type};
@@ -18,14 +19,14 @@ pub const KIND: Kind = Kind {
     name: "pivot",
     title: "Pivot",
     help: "Makes a column of each value of a key",
-    role: Role::Reshape,
+    category: Category::Reshape,
     icon: "ARROW_BEND_UP_RIGHT",
     inputs: 1..=1,
     outputs: main_output,
     settings: PivotConfig::SETTINGS,
     summary: |node| PivotConfig::of(node).key.map(|key| format!("a column for each {key}")).unwrap_or_default(),
     build: |context| build(context, &PivotConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[
             r#"{"year":2024,"city":"Oslo","amount":5}"#,
             r#"{"year":2024,"city":"Bern","amount":9}"#,
@@ -57,13 +58,13 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Aggregates",
-            Editor::Lines(Lines::Aggregates),
+            Editor::Lines(LinePurpose::Aggregates),
             "What the new columns hold, such as `total = sum(amount)`. A cell without rows is null",
         ),
         values: LineList => VALUES = Setting::new(
             "values",
             "Only these values",
-            Editor::Lines(Lines::Texts),
+            Editor::Lines(LinePurpose::Texts),
             "The values, as plain text. With none, every value in the whole input gets a column, in sorted order",
         )
         .advanced(),

@@ -3,7 +3,9 @@
 use crate::diagnostics::Result;
 use crate::expr::RankingFunction;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Editor, Example, Kind, LineList, NodePlan, Role, Setting, config, main_output};
+use crate::nodes::{
+    BuildContext, Category, Editor, Kind, KindExample, LineList, NodePlan, Setting, config, main_output,
+};
 use crate::plan::{Operator, Window, WindowExpr, WindowFunction};
 use crate::value::Type;
 
@@ -11,14 +13,14 @@ pub const KIND: Kind = Kind {
     name: "rank",
     title: "Rank",
     help: "Adds each row's position in an order",
-    role: Role::Convert,
+    category: Category::Convert,
     icon: "RANKING",
     inputs: 1..=1,
     outputs: main_output,
     settings: RankConfig::SETTINGS,
     summary: |node| sort_keys::summary(&RankConfig::of(node).order),
     build: |context| build(context, &RankConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"score":7}"#, r#"{"score":9}"#, r#"{"score":9}"#]],
         settings: r#"{"order": ["desc(score)"]}"#,
         followed_by: None,

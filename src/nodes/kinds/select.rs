@@ -6,7 +6,8 @@ use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprContext};
 use crate::nodes::context::{converted, every_column};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, config, main_output,
+    names_in,
 };
 use crate::plan::RelationId;
 
@@ -14,14 +15,14 @@ pub const KIND: Kind = Kind {
     name: "select",
     title: "Select",
     help: "Keeps, renames and reorders columns",
-    role: Role::Reshape,
+    category: Category::Reshape,
     icon: "COLUMNS",
     inputs: 1..=1,
     outputs: main_output,
     settings: SelectConfig::SETTINGS,
     summary: |node| names_in(&SelectConfig::of(node).columns),
     build: |context| build(context, &SelectConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"qty":3,"note":"new"}"#]],
         settings: r#"{"columns": ["quantity = qty", "id"]}"#,
         followed_by: None,
@@ -32,7 +33,7 @@ pub const KIND: Kind = Kind {
 config! {
     pub struct SelectConfig {
         columns: LineList => COLUMNS =
-            Setting::new("columns", "Columns", Editor::Lines(Lines::Mapping), "The columns to keep. With none, all are kept"),
+            Setting::new("columns", "Columns", Editor::Lines(LinePurpose::Mapping), "The columns to keep. With none, all are kept"),
         duplicates: DuplicatesConfig,
     }
 }

@@ -18,7 +18,8 @@ use crate::nodes::connection::settings::{self, LoadConfig, StoreConfig};
 use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
 use crate::nodes::{
-    BuildContext, Delimiter, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config,
+    BuildContext, Category, Delimiter, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, choice,
+    config,
 };
 use crate::plan::{Destination, Files, Operator, RelationId, SortKey, Target, Write};
 use crate::value::{Fields, Type};
@@ -27,14 +28,14 @@ pub const KIND: Kind = Kind {
     name: "sink",
     title: "Sink",
     help: "Writes a file or a database table",
-    role: Role::Write,
+    category: Category::Write,
     icon: "FLOPPY_DISK",
     inputs: 1..=1,
     outputs: |_| vec![],
     settings: SinkConfig::SETTINGS,
     summary: paths::summary,
     build: |context| build(context, &SinkConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"note":"a, b"}"#, r#"{"id":2,"note":null}"#]],
         settings: r#"{"path": "out/notes.csv"}"#,
         followed_by: None,
@@ -72,7 +73,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             connect::keys::COLUMNS.as_str(),
             "Columns",
-            Editor::Lines(Lines::Mapping),
+            Editor::Lines(LinePurpose::Mapping),
             "The columns to write. With none, all are written",
         ),
         write: WriteConfig,

@@ -2,21 +2,21 @@
 
 use crate::diagnostics::Result;
 use crate::nodes::common::sort_keys;
-use crate::nodes::{BuildContext, Example, Kind, LineList, NodePlan, Role, config, main_output};
+use crate::nodes::{BuildContext, Category, Kind, KindExample, LineList, NodePlan, config, main_output};
 use crate::plan::Operator;
 
 pub const KIND: Kind = Kind {
     name: "sort",
     title: "Sort",
     help: "Puts rows in order, keeping the order of ties",
-    role: Role::Summarise,
+    category: Category::Summarise,
     icon: "SORT_ASCENDING",
     inputs: 1..=1,
     outputs: main_output,
     settings: SortConfig::SETTINGS,
     summary: |node| sort_keys::summary(&SortConfig::of(node).order),
     build: |context| build(context, &SortConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
         settings: r#"{"order": ["city", "desc(amount)"]}"#,
         followed_by: None,

@@ -18,8 +18,8 @@ use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, StoreC
 use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
 use crate::nodes::{
-    BoundSource, BuildContext, Editor, Example, InferredSchema, Kind, LineList, Lines, NodePlan, Role, Setting, choice,
-    config,
+    BoundSource, BuildContext, Category, Editor, InferredSchema, Kind, KindExample, LineList, LinePurpose, NodePlan,
+    Setting, choice, config,
 };
 use crate::plan::{Operator, RelationId, Scan};
 use crate::value::{Fields, Type};
@@ -28,14 +28,14 @@ pub const KIND: Kind = Kind {
     name: "source",
     title: "Source",
     help: "Reads files, an API or a database",
-    role: Role::Read,
+    category: Category::Read,
     icon: "FILE_ARROW_DOWN",
     inputs: 0..=0,
     outputs: |node| rejected::outputs(SourceConfig::ON_ERROR.get(node)),
     settings: SourceConfig::SETTINGS,
     summary: paths::summary,
     build: |context| build(context, &SourceConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&["id;price", "1;2.5", "2;4.0"]],
         settings: r#"{"path": "prices.csv", "schema": ["id as string"]}"#,
         followed_by: None,
@@ -81,7 +81,7 @@ config! {
         schema: LineList => SCHEMA = Setting::new(
             "schema",
             "Declared columns",
-            Editor::Lines(Lines::Declarations),
+            Editor::Lines(LinePurpose::Declarations),
             "Lines such as `id as long` or `day as date 'dd.MM.yyyy'`. These columns always exist, come first and have these types. With `header` off they name the columns from the left",
         )
         .advanced(),

@@ -7,7 +7,8 @@ use crate::expr::syntax::{Line, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::context::holds;
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, TemplateMenu, choice,
+    config,
 };
 use crate::plan::Counter;
 
@@ -15,14 +16,14 @@ pub const KIND: Kind = Kind {
     name: "split",
     title: "Split",
     help: "Sends each row to the output whose condition it meets",
-    role: Role::Combine,
+    category: Category::Combine,
     icon: "GIT_FORK",
     inputs: 1..=1,
     outputs: |node| SplitConfig::of(node).output_names(),
     settings: SplitConfig::SETTINGS,
     summary: |node| SplitConfig::of(node).output_names().join(", "),
     build: |context| build(context, &SplitConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
         settings: r#"{"outputs": ["large = amount > 6"]}"#,
         followed_by: None,
@@ -33,7 +34,7 @@ pub const KIND: Kind = Kind {
     }),
 };
 
-const MENU: Menu = Menu {
+const MENU: TemplateMenu = TemplateMenu {
     button: "Output",
     hint: "large = amount > 100",
     context: ExprContext::Row,
@@ -56,7 +57,7 @@ config! {
         outputs: LineList => OUTPUTS = Setting::new(
             "outputs",
             "Outputs",
-            Editor::Lines(Lines::Offered(&MENU)),
+            Editor::Lines(LinePurpose::Offered(&MENU)),
             "`name = condition`. A later node reads one as `split@name`",
         ),
         routing: Routing => MATCH = Setting::new(

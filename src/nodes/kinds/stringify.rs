@@ -4,8 +4,8 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, ExprContext, MappedColumn};
 use crate::nodes::{
-    BuildContext, Delimiter, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, choice, config,
-    main_output, names_in,
+    BuildContext, Category, Delimiter, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, choice,
+    config, main_output, names_in,
 };
 use crate::value::Type;
 
@@ -13,14 +13,14 @@ pub const KIND: Kind = Kind {
     name: "stringify",
     title: "Stringify",
     help: "Turns a struct or an array into text",
-    role: Role::Convert,
+    category: Category::Convert,
     icon: "QUOTES",
     inputs: 1..=1,
     outputs: main_output,
     settings: StringifyConfig::SETTINGS,
     summary: |node| names_in(&StringifyConfig::of(node).columns),
     build: |context| build(context, &StringifyConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"tags":[1,2]}"#]],
         settings: r#"{"columns": ["tags = tags"]}"#,
         followed_by: None,
@@ -54,7 +54,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Columns",
-            Editor::Lines(Lines::Stringified),
+            Editor::Lines(LinePurpose::Stringified),
             "`name = value`. An existing column is replaced, and a new one is added last",
         ),
     }

@@ -3,21 +3,21 @@
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
 use crate::expr::{self, Expr};
-use crate::nodes::{BuildContext, Editor, Example, Kind, NodePlan, Role, Setting, config, main_output};
+use crate::nodes::{BuildContext, Category, Editor, Kind, KindExample, NodePlan, Setting, config, main_output};
 use crate::value::Type;
 
 pub const KIND: Kind = Kind {
     name: "surrogate_key",
     title: "Surrogate key",
     help: "Numbers the rows, in order and without gaps",
-    role: Role::Convert,
+    category: Category::Convert,
     icon: "LIST_NUMBERS",
     inputs: 1..=1,
     outputs: main_output,
     settings: SurrogateKeyConfig::SETTINGS,
     summary: |node| SurrogateKeyConfig::of(node).column,
     build: |context| build(context, &SurrogateKeyConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"city":"Oslo"}"#, r#"{"city":"Bern"}"#]],
         settings: r#"{"start": 100, "step": 10}"#,
         followed_by: None,

@@ -6,7 +6,9 @@ use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Choice, Editor, Example, Kind, NodePlan, Role, Setting, choice, config, main_output};
+use crate::nodes::{
+    BuildContext, Category, Choice, Editor, Kind, KindExample, NodePlan, Setting, choice, config, main_output,
+};
 use crate::plan::{Operator, RelationId};
 use crate::value::{Fields, Type};
 
@@ -14,14 +16,14 @@ pub const KIND: Kind = Kind {
     name: "union",
     title: "Union",
     help: "Stacks the rows of several inputs",
-    role: Role::Combine,
+    category: Category::Combine,
     icon: "STACK",
     inputs: 2..=usize::MAX,
     outputs: main_output,
     settings: UnionConfig::SETTINGS,
     summary: |node| format!("by {}", UnionConfig::of(node).by.choice_name()),
     build: |context| build(context, &UnionConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"qty":3}"#], &[r#"{"id":2,"note":"new"}"#]],
         settings: r#"{"by": "name"}"#,
         followed_by: None,

@@ -7,7 +7,8 @@ use crate::expr::syntax::parser;
 use crate::expr::{Expr, HiddenColumn};
 use crate::nodes::context::{every_column, is_present};
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, NodePlan, Role, Setting, config, main_output, names_in,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, config, main_output,
+    names_in,
 };
 use crate::plan::{Operator, Unnest};
 
@@ -15,14 +16,14 @@ pub const KIND: Kind = Kind {
     name: "unpivot",
     title: "Unpivot",
     help: "Turns columns into rows of name and value",
-    role: Role::Reshape,
+    category: Category::Reshape,
     icon: "ARROW_BEND_RIGHT_DOWN",
     inputs: 1..=1,
     outputs: main_output,
     settings: UnpivotConfig::SETTINGS,
     summary: |node| names_in(&UnpivotConfig::of(node).keep),
     build: |context| build(context, &UnpivotConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"year":2024,"Bern":9,"Oslo":5}"#]],
         settings: r#"{"keep": ["year"], "name_column": "city"}"#,
         followed_by: None,
@@ -35,7 +36,7 @@ config! {
         keep: LineList => KEEP = Setting::new(
             "keep",
             "Repeat in every row",
-            Editor::Lines(Lines::Keys),
+            Editor::Lines(LinePurpose::Keys),
             "The columns that stay columns. Each of the others becomes a row",
         ),
         name_column: String => NAME_COLUMN = Setting::new(
@@ -59,7 +60,7 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Turn into rows",
-            Editor::Lines(Lines::Mapping),
+            Editor::Lines(LinePurpose::Mapping),
             "Unpivots only these columns, each under the name that its line gives",
         )
         .advanced(),

@@ -2,13 +2,13 @@
 
 use crate::diagnostics::{Error, Result};
 use crate::nodes::common::adf_passthrough;
-use crate::nodes::{BuildContext, Editor, Kind, LineList, Lines, NodePlan, Role, Setting, config};
+use crate::nodes::{BuildContext, Category, Editor, Kind, LineList, LinePurpose, NodePlan, Setting, config};
 
 pub const KIND: Kind = Kind {
     name: "unsupported",
     title: "Unsupported",
     help: "A step from ADF that is kept for export",
-    role: Role::Combine,
+    category: Category::Combine,
     icon: "PROHIBIT",
     inputs: 0..=usize::MAX,
     outputs: |node| UnsupportedConfig::of(node).output_names(),
@@ -29,7 +29,7 @@ config! {
         outputs: LineList => OUTPUTS = Setting::new(
             "outputs",
             "Outputs",
-            Editor::Lines(Lines::Texts),
+            Editor::Lines(LinePurpose::Texts),
             "The names of the step's outputs, if it has several",
         )
         .advanced(),

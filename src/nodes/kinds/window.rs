@@ -5,8 +5,8 @@ use crate::expr::{self, Expr, ExprContext, HiddenColumn};
 use crate::flow::Node;
 use crate::nodes::common::sort_keys;
 use crate::nodes::{
-    BuildContext, Editor, Example, Kind, LineList, Lines, Menu, NodePlan, Role, Setting, choice, config, main_output,
-    names_in,
+    BuildContext, Category, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, TemplateMenu, choice,
+    config, main_output, names_in,
 };
 use crate::plan::{Operator, RelationId, SortKey, Window, WindowExpr, WindowFrame, WindowFunction};
 use crate::value::Type;
@@ -15,14 +15,14 @@ pub const KIND: Kind = Kind {
     name: "window",
     title: "Window",
     help: "Adds running totals, ranks and values of nearby rows",
-    role: Role::Convert,
+    category: Category::Convert,
     icon: "FRAME_CORNERS",
     inputs: 1..=1,
     outputs: main_output,
     settings: WindowConfig::SETTINGS,
     summary: |node| names_in(&WindowConfig::of(node).columns),
     build: |context| build(context, &WindowConfig::of(context.node)),
-    example: Some(Example {
+    example: Some(KindExample {
         inputs: &[&[r#"{"city":"Oslo","amount":5}"#, r#"{"city":"Bern","amount":9}"#, r#"{"city":"Oslo","amount":7}"#]],
         settings: r#"{"columns": ["total = sum(amount)"], "over": ["city"]}"#,
         followed_by: None,
@@ -34,7 +34,7 @@ pub const KIND: Kind = Kind {
     }),
 };
 
-const MENU: Menu = Menu {
+const MENU: TemplateMenu = TemplateMenu {
     button: "Column",
     hint: "total = sum(amount)",
     context: ExprContext::Window,
@@ -65,13 +65,13 @@ config! {
         columns: LineList => COLUMNS = Setting::new(
             "columns",
             "Columns",
-            Editor::Lines(Lines::Offered(&MENU)),
+            Editor::Lines(LinePurpose::Offered(&MENU)),
             "`name = expression`, with aggregates and window functions. The rows stay in their order",
         ),
         over: LineList => OVER = Setting::new(
             "over",
             "Separately for each",
-            Editor::Lines(Lines::Keys),
+            Editor::Lines(LinePurpose::Keys),
             "The partition keys. With none, all rows are one partition",
         ),
         order: LineList => ORDER = sort_keys::ORDER,
