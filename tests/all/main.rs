@@ -2,6 +2,7 @@
 
 mod adf;
 mod architecture;
+mod architecture_settings;
 mod cases;
 mod command_line;
 mod containers;
