@@ -392,3 +392,53 @@ pub(super) const fn concat<const N: usize>(parts: &[&[&'static Setting]]) -> [&'
     }
     all
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::nodes::kinds::join::{self, JoinConfig, JoinType};
+    use crate::nodes::kinds::surrogate_key::{self, SurrogateKeyConfig};
+    use crate::nodes::{Kind, kinds};
+
+    fn node(kind: &Kind, settings: Value) -> Node {
+        Node { settings: serde_json::from_value(settings).unwrap(), ..kind.node("node") }
+    }
+
+    #[test]
+    fn a_missing_empty_or_malformed_value_gives_the_default() {
+        let defaults = SurrogateKeyConfig { column: "key".into(), start: 1, step: 1 };
+        for settings in [json!({}), json!({ "column": "", "start": null }), json!({ "column": 7, "step": "2" })] {
+            assert_eq!(SurrogateKeyConfig::of(&node(&surrogate_key::KIND, settings)), defaults);
+        }
+        let malformed = node(&join::KIND, json!({ "type": "outer", "keys": "id" }));
+        assert_eq!(JoinConfig::of(&malformed), JoinConfig::of(&join::KIND.node("node")));
+        assert_eq!(join::KIND.check_settings(&malformed).len(), 2);
+    }
+
+    #[test]
+    fn a_nested_config_is_parsed_and_listed_with_its_parent() {
+        let config = JoinConfig::of(&node(&join::KIND, json!({ "type": "full", "keys": ["id", " "] })));
+        assert_eq!(config.join_type, JoinType::Full);
+        assert_eq!(*config.matching.keys, ["id"]);
+        let keys: Vec<&str> = JoinConfig::SETTINGS.iter().map(|setting| setting.key.as_str()).collect();
+        assert_eq!(keys, ["type", "keys", "condition"]);
+    }
+
+    #[test]
+    fn setting_a_value_keeps_the_order_of_the_keys() {
+        let mut node = node(&surrogate_key::KIND, json!({ "step": 2, "column": "id" }));
+        SurrogateKeyConfig::START.set(&mut node, 1);
+        SurrogateKeyConfig::STEP.set(&mut node, 5);
+        assert_eq!(Value::Object(node.settings).to_string(), r#"{"step":5,"column":"id","start":1}"#);
+    }
+
+    #[test]
+    fn no_kind_declares_a_key_twice() {
+        for kind in kinds() {
+            let keys: std::collections::HashSet<_> = kind.all_settings().map(|setting| setting.key).collect();
+            assert_eq!(keys.len(), kind.all_settings().count(), "in {}", kind.name);
+        }
+    }
+}

@@ -287,10 +287,12 @@ impl<'a> BuildContext<'a> {
     }
 }
 
+/// Each column's name, with the expression that reads it.
 pub fn every_column(columns: &Fields) -> impl Iterator<Item = (String, Expr)> {
     columns.iter().map(|(name, ty)| (name.to_owned(), Expr::column(name, ty)))
 }
 
+/// A column's name and value, cast to the type after `?` if it has one.
 pub fn converted(column: MappedColumn) -> Result<(String, Expr)> {
     match column.declared {
         Some(ty) => Ok((column.name, functions::cast_or_null_counted(column.value, &ty, &[])?)),

@@ -12,7 +12,16 @@ const NODE_USERS: [&str; 7] =
     ["compile/", "engine/", "authoring/", "interop/export.rs", "interop/spark/", "app/", "cli/"];
 
 /// The literals there that are spelled like a key or a kind, and mean something else.
-const HOMONYMS: [(&str, &str); 0] = [];
+const HOMONYMS: [(&str, &str); 5] = [
+    // Three ids of widgets.
+    ("app/canvas/mirror.rs", "window"),
+    ("app/preview/grid.rs", "header"),
+    ("app/preview/schema.rs", "schema"),
+    // The caption of a type's name in the completion popup.
+    ("app/settings/completion.rs", "type"),
+    // A function of the exported Python script.
+    ("interop/spark/operators.rs", "unroll"),
+];
 
 /// The files that declare keys for the layers below `nodes`.
 const KEY_FILES: [&str; 2] = ["formats/keys.rs", "connect/keys.rs"];

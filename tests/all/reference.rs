@@ -220,12 +220,7 @@ fn the_node_reference_is_current() {
         write!(page, "\n## {}\n\n{}.\n\n", kind.name, kind.help).unwrap();
         page.push_str("| Setting | Label | Value | Meaning |\n|---|---|---|---|\n");
         for setting in kind.settings {
-            page.push_str(&row(&[
-                &code(&setting.key.to_string()),
-                setting.label,
-                &value_column(setting),
-                setting.help,
-            ]));
+            page.push_str(&row(&[&code(setting.key.as_str()), setting.label, &value_column(setting), setting.help]));
         }
         page.push_str(&printed_example(kind, kind.example.as_ref().unwrap()));
     }

@@ -1,4 +1,4 @@
-//! A file for each kind of node: its settings, its checks and the operators that it lowers to.
+//! A file for each kind of node: its config struct, its example and the operators that it lowers to.
 
 pub mod aggregate;
 pub mod alter_row;
