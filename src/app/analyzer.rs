@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use super::background::AsyncMemo;
 use crate::compile::{CompiledFlow, Job};
@@ -13,6 +14,9 @@ use crate::flow::{Document, Port};
 use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::kinds::{sink, source};
 use crate::value::Fields;
+
+/// A frame waits this long for the rows of the edit that it has made. It is less than a frame takes at 60 Hz.
+const MAX_WAIT_FOR_PAGES: Duration = Duration::from_millis(12);
 
 /// An analysis, with the job that it is of.
 #[derive(Clone)]
@@ -140,6 +144,12 @@ impl Analyzer {
                 Ok(stamp(&engine.analyze(&job, &views, control, &|analysis| publish(stamp(analysis)))?))
             }
         });
+    }
+
+    /// Gives a new analysis a moment to compute its pages. Tells whether it has anything to show by then.
+    pub fn wait_for_pages(&mut self) -> bool {
+        self.analysis.wait(MAX_WAIT_FOR_PAGES, |analysis| analysis.has_final_pages());
+        self.analysis.fresh().is_some()
     }
 
     /// Analyses the flow again, for instance after a file has changed.

@@ -1,7 +1,8 @@
-//! Work off the interface thread. A frame only ever reads what is finished.
+//! Work off the interface thread. A frame reads what is finished, and never waits more than a few milliseconds.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::time::{Duration, Instant};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::{Control, STACK_BYTES};
@@ -41,7 +42,12 @@ impl<T: Send + 'static> Task<T> {
 
     /// The newest answer since the last call.
     pub fn poll(&mut self) -> Option<Result<T>> {
-        let mut newest = None;
+        self.poll_within(Duration::ZERO)
+    }
+
+    /// As [`Self::poll`], but waits up to `timeout` for there to be one.
+    fn poll_within(&mut self, timeout: Duration) -> Option<Result<T>> {
+        let mut newest = self.answers.recv_timeout(timeout).ok();
         loop {
             match self.answers.try_recv() {
                 Ok(answer) => newest = Some(answer),
@@ -86,10 +92,29 @@ impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
             self.task = Some(Task::start(context, work()));
             self.is_stale = true;
         }
-        let is_cancelled = |answer: &Result<T>| answer.as_ref().is_err_and(|error| error.kind == ErrorKind::Cancelled);
-        if let Some(answer) = self.task.as_mut().and_then(Task::poll).filter(|answer| !is_cancelled(answer)) {
-            self.answer = Some(answer);
-            self.is_stale = false;
+        self.receive(Duration::ZERO);
+    }
+
+    /// Waits until the value for the present key `is_enough`, the work ends, or `timeout` has passed.
+    pub fn wait(&mut self, timeout: Duration, is_enough: impl Fn(&T) -> bool) {
+        let deadline = Instant::now() + timeout;
+        while self.task.is_some()
+            && !self.fresh().is_some_and(&is_enough)
+            && let Some(left) = deadline.checked_duration_since(Instant::now())
+        {
+            self.receive(left);
+        }
+    }
+
+    fn receive(&mut self, timeout: Duration) {
+        let Some(task) = &mut self.task else { return };
+        match task.poll_within(timeout) {
+            Some(Err(error)) if error.kind == ErrorKind::Cancelled => {}
+            Some(answer) => {
+                self.answer = Some(answer);
+                self.is_stale = false;
+            }
+            None => {}
         }
         self.task.take_if(|task| task.is_finished);
     }

@@ -333,9 +333,13 @@ impl eframe::App for App {
         let mut actions = Vec::new();
         self.handle_window_input(context, &mut actions);
         self.show_panels(ui, &mut actions);
+        let revision = self.analyzer.revision;
         self.apply_actions(context, actions);
-        // The work for an edit starts now, while this frame is drawn.
         self.follow_analysis(context);
+        // Laying this frame out again shows an edit and its rows together, which is sooner than the next frame could.
+        if self.analyzer.revision != revision && self.analyzer.wait_for_pages() {
+            context.request_discard("the edit's rows are ready");
+        }
         paint_drop_target(ui);
         self.paint_toast(ui);
         self.update_title(context);

@@ -19,6 +19,17 @@ pub struct Analysis {
     pub views: Vec<ViewState>,
 }
 
+impl Analysis {
+    /// Whether each view has its page from all the input, or cannot have one.
+    pub fn has_final_pages(&self) -> bool {
+        self.views.iter().all(|state| match &state.page {
+            Some(Ok(page)) => !page.is_partial,
+            Some(Err(_)) => true,
+            None => self.compiled.relation(&state.view.port).is_none(),
+        })
+    }
+}
+
 impl Engine {
     /// Compiles a flow, and computes every node and the views in one pass. `publish` gets each result on the way, and
     /// the last is returned. This fails only when it is cancelled, or when the plan cannot be started.
