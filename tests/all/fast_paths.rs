@@ -75,3 +75,11 @@ fn a_huge_document_gives_the_same_rows_in_pieces() {
         assert_eq!((report.nodes[0].rows_out, project.read("out.jsonl")), (Some(1), unsplit));
     });
 }
+
+#[test]
+fn an_array_after_the_sample_makes_a_list_of_objects_and_plain_values() {
+    let project = Project::new();
+    project.write("in.jsonl", format!("{{\"b\":{{\"a\":1}}}}\n{}{{\"b\":[]}}\n", "{\"b\":1}\n".repeat(2000)));
+    let rows = result_with(cramped(), &project, &[source("in.jsonl")]);
+    assert_eq!(rows.lines().nth(1), Some("{\"b\":[\"1\"]}"));
+}

@@ -24,7 +24,10 @@ pub enum ReadSchema {
     /// The type that the files state, as Parquet does.
     Stated(Type),
     /// Any value, kept as JSON text.
-    Json,
+    Json {
+        /// Where no array was seen, a later one is a mismatch, since it would have made this a list.
+        takes_arrays: bool,
+    },
     /// An array. With `wraps`, a value that is not an array is read as an array of one.
     List {
         element: Box<ReadSchema>,
@@ -140,7 +143,7 @@ impl ReadSchema {
     pub fn ty(&self) -> Type {
         match self {
             Self::Inferred { ty, .. } | Self::Declared(ty) | Self::Stated(ty) => ty.clone(),
-            Self::Json => Type::String,
+            Self::Json { .. } => Type::String,
             Self::List { element, .. } => Type::array(element.ty()),
             Self::Map { value, .. } => Type::Map(Arc::new(value.ty())),
             Self::Struct(_) => Type::Struct(self.columns()),

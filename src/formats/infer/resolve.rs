@@ -102,7 +102,7 @@ impl SchemaResolver<'_> {
         let Some(object) = observed.object else { return Ok(self.scalar(observed.scalars, path)) };
         if !observed.scalars.is_empty() {
             self.note(path, "holds both objects and plain values; it is read as JSON text");
-            return Ok(ReadSchema::Json);
+            return Ok(ReadSchema::Json { takes_arrays: false });
         }
         if !self.hints.maps.contains(&self.origin(path)) {
             if let ObservedObject::Fields(fields) = object {
@@ -124,7 +124,7 @@ impl SchemaResolver<'_> {
             // Wrapping the inner values would turn the point [4, 52] into the line [[4], [52]].
             if elements.has_uneven_depth() {
                 self.note(path, "holds lists of different depths; it is read as JSON text");
-                return Ok(ReadSchema::Json);
+                return Ok(ReadSchema::Json { takes_arrays: true });
             }
             if wraps {
                 self.note(path, "is sometimes a list and sometimes one value; it is read as a list");

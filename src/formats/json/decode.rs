@@ -94,7 +94,8 @@ impl Cursor<'_> {
                 Ok(())
             }
             (ReadSchema::Declared(_), Peek::Object) if is_xml => self.text_of_element(column, depth, state),
-            (ReadSchema::Json | ReadSchema::Declared(Type::String), _) if !is_xml => {
+            (ReadSchema::Json { takes_arrays: false }, Peek::Array) => Err(RecordError::SchemaMismatch),
+            (ReadSchema::Json { .. } | ReadSchema::Declared(Type::String), _) if !is_xml => {
                 column.push_text(&compact(self.raw(peek, depth)?));
                 Ok(())
             }

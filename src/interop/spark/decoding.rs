@@ -66,7 +66,7 @@ impl Decoder {
                     .map(|(key, child)| Ok((child.name.clone(), self.decode(&field(value, key), &child.schema)?)));
                 Ok(rebuilt_if_changed(value, fields.collect::<Result<_>>()?))
             }
-            ReadSchema::Json => refuse("read what holds both objects and plain values"),
+            ReadSchema::Json { .. } => refuse("read what holds both objects and plain values"),
             _ => Ok(value.to_owned()),
         }
     }
