@@ -35,21 +35,21 @@ fn operator(operator: &Operator) -> String {
         }
         Operator::Parse(parse) => {
             let texts = parse.columns.iter().map(|(name, text, _)| format!("{name} = {}", expression(text)));
-            format!("Parse {:?} {}", parse.parser.typing, list(texts))
+            format!("Parse {:?} {}", parse.options.typing, list(texts))
         }
         Operator::RowNumber(name) => format!("RowNumber {}", column(name)),
         Operator::Aggregate(aggregate) => {
-            let measures = aggregate.measures.iter().map(|measure| {
-                format!("{} = {:?}({})", column(&measure.name), measure.reduction, expressions(&measure.of))
+            let aggregates = aggregate.aggregates.iter().map(|measure| {
+                format!("{} = {:?}({})", column(&measure.name), measure.function, expressions(&measure.arg))
             });
-            format!("Aggregate keys=[{}] {}", assignments(&aggregate.keys), list(measures))
+            format!("Aggregate keys=[{}] {}", assignments(&aggregate.keys), list(aggregates))
         }
         Operator::Sort(keys) => format!("Sort {}", sort_keys(keys)),
         Operator::Join(join) => {
             let keys = join.keys.iter().map(|(left, right)| format!("{} == {}", expression(left), expression(right)));
             let join_type = join.join_type;
             let condition = expressions(&join.condition);
-            format!("Join {join_type:?} matches={:?} keys=[{}] condition=[{condition}]", join.partners, list(keys))
+            format!("Join {join_type:?} matches={:?} keys=[{}] condition=[{condition}]", join.match_mode, list(keys))
         }
         Operator::Limit(count) => format!("Limit {count}"),
         Operator::Union => "Union".into(),
@@ -57,7 +57,7 @@ fn operator(operator: &Operator) -> String {
             let columns = window
                 .columns
                 .iter()
-                .map(|it| format!("{} = {:?}({})", column(&it.name), it.what, expressions(&it.of)));
+                .map(|it| format!("{} = {:?}({})", column(&it.name), it.function, expressions(&it.arg)));
             let partition = expressions(&window.partition);
             let order = sort_keys(&window.order);
             format!("Window partition=[{partition}] order=[{order}] frame={:?} {}", window.frame, list(columns))

@@ -63,7 +63,7 @@ pub struct Join {
     /// For each name in the result, the right input's column.
     pub right_columns: IndexMap<String, String>,
     pub join_type: JoinType,
-    pub partners: MatchMode,
+    pub match_mode: MatchMode,
     /// Adds a column that says whether there was a match.
     pub matched_column: Option<String>,
 }
@@ -122,8 +122,8 @@ pub enum WindowFrame {
 #[derive(Clone, Debug, Hash)]
 pub struct WindowExpr {
     pub name: String,
-    pub what: WindowFunction,
-    pub of: Option<Expr>,
+    pub function: WindowFunction,
+    pub arg: Option<Expr>,
     pub ty: Type,
 }
 
@@ -172,7 +172,7 @@ pub struct Unnest {
 
 #[derive(Clone, Debug, Hash)]
 pub struct Parse {
-    pub parser: ParseOptions,
+    pub options: ParseOptions,
     /// Each column to set, the text to read, and how.
     pub columns: Vec<(String, Expr, ReadSchema)>,
     pub rejected_column: Option<String>,
@@ -182,22 +182,22 @@ pub struct Parse {
 #[derive(Clone, Debug, Hash)]
 pub struct Aggregate {
     pub keys: Vec<(String, Expr)>,
-    pub measures: Vec<AggregateExpr>,
+    pub aggregates: Vec<AggregateExpr>,
 }
 
 #[derive(Clone, Debug, Hash)]
 pub struct AggregateExpr {
     pub name: String,
-    pub reduction: AggregateFunction,
-    pub of: Option<Expr>,
+    pub function: AggregateFunction,
+    pub arg: Option<Expr>,
     pub ty: Type,
 }
 
 // An `IndexMap` has no hash of its own. Here its order counts, since it is the order of the columns.
 impl Hash for Join {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let Self { keys, condition, right_columns, join_type, partners, matched_column } = self;
-        (keys, condition, right_columns.as_slice(), join_type, partners, matched_column).hash(state);
+        let Self { keys, condition, right_columns, join_type, match_mode, matched_column } = self;
+        (keys, condition, right_columns.as_slice(), join_type, match_mode, matched_column).hash(state);
     }
 }
 
@@ -210,7 +210,7 @@ impl Hash for PivotColumns {
 
 impl WindowFunction {
     /// The aggregate that is computed, over the window's frame or over one of its own.
-    pub fn reduction(self) -> Option<AggregateFunction> {
+    pub fn aggregate(self) -> Option<AggregateFunction> {
         match self {
             Self::Frame(reduction) | Self::Partition(RankingFunction::Running(reduction)) => Some(reduction),
             Self::Partition(_) => None,
@@ -233,7 +233,7 @@ impl Operator {
             Self::Parse(parse) => parse.columns.iter().map(|(_, text, _)| text).collect(),
             Self::Aggregate(aggregate) => {
                 let keys = aggregate.keys.iter().map(|(_, key)| key);
-                keys.chain(aggregate.measures.iter().flat_map(|measure| &measure.of)).collect()
+                keys.chain(aggregate.aggregates.iter().flat_map(|measure| &measure.arg)).collect()
             }
             Self::Sort(keys) => keys.iter().map(|key| &key.value).collect(),
             Self::Join(join) => {
@@ -241,7 +241,7 @@ impl Operator {
             }
             Self::Window(window) => {
                 let order = window.order.iter().map(|key| &key.value);
-                let args = window.columns.iter().flat_map(|column| &column.of);
+                let args = window.columns.iter().flat_map(|column| &column.arg);
                 window.partition.iter().chain(order).chain(args).collect()
             }
             Self::Count(counters) => counters.iter().map(|(_, condition)| condition).collect(),

@@ -92,16 +92,16 @@ fn examines(parent: &Expr, index: usize) -> bool {
     !passes_on && !is_read_as_text
 }
 
-fn aggregate_examines(reduction: AggregateFunction) -> bool {
+fn aggregate_examines(function: AggregateFunction) -> bool {
     matches!(
-        reduction,
+        function,
         AggregateFunction::Sum | AggregateFunction::Min | AggregateFunction::Max | AggregateFunction::Variance { .. }
     )
 }
 
-fn aggregate_copies(reduction: AggregateFunction) -> bool {
-    !matches!(reduction, AggregateFunction::Count | AggregateFunction::CountDistinct)
-        && reduction.summed_power().is_none()
+fn aggregate_copies(function: AggregateFunction) -> bool {
+    !matches!(function, AggregateFunction::Count | AggregateFunction::CountDistinct)
+        && function.summed_power().is_none()
 }
 
 impl Plan {
@@ -121,9 +121,9 @@ impl Plan {
                 for (_, key) in &aggregate.keys {
                     add(key, input, false);
                 }
-                for measure in &aggregate.measures {
-                    if let Some(value) = &measure.of {
-                        add(value, input, aggregate_examines(measure.reduction));
+                for measure in &aggregate.aggregates {
+                    if let Some(value) = &measure.arg {
+                        add(value, input, aggregate_examines(measure.function));
                     }
                 }
             }
@@ -135,8 +135,8 @@ impl Plan {
                     add(&key.value, input, true);
                 }
                 for column in &window.columns {
-                    if let Some(value) = &column.of {
-                        add(value, input, column.what.reduction().is_some_and(aggregate_examines));
+                    if let Some(value) = &column.arg {
+                        add(value, input, column.function.aggregate().is_some_and(aggregate_examines));
                     }
                 }
             }
@@ -282,7 +282,7 @@ impl Tracer<'_> {
                     _ => Origin { node: relation.node.to_string(), path: vec![name.clone()] },
                 };
                 let start = InferredValue { origin, rows: id, path: vec![name.clone()] };
-                self.schema(schema, parse.parser.typing, start, below, route);
+                self.schema(schema, parse.options.typing, start, below, route);
             }
             Operator::Project(columns) => {
                 // The visible columns come first and in order, which spares a search through thousands.
@@ -295,9 +295,9 @@ impl Tracer<'_> {
                 if let Some((_, key)) = aggregate.keys.iter().find(|(own, _)| own == name) {
                     self.term(&on_input(key), below, route);
                 }
-                if let Some(measure) = aggregate.measures.iter().find(|measure| measure.name == *name) {
-                    match &measure.of {
-                        Some(value) if aggregate_copies(measure.reduction) => self.term(&on_input(value), below, route),
+                if let Some(measure) = aggregate.aggregates.iter().find(|measure| measure.name == *name) {
+                    match &measure.arg {
+                        Some(value) if aggregate_copies(measure.function) => self.term(&on_input(value), below, route),
                         _ => self.computed(&measure.ty, below, route),
                     }
                 }
@@ -305,9 +305,9 @@ impl Tracer<'_> {
             Operator::Window(window)
                 if let Some(column) = window.columns.iter().find(|column| column.name == *name) =>
             {
-                let is_shift = matches!(column.what, WindowFunction::Partition(RankingFunction::Shift(_)));
-                match &column.of {
-                    Some(value) if is_shift || column.what.reduction().is_some_and(aggregate_copies) => {
+                let is_shift = matches!(column.function, WindowFunction::Partition(RankingFunction::Shift(_)));
+                match &column.arg {
+                    Some(value) if is_shift || column.function.aggregate().is_some_and(aggregate_copies) => {
                         self.term(&on_input(value), below, route);
                     }
                     _ => self.computed(&column.ty, below, route),

@@ -200,11 +200,11 @@ impl PreviewPanel {
                 .named("Search the rows");
                 ui.with_layout(Layout::left_to_right(Align::Center), |ui| {
                     ui.label(RichText::new(messages::one_line(&node.name, 30)).font(theme::strong(13.5)));
-                    let shown = self.port_of(node).output;
+                    let selected = self.port_of(node).output;
                     let choices = if outputs.len() > 1 { &outputs[..] } else { &[] };
                     for output in choices {
                         if ui
-                            .selectable_label(*output == shown, if output.is_empty() { "accepted" } else { output })
+                            .selectable_label(*output == selected, if output.is_empty() { "accepted" } else { output })
                             .clicked()
                         {
                             self.output_name.clone_from(output);

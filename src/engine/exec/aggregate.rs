@@ -40,21 +40,21 @@ pub fn aggregate(
     let stats = eval_context.stats.clone();
     let key_count = plan.keys.len();
     let mut expressions = plan.keys.clone();
-    let mut measures = Vec::new();
+    let mut aggregates = Vec::new();
     let mut aggregates = vec![min(ident(ORDINAL)).alias(FIRST_ROW)];
-    for expr in &plan.measures {
+    for expr in &plan.aggregates {
         let measure = Measure {
             expr: expr.clone(),
             alias: column_alias(expressions.len()),
             can_overflow: AtomicBool::new(false),
         };
-        expressions.push((expr.name.clone(), expr.of.clone().unwrap_or_else(|| Expr::boolean(true))));
+        expressions.push((expr.name.clone(), expr.arg.clone().unwrap_or_else(|| Expr::boolean(true))));
         aggregates.extend(measure.lower()?);
-        measures.push(measure);
+        aggregates.push(measure);
     }
-    let measures: Arc<[Measure]> = measures.into();
+    let aggregates: Arc<[Measure]> = aggregates.into();
 
-    let input = prepare_input(project(input, expressions.iter(), eval_context)?, key_count, measures.clone())?;
+    let input = prepare_input(project(input, expressions.iter(), eval_context)?, key_count, aggregates.clone())?;
     let groups = run_query(session, input, |frame| {
         let keys = (0..key_count).map(|index| ident(column_alias(index))).collect();
         frame.aggregate(keys, aggregates)?.sort(vec![ident(FIRST_ROW).sort(true, true)])
@@ -66,7 +66,7 @@ pub fn aggregate(
         for ((name, key), column) in keys.iter().zip(batch.columns()) {
             columns.push((name.clone(), cast::widen(column, &key.ty)?));
         }
-        for measure in measures.iter() {
+        for measure in aggregates.iter() {
             let name = &measure.expr.name;
             columns.push((name.clone(), measure.finish(&batch, &stats).map_err(|error| error.prefixed(name))?));
         }
@@ -75,16 +75,16 @@ pub fn aggregate(
 }
 
 /// Turns batches of keys and arguments into the table that DataFusion aggregates, with row numbers.
-fn prepare_input(input: BatchStream, key_count: usize, measures: Arc<[Measure]>) -> Result<BatchStream> {
+fn prepare_input(input: BatchStream, key_count: usize, aggregates: Arc<[Measure]>) -> Result<BatchStream> {
     let mut prepared = input.map({
-        let measures = measures.clone();
+        let aggregates = aggregates.clone();
         move |batch| {
             let (keys, arguments) = batch.columns().split_at(key_count);
             let mut columns = Vec::new();
             for (index, key) in keys.iter().enumerate() {
                 columns.push((column_alias(index), with_concrete_type(&float::canonical(key)?)?));
             }
-            for (measure, values) in measures.iter().zip(arguments) {
+            for (measure, values) in aggregates.iter().zip(arguments) {
                 columns.push((measure.alias.clone(), measure.prepare(values)?));
             }
             arrays::batch(columns, batch.num_rows())
@@ -95,8 +95,8 @@ fn prepare_input(input: BatchStream, key_count: usize, measures: Arc<[Measure]>)
     }
     prepared.numbered(ORDINAL.into())?.map(move |batch| {
         let mut encoded = Vec::new();
-        for Measure { expr, alias, .. } in measures.iter() {
-            if let AggregateFunction::First { skip_nulls } | AggregateFunction::Last { skip_nulls } = expr.reduction {
+        for Measure { expr, alias, .. } in aggregates.iter() {
+            if let AggregateFunction::First { skip_nulls } | AggregateFunction::Last { skip_nulls } = expr.function {
                 encoded.push((alias.clone(), encode_with_ordinals(&batch[alias], &batch[ORDINAL], skip_nulls)?));
             }
         }
@@ -126,7 +126,7 @@ impl Measure {
 
     /// Converts the argument to what DataFusion needs in order to give our result.
     fn prepare(&self, values: &ArrayRef) -> Result<ArrayRef> {
-        let function = self.expr.reduction;
+        let function = self.expr.function;
         if function.summed_power().is_some_and(|power| float::can_overflow(values, power)) {
             self.can_overflow.store(true, Ordering::Relaxed);
         }
@@ -148,7 +148,7 @@ impl Measure {
         let argument = || ident(&self.alias);
         let skipping_nulls = |aggregate: LogicalExpr| aggregate.filter(argument().is_not_null());
         let mut auxiliary = None;
-        let result = match self.expr.reduction {
+        let result = match self.expr.function {
             AggregateFunction::Count => count(argument()),
             AggregateFunction::CountDistinct => skipping_nulls(count(argument())).distinct().build()?,
             AggregateFunction::Sum => sum(argument()),
@@ -175,7 +175,7 @@ impl Measure {
     /// Converts DataFusion's results for some groups to the output column.
     fn finish(&self, groups: &RecordBatch, stats: &StatsCollector) -> Result<ArrayRef> {
         let result = &groups[&self.result_column()];
-        let values = match self.expr.reduction {
+        let values = match self.expr.function {
             AggregateFunction::Variance { sample: true } => {
                 let counts = groups[&self.auxiliary_column()].as_primitive::<Int64Type>().values();
                 let single_values = counts.iter().filter(|count| **count == 1).count();

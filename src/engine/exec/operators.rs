@@ -52,7 +52,7 @@ pub fn parse(input: BatchStream, operator: Parse, context: EvalContext) -> Resul
         let mut rejects = Vec::new();
         for ((name, _, schema), text) in operator.columns.iter().zip(&texts) {
             let parsed =
-                text.evaluate(&batch).and_then(|texts| parse::decode(&operator.parser, &texts, schema, &stats));
+                text.evaluate(&batch).and_then(|texts| parse::decode(&operator.options, &texts, schema, &stats));
             let (values, rejected) = parsed.map_err(|error| error.prefixed(name))?;
             columns.insert(name.clone(), values);
             for reject in rejected {

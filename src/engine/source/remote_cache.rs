@@ -45,7 +45,7 @@ impl Fetch {
         });
         let last_wanted = fetch.last_wanted.clone();
         let is_abandoned = fetch.is_abandoned.clone();
-        let watch = CancelToken {
+        let cancel = CancelToken {
             is_cancelled: Arc::new(move || {
                 is_abandoned.load(Ordering::Relaxed) || lock(&last_wanted).elapsed() > GRACE
             }),
@@ -54,7 +54,7 @@ impl Fetch {
         };
         let weak = Arc::downgrade(&fetch);
         let thread = std::thread::spawn(move || {
-            let fetched = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connection.fetch(&watch)));
+            let fetched = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| connection.fetch(&cancel)));
             let outcome = fetched.unwrap_or_else(|_| Err(Error::internal("the fetch stopped")));
             if let Some(fetch) = weak.upgrade() {
                 *lock(&fetch.outcome) = Some(outcome.map(Arc::new));

@@ -49,7 +49,7 @@ impl Verifiers {
             let number = state.next_number;
             state.next_number += 1;
             state.unverified.insert(number, chunk.clone());
-            Some(chunk.map(|chunk| watch(verifier.clone(), number, decode(chunk))))
+            Some(chunk.map(|chunk| track(verifier.clone(), number, decode(chunk))))
         })
     }
 
@@ -70,7 +70,7 @@ impl Verifiers {
 }
 
 /// Passes a chunk's batches on, and marks the chunk as verified once all of them have been decoded.
-fn watch(verifier: Arc<Mutex<Verifier>>, number: usize, mut batches: Batches) -> Batches {
+fn track(verifier: Arc<Mutex<Verifier>>, number: usize, mut batches: Batches) -> Batches {
     let mut has_failed = false;
     Box::new(std::iter::from_fn(move || {
         let batch = batches.next();

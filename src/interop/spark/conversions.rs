@@ -1,6 +1,6 @@
 //! Converts between types by Flowmill's rules and not by Spark's casts.
 
-use super::expressions::{Lowering, each, field, rebuilt, rebuilt_if_changed};
+use super::expressions::{ExprEmitter, each, field, rebuilt, rebuilt_if_changed};
 use super::python::{flag, text, type_literal};
 use super::refuse;
 use crate::diagnostics::Result;
@@ -95,13 +95,13 @@ pub fn from_text(value: &str, to: &Type, loss: Loss) -> Result<String> {
 }
 
 /// Converts the first argument to a type. A pattern and a locale or zone may follow it.
-pub fn converted(lowering: &Lowering, args: &[Expr], to: &Type, loss: Loss) -> Result<String> {
-    let value = &lowering.column(&args[0])?;
+pub fn converted(expr_emitter: &ExprEmitter, args: &[Expr], to: &Type, loss: Loss) -> Result<String> {
+    let value = &expr_emitter.column(&args[0])?;
     let from = &args[0].ty;
     // As in the local engine, a pattern says nothing about a value that is already a number or a date.
     if from.is_datetime() && *to == Type::Timestamp && args.len() > 2 {
         let has_zone = pieces(args, true)?.iter().any(|piece| matches!(piece, DatePiece::Field('z' | 'Z' | 'X', _)));
-        let zone = if has_zone { "\"UTC\"".into() } else { lowering.column(&args[2])? };
+        let zone = if has_zone { "\"UTC\"".into() } else { expr_emitter.column(&args[2])? };
         return Ok(format!("F.to_utc_timestamp({value}.cast(\"timestamp\"), {zone})"));
     }
     let args = if from.is_datetime() || from.is_number() && !to.is_datetime() { &args[..1] } else { args };
@@ -117,7 +117,7 @@ pub fn converted(lowering: &Lowering, args: &[Expr], to: &Type, loss: Loss) -> R
                 None if *to == Type::Date => format!("date_of_number({value})"),
                 None => format!("timestamp_of_number({value}, stops={})", flag(loss == Loss::Allowed)),
                 Some(_) if from.is_number() && !from.is_integral() => return refuse("read a fraction as a date"),
-                Some(_) => parse_timestamp(lowering, &as_text(value, from)?, args, to, loss)?,
+                Some(_) => parse_timestamp(expr_emitter, &as_text(value, from)?, args, to, loss)?,
             };
             match (to, loss) {
                 (Type::Timestamp, _) => timestamp,
@@ -172,7 +172,7 @@ fn pattern(pieces: &[DatePiece], field: impl Fn(usize, char, usize) -> Option<St
 
 /// Parses a text by a date pattern. Spark wants as many digits as there are letters, so a number that stands alone
 /// gets one letter.
-fn parse_timestamp(lowering: &Lowering, value: &str, args: &[Expr], to: &Type, loss: Loss) -> Result<String> {
+fn parse_timestamp(expr_emitter: &ExprEmitter, value: &str, args: &[Expr], to: &Type, loss: Loss) -> Result<String> {
     let pieces = pieces(args, *to == Type::Timestamp)?;
     let has = |wanted: &str, counts: std::ops::RangeInclusive<usize>| {
         pieces.iter().any(|piece| matches!(piece, DatePiece::Field(letter, count) if wanted.contains(*letter) && counts.contains(count)))
@@ -206,14 +206,14 @@ fn parse_timestamp(lowering: &Lowering, value: &str, args: &[Expr], to: &Type, l
     let timestamp = if has("y", 2..=2) { format!("century({timestamp})") } else { timestamp };
     match args.get(2) {
         Some(zone) if *to == Type::Timestamp && !has_zone => {
-            Ok(format!("F.to_utc_timestamp({timestamp}, {})", lowering.column(zone)?))
+            Ok(format!("F.to_utc_timestamp({timestamp}, {})", expr_emitter.column(zone)?))
         }
         _ => Ok(timestamp),
     }
 }
 
 /// `toString` with a pattern.
-pub fn formatted(lowering: &Lowering, args: &[Expr]) -> Result<String> {
+pub fn formatted(expr_emitter: &ExprEmitter, args: &[Expr]) -> Result<String> {
     if args[0].ty != Type::Timestamp {
         return refuse("write a number in a pattern");
     }
@@ -224,5 +224,5 @@ pub fn formatted(lowering: &Lowering, args: &[Expr]) -> Result<String> {
         ('a' | 'Z' | 'X', _) => Some(letter.into()),
         _ => None,
     })?;
-    Ok(format!("F.date_format({}, {pattern})", lowering.column(&args[0])?))
+    Ok(format!("F.date_format({}, {pattern})", expr_emitter.column(&args[0])?))
 }

@@ -12,7 +12,7 @@ use crate::value::print::Printer;
 
 /// Lowers expressions to the code of PySpark columns.
 #[derive(Default)]
-pub struct Lowering {
+pub struct ExprEmitter {
     /// The variable of each cache, by its number.
     pub caches: HashMap<usize, String>,
     /// The timestamp that stands for the start of the run.
@@ -78,7 +78,7 @@ fn field_through(parent: &str, ty: &Type, name: &str) -> Result<String> {
     }
 }
 
-impl Lowering {
+impl ExprEmitter {
     pub fn columns(&self, exprs: &[Expr]) -> Result<Vec<String>> {
         exprs.iter().map(|expr| self.column(expr)).collect()
     }

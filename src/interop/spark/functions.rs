@@ -1,7 +1,7 @@
 //! Lowers Flowmill's functions to Spark's. Those that the checker rewrites as others need no entry.
 
 use super::conversions::{self, Loss};
-use super::expressions::{Lowering, field, variables};
+use super::expressions::{ExprEmitter, field, variables};
 use super::python::{flag, text, type_literal};
 use super::{cannot, refuse};
 use crate::diagnostics::Result;
@@ -161,18 +161,18 @@ fn substitute(template: &str, args: &[String]) -> String {
 const OVERFLOWING: [Func; 8] =
     [Func::Add, Func::Minus, Func::Multiply, Func::Divide, Func::Power, Func::Sinh, Func::Cosh, Func::Degrees];
 
-pub fn call(lowering: &Lowering, function: &Function, call: &Expr) -> Result<String> {
-    let code = unchecked_call(lowering, function, call)?;
+pub fn call(expr_emitter: &ExprEmitter, function: &Function, call: &Expr) -> Result<String> {
+    let code = unchecked_call(expr_emitter, function, call)?;
     Ok(if call.ty == Type::Double && OVERFLOWING.contains(&function.id) { format!("finite({code})") } else { code })
 }
 
 /// A call, without the check for overflow.
-fn unchecked_call(lowering: &Lowering, function: &Function, call: &Expr) -> Result<String> {
+fn unchecked_call(expr_emitter: &ExprEmitter, function: &Function, call: &Expr) -> Result<String> {
     let id = function.id;
-    if let Some(code) = with_lambdas(lowering, id, &call.args)? {
+    if let Some(code) = with_lambdas(expr_emitter, id, &call.args)? {
         return Ok(code);
     }
-    if let Some(code) = conversion(lowering, function, call)? {
+    if let Some(code) = conversion(expr_emitter, function, call)? {
         return Ok(code);
     }
     let has_posix_class =
@@ -182,7 +182,7 @@ fn unchecked_call(lowering: &Lowering, function: &Function, call: &Expr) -> Resu
     {
         return Err(cannot("match a class such as [[:alpha:]]").with_hint("Write its characters out, as in [a-zA-Z]"));
     }
-    let args = &lowering.columns(&call.args)?;
+    let args = &expr_emitter.columns(&call.args)?;
     if let Some((.., template)) =
         TEMPLATES.iter().find(|(known, count, _)| *known == id && [args.len(), ANY_COUNT].contains(count))
     {
@@ -318,32 +318,36 @@ fn round(call: &Expr, value: &str) -> Result<String> {
 }
 
 /// The code of a conversion or of a type test, or `None` for any other function.
-fn conversion(lowering: &Lowering, function: &Function, call: &Expr) -> Result<Option<String>> {
+fn conversion(expr_emitter: &ExprEmitter, function: &Function, call: &Expr) -> Result<Option<String>> {
     let exprs = &call.args[..];
     let ty = &call.ty;
     let id = function.id;
     Ok(Some(match id {
-        Func::ToString => conversions::formatted(lowering, exprs)?,
-        Func::Cast | Func::CountedCast => conversions::converted(lowering, exprs, ty, Loss::Refused)?,
-        Func::NearestDouble => format!("{}.cast(\"double\")", lowering.column(&exprs[0])?),
+        Func::ToString => conversions::formatted(expr_emitter, exprs)?,
+        Func::Cast | Func::CountedCast => conversions::converted(expr_emitter, exprs, ty, Loss::Refused)?,
+        Func::NearestDouble => format!("{}.cast(\"double\")", expr_emitter.column(&exprs[0])?),
         _ if function.family != Family::Conversion || [Func::ToJson, Func::ToDelimited].contains(&id) => {
             return Ok(None);
         }
         _ if tested_type(function).is_some() && exprs[0].ty == Type::Null => format!("F.lit({})", flag(false)),
         _ if let Some(tested) = tested_type(function) => {
-            format!("{}.isNotNull()", conversions::converted(lowering, exprs, &tested, Loss::Test)?)
+            format!("{}.isNotNull()", conversions::converted(expr_emitter, exprs, &tested, Loss::Test)?)
         }
-        _ => conversions::converted(lowering, exprs, ty, Loss::Allowed)?,
+        _ => conversions::converted(expr_emitter, exprs, ty, Loss::Allowed)?,
     }))
 }
 
 /// The code of a call that has a lambda among its arguments, or `None` for any other call.
-fn with_lambdas(lowering: &Lowering, id: Func, exprs: &[Expr]) -> Result<Option<String>> {
+fn with_lambdas(expr_emitter: &ExprEmitter, id: Func, exprs: &[Expr]) -> Result<Option<String>> {
     if exprs.iter().all(|arg| variables(arg).is_empty()) {
         return Ok(None);
     }
     let code = |arg: &Expr| {
-        if variables(arg).is_empty() { lowering.column(arg) } else { Ok(format!("({})", lowering.lambda(arg)?)) }
+        if variables(arg).is_empty() {
+            expr_emitter.column(arg)
+        } else {
+            Ok(format!("({})", expr_emitter.lambda(arg)?))
+        }
     };
     // Spark numbers the elements only for `transform` and `filter`, so elsewhere each is paired with its number first.
     let template = match (id, exprs.len()) {

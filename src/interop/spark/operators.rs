@@ -3,7 +3,7 @@
 //! Spark keeps no order, so where a result depends on one, the rows carry their position in the column `ORDER`.
 
 use super::decoding;
-use super::expressions::{Lowering, at_path, depends_on_order};
+use super::expressions::{ExprEmitter, at_path, depends_on_order};
 use super::python::{self, aliased, flag, listed, text};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprKind, HiddenColumn, RankingFunction};
@@ -20,7 +20,7 @@ const RIGHT_ORDER: &str = "\"_flowmill_right_order\"";
 
 /// Emits the calls for one relation.
 pub struct RelationEmitter<'a> {
-    pub lowering: &'a Lowering,
+    pub expr_emitter: &'a ExprEmitter,
     pub relation: &'a Relation,
     /// The columns that are needed of it.
     pub projection: &'a Projection,
@@ -46,18 +46,20 @@ pub fn needs_order(operator: &Operator, index: usize, is_needed: bool) -> bool {
         Operator::BuildCaches(_) if index > 0 => true,
         Operator::Aggregate(aggregate) => {
             is_needed && !aggregate.keys.is_empty()
-                || aggregate.measures.iter().any(|measure| depends_on_order(measure.reduction))
+                || aggregate.aggregates.iter().any(|measure| depends_on_order(measure.function))
         }
         Operator::Window(window) => is_needed || depends_on_peer_order(window),
-        Operator::Join(join) if index == 0 => is_needed || join.partners != MatchMode::All && join.condition.is_some(),
-        Operator::Join(join) => join.partners == MatchMode::First || is_needed && join.partners == MatchMode::All,
+        Operator::Join(join) if index == 0 => {
+            is_needed || join.match_mode != MatchMode::All && join.condition.is_some()
+        }
+        Operator::Join(join) => join.match_mode == MatchMode::First || is_needed && join.match_mode == MatchMode::All,
         _ => is_needed,
     }
 }
 
 /// Whether a window's results depend on the order of peers, which are rows with equal sort keys.
 fn depends_on_peer_order(window: &Window) -> bool {
-    window.columns.iter().any(|column| match column.what {
+    window.columns.iter().any(|column| match column.function {
         WindowFunction::Frame(function) => depends_on_order(function) || matches!(window.frame, WindowFrame::Rows(..)),
         WindowFunction::Partition(function) => {
             !matches!(function, RankingFunction::Rank | RankingFunction::DenseRank | RankingFunction::CumeDist)
@@ -121,13 +123,15 @@ impl RelationEmitter<'_> {
         Ok(match &self.relation.operator {
             Operator::Scan(_) | Operator::Count(_) | Operator::BuildCaches(_) => vec![],
             Operator::Project(columns) => self.project(columns)?,
-            Operator::Filter(condition) => vec![format!(".filter({})", self.lowering.column(condition)?)],
+            Operator::Filter(condition) => vec![format!(".filter({})", self.expr_emitter.column(condition)?)],
             Operator::Unnest(unnest) => vec![self.unnest(unnest)],
             Operator::Parse(parse) => {
                 let mut columns = Vec::new();
                 for (name, value, schema) in &parse.columns {
-                    columns
-                        .push((name.clone(), decoding::parsed(&self.lowering.column(value)?, &parse.parser, schema)?));
+                    columns.push((
+                        name.clone(),
+                        decoding::parsed(&self.expr_emitter.column(value)?, &parse.options, schema)?,
+                    ));
                 }
                 vec![self.add_columns(&columns)]
             }
@@ -135,7 +139,7 @@ impl RelationEmitter<'_> {
             // Spark's own `limit` takes any rows, and not the first.
             Operator::Limit(count) => {
                 let name = HiddenColumn::ROW_NUMBER.name();
-                let count = self.lowering.column(&Expr::long(*count as i64))?;
+                let count = self.expr_emitter.column(&Expr::long(*count as i64))?;
                 vec![self.row_number(&name), format!(".filter(({} <= {count}))", python::column(&name))]
             }
             Operator::Aggregate(aggregate) => self.aggregate(aggregate)?,
@@ -179,7 +183,7 @@ impl RelationEmitter<'_> {
             if matches!(&value.kind, ExprKind::Column(read) if read == name) && self.columns.contains(name) {
                 selected.push(python::column(name));
             } else {
-                let code = self.lowering.column(value)?;
+                let code = self.expr_emitter.column(value)?;
                 selected.push(aliased(&code, name));
                 changed.push((name.clone(), code));
             }
@@ -240,27 +244,27 @@ impl RelationEmitter<'_> {
         self.columns.clear();
         let mut keys = Vec::new();
         for (name, key) in &aggregate.keys {
-            keys.push(aliased(&self.lowering.column(key)?, name));
+            keys.push(aliased(&self.expr_emitter.column(key)?, name));
             self.columns.push(name.clone());
         }
-        let mut measures = Vec::new();
-        for measure in &aggregate.measures {
+        let mut aggregates = Vec::new();
+        for measure in &aggregate.aggregates {
             let value =
-                self.lowering.aggregate(measure.reduction, measure.of.as_ref(), &measure.ty, "col(ORDER)", None)?;
-            measures.push(aliased(&value, &measure.name));
+                self.expr_emitter.aggregate(measure.function, measure.arg.as_ref(), &measure.ty, "col(ORDER)", None)?;
+            aggregates.push(aliased(&value, &measure.name));
             self.columns.push(measure.name.clone());
         }
         if self.in_order {
-            measures.push(format!("{}.alias(ORDER)", if keys.is_empty() { "long(0)" } else { "F.min(ORDER)" }));
+            aggregates.push(format!("{}.alias(ORDER)", if keys.is_empty() { "long(0)" } else { "F.min(ORDER)" }));
         }
-        if measures.is_empty() {
+        if aggregates.is_empty() {
             return Ok(vec![listed(".select(", &keys, ")"), ".distinct()".into()]);
         }
-        Ok(vec![listed(".groupBy(", &keys, ")"), listed(".agg(", &measures, ")")])
+        Ok(vec![listed(".groupBy(", &keys, ")"), listed(".agg(", &aggregates, ")")])
     }
 
     fn sort_keys(&self, keys: &[SortKey]) -> Result<Vec<String>> {
-        keys.iter().map(|key| Ok(sorted_by(&self.lowering.column(&key.value)?, key))).collect()
+        keys.iter().map(|key| Ok(sorted_by(&self.expr_emitter.column(&key.value)?, key))).collect()
     }
 
     fn join(&mut self, join: &Join) -> Result<Vec<String>> {
@@ -276,11 +280,11 @@ impl RelationEmitter<'_> {
         }
         let mut conditions = Vec::new();
         for (index, (left_key, right_key)) in join.keys.iter().enumerate() {
-            right_columns.push(format!("{}.alias({})", self.lowering.column(right_key)?, join_key_name(index)));
-            conditions.push(format!("({} == col({}))", self.lowering.column(left_key)?, join_key_name(index)));
+            right_columns.push(format!("{}.alias({})", self.expr_emitter.column(right_key)?, join_key_name(index)));
+            conditions.push(format!("({} == col({}))", self.expr_emitter.column(left_key)?, join_key_name(index)));
         }
         if let Some(condition) = &join.condition {
-            conditions.push(self.lowering.column(condition)?);
+            conditions.push(self.expr_emitter.column(condition)?);
         }
         if let Some(name) = &join.matched_column {
             added.push(name.clone());
@@ -305,7 +309,7 @@ impl RelationEmitter<'_> {
     /// The join itself, and the calls that pick the first match, restore the order and drop the temporary columns.
     fn join_calls(&self, join: &Join, mut right_frame: String, conditions: &[String]) -> Vec<String> {
         let keys: Vec<String> = (0..join.keys.len()).map(join_key_name).collect();
-        let takes_one_match = join.partners != MatchMode::All;
+        let takes_one_match = join.match_mode != MatchMode::All;
         // With keys alone, the first match can be picked before the join.
         if takes_one_match && join.condition.is_none() {
             right_frame += &format!(".transform(first_of_each, [{}], {RIGHT_ORDER})", keys.join(", "));
@@ -346,7 +350,7 @@ impl RelationEmitter<'_> {
     }
 
     fn window(&mut self, window: &Window) -> Result<Vec<String>> {
-        let partition = format!("Window.partitionBy({})", self.lowering.columns(&window.partition)?.join(", "));
+        let partition = format!("Window.partitionBy({})", self.expr_emitter.columns(&window.partition)?.join(", "));
         let mut keys = self.sort_keys(&window.order)?;
         let specs = WindowSpecs::new(partition, &keys);
         let frame = self.window_frame(window, &specs)?;
@@ -371,7 +375,7 @@ impl RelationEmitter<'_> {
             WindowFrame::Rows(start, end) => format!("{}.rowsBetween{}", specs.by_position, frame_bounds(start, end)),
             WindowFrame::Range(start, end) => {
                 let key = &window.order[0];
-                let value = self.lowering.column(&key.value)?;
+                let value = self.expr_emitter.column(&key.value)?;
                 // A double is compared by its decimal digits, as a decimal is.
                 let (distance, unit) = match key.value.ty {
                     Type::Timestamp => (format!("F.unix_micros({value})"), 1000),
@@ -388,9 +392,9 @@ impl RelationEmitter<'_> {
     fn window_value(&self, column: &WindowExpr, specs: &WindowSpecs, frame: &str) -> Result<String> {
         let WindowSpecs { by_keys, by_position, .. } = specs;
         let aggregate = |function, frame: &str| {
-            self.lowering.aggregate(function, column.of.as_ref(), &column.ty, POSITION, Some(frame))
+            self.expr_emitter.aggregate(function, column.arg.as_ref(), &column.ty, POSITION, Some(frame))
         };
-        let ranking = match column.what {
+        let ranking = match column.function {
             WindowFunction::Frame(function) => return aggregate(function, frame),
             WindowFunction::Partition(ranking) => ranking,
         };
@@ -406,7 +410,7 @@ impl RelationEmitter<'_> {
             RankingFunction::Shift(offset) => {
                 format!(
                     "F.lead({}, {offset}).over({by_position})",
-                    self.lowering.columns(column.of.as_slice())?.concat()
+                    self.expr_emitter.columns(column.arg.as_slice())?.concat()
                 )
             }
         })

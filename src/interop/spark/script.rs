@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::expressions::Lowering;
+use super::expressions::ExprEmitter;
 use super::locations::LocationPrinter;
 use super::operators::{Input, RelationEmitter, needs_order};
 use super::python::{self, OPENING, Variables, listed, text};
@@ -46,7 +46,7 @@ struct ScriptBuilder<'a> {
     /// For each relation, the node of each of its readers. It is empty for a reader that has it as a later input, so
     /// that such a relation always gets a variable.
     readers: HashMap<RelationId, Vec<&'a str>>,
-    lowering: Lowering,
+    expr_emitter: ExprEmitter,
     variables: Variables,
     frames: HashMap<RelationId, DataFrame>,
     statements: Vec<String>,
@@ -122,7 +122,7 @@ impl<'a> ScriptBuilder<'a> {
             projections,
             in_order,
             readers,
-            lowering: Lowering { started: plan.started / 1000 * 1000, ..Lowering::default() },
+            expr_emitter: ExprEmitter { started: plan.started / 1000 * 1000, ..ExprEmitter::default() },
             variables: Variables::default(),
             frames: HashMap::new(),
             statements: Vec::new(),
@@ -160,7 +160,7 @@ impl<'a> ScriptBuilder<'a> {
             columns.rotate_right(1);
             let receiver = format!("held({}, {})", frame.receiver, columns.join(", "));
             let held = self.assign(&format!("{}_held", relation.node), DataFrame { receiver, ..DataFrame::default() });
-            self.lowering.caches.insert(cache.number, held.receiver);
+            self.expr_emitter.caches.insert(cache.number, held.receiver);
         } else if self.readers[&id] != [&*relation.node] {
             // Computed twice, a branch could give each reader other rows.
             if self.readers[&id].len() > 1 {
@@ -193,7 +193,7 @@ impl<'a> ScriptBuilder<'a> {
             in_order: self.in_order[id],
         };
         let mut emitter = RelationEmitter {
-            lowering: &self.lowering,
+            expr_emitter: &self.expr_emitter,
             relation,
             projection: &self.projections[&id],
             inputs: relation.inputs.iter().map(input).collect(),
@@ -280,11 +280,11 @@ impl<'a> ScriptBuilder<'a> {
     /// The column that computes a parameter's default as text.
     fn computed_default(&self, name: &str, expression: &str) -> Result<String> {
         let columns = Fields::default();
-        let started = StartTime(self.lowering.started);
+        let started = StartTime(self.expr_emitter.started);
         let mut scope = Scope::new(&columns, &self.compiled.parameters);
         scope.lineage = &started;
         let value = scope.expression(expression)?;
-        let code = self.lowering.column(&value).and_then(|code| conversions::as_text(&code, &value.ty));
+        let code = self.expr_emitter.column(&value).and_then(|code| conversions::as_text(&code, &value.ty));
         code.map_err(|error| error.prefixed(format!("parameter {name}")))
     }
 

@@ -76,11 +76,12 @@ impl DeclaredSchema {
             stats: &StatsCollector::default(),
         };
         let undeclared = resolver.rows(observed, &Fields::default())?;
-        let (ReadSchema::Struct(layout), ReadSchema::Struct(undeclared)) = (&mut scan.schema, undeclared) else {
+        let (ReadSchema::Struct(schema_of_rows), ReadSchema::Struct(undeclared)) = (&mut scan.schema, undeclared)
+        else {
             return Ok(());
         };
         let mut retyped = Vec::new();
-        for (key, field) in &mut layout.fields {
+        for (key, field) in &mut schema_of_rows.fields {
             if self.patterned.iter().any(|column| column.name == field.name)
                 && let Some(inferred) = undeclared.fields.get(key)
                 && !inferred.schema.ty().is_nested()

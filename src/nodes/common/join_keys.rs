@@ -89,7 +89,7 @@ pub fn parse_pair(line: &str) -> Result<([Ast; 2], Equality)> {
 pub fn mark_join(matched_column: &str) -> Join {
     Join {
         join_type: JoinType::Left,
-        partners: MatchMode::Any,
+        match_mode: MatchMode::Any,
         matched_column: Some(matched_column.to_owned()),
         ..Join::default()
     }

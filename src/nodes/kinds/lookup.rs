@@ -72,10 +72,10 @@ fn build(context: &mut BuildContext, config: &LookupConfig) -> Result<NodePlan> 
     if !order.is_empty() {
         right = context.pass(right, Operator::Sort(order));
     }
-    let partners = if config.pick == Pick::All { MatchMode::All } else { MatchMode::First };
+    let match_mode = if config.pick == Pick::All { MatchMode::All } else { MatchMode::First };
     let how = Join {
         join_type: JoinType::Left,
-        partners,
+        match_mode,
         matched_column: Some(HiddenColumn::Match.name()),
         ..Join::default()
     };

@@ -91,7 +91,7 @@ fn build(context: &mut BuildContext, config: &ParseConfig) -> Result<NodePlan> {
         ParseFormat::Xml => Format::Xml,
         ParseFormat::Delimited => Format::Delimited,
     };
-    let parser = ParseOptions {
+    let options = ParseOptions {
         typing: format.typing(),
         delimiter: config.delimiter.or_comma()?,
         header: config.header,
@@ -101,7 +101,7 @@ fn build(context: &mut BuildContext, config: &ParseConfig) -> Result<NodePlan> {
         context
             .line(line, input, ExprContext::Row)?
             .into_iter()
-            .map(|column| resolve_schema(context, column, &parser))
+            .map(|column| resolve_schema(context, column, &options))
             .collect::<Result<Vec<_>>>()
     })?;
     let parsed = context.targets(input, lines.concat());
@@ -110,11 +110,11 @@ fn build(context: &mut BuildContext, config: &ParseConfig) -> Result<NodePlan> {
     for (name, (_, schema)) in &parsed {
         columns.set(name, schema.ty());
     }
-    let rejected_column = (parser.on_error == OnError::Reject).then(|| rejected::add_column(&mut columns, false));
+    let rejected_column = (options.on_error == OnError::Reject).then(|| rejected::add_column(&mut columns, false));
     let parsed = parsed.into_iter().map(|(name, (text, schema))| (name, text, schema)).collect();
     let rows = context.add(
         Some(input),
-        Operator::Parse(Parse { parser, columns: parsed, rejected_column: rejected_column.clone() }),
+        Operator::Parse(Parse { options, columns: parsed, rejected_column: rejected_column.clone() }),
         columns,
     );
     rejected::split(context, rows, rejected_column.as_deref())
@@ -124,7 +124,7 @@ fn build(context: &mut BuildContext, config: &ParseConfig) -> Result<NodePlan> {
 fn resolve_schema(
     context: &mut BuildContext,
     column: MappedColumn,
-    parser: &ParseOptions,
+    options: &ParseOptions,
 ) -> Result<(String, (Expr, ReadSchema))> {
     // A column of JSON texts in which each happens to be a bare number arrives as numbers.
     if column.value.ty.is_nested() {
@@ -135,10 +135,10 @@ fn resolve_schema(
         Some(ty) => ReadSchema::declared(ty),
         None => {
             let texts = context.select(context.inputs[0], [(column.name.clone(), text.clone())]);
-            let observed = context.infer_texts(texts, parser)?;
+            let observed = context.infer_texts(texts, options)?;
             let resolver = SchemaResolver {
                 node: &context.node.name,
-                typing: parser.typing,
+                typing: options.typing,
                 hints: context.hints,
                 stats: &context.stats,
             };

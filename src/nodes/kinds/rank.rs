@@ -53,8 +53,9 @@ fn build(context: &mut BuildContext, config: &RankConfig) -> Result<NodePlan> {
     let mut columns = context.columns(input);
     let name = columns.unused_name(&config.column);
     columns.set(&name, Type::Long);
-    let what = WindowFunction::Partition(if config.dense { RankingFunction::DenseRank } else { RankingFunction::Rank });
+    let function =
+        WindowFunction::Partition(if config.dense { RankingFunction::DenseRank } else { RankingFunction::Rank });
     let window =
-        Window { order, columns: vec![WindowExpr { name, what, of: None, ty: Type::Long }], ..Window::default() };
+        Window { order, columns: vec![WindowExpr { name, function, arg: None, ty: Type::Long }], ..Window::default() };
     Ok(context.add([input], Operator::Window(window), columns).into())
 }

@@ -155,7 +155,7 @@ pub(super) fn over(
     let mut calls = Vec::new();
     let number = context.unique_number(input);
     let mut read = |call: &Expr, column: &str| {
-        let what = match call.kind {
+        let function = match call.kind {
             expr::ExprKind::Aggregate(function) => WindowFunction::Frame(function),
             expr::ExprKind::Ranking(function) => WindowFunction::Partition(function),
             _ => return Ok(None),
@@ -165,8 +165,8 @@ pub(super) fn over(
             calls.push(call.clone());
             window.columns.push(WindowExpr {
                 name: HiddenColumn::Scratch(&format!("window {number} {index}:{column}")).name(),
-                what,
-                of: call.args.first().cloned(),
+                function,
+                arg: call.args.first().cloned(),
                 ty: call.ty.clone(),
             });
         }

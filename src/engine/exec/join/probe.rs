@@ -78,7 +78,7 @@ impl BuildSide {
     pub fn finish(&self) -> Vec<Result<RecordBatch>> {
         let HashJoin { plan, stats, left_schema, .. } = &*self.join;
         // The other modes stop at a left row's first matches, so they do not learn which right rows have one.
-        if plan.partners != MatchMode::All {
+        if plan.match_mode != MatchMode::All {
             return Vec::new();
         }
         let mut unmatched = Vec::new();
@@ -147,7 +147,7 @@ impl ProbeStream {
     /// The next pairs with equal keys. A pair without a right row marks the end of each left row's candidates.
     fn next_candidates(&mut self) -> Option<Vec<RowPair>> {
         let HashJoin { plan, condition, .. } = &*self.build_side.join;
-        let max_matches = match plan.partners {
+        let max_matches = match plan.match_mode {
             MatchMode::All => usize::MAX,
             // A second match is looked for so that the report can count the rows that have several.
             MatchMode::First => 2,
@@ -195,7 +195,7 @@ impl ProbeStream {
             if let Some(right) = pair.right {
                 self.build_side.matched[right as usize].store(true, Ordering::Relaxed);
                 self.matches += 1;
-                return self.matches == 1 || plan.partners == MatchMode::All;
+                return self.matches == 1 || plan.match_mode == MatchMode::All;
             }
             let matches = std::mem::take(&mut self.matches);
             rows_unmatched += usize::from(matches == 0);
@@ -203,7 +203,7 @@ impl ProbeStream {
             matches == 0 && plan.join_type.keeps_unmatched_left()
         });
         stats.count("on the left had no match", rows_unmatched);
-        if plan.partners != MatchMode::Any {
+        if plan.match_mode != MatchMode::Any {
             stats.count("on the left had several matches", rows_with_several);
         }
         self.build_side.output_batch(&self.left, &pairs)

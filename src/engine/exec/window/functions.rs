@@ -23,11 +23,11 @@ pub(super) fn evaluate(
     frames: &Frames,
     stats: &StatsCollector,
 ) -> Result<ArrayRef> {
-    let result = match column.what {
+    let result = match column.function {
         WindowFunction::Frame(function) => aggregate(function, values, frames)?,
         WindowFunction::Partition(function) => rank(function, values, frames)?,
     };
-    if matches!(column.what, WindowFunction::Frame(AggregateFunction::Variance { sample: true })) {
+    if matches!(column.function, WindowFunction::Frame(AggregateFunction::Variance { sample: true })) {
         let single_values = Argument::new(values).counts(frames).filter(|count| *count == 1).count();
         stats.count_nulls(HiddenColumn::user_name(&column.name), NullCause::Undefined, single_values);
     }

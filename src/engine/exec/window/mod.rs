@@ -77,7 +77,7 @@ fn keys_and_arguments(input: BatchStream, plan: &Window, eval_context: EvalConte
     for column in &plan.columns {
         let name =
             HiddenColumn::Scratch(&format!("{}:{}", columns.len(), HiddenColumn::display_name(&column.name))).name();
-        columns.push((name, column.of.clone().unwrap_or_else(|| Expr::boolean(true))));
+        columns.push((name, column.arg.clone().unwrap_or_else(|| Expr::boolean(true))));
     }
     let projected = project(input, columns.iter(), eval_context)?;
     let projected = select(projected, columns.iter().map(|(name, _)| name.as_str()))?;

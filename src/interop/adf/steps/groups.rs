@@ -82,10 +82,10 @@ fn row_offsets(exporter: &Exporter, configured: [Option<i64>; 2]) -> Result<[Opt
         _ => None,
     });
     let columns = columns.unwrap_or_default();
-    if !columns.iter().any(|column| matches!(column.what, WindowFunction::Partition(RankingFunction::Running(_)))) {
+    if !columns.iter().any(|column| matches!(column.function, WindowFunction::Partition(RankingFunction::Running(_)))) {
         return Ok(configured);
     }
-    let uses_frame = columns.iter().any(|column| matches!(column.what, WindowFunction::Frame(_)));
+    let uses_frame = columns.iter().any(|column| matches!(column.function, WindowFunction::Frame(_)));
     if uses_frame && configured != UP_TO_CURRENT_ROW {
         let error = cannot(&WindowConfig::COLUMNS, "have two frames in one window");
         return Err(error.with_hint("Put fillDown and runningSum in a window of their own"));
