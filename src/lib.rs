@@ -7,15 +7,15 @@ pub mod cli;
 pub mod compile;
 pub mod connect;
 pub mod diagnostics;
-pub mod disk;
+mod disk;
 pub mod engine;
 pub mod expr;
 pub mod flow;
 pub mod formats;
 pub mod gallery;
-pub mod interop;
+mod interop;
 pub mod nodes;
-pub mod plan;
+mod plan;
 #[cfg(test)]
 mod testing;
 pub mod value;

@@ -153,7 +153,7 @@ impl Analyzer {
     }
 
     /// Analyses the flow again, for instance after a file has changed.
-    pub fn refresh(&mut self) {
+    fn refresh(&mut self) {
         self.revision += 1;
     }
 

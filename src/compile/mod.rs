@@ -10,11 +10,11 @@ mod wiring;
 
 use std::collections::HashMap;
 
-pub use compiled::{CompiledFlow, CompiledNode};
+pub(crate) use compiled::{CompiledFlow, CompiledNode};
 use indexmap::IndexMap;
 pub use job::Job;
-pub use parameters::check_arguments;
-pub use shared_workbooks::shared_workbooks;
+pub(crate) use parameters::check_arguments;
+pub(crate) use shared_workbooks::shared_workbooks;
 
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result};
@@ -24,7 +24,7 @@ use crate::formats::infer::ReadHints;
 use crate::nodes::common::{adf_passthrough, references};
 use crate::nodes::{self, BoundSources, BuildContext, Kind, NodePlan, SchemaProvider};
 use crate::plan::{NodeId, PlanBuilder, RelationId};
-pub use guard::OutputGuard;
+pub(crate) use guard::OutputGuard;
 
 /// Compiles a flow. `started` is the value of the current-time functions, in microseconds since 1970.
 ///

@@ -6,7 +6,7 @@
 mod config;
 mod connector;
 mod http;
-pub mod keys;
+pub(crate) mod keys;
 mod location;
 mod network;
 mod redaction;
@@ -14,15 +14,16 @@ mod snapshot;
 mod sql;
 mod stores;
 
-pub use config::{
+pub(crate) use config::{
     Connection, ConnectionInfo, Database, DatabaseConnection, HttpConnection, StoreConnection, StoreProvider,
 };
 use connector::{Batches, Connector, DatabaseConnector};
-pub use connector::{SinkTransaction, TableTransaction};
-pub use http::{Api, ApiLimit, CursorSource, Paging, next_key};
-pub use location::{Location, Uri};
-pub use network::{CancelToken, Wait, WaitReason, WaitStatus};
-pub use redaction::{json_escaped, url_encoded};
-pub use snapshot::Snapshot;
-pub use sql::{Query, TableLoad, ValueKind, WriteMode, qualified};
-pub use stores::{Credentials, ObjectChanges, ObjectId, StoreFolder, Uploads};
+pub(crate) use connector::{SinkTransaction, TableTransaction};
+pub(crate) use http::{Api, ApiLimit, CursorSource, Paging, next_key};
+pub(crate) use location::{Location, Uri};
+pub(crate) use network::{CancelToken, Wait, WaitReason, WaitStatus};
+pub(crate) use redaction::json_escaped;
+pub use redaction::url_encoded;
+pub(crate) use snapshot::Snapshot;
+pub(crate) use sql::{Query, TableLoad, ValueKind, WriteMode, qualified};
+pub(crate) use stores::{Credentials, ObjectChanges, ObjectId, StoreFolder, Uploads};

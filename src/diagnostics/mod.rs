@@ -5,6 +5,7 @@ pub mod messages;
 mod setting_key;
 pub mod stats;
 
+pub use error::Error;
 pub(crate) use error::fail;
-pub use error::{Error, ErrorKind, Fix, Problem, Result};
-pub use setting_key::SettingKey;
+pub(crate) use error::{ErrorKind, Fix, Result};
+pub(crate) use setting_key::SettingKey;

@@ -13,16 +13,16 @@ mod source;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-pub use control::{Control, Phase, Progress};
+pub use control::Control;
+pub(crate) use control::Phase;
 use counters::Counters;
 pub use counters::WorkDone;
 use exec::LazySession;
 pub use options::Options;
 use preview::cache::PreviewCache;
-pub use preview::{
-    Analysis, DryRun, Histogram, Preview, Profile, Record, Summary, View, ViewState, rows_after_unrolling,
-};
-pub use report::{NodeReport, Report};
+pub use preview::{Analysis, Preview, View, ViewState};
+pub(crate) use preview::{Histogram, Profile, Record, Summary, rows_after_unrolling};
+pub(crate) use report::{NodeReport, Report};
 use source::inference::{SchemaCache, SchemaInference};
 use source::remote_cache::RemoteCache;
 use source::verify::Verifiers;

@@ -4,14 +4,15 @@
 //! form. Only [`eval`] lowers it to DataFusion.
 
 mod check;
-pub mod eval;
+pub(crate) mod eval;
 pub mod functions;
 mod hashing;
 mod hidden;
 mod patterns;
-pub mod syntax;
+pub(crate) mod syntax;
 mod typed;
 
-pub use check::{Cache, ExprContext, Lineage, MappedColumn, Parameters, Scope, StartTime};
-pub use hidden::HiddenColumn;
-pub use typed::{AggregateFunction, Expr, ExprKind, ParameterValue, RankingFunction};
+pub use check::ExprContext;
+pub(crate) use check::{Cache, Lineage, MappedColumn, Parameters, Scope, StartTime};
+pub(crate) use hidden::HiddenColumn;
+pub(crate) use typed::{AggregateFunction, Expr, ExprKind, ParameterValue, RankingFunction};

@@ -4,16 +4,17 @@ mod document;
 mod edit;
 mod file;
 mod layout;
-pub mod template;
+pub(crate) mod template;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
 
 pub use document::Document;
 pub use edit::Edit;
-pub use file::{EXTENSION, MAX_NODES, is_flow_file};
+pub use file::is_flow_file;
+pub(crate) use file::{EXTENSION, MAX_NODES};
 use indexmap::IndexMap;
-pub use layout::{COLUMN_STEP, ROW_STEP};
+pub(crate) use layout::{COLUMN_STEP, ROW_STEP};
 use serde_json::Value;
 
 use crate::diagnostics::{Error, Result, messages};

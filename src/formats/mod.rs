@@ -4,31 +4,32 @@
 //! A reader only splits its input into chunks of records. Type inference and column building are the same for every
 //! format and live in [`infer`]. The `table` module finds a table among titles, notes and totals.
 
-pub mod delimited;
+pub(crate) mod delimited;
 mod description;
-pub mod detected;
-pub mod excel;
+pub(crate) mod detected;
+pub(crate) mod excel;
 mod format;
 pub mod infer;
 pub mod io;
 mod json;
-pub mod keys;
+pub(crate) mod keys;
 mod options;
 mod parquet;
-pub mod parse;
+pub(crate) mod parse;
 mod source;
 mod table;
 mod vocabulary;
-pub mod write;
+pub(crate) mod write;
 mod xml;
 
-pub use description::SourceDescription;
+pub(crate) use description::SourceDescription;
 use format::is_json_lines;
-pub use format::{Compression, Format, extension};
+pub(crate) use format::{Compression, Format, extension};
 use io::chunk::Chunk;
 pub use io::input::ByteCounter;
-pub use io::text::encoding_named;
-pub use options::{DocumentSplit, OnError, ParseOptions, ReadOptions, RecordsPath, TableOptions};
+pub(crate) use io::text::encoding_named;
+pub use options::ReadOptions;
+pub(crate) use options::{DocumentSplit, OnError, ParseOptions, RecordsPath, TableOptions};
 pub use source::Source;
 pub use xml::to_json as xml_to_json;
 

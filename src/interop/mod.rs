@@ -2,4 +2,4 @@
 
 pub mod adf;
 pub mod export;
-pub mod spark;
+mod spark;

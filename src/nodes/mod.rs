@@ -1,9 +1,9 @@
 //! The kinds of node. Each declares its settings once, parses them into a config struct, and lowers itself to operators
 //! of the plan. This module knows no window and runs nothing.
 
-pub mod common;
+pub(crate) mod common;
 mod config;
-pub mod connection;
+pub(crate) mod connection;
 mod context;
 mod example;
 pub mod kinds;
@@ -14,12 +14,12 @@ use std::ops::RangeInclusive;
 
 use common::adf_passthrough;
 pub use common::rejected::PORT as REJECTED;
-pub use config::{Choice, Delimiter, LineList, SettingValue, TypedSetting, ValueForm};
+pub(crate) use config::{Choice, Delimiter, LineList, SettingValue, TypedSetting, ValueForm};
 use config::{choice, config};
-pub use context::{BuildContext, NodePlan};
+pub(crate) use context::{BuildContext, NodePlan};
 pub use example::KindExample;
-pub use kinds::GROUPS;
-pub use schema_provider::{
+pub(crate) use kinds::GROUPS;
+pub(crate) use schema_provider::{
     BoundPlan, BoundScan, BoundSource, BoundSources, FirstTexts, InferredSchema, SchemaProvider,
 };
 pub use setting::{Editor, LinePurpose, Setting, TemplateMenu, is_empty as is_empty_value};

@@ -39,10 +39,10 @@ fn operator(operator: &Operator) -> String {
         }
         Operator::RowNumber(name) => format!("RowNumber {}", column(name)),
         Operator::Aggregate(aggregate) => {
-            let aggregates = aggregate.aggregates.iter().map(|measure| {
+            let measures = aggregate.measures.iter().map(|measure| {
                 format!("{} = {:?}({})", column(&measure.name), measure.function, expressions(&measure.arg))
             });
-            format!("Aggregate keys=[{}] {}", assignments(&aggregate.keys), list(aggregates))
+            format!("Aggregate keys=[{}] {}", assignments(&aggregate.keys), list(measures))
         }
         Operator::Sort(keys) => format!("Sort {}", sort_keys(keys)),
         Operator::Join(join) => {

@@ -182,7 +182,7 @@ pub struct Parse {
 #[derive(Clone, Debug, Hash)]
 pub struct Aggregate {
     pub keys: Vec<(String, Expr)>,
-    pub aggregates: Vec<AggregateExpr>,
+    pub measures: Vec<AggregateExpr>,
 }
 
 #[derive(Clone, Debug, Hash)]
@@ -233,7 +233,7 @@ impl Operator {
             Self::Parse(parse) => parse.columns.iter().map(|(_, text, _)| text).collect(),
             Self::Aggregate(aggregate) => {
                 let keys = aggregate.keys.iter().map(|(_, key)| key);
-                keys.chain(aggregate.aggregates.iter().flat_map(|measure| &measure.arg)).collect()
+                keys.chain(aggregate.measures.iter().flat_map(|measure| &measure.arg)).collect()
             }
             Self::Sort(keys) => keys.iter().map(|key| &key.value).collect(),
             Self::Join(join) => {

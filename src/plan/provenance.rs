@@ -121,7 +121,7 @@ impl Plan {
                 for (_, key) in &aggregate.keys {
                     add(key, input, false);
                 }
-                for measure in &aggregate.aggregates {
+                for measure in &aggregate.measures {
                     if let Some(value) = &measure.arg {
                         add(value, input, aggregate_examines(measure.function));
                     }
@@ -295,7 +295,7 @@ impl Tracer<'_> {
                 if let Some((_, key)) = aggregate.keys.iter().find(|(own, _)| own == name) {
                     self.term(&on_input(key), below, route);
                 }
-                if let Some(measure) = aggregate.aggregates.iter().find(|measure| measure.name == *name) {
+                if let Some(measure) = aggregate.measures.iter().find(|measure| measure.name == *name) {
                     match &measure.arg {
                         Some(value) if aggregate_copies(measure.function) => self.term(&on_input(value), below, route),
                         _ => self.computed(&measure.ty, below, route),

@@ -50,10 +50,6 @@ impl Write {
         }
     }
 
-    pub fn is_remote(&self) -> bool {
-        matches!(self.destination, Destination::Remote(_))
-    }
-
     /// Its files, unless it writes a table or to an object store.
     pub fn local_files(&self) -> Option<&Files> {
         match (&self.target, &self.destination) {

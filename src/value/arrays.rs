@@ -43,7 +43,7 @@ pub fn field(name: &str, data_type: DataType) -> FieldRef {
     Arc::new(Field::new(name, data_type, true))
 }
 
-pub fn element_field(data_type: DataType) -> FieldRef {
+fn element_field(data_type: DataType) -> FieldRef {
     field("item", data_type)
 }
 
@@ -133,7 +133,7 @@ pub fn child(parent: &StructArray, name: &str) -> Result<Option<ArrayRef>> {
 }
 
 /// The array, made null wherever `nulls` is as well.
-pub fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
+fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
     let both = NullBuffer::union(nulls, array.nulls());
     if array.data_type() == &DataType::Null || both.as_ref().map_or(0, NullBuffer::null_count) == array.null_count() {
         return Ok(array.clone());

@@ -1,17 +1,18 @@
 //! Types, and how values of each are held in Arrow, printed and converted. Knows no files, nodes or expressions.
 
-pub mod arrays;
-pub mod bytes;
-pub mod cast;
-pub mod cells;
-pub mod float;
-pub mod formulas;
-pub mod index;
-pub mod number;
+pub(crate) mod arrays;
+pub(crate) mod bytes;
+pub(crate) mod cast;
+pub(crate) mod cells;
+pub(crate) mod float;
+pub(crate) mod formulas;
+pub(crate) mod index;
+pub(crate) mod number;
 pub mod print;
 mod projection;
-pub mod time;
+pub(crate) mod time;
 mod types;
 
 pub use projection::Projection;
-pub use types::{Fields, MAX_PRECISION, Origin, Type, quote_name, quote_path, quote_text};
+pub use types::{Fields, quote_name};
+pub(crate) use types::{MAX_PRECISION, Origin, Type, quote_path, quote_text};

@@ -40,9 +40,9 @@ pub fn aggregate(
     let stats = eval_context.stats.clone();
     let key_count = plan.keys.len();
     let mut expressions = plan.keys.clone();
-    let mut aggregates = Vec::new();
+    let mut measures = Vec::new();
     let mut aggregates = vec![min(ident(ORDINAL)).alias(FIRST_ROW)];
-    for expr in &plan.aggregates {
+    for expr in &plan.measures {
         let measure = Measure {
             expr: expr.clone(),
             alias: column_alias(expressions.len()),
@@ -50,11 +50,11 @@ pub fn aggregate(
         };
         expressions.push((expr.name.clone(), expr.arg.clone().unwrap_or_else(|| Expr::boolean(true))));
         aggregates.extend(measure.lower()?);
-        aggregates.push(measure);
+        measures.push(measure);
     }
-    let aggregates: Arc<[Measure]> = aggregates.into();
+    let measures: Arc<[Measure]> = measures.into();
 
-    let input = prepare_input(project(input, expressions.iter(), eval_context)?, key_count, aggregates.clone())?;
+    let input = prepare_input(project(input, expressions.iter(), eval_context)?, key_count, measures.clone())?;
     let groups = run_query(session, input, |frame| {
         let keys = (0..key_count).map(|index| ident(column_alias(index))).collect();
         frame.aggregate(keys, aggregates)?.sort(vec![ident(FIRST_ROW).sort(true, true)])
@@ -66,7 +66,7 @@ pub fn aggregate(
         for ((name, key), column) in keys.iter().zip(batch.columns()) {
             columns.push((name.clone(), cast::widen(column, &key.ty)?));
         }
-        for measure in aggregates.iter() {
+        for measure in measures.iter() {
             let name = &measure.expr.name;
             columns.push((name.clone(), measure.finish(&batch, &stats).map_err(|error| error.prefixed(name))?));
         }
@@ -75,16 +75,16 @@ pub fn aggregate(
 }
 
 /// Turns batches of keys and arguments into the table that DataFusion aggregates, with row numbers.
-fn prepare_input(input: BatchStream, key_count: usize, aggregates: Arc<[Measure]>) -> Result<BatchStream> {
+fn prepare_input(input: BatchStream, key_count: usize, measures: Arc<[Measure]>) -> Result<BatchStream> {
     let mut prepared = input.map({
-        let aggregates = aggregates.clone();
+        let measures = measures.clone();
         move |batch| {
             let (keys, arguments) = batch.columns().split_at(key_count);
             let mut columns = Vec::new();
             for (index, key) in keys.iter().enumerate() {
                 columns.push((column_alias(index), with_concrete_type(&float::canonical(key)?)?));
             }
-            for (measure, values) in aggregates.iter().zip(arguments) {
+            for (measure, values) in measures.iter().zip(arguments) {
                 columns.push((measure.alias.clone(), measure.prepare(values)?));
             }
             arrays::batch(columns, batch.num_rows())
@@ -95,7 +95,7 @@ fn prepare_input(input: BatchStream, key_count: usize, aggregates: Arc<[Measure]
     }
     prepared.numbered(ORDINAL.into())?.map(move |batch| {
         let mut encoded = Vec::new();
-        for Measure { expr, alias, .. } in aggregates.iter() {
+        for Measure { expr, alias, .. } in measures.iter() {
             if let AggregateFunction::First { skip_nulls } | AggregateFunction::Last { skip_nulls } = expr.function {
                 encoded.push((alias.clone(), encode_with_ordinals(&batch[alias], &batch[ORDINAL], skip_nulls)?));
             }

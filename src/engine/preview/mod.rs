@@ -20,7 +20,6 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use cache::Priority;
 use futures::TryStreamExt;
-pub use outcomes::DryRun;
 pub use page::Preview;
 use page::{PageBuilder, matching_rows};
 pub use profile::{Histogram, Profile};

@@ -1,6 +1,6 @@
 //! Where rows come from: inferring a source's schema, scanning it, and verifying that the schema fits.
 
-pub mod inference;
-pub mod remote_cache;
-pub mod scan;
-pub mod verify;
+pub(super) mod inference;
+pub(super) mod remote_cache;
+pub(super) mod scan;
+pub(super) mod verify;

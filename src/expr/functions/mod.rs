@@ -33,18 +33,19 @@ mod statistics;
 mod text;
 mod window;
 
-pub use arithmetic::MAX_QUOTIENT_SCALE;
+pub(crate) use arithmetic::MAX_QUOTIENT_SCALE;
 pub(super) use cache::{check_cache_call, look_up};
-pub use cast::{cast_or_null, cast_or_null_counted};
-pub use conversion::{applies_pattern, tested_type};
+pub(crate) use cast::{cast_or_null, cast_or_null_counted};
+pub(crate) use conversion::{applies_pattern, tested_type};
 pub use definition::Function;
 pub(super) use definition::{BinaryOperator, Body, Kernel, LambdaKernel};
 use definition::{Volatility, function, internal, typed_as_first};
-pub use id::Func;
+pub(crate) use id::Func;
 pub(super) use kernel::KernelCall;
 pub(super) use maps::values_at_keys;
-pub use marks::stop;
-pub use registry::{Family, all, call, find};
+pub(crate) use marks::stop;
+pub use registry::all;
+pub(crate) use registry::{Family, call, find};
 pub(super) use regular_expressions::regex;
 use signature::Param;
 

@@ -1,7 +1,7 @@
 //! Java's date and number patterns, locales and time zones, which define what ADF's functions mean.
 
 mod calendar_names;
-pub mod date;
-pub mod locale;
-pub mod number;
-pub mod zone;
+pub(super) mod date;
+pub(super) mod locale;
+pub(super) mod number;
+pub(super) mod zone;

@@ -12,7 +12,7 @@ use crate::value::{Fields, MAX_PRECISION, Type};
 /// The deepest nesting of brackets in an expression or a type, which keeps the parser within its stack.
 pub const MAX_NESTING: usize = 100;
 /// The greatest height of a syntax tree. A chain such as `a + b + c` adds to it without any nesting.
-pub const MAX_CHAIN: usize = 1000;
+const MAX_CHAIN: usize = 1000;
 
 /// The binary operators and their functions, from the lowest precedence to the highest, as in Java.
 const OPERATORS: [&[(&str, Func)]; 9] = [

@@ -5,20 +5,21 @@
 //! sample is verified by reading.
 
 mod builder;
-pub mod decimal_mark;
-pub mod drift;
+pub(super) mod decimal_mark;
+pub(super) mod drift;
 mod observed;
 mod read_schema;
 mod record_error;
 mod resolve;
 mod scalars;
 
-pub use builder::{ColumnBuilder, FastPath};
-pub use observed::ObservedSchema;
-pub use read_schema::{FieldSchema, ReadSchema, StructSchema};
-pub use record_error::{DecodeState, ReadError, RecordError};
+pub(crate) use builder::{ColumnBuilder, FastPath};
+pub(crate) use observed::ObservedSchema;
+pub(crate) use read_schema::{ReadSchema, StructSchema};
+pub(crate) use record_error::{DecodeState, ReadError, RecordError};
 pub use resolve::{ReadHints, SchemaResolver};
-pub use scalars::{DecimalMark, NameHint, ScalarKind, Token, Typing, may_group_thousands};
+pub use scalars::Typing;
+pub(crate) use scalars::{DecimalMark, NameHint, ScalarKind, Token, may_group_thousands};
 
 /// The field that holds an XML element's text beside its attributes or children.
 pub const XML_TEXT: &str = "_value_";

@@ -1,13 +1,13 @@
 //! From a path to chunks of records: listing, opening, decompressing, decoding and buffering. Knows no file format in
 //! detail.
 
-pub mod archive;
-pub mod buffer;
-pub mod chunk;
-pub mod files;
-pub mod input;
-pub mod limit;
+pub(super) mod archive;
+pub(super) mod buffer;
+pub(crate) mod chunk;
+pub(crate) mod files;
+pub(super) mod input;
+pub(super) mod limit;
 pub mod location;
-pub mod panics;
-pub mod text;
-pub mod tree;
+pub(super) mod panics;
+pub(super) mod text;
+pub(crate) mod tree;

@@ -46,7 +46,7 @@ pub fn needs_order(operator: &Operator, index: usize, is_needed: bool) -> bool {
         Operator::BuildCaches(_) if index > 0 => true,
         Operator::Aggregate(aggregate) => {
             is_needed && !aggregate.keys.is_empty()
-                || aggregate.aggregates.iter().any(|measure| depends_on_order(measure.function))
+                || aggregate.measures.iter().any(|measure| depends_on_order(measure.function))
         }
         Operator::Window(window) => is_needed || depends_on_peer_order(window),
         Operator::Join(join) if index == 0 => {
@@ -248,7 +248,7 @@ impl RelationEmitter<'_> {
             self.columns.push(name.clone());
         }
         let mut aggregates = Vec::new();
-        for measure in &aggregate.aggregates {
+        for measure in &aggregate.measures {
             let value =
                 self.expr_emitter.aggregate(measure.function, measure.arg.as_ref(), &measure.ty, "col(ORDER)", None)?;
             aggregates.push(aliased(&value, &measure.name));

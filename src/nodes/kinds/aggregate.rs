@@ -75,7 +75,7 @@ pub(super) fn group(
     aggregates: &LineList,
 ) -> Result<(RelationId, Vec<(String, Expr)>)> {
     let mut builder =
-        AggregateBuilder { aggregate: Aggregate { keys: vec![], aggregates: vec![] }, columns: Fields::default() };
+        AggregateBuilder { aggregate: Aggregate { keys: vec![], measures: vec![] }, columns: Fields::default() };
     for (name, key) in keys {
         let name = builder.add_column(&name, &key);
         builder.aggregate.keys.push((name, key));
@@ -95,7 +95,7 @@ pub(super) fn group(
         }
         Ok(computed)
     })?;
-    for measure in builder.aggregate.aggregates.iter().filter(|measure| measure.function == AggregateFunction::Sum) {
+    for measure in builder.aggregate.measures.iter().filter(|measure| measure.function == AggregateFunction::Sum) {
         if let Some((flatten, array)) = measure.arg.as_ref().and_then(|value| context.plan.repeater_of(value, input)) {
             let note = format!(
                 "{} may count a value several times: the node {flatten} repeats it for each element of {array}. Sum it in a branch that starts before any flatten",
@@ -129,7 +129,7 @@ impl AggregateBuilder {
         match value.kind {
             expr::ExprKind::Aggregate(function) => {
                 let name = self.add_column(name, &value);
-                self.aggregate.aggregates.push(AggregateExpr {
+                self.aggregate.measures.push(AggregateExpr {
                     name: name.clone(),
                     function,
                     arg: value.args.pop(),

@@ -1,30 +1,30 @@
 //! A file for each kind of node: its config struct, its example and the operators that it lowers to.
 
-pub mod aggregate;
-pub mod alter_row;
-pub mod assert;
-pub mod cache;
-pub mod cast;
-pub mod derive;
-pub mod exists;
-pub mod filter;
-pub mod flatten;
-pub mod join;
-pub mod lookup;
-pub mod parse;
-pub mod pivot;
-pub mod rank;
-pub mod select;
-pub mod sink;
-pub mod sort;
-pub mod source;
-pub mod split;
-pub mod stringify;
-pub mod surrogate_key;
-pub mod union;
-pub mod unpivot;
+pub(crate) mod aggregate;
+pub(crate) mod alter_row;
+pub(crate) mod assert;
+pub(crate) mod cache;
+pub(crate) mod cast;
+pub(crate) mod derive;
+pub(crate) mod exists;
+pub(crate) mod filter;
+pub(crate) mod flatten;
+pub(crate) mod join;
+pub(crate) mod lookup;
+pub(crate) mod parse;
+pub(crate) mod pivot;
+pub(crate) mod rank;
+pub(crate) mod select;
+pub(crate) mod sink;
+pub(crate) mod sort;
+pub(crate) mod source;
+pub(crate) mod split;
+pub(crate) mod stringify;
+pub(crate) mod surrogate_key;
+pub(crate) mod union;
+pub(crate) mod unpivot;
 pub mod unsupported;
-pub mod window;
+pub(crate) mod window;
 
 use super::Kind;
 

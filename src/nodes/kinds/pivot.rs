@@ -138,7 +138,7 @@ fn build(context: &mut BuildContext, config: &PivotConfig) -> Result<NodePlan> {
         arg: Some(entry),
     };
     let groups: Fields = keys.iter().map(|(name, key)| (name.clone(), key.ty.clone())).collect();
-    let by_group = Aggregate { keys: keys.to_vec(), aggregates: vec![collected] };
+    let by_group = Aggregate { keys: keys.to_vec(), measures: vec![collected] };
     rows = context.add([cells], Operator::Aggregate(by_group), groups.clone());
     let slot = |index: usize| HiddenColumn::Scratch(&format!("cell {index}")).name();
     let columns = labels.keys().enumerate().map(|(index, value)| (value.clone(), slot(index))).collect();
@@ -215,7 +215,7 @@ fn distinct_values(context: &mut BuildContext, input: RelationId, key: Expr) -> 
     let columns = [("key".to_owned(), key.ty.clone())].into_iter().collect();
     let distinct = context.add(
         [input],
-        Operator::Aggregate(Aggregate { keys: vec![("key".into(), key)], aggregates: vec![] }),
+        Operator::Aggregate(Aggregate { keys: vec![("key".into(), key)], measures: vec![] }),
         columns,
     );
     let sorted = context.pass(distinct, Operator::Sort(vec![SortKey::ascending(value.clone())]));
