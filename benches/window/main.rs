@@ -33,6 +33,10 @@ fn aggregate(line: &str) -> Value {
     json!({ "kind": "aggregate", "group_by": ["city"], "columns": [line] })
 }
 
+fn sort(key: &str) -> Value {
+    json!({ "kind": "sort", "order": [key] })
+}
+
 const EDITS: &[Edit] = &[
     Edit {
         name: "Derive",
@@ -57,8 +61,17 @@ const EDITS: &[Edit] = &[
         },
     },
     Edit {
+        name: "Sort, from a sample",
+        node: sort,
+        keystroke: |number| {
+            // The sample holds the 10,000 largest amounts.
+            let id = (0..ROWS).find(|id| cents(*id) == 99_500 - 10 * number).unwrap();
+            (format!("abs(id - {id})"), format!("order {id}"))
+        },
+    },
+    Edit {
         name: "Sort, exact",
-        node: |key| json!({ "kind": "sort", "order": [key] }),
+        node: sort,
         keystroke: |number| {
             (format!("abs(id - {})", 500_000 + 100 * number), format!("order {}", 500_000 + 100 * number))
         },
@@ -73,8 +86,12 @@ const JSON_FILES: &[(&str, [&str; 3])] = &[
     ("nested.json", [r#"{"links":[1,2],"result":{"items":["#, ",", r#"],"count":1},"ok":true}"#]),
 ];
 
+fn cents(id: usize) -> usize {
+    id * 7919 % 100_000
+}
+
 fn order(id: usize) -> Value {
-    let amount = (id * 7919 % 100_000) as f64 / 100.0;
+    let amount = cents(id) as f64 / 100.0;
     let items = json!([{ "sku": format!("SKU-{:04}", id % 2000), "qty": id % 9 }]);
     json!({ "label": format!("order {id}"), "id": id, "customer": id * 31 % CUSTOMERS, "amount": amount, "items": items })
 }

@@ -200,7 +200,7 @@ impl App {
                 context.set_theme(egui::Theme::from_dark_mode(is_dark));
                 self.persistence.update_preferences(|preferences| preferences.is_dark = Some(is_dark));
             }
-            Command::FindCommand => self.dialog = Some(Dialog::CommandPalette(Default::default())),
+            Command::OpenPalette => self.dialog = Some(Dialog::CommandPalette(Default::default())),
         }
     }
 

@@ -40,7 +40,7 @@ pub enum Command {
     Tidy,
     Search,
     SwitchTheme,
-    FindCommand,
+    OpenPalette,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,7 +112,7 @@ const ENTRIES: &[Entry] = &[
     entry(Command::Tidy, Menu::View, "Tidy the layout", icon::MAGIC_WAND).key(CTRL, Key::L),
     entry(Command::Search, Menu::View, "Search the rows", icon::MAGNIFYING_GLASS).key(CTRL, Key::F).new_group(),
     entry(Command::SwitchTheme, Menu::View, "Switch between light and dark", icon::CIRCLE_HALF),
-    entry(Command::FindCommand, Menu::View, "Find a command…", icon::COMMAND).key(CTRL, Key::K),
+    entry(Command::OpenPalette, Menu::View, "Find a command…", icon::COMMAND).key(CTRL, Key::K),
 ];
 
 /// Other shortcuts that people expect. They work but are not shown in the menus.

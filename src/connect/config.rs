@@ -30,7 +30,7 @@ pub struct ConnectionInfo {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct HttpConnection {
     pub info: ConnectionInfo,
-    pub api: Api,
+    pub api: Box<Api>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

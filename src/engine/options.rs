@@ -15,12 +15,21 @@ pub struct Options {
     pub sample_bytes: usize,
     /// The budget of the preview cache. The default is 0, since a single command asks for nothing twice.
     pub preview_cache_bytes: usize,
+    /// A window waits for the results. First rows then come before total time, and drawing before computing.
+    pub is_interactive: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { threads, memory: None, chunk_bytes: 1 << 20, sample_bytes: 2 << 20, preview_cache_bytes: 0 }
+        Self {
+            threads,
+            memory: None,
+            chunk_bytes: 1 << 20,
+            sample_bytes: 2 << 20,
+            preview_cache_bytes: 0,
+            is_interactive: false,
+        }
     }
 }
 
@@ -28,7 +37,7 @@ impl Options {
     /// For a caller that asks again after every edit. The preview cache gets a quarter of the machine's memory.
     pub fn interactive() -> Self {
         let options = Self::default();
-        Self { preview_cache_bytes: options.memory_bytes() / 2, ..options }
+        Self { preview_cache_bytes: options.memory_bytes() / 2, is_interactive: true, ..options }
     }
 
     pub(super) fn memory_bytes(&self) -> usize {

@@ -23,7 +23,7 @@ pub(crate) mod write;
 mod xml;
 
 pub(crate) use description::SourceDescription;
-use format::is_json_lines;
+pub(crate) use format::is_json_lines;
 pub(crate) use format::{Compression, Format, extension};
 use io::chunk::Chunk;
 pub use io::input::ByteCounter;

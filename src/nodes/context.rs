@@ -80,7 +80,7 @@ impl<'a> BuildContext<'a> {
     /// Adds a source node's scan, and binds it to the files that it describes.
     pub fn scan(&mut self, scan: Scan, source: BoundSource, columns: Fields) -> RelationId {
         self.sources.insert(self.id.clone(), source);
-        self.add(None, Operator::Scan(scan), columns)
+        self.add(None, Operator::Scan(Box::new(scan)), columns)
     }
 
     pub fn columns(&self, rows: RelationId) -> Fields {

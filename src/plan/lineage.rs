@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-use super::{Operator, Plan, Relation, RelationId, Scan};
+use super::{Operator, Plan, Relation, RelationId};
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::{Cache, Expr, ExprKind, Lineage};
 use crate::formats::infer::ReadSchema;
@@ -90,11 +90,9 @@ impl Lineage for PlanLineage<'_> {
     }
 
     fn is_drifted(&self, column: &str) -> bool {
-        let Some((Relation { operator: Operator::Scan(Scan { schema: ReadSchema::Struct(rows), .. }), .. }, name)) =
-            self.plan.column_trail(self.rows, column).last()
-        else {
-            return false;
-        };
+        let Some((origin, name)) = self.plan.column_trail(self.rows, column).last() else { return false };
+        let Operator::Scan(scan) = &origin.operator else { return false };
+        let ReadSchema::Struct(rows) = &scan.schema else { return false };
         rows.fields.values().any(|field| field.name == name && !field.schema.is_declared())
     }
 

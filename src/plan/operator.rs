@@ -13,7 +13,7 @@ use crate::value::Type;
 /// Every operator but `Sort` keeps the order of its rows.
 #[derive(Debug, Hash)]
 pub enum Operator {
-    Scan(Scan),
+    Scan(Box<Scan>),
     Project(Vec<(String, Expr)>),
     Filter(Expr),
     /// Gives so many rows from the start.

@@ -77,7 +77,7 @@ impl Number {
     }
 
     /// The value times 10^`scale`, if that is an integer of at most `precision` digits.
-    pub fn to_decimal(&self, precision: u8, scale: u8) -> Option<i128> {
+    pub fn to_decimal(self, precision: u8, scale: u8) -> Option<i128> {
         let shift = u32::try_from(self.exponent + i64::from(scale)).ok()?;
         if self.significant + i64::from(shift) > i64::from(precision) {
             return None;
@@ -86,7 +86,7 @@ impl Number {
         Some(if self.negative { -magnitude } else { magnitude })
     }
 
-    pub fn to_long(&self) -> Option<i64> {
+    pub fn to_long(self) -> Option<i64> {
         self.to_decimal(MAX_PRECISION, 0)?.try_into().ok()
     }
 

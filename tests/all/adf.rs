@@ -170,3 +170,11 @@ fn what_adf_cannot_say_names_its_node() {
     project.call(&["export", FLOW, "--to", "script"]).fails(1, "lines, position: ADF cannot");
     project.call(&["export", FLOW, "--to", "script"]).fails(1, "sink, path: ADF cannot write excel");
 }
+
+#[test]
+fn a_json_array_is_refused_whatever_the_files_extension() {
+    let project = Project::new();
+    let array = json!({ "kind": "sink", "path": "out.txt", "format": "json" });
+    project.write("in.json", "{\"a\":1}").flow(&[source("in.json"), array]);
+    project.call(&["export", FLOW, "--to", "script"]).fails(1, "ADF cannot write its rows as one array");
+}

@@ -18,8 +18,14 @@ use crate::testing::check_property;
 const ROWS: usize = 12_000;
 
 fn engine(preview_cache_bytes: usize) -> Engine {
-    Engine::new(Options { threads: 3, chunk_bytes: 8 << 10, sample_bytes: 8 << 10, memory: None, preview_cache_bytes })
-        .unwrap()
+    Engine::new(Options {
+        threads: 3,
+        chunk_bytes: 8 << 10,
+        sample_bytes: 8 << 10,
+        preview_cache_bytes,
+        ..Options::interactive()
+    })
+    .unwrap()
 }
 
 /// `in.jsonl`, in which `n` counts up and `key` is a permutation of it.
@@ -380,8 +386,8 @@ fn cached_and_uncached_previews_agree_after_random_changes() {
                 threads: 2,
                 chunk_bytes: 1500,
                 sample_bytes: 1500,
-                memory: None,
                 preview_cache_bytes,
+                ..Options::interactive()
             })
             .unwrap()
         };

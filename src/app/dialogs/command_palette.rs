@@ -55,7 +55,7 @@ impl CommandPalette {
             let label = command.label().to_lowercase();
             query.split_whitespace().all(|word| label.contains(word))
         };
-        let available = Command::all().filter(|command| command.is_enabled(scene) && *command != Command::FindCommand);
+        let available = Command::all().filter(|command| command.is_enabled(scene) && *command != Command::Search);
         available.filter(matches).collect()
     }
 }

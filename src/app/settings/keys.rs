@@ -4,6 +4,7 @@ use egui::{Align, ComboBox, Layout, Popup, Ui, vec2};
 
 use super::Form;
 use super::menus::column_menu;
+use crate::app::memo::memoised;
 use crate::app::theme::Theme;
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, Named, icon};
@@ -72,14 +73,17 @@ impl Form<'_> {
         Some([self.input_at(0)?, self.input_at(1)?])
     }
 
-    fn suggestions(&self) -> Vec<String> {
-        self.sides().map(|sides| likely_pairs(sides, &self.node.inputs[1].node)).unwrap_or_default()
+    fn suggestions(&self, ui: &Ui) -> Vec<String> {
+        let Some(sides) = self.sides() else { return vec![] };
+        let right_node = &self.node.inputs[1].node;
+        let key = (sides.map(Fields::clone), right_node.clone());
+        memoised(ui, self.id().with("likely keys"), key, || likely_pairs(sides, right_node))
     }
 
     /// Offers likely keys while there are none, and afterwards shows how many rows have no match.
     pub(super) fn offer_pairs(&self, ui: &mut Ui, lines: &mut Vec<String>) {
         if lines.is_empty() {
-            for line in self.suggestions() {
+            for line in self.suggestions(ui) {
                 if widgets::button(ui, icon::SPARKLE, &line).clicked() {
                     lines.push(line);
                 }
@@ -109,7 +113,7 @@ impl Form<'_> {
         let Some(sides) = self.sides() else { return };
         let [Some(left), Some(right)] = sides.map(|side| side.names().next().map(quote_name)) else { return };
         if widgets::button(ui, icon::PLUS, "Pair of columns").clicked() {
-            let likely = self.suggestions().into_iter().find(|line| !lines.contains(line));
+            let likely = self.suggestions(ui).into_iter().find(|line| !lines.contains(line));
             lines.push(likely.unwrap_or_else(|| format!("{left} == {right}")));
         }
     }

@@ -90,12 +90,19 @@ impl Form<'_> {
     }
 
     pub(super) fn table(&mut self, ui: &mut Ui) {
-        let names =
-            self.lookups.probe.answer.fresh().into_iter().flatten().map(|name| (name.as_str().into(), name.clone()));
+        let names = self
+            .lookups
+            .probe
+            .answer
+            .fresh()
+            .into_iter()
+            .flatten()
+            .map(|name| (name.as_str().into(), name.clone()))
+            .collect();
         self.text_or_pick(
             ui,
             if sink::KIND.matches(self.node) { "A new table, or choose one" } else { "Choose a table" },
-            names.collect(),
+            || names,
         );
     }
 

@@ -46,12 +46,12 @@ impl Form<'_> {
     }
 
     /// A text field with a menu of likely values.
-    pub(super) fn text_or_pick(&mut self, ui: &mut Ui, hint: &str, likely: Vec<(Value, String)>) {
+    pub(super) fn text_or_pick(&mut self, ui: &mut Ui, hint: &str, likely: impl FnOnce() -> Vec<(Value, String)>) {
         self.text_with(ui, hint, |form, ui| {
             let button = widgets::icon_button(ui, icon::CARET_DOWN, &format!("Choose: {}", form.setting.label));
             egui::Popup::menu(&button).show(|ui| {
                 egui::ScrollArea::vertical().max_height(320.0).show(ui, |ui| {
-                    let all = [(Value::Null, hint.to_owned())].into_iter().chain(likely);
+                    let all = [(Value::Null, hint.to_owned())].into_iter().chain(likely());
                     for (value, label) in all {
                         if ui.button(label).clicked() {
                             form.set(value);
@@ -114,13 +114,12 @@ impl Form<'_> {
     }
 
     pub(super) fn value(&mut self, ui: &mut Ui) {
-        let branches = self.offered.map(|columns| tree::branches(columns, &|_| true)).unwrap_or_default();
-        let plain = branches.iter().filter(|branch| !branch.is_repeated && !branch.ty.is_nested());
-        self.text_or_pick(
-            ui,
-            "Choose a column",
-            plain.take(500).map(|branch| (quote_path(&branch.path).into(), branch.dotted())).collect(),
-        );
+        let offered = self.offered;
+        self.text_or_pick(ui, "Choose a column", || {
+            let branches = offered.map(|columns| tree::branches(columns, &|_| true)).unwrap_or_default();
+            let plain = branches.iter().filter(|branch| !branch.is_repeated && !branch.ty.is_nested());
+            plain.take(500).map(|branch| (quote_path(&branch.path).into(), branch.dotted())).collect()
+        });
     }
 
     pub(super) fn flag(&mut self, ui: &mut Ui, default: bool, help: &str) {
@@ -155,21 +154,22 @@ impl Form<'_> {
     }
 
     pub(super) fn delimiter(&mut self, ui: &mut Ui, default: &str) {
-        self.text_or_pick(
-            ui,
-            default,
-            options(&[(",", "Comma ,"), (";", "Semicolon ;"), ("tab", "Tab"), ("|", "Bar |")]),
-        );
+        self.text_or_pick(ui, default, || {
+            options(&[(",", "Comma ,"), (";", "Semicolon ;"), ("tab", "Tab"), ("|", "Bar |")])
+        });
     }
 
     pub(super) fn records(&mut self, ui: &mut Ui) {
         let written = self.stored_text();
-        let branches = self.offered.map(|columns| tree::branches(columns, &|_| true)).unwrap_or_default();
-        let holding_rows =
-            branches.iter().filter(|branch| matches!(branch.ty, Type::Array(_) | Type::Struct(_))).take(200);
-        let paths = holding_rows
-            .map(|branch| [written.as_str(), &quote_path(&branch.path)].join(".").trim_start_matches('.').to_owned());
-        self.text_or_pick(ui, "The whole file", paths.map(|path| (path.clone().into(), path)).collect());
+        let offered = self.offered;
+        self.text_or_pick(ui, "The whole file", || {
+            let branches = offered.map(|columns| tree::branches(columns, &|_| true)).unwrap_or_default();
+            let holding_rows = branches.iter().filter(|branch| matches!(branch.ty, Type::Array(_) | Type::Struct(_)));
+            let path_of = |branch: &tree::Branch| {
+                [written.as_str(), &quote_path(&branch.path)].join(".").trim_start_matches('.').to_owned()
+            };
+            holding_rows.take(200).map(path_of).map(|path| (path.clone().into(), path)).collect()
+        });
     }
 
     pub(super) fn sheet(&mut self, ui: &mut Ui) {
@@ -186,7 +186,7 @@ impl Form<'_> {
         if choices.len() > 1 {
             choices.push(("*".into(), "All sheets, stacked".into()));
         }
-        self.text_or_pick(ui, "The first with a table", choices);
+        self.text_or_pick(ui, "The first with a table", || choices);
     }
 
     pub(super) fn column(&mut self, ui: &mut Ui) {

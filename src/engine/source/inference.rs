@@ -164,7 +164,7 @@ impl<'a> SchemaInference<'a> {
         let options = &self.engine.options;
         // A run need not start again if its sample has the keys after a large array. But finding them takes a pass over
         // the file, which a window should not wait for and a full scan does not need.
-        let wants_quick_start = options.preview_cache_bytes > 0 || self.mode == ScanMode::Full;
+        let wants_quick_start = options.is_interactive || self.mode == ScanMode::Full;
         let source = match source.split_large_documents(options.chunk_bytes) {
             Some(split) if wants_quick_start => Arc::new(split.in_fragments()),
             Some(split) => Arc::new(split),

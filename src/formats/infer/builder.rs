@@ -111,7 +111,6 @@ impl<'l> ColumnBuilder<'l> {
         Self { schema, fast_path, valid: vec![], buffers }
     }
 
-    #[expect(clippy::len_without_is_empty, reason = "the length is a row number")]
     pub fn len(&self) -> usize {
         self.valid.len()
     }

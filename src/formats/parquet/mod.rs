@@ -147,8 +147,7 @@ impl RowGroup {
     }
 
     pub fn observe(&self) -> Result<ObservedSchema> {
-        let mut observed = ObservedSchema::default();
-        observed.has_rows = self.index.is_some();
+        let mut observed = ObservedSchema { has_rows: self.index.is_some(), ..ObservedSchema::default() };
         let fields = self.file.metadata.schema().fields();
         for field in fields {
             observed

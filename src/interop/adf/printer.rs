@@ -389,7 +389,7 @@ fn patched(text: &str, span: Span, patches: Patches) -> String {
 
 /// Passes on text that cannot be parsed, unless it would break the script around it.
 pub fn verbatim(text: &str) -> String {
-    let stands_alone = CodeChars::of(text).is_balanced() && CodeChars::of(text).offsets_of(',').next().is_none();
+    let stands_alone = CodeChars::of(text).ends_balanced() && CodeChars::of(text).offsets_of(',').next().is_none();
     if stands_alone && !text.contains("//") {
         text.trim().to_owned()
     } else {

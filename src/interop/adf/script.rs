@@ -38,7 +38,7 @@ impl<'a> CodeChars<'a> {
     }
 
     /// Whether every bracket, literal and comment is closed.
-    pub fn is_balanced(mut self) -> bool {
+    pub fn ends_balanced(mut self) -> bool {
         while self.next().is_some() {}
         self.open.iter().all(|closer| *closer == '\n') && self.depth == 0 && !self.is_unbalanced
     }

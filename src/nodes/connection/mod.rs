@@ -173,7 +173,7 @@ impl ConnectionResolver<'_> {
             Location::Postgres(_) => Connection::Database(self.database(info(address.trim())?, Database::Postgres)?),
             Location::Http(_) => {
                 let info = info(address.trim())?;
-                Connection::Http(HttpConnection { info, api: self.api(&SourceConfig::of(self.node))? })
+                Connection::Http(HttpConnection { info, api: Box::new(self.api(&SourceConfig::of(self.node))?) })
             }
             Location::S3(_) => Connection::Store(self.store(info(address.trim())?, StoreProvider::S3)?),
             Location::Azure(_) => Connection::Store(self.store(info(address.trim())?, StoreProvider::Azure)?),

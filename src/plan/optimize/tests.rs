@@ -23,7 +23,7 @@ impl Sketch {
             SourceDescription { files: vec![], format: Format::Json, options: Default::default(), limit: None };
         let scan = Scan { description, schema, file_column: None, rejected_column: None, problem: None };
         let mut plan = PlanBuilder::new(0);
-        let scan = plan.add(&NodeId::new(None, "source"), Operator::Scan(scan), vec![], columns);
+        let scan = plan.add(&NodeId::new(None, "source"), Operator::Scan(Box::new(scan)), vec![], columns);
         Self { plan, scan }
     }
 

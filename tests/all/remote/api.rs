@@ -295,7 +295,8 @@ fn one_page_or_a_limit_asks_for_no_more() {
 
 #[test]
 fn a_limit_counts_the_records_of_each_kind_of_page() {
-    let cases: [(&str, fn(usize) -> String, Value); 4] = [
+    type Page = fn(usize) -> String;
+    let cases: [(&str, Page, Value); 4] = [
         (
             "json",
             |id| json!({ "data": [{ "id": id }, { "id": id + 1 }], "total": 900 }).to_string(),

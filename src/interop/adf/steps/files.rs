@@ -193,7 +193,7 @@ pub fn add_timestamp_patterns(exporter: &Exporter, facts: &SourceFacts, declarat
     if !is_nested && !types.contains(&Type::Timestamp) {
         return Ok(());
     }
-    let patterns = timestamp_patterns(&scan.source)?;
+    let patterns = timestamp_patterns(scan.source)?;
     let is_read_by_default = |pattern: &String| pattern.starts_with("yyyy-MM-dd HH:mm:ss") && !pattern.ends_with('X');
     let Some(pattern) = patterns.iter().find(|pattern| !is_read_by_default(pattern)) else { return Ok(()) };
     // Java reads the decimals as a count of milliseconds, however many there are.

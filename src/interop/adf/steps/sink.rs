@@ -6,7 +6,7 @@ use crate::connect::WriteMode;
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
 use crate::formats::write::default_delimiter;
-use crate::formats::{Format, extension};
+use crate::formats::{Format, is_json_lines};
 use crate::interop::adf::arguments::{Arguments, flag, names, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
@@ -264,7 +264,7 @@ fn file_options(exporter: &mut Exporter, config: &SinkConfig, format: Format, co
             }
         }
         Format::Json => {
-            if form.map_or(extension(path).0 == "json", |form| form == JsonLayout::Array) {
+            if form.map_or(!is_json_lines(path), |form| form == JsonLayout::Array) {
                 let fix = WriteConfig::FORM.fix("Write a row on each line", JsonLayout::Lines);
                 return Err(Error::invalid("ADF cannot write its rows as one array").with_fixes([fix]));
             }
