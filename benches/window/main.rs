@@ -148,6 +148,8 @@ fn time_edit(folder: &Path, edit: &'static Edit) {
             times.push(window.time_typing(&line, &cell));
             window.settle();
             frames.push(window.time_frame(&cell));
+            // A frame is followed by others, which the next keystroke would have to wait for.
+            window.settle();
         }
         times.sort();
         frames.sort();

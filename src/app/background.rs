@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, TryRecvError, channel};
 use std::time::{Duration, Instant};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
-use crate::engine::{Control, STACK_BYTES, lower_thread_priority};
+use crate::engine::{Control, STACK_BYTES};
 
 /// Hands the interface a first answer, which a later one replaces.
 pub type Publish<'a, T> = &'a dyn Fn(T);
@@ -27,7 +27,6 @@ impl<T: Send + 'static> Task<T> {
         let context = context.clone();
         let for_work = control.clone();
         let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            lower_thread_priority();
             let publish = |early| {
                 _ = sender.send(Ok(early));
                 context.request_repaint();

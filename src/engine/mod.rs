@@ -58,11 +58,7 @@ impl Engine {
             let share = (memory as usize / 256 / options.threads).max(1 << 16);
             options.chunk_bytes = options.chunk_bytes.min(share);
         }
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        if options.is_interactive {
-            builder.on_thread_start(lower_thread_priority);
-        }
-        let runtime = builder
+        let runtime = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(options.threads)
             .thread_stack_size(STACK_BYTES)
             .build()
@@ -139,13 +135,6 @@ impl Engine {
         attempt(ScanMode::Full, &Verifiers::default())?
             .ok_or_else(|| vec![Error::internal("a full scan used a sample")])
     }
-}
-
-/// Lets the window draw before the calling thread computes, which matters where it draws without a GPU. Only on Linux
-/// does a thread have a nice value of its own.
-pub(crate) fn lower_thread_priority() {
-    #[cfg(target_os = "linux")]
-    let _ = rustix::process::nice(10);
 }
 
 /// The time in microseconds since 1970.

@@ -15,7 +15,7 @@ pub struct Options {
     pub sample_bytes: usize,
     /// The budget of the preview cache. The default is 0, since a single command asks for nothing twice.
     pub preview_cache_bytes: usize,
-    /// A window waits for the results. First rows then come before total time, and drawing before computing.
+    /// A window waits for the results. A quick first sample then counts for more than the total time.
     pub is_interactive: bool,
 }
 
