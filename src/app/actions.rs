@@ -11,11 +11,13 @@ use super::dialogs::{Dialog, FilePurpose, ParametersDialog, RunOutcome};
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::insert::{self, InsertAt};
+use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::{clipboard, flatten_all, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
 use crate::interop::adf;
+use crate::nodes::kinds::clean::Step;
 use crate::nodes::kinds::sink;
 use crate::nodes::{self, Setting};
 
@@ -26,6 +28,10 @@ pub enum Action {
     Add(Node, InsertAt),
     /// Adds a node after the selected one.
     Append(Node),
+    /// Adds a step that cleans the rows at a port.
+    Clean(Port, Step),
+    /// Opens a step of a Clean node, to edit it and to preview its rows, or closes the open one.
+    OpenStep(Option<StepAddress>),
     Select(Vec<String>),
     /// Adds a sink after the last node whose output is unused.
     AddSink,
@@ -102,6 +108,15 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, at) => self.add(node, at),
             Action::Append(node) => self.add(node, self.after_selection()),
+            Action::Clean(port, step) => {
+                let (edits, step) = cleaning::add_step(self.document.flow(), &port, step, self.open_step.as_ref());
+                // A text field may have the focus, which would otherwise join this edit to the one before it.
+                self.document.end_gesture();
+                self.edit_all(context, edits);
+                self.reveal(step.node.clone());
+                self.open_step = Some(step);
+            }
+            Action::OpenStep(step) => self.open_step = step,
             Action::AddSink => self.add_sink(),
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
@@ -169,10 +184,15 @@ impl App {
                 self.delete_selection(context);
             }
             Command::Copy => self.copy(context),
+            Command::CopyWithHeaders => {
+                if !self.copy_cells(context, true) {
+                    self.show_toast(context, "Select the cells to copy first");
+                }
+            }
             Command::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
             Command::Duplicate => self.paste(context, &self.selection_as_text()),
             Command::Delete => self.delete_selection(context),
-            Command::SelectAll => self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect(),
+            Command::SelectAll => { if !self.preview.select_all() { self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect(); } }
             Command::Rename => self.settings.wants_rename = true,
             Command::Note => self.settings.wants_note = true,
             Command::Run => self.start_run(context),
@@ -283,8 +303,18 @@ impl App {
     }
 
     /// Copies the selected cells if the grid was clicked last, and otherwise the selected nodes.
-    fn copy(&self, context: &egui::Context) {
-        context.copy_text(self.preview.selected_text().unwrap_or_else(|| self.selection_as_text()));
+    fn copy(&mut self, context: &egui::Context) {
+        if self.preview.has_focus() {
+            self.copy_cells(context, false);
+        } else {
+            context.copy_text(self.selection_as_text());
+        }
+    }
+
+    /// Copies the selected cells, and returns whether there are any.
+    fn copy_cells(&mut self, context: &egui::Context, has_headers: bool) -> bool {
+        let analyzer = self.step_analyzer.as_ref().map_or(&self.analyzer, |(_, analyzer)| analyzer);
+        self.preview.copy(context, analyzer, has_headers)
     }
 
     fn paste(&mut self, context: &egui::Context, text: &str) {

@@ -10,7 +10,7 @@ use super::background::AsyncMemo;
 use crate::compile::{CompiledFlow, Job};
 use crate::diagnostics::{Error, ErrorKind};
 use crate::engine::{Analysis, Control, Engine, NodeReport, View};
-use crate::flow::{Document, Port};
+use crate::flow::{Document, Flow, Port};
 use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::kinds::{sink, source};
 use crate::value::Fields;
@@ -126,6 +126,25 @@ impl Analyzer {
     /// `views` is what the preview panel shows, which the same pass over the data then gives.
     pub fn follow(&mut self, context: &egui::Context, document: &Document, views: impl FnOnce() -> Vec<View>) {
         self.take_in(document);
+        self.analyze(context, views);
+    }
+
+    /// Follows a variant of the flow that `main` follows. `variant` is called again whenever that flow changes.
+    pub fn follow_variant(
+        &mut self,
+        context: &egui::Context,
+        main: &Self,
+        variant: impl FnOnce() -> Flow,
+        views: impl FnOnce() -> Vec<View>,
+    ) {
+        if self.revision != main.revision {
+            self.revision = main.revision;
+            self.job = Arc::new(Job { flow: variant(), ..Job::clone(&main.job) });
+        }
+        self.analyze(context, views);
+    }
+
+    fn analyze(&mut self, context: &egui::Context, views: impl FnOnce() -> Vec<View>) {
         self.analysis.follow(context, self.revision, || {
             let engine = self.engine.clone();
             let job = self.job.clone();

@@ -21,6 +21,7 @@ pub enum Command {
     Redo,
     Cut,
     Copy,
+    CopyWithHeaders,
     Paste,
     Duplicate,
     Delete,
@@ -92,6 +93,7 @@ const ENTRIES: &[Entry] = &[
     entry(Command::Redo, Menu::Edit, "Redo", icon::ARROW_U_UP_RIGHT).key(CTRL_SHIFT, Key::Z),
     entry(Command::Cut, Menu::Edit, "Cut", icon::SCISSORS).key(CTRL, Key::X).new_group(),
     entry(Command::Copy, Menu::Edit, "Copy", icon::COPY).key(CTRL, Key::C),
+    entry(Command::CopyWithHeaders, Menu::Edit, "Copy cells with headers", icon::TABLE).key(CTRL_SHIFT, Key::C),
     entry(Command::Paste, Menu::Edit, "Paste", icon::CLIPBOARD).key(CTRL, Key::V),
     entry(Command::Duplicate, Menu::Edit, "Duplicate", icon::COPY_SIMPLE).key(CTRL, Key::D),
     entry(Command::Delete, Menu::Edit, "Delete", icon::TRASH).key(BARE, Key::Delete),
@@ -148,7 +150,7 @@ impl Command {
             Self::Undo => scene.document.can_undo(),
             Self::Redo => scene.document.can_redo(),
             Self::Cut | Self::Copy | Self::Duplicate | Self::Delete => !scene.selection.is_empty(),
-            Self::Rename | Self::Note | Self::Search => scene.selected_node().is_some(),
+            Self::Rename | Self::Note | Self::Search | Self::CopyWithHeaders => scene.selected_node().is_some(),
             Self::Run => scene.running.is_none() && !scene.flow.nodes.is_empty(),
             Self::CancelRun => scene.running.is_some(),
             Self::ShowReport => scene.last_run.is_some(),
@@ -166,6 +168,7 @@ impl Command {
                 | Self::Redo
                 | Self::Cut
                 | Self::Copy
+                | Self::CopyWithHeaders
                 | Self::Paste
                 | Self::SelectAll
                 | Self::Delete
@@ -184,7 +187,7 @@ impl Command {
         context.input_mut(|input| {
             // The system delivers these two shortcuts as events of their own.
             if !is_typing && input.events.contains(&egui::Event::Copy) {
-                return Some(Self::Copy);
+                return Some(if input.modifiers.shift { Self::CopyWithHeaders } else { Self::Copy });
             }
             if !is_typing && input.events.contains(&egui::Event::Cut) {
                 return Some(Self::Cut);

@@ -20,8 +20,10 @@ mod persistence;
 mod preview;
 mod settings;
 mod start_screen;
+mod step_menu;
 mod theme;
 mod tree;
+mod value_list;
 mod widgets;
 
 use std::path::{Path, PathBuf};
@@ -37,6 +39,7 @@ pub use launch::launch;
 use persistence::Persistence;
 use theme::Theme;
 
+use crate::authoring::cleaning::{self, StepAddress};
 use crate::engine::{Control, Engine};
 use crate::flow::{Document, Flow, Node};
 use crate::gallery::Example;
@@ -61,6 +64,10 @@ pub struct App {
     analyzer: Analyzer,
     /// The names of the selected nodes.
     selection: Vec<String>,
+    /// The step of the selected Clean node that is being edited.
+    open_step: Option<StepAddress>,
+    /// While steps follow the open one, the preview shows this analysis of the flow without them. Nothing else uses it.
+    step_analyzer: Option<(StepAddress, Analyzer)>,
     canvas: canvas::Canvas,
     settings: settings::Panel,
     preview: preview::PreviewPanel,
@@ -94,6 +101,7 @@ struct Scene<'a> {
     folder: &'a Path,
     analyzer: &'a Analyzer,
     selection: &'a [String],
+    open_step: Option<&'a StepAddress>,
     /// The progress of the run, while there is one.
     running: Option<&'a Control>,
     last_run: Option<&'a RunOutcome>,
@@ -123,6 +131,7 @@ macro_rules! scene {
             folder: $app.document.folder(),
             analyzer: &$app.analyzer,
             selection: &$app.selection,
+            open_step: $app.open_step.as_ref(),
             running: $app.run.as_ref().map(|run| &run.control),
             last_run: $app.last_run.as_ref(),
         }
@@ -140,6 +149,8 @@ impl App {
             document: Document::new(Flow::default(), setup.home.clone()),
             analyzer: Analyzer::new(Arc::new(setup.engine)),
             selection: vec![],
+            open_step: None,
+            step_analyzer: None,
             canvas: Default::default(),
             settings: Default::default(),
             preview: Default::default(),
@@ -171,6 +182,7 @@ impl App {
     /// Whether any background work has yet to deliver its result.
     pub fn is_working(&self) -> bool {
         self.analyzer.working().is_some()
+            || self.step_analyzer.as_ref().is_some_and(|(_, analyzer)| analyzer.working().is_some())
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
@@ -185,7 +197,18 @@ impl App {
     /// Starts an analysis if the flow has changed, and takes any results that have arrived.
     fn follow_analysis(&mut self, context: &egui::Context) {
         let selected = selected_node(self.document.flow(), &self.selection);
-        self.analyzer.follow(context, &self.document, || self.preview.views(selected));
+        self.open_step.take_if(|step| selected.is_none_or(|node| node.name != step.node));
+        let flow = self.document.flow();
+        let previewed_step = self.open_step.as_ref().filter(|step| step.has_later_steps(flow));
+        self.step_analyzer.take_if(|(step, _)| previewed_step != Some(step));
+        let Some(step) = previewed_step else {
+            return self.analyzer.follow(context, &self.document, || self.preview.views(selected));
+        };
+        self.analyzer.follow(context, &self.document, Vec::new);
+        let (_, analyzer) =
+            self.step_analyzer.get_or_insert_with(|| (step.clone(), Analyzer::new(self.analyzer.engine.clone())));
+        let variant = || cleaning::with_first_steps(flow, &step.node, step.index + 1);
+        analyzer.follow_variant(context, &self.analyzer, variant, || self.preview.views(selected));
     }
 
     fn show_toast(&mut self, context: &egui::Context, message: impl Into<String>) {
@@ -239,7 +262,8 @@ impl App {
             let panel = Panel::bottom("preview").frame(frame(0, 0)).resizable(true);
             panel.default_size(size.y * 0.48).size_range(140.0..=max_height).show(ui, |ui| {
                 ui.take_available_space();
-                self.preview.show(ui, &scene, actions);
+                let analyzer = self.step_analyzer.as_ref().map_or(&self.analyzer, |(_, analyzer)| analyzer);
+                self.preview.show(ui, &Scene { analyzer, ..scene }, actions);
             });
         }
         let panel = Panel::left("palette").frame(frame(7, 8)).exact_size(152.0).resizable(false);

@@ -9,12 +9,11 @@ use crate::nodes::common::paths;
 use crate::nodes::kinds::aggregate::{self, AggregateConfig};
 use crate::nodes::kinds::flatten::{self, FlattenConfig};
 use crate::nodes::kinds::parse::{self, ParseConfig, ParseFormat};
-use crate::nodes::kinds::select::{self, SelectConfig};
 use crate::nodes::kinds::sink::{self, SinkConfig};
 use crate::nodes::kinds::source;
 use crate::nodes::kinds::stringify::{self, StringifyConfig};
 use crate::nodes::{self, Kind};
-use crate::value::{Fields, Type, quote_name, quote_path, quote_text};
+use crate::value::{Fields, Type, quote_name, quote_path};
 
 /// Where a new node goes on the canvas, and how it is wired.
 #[derive(Clone, Debug)]
@@ -95,6 +94,27 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, at: InsertAt) -> (Vec<Edi
     let mut edits = vec![Edit::Add(node, position)];
     for (reader, input) in feeds {
         edits.extend(feed(flow, &port, position, &reader, input));
+    }
+    (edits, port.node)
+}
+
+/// Returns the edits that add `node` between a port and some of the inputs that it feeds, and the name that it gets.
+pub(super) fn between(flow: &Flow, mut node: Node, from: &Port, feeds: &[(String, usize)]) -> (Vec<Edit>, String) {
+    node.name = flow.unused_name(&node.name);
+    node.inputs = vec![from.clone()];
+    let port = nodes::first_port(&node);
+    // It takes the place of the leftmost node that it feeds. That and all that follow move one column to the right.
+    let leftmost = feeds.iter().filter_map(|(name, _)| flow.layout.get(name)).min();
+    let position = leftmost.copied().unwrap_or_else(|| flow.free_position_after(Some(&from.node)));
+    let mut edits = vec![Edit::Add(node, position)];
+    for (to, input) in feeds {
+        edits.push(Edit::Connect { from: port.clone(), to: to.clone(), input: *input });
+    }
+    for (name, [x, y]) in flow.layout.iter() {
+        let upstream = flow.upstream(name);
+        if feeds.iter().any(|(to, _)| upstream.contains(to.as_str())) {
+            edits.push(Edit::Move(name.clone(), [x + COLUMN_STEP, *y]));
+        }
     }
     (edits, port.node)
 }
@@ -209,22 +229,6 @@ pub fn group_by(column: &str) -> Node {
     AggregateConfig::GROUP_BY.set(&mut node, [quote_name(column).into_owned()]);
     AggregateConfig::COLUMNS.set(&mut node, [count.to_owned()]);
     node
-}
-
-/// A select with one rule. Unlike a list of columns, a rule lets a column through that the data gains later.
-fn select_by_rule(name: &str, rule: String) -> Node {
-    let mut node = select::KIND.node(name);
-    SelectConfig::COLUMNS.set(&mut node, [rule]);
-    node
-}
-
-pub fn rename(column: &str, to: &str) -> Node {
-    let new_name = format!("iif(name == {}, {}, name)", quote_text(column), quote_text(to));
-    select_by_rule("rename", format!("each(match(true()), {new_name} = $$)"))
-}
-
-pub fn drop_column(column: &str) -> Node {
-    select_by_rule("drop", format!("each(match(name != {}))", quote_text(column)))
 }
 
 /// Returns the column name and the mapping line for a path. The name is the shortest end of the path that is not taken.

@@ -1,8 +1,10 @@
 //! Rewrites flows on the user's behalf, as ordinary edits that can be undone. Knows no window.
 
+pub(crate) mod cleaning;
 pub(crate) mod clipboard;
 pub(crate) mod flatten_all;
 pub(crate) mod insert;
 pub(crate) mod large_document;
 pub mod relocate;
 pub(crate) mod rename;
+pub(crate) mod spellings;

@@ -82,7 +82,7 @@ impl ColumnChart<'_> {
         }
     }
 
-    /// Shows the whole profile: the histogram, the statistics and the most common values.
+    /// Shows the histogram and the statistics.
     pub fn show_full(&self, ui: &mut Ui) {
         if let Some(histogram) = self.histogram() {
             show_histogram(ui, histogram, Theme::of(ui).ty(self.ty));
@@ -94,11 +94,11 @@ impl ColumnChart<'_> {
                 ui.end_row();
             }
         });
-        // Numbers are not counted any further once there are too many of them.
-        let has_counts = !self.profile.has_more_values || self.profile.histogram.is_none();
-        if has_counts {
-            self.show_top_values(ui);
-        }
+    }
+
+    /// Whether the counts of its values are exact. Numbers are not counted any further once there are too many.
+    pub fn has_value_counts(&self) -> bool {
+        !self.ty.is_nested() && (!self.profile.has_more_values || self.profile.histogram.is_none())
     }
 
     fn statistics(&self) -> Vec<(&'static str, String)> {
@@ -118,28 +118,6 @@ impl ColumnChart<'_> {
             statistics.extend(names.into_iter().zip(values.map(short_number)));
         }
         statistics
-    }
-
-    fn show_top_values(&self, ui: &mut Ui) {
-        let Some(&(_, max_count)) = self.top_values.first() else { return };
-        let theme = Theme::of(ui);
-        let is_complete = !self.profile.has_more_values;
-        widgets::caption(ui, if is_complete { "Most common values" } else { "Most common of the first values seen" });
-        ui.spacing_mut().item_spacing.y = 2.0;
-        for (value, count) in self.top_values {
-            let (rect, _) = ui.allocate_exact_size(vec2(ui.available_width(), 19.0), Sense::hover());
-            let bar = rect.with_max_x(rect.left() + rect.width() * *count as f32 / max_count as f32);
-            ui.painter().rect_filled(bar, 3.0, theme.ty(self.ty).gamma_multiply(0.2));
-            let line = |at, anchor, text: &str, colour, width| {
-                paint_line(ui.painter(), at, anchor, text, theme::regular(12.0), colour, width)
-            };
-            let count = HumanCount(*count).to_string();
-            let count_rect =
-                line(rect.right_center() - vec2(4.0, 0.0), Align2::RIGHT_CENTER, &count, theme.muted, 90.0);
-            let value = if value.is_empty() { "\"\"" } else { value };
-            let room = count_rect.left() - rect.left() - 12.0;
-            line(rect.left_center() + vec2(5.0, 0.0), Align2::LEFT_CENTER, value, theme.text, room);
-        }
     }
 }
 

@@ -1,17 +1,53 @@
-//! The menu in a column's header, which offers the next steps that suit the column.
+//! The menu in a column's header, which offers the next steps that suit the selected columns.
 
 use egui::Ui;
 
-use crate::app::widgets::{self, Named, icon};
+use crate::app::step_menu::StepMenu;
+use crate::app::widgets::{self, icon};
 use crate::authoring::insert;
+use crate::diagnostics::messages;
 use crate::flow::Node;
+use crate::nodes::kinds::clean::{Action, Step};
 use crate::nodes::kinds::flatten;
 use crate::nodes::kinds::parse::ParseFormat;
-use crate::value::Type;
+use crate::value::{Fields, Type};
 
-/// Shows the menu, and returns the node for the step that was chosen. `samples` are a few of the column's values.
-pub fn show(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<Node> {
-    ui.set_width(190.0);
+pub enum Choice {
+    Node(Node),
+    Step(Step),
+    /// To type a new name in the header.
+    Rename,
+}
+
+/// Shows the menu for the `selected` among `columns`. `samples` are a few values of the one whose menu this is.
+pub fn show(ui: &mut Ui, selected: &[(&str, &Type)], columns: &Fields, samples: &[String]) -> Option<Choice> {
+    ui.set_width(210.0);
+    ui.spacing_mut().item_spacing.y = 1.0;
+    let mut chosen = None;
+    if let [(name, ty)] = selected {
+        chosen = node_items(ui, name, ty, samples).map(Choice::Node);
+    } else {
+        widgets::caption(ui, &messages::counted(selected.len() as u64, "column"));
+    }
+    ui.separator();
+    let menu = StepMenu { selected, columns, samples };
+    let mut step = menu.show(ui);
+    ui.separator();
+    if selected.len() == 1 && item(ui, icon::PENCIL_SIMPLE, "Rename this column") {
+        chosen = Some(Choice::Rename);
+    }
+    step = menu.item(ui, icon::ARROW_LINE_LEFT, "Move to the front", Action::Reorder).or(step);
+    let drop = if selected.len() == 1 { "Drop this column" } else { "Drop these columns" };
+    step = menu.item(ui, icon::TRASH, drop, Action::Drop).or(step);
+    let chosen = step.map(Choice::Step).or(chosen);
+    if chosen.is_some() {
+        ui.close();
+    }
+    chosen
+}
+
+/// Shows the entries that add a node of another kind than Clean, and returns the node that was chosen.
+fn node_items(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<Node> {
     let path = [name.to_owned()];
     let mut chosen = None;
     if matches!(ty, Type::Array(_) | Type::Map(_)) && item(ui, icon::TREE_STRUCTURE, "Flatten into rows") {
@@ -28,20 +64,6 @@ pub fn show(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<No
     }
     if item(ui, icon::SIGMA, "Group by this") {
         chosen = Some(insert::group_by(name));
-    }
-    if item(ui, icon::TRASH, "Drop this column") {
-        chosen = Some(insert::drop_column(name));
-    }
-    ui.separator();
-    let id = ui.id().with(name);
-    let mut new_name: String = ui.data(|data| data.get_temp(id)).unwrap_or_default();
-    let field = ui.add(widgets::text_field(&mut new_name, "Rename to…")).named("Rename to");
-    if widgets::is_submitted(&field) && !new_name.is_empty() {
-        chosen = Some(insert::rename(name, &std::mem::take(&mut new_name)));
-    }
-    ui.data_mut(|data| data.insert_temp(id, new_name));
-    if chosen.is_some() {
-        ui.close();
     }
     chosen
 }

@@ -3,10 +3,10 @@
 use egui::{Align, Label, Layout, RichText, ScrollArea, Ui};
 
 use super::chart::ColumnChart;
+use super::facets::Facets;
 use super::table::Table;
-use crate::app::Scene;
 use crate::app::background::AsyncMemo;
-use crate::app::theme;
+use crate::app::{Action, Scene, theme};
 use crate::app::widgets::{self, icon};
 use crate::diagnostics::messages;
 use crate::engine::{Control, Record};
@@ -19,6 +19,7 @@ const MAX_TEXT_BYTES: usize = 20_000;
 pub enum Detail {
     Profile {
         column: usize,
+        facets: Facets,
     },
     Text {
         title: String,
@@ -49,13 +50,13 @@ impl Detail {
     }
 
     pub fn is_working(&self) -> bool {
-        matches!(self, Self::Record { lookup, .. } if lookup.working().is_some())
+match self { Self::Profile { facets, .. } => facets.is_working(), Self::Text { .. } => false, Self::Record { lookup, .. } => lookup.working().is_some() }
     }
 
     /// Shows the detail, and returns whether it stays open.
-    pub fn show(&mut self, ui: &mut Ui, scene: &Scene, table: &Table, search: &str) -> bool {
+    pub fn show(&mut self, ui: &mut Ui, scene: &Scene, table: &Table, search: &str, actions: &mut Vec<Action>) -> bool {
         match self {
-            Self::Profile { column } => show_profile(ui, table, *column),
+            Self::Profile { column, facets } => show_profile(ui, table, *column, facets, actions),
             Self::Text { title, text } => show_panel(ui, title, Some(text), |_| {}),
             Self::Record { row, lookup } => {
                 let Some(analysis) = scene.analyzer.analysis() else { return false };
@@ -76,7 +77,7 @@ impl Detail {
     }
 }
 
-fn show_profile(ui: &mut Ui, table: &Table, column: usize) -> bool {
+fn show_profile(ui: &mut Ui, table: &Table, column: usize, facets: &mut Facets, actions: &mut Vec<Action>) -> bool {
     let Some((name, ty)) = table.rows().and_then(|rows| rows.columns.get_index(column)) else { return false };
     show_panel(ui, name, None, |ui| {
         widgets::hint(ui, messages::one_line(&ty.to_string(), 200));
@@ -85,7 +86,14 @@ fn show_profile(ui: &mut Ui, table: &Table, column: usize) -> bool {
             widgets::hint(ui, "From the start of the input");
         }
         let profile = &summary.profile.children[column];
-        ColumnChart { ty, profile, top_values: &summary.top_values[column] }.show_full(ui);
+        let chart = ColumnChart { ty, profile, top_values: &summary.top_values[column] };
+        chart.show_full(ui);
+        if chart.has_value_counts()
+            && let Some(step) = facets.show(ui, summary, column)
+            && let Some(port) = &table.port
+        {
+            actions.push(Action::Clean(port.clone(), step));
+        }
     })
 }
 

@@ -2,22 +2,23 @@
 
 use std::sync::Arc;
 
-use egui::{Align2, Color32, Id, Key, Popup, Rect, Response, Sense, Ui, UiBuilder, pos2, vec2};
+use egui::{Align2, Color32, Id, Key, PointerButton, Popup, Pos2, Rect, Response, Sense, Ui, UiBuilder, pos2, vec2};
 use egui_table::{CellInfo, Column, HeaderCellInfo, HeaderRow, TableDelegate};
 use indicatif::HumanCount;
 use unicode_width::UnicodeWidthStr;
 
 use super::chart::{ColumnChart, percentage};
-use super::column_menu;
-use super::table::{Cells, Table};
+use super::column_menu::{self, Choice};
+use super::selection::{Cell, Selection};
+use super::table::{Renaming, Table};
 use crate::app::memo::memoised;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, Named, icon, paint_line};
+use crate::authoring::cleaning;
 use crate::engine::{Preview, Summary};
 use crate::flow::Node;
+use crate::nodes::kinds::clean::Step;
 use crate::value::Type;
-use crate::value::cells::CellWriter;
-use crate::value::formulas::FormulaGuard;
 use crate::value::print::Printer;
 
 const ROW_HEIGHT: f32 = 23.0;
@@ -37,16 +38,31 @@ pub enum Request {
     /// To see the source record of a row.
     Record { row: usize },
     /// To add a node that processes these rows.
-    Step(Node),
+    AddNode(Node),
+    /// To add a step that cleans these rows.
+    Clean(Step),
+    /// To copy the selected cells.
+    Copy { has_headers: bool },
 }
 
-pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
+/// Shows the grid. The arrow keys move its selection if it `has_keyboard`.
+pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<Request> {
     let rect = ui.available_rect_before_wrap();
     let (row_count, _) = table.count();
     let visible_rows = ((rect.height() - HEADER_HEIGHT - SCROLL_BAR_WIDTH) / ROW_HEIGHT).floor().max(1.0) as usize;
+    let body = Rect::from_min_size(
+        rect.min + vec2(0.0, HEADER_HEIGHT),
+        vec2(rect.width() - SCROLL_BAR_WIDTH, visible_rows as f32 * ROW_HEIGHT),
+    );
+    let moved_to = if has_keyboard { handle_arrows(ui, table) } else { None };
+    if let Some(cell) = moved_to {
+        table.first_row = table.first_row.clamp((cell.row + 1).saturating_sub(visible_rows) as f64, cell.row as f64);
+    }
+    let drag_pointer = follow_drag(ui, table, body);
     RowScroller { rect, visible_rows, row_count }.show(ui, id, &mut table.first_row);
     let first_row = table.first_row as usize;
     let matching_column = table.take_match();
+    let renaming = table.renaming.take();
     let Some(rows) = table.rows() else { return vec![] };
 
     // The address of the first array identifies a page well enough for its column widths.
@@ -60,10 +76,16 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
     let mut grid = Grid {
         rows,
         widths: columns.iter().map(|column| column.current).collect(),
-        summary: table.summary(),
+        summary: table.summary().map(Arc::as_ref),
         first_row,
         search: table.search.to_lowercase(),
-        selected: table.selected,
+        selection: table.selection.clone(),
+        is_dragging: table.is_dragging,
+        drag_target: drag_pointer.map(|pointer| {
+            let row = ((pointer.y - body.top()) / ROW_HEIGHT).clamp(0.0, visible_rows as f32 - 1.0) as usize;
+            ((first_row + row).min(row_count.saturating_sub(1)), pointer.x)
+        }),
+        renaming,
         requests: vec![],
     };
     let mut widget = egui_table::Table::new()
@@ -72,15 +94,61 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
         .num_sticky_cols(1)
         .headers([HeaderRow::new(HEADER_HEIGHT)])
         .num_rows(visible_rows.min(row_count.saturating_sub(first_row)) as u64);
-    if let Some(column) = matching_column {
+    let dragged_to = drag_pointer.zip(table.selection.as_ref()).and_then(|(pointer, selection)| {
+        let column = selection.head().column;
+        if pointer.x > body.right() {
+            Some((column + 1).min(rows.columns.len() - 1))
+        } else if pointer.x < body.left() + gutter_width {
+            column.checked_sub(1)
+        } else {
+            None
+        }
+    });
+    if let Some(column) = matching_column.or(moved_to.map(|cell| cell.column)).or(dragged_to) {
         widget = widget.scroll_to_column(column + 1, None);
     }
     let mut inner = ui.new_child(UiBuilder::new().max_rect(rect.with_max_x(rect.right() - SCROLL_BAR_WIDTH)));
     inner.visuals_mut().widgets.noninteractive.bg_stroke.color = Theme::of(ui).border.gamma_multiply(0.6);
     widget.show(&mut inner, &mut grid);
-    let Grid { selected, requests, .. } = grid;
-    table.selected = selected;
+    let Grid { selection, is_dragging, renaming, requests, .. } = grid;
+    table.selection = selection;
+    table.is_dragging = is_dragging;
+    table.renaming = renaming;
     requests
+}
+
+/// Moves or extends the selection by the arrow keys, and returns the cell that should then be in view.
+fn handle_arrows(ui: &Ui, table: &mut Table) -> Option<Cell> {
+    let last = table.last_cell()?;
+    let selection = table.selection.as_mut()?;
+    let mut moved_to = None;
+    for event in ui.input(|input| input.events.clone()) {
+        let egui::Event::Key { key, pressed: true, modifiers, .. } = event else { continue };
+        let (rows, columns) = match key {
+            Key::ArrowUp => (-1, 0),
+            Key::ArrowDown => (1, 0),
+            Key::ArrowLeft => (0, -1),
+            Key::ArrowRight => (0, 1),
+            _ => continue,
+        };
+        *selection = selection.after_arrow(rows, columns, modifiers, last);
+        moved_to = Some(selection.head());
+    }
+    moved_to
+}
+
+/// Returns where the pointer is while it drags a selection, and scrolls the rows while it is above or below `body`.
+fn follow_drag(ui: &Ui, table: &mut Table, body: Rect) -> Option<Pos2> {
+    if !table.is_dragging {
+        return None;
+    }
+    table.is_dragging = ui.input(|input| input.pointer.primary_down());
+    let pointer = ui.input(|input| input.pointer.latest_pos())?;
+    // Each point by which the pointer is outside scrolls one more row a second.
+    let overshoot = pointer.y - body.y_range().clamp(pointer.y);
+    table.first_row += f64::from(overshoot * ui.input(|input| input.stable_dt).min(0.1));
+    ui.ctx().request_repaint();
+    Some(pointer)
 }
 
 /// Makes each column wide enough for its name and its first few values.
@@ -157,21 +225,6 @@ impl RowScroller {
     }
 }
 
-/// The selected cells as tab-separated text for a spreadsheet, guarded so that no text becomes a formula there.
-pub fn selected_text(rows: &Preview, cells: Cells) -> String {
-    let mut writer = CellWriter::new("\t", false);
-    writer.formula_guard = FormulaGuard::default();
-    let mut text = Vec::new();
-    for (batch, row) in cells.rows().filter_map(|row| rows.locate(row)) {
-        let arrays = cells.columns().filter_map(|column| batch.columns().get(column));
-        let columns: Vec<_> = arrays.map(|array| writer.column(array)).collect();
-        writer.row(columns.iter().map(|column| (column, row)), &mut text);
-        text.push(b'\n');
-    }
-    text.pop();
-    String::from_utf8_lossy(&text).into_owned()
-}
-
 /// Draws the cells for `egui_table`. Its first column is the gutter of row numbers, and the data's columns follow.
 struct Grid<'a> {
     rows: &'a Preview,
@@ -181,7 +234,11 @@ struct Grid<'a> {
     first_row: usize,
     /// The text to highlight, in lower case.
     search: String,
-    selected: Option<Cells>,
+    selection: Option<Selection>,
+    is_dragging: bool,
+    /// The row and the x coordinate that a selection is being dragged to.
+    drag_target: Option<(usize, f32)>,
+    renaming: Option<Renaming>,
     requests: Vec<Request>,
 }
 
@@ -227,10 +284,11 @@ impl TableDelegate for Grid<'_> {
                 None
             }
         };
-        let response = ui.interact(rect, ui.id().with("cell"), Sense::click());
+        let response = ui.interact(rect, ui.id().with("cell"), Sense::click_and_drag());
         let accessible_text = text.unwrap_or_default();
         response.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Label, true, &accessible_text));
         self.handle_clicks(ui, &response, row, column);
+        self.handle_drag(&response, column);
         response.context_menu(|ui| self.show_cell_menu(ui, row, column));
     }
 }
@@ -242,8 +300,8 @@ impl<'a> Grid<'a> {
 
     /// In this and the following methods, a `column` of `None` is the gutter.
     fn is_selected(&self, row: usize, column: Option<usize>) -> bool {
-        let (Some(cells), Some(column)) = (self.selected, column) else { return false };
-        cells.rows().contains(&row) && cells.columns().contains(&column)
+        let (Some(selection), Some(column)) = (&self.selection, column) else { return false };
+        selection.contains(Cell { row, column })
     }
 
     fn show_header(&mut self, ui: &mut Ui, column: usize) {
@@ -255,12 +313,23 @@ impl<'a> Grid<'a> {
         });
         let header = ui.interact(rect.shrink2(vec2(3.0, 0.0)), ui.id().with("header"), Sense::click());
         let header = widgets::as_button(header, format!("Column {name}"));
-        if header.hovered() {
-            ui.painter().rect_filled(rect.with_max_y(rect.bottom() - 1.0), 0.0, Theme::of(ui).stripe);
+        let is_selected = self.selection.as_ref().is_some_and(|selection| selection.has_whole_column(column));
+        if is_selected || header.hovered() {
+            let fill = if is_selected { ui.visuals().selection.bg_fill } else { Theme::of(ui).stripe };
+            ui.painter().rect_filled(rect.with_max_y(rect.bottom() - 1.0), 0.0, fill);
         }
         paint_header(ui, name, ty, chart);
-        if header.clicked() {
-            self.requests.push(Request::Profile { column });
+        let modifiers = ui.input(|input| input.modifiers);
+        if header.double_clicked() && modifiers.is_none() && is_selected {
+            self.start_renaming(column);
+        } else if header.clicked() {
+            self.selection = Selection::after_header_click(self.selection.as_ref(), column, modifiers);
+            if modifiers.is_none() {
+                self.requests.push(Request::Profile { column });
+            }
+        }
+        if self.renaming.as_ref().is_some_and(|renaming| renaming.column == column) {
+            return self.show_name_field(ui, name);
         }
 
         let corner = Rect::from_min_size(rect.right_top() + vec2(-28.0, 1.0), vec2(24.0, 24.0));
@@ -269,10 +338,39 @@ impl<'a> Grid<'a> {
         let samples = chart.map_or(&[][..], |chart| &chart.profile.samples);
         for popup in [Popup::menu(&menu_button), Popup::context_menu(&header)] {
             popup.close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
-                if let Some(node) = column_menu::show(ui, name, ty, samples) {
-                    self.requests.push(Request::Step(node));
+                let columns = match &self.selection {
+                    Some(selection) if is_selected => selection.columns(),
+                    _ => vec![column],
+                };
+                let columns: Vec<_> = columns.into_iter().map(|index| self.column(index)).collect();
+                match column_menu::show(ui, &columns, &self.rows.columns, samples) {
+                    Some(Choice::Node(node)) => self.requests.push(Request::AddNode(node)),
+                    Some(Choice::Step(step)) => self.requests.push(Request::Clean(step)),
+                    Some(Choice::Rename) => self.start_renaming(column),
+                    None => {}
                 }
             });
+        }
+    }
+
+    fn start_renaming(&mut self, column: usize) {
+        self.renaming = Some(Renaming { column, name: self.column(column).0.to_owned(), wants_focus: true });
+    }
+
+    /// Shows the field in which a column is renamed. Enter or a click elsewhere accepts the name, and Escape does not.
+    fn show_name_field(&mut self, ui: &mut Ui, old_name: &str) {
+        let Some(renaming) = &mut self.renaming else { return };
+        let rect = ui.max_rect().shrink(2.0);
+        let mut ui = ui.new_child(UiBuilder::new().max_rect(rect.with_max_y(rect.top() + 24.0)));
+        let field = ui.add(widgets::text_field(&mut renaming.name, "").id(Id::new("column name"))).named("Column name");
+        if std::mem::take(&mut renaming.wants_focus) {
+            widgets::focus_and_select(&field, old_name);
+        } else if !field.has_focus() {
+            let is_cancelled = ui.input(|input| input.key_pressed(Key::Escape));
+            if !is_cancelled && !renaming.name.trim().is_empty() && renaming.name != old_name {
+                self.requests.push(Request::Clean(cleaning::rename_step(old_name, &renaming.name)));
+            }
+            self.renaming = None;
         }
     }
 
@@ -301,14 +399,16 @@ impl<'a> Grid<'a> {
     }
 
     fn handle_clicks(&mut self, ui: &Ui, response: &Response, row: usize, column: Option<usize>) {
-        if response.clicked() || (response.secondary_clicked() && !self.is_selected(row, column)) {
+        let starts_drag = response.drag_started_by(PointerButton::Primary);
+        if response.clicked() || starts_drag || (response.secondary_clicked() && !self.is_selected(row, column)) {
             // A click in the gutter selects the whole row.
-            let head = (row, column.unwrap_or(self.rows.columns.len() - 1));
-            let anchor = match self.selected {
-                Some(cells) if ui.input(|input| input.modifiers.shift) => cells.anchor,
-                _ => (row, column.unwrap_or(0)),
+            let head = Cell { row, column: column.unwrap_or(self.rows.columns.len() - 1) };
+            let anchor = match &self.selection {
+                Some(selection) if ui.input(|input| input.modifiers.shift) => selection.anchor(),
+                _ => Cell { row, column: column.unwrap_or(0) },
             };
-            self.selected = Some(Cells { anchor, head });
+            self.selection = Some(Selection::Cells { anchor, head });
+            self.is_dragging = starts_drag;
         }
         if let Some(column) = column {
             let (_, ty) = self.column(column);
@@ -320,11 +420,25 @@ impl<'a> Grid<'a> {
         }
     }
 
-    fn show_cell_menu(&mut self, ui: &mut Ui, row: usize, column: Option<usize>) {
-        if let Some(cells) = self.selected
-            && ui.button("Copy").clicked()
+    /// Moves the selection's corner to the row that it is dragged to, and to this cell's column if the pointer is in it.
+    fn handle_drag(&mut self, response: &Response, column: Option<usize>) {
+        let (Some((row, x)), Some(Selection::Cells { head, .. })) = (self.drag_target, &mut self.selection) else {
+            return;
+        };
+        head.row = row;
+        let visible = response.interact_rect.x_range();
+        if let Some(column) = column
+            && (visible.contains(x) || (x > visible.max && column > head.column))
         {
-            ui.ctx().copy_text(selected_text(self.rows, cells));
+            head.column = column;
+        }
+    }
+
+    fn show_cell_menu(&mut self, ui: &mut Ui, row: usize, column: Option<usize>) {
+        for (label, has_headers) in [("Copy", false), ("Copy with headers", true)] {
+            if ui.button(label).clicked() {
+                self.requests.push(Request::Copy { has_headers });
+            }
         }
         if let Some(column) = column
             && ui.button("Show the whole value").clicked()

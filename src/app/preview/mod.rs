@@ -3,16 +3,22 @@
 mod chart;
 mod column_menu;
 mod detail;
+mod facets;
+mod footer;
 mod grid;
 mod schema;
+mod selected_cells;
+mod selection;
 mod table;
 
 use detail::Detail;
 use egui::{Align, CentralPanel, Frame, Id, Layout, Margin, Panel, RichText, Ui};
+use footer::Footer;
 use grid::Request;
-use table::{Cells, Table};
+use selection::{Cell, Selection};
+use table::Table;
 
-use super::analyzer::Status;
+use super::analyzer::{Analyzer, Status};
 use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
@@ -38,6 +44,7 @@ pub struct PreviewPanel {
     detail_revision: u64,
     /// The table that was clicked last, unless something else has been since.
     focused_side: Option<Side>,
+    footer: Footer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
@@ -79,18 +86,29 @@ impl PreviewPanel {
     pub fn is_working(&self) -> bool {
         self.output.is_working()
             || self.input.is_working()
+            || self.footer.is_working()
             || self.detail.as_ref().is_some_and(|(_, detail)| detail.is_working())
     }
 
-    /// What Copy takes, if it is cells that were selected last.
-    pub fn selected_text(&self) -> Option<String> {
-        let table = self.table(self.focused_side?);
-        Some(grid::selected_text(table.rows()?, table.selected?))
+    /// Copies the selected cells, and returns whether there are any.
+    pub fn copy(&mut self, context: &egui::Context, analyzer: &Analyzer, has_headers: bool) -> bool {
+        let table = if self.input.selection.is_some() { &self.input } else { &self.output };
+        self.footer.copy(context, table, analyzer, has_headers);
+        table.selection.is_some()
+    }
+
+    /// Selects every cell if a grid was clicked last, and returns whether one was.
+    pub fn select_all(&mut self) -> bool {
+        let Some(side) = self.focused_side else { return false };
+        let table = if side == Side::Input { &mut self.input } else { &mut self.output };
+        let Some(last) = table.last_cell() else { return false };
+        table.selection = Some(Selection::Columns((0..=last.column).collect()));
+        true
     }
 
     /// Whether keys such as Delete are meant for the rows, and so not for the nodes.
     pub fn has_focus(&self) -> bool {
-        self.focused_side.is_some_and(|side| self.table(side).selected.is_some())
+        self.focused_side.is_some_and(|side| self.table(side).selection.is_some())
     }
 
     fn table(&self, side: Side) -> &Table {
@@ -100,6 +118,10 @@ impl PreviewPanel {
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
         let node = scene.selected_node();
         self.follow_output(ui, scene, node);
+        self.footer.poll(ui.ctx());
+        if self.input.selection.is_none() && self.output.selection.is_none() {
+            self.footer.suspend();
+        }
         let Some(node) = node else {
             self.input.follow(ui.ctx(), scene.analyzer, None, "");
             let hint = "Select a node to see its rows as you work.";
@@ -117,6 +139,12 @@ impl PreviewPanel {
 
         let margins = Frame::new().inner_margin(Margin::symmetric(10, 5));
         Panel::top("preview bar").frame(margins).show(ui, |ui| self.bar(ui, scene, node, side));
+        if let Some(step) = scene.open_step
+            && step.has_later_steps(scene.flow)
+        {
+            let frame = margins.fill(Theme::of(ui).tint(Theme::of(ui).accent));
+            Panel::top("preview step").frame(frame).show(ui, |ui| step_notice(ui, step.index, actions));
+        }
         if lacks_rows && let Some(problem) = &problem {
             let note = match side {
                 Side::Input => "These are its input's rows.",
@@ -247,7 +275,7 @@ impl PreviewPanel {
         let is_side_by_side = self.shows_input && side == Side::Output && self.input.rows().is_some();
         if let Some((of, mut detail)) = self.detail.take() {
             let panel = Panel::right("detail").frame(padded).default_size(270.0).size_range(200.0..=width * 0.6);
-            let stays_open = panel.show(ui, |ui| detail.show(ui, scene, self.table(of), &self.search)).inner;
+            let stays_open = panel.show(ui, |ui| detail.show(ui, scene, self.table(of), &self.search, actions)).inner;
             self.detail = stays_open.then_some((of, detail));
         }
         if !self.hides_shape {
@@ -282,19 +310,33 @@ impl PreviewPanel {
     }
 
     fn grid(&mut self, ui: &mut Ui, scene: &Scene, side: Side, actions: &mut Vec<Action>) {
-        let table = if side == Side::Input { &mut self.input } else { &mut self.output };
+        let (table, other) = match side {
+            Side::Input => (&mut self.input, &mut self.output),
+            Side::Output => (&mut self.output, &mut self.input),
+        };
         if table.rows().is_some_and(|rows| rows.columns.is_empty()) {
             return widgets::empty_state(ui, icon::TABLE, "No columns", "The input is empty.");
         }
         if ui.input(|input| input.pointer.any_pressed()) && ui.rect_contains_pointer(ui.max_rect()) {
             self.focused_side = Some(side);
+            other.selection = None;
         }
-        let selected_before = table.selected;
-        let mut requests = grid::show(ui, Id::new(side), table);
+        if table.selection.is_some() || (side == Side::Output && other.selection.is_none()) {
+            self.footer.show(ui, Id::new(side), table, scene.analyzer);
+        }
+        let has_keyboard = self.focused_side == Some(side)
+            && !ui.ctx().egui_wants_keyboard_input()
+            && !ui.ctx().any_popup_open()
+            && ui.memory(|memory| memory.top_modal_layer().is_none());
+        let selection_before = table.selection.clone();
+        let mut requests = grid::show(ui, Id::new(side), table, has_keyboard);
+        if table.selection != selection_before {
+            ui.ctx().request_repaint();
+        }
         // An open value or record follows the selection.
         if requests.is_empty()
-            && table.selected != selected_before
-            && let Some(Cells { head: (row, column), .. }) = table.selected
+            && table.selection != selection_before
+            && let Some(Selection::Cells { head: Cell { row, column }, .. }) = table.selection
         {
             requests.extend(match self.detail {
                 Some((_, Detail::Text { .. })) => Some(Request::Value { row, column }),
@@ -304,19 +346,31 @@ impl PreviewPanel {
         }
         for request in requests {
             match request {
-                Request::Profile { column } => self.detail = Some((side, Detail::Profile { column })),
+                Request::Profile { column } => self.detail = Some((side, Detail::Profile { column, facets: Default::default() })),
                 Request::Value { row, column } => {
                     self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
                 }
                 Request::Record { row } => {
                     self.detail = Some((side, Detail::Record { row, lookup: AsyncMemo::default() }))
                 }
-                Request::Step(node) => {
+                Request::Copy { has_headers } => self.footer.copy(ui.ctx(), table, scene.analyzer, has_headers),
+                Request::Clean(step) => actions.extend(table.port.clone().map(|port| Action::Clean(port, step))),
+                Request::AddNode(node) => {
                     actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.insert_after(port))))
                 }
             }
         }
     }
+}
+
+/// Says that the rows are not the node's output, but those after one of its steps.
+fn step_notice(ui: &mut Ui, index: usize, actions: &mut Vec<Action>) {
+    ui.horizontal(|ui| {
+        ui.label(format!("These are the rows after step {}. A new step goes in here.", index + 1));
+        if widgets::chip(ui, "Show the final rows", "Show the final rows").clicked() {
+            actions.push(Action::OpenStep(None));
+        }
+    });
 }
 
 /// The columns of a source that has no rows to show.

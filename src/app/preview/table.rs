@@ -2,9 +2,9 @@
 //!
 //! After an edit both come from the analysis. Only another node, search or page takes work of its own.
 
-use std::ops::Range;
 use std::sync::Arc;
 
+use super::selection::{Cell, Selection};
 use crate::app::analyzer::{Analyzer, JobAnalysis};
 use crate::app::background::AsyncMemo;
 use crate::diagnostics::{Error, Result};
@@ -14,23 +14,6 @@ use crate::value::print::Printer;
 
 /// Three pages are held: the one in view, and one to each side.
 const PAGE_ROWS: usize = 1000;
-
-/// Rows and columns, counted from 0. `head` is the corner that was clicked last.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Cells {
-    pub anchor: (usize, usize),
-    pub head: (usize, usize),
-}
-
-impl Cells {
-    pub fn rows(&self) -> Range<usize> {
-        self.anchor.0.min(self.head.0)..self.anchor.0.max(self.head.0) + 1
-    }
-
-    pub fn columns(&self) -> Range<usize> {
-        self.anchor.1.min(self.head.1)..self.anchor.1.max(self.head.1) + 1
-    }
-}
 
 #[derive(Default)]
 pub struct Table {
@@ -46,9 +29,20 @@ pub struct Table {
     summary: Latest<Arc<Summary>>,
     /// The row at the top. A pixel offset could not tell millions of rows apart.
     pub first_row: f64,
-    pub selected: Option<Cells>,
+    pub selection: Option<Selection>,
+    /// Whether the pointer is dragging the selection's corner.
+    pub is_dragging: bool,
+    /// The column whose name is being typed in its header.
+    pub renaming: Option<Renaming>,
     /// Whether the search's first match has yet to be scrolled to.
     seeks_match: bool,
+}
+
+pub struct Renaming {
+    pub column: usize,
+    pub name: String,
+    /// Whether the field has yet to get the keyboard focus.
+    pub wants_focus: bool,
 }
 
 /// The newest value, which stays in view while the next is computed.
@@ -103,7 +97,7 @@ impl Table {
         if self.search != search {
             self.search = search.to_owned();
             self.first_row = 0.0;
-            self.selected = None;
+            self.selection = None;
             self.seeks_match = !search.is_empty();
         }
         self.awaits_analysis = false;
@@ -117,7 +111,22 @@ impl Table {
             self.scrolled_view.suspend();
         }
         self.summary.update(state.as_ref().and_then(|state| state.summary.clone()));
+        let columns_before = self.rows().map(|rows| rows.columns.clone());
         self.page.update(state.and_then(|state| state.page));
+        // Columns are selected by index, which means another column once one has been added, dropped or moved.
+        let has_same_names = match (&columns_before, self.rows()) {
+            (Some(before), Some(rows)) => *before == rows.columns || before.names().eq(rows.columns.names()),
+            _ => false,
+        };
+        if !has_same_names {
+            self.selection = None;
+            self.renaming = None;
+        }
+    }
+
+    /// The bottom right cell, as far as the rows have been counted.
+    pub fn last_cell(&self) -> Option<Cell> {
+        Some(Cell { row: self.count().0.checked_sub(1)?, column: self.rows()?.columns.len().checked_sub(1)? })
     }
 
     /// What is known of a view by now. It starts the work for whatever the analysis does not give.
@@ -168,8 +177,8 @@ impl Table {
     }
 
     /// Only while it has the same columns as the rows.
-    pub fn summary(&self) -> Option<&Summary> {
-        self.summary.value.as_deref().filter(|summary| self.rows().is_some_and(|rows| rows.columns == summary.columns))
+    pub fn summary(&self) -> Option<&Arc<Summary>> {
+        self.summary.value.as_ref().filter(|summary| self.rows().is_some_and(|rows| rows.columns == summary.columns))
     }
 
     pub fn error(&self) -> Option<&Error> {

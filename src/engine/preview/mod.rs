@@ -121,13 +121,30 @@ impl Engine {
         compiled: &CompiledFlow,
         relation: RelationId,
         control: &Control,
+        visit: impl FnMut(&RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        self.each_batch_of_view(compiled, relation, "", 0..usize::MAX, control, visit)
+    }
+
+    /// As [`Self::each_batch`], for a range of the rows that match a search.
+    pub fn each_batch_of_view(
+        &self,
+        compiled: &CompiledFlow,
+        relation: RelationId,
+        search: &str,
+        rows: Range<usize>,
+        control: &Control,
         mut visit: impl FnMut(&RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let query = self.cached_query(compiled.bound_plan(), vec![Root::rows(relation)], ScanMode::Full);
         self.runtime.block_on(async {
-            let mut batches = self.execute(&query, control)?.streams.remove(0).batches();
-            while let Some(batch) = batches.try_next().await? {
-                visit(&batch)?;
+            let mut batches = matching_rows(self.execute(&query, control)?.streams.remove(0), search)?.batches();
+            let mut page = PageBuilder::new(compiled.plan[relation].columns.clone(), rows);
+            while !page.is_full()
+                && let Some(batch) = batches.try_next().await?
+            {
+                page.add(&batch);
+                page.take_batches().iter().try_for_each(&mut visit)?;
             }
             Ok(())
         })

@@ -28,6 +28,15 @@ impl Preview {
         self.batches.iter().map(RecordBatch::num_rows).sum()
     }
 
+    /// Those of `rows` that the page holds.
+    pub fn slice(&self, rows: Range<usize>) -> Vec<RecordBatch> {
+        let mut page = PageBuilder { rows_seen: self.start, ..PageBuilder::new(self.columns.clone(), rows) };
+        for batch in &self.batches {
+            page.add(batch);
+        }
+        page.batches
+    }
+
     /// The batch that holds a row, and the row's index in it.
     pub fn locate(&self, row: usize) -> Option<(&RecordBatch, usize)> {
         let mut index = row.checked_sub(self.start)?;
@@ -61,6 +70,11 @@ impl PageBuilder {
             self.batches.push(batch.slice(range.start, range.len()));
         }
         self.rows_seen += batch.num_rows();
+    }
+
+    /// Takes the rows that have been picked since the last call.
+    pub fn take_batches(&mut self) -> Vec<RecordBatch> {
+        std::mem::take(&mut self.batches)
     }
 
     /// It has seen a row past the page, and so knows that there are more.

@@ -1,0 +1,96 @@
+//! Puts a cleaning step into the flow, so that everything downstream sees the cleaned rows.
+
+use super::insert;
+use crate::flow::{Edit, Flow, Node, Port};
+use crate::nodes::kinds::clean::{self, Action, CleanConfig, Step};
+use crate::nodes::kinds::sink;
+
+/// One step of a Clean node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StepAddress {
+    pub node: String,
+    /// Counted from 0.
+    pub index: usize,
+}
+
+impl StepAddress {
+    /// Whether the step exists and others follow it, so that its rows are not those of its node.
+    pub fn has_later_steps(&self, flow: &Flow) -> bool {
+        flow.node(&self.node).is_some_and(|node| self.index + 1 < CleanConfig::STEPS.get(node).len())
+    }
+}
+
+/// Returns the edits that apply `step` to the rows at a port, and where the step then is.
+///
+/// A Clean node takes it itself: straight after the step `after` if that is one of its own, and otherwise last. Any
+/// other node gets a new Clean node between it and all its consumers. A sink's rows are cleaned on their way in, which
+/// leaves the other consumers of its input alone.
+pub fn add_step(flow: &Flow, port: &Port, step: Step, after: Option<&StepAddress>) -> (Vec<Edit>, StepAddress) {
+    let mut from = port;
+    let mut consumers = consumers_of(flow, port);
+    let mut may_extend = true;
+    if let Some(node) = flow.node(&port.node)
+        && sink::KIND.matches(node)
+        && let Some(input) = node.input(0)
+    {
+        from = input;
+        consumers = vec![(node.name.clone(), 0)];
+        may_extend = consumers_of(flow, input).len() == 1;
+    }
+    if may_extend
+        && let Some(node) = flow.node(&from.node)
+        && clean::KIND.matches(node)
+    {
+        let mut steps = CleanConfig::STEPS.get(node);
+        let index = match after {
+            Some(after) if after.node == node.name => steps.len().min(after.index + 1),
+            _ => steps.len(),
+        };
+        steps.insert(index, step);
+        return (vec![CleanConfig::STEPS.edit(&node.name, steps)], StepAddress { node: node.name.clone(), index });
+    }
+    let mut node = insert::node(&clean::KIND);
+    CleanConfig::STEPS.set(&mut node, vec![step]);
+    let (edits, node) = insert::between(flow, node, from, &consumers);
+    (edits, StepAddress { node, index: 0 })
+}
+
+/// Each input that a port feeds, as a node's name and an index.
+fn consumers_of(flow: &Flow, port: &Port) -> Vec<(String, usize)> {
+    let mut consumers = Vec::new();
+    for node in &flow.nodes {
+        for (index, input) in node.inputs.iter().enumerate() {
+            if input == port {
+                consumers.push((node.name.clone(), index));
+            }
+        }
+    }
+    consumers
+}
+
+pub fn rename_step(old: &str, new: &str) -> Step {
+    Step { action: Action::Rename { names: vec![(old.to_owned(), new.to_owned())] }, columns: vec![], off: false }
+}
+
+/// A copy of the flow in which a Clean node has only its first `count` steps, and nothing follows that node.
+pub fn with_first_steps(flow: &Flow, node: &str, count: usize) -> Flow {
+    let mut shortened = flow.clone();
+    shortened.nodes.retain(|other| other.name == node || !flow.upstream(&other.name).contains(node));
+    if let Some(node) = shortened.nodes.iter_mut().find(|other| other.name == node) {
+        keep_first_steps(node, count);
+    }
+    shortened
+}
+
+fn keep_first_steps(node: &mut Node, count: usize) {
+    let mut steps = CleanConfig::STEPS.get(node);
+    steps.truncate(count);
+    CleanConfig::STEPS.set(node, steps);
+}
+
+/// Guesses the text at which to split values, from a few of them.
+pub fn likely_separator(samples: &[String]) -> &'static str {
+    const SEPARATORS: [&str; 11] = [", ", ",", "; ", ";", " | ", "|", " - ", "/", "@", " ", "-"];
+    let is_in_most = |separator: &&str| samples.iter().filter(|it| it.contains(separator)).count() * 2 > samples.len();
+    SEPARATORS.into_iter().find(is_in_most).unwrap_or(",")
+}
