@@ -39,7 +39,12 @@ pub struct CompiledNode {
 impl CompiledNode {
     /// The rows at the output with this name. The main output's name is empty.
     pub fn output(&self, name: &str) -> Option<RelationId> {
-        self.plan.outputs.iter().find(|(output, _)| output == name).map(|(_, rows)| *rows)
+        self.plan
+            .outputs
+            .iter()
+            .chain(&self.plan.inner_outputs)
+            .find(|(output, _)| output == name)
+            .map(|(_, rows)| *rows)
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Problem {
     pub message: String,
     /// What to do about it.
     pub hint: Option<String>,
+    /// The index of the step that the message is about, in a setting that lists steps.
+    pub step: Option<usize>,
     /// The line of the setting that the message is about.
     pub line: Option<String>,
     /// The bytes of `line` to underline.
@@ -71,8 +73,17 @@ pub enum ErrorKind {
 
 impl Error {
     fn of_kind(kind: ErrorKind, message: String) -> Self {
-        let problem =
-            Problem { kind, node: None, setting: None, message, hint: None, line: None, span: None, fixes: vec![] };
+        let problem = Problem {
+            kind,
+            node: None,
+            setting: None,
+            message,
+            hint: None,
+            step: None,
+            line: None,
+            span: None,
+            fixes: vec![],
+        };
         Self(Box::new(problem))
     }
 
@@ -156,6 +167,14 @@ impl Error {
     pub fn in_line(mut self, line: &str) -> Self {
         self.0.line.get_or_insert_with(|| line.into());
         self
+    }
+
+    /// Names the step at `index` in the message. A step holds no expression, so there is no line to underline.
+    pub fn in_step(mut self, index: usize) -> Self {
+        self.0.step = Some(index);
+        self.0.line = None;
+        self.0.span = None;
+        self.prefixed(format!("step {}", index + 1))
     }
 
     pub fn at(mut self, span: &Range<usize>) -> Self {

@@ -153,6 +153,7 @@ pub enum ValueForm {
     OptionalChoice(&'static [&'static str]),
     Lines,
     Object,
+    Steps,
 }
 
 impl ValueForm {
@@ -170,6 +171,7 @@ impl ValueForm {
             }
             Editor::Arrays | Editor::Lines(_) => matches!(self, Self::Lines),
             Editor::Headers | Editor::ReadOnlyJson => matches!(self, Self::Object),
+            Editor::Steps => matches!(self, Self::Steps),
             _ => matches!(self, Self::OptionalText),
         }
     }

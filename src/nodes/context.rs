@@ -41,6 +41,8 @@ pub struct BuildContext<'a> {
 pub struct NodePlan {
     /// The rows at each port. A sink has those it writes.
     pub outputs: Vec<(String, RelationId)>,
+    /// Rows inside the node, such as those after each step of a Clean node. They can be previewed but not wired.
+    pub inner_outputs: Vec<(String, RelationId)>,
     /// The local files that a source reads.
     pub reads: Option<FileSelection>,
     /// The connection that a source reads from.

@@ -72,6 +72,8 @@ pub enum Editor {
     Script,
     /// An object that is shown and not edited.
     ReadOnlyJson,
+    /// The steps of a Clean node.
+    Steps,
 }
 
 /// What the lines of a list are for, which decides the pickers that the panel offers.
@@ -175,6 +177,7 @@ impl Setting {
                 (is_list_of_texts || is_object_of_texts, "like {\"Accept\": \"text/csv\"}")
             }
             Editor::ReadOnlyJson => (value.is_object(), "an object"),
+            Editor::Steps => (value.is_array(), "a list of steps"),
             Editor::Count(_) => (value.is_u64(), "a whole number, 0 or more"),
             Editor::Integer(_) | Editor::IntegerOr(_) => (value.is_i64(), "a whole number"),
             Editor::Flag(_) | Editor::OptionalFlag { .. } => (value.is_boolean(), "true or false"),

@@ -170,7 +170,7 @@ fn value_column(setting: &Setting) -> String {
         Editor::OptionalFlag { .. } => "boolean".into(),
         Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),
         Editor::DetectedChoice(options) => listed(options),
-        Editor::Arrays | Editor::Lines(_) => "list".into(),
+        Editor::Arrays | Editor::Lines(_) | Editor::Steps => "list".into(),
         Editor::Headers | Editor::ReadOnlyJson => "object".into(),
         _ => "text".into(),
     }

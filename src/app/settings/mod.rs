@@ -121,6 +121,11 @@ impl Form<'_> {
             Editor::Script => self.script(ui),
             Editor::ReadOnlyJson => self.adf_passthrough(ui),
             Editor::Lines(purpose) => self.list(ui, purpose),
+            Editor::Steps => {
+                for step in crate::nodes::kinds::clean::CleanConfig::STEPS.get(self.node) {
+                    ui.label(step.description());
+                }
+            }
         });
         self.detected(ui);
         for problem in &self.problems {

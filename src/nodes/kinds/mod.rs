@@ -5,6 +5,7 @@ pub(crate) mod alter_row;
 pub(crate) mod assert;
 pub(crate) mod cache;
 pub(crate) mod cast;
+pub mod clean;
 pub(crate) mod derive;
 pub(crate) mod exists;
 pub(crate) mod filter;
@@ -30,7 +31,7 @@ use super::Kind;
 
 /// The palette's groups, in order. The first is what most flows are made of.
 pub const GROUPS: &[(&str, &[&Kind])] = &[
-    ("", &[&source::KIND, &flatten::KIND, &parse::KIND, &stringify::KIND, &aggregate::KIND, &sink::KIND]),
+    ("", &[&source::KIND, &flatten::KIND, &clean::KIND, &parse::KIND, &stringify::KIND, &aggregate::KIND, &sink::KIND]),
     (
         "Columns",
         &[
