@@ -122,6 +122,8 @@ impl Descent {
         }
         if !first.is_complete
             && let Some(inner) = self.in_object(first.value, true, depth + 1)
+            // No path leads to the entries of an element, since `array.*` means the elements themselves.
+            && inner.names != this_array.names
         {
             self.crosses_array = true;
             return Some(inner);
@@ -197,6 +199,7 @@ mod tests {
             (r#"{"features": [{"geometry": {"coordinates": [POINTS]}}]}"#, "features"),
             (r#"{"points": [POINTS]}"#, "points"),
             (r#"{ENTRIES}"#, "*"),
+            (r#"{"pages": [{ENTRIES}]}"#, "pages"),
             (r#"{"users": {ENTRIES}}"#, "users.*"),
             (r#"[{"id": 1, "points": [POINTS]}]"#, "no records"),
             (r#"[{"page": 1}, [MANY]]"#, "no records"),

@@ -151,7 +151,8 @@ impl Splitter for JsonSplitter {
     }
 }
 
-/// Makes a record with the columns `key` and `value` of each entry. An empty key marks a broken line, which stays as it is.
+/// Makes a record with the columns `key` and `value` of each entry. An empty key marks a broken line or an
+/// element of an array, which stays as it is.
 fn entries(keys: &[Vec<u8>], values: &RecordBuffer) -> RecordBuffer {
     let mut rows = RecordBuffer::default();
     for (record, key) in keys.iter().enumerate().take(values.records.len()) {
@@ -357,8 +358,10 @@ impl JsonSplitter {
         {
             self.large_siblings.push(LargeSibling { step, key, start: buffer.offset(), end: None, depth });
         }
-        if let (Some(keys), Some(key)) = (&mut self.entry_keys, record_key) {
-            keys.push(key);
+        if let Some(key) = record_key
+            && let Some(last) = self.entry_keys.as_mut().and_then(|keys| keys.last_mut())
+        {
+            *last = key;
         }
         Ok(())
     }
@@ -373,6 +376,9 @@ impl JsonSplitter {
             Some(length) if role == ValueRole::Record => {
                 buffer.advance(start);
                 buffer.take(length);
+                if let Some(keys) = &mut self.entry_keys {
+                    keys.push(vec![]);
+                }
             }
             Some(length) => buffer.advance(start + length),
             None if role == ValueRole::Ignored => self.enter(buffer, start, role)?,
@@ -393,9 +399,12 @@ impl JsonSplitter {
             self.search.path.truncate(step);
         }
         let is_at_end = step == self.search.path.len();
-        let wants_entries = self.entry_keys.is_some();
-        let holds_records = is_at_end && first == if wants_entries { b'{' } else { b'[' };
-        if holds_records {
+        let holds_records = match first {
+            b'[' => !self.takes_only_entries(),
+            b'{' => self.entry_keys.is_some(),
+            _ => false,
+        };
+        if is_at_end && holds_records {
             self.enter(buffer, start, ValueRole::Record)?;
             self.counts.record_arrays += 1;
             self.found_records();
@@ -408,6 +417,11 @@ impl JsonSplitter {
         Ok(())
     }
 
+    /// Returns whether `records` is a bare `*`. After a name, `*` also stands for the elements of an array.
+    fn takes_only_entries(&self) -> bool {
+        self.entry_keys.is_some() && self.search.path.is_empty()
+    }
+
     /// Consumes a value on the path that holds no records. At the end of the path, it may be a record itself.
     fn lone_value(&mut self, buffer: &mut ReadBuffer, start: usize, first: u8, step: usize) -> Result<(), JiterError> {
         let is_at_end = step == self.search.path.len();
@@ -416,7 +430,7 @@ impl JsonSplitter {
         let may_be_record = self.lacks_records.is_none()
             || first == b'{'
             || self.stack.iter().any(|container| container.closer == b']');
-        let is_record = is_at_end && !is_null_array && may_be_record && self.entry_keys.is_none();
+        let is_record = is_at_end && !is_null_array && may_be_record && !self.takes_only_entries();
         self.value(buffer, start, if is_record { ValueRole::Record } else { ValueRole::Ignored })?;
         self.counts.lone_records += usize::from(is_at_end);
         if is_record || is_null_array {
