@@ -32,17 +32,24 @@ impl Plan {
             return *known;
         }
         // Inputs come first, so this order needs no recursion, however long the flow is.
-        for relation in &self.relations[..id.0] {
-            self.fingerprint_from_inputs(relation);
+        for index in 0..id.0 {
+            self.fingerprint_from_inputs(RelationId(index));
         }
-        self.fingerprint_from_inputs(&self[id])
+        self.fingerprint_from_inputs(id)
     }
 
-    fn fingerprint_from_inputs(&self, relation: &Relation) -> Fingerprint {
+    fn fingerprint_from_inputs(&self, id: RelationId) -> Fingerprint {
+        let relation = &self[id];
         *relation.fingerprint.get_or_init(|| {
             let inputs: Vec<_> = relation.inputs.iter().map(|input| self.fingerprint(*input)).collect();
             let mut fingerprint = Fingerprint::of((&relation.operator, &relation.columns), &inputs);
-            fingerprint.is_volatile |= relation.is_volatile();
+            if relation.is_volatile() {
+                fingerprint.is_volatile = true;
+                // Identical relations each draw their own random values, so they must not share cached rows.
+                while self.relations[..id.0].iter().any(|earlier| earlier.fingerprint.get() == Some(&fingerprint)) {
+                    fingerprint = Fingerprint::of((), &[fingerprint]);
+                }
+            }
             fingerprint
         })
     }

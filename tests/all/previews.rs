@@ -184,6 +184,27 @@ fn random_values_and_the_time_stay_while_later_nodes_are_edited() {
     assert_ne!(first_row("x = 1"), before);
 }
 
+/// A source, and two copies of `step` that both read it, named `a` and `b`.
+fn with_twins(step: &Value) -> Vec<Value> {
+    let mut steps = vec![source("in.jsonl")];
+    for name in ["a", "b"] {
+        let mut twin = step.clone();
+        twin["name"] = json!(name);
+        twin["inputs"] = json!(["source"]);
+        steps.push(twin);
+    }
+    steps
+}
+
+#[test]
+fn identical_nodes_draw_their_own_random_values() {
+    let (project, engine) = (project(), engine(1 << 30));
+    let mut steps = with_twins(&derive("id = uuid()"));
+    analyze(&engine, &project, &steps, "a");
+    steps.push(json!({ "kind": "join", "inputs": ["a", "b"], "keys": ["id"] }));
+    assert_eq!(rows_out(&analyze(&engine, &project, &steps, "join"))[3], Some(0));
+}
+
 #[test]
 fn a_change_in_the_middle_of_a_long_parameter_changes_a_pivots_columns() {
     let (project, engine) = (project(), engine(1 << 30));
