@@ -206,6 +206,17 @@ fn identical_nodes_draw_their_own_random_values() {
 }
 
 #[test]
+fn identical_nodes_each_keep_their_problem() {
+    let (project, engine) = (project(), engine(1 << 30));
+    let steps = with_twins(&derive("x = n + 9223372036854775807"));
+    for _ in 0..2 {
+        let analysis = analyze(&engine, &project, &steps, "source");
+        let nodes: Vec<_> = analysis.dry_run.problems.iter().map(|problem| problem.node.as_deref()).collect();
+        assert_eq!(nodes, [Some("a"), Some("b")]);
+    }
+}
+
+#[test]
 fn a_change_in_the_middle_of_a_long_parameter_changes_a_pivots_columns() {
     let (project, engine) = (project(), engine(1 << 30));
     let last_column = |middle: &str| {

@@ -80,8 +80,12 @@ impl<'a> Outcomes<'a> {
         Some(self.nodes.get(error.node.as_deref()?)?.fingerprint)
     }
 
+    /// Whether each failure names the right node. That cannot be told where identical nodes share a fingerprint.
     fn names_are_current(&self, outcome: &NodeOutcome) -> bool {
-        failures(outcome).all(|failure| self.culprit_of(&failure.error) == failure.culprit)
+        failures(outcome).all(|failure| {
+            let candidates = self.nodes.values().filter(|node| Some(node.fingerprint) == failure.culprit);
+            self.culprit_of(&failure.error) == failure.culprit && candidates.count() <= 1
+        })
     }
 
     /// The relations that other nodes can read, of every node.
