@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::background::AsyncMemo;
+use super::background::{AsyncMemo, Task};
 use crate::compile::{CompiledFlow, Job};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, ErrorKind};
 use crate::engine::{Analysis, Control, Engine, NodeReport, View};
 use crate::flow::{Document, Port};
 use crate::nodes::connection::NetworkPolicy;
+use crate::nodes::kinds::source::SourceConfig;
 use crate::nodes::kinds::{sink, source};
 use crate::value::Fields;
 
@@ -25,6 +27,21 @@ pub struct JobAnalysis {
     /// Differs for each compiled flow, and so is a key for whatever is derived from that.
     pub serial: u64,
     analysis: Analysis,
+}
+
+impl JobAnalysis {
+    /// Whether a local source now has other files, or other versions of them. This lists each folder again.
+    fn have_files_changed(&self) -> bool {
+        self.compiled.sources.iter().any(|(name, bound)| {
+            let files = &bound.source.files;
+            let selection = self.compiled.nodes.get(&**name).and_then(|node| node.plan.reads.as_ref());
+            let (Some(selection), Some(node)) = (selection, self.job.flow.node(name)) else {
+                return files.iter().any(|file| file.check_unchanged().is_err());
+            };
+            let listed = selection.list(SourceConfig::FORMAT.get(node), &StatsCollector::default());
+            !listed.is_ok_and(|(now, _)| now == *files)
+        })
+    }
 }
 
 impl Deref for JobAnalysis {
@@ -43,6 +60,8 @@ pub struct Analyzer {
     /// The revision of the document that `job` was last compared with.
     document_revision: u64,
     analysis: AsyncMemo<u64, JobAnalysis>,
+    /// Tells whether the sources' files have changed since the analysis listed them.
+    file_check: Option<Task<bool>>,
     pub network_policy: NetworkPolicy,
     /// Each node that would contact another machine, with that destination.
     destinations: Vec<(String, String)>,
@@ -65,6 +84,7 @@ impl Analyzer {
             revision: 0,
             document_revision: 0,
             analysis: AsyncMemo::default(),
+            file_check: None,
             network_policy,
             destinations: vec![],
         }
@@ -126,6 +146,10 @@ impl Analyzer {
     /// `views` is what the preview panel shows, which the same pass over the data then gives.
     pub fn follow(&mut self, context: &egui::Context, document: &Document, views: impl FnOnce() -> Vec<View>) {
         self.take_in(document);
+        if let Some(Ok(true)) = self.file_check.as_mut().and_then(Task::poll) {
+            self.refresh();
+        }
+        self.file_check.take_if(|task| task.is_finished);
         self.analysis.follow(context, self.revision, || {
             let engine = self.engine.clone();
             let job = self.job.clone();
@@ -169,18 +193,21 @@ impl Analyzer {
     }
 
     /// Looks again if a file may have been changed by something else.
-    pub fn refresh_if_files_changed(&mut self) {
-        const MAX_FILES_CHECKED: usize = 200;
-        let Some(compiled) = self.compiled() else { return };
-        let mut files = compiled.sources.values().flat_map(|bound| bound.source.files.iter().take(MAX_FILES_CHECKED));
-        let has_changed = files.any(|file| file.check_unchanged().is_err());
+    pub fn refresh_if_files_changed(&mut self, context: &egui::Context) {
+        let Some(analysis) = self.analysis().cloned() else { return };
+        let compiled = &analysis.compiled;
         let reads_sqlite = compiled.nodes.values().any(|node| node.plan.fetches.is_some() && node.plan.reads.is_some());
-        if has_changed
-            || reads_sqlite
+        if reads_sqlite
             || compiled.problems().iter().any(|problem| matches!(problem.kind, ErrorKind::Data | ErrorKind::Io))
         {
             self.refresh();
+        } else {
+            self.file_check = Some(Task::start(context, move |_, _| Ok(analysis.have_files_changed())));
         }
+    }
+
+    pub fn is_checking_files(&self) -> bool {
+        self.file_check.is_some()
     }
 
     pub fn job(&self) -> &Arc<Job> {

@@ -179,7 +179,7 @@ impl App {
 
     /// Looks for changes that other programs have made. A flow without unsaved changes is reloaded without asking.
     pub(super) fn check_for_changes_on_disk(&mut self, context: &egui::Context) {
-        self.analyzer.refresh_if_files_changed();
+        self.analyzer.refresh_if_files_changed(context);
         if self.dialog.is_some() || !self.document.is_changed_on_disk() {
             return;
         }

@@ -171,6 +171,7 @@ impl App {
     /// Whether any background work has yet to deliver its result.
     pub fn is_working(&self) -> bool {
         self.analyzer.working().is_some()
+            || self.analyzer.is_checking_files()
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()

@@ -315,6 +315,17 @@ fn unsaved_work_is_asked_about_and_comes_back_after_a_crash() {
 }
 
 #[test]
+fn a_file_added_to_a_folder_or_changed_in_it_shows_when_the_window_gets_the_focus() {
+    let project = Project::new();
+    project.write("in/a.csv", "id,name\n1,Ada\n").flow(&[source("in")]);
+    let mut window = Window::open(&project, Some(FLOW));
+    project.write("in/b.csv", "id,name\n2,Grace\n");
+    window.lacks("Grace").event(egui::Event::WindowFocused(true)).sees("Grace");
+    project.write("in/b.csv", "id,name\n2,Hedy\n");
+    window.event(egui::Event::WindowFocused(true)).sees("Hedy").lacks("Grace");
+}
+
+#[test]
 fn a_flow_changed_on_disk_is_loaded_or_asked_about() {
     let project = donut_flow();
     let mut window = Window::open(&project, Some(FLOW));
