@@ -326,6 +326,16 @@ fn a_file_added_to_a_folder_or_changed_in_it_shows_when_the_window_gets_the_focu
 }
 
 #[test]
+fn rows_from_before_an_earlier_nodes_problem_say_so_and_have_no_count() {
+    let project = Project::new();
+    project.write("in.csv", "id,name\n1,Ada\n2,Grace\n").flow(&[source("in.csv"), sink("out.csv")]);
+    let mut window = Window::open(&project, Some(FLOW));
+    window.click("sink node").sees("2 rows").lacks("from before");
+    std::fs::remove_file(project.path("in.csv")).unwrap();
+    window.event(egui::Event::WindowFocused(true)).sees("These rows are from before").lacks("2 rows");
+}
+
+#[test]
 fn a_flow_changed_on_disk_is_loaded_or_asked_about() {
     let project = donut_flow();
     let mut window = Window::open(&project, Some(FLOW));

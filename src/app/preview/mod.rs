@@ -126,6 +126,13 @@ impl PreviewPanel {
                 widgets::problem_with_note(ui, problem, has_page.then_some(note));
                 widgets::fixes(ui, problem, actions);
             });
+        } else if lacks_rows && has_page && matches!(scene.analyzer.status(&node.name), Status::Waiting) {
+            Panel::top("preview problem").frame(margins).show(ui, |ui| {
+                ui.colored_label(
+                    Theme::of(ui).warning,
+                    "A node before this one needs attention. These rows are from before.",
+                );
+            });
         }
         if has_page {
             ui.multiply_opacity(if lacks_rows && side == Side::Output { 0.5 } else { 1.0 });
@@ -210,7 +217,10 @@ impl PreviewPanel {
                             self.output_name.clone_from(output);
                         }
                     }
-                    if side == Side::Output && self.output.rows().is_some() {
+                    // Rows that are left over from before a problem have no count.
+                    let has_rows =
+                        self.output.error().is_none() && scene.analyzer.columns(&self.port_of(node)).is_some();
+                    if side == Side::Output && has_rows && self.output.rows().is_some() {
                         self.figures(ui, scene, node);
                     }
                 });
