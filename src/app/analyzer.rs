@@ -238,11 +238,14 @@ impl Analyzer {
 
     /// A name that the sample lacks may yet turn up, so it is no problem until everything has been read.
     pub fn problems(&self, node: &str) -> Vec<&Error> {
+        if let Some(error) = self.analysis.error() {
+            return vec![error];
+        }
         let Some(analysis) = self.current_analysis_of(node) else { return vec![] };
         let in_settings = analysis.compiled.nodes.get(node).into_iter().flat_map(|node| &node.problems);
         let in_settings = in_settings.filter(|problem| !analysis.compiled.may_be_sampling_error(problem));
         let in_rows = analysis.dry_run.problems.iter().filter(|problem| problem.node.as_deref() == Some(node));
-        in_settings.chain(in_rows).chain(self.analysis.error()).collect()
+        in_settings.chain(in_rows).collect()
     }
 
     fn current_analysis_of(&self, node: &str) -> Option<&JobAnalysis> {
@@ -262,5 +265,20 @@ impl Analyzer {
             (None, Some(_)) => Status::Waiting,
             (None, None) => Status::Working,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Options;
+
+    #[test]
+    fn an_analysis_that_fails_is_the_problem_of_every_node() {
+        let mut analyzer = Analyzer::new(Arc::new(Engine::new(Options::interactive()).unwrap()));
+        let fail = |_: &Control, _: &dyn Fn(JobAnalysis)| Err(Error::internal("it stopped"));
+        analyzer.analysis.follow(&egui::Context::default(), 0, || fail);
+        analyzer.analysis.wait(Duration::from_secs(60), |_| false);
+        assert!(matches!(analyzer.status("source"), Status::Problem(error) if error.kind == ErrorKind::Internal));
     }
 }
