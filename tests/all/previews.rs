@@ -184,6 +184,32 @@ fn random_values_and_the_time_stay_while_later_nodes_are_edited() {
     assert_ne!(first_row("x = 1"), before);
 }
 
+#[test]
+fn random_rows_are_those_that_were_counted_whatever_was_computed_before() {
+    let steps = [source("in.jsonl"), json!({ "kind": "filter", "condition": "random() > 0.5" })];
+    let viewed_early = |engine: &Engine, job: &Job| {
+        let compiled = engine.check(job, ScanMode::Full, &Control::default()).unwrap();
+        engine.view(&compiled, &view("filter", 0), &Control::default(), &|_| {}).unwrap();
+    };
+    let cancelled_late = |engine: &Engine, job: &Job| {
+        let control = Control::default();
+        let cancel_at_end = |analysis: &Analysis| {
+            if analysis.views[0].summary.as_ref().is_some_and(|summary| !summary.is_partial) {
+                control.cancel();
+            }
+        };
+        assert!(engine.analyze(job, &[view("filter", 0)], &control, &cancel_at_end).is_err());
+    };
+    for earlier_work in [viewed_early, cancelled_late] {
+        let (project, engine) = (project(), engine(1 << 30));
+        earlier_work(&engine, &job_of(&project, &chained(&steps)));
+        let analysis = analyze(&engine, &project, &steps, "filter");
+        let later = engine.view(&analysis.compiled, &view("filter", 0), &Control::default(), &|_| {}).unwrap();
+        assert_eq!(texts(page(&later)), texts(page(&analysis.views[0])));
+        assert_eq!(Some(later.summary.unwrap().profile.count), rows_out(&analysis)[1]);
+    }
+}
+
 /// A source, and two copies of `step` that both read it, named `a` and `b`.
 fn with_twins(step: &Value) -> Vec<Value> {
     let mut steps = vec![source("in.jsonl")];

@@ -36,10 +36,10 @@ impl Cells {
 pub struct Table {
     pub port: Option<Port>,
     pub search: String,
-    /// The profile and a page, where the analysis does not give them. The key is the analysis's serial and the search.
-    own_view: AsyncMemo<(u64, String), ViewState>,
+    /// The profile and a page, where the analysis does not give them. The key is its version and the search.
+    own_view: AsyncMemo<(RowsVersion, String), ViewState>,
     /// The page that has been scrolled to since.
-    scrolled_view: AsyncMemo<(u64, View), ViewState>,
+    scrolled_view: AsyncMemo<(RowsVersion, View), ViewState>,
     /// The analysis gives the page and the profile, and is still at it.
     awaits_analysis: bool,
     page: Latest<Result<Arc<Preview>>>,
@@ -49,6 +49,22 @@ pub struct Table {
     pub selected: Option<Cells>,
     /// Whether the search's first match has yet to be scrolled to.
     seeks_match: bool,
+}
+
+/// Changes when an analysis may give a port other rows.
+#[derive(Clone, Copy, PartialEq)]
+struct RowsVersion {
+    serial: u64,
+    /// The rows depend on random values, and the analysis has yet to cache the ones that it counts.
+    is_provisional: bool,
+}
+
+impl RowsVersion {
+    fn of(analysis: &JobAnalysis, port: &Port) -> Self {
+        let compiled = &analysis.compiled;
+        let is_volatile = compiled.relation(port).is_some_and(|id| compiled.plan.fingerprint(id).is_volatile);
+        Self { serial: analysis.serial, is_provisional: is_volatile && !analysis.dry_run.is_complete }
+    }
 }
 
 /// The newest value, which stays in view while the next is computed.
@@ -128,13 +144,14 @@ impl Table {
         analysis: &JobAnalysis,
         view: View,
     ) -> Option<ViewState> {
+        let version = RowsVersion::of(analysis, &view.port);
         let is_of_view = |state: &&ViewState| state.view.port == view.port && state.view.search == view.search;
         let state = if let Some(state) = analysis.views.iter().find(is_of_view) {
             self.own_view.suspend();
             self.awaits_analysis = analyzer.working().is_some();
             state.clone()
         } else {
-            let key = (analysis.serial, view.search.clone());
+            let key = (version, view.search.clone());
             self.own_view.follow(context, key, || compute(analyzer, analysis, view.clone()));
             outcome(&self.own_view, &view)?
         };
@@ -143,8 +160,7 @@ impl Table {
             return Some(state);
         }
         let view = View { wants_profile: false, ..view };
-        self.scrolled_view
-            .follow(context, (analysis.serial, view.clone()), || compute(analyzer, analysis, view.clone()));
+        self.scrolled_view.follow(context, (version, view.clone()), || compute(analyzer, analysis, view.clone()));
         Some(ViewState { page: outcome(&self.scrolled_view, &view).and_then(|scrolled| scrolled.page), ..state })
     }
 

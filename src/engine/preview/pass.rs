@@ -19,7 +19,7 @@ use crate::engine::exec::Query;
 use crate::engine::exec::stream::BatchStream;
 use crate::engine::{Control, Engine, ScanMode};
 use crate::plan::optimize::{Demand, Root, split_documents};
-use crate::plan::{Fingerprint, Plan, RelationId};
+use crate::plan::{Fingerprint, Plan, Relation, RelationId};
 
 /// A view whose port has rows.
 pub struct OpenView<'a> {
@@ -49,6 +49,11 @@ pub struct Pass<'a> {
     pub control: &'a Control,
 }
 
+/// Whether a query calls a function such as `uuid`.
+fn draws(query: &Query) -> bool {
+    query.subplan.computed().any(|(_, relation)| relation.is_volatile())
+}
+
 impl<'a> Pass<'a> {
     /// Gives each view its page and its profile from samples. Nothing that comes from a sample is cached.
     pub fn run_on_samples(&self) -> Result<()> {
@@ -74,15 +79,15 @@ impl<'a> Pass<'a> {
         let cache = &self.engine.previews;
         let plan = &self.compiled.plan;
         let mut query = self.query(outcomes, scope);
-        let draws_again =
-            query.subplan.computed().any(|(id, relation)| outcomes.is_known(id) && relation.is_volatile());
-        if draws_again && scope == Scope::AllNodes {
+        if scope == Scope::AllNodes && self.draws_again(&query, outcomes) {
             // The counts and rows from the earlier random values would not match the new ones.
             cache.forget_volatile();
             *outcomes = Outcomes::new(self.compiled, cache);
             query = self.query(outcomes, scope);
         }
-        let may_cache = |id| scope == Scope::AllNodes || !draws_again || !plan.fingerprint(id).is_volatile;
+        // Only the pass that counts the nodes may keep its random values, or the rows would not match the counts.
+        let keeps_volatile = scope == Scope::AllNodes || !draws(&query);
+        let may_cache = |id| keeps_volatile || !plan.fingerprint(id).is_volatile;
         let priorities = self.priorities();
         for (id, priority) in &priorities {
             cache.rows(plan.fingerprint(*id), *priority);
@@ -114,6 +119,21 @@ impl<'a> Pass<'a> {
             }
             Ok(())
         })
+    }
+
+    /// Whether the query draws random values where some are known already, even if only from a cancelled pass.
+    fn draws_again(&self, query: &Query, outcomes: &Outcomes) -> bool {
+        let has_random_rows = |id| {
+            let fingerprint = self.compiled.plan.fingerprint(id);
+            fingerprint.is_volatile && self.engine.previews.rows(fingerprint, Priority::Other).is_some()
+        };
+        let has_random_profile = |view: &&OpenView| {
+            let key = view.profile_key(&self.compiled.plan);
+            key.is_volatile && !outcomes.is_known(view.relation) && self.engine.previews.profile(key).is_some()
+        };
+        let is_drawn =
+            |(id, relation): (_, &Relation)| relation.is_volatile() && outcomes.is_known(id) || has_random_rows(id);
+        draws(query) && (query.subplan.computed().any(is_drawn) || self.views.iter().any(has_random_profile))
     }
 
     /// The query's roots are the views, and then each node output that it computes.
