@@ -10,8 +10,8 @@ use super::commands::Command;
 use super::dialogs::{Dialog, FilePurpose, ParametersDialog, RunOutcome};
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
-use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::cleaning::{self, StepAddress};
+use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::{clipboard, flatten_all, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
@@ -185,14 +185,18 @@ impl App {
             }
             Command::Copy => self.copy(context),
             Command::CopyWithHeaders => {
-                if !self.copy_cells(context, true) {
+                if !self.preview.copy(context, &self.analyzer, true) {
                     self.show_toast(context, "Select the cells to copy first");
                 }
             }
             Command::Paste => context.send_viewport_cmd(ViewportCommand::RequestPaste),
             Command::Duplicate => self.paste(context, &self.selection_as_text()),
             Command::Delete => self.delete_selection(context),
-            Command::SelectAll => { if !self.preview.select_all() { self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect(); } }
+            Command::SelectAll => {
+                if !self.preview.select_all() {
+                    self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect();
+                }
+            }
             Command::Rename => self.settings.wants_rename = true,
             Command::Note => self.settings.wants_note = true,
             Command::Run => self.start_run(context),
@@ -305,16 +309,10 @@ impl App {
     /// Copies the selected cells if the grid was clicked last, and otherwise the selected nodes.
     fn copy(&mut self, context: &egui::Context) {
         if self.preview.has_focus() {
-            self.copy_cells(context, false);
+            self.preview.copy(context, &self.analyzer, false);
         } else {
             context.copy_text(self.selection_as_text());
         }
-    }
-
-    /// Copies the selected cells, and returns whether there are any.
-    fn copy_cells(&mut self, context: &egui::Context, has_headers: bool) -> bool {
-        let analyzer = self.step_analyzer.as_ref().map_or(&self.analyzer, |(_, analyzer)| analyzer);
-        self.preview.copy(context, analyzer, has_headers)
     }
 
     fn paste(&mut self, context: &egui::Context, text: &str) {

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::background::AsyncMemo;
+use super::background::{AsyncMemo, Task};
 use crate::compile::{CompiledFlow, Job};
+use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, ErrorKind};
 use crate::engine::{Analysis, Control, Engine, NodeReport, View};
-use crate::flow::{Document, Flow, Port};
+use crate::flow::{Document, Port};
 use crate::nodes::connection::NetworkPolicy;
+use crate::nodes::kinds::source::SourceConfig;
 use crate::nodes::kinds::{sink, source};
 use crate::value::Fields;
 
@@ -25,6 +27,21 @@ pub struct JobAnalysis {
     /// Differs for each compiled flow, and so is a key for whatever is derived from that.
     pub serial: u64,
     analysis: Analysis,
+}
+
+impl JobAnalysis {
+    /// Whether a local source now has other files, or other versions of them. This lists each folder again.
+    fn have_files_changed(&self) -> bool {
+        self.compiled.sources.iter().any(|(name, bound)| {
+            let files = &bound.source.files;
+            let selection = self.compiled.nodes.get(&**name).and_then(|node| node.plan.reads.as_ref());
+            let (Some(selection), Some(node)) = (selection, self.job.flow.node(name)) else {
+                return files.iter().any(|file| file.check_unchanged().is_err());
+            };
+            let listed = selection.list(SourceConfig::FORMAT.get(node), &StatsCollector::default());
+            !listed.is_ok_and(|(now, _)| now == *files)
+        })
+    }
 }
 
 impl Deref for JobAnalysis {
@@ -43,6 +60,8 @@ pub struct Analyzer {
     /// The revision of the document that `job` was last compared with.
     document_revision: u64,
     analysis: AsyncMemo<u64, JobAnalysis>,
+    /// Tells whether the sources' files have changed since the analysis listed them.
+    file_check: Option<Task<bool>>,
     pub network_policy: NetworkPolicy,
     /// Each node that would contact another machine, with that destination.
     destinations: Vec<(String, String)>,
@@ -65,6 +84,7 @@ impl Analyzer {
             revision: 0,
             document_revision: 0,
             analysis: AsyncMemo::default(),
+            file_check: None,
             network_policy,
             destinations: vec![],
         }
@@ -126,25 +146,10 @@ impl Analyzer {
     /// `views` is what the preview panel shows, which the same pass over the data then gives.
     pub fn follow(&mut self, context: &egui::Context, document: &Document, views: impl FnOnce() -> Vec<View>) {
         self.take_in(document);
-        self.analyze(context, views);
-    }
-
-    /// Follows a variant of the flow that `main` follows. `variant` is called again whenever that flow changes.
-    pub fn follow_variant(
-        &mut self,
-        context: &egui::Context,
-        main: &Self,
-        variant: impl FnOnce() -> Flow,
-        views: impl FnOnce() -> Vec<View>,
-    ) {
-        if self.revision != main.revision {
-            self.revision = main.revision;
-            self.job = Arc::new(Job { flow: variant(), ..Job::clone(&main.job) });
+        if let Some(Ok(true)) = self.file_check.as_mut().and_then(Task::poll) {
+            self.refresh();
         }
-        self.analyze(context, views);
-    }
-
-    fn analyze(&mut self, context: &egui::Context, views: impl FnOnce() -> Vec<View>) {
+        self.file_check.take_if(|task| task.is_finished);
         self.analysis.follow(context, self.revision, || {
             let engine = self.engine.clone();
             let job = self.job.clone();
@@ -188,18 +193,21 @@ impl Analyzer {
     }
 
     /// Looks again if a file may have been changed by something else.
-    pub fn refresh_if_files_changed(&mut self) {
-        const MAX_FILES_CHECKED: usize = 200;
-        let Some(compiled) = self.compiled() else { return };
-        let mut files = compiled.sources.values().flat_map(|bound| bound.source.files.iter().take(MAX_FILES_CHECKED));
-        let has_changed = files.any(|file| file.check_unchanged().is_err());
+    pub fn refresh_if_files_changed(&mut self, context: &egui::Context) {
+        let Some(analysis) = self.analysis().cloned() else { return };
+        let compiled = &analysis.compiled;
         let reads_sqlite = compiled.nodes.values().any(|node| node.plan.fetches.is_some() && node.plan.reads.is_some());
-        if has_changed
-            || reads_sqlite
+        if reads_sqlite
             || compiled.problems().iter().any(|problem| matches!(problem.kind, ErrorKind::Data | ErrorKind::Io))
         {
             self.refresh();
+        } else {
+            self.file_check = Some(Task::start(context, move |_, _| Ok(analysis.have_files_changed())));
         }
+    }
+
+    pub fn is_checking_files(&self) -> bool {
+        self.file_check.is_some()
     }
 
     pub fn job(&self) -> &Arc<Job> {
@@ -230,11 +238,14 @@ impl Analyzer {
 
     /// A name that the sample lacks may yet turn up, so it is no problem until everything has been read.
     pub fn problems(&self, node: &str) -> Vec<&Error> {
+        if let Some(error) = self.analysis.error() {
+            return vec![error];
+        }
         let Some(analysis) = self.current_analysis_of(node) else { return vec![] };
         let in_settings = analysis.compiled.nodes.get(node).into_iter().flat_map(|node| &node.problems);
         let in_settings = in_settings.filter(|problem| !analysis.compiled.may_be_sampling_error(problem));
         let in_rows = analysis.dry_run.problems.iter().filter(|problem| problem.node.as_deref() == Some(node));
-        in_settings.chain(in_rows).chain(self.analysis.error()).collect()
+        in_settings.chain(in_rows).collect()
     }
 
     fn current_analysis_of(&self, node: &str) -> Option<&JobAnalysis> {
@@ -254,5 +265,20 @@ impl Analyzer {
             (None, Some(_)) => Status::Waiting,
             (None, None) => Status::Working,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Options;
+
+    #[test]
+    fn an_analysis_that_fails_is_the_problem_of_every_node() {
+        let mut analyzer = Analyzer::new(Arc::new(Engine::new(Options::interactive()).unwrap()));
+        let fail = |_: &Control, _: &dyn Fn(JobAnalysis)| Err(Error::internal("it stopped"));
+        analyzer.analysis.follow(&egui::Context::default(), 0, || fail);
+        analyzer.analysis.wait(Duration::from_secs(60), |_| false);
+        assert!(matches!(analyzer.status("source"), Status::Problem(error) if error.kind == ErrorKind::Internal));
     }
 }

@@ -106,6 +106,11 @@ impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
         }
     }
 
+    /// Takes any answer that has arrived, for a frame that has no key to follow.
+    pub fn poll(&mut self) {
+        self.receive(Duration::ZERO);
+    }
+
     fn receive(&mut self, timeout: Duration) {
         let Some(task) = &mut self.task else { return };
         match task.poll_within(timeout) {

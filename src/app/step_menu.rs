@@ -40,7 +40,8 @@ pub fn suits(action: &Action, ty: &Type) -> bool {
 impl StepMenu<'_> {
     /// Shows the steps that change values or remove rows, and returns the one that was chosen.
     pub fn show(&self, ui: &mut Ui) -> Option<Step> {
-        let cases = [("lower case", Action::LowerCase), ("UPPER CASE", Action::UpperCase), ("Title Case", Action::TitleCase)];
+        let cases =
+            [("lower case", Action::LowerCase), ("UPPER CASE", Action::UpperCase), ("Title Case", Action::TitleCase)];
         let replacements = [
             ("Whole values…", Action::ReplaceValues { values: vec![] }),
             ("Part of the text…", Action::ReplaceText { find: String::new(), with: String::new() }),
@@ -96,9 +97,13 @@ impl StepMenu<'_> {
             [(name, _)] => self.columns.unused_name(&format!("{name}_{number}")),
             _ => format!("part_{number}"),
         };
-        let extract = Action::Extract { part: TextPart::Before(separator.into()), into: self.columns.unused_name("extracted") };
+        let extract =
+            Action::Extract { part: TextPart::Before(separator.into()), into: self.columns.unused_name("extracted") };
         let mut actions = vec![
-            ("Split at a separator…", Action::Split { at: separator.into(), into: (1..=parts).map(part_name).collect() }),
+            (
+                "Split at a separator…",
+                Action::Split { at: separator.into(), into: (1..=parts).map(part_name).collect() },
+            ),
             ("Extract part of the text…", extract),
         ];
         if self.selected.len() != 1 {

@@ -119,7 +119,8 @@ fn show_row(ui: &mut Ui, value: &Cell, counts: Option<(u64, u64)>, colour: Color
         ui.painter().rect_filled(bar, 3.0, colour.gamma_multiply(0.2));
         let end = track.right_center() - vec2(4.0, 0.0);
         let count = HumanCount(count).to_string();
-        room -= paint_line(ui.painter(), end, Align2::RIGHT_CENTER, &count, font.clone(), theme.muted, 90.0).width() + 6.0;
+        room -=
+            paint_line(ui.painter(), end, Align2::RIGHT_CENTER, &count, font.clone(), theme.muted, 90.0).width() + 6.0;
     }
     let text_colour = if value.is_some() { theme.text } else { theme.faint };
     paint_line(ui.painter(), track.left_center() + vec2(5.0, 0.0), Align2::LEFT_CENTER, &text, font, text_colour, room);

@@ -14,6 +14,10 @@ pub struct StepAddress {
 }
 
 impl StepAddress {
+    pub fn is_in(&self, node: &Node) -> bool {
+        self.node == node.name && self.index < CleanConfig::STEPS.get(node).len()
+    }
+
     /// Whether the step exists and others follow it, so that its rows are not those of its node.
     pub fn has_later_steps(&self, flow: &Flow) -> bool {
         flow.node(&self.node).is_some_and(|node| self.index + 1 < CleanConfig::STEPS.get(node).len())
@@ -39,7 +43,7 @@ pub fn add_step(flow: &Flow, port: &Port, step: Step, after: Option<&StepAddress
     }
     if may_extend
         && let Some(node) = flow.node(&from.node)
-        && clean::KIND.matches(node)
+        && clean::takes_another_step(flow, from)
     {
         let mut steps = CleanConfig::STEPS.get(node);
         let index = match after {
@@ -70,22 +74,6 @@ fn consumers_of(flow: &Flow, port: &Port) -> Vec<(String, usize)> {
 
 pub fn rename_step(old: &str, new: &str) -> Step {
     Step { action: Action::Rename { names: vec![(old.to_owned(), new.to_owned())] }, columns: vec![], off: false }
-}
-
-/// A copy of the flow in which a Clean node has only its first `count` steps, and nothing follows that node.
-pub fn with_first_steps(flow: &Flow, node: &str, count: usize) -> Flow {
-    let mut shortened = flow.clone();
-    shortened.nodes.retain(|other| other.name == node || !flow.upstream(&other.name).contains(node));
-    if let Some(node) = shortened.nodes.iter_mut().find(|other| other.name == node) {
-        keep_first_steps(node, count);
-    }
-    shortened
-}
-
-fn keep_first_steps(node: &mut Node, count: usize) {
-    let mut steps = CleanConfig::STEPS.get(node);
-    steps.truncate(count);
-    CleanConfig::STEPS.set(node, steps);
 }
 
 /// Guesses the text at which to split values, from a few of them.

@@ -10,6 +10,7 @@ mod hashing;
 mod hidden;
 mod patterns;
 pub(crate) mod syntax;
+pub(crate) mod type_fit;
 mod typed;
 
 pub use check::ExprContext;

@@ -124,9 +124,8 @@ impl TypeFitCounter {
         let type_name = |fit: &TypeFit| fit.to.split(' ').next();
         let mut fits: Vec<TypeFit> = Vec::new();
         for candidate in self.candidates {
-            let is_same = |other: &TypeFit| {
-                other.checksum == candidate.checksum && type_name(other) == type_name(&candidate)
-            };
+            let is_same =
+                |other: &TypeFit| other.checksum == candidate.checksum && type_name(other) == type_name(&candidate);
             if candidate.fits > 0 && !fits.iter().any(is_same) {
                 fits.push(candidate);
             }

@@ -185,6 +185,64 @@ fn random_values_and_the_time_stay_while_later_nodes_are_edited() {
 }
 
 #[test]
+fn random_rows_are_those_that_were_counted_whatever_was_computed_before() {
+    let steps = [source("in.jsonl"), json!({ "kind": "filter", "condition": "random() > 0.5" })];
+    let viewed_early = |engine: &Engine, job: &Job| {
+        let compiled = engine.check(job, ScanMode::Full, &Control::default()).unwrap();
+        engine.view(&compiled, &view("filter", 0), &Control::default(), &|_| {}).unwrap();
+    };
+    let cancelled_late = |engine: &Engine, job: &Job| {
+        let control = Control::default();
+        let cancel_at_end = |analysis: &Analysis| {
+            if analysis.views[0].summary.as_ref().is_some_and(|summary| !summary.is_partial) {
+                control.cancel();
+            }
+        };
+        assert!(engine.analyze(job, &[view("filter", 0)], &control, &cancel_at_end).is_err());
+    };
+    for earlier_work in [viewed_early, cancelled_late] {
+        let (project, engine) = (project(), engine(1 << 30));
+        earlier_work(&engine, &job_of(&project, &chained(&steps)));
+        let analysis = analyze(&engine, &project, &steps, "filter");
+        let later = engine.view(&analysis.compiled, &view("filter", 0), &Control::default(), &|_| {}).unwrap();
+        assert_eq!(texts(page(&later)), texts(page(&analysis.views[0])));
+        assert_eq!(Some(later.summary.unwrap().profile.count), rows_out(&analysis)[1]);
+    }
+}
+
+/// A source, and two copies of `step` that both read it, named `a` and `b`.
+fn with_twins(step: &Value) -> Vec<Value> {
+    let mut steps = vec![source("in.jsonl")];
+    for name in ["a", "b"] {
+        let mut twin = step.clone();
+        twin["name"] = json!(name);
+        twin["inputs"] = json!(["source"]);
+        steps.push(twin);
+    }
+    steps
+}
+
+#[test]
+fn identical_nodes_draw_their_own_random_values() {
+    let (project, engine) = (project(), engine(1 << 30));
+    let mut steps = with_twins(&derive("id = uuid()"));
+    analyze(&engine, &project, &steps, "a");
+    steps.push(json!({ "kind": "join", "inputs": ["a", "b"], "keys": ["id"] }));
+    assert_eq!(rows_out(&analyze(&engine, &project, &steps, "join"))[3], Some(0));
+}
+
+#[test]
+fn identical_nodes_each_keep_their_problem() {
+    let (project, engine) = (project(), engine(1 << 30));
+    let steps = with_twins(&derive("x = n + 9223372036854775807"));
+    for _ in 0..2 {
+        let analysis = analyze(&engine, &project, &steps, "source");
+        let nodes: Vec<_> = analysis.dry_run.problems.iter().map(|problem| problem.node.as_deref()).collect();
+        assert_eq!(nodes, [Some("a"), Some("b")]);
+    }
+}
+
+#[test]
 fn a_change_in_the_middle_of_a_long_parameter_changes_a_pivots_columns() {
     let (project, engine) = (project(), engine(1 << 30));
     let last_column = |middle: &str| {

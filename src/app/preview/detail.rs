@@ -6,8 +6,8 @@ use super::chart::ColumnChart;
 use super::facets::Facets;
 use super::table::Table;
 use crate::app::background::AsyncMemo;
-use crate::app::{Action, Scene, theme};
 use crate::app::widgets::{self, icon};
+use crate::app::{Action, Scene, theme};
 use crate::diagnostics::messages;
 use crate::engine::{Control, Record};
 use crate::value::formulas::FormulaGuard;
@@ -50,7 +50,11 @@ impl Detail {
     }
 
     pub fn is_working(&self) -> bool {
-match self { Self::Profile { facets, .. } => facets.is_working(), Self::Text { .. } => false, Self::Record { lookup, .. } => lookup.working().is_some() }
+        match self {
+            Self::Profile { facets, .. } => facets.is_working(),
+            Self::Text { .. } => false,
+            Self::Record { lookup, .. } => lookup.working().is_some(),
+        }
     }
 
     /// Shows the detail, and returns whether it stays open.

@@ -80,7 +80,9 @@ impl Facets {
             return None;
         }
         let new = if self.replacement.is_empty() { None } else { Some(self.replacement.clone()) };
-        Some(Action::ReplaceValues { values: self.ticked.iter().flatten().map(|old| (old.clone(), new.clone())).collect() })
+        Some(Action::ReplaceValues {
+            values: self.ticked.iter().flatten().map(|old| (old.clone(), new.clone())).collect(),
+        })
     }
 
     fn show_clusters(&mut self, ui: &mut Ui, summary: &Arc<Summary>, column: usize) -> Option<Action> {

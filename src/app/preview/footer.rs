@@ -117,7 +117,8 @@ impl Footer {
         let serial = analyzer.analysis().map_or(0, |analysis| analysis.serial);
         let key = TotalsKey {
             serial,
-            port: table.port.clone(), search: table.search.clone(),
+            port: table.port.clone(),
+            search: table.search.clone(),
             is_partial: table.fresh_rows().map(|page| page.is_partial),
             selection: selection.clone(),
         };

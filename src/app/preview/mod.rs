@@ -23,10 +23,12 @@ use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
+use crate::authoring::cleaning::StepAddress;
 use crate::diagnostics::messages;
 use crate::engine::{Preview, View};
 use crate::flow::{Node, Port};
 use crate::nodes;
+use crate::nodes::kinds::clean;
 use crate::value::Fields;
 
 #[derive(Default)]
@@ -35,6 +37,8 @@ pub struct PreviewPanel {
     input: Table,
     /// Which of the node's outputs was asked for.
     output_name: String,
+    /// The step whose rows are shown in place of its node's output.
+    pub earlier_step: Option<StepAddress>,
     search: String,
     shows_input: bool,
     hides_shape: bool,
@@ -60,6 +64,11 @@ impl PreviewPanel {
 
     /// The output that is shown for a node, or would be.
     pub fn port_of(&self, node: &Node) -> Port {
+        if let Some(step) = &self.earlier_step
+            && step.node == node.name
+        {
+            return clean::port_after(&step.node, step.index);
+        }
         let is_chosen = self.output.port.as_ref().is_some_and(|port| port.node == node.name)
             && nodes::outputs(node).contains(&self.output_name);
         if is_chosen {
@@ -139,9 +148,7 @@ impl PreviewPanel {
 
         let margins = Frame::new().inner_margin(Margin::symmetric(10, 5));
         Panel::top("preview bar").frame(margins).show(ui, |ui| self.bar(ui, scene, node, side));
-        if let Some(step) = scene.open_step
-            && step.has_later_steps(scene.flow)
-        {
+        if let Some(step) = &self.earlier_step {
             let frame = margins.fill(Theme::of(ui).tint(Theme::of(ui).accent));
             Panel::top("preview step").frame(frame).show(ui, |ui| step_notice(ui, step.index, actions));
         }
@@ -153,6 +160,13 @@ impl PreviewPanel {
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
                 widgets::problem_with_note(ui, problem, has_page.then_some(note));
                 widgets::fixes(ui, problem, actions);
+            });
+        } else if lacks_rows && has_page && matches!(scene.analyzer.status(&node.name), Status::Waiting) {
+            Panel::top("preview problem").frame(margins).show(ui, |ui| {
+                ui.colored_label(
+                    Theme::of(ui).warning,
+                    "A node before this one needs attention. These rows are from before.",
+                );
             });
         }
         if has_page {
@@ -238,7 +252,10 @@ impl PreviewPanel {
                             self.output_name.clone_from(output);
                         }
                     }
-                    if side == Side::Output && self.output.rows().is_some() {
+                    // Rows that are left over from before a problem have no count.
+                    let has_rows =
+                        self.output.error().is_none() && scene.analyzer.columns(&self.port_of(node)).is_some();
+                    if side == Side::Output && has_rows && self.output.rows().is_some() {
                         self.figures(ui, scene, node);
                     }
                 });
@@ -346,7 +363,9 @@ impl PreviewPanel {
         }
         for request in requests {
             match request {
-                Request::Profile { column } => self.detail = Some((side, Detail::Profile { column, facets: Default::default() })),
+                Request::Profile { column } => {
+                    self.detail = Some((side, Detail::Profile { column, facets: Default::default() }))
+                }
                 Request::Value { row, column } => {
                     self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
                 }

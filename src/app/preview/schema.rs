@@ -16,6 +16,7 @@ use crate::connect::Connection;
 use crate::diagnostics::messages;
 use crate::engine::Profile;
 use crate::flow::{Node, Port};
+use crate::nodes::kinds::clean;
 use crate::nodes::kinds::source::{self, SourceConfig};
 use crate::nodes::kinds::{flatten, sink};
 use crate::plan::Operator;
@@ -242,6 +243,8 @@ impl Scene<'_> {
             Some(node) if sink::KIND.matches(node) => {
                 node.inputs.first().cloned().map_or(InsertAt::Free, InsertAt::After)
             }
+            // The rows after one of its steps can be previewed, but no wire leaves from there.
+            Some(node) if clean::KIND.matches(node) => InsertAt::After(Port::main(&node.name)),
             _ => InsertAt::After(port.clone()),
         }
     }

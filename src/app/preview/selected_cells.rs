@@ -30,7 +30,12 @@ pub struct SelectedCells {
 enum RowSource {
     /// The loaded page, which holds every selected row.
     Page(Preview),
-    Engine { engine: Arc<Engine>, compiled: Arc<CompiledFlow>, relation: RelationId, search: String },
+    Engine {
+        engine: Arc<Engine>,
+        compiled: Arc<CompiledFlow>,
+        relation: RelationId,
+        search: String,
+    },
 }
 
 /// Cells as tab-separated text.
@@ -149,9 +154,15 @@ impl SelectedCells {
 
 /// A sum is exact unless a floating-point column takes part in it.
 enum Sum {
-    Exact { units: i256, scale: i8 },
+    Exact {
+        units: i256,
+        scale: i8,
+    },
     /// `error` is what rounding has lost so far, as in Neumaier's compensated summation.
-    Floating { total: f64, error: f64 },
+    Floating {
+        total: f64,
+        error: f64,
+    },
 }
 
 impl Sum {

@@ -10,6 +10,7 @@ mod menus;
 mod parsed;
 mod remote;
 mod simple;
+mod steps;
 
 use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
 use serde_json::Value;
@@ -47,6 +48,7 @@ struct Lookups {
     sheets: AsyncMemo<(u64, String), Vec<String>>,
     detected: detected::Lookup,
     probe: remote::Probe,
+    step: steps::StepLookups,
 }
 
 /// One setting of one node, being edited.
@@ -121,9 +123,11 @@ impl Form<'_> {
             Editor::Script => self.script(ui),
             Editor::ReadOnlyJson => self.adf_passthrough(ui),
             Editor::Lines(purpose) => self.list(ui, purpose),
+            Editor::Steps => self.steps(ui),
         });
         self.detected(ui);
-        for problem in &self.problems {
+        // The problem of a step is shown in that step.
+        for problem in self.problems.iter().filter(|problem| problem.step.is_none()) {
             widgets::problem(ui, problem);
         }
     }
@@ -131,10 +135,11 @@ impl Form<'_> {
 
 impl Panel {
     pub fn is_working(&self) -> bool {
-        let Lookups { row_estimates, parsed_types, sheets, detected, probe } = &self.lookups;
+        let Lookups { row_estimates, parsed_types, sheets, detected, probe, step } = &self.lookups;
         row_estimates.working().or(parsed_types.working()).or(sheets.working()).is_some()
             || detected.working().is_some()
             || probe.is_working()
+            || step.is_working()
     }
 
     /// Drops the list of tables, to which a run may have added.

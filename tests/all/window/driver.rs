@@ -182,6 +182,24 @@ impl Window {
         self.click_at(self.find(name, index), PointerButton::Primary)
     }
 
+    /// Holds modifier keys down, until it is called with none.
+    pub fn hold(&mut self, modifiers: Modifiers) -> &mut Self {
+        self.event(Event::ModifiersChanged(modifiers))
+    }
+
+    #[track_caller]
+    pub fn double_click(&mut self, name: &str) -> &mut Self {
+        // Earlier clicks must not count towards this one.
+        self.harness.run_steps(15);
+        let pos = self.centre(name);
+        self.harness.event(Event::PointerMoved(pos));
+        for pressed in [true, false, true, false] {
+            let button = PointerButton::Primary;
+            self.harness.event(Event::PointerButton { pos, button, pressed, modifiers: Modifiers::NONE });
+        }
+        self.settle()
+    }
+
     #[track_caller]
     pub fn right_click_nth(&mut self, name: &str, index: usize) -> &mut Self {
         self.click_at(self.find(name, index), PointerButton::Secondary)
@@ -225,10 +243,16 @@ impl Window {
     /// What Copy puts on the clipboard.
     pub fn copy(&mut self) -> String {
         self.harness.event(Event::Copy);
-        self.harness.step();
         let copied = |command: &egui::OutputCommand| {
             if let egui::OutputCommand::CopyText(text) = command { Some(text.clone()) } else { None }
         };
-        self.harness.output().platform_output.commands.iter().find_map(copied).expect("something is copied")
+        let start = Instant::now();
+        loop {
+            self.harness.step();
+            if let Some(text) = self.harness.output().platform_output.commands.iter().find_map(copied) {
+                return text;
+            }
+            assert!(self.harness.state().is_working() && start.elapsed() < PATIENCE, "nothing is copied");
+        }
     }
 }

@@ -36,7 +36,8 @@ impl StepEditor<'_> {
             | Action::RemoveDuplicates
             | Action::RemoveEmptyRows
             | Action::Reorder
-            | Action::Drop => {}
+            | Action::Drop
+            | Action::Unreadable { .. } => {}
             Action::ReplaceValues { values } => self.replacements(ui, &step.columns, values),
             Action::ReplaceText { find, with } => {
                 text_row(ui, "Find", find, "");
@@ -76,7 +77,6 @@ impl StepEditor<'_> {
                 labelled(ui, "On a misfit", |ui| choice(ui, "On a misfit", on_error, OnMisfit::CHOICES));
             }
             Action::Rename { names } => self.new_names(ui, names),
-            Action::Unreadable { problem, .. } => widgets::problem(ui, problem),
         }
     }
 
@@ -90,7 +90,7 @@ impl StepEditor<'_> {
         });
         Popup::menu(&button).close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
             ui.set_min_width(button.rect.width() - 12.0);
-            let columns = self.lookups.columns().unwrap_or_default();
+            let columns = self.lookups.columns().cloned().unwrap_or_default();
             // A chosen column that the input has lost is listed too, so that it can be unticked.
             let mut names: Vec<String> = chosen.iter().filter(|name| columns.get(name).is_none()).cloned().collect();
             for (name, ty) in columns.iter() {
@@ -314,7 +314,9 @@ fn conditions(ui: &mut Ui, cases: &mut Vec<Case>) {
         let name = format!("condition {}", index + 1);
         ui.push_id(index, |ui| {
             let test = |ui: &mut Ui| choice(ui, &name, &mut case.test, Test::CHOICES);
-            if labelled(ui, if index == 0 { "If it" } else { "Else if it" }, |ui| removable(ui, &name, may_remove, test)) {
+            if labelled(ui, if index == 0 { "If it" } else { "Else if it" }, |ui| {
+                removable(ui, &name, may_remove, test)
+            }) {
                 removed = Some(index);
             }
             if case.test != Test::IsEmpty {

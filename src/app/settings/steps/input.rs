@@ -4,27 +4,25 @@ use std::sync::Arc;
 
 use crate::app::Scene;
 use crate::app::background::{AsyncMemo, Publish};
-use crate::authoring::cleaning;
-use crate::compile::{CompiledFlow, Job};
+use crate::compile::CompiledFlow;
 use crate::diagnostics::{Error, Result};
-use crate::engine::{Control, Engine, ScanMode, Summary, View};
+use crate::engine::{Control, Engine, Summary, View};
 use crate::expr::type_fit::{TypeFitCounter, TypeFits};
 use crate::flow::{Node, Port};
-use crate::nodes::kinds::clean::{CleanConfig, Step};
+use crate::nodes::kinds::clean;
 use crate::plan::{Fingerprint, RelationId};
 use crate::value::Fields;
 
-/// The node's input, and the steps before the open one. Editing the open step changes neither.
-type InputKey = (Option<Fingerprint>, Vec<Step>);
-
+/// The lookups are keyed by the fingerprint of the step's input, which editing the step itself does not change.
 #[derive(Default)]
 pub struct StepLookups {
-    input: AsyncMemo<InputKey, StepInput>,
-    /// The key is the input's fingerprint and the step's columns.
+    /// The index of the open step.
+    index: Option<usize>,
+    input: Option<StepInput>,
     type_fits: AsyncMemo<(Fingerprint, Vec<String>), TypeFits>,
-    summary: AsyncMemo<Fingerprint, Option<Arc<Summary>>>,
-    /// The index of the open step, and whether it has been scrolled into view.
-    scrolled_to: Option<(usize, bool)>,
+    /// The flag in the key says whether the schemas are exact.
+    summary: AsyncMemo<(Fingerprint, bool), Option<Arc<Summary>>>,
+    is_scrolled_to: bool,
 }
 
 #[derive(Clone)]
@@ -35,10 +33,17 @@ struct StepInput {
 }
 
 impl StepInput {
-    fn compile(engine: &Engine, job: &Job, port: Port, control: &Control) -> Result<Self> {
-        let compiled = engine.check(job, ScanMode::Full, control)?;
-        let relation = compiled.relation(&port).ok_or_else(|| Error::invalid("an earlier step needs attention"))?;
-        Ok(Self { compiled: Arc::new(compiled), port, relation })
+    fn of(scene: &Scene, node: &Node, index: usize) -> Option<Self> {
+        let port = match index.checked_sub(1) {
+            Some(previous) => clean::port_after(&node.name, previous),
+            None => node.input(0)?.clone(),
+        };
+        let compiled = scene.analyzer.analysis()?.compiled.clone();
+        Some(Self { relation: compiled.relation(&port)?, compiled, port })
+    }
+
+    fn columns(&self) -> &Fields {
+        &self.compiled.plan[self.relation].columns
     }
 
     fn fingerprint(&self) -> Fingerprint {
@@ -50,7 +55,7 @@ impl StepInput {
         engine.each_batch(&self.compiled, self.relation, control, |batch| {
             for name in columns {
                 control.check()?;
-                if let Some(ty) = self.compiled.plan[self.relation].columns.get(name)
+                if let Some(ty) = self.columns().get(name)
                     && let Some(array) = batch.column_by_name(name)
                 {
                     counter.add(array, ty)?;
@@ -64,47 +69,31 @@ impl StepInput {
 
 impl StepLookups {
     pub fn is_working(&self) -> bool {
-        self.input.working().or(self.type_fits.working()).or(self.summary.working()).is_some()
+        self.type_fits.working().or(self.summary.working()).is_some()
     }
 
-    pub(super) fn follow(&mut self, context: &egui::Context, scene: &Scene, node: &Node, index: usize) {
-        if self.scrolled_to.is_none_or(|(open, _)| open != index) {
-            *self = Self { scrolled_to: Some((index, false)), ..Self::default() };
+    pub(super) fn follow(&mut self, scene: &Scene, node: &Node, index: usize) {
+        if self.index != Some(index) {
+            *self = Self { index: Some(index), ..Self::default() };
         }
-        let compiled = scene.analyzer.compiled();
-        let fingerprint = compiled.and_then(|it| Some(it.plan.fingerprint(it.relation(node.input(0)?)?)));
-        let mut earlier_steps = CleanConfig::STEPS.get(node);
-        earlier_steps.truncate(index);
-        self.input.follow(context, (fingerprint, earlier_steps), || {
-            let engine = scene.analyzer.engine.clone();
-            let flow = cleaning::with_first_steps(scene.flow, &node.name, index);
-            let job = Job { flow, ..Job::clone(scene.analyzer.job()) };
-            let port = match node.input(0) {
-                Some(input) if index == 0 => input.clone(),
-                _ => Port::main(&node.name),
-            };
-            move |control: &Control, _: Publish<StepInput>| StepInput::compile(&engine, &job, port, control)
-        });
+        self.input = StepInput::of(scene, node, index);
+        self.type_fits.poll();
+        self.summary.poll();
     }
 
     /// Whether to scroll to the open step, which is done once, when its editor has its full height.
     pub(super) fn take_wish_to_scroll(&mut self) -> bool {
-        let is_working = self.is_working();
-        match &mut self.scrolled_to {
-            Some((_, is_done)) if !is_working => !std::mem::replace(is_done, true),
-            _ => false,
-        }
+        self.input.is_some() && !self.is_working() && !std::mem::replace(&mut self.is_scrolled_to, true)
     }
 
-    pub(super) fn columns(&self) -> Option<Fields> {
-        let input = self.input.value()?;
-        Some(input.compiled.plan[input.relation].columns.clone())
+    pub(super) fn columns(&self) -> Option<&Fields> {
+        self.input.as_ref().map(StepInput::columns)
     }
 
     /// The profile of the step's input, once it has been computed.
     pub(super) fn summary(&mut self, context: &egui::Context, scene: &Scene) -> Option<Arc<Summary>> {
-        let input = self.input.value()?;
-        self.summary.follow(context, input.fingerprint(), || {
+        let input = self.input.as_ref()?;
+        self.summary.follow(context, (input.fingerprint(), input.compiled.is_exact), || {
             let engine = scene.analyzer.engine.clone();
             let input = input.clone();
             move |control: &Control, publish: Publish<Option<Arc<Summary>>>| {
@@ -122,13 +111,16 @@ impl StepLookups {
         scene: &Scene,
         columns: &[String],
     ) -> Option<Result<&TypeFits, &Error>> {
-        let input = self.input.value()?;
-        self.type_fits.follow(context, (input.fingerprint(), columns.to_vec()), || {
-            let engine = scene.analyzer.engine.clone();
-            let input = input.clone();
-            let columns = columns.to_vec();
-            move |control: &Control, _: Publish<TypeFits>| input.count_type_fits(&engine, &columns, control)
-        });
+        let input = self.input.as_ref()?;
+        // An edit is compiled from samples first, and the counts from before it stay in view meanwhile.
+        if input.compiled.is_exact {
+            self.type_fits.follow(context, (input.fingerprint(), columns.to_vec()), || {
+                let engine = scene.analyzer.engine.clone();
+                let input = input.clone();
+                let columns = columns.to_vec();
+                move |control: &Control, _: Publish<TypeFits>| input.count_type_fits(&engine, &columns, control)
+            });
+        }
         self.type_fits.fresh().map(Ok).or(self.type_fits.error().map(Err))
     }
 }

@@ -16,7 +16,7 @@ use crate::app::widgets::{self, Named, icon};
 use crate::authoring::cleaning::StepAddress;
 use crate::diagnostics::messages;
 use crate::flow::Port;
-use crate::nodes::kinds::clean::{self, CleanConfig, Step};
+use crate::nodes::kinds::clean::{self, Changes, CleanConfig, Step};
 
 /// What the user did to a step as a whole.
 enum Gesture {
@@ -63,8 +63,16 @@ impl Form<'_> {
         self.step_adder(ui);
     }
 
-    fn step_card(&mut self, ui: &mut Ui, step: &mut Step, index: usize, count: usize, is_open: bool) -> Option<Gesture> {
+    fn step_card(
+        &mut self,
+        ui: &mut Ui,
+        step: &mut Step,
+        index: usize,
+        count: usize,
+        is_open: bool,
+    ) -> Option<Gesture> {
         let theme = Theme::of(ui);
+        let problem = self.problems.iter().copied().find(|problem| problem.step == Some(index));
         let border = if is_open { theme.accent } else { theme.border };
         let margin = Margin { left: 8, right: 3, top: 4, bottom: 5 };
         let card = Frame::new().stroke((1.0, border)).corner_radius(6).inner_margin(margin).show(ui, |ui| {
@@ -74,10 +82,15 @@ impl Form<'_> {
             });
             let opener = widgets::as_button(heading.response, format!("Step {}", index + 1));
             let opener = opener.on_hover_cursor(egui::CursorIcon::PointingHand);
-            if is_open {
-                self.lookups.step.follow(ui.ctx(), self.scene, self.node, index);
+            if is_open || problem.is_some() {
                 Frame::new().inner_margin(Margin { right: 5, bottom: 3, ..Margin::ZERO }).show(ui, |ui| {
-                    StepEditor { scene: self.scene, lookups: &mut self.lookups.step }.show(ui, step);
+                    if is_open {
+                        self.lookups.step.follow(self.scene, self.node, index);
+                        StepEditor { scene: self.scene, lookups: &mut self.lookups.step }.show(ui, step);
+                    }
+                    if let Some(problem) = problem {
+                        widgets::problem(ui, problem);
+                    }
                 });
             }
             if opener.clicked() { Some(Gesture::OpenOrClose) } else { heading.inner }
@@ -138,11 +151,10 @@ impl Form<'_> {
             return None;
         }
         let report = self.scene.analyzer.report(&self.node.name).filter(|report| report.rows_out.is_some());
-        let Some(count) = report.map(|report| COUNT) else { return Some(String::new()) };
-        Some(if step.action.removes_rows() {
-            format!("{} removed", messages::counted(count, "row"))
-        } else {
-            format!("{} changed", messages::counted(count, "cell"))
+        Some(match report.and_then(|report| step.changes(index, &report.stats)) {
+            Some(Changes::Cells(count)) => format!("{} changed", messages::counted(count, "cell")),
+            Some(Changes::RowsRemoved(count)) => format!("{} removed", messages::counted(count, "row")),
+            None => String::new(),
         })
     }
 

@@ -41,7 +41,10 @@ fn show_fit(ui: &mut Ui, fit: &TypeFit, values: u64) {
         (format!("Fits all {}", HumanCount(values)), theme.success)
     } else {
         let misfits: Vec<String> = fit.misfits.iter().map(|it| messages::quoted(&messages::one_line(it, 20))).collect();
-        (format!("Fits {} of {}, but not {}", HumanCount(fit.fits), HumanCount(values), misfits.join(", ")), theme.warning)
+        (
+            format!("Fits {} of {}, but not {}", HumanCount(fit.fits), HumanCount(values), misfits.join(", ")),
+            theme.warning,
+        )
     };
     ui.add(Label::new(RichText::new(text).small().color(colour)).wrap());
     if let Some((value, result)) = &fit.example
