@@ -19,6 +19,8 @@ pub struct ValueList<'a> {
     /// The indexes of the columns whose values are listed together.
     pub columns: Vec<usize>,
     pub offers_null: bool,
+    /// What comes before a value in the accessible name of its checkbox.
+    pub verb: &'a str,
 }
 
 /// Compares by address, and keeps the summary alive so that no other can take that address.
@@ -63,7 +65,7 @@ impl ValueList<'_> {
 
     pub fn show(&self, ui: &mut Ui, id: Id, ticked: &mut Vec<Cell>) {
         let key = (SummaryKey(self.summary.clone()), self.columns.clone(), self.offers_null);
-        let values = memoised(ui, id.with("values"), key, || Arc::new(self.counted_values()));
+        let values = memoised(ui, id.with("counted values"), key, || Arc::new(self.counted_values()));
         let is_complete = self.is_complete();
         let mut search: String = ui.data(|data| data.get_temp(id)).unwrap_or_default();
         if values.len() as f32 > MAX_ROWS_IN_VIEW || !is_complete || !search.is_empty() {
@@ -93,18 +95,18 @@ impl ValueList<'_> {
             let area = ScrollArea::vertical().id_salt(id).max_height(height).min_scrolled_height(height);
             area.show_rows(ui, ROW_HEIGHT, rows.len(), |ui, range| {
                 for (value, count) in &rows[range] {
-                    show_row(ui, value, count.map(|count| (count, max_count)), colour, ticked);
+                    show_row(ui, self.verb, value, count.map(|count| (count, max_count)), colour, ticked);
                 }
             });
         });
         if !is_complete {
-            widgets::hint(ui, "Not every value is listed. Type another to tick it.");
+            widgets::hint(ui, "There may be more values. Type one to tick it.");
         }
     }
 }
 
 /// Shows one value. `counts` are its own and the largest of any value, which set the length of its bar.
-fn show_row(ui: &mut Ui, value: &Cell, counts: Option<(u64, u64)>, colour: Color32, ticked: &mut Vec<Cell>) {
+fn show_row(ui: &mut Ui, verb: &str, value: &Cell, counts: Option<(u64, u64)>, colour: Color32, ticked: &mut Vec<Cell>) {
     let theme = Theme::of(ui);
     let text = shown(value.as_deref());
     let (rect, row) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::click());
@@ -129,7 +131,7 @@ fn show_row(ui: &mut Ui, value: &Cell, counts: Option<(u64, u64)>, colour: Color
     let corner = Rect::from_min_size(rect.min, vec2(20.0, ROW_HEIGHT));
     let mut corner = ui.new_child(UiBuilder::new().max_rect(corner).layout(Layout::left_to_right(Align::Center)));
     corner.spacing_mut().interact_size = vec2(18.0, 18.0);
-    let checkbox = widgets::checkbox(&mut corner, &mut { was_ticked }, "").named(format!("Tick the value {text}"));
+    let checkbox = widgets::checkbox(&mut corner, &mut { was_ticked }, "").named(format!("{verb} {text}"));
     if checkbox.clicked() || row.clicked() {
         if was_ticked {
             ticked.retain(|other| other != value);

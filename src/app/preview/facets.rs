@@ -42,7 +42,7 @@ impl Facets {
                 ui.with_layout(Layout::right_to_left(Align::Center), |ui| action = self.filter_buttons(ui));
             }
         });
-        let list = ValueList { summary, columns: vec![column], offers_null: true };
+        let list = ValueList { summary, columns: vec![column], offers_null: true, verb: "Tick the value" };
         list.show(ui, ui.id().with(name), &mut self.ticked);
         if self.ticked.is_empty() {
             widgets::hint(ui, "Tick values to keep, drop or replace them.");

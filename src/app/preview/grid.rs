@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::chart::{ColumnChart, percentage};
 use super::column_menu::{self, Choice};
 use super::selection::{Cell, Selection};
-use super::table::{Renaming, Table};
+use super::table::{Drag, Renaming, Table};
 use crate::app::memo::memoised;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, Named, icon, paint_line};
@@ -62,7 +62,7 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<R
     RowScroller { rect, visible_rows, row_count }.show(ui, id, &mut table.first_row);
     let first_row = table.first_row as usize;
     let matching_column = table.take_match();
-    let renaming = table.renaming.take();
+    let renaming = double_clicked_header(ui, table).or(table.renaming.take());
     let Some(rows) = table.rows() else { return vec![] };
 
     // The address of the first array identifies a page well enough for its column widths.
@@ -80,7 +80,8 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<R
         first_row,
         search: table.search.to_lowercase(),
         selection: table.selection.clone(),
-        is_dragging: table.is_dragging,
+        drag: table.drag,
+        header_click: table.header_click,
         drag_target: drag_pointer.map(|pointer| {
             let row = ((pointer.y - body.top()) / ROW_HEIGHT).clamp(0.0, visible_rows as f32 - 1.0) as usize;
             ((first_row + row).min(row_count.saturating_sub(1)), pointer.x)
@@ -89,14 +90,16 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<R
         requests: vec![],
     };
     let mut widget = egui_table::Table::new()
-        .id_salt((id, &table.port))
+        .id_salt((id, table.port.as_ref().map(|port| &port.node)))
         .columns(columns)
         .num_sticky_cols(1)
         .headers([HeaderRow::new(HEADER_HEIGHT)])
         .num_rows(visible_rows.min(row_count.saturating_sub(first_row)) as u64);
     let dragged_to = drag_pointer.zip(table.selection.as_ref()).and_then(|(pointer, selection)| {
         let column = selection.head().column;
-        if pointer.x > body.right() {
+        if table.drag == Some(Drag::Rows) {
+            None
+        } else if pointer.x > body.right() {
             Some((column + 1).min(rows.columns.len() - 1))
         } else if pointer.x < body.left() + gutter_width {
             column.checked_sub(1)
@@ -110,11 +113,27 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<R
     let mut inner = ui.new_child(UiBuilder::new().max_rect(rect.with_max_x(rect.right() - SCROLL_BAR_WIDTH)));
     inner.visuals_mut().widgets.noninteractive.bg_stroke.color = Theme::of(ui).border.gamma_multiply(0.6);
     widget.show(&mut inner, &mut grid);
-    let Grid { selection, is_dragging, renaming, requests, .. } = grid;
+    let Grid { selection, drag, header_click, renaming, requests, .. } = grid;
     table.selection = selection;
-    table.is_dragging = is_dragging;
+    table.drag = drag;
+    table.header_click = header_click;
     table.renaming = renaming;
     requests
+}
+
+/// Starts renaming a column whose header was double-clicked. The header cannot tell by itself, because the first click
+/// opens the profile, which may cover it.
+fn double_clicked_header(ui: &Ui, table: &mut Table) -> Option<Renaming> {
+    if !ui.input(|input| input.pointer.primary_clicked()) {
+        return None;
+    }
+    let (column, first_click) = table.header_click.take()?;
+    let is_second_click = ui.input(|input| {
+        input.pointer.button_double_clicked(PointerButton::Primary)
+            && input.pointer.interact_pos().is_some_and(|pointer| pointer.distance(first_click) < CELL_PADDING)
+    });
+    let (name, _) = table.rows()?.columns.get_index(column)?;
+    is_second_click.then(|| Renaming { column, name: name.to_owned(), wants_focus: true })
 }
 
 /// Moves or extends the selection by the arrow keys, and returns the cell that should then be in view.
@@ -139,10 +158,8 @@ fn handle_arrows(ui: &Ui, table: &mut Table) -> Option<Cell> {
 
 /// Returns where the pointer is while it drags a selection, and scrolls the rows while it is above or below `body`.
 fn follow_drag(ui: &Ui, table: &mut Table, body: Rect) -> Option<Pos2> {
-    if !table.is_dragging {
-        return None;
-    }
-    table.is_dragging = ui.input(|input| input.pointer.primary_down());
+    table.drag.take_if(|_| !ui.input(|input| input.pointer.primary_down() || input.pointer.primary_released()));
+    table.drag?;
     let pointer = ui.input(|input| input.pointer.latest_pos())?;
     // Each point by which the pointer is outside scrolls one more row a second.
     let overshoot = pointer.y - body.y_range().clamp(pointer.y);
@@ -235,7 +252,8 @@ struct Grid<'a> {
     /// The text to highlight, in lower case.
     search: String,
     selection: Option<Selection>,
-    is_dragging: bool,
+    drag: Option<Drag>,
+    header_click: Option<(usize, Pos2)>,
     /// The row and the x coordinate that a selection is being dragged to.
     drag_target: Option<(usize, f32)>,
     renaming: Option<Renaming>,
@@ -254,8 +272,9 @@ impl TableDelegate for Grid<'_> {
         if ui.is_sizing_pass() {
             return ui.set_min_width(self.widths[cell.col_range.start]);
         }
+        // The first column is also drawn with the gutter, which it touches, and must not take its clicks twice.
         if let Some(column) = cell.col_range.start.checked_sub(1)
-            && ui.is_rect_visible(rect)
+            && rect.intersect(ui.clip_rect()).width() > 1.0
         {
             self.show_header(ui, column);
         }
@@ -320,11 +339,10 @@ impl<'a> Grid<'a> {
         }
         paint_header(ui, name, ty, chart);
         let modifiers = ui.input(|input| input.modifiers);
-        if header.double_clicked() && modifiers.is_none() && is_selected {
-            self.start_renaming(column);
-        } else if header.clicked() {
+        if header.clicked() && self.renaming.is_none() {
             self.selection = Selection::after_header_click(self.selection.as_ref(), column, modifiers);
             if modifiers.is_none() {
+                self.header_click = header.interact_pointer_pos().map(|pointer| (column, pointer));
                 self.requests.push(Request::Profile { column });
             }
         }
@@ -408,7 +426,7 @@ impl<'a> Grid<'a> {
                 _ => Cell { row, column: column.unwrap_or(0) },
             };
             self.selection = Some(Selection::Cells { anchor, head });
-            self.is_dragging = starts_drag;
+            self.drag = starts_drag.then_some(if column.is_some() { Drag::Cells } else { Drag::Rows });
         }
         if let Some(column) = column {
             let (_, ty) = self.column(column);
@@ -427,9 +445,12 @@ impl<'a> Grid<'a> {
         };
         head.row = row;
         let visible = response.interact_rect.x_range();
-        if let Some(column) = column
-            && (visible.contains(x) || (x > visible.max && column > head.column))
-        {
+        let Some(column) = column else { return };
+        if self.drag == Some(Drag::Rows) || visible.span() <= 1.0 {
+            return;
+        }
+        let is_towards_pointer = if column < head.column { x < visible.min } else { x > visible.max };
+        if visible.contains(x) || is_towards_pointer {
             head.column = column;
         }
     }

@@ -200,7 +200,9 @@ impl PreviewPanel {
         self.output.follow(ui.ctx(), scene.analyzer, port, &self.search);
 
         let is_pressed = ui.input(|input| input.pointer.any_pressed());
-        if is_pressed && !ui.rect_contains_pointer(ui.max_rect()) && !ui.ctx().any_popup_open() {
+        let layer = ui.ctx().pointer_interact_pos().and_then(|pointer| ui.ctx().layer_id_at(pointer));
+        let is_in_menu = layer.is_some_and(|layer| layer.order == egui::Order::Foreground);
+        if is_pressed && !ui.rect_contains_pointer(ui.max_rect()) && !is_in_menu {
             self.focused_side = None;
         }
     }
@@ -343,11 +345,15 @@ impl PreviewPanel {
         }
         let has_keyboard = self.focused_side == Some(side)
             && !ui.ctx().egui_wants_keyboard_input()
-            && !ui.ctx().any_popup_open()
+            && !egui::Popup::is_any_open(ui.ctx())
             && ui.memory(|memory| memory.top_modal_layer().is_none());
         let selection_before = table.selection.clone();
         let mut requests = grid::show(ui, Id::new(side), table, has_keyboard);
         if table.selection != selection_before {
+            ui.ctx().request_repaint();
+        }
+        // The profile may cover the header that is being renamed.
+        if table.renaming.is_some() && self.detail.take().is_some() {
             ui.ctx().request_repaint();
         }
         // An open value or record follows the selection.

@@ -30,12 +30,21 @@ pub struct Table {
     /// The row at the top. A pixel offset could not tell millions of rows apart.
     pub first_row: f64,
     pub selection: Option<Selection>,
-    /// Whether the pointer is dragging the selection's corner.
-    pub is_dragging: bool,
+    /// What the pointer is selecting, while it is dragged.
+    pub drag: Option<Drag>,
+    /// The column whose header was clicked last, and where.
+    pub header_click: Option<(usize, egui::Pos2)>,
     /// The column whose name is being typed in its header.
     pub renaming: Option<Renaming>,
     /// Whether the search's first match has yet to be scrolled to.
     seeks_match: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Drag {
+    Cells,
+    /// Whole rows, from a drag that started on a row's number.
+    Rows,
 }
 
 pub struct Renaming {

@@ -94,6 +94,14 @@ fn the_first_step_is_inserted_before_every_consumer_and_the_next_joins_it() {
 }
 
 #[test]
+fn a_double_click_renames_a_header_that_its_first_click_covers_with_the_profile() {
+    let project = project_with(json!([{ "a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "f": 6 }]), Value::Null);
+    let mut window = open(&project, "source");
+    window.double_click("Column f").type_text("last").press(Modifiers::NONE, Key::Enter);
+    assert_eq!(output(&mut window, &project), "a,b,c,d,e,last\n1,2,3,4,5,6\n");
+}
+
+#[test]
 fn a_step_acts_on_the_selected_columns_that_it_suits() {
     let project = project_with(json!([{ "a": "x", "n": 1, "b": "y", "c": "z" }]), Value::Null);
     let mut window = open(&project, "sink");
@@ -156,11 +164,11 @@ fn values_are_ticked_in_a_step_to_replace_and_to_drop_them() {
     let project = project_with(column("a", json!(["x", "y", null, "z"])), Value::Null);
     let mut window = open(&project, "source");
     choose(&mut window, "a", &["Replace", "Whole values…"]);
-    window.click("Tick the value x").replace("Replace x with", "w");
+    window.click("Use the value x").replace("Replace x with", "w");
     choose(&mut window, "a", &["Fill empty cells", "With a value…"]);
     window.replace("Fill with", "none");
     choose(&mut window, "a", &["Remove rows", "Drop some values…"]);
-    window.click("Tick the value y");
+    window.click("Use the value y");
     assert_eq!(output(&mut window, &project), "a\nw\nnone\nz\n");
 }
 

@@ -41,6 +41,16 @@ fn arrows_move_and_extend_the_selection_and_scroll_to_it() {
 }
 
 #[test]
+fn a_drag_past_the_top_scrolls_the_rows() {
+    let project = many_rows();
+    let mut window = Window::open(&project, Some("in.csv"));
+    window.click("row 1").press(Modifiers::COMMAND, Key::ArrowDown).lacks("row 7980");
+    let above = egui::pos2(window.centre("row 8000").x, 50.0);
+    let copied = window.drag_to_point("row 8000", above).copy();
+    assert!(copied.contains("row 7980\n") && copied.ends_with("row 8000"), "{copied}");
+}
+
+#[test]
 fn select_all_takes_every_row_and_leaves_the_nodes_alone() {
     let project = many_rows();
     let mut window = Window::open(&project, Some("in.csv"));
