@@ -14,6 +14,7 @@ pub const HEADER: SettingKey = SettingKey::new("header");
 pub const HEADER_ROWS: SettingKey = SettingKey::new("header_rows");
 pub const LENIENT: SettingKey = SettingKey::new("lenient");
 pub const MISSING_COLUMNS: SettingKey = SettingKey::new("missing_columns");
+pub const NAMESPACES: SettingKey = SettingKey::new("namespaces");
 pub const ON_ERROR: SettingKey = SettingKey::new("on_error");
 pub const PATH: SettingKey = SettingKey::new("path");
 pub const QUOTE: SettingKey = SettingKey::new("quote");

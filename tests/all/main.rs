@@ -7,6 +7,7 @@ mod cases;
 mod command_line;
 mod containers;
 mod damage;
+mod excel_tables;
 mod exceptions;
 mod fast_paths;
 mod faults;
@@ -31,3 +32,4 @@ mod spark;
 mod testing;
 #[cfg(feature = "gui")]
 mod window;
+mod xml_output;

@@ -141,7 +141,7 @@ fn a_sheet_is_replaced_or_added_and_the_others_stay_as_they_were() {
     assert_eq!(["xl/styles.xml", "xl/workbook.xml"].map(|name| part(&project, name).len()), once);
     assert_eq!(KEPT.map(|name| part(&project, name)), before);
     assert_eq!(["#1", "Summary", "R&D's"].map(|name| sheet(&project, name)), [DATA, "share\n0.5\n", DATA]);
-    write("Summary").fails(1, "its sheet Summary has a table, a chart, a picture or comments");
+    write("Summary").fails(1, "its sheet Summary has a chart, a pivot table, a picture or comments");
 }
 
 #[test]

@@ -31,6 +31,16 @@ impl Charset {
         Ok((encoding != UTF_8).then_some(Self { encoding, max_char }))
     }
 
+    /// The name by which an XML declaration gives it.
+    pub fn name(self) -> &'static str {
+        match self.max_char {
+            '\u{7f}' => "US-ASCII",
+            '\u{ff}' => "ISO-8859-1",
+            _ if self.needs_bom() => "UTF-16",
+            _ => self.encoding.name(),
+        }
+    }
+
     /// Whether this is UTF-16, which few programs read without a byte order mark.
     pub fn needs_bom(self) -> bool {
         self.encoding == UTF_16LE || self.encoding == UTF_16BE

@@ -2,12 +2,15 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow::array::{AsArray, RecordBatch};
 use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
-use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
+use rust_xlsxwriter::{
+    DocProperties, ExcelDateTime, Format, Table, TableColumn, TableStyle, Workbook, Worksheet, XlsxError,
+};
 
+use super::tables::{self, TableExtent, table_obstacle};
 use super::{EncodedBatch, Encoder, Output, Writer};
 use crate::diagnostics::messages::{counted, quoted};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
@@ -52,6 +55,7 @@ pub fn note_empty_texts(rows: &RecordBatch, stats: &StatsCollector) {
 /// Writes a workbook, one sheet after another.
 pub struct WorkbookWriter {
     file: File,
+    scratch: PathBuf,
     book: Workbook,
     sheets: Vec<SheetWriter>,
 }
@@ -61,6 +65,7 @@ struct SheetWriter {
     first_row: u32,
     next_row: u32,
     has_sparse_row: bool,
+    has_table: bool,
 }
 
 fn io_error(error: XlsxError) -> io::Error {
@@ -80,12 +85,13 @@ impl WorkbookWriter {
         // A fixed date, so that the same rows give the same bytes.
         let created = ExcelDateTime::from_ymd(2000, 1, 1).map_err(io_error)?;
         book.set_properties(&DocProperties::new().set_creation_datetime(&created));
-        Ok(Self { file, book, sheets: vec![] })
+        Ok(Self { file, scratch: scratch.to_owned(), book, sheets: vec![] })
     }
 
     /// Starts a sheet, which receives all the rows that follow.
     pub fn add_sheet(&mut self, writer: &Writer) -> io::Result<()> {
         let has_header = matches!(writer.encoder, Encoder::Excel { header: true, .. });
+        let has_table = has_header && !writer.columns.is_empty() && table_obstacle(&writer.columns).is_none();
         let mut prepare = || {
             let worksheet = self.book.add_worksheet_with_constant_memory()?;
             if let Some(name) = writer.sheet() {
@@ -93,20 +99,39 @@ impl WorkbookWriter {
             }
             for (index, (name, ty)) in (0..).zip(writer.columns.iter()) {
                 let min_width = if *ty == Type::Timestamp { 22 } else { 12 };
-                worksheet.set_column_width(index, (name.chars().count() + 2).clamp(min_width, 60) as f64)?;
+                // The filter button covers about two characters of the header.
+                worksheet.set_column_width(index, (name.chars().count() + 4).clamp(min_width, 60) as f64)?;
                 if has_header {
                     worksheet
                         .write_string_with_format(0, index, name, &Format::new().set_bold())?
                         .set_freeze_panes(1, 0)?;
                 }
             }
+            if has_table {
+                let column =
+                    |name: &str| TableColumn::new().set_header(name).set_header_format(Format::new().set_bold());
+                let columns: Vec<_> = writer.columns.names().map(column).collect();
+                let table = Table::new().set_style(TableStyle::Medium2).set_columns(&columns);
+                worksheet.add_table(0, 0, 1, columns.len() as u16 - 1, &table)?;
+            }
             Ok(())
         };
         prepare().map_err(io_error)?;
         let columns = writer.columns.iter().map(|(name, ty)| (name.to_owned(), ty.clone(), cell_format(ty))).collect();
         let first_row = has_header.into();
-        self.sheets.push(SheetWriter { columns, first_row, next_row: first_row, has_sparse_row: false });
+        self.sheets.push(SheetWriter { columns, first_row, next_row: first_row, has_sparse_row: false, has_table });
         Ok(())
+    }
+
+    fn table_extents(&mut self) -> Result<Vec<TableExtent>, XlsxError> {
+        let mut extents = Vec::new();
+        for (index, sheet) in self.sheets.iter().enumerate().filter(|(_, sheet)| sheet.has_table) {
+            // A table has at least one row below its header, even if that is blank.
+            let last_row = (sheet.next_row - 1).max(1);
+            let range = rust_xlsxwriter::utility::cell_range(0, 0, last_row, sheet.columns.len() as u16 - 1);
+            extents.push(TableExtent { sheet: self.book.worksheet_from_index(index)?.name(), range });
+        }
+        Ok(extents)
     }
 
     fn define_row_names(&mut self) -> Result<(), XlsxError> {
@@ -203,6 +228,9 @@ impl Output for WorkbookWriter {
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         self.define_row_names().map_err(io_error)?;
-        catching_panics(|| self.book.save_to_writer(&mut self.file).map_err(io_error))
+        let extents = self.table_extents().map_err(io_error)?;
+        let mut draft = tempfile::tempfile_in(&self.scratch)?;
+        catching_panics(|| self.book.save_to_writer(&mut draft).map_err(io_error))?;
+        tables::copy_with_extents(draft, &extents, &mut self.file)
     }
 }

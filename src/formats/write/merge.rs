@@ -13,7 +13,10 @@ use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
 use super::ROWS_NAME;
-use super::package::{Element, Part, unexpected};
+use super::merge_tables::{self, TableRegistry, tables_on};
+use super::package::{
+    Archive, Element, Part, RELATIONSHIP_KINDS, attachments_part, read_part, target_part, unexpected,
+};
 use super::results::{self, FormulaOwner};
 use crate::diagnostics::messages;
 
@@ -22,16 +25,13 @@ const RELATIONSHIPS: &str = "xl/_rels/workbook.xml.rels";
 const CONTENT_TYPES: &str = "[Content_Types].xml";
 const STYLES: &str = "xl/styles.xml";
 const CALCULATION_CHAIN: &str = "calcChain.xml";
-const RELATIONSHIP_KINDS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
 
 /// The children of a workbook's root that come before `calcPr`, in the order that the format requires.
 const WORKBOOK_ORDER: [&str; 4] = ["sheets", "functionGroups", "externalReferences", "definedNames"];
 
-const MAX_PART_BYTES: u64 = 256 << 20;
-
 /// An .xlsx file, opened as the zip archive that it is.
 pub struct XlsxPackage {
-    zip: ZipArchive<BufReader<File>>,
+    zip: Archive,
     workbook: Part,
     relationships: Part,
 }
@@ -83,7 +83,10 @@ impl XlsxPackage {
         let mut styles = read_part(&mut self.zip, STYLES)?;
         let mut types = read_part(&mut self.zip, CONTENT_TYPES)?;
         let style_indexes = add_styles(&mut styles, &read_part(&mut new.zip, STYLES)?)?;
-        let outdated = self.sheets_that_use(&new.sheet_names()?)?;
+        let formulas = self.formulas_outside(&new.sheet_names()?)?;
+        let mut replaced = Vec::new();
+        let mut registry = TableRegistry::of(&mut self.zip, &self.workbook, &types)?;
+        let mut added = BTreeMap::new();
         let mut omitted = HashSet::from([format!("xl/{CALCULATION_CHAIN}")]);
         let mut sheets = BTreeMap::new();
         for name in new.sheet_names()? {
@@ -95,8 +98,29 @@ impl XlsxPackage {
                 None => self.add_sheet(&name, &mut types)?,
             };
             self.define_row_names(&name, &part, &new.workbook)?;
-            sheets.insert(part, new.part_of(&name)?.ok_or_else(|| unexpected("sheet"))?);
+            replaced.push(FormulaOwner::replaced_sheet(&name));
+            let new_part = new.part_of(&name)?.ok_or_else(|| unexpected("sheet"))?;
+            let new_table = tables_on(&mut new.zip, &new_part)?.pop().map(|(_, table)| table);
+            let old_table = tables_on(&mut self.zip, &part)?.pop();
+            if let Some((old_part, old)) = &old_table {
+                merge_tables::check_references(&self.zip, &types, &formulas, old, new_table.as_ref())?;
+                replaced.push(FormulaOwner::defined_name(&old.name()?, ""));
+                omitted.insert(old_part.clone());
+                if new_table.is_none() {
+                    types.remove(&["*"], |entry, _| entry.attribute("PartName") == Some(format!("/{old_part}")))?;
+                }
+            }
+            if let Some(mut table) = new_table {
+                let table_part = match old_table {
+                    Some((old_part, old)) => table.inherit(&old).map(|()| old_part)?,
+                    None => registry.add(&mut table, &name, &mut types)?,
+                };
+                added.insert(attachments_part(&part), merge_tables::attachments_with(&table_part));
+                added.insert(table_part, table.0.xml);
+            }
+            sheets.insert(part, new_part);
         }
+        let outdated = results::outdated(replaced, formulas);
         // Formulas on other sheets may use the new cells, and the chain lists formulas that are gone.
         self.workbook.ensure_child("calcPr", &WORKBOOK_ORDER)?;
         self.workbook.set_attribute(&self.workbook.first(&["calcPr"])?, "fullCalcOnLoad", "1");
@@ -124,6 +148,10 @@ impl XlsxPackage {
                 out.raw_copy_file(self.zip.by_index_raw(index)?)?;
             }
         }
+        for (part, xml) in added {
+            out.start_file(part, SimpleFileOptions::default())?;
+            out.write_all(xml.as_bytes())?;
+        }
         for (part, new_part) in sheets {
             let sheet = new.zip.by_name(&new_part)?;
             out.start_file(part, options_for(sheet.size()))?;
@@ -144,8 +172,8 @@ impl XlsxPackage {
         Ok(())
     }
 
-    /// The parts of the other sheets whose formulas may depend on one of the `replaced` sheets.
-    fn sheets_that_use(&mut self, replaced: &[String]) -> io::Result<HashSet<String>> {
+    /// The formulas of the defined names, and of the sheets that are not `replaced`.
+    fn formulas_outside(&mut self, replaced: &[String]) -> io::Result<Vec<FormulaOwner>> {
         let mut others = Vec::new();
         for name in self.sheet_names()? {
             let is_replaced = replaced.iter().any(|other| other.to_lowercase() == name.to_lowercase());
@@ -160,20 +188,25 @@ impl XlsxPackage {
                 self.workbook.text(&name),
             ));
         }
-        let replaced = replaced.iter().map(|name| FormulaOwner::replaced_sheet(name)).collect();
-        Ok(results::outdated(replaced, others))
+        Ok(others)
     }
 
-    /// Refuses to replace a sheet that has more than cells on it. Returns the name of the part that lists its
-    /// attachments.
+    /// Refuses to replace a sheet that has more on it than cells and one plain table. Returns the name of the part that
+    /// lists its attachments.
     fn check_attachments(&mut self, sheet: &str, part: &str) -> io::Result<String> {
-        let (folder, file) = part.rsplit_once('/').unwrap_or_default();
-        let list = format!("{folder}/_rels/{file}.rels");
+        for (index, (_, table)) in tables_on(&mut self.zip, part)?.iter().enumerate() {
+            if index > 0 || !table.is_plain()? {
+                return Err(io::Error::other(format!(
+                    "its sheet {sheet} has a table with formulas, totals or a query, or one that does not start in A1, so it is not replaced"
+                )));
+            }
+        }
+        let list = attachments_part(part);
         if self.zip.index_for_name(&list).is_some() {
             let attachments = read_part(&mut self.zip, &list)?.elements(&["*"])?;
             if !attachments.iter().all(|attachment| self.is_replaceable(attachment)) {
                 return Err(io::Error::other(format!(
-                    "its sheet {sheet} has a table, a chart, a picture or comments, so it is not replaced"
+                    "its sheet {sheet} has a chart, a pivot table, a picture or comments, so it is not replaced"
                 )));
             }
         }
@@ -183,11 +216,10 @@ impl XlsxPackage {
     /// Whether an attachment may be dropped along with the sheet's cells.
     fn is_replaceable(&mut self, attachment: &Element) -> bool {
         match attachment.attribute("Type").unwrap_or_default().rsplit('/').next() {
-            Some("hyperlink" | "printerSettings") => true,
+            Some("hyperlink" | "printerSettings" | "table") => true,
             // LibreOffice saves an empty drawing with a filter.
             Some("drawing") => {
-                let target = attachment.attribute("Target").unwrap_or_default().replace("../", "xl/");
-                let drawing = read_part(&mut self.zip, target.trim_start_matches('/'));
+                let drawing = read_part(&mut self.zip, &target_part(attachment));
                 drawing.and_then(|drawing| drawing.elements(&["*"])).is_ok_and(|shapes| shapes.is_empty())
             }
             _ => false,
@@ -240,15 +272,6 @@ impl XlsxPackage {
 
 fn options_for(bytes: u64) -> SimpleFileOptions {
     SimpleFileOptions::default().large_file(bytes > u64::from(u32::MAX / 2))
-}
-
-fn read_part(zip: &mut ZipArchive<BufReader<File>>, name: &str) -> io::Result<Part> {
-    let mut xml = String::new();
-    zip.by_name(name).map_err(|_| unexpected(name))?.take(MAX_PART_BYTES).read_to_string(&mut xml)?;
-    if xml.len() as u64 == MAX_PART_BYTES {
-        return Err(io::Error::other(format!("its {name} is larger than 256 MB")));
-    }
-    Ok(Part { xml: xml.trim_start_matches('\u{feff}').to_owned() })
 }
 
 /// Adds the cell formats of `new` that `styles` lacks. Returns the index in `styles` of each format of `new`.

@@ -4,10 +4,13 @@
 mod charset;
 mod excel;
 mod merge;
+mod merge_tables;
 mod package;
 mod parquet;
 mod results;
+mod tables;
 mod text;
+mod xml;
 
 use std::fs::File;
 use std::io;
@@ -17,7 +20,9 @@ use arrow::array::RecordBatch;
 pub use charset::Charset;
 pub use excel::{ROWS_NAME, WorkbookWriter};
 pub use merge::XlsxPackage;
+pub use tables::table_obstacle;
 pub use text::{DelimitedFormat, TextFormat};
+pub use xml::{XmlFormat, XmlOptions, is_xml_name};
 
 use super::{Compression, Format, extension, is_json_lines};
 use crate::diagnostics::stats::StatsCollector;
@@ -38,6 +43,7 @@ pub struct Writer {
 #[derive(Clone, Debug)]
 pub enum Encoder {
     Text(TextFormat),
+    Xml(XmlFormat),
     Excel { sheet: Option<String>, header: bool },
     Parquet,
 }
@@ -52,11 +58,17 @@ pub struct WriteOptions {
     pub quoting: Option<Quoting>,
     pub as_lines: Option<bool>,
     pub charset: Option<Charset>,
+    pub xml: XmlOptions,
 }
 
 /// A batch that is ready for an [`Output`].
 pub enum EncodedBatch {
     Text(Vec<u8>),
+    /// The XML elements of `count` rows.
+    Elements {
+        text: Vec<u8>,
+        count: usize,
+    },
     Rows(RecordBatch),
 }
 
@@ -78,10 +90,10 @@ impl Writer {
         let header = options.header.unwrap_or(true);
         let encoder = match options.format.or_else(|| Format::of_path(path)) {
             None => {
-                let hint = "end the name in .csv, .tsv, .json, .jsonl, .xlsx or .parquet, or set format";
+                let hint = "end the name in .csv, .tsv, .json, .jsonl, .xml, .xlsx or .parquet, or set format";
                 return Err(Error::invalid("the file name does not show a format").with_hint(hint));
             }
-            Some(Format::Xml) => return Err(Error::invalid("XML can be read but not written")),
+            Some(Format::Xml) => Encoder::Xml(XmlFormat::new(options.xml, &columns)?),
             Some(Format::Html) => return Err(Error::invalid("HTML can be read but not written")),
             Some(Format::Excel | Format::Parquet) if options.charset.is_some() => {
                 return Err(Error::invalid("only a text file has an encoding").in_setting(keys::ENCODING));
@@ -122,6 +134,7 @@ impl Writer {
     pub fn encode(&self, rows: RecordBatch, stats: &StatsCollector) -> Result<EncodedBatch> {
         Ok(match &self.encoder {
             Encoder::Text(text) => EncodedBatch::Text(text.encode(&rows, stats)),
+            Encoder::Xml(xml) => xml.encode(rows, stats)?,
             Encoder::Excel { .. } => {
                 excel::note_empty_texts(&rows, stats);
                 EncodedBatch::Rows(rows)
@@ -133,7 +146,7 @@ impl Writer {
     /// Starts writing to `file`. `scratch` is a folder for the format's temporary files.
     pub fn start(&self, file: File, scratch: &Path) -> io::Result<Box<dyn Output>> {
         match &self.encoder {
-            Encoder::Text(text) => text.start(Box::new(file), self.compression, self.charset, &self.columns),
+            Encoder::Text(_) | Encoder::Xml(_) => self.start_stream(Box::new(file)),
             Encoder::Excel { .. } => {
                 let mut book = WorkbookWriter::new(file, scratch)?;
                 book.add_sheet(self)?;
@@ -145,7 +158,10 @@ impl Writer {
 
     /// The same as [`Self::start`], for text that goes to a stream.
     pub fn start_stream(&self, stream: Box<dyn io::Write + Send>) -> io::Result<Box<dyn Output>> {
-        let Encoder::Text(text) = &self.encoder else { return Err(io::ErrorKind::Unsupported.into()) };
-        text.start(stream, self.compression, self.charset, &self.columns)
+        match &self.encoder {
+            Encoder::Text(text) => text.start(stream, self.compression, self.charset, &self.columns),
+            Encoder::Xml(xml) => xml.start(text::start_plain(stream, self.compression, self.charset)?, self.charset),
+            Encoder::Excel { .. } | Encoder::Parquet => Err(io::ErrorKind::Unsupported.into()),
+        }
     }
 }

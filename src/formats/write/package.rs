@@ -1,11 +1,18 @@
 //! Small edits to the XML parts of a workbook, which leave every other byte as it is.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
 use quick_xml::events::{BytesStart, Event};
 
 use crate::formats::excel::markup;
+
+pub const RELATIONSHIP_KINDS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+
+const MAX_PART_BYTES: u64 = 256 << 20;
+
+pub type Archive = zip::ZipArchive<BufReader<File>>;
 
 /// One XML file in a workbook's zip archive.
 pub struct Part {
@@ -31,6 +38,26 @@ impl Element {
 
 pub fn unexpected(what: &str) -> io::Error {
     io::Error::other(format!("it has no {what} in the expected form"))
+}
+
+pub fn read_part(zip: &mut Archive, name: &str) -> io::Result<Part> {
+    let mut xml = String::new();
+    zip.by_name(name).map_err(|_| unexpected(name))?.take(MAX_PART_BYTES).read_to_string(&mut xml)?;
+    if xml.len() as u64 == MAX_PART_BYTES {
+        return Err(io::Error::other(format!("its {name} is larger than 256 MB")));
+    }
+    Ok(Part { xml: xml.trim_start_matches('\u{feff}').to_owned() })
+}
+
+/// The name of the part that lists a sheet's attachments.
+pub fn attachments_part(sheet_part: &str) -> String {
+    let (folder, file) = sheet_part.rsplit_once('/').unwrap_or_default();
+    format!("{folder}/_rels/{file}.rels")
+}
+
+/// The name of the part that one of a sheet's attachments leads to.
+pub fn target_part(attachment: &Element) -> String {
+    attachment.attribute("Target").unwrap_or_default().replace("../", "xl/").trim_start_matches('/').to_owned()
 }
 
 impl Part {

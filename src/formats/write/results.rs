@@ -48,6 +48,11 @@ impl FormulaOwner {
         Self { mentions: vec![format!("{name}!"), format!("{name}:")], formulas: String::new(), part: None }
     }
 
+    /// Whether a formula may name a column of a table, or with `or_whole` the table itself.
+    pub fn uses_table(&self, table: &str, or_whole: bool) -> bool {
+        self.formulas.contains(&(normalized(table) + if or_whole { "" } else { "[" }))
+    }
+
     pub fn defined_name(name: &str, xml: &str) -> Self {
         Self { mentions: vec![normalized(name)], formulas: normalized(xml), part: None }
     }

@@ -65,13 +65,7 @@ impl TextFormat {
         charset: Option<Charset>,
         columns: &Fields,
     ) -> io::Result<Box<dyn Output>> {
-        let stream = match compression {
-            None => CompressedStream::Plain(stream),
-            Some(Compression::Gzip) => {
-                CompressedStream::Gzip(flate2::write::GzEncoder::new(stream, flate2::Compression::default()))
-            }
-            Some(Compression::Zstd) => CompressedStream::Zstd(zstd::Encoder::new(stream, 0)?),
-        };
+        let stream = CompressedStream::new(stream, compression)?;
         let prologue = match self {
             Self::Delimited(delimited) => delimited.prologue(columns),
             Self::JsonArray => b"[".to_vec(),
@@ -85,6 +79,20 @@ impl TextFormat {
         output.write_text(&prologue)?;
         Ok(Box::new(output))
     }
+}
+
+/// Starts an output that compresses and encodes the text that it is given, and adds only a byte order mark.
+pub fn start_plain(
+    stream: Stream,
+    compression: Option<Compression>,
+    charset: Option<Charset>,
+) -> io::Result<Box<dyn Output>> {
+    let stream = CompressedStream::new(stream, compression)?;
+    let mut output = TextOutput { stream, charset, is_array: false, has_rows: false };
+    if charset.is_some_and(Charset::needs_bom) {
+        output.write_text("\u{feff}".as_bytes())?;
+    }
+    Ok(Box::new(output))
 }
 
 impl DelimitedFormat {
@@ -117,6 +125,16 @@ enum CompressedStream {
 }
 
 impl CompressedStream {
+    fn new(stream: Stream, compression: Option<Compression>) -> io::Result<Self> {
+        Ok(match compression {
+            None => Self::Plain(stream),
+            Some(Compression::Gzip) => {
+                Self::Gzip(flate2::write::GzEncoder::new(stream, flate2::Compression::default()))
+            }
+            Some(Compression::Zstd) => Self::Zstd(zstd::Encoder::new(stream, 0)?),
+        })
+    }
+
     fn inner(&mut self) -> &mut dyn Write {
         match self {
             Self::Plain(stream) => stream,

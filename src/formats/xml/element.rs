@@ -22,6 +22,8 @@ pub struct Element {
     later_members: Option<HashMap<String, usize, foldhash::fast::RandomState>>,
     /// The element's own text, without that of its children.
     text: String,
+    /// How many line breaks in `text` are written as character references, which indentation never is.
+    pub escaped_line_breaks: usize,
     /// Where its content starts in the record's mixed text.
     pub start: usize,
     /// Whether it has `xsi:nil`.
@@ -120,7 +122,8 @@ impl Element {
     /// order.
     fn value(&mut self, mixed_text: &str) -> String {
         let has_children = self.last_child.is_some();
-        if self.text.trim_ascii().is_empty() && (has_children || self.text.contains('\n')) {
+        let is_indented = || self.text.matches('\n').count() > self.escaped_line_breaks;
+        if self.text.trim_ascii().is_empty() && (has_children || is_indented()) {
             return String::new();
         }
         self.note_text_since_child(Boundary::End);

@@ -10,7 +10,7 @@ mod parser;
 use std::io::BufReader;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
-pub use names::Prefixes;
+pub use names::{Prefixes, SCHEMA_INSTANCE};
 use parser::XmlParser;
 use quick_xml::encoding::{DetectedEncoding, detect_encoding};
 use quick_xml::events::Event;

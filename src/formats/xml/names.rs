@@ -11,7 +11,7 @@ use super::invalid;
 use crate::formats::infer::ReadError;
 use crate::formats::io::input::EarlierFiles;
 
-const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
+pub const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 
 /// The prefix of each namespace. Attributes are kept apart, since only elements can use the default namespace.
 #[derive(Default)]

@@ -178,7 +178,15 @@ impl<R: BufRead> XmlParser<R> {
             Event::Text(text) => self.text(&text.xml10_content())?,
             Event::CData(data) => self.text(&data.xml10_content())?,
             Event::GeneralRef(name) => match self.dtd.entity(&name, entities)? {
-                Entity::Text(text) => self.text(&text)?,
+                Entity::Text(text) => {
+                    if text == "\n"
+                        && name.starts_with('#')
+                        && let Some((_, element)) = self.open.last_mut()
+                    {
+                        element.escaped_line_breaks += 1;
+                    }
+                    self.text(&text)?;
+                }
                 Entity::Markup(markup) => self.expand(&markup, entities + 1)?,
             },
             _ => {}

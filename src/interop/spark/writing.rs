@@ -31,6 +31,7 @@ pub fn files(files: &Files) -> Result<(String, String)> {
     }
     let (format, mut options, values) = match encoder {
         Encoder::Excel { .. } => return refuse("write Excel"),
+        Encoder::Xml(_) => return refuse("write XML"),
         Encoder::Parquet => ("parquet", vec![], columns.names().map(python::column).collect()),
         Encoder::Text(TextFormat::JsonArray | TextFormat::JsonLines) => {
             let value = |(name, ty)| Ok(python::aliased(&for_json(&python::column(name), ty)?, name));

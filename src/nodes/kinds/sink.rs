@@ -11,7 +11,7 @@ use crate::expr::{Expr, HiddenColumn};
 use crate::flow::Node;
 use crate::formats::Format;
 use crate::formats::keys;
-use crate::formats::write::{Charset, WriteOptions, Writer};
+use crate::formats::write::{Charset, WriteOptions, Writer, XmlOptions, is_xml_name, table_obstacle};
 use crate::nodes::common::paths;
 use crate::nodes::common::quoting::{self, QuotingConfig};
 use crate::nodes::connection::settings::{self, LoadConfig, StoreConfig};
@@ -46,6 +46,10 @@ pub const KIND: Kind = Kind {
 /// The marks that an alter row node gives to rows.
 const MARKS: [&str; 4] = ["insert", "update", "upsert", "delete"];
 
+/// A mapping rule that puts `_` for each character that a name in XML cannot have, and before one that cannot start it.
+const XML_NAMES: &str =
+    r"each(match(true()), regexReplace(regexReplace($$, `[^\p{L}0-9_.:@-]`, '_'), `^(@?)([0-9.-])`, '$1_$2') = $$)";
+
 config! {
     pub struct SinkConfig {
         path: Option<String> => PATH = Setting::new(
@@ -64,6 +68,7 @@ config! {
             Editor::DetectedChoice(&[
                 ("json", "JSON"),
                 ("delimited", "Delimited text"),
+                ("xml", "XML"),
                 ("excel", "Excel"),
                 ("parquet", "Parquet"),
             ]),
@@ -118,6 +123,27 @@ config! {
             "The sheet to add or replace. A workbook's other sheets are kept, and several sinks may write one workbook",
         )
         .when(|node| has_format(node, &[Format::Excel])),
+        records: Option<String> => RECORDS = Setting::new(
+            keys::RECORDS.as_str(),
+            "Rows go in",
+            Editor::Text("rows.row"),
+            "The XML elements from the root down to the one that is written for each row, as in `orders.order`",
+        )
+        .when(is_xml),
+        namespaces: LineList => NAMESPACES = Setting::new(
+            keys::NAMESPACES.as_str(),
+            "Namespaces",
+            Editor::Lines(LinePurpose::Texts),
+            "A line `prefix = URI` for each prefix in the names. A URI alone is the default namespace",
+        )
+        .when(is_xml),
+        omit_nulls: bool => OMIT_NULLS = Setting::new(
+            "omit_nulls",
+            "Leave out null elements",
+            Editor::Flag(false),
+            "Writes no XML element for a null, in place of one with `xsi:nil`",
+        )
+        .when(is_xml),
         quoting: QuotingConfig,
         quote_all: bool => QUOTE_ALL = Setting::new(
             "quote_all",
@@ -141,7 +167,7 @@ config! {
             Editor::Text("utf-8"),
             "The character encoding, such as `windows-1252` or `utf-16le`. A character that it lacks stops the run",
         )
-        .when(|node| has_format(node, &[Format::Delimited, Format::Json]))
+        .when(|node| has_format(node, &[Format::Delimited, Format::Json, Format::Xml]))
         .advanced(),
         spreadsheet: Option<bool> => SPREADSHEET = Setting::new(
             "spreadsheet",
@@ -178,6 +204,10 @@ pub(in crate::nodes) fn is_delimited(node: &Node) -> bool {
     has_format(node, &[Format::Delimited])
 }
 
+fn is_xml(node: &Node) -> bool {
+    has_format(node, &[Format::Xml])
+}
+
 fn writes_several_files(node: &Node) -> bool {
     WriteConfig::FILE_PER.get(node).is_some()
 }
@@ -200,6 +230,11 @@ impl SinkConfig {
             quoting,
             as_lines: config.form.map(|form| form == JsonLayout::Lines),
             charset: charset.map_err(|error| WriteConfig::ENCODING.error(error))?,
+            xml: XmlOptions {
+                records: config.records.as_deref().map(split_path).unwrap_or_default(),
+                namespaces: config.namespaces.to_vec(),
+                omits_nulls: config.omit_nulls,
+            },
         })
     }
 }
@@ -278,11 +313,30 @@ fn plan_files(
         let note = format!("written as JSON text, unless a flatten takes it apart first: {names}");
         context.stats.note(NoteKind::NestedAsText, note);
     }
+    if options.format == Some(Format::Excel)
+        && config.write.header
+        && let Some(obstacle) = table_obstacle(&columns)
+    {
+        let note = format!("written as plain cells and not as an Excel table, since {obstacle}");
+        context.stats.note(NoteKind::NotCarriedOut, note);
+    }
     // The engine makes its own writer. This one only checks the options.
-    Writer::new(&path, options.clone(), columns.clone())?;
+    if let Err(error) = Writer::new(&path, options.clone(), columns.clone()) {
+        return Err(with_renaming_fix(error, config, &options, &columns));
+    }
     let keeps_earlier_files = config.write.earlier_files == EarlierFilePolicy::Keep;
     let files = Files { path, options, columns, file_per, keeps_earlier_files };
     Ok(Write { rows, target: Target::Files(files), destination })
+}
+
+/// Offers to rename the columns whose names XML cannot hold, unless that would replace a mapping that is already there.
+fn with_renaming_fix(error: Error, config: &SinkConfig, options: &WriteOptions, columns: &Fields) -> Error {
+    if options.format != Some(Format::Xml) || !config.columns.is_empty() || columns.names().all(is_xml_name) {
+        return error;
+    }
+    error.with_fixes([
+        SinkConfig::COLUMNS.fix("Write _ for what XML does not allow in a name", vec![XML_NAMES.to_owned()])
+    ])
 }
 
 /// The column's name as the input spells it. An input without rows may lack the column.
