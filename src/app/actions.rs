@@ -200,6 +200,8 @@ impl App {
                 context.set_theme(egui::Theme::from_dark_mode(is_dark));
                 self.persistence.update_preferences(|preferences| preferences.is_dark = Some(is_dark));
             }
+            Command::Functions => self.dialog = Some(Dialog::Functions(Default::default())),
+            Command::Shortcuts => self.dialog = Some(Dialog::Shortcuts),
             Command::OpenPalette => self.dialog = Some(Dialog::CommandPalette(Default::default())),
         }
     }

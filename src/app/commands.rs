@@ -41,6 +41,8 @@ pub enum Command {
     Search,
     SwitchTheme,
     OpenPalette,
+    Functions,
+    Shortcuts,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +51,7 @@ pub enum Menu {
     Edit,
     Flow,
     View,
+    Help,
 }
 
 struct Entry {
@@ -113,6 +116,8 @@ const ENTRIES: &[Entry] = &[
     entry(Command::Search, Menu::View, "Search the rows", icon::MAGNIFYING_GLASS).key(CTRL, Key::F).new_group(),
     entry(Command::SwitchTheme, Menu::View, "Switch between light and dark", icon::CIRCLE_HALF),
     entry(Command::OpenPalette, Menu::View, "Find a command…", icon::COMMAND).key(CTRL, Key::K),
+    entry(Command::Functions, Menu::Help, "Functions…", icon::FUNCTION).key(BARE, Key::F1),
+    entry(Command::Shortcuts, Menu::Help, "Keyboard shortcuts", icon::KEYBOARD).key(CTRL, Key::Slash),
 ];
 
 /// Other shortcuts that people expect. They work but are not shown in the menus.
@@ -213,7 +218,7 @@ impl Command {
 }
 
 impl Menu {
-    pub const ALL: [Self; 4] = [Self::File, Self::Edit, Self::Flow, Self::View];
+    pub const ALL: [Self; 5] = [Self::File, Self::Edit, Self::Flow, Self::View, Self::Help];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -221,7 +226,16 @@ impl Menu {
             Self::Edit => "Edit",
             Self::Flow => "Flow",
             Self::View => "View",
+            Self::Help => "Help",
         }
+    }
+
+    /// Its commands that have a shortcut, in order.
+    pub fn shortcuts(self) -> impl Iterator<Item = (Command, KeyboardShortcut)> {
+        ENTRIES
+            .iter()
+            .filter(move |entry| entry.menu == self)
+            .filter_map(|entry| Some((entry.command, entry.shortcut?)))
     }
 
     pub fn show(self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {

@@ -45,6 +45,8 @@ pub struct Kind {
     pub name: &'static str,
     pub title: &'static str,
     pub help: &'static str,
+    /// What people and other tools call its job, in lower case. The node search finds it by these too.
+    pub search_words: &'static [&'static str],
     pub category: Category,
     /// The name of a Phosphor icon.
     pub icon: &'static str,
@@ -88,6 +90,23 @@ impl Kind {
     /// A node of this kind, without inputs or settings.
     pub fn node(&self, name: &str) -> Node {
         Node::new(name, self.name)
+    }
+
+    /// How well it matches what the user typed in the node search. Lower is better, and `None` is no match.
+    pub fn search_rank(&self, query: &str) -> Option<usize> {
+        let query = query.trim().to_lowercase();
+        let title = self.title.to_lowercase();
+        let own_words = format!("{title} {} {}", self.help.to_lowercase(), self.search_words.join(" "));
+        let starts_a_word = |typed: &str| own_words.split(' ').any(|word| word.starts_with(typed));
+        let tests = [
+            title.starts_with(&query),
+            self.search_words.contains(&query.as_str()),
+            self.search_words.iter().any(|word| word.starts_with(&query)),
+            title.contains(&query) || query.split_whitespace().all(starts_a_word),
+            // The query says more than the kind's own words do, as in "merge queries".
+            query.split_whitespace().any(|typed| typed == title || self.search_words.contains(&typed)),
+        ];
+        tests.iter().position(|passes| *passes)
     }
 
     pub fn takes_input(&self) -> bool {

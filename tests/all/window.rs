@@ -2,6 +2,7 @@
 
 mod connections;
 mod driver;
+mod help;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

@@ -6,6 +6,8 @@ use super::card::CARD_SIZE;
 use crate::flow::Position;
 
 const MIN_ZOOM: f32 = 0.15;
+/// Fitting a large flow may zoom out further than the user otherwise can, down to this.
+const MIN_FITTED_ZOOM: f32 = 0.0001;
 const MAX_ZOOM: f32 = 2.0;
 const MIN_READABLE_ZOOM: f32 = 0.75;
 const MARGIN: f32 = 44.0;
@@ -17,13 +19,15 @@ pub struct Camera {
     /// The offset from the canvas's corner to the flow's origin, in screen points.
     pub pan: Vec2,
     pub zoom: f32,
+    /// How far the user can zoom out, which is at least as far as the last fit did.
+    min_zoom: f32,
     /// Whether the last scroll event came from a mouse wheel and not from a trackpad.
     is_mouse_wheel: bool,
 }
 
 impl Default for Camera {
     fn default() -> Self {
-        Self { rect: Rect::ZERO, pan: vec2(MARGIN, MARGIN), zoom: 1.0, is_mouse_wheel: false }
+        Self { rect: Rect::ZERO, pan: vec2(MARGIN, MARGIN), zoom: 1.0, min_zoom: MIN_ZOOM, is_mouse_wheel: false }
     }
 }
 
@@ -39,7 +43,7 @@ impl Camera {
     }
 
     pub fn zoom_by(&mut self, factor: f32, fixed_point: Pos2) {
-        let zoom = (self.zoom * factor).clamp(MIN_ZOOM, MAX_ZOOM);
+        let zoom = (self.zoom * factor).clamp(self.min_zoom, MAX_ZOOM);
         let fixed = fixed_point - self.rect.min;
         self.pan = fixed - (fixed - self.pan) * (zoom / self.zoom);
         self.zoom = zoom;
@@ -67,7 +71,10 @@ impl Camera {
     pub fn fit(&mut self, positions: impl Iterator<Item = Position>) {
         let card = |[x, y]: Position| Rect::from_min_size(pos2(x as f32, y as f32), CARD_SIZE);
         let Some(bounds) = positions.map(card).reduce(Rect::union) else { return };
-        self.zoom = (self.rect.shrink(MARGIN).size() / bounds.size()).min_elem().clamp(MIN_ZOOM, 1.0);
+        // In a small canvas the margins give way.
+        let room = self.rect.shrink(MARGIN).size().max(self.rect.size() * 0.6);
+        self.zoom = (room / bounds.size()).min_elem().clamp(MIN_FITTED_ZOOM, 1.0);
+        self.min_zoom = self.zoom.min(MIN_ZOOM);
         // A short flow stays at the left, where it has room to grow.
         self.pan = vec2(MARGIN - bounds.left() * self.zoom, self.rect.height() * 0.47 - bounds.center().y * self.zoom);
     }

@@ -91,7 +91,10 @@ impl Canvas {
         self.camera.rect = ui.max_rect();
         ui.set_clip_rect(self.camera.rect);
         self.apply_camera_request(flow);
-        let background = ui.interact(self.camera.rect, Id::new("canvas"), Sense::click_and_drag());
+        // The dividers below and at the right reach into the canvas, which is added later and would take their drags.
+        let divider = Vec2::splat(ui.style().interaction.resize_grab_radius_side);
+        let inside_dividers = Rect::from_min_max(self.camera.rect.min, self.camera.rect.max - divider);
+        let background = ui.interact(inside_dividers, Id::new("canvas"), Sense::click_and_drag());
         background.widget_info(|| egui::WidgetInfo::labeled(egui::WidgetType::Other, true, "Canvas"));
         let has_pointer = ui.rect_contains_pointer(self.camera.rect) || self.drag.is_some();
         let pointer = if has_pointer { ui.ctx().pointer_latest_pos() } else { None };

@@ -1,4 +1,4 @@
-//! The popup that finds a kind of node by name and adds it.
+//! The popup that finds a kind of node by its name or its job, and adds it.
 
 use egui::{Area, Frame, Id, Key, Order, Painter, Pos2, ScrollArea, Ui};
 
@@ -55,7 +55,8 @@ impl NodePicker {
             chosen = kinds.get(self.highlighted).copied();
         }
         ui.set_width(340.0);
-        let field = ui.add(widgets::text_field(&mut self.query, "Type a node's name")).named("Find a node");
+        let field =
+            ui.add(widgets::text_field(&mut self.query, "A node's name, or what it should do")).named("Find a node");
         field.request_focus();
         if field.changed() {
             self.highlighted = 0;
@@ -77,19 +78,17 @@ impl NodePicker {
             }
         });
         if kinds.is_empty() {
-            widgets::muted(ui, "No node has that name");
+            widgets::muted(ui, "No node matches");
         }
         chosen
     }
 
-    /// The kinds that can go in this place and mention the query. Those whose title starts with it come first.
+    /// The kinds that can go in this place and match the query, best first.
     fn matching_kinds(&self) -> Vec<&'static Kind> {
         let gets_input = !matches!(self.insert_at, InsertAt::At { from: None, .. } | InsertAt::Free);
-        let query = self.query.to_lowercase();
-        let mentions_query = |text: &str| text.to_lowercase().contains(&query);
         let mut kinds: Vec<_> = nodes::kinds().filter(|kind| kind.takes_input() || !gets_input).collect();
-        kinds.retain(|kind| mentions_query(kind.title) || mentions_query(kind.help));
-        kinds.sort_by_key(|kind| !kind.title.to_lowercase().starts_with(&query));
+        kinds.retain(|kind| kind.search_rank(&self.query).is_some());
+        kinds.sort_by_cached_key(|kind| kind.search_rank(&self.query));
         kinds
     }
 }

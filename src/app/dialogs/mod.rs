@@ -4,8 +4,10 @@ mod binding;
 mod chooser;
 mod command_palette;
 mod export;
+mod functions;
 mod parameters;
 mod report;
+mod shortcuts;
 
 use std::path::{Path, PathBuf};
 
@@ -45,6 +47,8 @@ pub enum Dialog {
     /// Shows the outcome of the last run.
     Report,
     CommandPalette(command_palette::CommandPalette),
+    Functions(functions::FunctionBrowser),
+    Shortcuts,
 }
 
 /// How the user closed a dialog.
@@ -126,7 +130,8 @@ impl Dialog {
             | Self::Recover(_)
             | Self::CommandPalette(_)
             | Self::ChooseFlow { .. } => 420.0,
-            Self::Export(_) => 720.0,
+            Self::Export(_) | Self::Functions(_) => 720.0,
+            Self::Shortcuts => 840.0,
             _ => 560.0,
         }
     }
@@ -169,6 +174,8 @@ impl Dialog {
                 None => Some(Answer::Close),
             },
             Self::CommandPalette(palette) => palette.show(ui, scene, actions),
+            Self::Functions(browser) => browser.show(ui),
+            Self::Shortcuts => shortcuts::show(ui),
         }
     }
 

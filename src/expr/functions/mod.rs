@@ -23,6 +23,7 @@ mod conversion;
 mod convert;
 mod datetime;
 mod encoding;
+mod excel_names;
 mod hash;
 mod lambdas;
 mod logic;

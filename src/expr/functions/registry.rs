@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use super::{
     Func, Function, aggregate, arithmetic, cache, cast, coercion, collection, columns_by_name, conversion, datetime,
-    encoding, hash, lambdas, logic, maps, marks, regular_expressions, statistics, text, window,
+    encoding, excel_names, hash, lambdas, logic, maps, marks, regular_expressions, statistics, text, window,
 };
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::Expr;
@@ -106,7 +106,13 @@ pub fn all() -> &'static [Function] {
 
 /// The function that an expression means by `name`, ignoring case.
 pub fn find(name: &str) -> Result<&'static Function> {
-    let unknown = || Error::unknown(ErrorKind::Flow, "function", name, all().iter().map(|function| function.name));
+    let unknown = || {
+        let error = Error::unknown(ErrorKind::Flow, "function", name, all().iter().map(|function| function.name));
+        match excel_names::hint(name) {
+            Some(hint) => error.with_hint(hint),
+            None => error,
+        }
+    };
     BY_NAME.get(&name.to_lowercase()).copied().ok_or_else(unknown)
 }
 

@@ -103,7 +103,7 @@ impl XlsxPackage {
             let new_table = tables_on(&mut new.zip, &new_part)?.pop().map(|(_, table)| table);
             let old_table = tables_on(&mut self.zip, &part)?.pop();
             if let Some((old_part, old)) = &old_table {
-                merge_tables::check_references(&self.zip, &types, &formulas, old, new_table.as_ref())?;
+                merge_tables::check_references(&types, &formulas, old, new_table.as_ref())?;
                 replaced.push(FormulaOwner::defined_name(&old.name()?, ""));
                 omitted.insert(old_part.clone());
                 if new_table.is_none() {

@@ -28,7 +28,6 @@ pub fn tables_on(zip: &mut Archive, sheet_part: &str) -> io::Result<Vec<(String,
 /// Refuses to take columns from a table that other parts of the workbook refer to. Excel calls a workbook corrupt if a
 /// formula names a column that is not there.
 pub fn check_references(
-    zip: &Archive,
     types: &Part,
     formulas: &[FormulaOwner],
     old: &TablePart,
@@ -38,7 +37,7 @@ pub fn check_references(
     let old_columns = old.columns()?;
     let new_columns = new.map_or(Ok(vec![]), TablePart::columns)?;
     let lacks_column = old_columns.iter().any(|column| !new_columns.contains(column));
-    let has_pivot_tables = zip.index_for_name("xl/pivotCache/pivotCacheDefinition1.xml").is_some();
+    let has_pivot_tables = types.xml.contains("pivotCacheDefinition");
     let user = if lacks_column && formulas.iter().any(|owner| owner.uses_table(&name, new.is_none())) {
         "a formula"
     } else if !new_columns.starts_with(&old_columns) && types.xml.contains("slicerCache") {

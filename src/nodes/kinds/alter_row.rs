@@ -14,6 +14,7 @@ pub const KIND: Kind = Kind {
     name: "alter_row",
     title: "Alter row",
     help: "Marks rows for insert, update, upsert or delete",
+    search_words: &["upsert", "change data capture"],
     category: Category::Summarise,
     icon: "TAG",
     inputs: 1..=1,

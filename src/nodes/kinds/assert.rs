@@ -19,6 +19,7 @@ pub const KIND: Kind = Kind {
     name: "assert",
     title: "Assert",
     help: "Tests every row, and marks those that fail",
+    search_words: &["validate", "check", "test", "data quality"],
     category: Category::Summarise,
     icon: "SHIELD_CHECK",
     inputs: 1..=2,

@@ -13,6 +13,7 @@ pub const KIND: Kind = Kind {
     name: "cache",
     title: "Cache",
     help: "Holds rows for expressions to look up",
+    search_words: &["dictionary", "reference table"],
     category: Category::Write,
     icon: "DATABASE",
     inputs: 1..=1,

@@ -17,6 +17,7 @@ pub const KIND: Kind = Kind {
     name: "cast",
     title: "Cast",
     help: "Changes the types of columns",
+    search_words: &["change type", "convert", "data type", "to number", "to date"],
     category: Category::Convert,
     icon: "SWAP",
     inputs: 1..=1,

@@ -14,6 +14,7 @@ pub const KIND: Kind = Kind {
     name: "derive",
     title: "Derive",
     help: "Adds or replaces columns with expressions",
+    search_words: &["formula", "calculate", "custom column", "add column", "computed column", "if"],
     category: Category::Convert,
     icon: "FUNCTION",
     inputs: 1..=1,

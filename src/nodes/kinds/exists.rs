@@ -12,6 +12,7 @@ pub const KIND: Kind = Kind {
     name: "exists",
     title: "Exists",
     help: "Keeps the rows that have a match, or have none",
+    search_words: &["anti join", "semi join", "except", "intersect", "not in", "unmatched"],
     category: Category::Combine,
     icon: "INTERSECT",
     inputs: 2..=2,

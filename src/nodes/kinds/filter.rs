@@ -8,6 +8,7 @@ pub const KIND: Kind = Kind {
     name: "filter",
     title: "Filter",
     help: "Keeps the rows that meet a condition",
+    search_words: &["where", "keep rows", "remove rows", "exclude"],
     category: Category::Summarise,
     icon: "FUNNEL",
     inputs: 1..=1,

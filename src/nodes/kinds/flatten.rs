@@ -17,6 +17,7 @@ pub const KIND: Kind = Kind {
     name: "flatten",
     title: "Flatten",
     help: "Makes a row of each element of an array",
+    search_words: &["expand", "explode", "unnest", "unroll", "normalize"],
     category: Category::Reshape,
     icon: "TREE_STRUCTURE",
     inputs: 1..=1,

@@ -9,6 +9,7 @@ pub const KIND: Kind = Kind {
     name: "join",
     title: "Join",
     help: "Pairs the rows of two inputs",
+    search_words: &["merge", "combine", "match", "relate"],
     category: Category::Combine,
     icon: "GIT_MERGE",
     inputs: 2..=2,

@@ -15,6 +15,7 @@ pub const KIND: Kind = Kind {
     name: "lookup",
     title: "Lookup",
     help: "Adds to each row the columns of its match",
+    search_words: &["vlookup", "xlookup", "index match", "enrich"],
     category: Category::Combine,
     icon: "MAGNIFYING_GLASS",
     inputs: 2..=2,

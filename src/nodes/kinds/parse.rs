@@ -18,6 +18,7 @@ pub const KIND: Kind = Kind {
     name: "parse",
     title: "Parse",
     help: "Turns JSON, XML or delimited text into fields",
+    search_words: &["text to columns", "decode"],
     category: Category::Convert,
     icon: "BRACKETS_CURLY",
     inputs: 1..=1,

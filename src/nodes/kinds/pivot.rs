@@ -19,6 +19,7 @@ pub const KIND: Kind = Kind {
     name: "pivot",
     title: "Pivot",
     help: "Makes a column of each value of a key",
+    search_words: &["crosstab", "cross tab", "spread", "wide", "transpose"],
     category: Category::Reshape,
     icon: "ARROW_BEND_UP_RIGHT",
     inputs: 1..=1,

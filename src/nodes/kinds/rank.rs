@@ -13,6 +13,7 @@ pub const KIND: Kind = Kind {
     name: "rank",
     title: "Rank",
     help: "Adds each row's position in an order",
+    search_words: &["top", "ranking"],
     category: Category::Convert,
     icon: "RANKING",
     inputs: 1..=1,

@@ -15,6 +15,7 @@ pub const KIND: Kind = Kind {
     name: "select",
     title: "Select",
     help: "Keeps, renames and reorders columns",
+    search_words: &["rename", "reorder", "remove columns", "drop columns", "choose columns"],
     category: Category::Reshape,
     icon: "COLUMNS",
     inputs: 1..=1,

@@ -28,6 +28,7 @@ pub const KIND: Kind = Kind {
     name: "sink",
     title: "Sink",
     help: "Writes a file or a database table",
+    search_words: &["output", "save", "export", "destination", "load", "csv", "excel", "json", "xml", "parquet"],
     category: Category::Write,
     icon: "FLOPPY_DISK",
     inputs: 1..=1,
@@ -331,7 +332,8 @@ fn plan_files(
 
 /// Offers to rename the columns whose names XML cannot hold, unless that would replace a mapping that is already there.
 fn with_renaming_fix(error: Error, config: &SinkConfig, options: &WriteOptions, columns: &Fields) -> Error {
-    if options.format != Some(Format::Xml) || !config.columns.is_empty() || columns.names().all(is_xml_name) {
+    let is_about_columns = options.format == Some(Format::Xml) && error.setting.is_none();
+    if !is_about_columns || !config.columns.is_empty() || columns.names().all(is_xml_name) {
         return error;
     }
     error.with_fixes([

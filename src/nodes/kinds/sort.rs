@@ -9,6 +9,7 @@ pub const KIND: Kind = Kind {
     name: "sort",
     title: "Sort",
     help: "Puts rows in order, keeping the order of ties",
+    search_words: &["order by", "arrange"],
     category: Category::Summarise,
     icon: "SORT_ASCENDING",
     inputs: 1..=1,

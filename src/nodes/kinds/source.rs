@@ -28,6 +28,7 @@ pub const KIND: Kind = Kind {
     name: "source",
     title: "Source",
     help: "Reads files, an API or a database",
+    search_words: &["input", "open", "import", "load", "folder", "csv", "excel", "json", "xml", "parquet"],
     category: Category::Read,
     icon: "FILE_ARROW_DOWN",
     inputs: 0..=0,

@@ -16,6 +16,7 @@ pub const KIND: Kind = Kind {
     name: "split",
     title: "Split",
     help: "Sends each row to the output whose condition it meets",
+    search_words: &["route", "branch", "conditional split", "switch"],
     category: Category::Combine,
     icon: "GIT_FORK",
     inputs: 1..=1,

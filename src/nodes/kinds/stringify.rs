@@ -13,6 +13,7 @@ pub const KIND: Kind = Kind {
     name: "stringify",
     title: "Stringify",
     help: "Turns a struct or an array into text",
+    search_words: &["serialize", "to json"],
     category: Category::Convert,
     icon: "QUOTES",
     inputs: 1..=1,

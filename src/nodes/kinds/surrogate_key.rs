@@ -10,6 +10,7 @@ pub const KIND: Kind = Kind {
     name: "surrogate_key",
     title: "Surrogate key",
     help: "Numbers the rows, in order and without gaps",
+    search_words: &["index", "row number", "sequence", "id", "counter"],
     category: Category::Convert,
     icon: "LIST_NUMBERS",
     inputs: 1..=1,

@@ -16,6 +16,7 @@ pub const KIND: Kind = Kind {
     name: "union",
     title: "Union",
     help: "Stacks the rows of several inputs",
+    search_words: &["append", "concatenate", "combine", "stack"],
     category: Category::Combine,
     icon: "STACK",
     inputs: 2..=usize::MAX,

@@ -16,6 +16,7 @@ pub const KIND: Kind = Kind {
     name: "unpivot",
     title: "Unpivot",
     help: "Turns columns into rows of name and value",
+    search_words: &["melt", "gather", "long", "transpose"],
     category: Category::Reshape,
     icon: "ARROW_BEND_RIGHT_DOWN",
     inputs: 1..=1,

@@ -8,6 +8,7 @@ pub const KIND: Kind = Kind {
     name: "unsupported",
     title: "Unsupported",
     help: "A step from ADF that is kept for export",
+    search_words: &[],
     category: Category::Combine,
     icon: "PROHIBIT",
     inputs: 0..=usize::MAX,

@@ -15,6 +15,7 @@ pub const KIND: Kind = Kind {
     name: "window",
     title: "Window",
     help: "Adds running totals, ranks and values of nearby rows",
+    search_words: &["running total", "cumulative", "moving average", "previous row", "next row", "lag", "lead"],
     category: Category::Convert,
     icon: "FRAME_CORNERS",
     inputs: 1..=1,

@@ -110,6 +110,11 @@ impl Window {
         self.find(name, 0)
     }
 
+    #[track_caller]
+    pub fn area(&self, name: &str) -> egui::Rect {
+        self.harness.get_by_label(name).rect()
+    }
+
     /// Scrolls a list until the control is in view.
     #[track_caller]
     pub fn scroll_to(&mut self, name: &str) -> &mut Self {
@@ -194,7 +199,10 @@ impl Window {
 
     #[track_caller]
     pub fn drag_to_point(&mut self, from: &str, to: Pos2) -> &mut Self {
-        let start = self.centre(from);
+        self.drag_between(self.centre(from), to)
+    }
+
+    pub fn drag_between(&mut self, start: Pos2, to: Pos2) -> &mut Self {
         self.button(start, PointerButton::Primary, true);
         for step in 1..=4_u8 {
             self.harness.event(Event::PointerMoved(start.lerp(to, f32::from(step) / 4.0)));

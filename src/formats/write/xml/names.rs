@@ -81,7 +81,7 @@ impl Namespaces {
     pub fn check(&self, name: &str) -> Result<()> {
         if !is_qualified_name(name) {
             return Err(Error::invalid(format!("XML cannot hold the name {}", quoted(name))).with_hint(
-                "Rename it. A name starts with a letter or _, and has only letters, digits, _, - and . after that",
+                "Rename it. A name has letters, digits, underscores, hyphens and dots, and starts with a letter or an underscore",
             ));
         }
         if let Some((prefix, _)) = name.split_once(':')
