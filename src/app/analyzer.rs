@@ -14,13 +14,12 @@ use crate::engine::{Analysis, Control, Engine, NodeReport, View};
 use crate::flow::{Document, Port};
 use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::kinds::source::SourceConfig;
-use crate::nodes::kinds::{sink, source};
+use crate::nodes::common::paths;
 use crate::value::Fields;
 
 /// A frame waits this long for the rows of the edit that it has made. It is less than a frame takes at 60 Hz.
 const MAX_WAIT_FOR_PAGES: Duration = Duration::from_millis(12);
 
-/// An analysis, with the job that it is of.
 #[derive(Clone)]
 pub struct JobAnalysis {
     pub job: Arc<Job>,
@@ -112,7 +111,7 @@ impl Analyzer {
                 .flow
                 .nodes
                 .iter()
-                .filter(|node| source::KIND.matches(node) || sink::KIND.matches(node))
+                .filter(|node| paths::is_source_or_sink(node))
                 .filter_map(|node| Some((node.name.clone(), job.connection_resolver(node, |it| it.destination())?)))
                 .collect();
             self.job = Arc::new(job);
@@ -170,7 +169,7 @@ impl Analyzer {
         });
     }
 
-    /// Gives a new analysis a moment to compute its pages. Tells whether it has anything to show by then.
+    /// Gives a new analysis a moment to compute its pages. Returns whether it has anything to show by then.
     pub fn wait_for_pages(&mut self) -> bool {
         self.analysis.wait(MAX_WAIT_FOR_PAGES, |analysis| analysis.has_final_pages());
         self.analysis.fresh().is_some()
@@ -230,7 +229,7 @@ impl Analyzer {
         self.compiled()?.columns(port)
     }
 
-    /// What is known of a node stays in view until the next check ends, but that may take minutes for a remote one.
+    /// Whether a remote node awaits a new analysis. Its old results are hidden meanwhile, since that may take minutes.
     fn is_being_fetched(&self, node: &str) -> bool {
         let is_outdated = self.analysis().is_some_and(|known| !Arc::ptr_eq(&known.job, &self.job));
         is_outdated && self.working().is_some() && self.destination(node).is_some()
@@ -252,7 +251,7 @@ impl Analyzer {
         if self.is_being_fetched(node) { None } else { self.analysis() }
     }
 
-    /// `None` while the node is being counted.
+    /// A node's counts, or `None` while it is being counted.
     pub fn report(&self, node: &str) -> Option<&NodeReport> {
         let dry_run = &self.current_analysis_of(node)?.dry_run;
         dry_run.report.node(node).filter(|report| dry_run.is_complete || report.rows_out.is_some())

@@ -100,7 +100,6 @@ struct TreeState {
     filter: String,
 }
 
-/// The rows of a tree.
 struct TreeRows {
     /// The [`Branch::indices`] of each row.
     indices: Vec<Vec<usize>>,

@@ -4,7 +4,7 @@ use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::flow::{Flow, Node, Port};
 use crate::nodes::{self, Kind};
 
-/// `is_compiled` tells whether a port's rows are known, which rules out a cycle through it.
+/// `is_compiled` returns whether a port's rows are known, which rules out a cycle through it.
 pub fn check(flow: &Flow, node: &Node, kind: &Kind, is_compiled: impl Fn(&Port) -> bool) -> Result<()> {
     check_count(node, kind)?;
     for input in node.inputs.iter().filter(|input| input.is_wired()) {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{messages, Error, Result};
 use crate::formats::ByteCounter;
 
 /// The runtime for network I/O. It is separate from the engine's, whose threads may all be busy or waiting for this
@@ -103,8 +103,7 @@ pub fn error_chain<'a>(error: &'a (dyn StdError + 'static)) -> impl Iterator<Ite
 
 /// Returns the message of the innermost cause, which is the one that says what happened, without the system's number.
 pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
-    let message = error_chain(error).last().unwrap_or(error).to_string();
-    message.split(" (os error").next().unwrap_or_default().to_owned()
+    messages::without_os_code(error_chain(error).last().unwrap_or(error))
 }
 
 /// Converts an error of the HTTP library, leaving out the address, which may contain a secret.

@@ -131,8 +131,7 @@ impl Error {
 
     /// An error such as `cannot read in.json: No such file or directory`.
     pub fn file(verb: &str, path: &Path, reason: impl fmt::Display) -> Self {
-        let reason = reason.to_string();
-        let reason = reason.split(" (os error").next().unwrap_or_default();
+        let reason = messages::without_os_code(reason);
         Self::io(format!("cannot {verb} {}: {reason}", path.display()))
     }
 

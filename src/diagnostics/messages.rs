@@ -38,6 +38,11 @@ pub fn nearest<'a>(name: &str, valid: &'a [impl AsRef<str>]) -> Option<&'a str> 
     (distance(best) <= max_distance).then_some(best)
 }
 
+/// An error's text without the operating system's number, as in `(os error 2)`.
+pub fn without_os_code(error: impl std::fmt::Display) -> String {
+    error.to_string().split(" (os error").next().unwrap_or_default().to_owned()
+}
+
 /// A value in quotes, truncated and with its control characters escaped.
 pub fn quoted(value: &str) -> String {
     format!("\"{}\"", one_line(value, 120))

@@ -102,6 +102,12 @@ fn serialize_nulls<S: serde::Serializer>(nulls: &BTreeMap<NullSource, u64>, out:
     )
 }
 
+impl From<NodeStats> for StatsCollector {
+    fn from(stats: NodeStats) -> Self {
+        Self(Arc::new(Mutex::new(stats)))
+    }
+}
+
 impl StatsCollector {
     pub fn update<T>(&self, change: impl FnOnce(&mut NodeStats) -> T) -> T {
         change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))

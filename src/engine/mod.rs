@@ -30,7 +30,8 @@ use source::verify::Verifiers;
 use crate::compile::{CompiledFlow, Job, compile};
 use crate::diagnostics::{Error, Result};
 
-/// Values may be nested hundreds of levels deep, and everything that walks them recurses. Untouched stack costs nothing.
+/// The size of a thread's stack. Values may be nested hundreds of levels deep, and everything that walks them recurses.
+/// Untouched stack costs nothing.
 pub const STACK_BYTES: usize = 256 << 20;
 
 /// How much of the input is read.
@@ -142,7 +143,7 @@ fn now() -> i64 {
     chrono::Utc::now().timestamp_micros()
 }
 
-/// A panic fails only its own job, and leaves the caches usable.
+/// Locks a mutex even if it is poisoned, so that a panic fails only its own job and leaves the caches usable.
 fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
     shared.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -40,8 +40,7 @@ impl Report {
         stats_of: impl Fn(&str) -> Option<NodeStats>,
     ) -> Self {
         let report_of = |(name, node): (&String, &CompiledNode)| {
-            let stats = StatsCollector::default();
-            stats.update(|stats| *stats = stats_of(name).unwrap_or_default());
+            let stats = StatsCollector::from(stats_of(name).unwrap_or_default());
             stats.add_notes(&node.stats);
             // A node without a main output, such as a split, gives the rows of all its outputs.
             let rows_out = match node.output("") {

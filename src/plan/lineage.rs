@@ -11,7 +11,8 @@ use crate::formats::infer::ReadSchema;
 impl Plan {
     /// A relation and all that feed it, in the plan's order.
     pub fn upstream(&self, id: RelationId) -> BTreeSet<RelationId> {
-        let (mut found, mut pending) = (BTreeSet::new(), vec![id]);
+        let mut found = BTreeSet::new();
+        let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             if found.insert(id) {
                 pending.extend(&self[id].inputs);
@@ -20,12 +21,12 @@ impl Plan {
         found
     }
 
-    /// A column's name without the number that a join gave it to tell it from the other side's.
+    /// A column's name without the number that a join gave it to distinguish it from the other side's.
     pub fn name_before_joins<'a>(&'a self, rows: RelationId, column: &'a str) -> &'a str {
-        let column_trail: Vec<_> = self.column_trail(rows, column).collect();
+        let trail: Vec<_> = self.column_trail(rows, column).collect();
         let is_not_renamed =
             |pair: &&[(&Relation, &str)]| pair[0].1 == pair[1].1 || matches!(pair[0].0.operator, Operator::Join(_));
-        column_trail.windows(2).take_while(is_not_renamed).last().map_or(column, |pair| pair[1].1)
+        trail.windows(2).take_while(is_not_renamed).last().map_or(column, |pair| pair[1].1)
     }
 
     /// The relations that hold a column unchanged, from `rows` back, each with the column's name there.
@@ -69,17 +70,17 @@ impl<'a> PlanLineage<'a> {
 
 impl Lineage for PlanLineage<'_> {
     fn column_lineage(&self, column: &str) -> Vec<(&str, &str)> {
-        let mut column_trail: Vec<_> =
+        let mut trail: Vec<_> =
             self.plan.column_trail(self.rows, column).map(|(relation, name)| (relation.node.name(), name)).collect();
-        column_trail.dedup_by_key(|(node, _)| *node);
-        column_trail
+        trail.dedup_by_key(|(node, _)| *node);
+        trail
     }
 
     fn stream(&self, column: &str) -> &str {
-        let column_trail = || self.plan.column_trail(self.rows, column).map(|(relation, _)| relation);
-        column_trail()
+        let trail = || self.plan.column_trail(self.rows, column).map(|(relation, _)| relation);
+        trail()
             .find(|relation| relation.starts_stream)
-            .or_else(|| column_trail().last())
+            .or_else(|| trail().last())
             .map_or("", |relation| relation.node.name())
     }
 

@@ -31,7 +31,7 @@ use crate::value::Fields;
 #[derive(Default)]
 pub struct Plan {
     relations: Vec<Relation>,
-    /// By node, each with the relation that holds its keys and then its rows as structs.
+    /// The cache nodes by name, each with the relation that holds its keys and then its rows as structs.
     pub caches: IndexMap<String, (Cache, RelationId)>,
     /// The value of the current-time functions, in microseconds since 1970.
     pub started: i64,

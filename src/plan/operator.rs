@@ -16,7 +16,7 @@ pub enum Operator {
     Scan(Box<Scan>),
     Project(Vec<(String, Expr)>),
     Filter(Expr),
-    /// Gives so many rows from the start.
+    /// Gives this many rows from the start.
     Limit(usize),
     Unnest(Unnest),
     Parse(Parse),
@@ -30,7 +30,7 @@ pub enum Operator {
     Union,
     Window(Window),
     PivotColumns(PivotColumns),
-    /// Passes the rows on, and tells the report how many meet each condition.
+    /// Passes the rows on, and counts those that meet each condition for the report.
     Count(Vec<(Counter, Expr)>),
     /// Passes the first input on, once the others have been read into the caches with these numbers.
     BuildCaches(Vec<usize>),
@@ -212,7 +212,7 @@ impl WindowFunction {
     /// The aggregate that is computed, over the window's frame or over one of its own.
     pub fn aggregate(self) -> Option<AggregateFunction> {
         match self {
-            Self::Frame(reduction) | Self::Partition(RankingFunction::Running(reduction)) => Some(reduction),
+            Self::Frame(function) | Self::Partition(RankingFunction::Running(function)) => Some(function),
             Self::Partition(_) => None,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Operator, Plan, RelationId, WindowFunction};
+use super::{Aggregate, Operator, Plan, RelationId, WindowFunction};
 use crate::expr::functions::Func;
 use crate::expr::{AggregateFunction, Expr, ExprKind, RankingFunction, functions};
 use crate::formats::infer::{ReadSchema, Typing};
@@ -59,6 +59,10 @@ pub struct Term<'a> {
 }
 
 impl<'a> Term<'a> {
+    fn new(expr: &'a Expr, rows: RelationId, is_examined: bool) -> Self {
+        Self { expr, is_examined, rows, calls: vec![] }
+    }
+
     pub fn argument(&self, index: usize) -> Self {
         let expr = &self.expr.args[index];
         let mut calls = self.calls.clone();
@@ -109,7 +113,7 @@ impl Plan {
     pub fn terms(&self, id: RelationId) -> Vec<Term<'_>> {
         let relation = &self[id];
         let mut terms = Vec::new();
-        let mut add = |expr, rows, is_examined| terms.push(Term { expr, is_examined, rows, calls: vec![] });
+        let mut add = |expr, rows, is_examined| terms.push(Term::new(expr, rows, is_examined));
         let Some(&input) = relation.inputs.first() else { return vec![] };
         match &relation.operator {
             Operator::Project(columns) => {
@@ -267,7 +271,7 @@ impl Tracer<'_> {
     fn column(&mut self, id: RelationId, path: &[String], route: Route) {
         let relation = &self.plan[id];
         let (name, below) = path.split_first().expect("a path starts with a column");
-        let on_input = |expr| Term { expr, is_examined: false, rows: relation.inputs[0], calls: vec![] };
+        let on_input = |expr| Term::new(expr, relation.inputs[0], false);
         match &relation.operator {
             Operator::Scan(scan) => {
                 let origin = Origin { node: relation.node.to_string(), path: vec![] };
@@ -291,17 +295,7 @@ impl Tracer<'_> {
                     self.term(&on_input(value), below, route);
                 }
             }
-            Operator::Aggregate(aggregate) => {
-                if let Some((_, key)) = aggregate.keys.iter().find(|(own, _)| own == name) {
-                    self.term(&on_input(key), below, route);
-                }
-                if let Some(measure) = aggregate.measures.iter().find(|measure| measure.name == *name) {
-                    match &measure.arg {
-                        Some(value) if aggregate_copies(measure.function) => self.term(&on_input(value), below, route),
-                        _ => self.computed(&measure.ty, below, route),
-                    }
-                }
-            }
+            Operator::Aggregate(aggregate) => self.aggregate(aggregate, relation.inputs[0], path, route),
             Operator::Window(window)
                 if let Some(column) = window.columns.iter().find(|column| column.name == *name) =>
             {
@@ -333,6 +327,22 @@ impl Tracer<'_> {
                 }
             }
             _ => self.pending.push((relation.inputs[0], path.to_vec(), route)),
+        }
+    }
+
+    /// Follows a path whose first name is a key or a measure.
+    fn aggregate(&mut self, aggregate: &Aggregate, input: RelationId, path: &[String], route: Route) {
+        let (name, below) = path.split_first().expect("a path starts with a column");
+        if let Some((_, key)) = aggregate.keys.iter().find(|(own, _)| own == name) {
+            self.term(&Term::new(key, input, false), below, route);
+        }
+        if let Some(measure) = aggregate.measures.iter().find(|measure| measure.name == *name) {
+            match &measure.arg {
+                Some(value) if aggregate_copies(measure.function) => {
+                    self.term(&Term::new(value, input, false), below, route);
+                }
+                _ => self.computed(&measure.ty, below, route),
+            }
         }
     }
 

@@ -33,7 +33,7 @@ pub enum Destination {
 pub struct Files {
     /// The file's path. In an object store it is only the name.
     pub path: PathBuf,
-    /// They have been checked against the path and the columns, and name the format.
+    /// The options have been checked against the path and the columns, and name the format.
     pub options: WriteOptions,
     pub columns: Fields,
     /// A file is written for each value of this column, which replaces the `*` in the file's name.

@@ -166,7 +166,10 @@ impl Table {
 
     /// The column of a new search's first match, once.
     pub fn take_match(&mut self) -> Option<usize> {
-        let (batch, row) = self.fresh_rows().filter(|_| self.seeks_match)?.locate(0)?;
+        if !self.seeks_match {
+            return None;
+        }
+        let (batch, row) = self.fresh_rows()?.locate(0)?;
         let wanted = self.search.to_lowercase();
         let mut texts = batch.columns().iter().map(|column| Printer::new(column).to_text(row).unwrap_or_default());
         let column = texts.position(|text| text.to_lowercase().contains(&wanted));
@@ -174,7 +177,7 @@ impl Table {
         column
     }
 
-    /// They may be from before the last edit.
+    /// The newest page, which may be from before the last edit.
     pub fn rows(&self) -> Option<&Preview> {
         self.page.value.as_ref()?.as_deref().ok()
     }
@@ -183,7 +186,7 @@ impl Table {
         self.page.current()?.as_deref().ok()
     }
 
-    /// Only while it has the same columns as the rows.
+    /// The newest summary, as long as it has the same columns as the page.
     pub fn summary(&self) -> Option<&Summary> {
         self.summary.value.as_deref().filter(|summary| self.rows().is_some_and(|rows| rows.columns == summary.columns))
     }

@@ -107,7 +107,7 @@ impl Unclaimed {
         self.streams.get_mut(&id).and_then(Vec::pop).expect("each reader was counted")
     }
 
-    /// An operator with several inputs reads them in turn. One that waits must not hold up the other readers of a
+    /// Takes an operator's inputs. It reads several in turn, and one that waits must not hold up the other readers of a
     /// fork, so it is buffered.
     fn take_inputs(&mut self, inputs: &[RelationId], memory: usize) -> Vec<BatchStream> {
         let take = |input: &RelationId| {
@@ -119,7 +119,8 @@ impl Unclaimed {
 }
 
 impl Engine {
-    /// Each relation is computed once, however many read it. This must be called inside the engine's runtime.
+    /// Runs the optimizer's passes and makes the query's streams. Each relation is computed once, however many read it.
+    /// This must be called inside the engine's runtime.
     pub(super) fn execute(&self, query: &Query, control: &Control) -> Result<Execution> {
         let subplan = &query.subplan;
         let projections = prune_columns(subplan);

@@ -42,15 +42,12 @@ impl Engine {
     ) -> Result<Analysis> {
         let started = self.previews.clock(now());
         let mut compiled = Arc::new(self.compile_at(job, started, ScanMode::Sample, control)?);
-        let analysis = RefCell::new(Analysis {
+        let without_pages = |compiled: &Arc<CompiledFlow>, dry_run| Analysis {
             compiled: compiled.clone(),
-            dry_run: Arc::default(),
+            dry_run: Arc::new(dry_run),
             views: views.iter().map(ViewState::new).collect(),
-        });
-        let change = |change: &mut dyn FnMut(&mut Analysis)| {
-            change(&mut analysis.borrow_mut());
-            publish(&analysis.borrow());
         };
+        let analysis = RefCell::new(without_pages(&compiled, DryRun::default()));
         let update_view = |index: usize, update: ViewUpdate| {
             analysis.borrow_mut().views[index].update(update);
             publish(&analysis.borrow());
@@ -60,18 +57,14 @@ impl Engine {
             publish(&analysis.borrow());
             let open = open_views(&compiled, views, &update_view);
             self.pass(&compiled, open.iter().collect(), control).run_on_samples()?;
-            drop(open);
             compiled = Arc::new(self.compile_at(job, started, ScanMode::Full, control)?);
         }
 
         let plan = &compiled.plan;
         self.previews.begin_generation(plan.relations().map(|(id, _)| plan.fingerprint(id)));
         let mut outcomes = Outcomes::new(&compiled, &self.previews);
-        change(&mut |analysis| {
-            analysis.compiled = compiled.clone();
-            analysis.dry_run = Arc::new(self.redacted_dry_run(&outcomes));
-            analysis.views = views.iter().map(ViewState::new).collect();
-        });
+        analysis.replace(without_pages(&compiled, self.redacted_dry_run(&outcomes)));
+        publish(&analysis.borrow());
         let open = open_views(&compiled, views, &update_view);
         self.show_samples(&compiled, &open, control)?.run(&mut outcomes, Scope::AllNodes)?;
         analysis.borrow_mut().dry_run = Arc::new(self.redacted_dry_run(&outcomes));

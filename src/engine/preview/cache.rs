@@ -21,7 +21,7 @@ const MAX_IDLE_ANALYSES_FOR_ROWS: u64 = 2;
 const MAX_IDLE_ANALYSES_FOR_SUMMARIES: u64 = 100;
 /// An allowance for a node's counts, notes and problems.
 const OUTCOME_BYTES: usize = 2 << 10;
-/// For so long after an analysis the next one uses the same current time, and so finds the rows that depend on it.
+/// Analyses within this time of each other use the same current time, and so find the rows that depend on it.
 const CLOCK_TICK_MICROS: i64 = 60_000_000;
 
 /// What stays when the budget is short, from the first to go to the last. Entries that the newest analysis has not used

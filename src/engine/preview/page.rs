@@ -63,7 +63,7 @@ impl PageBuilder {
         self.rows_seen += batch.num_rows();
     }
 
-    /// It has seen a row past the page, and so knows that there are more.
+    /// Whether it has seen a row past the page, and so knows that there are more.
     pub fn is_full(&self) -> bool {
         self.rows_seen > self.wanted.end
     }

@@ -136,7 +136,7 @@ impl<'a> Pass<'a> {
         draws(query) && (query.subplan.computed().any(is_drawn) || self.views.iter().any(has_random_profile))
     }
 
-    /// The query's roots are the views, and then each node output that it computes.
+    /// The query for this pass. Its roots are the views, and then each node output that it computes.
     fn query(&self, outcomes: &Outcomes, scope: Scope) -> Query<'a> {
         let must_run = |id| scope == Scope::AllNodes && !outcomes.is_known(id);
         let views = self.views.iter().map(|view| Root::rows(view.relation));
@@ -275,7 +275,7 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// A sample can fail where the whole input does not, so such an error waits for the whole input.
+    /// Shows an error in place of a view's page, unless it came from a sample and the whole input may not have it.
     fn fail_view(&self, view: &OpenView, error: &Error, mode: ScanMode) {
         let may_pass = mode == ScanMode::Sample && error.may_depend_on_sample();
         if error.kind != ErrorKind::Cancelled && !may_pass {

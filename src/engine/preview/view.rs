@@ -26,7 +26,7 @@ pub struct View {
 pub struct Summary {
     pub columns: Fields,
     pub profile: Arc<Profile>,
-    /// It is of a sample.
+    /// Whether the profile is of a sample.
     pub is_partial: bool,
     /// Each column's commonest values, so that no frame has to sort them.
     pub top_values: Vec<Vec<(String, u64)>>,

@@ -83,7 +83,7 @@ enum StoppedScan {
 }
 
 impl Engine {
-    /// After a mismatch, adds to each sampled schema what the chunks that were not verified hold. Tells whether there
+    /// After a mismatch, adds to each sampled schema what the chunks that were not verified hold. Returns whether there
     /// was a mismatch.
     pub fn widen_schemas(&self, verifiers: Verifiers, control: &Control) -> Result<bool> {
         let mismatches = verifiers.into_mismatches();

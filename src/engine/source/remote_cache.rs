@@ -11,7 +11,7 @@ use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::{Control, lock};
 use crate::formats::ByteCounter;
 
-/// An edit cancels the check that waits for a fetch, and the next check takes it over within this time.
+/// How long a fetch goes on while nothing waits for it. An edit cancels the check that waits, and the next takes over.
 const GRACE: Duration = Duration::from_secs(3);
 const TICK: Duration = Duration::from_millis(40);
 
@@ -73,7 +73,7 @@ impl Fetch {
         loop {
             *lock(&self.last_wanted) = Instant::now();
             if let Some(outcome) = &*outcome {
-                // The thread holds the copy until it ends, which would leave the files behind if the program ended first.
+                // The thread holds the snapshot until it ends, which would leave the files behind if the program ended first.
                 _ = lock(&self.thread).take().map(JoinHandle::join);
                 return outcome.clone();
             }
@@ -83,7 +83,7 @@ impl Fetch {
     }
 }
 
-/// A fetch that is still under way when the program ends would leave its pages in the temporary folder.
+/// Stops the fetches that are still under way, which would otherwise leave their pages in the temporary folder.
 impl Drop for RemoteCache {
     fn drop(&mut self) {
         let all = lock(&self.0);
@@ -132,7 +132,7 @@ impl RemoteCache {
         }
     }
 
-    /// A message may quote a record, in which a server has quoted a secret.
+    /// Takes every connection's secrets out of an error. It may quote a record in which a server has quoted a secret.
     pub fn redacted(&self, error: Error) -> Error {
         lock(&self.0).keys().fold(error, |error, (connection, _)| connection.info().redacted(error))
     }

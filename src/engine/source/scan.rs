@@ -20,7 +20,7 @@ use crate::value::Projection;
 pub struct ScanRequest<'a> {
     pub scan: BoundScan<'a>,
     pub projection: &'a Projection,
-    /// Only so many records are needed.
+    /// The number of records that are needed, if that is not all of them.
     pub limit: Option<usize>,
     /// Large documents may come in pieces along this path, or along any if it is empty.
     pub split_path: Option<&'a [String]>,

@@ -94,7 +94,6 @@ struct RowSources {
     origins: Vec<Reject>,
 }
 
-/// Repeats the one value of an array.
 fn repeat(value: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     arrays::take(value, &vec![0; rows].into())
 }

@@ -93,7 +93,6 @@ pub fn ddl(ty: &Type) -> String {
     }
 }
 
-/// A type as a string literal.
 pub fn type_literal(ty: &Type) -> String {
     text(&ddl(ty))
 }

@@ -8,7 +8,7 @@ use crate::connect::WriteMode;
 use crate::flow::Node;
 use crate::formats::Format;
 use crate::nodes::Setting;
-use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, LoadConfig, PagingConfig};
+use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, LoadConfig, PagingConfig, is_upsert};
 use crate::nodes::kinds::sink::{self, SinkConfig, WriteConfig};
 use crate::nodes::kinds::source::{self, SourceConfig};
 
@@ -132,10 +132,6 @@ pub(super) fn requirement(name: &str) -> Requirement {
 /// Whether an option's value is false or empty.
 pub(super) fn is_off(value: &str) -> bool {
     ["false", "''", "[]", "['']"].contains(&value)
-}
-
-fn is_upsert(node: &Node) -> bool {
-    LoadConfig::MODE.get(node) == WriteMode::Upsert
 }
 
 fn is_a_file(node: &Node) -> bool {

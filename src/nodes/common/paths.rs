@@ -16,7 +16,6 @@ use crate::nodes::kinds::{sink, source};
 /// The key of the setting that holds a source's or a sink's path or address.
 pub const KEY: SettingKey = keys::PATH;
 
-/// Whether a node is a source or a sink.
 pub fn is_source_or_sink(node: &Node) -> bool {
     source::KIND.matches(node) || sink::KIND.matches(node)
 }

@@ -315,6 +315,6 @@ fn is_post(node: &Node) -> bool {
     ApiConfig::METHOD.get(node) == Method::Post
 }
 
-fn is_upsert(node: &Node) -> bool {
+pub(in crate::nodes) fn is_upsert(node: &Node) -> bool {
     LoadConfig::MODE.get(node) == WriteMode::Upsert
 }

@@ -205,7 +205,10 @@ impl SourceInput {
             Some(_) => snapshot.files.clone(),
             None => location::unpack(snapshot.files.clone(), None, config.format, &context.stats)?,
         };
-        let format = snapshot.format.or(config.format).map_or_else(|| location::format_of(&files), Ok)?;
+        let format = match snapshot.format.or(config.format) {
+ Some(format) => format,
+ None => location::format_of(&files)?,
+};
         let selection = connection.local_file().map(|file| FileSelection::new(context.folder, &file.to_string_lossy()));
         Ok(Self { files, format: Some(format), snapshot: Some(snapshot), connection: Some(connection), selection })
     }

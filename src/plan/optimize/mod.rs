@@ -6,6 +6,8 @@
 mod prune_columns;
 mod push_down_limits;
 mod split_documents;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
@@ -27,7 +29,7 @@ pub struct Root {
 pub enum Demand {
     /// The visible columns of every row.
     Rows,
-    /// The visible columns of so many rows from the start.
+    /// The visible columns of this many rows from the start.
     FirstRows(usize),
     /// Every row with its hidden columns too, so that any consumer can be served from them later.
     Everything,
@@ -94,5 +96,3 @@ impl<'a> Subplan<'a> {
         self.roots.iter().filter(move |root| root.relation == id).map(|root| root.demand)
     }
 }
-#[cfg(test)]
-mod tests;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Demand, Subplan};
 use crate::plan::{Operator, RelationId};
 
-/// The relations of which only so many rows from the start are needed.
+/// For each relation that is not needed in full, how many of its first rows are.
 pub fn push_down_limits(subplan: &Subplan) -> BTreeMap<RelationId, usize> {
     let mut limits = BTreeMap::new();
     for (id, _) in subplan.computed().rev() {
