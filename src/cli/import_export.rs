@@ -11,7 +11,7 @@ use crate::disk::paths::real_path;
 use crate::engine::ScanMode;
 use crate::flow::{EXTENSION, Flow, Node, is_flow_file};
 use crate::interop::adf;
-use crate::interop::export::Target;
+use crate::interop::export::ExportFormat;
 use crate::nodes::common::{adf_passthrough, paths};
 use crate::nodes::kinds::unsupported;
 
@@ -70,7 +70,7 @@ fn print_import_notes(node: &Node, bindings: &[(String, String)]) {
     }
 }
 
-pub fn export(flow: &Path, target: Target, output: Option<&Path>, options: &JobOptions) -> CommandResult {
+pub fn export(flow: &Path, target: ExportFormat, output: Option<&Path>, options: &JobOptions) -> CommandResult {
     let job = options.load_job(flow)?;
     let engine = options.engine()?;
     let name = flow.file_name().unwrap_or_default().to_string_lossy();
@@ -82,7 +82,7 @@ pub fn export(flow: &Path, target: Target, output: Option<&Path>, options: &JobO
         }
         Ok(target.export(&engine, &job, name.trim_end_matches(EXTENSION), control)?)
     })?;
-    for warning in &exported.remarks {
+    for warning in &exported.warnings {
         stderr::note(warning);
     }
     match output {
@@ -96,7 +96,7 @@ pub fn export(flow: &Path, target: Target, output: Option<&Path>, options: &JobO
 pub fn run_on_spark(flow: &Path, master: Option<&str>, options: &JobOptions) -> CommandResult {
     let job = options.load_job(flow)?;
     let engine = options.engine()?;
-    let exported = with_progress(|control| Target::Spark.export(&engine, &job, "", control))?;
+    let exported = with_progress(|control| ExportFormat::Spark.export(&engine, &job, "", control))?;
     let write_error = |error| Error::file("write", &std::env::temp_dir(), error);
     let script = tempfile::Builder::new().prefix("flowmill-").suffix(".py").tempfile().map_err(write_error)?;
     std::fs::write(&script, exported.text).map_err(write_error)?;

@@ -16,7 +16,7 @@ use bytesize::ByteSize;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::diagnostics::Error;
-use crate::interop::export::Target;
+use crate::interop::export::ExportFormat;
 
 /// Turns nested JSON, XML and Excel into tables. Without a command, opens the designer.
 #[derive(Parser)]
@@ -92,7 +92,7 @@ pub enum Command {
         flow: PathBuf,
         /// What to export it as
         #[arg(long, value_enum)]
-        to: Target,
+        to: ExportFormat,
         /// The file to write [default: standard output]
         #[arg(short, long, value_name = "PATH")]
         output: Option<PathBuf>,

@@ -40,7 +40,7 @@ pub fn error(error: &Error) {
 
 pub fn warnings(report: &Report) {
     for node in &report.nodes {
-        for warning in node.remarks() {
+        for warning in node.warnings() {
             note(format_args!("{}: {warning}", node.name));
         }
     }

@@ -145,8 +145,8 @@ impl Compiler<'_> {
             stats: StatsCollector::default(),
             problems: vec![],
         };
-        for remark in adf_passthrough::remarks(node) {
-            context.stats.note(NoteKind::NotCarriedOut, remark);
+        for note in adf_passthrough::notes(node) {
+            context.stats.note(NoteKind::NotCarriedOut, note);
         }
         context.problems.extend(adf_passthrough::problem(node));
         context.build_caches_first(caches);

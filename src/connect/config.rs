@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use super::{Api, Credentials, Query, Uri, redaction, sql, stores};
+use super::{Api, Credentials, SqlQuery, Uri, redaction, sql, stores};
 use crate::diagnostics::Error;
 use crate::formats::Format;
 
@@ -39,7 +39,7 @@ pub struct DatabaseConnection {
     pub database: Database,
     /// The table's name, after its schema if it has one. It is empty if no table is chosen.
     pub table: Vec<String>,
-    pub query: Option<Query>,
+    pub query: Option<SqlQuery>,
     /// The number of rows after which a source stops reading.
     pub limit: Option<u64>,
 }

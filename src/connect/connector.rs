@@ -30,7 +30,7 @@ pub trait SinkTransaction {
     fn commit(self: Box<Self>) -> Result<()>;
 }
 
-pub type Batches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
+pub type SinkBatches<'a> = &'a mut dyn Iterator<Item = Result<RecordBatch>>;
 
 /// A database transaction, which all the sinks on that database share.
 pub trait TableTransaction: SinkTransaction {
@@ -41,7 +41,7 @@ pub trait TableTransaction: SinkTransaction {
         &mut self,
         connection: &DatabaseConnection,
         load: &TableLoad,
-        batches: Batches,
+        batches: SinkBatches,
         stats: &StatsCollector,
     ) -> Result<()>;
 }

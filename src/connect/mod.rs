@@ -17,7 +17,7 @@ mod stores;
 pub(crate) use config::{
     Connection, ConnectionInfo, Database, DatabaseConnection, HttpConnection, StoreConnection, StoreProvider,
 };
-use connector::{Batches, Connector, DatabaseConnector};
+use connector::{SinkBatches, Connector, DatabaseConnector};
 pub(crate) use connector::{SinkTransaction, TableTransaction};
 pub(crate) use http::{Api, ApiLimit, CursorSource, Paging, next_key};
 pub(crate) use location::{Location, Uri};
@@ -25,5 +25,5 @@ pub(crate) use network::{CancelToken, Wait, WaitReason, WaitStatus};
 pub(crate) use redaction::json_escaped;
 pub use redaction::url_encoded;
 pub(crate) use snapshot::Snapshot;
-pub(crate) use sql::{Query, TableLoad, ValueKind, WriteMode, qualified};
+pub(crate) use sql::{SqlQuery, TableLoad, ValueKind, WriteMode, qualified};
 pub(crate) use stores::{Credentials, ObjectChanges, ObjectId, StoreFolder, Uploads};

@@ -13,12 +13,12 @@ use crate::formats::ByteCounter;
 #[derive(Clone, Default)]
 pub struct Control {
     is_cancelled: Arc<AtomicBool>,
-    pass: Arc<Mutex<Pass>>,
+    pass: Arc<Mutex<PassProgress>>,
 }
 
 /// The progress of one pass over the input.
 #[derive(Default)]
-struct Pass {
+struct PassProgress {
     phase: Phase,
     byte_counter: ByteCounter,
     total_bytes: u64,
@@ -69,7 +69,7 @@ impl Phase {
 }
 
 impl Control {
-    fn pass(&self) -> MutexGuard<'_, Pass> {
+    fn pass(&self) -> MutexGuard<'_, PassProgress> {
         lock(&self.pass)
     }
 
@@ -122,7 +122,7 @@ impl Control {
 
     /// Shows the progress of a fetch that runs on a thread of its own.
     pub(super) fn follow_fetch(&self, byte_counter: ByteCounter, waiting: WaitStatus) {
-        *self.pass() = Pass { phase: Phase::Fetching, byte_counter, waiting, ..Pass::default() };
+        *self.pass() = PassProgress { phase: Phase::Fetching, byte_counter, waiting, ..PassProgress::default() };
     }
 
     /// Starts a pass over the input, whose readers add to the counter.
@@ -134,6 +134,6 @@ impl Control {
 
     /// Shows the progress of a pass that has already begun.
     pub(super) fn resume(&self, phase: Phase, total_bytes: u64, byte_counter: ByteCounter) {
-        *self.pass() = Pass { phase, byte_counter, total_bytes, ..Pass::default() };
+        *self.pass() = PassProgress { phase, byte_counter, total_bytes, ..PassProgress::default() };
     }
 }

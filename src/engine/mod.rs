@@ -21,7 +21,7 @@ use exec::LazySession;
 pub use options::Options;
 use preview::cache::PreviewCache;
 pub use preview::{Analysis, Preview, View, ViewState};
-pub(crate) use preview::{Histogram, Profile, Record, Summary, rows_after_unrolling};
+pub(crate) use preview::{Histogram, Profile, SourceRecord, Summary, rows_after_unnest};
 pub(crate) use report::{NodeReport, Report};
 use source::inference::{SchemaCache, SchemaInference};
 use source::remote_cache::RemoteCache;

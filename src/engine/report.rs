@@ -68,7 +68,7 @@ impl Report {
 
 impl NodeReport {
     /// The row counts in a line, such as "3 in, 16 out, 1 had no topping"
-    pub fn account(&self) -> Option<String> {
+    pub fn row_counts(&self) -> Option<String> {
         let inputs: Vec<String> = self.rows_of_each_input.iter().map(|rows| HumanCount(*rows).to_string()).collect();
         let mut parts = vec![
             format!("{} in", self.rows_in.map(|_| inputs.join(" and "))?),
@@ -93,7 +93,7 @@ impl NodeReport {
             return format!("{rows} written to {destination}{}", counts.collect::<String>());
         }
         match self.files.as_slice() {
-            [] => self.account().unwrap_or(format!("{rows} read")),
+            [] => self.row_counts().unwrap_or(format!("{rows} read")),
             [file] => {
                 let here = std::env::current_dir().unwrap_or_default();
                 format!("{rows} written to {}", file.strip_prefix(here).unwrap_or(file).display())
@@ -103,32 +103,32 @@ impl NodeReport {
     }
 
     /// Everything about this node that was not just as the input had it.
-    pub fn remarks(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let stats = &self.stats;
-        let mut remarks = Vec::new();
+        let mut warnings = Vec::new();
         if stats.rejected > 0 {
-            remarks.push(format!("{} rejected", messages::counted(stats.rejected, "record")));
+            warnings.push(format!("{} rejected", messages::counted(stats.rejected, "record")));
         }
         // Readers count the conversions that gave null without naming a column.
         let mut other_conversions = stats.conversions_to_null;
         for (source, count) in &stats.nulls_made {
-            remarks.push(nulls_remark(*count, source.cause, source.column.as_deref()));
+            warnings.push(nulls_warning(*count, source.cause, source.column.as_deref()));
             if source.cause == NullCause::Conversion {
                 other_conversions -= count;
             }
         }
         if other_conversions > 0 {
-            remarks.push(nulls_remark(other_conversions, NullCause::Conversion, None));
+            warnings.push(nulls_warning(other_conversions, NullCause::Conversion, None));
         }
         if stats.guarded_formulas > 0 {
             let count = messages::counted(stats.guarded_formulas, "text");
-            remarks.push(format!("put an apostrophe before {count} that a spreadsheet would take for a formula"));
+            warnings.push(format!("put an apostrophe before {count} that a spreadsheet would take for a formula"));
         }
         for (id, count) in &stats.failures {
-            remarks.push(format!("{} failed {id}", messages::counted(*count, "row")));
+            warnings.push(format!("{} failed {id}", messages::counted(*count, "row")));
         }
-        remarks.extend(stats.notes().map(|(_, note)| note.to_owned()));
-        remarks
+        warnings.extend(stats.notes().map(|(_, note)| note.to_owned()));
+        warnings
     }
 }
 
@@ -138,7 +138,7 @@ fn total(counts: impl Iterator<Item = u64>) -> Option<u64> {
 }
 
 /// "2 divisions by zero gave null in share"
-fn nulls_remark(count: u64, cause: NullCause, column: Option<&str>) -> String {
+fn nulls_warning(count: u64, cause: NullCause, column: Option<&str>) -> String {
     let subject = match cause {
         NullCause::Conversion => messages::counted(count, "conversion"),
         NullCause::DivisionByZero => format!("{} by zero", messages::counted(count, "division")),

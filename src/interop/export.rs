@@ -6,7 +6,7 @@ use crate::diagnostics::Error;
 use crate::engine::{Control, Engine, ScanMode};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Target {
+pub enum ExportFormat {
     /// The JSON of an Azure Data Factory data flow
     Adf,
     /// Data flow script alone
@@ -18,17 +18,17 @@ pub enum Target {
 pub struct Exported {
     pub text: String,
     /// Where the other side will behave differently.
-    pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
-impl Target {
+impl ExportFormat {
     /// Reads the whole input, since the types that it writes out must hold for all of it.
     pub fn export(self, engine: &Engine, job: &Job, name: &str, control: &Control) -> Result<Exported, Vec<Error>> {
         let compiled = engine.check(job, ScanMode::Full, control).map_err(|error| vec![error])?;
         if self == Self::Spark {
-            return Ok(Exported { text: spark::export(job, &compiled)?, remarks: vec![] });
+            return Ok(Exported { text: spark::export(job, &compiled)?, warnings: vec![] });
         }
-        let adf::Export { script, resource, remarks } = adf::export(&job.flow, &compiled, name)?;
-        Ok(Exported { text: if self == Self::Adf { resource } else { script }, remarks })
+        let adf::Export { script, resource, warnings } = adf::export(&job.flow, &compiled, name)?;
+        Ok(Exported { text: if self == Self::Adf { resource } else { script }, warnings })
     }
 }

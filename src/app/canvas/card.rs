@@ -80,7 +80,7 @@ impl Card<'_> {
             Status::Problem(problem) => footer(icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.text())),
             Status::Ready(report) => {
                 let rows = messages::counted(report.rows_out.unwrap_or(0), "row");
-                match report.remarks().len() as u64 {
+                match report.warnings().len() as u64 {
                     0 => footer(icon::ROWS, theme.muted, rows),
                     count => {
                         footer(icon::WARNING, theme.warning, format!("{rows} · {}", messages::counted(count, "note")))

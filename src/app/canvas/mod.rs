@@ -251,7 +251,7 @@ fn handle_card(ui: &Ui, scene: &Scene, card: &Card, body: Response, actions: &mu
     if body.hovered() {
         let tooltip = match &card.status {
             Status::Problem(problem) if problem.kind != ErrorKind::Unfinished => widgets::sentence(&problem.text()),
-            Status::Ready(report) => report.remarks().join("\n"),
+            Status::Ready(report) => report.warnings().join("\n"),
             _ => String::new(),
         };
         if !tooltip.is_empty() {

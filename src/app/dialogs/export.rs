@@ -8,14 +8,14 @@ use crate::app::memo::Memo;
 use crate::app::{Action, Scene, menu_bar, widgets};
 use crate::diagnostics::Error;
 use crate::engine::Control;
-use crate::interop::export::{Exported, Target};
+use crate::interop::export::{Exported, ExportFormat};
 
 const HEIGHT: f32 = 330.0;
 
 struct Tab {
     label: &'static str,
     /// What to export to. The flow file itself needs no export.
-    target: Option<Target>,
+    target: Option<ExportFormat>,
     instructions: &'static str,
     extension: &'static str,
 }
@@ -29,19 +29,19 @@ const TABS: [Tab; 4] = [
     },
     Tab {
         label: "ADF script",
-        target: Some(Target::Script),
+        target: Some(ExportFormat::Script),
         instructions: "Paste it into the script of a data flow in Azure Data Factory.",
         extension: "dfs",
     },
     Tab {
         label: "ADF resource",
-        target: Some(Target::Adf),
+        target: Some(ExportFormat::Adf),
         instructions: "Put it in a factory's dataflow folder, and choose its linked service there.",
         extension: "json",
     },
     Tab {
         label: "Spark",
-        target: Some(Target::Spark),
+        target: Some(ExportFormat::Spark),
         instructions: "Run it with: spark-submit FILE",
         extension: "py",
     },
@@ -62,7 +62,7 @@ pub struct ExportDialog {
     /// The flow file, by the document's revision.
     flow_file: Memo<u64, ExportResult>,
     /// The export, by the analyzer's revision and the target.
-    export: AsyncMemo<(u64, Target), ExportResult>,
+    export: AsyncMemo<(u64, ExportFormat), ExportResult>,
 }
 
 impl ExportDialog {
@@ -102,10 +102,10 @@ impl ExportDialog {
     }
 
     /// Returns `None` while the export is being made.
-    fn result(&mut self, context: &egui::Context, scene: &Scene, target: Option<Target>) -> Option<&ExportResult> {
+    fn result(&mut self, context: &egui::Context, scene: &Scene, target: Option<ExportFormat>) -> Option<&ExportResult> {
         let Some(target) = target else {
             self.export.suspend();
-            let flow_file = || Ok(Exported { text: scene.flow.to_text(), remarks: vec![] });
+            let flow_file = || Ok(Exported { text: scene.flow.to_text(), warnings: vec![] });
             return Some(self.flow_file.get(scene.document.revision(), flow_file));
         };
         self.export.follow(context, (scene.analyzer.revision, target), || {
@@ -136,11 +136,11 @@ fn show_result(ui: &mut Ui, result: Option<&ExportResult>) {
                 }
             });
         }
-        Some(Ok(Exported { text, remarks })) => {
+        Some(Ok(Exported { text, warnings })) => {
             ScrollArea::vertical().id_salt("warnings").max_height(HEIGHT / 3.0).min_scrolled_height(0.0).show(
                 ui,
                 |ui| {
-                    for warning in remarks {
+                    for warning in warnings {
                         widgets::warning(ui, warning);
                     }
                 },

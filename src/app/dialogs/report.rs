@@ -86,7 +86,7 @@ fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
         }
     });
     for node in &report.nodes {
-        for warning in node.remarks() {
+        for warning in node.warnings() {
             widgets::warning(ui, &format!("{}: {warning}", node.name));
         }
     }

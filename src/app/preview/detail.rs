@@ -9,7 +9,7 @@ use crate::app::background::AsyncMemo;
 use crate::app::theme;
 use crate::app::widgets::{self, icon};
 use crate::diagnostics::messages;
-use crate::engine::{Control, Record};
+use crate::engine::{Control, SourceRecord};
 use crate::value::formulas::FormulaGuard;
 use crate::value::print::{NullFields, Printer};
 
@@ -27,7 +27,7 @@ pub enum Detail {
     /// The record is looked up in the background, and again for each new analysis.
     Record {
         row: usize,
-        lookup: AsyncMemo<u64, Option<Record>>,
+        lookup: AsyncMemo<u64, Option<SourceRecord>>,
     },
 }
 
@@ -89,7 +89,7 @@ fn show_profile(ui: &mut Ui, table: &Table, column: usize) -> bool {
     })
 }
 
-fn show_record(ui: &mut Ui, row: usize, lookup: &AsyncMemo<u64, Option<Record>>) -> bool {
+fn show_record(ui: &mut Ui, row: usize, lookup: &AsyncMemo<u64, Option<SourceRecord>>) -> bool {
     let record = lookup.fresh().and_then(Option::as_ref);
     show_panel(ui, &format!("Source of row {}", row + 1), record.map(|record| record.text.as_str()), |ui| {
         if let Some(record) = record {

@@ -29,7 +29,7 @@ const MAX_COLUMNS_MEASURED: usize = 100;
 const ROWS_MEASURED: usize = 12;
 
 /// What the user asked for in the grid.
-pub enum Request {
+pub enum GridRequest {
     /// To see a column's profile.
     Profile { column: usize },
     /// To see the whole value of a cell.
@@ -40,7 +40,7 @@ pub enum Request {
     Step(Node),
 }
 
-pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<Request> {
+pub fn show(ui: &mut Ui, id: Id, table: &mut Table) -> Vec<GridRequest> {
     let rect = ui.available_rect_before_wrap();
     let (row_count, _) = table.count();
     let visible_rows = ((rect.height() - HEADER_HEIGHT - SCROLL_BAR_WIDTH) / ROW_HEIGHT).floor().max(1.0) as usize;
@@ -182,7 +182,7 @@ struct Grid<'a> {
     /// The text to highlight, in lower case.
     search: String,
     selected: Option<Cells>,
-    requests: Vec<Request>,
+    requests: Vec<GridRequest>,
 }
 
 impl TableDelegate for Grid<'_> {
@@ -260,7 +260,7 @@ impl<'a> Grid<'a> {
         }
         paint_header(ui, name, ty, chart);
         if header.clicked() {
-            self.requests.push(Request::Profile { column });
+            self.requests.push(GridRequest::Profile { column });
         }
 
         let corner = Rect::from_min_size(rect.right_top() + vec2(-28.0, 1.0), vec2(24.0, 24.0));
@@ -270,7 +270,7 @@ impl<'a> Grid<'a> {
         for popup in [Popup::menu(&menu_button), Popup::context_menu(&header)] {
             popup.close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
                 if let Some(node) = column_menu::show(ui, name, ty, samples) {
-                    self.requests.push(Request::Step(node));
+                    self.requests.push(GridRequest::Step(node));
                 }
             });
         }
@@ -313,10 +313,10 @@ impl<'a> Grid<'a> {
         if let Some(column) = column {
             let (_, ty) = self.column(column);
             if response.double_clicked() || (response.clicked() && ty.is_nested()) {
-                self.requests.push(Request::Value { row, column });
+                self.requests.push(GridRequest::Value { row, column });
             }
         } else if response.double_clicked() {
-            self.requests.push(Request::Record { row });
+            self.requests.push(GridRequest::Record { row });
         }
     }
 
@@ -329,10 +329,10 @@ impl<'a> Grid<'a> {
         if let Some(column) = column
             && ui.button("Show the whole value").clicked()
         {
-            self.requests.push(Request::Value { row, column });
+            self.requests.push(GridRequest::Value { row, column });
         }
         if ui.button("Show the source record").clicked() {
-            self.requests.push(Request::Record { row });
+            self.requests.push(GridRequest::Record { row });
         }
     }
 }

@@ -9,7 +9,7 @@ mod table;
 
 use detail::Detail;
 use egui::{Align, CentralPanel, Frame, Id, Layout, Margin, Panel, RichText, Ui};
-use grid::Request;
+use grid::GridRequest;
 use table::{Cells, Table};
 
 use super::analyzer::Status;
@@ -233,7 +233,7 @@ impl PreviewPanel {
         let (count, is_all) = self.output.count();
         let is_partial = !is_all || self.output.rows().is_some_and(|rows| rows.is_partial);
         let shows_main_output = self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty();
-        let account = scene.analyzer.report(&node.name).and_then(|report| report.account());
+        let account = scene.analyzer.report(&node.name).and_then(|report| report.row_counts());
         let rows = messages::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
         let text = if is_partial {
             format!("Partial: {rows} from the start of the input")
@@ -307,21 +307,21 @@ impl PreviewPanel {
             && let Some(Cells { head: (row, column), .. }) = table.selected
         {
             requests.extend(match self.detail {
-                Some((_, Detail::Text { .. })) => Some(Request::Value { row, column }),
-                Some((_, Detail::Record { .. })) => Some(Request::Record { row }),
+                Some((_, Detail::Text { .. })) => Some(GridRequest::Value { row, column }),
+                Some((_, Detail::Record { .. })) => Some(GridRequest::Record { row }),
                 _ => None,
             });
         }
         for request in requests {
             match request {
-                Request::Profile { column } => self.detail = Some((side, Detail::Profile { column })),
-                Request::Value { row, column } => {
+                GridRequest::Profile { column } => self.detail = Some((side, Detail::Profile { column })),
+                GridRequest::Value { row, column } => {
                     self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
                 }
-                Request::Record { row } => {
+                GridRequest::Record { row } => {
                     self.detail = Some((side, Detail::Record { row, lookup: AsyncMemo::default() }))
                 }
-                Request::Step(node) => {
+                GridRequest::Step(node) => {
                     actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.insert_after(port))))
                 }
             }

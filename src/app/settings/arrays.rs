@@ -12,7 +12,7 @@ use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, Named, icon};
 use crate::authoring::insert;
 use crate::diagnostics::messages;
-use crate::engine::{Control, rows_after_unrolling};
+use crate::engine::{Control, rows_after_unnest};
 use crate::expr::syntax::parser;
 use crate::expr::{Parameters, Scope};
 use crate::nodes::kinds::flatten::{Combine, FlattenConfig};
@@ -137,7 +137,7 @@ impl Form<'_> {
                 if !totals.is_empty() {
                     engine.each_batch(&compiled, rows, control, |batch| {
                         for (path, total) in &mut totals {
-                            *total += rows_after_unrolling(batch, &[&ticked[..], std::slice::from_ref(path)].concat());
+                            *total += rows_after_unnest(batch, &[&ticked[..], std::slice::from_ref(path)].concat());
                         }
                         Ok(())
                     })?;

@@ -258,10 +258,10 @@ impl Panel {
         }
         ui.add_space(8.0);
         // Warnings go below the settings, which would otherwise move under the pointer whenever a notice came or went.
-        for remark in
-            scene.analyzer.report(&node.name).map(|report| report.remarks()).unwrap_or_default().iter().take(6)
+        for warning in
+            scene.analyzer.report(&node.name).map(|report| report.warnings()).unwrap_or_default().iter().take(6)
         {
-            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(remark));
+            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(warning));
         }
         let is_in_use = advanced.iter().any(|setting| setting.is_written(node));
         let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| problem.is_about(setting.key)));

@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::envelope::{Content, Envelope, Field, Section, fields};
+use super::envelope::{RowsContent, Envelope, Field, Section, fields};
 use super::json::Json;
-use super::vocabulary::{self, ERRORS, MESSAGES, Meaning, Scope, is_one_of};
+use super::vocabulary::{self, ERRORS, MESSAGES, Meaning, Relevance, is_one_of};
 
 /// An error in the body of a response. Each variant holds the JSON that describes it.
 pub enum ApiError<'a> {
@@ -44,12 +44,12 @@ fn wrapped_error<'a>(document: Json<'a>, envelope: &Envelope<'a>) -> Option<Json
         [ERRORS, MESSAGES, "code status ok success fields"].iter().any(|list| is_one_of(&field.term, list))
     };
     match &envelope.content {
-        Content::Single(row) if envelope.is_declared => Some(*row),
-        Content::Single(_) => match document.members()[..] {
+        RowsContent::Single(row) if envelope.is_declared => Some(*row),
+        RowsContent::Single(_) => match document.members()[..] {
             [(_, only)] if only.is_object() => Some(only),
             _ => None,
         },
-        Content::List(path, rows) if path.is_empty() && rows.len() == 1 => {
+        RowsContent::List(path, rows) if path.is_empty() && rows.len() == 1 => {
             let row = rows[0];
             (row.is_object() && fields(row).iter().all(is_of_an_error)).then_some(row)
         }
@@ -60,7 +60,7 @@ fn wrapped_error<'a>(document: Json<'a>, envelope: &Envelope<'a>) -> Option<Json
 /// Looks for an error in the objects on the path to the rows.
 fn in_envelope<'a>(document: Json<'a>, envelope: &Envelope<'a>) -> Option<ApiError<'a>> {
     let mut on_row_path = envelope.sections.iter().filter(|section| section.is_on_row_path);
-    if !envelope.is_declared && matches!(envelope.content, Content::Single(_)) {
+    if !envelope.is_declared && matches!(envelope.content, RowsContent::Single(_)) {
         on_row_path.find_map(|section| in_single_object(document, section, envelope))
     } else {
         on_row_path.find_map(|section| beside_rows(document, section, envelope))
@@ -70,15 +70,15 @@ fn in_envelope<'a>(document: Json<'a>, envelope: &Envelope<'a>) -> Option<ApiErr
 /// Looks for an error in an object that holds the rows, or should hold them.
 fn beside_rows<'a>(document: Json<'a>, section: &Section<'a>, envelope: &Envelope<'a>) -> Option<ApiError<'a>> {
     let has_rows = envelope.rows().iter().any(|row| !row.is_blank());
-    let has_list = matches!(envelope.content, Content::List(..));
+    let has_list = matches!(envelope.content, RowsContent::List(..));
     // The record of a failed job has an `error` beside its list of steps.
-    if section.scope == Scope::Record && has_list {
+    if section.scope == Relevance::Record && has_list {
         return None;
     }
     // A status beside a `job_id` is that of the job.
     let names_a_record =
         |field: &Field| vocabulary::is_data(&field.term) && (field.name.ends_with("_id") || field.name.ends_with("Id"));
-    let is_of_a_record = has_rows && section.scope == Scope::Mixed && section.fields.iter().any(names_a_record);
+    let is_of_a_record = has_rows && section.scope == Relevance::Mixed && section.fields.iter().any(names_a_record);
     let is_failure = has_failed_flag(section) || has_failed_status(section) && !is_of_a_record;
     if let Some(error) = error_in(section) {
         let kind = if has_rows && !is_failure { ApiError::WithData } else { ApiError::WithoutData };

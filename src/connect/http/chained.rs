@@ -8,7 +8,7 @@ use super::client::join_url;
 use super::page::Page;
 use super::pager::Pager;
 use super::paging::CursorSource;
-use super::request::{Parameter, Request};
+use super::request::{PagingParameter, Request};
 use super::retry::RequestErrorKind;
 use super::{cursor, suggestions};
 use crate::connect::keys;
@@ -47,7 +47,7 @@ fn resolve(page: &Page, address: &str) -> Result<Url> {
 pub fn follow_cursors(
     pager: &mut Pager,
     first: &Request,
-    parameter: Parameter,
+    parameter: PagingParameter,
     address: Option<&str>,
     mut source: Option<CursorSource>,
 ) -> Result<Page> {

@@ -7,7 +7,7 @@ use super::json::Json;
 use super::links;
 use super::page::Page;
 use super::paging::CursorSource;
-use super::request::{Parameter, Request};
+use super::request::{PagingParameter, Request};
 use super::vocabulary;
 use crate::connect::keys;
 use crate::diagnostics::{Error, Result, messages};
@@ -55,7 +55,7 @@ pub fn read(page: &Page, source: &CursorSource, is_first: bool) -> Result<Option
 /// Builds the request that sends a cursor back.
 pub fn next_request(
     first: &Request,
-    parameter: Parameter,
+    parameter: PagingParameter,
     address: Option<&str>,
     source: &CursorSource,
     cursor: Value,

@@ -2,7 +2,7 @@
 //! never part of the envelope.
 
 use super::json::{Json, MissingKey};
-use super::vocabulary::{self, ERRORS, LISTS, RECORD_KEYS, REQUEST_ECHOES, SIDE_LISTS, Scope, is_one_of};
+use super::vocabulary::{self, ERRORS, LISTS, RECORD_KEYS, REQUEST_ECHOES, SIDE_LISTS, Relevance, is_one_of};
 
 /// The depth to which objects beside the row path are searched, and to which a list is looked for.
 const MAX_DEPTH: usize = 4;
@@ -20,13 +20,13 @@ pub struct Section<'a> {
     pub path: Vec<String>,
     /// The fields, except the one that leads to the rows.
     pub fields: Vec<Field<'a>>,
-    pub scope: Scope,
+    pub scope: Relevance,
     /// The object is the document itself, or lies on the path to the rows.
     pub is_on_row_path: bool,
 }
 
 /// What the document has at the path of the rows.
-pub enum Content<'a> {
+pub enum RowsContent<'a> {
     /// The path and the elements of the first array on the path to the rows. These are what an API counts.
     List(Vec<String>, Vec<Json<'a>>),
     /// An object that is one row.
@@ -39,7 +39,7 @@ pub enum Content<'a> {
 
 /// A document, split into its rows and the objects around them.
 pub struct Envelope<'a> {
-    pub content: Content<'a>,
+    pub content: RowsContent<'a>,
     /// The objects around the rows. The document itself comes first.
     pub sections: Vec<Section<'a>>,
     /// The path of the rows was given by the `records` setting, and not guessed.
@@ -82,7 +82,7 @@ impl<'a> Envelope<'a> {
     /// paged as that list.
     pub fn of(document: Json<'a>, records: &[String], is_xml: bool) -> Self {
         let is_declared = !records.is_empty();
-        let mut envelope = Self { content: Content::Single(document), sections: vec![], is_declared };
+        let mut envelope = Self { content: RowsContent::Single(document), sections: vec![], is_declared };
         if document.is_array() {
             match document.elements()[..] {
                 [only] if is_declared && only.is_object() => return Self::of(only, records, is_xml),
@@ -90,18 +90,18 @@ impl<'a> Envelope<'a> {
                 [head, rows]
                     if head.is_object() && (rows.is_array() || rows.is_null() && has_paging(&fields(head))) =>
                 {
-                    envelope.content = Content::List(vec![], rows.elements());
-                    envelope.add_sibling(head, vec![], Scope::Page, 0);
+                    envelope.content = RowsContent::List(vec![], rows.elements());
+                    envelope.add_sibling(head, vec![], Relevance::Page, 0);
                 }
-                ref rows => envelope.content = Content::List(vec![], rows.to_vec()),
+                ref rows => envelope.content = RowsContent::List(vec![], rows.to_vec()),
             }
             return envelope;
         }
         let path = if is_declared { records.to_vec() } else { guess_list_path(document, is_xml) };
         envelope.descend(document, &path, is_xml);
-        let is_record = envelope.row_container().is_none_or(|row_container| row_container.scope == Scope::Record);
-        if !is_declared && (is_record || !matches!(envelope.content, Content::List(..))) {
-            envelope.content = Content::Single(document);
+        let is_record = envelope.row_container().is_none_or(|row_container| row_container.scope == Relevance::Record);
+        if !is_declared && (is_record || !matches!(envelope.content, RowsContent::List(..))) {
+            envelope.content = RowsContent::Single(document);
         }
         envelope
     }
@@ -118,15 +118,15 @@ impl<'a> Envelope<'a> {
 
     pub fn rows(&self) -> &[Json<'a>] {
         match &self.content {
-            Content::List(_, rows) => rows,
-            Content::Single(row) => std::slice::from_ref(row),
-            Content::Null | Content::Scalar(..) | Content::Missing(_) => &[],
+            RowsContent::List(_, rows) => rows,
+            RowsContent::Single(row) => std::slice::from_ref(row),
+            RowsContent::Null | RowsContent::Scalar(..) | RowsContent::Missing(_) => &[],
         }
     }
 
     /// Returns the values of an object that holds rows under their ids, instead of in a list.
     pub fn keyed_rows(&self) -> Option<Vec<Json<'a>>> {
-        let Content::Single(mut object) = self.content else { return None };
+        let RowsContent::Single(mut object) = self.content else { return None };
         if !self.is_declared {
             object = fields(object).into_iter().find(|field| is_one_of(&field.term, LISTS))?.value;
         }
@@ -140,7 +140,7 @@ impl<'a> Envelope<'a> {
         let Some(last) = path.len().checked_sub(1) else {
             let fields = fields(object);
             let is_wrapper = fields.iter().any(|field| is_one_of(&field.term, LISTS) && field.value.is_object());
-            return self.add(vec![], fields, if is_wrapper { Scope::Mixed } else { Scope::Record }, true, 0);
+            return self.add(vec![], fields, if is_wrapper { Relevance::Mixed } else { Relevance::Record }, true, 0);
         };
         for (depth, name) in path.iter().enumerate() {
             let mut fields = fields(object);
@@ -150,52 +150,52 @@ impl<'a> Envelope<'a> {
             self.add(path[..depth].to_vec(), fields, scope, true, 0);
             let here = || path[..=depth].to_vec();
             self.content = match inner {
-                Some(list) if list.is_array() => Content::List(here(), list.elements()),
+                Some(list) if list.is_array() => RowsContent::List(here(), list.elements()),
                 Some(inner) if inner.is_object() && depth < last => {
                     object = inner;
                     continue;
                 }
                 // In XML, a list of one is not an array, and a list of none is an empty element.
-                Some(empty) if is_xml && depth < last && empty.is_blank() => Content::Null,
-                Some(row) if is_xml && depth == last => Content::List(here(), vec![row]),
-                Some(row) if row.is_object() => Content::Single(row),
-                Some(null) if null.is_null() => Content::Null,
-                Some(_) => Content::Scalar(here()),
-                None => Content::Missing(MissingKey { name: name.clone(), keys }),
+                Some(empty) if is_xml && depth < last && empty.is_blank() => RowsContent::Null,
+                Some(row) if is_xml && depth == last => RowsContent::List(here(), vec![row]),
+                Some(row) if row.is_object() => RowsContent::Single(row),
+                Some(null) if null.is_null() => RowsContent::Null,
+                Some(_) => RowsContent::Scalar(here()),
+                None => RowsContent::Missing(MissingKey { name: name.clone(), keys }),
             };
             return;
         }
     }
 
     /// Returns the scope of an object on the path to the rows. The path continues under the name `onward`.
-    fn scope(&self, fields: &[Field], onward: &str) -> Scope {
+    fn scope(&self, fields: &[Field], onward: &str) -> Relevance {
         let has = |term: &str| fields.iter().any(|field| field.term == term);
         if has_paging(fields) || is_one_of(&vocabulary::normalize(onward), LISTS) {
-            return Scope::Page;
+            return Relevance::Page;
         }
         let data: Vec<&Field> = fields.iter().filter(|field| vocabulary::is_data(&field.term)).collect();
         let is_named = data.len() > 1 || has("name") || has("title");
         if data.iter().any(|field| is_one_of(&field.term, RECORD_KEYS)) || is_named && !self.is_declared {
-            Scope::Record
+            Relevance::Record
         } else if data.is_empty() {
-            Scope::Page
+            Relevance::Page
         } else {
-            Scope::Mixed
+            Relevance::Mixed
         }
     }
 
     /// Adds a section, followed by those of the objects inside it.
-    fn add(&mut self, path: Vec<String>, fields: Vec<Field<'a>>, scope: Scope, is_on_row_path: bool, depth: usize) {
+    fn add(&mut self, path: Vec<String>, fields: Vec<Field<'a>>, scope: Relevance, is_on_row_path: bool, depth: usize) {
         let section = Section { path, fields, scope, is_on_row_path };
         let mut inner = Vec::new();
         for field in &section.fields {
             if depth < MAX_DEPTH && field.value.is_object() && !is_one_of(&field.term, REQUEST_ECHOES) {
-                let inner_scope = if scope <= Scope::Sibling {
+                let inner_scope = if scope <= Relevance::Sibling {
                     scope
                 } else if vocabulary::holds_paging(&field.term) {
-                    Scope::Page
+                    Relevance::Page
                 } else {
-                    Scope::Sibling
+                    Relevance::Sibling
                 };
                 inner.push((field.value, section.path_of(field), inner_scope));
             }
@@ -207,12 +207,12 @@ impl<'a> Envelope<'a> {
     }
 
     /// Adds an object that is not on the path to the rows.
-    fn add_sibling(&mut self, object: Json<'a>, path: Vec<String>, scope: Scope, depth: usize) {
+    fn add_sibling(&mut self, object: Json<'a>, path: Vec<String>, scope: Relevance, depth: usize) {
         let fields = fields(object);
         // The keys of an object that has its own list are about that list.
         let has_own_list = fields.iter().any(|field| field.value.is_array() && !is_one_of(&field.term, SIDE_LISTS));
-        if scope == Scope::Page || !has_own_list {
-            let scope = if scope == Scope::Sibling && has_paging(&fields) { Scope::Page } else { scope };
+        if scope == Relevance::Page || !has_own_list {
+            let scope = if scope == Relevance::Sibling && has_paging(&fields) { Relevance::Page } else { scope };
             self.add(path, fields, scope, false, depth);
         }
     }

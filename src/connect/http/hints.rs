@@ -4,11 +4,11 @@
 use reqwest::StatusCode;
 
 use super::client::Response;
-use super::envelope::{Content, Envelope, Field, Section, fields};
+use super::envelope::{RowsContent, Envelope, Field, Section, fields};
 use super::json::Json;
 use super::links::{self, Link};
 use super::paging::CursorSource;
-use super::vocabulary::{self, AMOUNTS, LISTS, Meaning, Scope, is_one_of};
+use super::vocabulary::{self, AMOUNTS, LISTS, Meaning, Relevance, is_one_of};
 
 /// A number, and the key or header that states it.
 #[derive(Clone)]
@@ -21,7 +21,7 @@ pub struct StatedCount {
 
 /// A cursor that was found in a response.
 #[derive(Clone)]
-pub struct Cursor {
+pub struct FoundCursor {
     pub source: CursorSource,
     /// The key's path or the header's name, for messages.
     pub name: String,
@@ -37,7 +37,7 @@ pub struct PagingHints {
     pub next: Option<String>,
     /// The path of an address that may lead to the next record instead of the next page.
     pub ambiguous_next: Option<Vec<String>>,
-    pub cursor: Option<Cursor>,
+    pub cursor: Option<FoundCursor>,
     /// The name of the flag or the status which says that there is more.
     pub more: Option<String>,
     is_flagged_last: bool,
@@ -153,7 +153,7 @@ impl PagingHints {
     ) {
         let path = section.path_of(field);
         let meaning = vocabulary::meaning(&field.term).or_else(|| match &envelope.content {
-            Content::List(list, _) => vocabulary::total_of(&field.term, list.last()?),
+            RowsContent::List(list, _) => vocabulary::total_of(&field.term, list.last()?),
             _ => None,
         });
         let address = if matches!(meaning, Some((Meaning::Next, _))) {
@@ -167,13 +167,13 @@ impl PagingHints {
             // A record may link to the record after it, which is not a further page.
             let is_same_list =
                 page_url.is_some_and(|page| page.join(&address).is_ok_and(|url| url.path() == page.path()));
-            let min_scope = if is_same_list { Scope::Sibling } else { Scope::Mixed };
+            let min_scope = if is_same_list { Relevance::Sibling } else { Relevance::Mixed };
             if section.scope >= min_scope
                 || meaning.is_some_and(|(_, min_scope)| section.scope >= min_scope)
                 || links::asks_for_a_page(&address)
             {
                 self.next.get_or_insert(address);
-            } else if envelope.is_declared && matches!(envelope.content, Content::List(..)) {
+            } else if envelope.is_declared && matches!(envelope.content, RowsContent::List(..)) {
                 self.ambiguous_next.get_or_insert(path);
             }
             return;
@@ -255,7 +255,7 @@ impl PagingHints {
         let is_container = entry.value.is_object() && vocabulary::holds_paging(entry.term);
         if is_better && !is_container && !is_absent(entry.value) {
             let is_number = entry.value.count().is_some();
-            self.cursor = Some(Cursor { source: entry.source, name: entry.name, is_number, means_more });
+            self.cursor = Some(FoundCursor { source: entry.source, name: entry.name, is_number, means_more });
         }
     }
 }
@@ -280,13 +280,13 @@ fn header_meaning(name: &str) -> Option<(String, Meaning)> {
 /// Returns whether a `total` is an amount, like an invoice's: no other key is about pages, and the rows are its line
 /// items or add up to it.
 fn is_an_amount(envelope: &Envelope, section: &Section, total: Json) -> bool {
-    let Content::List(path, rows) = &envelope.content else { return false };
+    let RowsContent::List(path, rows) = &envelope.content else { return false };
     let Some(list) = path.last().map(|name| vocabulary::normalize(name)) else { return false };
     let paging_keys = section.fields.iter().filter(|field| vocabulary::meaning(&field.term).is_some()).count();
     if is_one_of(&list, LISTS) || paging_keys > 1 || !section.is_on_row_path || rows.is_empty() {
         return false;
     }
-    if section.scope == Scope::Mixed && is_one_of(&list, "lines lineitems orderlines invoicelines") {
+    if section.scope == Relevance::Mixed && is_one_of(&list, "lines lineitems orderlines invoicelines") {
         return true;
     }
     let number = |value: Json| value.text()?.parse::<f64>().ok();

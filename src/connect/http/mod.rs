@@ -35,7 +35,7 @@ use numbered::NumberedPages;
 use page::Page;
 use pager::Pager;
 pub use paging::{CursorSource, Paging};
-use request::{Parameter, Request};
+use request::{PagingParameter, Request};
 
 use super::{CancelToken, Connector, HttpConnection, Snapshot};
 use crate::diagnostics::{ErrorKind, Result};
@@ -105,13 +105,13 @@ impl Connector<HttpConnection> for Http {
 }
 
 /// Reads every page into the pager's snapshot.
-fn read(pager: &mut Pager, first: &Request, parameter: Parameter) -> Result<()> {
+fn read(pager: &mut Pager, first: &Request, parameter: PagingParameter) -> Result<()> {
     let outcome = read_pages(pager, first, parameter).and_then(|last| pager.finish(&last));
     outcome.map_err(|error| error.prefixed(format!("cannot read {}", pager.display_name())))
 }
 
 /// Follows the paging settings, and returns the last page.
-fn read_pages(pager: &mut Pager, first: &Request, parameter: Parameter) -> Result<Page> {
+fn read_pages(pager: &mut Pager, first: &Request, parameter: PagingParameter) -> Result<Page> {
     let api = pager.api;
     match &api.paging {
         Paging::None => {

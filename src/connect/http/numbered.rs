@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 
 use super::page::{Page, RowHash};
 use super::pager::Pager;
-use super::request::{Parameter, Request};
+use super::request::{PagingParameter, Request};
 use super::retry::RequestErrorKind;
 use crate::connect::keys;
 use crate::diagnostics::{Error, Result};
@@ -19,7 +19,7 @@ const MAX_PAGE_WIDTH: u64 = 50_000;
 pub struct NumberedPages<'a, 'b> {
     pub pager: &'a mut Pager<'b>,
     pub first: &'a Request,
-    pub parameter: Parameter<'a>,
+    pub parameter: PagingParameter<'a>,
 }
 
 /// Returns whether two non-empty lists are equal for the length of the shorter.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::api_error::{self, ApiError};
 use super::client::{Client, MAX_ERROR_BYTES, Response};
-use super::envelope::{Content, Envelope, Field, fields};
+use super::envelope::{RowsContent, Envelope, Field, fields};
 use super::hints::PagingHints;
 use super::json::Json;
 use super::lines::DelimitedPage;
@@ -271,10 +271,10 @@ impl Page {
         let keyed_rows = envelope.keyed_rows();
         let rows = keyed_rows.as_deref().unwrap_or(envelope.rows());
         self.rows = Some(rows.iter().copied().map(RowHash::of_json).collect());
-        if let Content::List(path, _) = &envelope.content {
+        if let RowsContent::List(path, _) = &envelope.content {
             self.list = Some(path.clone());
         }
-        self.is_count_uncertain = matches!(envelope.content, Content::Single(_));
+        self.is_count_uncertain = matches!(envelope.content, RowsContent::Single(_));
         self.missing_rows = MissingRows::of(envelope);
         let data_fields = envelope.fields_beside_rows().filter(|field| vocabulary::is_data(&field.term));
         self.data_keys = data_fields.map(|field| field.name.clone()).collect();
@@ -299,14 +299,14 @@ impl MissingRows {
     fn of(envelope: &Envelope) -> Option<Self> {
         let has_message = || envelope.row_container().is_some_and(|section| section.fields.iter().any(is_message));
         let error = match &envelope.content {
-            Content::Null if has_message() => Error::data("the reply has null instead of its rows"),
-            Content::List(..) | Content::Single(_) | Content::Null => return None,
-            Content::Scalar(path) => {
+            RowsContent::Null if has_message() => Error::data("the reply has null instead of its rows"),
+            RowsContent::List(..) | RowsContent::Single(_) | RowsContent::Null => return None,
+            RowsContent::Scalar(path) => {
                 Error::data(format!("{} holds a single value, where the rows should be", path.join(".")))
             }
-            Content::Missing(missing) => missing.error(),
+            RowsContent::Missing(missing) => missing.error(),
         };
-        let is_only_missing = matches!(envelope.content, Content::Missing(_));
+        let is_only_missing = matches!(envelope.content, RowsContent::Missing(_));
         let is_suspect = !is_only_missing || envelope.fields_beside_rows().any(contradicts_empty_list);
         Some(Self::NoList { error, is_suspect, is_page: envelope.fields_beside_rows().any(describes_a_page) })
     }
@@ -315,9 +315,9 @@ impl MissingRows {
 /// Returns a lower bound for the number of records that the reader takes from a document with the `records` setting.
 fn min_records(document: Json, envelope: &Envelope, records: &[String]) -> usize {
     match &envelope.content {
-        Content::List(path, rows) if path == records => rows.len(),
+        RowsContent::List(path, rows) if path == records => rows.len(),
         // The path goes on inside each element, as `entry.resource` does.
-        Content::List(..) if !records.is_empty() => objects_at(document, records),
+        RowsContent::List(..) if !records.is_empty() => objects_at(document, records),
         // The document is one record, however many rows it wraps.
         _ => envelope.rows().len().min(1),
     }

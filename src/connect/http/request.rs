@@ -17,7 +17,7 @@ pub struct Request {
 
 /// A paging parameter, and where in the request it goes.
 #[derive(Clone, Copy)]
-pub struct Parameter<'a> {
+pub struct PagingParameter<'a> {
     /// In a JSON body, a name with dots is a path into nested objects.
     pub name: &'a str,
     location: ParameterLocation,
@@ -45,8 +45,8 @@ impl Request {
     ///
     /// A parameter goes where the request already has it. Otherwise an API that takes a JSON body most likely expects
     /// it there, and the query is the fallback.
-    pub fn parameter<'a>(&self, name: &'a str) -> (Parameter<'a>, Option<Parameter<'a>>) {
-        let at = |location| Parameter { name, location };
+    pub fn parameter<'a>(&self, name: &'a str) -> (PagingParameter<'a>, Option<PagingParameter<'a>>) {
+        let at = |location| PagingParameter { name, location };
         let json = self.json();
         if json.as_ref().is_some_and(|body| body.pointer(&json_pointer(name)).is_some()) {
             return (at(ParameterLocation::Json), None);
@@ -65,7 +65,7 @@ impl Request {
     }
 
     /// Returns the value that the request has for a parameter, unless it is null or empty.
-    pub fn value(&self, parameter: Parameter) -> Option<String> {
+    pub fn value(&self, parameter: PagingParameter) -> Option<String> {
         let value = match parameter.location {
             ParameterLocation::Query => pair_value(self.query(), parameter.name),
             ParameterLocation::Form => pair_value(self.form(), parameter.name),
@@ -80,7 +80,7 @@ impl Request {
     }
 
     /// Returns a copy of the request with a parameter set.
-    pub fn with(&self, parameter: Parameter, value: impl Into<Value>) -> Self {
+    pub fn with(&self, parameter: PagingParameter, value: impl Into<Value>) -> Self {
         let mut request = self.clone();
         let value = value.into();
         match parameter.location {

@@ -25,7 +25,7 @@ fn ends_with_any(term: &str, list: &str) -> bool {
 /// How certain it is that the keys of an object describe the list of rows, from least to most certain. This matters
 /// because an order has a `total` too, and a book has `pages`.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum Scope {
+pub enum Relevance {
     /// The object is a record in its own right.
     Record,
     /// The object is beside the rows, under a name that says nothing about it.
@@ -65,58 +65,58 @@ pub enum Meaning {
 }
 
 /// Each meaning, the minimum scope in which it applies, and its terms.
-const MEANINGS: &[(Meaning, Scope, &str)] = &[
+const MEANINGS: &[(Meaning, Relevance, &str)] = &[
     (
         Meaning::Next,
-        Scope::Record,
+        Relevance::Record,
         "continuationtoken continuation continuetoken paginationtoken lastevaluatedkey resumptiontoken",
     ),
-    (Meaning::Next, Scope::Mixed, "continue moreurl morelink continuationurl continuationuri afterurl"),
+    (Meaning::Next, Relevance::Mixed, "continue moreurl morelink continuationurl continuationuri afterurl"),
     (
         Meaning::Cursor,
-        Scope::Mixed,
+        Relevance::Mixed,
         "cursor endcursor aftercursor after afterkey pagetoken marker bookmark scrollid skiptoken pagingstate locator \
          startingafter",
     ),
     (
         Meaning::HasMore,
-        Scope::Record,
+        Relevance::Record,
         "hasmore hasnextpage hasmorepages hasmoreresults hasmoreitems hasmorerecords hasmoredata moreresults \
          morerecords moreavailable moreitemsincollection exceededtransferlimit",
     ),
-    (Meaning::HasMore, Scope::Sibling, "hasnext"),
-    (Meaning::HasMore, Scope::Mixed, "more istruncated morepages moredata"),
-    (Meaning::IsLast, Scope::Record, "islastpage endofstream"),
-    (Meaning::IsLast, Scope::Mixed, "islast"),
-    (Meaning::Truncated, Scope::Mixed, "truncated"),
-    (Meaning::Done, Scope::Page, "done last"),
+    (Meaning::HasMore, Relevance::Sibling, "hasnext"),
+    (Meaning::HasMore, Relevance::Mixed, "more istruncated morepages moredata"),
+    (Meaning::IsLast, Relevance::Record, "islastpage endofstream"),
+    (Meaning::IsLast, Relevance::Mixed, "islast"),
+    (Meaning::Truncated, Relevance::Mixed, "truncated"),
+    (Meaning::Done, Relevance::Page, "done last"),
     (
         Meaning::Incomplete,
-        Scope::Mixed,
+        Relevance::Mixed,
         "timedout incompleteresults incompletesearch partial partialresults ispartial \
          unreachable",
     ),
     (
         Meaning::Total,
-        Scope::Sibling,
+        Relevance::Sibling,
         "totalcount totalresults totalelements totalrecords totalrows totalentries totalhits totalrecordcount \
          totalrowcount totalitemcount totalresultcount totalmatches totaldocs odatacount iotcount numfound \
          nbhits nhits hitcount numbermatched recordsfiltered resultstotal counttotal fullcount",
     ),
-    (Meaning::Total, Scope::Mixed, "total totalitems totalfeatures"),
-    (Meaning::Total, Scope::Page, "totalsize"),
-    (Meaning::Count, Scope::Mixed, "count resultcount recordcount rowcount itemcount found hits"),
-    (Meaning::Remaining, Scope::Page, "remaining remainingcount remainingitems remainingrecords remainingresults"),
-    (Meaning::PageCount, Scope::Sibling, "totalpages nbpages numpages totalpagecount"),
-    (Meaning::PageCount, Scope::Page, "pages pagecount numberofpages lastpage"),
-    (Meaning::PageSize, Scope::Mixed, "perpage pagesize maxresults itemsperpage resultsperpage hitsperpage"),
-    (Meaning::PageSize, Scope::Page, "limit"),
-    (Meaning::PageNumber, Scope::Mixed, "page currentpage pagenumber pageindex pageno pagenum"),
-    (Meaning::Offset, Scope::Mixed, "offset startat startindex startposition resultoffset skip start from"),
+    (Meaning::Total, Relevance::Mixed, "total totalitems totalfeatures"),
+    (Meaning::Total, Relevance::Page, "totalsize"),
+    (Meaning::Count, Relevance::Mixed, "count resultcount recordcount rowcount itemcount found hits"),
+    (Meaning::Remaining, Relevance::Page, "remaining remainingcount remainingitems remainingrecords remainingresults"),
+    (Meaning::PageCount, Relevance::Sibling, "totalpages nbpages numpages totalpagecount"),
+    (Meaning::PageCount, Relevance::Page, "pages pagecount numberofpages lastpage"),
+    (Meaning::PageSize, Relevance::Mixed, "perpage pagesize maxresults itemsperpage resultsperpage hitsperpage"),
+    (Meaning::PageSize, Relevance::Page, "limit"),
+    (Meaning::PageNumber, Relevance::Mixed, "page currentpage pagenumber pageindex pageno pagenum"),
+    (Meaning::Offset, Relevance::Mixed, "offset startat startindex startposition resultoffset skip start from"),
 ];
 
 /// Returns what a term means, and the minimum scope in which it does.
-pub fn meaning(term: &str) -> Option<(Meaning, Scope)> {
+pub fn meaning(term: &str) -> Option<(Meaning, Relevance)> {
     if let Some((meaning, scope, _)) = MEANINGS.iter().find(|(_, _, terms)| is_one_of(term, terms)) {
         return Some((*meaning, *scope));
     }
@@ -125,7 +125,7 @@ pub fn meaning(term: &str) -> Option<(Meaning, Scope)> {
 
 /// Recognises the terms that point to the next page. Every part of the name must be known, since `next_season_url`
 /// leads to other data, and `nextSyncToken` to later changes.
-fn min_scope_of_next(term: &str) -> Option<Scope> {
+fn min_scope_of_next(term: &str) -> Option<Relevance> {
     static POINTER: LazyLock<Regex> = LazyLock::new(|| {
         let parts = "page|results?|records?|batch|set|items?|rows?|data|paging|search|query|start|link|url|uri|href|\
             path|offset|skip|key|index|position|number|num|params|after|maxid|sinceid|pageid|pageinfo";
@@ -135,21 +135,21 @@ fn min_scope_of_next(term: &str) -> Option<Scope> {
     if ends_with_any(after, "token cursor cursormark marker") && !after.contains("sync")
         || is_one_of(after, "link recordsurl")
     {
-        return Some(Scope::Record);
+        return Some(Relevance::Record);
     }
     let is_pointer = POINTER.is_match(after) && (POINTER.is_match(before) || is_one_of(before, "odata cursor token"));
-    is_pointer.then_some(if after.starts_with("page") { Scope::Sibling } else { Scope::Mixed })
+    is_pointer.then_some(if after.starts_with("page") { Relevance::Sibling } else { Relevance::Mixed })
 }
 
 /// Returns the meaning of a key such as `total_users` or `userCount` beside the list `users`.
-pub fn total_of(key: &str, list: &str) -> Option<(Meaning, Scope)> {
+pub fn total_of(key: &str, list: &str) -> Option<(Meaning, Relevance)> {
     let plural = normalize(list);
     let singular = plural.strip_suffix('s').unwrap_or(&plural);
     let (before, after) = key.split_once(&plural).or_else(|| key.split_once(singular))?;
     match (before, after) {
-        ("total", "count") => Some((Meaning::Total, Scope::Mixed)),
-        ("total", "") if key.ends_with(&plural) => Some((Meaning::Total, Scope::Mixed)),
-        ("num" | "numberof", "") | ("", "count") => Some((Meaning::Count, Scope::Mixed)),
+        ("total", "count") => Some((Meaning::Total, Relevance::Mixed)),
+        ("total", "") if key.ends_with(&plural) => Some((Meaning::Total, Relevance::Mixed)),
+        ("num" | "numberof", "") | ("", "count") => Some((Meaning::Count, Relevance::Mixed)),
         _ => None,
     }
 }
@@ -157,9 +157,9 @@ pub fn total_of(key: &str, list: &str) -> Option<(Meaning, Scope)> {
 /// Returns whether only a page would have this key.
 pub fn is_paging(term: &str) -> bool {
     match meaning(term) {
-        Some((Meaning::Total | Meaning::PageCount | Meaning::Next, scope)) => scope <= Scope::Sibling,
+        Some((Meaning::Total | Meaning::PageCount | Meaning::Next, scope)) => scope <= Relevance::Sibling,
         Some((Meaning::HasMore | Meaning::IsLast, _)) => true,
-        Some((Meaning::PageSize, scope)) => scope < Scope::Page,
+        Some((Meaning::PageSize, scope)) => scope < Relevance::Page,
         Some((Meaning::Offset, _)) => !is_one_of(term, "offset start from"),
         _ => is_one_of(term, "pagination paging pageinfo currentpage"),
     }

@@ -5,7 +5,7 @@
 
 use super::{qualified, quoted};
 use crate::connect::keys;
-use crate::connect::{Batches, DatabaseConnection, SinkTransaction, TableTransaction};
+use crate::connect::{SinkBatches, DatabaseConnection, SinkTransaction, TableTransaction};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
 use crate::value::{Fields, Type};
@@ -45,7 +45,7 @@ pub struct TableLoad {
 
 /// The kind of table that rows are inserted into.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Destination {
+pub enum InsertTarget {
     /// The sink's own table.
     Target,
     /// The staging table, where one more column numbers the rows from 1.
@@ -99,7 +99,7 @@ pub trait Session {
     fn delete_all(&mut self, table: &[String]) -> Result<()>;
 
     /// Inserts rows into the first `columns` columns of a table.
-    fn insert_batches(&mut self, table: &str, columns: usize, destination: Destination, batches: Batches)
+    fn insert_batches(&mut self, table: &str, columns: usize, destination: InsertTarget, batches: SinkBatches)
     -> Result<()>;
 
     /// Checks now what the database would check only at the commit.
@@ -161,7 +161,7 @@ impl<S: Session> TableTransaction for DatabaseSink<S> {
         &mut self,
         connection: &DatabaseConnection,
         load: &TableLoad,
-        batches: Batches,
+        batches: SinkBatches,
         stats: &StatsCollector,
     ) -> Result<()> {
         let mut loader = TableLoader { session: &mut self.0, table: qualified(&connection.table), load, stats };
@@ -204,7 +204,7 @@ fn staged_column(index: usize) -> String {
 }
 
 impl<S: Session> TableLoader<'_, S> {
-    fn load(&mut self, name: &[String], batches: Batches) -> Result<()> {
+    fn load(&mut self, name: &[String], batches: SinkBatches) -> Result<()> {
         let TableLoad { columns, mode, is_marked, .. } = self.load;
         for name in name.iter().map(String::as_str).chain(columns.names()) {
             S::check_name(name)?;
@@ -214,7 +214,7 @@ impl<S: Session> TableLoader<'_, S> {
             *mode == WriteMode::Upsert || *is_marked || columns.iter().any(|(_, ty)| S::needs_staging(ty));
         if is_new && !needs_staging {
             self.create()?;
-            return self.session.insert_batches(&self.table, columns.len(), Destination::Target, batches);
+            return self.session.insert_batches(&self.table, columns.len(), InsertTarget::Target, batches);
         }
         self.stage(batches)?;
         if is_new {
@@ -337,7 +337,7 @@ impl<S: Session> TableLoader<'_, S> {
 
     /// Creates and fills the staging table. Its columns are `c0`, `c1`…, the row's `mark`, and its `row_order`, counted
     /// from 1.
-    fn stage(&mut self, batches: Batches) -> Result<()> {
+    fn stage(&mut self, batches: SinkBatches) -> Result<()> {
         let TableLoad { columns, is_marked, ignored, .. } = self.load;
         let mut definitions: Vec<_> = (0..columns.len()).map(|index| format!("c{index} {}", S::STAGED_TYPE)).collect();
         let rest =
@@ -347,7 +347,7 @@ impl<S: Session> TableLoader<'_, S> {
         self.session.insert_batches(
             STAGING_TABLE,
             columns.len() + usize::from(*is_marked),
-            Destination::Staging,
+            InsertTarget::Staging,
             batches,
         )?;
         for mark in ignored {

@@ -15,7 +15,7 @@ use crate::diagnostics::{Error, Result};
 
 /// A query and the values of its parameters.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Query {
+pub struct SqlQuery {
     /// The SQL, with `$1`, `$2`… where the values go.
     pub text: String,
     pub values: Vec<(ValueKind, Option<String>)>,
@@ -29,7 +29,7 @@ pub enum ValueKind {
     Other,
 }
 
-impl Query {
+impl SqlQuery {
     /// Returns the source's query, or one that selects its whole table.
     pub fn of(connection: &DatabaseConnection) -> Result<Self> {
         match (&connection.query, &connection.table[..]) {

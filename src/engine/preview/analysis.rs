@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cache::Priority;
 use super::outcomes::{DryRun, Outcomes};
-use super::pass::{OpenView, Pass, Scope};
+use super::pass::{OpenView, Pass, PassScope};
 use super::view::{View, ViewState, ViewUpdate};
 use crate::compile::{CompiledFlow, Job};
 use crate::diagnostics::Result;
@@ -66,7 +66,7 @@ impl Engine {
         analysis.replace(without_pages(&compiled, self.redacted_dry_run(&outcomes)));
         publish(&analysis.borrow());
         let open = open_views(&compiled, views, &update_view);
-        self.show_samples(&compiled, &open, control)?.run(&mut outcomes, Scope::AllNodes)?;
+        self.show_samples(&compiled, &open, control)?.run(&mut outcomes, PassScope::AllNodes)?;
         analysis.borrow_mut().dry_run = Arc::new(self.redacted_dry_run(&outcomes));
         Ok(analysis.borrow().clone())
     }
@@ -87,7 +87,7 @@ impl Engine {
         let open = open_views(compiled, std::slice::from_ref(view), &update_view);
         if compiled.is_exact {
             let mut outcomes = Outcomes::new(compiled, &self.previews);
-            self.show_samples(compiled, &open, control)?.run(&mut outcomes, Scope::ViewsOnly)?;
+            self.show_samples(compiled, &open, control)?.run(&mut outcomes, PassScope::ViewsOnly)?;
         } else {
             self.pass(compiled, open.iter().collect(), control).run_on_samples()?;
         }
@@ -97,7 +97,7 @@ impl Engine {
     /// Computes every row of every node that can be computed, and writes nothing.
     pub fn dry_run(&self, compiled: &CompiledFlow, control: &Control) -> Result<DryRun> {
         let mut outcomes = Outcomes::new(compiled, &self.previews);
-        self.pass(compiled, vec![], control).run(&mut outcomes, Scope::AllNodes)?;
+        self.pass(compiled, vec![], control).run(&mut outcomes, PassScope::AllNodes)?;
         Ok(self.redacted_dry_run(&outcomes))
     }
 

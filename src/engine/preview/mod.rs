@@ -23,7 +23,7 @@ use futures::TryStreamExt;
 pub use page::Preview;
 use page::{PageBuilder, matching_rows};
 pub use profile::{Histogram, Profile};
-pub use row_estimate::rows_after_unrolling;
+pub use row_estimate::rows_after_unnest;
 pub use view::{Summary, View, ViewState};
 
 use super::exec::{Execution, Query};
@@ -40,7 +40,7 @@ use crate::plan::optimize::{Demand, Root, Subplan};
 
 /// The record in a file that a row was made from.
 #[derive(Clone, Debug)]
-pub struct Record {
+pub struct SourceRecord {
     pub file: String,
     pub line: i64,
     pub text: String,
@@ -75,7 +75,7 @@ impl Engine {
         search: &str,
         row: usize,
         control: &Control,
-    ) -> Result<Option<Record>> {
+    ) -> Result<Option<SourceRecord>> {
         let plan = compiled.bound_plan();
         let is_sample = !compiled.is_exact || plan.is_large_document(relation);
         let mode = if is_sample { ScanMode::Sample } else { ScanMode::Full };
@@ -90,7 +90,7 @@ impl Engine {
         let origin = origin.as_struct();
         let text = |field: &str| origin[field].as_string_view().value(0).to_owned();
         let line = origin["line"].as_primitive::<Int64Type>().value(0);
-        Ok(Some(Record { file: text("file"), line, text: text("text") }))
+        Ok(Some(SourceRecord { file: text("file"), line, text: text("text") }))
     }
 
     /// Runs a query with one root until it has a page of rows.
@@ -151,10 +151,10 @@ impl Engine {
             let failed = |error: std::io::Error| Error::io(format!("cannot write the rows: {error}"));
             let mut execution = self.execute(&query, control)?;
             let mut output = writer.start_stream(out).map_err(failed)?;
-            let mut pieces =
+            let mut encoded =
                 execution.streams.remove(0).compute(move |batch| writer.encode(batch, &StatsCollector::default()));
-            while let Some(piece) = pieces.try_next().await? {
-                output.write(piece).map_err(failed)?;
+            while let Some(batch) = encoded.try_next().await? {
+                output.write(batch).map_err(failed)?;
             }
             output.finish().map_err(failed)?;
             Ok(execution.report(&compiled))

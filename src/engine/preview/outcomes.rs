@@ -26,11 +26,11 @@ pub struct DryRun {
 /// The result of computing one node.
 pub struct NodeOutcome {
     /// The row count of each of [`PlannedNode::outputs`], or what stopped it.
-    counts: Vec<Result<u64, Failure>>,
+    counts: Vec<Result<u64, OutputFailure>>,
     stats: NodeStats,
 }
 
-struct Failure {
+struct OutputFailure {
     error: Error,
     /// The fingerprint of the node that the error names. That node may since have been renamed.
     culprit: Option<Fingerprint>,
@@ -107,7 +107,7 @@ impl<'a> Outcomes<'a> {
     ) {
         for index in 0..self.nodes.len() {
             let Some((name, node @ PlannedNode { outcome: None, .. })) = self.nodes.get_index(index) else { continue };
-            let failure = |error: Error| Failure { culprit: self.culprit_of(&error), error };
+            let failure = |error: Error| OutputFailure { culprit: self.culprit_of(&error), error };
             let counts: Vec<_> = node.outputs.iter().map(|id| counts[id].clone().map_err(failure)).collect();
             // How far a node came before it failed depends on the threads.
             let stats = if counts.iter().all(Result::is_ok) { stats_of(name) } else { NodeStats::default() };
@@ -128,8 +128,8 @@ impl<'a> Outcomes<'a> {
             for (id, count) in node.outputs.iter().zip(&outcome.counts) {
                 match count {
                     Ok(count) => _ = counts.insert(*id, *count),
-                    Err(Failure { error, .. }) if problems.contains(error) || in_settings.contains(error) => {}
-                    Err(Failure { error, .. }) => problems.push(error.clone()),
+                    Err(OutputFailure { error, .. }) if problems.contains(error) || in_settings.contains(error) => {}
+                    Err(OutputFailure { error, .. }) => problems.push(error.clone()),
                 }
             }
         }
@@ -139,7 +139,7 @@ impl<'a> Outcomes<'a> {
     }
 }
 
-fn failures(outcome: &NodeOutcome) -> impl Iterator<Item = &Failure> {
+fn failures(outcome: &NodeOutcome) -> impl Iterator<Item = &OutputFailure> {
     outcome.counts.iter().filter_map(|count| count.as_ref().err())
 }
 

@@ -36,7 +36,7 @@ impl OpenView<'_> {
 
 /// What a pass computes besides its views.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Scope {
+pub enum PassScope {
     /// Every node whose outcome is not known.
     AllNodes,
     ViewsOnly,
@@ -74,19 +74,19 @@ impl<'a> Pass<'a> {
         self.control.check()
     }
 
-    /// Computes the views from all the input. With [`Scope::AllNodes`] it also completes `outcomes`.
-    pub fn run(&self, outcomes: &mut Outcomes<'a>, scope: Scope) -> Result<()> {
+    /// Computes the views from all the input. With [`PassScope::AllNodes`] it also completes `outcomes`.
+    pub fn run(&self, outcomes: &mut Outcomes<'a>, scope: PassScope) -> Result<()> {
         let cache = &self.engine.previews;
         let plan = &self.compiled.plan;
         let mut query = self.query(outcomes, scope);
-        if scope == Scope::AllNodes && self.draws_again(&query, outcomes) {
+        if scope == PassScope::AllNodes && self.draws_again(&query, outcomes) {
             // The counts and rows from the earlier random values would not match the new ones.
             cache.forget_volatile();
             *outcomes = Outcomes::new(self.compiled, cache);
             query = self.query(outcomes, scope);
         }
         // Only the pass that counts the nodes may keep its random values, or the rows would not match the counts.
-        let keeps_volatile = scope == Scope::AllNodes || !draws(&query);
+        let keeps_volatile = scope == PassScope::AllNodes || !draws(&query);
         let may_cache = |id| keeps_volatile || !plan.fingerprint(id).is_volatile;
         let priorities = self.priorities();
         for (id, priority) in &priorities {
@@ -107,12 +107,12 @@ impl<'a> Pass<'a> {
                 let id = root.relation;
                 let is_kept = root.demand == Demand::Everything && worth_keeping.contains(&id) && may_cache(id);
                 let priority = is_kept.then(|| priorities.get(&id).copied().unwrap_or(Priority::Other));
-                let is_counted = scope == Scope::AllNodes && !outcomes.is_known(id);
+                let is_counted = scope == PassScope::AllNodes && !outcomes.is_known(id);
                 async move { (id, self.read_output(id, stream, priority, is_counted).await) }
             });
             let (_, results) = join(join_all(views), join_all(outputs)).await;
             self.control.check()?;
-            if scope == Scope::AllNodes {
+            if scope == PassScope::AllNodes {
                 let count = |(id, result): (_, Result<()>)| (id, result.map(|()| execution.count(id).unwrap_or(0)));
                 let stats_of = |node: &str| execution.stats_by_node[node].snapshot();
                 outcomes.record(&results.into_iter().map(count).collect(), stats_of, cache);
@@ -137,8 +137,8 @@ impl<'a> Pass<'a> {
     }
 
     /// The query for this pass. Its roots are the views, and then each node output that it computes.
-    fn query(&self, outcomes: &Outcomes, scope: Scope) -> Query<'a> {
-        let must_run = |id| scope == Scope::AllNodes && !outcomes.is_known(id);
+    fn query(&self, outcomes: &Outcomes, scope: PassScope) -> Query<'a> {
+        let must_run = |id| scope == PassScope::AllNodes && !outcomes.is_known(id);
         let views = self.views.iter().map(|view| Root::rows(view.relation));
         let counted = outcomes.outputs().filter(|id| must_run(*id));
         let roots = views.chain(counted.map(|relation| Root { relation, demand: Demand::Count })).collect();

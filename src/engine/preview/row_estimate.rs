@@ -6,7 +6,7 @@ use crate::value::arrays::{self, NamedArray};
 
 /// The number of rows after unnesting each of `paths` in turn, which gives their cross product. An empty array still
 /// gives one row. The count is a double because a cross product can overflow any integer.
-pub fn rows_after_unrolling(batch: &RecordBatch, paths: &[Vec<String>]) -> f64 {
+pub fn rows_after_unnest(batch: &RecordBatch, paths: &[Vec<String>]) -> f64 {
     let paths: Vec<&[String]> = paths.iter().map(Vec::as_slice).collect();
     counts_of_columns(&arrays::columns(batch), &paths, batch.num_rows()).iter().sum()
 }

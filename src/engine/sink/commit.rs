@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 
-use super::earlier_files::{self, EarlierFiles};
+use super::earlier_files::{self, ManifestUpdate};
 use super::stage::{FileSink, StagedFiles, StagedSink, StagedTable};
 use super::workbooks;
 use crate::compile::{CompiledFlow, Job, OutputGuard, shared_workbooks};
@@ -111,7 +111,7 @@ fn claim_outputs(job: &Job, compiled: &CompiledFlow, sinks: &[StagedFiles]) -> R
 
 /// Makes the local sinks' files ready to be renamed into place.
 fn prepare_local_files(job: &Job, guard: &OutputGuard, sinks: Vec<StagedFiles>) -> Result<Vec<Staging>> {
-    let mut earlier_files = EarlierFiles::load(job.file.as_deref());
+    let mut earlier_files = ManifestUpdate::load(job.file.as_deref());
     let mut stagings = Vec::new();
     for StagedFiles { sink, mut staging } in sinks {
         let mut prepare = || -> Result<()> {

@@ -29,7 +29,7 @@ struct Manifest {
 }
 
 /// A flow's manifest while a run updates it.
-pub struct EarlierFiles {
+pub struct ManifestUpdate {
     /// The manifest's path. A flow that has not been saved has none.
     path: Option<PathBuf>,
     before: Manifest,
@@ -67,7 +67,7 @@ fn report(removed: &[String], foreign: &[String], stats: &StatsCollector) {
     }
 }
 
-/// Does what [`EarlierFiles::plan_removals`] does, for a sink on an object store. A flow that has not been saved has no
+/// Does what [`ManifestUpdate::plan_removals`] does, for a sink on an object store. A flow that has not been saved has no
 /// writer id, so it removes nothing.
 pub fn plan_removals_in_store(
     flow: Option<&Path>,
@@ -98,7 +98,7 @@ pub fn plan_removals_in_store(
     Ok(())
 }
 
-impl EarlierFiles {
+impl ManifestUpdate {
     /// Reads the manifest of a flow. Without one that can be read, no file is known to be the flow's.
     pub fn load(flow: Option<&Path>) -> Self {
         let path = flow.map(|flow| flow.with_file_name(format!(".{}.outputs", name_of(flow))));

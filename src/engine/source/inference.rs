@@ -26,23 +26,23 @@ const MAX_IDLE_COMPILATIONS: u64 = 40;
 
 #[derive(Default)]
 pub struct SchemaCache {
-    sources: Memo<Arc<Source>, Arc<InferredSchema>>,
+    sources: AgingMap<Arc<Source>, Arc<InferredSchema>>,
     /// A source's slot is locked while it is scanned, so that no two scans of it run at once.
-    scans: Memo<Arc<Source>, Arc<Mutex<Option<StoppedScan>>>>,
-    text_schemas: Memo<Fingerprint, Answer<ObservedSchema>>,
-    first_texts: Memo<Fingerprint, Answer<Vec<String>>>,
+    scans: AgingMap<Arc<Source>, Arc<Mutex<Option<StoppedScan>>>>,
+    text_schemas: AgingMap<Fingerprint, CachedAnswer<ObservedSchema>>,
+    first_texts: AgingMap<Fingerprint, CachedAnswer<Vec<String>>>,
 }
 
 /// A map that forgets the entries that are not used. Each has the number of compilations since its last use.
-struct Memo<K, V>(HashMap<K, (V, u64)>);
+struct AgingMap<K, V>(HashMap<K, (V, u64)>);
 
-impl<K, V> Default for Memo<K, V> {
+impl<K, V> Default for AgingMap<K, V> {
     fn default() -> Self {
         Self(HashMap::new())
     }
 }
 
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+impl<K: Eq + Hash, V: Clone> AgingMap<K, V> {
     fn get(&mut self, key: &K) -> Option<V> {
         let (value, idle) = self.0.get_mut(key)?;
         *idle = 0;
@@ -62,7 +62,7 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
 }
 
 #[derive(Clone)]
-struct Answer<T> {
+struct CachedAnswer<T> {
     value: T,
     is_from_sample: bool,
 }
@@ -115,10 +115,10 @@ impl Engine {
                 chunk
             }
         });
-        let mut parts = in_parallel(stream::iter(until_cancelled).boxed(), self.options.threads, |it| it.observe());
+        let mut schemas = in_parallel(stream::iter(until_cancelled).boxed(), self.options.threads, |it| it.observe());
         self.runtime.block_on(async {
-            while let Some(part) = parts.try_next().await? {
-                observed.merge_rows(part);
+            while let Some(schema) = schemas.try_next().await? {
+                observed.merge_rows(schema);
             }
             Ok(lock(&unread).take())
         })
@@ -239,12 +239,12 @@ impl<'a> SchemaInference<'a> {
     /// What `ask` finds in a relation's rows, remembered by the relation's fingerprint and the question.
     fn answer<T: Clone>(
         &mut self,
-        memo: fn(&mut SchemaCache) -> &mut Memo<Fingerprint, Answer<T>>,
+        memo: fn(&mut SchemaCache) -> &mut AgingMap<Fingerprint, CachedAnswer<T>>,
         plan: BoundPlan,
         rows: RelationId,
         question: impl Hash,
         ask: impl AsyncFnOnce(BatchStream) -> Result<T>,
-    ) -> Result<Answer<T>> {
+    ) -> Result<CachedAnswer<T>> {
         let engine = self.engine;
         let key = Fingerprint::of(question, &[plan.plan.fingerprint(rows)]);
         let known = memo(&mut lock(&engine.schemas)).get(&key);
@@ -256,7 +256,7 @@ impl<'a> SchemaInference<'a> {
                 let value = engine
                     .runtime
                     .block_on(async { ask(engine.execute(&query, self.control)?.streams.remove(0)).await })?;
-                let answer = Answer { value, is_from_sample: query.mode == ScanMode::Sample };
+                let answer = CachedAnswer { value, is_from_sample: query.mode == ScanMode::Sample };
                 memo(&mut lock(&engine.schemas)).insert(key, answer.clone());
                 answer
             }
@@ -285,12 +285,12 @@ impl SchemaProvider for SchemaInference<'_> {
         let column: String = plan.plan[texts].columns.names().collect();
         let observe = async |stream: BatchStream| {
             let options = options.clone();
-            let mut parts = stream.compute(move |batch| {
+            let mut schemas = stream.compute(move |batch| {
                 parse::observe(&options, batch.column(0)).map_err(|error| error.prefixed(&column))
             });
             let mut observed = ObservedSchema::default();
-            while let Some(part) = parts.try_next().await? {
-                observed.merge(part);
+            while let Some(schema) = schemas.try_next().await? {
+                observed.merge(schema);
             }
             Ok(observed)
         };

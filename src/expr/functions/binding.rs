@@ -1,6 +1,6 @@
 //! Binds a call: checks its arguments against the function's signature, coerces them and applies the typing rule.
 
-use super::definition::Typing;
+use super::definition::CallTyping;
 use super::signature::{FLATTEN_HINT, Param};
 use super::{Func, Function, coercion, conversion};
 use crate::diagnostics::{Error, Result, messages};
@@ -12,7 +12,7 @@ impl Function {
     /// Checks a call as it is written. It gives several values where the first argument does, as in `trim(columns())`.
     pub(in crate::expr) fn check(&'static self, scope: &Scope, written: &[Ast]) -> Result<Vec<Expr>> {
         self.check_context(scope.context)?;
-        if let Typing::Lambdas(rule) = self.typing {
+        if let CallTyping::Lambdas(rule) = self.typing {
             self.check_count(written.len())?;
             return Ok(vec![rule(self, scope, written)?]);
         }
@@ -22,7 +22,7 @@ impl Function {
                 args = self.with_values_as_text(args)?;
             }
             match self.typing {
-                Typing::Scoped(rule) => checked.extend(rule(self, scope, self.coerce_all(args)?)?),
+                CallTyping::Scoped(rule) => checked.extend(rule(self, scope, self.coerce_all(args)?)?),
                 _ => checked.push(self.bind(args)?),
             }
         }
@@ -32,9 +32,9 @@ impl Function {
     /// Binds a call whose arguments are already checked.
     pub(super) fn bind(&'static self, args: Vec<Expr>) -> Result<Expr> {
         match &self.typing {
-            Typing::Returns(ty) => self.build(self.coerce_all(args)?, ty.clone()),
-            Typing::Rule(rule) => rule(self, self.coerce_all(args)?),
-            Typing::Scoped(_) | Typing::Lambdas(_) => {
+            CallTyping::Returns(ty) => self.build(self.coerce_all(args)?, ty.clone()),
+            CallTyping::Rule(rule) => rule(self, self.coerce_all(args)?),
+            CallTyping::Scoped(_) | CallTyping::Lambdas(_) => {
                 Err(Error::internal(format!("{} was called without a scope", self.name)))
             }
         }

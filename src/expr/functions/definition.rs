@@ -30,7 +30,7 @@ pub struct Function {
     pub(in crate::expr) body: Body,
     pub(super) volatility: Volatility,
     pub(super) signature: Signature,
-    pub(super) typing: Typing,
+    pub(super) typing: CallTyping,
 }
 
 /// Whether a function gives the same values in every run.
@@ -47,7 +47,7 @@ type ScopedTypingRule = fn(&'static Function, &Scope, Vec<Expr>) -> Result<Vec<E
 type LambdaTypingRule = fn(&'static Function, &Scope, &[Ast]) -> Result<Expr>;
 
 /// How a call becomes a typed expression.
-pub(super) enum Typing {
+pub(super) enum CallTyping {
     /// The result always has this type.
     Returns(Type),
     /// The rule builds the expression from the coerced arguments. It may rewrite the call as other functions.
@@ -103,7 +103,7 @@ pub(super) fn function(id: Func, params: &'static [Param], help: &'static str) -
         body: Body::Rewritten,
         volatility: Volatility::Immutable,
         signature: Signature { params, required: params.len(), is_variadic: false },
-        typing: Typing::Returns(Type::Null),
+        typing: CallTyping::Returns(Type::Null),
     }
 }
 
@@ -137,19 +137,19 @@ impl Function {
     }
 
     pub(super) fn returns(self, ty: Type) -> Self {
-        Self { typing: Typing::Returns(ty), ..self }
+        Self { typing: CallTyping::Returns(ty), ..self }
     }
 
     pub(super) fn typing(self, rule: TypingRule) -> Self {
-        Self { typing: Typing::Rule(rule), ..self }
+        Self { typing: CallTyping::Rule(rule), ..self }
     }
 
     pub(super) fn scoped_typing(self, rule: ScopedTypingRule) -> Self {
-        Self { typing: Typing::Scoped(rule), ..self }
+        Self { typing: CallTyping::Scoped(rule), ..self }
     }
 
     pub(super) fn lambda_typing(self, rule: LambdaTypingRule) -> Self {
-        Self { typing: Typing::Lambdas(rule), ..self }
+        Self { typing: CallTyping::Lambdas(rule), ..self }
     }
 
     pub(super) fn context(self, context: ExprContext) -> Self {

@@ -21,7 +21,7 @@ use split::RowSplitter;
 use super::Chunks;
 use super::detected::DetectedOptions;
 use super::infer::decimal_mark::{Convention, MarkEvidence, MarkHint};
-use super::infer::{DecimalMark, ScalarKind, Token};
+use super::infer::{DecimalMark, ScalarKind, ScalarToken};
 use super::io::buffer::ReadBuffer;
 use super::io::input::Input;
 use super::table::{Table, TableInput};
@@ -87,10 +87,10 @@ fn quote_fixes(row: &[u8]) -> Vec<Fix> {
 impl DelimitedFile {
     /// Classifies a cell's value. With `is_text` the column takes any text, so there is nothing to classify.
     #[inline]
-    fn token<'a>(&self, column: usize, text: &'a str, is_text: bool) -> Token<'a> {
+    fn token<'a>(&self, column: usize, text: &'a str, is_text: bool) -> ScalarToken<'a> {
         let unguarded = self.input.options.formula_guard.unguarded(text);
         if is_text || unguarded.is_some() {
-            return Token { kind: ScalarKind::Text, text: unguarded.unwrap_or(text) };
+            return ScalarToken { kind: ScalarKind::Text, text: unguarded.unwrap_or(text) };
         }
         let mark = match self.marks.get() {
             Some(marks) => marks[column],
@@ -99,7 +99,7 @@ impl DelimitedFile {
             }
             None => DecimalMark::Point,
         };
-        Token::classify(text, mark)
+        ScalarToken::classify(text, mark)
     }
 
     fn marks(&self) -> &[DecimalMark] {

@@ -10,14 +10,14 @@ use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
 use crate::formats::keys;
 
-pub struct Records {
+pub struct DelimitedRecords {
     pub texts: RecordBuffer,
     pub file: Arc<DelimitedFile>,
     /// The reason for each bad record, by its index.
     pub read_errors: HashMap<usize, ReadError>,
 }
 
-impl Records {
+impl DelimitedRecords {
     /// Visits each cell that is not null. An error in the row itself takes precedence over any error from `visit`.
     #[inline]
     fn cells(
@@ -62,7 +62,7 @@ impl Records {
     }
 }
 
-impl chunk::Records for Records {
+impl chunk::Records for DelimitedRecords {
     fn count(&self) -> usize {
         self.texts.records.len()
     }

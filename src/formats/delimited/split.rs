@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::cells::{CsvDialect, Row, SyntaxError};
-use super::records::Records;
+use super::records::DelimitedRecords;
 use super::{DelimitedFile, quote_fixes};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result};
@@ -200,6 +200,6 @@ impl Splitter for RowSplitter {
     }
 
     fn records(&mut self, texts: RecordBuffer) -> Box<dyn chunk::Records> {
-        Box::new(Records { texts, file: self.file.clone(), read_errors: std::mem::take(&mut self.read_errors) })
+        Box::new(DelimitedRecords { texts, file: self.file.clone(), read_errors: std::mem::take(&mut self.read_errors) })
     }
 }

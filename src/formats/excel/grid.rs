@@ -8,7 +8,7 @@ use crate::formats::infer::ScalarKind;
 use crate::value::time;
 
 /// A row and a column, counted from 0.
-pub type Position = (u32, u32);
+pub type CellPosition = (u32, u32);
 
 #[derive(Clone)]
 pub enum Cell {
@@ -26,8 +26,8 @@ pub type Row = Vec<(u32, Cell)>;
 
 /// A rectangle of merged cells. Both corners are inclusive.
 pub struct MergedArea {
-    pub start: Position,
-    pub end: Position,
+    pub start: CellPosition,
+    pub end: CellPosition,
 }
 
 /// A sparse sheet. Only filled cells are stored, so one stray cell far away costs nothing.
@@ -38,11 +38,11 @@ pub struct Grid {
 }
 
 impl Grid {
-    pub fn put(&mut self, (row, column): Position, cell: Cell) {
+    pub fn put(&mut self, (row, column): CellPosition, cell: Cell) {
         put_in_row(self.rows.entry(row).or_default(), column, cell);
     }
 
-    pub fn get_mut(&mut self, (row, column): Position) -> Option<&mut Cell> {
+    pub fn get_mut(&mut self, (row, column): CellPosition) -> Option<&mut Cell> {
         let cells = self.rows.get_mut(&row)?;
         let index = cells.binary_search_by_key(&column, |(column, _)| *column).ok()?;
         Some(&mut cells[index].1)

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use regex::bytes::Regex;
 
-use super::grid::{Cell, Grid, MergedArea, Position};
+use super::grid::{Cell, Grid, MergedArea, CellPosition};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;
 use crate::formats::MAX_NESTING;
@@ -30,7 +30,7 @@ struct OpenTable {
     next_column: u32,
     /// For each column that a cell from an earlier row reaches into, the last row that it covers.
     covered: HashMap<u32, u32>,
-    cell: Option<(Position, String)>,
+    cell: Option<(CellPosition, String)>,
 }
 
 pub fn read(input: &Input) -> Result<Vec<(SheetInfo, Grid)>> {

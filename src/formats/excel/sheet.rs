@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use super::grid::{Cell, Grid, MergedArea, Position, Row, put_in_row};
+use super::grid::{Cell, Grid, MergedArea, CellPosition, Row, put_in_row};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result, messages};
 use crate::formats::infer::decimal_mark::{Convention, MarkEvidence};
 use crate::formats::infer::{
-    ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadError, RecordError, ScalarKind, Token,
+    ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadError, RecordError, ScalarKind, ScalarToken,
 };
 use crate::formats::io::chunk::{Chunk, Records};
 use crate::formats::io::input::Input;
@@ -28,7 +28,7 @@ struct CroppedGrid {
     rows: Vec<(u32, Row)>,
     left: u32,
     /// The width of each merged area, by its first cell.
-    spans: HashMap<Position, usize>,
+    spans: HashMap<CellPosition, usize>,
 }
 
 pub struct Sheet {
@@ -184,7 +184,7 @@ impl Sheet {
     }
 }
 
-fn address((row, column): Position) -> String {
+fn address((row, column): CellPosition) -> String {
     format!("{}{}", rust_xlsxwriter::utility::column_number_to_name(column.min(16_383) as u16), u64::from(row) + 1)
 }
 
@@ -270,10 +270,10 @@ impl SheetRecords {
         all.map(|(column, cell)| ((column - self.sheet.cells.left) as usize, cell))
     }
 
-    fn token<'a>(&self, record: usize, column: usize, cell: &'a Cell) -> Result<Token<'a>, RecordError> {
+    fn token<'a>(&self, record: usize, column: usize, cell: &'a Cell) -> Result<ScalarToken<'a>, RecordError> {
         let problem = match cell {
-            Cell::Value(kind, text) => return Ok(Token { kind: *kind, text }),
-            Cell::Untyped(text) => return Ok(Token::classify(text, self.sheet.marks[column])),
+            Cell::Value(kind, text) => return Ok(ScalarToken { kind: *kind, text }),
+            Cell::Untyped(text) => return Ok(ScalarToken::classify(text, self.sheet.marks[column])),
             Cell::Error(error) => format!("the error {error}"),
             Cell::UnsavedFormula(formula) => {
                 format!("{formula}, a formula whose result was never saved. Open the workbook and save it")
@@ -316,7 +316,7 @@ impl Records for SheetRecords {
         self.check(record)?;
         for (column, cell) in self.cells(record) {
             // An error cell matters only if its column is used, which shows when it is decoded.
-            let token = self.token(record, column, cell).unwrap_or(Token { kind: ScalarKind::Blank, text: "" });
+            let token = self.token(record, column, cell).unwrap_or(ScalarToken { kind: ScalarKind::Blank, text: "" });
             observed.column(&self.sheet.table.header.names[column]).observe(token);
         }
         Ok(())
@@ -332,7 +332,7 @@ impl Records for SheetRecords {
                     let error = if let Cell::Error(error) = cell { error } else { "a formula without a saved result" };
                     state.made_null += 1;
                     state.error_cells.insert((heading.names[column].clone(), error.to_owned()));
-                    Ok(Token::NULL)
+                    Ok(ScalarToken::NULL)
                 }
                 token => token,
             })?;

@@ -6,7 +6,7 @@ use std::io::BufReader;
 use chrono::NaiveDate;
 use quick_xml::events::{BytesStart, Event};
 
-use super::grid::{Cell, Grid, MergedArea, Position};
+use super::grid::{Cell, Grid, MergedArea, CellPosition};
 use super::markup::{attribute, count};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;
@@ -23,9 +23,9 @@ struct WorkbookParser {
     formats: HashMap<String, String>,
     style: String,
     /// The position of the current cell.
-    position: Position,
+    position: CellPosition,
     /// The row and the column that come next, unless an `Index` attribute says otherwise.
-    next: Position,
+    next: CellPosition,
     /// The `Type` of the `Data` that is open.
     data_type: Option<String>,
     is_in_comment: bool,

@@ -11,7 +11,7 @@ use base64::prelude::BASE64_STANDARD;
 use chrono::NaiveTime;
 
 use super::read_schema::{ReadSchema, StructSchema};
-use super::scalars::{ObservedScalars, ScalarKind, Token, Typing};
+use super::scalars::{ObservedScalars, ScalarKind, ScalarToken, Typing};
 use super::{LONE_VALUE, RecordError};
 use crate::diagnostics::Result;
 use crate::value::arrays::{self, NamedArray};
@@ -195,7 +195,7 @@ impl<'l> ColumnBuilder<'l> {
 
     /// Appends a scalar, and checks it against the schema.
     #[inline]
-    pub fn push(&mut self, token: Token) -> Result<(), RecordError> {
+    pub fn push(&mut self, token: ScalarToken) -> Result<(), RecordError> {
         if token.kind == ScalarKind::Null
             || token.kind == ScalarKind::Blank
                 && matches!(self.buffers, Buffers::Integer(_) | Buffers::Float(_) | Buffers::Decimal(_))
@@ -231,7 +231,7 @@ impl<'l> ColumnBuilder<'l> {
 
     /// Appends a value, or returns `None` if inferring the type again with this value would give another.
     #[inline]
-    fn push_inferred(&mut self, token: Token, ty: &Type, seen: &ObservedScalars, typing: Typing) -> Option<()> {
+    fn push_inferred(&mut self, token: ScalarToken, ty: &Type, seen: &ObservedScalars, typing: Typing) -> Option<()> {
         let with_token = || {
             let mut all = *seen;
             all.observe(token);
@@ -266,7 +266,7 @@ impl<'l> ColumnBuilder<'l> {
     }
 
     /// Appends a value converted to `ty`, or returns `None` if it does not fit.
-    fn push_declared(&mut self, token: Token, ty: &Type) -> Option<()> {
+    fn push_declared(&mut self, token: ScalarToken, ty: &Type) -> Option<()> {
         let text = token.text.trim();
         // Only the reader can know which mark is the decimal one.
         let is_clear = token.kind == ScalarKind::Number || token.kind != ScalarKind::Grouped && !text.contains(',');

@@ -1,6 +1,6 @@
 //! Decides from a whole file whether the point or the comma is its decimal mark.
 
-use super::{DecimalMark, ScalarKind, Token, may_group_thousands};
+use super::{DecimalMark, ScalarKind, ScalarToken, may_group_thousands};
 use crate::diagnostics::stats::NoteKind;
 use crate::formats::io::input::Input;
 
@@ -40,7 +40,7 @@ impl MarkHint {
         if may_group_thousands(text) {
             return Some(Self::Ambiguous);
         }
-        if Token::classify(text, DecimalMark::Either).kind != ScalarKind::Number {
+        if ScalarToken::classify(text, DecimalMark::Either).kind != ScalarKind::Number {
             let is_grouped = has_groups(integer, if is_comma { ".' \u{a0}\u{202f}" } else { ",' \u{a0}\u{202f}" });
             return (is_grouped && is_digits(fraction)).then_some(certain);
         }

@@ -19,7 +19,7 @@ pub(crate) use read_schema::{ReadSchema, StructSchema};
 pub(crate) use record_error::{DecodeState, ReadError, RecordError};
 pub use resolve::{ReadHints, SchemaResolver};
 pub use scalars::Typing;
-pub(crate) use scalars::{DecimalMark, NameHint, ScalarKind, Token, may_group_thousands};
+pub(crate) use scalars::{DecimalMark, NameHint, ScalarKind, ScalarToken, may_group_thousands};
 
 /// The field that holds an XML element's text beside its attributes or children.
 pub const XML_TEXT: &str = "_value_";

@@ -3,7 +3,7 @@
 
 use indexmap::IndexMap;
 
-use super::scalars::{ObservedScalars, Token};
+use super::scalars::{ObservedScalars, ScalarToken};
 use crate::formats::MAX_COLUMNS;
 use crate::value::Type;
 
@@ -59,7 +59,7 @@ impl ObservedSchema {
         self.list.as_ref().is_some_and(|elements| has_others || elements.has_uneven_depth())
     }
 
-    pub fn observe(&mut self, token: Token) {
+    pub fn observe(&mut self, token: ScalarToken) {
         self.scalars.observe(token);
     }
 

@@ -47,12 +47,12 @@ pub enum DecimalMark {
 
 /// One scalar value: its kind, and its text in the input.
 #[derive(Clone, Copy, Debug)]
-pub struct Token<'a> {
+pub struct ScalarToken<'a> {
     pub kind: ScalarKind,
     pub text: &'a str,
 }
 
-impl<'a> Token<'a> {
+impl<'a> ScalarToken<'a> {
     pub const NULL: Self = Self { kind: ScalarKind::Null, text: "" };
 
     /// Classifies untyped text, ignoring spaces around it. Anything ambiguous is text.
@@ -185,7 +185,7 @@ impl ObservedScalars {
         self.kinds & !(ScalarKind::Blank as u8) == 0
     }
 
-    pub fn observe(&mut self, token: Token) {
+    pub fn observe(&mut self, token: ScalarToken) {
         self.kinds |= if token.kind == ScalarKind::Grouped { ScalarKind::Text } else { token.kind } as u8;
         if token.kind == ScalarKind::Number {
             self.merge(&Self::of_number(token.text.trim_ascii()));

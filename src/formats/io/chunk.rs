@@ -13,7 +13,7 @@ use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::OnError;
 use crate::formats::infer::{
-    ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, ScalarKind, Token, drift,
+    ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, ScalarKind, ScalarToken, drift,
 };
 use crate::formats::keys;
 use crate::formats::parquet::RowGroup;
@@ -234,14 +234,14 @@ impl Chunk {
     }
 
     /// Returns the columns that come from the file's folders or the sheet's name, unless the file has them itself.
-    fn constants(&self) -> impl Iterator<Item = (&str, Token<'_>)> {
+    fn constants(&self) -> impl Iterator<Item = (&str, ScalarToken<'_>)> {
         let own = self.column_names().unwrap_or_default();
         self.input.constants.iter().filter(move |(name, _)| !own.contains(name)).map(|(name, value)| {
             // A name with a point is more often a version than a fraction, and 3.10 is not 3.1.
             let token = match value.as_deref() {
-                None => Token::NULL,
-                Some(text) if text.contains('.') => Token { kind: ScalarKind::Text, text },
-                Some(text) => Token::classify(text, DecimalMark::Point),
+                None => ScalarToken::NULL,
+                Some(text) if text.contains('.') => ScalarToken { kind: ScalarKind::Text, text },
+                Some(text) => ScalarToken::classify(text, DecimalMark::Point),
             };
             (name.as_str(), token)
         })

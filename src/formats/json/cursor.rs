@@ -5,7 +5,7 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use crate::diagnostics::{Fix, messages};
 use crate::formats::MAX_NESTING;
 use crate::formats::infer::{
-    DecimalMark, LONE_VALUE, ObservedSchema, ReadError, RecordError, ScalarKind, Token, Typing, XML_TEXT,
+    DecimalMark, LONE_VALUE, ObservedSchema, ReadError, RecordError, ScalarKind, ScalarToken, Typing, XML_TEXT,
 };
 use crate::formats::keys;
 
@@ -198,15 +198,15 @@ impl<'a> Cursor<'a> {
 
     /// Consumes the next value, which must be a scalar. With `classify`, a string may turn out to be another kind.
     #[inline]
-    pub(super) fn token(&mut self, peek: Peek, classify: bool) -> Result<Token<'_>, JiterError> {
+    pub(super) fn token(&mut self, peek: Peek, classify: bool) -> Result<ScalarToken<'_>, JiterError> {
         let kind = match peek {
-            Peek::String if classify => return Ok(Token::classify(self.jiter.known_str()?, self.dialect.mark)),
-            Peek::String => return Ok(Token { kind: ScalarKind::Text, text: self.jiter.known_str()? }),
+            Peek::String if classify => return Ok(ScalarToken::classify(self.jiter.known_str()?, self.dialect.mark)),
+            Peek::String => return Ok(ScalarToken { kind: ScalarKind::Text, text: self.jiter.known_str()? }),
             Peek::Null => ScalarKind::Null,
             Peek::True | Peek::False => ScalarKind::Boolean,
             _ => ScalarKind::Number,
         };
-        Ok(Token { kind, text: self.raw(peek, 0)? })
+        Ok(ScalarToken { kind, text: self.raw(peek, 0)? })
     }
 
     /// Returns whether the next value stands for an empty XML element.

@@ -21,7 +21,7 @@ const MAX_ENVELOPE_CHUNKS: usize = 4;
 pub(super) fn chunks(input: &Input, path: &[String], known_keys: &[BTreeMap<String, bool>]) -> Result<Option<Chunks>> {
     // The document is one record, so any limit takes all its elements.
     let unlimited = Input { limit: None, ..input.clone() };
-    let envelope = match Envelope::find(unlimited.unobserved(), path, known_keys) {
+    let envelope = match PieceEnvelope::find(unlimited.unobserved(), path, known_keys) {
         Ok(Some(envelope)) => envelope,
         Err(error) if input.limit.is_none() || error.kind == ErrorKind::SchemaMismatch => return Err(error),
         // Under a limit, the error may lie past the records that are wanted.
@@ -34,14 +34,14 @@ pub(super) fn chunks(input: &Input, path: &[String], known_keys: &[BTreeMap<Stri
 
 /// The text of a document around the elements of one array.
 #[derive(Default)]
-struct Envelope {
+struct PieceEnvelope {
     /// The path to the array.
     path: Vec<String>,
     before: Vec<u8>,
     after: Vec<u8>,
 }
 
-impl Envelope {
+impl PieceEnvelope {
     /// Makes the first pass. It stops as soon as it is clear that there will be no pieces.
     fn find(input: Input, path: &[String], known_keys: &[BTreeMap<String, bool>]) -> Result<Option<Self>> {
         let (head, _) = input.head(strict_text(&input)?, input.chunk_bytes)?;
@@ -124,7 +124,7 @@ fn append_without(out: &mut Vec<u8>, bytes: &[u8], range: Range<usize>, omitted:
 /// Makes one piece of the elements in each window.
 struct PieceSplitter {
     elements: JsonSplitter,
-    envelope: Envelope,
+    envelope: PieceEnvelope,
 }
 
 impl Splitter for PieceSplitter {
@@ -133,7 +133,7 @@ impl Splitter for PieceSplitter {
     }
 
     fn records(&mut self, elements: RecordBuffer) -> Box<dyn Records> {
-        let Envelope { before, after, .. } = &self.envelope;
+        let PieceEnvelope { before, after, .. } = &self.envelope;
         let mut piece = RecordBuffer::default();
         if let Some((first, last)) = elements.records.first().zip(elements.records.last()) {
             // The piece is numbered so that an error among its elements gets its true line.

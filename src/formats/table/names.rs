@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::cell_type::CellType;
 use super::line::{Cell, Line};
 use crate::formats::MAX_COLUMNS;
-use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, RecordError, Token};
+use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, RecordError, ScalarToken};
 
 /// A table's column names, each unique and none blank.
 pub struct Header {
@@ -88,7 +88,7 @@ impl Header {
         rows: &mut ColumnBuilder,
         column: usize,
         state: &mut DecodeState,
-        token: impl FnOnce(bool, &mut DecodeState) -> Result<Token<'a>, RecordError>,
+        token: impl FnOnce(bool, &mut DecodeState) -> Result<ScalarToken<'a>, RecordError>,
     ) -> Result<(), RecordError> {
         let Some(found) = rows.find(&self.names[column])? else { return Ok(()) };
         let (field, name, _) = rows.field(found);

@@ -9,9 +9,9 @@ use crate::value::quote_name;
 pub const MISSING: &str = "ERROR_FUNCTION('')";
 
 #[derive(Clone, Default)]
-pub struct Arguments(pub Vec<String>);
+pub struct StepArguments(pub Vec<String>);
 
-impl Arguments {
+impl StepArguments {
     pub fn value(&self, key: &str) -> Option<&str> {
         self.0.iter().filter_map(|argument| option(argument)).find(|(own, _)| *own == key).map(|(_, value)| value)
     }

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::arguments::{Arguments, MISSING};
+use super::arguments::{StepArguments, MISSING};
 use super::names::{Names, identifier};
 use super::printer::ExprPrinter;
 use super::resource::LISTS;
@@ -32,7 +32,7 @@ pub struct Export {
     pub script: String,
     pub resource: String,
     /// Where ADF will behave differently, each starting with its node.
-    pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 /// The error for a setting whose value ADF has no way to express: "ADF cannot …".
@@ -47,19 +47,19 @@ pub struct Exporter<'a> {
     pub node: &'a Node,
     pub names: &'a Names,
     /// The arguments that the node had in ADF and has no setting for.
-    pub kept: Arguments,
+    pub kept: StepArguments,
     /// The names of the node's outputs, if it has several.
     pub outputs: Vec<String>,
     statements: Vec<Statement>,
     /// The index of the statement that is the node's own, and not a helper.
     main_index: usize,
-    remarks: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl<'a> Exporter<'a> {
     fn new(flow: &'a Flow, compiled: &'a CompiledFlow, node: &'a Node, names: &'a Names) -> Self {
-        let kept = Arguments(adf_passthrough::arguments(node).map(str::to_owned).collect());
-        Self { flow, compiled, node, names, kept, outputs: vec![], statements: vec![], main_index: 0, remarks: vec![] }
+        let kept = StepArguments(adf_passthrough::arguments(node).map(str::to_owned).collect());
+        Self { flow, compiled, node, names, kept, outputs: vec![], statements: vec![], main_index: 0, warnings: vec![] }
     }
 
     /// Refuses the first of these settings that applies to the node and is not at its default.
@@ -120,8 +120,8 @@ impl<'a> Exporter<'a> {
     }
 
     /// Notes a way in which ADF will behave differently.
-    pub fn remark(&mut self, text: impl std::fmt::Display) {
-        self.remarks.push(format!("{}: {text}", self.node.name));
+    pub fn warn(&mut self, text: impl std::fmt::Display) {
+        self.warnings.push(format!("{}: {text}", self.node.name));
     }
 
     /// Adds a statement that does a part of the node's work, before or after its own.
@@ -164,7 +164,7 @@ impl<'a> Exporter<'a> {
         let is_unchecked = node.inputs.iter().any(|input| input.is_wired() && self.compiled.relation(input).is_none());
         let needs_check = !self.is_imported() && !sink::KIND.matches(node) && !unsupported::KIND.matches(node);
         if is_unchecked && needs_check {
-            self.remark("is exported unchecked, since the columns of its input are not known");
+            self.warn("is exported unchecked, since the columns of its input are not known");
         }
         self.chain();
         Ok(())
@@ -186,7 +186,7 @@ pub fn export(flow: &Flow, compiled: &CompiledFlow, name: &str) -> Result<Export
         }
     }
     let names = Names::of(flow);
-    let mut remarks = vec![];
+    let mut warnings = vec![];
     let [mut sources, mut sinks, mut transformations] = [vec![], vec![], vec![]];
     for node in &flow.nodes {
         let mut exporter = Exporter::new(flow, compiled, node, &names);
@@ -207,14 +207,14 @@ pub fn export(flow: &Flow, compiled: &CompiledFlow, name: &str) -> Result<Export
             });
             script.statements.push(statement);
         }
-        remarks.extend(exporter.remarks);
+        warnings.extend(exporter.warnings);
     }
     if !problems.is_empty() {
         return Err(problems);
     }
     let script = script.to_string();
     let resource = resource(flow, name, [sources, sinks, transformations], &script);
-    Ok(Export { resource: format!("{resource:#}\n"), script, remarks })
+    Ok(Export { resource: format!("{resource:#}\n"), script, warnings })
 }
 
 /// Whether a problem of the compiled flow must stop the export. An imported node may use what only ADF has, and a

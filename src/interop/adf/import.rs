@@ -9,7 +9,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::arguments::{Arguments, flag};
+use super::arguments::{StepArguments, flag};
 use super::resource::Resource;
 use super::script::{Script, Statement};
 use super::steps::{self, Step};
@@ -24,9 +24,9 @@ use crate::nodes::{self, SettingValue, TypedSetting};
 pub struct Importer<'a> {
     pub script: &'a Script,
     pub statement: &'a Statement,
-    pub arguments: Arguments,
+    pub arguments: StepArguments,
     /// The options of a dataset that the step still refers to.
-    dataset: &'a Arguments,
+    dataset: &'a StepArguments,
     /// The options that stay for the export although they have been carried out.
     mapped: RefCell<HashSet<String>>,
     pub flow: &'a Flow,
@@ -141,7 +141,7 @@ pub fn import(path: &Path, name: Option<&str>) -> Result<Flow> {
 fn node(script: &Script, statement: &Statement, resource: &Resource, flow: &Flow) -> Node {
     let mut entry = resource.entry(&statement.name);
     let description = entry.shift_remove("description").unwrap_or_default();
-    let mut arguments = Arguments(statement.arguments.clone());
+    let mut arguments = StepArguments(statement.arguments.clone());
     let dataset = &inline_dataset(&mut entry, &mut arguments, resource);
     let translate = |step: &Step| {
         let node = step.kind.node(&statement.name);
@@ -179,17 +179,17 @@ fn is_another_operation(argument: &str) -> bool {
 
 /// Moves a dataset's options into the step's arguments if they say everything. Otherwise the step keeps referring to the
 /// dataset, and this returns the options that are known.
-fn inline_dataset(entry: &mut Map<String, Value>, arguments: &mut Arguments, resource: &Resource) -> Arguments {
+fn inline_dataset(entry: &mut Map<String, Value>, arguments: &mut StepArguments, resource: &Resource) -> StepArguments {
     let inline = entry
         .get("dataset")
         .and_then(|reference| datasets::inline(&resource.dataset(reference["referenceName"].as_str()?)?, reference));
-    let Some(mut inline) = inline else { return Arguments::default() };
+    let Some(mut inline) = inline else { return StepArguments::default() };
     inline.options.retain(|written| option(written).is_some_and(|(key, _)| arguments.value(key).is_none()));
-    let Some(service) = inline.linked_service else { return Arguments(inline.options) };
+    let Some(service) = inline.linked_service else { return StepArguments(inline.options) };
     entry.shift_remove("dataset");
     entry.insert("linkedService".into(), service);
     arguments.0.extend(inline.options);
-    Arguments::default()
+    StepArguments::default()
 }
 
 /// Spells each input as its node's name is spelled, since ADF ignores case.

@@ -3,7 +3,7 @@
 use super::python::text;
 use super::{cannot, refuse};
 use crate::compile::Job;
-use crate::connect::{Connection, DatabaseConnection, Location, Query, Uri, qualified};
+use crate::connect::{Connection, DatabaseConnection, Location, SqlQuery, Uri, qualified};
 use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
 use crate::flow::template::{self, Segment};
@@ -93,7 +93,7 @@ impl<'a> LocationPrinter<'a> {
     /// The query that a source runs.
     pub fn query(&self, connection: &DatabaseConnection) -> Result<String> {
         self.refuse_sql_parameters()?;
-        Ok(text(&Query::of(connection)?.text))
+        Ok(text(&SqlQuery::of(connection)?.text))
     }
 
     /// The table that a sink writes.

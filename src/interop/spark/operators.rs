@@ -24,7 +24,7 @@ pub struct RelationEmitter<'a> {
     pub relation: &'a Relation,
     /// The columns that are needed of it.
     pub projection: &'a Projection,
-    pub inputs: Vec<Input<'a>>,
+    pub inputs: Vec<InputFrame<'a>>,
     /// Whether its rows are to carry their order.
     pub in_order: bool,
     /// The columns that its DataFrame has, which start as its first input's.
@@ -32,7 +32,7 @@ pub struct RelationEmitter<'a> {
 }
 
 /// The DataFrame of one of a relation's inputs.
-pub struct Input<'a> {
+pub struct InputFrame<'a> {
     pub relation: &'a Relation,
     pub variable: String,
     pub columns: &'a [String],

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::expressions::ExprEmitter;
 use super::locations::LocationPrinter;
-use super::operators::{Input, RelationEmitter, needs_order};
+use super::operators::{InputFrame, RelationEmitter, needs_order};
 use super::python::{self, OPENING, Variables, listed, text};
 use super::{conversions, reading, refuse, writing};
 use crate::compile::{CompiledFlow, Job};
@@ -186,7 +186,7 @@ impl<'a> ScriptBuilder<'a> {
             Some(scan) => self.read(id, &scan)?,
             None => self.frames[&relation.inputs[0]].clone(),
         };
-        let input = |id: &RelationId| Input {
+        let input = |id: &RelationId| InputFrame {
             relation: &plan[*id],
             variable: self.frames[id].receiver.clone(),
             columns: &self.frames[id].columns,

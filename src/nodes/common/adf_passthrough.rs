@@ -127,7 +127,7 @@ pub fn problem(node: &Node) -> Option<Error> {
 }
 
 /// The lines of a run's report that name the options it ran without.
-pub fn remarks(node: &Node) -> Vec<String> {
+pub fn notes(node: &Node) -> Vec<String> {
     let ignored = IGNORED.get(node);
     let skipped = unmet_options(node).into_iter().filter(|(name, _)| ignored.iter().any(|ignored| ignored == name));
     skipped.map(|(name, _)| format!("ADF's {name} is not carried out, as {} says", IGNORED.key)).collect()

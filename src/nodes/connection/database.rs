@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::settings::DatabaseConfig;
 use super::{ConnectionResolver, split_table_name};
-use crate::connect::{ConnectionInfo, Database, DatabaseConnection, Query, ValueKind};
+use crate::connect::{ConnectionInfo, Database, DatabaseConnection, SqlQuery, ValueKind};
 use crate::diagnostics::{Error, Result};
 use crate::flow::template;
 use crate::nodes::kinds::source::SourceConfig;
@@ -41,7 +41,7 @@ impl ConnectionResolver<'_> {
 
     /// Replaces a query's parameters with bound values. It also removes line comments and final semicolons, which would
     /// keep the query from being a subquery.
-    fn bind(&self, sql: &str) -> Result<Query> {
+    fn bind(&self, sql: &str) -> Result<SqlQuery> {
         let mut text = String::new();
         let mut values = Vec::new();
         let mut end = 0;
@@ -61,7 +61,7 @@ impl ConnectionResolver<'_> {
         }
         text += &sql[end..];
         let text = text.trim_start().trim_end_matches(|ch: char| ch == ';' || ch.is_whitespace());
-        Ok(Query { text: text.to_owned(), values })
+        Ok(SqlQuery { text: text.to_owned(), values })
     }
 }
 

@@ -26,7 +26,7 @@ type TlsResult<T> = Result<T, rustls::Error>;
 
 /// The certificate verifier for every trust setting but the system's authorities.
 #[derive(Debug)]
-pub struct Verifier {
+pub struct CertificateVerifier {
     /// The trusted root certificates. Without any, the connection is encrypted but the server is not authenticated.
     pub roots: Option<Vec<CertificateDer<'static>>>,
     pub checks_name: bool,
@@ -133,7 +133,7 @@ fn check_name(certificate: &Certificate, host: &str) -> TlsResult<()> {
     Err(rejection(format!("is for {names:?}, not for {host}. With sslmode=verify-ca the name is not checked")))
 }
 
-impl Verifier {
+impl CertificateVerifier {
     fn has_issued(&self, issuer: &Certificate, certificate: &Certificate) -> bool {
         let Ok(signed) = certificate.tbs_certificate.to_der() else { return false };
         issuer.tbs_certificate.subject == certificate.tbs_certificate.issuer
@@ -170,7 +170,7 @@ impl Verifier {
     }
 }
 
-impl ServerCertVerifier for Verifier {
+impl ServerCertVerifier for CertificateVerifier {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer,

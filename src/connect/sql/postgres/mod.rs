@@ -18,7 +18,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{Format, IsNull, Kind, ToSql, Type as PgType, to_sql_checked};
 use transaction::Transaction;
 
-use super::Query;
+use super::SqlQuery;
 use super::json_lines::JsonLinesWriter;
 use super::loader::{DatabaseSink, GENERATED_COLUMN_HINT};
 use crate::connect::keys;
@@ -140,7 +140,7 @@ fn json_query(query: &str, types: &[Option<Type>], limit: Option<u64>) -> String
 async fn read(
     transaction: &Transaction,
     connection: &DatabaseConnection,
-    query: &Query,
+    query: &SqlQuery,
     snapshot: &mut Snapshot,
     cancel: &CancelToken,
 ) -> Result<()> {
@@ -189,7 +189,7 @@ impl Connector<DatabaseConnection> for Postgres {
     }
 
     fn fetch(&self, connection: &DatabaseConnection, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
-        let query = Query::of(connection)?;
+        let query = SqlQuery::of(connection)?;
         let transaction = Transaction::open(connection, "BEGIN READ ONLY", cancel)?;
         let setting = if connection.query.is_some() { keys::QUERY } else { keys::TABLE };
         let outcome = transaction.wait(read(&transaction, connection, &query, snapshot, cancel));

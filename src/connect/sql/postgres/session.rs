@@ -11,9 +11,9 @@ use tokio_postgres::error::SqlState;
 
 use super::casts;
 use super::transaction::Transaction;
-use crate::connect::Batches;
+use crate::connect::SinkBatches;
 use crate::connect::network::RUNTIME;
-use crate::connect::sql::loader::{Conversion, Destination, REFERENCED_ROWS_HINT, Session, TableColumn};
+use crate::connect::sql::loader::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::Type;
@@ -42,7 +42,7 @@ const SIZE: &str = "SELECT (SELECT sum(greatest(reltuples, 0))::bigint FROM pg_c
     FROM pg_class own WHERE oid = to_regclass($1) AND relkind IN ('r', 'p')";
 
 /// Encodes a batch in the text format of `COPY`. It follows `rows_before` other rows.
-fn copy_text(batch: &RecordBatch, rows_before: usize, destination: Destination) -> Result<Bytes> {
+fn copy_text(batch: &RecordBatch, rows_before: usize, destination: InsertTarget) -> Result<Bytes> {
     let printers: Vec<_> = batch.columns().iter().map(|column| (column, Printer::new(column))).collect();
     let mut out = Vec::new();
     let mut cell = Vec::new();
@@ -73,7 +73,7 @@ fn copy_text(batch: &RecordBatch, rows_before: usize, destination: Destination) 
             }
             out.push(b'\t');
         }
-        if destination == Destination::Staging {
+        if destination == InsertTarget::Staging {
             _ = write!(out, "{number}\t");
         }
         out.pop();
@@ -134,11 +134,11 @@ impl Session for Transaction {
         &mut self,
         table: &str,
         columns: usize,
-        destination: Destination,
-        batches: Batches,
+        destination: InsertTarget,
+        batches: SinkBatches,
     ) -> Result<()> {
         let described = self.request(self.client.prepare(&format!("SELECT * FROM {table}")))?;
-        let names: Vec<String> = described.columns()[..columns + usize::from(destination == Destination::Staging)]
+        let names: Vec<String> = described.columns()[..columns + usize::from(destination == InsertTarget::Staging)]
             .iter()
             .map(|it| quoted(it.name()))
             .collect();
@@ -153,7 +153,7 @@ impl Session for Transaction {
         self.allow_time_for(rows);
         self.request(copying.finish())?;
         // Without statistics, the planner assumes that the staging table is small.
-        if destination == Destination::Staging {
+        if destination == InsertTarget::Staging {
             self.execute(&format!("ANALYZE {table}"))?;
         }
         Ok(())

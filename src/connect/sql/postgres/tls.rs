@@ -17,7 +17,7 @@ use tokio_postgres::tls::{MakeTlsConnect, TlsConnect};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::address::{Address, Server, invalid};
-use super::certificates::Verifier;
+use super::certificates::CertificateVerifier;
 use crate::connect::network::{crypto_provider, error_chain};
 use crate::diagnostics::{Error, Result};
 
@@ -195,7 +195,7 @@ fn client_config(address: &Address, mode: TlsMode, trust: &Trust) -> Result<Clie
     let builder = builder.with_protocol_versions(&versions(address)?).map_err(unusable)?;
     let verifier = |roots| {
         let algorithms = provider.signature_verification_algorithms;
-        Arc::new(Verifier { roots, checks_name: mode == TlsMode::VerifyFull, algorithms })
+        Arc::new(CertificateVerifier { roots, checks_name: mode == TlsMode::VerifyFull, algorithms })
     };
     let builder = match trust {
         Trust::System => builder.with_platform_verifier().map_err(unusable)?,

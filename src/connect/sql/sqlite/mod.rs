@@ -20,7 +20,7 @@ use session::SqliteSession;
 
 use super::json_lines::JsonLinesWriter;
 use super::loader::DatabaseSink;
-use super::{Query, ValueKind, quoted};
+use super::{SqlQuery, ValueKind, quoted};
 use crate::connect::keys;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
@@ -113,7 +113,7 @@ impl Connector<DatabaseConnection> for Sqlite {
             };
             return Err(problem.in_setting(keys::TABLE));
         }
-        let query = Query::of(connection)?;
+        let query = SqlQuery::of(connection)?;
         let setting = if connection.query.is_some() { keys::QUERY } else { keys::TABLE };
         read(connection, &query, snapshot, cancel)
             .map_err(|error| error.prefixed(format!("cannot read {}", connection.display_name())).in_setting(setting))
@@ -210,7 +210,7 @@ impl DeclaredType {
 
 /// Returns whether the timestamps that a query reads all have ISO's `T`, judging each column by its first value. SQLite
 /// compares timestamps as text, so a parameter must have the same format as the columns.
-fn reads_only_iso_timestamps(database: &mut rusqlite::Connection, query: &Query) -> Result<bool> {
+fn reads_only_iso_timestamps(database: &mut rusqlite::Connection, query: &SqlQuery) -> Result<bool> {
     let (sender, columns) = mpsc::channel();
     database.authorizer(Some(move |context: AuthContext| {
         if let AuthAction::Read { table_name, column_name } = context.action {
@@ -277,7 +277,7 @@ fn prepare<'a>(database: &'a rusqlite::Connection, query: &str, limit: Option<u6
 }
 
 /// Copies the rows of a query into the snapshot.
-fn read(connection: &DatabaseConnection, query: &Query, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
+fn read(connection: &DatabaseConnection, query: &SqlQuery, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
     let mut database = open_to_read(connection, cancel)?;
     let has_timestamp = query.values.iter().any(|(kind, _)| *kind == ValueKind::Timestamp);
     let uses_datetime_format = has_timestamp && !reads_only_iso_timestamps(&mut database, query)?;

@@ -8,9 +8,9 @@ use rusqlite::{OpenFlags, OptionalExtension, ffi, params_from_iter};
 
 use super::values::{self, Affinity};
 use super::{digits, extended_code, open};
-use crate::connect::sql::loader::{Conversion, Destination, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn};
+use crate::connect::sql::loader::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
-use crate::connect::{Batches, CancelToken, DatabaseConnection};
+use crate::connect::{SinkBatches, CancelToken, DatabaseConnection};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::sync_folder;
@@ -176,10 +176,10 @@ impl Session for SqliteSession {
         &mut self,
         table: &str,
         columns: usize,
-        destination: Destination,
-        batches: Batches,
+        destination: InsertTarget,
+        batches: SinkBatches,
     ) -> Result<()> {
-        let with_row_numbers = destination == Destination::Staging;
+        let with_row_numbers = destination == InsertTarget::Staging;
         let count = columns + usize::from(with_row_numbers);
         let described = self.database.prepare(&format!("SELECT * FROM {table}"))?;
         let names = described.column_names().take(count).map(quoted).collect::<Vec<_>>().join(", ");

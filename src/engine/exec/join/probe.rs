@@ -67,7 +67,7 @@ impl BuildSide {
     pub fn probe(self: &Arc<Self>, left: RecordBatch) -> Batches {
         match Keys::of(self.join.keys(&left)) {
             Ok(keys) => {
-                let cursor = Some(Cursor { row: 0, last_candidate: None });
+                let cursor = Some(ProbePosition { row: 0, last_candidate: None });
                 Box::new(ProbeStream { build_side: self.clone(), left, keys, cursor, matches: 0 })
             }
             Err(error) => Box::new(std::iter::once(Err(error))),
@@ -130,13 +130,13 @@ struct ProbeStream {
     left: RecordBatch,
     keys: Keys,
     /// Where the next output batch starts, or `None` after the last one.
-    cursor: Option<Cursor>,
+    cursor: Option<ProbePosition>,
     /// How many matches the cursor's row has had in earlier output batches.
     matches: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Cursor {
+struct ProbePosition {
     /// The left row being probed.
     row: usize,
     /// The last right row that was found for it.
@@ -153,7 +153,7 @@ impl ProbeStream {
             MatchMode::First => 2,
             MatchMode::Any => 1,
         };
-        let Cursor { mut row, mut last_candidate } = self.cursor?;
+        let ProbePosition { mut row, mut last_candidate } = self.cursor?;
         let mut certain_matches = self.matches;
         let mut pairs = Vec::new();
         while row < self.left.num_rows() && pairs.len() < MAX_BATCH_ROWS {
@@ -170,7 +170,7 @@ impl ProbeStream {
                 certain_matches += 1;
             }
         }
-        self.cursor = (row < self.left.num_rows()).then_some(Cursor { row, last_candidate });
+        self.cursor = (row < self.left.num_rows()).then_some(ProbePosition { row, last_candidate });
         Some(pairs)
     }
 

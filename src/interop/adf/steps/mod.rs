@@ -70,7 +70,7 @@ fn write_unsupported(exporter: &mut Exporter) -> Result<()> {
 fn export_on_error(exporter: &mut Exporter, setting: &Setting, on_error: OnError) -> Result<()> {
     match on_error {
         OnError::Reject => return Err(cannot(setting, "send bad records to a port of their own")),
-        OnError::Fail => exporter.remark("in ADF, a value that does not fit becomes null and the run goes on"),
+        OnError::Fail => exporter.warn("in ADF, a value that does not fit becomes null and the run goes on"),
         OnError::Null => {}
     }
     Ok(())

@@ -7,7 +7,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
 use crate::formats::write::default_delimiter;
 use crate::formats::{Format, is_json_lines};
-use crate::interop::adf::arguments::{Arguments, flag, names, text};
+use crate::interop::adf::arguments::{StepArguments, flag, names, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
@@ -118,7 +118,7 @@ fn may_drift(statement: &Statement) -> bool {
     if statement.verb != "source" {
         return statement.verb == "pivot";
     }
-    let mut arguments = Arguments(statement.arguments.clone());
+    let mut arguments = StepArguments(statement.arguments.clone());
     arguments.is_on("allowSchemaDrift") || arguments.take_clause("output").is_none()
 }
 

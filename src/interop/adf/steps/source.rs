@@ -262,7 +262,7 @@ fn check_unread_source(exporter: &mut Exporter, facts: &SourceFacts, declaration
         let what = format!("be told the columns until the source can be read{cause}, or they are declared here");
         return Err(cannot(&SourceConfig::SCHEMA, &what));
     }
-    exporter.remark(format!("the export lacks what the data would show, such as its columns{cause}"));
+    exporter.warn(format!("the export lacks what the data would show, such as its columns{cause}"));
     Ok(())
 }
 
@@ -324,7 +324,7 @@ fn unroll_records(exporter: &mut Exporter, facts: &SourceFacts, keys: &[RecordsK
     Ok(())
 }
 
-/// Refuses, or remarks on, the columns whose types the data does not show.
+/// Refuses, or warns of, the columns whose types the data does not show.
 fn check_unknown_types(exporter: &mut Exporter, scan: Option<&BoundScan>) -> Result<()> {
     let columns = match scan {
         Some(scan) if scan.problem.is_none() && !exporter.is_imported() => scan.schema.columns(),
@@ -337,10 +337,10 @@ fn check_unknown_types(exporter: &mut Exporter, scan: Option<&BoundScan>) -> Res
     }
     let untyped: Vec<&str> = columns.iter().filter(|(_, ty)| filled(ty) != **ty).map(|(name, _)| name).collect();
     if columns.open {
-        exporter.remark("there are no rows, so ADF does not get the columns");
+        exporter.warn("there are no rows, so ADF does not get the columns");
     } else if !untyped.is_empty() {
         let names = untyped.join(", ");
-        exporter.remark(format!("ADF does not have a type for what is never filled, so that is text in {names}"));
+        exporter.warn(format!("ADF does not have a type for what is never filled, so that is text in {names}"));
     }
     Ok(())
 }

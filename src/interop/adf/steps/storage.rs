@@ -226,7 +226,7 @@ pub fn encoding_option(label: Option<&str>) -> Result<Option<String>> {
 /// Tells the user to put `what` in the linked service, which is where ADF keeps addresses and credentials.
 pub fn remark_on_linked_service(exporter: &mut Exporter, what: &str) {
     let address = secrets::mask_address(paths::written(exporter.node));
-    exporter.remark(format!("give its linked service {what} of {}", Uri::parse(&address).without_query()));
+    exporter.warn(format!("give its linked service {what} of {}", Uri::parse(&address).without_query()));
 }
 
 /// The option that names the bucket or the container. ADF wants one for every file, so local files are given one.

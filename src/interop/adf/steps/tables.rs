@@ -5,7 +5,7 @@ use crate::connect::{Location, WriteMode};
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
 use crate::flow::template::{self, Segment};
-use crate::interop::adf::arguments::{Arguments, names};
+use crate::interop::adf::arguments::{StepArguments, names};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::CodeChars;
@@ -69,7 +69,7 @@ struct LoadOptions {
 }
 
 impl LoadOptions {
-    fn of_arguments(arguments: &Arguments) -> Self {
+    fn of_arguments(arguments: &StepArguments) -> Self {
         let acts_on_marks = MARKS.iter().any(|(mark, option)| *mark != "insert" && arguments.is_on(option));
         if !acts_on_marks {
             let mode = if arguments.is_on("recreate") {
@@ -165,7 +165,7 @@ pub fn sink_options(exporter: &mut Exporter, table: Option<&str>, load: &LoadCon
     options.extend(table_options(table));
     options.extend(LoadOptions::of_config(load).arguments()?);
     if load.mode != WriteMode::Recreate {
-        exporter.remark("in ADF the table must exist before the first run");
+        exporter.warn("in ADF the table must exist before the first run");
     }
     Ok(options)
 }
