@@ -3,6 +3,7 @@
 mod json_lines;
 mod loader;
 mod postgres;
+mod session;
 mod sqlite;
 
 pub use loader::{TableLoad, WriteMode};

@@ -20,7 +20,8 @@ use transaction::Transaction;
 
 use super::SqlQuery;
 use super::json_lines::JsonLinesWriter;
-use super::loader::{DatabaseSink, GENERATED_COLUMN_HINT};
+use super::loader::DatabaseSink;
+use super::session::GENERATED_COLUMN_HINT;
 use crate::connect::keys;
 use crate::connect::network::root_cause;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};

@@ -13,7 +13,7 @@ use super::casts;
 use super::transaction::Transaction;
 use crate::connect::SinkBatches;
 use crate::connect::network::RUNTIME;
-use crate::connect::sql::loader::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, Session, TableColumn};
+use crate::connect::sql::session::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::Type;

@@ -8,7 +8,7 @@ use rusqlite::{OpenFlags, OptionalExtension, ffi, params_from_iter};
 
 use super::values::{self, Affinity};
 use super::{digits, extended_code, open};
-use crate::connect::sql::loader::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn};
+use crate::connect::sql::session::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
 use crate::connect::{SinkBatches, CancelToken, DatabaseConnection};
 use crate::diagnostics::stats::StatsCollector;
