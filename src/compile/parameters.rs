@@ -20,10 +20,10 @@ pub fn check_arguments(job: &Job) -> Result<()> {
             || Error::unknown(ErrorKind::Invalid, "parameter", name, job.flow.parameters.keys().map(String::as_str));
         let parameter = job.flow.parameters.get(name).ok_or_else(unknown)?;
         if parameter.is_secret() {
-            return Err(Error::invalid(format!(
-                "{name} is a secret, and other users can see a command line. Set the environment variable {name}"
-            )));
-        } else if let Ok(ty) = parser::ty(&parameter.ty) {
+            let error = Error::invalid(format!("{name} is a secret, and other users can see a command line"));
+            return Err(error.with_hint(format!("Set the environment variable {name}")));
+        }
+        if let Ok(ty) = parser::ty(&parameter.ty) {
             value(&Value::String(argument.clone()), &ty)
                 .map_err(|error| error.prefixed(format!("parameter {name}")))?;
         }

@@ -175,8 +175,8 @@ impl Setting {
                 (is_list_of_texts || is_object_of_texts, "like {\"Accept\": \"text/csv\"}")
             }
             Editor::ReadOnlyJson => (value.is_object(), "an object"),
-            Editor::Count(_) => (value.is_u64(), "a whole number, 0 or more"),
-            Editor::Integer(_) | Editor::IntegerOr(_) => (value.is_i64(), "a whole number"),
+            Editor::Count(_) => (value.is_u64(), "an integer, 0 or more"),
+            Editor::Integer(_) | Editor::IntegerOr(_) => (value.is_i64(), "an integer"),
             Editor::Flag(_) | Editor::OptionalFlag { .. } => (value.is_boolean(), "true or false"),
             Editor::Arrays | Editor::Lines(_) => (is_list_of_texts, "a list of texts, like [\"id\"]"),
             _ => (value.is_string(), "text in quotes"),

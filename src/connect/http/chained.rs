@@ -73,7 +73,7 @@ pub fn follow_cursors(
     last.map_err(|error| error.with_fixes(other_names.iter().map(|name| suggestions::cursor_parameter_fix(name))))
 }
 
-/// Reads pages until `next` gives no request, and returns the last. `next` is also told whether its page is the first.
+/// Reads pages until `next` gives no request, and returns the last. `next` also gets whether its page is the first.
 fn follow(
     pager: &mut Pager,
     first: &Request,

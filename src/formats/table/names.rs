@@ -80,7 +80,7 @@ impl Header {
         observed
     }
 
-    /// Appends a cell to the last row, if its column is in use. `token` is told whether the column takes any text, in
+    /// Appends a cell to the last row, if its column is in use. `token` gets whether the column takes any text, in
     /// which case it can skip classifying the value.
     #[inline]
     pub fn fill<'a>(

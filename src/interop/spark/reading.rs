@@ -12,7 +12,7 @@ use crate::formats::{Format, OnError, ReadOptions, Source, TableOptions};
 use crate::nodes::BoundScan;
 use crate::value::Type;
 
-/// The dialect of a source's files, unless Spark cannot be told to read them as Flowmill did.
+/// The dialect of a source's files, unless Spark cannot be set up to read them as Flowmill did.
 fn readable_dialect(scan: &BoundScan) -> Result<DetectedOptions> {
     let source = &scan.source;
     match source.check_past_limit(&scan.schema) {

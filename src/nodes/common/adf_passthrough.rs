@@ -74,7 +74,7 @@ pub fn obstacle(node: &Node, argument: &str, is_mapped: bool) -> Option<String> 
         Requirement::Accepted if is_mapped => None,
         Requirement::Setting(setting) if is_mapped || setting.is_written(node) => None,
         Requirement::Setting(setting) if kind_has(node, setting) => {
-            Some(format!("its value cannot be taken over. Set {}", setting.key))
+            Some(format!("its value cannot be imported. Set {}", setting.key))
         }
         Requirement::Test(is_met, _) if is_met(node, value) => None,
         Requirement::Test(_, advice) => Some(advice.into()),

@@ -60,7 +60,9 @@ impl ConnectionResolver<'_> {
         let escape = if is_json { json_escaped } else { url_encoded };
         let body = template::fill(written, |_, name| Ok(escape(&self.parameter_or_secret(name)?)))?;
         if config.method != Method::Post && !body.is_empty() {
-            return Err(Error::invalid("only a POST has a body").with_hint("Set method"));
+            let fix = ApiConfig::METHOD.fix("Send it as a POST", Method::Post);
+            let error = ApiConfig::BODY.error(Error::invalid("only a POST has a body").with_hint("Set method"));
+            return Err(error.with_fixes([fix]));
         }
         Ok(body)
     }
@@ -90,8 +92,8 @@ fn paging(config: &PagingConfig) -> Result<Paging> {
         [None, None, None, Some(name), None] => Ok(Paging::Pages { parameter: name.into() }),
         [None, None, None, None, Some(name)] => Ok(Paging::Offsets { parameter: name.into() }),
         _ => {
-            let message = "set just one of next, cursor, cursor_header, page_parameter and offset_parameter";
-            Err(PagingConfig::PAGES.error(Error::invalid(message)))
+            let hint = "set just one of next, cursor, cursor_header, page_parameter and offset_parameter";
+            Err(PagingConfig::PAGES.error(Error::invalid("several ways of paging are set").with_hint(hint)))
         }
     }
 }

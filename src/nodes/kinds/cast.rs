@@ -38,7 +38,7 @@ const MENU: TemplateMenu = TemplateMenu {
     context: ExprContext::Row,
     templates: &[
         ("To text", "{{name}} as string"),
-        ("To a whole number", "{{name}} as long"),
+        ("To an integer", "{{name}} as long"),
         ("To a double", "{{name}} as double"),
         ("To an amount", "{{name}} as decimal(18,2)"),
         ("To an amount, from 1,234.50", "{{name}} as decimal(18,2) '#,##0.00'"),

@@ -46,7 +46,7 @@ config! {
             "pick",
             "Of several matches, take",
             Editor::Choice(Pick::CHOICES),
-            "Every left row is kept. `isMatch()` later tells whether it had a match",
+            "Every left row is kept. `isMatch()` later returns whether it had a match",
         ),
         order: LineList => ORDER = Setting::new(
             "order",

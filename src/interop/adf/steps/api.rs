@@ -161,7 +161,7 @@ fn pagination_rules(config: &PagingConfig, facts: &SourceFacts) -> Result<String
     if *pages == Pages::First {
         return Ok("'supportRFC5988' -> 'false'".into());
     }
-    let count_pages = "be told in a script to count until a page is empty";
+    let count_pages = "be set up in a script to count until a page is empty";
     if page_parameter.is_some() {
         return Err(cannot(&PagingConfig::PAGE_PARAMETER, count_pages));
     }

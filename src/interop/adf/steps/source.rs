@@ -188,7 +188,7 @@ fn export(exporter: &mut Exporter) -> Result<()> {
     exporter.refuse_changed(&unexported_settings(exporter, &facts))
 }
 
-/// The layout that the source's files share. ADF has to be told it, and can be told only one.
+/// The layout that the source's files share. A source in ADF has to state it, and can state only one.
 fn detect(scan: Option<&BoundScan>, storage: Storage) -> Result<DetectedOptions> {
     let Some(scan) = scan else { return Ok(DetectedOptions::default()) };
     if let Err(error) = scan.source.check_past_limit(&scan.schema)
@@ -248,7 +248,7 @@ fn check_unread_source(exporter: &mut Exporter, facts: &SourceFacts, declaration
     };
     let cause = problem.map(|problem| format!(" ({})", problem.text())).unwrap_or_default();
     if facts.config.records.is_some() && facts.records().is_empty() {
-        let what = format!("be told the rows' type until the source can be read{cause}");
+        let what = format!("be given the rows' type until the source can be read{cause}");
         return Err(cannot(&SourceConfig::RECORDS, &what));
     }
     if facts.config.limit.is_some() && !facts.records().is_empty() {
@@ -259,7 +259,7 @@ fn check_unread_source(exporter: &mut Exporter, facts: &SourceFacts, declaration
     }
     // A step in ADF can name only the columns that its source declares.
     if declarations.is_empty() && !references::columns_named_after(exporter.flow, &exporter.node.name).is_empty() {
-        let what = format!("be told the columns until the source can be read{cause}, or they are declared here");
+        let what = format!("be given the columns until the source can be read{cause}, or they are declared here");
         return Err(cannot(&SourceConfig::SCHEMA, &what));
     }
     exporter.warn(format!("the export lacks what the data would show, such as its columns{cause}"));
@@ -332,7 +332,7 @@ fn check_unknown_types(exporter: &mut Exporter, scan: Option<&BoundScan>) -> Res
     };
     let empty_struct = Type::Struct(Fields::default());
     if let Some((name, _)) = columns.iter().find(|(_, ty)| **ty == empty_struct || has_nested(ty, &empty_struct)) {
-        let what = format!("be told the type of {name}, which has an object without fields");
+        let what = format!("be given the type of {name}, which has an object without fields");
         return Err(cannot(&SourceConfig::SCHEMA, &what).with_hint("Declare it"));
     }
     let untyped: Vec<&str> = columns.iter().filter(|(_, ty)| filled(ty) != **ty).map(|(name, _)| name).collect();
