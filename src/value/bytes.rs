@@ -35,6 +35,7 @@ impl<const N: usize> Block<N> {
 
 #[cfg(target_arch = "x86_64")]
 #[inline]
+#[expect(unsafe_code)]
 fn find_in_lane(lane: &[u8; 16], byte: u8) -> u16 {
     use std::arch::x86_64::{_mm_cmpeq_epi8, _mm_loadu_si128, _mm_movemask_epi8, _mm_set1_epi8};
     // SAFETY: every x86-64 processor has SSE2, and the load is of the 16 bytes that `lane` holds.

@@ -191,6 +191,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Builds a text array from what `print` writes for each value that is not null.
+    #[expect(unsafe_code)]
     pub fn map(array: &dyn Array, mut print: impl FnMut(&Printer, usize, &mut Vec<u8>)) -> ArrayRef {
         let printer = Printer::new(array);
         let mut bytes = Vec::new();

@@ -66,6 +66,7 @@ impl Cell {
     }
 }
 
+#[expect(unsafe_code)]
 fn undouble_quotes(doubled: &str) -> String {
     let bytes = doubled.as_bytes();
     let mut copied = 0;

@@ -73,6 +73,7 @@ impl StringViews {
         }
     }
 
+    #[expect(unsafe_code)]
     fn finish(self, nulls: Option<NullBuffer>) -> ArrayRef {
         // SAFETY: each view is empty or was made from a `str` whose bytes are at its offset. A chunk is far below 4 GB.
         Arc::new(unsafe {

@@ -56,6 +56,7 @@ impl RecordBuffer {
 
     /// Returns a record's text. UTF-8 is validated once for the whole buffer, and by record only if that fails.
     #[inline]
+    #[expect(unsafe_code)]
     pub fn text(&self, record: usize) -> Result<&str, RecordError> {
         let range = self.records[record].clone();
         if *self.is_utf8.get_or_init(|| simdutf8::basic::from_utf8(&self.bytes).is_ok()) {
