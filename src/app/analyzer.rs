@@ -12,9 +12,9 @@ use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, ErrorKind};
 use crate::engine::{Analysis, Control, Engine, NodeReport, View};
 use crate::flow::{Document, Port};
+use crate::nodes::common::paths;
 use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::kinds::source::SourceConfig;
-use crate::nodes::common::paths;
 use crate::value::Fields;
 
 /// A frame waits this long for the rows of the edit that it has made. It is less than a frame takes at 60 Hz.

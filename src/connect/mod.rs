@@ -17,7 +17,7 @@ mod stores;
 pub(crate) use config::{
     Connection, ConnectionInfo, Database, DatabaseConnection, HttpConnection, StoreConnection, StoreProvider,
 };
-use connector::{SinkBatches, Connector, DatabaseConnector};
+use connector::{Connector, DatabaseConnector, SinkBatches};
 pub(crate) use connector::{SinkTransaction, TableTransaction};
 pub(crate) use http::{Api, ApiLimit, CursorSource, Paging, next_key};
 pub(crate) use location::{Location, Uri};

@@ -8,7 +8,7 @@ use crate::app::memo::Memo;
 use crate::app::{Action, Scene, menu_bar, widgets};
 use crate::diagnostics::Error;
 use crate::engine::Control;
-use crate::interop::export::{Exported, ExportFormat};
+use crate::interop::export::{ExportFormat, Exported};
 
 const HEIGHT: f32 = 330.0;
 
@@ -102,7 +102,12 @@ impl ExportDialog {
     }
 
     /// Returns `None` while the export is being made.
-    fn result(&mut self, context: &egui::Context, scene: &Scene, target: Option<ExportFormat>) -> Option<&ExportResult> {
+    fn result(
+        &mut self,
+        context: &egui::Context,
+        scene: &Scene,
+        target: Option<ExportFormat>,
+    ) -> Option<&ExportResult> {
         let Some(target) = target else {
             self.export.suspend();
             let flow_file = || Ok(Exported { text: scene.flow.to_text(), warnings: vec![] });

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::envelope::{RowsContent, Envelope, Field, Section, fields};
+use super::envelope::{Envelope, Field, RowsContent, Section, fields};
 use super::json::Json;
 use super::vocabulary::{self, ERRORS, MESSAGES, Meaning, Relevance, is_one_of};
 

@@ -2,7 +2,7 @@
 //! never part of the envelope.
 
 use super::json::{Json, MissingKey};
-use super::vocabulary::{self, ERRORS, LISTS, RECORD_KEYS, REQUEST_ECHOES, SIDE_LISTS, Relevance, is_one_of};
+use super::vocabulary::{self, ERRORS, LISTS, RECORD_KEYS, REQUEST_ECHOES, Relevance, SIDE_LISTS, is_one_of};
 
 /// The depth to which objects beside the row path are searched, and to which a list is looked for.
 const MAX_DEPTH: usize = 4;

@@ -4,7 +4,7 @@
 use reqwest::StatusCode;
 
 use super::client::Response;
-use super::envelope::{RowsContent, Envelope, Field, Section, fields};
+use super::envelope::{Envelope, Field, RowsContent, Section, fields};
 use super::json::Json;
 use super::links::{self, Link};
 use super::paging::CursorSource;

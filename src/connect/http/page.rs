@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::api_error::{self, ApiError};
 use super::client::{Client, MAX_ERROR_BYTES, Response};
-use super::envelope::{RowsContent, Envelope, Field, fields};
+use super::envelope::{Envelope, Field, RowsContent, fields};
 use super::hints::PagingHints;
 use super::json::Json;
 use super::lines::DelimitedPage;

@@ -6,7 +6,7 @@
 use super::session::{Conversion, GENERATED_COLUMN_HINT, InsertTarget, STAGING_TABLE, Session, TableColumn};
 use super::{qualified, quoted};
 use crate::connect::keys;
-use crate::connect::{SinkBatches, DatabaseConnection, SinkTransaction, TableTransaction};
+use crate::connect::{DatabaseConnection, SinkBatches, SinkTransaction, TableTransaction};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
 use crate::value::{Fields, Type};

@@ -69,8 +69,13 @@ pub trait Session {
     fn delete_all(&mut self, table: &[String]) -> Result<()>;
 
     /// Inserts rows into the first `columns` columns of a table.
-    fn insert_batches(&mut self, table: &str, columns: usize, destination: InsertTarget, batches: SinkBatches)
-    -> Result<()>;
+    fn insert_batches(
+        &mut self,
+        table: &str,
+        columns: usize,
+        destination: InsertTarget,
+        batches: SinkBatches,
+    ) -> Result<()>;
 
     /// Checks now what the database would check only at the commit.
     fn prepare(&mut self) -> Result<()> {

@@ -200,6 +200,10 @@ impl Splitter for RowSplitter {
     }
 
     fn records(&mut self, texts: RecordBuffer) -> Box<dyn chunk::Records> {
-        Box::new(DelimitedRecords { texts, file: self.file.clone(), read_errors: std::mem::take(&mut self.read_errors) })
+        Box::new(DelimitedRecords {
+            texts,
+            file: self.file.clone(),
+            read_errors: std::mem::take(&mut self.read_errors),
+        })
     }
 }

@@ -8,7 +8,7 @@ use encoding_rs::Encoding;
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use regex::bytes::Regex;
 
-use super::grid::{Cell, Grid, MergedArea, CellPosition};
+use super::grid::{Cell, CellPosition, Grid, MergedArea};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;
 use crate::formats::MAX_NESTING;

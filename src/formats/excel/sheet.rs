@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
-use super::grid::{Cell, Grid, MergedArea, CellPosition, Row, put_in_row};
+use super::grid::{Cell, CellPosition, Grid, MergedArea, Row, put_in_row};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result, messages};
 use crate::formats::infer::decimal_mark::{Convention, MarkEvidence};

@@ -6,7 +6,7 @@ use std::io::BufReader;
 use chrono::NaiveDate;
 use quick_xml::events::{BytesStart, Event};
 
-use super::grid::{Cell, Grid, MergedArea, CellPosition};
+use super::grid::{Cell, CellPosition, Grid, MergedArea};
 use super::markup::{attribute, count};
 use super::workbook::SheetInfo;
 use crate::diagnostics::Result;

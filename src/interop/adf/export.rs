@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::arguments::{StepArguments, MISSING};
+use super::arguments::{MISSING, StepArguments};
 use super::names::{Names, identifier};
 use super::printer::ExprPrinter;
 use super::resource::LISTS;

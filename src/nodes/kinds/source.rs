@@ -206,9 +206,9 @@ impl SourceInput {
             None => location::unpack(snapshot.files.clone(), None, config.format, &context.stats)?,
         };
         let format = match snapshot.format.or(config.format) {
- Some(format) => format,
- None => location::format_of(&files)?,
-};
+            Some(format) => format,
+            None => location::format_of(&files)?,
+        };
         let selection = connection.local_file().map(|file| FileSelection::new(context.folder, &file.to_string_lossy()));
         Ok(Self { files, format: Some(format), snapshot: Some(snapshot), connection: Some(connection), selection })
     }

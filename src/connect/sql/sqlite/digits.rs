@@ -8,8 +8,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::values::{LONG_DECIMAL_HINT, as_nearest_number, is_too_long, without_trailing_zeros};
-use crate::connect::sql::session::{STAGING_TABLE, TableColumn};
 use crate::connect::sql::quoted;
+use crate::connect::sql::session::{STAGING_TABLE, TableColumn};
 use crate::diagnostics::{Error, Result};
 
 /// The name of the side table.

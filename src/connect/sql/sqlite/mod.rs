@@ -277,7 +277,12 @@ fn prepare<'a>(database: &'a rusqlite::Connection, query: &str, limit: Option<u6
 }
 
 /// Copies the rows of a query into the snapshot.
-fn read(connection: &DatabaseConnection, query: &SqlQuery, snapshot: &mut Snapshot, cancel: &CancelToken) -> Result<()> {
+fn read(
+    connection: &DatabaseConnection,
+    query: &SqlQuery,
+    snapshot: &mut Snapshot,
+    cancel: &CancelToken,
+) -> Result<()> {
     let mut database = open_to_read(connection, cancel)?;
     let has_timestamp = query.values.iter().any(|(kind, _)| *kind == ValueKind::Timestamp);
     let uses_datetime_format = has_timestamp && !reads_only_iso_timestamps(&mut database, query)?;

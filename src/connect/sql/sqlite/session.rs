@@ -8,9 +8,11 @@ use rusqlite::{OpenFlags, OptionalExtension, ffi, params_from_iter};
 
 use super::values::{self, Affinity};
 use super::{digits, extended_code, open};
-use crate::connect::sql::session::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn};
+use crate::connect::sql::session::{
+    Conversion, InsertTarget, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn,
+};
 use crate::connect::sql::{qualified, quoted};
-use crate::connect::{SinkBatches, CancelToken, DatabaseConnection};
+use crate::connect::{CancelToken, DatabaseConnection, SinkBatches};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::sync_folder;

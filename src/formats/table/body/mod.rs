@@ -253,7 +253,6 @@ impl<T> BodyClassifier<T> {
             note(NoteKind::SkippedRows, empty, "empty row", |rows| format!("skipped {rows}"));
         }
     }
-
 }
 
 /// Whether a first cell could be a comment, a horizontal rule, a label or the label of a total.
@@ -265,4 +264,3 @@ fn has_irregular_start(text: &[u8]) -> bool {
         || memchr::memchr(b':', start).is_some_and(|colon| text.get(colon + 1) == Some(&b' '))
         || vocabulary::may_be_total_label(text)
 }
-
