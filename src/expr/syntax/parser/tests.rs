@@ -1,4 +1,3 @@
-
 use proptest::prelude::{Just, Strategy, prop_oneof};
 use proptest::sample::select;
 
