@@ -16,12 +16,12 @@ use crate::value::Fields;
 pub struct CompiledFlow {
     pub plan: Plan,
     pub sources: BoundSources,
-    /// By node id, each after its inputs.
+    /// The nodes by id, each after its inputs.
     pub nodes: IndexMap<String, CompiledNode>,
     /// The problems that belong to no node.
     pub flow_problems: Vec<Error>,
     pub parameters: Parameters,
-    /// No type was taken from a sample.
+    /// Whether every type was taken from all the input, and none from a sample.
     pub is_exact: bool,
 }
 
@@ -73,7 +73,7 @@ impl CompiledFlow {
         self.nodes.get(sink)?.plan.writes_through.as_ref()
     }
 
-    /// As [`Self::writes`], for what needs at least one.
+    /// As [`Self::writes`], but it is an error if there are none.
     pub fn sinks(&self) -> Result<Vec<(&str, &Write)>> {
         let sinks: Vec<_> = self.writes().collect();
         if sinks.is_empty() {

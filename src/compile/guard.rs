@@ -1,4 +1,4 @@
-//! Keeps every output off the flow's inputs, its other outputs and the flow itself.
+//! Refuses an output that would overwrite one of the flow's inputs, another output or the flow itself.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -74,7 +74,8 @@ pub struct OutputGuard {
 }
 
 impl OutputGuard {
-    /// Guards the flow file and all that the flow reads. It goes by the flow's paths as well as by the plan, so that it also holds for a source that cannot be read.
+    /// Guards the flow file and all that the flow reads. It goes by the flow's paths as well as by the plan, so that it
+    /// also holds for a source that cannot be read.
     pub fn of_inputs(job: &Job, compiled: &CompiledFlow) -> Self {
         let mut files = HashMap::from_iter(job.file.iter().map(|file| (FileId::of(file), Owner::Flow)));
         for (_, relation) in compiled.plan.relations() {
@@ -114,7 +115,7 @@ impl OutputGuard {
             let reason = format!("{} may read it, depending on a parameter that has no value", source.name);
             return Err(Error::file("write", path, reason));
         }
-        // A new script is no data, in whichever folder it is.
+        // A source cannot take a new script for data, so a script may go into a folder that is read.
         if Format::of_path(path).is_none() && !path.exists() {
             guard.selections.clear();
         }
@@ -123,7 +124,7 @@ impl OutputGuard {
 
     pub fn check(&self, path: &Path) -> Result<()> {
         let by_selection =
-            || self.selections.iter().find(|(location, _)| location.covers(path)).map(|(_, owner)| owner);
+            || self.selections.iter().find(|(selection, _)| selection.covers(path)).map(|(_, owner)| owner);
         match self.files.get(&FileId::of(path)).or_else(by_selection) {
             Some(owner) => Err(owner.refusal(path)),
             None if is_flow_file(&real_path(path)) => {

@@ -25,7 +25,7 @@ pub fn shared_workbooks(compiled: &CompiledFlow) -> Vec<Vec<&str>> {
         let Some(files) = sheet_of(write) else { continue };
         let path =
             (real_path(&files.path), compiled.sink_connection(name).and_then(Connection::as_store).map(ObjectId::of));
-        // A second sink on one sheet is left out, and so is found to write the same file.
+        // A second sink on one sheet is left out, so that the guard refuses it for writing the same file.
         if sheets.insert((path.clone(), files.sheet().map(str::to_lowercase))) {
             workbooks.entry(path).or_default().push(name);
         }

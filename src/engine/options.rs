@@ -7,7 +7,7 @@ use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 #[derive(Clone, Debug)]
 pub struct Options {
     pub threads: usize,
-    /// In bytes. The default is half of the machine's memory.
+    /// The memory limit in bytes. The default is half of the machine's memory.
     pub memory: Option<u64>,
     /// Input is cut into chunks of about this size.
     pub chunk_bytes: usize,

@@ -69,7 +69,6 @@ pub struct Port {
 }
 
 impl Port {
-    /// A node's main output.
     pub fn main(node: &str) -> Self {
         Self { node: node.to_owned(), output: String::new() }
     }

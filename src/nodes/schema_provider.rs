@@ -32,7 +32,7 @@ pub trait SchemaProvider {
 
 pub struct FirstTexts {
     pub texts: Vec<String>,
-    /// They come from a sample, so the whole input may give others.
+    /// Whether the texts come from a sample, so that the whole input may give others.
     pub is_from_sample: bool,
 }
 
@@ -66,7 +66,6 @@ pub struct BoundPlan<'a> {
     pub sources: &'a BoundSources,
 }
 
-/// A scan with its source.
 #[derive(Clone, Copy)]
 pub struct BoundScan<'a> {
     scan: &'a Scan,
@@ -75,7 +74,7 @@ pub struct BoundScan<'a> {
 }
 
 impl<'a> BoundPlan<'a> {
-    /// `None` for a relation that is not a scan.
+    /// The relation as a scan with its source, or `None` if it is no scan.
     pub fn scan(self, id: RelationId) -> Option<BoundScan<'a>> {
         let relation = &self.plan[id];
         let Operator::Scan(scan) = &relation.operator else { return None };

@@ -64,7 +64,6 @@ impl Plan {
         self.relations.iter().enumerate().map(|(index, relation)| (RelationId(index), relation))
     }
 
-    /// The relations that one node has added.
     pub fn relations_of(&self, node: &str) -> impl DoubleEndedIterator<Item = (RelationId, &Relation)> {
         self.relations().filter(move |(_, relation)| *relation.node == *node)
     }

@@ -137,7 +137,7 @@ pub enum WindowFunction {
 #[derive(Clone, Debug)]
 pub struct PivotColumns {
     pub entries: String,
-    /// For each key, its column.
+    /// The name of each key's column.
     pub columns: IndexMap<String, String>,
     /// The keys were found in the data, so there are no others.
     pub is_found: bool,

@@ -16,7 +16,7 @@ const END: u32 = u32::MAX;
 
 /// The key of each row in Arrow's row format, in which equal values have equal bytes.
 pub struct Keys {
-    /// It is `None` where there are no key columns, so that all keys are the same.
+    /// The encoded keys, or `None` where there are no key columns, so that all keys are the same.
     rows: Option<Rows>,
     nulls: Option<NullBuffer>,
 }

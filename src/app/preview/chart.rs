@@ -17,7 +17,6 @@ pub struct ColumnChart<'a> {
     pub top_values: &'a [(String, u64)],
 }
 
-/// One bar of a histogram.
 struct Bar {
     rect: Rect,
     lower_edge: f64,

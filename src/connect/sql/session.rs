@@ -22,7 +22,6 @@ pub enum InsertTarget {
     Staging,
 }
 
-/// A column of a table in the database.
 pub struct TableColumn {
     pub name: String,
     /// The type, as the database spells it.

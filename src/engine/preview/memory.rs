@@ -38,7 +38,7 @@ fn add_allocations(data: &ArrayData, found: &mut Vec<Allocation>) {
 /// Reference counts of allocations, and their total size.
 #[derive(Default)]
 pub struct MemoryLedger {
-    /// By address, the size and the number of references.
+    /// The size and the number of references of each allocation, by its address.
     allocations: HashMap<usize, (usize, usize), foldhash::fast::RandomState>,
     bytes: usize,
 }

@@ -17,7 +17,7 @@ pub struct Preview {
     /// How many rows come before these.
     pub start: usize,
     pub batches: Vec<RecordBatch>,
-    /// There are rows after these.
+    /// Whether there are rows after these.
     pub has_more: bool,
     /// The rows or their types come from the start of the input, and the rest may change them.
     pub is_partial: bool,
@@ -74,7 +74,7 @@ impl PageBuilder {
     }
 }
 
-/// The rows that have `search` in some cell, in any case.
+/// The rows that have `search` in some cell, ignoring case.
 pub fn matching_rows(stream: BatchStream, search: &str) -> Result<BatchStream> {
     if search.is_empty() {
         return Ok(stream);

@@ -15,7 +15,7 @@ const TOP_VALUES: usize = 12;
 #[derive(Clone, Debug, PartialEq)]
 pub struct View {
     pub port: Port,
-    /// Only the rows with this text in some cell, in any case. Empty for all.
+    /// A text that each row must have in some cell, ignoring case. If it is empty, all rows match.
     pub search: String,
     /// The rows of the page, counted from 0 among those that match the search.
     pub rows: Range<usize>,

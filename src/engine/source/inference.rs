@@ -27,7 +27,7 @@ const MAX_IDLE_COMPILATIONS: u64 = 40;
 #[derive(Default)]
 pub struct SchemaCache {
     sources: AgingMap<Arc<Source>, Arc<InferredSchema>>,
-    /// A source's slot is locked while it is scanned, so that no two scans of it run at once.
+    /// The stopped scan of each source. Its slot is locked while it is scanned, so that no two scans of it run at once.
     scans: AgingMap<Arc<Source>, Arc<Mutex<Option<StoppedScan>>>>,
     text_schemas: AgingMap<Fingerprint, CachedAnswer<ObservedSchema>>,
     first_texts: AgingMap<Fingerprint, CachedAnswer<Vec<String>>>,

@@ -18,7 +18,7 @@ pub struct NumberPattern {
     max_fraction_digits: usize,
     /// The number of digits between grouping separators, if the pattern has any.
     group_size: Option<usize>,
-    /// It is set if the pattern uses scientific notation.
+    /// The exponent's least number of digits, if the pattern uses scientific notation.
     min_exponent_digits: Option<usize>,
     /// The power of ten by which a number is multiplied for display: 2 for `%` and 3 for `‰`.
     shift: i64,

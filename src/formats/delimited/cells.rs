@@ -26,7 +26,6 @@ pub struct CsvDialect {
     pub comment: Option<String>,
 }
 
-/// One cell of a row.
 pub struct Cell {
     /// Its bytes in the row, without the quotes around it.
     range: Range<usize>,

@@ -62,7 +62,6 @@ fn has_groups(integer: &str, separators: &str) -> bool {
         && groups[1..].iter().all(|group| group.len() == 3)
 }
 
-/// The hints seen in one column.
 #[derive(Clone, Copy, Default)]
 struct ColumnHints {
     has_point: bool,

@@ -24,7 +24,6 @@ pub struct RecordBuffer {
     is_utf8: OnceLock<bool>,
 }
 
-/// Counts the occurrences of a byte.
 pub fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr::memchr_iter(byte, bytes).count() as u64
 }

@@ -103,7 +103,7 @@ impl ParquetFile {
 #[derive(Clone)]
 pub struct RowGroup {
     file: Arc<ParquetFile>,
-    /// It is `None` for a file without row groups.
+    /// The row group's index, or `None` for a file without row groups.
     index: Option<usize>,
     /// Only this many of its rows are read.
     limit: usize,

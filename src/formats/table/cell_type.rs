@@ -12,7 +12,6 @@ pub enum CellType {
     Boolean,
     /// Mostly digits, such as `SKU-0042` or a phone number.
     Code,
-    /// An email address or a URL.
     EmailOrUrl,
     /// A placeholder such as `n/a`, which can stand in any column.
     Missing,

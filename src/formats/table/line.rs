@@ -16,7 +16,7 @@ pub struct Cell {
 }
 
 impl Cell {
-    /// It is `None` if the text is blank.
+    /// Returns `None` if the text is blank.
     pub fn new(column: usize, text: &str) -> Option<Self> {
         let text = text.trim_matches(is_padding);
         (!text.is_empty()).then(|| Self { column, text: text.to_owned(), cell_type: CellType::of(text), span: 1 })

@@ -37,7 +37,7 @@ pub struct XlsxPackage {
 }
 
 impl XlsxPackage {
-    /// It is `None` if there is no such file, or if the file is not a workbook of any kind.
+    /// Opens a workbook. Returns `None` if there is no such file, or if the file is not a workbook of any kind.
     pub fn open(path: &Path) -> io::Result<Option<Self>> {
         let mut file = match File::open(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),

@@ -95,9 +95,9 @@ fn join_key_name(index: usize) -> String {
 /// The window specifications of one window operator, as code.
 struct WindowSpecs {
     partition: String,
-    /// It is ordered by the sort keys, so peers tie.
+    /// The window that is ordered by the sort keys, so peers tie.
     by_keys: String,
-    /// It is ordered by [`POSITION`], so no rows tie.
+    /// The window that is ordered by [`POSITION`], so no rows tie.
     by_position: String,
 }
 

@@ -28,11 +28,9 @@ struct DataFrame {
     columns: Vec<String>,
 }
 
-/// The code that writes one sink.
 enum SinkCode {
     /// An entry for the helper `write`, which commits all the files together.
     FileEntry(String),
-    /// A statement that writes a table.
     TableStatement(String),
 }
 

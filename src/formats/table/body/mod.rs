@@ -69,7 +69,7 @@ struct PendingLine<T> {
     handle: T,
     /// The line's index in the body, counting every line.
     index: usize,
-    /// It is `None` for a regular row, which is never split into cells here.
+    /// The line's cells, or `None` for a regular row, which is never split into cells here.
     line: Option<Line>,
 }
 

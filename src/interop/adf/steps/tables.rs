@@ -140,7 +140,6 @@ pub fn changed_load_options(exporter: &mut Exporter, config: &LoadConfig) -> Res
     load.arguments()
 }
 
-/// The options of a source on a database.
 pub fn source_options(exporter: &mut Exporter, config: &DatabaseConfig) -> Result<Vec<String>> {
     let DatabaseConfig { table, query } = config;
     let mut options = vec![store_option(exporter)?];
@@ -159,7 +158,6 @@ pub fn source_options(exporter: &mut Exporter, config: &DatabaseConfig) -> Resul
     Ok(options)
 }
 
-/// The options of a sink on a database.
 pub fn sink_options(exporter: &mut Exporter, table: Option<&str>, load: &LoadConfig) -> Result<Vec<String>> {
     let mut options = vec![store_option(exporter)?];
     options.extend(table_options(table));
