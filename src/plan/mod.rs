@@ -31,7 +31,7 @@ use crate::value::Fields;
 #[derive(Default)]
 pub struct Plan {
     relations: Vec<Relation>,
-    /// By node, each with the relation that holds its keys and then its rows as structs.
+    /// The cache nodes by name, each with the relation that holds its keys and then its rows as structs.
     pub caches: IndexMap<String, (Cache, RelationId)>,
     /// The value of the current-time functions, in microseconds since 1970.
     pub started: i64,
@@ -64,7 +64,6 @@ impl Plan {
         self.relations.iter().enumerate().map(|(index, relation)| (RelationId(index), relation))
     }
 
-    /// The relations that one node has added.
     pub fn relations_of(&self, node: &str) -> impl DoubleEndedIterator<Item = (RelationId, &Relation)> {
         self.relations().filter(move |(_, relation)| *relation.node == *node)
     }

@@ -26,7 +26,6 @@ pub struct CsvDialect {
     pub comment: Option<String>,
 }
 
-/// One cell of a row.
 pub struct Cell {
     /// Its bytes in the row, without the quotes around it.
     range: Range<usize>,
@@ -66,6 +65,7 @@ impl Cell {
     }
 }
 
+#[expect(unsafe_code)]
 fn undouble_quotes(doubled: &str) -> String {
     let bytes = doubled.as_bytes();
     let mut copied = 0;

@@ -5,7 +5,7 @@ use crate::connect::{Location, WriteMode};
 use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
 use crate::flow::template::{self, Segment};
-use crate::interop::adf::arguments::{Arguments, names};
+use crate::interop::adf::arguments::{StepArguments, names};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::script::CodeChars;
@@ -69,7 +69,7 @@ struct LoadOptions {
 }
 
 impl LoadOptions {
-    fn of_arguments(arguments: &Arguments) -> Self {
+    fn of_arguments(arguments: &StepArguments) -> Self {
         let acts_on_marks = MARKS.iter().any(|(mark, option)| *mark != "insert" && arguments.is_on(option));
         if !acts_on_marks {
             let mode = if arguments.is_on("recreate") {
@@ -140,7 +140,6 @@ pub fn changed_load_options(exporter: &mut Exporter, config: &LoadConfig) -> Res
     load.arguments()
 }
 
-/// The options of a source on a database.
 pub fn source_options(exporter: &mut Exporter, config: &DatabaseConfig) -> Result<Vec<String>> {
     let DatabaseConfig { table, query } = config;
     let mut options = vec![store_option(exporter)?];
@@ -159,13 +158,12 @@ pub fn source_options(exporter: &mut Exporter, config: &DatabaseConfig) -> Resul
     Ok(options)
 }
 
-/// The options of a sink on a database.
 pub fn sink_options(exporter: &mut Exporter, table: Option<&str>, load: &LoadConfig) -> Result<Vec<String>> {
     let mut options = vec![store_option(exporter)?];
     options.extend(table_options(table));
     options.extend(LoadOptions::of_config(load).arguments()?);
     if load.mode != WriteMode::Recreate {
-        exporter.remark("in ADF the table must exist before the first run");
+        exporter.warn("in ADF the table must exist before the first run");
     }
     Ok(options)
 }
