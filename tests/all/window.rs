@@ -4,6 +4,7 @@ mod cleaning;
 mod connections;
 mod driver;
 mod grid;
+mod help;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

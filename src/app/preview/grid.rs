@@ -28,9 +28,11 @@ const CELL_PADDING: f32 = 8.0;
 /// In a wider table, columns are sized by their names alone, since measuring values would delay each new page.
 const MAX_COLUMNS_MEASURED: usize = 100;
 const ROWS_MEASURED: usize = 12;
+/// The id of the field in which a column is renamed.
+const NAME_FIELD: &str = "column name";
 
 /// What the user asked for in the grid.
-pub enum Request {
+pub enum GridRequest {
     /// To see a column's profile.
     Profile { column: usize },
     /// To see the whole value of a cell.
@@ -46,7 +48,7 @@ pub enum Request {
 }
 
 /// Shows the grid. The arrow keys move its selection if it `has_keyboard`.
-pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<Request> {
+pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<GridRequest> {
     let rect = ui.available_rect_before_wrap();
     let (row_count, _) = table.count();
     let visible_rows = ((rect.height() - HEADER_HEIGHT - SCROLL_BAR_WIDTH) / ROW_HEIGHT).floor().max(1.0) as usize;
@@ -117,7 +119,9 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<R
     table.selection = selection;
     table.drag = drag;
     table.header_click = header_click;
-    table.renaming = renaming;
+    // A field that is scrolled out of view loses the focus without being drawn again.
+    let is_typing = ui.memory(|memory| memory.has_focus(Id::new(NAME_FIELD)));
+    table.renaming = renaming.filter(|renaming| renaming.wants_focus || is_typing);
     requests
 }
 
@@ -257,7 +261,7 @@ struct Grid<'a> {
     /// The row and the x coordinate that a selection is being dragged to.
     drag_target: Option<(usize, f32)>,
     renaming: Option<Renaming>,
-    requests: Vec<Request>,
+    requests: Vec<GridRequest>,
 }
 
 impl TableDelegate for Grid<'_> {
@@ -343,7 +347,7 @@ impl<'a> Grid<'a> {
             self.selection = Selection::after_header_click(self.selection.as_ref(), column, modifiers);
             if modifiers.is_none() {
                 self.header_click = header.interact_pointer_pos().map(|pointer| (column, pointer));
-                self.requests.push(Request::Profile { column });
+                self.requests.push(GridRequest::Profile { column });
             }
         }
         if self.renaming.as_ref().is_some_and(|renaming| renaming.column == column) {
@@ -362,8 +366,8 @@ impl<'a> Grid<'a> {
                 };
                 let columns: Vec<_> = columns.into_iter().map(|index| self.column(index)).collect();
                 match column_menu::show(ui, &columns, &self.rows.columns, samples) {
-                    Some(Choice::Node(node)) => self.requests.push(Request::AddNode(node)),
-                    Some(Choice::Step(step)) => self.requests.push(Request::Clean(step)),
+                    Some(Choice::Node(node)) => self.requests.push(GridRequest::AddNode(node)),
+                    Some(Choice::Step(step)) => self.requests.push(GridRequest::Clean(step)),
                     Some(Choice::Rename) => self.start_renaming(column),
                     None => {}
                 }
@@ -380,13 +384,13 @@ impl<'a> Grid<'a> {
         let Some(renaming) = &mut self.renaming else { return };
         let rect = ui.max_rect().shrink(2.0);
         let mut ui = ui.new_child(UiBuilder::new().max_rect(rect.with_max_y(rect.top() + 24.0)));
-        let field = ui.add(widgets::text_field(&mut renaming.name, "").id(Id::new("column name"))).named("Column name");
+        let field = ui.add(widgets::text_field(&mut renaming.name, "").id(Id::new(NAME_FIELD))).named("Column name");
         if std::mem::take(&mut renaming.wants_focus) {
             widgets::focus_and_select(&field, old_name);
         } else if !field.has_focus() {
             let is_cancelled = ui.input(|input| input.key_pressed(Key::Escape));
             if !is_cancelled && !renaming.name.trim().is_empty() && renaming.name != old_name {
-                self.requests.push(Request::Clean(cleaning::rename_step(old_name, &renaming.name)));
+                self.requests.push(GridRequest::Clean(cleaning::rename_step(old_name, &renaming.name)));
             }
             self.renaming = None;
         }
@@ -431,10 +435,10 @@ impl<'a> Grid<'a> {
         if let Some(column) = column {
             let (_, ty) = self.column(column);
             if response.double_clicked() || (response.clicked() && ty.is_nested()) {
-                self.requests.push(Request::Value { row, column });
+                self.requests.push(GridRequest::Value { row, column });
             }
         } else if response.double_clicked() {
-            self.requests.push(Request::Record { row });
+            self.requests.push(GridRequest::Record { row });
         }
     }
 
@@ -458,16 +462,16 @@ impl<'a> Grid<'a> {
     fn show_cell_menu(&mut self, ui: &mut Ui, row: usize, column: Option<usize>) {
         for (label, has_headers) in [("Copy", false), ("Copy with headers", true)] {
             if ui.button(label).clicked() {
-                self.requests.push(Request::Copy { has_headers });
+                self.requests.push(GridRequest::Copy { has_headers });
             }
         }
         if let Some(column) = column
             && ui.button("Show the whole value").clicked()
         {
-            self.requests.push(Request::Value { row, column });
+            self.requests.push(GridRequest::Value { row, column });
         }
         if ui.button("Show the source record").clicked() {
-            self.requests.push(Request::Record { row });
+            self.requests.push(GridRequest::Record { row });
         }
     }
 }

@@ -14,7 +14,7 @@ mod table;
 use detail::Detail;
 use egui::{Align, CentralPanel, Frame, Id, Layout, Margin, Panel, RichText, Ui};
 use footer::Footer;
-use grid::Request;
+use grid::GridRequest;
 use selection::{Cell, Selection};
 use table::Table;
 
@@ -270,7 +270,7 @@ impl PreviewPanel {
         let (count, is_all) = self.output.count();
         let is_partial = !is_all || self.output.rows().is_some_and(|rows| rows.is_partial);
         let shows_main_output = self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty();
-        let account = scene.analyzer.report(&node.name).and_then(|report| report.account());
+        let account = scene.analyzer.report(&node.name).and_then(|report| report.row_counts());
         let rows = messages::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
         let text = if is_partial {
             format!("Partial: {rows} from the start of the input")
@@ -362,25 +362,25 @@ impl PreviewPanel {
             && let Some(Selection::Cells { head: Cell { row, column }, .. }) = table.selection
         {
             requests.extend(match self.detail {
-                Some((_, Detail::Text { .. })) => Some(Request::Value { row, column }),
-                Some((_, Detail::Record { .. })) => Some(Request::Record { row }),
+                Some((_, Detail::Text { .. })) => Some(GridRequest::Value { row, column }),
+                Some((_, Detail::Record { .. })) => Some(GridRequest::Record { row }),
                 _ => None,
             });
         }
         for request in requests {
             match request {
-                Request::Profile { column } => {
+                GridRequest::Profile { column } => {
                     self.detail = Some((side, Detail::Profile { column, facets: Default::default() }))
                 }
-                Request::Value { row, column } => {
+                GridRequest::Value { row, column } => {
                     self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
                 }
-                Request::Record { row } => {
+                GridRequest::Record { row } => {
                     self.detail = Some((side, Detail::Record { row, lookup: AsyncMemo::default() }))
                 }
-                Request::Copy { has_headers } => self.footer.copy(ui.ctx(), table, scene.analyzer, has_headers),
-                Request::Clean(step) => actions.extend(table.port.clone().map(|port| Action::Clean(port, step))),
-                Request::AddNode(node) => {
+                GridRequest::Copy { has_headers } => self.footer.copy(ui.ctx(), table, scene.analyzer, has_headers),
+                GridRequest::Clean(step) => actions.extend(table.port.clone().map(|port| Action::Clean(port, step))),
+                GridRequest::AddNode(node) => {
                     actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.insert_after(port))))
                 }
             }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::cache::Priority;
 use super::outcomes::{DryRun, Outcomes};
-use super::pass::{OpenView, Pass, Scope};
+use super::pass::{OpenView, Pass, PassScope};
 use super::view::{View, ViewState, ViewUpdate};
 use crate::compile::{CompiledFlow, Job};
 use crate::diagnostics::Result;
@@ -42,15 +42,12 @@ impl Engine {
     ) -> Result<Analysis> {
         let started = self.previews.clock(now());
         let mut compiled = Arc::new(self.compile_at(job, started, ScanMode::Sample, control)?);
-        let analysis = RefCell::new(Analysis {
+        let without_pages = |compiled: &Arc<CompiledFlow>, dry_run| Analysis {
             compiled: compiled.clone(),
-            dry_run: Arc::default(),
+            dry_run: Arc::new(dry_run),
             views: views.iter().map(ViewState::new).collect(),
-        });
-        let change = |change: &mut dyn FnMut(&mut Analysis)| {
-            change(&mut analysis.borrow_mut());
-            publish(&analysis.borrow());
         };
+        let analysis = RefCell::new(without_pages(&compiled, DryRun::default()));
         let update_view = |index: usize, update: ViewUpdate| {
             analysis.borrow_mut().views[index].update(update);
             publish(&analysis.borrow());
@@ -60,20 +57,16 @@ impl Engine {
             publish(&analysis.borrow());
             let open = open_views(&compiled, views, &update_view);
             self.pass(&compiled, open.iter().collect(), control).run_on_samples()?;
-            drop(open);
             compiled = Arc::new(self.compile_at(job, started, ScanMode::Full, control)?);
         }
 
         let plan = &compiled.plan;
         self.previews.begin_generation(plan.relations().map(|(id, _)| plan.fingerprint(id)));
         let mut outcomes = Outcomes::new(&compiled, &self.previews);
-        change(&mut |analysis| {
-            analysis.compiled = compiled.clone();
-            analysis.dry_run = Arc::new(self.redacted_dry_run(&outcomes));
-            analysis.views = views.iter().map(ViewState::new).collect();
-        });
+        analysis.replace(without_pages(&compiled, self.redacted_dry_run(&outcomes)));
+        publish(&analysis.borrow());
         let open = open_views(&compiled, views, &update_view);
-        self.show_samples(&compiled, &open, control)?.run(&mut outcomes, Scope::AllNodes)?;
+        self.show_samples(&compiled, &open, control)?.run(&mut outcomes, PassScope::AllNodes)?;
         analysis.borrow_mut().dry_run = Arc::new(self.redacted_dry_run(&outcomes));
         Ok(analysis.borrow().clone())
     }
@@ -94,7 +87,7 @@ impl Engine {
         let open = open_views(compiled, std::slice::from_ref(view), &update_view);
         if compiled.is_exact {
             let mut outcomes = Outcomes::new(compiled, &self.previews);
-            self.show_samples(compiled, &open, control)?.run(&mut outcomes, Scope::ViewsOnly)?;
+            self.show_samples(compiled, &open, control)?.run(&mut outcomes, PassScope::ViewsOnly)?;
         } else {
             self.pass(compiled, open.iter().collect(), control).run_on_samples()?;
         }
@@ -104,7 +97,7 @@ impl Engine {
     /// Computes every row of every node that can be computed, and writes nothing.
     pub fn dry_run(&self, compiled: &CompiledFlow, control: &Control) -> Result<DryRun> {
         let mut outcomes = Outcomes::new(compiled, &self.previews);
-        self.pass(compiled, vec![], control).run(&mut outcomes, Scope::AllNodes)?;
+        self.pass(compiled, vec![], control).run(&mut outcomes, PassScope::AllNodes)?;
         Ok(self.redacted_dry_run(&outcomes))
     }
 

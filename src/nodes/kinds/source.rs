@@ -28,6 +28,7 @@ pub const KIND: Kind = Kind {
     name: "source",
     title: "Source",
     help: "Reads files, an API or a database",
+    search_words: &["input", "open", "import", "load", "folder", "csv", "excel", "json", "xml", "parquet"],
     category: Category::Read,
     icon: "FILE_ARROW_DOWN",
     inputs: 0..=0,
@@ -205,7 +206,10 @@ impl SourceInput {
             Some(_) => snapshot.files.clone(),
             None => location::unpack(snapshot.files.clone(), None, config.format, &context.stats)?,
         };
-        let format = snapshot.format.or(config.format).map_or_else(|| location::format_of(&files), Ok)?;
+        let format = match snapshot.format.or(config.format) {
+            Some(format) => format,
+            None => location::format_of(&files)?,
+        };
         let selection = connection.local_file().map(|file| FileSelection::new(context.folder, &file.to_string_lossy()));
         Ok(Self { files, format: Some(format), snapshot: Some(snapshot), connection: Some(connection), selection })
     }
