@@ -106,7 +106,14 @@ impl ValueList<'_> {
 }
 
 /// Shows one value. `counts` are its own and the largest of any value, which set the length of its bar.
-fn show_row(ui: &mut Ui, verb: &str, value: &Cell, counts: Option<(u64, u64)>, colour: Color32, ticked: &mut Vec<Cell>) {
+fn show_row(
+    ui: &mut Ui,
+    verb: &str,
+    value: &Cell,
+    counts: Option<(u64, u64)>,
+    colour: Color32,
+    ticked: &mut Vec<Cell>,
+) {
     let theme = Theme::of(ui);
     let text = shown(value.as_deref());
     let (rect, row) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::click());

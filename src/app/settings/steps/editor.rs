@@ -118,7 +118,11 @@ impl StepEditor<'_> {
     fn tick_values(&mut self, ui: &mut Ui, columns: &[String], ticked: &mut Vec<Cell>, offers_null: bool) {
         if let Some(summary) = self.lookups.summary(ui.ctx(), self.scene) {
             let columns = columns.iter().filter_map(|name| summary.columns.index_of(name)).collect();
-            ValueList { summary: &summary, columns, offers_null, verb: "Use the value" }.show(ui, ui.id().with("value list"), ticked);
+            ValueList { summary: &summary, columns, offers_null, verb: "Use the value" }.show(
+                ui,
+                ui.id().with("value list"),
+                ticked,
+            );
         } else if self.lookups.is_working() {
             widgets::spinner(ui, 14.0);
         }
