@@ -14,7 +14,7 @@ use crate::value::Type;
 use crate::value::print::Printer;
 
 /// Each candidate's label, and its type with any pattern and locale. Among equals the earlier one is listed first.
-pub const CANDIDATES: &[(&str, &str)] = &[
+const CANDIDATES: &[(&str, &str)] = &[
     ("Whole number", "long"),
     ("Whole number, like 1,234", "long '#,##0'"),
     ("Whole number, like 1.234", "long '#,##0' 'de'"),
@@ -121,11 +121,10 @@ impl TypeFitCounter {
 
     /// Leaves out a candidate that gives the same results as an earlier one of its type.
     pub fn finish(self) -> TypeFits {
-        let type_name = |fit: &TypeFit| fit.to.split(' ').next();
         let mut fits: Vec<TypeFit> = Vec::new();
         for candidate in self.candidates {
             let is_same =
-                |other: &TypeFit| other.checksum == candidate.checksum && type_name(other) == type_name(&candidate);
+                |other: &TypeFit| other.checksum == candidate.checksum && other.type_name() == candidate.type_name();
             if candidate.fits > 0 && !fits.iter().any(is_same) {
                 fits.push(candidate);
             }
@@ -136,7 +135,18 @@ impl TypeFitCounter {
     }
 }
 
+impl TypeFits {
+    /// Whether the two best patterns give one type and fit as many values, but read them differently.
+    pub fn is_ambiguous(&self) -> bool {
+        matches!(&self.fits[..], [best, next, ..] if best.fits == next.fits && best.type_name() == next.type_name())
+    }
+}
+
 impl TypeFit {
+    fn type_name(&self) -> &'static str {
+        self.to.split_once(' ').map_or(self.to, |(name, _)| name)
+    }
+
     fn add(&mut self, text: &str, result: Option<String>, count: u64) {
         if let Some(result) = result {
             self.fits += count;
@@ -187,5 +197,6 @@ mod tests {
         let counts: Vec<_> = found.fits.iter().map(|fit| (fit.to, fit.fits)).collect();
         assert_eq!(counts, [("date 'd/M/yyyy'", 3), ("date 'M/d/yyyy'", 2), ("string", 3)]);
         assert_eq!(found.fits[1].misfits, ["13/02/2024"]);
+        assert!(!found.is_ambiguous() && fits(&["01/02/2024"]).is_ambiguous());
     }
 }

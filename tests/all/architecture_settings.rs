@@ -15,7 +15,6 @@ const NODE_USERS: [&str; 7] =
 const HOMONYMS: [(&str, &str); 5] = [
     // Three ids of widgets.
     ("app/canvas/mirror.rs", "window"),
-    ("app/preview/grid.rs", "header"),
     ("app/preview/schema.rs", "schema"),
     // The caption of a type's name in the completion popup.
     ("app/settings/completion.rs", "type"),

@@ -86,7 +86,7 @@ impl Footer {
         }
         let theme = Theme::of(ui);
         let frame = Frame::new().inner_margin(Margin::symmetric(12, 0));
-        Panel::bottom(id.with("totals")).frame(frame).exact_size(24.0).resizable(false).show(ui, |ui| {
+        Panel::bottom(id.with("selection footer")).frame(frame).exact_size(22.0).resizable(false).show(ui, |ui| {
             ui.with_layout(Layout::right_to_left(Align::Center), |ui| {
                 let label = |ui: &mut Ui, text: &str, colour| {
                     ui.add(Label::new(RichText::new(text).size(12.0).color(colour)).truncate());

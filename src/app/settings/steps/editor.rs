@@ -154,14 +154,13 @@ impl StepEditor<'_> {
         match self.lookups.type_fits(ui.ctx(), self.scene, columns) {
             Some(Ok(fits)) => types::show(ui, fits, to),
             Some(Err(error)) => widgets::problem(ui, error),
-            None => {
-                if self.lookups.is_working() {
-                    ui.horizontal(|ui| {
-                        widgets::spinner(ui, 14.0);
-                        widgets::hint(ui, "Trying each type on all the values");
-                    });
-                }
-            }
+            None => {}
+        }
+        if self.lookups.is_working() {
+            ui.horizontal(|ui| {
+                widgets::spinner(ui, 14.0);
+                widgets::hint(ui, "Trying each type on all the values");
+            });
         }
     }
 }

@@ -13,6 +13,9 @@ pub fn show(ui: &mut Ui, found: &TypeFits, to: &mut String) {
     if found.values == 0 {
         widgets::hint(ui, "There are no values to try types on.");
     }
+    if found.is_ambiguous() && to.is_empty() {
+        widgets::warning(ui, "These values can be read in more than one way. Choose the one that is meant.");
+    }
     for fit in &found.fits {
         let card = ui.scope_builder(UiBuilder::new().id_salt(fit.to).sense(Sense::click()), |ui| {
             let theme = Theme::of(ui);

@@ -1,20 +1,19 @@
 //! The grid of rows. It is virtualised: only the cells in view are laid out, however many rows and columns there are.
 
+mod header;
+
 use std::sync::Arc;
 
-use egui::{Align2, Color32, Id, Key, PointerButton, Popup, Pos2, Rect, Response, Sense, Ui, UiBuilder, pos2, vec2};
+use egui::{Align2, Color32, Id, Key, PointerButton, Pos2, Rect, Response, Sense, Ui, UiBuilder, pos2, vec2};
 use egui_table::{CellInfo, Column, HeaderCellInfo, HeaderRow, TableDelegate};
 use indicatif::HumanCount;
 use unicode_width::UnicodeWidthStr;
 
-use super::chart::{ColumnChart, percentage};
-use super::column_menu::{self, Choice};
 use super::selection::{Cell, Selection};
 use super::table::{Drag, Renaming, Table};
 use crate::app::memo::memoised;
 use crate::app::theme::{self, Theme};
-use crate::app::widgets::{self, Named, icon, paint_line};
-use crate::authoring::cleaning;
+use crate::app::widgets::{Named, paint_line};
 use crate::engine::{Preview, Summary};
 use crate::flow::Node;
 use crate::nodes::kinds::clean::Step;
@@ -28,8 +27,6 @@ const CELL_PADDING: f32 = 8.0;
 /// In a wider table, columns are sized by their names alone, since measuring values would delay each new page.
 const MAX_COLUMNS_MEASURED: usize = 100;
 const ROWS_MEASURED: usize = 12;
-/// The id of the field in which a column is renamed.
-const NAME_FIELD: &str = "column name";
 
 /// What the user asked for in the grid.
 pub enum GridRequest {
@@ -64,7 +61,7 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
     RowScroller { rect, visible_rows, row_count }.show(ui, id, &mut table.first_row);
     let first_row = table.first_row as usize;
     let matching_column = table.take_match();
-    let renaming = double_clicked_header(ui, table).or(table.renaming.take());
+    let renaming = header::renaming_by_double_click(ui, table).or(table.renaming.take());
     let Some(rows) = table.rows() else { return vec![] };
 
     // The address of the first array identifies a page well enough for its column widths.
@@ -120,24 +117,9 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
     table.drag = drag;
     table.header_click = header_click;
     // A field that is scrolled out of view loses the focus without being drawn again.
-    let is_typing = ui.memory(|memory| memory.has_focus(Id::new(NAME_FIELD)));
+    let is_typing = ui.memory(|memory| memory.has_focus(Id::new(header::NAME_FIELD)));
     table.renaming = renaming.filter(|renaming| renaming.wants_focus || is_typing);
     requests
-}
-
-/// Starts renaming a column whose header was double-clicked. The header cannot tell by itself, because the first click
-/// opens the profile, which may cover it.
-fn double_clicked_header(ui: &Ui, table: &mut Table) -> Option<Renaming> {
-    if !ui.input(|input| input.pointer.primary_clicked()) {
-        return None;
-    }
-    let (column, first_click) = table.header_click.take()?;
-    let is_second_click = ui.input(|input| {
-        input.pointer.button_double_clicked(PointerButton::Primary)
-            && input.pointer.interact_pos().is_some_and(|pointer| pointer.distance(first_click) < CELL_PADDING)
-    });
-    let (name, _) = table.rows()?.columns.get_index(column)?;
-    is_second_click.then(|| Renaming { column, name: name.to_owned(), wants_focus: true })
 }
 
 /// Moves or extends the selection by the arrow keys, and returns the cell that should then be in view.
@@ -327,75 +309,6 @@ impl<'a> Grid<'a> {
         selection.contains(Cell { row, column })
     }
 
-    fn show_header(&mut self, ui: &mut Ui, column: usize) {
-        let rect = ui.max_rect();
-        let (name, ty) = self.column(column);
-        let chart = self.summary.and_then(|summary| {
-            let profile = summary.profile.children.get(column)?;
-            Some(ColumnChart { ty, profile, top_values: summary.top_values.get(column)? })
-        });
-        let header = ui.interact(rect.shrink2(vec2(3.0, 0.0)), ui.id().with("header"), Sense::click());
-        let header = widgets::as_button(header, format!("Column {name}"));
-        let is_selected = self.selection.as_ref().is_some_and(|selection| selection.has_whole_column(column));
-        if is_selected || header.hovered() {
-            let fill = if is_selected { ui.visuals().selection.bg_fill } else { Theme::of(ui).stripe };
-            ui.painter().rect_filled(rect.with_max_y(rect.bottom() - 1.0), 0.0, fill);
-        }
-        paint_header(ui, name, ty, chart);
-        let modifiers = ui.input(|input| input.modifiers);
-        if header.clicked() && self.renaming.is_none() {
-            self.selection = Selection::after_header_click(self.selection.as_ref(), column, modifiers);
-            if modifiers.is_none() {
-                self.header_click = header.interact_pointer_pos().map(|pointer| (column, pointer));
-                self.requests.push(GridRequest::Profile { column });
-            }
-        }
-        if self.renaming.as_ref().is_some_and(|renaming| renaming.column == column) {
-            return self.show_name_field(ui, name);
-        }
-
-        let corner = Rect::from_min_size(rect.right_top() + vec2(-28.0, 1.0), vec2(24.0, 24.0));
-        let mut corner_ui = ui.new_child(UiBuilder::new().max_rect(corner));
-        let menu_button = widgets::icon_button(&mut corner_ui, icon::CARET_DOWN, &format!("Next step for {name}"));
-        let samples = chart.map_or(&[][..], |chart| &chart.profile.samples);
-        for popup in [Popup::menu(&menu_button), Popup::context_menu(&header)] {
-            popup.close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
-                let columns = match &self.selection {
-                    Some(selection) if is_selected => selection.columns(),
-                    _ => vec![column],
-                };
-                let columns: Vec<_> = columns.into_iter().map(|index| self.column(index)).collect();
-                match column_menu::show(ui, &columns, &self.rows.columns, samples) {
-                    Some(Choice::Node(node)) => self.requests.push(GridRequest::AddNode(node)),
-                    Some(Choice::Step(step)) => self.requests.push(GridRequest::Clean(step)),
-                    Some(Choice::Rename) => self.start_renaming(column),
-                    None => {}
-                }
-            });
-        }
-    }
-
-    fn start_renaming(&mut self, column: usize) {
-        self.renaming = Some(Renaming { column, name: self.column(column).0.to_owned(), wants_focus: true });
-    }
-
-    /// Shows the field in which a column is renamed. Enter or a click elsewhere accepts the name, and Escape does not.
-    fn show_name_field(&mut self, ui: &mut Ui, old_name: &str) {
-        let Some(renaming) = &mut self.renaming else { return };
-        let rect = ui.max_rect().shrink(2.0);
-        let mut ui = ui.new_child(UiBuilder::new().max_rect(rect.with_max_y(rect.top() + 24.0)));
-        let field = ui.add(widgets::text_field(&mut renaming.name, "").id(Id::new(NAME_FIELD))).named("Column name");
-        if std::mem::take(&mut renaming.wants_focus) {
-            widgets::focus_and_select(&field, old_name);
-        } else if !field.has_focus() {
-            let is_cancelled = ui.input(|input| input.key_pressed(Key::Escape));
-            if !is_cancelled && !renaming.name.trim().is_empty() && renaming.name != old_name {
-                self.requests.push(GridRequest::Clean(cleaning::rename_step(old_name, &renaming.name)));
-            }
-            self.renaming = None;
-        }
-    }
-
     /// Paints a cell's value, and returns its text unless it is null or its page has not arrived.
     fn paint_value(&self, ui: &Ui, row: usize, column: usize) -> Option<String> {
         let theme = Theme::of(ui);
@@ -473,32 +386,6 @@ impl<'a> Grid<'a> {
         if ui.button("Show the source record").clicked() {
             self.requests.push(GridRequest::Record { row });
         }
-    }
-}
-
-/// Paints a column's name, its type, its share of nulls and its small chart.
-fn paint_header(ui: &Ui, name: &str, ty: &Type, chart: Option<ColumnChart>) {
-    let theme = Theme::of(ui);
-    let painter = ui.painter();
-    let rect = ui.max_rect().shrink2(vec2(CELL_PADDING, 5.0));
-    paint_line(painter, rect.left_top(), Align2::LEFT_TOP, name, theme::strong(12.5), theme.text, rect.width() - 16.0);
-    let second_line = rect.with_min_y(rect.top() + 17.0);
-    let font = theme::regular(11.0);
-    let type_rect = paint_line(
-        painter,
-        second_line.left_top(),
-        Align2::LEFT_TOP,
-        &ty.brief(),
-        font.clone(),
-        theme.ty(ty),
-        rect.width(),
-    );
-    let Some(chart) = chart else { return };
-    chart.paint_small(painter, theme, rect.with_min_y(rect.bottom() - 18.0));
-    if chart.profile.nulls > 0 {
-        let nulls = format!("{} null", percentage(chart.profile.nulls, chart.profile.count));
-        let room = rect.right() - type_rect.right() - 2.0;
-        paint_line(painter, second_line.right_top(), Align2::RIGHT_TOP, &nulls, font, theme.faint, room);
     }
 }
 
