@@ -37,7 +37,6 @@ const CANDIDATES: &[(&str, &str)] = &[
     ("Date, month first: 12-31-2024", "date 'M-d-yyyy'"),
     ("Date, like 31.12.2024", "date 'd.M.yyyy'"),
     ("Date, like 2024/12/31", "date 'yyyy/M/d'"),
-    ("Date, like 20241231", "date 'yyyyMMdd'"),
     ("Date, like 31 Dec 2024", "date 'd MMM yyyy'"),
     ("Date, like 31-Dec-2024", "date 'd-MMM-yyyy'"),
     ("Date, like 31 December 2024", "date 'd MMMM yyyy'"),
@@ -176,27 +175,31 @@ mod tests {
 
     use super::*;
 
-    fn fits(values: &[&str]) -> TypeFits {
+    fn counted(values: &[&str]) -> TypeFitCounter {
         let mut counter = TypeFitCounter::default();
         counter.add(&(Arc::new(StringViewArray::from(values.to_vec())) as ArrayRef), &Type::String).unwrap();
-        counter.finish()
+        counter
     }
 
     #[test]
     fn every_candidate_reads_the_example_in_its_label() {
-        for (label, to) in CANDIDATES {
-            let Some((_, example)) = label.split_once("like ").or(label.split_once("first: ")) else { continue };
-            let found = fits(&[example]);
-            assert!(found.fits.iter().any(|fit| fit.to == *to), "{label}: {found:?}");
+        let mut unread = Vec::new();
+        for (index, (label, _)) in CANDIDATES.iter().enumerate() {
+            if let Some((_, example)) = label.split_once("like ").or(label.split_once("first: "))
+                && counted(&[example]).candidates[index].fits == 0
+            {
+                unread.push(*label);
+            }
         }
+        assert_eq!(unread, [""; 0]);
     }
 
     #[test]
     fn both_orders_of_day_and_month_are_offered_with_their_counts() {
-        let found = fits(&["01/02/2024", "01/02/2024", "13/02/2024", " "]);
+        let found = counted(&["01/02/2024", "01/02/2024", "13/02/2024", " "]).finish();
         let counts: Vec<_> = found.fits.iter().map(|fit| (fit.to, fit.fits)).collect();
         assert_eq!(counts, [("date 'd/M/yyyy'", 3), ("date 'M/d/yyyy'", 2), ("string", 3)]);
         assert_eq!(found.fits[1].misfits, ["13/02/2024"]);
-        assert!(!found.is_ambiguous() && fits(&["01/02/2024"]).is_ambiguous());
+        assert!(!found.is_ambiguous() && counted(&["01/02/2024"]).finish().is_ambiguous());
     }
 }

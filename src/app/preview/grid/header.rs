@@ -89,7 +89,7 @@ impl Grid<'_> {
         let rect = ui.max_rect().shrink(2.0);
         let mut ui = ui.new_child(UiBuilder::new().max_rect(rect.with_max_y(rect.top() + 24.0)));
         let field = widgets::text_field(&mut renaming.name, "").margin(Margin::symmetric(6, 2));
- let field = ui.add(field.id(Id::new(NAME_FIELD))).named("Column name");
+        let field = ui.add(field.id(Id::new(NAME_FIELD))).named("Column name");
         if std::mem::take(&mut renaming.wants_focus) {
             widgets::focus_and_select(&field, old_name);
         } else if !field.has_focus() {
