@@ -75,7 +75,10 @@ impl NodeReport {
             format!("{} in", self.rows_in.map(|_| inputs.join(" and "))?),
             format!("{} out", HumanCount(self.rows_out?)),
         ];
-        for (what, count) in &self.stats.counts {
+        // A Clean node's labels end with the number of their step, and are listed in that order.
+        let mut counts: Vec<_> = self.stats.counts.iter().collect();
+        counts.sort_by_key(|(what, _)| what.rsplit(' ').next().and_then(|word| word.parse::<usize>().ok()));
+        for (what, count) in counts {
             parts.push(format!("{} {what}", HumanCount(*count)));
         }
         for (array, count) in &self.stats.without_elements {

@@ -152,5 +152,5 @@ macro_rules! files {
 
 files!(
     json, delimited, xml, flatten, parse, aggregate, columns, sinks, joins, streams, windows, pivots, marks, language,
-    numbers, tables, folders
+    numbers, tables, folders, clean
 );

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use flowmill::compile::Job;
 use flowmill::engine::{Analysis, Control, Engine, Options, Preview, ScanMode, View, ViewState, WorkDone};
 use flowmill::flow::{Flow, Port};
+use flowmill::nodes::kinds::clean::{self, Changes, CleanConfig};
 use flowmill::value::print::Printer;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -86,6 +87,33 @@ fn one_pass_gives_the_counts_the_page_and_the_profile() {
     assert_eq!(rows_out(&analysis), [Some(ROWS as u64); 3]);
     assert!(texts(page(&analysis.views[0]))[0].ends_with("\"key\":11899}"));
     assert_eq!(analysis.views[0].summary.as_ref().unwrap().profile.count, ROWS as u64);
+}
+
+#[test]
+fn a_clean_node_shows_the_rows_after_any_step_and_counts_each_step_once() {
+    let (project, engine) = (project(), engine(1 << 30));
+    let mut steps = vec![
+        json!({ "do": "round", "columns": ["n"], "decimals": -1 }),
+        json!({ "do": "remove_duplicates", "columns": ["n"] }),
+        json!({ "do": "drop", "columns": ["n"] }),
+    ];
+    let flow = |steps: &[Value]| [source("in.jsonl"), json!({ "kind": "clean", "steps": steps })];
+    let second_row_after = |steps: &[Value], index| {
+        let analysis = analyze(&engine, &project, &flow(steps), &clean::port_after("clean", index).to_string());
+        (texts(page(&analysis.views[0])).remove(1), analysis)
+    };
+    let (row, analysis) = second_row_after(&steps, 0);
+    assert_eq!(row, r#"{"n":0,"key":7}"#);
+    let job = job_of(&project, &chained(&flow(&steps)));
+    let stats = &analysis.dry_run.report.node("clean").unwrap().stats;
+    let config = CleanConfig::of(job.flow.node("clean").unwrap());
+    let changes: Vec<_> = config.steps.iter().enumerate().map(|(index, step)| step.changes(index, stats)).collect();
+    assert_eq!(changes, [Some(Changes::Cells(10_800)), Some(Changes::RowsRemoved(10_799)), None]);
+    assert_eq!(second_row_after(&steps, 2).0, r#"{"key":35}"#);
+
+    // A broken step leaves the earlier ones in view.
+    steps.push(json!({ "do": "trim" }));
+    assert_eq!(second_row_after(&steps, 1).0, r#"{"n":10,"key":35}"#);
 }
 
 #[test]

@@ -17,7 +17,7 @@ use crate::flow::{Flow, Node};
 use crate::nodes::LineList;
 use crate::nodes::kinds::flatten::{self, FlattenConfig};
 use crate::nodes::kinds::select::{self, SelectConfig};
-use crate::nodes::kinds::{aggregate, pivot};
+use crate::nodes::kinds::{aggregate, clean, pivot};
 use crate::plan::{Operator, Plan, PlanLineage, RelationId};
 use crate::value::{Fields, Type, quote_name, quote_path, quote_text};
 
@@ -38,6 +38,8 @@ pub struct ExprPrinter<'a> {
     parameters: Option<&'a Parameters>,
     /// If set, every path is replaced by a plain name, and this maps each name to its path.
     extracted_paths: Option<RefCell<IndexMap<String, String>>>,
+    /// Whether an earlier statement of the node has given the columns the names that they have in Flowmill.
+    has_own_names: bool,
 }
 
 /// Where an expression stands, which decides what its names mean.
@@ -64,6 +66,20 @@ impl<'a> ExprPrinter<'a> {
     /// Makes this the printer of one input of a join whose other input is `other`'s.
     pub fn beside(self, other: &Self) -> Self {
         Self { other_input: other.rows, ..self }
+    }
+
+    /// Makes this the printer of rows whose columns have been given the names that they have in Flowmill.
+    pub fn with_own_names(self) -> Self {
+        Self { has_own_names: true, ..self }
+    }
+
+    /// Whether a join has left any column with another name in ADF than it has in Flowmill.
+    pub fn has_other_names(&self) -> bool {
+        self.rows.is_some_and(|rows| self.names().iter().any(|name| self.name_in_adf(rows, name) != *name))
+    }
+
+    pub fn has_columns_renamed_by_joins(&self) -> bool {
+        self.rows.is_some_and(|(plan, rows)| self.names().iter().any(|name| plan.name_before_joins(rows, name) != name))
     }
 
     /// Makes the printer replace each path by a plain name.
@@ -131,7 +147,7 @@ impl<'a> ExprPrinter<'a> {
 
     /// A column's name in ADF, where a join adds no `_2`. It gets that name only from a later step that lists its columns.
     fn name_in_adf(&self, (plan, rows): (&Plan, RelationId), column: &str) -> String {
-        let before_joins = plan.name_before_joins(rows, column);
+        let before_joins = if self.has_own_names { column } else { plan.name_before_joins(rows, column) };
         if before_joins != column
             && let Some((flow, own)) = self.node
         {
@@ -345,7 +361,7 @@ fn no_type_annotation(ty: &Type) -> Error {
     Error::invalid(format!("ADF has no ? {ty} here")).with_hint("Use a cast node, or a function such as toLong")
 }
 
-/// Whether a node is exported with a name for each of its columns.
+/// Whether a node is exported so that each of its columns has the name that it has in Flowmill.
 fn lists_its_columns(node: &Node) -> bool {
     let has_no_rule = |lines: LineList| !lines.iter().any(|line| matches!(parser::line(line), Ok(Line::Rule(_))));
     if select::KIND.matches(node) {
@@ -353,7 +369,7 @@ fn lists_its_columns(node: &Node) -> bool {
     } else if flatten::KIND.matches(node) {
         has_no_rule(FlattenConfig::of(node).columns)
     } else {
-        aggregate::KIND.matches(node) || pivot::KIND.matches(node)
+        aggregate::KIND.matches(node) || pivot::KIND.matches(node) || clean::KIND.matches(node)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Pairs each of ADF's steps with the kind of node that means the same, and imports and exports it.
 
 mod api;
+mod clean;
 mod columns;
 mod files;
 mod groups;
@@ -51,6 +52,9 @@ pub fn write(exporter: &mut Exporter) -> Result<()> {
     }
     if unsupported::KIND.matches(node) {
         return write_unsupported(exporter);
+    }
+    if nodes::kinds::clean::KIND.matches(node) {
+        return clean::write(exporter);
     }
     let step = all().find(|step| step.kind.matches(node));
     let step = step.ok_or_else(|| Error::invalid(format!("ADF has no step like a {}", node.kind)))?;

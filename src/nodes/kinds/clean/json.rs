@@ -261,3 +261,49 @@ impl<'a> Keys<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_step_is_written_as_it_was_read() {
+        let with_keys = json!([
+            { "do": "replace_values", "columns": ["a"], "values": { "x": "", "y": null } },
+            { "do": "replace_text", "columns": ["a"], "find": " ", "with": "" },
+            { "do": "fill_empty", "columns": ["a"], "with": "0" },
+            { "do": "split", "columns": ["a"], "at": ",", "into": ["b", "c"], "off": true },
+            { "do": "merge", "columns": ["a", "b"], "separator": "", "into": "c" },
+            { "do": "extract", "columns": ["a"], "after": "(", "before": "" },
+            { "do": "extract", "columns": ["a"], "last": 2, "into": "b" },
+            { "do": "keep_values", "columns": ["a"], "values": ["", null] },
+            { "do": "drop_values", "columns": ["a"], "values": ["x"] },
+            { "do": "round", "columns": ["a"], "decimals": -1 },
+            { "do": "date_part", "columns": ["a"], "part": "week" },
+            { "do": "conditional", "cases": [{ "if": "above", "value": "1", "then": null }], "otherwise": "" },
+            { "do": "change_type", "columns": ["a"], "to": "long", "on_error": "null" },
+            { "do": "rename", "names": { "b": "a", "a": "b" } },
+        ]);
+        let mut all = with_keys.as_array().unwrap().clone();
+        for (name, _) in ACTIONS {
+            if all.iter().all(|step| step["do"] != *name) {
+                all.push(json!({ "do": name, "columns": ["a"] }));
+            }
+        }
+        for written in all {
+            let step = Step::from_json(&written);
+            assert!(!matches!(step.action, Action::Unreadable { .. }), "{step:?}");
+            assert_eq!(step.to_json().to_string(), written.to_string());
+        }
+    }
+
+    #[test]
+    fn an_unreadable_step_is_kept_and_can_be_switched_off() {
+        let written = json!({ "do": "trim", "columns": "a" });
+        let mut step = Step::from_json(&written);
+        assert!(matches!(step.action, Action::Unreadable { .. }));
+        assert_eq!(step.to_json(), written);
+        step.off = true;
+        assert_eq!(step.to_json(), json!({ "do": "trim", "columns": "a", "off": true }));
+    }
+}

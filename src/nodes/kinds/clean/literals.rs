@@ -46,7 +46,11 @@ impl Column {
             // The number keeps its own digits, so that a column of integers can be compared with 2.5.
             _ => return Ok(is_plain_number(text.trim()).then(|| text.trim().to_owned())),
         };
-        let value = functions::cast_or_null(Expr::text(text), &self.ty, &[])?.constant_text()?;
+        let mut value = functions::cast_or_null(Expr::text(text), &self.ty, &[])?.constant_text()?;
+        if self.ty == Type::Timestamp && !value.is_empty() {
+            // ADF reads only this form without a pattern.
+            value = value.trim_end_matches('Z').replacen('T', " ", 1);
+        }
         Ok((!value.is_empty()).then(|| format!("{convert}({})", quote_text(&value))))
     }
 

@@ -9,7 +9,7 @@ use crate::expr::{Expr, ExprContext, ExprKind, HiddenColumn};
 use crate::nodes::BuildContext;
 use crate::nodes::context::{every_column, is_present};
 use crate::nodes::kinds::{cast, window};
-use crate::plan::{Counter, Operator, RelationId, SortKey, Window, WindowFrame};
+use crate::plan::{Counter, RelationId, SortKey, Window, WindowFrame};
 use crate::value::Type;
 
 /// The rows after the step at `index`.
@@ -81,7 +81,8 @@ impl Lowering<'_, '_> {
     fn finish(&mut self, columns: Columns) -> RelationId {
         let input = &self.context.plan[self.input];
         let is_open = input.columns.open;
-        let hidden = every_column(&input.hidden).collect();
+        let is_kept = |name: &str| input.hidden.get(name).is_some() || name == HiddenColumn::Errors.name();
+        let hidden = every_column(&self.context.plan[self.rows].hidden).filter(|(name, _)| is_kept(name)).collect();
         let rows = self.context.project(self.rows, columns, hidden);
         self.context.plan.amend(rows).columns.open = is_open;
         rows
@@ -169,14 +170,19 @@ impl Lowering<'_, '_> {
             if old.ty != *ty {
                 conditions.push(is_present(old.clone())?);
             }
-            if on_error == OnMisfit::Fail {
-                reasons.push(cast::misfit(&format!("step {}: {name}", self.index + 1), old, value, format)?);
-            }
+            reasons.push(cast::misfit(&format!("step {}: {name}", self.index + 1), old, value, format)?);
         }
-        if !reasons.is_empty() {
+        if on_error == OnMisfit::Fail {
             let hint = Expr::text(". Replace the value in an earlier step, or set this step's on_error to \"null\"");
             let reason = call(Func::Add, vec![call(Func::Coalesce, reasons)?, hint])?;
-            self.rows = self.context.pass(self.rows, Operator::Filter(functions::stop(reason)));
+            self.rows = self.context.filter(self.rows, functions::stop(reason));
+        } else {
+            // A node has one mark, so a row keeps the one that an earlier step gave it.
+            let id = self.context.node.name.clone();
+            let marks = self.context.hidden(self.rows, HiddenColumn::Errors);
+            let earlier = marks.iter().flat_map(Expr::fields).filter(|(own, _)| *own == id).map(|(_, mark)| mark);
+            let reason = call(Func::Coalesce, earlier.chain(reasons).collect())?;
+            self.context.mark_errors(&mut self.rows, vec![(id, reason)]);
         }
         self.count_cells(conditions);
         Ok(self.finish_in_place(values))

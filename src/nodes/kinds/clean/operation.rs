@@ -120,7 +120,8 @@ impl Target<'_> {
             Action::DropValues { values } => Ok(Operation::Keep(format!("not({})", self.has_any(values)?))),
             Action::Round { decimals } => self.update(|column| {
                 column.require(Type::is_number, "a number")?;
-                Ok(format!("round({}, {decimals})", column.value()))
+                let value = column.value();
+                Ok(if column.ty == Type::Null { value } else { format!("round({value}, {decimals})") })
             }),
             Action::DatePart { part, into } => self.add_beside(|column| {
                 let default = format!("{}_{}", column.name, part.choice_name());
@@ -245,18 +246,19 @@ impl Target<'_> {
         require(!values.is_empty(), "choose a value")?;
         let mut conditions = Vec::new();
         for column in &self.columns {
-            let mut literals = Vec::new();
-            for value in values.iter().flatten() {
-                literals.extend(column.literal(value)?);
-            }
-            if !literals.is_empty() {
-                conditions.push(format!("coalesce(in([{}], {}), false())", literals.join(", "), column.value()));
-            }
-            if values.contains(&None) {
-                conditions.push(format!("isNull({})", column.value()));
+            for value in values {
+                match value {
+                    // Unlike `in`, comparisons do not copy the list for every row.
+                    Some(value) => {
+                        if let Some(literal) = column.literal(value)? {
+                            conditions.push(format!("{} == {literal}", column.value()));
+                        }
+                    }
+                    None => conditions.push(format!("isNull({})", column.value())),
+                }
             }
         }
-        Ok(any(&conditions))
+        Ok(format!("coalesce({}, false())", any(&conditions)))
     }
 }
 
