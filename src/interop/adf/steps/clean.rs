@@ -196,6 +196,9 @@ impl StepWriter<'_> {
                 let what = format!("read {name} as a timestamp as Flowmill does, unless it is given a pattern");
                 return Err(cannot(&CleanConfig::STEPS, &what));
             }
+            if *ty == Type::String && self.input.get(name) == Some(&Type::Timestamp) {
+                return Err(cannot(&CleanConfig::STEPS, &format!("write the timestamp {name} as Flowmill does")));
+            }
             let declaration = format!("{} as {ty} {}", self.column(name)?, format.concat());
             declarations.push(declaration.trim_end().to_owned());
         }

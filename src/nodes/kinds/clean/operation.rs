@@ -135,6 +135,10 @@ impl Target<'_> {
             Action::ChangeType { to, on_error } => {
                 require(!to.trim().is_empty(), "choose a type")?;
                 let (_, ty, format) = parser::formatted_declaration(&format!("column as {to}"))?;
+                if ty == Type::String && !format.is_empty() {
+                    return Err(Error::invalid("a pattern says how to read text, and cannot format a value")
+                        .with_hint("Take the pattern away, or use toString in a Derive node"));
+                }
                 Ok(Operation::Cast { columns: self.names(), ty, format, on_error: *on_error })
             }
             Action::Rename { names } => self.rename(names),
