@@ -17,7 +17,7 @@ pub struct Preview {
     /// How many rows come before these.
     pub start: usize,
     pub batches: Vec<RecordBatch>,
-    /// There are rows after these.
+    /// Whether there are rows after these.
     pub has_more: bool,
     /// The rows or their types come from the start of the input, and the rest may change them.
     pub is_partial: bool,
@@ -63,7 +63,7 @@ impl PageBuilder {
         self.rows_seen += batch.num_rows();
     }
 
-    /// It has seen a row past the page, and so knows that there are more.
+    /// Whether it has seen a row past the page, and so knows that there are more.
     pub fn is_full(&self) -> bool {
         self.rows_seen > self.wanted.end
     }
@@ -74,7 +74,7 @@ impl PageBuilder {
     }
 }
 
-/// The rows that have `search` in some cell, in any case.
+/// The rows that have `search` in some cell, ignoring case.
 pub fn matching_rows(stream: BatchStream, search: &str) -> Result<BatchStream> {
     if search.is_empty() {
         return Ok(stream);

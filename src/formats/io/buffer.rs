@@ -24,7 +24,6 @@ pub struct RecordBuffer {
     is_utf8: OnceLock<bool>,
 }
 
-/// Counts the occurrences of a byte.
 pub fn count(byte: u8, bytes: &[u8]) -> u64 {
     memchr::memchr_iter(byte, bytes).count() as u64
 }
@@ -56,6 +55,7 @@ impl RecordBuffer {
 
     /// Returns a record's text. UTF-8 is validated once for the whole buffer, and by record only if that fails.
     #[inline]
+    #[expect(unsafe_code)]
     pub fn text(&self, record: usize) -> Result<&str, RecordError> {
         let range = self.records[record].clone();
         if *self.is_utf8.get_or_init(|| simdutf8::basic::from_utf8(&self.bytes).is_ok()) {

@@ -74,7 +74,7 @@ pub fn obstacle(node: &Node, argument: &str, is_mapped: bool) -> Option<String> 
         Requirement::Accepted if is_mapped => None,
         Requirement::Setting(setting) if is_mapped || setting.is_written(node) => None,
         Requirement::Setting(setting) if kind_has(node, setting) => {
-            Some(format!("its value cannot be taken over. Set {}", setting.key))
+            Some(format!("its value cannot be imported. Set {}", setting.key))
         }
         Requirement::Test(is_met, _) if is_met(node, value) => None,
         Requirement::Test(_, advice) => Some(advice.into()),
@@ -127,7 +127,7 @@ pub fn problem(node: &Node) -> Option<Error> {
 }
 
 /// The lines of a run's report that name the options it ran without.
-pub fn remarks(node: &Node) -> Vec<String> {
+pub fn notes(node: &Node) -> Vec<String> {
     let ignored = IGNORED.get(node);
     let skipped = unmet_options(node).into_iter().filter(|(name, _)| ignored.iter().any(|ignored| ignored == name));
     skipped.map(|(name, _)| format!("ADF's {name} is not carried out, as {} says", IGNORED.key)).collect()

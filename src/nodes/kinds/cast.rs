@@ -17,6 +17,7 @@ pub const KIND: Kind = Kind {
     name: "cast",
     title: "Cast",
     help: "Changes the types of columns",
+    search_words: &["change type", "convert", "data type", "to number", "to date"],
     category: Category::Convert,
     icon: "SWAP",
     inputs: 1..=1,
@@ -38,7 +39,7 @@ const MENU: TemplateMenu = TemplateMenu {
     context: ExprContext::Row,
     templates: &[
         ("To text", "{{name}} as string"),
-        ("To a whole number", "{{name}} as long"),
+        ("To an integer", "{{name}} as long"),
         ("To a double", "{{name}} as double"),
         ("To an amount", "{{name}} as decimal(18,2)"),
         ("To an amount, from 1,234.50", "{{name}} as decimal(18,2) '#,##0.00'"),

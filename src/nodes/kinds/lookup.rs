@@ -15,6 +15,7 @@ pub const KIND: Kind = Kind {
     name: "lookup",
     title: "Lookup",
     help: "Adds to each row the columns of its match",
+    search_words: &["vlookup", "xlookup", "index match", "enrich"],
     category: Category::Combine,
     icon: "MAGNIFYING_GLASS",
     inputs: 2..=2,
@@ -46,7 +47,7 @@ config! {
             "pick",
             "Of several matches, take",
             Editor::Choice(Pick::CHOICES),
-            "Every left row is kept. `isMatch()` later tells whether it had a match",
+            "Every left row is kept. `isMatch()` later returns whether it had a match",
         ),
         order: LineList => ORDER = Setting::new(
             "order",

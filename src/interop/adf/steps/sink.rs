@@ -7,7 +7,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::syntax::parser;
 use crate::formats::write::default_delimiter;
 use crate::formats::{Format, is_json_lines};
-use crate::interop::adf::arguments::{Arguments, flag, names, text};
+use crate::interop::adf::arguments::{StepArguments, flag, names, text};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::interop::adf::mapping;
@@ -118,7 +118,7 @@ fn may_drift(statement: &Statement) -> bool {
     if statement.verb != "source" {
         return statement.verb == "pivot";
     }
-    let mut arguments = Arguments(statement.arguments.clone());
+    let mut arguments = StepArguments(statement.arguments.clone());
     arguments.is_on("allowSchemaDrift") || arguments.take_clause("output").is_none()
 }
 
@@ -237,8 +237,8 @@ fn file_options(exporter: &mut Exporter, config: &SinkConfig, format: Format, co
     #[rustfmt::skip]
     let WriteConfig {
         delimiter, header, quoting, quote_all, form, encoding, file_per,
-        // The formula guard is a step of its own, and the others are refused with Excel and with `file_per`.
-        spreadsheet: _, sheet: _, earlier_files: _,
+        // The formula guard is a step of its own, and the others are refused with Excel, XML and `file_per`.
+        spreadsheet: _, sheet: _, records: _, namespaces: _, omit_nulls: _, earlier_files: _,
     } = &config.write;
     if file_per.is_some() {
         return Err(cannot(&WriteConfig::FILE_PER, "name files by a value and keep them in their folder"));
