@@ -12,8 +12,8 @@ const NODE_USERS: [&str; 7] =
     ["compile/", "engine/", "authoring/", "interop/export.rs", "interop/spark/", "app/", "cli/"];
 
 /// The literals there that are spelled like a key or a kind, and mean something else.
-const HOMONYMS: [(&str, &str); 5] = [
-    // Three ids of widgets.
+const HOMONYMS: [(&str, &str); 4] = [
+    // Two ids of widgets.
     ("app/canvas/mirror.rs", "window"),
     ("app/preview/schema.rs", "schema"),
     // The caption of a type's name in the completion popup.
