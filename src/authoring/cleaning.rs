@@ -2,8 +2,8 @@
 
 use super::insert;
 use crate::flow::{Edit, Flow, Node, Port};
+use crate::nodes;
 use crate::nodes::kinds::clean::{self, Action, CleanConfig, Step};
-use crate::nodes::kinds::sink;
 
 /// One step of a Clean node.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,14 +27,14 @@ impl StepAddress {
 /// Returns the edits that apply `step` to the rows at a port, and where the step then is.
 ///
 /// A Clean node takes it itself: straight after the step `after` if that is one of its own, and otherwise last. Any
-/// other node gets a new Clean node between it and all its consumers. A sink's rows are cleaned on their way in, which
-/// leaves the other consumers of its input alone.
+/// other node gets a new Clean node between it and all its consumers. A sink or a cache has no output, so its rows are
+/// cleaned on their way in, which leaves the other consumers of its input alone.
 pub fn add_step(flow: &Flow, port: &Port, step: Step, after: Option<&StepAddress>) -> (Vec<Edit>, StepAddress) {
     let mut from = port;
     let mut consumers = consumers_of(flow, port);
     let mut may_extend = true;
     if let Some(node) = flow.node(&port.node)
-        && sink::KIND.matches(node)
+        && nodes::outputs(node).is_empty()
         && let Some(input) = node.input(0)
     {
         from = input;

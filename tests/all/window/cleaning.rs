@@ -94,6 +94,22 @@ fn the_first_step_is_inserted_before_every_consumer_and_the_next_joins_it() {
 }
 
 #[test]
+fn a_step_on_a_node_without_outputs_cleans_only_what_goes_into_it() {
+    let project = Project::new();
+    project.write("in.csv", "city,n\nOslo,1\n");
+    let nodes = json!([
+        { "name": "source", "kind": "source", "path": "in.csv" },
+        { "name": "cache", "kind": "cache", "inputs": ["source"] },
+        { "name": "sink", "kind": "sink", "path": "out.csv", "inputs": ["source"] },
+    ]);
+    project.flow(nodes.as_array().unwrap());
+    let mut window = open(&project, "cache");
+    choose(&mut window, "city", &["Change case", "UPPER CASE"]);
+    assert_eq!(window.sees("OSLO").flow().node("cache").unwrap().inputs, [Port::main("clean")]);
+    assert_eq!(output(&mut window, &project), "city,n\nOslo,1\n");
+}
+
+#[test]
 fn a_double_click_renames_a_header_that_its_first_click_covers_with_the_profile() {
     let project = project_with(json!([{ "a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "f": 6 }]), Value::Null);
     let mut window = open(&project, "source");
