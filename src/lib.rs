@@ -1,5 +1,8 @@
 //! Flowmill turns nested data into tables. `docs/architecture.md` shows how these modules fit together.
 
+// Some items serve only the window. The default build finds those that serve nothing.
+#![cfg_attr(not(feature = "gui"), allow(dead_code, unused_imports))]
+
 #[cfg(feature = "gui")]
 pub mod app;
 pub mod authoring;
