@@ -1,7 +1,7 @@
 //! Finds values that look like different spellings of one value, such as `Shipped`, `shipped` and `Shiped`.
 
-/// Shorter words often differ by one letter and mean different things, as `Iran` and `Iraq` do.
-const MIN_CHARS_FOR_TYPOS: usize = 5;
+/// Shorter words often differ by one letter and mean different things, as in `Iran` and `Iraq`, or `Group A` and `Group B`.
+const MIN_LETTERS_FOR_TYPOS: usize = 5;
 /// The edit distance takes quadratic time.
 const MAX_CHARS_FOR_TYPOS: usize = 60;
 
@@ -30,10 +30,20 @@ impl Normalised {
     fn is_like(&self, other: &Self) -> bool {
         self.text == other.text
             || (self.chars.abs_diff(other.chars) <= 1
-                && (MIN_CHARS_FOR_TYPOS..=MAX_CHARS_FOR_TYPOS).contains(&self.chars.max(other.chars))
+                && self.chars.max(other.chars) <= MAX_CHARS_FOR_TYPOS
                 && self.non_letters == other.non_letters
+                && differ_inside_a_long_word(&self.text, &other.text)
                 && strsim::osa_distance(&self.text, &other.text) == 1)
     }
+}
+
+/// Whether two lower-case texts first differ in a long word, and after its first letter, unlike `gambia` and `zambia`.
+/// Only letters that have a case count, since one Chinese character is a word of its own.
+fn differ_inside_a_long_word(left: &str, right: &str) -> bool {
+    let shared: usize = left.chars().zip(right.chars()).take_while(|(a, b)| a == b).map(|(ch, _)| ch.len_utf8()).sum();
+    let before = left[..shared].chars().rev().take_while(|ch| ch.is_lowercase()).count();
+    let after = |text: &str| text[shared..].chars().take_while(|ch| ch.is_lowercase()).count();
+    before > 0 && before + after(left).max(after(right)) >= MIN_LETTERS_FOR_TYPOS
 }
 
 /// Groups distinct values, which come with the most common first. Each joins the first value that it is like.
@@ -59,5 +69,23 @@ mod tests {
         let values = ["Shipped", "shipped ", "Shiped", "Shipepd"].into_iter().chain(different);
         let variants = ["shipped ", "Shiped", "Shipepd"].map(String::from).to_vec();
         assert_eq!(clusters(values), [Cluster { value: "Shipped".into(), variants }]);
+    }
+
+    #[test]
+    fn a_typo_is_inside_a_long_word() {
+        let different = [
+            ["Group A", "Group B"],
+            ["Type I", "Type II"],
+            ["SKU-100A", "SKU-100B"],
+            ["1 1/2", "11/2"],
+            ["Gambia", "Zambia"],
+            ["東京都港区", "東京都北区"],
+        ];
+        for values in different {
+            assert_eq!(clusters(values), []);
+        }
+        for values in [["New York", "NewYork"], ["Bad Münster", "Bad Munster"]] {
+            assert_eq!(clusters(values).len(), 1, "{values:?}");
+        }
     }
 }
