@@ -7,6 +7,7 @@ use std::io::{self, BufReader, BufWriter, Write};
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
+use super::ROWS_NAME;
 use super::package::{Part, read_part};
 use crate::diagnostics::messages::{self, quoted};
 use crate::value::Fields;
@@ -23,7 +24,7 @@ pub fn table_obstacle(columns: &Fields) -> Option<String> {
             "has more than 255 characters"
         } else if name.contains(|ch: char| ch.is_control() || matches!(ch, '\u{fffe}' | '\u{ffff}')) {
             "has a line break or a control character"
-        } else if !seen.insert(name.to_uppercase()) {
+        } else if !seen.insert(name.to_lowercase().to_uppercase()) {
             "differs from another only in case"
         } else {
             continue;
@@ -55,14 +56,15 @@ impl TakenNames {
     }
 }
 
-/// Whether a formula could read a name as a boolean, or as a cell's address in the style `Q1` or `R1C1`.
+/// Whether a formula could read a name as a boolean, or as a cell's address in the style `Q1` or `R1C1`, or whether it
+/// may be needed to record a sheet's rows.
 fn is_reserved(name: &str) -> bool {
     let letters = name.trim_end_matches(|ch: char| ch.is_ascii_digit());
     let is_a1 = letters.len() <= 3 && letters.len() < name.len();
     let after_axes = name.trim_start_matches(['R', 'C']);
     let is_r1c1 = matches!(name, "R" | "C" | "RC")
         || name.starts_with(['R', 'C']) && after_axes.starts_with(|ch: char| ch.is_ascii_digit());
-    is_a1 || is_r1c1 || matches!(name, "TRUE" | "FALSE")
+    is_a1 || is_r1c1 || matches!(name, "TRUE" | "FALSE") || name.starts_with(&ROWS_NAME.to_uppercase())
 }
 
 /// The part of a workbook that defines one table.
@@ -155,5 +157,14 @@ mod tests {
         let sheets = ["Sheet1", "R&D", "r d", "Q1", "2024", "r", "R1C1", "true", "Jan", "Größe"];
         let expected = "Sheet1 R_D r_d_2 Table_Q1 Table_2024 Table_r Table_R1C1 Table_true Jan Größe";
         assert_eq!(sheets.map(|sheet| names.claim(sheet)).join(" "), expected);
+        assert_eq!(names.claim("Flowmill rows 1"), "Table_Flowmill_rows_1");
+    }
+
+    #[test]
+    fn names_that_are_equal_in_either_case_are_an_obstacle() {
+        for names in [["STRAẞE", "straße"], ["\u{2126}", "ω"], ["σ", "ς"]] {
+            let columns = names.into_iter().map(|name| (name.to_owned(), crate::value::Type::Long)).collect();
+            assert!(table_obstacle(&columns).is_some(), "{names:?}");
+        }
     }
 }
