@@ -76,6 +76,7 @@ pub enum NoteKind {
     UnreadValues,
     EmptyText,
     NestedAsText,
+    PrintedNumber,
     RepeatedValue,
     NotCarriedOut,
     EarlierFiles,

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::step::{Action, Case, Cell, OnMisfit, Step, TextPart};
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::nodes::{Choice, Setting, SettingValue, ValueForm, is_empty_value};
+use crate::value::number::{DOUBLE_DIGITS, Number};
 
 type ReadAction = fn(&mut Keys) -> Result<Action>;
 
@@ -105,7 +106,22 @@ fn read(written: &Value) -> Result<Step> {
     let columns = if matches!(action, Action::Rename { .. }) { vec![] } else { keys.names("columns")? };
     let off = keys.get("off", "true or false", Value::as_bool)?.unwrap_or(false);
     keys.refuse_unknown()?;
+    refuse_rounded_numbers(written)?;
     Ok(Step { action, columns, off })
+}
+
+/// The flow file's parser has made a double of any number that is not a 64-bit integer.
+fn refuse_rounded_numbers(value: &Value) -> Result<()> {
+    let is_long = |number: Number| number.significant_digits() > DOUBLE_DIGITS as i64;
+    match value {
+        Value::Array(items) => items.iter().try_for_each(refuse_rounded_numbers),
+        Value::Object(object) => object.values().try_for_each(refuse_rounded_numbers),
+        _ if value.is_f64() && Number::parse(&value.to_string()).is_some_and(is_long) => Err(Error::invalid(format!(
+            "the number {value} has more than {DOUBLE_DIGITS} digits, and may have been rounded"
+        ))
+        .with_hint("Write it in quotes, with all its digits")),
+        _ => Ok(()),
+    }
 }
 
 fn text_part(keys: &mut Keys) -> Result<TextPart> {

@@ -1,9 +1,12 @@
 //! Writes a step's columns and values as expressions, quoted so that none of their text is ever read as code.
 
+use arrow::datatypes::{Decimal128Type, DecimalType};
+
 use crate::diagnostics::messages::quoted;
 use crate::diagnostics::{Error, Result};
 use crate::expr::{Expr, functions};
-use crate::value::{Type, quote_name, quote_text};
+use crate::value::number::Number;
+use crate::value::{MAX_PRECISION, Type, quote_name, quote_text};
 
 /// A column that a step acts on, under its exact name.
 #[derive(Clone)]
@@ -44,7 +47,7 @@ impl Column {
             Type::Date => "toDate",
             Type::Timestamp => "toTimestamp",
             // The number keeps its own digits, so that a column of integers can be compared with 2.5.
-            _ => return Ok(is_plain_number(text.trim()).then(|| text.trim().to_owned())),
+            _ => return Ok(plain_number(text.trim())),
         };
         let mut value = functions::cast_or_null(Expr::text(text), &self.ty, &[])?.constant_text()?;
         if self.ty == Type::Timestamp && !value.is_empty() {
@@ -56,10 +59,18 @@ impl Column {
 
     /// As [`Self::literal`], for a value that has to fit.
     pub fn required_literal(&self, text: &str) -> Result<String> {
-        self.literal(text)?.ok_or_else(|| {
-            Error::new(format!("{} does not fit {}, which is a {}", quoted(text), quoted(&self.name), self.ty.brief()))
-                .with_hint("Correct the value, or change the column's type to string in an earlier step")
-        })
+        self.literal(text)?.ok_or_else(|| self.misfit(text))
+    }
+
+    /// As [`Self::required_literal`], for a value that goes into the cells. A number would lose the start of a code.
+    pub fn written_literal(&self, text: &str) -> Result<String> {
+        let is_code = matches!(text.trim().as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..]);
+        if is_code && self.ty.is_number() { Err(self.misfit(text)) } else { self.required_literal(text) }
+    }
+
+    fn misfit(&self, text: &str) -> Error {
+        Error::new(format!("{} does not fit {}, which is a {}", quoted(text), quoted(&self.name), self.ty.brief()))
+            .with_hint("Correct the value, or change the column's type to string in an earlier step")
     }
 
     /// Fails unless the column's type passes `test`, or the column holds only nulls.
@@ -84,7 +95,10 @@ impl Column {
     }
 }
 
-fn is_plain_number(text: &str) -> bool {
-    let unsigned = text.strip_prefix('-').unwrap_or(text);
-    unsigned.splitn(2, '.').all(|digits| !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()))
+/// A number such as `1e-6`, `+5` or `.5` in plain digits, which an expression reads exactly.
+fn plain_number(text: &str) -> Option<String> {
+    let number = Number::parse(text).filter(|_| !text.contains(','))?;
+    let scale = u8::try_from(number.scale).ok().filter(|scale| *scale <= MAX_PRECISION)?;
+    let units = number.to_decimal(MAX_PRECISION, scale)?;
+    Some(Decimal128Type::format_decimal(units, MAX_PRECISION, scale as i8))
 }

@@ -4,6 +4,7 @@ use super::operation::{Operation, Origin};
 use super::step::{OnMisfit, Step};
 use super::{cells_label, rows_label};
 use crate::diagnostics::Result;
+use crate::diagnostics::stats::NoteKind;
 use crate::expr::functions::{self, Func, call};
 use crate::expr::{Expr, ExprContext, ExprKind, HiddenColumn};
 use crate::nodes::BuildContext;
@@ -15,6 +16,9 @@ use crate::value::Type;
 /// The rows after the step at `index`.
 pub fn lower(context: &mut BuildContext, input: RelationId, index: usize, step: &Step) -> Result<RelationId> {
     let operation = step.operation(&context.columns(input))?;
+    if step.action.reads_text() {
+        note_printed_doubles(context, input, index, step)?;
+    }
     let mut lowering = Lowering { context, input, rows: input, index };
     match operation {
         Operation::Update(values) => {
@@ -30,6 +34,23 @@ pub fn lower(context: &mut BuildContext, input: RelationId, index: usize, step: 
         Operation::Deduplicate(keys) => lowering.deduplicate(&keys),
         Operation::Cast { columns, ty, format, on_error } => lowering.cast(&columns, &ty, &format, on_error),
     }
+}
+
+/// A floating-point number has forgotten how it was written, so its text may not be the one in the file.
+fn note_printed_doubles(context: &BuildContext, input: RelationId, index: usize, step: &Step) -> Result<()> {
+    for name in &step.columns {
+        if let Some((name, ty)) = context.plan[input].columns.find(name)?
+            && ty.is_floating()
+        {
+            let note = format!(
+                "{name} is a {}, so step {} sees 7 as 7.0 and 10.50 as 10.5. To work on the file's text, declare it as a string in the source",
+                ty.brief(),
+                index + 1
+            );
+            context.stats.note(NoteKind::PrintedNumber, note);
+        }
+    }
+    Ok(())
 }
 
 type Columns = Vec<(String, Expr)>;

@@ -102,7 +102,7 @@ impl Target<'_> {
             Action::FillEmpty { with } => {
                 require(!with.is_empty(), "write the value to fill in")?;
                 self.update(|column| {
-                    Ok(format!("iif({}, {}, {})", column.is_empty(), column.required_literal(with)?, column.value()))
+                    Ok(format!("iif({}, {}, {})", column.is_empty(), column.written_literal(with)?, column.value()))
                 })
             }
             Action::Split { at, into } => self.split(at, into),
@@ -297,7 +297,7 @@ fn replaced(column: &Column, values: &[(String, Cell)]) -> Result<String> {
     let mut cases = String::new();
     for (old, new) in values {
         let Some(old) = column.literal(old)? else { continue };
-        let new = new.as_deref().map_or_else(|| Ok("null()".into()), |new| column.required_literal(new))?;
+        let new = new.as_deref().map_or_else(|| Ok("null()".into()), |new| column.written_literal(new))?;
         cases += &format!("{value} == {old}, {new}, ");
     }
     Ok(if cases.is_empty() { value } else { format!("case({cases}{value})") })

@@ -184,6 +184,19 @@ impl Action {
         )
     }
 
+    /// Whether it works on the text of its columns, whatever their type.
+    pub fn reads_text(&self) -> bool {
+        match self {
+            Self::Conditional { cases, .. } => {
+                cases.iter().any(|case| matches!(case.test, Test::Contains | Test::StartsWith | Test::EndsWith))
+            }
+            _ => matches!(
+                self,
+                Self::ReplaceText { .. } | Self::Split { .. } | Self::Merge { .. } | Self::Extract { .. }
+            ),
+        }
+    }
+
     /// Whether it counts what it changes. Those that only arrange columns do not.
     pub fn is_counted(&self) -> bool {
         !matches!(self, Self::Rename { .. } | Self::Reorder | Self::Drop | Self::Unreadable { .. })
