@@ -92,7 +92,7 @@ impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
             self.task = Some(Task::start(context, work()));
             self.is_stale = true;
         }
-        self.receive(Duration::ZERO);
+        self.poll();
     }
 
     /// Waits until the value for the present key `is_enough`, the work ends, or `timeout` has passed.

@@ -2,7 +2,7 @@
 //!
 //! Each row carries its row number, so that the order can be restored whatever DataFusion does with it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::compute::SortOptions;
@@ -16,6 +16,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::stream::{BatchStream, Stream};
 use crate::diagnostics::{Error, Result};
+use crate::engine::lock;
 use crate::value::arrays;
 
 /// The name of the column that holds each row's number.
@@ -59,7 +60,7 @@ pub(super) fn run_query(
     let table = StreamingTable::try_new(input.schema.clone(), vec![partition.clone()])?;
     let frame = query(session.read_table(Arc::new(table))?)?;
     Ok(input.transform(frame.schema().inner().clone(), |batches| {
-        *partition.batches.lock().unwrap_or_else(PoisonError::into_inner) = Some(batches);
+        *lock(&partition.batches) = Some(batches);
         stream::once(frame.execute_stream()).try_flatten().map_err(Error::from).boxed()
     }))
 }
@@ -76,7 +77,7 @@ impl PartitionStream for InputPartition {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches = self.batches.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let batches = lock(&self.batches).take();
         let batches = batches.expect("a query reads its input once");
         Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), batches.map_err(Into::into)))
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::RecordBatch;
 use arrow::ipc::reader::StreamReader;
@@ -13,6 +13,7 @@ use futures::{StreamExt, stream};
 
 use super::stream::Stream;
 use crate::diagnostics::{Error, Result};
+use crate::engine::lock;
 use crate::value::arrays;
 
 /// Room for the schema and the framing that IPC adds to a batch.
@@ -83,7 +84,7 @@ impl SpillBuffer {
             Some(file) => file,
             None => self.file.insert(Arc::new(Mutex::new(tempfile::tempfile()?))),
         };
-        let mut locked = file.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut locked = lock(file);
         let start = locked.seek(SeekFrom::End(0))?;
         locked.write_all(encoded)?;
         Ok(Storage::Disk { file: file.clone(), range: start..start + encoded.len() as u64 })
@@ -99,7 +100,7 @@ impl SpilledBatch {
                 Ok(batch)
             }
             Storage::Disk { file, range } => {
-                let mut file = file.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut file = lock(&file);
                 file.seek(SeekFrom::Start(range.start)).map_err(spill_error)?;
                 let encoded = Read::by_ref(&mut *file).take(range.end - range.start);
                 let batch = StreamReader::try_new_buffered(encoded, None)?.next().transpose()?;

@@ -116,7 +116,7 @@ impl Engine {
         // A large document is one row, which no one could read in a grid. Its first piece stands for it.
         let is_sample_only = |view: &OpenView| plan.is_large_document(view.relation);
         let is_slow = |view: &OpenView| {
-            let is_cached = self.previews.rows(plan.plan.fingerprint(view.relation), Priority::Viewed).is_some();
+            let is_cached = self.previews.touch_rows(plan.plan.fingerprint(view.relation), Priority::Viewed);
             !is_cached && view.view.rows.start == 0 && !plan.is_small(view.relation)
         };
         let sampled = views.iter().filter(|view| is_sample_only(view) || is_slow(view));

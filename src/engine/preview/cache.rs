@@ -21,7 +21,7 @@ const MAX_IDLE_ANALYSES_FOR_ROWS: u64 = 2;
 const MAX_IDLE_ANALYSES_FOR_SUMMARIES: u64 = 100;
 /// An allowance for a node's counts, notes and problems.
 const OUTCOME_BYTES: usize = 2 << 10;
-/// Analyses within this time of each other use the same current time, and so find the rows that depend on it.
+/// The current time of analyses moves on only after this long, so that they find the cached rows that depend on it.
 const CLOCK_TICK_MICROS: i64 = 60_000_000;
 
 /// What stays when the budget is short, from the first to go to the last. Entries that the newest analysis has not used
@@ -191,6 +191,11 @@ impl PreviewCache {
             Value::Rows(rows) => Some(rows.clone()),
             _ => None,
         }
+    }
+
+    /// Marks a relation's rows as in use with this priority. Returns whether they are cached.
+    pub fn touch_rows(&self, fingerprint: Fingerprint, priority: Priority) -> bool {
+        lock(&self.state).get(Key::Rows(fingerprint), priority).is_some()
     }
 
     pub fn outcome(&self, fingerprint: Fingerprint) -> Option<Arc<NodeOutcome>> {

@@ -60,7 +60,8 @@ impl Engine {
             // One more row tells whether there are more.
             let root = Root { relation, demand: Demand::FirstRows(limit.saturating_add(1)) };
             let query = Query { verifiers: Some(verifiers), ..Query::new(compiled.bound_plan(), vec![root]) };
-            let (page, execution) = self.page(&query, "", 0..limit, control).map_err(|error| vec![error])?;
+            let (page, execution) =
+                self.page(&query, "", 0..limit, control, |_| Ok(())).map_err(|error| vec![error])?;
             // Reading to the end verifies the schemas on the way.
             let is_partial = page.is_full() && !compiled.is_exact && !query.plan.is_small(relation);
             Ok((page.finish(is_partial), execution.report(compiled)))
@@ -80,7 +81,7 @@ impl Engine {
         let is_sample = !compiled.is_exact || plan.is_large_document(relation);
         let mode = if is_sample { ScanMode::Sample } else { ScanMode::Full };
         let query = Query { keeps_origins: true, mode, ..Query::new(plan, vec![Root::rows(relation)]) };
-        let page = self.page(&query, search, row..row + 1, control)?.0.finish(is_sample);
+        let page = self.page(&query, search, row..row + 1, control, |_| Ok(()))?.0.finish(is_sample);
         let Some(origin) = page.batches.first().and_then(|batch| batch.column_by_name(ORIGIN_COLUMN)) else {
             return Ok(None);
         };
@@ -93,13 +94,14 @@ impl Engine {
         Ok(Some(SourceRecord { file: text("file"), line, text: text("text") }))
     }
 
-    /// Runs a query with one root until it has a page of rows.
+    /// Runs a query with one root until it has a page of rows. `after_batch` may take the page's rows as they come.
     fn page(
         &self,
         query: &Query,
         search: &str,
         rows: Range<usize>,
         control: &Control,
+        mut after_batch: impl FnMut(&mut PageBuilder) -> Result<()>,
     ) -> Result<(PageBuilder, Execution)> {
         let columns = &query.plan.plan[query.subplan.roots[0].relation].columns;
         self.runtime.block_on(async {
@@ -110,6 +112,7 @@ impl Engine {
                 && let Some(batch) = batches.try_next().await?
             {
                 page.add(&batch);
+                after_batch(&mut page)?;
             }
             Ok((page, execution))
         })
@@ -137,17 +140,8 @@ impl Engine {
         mut visit: impl FnMut(&RecordBatch) -> Result<()>,
     ) -> Result<()> {
         let query = self.cached_query(compiled.bound_plan(), vec![Root::rows(relation)], ScanMode::Full);
-        self.runtime.block_on(async {
-            let mut batches = matching_rows(self.execute(&query, control)?.streams.remove(0), search)?.batches();
-            let mut page = PageBuilder::new(compiled.plan[relation].columns.clone(), rows);
-            while !page.is_full()
-                && let Some(batch) = batches.try_next().await?
-            {
-                page.add(&batch);
-                page.take_batches().iter().try_for_each(&mut visit)?;
-            }
-            Ok(())
-        })
+        self.page(&query, search, rows, control, |page| page.take_batches().iter().try_for_each(&mut visit))?;
+        Ok(())
     }
 
     /// Writes all the rows at a port, as the text that a sink named `like` would write. The whole input is scanned

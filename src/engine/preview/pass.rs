@@ -90,7 +90,7 @@ impl<'a> Pass<'a> {
         let may_cache = |id| keeps_volatile || !plan.fingerprint(id).is_volatile;
         let priorities = self.priorities();
         for (id, priority) in &priorities {
-            cache.rows(plan.fingerprint(*id), *priority);
+            cache.touch_rows(plan.fingerprint(*id), *priority);
         }
         let worth_keeping = self.worth_keeping();
 
@@ -125,7 +125,7 @@ impl<'a> Pass<'a> {
     fn draws_again(&self, query: &Query, outcomes: &Outcomes) -> bool {
         let has_random_rows = |id| {
             let fingerprint = self.compiled.plan.fingerprint(id);
-            fingerprint.is_volatile && self.engine.previews.rows(fingerprint, Priority::Other).is_some()
+            fingerprint.is_volatile && self.engine.previews.touch_rows(fingerprint, Priority::Other)
         };
         let has_random_profile = |view: &&OpenView| {
             let key = view.profile_key(&self.compiled.plan);

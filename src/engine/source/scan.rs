@@ -44,8 +44,10 @@ impl Engine {
         });
         let arrow_schema = options.empty_batch()?.schema();
         let count = request.count.clone();
-        let source = source_to_read(&request, &options.schema);
-        let decode = move |chunk| decode(chunk, &options, &count);
+        let decode = {
+            let options = options.clone();
+            move |chunk| decode(chunk, &options, &count)
+        };
 
         let batches = if let Some(problem) = &scan.problem {
             stream::iter([Err(problem.clone())]).boxed()
@@ -53,6 +55,7 @@ impl Engine {
             request.byte_counter.add(scan.source.bytes());
             stream::iter(sample).map(move |chunk| Ok(decode(chunk))).boxed()
         } else {
+            let source = source_to_read(&request, &options.schema);
             let chunks = self.read_chunks(&source, request.limit, request.stats.clone(), request.byte_counter.clone());
             match query.verifiers {
                 Some(verifiers) if !scan.inferred.is_complete => {
@@ -93,15 +96,15 @@ fn source_to_read(request: &ScanRequest, schema: &ReadSchema) -> Source {
     split.unwrap_or_else(|| Source::clone(scan.source))
 }
 
-/// The sample's chunks, if they can stand in for the files. The parts of a large document can do so only provisionally.
+/// The sample's chunks, if they can stand in for the files. The fragments of a large document can do so only provisionally.
 fn sample_for(request: &ScanRequest, mode: ScanMode) -> Option<Vec<Chunk>> {
     let inferred = request.scan.inferred;
     if mode == ScanMode::Full && !inferred.sample_is_everything {
         return None;
     }
-    // Unless the document is unnested, a second part of it would look like a second row.
-    let takes_parts = request.split_path.is_some();
-    Some(inferred.sample.iter().take_while(|chunk| takes_parts || !chunk.continues).cloned().collect())
+    // Unless the document is unnested, a second fragment of it would look like a second row.
+    let takes_fragments = request.split_path.is_some();
+    Some(inferred.sample.iter().take_while(|chunk| takes_fragments || !chunk.continues).cloned().collect())
 }
 
 fn decode(chunk: Chunk, options: &Arc<DecodeOptions>, count: &Arc<AtomicU64>) -> Batches {
