@@ -9,7 +9,7 @@ use super::memo::memoised;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, paint_line};
 use crate::engine::Summary;
-use crate::nodes::kinds::clean::Cell;
+use crate::nodes::kinds::clean::CellValue;
 
 const ROW_HEIGHT: f32 = 21.0;
 const MAX_ROWS_IN_VIEW: f32 = 8.5;
@@ -34,7 +34,7 @@ impl PartialEq for SummaryKey {
 }
 
 /// A value as a list shows it. Quotes make spaces at its ends visible, and tell the text `null` from a null.
-pub fn shown(value: Option<&str>) -> String {
+pub fn display_text(value: Option<&str>) -> String {
     match value {
         None => "null".into(),
         Some(text) if text.is_empty() || text.trim() != text || text == "null" => format!("\"{text}\""),
@@ -44,8 +44,8 @@ pub fn shown(value: Option<&str>) -> String {
 
 impl ValueList<'_> {
     /// The values with their counts, the most common first.
-    fn counted_values(&self) -> Vec<(Cell, u64)> {
-        let mut counts: indexmap::IndexMap<Cell, u64> = Default::default();
+    fn counted_values(&self) -> Vec<(CellValue, u64)> {
+        let mut counts: indexmap::IndexMap<CellValue, u64> = Default::default();
         for profile in self.columns.iter().filter_map(|column| self.summary.profile.children.get(*column)) {
             for (value, count) in profile.whole_values() {
                 *counts.entry(Some(value)).or_default() += count;
@@ -63,7 +63,7 @@ impl ValueList<'_> {
         !self.summary.is_partial && profiles.all(|profile| profile.has_only_whole_values())
     }
 
-    pub fn show(&self, ui: &mut Ui, id: Id, ticked: &mut Vec<Cell>) {
+    pub fn show(&self, ui: &mut Ui, id: Id, ticked: &mut Vec<CellValue>) {
         let key = (SummaryKey(self.summary.clone()), self.columns.clone(), self.offers_null);
         let values = memoised(ui, id.with("counted values"), key, || Arc::new(self.counted_values()));
         let is_complete = self.is_complete();
@@ -79,11 +79,11 @@ impl ValueList<'_> {
             unlisted.push(Some(search.clone()));
         }
         unlisted.retain(|value| values.iter().all(|(listed, _)| listed != value));
-        let mut rows: Vec<(&Cell, Option<u64>)> = unlisted.iter().map(|value| (value, None)).collect();
+        let mut rows: Vec<(&CellValue, Option<u64>)> = unlisted.iter().map(|value| (value, None)).collect();
         rows.extend(values.iter().map(|(value, count)| (value, Some(*count))));
         if !search.is_empty() {
             let wanted = search.to_lowercase();
-            rows.retain(|(value, _)| shown(value.as_deref()).to_lowercase().contains(&wanted));
+            rows.retain(|(value, _)| display_text(value.as_deref()).to_lowercase().contains(&wanted));
         }
 
         let max_count = values.first().map_or(1, |(_, count)| *count);
@@ -109,13 +109,13 @@ impl ValueList<'_> {
 fn show_row(
     ui: &mut Ui,
     verb: &str,
-    value: &Cell,
+    value: &CellValue,
     counts: Option<(u64, u64)>,
     colour: Color32,
-    ticked: &mut Vec<Cell>,
+    ticked: &mut Vec<CellValue>,
 ) {
     let theme = Theme::of(ui);
-    let text = shown(value.as_deref());
+    let text = display_text(value.as_deref());
     let (rect, row) = ui.allocate_exact_size(vec2(ui.available_width(), ROW_HEIGHT), Sense::click());
     let track = rect.with_min_x(rect.left() + 22.0);
     if row.hovered() {

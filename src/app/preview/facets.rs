@@ -9,7 +9,7 @@ use crate::app::value_list::{self, SummaryKey, ValueList};
 use crate::app::widgets::{self, Named};
 use crate::authoring::spellings::{self, Cluster};
 use crate::engine::{Control, Summary};
-use crate::nodes::kinds::clean::{Action, Cell, Step};
+use crate::nodes::kinds::clean::{Action, CellValue, Step};
 use crate::value::Type;
 
 const MAX_CLUSTERS_SHOWN: usize = 20;
@@ -18,7 +18,7 @@ const MAX_CLUSTERS_SHOWN: usize = 20;
 pub struct Facets {
     /// The name of the column whose values are ticked.
     column: String,
-    ticked: Vec<Cell>,
+    ticked: Vec<CellValue>,
     replacement: String,
     clusters: AsyncMemo<(SummaryKey, usize), Vec<Cluster>>,
 }
@@ -108,8 +108,8 @@ impl Facets {
             });
         });
         for cluster in clusters {
-            let variants: Vec<String> = cluster.variants.iter().map(|it| value_list::shown(Some(it))).collect();
-            let value = value_list::shown(Some(&cluster.value));
+            let variants: Vec<String> = cluster.variants.iter().map(|it| value_list::display_text(Some(it))).collect();
+            let value = value_list::display_text(Some(&cluster.value));
             ui.allocate_ui_with_layout(vec2(ui.available_width(), 19.0), Layout::right_to_left(Align::Min), |ui| {
                 if widgets::chip(ui, "Merge", &format!("Merge into {value}")).clicked() {
                     merged = std::slice::from_ref(cluster);

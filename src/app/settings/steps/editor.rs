@@ -9,7 +9,7 @@ use crate::app::value_list::{self, ValueList};
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Scene, step_menu};
 use crate::nodes::Choice;
-use crate::nodes::kinds::clean::{Action, Case, Cell, DatePart, OnMisfit, Step, Test, TextPart};
+use crate::nodes::kinds::clean::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 const LABEL_WIDTH: f32 = 74.0;
 const ROW_HEIGHT: f32 = 26.0;
@@ -115,7 +115,7 @@ impl StepEditor<'_> {
         });
     }
 
-    fn tick_values(&mut self, ui: &mut Ui, columns: &[String], ticked: &mut Vec<Cell>, offers_null: bool) {
+    fn tick_values(&mut self, ui: &mut Ui, columns: &[String], ticked: &mut Vec<CellValue>, offers_null: bool) {
         if let Some(summary) = self.lookups.summary(ui.ctx(), self.scene) {
             let columns = columns.iter().filter_map(|name| summary.columns.index_of(name)).collect();
             ValueList { summary: &summary, columns, offers_null, verb: "Use the value" }.show(
@@ -128,12 +128,12 @@ impl StepEditor<'_> {
         }
     }
 
-    fn replacements(&mut self, ui: &mut Ui, columns: &[String], values: &mut Vec<(String, Cell)>) {
-        let mut ticked: Vec<Cell> = values.iter().map(|(old, _)| Some(old.clone())).collect();
+    fn replacements(&mut self, ui: &mut Ui, columns: &[String], values: &mut Vec<(String, CellValue)>) {
+        let mut ticked: Vec<CellValue> = values.iter().map(|(old, _)| Some(old.clone())).collect();
         self.tick_values(ui, columns, &mut ticked, false);
         follow_ticks(values, ticked.into_iter().flatten().collect(), |old| Some(old.to_owned()));
         for (old, new) in values {
-            let old = value_list::shown(Some(old));
+            let old = value_list::display_text(Some(old));
             labelled(ui, &old, |ui| cell_field(ui, &format!("Replace {old} with"), new));
         }
     }
@@ -200,7 +200,7 @@ fn text_row(ui: &mut Ui, label: &str, text: &mut String, hint: &str) {
 }
 
 /// A field for a value. Emptying it makes the value null.
-fn cell_field(ui: &mut Ui, name: &str, cell: &mut Cell) {
+fn cell_field(ui: &mut Ui, name: &str, cell: &mut CellValue) {
     let hint = if cell.is_none() { "null" } else { "Empty text" };
     let mut text = cell.clone().unwrap_or_default();
     if ui.add(widgets::text_field(&mut text, hint)).named(name).changed() {

@@ -1,6 +1,6 @@
 //! A step in words, for the list of steps and the node's card.
 
-use super::step::{Action, Cell, DatePart, Step, TextPart};
+use super::step::{Action, CellValue, DatePart, Step, TextPart};
 use crate::diagnostics::messages::{counted, quoted};
 use crate::nodes::Choice;
 
@@ -51,7 +51,7 @@ impl Step {
                 format!("Change {columns} to {}", title.to_lowercase())
             }
             Action::ReplaceValues { values } => match values.as_slice() {
-                [(old, new)] => format!("Replace {} with {} in {columns}", quoted(old), shown(new)),
+                [(old, new)] => format!("Replace {} with {} in {columns}", quoted(old), describe_value(new)),
                 _ => format!("Replace {} in {columns}", counted(values.len() as u64, "value")),
             },
             Action::ReplaceText { find, with } if with.is_empty() => format!("Remove {} from {columns}", quoted(find)),
@@ -68,10 +68,10 @@ impl Step {
             Action::RemoveDuplicates => format!("Remove duplicates of {columns}"),
             Action::RemoveEmptyRows => format!("Remove rows with nothing in {columns}"),
             Action::KeepValues { values } => {
-                format!("Keep rows where {columns} is {}", listed(values.iter().map(shown)))
+                format!("Keep rows where {columns} is {}", listed(values.iter().map(describe_value)))
             }
             Action::DropValues { values } => {
-                format!("Drop rows where {columns} is {}", listed(values.iter().map(shown)))
+                format!("Drop rows where {columns} is {}", listed(values.iter().map(describe_value)))
             }
             Action::Round { decimals: 0 } => format!("Round {columns} to whole numbers"),
             Action::Round { decimals: 1 } => format!("Round {columns} to 1 decimal"),
@@ -106,7 +106,7 @@ impl TextPart {
     }
 }
 
-fn shown(cell: &Cell) -> String {
+fn describe_value(cell: &CellValue) -> String {
     cell.as_deref().map_or_else(|| "null".into(), quoted)
 }
 

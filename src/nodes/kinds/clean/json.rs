@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::step::{Action, Case, Cell, OnMisfit, Step, TextPart};
+use super::step::{Action, Case, CellValue, OnMisfit, Step, TextPart};
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::nodes::{Choice, Setting, SettingValue, ValueForm, is_empty_value};
 use crate::value::number::{DOUBLE_DIGITS, Number};
@@ -207,7 +207,7 @@ fn text(value: &Value) -> Option<String> {
     value.as_str().map(str::to_owned)
 }
 
-fn cell(value: &Value) -> Option<Cell> {
+fn cell(value: &Value) -> Option<CellValue> {
     match value {
         Value::Null => Some(None),
         Value::String(text) => Some(Some(text.clone())),
@@ -237,7 +237,7 @@ impl<'a> Keys<'a> {
         Ok(self.get(key, "text in quotes", text)?.unwrap_or_default())
     }
 
-    fn cell(&mut self, key: &'static str) -> Result<Cell> {
+    fn cell(&mut self, key: &'static str) -> Result<CellValue> {
         Ok(self.get(key, "a single value", cell)?.flatten())
     }
 

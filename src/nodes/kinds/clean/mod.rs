@@ -7,7 +7,7 @@ mod lower;
 pub(crate) mod operation;
 mod step;
 
-pub use step::{Action, Case, Cell, DatePart, OnMisfit, Step, Test, TextPart};
+pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
 use crate::diagnostics::{Error, Result};

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use super::literals::Column;
-use super::step::{Action, Case, Cell, DatePart, OnMisfit, Step, Test, TextPart};
+use super::step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 use crate::diagnostics::messages::quoted;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::expr::syntax::parser;
@@ -246,7 +246,7 @@ impl Target<'_> {
     }
 
     /// A condition that holds where any of the columns has one of the values.
-    fn has_any(&self, values: &[Cell]) -> Result<String> {
+    fn has_any(&self, values: &[CellValue]) -> Result<String> {
         require(!values.is_empty(), "choose a value")?;
         let mut conditions = Vec::new();
         for column in &self.columns {
@@ -292,7 +292,7 @@ fn any(conditions: &[String]) -> String {
 }
 
 /// An old value that the column's type cannot hold is in none of its cells, and is left out.
-fn replaced(column: &Column, values: &[(String, Cell)]) -> Result<String> {
+fn replaced(column: &Column, values: &[(String, CellValue)]) -> Result<String> {
     let value = column.value();
     let mut cases = String::new();
     for (old, new) in values {
@@ -360,8 +360,8 @@ fn date_part(column: &Column, part: DatePart) -> Result<String> {
     })
 }
 
-fn conditional(column: &Column, cases: &[Case], otherwise: &Cell) -> Result<String> {
-    let result = |cell: &Cell| cell.as_deref().map_or_else(|| "toString(null())".into(), quote_text);
+fn conditional(column: &Column, cases: &[Case], otherwise: &CellValue) -> Result<String> {
+    let result = |cell: &CellValue| cell.as_deref().map_or_else(|| "toString(null())".into(), quote_text);
     let mut arguments = Vec::new();
     for case in cases {
         arguments.push(condition(column, case)?);

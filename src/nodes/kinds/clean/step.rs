@@ -6,7 +6,7 @@ use crate::diagnostics::Error;
 use crate::nodes::choice;
 
 /// A cell's value as the preview prints it, or `None` for null. It is read as the type of the column that it meets.
-pub type Cell = Option<String>;
+pub type CellValue = Option<String>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
@@ -26,7 +26,7 @@ pub enum Action {
     TitleCase,
     /// Replaces whole values, each old one with its new one.
     ReplaceValues {
-        values: Vec<(String, Cell)>,
+        values: Vec<(String, CellValue)>,
     },
     /// Replaces each occurrence of a text inside the values.
     ReplaceText {
@@ -60,11 +60,11 @@ pub enum Action {
     RemoveEmptyRows,
     /// Keeps the rows in which any of the columns has one of the values.
     KeepValues {
-        values: Vec<Cell>,
+        values: Vec<CellValue>,
     },
     /// Removes the rows that `KeepValues` would keep.
     DropValues {
-        values: Vec<Cell>,
+        values: Vec<CellValue>,
     },
     Round {
         decimals: i64,
@@ -77,7 +77,7 @@ pub enum Action {
     /// Adds a text column with the result of the first case that a value meets.
     Conditional {
         cases: Vec<Case>,
-        otherwise: Cell,
+        otherwise: CellValue,
         into: String,
     },
     /// `to` is a type with an optional pattern and locale, as in Cast: `date 'd MMMM yyyy' 'de'`.
@@ -122,7 +122,7 @@ pub struct Case {
     pub test: Test,
     /// What the cell is compared with. [`Test::IsEmpty`] does not use it.
     pub value: String,
-    pub then: Cell,
+    pub then: CellValue,
 }
 
 choice! {
