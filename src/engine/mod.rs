@@ -17,7 +17,7 @@ pub use control::Control;
 pub(crate) use control::Phase;
 use counters::Counters;
 pub use counters::WorkDone;
-use exec::LazySession;
+use exec::{LazySession, MemoryPool};
 pub use options::Options;
 use preview::cache::PreviewCache;
 pub use preview::{Analysis, Preview, View, ViewState};
@@ -46,6 +46,7 @@ pub struct Engine {
     options: Options,
     runtime: tokio::runtime::Runtime,
     session: LazySession,
+    pool: MemoryPool,
     schemas: Mutex<SchemaCache>,
     previews: PreviewCache,
     remote: RemoteCache,
@@ -66,6 +67,7 @@ impl Engine {
             .map_err(|error| Error::io(format!("cannot start threads: {error}")))?;
         Ok(Self {
             previews: PreviewCache::new(options.preview_cache_bytes),
+            pool: MemoryPool::within(options.memory_bytes()),
             options,
             runtime,
             session: LazySession::default(),

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray, UInt32Array,
-    make_array,
+    Array, ArrayRef, AsArray, GenericByteViewArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray,
+    UInt32Array, make_array,
 };
-use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, TimeUnit};
+use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::datatypes::{ByteViewType, DataType, Field, FieldRef, Schema, TimeUnit};
 
 use super::Type;
 use crate::diagnostics::{Result, fail};
@@ -145,7 +145,8 @@ fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> 
 /// spilled with it.
 pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
-        DataType::Utf8View => Ok(Arc::new(array.as_string_view().gc())),
+        DataType::Utf8View => Ok(Arc::new(compact_views(array.as_string_view()))),
+        DataType::BinaryView => Ok(Arc::new(compact_views(array.as_binary_view()))),
         DataType::Struct(_) => {
             let fields =
                 struct_columns(array.as_struct()).into_iter().map(|(name, field)| Ok((name, compact(&field)?)));
@@ -158,6 +159,12 @@ pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
         }
         _ => Ok(array.clone()),
     }
+}
+
+/// Views that use most of their buffers, or that share a small dictionary, are left as they are.
+fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> GenericByteViewArray<T> {
+    let held: usize = views.data_buffers().iter().map(Buffer::capacity).sum();
+    if held == 0 || held <= views.total_buffer_bytes_used() / 4 * 5 { views.clone() } else { views.gc() }
 }
 
 /// The batch with these columns replaced in place or added last.

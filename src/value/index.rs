@@ -23,11 +23,7 @@ pub struct Keys {
 
 impl Keys {
     pub fn of(columns: &[ArrayRef]) -> Result<Self> {
-        Self::verbatim(&columns.iter().map(float::canonical).collect::<Result<Vec<_>>>()?)
-    }
-
-    /// Keys from which the values can be read back. Unlike [`Self::of`], they distinguish -0.0 from 0.0.
-    pub fn verbatim(columns: &[ArrayRef]) -> Result<Self> {
+        let columns = &columns.iter().map(float::canonical).collect::<Result<Vec<_>>>()?;
         let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
         let rows = if columns.is_empty() { None } else { Some(RowConverter::new(fields)?.convert_columns(columns)?) };
         let mut nulls = None;

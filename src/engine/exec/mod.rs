@@ -4,6 +4,7 @@ mod aggregate;
 mod cache;
 mod join;
 mod lazy_session;
+mod memory;
 mod operators;
 mod session;
 mod sort;
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub(super) use lazy_session::LazySession;
+pub(super) use memory::MemoryPool;
 use stream::BatchStream;
 
 use super::preview::cache::CachedRows;
@@ -203,7 +205,9 @@ impl Engine {
                 Err(Error::schema_mismatch())
             }
             Operator::PivotColumns(pivot) => operators::pivot_columns(input, pivot.clone()),
-            Operator::Aggregate(aggregate) => aggregate::aggregate(session()?, input, aggregate, context),
+            Operator::Aggregate(aggregate) => {
+                aggregate::aggregate(session()?, input, aggregate, context, self.pool.clone())
+            }
             Operator::Sort(keys) => {
                 sort::sort(session()?, input.counted(self.counters.rows_sorted.clone()), keys, context)
             }

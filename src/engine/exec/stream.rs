@@ -25,6 +25,10 @@ pub type Stream<T> = BoxStream<'static, Result<T>>;
 /// A chunk that a flatten multiplies past this many batches gives the rest one at a time, which bounds memory.
 const BATCHES_AHEAD: usize = 8;
 const MAX_CHUNKS_AHEAD: usize = 32;
+/// The rows of a batch that an operator makes.
+pub const BATCH_ROWS: usize = 8192;
+/// An ordinal is a chunk's index, followed by this many bits for a row's index in the chunk.
+const ROW_BITS: u32 = 36;
 
 pub struct BatchStream {
     pub schema: SchemaRef,
@@ -55,6 +59,18 @@ where
 
 fn one(batch: Result<RecordBatch>) -> Batches {
     Box::new(std::iter::once(batch))
+}
+
+/// The batches that `make` gives when the first is asked for.
+pub fn lazily(make: impl FnOnce() -> Result<Batches> + Send + 'static) -> Batches {
+    Box::new(std::iter::once_with(make).flat_map(|made| made.unwrap_or_else(|error| one(Err(error)))))
+}
+
+/// Slices a batch into batches of ordinary size. An empty batch gives one empty batch.
+pub fn slices(batch: RecordBatch) -> Batches {
+    let row_count = batch.num_rows();
+    let starts = (0..row_count.max(1)).step_by(BATCH_ROWS);
+    Box::new(starts.map(move |start| Ok(batch.slice(start, BATCH_ROWS.min(row_count - start)))))
 }
 
 impl BatchStream {
@@ -88,6 +104,17 @@ impl BatchStream {
         let threads = self.threads;
         let control = self.control.clone();
         move |schema, batches| Self::new(schema, batches.map_ok(|batch| one(Ok(batch))).boxed(), threads, &control)
+    }
+
+    /// As [`Self::factory`], for chunks whose work is still to be done on the engine's threads.
+    pub fn chunk_factory(&self) -> impl Fn(SchemaRef, Vec<Batches>) -> Self + Clone + use<> {
+        let threads = self.threads;
+        let control = self.control.clone();
+        move |schema, chunks| Self::new(schema, stream::iter(chunks).map(Ok).boxed(), threads, &control)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
     }
 
     pub fn chain(self, next: Self) -> Self {
@@ -179,6 +206,29 @@ impl BatchStream {
             Ok(stream::iter(ready.into_iter().chain(results)))
         });
         started.try_flatten().boxed()
+    }
+
+    /// Runs the fused operators and then `consume` on the engine's threads, in no order. `consume` also gets the ordinal of
+    /// the batch's first row. Ordinals rise in the order of the rows, with gaps between chunks.
+    pub async fn for_each(
+        self,
+        consume: impl Fn(RecordBatch, i64) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let chunks = self.chunks.enumerate().map(|(index, batches)| Ok((index, batches?))).boxed();
+        let done = in_parallel(chunks, self.threads, move |(index, batches): (usize, Batches)| {
+            let mut ordinal = (index as i64) << ROW_BITS;
+            for batch in batches {
+                self.control.check()?;
+                let batch = batch?;
+                let row_count = batch.num_rows() as i64;
+                if row_count > 0 {
+                    consume(batch, ordinal)?;
+                }
+                ordinal += row_count;
+            }
+            Ok(())
+        });
+        done.try_collect().await
     }
 
     pub fn batches(self) -> Stream<RecordBatch> {

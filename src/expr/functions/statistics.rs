@@ -103,9 +103,9 @@ fn standardized_moment(call: &KernelCall, power: i32, normal_value: f64) -> Resu
     let all = elements(call, 0).as_primitive::<Float64Type>().values();
     call.doubles(|row| {
         let values = &all[element_range(&call.args[0], row.index)];
-        let datetime =
+        let moment =
             |power| deviations(values).map(|deviation| deviation.powi(power)).sum::<f64>() / values.len() as f64;
-        datetime(power) / datetime(2).powf(f64::from(power) / 2.0) - normal_value
+        moment(power) / moment(2).powf(f64::from(power) / 2.0) - normal_value
     })
 }
 

@@ -19,19 +19,17 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::operators::{project, select};
 use super::session::{self, ORDINAL};
 use super::spill::compact;
-use super::stream::{BatchStream, Stream};
+use super::stream::{BatchStream, Stream, slices};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::EvalContext;
 use crate::expr::{Expr, HiddenColumn};
-use crate::formats::io::chunk::Batches;
 use crate::plan::{Window, WindowFrame};
 use crate::value::index::Keys;
 use crate::value::{arrays, float};
 use distances::Distances;
 use frames::Frames;
 
-const MAX_BATCH_ROWS: usize = 8192;
 /// The bytes that a row's peer groups and results take while its partition is computed.
 const WORKING_BYTES_PER_ROW: usize = 64;
 
@@ -60,7 +58,7 @@ pub fn window(
     let partitions = sorted.transform(schema, |batches| whole_partitions(batches, plan.partition.len(), memory));
     let plan = plan.clone();
     let results = partitions.flat_map(move |batch| match compute(&plan, &batch, &stats) {
-        Ok(results) => split(results),
+        Ok(results) => slices(results),
         Err(error) => Box::new(std::iter::once(Err(error))),
     })?;
     let results_in_input_order = session::sort(session, results, &[(0, SortOptions::default())])?;
@@ -172,13 +170,6 @@ fn compute(plan: &Window, batch: &RecordBatch, stats: &StatsCollector) -> Result
         columns.push((column.name.clone(), result));
     }
     arrays::batch(columns, batch.num_rows())
-}
-
-/// Slices a batch into batches of ordinary size. An empty batch gives one empty batch.
-fn split(batch: RecordBatch) -> Batches {
-    let row_count = batch.num_rows();
-    let starts = (0..row_count.max(1)).step_by(MAX_BATCH_ROWS);
-    Box::new(starts.map(move |start| Ok(batch.slice(start, MAX_BATCH_ROWS.min(row_count - start)))))
 }
 
 /// Zips two streams of the same length: appends to each row the columns of its result, except the row number.

@@ -1,0 +1,98 @@
+//! One hash table of groups with their states, in memory and for one thread at a time.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
+
+use super::accumulators::{Accumulator, Kind};
+use crate::diagnostics::Result;
+use crate::value::arrays;
+use crate::value::key_table::{HashedKeys, KeyTable};
+
+/// What some rows, or some partial groups, add to the groups with their keys.
+pub struct Contribution {
+    pub keys: HashedKeys,
+    /// A column for each accumulator.
+    pub values: Vec<ArrayRef>,
+}
+
+impl Contribution {
+    pub fn row_count(&self) -> usize {
+        self.keys.hashes.len()
+    }
+
+    pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
+        let values = self.values.iter().map(|column| arrays::take(column, rows)).collect::<Result<_>>()?;
+        Ok(Self { keys: self.keys.take(rows)?, values })
+    }
+}
+
+/// The types of the keys, and the accumulators with the types of their inputs.
+#[derive(Clone)]
+pub struct Layout {
+    no_rows: Arc<Contribution>,
+    kinds: Arc<[Kind]>,
+}
+
+impl Layout {
+    pub fn new(no_rows: Contribution, kinds: Vec<Kind>) -> Self {
+        Self { no_rows: Arc::new(no_rows), kinds: kinds.into() }
+    }
+
+    pub fn groups(&self) -> Groups {
+        let inputs = self.kinds.iter().zip(&self.no_rows.values);
+        let accumulators = inputs.map(|(kind, input)| kind.accumulator(input.data_type())).collect();
+        Groups { table: KeyTable::like(&self.no_rows.keys), accumulators }
+    }
+
+    /// A contribution that makes the groups with these keys, and adds nothing to them.
+    pub fn without_values(&self, keys: HashedKeys) -> Contribution {
+        let values = self.no_rows.values.iter().map(|input| new_null_array(input.data_type(), keys.hashes.len()));
+        Contribution { values: values.collect(), keys }
+    }
+
+    /// The contribution of a batch from [`Groups::into_states`].
+    pub fn of_states(&self, states: &RecordBatch) -> Result<Contribution> {
+        let (keys, values) = states.columns().split_at(self.no_rows.keys.columns.len());
+        Ok(Contribution { keys: HashedKeys::new(keys, states.num_rows())?, values: values.to_vec() })
+    }
+}
+
+pub struct Groups {
+    table: KeyTable,
+    accumulators: Vec<Box<dyn Accumulator>>,
+}
+
+impl Groups {
+    pub fn count(&self) -> usize {
+        self.table.key_count()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.table.bytes() + self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum::<usize>()
+    }
+
+    pub fn add(&mut self, rows: &Contribution) -> Result<()> {
+        let groups = self.table.insert(&rows.keys);
+        for (accumulator, values) in self.accumulators.iter_mut().zip(&rows.values) {
+            accumulator.resize(self.table.key_count());
+            if values.null_count() < values.len() {
+                accumulator.add(&groups, values)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A row for each group, with its flattened keys and then its states.
+    pub fn into_states(self) -> Result<RecordBatch> {
+        let count = self.count();
+        let mut columns = self.table.into_columns()?;
+        for accumulator in self.accumulators {
+            columns.push(accumulator.into_states()?);
+        }
+        arrays::batch(
+            columns.into_iter().enumerate().map(|(index, column)| (index.to_string(), column)).collect(),
+            count,
+        )
+    }
+}

@@ -1,0 +1,197 @@
+//! Groups that all threads add to at once, within the memory budget.
+//!
+//! Each thread first aggregates into a small table of its own, which is all that a job with few groups needs. A table that
+//! fills up is merged into shared partitions, by hash. Past the budget a partition writes its states to disk and starts
+//! again. At the end each such partition is aggregated anew, partitioned by other bits of the hash.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::datatypes::SchemaRef;
+
+use super::groups::{Contribution, Groups, Layout};
+use crate::diagnostics::{Error, Result};
+use crate::engine::exec::memory::{MemoryPool, Reservation};
+use crate::engine::exec::spill::{SpillBuffer, SpilledBatch};
+use crate::engine::exec::stream::{lazily, slices};
+use crate::engine::lock;
+use crate::formats::io::chunk::Batches;
+
+/// Each level of partitioning takes this many bits from the lower half of a hash.
+const BITS_PER_LEVEL: u32 = 6;
+const LEVELS: u32 = u32::BITS / BITS_PER_LEVEL;
+const MIN_PARTITIONS: usize = 16;
+const MAX_LOCAL_BYTES: usize = 8 << 20;
+/// After a local table has not halved its rows, so many times as many rows go straight to the partitions.
+const BYPASS_FACTOR: usize = 16;
+
+pub struct PartitionedGroups {
+    layout: Layout,
+    pool: MemoryPool,
+    threads: usize,
+    level: u32,
+    /// The local tables that no thread is using.
+    locals: Mutex<Vec<Local>>,
+    partitions: Vec<Mutex<Partition>>,
+    is_partitioned: AtomicBool,
+    /// Threads start at different partitions, so that they seldom wait for the same lock.
+    next_start: AtomicUsize,
+    reservation: Arc<Reservation>,
+    disk: Mutex<SpillBuffer>,
+}
+
+struct Local {
+    groups: Groups,
+    rows_added: usize,
+    rows_to_bypass: usize,
+}
+
+#[derive(Default)]
+struct Partition {
+    groups: Option<Groups>,
+    reserved_bytes: usize,
+    spilled: Vec<SpilledBatch>,
+}
+
+impl PartitionedGroups {
+    pub fn new(layout: Layout, pool: MemoryPool, threads: usize) -> Self {
+        let count = (threads * 2).next_power_of_two().clamp(MIN_PARTITIONS, 1 << BITS_PER_LEVEL);
+        Self {
+            layout,
+            threads,
+            level: 0,
+            locals: Mutex::default(),
+            partitions: (0..count).map(|_| Mutex::default()).collect(),
+            is_partitioned: AtomicBool::new(false),
+            next_start: AtomicUsize::new(0),
+            reservation: Arc::new(pool.reservation()),
+            disk: Mutex::new(SpillBuffer::new(0)),
+            pool,
+        }
+    }
+
+    /// The schema of the batches that [`Self::finish`] gives.
+    pub fn schema(&self) -> Result<SchemaRef> {
+        Ok(self.layout.groups().into_states()?.schema())
+    }
+
+    pub fn add(&self, rows: &Contribution) -> Result<()> {
+        let idle = lock(&self.locals).pop();
+        let mut local = idle.unwrap_or_else(|| self.new_local(0));
+        if local.rows_to_bypass > 0 {
+            local.rows_to_bypass = local.rows_to_bypass.saturating_sub(rows.row_count());
+            self.add_to_partitions(rows)?;
+        } else {
+            local.groups.add(rows)?;
+            local.rows_added += rows.row_count();
+        }
+        if local.groups.bytes() > MAX_LOCAL_BYTES.min(self.pool.limit() / 16 / self.threads) {
+            let is_worthwhile = local.groups.count() * 2 < local.rows_added;
+            let next = self.new_local(if is_worthwhile { 0 } else { local.rows_added * BYPASS_FACTOR });
+            self.merge(std::mem::replace(&mut local, next).groups)?;
+        }
+        lock(&self.locals).push(local);
+        Ok(())
+    }
+
+    /// The states of all groups, in no order, as chunks whose work is done when they are read.
+    pub fn finish(&self) -> Result<Vec<Batches>> {
+        let mut locals = std::mem::take(&mut *lock(&self.locals)).into_iter().map(|local| local.groups);
+        if !self.is_partitioned.load(Ordering::Relaxed) {
+            let mut all = locals.next().unwrap_or_else(|| self.layout.groups());
+            for local in locals {
+                all.add(&self.layout.of_states(&local.into_states()?)?)?;
+            }
+            return Ok(vec![slices(all.into_states()?)]);
+        }
+        locals.try_for_each(|local| self.merge(local))?;
+
+        let mut partitions: Vec<Partition> = self.partitions.iter().map(|it| std::mem::take(&mut *lock(it))).collect();
+        if partitions.iter().all(|partition| partition.spilled.is_empty()) {
+            return Ok(partitions.into_iter().map(|partition| self.read_from_memory(partition)).collect());
+        }
+        // The partitions that are read first need the memory of the others.
+        partitions.iter_mut().try_for_each(|partition| self.spill(partition))?;
+        Ok(partitions.into_iter().map(|partition| self.read_from_disk(partition.spilled)).collect())
+    }
+
+    fn new_local(&self, rows_to_bypass: usize) -> Local {
+        Local { groups: self.layout.groups(), rows_added: 0, rows_to_bypass }
+    }
+
+    fn merge(&self, local: Groups) -> Result<()> {
+        self.add_to_partitions(&self.layout.of_states(&local.into_states()?)?)
+    }
+
+    fn add_to_partitions(&self, rows: &Contribution) -> Result<()> {
+        self.is_partitioned.store(true, Ordering::Relaxed);
+        let count = self.partitions.len();
+        let expected = rows.row_count() / count * 5 / 4;
+        let mut rows_by_partition: Vec<Vec<u32>> = (0..count).map(|_| Vec::with_capacity(expected)).collect();
+        for (row, hash) in rows.keys.hashes.iter().enumerate() {
+            rows_by_partition[(hash >> (self.level * BITS_PER_LEVEL)) as usize & (count - 1)].push(row as u32);
+        }
+        let mut waiting: Vec<_> = self.partitions.iter().zip(rows_by_partition).collect();
+        waiting.rotate_left(self.next_start.fetch_add(count / 2 + 1, Ordering::Relaxed) % count);
+        waiting.retain(|(_, rows)| !rows.is_empty());
+        while let Some((last, _)) = waiting.last() {
+            // A thread waits only if every partition that it still needs is busy.
+            let free = waiting.iter().enumerate().find_map(|(index, (it, _))| Some((index, it.try_lock().ok()?)));
+            let (index, mut partition) = free.unwrap_or_else(|| (waiting.len() - 1, lock(last)));
+            let (_, indices) = waiting.remove(index);
+            self.add_to_partition(&mut partition, &rows.take(&UInt32Array::from(indices))?)?;
+        }
+        Ok(())
+    }
+
+    fn add_to_partition(&self, partition: &mut Partition, rows: &Contribution) -> Result<()> {
+        let groups = partition.groups.get_or_insert_with(|| self.layout.groups());
+        groups.add(rows)?;
+        let bytes = groups.bytes();
+        self.reservation.shrink(std::mem::replace(&mut partition.reserved_bytes, bytes));
+        self.reservation.grow(bytes);
+        // Small partitions stay, since spilling them would free little.
+        if !self.reservation.is_over_budget() || bytes * self.partitions.len() * 2 < self.reservation.bytes() {
+            return Ok(());
+        }
+        // At the first level, a partition with one group may yet get others.
+        let can_split = self.level == 0 || (groups.count() > 1 && self.level + 1 < LEVELS);
+        if can_split {
+            self.spill(partition)
+        } else if bytes > self.pool.limit() {
+            Err(Error::out_of_memory().prefixed("the values that one group collects must fit in memory"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn spill(&self, partition: &mut Partition) -> Result<()> {
+        let Some(groups) = partition.groups.take() else { return Ok(()) };
+        for states in slices(groups.into_states()?) {
+            partition.spilled.push(lock(&self.disk).store(states?)?);
+        }
+        self.reservation.shrink(std::mem::take(&mut partition.reserved_bytes));
+        Ok(())
+    }
+
+    fn read_from_memory(&self, partition: Partition) -> Batches {
+        let reservation = self.reservation.clone();
+        let groups = partition.groups.unwrap_or_else(|| self.layout.groups());
+        lazily(move || {
+            reservation.shrink(partition.reserved_bytes);
+            Ok(slices(groups.into_states()?))
+        })
+    }
+
+    fn read_from_disk(&self, spilled: Vec<SpilledBatch>) -> Batches {
+        let next = Self { level: self.level + 1, ..Self::new(self.layout.clone(), self.pool.clone(), self.threads) };
+        lazily(move || {
+            for states in spilled {
+                let states: RecordBatch = states.read()?;
+                next.add(&next.layout.of_states(&states)?)?;
+            }
+            Ok(Box::new(next.finish()?.into_iter().flatten()))
+        })
+    }
+}
