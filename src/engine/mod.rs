@@ -17,7 +17,7 @@ pub use control::Control;
 pub(crate) use control::Phase;
 use counters::Counters;
 pub use counters::WorkDone;
-use exec::{LazySession, MemoryPool};
+use exec::MemoryPool;
 pub use options::Options;
 use preview::cache::PreviewCache;
 pub use preview::{Analysis, Preview, View, ViewState};
@@ -45,7 +45,6 @@ pub enum ScanMode {
 pub struct Engine {
     options: Options,
     runtime: tokio::runtime::Runtime,
-    session: LazySession,
     pool: MemoryPool,
     schemas: Mutex<SchemaCache>,
     previews: PreviewCache,
@@ -70,7 +69,6 @@ impl Engine {
             pool: MemoryPool::within(options.memory_bytes()),
             options,
             runtime,
-            session: LazySession::default(),
             schemas: Mutex::default(),
             remote: RemoteCache::default(),
             counters: Counters::default(),

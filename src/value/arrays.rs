@@ -157,6 +157,12 @@ pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
             let used = array.as_list::<i32>().values().slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize);
             lists(OffsetBuffer::from_lengths(ends.lengths()), compact(&used)?, array.nulls().cloned())
         }
+        DataType::Map(..) => {
+            let ends = array.as_map().offsets();
+            let used = array.as_map().entries().slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize);
+            let offsets = OffsetBuffer::from_lengths(ends.lengths());
+            maps(offsets, compact(used.column(0))?, compact(used.column(1))?, array.nulls().cloned())
+        }
         _ => Ok(array.clone()),
     }
 }

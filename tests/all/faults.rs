@@ -101,25 +101,25 @@ fn a_kill_while_files_are_moved_is_settled_by_the_next_run_in_that_folder() {
     assert_eq!(project.list("out").len(), keys.len() + 1);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn the_next_run_clears_the_rows_that_a_killed_one_spilled() {
+fn a_killed_run_leaves_no_spilled_rows() {
     let project = Project::new();
     let rows: String =
         (0..400_000_u64).map(|row| format!("{},a{row:064}\n", row * 2_654_435_761 % (1 << 32))).collect();
-    project.write("in.csv", format!("n,s\n{rows}")).write("tmp/.keep", "").write("small.csv", EARLIER);
+    project.write("in.csv", format!("n,s\n{rows}")).write("tmp/.keep", "");
     project.flow(&[source("in.csv"), json!({ "kind": "sort", "order": ["n"] }), sink("out.csv")]);
-    let run =
-        || project.command(&["run", FLOW, "--memory", "32MB"]).env("TMPDIR", project.path("tmp")).spawn().unwrap();
-    let has_spilled = || glob::glob(&format!("{}/*/*/*", project.path("tmp").display())).unwrap().next().is_some();
-    let mut child = run();
+    let folder = project.path("tmp").canonicalize().unwrap();
+    let mut child = project.command(&["run", FLOW, "--memory", "32MB"]).env("TMPDIR", &folder).spawn().unwrap();
+    let open_files = format!("/proc/{}/fd/*", child.id());
+    let is_spill_file = |file: std::path::PathBuf| file.read_link().is_ok_and(|path| path.starts_with(&folder));
+    let has_spilled = || glob::glob(&open_files).unwrap().flatten().any(is_spill_file);
     while !has_spilled() {
         assert!(child.try_wait().unwrap().is_none(), "the run ended before it spilled");
         std::thread::sleep(Duration::from_millis(2));
     }
     child.kill().unwrap();
     child.wait().unwrap();
-    project.flow(&[source("small.csv"), sink("out.csv")]);
-    assert!(run().wait().unwrap().success());
     assert_eq!(project.list("tmp"), [".keep"]);
 }
 

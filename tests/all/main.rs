@@ -18,6 +18,7 @@ mod generated;
 mod large_documents;
 mod limits;
 mod models;
+mod ordering;
 mod outputs;
 mod previews;
 mod project;

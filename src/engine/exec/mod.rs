@@ -3,21 +3,20 @@
 mod aggregate;
 mod cache;
 mod join;
-mod lazy_session;
 mod memory;
 mod operators;
-mod session;
 mod sort;
 pub(super) mod spill;
 pub(super) mod stream;
+mod table;
 mod unnest;
 mod window;
+mod workers;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-pub(super) use lazy_session::LazySession;
 pub(super) use memory::MemoryPool;
 use stream::BatchStream;
 
@@ -161,8 +160,15 @@ impl Engine {
             } else {
                 let inputs = unclaimed.take_inputs(&relation.inputs, self.memory());
                 let eval_context = EvalContext { stats, caches: caches.clone() };
-                self.operator(&relation.operator, inputs, projection, eval_context, query.mode)
-                    .map(|stream| stream.counted(count))
+                self.operator(
+                    &relation.operator,
+                    inputs,
+                    projection,
+                    limits.get(&id).copied(),
+                    eval_context,
+                    query.mode,
+                )
+                .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
             unclaimed.add(subplan, id, stream.in_node(relation.node.clone()));
@@ -183,12 +189,12 @@ impl Engine {
         operator: &Operator,
         mut inputs: Vec<BatchStream>,
         projection: &Projection,
+        limit: Option<usize>,
         context: EvalContext,
         mode: ScanMode,
     ) -> Result<BatchStream> {
         let input = inputs.remove(0);
         let memory = self.memory();
-        let session = || self.session.get(memory);
         match operator {
             Operator::Scan(_) => Err(Error::internal("a scan has no input")),
             Operator::Project(columns) => {
@@ -205,15 +211,13 @@ impl Engine {
                 Err(Error::schema_mismatch())
             }
             Operator::PivotColumns(pivot) => operators::pivot_columns(input, pivot.clone()),
-            Operator::Aggregate(aggregate) => {
-                aggregate::aggregate(session()?, input, aggregate, context, self.pool.clone())
-            }
+            Operator::Aggregate(aggregate) => aggregate::aggregate(input, aggregate, context, self.pool.clone()),
             Operator::Sort(keys) => {
-                sort::sort(session()?, input.counted(self.counters.rows_sorted.clone()), keys, context)
+                sort::sort(input.counted(self.counters.rows_sorted.clone()), keys, limit, context, self.pool.clone())
             }
-            Operator::Window(window) => window::window(session()?, input, window, context, memory),
+            Operator::Window(window) => window::window(self.pool.clone(), input, window, context, memory),
             Operator::Join(join) => {
-                join::join(session()?, [input, inputs.remove(0)], join, projection, context, memory)
+                join::join(self.pool.clone(), [input, inputs.remove(0)], join, projection, context, memory)
             }
             Operator::Union => operators::union(input, inputs),
             Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),

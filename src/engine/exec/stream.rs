@@ -117,6 +117,10 @@ impl BatchStream {
         self.threads
     }
 
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
     pub fn chain(self, next: Self) -> Self {
         Self { chunks: self.chunks.chain(next.chunks).boxed(), ..self }
     }

@@ -16,14 +16,13 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, SchemaRef};
-use datafusion::prelude::SessionContext;
 use groups::{Contribution, Layout};
 use measure::Measure;
 use partitioned::PartitionedGroups;
 
 use super::memory::MemoryPool;
 use super::operators::project;
-use super::session;
+use super::sort::sort_by_columns;
 use super::stream::BatchStream;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
@@ -34,7 +33,6 @@ use crate::value::key_table::HashedKeys;
 use crate::value::{arrays, cast, flat};
 
 pub fn aggregate(
-    session: SessionContext,
     input: BatchStream,
     plan: &Aggregate,
     eval_context: EvalContext,
@@ -53,10 +51,11 @@ pub fn aggregate(
 
     let groups = input.deferred(Some(schema.clone()), {
         let aggregation = aggregation.clone();
+        let pool = pool.clone();
         async move |input| aggregation.group(input, layout, schema, pool).await
     });
     let first_row = (plan.keys.len(), SortOptions::default());
-    session::sort(session, groups, &[first_row])?.map(move |states| aggregation.finish(&states, &stats))
+    sort_by_columns(groups, &[first_row], pool).map(move |states| aggregation.finish(&states, &stats))
 }
 
 /// Converts between rows and states. The rows have the keys and then each measure's argument. The states have the

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::UInt32Array;
 use arrow::compute::{SortOptions, concat_batches, take_record_batch};
-use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::probe::HashJoin;
 use super::{hash_join, output_schema};
 use crate::diagnostics::Result;
-use crate::engine::exec::session;
+use crate::engine::exec::memory::MemoryPool;
+use crate::engine::exec::sort::sort_by_columns;
 use crate::engine::exec::spill::{SpillBuffer, SpilledBatch, compact, read_all};
 use crate::engine::exec::stream::BatchStream;
 use crate::expr::HiddenColumn;
@@ -23,7 +23,7 @@ const MAX_ROUND_BYTES: usize = 32 << 20;
 /// Partitions both sides by key, joins each pair of partitions, and restores the order by sorting on row numbers. The
 /// output still has the two row number columns.
 pub(super) async fn grace_hash_join(
-    session: SessionContext,
+    pool: MemoryPool,
     join: &HashJoin,
     left: BatchStream,
     right: BatchStream,
@@ -53,7 +53,7 @@ pub(super) async fn grace_hash_join(
         (schema.index_of(&LEFT_ROW_NUMBER.name())?, nulls_last),
         (schema.index_of(&RIGHT_ROW_NUMBER.name())?, nulls_last),
     ];
-    session::sort(session, new_stream(schema, joined.try_flatten().boxed()), &order)
+    Ok(sort_by_columns(new_stream(schema, joined.try_flatten().boxed()), &order, pool))
 }
 
 /// Adds the row number as the first column, since the keys must stay last.

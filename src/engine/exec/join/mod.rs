@@ -14,9 +14,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::memory::MemoryPool;
 use super::operators::select;
 use super::spill::{SpillBuffer, SpilledBatch, read_all};
 use super::stream::BatchStream;
@@ -32,7 +32,7 @@ use probe::{BuildSide, Condition, HashJoin};
 const INDEX_BYTES_PER_ROW: usize = 40;
 
 pub fn join(
-    session: SessionContext,
+    pool: MemoryPool,
     [left, right]: [BatchStream; 2],
     plan: &Join,
     projection: &Projection,
@@ -65,7 +65,7 @@ pub fn join(
         }
         let right = new_stream(right_schema, read_all(build_batches));
         let partition_count = build_bytes.div_ceil(spill_threshold) * 2;
-        let joined = grace_hash_join(session, &join, left, right, partition_count, max_build_bytes).await?;
+        let joined = grace_hash_join(pool, &join, left, right, partition_count, max_build_bytes).await?;
         select(joined, schema.fields().iter().map(|field| field.name().as_str()))
     }))
 }

@@ -13,11 +13,11 @@ use std::ops::Range;
 
 use arrow::array::RecordBatch;
 use arrow::compute::{SortOptions, concat_batches};
-use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::memory::MemoryPool;
 use super::operators::{project, select};
-use super::session::{self, ORDINAL};
+use super::sort::sort_by_columns;
 use super::spill::compact;
 use super::stream::{BatchStream, Stream, slices};
 use crate::diagnostics::stats::StatsCollector;
@@ -30,11 +30,12 @@ use crate::value::{arrays, float};
 use distances::Distances;
 use frames::Frames;
 
+const ORDINAL: &str = "ordinal";
 /// The bytes that a row's peer groups and results take while its partition is computed.
 const WORKING_BYTES_PER_ROW: usize = 64;
 
 pub fn window(
-    session: SessionContext,
+    pool: MemoryPool,
     input: BatchStream,
     plan: &Window,
     eval_context: EvalContext,
@@ -52,7 +53,7 @@ pub fn window(
     for key in &plan.order {
         sort_keys.push((sort_keys.len(), SortOptions::new(key.descending, key.nulls_first)));
     }
-    let sorted = session::sort(session.clone(), arguments, &sort_keys)?;
+    let sorted = sort_by_columns(arguments, &sort_keys, pool.clone());
 
     let schema = sorted.schema.clone();
     let partitions = sorted.transform(schema, |batches| whole_partitions(batches, plan.partition.len(), memory));
@@ -61,7 +62,7 @@ pub fn window(
         Ok(results) => slices(results),
         Err(error) => Box::new(std::iter::once(Err(error))),
     })?;
-    let results_in_input_order = session::sort(session, results, &[(0, SortOptions::default())])?;
+    let results_in_input_order = sort_by_columns(results, &[(0, SortOptions::default())], pool);
     append_results(rows, results_in_input_order)
 }
 

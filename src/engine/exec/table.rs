@@ -1,0 +1,118 @@
+//! Batches in memory whose rows are numbered from 0 and can be gathered in any order, without joining the batches first.
+
+use arrow::array::{Array, RecordBatch, RecordBatchOptions};
+use arrow::compute::{concat_batches, interleave};
+use arrow::datatypes::SchemaRef;
+
+use super::spill::compact;
+use super::stream::BATCH_ROWS;
+use super::workers::Workers;
+use crate::diagnostics::Result;
+
+/// A row's batch is looked up by the row's number without this many low bits.
+const INDEX_SHIFT: u32 = 8;
+/// Large rows are gathered in shorter batches, of about this size.
+const GATHERED_BYTES: usize = 4 << 20;
+/// A gather takes some time for each batch of the table, so there are at least this many gathered rows to a batch.
+const GATHERED_ROWS_PER_BATCH: usize = 16;
+/// Batches are not merged past this size, so that their 32-bit offsets cannot overflow.
+const MAX_MERGED_BYTES: usize = 128 << 20;
+
+/// The most rows that an operator may hold for one table. It leaves room for a last batch within 32 bits.
+pub const MAX_TABLE_ROWS: usize = 1 << 31;
+
+pub struct Table {
+    schema: SchemaRef,
+    batches: Vec<RecordBatch>,
+    /// The number of each batch's first row, and then the count of rows.
+    starts: Vec<usize>,
+    /// The batch of every 256th row.
+    index: Vec<u32>,
+    /// How many rows are best gathered at once.
+    pub batch_rows: usize,
+}
+
+/// The bytes of a batch, without the parts of its buffers that it has been sliced from.
+pub fn bytes_of(batch: &RecordBatch) -> usize {
+    let bytes = |column: &dyn Array| column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size());
+    batch.columns().iter().map(|column| size_of::<arrow::array::ArrayData>() + bytes(column)).sum()
+}
+
+impl Table {
+    pub fn new(schema: SchemaRef, mut batches: Vec<RecordBatch>) -> Self {
+        batches.retain(|batch| batch.num_rows() > 0);
+        let mut starts = vec![0];
+        let mut index = Vec::new();
+        for (number, batch) in batches.iter().enumerate() {
+            let end = starts[number] + batch.num_rows();
+            starts.push(end);
+            index.resize(end.div_ceil(1 << INDEX_SHIFT), number as u32);
+        }
+        Self { schema, batches, starts, index, batch_rows: BATCH_ROWS }
+    }
+
+    /// A table from which all the rows will be gathered. If it has too many batches for that, neighbours are merged.
+    pub fn for_gathering(schema: SchemaRef, batches: Vec<RecordBatch>, workers: &Workers) -> Result<Self> {
+        let row_count: usize = batches.iter().map(RecordBatch::num_rows).sum();
+        let row_bytes = (batches.iter().map(bytes_of).sum::<usize>() / row_count.max(1)).max(1);
+        let batch_rows = (GATHERED_BYTES / row_bytes).clamp(1, BATCH_ROWS);
+        let max_batches = (batch_rows / GATHERED_ROWS_PER_BATCH).max(GATHERED_ROWS_PER_BATCH);
+        if batches.len() <= max_batches {
+            return Ok(Self { batch_rows, ..Self::new(schema, batches) });
+        }
+        let merged_rows = row_count.div_ceil(max_batches).min(MAX_MERGED_BYTES / row_bytes).max(1);
+        let mut groups: Vec<Vec<RecordBatch>> = Vec::new();
+        let mut missing_rows = 0;
+        for batch in batches {
+            if missing_rows == 0 {
+                groups.push(Vec::new());
+                missing_rows = merged_rows;
+            }
+            missing_rows = missing_rows.saturating_sub(batch.num_rows());
+            groups.last_mut().expect("a group has been started").push(batch);
+        }
+        let merged = workers.map(groups, |group| compact(&concat_batches(&schema, &group)?))?;
+        Ok(Self { batch_rows, ..Self::new(schema, merged) })
+    }
+
+    pub fn batches(&self) -> &[RecordBatch] {
+        &self.batches
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.starts[self.batches.len()]
+    }
+
+    /// The same rows with only the columns at these indices.
+    pub fn project(&self, columns: &[usize]) -> Result<Self> {
+        let batches = self.batches.iter().map(|batch| Ok(batch.project(columns)?)).collect::<Result<_>>()?;
+        Ok(Self { batch_rows: self.batch_rows, ..Self::new(self.schema.project(columns)?.into(), batches) })
+    }
+
+    /// The index of a row's batch, and the row's index in it.
+    #[inline]
+    pub fn locate(&self, row: u32) -> (usize, usize) {
+        let row = row as usize;
+        let mut batch = self.index[row >> INDEX_SHIFT] as usize;
+        while row >= self.starts[batch + 1] {
+            batch += 1;
+        }
+        (batch, row - self.starts[batch])
+    }
+
+    pub fn gather(&self, rows: impl ExactSizeIterator<Item = u32>) -> Result<RecordBatch> {
+        if rows.len() == 0 {
+            return Ok(RecordBatch::new_empty(self.schema.clone()));
+        }
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
+        let mut columns = Vec::new();
+        if !self.schema.fields().is_empty() {
+            let locations: Vec<_> = rows.map(|row| self.locate(row)).collect();
+            for column in 0..self.schema.fields().len() {
+                let arrays: Vec<&dyn Array> = self.batches.iter().map(|batch| batch.column(column).as_ref()).collect();
+                columns.push(interleave(&arrays, &locations)?);
+            }
+        }
+        Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+    }
+}
