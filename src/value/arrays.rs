@@ -133,7 +133,7 @@ pub fn child(parent: &StructArray, name: &str) -> Result<Option<ArrayRef>> {
 }
 
 /// The array, made null wherever `nulls` is as well.
-fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
+pub fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayRef> {
     let both = NullBuffer::union(nulls, array.nulls());
     if array.data_type() == &DataType::Null || both.as_ref().map_or(0, NullBuffer::null_count) == array.null_count() {
         return Ok(array.clone());
@@ -165,6 +165,11 @@ pub fn compact(array: &ArrayRef) -> Result<ArrayRef> {
 fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> GenericByteViewArray<T> {
     let held: usize = views.data_buffers().iter().map(Buffer::capacity).sum();
     if held == 0 || held <= views.total_buffer_bytes_used() / 4 * 5 { views.clone() } else { views.gc() }
+}
+
+/// The bytes that a batch keeps in memory, if it is [`compact`].
+pub fn bytes(batch: &RecordBatch) -> Result<usize> {
+    batch.columns().iter().map(|column| Ok(column.to_data().get_slice_memory_size()?)).sum()
 }
 
 /// The batch with these columns replaced in place or added last.

@@ -15,6 +15,7 @@ mod flow_file;
 mod formats;
 mod gallery;
 mod generated;
+mod grouping;
 mod large_documents;
 mod limits;
 mod models;

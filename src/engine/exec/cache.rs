@@ -10,7 +10,7 @@ use super::stream::BatchStream;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::EvalContext;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
-use crate::value::index::KeyIndex;
+use crate::value::key_table::{HashedKeys, KeyIndexBuilder};
 
 /// Gives `input` once each cache in `numbers` has been filled from its stream of keys and structs.
 pub fn build_caches(
@@ -30,7 +30,10 @@ pub fn build_caches(
         for (number, stream) in caches {
             let all = collect_within(stream, max_bytes).await?;
             let (structs, keys): (&ArrayRef, _) = all.columns().split_last().expect("a cache has its rows");
-            _ = context.caches[number].set((Arc::clone(structs), KeyIndex::new(keys, structs.len())?));
+            let keys = HashedKeys::new(keys, structs.len())?;
+            let mut index = KeyIndexBuilder::like(&keys);
+            index.push(&keys);
+            _ = context.caches[number].set((Arc::clone(structs), index.finish()));
         }
         Ok(input)
     }))

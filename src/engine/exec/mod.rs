@@ -213,7 +213,7 @@ impl Engine {
             }
             Operator::Window(window) => window::window(session()?, input, window, context, memory),
             Operator::Join(join) => {
-                join::join(session()?, [input, inputs.remove(0)], join, projection, context, memory)
+                join::join(session()?, [input, inputs.remove(0)], join, projection, context, self.pool.clone())
             }
             Operator::Union => operators::union(input, inputs),
             Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),

@@ -27,7 +27,7 @@ pub struct SpillBuffer {
     file: Option<Arc<Mutex<File>>>,
 }
 
-/// A handle to a stored batch, which can be read once.
+/// A handle to a stored batch.
 pub struct SpilledBatch {
     /// The batch's size in memory.
     pub bytes: usize,
@@ -64,10 +64,7 @@ impl SpillBuffer {
 
     pub fn store(&mut self, batch: RecordBatch) -> Result<SpilledBatch> {
         let batch = compact(&batch)?;
-        let mut bytes = 0;
-        for column in batch.columns() {
-            bytes += column.to_data().get_slice_memory_size()?;
-        }
+        let bytes = arrays::bytes(&batch)?;
         if self.bytes_in_memory.load(Ordering::Relaxed) + bytes <= self.memory_limit {
             self.bytes_in_memory.fetch_add(bytes, Ordering::Relaxed);
             let storage = Storage::Memory { batch, bytes_in_memory: self.bytes_in_memory.clone() };
@@ -94,13 +91,18 @@ impl SpillBuffer {
 impl SpilledBatch {
     /// Returns the batch, and gives its share of the memory limit back to the buffer.
     pub fn read(self) -> Result<RecordBatch> {
-        match self.storage {
-            Storage::Memory { batch, bytes_in_memory } => {
-                bytes_in_memory.fetch_sub(self.bytes, Ordering::Relaxed);
-                Ok(batch)
-            }
+        if let Storage::Memory { bytes_in_memory, .. } = &self.storage {
+            bytes_in_memory.fetch_sub(self.bytes, Ordering::Relaxed);
+        }
+        self.peek()
+    }
+
+    /// Returns the batch, which stays stored.
+    pub fn peek(&self) -> Result<RecordBatch> {
+        match &self.storage {
+            Storage::Memory { batch, .. } => Ok(batch.clone()),
             Storage::Disk { file, range } => {
-                let mut file = lock(&file);
+                let mut file = lock(file);
                 file.seek(SeekFrom::Start(range.start)).map_err(spill_error)?;
                 let encoded = Read::by_ref(&mut *file).take(range.end - range.start);
                 let batch = StreamReader::try_new_buffered(encoded, None)?.next().transpose()?;

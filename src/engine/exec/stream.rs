@@ -4,8 +4,8 @@
 //! takes a chunk from its bytes to its finished output while it is in that core's cache. The results are handed on in
 //! the order of the chunks, so the output is the same on any number of threads.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use arrow::array::{Int64Array, RecordBatch};
 use arrow::datatypes::SchemaRef;
@@ -148,6 +148,31 @@ impl BatchStream {
                     count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed);
                 }
             }))
+        });
+        Self { chunks: chunks.boxed(), ..self }
+    }
+
+    /// Calls `finish` once every chunk has been read to its end. If the reader stops early, it is not called.
+    pub fn after_last_chunk<F: FnOnce() + Send + 'static>(self, finish: F) -> Self {
+        // Each chunk holds a reference until its end, as does the stream. The last to let go gets the function.
+        let own = Arc::new(Mutex::new(finish));
+        let release = |reference: Arc<Mutex<F>>| {
+            lazily(move || {
+                if let Some(Ok(finish)) = Arc::into_inner(reference).map(Mutex::into_inner) {
+                    finish();
+                }
+                Ok(Box::new(std::iter::empty()))
+            })
+        };
+        let chunks = stream::unfold(Some((self.chunks, own)), move |state| async move {
+            let (mut chunks, own) = state?;
+            match chunks.next().await {
+                Some(chunk) => {
+                    let end = release(own.clone());
+                    Some((chunk.map(|batches| Box::new(batches.chain(end)) as Batches), Some((chunks, own))))
+                }
+                None => Some((Ok(release(own)), None)),
+            }
         });
         Self { chunks: chunks.boxed(), ..self }
     }

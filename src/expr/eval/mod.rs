@@ -25,7 +25,7 @@ use super::functions::{self, BinaryOperator, Body, Function, Kernel, KernelCall,
 use super::{Expr, ExprKind, HiddenColumn};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Result, fail};
-use crate::value::index::KeyIndex;
+use crate::value::key_table::KeyIndex;
 use crate::value::{Type, arrays, cast, float};
 
 type PhysicalExprRef = Arc<dyn PhysicalExpr>;

@@ -7,7 +7,7 @@ use super::Param::{self, Any};
 use super::{Func, Function, call, cast_or_null, find, function};
 use crate::diagnostics::{Result, fail, messages};
 use crate::expr::{Cache, Expr, ExprKind};
-use crate::value::index::{KeyIndex, Keys};
+use crate::value::key_table::{HashedKeys, KeyIndex};
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
@@ -71,21 +71,17 @@ pub fn look_up(
     count: usize,
     first_only: bool,
 ) -> Result<ArrayRef> {
-    let encoded_keys = Keys::of(keys)?;
-    let next_match = |row: usize, previous: Option<u32>| {
-        if !keys.is_empty() {
-            return index.find(&encoded_keys, row, previous);
-        }
-        let next = previous.map_or(0, |previous| previous + 1);
-        ((next as usize) < cached.len()).then_some(next)
-    };
+    let numbers = if keys.is_empty() { Vec::new() } else { index.find(&HashedKeys::new(keys, count)?) };
+    let wanted = if first_only { cached.len().min(1) } else { cached.len() };
+    let every_row: Vec<u32> = if keys.is_empty() { (0..wanted as u32).collect() } else { Vec::new() };
+    let matches_of = |row: usize| numbers.get(row).map_or(every_row.as_slice(), |number| index.rows(*number));
     if first_only {
-        return arrays::take(cached, &(0..count).map(|row| next_match(row, None)).collect());
+        return arrays::take(cached, &(0..count).map(|row| matches_of(row).first().copied()).collect());
     }
     let mut matches = Vec::new();
     let mut offsets = vec![0];
     for row in 0..count {
-        matches.extend(std::iter::successors(next_match(row, None), |previous| next_match(row, Some(*previous))));
+        matches.extend_from_slice(matches_of(row));
         offsets.push(arrays::offset(matches.len())?);
     }
     arrays::lists(OffsetBuffer::new(offsets.into()), arrays::take(cached, &UInt32Array::from(matches))?, None)

@@ -3,6 +3,7 @@
 //! A batch is looked up in two steps, so that each loop is short and knows its type. The first goes by hash alone, and the
 //! second compares the keys a column at a time. The few rows that fail it are then probed one by one.
 
+mod index;
 mod store;
 
 use std::hash::{BuildHasher, Hash};
@@ -11,6 +12,7 @@ use std::sync::LazyLock;
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::NullBuffer;
 use foldhash::quality::RandomState;
+pub use index::{KeyIndex, KeyIndexBuilder};
 use store::{KeyStore, is_inline};
 
 use super::arrays;
@@ -151,7 +153,7 @@ impl KeyTable {
     }
 
     /// Makes room for so many more keys.
-    pub fn reserve(&mut self, keys: usize) {
+    fn reserve(&mut self, keys: usize) {
         let needed = (self.len + keys) * 2;
         if needed <= self.slots.len() {
             return;

@@ -8,6 +8,7 @@ mod accumulators;
 mod double_sum;
 mod groups;
 mod measure;
+mod packing;
 mod partitioned;
 mod selectors;
 
@@ -19,6 +20,7 @@ use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::prelude::SessionContext;
 use groups::{Contribution, Layout};
 use measure::Measure;
+use packing::PackedPlan;
 use partitioned::PartitionedGroups;
 
 use super::memory::MemoryPool;
@@ -40,6 +42,8 @@ pub fn aggregate(
     eval_context: EvalContext,
     pool: MemoryPool,
 ) -> Result<BatchStream> {
+    let packed = PackedPlan::new(plan);
+    let plan = &packed.plan;
     let stats = eval_context.stats.clone();
     let mut expressions = plan.keys.clone();
     for measure in &plan.measures {
@@ -56,7 +60,8 @@ pub fn aggregate(
         async move |input| aggregation.group(input, layout, schema, pool).await
     });
     let first_row = (plan.keys.len(), SortOptions::default());
-    session::sort(session, groups, &[first_row])?.map(move |states| aggregation.finish(&states, &stats))
+    session::sort(session, groups, &[first_row])?
+        .map(move |states| packed.unpack(&aggregation.finish(&states, &stats)?))
 }
 
 /// Converts between rows and states. The rows have the keys and then each measure's argument. The states have the

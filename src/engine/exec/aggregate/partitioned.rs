@@ -22,7 +22,7 @@ use crate::formats::io::chunk::Batches;
 const BITS_PER_LEVEL: u32 = 6;
 const LEVELS: u32 = u32::BITS / BITS_PER_LEVEL;
 const MIN_PARTITIONS: usize = 16;
-const MAX_LOCAL_BYTES: usize = 8 << 20;
+const MAX_LOCAL_BYTES: usize = 4 << 20;
 /// After a local table has not halved its rows, so many times as many rows go straight to the partitions.
 const BYPASS_FACTOR: usize = 16;
 

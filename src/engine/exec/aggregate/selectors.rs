@@ -54,7 +54,7 @@ impl Entries {
 pub struct First {
     ordinals: Vec<i64>,
     /// For each group, the array and the row of its entry. The first array is one null, for the groups without any.
-    locations: Vec<(usize, usize)>,
+    locations: Vec<(u32, u32)>,
     entries: Entries,
 }
 
@@ -64,7 +64,8 @@ impl First {
     }
 
     fn gather(&self) -> Result<ArrayRef> {
-        Ok(interleave(&self.entries.as_refs(), &self.locations)?)
+        let locations: Vec<_> = self.locations.iter().map(|(array, row)| (*array as usize, *row as usize)).collect();
+        Ok(interleave(&self.entries.as_refs(), &locations)?)
     }
 
     /// Drops the entries that others have replaced.
@@ -72,7 +73,7 @@ impl First {
         let current = self.gather()?;
         self.entries = Entries::starting_with(self.entries.arrays[0].clone());
         self.entries.push(&current)?;
-        self.locations = (0..current.len()).map(|group| (1, group)).collect();
+        self.locations = (0..current.len() as u32).map(|group| (1, group)).collect();
         Ok(())
     }
 }
@@ -85,7 +86,7 @@ impl Accumulator for First {
 
     fn add(&mut self, groups: &[u32], entries: &ArrayRef) -> Result<()> {
         let ordinals = ordinals(entries);
-        let new_array = self.entries.arrays.len();
+        let new_array = self.entries.arrays.len() as u32;
         let mut winners = Vec::new();
         for_valid_rows(groups, entries.nulls(), |group, row| {
             if ordinals[row] >= self.ordinals[group] {
@@ -94,9 +95,9 @@ impl Accumulator for First {
             self.ordinals[group] = ordinals[row];
             let location = &mut self.locations[group];
             if location.0 == new_array {
-                winners[location.1] = row as u32;
+                winners[location.1 as usize] = row as u32;
             } else {
-                *location = (new_array, winners.len());
+                *location = (new_array, winners.len() as u32);
                 winners.push(row as u32);
             }
         });
@@ -110,7 +111,7 @@ impl Accumulator for First {
     }
 
     fn bytes(&self) -> usize {
-        self.ordinals.capacity() * size_of::<(i64, usize, usize)>() + self.entries.bytes
+        self.ordinals.capacity() * size_of::<(i64, u32, u32)>() + self.entries.bytes
     }
 
     fn into_states(self: Box<Self>) -> Result<ArrayRef> {

@@ -2,23 +2,30 @@
 
 use std::sync::Arc;
 
-use arrow::array::UInt32Array;
+use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::{SortOptions, concat_batches, take_record_batch};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::probe::HashJoin;
-use super::{hash_join, output_schema};
+use super::build::Builder;
+use super::probe::{MatchCounts, probe};
+use super::{HashJoin, with_unmatched_right};
 use crate::diagnostics::Result;
 use crate::engine::exec::session;
 use crate::engine::exec::spill::{SpillBuffer, SpilledBatch, compact, read_all};
-use crate::engine::exec::stream::BatchStream;
+use crate::engine::exec::stream::{BatchStream, Stream, lazily, slices};
 use crate::expr::HiddenColumn;
-use crate::value::index::Keys;
+use crate::formats::io::chunk::Batches;
+use crate::value::arrays;
 
 const LEFT_ROW_NUMBER: HiddenColumn = HiddenColumn::Scratch("left rows");
 const RIGHT_ROW_NUMBER: HiddenColumn = HiddenColumn::Scratch("right rows");
 const MAX_ROUND_BYTES: usize = 32 << 20;
+/// The bytes that the index takes for a row with a key of its own.
+const INDEX_BYTES_PER_ROW: usize = 64;
+
+/// A stored batch, with the number of its rows.
+type Stored = (SpilledBatch, usize);
 
 /// Partitions both sides by key, joins each pair of partitions, and restores the order by sorting on row numbers. The
 /// output still has the two row number columns.
@@ -27,24 +34,32 @@ pub(super) async fn grace_hash_join(
     join: &HashJoin,
     left: BatchStream,
     right: BatchStream,
-    partition_count: usize,
-    max_build_bytes: usize,
 ) -> Result<BatchStream> {
     let new_stream = left.factory();
+    let of_chunks = left.chunk_factory();
     let left = with_row_numbers(left, LEFT_ROW_NUMBER)?;
     let right = with_row_numbers(right, RIGHT_ROW_NUMBER)?;
-    let right_schema = right.schema.clone();
-    let join = Arc::new(HashJoin { left_schema: left.schema.clone(), ..join.clone() });
-    let schema = output_schema(&join, &right_schema)?;
+    let join =
+        Arc::new(HashJoin { left_schema: left.schema.clone(), right_schema: right.schema.clone(), ..join.clone() });
+    let schema = join.output_schema()?;
 
-    let round_bytes = (max_build_bytes / 16).min(MAX_ROUND_BYTES);
-    let left_partitions = partition(left, &join, partition_count, round_bytes).await?;
-    let right_partitions = partition(right, &join, partition_count, round_bytes).await?;
-    let joined = stream::iter(left_partitions.into_iter().zip(right_partitions)).map({
-        let new_stream = new_stream.clone();
+    // The number of partitions follows from the size of the right side, so that is stored first.
+    let mut disk = SpillBuffer::new(0);
+    let stored = right.batches().map(|batch| batch.and_then(|batch| Ok((batch.num_rows(), disk.store(batch)?))));
+    let right: Vec<Stored> = stored.map_ok(|(rows, batch)| (batch, rows)).try_collect().await?;
+    let block_bytes = join.pool.limit() / 6;
+    let right_bytes: usize = right.iter().map(indexed_bytes).sum();
+    let count = if join.plan.keys.is_empty() { 1 } else { right_bytes.div_ceil(block_bytes) * 2 };
+    let right = new_stream(join.right_schema.clone(), read_all(right.into_iter().map(|(batch, _)| batch).collect()));
+
+    let round_bytes = (block_bytes / 4).min(MAX_ROUND_BYTES);
+    let right_partitions = partition(right, &join, count, round_bytes).await?;
+    let left_partitions = partition(left, &join, count, round_bytes).await?;
+    let joined = stream::iter(left_partitions.into_iter().zip(right_partitions)).flat_map({
+        let schema = schema.clone();
         move |(left, right)| {
-            let left = new_stream(join.left_schema.clone(), read_all(left));
-            hash_join(join.clone(), left, right, &right_schema, max_build_bytes).map(BatchStream::batches)
+            let (of_chunks, schema) = (of_chunks.clone(), schema.clone());
+            join_partition(join.clone(), left, blocks(right, block_bytes), move |it| of_chunks(schema.clone(), it))
         }
     });
 
@@ -53,7 +68,53 @@ pub(super) async fn grace_hash_join(
         (schema.index_of(&LEFT_ROW_NUMBER.name())?, nulls_last),
         (schema.index_of(&RIGHT_ROW_NUMBER.name())?, nulls_last),
     ];
-    session::sort(session, new_stream(schema, joined.try_flatten().boxed()), &order)
+    session::sort(session, new_stream(schema, joined.boxed()), &order)
+}
+
+fn indexed_bytes((batch, rows): &Stored) -> usize {
+    batch.bytes + rows * INDEX_BYTES_PER_ROW
+}
+
+/// Cuts a partition into blocks that fit in memory. There are several only if very many rows share a key.
+fn blocks(partition: Vec<Stored>, max_bytes: usize) -> Vec<Vec<SpilledBatch>> {
+    let mut blocks = Vec::new();
+    let mut block = Vec::new();
+    let mut bytes = 0;
+    for stored in partition {
+        if bytes > max_bytes {
+            blocks.push(std::mem::take(&mut block));
+            bytes = 0;
+        }
+        bytes += indexed_bytes(&stored);
+        block.push(stored.0);
+    }
+    blocks.push(block);
+    blocks
+}
+
+/// A block nested loop join: all the left rows probe each block of right rows in turn.
+fn join_partition(
+    join: Arc<HashJoin>,
+    left: Vec<Stored>,
+    blocks: Vec<Vec<SpilledBatch>>,
+    of_chunks: impl Fn(Vec<Batches>) -> BatchStream + Send + 'static,
+) -> Stream<RecordBatch> {
+    let left: Vec<_> = left.into_iter().map(|(batch, rows)| (Arc::new(batch), MatchCounts::new(rows))).collect();
+    let last = blocks.len() - 1;
+    let joined = stream::iter(blocks).enumerate().map(move |(index, block)| -> Result<_> {
+        let mut builder = Builder::new(&join)?;
+        for batch in block {
+            let batch = batch.read()?;
+            builder.push(&join.keys(&batch)?, batch)?;
+        }
+        let build_side = builder.finish(index == last)?;
+        let probes = left.iter().cloned().map(|(batch, counts)| {
+            let build_side = build_side.clone();
+            lazily(move || Ok(probe(build_side, batch.peek()?, counts)))
+        });
+        Ok(with_unmatched_right(of_chunks(probes.collect()), build_side).batches())
+    });
+    joined.try_flatten().boxed()
 }
 
 /// Adds the row number as the first column, since the keys must stay last.
@@ -70,33 +131,40 @@ async fn partition(
     join: &HashJoin,
     partition_count: usize,
     round_bytes: usize,
-) -> Result<Vec<Vec<SpilledBatch>>> {
+) -> Result<Vec<Vec<Stored>>> {
     let schema = input.schema.clone();
     let mut batches = input.compute(|batch| compact(&batch)).fuse();
     let mut buffer = SpillBuffer::new(0);
-    let mut partitions: Vec<Vec<SpilledBatch>> = (0..partition_count).map(|_| Vec::new()).collect();
+    let mut partitions: Vec<Vec<Stored>> = (0..partition_count).map(|_| Vec::new()).collect();
     while !batches.is_done() {
         let mut round = Vec::new();
         let mut bytes = 0;
         while bytes < round_bytes
             && let Some(batch) = batches.try_next().await?
         {
-            bytes += batch.get_array_memory_size();
+            bytes += arrays::bytes(&batch)?;
             round.push(batch);
         }
         let batch = concat_batches(&schema, &round)?;
         drop(round);
 
-        let keys = Keys::of(join.keys(&batch))?;
+        let keys = join.keys(&batch)?;
+        let nulls = keys.nulls();
         let mut rows_by_partition = vec![Vec::new(); partition_count];
         for row in 0..batch.num_rows() {
             // Null keys match nothing and may be most of the rows, so they are spread evenly.
-            let hash = if keys.has_null(row) { row } else { (keys.hash(row) >> 32) as usize };
+            let hash =
+                if nulls.as_ref().is_some_and(|it| it.is_null(row)) { row } else { keys.hashes[row] as u32 as usize };
             rows_by_partition[hash % partition_count].push(row as u32);
         }
         for (partition, rows) in partitions.iter_mut().zip(rows_by_partition) {
-            if !rows.is_empty() {
-                partition.push(buffer.store(take_record_batch(&batch, &UInt32Array::from(rows))?)?);
+            if rows.is_empty() {
+                continue;
+            }
+            for batch in slices(take_record_batch(&batch, &UInt32Array::from(rows))?) {
+                let batch = batch?;
+                let rows = batch.num_rows();
+                partition.push((buffer.store(batch)?, rows));
             }
         }
     }

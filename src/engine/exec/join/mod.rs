@@ -3,33 +3,65 @@
 //! The right input is the build side and the left input is the probe side. If the build side fits in memory, the left
 //! rows stream past it on all threads. Otherwise a grace hash join partitions both sides to disk by key, joins each pair
 //! of partitions in memory, and sorts the result back into order.
-//!
-//! DataFusion's joins are not used, because its hash join does not spill and its merge join loses the order.
 
+mod build;
 mod grace;
 mod probe;
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::compute::concat_batches;
 use arrow::datatypes::{Schema, SchemaRef};
+use build::{BuildSide, Builder};
 use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
-
-use super::operators::select;
-use super::spill::{SpillBuffer, SpilledBatch, read_all};
-use super::stream::BatchStream;
-use crate::diagnostics::{Error, Result};
-use crate::expr::eval::{EvalContext, ExprCompiler};
-use crate::expr::{Expr, HiddenColumn};
-use crate::plan::Join;
-use crate::value::{Projection, arrays};
 use grace::grace_hash_join;
-use probe::{BuildSide, Condition, HashJoin};
+use probe::{MatchCounts, probe};
 
-/// The bytes that the hash table takes for each row, besides its key.
-const INDEX_BYTES_PER_ROW: usize = 40;
+use super::memory::MemoryPool;
+use super::operators::select;
+use super::spill::compact;
+use super::stream::BatchStream;
+use crate::diagnostics::Result;
+use crate::diagnostics::stats::StatsCollector;
+use crate::expr::eval::{CompiledExpr, EvalContext, ExprCompiler};
+use crate::expr::{Expr, HiddenColumn};
+use crate::formats::io::chunk::ORIGIN_COLUMN;
+use crate::plan::Join;
+use crate::value::key_table::HashedKeys;
+use crate::value::{Projection, arrays};
+
+/// A join that is ready to run. The last columns of each side's batches are its keys.
+#[derive(Clone)]
+struct HashJoin {
+    plan: Join,
+    condition: Option<Condition>,
+    left_schema: SchemaRef,
+    right_schema: SchemaRef,
+    stats: StatsCollector,
+    pool: MemoryPool,
+}
+
+/// A further test that rows with equal keys must pass.
+#[derive(Clone)]
+struct Condition {
+    expr: CompiledExpr,
+    /// The columns of either side that the expression reads.
+    columns: Vec<String>,
+}
+
+impl HashJoin {
+    fn keys(&self, batch: &RecordBatch) -> Result<HashedKeys> {
+        HashedKeys::new(&batch.columns()[batch.num_columns() - self.plan.keys.len()..], batch.num_rows())
+    }
+
+    /// Finds the schema of the output by joining two empty batches.
+    fn output_schema(self: &Arc<Self>) -> Result<SchemaRef> {
+        let left = RecordBatch::new_empty(self.left_schema.clone());
+        let mut batches = probe(Builder::new(self)?.finish(true)?, left, MatchCounts::new(0));
+        Ok(batches.next().expect("an empty batch gives a batch too")?.schema())
+    }
+}
 
 pub fn join(
     session: SessionContext,
@@ -37,9 +69,9 @@ pub fn join(
     plan: &Join,
     projection: &Projection,
     eval_context: EvalContext,
-    memory: usize,
+    pool: MemoryPool,
 ) -> Result<BatchStream> {
-    let left_columns = left_columns(plan, &left.schema);
+    let left_columns = left_columns(plan, &left.schema, projection);
     let right_columns = right_columns(plan, &right.schema, projection);
     let left = with_keys(left, left_columns, plan.keys.iter().map(|(key, _)| key), &eval_context)?;
     let right = with_keys(right, right_columns, plan.keys.iter().map(|(_, key)| key), &eval_context)?;
@@ -51,34 +83,64 @@ pub fn join(
         plan: plan.clone(),
         condition,
         left_schema: left.schema.clone(),
+        right_schema: right.schema.clone(),
         stats: eval_context.stats,
+        pool,
     });
-    let schema = output_schema(&join, &right.schema)?;
-    let spill_threshold = memory / 8;
-    let max_build_bytes = memory / 2;
+    let schema = join.output_schema()?;
     Ok(left.deferred(Some(schema.clone()), async move |left| {
-        let right_schema = right.schema.clone();
         let new_stream = right.factory();
-        let (build_batches, build_bytes) = buffer_build_side(right, spill_threshold).await?;
-        if build_bytes <= spill_threshold || join.plan.keys.is_empty() {
-            return hash_join(join, left, build_batches, &right_schema, max_build_bytes);
+        let mut builder = Builder::new(&join)?;
+        let mut batches = right.compute({
+            let join = join.clone();
+            move |batch| Ok((join.keys(&batch)?, compact(&batch)?))
+        });
+        while let Some((keys, batch)) = batches.try_next().await? {
+            builder.push(&keys, batch)?;
+            if builder.is_over_budget() {
+                let all = stream::iter(builder.into_batches()).map(Ok).chain(batches.map_ok(|(_, batch)| batch));
+                let right = new_stream(join.right_schema.clone(), all.boxed());
+                let joined = grace_hash_join(session, &join, left, right).await?;
+                return select(joined, schema.fields().iter().map(|field| field.name().as_str()));
+            }
         }
-        let right = new_stream(right_schema, read_all(build_batches));
-        let partition_count = build_bytes.div_ceil(spill_threshold) * 2;
-        let joined = grace_hash_join(session, &join, left, right, partition_count, max_build_bytes).await?;
-        select(joined, schema.fields().iter().map(|field| field.name().as_str()))
+        let build_side = builder.finish(true)?;
+        let joined = left.flat_map({
+            let build_side = build_side.clone();
+            move |batch| {
+                let counts = MatchCounts::new(batch.num_rows());
+                probe(build_side.clone(), batch, counts)
+            }
+        })?;
+        Ok(with_unmatched_right(joined, build_side))
     }))
+}
+
+/// Follows the joined rows with the unmatched right rows, which are known only once every probe is done.
+fn with_unmatched_right(joined: BatchStream, build_side: Arc<BuildSide>) -> BatchStream {
+    let keeps_them = build_side.join.plan.join_type.keeps_unmatched_right();
+    let unmatched = move || build_side.unmatched_rows();
+    if keeps_them {
+        let schema = joined.schema.clone();
+        let unmatched = stream::once(async move { stream::iter(unmatched()) }).flatten();
+        joined.transform(schema, |batches| batches.chain(unmatched).boxed())
+    } else {
+        // They are only counted, so the operators that follow stay fused with the probe.
+        joined.after_last_chunk(move || drop(unmatched()))
+    }
 }
 
 /// A column's name in the join's output, and its index in the input that it comes from.
 type OutputColumn = (String, usize);
 
-/// The left columns that no right column replaces.
-fn left_columns(plan: &Join, schema: &Schema) -> Vec<OutputColumn> {
+/// The left columns that the condition or a later operator reads, and that no right column replaces.
+fn left_columns(plan: &Join, schema: &Schema, projection: &Projection) -> Vec<OutputColumn> {
+    let needed = plan.joined_projection(projection);
     let mut columns = Vec::new();
     for (index, field) in schema.fields().iter().enumerate() {
-        if !plan.right_columns.contains_key(field.name()) {
-            columns.push((field.name().clone(), index));
+        let name = field.name();
+        if (needed.field(name).is_some() || name == ORIGIN_COLUMN) && !plan.right_columns.contains_key(name) {
+            columns.push((name.clone(), index));
         }
     }
     columns
@@ -128,49 +190,4 @@ fn compile_condition(condition: &Expr, left: &Schema, right: &Schema, eval_conte
     let columns = fields.iter().map(|field| field.name().clone()).collect();
     let expr = ExprCompiler::new(Arc::new(Schema::new(fields)), eval_context.clone()).compile(condition)?;
     Ok(Condition { expr, columns })
-}
-
-/// Finds the schema of the output by joining two empty batches.
-fn output_schema(join: &Arc<HashJoin>, right_schema: &SchemaRef) -> Result<SchemaRef> {
-    let build_side = Arc::new(BuildSide::new(join.clone(), RecordBatch::new_empty(right_schema.clone()))?);
-    let mut batches = build_side.probe(RecordBatch::new_empty(join.left_schema.clone()));
-    Ok(batches.next().expect("an empty batch gives a batch too")?.schema())
-}
-
-/// Reads all of the right input. Also returns the bytes that it would take in memory with its hash table.
-async fn buffer_build_side(right: BatchStream, spill_threshold: usize) -> Result<(Vec<SpilledBatch>, usize)> {
-    let mut buffer = SpillBuffer::new(spill_threshold);
-    let mut stored = Vec::new();
-    let mut bytes = 0;
-    let mut batches = right.batches();
-    while let Some(batch) = batches.try_next().await? {
-        bytes += batch.num_rows() * INDEX_BYTES_PER_ROW;
-        let batch = buffer.store(batch)?;
-        bytes += batch.bytes;
-        stored.push(batch);
-    }
-    Ok((stored, bytes))
-}
-
-/// Builds a hash table of `right` in memory and probes it with each batch of `left`.
-fn hash_join(
-    join: Arc<HashJoin>,
-    left: BatchStream,
-    right: Vec<SpilledBatch>,
-    right_schema: &SchemaRef,
-    max_build_bytes: usize,
-) -> Result<BatchStream> {
-    if right.iter().map(|batch| batch.bytes).sum::<usize>() > max_build_bytes {
-        return Err(Error::out_of_memory()
-            .prefixed("the right rows that share a key must fit in memory, and all of them if there are no keys"));
-    }
-    let right = concat_batches(right_schema, &right.into_iter().map(SpilledBatch::read).collect::<Result<Vec<_>>>()?)?;
-    let build_side = Arc::new(BuildSide::new(join, right)?);
-    let joined = left.flat_map({
-        let build_side = build_side.clone();
-        move |batch| build_side.probe(batch)
-    })?;
-    let unmatched_right = stream::once(async move { stream::iter(build_side.finish()) }).flatten();
-    let schema = joined.schema.clone();
-    Ok(joined.transform(schema, |batches| batches.chain(unmatched_right).boxed()))
 }

@@ -1,220 +1,158 @@
 //! The probe phase of the hash join: finds the matches of left rows in a build side that is all in memory.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{Array, AsArray, RecordBatch};
 
+use super::build::{BuildSide, NO_ROW, Pairs};
 use crate::diagnostics::Result;
-use crate::diagnostics::stats::StatsCollector;
-use crate::expr::eval::CompiledExpr;
+use crate::engine::exec::stream::BATCH_ROWS;
 use crate::formats::io::chunk::Batches;
-use crate::plan::{Join, MatchMode};
-use crate::value::arrays;
-use crate::value::index::{KeyIndex, Keys};
+use crate::plan::MatchMode;
 
-/// The most rows in an output batch. A left row with more matches than this spans several batches.
-const MAX_BATCH_ROWS: usize = 1 << 14;
+/// The most candidates for an output batch. A left row with more than this spans several batches.
+const MAX_CANDIDATES: usize = BATCH_ROWS * 2;
 
-/// A join that is ready to run. The last columns of each side's batches are its keys.
+/// How many matches each row of a left batch has had so far, in any build side. Counting stops at 2.
 #[derive(Clone)]
-pub(super) struct HashJoin {
-    pub plan: Join,
-    pub condition: Option<Condition>,
-    pub left_schema: SchemaRef,
-    pub stats: StatsCollector,
-}
+pub(super) struct MatchCounts(Arc<[AtomicU8]>);
 
-/// A further test that rows with equal keys must pass.
-#[derive(Clone)]
-pub(super) struct Condition {
-    pub expr: CompiledExpr,
-    /// The columns of either side that the expression reads.
-    pub columns: Vec<String>,
-}
+impl MatchCounts {
+    pub fn new(rows: usize) -> Self {
+        Self((0..rows).map(|_| AtomicU8::new(0)).collect())
+    }
 
-/// The right rows and their hash table, shared by all the threads that probe it.
-pub(super) struct BuildSide {
-    join: Arc<HashJoin>,
-    right: RecordBatch,
-    index: KeyIndex,
-    /// For each right row, whether some left row has matched it.
-    matched: Vec<AtomicBool>,
-}
+    fn get(&self, row: usize) -> usize {
+        self.0[row].load(Ordering::Relaxed).into()
+    }
 
-/// The indices of a left row and a right row. An unmatched row has no index for the other side.
-#[derive(Clone, Copy)]
-struct RowPair {
-    left: Option<u32>,
-    right: Option<u32>,
-}
-
-impl HashJoin {
-    pub fn keys<'a>(&self, batch: &'a RecordBatch) -> &'a [ArrayRef] {
-        &batch.columns()[batch.num_columns() - self.plan.keys.len()..]
+    fn set(&self, row: usize, count: usize) {
+        self.0[row].store(count.min(2) as u8, Ordering::Relaxed);
     }
 }
 
-impl BuildSide {
-    pub fn new(join: Arc<HashJoin>, right: RecordBatch) -> Result<Self> {
-        let index = KeyIndex::new(join.keys(&right), right.num_rows())?;
-        let matched = (0..right.num_rows()).map(|_| AtomicBool::new(false)).collect();
-        Ok(Self { join, right, index, matched })
-    }
-
-    /// Joins one batch of left rows. There is always at least one output batch.
-    pub fn probe(self: &Arc<Self>, left: RecordBatch) -> Batches {
-        match Keys::of(self.join.keys(&left)) {
-            Ok(keys) => {
-                let cursor = Some(ProbePosition { row: 0, last_candidate: None });
-                Box::new(ProbeStream { build_side: self.clone(), left, keys, cursor, matches: 0 })
-            }
-            Err(error) => Box::new(std::iter::once(Err(error))),
+/// Joins one batch of left rows. There is always at least one output batch.
+pub(super) fn probe(build_side: Arc<BuildSide>, left: RecordBatch, counts: MatchCounts) -> Batches {
+    match build_side.join.keys(&left) {
+        Ok(keys) => {
+            let numbers = build_side.index.find(&keys);
+            Box::new(Probe { build_side, left, numbers, counts, row: 0, candidates_seen: 0, is_done: false })
         }
-    }
-
-    /// Counts the unmatched right rows, and returns them if the join keeps them. Call it after the last probe.
-    pub fn finish(&self) -> Vec<Result<RecordBatch>> {
-        let HashJoin { plan, stats, left_schema, .. } = &*self.join;
-        // The other modes stop at a left row's first matches, so they do not learn which right rows have one.
-        if plan.match_mode != MatchMode::All {
-            return Vec::new();
-        }
-        let mut unmatched = Vec::new();
-        for (row, matched) in self.matched.iter().enumerate() {
-            if !matched.load(Ordering::Relaxed) {
-                unmatched.push(RowPair { left: None, right: Some(row as u32) });
-            }
-        }
-        stats.count("on the right had no match", unmatched.len());
-        if !plan.join_type.keeps_unmatched_right() {
-            return Vec::new();
-        }
-        let no_left_rows = RecordBatch::new_empty(left_schema.clone());
-        unmatched.chunks(MAX_BATCH_ROWS).map(|pairs| self.output_batch(&no_left_rows, pairs)).collect()
-    }
-
-    /// Makes a row of each pair, from those columns of both sides that are wanted and are not keys.
-    fn gather(
-        &self,
-        left: &RecordBatch,
-        pairs: &[RowPair],
-        is_wanted: impl Fn(&String) -> bool,
-    ) -> Result<RecordBatch> {
-        let left_rows: UInt32Array = pairs.iter().map(|pair| pair.left).collect();
-        let right_rows: UInt32Array = pairs.iter().map(|pair| pair.right).collect();
-        let mut columns = Vec::new();
-        for (side, rows) in [(left, left_rows), (&self.right, right_rows)] {
-            let value_columns = side.num_columns() - self.join.plan.keys.len();
-            for (name, column) in arrays::columns(side).into_iter().take(value_columns) {
-                if is_wanted(&name) {
-                    columns.push((name, arrays::take(&column, &rows)?));
-                }
-            }
-        }
-        arrays::batch(columns, pairs.len())
-    }
-
-    fn output_batch(&self, left: &RecordBatch, pairs: &[RowPair]) -> Result<RecordBatch> {
-        let batch = self.gather(left, pairs, |_| true)?;
-        let Some(name) = &self.join.plan.matched_column else { return Ok(batch) };
-        let matched: BooleanArray = pairs.iter().map(|pair| Some(pair.right.is_some())).collect();
-        arrays::with_columns(&batch, [(name.clone(), Arc::new(matched) as ArrayRef)])
+        Err(error) => Box::new(std::iter::once(Err(error))),
     }
 }
 
 /// The output batches for one batch of left rows.
-struct ProbeStream {
+struct Probe {
     build_side: Arc<BuildSide>,
     left: RecordBatch,
-    keys: Keys,
-    /// Where the next output batch starts, or `None` after the last one.
-    cursor: Option<ProbePosition>,
-    /// How many matches the cursor's row has had in earlier output batches.
-    matches: usize,
-}
-
-#[derive(Clone, Copy)]
-struct ProbePosition {
-    /// The left row being probed.
+    /// The number of each left row's key in the index.
+    numbers: Vec<u32>,
+    counts: MatchCounts,
+    /// The first left row that has candidates left, and how many of its candidates earlier batches have had.
     row: usize,
-    /// The last right row that was found for it.
-    last_candidate: Option<u32>,
+    candidates_seen: usize,
+    is_done: bool,
 }
 
-impl ProbeStream {
-    /// The next pairs with equal keys. A pair without a right row marks the end of each left row's candidates.
-    fn next_candidates(&mut self) -> Option<Vec<RowPair>> {
-        let HashJoin { plan, condition, .. } = &*self.build_side.join;
-        let max_matches = match plan.match_mode {
+impl Probe {
+    /// The next pairs with equal keys.
+    fn next_candidates(&mut self) -> Pairs {
+        let join = &self.build_side.join;
+        let max_matches = match join.plan.match_mode {
             MatchMode::All => usize::MAX,
             // A second match is looked for so that the report can count the rows that have several.
             MatchMode::First => 2,
             MatchMode::Any => 1,
         };
-        let ProbePosition { mut row, mut last_candidate } = self.cursor?;
-        let mut certain_matches = self.matches;
-        let mut pairs = Vec::new();
-        while row < self.left.num_rows() && pairs.len() < MAX_BATCH_ROWS {
-            last_candidate = if certain_matches < max_matches {
-                self.build_side.index.find(&self.keys, row, last_candidate)
-            } else {
-                None
-            };
-            pairs.push(RowPair { left: Some(row as u32), right: last_candidate });
-            if last_candidate.is_none() {
-                row += 1;
-                certain_matches = 0;
-            } else if condition.is_none() {
-                certain_matches += 1;
+        // Without a condition every candidate is a match.
+        let max_candidates = if join.condition.is_none() { max_matches } else { usize::MAX };
+        let mut pairs = Pairs { left: Vec::with_capacity(BATCH_ROWS), right: Vec::with_capacity(BATCH_ROWS) };
+        while let Some(number) = self.numbers.get(self.row) {
+            let rows = if self.counts.get(self.row) < max_matches { self.build_side.index.rows(*number) } else { &[] };
+            for right in rows.iter().take(max_candidates).skip(self.candidates_seen) {
+                if pairs.left.len() == MAX_CANDIDATES {
+                    return pairs;
+                }
+                pairs.left.push(self.row as u32);
+                pairs.right.push(*right);
+                self.candidates_seen += 1;
             }
+            self.row += 1;
+            self.candidates_seen = 0;
         }
-        self.cursor = (row < self.left.num_rows()).then_some(ProbePosition { row, last_candidate });
-        Some(pairs)
+        self.is_done = true;
+        pairs
     }
 
-    /// Removes the candidates that fail the condition. The end markers stay.
-    fn apply_condition(&self, pairs: &mut Vec<RowPair>) -> Result<()> {
-        let Some(condition) = &self.build_side.join.condition else { return Ok(()) };
-        let candidates: Vec<RowPair> = pairs.iter().copied().filter(|pair| pair.right.is_some()).collect();
-        let batch = self.build_side.gather(&self.left, &candidates, |name| condition.columns.contains(name))?;
+    /// Removes the candidates that fail the condition.
+    fn apply_condition(&self, candidates: Pairs) -> Result<Pairs> {
+        let Some(condition) = &self.build_side.join.condition else { return Ok(candidates) };
+        let (left, right) = (candidates.left.into(), candidates.right.into());
+        let batch = self.build_side.gather(&self.left, &left, &right, |name| condition.columns.contains(name))?;
         let results = condition.expr.evaluate(&batch)?;
-        let mut results = results.as_boolean().iter();
-        pairs.retain(|pair| pair.right.is_none() || results.next() == Some(Some(true)));
-        Ok(())
+        let mut matches = Pairs::default();
+        for pair in results.as_boolean().values().set_indices().filter(|pair| results.is_valid(*pair)) {
+            matches.left.push(left.value(pair));
+            matches.right.push(right.value(pair));
+        }
+        Ok(matches)
     }
 
-    /// Turns candidates into output rows. The end marker of a row without matches becomes its row in an outer join.
-    fn output_batch(&mut self, mut pairs: Vec<RowPair>) -> Result<RecordBatch> {
-        self.apply_condition(&mut pairs)?;
-        let HashJoin { plan, stats, .. } = &*self.build_side.join;
+    /// Keeps the matches that the mode asks for, and adds the left rows that have turned out to have none. The matches
+    /// are those of the rows from `first_row` to the current one.
+    fn output_pairs(&self, first_row: usize, matches: &Pairs) -> Pairs {
+        let BuildSide { join, is_last, .. } = &*self.build_side;
+        let keeps_all = join.plan.match_mode == MatchMode::All;
+        let keeps_unmatched = join.plan.join_type.keeps_unmatched_left();
+        let capacity = matches.left.len().max(self.row - first_row);
+        let mut output = Pairs { left: Vec::with_capacity(capacity), right: Vec::with_capacity(capacity) };
         let mut rows_unmatched = 0;
         let mut rows_with_several = 0;
-        pairs.retain(|pair| {
-            if let Some(right) = pair.right {
-                self.build_side.matched[right as usize].store(true, Ordering::Relaxed);
-                self.matches += 1;
-                return self.matches == 1 || plan.match_mode == MatchMode::All;
+        let mut next = 0;
+        for row in first_row..self.numbers.len().min(self.row + 1) {
+            let mut count = self.counts.get(row);
+            while matches.left.get(next) == Some(&(row as u32)) {
+                if keeps_all || count == 0 {
+                    output.left.push(row as u32);
+                    output.right.push(matches.right[next]);
+                }
+                count += 1;
+                next += 1;
             }
-            let matches = std::mem::take(&mut self.matches);
-            rows_unmatched += usize::from(matches == 0);
-            rows_with_several += usize::from(matches > 1);
-            matches == 0 && plan.join_type.keeps_unmatched_left()
-        });
-        stats.count("on the left had no match", rows_unmatched);
-        if plan.match_mode != MatchMode::Any {
-            stats.count("on the left had several matches", rows_with_several);
+            self.counts.set(row, count);
+            if row < self.row && *is_last {
+                rows_unmatched += usize::from(count == 0);
+                rows_with_several += usize::from(count > 1);
+                if count == 0 && keeps_unmatched {
+                    output.left.push(row as u32);
+                    output.right.push(NO_ROW);
+                }
+            }
         }
-        self.build_side.output_batch(&self.left, &pairs)
+        join.stats.count("on the left had no match", rows_unmatched);
+        if join.plan.match_mode != MatchMode::Any {
+            join.stats.count("on the left had several matches", rows_with_several);
+        }
+        output
+    }
+
+    fn next_batch(&mut self) -> Result<RecordBatch> {
+        let first_row = self.row;
+        let candidates = self.next_candidates();
+        let matches = self.apply_condition(candidates)?;
+        if self.build_side.join.plan.match_mode == MatchMode::All {
+            self.build_side.mark_matched(&matches.right);
+        }
+        self.build_side.output_batch(&self.left, self.output_pairs(first_row, &matches))
     }
 }
 
-impl Iterator for ProbeStream {
+impl Iterator for Probe {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let pairs = self.next_candidates()?;
-        Some(self.output_batch(pairs))
+        (!self.is_done).then(|| self.next_batch())
     }
 }

@@ -1,0 +1,107 @@
+//! Aggregates and joins give the rows of a naive model, with any threads and however much of them spills.
+
+use flowmill::engine::Options;
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use crate::generated::lines;
+use crate::models::cramped;
+use crate::project::source;
+use crate::properties::{project_with, result_with};
+
+fn within(memory: u64, threads: usize) -> Options {
+    Options { memory: Some(memory), threads, ..Options::default() }
+}
+
+/// Rows with a long text key `k`, of which there are `keys`, and with nulls in every column but `n`.
+fn random_rows(count: usize, keys: usize) -> Vec<Value> {
+    let mut random = fastrand::Rng::with_seed(count as u64);
+    let row = |n| {
+        let mut draw = |limit: usize| (random.u8(..6) > 0).then(|| random.usize(..limit));
+        let key = draw(keys).map(|key| format!("a key that is long {key}"));
+        json!({ "n": n, "k": key, "b": draw(2).map(|it| it == 0), "x": draw(50), "t": draw(900).map(|it| format!("t{it}")) })
+    };
+    (0..count).map(row).collect()
+}
+
+fn naive_groups(rows: &[Value]) -> Vec<Value> {
+    let mut groups = IndexMap::<_, Vec<&Value>>::new();
+    for row in rows {
+        groups.entry((&row["k"], &row["b"])).or_default().push(row);
+    }
+    let group = |((k, b), rows): ((&Value, &Value), Vec<&Value>)| {
+        let xs: Vec<i64> = rows.iter().filter_map(|row| row["x"].as_i64()).collect();
+        let texts: IndexSet<&str> = rows.iter().filter_map(|row| row["t"].as_str()).collect();
+        let last = rows[rows.len() - 1];
+        json!({
+            "k": k, "b": b, "first_t": rows[0]["t"], "count": xs.len(), "first_x": rows[0]["x"],
+            "sum": xs.iter().copied().reduce(|a, b| a + b), "texts": texts.len(), "low": texts.iter().min(),
+            "high": xs.iter().max(), "last_x": xs.last(), "last_t": last["t"], "all": xs,
+            "numbers": xs.iter().collect::<IndexSet<_>>().len(),
+        })
+    };
+    groups.into_iter().map(group).collect()
+}
+
+#[test]
+fn an_aggregate_agrees_with_a_naive_model() {
+    let aggregate = json!({ "kind": "aggregate", "group_by": ["k", "b"], "columns": [
+        "first_t = first(t)", "count = count(x)", "first_x = first(x)", "sum = sum(x)", "texts = countDistinct(t)",
+        "low = min(t)", "high = max(x)", "last_x = last(x, true)", "last_t = last(t)", "all = collect(x)",
+        "numbers = countDistinct(x)",
+    ] });
+    let steps = [source("in.jsonl"), aggregate];
+    for (count, keys, options) in [
+        (600, 5, cramped()),
+        (600, 400, cramped()),
+        (30_000, 20_000, Options::default()),
+        (30_000, 20_000, within(1 << 20, 3)),
+        (30_000, 30, within(1 << 20, 1)),
+    ] {
+        let rows = random_rows(count, keys);
+        let is_right = result_with(options.clone(), &project_with(&rows), &steps) == lines(&naive_groups(&rows));
+        assert!(is_right, "{count} rows, {keys} keys, {options:?}");
+    }
+}
+
+#[test]
+fn a_sum_of_doubles_is_exact_whatever_spills() {
+    // Each group's large values cancel, which leaves what a running sum would have rounded away.
+    let mut rows = Vec::new();
+    for x in [1e40, 0.25, 1e-20, 3e19, -1e40, 2.0, -3e19, -1e-20] {
+        rows.extend((0..4000).map(|k| json!({ "k": k, "x": x })));
+    }
+    let project = project_with(&rows);
+    let sum = json!({ "kind": "aggregate", "group_by": ["k"], "columns": ["x = sum(x)"] });
+    let steps = [source("in.jsonl"), sum, json!({ "kind": "aggregate", "group_by": ["x"], "columns": ["n = count()"] })];
+    for options in [Options::default(), within(1 << 20, 1), within(1 << 20, 4)] {
+        assert_eq!(result_with(options, &project, &steps), "{\"x\":2.25,\"n\":4000}\n");
+    }
+}
+
+#[test]
+fn a_variance_loses_no_digits_to_a_large_mean() {
+    let rows: Vec<Value> = [4, 7, 13, 16].iter().map(|x| json!({ "x": 900_000_000_000_000_i64 + x })).collect();
+    let steps = [source("in.jsonl"), json!({ "kind": "aggregate", "columns": ["v = variance(x)"] })];
+    assert_eq!(result_with(cramped(), &project_with(&rows), &steps), "{\"v\":30.0}\n");
+}
+
+#[test]
+fn a_join_spills_the_rows_that_share_one_key() {
+    let count = 30_000;
+    let project = project_with(&(0..count).map(|n| json!({ "k": i32::from(n > 1), "m": n })).collect::<Vec<_>>());
+    project.write("left.jsonl", "{\"k\":1,\"n\":29990}\n{\"k\":2,\"n\":0}\n{\"k\":1,\"n\":30000}\n{\"k\":1,\"n\":1}\n");
+    let joined = |mut join: Value, options: Options| {
+        join["inputs"] = json!(["left", "source"]);
+        let left = json!({ "kind": "source", "name": "left", "path": "left.jsonl" });
+        result_with(options, &project, &[source("in.jsonl"), left, join, json!({ "kind": "select", "columns": ["n", "m"] })])
+    };
+    let lookup = json!({ "kind": "lookup", "keys": ["k"], "condition": "m > n" });
+    let first_matches = [(29990, Some(29991)), (0, None), (30000, None), (1, Some(2))];
+    assert_eq!(joined(lookup, within(1 << 20, 2)), lines(&first_matches.map(|(n, m)| json!({ "n": n, "m": m }))));
+
+    for keys in [json!(["k"]), json!([])] {
+        let join = json!({ "kind": "join", "type": "full", "keys": keys, "condition": "m > n && m % 7 == 0" });
+        assert!(joined(join.clone(), within(1 << 20, 2)) == joined(join, Options::default()), "with the keys {keys}");
+    }
+}
