@@ -15,6 +15,7 @@ use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::{clipboard, flatten_all, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
+use crate::formats::parts::PartKind;
 use crate::gallery::Example;
 use crate::interop::adf;
 use crate::nodes::kinds::clean::Step;
@@ -57,6 +58,10 @@ pub enum Action {
         node: String,
         setting: &'static Setting,
     },
+    /// Opens the navigator on the parts of a source's file.
+    Navigate(String, PartKind),
+    /// Opens a source's sheet, to pick its range on the cells.
+    PickRange(String),
     /// Asks whether the flow may connect to the destinations that are not allowed yet.
     AskToAllow,
     /// Lets the flow connect to these destinations.
@@ -135,6 +140,8 @@ impl App {
                 self.edit_all(context, edits);
             }
             Action::Browse { node, setting } => self.choose_file(context, FilePurpose::Setting { node, setting }),
+            Action::Navigate(node, kind) => self.open_navigator(context, &node, kind),
+            Action::PickRange(node) => self.open_range_picker(&node),
             Action::AskToAllow => self.ask_to_allow(),
             Action::Allow(destinations) => {
                 self.analyzer.allow(destinations);
@@ -319,7 +326,7 @@ impl App {
 
     fn paste(&mut self, context: &egui::Context, text: &str) {
         let Some((edits, names)) = clipboard::paste(self.document.flow(), self.document.folder(), text) else {
-            return self.show_toast(context, "The clipboard holds no nodes");
+            return self.paste_table(context, text);
         };
         self.edit_all(context, edits);
         self.canvas.fit();

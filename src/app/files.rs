@@ -42,7 +42,7 @@ impl App {
         self.preview = Default::default();
         self.run = None;
         self.last_run = None;
-        self.records_searches.clear();
+        self.inspections.clear();
         self.canvas.fit();
         self.analyzer.engine.clear_remote_cache();
         self.extract_secrets(context);
@@ -67,7 +67,7 @@ impl App {
         SourceConfig::PATH.set(&mut node, self.path_setting_for(path));
         self.add(node, InsertAt::Free);
         if let Some(added) = self.selection.first().cloned() {
-            self.search_for_records(context, &added);
+            self.inspect_source(context, &added);
         }
     }
 
@@ -123,7 +123,7 @@ impl App {
             FilePurpose::Setting { node, setting } => {
                 let value = self.path_setting_for(&path).into();
                 self.edit(context, Edit::Configure { node: node.clone(), setting: setting.key.to_string(), value });
-                self.search_for_records(context, &node);
+                self.inspect_source(context, &node);
             }
         }
     }

@@ -10,10 +10,10 @@ mod canvas;
 mod commands;
 mod dialogs;
 mod files;
-mod large_documents;
 mod launch;
 mod memo;
 mod menu_bar;
+mod opening;
 mod palette;
 mod permissions;
 mod persistence;
@@ -71,7 +71,7 @@ pub struct App {
     preview: preview::PreviewPanel,
     run: Option<Task<RunOutcome>>,
     last_run: Option<RunOutcome>,
-    records_searches: Vec<large_documents::RecordsSearch>,
+    inspections: Vec<opening::Inspection>,
     dialog: Option<Dialog>,
     toast: Option<Toast>,
     persistence: Persistence,
@@ -153,7 +153,7 @@ impl App {
             preview: Default::default(),
             run: None,
             last_run: None,
-            records_searches: vec![],
+            inspections: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
             persistence,
@@ -183,7 +183,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
-            || !self.records_searches.is_empty()
+            || self.is_inspecting()
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
     }
 
@@ -338,7 +338,7 @@ fn paint_drop_target(ui: &Ui) {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
-        self.poll_records_searches(context);
+        self.poll_inspections(context);
         self.follow_analysis(context);
         self.poll_run(context);
         let mut actions = Vec::new();

@@ -32,7 +32,7 @@ fn show_drop_target(ui: &mut Ui, actions: &mut Vec<Action>) {
     const BUTTONS_WIDTH: f32 = 278.0;
     ui.label(RichText::new(icon::TRAY_ARROW_DOWN).font(theme::icons(36.0)).color(Theme::of(ui).accent));
     ui.label(RichText::new("Drop a file here to see its rows").font(theme::strong(19.0)));
-    widgets::muted(ui, "JSON, XML, Excel, CSV or Parquet. Or drag a Source from the left.");
+    widgets::muted(ui, "JSON, XML, Excel, CSV or Parquet. Or paste a table, or drag a Source from the left.");
     ui.add_space(6.0);
     ui.horizontal(|ui| {
         ui.add_space((ui.available_width() - BUTTONS_WIDTH).max(0.0) / 2.0);

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use crate::diagnostics::stats::StatsCollector;
 use crate::flow::Node;
-use crate::formats::io::location::FileSelection;
 use crate::formats::{ReadOptions, Source};
 use crate::nodes::common::paths;
 use crate::nodes::kinds::source::SourceConfig;
@@ -15,7 +14,7 @@ pub fn suggested_records(source: &Node, folder: &Path) -> Option<String> {
     if SourceConfig::RECORDS.get(source).is_some() {
         return None;
     }
-    let selection = FileSelection::new(folder, paths::written(source));
+    let selection = SourceConfig::of(source).selection(folder, paths::written(source));
     let (files, format) = selection.list(SourceConfig::FORMAT.get(source), &StatsCollector::default()).ok()?;
     let source = Source { files, format, options: ReadOptions::default(), limit: None };
     Some(source.suggested_records()?.to_string())

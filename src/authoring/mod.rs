@@ -5,6 +5,8 @@ pub(crate) mod clipboard;
 pub(crate) mod flatten_all;
 pub(crate) mod insert;
 pub(crate) mod large_document;
+pub(crate) mod parts;
+pub(crate) mod paste_table;
 pub mod relocate;
 pub(crate) mod rename;
 pub(crate) mod spellings;

@@ -38,9 +38,9 @@ pub struct DetectedOptions {
     pub names: Vec<String>,
     /// How many lines come before the header, or before the first row if there is none.
     pub rows_above: usize,
-    /// The sheet that is read, if it is not the first.
+    /// The sheet that is read. Only [`Source::detect_first_file`] names it where it is the first.
     pub sheet: Option<String>,
-    /// The address of the table's first cell, if a sheet has titles above it.
+    /// The address of the table's first cell on a sheet.
     pub first_cell: Option<String>,
 }
 
@@ -74,7 +74,7 @@ impl Source {
             (self.format == Format::Html, "read HTML"),
             (self.files.iter().any(|file| file.is_in_archive()), "read a zip archive as Flowmill does"),
             (self.files.iter().any(|file| !file.partitions.is_empty()), "take these columns from folder names"),
-            (options.sheet.as_deref().is_some_and(excel::is_pattern), "stack sheets"),
+            (options.stacks_sheets(), "stack sheets"),
             (options.records_are_entries, "read the entries of an object as rows"),
             (options.sheet_column.is_some(), "add the sheet's name"),
             (
@@ -131,6 +131,9 @@ impl Source {
         let mut detected = detect_file(&input, stats)?;
         if self.options.records.is_empty() && !self.options.records_are_entries {
             detected.suggested_records = self.suggested_records();
+        }
+        if detected.sheet.is_none() && self.options.sheets.is_empty() {
+            detected.sheet = self.sheets().into_iter().next();
         }
         Ok(detected)
     }

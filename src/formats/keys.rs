@@ -13,6 +13,7 @@ pub const FORMAT: SettingKey = SettingKey::new("format");
 pub const HEADER: SettingKey = SettingKey::new("header");
 pub const HEADER_ROWS: SettingKey = SettingKey::new("header_rows");
 pub const LENIENT: SettingKey = SettingKey::new("lenient");
+pub const MEMBERS: SettingKey = SettingKey::new("members");
 pub const MISSING_COLUMNS: SettingKey = SettingKey::new("missing_columns");
 pub const NAMESPACES: SettingKey = SettingKey::new("namespaces");
 pub const ON_ERROR: SettingKey = SettingKey::new("on_error");

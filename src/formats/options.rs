@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::excel::CellRange;
+use super::excel::{self, CellRange};
 use super::infer::{DecimalMark, Typing};
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
@@ -17,8 +17,8 @@ pub struct ReadOptions {
     pub records_are_entries: bool,
     /// How a large JSON document is read in parts. The engine chooses this, and the user does not.
     pub split: Option<DocumentSplit>,
-    /// The sheet to read: a name, a number such as `#2`, or a pattern.
-    pub sheet: Option<String>,
+    /// The sheets to read, each a name, a number such as `#2`, or a pattern. With none, one is detected.
+    pub sheets: Vec<String>,
     /// The name of a column to add with each row's sheet.
     pub sheet_column: Option<String>,
     pub range: Option<CellRange>,
@@ -41,6 +41,13 @@ pub struct ReadOptions {
     /// Whether a file's missing columns are null, even where it has none in common with the first file.
     pub allow_missing_columns: bool,
     pub on_error: OnError,
+}
+
+impl ReadOptions {
+    /// Whether a workbook may give the rows of several sheets.
+    pub fn stacks_sheets(&self) -> bool {
+        self.sheets.len() > 1 || self.sheets.iter().any(|sheet| excel::is_pattern(sheet))
+    }
 }
 
 /// A way to read one large JSON document as several small ones. Every part has the shape of the document, so the parts

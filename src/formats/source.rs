@@ -52,7 +52,7 @@ impl Source {
     }
 
     /// Returns the names of the first file's sheets, if it is a workbook.
-    pub fn sheets(&self) -> Vec<String> {
+    pub(super) fn sheets(&self) -> Vec<String> {
         if !matches!(self.format, Format::Excel | Format::Html) {
             return vec![];
         }

@@ -152,6 +152,7 @@ pub enum ValueForm {
     Choice(&'static [&'static str]),
     OptionalChoice(&'static [&'static str]),
     Lines,
+    Names,
     Object,
     Steps,
 }
@@ -170,6 +171,7 @@ impl ValueForm {
                 matches!(self, Self::OptionalChoice(names) if are_all_named(options, names))
             }
             Editor::Arrays | Editor::Lines(_) => matches!(self, Self::Lines),
+            Editor::Sheet | Editor::Members => matches!(self, Self::Names),
             Editor::Headers | Editor::ReadOnlyJson => matches!(self, Self::Object),
             Editor::Steps => matches!(self, Self::Steps),
             _ => matches!(self, Self::OptionalText),
@@ -249,6 +251,21 @@ scalar!(Option<bool>, bool, OptionalFlag, |value, _| value.as_bool());
 scalar!(i64, i64, Integer, |value, default| value.as_i64().or(default.as_i64()).unwrap_or_default());
 scalar!(Option<i64>, i64, OptionalInteger, |value, _| value.as_i64());
 scalar!(Option<usize>, usize, OptionalCount, |value, _| value.as_u64()?.try_into().ok());
+
+/// Names, of which a single one is written without a list around it.
+impl SettingValue for Vec<String> {
+    type Input = Self;
+    const FORM: ValueForm = ValueForm::Names;
+
+    fn parse(_: &Setting, value: &Value) -> Self {
+        let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        values.iter().filter_map(Value::as_str).filter(|name| !name.is_empty()).map(str::to_owned).collect()
+    }
+
+    fn to_json(mut input: Self) -> Value {
+        if input.len() == 1 { input.remove(0).into() } else { input.into() }
+    }
+}
 
 /// An enum whose variants have names in the flow file.
 pub trait Choice: Copy + PartialEq + 'static {

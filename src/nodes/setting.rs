@@ -56,8 +56,14 @@ pub enum Editor {
     Arrays,
     /// One of the arrays being unrolled, or one above them.
     Root,
-    /// One of the workbook's sheets.
+    /// One of the workbook's sheets, or a list of them.
     Sheet,
+    /// One of the archive's members, or a list of them.
+    Members,
+    /// A range of a sheet's cells.
+    Range,
+    /// The text of a table, which is held in the flow.
+    Content,
     Condition,
     Lines(LinePurpose),
     /// Text that takes effect only once it is complete, since it may be a secret or be sent to a server.
@@ -182,6 +188,7 @@ impl Setting {
             Editor::Integer(_) | Editor::IntegerOr(_) => (value.is_i64(), "an integer"),
             Editor::Flag(_) | Editor::OptionalFlag { .. } => (value.is_boolean(), "true or false"),
             Editor::Arrays | Editor::Lines(_) => (is_list_of_texts, "a list of texts, like [\"id\"]"),
+            Editor::Sheet | Editor::Members => (value.is_string() || is_list_of_texts, "a name or a list of names"),
             _ => (value.is_string(), "text in quotes"),
         };
         if !is_valid {

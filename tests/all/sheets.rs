@@ -3,9 +3,9 @@
 use rust_xlsxwriter::{Format, Formula, Workbook, Worksheet};
 use serde_json::{Value, json};
 
-use crate::project::{CommandResult, Project, sink, source};
+use crate::project::{CommandResult, FLOW, Project, sink, source};
 
-fn project_with(fill: impl FnOnce(&mut Workbook)) -> Project {
+pub fn project_with(fill: impl FnOnce(&mut Workbook)) -> Project {
     let project = Project::new();
     let mut book = Workbook::new();
     fill(&mut book);
@@ -14,7 +14,7 @@ fn project_with(fill: impl FnOnce(&mut Workbook)) -> Project {
 }
 
 /// A cell that reads as a number is one, and an empty one is left out.
-fn add_sheet<'a>(book: &'a mut Workbook, name: &str, rows: &[&[&str]]) -> &'a mut Worksheet {
+pub fn add_sheet<'a>(book: &'a mut Workbook, name: &str, rows: &[&[&str]]) -> &'a mut Worksheet {
     let sheet = book.add_worksheet().set_name(name).unwrap();
     for (row, cells) in (0..).zip(rows) {
         for (column, text) in (0..).zip(*cells) {
@@ -146,4 +146,47 @@ fn several_sinks_write_the_sheets_of_one_workbook() {
         .flow(&[source("in.csv"), count, sheet("Items", "source"), sheet("items", "aggregate")])
         .run()
         .fails(1, "writes the same file");
+}
+
+#[test]
+fn a_list_stacks_just_those_sheets_in_its_order() {
+    let project = project_with(|book| {
+        for (name, amount) in [("Jan", "1"), ("Feb", "2"), ("Q1, all", "3"), ("Mar", "4")] {
+            add_sheet(book, name, &[&["item", "amount"], &["tea", amount]]);
+        }
+    });
+    let result = as_csv(&project, json!({ "sheet": ["q1, all", "#1", "J*", "Mar"], "sheet_column": "from" })).ok();
+    assert_eq!(result.out, "item,amount,from\ntea,3,\"Q1, all\"\ntea,1,Jan\ntea,4,Mar\n");
+    assert!(result.messages.contains("the sheet \"Feb\" was not read"), "{result:?}");
+    project.call(&["export", FLOW, "--to", "adf"]).fails(1, "ADF cannot stack sheets");
+    as_csv(&project, json!({ "sheet": ["Jan", "Apr"] })).fails(1, "has no sheet \"Apr\"");
+    as_csv(&project, json!({ "sheet": ["Feb"] })).ok();
+    assert!(project.call(&["export", FLOW, "--to", "script"]).ok().out.contains("sheetName: 'Feb'"));
+    as_csv(&project, json!({ "range": "A1:B" })).ok();
+    project.call(&["export", FLOW, "--to", "adf"]).fails(1, "a last column and no last row");
+}
+
+#[test]
+fn a_written_header_reads_back_however_much_it_looks_like_a_row() {
+    let rows = [
+        r#"{"1":5,"x":"a"}"#,
+        r#"{"1.5":2.5,"true":true}"#,
+        r#"{"SKU-001":"SKU-002","a@b.c":"d@e.f"}"#,
+        r#"{"2024-01-01":"soon","p":"p"}"#,
+        r#"{"7":8,"8":null,"9":null}"#,
+    ];
+    let project = project_with(|book| _ = add_sheet(book, "Notes", &[&["kept"]]));
+    for row in rows {
+        let rows = format!("{row}\n");
+        let into_other = json!({ "kind": "sink", "path": "in.xlsx", "sheet": "New", "inputs": ["source"] });
+        project.write("in.jsonl", &rows).flow(&[source("in.jsonl"), sink("new.xlsx"), into_other]).run().ok();
+        assert_eq!(project.rows_of("new.xlsx"), rows);
+        let read_back = json!({ "kind": "source", "path": "in.xlsx", "sheet": "New" });
+        project.flow(&[read_back, sink("back.jsonl")]).run().ok();
+        assert_eq!(project.read("back.jsonl"), rows);
+    }
+    assert_eq!(as_csv(&project, json!({ "sheet": "New", "header": false })).ok().out.lines().count(), 3);
+    let no_rows = json!({ "kind": "filter", "condition": "false()" });
+    project.flow(&[source("in.jsonl"), no_rows, sink("new.xlsx")]).run().ok();
+    assert_eq!(project.rows_of("new.xlsx"), "");
 }

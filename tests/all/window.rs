@@ -5,6 +5,9 @@ mod connections;
 mod driver;
 mod grid;
 mod help;
+mod opening;
+mod pasting;
+mod source_settings;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

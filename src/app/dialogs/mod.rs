@@ -1,11 +1,14 @@
 //! The modal dialogs. Like a panel, a dialog changes nothing itself and returns actions.
 
 mod binding;
+mod cell_view;
 mod chooser;
 mod command_palette;
 mod export;
 mod functions;
+mod navigator;
 mod parameters;
+mod range_picker;
 mod report;
 mod shortcuts;
 
@@ -14,7 +17,9 @@ use std::path::{Path, PathBuf};
 use chooser::SystemDialogStatus;
 pub use chooser::{FileChooser, FilePurpose};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
+pub use navigator::Navigator;
 pub use parameters::ParametersDialog;
+pub use range_picker::RangePicker;
 pub use report::RunOutcome;
 
 use super::persistence::AbandonedAutosave;
@@ -36,6 +41,8 @@ pub enum Dialog {
         error: Error,
     },
     ChooseFile(FileChooser),
+    Navigator(Box<Navigator>),
+    PickRange(Box<RangePicker>),
     Export(export::ExportDialog),
     /// Asks which of an ADF template's data flows to import.
     ChooseFlow {
@@ -66,6 +73,11 @@ enum Answer {
 
 /// Shows a row of buttons at the right, with the primary one first, and returns the value of the one that was clicked.
 fn buttons<T: Copy>(ui: &mut Ui, choices: &[(&str, T)]) -> Option<T> {
+    buttons_enabled(ui, true, choices)
+}
+
+/// As [`buttons`], with a primary one that can be disabled.
+fn buttons_enabled<T: Copy>(ui: &mut Ui, is_primary_enabled: bool, choices: &[(&str, T)]) -> Option<T> {
     let theme = Theme::of(ui);
     let mut clicked = None;
     ui.add_space(8.0);
@@ -78,7 +90,7 @@ fn buttons<T: Copy>(ui: &mut Ui, choices: &[(&str, T)]) -> Option<T> {
             } else {
                 Button::new(label)
             };
-            if ui.add(button).clicked() {
+            if ui.add_enabled(index > 0 || is_primary_enabled, button).clicked() {
                 clicked = Some(value);
             }
         }
@@ -131,6 +143,7 @@ impl Dialog {
             | Self::CommandPalette(_)
             | Self::ChooseFlow { .. } => 420.0,
             Self::Export(_) | Self::Functions(_) => 720.0,
+            Self::Navigator(_) | Self::PickRange(_) => 850.0,
             Self::Shortcuts => 840.0,
             _ => 560.0,
         }
@@ -165,6 +178,8 @@ impl Dialog {
                 close_button(ui, "Close")
             }
             Self::ChooseFile(chooser) => chooser.show(ui, actions),
+            Self::Navigator(navigator) => navigator.show(ui, scene, actions),
+            Self::PickRange(picker) => picker.show(ui, actions),
             Self::Export(dialog) => dialog.show(ui, scene, actions),
             Self::ChooseFlow { template, names } => show_choose_flow(ui, template, names, actions),
             Self::Bind(dialog) => dialog.show(ui, scene, actions),

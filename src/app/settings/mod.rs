@@ -10,10 +10,12 @@ mod menus;
 mod parsed;
 mod remote;
 mod simple;
+mod source_data;
 mod steps;
 
 use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
 use serde_json::Value;
+pub use simple::caret;
 
 use super::background::AsyncMemo;
 use super::theme::{self, Theme};
@@ -45,7 +47,6 @@ pub struct Panel {
 struct Lookups {
     row_estimates: arrays::RowEstimates,
     parsed_types: AsyncMemo<(u64, String), Vec<(String, Type)>>,
-    sheets: AsyncMemo<(u64, String), Vec<String>>,
     detected: detected::Lookup,
     probe: remote::Probe,
     step: steps::StepLookups,
@@ -113,6 +114,9 @@ impl Form<'_> {
             Editor::Delimiter(default) => self.delimiter(ui, default),
             Editor::Records => self.records(ui),
             Editor::Sheet => self.sheet(ui),
+            Editor::Members => self.members(ui),
+            Editor::Range => self.range(ui),
+            Editor::Content => self.content(ui),
             Editor::Column => self.column(ui),
             Editor::Arrays => self.arrays(ui),
             Editor::Root => self.root(ui),
@@ -135,9 +139,9 @@ impl Form<'_> {
 
 impl Panel {
     pub fn is_working(&self) -> bool {
-        let Lookups { row_estimates, parsed_types, sheets, detected, probe, step } = &self.lookups;
-        row_estimates.working().or(parsed_types.working()).or(sheets.working()).is_some()
-            || detected.working().is_some()
+        let Lookups { row_estimates, parsed_types, detected, probe, step } = &self.lookups;
+        row_estimates.working().or(parsed_types.working()).is_some()
+            || detected.is_working()
             || probe.is_working()
             || step.is_working()
     }
@@ -181,7 +185,7 @@ impl Panel {
             self.offered = Some((node.name.clone(), offered));
         }
         self.offered.take_if(|(of, _)| *of != node.name || !source::KIND.matches(node) && node.inputs.is_empty());
-        detected::follow(&mut self.lookups.detected, ui, scene, node);
+        self.lookups.detected.follow(ui, scene, node);
         let kind = nodes::kind(&node.kind).ok();
         self.heading(ui, scene, node, kind, actions);
         ui.separator();
@@ -234,7 +238,8 @@ impl Panel {
         actions: &mut Vec<Action>,
     ) {
         // A setting that does not apply is still shown while it is set, so that it can be taken away.
-        let is_visible = |setting: &&Setting| (setting.applies)(node) || setting.is_written(node);
+        let as_read = self.lookups.detected.with_format(node);
+        let is_visible = |setting: &&Setting| (setting.applies)(&as_read) || setting.is_written(node);
         let visible: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_visible).collect();
         let problems = scene.analyzer.problems(&node.name);
         for problem in problems.iter().filter(|problem| !visible.iter().any(|setting| problem.is_about(setting.key))) {

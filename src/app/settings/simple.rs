@@ -7,12 +7,11 @@ use super::Form;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, tree};
 use crate::diagnostics::messages;
-use crate::engine::Control;
 use crate::flow::Port;
 use crate::nodes::Editor;
 use crate::nodes::common::adf_passthrough;
 use crate::nodes::connection::settings;
-use crate::value::{Type, quote_path};
+use crate::value::quote_path;
 
 pub fn options(declared: &[(&str, &str)]) -> Vec<(Value, String)> {
     declared.iter().map(|(value, label)| ((*value).into(), (*label).to_owned())).collect()
@@ -34,7 +33,7 @@ impl Form<'_> {
     }
 
     /// A text field with something at its right.
-    fn text_with(&mut self, ui: &mut Ui, hint: &str, beside: impl FnOnce(&mut Self, &mut Ui)) {
+    pub(super) fn text_with(&mut self, ui: &mut Ui, hint: &str, beside: impl FnOnce(&mut Self, &mut Ui)) {
         ui.allocate_ui_with_layout(
             egui::vec2(ui.available_width(), 26.0),
             Layout::right_to_left(Align::Center),
@@ -47,17 +46,19 @@ impl Form<'_> {
 
     /// A text field with a menu of likely values.
     pub(super) fn text_or_pick(&mut self, ui: &mut Ui, hint: &str, likely: impl FnOnce() -> Vec<(Value, String)>) {
-        self.text_with(ui, hint, |form, ui| {
-            let button = widgets::icon_button(ui, icon::CARET_DOWN, &format!("Choose: {}", form.setting.label));
-            egui::Popup::menu(&button).show(|ui| {
-                egui::ScrollArea::vertical().max_height(320.0).show(ui, |ui| {
-                    let all = [(Value::Null, hint.to_owned())].into_iter().chain(likely());
-                    for (value, label) in all {
-                        if ui.button(label).clicked() {
-                            form.set(value);
-                        }
+        self.text_with(ui, hint, |form, ui| form.pick_menu(ui, hint, likely));
+    }
+
+    pub(super) fn pick_menu(&mut self, ui: &mut Ui, hint: &str, likely: impl FnOnce() -> Vec<(Value, String)>) {
+        let button = widgets::icon_button(ui, icon::CARET_DOWN, &format!("Choose: {}", self.setting.label));
+        egui::Popup::menu(&button).show(|ui| {
+            egui::ScrollArea::vertical().max_height(320.0).show(ui, |ui| {
+                let all = [(Value::Null, hint.to_owned())].into_iter().chain(likely());
+                for (value, label) in all {
+                    if ui.button(label).clicked() {
+                        self.set(value);
                     }
-                });
+                }
             });
         });
     }
@@ -159,36 +160,6 @@ impl Form<'_> {
         });
     }
 
-    pub(super) fn records(&mut self, ui: &mut Ui) {
-        let written = self.stored_text();
-        let offered = self.offered;
-        self.text_or_pick(ui, "The whole file", || {
-            let branches = offered.map(|columns| tree::branches(columns, &|_| true)).unwrap_or_default();
-            let holding_rows = branches.iter().filter(|branch| matches!(branch.ty, Type::Array(_) | Type::Struct(_)));
-            let path_of = |branch: &tree::Branch| {
-                [written.as_str(), &quote_path(&branch.path)].join(".").trim_start_matches('.').to_owned()
-            };
-            holding_rows.take(200).map(path_of).map(|path| (path.clone().into(), path)).collect()
-        });
-    }
-
-    pub(super) fn sheet(&mut self, ui: &mut Ui) {
-        if let Some(scan) = self.scene.analyzer.compiled().and_then(|it| it.bound_plan().scan_of(&self.node.name)) {
-            let source = scan.source;
-            let key = (source.bytes(), source.files.first().map(|file| file.display_name.clone()).unwrap_or_default());
-            self.lookups.sheets.follow(ui.ctx(), key, || {
-                let source = source.clone();
-                move |_: &Control, _: &dyn Fn(Vec<String>)| Ok(source.sheets())
-            });
-        }
-        let sheets = self.lookups.sheets.value().into_iter().flatten();
-        let mut choices: Vec<(Value, String)> = sheets.map(|name| (name.clone().into(), name.clone())).collect();
-        if choices.len() > 1 {
-            choices.push(("*".into(), "All sheets, stacked".into()));
-        }
-        self.text_or_pick(ui, "The first with a table", || choices);
-    }
-
     pub(super) fn column(&mut self, ui: &mut Ui) {
         let columns =
             self.scene.analyzer.columns(&Port::main(&self.node.name)).into_iter().flat_map(|columns| columns.names());
@@ -196,7 +167,7 @@ impl Form<'_> {
     }
 }
 
-pub(super) fn caret(ui: &Ui, rect: egui::Rect, _: &egui::style::WidgetVisuals, _: bool) {
+pub fn caret(ui: &Ui, rect: egui::Rect, _: &egui::style::WidgetVisuals, _: bool) {
     let colour = crate::app::theme::Theme::of(ui).muted;
     ui.painter().text(
         rect.center(),

@@ -1,15 +1,19 @@
 //! Chooses the sheets of a workbook that a source reads.
 
 use glob::Pattern;
+use indexmap::IndexSet;
 
 use super::grid::Grid;
-use super::workbook::Workbook;
+use super::workbook::{SheetInfo, Workbook};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::io::input::Input;
 use crate::formats::io::location::MATCHING;
 use crate::formats::keys;
 use crate::formats::{Format, vocabulary};
+
+/// The value of `sheet` that stacks every sheet with a table.
+pub const ALL_SHEETS: &str = "*";
 
 /// Whether the setting `sheet` is a glob pattern. A sheet's name cannot contain these characters.
 pub fn is_pattern(sheet: &str) -> bool {
@@ -35,28 +39,51 @@ pub fn named(book: &Workbook, input: &Input, wanted: &str) -> Result<usize> {
 }
 
 /// The visible sheets whose names match a pattern.
-pub fn matching(book: &Workbook, input: &Input, written: &str) -> Result<Vec<usize>> {
+fn matching(book: &Workbook, input: &Input, written: &str) -> Result<Vec<usize>> {
     let pattern = Pattern::new(written).map_err(|error| {
         Error::invalid(format!("this is not a valid pattern: {}", error.msg)).in_setting(keys::SHEET)
     })?;
-    let mut chosen = Vec::new();
-    for (index, sheet) in book.sheets.iter().enumerate() {
-        if sheet.is_visible && pattern.matches_with(&sheet.name, MATCHING) {
-            chosen.push(index);
+    let is_match = |sheet: &SheetInfo| sheet.is_visible && pattern.matches_with(&sheet.name, MATCHING);
+    let chosen: Vec<usize> = (0..book.sheets.len()).filter(|index| is_match(&book.sheets[*index])).collect();
+    if chosen.is_empty() { Err(unknown(book, input, written)) } else { Ok(chosen) }
+}
+
+/// The sheets that the settings stack, in the order of the settings. The others are reported.
+pub fn stacked(book: &Workbook, input: &Input) -> Result<Vec<usize>> {
+    if book.sheets.is_empty() {
+        return Ok(vec![]);
+    }
+    let mut chosen = IndexSet::new();
+    for wanted in &input.options.sheets {
+        if is_pattern(wanted) {
+            chosen.extend(matching(book, input, wanted)?);
         } else {
+            chosen.insert(named(book, input, wanted)?);
+        }
+    }
+    for (index, sheet) in book.sheets.iter().enumerate() {
+        if !chosen.contains(&index) {
             note_unread(input, &sheet.name);
         }
     }
-    if chosen.is_empty() && !book.sheets.is_empty() { Err(unknown(book, input, written)) } else { Ok(chosen) }
+    Ok(Vec::from_iter(chosen))
 }
 
-/// Whether to skip a sheet when all are stacked, because it is empty or a cover sheet. A skipped cover is reported.
-pub fn should_skip(grid: &Grid, input: &Input, name: &str) -> bool {
-    let is_cover = is_named_cover(name, grid) || is_prose(grid);
+/// Whether to skip one of `count` stacked sheets. That is so under `*`, for an empty sheet or a cover sheet. A skipped
+/// cover is reported.
+pub fn should_skip(grid: &Grid, input: &Input, name: &str, count: usize) -> bool {
+    if input.options.sheets != [ALL_SHEETS] || count == 1 {
+        return false;
+    }
+    let is_cover = is_cover(name, grid);
     if is_cover && !is_empty(grid) {
         note_unread(input, name);
     }
     is_cover || is_empty(grid)
+}
+
+pub fn is_cover(name: &str, grid: &Grid) -> bool {
+    is_named_cover(name, grid) || is_prose(grid)
 }
 
 /// The sheet to read if none is named: the first with a table on it, or a web page's largest table.
@@ -115,7 +142,7 @@ fn cell_count(grid: &Grid) -> usize {
     grid.rows.values().map(Vec::len).sum()
 }
 
-fn is_empty(grid: &Grid) -> bool {
+pub fn is_empty(grid: &Grid) -> bool {
     grid.rows.values().flatten().all(|(_, cell)| cell.text().trim().is_empty())
 }
 

@@ -25,13 +25,14 @@ pub enum Cell {
 pub type Row = Vec<(u32, Cell)>;
 
 /// A rectangle of merged cells. Both corners are inclusive.
+#[derive(Clone)]
 pub struct MergedArea {
     pub start: CellPosition,
     pub end: CellPosition,
 }
 
 /// A sparse sheet. Only filled cells are stored, so one stray cell far away costs nothing.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Grid {
     pub rows: BTreeMap<u32, Row>,
     pub merged: Vec<MergedArea>,

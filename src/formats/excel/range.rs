@@ -1,7 +1,9 @@
 //! A range of cells in A1 notation: `B2:D9`, `B:D`, or `B2` for everything to the right of and below that cell.
 
+use std::fmt;
 use std::ops::RangeInclusive;
 
+use super::grid::CellPosition;
 use crate::diagnostics::{Error, Result};
 
 /// A rectangle of cells. Rows and columns are counted from 0.
@@ -17,6 +19,11 @@ impl CellRange {
             .ok_or_else(|| Error::invalid(format!("\"{text}\" is not a range of cells, such as B2:D9 or B2")))
     }
 
+    /// Whether it has no last row.
+    pub fn is_open_below(&self) -> bool {
+        *self.rows.end() == u32::MAX
+    }
+
     fn from_a1(text: &str) -> Option<Self> {
         let (first, last) = text.split_once(':').unwrap_or((text, ""));
         let first = Corner::parse(first)?;
@@ -28,6 +35,27 @@ impl CellRange {
         }
         Some(Self { rows, columns })
     }
+}
+
+/// Prints the range as it is written, without the bounds that are open.
+impl fmt::Display for CellRange {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&address((*self.rows.start(), *self.columns.start())))?;
+        match (*self.rows.end(), *self.columns.end()) {
+            (u32::MAX, u32::MAX) => Ok(()),
+            (u32::MAX, column) => write!(out, ":{}", column_letters(column)),
+            (row, u32::MAX) => write!(out, ":{}", row + 1),
+            corner => write!(out, ":{}", address(corner)),
+        }
+    }
+}
+
+pub fn column_letters(column: u32) -> String {
+    rust_xlsxwriter::utility::column_number_to_name(column.min(16_383) as u16)
+}
+
+pub fn address((row, column): CellPosition) -> String {
+    format!("{}{}", column_letters(column), u64::from(row) + 1)
 }
 
 /// One end of a range, in which the column, the row or both may be omitted.

@@ -5,6 +5,7 @@ use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 
 use super::grid::{Cell, CellPosition, Grid, MergedArea, Row, put_in_row};
+use super::range::{CellRange, address};
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Fix, Result, messages};
 use crate::formats::infer::decimal_mark::{Convention, MarkEvidence};
@@ -107,6 +108,16 @@ impl Sheet {
         address(((self.table.first_line - 1) as u32, self.cells.left))
     }
 
+    /// The smallest range that holds the table's header and rows.
+    pub fn extent(&self) -> Option<CellRange> {
+        let first = (self.table.first_line - 1) as u32;
+        let last_of_header = self.table.header_lines.last().map_or(first, |line| (line - 1) as u32);
+        let rows = first..=self.records(None).ok()?.last().map_or(last_of_header, |record| record.number);
+        let inside = self.cells.rows.iter().filter(|(number, _)| rows.contains(number));
+        let columns = inside.flat_map(|(_, cells)| cells).map(|(column, _)| *column);
+        Some(CellRange { columns: columns.clone().min()?..=columns.max()?, rows })
+    }
+
     /// The sheet's records. The rows in `written` are kept even if they are empty.
     pub fn chunks(self, written: Option<RangeInclusive<u32>>) -> Result<Chunks> {
         let records = Arc::new(self.records(written)?);
@@ -182,10 +193,6 @@ impl Sheet {
         records.truncate(limit);
         Ok(records)
     }
-}
-
-fn address((row, column): CellPosition) -> String {
-    format!("{}{}", rust_xlsxwriter::utility::column_number_to_name(column.min(16_383) as u16), u64::from(row) + 1)
 }
 
 /// Removes the rows and columns that `range`, `skip` and `comment` exclude.

@@ -1,6 +1,7 @@
 //! Opens a workbook of any kind, and loads its sheets.
 
 use std::io::{Cursor, Read};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, Xlsx};
@@ -15,7 +16,7 @@ use crate::formats::infer::ScalarKind;
 use crate::formats::io::archive;
 use crate::formats::io::input::Input;
 use crate::formats::keys;
-use crate::formats::write::ROWS_NAME;
+use crate::formats::write::{HEADER_NAME, ROWS_NAME};
 use crate::value::time;
 
 type Bytes = Cursor<Arc<[u8]>>;
@@ -92,9 +93,18 @@ impl Workbook {
     }
 
     /// The range of rows that a sink recorded in a defined name, because some of them are mostly null.
-    pub fn written_rows(&self, index: usize) -> Option<std::ops::RangeInclusive<u32>> {
+    pub fn written_rows(&self, index: usize) -> Option<RangeInclusive<u32>> {
+        self.defined_rows(index, |name| name.starts_with(ROWS_NAME) && !name.starts_with(HEADER_NAME))
+    }
+
+    /// Whether a sink recorded in a defined name that the first row is the header.
+    pub fn has_written_header(&self, index: usize) -> bool {
+        self.defined_rows(index, |name| name.starts_with(HEADER_NAME)) == Some(0..=0)
+    }
+
+    fn defined_rows(&self, index: usize, is_wanted: impl Fn(&str) -> bool) -> Option<RangeInclusive<u32>> {
         let Storage::Binary(book, _) = &self.storage else { return None };
-        book.defined_names().iter().filter(|(name, _)| name.starts_with(ROWS_NAME)).find_map(|(_, formula)| {
+        book.defined_names().iter().filter(|(name, _)| is_wanted(name)).find_map(|(_, formula)| {
             let (sheet, range) = formula.rsplit_once('!')?;
             let sheet = sheet.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(sheet);
             let is_own = sheet.replace("''", "'").to_lowercase() == self.sheets[index].name.to_lowercase();

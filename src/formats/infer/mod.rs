@@ -14,7 +14,7 @@ mod resolve;
 mod scalars;
 
 pub(crate) use builder::{ColumnBuilder, FastPath};
-pub(crate) use observed::ObservedSchema;
+pub(crate) use observed::{ObservedObject, ObservedSchema};
 pub(crate) use read_schema::{ReadSchema, StructSchema};
 pub(crate) use record_error::{DecodeState, ReadError, RecordError};
 pub use resolve::{ReadHints, SchemaResolver};

@@ -1,4 +1,4 @@
-//! A file to read: on disk, being downloaded, or inside a zip archive.
+//! A file to read: on disk, being downloaded, inside a zip archive, or held in the flow.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -27,6 +27,8 @@ pub struct InputFile {
     changed: Option<SystemTime>,
     download: Option<SharedDownload>,
     member: Option<Member>,
+    /// The bytes of a file that exists only in memory.
+    content: Option<Arc<[u8]>>,
 }
 
 /// Plain data that identifies one version of an input file. Files with equal identities give the same rows.
@@ -40,6 +42,8 @@ pub struct FileIdentity {
     pub changed: Option<SystemTime>,
     /// The path of the member inside the archive.
     pub member: Option<String>,
+    /// The bytes of a file that exists only in memory.
+    pub content: Option<Arc<[u8]>>,
     pub partitions: Vec<Constant>,
     /// The name in messages and in `file_column`.
     pub display_name: String,
@@ -110,6 +114,7 @@ impl InputFile {
             changed: last_change(&metadata),
             download: None,
             member: None,
+            content: None,
         })
     }
 
@@ -122,6 +127,21 @@ impl InputFile {
             changed: None,
             download: None,
             member: Some(member),
+            content: None,
+        }
+    }
+
+    /// Describes a text that is read as if it were a file.
+    pub fn in_memory(display_name: &str, text: &str) -> Self {
+        Self {
+            path: display_name.into(),
+            display_name: display_name.into(),
+            bytes: text.len() as u64,
+            partitions: vec![],
+            changed: None,
+            download: None,
+            member: None,
+            content: Some(text.as_bytes().into()),
         }
     }
 
@@ -132,6 +152,7 @@ impl InputFile {
             bytes: on_disk.bytes,
             changed: on_disk.changed,
             member: self.member.as_ref().map(|member| member.name.clone()),
+            content: self.content.clone(),
             partitions: self.partitions.clone(),
             display_name: self.display_name.clone(),
         }
@@ -144,11 +165,14 @@ impl InputFile {
     /// Describes a remote file, whose copy at `path` is filled by `download`.
     pub fn remote(path: PathBuf, display_name: String, bytes: u64, download: Arc<dyn Download>) -> Self {
         let download = Some(SharedDownload(download));
-        Self { path, display_name, bytes, partitions: vec![], changed: None, download, member: None }
+        Self { path, display_name, bytes, partitions: vec![], changed: None, download, member: None, content: None }
     }
 
     /// Opens the file for sequential reading.
     pub fn stream(&self) -> io::Result<Reader> {
+        if let Some(content) = &self.content {
+            return Ok(Box::new(io::Cursor::new(content.clone())));
+        }
         if let Some(member) = &self.member {
             return member.stream();
         }
@@ -172,6 +196,9 @@ impl InputFile {
 
     /// Opens the file for random access. This finishes a download, and unpacks an archive member.
     pub fn open_seekable(&self) -> io::Result<File> {
+        if self.content.is_some() {
+            return Err(io::Error::other("it is text"));
+        }
         if let Some(member) = &self.member {
             return member.unpacked();
         }
@@ -197,7 +224,7 @@ impl InputFile {
         if let Some(member) = &self.member {
             return member.archive.check_unchanged();
         }
-        if self.download.is_some() {
+        if self.download.is_some() || self.content.is_some() {
             return Ok(());
         }
         match self.path.metadata() {

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
 
-use super::archive;
 use super::files::{Constant, InputFile};
 use super::tree::{Disk, EntryKind, Tree};
+use super::{archive, members};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::paths::{name_of, real_path};
@@ -29,6 +29,8 @@ pub struct FileSelection {
     wildcards: Option<PathBuf>,
     /// The rest of a path that goes on into the archive at `base`.
     members: Option<PathBuf>,
+    /// The names of the members to read of each archive. With none, its data files are read.
+    picked: Vec<String>,
 }
 
 /// How patterns match. Windows and macOS ignore case, so `*.csv` matches `B.CSV` on every system.
@@ -48,7 +50,8 @@ impl FileSelection {
     }
 
     fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<EntryKind>, E>) -> Result<Self, E> {
-        let mut selection = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None };
+        let mut selection =
+            Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None, picked: vec![] };
         let mut parts = Path::new(written).components();
         loop {
             let rest = parts.as_path();
@@ -63,6 +66,20 @@ impl FileSelection {
             }
             selection.base.push(part);
         }
+    }
+
+    /// Narrows the selection to these members of its archives.
+    pub fn picking(self, members: &[String]) -> Self {
+        Self { picked: members.to_vec(), ..self }
+    }
+
+    /// Returns the archive, if the path is that of one archive on disk.
+    pub fn archive(&self) -> Option<InputFile> {
+        if self.is_pattern() || self.members.is_some() || !is_archive(&self.base) {
+            return None;
+        }
+        let file = InputFile::new(self.base.clone(), &self.folder).ok()?;
+        (Content::sniff(&file).ok()? == Content::Archive).then_some(file)
     }
 
     pub fn is_pattern(&self) -> bool {
@@ -116,7 +133,13 @@ impl FileSelection {
             file.partitions = partitions(path.strip_prefix(&self.base).unwrap_or(&path));
             files.push(Arc::new(file));
         }
-        let files = unpack(files, self.members.as_deref(), format, stats)?;
+        let files = if self.picked.is_empty() {
+            unpack(files, self.members.as_deref(), format, stats)?
+        } else if self.members.is_none() {
+            members::pick(files, &self.picked, stats)?
+        } else {
+            return Err(members::not_an_archive());
+        };
         if files.is_empty() {
             let mut path = self.base.clone();
             path.extend(self.wildcards.iter().chain(&self.members));
@@ -304,7 +327,7 @@ fn partition(folder: &str) -> Option<Constant> {
     Some((decoded(name), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decoded(value))))
 }
 
-fn partitions(file: &Path) -> Vec<Constant> {
+pub(super) fn partitions(file: &Path) -> Vec<Constant> {
     folders_of(file).filter_map(|folder| partition(&folder)).collect()
 }
 
@@ -319,7 +342,7 @@ enum DataRank {
 }
 
 /// Separates a folder's files into those to read, which are the ones of the best [`DataRank`], and the others.
-fn pick_data<T>(files: Vec<T>, path_of: impl Fn(&T) -> &Path, format: Option<Format>) -> (Vec<T>, Vec<T>) {
+pub(super) fn pick_data<T>(files: Vec<T>, path_of: impl Fn(&T) -> &Path, format: Option<Format>) -> (Vec<T>, Vec<T>) {
     const DOCUMENTS: [&str; 6] = ["readme", "read_me", "read me", "license", "licence", "changelog"];
     let rank = |file: &T| {
         let path = path_of(file);
@@ -352,14 +375,7 @@ pub fn unpack(
             unpacked.push(file);
             continue;
         }
-        let mut members = archive::members(&file)?;
-        if members.iter().any(|member| folders_of(member.name.as_ref()).any(|folder| folder == "_delta_log")) {
-            return Err(lake_table_error(&file.display_name, "a Delta"));
-        }
-        members.retain(|member| {
-            let path = Path::new(&member.name);
-            !is_hidden(path) && !folders_of(path).any(|folder| is_work_folder(&folder))
-        });
+        let members = visible_members(&file)?;
         let (chosen, others) = match wanted {
             Some(wanted) => (matching_members(members, wanted, format, &file)?, vec![]),
             None => pick_data(members, |member| member.name.as_ref(), format),
@@ -373,6 +389,19 @@ pub fn unpack(
         }
     }
     Ok(unpacked)
+}
+
+/// Returns an archive's members, without those that programs leave beside data.
+pub(super) fn visible_members(file: &Arc<InputFile>) -> Result<Vec<archive::Member>> {
+    let mut members = archive::members(file)?;
+    if members.iter().any(|member| folders_of(member.name.as_ref()).any(|folder| folder == "_delta_log")) {
+        return Err(lake_table_error(&file.display_name, "a Delta"));
+    }
+    members.retain(|member| {
+        let path = Path::new(&member.name);
+        !is_hidden(path) && !folders_of(path).any(|folder| is_work_folder(&folder))
+    });
+    Ok(members)
 }
 
 /// Returns the members that `wanted` names or matches, or the data files in the folder that it names.

@@ -8,6 +8,7 @@ pub(crate) mod files;
 pub(super) mod input;
 pub(super) mod limit;
 pub mod location;
+pub(crate) mod members;
 pub(super) mod panics;
 pub(super) mod text;
 pub(crate) mod tree;

@@ -17,6 +17,7 @@ use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result, fail};
 use crate::formats::io::panics;
 use crate::formats::keys;
+use crate::formats::table::CellType;
 use crate::value::number::{DOUBLE_DIGITS, Number};
 use crate::value::print::Printer;
 use crate::value::{Fields, Type, arrays, time};
@@ -24,6 +25,9 @@ use crate::value::{Fields, Type, arrays, time};
 /// The prefix of a defined name that records the range of a sheet's rows. A sheet gets one if it has a row with so few
 /// values that a reader could take it for a gap or a footer.
 pub const ROWS_NAME: &str = "Flowmill_rows_";
+/// The prefix of a defined name that marks a sheet's header, if a reader could take that for a row. It starts with
+/// [`ROWS_NAME`], so that both kinds of name are replaced with their sheet.
+pub const HEADER_NAME: &str = "Flowmill_rows_header_";
 
 const MAX_ROWS: u32 = 1_048_576;
 const MAX_COLUMNS: usize = 16_384;
@@ -140,6 +144,10 @@ impl WorkbookWriter {
             let rows = format!("='{name}'!${}:${}", sheet.first_row + 1, sheet.next_row);
             self.book.define_name(format!("{ROWS_NAME}{}", index + 1), &rows)?;
         }
+        for (index, _) in self.sheets.iter().enumerate().filter(|(_, sheet)| sheet.has_unclear_header()) {
+            let name = self.book.worksheet_from_index(index)?.name().replace('\'', "''");
+            self.book.define_name(format!("{HEADER_NAME}{}", index + 1), &format!("='{name}'!$1:$1"))?;
+        }
         Ok(())
     }
 }
@@ -184,6 +192,12 @@ fn serial_date(datetime: NaiveDateTime) -> Option<f64> {
 }
 
 impl SheetWriter {
+    /// Whether the header has names that look like values, or too few rows below it to be told from them.
+    fn has_unclear_header(&self) -> bool {
+        let has_odd_name = self.columns.iter().any(|(name, ..)| CellType::of(name.trim()) != CellType::Text);
+        self.first_row > 0 && (has_odd_name || !self.has_table || self.next_row <= 2)
+    }
+
     fn write_rows(&mut self, worksheet: &mut Worksheet, rows: &RecordBatch) -> io::Result<()> {
         let printers: Vec<Printer> = rows.columns().iter().map(|column| Printer::new(column)).collect();
         for row in 0..rows.num_rows() {

@@ -12,12 +12,12 @@ use quick_xml::escape::escape;
 use zip::write::SimpleFileOptions;
 use zip::{ZipArchive, ZipWriter};
 
-use super::ROWS_NAME;
 use super::merge_tables::{self, TableRegistry, tables_on};
 use super::package::{
     Archive, Element, Part, RELATIONSHIP_KINDS, attachments_part, read_part, target_part, unexpected,
 };
 use super::results::{self, FormulaOwner};
+use super::{HEADER_NAME, ROWS_NAME};
 use crate::diagnostics::messages;
 
 const WORKBOOK: &str = "xl/workbook.xml";
@@ -248,7 +248,7 @@ impl XlsxPackage {
         Ok(format!("xl/{target}"))
     }
 
-    /// Replaces the defined name that records a sheet's rows, if the old or the new workbook has one.
+    /// Replaces the defined names that record a sheet's rows and its header, if the old or the new workbook has any.
     fn define_row_names(&mut self, sheet: &str, part: &str, new_workbook: &Part) -> io::Result<()> {
         const NAMES: [&str; 2] = ["definedNames", "definedName"];
         let sheet = sheet.to_lowercase();
@@ -257,10 +257,11 @@ impl XlsxPackage {
         let is_own =
             |text: &str| text.contains(ROWS_NAME) && starts.iter().any(|start| text.to_lowercase().contains(start));
         self.workbook.remove(&NAMES, |_, text| is_own(text))?;
-        if let Some(name) = new_workbook.elements(&NAMES)?.iter().find(|name| is_own(new_workbook.text(name))) {
+        for name in new_workbook.elements(&NAMES)?.iter().filter(|name| is_own(new_workbook.text(name))) {
             let mut name = Part { xml: new_workbook.text(name).to_owned() };
             let stem: String = part.chars().filter(char::is_ascii_digit).collect();
-            let unused = messages::unused_name(&format!("{ROWS_NAME}{stem}"), |name| self.workbook.xml.contains(name));
+            let prefix = if name.xml.contains(HEADER_NAME) { HEADER_NAME } else { ROWS_NAME };
+            let unused = messages::unused_name(&format!("{prefix}{stem}"), |name| self.workbook.xml.contains(name));
             name.set_attribute(&name.first(&[])?, "name", &unused);
             self.workbook.ensure_child(NAMES[0], &WORKBOOK_ORDER)?;
             self.workbook.append(&NAMES[..1], &name.xml)?;

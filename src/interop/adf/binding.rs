@@ -26,6 +26,8 @@ pub fn bind(flow: &Flow, name: &str, path: &str) -> Result<Vec<Edit>> {
     let is_stale = |setting: &Setting| {
         if [SourceConfig::FORMAT.key, ReadConfig::HEADER.key].contains(&setting.key) {
             is_read_differently
+        } else if setting.key == SourceConfig::CONTENT.key {
+            true
         } else if [LoadConfig::KEYS.key, LoadConfig::IGNORE.key].contains(&setting.key) {
             !settings::may_be_database(&rebound)
         } else {

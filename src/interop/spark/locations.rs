@@ -10,6 +10,7 @@ use crate::flow::template::{self, Segment};
 use crate::nodes::common::paths;
 use crate::nodes::connection::secrets;
 use crate::nodes::connection::settings::DatabaseConfig;
+use crate::nodes::kinds::source::SourceConfig;
 
 /// The options of libpq that the JDBC driver has too. It ignores the others, and so could reach another server or
 /// database than Flowmill does.
@@ -46,6 +47,11 @@ impl<'a> LocationPrinter<'a> {
     /// The path of the files, which are local unless there is a connection. For an object store, Hadoop's own settings
     /// give the endpoint and the credentials.
     pub fn files(&self, connection: Option<&Connection>) -> Result<String> {
+        if SourceConfig::CONTENT.is_set(self.node) {
+            return Err(
+                cannot("read text that is held in the flow").with_hint("Save the text as a file, and read that")
+            );
+        }
         let path = match (connection, paths::location(self.node)) {
             (None, _) => self.local_path(),
             (Some(Connection::Http(_)), _) => return refuse("read an API"),

@@ -50,7 +50,7 @@ fn refused_option(options: &ReadOptions) -> Option<&'static str> {
         records: _, delimiter: _, quoting: _, decimal_mark: _, encoding: _, formula_guard: _, lenient: _, allow_nan: _,
         allow_empty: _,
         // These are refused with their format.
-        sheet: _, sheet_column: _, range: _, fill_merged: _, widths: _,
+        sheets: _, sheet_column: _, range: _, fill_merged: _, widths: _,
         // A file that lacks a column stops the script, and pieces change no row.
         allow_missing_columns: _, split: _, records_are_entries: _,
     } = options;

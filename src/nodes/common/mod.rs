@@ -3,10 +3,13 @@
 mod adf_options;
 pub mod adf_passthrough;
 pub(super) mod declared_schema;
+pub mod detected;
 pub mod join_keys;
+pub mod pasted;
 pub mod paths;
 pub mod quoting;
 pub mod read_settings;
+pub(super) mod records_syntax;
 pub mod references;
 pub(super) mod rejected;
 pub mod sort_keys;

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use super::pasted;
 use crate::connect::Location;
 use crate::diagnostics::Error;
 use crate::flow::{Node, template};
@@ -50,6 +51,7 @@ pub fn format(chosen: Option<Format>, path: &str) -> Option<Format> {
 pub fn summary(node: &Node) -> String {
     match (location(node).file_name(), DatabaseConfig::TABLE.get(node)) {
         (Some(name), Some(table)) => format!("{table} in {name}"),
+        _ if source::SourceConfig::CONTENT.is_set(node) => pasted::NAME.to_owned(),
         (name, _) => name.unwrap_or_default().to_owned(),
     }
 }

@@ -1,21 +1,17 @@
 //! The settings that say how a source's files are read.
 
-use crate::diagnostics::SettingKey;
-use serde_json::Value;
-
 use super::paths;
 use super::quoting::{self, QuotingConfig};
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
 use crate::formats::delimited::NO_DELIMITER;
-use crate::formats::detected::DetectedOptions;
 use crate::formats::excel::CellRange;
 use crate::formats::infer::DecimalMark;
 use crate::formats::keys;
 use crate::formats::{Format, ReadOptions, TableOptions, encoding_named};
 use crate::nodes::connection::settings::is_database;
 use crate::nodes::kinds::source::SourceConfig;
-use crate::nodes::{Choice, Delimiter, Editor, Setting, SettingValue, TypedSetting, choice, config};
+use crate::nodes::{Choice, Delimiter, Editor, Setting, choice, config};
 use crate::value::Fields;
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
@@ -70,18 +66,18 @@ choice! {
 config! {
     /// The layout and the dialect of a source's files. What is not set is detected.
     pub struct ReadConfig {
-        sheet: Option<String> => SHEET = Setting::new(
+        sheet: Vec<String> => SHEET = Setting::new(
             keys::SHEET.as_str(),
             "Sheet",
             Editor::Sheet,
-            "A sheet's name, or `#2` for the second. `*` or a pattern such as `2024-*` stacks sheets. By default, the first that has a table",
+            "A sheet's name, or `#2` for the second. A list of names, `*` or a pattern such as `2024-*` stacks sheets. By default, the first that has a table",
         )
         .when(may_be_workbook),
         range: Option<String> => RANGE = Setting::new(
             "range",
             "Range",
-            Editor::Text("All cells"),
-            "The cells to read: `B2:D9`, or `B2` for everything from that cell down and to the right",
+            Editor::Range,
+            "The cells to read: `B2:D9`, `B2:D` to go on to the last row, or `B2` for everything from that cell down and to the right",
         )
         .when(may_be_workbook),
         header: Option<bool> => HEADER = Setting::new(
@@ -235,7 +231,7 @@ pub fn may_have_format(node: &Node, formats: &[Format]) -> bool {
     match paths::format(chosen, path) {
         Some(format) => formats.contains(&format),
         None if location.is_api() => formats.contains(&Format::Json),
-        None => !path.is_empty(),
+        None => !path.is_empty() || SourceConfig::CONTENT.is_set(node),
     }
 }
 
@@ -269,7 +265,7 @@ impl ReadConfig {
         let range = self.range.as_deref().map(CellRange::parse).transpose();
         let encoding = self.encoding.as_deref().map(encoding_named).transpose();
         Ok(ReadOptions {
-            sheet: self.sheet.clone(),
+            sheets: self.sheet.clone(),
             range: range.map_err(|error| Self::RANGE.error(error))?,
             fill_merged: self.fill_merged,
             table: self.table_options(declared),
@@ -322,70 +318,6 @@ fn parse_widths(written: &str) -> Result<Vec<usize>> {
                 .error(Error::invalid("this must be numbers with commas between them, like 10, 4, 25"))),
         };
     written.split([',', ' ']).filter(|part| !part.is_empty()).map(parse).collect()
-}
-
-/// The value that a reader detected for a setting.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Detected {
-    pub setting: SettingKey,
-    /// The value that would pin it.
-    pub value: Value,
-    pub label: String,
-    /// Whether the reader already goes by this value. Otherwise it is only a suggestion.
-    pub is_in_effect: bool,
-}
-
-impl Detected {
-    fn new<T: SettingValue>(setting: &TypedSetting<T>, value: impl Into<T::Input>, label: impl ToString) -> Self {
-        Self { setting: setting.key, value: T::to_json(value.into()), label: label.to_string(), is_in_effect: true }
-    }
-}
-
-/// The detected options as values of the source's settings.
-pub fn detected(format: Format, options: &DetectedOptions) -> Vec<Detected> {
-    let format_label = FORMATS.iter().find(|(name, _)| *name == format.name()).map_or("", |(_, label)| label);
-    let mut all = vec![Detected::new(&SourceConfig::FORMAT, format, format_label)];
-    if !matches!(format, Format::Excel | Format::Parquet) {
-        let encoding = options.encoding.unwrap_or(encoding_rs::UTF_8).name().to_lowercase();
-        all.push(Detected::new(&ReadConfig::ENCODING, &encoding, &encoding));
-    }
-    if let Some(records) = &options.suggested_records {
-        let label = format!("one large document, with its rows in {records}");
-        all.push(Detected { is_in_effect: false, ..Detected::new(&SourceConfig::RECORDS, records.to_string(), label) });
-    }
-    if let Some(sheet) = &options.sheet {
-        all.push(Detected::new(&ReadConfig::SHEET, sheet, sheet));
-    }
-    if options.names.is_empty() {
-        return all;
-    }
-    if options.header_rows > 0 {
-        all.push(Detected::new(&ReadConfig::HEADER, true, format!("yes, on line {}", options.rows_above + 1)));
-        all.push(Detected::new(&ReadConfig::HEADER_ROWS, options.header_rows, options.header_rows));
-    } else {
-        all.push(Detected::new(&ReadConfig::HEADER, false, "no"));
-    }
-    if options.rows_above > 0 {
-        let label = messages::counted(options.rows_above as u64, "line");
-        all.push(Detected::new(&ReadConfig::SKIP, options.rows_above, label));
-    }
-    if let Some(widths) = &options.widths {
-        let widths = widths.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
-        all.push(Detected::new(&ReadConfig::WIDTHS, &widths, &widths));
-    } else if format == Format::Delimited {
-        let (value, label) = match options.delimiter.as_str() {
-            "," => (",", "comma"),
-            ";" => (";", "semicolon"),
-            "\t" => ("tab", "tab"),
-            "|" => ("|", "bar"),
-            other => (other, other),
-        };
-        all.push(Detected::new(&ReadConfig::DELIMITER, value, label));
-    }
-    if options.has_decimal_commas {
-        all.push(Detected::new(&ReadConfig::DECIMAL, DecimalChoice::Comma, "comma"));
-    }
-    all
 }
 
 #[cfg(test)]

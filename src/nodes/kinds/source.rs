@@ -1,5 +1,6 @@
 //! Source: reads files, wherever they are, or a snapshot of an API's pages or of a table.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use crate::connect::{Connection, Snapshot};
@@ -9,11 +10,12 @@ use crate::expr::Expr;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::location::{self, FileSelection};
+use crate::formats::io::members;
 use crate::formats::keys;
-use crate::formats::{Format, OnError, ReadOptions, Source, excel};
+use crate::formats::{Format, OnError, ReadOptions, Source};
 use crate::nodes::common::declared_schema::DeclaredSchema;
 use crate::nodes::common::read_settings::{self, ReadConfig};
-use crate::nodes::common::{adf_passthrough, paths, references, rejected};
+use crate::nodes::common::{adf_passthrough, pasted, paths, records_syntax, references, rejected};
 use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, StoreConfig};
 use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
@@ -35,7 +37,10 @@ pub const KIND: Kind = Kind {
     outputs: |node| rejected::outputs(SourceConfig::ON_ERROR.get(node)),
     settings: SourceConfig::SETTINGS,
     summary: paths::summary,
-    build: |context| build(context, &SourceConfig::of(context.node)),
+    build: |context| {
+        let config = SourceConfig::of(context.node);
+        build(context, &config).map_err(|error| records_syntax::explain(error, &config))
+    },
     example: Some(KindExample {
         inputs: &[&["id;price", "1;2.5", "2;4.0"]],
         settings: r#"{"path": "prices.csv", "schema": ["id as string"]}"#,
@@ -60,7 +65,22 @@ config! {
             "File or address",
             Editor::InputPath,
             "A file, a folder, a zip archive or a pattern such as `data/*.json`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
-        ),
+        )
+        .when(|node| !SourceConfig::CONTENT.is_set(node)),
+        content: Option<String> => CONTENT = Setting::new(
+            "content",
+            "Pasted text",
+            Editor::Content,
+            "The data itself, in place of a `path`: up to 250 kB of delimited text, JSON, XML or HTML",
+        )
+        .when(|node| paths::written(node).is_empty()),
+        members: Vec<String> => MEMBERS = Setting::new(
+            keys::MEMBERS.as_str(),
+            "Files in the archive",
+            Editor::Members,
+            "The names of the files to read from a zip archive. By default, all its data files",
+        )
+        .when(|node| paths::location(node).is_on_disk() && paths::written(node).to_lowercase().ends_with(".zip")),
         database: DatabaseConfig,
         format: Option<Format> => FORMAT = Setting::new(
             keys::FORMAT.as_str(),
@@ -164,7 +184,7 @@ impl SourceConfig {
     }
 
     /// The options for the readers. `declared` are the columns of `schema`.
-    pub(in crate::nodes) fn read_options(&self, declared: &Fields) -> Result<ReadOptions> {
+    pub fn read_options(&self, declared: &Fields) -> Result<ReadOptions> {
         Ok(ReadOptions {
             records: self.records_path(),
             records_are_entries: self.records_are_entries(),
@@ -172,6 +192,19 @@ impl SourceConfig {
             on_error: self.on_error,
             ..self.read.options(declared)?
         })
+    }
+
+    /// The files at `path`, which is this source's with its parameters filled in.
+    pub fn selection(&self, folder: &Path, path: &str) -> FileSelection {
+        FileSelection::new(folder, path).picking(&self.members)
+    }
+
+    /// The pasted text as a file, with its format, or `None` if there is no such text.
+    pub fn pasted(&self) -> Result<Option<(Vec<Arc<InputFile>>, Format)>> {
+        let Some(file) = pasted::file(self)? else { return Ok(None) };
+        let files = vec![file];
+        let format = self.format.map_or_else(|| location::format_of(&files), Ok);
+        Ok(Some((files, format.map_err(|error| Self::CONTENT.error(error))?)))
     }
 }
 
@@ -190,13 +223,19 @@ struct SourceInput {
 impl SourceInput {
     /// Lists the local files, or fetches the remote ones.
     fn find(context: &mut BuildContext, config: &SourceConfig) -> Result<Self> {
+        if let Some((files, format)) = config.pasted()? {
+            return Ok(Self { files, format: Some(format), ..Self::default() });
+        }
         let resolver = context.connection_resolver();
         let Some(connection) = resolver.connection()? else {
             let path = resolver.local_path()?.ok_or_else(|| Error::unfinished("choose a file to read"))?;
-            let selection = FileSelection::new(context.folder, &path);
+            let selection = config.selection(context.folder, &path);
             let (files, format) = selection.list(config.format, &context.stats)?;
             return Ok(Self { files, format: Some(format), selection: Some(selection), ..Self::default() });
         };
+        if !config.members.is_empty() {
+            return Err(members::not_an_archive());
+        }
         let snapshot = context.schemas.fetch(&connection)?;
         for note in &snapshot.notes {
             context.stats.note(NoteKind::PartialReply, note.clone());
@@ -310,8 +349,7 @@ fn read_schema(
         schema.leave_untyped();
     }
     // Among several tables, each must have the columns that the flow names.
-    let stacks_sheets = config.read.sheet.as_deref().is_some_and(excel::is_pattern);
-    if source.format.is_tabular() && (input.may_be_several_files() || stacks_sheets) {
+    if source.format.is_tabular() && (input.may_be_several_files() || source.options.stacks_sheets()) {
         let named = references::columns_named_after(context.flow, node);
         schema.require(|name| declared.columns.get(name).is_some() || named.contains(&name.trim().to_lowercase()));
     }

@@ -39,7 +39,7 @@ pub fn import(importer: &mut Importer, format: Option<Format>) {
             importer.set(&ReadConfig::HEADER, importer.option_or("firstRowAsHeader", false, flag));
             let number = importer.option("sheetIndex", |index| integer(index)?.checked_add(1));
             let sheet = importer.option("sheetName", text).or(number.map(|number| format!("#{number}")));
-            importer.set(&ReadConfig::SHEET, sheet);
+            importer.set(&ReadConfig::SHEET, sheet.map(|sheet| vec![sheet]));
             importer.set(&ReadConfig::RANGE, importer.option("range", text));
         }
         Some(Format::Json) | None => {
@@ -120,6 +120,13 @@ pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
         if matches!(kind, NoteKind::SkippedRows | NoteKind::Dialect | NoteKind::UnreadFile) {
             return refuse_path(&format!("read this as Flowmill did: {note}"));
         }
+    }
+    if let Some(range) = &source.options.range
+        && range.is_open_below()
+        && *range.columns.end() != u32::MAX
+    {
+        let error = cannot(&ReadConfig::RANGE, "read a range that has a last column and no last row");
+        return Err(error.with_hint("Write only its first cell, or give it a last row"));
     }
     if detected.has_decimal_commas {
         return Err(cannot(&ReadConfig::DECIMAL, "read 1,5 as a number"));
@@ -324,13 +331,14 @@ fn delimited_options(facts: &SourceFacts) -> Result<Vec<String>> {
 
 fn excel_options(facts: &SourceFacts) -> Vec<String> {
     let config = &facts.config.read;
-    let name = config.sheet.as_deref().or(facts.detected.sheet.as_deref()).unwrap_or("#1");
+    let name = config.sheet.first().or(facts.detected.sheet.as_ref()).map_or("#1", String::as_str);
     let sheet = match name.strip_prefix('#').map(str::parse::<usize>) {
         Some(Ok(number @ 1..)) => format!("sheetIndex: {}", number - 1),
         _ => format!("sheetName: {}", quote_text(name)),
     };
     let mut options = vec![sheet, format!("firstRowAsHeader: {}", has_header(facts))];
-    if let Some(range) = config.range.as_ref().or(facts.detected.first_cell.as_ref()) {
+    let below_titles = facts.detected.first_cell.as_ref().filter(|_| facts.detected.rows_above > 0);
+    if let Some(range) = config.range.as_ref().or(below_titles) {
         options.push(format!("range: {}", quote_text(range)));
     }
     options

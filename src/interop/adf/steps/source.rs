@@ -144,6 +144,10 @@ impl SourceFacts<'_> {
 
 fn export(exporter: &mut Exporter) -> Result<()> {
     let config = &SourceConfig::of(exporter.node);
+    if config.content.is_some() {
+        return Err(cannot(&SourceConfig::CONTENT, "hold data in a data flow")
+            .with_hint("Save the text as a file, and read that"));
+    }
     let storage = Storage::of(exporter)?;
     if config.on_error == OnError::Reject {
         return Err(cannot(&SourceConfig::ON_ERROR, "send bad records to a port of their own"));
@@ -353,9 +357,9 @@ fn unexported_settings(exporter: &Exporter, facts: &SourceFacts) -> Vec<&'static
         database, read,
         // These are exported or refused for any storage.
         path: _, format: _, records: _, schema: _, other_columns: _, on_error: _, limit: _, file_column: _,
-        row_column: _, nest_in: _,
+        row_column: _, nest_in: _, content: _,
         // These are listed below.
-        api: _, store: _, timeout: _, sheet_column: _,
+        api: _, store: _, timeout: _, sheet_column: _, members: _,
     } = facts.config;
     let mut settings: Vec<&Setting> = Vec::new();
     match facts.storage {
@@ -378,6 +382,6 @@ fn unexported_settings(exporter: &Exporter, facts: &SourceFacts) -> Vec<&'static
             settings.extend(files::unexported_settings(read, format));
         }
     }
-    settings.push(&SourceConfig::SHEET_COLUMN.setting);
+    settings.extend([&SourceConfig::SHEET_COLUMN.setting, &SourceConfig::MEMBERS.setting]);
     settings
 }
