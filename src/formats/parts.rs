@@ -16,6 +16,16 @@ pub enum PartKind {
     List,
 }
 
+impl PartKind {
+    pub fn noun(self) -> &'static str {
+        match self {
+            Self::Sheet => "sheet",
+            Self::Member => "file",
+            Self::List => "list",
+        }
+    }
+}
+
 /// Why a part is probably not data.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Aside {

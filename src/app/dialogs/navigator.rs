@@ -41,14 +41,6 @@ pub struct Navigator {
     highlighted: Option<usize>,
 }
 
-fn noun(kind: PartKind) -> &'static str {
-    match kind {
-        PartKind::Sheet => "sheet",
-        PartKind::Member => "file",
-        PartKind::List => "list",
-    }
-}
-
 impl Navigator {
     /// Starts to read the parts of a kind. Without a kind, it reads any among which the user has yet to choose.
     pub fn new(context: &egui::Context, files: SourceFiles, kind: Option<PartKind>) -> Self {
@@ -118,7 +110,7 @@ impl Navigator {
         };
         let file = messages::one_line(file.rsplit('/').next().unwrap_or(file), 60);
         if parts.is_empty() {
-            ui.heading(format!("There is no {} to choose in {file}", noun(*kind)));
+            ui.heading(format!("There is no {} to choose in {file}", kind.noun()));
             return close_button(ui, "Close");
         }
         ui.heading(format!("Choose what to read from {file}"));
@@ -178,7 +170,7 @@ fn confirm_label(parts: &[Part], selection: &Selection) -> String {
     match selection.ticked.first() {
         None => "Read".into(),
         Some(index) if count == 1 => format!("Read {}", messages::one_line(&parts[*index].name, 30)),
-        Some(_) if selection.is_stacked(parts) => format!("Stack {}", messages::counted(count, noun(selection.kind))),
+        Some(_) if selection.is_stacked(parts) => format!("Stack {}", messages::counted(count, selection.kind.noun())),
         Some(_) => format!("Make {count} sources"),
     }
 }
@@ -206,7 +198,7 @@ fn show_list(ui: &mut Ui, parts: &[Part], selection: &mut Selection, highlighted
     ui.horizontal(|ui| {
         ui.add_space(12.0);
         let mut are_all = selection.ticked.len() == parts.len();
-        let label = format!("All {}", messages::counted(parts.len() as u64, noun(selection.kind)));
+        let label = format!("All {}", messages::counted(parts.len() as u64, selection.kind.noun()));
         if widgets::checkbox(ui, &mut are_all, &label).changed() {
             selection.ticked = (0..parts.len()).filter(|_| are_all).collect();
         }
@@ -278,7 +270,7 @@ fn show_sample(ui: &mut Ui, sample: &Sample) {
 
 /// How several ticked parts are read. It keeps its height, so that the buttons do not move as parts are ticked.
 fn show_options(ui: &mut Ui, parts: &[Part], selection: &mut Selection) {
-    let noun = noun(selection.kind);
+    let noun = selection.kind.noun();
     let is_stacked = selection.is_stacked(parts);
     let obstacle = selection.stack_obstacle(parts);
     let are_several = selection.ticked.len() > 1;

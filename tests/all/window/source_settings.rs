@@ -103,9 +103,6 @@ fn an_apis_records_and_paging_are_shown_and_pinned() {
 
 #[test]
 fn a_path_in_another_tools_syntax_is_corrected_by_its_fix() {
-    let project = Project::new();
-    project.write("in.json", r#"{"data": {"line items": [{"id": 1}]}}"#).write("in.xml", "<a><b><id>1</id></b></a>");
-    project.write("list.json", r#"[{"id": 1}]"#);
     let cases = [
         ("in.json", "$.data['line items'][*]", "Change it to data.{line items}"),
         ("in.json", ".data.line items[]", "Change it to data.{line items}"),
@@ -113,6 +110,9 @@ fn a_path_in_another_tools_syntax_is_corrected_by_its_fix() {
         ("list.json", "$[*]", "Read the whole file"),
     ];
     for (path, records, fix) in cases {
+    let project = Project::new();
+    project.write("in.json", r#"{"data": {"line items": [{"id": 1}]}}"#).write("in.xml", "<a><b><id>1</id></b></a>");
+    project.write("list.json", r#"[{"id": 1}]"#);
         project.flow(&[json!({ "kind": "source", "path": path, "records": records })]);
         let mut window = Window::open(&project, Some(FLOW));
         window.sees("is not a path here").click(fix);
