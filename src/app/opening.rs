@@ -68,6 +68,7 @@ impl App {
             if let Some(mut navigator) = inspection.navigator.take() {
                 navigator.poll();
                 if navigator.has_a_choice() && self.dialog.is_none() {
+                    context.memory_mut(|memory| memory.stop_text_input());
                     self.dialog = Some(Dialog::Navigator(Box::new(navigator)));
                 } else if navigator.has_a_choice() || navigator.is_working() {
                     inspection.navigator = Some(navigator);

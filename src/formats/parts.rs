@@ -87,7 +87,17 @@ impl Survey<'_> {
     }
 
     /// Reads a part's first rows, and returns how many records that took. It is `None` if the part has a problem.
-    pub fn sample(&mut self, index: usize, chunks: &mut Chunks, format: Format) -> Result<Option<u64>> {
+    ///
+    /// `limited` opens the part again with a limit. A problem further down, such as an ambiguous footer, then does not
+    /// hide the columns, by which like parts are found.
+    pub fn sample(
+        &mut self,
+        index: usize,
+        chunks: &mut Chunks,
+        format: Format,
+        limited: impl FnOnce(usize) -> Chunks,
+    ) -> Result<Option<u64>> {
+        const ROWS_ABOVE_A_PROBLEM: usize = 2;
         let part = &mut self.parts[index];
         part.format = Some(format);
         let records = match Sample::read(chunks, format) {
@@ -97,6 +107,9 @@ impl Survey<'_> {
             }
             Err(problem) => {
                 part.problem = Some(problem);
+                if let Ok((sample, 1..)) = Sample::read(&mut limited(ROWS_ABOVE_A_PROBLEM), format) {
+                    part.sample = Some(Arc::new(sample));
+                }
                 None
             }
         };
@@ -126,7 +139,8 @@ impl Survey<'_> {
                 }
             };
             let mut chunks = source.unobserved_chunks();
-            if let Some(records) = self.sample(index, &mut chunks, source.format)? {
+            let limited = |limit| Source { limit: Some(limit), ..source.clone() }.unobserved_chunks();
+            if let Some(records) = self.sample(index, &mut chunks, source.format, limited)? {
                 match chunks.next() {
                     None => self.parts[index].rows = Some(records),
                     Some(Err(problem)) => self.count(index, 0, chunks_or_error(Err(problem)))?,

@@ -112,7 +112,7 @@ impl RangePicker {
                 Some((text, false)) => CellText::Text(text),
             },
         };
-        ui.allocate_ui(vec2(ui.available_width(), cell_view::height(ui, 200.0)), |ui| {
+        ui.allocate_ui(vec2(ui.available_width(), cell_view::height(ui, 232.0)), |ui| {
             view.show(ui, Sense::click_and_drag(), |ui, painter, layout, response| {
                 self.follow_pointer(ui, cells, layout, response);
                 paint_ranges(Theme::of(ui), painter, layout, cells.table.as_ref(), self.range().as_ref());
@@ -164,8 +164,9 @@ impl RangePicker {
             rows: anchor.0.min(row)..=anchor.0.max(row),
             columns: anchor.1.min(column)..=anchor.1.max(column),
         };
-        // A drag that takes in the last filled row means the whole table, however long that is next time.
-        if self.wants_open_end.unwrap_or_else(|| !cells.has_cells_below(&range)) {
+        // A drag that takes in the table's last row means the whole table, however long that is next time.
+        let reaches_the_end = cells.table.as_ref().is_some_and(|table| range.rows.contains(table.rows.end()));
+        if self.wants_open_end.unwrap_or_else(|| reaches_the_end || !cells.has_cells_below(&range)) {
             range.rows = *range.rows.start()..=u32::MAX;
         }
         self.text = range.to_string();

@@ -140,7 +140,11 @@ pub(super) fn survey(input: &Input, survey: &mut Survey) -> Result<()> {
             sheet_chunks(&book, index, grid, Input { earlier: Arc::default(), ..input.clone() })
         });
         let mut chunks = chunks_or_error(chunks);
-        if let Some(rows) = survey.sample(index, &mut chunks, input.format)? {
+        let limited = |limit| {
+            let input = Input { earlier: Arc::default(), limit: Some(limit), ..input.clone() };
+            chunks_or_error(book.load(index, &input).and_then(|grid| sheet_chunks(&book, index, grid, input)))
+        };
+        if let Some(rows) = survey.sample(index, &mut chunks, input.format, limited)? {
             survey.count(index, rows, chunks)?;
         }
     }

@@ -209,3 +209,15 @@ fn a_range_is_shown_on_every_stacked_sheet() {
     window.click("To the last row").sees("4 rows, 1 column: Amount").click("Use this range");
     assert_eq!(rows(&project, &window, "in"), "Amount\n1\n2\n11\n12\n");
 }
+
+#[test]
+fn a_sheet_with_a_problem_further_down_is_still_stacked_with_its_like() {
+    let project = project_with(|book| {
+        add_months(book, &["Jan", "Feb"]);
+        let top: [&[&str]; 5] = [&["Region", "Amount"], &["East", "21"], &["West", "22"], &["North", "23"], &[]];
+        add_sheet(book, "Mar", &[&top[..], &[&["name", "age"], &["Ada", "36"], &["Bo", "41"]]].concat());
+    });
+    let mut window = Window::open(&project, Some("in.xlsx"));
+    window.click("Mar: Cannot be read as it is").sees("Amount 1: 21").click("Stack 3 sheets");
+    assert_eq!(setting(&window, "in", "sheet"), json!(["Jan", "Feb", "Mar"]));
+}
