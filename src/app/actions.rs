@@ -12,7 +12,7 @@ use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
-use crate::authoring::{clipboard, flatten_all, rename};
+use crate::authoring::{clipboard, flatten_all, inline, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
@@ -28,6 +28,8 @@ pub enum Action {
     Add(Node, InsertAt),
     /// Adds a node after the selected one.
     Append(Node),
+    /// Puts a chain of nodes between a port and all its consumers.
+    AddInline(Port, Vec<Node>),
     /// Adds a step that cleans the rows at a port.
     Clean(Port, Step),
     /// Opens a step of a Clean node, to edit it and to preview its rows, or closes the open one.
@@ -108,6 +110,7 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, at) => self.add(node, at),
             Action::Append(node) => self.add(node, self.after_selection()),
+            Action::AddInline(port, chain) => self.add_inline(context, &port, chain),
             Action::Clean(port, step) => {
                 let (edits, step) = cleaning::add_step(self.document.flow(), &port, step, self.open_step.as_ref());
                 // A text field may have the focus, which would otherwise join this edit to the one before it.
@@ -269,6 +272,19 @@ impl App {
             }
         }
         self.reveal(name);
+    }
+
+    fn add_inline(&mut self, context: &egui::Context, port: &Port, chain: Vec<Node>) {
+        self.document.end_gesture();
+        let added = inline::add_nodes(self.document.flow(), port, chain, self.open_step.take().as_ref());
+        let applied = added.and_then(|(edits, name)| {
+            edits.into_iter().try_for_each(|edit| self.document.apply(edit))?;
+            Ok(name)
+        });
+        match applied {
+            Ok(name) => self.reveal(name),
+            Err(error) => self.show_toast(context, widgets::sentence(&error.text())),
+        }
     }
 
     fn add_sink(&mut self) {

@@ -67,7 +67,7 @@ impl StepMenu<'_> {
             self.item(ui, icon::SHAPES, "Change type…", change_type),
             submenu(ui, icon::CALENDAR_BLANK, "Add part of the date", self.steps(date_parts)),
             submenu(ui, icon::COLUMNS_PLUS_RIGHT, "Make columns", self.new_columns()),
-            submenu(ui, icon::FUNNEL, "Remove rows", self.removals()),
+            submenu(ui, icon::ERASER, "Remove rows", self.removals()),
         ];
         chosen.into_iter().flatten().next()
     }
@@ -140,8 +140,8 @@ impl StepMenu<'_> {
     }
 }
 
-/// Shows a submenu unless it would be empty, and returns the step that was chosen in it.
-fn submenu(ui: &mut Ui, icon: &str, label: &str, steps: Vec<(&str, Step)>) -> Option<Step> {
+/// Shows a submenu unless it would be empty, and returns what was chosen in it.
+pub fn submenu<T>(ui: &mut Ui, icon: &str, label: &str, steps: Vec<(&str, T)>) -> Option<T> {
     if steps.is_empty() {
         return None;
     }

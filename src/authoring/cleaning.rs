@@ -1,8 +1,7 @@
 //! Puts a cleaning step into the flow, so that everything downstream sees the cleaned rows.
 
-use super::insert;
+use super::{inline, insert};
 use crate::flow::{Edit, Flow, Node, Port};
-use crate::nodes;
 use crate::nodes::kinds::clean::{self, Action, CleanConfig, Step};
 
 /// One step of a Clean node.
@@ -30,27 +29,21 @@ impl StepAddress {
 /// other node gets a new Clean node between it and all its consumers. A sink or a cache has no output, so its rows are
 /// cleaned on their way in, which leaves the other consumers of its input alone.
 pub fn add_step(flow: &Flow, port: &Port, step: Step, after: Option<&StepAddress>) -> (Vec<Edit>, StepAddress) {
-    let mut from = port;
-    let mut consumers = consumers_of(flow, port);
-    let mut may_extend = true;
-    if let Some(node) = flow.node(&port.node)
-        && nodes::outputs(node).is_empty()
-        && let Some(input) = node.input(0)
-    {
-        from = input;
-        consumers = vec![(node.name.clone(), 0)];
-        may_extend = consumers_of(flow, input).len() == 1;
-    }
-    if may_extend
+    let (from, consumers) = inline::wires_at(flow, port);
+    if consumers == consumers_of(flow, from)
         && let Some(node) = flow.node(&from.node)
         && clean::takes_another_step(flow, from)
     {
         let mut steps = CleanConfig::STEPS.get(node);
-        let index = match after {
+        let mut index = match after {
             Some(after) if after.node == node.name => steps.len().min(after.index + 1),
             _ => steps.len(),
         };
-        steps.insert(index, step);
+        if index > 0 && merge_reorders(&mut steps[index - 1], &step) {
+            index -= 1;
+        } else {
+            steps.insert(index, step);
+        }
         return (vec![CleanConfig::STEPS.edit(&node.name, steps)], StepAddress { node: node.name.clone(), index });
     }
     let mut node = insert::node(&clean::KIND);
@@ -59,8 +52,19 @@ pub fn add_step(flow: &Flow, port: &Port, step: Step, after: Option<&StepAddress
     (edits, StepAddress { node, index: 0 })
 }
 
+/// If both steps move columns, makes the earlier one do the work of both. Returns whether it did.
+fn merge_reorders(earlier: &mut Step, later: &Step) -> bool {
+    let moves_columns = |step: &Step| step.action == Action::Reorder && !step.off && !step.columns.is_empty();
+    if !moves_columns(earlier) || !moves_columns(later) {
+        return false;
+    }
+    earlier.columns.retain(|name| !later.columns.contains(name));
+    earlier.columns.splice(..0, later.columns.iter().cloned());
+    true
+}
+
 /// Each input that a port feeds, as a node's name and an index.
-fn consumers_of(flow: &Flow, port: &Port) -> Vec<(String, usize)> {
+pub(super) fn consumers_of(flow: &Flow, port: &Port) -> Vec<(String, usize)> {
     let mut consumers = Vec::new();
     for node in &flow.nodes {
         for (index, input) in node.inputs.iter().enumerate() {

@@ -6,7 +6,6 @@ use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
 use crate::nodes::common::paths;
-use crate::nodes::kinds::aggregate::{self, AggregateConfig};
 use crate::nodes::kinds::flatten::{self, FlattenConfig};
 use crate::nodes::kinds::parse::{self, ParseConfig, ParseFormat};
 use crate::nodes::kinds::sink::{self, SinkConfig};
@@ -219,15 +218,6 @@ pub fn format_of_texts(samples: &[String]) -> Option<ParseFormat> {
 pub fn stringify(path: &[String]) -> Node {
     let mut node = node(&stringify::KIND);
     StringifyConfig::COLUMNS.set(&mut node, [in_place(path)]);
-    node
-}
-
-/// An aggregate that counts the rows of each value of a column.
-pub fn group_by(column: &str) -> Node {
-    let count = if column == "rows" { "count = count()" } else { "rows = count()" };
-    let mut node = node(&aggregate::KIND);
-    AggregateConfig::GROUP_BY.set(&mut node, [quote_name(column).into_owned()]);
-    AggregateConfig::COLUMNS.set(&mut node, [count.to_owned()]);
     node
 }
 

@@ -3,8 +3,12 @@
 pub(crate) mod cleaning;
 pub(crate) mod clipboard;
 pub(crate) mod flatten_all;
+pub(crate) mod inline;
 pub(crate) mod insert;
 pub(crate) mod large_document;
 pub mod relocate;
 pub(crate) mod rename;
+pub(crate) mod reshape;
 pub(crate) mod spellings;
+pub(crate) mod view_filter;
+pub(crate) mod view_steps;

@@ -25,7 +25,7 @@ pub struct CompiledFlow {
     pub is_exact: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CompiledNode {
     /// This has no outputs if the node, or one that feeds it, has a problem that leaves its rows unknown.
     pub plan: NodePlan,

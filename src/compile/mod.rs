@@ -1,6 +1,7 @@
 //! Turns a flow into a plan. A problem marks its own node, and every branch that does not depend on it is still planned.
 
 mod compiled;
+mod extend;
 mod guard;
 mod job;
 mod parameters;
@@ -129,6 +130,17 @@ impl Compiler<'_> {
         let Some(inputs) = wired.map(|input| self.relation(input)).collect::<Option<Vec<_>>>() else {
             return CompiledNode::default();
         };
+        self.build_node(node, kind, id, inputs, caches)
+    }
+
+    fn build_node(
+        &mut self,
+        node: &Node,
+        kind: &Kind,
+        id: &NodeId,
+        inputs: Vec<RelationId>,
+        caches: &[String],
+    ) -> CompiledNode {
         let mut context = BuildContext {
             flow: &self.job.flow,
             node,

@@ -61,6 +61,13 @@ impl PlanBuilder {
     }
 }
 
+/// Opens a finished plan, to add more relations.
+impl From<Plan> for PlanBuilder {
+    fn from(plan: Plan) -> Self {
+        Self(plan)
+    }
+}
+
 impl Deref for PlanBuilder {
     type Target = Plan;
 

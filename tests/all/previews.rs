@@ -498,3 +498,25 @@ fn cached_and_uncached_previews_agree_after_random_changes() {
         }
     });
 }
+
+#[test]
+fn the_first_page_of_a_sort_comes_from_a_top_k_and_equals_that_of_the_full_sort() {
+    let project = project();
+    let engine = engine(64 << 20);
+    let job = job_of(&project, &chained(&[source("in.jsonl"), json!({ "kind": "filter", "condition": "n > 0" })]));
+    let analysis = engine.analyze(&job, &[], &Control::default(), &|_| {}).unwrap();
+    // Most rows tie, and some keys are null.
+    let sort = flowmill::flow::Node::new("sort", "sort").with("order", json!(["desc(iif(key % 5 > 0, key % 5 / 2))"]));
+    let (compiled, port) = analysis.compiled.extended(&job, &Port::main("source"), &[sort]).unwrap();
+    let exact_pages = std::cell::RefCell::new(Vec::new());
+    let record = |state: &ViewState| {
+        if !page(state).is_partial {
+            exact_pages.borrow_mut().push((texts(page(state)), engine.take_work_done().source_bytes));
+        }
+    };
+    engine.take_work_done();
+    let last = engine.view(&compiled, &View { port, ..view("", 0) }, &Control::default(), &record).unwrap();
+    assert_eq!(texts(page(&last)).len(), 20);
+    // The top-k's page, the full sort's, and that again with the profile.
+    assert_eq!(exact_pages.into_inner(), vec![(texts(page(&last)), 0); 3]);
+}

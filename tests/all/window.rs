@@ -5,6 +5,8 @@ mod connections;
 mod driver;
 mod grid;
 mod help;
+mod reshaping;
+mod view;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

@@ -8,7 +8,7 @@ use super::table::Table;
 use crate::app::background::AsyncMemo;
 use crate::app::widgets::{self, icon};
 use crate::app::{Action, Scene, theme};
-use crate::diagnostics::messages;
+use crate::diagnostics::{Error, messages};
 use crate::engine::{Control, SourceRecord};
 use crate::value::formulas::FormulaGuard;
 use crate::value::print::{NullFields, Printer};
@@ -64,14 +64,18 @@ impl Detail {
             Self::Text { title, text } => show_panel(ui, title, Some(text), |_| {}),
             Self::Record { row, lookup } => {
                 let Some(analysis) = scene.analyzer.analysis() else { return false };
-                let relation = table.port.as_ref().and_then(|port| analysis.compiled.relation(port));
-                let Some(relation) = relation else { return false };
+                let Some((compiled, relation)) = table.source.clone() else { return false };
+                // The record is found by computing the rows again, which would sort and filter other random values.
+                let is_random = !table.steps().is_empty() && compiled.plan.fingerprint(relation).is_volatile;
                 let row = *row;
                 lookup.follow(ui.ctx(), analysis.serial, || {
                     let engine = scene.analyzer.engine.clone();
-                    let compiled = analysis.compiled.clone();
                     let search = search.to_owned();
                     move |control: &Control, _: &dyn Fn(_)| {
+                        if is_random {
+                            let error = Error::invalid("These rows depend on random values");
+                            return Err(error.with_hint("Clear the view's sort and filters to find a record"));
+                        }
                         engine.record_behind(&compiled, relation, &search, row, control)
                     }
                 });
@@ -83,7 +87,7 @@ impl Detail {
 
 fn show_profile(ui: &mut Ui, table: &Table, column: usize, facets: &mut Facets, actions: &mut Vec<Action>) -> bool {
     let Some((name, ty)) = table.rows().and_then(|rows| rows.columns.get_index(column)) else { return false };
-    show_panel(ui, name, None, |ui| {
+    show_panel(ui, &super::column_name::visible(name), None, |ui| {
         widgets::hint(ui, messages::one_line(&ty.to_string(), 200));
         let Some(summary) = table.summary().filter(|summary| summary.profile.count > 0) else { return };
         if summary.is_partial {

@@ -9,6 +9,7 @@ use crate::app::analyzer::Analyzer;
 use crate::app::background::{AsyncMemo, Task};
 use crate::app::theme::Theme;
 use crate::app::widgets;
+use crate::authoring::view_steps::ViewSteps;
 use crate::diagnostics::{Result, messages};
 use crate::engine::Control;
 use crate::flow::Port;
@@ -20,6 +21,7 @@ struct TotalsKey {
     serial: u64,
     port: Option<Port>,
     search: String,
+    steps: ViewSteps,
     /// Whether the page is partial, once that analysis has given one.
     is_partial: Option<bool>,
     selection: Selection,
@@ -119,6 +121,7 @@ impl Footer {
             serial,
             port: table.port.clone(),
             search: table.search.clone(),
+            steps: table.steps().clone(),
             is_partial: table.fresh_rows().map(|page| page.is_partial),
             selection: selection.clone(),
         };

@@ -2,14 +2,18 @@
 
 mod chart;
 mod column_menu;
+mod column_name;
 mod detail;
 mod facets;
 mod footer;
+mod forms;
 mod grid;
+mod requests;
 mod schema;
 mod selected_cells;
 mod selection;
 mod table;
+mod view_bar;
 
 use detail::Detail;
 use egui::{Align, CentralPanel, Frame, Id, Layout, Margin, Panel, RichText, Ui};
@@ -19,7 +23,6 @@ use selection::{Cell, Selection};
 use table::Table;
 
 use super::analyzer::{Analyzer, Status};
-use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
@@ -30,6 +33,8 @@ use crate::flow::{Node, Port};
 use crate::nodes;
 use crate::nodes::kinds::clean;
 use crate::value::Fields;
+
+const SHAPE_WIDTH: f32 = 320.0;
 
 #[derive(Default)]
 pub struct PreviewPanel {
@@ -42,6 +47,10 @@ pub struct PreviewPanel {
     search: String,
     shows_input: bool,
     hides_shape: bool,
+    /// Whether the user has asked for the schema, which then stays however little room the rows have.
+    insists_on_shape: bool,
+    /// Whether a table has had more columns than fit beside the schema. This stays set, so that the grid does not jump.
+    is_crowded: bool,
     schema: schema::SchemaPanel,
     detail: Option<(Side, Detail)>,
     /// The revision of the flow that the detail is about.
@@ -49,6 +58,8 @@ pub struct PreviewPanel {
     /// The table that was clicked last, unless something else has been since.
     focused_side: Option<Side>,
     footer: Footer,
+    /// The form that was opened from a header or a chip.
+    form: Option<(Side, forms::OpenForm)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
@@ -96,6 +107,7 @@ impl PreviewPanel {
         self.output.is_working()
             || self.input.is_working()
             || self.footer.is_working()
+            || self.form.as_ref().is_some_and(|(_, form)| form.is_working())
             || self.detail.as_ref().is_some_and(|(_, detail)| detail.is_working())
     }
 
@@ -145,6 +157,10 @@ impl PreviewPanel {
         let input = if self.shows_input || side == Side::Input { node.input(0).cloned() } else { None };
         self.input.follow(ui.ctx(), scene.analyzer, input, &self.search);
         let has_page = self.table(side).rows().is_some();
+        if let Some(rows) = self.table(side).rows().filter(|rows| is_flat(rows)) {
+            let needed = grid::widths::total(ui, Id::new(side), rows, self.table(side).count().0);
+            self.is_crowded |= needed > ui.available_width() - SHAPE_WIDTH;
+        }
 
         let margins = Frame::new().inner_margin(Margin::symmetric(10, 5));
         Panel::top("preview bar").frame(margins).show(ui, |ui| self.bar(ui, scene, node, side));
@@ -152,6 +168,7 @@ impl PreviewPanel {
             let frame = margins.fill(Theme::of(ui).tint(Theme::of(ui).accent));
             Panel::top("preview step").frame(frame).show(ui, |ui| step_notice(ui, step.index, actions));
         }
+        self.show_view_bars(ui, scene, actions);
         if lacks_rows && let Some(problem) = &problem {
             let note = match side {
                 Side::Input => "These are its input's rows.",
@@ -180,6 +197,9 @@ impl PreviewPanel {
         } else {
             self.placeholder(ui, scene.analyzer.status(&node.name));
         }
+        self.show_form(ui, scene, actions);
+        // A step may select a new Clean node, which shows the same rows and so should be sorted and filtered alike.
+        self.output.carries_steps = actions.iter().any(|action| matches!(action, Action::Clean(..)));
     }
 
     /// Points the output table at the selected node, and drops the state that no longer applies.
@@ -187,6 +207,7 @@ impl PreviewPanel {
         if self.output.port.as_ref().map(|port| &port.node) != node.map(|node| &node.name) {
             self.search.clear();
             self.output_name.clear();
+            self.form = None;
         }
         let port = node.map(|node| self.port_of(node));
         // A profile follows its column through edits. A value or a record belongs to the rows as they were.
@@ -221,16 +242,24 @@ impl PreviewPanel {
         }
     }
 
+    /// The schema of a flat table says little that the headers do not, so it gives way to the columns.
+    fn shows_shape(&self, side: Side) -> bool {
+        let gives_way = self.is_crowded && !self.insists_on_shape && self.table(side).rows().is_none_or(is_flat);
+        !self.hides_shape && !gives_way
+    }
+
     fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side) {
         let outputs = nodes::outputs(node);
         ui.allocate_ui_with_layout(
             egui::vec2(ui.available_width(), 26.0),
             Layout::right_to_left(Align::Center),
             |ui| {
-                let mut shows_shape = !self.hides_shape;
-                widgets::toggle(ui, &mut shows_shape, icon::TREE_VIEW, "Schema")
-                    .on_hover_text("The columns and the fields inside them");
-                self.hides_shape = !shows_shape;
+                let mut shows_shape = self.shows_shape(side);
+                let toggle = widgets::toggle(ui, &mut shows_shape, icon::TREE_VIEW, "Schema");
+                if toggle.on_hover_text("The columns and the fields inside them").clicked() {
+                    self.hides_shape = !shows_shape;
+                    self.insists_on_shape = shows_shape;
+                }
                 if !node.inputs.is_empty() {
                     let toggle = widgets::toggle(ui, &mut self.shows_input, icon::SQUARE_SPLIT_HORIZONTAL, "Input");
                     // Two grids need the room.
@@ -271,10 +300,11 @@ impl PreviewPanel {
         let is_partial = !is_all || self.output.rows().is_some_and(|rows| rows.is_partial);
         let shows_main_output = self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty();
         let account = scene.analyzer.report(&node.name).and_then(|report| report.row_counts());
-        let rows = messages::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
+        let shows_all = self.search.is_empty() && self.output.steps().filters.is_empty();
+        let rows = messages::counted(count as u64, if shows_all { "row" } else { "matching row" });
         let text = if is_partial {
             format!("Partial: {rows} from the start of the input")
-        } else if shows_main_output && self.search.is_empty() {
+        } else if shows_main_output && shows_all {
             account.unwrap_or(rows)
         } else {
             rows
@@ -297,8 +327,8 @@ impl PreviewPanel {
             let stays_open = panel.show(ui, |ui| detail.show(ui, scene, self.table(of), &self.search, actions)).inner;
             self.detail = stays_open.then_some((of, detail));
         }
-        if !self.hides_shape {
-            let panel = Panel::left("shape").frame(padded).default_size(320.0).size_range(200.0..=width * 0.6);
+        if self.shows_shape(side) {
+            let panel = Panel::left("shape").frame(padded).default_size(SHAPE_WIDTH).size_range(200.0..=width * 0.6);
             panel.show(ui, |ui| {
                 ui.take_available_space();
                 self.schema.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);
@@ -368,24 +398,13 @@ impl PreviewPanel {
             });
         }
         for request in requests {
-            match request {
-                GridRequest::Profile { column } => {
-                    self.detail = Some((side, Detail::Profile { column, facets: Default::default() }))
-                }
-                GridRequest::Value { row, column } => {
-                    self.detail = Detail::of_value(table, row, column).map(|detail| (side, detail))
-                }
-                GridRequest::Record { row } => {
-                    self.detail = Some((side, Detail::Record { row, lookup: AsyncMemo::default() }))
-                }
-                GridRequest::Copy { has_headers } => self.footer.copy(ui.ctx(), table, scene.analyzer, has_headers),
-                GridRequest::Clean(step) => actions.extend(table.port.clone().map(|port| Action::Clean(port, step))),
-                GridRequest::AddNode(node) => {
-                    actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.insert_after(port))))
-                }
-            }
+            self.handle(ui, scene, side, request, actions);
         }
     }
+}
+
+fn is_flat(rows: &Preview) -> bool {
+    rows.columns.iter().all(|(_, ty)| !ty.is_nested())
 }
 
 /// Says that the rows are not the node's output, but those after one of its steps.

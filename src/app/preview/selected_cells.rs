@@ -54,8 +54,7 @@ impl SelectedCells {
         let source = if page.start <= rows.start && (rows.end <= page.start + page.rows() || reaches_the_end) {
             RowSource::Page(page.clone())
         } else {
-            let compiled = analyzer.analysis().ok_or_else(not_loaded)?.compiled.clone();
-            let relation = table.port.as_ref().and_then(|port| compiled.relation(port)).ok_or_else(not_loaded)?;
+            let (compiled, relation) = table.source.clone().ok_or_else(not_loaded)?;
             if !compiled.is_exact
                 || compiled.bound_plan().is_large_document(relation)
                 || compiled.plan[relation].columns != page.columns

@@ -1,15 +1,20 @@
 //! The page and the profile of the port in a grid.
 //!
-//! After an edit both come from the analysis. Only another node, search or page takes work of its own.
+//! After an edit both come from the analysis. Only another node, search, page, sort or filter takes work of its own.
 
 use std::sync::Arc;
 
+use super::grid::ColumnDrag;
 use super::selection::{Cell, Selection};
 use crate::app::analyzer::{Analyzer, JobAnalysis};
 use crate::app::background::AsyncMemo;
+use crate::app::memo::Memo;
+use crate::authoring::view_steps::ViewSteps;
+use crate::compile::CompiledFlow;
 use crate::diagnostics::{Error, Result};
 use crate::engine::{Control, Preview, Summary, View, ViewState};
 use crate::flow::Port;
+use crate::plan::{Fingerprint, RelationId};
 use crate::value::print::Printer;
 
 /// Three pages are held: the one in view, and one to each side.
@@ -19,6 +24,13 @@ const PAGE_ROWS: usize = 1000;
 pub struct Table {
     pub port: Option<Port>,
     pub search: String,
+    steps: ViewSteps,
+    /// Whether the steps stay if the next port is another node's.
+    pub carries_steps: bool,
+    /// The flow with the steps' nodes on top, for an analysis's serial.
+    extended: Memo<(u64, ViewSteps), Result<Extension>>,
+    /// The flow and the relation that give the rows in view, in their order but before the search.
+    pub source: Option<(Arc<CompiledFlow>, RelationId)>,
     /// The profile and a page, where the analysis does not give them. The key is its version and the search.
     own_view: AsyncMemo<(RowsVersion, String), ViewState>,
     /// The page that has been scrolled to since.
@@ -32,6 +44,7 @@ pub struct Table {
     pub selection: Option<Selection>,
     /// What the pointer is selecting, while it is dragged.
     pub drag: Option<Drag>,
+    pub column_drag: Option<ColumnDrag>,
     /// The column whose header was clicked last, and where.
     pub header_click: Option<(usize, egui::Pos2)>,
     /// The column whose name is being typed in its header.
@@ -39,6 +52,9 @@ pub struct Table {
     /// Whether the search's first match has yet to be scrolled to.
     seeks_match: bool,
 }
+
+/// A compiled flow, and the port in it that has the rows in view.
+type Extension = (Arc<CompiledFlow>, Port);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Drag {
@@ -54,19 +70,20 @@ pub struct Renaming {
     pub wants_focus: bool,
 }
 
-/// Changes when an analysis may give a port other rows.
+/// Changes when an analysis, a sort or a filter may give other rows.
 #[derive(Clone, Copy, PartialEq)]
 struct RowsVersion {
     serial: u64,
+    fingerprint: Option<Fingerprint>,
     /// The rows depend on random values, and the analysis has yet to cache the ones that it counts.
     is_provisional: bool,
 }
 
 impl RowsVersion {
-    fn of(analysis: &JobAnalysis, port: &Port) -> Self {
-        let compiled = &analysis.compiled;
-        let is_volatile = compiled.relation(port).is_some_and(|id| compiled.plan.fingerprint(id).is_volatile);
-        Self { serial: analysis.serial, is_provisional: is_volatile && !analysis.dry_run.is_complete }
+    fn of(analysis: &JobAnalysis, compiled: &CompiledFlow, port: &Port) -> Self {
+        let fingerprint = compiled.relation(port).map(|id| compiled.plan.fingerprint(id));
+        let is_volatile = fingerprint.is_some_and(|fingerprint| fingerprint.is_volatile);
+        Self { serial: analysis.serial, fingerprint, is_provisional: is_volatile && !analysis.dry_run.is_complete }
     }
 }
 
@@ -98,11 +115,11 @@ impl<T> Latest<T> {
 /// The background work that computes a view.
 fn compute(
     analyzer: &Analyzer,
-    analysis: &JobAnalysis,
+    compiled: &Arc<CompiledFlow>,
     view: View,
 ) -> impl FnOnce(&Control, &dyn Fn(ViewState)) -> Result<ViewState> + use<> {
     let engine = analyzer.engine.clone();
-    let compiled = analysis.compiled.clone();
+    let compiled = compiled.clone();
     move |control, publish| engine.view(&compiled, &view, control, &|state| publish(state.clone()))
 }
 
@@ -117,7 +134,9 @@ impl Table {
 
     pub fn follow(&mut self, context: &egui::Context, analyzer: &Analyzer, port: Option<Port>, search: &str) {
         if self.port != port {
-            *self = Self { port: port.clone(), ..Self::default() };
+            let is_same_node = self.port.as_ref().map(|port| &port.node) == port.as_ref().map(|port| &port.node);
+            let steps = if is_same_node || self.carries_steps { self.steps.clone() } else { ViewSteps::default() };
+            *self = Self { port: port.clone(), steps, ..Self::default() };
         }
         if self.search != search {
             self.search = search.to_owned();
@@ -126,11 +145,19 @@ impl Table {
             self.seeks_match = !search.is_empty();
         }
         self.awaits_analysis = false;
+        self.source = None;
         let mut state = None;
         if let (Some(port), Some(analysis)) = (port, analyzer.analysis())
             && analysis.compiled.relation(&port).is_some()
         {
-            state = self.follow_view(context, analyzer, analysis, self.view_of(port, search));
+            let view = self.view_of(port, search);
+            state = match self.extend(analysis, &view.port) {
+                Ok((compiled, port)) => {
+                    self.source = compiled.relation(&port).map(|relation| (compiled.clone(), relation));
+                    self.follow_view(context, analyzer, analysis, &compiled, View { port, ..view })
+                }
+                Err(error) => Some(ViewState { view, page: Some(Err(error)), summary: None }),
+            };
         } else {
             self.own_view.suspend();
             self.scrolled_view.suspend();
@@ -146,7 +173,37 @@ impl Table {
         if !has_same_names {
             self.selection = None;
             self.renaming = None;
+            self.column_drag = None;
         }
+    }
+
+    /// How the rows are sorted and filtered.
+    pub fn steps(&self) -> &ViewSteps {
+        &self.steps
+    }
+
+    pub fn set_steps(&mut self, steps: ViewSteps) {
+        self.steps = steps;
+        self.first_row = 0.0;
+        // Other rows are about to be under the selected cells.
+        self.selection.take_if(|selection| matches!(selection, Selection::Cells { .. }));
+    }
+
+    /// Puts the nodes that sort and filter the rows at a port on top of the analysed flow.
+    fn extend(&mut self, analysis: &JobAnalysis, port: &Port) -> Result<Extension> {
+        let compiled = &analysis.compiled;
+        let Some(columns) = compiled.columns(port).filter(|_| !self.steps.is_empty()) else {
+            return Ok((compiled.clone(), port.clone()));
+        };
+        // A sample may lack a column, or give it another type.
+        if compiled.is_exact {
+            self.steps.retain_suited(columns);
+        }
+        let extended = self.extended.get((analysis.serial, self.steps.clone()), || {
+            let (compiled, port) = compiled.extended(&analysis.job, port, &self.steps.nodes(columns))?;
+            Ok((Arc::new(compiled), port))
+        });
+        extended.clone()
     }
 
     /// The bottom right cell, as far as the rows have been counted.
@@ -160,9 +217,10 @@ impl Table {
         context: &egui::Context,
         analyzer: &Analyzer,
         analysis: &JobAnalysis,
+        compiled: &Arc<CompiledFlow>,
         view: View,
     ) -> Option<ViewState> {
-        let version = RowsVersion::of(analysis, &view.port);
+        let version = RowsVersion::of(analysis, compiled, &view.port);
         let is_of_view = |state: &&ViewState| state.view.port == view.port && state.view.search == view.search;
         let state = if let Some(state) = analysis.views.iter().find(is_of_view) {
             self.own_view.suspend();
@@ -170,7 +228,7 @@ impl Table {
             state.clone()
         } else {
             let key = (version, view.search.clone());
-            self.own_view.follow(context, key, || compute(analyzer, analysis, view.clone()));
+            self.own_view.follow(context, key, || compute(analyzer, compiled, view.clone()));
             outcome(&self.own_view, &view)?
         };
         if state.view.rows == view.rows {
@@ -178,7 +236,7 @@ impl Table {
             return Some(state);
         }
         let view = View { wants_profile: false, ..view };
-        self.scrolled_view.follow(context, (version, view.clone()), || compute(analyzer, analysis, view.clone()));
+        self.scrolled_view.follow(context, (version, view.clone()), || compute(analyzer, compiled, view.clone()));
         Some(ViewState { page: outcome(&self.scrolled_view, &view).and_then(|scrolled| scrolled.page), ..state })
     }
 

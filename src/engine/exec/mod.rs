@@ -159,7 +159,8 @@ impl Engine {
             } else {
                 let inputs = unclaimed.take_inputs(&relation.inputs, self.memory());
                 let eval_context = EvalContext { stats, caches: caches.clone() };
-                self.operator(&relation.operator, inputs, projection, eval_context, query.mode)
+                let limit = limits.get(&id).copied();
+                self.operator(&relation.operator, inputs, projection, limit, eval_context, query.mode)
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
@@ -176,11 +177,13 @@ impl Engine {
         Ok(execution)
     }
 
+    /// `limit` is how many of its first rows are needed, if not all are.
     fn operator(
         &self,
         operator: &Operator,
         mut inputs: Vec<BatchStream>,
         projection: &Projection,
+        limit: Option<usize>,
         context: EvalContext,
         mode: ScanMode,
     ) -> Result<BatchStream> {
@@ -205,7 +208,7 @@ impl Engine {
             Operator::PivotColumns(pivot) => operators::pivot_columns(input, pivot.clone()),
             Operator::Aggregate(aggregate) => aggregate::aggregate(session()?, input, aggregate, context),
             Operator::Sort(keys) => {
-                sort::sort(session()?, input.counted(self.counters.rows_sorted.clone()), keys, context)
+                sort::sort(session()?, input.counted(self.counters.rows_sorted.clone()), keys, limit, context)
             }
             Operator::Window(window) => window::window(session()?, input, window, context, memory),
             Operator::Join(join) => {

@@ -29,6 +29,16 @@ pub(super) fn column_alias(index: usize) -> String {
 
 /// A stable external sort by the columns at the given indices.
 pub fn sort(session: SessionContext, input: BatchStream, keys: &[(usize, SortOptions)]) -> Result<BatchStream> {
+    sort_first(session, input, keys, None)
+}
+
+/// As [`sort`]. With a `limit` it is a top-k, which holds and gives only that many rows.
+pub fn sort_first(
+    session: SessionContext,
+    input: BatchStream,
+    keys: &[(usize, SortOptions)],
+    limit: Option<usize>,
+) -> Result<BatchStream> {
     let schema = input.schema.clone();
     let aliased = input.map(|batch| {
         let mut columns = Vec::new();
@@ -42,7 +52,10 @@ pub fn sort(session: SessionContext, input: BatchStream, keys: &[(usize, SortOpt
         order.push(ident(column_alias(*index)).sort(!options.descending, options.nulls_first));
     }
     order.push(ident(ORDINAL).sort(true, true));
-    let sorted = run_query(session, aliased.numbered(ORDINAL.into())?, |frame| frame.sort(order))?;
+    let sorted = run_query(session, aliased.numbered(ORDINAL.into())?, |frame| {
+        let sorted = frame.sort(order)?;
+        if limit.is_some() { sorted.limit(0, limit) } else { Ok(sorted) }
+    })?;
     sorted.map(move |batch| {
         let columns = batch.columns()[..schema.fields().len()].to_vec();
         let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

@@ -13,10 +13,15 @@ use crate::expr::{ExprKind, HiddenColumn};
 use crate::plan::SortKey;
 use crate::value::{arrays, float};
 
+/// A top-k cannot spill, so it is used for no more rows than this.
+const MAX_TOP_ROWS: usize = 10_000;
+
+/// With a `limit`, the rows after that many may be left out.
 pub fn sort(
     session: SessionContext,
     input: BatchStream,
     keys: &[SortKey],
+    limit: Option<usize>,
     context: EvalContext,
 ) -> Result<BatchStream> {
     let schema = input.schema.clone();
@@ -40,7 +45,8 @@ pub fn sort(
         }
         arrays::with_columns(&batch, columns)
     })?;
-    select(session::sort(session, with_keys, &order)?, schema.fields().iter().map(|field| field.name().as_str()))
+    let sorted = session::sort_first(session, with_keys, &order, limit.filter(|limit| *limit <= MAX_TOP_ROWS))?;
+    select(sorted, schema.fields().iter().map(|field| field.name().as_str()))
 }
 
 /// The index of the column that a key is. Floats are sorted by a canonical copy instead, so that -0.0 ties with 0.0 and

@@ -87,7 +87,11 @@ impl Engine {
         let open = open_views(compiled, std::slice::from_ref(view), &update_view);
         if compiled.is_exact {
             let mut outcomes = Outcomes::new(compiled, &self.previews);
-            self.show_samples(compiled, &open, control)?.run(&mut outcomes, PassScope::ViewsOnly)?;
+            let pass = self.show_samples(compiled, &open, control)?;
+            for view in &open {
+                self.show_top_rows(compiled, view, control)?;
+            }
+            pass.run(&mut outcomes, PassScope::ViewsOnly)?;
         } else {
             self.pass(compiled, open.iter().collect(), control).run_on_samples()?;
         }

@@ -8,6 +8,7 @@ mod page;
 mod pass;
 mod profile;
 mod row_estimate;
+mod top_rows;
 mod view;
 
 use std::collections::BTreeMap;

@@ -229,6 +229,19 @@ impl Window {
         self.settle()
     }
 
+    /// Starts a drag and holds the pointer at `to` for two seconds, without letting go.
+    pub fn drag_and_hold(&mut self, from: &str, to: Pos2) -> &mut Self {
+        self.button(self.centre(from), PointerButton::Primary, true);
+        self.harness.event(Event::PointerMoved(to));
+        self.harness.run_steps(40);
+        self
+    }
+
+    pub fn let_go(&mut self, at: Pos2) -> &mut Self {
+        self.button(at, PointerButton::Primary, false);
+        self.settle()
+    }
+
     pub fn type_text(&mut self, text: &str) -> &mut Self {
         self.event(Event::Text(text.into()))
     }

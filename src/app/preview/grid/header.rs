@@ -1,15 +1,18 @@
 //! A column's header in the grid: its name, type and chart, its menu, and the field in which it is renamed.
 
-use egui::{Align2, Id, Key, Margin, PointerButton, Popup, Rect, Sense, Ui, UiBuilder, vec2};
+use egui::text::LayoutJob;
+use egui::{Align, Align2, Id, Key, Margin, PointerButton, Popup, Pos2, Rect, Sense, TextFormat, Ui, UiBuilder, vec2};
 
-use super::{CELL_PADDING, Grid, GridRequest};
+use super::{CELL_PADDING, ColumnDrag, Grid, GridRequest};
 use crate::app::preview::chart::{ColumnChart, percentage};
-use crate::app::preview::column_menu::{self, Choice};
+use crate::app::preview::column_menu::{self, Choice, Clicked};
 use crate::app::preview::selection::Selection;
 use crate::app::preview::table::{Renaming, Table};
+use crate::app::preview::{column_name, view_bar};
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, Named, icon, paint_line};
 use crate::authoring::cleaning;
+use crate::authoring::view_steps::ViewSteps;
 use crate::value::Type;
 
 /// The id of the field in which a column is renamed.
@@ -38,14 +41,24 @@ impl Grid<'_> {
             let profile = summary.profile.children.get(column)?;
             Some(ColumnChart { ty, profile, top_values: summary.top_values.get(column)? })
         });
-        let header = ui.interact(rect.shrink2(vec2(3.0, 0.0)), ui.id().with("column header"), Sense::click());
-        let header = widgets::as_button(header, format!("Column {name}"));
+        let header = ui.interact(rect.shrink2(vec2(3.0, 0.0)), ui.id().with("column header"), Sense::click_and_drag());
+        let mut header = widgets::as_button(header, format!("Column {}", column_name::visible(name)));
+        if column_name::visible(name) != name {
+            header = header.on_hover_text("Each dot stands for a stray space in the name. Double-click to rename it");
+        }
+        self.headers.push((column, rect.x_range()));
         let is_selected = self.selection.as_ref().is_some_and(|selection| selection.has_whole_column(column));
         if is_selected || header.hovered() {
             let fill = if is_selected { ui.visuals().selection.bg_fill } else { Theme::of(ui).stripe };
             ui.painter().rect_filled(rect.with_max_y(rect.bottom() - 1.0), 0.0, fill);
         }
-        paint_header(ui, name, ty, chart);
+        paint_header(ui, name, ty, chart, self.steps);
+        if header.drag_started_by(PointerButton::Primary) {
+            let selection = self.selection.take().filter(|_| is_selected);
+            self.column_drag = Some(ColumnDrag(
+                self.selection.insert(selection.unwrap_or(Selection::Columns(vec![column]))).columns(),
+            ));
+        }
         let modifiers = ui.input(|input| input.modifiers);
         if header.clicked() && self.renaming.is_none() {
             self.selection = Selection::after_header_click(self.selection.as_ref(), column, modifiers);
@@ -69,9 +82,12 @@ impl Grid<'_> {
                     _ => vec![column],
                 };
                 let columns: Vec<_> = columns.into_iter().map(|index| self.column(index)).collect();
-                match column_menu::show(ui, &columns, &self.rows.columns, samples) {
+                match column_menu::show(ui, &Clicked { name, ty, samples }, &columns, &self.rows.columns, self.steps) {
                     Some(Choice::Node(node)) => self.requests.push(GridRequest::AddNode(node)),
                     Some(Choice::Step(step)) => self.requests.push(GridRequest::Clean(step)),
+                    Some(Choice::InlineNode(node)) => self.requests.push(GridRequest::InlineNodes(vec![node])),
+                    Some(Choice::View(steps)) => self.requests.push(GridRequest::View(steps)),
+                    Some(Choice::Form(form)) => self.requests.push(GridRequest::Form(form, rect)),
                     Some(Choice::Rename) => self.start_renaming(column),
                     None => {}
                 }
@@ -102,14 +118,24 @@ impl Grid<'_> {
     }
 }
 
-/// Paints a column's name, its type, its share of nulls and its small chart.
-fn paint_header(ui: &Ui, name: &str, ty: &Type, chart: Option<ColumnChart>) {
+/// Paints a column's name, its type, its small chart, and how it sorts and filters the rows or else its share of nulls.
+fn paint_header(ui: &Ui, name: &str, ty: &Type, chart: Option<ColumnChart>, steps: &ViewSteps) {
     let theme = Theme::of(ui);
     let painter = ui.painter();
     let rect = ui.max_rect().shrink2(vec2(CELL_PADDING, 5.0));
-    paint_line(painter, rect.left_top(), Align2::LEFT_TOP, name, theme::strong(12.5), theme.text, rect.width() - 16.0);
+    let title = column_name::visible(name);
+    paint_line(
+        painter,
+        rect.left_top(),
+        Align2::LEFT_TOP,
+        &title,
+        theme::strong(12.5),
+        theme.text,
+        rect.width() - 16.0,
+    );
     let second_line = rect.with_min_y(rect.top() + 17.0);
     let font = theme::regular(11.0);
+    let badge_width = paint_view_state(ui, second_line.right_top(), name, steps);
     let type_rect = paint_line(
         painter,
         second_line.left_top(),
@@ -117,13 +143,43 @@ fn paint_header(ui: &Ui, name: &str, ty: &Type, chart: Option<ColumnChart>) {
         &ty.brief(),
         font.clone(),
         theme.ty(ty),
-        rect.width(),
+        rect.width() - badge_width,
     );
     let Some(chart) = chart else { return };
     chart.paint_small(painter, theme, rect.with_min_y(rect.bottom() - 18.0));
-    if chart.profile.nulls > 0 {
+    if chart.profile.nulls > 0 && badge_width == 0.0 {
         let nulls = format!("{} null", percentage(chart.profile.nulls, chart.profile.count));
         let room = rect.right() - type_rect.right() - 2.0;
         paint_line(painter, second_line.right_top(), Align2::RIGHT_TOP, &nulls, font, theme.faint, room);
     }
+}
+
+/// Paints a badge if the column filters or sorts the rows, with its place among several sort keys. Returns its width.
+fn paint_view_state(ui: &Ui, right_top: Pos2, column: &str, steps: &ViewSteps) -> f32 {
+    let theme = Theme::of(ui);
+    let mut job = LayoutJob::default();
+    let mut append = |text: &str, font_id| {
+        job.append(
+            text,
+            0.0,
+            TextFormat { font_id, color: theme.on_accent, valign: Align::Center, ..Default::default() },
+        );
+    };
+    if steps.filter_on(column).is_some() {
+        append(icon::FUNNEL, theme::icons(11.0));
+    }
+    if let Some(index) = steps.sort_index(column) {
+        append(view_bar::sort_icon(steps.order[index].descending), theme::icons(11.0));
+        if steps.order.len() > 1 {
+            append(&(index + 1).to_string(), theme::strong(10.0));
+        }
+    }
+    if job.is_empty() {
+        return 0.0;
+    }
+    let text = ui.painter().layout_job(job);
+    let badge = Align2::RIGHT_TOP.anchor_size(right_top, vec2(text.size().x + 8.0, 15.0));
+    ui.painter().rect_filled(badge, 4.0, theme.accent);
+    ui.painter().galley(badge.center() - text.size() / 2.0, text, theme.on_accent);
+    badge.width()
 }

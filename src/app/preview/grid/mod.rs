@@ -1,19 +1,25 @@
 //! The grid of rows. It is virtualised: only the cells in view are laid out, however many rows and columns there are.
 
 mod header;
+mod reorder;
+mod scroller;
+pub mod widths;
 
 use std::sync::Arc;
 
-use egui::{Align2, Color32, Id, Key, PointerButton, Pos2, Rect, Response, Sense, Ui, UiBuilder, pos2, vec2};
+use egui::{Align2, Color32, Id, Key, PointerButton, Pos2, Rangef, Rect, Response, Sense, Ui, UiBuilder, vec2};
 use egui_table::{CellInfo, Column, HeaderCellInfo, HeaderRow, TableDelegate};
 use indicatif::HumanCount;
-use unicode_width::UnicodeWidthStr;
+pub use reorder::ColumnDrag;
+use scroller::RowScroller;
 
+use super::forms::Form;
 use super::selection::{Cell, Selection};
 use super::table::{Drag, Renaming, Table};
-use crate::app::memo::memoised;
 use crate::app::theme::{self, Theme};
-use crate::app::widgets::{Named, paint_line};
+use crate::app::widgets::paint_line;
+use crate::authoring::view_filter::has_comparable_values;
+use crate::authoring::view_steps::ViewSteps;
 use crate::engine::{Preview, Summary};
 use crate::flow::Node;
 use crate::nodes::kinds::clean::Step;
@@ -24,9 +30,6 @@ const ROW_HEIGHT: f32 = 23.0;
 const HEADER_HEIGHT: f32 = 64.0;
 const SCROLL_BAR_WIDTH: f32 = 11.0;
 const CELL_PADDING: f32 = 8.0;
-/// In a wider table, columns are sized by their names alone, since measuring values would delay each new page.
-const MAX_COLUMNS_MEASURED: usize = 100;
-const ROWS_MEASURED: usize = 12;
 
 /// What the user asked for in the grid.
 pub enum GridRequest {
@@ -38,6 +41,14 @@ pub enum GridRequest {
     Record { row: usize },
     /// To add a node that processes these rows.
     AddNode(Node),
+    /// To put nodes between these rows and all their consumers.
+    InlineNodes(Vec<Node>),
+    /// To sort and filter the grid like this.
+    View(ViewSteps),
+    /// To put the grid's sort and filters into the flow.
+    KeepView,
+    /// To open a form beside this area.
+    Form(Box<Form>, Rect),
     /// To add a step that cleans these rows.
     Clean(Step),
     /// To copy the selected cells.
@@ -62,15 +73,12 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
     let first_row = table.first_row as usize;
     let matching_column = table.take_match();
     let renaming = header::renaming_by_double_click(ui, table).or(table.renaming.take());
+    let column_drag = table.column_drag.take().filter(|_| ColumnDrag::is_alive(ui));
     let Some(rows) = table.rows() else { return vec![] };
 
-    // The address of the first array identifies a page well enough for its column widths.
-    let first_array = rows.batches.first().and_then(|batch| batch.columns().first());
-    let page_key = (rows.columns.clone(), first_array.map(|array| Arc::as_ptr(array).addr()));
-    let data_columns = memoised(ui, id, page_key, || Arc::<[Column]>::from(data_columns(rows)));
-    let gutter_width = 22.0 + 7.5 * HumanCount(row_count as u64).to_string().len() as f32;
+    let gutter_width = widths::gutter(row_count);
     let mut columns = vec![Column::new(gutter_width).resizable(false).range(gutter_width..=gutter_width)];
-    columns.extend_from_slice(&data_columns);
+    columns.extend_from_slice(&widths::data_columns(ui, id, rows));
 
     let mut grid = Grid {
         rows,
@@ -86,6 +94,9 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
             ((first_row + row).min(row_count.saturating_sub(1)), pointer.x)
         }),
         renaming,
+        steps: table.steps(),
+        column_drag,
+        headers: vec![],
         requests: vec![],
     };
     let mut widget = egui_table::Table::new()
@@ -111,8 +122,16 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
     }
     let mut inner = ui.new_child(UiBuilder::new().max_rect(rect.with_max_x(rect.right() - SCROLL_BAR_WIDTH)));
     inner.visuals_mut().widgets.noninteractive.bg_stroke.color = Theme::of(ui).border.gamma_multiply(0.6);
+    let data_area = inner.max_rect().with_min_x(rect.left() + gutter_width);
+    if grid.column_drag.is_some() {
+        ColumnDrag::scroll_at_edges(ui, data_area);
+    }
     widget.show(&mut inner, &mut grid);
-    let Grid { selection, drag, header_click, renaming, requests, .. } = grid;
+    let Grid { selection, drag, header_click, renaming, column_drag, headers, mut requests, .. } = grid;
+    if let Some(step) = column_drag.as_ref().and_then(|drag| drag.show(ui, data_area, &headers, &rows.columns)) {
+        requests.push(GridRequest::Clean(step));
+    }
+    table.column_drag = column_drag;
     table.selection = selection;
     table.drag = drag;
     table.header_click = header_click;
@@ -154,80 +173,6 @@ fn follow_drag(ui: &Ui, table: &mut Table, body: Rect) -> Option<Pos2> {
     Some(pointer)
 }
 
-/// Makes each column wide enough for its name and its first few values.
-fn data_columns(rows: &Preview) -> Vec<Column> {
-    let measured_batch = rows.batches.first().filter(|batch| batch.num_columns() <= MAX_COLUMNS_MEASURED);
-    let mut columns = Vec::new();
-    for (index, (name, ty)) in rows.columns.iter().enumerate() {
-        let mut width = name.chars().count() as f32 * 7.6 + 44.0;
-        if let Some(batch) = measured_batch {
-            let printer = Printer::new(batch.column(index));
-            let row_count = if ty.is_nested() { 1 } else { ROWS_MEASURED };
-            for text in (0..batch.num_rows().min(row_count)).filter_map(|row| printer.to_text(row)) {
-                width = width.max(text.width() as f32 * 7.0 + 22.0);
-            }
-        }
-        columns.push(Column::new(width.clamp(96.0, 240.0)).range(56.0..=900.0).id(Id::new((name, ty.name()))));
-    }
-    columns
-}
-
-/// Scrolls the grid by rows, with a scroll bar of its own. egui scrolls by `f32` pixels, which cannot address millions
-/// of rows.
-struct RowScroller {
-    /// The area of the whole grid.
-    rect: Rect,
-    visible_rows: usize,
-    row_count: usize,
-}
-
-impl RowScroller {
-    fn max_first_row(&self) -> f64 {
-        self.row_count.saturating_sub(self.visible_rows) as f64
-    }
-
-    fn show(&self, ui: &Ui, id: Id, first_row: &mut f64) {
-        if ui.rect_contains_pointer(self.rect) {
-            *first_row -=
-                f64::from(ui.input_mut(|input| std::mem::take(&mut input.smooth_scroll_delta.y)) / ROW_HEIGHT);
-            if !ui.ctx().egui_wants_keyboard_input() {
-                self.handle_keys(ui, first_row);
-            }
-        }
-        self.show_bar(ui, id, first_row);
-        *first_row = first_row.clamp(0.0, self.max_first_row());
-    }
-
-    fn handle_keys(&self, ui: &Ui, first_row: &mut f64) {
-        let page = self.visible_rows as f64;
-        let all = self.max_first_row();
-        for (key, rows) in [(Key::PageDown, page), (Key::PageUp, -page), (Key::End, all), (Key::Home, -all)] {
-            if ui.input(|input| input.key_pressed(key)) {
-                *first_row += rows;
-            }
-        }
-    }
-
-    fn show_bar(&self, ui: &Ui, id: Id, first_row: &mut f64) {
-        let corner = pos2(self.rect.right() - SCROLL_BAR_WIDTH, self.rect.top() + HEADER_HEIGHT);
-        let track = Rect::from_min_max(corner, self.rect.max);
-        if self.row_count <= self.visible_rows || track.height() <= 30.0 {
-            return;
-        }
-        let response = ui.interact(track, id.with("rows"), Sense::click_and_drag()).named("Scroll the rows");
-        let thumb_height = (track.height() * self.visible_rows as f32 / self.row_count as f32).max(24.0);
-        let travel = track.height() - thumb_height;
-        if let Some(pointer) = response.interact_pointer_pos() {
-            *first_row = f64::from((pointer.y - track.top() - thumb_height / 2.0) / travel) * self.max_first_row();
-        }
-        let thumb_top = track.top() + travel * (*first_row / self.max_first_row()).clamp(0.0, 1.0) as f32;
-        let thumb = Rect::from_min_size(pos2(track.left(), thumb_top), vec2(SCROLL_BAR_WIDTH, thumb_height));
-        let theme = Theme::of(ui);
-        let colour = if response.hovered() || response.dragged() { theme.faint } else { theme.border };
-        ui.painter().rect_filled(thumb.shrink(2.0), 4.0, colour);
-    }
-}
-
 /// Draws the cells for `egui_table`. Its first column is the gutter of row numbers, and the data's columns follow.
 struct Grid<'a> {
     rows: &'a Preview,
@@ -243,6 +188,10 @@ struct Grid<'a> {
     /// The row and the x coordinate that a selection is being dragged to.
     drag_target: Option<(usize, f32)>,
     renaming: Option<Renaming>,
+    steps: &'a ViewSteps,
+    column_drag: Option<ColumnDrag>,
+    /// The columns whose headers have been drawn, with their extents.
+    headers: Vec<(usize, Rangef)>,
     requests: Vec<GridRequest>,
 }
 
@@ -372,7 +321,28 @@ impl<'a> Grid<'a> {
         }
     }
 
+    /// Shows the entries that filter the grid by a cell's value.
+    fn show_value_filters(&mut self, ui: &mut Ui, row: usize, column: usize) {
+        let (name, ty) = self.column(column);
+        let Some((batch, row_in_batch)) = self.rows.locate(row).filter(|_| has_comparable_values(ty)) else { return };
+        let value = || Printer::new(batch.column(column)).to_text(row_in_batch);
+        let mut steps = self.steps.clone();
+        if ui.button("Show only this value").clicked() {
+            steps.show_only(name, value());
+        }
+        if ui.button("Hide this value").clicked() {
+            steps.hide(name, value());
+        }
+        if steps != *self.steps {
+            self.requests.push(GridRequest::View(steps));
+        }
+        ui.separator();
+    }
+
     fn show_cell_menu(&mut self, ui: &mut Ui, row: usize, column: Option<usize>) {
+        if let Some(column) = column {
+            self.show_value_filters(ui, row, column);
+        }
         for (label, has_headers) in [("Copy", false), ("Copy with headers", true)] {
             if ui.button(label).clicked() {
                 self.requests.push(GridRequest::Copy { has_headers });

@@ -7,6 +7,7 @@ mod lower;
 pub(crate) mod operation;
 mod step;
 
+pub(crate) use literals::Column;
 pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
