@@ -506,9 +506,10 @@ fn the_first_page_of_a_sort_comes_from_a_top_k_and_equals_that_of_the_full_sort(
     let job = job_of(&project, &chained(&[source("in.jsonl"), json!({ "kind": "filter", "condition": "n > 0" })]));
     let analysis = engine.analyze(&job, &[], &Control::default(), &|_| {}).unwrap();
     // Most rows tie, and some keys are null.
-    let sort = flowmill::flow::Node::new("sort", "sort").with("order", json!(["desc(iif(key % 5 > 0, key % 5 / 2))"]));
+    let mut sort = flowmill::flow::Node::new("sort", "sort");
+    sort.settings.insert("order".into(), json!(["desc(iif(key % 5 > 0, key % 5 / 2))"]));
     let (compiled, port) = analysis.compiled.extended(&job, &Port::main("source"), &[sort]).unwrap();
-    let exact_pages = std::cell::RefCell::new(Vec::new());
+    let exact_pages = RefCell::new(Vec::new());
     let record = |state: &ViewState| {
         if !page(state).is_partial {
             exact_pages.borrow_mut().push((texts(page(state)), engine.take_work_done().source_bytes));

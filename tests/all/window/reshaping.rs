@@ -86,12 +86,12 @@ fn a_pivot_says_what_it_combines_and_keeps_the_rows_without_a_key() {
 
 #[test]
 fn a_pivot_of_single_values_stops_when_a_cell_gets_two() {
-    let rows = "id,field,text\n1,colour,red\n1,size,L\n2,colour,blue\n";
+    let rows = "id,trait,text\n1,colour,red\n1,size,L\n2,colour,blue\n";
     let (project, mut window) = open(rows);
-    choose(&mut window, "field", &["Pivot or unpivot", "Pivot this column…", "Values from text", "Pivot"]);
+    choose(&mut window, "trait", &["Pivot or unpivot", "Pivot this column…", "Values from text", "Pivot"]);
     assert_eq!(output(&mut window, &project), "id,colour,size\n1,red,L\n2,blue,\n");
     project.write("in.csv", format!("{rows}2,colour,green\n"));
-    window.click("Run").sees("expectUnique([id, field]) does not hold");
+    window.click("Run").sees("expectUnique([id, trait]) does not hold");
     assert_eq!(project.read("out.csv"), "id,colour,size\n1,red,L\n2,blue,\n");
 }
 
@@ -108,7 +108,8 @@ fn unpivoting_keeps_nulls_and_later_columns() {
 #[test]
 fn headers_that_differ_only_in_spaces_look_different_and_are_told_apart() {
     let project = Project::new();
-    project.write("in.json", json!([{ "a b": 1, "a b ": 2, "a  b": 3 }, { "a b": 4, "a b ": 0, "a  b": 5 }]).to_string());
+    project
+        .write("in.json", json!([{ "a b": 1, "a b ": 2, "a  b": 3 }, { "a b": 4, "a b ": 0, "a  b": 5 }]).to_string());
     let mut window = Window::open(&project, Some("in.json"));
     window.sees("Column a b·").sees("Column a··b");
     choose(&mut window, "a b ", &["Sort ascending"]).sees("a b· ascending");
