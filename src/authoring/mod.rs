@@ -6,6 +6,8 @@ pub(crate) mod flatten_all;
 pub(crate) mod inline;
 pub(crate) mod insert;
 pub(crate) mod large_document;
+pub(crate) mod parts;
+pub(crate) mod paste_table;
 pub mod relocate;
 pub(crate) mod rename;
 pub(crate) mod reshape;

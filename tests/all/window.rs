@@ -7,6 +7,9 @@ mod grid;
 mod help;
 mod reshaping;
 mod view;
+mod opening;
+mod pasting;
+mod source_settings;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};
