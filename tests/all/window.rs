@@ -5,6 +5,8 @@ mod connections;
 mod driver;
 mod grid;
 mod help;
+mod reshaping;
+mod view;
 mod opening;
 mod pasting;
 mod source_settings;
