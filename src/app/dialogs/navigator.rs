@@ -7,6 +7,7 @@ use egui::{Align, Align2, Layout, ScrollArea, Sense, Ui, UiBuilder, vec2};
 use super::cell_view::{self, CellText, CellView};
 use super::{Answer, buttons_enabled, close_button};
 use crate::app::background::Task;
+use crate::app::commands::Command;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, LIST_ROW_HEIGHT, Named, icon};
 use crate::app::{Action, Scene};
@@ -153,7 +154,10 @@ impl Navigator {
         if is_confirmed {
             let (edits, others) = selection.apply(scene.flow, &self.node, parts);
             actions.extend(edits.into_iter().map(Action::Edit));
-            actions.extend(others.into_iter().map(|node| Action::Add(node, InsertAt::Free)));
+            if !others.is_empty() {
+                actions.extend(others.into_iter().map(|node| Action::Add(node, InsertAt::Free)));
+                actions.push(Action::Command(Command::Fit));
+            }
         }
         Some(Answer::Close)
     }

@@ -37,7 +37,8 @@ pub fn not_an_archive() -> Error {
         .with_fixes([Fix::new("Forget the members", keys::MEMBERS, serde_json::Value::Null)])
 }
 
-/// Replaces each archive by the members with these names, in name order. Its other members are reported.
+/// Replaces each archive by the members with these names, in name order. Where those are stacked, the others are
+/// reported, since one of them may belong in the stack.
 pub(super) fn pick(
     archives: Vec<Arc<InputFile>>,
     names: &[String],
@@ -57,7 +58,7 @@ pub(super) fn pick(
         for member in members {
             if names.contains(&member.name) {
                 files.push(as_file(member));
-            } else {
+            } else if names.len() > 1 {
                 stats.note(NoteKind::UnreadFile, format!("{}/{} was not read", archive.display_name, member.name));
             }
         }

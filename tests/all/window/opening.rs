@@ -138,7 +138,7 @@ fn an_archives_members_are_stacked_or_read_one_by_one() {
     window.sees("in.zip/2024/a1.csv was not read").sees("Delimiter").lacks("Pick on the cells");
 
     window.click("Choose files…").click("Tick 2024/a[1].csv").click("Tick shops.json");
-    window.sees("Files of different formats cannot be stacked.").click("Make 2 sources");
+    window.sees("Files of different formats cannot be stacked.").click("Make 2 sources").lacks("was not read");
     assert_eq!(rows(&project, &window, "b"), "k,v,File\nd,4,in.zip/b.csv\n");
     assert_eq!(rows(&project, &window, "shops"), "shop,File\nOslo,in.zip/shops.json\n");
 
