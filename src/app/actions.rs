@@ -7,12 +7,13 @@ use egui::ViewportCommand;
 
 use super::background::Task;
 use super::commands::Command;
-use super::dialogs::{Dialog, FilePurpose, ParametersDialog, RunOutcome};
+use super::dialogs::{Dialog, FilePurpose, FlattenDialog, ParametersDialog, RunOutcome};
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
-use crate::authoring::{clipboard, flatten_all, rename};
+use crate::authoring::nest::{NestRequest, Nesting};
+use crate::authoring::{clipboard, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
@@ -32,6 +33,16 @@ pub enum Action {
     Clean(Port, Step),
     /// Opens a step of a Clean node, to edit it and to preview its rows, or closes the open one.
     OpenStep(Option<StepAddress>),
+    /// Opens the dialog that nests the rows at a port.
+    Nest(Port, NestRequest),
+    /// Opens that dialog for the rows that a node in this place would get.
+    NestAt(InsertAt),
+    InsertNesting(Port, Nesting),
+    /// Applies the edits of "Flatten everything", and then runs the flow if asked to.
+    CreateTables {
+        edits: Vec<Edit>,
+        runs: bool,
+    },
     Select(Vec<String>),
     /// Adds a sink after the last node whose output is unused.
     AddSink,
@@ -117,6 +128,10 @@ impl App {
                 self.open_step = Some(step);
             }
             Action::OpenStep(step) => self.open_step = step,
+            Action::Nest(port, request) => self.start_nesting(context, port, request),
+            Action::NestAt(at) => self.nest_at(context, at),
+            Action::InsertNesting(port, nesting) => self.insert_nesting(context, &port, &nesting),
+            Action::CreateTables { edits, runs } => self.create_tables(context, edits, runs),
             Action::AddSink => self.add_sink(),
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
@@ -207,7 +222,10 @@ impl App {
             }
             Command::ShowReport => self.dialog = Some(Dialog::Report),
             Command::AddNode => self.canvas.open_node_picker(self.after_selection()),
-            Command::FlattenEverything => self.flatten_everything(context),
+            Command::FlattenEverything => {
+                self.dialog = Some(Dialog::Flatten(Box::new(FlattenDialog::new(&self.selection[0]))));
+            }
+            Command::Nest => self.nest_at(context, self.after_selection()),
             Command::Parameters => self.dialog = Some(Dialog::Parameters(ParametersDialog::new(flow))),
             Command::Refresh => self.analyzer.start_over(),
             Command::ZoomIn => self.canvas.zoom_by(ZOOM_STEP),
@@ -255,7 +273,7 @@ impl App {
         }
     }
 
-    fn edit_all(&mut self, context: &egui::Context, edits: impl IntoIterator<Item = Edit>) {
+    pub(super) fn edit_all(&mut self, context: &egui::Context, edits: impl IntoIterator<Item = Edit>) {
         for edit in edits {
             self.edit(context, edit);
         }
@@ -281,16 +299,7 @@ impl App {
         self.add(insert::node(&sink::KIND), at);
     }
 
-    fn flatten_everything(&mut self, context: &egui::Context) {
-        let source = &self.selection[0];
-        if let Some(columns) = self.analyzer.columns(&Port::main(source)) {
-            let edits = flatten_all::flatten_everything(self.document.flow(), self.document.folder(), source, columns);
-            self.edit_all(context, edits);
-        }
-        self.canvas.fit();
-    }
-
-    fn reveal(&mut self, name: String) {
+    pub(super) fn reveal(&mut self, name: String) {
         self.canvas.reveal(&name);
         self.selection = vec![name];
     }

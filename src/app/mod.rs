@@ -18,7 +18,9 @@ mod palette;
 mod permissions;
 mod persistence;
 mod preview;
+mod row_reader;
 mod settings;
+mod shaping;
 mod start_screen;
 mod step_menu;
 mod theme;
@@ -185,6 +187,8 @@ impl App {
             || self.run.is_some()
             || !self.records_searches.is_empty()
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
+            || matches!(&self.dialog, Some(Dialog::Flatten(dialog)) if dialog.is_working())
+            || matches!(&self.dialog, Some(Dialog::Nest(dialog)) if dialog.is_working())
     }
 
     fn scene(&self) -> Scene<'_> {

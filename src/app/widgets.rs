@@ -81,11 +81,36 @@ pub fn toggle(ui: &mut Ui, is_on: &mut bool, icon: &str, label: &str) -> Respons
     response
 }
 
+/// The arrow of a combo box.
+pub fn caret(ui: &Ui, rect: Rect, _: &egui::style::WidgetVisuals, _: bool) {
+    ui.painter().text(rect.center(), Align2::CENTER_CENTER, icon::CARET_DOWN, theme::icons(14.0), Theme::of(ui).muted);
+}
+
+/// A cell of a fixed width in a row of controls.
+pub fn cell<T>(ui: &mut Ui, width: f32, add: impl FnOnce(&mut Ui) -> T) -> T {
+    let layout = egui::Layout::left_to_right(egui::Align::Center);
+    let cell = ui.allocate_ui_with_layout(vec2(width, 26.0), layout, |ui| {
+        ui.set_width(width);
+        add(ui)
+    });
+    cell.inner
+}
+
 /// A checkbox that is filled while it is ticked.
 pub fn checkbox(ui: &mut Ui, is_ticked: &mut bool, label: &str) -> Response {
+    let label = RichText::new(label).color(Theme::of(ui).text);
+    filled_if(ui, *is_ticked, |ui| ui.checkbox(is_ticked, label))
+}
+
+/// A radio button without a label, which is filled while it is chosen.
+pub fn radio(ui: &mut Ui, is_chosen: bool) -> Response {
+    filled_if(ui, is_chosen, |ui| ui.radio(is_chosen, ""))
+}
+
+fn filled_if(ui: &mut Ui, is_filled: bool, add: impl FnOnce(&mut Ui) -> Response) -> Response {
     let theme = Theme::of(ui);
     let default_style = ui.style().clone();
-    if *is_ticked {
+    if is_filled {
         let widgets = &mut ui.visuals_mut().widgets;
         for state in [&mut widgets.inactive, &mut widgets.hovered, &mut widgets.active] {
             state.bg_fill = theme.accent;
@@ -93,7 +118,7 @@ pub fn checkbox(ui: &mut Ui, is_ticked: &mut bool, label: &str) -> Response {
             state.fg_stroke = (1.8, theme.on_accent).into();
         }
     }
-    let response = ui.checkbox(is_ticked, RichText::new(label).color(theme.text));
+    let response = add(ui);
     ui.set_style(default_style);
     response
 }

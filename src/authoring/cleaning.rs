@@ -60,7 +60,7 @@ pub fn add_step(flow: &Flow, port: &Port, step: Step, after: Option<&StepAddress
 }
 
 /// Each input that a port feeds, as a node's name and an index.
-fn consumers_of(flow: &Flow, port: &Port) -> Vec<(String, usize)> {
+pub(super) fn consumers_of(flow: &Flow, port: &Port) -> Vec<(String, usize)> {
     let mut consumers = Vec::new();
     for node in &flow.nodes {
         for (index, input) in node.inputs.iter().enumerate() {

@@ -160,7 +160,7 @@ fn source_name(flow: &Flow, from: &str) -> String {
 }
 
 /// The path of a CSV file that does not exist yet and that no other sink writes.
-pub(super) fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
+fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
     let path = |stem: &str| format!("out/{stem}.csv");
     let is_written = |path: &str| flow.nodes.iter().any(|node| paths::written(node) == path);
     path(&messages::unused_name(stem, |stem| folder.join(path(stem)).exists() || is_written(&path(stem))))
@@ -172,7 +172,7 @@ pub fn name_from(path: &Path) -> String {
 }
 
 /// The letters and digits of a text, with `_` between its words.
-pub(super) fn plain_name(text: &str) -> String {
+pub fn plain_name(text: &str) -> String {
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "data".into() } else { words.join("_") }
 }
@@ -235,16 +235,20 @@ pub fn group_by(column: &str) -> Node {
 pub fn mapping_line(path: &[String], is_taken: impl Fn(&str) -> bool) -> (String, String) {
     let mut names = (1..=path.len()).map(|count| path[path.len() - count..].join("_"));
     let name = names.find(|name| !is_taken(name)).unwrap_or_else(|| messages::unused_name(&path.join("_"), &is_taken));
-    let line = if Some(&name) == path.last() {
-        quote_path(path)
-    } else {
-        format!("{} = {}", quote_name(&name), quote_path(path))
-    };
+    let line = named_line(&name, path);
     (name, line)
 }
 
-pub(super) fn mapping_lines(paths: &[Vec<String>], reserved: &[String]) -> Vec<String> {
-    let mut taken: std::collections::HashSet<String> = reserved.iter().cloned().collect();
+/// The mapping line that gives the value at a path this name.
+pub(super) fn named_line(name: &str, path: &[String]) -> String {
+    if path.last().is_some_and(|last| last == name) {
+        return quote_path(path);
+    }
+    format!("{} = {}", quote_name(name), quote_path(path))
+}
+
+fn mapping_lines(paths: &[Vec<String>]) -> Vec<String> {
+    let mut taken = std::collections::HashSet::new();
     let line = |path: &Vec<String>| {
         let (name, line) = mapping_line(path, |name| taken.contains(name));
         taken.insert(name);
@@ -271,6 +275,6 @@ pub fn keep(columns: &Fields, paths: &[Vec<String>]) -> Node {
     if !unroll.is_empty() {
         FlattenConfig::UNROLL.set(&mut node, unroll);
     }
-    FlattenConfig::COLUMNS.set(&mut node, mapping_lines(paths, &[]));
+    FlattenConfig::COLUMNS.set(&mut node, mapping_lines(paths));
     node
 }

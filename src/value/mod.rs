@@ -12,6 +12,7 @@ pub mod print;
 mod projection;
 pub(crate) mod time;
 mod types;
+pub(crate) mod words;
 
 pub use projection::Projection;
 pub use types::{Fields, quote_name};

@@ -3,8 +3,10 @@
 mod cleaning;
 mod connections;
 mod driver;
+mod flatten_all;
 mod grid;
 mod help;
+mod nesting;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};
@@ -130,24 +132,6 @@ fn an_aggregate_is_picked_and_typed_with_completion() {
     window.click("Aggregate").click("Count of rows").click("Aggregate").click("First of every other column");
     window.sees("Matches id, placed, customer.name, items.sku").sees("10 in, 4 out");
     assert_eq!(window.flow().nodes[2].settings["group_by"], json!(["{customer.city}", "month = left(placed, 7)"]));
-}
-
-#[test]
-fn flatten_everything_makes_linked_tables_in_one_step() {
-    let project = Project::new();
-    project.write(
-        "in.json",
-        r#"{"count":1,"data":[{"id":7,"o":{"id":8},"legs":[{"ID":"a","port":"Oslo","kg":[5,6]},{"port":"Kiel"}]},{"id":9}]}"#,
-    );
-    let mut window = Window::open(&project, Some("in.json"));
-    window.click("Read the rows in data").click("Flatten everything").click("Run").click("Close");
-    assert_eq!(project.read("out/in.csv"), "in_row,id,o_id\n1,7,8\n2,9,\n");
-    assert_eq!(project.read("out/in_legs.csv"), "in_row,in_id,legs_position,ID,port\n1,7,1,a,Oslo\n1,7,2,,Kiel\n");
-    assert_eq!(
-        project.read("out/in_legs_kg.csv"),
-        "in_row,in_id,legs_position,legs_id,kg_position,kg\n1,7,1,a,1,5\n1,7,1,a,2,6\n"
-    );
-    assert_eq!(window.click("Undo").flow().nodes.len(), 1);
 }
 
 #[test]

@@ -6,10 +6,20 @@ use crate::app::Action;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
 use crate::authoring::insert::{self, InsertAt};
+use crate::nodes::kinds::aggregate;
 use crate::nodes::{self, Kind};
 
 /// Half of a row is cut off, to show that the list scrolls.
 const LIST_HEIGHT: f32 = 6.5 * widgets::LIST_ROW_HEIGHT;
+
+const NEST_WORDS: [&str; 6] = ["nest", "nested", "hierarchy", "unflatten", "array", "object"];
+
+#[derive(Clone, Copy)]
+enum Entry {
+    Kind(&'static Kind),
+    /// The dialog that nests rows, which makes nodes of several kinds.
+    Nest,
+}
 
 pub struct NodePicker {
     /// The popup's top left corner on the screen.
@@ -34,8 +44,11 @@ impl NodePicker {
             .constrain(true)
             .fade_in(false)
             .show(ui.ctx(), |ui| Frame::popup(ui.style()).show(ui, |ui| self.show_list(ui)).inner);
-        if let Some(kind) = popup.inner {
-            actions.push(Action::Add(insert::node(kind), self.insert_at));
+        if let Some(entry) = popup.inner {
+            actions.push(match entry {
+                Entry::Kind(kind) => Action::Add(insert::node(kind), self.insert_at),
+                Entry::Nest => Action::NestAt(self.insert_at),
+            });
             return None;
         }
         let is_clicked_away = !self.is_new && popup.response.clicked_elsewhere();
@@ -46,13 +59,13 @@ impl NodePicker {
         Some(self)
     }
 
-    /// Returns the kind that the user chose.
-    fn show_list(&mut self, ui: &mut Ui) -> Option<&'static Kind> {
-        let kinds = self.matching_kinds();
+    /// Returns the entry that the user chose.
+    fn show_list(&mut self, ui: &mut Ui) -> Option<Entry> {
+        let entries = self.matching_entries();
         let highlighted_before = self.highlighted;
         let mut chosen = None;
-        if widgets::steer_list(ui, &mut self.highlighted, kinds.len()) {
-            chosen = kinds.get(self.highlighted).copied();
+        if widgets::steer_list(ui, &mut self.highlighted, entries.len()) {
+            chosen = entries.get(self.highlighted).copied();
         }
         ui.set_width(340.0);
         let field =
@@ -65,30 +78,41 @@ impl NodePicker {
         let theme = Theme::of(ui);
         ui.spacing_mut().item_spacing.y = 0.0;
         ScrollArea::vertical().max_height(LIST_HEIGHT).min_scrolled_height(LIST_HEIGHT).show(ui, |ui| {
-            for (index, &kind) in kinds.iter().enumerate() {
+            for (index, &entry) in entries.iter().enumerate() {
                 let is_highlighted = index == self.highlighted;
+                let (kind, title, help) = match entry {
+                    Entry::Kind(kind) => (kind, kind.title, kind.help),
+                    Entry::Nest => (&aggregate::KIND, "Nest…", "Puts flat rows into arrays and objects"),
+                };
                 let paint_icon = |painter: &Painter, rect| widgets::paint_tile(painter, theme, rect, Some(kind));
-                let row = widgets::list_row(ui, kind.title, kind.help, is_highlighted, paint_icon);
+                let row = widgets::list_row(ui, title, help, is_highlighted, paint_icon);
                 if is_highlighted && has_moved {
                     row.scroll_to_me(None);
                 }
                 if row.clicked() {
-                    chosen = Some(kind);
+                    chosen = Some(entry);
                 }
             }
         });
-        if kinds.is_empty() {
+        if entries.is_empty() {
             widgets::muted(ui, "No node matches");
         }
         chosen
     }
 
-    /// The kinds that can go in this place and match the query, best first.
-    fn matching_kinds(&self) -> Vec<&'static Kind> {
+    /// The entries that can go in this place and match the query, best first.
+    fn matching_entries(&self) -> Vec<Entry> {
         let gets_input = !matches!(self.insert_at, InsertAt::At { from: None, .. } | InsertAt::Free);
         let mut kinds: Vec<_> = nodes::kinds().filter(|kind| kind.takes_input() || !gets_input).collect();
         kinds.retain(|kind| kind.search_rank(&self.query).is_some());
         kinds.sort_by_cached_key(|kind| kind.search_rank(&self.query));
-        kinds
+        let mut entries: Vec<Entry> = kinds.into_iter().map(Entry::Kind).collect();
+        let query = self.query.trim().to_lowercase();
+        let typed = query.split(' ').next().unwrap_or_default();
+        if gets_input && NEST_WORDS.iter().any(|word| word.starts_with(typed)) {
+            let is_named = !typed.is_empty() && NEST_WORDS[1].starts_with(typed);
+            entries.insert(if is_named { 0 } else { entries.len() }, Entry::Nest);
+        }
+        entries
     }
 }

@@ -4,7 +4,9 @@ mod binding;
 mod chooser;
 mod command_palette;
 mod export;
+mod flatten_all;
 mod functions;
+mod nest;
 mod parameters;
 mod report;
 mod shortcuts;
@@ -14,6 +16,8 @@ use std::path::{Path, PathBuf};
 use chooser::SystemDialogStatus;
 pub use chooser::{FileChooser, FilePurpose};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
+pub use flatten_all::FlattenDialog;
+pub use nest::NestDialog;
 pub use parameters::ParametersDialog;
 pub use report::RunOutcome;
 
@@ -43,6 +47,8 @@ pub enum Dialog {
         names: Vec<String>,
     },
     Bind(binding::BindDialog),
+    Flatten(Box<FlattenDialog>),
+    Nest(Box<NestDialog>),
     Parameters(ParametersDialog),
     /// Shows the outcome of the last run.
     Report,
@@ -66,6 +72,11 @@ enum Answer {
 
 /// Shows a row of buttons at the right, with the primary one first, and returns the value of the one that was clicked.
 fn buttons<T: Copy>(ui: &mut Ui, choices: &[(&str, T)]) -> Option<T> {
+    buttons_when(ui, true, choices)
+}
+
+/// As [`buttons`], but only the last one, which cancels, is enabled until the dialog `is_ready`.
+fn buttons_when<T: Copy>(ui: &mut Ui, is_ready: bool, choices: &[(&str, T)]) -> Option<T> {
     let theme = Theme::of(ui);
     let mut clicked = None;
     ui.add_space(8.0);
@@ -78,12 +89,32 @@ fn buttons<T: Copy>(ui: &mut Ui, choices: &[(&str, T)]) -> Option<T> {
             } else {
                 Button::new(label)
             };
-            if ui.add(button).clicked() {
+            if ui.add_enabled(is_ready || index + 1 == choices.len(), button).clicked() {
                 clicked = Some(value);
             }
         }
     });
     clicked
+}
+
+/// Whether Enter was pressed and no control has a use for it. A text field has given up the focus by now.
+fn is_accepted(ui: &Ui) -> bool {
+    let is_free = ui.memory(|memory| memory.focused().is_none()) && !egui::Popup::is_any_open(ui.ctx());
+    is_free && ui.input(|input| input.key_pressed(egui::Key::Enter))
+}
+
+/// Stands in for a dialog's content while all the rows are read, or if that has failed.
+fn show_reading(ui: &mut Ui, error: Option<&Error>) {
+    ui.add_space(8.0);
+    match error {
+        Some(error) => widgets::problem(ui, error),
+        None => {
+            ui.horizontal(|ui| {
+                widgets::spinner(ui, 16.0);
+                widgets::muted(ui, "Reading all the rows…");
+            });
+        }
+    }
 }
 
 fn close_button(ui: &mut Ui, label: &str) -> Option<Answer> {
@@ -131,7 +162,7 @@ impl Dialog {
             | Self::CommandPalette(_)
             | Self::ChooseFlow { .. } => 420.0,
             Self::Export(_) | Self::Functions(_) => 720.0,
-            Self::Shortcuts => 840.0,
+            Self::Shortcuts | Self::Flatten(_) | Self::Nest(_) => 840.0,
             _ => 560.0,
         }
     }
@@ -168,6 +199,8 @@ impl Dialog {
             Self::Export(dialog) => dialog.show(ui, scene, actions),
             Self::ChooseFlow { template, names } => show_choose_flow(ui, template, names, actions),
             Self::Bind(dialog) => dialog.show(ui, scene, actions),
+            Self::Flatten(dialog) => dialog.show(ui, scene, actions),
+            Self::Nest(dialog) => dialog.show(ui, scene, actions),
             Self::Parameters(dialog) => dialog.show(ui, scene, actions),
             Self::Report => match scene.last_run {
                 Some(outcome) => outcome.show(ui, actions),

@@ -1,5 +1,6 @@
 //! The dialog that shows a run's report, or the problems that stopped it.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use egui::{Align, Grid, Layout, RichText, ScrollArea, Ui, vec2};
@@ -70,7 +71,9 @@ fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> Opti
 }
 
 fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
-    for file in report.nodes.iter().flat_map(|node| &node.files).take(MAX_FILES_LISTED) {
+    // Several sinks may write one workbook.
+    let mut seen = HashSet::new();
+    for file in report.nodes.iter().flat_map(|node| &node.files).filter(|file| seen.insert(*file)).take(MAX_FILES_LISTED) {
         show_file(ui, file, actions);
     }
     ui.separator();

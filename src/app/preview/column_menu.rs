@@ -5,6 +5,7 @@ use egui::Ui;
 use crate::app::step_menu::StepMenu;
 use crate::app::widgets::{self, icon};
 use crate::authoring::insert;
+use crate::authoring::nest::NestRequest;
 use crate::diagnostics::messages;
 use crate::flow::Node;
 use crate::nodes::kinds::clean::{Action, Step};
@@ -15,6 +16,7 @@ use crate::value::{Fields, Type};
 pub enum Choice {
     Node(Node),
     Step(Step),
+    Nest(NestRequest),
     /// To type a new name in the header.
     Rename,
 }
@@ -29,6 +31,7 @@ pub fn show(ui: &mut Ui, selected: &[(&str, &Type)], columns: &Fields, samples: 
     } else {
         widgets::caption(ui, &messages::counted(selected.len() as u64, "column"));
     }
+    chosen = nest_items(ui, selected).map(Choice::Nest).or(chosen);
     ui.separator();
     let menu = StepMenu { selected, columns, samples };
     let mut step = menu.show(ui);
@@ -64,6 +67,18 @@ fn node_items(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<
     }
     if item(ui, icon::SIGMA, "Group by this") {
         chosen = Some(insert::group_by(name));
+    }
+    chosen
+}
+
+fn nest_items(ui: &mut Ui, selected: &[(&str, &Type)]) -> Option<NestRequest> {
+    let names = || selected.iter().map(|(name, _)| (*name).to_owned()).collect();
+    let mut chosen = None;
+    if item(ui, icon::BRACKETS_CURLY, "Nest into an object…") {
+        chosen = Some(NestRequest::Object(names()));
+    }
+    if item(ui, icon::BRACKETS_SQUARE, "Nest into an array…") {
+        chosen = Some(NestRequest::Array(names()));
     }
     chosen
 }

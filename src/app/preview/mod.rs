@@ -380,6 +380,9 @@ impl PreviewPanel {
                 }
                 GridRequest::Copy { has_headers } => self.footer.copy(ui.ctx(), table, scene.analyzer, has_headers),
                 GridRequest::Clean(step) => actions.extend(table.port.clone().map(|port| Action::Clean(port, step))),
+                GridRequest::Nest(request) => {
+                    actions.extend(table.port.clone().map(|port| Action::Nest(port, request)))
+                }
                 GridRequest::AddNode(node) => {
                     actions.extend(table.port.as_ref().map(|port| Action::Add(node, scene.insert_after(port))))
                 }

@@ -10,6 +10,7 @@ use crate::app::theme::{self, Theme};
 use crate::app::tree::{self, Branch};
 use crate::app::widgets::{self, icon, paint_line};
 use crate::app::{Action, Scene};
+use crate::authoring::flatten_all::is_keyed_by_id;
 use crate::authoring::insert::{self, InsertAt};
 use crate::compile::CompiledFlow;
 use crate::connect::Connection;
@@ -46,9 +47,10 @@ struct RecordList {
 
 impl SchemaArrays {
     fn of(columns: &Fields) -> Self {
-        let mut arrays = Self { can_flatten: false, record_lists: Vec::new() };
+        let mut arrays = Self { can_flatten: is_keyed_by_id(columns), record_lists: Vec::new() };
         for branch in tree::branches(columns, &|_| true) {
             arrays.can_flatten |= matches!(branch.ty, Type::Array(_) | Type::Map(_));
+            arrays.can_flatten |= matches!(branch.ty, Type::Struct(fields) if is_keyed_by_id(fields));
             if !branch.is_repeated && matches!(branch.ty, Type::Array(element) if matches!(**element, Type::Struct(_)))
             {
                 arrays.record_lists.push(RecordList { path: branch.path, indices: branch.indices });
@@ -161,7 +163,7 @@ impl SchemaPanel {
                         let node = insert::keep(columns, &std::mem::take(&mut self.ticked));
                         actions.push(Action::Add(node, scene.insert_after(port)));
                     }
-                } else if is_unused_source && arrays.can_flatten && wrapped_records.is_none() {
+                } else if is_unused_source && arrays.can_flatten {
                     let label = Command::FlattenEverything.label();
                     let chip = widgets::chip(ui, label, label);
                     if chip.on_hover_text("A table for the rows and one for each array, linked by keys").clicked() {

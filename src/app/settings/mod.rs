@@ -7,6 +7,7 @@ mod expression;
 mod keys;
 mod lines;
 mod menus;
+mod output_formats;
 mod parsed;
 mod remote;
 mod simple;

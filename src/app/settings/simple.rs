@@ -4,6 +4,7 @@ use egui::{Align, ComboBox, Layout, Ui};
 use serde_json::Value;
 
 use super::Form;
+pub(super) use crate::app::widgets::caret;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, tree};
 use crate::diagnostics::messages;
@@ -69,6 +70,9 @@ impl Form<'_> {
                 form.actions.push(Action::Browse { node: form.node.name.clone(), setting: form.setting });
             }
         });
+        if is_output {
+            self.output_formats(ui);
+        }
         let written = self.stored_text();
         if self.drafted().is_some() || settings::may_be_remote(self.node) {
             self.connection(ui);
@@ -194,15 +198,4 @@ impl Form<'_> {
             self.scene.analyzer.columns(&Port::main(&self.node.name)).into_iter().flat_map(|columns| columns.names());
         self.choose(ui, "None", columns.map(|name| (name.into(), name.to_owned())).collect::<Vec<_>>());
     }
-}
-
-pub(super) fn caret(ui: &Ui, rect: egui::Rect, _: &egui::style::WidgetVisuals, _: bool) {
-    let colour = crate::app::theme::Theme::of(ui).muted;
-    ui.painter().text(
-        rect.center(),
-        egui::Align2::CENTER_CENTER,
-        icon::CARET_DOWN,
-        crate::app::theme::icons(14.0),
-        colour,
-    );
 }

@@ -25,7 +25,7 @@ use crate::value::{Fields, Type, arrays, time};
 /// values that a reader could take it for a gap or a footer.
 pub const ROWS_NAME: &str = "Flowmill_rows_";
 
-const MAX_ROWS: u32 = 1_048_576;
+pub const MAX_SHEET_ROWS: u32 = 1_048_576;
 const MAX_COLUMNS: usize = 16_384;
 const MAX_CELL_CHARACTERS: usize = 32_767;
 
@@ -187,10 +187,10 @@ impl SheetWriter {
     fn write_rows(&mut self, worksheet: &mut Worksheet, rows: &RecordBatch) -> io::Result<()> {
         let printers: Vec<Printer> = rows.columns().iter().map(|column| Printer::new(column)).collect();
         for row in 0..rows.num_rows() {
-            if self.next_row == MAX_ROWS {
+            if self.next_row == MAX_SHEET_ROWS {
                 return Err(io::Error::other(format!(
                     "a sheet holds only {}; write CSV or Parquet",
-                    counted(MAX_ROWS.into(), "row")
+                    counted(MAX_SHEET_ROWS.into(), "row")
                 )));
             }
             let mut filled = 0;

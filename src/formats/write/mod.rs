@@ -18,7 +18,7 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 pub use charset::Charset;
-pub use excel::{ROWS_NAME, WorkbookWriter};
+pub use excel::{MAX_SHEET_ROWS, ROWS_NAME, WorkbookWriter, check as check_sheet};
 pub use merge::XlsxPackage;
 pub use tables::table_obstacle;
 pub use text::{DelimitedFormat, TextFormat};

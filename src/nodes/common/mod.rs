@@ -10,3 +10,4 @@ pub mod read_settings;
 pub mod references;
 pub(super) mod rejected;
 pub mod sort_keys;
+pub mod xml_names;

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::SettingKey;
 use crate::formats::keys;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -39,6 +39,19 @@ pub fn location(node: &Node) -> Location<'_> {
 /// hold a whole path.
 pub fn is_independent_of_folder(path: &str) -> bool {
     template::starts_with_parameter(path) || path.starts_with("~/") || !Location::parse(path).is_on_disk()
+}
+
+/// The path with the user's home folder in place of a leading `~`.
+pub fn with_home(path: &str) -> String {
+    match (path.strip_prefix("~/"), dirs::home_dir()) {
+        (Some(relative), Some(home)) => format!("{}/{relative}", home.display()),
+        _ => path.to_owned(),
+    }
+}
+
+/// The file that a path names, unless it is an address or depends on a parameter.
+pub fn on_disk(folder: &Path, path: &str) -> Option<PathBuf> {
+    (Location::parse(path).is_on_disk() && !template::has_parameters(path)).then(|| folder.join(with_home(path)))
 }
 
 /// The chosen format, or else the one that the path's extension stands for.

@@ -98,10 +98,7 @@ impl ConnectionResolver<'_> {
         if written.is_empty() {
             return Ok(None);
         }
-        let expanded = match (written.strip_prefix("~/"), dirs::home_dir()) {
-            (Some(relative), Some(home)) => format!("{}/{relative}", home.display()),
-            _ => written.to_owned(),
-        };
+        let expanded = paths::with_home(written);
         template::fill(&expanded, |_, name| self.parameter_text(name)).map(Some).map_err(paths::error)
     }
 

@@ -1,5 +1,6 @@
 //! Finds the passwords and tokens that are written out in a node's settings, and moves them into secret parameters.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -178,8 +179,17 @@ pub fn extract(flow: &Flow) -> (Vec<Edit>, Vec<(String, String)>) {
             values.push((name.clone(), messages::unquoted(&default)));
         }
     }
+    let mut rewritten: HashMap<(String, String), Value> = HashMap::new();
     for node in &flow.nodes {
         for ExposedSetting { key, syntax, mut text, secrets } in exposed_settings(node) {
+            // Nodes with the same address, such as the sinks of one database, share its secret.
+            let original = (key.to_string(), text.clone());
+            if syntax == Syntax::Address
+                && let Some(value) = rewritten.get(&original)
+            {
+                edits.push(Edit::Configure { node: node.name.clone(), setting: key.to_string(), value: value.clone() });
+                continue;
+            }
             // From right to left, so that a replacement moves no span that is still to come.
             for secret in secrets.into_iter().rev() {
                 // A secret parameter that has no value and that nothing names is used again.
@@ -197,6 +207,7 @@ pub fn extract(flow: &Flow) -> (Vec<Edit>, Vec<(String, String)>) {
                 values.push((name, value));
             }
             let value: Value = if syntax == Syntax::Headers { text.lines().collect() } else { text.into() };
+            rewritten.insert(original, value.clone());
             edits.push(Edit::Configure { node: node.name.clone(), setting: key.to_string(), value });
         }
     }

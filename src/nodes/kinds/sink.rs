@@ -12,8 +12,8 @@ use crate::flow::Node;
 use crate::formats::Format;
 use crate::formats::keys;
 use crate::formats::write::{Charset, WriteOptions, Writer, XmlOptions, is_xml_name, table_obstacle};
-use crate::nodes::common::paths;
 use crate::nodes::common::quoting::{self, QuotingConfig};
+use crate::nodes::common::{paths, xml_names};
 use crate::nodes::connection::settings::{self, LoadConfig, StoreConfig};
 use crate::nodes::connection::split_path;
 use crate::nodes::context::every_column;
@@ -145,6 +145,13 @@ config! {
             "Writes no XML element for a null, in place of one with `xsi:nil`",
         )
         .when(is_xml),
+        adapt_names: bool => ADAPT_NAMES = Setting::new(
+            "adapt_names",
+            "Adapt names to XML",
+            Editor::Flag(false),
+            "Writes `Order ID` as `Order_ID` at any depth, and an array with a plural name, such as `lines`, as one element that holds a `line` for each item",
+        )
+        .when(is_xml),
         quoting: QuotingConfig,
         quote_all: bool => QUOTE_ALL = Setting::new(
             "quote_all",
@@ -241,7 +248,10 @@ impl SinkConfig {
 }
 
 fn build(context: &mut BuildContext, config: &SinkConfig) -> Result<NodePlan> {
-    let rows = select::mapped(context, &config.columns, &config.duplicates, context.inputs[0])?;
+    let mut rows = select::mapped(context, &config.columns, &config.duplicates, context.inputs[0])?;
+    if config.write.adapt_names && is_xml(context.node) {
+        rows = xml_names::adapt(context, rows).map_err(|error| WriteConfig::ADAPT_NAMES.error(error))?;
+    }
     let mut plan = NodePlan::from(rows);
     match plan_write(context, config, rows) {
         Ok((write, connection)) => {

@@ -16,7 +16,6 @@ fn the_node_search_knows_the_words_of_other_tools() {
         ("VLOOKUP", "lookup"),
         ("merge", "join"),
         ("append rows", "union"),
-        ("nest", "aggregate"),
         ("total", "aggregate"),
         ("trim", "clean"),
         ("duplicate", "clean"),

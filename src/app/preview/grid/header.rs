@@ -72,6 +72,7 @@ impl Grid<'_> {
                 match column_menu::show(ui, &columns, &self.rows.columns, samples) {
                     Some(Choice::Node(node)) => self.requests.push(GridRequest::AddNode(node)),
                     Some(Choice::Step(step)) => self.requests.push(GridRequest::Clean(step)),
+                    Some(Choice::Nest(request)) => self.requests.push(GridRequest::Nest(request)),
                     Some(Choice::Rename) => self.start_renaming(column),
                     None => {}
                 }

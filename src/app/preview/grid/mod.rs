@@ -14,6 +14,7 @@ use super::table::{Drag, Renaming, Table};
 use crate::app::memo::memoised;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{Named, paint_line};
+use crate::authoring::nest::NestRequest;
 use crate::engine::{Preview, Summary};
 use crate::flow::Node;
 use crate::nodes::kinds::clean::Step;
@@ -40,6 +41,8 @@ pub enum GridRequest {
     AddNode(Node),
     /// To add a step that cleans these rows.
     Clean(Step),
+    /// To nest some columns of these rows.
+    Nest(NestRequest),
     /// To copy the selected cells.
     Copy { has_headers: bool },
 }

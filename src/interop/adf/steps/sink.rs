@@ -238,7 +238,7 @@ fn file_options(exporter: &mut Exporter, config: &SinkConfig, format: Format, co
     let WriteConfig {
         delimiter, header, quoting, quote_all, form, encoding, file_per,
         // The formula guard is a step of its own, and the others are refused with Excel, XML and `file_per`.
-        spreadsheet: _, sheet: _, records: _, namespaces: _, omit_nulls: _, earlier_files: _,
+        spreadsheet: _, sheet: _, records: _, namespaces: _, omit_nulls: _, adapt_names: _, earlier_files: _,
     } = &config.write;
     if file_per.is_some() {
         return Err(cannot(&WriteConfig::FILE_PER, "name files by a value and keep them in their folder"));

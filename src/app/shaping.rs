@@ -1,0 +1,63 @@
+//! Opens the dialog that nests rows, and applies what it and "Flatten everything" have made.
+
+use super::commands::Command;
+use super::dialogs::{Dialog, NestDialog};
+use super::{Action, App};
+use crate::authoring::insert::InsertAt;
+use crate::authoring::nest::{NestRequest, Nesting};
+use crate::flow::{Edit, Port};
+use crate::nodes;
+use crate::nodes::kinds::sink;
+
+impl App {
+    pub(super) fn create_tables(&mut self, context: &egui::Context, edits: Vec<Edit>, runs: bool) {
+        let known_nodes = self.document.flow().nodes.len();
+        self.document.end_gesture();
+        self.edit_all(context, edits);
+        self.extract_secrets(context);
+        // The user has typed the destination, which is consent to connect to it. All the new sinks share it.
+        if let Some(sink) = self.document.flow().nodes[known_nodes..].iter().find(|node| sink::KIND.matches(node)) {
+            self.allow_node(&sink.name.clone());
+        }
+        self.canvas.fit();
+        if runs {
+            self.dispatch(context, Action::Command(Command::Run));
+        }
+    }
+
+    /// Opens the dialog for the rows that a node in this place would get.
+    pub(super) fn nest_at(&mut self, context: &egui::Context, at: InsertAt) {
+        let port = match at {
+            InsertAt::After(port) | InsertAt::Branch(port) => Some(port),
+            InsertAt::At { from, .. } => from,
+            InsertAt::InWire { to, input, .. } => {
+                self.document.flow().node(&to).and_then(|it| it.input(input)).cloned()
+            }
+            InsertAt::Free => None,
+        };
+        match port {
+            Some(port) => self.start_nesting(context, port, NestRequest::Rows),
+            None => self.show_toast(context, "Select the node whose rows to nest"),
+        }
+    }
+
+    pub(super) fn start_nesting(&mut self, context: &egui::Context, mut port: Port, request: NestRequest) {
+        // The rows after one of a Clean node's steps can be previewed, but no wire leaves from there.
+        if self.document.flow().node(&port.node).is_some_and(|node| !nodes::outputs(node).contains(&port.output)) {
+            port = Port::main(&port.node);
+        }
+        match NestDialog::new(context, &self.scene(), port, request) {
+            Some(dialog) => self.dialog = Some(Dialog::Nest(Box::new(dialog))),
+            None => self.show_toast(context, "This node has no rows to nest yet"),
+        }
+    }
+
+    pub(super) fn insert_nesting(&mut self, context: &egui::Context, port: &Port, nesting: &Nesting) {
+        let inserted = nesting.edits(self.document.flow(), port);
+        if let Some((edits, last)) = self.ok_or_show_error("The rows could not be nested", inserted) {
+            self.document.end_gesture();
+            self.edit_all(context, edits);
+            self.reveal(last);
+        }
+    }
+}
