@@ -19,7 +19,7 @@ impl App {
         if let Some(sink) = self.document.flow().nodes[known_nodes..].iter().find(|node| sink::KIND.matches(node)) {
             self.allow_node(&sink.name.clone());
         }
-        self.canvas.fit();
+        self.dispatch(context, Action::Command(Command::Tidy));
         if runs {
             self.dispatch(context, Action::Command(Command::Run));
         }

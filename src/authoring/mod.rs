@@ -7,6 +7,8 @@ pub(crate) mod insert;
 pub(crate) mod large_document;
 pub(crate) mod nest;
 pub(crate) mod output;
+pub(crate) mod parts;
+pub(crate) mod paste_table;
 pub mod relocate;
 pub(crate) mod rename;
 pub(crate) mod row_reader;

@@ -7,6 +7,9 @@ mod flatten_all;
 mod grid;
 mod help;
 mod nesting;
+mod opening;
+mod pasting;
+mod source_settings;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

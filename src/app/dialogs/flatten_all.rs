@@ -2,7 +2,7 @@
 
 use egui::{Button, ComboBox, Label, RichText, ScrollArea, Ui, vec2};
 
-use super::{Answer, buttons_when, close_button, is_accepted, show_reading};
+use super::{Answer, buttons_enabled, close_button, is_accepted, show_reading};
 use crate::app::background::AsyncMemo;
 use crate::app::row_reader::EngineReader;
 use crate::app::theme::Theme;
@@ -88,7 +88,7 @@ impl FlattenDialog {
         }
         let offered =
             [("Create and run", Choice::CreateAndRun), ("Create", Choice::Create), ("Cancel", Choice::Cancel)];
-        let mut choice = buttons_when(ui, problem.is_none(), &offered);
+        let mut choice = buttons_enabled(ui, problem.is_none(), &offered);
         if choice.is_none() && problem.is_none() && is_accepted(ui) {
             choice = Some(Choice::CreateAndRun);
         }

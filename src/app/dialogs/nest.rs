@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use egui::{ComboBox, Frame, Label, RichText, ScrollArea, Ui};
 
-use super::{Answer, buttons_when, close_button, is_accepted, show_reading};
+use super::{Answer, buttons_enabled, close_button, is_accepted, show_reading};
 use crate::app::background::{AsyncMemo, Task};
 use crate::app::row_reader::EngineReader;
 use crate::app::theme::Theme;
@@ -159,7 +159,7 @@ impl NestDialog {
             widgets::warning(ui, warning);
         }
         let is_ready = self.arranging.is_none() && problem.is_none() && self.outcome.error().is_none();
-        let is_wanted = match buttons_when(ui, is_ready, &[("Nest", true), ("Cancel", false)]) {
+        let is_wanted = match buttons_enabled(ui, is_ready, &[("Nest", true), ("Cancel", false)]) {
             Some(is_wanted) => is_wanted,
             None if is_ready && is_accepted(ui) => true,
             None => return None,

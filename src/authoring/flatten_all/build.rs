@@ -32,7 +32,7 @@ impl Stream {
 }
 
 impl Tables {
-    /// The edits that add the nodes and lay them out.
+    /// The edits that add the nodes.
     pub fn edits(&self, flow: &Flow, folder: &Path, destination: &Destination) -> Vec<Edit> {
         let mut builder = Builder { tables: self, destination, flow: flow.clone(), folder, edits: vec![] };
         builder.apply(self.source_edit.clone());
@@ -46,8 +46,7 @@ impl Tables {
         }
         let columns = [&self.source_columns[..], &key].concat();
         builder.add_table(0, Stream { node: self.source.clone(), columns, row: vec![], keys: vec![key] });
-        let moves = builder.flow.tidy_layout().into_iter().map(|(name, position)| Edit::Move(name, position));
-        builder.edits.into_iter().chain(moves).collect()
+        builder.edits
     }
 }
 
