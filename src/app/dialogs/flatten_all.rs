@@ -67,7 +67,9 @@ impl FlattenDialog {
             let engine = scene.analyzer.engine.clone();
             let job = scene.analyzer.job().clone();
             let source = self.source.clone();
-            move |control: &Control, _: &dyn Fn(Tables)| Tables::propose(&EngineReader { engine: &engine, control }, &job, &source)
+            move |control: &Control, _: &dyn Fn(Tables)| {
+                Tables::propose(&EngineReader { engine: &engine, control }, &job, &source)
+            }
         });
         if self.choices.is_none() {
             self.choices = self.proposal.fresh().map(|tables| Choices::new(tables.clone(), scene));

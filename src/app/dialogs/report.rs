@@ -73,7 +73,9 @@ fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> Opti
 fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
     // Several sinks may write one workbook.
     let mut seen = HashSet::new();
-    for file in report.nodes.iter().flat_map(|node| &node.files).filter(|file| seen.insert(*file)).take(MAX_FILES_LISTED) {
+    for file in
+        report.nodes.iter().flat_map(|node| &node.files).filter(|file| seen.insert(*file)).take(MAX_FILES_LISTED)
+    {
         show_file(ui, file, actions);
     }
     ui.separator();

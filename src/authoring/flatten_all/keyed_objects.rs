@@ -44,11 +44,7 @@ pub(super) fn entries_as_rows(job: &Job, source: &str) -> Option<Edit> {
 
 /// Compiles a flow so that the source reads each object that is keyed by id as a map. A Flatten of its entries asks the
 /// reader for that, here as in the finished flow. Maps can hold further such objects, so this repeats.
-pub(super) fn compile_with_maps(
-    reader: &impl RowReader,
-    job: &Job,
-    source: &str,
-) -> Result<Rows> {
+pub(super) fn compile_with_maps(reader: &impl RowReader, job: &Job, source: &str) -> Result<Rows> {
     let port = Port::main(source);
     let mut job = job.clone();
     let mut requested: Vec<Vec<String>> = Vec::new();

@@ -30,7 +30,8 @@ pub struct Column {
 impl Column {
     /// Whether it is a field of the row itself that is named like an id.
     pub fn looks_like_id(&self) -> bool {
-        self.segments.iter().filter(|segment| !segment.is_envelope()).count() == 1 && identified_by(&self.name).is_some()
+        self.segments.iter().filter(|segment| !segment.is_envelope()).count() == 1
+            && identified_by(&self.name).is_some()
     }
 }
 
@@ -197,7 +198,8 @@ impl TreeBuilder {
         match ty {
             Type::Struct(fields) if !fields.is_empty() => {
                 for (name, ty) in fields.iter() {
-                    let is_whole_row = table == 0 && segments.is_empty() && fields.len() == 1 && matches!(ty, Type::Struct(_));
+                    let is_whole_row =
+                        table == 0 && segments.is_empty() && fields.len() == 1 && matches!(ty, Type::Struct(_));
                     let mut segments = segments.clone();
                     if !is_whole_row && !names::is_wrapper(name, fields) {
                         segments.push(Segment::new(name, fields));

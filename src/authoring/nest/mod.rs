@@ -233,12 +233,7 @@ impl Nesting {
     }
 
     /// Runs the nodes on all the rows, and returns the first record, or `None` if there are no rows.
-    pub fn first_record(
-        &self,
-        reader: &impl RowReader,
-        job: &Job,
-        port: &Port,
-    ) -> Result<Option<RecordBatch>> {
+    pub fn first_record(&self, reader: &impl RowReader, job: &Job, port: &Port) -> Result<Option<RecordBatch>> {
         let mut job = job.clone();
         let (edits, last) = self.edits(&job.flow, port)?;
         for edit in edits {

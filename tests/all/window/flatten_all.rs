@@ -216,6 +216,6 @@ fn names_that_are_long_or_alike_stay_distinct() {
         sheet("posts"),
         "post_id,_id,post_id_2,Name,name_2,billing_home_city,billing_work_city\n1,a,5,N,n,Oslo,Bern\n"
     );
-    assert!(sheet("first_list_of_measurements").ends_with("\n1,1,1\n"));
-    assert!(sheet("other_list_of_measurements").ends_with("\n1,1,2\n"));
+    assert!(sheet("long_first_list_of_measurements").ends_with("\n1,1,1\n"));
+    assert!(sheet("long_other_list_of_measurements").ends_with("\n1,1,2\n"));
 }

@@ -101,7 +101,8 @@ fn selected_columns_become_an_object_on_the_way_to_every_consumer() {
     let mut window = Window::open(&project, Some(FLOW));
     window
         .click("source node")
-        .hold(Modifiers::COMMAND).click("Column customer_id")
+        .hold(Modifiers::COMMAND)
+        .click("Column customer_id")
         .click("Column customer_city")
         .hold(Modifiers::NONE);
     window.click("Next step for customer_city").click("Nest into an object…").sees("\"city\": \"Oslo\"");
