@@ -12,8 +12,8 @@ use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
-use crate::authoring::nest::{NestRequest, Nesting};
-use crate::authoring::{clipboard, rename};
+use crate::authoring::nest::NestRequest;
+use crate::authoring::{clipboard, inline, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::formats::parts::PartKind;
@@ -30,6 +30,8 @@ pub enum Action {
     Add(Node, InsertAt),
     /// Adds a node after the selected one.
     Append(Node),
+    /// Puts a chain of nodes between a port and all its consumers.
+    AddInline(Port, Vec<Node>),
     /// Adds a step that cleans the rows at a port.
     Clean(Port, Step),
     /// Opens a step of a Clean node, to edit it and to preview its rows, or closes the open one.
@@ -38,7 +40,6 @@ pub enum Action {
     Nest(Port, NestRequest),
     /// Opens that dialog for the rows that a node in this place would get.
     NestAt(InsertAt),
-    InsertNesting(Port, Nesting),
     /// Applies the edits of "Flatten everything", and then runs the flow if asked to.
     CreateTables {
         edits: Vec<Edit>,
@@ -124,6 +125,7 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, at) => self.add(node, at),
             Action::Append(node) => self.add(node, self.after_selection()),
+            Action::AddInline(port, chain) => self.add_inline(context, &port, chain),
             Action::Clean(port, step) => {
                 let (edits, step) = cleaning::add_step(self.document.flow(), &port, step, self.open_step.as_ref());
                 // A text field may have the focus, which would otherwise join this edit to the one before it.
@@ -135,7 +137,6 @@ impl App {
             Action::OpenStep(step) => self.open_step = step,
             Action::Nest(port, request) => self.start_nesting(context, port, request),
             Action::NestAt(at) => self.nest_at(context, at),
-            Action::InsertNesting(port, nesting) => self.insert_nesting(context, &port, &nesting),
             Action::CreateTables { edits, runs } => self.create_tables(context, edits, runs),
             Action::AddSink => self.add_sink(),
             Action::Select(names) => self.selection = names,
@@ -296,6 +297,19 @@ impl App {
         self.reveal(name);
     }
 
+    fn add_inline(&mut self, context: &egui::Context, port: &Port, chain: Vec<Node>) {
+        self.document.end_gesture();
+        let added = inline::add_nodes(self.document.flow(), port, chain, self.open_step.take().as_ref());
+        let applied = added.and_then(|(edits, name)| {
+            edits.into_iter().try_for_each(|edit| self.document.apply(edit))?;
+            Ok(name)
+        });
+        match applied {
+            Ok(name) => self.reveal(name),
+            Err(error) => self.show_toast(context, widgets::sentence(&error.text())),
+        }
+    }
+
     fn add_sink(&mut self) {
         let flow = self.document.flow();
         let is_used = |node: &Node| flow.nodes.iter().flat_map(|it| &it.inputs).any(|input| input.node == node.name);
@@ -306,7 +320,7 @@ impl App {
         self.add(insert::node(&sink::KIND), at);
     }
 
-    pub(super) fn reveal(&mut self, name: String) {
+    fn reveal(&mut self, name: String) {
         self.canvas.reveal(&name);
         self.selection = vec![name];
     }

@@ -1,12 +1,11 @@
-//! Opens the dialog that nests rows, and applies what it and "Flatten everything" have made.
+//! Opens the dialog that nests rows, and applies what "Flatten everything" has made.
 
 use super::commands::Command;
 use super::dialogs::{Dialog, NestDialog};
 use super::{Action, App};
 use crate::authoring::insert::InsertAt;
-use crate::authoring::nest::{NestRequest, Nesting};
+use crate::authoring::nest::NestRequest;
 use crate::flow::{Edit, Port};
-use crate::nodes;
 use crate::nodes::kinds::sink;
 
 impl App {
@@ -35,29 +34,18 @@ impl App {
             }
             InsertAt::Free => None,
         };
+        // Such a node goes after a Clean node's last step, whichever one is open.
+        self.open_step = None;
         match port {
             Some(port) => self.start_nesting(context, port, NestRequest::Rows),
             None => self.show_toast(context, "Select the node whose rows to nest"),
         }
     }
 
-    pub(super) fn start_nesting(&mut self, context: &egui::Context, mut port: Port, request: NestRequest) {
-        // The rows after one of a Clean node's steps can be previewed, but no wire leaves from there.
-        if self.document.flow().node(&port.node).is_some_and(|node| !nodes::outputs(node).contains(&port.output)) {
-            port = Port::main(&port.node);
-        }
+    pub(super) fn start_nesting(&mut self, context: &egui::Context, port: Port, request: NestRequest) {
         match NestDialog::new(context, &self.scene(), port, request) {
             Some(dialog) => self.dialog = Some(Dialog::Nest(Box::new(dialog))),
             None => self.show_toast(context, "This node has no rows to nest yet"),
-        }
-    }
-
-    pub(super) fn insert_nesting(&mut self, context: &egui::Context, port: &Port, nesting: &Nesting) {
-        let inserted = nesting.edits(self.document.flow(), port);
-        if let Some((edits, last)) = self.ok_or_show_error("The rows could not be nested", inserted) {
-            self.document.end_gesture();
-            self.edit_all(context, edits);
-            self.reveal(last);
         }
     }
 }

@@ -7,6 +7,8 @@ mod flatten_all;
 mod grid;
 mod help;
 mod nesting;
+mod reshaping;
+mod view;
 mod opening;
 mod pasting;
 mod source_settings;

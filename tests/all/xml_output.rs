@@ -90,3 +90,20 @@ fn both_exports_refuse_it() {
         assert!(result.status != Some(0) && result.messages.contains(message), "{result:?}");
     }
 }
+
+#[test]
+fn adapted_names_keep_every_value_at_any_depth() {
+    let project = Project::new();
+    project.write(
+        "in.jsonl",
+        r#"{"a b":1,"a_b":2,"2nd":{"x/y":3},"boxes":[{"item ids":[4,5]},null]}
+{"a b":6,"a_b":7}"#,
+    );
+    let sink = json!({ "kind": "sink", "path": "out.xml", "adapt_names": true, "omit_nulls": true });
+    project.flow(&[source("in.jsonl"), sink]).run().ok();
+    let xml: String = project.read("out.xml").lines().map(str::trim).collect();
+    let rows = "<row><a_b_2>1</a_b_2><a_b>2</a_b><_2nd><x_y>3</x_y></_2nd><boxes>\
+        <box><item_ids><item_id>4</item_id><item_id>5</item_id></item_ids></box><box xsi:nil=\"true\"/></boxes></row>\
+        <row><a_b_2>6</a_b_2><a_b>7</a_b></row></rows>";
+    assert!(xml.ends_with(rows), "{xml}");
+}

@@ -11,7 +11,8 @@ use crate::app::row_reader::EngineReader;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, Scene};
-use crate::authoring::nest::{self, NestRequest, Nesting, ValueCodes};
+use crate::authoring::inline;
+use crate::authoring::nest::{NestRequest, Nesting, ValueCodes};
 use crate::diagnostics::{Error, messages};
 use crate::engine::Control;
 use crate::flow::Port;
@@ -57,7 +58,7 @@ enum Rearrangement {
 impl NestDialog {
     /// Returns `None` if the columns at the port are not known.
     pub fn new(context: &egui::Context, scene: &Scene, port: Port, request: NestRequest) -> Option<Self> {
-        let nesting = Nesting::flat(scene.analyzer.columns(&nest::input_of(scene.flow, &port))?.names());
+        let nesting = Nesting::flat(scene.analyzer.columns(inline::wires_at(scene.flow, &port).0)?.names());
         let outcome = AsyncMemo::default();
         let mut dialog = Self { port, nesting, inner: vec![], codes: None, arranging: None, error: None, outcome };
         match request {
@@ -78,7 +79,7 @@ impl NestDialog {
     fn rearrange(&mut self, context: &egui::Context, scene: &Scene, change: Rearrangement) {
         let engine = scene.analyzer.engine.clone();
         let job = scene.analyzer.job().clone();
-        let port = nest::input_of(scene.flow, &self.port);
+        let port = inline::wires_at(scene.flow, &self.port).0.clone();
         let known = self.codes.clone();
         let inner = self.inner.clone();
         let mut nesting = self.nesting.clone();
@@ -102,10 +103,11 @@ impl NestDialog {
             let engine = scene.analyzer.engine.clone();
             let job = scene.analyzer.job().clone();
             let port = self.port.clone();
+            let open_step = scene.open_step.cloned();
             let codes = self.codes.clone();
             let nesting = self.nesting.clone();
             move |control: &Control, _: &dyn Fn(Outcome)| {
-                let first = nesting.first_record(&EngineReader { engine: &engine, control }, &job, &port)?;
+                let first = nesting.first_record(&EngineReader { engine: &engine, control }, &job, &port, open_step.as_ref())?;
                 Ok(Outcome {
                     first_record: first.as_ref().map_or_else(|| "There are no rows".to_owned(), indented_json),
                     counts: codes.as_ref().map(|codes| (codes.rows, nesting.record_count(codes))),
@@ -165,7 +167,7 @@ impl NestDialog {
             None => return None,
         };
         if is_wanted {
-            actions.push(Action::InsertNesting(self.port.clone(), self.nesting.clone()));
+            actions.push(Action::AddInline(self.port.clone(), self.nesting.nodes()));
         }
         Some(Answer::Close)
     }

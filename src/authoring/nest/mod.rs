@@ -8,12 +8,12 @@ use std::collections::HashSet;
 use arrow::array::RecordBatch;
 pub use codes::ValueCodes;
 
-use super::{cleaning, insert};
+use super::cleaning::StepAddress;
+use super::{inline, insert};
 use crate::authoring::row_reader::RowReader;
 use crate::compile::Job;
 use crate::diagnostics::{Error, Result, messages};
-use crate::flow::{Edit, Flow, Node, Port};
-use crate::nodes;
+use crate::flow::{Node, Port};
 use crate::nodes::kinds::aggregate::{self, AggregateConfig};
 use crate::nodes::kinds::select::{self, SelectConfig};
 use crate::value::quote_name;
@@ -189,7 +189,7 @@ impl Nesting {
 
     /// The nodes in order. Each groups by all the columns that stay outside its array, and not by the key alone, so
     /// that a value which differs within a key gives a second record and is never lost.
-    fn nodes(&self) -> Vec<Node> {
+    pub fn nodes(&self) -> Vec<Node> {
         let mut levels: Vec<Vec<Member>> = (0..=self.arrays.len()).map(|level| self.members(level)).collect();
         if self.arrays.is_empty() {
             let mut node = select::KIND.node(&format!("nest_{}", insert::plain_name(&self.objects.join("_"))));
@@ -214,28 +214,10 @@ impl Nesting {
         nodes
     }
 
-    /// The edits that put the nodes between a port and all its consumers, and the name of the last node. For a sink,
-    /// they go on the wire into it.
-    pub fn edits(&self, flow: &Flow, port: &Port) -> Result<(Vec<Edit>, String)> {
-        let mut from = input_of(flow, port);
-        let consumers = if from == *port { cleaning::consumers_of(flow, port) } else { vec![(port.node.clone(), 0)] };
-        let mut flow = flow.clone();
-        let mut all = Vec::new();
-        for node in self.nodes() {
-            let (edits, name) = insert::between(&flow, node, &from, &consumers);
-            for edit in edits {
-                flow.apply(edit.clone())?;
-                all.push(edit);
-            }
-            from = Port::main(&name);
-        }
-        Ok((all, from.node))
-    }
-
     /// Runs the nodes on all the rows, and returns the first record, or `None` if there are no rows.
-    pub fn first_record(&self, reader: &impl RowReader, job: &Job, port: &Port) -> Result<Option<RecordBatch>> {
+    pub fn first_record(&self, reader: &impl RowReader, job: &Job, port: &Port, open_step: Option<&StepAddress>) -> Result<Option<RecordBatch>> {
         let mut job = job.clone();
-        let (edits, last) = self.edits(&job.flow, port)?;
+        let (edits, last) = inline::add_nodes(&job.flow, port, self.nodes(), open_step)?;
         for edit in edits {
             job.flow.apply(edit)?;
         }
@@ -248,15 +230,6 @@ impl Nesting {
             Ok(())
         })?;
         Ok(first)
-    }
-}
-
-/// The port whose rows are nested: this one, or the input of a node that has no output.
-pub fn input_of(flow: &Flow, port: &Port) -> Port {
-    let Some(node) = flow.node(&port.node) else { return port.clone() };
-    match node.input(0) {
-        Some(input) if nodes::outputs(node).is_empty() => input.clone(),
-        _ => port.clone(),
     }
 }
 

@@ -219,3 +219,25 @@ fn names_that_are_long_or_alike_stay_distinct() {
     assert!(sheet("long_first_list_of_measurements").ends_with("\n1,1,1\n"));
     assert!(sheet("long_other_list_of_measurements").ends_with("\n1,1,2\n"));
 }
+
+#[test]
+fn odd_shapes_and_names_lose_no_value() {
+    let content = r#"{"a}b":1,"null":true,"mixed":[1,{"x":2}],"blank":{},"it's":[{"":3,"%":4,"row":[5]}],"odd_row":"r"}"#;
+    assert_eq!(
+        with_defaults("odd.jsonl", content, "out/odd"),
+        "it_s.csv\nodd_row,it_s_position,,%\n1,1,3,4\n\
+         it_s_row.csv\nodd_row,it_s_position,it_s_row_position,it_s_row\n1,1,1,5\n\
+         mixed.csv\nodd_row,mixed_position,value,x\n1,1,1,\n1,2,,2\n\
+         odd.csv\nodd_row,a}b,null,blank,odd_row_2\n1,1,true,{},r\n"
+    );
+}
+
+#[test]
+fn a_source_that_cannot_be_read_says_why_in_the_dialog() {
+    let project = Project::new();
+    project.flow(&[crate::project::source("gone.json")]);
+    let mut window = Window::open(&project, Some(FLOW));
+    window.click("source node").click("Flow").click("Flatten everything…").sees("one for each list");
+    window.lacks("Create and run").lacks("Reading all the rows").press(Modifiers::NONE, Key::Enter).click("Cancel");
+    assert_eq!(window.flow().nodes.len(), 1);
+}

@@ -105,7 +105,7 @@ fn selected_columns_become_an_object_on_the_way_to_every_consumer() {
         .click("Column customer_id")
         .click("Column customer_city")
         .hold(Modifiers::NONE);
-    window.click("Next step for customer_city").click("Nest into an object…").sees("\"city\": \"Oslo\"");
+    window.click("Next step for customer_city").click("Nest").click("Into an object…").sees("\"city\": \"Oslo\"");
     window.replace("Name of object 1", "Product").sees("is used twice").replace("Name of object 1", "customer");
     window.press(Modifiers::NONE, Key::Enter).click("Run");
     let expected = r#"{"Order ID":2,"customer":{"id":"c2","city":"Bern"},"Product":"Pen","Unit price":2}"#;
@@ -117,7 +117,7 @@ fn one_column_becomes_an_array_of_values_before_a_sink() {
     let project = with_lines("post,author_name,author_age,tag\na,Ada,36,x\nb,Bo,20,y\na,Ada,36,z\n");
     project.flow(&[source("sales.csv"), sink("a.jsonl")]);
     let mut window = Window::open(&project, Some(FLOW));
-    window.click("sink node").click("Next step for tag").click("Nest into an array…").click("Add an object");
+    window.click("sink node").click("Next step for tag").click("Nest").click("Into an array…").click("Add an object");
     window.sees("Choose the columns that go in details").replace("Name of object 1", "author");
     window.click("Put author_name in author").click("Put author_age in author").click("Nest").click("Run");
     assert_eq!(
