@@ -7,11 +7,11 @@ mod flatten_all;
 mod grid;
 mod help;
 mod nesting;
-mod reshaping;
-mod view;
 mod opening;
 mod pasting;
+mod reshaping;
 mod source_settings;
+mod view;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

@@ -107,7 +107,12 @@ impl NestDialog {
             let codes = self.codes.clone();
             let nesting = self.nesting.clone();
             move |control: &Control, _: &dyn Fn(Outcome)| {
-                let first = nesting.first_record(&EngineReader { engine: &engine, control }, &job, &port, open_step.as_ref())?;
+                let first = nesting.first_record(
+                    &EngineReader { engine: &engine, control },
+                    &job,
+                    &port,
+                    open_step.as_ref(),
+                )?;
                 Ok(Outcome {
                     first_record: first.as_ref().map_or_else(|| "There are no rows".to_owned(), indented_json),
                     counts: codes.as_ref().map(|codes| (codes.rows, nesting.record_count(codes))),

@@ -160,7 +160,8 @@ fn node_items(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<
 
 fn nest_items(ui: &mut Ui, selected: &[(&str, &Type)]) -> Option<NestRequest> {
     let names = || selected.iter().map(|(name, _)| (*name).to_owned()).collect();
-    let entries = vec![("Into an array…", NestRequest::Array(names())), ("Into an object…", NestRequest::Object(names()))];
+    let entries =
+        vec![("Into an array…", NestRequest::Array(names())), ("Into an object…", NestRequest::Object(names()))];
     submenu(ui, icon::BRACKETS_CURLY, "Nest", entries)
 }
 

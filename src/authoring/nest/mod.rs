@@ -215,7 +215,13 @@ impl Nesting {
     }
 
     /// Runs the nodes on all the rows, and returns the first record, or `None` if there are no rows.
-    pub fn first_record(&self, reader: &impl RowReader, job: &Job, port: &Port, open_step: Option<&StepAddress>) -> Result<Option<RecordBatch>> {
+    pub fn first_record(
+        &self,
+        reader: &impl RowReader,
+        job: &Job,
+        port: &Port,
+        open_step: Option<&StepAddress>,
+    ) -> Result<Option<RecordBatch>> {
         let mut job = job.clone();
         let (edits, last) = inline::add_nodes(&job.flow, port, self.nodes(), open_step)?;
         for edit in edits {

@@ -222,7 +222,8 @@ fn names_that_are_long_or_alike_stay_distinct() {
 
 #[test]
 fn odd_shapes_and_names_lose_no_value() {
-    let content = r#"{"a}b":1,"null":true,"mixed":[1,{"x":2}],"blank":{},"it's":[{"":3,"%":4,"row":[5]}],"odd_row":"r"}"#;
+    let content =
+        r#"{"a}b":1,"null":true,"mixed":[1,{"x":2}],"blank":{},"it's":[{"":3,"%":4,"row":[5]}],"odd_row":"r"}"#;
     assert_eq!(
         with_defaults("odd.jsonl", content, "out/odd"),
         "it_s.csv\nodd_row,it_s_position,,%\n1,1,3,4\n\
