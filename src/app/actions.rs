@@ -7,7 +7,8 @@ use egui::ViewportCommand;
 
 use super::background::Task;
 use super::commands::Command;
-use super::dialogs::{Dialog, FilePurpose, ParametersDialog, RunOutcome};
+use super::dialogs::{CommandPalette, Dialog, FilePurpose, ParametersDialog, RunOutcome, Scope};
+use super::keyboard::Pane;
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
@@ -37,6 +38,8 @@ pub enum Action {
     AddSink,
     /// Selects a node and brings it into view.
     Reveal(String),
+    /// Moves the keyboard to a pane.
+    Focus(Pane),
     Command(Command),
     Paste(String),
     /// Opens a flow in place of this one, or adds a data file as a source.
@@ -120,6 +123,7 @@ impl App {
             Action::AddSink => self.add_sink(),
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
+            Action::Focus(pane) => _ = self.focus_pane(context, pane),
             Action::Command(command) => {
                 if command.is_enabled(&self.scene()) {
                     self.perform_command(context, command);
@@ -197,8 +201,16 @@ impl App {
                     self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect();
                 }
             }
-            Command::Rename => self.settings.wants_rename = true,
-            Command::Note => self.settings.wants_note = true,
+            Command::Rename => self.rename_selection(),
+            Command::Note => {
+                self.settings.wants_note = true;
+                self.is_canvas_only = false;
+            }
+            Command::Group => self.group_selection(context),
+            Command::Ungroup => self.ungroup_selection(context),
+            Command::Fold => self.toggle_folding(context),
+            Command::Connect => self.dialog = Some(Dialog::CommandPalette(CommandPalette::new(Scope::Inputs))),
+            Command::ColumnMenu => self.preview.open_column_menu(context),
             Command::Run => self.start_run(context),
             Command::CancelRun => {
                 if let Some(run) = &self.run {
@@ -213,12 +225,19 @@ impl App {
             Command::ZoomIn => self.canvas.zoom_by(ZOOM_STEP),
             Command::ZoomOut => self.canvas.zoom_by(1.0 / ZOOM_STEP),
             Command::Fit => self.canvas.fit(),
-            Command::Tidy => {
-                let moves = flow.tidy_layout().into_iter().map(|(name, position)| Edit::Move(name, position));
-                self.edit_all(context, moves);
-                self.canvas.fit();
+            Command::Tidy => self.tidy(context),
+            Command::CanvasOnly => {
+                self.focus_pane(context, Pane::Canvas);
+                self.is_canvas_only = !self.is_canvas_only;
             }
-            Command::Search => context.memory_mut(|memory| memory.request_focus(egui::Id::new("search"))),
+            Command::TogglePalette => self.hides_palette = !self.hides_palette,
+            Command::NextPane => self.cycle_panes(context, false),
+            Command::PreviousPane => self.cycle_panes(context, true),
+            Command::FindNode => self.dialog = Some(Dialog::CommandPalette(CommandPalette::new(Scope::Nodes))),
+            Command::Search => {
+                self.is_canvas_only = false;
+                context.memory_mut(|memory| memory.request_focus(egui::Id::new("search")));
+            }
             Command::SwitchTheme => {
                 let is_dark = context.theme() == egui::Theme::Light;
                 context.set_theme(egui::Theme::from_dark_mode(is_dark));
@@ -226,7 +245,9 @@ impl App {
             }
             Command::Functions => self.dialog = Some(Dialog::Functions(Default::default())),
             Command::Shortcuts => self.dialog = Some(Dialog::Shortcuts),
-            Command::OpenPalette => self.dialog = Some(Dialog::CommandPalette(Default::default())),
+            Command::OpenPalette => {
+                self.dialog = Some(Dialog::CommandPalette(CommandPalette::new(Scope::CommandsAndNodes)))
+            }
         }
     }
 
@@ -255,7 +276,7 @@ impl App {
         }
     }
 
-    fn edit_all(&mut self, context: &egui::Context, edits: impl IntoIterator<Item = Edit>) {
+    pub(super) fn edit_all(&mut self, context: &egui::Context, edits: impl IntoIterator<Item = Edit>) {
         for edit in edits {
             self.edit(context, edit);
         }
@@ -287,12 +308,7 @@ impl App {
             let edits = flatten_all::flatten_everything(self.document.flow(), self.document.folder(), source, columns);
             self.edit_all(context, edits);
         }
-        self.canvas.fit();
-    }
-
-    fn reveal(&mut self, name: String) {
-        self.canvas.reveal(&name);
-        self.selection = vec![name];
+        self.tidy(context);
     }
 
     /// Where a new node goes: after the output of the selected node that the preview shows.

@@ -4,6 +4,7 @@ use egui::{Button, Key, KeyboardShortcut, Modifiers, Ui};
 
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
+use crate::authoring::navigation;
 use crate::nodes::kinds::source;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +29,11 @@ pub enum Command {
     SelectAll,
     Rename,
     Note,
+    Group,
+    Ungroup,
+    Fold,
+    Connect,
+    ColumnMenu,
     Run,
     CancelRun,
     ShowReport,
@@ -39,6 +45,11 @@ pub enum Command {
     ZoomOut,
     Fit,
     Tidy,
+    CanvasOnly,
+    TogglePalette,
+    NextPane,
+    PreviousPane,
+    FindNode,
     Search,
     SwitchTheme,
     OpenPalette,
@@ -103,10 +114,15 @@ const ENTRIES: &[Entry] = &[
     entry(Command::SelectAll, Menu::Edit, "Select all", icon::SELECTION_ALL).key(CTRL, Key::A).new_group(),
     entry(Command::Rename, Menu::Edit, "Rename", icon::PENCIL_SIMPLE).key(BARE, Key::F2),
     entry(Command::Note, Menu::Edit, "Add a note", icon::NOTE),
+    entry(Command::Group, Menu::Edit, "Group", icon::SELECTION_PLUS).key(CTRL, Key::G).new_group(),
+    entry(Command::Ungroup, Menu::Edit, "Ungroup", icon::SELECTION_SLASH).key(CTRL_SHIFT, Key::G),
+    entry(Command::Fold, Menu::Edit, "Fold or unfold", icon::ARROWS_IN_SIMPLE).key(BARE, Key::F),
     entry(Command::Run, Menu::Flow, "Run", icon::PLAY).key(CTRL, Key::R),
     entry(Command::CancelRun, Menu::Flow, "Cancel the run", icon::STOP).key(CTRL, Key::Period),
     entry(Command::ShowReport, Menu::Flow, "Show the last run's report", icon::LIST_CHECKS),
     entry(Command::AddNode, Menu::Flow, "Add a node…", icon::PLUS).key(BARE, Key::A).new_group(),
+    entry(Command::Connect, Menu::Flow, "Wire an input…", icon::PLUGS_CONNECTED).key(BARE, Key::W),
+    entry(Command::ColumnMenu, Menu::Flow, "Column menu", icon::CARET_DOWN).key(Modifiers::ALT, Key::ArrowDown),
     entry(Command::FlattenEverything, Menu::Flow, "Flatten everything", icon::TREE_STRUCTURE),
     entry(Command::Parameters, Menu::Flow, "Parameters…", icon::SLIDERS_HORIZONTAL),
     entry(Command::Bind, Menu::Flow, "Bind sources and sinks…", icon::LINK),
@@ -115,9 +131,14 @@ const ENTRIES: &[Entry] = &[
     entry(Command::ZoomOut, Menu::View, "Zoom out", icon::MAGNIFYING_GLASS_MINUS).key(CTRL, Key::Minus),
     entry(Command::Fit, Menu::View, "Fit to view", icon::CORNERS_OUT).key(CTRL, Key::Num0),
     entry(Command::Tidy, Menu::View, "Tidy the layout", icon::MAGIC_WAND).key(CTRL, Key::L),
-    entry(Command::Search, Menu::View, "Search the rows", icon::MAGNIFYING_GLASS).key(CTRL, Key::F).new_group(),
+    entry(Command::CanvasOnly, Menu::View, "Canvas only", icon::FRAME_CORNERS).key(BARE, Key::F11).new_group(),
+    entry(Command::TogglePalette, Menu::View, "Show or hide the palette", icon::SIDEBAR_SIMPLE),
+    entry(Command::NextPane, Menu::View, "Next pane", icon::ARROW_LINE_RIGHT).key(BARE, Key::F6),
+    entry(Command::PreviousPane, Menu::View, "Previous pane", icon::ARROW_LINE_LEFT).key(Modifiers::SHIFT, Key::F6),
+    entry(Command::FindNode, Menu::View, "Search the nodes…", icon::MAGNIFYING_GLASS).key(CTRL, Key::F).new_group(),
+    entry(Command::Search, Menu::View, "Search the rows", icon::LIST_MAGNIFYING_GLASS).key(CTRL_SHIFT, Key::F),
     entry(Command::SwitchTheme, Menu::View, "Switch between light and dark", icon::CIRCLE_HALF),
-    entry(Command::OpenPalette, Menu::View, "Find a command…", icon::COMMAND).key(CTRL, Key::K),
+    entry(Command::OpenPalette, Menu::View, "Find a command or a node…", icon::COMMAND).key(CTRL, Key::K),
     entry(Command::Functions, Menu::Help, "Functions…", icon::FUNCTION).key(BARE, Key::F1),
     entry(Command::Shortcuts, Menu::Help, "Keyboard shortcuts", icon::KEYBOARD).key(CTRL, Key::Slash),
 ];
@@ -154,8 +175,12 @@ impl Command {
         match self {
             Self::Undo => scene.document.can_undo(),
             Self::Redo => scene.document.can_redo(),
-            Self::Cut | Self::Copy | Self::Duplicate | Self::Delete => !scene.selection.is_empty(),
-            Self::Rename | Self::Note | Self::Search | Self::CopyWithHeaders => scene.selected_node().is_some(),
+            Self::Cut | Self::Copy | Self::Duplicate | Self::Delete | Self::Group => !scene.selection.is_empty(),
+            Self::Ungroup | Self::Fold => scene.selection.iter().any(|node| scene.flow.group_of(node).is_some()),
+            Self::Rename => scene.selected_node().is_some() || scene.flow.group_with(scene.selection).is_some(),
+            Self::Connect => scene.selected_node().is_some_and(|node| !navigation::inputs_to_connect(node).is_empty()),
+            Self::FindNode | Self::CanvasOnly => !scene.flow.nodes.is_empty(),
+            Self::ColumnMenu | Self::Note | Self::Search | Self::CopyWithHeaders => scene.selected_node().is_some(),
             Self::Run => scene.running.is_none() && !scene.flow.nodes.is_empty(),
             Self::CancelRun => scene.running.is_some(),
             Self::ShowReport => scene.last_run.is_some(),
@@ -178,6 +203,9 @@ impl Command {
                 | Self::SelectAll
                 | Self::Delete
                 | Self::AddNode
+                | Self::Connect
+                | Self::Fold
+                | Self::ColumnMenu
                 | Self::Duplicate
         )
     }
@@ -187,6 +215,10 @@ impl Command {
         let is_typing = context.text_edit_focused();
         let mut shortcuts: Vec<_> =
             shortcuts().filter(|(_, command)| !(is_typing && command.yields_to_text())).collect();
+        // Delete on a control that the keyboard has reached must not remove the node.
+        if context.egui_wants_keyboard_input() {
+            shortcuts.retain(|(_, command)| *command != Self::Delete);
+        }
         // egui also matches a shortcut when Shift is held, so those with Shift are tried first.
         shortcuts.sort_by_key(|(shortcut, _)| !shortcut.modifiers.shift);
         context.input_mut(|input| {

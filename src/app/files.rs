@@ -39,11 +39,14 @@ impl App {
         self.analyzer = Analyzer::new(self.analyzer.engine.clone());
         self.canvas = Default::default();
         self.settings = Default::default();
-        self.preview = Default::default();
+        self.preview.reset(self.preview.hides_schema());
         self.run = None;
         self.last_run = None;
         self.records_searches.clear();
-        self.canvas.fit();
+        match self.document.path().and_then(|path| self.layout.layout.view_of(path)) {
+            Some(view) => self.canvas.restore(view),
+            None => self.canvas.fit(),
+        }
         self.analyzer.engine.clear_remote_cache();
         self.extract_secrets(context);
         self.ask_to_allow();

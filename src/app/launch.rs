@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::layout::{Layout, MIN_WINDOW_SIZE};
 use super::{App, Setup};
 use crate::diagnostics::{Error, Result};
 use crate::engine::{Engine, Options};
@@ -24,13 +25,15 @@ pub fn launch(file: Option<PathBuf>, example: Option<&'static Example>) -> Resul
     }
     let home = std::env::current_dir().ok().or_else(dirs::home_dir).unwrap_or_default();
     let store = dirs::data_local_dir().unwrap_or_else(|| home.clone()).join("flowmill");
+    let layout = Layout::read(&store);
     let setup =
         Setup { engine: Engine::new(Options::interactive())?, home, store, has_system_dialogs: true, file, example };
     let viewport = egui::ViewportBuilder::default()
         .with_app_id("flowmill")
         .with_icon(eframe::icon_data::from_png_bytes(include_bytes!("../../assets/icon.png")).unwrap_or_default())
-        .with_inner_size([1360.0, 860.0])
-        .with_min_inner_size([900.0, 560.0]);
+        .with_inner_size(layout.window_size())
+        .with_maximized(layout.is_maximized)
+        .with_min_inner_size(MIN_WINDOW_SIZE);
     let options = eframe::NativeOptions { viewport, ..Default::default() };
     let opened =
         eframe::run_native("Flowmill", options, Box::new(|creation| Ok(Box::new(App::new(&creation.egui_ctx, setup)))));

@@ -63,7 +63,7 @@ fn show_while_editing(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
     if run_button.clicked() {
         actions.push(Action::Command(Command::Run));
     }
-    for command in [Command::SwitchTheme, Command::Search, Command::Parameters] {
+    for command in [Command::SwitchTheme, Command::OpenPalette, Command::Parameters] {
         command.icon_button(ui, actions);
     }
     if let Some(control) = scene.analyzer.working()

@@ -5,13 +5,16 @@
 
 mod actions;
 mod analyzer;
+mod arranging;
 mod background;
 mod canvas;
 mod commands;
 mod dialogs;
 mod files;
+mod keyboard;
 mod large_documents;
 mod launch;
+mod layout;
 mod memo;
 mod menu_bar;
 mod palette;
@@ -75,6 +78,11 @@ pub struct App {
     dialog: Option<Dialog>,
     toast: Option<Toast>,
     persistence: Persistence,
+    layout: layout::LayoutStore,
+    hides_palette: bool,
+    /// Whether the canvas has the whole window.
+    is_canvas_only: bool,
+    menu_keys: keyboard::MenuKeys,
     home: PathBuf,
     has_system_dialogs: bool,
     /// The revision of the document that was last searched for pasted secrets.
@@ -139,6 +147,7 @@ macro_rules! scene {
 impl App {
     pub fn new(context: &egui::Context, setup: Setup) -> Self {
         theme::install(context);
+        let layout = layout::LayoutStore::restore(context, &setup.store);
         let persistence = Persistence::new(setup.store);
         if let Some(is_dark) = persistence.preferences.is_dark {
             context.set_theme(egui::Theme::from_dark_mode(is_dark));
@@ -157,6 +166,10 @@ impl App {
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
             persistence,
+            hides_palette: layout.layout.hides_palette,
+            layout,
+            is_canvas_only: false,
+            menu_keys: Default::default(),
             home: setup.home,
             has_system_dialogs: setup.has_system_dialogs,
             secrets_revision: 0,
@@ -164,6 +177,7 @@ impl App {
             title: String::new(),
             is_quitting: false,
         };
+        app.preview.reset(app.layout.layout.hides_schema);
         if let Some(file) = setup.file {
             app.dispatch(context, Action::OpenFile(file));
         } else if let Some(example) = setup.example {
@@ -219,8 +233,13 @@ impl App {
         if self.dialog.is_some() {
             return;
         }
-        if let Some(command) = Command::pressed(context) {
-            actions.push(Action::Command(command));
+        self.menu_keys.steer(context);
+        match Command::pressed(context) {
+            Some(Command::FindNode) if self.pane(context) == keyboard::Pane::Rows => {
+                actions.push(Action::Command(Command::Search))
+            }
+            Some(command) => actions.push(Action::Command(command)),
+            None => self.handle_canvas_keys(context, actions),
         }
         let pasted_text = |event: &Event| if let Event::Paste(text) = event { Some(text.clone()) } else { None };
         if !context.text_edit_focused()
@@ -238,23 +257,27 @@ impl App {
         Panel::top("menu bar").frame(frame(8, 7)).show(ui, |ui| menu_bar::show(ui, &scene, actions));
         if scene.flow.nodes.is_empty() {
             self.settings = Default::default();
-            self.preview = Default::default();
-        } else {
+            self.preview.reset(self.preview.hides_schema());
+            self.is_canvas_only = false;
+        } else if !self.is_canvas_only {
             let max_width = (size.x * 0.5).max(280.0);
-            let panel = Panel::right("settings").frame(frame(14, 12)).default_size(340.0).size_range(280.0..=max_width);
+            let panel =
+                Panel::right(layout::SETTINGS).frame(frame(14, 12)).default_size(340.0).size_range(280.0..=max_width);
             panel.show(ui, |ui| {
                 ui.take_available_space();
                 self.settings.show(ui, &scene, self.preview.rows(), actions);
             });
             let max_height = (size.y - 160.0).max(140.0);
-            let panel = Panel::bottom("preview").frame(frame(0, 0)).resizable(true);
+            let panel = Panel::bottom(layout::PREVIEW).frame(frame(0, 0)).resizable(true);
             panel.default_size(size.y * 0.48).size_range(140.0..=max_height).show(ui, |ui| {
                 ui.take_available_space();
                 self.preview.show(ui, &scene, actions);
             });
         }
-        let panel = Panel::left("palette").frame(frame(7, 8)).exact_size(152.0).resizable(false);
-        panel.show(ui, |ui| palette::show(ui, actions));
+        if !self.hides_palette && !self.is_canvas_only {
+            let panel = Panel::left("palette").frame(frame(4, 6)).exact_size(palette::WIDTH).resizable(false);
+            panel.show(ui, |ui| palette::show(ui, actions));
+        }
         CentralPanel::no_frame().show(ui, |ui| {
             self.canvas.show(ui, &scene, actions);
             if scene.flow.nodes.is_empty() && !egui::DragAndDrop::has_any_payload(ui.ctx()) {
@@ -276,10 +299,14 @@ impl App {
         }
         // A command such as Run or Save must see the flow as it is shown, including what is still being typed.
         let has_command = actions.iter().any(|action| matches!(action, Action::Command(_)));
-        if let Some(edit) = self.settings.take_draft(context, has_command) {
-            self.edit(context, edit);
-            self.extract_secrets(context);
-            context.request_repaint();
+        match self.settings.take_draft(context, has_command) {
+            Ok(edits) if edits.is_empty() => {}
+            Ok(edits) => {
+                self.edit_all(context, edits);
+                self.extract_secrets(context);
+                context.request_repaint();
+            }
+            Err(error) => self.show_toast(context, format!("Nothing was changed: {}", error.text())),
         }
         for action in actions {
             self.dispatch(context, action);
@@ -344,6 +371,7 @@ impl eframe::App for App {
         let mut actions = Vec::new();
         self.handle_window_input(context, &mut actions);
         self.show_panels(ui, &mut actions);
+        self.menu_keys.finish(context, !actions.is_empty());
         let revision = self.analyzer.revision;
         self.apply_actions(context, actions);
         self.follow_analysis(context);
@@ -354,5 +382,6 @@ impl eframe::App for App {
         paint_drop_target(ui);
         self.paint_toast(ui);
         self.update_title(context);
+        self.remember_layout(context);
     }
 }

@@ -106,6 +106,23 @@ pub fn focus_and_select(response: &Response, text: &str) {
     response.request_focus();
 }
 
+/// Gives the keyboard focus to the next control that is added.
+pub fn focus_next(ui: &Ui) {
+    ui.memory_mut(|memory| {
+        memory.stop_text_input();
+        memory.move_focus(egui::FocusDirection::Next);
+    });
+}
+
+/// Scrolls to a control that has just got the focus. Call it at the end of a scroll area's contents.
+pub fn scroll_to_focus(ui: &Ui) {
+    let Some(focus) = ui.memory(|memory| memory.focused()).and_then(|id| ui.ctx().read_response(id)) else { return };
+    let is_inside = focus.layer_id == ui.layer_id() && ui.min_rect().contains(focus.rect.center());
+    if is_inside && focus.gained_focus() && !ui.input(|input| input.pointer.any_down()) {
+        ui.scroll_to_rect(focus.rect, None);
+    }
+}
+
 /// Whether the user has just pressed Enter in a text field.
 pub fn is_submitted(field: &Response) -> bool {
     field.lost_focus() && field.ctx.input(|input| input.key_pressed(egui::Key::Enter))

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use crate::authoring::{relocate, rename};
 use crate::diagnostics::messages;
-use crate::flow::{Edit, Flow, Port, ROW_STEP};
+use crate::flow::{Edit, Flow, Group, Port, ROW_STEP};
 
 /// The text for the named nodes. Its paths are absolute, since it may be pasted into a flow in any folder.
 pub fn copy(flow: &Flow, folder: &Path, names: &[String]) -> String {
     let mut part =
         Flow { nodes: flow.nodes.iter().filter(|node| names.contains(&node.name)).cloned().collect(), ..flow.clone() };
+    part.groups.retain(|group| group.is_within(names));
     let settings: String =
         part.nodes.iter().map(|node| serde_json::Value::Object(node.settings.clone()).to_string()).collect();
     part.parameters.retain(|name, _| settings.contains(&format!("${name}")));
@@ -48,5 +49,11 @@ pub fn paste(flow: &Flow, folder: &Path, text: &str) -> Option<(Vec<Edit>, Vec<S
         node.settings.extend(rename::renamed_settings(&node, |name| names.get(name).cloned()));
         edits.push(Edit::Add(node, [x, y + shift]));
     }
+    let mut groups = flow.groups.clone();
+    for group in part.groups {
+        let name = messages::unused_name(&group.name, |name| groups.iter().any(|other| other.name == name));
+        groups.push(Group { name, nodes: group.nodes.iter().map(|node| names[node].clone()).collect(), ..group });
+    }
+    edits.push(Edit::SetGroups(groups));
     Some((edits, names.into_values().collect()))
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::grouping;
 use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
@@ -91,7 +92,9 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, at: InsertAt) -> (Vec<Edi
         SinkConfig::PATH.set(&mut node, path);
     }
     let port = nodes::first_port(&node);
+    let adoption = node.input(0).and_then(|from| grouping::adopt(flow, &node.name, from, &feeds));
     let mut edits = vec![Edit::Add(node, position)];
+    edits.extend(adoption);
     for (reader, input) in feeds {
         edits.extend(feed(flow, &port, position, &reader, input));
     }
@@ -107,6 +110,7 @@ pub(super) fn between(flow: &Flow, mut node: Node, from: &Port, feeds: &[(String
     let leftmost = feeds.iter().filter_map(|(name, _)| flow.layout.get(name)).min();
     let position = leftmost.copied().unwrap_or_else(|| flow.free_position_after(Some(&from.node)));
     let mut edits = vec![Edit::Add(node, position)];
+    edits.extend(grouping::adopt(flow, &port.node, from, feeds));
     for (to, input) in feeds {
         edits.push(Edit::Connect { from: port.clone(), to: to.clone(), input: *input });
     }
@@ -150,7 +154,7 @@ fn feed(flow: &Flow, from: &Port, mut position: Position, to: &str, input: usize
 }
 
 /// A name for the results of the node `from`, after the file of its first source.
-fn source_name(flow: &Flow, from: &str) -> String {
+pub(super) fn source_name(flow: &Flow, from: &str) -> String {
     let upstream = flow.upstream(from);
     let source = flow.nodes.iter().find(|node| source::KIND.matches(node) && upstream.contains(node.name.as_str()));
     match source.map_or("", paths::written) {

@@ -3,8 +3,11 @@
 pub(crate) mod cleaning;
 pub(crate) mod clipboard;
 pub(crate) mod flatten_all;
+pub(crate) mod grouping;
 pub(crate) mod insert;
 pub(crate) mod large_document;
+pub(crate) mod navigation;
 pub mod relocate;
 pub(crate) mod rename;
+pub(crate) mod retarget;
 pub(crate) mod spellings;

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::{Flow, Node, Parameter, Port, Position, check_name};
+use super::{Flow, Group, Node, Parameter, Port, Position, check_name};
 use crate::diagnostics::{Error, Result};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +34,7 @@ pub enum Edit {
         value: Value,
     },
     SetParameters(IndexMap<String, Parameter>),
+    SetGroups(Vec<Group>),
 }
 
 impl Flow {
@@ -64,6 +65,7 @@ impl Flow {
                 }
             }
             Edit::SetParameters(parameters) => self.parameters = parameters,
+            Edit::SetGroups(groups) => self.set_groups(groups)?,
         }
         Ok(())
     }
@@ -83,7 +85,7 @@ impl Flow {
                 }
             });
         }
-        Ok(())
+        self.set_groups(self.groups.clone())
     }
 
     fn rename(&mut self, old: &str, new: String) -> Result<()> {
@@ -96,6 +98,9 @@ impl Flow {
             if input.node == old {
                 input.node.clone_from(&new);
             }
+        }
+        if let Some(member) = self.groups.iter_mut().flat_map(|group| &mut group.nodes).find(|name| *name == old) {
+            member.clone_from(&new);
         }
         if let Some(position) = self.layout.shift_remove(old) {
             self.layout.insert(new, position);

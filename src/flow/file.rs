@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::{Flow, Node, Parameter, Port, Position, check_name};
+use super::{Flow, Group, Node, Parameter, Port, Position, check_name};
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
 
 pub const EXTENSION: &str = ".flow.json";
@@ -39,7 +39,7 @@ impl Flow {
         let value = serde_json::from_str(text).map_err(|error| Error::invalid(format!("not valid JSON: {error}")))?;
         let mut top = object(value, "a flow")?;
         check_version(top.shift_remove("version").as_ref().and_then(Value::as_u64))?;
-        check_keys(&top, &["parameters", "nodes", "layout", "adf"])?;
+        check_keys(&top, &["parameters", "nodes", "layout", "groups", "adf"])?;
         let mut flow = Self { adf: take_object(&mut top, "adf")?, ..Self::default() };
         for (name, value) in take_object(&mut top, "parameters")? {
             let parameter = parse_parameter(value).map_err(|error| error.prefixed(format!("parameter {name}")))?;
@@ -58,6 +58,11 @@ impl Flow {
                 flow.layout.insert(name, position);
             }
         }
+        let mut groups = Vec::new();
+        for (name, value) in take_object(&mut top, "groups")? {
+            groups.push(parse_group(&name, value).map_err(|error| error.prefixed(format!("group {name}")))?);
+        }
+        flow.set_groups(groups)?;
         Ok(flow)
     }
 
@@ -76,6 +81,10 @@ impl Flow {
             }
         }
         sections.push(member("layout", block(BRACES, positions)));
+        if !self.groups.is_empty() {
+            let groups = self.groups.iter().map(|group| member(&group.name, group_text(group)));
+            sections.push(member("groups", block(BRACES, groups)));
+        }
         if !self.adf.is_empty() {
             sections.push(member("adf", json!(self.adf)));
         }
@@ -97,6 +106,14 @@ fn parameter_text(parameter: &Parameter) -> String {
         members.push(member("expression", json!(expression)));
     }
     format!("{{ {} }}", members.join(", "))
+}
+
+fn group_text(group: &Group) -> String {
+    let mut members = vec![member("nodes", setting_text(&json!(group.nodes)))];
+    if group.is_folded {
+        members.push(member("folded", true));
+    }
+    block(BRACES, members)
 }
 
 fn node_text(node: &Node) -> String {
@@ -190,6 +207,16 @@ fn parse_node(value: Value) -> Result<Node> {
     let inputs: Vec<String> = serde_json::from_value(settings.shift_remove("inputs").unwrap_or(json!([])))
         .map_err(|_| Error::invalid(format!("the inputs of {name} must be a list of names, like [\"orders\"]")))?;
     Ok(Node { name, kind, inputs: inputs.iter().map(|input| Port::parse(input)).collect(), settings })
+}
+
+fn parse_group(name: &str, value: Value) -> Result<Group> {
+    let mut members = object(value, "it")?;
+    check_keys(&members, &["nodes", "folded"])?;
+    let nodes = serde_json::from_value(members.shift_remove("nodes").unwrap_or_default())
+        .map_err(|_| Error::invalid("its nodes must be a list of names, like [\"orders\"]"))?;
+    let is_folded = members.get("folded").map_or(Some(false), Value::as_bool);
+    let is_folded = is_folded.ok_or_else(|| Error::invalid("\"folded\" must be true or false"))?;
+    Ok(Group { name: name.to_owned(), nodes, is_folded })
 }
 
 fn parse_position(value: Value) -> Option<Position> {

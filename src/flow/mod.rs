@@ -3,8 +3,10 @@
 mod document;
 mod edit;
 mod file;
+mod groups;
 mod layout;
 pub(crate) mod template;
+mod tidy;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt;
@@ -13,8 +15,9 @@ pub use document::Document;
 pub use edit::Edit;
 pub use file::is_flow_file;
 pub(crate) use file::{EXTENSION, MAX_NODES};
+pub use groups::Group;
 use indexmap::IndexMap;
-pub(crate) use layout::{COLUMN_STEP, ROW_STEP};
+pub(crate) use layout::{COLUMN_STEP, ROW_STEP, overlaps};
 use serde_json::Value;
 
 use crate::diagnostics::{Error, Result, messages};
@@ -30,6 +33,7 @@ pub struct Flow {
     pub parameters: IndexMap<String, Parameter>,
     pub nodes: Vec<Node>,
     pub layout: IndexMap<String, Position>,
+    pub groups: Vec<Group>,
     /// The name and the properties of the ADF data flow that it was imported from, kept for export.
     pub adf: Settings,
 }

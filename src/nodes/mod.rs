@@ -113,6 +113,11 @@ impl Kind {
         *self.inputs.end() > 0
     }
 
+    /// What an input is called. Only those of a kind that takes exactly two have names.
+    pub fn input_label(&self, index: usize) -> Option<&'static str> {
+        if self.inputs == (2..=2) { ["left", "right"].get(index).copied() } else { None }
+    }
+
     /// How many input ports a node shows. One that takes any number has a spare.
     pub fn input_ports(&self, node: &Node) -> usize {
         match *self.inputs.end() {

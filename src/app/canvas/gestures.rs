@@ -1,6 +1,6 @@
 //! Turns clicking, dragging and dropping on the canvas into actions.
 
-use egui::{DragAndDrop, PointerButton, Pos2, Rect, Response, StrokeKind, Ui, Vec2, vec2};
+use egui::{DragAndDrop, PointerButton, Pos2, Rect, Response, StrokeKind, Ui, Vec2, pos2, vec2};
 
 use super::camera::snap_to_grid;
 use super::mirror::Gesture;
@@ -111,7 +111,7 @@ impl Canvas {
         let node = insert::node(kind);
         let mut wire = None;
         if can_splice(&node) {
-            wire = wires::nearest(&geometry.wires, pointer, SPLICE_DISTANCE, self.camera.zoom);
+            wire = wires::nearest(&geometry.wires, pointer, SPLICE_DISTANCE);
         }
         if is_released(ui) {
             DragAndDrop::clear_payload(ui.ctx());
@@ -127,23 +127,23 @@ impl Canvas {
 
     fn handle_node_gesture(&mut self, ui: &Ui, scene: &Scene, gesture: &Gesture, actions: &mut Vec<Action>) {
         match gesture {
-            Gesture::Click(node) => {
+            Gesture::Click(nodes) => {
                 let mut selection = Vec::new();
                 if is_extending_selection(ui) {
                     selection = scene.selection.to_vec();
                 }
-                if selection.contains(node) {
-                    selection.retain(|name| name != node);
-                } else {
-                    selection.push(node.clone());
+                let were_selected = nodes.iter().all(|node| selection.contains(node));
+                selection.retain(|name| !nodes.contains(name));
+                if !were_selected {
+                    selection.extend_from_slice(nodes);
                 }
                 actions.push(Action::Select(selection));
             }
-            Gesture::Drag(node, delta) => {
+            Gesture::Drag(nodes, delta) => {
                 if ui.input(|input| input.pointer.middle_down()) {
                     self.camera.pan += *delta;
                 } else {
-                    self.drag_nodes(ui, scene, node, actions);
+                    self.drag_nodes(ui, scene, nodes, actions);
                 }
             }
             Gesture::StartWire(socket) => self.drag = Some(Drag::Wire { anchor: socket.clone(), is_new: true }),
@@ -155,17 +155,18 @@ impl Canvas {
         }
     }
 
-    /// Moves `node` with the pointer, and with it the rest of the selection if it is selected.
-    fn drag_nodes(&mut self, ui: &Ui, scene: &Scene, node: &str, actions: &mut Vec<Action>) {
+    /// Moves `nodes` with the pointer, and with them the rest of the selection if they are selected.
+    fn drag_nodes(&mut self, ui: &Ui, scene: &Scene, nodes: &[String], actions: &mut Vec<Action>) {
         if !matches!(self.drag, Some(Drag::Nodes { .. })) {
-            let names = if scene.is_selected(node) { scene.selection.to_vec() } else { vec![node.to_owned()] };
+            let are_selected = nodes.iter().all(|node| scene.is_selected(node));
+            let names = if are_selected { scene.selection } else { nodes }.to_vec();
             let origins = names.iter().filter_map(|name| Some((name.clone(), *scene.flow.layout.get(name)?))).collect();
             self.drag = Some(Drag::Nodes { origins, offset: Vec2::ZERO });
             actions.push(Action::Select(names));
         }
         let Some(Drag::Nodes { origins, offset }) = &mut self.drag else { return };
         if let Some(travelled) = ui.input(|input| Some(input.pointer.latest_pos()? - input.pointer.press_origin()?)) {
-            *offset = travelled / self.camera.zoom;
+            *offset = travelled / self.camera.scale();
         }
         for (name, [x, y]) in origins {
             let position = [snap_to_grid(*x as f32 + offset.x), snap_to_grid(*y as f32 + offset.y)];
@@ -190,8 +191,9 @@ impl Canvas {
         }
         if let Some(Drag::SelectionBox { start, selected_before }) = &self.drag {
             let area = Rect::from_two_pos(*start, pointer);
-            let is_selected =
-                |name: &&String| selected_before.contains(name) || geometry.cards[name.as_str()].intersects(area);
+            let is_selected = |name: &&String| {
+                selected_before.contains(name) || geometry.card_of(name).is_some_and(|card| card.intersects(area))
+            };
             actions.push(Action::Select(scene.flow.layout.keys().filter(is_selected).cloned().collect()));
         } else if background.dragged() && !scene.flow.nodes.is_empty() {
             self.camera.pan += background.drag_delta();
@@ -211,9 +213,9 @@ impl Canvas {
         if has_wires || !can_splice(scene.flow.node(name)?) {
             return None;
         }
-        let zoom = self.camera.zoom;
-        let between_ports = geometry.cards.get(name.as_str())?.center_top() + vec2(0.0, card::FIRST_PORT_Y * zoom);
-        Some((name.clone(), wires::nearest(&geometry.wires, between_ports, SPLICE_DISTANCE, zoom)?))
+        let card = *geometry.cards.get(name.as_str())?;
+        let between_ports = pos2(card.center().x, self.camera.port_y(card, 0, 1));
+        Some((name.clone(), wires::nearest(&geometry.wires, between_ports, SPLICE_DISTANCE)?))
     }
 
     /// Connects the wire that is being dragged, or offers a new node for it to end in.
@@ -246,7 +248,7 @@ impl Canvas {
                     Socket::Output(_) => [fixed_end, loose_end],
                     Socket::Input { .. } => [loose_end, fixed_end],
                 };
-                ui.painter().add(wires::curve(ends, self.camera.zoom, accent));
+                ui.painter().add(wires::shape(wires::curve(ends, self.camera.zoom), self.camera.zoom, accent));
             }
             Drag::SelectionBox { start, .. } => {
                 let area = Rect::from_two_pos(*start, pointer);

@@ -2,33 +2,31 @@
 //!
 //! The library lays out the ports and turns the pointer into gestures, which are taken only as proposals. Its colours
 //! are fixed, so it is made to paint nothing. It would put outputs below inputs, so only the first of each is mirrored,
-//! and the other ports are added here.
+//! and the other ports are added here, as are all the ports of compact cards.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use egui::{Color32, FontId, Pos2, Rect, Sense, TextStyle, Ui, UiBuilder, Vec2, vec2};
+use egui::{Color32, FontId, Pos2, Rect, Sense, TextStyle, Ui, UiBuilder, Vec2, pos2, vec2};
 use egui_node_graph::{
     AnyParameterId, DataTypeTrait, Graph, GraphNodeWidget, InputParamKind, NodeDataTrait, NodeId, NodeRects,
     NodeResponse, PanZoom, PortLocations, UserResponseTrait, WidgetValueTrait,
 };
 
 use super::camera::Camera;
-use super::card::{CARD_SIZE, CardLayout, FIRST_PORT_Y, PORT_SPACING};
+use super::card::{CardLayout, FIRST_PORT_Y};
 use super::ports::Socket;
 use crate::flow::{Flow, Node};
 
 pub enum Gesture {
-    Click(String),
-    /// A node's card is dragged, by this much since the last frame.
-    Drag(String, Vec2),
+    /// The card of a node, or the card or the title of a group of nodes, is clicked.
+    Click(Vec<String>),
+    /// The same is dragged, by this much since the last frame.
+    Drag(Vec<String>, Vec2),
     /// A new wire is pulled out of a socket.
     StartWire(Socket),
     /// The wire at an input is picked up by its end.
-    Unplug {
-        node: String,
-        input: usize,
-    },
+    Unplug { node: String, input: usize },
 }
 
 /// What the library reports for one frame.
@@ -41,9 +39,16 @@ pub struct Interaction {
     pub bodies: HashMap<String, egui::Id>,
 }
 
-/// Runs the library's widgets, invisibly. `layouts` has an entry for each of the flow's nodes.
-pub fn interact(ui: &mut Ui, flow: &Flow, layouts: &[CardLayout], camera: &Camera) -> Interaction {
-    let Mirror { mut graph, node_ids, sockets } = Mirror::of(flow, layouts);
+/// Runs the library's widgets, invisibly. `layouts` has an entry for each of the flow's nodes, and `cards` for each that
+/// is shown.
+pub fn interact(
+    ui: &mut Ui,
+    flow: &Flow,
+    layouts: &[CardLayout],
+    cards: &HashMap<&str, Rect>,
+    camera: Camera,
+) -> Interaction {
+    let Mirror { mut graph, node_ids, sockets } = Mirror::of(flow, layouts, !camera.is_compact());
     let mut ui = ui.new_child(UiBuilder::new().max_rect(camera.rect));
     ui.set_opacity(0.0);
     let style = ui.style_mut();
@@ -55,8 +60,10 @@ pub fn interact(ui: &mut Ui, flow: &Flow, layouts: &[CardLayout], camera: &Camer
     let mut port_locations = PortLocations::new();
     let mut interaction = Interaction::default();
     for (node, node_id) in flow.nodes.iter().zip(node_ids) {
+        let Some(mut card) = cards.get(node.name.as_str()).copied() else { continue };
+        let mut size = CardSize { size: card.size(), zoom: camera.zoom };
         let widget = GraphNodeWidget {
-            position: &mut camera.to_screen(flow.layout.get(&node.name).copied().unwrap_or_default()),
+            position: &mut card.min,
             graph: &mut graph,
             port_locations: &mut port_locations,
             node_rects: &mut NodeRects::new(),
@@ -65,10 +72,10 @@ pub fn interact(ui: &mut Ui, flow: &Flow, layouts: &[CardLayout], camera: &Camer
             selected: false,
             pan: Vec2::ZERO,
         };
-        for response in widget.show(&pan_zoom, &mut ui, &mut Zoom(camera.zoom)) {
+        for response in widget.show(&pan_zoom, &mut ui, &mut size) {
             interaction.gestures.push(match response {
-                NodeResponse::SelectNode(_) => Gesture::Click(node.name.clone()),
-                NodeResponse::MoveNode { drag_delta, .. } => Gesture::Drag(node.name.clone(), drag_delta),
+                NodeResponse::SelectNode(_) => Gesture::Click(vec![node.name.clone()]),
+                NodeResponse::MoveNode { drag_delta, .. } => Gesture::Drag(vec![node.name.clone()], drag_delta),
                 NodeResponse::ConnectEventStarted(_, port) => Gesture::StartWire(sockets[&port].clone()),
                 NodeResponse::DisconnectEvent { .. } => Gesture::Unplug { node: node.name.clone(), input: 0 },
                 _ => continue,
@@ -76,19 +83,24 @@ pub fn interact(ui: &mut Ui, flow: &Flow, layouts: &[CardLayout], camera: &Camer
         }
         interaction.bodies.insert(node.name.clone(), egui::Id::new((node_id, "window")));
     }
-    interaction.sockets = port_locations.into_iter().map(|(port, centre)| (sockets[&port].clone(), centre)).collect();
     for (node, layout) in flow.nodes.iter().zip(layouts) {
-        add_other_ports(&ui, node, &layout.inputs, camera.zoom, &mut interaction);
-        add_other_ports(&ui, node, &layout.outputs, camera.zoom, &mut interaction);
+        if let Some(&card) = cards.get(node.name.as_str()) {
+            add_ports(&ui, node, &layout.inputs, card, camera, &mut interaction);
+            add_ports(&ui, node, &layout.outputs, card, camera, &mut interaction);
+        }
     }
     interaction
 }
 
-/// Adds the sockets below the first on one side of a card.
-fn add_other_ports(ui: &Ui, node: &Node, sockets: &[Socket], zoom: f32, interaction: &mut Interaction) {
-    for (index, socket) in sockets.iter().enumerate().skip(1) {
-        let centre = interaction.sockets[&sockets[0]] + vec2(0.0, index as f32 * PORT_SPACING * zoom);
+/// Places the sockets on one side of a card, and handles those that the library does not.
+fn add_ports(ui: &Ui, node: &Node, sockets: &[Socket], card: Rect, camera: Camera, interaction: &mut Interaction) {
+    for (index, socket) in sockets.iter().enumerate() {
+        let x = if matches!(socket, Socket::Input { .. }) { card.left() } else { card.right() };
+        let centre = pos2(x, camera.port_y(card, index, sockets.len()));
         interaction.sockets.insert(socket.clone(), centre);
+        if index == 0 && !camera.is_compact() || !camera.is_legible() {
+            continue;
+        }
         let rect = Rect::from_center_size(centre, Vec2::splat(12.0));
         if !ui.interact(rect, egui::Id::new(("port", socket)), Sense::drag()).drag_started() {
             continue;
@@ -110,16 +122,19 @@ struct Mirror<'a> {
 }
 
 impl<'a> Mirror<'a> {
-    fn of(flow: &Flow, layouts: &'a [CardLayout]) -> Self {
+    fn of(flow: &Flow, layouts: &'a [CardLayout], has_ports: bool) -> Self {
         let mut graph = Graph::new();
         let mut node_ids = Vec::new();
         let mut sockets = HashMap::new();
         // The library needs to know only that an input has a wire, so all wires come from one dummy node.
-        let dummy = graph.add_node(String::new(), MirrorNode { height: 0.0 }, |_, _| {});
+        let dummy = graph.add_node(String::new(), MirrorNode, |_, _| {});
         let dummy_output = graph.add_output_param(dummy, String::new(), WireType);
         for (node, layout) in flow.nodes.iter().zip(layouts) {
-            let id = graph.add_node(String::new(), MirrorNode { height: layout.size.y }, |_, _| {});
+            let id = graph.add_node(String::new(), MirrorNode, |_, _| {});
             node_ids.push(id);
+            if !has_ports {
+                continue;
+            }
             if let Some(socket) = layout.inputs.first() {
                 let input =
                     graph.add_input_param(id, String::new(), WireType, NoValue, InputParamKind::ConnectionOnly, true);
@@ -136,11 +151,13 @@ impl<'a> Mirror<'a> {
     }
 }
 
-struct Zoom(f32);
-
-struct MirrorNode {
-    height: f32,
+/// The size on the screen of the card that the library is laying out.
+struct CardSize {
+    size: Vec2,
+    zoom: f32,
 }
+
+struct MirrorNode;
 
 /// The data type of every wire, since all of them carry rows.
 #[derive(PartialEq, Eq)]
@@ -155,8 +172,8 @@ enum Never {}
 
 impl UserResponseTrait for Never {}
 
-impl DataTypeTrait<Zoom> for WireType {
-    fn data_type_color(&self, _: &mut Zoom) -> Color32 {
+impl DataTypeTrait<CardSize> for WireType {
+    fn data_type_color(&self, _: &mut CardSize) -> Color32 {
         Color32::TRANSPARENT
     }
 
@@ -167,14 +184,21 @@ impl DataTypeTrait<Zoom> for WireType {
 
 impl WidgetValueTrait for NoValue {
     type Response = Never;
-    type UserState = Zoom;
+    type UserState = CardSize;
     type NodeData = MirrorNode;
 
-    fn value_widget(&mut self, _: &str, _: NodeId, _: &mut Ui, _: &mut Zoom, _: &MirrorNode) -> Vec<Never> {
+    fn value_widget(&mut self, _: &str, _: NodeId, _: &mut Ui, _: &mut CardSize, _: &MirrorNode) -> Vec<Never> {
         vec![]
     }
 
-    fn value_widget_connected(&mut self, _: &str, _: NodeId, _: &mut Ui, _: &mut Zoom, _: &MirrorNode) -> Vec<Never> {
+    fn value_widget_connected(
+        &mut self,
+        _: &str,
+        _: NodeId,
+        _: &mut Ui,
+        _: &mut CardSize,
+        _: &MirrorNode,
+    ) -> Vec<Never> {
         vec![]
     }
 }
@@ -189,25 +213,26 @@ type MirrorGraph = Graph<MirrorNode, WireType, NoValue>;
 /// A port sits in the middle of its row, so the rows are given heights that put the ports where a card has them.
 impl NodeDataTrait for MirrorNode {
     type Response = Never;
-    type UserState = Zoom;
+    type UserState = CardSize;
     type DataType = WireType;
     type ValueType = NoValue;
 
-    fn top_bar_ui(&self, ui: &mut Ui, _: NodeId, _: &MirrorGraph, zoom: &mut Zoom) -> Responses {
-        ui.allocate_space((vec2(CARD_SIZE.x - CLOSE_BUTTON_WIDTH, FIRST_PORT_Y) - 2.0 * MARGIN) * zoom.0);
+    fn top_bar_ui(&self, ui: &mut Ui, _: NodeId, _: &MirrorGraph, card: &mut CardSize) -> Responses {
+        let title = (vec2(-CLOSE_BUTTON_WIDTH, FIRST_PORT_Y) - 2.0 * MARGIN) * card.zoom;
+        ui.allocate_space(title + vec2(card.size.x, 0.0));
         vec![]
     }
 
-    fn output_ui(&self, _: &mut Ui, _: NodeId, _: &MirrorGraph, _: &mut Zoom, _: &str) -> Responses {
+    fn output_ui(&self, _: &mut Ui, _: NodeId, _: &MirrorGraph, _: &mut CardSize, _: &str) -> Responses {
         vec![]
     }
 
-    fn bottom_ui(&self, ui: &mut Ui, _: NodeId, _: &MirrorGraph, zoom: &mut Zoom) -> Responses {
-        ui.add_space((self.height - FIRST_PORT_Y - MARGIN.y) * zoom.0);
+    fn bottom_ui(&self, ui: &mut Ui, _: NodeId, _: &MirrorGraph, card: &mut CardSize) -> Responses {
+        ui.add_space(card.size.y - (FIRST_PORT_Y + MARGIN.y) * card.zoom);
         vec![]
     }
 
-    fn can_delete(&self, _: NodeId, _: &MirrorGraph, _: &mut Zoom) -> bool {
+    fn can_delete(&self, _: NodeId, _: &MirrorGraph, _: &mut CardSize) -> bool {
         false
     }
 }

@@ -3,6 +3,7 @@
 use egui::{Area, Frame, Id, Key, Order, Painter, Pos2, ScrollArea, Ui};
 
 use crate::app::Action;
+use crate::app::keyboard::Pane;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
 use crate::authoring::insert::{self, InsertAt};
@@ -36,6 +37,9 @@ impl NodePicker {
             .show(ui.ctx(), |ui| Frame::popup(ui.style()).show(ui, |ui| self.show_list(ui)).inner);
         if let Some(kind) = popup.inner {
             actions.push(Action::Add(insert::node(kind), self.insert_at));
+            if !ui.input(|input| input.pointer.any_click()) {
+                actions.push(Action::Focus(Pane::Settings));
+            }
             return None;
         }
         let is_clicked_away = !self.is_new && popup.response.clicked_elsewhere();
@@ -86,9 +90,11 @@ impl NodePicker {
     /// The kinds that can go in this place and match the query, best first.
     fn matching_kinds(&self) -> Vec<&'static Kind> {
         let gets_input = !matches!(self.insert_at, InsertAt::At { from: None, .. } | InsertAt::Free);
-        let mut kinds: Vec<_> = nodes::kinds().filter(|kind| kind.takes_input() || !gets_input).collect();
+        // A source cannot follow the selected node, but can be added beside it.
+        let needs_input = gets_input && !matches!(self.insert_at, InsertAt::After(_));
+        let mut kinds: Vec<_> = nodes::kinds().filter(|kind| kind.takes_input() || !needs_input).collect();
         kinds.retain(|kind| kind.search_rank(&self.query).is_some());
-        kinds.sort_by_cached_key(|kind| kind.search_rank(&self.query));
+        kinds.sort_by_cached_key(|kind| (kind.search_rank(&self.query), gets_input && !kind.takes_input()));
         kinds
     }
 }

@@ -15,8 +15,6 @@ use crate::flow::{Flow, Port};
 use crate::nodes;
 
 const HOVER_DISTANCE: f32 = 11.0;
-const MIN_ZOOM_FOR_LABELS: f32 = 0.5;
-const MIN_ZOOM_FOR_PLUS: f32 = 0.3;
 
 /// An input or an output of a node, where a wire can end.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,10 +37,7 @@ impl Socket {
         match self {
             Self::Output(port) if port.output.is_empty() => None,
             Self::Output(port) => Some(&port.output),
-            Self::Input { node, index } => {
-                let kind = nodes::kind(&flow.node(node)?.kind).ok()?;
-                if kind.inputs == (2..=2) { ["left", "right"].get(*index).copied() } else { None }
-            }
+            Self::Input { node, index } => nodes::kind(&flow.node(node)?.kind).ok()?.input_label(*index),
         }
     }
 }
@@ -63,18 +58,20 @@ impl Canvas {
             let colour = if is_highlighted { theme.accent } else { theme.wire };
             let radius = if is_highlighted { 6.5 } else { 5.0 };
             let fill = if is_wired || is_highlighted { colour } else { theme.raised };
-            ui.painter().circle(centre, radius * zoom.clamp(0.5, 1.3), fill, (1.5, colour));
+            if self.camera.is_legible() {
+                ui.painter().circle(centre, radius * zoom.clamp(0.35, 1.3), fill, (1.5, colour));
+            }
 
             let rect = Rect::from_center_size(centre, Vec2::splat(10.0));
             widgets::as_button(ui.interact(rect, Id::new(socket), Sense::hover()), socket.accessible_name());
-            if zoom > MIN_ZOOM_FOR_LABELS
+            if !self.camera.is_compact()
                 && let Some(label) = socket.label(scene.flow)
             {
                 paint_label(ui, socket, label, centre, zoom);
             }
             if let Socket::Output(port) = socket
                 && self.drag.is_none()
-                && zoom > MIN_ZOOM_FOR_PLUS
+                && self.camera.is_legible()
             {
                 let is_loose_end = port.output.is_empty() && !is_wired && scene.is_selected(&port.node);
                 if is_loose_end || is_pointer_near(geometry, port, centre) {

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use chooser::SystemDialogStatus;
 pub use chooser::{FileChooser, FilePurpose};
+pub use command_palette::{CommandPalette, Scope};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
 pub use parameters::ParametersDialog;
 pub use report::RunOutcome;
@@ -46,7 +47,7 @@ pub enum Dialog {
     Parameters(ParametersDialog),
     /// Shows the outcome of the last run.
     Report,
-    CommandPalette(command_palette::CommandPalette),
+    CommandPalette(CommandPalette),
     Functions(functions::FunctionBrowser),
     Shortcuts,
 }

@@ -7,8 +7,16 @@ use crate::app::commands::Menu;
 use crate::app::widgets;
 
 /// The keys that are not commands, each with what it does.
-const OTHER_KEYS: [(&str, &str); 3] =
-    [("Select several nodes", "Shift+click"), ("Complete a name in an expression", "Tab"), ("Close a dialog", "Esc")];
+const OTHER_KEYS: &[(&str, &str)] = &[
+    ("Go to another node", "Arrows"),
+    ("Select several nodes", "Shift+arrows"),
+    ("Go to the node's settings", "Enter"),
+    ("Back to the canvas", "Esc"),
+    ("Next setting", "Tab"),
+    ("Tick a box, open a list", "Space"),
+    ("Complete a name in an expression", "Tab"),
+    ("Close a dialog", "Esc"),
+];
 
 pub(super) fn show(ui: &mut Ui) -> Option<Answer> {
     ui.heading("Keyboard shortcuts");

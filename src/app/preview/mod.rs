@@ -6,6 +6,7 @@ mod detail;
 mod facets;
 mod footer;
 mod grid;
+mod menu_key;
 mod schema;
 mod selected_cells;
 mod selection;
@@ -22,7 +23,7 @@ use super::analyzer::{Analyzer, Status};
 use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
-use super::{Action, Scene};
+use super::{Action, Scene, layout};
 use crate::authoring::cleaning::StepAddress;
 use crate::diagnostics::messages;
 use crate::engine::{Preview, View};
@@ -118,6 +119,39 @@ impl PreviewPanel {
     /// Whether keys such as Delete are meant for the rows, and so not for the nodes.
     pub fn has_focus(&self) -> bool {
         self.focused_side.is_some_and(|side| self.table(side).selection.is_some())
+    }
+
+    /// Gives the keyboard to the grid, and returns whether that has any cells.
+    pub fn take_focus(&mut self) -> bool {
+        let side = if self.output.last_cell().is_some() { Side::Output } else { Side::Input };
+        let table = if side == Side::Input { &mut self.input } else { &mut self.output };
+        if table.last_cell().is_none() {
+            return false;
+        }
+        table.selection.get_or_insert(Selection::cell(Cell { row: table.first_row as usize, column: 0 }));
+        self.focused_side = Some(side);
+        true
+    }
+
+    pub fn release_focus(&mut self) {
+        self.focused_side = None;
+    }
+
+    /// Opens the menu of the column that the selection ends in.
+    pub fn open_column_menu(&mut self, context: &egui::Context) {
+        if self.has_focus() || self.take_focus() {
+            menu_key::request(context);
+        }
+    }
+
+    /// Whether the user has hidden the schema. It also gives way to the input's rows, for as long as they are shown.
+    pub fn hides_schema(&self) -> bool {
+        self.hides_shape && !self.shows_input
+    }
+
+    /// Forgets the rows and all that was chosen in them.
+    pub fn reset(&mut self, hides_schema: bool) {
+        *self = Self { hides_shape: hides_schema, ..Self::default() };
     }
 
     fn table(&self, side: Side) -> &Table {
@@ -293,12 +327,12 @@ impl PreviewPanel {
         let width = ui.available_width();
         let is_side_by_side = self.shows_input && side == Side::Output && self.input.rows().is_some();
         if let Some((of, mut detail)) = self.detail.take() {
-            let panel = Panel::right("detail").frame(padded).default_size(270.0).size_range(200.0..=width * 0.6);
+            let panel = Panel::right(layout::DETAIL).frame(padded).default_size(270.0).size_range(200.0..=width * 0.6);
             let stays_open = panel.show(ui, |ui| detail.show(ui, scene, self.table(of), &self.search, actions)).inner;
             self.detail = stays_open.then_some((of, detail));
         }
         if !self.hides_shape {
-            let panel = Panel::left("shape").frame(padded).default_size(320.0).size_range(200.0..=width * 0.6);
+            let panel = Panel::left(layout::SCHEMA).frame(padded).default_size(320.0).size_range(200.0..=width * 0.6);
             panel.show(ui, |ui| {
                 ui.take_available_space();
                 self.schema.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);

@@ -9,7 +9,9 @@ mod lines;
 mod menus;
 mod parsed;
 mod remote;
+mod several;
 mod simple;
+mod sinks;
 mod steps;
 
 use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
@@ -19,7 +21,7 @@ use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
-use crate::diagnostics::{Error, messages};
+use crate::diagnostics::{Error, Result, messages};
 use crate::engine::Preview;
 use crate::flow::{Edit, Node};
 use crate::nodes::kinds::source;
@@ -34,10 +36,13 @@ pub struct Panel {
     typed_name: String,
     pub wants_rename: bool,
     pub wants_note: bool,
+    /// Whether the first setting should take the keyboard focus.
+    pub wants_focus: bool,
     /// A node's name and the columns that its expressions could last read. They stay while an edit has broken the node.
     offered: Option<(String, Fields)>,
     lookups: Lookups,
     draft: Option<remote::Draft>,
+    sinks_draft: Option<sinks::Draft>,
 }
 
 /// The background queries that the editors make for the selected node.
@@ -147,28 +152,23 @@ impl Panel {
         self.lookups.probe = Default::default();
     }
 
-    /// Takes the edit for what was typed into a connection's field, if the field has lost the focus or `is_needed`.
-    pub fn take_draft(&mut self, context: &egui::Context, is_needed: bool) -> Option<Edit> {
-        self.draft.take_if(|draft| is_needed || draft.is_left(context)).map(remote::Draft::into_edit)
+    /// Takes the edits for what was typed into a field that defers them, if it has lost the focus or `is_needed`.
+    pub fn take_draft(&mut self, context: &egui::Context, is_needed: bool) -> Result<Vec<Edit>> {
+        if let Some(draft) = self.sinks_draft.take_if(|_| is_needed || sinks::Draft::is_left(context)) {
+            return draft.edits;
+        }
+        let draft = self.draft.take_if(|draft| is_needed || draft.is_left(context));
+        Ok(draft.into_iter().map(remote::Draft::into_edit).collect())
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, rows: Option<&Preview>, actions: &mut Vec<Action>) {
         let Some(node) = scene.selected_node() else {
             self.lookups = Lookups::default();
-            return match scene.selection.len() {
-                0 => widgets::empty_state(
-                    ui,
-                    icon::CURSOR_CLICK,
-                    "No node selected",
-                    "Select a node to change its settings.",
-                ),
-                count => widgets::empty_state(
-                    ui,
-                    icon::SELECTION,
-                    &format!("{count} nodes selected"),
-                    "Drag, copy or delete them together.",
-                ),
-            };
+            if scene.selection.len() > 1 {
+                return self.show_several(ui, scene, actions);
+            }
+            let advice = "Select a node to change its settings.";
+            return widgets::empty_state(ui, icon::CURSOR_CLICK, "No node selected", advice);
         };
         if self.node_name != node.name {
             self.node_name.clone_from(&node.name);
@@ -258,8 +258,21 @@ impl Panel {
         };
         let (advanced, basic): (Vec<&'static Setting>, Vec<_>) =
             visible.into_iter().partition(|setting| setting.is_advanced);
+        let first_field = basic.first().map(|setting| Id::new((&node.name, setting.key)));
+        if self.wants_focus {
+            widgets::focus_next(ui);
+        }
         for setting in basic {
             show(ui, setting);
+        }
+        if self.wants_focus {
+            // A text field is preferred to the buttons beside it.
+            if let Some(field) = first_field.and_then(|id| ui.ctx().read_response(id)) {
+                field.request_focus();
+            }
+            // A new node's pickers appear only once its input's columns are known.
+            let is_checked = scene.analyzer.compiled().is_some_and(|flow| flow.nodes.contains_key(&node.name));
+            self.wants_focus = !is_checked && scene.analyzer.working().is_some() && !ui.ctx().text_edit_focused();
         }
         ui.add_space(8.0);
         // Warnings go below the settings, which would otherwise move under the pointer whenever a notice came or went.
@@ -283,6 +296,7 @@ impl Panel {
             ui.memory_mut(|memory| memory.request_focus(Id::new((&node.name, nodes::NOTE.key))));
             ui.scroll_to_cursor(None);
         }
+        widgets::scroll_to_focus(ui);
     }
 }
 

@@ -5,6 +5,7 @@ use egui::{Align2, Id, Key, Margin, PointerButton, Popup, Rect, Sense, Ui, UiBui
 use super::{CELL_PADDING, Grid, GridRequest};
 use crate::app::preview::chart::{ColumnChart, percentage};
 use crate::app::preview::column_menu::{self, Choice};
+use crate::app::preview::menu_key;
 use crate::app::preview::selection::Selection;
 use crate::app::preview::table::{Renaming, Table};
 use crate::app::theme::{self, Theme};
@@ -62,8 +63,12 @@ impl Grid<'_> {
         let mut corner_ui = ui.new_child(UiBuilder::new().max_rect(corner));
         let menu_button = widgets::icon_button(&mut corner_ui, icon::CARET_DOWN, &format!("Next step for {name}"));
         let samples = chart.map_or(&[][..], |chart| &chart.profile.samples);
+        if self.selection.as_ref().is_some_and(|selection| selection.head().column == column) {
+            menu_key::open_if_requested(&menu_button);
+        }
         for popup in [Popup::menu(&menu_button), Popup::context_menu(&header)] {
             popup.close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
+                menu_key::focus_first_item(ui);
                 let columns = match &self.selection {
                     Some(selection) if is_selected => selection.columns(),
                     _ => vec![column],
