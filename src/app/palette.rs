@@ -38,7 +38,7 @@ pub fn show(ui: &mut Ui, actions: &mut Vec<Action>) {
             }
             for pair in kinds.chunks(2) {
                 let (_, row) = ui.allocate_space(vec2(ui.available_width(), row_height));
-                let (left, right) = row.split_left_right_at_fraction(0.47);
+                let (left, right) = row.split_left_right_at_fraction(0.44);
                 for (kind, rect) in pair.iter().zip([left, right]) {
                     show_entry(ui, kind, rect, actions);
                 }

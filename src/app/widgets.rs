@@ -116,9 +116,13 @@ pub fn focus_next(ui: &Ui) {
 
 /// Scrolls to a control that has just got the focus. Call it at the end of a scroll area's contents.
 pub fn scroll_to_focus(ui: &Ui) {
+    // What the pointer reaches is in view, and reading a response during a click elsewhere would take its focus.
+    if ui.input(|input| input.pointer.any_down() || input.pointer.any_released()) {
+        return;
+    }
     let Some(focus) = ui.memory(|memory| memory.focused()).and_then(|id| ui.ctx().read_response(id)) else { return };
     let is_inside = focus.layer_id == ui.layer_id() && ui.min_rect().contains(focus.rect.center());
-    if is_inside && focus.gained_focus() && !ui.input(|input| input.pointer.any_down()) {
+    if is_inside && focus.gained_focus() {
         ui.scroll_to_rect(focus.rect, None);
     }
 }

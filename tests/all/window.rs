@@ -5,6 +5,9 @@ mod connections;
 mod driver;
 mod grid;
 mod help;
+mod keyboard;
+mod large_flows;
+mod several_nodes;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

@@ -163,8 +163,8 @@ impl Card<'_> {
         }
     }
 
-    /// Paints the icon and the name at a size that can be read. A second line, if there is room for one, takes the rest
-    /// of a long name or else the footer.
+    /// Paints the icon and the name at a size that can be read. Further lines, if there is room for them, take the
+    /// rest of a long name, or else the footer and the summary.
     fn paint_compact(&self, painter: &Painter, theme: &Theme) {
         let side = (self.rect.height() - 2.0).min(if self.rect.width() > 115.0 { 20.0 } else { 15.0 });
         let tile = Rect::from_center_size(self.rect.left_center() + vec2(4.0 + side / 2.0, 0.0), Vec2::splat(side));
@@ -176,9 +176,9 @@ impl Card<'_> {
         let fits =
             |text: &str, font: &FontId| painter.layout_no_wrap(text.into(), font.clone(), theme.text).size().x <= width;
         let name = messages::one_line(self.name, 80);
-        let large = theme::strong(11.5);
-        let font =
-            if self.rect.height() >= 16.0 && fits(&name, &large) { large } else { theme::regular(COMPACT_FONT_SIZE) };
+        let is_roomy = self.rect.width() > 130.0 && self.rect.height() >= 16.0;
+        let font = if is_roomy { theme::strong(11.5) } else { theme::regular(COMPACT_FONT_SIZE) };
+        let small_font = theme::regular(COMPACT_FONT_SIZE);
         let line = |y: f32, text: &str, font: &FontId, colour: Color32| {
             paint_line(painter, start + vec2(0.0, y), Align2::LEFT_CENTER, text, font.clone(), colour, width + 1.0);
         };
@@ -186,9 +186,13 @@ impl Card<'_> {
             let (first, rest) = split_name(&name, |text| fits(text, &font));
             line(-5.5, first, &font, theme.text);
             line(5.0, &shortened(rest, |text| fits(text, &font)), &font, theme.text);
+        } else if self.rect.height() >= 46.0 {
+            line(-13.5, &name, &font, theme.text);
+            line(0.5, &self.layout.summary, &small_font, theme.muted);
+            line(13.5, &self.footer.text, &small_font, self.footer.colour);
         } else if self.rect.height() >= 29.0 {
             line(-6.5, &name, &font, theme.text);
-            line(7.0, &self.footer.text, &theme::regular(COMPACT_FONT_SIZE), self.footer.colour);
+            line(7.0, &self.footer.text, &small_font, self.footer.colour);
         } else {
             line(0.0, &shortened(&name, |text| fits(text, &font)), &font, theme.text);
         }

@@ -34,8 +34,8 @@ impl Canvas {
             let response = widgets::as_button(response, format!("{} group", group.name));
             if group.is_folded {
                 self.paint_folded(ui, scene, group, &response);
-            } else if let Some(frame) = self.frame_rect(group, geometry) {
-                paint_frame(ui, group, frame, rect, group.is_within(scene.selection));
+            } else {
+                paint_frames(ui, group, &self.frames(group, geometry), rect, group.is_within(scene.selection));
             }
             if response.double_clicked() && group.is_folded {
                 actions.extend(grouping::set_folded(scene.flow, &group.nodes, false).into_iter().map(Action::Edit));
@@ -60,11 +60,18 @@ impl Canvas {
         }
     }
 
-    /// The frame of an open group, with its title.
-    fn frame_rect(&self, group: &Group, geometry: &Geometry) -> Option<Rect> {
-        let cards = group.nodes.iter().filter_map(|name| geometry.cards.get(name.as_str()).copied());
-        let padded = cards.reduce(Rect::union)?.expand2(vec2(24.0, 10.0) * self.camera.scale());
-        Some(padded.with_min_y(padded.top() - self.title_height()))
+    /// The frames of an open group, of which the first has the title. One frame around all its cards would seem to
+    /// include any other card among them, so then each has its own.
+    fn frames(&self, group: &Group, geometry: &Geometry) -> Vec<Rect> {
+        let cards = group.nodes.iter().filter_map(|name| geometry.cards.get(name.as_str()));
+        let mut frames: Vec<Rect> = cards.map(|card| card.expand2(vec2(24.0, 10.0) * self.camera.scale())).collect();
+        let Some(whole) = frames.iter().copied().reduce(Rect::union) else { return frames };
+        let mut others = geometry.cards.iter().chain(&geometry.folded);
+        if !others.any(|(name, card)| whole.contains(card.center()) && !group.contains(name)) {
+            frames = vec![whole];
+        }
+        frames[0].min.y -= self.title_height();
+        frames
     }
 
     fn title_height(&self) -> f32 {
@@ -76,7 +83,7 @@ impl Canvas {
         if group.is_folded {
             return geometry.folded.get(group.nodes[0].as_str()).copied();
         }
-        let frame = self.frame_rect(group, geometry)?;
+        let frame = *self.frames(group, geometry).first()?;
         Some(frame.with_max_y(frame.top() + self.title_height()))
     }
 
@@ -157,10 +164,12 @@ fn footer(scene: &Scene, group: &Group, theme: &Theme) -> Footer {
     footer
 }
 
-fn paint_frame(ui: &Ui, group: &Group, frame: Rect, title: Rect, is_selected: bool) {
+fn paint_frames(ui: &Ui, group: &Group, frames: &[Rect], title: Rect, is_selected: bool) {
     let theme = Theme::of(ui);
     let outline = if is_selected { (1.5, theme.accent) } else { (1.0, theme.accent.gamma_multiply(0.3)) };
-    ui.painter().rect(frame, 8.0, theme.accent.gamma_multiply(0.06), outline, StrokeKind::Inside);
+    for frame in frames {
+        ui.painter().rect(*frame, 8.0, theme.accent.gamma_multiply(0.06), outline, StrokeKind::Inside);
+    }
     let font = theme::strong((title.height() / 2.0).round().max(11.0));
     let start = title.left_center() + vec2(8.0, 1.0);
     widgets::paint_line(

@@ -10,7 +10,7 @@ use super::Geometry;
 use super::camera::Camera;
 use super::card::CARD_SIZE;
 use super::ports::Socket;
-use crate::flow::{Flow, Port};
+use crate::flow::{Flow, Port, ROW_STEP};
 
 const CURVE_SEGMENTS: u8 = 24;
 const CORNER_RADIUS: f32 = 6.0;
@@ -55,9 +55,15 @@ pub fn all<'a>(flow: &'a Flow, geometry: &Geometry, camera: Camera) -> Vec<Wire<
 fn route([start, end]: [Pos2; 2], from_card: Rect, obstacles: &[Rect], camera: Camera) -> Vec<Pos2> {
     let scale = camera.scale();
     let is_backward = end.x < start.x;
-    // The wires that leave a column, those that enter one and those that come back each have a lane in the gap.
-    let exit = start.x + 16.0 * scale.x;
-    let entry = end.x - if is_backward { 18.0 } else { 31.0 } * scale.x;
+    let is_to_next_row = (0.0..1.8 * ROW_STEP as f32 * scale.y).contains(&(end.y - start.y));
+    // Wires of different sorts have different lanes in the gap between two columns, so that they do not seem joined.
+    let lane = match (is_backward, is_to_next_row) {
+        (true, true) => 14.0,
+        (true, false) => 25.0,
+        (false, _) => 35.0,
+    };
+    let entry = end.x - lane * scale.x;
+    let exit = start.x + 14.0 * scale.x;
     if !is_backward {
         let direct = if camera.is_compact() {
             let x = entry.max(start.x.midpoint(end.x));

@@ -15,6 +15,7 @@ use crate::project::Project;
 
 /// Only so that a fault fails the test rather than hanging it.
 const PATIENCE: Duration = Duration::from_secs(120);
+const SIZE: [f32; 2] = [1360.0, 860.0];
 
 pub struct Window {
     harness: Harness<'static, App>,
@@ -37,15 +38,19 @@ impl egui::DroppedFile for Dropped {
 
 impl Window {
     pub fn open(project: &Project, file: Option<&str>) -> Self {
-        Self::start(project, file, true)
+        Self::open_sized(project, file, SIZE)
+    }
+
+    pub fn open_sized(project: &Project, file: Option<&str>, size: [f32; 2]) -> Self {
+        Self::start(project, file, true, size)
     }
 
     /// For a flow whose rows would take too long to count.
     pub fn open_busy(project: &Project, file: &str) -> Self {
-        Self::start(project, Some(file), false)
+        Self::start(project, Some(file), false, SIZE)
     }
 
-    fn start(project: &Project, file: Option<&str>, waits_for_work: bool) -> Self {
+    fn start(project: &Project, file: Option<&str>, waits_for_work: bool, size: [f32; 2]) -> Self {
         let setup = Setup {
             engine: Engine::new(Options::interactive()).unwrap(),
             home: project.path(""),
@@ -54,7 +59,7 @@ impl Window {
             file: file.map(|file| project.path(file)),
             example: None,
         };
-        let builder = Harness::builder().with_size([1360.0, 860.0]).with_step_dt(0.05);
+        let builder = Harness::builder().with_size(size).with_step_dt(0.05);
         let mut window = Self {
             harness: builder.build_eframe(|creation| App::new(&creation.egui_ctx, setup)),
             folder: project.path(""),
@@ -87,6 +92,25 @@ impl Window {
     fn texts(&self) -> Vec<String> {
         let nodes = self.harness.query_all_by(|_| true);
         nodes.flat_map(|node| [node.accesskit_node().label(), node.accesskit_node().value()]).flatten().collect()
+    }
+
+    /// Each text that is painted in full, with its font size and its area.
+    pub fn painted_texts(&self) -> Vec<(String, f32, egui::Rect)> {
+        let mut texts = Vec::new();
+        for clipped in &self.harness.output().shapes {
+            if let egui::Shape::Text(shape) = &clipped.shape
+                && !shape.galley.elided
+                && let Some(section) = shape.galley.job.sections.first()
+            {
+                texts.push((shape.galley.text().to_owned(), section.format.font_id.size, shape.visual_bounding_rect()));
+            }
+        }
+        texts
+    }
+
+    /// The name of the control that has the keyboard focus.
+    pub fn focused(&self) -> Option<String> {
+        self.harness.query_all_by(|node| node.is_focused()).next()?.accesskit_node().label()
     }
 
     /// The controls of a name, from the top of the window down. A name that ends in " field" means a text field.

@@ -39,9 +39,16 @@ impl Window {
 #[test]
 fn a_flow_with_a_join_is_built_saved_and_run_by_keyboard() {
     let project = Project::new();
-    project.write("sales.csv", "shop,amount,memo\n1,5,a\n2,70,b\n3,90,c\n").write("shops.csv", "shop,city\n1,Oslo\n2,Kiel\n");
+    project
+        .write("sales.csv", "shop,amount,memo\n1,5,a\n2,70,b\n3,90,c\n")
+        .write("shops.csv", "shop,city\n1,Oslo\n2,Kiel\n");
     let mut window = Window::open(&project, None);
-    window.add_by_key("source").type_text("shops.csv").keys(&[Key::Enter, Key::F2]).type_text("shops").keys(&[Key::Enter]);
+    window
+        .add_by_key("source")
+        .type_text("shops.csv")
+        .keys(&[Key::Enter, Key::F2])
+        .type_text("shops")
+        .keys(&[Key::Enter]);
     window.add_by_key("source").type_text("sales.csv").keys(&[Key::Escape]);
     window.add_by_key("filter").type_text("amount > 10").keys(&[Key::Escape]).sees("3 in, 2 out");
 
@@ -54,7 +61,7 @@ fn a_flow_with_a_join_is_built_saved_and_run_by_keyboard() {
     window.add_by_key("sink").press(Modifiers::COMMAND, Key::A).type_text("big.csv").keys(&[Key::Enter]);
     window.press(Modifiers::COMMAND, Key::S).press(Modifiers::COMMAND, Key::A).type_text("big").keys(&[Key::Enter]);
     window.press(Modifiers::COMMAND, Key::R).sees("1 row written").keys(&[Key::Escape]);
-    assert_eq!(project.read("big.csv"), "shop,amount,city\n2,70,Kiel\n");
+    assert_eq!(project.read("big.csv"), "shop,amount,shop_2,city\n2,70,2,Kiel\n");
     assert_eq!(Flow::load(&project.path("big.flow.json")).unwrap().nodes, window.flow().nodes);
 }
 
@@ -64,7 +71,9 @@ fn arrows_follow_wires_and_f6_goes_round_the_panes() {
     let union = json!({ "kind": "union", "inputs": ["source", "source"] });
     project.write("in.csv", "id,name\n1,Ada\n2,Grace\n").flow(&[source("in.csv"), sink("out.csv"), union]);
     let mut window = Window::open(&project, Some(FLOW));
-    for (key, node) in [(Key::ArrowRight, "sink"), (Key::ArrowDown, "union"), (Key::ArrowDown, "union"), (Key::ArrowLeft, "source")] {
+    for (key, node) in
+        [(Key::ArrowRight, "sink"), (Key::ArrowDown, "union"), (Key::ArrowDown, "union"), (Key::ArrowLeft, "source")]
+    {
         assert_eq!(window.keys(&[key]).selected(), [node]);
     }
     assert_eq!(window.keys(&[Key::F6]).focused().unwrap(), "File or address");

@@ -20,7 +20,8 @@ fn node(name: &str, kind: &str, inputs: &[&str], mut settings: Value) -> Value {
 
 /// A project whose flow has all its nodes in one row, which is far too wide to read.
 fn in_one_row(nodes: Vec<Value>) -> Project {
-    let position = |(index, node): (usize, &Value)| (node["name"].as_str().unwrap().to_owned(), json!([index * 260, 0]));
+    let position =
+        |(index, node): (usize, &Value)| (node["name"].as_str().unwrap().to_owned(), json!([index * 260, 0]));
     let layout: serde_json::Map<_, _> = nodes.iter().enumerate().map(position).collect();
     let project = Project::new();
     project.write("in.json", r#"[{"id":1,"tags":["a","b"]},{"id":2,"tags":["c"]}]"#);
@@ -58,7 +59,9 @@ fn assert_legible(window: &Window) {
         let card = window.area(&format!("{} node", node.name));
         assert!(canvas.contains_rect(card), "{} is cut off", node.name);
         assert!(cards.iter().all(|other| !other.intersects(card)), "{} covers another card", node.name);
-        let is_its_name = |(text, size, rect): &(String, f32, Rect)| *text == node.name && *size >= 10.0 && card.expand(1.0).contains_rect(*rect);
+        let is_its_name = |(text, size, rect): &(String, f32, Rect)| {
+            *text == node.name && *size >= 10.0 && card.expand(1.0).contains_rect(*rect)
+        };
         assert!(painted.iter().any(is_its_name), "{} cannot be read in {card:?}", node.name);
         cards.push(card);
     }
@@ -189,8 +192,12 @@ fn a_node_is_found_by_what_it_mentions_and_brought_into_view() {
     nodes[12]["note"] = "Ask Finance".into();
     let project = in_one_row(nodes);
     let mut window = Window::open(&project, Some(FLOW));
-    let searches =
-        [(Key::F, "finance", "step_12"), (Key::K, "filter 127", "step_27"), (Key::F, "2.csv", "out_2"), (Key::K, "tags_1", "tags_1")];
+    let searches = [
+        (Key::F, "finance", "step_12"),
+        (Key::K, "filter 127", "step_27"),
+        (Key::F, "2.csv", "out_2"),
+        (Key::K, "tags_1", "tags_1"),
+    ];
     for (key, query, name) in searches {
         window.press(CTRL, key).type_text(query).press(NONE, Key::Enter);
         let card = window.area(&format!("{name} node"));
@@ -198,8 +205,18 @@ fn a_node_is_found_by_what_it_mentions_and_brought_into_view() {
         assert_eq!(Flow::from_text(&window.copy()).unwrap().nodes[0].name, name);
     }
     window.press(CTRL, Key::G).press(NONE, Key::Enter).press(NONE, Key::F).lacks("tags_1 node");
-    window.press(CTRL, Key::F).type_text("flatten tags").sees("tags_2, Flatten").press(NONE, Key::Enter).sees("tags_1 node");
-    window.press(CTRL, Key::F).type_text("offices").sees("Nothing matches").press(NONE, Key::Enter).press(NONE, Key::Escape);
+    window
+        .press(CTRL, Key::F)
+        .type_text("flatten tags")
+        .sees("tags_2, Flatten")
+        .press(NONE, Key::Enter)
+        .sees("tags_1 node");
+    window
+        .press(CTRL, Key::F)
+        .type_text("offices")
+        .sees("Nothing matches")
+        .press(NONE, Key::Enter)
+        .press(NONE, Key::Escape);
     window.click("a").press(CTRL, Key::F).type_text("b").sees("1 matching row");
 }
 
