@@ -13,9 +13,10 @@ use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
-use crate::authoring::{clipboard, flatten_all, rename};
+use crate::authoring::{clipboard, flatten_all, inline, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
+use crate::formats::parts::PartKind;
 use crate::gallery::Example;
 use crate::interop::adf;
 use crate::nodes::kinds::clean::Step;
@@ -29,6 +30,8 @@ pub enum Action {
     Add(Node, InsertAt),
     /// Adds a node after the selected one.
     Append(Node),
+    /// Puts a chain of nodes between a port and all its consumers.
+    AddInline(Port, Vec<Node>),
     /// Adds a step that cleans the rows at a port.
     Clean(Port, Step),
     /// Opens a step of a Clean node, to edit it and to preview its rows, or closes the open one.
@@ -60,6 +63,10 @@ pub enum Action {
         node: String,
         setting: &'static Setting,
     },
+    /// Opens the navigator on the parts of a source's file.
+    Navigate(String, PartKind),
+    /// Opens a source's sheet, to pick its range on the cells.
+    PickRange(String),
     /// Asks whether the flow may connect to the destinations that are not allowed yet.
     AskToAllow,
     /// Lets the flow connect to these destinations.
@@ -111,6 +118,7 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, at) => self.add(node, at),
             Action::Append(node) => self.add(node, self.after_selection()),
+            Action::AddInline(port, chain) => self.add_inline(context, &port, chain),
             Action::Clean(port, step) => {
                 let (edits, step) = cleaning::add_step(self.document.flow(), &port, step, self.open_step.as_ref());
                 // A text field may have the focus, which would otherwise join this edit to the one before it.
@@ -139,6 +147,8 @@ impl App {
                 self.edit_all(context, edits);
             }
             Action::Browse { node, setting } => self.choose_file(context, FilePurpose::Setting { node, setting }),
+            Action::Navigate(node, kind) => self.open_navigator(context, &node, kind),
+            Action::PickRange(node) => self.open_range_picker(&node),
             Action::AskToAllow => self.ask_to_allow(),
             Action::Allow(destinations) => {
                 self.analyzer.allow(destinations);
@@ -292,6 +302,19 @@ impl App {
         self.reveal(name);
     }
 
+    fn add_inline(&mut self, context: &egui::Context, port: &Port, chain: Vec<Node>) {
+        self.document.end_gesture();
+        let added = inline::add_nodes(self.document.flow(), port, chain, self.open_step.take().as_ref());
+        let applied = added.and_then(|(edits, name)| {
+            edits.into_iter().try_for_each(|edit| self.document.apply(edit))?;
+            Ok(name)
+        });
+        match applied {
+            Ok(name) => self.reveal(name),
+            Err(error) => self.show_toast(context, widgets::sentence(&error.text())),
+        }
+    }
+
     fn add_sink(&mut self) {
         let flow = self.document.flow();
         let is_used = |node: &Node| flow.nodes.iter().flat_map(|it| &it.inputs).any(|input| input.node == node.name);
@@ -335,7 +358,7 @@ impl App {
 
     fn paste(&mut self, context: &egui::Context, text: &str) {
         let Some((edits, names)) = clipboard::paste(self.document.flow(), self.document.folder(), text) else {
-            return self.show_toast(context, "The clipboard holds no nodes");
+            return self.paste_table(context, text);
         };
         self.edit_all(context, edits);
         self.canvas.fit();

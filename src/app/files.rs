@@ -42,7 +42,7 @@ impl App {
         self.preview.reset(self.preview.hides_schema());
         self.run = None;
         self.last_run = None;
-        self.records_searches.clear();
+        self.inspections.clear();
         match self.document.path().and_then(|path| self.layout.layout.view_of(path)) {
             Some(view) => self.canvas.restore(view),
             None => self.canvas.fit(),
@@ -70,7 +70,7 @@ impl App {
         SourceConfig::PATH.set(&mut node, self.path_setting_for(path));
         self.add(node, InsertAt::Free);
         if let Some(added) = self.selection.first().cloned() {
-            self.search_for_records(context, &added);
+            self.inspect_source(context, &added);
         }
     }
 
@@ -126,7 +126,7 @@ impl App {
             FilePurpose::Setting { node, setting } => {
                 let value = self.path_setting_for(&path).into();
                 self.edit(context, Edit::Configure { node: node.clone(), setting: setting.key.to_string(), value });
-                self.search_for_records(context, &node);
+                self.inspect_source(context, &node);
             }
         }
     }

@@ -8,6 +8,11 @@ mod help;
 mod keyboard;
 mod large_flows;
 mod several_nodes;
+mod reshaping;
+mod view;
+mod opening;
+mod pasting;
+mod source_settings;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};
