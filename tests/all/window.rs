@@ -7,12 +7,12 @@ mod grid;
 mod help;
 mod keyboard;
 mod large_flows;
-mod several_nodes;
-mod reshaping;
-mod view;
 mod opening;
 mod pasting;
+mod reshaping;
+mod several_nodes;
 mod source_settings;
+mod view;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

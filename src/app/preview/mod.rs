@@ -362,7 +362,8 @@ impl PreviewPanel {
             self.detail = stays_open.then_some((of, detail));
         }
         if self.shows_shape(side) {
-            let panel = Panel::left(layout::SCHEMA).frame(padded).default_size(SHAPE_WIDTH).size_range(200.0..=width * 0.6);
+            let panel =
+                Panel::left(layout::SCHEMA).frame(padded).default_size(SHAPE_WIDTH).size_range(200.0..=width * 0.6);
             panel.show(ui, |ui| {
                 ui.take_available_space();
                 self.schema.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);
