@@ -18,7 +18,7 @@ impl App {
         if let Some(sink) = self.document.flow().nodes[known_nodes..].iter().find(|node| sink::KIND.matches(node)) {
             self.allow_node(&sink.name.clone());
         }
-        self.dispatch(context, Action::Command(Command::Tidy));
+        self.tidy(context);
         if runs {
             self.dispatch(context, Action::Command(Command::Run));
         }

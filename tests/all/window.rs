@@ -6,10 +6,13 @@ mod driver;
 mod flatten_all;
 mod grid;
 mod help;
+mod keyboard;
+mod large_flows;
 mod nesting;
 mod opening;
 mod pasting;
 mod reshaping;
+mod several_nodes;
 mod source_settings;
 mod view;
 

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use chooser::SystemDialogStatus;
 pub use chooser::{FileChooser, FilePurpose};
+pub use command_palette::{CommandPalette, Scope};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
 pub use flatten_all::FlattenDialog;
 pub use navigator::Navigator;
@@ -59,7 +60,7 @@ pub enum Dialog {
     Parameters(ParametersDialog),
     /// Shows the outcome of the last run.
     Report,
-    CommandPalette(command_palette::CommandPalette),
+    CommandPalette(CommandPalette),
     Functions(functions::FunctionBrowser),
     Shortcuts,
 }
