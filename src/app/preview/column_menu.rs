@@ -7,6 +7,7 @@ use egui::Ui;
 use super::forms::{FilterForm, Form, GroupForm, PivotForm};
 use crate::app::step_menu::{StepMenu, submenu};
 use crate::app::widgets::{self, icon};
+use crate::authoring::nest::NestRequest;
 use crate::authoring::view_filter::has_comparable_values;
 use crate::authoring::view_steps::ViewSteps;
 use crate::authoring::{insert, reshape};
@@ -22,6 +23,7 @@ pub enum Choice {
     /// A node that takes over all the consumers of the rows.
     InlineNode(Node),
     Step(Step),
+    Nest(NestRequest),
     /// To sort and filter the grid like this.
     View(ViewSteps),
     Form(Box<Form>),
@@ -66,6 +68,7 @@ pub fn show(
         chosen = node_items(ui, name, ty, samples).map(Choice::Node).or(chosen);
     }
     chosen = reshape_items(ui, clicked, selected, columns).or(chosen);
+    chosen = nest_items(ui, selected).map(Choice::Nest).or(chosen);
     ui.separator();
     if selected.len() == 1 && item(ui, icon::PENCIL_SIMPLE, "Rename this column") {
         chosen = Some(Choice::Rename);
@@ -153,6 +156,13 @@ fn node_items(ui: &mut Ui, name: &str, ty: &Type, samples: &[String]) -> Option<
         chosen = Some(insert::stringify(&path));
     }
     chosen
+}
+
+fn nest_items(ui: &mut Ui, selected: &[(&str, &Type)]) -> Option<NestRequest> {
+    let names = || selected.iter().map(|(name, _)| (*name).to_owned()).collect();
+    let entries =
+        vec![("Into an array…", NestRequest::Array(names())), ("Into an object…", NestRequest::Object(names()))];
+    submenu(ui, icon::BRACKETS_CURLY, "Nest", entries)
 }
 
 /// Shows a menu item, and returns whether it was clicked.

@@ -8,7 +8,7 @@ use crate::app::preview::chart::{ColumnChart, percentage};
 use crate::app::preview::column_menu::{self, Choice, Clicked};
 use crate::app::preview::selection::Selection;
 use crate::app::preview::table::{Renaming, Table};
-use crate::app::preview::{column_name, view_bar};
+use crate::app::preview::{column_name, menu_key, view_bar};
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, Named, icon, paint_line};
 use crate::authoring::cleaning;
@@ -75,8 +75,12 @@ impl Grid<'_> {
         let mut corner_ui = ui.new_child(UiBuilder::new().max_rect(corner));
         let menu_button = widgets::icon_button(&mut corner_ui, icon::CARET_DOWN, &format!("Next step for {name}"));
         let samples = chart.map_or(&[][..], |chart| &chart.profile.samples);
+        if self.selection.as_ref().is_some_and(|selection| selection.head().column == column) {
+            menu_key::open_if_requested(&menu_button);
+        }
         for popup in [Popup::menu(&menu_button), Popup::context_menu(&header)] {
             popup.close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
+                menu_key::focus_first_item(ui);
                 let columns = match &self.selection {
                     Some(selection) if is_selected => selection.columns(),
                     _ => vec![column],
@@ -85,6 +89,7 @@ impl Grid<'_> {
                 match column_menu::show(ui, &Clicked { name, ty, samples }, &columns, &self.rows.columns, self.steps) {
                     Some(Choice::Node(node)) => self.requests.push(GridRequest::AddNode(node)),
                     Some(Choice::Step(step)) => self.requests.push(GridRequest::Clean(step)),
+                    Some(Choice::Nest(request)) => self.requests.push(GridRequest::Nest(request)),
                     Some(Choice::InlineNode(node)) => self.requests.push(GridRequest::InlineNodes(vec![node])),
                     Some(Choice::View(steps)) => self.requests.push(GridRequest::View(steps)),
                     Some(Choice::Form(form)) => self.requests.push(GridRequest::Form(form, rect)),
