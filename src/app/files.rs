@@ -39,11 +39,14 @@ impl App {
         self.analyzer = Analyzer::new(self.analyzer.engine.clone());
         self.canvas = Default::default();
         self.settings = Default::default();
-        self.preview = Default::default();
+        self.preview.reset(self.preview.hides_schema());
         self.run = None;
         self.last_run = None;
-        self.records_searches.clear();
-        self.canvas.fit();
+        self.inspections.clear();
+        match self.document.path().and_then(|path| self.layout.layout.view_of(path)) {
+            Some(view) => self.canvas.restore(view),
+            None => self.canvas.fit(),
+        }
         self.analyzer.engine.clear_remote_cache();
         self.extract_secrets(context);
         self.ask_to_allow();
@@ -67,7 +70,7 @@ impl App {
         SourceConfig::PATH.set(&mut node, self.path_setting_for(path));
         self.add(node, InsertAt::Free);
         if let Some(added) = self.selection.first().cloned() {
-            self.search_for_records(context, &added);
+            self.inspect_source(context, &added);
         }
     }
 
@@ -123,7 +126,7 @@ impl App {
             FilePurpose::Setting { node, setting } => {
                 let value = self.path_setting_for(&path).into();
                 self.edit(context, Edit::Configure { node: node.clone(), setting: setting.key.to_string(), value });
-                self.search_for_records(context, &node);
+                self.inspect_source(context, &node);
             }
         }
     }

@@ -7,19 +7,24 @@ mod expression;
 mod keys;
 mod lines;
 mod menus;
+mod output_formats;
 mod parsed;
 mod remote;
+mod several;
 mod simple;
+mod sinks;
+mod source_data;
 mod steps;
 
 use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
 use serde_json::Value;
+pub use simple::caret;
 
 use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
-use crate::diagnostics::{Error, messages};
+use crate::diagnostics::{Error, Result, messages};
 use crate::engine::Preview;
 use crate::flow::{Edit, Node};
 use crate::nodes::kinds::source;
@@ -34,10 +39,13 @@ pub struct Panel {
     typed_name: String,
     pub wants_rename: bool,
     pub wants_note: bool,
+    /// Whether the first setting should take the keyboard focus.
+    pub wants_focus: bool,
     /// A node's name and the columns that its expressions could last read. They stay while an edit has broken the node.
     offered: Option<(String, Fields)>,
     lookups: Lookups,
     draft: Option<remote::Draft>,
+    sinks_draft: Option<sinks::Draft>,
 }
 
 /// The background queries that the editors make for the selected node.
@@ -45,7 +53,6 @@ pub struct Panel {
 struct Lookups {
     row_estimates: arrays::RowEstimates,
     parsed_types: AsyncMemo<(u64, String), Vec<(String, Type)>>,
-    sheets: AsyncMemo<(u64, String), Vec<String>>,
     detected: detected::Lookup,
     probe: remote::Probe,
     step: steps::StepLookups,
@@ -113,6 +120,9 @@ impl Form<'_> {
             Editor::Delimiter(default) => self.delimiter(ui, default),
             Editor::Records => self.records(ui),
             Editor::Sheet => self.sheet(ui),
+            Editor::Members => self.members(ui),
+            Editor::Range => self.range(ui),
+            Editor::Content => self.content(ui),
             Editor::Column => self.column(ui),
             Editor::Arrays => self.arrays(ui),
             Editor::Root => self.root(ui),
@@ -135,9 +145,9 @@ impl Form<'_> {
 
 impl Panel {
     pub fn is_working(&self) -> bool {
-        let Lookups { row_estimates, parsed_types, sheets, detected, probe, step } = &self.lookups;
-        row_estimates.working().or(parsed_types.working()).or(sheets.working()).is_some()
-            || detected.working().is_some()
+        let Lookups { row_estimates, parsed_types, detected, probe, step } = &self.lookups;
+        row_estimates.working().or(parsed_types.working()).is_some()
+            || detected.is_working()
             || probe.is_working()
             || step.is_working()
     }
@@ -147,28 +157,23 @@ impl Panel {
         self.lookups.probe = Default::default();
     }
 
-    /// Takes the edit for what was typed into a connection's field, if the field has lost the focus or `is_needed`.
-    pub fn take_draft(&mut self, context: &egui::Context, is_needed: bool) -> Option<Edit> {
-        self.draft.take_if(|draft| is_needed || draft.is_left(context)).map(remote::Draft::into_edit)
+    /// Takes the edits for what was typed into a field that defers them, if it has lost the focus or `is_needed`.
+    pub fn take_draft(&mut self, context: &egui::Context, is_needed: bool) -> Result<Vec<Edit>> {
+        if let Some(draft) = self.sinks_draft.take_if(|_| is_needed || sinks::Draft::is_left(context)) {
+            return draft.edits;
+        }
+        let draft = self.draft.take_if(|draft| is_needed || draft.is_left(context));
+        Ok(draft.into_iter().map(remote::Draft::into_edit).collect())
     }
 
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, rows: Option<&Preview>, actions: &mut Vec<Action>) {
         let Some(node) = scene.selected_node() else {
             self.lookups = Lookups::default();
-            return match scene.selection.len() {
-                0 => widgets::empty_state(
-                    ui,
-                    icon::CURSOR_CLICK,
-                    "No node selected",
-                    "Select a node to change its settings.",
-                ),
-                count => widgets::empty_state(
-                    ui,
-                    icon::SELECTION,
-                    &format!("{count} nodes selected"),
-                    "Drag, copy or delete them together.",
-                ),
-            };
+            if scene.selection.len() > 1 {
+                return self.show_several(ui, scene, actions);
+            }
+            let advice = "Select a node to change its settings.";
+            return widgets::empty_state(ui, icon::CURSOR_CLICK, "No node selected", advice);
         };
         if self.node_name != node.name {
             self.node_name.clone_from(&node.name);
@@ -181,7 +186,7 @@ impl Panel {
             self.offered = Some((node.name.clone(), offered));
         }
         self.offered.take_if(|(of, _)| *of != node.name || !source::KIND.matches(node) && node.inputs.is_empty());
-        detected::follow(&mut self.lookups.detected, ui, scene, node);
+        self.lookups.detected.follow(ui, scene, node);
         let kind = nodes::kind(&node.kind).ok();
         self.heading(ui, scene, node, kind, actions);
         ui.separator();
@@ -234,7 +239,8 @@ impl Panel {
         actions: &mut Vec<Action>,
     ) {
         // A setting that does not apply is still shown while it is set, so that it can be taken away.
-        let is_visible = |setting: &&Setting| (setting.applies)(node) || setting.is_written(node);
+        let as_read = self.lookups.detected.with_format(node);
+        let is_visible = |setting: &&Setting| (setting.applies)(&as_read) || setting.is_written(node);
         let visible: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_visible).collect();
         let problems = scene.analyzer.problems(&node.name);
         for problem in problems.iter().filter(|problem| !visible.iter().any(|setting| problem.is_about(setting.key))) {
@@ -258,8 +264,21 @@ impl Panel {
         };
         let (advanced, basic): (Vec<&'static Setting>, Vec<_>) =
             visible.into_iter().partition(|setting| setting.is_advanced);
+        let first_field = basic.first().map(|setting| Id::new((&node.name, setting.key)));
+        if self.wants_focus {
+            widgets::focus_next(ui);
+        }
         for setting in basic {
             show(ui, setting);
+        }
+        if self.wants_focus {
+            // A text field is preferred to the buttons beside it.
+            if let Some(field) = first_field.and_then(|id| ui.ctx().read_response(id)) {
+                field.request_focus();
+            }
+            // A new node's pickers appear only once its input's columns are known.
+            let is_checked = scene.analyzer.compiled().is_some_and(|flow| flow.nodes.contains_key(&node.name));
+            self.wants_focus = !is_checked && scene.analyzer.working().is_some() && !ui.ctx().text_edit_focused();
         }
         ui.add_space(8.0);
         // Warnings go below the settings, which would otherwise move under the pointer whenever a notice came or went.
@@ -283,6 +302,7 @@ impl Panel {
             ui.memory_mut(|memory| memory.request_focus(Id::new((&node.name, nodes::NOTE.key))));
             ui.scroll_to_cursor(None);
         }
+        widgets::scroll_to_focus(ui);
     }
 }
 

@@ -2,10 +2,11 @@
 
 use crate::diagnostics::SettingKey;
 use crate::formats::keys;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::pasted;
 use crate::connect::Location;
 use crate::diagnostics::Error;
 use crate::flow::{Node, template};
@@ -41,6 +42,19 @@ pub fn is_independent_of_folder(path: &str) -> bool {
     template::starts_with_parameter(path) || path.starts_with("~/") || !Location::parse(path).is_on_disk()
 }
 
+/// The path with the user's home folder in place of a leading `~`.
+pub fn with_home(path: &str) -> String {
+    match (path.strip_prefix("~/"), dirs::home_dir()) {
+        (Some(relative), Some(home)) => format!("{}/{relative}", home.display()),
+        _ => path.to_owned(),
+    }
+}
+
+/// The file that a path names, unless it is an address or depends on a parameter.
+pub fn on_disk(folder: &Path, path: &str) -> Option<PathBuf> {
+    (Location::parse(path).is_on_disk() && !template::has_parameters(path)).then(|| folder.join(with_home(path)))
+}
+
 /// The chosen format, or else the one that the path's extension stands for.
 pub fn format(chosen: Option<Format>, path: &str) -> Option<Format> {
     chosen.or_else(|| Format::of_path(Path::new(path)))
@@ -50,6 +64,7 @@ pub fn format(chosen: Option<Format>, path: &str) -> Option<Format> {
 pub fn summary(node: &Node) -> String {
     match (location(node).file_name(), DatabaseConfig::TABLE.get(node)) {
         (Some(name), Some(table)) => format!("{table} in {name}"),
+        _ if source::SourceConfig::CONTENT.is_set(node) => pasted::NAME.to_owned(),
         (name, _) => name.unwrap_or_default().to_owned(),
     }
 }
