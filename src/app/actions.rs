@@ -7,14 +7,17 @@ use egui::ViewportCommand;
 
 use super::background::Task;
 use super::commands::Command;
-use super::dialogs::{Dialog, FilePurpose, ParametersDialog, RunOutcome};
+use super::dialogs::{CommandPalette, Dialog, FilePurpose, FlattenDialog, ParametersDialog, RunOutcome, Scope};
+use super::keyboard::Pane;
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
-use crate::authoring::{clipboard, flatten_all, rename};
+use crate::authoring::nest::NestRequest;
+use crate::authoring::{clipboard, inline, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
+use crate::formats::parts::PartKind;
 use crate::gallery::Example;
 use crate::interop::adf;
 use crate::nodes::kinds::clean::Step;
@@ -28,15 +31,28 @@ pub enum Action {
     Add(Node, InsertAt),
     /// Adds a node after the selected one.
     Append(Node),
+    /// Puts a chain of nodes between a port and all its consumers.
+    AddInline(Port, Vec<Node>),
     /// Adds a step that cleans the rows at a port.
     Clean(Port, Step),
     /// Opens a step of a Clean node, to edit it and to preview its rows, or closes the open one.
     OpenStep(Option<StepAddress>),
+    /// Opens the dialog that nests the rows at a port.
+    Nest(Port, NestRequest),
+    /// Opens that dialog for the rows that a node in this place would get.
+    NestAt(InsertAt),
+    /// Applies the edits of "Flatten everything", and then runs the flow if asked to.
+    CreateTables {
+        edits: Vec<Edit>,
+        runs: bool,
+    },
     Select(Vec<String>),
     /// Adds a sink after the last node whose output is unused.
     AddSink,
     /// Selects a node and brings it into view.
     Reveal(String),
+    /// Moves the keyboard to a pane.
+    Focus(Pane),
     Command(Command),
     Paste(String),
     /// Opens a flow in place of this one, or adds a data file as a source.
@@ -57,6 +73,10 @@ pub enum Action {
         node: String,
         setting: &'static Setting,
     },
+    /// Opens the navigator on the parts of a source's file.
+    Navigate(String, PartKind),
+    /// Opens a source's sheet, to pick its range on the cells.
+    PickRange(String),
     /// Asks whether the flow may connect to the destinations that are not allowed yet.
     AskToAllow,
     /// Lets the flow connect to these destinations.
@@ -108,6 +128,7 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, at) => self.add(node, at),
             Action::Append(node) => self.add(node, self.after_selection()),
+            Action::AddInline(port, chain) => self.add_inline(context, &port, chain),
             Action::Clean(port, step) => {
                 let (edits, step) = cleaning::add_step(self.document.flow(), &port, step, self.open_step.as_ref());
                 // A text field may have the focus, which would otherwise join this edit to the one before it.
@@ -117,9 +138,13 @@ impl App {
                 self.open_step = Some(step);
             }
             Action::OpenStep(step) => self.open_step = step,
+            Action::Nest(port, request) => self.start_nesting(context, port, request),
+            Action::NestAt(at) => self.nest_at(context, at),
+            Action::CreateTables { edits, runs } => self.create_tables(context, edits, runs),
             Action::AddSink => self.add_sink(),
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
+            Action::Focus(pane) => _ = self.focus_pane(context, pane),
             Action::Command(command) => {
                 if command.is_enabled(&self.scene()) {
                     self.perform_command(context, command);
@@ -135,6 +160,8 @@ impl App {
                 self.edit_all(context, edits);
             }
             Action::Browse { node, setting } => self.choose_file(context, FilePurpose::Setting { node, setting }),
+            Action::Navigate(node, kind) => self.open_navigator(context, &node, kind),
+            Action::PickRange(node) => self.open_range_picker(&node),
             Action::AskToAllow => self.ask_to_allow(),
             Action::Allow(destinations) => {
                 self.analyzer.allow(destinations);
@@ -197,8 +224,16 @@ impl App {
                     self.selection = flow.nodes.iter().map(|node| node.name.clone()).collect();
                 }
             }
-            Command::Rename => self.settings.wants_rename = true,
-            Command::Note => self.settings.wants_note = true,
+            Command::Rename => self.rename_selection(),
+            Command::Note => {
+                self.settings.wants_note = true;
+                self.is_canvas_only = false;
+            }
+            Command::Group => self.group_selection(context),
+            Command::Ungroup => self.ungroup_selection(context),
+            Command::Fold => self.toggle_folding(context),
+            Command::Connect => self.dialog = Some(Dialog::CommandPalette(CommandPalette::new(Scope::Inputs))),
+            Command::ColumnMenu => self.preview.open_column_menu(context),
             Command::Run => self.start_run(context),
             Command::CancelRun => {
                 if let Some(run) = &self.run {
@@ -207,18 +242,28 @@ impl App {
             }
             Command::ShowReport => self.dialog = Some(Dialog::Report),
             Command::AddNode => self.canvas.open_node_picker(self.after_selection()),
-            Command::FlattenEverything => self.flatten_everything(context),
+            Command::FlattenEverything => {
+                self.dialog = Some(Dialog::Flatten(Box::new(FlattenDialog::new(&self.selection[0]))));
+            }
+            Command::Nest => self.nest_at(context, self.after_selection()),
             Command::Parameters => self.dialog = Some(Dialog::Parameters(ParametersDialog::new(flow))),
             Command::Refresh => self.analyzer.start_over(),
             Command::ZoomIn => self.canvas.zoom_by(ZOOM_STEP),
             Command::ZoomOut => self.canvas.zoom_by(1.0 / ZOOM_STEP),
             Command::Fit => self.canvas.fit(),
-            Command::Tidy => {
-                let moves = flow.tidy_layout().into_iter().map(|(name, position)| Edit::Move(name, position));
-                self.edit_all(context, moves);
-                self.canvas.fit();
+            Command::Tidy => self.tidy(context),
+            Command::CanvasOnly => {
+                self.focus_pane(context, Pane::Canvas);
+                self.is_canvas_only = !self.is_canvas_only;
             }
-            Command::Search => context.memory_mut(|memory| memory.request_focus(egui::Id::new("search"))),
+            Command::TogglePalette => self.hides_palette = !self.hides_palette,
+            Command::NextPane => self.cycle_panes(context, false),
+            Command::PreviousPane => self.cycle_panes(context, true),
+            Command::FindNode => self.dialog = Some(Dialog::CommandPalette(CommandPalette::new(Scope::Nodes))),
+            Command::Search => {
+                self.is_canvas_only = false;
+                context.memory_mut(|memory| memory.request_focus(egui::Id::new("search")));
+            }
             Command::SwitchTheme => {
                 let is_dark = context.theme() == egui::Theme::Light;
                 context.set_theme(egui::Theme::from_dark_mode(is_dark));
@@ -226,7 +271,9 @@ impl App {
             }
             Command::Functions => self.dialog = Some(Dialog::Functions(Default::default())),
             Command::Shortcuts => self.dialog = Some(Dialog::Shortcuts),
-            Command::OpenPalette => self.dialog = Some(Dialog::CommandPalette(Default::default())),
+            Command::OpenPalette => {
+                self.dialog = Some(Dialog::CommandPalette(CommandPalette::new(Scope::CommandsAndNodes)))
+            }
         }
     }
 
@@ -255,7 +302,7 @@ impl App {
         }
     }
 
-    fn edit_all(&mut self, context: &egui::Context, edits: impl IntoIterator<Item = Edit>) {
+    pub(super) fn edit_all(&mut self, context: &egui::Context, edits: impl IntoIterator<Item = Edit>) {
         for edit in edits {
             self.edit(context, edit);
         }
@@ -271,6 +318,19 @@ impl App {
         self.reveal(name);
     }
 
+    fn add_inline(&mut self, context: &egui::Context, port: &Port, chain: Vec<Node>) {
+        self.document.end_gesture();
+        let added = inline::add_nodes(self.document.flow(), port, chain, self.open_step.take().as_ref());
+        let applied = added.and_then(|(edits, name)| {
+            edits.into_iter().try_for_each(|edit| self.document.apply(edit))?;
+            Ok(name)
+        });
+        match applied {
+            Ok(name) => self.reveal(name),
+            Err(error) => self.show_toast(context, widgets::sentence(&error.text())),
+        }
+    }
+
     fn add_sink(&mut self) {
         let flow = self.document.flow();
         let is_used = |node: &Node| flow.nodes.iter().flat_map(|it| &it.inputs).any(|input| input.node == node.name);
@@ -279,20 +339,6 @@ impl App {
             None => InsertAt::Free,
         };
         self.add(insert::node(&sink::KIND), at);
-    }
-
-    fn flatten_everything(&mut self, context: &egui::Context) {
-        let source = &self.selection[0];
-        if let Some(columns) = self.analyzer.columns(&Port::main(source)) {
-            let edits = flatten_all::flatten_everything(self.document.flow(), self.document.folder(), source, columns);
-            self.edit_all(context, edits);
-        }
-        self.canvas.fit();
-    }
-
-    fn reveal(&mut self, name: String) {
-        self.canvas.reveal(&name);
-        self.selection = vec![name];
     }
 
     /// Where a new node goes: after the output of the selected node that the preview shows.
@@ -319,7 +365,7 @@ impl App {
 
     fn paste(&mut self, context: &egui::Context, text: &str) {
         let Some((edits, names)) = clipboard::paste(self.document.flow(), self.document.folder(), text) else {
-            return self.show_toast(context, "The clipboard holds no nodes");
+            return self.paste_table(context, text);
         };
         self.edit_all(context, edits);
         self.canvas.fit();

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use super::grouping;
 use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
 use crate::nodes::common::paths;
-use crate::nodes::kinds::aggregate::{self, AggregateConfig};
 use crate::nodes::kinds::flatten::{self, FlattenConfig};
 use crate::nodes::kinds::parse::{self, ParseConfig, ParseFormat};
 use crate::nodes::kinds::sink::{self, SinkConfig};
@@ -91,7 +91,9 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, at: InsertAt) -> (Vec<Edi
         SinkConfig::PATH.set(&mut node, path);
     }
     let port = nodes::first_port(&node);
+    let adoption = node.input(0).and_then(|from| grouping::adopt(flow, &node.name, from, &feeds));
     let mut edits = vec![Edit::Add(node, position)];
+    edits.extend(adoption);
     for (reader, input) in feeds {
         edits.extend(feed(flow, &port, position, &reader, input));
     }
@@ -107,6 +109,7 @@ pub(super) fn between(flow: &Flow, mut node: Node, from: &Port, feeds: &[(String
     let leftmost = feeds.iter().filter_map(|(name, _)| flow.layout.get(name)).min();
     let position = leftmost.copied().unwrap_or_else(|| flow.free_position_after(Some(&from.node)));
     let mut edits = vec![Edit::Add(node, position)];
+    edits.extend(grouping::adopt(flow, &port.node, from, feeds));
     for (to, input) in feeds {
         edits.push(Edit::Connect { from: port.clone(), to: to.clone(), input: *input });
     }
@@ -150,7 +153,7 @@ fn feed(flow: &Flow, from: &Port, mut position: Position, to: &str, input: usize
 }
 
 /// A name for the results of the node `from`, after the file of its first source.
-fn source_name(flow: &Flow, from: &str) -> String {
+pub(super) fn source_name(flow: &Flow, from: &str) -> String {
     let upstream = flow.upstream(from);
     let source = flow.nodes.iter().find(|node| source::KIND.matches(node) && upstream.contains(node.name.as_str()));
     match source.map_or("", paths::written) {
@@ -160,7 +163,7 @@ fn source_name(flow: &Flow, from: &str) -> String {
 }
 
 /// The path of a CSV file that does not exist yet and that no other sink writes.
-pub(super) fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
+fn output_path(flow: &Flow, folder: &Path, stem: &str) -> String {
     let path = |stem: &str| format!("out/{stem}.csv");
     let is_written = |path: &str| flow.nodes.iter().any(|node| paths::written(node) == path);
     path(&messages::unused_name(stem, |stem| folder.join(path(stem)).exists() || is_written(&path(stem))))
@@ -172,7 +175,7 @@ pub fn name_from(path: &Path) -> String {
 }
 
 /// The letters and digits of a text, with `_` between its words.
-pub(super) fn plain_name(text: &str) -> String {
+pub fn plain_name(text: &str) -> String {
     let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "data".into() } else { words.join("_") }
 }
@@ -222,29 +225,24 @@ pub fn stringify(path: &[String]) -> Node {
     node
 }
 
-/// An aggregate that counts the rows of each value of a column.
-pub fn group_by(column: &str) -> Node {
-    let count = if column == "rows" { "count = count()" } else { "rows = count()" };
-    let mut node = node(&aggregate::KIND);
-    AggregateConfig::GROUP_BY.set(&mut node, [quote_name(column).into_owned()]);
-    AggregateConfig::COLUMNS.set(&mut node, [count.to_owned()]);
-    node
-}
-
 /// Returns the column name and the mapping line for a path. The name is the shortest end of the path that is not taken.
 pub fn mapping_line(path: &[String], is_taken: impl Fn(&str) -> bool) -> (String, String) {
     let mut names = (1..=path.len()).map(|count| path[path.len() - count..].join("_"));
     let name = names.find(|name| !is_taken(name)).unwrap_or_else(|| messages::unused_name(&path.join("_"), &is_taken));
-    let line = if Some(&name) == path.last() {
-        quote_path(path)
-    } else {
-        format!("{} = {}", quote_name(&name), quote_path(path))
-    };
+    let line = named_line(&name, path);
     (name, line)
 }
 
-pub(super) fn mapping_lines(paths: &[Vec<String>], reserved: &[String]) -> Vec<String> {
-    let mut taken: std::collections::HashSet<String> = reserved.iter().cloned().collect();
+/// The mapping line that gives the value at a path this name.
+pub(super) fn named_line(name: &str, path: &[String]) -> String {
+    if path.last().is_some_and(|last| last == name) {
+        return quote_path(path);
+    }
+    format!("{} = {}", quote_name(name), quote_path(path))
+}
+
+fn mapping_lines(paths: &[Vec<String>]) -> Vec<String> {
+    let mut taken = std::collections::HashSet::new();
     let line = |path: &Vec<String>| {
         let (name, line) = mapping_line(path, |name| taken.contains(name));
         taken.insert(name);
@@ -271,6 +269,6 @@ pub fn keep(columns: &Fields, paths: &[Vec<String>]) -> Node {
     if !unroll.is_empty() {
         FlattenConfig::UNROLL.set(&mut node, unroll);
     }
-    FlattenConfig::COLUMNS.set(&mut node, mapping_lines(paths, &[]));
+    FlattenConfig::COLUMNS.set(&mut node, mapping_lines(paths));
     node
 }

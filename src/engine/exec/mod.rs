@@ -160,15 +160,9 @@ impl Engine {
             } else {
                 let inputs = unclaimed.take_inputs(&relation.inputs, self.memory());
                 let eval_context = EvalContext { stats, caches: caches.clone() };
-                self.operator(
-                    &relation.operator,
-                    inputs,
-                    projection,
-                    limits.get(&id).copied(),
-                    eval_context,
-                    query.mode,
-                )
-                .map(|stream| stream.counted(count))
+                let limit = limits.get(&id).copied();
+                self.operator(&relation.operator, inputs, projection, limit, eval_context, query.mode)
+                    .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
             unclaimed.add(subplan, id, stream.in_node(relation.node.clone()));
@@ -184,6 +178,7 @@ impl Engine {
         Ok(execution)
     }
 
+    /// `limit` is how many of its first rows are needed, if not all are.
     fn operator(
         &self,
         operator: &Operator,
@@ -216,9 +211,7 @@ impl Engine {
                 sort::sort(input.counted(self.counters.rows_sorted.clone()), keys, limit, context, self.pool.clone())
             }
             Operator::Window(window) => window::window(self.pool.clone(), input, window, context, memory),
-            Operator::Join(join) => {
-                join::join(self.pool.clone(), [input, inputs.remove(0)], join, projection, context, memory)
-            }
+            Operator::Join(join) => join::join([input, inputs.remove(0)], join, projection, context, self.pool.clone()),
             Operator::Union => operators::union(input, inputs),
             Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),
         }

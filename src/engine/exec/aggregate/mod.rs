@@ -8,6 +8,7 @@ mod accumulators;
 mod double_sum;
 mod groups;
 mod measure;
+mod packing;
 mod partitioned;
 mod selectors;
 
@@ -18,6 +19,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, SchemaRef};
 use groups::{Contribution, Layout};
 use measure::Measure;
+use packing::PackedPlan;
 use partitioned::PartitionedGroups;
 
 use super::memory::MemoryPool;
@@ -38,6 +40,8 @@ pub fn aggregate(
     eval_context: EvalContext,
     pool: MemoryPool,
 ) -> Result<BatchStream> {
+    let packed = PackedPlan::new(plan);
+    let plan = &packed.plan;
     let stats = eval_context.stats.clone();
     let mut expressions = plan.keys.clone();
     for measure in &plan.measures {
@@ -55,7 +59,7 @@ pub fn aggregate(
         async move |input| aggregation.group(input, layout, schema, pool).await
     });
     let first_row = (plan.keys.len(), SortOptions::default());
-    sort_by_columns(groups, &[first_row], pool).map(move |states| aggregation.finish(&states, &stats))
+    sort_by_columns(groups, &[first_row], pool).map(move |states| packed.unpack(&aggregation.finish(&states, &stats)?))
 }
 
 /// Converts between rows and states. The rows have the keys and then each measure's argument. The states have the
