@@ -1,8 +1,11 @@
 //! Whole rows as bytes, for comparing the values of any type one at a time.
 
+use std::hash::BuildHasher;
+
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
 use arrow::row::{RowConverter, Rows, SortField};
+use foldhash::fast::FixedState;
 
 use super::float;
 use crate::diagnostics::Result;
@@ -32,5 +35,9 @@ impl Keys {
 
     pub fn has_null(&self, row: usize) -> bool {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    pub fn hash(&self, row: usize) -> u64 {
+        FixedState::default().hash_one(self.bytes(row))
     }
 }
