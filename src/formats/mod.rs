@@ -33,6 +33,7 @@ pub use io::input::ByteCounter;
 pub(crate) use io::text::encoding_named;
 pub use options::ReadOptions;
 pub(crate) use options::{DocumentSplit, OnError, ParseOptions, RecordsPath, TableOptions};
+pub use parquet::{RowFilter, schedule as schedule_row_groups};
 pub use source::Source;
 pub use xml::to_json as xml_to_json;
 

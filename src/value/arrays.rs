@@ -178,6 +178,27 @@ pub fn bytes(batch: &RecordBatch) -> Result<usize> {
     batch.columns().iter().map(|column| Ok(column.to_data().get_slice_memory_size()?)).sum()
 }
 
+/// About how many bytes an array's values would take if none were shared, as when they are printed.
+pub fn value_bytes(array: &dyn Array) -> usize {
+    let of_elements = |elements: &dyn Array, ends: &[i32]| {
+        value_bytes(&elements.slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize))
+    };
+    let own = array.len() * array.data_type().primitive_width().unwrap_or(size_of::<u128>());
+    match array.data_type() {
+        DataType::Utf8View if !array.as_string_view().data_buffers().is_empty() => {
+            own + array.as_string_view().total_buffer_bytes_used()
+        }
+        DataType::Binary => {
+            let ends = array.as_binary::<i32>().value_offsets();
+            own + (ends[array.len()] - ends[0]) as usize
+        }
+        DataType::List(_) => own + of_elements(array.as_list::<i32>().values(), array.as_list::<i32>().value_offsets()),
+        DataType::Map(..) => own + of_elements(array.as_map().entries(), array.as_map().value_offsets()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|field| value_bytes(field)).sum(),
+        _ => own,
+    }
+}
+
 /// The batch with these columns replaced in place or added last.
 pub fn with_columns(rows: &RecordBatch, changed: impl IntoIterator<Item = NamedArray>) -> Result<RecordBatch> {
     let mut all: indexmap::IndexMap<_, _> = columns(rows).into_iter().collect();

@@ -11,12 +11,14 @@ pub(crate) mod formulas;
 pub(crate) mod index;
 pub(crate) mod key_table;
 pub(crate) mod number;
+mod predicate;
 pub mod print;
 mod projection;
 pub(crate) mod time;
 mod types;
 pub(crate) mod words;
 
+pub use predicate::Predicate;
 pub use projection::Projection;
 pub use types::{Fields, quote_name};
 pub(crate) use types::{MAX_PRECISION, Origin, Type, quote_path, quote_text};

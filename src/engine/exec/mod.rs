@@ -28,9 +28,12 @@ use crate::compile::CompiledFlow;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::EvalContext;
+use crate::formats::RowFilter;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
 use crate::nodes::BoundPlan;
-use crate::plan::optimize::{Demand, Root, Subplan, prune_columns, push_down_limits, split_documents};
+use crate::plan::optimize::{
+    Demand, Root, Subplan, prune_columns, push_down_filters, push_down_limits, split_documents,
+};
 use crate::plan::{NodeId, Operator, RelationId};
 use crate::value::Projection;
 
@@ -126,6 +129,7 @@ impl Engine {
         let subplan = &query.subplan;
         let projections = prune_columns(subplan);
         let limits = push_down_limits(subplan);
+        let mut filters = push_down_filters(subplan);
         let split_paths = split_documents(subplan);
         let scans = subplan.computed().filter_map(|(id, _)| query.plan.scan(id));
         let byte_counter = control.begin(query.phase, scans.map(|scan| scan.source.bytes()).sum());
@@ -147,10 +151,19 @@ impl Engine {
             let count = execution.counts.entry(id).or_default().clone();
             let projection = &projections[&id];
             let stream = if let Some(scan) = query.plan.scan(id) {
+                let filter = filters.remove(&id).map(|filter| RowFilter {
+                    predicate: filter.predicate,
+                    counts: filter
+                        .relations
+                        .iter()
+                        .map(|id| execution.counts.entry(*id).or_default().clone())
+                        .collect(),
+                });
                 let request = ScanRequest {
                     scan,
                     projection,
                     limit: limits.get(&id).copied(),
+                    filter,
                     split_path: split_paths.get(&id).copied(),
                     stats,
                     count,
@@ -165,7 +178,11 @@ impl Engine {
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
-            unclaimed.add(subplan, id, stream.in_node(relation.node.clone()));
+            unclaimed.add(
+                subplan,
+                id,
+                stream.in_node(relation.node.clone()).with_chunk_bytes(self.options.chunk_bytes),
+            );
         }
         for root in &subplan.roots {
             let stream = unclaimed.take(root.relation);

@@ -16,14 +16,12 @@ use futures::{SinkExt, StreamExt, TryStreamExt};
 use super::spill::SpillBuffer;
 use crate::diagnostics::{Error, Result};
 use crate::engine::Control;
-use crate::formats::io::chunk::Batches;
+use crate::formats::io::chunk::{Batches, MAX_CHUNK_GROWTH};
 use crate::plan::NodeId;
 use crate::value::arrays;
 
 pub type Stream<T> = BoxStream<'static, Result<T>>;
 
-/// A chunk that a flatten multiplies past this many batches gives the rest one at a time, which bounds memory.
-const BATCHES_AHEAD: usize = 8;
 const MAX_CHUNKS_AHEAD: usize = 32;
 /// The rows of a batch that an operator makes.
 pub const BATCH_ROWS: usize = 8192;
@@ -36,6 +34,8 @@ pub struct BatchStream {
     chunks: Stream<Batches>,
     threads: usize,
     control: Control,
+    /// How many bytes of rows a chunk may give before it has to wait for its turn.
+    bytes_ahead: usize,
 }
 
 /// Does `work` on each item on the engine's threads, and gives the results in order.
@@ -54,7 +54,39 @@ where
         let task = tokio::spawn(async move { work(item?) });
         async { task.await.unwrap_or_else(|error| Err(Error::internal(error))) }
     });
-    started.buffered((threads * 2).min(MAX_CHUNKS_AHEAD)).boxed()
+    started.buffered(chunks_ahead(threads)).boxed()
+}
+
+fn chunks_ahead(threads: usize) -> usize {
+    (threads * 2).min(MAX_CHUNKS_AHEAD)
+}
+
+/// Starts a chunk on a worker, which hands over each result as soon as it is made, so that its memory is soon used again.
+///
+/// A chunk that a join or a flatten multiplies past `max_bytes` stops there. When its turn comes, its other batches are
+/// made one at a time and finished on all threads.
+fn start_chunk<T: Send + 'static>(
+    batches: Batches,
+    max_bytes: usize,
+    threads: usize,
+    control: Control,
+    finish: Arc<impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static>,
+) -> Stream<T> {
+    let mut batches = batches.fuse();
+    let mut batches = std::iter::from_fn(move || control.check().and_then(|()| batches.next().transpose()).transpose())
+        .filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0));
+    let (sender, results) = mpsc::unbounded();
+    let task = tokio::spawn(async move {
+        let mut bytes = 0;
+        while bytes <= max_bytes {
+            let Some(batch) = batches.next().transpose()? else { return Ok(stream::empty().boxed()) };
+            bytes += batch.columns().iter().map(|column| arrays::value_bytes(column)).sum::<usize>();
+            sender.unbounded_send(finish(batch)?).map_err(|_| Error::cancelled())?;
+        }
+        Ok(in_parallel(stream::iter(batches).boxed(), threads, move |batch| finish(batch)))
+    });
+    let rest = stream::once(async { task.await.unwrap_or_else(|error| Err(Error::internal(error))) });
+    results.map(Ok).chain(rest.try_flatten()).boxed()
 }
 
 fn one(batch: Result<RecordBatch>) -> Batches {
@@ -75,7 +107,12 @@ pub fn slices(batch: RecordBatch) -> Batches {
 
 impl BatchStream {
     pub fn new(schema: SchemaRef, chunks: Stream<Batches>, threads: usize, control: &Control) -> Self {
-        Self { schema, chunks, threads, control: control.clone() }
+        Self { schema, chunks, threads, control: control.clone(), bytes_ahead: 0 }
+    }
+
+    /// Sets the chunk size, which follows the memory limit. Until then, a chunk works only one batch ahead.
+    pub fn with_chunk_bytes(self, chunk_bytes: usize) -> Self {
+        Self { bytes_ahead: chunk_bytes.saturating_mul(MAX_CHUNK_GROWTH), ..self }
     }
 
     pub fn of_batches(schema: SchemaRef, batches: Vec<RecordBatch>, threads: usize, control: &Control) -> Self {
@@ -95,8 +132,9 @@ impl BatchStream {
         let schema = schema.unwrap_or_else(|| self.schema.clone());
         let threads = self.threads;
         let control = self.control.clone();
+        let bytes_ahead = self.bytes_ahead;
         let chunks = stream::once(make(self)).map_ok(|made| made.chunks).try_flatten().boxed();
-        Self { schema, chunks, threads, control }
+        Self { schema, chunks, threads, control, bytes_ahead }
     }
 
     /// A function that wraps finished batches in a stream with the same threads and cancellation as this one.
@@ -110,7 +148,11 @@ impl BatchStream {
     pub fn chunk_factory(&self) -> impl Fn(SchemaRef, Vec<Batches>) -> Self + Clone + use<> {
         let threads = self.threads;
         let control = self.control.clone();
-        move |schema, chunks| Self::new(schema, stream::iter(chunks).map(Ok).boxed(), threads, &control)
+        let bytes_ahead = self.bytes_ahead;
+        move |schema, chunks| Self {
+            bytes_ahead,
+            ..Self::new(schema, stream::iter(chunks).map(Ok).boxed(), threads, &control)
+        }
     }
 
     pub fn threads(&self) -> usize {
@@ -224,17 +266,10 @@ impl BatchStream {
         self,
         finish: impl Fn(RecordBatch) -> Result<T> + Send + Sync + 'static,
     ) -> Stream<T> {
-        let control = self.control.clone();
-        let finish = Arc::new(move |batch: Result<RecordBatch>| control.check().and_then(|()| finish(batch?)));
-        let started = in_parallel(self.chunks, self.threads, move |batches| {
-            self.control.check()?;
-            let finish = finish.clone();
-            let is_empty = |batch: &Result<RecordBatch>| batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0);
-            let mut results = batches.filter(move |batch| !is_empty(batch)).map(move |batch| finish(batch)).fuse();
-            let ready: Vec<_> = results.by_ref().take(BATCHES_AHEAD).collect();
-            Ok(stream::iter(ready.into_iter().chain(results)))
-        });
-        started.try_flatten().boxed()
+        let Self { chunks, threads, control, bytes_ahead, .. } = self;
+        let finish = Arc::new(finish);
+        let start = move |batches| start_chunk(batches, bytes_ahead, threads, control.clone(), finish.clone());
+        chunks.map_ok(start).map(std::future::ready).buffered(chunks_ahead(threads)).try_flatten().boxed()
     }
 
     /// Runs the fused operators and then `consume` on the engine's threads, in no order. `consume` also gets the ordinal of

@@ -12,7 +12,7 @@ use crate::engine::exec::stream::BatchStream;
 use crate::engine::{Control, Engine, ScanMode};
 use crate::formats::infer::ReadSchema;
 use crate::formats::io::chunk::{Batches, Chunk, DecodeOptions};
-use crate::formats::{ByteCounter, Chunks, Source};
+use crate::formats::{ByteCounter, Chunks, Format, RowFilter, Source, schedule_row_groups};
 use crate::nodes::BoundScan;
 use crate::value::Projection;
 
@@ -22,6 +22,8 @@ pub struct ScanRequest<'a> {
     pub projection: &'a Projection,
     /// The number of records that are needed, if that is not all of them.
     pub limit: Option<usize>,
+    /// What the rows must meet to matter. A reader may leave out any that do not.
+    pub filter: Option<RowFilter>,
     /// Large documents may come in pieces along this path, or along any if it is empty.
     pub split_path: Option<&'a [String]>,
     pub stats: StatsCollector,
@@ -31,7 +33,7 @@ pub struct ScanRequest<'a> {
 }
 
 impl Engine {
-    pub fn scan(&self, request: ScanRequest, query: &Query, control: &Control) -> Result<BatchStream> {
+    pub fn scan(&self, mut request: ScanRequest, query: &Query, control: &Control) -> Result<BatchStream> {
         let scan = request.scan;
         let mut schema = scan.schema.clone();
         schema.prune(request.projection);
@@ -48,15 +50,21 @@ impl Engine {
             let options = options.clone();
             move |chunk| decode(chunk, &options, &count)
         };
+        let filter = request.filter.take();
+        let schedule = |chunks: Chunks| match scan.source.format {
+            Format::Parquet => schedule_row_groups(chunks, options.clone(), filter, self.options.threads),
+            _ => chunks,
+        };
 
         let batches = if let Some(problem) = &scan.problem {
             stream::iter([Err(problem.clone())]).boxed()
         } else if let Some(sample) = sample_for(&request, query.mode) {
             request.byte_counter.add(scan.source.bytes());
-            stream::iter(sample).map(move |chunk| Ok(decode(chunk))).boxed()
+            stream::iter(schedule(Box::new(sample.into_iter().map(Ok)))).map(move |chunk| chunk.map(&decode)).boxed()
         } else {
             let source = source_to_read(&request, &options.schema);
             let chunks = self.read_chunks(&source, request.limit, request.stats.clone(), request.byte_counter.clone());
+            let chunks = schedule(chunks);
             match query.verifiers {
                 Some(verifiers) if !scan.inferred.is_complete => {
                     stream::iter(verifiers.verify(scan, chunks, decode)).boxed()

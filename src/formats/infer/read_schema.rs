@@ -22,7 +22,7 @@ pub enum ReadSchema {
     /// A scalar type that the user declared. Any value that fits is converted to it.
     Declared(Type),
     /// The type that the files state, as Parquet does.
-    Stated(Type),
+    Stated(StatedType),
     /// Any value, kept as JSON text.
     Json {
         /// Where no array was seen, a later one is a mismatch, since it would have made this a list.
@@ -38,6 +38,14 @@ pub enum ReadSchema {
         is_declared: bool,
     },
     Struct(StructSchema),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StatedType {
+    /// What each file is verified against.
+    pub whole: Type,
+    /// The part of it that is read.
+    pub used: Type,
 }
 
 #[derive(Clone, Debug)]
@@ -142,7 +150,8 @@ impl ReadSchema {
 
     pub fn ty(&self) -> Type {
         match self {
-            Self::Inferred { ty, .. } | Self::Declared(ty) | Self::Stated(ty) => ty.clone(),
+            Self::Inferred { ty, .. } | Self::Declared(ty) => ty.clone(),
+            Self::Stated(stated) => stated.used.clone(),
             Self::Json { .. } => Type::String,
             Self::List { element, .. } => Type::array(element.ty()),
             Self::Map { value, .. } => Type::Map(Arc::new(value.ty())),
@@ -227,6 +236,7 @@ impl ReadSchema {
     pub fn prune(&mut self, projection: &Projection) {
         match self {
             Self::List { element, .. } => element.prune(projection),
+            Self::Stated(stated) => stated.used = used_part(&stated.whole, projection),
             Self::Struct(schema) => {
                 for field in schema.fields.values_mut().filter(|field| !field.schema.is_declared()) {
                     match projection.field(&field.name) {
@@ -237,6 +247,25 @@ impl ReadSchema {
             }
             _ => {}
         }
+    }
+}
+
+/// A stated type without the fields outside `projection`. A struct keeps at least one, since only the leaves of a
+/// columnar file tell which values are null and how long the arrays are.
+fn used_part(ty: &Type, projection: &Projection) -> Type {
+    match (ty, projection) {
+        (Type::Array(element), Projection::Fields(_)) => Type::array(used_part(element, projection)),
+        (Type::Struct(fields), Projection::Fields(used)) => {
+            let part = |(name, ty): (&str, &Type)| Some((name.to_owned(), used_part(ty, used.get(name)?)));
+            let mut parts: Fields = fields.iter().filter_map(part).collect();
+            if parts.is_empty()
+                && let Some((name, first)) = fields.get_index(0)
+            {
+                parts.set(name, used_part(first, &Projection::default()));
+            }
+            Type::Struct(parts)
+        }
+        _ => ty.clone(),
     }
 }
 

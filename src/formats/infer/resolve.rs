@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::observed::{MAX_FIELDS, ObservedObject, ObservedSchema};
-use super::read_schema::{FieldSchema, ReadSchema, StructSchema};
+use super::read_schema::{FieldSchema, ReadSchema, StatedType, StructSchema};
 use super::scalars::{NameHint, ObservedScalars, Typing};
 use super::{LONE_VALUE, XML_TEXT};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
@@ -87,7 +87,7 @@ impl SchemaResolver<'_> {
                 self.structure(fields, Some(declared), path).map(ReadSchema::Struct)
             }
             (Some(ty), _) => Ok(ReadSchema::declared(ty)),
-            (None, Some(stated)) => Ok(ReadSchema::Stated(stated)),
+            (None, Some(stated)) => Ok(ReadSchema::Stated(StatedType { used: stated.clone(), whole: stated })),
             (None, None) => self.inferred(observed, path),
         }
     }

@@ -25,6 +25,9 @@ pub type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 /// The most cells in one batch. This bounds the memory of very wide rows, in which every missing value still takes room.
 const MAX_BATCH_CELLS: usize = 1 << 22;
 
+/// The rows of a chunk may take this many times the chunk size while they wait for their turn.
+pub const MAX_CHUNK_GROWTH: usize = 32;
+
 /// The extra column that gives each row's record, where that is asked for. No file could give a column this name.
 pub const ORIGIN_COLUMN: &str = "\0\u{ffff}origin";
 
@@ -175,6 +178,18 @@ impl Chunk {
         Self::new(input, size, ChunkContent::Parquet(group))
     }
 
+    /// Returns the row group, if this is one whose rows will be decoded.
+    pub(in crate::formats) fn row_group(&self) -> Option<&RowGroup> {
+        match &self.content {
+            ChunkContent::Parquet(group) if !self.is_columns_only => Some(group),
+            _ => None,
+        }
+    }
+
+    pub(in crate::formats) fn with_row_group(&self, group: RowGroup) -> Self {
+        Self { content: ChunkContent::Parquet(group), ..self.clone() }
+    }
+
     pub fn continuing(self, continues: bool) -> Self {
         Self { continues, ..self }
     }
@@ -266,10 +281,13 @@ impl Chunk {
                     self.decode(records.as_ref(), first..records.count().min(first + batch_records), &options)
                 }))
             }
-            ChunkContent::Parquet(group) => Box::new(group.decode(options.clone()).map(move |decoded| {
-                let (columns, rows) = decoded?;
-                self.batch(columns, rows, &RowSources::default(), &options)
-            })),
+            ChunkContent::Parquet(group) => match group.decode(&options.schema) {
+                Ok(batches) => Box::new(batches.map(move |decoded| {
+                    let (columns, rows) = decoded?;
+                    self.batch(columns, rows, &RowSources::default(), &options)
+                })),
+                Err(error) => Box::new(std::iter::once(Err(error))),
+            },
         };
         Box::new(panics::catch_each(file, batches))
     }

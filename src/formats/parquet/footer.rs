@@ -21,15 +21,16 @@ pub enum LeafKind {
 }
 
 /// Returns the corrected footer, and the kind of each leaf column.
-pub fn rewrite(footer: &ParquetMetaData) -> Result<(ParquetMetaData, Vec<LeafKind>)> {
+pub fn rewrite(footer: ParquetMetaData) -> Result<(ParquetMetaData, Vec<LeafKind>)> {
     let file = footer.file_metadata();
     let mut leaves = Vec::new();
     let root = rewrite_type(file.schema(), file.schema().name(), &mut leaves)?;
     // Early writers left the file's own count at 0, and the library reads no more rows than that.
     let rows = footer.row_groups().iter().map(|group| group.num_rows()).fold(0, i64::saturating_add);
     let schema = Arc::new(SchemaDescriptor::new(root));
-    let file = FileMetaData::new(file.version(), rows, file.created_by().map(str::to_owned), None, schema, None);
-    Ok((ParquetMetaData::new(file, footer.row_groups().to_vec()), leaves))
+    let writer = file.created_by().map(str::to_owned);
+    let file = FileMetaData::new(file.version(), rows, writer, None, schema, file.column_orders().cloned());
+    Ok((ParquetMetaData::new(file, footer.into_builder().take_row_groups()), leaves))
 }
 
 fn rewrite_type(ty: &Type, name: &str, leaves: &mut Vec<LeafKind>) -> Result<TypePtr> {

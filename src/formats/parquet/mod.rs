@@ -1,43 +1,52 @@
 //! Reads Parquet. A file declares its types, so they are converted to ours rather than inferred. Each row group is one
-//! chunk.
+//! chunk, until a scan [narrows and splits](schedule) it.
 
+mod columns;
+mod decoder;
 mod footer;
+mod positioned;
+mod row_group;
+mod schedule;
+mod statistics;
 mod values;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, new_empty_array, new_null_array};
-use arrow::datatypes::Field;
+use arrow::array::{ArrayRef, new_empty_array};
+use arrow::datatypes::DataType;
 use footer::LeafKind;
-use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
-};
+use indexmap::IndexMap;
+use parquet::arrow::ArrowStringType;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::file::metadata::ParquetMetaDataReader;
+use positioned::PositionedFile;
+pub use row_group::RowGroup;
+pub use schedule::{RowFilter, schedule};
 
 use super::Chunks;
-use super::infer::{ObservedSchema, ReadSchema};
-use super::io::chunk::{Chunk, DecodeOptions};
+use super::io::chunk::Chunk;
 use super::io::files::InputFile;
 use super::io::input::{FirstTable, Input};
-use super::parse;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::value::Type;
-use crate::value::arrays::{self, NamedArray};
-use crate::value::cast::{cast_lossless, widen};
-use crate::value::print::{NullFields, Printer};
-
-const BATCH_ROWS: usize = 8192;
 
 struct ParquetFile {
     file: Arc<InputFile>,
     metadata: ArrowReaderMetadata,
     names: Vec<String>,
-    leaves: Vec<LeafKind>,
-    /// For each top-level column, the range of its leaf columns.
-    leaves_of: HashMap<String, Range<usize>>,
+    columns: IndexMap<String, FileColumn, foldhash::fast::RandomState>,
+    kinds: Vec<LeafKind>,
+}
+
+/// A top-level column.
+struct FileColumn {
+    /// The type that the library reads it as.
+    data_type: DataType,
+    /// Our type for it. Only a value finer than a microsecond can change that.
+    ty: Result<Type>,
+    leaves: Range<usize>,
+    has_nanoseconds: bool,
 }
 
 pub fn chunks(input: Input) -> Result<Chunks> {
@@ -61,7 +70,7 @@ pub fn chunks(input: Input) -> Result<Chunks> {
         }
         let size = input.file.bytes / count.max(1) as u64;
         input.byte_counter.add(size);
-        let group = RowGroup { file: file.clone(), index: (count > 0).then_some(index), limit: remaining };
+        let group = RowGroup::new(file.clone(), (count > 0).then_some(index), remaining, input.chunk_bytes);
         remaining -= group.row_count();
         Some(Ok(Chunk::of_row_group(&input, size as usize, group)))
     })))
@@ -69,26 +78,38 @@ pub fn chunks(input: Input) -> Result<Chunks> {
 
 impl ParquetFile {
     fn open(file: &Arc<InputFile>) -> parquet::errors::Result<Self> {
-        let (footer, leaves) =
-            footer::rewrite(&ParquetMetaDataReader::new().parse_and_finish(&file.open_seekable()?)?)?;
-        let metadata = ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new())?;
+        let (footer, kinds) = footer::rewrite(ParquetMetaDataReader::new().parse_and_finish(&file.open_seekable()?)?)?;
+        // Views point into the decompressed pages, so no text is copied, and a dictionary's rows share its buffer.
+        let options = ArrowReaderOptions::new().with_arrow_string_type(Some(ArrowStringType::Utf8View));
+        let metadata = ArrowReaderMetadata::try_new(Arc::new(footer), options)?;
         let names = metadata.schema().fields().iter().map(|field| field.name().clone()).collect();
-        let mut leaves_of = HashMap::new();
+        let mut columns = IndexMap::default();
         let mut start = 0;
         for field in metadata.schema().fields() {
-            let end = start + values::leaf_count(field.data_type());
-            leaves_of.insert(field.name().clone(), start..end);
-            start = end;
+            let data_type = field.data_type().clone();
+            let leaves = start..start + values::leaf_count(&data_type);
+            start = leaves.end;
+            let kinds = kinds.get(leaves.clone()).unwrap_or_default();
+            let ty = values::convert(&new_empty_array(&data_type), &mut kinds.iter()).map(|(_, ty)| ty);
+            let has_nanoseconds = values::has_nanoseconds(&data_type) || kinds.contains(&LeafKind::Int96);
+            columns.insert(field.name().clone(), FileColumn { data_type, ty, leaves, has_nanoseconds });
         }
-        Ok(Self { file: file.clone(), metadata, names, leaves, leaves_of })
+        Ok(Self { file: file.clone(), metadata, names, columns, kinds })
     }
 
-    fn leaves(&self, column: &str) -> &[LeafKind] {
-        self.leaves.get(self.leaves_of[column].clone()).unwrap_or_default()
+    fn open_for_pages(&self) -> Result<PositionedFile> {
+        let file = self.file.open_seekable().map_err(|error| self.file.unreadable(error))?;
+        PositionedFile::new(file).map_err(|error| self.file.unreadable(error))
     }
 
+    fn type_of(&self, column: &str) -> Result<&Type> {
+        self.columns[column].ty.as_ref().map_err(|error| self.in_column(column, error.clone()))
+    }
+
+    /// Converts an array that was read from all the leaves of a column.
     fn convert(&self, column: &str, array: &ArrayRef) -> Result<(ArrayRef, Type)> {
-        values::convert(array, &mut self.leaves(column).iter()).map_err(|error| self.in_column(column, error))
+        let kinds = self.kinds.get(self.columns[column].leaves.clone()).unwrap_or_default();
+        values::convert(array, &mut kinds.iter()).map_err(|error| self.in_column(column, error))
     }
 
     fn in_column(&self, column: &str, error: Error) -> Error {
@@ -98,137 +119,4 @@ impl ParquetFile {
             error.prefixed(format!("{}, {column}", self.file.display_name))
         }
     }
-}
-
-#[derive(Clone)]
-pub struct RowGroup {
-    file: Arc<ParquetFile>,
-    /// The row group's index, or `None` for a file without row groups.
-    index: Option<usize>,
-    /// Only this many of its rows are read.
-    limit: usize,
-}
-
-impl RowGroup {
-    pub fn column_names(&self) -> &[String] {
-        &self.file.names
-    }
-
-    /// The number of rows that will be read.
-    pub fn row_count(&self) -> usize {
-        usize::try_from(self.stated_rows()).unwrap_or(0).min(self.limit)
-    }
-
-    fn stated_rows(&self) -> i64 {
-        self.index.map_or(0, |index| self.file.metadata.metadata().row_group(index).num_rows())
-    }
-
-    fn is_cut_by_limit(&self) -> bool {
-        (self.row_count() as i64) < self.stated_rows()
-    }
-
-    fn unreadable(&self, error: impl std::fmt::Display) -> Error {
-        self.file.file.unreadable(error)
-    }
-
-    fn read(&self, is_wanted: impl Fn(&Field) -> bool) -> Result<ParquetRecordBatchReader> {
-        let metadata = &self.file.metadata;
-        let file = self.file.file.open_seekable().map_err(|error| self.unreadable(error))?;
-        let wanted = metadata.schema().fields().iter().filter(|field| is_wanted(field));
-        let leaves = wanted.flat_map(|field| self.file.leaves_of[field.name()].clone());
-        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone())
-            .with_projection(ProjectionMask::leaves(metadata.parquet_schema(), leaves))
-            .with_row_groups(self.index.into_iter().collect())
-            .with_batch_size(BATCH_ROWS);
-        if self.is_cut_by_limit() {
-            builder = builder.with_limit(self.limit);
-        }
-        builder.build().map_err(|error| self.unreadable(error))
-    }
-
-    pub fn observe(&self) -> Result<ObservedSchema> {
-        let mut observed = ObservedSchema { has_rows: self.index.is_some(), ..ObservedSchema::default() };
-        let fields = self.file.metadata.schema().fields();
-        for field in fields {
-            observed
-                .column(field.name())
-                .state(&self.file.convert(field.name(), &new_empty_array(field.data_type()))?.1);
-        }
-        // A column of nanoseconds is a timestamp only if no value is finer than a microsecond, so it has to be read.
-        let has_nanoseconds = |field: &Field| {
-            values::has_nanoseconds(field.data_type()) || self.file.leaves(field.name()).contains(&LeafKind::Int96)
-        };
-        if fields.iter().any(|field| has_nanoseconds(field)) {
-            for batch in self.read(has_nanoseconds)? {
-                for (name, array) in arrays::columns(&batch.map_err(|error| self.unreadable(error))?) {
-                    observed.column(&name).state(&self.file.convert(&name, &array)?.1);
-                }
-            }
-        }
-        Ok(observed)
-    }
-
-    /// Reads the row group in batches, each given as its columns and its number of rows.
-    pub fn decode(self, options: Arc<DecodeOptions>) -> impl Iterator<Item = Result<(Vec<NamedArray>, usize)>> + Send {
-        let mut batches = None;
-        let mut rows = 0;
-        let mut next = move || {
-            let ReadSchema::Struct(schema) = &options.schema else { return Err(Error::schema_mismatch()) };
-            let is_used = |field: &Field| schema.fields.get(field.name()).is_none_or(|field| field.is_used);
-            let reader = match &mut batches {
-                Some(reader) => reader,
-                None => batches.insert(self.read(is_used)?),
-            };
-            let Some(batch) = reader.next().transpose().map_err(|error| self.unreadable(error))? else {
-                let stated = self.stated_rows();
-                let expected = if self.is_cut_by_limit() { self.limit as i64 } else { stated };
-                if rows != expected {
-                    return Err(self.unreadable(format!("a row group has {rows} of its {stated} rows")));
-                }
-                return Ok(None);
-            };
-            rows += batch.num_rows() as i64;
-            Ok(Some((self.columns(&batch, &options.schema)?, batch.num_rows())))
-        };
-        std::iter::from_fn(move || next().transpose())
-    }
-
-    fn columns(&self, batch: &RecordBatch, schema: &ReadSchema) -> Result<Vec<NamedArray>> {
-        let ReadSchema::Struct(schema) = schema else { return Err(Error::schema_mismatch()) };
-        let arrays: HashMap<String, ArrayRef> = arrays::columns(batch).into_iter().collect();
-        if arrays.keys().any(|name| !schema.fields.contains_key(name)) {
-            return Err(Error::schema_mismatch());
-        }
-        let mut columns = Vec::new();
-        for (key, field) in schema.fields.iter().filter(|(_, field)| field.is_used) {
-            let array = match arrays.get(key) {
-                Some(array) => {
-                    let (array, file_type) = self.file.convert(key, array)?;
-                    conform(&array, &file_type, &field.schema).map_err(|error| self.file.in_column(key, error))?
-                }
-                None => new_null_array(&field.schema.ty().to_arrow(), batch.num_rows()),
-            };
-            columns.push((field.name.clone(), array));
-        }
-        Ok(columns)
-    }
-}
-
-/// Converts one file's column to the type that it has in the source as a whole.
-fn conform(array: &ArrayRef, file_type: &Type, schema: &ReadSchema) -> Result<ArrayRef> {
-    let wanted = schema.ty();
-    if *file_type == wanted || wanted == Type::String {
-        return widen(array, &wanted);
-    }
-    if schema.is_declared() {
-        let json = Printer::map(array, |printer, row, out| printer.json(row, NullFields::Keep, out));
-        return parse::json_as(&json, &ReadSchema::declared(&wanted));
-    }
-    if file_type.common(&wanted).is_none_or(|common| common != wanted) {
-        return Err(Error::schema_mismatch());
-    }
-    cast_lossless(array, &wanted).map_err(|_| {
-        Error::data(format!("other files have the type {wanted} here, which would lose digits of this one"))
-            .with_hint("declare it in schema as string")
-    })
 }

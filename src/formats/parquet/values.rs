@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, StringViewArray, TimestampMicrosecondArray};
 use arrow::compute::{CastOptions, cast, cast_with_options};
-use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type, TimeUnit, TimestampMicrosecondType};
 use chrono::DateTime;
 
 use super::footer::LeafKind;
@@ -74,9 +74,12 @@ fn convert_scalar(array: &ArrayRef) -> Result<(ArrayRef, Type)> {
         DataType::Timestamp(unit, _) => {
             let counts = cast(array, &DataType::Int64)?;
             if *unit == TimeUnit::Nanosecond {
-                return timestamps(
-                    counts.as_primitive::<Int64Type>().iter().map(|count| count.map(i128::from)).collect(),
-                );
+                let counts = counts.as_primitive::<Int64Type>();
+                if counts.values().iter().all(|nanos| nanos % 1000 == 0) {
+                    let micros = counts.unary::<_, TimestampMicrosecondType>(|nanos| nanos / 1000);
+                    return Ok((Arc::new(micros), Type::Timestamp));
+                }
+                return timestamps(counts.iter().map(|count| count.map(i128::from)).collect());
             }
             return Ok((widen(&cast(&counts, &DataType::Timestamp(*unit, None))?, &Type::Timestamp)?, Type::Timestamp));
         }
@@ -95,6 +98,9 @@ fn convert_scalar(array: &ArrayRef) -> Result<(ArrayRef, Type)> {
         DataType::Binary | DataType::FixedSizeBinary(_) => Type::Binary,
         _ => Type::String,
     };
+    if *array.data_type() == ty.to_arrow() {
+        return Ok((array.clone(), ty));
+    }
     Ok((cast_with_options(array, &ty.to_arrow(), &CastOptions { safe: false, ..CastOptions::default() })?, ty))
 }
 

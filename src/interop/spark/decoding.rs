@@ -30,7 +30,7 @@ impl Decoder {
     /// The type that Spark is to read.
     pub fn raw_type(&self, schema: &ReadSchema) -> String {
         match schema {
-            ReadSchema::Stated(ty) => python::ddl(ty),
+            ReadSchema::Stated(stated) => python::ddl(&stated.whole),
             ReadSchema::Inferred { ty, .. } if self.typing == Typing::Json => python::ddl(ty),
             ReadSchema::List { element, .. } if !self.is_wrapped(schema) => {
                 format!("array<{}>", self.raw_type(element))

@@ -4,6 +4,7 @@
 //! fingerprints stay valid.
 
 mod prune_columns;
+mod push_down_filters;
 mod push_down_limits;
 mod split_documents;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod tests;
 use std::collections::BTreeMap;
 
 pub use prune_columns::prune_columns;
+pub use push_down_filters::push_down_filters;
 pub use push_down_limits::push_down_limits;
 pub use split_documents::split_documents;
 

@@ -1,0 +1,203 @@
+//! Decodes the batches of one row group, on one thread or on several.
+//!
+//! A column's pages can only be decoded in order. To share a row group, its columns are dealt into lanes, each with a
+//! reader and a lock of its own. The threads then work on different lanes as in a pipeline, and no page or dictionary is
+//! decoded twice. A thread that is ahead decodes the batches before its own too, and leaves them for their owners.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader, new_null_array};
+use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelection};
+
+use super::columns::{self, ColumnPlan};
+use super::row_group::BATCH_ROWS;
+use super::{PositionedFile, RowGroup, statistics};
+use crate::diagnostics::{Error, Result};
+use crate::formats::infer::{ObservedSchema, ReadSchema};
+use crate::formats::io::panics;
+use crate::value::Predicate;
+use crate::value::arrays::NamedArray;
+
+/// Making a reader takes time in proportion to all the file's columns.
+const MAX_LANES: usize = 32;
+/// A batch of a shared row group is a task of its own, so it is larger.
+const SHARED_BATCH_ROWS: usize = 4 * BATCH_ROWS;
+/// About what a value takes in memory, without its text.
+const VALUE_BYTES: usize = 16;
+/// A batch takes about as much memory as this many chunks of text do on disk.
+const BATCH_CHUNKS: usize = 4;
+/// Batches of very wide rows still have this many, since each column of a batch has a fixed cost.
+const MIN_WIDE_ROWS: usize = 256;
+
+pub struct Decoder {
+    group: RowGroup,
+    columns: Vec<ColumnPlan>,
+    /// The rows to read, if not all.
+    selection: Option<RowSelection>,
+    pub row_count: usize,
+    batch_rows: usize,
+    lanes: Vec<Lane>,
+    pages: OnceLock<Result<PositionedFile>>,
+    /// What the row group holds, so that the chunks that share it look only once.
+    pub observed: OnceLock<Result<ObservedSchema>>,
+}
+
+struct Lane {
+    /// Indices of the decoder's columns, in the file's order.
+    columns: Vec<usize>,
+    state: Mutex<LaneState>,
+}
+
+#[derive(Default)]
+struct LaneState {
+    reader: Option<Result<ParquetRecordBatchReader>>,
+    next_batch: usize,
+    /// The batches that are decoded and not yet taken.
+    waiting: HashMap<usize, RecordBatch>,
+}
+
+impl Decoder {
+    /// A decoder for one thread. It leaves out rows that the statistics show not to meet `predicate`.
+    pub fn new(group: RowGroup, schema: &ReadSchema, predicate: Option<&Predicate>) -> Result<Self> {
+        let columns = columns::plan(&group.file, schema)?;
+        let mut selection = group.limited_rows();
+        if let Some(predicate) = predicate
+            && selection.is_none()
+            && !columns.iter().any(|column| column.checks_values)
+        {
+            selection = statistics::select(&group, &columns, predicate);
+        }
+        let row_count = selection.as_ref().map_or(group.row_count(), RowSelection::row_count);
+        let (pages, observed) = Default::default();
+        let decoder = Self { group, columns, selection, row_count, batch_rows: 0, lanes: vec![], pages, observed };
+        Ok(decoder.arranged(1, BATCH_ROWS))
+    }
+
+    /// The same decoder, for threads that each take some of its batches.
+    pub fn shared(self) -> Self {
+        self.arranged(MAX_LANES, SHARED_BATCH_ROWS)
+    }
+
+    fn arranged(mut self, max_lanes: usize, max_rows: usize) -> Self {
+        let mut stored: Vec<usize> = (0..self.columns.len()).collect();
+        stored.retain(|column| !self.columns[*column].leaves.is_empty());
+        stored.sort_by_key(|column| self.columns[*column].leaves[0]);
+        let lanes = stored.chunks(stored.len().div_ceil(max_lanes).max(1));
+        self.lanes = lanes.map(|columns| Lane { columns: columns.to_vec(), state: Mutex::default() }).collect();
+
+        let batch_bytes = self.group.chunk_bytes.saturating_mul(BATCH_CHUNKS);
+        let by_values = (batch_bytes / self.value_bytes_per_row()).max(MIN_WIDE_ROWS);
+        let by_pages = (batch_bytes.saturating_mul(BATCH_CHUNKS) / self.page_bytes_per_row()).max(1);
+        self.batch_rows = max_rows.min(by_values).min(by_pages);
+        self
+    }
+
+    fn leaves(&self) -> impl Iterator<Item = usize> {
+        self.columns.iter().flat_map(|column| column.leaves.iter().copied())
+    }
+
+    fn value_bytes_per_row(&self) -> usize {
+        self.leaves().count().max(self.columns.len()).max(1) * VALUE_BYTES
+    }
+
+    fn page_bytes_per_row(&self) -> usize {
+        let Some(metadata) = self.group.metadata() else { return 1 };
+        let sizes = self.leaves().filter_map(|leaf| Some(metadata.columns().get(leaf)?.uncompressed_size()));
+        (sizes.fold(0, i64::saturating_add) / metadata.num_rows().max(1)).max(1) as usize
+    }
+
+    /// About how much memory all the batches take.
+    pub fn bytes(&self) -> usize {
+        self.row_count.saturating_mul(self.value_bytes_per_row().max(self.page_bytes_per_row()))
+    }
+
+    /// A row group without rows to read gives one empty batch.
+    pub fn batch_count(&self) -> usize {
+        self.row_count.div_ceil(self.batch_rows).max(1)
+    }
+
+    fn rows_in(&self, batch: usize) -> usize {
+        self.batch_rows.min(self.row_count - batch * self.batch_rows)
+    }
+
+    /// A batch's columns and its number of rows. Each batch can be taken once.
+    pub fn batch(&self, index: usize) -> Result<(Vec<NamedArray>, usize)> {
+        if self.group.stated_rows() < 0 {
+            return Err(self.wrong_row_count(0));
+        }
+        let mut busy = Vec::new();
+        let mut decoded = Vec::new();
+        for lane in &self.lanes {
+            match lane.state.try_lock() {
+                Ok(mut state) => decoded.push((lane, self.take(lane, &mut state, index))),
+                Err(_) => busy.push(lane),
+            }
+        }
+        for lane in busy {
+            let mut state = lane.state.lock().unwrap_or_else(PoisonError::into_inner);
+            decoded.push((lane, self.take(lane, &mut state, index)));
+        }
+        // Which error is reported must not depend on the order in which the lanes were free.
+        decoded.sort_by_key(|(lane, _)| lane.columns[0]);
+        let mut arrays: Vec<Option<ArrayRef>> = vec![None; self.columns.len()];
+        for (lane, batch) in decoded {
+            for (column, array) in lane.columns.iter().zip(batch?.columns()) {
+                arrays[*column] = Some(array.clone());
+            }
+        }
+        let rows = self.rows_in(index);
+        let mut columns = Vec::with_capacity(arrays.len());
+        for (column, array) in self.columns.iter().zip(arrays) {
+            let array = match array {
+                Some(array) => column.convert(&array).map_err(|error| self.group.file.in_column(&column.key, error))?,
+                None => new_null_array(&column.ty.to_arrow(), rows),
+            };
+            columns.push((column.name.clone(), array));
+        }
+        Ok((columns, rows))
+    }
+
+    fn take(&self, lane: &Lane, state: &mut LaneState, index: usize) -> Result<RecordBatch> {
+        loop {
+            if let Some(batch) = state.waiting.remove(&index) {
+                return Ok(batch);
+            }
+            let reader = state.reader.get_or_insert_with(|| self.open(lane)).as_mut().map_err(|error| error.clone())?;
+            match panics::catch(&self.group.file.file, || self.read(reader, state.next_batch)) {
+                Ok(batch) => {
+                    state.waiting.insert(state.next_batch, batch);
+                    state.next_batch += 1;
+                }
+                Err(error) => state.reader = Some(Err(error)),
+            }
+        }
+    }
+
+    fn open(&self, lane: &Lane) -> Result<ParquetRecordBatchReader> {
+        let pages = self.pages.get_or_init(|| self.group.file.open_for_pages()).clone()?;
+        let leaves = lane.columns.iter().flat_map(|column| self.columns[*column].leaves.iter().copied());
+        self.group.reader(pages, leaves, self.selection.clone(), self.batch_rows)
+    }
+
+    /// Reads the next batch, and checks that the pages hold as many rows as the footer says.
+    fn read(&self, reader: &mut ParquetRecordBatchReader, index: usize) -> Result<RecordBatch> {
+        let schema = reader.schema();
+        let mut next = || reader.next().transpose().map_err(|error| self.group.unreadable(error));
+        let batch = next()?.unwrap_or_else(|| RecordBatch::new_empty(schema));
+        let mut rows = batch.num_rows();
+        if index + 1 == self.batch_count() {
+            while let Some(surplus) = next()? {
+                rows += surplus.num_rows();
+            }
+        }
+        if rows != self.rows_in(index) {
+            return Err(self.wrong_row_count(index * self.batch_rows + rows));
+        }
+        Ok(batch)
+    }
+
+    fn wrong_row_count(&self, rows: usize) -> Error {
+        self.group.unreadable(format!("a row group has {rows} of its {} rows", self.group.stated_rows()))
+    }
+}
