@@ -110,11 +110,9 @@ impl StepMenu<'_> {
             let into = self.columns.unused_name("merged");
             actions.push(("Merge into one column…", Action::Merge { separator: " ".into(), into }));
         }
-        if self.selected.len() <= 1 {
-            let cases = vec![Case { test: Test::IsEmpty, value: String::new(), then: None }];
-            let into = self.columns.unused_name("category");
-            actions.push(("From conditions…", Action::Conditional { cases, otherwise: None, into }));
-        }
+        let cases = vec![Case { test: Test::IsEmpty, value: String::new(), then: None }];
+        let into = self.columns.unused_name("category");
+        actions.push(("From conditions…", Action::Conditional { cases, otherwise: None, into }));
         self.steps(actions)
     }
 

@@ -129,13 +129,20 @@ impl Pivot {
         group_by(&self.cell_keys(), true, &[])
     }
 
-    /// The pivot, after an Assert if its cells take one row each.
+    /// The pivot. If later rows could be lost in it, because their key is null or their cell takes only one, an Assert
+    /// that stops the run comes first.
     pub fn nodes(&self, has_null_keys: bool) -> Vec<Node> {
-        let mut nodes = Vec::new();
+        let mut rules = Vec::new();
+        if !has_null_keys {
+            rules.push(format!("expectTrue(!isNull({}))", quote_name(&self.key)));
+        }
         if self.total == Total::Single {
+            rules.push(format!("expectUnique([{}])", quoted_names(&self.cell_keys()).join(", ")));
+        }
+        let mut nodes = Vec::new();
+        if !rules.is_empty() {
             let mut node = insert::node(&assert::KIND);
-            AssertConfig::RULES
-                .set(&mut node, [format!("expectUnique([{}])", quoted_names(&self.cell_keys()).join(", "))]);
+            AssertConfig::RULES.set(&mut node, rules);
             AssertConfig::ON_FAILURE.set(&mut node, OnFailure::Fail);
             nodes.push(node);
         }

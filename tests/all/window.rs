@@ -5,11 +5,11 @@ mod connections;
 mod driver;
 mod grid;
 mod help;
-mod reshaping;
-mod view;
 mod opening;
 mod pasting;
+mod reshaping;
 mod source_settings;
+mod view;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

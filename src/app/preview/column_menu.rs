@@ -70,6 +70,10 @@ pub fn show(
     if selected.len() == 1 && item(ui, icon::PENCIL_SIMPLE, "Rename this column") {
         chosen = Some(Choice::Rename);
     }
+    if selected.len() > 1 && item(ui, icon::PENCIL_SIMPLE, "Rename these columns…") {
+        let names = selected.iter().map(|(name, _)| ((*name).to_owned(), (*name).to_owned())).collect();
+        step = Some(Step { action: Action::Rename { names }, columns: vec![], off: false });
+    }
     step = menu.item(ui, icon::ARROW_LINE_LEFT, "Move to the front", Action::Reorder).or(step);
     let drop = if selected.len() == 1 { "Drop this column" } else { "Drop these columns" };
     step = menu.item(ui, icon::TRASH, drop, Action::Drop).or(step);

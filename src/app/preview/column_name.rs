@@ -5,6 +5,9 @@ const MARK: char = '·';
 /// The name with a dot for each stray space: one at either end, one beside another, or one of another kind than the
 /// space bar's. Tabs and line breaks are left to be shown as escapes.
 pub fn visible(name: &str) -> String {
+    if name.is_empty() {
+        return "\"\"".into();
+    }
     let chars: Vec<char> = name.chars().collect();
     let is_filled = |index: Option<usize>| index.and_then(|index| chars.get(index)).is_some_and(|ch| !is_space(*ch));
     let mut shown = String::new();

@@ -198,8 +198,8 @@ impl PreviewPanel {
             self.placeholder(ui, scene.analyzer.status(&node.name));
         }
         self.show_form(ui, scene, actions);
-        // A step may select a new Clean node, which shows the same rows and so should be sorted and filtered alike.
-        self.output.carries_steps = actions.iter().any(|action| matches!(action, Action::Clean(..)));
+        // A step may select a new Clean node, which shows the same rows and so should go on where this one was.
+        self.output.carries_view = actions.iter().any(|action| matches!(action, Action::Clean(..)));
     }
 
     /// Points the output table at the selected node, and drops the state that no longer applies.

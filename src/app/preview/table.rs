@@ -15,6 +15,7 @@ use crate::diagnostics::{Error, Result};
 use crate::engine::{Control, Preview, Summary, View, ViewState};
 use crate::flow::Port;
 use crate::plan::{Fingerprint, RelationId};
+use crate::value::Fields;
 use crate::value::print::Printer;
 
 /// Three pages are held: the one in view, and one to each side.
@@ -25,8 +26,12 @@ pub struct Table {
     pub port: Option<Port>,
     pub search: String,
     steps: ViewSteps,
-    /// Whether the steps stay if the next port is another node's.
-    pub carries_steps: bool,
+    /// Whether the steps, the selected columns and the sideways scrolling stay if the next port is another node's.
+    pub carries_view: bool,
+    /// Identifies the grid's column widths and sideways scrolling. It is the node whose rows were shown first.
+    pub scroll_key: Option<String>,
+    /// The columns of the last page, which the selection counts in.
+    last_columns: Option<Fields>,
     /// The flow with the steps' nodes on top, for an analysis's serial.
     extended: Memo<(u64, ViewSteps), Result<Extension>>,
     /// The flow and the relation that give the rows in view, in their order but before the search.
@@ -135,8 +140,14 @@ impl Table {
     pub fn follow(&mut self, context: &egui::Context, analyzer: &Analyzer, port: Option<Port>, search: &str) {
         if self.port != port {
             let is_same_node = self.port.as_ref().map(|port| &port.node) == port.as_ref().map(|port| &port.node);
-            let steps = if is_same_node || self.carries_steps { self.steps.clone() } else { ViewSteps::default() };
-            *self = Self { port: port.clone(), steps, ..Self::default() };
+            let scroll_key = port.as_ref().map(|port| port.node.clone());
+            let before = std::mem::replace(self, Self { port: port.clone(), scroll_key, ..Self::default() });
+            if is_same_node || before.carries_view {
+                self.scroll_key = before.scroll_key;
+                self.last_columns = before.last_columns;
+                self.selection = before.selection;
+                self.set_steps(before.steps);
+            }
         }
         if self.search != search {
             self.search = search.to_owned();
@@ -163,13 +174,16 @@ impl Table {
             self.scrolled_view.suspend();
         }
         self.summary.update(state.as_ref().and_then(|state| state.summary.clone()));
-        let columns_before = self.rows().map(|rows| rows.columns.clone());
         self.page.update(state.and_then(|state| state.page));
         // Columns are selected by index, which means another column once one has been added, dropped or moved.
-        let has_same_names = match (&columns_before, self.rows()) {
-            (Some(before), Some(rows)) => *before == rows.columns || before.names().eq(rows.columns.names()),
-            _ => false,
+        let columns = self.rows().map(|rows| rows.columns.clone());
+        let has_same_names = match (&self.last_columns, &columns) {
+            (Some(before), Some(columns)) => before == columns || before.names().eq(columns.names()),
+            // A port's first page is still to come.
+            (Some(_), None) => self.is_working() || analyzer.working().is_some(),
+            (None, _) => false,
         };
+        self.last_columns = columns.or(self.last_columns.take());
         if !has_same_names {
             self.selection = None;
             self.renaming = None;

@@ -123,7 +123,9 @@ fn a_step_acts_on_the_selected_columns_that_it_suits() {
     let mut window = open(&project, "sink");
     window.click("Column a").hold(Modifiers::SHIFT).click("Column b").hold(Modifiers::NONE);
     choose(&mut window, "a", &["Change case", "UPPER CASE"]);
-    window.sees("2 cells changed").hold(Modifiers::COMMAND).click("Column b").click("Column c").hold(Modifiers::NONE);
+    // The columns stay selected, so these clicks leave b and c.
+    window.sees("2 cells changed").hold(Modifiers::COMMAND).click("Column a").click("Column n").click("Column c");
+    window.hold(Modifiers::NONE);
     choose(&mut window, "b", &["Make columns", "Merge into one column…"]);
     window.replace("Separator", "-").replace("New name", "both");
     assert_eq!(output(&mut window, &project), "a,n,both\nX,1,Y-z\n");

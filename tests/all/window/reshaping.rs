@@ -57,7 +57,8 @@ fn a_header_held_at_the_side_scrolls_to_the_last_column() {
     let names: Vec<String> = (1..=25).map(|n| format!("c{n}")).collect();
     let (project, mut window) = open(&format!("{}\n{}\n", names.join(","), ["1"; 25].join(",")));
     let side = pos2(1100.0, window.centre("Column c1").y);
-    window.lacks("Column c25").drag_and_hold("Column c1", side).let_go(side);
+    // The grid stays where it has scrolled to, although a new node is selected.
+    window.lacks("Column c25").drag_and_hold("Column c1", side).let_go(side).sees("Column c25");
     assert!(output(&mut window, &project).starts_with(&format!("{},c1\n", names[1..].join(","))));
 }
 
@@ -77,7 +78,11 @@ fn group_by_counts_and_totals_the_number_columns() {
 fn a_pivot_says_what_it_combines_and_keeps_the_rows_without_a_key() {
     let (project, mut window) = open(ORDERS);
     choose(&mut window, "Month", &["Pivot or unpivot", "Pivot this column…", "Values from Unit price"]);
-    window.sees("No cell has more than one row").click("A row for each n").sees("Makes 3 columns, with (null)");
+    window
+        .sees("No cell has more than one row")
+        .click("Leave out all these columns")
+        .click("A row for each Region")
+        .sees("Makes 3 columns, with (null)");
     let before = window.sees("combined in 1 cell").flow();
     assert_eq!(window.click("As it is").sees("1 cell would get several values").click("Pivot").flow(), before);
     window.click("Sum").click("Pivot");
@@ -85,13 +90,15 @@ fn a_pivot_says_what_it_combines_and_keeps_the_rows_without_a_key() {
 }
 
 #[test]
-fn a_pivot_of_single_values_stops_when_a_cell_gets_two() {
+fn a_pivot_of_single_values_stops_when_a_cell_gets_two_or_a_key_is_null() {
     let rows = "id,trait,text\n1,colour,red\n1,size,L\n2,colour,blue\n";
     let (project, mut window) = open(rows);
     choose(&mut window, "trait", &["Pivot or unpivot", "Pivot this column…", "Values from text", "Pivot"]);
     assert_eq!(output(&mut window, &project), "id,colour,size\n1,red,L\n2,blue,\n");
     project.write("in.csv", format!("{rows}2,colour,green\n"));
-    window.click("Run").sees("expectUnique([id, trait]) does not hold");
+    window.click("Run").sees("expectUnique([id, trait]) does not hold").click("Close");
+    project.write("in.csv", format!("{rows}2,,green\n"));
+    window.click("Run").sees("expectTrue(!isNull(trait)) does not hold");
     assert_eq!(project.read("out.csv"), "id,colour,size\n1,red,L\n2,blue,\n");
 }
 
@@ -161,4 +168,23 @@ fn each_cleaning_action_takes_several_columns() {
         assert_eq!(output(&mut window, &project).trim_end().replace('\n', " "), *expected, "{path:?}");
         assert_eq!(window.click("Undo").click("source node").flow(), before, "{path:?}");
     }
+}
+
+#[test]
+fn the_cleaning_actions_that_ask_something_take_several_columns() {
+    let (project, mut window) = open("a,b,from,to\n\"p \",\"q \",2024-01-05,2025-02-06\nq,r,2024-03-07,\ns,t,,\n");
+    choose(select(&mut window, &["a", "b"]), "a", &["Trim spaces"]);
+    choose(&mut window, "a", &["Remove rows", "Keep only some values…", "Use the value q"]);
+    assert_eq!(output(&mut window, &project), "a,b,from,to\np,q,2024-01-05,2025-02-06\nq,r,2024-03-07,\n");
+
+    choose(&mut window, "a", &["Replace", "Whole values…", "Use the value q"]);
+    window.replace("Replace q with", "z");
+    choose(select(&mut window, &["from", "to"]), "to", &["Add part of the date", "Year"]);
+    choose(select(&mut window, &["from", "to"]), "to", &["Drop these columns"]);
+    choose(select(&mut window, &["from_year", "to_year"]), "to_year", &["Make columns", "From conditions…"]);
+    window.replace("Result of condition 1", "open").replace("Otherwise", "set");
+    choose(select(&mut window, &["a", "b"]), "a", &["Rename these columns…"]);
+    window.replace("Rename a to", "x").replace("Rename b to", "y");
+    let header = "x,y,from_year,from_year_category,to_year,to_year_category";
+    assert_eq!(output(&mut window, &project), format!("{header}\np,z,2024,set,2025,set\nz,r,2024,set,,open\n"));
 }

@@ -21,9 +21,9 @@ use crate::engine::{Control, Summary, View};
 use crate::flow::{Node, Port};
 use crate::value::Fields;
 
-const WIDTH: f32 = 320.0;
+const WIDTH: f32 = 364.0;
 /// A form starts far enough from the bottom of the window to grow this tall, so that its controls stay in place.
-const MAX_HEIGHT: f32 = 420.0;
+const MAX_HEIGHT: f32 = 480.0;
 
 pub enum Form {
     Filter(FilterForm),

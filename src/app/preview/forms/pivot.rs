@@ -11,7 +11,7 @@ use crate::engine::Summary;
 use crate::flow::Node;
 use crate::value::{Fields, Type};
 
-const MAX_LIST_HEIGHT: f32 = 66.0;
+const MAX_LIST_HEIGHT: f32 = 94.0;
 const MAX_NAME_CHARS: usize = 36;
 
 pub struct PivotForm {
@@ -83,7 +83,8 @@ impl PivotForm {
     }
 
     fn show_value_choice(&mut self, ui: &mut Ui, columns: &Fields) {
-        column_list(ui, "Fill the cells from", |ui| {
+        widgets::caption(ui, "Fill the cells from");
+        column_list(ui, "value columns", |ui| {
             for (name, ty) in columns.iter().filter(|(name, _)| *name != self.key) {
                 if option(ui, self.value == name, &short_name(name), &format!("Values from {name}")) {
                     self.value = name.to_owned();
@@ -108,7 +109,17 @@ impl PivotForm {
         if others.is_empty() {
             return groups;
         }
-        column_list(ui, "One row for each", |ui| {
+        ui.horizontal(|ui| {
+            widgets::caption(ui, "One row for each");
+            if self.left_out.is_empty() {
+                if widgets::chip(ui, "None", "Leave out all these columns").clicked() {
+                    self.left_out = others.iter().map(|name| (*name).to_owned()).collect();
+                }
+            } else if widgets::chip(ui, "All", "Take all these columns").clicked() {
+                self.left_out.clear();
+            }
+        });
+        column_list(ui, "group columns", |ui| {
             for name in others {
                 let is_group = !self.left_out.iter().any(|other| other == name);
                 if option(ui, is_group, &short_name(name), &format!("A row for each {name}")) {
@@ -147,7 +158,10 @@ fn short_name(name: &str) -> String {
     messages::one_line(&column_name::visible(name), MAX_NAME_CHARS)
 }
 
-fn column_list(ui: &mut Ui, caption: &str, add_options: impl FnOnce(&mut Ui)) {
-    widgets::caption(ui, caption);
-    ScrollArea::vertical().id_salt(caption).max_height(MAX_LIST_HEIGHT).show(ui, |ui| options(ui, add_options));
+fn column_list(ui: &mut Ui, id: &str, add_options: impl FnOnce(&mut Ui)) {
+    ScrollArea::vertical()
+        .id_salt(id)
+        .auto_shrink([false, true])
+        .max_height(MAX_LIST_HEIGHT)
+        .show(ui, |ui| options(ui, add_options));
 }

@@ -43,7 +43,7 @@ impl Grid<'_> {
         });
         let header = ui.interact(rect.shrink2(vec2(3.0, 0.0)), ui.id().with("column header"), Sense::click_and_drag());
         let mut header = widgets::as_button(header, format!("Column {}", column_name::visible(name)));
-        if column_name::visible(name) != name {
+        if !name.is_empty() && column_name::visible(name) != name {
             header = header.on_hover_text("Each dot stands for a stray space in the name. Double-click to rename it");
         }
         self.headers.push((column, rect.x_range()));

@@ -100,7 +100,7 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
         requests: vec![],
     };
     let mut widget = egui_table::Table::new()
-        .id_salt((id, table.port.as_ref().map(|port| &port.node)))
+        .id_salt((id, &table.scroll_key))
         .columns(columns)
         .num_sticky_cols(1)
         .headers([HeaderRow::new(HEADER_HEIGHT)])
