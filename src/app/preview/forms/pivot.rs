@@ -112,10 +112,10 @@ impl PivotForm {
         ui.horizontal(|ui| {
             widgets::caption(ui, "One row for each");
             if self.left_out.is_empty() {
-                if widgets::chip(ui, "None", "Leave out all these columns").clicked() {
+                if widgets::chip(ui, "Select none", "Leave out all these columns").clicked() {
                     self.left_out = others.iter().map(|name| (*name).to_owned()).collect();
                 }
-            } else if widgets::chip(ui, "All", "Take all these columns").clicked() {
+            } else if widgets::chip(ui, "Select all", "Take all these columns").clicked() {
                 self.left_out.clear();
             }
         });
