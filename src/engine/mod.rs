@@ -1,5 +1,6 @@
 //! Checks, previews and runs flows. It draws nothing and prints nothing: the window and the command line both call it.
 
+pub mod chart;
 mod control;
 mod counters;
 mod exec;

@@ -28,7 +28,7 @@ use crate::expr::Cache;
 use crate::value::Fields;
 
 /// A graph of relations, in which each comes after its inputs. [`PlanBuilder`] makes one.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Plan {
     relations: Vec<Relation>,
     /// The cache nodes by name, each with the relation that holds its keys and then its rows as structs.
@@ -42,7 +42,7 @@ pub struct Plan {
 pub struct RelationId(usize);
 
 /// An operator, with its inputs and the columns that it gives.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Relation {
     pub node: NodeId,
     pub operator: Operator,

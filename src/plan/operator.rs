@@ -11,7 +11,7 @@ use crate::formats::{ParseOptions, SourceDescription};
 use crate::value::Type;
 
 /// Every operator but `Sort` keeps the order of its rows.
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub enum Operator {
     Scan(Box<Scan>),
     Project(Vec<(String, Expr)>),

@@ -30,7 +30,7 @@ use crate::expr::eval::EvalContext;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
 use crate::nodes::BoundPlan;
 use crate::plan::optimize::{Demand, Root, Subplan, prune_columns, push_down_limits, split_documents};
-use crate::plan::{NodeId, Operator, RelationId};
+use crate::plan::{Aggregate, NodeId, Operator, RelationId};
 use crate::value::Projection;
 
 /// A sample of cached rows is this many from their start.
@@ -174,6 +174,11 @@ impl Engine {
             });
         }
         Ok(execution)
+    }
+
+    /// Aggregates a stream that is no relation of a plan.
+    pub(super) fn aggregate(&self, input: BatchStream, aggregate: &Aggregate) -> Result<BatchStream> {
+        aggregate::aggregate(self.session.get(self.memory())?, input, aggregate, EvalContext::default())
     }
 
     fn operator(

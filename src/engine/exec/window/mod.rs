@@ -5,6 +5,7 @@
 //!
 //! DataFusion's windows are not used, because they reserve no memory and slide a sum by subtracting, which loses digits.
 
+mod carry;
 mod distances;
 mod frames;
 mod functions;
@@ -42,6 +43,9 @@ pub fn window(
     eval_context: EvalContext,
     memory: usize,
 ) -> Result<BatchStream> {
+    if carry::applies_to(plan) {
+        return carry::carry_down(input, plan, eval_context);
+    }
     let mut readers = input.shared(2);
     let rows = readers.remove(0).read_ahead(memory);
     let stats = eval_context.stats.clone();
