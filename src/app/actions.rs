@@ -248,6 +248,9 @@ impl App {
         if let Some(flow_before) = flow_before {
             self.edit_all(context, rename::follow_up_edits(&flow_before, self.document.flow(), &edit));
         }
+        if let Edit::Rename { node, to } = &edit {
+            self.preview.chart.follow_rename(node, to);
+        }
         if let Edit::Rename { node, to } = edit
             && let Some(selected) = self.selection.iter_mut().find(|name| **name == node)
         {

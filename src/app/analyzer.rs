@@ -29,6 +29,12 @@ pub struct JobAnalysis {
 }
 
 impl JobAnalysis {
+    /// Whether the rows at a port depend on random values, and the analysis has yet to cache the ones that it counts.
+    pub fn is_provisional(&self, port: &Port) -> bool {
+        let is_volatile = self.compiled.relation(port).is_some_and(|id| self.compiled.plan.fingerprint(id).is_volatile);
+        is_volatile && !self.dry_run.is_complete
+    }
+
     /// Whether a local source now has other files, or other versions of them. This lists each folder again.
     fn have_files_changed(&self) -> bool {
         self.compiled.sources.iter().any(|(name, bound)| {

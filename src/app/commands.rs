@@ -133,6 +133,22 @@ fn shortcuts() -> impl Iterator<Item = (KeyboardShortcut, Command)> {
     ENTRIES.iter().filter_map(|entry| Some((entry.shortcut?, entry.command))).chain(ALTERNATIVE_SHORTCUTS)
 }
 
+/// A shortcut as it is printed on the keys: `Ctrl+/`, where egui would spell out `Ctrl+Slash`.
+pub fn shortcut_text(context: &egui::Context, shortcut: KeyboardShortcut) -> String {
+    let key = shortcut.logical_key;
+    let symbol = match key {
+        Key::ArrowLeft => "←",
+        Key::ArrowRight => "→",
+        Key::ArrowUp => "↑",
+        Key::ArrowDown => "↓",
+        Key::Escape => "Esc",
+        _ => key.symbol_or_name(),
+    };
+    let text = context.format_shortcut(&shortcut);
+    let modifiers = text.strip_suffix(key.name()).or(text.strip_suffix(key.symbol_or_name()));
+    format!("{}{symbol}", modifiers.unwrap_or_default())
+}
+
 impl Command {
     pub fn all() -> impl Iterator<Item = Self> {
         ENTRIES.iter().map(|entry| entry.command)
@@ -209,7 +225,7 @@ impl Command {
     }
 
     pub fn button(self, ui: &Ui) -> Button<'static> {
-        let shortcut = self.entry().shortcut.map(|shortcut| ui.ctx().format_shortcut(&shortcut)).unwrap_or_default();
+        let shortcut = self.entry().shortcut.map(|shortcut| shortcut_text(ui.ctx(), shortcut)).unwrap_or_default();
         Button::new((widgets::glyph(self.icon()), self.label())).shortcut_text(shortcut)
     }
 

@@ -87,6 +87,7 @@ impl App {
             FilePurpose::Setting { .. } => format!("{stem}.csv"),
             FilePurpose::BindSink { node } => format!("{node}.csv"),
             FilePurpose::SaveExport { name, .. } => name.clone(),
+            FilePurpose::SavePicture(picture) => picture.suggested_name(),
             _ => format!("{stem}{EXTENSION}"),
         };
         let mut chooser = FileChooser::new(purpose, self.document.folder(), &suggested_name);
@@ -107,6 +108,7 @@ impl App {
                 self.save_copy(context, &path, &flow.to_text());
             }
             FilePurpose::SaveExport { text, .. } => self.save_copy(context, &path, &text),
+            FilePurpose::SavePicture(picture) => self.save_picture(context, picture, path),
             FilePurpose::Import => {
                 let names = adf::flow_names(&path);
                 if names.len() > 1 {
@@ -136,7 +138,7 @@ impl App {
     }
 
     /// Fails if the flow reads or writes this file. Another flow may be replaced, since the chooser has asked about it.
-    fn check_may_replace(&self, path: &Path) -> Result<()> {
+    pub(super) fn check_may_replace(&self, path: &Path) -> Result<()> {
         if is_flow_file(path) {
             return Ok(());
         }

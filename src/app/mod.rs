@@ -7,6 +7,7 @@ mod actions;
 mod analyzer;
 mod background;
 mod canvas;
+mod charts;
 mod commands;
 mod dialogs;
 mod files;
@@ -72,6 +73,8 @@ pub struct App {
     run: Option<Task<RunOutcome>>,
     last_run: Option<RunOutcome>,
     records_searches: Vec<large_documents::RecordsSearch>,
+    /// The pictures of charts that are being written.
+    picture_saves: Vec<Task<PathBuf>>,
     dialog: Option<Dialog>,
     toast: Option<Toast>,
     persistence: Persistence,
@@ -154,6 +157,7 @@ impl App {
             run: None,
             last_run: None,
             records_searches: vec![],
+            picture_saves: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
             persistence,
@@ -183,6 +187,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
+            || !self.picture_saves.is_empty()
             || !self.records_searches.is_empty()
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
     }
@@ -341,6 +346,7 @@ impl eframe::App for App {
         self.poll_records_searches(context);
         self.follow_analysis(context);
         self.poll_run(context);
+        self.poll_picture_saves(context);
         let mut actions = Vec::new();
         self.handle_window_input(context, &mut actions);
         self.show_panels(ui, &mut actions);

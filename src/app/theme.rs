@@ -131,6 +131,18 @@ impl Theme {
         }
     }
 
+    /// The colour of a chart's series. Neighbours differ for those who cannot tell red from green too.
+    pub fn series(&self, index: usize) -> Color32 {
+        let Hues { green, blue, violet, orange, pink, teal } = self.hues;
+        let hues = [blue, orange, teal, pink, violet, green];
+        hues[index % hues.len()]
+    }
+
+    /// The colour of the lines behind a chart's data.
+    pub fn grid_line(&self) -> Color32 {
+        self.panel.lerp_to_gamma(self.border, 0.65)
+    }
+
     /// The colour of a function's name in an expression.
     pub fn function(&self) -> Color32 {
         self.hues.violet
@@ -166,7 +178,7 @@ pub fn install(context: &egui::Context) {
     });
 }
 
-fn fonts() -> FontDefinitions {
+pub fn fonts() -> FontDefinitions {
     let mut fonts = FontDefinitions::default();
     let files: [(&str, &[u8]); 6] = [
         ("regular", include_bytes!("../../assets/fonts/Inter-Regular.otf")),

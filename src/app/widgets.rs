@@ -124,6 +124,11 @@ pub fn chip(ui: &mut Ui, label: &str, name: &str) -> Response {
     as_button(response, name)
 }
 
+/// Paints the arrow of a drop-down list.
+pub fn caret(ui: &Ui, rect: Rect, _: &egui::style::WidgetVisuals, _: bool) {
+    ui.painter().text(rect.center(), Align2::CENTER_CENTER, icon::CARET_DOWN, theme::icons(14.0), Theme::of(ui).muted);
+}
+
 pub fn text_field<'a>(text: &'a mut String, hint: &str) -> TextEdit<'a> {
     TextEdit::singleline(text).hint_text(hint.to_owned()).margin(Margin::symmetric(7, 5)).desired_width(f32::INFINITY)
 }

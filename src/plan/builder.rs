@@ -15,11 +15,6 @@ impl PlanBuilder {
         Self(Plan { started, ..Plan::default() })
     }
 
-    /// Starts from a copy of a finished plan, whose relations keep their ids and their fingerprints.
-    pub fn extending(plan: &Plan) -> Self {
-        Self(plan.clone())
-    }
-
     /// Adds a relation that has no hidden columns.
     pub fn add(&mut self, node: &NodeId, operator: Operator, inputs: Vec<RelationId>, columns: Fields) -> RelationId {
         self.0.relations.push(Relation {
@@ -63,6 +58,13 @@ impl PlanBuilder {
 
     pub fn finish(self) -> Plan {
         self.0
+    }
+}
+
+/// Opens a finished plan, to add more relations.
+impl From<Plan> for PlanBuilder {
+    fn from(plan: Plan) -> Self {
+        Self(plan)
     }
 }
 

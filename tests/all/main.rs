@@ -4,6 +4,7 @@ mod adf;
 mod architecture;
 mod architecture_settings;
 mod cases;
+mod charts;
 mod command_line;
 mod containers;
 mod damage;

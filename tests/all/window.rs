@@ -1,5 +1,6 @@
 //! The designer, driven through its controls with the pointer and the keyboard.
 
+mod charts;
 mod cleaning;
 mod connections;
 mod driver;

@@ -24,7 +24,9 @@ pub fn show(ui: &mut Ui, spec: &mut ChartSpec, columns: &Fields) {
     ui.columns(KINDS.len(), |cells| {
         for (ui, (kind, icon, name)) in cells.iter_mut().zip(KINDS) {
             let button = Button::new(widgets::glyph(icon)).selected(spec.kind == kind);
-            if ui.add_sized(vec2(ui.available_width(), 24.0), button).named(name).on_hover_text(name).clicked() && spec.kind != kind {
+            if ui.add_sized(vec2(ui.available_width(), 24.0), button).named(name).on_hover_text(name).clicked()
+                && spec.kind != kind
+            {
                 *spec = spec.with_kind(kind);
             }
         }
@@ -40,7 +42,12 @@ pub fn show(ui: &mut Ui, spec: &mut ChartSpec, columns: &Fields) {
     if let Some(ty) = columns.get(&spec.x) {
         let groupings = spec.groupings(ty);
         if !groupings.is_empty() {
-            choose(ui, "Group", &mut spec.grouping, groupings.into_iter().map(|it| (it, grouping_label(it, ty))).collect());
+            choose(
+                ui,
+                "Group",
+                &mut spec.grouping,
+                groupings.into_iter().map(|it| (it, grouping_label(it, ty))).collect(),
+            );
         }
         if spec.has_categories(ty) {
             choose(ui, "Order", &mut spec.order, ORDERS.map(|(order, label)| (order, label.to_owned())).into());
@@ -48,7 +55,12 @@ pub fn show(ui: &mut Ui, spec: &mut ChartSpec, columns: &Fields) {
     }
     let is_scatter = spec.kind == ChartKind::Scatter;
     if !is_scatter {
-        choose(ui, "Y axis", &mut spec.measure, Measure::ALL.map(|measure| (measure, measure.label().to_owned())).into());
+        choose(
+            ui,
+            "Y axis",
+            &mut spec.measure,
+            Measure::ALL.map(|measure| (measure, measure.label().to_owned())).into(),
+        );
     }
     if spec.needs_y() {
         choose(ui, if is_scatter { "Y axis" } else { "Of" }, &mut spec.y, named(&Type::is_number));

@@ -88,7 +88,8 @@ fn draw_bars(layout: &mut Layout, plot: &Plot, bars: &[Bar]) {
         let mut rect = Rect::from_two_pos(plot.position(start, bar.base), plot.position(end, bar.tip));
         let room = rect.size()[along];
         // The bars of a histogram touch, since their bins do.
-        let group = if chart.x.ranges().is_some() { room - 1.0 } else { (room * 0.72).min(MAX_BAR_THICKNESS * side_by_side) };
+        let group =
+            if chart.x.ranges().is_some() { room - 1.0 } else { (room * 0.72).min(MAX_BAR_THICKNESS * side_by_side) };
         let thickness = group / side_by_side;
         let slot = if chart.is_stacked() { 0.0 } else { bar.series as f32 };
         rect.min[along] = rect.center()[along] - group / 2.0 + slot * thickness;
@@ -170,7 +171,8 @@ fn draw_cells(layout: &mut Layout, plot: &Plot) {
     let mut cells: IndexMap<_, Cell> = IndexMap::new();
     for (index, series) in chart.series.iter().enumerate() {
         for &point in &series.points {
-            let cell = cells.entry((point.x.to_bits(), point.y.to_bits())).or_insert(Cell { rows: 0, series: index, point });
+            let cell =
+                cells.entry((point.x.to_bits(), point.y.to_bits())).or_insert(Cell { rows: 0, series: index, point });
             cell.rows += point.rows;
             if point.rows > cell.point.rows {
                 cell.series = index;

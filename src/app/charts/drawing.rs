@@ -106,7 +106,9 @@ impl Drawing {
                         shapes.push(Shape::Path(egui::epaint::PathShape::line(ends.to_vec(), (*width, *colour))));
                     }
                 }
-                Mark::Dot { centre, radius, colour } => shapes.push(Shape::circle_filled(*centre + offset, *radius, *colour)),
+                Mark::Dot { centre, radius, colour } => {
+                    shapes.push(Shape::circle_filled(*centre + offset, *radius, *colour))
+                }
                 Mark::Text(Text { text, at, align, angle, style }) => {
                     let galley = fonts.layout_no_wrap(text.clone(), style.font(), style.colour);
                     let anchor = galley.size() * vec2(align.to_factor(), 0.5);

@@ -23,12 +23,18 @@ pub struct Layout<'a, 'f> {
 
 pub fn draw(chart: &Chart, size: Vec2, margin: f32, theme: &Theme, fonts: &mut FontsView) -> Drawing {
     let drawing = Drawing { size, background: theme.panel, marks: vec![], targets: vec![] };
-    let mut layout = Layout { chart, theme, fonts, drawing, free: Rect::from_min_size(Pos2::ZERO, size).shrink(margin) };
+    let mut layout =
+        Layout { chart, theme, fonts, drawing, free: Rect::from_min_size(Pos2::ZERO, size).shrink(margin) };
     layout.heading();
     layout.notes();
     if chart.series.is_empty() {
         let text = if chart.rows == 0 { "There are no rows" } else { "No row can be drawn" };
-        layout.drawing.text(text, layout.free.center(), Align::Center, TextStyle { size: 13.0, ..layout.label_style() });
+        layout.drawing.text(
+            text,
+            layout.free.center(),
+            Align::Center,
+            TextStyle { size: 13.0, ..layout.label_style() },
+        );
         return layout.drawing;
     }
     layout.legend();
@@ -88,7 +94,11 @@ impl Layout<'_, '_> {
             if index > 0 && at.x + width > self.free.right() {
                 at = self.take_line(LINE_HEIGHT);
             }
-            self.drawing.marks.push(Mark::Dot { centre: at + vec2(4.5, 0.0), radius: 4.5, colour: self.colour_of(index) });
+            self.drawing.marks.push(Mark::Dot {
+                centre: at + vec2(4.5, 0.0),
+                radius: 4.5,
+                colour: self.colour_of(index),
+            });
             self.drawing.text(name, at + vec2(13.0, 0.0), Align::Min, style);
             at.x += width + 14.0;
         }

@@ -19,7 +19,7 @@ use picture::PictureFormat;
 use view::ChartView;
 
 use super::Action;
-use super::analyzer::{Analyzer, RowsVersion};
+use super::analyzer::Analyzer;
 use super::background::AsyncMemo;
 use super::dialogs::FilePurpose;
 use super::widgets::{self, Named, icon};
@@ -37,7 +37,10 @@ pub struct ChartPanel {
     specs: HashMap<String, ChartSpec>,
     /// The port that `chart` is of.
     port: Option<Port>,
-    chart: AsyncMemo<(RowsVersion, ChartSpec), Arc<Chart>>,
+    /// The chart, by the analysis's serial, whether its rows are provisional, and what it shows.
+    chart: AsyncMemo<(u64, bool, ChartSpec), Arc<Chart>>,
+    /// Whether this frame has asked for `chart`.
+    is_followed: bool,
     view: ChartView,
 }
 
@@ -57,9 +60,11 @@ impl ChartPanel {
         self.chart.working().is_some()
     }
 
-    /// Stops the work for a chart that is out of sight.
-    pub fn suspend(&mut self) {
-        self.chart.suspend();
+    /// Stops the work for a chart that the last frame did not show.
+    pub fn begin_frame(&mut self) {
+        if !std::mem::take(&mut self.is_followed) {
+            self.chart.suspend();
+        }
     }
 
     /// Gives a node its chart under its new name too. The old name keeps it, for an undo.
@@ -103,7 +108,10 @@ impl ChartPanel {
         });
         CentralPanel::no_frame().show(ui, |ui| {
             // A type that was taken from a sample may yet turn out to suit.
-            let error = self.chart.error().filter(|error| !analyzer.compiled().is_some_and(|it| it.may_be_sampling_error(error)));
+            let error = self
+                .chart
+                .error()
+                .filter(|error| !analyzer.compiled().is_some_and(|it| it.may_be_sampling_error(error)));
             if let Some(error) = error {
                 Frame::new().inner_margin(10).show(ui, |ui| {
                     widgets::problem(ui, error);
@@ -126,7 +134,8 @@ impl ChartPanel {
         let Some(analysis) = analyzer.analysis().filter(|analysis| analysis.compiled.relation(port).is_some()) else {
             return self.chart.suspend();
         };
-        self.chart.follow(context, (RowsVersion::of(analysis, port), spec.clone()), || {
+        self.is_followed = true;
+        self.chart.follow(context, (analysis.serial, analysis.is_provisional(port), spec.clone()), || {
             let engine = analyzer.engine.clone();
             let compiled = analysis.compiled.clone();
             let port = port.clone();

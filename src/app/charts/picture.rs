@@ -65,12 +65,17 @@ impl Picture {
 
     /// Adds the format's extension to a path that does not end in a picture's.
     pub fn with_extension(&self, path: &Path) -> PathBuf {
-        if PictureFormat::of(path).is_some() { path.to_owned() } else { path.with_added_extension(self.format.extension()) }
+        if PictureFormat::of(path).is_some() {
+            path.to_owned()
+        } else {
+            path.with_added_extension(self.format.extension())
+        }
     }
 
     fn save(&self, path: &Path) -> Result<()> {
         let mut fonts = Fonts::new(self.text_options, theme::fonts());
-        let drawing = layout::draw(&self.chart, SIZE, MARGIN, self.theme, &mut fonts.with_pixels_per_point(PIXELS_PER_POINT));
+        let drawing =
+            layout::draw(&self.chart, SIZE, MARGIN, self.theme, &mut fonts.with_pixels_per_point(PIXELS_PER_POINT));
         let bytes = match PictureFormat::of(path).unwrap_or(self.format) {
             PictureFormat::Png => raster::png(&drawing, &mut fonts, PIXELS_PER_POINT)?,
             PictureFormat::Svg => svg::svg(&drawing, &self.chart.title()).into_bytes(),

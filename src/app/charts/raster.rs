@@ -29,7 +29,8 @@ pub fn png(drawing: &Drawing, fonts: &mut Fonts, scale: f32) -> Result<Vec<u8>> 
     let [width, height] = [drawing.size.x, drawing.size.y].map(|side| (side * scale).round() as usize);
     let mut pixels = Pixels { width, height, bytes: drawing.background.to_array()[..3].repeat(width * height) };
     for corners in mesh.indices.as_chunks::<3>().0 {
-        let vertex = |index: u32| Vertex { pos: mesh.vertices[index as usize].pos * scale, ..mesh.vertices[index as usize] };
+        let vertex =
+            |index: u32| Vertex { pos: mesh.vertices[index as usize].pos * scale, ..mesh.vertices[index as usize] };
         pixels.fill_triangle(corners.map(vertex), atlas.image());
     }
     pixels.encode(scale).map_err(|error| Error::internal(format!("cannot encode the picture: {error}")))

@@ -62,7 +62,8 @@ fn paint(ui: &mut Ui, chart: &Chart, drawing: &Drawing) {
         for (index, target) in drawing.targets.iter().enumerate() {
             let area = ui.interact(target.rect.translate(offset), response.id.with(index), Sense::hover());
             area.widget_info(|| {
-                let values: Vec<String> = describe(target).into_iter().map(|(name, value)| format!("{name} {value}")).collect();
+                let values: Vec<String> =
+                    describe(target).into_iter().map(|(name, value)| format!("{name} {value}")).collect();
                 WidgetInfo::labeled(WidgetType::Other, true, values.join(", "))
             });
         }
@@ -80,7 +81,8 @@ fn paint(ui: &mut Ui, chart: &Chart, drawing: &Drawing) {
         } else {
             ui.painter().rect_stroke(outline, 0.0, stroke, StrokeKind::Outside);
         }
-        let tooltip = egui::Tooltip::always_open(ui.ctx().clone(), ui.layer_id(), response.id, egui::PopupAnchor::Pointer);
+        let tooltip =
+            egui::Tooltip::always_open(ui.ctx().clone(), ui.layer_id(), response.id, egui::PopupAnchor::Pointer);
         tooltip.gap(14.0).show(|ui| show_values(ui, describe(target)));
     }
 }

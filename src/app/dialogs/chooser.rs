@@ -9,6 +9,7 @@ use futures::FutureExt;
 use super::{Answer, buttons};
 use crate::app::Action;
 use crate::app::background::Task;
+use crate::app::charts::Picture;
 use crate::app::memo::Memo;
 use crate::app::widgets::{self, Named, icon};
 use crate::flow::{EXTENSION, is_flow_file};
@@ -31,6 +32,7 @@ pub enum FilePurpose {
     SaveAs { then: Option<Box<Action>> },
     SaveCopy,
     SaveExport { name: String, text: String },
+    SavePicture(Picture),
     Import,
     BindSource { node: String },
     BindSink { node: String },
@@ -48,7 +50,7 @@ impl FilePurpose {
     }
 
     fn saves_at_once(&self) -> bool {
-        matches!(self, Self::SaveAs { .. } | Self::SaveCopy | Self::SaveExport { .. })
+        matches!(self, Self::SaveAs { .. } | Self::SaveCopy | Self::SaveExport { .. } | Self::SavePicture(_))
     }
 
     fn is_for_flow(&self) -> bool {
@@ -61,6 +63,7 @@ impl FilePurpose {
             Self::SaveAs { .. } => "Save the flow as",
             Self::SaveCopy => "Save a copy of the flow as",
             Self::SaveExport { .. } => "Save the export as",
+            Self::SavePicture(_) => "Save the chart as",
             Self::Import => "Choose a data flow, a template or a script",
             Self::AddData | Self::BindSource { .. } | Self::BindSink { .. } | Self::Setting { .. } => {
                 if self.is_output() { "Choose the file to write" } else { "Choose a data file" }
@@ -68,8 +71,11 @@ impl FilePurpose {
         }
     }
 
-    /// Adds the flow extension to the path of a flow that is being saved, unless it has it already.
+    /// Adds its extension to the path of a flow or a picture that is being saved, unless it has it already.
     fn with_extension(&self, path: &Path) -> PathBuf {
+        if let Self::SavePicture(picture) = self {
+            return picture.with_extension(path);
+        }
         if !self.is_output() || !self.is_for_flow() || is_flow_file(path) {
             return path.to_owned();
         }
@@ -137,6 +143,7 @@ impl FileChooser {
             }
             FilePurpose::Import => dialog.add_filter("Data flows", &["json", "dfs", "txt"]),
             FilePurpose::SaveExport { .. } => dialog,
+            FilePurpose::SavePicture(picture) => dialog.add_filter("Pictures", &[picture.format.extension()]),
             _ => {
                 let extensions = Format::ALL.iter().flat_map(|format| format.extensions()).copied();
                 dialog.add_filter("Data", &extensions.chain(OTHER_DATA_EXTENSIONS).collect::<Vec<_>>())

@@ -3,7 +3,7 @@
 use egui::{Align, Layout, ScrollArea, Ui};
 
 use super::{Answer, close_button};
-use crate::app::commands::Menu;
+use crate::app::commands::{Menu, shortcut_text};
 use crate::app::widgets;
 
 /// The keys that are not commands, each with what it does.
@@ -33,7 +33,7 @@ fn show_menus(ui: &mut Ui, menus: &[Menu]) {
     for menu in menus {
         show_caption(ui, menu.title());
         for (command, shortcut) in menu.shortcuts() {
-            let keys = ui.ctx().format_shortcut(&shortcut);
+            let keys = shortcut_text(ui.ctx(), shortcut);
             show_row(ui, command.label().trim_end_matches('…'), &keys);
         }
     }

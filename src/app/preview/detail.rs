@@ -2,8 +2,8 @@
 
 use egui::{Align, Label, Layout, RichText, ScrollArea, Ui};
 
-use super::chart::ColumnChart;
 use super::facets::Facets;
+use super::profile_chart::ColumnChart;
 use super::table::Table;
 use crate::app::background::AsyncMemo;
 use crate::app::widgets::{self, icon};

@@ -1,11 +1,12 @@
 //! The panel below the canvas: the selected node's rows and their shape.
 
-mod chart;
+mod chart_pane;
 mod column_menu;
 mod detail;
 mod facets;
 mod footer;
 mod grid;
+mod profile_chart;
 mod schema;
 mod selected_cells;
 mod selection;
@@ -20,6 +21,7 @@ use table::Table;
 
 use super::analyzer::{Analyzer, Status};
 use super::background::AsyncMemo;
+use super::charts::ChartPanel;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
@@ -39,6 +41,7 @@ pub struct PreviewPanel {
     output_name: String,
     /// The step whose rows are shown in place of its node's output.
     pub earlier_step: Option<StepAddress>,
+    pub chart: ChartPanel,
     search: String,
     shows_input: bool,
     hides_shape: bool,
@@ -94,6 +97,7 @@ impl PreviewPanel {
 
     pub fn is_working(&self) -> bool {
         self.output.is_working()
+            || self.chart.is_working()
             || self.input.is_working()
             || self.footer.is_working()
             || self.detail.as_ref().is_some_and(|(_, detail)| detail.is_working())
@@ -131,6 +135,7 @@ impl PreviewPanel {
         if self.input.selection.is_none() && self.output.selection.is_none() {
             self.footer.suspend();
         }
+        self.chart.begin_frame();
         let Some(node) = node else {
             self.input.follow(ui.ctx(), scene.analyzer, None, "");
             let hint = "Select a node to see its rows as you work.";
@@ -238,6 +243,7 @@ impl PreviewPanel {
                         self.hides_shape = self.shows_input;
                     }
                 }
+                self.chart_toggle(ui);
                 ui.add(
                     widgets::text_field(&mut self.search, "Search the rows").id(Id::new("search")).desired_width(150.0),
                 )
@@ -303,6 +309,9 @@ impl PreviewPanel {
                 ui.take_available_space();
                 self.schema.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);
             });
+        }
+        if self.chart.is_open && side == Side::Output {
+            self.show_chart(ui, scene, actions);
         }
         if is_side_by_side {
             Panel::left("input rows").frame(Frame::NONE).exact_size(ui.available_width() / 2.0).resizable(false).show(

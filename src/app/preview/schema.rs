@@ -2,7 +2,7 @@
 
 use egui::{Align, Align2, Id, Layout, Sense, Ui, vec2};
 
-use super::chart::{percentage, short_number};
+use super::profile_chart::{percentage, short_number};
 use super::table::Table;
 use crate::app::commands::Command;
 use crate::app::memo::Memo;

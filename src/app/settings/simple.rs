@@ -142,7 +142,7 @@ impl Form<'_> {
             .width(ui.available_width())
             .truncate()
             .selected_text(selected)
-            .icon(caret)
+            .icon(widgets::caret)
             .show_ui(ui, |ui| {
                 for (value, label) in all {
                     if ui.selectable_label(value == stored, label).clicked() {
@@ -194,15 +194,4 @@ impl Form<'_> {
             self.scene.analyzer.columns(&Port::main(&self.node.name)).into_iter().flat_map(|columns| columns.names());
         self.choose(ui, "None", columns.map(|name| (name.into(), name.to_owned())).collect::<Vec<_>>());
     }
-}
-
-pub(super) fn caret(ui: &Ui, rect: egui::Rect, _: &egui::style::WidgetVisuals, _: bool) {
-    let colour = crate::app::theme::Theme::of(ui).muted;
-    ui.painter().text(
-        rect.center(),
-        egui::Align2::CENTER_CENTER,
-        icon::CARET_DOWN,
-        crate::app::theme::icons(14.0),
-        colour,
-    );
 }

@@ -11,7 +11,7 @@ use super::{Chart, Series, line};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::Type;
 
-pub const MAX_SERIES: usize = 6;
+const MAX_SERIES: usize = 6;
 const MAX_BAR_CATEGORIES: usize = 24;
 const MAX_LINE_CATEGORIES: usize = 200;
 const MAX_BINS: usize = 40;

@@ -32,7 +32,7 @@ pub struct Chart {
     /// Empty if there is nothing to draw. A chart without a series column has one, which has no name.
     pub series: Vec<Series>,
     /// Whether the last category stands for several values.
-    pub has_other_category: bool,
+    has_other_category: bool,
     /// How many rows it was made from, including those that the notes say are not shown.
     pub rows: u64,
     /// Sentences on what was left out or combined.
@@ -86,6 +86,11 @@ impl Chart {
     /// Whether it is a scatter chart whose points are the cells of a grid.
     pub fn is_grid(&self) -> bool {
         self.y.buckets.is_some()
+    }
+
+    /// Whether a position on the x axis is that of the category that stands for several values.
+    pub fn is_other_category(&self, x: f64) -> bool {
+        self.has_other_category && matches!(&self.x.unit, Unit::Categories(labels) if x as usize + 1 == labels.len())
     }
 
     /// Whether the bars of its series add up to a total, and so stand on each other.

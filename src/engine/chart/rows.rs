@@ -121,7 +121,7 @@ impl<'a> ChartInput<'a> {
         });
         let values = inputs.iter().map(|(role, name, ty)| ((*role).to_owned(), Expr::column(name, ty))).collect();
         let columns = inputs.iter().map(|(role, _, ty)| ((*role).to_owned(), (*ty).clone())).collect();
-        let mut plan = PlanBuilder::extending(&compiled.plan);
+        let mut plan = PlanBuilder::from(compiled.plan.clone());
         let node = NodeId::new(Some(&compiled.plan[input].node), "chart");
         let relation = plan.add(&node, Operator::Project(values), vec![input], columns);
         let types = InputTypes { has_categories: spec.has_categories(&x), x, y };

@@ -51,6 +51,7 @@ impl Preview {
 }
 
 /// Picks a range of rows from the batches that pass.
+#[derive(Clone)]
 pub struct PageBuilder {
     columns: Fields,
     wanted: Range<usize>,
@@ -70,6 +71,11 @@ impl PageBuilder {
             self.batches.push(batch.slice(range.start, range.len()));
         }
         self.rows_seen += batch.num_rows();
+    }
+
+    /// How many rows it holds.
+    pub fn rows(&self) -> usize {
+        self.batches.iter().map(RecordBatch::num_rows).sum()
     }
 
     /// Takes the rows that have been picked since the last call.

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
 use futures::future::{join, join_all};
@@ -20,6 +21,10 @@ use crate::engine::exec::stream::BatchStream;
 use crate::engine::{Control, Engine, ScanMode};
 use crate::plan::optimize::{Demand, Root, split_documents};
 use crate::plan::{Fingerprint, Plan, Relation, RelationId};
+
+/// A page that is not full after this long is shown as it is, and again as it grows until it fills a screen.
+const EARLY_PAGE_DELAY: Duration = Duration::from_millis(25);
+const MAX_EARLY_ROWS: usize = 60;
 
 /// A view whose port has rows.
 pub struct OpenView<'a> {
@@ -234,6 +239,8 @@ impl<'a> Pass<'a> {
             profile = Some(Profile::default());
         }
         let mut page = Some(PageBuilder::new(columns.clone(), view.view.rows.clone()));
+        let started = Instant::now();
+        let mut rows_shown = 0;
         let result: Result<()> = async {
             let mut batches = matching_rows(stream, &view.view.search)?.batches();
             while (page.is_some() || profile.is_some())
@@ -244,6 +251,14 @@ impl<'a> Pass<'a> {
                 }
                 if let Some(full) = page.take_if(|page| page.is_full()) {
                     publish_page(full);
+                }
+                // Rare rows would fill a page only at the end of the input, so the first of them are shown as they come.
+                if let Some(page) = &page
+                    && rows_shown < page.rows().min(MAX_EARLY_ROWS)
+                    && started.elapsed() > EARLY_PAGE_DELAY
+                {
+                    rows_shown = page.rows();
+                    (view.publish)(ViewUpdate::Page(Ok(page.clone().finish(true))));
                 }
                 if let Some(profile) = &mut profile {
                     profile.add_rows(&batch)?;

@@ -57,8 +57,14 @@ impl ViewState {
         Self { view: view.clone(), page: None, summary: None }
     }
 
+    fn rows_shown(&self) -> usize {
+        if let Some(Ok(page)) = &self.page { page.rows() } else { 0 }
+    }
+
     pub(super) fn update(&mut self, update: ViewUpdate) {
         match update {
+            // The first rows from all the input do not replace a longer page from a sample.
+            ViewUpdate::Page(Ok(page)) if page.is_partial && page.rows() < self.rows_shown() => {}
             ViewUpdate::Page(page) => self.page = Some(page.map(Arc::new)),
             ViewUpdate::Summary(summary) => self.summary = Some(Arc::new(summary)),
         }

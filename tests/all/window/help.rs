@@ -56,6 +56,7 @@ fn the_shortcuts_are_listed() {
     let project = Project::new();
     let mut window = Window::open(&project, None);
     window.click("Help").click("Keyboard shortcuts").sees("Tidy the layout").sees("Ctrl+L");
+    window.sees("Ctrl+/").sees("Ctrl+=").sees("Ctrl+.").lacks("Slash").lacks("Equals").lacks("Minus").lacks("Period");
     window.press(Modifiers::NONE, Key::Escape).lacks("Ctrl+L").press(Modifiers::NONE, Key::F1).sees("Copy the example");
 }
 

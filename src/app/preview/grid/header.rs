@@ -3,8 +3,8 @@
 use egui::{Align2, Id, Key, Margin, PointerButton, Popup, Rect, Sense, Ui, UiBuilder, vec2};
 
 use super::{CELL_PADDING, Grid, GridRequest};
-use crate::app::preview::chart::{ColumnChart, percentage};
 use crate::app::preview::column_menu::{self, Choice};
+use crate::app::preview::profile_chart::{ColumnChart, percentage};
 use crate::app::preview::selection::Selection;
 use crate::app::preview::table::{Renaming, Table};
 use crate::app::theme::{self, Theme};

@@ -1,4 +1,4 @@
-//! Charts of a column's profile: a histogram, or the most common values.
+//! The small charts of a column's profile: a histogram, or the most common values. A node's chart is in `app/charts`.
 
 use egui::{Align2, Color32, Painter, Rect, Sense, Ui, pos2, vec2};
 use indicatif::HumanCount;
