@@ -11,10 +11,10 @@ mod charts;
 mod commands;
 mod dialogs;
 mod files;
-mod large_documents;
 mod launch;
 mod memo;
 mod menu_bar;
+mod opening;
 mod palette;
 mod permissions;
 mod persistence;
@@ -72,9 +72,9 @@ pub struct App {
     preview: preview::PreviewPanel,
     run: Option<Task<RunOutcome>>,
     last_run: Option<RunOutcome>,
-    records_searches: Vec<large_documents::RecordsSearch>,
     /// The pictures of charts that are being written.
     picture_saves: Vec<Task<PathBuf>>,
+    inspections: Vec<opening::Inspection>,
     dialog: Option<Dialog>,
     toast: Option<Toast>,
     persistence: Persistence,
@@ -156,8 +156,8 @@ impl App {
             preview: Default::default(),
             run: None,
             last_run: None,
-            records_searches: vec![],
             picture_saves: vec![],
+            inspections: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
             persistence,
@@ -188,7 +188,7 @@ impl App {
             || self.settings.is_working()
             || self.run.is_some()
             || !self.picture_saves.is_empty()
-            || !self.records_searches.is_empty()
+            || self.is_inspecting()
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
     }
 
@@ -343,7 +343,7 @@ fn paint_drop_target(ui: &Ui) {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
-        self.poll_records_searches(context);
+        self.poll_inspections(context);
         self.follow_analysis(context);
         self.poll_run(context);
         self.poll_picture_saves(context);

@@ -2,6 +2,7 @@
 
 use egui::{Align, Button, Layout, Ui, vec2};
 
+use crate::app::settings;
 use crate::app::widgets::{self, Named, icon};
 use crate::diagnostics::messages;
 use crate::engine::chart::{CategoryOrder, ChartKind, ChartSpec, Grouping, Measure, is_chartable};
@@ -89,7 +90,7 @@ fn choose<T: PartialEq>(ui: &mut Ui, name: &str, value: &mut T, mut choices: Vec
         });
         let selected = choices.iter().position(|(choice, _)| choice == value);
         let text = selected.map_or("Choose…", |index| &choices[index].1);
-        let combo = egui::ComboBox::from_id_salt(name).width(ui.available_width()).truncate().icon(widgets::caret);
+        let combo = egui::ComboBox::from_id_salt(name).width(ui.available_width()).truncate().icon(settings::caret);
         let combo = combo.selected_text(text).show_ui(ui, |ui| {
             ui.spacing_mut().item_spacing.y = 1.0;
             if choices.is_empty() {

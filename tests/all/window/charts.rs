@@ -72,9 +72,9 @@ fn each_node_keeps_its_chart_which_follows_edits_and_a_new_name() {
     let (_project, mut window) = open(SALES);
     window.click("Chart");
     choose(&mut window, "Y axis", "Maximum");
-    window.click("filter node").sees("Sum of price by region").replace("Condition", "kind == 'b'");
+    window.click("filter node").sees("Sum of price by region").replace("Keep rows where", "kind == 'b'");
     window.sees("All 2 rows").sees("region East, Sum of price 1.5");
-    window.replace("Condition", "false()").sees("0 rows").lacks("region East");
+    window.replace("Keep rows where", "false()").sees("0 rows").lacks("region East");
     window.click("source node").sees("Maximum of price by region").press(Modifiers::NONE, Key::F2);
     window.type_text("sales").press(Modifiers::NONE, Key::Enter).sees("sales node").sees("Maximum of price by region");
 }
