@@ -1,15 +1,19 @@
-//! Times the designer in a real window: from a keystroke to its new rows, and from a dropped file to its first records.
+//! Times the designer in a real window: from a keystroke or a click to its new rows, and from a dropped file to its first records.
 //!
 //! It needs a display. On a server, use `xvfb-run -s "-screen 0 1440x900x24" cargo bench --bench window`.
+//! The arguments `edits`, `actions` and `opening` choose among its parts.
 
+mod actions;
 mod driver;
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
+use actions::ACTIONS;
+use driver::Input;
 use serde_json::{Value, json};
 
 #[global_allocator]
@@ -96,7 +100,7 @@ fn order(id: usize) -> Value {
     json!({ "label": format!("order {id}"), "id": id, "customer": id * 31 % CUSTOMERS, "amount": amount, "items": items })
 }
 
-fn write_data(folder: &Path) -> std::io::Result<()> {
+fn write_orders(folder: &Path) -> std::io::Result<()> {
     let create = |name: &str| File::create(folder.join(name)).map(BufWriter::new);
     let mut orders = create("orders.jsonl")?;
     for id in 0..ROWS {
@@ -108,7 +112,10 @@ fn write_data(folder: &Path) -> std::io::Result<()> {
     for number in 0..CUSTOMERS {
         writeln!(customers, "{number},Customer {number},Town {}", number % 20)?;
     }
-    customers.flush()?;
+    customers.flush()
+}
+
+fn write_json_files(folder: &Path) -> std::io::Result<()> {
     for (name, [before, between, after]) in JSON_FILES {
         let mut text = format!("{before}{}", order(0));
         let mut id = 1;
@@ -139,8 +146,8 @@ fn time_edit(folder: &Path, edit: &'static Edit) {
     std::fs::write(&file, json!({ "version": 1, "nodes": nodes }).to_string()).unwrap();
     driver::run(folder, Some(file), move |window| {
         window.settle();
-        window.click("edited");
-        window.click(&first_line);
+        window.give(Input::Click("edited"));
+        window.give(Input::Click(&first_line));
         let mut times = Vec::new();
         let mut frames = Vec::new();
         for number in 1..=KEYSTROKES {
@@ -187,29 +194,46 @@ fn peak_memory() -> String {
 
 /// A process can open only one event loop, so this one starts itself again for each measurement.
 fn main() {
-    let arguments: Vec<String> = std::env::args().collect();
-    if let [_, folder, name] = &arguments[..]
+    let arguments: Vec<String> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    if let [folder, name] = &arguments[..]
         && Path::new(folder).is_absolute()
     {
         if let Some(edit) = EDITS.iter().find(|edit| edit.name == name) {
             time_edit(Path::new(folder), edit);
+        } else if let Some(action) = ACTIONS.iter().find(|action| action.name == name) {
+            actions::time_action(Path::new(folder), action);
         } else if let Some((name, _)) = JSON_FILES.iter().find(|(file, _)| file == name) {
             time_opening(Path::new(folder), name);
         }
         return;
     }
+    let is_wanted = |part: &str| arguments.is_empty() || arguments.iter().any(|argument| argument == part);
     let folder = tempfile::tempdir().unwrap();
-    write_data(folder.path()).unwrap();
     let measure = |name: &str| {
-        let status = Command::new(std::env::current_exe().unwrap()).arg(folder.path()).arg(name).status().unwrap();
-        assert!(status.success(), "{name} failed");
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        let output = command.arg(folder.path()).arg(name).stderr(Stdio::inherit()).output().unwrap();
+        assert!(output.status.success(), "{name} failed");
+        String::from_utf8(output.stdout).unwrap()
     };
-    println!("From a keystroke in the node after a join and a sort of {ROWS} rows to its new rows:");
-    for edit in EDITS {
-        measure(edit.name);
+    if is_wanted("edits") {
+        write_orders(folder.path()).unwrap();
+        println!("From a keystroke in the node after a join and a sort of {ROWS} rows to its new rows:");
+        for edit in EDITS {
+            print!("{}", measure(edit.name));
+        }
     }
-    println!("From dropping a JSON file of {} MB to its first records:", JSON_BYTES / 1_000_000);
-    for (name, _) in JSON_FILES {
-        measure(name);
+    if is_wanted("actions") {
+        actions::write_data(folder.path()).unwrap();
+        println!("From a click on {ROWS} rows of a CSV file to the first rows of its result:");
+        for action in ACTIONS {
+            actions::report(action, || measure(action.name));
+        }
+    }
+    if is_wanted("opening") {
+        write_json_files(folder.path()).unwrap();
+        println!("From dropping a JSON file of {} MB to its first records:", JSON_BYTES / 1_000_000);
+        for (name, _) in JSON_FILES {
+            print!("{}", measure(name));
+        }
     }
 }

@@ -60,7 +60,7 @@ fn paint(ui: &mut Ui, chart: &Chart, drawing: &Drawing) {
     response.widget_info(|| WidgetInfo::labeled(WidgetType::Image, true, summary().trim_end()));
     if drawing.targets.len() <= MAX_NAMED_TARGETS {
         for (index, target) in drawing.targets.iter().enumerate() {
-            let area = ui.interact(target.rect.translate(offset), response.id.with(index), Sense::hover());
+            let area = ui.interact(target.rect.translate(offset), response.id.with(("target", index)), Sense::hover());
             area.widget_info(|| {
                 let values: Vec<String> =
                     describe(target).into_iter().map(|(name, value)| format!("{name} {value}")).collect();
