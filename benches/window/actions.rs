@@ -32,6 +32,8 @@ enum Shown {
     Gone(&'static str),
 }
 
+const SORT: &[Input] = &[Click("Next step for amount"), Click("Sort descending")];
+
 pub const ACTIONS: &[Action] = &[
     Action { name: "Trim", inputs: &[Click("Next step for label"), Click("Trim spaces")], result: Shown::Text("order 3") },
     Action {
@@ -76,6 +78,13 @@ pub const ACTIONS: &[Action] = &[
         name: "Chart, another aggregate",
         inputs: &[Click("Chart"), Click("Choose: Y axis"), Click("Y axis: Average")],
         result: Shown::Text("Average of amount"),
+    },
+    Action { name: "Sort the view, first rows", inputs: SORT, result: Shown::Gone(" order 3 ") },
+    Action { name: "Sort the view, exact", inputs: SORT, result: Shown::Text("999.99") },
+    Action {
+        name: "Filter the view",
+        inputs: &[Click("Next step for status"), Click("Filter…"), Click("Filter by Lost")],
+        result: Shown::Text(" order 101 "),
     },
 ];
 

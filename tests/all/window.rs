@@ -6,9 +6,14 @@ mod connections;
 mod driver;
 mod grid;
 mod help;
+mod keyboard;
+mod large_flows;
 mod opening;
 mod pasting;
+mod reshaping;
+mod several_nodes;
 mod source_settings;
+mod view;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

@@ -151,7 +151,8 @@ impl Axis {
                     _ => numbers::with_decimals(position, decimals),
                 };
                 let indexes = -bins.index(-range.0) as i64..=bins.index(range.1) as i64;
-                let positions = indexes.map(|index| bins.edge(index as f64));
+                // An edge past the largest double is no round number.
+                let positions = indexes.map(|index| bins.edge(index as f64)).filter(|edge| edge.abs() < f64::MAX);
                 positions.map(|position| Tick { position, label: label(position) }).collect()
             }
         }

@@ -72,9 +72,10 @@ fn each_node_keeps_its_chart_which_follows_edits_and_a_new_name() {
     let (_project, mut window) = open(SALES);
     window.click("Chart");
     choose(&mut window, "Y axis", "Maximum");
-    window.click("filter node").sees("Sum of price by region").replace("Keep rows where", "kind == 'b'");
+    window.click("filter node").sees("Sum of price by region").click_nth("Keep rows where", 1);
+    window.press(Modifiers::COMMAND, Key::A).type_text("kind == 'b'");
     window.sees("All 2 rows").sees("region East, Sum of price 1.5");
-    window.replace("Keep rows where", "false()").sees("0 rows").lacks("region East");
+    window.press(Modifiers::COMMAND, Key::A).type_text("false()").sees("0 rows").lacks("region East");
     window.click("source node").sees("Maximum of price by region").press(Modifiers::NONE, Key::F2);
     window.type_text("sales").press(Modifiers::NONE, Key::Enter).sees("sales node").sees("Maximum of price by region");
 }
@@ -83,7 +84,7 @@ fn each_node_keeps_its_chart_which_follows_edits_and_a_new_name() {
 fn a_chart_whose_column_is_gone_says_so_and_offers_another() {
     let (project, mut window) = open(SALES);
     window.click("Chart").sees("Sum of price by region");
-    project.write("in.csv", "town,n\nOslo,5\n");
+    project.write("in.csv", "town,n\nOslo,5\nBern,6\n");
     window.press(Modifiers::NONE, Key::F5).sees("\"region\"").click("Suggest a chart").sees("town Oslo, Sum of n 5");
 }
 
@@ -102,9 +103,13 @@ fn an_svg_holds_the_labels_as_escaped_text() {
 
 #[test]
 fn one_row_and_extreme_numbers_give_a_picture_of_each_kind() {
-    for rows in ["1,0\n", "-1.7e308,1.7e308\n1.7e308,-1.7e308\n", "1e-320,1e18\n2e-320,1.0000000000000002e18\n"] {
-        let (project, mut window) = open(&format!("x,y\n{rows}"));
-        window.click("Chart");
+    for rows in ["_1,_0\n", "_-1.7e308,_1.7e308\n_1.7e308,_-1.7e308\n", "_1e-320,_1e18\n_2e-320,_1.0000000000000002e18\n"] {
+        let project = Project::new();
+        project.write("in.csv", format!("x,y\n{rows}"));
+        let doubles = ["x = toDouble(substring(x, 2))", "y = toDouble(substring(y, 2))"];
+        project.flow(&[json!({ "kind": "source", "path": "in.csv", "header": true }), json!({ "kind": "derive", "columns": doubles })]);
+        let mut window = Window::open(&project, Some(FLOW));
+        window.click("derive node").click("Chart");
         choose(&mut window, "X axis", "x");
         for kind in ["Scatter chart", "Line chart", "Bar chart"] {
             save(window.click(kind), "SVG", kind);
