@@ -30,12 +30,18 @@ enum Shown {
     OneMore(&'static str),
     /// Rows that no longer have this text.
     Gone(&'static str),
+    /// A chart that says that it is of all the rows.
+    WholeChart,
 }
 
 const SORT: &[Input] = &[Click("Next step for amount"), Click("Sort descending")];
 
 pub const ACTIONS: &[Action] = &[
-    Action { name: "Trim", inputs: &[Click("Next step for label"), Click("Trim spaces")], result: Shown::Text("order 3") },
+    Action {
+        name: "Trim",
+        inputs: &[Click("Next step for label"), Click("Trim spaces")],
+        result: Shown::Text("order 3"),
+    },
     Action {
         name: "Change case",
         inputs: &[Click("Next step for status"), Click("Change case"), Click("UPPER CASE")],
@@ -73,7 +79,7 @@ pub const ACTIONS: &[Action] = &[
     },
     Action { name: "Open a facet", inputs: &[Click("Column status")], result: Shown::Text("Tick the value Lost") },
     Action { name: "Chart, from a sample", inputs: &[Click("Chart")], result: Shown::Text("Sum of amount") },
-    Action { name: "Chart, exact", inputs: &[Click("Chart")], result: Shown::Text("All 1,000,000 rows") },
+    Action { name: "Chart, exact", inputs: &[Click("Chart")], result: Shown::WholeChart },
     Action {
         name: "Chart, another aggregate",
         inputs: &[Click("Chart"), Click("Choose: Y axis"), Click("Y axis: Average")],
@@ -88,17 +94,29 @@ pub const ACTIONS: &[Action] = &[
     },
 ];
 
+fn number_from_environment(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |number| number.parse().unwrap())
+}
+
+/// With fewer than 100,000 rows the largest amount, which a sort is timed by, may be missing.
+pub fn row_count() -> usize {
+    number_from_environment("ROWS", ROWS).max(100_000)
+}
+
 /// Writes a messy list of orders. Its first ones repeat, so that removing rows brings order 101 into view.
 pub fn write_data(folder: &Path) -> std::io::Result<()> {
     let mut file = BufWriter::new(File::create(folder.join("sales.csv"))?);
     writeln!(file, "label,status,region,customer,price,amount")?;
-    for row in 0..ROWS {
+    for row in 0..row_count() {
         let id = if row < 100 { [0, 1, 3, 4][row % 4] } else { row };
         let region = if id % 2 == 1 { REGIONS[id % 5] } else { "" };
         let amount = crate::cents(id) as f64 / 100.0;
         let customer = id % 5000;
         let status = STATUSES[id % 3];
-        writeln!(file, "\" order {id} \",{status},{region},\"Surname{customer}, Name{customer}\",${amount:.2},{amount}")?;
+        writeln!(
+            file,
+            "\" order {id} \",{status},{region},\"Surname{customer}, Name{customer}\",${amount:.2},{amount}"
+        )?;
     }
     file.flush()
 }
@@ -122,15 +140,19 @@ fn perform(window: &Driver, action: &Action) -> (Duration, Duration) {
     window.enable_names();
     window.settle();
     // Without the schema, all the columns are in view.
-    window.give(Click("Schema"));
+    if window.count("6 columns") > 0 {
+        window.give(Click("Schema"));
+    }
     let (last, earlier) = action.inputs.split_last().unwrap();
     for input in earlier {
         window.give(*input);
     }
+    let whole_chart = format!("All {} rows", indicatif::HumanCount(row_count() as u64));
     let (text, counts) = match action.result {
         Shown::Text(text) => (text, 1..usize::MAX),
         Shown::OneMore(text) => (text, window.count(text) + 1..usize::MAX),
         Shown::Gone(text) => (text, 0..1),
+        Shown::WholeChart => (whole_chart.as_str(), 1..usize::MAX),
     };
     assert!(!counts.contains(&window.count(text)), "the result of {} is there before it", action.name);
     let time = window.time_input(*last, text, counts);
@@ -140,7 +162,7 @@ fn perform(window: &Driver, action: &Action) -> (Duration, Duration) {
 
 /// Prints the median and the worst of some runs. `run` gives what one run of [`time_action`] has printed.
 pub fn report(action: &Action, run: impl Fn() -> String) {
-    let repeats = std::env::var("REPEATS").map_or(REPEATS, |repeats| repeats.parse().unwrap());
+    let repeats = number_from_environment("REPEATS", REPEATS);
     let mut times = Vec::new();
     let mut longest_frame = Duration::ZERO;
     for _ in 0..repeats {

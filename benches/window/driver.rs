@@ -55,7 +55,11 @@ pub fn run(folder: &Path, file: Option<PathBuf>, script: impl FnOnce(&Driver) + 
     let create = |creation: &eframe::CreationContext| {
         let driver = Driver { context: creation.egui_ctx.clone(), shared: Arc::default() };
         creation.egui_ctx.add_plugin(driver.clone());
-        let window = Window { app: App::new(&creation.egui_ctx, setup), frame_start: Instant::now(), shared: driver.shared.clone() };
+        let window = Window {
+            app: App::new(&creation.egui_ctx, setup),
+            frame_start: Instant::now(),
+            shared: driver.shared.clone(),
+        };
         std::thread::spawn(move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| script(&driver)));
             std::process::exit(outcome.is_err().into());
@@ -130,7 +134,8 @@ impl egui::Plugin for Driver {
             && let Some(tree) = &output.platform_output.accesskit_update
         {
             let named = tree.nodes.iter().filter(|(_, node)| node.label() == Some(&wanted.text));
-            let centres = named.filter_map(|(_, node)| node.bounds()).map(|it| ((it.x0 + it.x1) / 2.0, (it.y0 + it.y1) / 2.0));
+            let centres =
+                named.filter_map(|(_, node)| node.bounds()).map(|it| ((it.x0 + it.x1) / 2.0, (it.y0 + it.y1) / 2.0));
             places.extend(centres.map(|(x, y)| Pos2::new(x as f32, y as f32)));
         }
         if wanted.counts.contains(&places.len()) {

@@ -1,7 +1,7 @@
 //! Times the designer in a real window: from a keystroke or a click to its new rows, and from a dropped file to its first records.
 //!
 //! It needs a display. On a server, use `xvfb-run -s "-screen 0 1440x900x24" cargo bench --bench window`.
-//! The arguments `edits`, `actions` and `opening` choose among its parts.
+//! The arguments `edits`, `actions` and `opening` choose among its parts, and an action's name chooses that one.
 
 mod actions;
 mod driver;
@@ -222,10 +222,11 @@ fn main() {
             print!("{}", measure(edit.name));
         }
     }
-    if is_wanted("actions") {
+    let actions: Vec<_> = ACTIONS.iter().filter(|action| is_wanted("actions") || is_wanted(action.name)).collect();
+    if !actions.is_empty() {
         actions::write_data(folder.path()).unwrap();
-        println!("From a click on {ROWS} rows of a CSV file to the first rows of its result:");
-        for action in ACTIONS {
+        println!("From a click on {} rows of a CSV file to the first rows of its result:", actions::row_count());
+        for action in actions {
             actions::report(action, || measure(action.name));
         }
     }

@@ -30,8 +30,8 @@ pub struct JobAnalysis {
 
 impl JobAnalysis {
     /// Whether the rows at a port depend on random values, and the analysis has yet to cache the ones that it counts.
-    pub fn is_provisional(&self, port: &Port) -> bool {
-        let is_volatile = self.compiled.relation(port).is_some_and(|id| self.compiled.plan.fingerprint(id).is_volatile);
+    pub fn is_provisional(&self, compiled: &CompiledFlow, port: &Port) -> bool {
+        let is_volatile = compiled.relation(port).is_some_and(|id| compiled.plan.fingerprint(id).is_volatile);
         is_volatile && !self.dry_run.is_complete
     }
 

@@ -30,6 +30,7 @@ pub struct Theme {
     pub success: Color32,
     pub shadow: Color32,
     hues: Hues,
+    series: [Color32; 6],
 }
 
 struct Hues {
@@ -65,6 +66,7 @@ const LIGHT: Theme = Theme {
     warning: rgb(0xa36200),
     success: rgb(0x177f4b),
     shadow: Color32::from_black_alpha(22),
+    series: [rgb(0x2469d6), rgb(0xf0923a), rgb(0x1fa89c), rgb(0xd9527f), rgb(0x9878e0), rgb(0x8a6a2f)],
     hues: Hues {
         green: rgb(0x11865a),
         blue: rgb(0x2469d6),
@@ -95,6 +97,7 @@ const DARK: Theme = Theme {
     warning: rgb(0xecb24e),
     success: rgb(0x53cf8f),
     shadow: Color32::from_black_alpha(90),
+    series: [rgb(0x6aabff), rgb(0xf4a45c), rgb(0x3fc4b0), rgb(0xf0739f), rgb(0xb294ff), rgb(0xd9cf73)],
     hues: Hues {
         green: rgb(0x4fcb98),
         blue: rgb(0x6aabff),
@@ -131,11 +134,9 @@ impl Theme {
         }
     }
 
-    /// The colour of a chart's series. Neighbours differ for those who cannot tell red from green too.
+    /// The colour of a chart's series.
     pub fn series(&self, index: usize) -> Color32 {
-        let Hues { green, blue, violet, orange, pink, teal } = self.hues;
-        let hues = [blue, orange, teal, pink, violet, green];
-        hues[index % hues.len()]
+        self.series[index % self.series.len()]
     }
 
     /// The colour of the lines behind a chart's data.

@@ -123,7 +123,8 @@ fn the_smallest_categories_and_series_are_combined_without_losing_a_row() {
 
 #[test]
 fn values_without_a_position_are_counted_and_named() {
-    let steps = [json!({ "kind": "derive", "columns": ["x = toDouble(substring(x, 2))", "y = toDouble(substring(y, 2))"] })];
+    let steps =
+        [json!({ "kind": "derive", "columns": ["x = toDouble(substring(x, 2))", "y = toDouble(substring(y, 2))"] })];
     let charter = Charter::new("x,y\n_1,_2\n_NaN,_2\n,_3\n_2,_Infinity\n_2,_-Infinity\n_3,\n", &steps);
     for kind in [ChartKind::Bar, ChartKind::Line, ChartKind::Scatter] {
         let chart = charter.chart(&bars("x", Measure::Sum, "y").with_kind(kind));

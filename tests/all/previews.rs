@@ -90,6 +90,41 @@ fn one_pass_gives_the_counts_the_page_and_the_profile() {
 }
 
 #[test]
+fn filling_down_carries_values_across_chunks() {
+    let (project, engine) = (project(), engine(1 << 30));
+    let text = "iif(n % 5000 == 7, concat('a text that is not short ', toString(n)))";
+    let sparse = json!({ "kind": "derive", "columns": [format!("key = {text}"), "list = iif(n == 9, [n, 1])"] });
+    let fill = json!({ "kind": "clean", "steps": [{ "do": "fill_down", "columns": ["key", "list"] }] });
+    let job = job_of(&project, &chained(&[source("in.jsonl"), sparse, fill]));
+    let all = View { rows: 0..ROWS, ..view("clean", 0) };
+    let analysis = engine.analyze(&job, &[all], &Control::default(), &|_| {}).unwrap();
+    let expected = (0..ROWS).map(|n| {
+        let key = n.checked_sub(7).map(|since| format!("a text that is not short {}", since / 5000 * 5000 + 7));
+        json!({ "n": n, "key": key, "list": (n >= 9).then_some([9, 1]) }).to_string()
+    });
+    assert!(texts(page(&analysis.views[0])).into_iter().eq(expected));
+}
+
+#[test]
+fn a_step_that_needs_all_the_rows_shows_its_first_ones_before_it_has_them() {
+    let (project, engine) = (project(), engine(1 << 30));
+    for step in ["remove_duplicates", "fill_up", "fill_down"] {
+        let clean = json!({ "kind": "clean", "steps": [{ "do": step, "columns": ["key"] }] });
+        let job = job_of(&project, &chained(&[source("in.jsonl"), clean]));
+        let first_page = RefCell::new(None);
+        let publish = |analysis: &Analysis| {
+            if analysis.views[0].page.is_some() {
+                first_page.borrow_mut().get_or_insert_with(|| page(&analysis.views[0]).clone());
+            }
+        };
+        let whole = engine.analyze(&job, &[view("clean", 0)], &Control::default(), &publish).unwrap();
+        let first_page = first_page.take().unwrap();
+        assert!(first_page.is_partial, "{step}");
+        assert_eq!(texts(&first_page), texts(page(&whole.views[0])), "{step}");
+    }
+}
+
+#[test]
 fn a_clean_node_shows_the_rows_after_any_step_and_counts_each_step_once() {
     let (project, engine) = (project(), engine(1 << 30));
     let mut steps = vec![

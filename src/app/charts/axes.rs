@@ -14,7 +14,7 @@ const TITLE_ROOM: f32 = 20.0;
 /// The least distance between labels that stand above each other.
 const MIN_LABEL_PITCH: f32 = 12.5;
 /// The angle of labels that are too wide to stand side by side, in radians.
-const SLANT: f32 = 0.7;
+const SLANT: f32 = 0.96;
 const MIN_PLOT_SIDE: f32 = 30.0;
 
 type Range = (f64, f64);

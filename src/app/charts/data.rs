@@ -115,7 +115,12 @@ fn draw_totals(layout: &mut Layout, plot: &Plot, bars: &[Bar]) {
         let (start, end) = layout.chart.x.span(total.x);
         let [start, end] = [start, end].map(|x| plot.position(x, total.top));
         if plot.is_horizontal {
-            layout.drawing.text(total.label, start.lerp(end, 0.5) + vec2(5.0, 0.0), Align::Min, style);
+            let at = start.lerp(end, 0.5) + vec2(5.0, 0.0);
+            // This keeps the grid's lines from running through the digits.
+            let rect =
+                Rect::from_min_size(at - vec2(2.0, 6.0), vec2(style.width(layout.fonts, &total.label) + 4.0, 12.0));
+            layout.drawing.marks.push(Mark::Rect { rect, colour: layout.theme.panel });
+            layout.drawing.text(total.label, at, Align::Min, style);
         } else if widest + 3.0 <= end.x - start.x {
             layout.drawing.text(total.label, start.lerp(end, 0.5) - vec2(0.0, 9.0), Align::Center, style);
         }
@@ -190,7 +195,7 @@ fn draw_cells(layout: &mut Layout, plot: &Plot) {
         let exact = Rect::from_two_pos(plot.position(left, bottom), plot.position(right, top));
         let size = exact.size().clamp(Vec2::splat(MIN_CELL_SIDE), Vec2::splat(MAX_CELL_SIDE));
         let strength = if most > 1.0 { (rows as f32).ln() / most.ln() } else { 1.0 };
-        let colour = layout.theme.panel.lerp_to_gamma(layout.colour_of(series), 0.3 + 0.7 * strength);
+        let colour = layout.theme.panel.lerp_to_gamma(layout.colour_of(series), 0.38 + 0.62 * strength);
         layout.drawing.marks.push(Mark::Rect { rect: Rect::from_center_size(exact.center(), size), colour });
         layout.drawing.targets.push(Target { rect: exact, series, point });
     }

@@ -135,15 +135,19 @@ impl ChartPanel {
             return self.chart.suspend();
         };
         self.is_followed = true;
-        self.chart.follow(context, (analysis.serial, analysis.is_provisional(port), spec.clone()), || {
-            let engine = analyzer.engine.clone();
-            let compiled = analysis.compiled.clone();
-            let port = port.clone();
-            let spec = spec.clone();
-            move |control: &Control, publish: &dyn Fn(Arc<Chart>)| {
-                engine.chart(&compiled, &port, &spec, control, &|partial| publish(Arc::new(partial))).map(Arc::new)
-            }
-        });
+        self.chart.follow(
+            context,
+            (analysis.serial, analysis.is_provisional(&analysis.compiled, port), spec.clone()),
+            || {
+                let engine = analyzer.engine.clone();
+                let compiled = analysis.compiled.clone();
+                let port = port.clone();
+                let spec = spec.clone();
+                move |control: &Control, publish: &dyn Fn(Arc<Chart>)| {
+                    engine.chart(&compiled, &port, &spec, control, &|partial| publish(Arc::new(partial))).map(Arc::new)
+                }
+            },
+        );
     }
 
     fn show_chart(&mut self, ui: &mut Ui) {

@@ -2,8 +2,8 @@
 
 use egui::{Frame, Panel, Ui};
 
-use super::PreviewPanel;
 use super::selection::Selection;
+use super::{PreviewPanel, Side};
 use crate::app::charts::ChartSubject;
 use crate::app::widgets::{self, icon};
 use crate::app::{Action, Scene};
@@ -16,7 +16,7 @@ impl PreviewPanel {
         let toggle = widgets::toggle(ui, &mut self.chart.is_open, icon::CHART_BAR, "Chart");
         // A chart needs the room.
         if toggle.on_hover_text("A bar, line or scatter chart of all the rows").clicked() {
-            self.hides_shape = self.chart.is_open || self.shows_input;
+            self.insists_on_shape = false;
             self.detail = None;
         }
     }
@@ -34,7 +34,7 @@ impl PreviewPanel {
         let width = ui.available_width();
         let sizes = MIN_CHART_WIDTH..=(width - MIN_GRID_WIDTH).max(MIN_CHART_WIDTH);
         // Each arrangement keeps its own width, or a profile that was opened once would leave the chart narrow.
-        let id = egui::Id::new(("chart", self.hides_shape, self.detail.is_some()));
+        let id = egui::Id::new(("chart", self.shows_shape(Side::Output), self.detail.is_some()));
         Panel::right(id).frame(Frame::NONE).default_size(width * 0.76).size_range(sizes).show(ui, |ui| {
             ui.take_available_space();
             self.chart.show(ui, scene.analyzer, &subject, actions);

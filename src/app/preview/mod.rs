@@ -8,8 +8,8 @@ mod facets;
 mod footer;
 mod forms;
 mod grid;
-mod profile_chart;
 mod menu_key;
+mod profile_chart;
 mod requests;
 mod schema;
 mod selected_cells;
@@ -281,10 +281,11 @@ impl PreviewPanel {
         }
     }
 
-    /// The schema of a flat table says little that the headers do not, so it gives way to the columns.
+    /// The schema of a flat table says little that the headers do not, so it gives way to the columns. Any
+    /// schema gives way to a chart.
     fn shows_shape(&self, side: Side) -> bool {
-        let gives_way = self.is_crowded && !self.insists_on_shape && self.table(side).rows().is_none_or(is_flat);
-        !self.hides_shape && !gives_way
+        let gives_way = self.chart.is_open || (self.is_crowded && self.table(side).rows().is_none_or(is_flat));
+        !self.hides_shape && (self.insists_on_shape || !gives_way)
     }
 
     fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side) {

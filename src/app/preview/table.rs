@@ -82,8 +82,7 @@ struct RowsVersion {
 impl RowsVersion {
     fn of(analysis: &JobAnalysis, compiled: &CompiledFlow, port: &Port) -> Self {
         let fingerprint = compiled.relation(port).map(|id| compiled.plan.fingerprint(id));
-        let is_volatile = fingerprint.is_some_and(|fingerprint| fingerprint.is_volatile);
-        Self { serial: analysis.serial, fingerprint, is_provisional: is_volatile && !analysis.dry_run.is_complete }
+        Self { serial: analysis.serial, fingerprint, is_provisional: analysis.is_provisional(compiled, port) }
     }
 }
 

@@ -103,11 +103,16 @@ fn an_svg_holds_the_labels_as_escaped_text() {
 
 #[test]
 fn one_row_and_extreme_numbers_give_a_picture_of_each_kind() {
-    for rows in ["_1,_0\n", "_-1.7e308,_1.7e308\n_1.7e308,_-1.7e308\n", "_1e-320,_1e18\n_2e-320,_1.0000000000000002e18\n"] {
+    for rows in
+        ["_1,_0\n", "_-1.7e308,_1.7e308\n_1.7e308,_-1.7e308\n", "_1e-320,_1e18\n_2e-320,_1.0000000000000002e18\n"]
+    {
         let project = Project::new();
         project.write("in.csv", format!("x,y\n{rows}"));
         let doubles = ["x = toDouble(substring(x, 2))", "y = toDouble(substring(y, 2))"];
-        project.flow(&[json!({ "kind": "source", "path": "in.csv", "header": true }), json!({ "kind": "derive", "columns": doubles })]);
+        project.flow(&[
+            json!({ "kind": "source", "path": "in.csv", "header": true }),
+            json!({ "kind": "derive", "columns": doubles }),
+        ]);
         let mut window = Window::open(&project, Some(FLOW));
         window.click("derive node").click("Chart");
         choose(&mut window, "X axis", "x");
@@ -127,7 +132,7 @@ fn a_png_has_bars_in_proportion_and_text_in_both_themes() {
     let (project, mut window) = open("k,n\na,100\nb,25\n");
     window.click("Chart");
     for (name, background, bar) in
-        [("light.png", [0xff; 3], [0x24, 0x69, 0xd6]), ("dark.png", [0x1a, 0x1d, 0x22], [0x6a, 0xab, 0xff])]
+        [("dark.png", [0x1a, 0x1d, 0x22], [0x6a, 0xab, 0xff]), ("light.png", [0xff; 3], [0x24, 0x69, 0xd6])]
     {
         save(&mut window, "PNG", name);
         let file = std::io::Cursor::new(std::fs::read(project.path(name)).unwrap());

@@ -3,9 +3,9 @@
 use egui::text::LayoutJob;
 use egui::{Align, Align2, Id, Key, Margin, PointerButton, Popup, Pos2, Rect, Sense, TextFormat, Ui, UiBuilder, vec2};
 
-use crate::app::preview::profile_chart::{ColumnChart, percentage};
 use super::{CELL_PADDING, ColumnDrag, Grid, GridRequest};
 use crate::app::preview::column_menu::{self, Choice, Clicked};
+use crate::app::preview::profile_chart::{ColumnChart, percentage};
 use crate::app::preview::selection::Selection;
 use crate::app::preview::table::{Renaming, Table};
 use crate::app::preview::{column_name, menu_key, view_bar};
