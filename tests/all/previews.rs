@@ -100,7 +100,9 @@ fn filling_down_carries_values_across_chunks() {
     let analysis = engine.analyze(&job, &[all], &Control::default(), &|_| {}).unwrap();
     let expected = (0..ROWS).map(|n| {
         let key = n.checked_sub(7).map(|since| format!("a text that is not short {}", since / 5000 * 5000 + 7));
-        json!({ "n": n, "key": key, "list": (n >= 9).then_some([9, 1]) }).to_string()
+        let mut row = json!({ "n": n, "key": key, "list": (n >= 9).then_some([9, 1]) });
+        row.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+        row.to_string()
     });
     assert!(texts(page(&analysis.views[0])).into_iter().eq(expected));
 }

@@ -18,6 +18,7 @@ use super::selection::{Cell, Selection};
 use super::table::{Drag, Renaming, Table};
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::paint_line;
+use crate::authoring::nest::NestRequest;
 use crate::authoring::view_filter::has_comparable_values;
 use crate::authoring::view_steps::ViewSteps;
 use crate::engine::{Preview, Summary};
@@ -51,6 +52,8 @@ pub enum GridRequest {
     Form(Box<Form>, Rect),
     /// To add a step that cleans these rows.
     Clean(Step),
+    /// To nest some columns of these rows.
+    Nest(NestRequest),
     /// To copy the selected cells.
     Copy { has_headers: bool },
 }
