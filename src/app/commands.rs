@@ -39,6 +39,7 @@ pub enum Command {
     ShowReport,
     AddNode,
     FlattenEverything,
+    Nest,
     Parameters,
     Refresh,
     ZoomIn,
@@ -123,7 +124,8 @@ const ENTRIES: &[Entry] = &[
     entry(Command::AddNode, Menu::Flow, "Add a node…", icon::PLUS).key(BARE, Key::A).new_group(),
     entry(Command::Connect, Menu::Flow, "Wire an input…", icon::PLUGS_CONNECTED).key(BARE, Key::W),
     entry(Command::ColumnMenu, Menu::Flow, "Column menu", icon::CARET_DOWN).key(Modifiers::ALT, Key::ArrowDown),
-    entry(Command::FlattenEverything, Menu::Flow, "Flatten everything", icon::TREE_STRUCTURE),
+    entry(Command::FlattenEverything, Menu::Flow, "Flatten everything…", icon::TREE_STRUCTURE),
+    entry(Command::Nest, Menu::Flow, "Nest the rows…", icon::BRACKETS_CURLY),
     entry(Command::Parameters, Menu::Flow, "Parameters…", icon::SLIDERS_HORIZONTAL),
     entry(Command::Bind, Menu::Flow, "Bind sources and sinks…", icon::LINK),
     entry(Command::Refresh, Menu::Flow, "Read the sources again", icon::ARROW_CLOCKWISE).key(BARE, Key::F5),
@@ -154,6 +156,22 @@ fn shortcuts() -> impl Iterator<Item = (KeyboardShortcut, Command)> {
     ENTRIES.iter().filter_map(|entry| Some((entry.shortcut?, entry.command))).chain(ALTERNATIVE_SHORTCUTS)
 }
 
+/// A shortcut as it is printed on the keys: `Ctrl+/`, where egui would spell out `Ctrl+Slash`.
+pub fn shortcut_text(context: &egui::Context, shortcut: KeyboardShortcut) -> String {
+    let key = shortcut.logical_key;
+    let symbol = match key {
+        Key::ArrowLeft => "←",
+        Key::ArrowRight => "→",
+        Key::ArrowUp => "↑",
+        Key::ArrowDown => "↓",
+        Key::Escape => "Esc",
+        _ => key.symbol_or_name(),
+    };
+    let text = context.format_shortcut(&shortcut);
+    let modifiers = text.strip_suffix(key.name()).or(text.strip_suffix(key.symbol_or_name()));
+    format!("{}{symbol}", modifiers.unwrap_or_default())
+}
+
 impl Command {
     pub fn all() -> impl Iterator<Item = Self> {
         ENTRIES.iter().map(|entry| entry.command)
@@ -180,7 +198,9 @@ impl Command {
             Self::Rename => scene.selected_node().is_some() || scene.flow.group_with(scene.selection).is_some(),
             Self::Connect => scene.selected_node().is_some_and(|node| !navigation::inputs_to_connect(node).is_empty()),
             Self::FindNode | Self::CanvasOnly => !scene.flow.nodes.is_empty(),
-            Self::ColumnMenu | Self::Note | Self::Search | Self::CopyWithHeaders => scene.selected_node().is_some(),
+            Self::ColumnMenu | Self::Nest | Self::Note | Self::Search | Self::CopyWithHeaders => {
+                scene.selected_node().is_some()
+            }
             Self::Run => scene.running.is_none() && !scene.flow.nodes.is_empty(),
             Self::CancelRun => scene.running.is_some(),
             Self::ShowReport => scene.last_run.is_some(),
@@ -241,7 +261,7 @@ impl Command {
     }
 
     pub fn button(self, ui: &Ui) -> Button<'static> {
-        let shortcut = self.entry().shortcut.map(|shortcut| ui.ctx().format_shortcut(&shortcut)).unwrap_or_default();
+        let shortcut = self.entry().shortcut.map(|shortcut| shortcut_text(ui.ctx(), shortcut)).unwrap_or_default();
         Button::new((widgets::glyph(self.icon()), self.label())).shortcut_text(shortcut)
     }
 

@@ -33,6 +33,7 @@ impl PreviewPanel {
             }
             GridRequest::Copy { has_headers } => self.footer.copy(ui.ctx(), table, scene.analyzer, has_headers),
             GridRequest::Clean(step) => actions.push(Action::Clean(port, step)),
+            GridRequest::Nest(request) => actions.push(Action::Nest(port, request)),
             GridRequest::AddNode(node) => actions.push(Action::Add(node, scene.insert_after(&port))),
             GridRequest::InlineNodes(nodes) => actions.push(Action::AddInline(port, nodes)),
             GridRequest::View(steps) => {

@@ -4,8 +4,8 @@ use egui::text::LayoutJob;
 use egui::{Align, Align2, Id, Key, Margin, PointerButton, Popup, Pos2, Rect, Sense, TextFormat, Ui, UiBuilder, vec2};
 
 use super::{CELL_PADDING, ColumnDrag, Grid, GridRequest};
-use crate::app::preview::chart::{ColumnChart, percentage};
 use crate::app::preview::column_menu::{self, Choice, Clicked};
+use crate::app::preview::profile_chart::{ColumnChart, percentage};
 use crate::app::preview::selection::Selection;
 use crate::app::preview::table::{Renaming, Table};
 use crate::app::preview::{column_name, menu_key, view_bar};
@@ -89,6 +89,7 @@ impl Grid<'_> {
                 match column_menu::show(ui, &Clicked { name, ty, samples }, &columns, &self.rows.columns, self.steps) {
                     Some(Choice::Node(node)) => self.requests.push(GridRequest::AddNode(node)),
                     Some(Choice::Step(step)) => self.requests.push(GridRequest::Clean(step)),
+                    Some(Choice::Nest(request)) => self.requests.push(GridRequest::Nest(request)),
                     Some(Choice::InlineNode(node)) => self.requests.push(GridRequest::InlineNodes(vec![node])),
                     Some(Choice::View(steps)) => self.requests.push(GridRequest::View(steps)),
                     Some(Choice::Form(form)) => self.requests.push(GridRequest::Form(form, rect)),
