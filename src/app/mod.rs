@@ -8,6 +8,7 @@ mod analyzer;
 mod arranging;
 mod background;
 mod canvas;
+mod charts;
 mod commands;
 mod dialogs;
 mod files;
@@ -76,6 +77,8 @@ pub struct App {
     preview: preview::PreviewPanel,
     run: Option<Task<RunOutcome>>,
     last_run: Option<RunOutcome>,
+    /// The pictures of charts that are being written.
+    picture_saves: Vec<Task<PathBuf>>,
     inspections: Vec<opening::Inspection>,
     dialog: Option<Dialog>,
     toast: Option<Toast>,
@@ -164,6 +167,7 @@ impl App {
             preview: Default::default(),
             run: None,
             last_run: None,
+            picture_saves: vec![],
             inspections: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
@@ -199,6 +203,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
+            || !self.picture_saves.is_empty()
             || self.is_inspecting()
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
             || matches!(&self.dialog, Some(Dialog::Flatten(dialog)) if dialog.is_working())
@@ -372,6 +377,7 @@ impl eframe::App for App {
         self.poll_inspections(context);
         self.follow_analysis(context);
         self.poll_run(context);
+        self.poll_picture_saves(context);
         let mut actions = Vec::new();
         self.handle_window_input(context, &mut actions);
         self.show_panels(ui, &mut actions);

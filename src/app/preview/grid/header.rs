@@ -4,8 +4,8 @@ use egui::text::LayoutJob;
 use egui::{Align, Align2, Id, Key, Margin, PointerButton, Popup, Pos2, Rect, Sense, TextFormat, Ui, UiBuilder, vec2};
 
 use super::{CELL_PADDING, ColumnDrag, Grid, GridRequest};
-use crate::app::preview::chart::{ColumnChart, percentage};
 use crate::app::preview::column_menu::{self, Choice, Clicked};
+use crate::app::preview::profile_chart::{ColumnChart, percentage};
 use crate::app::preview::selection::Selection;
 use crate::app::preview::table::{Renaming, Table};
 use crate::app::preview::{column_name, menu_key, view_bar};
@@ -43,7 +43,7 @@ impl Grid<'_> {
         });
         let header = ui.interact(rect.shrink2(vec2(3.0, 0.0)), ui.id().with("column header"), Sense::click_and_drag());
         let mut header = widgets::as_button(header, format!("Column {}", column_name::visible(name)));
-        if column_name::visible(name) != name {
+        if !name.is_empty() && column_name::visible(name) != name {
             header = header.on_hover_text("Each dot stands for a stray space in the name. Double-click to rename it");
         }
         self.headers.push((column, rect.x_range()));
