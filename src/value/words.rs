@@ -36,7 +36,7 @@ fn starts_word(chars: &[char], index: usize) -> bool {
 
 /// The singular of a name that ends in a regular English plural. Any other name is returned as it is.
 pub fn singular(name: &str) -> String {
-    const UNCHANGED: [&str; 8] = ["ss", "us", "sis", "ias", "ics", "news", "series", "species"];
+    const UNCHANGED: [&str; 9] = ["_s", "ss", "us", "sis", "ias", "ics", "news", "series", "species"];
     const ENDINGS: [(&str, &str); 10] = [
         ("movies", "movie"),
         ("cookies", "cookie"),

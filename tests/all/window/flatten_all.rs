@@ -222,14 +222,14 @@ fn names_that_are_long_or_alike_stay_distinct() {
 
 #[test]
 fn odd_shapes_and_names_lose_no_value() {
-    let content =
-        r#"{"a}b":1,"null":true,"mixed":[1,{"x":2}],"blank":{},"it's":[{"":3,"%":4,"row":[5]}],"odd_row":"r"}"#;
+    let content = r#"{"a}b":1,"null":true,"mixed":[1,{"x":2}],"blank":{},"it's":[{"":3,"%":4,"row":[5]}],"odd_row":"r"}
+{"a}b":2}"#;
     assert_eq!(
         with_defaults("odd.jsonl", content, "out/odd"),
-        "it_s.csv\nodd_row,it_s_position,,%\n1,1,3,4\n\
+        "it_s.csv\nodd_row,it_s_position,it_s,%\n1,1,3,4\n\
          it_s_row.csv\nodd_row,it_s_position,it_s_row_position,it_s_row\n1,1,1,5\n\
-         mixed.csv\nodd_row,mixed_position,value,x\n1,1,1,\n1,2,,2\n\
-         odd.csv\nodd_row,a}b,null,blank,odd_row_2\n1,1,true,{},r\n"
+         mixed.csv\nodd_row,mixed_position,mixed\n1,1,1\n1,2,\"{\"\"x\"\":2}\"\n\
+         odd.csv\nodd_row,a}b,null,blank,odd_row_2\n1,1,true,{},r\n2,2,,,\n"
     );
 }
 
