@@ -54,6 +54,8 @@ pub fn run(folder: &Path, file: Option<PathBuf>, script: impl FnOnce(&Driver) + 
     let viewport = egui::ViewportBuilder::default().with_inner_size([1360.0, 860.0]);
     let create = |creation: &eframe::CreationContext| {
         let driver = Driver { context: creation.egui_ctx.clone(), shared: Arc::default() };
+        // On a busy machine a press would otherwise last too long to be a click.
+        creation.egui_ctx.options_mut(|options| options.input_options.max_click_duration = f64::INFINITY);
         creation.egui_ctx.add_plugin(driver.clone());
         let window = Window {
             app: App::new(&creation.egui_ctx, setup),
@@ -191,7 +193,8 @@ impl Driver {
     /// Waits until the window has nothing left to compute.
     pub fn settle(&self) {
         loop {
-            self.context.request_repaint();
+            // Only a frame tells whether there is work, and the first may be long in coming.
+            self.time_until("", 0..usize::MAX, |_| {});
             std::thread::sleep(Duration::from_millis(400));
             if !self.shared.lock().unwrap().is_working {
                 return;
@@ -209,7 +212,6 @@ impl Driver {
         let pos = self.time_until(name, 1..usize::MAX, |_| {}).1[0];
         let button =
             |pressed| Event::PointerButton { pos, button: PointerButton::Primary, pressed, modifiers: Modifiers::NONE };
-        // egui takes a long press for no click, so the release does not wait for the window to settle.
         self.shared.lock().unwrap().events.push(Event::PointerMoved(pos));
         self.settle();
         self.time_until("", 0..usize::MAX, |shared| shared.events.push(button(true)));

@@ -134,6 +134,7 @@ impl App {
                 // A text field may have the focus, which would otherwise join this edit to the one before it.
                 self.document.end_gesture();
                 self.edit_all(context, edits);
+                self.preview.chart.hand_on(&port.node, &step.node);
                 self.reveal(step.node.clone());
                 self.open_step = Some(step);
             }
@@ -296,7 +297,7 @@ impl App {
             self.edit_all(context, rename::follow_up_edits(&flow_before, self.document.flow(), &edit));
         }
         if let Edit::Rename { node, to } = &edit {
-            self.preview.chart.follow_rename(node, to);
+            self.preview.chart.hand_on(node, to);
         }
         if let Edit::Rename { node, to } = edit
             && let Some(selected) = self.selection.iter_mut().find(|name| **name == node)

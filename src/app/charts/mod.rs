@@ -67,8 +67,8 @@ impl ChartPanel {
         }
     }
 
-    /// Gives a node its chart under its new name too. The old name keeps it, for an undo.
-    pub fn follow_rename(&mut self, old: &str, new: &str) {
+    /// Hands a node's chart on to its new name, or to a node that cleans its rows. The old name keeps it, for an undo.
+    pub fn hand_on(&mut self, old: &str, new: &str) {
         if let Some(spec) = self.specs.get(old).cloned() {
             self.specs.insert(new.to_owned(), spec);
         }

@@ -81,6 +81,14 @@ fn each_node_keeps_its_chart_which_follows_edits_and_a_new_name() {
 }
 
 #[test]
+fn a_chart_stays_when_a_step_inserts_a_clean_node() {
+    let (_project, mut window) = open(SALES);
+    choose(window.click("Chart"), "Y axis", "Maximum");
+    window.click("Next step for region").click("Change case").click("UPPER CASE");
+    window.sees("clean node").sees("region EAST, Maximum of price 2.5");
+}
+
+#[test]
 fn a_chart_whose_column_is_gone_says_so_and_offers_another() {
     let (project, mut window) = open(SALES);
     window.click("Chart").sees("Sum of price by region");
