@@ -7,13 +7,13 @@ use egui::ViewportCommand;
 
 use super::background::Task;
 use super::commands::Command;
-use super::dialogs::{Dialog, FilePurpose, ParametersDialog, RunOutcome};
+use super::dialogs::{Dialog, FilePurpose, ParametersDialog, RunOutcome, SourceFilesDialog};
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::{clipboard, flatten_all, rename};
-use crate::diagnostics::Error;
+use crate::diagnostics::{Error, SettingKey};
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
 use crate::interop::adf;
@@ -41,6 +41,16 @@ pub enum Action {
     Paste(String),
     /// Opens a flow in place of this one, or adds a data file as a source.
     OpenFile(PathBuf),
+    /// Adds sources for files and folders. The first takes the place of the files that `node` reads.
+    AddData {
+        paths: Vec<PathBuf>,
+        node: Option<String>,
+    },
+    /// Selects a node, and brings one of its settings into view.
+    ShowSetting {
+        node: String,
+        setting: SettingKey,
+    },
     OpenExample(&'static Example),
     /// Imports a data flow from ADF. `name` chooses among the flows of a template.
     Import {
@@ -126,6 +136,13 @@ impl App {
                 }
             }
             Action::Paste(text) => self.paste(context, &text),
+            Action::AddData { paths, node } => self.add_data(context, paths, node),
+            Action::ShowSetting { node, setting } => {
+                self.dialog = None;
+                self.reveal(node);
+                self.settings.wanted_setting = Some(setting);
+            }
+            Action::OpenFile(path) if path.is_dir() => self.add_data(context, vec![path], None),
             Action::OpenFile(path) if files::is_flow(&path) => self.open_flow(context, &path),
             Action::OpenFile(path) => self.add_data_file(context, &path),
             Action::OpenExample(example) => self.open_example(context, example),
@@ -168,6 +185,8 @@ impl App {
             Command::New => self.replace_document(context, Document::new(Flow::default(), self.home.clone())),
             Command::Open => self.choose_file(context, FilePurpose::Open),
             Command::AddData => self.choose_file(context, FilePurpose::AddData),
+            Command::AddFolder => self.choose_file(context, FilePurpose::AddFolder),
+            Command::ShowFiles => self.dialog = Some(Dialog::SourceFiles(SourceFilesDialog::new(self.selection[0].clone()))),
             Command::Save => self.save(context, None),
             Command::SaveAs => self.choose_file(context, FilePurpose::SaveAs { then: None }),
             Command::Import => self.choose_file(context, FilePurpose::Import),
@@ -198,7 +217,7 @@ impl App {
                 }
             }
             Command::Rename => self.settings.wants_rename = true,
-            Command::Note => self.settings.wants_note = true,
+            Command::Note => self.settings.wanted_setting = Some(nodes::NOTE.key),
             Command::Run => self.start_run(context),
             Command::CancelRun => {
                 if let Some(run) = &self.run {

@@ -2,6 +2,7 @@
 
 use egui::{Button, Key, KeyboardShortcut, Modifiers, Ui};
 
+use super::dialogs::several_tables;
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
 use crate::nodes::kinds::source;
@@ -11,6 +12,8 @@ pub enum Command {
     New,
     Open,
     AddData,
+    AddFolder,
+    ShowFiles,
     Save,
     SaveAs,
     Import,
@@ -86,7 +89,8 @@ const CTRL_SHIFT: Modifiers = Modifiers::COMMAND.plus(Modifiers::SHIFT);
 const ENTRIES: &[Entry] = &[
     entry(Command::New, Menu::File, "New flow", icon::FILE_PLUS).key(CTRL, Key::N),
     entry(Command::Open, Menu::File, "Open a flow…", icon::FOLDER_OPEN).key(CTRL, Key::O),
-    entry(Command::AddData, Menu::File, "Add a data file…", icon::FILE_ARROW_DOWN).key(CTRL, Key::I),
+    entry(Command::AddData, Menu::File, "Add data files…", icon::FILE_ARROW_DOWN).key(CTRL, Key::I),
+    entry(Command::AddFolder, Menu::File, "Add a folder…", icon::FOLDER_PLUS),
     entry(Command::Save, Menu::File, "Save", icon::FLOPPY_DISK).key(CTRL, Key::S).new_group(),
     entry(Command::SaveAs, Menu::File, "Save as…", icon::FLOPPY_DISK_BACK).key(CTRL_SHIFT, Key::S),
     entry(Command::Import, Menu::File, "Import from ADF…", icon::DOWNLOAD_SIMPLE).new_group(),
@@ -108,6 +112,7 @@ const ENTRIES: &[Entry] = &[
     entry(Command::ShowReport, Menu::Flow, "Show the last run's report", icon::LIST_CHECKS),
     entry(Command::AddNode, Menu::Flow, "Add a node…", icon::PLUS).key(BARE, Key::A).new_group(),
     entry(Command::FlattenEverything, Menu::Flow, "Flatten everything", icon::TREE_STRUCTURE),
+    entry(Command::ShowFiles, Menu::Flow, "Compare the source's files…", icon::FILES),
     entry(Command::Parameters, Menu::Flow, "Parameters…", icon::SLIDERS_HORIZONTAL),
     entry(Command::Bind, Menu::Flow, "Bind sources and sinks…", icon::LINK),
     entry(Command::Refresh, Menu::Flow, "Read the sources again", icon::ARROW_CLOCKWISE).key(BARE, Key::F5),
@@ -157,6 +162,7 @@ impl Command {
             Self::Cut | Self::Copy | Self::Duplicate | Self::Delete => !scene.selection.is_empty(),
             Self::Rename | Self::Note | Self::Search | Self::CopyWithHeaders => scene.selected_node().is_some(),
             Self::Run => scene.running.is_none() && !scene.flow.nodes.is_empty(),
+            Self::ShowFiles => scene.selected_node().is_some_and(|node| several_tables(scene, &node.name).is_some()),
             Self::CancelRun => scene.running.is_some(),
             Self::ShowReport => scene.last_run.is_some(),
             Self::FlattenEverything => scene.selected_node().is_some_and(|node| source::KIND.matches(node)),

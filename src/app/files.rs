@@ -43,6 +43,7 @@ impl App {
         self.run = None;
         self.last_run = None;
         self.records_searches.clear();
+        self.groupings.clear();
         self.canvas.fit();
         self.analyzer.engine.clear_remote_cache();
         self.extract_secrets(context);
@@ -72,7 +73,7 @@ impl App {
     }
 
     /// The text of a path setting that leads to `file`. A new flow takes that file's folder as its own.
-    fn path_setting_for(&mut self, file: &Path) -> String {
+    pub(super) fn path_setting_for(&mut self, file: &Path) -> String {
         let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
         self.document.adopt_folder(file.parent().unwrap_or(&file));
         relocate::as_written(&file, self.document.folder())
@@ -99,7 +100,13 @@ impl App {
     pub(super) fn use_chosen_file(&mut self, context: &egui::Context, purpose: FilePurpose, path: PathBuf) {
         match purpose {
             FilePurpose::Open => self.dispatch(context, Action::OpenFile(path)),
-            FilePurpose::AddData => self.add_data_file(context, &path),
+            FilePurpose::AddData | FilePurpose::AddFolder if path.is_dir() => self.add_data(context, vec![path], None),
+            FilePurpose::AddData | FilePurpose::AddFolder => self.add_data_file(context, &path),
+            FilePurpose::SourceFolder { node } => {
+                let path = self.path_setting_for(&path);
+                self.edit(context, SourceConfig::PATH.edit(&node, path));
+                self.search_for_records(context, &node);
+            }
             FilePurpose::SaveAs { then } => self.save_as(context, &path, then),
             FilePurpose::SaveCopy => {
                 let mut flow = self.document.flow().clone();

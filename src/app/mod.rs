@@ -7,6 +7,7 @@ mod actions;
 mod analyzer;
 mod background;
 mod canvas;
+mod chosen_data;
 mod commands;
 mod dialogs;
 mod files;
@@ -18,6 +19,7 @@ mod palette;
 mod permissions;
 mod persistence;
 mod preview;
+mod problems;
 mod settings;
 mod start_screen;
 mod step_menu;
@@ -72,6 +74,7 @@ pub struct App {
     run: Option<Task<RunOutcome>>,
     last_run: Option<RunOutcome>,
     records_searches: Vec<large_documents::RecordsSearch>,
+    groupings: Vec<chosen_data::Grouping>,
     dialog: Option<Dialog>,
     toast: Option<Toast>,
     persistence: Persistence,
@@ -154,6 +157,7 @@ impl App {
             run: None,
             last_run: None,
             records_searches: vec![],
+            groupings: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
             persistence,
@@ -184,6 +188,8 @@ impl App {
             || self.settings.is_working()
             || self.run.is_some()
             || !self.records_searches.is_empty()
+            || !self.groupings.is_empty()
+            || matches!(&self.dialog, Some(Dialog::SourceFiles(dialog)) if dialog.is_working())
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
     }
 
@@ -207,7 +213,8 @@ impl App {
     /// Handles the input that belongs to no panel: dropped files, window events, shortcuts and pasting.
     fn handle_window_input(&mut self, context: &egui::Context, actions: &mut Vec<Action>) {
         context.input(|input| {
-            actions.extend(input.raw.dropped_files.iter().map(|file| Action::OpenFile(file.path().into())));
+            let paths = input.raw.dropped_files.iter().map(|file| file.path().into());
+            actions.extend(chosen_data::actions_for_drop(paths.collect()));
         });
         if context.input(|input| input.viewport().close_requested()) && !self.is_quitting {
             context.send_viewport_cmd(ViewportCommand::CancelClose);
@@ -338,6 +345,7 @@ fn paint_drop_target(ui: &Ui) {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
+        self.poll_groupings(ui);
         self.poll_records_searches(context);
         self.follow_analysis(context);
         self.poll_run(context);

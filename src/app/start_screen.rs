@@ -29,9 +29,9 @@ pub fn show(ui: &mut Ui, canvas: Rect, recent: &[PathBuf], actions: &mut Vec<Act
 }
 
 fn show_drop_target(ui: &mut Ui, actions: &mut Vec<Action>) {
-    const BUTTONS_WIDTH: f32 = 278.0;
+    const BUTTONS_WIDTH: f32 = 404.0;
     ui.label(RichText::new(icon::TRAY_ARROW_DOWN).font(theme::icons(36.0)).color(Theme::of(ui).accent));
-    ui.label(RichText::new("Drop a file here to see its rows").font(theme::strong(19.0)));
+    ui.label(RichText::new("Drop files or a folder here to see their rows").font(theme::strong(19.0)));
     widgets::muted(ui, "JSON, XML, Excel, CSV or Parquet. Or drag a Source from the left.");
     ui.add_space(6.0);
     ui.horizontal(|ui| {
@@ -39,8 +39,10 @@ fn show_drop_target(ui: &mut Ui, actions: &mut Vec<Action>) {
         if widgets::primary_button(ui, Command::AddData.icon(), Command::AddData.label()).clicked() {
             actions.push(Action::Command(Command::AddData));
         }
-        if widgets::button(ui, Command::Open.icon(), Command::Open.label()).clicked() {
-            actions.push(Action::Command(Command::Open));
+        for command in [Command::AddFolder, Command::Open] {
+            if widgets::button(ui, command.icon(), command.label()).clicked() {
+                actions.push(Action::Command(command));
+            }
         }
     });
 }

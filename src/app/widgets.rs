@@ -10,10 +10,8 @@ use egui::{
 };
 pub use egui_phosphor::regular as icon;
 
-use super::Action;
 use super::theme::{self, Theme};
 use crate::diagnostics::{Error, ErrorKind, messages};
-use crate::flow::Edit;
 use crate::nodes::Kind;
 
 /// Work that ends sooner than this shows no spinner and no progress bar.
@@ -169,7 +167,8 @@ fn callout_with_details(ui: &mut Ui, icon: &str, colour: Color32, text: &str, de
     });
 }
 
-/// Shows an error in a callout, with its hint on a line of its own.
+/// Shows an error in a callout, with its hint on a line of its own. That of a node goes through
+/// [`super::problems::show`], which adds its buttons.
 pub fn problem(ui: &mut Ui, problem: &Error) {
     problem_with_note(ui, problem, None);
 }
@@ -224,24 +223,6 @@ pub fn spinner(ui: &mut Ui, size: f32) -> Response {
         }
     }
     response
-}
-
-/// Shows a button for each of a problem's fixes.
-pub fn fixes(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) {
-    let Some(node) = &problem.node else { return };
-    if problem.fixes.is_empty() {
-        return;
-    }
-    ui.horizontal_wrapped(|ui| {
-        for fix in &problem.fixes {
-            let help = format!("Sets {} to {} in {node}", fix.setting, fix.value);
-            if button(ui, icon::WRENCH, &fix.label).on_hover_text(help).clicked() {
-                let edit =
-                    Edit::Configure { node: node.clone(), setting: fix.setting.to_string(), value: fix.value.clone() };
-                actions.push(Action::Edit(edit));
-            }
-        }
-    });
 }
 
 /// Capitalises a message for display. A message may start with the name of a column or a function, whose case matters,

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::formats::io::file_list;
 use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
@@ -155,6 +156,7 @@ fn source_name(flow: &Flow, from: &str) -> String {
     let source = flow.nodes.iter().find(|node| source::KIND.matches(node) && upstream.contains(node.name.as_str()));
     match source.map_or("", paths::written) {
         "" => "result".into(),
+        path if let (Some(source), Some(_)) = (source, file_list::at_end_of(path)) => source.name.clone(),
         path => name_from(Path::new(Uri::parse(path).without_query())),
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod cleaning;
 pub(crate) mod clipboard;
 pub(crate) mod flatten_all;
+pub(crate) mod grouping;
 pub(crate) mod insert;
 pub(crate) mod large_document;
 pub mod relocate;

@@ -31,7 +31,7 @@ pub fn error(error: &Error) {
         group = group.element(Snippet::source(source).annotation(AnnotationKind::Primary.span(span)));
     }
     for fix in &error.fixes {
-        group = group.element(Level::HELP.message(format!("{}: set \"{}\": {}", fix.label, fix.setting, fix.value)));
+        group = group.element(Level::HELP.message(format!("{}: {fix}", fix.label)));
     }
     let has_colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     let renderer = if has_colour { Renderer::styled() } else { Renderer::plain() };

@@ -1,8 +1,11 @@
 //! The result of compiling a flow: its plan, and each node's columns and problems.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::wiring::no_such_port;
+use crate::formats::Source;
 use crate::connect::Connection;
 use crate::diagnostics::stats::NodeStats;
 use crate::diagnostics::{Error, Result};
@@ -33,6 +36,8 @@ pub struct CompiledNode {
     pub problems: Vec<Error>,
     /// What the node's expressions can name.
     pub offered: Option<Fields>,
+    /// A source's files, even if they cannot be read together.
+    pub files: Option<Arc<Source>>,
     pub stats: NodeStats,
 }
 

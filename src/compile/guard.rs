@@ -58,7 +58,7 @@ impl Owner {
             Self::Source(source) => is_read_by(source),
             Self::Sink(other) if Format::of_path(path) == Some(Format::Excel) => {
                 let error = Error::invalid(format!("{other} writes the same file"));
-                return error.with_hint("To write one workbook, give each a sheet of its own");
+                return error.with_hint("To write one workbook, give each its own `sheet`");
             }
             Self::Sink(other) => format!("{other} writes the same file"),
         })

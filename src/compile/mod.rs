@@ -144,6 +144,7 @@ impl Compiler<'_> {
             hints: self.hints,
             stats: StatsCollector::default(),
             problems: vec![],
+            files: None,
         };
         for note in adf_passthrough::notes(node) {
             context.stats.note(NoteKind::NotCarriedOut, note);
@@ -151,11 +152,11 @@ impl Compiler<'_> {
         context.problems.extend(adf_passthrough::problem(node));
         context.build_caches_first(caches);
         let built = (kind.build)(&mut context);
-        let BuildContext { mut problems, offered, stats, .. } = context;
+        let BuildContext { mut problems, offered, files, stats, .. } = context;
         let plan = built.unwrap_or_else(|problem| {
             problems.push(problem);
             NodePlan::default()
         });
-        CompiledNode { plan, inputs, problems, offered, stats: stats.snapshot() }
+        CompiledNode { plan, inputs, problems, offered, files, stats: stats.snapshot() }
     }
 }

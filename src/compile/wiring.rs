@@ -52,7 +52,7 @@ pub fn no_such_port(flow: &Flow, port: &Port) -> Error {
     match nodes::outputs(node).as_slice() {
         [] => Error::invalid(format!("{} is a {}, which feeds nothing", node.name, node.kind)),
         [main] if main.is_empty() => Error::invalid(format!("{} has no output \"{}\"", node.name, port.output))
-            .with_hint("A source, a parse or a cast has \"rejected\" where on_error is \"reject\""),
+            .with_hint("A source, a parse or a cast has \"rejected\" once it is set to reject what it cannot read"),
         outputs => {
             let ports: Vec<String> =
                 outputs.iter().map(|output| Port { output: output.clone(), ..port.clone() }.to_string()).collect();

@@ -122,7 +122,7 @@ impl fmt::Debug for Connection {
 impl ConnectionInfo {
     /// Removes the secrets from an error, since servers and libraries quote what they were sent.
     pub fn redacted(&self, error: Error) -> Error {
-        error.redacted(|text| self.without_secrets(text))
+        error.rewritten(|text| self.without_secrets(text))
     }
 
     pub fn without_secrets(&self, text: &str) -> String {

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use tokio::runtime::Runtime;
 
-use crate::diagnostics::{Error, Result, messages};
+use crate::connect::keys;
+use crate::diagnostics::{Error, Result, messages, Fix};
 use crate::formats::ByteCounter;
 
 /// The runtime for network I/O. It is separate from the engine's, whose threads may all be busy or waiting for this
@@ -109,7 +110,13 @@ pub fn root_cause(error: &(dyn StdError + 'static)) -> String {
 /// Converts an error of the HTTP library, leaving out the address, which may contain a secret.
 pub fn request_error(error: reqwest::Error) -> Error {
     if error.is_timeout() {
-        return Error::io("the server did not answer in time");
+        return Error::io("the server did not answer in time").with_hint("If it needs longer, raise `timeout`");
     }
     Error::io(root_cause(&error.without_url()))
+}
+
+/// The fix for a server that stayed silent for `seconds`.
+pub fn longer_timeout_fix(seconds: u64) -> Fix {
+    let longer = seconds.saturating_mul(5);
+    Fix::new(format!("Wait up to {longer} s"), keys::TIMEOUT, longer)
 }

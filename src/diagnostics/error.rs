@@ -5,9 +5,8 @@ use std::ops::{Deref, Range};
 use std::path::Path;
 
 use arrow::error::ArrowError;
-use serde::Serialize;
 
-use super::{SettingKey, messages};
+use super::{Fix, SettingKey, messages};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -23,7 +22,8 @@ pub struct Problem {
     pub setting: Option<String>,
     /// What happened. It is for people: code decides by `kind`.
     pub message: String,
-    /// What to do about it.
+    /// What to do about it. Here and in the message, a setting is named by its key in backticks. The window shows its
+    /// label instead, and a button that leads to it unless a fix sets it.
     pub hint: Option<String>,
     /// The index of the step that the message is about, in a setting that lists steps.
     pub step: Option<usize>,
@@ -33,21 +33,6 @@ pub struct Problem {
     pub span: Option<Range<usize>>,
     /// Changes to the node's settings, any one of which would solve the problem.
     pub fixes: Vec<Fix>,
-}
-
-/// A value for a setting. The window offers it as a button, and the command line prints it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
-pub struct Fix {
-    /// What the setting does here, as a command: "Skip the last line".
-    pub label: String,
-    pub setting: SettingKey,
-    pub value: serde_json::Value,
-}
-
-impl Fix {
-    pub fn new(label: impl Into<String>, setting: SettingKey, value: impl Into<serde_json::Value>) -> Self {
-        Self { label: label.into(), setting, value: value.into() }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -181,13 +166,20 @@ impl Error {
         self
     }
 
-    /// Adds fixes. A problem that has no setting yet gets that of its first fix.
+    /// Adds fixes. A problem that has no setting yet gets the setting and the step of its first fix.
     pub fn with_fixes(mut self, fixes: impl IntoIterator<Item = Fix>) -> Self {
         self.0.fixes.extend(fixes);
-        match self.0.fixes.first().map(|fix| fix.setting) {
-            Some(setting) => self.in_setting(setting),
-            None => self,
+        if let (None, Some(first)) = (&self.0.setting, self.0.fixes.first()) {
+            self.0.step = self.0.step.or(first.step);
+            self.0.setting = Some(first.setting.to_string());
         }
+        self
+    }
+
+    /// For a setting whose whole value is `name`, which is not valid: offers the valid name that is nearest to it.
+    pub fn with_nearest_fix(self, setting: SettingKey, name: &str, valid: &[impl AsRef<str>]) -> Self {
+        let fix = |near: &str| Fix::new(format!("Use {}", messages::quoted(near)), setting, near);
+        self.in_setting(setting).with_fixes(messages::nearest(name, valid).map(fix))
     }
 
     pub fn with_hint(mut self, hint: impl Into<String>) -> Self {
@@ -207,10 +199,10 @@ impl Error {
         self
     }
 
-    /// Passes the message and the hint through `redact`, which takes secrets out.
-    pub fn redacted(mut self, redact: impl Fn(&str) -> String) -> Self {
-        self.0.message = redact(&self.0.message);
-        self.0.hint = self.0.hint.as_deref().map(redact);
+    /// Passes the message and the hint through `change`, for instance to take secrets out.
+    pub fn rewritten(mut self, change: impl Fn(&str) -> String) -> Self {
+        self.0.message = change(&self.0.message);
+        self.0.hint = self.0.hint.as_deref().map(change);
         self
     }
 

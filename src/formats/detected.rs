@@ -76,6 +76,7 @@ impl Source {
             (self.files.iter().any(|file| !file.partitions.is_empty()), "take these columns from folder names"),
             (options.sheet.as_deref().is_some_and(excel::is_pattern), "stack sheets"),
             (options.records_are_entries, "read the entries of an object as rows"),
+            (!options.aliases.is_empty(), "read a column under several names"),
             (options.sheet_column.is_some(), "add the sheet's name"),
             (
                 detected.widths.is_some() || detected.delimiter == delimited::NO_DELIMITER,

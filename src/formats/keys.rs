@@ -5,6 +5,7 @@ use crate::diagnostics::SettingKey;
 
 pub const ALLOW_EMPTY: SettingKey = SettingKey::new("allow_empty");
 pub const ALLOW_NAN: SettingKey = SettingKey::new("allow_nan");
+pub const COLUMN_ALIASES: SettingKey = SettingKey::new("column_aliases");
 pub const DELIMITER: SettingKey = SettingKey::new("delimiter");
 pub const ENCODING: SettingKey = SettingKey::new("encoding");
 pub const ESCAPE: SettingKey = SettingKey::new("escape");

@@ -4,6 +4,8 @@
 //! A reader only splits its input into chunks of records. Type inference and column building are the same for every
 //! format and live in [`infer`]. The `table` module finds a table among titles, notes and totals.
 
+pub(crate) mod aliases;
+pub(crate) mod comparison;
 pub(crate) mod delimited;
 mod description;
 pub(crate) mod detected;
@@ -16,7 +18,9 @@ pub(crate) mod keys;
 mod options;
 mod parquet;
 pub(crate) mod parse;
+mod renames;
 mod source;
+pub(crate) mod survey;
 mod table;
 mod vocabulary;
 pub(crate) mod write;

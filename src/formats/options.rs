@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use super::aliases::ColumnAliases;
 use super::excel::CellRange;
 use super::infer::{DecimalMark, Typing};
 use crate::value::cells::Quoting;
@@ -40,6 +41,7 @@ pub struct ReadOptions {
     pub allow_empty: bool,
     /// Whether a file's missing columns are null, even where it has none in common with the first file.
     pub allow_missing_columns: bool,
+    pub aliases: ColumnAliases,
     pub on_error: OnError,
 }
 

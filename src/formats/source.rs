@@ -133,7 +133,7 @@ impl Source {
         byte_counter: ByteCounter,
     ) -> impl Iterator<Item = Input> + use<> {
         let options = Arc::new(self.options.clone());
-        let earlier = Arc::new(EarlierFiles::default());
+        let earlier = Arc::new(EarlierFiles::new(self.clone()));
         let format = self.format;
         let limit = records_to_read(self.limit);
         self.files.clone().into_iter().map(move |file| Input {
@@ -162,7 +162,7 @@ fn records_to_read(limit: Option<usize>) -> Option<usize> {
 }
 
 /// Returns the chunks of one file, and then checks that the file was read soundly.
-fn read_file(mut input: Input) -> Chunks {
+pub(super) fn read_file(mut input: Input) -> Chunks {
     if input.limit.is_some() && matches!(input.format, Format::Json | Format::Delimited | Format::Xml) {
         input.deferred_error = Some(Arc::default());
     }

@@ -170,7 +170,7 @@ impl ValueForm {
                 matches!(self, Self::OptionalChoice(names) if are_all_named(options, names))
             }
             Editor::Arrays | Editor::Lines(_) => matches!(self, Self::Lines),
-            Editor::Headers | Editor::ReadOnlyJson => matches!(self, Self::Object),
+            Editor::Headers | Editor::ReadOnlyJson | Editor::Aliases => matches!(self, Self::Object),
             Editor::Steps => matches!(self, Self::Steps),
             _ => matches!(self, Self::OptionalText),
         }

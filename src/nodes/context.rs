@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::connection::{ConnectionResolver, NetworkPolicy};
 use super::{BoundPlan, BoundSource, BoundSources, FirstTexts, LineList, SchemaProvider};
+use crate::formats::Source;
 use crate::connect::Connection;
 use crate::diagnostics::stats::StatsCollector;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Result, Fix};
 use crate::expr::functions::Func;
 use crate::expr::{Expr, ExprContext, HiddenColumn, MappedColumn, Parameters, Scope, functions};
 use crate::flow::{Flow, Node};
@@ -35,6 +37,8 @@ pub struct BuildContext<'a> {
     pub problems: Vec<Error>,
     /// What the node's expressions can name, for the settings panel to offer.
     pub offered: Option<Fields>,
+    /// A source's files, which can be looked at even if they cannot be read together.
+    pub files: Option<Arc<Source>>,
 }
 
 #[derive(Clone, Default)]
@@ -131,6 +135,13 @@ impl<'a> BuildContext<'a> {
 
     pub fn filter(&mut self, input: RelationId, condition: Expr) -> RelationId {
         self.pass(input, Operator::Filter(condition))
+    }
+
+    /// Stops the run at the first row for which `reason` is not null. `fixes` are the settings that would let it pass.
+    pub fn stop_on(&mut self, input: RelationId, reason: Expr, fixes: impl Into<Vec<Fix>>) -> RelationId {
+        let rows = self.filter(input, functions::stop(reason));
+        self.plan.amend(rows).fixes = fixes.into();
+        rows
     }
 
     pub fn count(&mut self, input: RelationId, counters: impl IntoIterator<Item = (Counter, Expr)>) -> RelationId {

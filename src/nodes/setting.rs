@@ -74,6 +74,8 @@ pub enum Editor {
     ReadOnlyJson,
     /// The steps of a Clean node.
     Steps,
+    /// An object of names in a file and the columns that they are read as.
+    Aliases,
 }
 
 /// What the lines of a list are for, which decides the pickers that the panel offers.
@@ -176,6 +178,11 @@ impl Setting {
                 let is_object_of_texts = value.as_object().is_some_and(|object| object.values().all(Value::is_string));
                 (is_list_of_texts || is_object_of_texts, "like {\"Accept\": \"text/csv\"}")
             }
+            Editor::Aliases => {
+                let is_name = |name: &str| !name.trim().is_empty();
+                let is_pair = |(alias, column): (&String, &Value)| is_name(alias) && column.as_str().is_some_and(is_name);
+                (value.as_object().is_some_and(|object| object.iter().all(is_pair)), "like {\"Qty\": \"Quantity\"}")
+            }
             Editor::ReadOnlyJson => (value.is_object(), "an object"),
             Editor::Steps => (value.is_array(), "a list of steps"),
             Editor::Count(_) => (value.is_u64(), "an integer, 0 or more"),
@@ -193,8 +200,9 @@ impl Setting {
             && let Some(chosen) = value.as_str()
             && options.iter().all(|(name, _)| *name != chosen)
         {
-            let names = options.iter().map(|(name, _)| *name);
-            return Err(self.error(Error::unknown(ErrorKind::Invalid, "choice", chosen, names)));
+            let names: Vec<&str> = options.iter().map(|(name, _)| *name).collect();
+            let error = Error::unknown(ErrorKind::Invalid, "choice", chosen, names.clone());
+            return Err(error.with_nearest_fix(self.key, chosen, &names));
         }
         Ok(())
     }

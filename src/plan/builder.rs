@@ -25,6 +25,7 @@ impl PlanBuilder {
             hidden: Fields::default(),
             starts_stream: false,
             needs_all_columns: false,
+            fixes: vec![],
             fingerprint: Default::default(),
         });
         RelationId(self.0.relations.len() - 1)

@@ -24,6 +24,7 @@ pub use operator::*;
 pub use provenance::{InferredValue, Provenance, Route, Term};
 pub use write::{Destination, Files, Target, Write};
 
+use crate::diagnostics::{Fix};
 use crate::expr::Cache;
 use crate::value::Fields;
 
@@ -54,6 +55,8 @@ pub struct Relation {
     pub starts_stream: bool,
     /// A rule looked at every column's type, so every column must be read to prove that it saw the right ones.
     pub needs_all_columns: bool,
+    /// What would let the rows pass at which its operator stops the run.
+    pub fixes: Vec<Fix>,
     /// Computed on first use.
     fingerprint: OnceLock<Fingerprint>,
 }

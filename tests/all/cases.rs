@@ -37,6 +37,10 @@ impl Case {
         FILES.iter().flat_map(|name| Self::in_file(name)).filter(|case| case.section("fails").is_none())
     }
 
+    pub fn all_that_fail() -> impl Iterator<Item = Self> {
+        FILES.iter().flat_map(|name| Self::in_file(name)).filter(|case| case.section("fails").is_some())
+    }
+
     fn section(&self, wanted: &str) -> Option<&str> {
         self.sections.iter().find(|(name, _)| name == wanted).map(|(_, text)| text.as_str())
     }

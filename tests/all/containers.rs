@@ -78,7 +78,7 @@ fn an_ordinary_windows_file_gives_its_letters() {
 
 #[test]
 fn a_byte_that_the_guessed_encoding_does_not_use_stops_the_run() {
-    Project::new().write("in.csv", b"name\nM\x81ller\n").call(&["preview", "in.csv"]).fails(1, "set encoding");
+    Project::new().write("in.csv", b"name\nM\x81ller\n").call(&["preview", "in.csv"]).fails(1, "set `encoding`");
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod excel_tables;
 mod exceptions;
 mod fast_paths;
 mod faults;
+mod fixes;
 mod flow_file;
 mod formats;
 mod gallery;

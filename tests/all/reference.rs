@@ -171,7 +171,7 @@ fn value_column(setting: &Setting) -> String {
         Editor::Choice(options) => format!("{} (default), {}", code(options[0].0), listed(&options[1..])),
         Editor::DetectedChoice(options) => listed(options),
         Editor::Arrays | Editor::Lines(_) | Editor::Steps => "list".into(),
-        Editor::Headers | Editor::ReadOnlyJson => "object".into(),
+        Editor::Headers | Editor::ReadOnlyJson | Editor::Aliases => "object".into(),
         _ => "text".into(),
     }
 }

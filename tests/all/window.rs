@@ -3,6 +3,7 @@
 mod cleaning;
 mod connections;
 mod driver;
+mod folders;
 mod grid;
 mod help;
 

@@ -4,6 +4,7 @@ use egui::text::LayoutJob;
 use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, Shadow, Stroke, StrokeKind, Vec2, vec2};
 
 use super::ports::Socket;
+use crate::app::problems;
 use crate::app::analyzer::Status;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon, paint_line};
@@ -77,7 +78,10 @@ impl Card<'_> {
             Status::Problem(problem) if problem.kind == ErrorKind::Unfinished => {
                 footer(icon::INFO, theme.accent, widgets::sentence(&problem.text()))
             }
-            Status::Problem(problem) => footer(icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.text())),
+            Status::Problem(problem) => {
+                let text = problems::with_labels(self.node, &problem.text());
+                footer(icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&text))
+            }
             Status::Ready(report) => {
                 let rows = messages::counted(report.rows_out.unwrap_or(0), "row");
                 match report.warnings().len() as u64 {

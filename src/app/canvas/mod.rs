@@ -24,6 +24,7 @@ use super::memo::Memo;
 use super::theme::{self, Theme};
 use super::widgets::{self, icon};
 use super::{Action, Scene};
+use crate::app::problems;
 use crate::authoring::insert::InsertAt;
 use crate::diagnostics::ErrorKind;
 use crate::flow::{Edit, Flow, Position};
@@ -258,7 +259,7 @@ fn handle_card(ui: &Ui, scene: &Scene, card: &Card, body: Response, actions: &mu
             _ => String::new(),
         };
         if !tooltip.is_empty() {
-            body = body.on_hover_text(tooltip);
+            body = body.on_hover_text(problems::with_labels(card.node, &tooltip));
         }
     }
     if body.secondary_clicked() && !card.is_selected {
@@ -268,6 +269,12 @@ fn handle_card(ui: &Ui, scene: &Scene, card: &Card, body: Response, actions: &mu
         actions.push(Action::Command(Command::Rename));
     }
     body.context_menu(|ui| {
+        if let Status::Problem(problem) = &card.status
+            && !problem.fixes.is_empty()
+        {
+            problems::buttons(ui, card.node, problem, actions);
+            ui.separator();
+        }
         for command in [Command::Rename, Command::Note, Command::Copy, Command::Duplicate, Command::Delete] {
             command.menu_item(ui, scene, actions);
         }

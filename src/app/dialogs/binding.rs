@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use egui::{Align, Grid, Label, Layout, ScrollArea, Ui};
 
 use super::{Answer, FilePurpose, close_button};
+use crate::app::problems;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, Scene};
@@ -81,7 +82,7 @@ impl BindDialog {
         let problems = scene.analyzer.problems(name);
         let problem = problems.iter().find(|problem| !is_sink || problem.is_about(paths::KEY));
         let (icon, colour, status) = match problem {
-            Some(problem) => (icon::WARNING_CIRCLE, theme.warning, widgets::sentence(&problem.text())),
+            Some(problem) => (icon::WARNING_CIRCLE, theme.warning, widgets::sentence(&problems::with_labels(node, &problem.text()))),
             None if bound_path.is_empty() => (icon::WARNING_CIRCLE, theme.warning, "Not bound".into()),
             None => (icon::CHECK_CIRCLE, theme.accent, "Bound".into()),
         };
@@ -93,8 +94,8 @@ impl BindDialog {
 /// Warns if an imported node cannot run as it is.
 fn show_import_warning(ui: &mut Ui, node: &Node, actions: &mut Vec<Action>) {
     if let Some(problem) = adf_passthrough::problem(node) {
-        widgets::warning(ui, &format!("{}: {}", node.name, problem.text()));
-        widgets::fixes(ui, &problem, actions);
+        widgets::warning(ui, &format!("{}: {}", node.name, problems::with_labels(node, &problem.text())));
+        ui.horizontal_wrapped(|ui| problems::buttons(ui, node, &problem, actions));
     } else if unsupported::KIND.matches(node) {
         widgets::warning(ui, &format!("{}: Flowmill cannot run this step. It is kept for export", node.name));
     }

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use egui::{Button, Frame, ScrollArea, Ui};
+use egui::Ui;
 use futures::FutureExt;
 
+use super::folder_listing::{Choosing, FolderListing, PARENT_FOLDER};
 use super::{Answer, buttons};
+use crate::diagnostics::messages;
 use crate::app::Action;
 use crate::app::background::Task;
-use crate::app::memo::Memo;
-use crate::app::widgets::{self, Named, icon};
+use crate::app::widgets::{self, Named};
 use crate::flow::{EXTENSION, is_flow_file};
 use crate::formats::Format;
 use crate::nodes::{Editor, Setting};
@@ -20,14 +21,13 @@ use crate::nodes::{Editor, Setting};
 const MIN_TIME_TO_CANCEL: Duration = Duration::from_millis(600);
 /// The extensions of data files, besides each format's own.
 const OTHER_DATA_EXTENSIONS: [&str; 9] = ["gz", "zst", "zip", "geojson", "gpx", "rss", "har", "dat", "prn"];
-const PARENT_FOLDER: &str = "..";
-const LIST_HEIGHT: f32 = 250.0;
-const ROW_HEIGHT: f32 = 25.0;
 
 /// What a file is being chosen for.
 pub enum FilePurpose {
     Open,
     AddData,
+    AddFolder,
+    SourceFolder { node: String },
     SaveAs { then: Option<Box<Action>> },
     SaveCopy,
     SaveExport { name: String, text: String },
@@ -55,6 +55,14 @@ impl FilePurpose {
         matches!(self, Self::Open | Self::SaveAs { .. } | Self::SaveCopy)
     }
 
+    fn is_for_folder(&self) -> bool {
+        matches!(self, Self::AddFolder | Self::SourceFolder { .. })
+    }
+
+    fn takes_several(&self) -> bool {
+        matches!(self, Self::AddData | Self::Setting { .. }) && !self.is_output()
+    }
+
     fn title(&self) -> &'static str {
         match self {
             Self::Open => "Open a flow",
@@ -62,6 +70,8 @@ impl FilePurpose {
             Self::SaveCopy => "Save a copy of the flow as",
             Self::SaveExport { .. } => "Save the export as",
             Self::Import => "Choose a data flow, a template or a script",
+            Self::AddFolder | Self::SourceFolder { .. } => "Choose a folder",
+            _ if self.takes_several() => "Choose data files",
             Self::AddData | Self::BindSource { .. } | Self::BindSink { .. } | Self::Setting { .. } => {
                 if self.is_output() { "Choose the file to write" } else { "Choose a data file" }
             }
@@ -86,12 +96,12 @@ pub struct FileChooser {
     folder: PathBuf,
     typed_path: String,
     /// The entries of the folder that is being browsed.
-    listing: Memo<PathBuf, Vec<FolderEntry>>,
+    listing: FolderListing,
     wants_focus: bool,
 }
 
 struct SystemDialog {
-    task: Task<Option<PathBuf>>,
+    task: Task<Option<Vec<PathBuf>>>,
     opened: Instant,
 }
 
@@ -101,11 +111,6 @@ pub(super) enum SystemDialogStatus {
     Closed,
     /// The built-in chooser is to be shown.
     NotInUse,
-}
-
-struct FolderEntry {
-    name: String,
-    is_folder: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -123,7 +128,7 @@ impl FileChooser {
             system_dialog: None,
             folder: folder.to_owned(),
             typed_path: folder.join(name).display().to_string(),
-            listing: Memo::default(),
+            listing: FolderListing::default(),
             wants_focus: true,
         }
     }
@@ -136,19 +141,27 @@ impl FileChooser {
                 dialog.add_filter("Flows", &["json"])
             }
             FilePurpose::Import => dialog.add_filter("Data flows", &["json", "dfs", "txt"]),
-            FilePurpose::SaveExport { .. } => dialog,
+            FilePurpose::SaveExport { .. } | FilePurpose::AddFolder | FilePurpose::SourceFolder { .. } => dialog,
             _ => {
                 let extensions = Format::ALL.iter().flat_map(|format| format.extensions()).copied();
                 dialog.add_filter("Data", &extensions.chain(OTHER_DATA_EXTENSIONS).collect::<Vec<_>>())
             }
         };
-        let dialog = dialog.add_filter("All files", &["*"]);
-        let file = if purpose.is_output() {
-            dialog.set_file_name(suggested_name).save_file().boxed()
+        let dialog = if purpose.is_for_folder() { dialog } else { dialog.add_filter("All files", &["*"]) };
+        let one = |chosen: Option<rfd::FileHandle>| chosen.map(|file| vec![file]);
+        let files = if purpose.is_output() {
+            dialog.set_file_name(suggested_name).save_file().map(one).boxed()
+        } else if purpose.is_for_folder() {
+            dialog.pick_folder().map(one).boxed()
+        } else if purpose.takes_several() {
+            dialog.pick_files().boxed()
         } else {
-            dialog.pick_file().boxed()
+            dialog.pick_file().map(one).boxed()
         };
-        let task = Task::start(context, |_, _| Ok(futures::executor::block_on(file).map(PathBuf::from)));
+        let task = Task::start(context, |_, _| {
+            let files = futures::executor::block_on(files).filter(|files| !files.is_empty());
+            Ok(files.map(|files| files.into_iter().map(PathBuf::from).collect()))
+        });
         self.system_dialog = Some(SystemDialog { task, opened: Instant::now() });
     }
 
@@ -159,10 +172,11 @@ impl FileChooser {
         match dialog.task.poll() {
             None => return SystemDialogStatus::Open,
             Some(Ok(None)) if dialog.opened.elapsed() > MIN_TIME_TO_CANCEL => return SystemDialogStatus::Closed,
-            Some(Ok(Some(path))) => {
+            Some(Ok(Some(paths))) => {
+                let path = paths[0].clone();
                 let full_path = purpose.with_extension(&path);
                 if full_path == path || !full_path.exists() {
-                    self.choose(&path, actions);
+                    self.choose(paths, actions);
                     return SystemDialogStatus::Closed;
                 }
                 // With the extension added, the name is that of another file, which the system did not ask about.
@@ -185,17 +199,29 @@ impl FileChooser {
         self.folder.join(typed)
     }
 
-    fn choose(&mut self, path: &Path, actions: &mut Vec<Action>) {
-        if let Some(purpose) = self.purpose.take() {
-            let path = purpose.with_extension(path);
-            actions.push(Action::FileChosen(purpose, path));
-        }
+    fn choose(&mut self, paths: Vec<PathBuf>, actions: &mut Vec<Action>) {
+        let Some(purpose) = self.purpose.take() else { return };
+        actions.push(match (purpose, paths.as_slice()) {
+            (purpose, [path]) => {
+                let path = purpose.with_extension(path);
+                Action::FileChosen(purpose, path)
+            }
+            (FilePurpose::Setting { node, .. }, _) => Action::AddData { paths, node: Some(node) },
+            _ => Action::AddData { paths, node: None },
+        });
     }
 
     pub(super) fn show(&mut self, ui: &mut Ui, actions: &mut Vec<Action>) -> Option<Answer> {
         let purpose = self.purpose.as_ref()?;
         ui.heading(purpose.title());
-        widgets::hint(ui, "This system has no file dialog. Pick the file below, or type its path.");
+        let (choosing, advice) = if purpose.is_for_folder() {
+            (Choosing::Folder, "Open the folder below, or type its path.")
+        } else if purpose.takes_several() {
+            (Choosing::Files, "Click a file, tick several, or type a path.")
+        } else {
+            (Choosing::File, "Pick the file below, or type its path.")
+        };
+        widgets::hint(ui, format!("This system has no file dialog. {advice}"));
         let field = ui.add(widgets::text_field(&mut self.typed_path, "A path")).named("Path");
         if std::mem::take(&mut self.wants_focus) {
             widgets::focus_and_select(&field, &self.typed_path);
@@ -204,9 +230,8 @@ impl FileChooser {
         let path = self.path();
         let is_folder = path.is_dir();
         let folder = path.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(&path);
-        let entries = self.listing.get(folder.to_owned(), || list_folder(folder, purpose));
         let mut is_file_picked = false;
-        if let Some(entry) = show_entries(ui, folder, entries) {
+        if let Some(entry) = self.listing.show(ui, folder, purpose.is_for_flow(), choosing) {
             let mut target = match entry.name.as_str() {
                 PARENT_FOLDER => folder.parent().unwrap_or(folder).to_owned(),
                 name => folder.join(name),
@@ -219,7 +244,15 @@ impl FileChooser {
             is_file_picked = !entry.is_folder && !purpose.is_output();
         }
 
+        // Only a source may be a whole folder.
+        let needs_file = purpose.is_output() || purpose.is_for_flow() || matches!(purpose, FilePurpose::Import);
+        let ticked_label = format!("Choose {}", messages::counted(self.listing.ticked.len() as u64, "file"));
         let mut accept_label = if purpose.saves_at_once() { "Save" } else { "Choose" };
+        if !self.listing.ticked.is_empty() {
+            accept_label = &ticked_label;
+        } else if is_folder && !needs_file {
+            accept_label = "Choose this folder";
+        }
         if purpose.saves_at_once() && !is_folder && purpose.with_extension(&path).exists() {
             widgets::warning(ui, "A file with this name already exists.");
             accept_label = "Replace";
@@ -229,50 +262,15 @@ impl FileChooser {
             return Some(Answer::Close);
         }
         let is_accepted = button == Some(ChooserButton::Accept) || widgets::is_submitted(&field);
-        // Only a source may be a whole folder.
-        let needs_file = purpose.is_output() || purpose.is_for_flow();
+        if is_accepted && !self.listing.ticked.is_empty() {
+            self.choose(self.listing.ticked.iter().cloned().collect(), actions);
+            return Some(Answer::Close);
+        }
         let is_valid = !(self.typed_path.trim().is_empty() || (is_folder && needs_file));
         if is_file_picked || (is_accepted && is_valid) {
-            self.choose(&self.path(), actions);
+            self.choose(vec![self.path()], actions);
             return Some(Answer::Close);
         }
         None
     }
-}
-
-/// Lists the subfolders, and then either the flows or the other files. Hidden entries are left out.
-fn list_folder(folder: &Path, purpose: &FilePurpose) -> Vec<FolderEntry> {
-    let mut entries = Vec::new();
-    for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        let is_folder = entry.path().is_dir();
-        if !name.starts_with('.') && (is_folder || is_flow_file(Path::new(&name)) == purpose.is_for_flow()) {
-            entries.push(FolderEntry { name, is_folder });
-        }
-    }
-    entries.sort_by_key(|entry| (!entry.is_folder, entry.name.to_lowercase()));
-    if folder.parent().is_some() {
-        entries.insert(0, FolderEntry { name: PARENT_FOLDER.into(), is_folder: true });
-    }
-    entries
-}
-
-/// Returns the entry that was clicked.
-fn show_entries<'a>(ui: &mut Ui, folder: &Path, entries: &'a [FolderEntry]) -> Option<&'a FolderEntry> {
-    let mut clicked = None;
-    Frame::canvas(ui.style()).inner_margin(4).show(ui, |ui| {
-        ui.spacing_mut().item_spacing.y = 0.0;
-        let scroll = ScrollArea::vertical().id_salt(folder).max_height(LIST_HEIGHT).min_scrolled_height(LIST_HEIGHT);
-        scroll.auto_shrink(false).show_rows(ui, ROW_HEIGHT, entries.len(), |ui, visible| {
-            for entry in &entries[visible] {
-                let icon = widgets::glyph(if entry.is_folder { icon::FOLDER } else { icon::FILE });
-                let button = Button::new((icon, entry.name.as_str(), egui::Atom::grow())).frame_when_inactive(false);
-                let button = button.truncate().min_size(egui::vec2(ui.available_width(), ROW_HEIGHT));
-                if ui.add(button).named(&entry.name).clicked() {
-                    clicked = Some(entry);
-                }
-            }
-        });
-    });
-    clicked
 }

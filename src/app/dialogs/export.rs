@@ -3,6 +3,7 @@
 use egui::{Frame, Label, RichText, ScrollArea, Ui};
 
 use super::{Answer, FilePurpose, buttons, close_button};
+use crate::app::problems;
 use crate::app::background::AsyncMemo;
 use crate::app::memo::Memo;
 use crate::app::{Action, Scene, menu_bar, widgets};
@@ -83,7 +84,7 @@ impl ExportDialog {
         Frame::canvas(ui.style()).inner_margin(8).show(ui, |ui| {
             ui.set_height(HEIGHT);
             ui.set_width(ui.available_width());
-            ui.push_id(tab.label, |ui| show_result(ui, result));
+            ui.push_id(tab.label, |ui| show_result(ui, scene, result, actions));
         });
 
         let Some(Ok(Exported { text, .. })) = result else { return close_button(ui, "Close") };
@@ -123,7 +124,7 @@ impl ExportDialog {
     }
 }
 
-fn show_result(ui: &mut Ui, result: Option<&ExportResult>) {
+fn show_result(ui: &mut Ui, scene: &Scene, result: Option<&ExportResult>, actions: &mut Vec<Action>) {
     match result {
         None => {
             ui.horizontal(|ui| {
@@ -135,7 +136,7 @@ fn show_result(ui: &mut Ui, result: Option<&ExportResult>) {
             ScrollArea::vertical().show(ui, |ui| {
                 for problem in problems {
                     match &problem.node {
-                        Some(node) => widgets::problem(ui, &problem.clone().prefixed(node)),
+                        Some(node) => _ = problems::show(ui, scene, &problem.clone().prefixed(node), actions),
                         None => widgets::problem(ui, problem),
                     }
                 }

@@ -4,10 +4,12 @@ mod binding;
 mod chooser;
 mod command_palette;
 mod export;
+mod folder_listing;
 mod functions;
 mod parameters;
 mod report;
 mod shortcuts;
+mod source_files;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +18,7 @@ pub use chooser::{FileChooser, FilePurpose};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
 pub use parameters::ParametersDialog;
 pub use report::RunOutcome;
+pub use source_files::{SourceFilesDialog, several_tables};
 
 use super::persistence::AbandonedAutosave;
 use super::theme::{self, Theme};
@@ -49,6 +52,7 @@ pub enum Dialog {
     CommandPalette(command_palette::CommandPalette),
     Functions(functions::FunctionBrowser),
     Shortcuts,
+    SourceFiles(SourceFilesDialog),
 }
 
 /// How the user closed a dialog.
@@ -131,7 +135,7 @@ impl Dialog {
             | Self::CommandPalette(_)
             | Self::ChooseFlow { .. } => 420.0,
             Self::Export(_) | Self::Functions(_) => 720.0,
-            Self::Shortcuts => 840.0,
+            Self::Shortcuts | Self::SourceFiles(_) => 840.0,
             _ => 560.0,
         }
     }
@@ -170,11 +174,12 @@ impl Dialog {
             Self::Bind(dialog) => dialog.show(ui, scene, actions),
             Self::Parameters(dialog) => dialog.show(ui, scene, actions),
             Self::Report => match scene.last_run {
-                Some(outcome) => outcome.show(ui, actions),
+                Some(outcome) => outcome.show(ui, scene, actions),
                 None => Some(Answer::Close),
             },
             Self::CommandPalette(palette) => palette.show(ui, scene, actions),
             Self::Functions(browser) => browser.show(ui),
+            Self::SourceFiles(dialog) => dialog.show(ui, scene, actions),
             Self::Shortcuts => shortcuts::show(ui),
         }
     }

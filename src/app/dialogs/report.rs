@@ -5,7 +5,7 @@ use std::path::Path;
 use egui::{Align, Grid, Layout, RichText, ScrollArea, Ui, vec2};
 
 use super::{Answer, close_button};
-use crate::app::Action;
+use crate::app::{Action, Scene, problems};
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon};
 use crate::diagnostics::{Error, ErrorKind, messages};
@@ -21,7 +21,7 @@ pub struct RunOutcome {
 }
 
 impl RunOutcome {
-    pub(super) fn show(&self, ui: &mut Ui, actions: &mut Vec<Action>) -> Option<Answer> {
+    pub(super) fn show(&self, ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) -> Option<Answer> {
         let theme = Theme::of(ui);
         let (icon, colour, title) = match &self.result {
             Ok(_) => (icon::CHECK_CIRCLE, theme.success, format!("Done in {:.2} s", self.seconds)),
@@ -37,10 +37,10 @@ impl RunOutcome {
         let mut answer = None;
         let height = ui.ctx().content_rect().height() - 260.0;
         ScrollArea::vertical().max_height(height).min_scrolled_height(height).show(ui, |ui| match &self.result {
-            Ok(report) => show_report(ui, report, actions),
+            Ok(report) => show_report(ui, scene, report, actions),
             Err(problems) => {
                 for problem in problems {
-                    answer = answer.or(show_problem(ui, problem, actions));
+                    answer = answer.or(show_problem(ui, scene, problem, actions));
                 }
             }
         });
@@ -49,8 +49,8 @@ impl RunOutcome {
 }
 
 /// Shows a problem with the buttons that fix it or lead to it. Each of them closes the dialog.
-fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> Option<Answer> {
-    widgets::problem(ui, problem);
+fn show_problem(ui: &mut Ui, scene: &Scene, problem: &Error, actions: &mut Vec<Action>) -> Option<Answer> {
+    let is_fixed = problems::show(ui, scene, problem, actions);
     let Some(node) = &problem.node else {
         // The only thing that a flow as a whole can lack is a sink.
         if problem.kind == ErrorKind::Unfinished && widgets::button(ui, icon::PLUS, "Add a sink").clicked() {
@@ -59,9 +59,6 @@ fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> Opti
         }
         return None;
     };
-    let action_count = actions.len();
-    widgets::fixes(ui, problem, actions);
-    let is_fixed = actions.len() > action_count;
     if widgets::button(ui, icon::ARROW_RIGHT, &format!("Go to {node}")).clicked() || is_fixed {
         actions.push(Action::Reveal(node.clone()));
         return Some(Answer::Close);
@@ -69,7 +66,7 @@ fn show_problem(ui: &mut Ui, problem: &Error, actions: &mut Vec<Action>) -> Opti
     None
 }
 
-fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
+fn show_report(ui: &mut Ui, scene: &Scene, report: &Report, actions: &mut Vec<Action>) {
     for file in report.nodes.iter().flat_map(|node| &node.files).take(MAX_FILES_LISTED) {
         show_file(ui, file, actions);
     }
@@ -87,7 +84,8 @@ fn show_report(ui: &mut Ui, report: &Report, actions: &mut Vec<Action>) {
     });
     for node in &report.nodes {
         for warning in node.warnings() {
-            widgets::warning(ui, &format!("{}: {warning}", node.name));
+            let labelled = scene.flow.node(&node.name).map(|node| problems::with_labels(node, &warning));
+            widgets::warning(ui, &format!("{}: {}", node.name, labelled.unwrap_or(warning)));
         }
     }
 }

@@ -23,6 +23,7 @@ use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
+use crate::app::problems;
 use crate::authoring::cleaning::StepAddress;
 use crate::diagnostics::messages;
 use crate::engine::{Preview, View};
@@ -139,6 +140,7 @@ impl PreviewPanel {
         let columns = scene.analyzer.columns(&self.port_of(node));
         let lacks_rows = self.output.error().is_some() || columns.is_none();
         let problem = scene.analyzer.problems(&node.name).first().copied().or(self.output.error()).cloned();
+        let problem = problem.or_else(|| problems::fixable_upstream(scene, &node.name).cloned());
         // Until a node gives rows, its input is what there is to look at.
         let side =
             if lacks_rows && problem.is_some() && self.output.rows().is_none() { Side::Input } else { Side::Output };
@@ -152,14 +154,15 @@ impl PreviewPanel {
             let frame = margins.fill(Theme::of(ui).tint(Theme::of(ui).accent));
             Panel::top("preview step").frame(frame).show(ui, |ui| step_notice(ui, step.index, actions));
         }
-        if lacks_rows && let Some(problem) = &problem {
+        // The first rows may be there although a later one stops the run.
+        if let Some(problem) = problem.as_ref().filter(|problem| lacks_rows || !problem.fixes.is_empty()) {
             let note = match side {
                 Side::Input => "These are its input's rows.",
-                Side::Output => "These rows are from before.",
+                Side::Output if lacks_rows => "These rows are from before.",
+                Side::Output => "These are only the first rows.",
             };
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
-                widgets::problem_with_note(ui, problem, has_page.then_some(note));
-                widgets::fixes(ui, problem, actions);
+                problems::show_with_note(ui, scene, problem, has_page.then_some(note), actions);
             });
         } else if lacks_rows && has_page && matches!(scene.analyzer.status(&node.name), Status::Waiting) {
             Panel::top("preview problem").frame(margins).show(ui, |ui| {

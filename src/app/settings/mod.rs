@@ -1,5 +1,6 @@
 //! The settings panel. It is drawn from a kind's declared settings, so a new kind needs no code here.
 
+mod aliases;
 mod arrays;
 mod completion;
 mod detected;
@@ -18,8 +19,8 @@ use serde_json::Value;
 use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
-use super::{Action, Scene};
-use crate::diagnostics::{Error, messages};
+use super::{Action, Scene, problems};
+use crate::diagnostics::{Error, messages, SettingKey};
 use crate::engine::Preview;
 use crate::flow::{Edit, Node};
 use crate::nodes::kinds::source;
@@ -33,7 +34,8 @@ pub struct Panel {
     /// The text of the name field, which differs while a new name is being typed.
     typed_name: String,
     pub wants_rename: bool,
-    pub wants_note: bool,
+    /// The setting to bring into view, and to give the focus.
+    pub wanted_setting: Option<SettingKey>,
     /// A node's name and the columns that its expressions could last read. They stay while an edit has broken the node.
     offered: Option<(String, Fields)>,
     lookups: Lookups,
@@ -124,11 +126,12 @@ impl Form<'_> {
             Editor::ReadOnlyJson => self.adf_passthrough(ui),
             Editor::Lines(purpose) => self.list(ui, purpose),
             Editor::Steps => self.steps(ui),
+            Editor::Aliases => self.aliases(ui),
         });
         self.detected(ui);
         // The problem of a step is shown in that step.
         for problem in self.problems.iter().filter(|problem| problem.step.is_none()) {
-            widgets::problem(ui, problem);
+            problems::show(ui, self.scene, problem, self.actions);
         }
     }
 }
@@ -238,9 +241,12 @@ impl Panel {
         let visible: Vec<&'static Setting> = kind.into_iter().flat_map(Kind::all_settings).filter(is_visible).collect();
         let problems = scene.analyzer.problems(&node.name);
         for problem in problems.iter().filter(|problem| !visible.iter().any(|setting| problem.is_about(setting.key))) {
-            show_node_problem(ui, node, problem, actions);
+            show_node_problem(ui, scene, node, problem, actions);
         }
+        let wanted = self.wanted_setting;
+        let mut wanted_area = None;
         let mut show = |ui: &mut Ui, setting: &'static Setting| {
+            let top = ui.cursor().min;
             let problems = problems.iter().copied().filter(|problem| problem.is_about(setting.key)).collect();
             let offered = self.offered.as_ref().map(|(_, columns)| columns);
             Form {
@@ -255,6 +261,9 @@ impl Panel {
                 actions,
             }
             .show(ui);
+            if wanted == Some(setting.key) {
+                wanted_area = Some(egui::Rect::from_min_max(top, ui.min_rect().max));
+            }
         };
         let (advanced, basic): (Vec<&'static Setting>, Vec<_>) =
             visible.into_iter().partition(|setting| setting.is_advanced);
@@ -266,31 +275,38 @@ impl Panel {
         for warning in
             scene.analyzer.report(&node.name).map(|report| report.warnings()).unwrap_or_default().iter().take(6)
         {
-            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(warning));
+            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(&problems::with_labels(node, warning)));
         }
         let is_in_use = advanced.iter().any(|setting| setting.is_written(node));
         let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| problem.is_about(setting.key)));
+        let wants_advanced = advanced.iter().any(|setting| wanted == Some(setting.key));
         let more = CollapsingHeader::new("More settings")
             .default_open(is_in_use)
-            .open((has_problem || self.wants_note).then_some(true));
+            .open((has_problem || wants_advanced).then_some(true));
         let section = more.show_unindented(ui, |ui| {
             for setting in advanced {
                 show(ui, setting);
             }
         });
-        if self.wants_note && section.fully_open() {
-            self.wants_note = false;
-            ui.memory_mut(|memory| memory.request_focus(Id::new((&node.name, nodes::NOTE.key))));
-            ui.scroll_to_cursor(None);
+        if (section.fully_open() || !wants_advanced)
+            && let Some(key) = self.wanted_setting.take()
+            && let Some(area) = wanted_area
+        {
+            ui.scroll_to_rect(area, Some(egui::Align::Center));
+            // Only a text field has this id.
+            if let Some(field) = ui.ctx().read_response(Id::new((&node.name, key))) {
+                field.request_focus();
+            }
         }
     }
 }
 
 /// Shows a problem that belongs to no visible setting. If it is about an unknown setting, a button removes that.
-fn show_node_problem(ui: &mut Ui, node: &Node, problem: &Error, actions: &mut Vec<Action>) {
-    widgets::problem(ui, problem);
+fn show_node_problem(ui: &mut Ui, scene: &Scene, node: &Node, problem: &Error, actions: &mut Vec<Action>) {
+    problems::show(ui, scene, problem, actions);
     if let Some(key) = &problem.setting
         && node.settings.contains_key(key)
+        && problem.fixes.is_empty()
         && widgets::button(ui, icon::TRASH, &format!("Remove {key}")).clicked()
     {
         actions.push(Action::Edit(Edit::Configure {

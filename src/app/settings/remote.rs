@@ -4,6 +4,7 @@ use egui::{Id, TextEdit, Ui};
 use serde_json::Value;
 
 use super::Form;
+use crate::app::problems;
 use crate::app::Action;
 use crate::app::background::AsyncMemo;
 use crate::app::commands::Command;
@@ -157,7 +158,7 @@ impl Form<'_> {
                 };
                 widgets::callout(ui, icon::CHECK_CIRCLE, Theme::of(ui).success, &format!("Connected{count}"));
             }
-            (_, Some(problem)) => widgets::problem(ui, problem),
+            (_, Some(problem)) => _ = problems::show(ui, self.scene, &problem.clone().in_node(&self.node.name), self.actions),
             _ => _ = widgets::spinner(ui, 16.0),
         }
     }

@@ -4,6 +4,8 @@ use egui::{Align, ComboBox, Layout, Ui};
 use serde_json::Value;
 
 use super::Form;
+use crate::app::commands::Command;
+use crate::app::dialogs::{FilePurpose, several_tables};
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, tree};
 use crate::diagnostics::messages;
@@ -65,8 +67,14 @@ impl Form<'_> {
     pub(super) fn path(&mut self, ui: &mut Ui) {
         let is_output = self.setting.editor == Editor::OutputPath;
         self.text_with(ui, if is_output { "out/result.csv" } else { "data/orders.json" }, |form, ui| {
-            if widgets::icon_button(ui, icon::FOLDER_OPEN, "Browse…").clicked() {
-                form.actions.push(Action::Browse { node: form.node.name.clone(), setting: form.setting });
+            let node = form.node.name.clone();
+            ui.spacing_mut().item_spacing.x = 2.0;
+            if !is_output && widgets::icon_button(ui, icon::FOLDER_OPEN, "Choose a folder…").clicked() {
+                form.actions.push(Action::ChooseFile(FilePurpose::SourceFolder { node: node.clone() }));
+            }
+            let browse_icon = if is_output { icon::FOLDER_OPEN } else { icon::FILE_MAGNIFYING_GLASS };
+            if widgets::icon_button(ui, browse_icon, "Browse…").clicked() {
+                form.actions.push(Action::Browse { node, setting: form.setting });
             }
         });
         let written = self.stored_text();
@@ -79,6 +87,13 @@ impl Form<'_> {
             );
         } else if std::path::Path::new(&written).is_relative() && !written.starts_with("~/") {
             widgets::hint(ui, format!("In {}", self.scene.folder.display()));
+        }
+        if let Some(source) = several_tables(self.scene, &self.node.name) {
+            let files = messages::counted(source.files.len() as u64, "file");
+            let tables = if source.stacks_sheets() { "sheets" } else { &files };
+            if widgets::button(ui, icon::FILES, &format!("Compare the {tables}…")).clicked() {
+                self.actions.push(Action::Command(Command::ShowFiles));
+            }
         }
     }
 

@@ -9,8 +9,9 @@ use super::page::Page;
 use super::paging::CursorSource;
 use super::request::{PagingParameter, Request};
 use super::vocabulary;
+use crate::value::quote_path;
 use crate::connect::keys;
-use crate::diagnostics::{Error, Result, messages};
+use crate::diagnostics::{Error, Result, messages, Fix};
 
 /// Finds the cursor in the first page. A parameter such as `starting_after` takes it from the last row.
 pub fn detect(page: &Page, parameter: &str) -> Option<CursorSource> {
@@ -63,7 +64,7 @@ pub fn next_request(
     let Some(address) = address else { return Ok(first.with(parameter, cursor)) };
     let url = join_url(&first.url, address)?;
     if url.origin() != first.url.origin() {
-        return Err(Error::invalid("this must be on the same origin as path").in_setting(keys::CURSOR_ADDRESS));
+        return Err(Error::invalid("this must be on the same origin as `path`").in_setting(keys::CURSOR_ADDRESS));
     }
     let emptied = |body: &String| if body.trim_start().starts_with('{') { "{}".into() } else { String::new() };
     let request = Request { url, body: first.body.as_ref().map(emptied) };
@@ -86,9 +87,9 @@ pub fn address(page: &Page, path: &[String], is_first: bool) -> Result<Option<St
     } else if json.is_string() {
         Ok(json.text())
     } else {
-        links::in_object(json)
-            .map(Some)
-            .ok_or_else(|| wrong_type(path, json, "an address").with_hint("Use cursor for it"))
+        let fix = Fix::new("Use it as the cursor", keys::CURSOR, quote_path(path)).removing([keys::NEXT]);
+        let error = || wrong_type(path, json, "an address").in_setting(keys::NEXT).with_fixes([fix]);
+        links::in_object(json).map(Some).ok_or_else(error)
     }
 }
 

@@ -98,8 +98,8 @@ fn guesses(pager: &Pager, first: &Page) -> Vec<Paging> {
 
 fn only_one_page(evidence: &str, guesses: &[Paging]) -> Error {
     let hint = if guesses.is_empty() {
-        "None of the usual parameters gave another. If there is one, set cursor_parameter, page_parameter or \
-         offset_parameter to the API's name for it"
+        "None of the usual parameters gave another. If there is one, set `cursor_parameter`, `page_parameter` or \
+         `offset_parameter` to the API's name for it"
     } else {
         "Choose how to request the next"
     };

@@ -3,7 +3,7 @@
 //! Rows for an existing table go into a temporary staging table first, where a query can check whether the target's
 //! types would change them.
 
-use super::session::{Conversion, GENERATED_COLUMN_HINT, InsertTarget, STAGING_TABLE, Session, TableColumn};
+use super::session::{Conversion, GENERATED_COLUMN_HINT, upsert_fix, InsertTarget, STAGING_TABLE, Session, TableColumn};
 use super::{qualified, quoted};
 use crate::connect::keys;
 use crate::connect::{DatabaseConnection, SinkBatches, SinkTransaction, TableTransaction};
@@ -162,10 +162,9 @@ impl<S: Session> TableLoader<'_, S> {
                 let fixes = [
                     Fix::new("Add the rows", keys::MODE, "append"),
                     Fix::new("Replace its rows", keys::MODE, "replace"),
+                    upsert_fix(),
                 ];
-                Err(Error::data("the table exists")
-                    .with_hint("Set mode to append, replace or upsert")
-                    .with_fixes(fixes))
+                Err(Error::data("the table exists").with_fixes(fixes))
             }
             WriteMode::Recreate => {
                 self.check_no_cascade(name)?;
@@ -210,7 +209,7 @@ impl<S: Session> TableLoader<'_, S> {
             if self.has_rows(&other)? {
                 let message =
                     format!("replacing its rows would delete or change those of {other}, which refer to them");
-                return Err(Error::data(message).with_hint("Use upsert").in_setting(keys::MODE));
+                return Err(Error::data(message).with_fixes([upsert_fix()]));
             }
         }
         Ok(())
@@ -259,8 +258,7 @@ impl<S: Session> TableLoader<'_, S> {
             }
             let unknown = Error::unknown(ErrorKind::Data, "column", name, names.names());
             let error = unknown.reworded(|message| format!("the table has {message}"));
-            let fix = Fix::new("Drop the table with its keys and grants, and create it again", keys::MODE, "recreate");
-            Err(if self.load.mode == WriteMode::Replace { error.with_fixes([fix]) } else { error })
+            Err(if self.load.mode == WriteMode::Replace { error.with_fixes([recreate_fix()]) } else { error })
         };
         self.load.columns.names().map(target).collect()
     }
@@ -277,10 +275,10 @@ impl<S: Session> TableLoader<'_, S> {
                     let TableColumn { name, ty, .. } = target;
                     let message =
                         format!("{name} has the type {ty} there, which would change {}", messages::quoted(&changed));
-                    return Err(Error::data(message).with_hint(
-                        "Round or convert the value before the sink, or change the column's type. The mode recreate \
-                         creates the table again from the flow's types",
-                    ));
+                    let hint = "Round or convert the value before the sink, or change the column's type";
+                    // Creating the table again would lose the rows that the other modes keep.
+                    let fix = (self.load.mode == WriteMode::Replace).then(recreate_fix);
+                    return Err(Error::data(message).with_hint(hint).with_fixes(fix));
                 }
             }
             let is_key = self.load.keys.iter().any(|key| key == name);
@@ -331,8 +329,8 @@ impl<S: Session> TableLoader<'_, S> {
         if self.load.is_marked
             && let Some(mark) = self.first_staged("mark", "mark <> 'insert'")?
         {
-            let message = format!("a row is marked for {mark}, which needs the mode upsert and keys");
-            return Err(Error::data(message).in_setting(keys::MODE));
+            let message = format!("a row is marked for {mark}, which needs an upsert by `keys`");
+            return Err(Error::data(message).with_fixes([upsert_fix()]));
         }
         self.insert(columns, "")?;
         Ok(())
@@ -391,6 +389,10 @@ impl<S: Session> TableLoader<'_, S> {
         let outdated = format!("SELECT r.row_order FROM ({ranked}) r WHERE age > 1");
         self.session.execute(&format!("DELETE FROM {STAGING_TABLE} WHERE row_order IN ({outdated})"))
     }
+}
+
+fn recreate_fix() -> Fix {
+    Fix::new("Drop the table with its keys and grants, and create it again", keys::MODE, "recreate")
 }
 
 fn check_not_generated<'a>(columns: impl IntoIterator<Item = &'a ConvertedColumn>) -> Result<()> {

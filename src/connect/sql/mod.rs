@@ -12,7 +12,7 @@ pub use sqlite::Sqlite;
 
 use super::{Database, DatabaseConnection};
 use crate::connect::keys;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Result, Fix};
 
 /// A query and the values of its parameters.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -35,7 +35,8 @@ impl SqlQuery {
     pub fn of(connection: &DatabaseConnection) -> Result<Self> {
         match (&connection.query, &connection.table[..]) {
             (Some(_), [_, ..]) => {
-                Err(Error::invalid("choose a table or write a query, not both").in_setting(keys::QUERY))
+                let fixes = [Fix::removal("Read the table", keys::QUERY), Fix::removal("Run the query", keys::TABLE)];
+                Err(Error::invalid("choose a table or write a query, not both").with_fixes(fixes))
             }
             (Some(query), _) => Ok(query.clone()),
             (None, []) => Err(Error::unfinished("choose a table, or write a query").in_setting(keys::TABLE)),

@@ -1,17 +1,24 @@
 //! What the loader needs of a database. Each connector implements [`Session`].
 
+use crate::connect::keys;
 use crate::connect::SinkBatches;
-use crate::diagnostics::Result;
+use crate::diagnostics::{Result, Error, Fix};
 use crate::diagnostics::stats::StatsCollector;
 use crate::value::Type;
 
 /// The name of the temporary table that holds a sink's rows before they are converted.
 pub const STAGING_TABLE: &str = "flowmill_staged";
 /// The hint for writing to a column that the table computes itself.
-pub const GENERATED_COLUMN_HINT: &str = "Leave it out of the sink's columns";
-/// The hint for deleting rows that a foreign key refers to.
-pub const REFERENCED_ROWS_HINT: &str =
-    "Use the mode upsert, or also replace the rows that refer to it, in a later sink";
+pub const GENERATED_COLUMN_HINT: &str = "Leave it out of `columns`";
+
+pub fn upsert_fix() -> Fix {
+    Fix::new("Update its rows by keys", keys::MODE, "upsert")
+}
+
+/// Explains an error from deleting rows that a foreign key refers to.
+pub fn with_referenced_rows_hint(error: Error) -> Error {
+    error.with_hint("Upsert the rows, or also replace those that refer to them, in a later sink").with_fixes([upsert_fix()])
+}
 
 /// The kind of table that rows are inserted into.
 #[derive(Clone, Copy, PartialEq)]

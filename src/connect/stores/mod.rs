@@ -54,7 +54,7 @@ pub(super) fn endpoint(connection: &StoreConnection) -> Option<String> {
 fn no_credentials(connection: &StoreConnection, variables: &str) -> Error {
     let bucket = Uri::parse(&connection.info.display_address).root();
     Error::io(format!("there are no credentials for {bucket}"))
-        .with_hint(format!("Set {variables}, or choose other credentials"))
+        .with_hint(format!("Set {variables}, or change `credentials`"))
 }
 
 /// Returns the key of a file in the same folder as the address.
@@ -144,7 +144,7 @@ fn open(connection: &StoreConnection, read_timeout_seconds: u64) -> Result<Arc<d
     let built = if connection.provider == StoreProvider::S3 {
         if host.is_some() {
             return Err(Error::invalid("an S3 address starts with its bucket alone")
-                .with_hint("Name another server in endpoint"));
+                .with_hint("Name another server in `endpoint`"));
         }
         let builder = s3::builder(connection, bucket)?;
         builder.with_http_connector(transport).with_retry(retry).build().map(|store| Arc::new(store) as _)

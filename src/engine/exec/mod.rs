@@ -163,7 +163,7 @@ impl Engine {
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
-            unclaimed.add(subplan, id, stream.in_node(relation.node.clone()));
+            unclaimed.add(subplan, id, stream.of_relation(relation));
         }
         for root in &subplan.roots {
             let stream = unclaimed.take(root.relation);

@@ -14,10 +14,10 @@ use futures::stream::{self, BoxStream};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 
 use super::spill::SpillBuffer;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Result, ErrorKind};
 use crate::engine::Control;
 use crate::formats::io::chunk::Batches;
-use crate::plan::NodeId;
+use crate::plan::Relation;
 use crate::value::arrays;
 
 pub type Stream<T> = BoxStream<'static, Result<T>>;
@@ -125,12 +125,18 @@ impl BatchStream {
         Self { chunks: chunks.boxed(), ..self }
     }
 
-    /// Attributes to `node` the errors that name no node yet.
-    pub fn in_node(self, node: NodeId) -> Self {
+    /// Attributes to a relation's node the errors that name no node yet, with the relation's fixes.
+    pub fn of_relation(self, relation: &Relation) -> Self {
+        let node = relation.node.clone();
+        let fixes = relation.fixes.clone();
+        let attribute = Arc::new(move |error: Error| {
+            let is_own_stop = error.node.is_none() && error.kind == ErrorKind::Flow;
+            if is_own_stop { error.with_fixes(fixes.clone()).in_node(&node) } else { error.in_node(&node) }
+        });
         let chunks = self.chunks.map(move |batches| -> Result<Batches> {
-            let batches = batches.map_err(|error| error.in_node(&node))?;
-            let node = node.clone();
-            Ok(Box::new(batches.map(move |batch| batch.map_err(|error| error.in_node(&node)))))
+            let batches = batches.map_err(&*attribute)?;
+            let attribute = attribute.clone();
+            Ok(Box::new(batches.map(move |batch| batch.map_err(&*attribute))))
         });
         Self { chunks: chunks.boxed(), ..self }
     }

@@ -112,7 +112,7 @@ impl SyntaxError {
         match self {
             Self::UnclosedQuote => "a quote is opened and never closed",
             Self::TextAfterQuote => "text follows a closing quote; a quote inside a quoted value must be doubled",
-            Self::AcrossColumns => "a value runs across the edge of a fixed-width column; set widths",
+            Self::AcrossColumns => "a value runs across the edge of a fixed-width column; set `widths`",
         }
     }
 }

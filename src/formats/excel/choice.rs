@@ -21,9 +21,9 @@ fn note_unread(input: &Input, name: &str) {
 }
 
 fn unknown(book: &Workbook, input: &Input, wanted: &str) -> Error {
-    let names = book.sheets.iter().map(|sheet| sheet.name.as_str());
-    Error::data(format!("{} has {}", input.display_name, messages::unknown("sheet", wanted, names)))
-        .in_setting(keys::SHEET)
+    let names: Vec<&str> = book.sheets.iter().map(|sheet| sheet.name.as_str()).collect();
+    Error::data(format!("{} has {}", input.display_name, messages::unknown("sheet", wanted, names.clone())))
+        .with_nearest_fix(keys::SHEET, wanted, &names)
 }
 
 /// The index of the sheet with a name, or with a number such as `#2`.

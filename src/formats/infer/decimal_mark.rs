@@ -148,7 +148,7 @@ impl MarkEvidence {
         let marks = self.marks();
         for ((hints, mark), name) in self.columns.iter().zip(&marks).zip(names) {
             if hints.has_ambiguous && *mark == DecimalMark::Either {
-                let reason = "nothing shows whether its marks are for decimals or for thousands; set decimal";
+                let reason = "nothing shows whether its marks are for decimals or for thousands; set `decimal`";
                 input.note(NoteKind::Dialect, format!("{name} is read as text, since {reason}"));
             }
         }

@@ -188,6 +188,12 @@ impl ReadSchema {
         }
     }
 
+    /// Returns the keys of the columns that each file must have.
+    pub fn required_keys(&self) -> Vec<String> {
+        let Self::Struct(schema) = self else { return vec![] };
+        schema.fields.iter().filter(|(_, field)| field.is_required).map(|(key, _)| key.clone()).collect()
+    }
+
     /// Returns about how many values a row takes room for.
     pub fn width(&self) -> usize {
         match self {

@@ -31,7 +31,7 @@ pub fn count(byte: u8, bytes: &[u8]) -> u64 {
 /// Returns the error for bytes that are not valid in the file's encoding.
 pub fn encoding_error() -> ReadError {
     let reason =
-        "some bytes here are not text in the encoding that the file is read in; if it is not damaged, set encoding";
+        "some bytes here are not text in the encoding that the file is read in; if it is not damaged, set `encoding`";
     ReadError::new(reason, [Fix::new("Read it as Windows-1252", keys::ENCODING, "windows-1252")])
 }
 
@@ -217,7 +217,7 @@ impl ReadBuffer {
         let held = self.window.bytes.len();
         if held > MAX_RECORD_BYTES {
             let error = self.error(0, "one record is larger than 1 GB");
-            return Err(error.with_hint("If the rows are inside one document, set records"));
+            return Err(error.with_hint("If the rows are inside one document, set `records`"));
         }
         // Doubling the window keeps the work on a record of many chunks linear in its size.
         let wanted = self.input.chunk_bytes.max(held).min(MAX_RECORD_BYTES + 1 - held);

@@ -15,7 +15,7 @@ use crate::formats::OnError;
 use crate::formats::infer::{
     ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, ScalarKind, ScalarToken, drift,
 };
-use crate::formats::keys;
+use crate::formats::{keys, survey};
 use crate::formats::parquet::RowGroup;
 use crate::value::arrays::{self, NamedArray};
 use crate::value::{Fields, Type};
@@ -185,6 +185,11 @@ impl Chunk {
         Self { is_columns_only: true, size: if self.continues { self.size } else { 0 }, ..self }
     }
 
+    /// Returns the name of its file, with its sheet where several are stacked.
+    pub fn table_name(&self) -> &str {
+        &self.input.display_name
+    }
+
     /// Returns how many records begin in this chunk. A split document counts in its first chunk only.
     pub fn record_count(&self) -> usize {
         self.part_count().saturating_sub(usize::from(self.continues))
@@ -252,9 +257,10 @@ impl Chunk {
         if self.is_columns_only {
             return Box::new(std::iter::empty());
         }
+        let layout = || survey::layout(self.input.format, self.observe().unwrap_or_default());
         if self.part_count() > 0
             && let Some(names) = self.column_names()
-            && let Err(error) = drift::check(&options.schema, &self.input, names, &options.stats)
+            && let Err(error) = drift::check(&options.schema, &self.input, names, layout, &options.stats)
         {
             return Box::new(std::iter::once(Err(error)));
         }

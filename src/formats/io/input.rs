@@ -12,7 +12,8 @@ use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result};
 use crate::formats::keys;
 use crate::formats::xml::Prefixes;
-use crate::formats::{Format, OnError, ReadOptions};
+use crate::formats::survey::TableSummary;
+use crate::formats::{Format, OnError, ReadOptions, Source};
 
 pub type Reader = Box<dyn Read + Send>;
 
@@ -31,10 +32,23 @@ impl ByteCounter {
 }
 
 /// What was learned from a source's earlier files, so that the later ones are read the same way.
-#[derive(Default)]
 pub struct EarlierFiles {
     pub first_table: OnceLock<FirstTable>,
     pub xml_prefixes: Mutex<Prefixes>,
+    source: Source,
+    sample_tables: OnceLock<Vec<TableSummary>>,
+}
+
+impl EarlierFiles {
+    pub fn new(source: Source) -> Self {
+        Self { first_table: OnceLock::new(), xml_prefixes: Mutex::default(), source, sample_tables: OnceLock::new() }
+    }
+
+    /// Returns some of the source's tables, later ones too, to explain an error with. They are read on the first call.
+    pub fn sample_tables(&self) -> &[TableSummary] {
+        const MAX_FILES: usize = 24;
+        self.sample_tables.get_or_init(|| self.source.sample_tables(MAX_FILES))
+    }
 }
 
 /// The first table of a source, which the tables of later files and sheets are compared with.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
 
-use super::archive;
+use super::{archive, file_list};
 use super::files::{Constant, InputFile};
 use super::tree::{Disk, EntryKind, Tree};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
@@ -18,7 +18,7 @@ use crate::formats::format::Content;
 use crate::formats::keys;
 use crate::formats::{Format, extension};
 
-/// A file, a folder or a glob. A zip archive counts as a folder.
+/// A file, a folder, a glob or a list of files. A zip archive counts as a folder.
 #[derive(Clone, Debug)]
 pub struct FileSelection {
     /// The flow's folder.
@@ -29,6 +29,8 @@ pub struct FileSelection {
     wildcards: Option<PathBuf>,
     /// The rest of a path that goes on into the archive at `base`.
     members: Option<PathBuf>,
+    /// The files below `base`, if the path ends with a list of them.
+    listed: Option<Vec<PathBuf>>,
 }
 
 /// How patterns match. Windows and macOS ignore case, so `*.csv` matches `B.CSV` on every system.
@@ -48,13 +50,18 @@ impl FileSelection {
     }
 
     fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<EntryKind>, E>) -> Result<Self, E> {
-        let mut selection = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None };
+        let mut selection = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None, listed: None };
         let mut parts = Path::new(written).components();
         loop {
             let rest = parts.as_path();
             let Some(part) = parts.next() else { return Ok(selection) };
             if is_archive(&selection.base) && kind(&selection.base)? == Some(EntryKind::File) {
                 return Ok(Self { members: Some(rest.into()), ..selection });
+            }
+            if let Some(names) = file_list::parse(&rest.to_string_lossy())
+                && kind(&selection.base.join(rest))?.is_none()
+            {
+                return Ok(Self { listed: Some(names), ..selection });
             }
             // `report [final].csv` is a name where there is such a file.
             let has_wildcard = part.as_os_str().to_string_lossy().contains(['*', '?', '[']);
@@ -65,8 +72,9 @@ impl FileSelection {
         }
     }
 
+    /// Returns whether it is a glob or a list.
     pub fn is_pattern(&self) -> bool {
-        self.wildcards.is_some()
+        self.wildcards.is_some() || self.listed.is_some()
     }
 
     pub fn is_folder(&self) -> bool {
@@ -83,6 +91,9 @@ impl FileSelection {
     }
 
     fn covers_below(&self, below: &Path) -> bool {
+        if let Some(names) = &self.listed {
+            return names.iter().any(|name| name == below);
+        }
         match &self.wildcards {
             Some(wildcards) => Pattern::new(&wildcards.to_string_lossy())
                 .is_ok_and(|pattern| pattern.matches_path_with(below, MATCHING)),
@@ -102,12 +113,13 @@ impl FileSelection {
         format: Option<Format>,
         stats: &StatsCollector,
     ) -> Result<(Vec<Arc<InputFile>>, Format)> {
-        let paths = match &self.wildcards {
-            Some(wildcards) => self.matches(tree, wildcards, stats)?,
-            None => match tree.kind(&self.base)? {
+        let paths = match (&self.wildcards, &self.listed) {
+            (Some(wildcards), _) => self.matches(tree, wildcards, stats)?,
+            (None, Some(names)) => self.listed_files(tree, names)?,
+            (None, None) => match tree.kind(&self.base)? {
                 Some(EntryKind::Folder) => self.files_in_folder(tree, format, stats)?,
                 Some(EntryKind::File) => vec![self.base.clone()],
-                None => return Err(self.missing(tree)),
+                None => return Err(missing(tree, &self.base)),
             },
         };
         let mut files = Vec::new();
@@ -126,16 +138,28 @@ impl FileSelection {
         Ok((files, format))
     }
 
-    /// Returns the error for a path at which there is nothing.
-    fn missing(&self, tree: &dyn Tree) -> Error {
-        let siblings = tree.entries(&Vec::from_iter(self.base.parent().map(Path::to_owned))).unwrap_or_default();
-        let names: Vec<String> = siblings.iter().map(|(path, _)| name_of(path)).collect();
-        let wanted = name_of(&self.base);
-        let error = Error::file("read", tree.display_name(&self.base).as_ref(), "there is no such file");
-        match messages::nearest(&wanted, &names) {
-            Some(nearest) => error.with_hint(format!("Did you mean \"{nearest}\"?")),
-            None => error,
+    /// Returns the data files of a folder on disk, whatever their formats.
+    pub fn data_files(&self) -> Result<Vec<PathBuf>> {
+        self.files_in_folder(&Disk { flow_folder: &self.folder }, None, &StatsCollector::default())
+    }
+
+    /// Returns the files of a list, all of which must exist.
+    fn listed_files(&self, tree: &dyn Tree, names: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let mut paths: Vec<PathBuf> = names.iter().map(|name| self.base.join(name)).collect();
+        paths.sort();
+        paths.dedup();
+        for path in &paths {
+            if tree.kind(path)? != Some(EntryKind::File) {
+                return Err(missing(tree, path));
+            }
         }
+        Ok(paths)
+    }
+
+    /// For the path of one file on disk that does not exist: returns the name of a similar file beside it.
+    pub fn similar_name(&self) -> Option<String> {
+        let is_missing = !self.is_pattern() && !self.base.exists();
+        if is_missing { similar_name(&Disk { flow_folder: &self.folder }, &self.base) } else { None }
     }
 
     /// Returns the files that match a glob, except those in a work folder that it does not name.
@@ -176,6 +200,18 @@ impl FileSelection {
         }
         Ok(data)
     }
+}
+
+/// Returns the error for a path at which there is no file.
+fn missing(tree: &dyn Tree, path: &Path) -> Error {
+    let error = Error::file("read", tree.display_name(path).as_ref(), "there is no such file");
+    error.with_optional_hint(similar_name(tree, path).map(|name| format!("Did you mean \"{name}\"?")))
+}
+
+fn similar_name(tree: &dyn Tree, path: &Path) -> Option<String> {
+    let siblings = tree.entries(&Vec::from_iter(path.parent().map(Path::to_owned))).unwrap_or_default();
+    let names: Vec<String> = siblings.iter().map(|(path, _)| name_of(path)).collect();
+    messages::nearest(&name_of(path), &names).map(str::to_owned)
 }
 
 /// As [`FileSelection::covers`], for the keys of a store. The store is not asked, so `a[1]` may be a pattern or a name,
@@ -418,7 +454,7 @@ pub fn format_of(files: &[Arc<InputFile>]) -> Result<Format> {
             let message = format!("{} and {} differ in format", first.display_name, other.display_name);
             let fix =
                 |format: Format| Fix::new(format!("Read the {} files", format.name()), keys::FORMAT, format.name());
-            let error = Error::data(message).with_hint("set format, or narrow the path");
+            let error = Error::data(message).with_hint("set `format`, or narrow `path`");
             return Err(error.with_fixes([fix(format), fix(other_format)]));
         }
     }

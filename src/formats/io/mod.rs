@@ -4,6 +4,7 @@
 pub(super) mod archive;
 pub(super) mod buffer;
 pub(crate) mod chunk;
+pub(crate) mod file_list;
 pub(crate) mod files;
 pub(super) mod input;
 pub(super) mod limit;

@@ -127,14 +127,14 @@ pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> ReadError {
     let reason = format!("not valid JSON: {kind} at \"{near}\"");
     // The reason names the setting too, since it is all that a rejected record or a parsed text keeps.
     if rest.starts_with(b"NaN") || rest.starts_with(b"Inf") {
-        let reason = format!("{reason} (a source accepts it with allow_nan)");
+        let reason = format!("{reason} (a source accepts it with `allow_nan`)");
         return ReadError::new(reason, [Fix::new("Accept NaN", keys::ALLOW_NAN, true)]);
     }
     if matches!(kind, JsonErrorType::TrailingComma | JsonErrorType::KeyMustBeAString)
         || matches!(rest, [b'/' | b'\'', ..])
     {
         let reason =
-            format!("{reason} (a source accepts comments, single quotes, bare keys and trailing commas with lenient)");
+            format!("{reason} (a source accepts comments, single quotes, bare keys and trailing commas with `lenient`)");
         return ReadError::new(reason, [Fix::new("Accept loose JSON", keys::LENIENT, true)]);
     }
     ReadError::new(reason, [])

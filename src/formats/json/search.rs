@@ -2,8 +2,9 @@
 
 use indexmap::IndexSet;
 
+use crate::formats::RecordsPath;
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, ErrorKind, Fix, Result};
+use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
 use crate::formats::io::input::Input;
 use crate::formats::keys;
 
@@ -67,6 +68,15 @@ impl PathSearch {
         Err(error
             .prefixed(format!("{}, line {}", input.display_name, line()))
             .in_setting(keys::RECORDS)
-            .with_fixes([fix]))
+            .with_fixes(self.spelling_fix(input).into_iter().chain([fix])))
+    }
+
+    /// The fix for a name in the path that is nearly one that the document has.
+    fn spelling_fix(&self, input: &Input) -> Option<Fix> {
+        let others: Vec<&String> = self.other_names.iter().collect();
+        let near = messages::nearest(self.path.get(self.matched)?, &others)?;
+        let mut path = RecordsPath { names: self.path.to_vec(), entries: input.options.records_are_entries };
+        path.names[self.matched] = near.to_owned();
+        Some(Fix::new(format!("Read the rows in {path}"), keys::RECORDS, path.to_string()))
     }
 }

@@ -34,7 +34,10 @@ const BATCH_ROWS: usize = 8192;
 struct ParquetFile {
     file: Arc<InputFile>,
     metadata: ArrowReaderMetadata,
+    /// The columns' names, with aliases replaced.
     names: Vec<String>,
+    /// For each name in the file, the one in `names`.
+    name_of: HashMap<String, String>,
     leaves: Vec<LeafKind>,
     /// For each top-level column, the range of its leaf columns.
     leaves_of: HashMap<String, Range<usize>>,
@@ -45,7 +48,11 @@ pub fn chunks(input: Input) -> Result<Chunks> {
         input.check_may_be_empty()?;
         return Ok(Box::new(std::iter::empty()));
     }
-    let file = Arc::new(ParquetFile::open(&input.file).map_err(|error| input.file.unreadable(error))?);
+    let mut file = ParquetFile::open(&input.file).map_err(|error| input.file.unreadable(error))?;
+    let written = file.names.clone();
+    input.options.aliases.apply(&input, &mut file.names)?;
+    file.name_of = written.into_iter().zip(file.names.clone()).collect();
+    let file = Arc::new(file);
     input.earlier.first_table.get_or_init(|| FirstTable {
         display_name: input.display_name.clone(),
         names: file.names.clone(),
@@ -80,7 +87,7 @@ impl ParquetFile {
             leaves_of.insert(field.name().clone(), start..end);
             start = end;
         }
-        Ok(Self { file: file.clone(), metadata, names, leaves, leaves_of })
+        Ok(Self { file: file.clone(), metadata, names, name_of: HashMap::new(), leaves, leaves_of })
     }
 
     fn leaves(&self, column: &str) -> &[LeafKind] {
@@ -151,7 +158,7 @@ impl RowGroup {
         let fields = self.file.metadata.schema().fields();
         for field in fields {
             observed
-                .column(field.name())
+                .column(&self.file.name_of[field.name()])
                 .state(&self.file.convert(field.name(), &new_empty_array(field.data_type()))?.1);
         }
         // A column of nanoseconds is a timestamp only if no value is finer than a microsecond, so it has to be read.
@@ -161,7 +168,7 @@ impl RowGroup {
         if fields.iter().any(|field| has_nanoseconds(field)) {
             for batch in self.read(has_nanoseconds)? {
                 for (name, array) in arrays::columns(&batch.map_err(|error| self.unreadable(error))?) {
-                    observed.column(&name).state(&self.file.convert(&name, &array)?.1);
+                    observed.column(&self.file.name_of[&name]).state(&self.file.convert(&name, &array)?.1);
                 }
             }
         }
@@ -174,7 +181,7 @@ impl RowGroup {
         let mut rows = 0;
         let mut next = move || {
             let ReadSchema::Struct(schema) = &options.schema else { return Err(Error::schema_mismatch()) };
-            let is_used = |field: &Field| schema.fields.get(field.name()).is_none_or(|field| field.is_used);
+            let is_used = |field: &Field| schema.fields.get(&self.file.name_of[field.name()]).is_none_or(|field| field.is_used);
             let reader = match &mut batches {
                 Some(reader) => reader,
                 None => batches.insert(self.read(is_used)?),
@@ -195,15 +202,16 @@ impl RowGroup {
 
     fn columns(&self, batch: &RecordBatch, schema: &ReadSchema) -> Result<Vec<NamedArray>> {
         let ReadSchema::Struct(schema) = schema else { return Err(Error::schema_mismatch()) };
-        let arrays: HashMap<String, ArrayRef> = arrays::columns(batch).into_iter().collect();
-        if arrays.keys().any(|name| !schema.fields.contains_key(name)) {
+        let arrays: HashMap<&String, NamedArray> =
+            arrays::columns(batch).into_iter().map(|column| (&self.file.name_of[&column.0], column)).collect();
+        if arrays.keys().any(|name| !schema.fields.contains_key(*name)) {
             return Err(Error::schema_mismatch());
         }
         let mut columns = Vec::new();
         for (key, field) in schema.fields.iter().filter(|(_, field)| field.is_used) {
             let array = match arrays.get(key) {
-                Some(array) => {
-                    let (array, file_type) = self.file.convert(key, array)?;
+                Some((written, array)) => {
+                    let (array, file_type) = self.file.convert(written, array)?;
                     conform(&array, &file_type, &field.schema).map_err(|error| self.file.in_column(key, error))?
                 }
                 None => new_null_array(&field.schema.ty().to_arrow(), batch.num_rows()),
@@ -229,6 +237,6 @@ fn conform(array: &ArrayRef, file_type: &Type, schema: &ReadSchema) -> Result<Ar
     }
     cast_lossless(array, &wanted).map_err(|_| {
         Error::data(format!("other files have the type {wanted} here, which would lose digits of this one"))
-            .with_hint("declare it in schema as string")
+            .with_hint("declare it as a string in `schema`")
     })
 }

@@ -31,7 +31,10 @@ pub fn find(input: &Input, table_input: &TableInput, lines: &mut Vec<Line>) -> R
     let options = &input.options.table;
     let first_table = input.earlier.first_table.get();
     let earlier_names = first_table.filter(|first| first.has_header).into_iter().flat_map(|first| &first.names);
-    let earlier_names: HashSet<String> = earlier_names.map(|name| name.to_lowercase()).collect();
+    let mut earlier_names: HashSet<String> = earlier_names.map(|name| name.to_lowercase()).collect();
+    if !earlier_names.is_empty() {
+        earlier_names.extend(input.options.aliases.0.iter().map(|(alias, _)| alias.to_lowercase()));
+    }
     if input.limit.is_some() {
         drop_unreached_table(lines, input.max_evidence(), &earlier_names);
     }

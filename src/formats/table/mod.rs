@@ -251,11 +251,12 @@ fn column_names(input: &Input, table_input: &TableInput, header: &[Line], body: 
     }
     let written_width = header.iter().filter_map(|line| line.width).max();
     names.resize(table_input.width.or(written_width).unwrap_or(0).max(names.len()), String::new());
+    input.options.aliases.apply(input, &mut names)?;
     if let Some(earlier) = input.earlier.first_table.get() {
         let shares_a_column = match_spelling(&mut names, &earlier.names);
         if !shares_a_column && !input.options.allow_missing_columns && !body.is_empty() {
             let error = incompatible_tables(input, earlier, "has no column in common with");
-            return Err(error.with_fixes([drift::allow_missing_columns()]));
+            return Err(error.with_fixes(drift::fixes_without_common_column(input, &names, &earlier.names)));
         }
     }
     Ok(names)
@@ -302,7 +303,7 @@ fn names_without_header(input: &Input, table_input: &TableInput, body: &[Line]) 
         }
         None if options.header_rows.is_none() => input.note(
             NoteKind::NoHeader,
-            "the first row looks like data, so the columns are numbered; set header to override this",
+            "the first row looks like data, so the columns are numbered; set `header` to override this",
         ),
         None => {}
     }
@@ -313,5 +314,5 @@ fn names_without_header(input: &Input, table_input: &TableInput, body: &[Line]) 
 fn incompatible_tables(input: &Input, first: &FirstTable, how: &str) -> Error {
     let setting = if input.display_name == input.file.display_name { keys::PATH } else { keys::SHEET };
     let message = format!("{} {how} {}", input.display_name, first.display_name);
-    Error::data(message).with_hint(format!("To read only one of them, narrow the {setting}")).in_setting(setting)
+    Error::data(message).with_hint(format!("To read only one of them, narrow `{setting}`")).in_setting(setting)
 }

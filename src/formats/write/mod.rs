@@ -26,7 +26,7 @@ pub use xml::{XmlFormat, XmlOptions, is_xml_name};
 
 use super::{Compression, Format, extension, is_json_lines};
 use crate::diagnostics::stats::StatsCollector;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Result, Fix};
 use crate::formats::keys;
 use crate::value::Fields;
 use crate::value::cells::Quoting;
@@ -90,13 +90,14 @@ impl Writer {
         let header = options.header.unwrap_or(true);
         let encoder = match options.format.or_else(|| Format::of_path(path)) {
             None => {
-                let hint = "end the name in .csv, .tsv, .json, .jsonl, .xml, .xlsx or .parquet, or set format";
+                let hint = "end the name in .csv, .tsv, .json, .jsonl, .xml, .xlsx or .parquet, or set `format`";
                 return Err(Error::invalid("the file name does not show a format").with_hint(hint));
             }
             Some(Format::Xml) => Encoder::Xml(XmlFormat::new(options.xml, &columns)?),
             Some(Format::Html) => return Err(Error::invalid("HTML can be read but not written")),
             Some(Format::Excel | Format::Parquet) if options.charset.is_some() => {
-                return Err(Error::invalid("only a text file has an encoding").in_setting(keys::ENCODING));
+                let fix = Fix::removal("Remove the encoding", keys::ENCODING);
+                return Err(Error::invalid("only a text file has an encoding").with_fixes([fix]));
             }
             Some(Format::Excel | Format::Parquet) if compression.is_some() => {
                 return Err(Error::invalid("Excel and Parquet files are already compressed"));

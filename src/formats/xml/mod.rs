@@ -128,7 +128,7 @@ fn own_encoding(input: &Input, head: &[u8]) -> Result<Option<&'static Encoding>>
         return Ok(None);
     }
     let reason = format!("it declares the encoding {label}, which Flowmill does not have");
-    Err(input.file.invalid(reason).with_hint("set encoding").in_setting(keys::ENCODING))
+    Err(input.file.invalid(reason).with_hint("set `encoding`").in_setting(keys::ENCODING))
 }
 
 /// Returns the encoding label in the XML declaration that `head` starts with.

@@ -50,7 +50,7 @@ impl<R: BufRead> BufRead for RecordingReader<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.recorded.len() > MAX_RECORD_BYTES {
             return Err(io::Error::other(
-                "one record is larger than 1 GB; set records to the elements that are the rows",
+                "one record is larger than 1 GB; set `records` to the elements that are the rows",
             ));
         }
         self.inner.fill_buf()

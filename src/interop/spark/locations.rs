@@ -2,6 +2,7 @@
 
 use super::python::text;
 use super::{cannot, refuse};
+use crate::formats::io::file_list;
 use crate::compile::Job;
 use crate::connect::{Connection, DatabaseConnection, Location, SqlQuery, Uri, qualified};
 use crate::diagnostics::{Error, Result};
@@ -46,6 +47,9 @@ impl<'a> LocationPrinter<'a> {
     /// The path of the files, which are local unless there is a connection. For an object store, Hadoop's own settings
     /// give the endpoint and the credentials.
     pub fn files(&self, connection: Option<&Connection>) -> Result<String> {
+        if file_list::at_end_of(paths::written(self.node)).is_some() {
+            return Err(cannot("read a list of files").with_hint("Put a folder or a pattern in `path`"));
+        }
         let path = match (connection, paths::location(self.node)) {
             (None, _) => self.local_path(),
             (Some(Connection::Http(_)), _) => return refuse("read an API"),

@@ -46,6 +46,8 @@ fn refused_option(options: &ReadOptions) -> Option<&'static str> {
     #[rustfmt::skip]
     let ReadOptions {
         on_error, table,
+        // It is refused as unportable.
+        aliases: _,
         // The script carries these out, as they are or through the detected options.
         records: _, delimiter: _, quoting: _, decimal_mark: _, encoding: _, formula_guard: _, lenient: _, allow_nan: _,
         allow_empty: _,
@@ -79,7 +81,7 @@ fn delimited_options(source: &Source, detected: &DetectedOptions) -> Result<Vec<
     let quoting = source.options.quoting.clone().unwrap_or_default();
     let quote = match quoting.quote {
         Some(quote) if quoting.null.is_empty() && detected.rows_above == 0 => quote,
-        _ => return refuse("read this with skip, null_value or no quote"),
+        _ => return refuse("read this with `skip`, `null_value` or no quote"),
     };
     let first_row = inspection::delimited(source, detected)?;
     let [quote, escape] = [quote, quoting.escape.unwrap_or(quote)].map(|byte| text(&char::from(byte).to_string()));
@@ -291,7 +293,7 @@ pub fn table(scan: &BoundScan, address: &str, query: &str, in_order: bool) -> Re
         || scan.file_column.is_some()
         || scan.schema.columns().iter().any(|(_, ty)| *ty == Type::Binary)
     {
-        return refuse("read a table with bytes in it, a file_column or a rejected port");
+        return refuse("read a table with bytes in it, a `file_column` or a rejected port");
     }
     let mut columns = Vec::new();
     for (key, field) in &record.fields {

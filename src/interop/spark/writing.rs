@@ -53,7 +53,7 @@ fn dialect(delimited: &DelimitedFormat) -> Result<Vec<String>> {
     if *for_spreadsheet == Some(true) {
         return refuse("start a file with the byte order mark of spreadsheet: true");
     } else if quote != Some(b'"') || !null.is_empty() {
-        return refuse("write with null_value or another quote");
+        return refuse("write with `null_value` or another quote");
     }
     let escape = text(&char::from(escape.unwrap_or(b'"')).to_string());
     let dialect = format!("sep={}, header={}, quoteAll={}", text(delimiter), flag(*header), flag(quotes_all));

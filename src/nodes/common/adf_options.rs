@@ -90,15 +90,15 @@ pub(super) fn requirement(name: &str) -> Requirement {
         ),
         "insertable" => Requirement::Test(
             |node, value| value == "true" || value == "false" && is_upsert(node),
-            "only a table with the mode upsert leaves out inserts",
+            "only a table that is upserted leaves out inserts",
         ),
         "query" => Requirement::Test(
             |node, value| is_off(value) || DatabaseConfig::QUERY.get(node).is_some() && !is_a_file(node),
-            "bind the source to a database and set query",
+            "bind the source to a database and set `query`",
         ),
         "partitionBy" => Requirement::Test(
             |node, value| !sink::KIND.matches(node) || !value.starts_with("'key'") || was_a_table(node),
-            "no folder is made for each key. file_per writes a file for each",
+            "no folder is made for each key. `file_per` writes a file for each",
         ),
         "partitionRootPath" => {
             Requirement::Test(partitions_start_at, "the path must be that folder, or a pattern that starts there")
@@ -112,7 +112,7 @@ pub(super) fn requirement(name: &str) -> Requirement {
         }
         "dateFormats" | "timestampFormats" => Requirement::Test(
             |_, value| is_off(value),
-            "give each column its pattern in schema, and then run without it",
+            "give each column its pattern in `schema`, and then run without it",
         ),
         "errorHandlingOption" => {
             Requirement::Test(|_, value| value == "'stopOnFirstError'", "a load stops at its first error")

@@ -8,7 +8,9 @@ use crate::expr::{Expr, HiddenColumn};
 use crate::formats::OnError;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::nodes::context::{every_column, is_present};
+use super::rejected;
 use crate::nodes::kinds::cast;
+use crate::nodes::kinds::source::SourceConfig;
 use crate::nodes::{BuildContext, LineList};
 use crate::plan::{Counter, Operator, RelationId};
 use crate::value::{Fields, Type};
@@ -131,7 +133,7 @@ impl DeclaredSchema {
         let reason = context.hide(&mut rows, HiddenColumn::Scratch("read"), call(Func::Coalesce, reasons)?);
         let columns = context.columns(rows);
         match rejected_column.and_then(|name| Some((name, columns.get(name)?))) {
-            None => rows = context.filter(rows, functions::stop(reason)),
+            None => rows = context.stop_on(rows, reason, rejected::fixes(&SourceConfig::ON_ERROR)),
             Some((name, ty)) => {
                 let row = Expr::structure(every_column(&columns).filter(|(other, _)| other != name).collect());
                 let reject = Expr::structure(vec![

@@ -80,7 +80,7 @@ pub fn parse_pair(line: &str) -> Result<([Ast; 2], Equality)> {
         return Ok(([left.clone(), right.clone()], equality));
     }
     if ast.as_path().is_none() {
-        return Err(Error::invalid("a key is written left == right").with_hint("Any other test goes in the condition"));
+        return Err(Error::invalid("a key is written left == right").with_hint("Any other test goes in `condition`"));
     }
     Ok(([ast.clone(), ast], Equality::Exact))
 }

@@ -1,6 +1,7 @@
 //! The paths of sources and sinks.
 
-use crate::diagnostics::SettingKey;
+use crate::formats::io::file_list;
+use crate::diagnostics::{SettingKey, messages};
 use crate::formats::keys;
 use std::path::Path;
 
@@ -48,6 +49,9 @@ pub fn format(chosen: Option<Format>, path: &str) -> Option<Format> {
 
 /// The summary of a source or a sink: its file's name, and its table if it has one.
 pub fn summary(node: &Node) -> String {
+    if let Some(names) = file_list::at_end_of(written(node)) {
+        return messages::counted(names.len() as u64, "file");
+    }
     match (location(node).file_name(), DatabaseConfig::TABLE.get(node)) {
         (Some(name), Some(table)) => format!("{table} in {name}"),
         (name, _) => name.unwrap_or_default().to_owned(),

@@ -1,5 +1,6 @@
 //! The settings that say how a source's files are read.
 
+use crate::formats::aliases::ColumnAliases;
 use crate::diagnostics::SettingKey;
 use serde_json::Value;
 
@@ -15,7 +16,7 @@ use crate::formats::keys;
 use crate::formats::{Format, ReadOptions, TableOptions, encoding_named};
 use crate::nodes::connection::settings::is_database;
 use crate::nodes::kinds::source::SourceConfig;
-use crate::nodes::{Choice, Delimiter, Editor, Setting, SettingValue, TypedSetting, choice, config};
+use crate::nodes::{Choice, Delimiter, Editor, Setting, SettingValue, TypedSetting, ValueForm, choice, config};
 use crate::value::Fields;
 use crate::value::cells::Quoting;
 use crate::value::formulas::FormulaGuard;
@@ -23,6 +24,20 @@ use crate::value::formulas::FormulaGuard;
 impl Choice for Format {
     const VARIANTS: &[Self] = &Self::ALL;
     const NAMES: &[&str] = &["json", "delimited", "xml", "excel", "html", "parquet"];
+}
+
+impl SettingValue for ColumnAliases {
+    type Input = Self;
+    const FORM: ValueForm = ValueForm::Object;
+
+    fn parse(_: &Setting, value: &Value) -> Self {
+        let pairs = value.as_object().into_iter().flatten();
+        Self(pairs.filter_map(|(alias, column)| Some((alias.clone(), column.as_str()?.to_owned()))).collect())
+    }
+
+    fn to_json(aliases: Self) -> Value {
+        aliases.to_json()
+    }
 }
 
 /// The formats that can be read, with their labels.
@@ -103,6 +118,14 @@ config! {
             "If a file lacks a column",
             Editor::Choice(MissingColumns::CHOICES),
             "What to do if one file of a folder or a pattern, or one of several sheets, lacks a column that the flow names",
+        )
+        .when(|node| may_have_format(node, &[Format::Delimited, Format::Excel, Format::Html, Format::Parquet]))
+        .advanced(),
+        column_aliases: ColumnAliases => COLUMN_ALIASES = Setting::new(
+            keys::COLUMN_ALIASES.as_str(),
+            "Renamed columns",
+            Editor::Aliases,
+            "Other names that files give a column: `{\"Qty\": \"Quantity\"}` reads `Qty` as `Quantity`. A file with both stops the run",
         )
         .when(|node| may_have_format(node, &[Format::Delimited, Format::Excel, Format::Html, Format::Parquet]))
         .advanced(),
@@ -287,6 +310,7 @@ impl ReadConfig {
             allow_nan: self.allow_nan,
             allow_empty: self.allow_empty,
             allow_missing_columns: self.missing_columns == MissingColumns::Null,
+            aliases: self.column_aliases.clone(),
             ..ReadOptions::default()
         })
     }

@@ -1,9 +1,10 @@
 //! Finds the nodes and columns that expressions refer to, as in `orders@id` and `prices#lookup(sku)`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use crate::nodes::kinds::clean::{self, Action, CleanConfig};
 use crate::expr::syntax::Span;
 use crate::expr::syntax::lexer::{Token, tokens};
 use crate::flow::{Flow, Node};
@@ -42,28 +43,68 @@ fn expressions(node: &Node) -> impl Iterator<Item = &str> {
         .filter_map(Value::as_str)
 }
 
-/// Every word that could name a column in the settings of the nodes downstream of a source, in lower case.
+/// Every word that could name a source's column in the settings of the nodes downstream of it, in lower case. A word
+/// does not once an earlier node has made a column of that name.
 pub fn columns_named_after(flow: &Flow, source: &str) -> HashSet<String> {
     let mut names = HashSet::new();
-    for node in flow.nodes.iter().filter(|node| node.name != source && flow.upstream(&node.name).contains(source)) {
-        for setting in
-            settings_of(node).iter().filter(|setting| setting.editor == Editor::Column && setting.is_set(node))
-        {
-            names.extend(setting.raw(node).as_str().map(str::to_lowercase));
+    // For each node downstream, the columns that are made on every way to its output.
+    let mut made_by: HashMap<&str, HashSet<String>> = HashMap::from([(source, HashSet::new())]);
+    for node in flow.topological_order().0 {
+        let inputs = node.inputs.iter().filter_map(|input| made_by.get(input.node.as_str()).cloned());
+        let Some(mut made) = inputs.reduce(|a, b| &a & &b) else { continue };
+        for (name, role) in column_words(node) {
+            let name = name.trim().to_lowercase();
+            match role {
+                Role::Read if made.contains(&name) => {}
+                Role::Read => _ = names.insert(name),
+                Role::Made => _ = made.insert(name),
+            }
         }
-        for text in expressions(node) {
-            let tokens = tokens(text).unwrap_or_default();
-            for (index, pair) in tokens.windows(2).enumerate() {
-                // A word is a function before a bracket, a new column before `=`, and a type after `as`.
-                let is_type = index > 0 && tokens[index - 1].0 == Token::Word("as".into());
-                let is_column = !is_type && !matches!(pair[1].0, Token::Symbol("(" | "="));
-                if is_column && let Token::Word(name) | Token::Braced(name) = &pair[0].0 {
-                    names.insert(name.trim().to_lowercase());
+        made_by.insert(&node.name, made);
+    }
+    names
+}
+
+enum Role {
+    Read,
+    Made,
+}
+
+/// The words in a node's settings that could name a column, in the order in which the node reads and makes them.
+fn column_words(node: &Node) -> Vec<(String, Role)> {
+    let mut words = Vec::new();
+    if clean::KIND.matches(node) {
+        for step in CleanConfig::STEPS.get(node).into_iter().filter(|step| !step.off) {
+            match step.action {
+                // No value of the column is used.
+                Action::Drop | Action::Reorder => {}
+                Action::Rename { names } => {
+                    words.extend(names.iter().map(|(old, _)| (old.clone(), Role::Read)));
+                    words.extend(names.into_iter().map(|(_, new)| (new, Role::Made)));
                 }
+                _ => words.extend(step.columns.into_iter().map(|name| (name, Role::Read))),
             }
         }
     }
-    names
+    for setting in settings_of(node).iter().filter(|setting| setting.editor == Editor::Column) {
+        words.extend(setting.raw(node).as_str().map(|name| (name.to_owned(), Role::Read)));
+    }
+    let mut made = Vec::new();
+    for text in expressions(node) {
+        let tokens = tokens(text).unwrap_or_default();
+        for (index, pair) in tokens.windows(2).enumerate() {
+            let (Token::Word(name) | Token::Braced(name)) = &pair[0].0 else { continue };
+            // A word is a function before a bracket, a new column or field before `=`, and a type after `as`.
+            let is_type = index > 0 && tokens[index - 1].0 == Token::Word("as".into());
+            if index == 0 && pair[1].0 == Token::Symbol("=") {
+                made.push((name.clone(), Role::Made));
+            } else if !is_type && !matches!(pair[1].0, Token::Symbol("(" | "=")) {
+                words.push((name.clone(), Role::Read));
+            }
+        }
+    }
+    words.extend(made);
+    words
 }
 
 /// The names of the caches that a node's expressions read, sorted.

@@ -1,12 +1,12 @@
 //! The `rejected` port. A reader marks bad records in an extra column, and two filters separate them from the rest.
 
-use crate::diagnostics::Result;
+use crate::diagnostics::{Result, Fix};
 use crate::expr::Expr;
 use crate::expr::functions::{self, Func};
 use crate::formats::OnError;
 use crate::formats::io::chunk::Reject;
 use crate::nodes::context::every_column;
-use crate::nodes::{BuildContext, Choice, NodePlan};
+use crate::nodes::{BuildContext, Choice, NodePlan, TypedSetting};
 use crate::plan::RelationId;
 use crate::value::{Fields, Type};
 
@@ -20,6 +20,11 @@ impl Choice for OnError {
 /// The output ports of a node that treats bad records in this way.
 pub fn outputs(on_error: OnError) -> Vec<String> {
     if on_error == OnError::Reject { vec![String::new(), PORT.into()] } else { vec![String::new()] }
+}
+
+/// The ways to go on past a value that does not fit its type.
+pub fn fixes(on_error: &TypedSetting<OnError>) -> [Fix; 2] {
+    [on_error.fix("Make such values null", OnError::Null), on_error.fix("Set such rows aside and go on", OnError::Reject)]
 }
 
 /// Adds the marker column, which is null in good rows, and returns its name.

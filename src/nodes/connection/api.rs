@@ -61,7 +61,7 @@ impl ConnectionResolver<'_> {
         let body = template::fill(written, |_, name| Ok(escape(&self.parameter_or_secret(name)?)))?;
         if config.method != Method::Post && !body.is_empty() {
             let fix = ApiConfig::METHOD.fix("Send it as a POST", Method::Post);
-            let error = ApiConfig::BODY.error(Error::invalid("only a POST has a body").with_hint("Set method"));
+            let error = ApiConfig::BODY.error(Error::invalid("only a POST has a body"));
             return Err(error.with_fixes([fix]));
         }
         Ok(body)
@@ -86,14 +86,27 @@ fn paging(config: &PagingConfig) -> Result<Paging> {
         [None, Some(path), None, None, None] => Ok(by_cursor(Some(CursorSource::Body(split_path(path))))),
         [None, None, Some(name), None, None] => Ok(by_cursor(Some(CursorSource::Header(name.to_lowercase())))),
         [None, None, None, Some(name), None] if OFFSET_WORDS.iter().any(|word| name.to_lowercase().contains(word)) => {
-            let error = Error::invalid(format!("{name} counts rows, not pages")).with_hint("Use offset_parameter");
-            Err(PagingConfig::PAGE_PARAMETER.error(error))
+            let error = PagingConfig::PAGE_PARAMETER.error(Error::invalid(format!("{name} counts rows, not pages")));
+            let fix = PagingConfig::OFFSET_PARAMETER.fix(format!("Send offsets as {name}"), name);
+            Err(error.with_fixes([fix.removing([PagingConfig::PAGE_PARAMETER.key])]))
         }
         [None, None, None, Some(name), None] => Ok(Paging::Pages { parameter: name.into() }),
         [None, None, None, None, Some(name)] => Ok(Paging::Offsets { parameter: name.into() }),
         _ => {
-            let hint = "set just one of next, cursor, cursor_header, page_parameter and offset_parameter";
-            Err(PagingConfig::PAGES.error(Error::invalid("several ways of paging are set").with_hint(hint)))
+            let settings = [
+                &PagingConfig::NEXT,
+                &PagingConfig::CURSOR,
+                &PagingConfig::CURSOR_HEADER,
+                &PagingConfig::PAGE_PARAMETER,
+                &PagingConfig::OFFSET_PARAMETER,
+            ];
+            let in_use: Vec<_> =
+                settings.iter().zip(methods).filter_map(|(setting, value)| Some((setting, value.as_ref()?))).collect();
+            let fixes = in_use.iter().map(|(setting, value)| {
+                let others = in_use.iter().map(|(other, _)| other.key).filter(|other| *other != setting.key);
+                setting.fix(format!("Page only by {value}"), *value).removing(others)
+            });
+            Err(PagingConfig::PAGES.error(Error::invalid("several ways of paging are set")).with_fixes(fixes))
         }
     }
 }

@@ -94,7 +94,8 @@ fn build(context: &mut BuildContext, config: &AssertConfig) -> Result<NodePlan> 
             Func::Iif,
             vec![is_present(first.clone())?, call(Func::Concat, vec![first, Expr::text(". The row is "), row])?],
         )?;
-        return Ok(context.filter(rows, functions::stop(explained)).into());
+        let fix = AssertConfig::ON_FAILURE.fix("Mark such rows and go on", OnFailure::Mark);
+        return Ok(context.stop_on(rows, explained, [fix]).into());
     }
     let counters = messages.into_iter().map(|(id, message)| Ok((Counter::Failures(id), is_present(message)?)));
     Ok(context.count(rows, counters.collect::<Result<Vec<_>>>()?).into())

@@ -89,7 +89,7 @@ fn build(context: &mut BuildContext, config: &CastConfig) -> Result<NodePlan> {
     let reason = context.hide(&mut rows, HiddenColumn::Scratch("cast"), call(Func::Coalesce, reasons)?);
     let mut marker = None;
     match config.on_error {
-        OnError::Fail => rows = context.filter(rows, functions::stop(reason)),
+        OnError::Fail => rows = context.stop_on(rows, reason, rejected::fixes(&CastConfig::ON_ERROR)),
         OnError::Null => {
             context.mark_errors(&mut rows, vec![(context.node.name.clone(), reason)]);
         }

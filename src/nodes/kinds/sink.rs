@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::select::{self, DuplicatesConfig};
 use crate::connect::{self, Connection, Database, DatabaseConnection, TableLoad, WriteMode};
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, ErrorKind, Result, messages};
+use crate::diagnostics::{Error, ErrorKind, Result, messages, Fix};
 use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, HiddenColumn};
 use crate::flow::Node;
@@ -289,7 +289,8 @@ fn plan_files(
 ) -> Result<Write> {
     let database_settings: [&Setting; 3] = [&SinkConfig::TABLE, &LoadConfig::MODE, &LoadConfig::KEYS];
     if let Some(setting) = database_settings.into_iter().find(|setting| setting.is_written(context.node)) {
-        return Err(setting.error(Error::invalid("this is for a database, and the path leads to a file")));
+        let fix = Fix::removal("Remove it", setting.key);
+        return Err(Error::invalid("this is for a database, and the path leads to a file").with_fixes([fix]));
     }
     let columns = context.columns(rows);
     let file_per = config.write.file_per.as_ref().map(|name| file_per_column(&columns, name)).transpose();
@@ -297,7 +298,7 @@ fn plan_files(
     let stars = path.file_name().unwrap_or_default().to_string_lossy().matches('*').count();
     if stars != usize::from(file_per.is_some()) {
         return Err(Error::invalid(
-            "the file's name must have one * where file_per is set, as in out/*.csv, and none otherwise",
+            "the file's name must have one * where `file_per` is set, as in out/*.csv, and none otherwise",
         ));
     }
     // Sorted rows let the engine keep one file open at a time.
@@ -346,7 +347,10 @@ fn file_per_column(columns: &Fields, name: &str) -> Result<String> {
     match columns.find(name)? {
         Some((name, _)) => Ok(name.to_owned()),
         None if columns.open => Ok(name.to_owned()),
-        None => Err(Error::unknown(ErrorKind::Flow, "column", name, columns.names())),
+        None => {
+            let error = Error::unknown(ErrorKind::Flow, "column", name, columns.names());
+            Err(error.with_nearest_fix(WriteConfig::FILE_PER.key, name, &Vec::from_iter(columns.names())))
+        }
     }
 }
 
@@ -375,7 +379,11 @@ fn plan_table(
     if *mode == WriteMode::Upsert {
         keys.require("choose the key columns, which identify a row")?;
     } else if !keys.is_empty() {
-        return Err(keys.error(Error::unfinished("keys are for the mode upsert")));
+        let fixes = [
+            LoadConfig::MODE.fix("Update its rows by these keys", WriteMode::Upsert),
+            Fix::removal("Remove the keys", LoadConfig::KEYS.key),
+        ];
+        return Err(keys.error(Error::unfinished("keys are only for an upsert")).with_fixes(fixes));
     }
     let ignored = context.each_line(ignore, |_, line| {
         let mark = MARKS.into_iter().find(|mark| *mark == line.trim());

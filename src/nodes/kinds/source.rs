@@ -1,16 +1,18 @@
 //! Source: reads files, wherever they are, or a snapshot of an API's pages or of a table.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use crate::flow::{Node, template};
 use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Result, Fix};
 use crate::expr::Expr;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::location::{self, FileSelection};
 use crate::formats::keys;
-use crate::formats::{Format, OnError, ReadOptions, Source, excel};
+use crate::formats::{Format, OnError, ReadOptions, Source};
 use crate::nodes::common::declared_schema::DeclaredSchema;
 use crate::nodes::common::read_settings::{self, ReadConfig};
 use crate::nodes::common::{adf_passthrough, paths, references, rejected};
@@ -59,7 +61,7 @@ config! {
             paths::KEY.as_str(),
             "File or address",
             Editor::InputPath,
-            "A file, a folder, a zip archive or a pattern such as `data/*.json`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
+            "A file, a folder, a zip archive, a pattern such as `data/*.json` or a list such as `data/{a.csv,b.csv}`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
         ),
         database: DatabaseConfig,
         format: Option<Format> => FORMAT = Setting::new(
@@ -194,7 +196,9 @@ impl SourceInput {
         let Some(connection) = resolver.connection()? else {
             let path = resolver.local_path()?.ok_or_else(|| Error::unfinished("choose a file to read"))?;
             let selection = FileSelection::new(context.folder, &path);
-            let (files, format) = selection.list(config.format, &context.stats)?;
+            let (files, format) = selection
+                .list(config.format, &context.stats)
+                .map_err(|error| error.with_fixes(similar_file_fix(context.node, &selection)))?;
             return Ok(Self { files, format: Some(format), selection: Some(selection), ..Self::default() });
         };
         let snapshot = context.schemas.fetch(&connection)?;
@@ -232,6 +236,17 @@ impl SourceInput {
     }
 }
 
+/// The fix for a path whose last name is nearly that of a file.
+fn similar_file_fix(node: &Node, selection: &FileSelection) -> Option<Fix> {
+    let written = paths::written(node);
+    if template::has_parameters(written) {
+        return None;
+    }
+    let name = selection.similar_name()?;
+    let folder = written.strip_suffix(Path::new(written).file_name()?.to_str()?)?;
+    Some(SourceConfig::PATH.fix(format!("Read {name}"), format!("{folder}{name}")))
+}
+
 fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> {
     let node = context.node;
     let declared = DeclaredSchema::parse(context, &config.schema)?;
@@ -245,6 +260,14 @@ fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> 
     context.problems.extend(unbound.clone());
     let limit = config.limit.map(|limit| usize::try_from(limit).unwrap_or(0));
     let source = Arc::new(input.source(config.read_options(&declared.columns)?, limit));
+
+    if !matches!(input.connection, Some(Connection::Database(_) | Connection::Http(_))) {
+        context.files = Some(source.clone());
+    }
+    if !source.options.aliases.is_empty() && input.format.is_some_and(|format| !format.is_tabular()) {
+        let error = Error::invalid("only the columns of delimited text, a sheet or Parquet can be read under another name");
+        return Err(error.with_fixes([Fix::removal("Remove the other names", ReadConfig::COLUMN_ALIASES.key)]));
+    }
 
     let inferred = context.schemas.infer_source(&source)?;
     context.stats.add_notes(&inferred.stats);
@@ -310,8 +333,7 @@ fn read_schema(
         schema.leave_untyped();
     }
     // Among several tables, each must have the columns that the flow names.
-    let stacks_sheets = config.read.sheet.as_deref().is_some_and(excel::is_pattern);
-    if source.format.is_tabular() && (input.may_be_several_files() || stacks_sheets) {
+    if source.format.is_tabular() && (input.may_be_several_files() || source.stacks_sheets()) {
         let named = references::columns_named_after(context.flow, node);
         schema.require(|name| declared.columns.get(name).is_some() || named.contains(&name.trim().to_lowercase()));
     }

@@ -165,7 +165,7 @@ fn timeout_ends_the_wait_for_a_lock_or_a_query() {
     reader.query_row("select id from t", [], |_| Ok(())).unwrap();
     let other = with(sink("other.db"), json!({ "table": "t" }));
     let locked = table(sink, json!({ "mode": "append", "timeout": 1, "inputs": ["source"] }));
-    run(&project, &[source("in.csv"), other, locked]).fails(1, "raise timeout");
+    run(&project, &[source("in.csv"), other, locked]).fails(1, "raise `timeout`");
     assert!(!project.path("other.db").exists());
 }
 
@@ -279,7 +279,7 @@ fn only_a_foreign_key_gets_the_hint_about_referring_rows() {
         let tables = format!("create table t (id integer primary key); insert into t values (1); {obstacle}");
         open(&project).execute_batch(&tables).unwrap();
         let result = write(&project, "id\n2\n", json!({ "mode": "replace" }));
-        assert_eq!(result.messages.contains("Use the mode upsert"), has_hint, "{}", result.messages);
+        assert_eq!(result.messages.contains("Upsert the rows"), has_hint, "{}", result.messages);
         result.fails(1, "cannot write t");
     }
 }

@@ -82,7 +82,7 @@ impl Database {
     fn modes_decide(&self) {
         let all = || self.rows("select * from t order by id; -- all");
         self.write(r#"{"id":1,"v":"a"}"#, "t", json!({})).ok();
-        self.write(r#"{"id":2,"v":"b"}"#, "t", json!({})).fails(1, "the table exists. Set mode");
+        self.write(r#"{"id":2,"v":"b"}"#, "t", json!({})).fails(1, "the table exists");
         self.write(r#"{"V":"b","id":2}"#, "t", json!({ "mode": "append" })).ok();
         self.write(r#"{"id":3,"w":"b"}"#, "t", json!({ "mode": "append" })).fails(1, "the table has no column \"w\"");
         let upsert = json!({ "mode": "upsert", "keys": ["id"] });
@@ -132,7 +132,7 @@ impl Database {
              insert into head values (1); insert into line values (1)",
         );
         let replace = json!({ "mode": "replace", "inputs": ["source"] });
-        self.write(r#"{"id":2}"#, "head", replace.clone()).fails(1, "Use the mode upsert");
+        self.write(r#"{"id":2}"#, "head", replace.clone()).fails(1, "Upsert the rows");
         self.run(&[source("in.jsonl"), self.sink("head", replace.clone()), self.sink("line", replace)]).ok();
         assert_eq!(self.rows("select id from head union all select id from line"), r#"{"id":2} {"id":2}"#);
     }

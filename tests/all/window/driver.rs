@@ -187,6 +187,13 @@ impl Window {
         self.click_at(self.find(name, index), PointerButton::Primary)
     }
 
+    /// Clicks the control of this name that was drawn last, as those of a dialog or a menu are.
+    #[track_caller]
+    pub fn click_in_dialog(&mut self, name: &str) -> &mut Self {
+        let at = self.harness.get_all_by_label(name).last().unwrap().rect().center();
+        self.click_at(at, PointerButton::Primary)
+    }
+
     /// Holds modifier keys down, until it is called with none.
     pub fn hold(&mut self, modifiers: Modifiers) -> &mut Self {
         self.event(Event::ModifiersChanged(modifiers))
@@ -244,7 +251,13 @@ impl Window {
     }
 
     pub fn drop_file(&mut self, name: &str) -> &mut Self {
-        self.harness.input_mut().dropped_files.push(std::sync::Arc::new(Dropped(self.folder.join(name))));
+        self.drop_files(&[name])
+    }
+
+    pub fn drop_files(&mut self, names: &[&str]) -> &mut Self {
+        for name in names {
+            self.harness.input_mut().dropped_files.push(std::sync::Arc::new(Dropped(self.folder.join(name))));
+        }
         self.settle()
     }
 

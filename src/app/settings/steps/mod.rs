@@ -9,6 +9,7 @@ use egui::{Align, Frame, Label, Layout, Margin, Popup, RichText, Sense, Ui, UiBu
 pub(super) use input::StepLookups;
 
 use super::Form;
+use crate::app::problems;
 use crate::app::Action;
 use crate::app::step_menu::StepMenu;
 use crate::app::theme::Theme;
@@ -89,7 +90,7 @@ impl Form<'_> {
                         StepEditor { scene: self.scene, lookups: &mut self.lookups.step }.show(ui, step);
                     }
                     if let Some(problem) = problem {
-                        widgets::problem(ui, problem);
+                        problems::show(ui, self.scene, problem, self.actions);
                     }
                 });
             }

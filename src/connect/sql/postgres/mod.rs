@@ -25,7 +25,7 @@ use super::session::GENERATED_COLUMN_HINT;
 use crate::connect::keys;
 use crate::connect::network::root_cause;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Result, Fix};
 use crate::value::number::Number;
 use crate::value::{MAX_PRECISION, Type, quote_path};
 
@@ -47,7 +47,7 @@ impl From<tokio_postgres::Error> for Error {
         let code = from_server.code();
         if *code == SqlState::LOCK_NOT_AVAILABLE {
             let error = Self::io("another session held a lock for too long");
-            return error.with_hint("Try again, or raise timeout").in_setting(keys::TIMEOUT);
+            return error.with_hint("Try again, or raise `timeout`").in_setting(keys::TIMEOUT);
         }
         let sentences = [Some(from_server.message()), from_server.detail()].into_iter().flatten();
         let message = sentences.map(|sentence| sentence.trim_end_matches('.')).collect::<Vec<_>>().join(". ");
@@ -56,7 +56,7 @@ impl From<tokio_postgres::Error> for Error {
         match *code {
             SqlState::GENERATED_ALWAYS => error.with_hint(GENERATED_COLUMN_HINT),
             SqlState::DEPENDENT_OBJECTS_STILL_EXIST => {
-                error.with_hint("The mode replace keeps the table and what depends on it")
+                error.with_fixes([Fix::new("Keep the table, and replace its rows", keys::MODE, "replace")])
             }
             _ => error,
         }

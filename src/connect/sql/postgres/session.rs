@@ -13,7 +13,7 @@ use super::casts;
 use super::transaction::Transaction;
 use crate::connect::SinkBatches;
 use crate::connect::network::RUNTIME;
-use crate::connect::sql::session::{Conversion, InsertTarget, REFERENCED_ROWS_HINT, Session, TableColumn};
+use crate::connect::sql::session::{Conversion, InsertTarget, with_referenced_rows_hint, Session, TableColumn};
 use crate::connect::sql::{qualified, quoted};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::Type;
@@ -127,7 +127,7 @@ impl Session for Transaction {
         let is_referenced =
             matches!(error.code(), Some(&SqlState::FOREIGN_KEY_VIOLATION | &SqlState::RESTRICT_VIOLATION));
         let error = Error::from(error);
-        Err(if is_referenced { error.with_hint(REFERENCED_ROWS_HINT) } else { error })
+        Err(if is_referenced { with_referenced_rows_hint(error) } else { error })
     }
 
     fn insert_batches(

@@ -8,7 +8,7 @@ use tokio_postgres::Client;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::connect::{self, Connected};
-use crate::connect::keys;
+use crate::connect::network;
 use crate::connect::network::RUNTIME;
 use crate::connect::{CancelToken, DatabaseConnection};
 use crate::diagnostics::{Error, Result};
@@ -51,7 +51,7 @@ impl Transaction {
         let Ok(answer) = tokio::time::timeout(self.timeout + GRACE, answer).await else {
             let seconds = self.timeout.as_secs();
             let error = Error::io(format!("the server did not answer in {seconds} s"));
-            return Err(error.with_hint("If it needs longer, raise timeout").in_setting(keys::TIMEOUT));
+            return Err(error.with_fixes([network::longer_timeout_fix(seconds)]));
         };
         Ok(answer?)
     }

@@ -21,6 +21,7 @@ use session::SqliteSession;
 use super::json_lines::JsonLinesWriter;
 use super::loader::DatabaseSink;
 use super::{SqlQuery, ValueKind, quoted};
+use crate::connect::network;
 use crate::connect::keys;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
@@ -38,7 +39,7 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error_code() {
             Some(ErrorCode::OperationInterrupted) => Self::cancelled(),
             Some(ErrorCode::DatabaseBusy) => Self::io("another program kept the database locked")
-                .with_hint("Try again, or raise timeout")
+                .with_hint("Try again, or raise `timeout`")
                 .in_setting(keys::TIMEOUT),
             Some(
                 ErrorCode::CannotOpen
@@ -110,6 +111,7 @@ impl Connector<DatabaseConnection> for Sqlite {
                 Error::unfinished("choose a table, or write a query").with_hint(hint)
             } else {
                 Error::unknown(ErrorKind::Data, "table", &wanted, known.iter().map(String::as_str))
+                    .with_nearest_fix(keys::TABLE, &wanted, &known)
             };
             return Err(problem.in_setting(keys::TABLE));
         }
@@ -291,7 +293,7 @@ fn read(
     let step_error = |error: rusqlite::Error| match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) if cancel.check().is_ok() => {
             let error = Error::io(format!("the query gave no row in {seconds} s"));
-            error.with_hint("If it needs longer, raise timeout").in_setting(keys::TIMEOUT)
+            error.with_fixes([network::longer_timeout_fix(seconds)])
         }
         _ => error.into(),
     };

@@ -9,7 +9,7 @@ use rusqlite::{OpenFlags, OptionalExtension, ffi, params_from_iter};
 use super::values::{self, Affinity};
 use super::{digits, extended_code, open};
 use crate::connect::sql::session::{
-    Conversion, InsertTarget, REFERENCED_ROWS_HINT, STAGING_TABLE, Session, TableColumn,
+    Conversion, InsertTarget, with_referenced_rows_hint, STAGING_TABLE, Session, TableColumn,
 };
 use crate::connect::sql::{qualified, quoted};
 use crate::connect::{CancelToken, DatabaseConnection, SinkBatches};
@@ -171,7 +171,7 @@ impl Session for SqliteSession {
             _ => false,
         };
         let error = Error::from(error);
-        Err(if is_referenced { error.with_hint(REFERENCED_ROWS_HINT) } else { error })
+        Err(if is_referenced { with_referenced_rows_hint(error) } else { error })
     }
 
     fn insert_batches(

@@ -72,7 +72,7 @@ impl Namespaces {
         let Some(attribute) = name.strip_prefix('@') else { return self.check(name).map(|()| Role::Child) };
         if matches!(attribute, "xmlns" | "xsi:nil") || attribute.starts_with("xmlns:") {
             let error = Error::invalid(format!("the attribute {} is part of XML's own syntax", quoted(name)));
-            return Err(error.with_hint("Drop or rename it. Namespaces are declared in the sink's settings"));
+            return Err(error.with_hint("Drop or rename it. A namespace is declared in `namespaces`"));
         }
         self.check(attribute).map(|()| Role::Attribute)
     }

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::source::{SourceFacts, has_nested};
 use super::storage::{self, Storage, template_value};
+use crate::formats::io::file_list;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::syntax::parser;
@@ -79,7 +80,7 @@ pub fn unexported_settings(config: &ReadConfig, format: Option<Format>) -> Vec<&
         // These say what ADF does anyway, or only make Flowmill stop where ADF goes on.
         short_rows: _, missing_columns: _, allow_empty: _,
         // ADF has nothing like these.
-        comment: _, widths: _, fill_merged: _, allow_nan: _,
+        comment: _, widths: _, fill_merged: _, allow_nan: _, column_aliases: _,
     } = config;
     let mut exported = vec![ReadConfig::SHORT_ROWS.key, ReadConfig::MISSING_COLUMNS.key, ReadConfig::ALLOW_EMPTY.key];
     let is_as_in_adf = [
@@ -109,6 +110,9 @@ pub fn unexported_settings(config: &ReadConfig, format: Option<Format>) -> Vec<&
 
 /// Refuses files of which ADF would make other rows.
 pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
+    if file_list::at_end_of(paths::written(exporter.node)).is_some() {
+        return Err(cannot(&SourceConfig::PATH, "read a list of files").with_hint("Put a folder or a pattern in `path`"));
+    }
     let Some(scan) = facts.scan else { return Ok(()) };
     let source = &scan.source;
     let detected = &facts.detected;
@@ -137,7 +141,7 @@ pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
     }
     if source.format == Format::Delimited && has_guarded_formula(source, &detected.delimiter)? {
         let error = cannot(&ReadConfig::SPREADSHEET, "take the apostrophe off a formula");
-        return Err(error.with_hint("With false it stays here too"));
+        return Err(error.with_fixes([ReadConfig::SPREADSHEET.fix("Keep the apostrophe here too", false)]));
     }
     Ok(())
 }

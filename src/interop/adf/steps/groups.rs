@@ -3,7 +3,7 @@
 use super::columns::{new_column, read_new_column};
 use super::rows::{read_order, write_order};
 use super::{Step, step};
-use crate::diagnostics::Result;
+use crate::diagnostics::{Result, Fix};
 use crate::expr::RankingFunction;
 use crate::expr::syntax::{Line, parser};
 use crate::interop::adf::arguments::{flag, integer, list, names, text};
@@ -102,7 +102,7 @@ fn write_window(exporter: &mut Exporter) -> Result<()> {
     let [from, to] = row_offsets(exporter, [from, to])?;
     if frame == FrameType::Rows && from.is_none() && to.is_none() && !order.is_empty() {
         let error = cannot(&WindowConfig::FRAME, "look at all rows of an ordered window");
-        return Err(error.with_hint("Take the order away"));
+        return Err(error.with_fixes([Fix::removal("Remove the order", WindowConfig::ORDER.key)]));
     }
     let mut arguments = [key_clause(exporter, "over", &over)?, order].concat();
     for (option, offset) in [("startRowOffset", from), ("endRowOffset", to)] {

@@ -231,7 +231,7 @@ fn declared_columns(exporter: &Exporter, facts: &SourceFacts) -> Vec<(String, St
 fn check_nesting(facts: &SourceFacts) -> Result<()> {
     let Some(name) = &facts.config.nest_in else { return Ok(()) };
     if !facts.records().is_empty() {
-        return Err(cannot(&SourceConfig::NEST_IN, "nest what is found by records"));
+        return Err(cannot(&SourceConfig::NEST_IN, "nest what is found by `records`"));
     }
     match facts.storage {
         Storage::AsInAdf => Ok(()),
@@ -252,7 +252,7 @@ fn check_unread_source(exporter: &mut Exporter, facts: &SourceFacts, declaration
         return Err(cannot(&SourceConfig::RECORDS, &what));
     }
     if facts.config.limit.is_some() && !facts.records().is_empty() {
-        return Err(cannot(&SourceConfig::LIMIT, "limit what is found by records"));
+        return Err(cannot(&SourceConfig::LIMIT, "limit what is found by `records`"));
     }
     if problem.is_none() || exporter.is_imported() {
         return Ok(());
@@ -333,7 +333,7 @@ fn check_unknown_types(exporter: &mut Exporter, scan: Option<&BoundScan>) -> Res
     let empty_struct = Type::Struct(Fields::default());
     if let Some((name, _)) = columns.iter().find(|(_, ty)| **ty == empty_struct || has_nested(ty, &empty_struct)) {
         let what = format!("be given the type of {name}, which has an object without fields");
-        return Err(cannot(&SourceConfig::SCHEMA, &what).with_hint("Declare it"));
+        return Err(cannot(&SourceConfig::SCHEMA, &what).with_hint("Declare it in `schema`"));
     }
     let untyped: Vec<&str> = columns.iter().filter(|(_, ty)| filled(ty) != **ty).map(|(name, _)| name).collect();
     if columns.open {

@@ -173,7 +173,7 @@ fn write_lookup(exporter: &mut Exporter) -> Result<()> {
         (Pick::First | Pick::Last, true) => {
             let message = format!("ADF cannot take the {} match unless they are put in an order", pick.choice_name());
             let fix = LookupConfig::PICK.fix("Take every match", Pick::All);
-            return Err(Error::invalid(message).with_hint("Set order").with_fixes([fix]));
+            return Err(Error::invalid(message).with_hint("Set `order`").with_fixes([fix]));
         }
     };
     let class = ConditionClass::of(&matching);

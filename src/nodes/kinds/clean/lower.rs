@@ -194,9 +194,9 @@ impl Lowering<'_, '_> {
             reasons.push(cast::misfit(&format!("step {}: {name}", self.index + 1), old, value, format)?);
         }
         if on_error == OnMisfit::Fail {
-            let hint = Expr::text(". Replace the value in an earlier step, or set this step's on_error to \"null\"");
+            let hint = Expr::text(". Replace the value in an earlier step");
             let reason = call(Func::Add, vec![call(Func::Coalesce, reasons)?, hint])?;
-            self.rows = self.context.filter(self.rows, functions::stop(reason));
+            self.rows = self.context.stop_on(self.rows, reason, [super::misfit_fix(self.index)]);
         } else {
             // A node has one mark, so a row keeps the one that an earlier step gave it.
             let id = self.context.node.name.clone();

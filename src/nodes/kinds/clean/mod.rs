@@ -10,9 +10,9 @@ mod step;
 pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Result, Fix};
 use crate::flow::{Flow, Port};
-use crate::nodes::{BuildContext, Category, Editor, Kind, KindExample, NodePlan, Setting, config, main_output};
+use crate::nodes::{BuildContext, Category, Choice, Editor, Kind, KindExample, NodePlan, Setting, config, main_output};
 
 pub const KIND: Kind = Kind {
     name: "clean",
@@ -108,6 +108,12 @@ pub fn port_after(node: &str, index: usize) -> Port {
 /// Attributes an error to the step at `index`.
 pub(crate) fn in_step(error: Error, index: usize) -> Error {
     CleanConfig::STEPS.error(error.in_step(index))
+}
+
+/// The fix for a value that does not fit the type which the step at `index` converts to.
+fn misfit_fix(index: usize) -> Fix {
+    let keys = serde_json::json!({ "on_error": OnMisfit::Null.choice_name() });
+    Fix::new("Make such values null", CleanConfig::STEPS.key, keys).in_step(index)
 }
 
 fn cells_label(index: usize) -> String {

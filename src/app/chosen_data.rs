@@ -1,0 +1,98 @@
+//! Adds sources for a folder or for several files, once the background has found which of the files are alike.
+
+use std::path::PathBuf;
+
+use super::background::Task;
+use super::{Action, App, widgets};
+use crate::authoring::relocate;
+use crate::authoring::grouping::{self, PlannedSource};
+use crate::authoring::insert::InsertAt;
+use crate::diagnostics::messages;
+use crate::flow::is_flow_file;
+use crate::nodes::kinds::source::{self, SourceConfig};
+
+/// A look at the chosen files, in the background.
+pub(super) struct Grouping {
+    /// The source that is to read them, if they were chosen for one.
+    node: Option<String>,
+    task: Task<Vec<PlannedSource>>,
+}
+
+/// The actions for the files and folders that were dropped on the window together.
+pub(super) fn actions_for_drop(paths: Vec<PathBuf>) -> Vec<Action> {
+    if paths.len() < 2 {
+        return paths.into_iter().map(Action::OpenFile).collect();
+    }
+    // Opening a flow would close the one that the data is added to, so a flow among data is left out.
+    let (flows, data): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| is_flow_file(path));
+    if data.is_empty() {
+        return flows.into_iter().take(1).map(Action::OpenFile).collect();
+    }
+    vec![Action::AddData { paths: data, node: None }]
+}
+
+impl App {
+    pub(super) fn add_data(&mut self, context: &egui::Context, paths: Vec<PathBuf>, node: Option<String>) {
+        let paths = paths.into_iter().map(|path| std::path::absolute(&path).unwrap_or(path)).collect();
+        let task = Task::start(context, move |control, _| grouping::plan_sources(paths, &|| control.check()));
+        self.groupings.push(Grouping { node, task });
+    }
+
+    pub(super) fn poll_groupings(&mut self, ui: &egui::Ui) {
+        let context = ui.ctx();
+        for mut grouping in std::mem::take(&mut self.groupings) {
+            let Some(planned) = grouping.task.poll() else {
+                if widgets::is_slow(ui, egui::Id::new("grouping")) {
+                    self.show_toast(context, "Comparing the files…");
+                }
+                self.groupings.push(grouping);
+                continue;
+            };
+            self.toast = None;
+            if let Some(planned) = self.ok_or_show_error("The files could not be added", planned) {
+                self.document.end_gesture();
+                self.add_planned(context, &planned, grouping.node);
+                self.document.end_gesture();
+            }
+        }
+    }
+
+    /// The first of the sources takes the place of `node`'s files, and the others are added.
+    fn add_planned(&mut self, context: &egui::Context, planned: &[PlannedSource], mut node: Option<String>) {
+        node.take_if(|name| self.document.flow().node(name).is_none());
+        let mut names = Vec::new();
+        for source in planned {
+            let path = self.planned_path(source);
+            if let Some(name) = node.take() {
+                self.edit(context, SourceConfig::PATH.edit(&name, path));
+                names.push(name);
+                continue;
+            }
+            let mut added = source::KIND.node(&source.name);
+            SourceConfig::PATH.set(&mut added, path);
+            if let Some(format) = source.format {
+                SourceConfig::FORMAT.set(&mut added, format);
+            }
+            self.add(added, InsertAt::Free);
+            names.extend(self.selection.first().cloned());
+        }
+        for name in &names {
+            self.search_for_records(context, name);
+        }
+        if names.len() > 1 {
+            self.selection = vec![names[0].clone()];
+            self.canvas.fit();
+            let sources = messages::counted(names.len() as u64, "source");
+            self.show_toast(context, format!("The files differ in format or columns, so they became {sources}"));
+        }
+    }
+
+    fn planned_path(&mut self, source: &PlannedSource) -> String {
+        let Some(list) = &source.list else { return self.path_setting_for(&source.path) };
+        self.document.adopt_folder(&source.path);
+        match relocate::as_written(&source.path, self.document.folder()).as_str() {
+            "." => list.clone(),
+            folder => format!("{}/{list}", folder.trim_end_matches('/')),
+        }
+    }
+}
