@@ -186,7 +186,9 @@ impl App {
             Command::Open => self.choose_file(context, FilePurpose::Open),
             Command::AddData => self.choose_file(context, FilePurpose::AddData),
             Command::AddFolder => self.choose_file(context, FilePurpose::AddFolder),
-            Command::ShowFiles => self.dialog = Some(Dialog::SourceFiles(SourceFilesDialog::new(self.selection[0].clone()))),
+            Command::ShowFiles => {
+                self.dialog = Some(Dialog::SourceFiles(SourceFilesDialog::new(self.selection[0].clone())))
+            }
             Command::Save => self.save(context, None),
             Command::SaveAs => self.choose_file(context, FilePurpose::SaveAs { then: None }),
             Command::Import => self.choose_file(context, FilePurpose::Import),

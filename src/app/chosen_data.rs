@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::background::Task;
 use super::{Action, App, widgets};
-use crate::authoring::relocate;
 use crate::authoring::grouping::{self, PlannedSource};
 use crate::authoring::insert::InsertAt;
+use crate::authoring::relocate;
 use crate::diagnostics::messages;
 use crate::flow::is_flow_file;
 use crate::nodes::kinds::source::{self, SourceConfig};

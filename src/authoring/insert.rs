@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use crate::formats::io::file_list;
 use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
+use crate::formats::io::file_list;
 use crate::nodes::common::paths;
 use crate::nodes::kinds::aggregate::{self, AggregateConfig};
 use crate::nodes::kinds::flatten::{self, FlattenConfig};

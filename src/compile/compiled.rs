@@ -5,12 +5,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::wiring::no_such_port;
-use crate::formats::Source;
 use crate::connect::Connection;
 use crate::diagnostics::stats::NodeStats;
 use crate::diagnostics::{Error, Result};
 use crate::expr::Parameters;
 use crate::flow::{Flow, Port};
+use crate::formats::Source;
 use crate::nodes::{BoundPlan, BoundSources, NodePlan};
 use crate::plan::{Plan, RelationId, Write};
 use crate::value::Fields;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::runtime::Runtime;
 
 use crate::connect::keys;
-use crate::diagnostics::{Error, Result, messages, Fix};
+use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::formats::ByteCounter;
 
 /// The runtime for network I/O. It is separate from the engine's, whose threads may all be busy or waiting for this

@@ -44,7 +44,8 @@ impl Source {
     }
 
     pub fn stacks_sheets(&self) -> bool {
-        matches!(self.format, Format::Excel | Format::Html) && self.options.sheet.as_deref().is_some_and(excel::is_pattern)
+        matches!(self.format, Format::Excel | Format::Html)
+            && self.options.sheet.as_deref().is_some_and(excel::is_pattern)
     }
 
     /// Reads every table to its end, whatever the source's limit, and hands each to `visit`. A file that cannot be read
@@ -113,8 +114,13 @@ impl Source {
             schema.prune(&Projection::default());
             let stats = StatsCollector::default();
             let rejected_column = rejects.then(String::new);
-            let options =
-                DecodeOptions { schema, file_column: None, rejected_column, keeps_origins: false, stats: stats.clone() };
+            let options = DecodeOptions {
+                schema,
+                file_column: None,
+                rejected_column,
+                keeps_origins: false,
+                stats: stats.clone(),
+            };
             for batch in chunk.batches(Arc::new(options)) {
                 tally.rows += batch?.num_rows() as u64;
             }

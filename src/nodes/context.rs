@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use super::connection::{ConnectionResolver, NetworkPolicy};
 use super::{BoundPlan, BoundSource, BoundSources, FirstTexts, LineList, SchemaProvider};
-use crate::formats::Source;
 use crate::connect::Connection;
 use crate::diagnostics::stats::StatsCollector;
-use crate::diagnostics::{Error, Result, Fix};
+use crate::diagnostics::{Error, Fix, Result};
 use crate::expr::functions::Func;
 use crate::expr::{Expr, ExprContext, HiddenColumn, MappedColumn, Parameters, Scope, functions};
 use crate::flow::{Flow, Node};
 use crate::formats::ParseOptions;
+use crate::formats::Source;
 use crate::formats::infer::{ObservedSchema, ReadHints};
 use crate::formats::io::location::FileSelection;
 use crate::plan::{Counter, NodeId, Operator, PlanBuilder, PlanLineage, RelationId, Scan, Write};

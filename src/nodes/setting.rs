@@ -180,7 +180,8 @@ impl Setting {
             }
             Editor::Aliases => {
                 let is_name = |name: &str| !name.trim().is_empty();
-                let is_pair = |(alias, column): (&String, &Value)| is_name(alias) && column.as_str().is_some_and(is_name);
+                let is_pair =
+                    |(alias, column): (&String, &Value)| is_name(alias) && column.as_str().is_some_and(is_name);
                 (value.as_object().is_some_and(|object| object.iter().all(is_pair)), "like {\"Qty\": \"Quantity\"}")
             }
             Editor::ReadOnlyJson => (value.is_object(), "an object"),

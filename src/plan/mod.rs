@@ -24,7 +24,7 @@ pub use operator::*;
 pub use provenance::{InferredValue, Provenance, Route, Term};
 pub use write::{Destination, Files, Target, Write};
 
-use crate::diagnostics::{Fix};
+use crate::diagnostics::Fix;
 use crate::expr::Cache;
 use crate::value::Fields;
 

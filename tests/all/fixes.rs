@@ -49,7 +49,8 @@ fn every_fix_gets_past_its_error_and_none_is_left_out() {
             let changes = fix.changes(node.settings.get(fix.setting.as_str()).unwrap_or_default());
             let changes = changes.into_iter().map(|(key, value)| (key.to_string(), value)).collect();
             fixes_tried += 1;
-            if problem_after(&engine, &project, &node.name, changes).is_some_and(|next| next.message == problem.message) {
+            if problem_after(&engine, &project, &node.name, changes).is_some_and(|next| next.message == problem.message)
+            {
                 failures.push(format!("{}: \"{}\" changes nothing", case.title, fix.label));
             }
         }
@@ -75,7 +76,8 @@ fn every_fix_gets_past_its_error_and_none_is_left_out() {
 fn a_message_names_a_setting_only_in_backticks() {
     let keys: Vec<&str> = nodes::kinds().flat_map(|kind| kind.settings).map(|setting| setting.key.as_str()).collect();
     let compound: Vec<&str> = keys.iter().copied().filter(|key| key.contains('_')).collect();
-    let bare_key = format!(r"\b(?:{})\b|\b(?:[Ss]et|[Rr]aise|[Tt]he setting) (?:{})\b", compound.join("|"), keys.join("|"));
+    let bare_key =
+        format!(r"\b(?:{})\b|\b(?:[Ss]et|[Rr]aise|[Tt]he setting) (?:{})\b", compound.join("|"), keys.join("|"));
     let bare_key = Regex::new(&bare_key).unwrap();
     let not_code = Regex::new(r#"(?s)#\[cfg\(test\)\]\nmod \w+ \{.*|(?m:^ *//[^\n]*)|'\\?"'|r\#".*?"\#"#).unwrap();
     let literal = Regex::new(r#"(?s)"((?:[^"\\]|\\.)*)""#).unwrap();
@@ -117,14 +119,19 @@ fn a_renamed_column_is_mapped_in_each_format_and_in_any_order() {
         ("Item,Quantity Ordered,Price\npin,20,2.5\n", "3_march"),
     ];
     for extension in ["csv", "xlsx", "parquet"] {
-        for (new_name, stem) in [("Qty", "1_may"), ("Qty", "4_may"), ("quantity_ordered", "1_may"), ("Units", "4_may")] {
+        for (new_name, stem) in [("Qty", "1_may"), ("Qty", "4_may"), ("quantity_ordered", "1_may"), ("Units", "4_may")]
+        {
             let project = Project::new();
             let may = format!("Item,Store,{new_name},Price\nbolt,7,100,0.5\n");
             for (text, stem) in months.into_iter().chain([(may.as_str(), stem)]) {
                 project.write("month.csv", text);
                 project.flow(&[source("month.csv"), sink(&format!("in/{stem}.{extension}"))]).run().ok();
             }
-            assert_eq!(total_after_first_fix(&project, source("in")), "total\n124\n", "{new_name} in {stem}.{extension}");
+            assert_eq!(
+                total_after_first_fix(&project, source("in")),
+                "total\n124\n",
+                "{new_name} in {stem}.{extension}"
+            );
         }
     }
 }

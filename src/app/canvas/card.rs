@@ -4,8 +4,8 @@ use egui::text::LayoutJob;
 use egui::{Align2, Color32, FontId, Painter, Pos2, Rect, Shadow, Stroke, StrokeKind, Vec2, vec2};
 
 use super::ports::Socket;
-use crate::app::problems;
 use crate::app::analyzer::Status;
+use crate::app::problems;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon, paint_line};
 use crate::diagnostics::{ErrorKind, messages};

@@ -82,7 +82,9 @@ impl BindDialog {
         let problems = scene.analyzer.problems(name);
         let problem = problems.iter().find(|problem| !is_sink || problem.is_about(paths::KEY));
         let (icon, colour, status) = match problem {
-            Some(problem) => (icon::WARNING_CIRCLE, theme.warning, widgets::sentence(&problems::with_labels(node, &problem.text()))),
+            Some(problem) => {
+                (icon::WARNING_CIRCLE, theme.warning, widgets::sentence(&problems::with_labels(node, &problem.text())))
+            }
             None if bound_path.is_empty() => (icon::WARNING_CIRCLE, theme.warning, "Not bound".into()),
             None => (icon::CHECK_CIRCLE, theme.accent, "Bound".into()),
         };

@@ -8,10 +8,10 @@ use futures::FutureExt;
 
 use super::folder_listing::{Choosing, FolderListing, PARENT_FOLDER};
 use super::{Answer, buttons};
-use crate::diagnostics::messages;
 use crate::app::Action;
 use crate::app::background::Task;
 use crate::app::widgets::{self, Named};
+use crate::diagnostics::messages;
 use crate::flow::{EXTENSION, is_flow_file};
 use crate::formats::Format;
 use crate::nodes::{Editor, Setting};

@@ -3,9 +3,9 @@
 use egui::{Frame, Label, RichText, ScrollArea, Ui};
 
 use super::{Answer, FilePurpose, buttons, close_button};
-use crate::app::problems;
 use crate::app::background::AsyncMemo;
 use crate::app::memo::Memo;
+use crate::app::problems;
 use crate::app::{Action, Scene, menu_bar, widgets};
 use crate::diagnostics::Error;
 use crate::engine::Control;

@@ -45,7 +45,8 @@ impl FolderListing {
         let mut toggled = None;
         Frame::canvas(ui.style()).inner_margin(4).show(ui, |ui| {
             ui.spacing_mut().item_spacing = vec2(2.0, 0.0);
-            let scroll = ScrollArea::vertical().id_salt(folder).max_height(LIST_HEIGHT).min_scrolled_height(LIST_HEIGHT);
+            let scroll =
+                ScrollArea::vertical().id_salt(folder).max_height(LIST_HEIGHT).min_scrolled_height(LIST_HEIGHT);
             scroll.auto_shrink(false).show_rows(ui, ROW_HEIGHT, entries.len(), |ui, visible| {
                 for index in visible {
                     let entry = &entries[index];
@@ -54,8 +55,10 @@ impl FolderListing {
                         ui.set_height(ROW_HEIGHT);
                         if choosing == Choosing::Files {
                             let mut is_ticked = self.ticked.contains(&folder.join(&entry.name));
-                            let builder = if can_tick { egui::UiBuilder::new() } else { egui::UiBuilder::new().invisible() };
-                            let checkbox = ui.scope_builder(builder, |ui| widgets::checkbox(ui, &mut is_ticked, "")).inner;
+                            let builder =
+                                if can_tick { egui::UiBuilder::new() } else { egui::UiBuilder::new().invisible() };
+                            let checkbox =
+                                ui.scope_builder(builder, |ui| widgets::checkbox(ui, &mut is_ticked, "")).inner;
                             if checkbox.named(format!("Tick {}", entry.name)).changed() {
                                 toggled = Some(index);
                             }

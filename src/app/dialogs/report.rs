@@ -5,9 +5,9 @@ use std::path::Path;
 use egui::{Align, Grid, Layout, RichText, ScrollArea, Ui, vec2};
 
 use super::{Answer, close_button};
-use crate::app::{Action, Scene, problems};
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon};
+use crate::app::{Action, Scene, problems};
 use crate::diagnostics::{Error, ErrorKind, messages};
 use crate::engine::Report;
 

@@ -164,7 +164,8 @@ impl SourceFilesDialog {
             let search = self.search.trim().to_lowercase();
             let only_differing = self.shows_only_differing;
             let listed = self.listed.get((survey.taken, search.clone(), only_differing), || {
-                let is_listed = |table: &ComparedTable| (table.stands_out() || !only_differing) && matches(table, &search);
+                let is_listed =
+                    |table: &ComparedTable| (table.stands_out() || !only_differing) && matches(table, &search);
                 (0..survey.tables.len()).filter(|index| is_listed(&survey.tables[*index])).collect()
             });
             let scroll = ScrollArea::vertical().max_height(height).min_scrolled_height(height).auto_shrink(false);
@@ -241,7 +242,9 @@ fn describe_columns(table: &ComparedTable, theme: &Theme) -> LayoutJob {
         job.append(&format!("{gap}{text}"), 0.0, TextFormat::simple(theme::regular(13.0), colour));
     };
     let difference = &table.difference;
-    for (label, names, colour) in [("Missing", &difference.missing, theme.warning), ("New", &difference.new, theme.accent)] {
+    for (label, names, colour) in
+        [("Missing", &difference.missing, theme.warning), ("New", &difference.new, theme.accent)]
+    {
         if !names.is_empty() {
             append(&format!("{label}: {}", messages::one_line(&names.join(", "), 400)), colour);
         }

@@ -20,7 +20,7 @@ use super::background::AsyncMemo;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene, problems};
-use crate::diagnostics::{Error, messages, SettingKey};
+use crate::diagnostics::{Error, SettingKey, messages};
 use crate::engine::Preview;
 use crate::flow::{Edit, Node};
 use crate::nodes::kinds::source;
@@ -275,7 +275,12 @@ impl Panel {
         for warning in
             scene.analyzer.report(&node.name).map(|report| report.warnings()).unwrap_or_default().iter().take(6)
         {
-            widgets::callout(ui, icon::WARNING, Theme::of(ui).warning, &widgets::sentence(&problems::with_labels(node, warning)));
+            widgets::callout(
+                ui,
+                icon::WARNING,
+                Theme::of(ui).warning,
+                &widgets::sentence(&problems::with_labels(node, warning)),
+            );
         }
         let is_in_use = advanced.iter().any(|setting| setting.is_written(node));
         let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| problem.is_about(setting.key)));

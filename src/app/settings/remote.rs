@@ -4,10 +4,10 @@ use egui::{Id, TextEdit, Ui};
 use serde_json::Value;
 
 use super::Form;
-use crate::app::problems;
 use crate::app::Action;
 use crate::app::background::AsyncMemo;
 use crate::app::commands::Command;
+use crate::app::problems;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
 use crate::connect::Connection;
@@ -158,7 +158,9 @@ impl Form<'_> {
                 };
                 widgets::callout(ui, icon::CHECK_CIRCLE, Theme::of(ui).success, &format!("Connected{count}"));
             }
-            (_, Some(problem)) => _ = problems::show(ui, self.scene, &problem.clone().in_node(&self.node.name), self.actions),
+            (_, Some(problem)) => {
+                _ = problems::show(ui, self.scene, &problem.clone().in_node(&self.node.name), self.actions)
+            }
             _ => _ = widgets::spinner(ui, 16.0),
         }
     }

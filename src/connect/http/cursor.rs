@@ -9,9 +9,9 @@ use super::page::Page;
 use super::paging::CursorSource;
 use super::request::{PagingParameter, Request};
 use super::vocabulary;
-use crate::value::quote_path;
 use crate::connect::keys;
-use crate::diagnostics::{Error, Result, messages, Fix};
+use crate::diagnostics::{Error, Fix, Result, messages};
+use crate::value::quote_path;
 
 /// Finds the cursor in the first page. A parameter such as `starting_after` takes it from the last row.
 pub fn detect(page: &Page, parameter: &str) -> Option<CursorSource> {

@@ -3,7 +3,9 @@
 //! Rows for an existing table go into a temporary staging table first, where a query can check whether the target's
 //! types would change them.
 
-use super::session::{Conversion, GENERATED_COLUMN_HINT, upsert_fix, InsertTarget, STAGING_TABLE, Session, TableColumn};
+use super::session::{
+    Conversion, GENERATED_COLUMN_HINT, InsertTarget, STAGING_TABLE, Session, TableColumn, upsert_fix,
+};
 use super::{qualified, quoted};
 use crate::connect::keys;
 use crate::connect::{DatabaseConnection, SinkBatches, SinkTransaction, TableTransaction};

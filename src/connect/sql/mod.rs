@@ -12,7 +12,7 @@ pub use sqlite::Sqlite;
 
 use super::{Database, DatabaseConnection};
 use crate::connect::keys;
-use crate::diagnostics::{Error, Result, Fix};
+use crate::diagnostics::{Error, Fix, Result};
 
 /// A query and the values of its parameters.
 #[derive(Clone, PartialEq, Eq, Hash)]

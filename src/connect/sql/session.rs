@@ -1,9 +1,9 @@
 //! What the loader needs of a database. Each connector implements [`Session`].
 
-use crate::connect::keys;
 use crate::connect::SinkBatches;
-use crate::diagnostics::{Result, Error, Fix};
+use crate::connect::keys;
 use crate::diagnostics::stats::StatsCollector;
+use crate::diagnostics::{Error, Fix, Result};
 use crate::value::Type;
 
 /// The name of the temporary table that holds a sink's rows before they are converted.
@@ -17,7 +17,9 @@ pub fn upsert_fix() -> Fix {
 
 /// Explains an error from deleting rows that a foreign key refers to.
 pub fn with_referenced_rows_hint(error: Error) -> Error {
-    error.with_hint("Upsert the rows, or also replace those that refer to them, in a later sink").with_fixes([upsert_fix()])
+    error
+        .with_hint("Upsert the rows, or also replace those that refer to them, in a later sink")
+        .with_fixes([upsert_fix()])
 }
 
 /// The kind of table that rows are inserted into.

@@ -14,7 +14,7 @@ use futures::stream::{self, BoxStream};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 
 use super::spill::SpillBuffer;
-use crate::diagnostics::{Error, Result, ErrorKind};
+use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::Control;
 use crate::formats::io::chunk::Batches;
 use crate::plan::Relation;

@@ -210,8 +210,7 @@ fn fill_merged(input: &Input, grid: &mut Grid) -> Result<BTreeMap<u32, Row>> {
     }
     if !input.options.fill_merged {
         let areas = messages::counted(grid.merged.len() as u64, "merged area");
-        let note =
-            format!("the value of {areas} is only in the first cell. `fill_merged` repeats it");
+        let note = format!("the value of {areas} is only in the first cell. `fill_merged` repeats it");
         input.note(NoteKind::MergedCells, note);
         return Ok(filled);
     }

@@ -15,8 +15,8 @@ use crate::formats::OnError;
 use crate::formats::infer::{
     ColumnBuilder, DecimalMark, DecodeState, ObservedSchema, ReadSchema, RecordError, ScalarKind, ScalarToken, drift,
 };
-use crate::formats::{keys, survey};
 use crate::formats::parquet::RowGroup;
+use crate::formats::{keys, survey};
 use crate::value::arrays::{self, NamedArray};
 use crate::value::{Fields, Type};
 

@@ -11,8 +11,8 @@ use super::text::TextReader;
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result};
 use crate::formats::keys;
-use crate::formats::xml::Prefixes;
 use crate::formats::survey::TableSummary;
+use crate::formats::xml::Prefixes;
 use crate::formats::{Format, OnError, ReadOptions, Source};
 
 pub type Reader = Box<dyn Read + Send>;
@@ -32,22 +32,24 @@ impl ByteCounter {
 }
 
 /// What was learned from a source's earlier files, so that the later ones are read the same way.
+#[derive(Default)]
 pub struct EarlierFiles {
     pub first_table: OnceLock<FirstTable>,
     pub xml_prefixes: Mutex<Prefixes>,
-    source: Source,
+    /// A parsed text has none.
+    source: Option<Source>,
     sample_tables: OnceLock<Vec<TableSummary>>,
 }
 
 impl EarlierFiles {
     pub fn new(source: Source) -> Self {
-        Self { first_table: OnceLock::new(), xml_prefixes: Mutex::default(), source, sample_tables: OnceLock::new() }
+        Self { source: Some(source), ..Self::default() }
     }
 
     /// Returns some of the source's tables, later ones too, to explain an error with. They are read on the first call.
     pub fn sample_tables(&self) -> &[TableSummary] {
         const MAX_FILES: usize = 24;
-        self.sample_tables.get_or_init(|| self.source.sample_tables(MAX_FILES))
+        self.sample_tables.get_or_init(|| self.source.iter().flat_map(|source| source.sample_tables(MAX_FILES)).collect())
     }
 }
 

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use glob::{MatchOptions, Pattern};
 
-use super::{archive, file_list};
 use super::files::{Constant, InputFile};
 use super::tree::{Disk, EntryKind, Tree};
+use super::{archive, file_list};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result, messages};
 use crate::disk::paths::{name_of, real_path};
@@ -50,7 +50,8 @@ impl FileSelection {
     }
 
     fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<EntryKind>, E>) -> Result<Self, E> {
-        let mut selection = Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None, listed: None };
+        let mut selection =
+            Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None, listed: None };
         let mut parts = Path::new(written).components();
         loop {
             let rest = parts.as_path();

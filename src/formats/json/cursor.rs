@@ -133,8 +133,9 @@ pub(super) fn explain(error: &JiterError, bytes: &[u8]) -> ReadError {
     if matches!(kind, JsonErrorType::TrailingComma | JsonErrorType::KeyMustBeAString)
         || matches!(rest, [b'/' | b'\'', ..])
     {
-        let reason =
-            format!("{reason} (a source accepts comments, single quotes, bare keys and trailing commas with `lenient`)");
+        let reason = format!(
+            "{reason} (a source accepts comments, single quotes, bare keys and trailing commas with `lenient`)"
+        );
         return ReadError::new(reason, [Fix::new("Accept loose JSON", keys::LENIENT, true)]);
     }
     ReadError::new(reason, [])

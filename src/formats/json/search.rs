@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use crate::formats::RecordsPath;
 use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
+use crate::formats::RecordsPath;
 use crate::formats::io::input::Input;
 use crate::formats::keys;
 

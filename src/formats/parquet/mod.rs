@@ -181,7 +181,8 @@ impl RowGroup {
         let mut rows = 0;
         let mut next = move || {
             let ReadSchema::Struct(schema) = &options.schema else { return Err(Error::schema_mismatch()) };
-            let is_used = |field: &Field| schema.fields.get(&self.file.name_of[field.name()]).is_none_or(|field| field.is_used);
+            let is_used =
+                |field: &Field| schema.fields.get(&self.file.name_of[field.name()]).is_none_or(|field| field.is_used);
             let reader = match &mut batches {
                 Some(reader) => reader,
                 None => batches.insert(self.read(is_used)?),

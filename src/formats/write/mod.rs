@@ -26,7 +26,7 @@ pub use xml::{XmlFormat, XmlOptions, is_xml_name};
 
 use super::{Compression, Format, extension, is_json_lines};
 use crate::diagnostics::stats::StatsCollector;
-use crate::diagnostics::{Error, Result, Fix};
+use crate::diagnostics::{Error, Fix, Result};
 use crate::formats::keys;
 use crate::value::Fields;
 use crate::value::cells::Quoting;

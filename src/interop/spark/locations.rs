@@ -2,12 +2,12 @@
 
 use super::python::text;
 use super::{cannot, refuse};
-use crate::formats::io::file_list;
 use crate::compile::Job;
 use crate::connect::{Connection, DatabaseConnection, Location, SqlQuery, Uri, qualified};
 use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
 use crate::flow::template::{self, Segment};
+use crate::formats::io::file_list;
 use crate::nodes::common::paths;
 use crate::nodes::connection::secrets;
 use crate::nodes::connection::settings::DatabaseConfig;

@@ -1,5 +1,6 @@
 //! A source's declared columns. One with a pattern is read as text, or as its file types it, and converted afterwards.
 
+use super::rejected;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, Func, call};
@@ -8,7 +9,6 @@ use crate::expr::{Expr, HiddenColumn};
 use crate::formats::OnError;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::nodes::context::{every_column, is_present};
-use super::rejected;
 use crate::nodes::kinds::cast;
 use crate::nodes::kinds::source::SourceConfig;
 use crate::nodes::{BuildContext, LineList};

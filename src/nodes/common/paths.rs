@@ -1,7 +1,7 @@
 //! The paths of sources and sinks.
 
-use crate::formats::io::file_list;
 use crate::diagnostics::{SettingKey, messages};
+use crate::formats::io::file_list;
 use crate::formats::keys;
 use std::path::Path;
 

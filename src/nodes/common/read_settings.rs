@@ -1,7 +1,7 @@
 //! The settings that say how a source's files are read.
 
-use crate::formats::aliases::ColumnAliases;
 use crate::diagnostics::SettingKey;
+use crate::formats::aliases::ColumnAliases;
 use serde_json::Value;
 
 use super::paths;

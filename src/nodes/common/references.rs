@@ -4,10 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::nodes::kinds::clean::{self, Action, CleanConfig};
 use crate::expr::syntax::Span;
 use crate::expr::syntax::lexer::{Token, tokens};
 use crate::flow::{Flow, Node};
+use crate::nodes::kinds::clean::{self, Action, CleanConfig};
 use crate::nodes::{Editor, Setting};
 
 /// Finds each name that is followed by one of `symbols`, with its span.

@@ -1,6 +1,6 @@
 //! The `rejected` port. A reader marks bad records in an extra column, and two filters separate them from the rest.
 
-use crate::diagnostics::{Result, Fix};
+use crate::diagnostics::{Fix, Result};
 use crate::expr::Expr;
 use crate::expr::functions::{self, Func};
 use crate::formats::OnError;
@@ -24,7 +24,10 @@ pub fn outputs(on_error: OnError) -> Vec<String> {
 
 /// The ways to go on past a value that does not fit its type.
 pub fn fixes(on_error: &TypedSetting<OnError>) -> [Fix; 2] {
-    [on_error.fix("Make such values null", OnError::Null), on_error.fix("Set such rows aside and go on", OnError::Reject)]
+    [
+        on_error.fix("Make such values null", OnError::Null),
+        on_error.fix("Set such rows aside and go on", OnError::Reject),
+    ]
 }
 
 /// Adds the marker column, which is null in good rows, and returns its name.

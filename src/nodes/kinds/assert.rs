@@ -3,7 +3,7 @@
 use super::window;
 use crate::diagnostics::messages::unused_name;
 use crate::diagnostics::{Error, Result, fail};
-use crate::expr::functions::{self, Func, call};
+use crate::expr::functions::{Func, call};
 use crate::expr::syntax::{Ast, AstKind, parser};
 use crate::expr::{Expr, ExprContext, HiddenColumn};
 use crate::nodes::common::join_keys;

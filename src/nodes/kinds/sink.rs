@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::select::{self, DuplicatesConfig};
 use crate::connect::{self, Connection, Database, DatabaseConnection, TableLoad, WriteMode};
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, ErrorKind, Result, messages, Fix};
+use crate::diagnostics::{Error, ErrorKind, Fix, Result, messages};
 use crate::expr::functions::{self, Func};
 use crate::expr::{Expr, HiddenColumn};
 use crate::flow::Node;

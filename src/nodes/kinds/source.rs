@@ -3,11 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::flow::{Node, template};
 use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, Result, Fix};
+use crate::diagnostics::{Error, Fix, Result};
 use crate::expr::Expr;
+use crate::flow::{Node, template};
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::location::{self, FileSelection};
@@ -265,7 +265,8 @@ fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> 
         context.files = Some(source.clone());
     }
     if !source.options.aliases.is_empty() && input.format.is_some_and(|format| !format.is_tabular()) {
-        let error = Error::invalid("only the columns of delimited text, a sheet or Parquet can be read under another name");
+        let error =
+            Error::invalid("only the columns of delimited text, a sheet or Parquet can be read under another name");
         return Err(error.with_fixes([Fix::removal("Remove the other names", ReadConfig::COLUMN_ALIASES.key)]));
     }
 

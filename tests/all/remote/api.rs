@@ -359,7 +359,11 @@ fn a_paging_parameter_of_a_post_goes_in_the_query_if_the_body_is_not_its_place()
 fn a_wrong_cursor_setting_is_told_with_the_right_one() {
     let api = Api::start(|_, _| json_reply(json!({ "data": [{ "id": 1 }], "has_more": true, "next_token": "x" })));
     fails(&api, json!({ "records": "data", "cursor": "after" }), "set \"cursor\": \"next_token\"");
-    fails(&api, json!({ "records": "data", "page_parameter": "offset" }), r#"set "offset_parameter": "offset" and remove "page_parameter""#);
+    fails(
+        &api,
+        json!({ "records": "data", "page_parameter": "offset" }),
+        r#"set "offset_parameter": "offset" and remove "page_parameter""#,
+    );
     fails(&api, json!({ "cursor": "a", "page_parameter": "p" }), r#"set "cursor": "a" and remove "page_parameter""#);
 }
 

@@ -98,7 +98,7 @@ impl Database {
         self.project.write("in.csv", "id,v\n1,gone\n2,new\n7,absent\n8,added\n");
         let marks = json!({ "kind": "alter_row", "rules": ["deleteIf(id == 1)", "updateIf(id < 8)"] });
         self.run(&[source("in.csv"), marks.clone(), self.sink("t", json!({ "mode": "append" }))])
-            .fails(1, "needs the mode upsert");
+            .fails(1, "needs an upsert");
         let careful = self.sink("t", with(upsert.clone(), json!({ "ignore": ["insert", "delete"] })));
         let messages = self.run(&[source("in.csv"), marks.clone(), careful]).ok().messages;
         assert!(
@@ -141,7 +141,7 @@ impl Database {
         self.sql("create table twice (n integer, doubled integer generated always as (n * 2) stored)");
         let replace = |rows: &str| self.write(rows, "twice", json!({ "mode": "replace" }));
         replace(r#"{"n":2}"#).ok();
-        replace(r#"{"n":3,"doubled":6}"#).fails(1, "Leave it out of the sink's columns");
+        replace(r#"{"n":3,"doubled":6}"#).fails(1, "Leave it out of `columns`");
         assert_eq!(self.rows("select * from twice"), r#"{"n":2,"doubled":4}"#);
     }
 

@@ -81,15 +81,24 @@ fn the_files_are_listed_with_their_rows_and_differences() {
     window.click("Only those that differ").lacks("1_feb.csv").sees("3_apr.csv");
     window.replace("Find a file or a column", "qty").lacks("3_apr.csv").sees("4_may.csv");
     window.click("Add a file name column").click("Run");
-    assert!(project.read("out/rows.csv").starts_with("Item,Quantity Ordered,Store,Qty,File\nnut,1,,,monthly/1_feb.csv\n"));
+    assert!(
+        project.read("out/rows.csv").starts_with("Item,Quantity Ordered,Store,Qty,File\nnut,1,,,monthly/1_feb.csv\n")
+    );
 }
 
 #[test]
 fn a_broken_file_does_not_hide_the_others() {
     let project = Project::new();
-    project.write("in/a.jsonl", "{\"n\":1} {\"n\":2}\n").write("in/b.jsonl", "{\"n\":\n").write("in/c.jsonl", "{\"n\":3}\n");
+    project
+        .write("in/a.jsonl", "{\"n\":1} {\"n\":2}\n")
+        .write("in/b.jsonl", "{\"n\":\n")
+        .write("in/c.jsonl", "{\"n\":3}\n");
     let mut window = Window::open(&project, Some("in"));
-    window.click("Compare the 3 files…").sees("Rows of a.jsonl: 2").sees("Rows of b.jsonl: ?").sees("Rows of c.jsonl: 1");
+    window
+        .click("Compare the 3 files…")
+        .sees("Rows of a.jsonl: 2")
+        .sees("Rows of b.jsonl: ?")
+        .sees("Rows of c.jsonl: 1");
 }
 
 #[test]
@@ -145,7 +154,9 @@ fn ticked_files_become_one_source() {
 #[test]
 fn unlike_files_become_a_source_each() {
     let project = Project::new();
-    project.write("in/sales, jan.csv", "id,item,n\n1,nut,4\n").write("in/sales, jun.csv", "id,item,n\n2,pin,5\n3,pin,6\n");
+    project
+        .write("in/sales, jan.csv", "id,item,n\n1,nut,4\n")
+        .write("in/sales, jun.csv", "id,item,n\n2,pin,5\n3,pin,6\n");
     project.write("in/staff.csv", "id,name\n1,Ada\n").write("in/towns.json", "[{\"id\":1,\"name\":\"Hull\"}]");
     let list = "{sales%2C jan.csv,sales%2C jun.csv}";
 

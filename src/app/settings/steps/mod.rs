@@ -9,8 +9,8 @@ use egui::{Align, Frame, Label, Layout, Margin, Popup, RichText, Sense, Ui, UiBu
 pub(super) use input::StepLookups;
 
 use super::Form;
-use crate::app::problems;
 use crate::app::Action;
+use crate::app::problems;
 use crate::app::step_menu::StepMenu;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};

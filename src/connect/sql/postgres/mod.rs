@@ -25,7 +25,7 @@ use super::session::GENERATED_COLUMN_HINT;
 use crate::connect::keys;
 use crate::connect::network::root_cause;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
-use crate::diagnostics::{Error, Result, Fix};
+use crate::diagnostics::{Error, Fix, Result};
 use crate::value::number::Number;
 use crate::value::{MAX_PRECISION, Type, quote_path};
 

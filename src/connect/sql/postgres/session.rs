@@ -13,7 +13,7 @@ use super::casts;
 use super::transaction::Transaction;
 use crate::connect::SinkBatches;
 use crate::connect::network::RUNTIME;
-use crate::connect::sql::session::{Conversion, InsertTarget, with_referenced_rows_hint, Session, TableColumn};
+use crate::connect::sql::session::{Conversion, InsertTarget, Session, TableColumn, with_referenced_rows_hint};
 use crate::connect::sql::{qualified, quoted};
 use crate::diagnostics::{Error, Result, messages};
 use crate::value::Type;

@@ -21,8 +21,8 @@ use session::SqliteSession;
 use super::json_lines::JsonLinesWriter;
 use super::loader::DatabaseSink;
 use super::{SqlQuery, ValueKind, quoted};
-use crate::connect::network;
 use crate::connect::keys;
+use crate::connect::network;
 use crate::connect::{CancelToken, Connector, DatabaseConnection, DatabaseConnector, Snapshot, TableTransaction};
 use crate::diagnostics::{Error, ErrorKind, Result, messages};
 use crate::value::number::Number;
@@ -106,13 +106,14 @@ impl Connector<DatabaseConnection> for Sqlite {
         let known = self.test(connection, cancel)?;
         let wanted = connection.table.join(".");
         if connection.query.is_none() && !known.iter().any(|name| name.eq_ignore_ascii_case(&wanted)) {
-            let problem = if wanted.is_empty() {
-                let hint = format!("There are: {}", messages::one_line(&known.join(", "), 200));
-                Error::unfinished("choose a table, or write a query").with_hint(hint)
-            } else {
-                Error::unknown(ErrorKind::Data, "table", &wanted, known.iter().map(String::as_str))
-                    .with_nearest_fix(keys::TABLE, &wanted, &known)
-            };
+            let problem =
+                if wanted.is_empty() {
+                    let hint = format!("There are: {}", messages::one_line(&known.join(", "), 200));
+                    Error::unfinished("choose a table, or write a query").with_hint(hint)
+                } else {
+                    Error::unknown(ErrorKind::Data, "table", &wanted, known.iter().map(String::as_str))
+                        .with_nearest_fix(keys::TABLE, &wanted, &known)
+                };
             return Err(problem.in_setting(keys::TABLE));
         }
         let query = SqlQuery::of(connection)?;

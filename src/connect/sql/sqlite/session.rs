@@ -9,7 +9,7 @@ use rusqlite::{OpenFlags, OptionalExtension, ffi, params_from_iter};
 use super::values::{self, Affinity};
 use super::{digits, extended_code, open};
 use crate::connect::sql::session::{
-    Conversion, InsertTarget, with_referenced_rows_hint, STAGING_TABLE, Session, TableColumn,
+    Conversion, InsertTarget, STAGING_TABLE, Session, TableColumn, with_referenced_rows_hint,
 };
 use crate::connect::sql::{qualified, quoted};
 use crate::connect::{CancelToken, DatabaseConnection, SinkBatches};

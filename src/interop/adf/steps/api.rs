@@ -188,7 +188,9 @@ fn pagination_rules(config: &PagingConfig, facts: &SourceFacts) -> Result<String
         ));
     }
     if cursor_parameter.is_some() {
-        return Err(cannot(&PagingConfig::CURSOR, "find the cursor by itself").with_hint("Set `cursor` or `cursor_header`"));
+        return Err(
+            cannot(&PagingConfig::CURSOR, "find the cursor by itself").with_hint("Set `cursor` or `cursor_header`")
+        );
     }
     let Some((path, is_address)) = next_key(&document, &facts.config.records_path()) else {
         return Ok("'supportRFC5988' -> 'true'".into());

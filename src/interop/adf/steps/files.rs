@@ -8,13 +8,13 @@ use regex::Regex;
 
 use super::source::{SourceFacts, has_nested};
 use super::storage::{self, Storage, template_value};
-use crate::formats::io::file_list;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::NoteKind;
 use crate::expr::syntax::parser;
 use crate::flow::template;
 use crate::formats::detected::JsonForm;
 use crate::formats::infer::ReadSchema;
+use crate::formats::io::file_list;
 use crate::formats::{Format, Source};
 use crate::interop::adf::arguments::{flag, integer, text};
 use crate::interop::adf::export::{Exporter, cannot};
@@ -111,7 +111,9 @@ pub fn unexported_settings(config: &ReadConfig, format: Option<Format>) -> Vec<&
 /// Refuses files of which ADF would make other rows.
 pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
     if file_list::at_end_of(paths::written(exporter.node)).is_some() {
-        return Err(cannot(&SourceConfig::PATH, "read a list of files").with_hint("Put a folder or a pattern in `path`"));
+        return Err(
+            cannot(&SourceConfig::PATH, "read a list of files").with_hint("Put a folder or a pattern in `path`")
+        );
     }
     let Some(scan) = facts.scan else { return Ok(()) };
     let source = &scan.source;

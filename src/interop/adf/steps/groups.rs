@@ -3,7 +3,7 @@
 use super::columns::{new_column, read_new_column};
 use super::rows::{read_order, write_order};
 use super::{Step, step};
-use crate::diagnostics::{Result, Fix};
+use crate::diagnostics::{Fix, Result};
 use crate::expr::RankingFunction;
 use crate::expr::syntax::{Line, parser};
 use crate::interop::adf::arguments::{flag, integer, list, names, text};

@@ -10,7 +10,7 @@ mod step;
 pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
-use crate::diagnostics::{Error, Result, Fix};
+use crate::diagnostics::{Error, Fix, Result};
 use crate::flow::{Flow, Port};
 use crate::nodes::{BuildContext, Category, Choice, Editor, Kind, KindExample, NodePlan, Setting, config, main_output};
 
