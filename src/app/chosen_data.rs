@@ -76,10 +76,10 @@ impl App {
             self.add(added, InsertAt::Free);
             names.extend(self.selection.first().cloned());
         }
-        for name in &names {
-            self.search_for_records(context, name);
-        }
-        if names.len() > 1 {
+        // Several sources would each open a navigator, one after the other.
+        if let [name] = names.as_slice() {
+            self.inspect_source(context, name);
+        } else if names.len() > 1 {
             self.selection = vec![names[0].clone()];
             self.canvas.fit();
             let sources = messages::counted(names.len() as u64, "source");

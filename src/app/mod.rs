@@ -11,10 +11,10 @@ mod chosen_data;
 mod commands;
 mod dialogs;
 mod files;
-mod large_documents;
 mod launch;
 mod memo;
 mod menu_bar;
+mod opening;
 mod palette;
 mod permissions;
 mod persistence;
@@ -73,7 +73,7 @@ pub struct App {
     preview: preview::PreviewPanel,
     run: Option<Task<RunOutcome>>,
     last_run: Option<RunOutcome>,
-    records_searches: Vec<large_documents::RecordsSearch>,
+    inspections: Vec<opening::Inspection>,
     groupings: Vec<chosen_data::Grouping>,
     dialog: Option<Dialog>,
     toast: Option<Toast>,
@@ -156,7 +156,7 @@ impl App {
             preview: Default::default(),
             run: None,
             last_run: None,
-            records_searches: vec![],
+            inspections: vec![],
             groupings: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
@@ -187,7 +187,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
-            || !self.records_searches.is_empty()
+            || self.is_inspecting()
             || !self.groupings.is_empty()
             || matches!(&self.dialog, Some(Dialog::SourceFiles(dialog)) if dialog.is_working())
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
@@ -346,7 +346,7 @@ impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
         self.poll_groupings(ui);
-        self.poll_records_searches(context);
+        self.poll_inspections(context);
         self.follow_analysis(context);
         self.poll_run(context);
         let mut actions = Vec::new();

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::infer::{ObservedSchema, ReadHints, ReadSchema, SchemaResolver};
 use super::io::chunk::{Chunk, DecodeOptions};
 use super::source::read_file;
-use super::{ByteCounter, Format, OnError, ReadOptions, Source, excel};
+use super::{ByteCounter, Format, OnError, ReadOptions, Source};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::value::{Projection, Type};
@@ -40,12 +40,7 @@ struct Tally {
 impl Source {
     /// Whether its rows come from several files or from stacked sheets.
     pub fn has_several_tables(&self) -> bool {
-        self.files.len() > 1 || self.stacks_sheets()
-    }
-
-    pub fn stacks_sheets(&self) -> bool {
-        matches!(self.format, Format::Excel | Format::Html)
-            && self.options.sheet.as_deref().is_some_and(excel::is_pattern)
+        self.files.len() > 1 || self.options.stacks_sheets()
     }
 
     /// Reads every table to its end, whatever the source's limit, and hands each to `visit`. A file that cannot be read
@@ -60,7 +55,7 @@ impl Source {
         let spread = (0..count).map(|index| self.files[index * (self.files.len() - 1) / (count - 1).max(1)].clone());
         let few = Self { files: spread.collect(), format: self.format, options: self.options.clone(), limit: None };
         // A limit would end a workbook at its first sheet.
-        let limit = if self.stacks_sheets() { None } else { Some(SAMPLE_RECORDS) };
+        let limit = if self.options.stacks_sheets() { None } else { Some(SAMPLE_RECORDS) };
         let mut tables = Vec::new();
         _ = few.survey_records(limit, &|| Ok(()), &mut |table| tables.push(table));
         tables

@@ -106,7 +106,7 @@ impl SourceFilesDialog {
             let source = source.clone();
             move |control: &Control, publish: Publish<Arc<Survey>>| Survey::read(&source, &required, control, publish)
         });
-        let noun = if source.stacks_sheets() { "sheet" } else { "file" };
+        let noun = if source.options.stacks_sheets() { "sheet" } else { "file" };
         ui.heading(format!("The {noun}s of {}", messages::one_line(&node.name, 40)));
         self.show_totals(ui, source, noun);
         if let Some(problem) = scene.analyzer.problems(&node.name).first() {
@@ -262,7 +262,7 @@ fn show_buttons(ui: &mut Ui, node: &Node, source: &Source, actions: &mut Vec<Act
     if source.files.len() > 1 && !SourceConfig::FILE_COLUMN.is_set(node) {
         choices.push(("Add a file name column", Some((&SourceConfig::FILE_COLUMN, "File"))));
     }
-    if source.stacks_sheets() && !SourceConfig::SHEET_COLUMN.is_set(node) {
+    if source.options.stacks_sheets() && !SourceConfig::SHEET_COLUMN.is_set(node) {
         choices.push(("Add a sheet name column", Some((&SourceConfig::SHEET_COLUMN, "Sheet name"))));
     }
     if let Some((setting, name)) = buttons(ui, &choices)? {

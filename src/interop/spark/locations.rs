@@ -11,6 +11,7 @@ use crate::formats::io::file_list;
 use crate::nodes::common::paths;
 use crate::nodes::connection::secrets;
 use crate::nodes::connection::settings::DatabaseConfig;
+use crate::nodes::kinds::source::SourceConfig;
 
 /// The options of libpq that the JDBC driver has too. It ignores the others, and so could reach another server or
 /// database than Flowmill does.
@@ -49,6 +50,11 @@ impl<'a> LocationPrinter<'a> {
     pub fn files(&self, connection: Option<&Connection>) -> Result<String> {
         if file_list::at_end_of(paths::written(self.node)).is_some() {
             return Err(cannot("read a list of files").with_hint("Put a folder or a pattern in `path`"));
+        }
+        if SourceConfig::CONTENT.is_set(self.node) {
+            return Err(
+                cannot("read text that is held in the flow").with_hint("Save the text as a file, and read that")
+            );
         }
         let path = match (connection, paths::location(self.node)) {
             (None, _) => self.local_path(),
