@@ -49,7 +49,8 @@ impl EarlierFiles {
     /// Returns some of the source's tables, later ones too, to explain an error with. They are read on the first call.
     pub fn sample_tables(&self) -> &[TableSummary] {
         const MAX_FILES: usize = 24;
-        self.sample_tables.get_or_init(|| self.source.iter().flat_map(|source| source.sample_tables(MAX_FILES)).collect())
+        self.sample_tables
+            .get_or_init(|| self.source.iter().flat_map(|source| source.sample_tables(MAX_FILES)).collect())
     }
 }
 

@@ -52,8 +52,14 @@ impl FileSelection {
     }
 
     fn parse<E>(folder: &Path, written: &str, kind: impl Fn(&Path) -> Result<Option<EntryKind>, E>) -> Result<Self, E> {
-        let mut selection =
-            Self { folder: folder.into(), base: folder.into(), wildcards: None, members: None, listed: None, picked: vec![] };
+        let mut selection = Self {
+            folder: folder.into(),
+            base: folder.into(),
+            wildcards: None,
+            members: None,
+            listed: None,
+            picked: vec![],
+        };
         let mut parts = Path::new(written).components();
         loop {
             let rest = parts.as_path();

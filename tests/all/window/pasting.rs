@@ -42,7 +42,11 @@ fn a_pasted_table_is_edited_restored_after_a_crash_saved_and_moved() {
     let project = Project::new();
     let mut window = Window::open(&project, None);
     paste(&mut window, "code\trate\nEUR\t1\n").sees("1 row").lacks("File or address");
-    window.click("Pasted text field").press(Modifiers::NONE, Key::ArrowDown).press(Modifiers::NONE, Key::ArrowDown).type_text("NOK");
+    window
+        .click("Pasted text field")
+        .press(Modifiers::NONE, Key::ArrowDown)
+        .press(Modifiers::NONE, Key::ArrowDown)
+        .type_text("NOK");
     window.press(Modifiers::NONE, Key::Tab).type_text("11").sees("2 rows").click("Add Sink");
     let flow = window.flow();
     drop(window);

@@ -110,9 +110,11 @@ fn a_path_in_another_tools_syntax_is_corrected_by_its_fix() {
         ("list.json", "$[*]", "Read the whole file"),
     ];
     for (path, records, fix) in cases {
-    let project = Project::new();
-    project.write("in.json", r#"{"data": {"line items": [{"id": 1}]}}"#).write("in.xml", "<a><b><id>1</id></b></a>");
-    project.write("list.json", r#"[{"id": 1}]"#);
+        let project = Project::new();
+        project
+            .write("in.json", r#"{"data": {"line items": [{"id": 1}]}}"#)
+            .write("in.xml", "<a><b><id>1</id></b></a>");
+        project.write("list.json", r#"[{"id": 1}]"#);
         project.flow(&[json!({ "kind": "source", "path": path, "records": records })]);
         let mut window = Window::open(&project, Some(FLOW));
         window.sees("is not a path here").click(fix);
