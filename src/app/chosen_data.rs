@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use super::background::Task;
 use super::{Action, App, widgets};
-use crate::authoring::grouping::{self, PlannedSource};
+use crate::authoring::like_files::{self, PlannedSource};
 use crate::authoring::insert::InsertAt;
-use crate::authoring::relocate;
 use crate::diagnostics::messages;
 use crate::flow::is_flow_file;
 use crate::nodes::kinds::source::{self, SourceConfig};
@@ -34,7 +33,7 @@ pub(super) fn actions_for_drop(paths: Vec<PathBuf>) -> Vec<Action> {
 impl App {
     pub(super) fn add_data(&mut self, context: &egui::Context, paths: Vec<PathBuf>, node: Option<String>) {
         let paths = paths.into_iter().map(|path| std::path::absolute(&path).unwrap_or(path)).collect();
-        let task = Task::start(context, move |control, _| grouping::plan_sources(paths, &|| control.check()));
+        let task = Task::start(context, move |control, _| like_files::plan_sources(paths, &|| control.check()));
         self.groupings.push(Grouping { node, task });
     }
 
@@ -60,9 +59,15 @@ impl App {
     /// The first of the sources takes the place of `node`'s files, and the others are added.
     fn add_planned(&mut self, context: &egui::Context, planned: &[PlannedSource], mut node: Option<String>) {
         node.take_if(|name| self.document.flow().node(name).is_none());
+        // A new flow lies beside a folder that it reads, so that its results do not go into that folder.
+        let whole_folder = planned.iter().find(|source| source.format.is_some());
+        if let Some(source) = whole_folder.or(planned.first()) {
+            let parent = source.path.parent().filter(|_| source.list.is_none());
+            self.document.adopt_folder(parent.unwrap_or(&source.path));
+        }
         let mut names = Vec::new();
         for source in planned {
-            let path = self.planned_path(source);
+            let path = source.written(self.document.folder());
             if let Some(name) = node.take() {
                 self.edit(context, SourceConfig::PATH.edit(&name, path));
                 names.push(name);
@@ -84,15 +89,6 @@ impl App {
             self.canvas.fit();
             let sources = messages::counted(names.len() as u64, "source");
             self.show_toast(context, format!("The files differ in format or columns, so they became {sources}"));
-        }
-    }
-
-    fn planned_path(&mut self, source: &PlannedSource) -> String {
-        let Some(list) = &source.list else { return self.path_setting_for(&source.path) };
-        self.document.adopt_folder(&source.path);
-        match relocate::as_written(&source.path, self.document.folder()).as_str() {
-            "." => list.clone(),
-            folder => format!("{}/{list}", folder.trim_end_matches('/')),
         }
     }
 }

@@ -39,12 +39,15 @@ impl App {
         self.analyzer = Analyzer::new(self.analyzer.engine.clone());
         self.canvas = Default::default();
         self.settings = Default::default();
-        self.preview = Default::default();
+        self.preview.reset(self.preview.hides_schema());
         self.run = None;
         self.last_run = None;
         self.inspections.clear();
         self.groupings.clear();
-        self.canvas.fit();
+        match self.document.path().and_then(|path| self.layout.layout.view_of(path)) {
+            Some(view) => self.canvas.restore(view),
+            None => self.canvas.fit(),
+        }
         self.analyzer.engine.clear_remote_cache();
         self.extract_secrets(context);
         self.ask_to_allow();
@@ -73,7 +76,7 @@ impl App {
     }
 
     /// The text of a path setting that leads to `file`. A new flow takes that file's folder as its own.
-    pub(super) fn path_setting_for(&mut self, file: &Path) -> String {
+    fn path_setting_for(&mut self, file: &Path) -> String {
         let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
         self.document.adopt_folder(file.parent().unwrap_or(&file));
         relocate::as_written(&file, self.document.folder())

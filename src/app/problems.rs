@@ -5,6 +5,7 @@ use egui::{Button, Ui};
 
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
+use crate::nodes::kinds::source;
 use crate::diagnostics::{Error, Fix};
 use crate::flow::{Edit, Node};
 use crate::nodes::{self, Kind, Setting};
@@ -50,6 +51,12 @@ pub fn show_with_note(
         return false;
     }
     ui.horizontal_wrapped(|ui| buttons(ui, node, problem, actions)).inner
+}
+
+/// Shows the problem of a file that no source reads in this way yet, so that there is nothing for a button to change.
+pub fn show_for_file(ui: &mut Ui, problem: &Error, note: Option<&str>) {
+    let node = source::KIND.node("");
+    widgets::problem_with_note(ui, &problem.clone().rewritten(|text| with_labels(&node, text)), note);
 }
 
 /// The settings that a problem names and no fix sets, since only the user knows the value.

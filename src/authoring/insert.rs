@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use super::grouping;
 use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
 use crate::formats::io::file_list;
 use crate::nodes::common::paths;
-use crate::nodes::kinds::aggregate::{self, AggregateConfig};
 use crate::nodes::kinds::flatten::{self, FlattenConfig};
 use crate::nodes::kinds::parse::{self, ParseConfig, ParseFormat};
 use crate::nodes::kinds::sink::{self, SinkConfig};
@@ -92,7 +92,9 @@ pub fn add(flow: &Flow, folder: &Path, mut node: Node, at: InsertAt) -> (Vec<Edi
         SinkConfig::PATH.set(&mut node, path);
     }
     let port = nodes::first_port(&node);
+    let adoption = node.input(0).and_then(|from| grouping::adopt(flow, &node.name, from, &feeds));
     let mut edits = vec![Edit::Add(node, position)];
+    edits.extend(adoption);
     for (reader, input) in feeds {
         edits.extend(feed(flow, &port, position, &reader, input));
     }
@@ -108,6 +110,7 @@ pub(super) fn between(flow: &Flow, mut node: Node, from: &Port, feeds: &[(String
     let leftmost = feeds.iter().filter_map(|(name, _)| flow.layout.get(name)).min();
     let position = leftmost.copied().unwrap_or_else(|| flow.free_position_after(Some(&from.node)));
     let mut edits = vec![Edit::Add(node, position)];
+    edits.extend(grouping::adopt(flow, &port.node, from, feeds));
     for (to, input) in feeds {
         edits.push(Edit::Connect { from: port.clone(), to: to.clone(), input: *input });
     }
@@ -151,7 +154,7 @@ fn feed(flow: &Flow, from: &Port, mut position: Position, to: &str, input: usize
 }
 
 /// A name for the results of the node `from`, after the file of its first source.
-fn source_name(flow: &Flow, from: &str) -> String {
+pub(super) fn source_name(flow: &Flow, from: &str) -> String {
     let upstream = flow.upstream(from);
     let source = flow.nodes.iter().find(|node| source::KIND.matches(node) && upstream.contains(node.name.as_str()));
     match source.map_or("", paths::written) {
@@ -221,15 +224,6 @@ pub fn format_of_texts(samples: &[String]) -> Option<ParseFormat> {
 pub fn stringify(path: &[String]) -> Node {
     let mut node = node(&stringify::KIND);
     StringifyConfig::COLUMNS.set(&mut node, [in_place(path)]);
-    node
-}
-
-/// An aggregate that counts the rows of each value of a column.
-pub fn group_by(column: &str) -> Node {
-    let count = if column == "rows" { "count = count()" } else { "rows = count()" };
-    let mut node = node(&aggregate::KIND);
-    AggregateConfig::GROUP_BY.set(&mut node, [quote_name(column).into_owned()]);
-    AggregateConfig::COLUMNS.set(&mut node, [count.to_owned()]);
     node
 }
 

@@ -224,6 +224,10 @@ impl Problem {
         self.setting.as_deref() == Some(setting.as_str())
     }
 
+    pub fn is_unfinished(&self) -> bool {
+        self.kind == ErrorKind::Unfinished
+    }
+
     /// Whether it may go away once the types are taken from all the input, and not from a sample.
     pub fn may_depend_on_sample(&self) -> bool {
         matches!(self.kind, ErrorKind::Flow | ErrorKind::SchemaMismatch)

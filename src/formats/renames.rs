@@ -21,6 +21,8 @@ pub type Renames = Vec<(String, String)>;
 /// own name, and so is none.
 pub fn propose(table: &Layout, missing: &[&str], others: &[&Layout], required: &[String]) -> Vec<Renames> {
     const MAX_ALTERNATIVES: usize = 2;
+    // A candidate that is further than this behind the best one would only distract from it.
+    const MAX_LEAD: f64 = 2.0;
     // Every pair is compared, and a table that differs in more columns than this is another table.
     const MAX_COLUMNS: usize = 50;
     let mut candidates = Vec::new();
@@ -40,7 +42,9 @@ pub fn propose(table: &Layout, missing: &[&str], others: &[&Layout], required: &
     for candidate in &candidates {
         if best.iter().all(|taken| taken.name != candidate.name && taken.missing != candidate.missing) {
             best.push(candidate);
-        } else if missing.first() == Some(&candidate.missing) {
+        } else if missing.first() == Some(&candidate.missing)
+            && best.iter().all(|taken| taken.missing != candidate.missing || taken.score - candidate.score <= MAX_LEAD)
+        {
             spare.push(vec![candidate]);
         }
     }

@@ -43,6 +43,11 @@ impl Source {
         self.files.len() > 1 || self.options.stacks_sheets()
     }
 
+    /// What its tables are called in messages.
+    pub fn table_noun(&self) -> &'static str {
+        if self.options.stacks_sheets() { "sheet" } else { "file" }
+    }
+
     /// Reads every table to its end, whatever the source's limit, and hands each to `visit`. A file that cannot be read
     /// does not keep the others from being read. Only `check` can fail it.
     pub fn survey(&self, check: &dyn Fn() -> Result<()>, visit: &mut dyn FnMut(TableSummary)) -> Result<()> {

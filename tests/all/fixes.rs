@@ -56,7 +56,8 @@ fn every_fix_gets_past_its_error_and_none_is_left_out() {
         }
         let Ok(kind) = nodes::kind(&node.kind) else { continue };
         let names_a_setting = kind.settings.iter().any(|it| problem.text().contains(&format!("`{}`", it.key)));
-        if !problem.fixes.is_empty() || names_a_setting {
+        // A node that is still being filled in asks for what it lacks.
+        if !problem.fixes.is_empty() || names_a_setting || problem.is_unfinished() {
             continue;
         }
         for setting in kind.settings.iter().filter(|setting| (setting.applies)(node)) {
@@ -122,7 +123,7 @@ fn a_renamed_column_is_mapped_in_each_format_and_in_any_order() {
         for (new_name, stem) in [("Qty", "1_may"), ("Qty", "4_may"), ("quantity_ordered", "1_may"), ("Units", "4_may")]
         {
             let project = Project::new();
-            let may = format!("Item,Store,{new_name},Price\nbolt,7,100,0.5\n");
+            let may = format!("Store,Item,{new_name},Price\n7,bolt,100,0.5\n");
             for (text, stem) in months.into_iter().chain([(may.as_str(), stem)]) {
                 project.write("month.csv", text);
                 project.flow(&[source("month.csv"), sink(&format!("in/{stem}.{extension}"))]).run().ok();
@@ -160,7 +161,7 @@ fn a_second_rename_keeps_the_first() {
 fn a_listed_file_is_not_overwritten() {
     let project = Project::new();
     project.write("a.csv", "n\n1\n").write("b.csv", "n\n2\n");
-    project.flow(&[source("{a.csv,b.csv}"), sink("b.csv")]).run().fails(1, "b.csv");
+    project.flow(&[source("{a.csv,b.csv}"), sink("b.csv")]).run().fails(1, "may not write where it reads");
     project.flow(&[source("{a.csv,b.csv}"), sink("c.csv")]).run().ok();
     assert_eq!([project.read("b.csv"), project.read("c.csv")], ["n\n2\n", "n\n1\n2\n"]);
 }

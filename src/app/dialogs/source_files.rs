@@ -106,7 +106,7 @@ impl SourceFilesDialog {
             let source = source.clone();
             move |control: &Control, publish: Publish<Arc<Survey>>| Survey::read(&source, &required, control, publish)
         });
-        let noun = if source.options.stacks_sheets() { "sheet" } else { "file" };
+        let noun = source.table_noun();
         ui.heading(format!("The {noun}s of {}", messages::one_line(&node.name, 40)));
         self.show_totals(ui, source, noun);
         if let Some(problem) = scene.analyzer.problems(&node.name).first() {

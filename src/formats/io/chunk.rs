@@ -337,6 +337,9 @@ impl Chunk {
         let line = line + records.lines_before_error(record);
         let reason = format!("{error}. The record is {}", messages::one_line(&text, 120));
         let set_aside = Fix::new("Set bad records aside and go on", keys::ON_ERROR, "reject");
-        self.input.error_at(line, reason).with_fixes(error.fixes()).with_fixes([set_aside])
+        let mut fixes = error.fixes();
+        // Loose syntax can be broken too, as by a comment that is never closed.
+        fixes.retain(|fix| !(fix.setting == keys::LENIENT && self.input.options.lenient));
+        self.input.error_at(line, reason).with_fixes(fixes).with_fixes([set_aside])
     }
 }

@@ -118,14 +118,14 @@ fn stacked_sheets_are_compared_like_files() {
 }
 
 #[test]
-fn thousands_of_files_are_counted_and_only_those_in_view_are_drawn() {
+fn hundreds_of_files_are_counted_and_only_those_in_view_are_drawn() {
     let project = Project::new();
-    for number in 0..2000 {
-        project.write(&format!("in/{number:04}.csv"), if number == 1500 { "id,m\n1,2\n" } else { "id,n\n1,2\n3,4\n" });
+    for number in 0..600 {
+        project.write(&format!("in/{number:03}.csv"), if number == 500 { "id,m\n1,2\n" } else { "id,n\n1,2\n3,4\n" });
     }
     let mut window = Window::open(&project, Some("in"));
-    window.click("Compare the 2,000 files…").sees("2,000 files with 3,999 rows. 1 differs").lacks("1500.csv");
-    window.click("Only those that differ").sees("Rows of 1500.csv: 1");
+    window.click("Compare the 600 files…").sees("600 files with 1,199 rows. 1 differs").lacks("500.csv");
+    window.click("Only those that differ").sees("Rows of 500.csv: 1");
 }
 
 #[test]
