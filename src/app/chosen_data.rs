@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::background::Task;
 use super::{Action, App, widgets};
-use crate::authoring::like_files::{self, PlannedSource};
 use crate::authoring::insert::InsertAt;
+use crate::authoring::like_files::{self, PlannedSource};
 use crate::diagnostics::messages;
 use crate::flow::is_flow_file;
 use crate::nodes::kinds::source::{self, SourceConfig};

@@ -5,9 +5,9 @@ use egui::{Button, Ui};
 
 use super::widgets::{self, Named, icon};
 use super::{Action, Scene};
-use crate::nodes::kinds::source;
 use crate::diagnostics::{Error, Fix};
 use crate::flow::{Edit, Node};
+use crate::nodes::kinds::source;
 use crate::nodes::{self, Kind, Setting};
 
 fn settings_of(node: &Node) -> impl Iterator<Item = &'static Setting> {

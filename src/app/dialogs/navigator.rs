@@ -6,8 +6,8 @@ use egui::{Align, Align2, Layout, ScrollArea, Sense, Ui, UiBuilder, vec2};
 
 use super::cell_view::{self, CellText, CellView};
 use super::{Answer, buttons_enabled, close_button};
-use crate::app::problems;
 use crate::app::background::Task;
+use crate::app::problems;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, LIST_ROW_HEIGHT, Named, icon};
 use crate::app::{Action, Scene};
