@@ -42,6 +42,7 @@ pub enum Command {
     ShowReport,
     AddNode,
     FlattenEverything,
+    Nest,
     Parameters,
     Refresh,
     ZoomIn,
@@ -127,7 +128,8 @@ const ENTRIES: &[Entry] = &[
     entry(Command::AddNode, Menu::Flow, "Add a node…", icon::PLUS).key(BARE, Key::A).new_group(),
     entry(Command::Connect, Menu::Flow, "Wire an input…", icon::PLUGS_CONNECTED).key(BARE, Key::W),
     entry(Command::ColumnMenu, Menu::Flow, "Column menu", icon::CARET_DOWN).key(Modifiers::ALT, Key::ArrowDown),
-    entry(Command::FlattenEverything, Menu::Flow, "Flatten everything", icon::TREE_STRUCTURE),
+    entry(Command::FlattenEverything, Menu::Flow, "Flatten everything…", icon::TREE_STRUCTURE),
+    entry(Command::Nest, Menu::Flow, "Nest the rows…", icon::BRACKETS_CURLY),
     entry(Command::ShowFiles, Menu::Flow, "Compare the source's files…", icon::FILES),
     entry(Command::Parameters, Menu::Flow, "Parameters…", icon::SLIDERS_HORIZONTAL),
     entry(Command::Bind, Menu::Flow, "Bind sources and sinks…", icon::LINK),
@@ -185,7 +187,9 @@ impl Command {
             Self::Rename => scene.selected_node().is_some() || scene.flow.group_with(scene.selection).is_some(),
             Self::Connect => scene.selected_node().is_some_and(|node| !navigation::inputs_to_connect(node).is_empty()),
             Self::FindNode | Self::CanvasOnly => !scene.flow.nodes.is_empty(),
-            Self::ColumnMenu | Self::Note | Self::Search | Self::CopyWithHeaders => scene.selected_node().is_some(),
+            Self::ColumnMenu | Self::Nest | Self::Note | Self::Search | Self::CopyWithHeaders => {
+                scene.selected_node().is_some()
+            }
             Self::Run => scene.running.is_none() && !scene.flow.nodes.is_empty(),
             Self::ShowFiles => scene.selected_node().is_some_and(|node| several_tables(scene, &node.name).is_some()),
             Self::CancelRun => scene.running.is_some(),

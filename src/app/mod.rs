@@ -23,7 +23,9 @@ mod permissions;
 mod persistence;
 mod preview;
 mod problems;
+mod row_reader;
 mod settings;
+mod shaping;
 mod start_screen;
 mod step_menu;
 mod theme;
@@ -205,6 +207,8 @@ impl App {
             || !self.groupings.is_empty()
             || matches!(&self.dialog, Some(Dialog::SourceFiles(dialog)) if dialog.is_working())
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
+            || matches!(&self.dialog, Some(Dialog::Flatten(dialog)) if dialog.is_working())
+            || matches!(&self.dialog, Some(Dialog::Nest(dialog)) if dialog.is_working())
     }
 
     fn scene(&self) -> Scene<'_> {

@@ -89,6 +89,7 @@ impl Grid<'_> {
                 match column_menu::show(ui, &Clicked { name, ty, samples }, &columns, &self.rows.columns, self.steps) {
                     Some(Choice::Node(node)) => self.requests.push(GridRequest::AddNode(node)),
                     Some(Choice::Step(step)) => self.requests.push(GridRequest::Clean(step)),
+                    Some(Choice::Nest(request)) => self.requests.push(GridRequest::Nest(request)),
                     Some(Choice::InlineNode(node)) => self.requests.push(GridRequest::InlineNodes(vec![node])),
                     Some(Choice::View(steps)) => self.requests.push(GridRequest::View(steps)),
                     Some(Choice::Form(form)) => self.requests.push(GridRequest::Form(form, rect)),
