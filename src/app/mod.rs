@@ -8,6 +8,7 @@ mod analyzer;
 mod arranging;
 mod background;
 mod canvas;
+mod charts;
 mod chosen_data;
 mod commands;
 mod dialogs;
@@ -78,6 +79,8 @@ pub struct App {
     preview: preview::PreviewPanel,
     run: Option<Task<RunOutcome>>,
     last_run: Option<RunOutcome>,
+    /// The pictures of charts that are being written.
+    picture_saves: Vec<Task<PathBuf>>,
     inspections: Vec<opening::Inspection>,
     groupings: Vec<chosen_data::Grouping>,
     dialog: Option<Dialog>,
@@ -167,6 +170,7 @@ impl App {
             preview: Default::default(),
             run: None,
             last_run: None,
+            picture_saves: vec![],
             inspections: vec![],
             groupings: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
@@ -203,6 +207,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
+            || !self.picture_saves.is_empty()
             || self.is_inspecting()
             || !self.groupings.is_empty()
             || matches!(&self.dialog, Some(Dialog::SourceFiles(dialog)) if dialog.is_working())
@@ -380,6 +385,7 @@ impl eframe::App for App {
         self.poll_inspections(context);
         self.follow_analysis(context);
         self.poll_run(context);
+        self.poll_picture_saves(context);
         let mut actions = Vec::new();
         self.handle_window_input(context, &mut actions);
         self.show_panels(ui, &mut actions);

@@ -10,6 +10,7 @@ use super::folder_listing::{Choosing, FolderListing, PARENT_FOLDER};
 use super::{Answer, buttons};
 use crate::app::Action;
 use crate::app::background::Task;
+use crate::app::charts::Picture;
 use crate::app::widgets::{self, Named};
 use crate::diagnostics::messages;
 use crate::flow::{EXTENSION, is_flow_file};
@@ -31,6 +32,7 @@ pub enum FilePurpose {
     SaveAs { then: Option<Box<Action>> },
     SaveCopy,
     SaveExport { name: String, text: String },
+    SavePicture(Picture),
     Import,
     BindSource { node: String },
     BindSink { node: String },
@@ -48,7 +50,7 @@ impl FilePurpose {
     }
 
     fn saves_at_once(&self) -> bool {
-        matches!(self, Self::SaveAs { .. } | Self::SaveCopy | Self::SaveExport { .. })
+        matches!(self, Self::SaveAs { .. } | Self::SaveCopy | Self::SaveExport { .. } | Self::SavePicture(_))
     }
 
     fn is_for_flow(&self) -> bool {
@@ -69,6 +71,7 @@ impl FilePurpose {
             Self::SaveAs { .. } => "Save the flow as",
             Self::SaveCopy => "Save a copy of the flow as",
             Self::SaveExport { .. } => "Save the export as",
+            Self::SavePicture(_) => "Save the chart as",
             Self::Import => "Choose a data flow, a template or a script",
             Self::AddFolder | Self::SourceFolder { .. } => "Choose a folder",
             _ if self.takes_several() => "Choose data files",
@@ -78,8 +81,11 @@ impl FilePurpose {
         }
     }
 
-    /// Adds the flow extension to the path of a flow that is being saved, unless it has it already.
+    /// Adds its extension to the path of a flow or a picture that is being saved, unless it has it already.
     fn with_extension(&self, path: &Path) -> PathBuf {
+        if let Self::SavePicture(picture) = self {
+            return picture.with_extension(path);
+        }
         if !self.is_output() || !self.is_for_flow() || is_flow_file(path) {
             return path.to_owned();
         }
@@ -142,6 +148,7 @@ impl FileChooser {
             }
             FilePurpose::Import => dialog.add_filter("Data flows", &["json", "dfs", "txt"]),
             FilePurpose::SaveExport { .. } | FilePurpose::AddFolder | FilePurpose::SourceFolder { .. } => dialog,
+            FilePurpose::SavePicture(picture) => dialog.add_filter("Pictures", &[picture.format.extension()]),
             _ => {
                 let extensions = Format::ALL.iter().flat_map(|format| format.extensions()).copied();
                 dialog.add_filter("Data", &extensions.chain(OTHER_DATA_EXTENSIONS).collect::<Vec<_>>())
