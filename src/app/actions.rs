@@ -7,7 +7,9 @@ use egui::ViewportCommand;
 
 use super::background::Task;
 use super::commands::Command;
-use super::dialogs::{CommandPalette, Dialog, FilePurpose, FlattenDialog, ParametersDialog, RunOutcome, Scope};
+use super::dialogs::{
+    CommandPalette, Dialog, FilePurpose, FlattenDialog, ParametersDialog, RunOutcome, Scope, SourceFilesDialog,
+};
 use super::keyboard::Pane;
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
@@ -15,7 +17,7 @@ use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::nest::NestRequest;
 use crate::authoring::{clipboard, inline, rename};
-use crate::diagnostics::Error;
+use crate::diagnostics::{Error, SettingKey};
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::formats::parts::PartKind;
 use crate::gallery::Example;
@@ -57,6 +59,16 @@ pub enum Action {
     Paste(String),
     /// Opens a flow in place of this one, or adds a data file as a source.
     OpenFile(PathBuf),
+    /// Adds sources for files and folders. The first takes the place of the files that `node` reads.
+    AddData {
+        paths: Vec<PathBuf>,
+        node: Option<String>,
+    },
+    /// Selects a node, and brings one of its settings into view.
+    ShowSetting {
+        node: String,
+        setting: SettingKey,
+    },
     OpenExample(&'static Example),
     /// Imports a data flow from ADF. `name` chooses among the flows of a template.
     Import {
@@ -134,6 +146,7 @@ impl App {
                 // A text field may have the focus, which would otherwise join this edit to the one before it.
                 self.document.end_gesture();
                 self.edit_all(context, edits);
+                self.preview.chart.hand_on(&port.node, &step.node);
                 self.reveal(step.node.clone());
                 self.open_step = Some(step);
             }
@@ -151,6 +164,14 @@ impl App {
                 }
             }
             Action::Paste(text) => self.paste(context, &text),
+            Action::AddData { paths, node } => self.add_data(context, paths, node),
+            Action::ShowSetting { node, setting } => {
+                self.dialog = None;
+                self.is_canvas_only = false;
+                self.reveal(node);
+                self.settings.wanted_setting = Some(setting);
+            }
+            Action::OpenFile(path) if path.is_dir() => self.add_data(context, vec![path], None),
             Action::OpenFile(path) if files::is_flow(&path) => self.open_flow(context, &path),
             Action::OpenFile(path) => self.add_data_file(context, &path),
             Action::OpenExample(example) => self.open_example(context, example),
@@ -195,6 +216,10 @@ impl App {
             Command::New => self.replace_document(context, Document::new(Flow::default(), self.home.clone())),
             Command::Open => self.choose_file(context, FilePurpose::Open),
             Command::AddData => self.choose_file(context, FilePurpose::AddData),
+            Command::AddFolder => self.choose_file(context, FilePurpose::AddFolder),
+            Command::ShowFiles => {
+                self.dialog = Some(Dialog::SourceFiles(SourceFilesDialog::new(self.selection[0].clone())))
+            }
             Command::Save => self.save(context, None),
             Command::SaveAs => self.choose_file(context, FilePurpose::SaveAs { then: None }),
             Command::Import => self.choose_file(context, FilePurpose::Import),
@@ -226,7 +251,7 @@ impl App {
             }
             Command::Rename => self.rename_selection(),
             Command::Note => {
-                self.settings.wants_note = true;
+                self.settings.wanted_setting = Some(nodes::NOTE.key);
                 self.is_canvas_only = false;
             }
             Command::Group => self.group_selection(context),
@@ -294,6 +319,9 @@ impl App {
         }
         if let Some(flow_before) = flow_before {
             self.edit_all(context, rename::follow_up_edits(&flow_before, self.document.flow(), &edit));
+        }
+        if let Edit::Rename { node, to } = &edit {
+            self.preview.chart.hand_on(node, to);
         }
         if let Edit::Rename { node, to } = edit
             && let Some(selected) = self.selection.iter_mut().find(|name| **name == node)

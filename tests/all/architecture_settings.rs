@@ -12,12 +12,16 @@ const NODE_USERS: [&str; 7] =
     ["compile/", "engine/", "authoring/", "interop/export.rs", "interop/spark/", "app/", "cli/"];
 
 /// The literals there that are spelled like a key or a kind, and mean something else.
-const HOMONYMS: [(&str, &str); 4] = [
+const HOMONYMS: [(&str, &str); 7] = [
     // Two ids of widgets.
     ("app/canvas/mirror.rs", "window"),
     ("app/preview/schema.rs", "schema"),
     // The caption of a type's name in the completion popup.
     ("app/settings/completion.rs", "type"),
+    // An attribute's value in SVG, the noun of a message, and the last word of a column's name.
+    ("app/charts/svg.rs", "start"),
+    ("engine/chart/spec.rs", "column"),
+    ("engine/chart/suggest.rs", "key"),
     // A function of the exported Python script.
     ("interop/spark/operators.rs", "unroll"),
 ];
@@ -61,7 +65,9 @@ fn code_that_uses_nodes_spells_no_key_or_kind() {
     }
     found.sort();
     found.dedup();
-    assert_eq!(found, HOMONYMS.map(|(file, literal)| (file.to_owned(), literal.to_owned())));
+    let mut expected = HOMONYMS.map(|(file, literal)| (file.to_owned(), literal.to_owned()));
+    expected.sort();
+    assert_eq!(found, expected);
 }
 
 /// ADF's script, APIs and the expression language have words such as `join`, `cursor` and `type` too. So in their code

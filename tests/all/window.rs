@@ -1,9 +1,11 @@
 //! The designer, driven through its controls with the pointer and the keyboard.
 
+mod charts;
 mod cleaning;
 mod connections;
 mod driver;
 mod flatten_all;
+mod folders;
 mod grid;
 mod help;
 mod keyboard;

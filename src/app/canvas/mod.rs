@@ -27,6 +27,7 @@ use super::memo::Memo;
 use super::theme::{self, Theme};
 use super::widgets::{self, icon};
 use super::{Action, Scene};
+use crate::app::problems;
 use crate::authoring::insert::InsertAt;
 use crate::diagnostics::ErrorKind;
 use crate::flow::{Edit, Flow, Position};
@@ -322,12 +323,16 @@ impl Canvas {
 fn handle_card(scene: &Scene, card: &Card, body: Response, is_compact: bool, actions: &mut Vec<Action>) {
     body.ctx.accesskit_node_builder(body.id, |node| node.set_description(card.footer.text.as_str()));
     let mut body = widgets::as_button(body, format!("{} node", card.name));
+    let node = scene.flow.node(card.name);
     if body.hovered() {
         let mut tooltip = match scene.analyzer.status(card.name) {
             Status::Problem(problem) if problem.kind != ErrorKind::Unfinished => widgets::sentence(&problem.text()),
             Status::Ready(report) => report.warnings().join("\n"),
             _ => String::new(),
         };
+        if let Some(node) = node {
+            tooltip = problems::with_labels(node, &tooltip);
+        }
         if is_compact {
             let news = if tooltip.is_empty() { &card.footer.text } else { &tooltip };
             tooltip = format!("{}\n{}\n{news}", card.name, card.layout.summary);
@@ -343,6 +348,13 @@ fn handle_card(scene: &Scene, card: &Card, body: Response, is_compact: bool, act
         actions.push(Action::Command(Command::Rename));
     }
     body.context_menu(|ui| {
+        if let Some(node) = node
+            && let Status::Problem(problem) = scene.analyzer.status(&node.name)
+            && !problem.fixes.is_empty()
+        {
+            problems::buttons(ui, node, problem, actions);
+            ui.separator();
+        }
         for command in [
             Command::Rename,
             Command::Note,

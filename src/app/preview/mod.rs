@@ -1,6 +1,6 @@
 //! The panel below the canvas: the selected node's rows and their shape.
 
-mod chart;
+mod chart_pane;
 mod column_menu;
 mod column_name;
 mod detail;
@@ -9,6 +9,7 @@ mod footer;
 mod forms;
 mod grid;
 mod menu_key;
+mod profile_chart;
 mod requests;
 mod schema;
 mod selected_cells;
@@ -24,9 +25,10 @@ use selection::{Cell, Selection};
 use table::Table;
 
 use super::analyzer::{Analyzer, Status};
+use super::charts::ChartPanel;
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, icon};
-use super::{Action, Scene, layout};
+use super::{Action, Scene, layout, problems};
 use crate::authoring::cleaning::StepAddress;
 use crate::diagnostics::messages;
 use crate::engine::{Preview, View};
@@ -45,6 +47,7 @@ pub struct PreviewPanel {
     output_name: String,
     /// The step whose rows are shown in place of its node's output.
     pub earlier_step: Option<StepAddress>,
+    pub chart: ChartPanel,
     search: String,
     shows_input: bool,
     hides_shape: bool,
@@ -106,6 +109,7 @@ impl PreviewPanel {
 
     pub fn is_working(&self) -> bool {
         self.output.is_working()
+            || self.chart.is_working()
             || self.input.is_working()
             || self.footer.is_working()
             || self.form.as_ref().is_some_and(|(_, form)| form.is_working())
@@ -177,6 +181,7 @@ impl PreviewPanel {
         if self.input.selection.is_none() && self.output.selection.is_none() {
             self.footer.suspend();
         }
+        self.chart.begin_frame();
         let Some(node) = node else {
             self.input.follow(ui.ctx(), scene.analyzer, None, "");
             let hint = "Select a node to see its rows as you work.";
@@ -185,6 +190,7 @@ impl PreviewPanel {
         let columns = scene.analyzer.columns(&self.port_of(node));
         let lacks_rows = self.output.error().is_some() || columns.is_none();
         let problem = scene.analyzer.problems(&node.name).first().copied().or(self.output.error()).cloned();
+        let problem = problem.or_else(|| problems::fixable_upstream(scene, &node.name).cloned());
         // Until a node gives rows, its input is what there is to look at.
         let side =
             if lacks_rows && problem.is_some() && self.output.rows().is_none() { Side::Input } else { Side::Output };
@@ -203,14 +209,14 @@ impl PreviewPanel {
             Panel::top("preview step").frame(frame).show(ui, |ui| step_notice(ui, step.index, actions));
         }
         self.show_view_bars(ui, scene, actions);
-        if lacks_rows && let Some(problem) = &problem {
+        // The first rows may be there although a later one stops the run.
+        if let Some(problem) = problem.as_ref().filter(|problem| lacks_rows || !problem.fixes.is_empty()) {
             let note = match side {
                 Side::Input => "These are its input's rows.",
                 Side::Output => "These rows are from before.",
             };
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
-                widgets::problem_with_note(ui, problem, has_page.then_some(note));
-                widgets::fixes(ui, problem, actions);
+                problems::show_with_note(ui, scene, problem, (has_page && lacks_rows).then_some(note), actions);
             });
         } else if lacks_rows && has_page && matches!(scene.analyzer.status(&node.name), Status::Waiting) {
             Panel::top("preview problem").frame(margins).show(ui, |ui| {
@@ -232,8 +238,8 @@ impl PreviewPanel {
             self.placeholder(ui, scene.analyzer.status(&node.name));
         }
         self.show_form(ui, scene, actions);
-        // A step may select a new Clean node, which shows the same rows and so should be sorted and filtered alike.
-        self.output.carries_steps = actions.iter().any(|action| matches!(action, Action::Clean(..)));
+        // A step may select a new Clean node, which shows the same rows and so should go on where this one was.
+        self.output.carries_view = actions.iter().any(|action| matches!(action, Action::Clean(..)));
     }
 
     /// Points the output table at the selected node, and drops the state that no longer applies.
@@ -276,10 +282,11 @@ impl PreviewPanel {
         }
     }
 
-    /// The schema of a flat table says little that the headers do not, so it gives way to the columns.
+    /// The schema of a flat table says little that the headers do not, so it gives way to the columns. Any
+    /// schema gives way to a chart.
     fn shows_shape(&self, side: Side) -> bool {
-        let gives_way = self.is_crowded && !self.insists_on_shape && self.table(side).rows().is_none_or(is_flat);
-        !self.hides_shape && !gives_way
+        let gives_way = self.chart.is_open || (self.is_crowded && self.table(side).rows().is_none_or(is_flat));
+        !self.hides_shape && (self.insists_on_shape || !gives_way)
     }
 
     fn bar(&mut self, ui: &mut Ui, scene: &Scene, node: &Node, side: Side) {
@@ -301,6 +308,7 @@ impl PreviewPanel {
                         self.hides_shape = self.shows_input;
                     }
                 }
+                self.chart_toggle(ui);
                 ui.add(
                     widgets::text_field(&mut self.search, "Search the rows").id(Id::new("search")).desired_width(150.0),
                 )
@@ -368,6 +376,9 @@ impl PreviewPanel {
                 ui.take_available_space();
                 self.schema.show(ui, scene, if side == Side::Input { &self.input } else { &self.output }, actions);
             });
+        }
+        if self.chart.is_open && side == Side::Output {
+            self.show_chart(ui, scene, actions);
         }
         if is_side_by_side {
             Panel::left("input rows").frame(Frame::NONE).exact_size(ui.available_width() / 2.0).resizable(false).show(

@@ -1,5 +1,6 @@
 //! A source's declared columns. One with a pattern is read as text, or as its file types it, and converted afterwards.
 
+use super::rejected;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{self, Func, call};
@@ -9,6 +10,7 @@ use crate::formats::OnError;
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::nodes::context::{every_column, is_present};
 use crate::nodes::kinds::cast;
+use crate::nodes::kinds::source::SourceConfig;
 use crate::nodes::{BuildContext, LineList};
 use crate::plan::{Counter, Operator, RelationId};
 use crate::value::{Fields, Type};
@@ -131,7 +133,7 @@ impl DeclaredSchema {
         let reason = context.hide(&mut rows, HiddenColumn::Scratch("read"), call(Func::Coalesce, reasons)?);
         let columns = context.columns(rows);
         match rejected_column.and_then(|name| Some((name, columns.get(name)?))) {
-            None => rows = context.filter(rows, functions::stop(reason)),
+            None => rows = context.stop_on(rows, reason, rejected::fixes(&SourceConfig::ON_ERROR)),
             Some((name, ty)) => {
                 let row = Expr::structure(every_column(&columns).filter(|(other, _)| other != name).collect());
                 let reject = Expr::structure(vec![

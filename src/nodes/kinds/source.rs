@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use crate::connect::{Connection, Snapshot};
 use crate::diagnostics::stats::NoteKind;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Fix, Result};
 use crate::expr::Expr;
+use crate::flow::{Node, template};
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::io::files::InputFile;
 use crate::formats::io::location::{self, FileSelection};
@@ -64,7 +65,7 @@ config! {
             paths::KEY.as_str(),
             "File or address",
             Editor::InputPath,
-            "A file, a folder, a zip archive or a pattern such as `data/*.json`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
+            "A file, a folder, a zip archive, a pattern such as `data/*.json` or a list such as `data/{a.csv,b.csv}`, read in name order. Or an SQLite file, or an address: `https://`, `postgres://`, `s3://` or `az://`",
         )
         .when(|node| !SourceConfig::CONTENT.is_set(node)),
         content: Option<String> => CONTENT = Setting::new(
@@ -230,7 +231,9 @@ impl SourceInput {
         let Some(connection) = resolver.connection()? else {
             let path = resolver.local_path()?.ok_or_else(|| Error::unfinished("choose a file to read"))?;
             let selection = config.selection(context.folder, &path);
-            let (files, format) = selection.list(config.format, &context.stats)?;
+            let (files, format) = selection
+                .list(config.format, &context.stats)
+                .map_err(|error| error.with_fixes(similar_file_fix(context.node, &selection)))?;
             return Ok(Self { files, format: Some(format), selection: Some(selection), ..Self::default() });
         };
         if !config.members.is_empty() {
@@ -271,6 +274,17 @@ impl SourceInput {
     }
 }
 
+/// The fix for a path whose last name is nearly that of a file.
+fn similar_file_fix(node: &Node, selection: &FileSelection) -> Option<Fix> {
+    let written = paths::written(node);
+    if template::has_parameters(written) {
+        return None;
+    }
+    let name = selection.similar_name()?;
+    let folder = written.strip_suffix(Path::new(written).file_name()?.to_str()?)?;
+    Some(SourceConfig::PATH.fix(format!("Read {name}"), format!("{folder}{name}")))
+}
+
 fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> {
     let node = context.node;
     let declared = DeclaredSchema::parse(context, &config.schema)?;
@@ -284,6 +298,15 @@ fn build(context: &mut BuildContext, config: &SourceConfig) -> Result<NodePlan> 
     context.problems.extend(unbound.clone());
     let limit = config.limit.map(|limit| usize::try_from(limit).unwrap_or(0));
     let source = Arc::new(input.source(config.read_options(&declared.columns)?, limit));
+
+    if !matches!(input.connection, Some(Connection::Database(_) | Connection::Http(_))) {
+        context.files = Some(source.clone());
+    }
+    if !source.options.aliases.is_empty() && input.format.is_some_and(|format| !format.is_tabular()) {
+        let error =
+            Error::invalid("only the columns of delimited text, a sheet or Parquet can be read under another name");
+        return Err(error.with_fixes([Fix::removal("Remove the other names", ReadConfig::COLUMN_ALIASES.key)]));
+    }
 
     let inferred = context.schemas.infer_source(&source)?;
     context.stats.add_notes(&inferred.stats);
