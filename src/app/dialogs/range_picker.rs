@@ -5,6 +5,7 @@ use egui::{Align, Layout, Painter, Response, RichText, Sense, Shape, Stroke, Str
 use super::cell_view::{self, CellLayout, CellText, CellView};
 use super::{Answer, buttons_enabled, close_button};
 use crate::app::background::AsyncMemo;
+use crate::app::problems;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
 use crate::app::{Action, settings};
@@ -72,7 +73,7 @@ impl RangePicker {
             }
         });
         if let Some(problem) = self.cells.error() {
-            widgets::problem(ui, problem);
+            problems::show_for_file(ui, problem, None);
             return close_button(ui, "Close");
         }
         let memo = std::mem::take(&mut self.cells);

@@ -23,6 +23,7 @@ use crate::plan::{Fingerprint, RelationId};
 
 /// An entry is dropped when this many compilations in a row have had no use for it.
 const MAX_IDLE_COMPILATIONS: u64 = 40;
+const MAX_FILES_IN_SAMPLE: usize = 100;
 
 #[derive(Default)]
 pub struct SchemaCache {
@@ -176,7 +177,10 @@ impl<'a> SchemaInference<'a> {
         let mut observed = ObservedSchema::default();
         let mut sample = Vec::new();
         let mut size = 0;
-        while size < options.sample_bytes || !observed.has_rows {
+        // Opening a file takes longer than reading a small one, and a window should not wait for thousands.
+        let has_many_files = options.is_interactive && source.files.len() > MAX_FILES_IN_SAMPLE;
+        let max_chunks = if has_many_files { MAX_FILES_IN_SAMPLE } else { usize::MAX };
+        while size < options.sample_bytes && sample.len() < max_chunks || !observed.has_rows {
             self.control.check()?;
             let Some(chunk) = chunks.next().transpose()? else { break };
             observed.merge_rows(chunk.observe()?);

@@ -82,7 +82,7 @@ impl Database {
     fn modes_decide(&self) {
         let all = || self.rows("select * from t order by id; -- all");
         self.write(r#"{"id":1,"v":"a"}"#, "t", json!({})).ok();
-        self.write(r#"{"id":2,"v":"b"}"#, "t", json!({})).fails(1, "the table exists. Set mode");
+        self.write(r#"{"id":2,"v":"b"}"#, "t", json!({})).fails(1, "the table exists");
         self.write(r#"{"V":"b","id":2}"#, "t", json!({ "mode": "append" })).ok();
         self.write(r#"{"id":3,"w":"b"}"#, "t", json!({ "mode": "append" })).fails(1, "the table has no column \"w\"");
         let upsert = json!({ "mode": "upsert", "keys": ["id"] });
@@ -98,7 +98,7 @@ impl Database {
         self.project.write("in.csv", "id,v\n1,gone\n2,new\n7,absent\n8,added\n");
         let marks = json!({ "kind": "alter_row", "rules": ["deleteIf(id == 1)", "updateIf(id < 8)"] });
         self.run(&[source("in.csv"), marks.clone(), self.sink("t", json!({ "mode": "append" }))])
-            .fails(1, "needs the mode upsert");
+            .fails(1, "needs an upsert");
         let careful = self.sink("t", with(upsert.clone(), json!({ "ignore": ["insert", "delete"] })));
         let messages = self.run(&[source("in.csv"), marks.clone(), careful]).ok().messages;
         assert!(
@@ -132,7 +132,7 @@ impl Database {
              insert into head values (1); insert into line values (1)",
         );
         let replace = json!({ "mode": "replace", "inputs": ["source"] });
-        self.write(r#"{"id":2}"#, "head", replace.clone()).fails(1, "Use the mode upsert");
+        self.write(r#"{"id":2}"#, "head", replace.clone()).fails(1, "Upsert the rows");
         self.run(&[source("in.jsonl"), self.sink("head", replace.clone()), self.sink("line", replace)]).ok();
         assert_eq!(self.rows("select id from head union all select id from line"), r#"{"id":2} {"id":2}"#);
     }
@@ -141,7 +141,7 @@ impl Database {
         self.sql("create table twice (n integer, doubled integer generated always as (n * 2) stored)");
         let replace = |rows: &str| self.write(rows, "twice", json!({ "mode": "replace" }));
         replace(r#"{"n":2}"#).ok();
-        replace(r#"{"n":3,"doubled":6}"#).fails(1, "Leave it out of the sink's columns");
+        replace(r#"{"n":3,"doubled":6}"#).fails(1, "Leave it out of `columns`");
         assert_eq!(self.rows("select * from twice"), r#"{"n":2,"doubled":4}"#);
     }
 
