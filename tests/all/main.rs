@@ -21,6 +21,7 @@ mod grouping;
 mod large_documents;
 mod limits;
 mod models;
+mod ordering;
 mod outputs;
 mod previews;
 mod project;
