@@ -43,6 +43,7 @@ impl App {
         self.run = None;
         self.last_run = None;
         self.inspections.clear();
+        self.groupings.clear();
         match self.document.path().and_then(|path| self.layout.layout.view_of(path)) {
             Some(view) => self.canvas.restore(view),
             None => self.canvas.fit(),
@@ -90,6 +91,7 @@ impl App {
             FilePurpose::Setting { .. } => format!("{stem}.csv"),
             FilePurpose::BindSink { node } => format!("{node}.csv"),
             FilePurpose::SaveExport { name, .. } => name.clone(),
+            FilePurpose::SavePicture(picture) => picture.suggested_name(),
             _ => format!("{stem}{EXTENSION}"),
         };
         let mut chooser = FileChooser::new(purpose, self.document.folder(), &suggested_name);
@@ -102,7 +104,13 @@ impl App {
     pub(super) fn use_chosen_file(&mut self, context: &egui::Context, purpose: FilePurpose, path: PathBuf) {
         match purpose {
             FilePurpose::Open => self.dispatch(context, Action::OpenFile(path)),
-            FilePurpose::AddData => self.add_data_file(context, &path),
+            FilePurpose::AddData | FilePurpose::AddFolder if path.is_dir() => self.add_data(context, vec![path], None),
+            FilePurpose::AddData | FilePurpose::AddFolder => self.add_data_file(context, &path),
+            FilePurpose::SourceFolder { node } => {
+                let path = self.path_setting_for(&path);
+                self.edit(context, SourceConfig::PATH.edit(&node, path));
+                self.inspect_source(context, &node);
+            }
             FilePurpose::SaveAs { then } => self.save_as(context, &path, then),
             FilePurpose::SaveCopy => {
                 let mut flow = self.document.flow().clone();
@@ -110,6 +118,7 @@ impl App {
                 self.save_copy(context, &path, &flow.to_text());
             }
             FilePurpose::SaveExport { text, .. } => self.save_copy(context, &path, &text),
+            FilePurpose::SavePicture(picture) => self.save_picture(context, picture, path),
             FilePurpose::Import => {
                 let names = adf::flow_names(&path);
                 if names.len() > 1 {
@@ -139,7 +148,7 @@ impl App {
     }
 
     /// Fails if the flow reads or writes this file. Another flow may be replaced, since the chooser has asked about it.
-    fn check_may_replace(&self, path: &Path) -> Result<()> {
+    pub(super) fn check_may_replace(&self, path: &Path) -> Result<()> {
         if is_flow_file(path) {
             return Ok(());
         }

@@ -7,6 +7,7 @@ use super::Form;
 use crate::app::Action;
 use crate::app::background::AsyncMemo;
 use crate::app::commands::Command;
+use crate::app::problems;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
 use crate::connect::Connection;
@@ -157,7 +158,9 @@ impl Form<'_> {
                 };
                 widgets::callout(ui, icon::CHECK_CIRCLE, Theme::of(ui).success, &format!("Connected{count}"));
             }
-            (_, Some(problem)) => widgets::problem(ui, problem),
+            (_, Some(problem)) => {
+                _ = problems::show(ui, self.scene, &problem.clone().in_node(&self.node.name), self.actions)
+            }
             _ => _ = widgets::spinner(ui, 16.0),
         }
     }

@@ -106,7 +106,7 @@ impl ColumnPlan {
         }
         cast_lossless(array, wanted).map_err(|_| {
             Error::data(format!("other files have the type {wanted} here, which would lose digits of this one"))
-                .with_hint("declare it in schema as string")
+                .with_hint("declare it as a string in `schema`")
         })
     }
 }

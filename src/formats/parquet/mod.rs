@@ -34,6 +34,7 @@ use crate::value::Type;
 struct ParquetFile {
     file: Arc<InputFile>,
     metadata: ArrowReaderMetadata,
+    /// The columns' names, with aliases replaced.
     names: Vec<String>,
     columns: IndexMap<String, FileColumn, foldhash::fast::RandomState>,
     kinds: Vec<LeafKind>,
@@ -54,7 +55,10 @@ pub fn chunks(input: Input) -> Result<Chunks> {
         input.check_may_be_empty()?;
         return Ok(Box::new(std::iter::empty()));
     }
-    let file = Arc::new(ParquetFile::open(&input.file).map_err(|error| input.file.unreadable(error))?);
+    let mut file = ParquetFile::open(&input.file).map_err(|error| input.file.unreadable(error))?;
+    input.options.aliases.apply(&input, &mut file.names)?;
+    file.columns = file.names.iter().cloned().zip(file.columns.into_values()).collect();
+    let file = Arc::new(file);
     input.earlier.first_table.get_or_init(|| FirstTable {
         display_name: input.display_name.clone(),
         names: file.names.clone(),

@@ -12,7 +12,7 @@ use super::decoder::Decoder;
 use super::{ParquetFile, PositionedFile};
 use crate::diagnostics::{Error, Result};
 use crate::formats::infer::{ObservedSchema, ReadSchema};
-use crate::value::arrays::{self, NamedArray};
+use crate::value::arrays::NamedArray;
 
 pub(super) const BATCH_ROWS: usize = 8192;
 
@@ -92,12 +92,13 @@ impl RowGroup {
             observed.column(name).state(self.file.type_of(name)?);
         }
         // A column of nanoseconds is a timestamp only if no value is finer than a microsecond, so it has to be read.
-        let to_read = self.file.columns.values().filter(|column| column.has_nanoseconds);
-        let mut leaves = to_read.flat_map(|column| column.leaves.clone()).peekable();
+        let to_read = self.file.columns.iter().filter(|(_, column)| column.has_nanoseconds);
+        let mut leaves = to_read.clone().flat_map(|(_, column)| column.leaves.clone()).peekable();
         if leaves.peek().is_some() {
             for batch in self.reader(self.file.open_for_pages()?, leaves, self.limited_rows(), BATCH_ROWS)? {
-                for (name, array) in arrays::columns(&batch.map_err(|error| self.unreadable(error))?) {
-                    observed.column(&name).state(&self.file.convert(&name, &array)?.1);
+                for ((name, _), array) in to_read.clone().zip(batch.map_err(|error| self.unreadable(error))?.columns())
+                {
+                    observed.column(name).state(&self.file.convert(name, array)?.1);
                 }
             }
         }
