@@ -32,7 +32,7 @@ impl<'a> Flat<'a> {
 }
 
 /// Turns a double's bits into a long that sorts as the double does. It is its own inverse.
-fn ordered_bits(bits: i64) -> i64 {
+pub fn ordered_bits(bits: i64) -> i64 {
     bits ^ ((bits >> 63) as u64 >> 1) as i64
 }
 

@@ -2,6 +2,7 @@
 
 mod commit;
 mod earlier_files;
+mod row_groups;
 mod stage;
 mod workbooks;
 mod write;

@@ -7,12 +7,13 @@ use std::path::PathBuf;
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 
+use super::row_groups;
 use super::stage::FileSink;
 use crate::diagnostics::{Error, Result, messages};
 use crate::disk::commit::Staging;
 use crate::disk::paths::name_of;
 use crate::engine::exec::stream::BatchStream;
-use crate::formats::write::{EncodedBatch, Output, Writer};
+use crate::formats::write::{EncodedBatch, Encoder, Output, Writer};
 use crate::plan::Files;
 use crate::value::print::Printer;
 
@@ -35,6 +36,7 @@ pub(super) async fn write_files(rows: BatchStream, sink: &FileSink<'_>) -> Resul
     }
     let file_per = files.file_per.clone();
     let stats = sink.stats.clone();
+    let threads = rows.threads();
     let mut encoded = rows.compute(move |batch| {
         let mut pieces = Vec::new();
         for (value, rows) in split_by_value(batch, file_per.as_deref()) {
@@ -42,6 +44,9 @@ pub(super) async fn write_files(rows: BatchStream, sink: &FileSink<'_>) -> Resul
         }
         Ok(pieces)
     });
+    if matches!(output.writer.encoder, Encoder::Parquet) {
+        encoded = row_groups::encode(encoded, &files.columns, threads).map_err(write_error)?;
+    }
     while let Some(pieces) = encoded.try_next().await? {
         for (value, piece) in pieces {
             output.write(value, piece).map_err(write_error)?;

@@ -20,6 +20,7 @@ use arrow::array::RecordBatch;
 pub use charset::Charset;
 pub use excel::{HEADER_NAME, MAX_SHEET_ROWS, ROWS_NAME, WorkbookWriter, check as check_sheet};
 pub use merge::XlsxPackage;
+pub use parquet::RowGroupCutter;
 pub use tables::table_obstacle;
 pub use text::{DelimitedFormat, TextFormat};
 pub use xml::{XmlFormat, XmlOptions, is_xml_name};
@@ -70,6 +71,9 @@ pub enum EncodedBatch {
         count: usize,
     },
     Rows(RecordBatch),
+    /// Rows for Parquet, which a [`RowGroupCutter`] has yet to turn into column chunks.
+    SizedRows(parquet::SizedRows),
+    ColumnChunks(Vec<parquet::ColumnChunk>),
 }
 
 /// An open file or stream. It takes only batches encoded by the [`Writer`] that started it.
@@ -140,7 +144,7 @@ impl Writer {
                 excel::note_empty_texts(&rows, stats);
                 EncodedBatch::Rows(rows)
             }
-            Encoder::Parquet => EncodedBatch::Rows(parquet::encode(&rows, &self.columns)?),
+            Encoder::Parquet => EncodedBatch::SizedRows(parquet::encode(&rows, &self.columns)?),
         })
     }
 
