@@ -23,6 +23,7 @@ mod limits;
 mod models;
 mod ordering;
 mod outputs;
+mod parquet_files;
 mod previews;
 mod project;
 mod properties;

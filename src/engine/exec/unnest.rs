@@ -1,13 +1,13 @@
 //! Unnest: makes a row of each element of an array.
 //!
-//! DataFusion's unnest is not used, because it reaches only top-level lists, gives no position, and makes a single
-//! batch however large the result is.
+//! The output rows of a batch are numbered first, so that any stretch of them can be made without a branch for each.
 
+use std::cell::LazyCell;
 use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, NullArray, RecordBatch, UInt32Array};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
@@ -31,9 +31,10 @@ pub fn step(plan: Unnest, stats: StatsCollector) -> impl Fn(RecordBatch) -> Batc
 
 /// One of the columns being unnested, seen as a list in each row.
 struct ListColumn {
-    /// A column that is neither an array nor a map has no offsets: each value is its own only element.
-    offsets: Option<OffsetBuffer<i32>>,
-    nulls: Option<NullBuffer>,
+    /// The index of each row's first element, and lastly the end of the last row's.
+    starts: Vec<u32>,
+    /// A null has no elements. Any other value that is neither an array nor a map is its own only element.
+    lengths: Vec<u32>,
     elements: ArrayRef,
 }
 
@@ -48,31 +49,35 @@ impl ListColumn {
             };
         }
         let array = array.unwrap_or_else(|| Arc::new(NullArray::new(row_count)));
-        let nulls = array.logical_nulls();
-        Ok(match arrays::elements(&array) {
-            Some((offsets, elements)) => Self { offsets: Some(offsets.clone()), nulls, elements },
-            None => Self { offsets: None, nulls, elements: array.clone() },
-        })
+        let (starts, elements): (Vec<u32>, _) = match arrays::elements(&array) {
+            Some((offsets, elements)) => (offsets.iter().map(|offset| *offset as u32).collect(), elements),
+            None => ((0..=row_count as u32).collect(), array.clone()),
+        };
+        let mut lengths: Vec<u32> = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        if let Some(nulls) = array.logical_nulls() {
+            for row in (!nulls.inner()).set_indices() {
+                lengths[row] = 0;
+            }
+        }
+        Ok(Self { starts, lengths, elements })
     }
 
-    /// The indices of a row's elements.
-    #[inline]
-    fn range(&self, row: usize) -> Range<usize> {
-        if self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
-            return 0..0;
-        }
-        match &self.offsets {
-            Some(offsets) => offsets[row] as usize..offsets[row + 1] as usize,
-            None => row..row + 1,
-        }
+    /// Whether the output rows are just its elements, one after another.
+    fn is_aligned(&self, lengths: &[u32]) -> bool {
+        let total: u32 = lengths.iter().fold(0, |total, length| total.wrapping_add(*length));
+        self.lengths == lengths && total == self.starts[lengths.len()] - self.starts[0]
     }
 
-    /// The index of the element at `position` in a row's list, if the list is that long.
-    #[inline]
-    fn element_index(&self, row: u32, position: u32) -> Option<u32> {
-        let range = self.range(row as usize);
-        let index = range.start + position as usize;
-        (index < range.end).then_some(index as u32)
+    /// Whether the list in each of the rows `parents` has an element at the corresponding one of `positions`.
+    fn has_elements(&self, parents: &[u32], positions: &[u32]) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(parents.len(), |index| positions[index] < self.lengths[parents[index] as usize])
+    }
+
+    fn take(&self, parents: &[u32], positions: &[u32]) -> Result<ArrayRef> {
+        let last = (self.elements.len() as u32).saturating_sub(1);
+        let index = |(row, position): (&u32, &u32)| (self.starts[*row as usize] + position).min(last);
+        let nulls = Some(NullBuffer::new(self.has_elements(parents, positions))).filter(|it| it.null_count() > 0);
+        arrays::take(&self.elements, &UInt32Array::new(parents.iter().zip(positions).map(index).collect(), nulls))
     }
 }
 
@@ -80,52 +85,123 @@ impl ListColumn {
 struct UnnestStream {
     plan: Arc<Unnest>,
     columns: Vec<NamedArray>,
-    /// The column at each of the plan's paths.
-    lists: Vec<ListColumn>,
-    /// For each input row, how many values are repeated in each of its output rows.
-    weights: Vec<usize>,
-    /// The input row and the position in its lists where the next batch starts, or `None` after the last batch.
-    cursor: Option<(usize, usize)>,
+    /// The column at each of the plan's paths, and whether it [is aligned](ListColumn::is_aligned).
+    lists: Vec<(ListColumn, bool)>,
+    /// For each input row, the number of output rows before its own, and lastly the number of all.
+    rows_before: Vec<usize>,
+    /// The same for the values that are repeated in those rows.
+    values_before: Vec<usize>,
+    /// The output row where the next batch starts, or `None` after the last batch.
+    cursor: Option<usize>,
+}
+
+fn running_totals(counts: impl ExactSizeIterator<Item = usize>) -> Vec<usize> {
+    let mut totals = vec![0; counts.len() + 1];
+    let mut total = 0;
+    for (slot, count) in totals[1..].iter_mut().zip(counts) {
+        total += count;
+        *slot = total;
+    }
+    totals
+}
+
+/// The last index at which a running total is at most `total`.
+fn index_at(totals: &[usize], total: usize) -> usize {
+    totals.partition_point(|before| *before <= total) - 1
 }
 
 impl UnnestStream {
     fn new(plan: Arc<Unnest>, batch: &RecordBatch, stats: &StatsCollector) -> Result<Self> {
         let columns = arrays::columns(batch);
         let row_count = batch.num_rows();
+        let mut lengths = vec![u32::from(plan.keeps_empty); row_count];
         let mut lists = Vec::new();
         for path in &plan.paths {
             let list = ListColumn::at_path(&columns, path, row_count)?;
-            let empty_rows = (0..row_count).filter(|row| list.range(*row).is_empty()).count() as u64;
+            let empty_rows = list.lengths.iter().filter(|length| **length == 0).count() as u64;
             if empty_rows > 0 {
                 let name = HiddenColumn::display_name(&path.join(".")).to_owned();
                 stats.update(|stats| *stats.without_elements.entry(name).or_default() += empty_rows);
             }
-            lists.push(list);
+            for (longest, length) in lengths.iter_mut().zip(&list.lengths) {
+                *longest = (*longest).max(*length);
+            }
+            lists.push((list, false));
+        }
+        for (list, is_aligned) in &mut lists {
+            *is_aligned = list.is_aligned(&lengths);
         }
         let paths: Vec<&[String]> = plan.paths.iter().map(Vec::as_slice).collect();
         let mut weights = vec![1; row_count];
         add_weights(&columns, &paths, &mut weights);
-        Ok(Self { plan, columns, lists, weights, cursor: Some((0, 0)) })
+        let rows_before = running_totals(lengths.iter().map(|length| *length as usize));
+        let values_before =
+            running_totals(lengths.iter().zip(weights).map(|(length, weight)| *length as usize * weight));
+        Ok(Self { plan, columns, lists, rows_before, values_before, cursor: Some(0) })
     }
 
-    /// Makes an output row of each input row in `parents`, with the elements at the corresponding one of `positions`.
-    fn output_batch(&self, parents: Vec<u32>, positions: Vec<u32>) -> Result<RecordBatch> {
-        let parents = UInt32Array::from(parents);
-        let output_rows = || parents.values().iter().copied().zip(positions.iter().copied());
+    fn row_count(&self) -> usize {
+        self.rows_before[self.rows_before.len() - 1]
+    }
+
+    /// The end of the batch that starts at the output row `start`.
+    fn batch_end(&self, start: usize) -> usize {
+        let Self { rows_before, values_before, .. } = self;
+        let end = self.row_count().min(start + MAX_BATCH_ROWS);
+        if start == end {
+            return end;
+        }
+        let weight =
+            |row: usize| (values_before[row + 1] - values_before[row]) / (rows_before[row + 1] - rows_before[row]);
+        let first = index_at(rows_before, start);
+        let max_values = values_before[first] + (start - rows_before[first]) * weight(first) + MAX_BATCH_VALUES;
+        let last = index_at(values_before, max_values);
+        if last + 1 == values_before.len() {
+            return end;
+        }
+        end.min(rows_before[last] + (max_values - values_before[last]).div_ceil(weight(last)))
+    }
+
+    /// The input row of each of some output rows: a mark where each input row begins, and then a prefix sum.
+    fn parents(&self, rows: &Range<usize>) -> Vec<u32> {
+        let first = index_at(&self.rows_before, rows.start);
+        let mut parents = vec![0; rows.len()];
+        for start in self.rows_before[first + 1..].iter().take_while(|start| **start < rows.end) {
+            parents[start - rows.start] += 1;
+        }
+        let mut row = first as u32;
+        for parent in &mut parents {
+            row += *parent;
+            *parent = row;
+        }
+        parents
+    }
+
+    fn output_batch(&self, rows: Range<usize>) -> Result<RecordBatch> {
+        let parents = self.parents(&rows);
+        let positions = LazyCell::new(|| {
+            let position = |(parent, row): (&u32, usize)| (row - self.rows_before[*parent as usize]) as u32;
+            parents.iter().zip(rows.clone()).map(position).collect::<Vec<u32>>()
+        });
         let mut replacements = Vec::new();
-        for (path, list) in self.plan.paths.iter().zip(&self.lists) {
-            let indices = output_rows().map(|(row, position)| list.element_index(row, position)).collect();
-            replacements.push((path.as_slice(), arrays::take(&list.elements, &indices)?));
+        for (path, (list, is_aligned)) in self.plan.paths.iter().zip(&self.lists) {
+            let elements = if *is_aligned {
+                list.elements.slice(list.starts[0] as usize + rows.start, rows.len())
+            } else {
+                list.take(&parents, &positions)?
+            };
+            replacements.push((path.as_slice(), elements));
         }
-        let mut columns = repeat_rows(&self.columns, &parents, &replacements)?;
-        if let Some(name) = &self.plan.position {
-            let numbers = output_rows().map(|(row, position)| {
-                let has_element = self.lists.iter().any(|list| list.element_index(row, position).is_some());
-                has_element.then_some(i64::from(position) + 1)
-            });
-            columns.push((name.clone(), Arc::new(numbers.collect::<Int64Array>())));
-        }
-        arrays::batch(columns, parents.len())
+        let numbers = self.plan.position.as_ref().map(|name| {
+            let in_each = self.lists.iter().map(|(list, _)| list.has_elements(&parents, &positions));
+            let in_any = in_each.fold(BooleanBuffer::new_unset(rows.len()), |any, own| &any | &own);
+            let numbers = positions.iter().map(|position| i64::from(*position) + 1).collect();
+            (name.clone(), Arc::new(Int64Array::new(numbers, Some(in_any.into()))) as ArrayRef)
+        });
+        drop(positions);
+        let mut columns = repeat_rows(&self.columns, &parents.into(), &replacements)?;
+        columns.extend(numbers);
+        arrays::batch(columns, rows.len())
     }
 }
 
@@ -133,27 +209,10 @@ impl Iterator for UnnestStream {
     type Item = Result<RecordBatch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let (mut row, mut position) = self.cursor?;
-        let min_length = usize::from(self.plan.keeps_empty);
-        let mut parents = Vec::new();
-        let mut positions = Vec::new();
-        let mut values = 0;
-        while row < self.weights.len() && parents.len() < MAX_BATCH_ROWS && values < MAX_BATCH_VALUES {
-            let length = self.lists.iter().map(|list| list.range(row).len()).fold(min_length, usize::max);
-            let room = (MAX_BATCH_ROWS - parents.len()).min((MAX_BATCH_VALUES - values).div_ceil(self.weights[row]));
-            let end = length.min(position + room);
-            parents.extend(std::iter::repeat_n(row as u32, end - position));
-            positions.extend(position as u32..end as u32);
-            values += (end - position) * self.weights[row];
-            if end == length {
-                row += 1;
-                position = 0;
-            } else {
-                position = end;
-            }
-        }
-        self.cursor = (row < self.weights.len()).then_some((row, position));
-        Some(self.output_batch(parents, positions))
+        let start = self.cursor?;
+        let end = self.batch_end(start);
+        self.cursor = (end < self.row_count()).then_some(end);
+        Some(self.output_batch(start..end))
     }
 }
 
