@@ -6,8 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
 use super::bytes::{for_each_match, push_prefix};
+use super::digits::SLOT_BYTES;
 use super::formulas::FormulaGuard;
-use super::print::Printer;
+use super::print::{Printer, ShortText};
 
 /// The delimiters that a reader detects. A tie goes to the later one, since commas also occur inside numbers and names.
 pub const COMMON_DELIMITERS: [&str; 4] = ["|", ",", ";", "\t"];
@@ -75,8 +76,8 @@ pub struct CellWriter<'a> {
     /// Whether to quote text that starts or ends with a space, which a reader trims from the names in a header.
     pub quotes_padding: bool,
     pub quoting: Option<&'a Quoting>,
-    /// For each byte, whether a cell that contains it must be quoted.
-    needs_quotes: [bool; 256],
+    /// A cell that contains any of these, or a line end, must be quoted.
+    special_bytes: Vec<u8>,
 }
 
 /// One array, prepared for a [`CellWriter`].
@@ -90,14 +91,9 @@ impl<'a> CellWriter<'a> {
     /// With `quotes_any_delimiter`, text that contains any of [`COMMON_DELIMITERS`] is quoted, so that a reader cannot
     /// detect the wrong one.
     pub fn new(delimiter: &'a str, quotes_any_delimiter: bool) -> Self {
-        let mut needs_quotes = [false; 256];
-        for byte in delimiter.bytes().take(1).chain(*b"\"\r\n") {
-            needs_quotes[usize::from(byte)] = true;
-        }
+        let mut special_bytes: Vec<u8> = delimiter.bytes().take(1).chain([b'"']).collect();
         if quotes_any_delimiter {
-            for byte in COMMON_DELIMITERS.into_iter().flat_map(str::bytes) {
-                needs_quotes[usize::from(byte)] = true;
-            }
+            special_bytes.extend(COMMON_DELIMITERS.into_iter().flat_map(str::bytes));
         }
         Self {
             delimiter,
@@ -105,7 +101,7 @@ impl<'a> CellWriter<'a> {
             guarded: AtomicU64::new(0),
             quotes_padding: false,
             quoting: None,
-            needs_quotes,
+            special_bytes,
         }
     }
 
@@ -118,40 +114,87 @@ impl<'a> CellWriter<'a> {
         }
     }
 
+    /// Writes the first `count` rows of these columns, each with its line end.
+    pub fn lines(&self, columns: &[CellColumn], count: usize) -> Vec<u8> {
+        let mut out = Vec::with_capacity(count * columns.len() * 12);
+        let is_standard = self.quoting.is_none() && !self.quotes_padding && COMMON_DELIMITERS.contains(&self.delimiter);
+        if !is_standard || columns.is_empty() {
+            for row in 0..count {
+                self.row(columns.iter().map(|column| (column, row)), &mut out);
+                out.push(b'\n');
+            }
+            return out;
+        }
+        // `out` is kept longer than its text, so that most cells are printed in place and only `end` changes.
+        let mut end = 0;
+        let delimiter = self.delimiter.as_bytes()[0];
+        for row in 0..count {
+            for column in columns {
+                if out.len() <= end + SLOT_BYTES {
+                    out.resize(end + SLOT_BYTES * 8, 0);
+                }
+                let slot = out[end..].first_chunk_mut().expect("there is room for a slot");
+                if column.printer.is_null(row) {
+                    // A null is an empty cell.
+                } else if let Some(length) = column.printer.in_slot(row, slot, |text| self.is_plain(text)) {
+                    end += length;
+                } else {
+                    out.truncate(end);
+                    self.cell(column, row, &mut out);
+                    end = out.len();
+                    out.push(0);
+                }
+                out[end] = delimiter;
+                end += 1;
+            }
+            out[end - 1] = b'\n';
+        }
+        out.truncate(end);
+        out
+    }
+
+    /// Whether a text certainly needs neither quotes nor the formula guard.
+    #[inline(always)]
+    fn is_plain(&self, text: &ShortText) -> bool {
+        text.length > 0
+            && !text.has_control_or(&self.special_bytes)
+            && !self.formula_guard.applies_to(&text.padded[..text.length])
+    }
+
     /// Writes one row without its line end. Each cell is given as a column and a row index in it.
-    #[inline]
     pub fn row<'c>(&self, cells: impl Iterator<Item = (&'c CellColumn<'c>, usize)>, out: &mut Vec<u8>) {
         for (index, (column, row)) in cells.enumerate() {
             if index > 0 {
-                match self.delimiter.as_bytes() {
-                    [byte] => out.push(*byte),
-                    several => out.extend_from_slice(several),
-                }
+                out.extend_from_slice(self.delimiter.as_bytes());
             }
-            if column.printer.is_null(row) {
-                if let Some(quoting) = self.quoting {
-                    out.extend_from_slice(quoting.null.as_bytes());
-                }
-                continue;
-            }
-            let start = out.len();
-            column.printer.text(row, out);
-            if column.is_text && self.formula_guard.applies_to(&out[start..]) {
-                out.insert(start, b'\'');
-                self.guarded.fetch_add(1, Ordering::Relaxed);
-            }
-            let is_padded = self.quotes_padding && out[start..].trim_ascii().len() < out.len() - start;
-            if let Some(quoting) = self.quoting {
-                quoting.apply(self.delimiter, out, start, is_padded);
-            } else if is_padded || column.may_need_quotes && self.must_quote(&out[start..]) {
-                quote(out, start);
+            if !column.printer.is_null(row) {
+                self.cell(column, row, out);
+            } else if let Some(quoting) = self.quoting {
+                out.extend_from_slice(quoting.null.as_bytes());
             }
         }
     }
 
-    #[inline]
+    /// Writes a value that is not null.
+    #[inline(never)]
+    fn cell(&self, column: &CellColumn, row: usize, out: &mut Vec<u8>) {
+        let start = out.len();
+        column.printer.text(row, out);
+        if column.is_text && self.formula_guard.applies_to(&out[start..]) {
+            out.insert(start, b'\'');
+            self.guarded.fetch_add(1, Ordering::Relaxed);
+        }
+        let is_padded = self.quotes_padding && out[start..].trim_ascii().len() < out.len() - start;
+        if let Some(quoting) = self.quoting {
+            quoting.apply(self.delimiter, out, start, is_padded);
+        } else if is_padded || column.may_need_quotes && self.must_quote(&out[start..]) {
+            quote(out, start);
+        }
+    }
+
     fn must_quote(&self, text: &[u8]) -> bool {
-        text.is_empty() || text.iter().any(|byte| self.needs_quotes[usize::from(*byte)])
+        let has_either = |pair: &[u8]| memchr::memchr2(pair[0], pair[pair.len() - 1], text).is_some();
+        text.is_empty() || self.special_bytes.chunks(2).any(has_either) || has_either(b"\r\n")
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod arrays;
 pub(crate) mod bytes;
 pub(crate) mod cast;
 pub(crate) mod cells;
+mod digits;
 pub(crate) mod exact_sum;
 pub(crate) mod flat;
 pub(crate) mod float;

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, LargeStringArray, MAX_INLINE_VIEW_LEN, StringViewArray,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, ByteView, LargeStringArray, MAX_INLINE_VIEW_LEN, StringViewArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
 use base64::Engine;
 
-use super::bytes::push_prefix;
-use super::time;
+use super::bytes::{Block, push_prefix};
+use super::digits::{self, SLOT_BYTES, Slot};
 
 /// Whether JSON output includes the null fields of a struct.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +49,34 @@ enum Values<'a> {
 struct JsonKey {
     padded: Vec<u8>,
     length: usize,
+}
+
+/// A text with the bytes that happen to follow it, so that it can be searched and copied as one block.
+pub(super) struct ShortText<'a> {
+    pub padded: &'a [u8; 32],
+    pub length: usize,
+}
+
+impl<'a> ShortText<'a> {
+    /// It is `None` for a longer text, and for one near the end of its buffer.
+    #[inline(always)]
+    fn of(texts: &'a StringViewArray, row: usize) -> Option<Self> {
+        let ByteView { length, buffer_index, offset, .. } = texts.views()[row].into();
+        let rest = if length <= MAX_INLINE_VIEW_LEN {
+            // A short string is stored in its view, after four bytes of length.
+            &texts.views().inner()[row * size_of::<u128>() + 4..]
+        } else {
+            &texts.data_buffers()[buffer_index as usize][offset as usize..]
+        };
+        Some(Self { padded: rest.first_chunk().filter(|_| length <= 32)?, length: length as usize })
+    }
+
+    #[inline(always)]
+    pub fn has_control_or(&self, bytes: &[u8]) -> bool {
+        let block = Block::<32>::at(self.padded, 0);
+        let found = bytes.iter().fold(block.find_controls(), |found, byte| found | block.find(*byte));
+        found & ((1 << self.length) - 1) != 0
+    }
 }
 
 impl<'a> Printer<'a> {
@@ -114,38 +142,65 @@ impl<'a> Printer<'a> {
     #[inline]
     pub fn text(&self, row: usize, out: &mut Vec<u8>) {
         match &self.values {
-            Values::Null => {}
-            Values::Boolean(values) => out.extend_from_slice(if values.value(row) { b"true" } else { b"false" }),
-            Values::Byte(values) => integer(values[row], out),
-            Values::Short(values) => integer(values[row], out),
-            Values::Integer(values) => integer(values[row], out),
-            Values::Long(values) => integer(values[row], out),
-            Values::Float(values) => floating(values[row], out),
-            Values::Double(values) => double(values[row], out),
-            Values::Decimal(values, scale) => decimal(values[row], *scale, out),
-            Values::Text(values) => match values.views()[row] {
-                // A short string is stored inline in its view, after four bytes of length.
-                view if view as u32 <= MAX_INLINE_VIEW_LEN => {
-                    out.extend_from_slice(&(view >> 32).to_le_bytes());
-                    out.truncate(out.len() - 16 + view as u32 as usize);
-                }
-                _ => out.extend_from_slice(values.value(row).as_bytes()),
+            Values::Text(values) => match ShortText::of(values, row) {
+                Some(text) => push_prefix(out, text.padded, text.length),
+                None => out.extend_from_slice(values.value(row).as_bytes()),
             },
-            Values::Date(values) => out.extend(time::date_text(values[row]).bytes()),
-            Values::Timestamp(values) => out.extend(time::timestamp_text(values[row]).bytes()),
             Values::Binary(values) => out.extend(base64::prelude::BASE64_STANDARD.encode(values.value(row)).bytes()),
             Values::List(..) | Values::Map(..) | Values::Struct(_) => self.json(row, NullFields::Omit, out),
+            _ => {
+                let start = out.len();
+                out.extend_from_slice(&[0; SLOT_BYTES]);
+                let length = out.last_chunk_mut().and_then(|slot| self.in_slot(row, slot, |_| true));
+                out.truncate(start + length.unwrap_or(0));
+            }
         }
     }
 
-    #[inline]
+    /// As [`Self::text`], for a value that fits in a slot. It returns the length, or `None` for a nested or binary value, a
+    /// long text, and a text that is not `is_accepted`.
+    #[inline(always)]
+    pub(super) fn in_slot(&self, row: usize, slot: &mut Slot, is_accepted: impl Fn(&ShortText) -> bool) -> Option<usize> {
+        Some(match &self.values {
+            Values::Null => 0,
+            Values::Boolean(values) => {
+                let (text, length) = if values.value(row) { (b"true ", 4) } else { (b"false", 5) };
+                slot[..5].copy_from_slice(text);
+                length
+            }
+            Values::Byte(values) => digits::integer(values[row].into(), slot),
+            Values::Short(values) => digits::integer(values[row].into(), slot),
+            Values::Integer(values) => digits::integer(values[row].into(), slot),
+            Values::Long(values) => digits::integer(values[row], slot),
+            Values::Float(values) => digits::floating(values[row], slot),
+            Values::Double(values) => digits::double(values[row], slot),
+            Values::Decimal(values, scale) => digits::decimal(values[row], *scale, slot),
+            Values::Date(values) => digits::date(values[row], slot),
+            Values::Timestamp(values) => digits::timestamp(values[row], slot),
+            Values::Text(values) => {
+                let text = ShortText::of(values, row).filter(is_accepted)?;
+                slot[..text.padded.len()].copy_from_slice(text.padded);
+                text.length
+            }
+            Values::Binary(_) | Values::List(..) | Values::Map(..) | Values::Struct(_) => return None,
+        })
+    }
+
+    #[inline(always)]
     pub fn json(&self, row: usize, null_fields: NullFields, out: &mut Vec<u8>) {
         if self.is_null(row) {
             return out.extend_from_slice(b"null");
         }
         match &self.values {
-            Values::Text(values) => json_string(values.value(row), out),
-            Values::Long(values) => integer(values[row], out),
+            Values::Text(values) => match ShortText::of(values, row) {
+                Some(text) if !text.has_control_or(b"\"\\") => {
+                    out.push(b'"');
+                    push_prefix(out, text.padded, text.length);
+                    out.push(b'"');
+                }
+                _ => json_string(values.value(row), out),
+            },
+            Values::Long(_) => self.text(row, out),
             _ => self.nested_or_rare_json(row, null_fields, out),
         }
     }
@@ -231,74 +286,11 @@ pub fn json_key(name: &str) -> Vec<u8> {
 
 #[inline]
 pub fn json_string(text: &str, out: &mut Vec<u8>) {
-    if text.bytes().any(|byte| byte < b' ' || byte == b'"' || byte == b'\\') {
+    // There is no early exit, so that the loop is vectorised.
+    if text.bytes().fold(false, |found, byte| found | (byte < b' ') | (byte == b'"') | (byte == b'\\')) {
         return serde_json::to_writer(out, text).expect("writing to memory does not fail");
     }
     out.push(b'"');
     out.extend_from_slice(text.as_bytes());
     out.push(b'"');
-}
-
-#[inline]
-fn integer<T: itoa::Integer + TryInto<u32>>(value: T, out: &mut Vec<u8>) {
-    let Ok(small @ ..100_000_000) = value.try_into() else {
-        return out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
-    };
-    // All eight digits are computed in parallel in one word (SWAR): first halves, then quarters, then bytes.
-    let halves = u64::from(small / 10_000) | u64::from(small % 10_000) << 32;
-    let hundreds = ((halves * 10_486) >> 20) & 0x7f_0000_007f;
-    let quarters = hundreds | (halves - hundreds * 100) << 16;
-    let tens = ((quarters * 103) >> 10) & 0x000f_000f_000f_000f;
-    let digits = tens | (quarters - tens * 10) << 8;
-    let zeros = (digits.trailing_zeros() / 8).min(7);
-    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
-    out.truncate(out.len() - zeros as usize);
-}
-
-/// Prints the shortest digits that round-trip. An exponent always has its sign, since `1e21` could be a code and would
-/// be read back from CSV as text.
-#[inline]
-fn floating(value: impl zmij::Float, out: &mut Vec<u8>) {
-    let mut buffer = zmij::Buffer::new();
-    out.extend_from_slice(match buffer.format(value) {
-        "inf" => b"Infinity",
-        "-inf" => b"-Infinity",
-        text => text.as_bytes(),
-    });
-}
-
-/// A fast path for doubles that are amounts. If an integer number of ten-thousandths gives the value, those are its
-/// shortest digits.
-#[inline]
-fn double(value: f64, out: &mut Vec<u8>) {
-    const UNITS: u64 = 10_000;
-    let units = (value.abs() * UNITS as f64 + 0.5) as u64;
-    if !(1..100_000_000 * UNITS).contains(&units) || units as f64 / UNITS as f64 != value.abs() {
-        return floating(value, out);
-    }
-    if value.is_sign_negative() {
-        out.push(b'-');
-    }
-    integer(units / UNITS, out);
-    let fraction = (units % UNITS) as u32;
-    let digits = [fraction / 1000, fraction / 100 % 10, fraction / 10 % 10, fraction % 10].map(|digit| digit as u8);
-    let zeros = (u32::from_be_bytes(digits).trailing_zeros() / 8).min(3) as usize;
-    out.push(b'.');
-    out.extend_from_slice(&digits.map(|digit| b'0' + digit));
-    out.truncate(out.len() - zeros);
-}
-
-fn decimal(value: i128, scale: usize, out: &mut Vec<u8>) {
-    if value < 0 {
-        out.push(b'-');
-    }
-    let mut buffer = itoa::Buffer::new();
-    let digits = buffer.format(value.unsigned_abs()).as_bytes();
-    let (integer, fraction) = digits.split_at(digits.len().saturating_sub(scale));
-    out.extend_from_slice(if integer.is_empty() { b"0" } else { integer });
-    if scale > 0 {
-        out.push(b'.');
-        out.extend(std::iter::repeat_n(b'0', scale - fraction.len()));
-        out.extend_from_slice(fraction);
-    }
 }

@@ -28,21 +28,21 @@ pub struct DelimitedFormat {
     pub for_spreadsheet: Option<bool>,
 }
 
+const SIZING_ROWS: usize = 64;
+const MAX_RESERVED_BYTES: usize = 16 << 20;
+
 type Stream = Box<dyn Write + Send>;
 
 impl TextFormat {
     pub fn encode(&self, rows: &RecordBatch, stats: &StatsCollector) -> Vec<u8> {
-        let mut out = Vec::with_capacity(rows.num_rows() * rows.num_columns() * 8);
         if let Self::Delimited(delimited) = self {
             let cells = delimited.cells(rows.num_columns() == 1);
             let columns: Vec<_> = rows.columns().iter().map(|column| cells.column(column)).collect();
-            for row in 0..rows.num_rows() {
-                cells.row(columns.iter().map(|column| (column, row)), &mut out);
-                out.push(b'\n');
-            }
+            let out = cells.lines(&columns, rows.num_rows());
             stats.update(|stats| stats.guarded_formulas += cells.guarded.into_inner());
             return out;
         }
+        let mut out = Vec::new();
         let is_array = matches!(self, Self::JsonArray);
         let printer = Printer::of_rows(rows);
         for row in 0..rows.num_rows() {
@@ -53,6 +53,10 @@ impl TextFormat {
             printer.json(row, NullFields::Keep, &mut out);
             if !is_array {
                 out.push(b'\n');
+            }
+            // The first rows tell about how much room the rest needs, which saves copying as the buffer grows.
+            if row + 1 == SIZING_ROWS {
+                out.reserve((out.len() / SIZING_ROWS * rows.num_rows() / 8 * 9).min(MAX_RESERVED_BYTES));
             }
         }
         out
