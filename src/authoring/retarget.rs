@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::flatten_all::fitted_table_name;
 use crate::connect::Location;
 use crate::diagnostics::messages;
 use crate::flow::{Edit, Flow, Node};
@@ -12,7 +13,7 @@ use crate::nodes::connection::settings::LoadConfig;
 use crate::nodes::kinds::sink::{self, SinkConfig, WriteConfig};
 
 const DEFAULT_FOLDER: &str = "out";
-const MAX_SHEET_NAME: usize = 31;
+const NOT_IN_SHEET_NAMES: [char; 8] = ['[', ']', ':', '*', '?', '/', '\\', '\''];
 
 /// How several sinks write their tables.
 #[derive(Clone, Copy, PartialEq)]
@@ -185,11 +186,15 @@ pub fn set_shared_path(flow: &Flow, sinks: &[&Node], path: &str) -> Vec<Edit> {
     let neighbours = others(flow, sinks).filter(|node| paths::written(node) == path);
     let mut taken: HashSet<String> = neighbours.map(|node| table_name(flow, node).to_lowercase()).collect();
     let mut edits = Vec::new();
-    for sink in sinks {
+    let all: Vec<String> = sinks.iter().map(|sink| table_name(flow, sink)).collect();
+    for (sink, wanted) in sinks.iter().zip(&all) {
         edits.extend(repoint(sink, path.to_owned()));
-        let wanted = table_name(flow, sink);
         let is_taken = |name: &str| taken.contains(&name.to_lowercase());
-        let name = if is_database { messages::unused_name(&wanted, is_taken) } else { sheet_name(&wanted, is_taken) };
+        let name = if is_database {
+            messages::unused_name(wanted, is_taken)
+        } else {
+            fitted_table_name(&wanted.replace(NOT_IN_SHEET_NAMES, "_"), &all, is_taken)
+        };
         taken.insert(name.to_lowercase());
         edits.push(if is_database {
             SinkConfig::TABLE.edit(&sink.name, name)
@@ -198,19 +203,6 @@ pub fn set_shared_path(flow: &Flow, sinks: &[&Node], path: &str) -> Vec<Edit> {
         });
     }
     edits
-}
-
-/// A name that Excel accepts for a sheet, and that is not taken.
-fn sheet_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let wanted = wanted.replace(['[', ']', ':', '*', '?', '/', '\\', '\''], "_");
-    let mut name: String = wanted.chars().take(MAX_SHEET_NAME).collect();
-    let mut number = 1;
-    while is_taken(&name) {
-        number += 1;
-        let suffix = format!("_{number}");
-        name = wanted.chars().take(MAX_SHEET_NAME - suffix.len()).collect::<String>() + &suffix;
-    }
-    name
 }
 
 /// Gives a sink a path, and takes away the settings that were for its old format or that would override the new one.

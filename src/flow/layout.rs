@@ -9,7 +9,7 @@ pub const ROW_STEP: i32 = 130;
 /// A flow of more nodes than this that has no layout at all is tidied.
 const MAX_NODES_UNTIDIED: usize = 12;
 /// The room on the canvas of a small window.
-const SMALL_CANVAS: [f32; 2] = [690.0, 270.0];
+const SMALL_CANVAS: [f32; 2] = [680.0, 270.0];
 
 impl Flow {
     /// Gives each node that has no position one to the right of its inputs.

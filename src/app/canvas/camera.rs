@@ -7,6 +7,7 @@ use egui::{Event, MouseWheelUnit, Pos2, Rect, Ui, Vec2, pos2, vec2};
 use serde::{Deserialize, Serialize};
 
 use super::card::{CARD_SIZE, FIRST_PORT_Y, PORT_SPACING};
+use super::overview;
 use crate::flow::{Flow, Position, ROW_STEP};
 
 const MIN_ZOOM: f32 = 0.15;
@@ -22,7 +23,7 @@ const COMPACT_HEIGHT: f32 = 22.0;
 /// The smallest card that has room for a name.
 const MIN_LEGIBLE_SIZE: Vec2 = vec2(56.0, 11.5);
 /// The space that a fit leaves at the left and the top, and at the right and the bottom, where the controls are.
-const MARGINS: [Vec2; 2] = [vec2(26.0, 26.0), vec2(26.0, 42.0)];
+const MARGINS: [Vec2; 2] = [vec2(26.0, 26.0), vec2(34.0, 42.0)];
 
 /// What a camera looks at, as it is remembered between starts.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -199,13 +200,17 @@ impl Camera {
             self.centre_on(card_in_flow(position).center());
         }
         let card = self.card_rect(position, CARD_SIZE);
-        if self.rect.shrink(12.0).contains_rect(card) {
+        let has_overview = bounds_of(flow).is_some_and(|bounds| !self.visible_area().contains_rect(bounds));
+        let corner = Rect::from_min_max(self.room().max - overview::SIZE, self.rect.max);
+        if self.rect.shrink(12.0).contains_rect(card) && !(has_overview && corner.intersects(card)) {
             return;
         }
         let mut fitted = *self;
         fitted.fit(flow);
         if fitted.is_compact() {
-            let room = self.room();
+            // The overview is at the right.
+            let mut room = self.room();
+            room.max.x = (room.right() - overview::SIZE.x).max(room.left() + card.width());
             self.pan += (room.min - card.min).max(Vec2::ZERO) + (room.max - card.max).min(Vec2::ZERO);
         } else {
             *self = fitted;

@@ -11,7 +11,7 @@ use crate::app::theme::Theme;
 use crate::app::widgets;
 use crate::diagnostics::ErrorKind;
 
-const SIZE: Vec2 = vec2(134.0, 76.0);
+pub const SIZE: Vec2 = vec2(134.0, 76.0);
 
 impl Canvas {
     /// Shows the overview above `controls`, unless the whole flow is in view.

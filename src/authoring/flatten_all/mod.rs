@@ -16,6 +16,7 @@ use crate::compile::Job;
 use crate::diagnostics::Result;
 use crate::flow::Edit;
 use crate::nodes::kinds::source::SourceConfig;
+pub(super) use names::fitted_table_name;
 
 /// The tables that a source can be normalized into, with the user's choices about them.
 #[derive(Clone)]

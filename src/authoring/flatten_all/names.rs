@@ -105,16 +105,21 @@ pub fn table_names(root: &str, paths: &[Vec<Segment>]) -> Vec<String> {
     }
     let mut names: Vec<String> = Vec::new();
     for name in &wanted {
-        let mut fitted = shortened(name, MAX_TABLE_NAME, &wanted);
-        let mut number = 1;
-        while is_among(&fitted, &names) {
-            number += 1;
-            let suffix = format!("_{number}");
-            fitted = shortened(name, MAX_TABLE_NAME - suffix.len(), &wanted) + &suffix;
-        }
-        names.push(fitted);
+        names.push(fitted_table_name(name, &wanted, |name| is_among(name, &names)));
     }
     names
+}
+
+/// A name that is short enough for a sheet and is not taken. `all` are the names that are wanted beside it.
+pub fn fitted_table_name(name: &str, all: &[String], is_taken: impl Fn(&str) -> bool) -> String {
+    let mut fitted = shortened(name, MAX_TABLE_NAME, all);
+    let mut number = 1;
+    while is_taken(&fitted) {
+        number += 1;
+        let suffix = format!("_{number}");
+        fitted = shortened(name, MAX_TABLE_NAME - suffix.len(), all) + &suffix;
+    }
+    fitted
 }
 
 /// Drops words before the last until a name fits, first those that most of `all` the names have.

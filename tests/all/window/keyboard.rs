@@ -58,10 +58,19 @@ fn a_flow_with_a_join_is_built_saved_and_run_by_keyboard() {
 
     window.add_by_key("join").keys(&[Key::W]).type_text("shops").sees("As the right input of join").keys(&[Key::Enter]);
     window.keys(&[Key::Enter]).reach(Key::Tab, "shop == shop").keys(&[Key::Space, Key::Escape]);
+    window
+        .press(Modifiers::SHIFT, Key::F6)
+        .press(Modifiers::COMMAND, Key::ArrowRight)
+        .press(Modifiers::ALT, Key::ArrowDown);
+    window
+        .reach(Key::ArrowDown, "Change case")
+        .keys(&[Key::Enter])
+        .reach(Key::ArrowDown, "UPPER CASE")
+        .keys(&[Key::Enter]);
     window.add_by_key("sink").press(Modifiers::COMMAND, Key::A).type_text("big.csv").keys(&[Key::Enter]);
     window.press(Modifiers::COMMAND, Key::S).press(Modifiers::COMMAND, Key::A).type_text("big").keys(&[Key::Enter]);
     window.press(Modifiers::COMMAND, Key::R).sees("1 row written").keys(&[Key::Escape]);
-    assert_eq!(project.read("big.csv"), "shop,amount,shop_2,city\n2,70,2,Kiel\n");
+    assert_eq!(project.read("big.csv"), "shop,amount,shop_2,city\n2,70,2,KIEL\n");
     assert_eq!(Flow::load(&project.path("big.flow.json")).unwrap().nodes, window.flow().nodes);
 }
 

@@ -202,6 +202,7 @@ fn a_node_is_found_by_what_it_mentions_and_brought_into_view() {
         window.press(CTRL, key).type_text(query).press(NONE, Key::Enter);
         let card = window.area(&format!("{name} node"));
         assert!(window.area("Canvas").contains_rect(card) && card.width() > 100.0, "{query}");
+        assert!(!window.area("Overview").intersects(card), "{query}");
         assert_eq!(Flow::from_text(&window.copy()).unwrap().nodes[0].name, name);
     }
     window.press(CTRL, Key::G).press(NONE, Key::Enter).press(NONE, Key::F).lacks("tags_1 node");

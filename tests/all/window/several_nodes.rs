@@ -7,6 +7,7 @@ use super::driver::Window;
 use crate::project::{FLOW, Project};
 
 const LONG_NAME: &str = "a_name_that_is_too_long_for_one_sheet";
+const SHORT_NAME: &str = "a_name_is_too_for_one_sheet";
 
 /// Three sinks, of which two have files of the same name. All the nodes are selected.
 fn three_sinks() -> (Project, Window) {
@@ -49,10 +50,10 @@ fn sinks_go_to_one_workbook_then_to_one_database_and_back_to_files() {
         project.call(&["preview", "read.flow.json", "it", "--format", "jsonl"]).ok().out
     };
     window.click("The sinks write").click("One workbook");
-    assert_eq!(setting(&window, "sheet"), json!(["part", "part_2", &LONG_NAME[..31]]));
+    assert_eq!(setting(&window, "sheet"), json!(["part", "part_2", SHORT_NAME]));
     window.replace("Workbook", "book.txt").press(Modifiers::NONE, Key::Enter).sees("Nothing was changed");
     window.replace("Workbook", "book.xlsx").press(Modifiers::NONE, Key::Enter).click("Run").click("Close");
-    assert_eq!(read("book.xlsx", "sheet", &LONG_NAME[..31]), "{\"id\":1,\"name\":\"Ada\"}\n");
+    assert_eq!(read("book.xlsx", "sheet", SHORT_NAME), "{\"id\":1,\"name\":\"Ada\"}\n");
     assert_eq!(read("book.xlsx", "sheet", "part"), "{\"id\":1}\n");
 
     window.click("The sinks write").click("One database").click("Run").click("Close");
