@@ -7,6 +7,7 @@ pub(crate) mod grouping;
 pub(crate) mod inline;
 pub(crate) mod insert;
 pub(crate) mod large_document;
+pub(crate) mod like_files;
 pub(crate) mod navigation;
 pub(crate) mod nest;
 pub(crate) mod output;

@@ -5,6 +5,7 @@ mod cleaning;
 mod connections;
 mod driver;
 mod flatten_all;
+mod folders;
 mod grid;
 mod help;
 mod keyboard;

@@ -6,6 +6,7 @@ mod chooser;
 mod command_palette;
 mod export;
 mod flatten_all;
+mod folder_listing;
 mod functions;
 mod navigator;
 mod nest;
@@ -13,6 +14,7 @@ mod parameters;
 mod range_picker;
 mod report;
 mod shortcuts;
+mod source_files;
 
 use std::path::{Path, PathBuf};
 
@@ -26,6 +28,7 @@ pub use nest::NestDialog;
 pub use parameters::ParametersDialog;
 pub use range_picker::RangePicker;
 pub use report::RunOutcome;
+pub use source_files::{SourceFilesDialog, several_tables};
 
 use super::persistence::AbandonedAutosave;
 use super::theme::{self, Theme};
@@ -63,6 +66,7 @@ pub enum Dialog {
     CommandPalette(CommandPalette),
     Functions(functions::FunctionBrowser),
     Shortcuts,
+    SourceFiles(SourceFilesDialog),
 }
 
 /// How the user closed a dialog.
@@ -171,7 +175,7 @@ impl Dialog {
             | Self::ChooseFlow { .. } => 420.0,
             Self::Export(_) | Self::Functions(_) => 720.0,
             Self::Navigator(_) | Self::PickRange(_) => 850.0,
-            Self::Shortcuts | Self::Flatten(_) | Self::Nest(_) => 840.0,
+            Self::Shortcuts | Self::Flatten(_) | Self::Nest(_) | Self::SourceFiles(_) => 840.0,
             _ => 560.0,
         }
     }
@@ -214,11 +218,12 @@ impl Dialog {
             Self::Nest(dialog) => dialog.show(ui, scene, actions),
             Self::Parameters(dialog) => dialog.show(ui, scene, actions),
             Self::Report => match scene.last_run {
-                Some(outcome) => outcome.show(ui, actions),
+                Some(outcome) => outcome.show(ui, scene, actions),
                 None => Some(Answer::Close),
             },
             Self::CommandPalette(palette) => palette.show(ui, scene, actions),
             Self::Functions(browser) => browser.show(ui),
+            Self::SourceFiles(dialog) => dialog.show(ui, scene, actions),
             Self::Shortcuts => shortcuts::show(ui),
         }
     }

@@ -11,8 +11,9 @@ use super::text::TextReader;
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Fix, Result};
 use crate::formats::keys;
+use crate::formats::survey::TableSummary;
 use crate::formats::xml::Prefixes;
-use crate::formats::{Format, OnError, ReadOptions};
+use crate::formats::{Format, OnError, ReadOptions, Source};
 
 pub type Reader = Box<dyn Read + Send>;
 
@@ -35,6 +36,22 @@ impl ByteCounter {
 pub struct EarlierFiles {
     pub first_table: OnceLock<FirstTable>,
     pub xml_prefixes: Mutex<Prefixes>,
+    /// A parsed text has none.
+    source: Option<Source>,
+    sample_tables: OnceLock<Vec<TableSummary>>,
+}
+
+impl EarlierFiles {
+    pub fn new(source: Source) -> Self {
+        Self { source: Some(source), ..Self::default() }
+    }
+
+    /// Returns some of the source's tables, later ones too, to explain an error with. They are read on the first call.
+    pub fn sample_tables(&self) -> &[TableSummary] {
+        const MAX_FILES: usize = 24;
+        self.sample_tables
+            .get_or_init(|| self.source.iter().flat_map(|source| source.sample_tables(MAX_FILES)).collect())
+    }
 }
 
 /// The first table of a source, which the tables of later files and sheets are compared with.

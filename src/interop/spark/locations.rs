@@ -7,6 +7,7 @@ use crate::connect::{Connection, DatabaseConnection, Location, SqlQuery, Uri, qu
 use crate::diagnostics::{Error, Result};
 use crate::flow::Node;
 use crate::flow::template::{self, Segment};
+use crate::formats::io::file_list;
 use crate::nodes::common::paths;
 use crate::nodes::connection::secrets;
 use crate::nodes::connection::settings::DatabaseConfig;
@@ -47,6 +48,9 @@ impl<'a> LocationPrinter<'a> {
     /// The path of the files, which are local unless there is a connection. For an object store, Hadoop's own settings
     /// give the endpoint and the credentials.
     pub fn files(&self, connection: Option<&Connection>) -> Result<String> {
+        if file_list::at_end_of(paths::written(self.node)).is_some() {
+            return Err(cannot("read a list of files").with_hint("Put a folder or a pattern in `path`"));
+        }
         if SourceConfig::CONTENT.is_set(self.node) {
             return Err(
                 cannot("read text that is held in the flow").with_hint("Save the text as a file, and read that")
