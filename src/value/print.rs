@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, ByteView, LargeStringArray, MAX_INLINE_VIEW_LEN, StringViewArray,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, ByteView, LargeStringArray, MAX_INLINE_VIEW_LEN,
+    StringViewArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
@@ -160,7 +161,12 @@ impl<'a> Printer<'a> {
     /// As [`Self::text`], for a value that fits in a slot. It returns the length, or `None` for a nested or binary value, a
     /// long text, and a text that is not `is_accepted`.
     #[inline(always)]
-    pub(super) fn in_slot(&self, row: usize, slot: &mut Slot, is_accepted: impl Fn(&ShortText) -> bool) -> Option<usize> {
+    pub(super) fn in_slot(
+        &self,
+        row: usize,
+        slot: &mut Slot,
+        is_accepted: impl Fn(&ShortText) -> bool,
+    ) -> Option<usize> {
         Some(match &self.values {
             Values::Null => 0,
             Values::Boolean(values) => {

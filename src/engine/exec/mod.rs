@@ -180,7 +180,7 @@ impl Engine {
 
     /// Aggregates a stream that is no relation of a plan.
     pub(super) fn aggregate(&self, input: BatchStream, aggregate: &Aggregate) -> Result<BatchStream> {
-        aggregate::aggregate(self.session.get(self.memory())?, input, aggregate, EvalContext::default())
+        aggregate::aggregate(input, aggregate, EvalContext::default(), self.pool.clone())
     }
 
     /// `limit` is how many of its first rows are needed, if not all are.
