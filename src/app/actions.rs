@@ -17,7 +17,7 @@ use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::gallery::Example;
 use crate::interop::adf;
-use crate::nodes::kinds::clean::Step;
+use crate::nodes::kinds::clean::{self, Step};
 use crate::nodes::kinds::sink;
 use crate::nodes::{self, Setting};
 
@@ -108,6 +108,13 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, at) => self.add(node, at),
             Action::Append(node) => self.add(node, self.after_selection()),
+            // A formula that has yet to be written is found from examples.
+            Action::Clean(port, Step { action: clean::Action::Formula { expression, into, .. }, columns, .. })
+                if expression.is_empty() =>
+            {
+                let dialog = super::dialogs::ExamplesDialog::new(port, columns, into);
+                self.dialog = Some(Dialog::Examples(Box::new(dialog)));
+            }
             Action::Clean(port, step) => {
                 let (edits, step) = cleaning::add_step(self.document.flow(), &port, step, self.open_step.as_ref());
                 // A text field may have the focus, which would otherwise join this edit to the one before it.

@@ -4,6 +4,7 @@
 //! applied to the document. Anything slow runs in the background, and a frame reads only finished results.
 
 mod actions;
+mod all_rows;
 mod analyzer;
 mod background;
 mod canvas;
@@ -183,6 +184,7 @@ impl App {
             || self.preview.is_working()
             || self.settings.is_working()
             || self.run.is_some()
+            || matches!(&self.dialog, Some(Dialog::Examples(dialog)) if dialog.is_working())
             || !self.records_searches.is_empty()
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
     }

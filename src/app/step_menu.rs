@@ -58,6 +58,8 @@ impl StepMenu<'_> {
             .zip(DatePart::VARIANTS)
             .map(|((_, label), part)| (*label, Action::DatePart { part: *part, into: String::new() }));
         let change_type = Action::ChangeType { to: String::new(), on_error: OnMisfit::Fail };
+        let into = self.columns.unused_name("new_column");
+        let from_examples = Action::Formula { expression: String::new(), into, after: String::new() };
         let chosen = [
             self.item(ui, icon::SCISSORS, "Trim spaces", Action::Trim),
             submenu(ui, icon::TEXT_AA, "Change case", self.steps(cases)),
@@ -67,6 +69,7 @@ impl StepMenu<'_> {
             self.item(ui, icon::SHAPES, "Change type…", change_type),
             submenu(ui, icon::CALENDAR_BLANK, "Add part of the date", self.steps(date_parts)),
             submenu(ui, icon::COLUMNS_PLUS_RIGHT, "Make columns", self.new_columns()),
+            self.item(ui, icon::MAGIC_WAND, "Column from examples…", from_examples),
             submenu(ui, icon::FUNNEL, "Remove rows", self.removals()),
         ];
         chosen.into_iter().flatten().next()

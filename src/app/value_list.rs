@@ -1,36 +1,37 @@
 //! A column's distinct values with their counts, as a list in which they are ticked.
 
-use std::sync::Arc;
-
 use egui::{Align, Align2, Color32, Id, Layout, Rect, ScrollArea, Sense, Ui, UiBuilder, vec2};
 use indicatif::HumanCount;
 
-use super::memo::memoised;
+use super::all_rows::{AllRows, CountedValues, SharedCounts};
+use super::background::{AsyncMemo, Publish};
 use super::theme::{self, Theme};
 use super::widgets::{self, Named, paint_line};
-use crate::engine::Summary;
+use crate::diagnostics::messages;
+use crate::engine::{Control, ValueCounts};
 use crate::nodes::kinds::clean::CellValue;
 
 const ROW_HEIGHT: f32 = 21.0;
 const MAX_ROWS_IN_VIEW: f32 = 8.5;
+/// No one scrolls further than this. The search finds the other values.
+const MAX_ROWS: usize = 10_000;
 
-pub struct ValueList<'a> {
-    pub summary: &'a Arc<Summary>,
-    /// The indexes of the columns whose values are listed together.
-    pub columns: Vec<usize>,
+#[derive(Default)]
+pub struct ValueList {
+    counts: CountedValues,
+    search: String,
+    /// The counts that were searched, and the indexes of their values that match.
+    matches: AsyncMemo<(SharedCounts, String), (SharedCounts, Vec<usize>)>,
+}
+
+/// What a list shows.
+pub struct Listing<'a> {
+    pub rows: &'a AllRows,
+    /// The columns whose values are listed together.
+    pub columns: &'a [String],
     pub offers_null: bool,
     /// What comes before a value in the accessible name of its checkbox.
     pub verb: &'a str,
-}
-
-/// Compares by address, and keeps the summary alive so that no other can take that address.
-#[derive(Clone)]
-pub struct SummaryKey(pub Arc<Summary>);
-
-impl PartialEq for SummaryKey {
-    fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
 }
 
 /// A value as a list shows it. Quotes make spaces at its ends visible, and tell the text `null` from a null.
@@ -42,66 +43,122 @@ pub fn display_text(value: Option<&str>) -> String {
     }
 }
 
-impl ValueList<'_> {
-    /// The values with their counts, the most common first.
-    fn counted_values(&self) -> Vec<(CellValue, u64)> {
-        let mut counts: indexmap::IndexMap<CellValue, u64> = Default::default();
-        for profile in self.columns.iter().filter_map(|column| self.summary.profile.children.get(*column)) {
-            for (value, count) in profile.whole_values() {
-                *counts.entry(Some(value)).or_default() += count;
-            }
-            if self.offers_null && profile.nulls > 0 {
-                *counts.entry(None).or_default() += profile.nulls;
-            }
-        }
-        counts.sort_by(|_, first, _, second| second.cmp(first));
-        counts.into_iter().collect()
+impl ValueList {
+    pub fn is_working(&self) -> bool {
+        self.counts.working().or(self.matches.working()).is_some()
     }
 
-    fn is_complete(&self) -> bool {
-        let mut profiles = self.columns.iter().filter_map(|column| self.summary.profile.children.get(*column));
-        !self.summary.is_partial && profiles.all(|profile| profile.has_only_whole_values())
+    /// Takes any results that have arrived, in a frame that may not show the list.
+    pub fn poll(&mut self) {
+        self.counts.poll();
+        self.matches.poll();
     }
 
-    pub fn show(&self, ui: &mut Ui, id: Id, ticked: &mut Vec<CellValue>) {
-        let key = (SummaryKey(self.summary.clone()), self.columns.clone(), self.offers_null);
-        let values = memoised(ui, id.with("counted values"), key, || Arc::new(self.counted_values()));
-        let is_complete = self.is_complete();
-        let mut search: String = ui.data(|data| data.get_temp(id)).unwrap_or_default();
-        if values.len() as f32 > MAX_ROWS_IN_VIEW || !is_complete || !search.is_empty() {
-            ui.add(widgets::text_field(&mut search, "Find a value").id(id.with("search"))).named("Find a value");
-            ui.data_mut(|data| data.insert_temp(id, search.clone()));
-        }
-        // A ticked value that the rows do not have is listed too, so that it can be unticked. So is a typed one, where
-        // the rows may have it although the profile does not.
-        let mut unlisted = ticked.clone();
-        if !is_complete && !search.is_empty() && !unlisted.contains(&Some(search.clone())) {
-            unlisted.push(Some(search.clone()));
-        }
-        unlisted.retain(|value| values.iter().all(|(listed, _)| listed != value));
-        let mut rows: Vec<(&CellValue, Option<u64>)> = unlisted.iter().map(|value| (value, None)).collect();
-        rows.extend(values.iter().map(|(value, count)| (value, Some(*count))));
-        if !search.is_empty() {
-            let wanted = search.to_lowercase();
-            rows.retain(|(value, _)| display_text(value.as_deref()).to_lowercase().contains(&wanted));
-        }
+    /// The counts of all the rows, once they are known.
+    pub fn final_counts(&self) -> Option<&SharedCounts> {
+        self.counts.fresh().filter(|counts| !counts.0.is_partial)
+    }
 
-        let max_count = values.first().map_or(1, |(_, count)| *count);
-        let colour = self.columns.first().and_then(|column| self.summary.columns.get_index(*column));
-        let colour = colour.map_or(Theme::of(ui).accent, |(_, ty)| Theme::of(ui).ty(ty));
+    pub fn show(&mut self, ui: &mut Ui, id: Id, listing: &Listing, ticked: &mut Vec<CellValue>) {
+        self.counts.count(ui.ctx(), listing.rows, listing.columns);
+        if let Some(error) = self.counts.error() {
+            return widgets::problem(ui, error);
+        }
+        let Some(mut shown) = self.counts.value().cloned() else {
+            widgets::spinner(ui, 14.0);
+            return;
+        };
+        if shown.0.values.len() as f32 > MAX_ROWS_IN_VIEW || !self.search.is_empty() {
+            let hint = format!("Find among {}", messages::counted(shown.0.values.len() as u64, "value"));
+            ui.add(widgets::text_field(&mut self.search, &hint).id(id.with("search"))).named("Find a value");
+        }
+        let mut total = shown.0.values.len();
+        let mut indexes: Vec<usize> = (0..total.min(MAX_ROWS)).collect();
+        if let Some((searched, found)) = self.search_results(ui.ctx(), &shown) {
+            shown = searched.clone();
+            total = found.len();
+            indexes = found[..total.min(MAX_ROWS)].to_vec();
+        }
+        let counts = &*shown.0;
+        let first_rows = self.rows_without_index(counts, listing.offers_null, ticked);
+        let row_count = first_rows.len() + indexes.len();
+        let max_count = counts.values.first().map_or(1, |(_, count)| *count).max(counts.nulls);
+        let ty = listing.columns.first().and_then(|name| listing.rows.columns().get(name));
+        let colour = ty.map_or(Theme::of(ui).accent, |ty| Theme::of(ui).ty(ty));
         ui.scope(|ui| {
             ui.spacing_mut().item_spacing.y = 1.0;
-            let height = (ROW_HEIGHT + 1.0) * MAX_ROWS_IN_VIEW.min(rows.len() as f32);
+            let height = (ROW_HEIGHT + 1.0) * MAX_ROWS_IN_VIEW.min(row_count as f32);
             let area = ScrollArea::vertical().id_salt(id).max_height(height).min_scrolled_height(height);
-            area.show_rows(ui, ROW_HEIGHT, rows.len(), |ui, range| {
-                for (value, count) in &rows[range] {
-                    show_row(ui, self.verb, value, count.map(|count| (count, max_count)), colour, ticked);
+            area.show_rows(ui, ROW_HEIGHT, row_count, |ui, range| {
+                for row in range {
+                    let (value, count) = first_rows.get(row).cloned().unwrap_or_else(|| {
+                        let (text, count) =
+                            counts.values.get_index(indexes[row - first_rows.len()]).expect("it is listed");
+                        (Some(text.clone()), Some(*count))
+                    });
+                    show_row(ui, listing.verb, &value, count.map(|count| (count, max_count)), colour, ticked);
                 }
             });
         });
-        if !is_complete {
-            widgets::hint(ui, "There may be more values. Type one to tick it.");
+        if counts.is_partial {
+            widgets::hint(ui, "These are from the first rows. The others are being counted.");
+        } else if counts.unlisted > 0 {
+            let cells = messages::counted(counts.unlisted, "cell");
+            widgets::hint(ui, format!("There is no room to list the values of {cells}. Type one to tick it."));
+        } else if total > MAX_ROWS {
+            widgets::hint(ui, format!("Search to find the other {}.", HumanCount((total - MAX_ROWS) as u64)));
+        } else if row_count == 0 && !self.search.is_empty() {
+            widgets::hint(ui, "No value has this text.");
         }
+    }
+
+    /// The newest results of the search, or `None` if all the values are to be shown.
+    fn search_results(
+        &mut self,
+        context: &egui::Context,
+        counts: &SharedCounts,
+    ) -> Option<&(SharedCounts, Vec<usize>)> {
+        if self.search.is_empty() {
+            self.matches = AsyncMemo::default();
+            return None;
+        }
+        self.matches.follow(context, (counts.clone(), self.search.clone()), || {
+            let counts = counts.clone();
+            let search = self.search.to_lowercase();
+            move |control: &Control, _: Publish<(SharedCounts, Vec<usize>)>| {
+                let mut found = Vec::new();
+                for (index, text) in counts.0.values.keys().enumerate() {
+                    control.check()?;
+                    if text.to_lowercase().contains(&search) {
+                        found.push(index);
+                    }
+                }
+                Ok((counts, found))
+            }
+        });
+        self.matches.value()
+    }
+
+    /// The rows above the counted values, with their counts. A ticked value that the rows do not have is among them, so
+    /// that it can be unticked. So is a typed one, where the rows may have it although the list does not.
+    fn rows_without_index(
+        &self,
+        counts: &ValueCounts,
+        offers_null: bool,
+        ticked: &[CellValue],
+    ) -> Vec<(CellValue, Option<u64>)> {
+        let mut texts: Vec<&String> = ticked.iter().flatten().collect();
+        if counts.unlisted > 0 && !self.search.is_empty() && !texts.contains(&&self.search) {
+            texts.push(&self.search);
+        }
+        texts.retain(|text| !counts.values.contains_key(*text));
+        let mut rows: Vec<_> = texts.into_iter().map(|text| (Some(text.clone()), None)).collect();
+        if offers_null && counts.nulls > 0 || ticked.contains(&None) {
+            rows.push((None, Some(counts.nulls)));
+        }
+        let search = self.search.to_lowercase();
+        rows.retain(|(value, _)| display_text(value.as_deref()).to_lowercase().contains(&search));
+        rows
     }
 }
 

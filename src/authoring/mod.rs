@@ -2,9 +2,11 @@
 
 pub(crate) mod cleaning;
 pub(crate) mod clipboard;
+pub mod examples;
 pub(crate) mod flatten_all;
 pub(crate) mod insert;
 pub(crate) mod large_document;
+pub(crate) mod proposals;
 pub mod relocate;
 pub(crate) mod rename;
 pub(crate) mod spellings;

@@ -51,7 +51,7 @@ pub fn compile(job: &Job, started: i64, schemas: &mut dyn SchemaProvider) -> Res
         let Compiler { mut plan, sources, nodes, .. } = compiler;
         let is_exact = !schemas.take_used_samples();
 
-        let review = patterns::review(&mut plan, &sources, schemas);
+        let review = patterns::review(&mut plan, &sources, schemas, std::mem::take(&mut hints.edited));
         // A file has one decimal mark, so the review's samples have no bearing on `is_exact`.
         schemas.take_used_samples();
         schemas.check_cancelled()?;

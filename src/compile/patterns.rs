@@ -2,6 +2,7 @@
 //!
 //! Where the pattern reads the text as the reader did, the plan stays as it is. Where it does not, the reader is asked to
 //! leave the text, and a node that uses the inferred value is refused: the flow has said that this value is wrong.
+//! The same goes for a value whose text a cleaning step edits.
 
 use std::collections::{HashMap, HashSet};
 
@@ -32,10 +33,22 @@ pub struct PatternReview {
     pub refusals: Vec<Error>,
 }
 
-pub fn review(plan: &mut PlanBuilder, bound: &BoundSources, schemas: &mut dyn SchemaProvider) -> PatternReview {
+/// Why a value has to be read as text, with the name of the first node that needs it.
+enum Conflict {
+    Pattern(String),
+    TextStep(String),
+}
+
+/// `edited` holds the values whose written text a node works on.
+pub fn review(
+    plan: &mut PlanBuilder,
+    bound: &BoundSources,
+    schemas: &mut dyn SchemaProvider,
+    edited: HashMap<Origin, String>,
+) -> PatternReview {
     let mut review = PatternReview::default();
-    // For each value to read as text, the first node whose pattern needs that.
-    let mut conflicts: HashMap<Origin, String> = HashMap::new();
+    let mut conflicts: HashMap<Origin, Conflict> =
+        edited.into_iter().map(|(origin, node)| (origin, Conflict::TextStep(node))).collect();
     for (node, conversion, sources) in pattern_inputs(plan) {
         for source in sources {
             let Some(inferred) = &source.inferred else {
@@ -44,7 +57,7 @@ pub fn review(plan: &mut PlanBuilder, bound: &BoundSources, schemas: &mut dyn Sc
             };
             let is_settled = conflicts.contains_key(&inferred.origin);
             if !is_settled && !agrees(&conversion, &source, || decimal_mark(plan, bound, inferred, schemas)) {
-                conflicts.insert(inferred.origin.clone(), node.clone());
+                conflicts.insert(inferred.origin.clone(), Conflict::Pattern(node.clone()));
             }
         }
     }
@@ -136,7 +149,7 @@ fn check_typed(conversion: &Expr, source: &Provenance) -> Result<()> {
 }
 
 /// An error for each node that computes with a value which is about to become text.
-fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
+fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, Conflict>) -> Vec<Error> {
     let conflict_in = |term: &Term| {
         plan.provenance(term).into_iter().filter(|source| source.route == Route::Copied).find_map(|source| {
             let inferred = source.inferred?;
@@ -145,20 +158,28 @@ fn other_uses(plan: &Plan, conflicts: &HashMap<Origin, String>) -> Vec<Error> {
     };
     let mut refusals = Vec::new();
     for (id, relation) in plan.relations() {
+        // A counter compares values, but changes no row.
+        if matches!(relation.operator, Operator::Count(_)) {
+            continue;
+        }
         let terms = plan.terms(id);
-        let Some((pattern_node, inferred, ty)) = terms.iter().filter(|term| term.is_examined).find_map(conflict_in)
-        else {
+        let Some((conflict, inferred, ty)) = terms.iter().filter(|term| term.is_examined).find_map(conflict_in) else {
             continue;
         };
         let column = quote_path(&inferred.path);
         let kind = if ty.is_number() { "number" } else { ty.name() };
-        let problem = format!(
-            "{column} is used here as the {kind} that it looks like, but a pattern in {pattern_node} reads its text differently"
-        );
-        let hint = format!(
-            "Convert it once, in a cast straight after {}, and use the result in both places",
-            inferred.origin.node
-        );
+        let reader = &inferred.origin.node;
+        let (reason, hint) = match conflict {
+            Conflict::Pattern(node) => (
+                format!("a pattern in {node} reads its text differently"),
+                format!("Convert it once, in a cast straight after {reader}, and use the result in both places"),
+            ),
+            Conflict::TextStep(node) => (
+                format!("a step of {node} works on its text as it is written"),
+                format!("Declare it as a string in {reader}, and change its type where the {kind} is needed"),
+            ),
+        };
+        let problem = format!("{column} is used here as the {kind} that it looks like, but {reason}");
         refusals.push(Error::new(problem).with_hint(hint).in_node(&relation.node));
     }
     refusals

@@ -19,6 +19,7 @@ use counters::Counters;
 pub use counters::WorkDone;
 use exec::LazySession;
 pub use options::Options;
+pub(crate) use preview::ValueCounts;
 use preview::cache::PreviewCache;
 pub use preview::{Analysis, Preview, View, ViewState};
 pub(crate) use preview::{Histogram, Profile, SourceRecord, Summary, rows_after_unnest};

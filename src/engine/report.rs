@@ -67,13 +67,15 @@ impl Report {
 }
 
 impl NodeReport {
+    /// How many rows went in and came out, such as "3 in, 16 out"
+    pub fn rows_in_and_out(&self) -> Option<String> {
+        let inputs: Vec<String> = self.rows_of_each_input.iter().map(|rows| HumanCount(*rows).to_string()).collect();
+        Some(format!("{} in, {} out", self.rows_in.map(|_| inputs.join(" and "))?, HumanCount(self.rows_out?)))
+    }
+
     /// The row counts in a line, such as "3 in, 16 out, 1 had no topping"
     pub fn row_counts(&self) -> Option<String> {
-        let inputs: Vec<String> = self.rows_of_each_input.iter().map(|rows| HumanCount(*rows).to_string()).collect();
-        let mut parts = vec![
-            format!("{} in", self.rows_in.map(|_| inputs.join(" and "))?),
-            format!("{} out", HumanCount(self.rows_out?)),
-        ];
+        let mut parts = vec![self.rows_in_and_out()?];
         // A Clean node's labels end with the number of their step, and are listed in that order.
         let mut counts: Vec<_> = self.stats.counts.iter().collect();
         counts.sort_by_key(|(what, _)| what.rsplit(' ').next().and_then(|word| word.parse::<usize>().ok()));

@@ -1,9 +1,9 @@
 //! Counts how many texts each common type and pattern can read, by the same cast that a run would use.
 
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt64Array};
-use indexmap::IndexMap;
+use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 
 use super::Expr;
 use super::eval::{CompiledExpr, EvalContext, ExprCompiler};
@@ -76,6 +76,8 @@ pub struct TypeFits {
     /// How many values there are. Nulls and blank texts are left out, since every type takes them as null.
     pub values: u64,
     pub fits: Vec<TypeFit>,
+    /// Whether there are more values than were tried.
+    pub is_partial: bool,
 }
 
 pub struct TypeFitCounter {
@@ -91,28 +93,39 @@ impl Default for TypeFitCounter {
 }
 
 impl TypeFitCounter {
-    /// Adds values of the type `ty`. Each distinct one is cast only once.
-    pub fn add(&mut self, array: &ArrayRef, ty: &Type) -> Result<()> {
-        let printer = Printer::new(array);
-        let mut distinct: IndexMap<String, (u64, u64)> = IndexMap::new();
-        for row in 0..array.len() {
-            if let Some(text) = printer.to_text(row)
-                && !text.trim().is_empty()
-            {
-                let (_, count) = distinct.entry(text).or_insert((row as u64, 0));
-                *count += 1;
-                self.values += 1;
-            }
+    /// Adds distinct values of the type `ty`, each as it is printed and with its count.
+    pub fn add(&mut self, values: &[(&str, u64)], ty: &Type) -> Result<()> {
+        let values: Vec<(&str, u64)> = values.iter().copied().filter(|(text, _)| !text.trim().is_empty()).collect();
+        self.values += values.iter().map(|(_, count)| count).sum::<u64>();
+        let texts = StringViewArray::from_iter_values(values.iter().map(|(text, _)| *text));
+        let mut batch = RecordBatch::try_from_iter([(COLUMN, Arc::new(texts) as ArrayRef)])?;
+        let mut from = &Type::String;
+        if let Ok(Some(restore)) = compile_cast(&ty.to_string(), from, &batch) {
+            batch = RecordBatch::try_from_iter([(COLUMN, restore.evaluate(&batch)?)])?;
+            from = ty;
         }
-        let first_rows = UInt64Array::from_iter_values(distinct.values().map(|(row, _)| *row));
-        let batch = RecordBatch::try_from_iter([(COLUMN, arrow::compute::take(array, &first_rows, None)?)])?;
+        let mut has_byte = [false; 256];
+        for byte in values.iter().flat_map(|(text, _)| text.bytes()) {
+            has_byte[usize::from(byte)] = true;
+        }
+        let mut result = Vec::new();
         for candidate in &mut self.candidates {
+            if candidate.separators().any(|byte| !has_byte[usize::from(byte)]) {
+                values.iter().take(MAX_MISFITS).for_each(|(text, _)| candidate.add_misfit(text));
+                continue;
+            }
             // A pattern reads text only, and not every type can be cast to every other.
-            let Ok(Some(cast)) = compile_cast(candidate.to, ty, &batch) else { continue };
+            let Ok(Some(cast)) = compile_cast(candidate.to, from, &batch) else { continue };
             let results = cast.evaluate(&batch)?;
             let results = Printer::new(&results);
-            for (row, (text, (_, count))) in distinct.iter().enumerate() {
-                candidate.add(text, results.to_text(row), *count);
+            for (row, (text, count)) in values.iter().enumerate() {
+                if results.is_null(row) {
+                    candidate.add_misfit(text);
+                } else {
+                    result.clear();
+                    results.text(row, &mut result);
+                    candidate.add_fit(text, &result, *count);
+                }
             }
         }
         Ok(())
@@ -130,7 +143,7 @@ impl TypeFitCounter {
         }
         // Text takes anything, which says nothing about the values.
         fits.sort_by_key(|fit| (fit.to == Type::String.name(), std::cmp::Reverse(fit.fits)));
-        TypeFits { values: self.values, fits }
+        TypeFits { values: self.values, fits, is_partial: false }
     }
 }
 
@@ -142,20 +155,38 @@ impl TypeFits {
 }
 
 impl TypeFit {
-    fn type_name(&self) -> &'static str {
+    pub fn type_name(&self) -> &'static str {
         self.to.split_once(' ').map_or(self.to, |(name, _)| name)
     }
 
-    fn add(&mut self, text: &str, result: Option<String>, count: u64) {
-        if let Some(result) = result {
-            self.fits += count;
-            let hash = foldhash::quality::FixedState::default().hash_one((text, &result));
-            self.checksum = self.checksum.wrapping_add(hash);
-            self.example.get_or_insert_with(|| (text.to_owned(), result));
-        } else if self.misfits.len() < MAX_MISFITS && !self.misfits.iter().any(|misfit| misfit == text) {
+    /// The characters without which no text fits, so that values which lack one need not be tried.
+    fn separators(&self) -> impl Iterator<Item = u8> + use<> {
+        time_pattern(self.to).unwrap_or_default().bytes().filter(|byte| b"/-.:,".contains(byte))
+    }
+
+    fn add_fit(&mut self, text: &str, result: &[u8], count: u64) {
+        self.fits += count;
+        let hash = foldhash::quality::FixedState::default().hash_one((text, result));
+        self.checksum = self.checksum.wrapping_add(hash);
+        self.example.get_or_insert_with(|| (text.to_owned(), String::from_utf8_lossy(result).into_owned()));
+    }
+
+    fn add_misfit(&mut self, text: &str) {
+        if self.misfits.len() < MAX_MISFITS && !self.misfits.iter().any(|misfit| misfit == text) {
             self.misfits.push(text.to_owned());
         }
     }
+}
+
+/// The pattern of a candidate that reads a date or a timestamp.
+fn time_pattern(to: &'static str) -> Option<&'static str> {
+    let quoted = to.strip_prefix("date ").or(to.strip_prefix("timestamp "))?;
+    Some(quoted.trim_matches('\''))
+}
+
+/// The common patterns of dates, with and without a time.
+pub fn time_patterns() -> impl Iterator<Item = &'static str> {
+    CANDIDATES.iter().filter_map(|(_, to)| time_pattern(to))
 }
 
 fn compile_cast(to: &str, from: &Type, batch: &RecordBatch) -> Result<Option<CompiledExpr>> {
@@ -169,15 +200,11 @@ fn compile_cast(to: &str, from: &Type, batch: &RecordBatch) -> Result<Option<Com
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
-    use arrow::array::StringViewArray;
-
     use super::*;
 
     fn counted(values: &[&str]) -> TypeFitCounter {
         let mut counter = TypeFitCounter::default();
-        counter.add(&(Arc::new(StringViewArray::from(values.to_vec())) as ArrayRef), &Type::String).unwrap();
+        counter.add(&values.iter().map(|value| (*value, 1)).collect::<Vec<_>>(), &Type::String).unwrap();
         counter
     }
 

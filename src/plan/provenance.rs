@@ -167,6 +167,11 @@ impl Plan {
         terms
     }
 
+    /// Where the values of an expression on the columns of `rows` come from.
+    pub fn provenance_at(&self, rows: RelationId, value: &Expr) -> Vec<Provenance> {
+        self.provenance(&Term::new(value, rows, false))
+    }
+
     /// Where a term's value comes from. For a nested value, that is where everything in it does.
     pub fn provenance(&self, term: &Term) -> Vec<Provenance> {
         let mut tracer = Tracer { plan: self, pending: vec![], found: vec![] };

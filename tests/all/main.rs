@@ -13,6 +13,7 @@ mod fast_paths;
 mod faults;
 mod flow_file;
 mod formats;
+mod from_examples;
 mod gallery;
 mod generated;
 mod large_documents;

@@ -1,6 +1,7 @@
 //! The designer, driven through its controls with the pointer and the keyboard.
 
 mod cleaning;
+mod cleaning_aids;
 mod connections;
 mod driver;
 mod grid;

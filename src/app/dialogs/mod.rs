@@ -3,6 +3,7 @@
 mod binding;
 mod chooser;
 mod command_palette;
+mod examples;
 mod export;
 mod functions;
 mod parameters;
@@ -14,6 +15,7 @@ use std::path::{Path, PathBuf};
 use chooser::SystemDialogStatus;
 pub use chooser::{FileChooser, FilePurpose};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
+pub use examples::ExamplesDialog;
 pub use parameters::ParametersDialog;
 pub use report::RunOutcome;
 
@@ -37,6 +39,7 @@ pub enum Dialog {
     },
     ChooseFile(FileChooser),
     Export(export::ExportDialog),
+    Examples(Box<ExamplesDialog>),
     /// Asks which of an ADF template's data flows to import.
     ChooseFlow {
         template: PathBuf,
@@ -132,6 +135,7 @@ impl Dialog {
             | Self::ChooseFlow { .. } => 420.0,
             Self::Export(_) | Self::Functions(_) => 720.0,
             Self::Shortcuts => 840.0,
+            Self::Examples(_) => 880.0,
             _ => 560.0,
         }
     }
@@ -167,6 +171,7 @@ impl Dialog {
             Self::ChooseFile(chooser) => chooser.show(ui, actions),
             Self::Export(dialog) => dialog.show(ui, scene, actions),
             Self::ChooseFlow { template, names } => show_choose_flow(ui, template, names, actions),
+            Self::Examples(dialog) => dialog.show(ui, scene, actions),
             Self::Bind(dialog) => dialog.show(ui, scene, actions),
             Self::Parameters(dialog) => dialog.show(ui, scene, actions),
             Self::Report => match scene.last_run {

@@ -95,11 +95,6 @@ impl ColumnChart<'_> {
         });
     }
 
-    /// Whether the counts of its values are exact. Numbers are not counted any further once there are too many.
-    pub fn has_value_counts(&self) -> bool {
-        !self.ty.is_nested() && (!self.profile.has_more_values || self.profile.histogram.is_none())
-    }
-
     fn statistics(&self) -> Vec<(&'static str, String)> {
         let profile = self.profile;
         let mut statistics = vec![

@@ -5,6 +5,7 @@ use egui::{Align, Label, Layout, RichText, ScrollArea, Ui};
 use super::chart::ColumnChart;
 use super::facets::Facets;
 use super::table::Table;
+use crate::app::all_rows::AllRows;
 use crate::app::background::AsyncMemo;
 use crate::app::widgets::{self, icon};
 use crate::app::{Action, Scene, theme};
@@ -19,7 +20,7 @@ const MAX_TEXT_BYTES: usize = 20_000;
 pub enum Detail {
     Profile {
         column: usize,
-        facets: Facets,
+        facets: Box<Facets>,
     },
     Text {
         title: String,
@@ -60,7 +61,7 @@ impl Detail {
     /// Shows the detail, and returns whether it stays open.
     pub fn show(&mut self, ui: &mut Ui, scene: &Scene, table: &Table, search: &str, actions: &mut Vec<Action>) -> bool {
         match self {
-            Self::Profile { column, facets } => show_profile(ui, table, *column, facets, actions),
+            Self::Profile { column, facets } => show_profile(ui, scene, table, *column, facets, actions),
             Self::Text { title, text } => show_panel(ui, title, Some(text), |_| {}),
             Self::Record { row, lookup } => {
                 let Some(analysis) = scene.analyzer.analysis() else { return false };
@@ -81,21 +82,30 @@ impl Detail {
     }
 }
 
-fn show_profile(ui: &mut Ui, table: &Table, column: usize, facets: &mut Facets, actions: &mut Vec<Action>) -> bool {
+fn show_profile(
+    ui: &mut Ui,
+    scene: &Scene,
+    table: &Table,
+    column: usize,
+    facets: &mut Facets,
+    actions: &mut Vec<Action>,
+) -> bool {
     let Some((name, ty)) = table.rows().and_then(|rows| rows.columns.get_index(column)) else { return false };
+    facets.follow(name);
+    let rows = table.port.as_ref().filter(|_| !ty.is_nested()).and_then(|port| AllRows::at(scene, port));
     show_panel(ui, name, None, |ui| {
         widgets::hint(ui, messages::one_line(&ty.to_string(), 200));
         let Some(summary) = table.summary().filter(|summary| summary.profile.count > 0) else { return };
+        let mut step = ui.scope(|ui| facets.show_findings(ui, rows.as_ref()?)).inner;
         if summary.is_partial {
             widgets::hint(ui, "From the start of the input");
         }
         let profile = &summary.profile.children[column];
-        let chart = ColumnChart { ty, profile, top_values: &summary.top_values[column] };
-        chart.show_full(ui);
-        if chart.has_value_counts()
-            && let Some(step) = facets.show(ui, summary, column)
-            && let Some(port) = &table.port
-        {
+        ColumnChart { ty, profile, top_values: &summary.top_values[column] }.show_full(ui);
+        if let Some(rows) = &rows {
+            step = facets.show_values(ui, rows).or(step);
+        }
+        if let (Some(step), Some(port)) = (step, &table.port) {
             actions.push(Action::Clean(port.clone(), step));
         }
     })

@@ -4,6 +4,7 @@ mod chart;
 mod column_menu;
 mod detail;
 mod facets;
+mod findings;
 mod footer;
 mod grid;
 mod schema;
@@ -193,8 +194,14 @@ impl PreviewPanel {
         let are_rows_new = self.output.search != self.search || self.detail_revision != scene.analyzer.revision;
         let is_profile = matches!(self.detail, Some((_, Detail::Profile { .. })));
         let is_dismissed = ui.input(|input| input.key_pressed(egui::Key::Escape));
-        if is_dismissed || self.output.port != port || are_rows_new && !is_profile {
+        // It also follows its column into the Clean node that a step has inserted, and from one step to another.
+        let is_cleaned = node.zip(self.output.port.as_ref()).is_some_and(|(node, shown)| cleans(scene, node, shown));
+        let is_other_port = self.output.port != port;
+        if is_dismissed || is_other_port && !(is_profile && is_cleaned) || are_rows_new && !is_profile {
             self.detail = None;
+        }
+        if is_other_port && let Some((side, _)) = &mut self.detail {
+            *side = Side::Output;
         }
         self.detail_revision = scene.analyzer.revision;
         self.output.follow(ui.ctx(), scene.analyzer, port, &self.search);
@@ -270,7 +277,7 @@ impl PreviewPanel {
         let (count, is_all) = self.output.count();
         let is_partial = !is_all || self.output.rows().is_some_and(|rows| rows.is_partial);
         let shows_main_output = self.port_of(node).output.is_empty() && !nodes::outputs(node).is_empty();
-        let account = scene.analyzer.report(&node.name).and_then(|report| report.row_counts());
+        let account = scene.analyzer.report(&node.name).and_then(|report| row_counts(node, report));
         let rows = messages::counted(count as u64, if self.search.is_empty() { "row" } else { "matching row" });
         let text = if is_partial {
             format!("Partial: {rows} from the start of the input")
@@ -386,6 +393,21 @@ impl PreviewPanel {
             }
         }
     }
+}
+
+/// Whether `node` is a Clean node at a port, straight after it or straight before it.
+fn cleans(scene: &Scene, node: &Node, port: &Port) -> bool {
+    let feeds_port = scene.flow.node(&port.node).and_then(|shown| shown.input(0)) == Some(&Port::main(&node.name));
+    clean::KIND.matches(node) && (port.node == node.name || node.input(0) == Some(port) || feeds_port)
+}
+
+/// A node's counts in one line. A Clean node lists the count of each step in its settings, so here they are added up.
+fn row_counts(node: &Node, report: &crate::engine::NodeReport) -> Option<String> {
+    if !clean::KIND.matches(node) {
+        return report.row_counts();
+    }
+    let cells = messages::counted(clean::cells_changed(&report.stats), "cell");
+    Some(format!("{}, {cells} changed", report.rows_in_and_out()?))
 }
 
 /// Says that the rows are not the node's output, but those after one of its steps.

@@ -8,6 +8,7 @@ mod page;
 mod pass;
 mod profile;
 mod row_estimate;
+mod value_counts;
 mod view;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,7 @@ pub use page::Preview;
 use page::{PageBuilder, matching_rows};
 pub use profile::{Histogram, Profile};
 pub use row_estimate::rows_after_unnest;
+pub use value_counts::ValueCounts;
 pub use view::{Summary, View, ViewState};
 
 use super::exec::{Execution, Query};

@@ -201,18 +201,6 @@ impl Profile {
         self.frequencies.entries.len() as u64
     }
 
-    /// As [`Self::top_values`], for all that were counted, except those so long that only their start may be known.
-    pub fn whole_values(&self) -> Vec<(String, u64)> {
-        let mut values = self.top_values(MAX_DISTINCT);
-        values.retain(|(text, _)| is_whole(text));
-        values
-    }
-
-    /// Whether [`Self::whole_values`] gives every value that there is.
-    pub fn has_only_whole_values(&self) -> bool {
-        !self.has_more_values && self.frequencies.entries.iter().all(|(text, _)| is_whole(text))
-    }
-
     /// The `limit` most common values with their counts, the most common first and ties in the order of their texts.
     pub fn top_values(&self, limit: usize) -> Vec<(String, u64)> {
         let mut entries: Vec<_> =
@@ -224,11 +212,6 @@ impl Profile {
         entries.sort_unstable();
         entries.into_iter().map(|(Reverse(count), text)| (text.clone(), count)).collect()
     }
-}
-
-/// A text is cut between characters, so one that was cut can be a little shorter than the limit.
-fn is_whole(text: &str) -> bool {
-    text.len() + char::MAX.len_utf8() <= MAX_VALUE_BYTES
 }
 
 impl<'a> ValueKey<'a> {

@@ -1,6 +1,6 @@
 //! Resolves what was observed, with what the user declared, into the schema to read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -21,6 +21,8 @@ pub struct ReadHints {
     pub maps: HashSet<Origin>,
     /// The values of untyped text to leave as they are written, since a pattern says how to read them.
     pub texts: HashSet<Origin>,
+    /// The values whose written text a node works on, each with that node's name. The compiler moves them to `texts`.
+    pub edited: HashMap<Origin, String>,
 }
 
 impl ReadHints {

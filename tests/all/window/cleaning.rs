@@ -8,7 +8,7 @@ use super::driver::Window;
 use crate::project::{FLOW, Project};
 
 /// A flow that copies rows of JSON to a CSV file, through a Clean node if there are any `steps`.
-fn project_with(rows: Value, steps: Value) -> Project {
+pub fn project_with(rows: Value, steps: Value) -> Project {
     let project = Project::new();
     project.write("in.json", rows.to_string());
     let mut nodes = vec![crate::project::source("in.json")];
@@ -20,22 +20,22 @@ fn project_with(rows: Value, steps: Value) -> Project {
     project
 }
 
-fn column(name: &str, values: Value) -> Value {
+pub fn column(name: &str, values: Value) -> Value {
     values.as_array().unwrap().iter().map(|value| json!({ name: value })).collect()
 }
 
-fn open(project: &Project, node: &str) -> Window {
+pub fn open(project: &Project, node: &str) -> Window {
     let mut window = Window::open(project, Some(FLOW));
     window.click(&format!("{node} node"));
     window
 }
 
-fn output(window: &mut Window, project: &Project) -> String {
+pub fn output(window: &mut Window, project: &Project) -> String {
     window.click("Run").sees("written").click("Close");
     project.read("out.csv")
 }
 
-fn choose(window: &mut Window, column: &str, path: &[&str]) {
+pub fn choose(window: &mut Window, column: &str, path: &[&str]) {
     window.click(&format!("Next step for {column}"));
     for entry in path {
         window.click(entry);
@@ -194,7 +194,7 @@ fn a_profile_merges_spellings_and_keeps_drops_and_replaces_values() {
     let project = project_with(column("a", values), Value::Null);
     let mut window = open(&project, "source");
     window.click("Column a").scroll_to("Merge into Shipped").click("Merge into Shipped").sees("2 cells changed");
-    window.click("Column a").click("Tick the value null").click("Drop the rows with these values");
+    window.click("Tick the value null").click("Drop the rows with these values");
     window.click("Tick the value Lost").replace("Replace with", "Open").press(Modifiers::NONE, Key::Enter);
     assert_eq!(output(&mut window, &project), "a\nShipped\nShipped\nShipped\nShipped\nOpen\nOpen\n");
     window.click("Tick the value Open").click("Keep the rows with these values");

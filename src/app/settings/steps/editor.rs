@@ -1,13 +1,13 @@
-//! The controls of the open step. Every name and value in them is taken literally.
+//! The controls of the open step. Except in a formula, every name and value in them is taken literally.
 
 use egui::{Align, ComboBox, DragValue, Label, Layout, Popup, ScrollArea, Ui, vec2};
 
 use super::input::StepLookups;
 use super::types;
 use crate::app::settings::simple::caret;
-use crate::app::value_list::{self, ValueList};
+use crate::app::step_menu;
+use crate::app::value_list;
 use crate::app::widgets::{self, Named, icon};
-use crate::app::{Scene, step_menu};
 use crate::nodes::Choice;
 use crate::nodes::kinds::clean::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
@@ -15,14 +15,13 @@ const LABEL_WIDTH: f32 = 74.0;
 const ROW_HEIGHT: f32 = 26.0;
 
 pub struct StepEditor<'a> {
-    pub scene: &'a Scene<'a>,
     pub lookups: &'a mut StepLookups,
 }
 
 impl StepEditor<'_> {
     pub fn show(&mut self, ui: &mut Ui, step: &mut Step) {
         ui.spacing_mut().item_spacing.y = 4.0;
-        if !matches!(step.action, Action::Rename { .. } | Action::Unreadable { .. }) {
+        if step.action.takes_columns() {
             let hint = if step.action.needs_columns() { "Choose…" } else { "All" };
             self.column_picker(ui, &step.action, &mut step.columns, hint);
         }
@@ -57,7 +56,7 @@ impl StepEditor<'_> {
                 text_row(ui, "New name", into, "Replace the column");
             }
             Action::KeepValues { values } | Action::DropValues { values } => {
-                self.tick_values(ui, &step.columns, values, true);
+                self.lookups.tick_values(ui, &step.columns, values, true);
             }
             Action::Round { decimals } => {
                 labelled(ui, "Decimals", |ui| ui.add(DragValue::new(decimals).speed(0.05)).named("Decimals"));
@@ -69,6 +68,11 @@ impl StepEditor<'_> {
             Action::Conditional { cases, otherwise, into } => {
                 conditions(ui, cases);
                 labelled(ui, "Otherwise", |ui| cell_field(ui, "Otherwise", otherwise));
+                text_row(ui, "New name", into, "");
+            }
+            Action::Formula { expression, into, .. } => {
+                let field = egui::TextEdit::multiline(expression).code_editor().lock_focus(false).desired_rows(2);
+                ui.add(field.margin(egui::Margin::symmetric(7, 5)).desired_width(f32::INFINITY)).named("Expression");
                 text_row(ui, "New name", into, "");
             }
             Action::ChangeType { to, on_error } => {
@@ -115,22 +119,9 @@ impl StepEditor<'_> {
         });
     }
 
-    fn tick_values(&mut self, ui: &mut Ui, columns: &[String], ticked: &mut Vec<CellValue>, offers_null: bool) {
-        if let Some(summary) = self.lookups.summary(ui.ctx(), self.scene) {
-            let columns = columns.iter().filter_map(|name| summary.columns.index_of(name)).collect();
-            ValueList { summary: &summary, columns, offers_null, verb: "Use the value" }.show(
-                ui,
-                ui.id().with("value list"),
-                ticked,
-            );
-        } else if self.lookups.is_working() {
-            widgets::spinner(ui, 14.0);
-        }
-    }
-
     fn replacements(&mut self, ui: &mut Ui, columns: &[String], values: &mut Vec<(String, CellValue)>) {
         let mut ticked: Vec<CellValue> = values.iter().map(|(old, _)| Some(old.clone())).collect();
-        self.tick_values(ui, columns, &mut ticked, false);
+        self.lookups.tick_values(ui, columns, &mut ticked, false);
         follow_ticks(values, ticked.into_iter().flatten().collect(), |old| Some(old.to_owned()));
         for (old, new) in values {
             let old = value_list::display_text(Some(old));
@@ -151,7 +142,7 @@ impl StepEditor<'_> {
         if columns.is_empty() {
             return;
         }
-        match self.lookups.type_fits(ui.ctx(), self.scene, columns) {
+        match self.lookups.type_fits(ui.ctx(), columns) {
             Some(Ok(fits)) => types::show(ui, fits, to),
             Some(Err(error)) => widgets::problem(ui, error),
             None => {}

@@ -1,5 +1,6 @@
 //! The editor of a Clean node: its list of steps, of which one can be open.
 
+mod dragging;
 mod editor;
 mod input;
 mod types;
@@ -22,6 +23,10 @@ use crate::nodes::kinds::clean::{self, Changes, CleanConfig, Step};
 enum Gesture {
     OpenOrClose,
     MoveTo(usize),
+    /// The step is being dragged.
+    Drag,
+    /// The drag has ended.
+    Release,
     Remove,
 }
 
@@ -37,22 +42,29 @@ impl Form<'_> {
             widgets::hint(ui, "Choose a step from the menu in a column's header, or add one here.");
         }
         let mut gesture = None;
+        let mut cards = Vec::new();
         for (index, step) in steps.iter_mut().enumerate() {
             let card = ui.push_id(index, |ui| self.step_card(ui, step, index, before.len(), was_open == Some(index)));
             gesture = card.inner.map(|gesture| (index, gesture)).or(gesture);
+            cards.push(card.response.rect);
+        }
+        if let Some((index, Gesture::Release)) = gesture {
+            gesture = dragging::destination(ui, &cards, index).map(|to| (index, Gesture::MoveTo(to)));
         }
         let mut open = was_open;
         match gesture {
             Some((index, Gesture::OpenOrClose)) => open = if open == Some(index) { None } else { Some(index) },
             Some((index, Gesture::MoveTo(to))) => {
-                steps.swap(index, to);
-                open = Some(to);
+                let step = steps.remove(index);
+                steps.insert(to, step);
+                open = open.map(|open| dragging::index_after_move(open, index, to));
             }
+            Some((index, Gesture::Drag)) => dragging::show(ui, &cards, index),
             Some((index, Gesture::Remove)) => {
                 steps.remove(index);
                 open = None;
             }
-            None => {}
+            Some((_, Gesture::Release)) | None => {}
         }
         if steps != before {
             self.actions.push(Action::Edit(CleanConfig::STEPS.edit(&self.node.name, steps)));
@@ -77,7 +89,7 @@ impl Form<'_> {
         let margin = Margin { left: 8, right: 3, top: 4, bottom: 5 };
         let card = Frame::new().stroke((1.0, border)).corner_radius(6).inner_margin(margin).show(ui, |ui| {
             ui.style_mut().interaction.selectable_labels = false;
-            let heading = ui.scope_builder(UiBuilder::new().sense(Sense::click()), |ui| {
+            let heading = ui.scope_builder(UiBuilder::new().sense(Sense::click_and_drag()), |ui| {
                 self.step_heading(ui, step, index, count, is_open)
             });
             let opener = widgets::as_button(heading.response, format!("Step {}", index + 1));
@@ -86,14 +98,22 @@ impl Form<'_> {
                 Frame::new().inner_margin(Margin { right: 5, bottom: 3, ..Margin::ZERO }).show(ui, |ui| {
                     if is_open {
                         self.lookups.step.follow(self.scene, self.node, index);
-                        StepEditor { scene: self.scene, lookups: &mut self.lookups.step }.show(ui, step);
+                        StepEditor { lookups: &mut self.lookups.step }.show(ui, step);
                     }
                     if let Some(problem) = problem {
                         widgets::problem(ui, problem);
                     }
                 });
             }
-            if opener.clicked() { Some(Gesture::OpenOrClose) } else { heading.inner }
+            if opener.clicked() {
+                Some(Gesture::OpenOrClose)
+            } else if opener.dragged() {
+                Some(Gesture::Drag)
+            } else if opener.drag_stopped() && !ui.input(|input| input.key_pressed(egui::Key::Escape)) {
+                Some(Gesture::Release)
+            } else {
+                heading.inner
+            }
         });
         if is_open && self.lookups.step.take_wish_to_scroll() {
             card.response.scroll_to_me(None);

@@ -13,7 +13,7 @@ pub fn show(ui: &mut Ui, found: &TypeFits, to: &mut String) {
     if found.values == 0 {
         widgets::hint(ui, "There are no values to try types on.");
     }
-    if found.is_ambiguous() && to.is_empty() {
+    if !found.is_partial && found.is_ambiguous() && to.is_empty() {
         widgets::warning(ui, "These values can be read in more than one way. Choose the one that is meant.");
     }
     for fit in &found.fits {
@@ -27,7 +27,7 @@ pub fn show(ui: &mut Ui, found: &TypeFits, to: &mut String) {
                 theme.control
             };
             let frame = Frame::new().fill(fill).corner_radius(6).inner_margin(Margin::symmetric(8, 5));
-            frame.show(ui, |ui| show_fit(ui, fit, found.values));
+            frame.show(ui, |ui| show_fit(ui, fit, found));
         });
         if widgets::as_button(card.response, format!("Change to {}", fit.label)).clicked() {
             fit.to.clone_into(to);
@@ -35,12 +35,15 @@ pub fn show(ui: &mut Ui, found: &TypeFits, to: &mut String) {
     }
 }
 
-fn show_fit(ui: &mut Ui, fit: &TypeFit, values: u64) {
+fn show_fit(ui: &mut Ui, fit: &TypeFit, found: &TypeFits) {
+    let values = found.values;
     let theme = Theme::of(ui);
     ui.set_width(ui.available_width());
     ui.spacing_mut().item_spacing.y = 1.0;
     ui.add(Label::new(RichText::new(fit.label).font(theme::strong(12.5))).truncate());
-    let (text, colour) = if fit.fits == values {
+    let (text, colour) = if found.is_partial {
+        (format!("Fits {} of the first {}", HumanCount(fit.fits), HumanCount(values)), theme.muted)
+    } else if fit.fits == values {
         (format!("Fits all {}", HumanCount(values)), theme.success)
     } else {
         let misfits: Vec<String> = fit.misfits.iter().map(|it| messages::quoted(&messages::one_line(it, 20))).collect();

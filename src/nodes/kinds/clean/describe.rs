@@ -1,11 +1,12 @@
 //! A step in words, for the list of steps and the node's card.
 
 use super::step::{Action, CellValue, DatePart, Step, TextPart};
-use crate::diagnostics::messages::{counted, quoted};
+use crate::diagnostics::messages::{counted, one_line, quoted};
 use crate::nodes::Choice;
 
 /// How many names or values a description lists before it counts the rest.
 const MAX_LISTED: usize = 3;
+const MAX_EXPRESSION_CHARS: usize = 60;
 
 impl Action {
     /// The action's name in a menu.
@@ -30,6 +31,7 @@ impl Action {
             Self::Round { .. } => "Round",
             Self::DatePart { .. } => "Date part",
             Self::Conditional { .. } => "Conditional column",
+            Self::Formula { .. } => "Formula",
             Self::ChangeType { .. } => "Change type",
             Self::Rename { .. } => "Rename",
             Self::Reorder => "Reorder",
@@ -82,6 +84,9 @@ impl Step {
             }
             Action::Conditional { cases, into, .. } => {
                 format!("Add {} from {} on {columns}", listed([into.clone()]), counted(cases.len() as u64, "condition"))
+            }
+            Action::Formula { expression, into, .. } => {
+                format!("Add {} = {}", listed([into.clone()]), one_line(expression, MAX_EXPRESSION_CHARS))
             }
             Action::ChangeType { to, .. } => format!("Change {columns} to {}", listed([to.clone()])),
             Action::Rename { names } => {

@@ -38,6 +38,13 @@ const ACTIONS: &[(&str, ReadAction)] = &[
         let cases = cases.iter().map(case).collect::<Result<_>>()?;
         Ok(Action::Conditional { cases, otherwise: keys.cell("otherwise")?, into: keys.text("into")? })
     }),
+    ("formula", |keys| {
+        Ok(Action::Formula {
+            expression: keys.text("expression")?,
+            into: keys.text("into")?,
+            after: keys.text("after")?,
+        })
+    }),
     ("change_type", |keys| {
         Ok(Action::ChangeType { to: keys.text("to")?, on_error: keys.choice("on_error")?.unwrap_or(OnMisfit::Fail) })
     }),
@@ -103,7 +110,7 @@ fn read(written: &Value) -> Result<Step> {
         return Err(Error::unknown(ErrorKind::Invalid, "step", &name, ACTIONS.iter().map(|(name, _)| *name)));
     };
     let action = read_action(&mut keys)?;
-    let columns = if matches!(action, Action::Rename { .. }) { vec![] } else { keys.names("columns")? };
+    let columns = if action.takes_columns() { keys.names("columns")? } else { vec![] };
     let off = keys.get("off", "true or false", Value::as_bool)?.unwrap_or(false);
     keys.refuse_unknown()?;
     refuse_rounded_numbers(written)?;
@@ -191,6 +198,10 @@ fn write(action: &Action) -> (&'static str, Vec<(&'static str, Value)>) {
             let case = |case: &Case| json!({ "if": case.test.choice_name(), "value": case.value, "then": case.then });
             let cases = cases.iter().map(case).collect();
             ("conditional", vec![("cases", cases), ("otherwise", json!(otherwise)), ("into", json!(into))])
+        }
+        Action::Formula { expression, into, after } => {
+            let after = if after.is_empty() { Value::Null } else { json!(after) };
+            ("formula", vec![("into", json!(into)), ("expression", json!(expression)), ("after", after)])
         }
         Action::ChangeType { to, on_error } => {
             let on_error = if *on_error == OnMisfit::Fail { Value::Null } else { on_error.choice_name().into() };
@@ -298,6 +309,7 @@ mod tests {
             { "do": "date_part", "columns": ["a"], "part": "week" },
             { "do": "conditional", "cases": [{ "if": "above", "value": "1", "then": null }], "otherwise": "" },
             { "do": "change_type", "columns": ["a"], "to": "long", "on_error": "null" },
+            { "do": "formula", "into": "b", "expression": "upper(a)", "after": "a" },
             { "do": "rename", "names": { "b": "a", "a": "b" } },
         ]);
         let mut all = with_keys.as_array().unwrap().clone();

@@ -64,8 +64,7 @@ impl Column {
 
     /// As [`Self::required_literal`], for a value that goes into the cells. A number would lose the start of a code.
     pub fn written_literal(&self, text: &str) -> Result<String> {
-        let is_code = matches!(text.trim().as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..]);
-        if is_code && self.ty.is_number() { Err(self.misfit(text)) } else { self.required_literal(text) }
+        if is_code(text) && self.ty.is_number() { Err(self.misfit(text)) } else { self.required_literal(text) }
     }
 
     fn misfit(&self, text: &str) -> Error {
@@ -93,6 +92,11 @@ impl Column {
         ))
         .with_hint("Flatten it first, or change its type to string"))
     }
+}
+
+/// Whether a text starts in a way that a number would not keep, as `007` and `+47` do.
+pub fn is_code(text: &str) -> bool {
+    matches!(text.trim().as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..])
 }
 
 /// A number such as `1e-6`, `+5` or `.5` in plain digits, which an expression reads exactly.

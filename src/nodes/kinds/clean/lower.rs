@@ -10,14 +10,14 @@ use crate::expr::{Expr, ExprContext, ExprKind, HiddenColumn};
 use crate::nodes::BuildContext;
 use crate::nodes::context::{every_column, is_present};
 use crate::nodes::kinds::{cast, window};
-use crate::plan::{Counter, RelationId, SortKey, Window, WindowFrame};
+use crate::plan::{Counter, RelationId, Route, SortKey, Window, WindowFrame};
 use crate::value::Type;
 
 /// The rows after the step at `index`.
 pub fn lower(context: &mut BuildContext, input: RelationId, index: usize, step: &Step) -> Result<RelationId> {
     let operation = step.operation(&context.columns(input))?;
     if step.action.reads_text() {
-        note_printed_doubles(context, input, index, step)?;
+        ask_for_written_text(context, input, index, step)?;
     }
     let mut lowering = Lowering { context, input, rows: input, index };
     match operation {
@@ -36,18 +36,25 @@ pub fn lower(context: &mut BuildContext, input: RelationId, index: usize, step: 
     }
 }
 
-/// A floating-point number has forgotten how it was written, so its text may not be the one in the file.
-fn note_printed_doubles(context: &BuildContext, input: RelationId, index: usize, step: &Step) -> Result<()> {
+/// A fraction, a timestamp or a boolean may print otherwise than it was written: `10.50` as `10.5`, and `TRUE` as `true`.
+/// So its reader is asked to leave it as text. A value that never was text has only its printed form.
+fn ask_for_written_text(context: &mut BuildContext, input: RelationId, index: usize, step: &Step) -> Result<()> {
+    let columns = context.columns(input);
     for name in &step.columns {
-        if let Some((name, ty)) = context.plan[input].columns.find(name)?
-            && ty.is_floating()
-        {
-            let note = format!(
-                "{name} is a {}, so step {} sees 7 as 7.0 and 10.50 as 10.5. To work on the file's text, declare it as a string in the source",
-                ty.brief(),
-                index + 1
-            );
-            context.stats.note(NoteKind::PrintedNumber, note);
+        let Some((name, ty)) = columns.find(name)? else { continue };
+        for source in context.plan.provenance_at(input, &Expr::column(name, ty)) {
+            let may_print_differently = source.ty.is_floating()
+                || source.ty.scale() > 0
+                || matches!(source.ty, Type::Timestamp | Type::Boolean);
+            if source.route != Route::Copied || !may_print_differently {
+                continue;
+            }
+            if let Some(inferred) = source.inferred {
+                context.hints.edited.entry(inferred.origin).or_insert_with(|| context.node.name.clone());
+            } else if ty.is_floating() {
+                let note = format!("{name} is a {}, so step {} sees 7 as 7.0 and 10.50 as 10.5", ty.brief(), index + 1);
+                context.stats.note(NoteKind::PrintedNumber, note);
+            }
         }
     }
     Ok(())

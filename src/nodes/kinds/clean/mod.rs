@@ -7,6 +7,7 @@ mod lower;
 pub(crate) mod operation;
 mod step;
 
+pub(crate) use literals::is_code;
 pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
@@ -42,6 +43,8 @@ pub const KIND: Kind = Kind {
         "change type",
         "text to columns",
         "conditional column",
+        "column from examples",
+        "flash fill",
     ],
     category: Category::Convert,
     icon: "BROOM",
@@ -110,8 +113,15 @@ pub(crate) fn in_step(error: Error, index: usize) -> Error {
     CleanConfig::STEPS.error(error.in_step(index))
 }
 
+const CELLS_LABEL: &str = "changed by step";
+
 fn cells_label(index: usize) -> String {
-    format!("changed by step {}", index + 1)
+    format!("{CELLS_LABEL} {}", index + 1)
+}
+
+/// How many cells all the steps of a node changed, according to its statistics.
+pub fn cells_changed(stats: &NodeStats) -> u64 {
+    stats.counts.iter().filter(|(label, _)| label.starts_with(CELLS_LABEL)).map(|(_, count)| count).sum()
 }
 
 fn rows_label(index: usize) -> String {

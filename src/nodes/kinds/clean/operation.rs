@@ -132,6 +132,7 @@ impl Target<'_> {
                 require(!into.is_empty(), "name the new column")?;
                 self.add_beside(|column| Ok((self.new_name(column, into), conditional(column, cases, otherwise)?)))
             }
+            Action::Formula { expression, into, after } => self.formula(expression, into, after),
             Action::ChangeType { to, on_error } => {
                 require(!to.trim().is_empty(), "choose a type")?;
                 let (_, ty, format) = parser::formatted_declaration(&format!("column as {to}"))?;
@@ -226,6 +227,15 @@ impl Target<'_> {
             let is_first = column.name == self.columns[0].name;
             Ok(if is_first { vec![(into.to_owned(), Origin::Computed(merged.clone()))] } else { vec![] })
         })
+    }
+
+    fn formula(&self, expression: &str, into: &str, after: &str) -> Result<Operation> {
+        require(!expression.trim().is_empty(), "write an expression")?;
+        require(!into.is_empty(), "name the new column")?;
+        let mut outputs: Vec<_> = self.input.names().map(kept).collect();
+        let position = self.input.index_of(after).map_or(outputs.len(), |index| index + 1);
+        outputs.insert(position, (into.to_owned(), Origin::Computed(expression.to_owned())));
+        arrange(outputs)
     }
 
     fn rename(&self, names: &[(String, String)]) -> Result<Operation> {
@@ -336,8 +346,9 @@ fn extracted(text: &str, part: &TextPart) -> Result<String> {
             let regex = fancy_regex::Regex::new(pattern)
                 .map_err(|error| Error::invalid(format!("{} is not a regular expression: {error}", quoted(pattern))))?;
             let group = usize::from(regex.captures_len() > 1);
-            let pattern = quote_text(pattern);
-            format!("iif(regexMatch({text}, {pattern}), regexExtract({text}, {pattern}, {group}))")
+            // A group that took no part in the match gives empty text, as no match does.
+            let found = format!("regexExtract({text}, {}, {group})", quote_text(pattern));
+            format!("iif({found} != '', {found})")
         }
     })
 }

@@ -1,4 +1,4 @@
-//! The steps of a Clean node, as plain data. No step holds an expression: every name and value is taken literally.
+//! The steps of a Clean node, as plain data. Only a formula holds an expression: every other name and value is taken literally.
 
 use serde_json::Value;
 
@@ -79,6 +79,12 @@ pub enum Action {
         cases: Vec<Case>,
         otherwise: CellValue,
         into: String,
+    },
+    /// Adds a column after the one named in `after`, or last if there is none. The step's `columns` is not used.
+    Formula {
+        expression: String,
+        into: String,
+        after: String,
     },
     /// `to` is a type with an optional pattern and locale, as in Cast: `date 'd MMMM yyyy' 'de'`.
     ChangeType {
@@ -174,7 +180,12 @@ impl Step {
 impl Action {
     /// Whether the step has to name at least one column.
     pub fn needs_columns(&self) -> bool {
-        !matches!(self, Self::RemoveDuplicates | Self::RemoveEmptyRows | Self::Rename { .. } | Self::Unreadable { .. })
+        self.takes_columns() && !matches!(self, Self::RemoveDuplicates | Self::RemoveEmptyRows)
+    }
+
+    /// Whether the step's `columns` means anything.
+    pub fn takes_columns(&self) -> bool {
+        !matches!(self, Self::Rename { .. } | Self::Formula { .. } | Self::Unreadable { .. })
     }
 
     pub fn removes_rows(&self) -> bool {
