@@ -50,7 +50,14 @@ pub fn pieces(search: &Search) -> Result<Vec<Piece>> {
         if column.ty.is_number() {
             numbers.extend(search.piece(column.value()));
         } else if *column.ty == Type::String && column.is_chosen {
-            numbers.extend(search.piece(column.value().call("toDouble", "", 4)));
+            // A double would round a long integer, and a long would drop a fraction.
+            let Some(text) = search.piece(column.value()) else { continue };
+            let number = if text.values.iter().flatten().any(|text| text.contains('.')) {
+                column.value().call("toDouble", "", 4)
+            } else {
+                column.value().call("toLong", "", 4).guarded(format!("instr({}, '.') == 0", column.text()))
+            };
+            numbers.extend(search.piece(number));
         }
     }
     let mut candidates = Vec::new();
@@ -81,7 +88,7 @@ fn calculations(operands: &[(&Candidate, f64)], target: &Target) -> Vec<(Candida
                 let Ok(constant) = text.parse::<f64>() else { continue };
                 let (value, extra) = match operator {
                     '*' => (x * constant, u32::from(constant < 1.0)),
-                    '/' => (x / constant, u32::from(constant < 1.0) * 2),
+                    '/' => (x / constant, u32::from(constant < 1.0) * 8),
                     '+' => (x + constant, 2),
                     _ => (x - constant, 2),
                 };

@@ -157,7 +157,13 @@ fn rewrites(search: &Search, whole: &Piece) -> Vec<Candidate> {
             }
         }
         if let Some((old, new)) = changed_words(text, wanted) {
-            found.push(replace(source, old, new, 12 + (old.len() + new.len()) as u32));
+            let cost = 12 + (old.len() + new.len()) as u32;
+            // "St" is not meant inside "Station".
+            if old.chars().all(char::is_alphanumeric) && !new.contains(['$', '\\']) {
+                found.push(source.call("regexReplace", &format!(r", `\b{old}\b`, {}", quote_text(new)), cost));
+            } else {
+                found.push(replace(source, old, new, cost));
+            }
         }
     }
     let mut seen = std::collections::HashSet::new();
