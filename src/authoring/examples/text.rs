@@ -41,7 +41,7 @@ const REWRITES: &[(&str, &str, u32)] = &[
     (r"\s+", " ", 9),
     (r"\s*\(.*?\)", "", 13),
     (r"<[^>]*>", "", 12),
-    (r"^0+(?=\d)", "", 9),
+    (r"^0+(\d)", "$1", 9),
     (r"(\S)\S*\s*", "$1", 13),
     (r"(\S)\S*\s*", "$1.", 13),
     (r"\P{Lu}", "", 15),
@@ -173,7 +173,8 @@ fn rewrites(search: &Search, whole: &Piece) -> Vec<Candidate> {
 
 /// Whether the letters and digits of one text are a stretch of the other's.
 fn are_related(result: &str, wanted: &str) -> bool {
-    let [result, wanted] = [result, wanted].map(|text| text.to_lowercase().replace(|ch: char| !ch.is_alphanumeric(), ""));
+    let [result, wanted] =
+        [result, wanted].map(|text| text.to_lowercase().replace(|ch: char| !ch.is_alphanumeric(), ""));
     !result.is_empty() && (wanted.contains(&result) || result.contains(&wanted))
 }
 
