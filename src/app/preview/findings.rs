@@ -80,22 +80,33 @@ impl Findings {
             }
         });
 
-        let found = self.in_values.fresh();
-        let duplicates = self.duplicates.fresh().copied().flatten().and_then(proposals::for_duplicates);
         let mut chosen = None;
-        for proposal in found.iter().flat_map(|found| &found.proposals).chain(&duplicates) {
-            if offer(ui, &proposal.finding, proposal.label, &format!("{}: {}", proposal.label, proposal.finding)) {
-                chosen = Some(proposal.step.clone());
+        if let Some(found) = self.in_values.fresh() {
+            for proposal in &found.proposals {
+                chosen = offer_step(ui, proposal).or(chosen);
+            }
+            let values = show_clusters(ui, found, &mut self.shows_more_clusters);
+            if !values.is_empty() {
+                chosen = Some(Step::new(Action::ReplaceValues { values }, [name]));
+            }
+            if !found.clusters.is_empty() && counts.0.values.len() > spellings::MAX_SPELLINGS_FOR_TYPOS {
+                let limit = HumanCount(spellings::MAX_SPELLINGS_FOR_TYPOS as u64);
+                widgets::hint(ui, format!("Typos are found for the {limit} most common spellings."));
             }
         }
-        let Some(found) = found else { return chosen };
-        let values = show_clusters(ui, found, &mut self.shows_more_clusters);
-        if !found.clusters.is_empty() && counts.0.values.len() > spellings::MAX_SPELLINGS_FOR_TYPOS {
-            let limit = HumanCount(spellings::MAX_SPELLINGS_FOR_TYPOS as u64);
-            widgets::hint(ui, format!("Typos are found for the {limit} most common spellings."));
+        // Findings only ever appear below those in view, so that no button moves from under the pointer.
+        if self.in_values.working().is_none()
+            && let Some(proposal) = self.duplicates.fresh().copied().flatten().and_then(proposals::for_duplicates)
+        {
+            chosen = offer_step(ui, &proposal).or(chosen);
         }
-        if values.is_empty() { chosen } else { Some(Step::new(Action::ReplaceValues { values }, [name])) }
+        chosen
     }
+}
+
+fn offer_step(ui: &mut Ui, proposal: &Proposal) -> Option<Step> {
+    let name = format!("{}: {}", proposal.label, proposal.finding);
+    offer(ui, &proposal.finding, proposal.label, &name).then(|| proposal.step.clone())
 }
 
 /// Shows a text with a button at its right, and returns whether that was clicked.

@@ -15,13 +15,9 @@ const MORE_PATTERNS: &[&str] = &[
     "yyyy.M.d",
     "EEE, d MMM yyyy",
     "EEEE, MMMM d, yyyy",
-    "M/d/yyyy h:mm a",
-    "M/d/yyyy h:mm:ss a",
-    "H:mm",
-    "H:mm:ss",
-    "h:mm a",
-    "h:mm:ss a",
 ];
+/// These are read alone, and after any date.
+const TIME_PATTERNS: &[&str] = &["H:mm", "H:mm:ss", "h:mm a", "h:mma", "h:mm:ss a"];
 const DATE_FIELDS: &[&str] = &["yyyy", "MMMM", "MMM", "EEEE", "EEE", "MM", "dd", "M", "d", "yy"];
 const TIME_FIELDS: &[&str] = &["HH", "mm", "ss", "H", "h", "hh", "a"];
 const MAX_FORMATS: usize = 40;
@@ -64,14 +60,16 @@ fn readings(search: &Search, column: &Column) -> Vec<Piece> {
     if first.contains('-') {
         candidates.push(text.candidate.call(reader(first.contains(':')), "", 2));
     }
-    for pattern in type_fit::time_patterns().chain(MORE_PATTERNS.iter().copied()) {
-        if pattern.chars().all(|ch| ch.is_alphabetic() || first.contains(ch)) {
-            candidates.push(text.candidate.call(
-                reader(pattern.contains(':')),
-                &format!(", {}", quote_text(pattern)),
-                3,
-            ));
-        }
+    let dates = type_fit::time_patterns().filter(|pattern| !pattern.contains(':'));
+    let mut patterns: Vec<String> = TIME_PATTERNS.iter().map(|time| (*time).to_owned()).collect();
+    for date in dates.chain(MORE_PATTERNS.iter().copied()) {
+        patterns.push(date.to_owned());
+        patterns.extend(TIME_PATTERNS.iter().map(|time| format!("{date} {time}")));
+    }
+    // An abbreviation may end with a full stop that its pattern lacks.
+    let marks = |text: &str| text.replace(". ", " ").replace(|ch: char| ch.is_alphanumeric() || ch == ' ', "");
+    for pattern in patterns.iter().filter(|pattern| marks(pattern) == marks(first)) {
+        candidates.push(text.candidate.call(reader(pattern.contains(':')), &format!(", {}", quote_text(pattern)), 3));
     }
     let mut readings: Vec<Piece> = Vec::new();
     for reading in candidates.into_iter().filter_map(|candidate| search.piece(candidate)) {

@@ -1,4 +1,4 @@
-//! The pieces that come from numbers: rounding, formats, and arithmetic with another column or a constant.
+//! The pieces that come from numbers: rounding, bands, formats, and arithmetic with another column or a constant.
 
 use super::search::{Candidate, Piece, Search};
 use crate::diagnostics::Result;
@@ -6,9 +6,12 @@ use crate::value::Type;
 
 /// How many of the first number columns are combined with each of the others.
 const MAX_FIRST_OPERANDS: usize = 3;
+const MAX_DECIMALS: usize = 12;
 const MAX_CANDIDATES: usize = 300;
 /// A constant with more significant digits than this is more likely to fit by chance than to be meant.
 const MAX_CONSTANT_DIGITS: usize = 4;
+/// The widths of the bands that numbers are put in, as in `20-29`, and the multiples that they are rounded to.
+const UNITS: [u32; 9] = [10, 100, 1000, 5, 50, 500, 20, 25, 10_000];
 
 /// The first number in a wanted value.
 struct Target {
@@ -64,6 +67,9 @@ pub fn pieces(search: &Search) -> Result<Vec<Piece>> {
     for (index, wanted) in search.guides() {
         let operands: Vec<(&Candidate, f64)> =
             numbers.iter().filter_map(|piece| Some((&piece.candidate, piece.value(index).parse().ok()?))).collect();
+        if let Some((number, value)) = operands.first() {
+            candidates.extend(multiples(number, *value, wanted));
+        }
         for target in Target::readings(wanted) {
             for (result, value) in calculations(&operands, &target) {
                 candidates.extend(rounded(&result, value, &target));
@@ -71,6 +77,29 @@ pub fn pieces(search: &Search) -> Result<Vec<Piece>> {
         }
     }
     search.useful_pieces(candidates, MAX_CANDIDATES)
+}
+
+/// The round numbers next to a value that an example has: the nearest one, and the ends of the value's band.
+fn multiples(number: &Candidate, value: f64, wanted: &str) -> Vec<Candidate> {
+    let mut found = Vec::new();
+    for (rank, unit) in UNITS.into_iter().enumerate() {
+        let width = f64::from(unit);
+        let multiple = |function: &str| format!("toLong({function}({} / {unit}) * {unit}", number.expression);
+        let start = (value / width).floor() * width;
+        let options = [
+            (multiple("round") + ")", (value / width).round() * width, 1),
+            (multiple("floor") + ")", start, 0),
+            (multiple("ceil") + ")", (value / width).ceil() * width, 3),
+            (format!("{} + {unit})", multiple("floor")), start + width, 2),
+            (format!("{} + {})", multiple("floor"), unit - 1), start + width - 1.0, 2),
+        ];
+        for (expression, result, cost) in options {
+            if wanted.split(|ch: char| !ch.is_ascii_digit()).any(|digits| digits.parse() == Ok(result.abs())) {
+                found.push(number.then(expression, 8 + cost + rank as u32));
+            }
+        }
+    }
+    found
 }
 
 /// Each simple calculation, with its approximate value in one example.
@@ -136,11 +165,18 @@ fn rounded(result: &Candidate, value: f64, target: &Target) -> Vec<Candidate> {
     let mut found = Vec::new();
     if target.is_near(value) {
         found.push(result.clone());
-        let decimals = if target.decimals == 0 { String::new() } else { format!(", {}", target.decimals) };
-        let round = result.call("round", &decimals, 3);
-        // A pattern rounds halves to the even neighbour, which few people mean.
-        found.extend(target.formats.iter().map(|format| round.call("toString", format, 2)));
-        found.push(round);
+    }
+    // A number may be written with more decimals than it was rounded to, as 3.10 is.
+    for decimals in (0..=target.decimals.min(MAX_DECIMALS)).rev() {
+        let unit = 10_f64.powi(-(decimals as i32));
+        let is_same_scale = decimals == target.decimals;
+        if is_same_scale && target.is_near(value) || !is_same_scale && target.is_near((value / unit).round() * unit) {
+            let arguments = if decimals == 0 { String::new() } else { format!(", {decimals}") };
+            let round = result.call("round", &arguments, if is_same_scale { 3 } else { 4 });
+            // Rounding comes first, so that halves go away from zero whatever the pattern does.
+            found.extend(target.formats.iter().map(|format| round.call("toString", format, 2)));
+            found.push(round);
+        }
     }
     for (function, whole) in [("floor", value.floor()), ("ceil", value.ceil())] {
         if whole == target.value {
