@@ -8,7 +8,9 @@ mod grid;
 mod help;
 mod opening;
 mod pasting;
+mod reshaping;
 mod source_settings;
+mod view;
 
 use driver::Window;
 use egui::{Key, Modifiers, vec2};

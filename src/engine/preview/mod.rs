@@ -9,6 +9,7 @@ mod pass;
 mod profile;
 mod row_estimate;
 mod value_counts;
+mod top_rows;
 mod view;
 
 use std::collections::BTreeMap;

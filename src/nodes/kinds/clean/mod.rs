@@ -8,6 +8,7 @@ pub(crate) mod operation;
 mod step;
 
 pub(crate) use literals::is_code;
+pub(crate) use literals::Column;
 pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
