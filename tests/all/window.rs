@@ -9,6 +9,12 @@ mod help;
 mod opening;
 mod pasting;
 mod reshaping;
+mod keyboard;
+mod large_flows;
+mod opening;
+mod pasting;
+mod reshaping;
+mod several_nodes;
 mod source_settings;
 mod view;
 

@@ -17,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use chooser::SystemDialogStatus;
 pub use chooser::{FileChooser, FilePurpose};
+pub use command_palette::{CommandPalette, Scope};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
 pub use examples::ExamplesDialog;
 pub use navigator::Navigator;
@@ -56,7 +57,7 @@ pub enum Dialog {
     Parameters(ParametersDialog),
     /// Shows the outcome of the last run.
     Report,
-    CommandPalette(command_palette::CommandPalette),
+    CommandPalette(CommandPalette),
     Functions(functions::FunctionBrowser),
     Shortcuts,
 }
