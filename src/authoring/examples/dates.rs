@@ -6,16 +6,8 @@ use crate::expr::type_fit;
 use crate::value::{Type, quote_text};
 
 /// The patterns that are read besides those which a change of type proposes.
-const MORE_PATTERNS: &[&str] = &[
-    "yyyyMMdd",
-    "d.M.yy",
-    "d-MMM-yy",
-    "MMM d yyyy",
-    "MMM yyyy",
-    "yyyy.M.d",
-    "EEE, d MMM yyyy",
-    "EEEE, MMMM d, yyyy",
-];
+const MORE_PATTERNS: &[&str] =
+    &["yyyyMMdd", "d.M.yy", "d-MMM-yy", "MMM d yyyy", "MMM yyyy", "yyyy.M.d", "EEE, d MMM yyyy", "EEEE, MMMM d, yyyy"];
 /// These are read alone, and after any date.
 const TIME_PATTERNS: &[&str] = &["H:mm", "H:mm:ss", "h:mm a", "h:mma", "h:mm:ss a"];
 const DATE_FIELDS: &[&str] = &["yyyy", "MMMM", "MMM", "EEEE", "EEE", "MM", "dd", "M", "d", "yy"];

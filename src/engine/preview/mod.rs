@@ -8,8 +8,8 @@ mod page;
 mod pass;
 mod profile;
 mod row_estimate;
-mod value_counts;
 mod top_rows;
+mod value_counts;
 mod view;
 
 use std::collections::BTreeMap;

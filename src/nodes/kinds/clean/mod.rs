@@ -7,8 +7,8 @@ mod lower;
 pub(crate) mod operation;
 mod step;
 
-pub(crate) use literals::is_code;
 pub(crate) use literals::Column;
+pub(crate) use literals::is_code;
 pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
