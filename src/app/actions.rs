@@ -7,13 +7,14 @@ use egui::ViewportCommand;
 
 use super::background::Task;
 use super::commands::Command;
-use super::dialogs::{CommandPalette, Dialog, FilePurpose, ParametersDialog, RunOutcome, Scope};
+use super::dialogs::{CommandPalette, Dialog, FilePurpose, FlattenDialog, ParametersDialog, RunOutcome, Scope};
 use super::keyboard::Pane;
 use super::persistence::AbandonedAutosave;
 use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
-use crate::authoring::{clipboard, flatten_all, inline, rename};
+use crate::authoring::nest::NestRequest;
+use crate::authoring::{clipboard, inline, rename};
 use crate::diagnostics::Error;
 use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::formats::parts::PartKind;
@@ -36,6 +37,15 @@ pub enum Action {
     Clean(Port, Step),
     /// Opens a step of a Clean node, to edit it and to preview its rows, or closes the open one.
     OpenStep(Option<StepAddress>),
+    /// Opens the dialog that nests the rows at a port.
+    Nest(Port, NestRequest),
+    /// Opens that dialog for the rows that a node in this place would get.
+    NestAt(InsertAt),
+    /// Applies the edits of "Flatten everything", and then runs the flow if asked to.
+    CreateTables {
+        edits: Vec<Edit>,
+        runs: bool,
+    },
     Select(Vec<String>),
     /// Adds a sink after the last node whose output is unused.
     AddSink,
@@ -135,6 +145,9 @@ impl App {
                 self.open_step = Some(step);
             }
             Action::OpenStep(step) => self.open_step = step,
+            Action::Nest(port, request) => self.start_nesting(context, port, request),
+            Action::NestAt(at) => self.nest_at(context, at),
+            Action::CreateTables { edits, runs } => self.create_tables(context, edits, runs),
             Action::AddSink => self.add_sink(),
             Action::Select(names) => self.selection = names,
             Action::Reveal(name) => self.reveal(name),
@@ -236,7 +249,10 @@ impl App {
             }
             Command::ShowReport => self.dialog = Some(Dialog::Report),
             Command::AddNode => self.canvas.open_node_picker(self.after_selection()),
-            Command::FlattenEverything => self.flatten_everything(context),
+            Command::FlattenEverything => {
+                self.dialog = Some(Dialog::Flatten(Box::new(FlattenDialog::new(&self.selection[0]))));
+            }
+            Command::Nest => self.nest_at(context, self.after_selection()),
             Command::Parameters => self.dialog = Some(Dialog::Parameters(ParametersDialog::new(flow))),
             Command::Refresh => self.analyzer.start_over(),
             Command::ZoomIn => self.canvas.zoom_by(ZOOM_STEP),
@@ -330,15 +346,6 @@ impl App {
             None => InsertAt::Free,
         };
         self.add(insert::node(&sink::KIND), at);
-    }
-
-    fn flatten_everything(&mut self, context: &egui::Context) {
-        let source = &self.selection[0];
-        if let Some(columns) = self.analyzer.columns(&Port::main(source)) {
-            let edits = flatten_all::flatten_everything(self.document.flow(), self.document.folder(), source, columns);
-            self.edit_all(context, edits);
-        }
-        self.tidy(context);
     }
 
     /// Where a new node goes: after the output of the selected node that the preview shows.

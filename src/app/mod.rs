@@ -22,7 +22,9 @@ mod palette;
 mod permissions;
 mod persistence;
 mod preview;
+mod row_reader;
 mod settings;
+mod shaping;
 mod start_screen;
 mod step_menu;
 mod theme;
@@ -201,6 +203,8 @@ impl App {
             || matches!(&self.dialog, Some(Dialog::Examples(dialog)) if dialog.is_working())
             || self.is_inspecting()
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
+            || matches!(&self.dialog, Some(Dialog::Flatten(dialog)) if dialog.is_working())
+            || matches!(&self.dialog, Some(Dialog::Nest(dialog)) if dialog.is_working())
     }
 
     fn scene(&self) -> Scene<'_> {

@@ -73,7 +73,7 @@ impl Draft {
 
 /// The wires that carry the rows at a port: where they leave from, and the inputs that they feed. A sink or a cache has
 /// no output, so for one of those it is the wire into it.
-pub(super) fn wires_at<'a>(flow: &'a Flow, port: &'a Port) -> (&'a Port, Vec<(String, usize)>) {
+pub fn wires_at<'a>(flow: &'a Flow, port: &'a Port) -> (&'a Port, Vec<(String, usize)>) {
     if let Some(node) = flow.node(&port.node)
         && nodes::outputs(node).is_empty()
         && let Some(input) = node.input(0)

@@ -13,3 +13,4 @@ pub(super) mod records_syntax;
 pub mod references;
 pub(super) mod rejected;
 pub mod sort_keys;
+pub mod xml_names;
