@@ -5,9 +5,9 @@ use std::sync::Arc;
 use egui::Ui;
 
 use super::{Subject, option, options, submit, title};
-use crate::app::preview::column_name;
 use crate::app::all_rows::AllRows;
 use crate::app::memo::Memo;
+use crate::app::preview::column_name;
 use crate::app::value_list::{Listing, ValueList};
 use crate::app::widgets::{self, Named, icon};
 use crate::authoring::view_filter::{self, ColumnFilter, FilterTest};
@@ -29,7 +29,13 @@ pub struct FilterForm {
 
 impl FilterForm {
     pub fn editing(filter: &ColumnFilter) -> Self {
-        Self { draft: filter.clone(), applied: Some(filter.clone()), wants_focus: true, rows: Memo::default(), values: Box::default() }
+        Self {
+            draft: filter.clone(),
+            applied: Some(filter.clone()),
+            wants_focus: true,
+            rows: Memo::default(),
+            values: Box::default(),
+        }
     }
 
     /// Edits the column's filter, or starts one if it has none.

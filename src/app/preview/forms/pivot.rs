@@ -36,7 +36,8 @@ impl Effect {
     /// Reads the profile of [`Pivot::rows_per_cell`].
     fn of(summary: &Summary) -> Option<Self> {
         let [keys, row_counts] = summary.profile.children.last_chunk()?;
-        let single_cells = row_counts.top_values(usize::MAX).into_iter().find(|(rows, _)| rows == "1").map_or(0, |it| it.1);
+        let single_cells =
+            row_counts.top_values(usize::MAX).into_iter().find(|(rows, _)| rows == "1").map_or(0, |it| it.1);
         let has_null_keys = keys.nulls > 0;
         let columns = counted(keys.distinct() + u64::from(has_null_keys), "column");
         Some(Self {
