@@ -43,6 +43,7 @@ impl App {
         self.run = None;
         self.last_run = None;
         self.inspections.clear();
+        self.groupings.clear();
         match self.document.path().and_then(|path| self.layout.layout.view_of(path)) {
             Some(view) => self.canvas.restore(view),
             None => self.canvas.fit(),
@@ -103,7 +104,13 @@ impl App {
     pub(super) fn use_chosen_file(&mut self, context: &egui::Context, purpose: FilePurpose, path: PathBuf) {
         match purpose {
             FilePurpose::Open => self.dispatch(context, Action::OpenFile(path)),
-            FilePurpose::AddData => self.add_data_file(context, &path),
+            FilePurpose::AddData | FilePurpose::AddFolder if path.is_dir() => self.add_data(context, vec![path], None),
+            FilePurpose::AddData | FilePurpose::AddFolder => self.add_data_file(context, &path),
+            FilePurpose::SourceFolder { node } => {
+                let path = self.path_setting_for(&path);
+                self.edit(context, SourceConfig::PATH.edit(&node, path));
+                self.inspect_source(context, &node);
+            }
             FilePurpose::SaveAs { then } => self.save_as(context, &path, then),
             FilePurpose::SaveCopy => {
                 let mut flow = self.document.flow().clone();

@@ -10,6 +10,7 @@ mod arranging;
 mod background;
 mod canvas;
 mod charts;
+mod chosen_data;
 mod commands;
 mod dialogs;
 mod files;
@@ -23,6 +24,7 @@ mod palette;
 mod permissions;
 mod persistence;
 mod preview;
+mod problems;
 mod row_reader;
 mod settings;
 mod shaping;
@@ -81,6 +83,7 @@ pub struct App {
     /// The pictures of charts that are being written.
     picture_saves: Vec<Task<PathBuf>>,
     inspections: Vec<opening::Inspection>,
+    groupings: Vec<chosen_data::Grouping>,
     dialog: Option<Dialog>,
     toast: Option<Toast>,
     persistence: Persistence,
@@ -170,6 +173,7 @@ impl App {
             last_run: None,
             picture_saves: vec![],
             inspections: vec![],
+            groupings: vec![],
             dialog: persistence.abandoned_autosave().map(Dialog::Recover),
             toast: None,
             persistence,
@@ -207,6 +211,8 @@ impl App {
             || matches!(&self.dialog, Some(Dialog::Examples(dialog)) if dialog.is_working())
             || !self.picture_saves.is_empty()
             || self.is_inspecting()
+            || !self.groupings.is_empty()
+            || matches!(&self.dialog, Some(Dialog::SourceFiles(dialog)) if dialog.is_working())
             || matches!(&self.dialog, Some(Dialog::Export(dialog)) if dialog.is_working())
             || matches!(&self.dialog, Some(Dialog::Flatten(dialog)) if dialog.is_working())
             || matches!(&self.dialog, Some(Dialog::Nest(dialog)) if dialog.is_working())
@@ -232,7 +238,8 @@ impl App {
     /// Handles the input that belongs to no panel: dropped files, window events, shortcuts and pasting.
     fn handle_window_input(&mut self, context: &egui::Context, actions: &mut Vec<Action>) {
         context.input(|input| {
-            actions.extend(input.raw.dropped_files.iter().map(|file| Action::OpenFile(file.path().into())));
+            let paths = input.raw.dropped_files.iter().map(|file| file.path().into());
+            actions.extend(chosen_data::actions_for_drop(paths.collect()));
         });
         if context.input(|input| input.viewport().close_requested()) && !self.is_quitting {
             context.send_viewport_cmd(ViewportCommand::CancelClose);
@@ -376,6 +383,7 @@ fn paint_drop_target(ui: &Ui) {
 impl eframe::App for App {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
         let context = &ui.ctx().clone();
+        self.poll_groupings(ui);
         self.poll_inspections(context);
         self.follow_analysis(context);
         self.poll_run(context);

@@ -6,6 +6,7 @@ use super::grouping;
 use crate::connect::Uri;
 use crate::diagnostics::messages;
 use crate::flow::{COLUMN_STEP, Edit, Flow, Node, Port, Position, ROW_STEP};
+use crate::formats::io::file_list;
 use crate::nodes::common::paths;
 use crate::nodes::kinds::flatten::{self, FlattenConfig};
 use crate::nodes::kinds::parse::{self, ParseConfig, ParseFormat};
@@ -158,6 +159,7 @@ pub(super) fn source_name(flow: &Flow, from: &str) -> String {
     let source = flow.nodes.iter().find(|node| source::KIND.matches(node) && upstream.contains(node.name.as_str()));
     match source.map_or("", paths::written) {
         "" => "result".into(),
+        path if let (Some(source), Some(_)) = (source, file_list::at_end_of(path)) => source.name.clone(),
         path => name_from(Path::new(Uri::parse(path).without_query())),
     }
 }

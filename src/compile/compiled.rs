@@ -1,5 +1,7 @@
 //! The result of compiling a flow: its plan, and each node's columns and problems.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::wiring::no_such_port;
@@ -8,6 +10,7 @@ use crate::diagnostics::stats::NodeStats;
 use crate::diagnostics::{Error, Result};
 use crate::expr::Parameters;
 use crate::flow::{Flow, Port};
+use crate::formats::Source;
 use crate::nodes::{BoundPlan, BoundSources, NodePlan};
 use crate::plan::{Plan, RelationId, Write};
 use crate::value::Fields;
@@ -33,6 +36,8 @@ pub struct CompiledNode {
     pub problems: Vec<Error>,
     /// What the node's expressions can name.
     pub offered: Option<Fields>,
+    /// A source's files, even if they cannot be read together.
+    pub files: Option<Arc<Source>>,
     pub stats: NodeStats,
 }
 

@@ -12,6 +12,7 @@ mod excel_tables;
 mod exceptions;
 mod fast_paths;
 mod faults;
+mod fixes;
 mod flow_file;
 mod formats;
 mod from_examples;

@@ -172,7 +172,7 @@ fn value_column(setting: &Setting) -> String {
         Editor::DetectedChoice(options) => listed(options),
         Editor::Arrays | Editor::Lines(_) | Editor::Steps => "list".into(),
         Editor::Sheet | Editor::Members => "text or list".into(),
-        Editor::Headers | Editor::ReadOnlyJson => "object".into(),
+        Editor::Headers | Editor::ReadOnlyJson | Editor::Aliases => "object".into(),
         _ => "text".into(),
     }
 }

@@ -6,6 +6,7 @@ mod cleaning_aids;
 mod connections;
 mod driver;
 mod flatten_all;
+mod folders;
 mod grid;
 mod help;
 mod keyboard;

@@ -12,9 +12,9 @@ pub(crate) use literals::is_code;
 pub use step::{Action, Case, CellValue, DatePart, OnMisfit, Step, Test, TextPart};
 
 use crate::diagnostics::stats::NodeStats;
-use crate::diagnostics::{Error, Result};
+use crate::diagnostics::{Error, Fix, Result};
 use crate::flow::{Flow, Port};
-use crate::nodes::{BuildContext, Category, Editor, Kind, KindExample, NodePlan, Setting, config, main_output};
+use crate::nodes::{BuildContext, Category, Choice, Editor, Kind, KindExample, NodePlan, Setting, config, main_output};
 
 pub const KIND: Kind = Kind {
     name: "clean",
@@ -115,6 +115,12 @@ pub(crate) fn in_step(error: Error, index: usize) -> Error {
 }
 
 const CELLS_LABEL: &str = "changed by step";
+
+/// The fix for a value that does not fit the type which the step at `index` converts to.
+fn misfit_fix(index: usize) -> Fix {
+    let keys = serde_json::json!({ "on_error": OnMisfit::Null.choice_name() });
+    Fix::new("Make such values null", CleanConfig::STEPS.key, keys).in_step(index)
+}
 
 fn cells_label(index: usize) -> String {
     format!("{CELLS_LABEL} {}", index + 1)
