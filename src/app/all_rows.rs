@@ -33,6 +33,14 @@ impl AllRows {
         self.compiled.is_exact.then(|| self.compiled.plan.fingerprint(self.relation))
     }
 
+    /// Calls `visit` with each batch of the first `limit` rows.
+    pub fn read(&self, limit: usize, control: &Control, visit: &mut dyn FnMut(&arrow::array::RecordBatch) -> Result<()>) -> Result<()> {
+        self.engine.each_batch_of_view(&self.compiled, self.relation, "", 0..limit, control, |batch| {
+            control.check()?;
+            visit(batch)
+        })
+    }
+
     pub fn count_values(
         &self,
         columns: &[String],

@@ -23,3 +23,6 @@ pub(crate) mod row_reader;
 pub(crate) mod spellings;
 pub(crate) mod view_filter;
 pub(crate) mod view_steps;
+
+/// Fails once the caller no longer wants the result of some long work.
+pub type CancelCheck<'a> = &'a dyn Fn() -> crate::diagnostics::Result<()>;

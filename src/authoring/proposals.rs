@@ -4,7 +4,7 @@ use indicatif::HumanCount;
 
 use crate::diagnostics::Result;
 use crate::diagnostics::messages::counted;
-use crate::engine::{Control, ValueCounts};
+use crate::authoring::CancelCheck;
 use crate::expr::type_fit::{TypeFitCounter, TypeFits};
 use crate::nodes::kinds::clean::{Action, OnMisfit, Step, is_code};
 use crate::value::Type;
@@ -26,28 +26,20 @@ pub struct Proposal {
 }
 
 /// Tries every type once on each distinct value of a column.
-pub fn count_fits(counter: &mut TypeFitCounter, counts: &ValueCounts, ty: &Type, control: &Control) -> Result<()> {
-    add_fits(counter, &listed(counts), ty, control)
-}
-
-fn listed(counts: &ValueCounts) -> Vec<(&str, u64)> {
-    counts.values.iter().map(|(text, count)| (text.as_str(), *count)).collect()
-}
-
-fn add_fits(counter: &mut TypeFitCounter, values: &[(&str, u64)], ty: &Type, control: &Control) -> Result<()> {
+pub fn count_fits(counter: &mut TypeFitCounter, values: &[(&str, u64)], ty: &Type, check: CancelCheck) -> Result<()> {
     for chunk in values.chunks(CHUNK_VALUES) {
-        control.check()?;
+        check()?;
         counter.add(chunk, ty)?;
     }
     Ok(())
 }
 
 /// The steps for the white space and the empty cells of a text column.
-pub fn for_gaps(name: &str, counts: &ValueCounts) -> Vec<Proposal> {
-    let mut cells = counts.nulls + counts.unlisted;
-    let mut empty = counts.nulls;
+pub fn for_gaps(name: &str, values: &[(&str, u64)], nulls: u64) -> Vec<Proposal> {
+    let mut cells = nulls;
+    let mut empty = nulls;
     let mut padded = 0;
-    for (text, count) in &counts.values {
+    for (text, count) in values {
         cells += count;
         if text.trim().is_empty() {
             empty += count;
@@ -70,16 +62,15 @@ pub fn for_gaps(name: &str, counts: &ValueCounts) -> Vec<Proposal> {
 
 /// The change of type for a text column that holds numbers or dates. It names the type only if exactly one reading fits
 /// every value, and otherwise leaves the choice to the user.
-pub fn for_type(name: &str, counts: &ValueCounts, control: &Control) -> Result<Option<Proposal>> {
-    let values = listed(counts);
+pub fn for_type(name: &str, values: &[(&str, u64)], check: CancelCheck) -> Result<Option<Proposal>> {
     let fits_of = |values: &[(&str, u64)]| {
         let mut counter = TypeFitCounter::default();
-        add_fits(&mut counter, values, &Type::String, control).map(|()| counter.finish())
+        count_fits(&mut counter, values, &Type::String, check).map(|()| counter.finish())
     };
     // Most text columns hold neither, which their most common values show at little cost.
     let mut found = fits_of(&values[..values.len().min(CHUNK_VALUES)])?;
     if is_promising(&found) && values.len() > CHUNK_VALUES {
-        found = fits_of(&values)?;
+        found = fits_of(values)?;
     }
     if !is_promising(&found) {
         return Ok(None);
@@ -93,7 +84,7 @@ pub fn for_type(name: &str, counts: &ValueCounts, control: &Control) -> Result<O
     let noun = if is_date { "dates" } else { "numbers" };
     let (finding, label, to) = if best.fits < found.values {
         (format!("{} of {} values are {noun}", HumanCount(best.fits), HumanCount(found.values)), "Change type…", "")
-    } else if found.is_ambiguous() || counts.unlisted > 0 {
+    } else if found.is_ambiguous() {
         (format!("These are {noun} that can be read in several ways"), "Change type…", "")
     } else {
         let example = best.example.as_ref().map(|(text, result)| format!(": {} → {result}", text.trim()));

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use foldhash::HashMap;
 
 use crate::diagnostics::Result;
-use crate::engine::Control;
+use crate::authoring::CancelCheck;
 
 /// Every value is compared with this many of the most common spellings for a typo, and with all for case and spaces.
 pub const MAX_SPELLINGS_FOR_TYPOS: usize = 100_000;
@@ -72,13 +72,13 @@ fn differ_inside_a_long_word(left: &str, right: &str) -> bool {
 }
 
 /// Groups distinct values, which come with the most common first. Each joins the first value that it is like.
-pub fn clusters<'a>(values: impl IntoIterator<Item = &'a str>, control: &Control) -> Result<Vec<Cluster>> {
+pub fn clusters<'a>(values: impl IntoIterator<Item = &'a str>, check: CancelCheck) -> Result<Vec<Cluster>> {
     // Each group's first value and its variants.
     let mut groups: Vec<(&str, Vec<String>)> = Vec::new();
     let mut group_by_text: HashMap<String, usize> = HashMap::default();
     let mut groups_by_typo_key: HashMap<u64, Vec<u32>> = HashMap::default();
     for value in values {
-        control.check()?;
+        check()?;
         let normalised = Normalised::new(value);
         if let Some(&group) = group_by_text.get(&normalised.text) {
             groups[group].1.push(value.to_owned());
@@ -108,7 +108,7 @@ mod tests {
     use super::*;
 
     fn clusters<'a>(values: impl IntoIterator<Item = &'a str>) -> Vec<Cluster> {
-        super::clusters(values, &Control::default()).unwrap()
+        super::clusters(values, &|| Ok(())).unwrap()
     }
 
     #[test]

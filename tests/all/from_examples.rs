@@ -34,12 +34,13 @@ fn solve(engine: &Engine, lines: &[&str]) -> Result<String, String> {
     let compiled = engine.check(&job, ScanMode::Full, &control).unwrap();
     let port = Port::main("source");
     let table = Table::new(compiled.columns(&port).unwrap(), &[names[0].to_owned()]);
-    let rows = table.first_rows(engine, &compiled, compiled.relation(&port).unwrap(), &control).unwrap();
+    let relation = compiled.relation(&port).unwrap();
+    let rows = table.first_rows(&|_, visit| engine.each_batch(&compiled, relation, &control, visit)).unwrap();
 
     let example = |index: usize| Example { row: rows[index].clone(), wanted: wanted[index].to_owned() };
     let mut given = vec![example(0), example(1)];
     loop {
-        let formula = examples::find(&table, &given, &rows, &control).unwrap().ok_or("none fits")?;
+        let formula = examples::find(&table, &given, &rows, &|| Ok(())).unwrap().ok_or("none fits")?;
         let results = table.results(&formula, &rows).unwrap();
         let is_right = |index: &usize| {
             results[*index]

@@ -40,10 +40,17 @@ fn examine(
     control: &Control,
     publish: Publish<ValueFindings>,
 ) -> Result<ValueFindings> {
-    let mut proposals = proposals::for_gaps(name, counts);
+    let values = counts.listed();
+    let mut proposals = Vec::new();
+    // A count that leaves cells out would be wrong.
+    if counts.unlisted == 0 {
+        proposals = proposals::for_gaps(name, &values, counts.nulls);
+    }
     publish(ValueFindings { proposals: proposals.clone(), clusters: vec![], cluster_count: 0 });
-    proposals.extend(proposals::for_type(name, counts, control)?);
-    let mut clusters = spellings::clusters(counts.values.keys().map(String::as_str), control)?;
+    if counts.unlisted == 0 {
+        proposals.extend(proposals::for_type(name, &values, &|| control.check())?);
+    }
+    let mut clusters = spellings::clusters(counts.values.keys().map(String::as_str), &|| control.check())?;
     let cluster_count = clusters.len();
     clusters.truncate(MAX_CLUSTERS_SHOWN);
     Ok(ValueFindings { proposals, clusters, cluster_count })

@@ -13,10 +13,10 @@ mod table;
 mod text;
 
 use search::{Candidate, Search};
-pub use table::{Coverage, Row, Table};
+pub use table::{Coverage, ReadRows, Row, Table};
 
 use crate::diagnostics::Result;
-use crate::engine::Control;
+use crate::authoring::CancelCheck;
 use crate::nodes::kinds::clean::{Action, Step};
 use crate::value::{quote_name, quote_text};
 
@@ -60,15 +60,15 @@ fn has_value(expression: &str) -> String {
 
 /// Finds a formula that gives every example, which come in the order in which they were typed. Among equally simple ones
 /// it prefers that which gives a value for more of the `sample`.
-pub fn find(table: &Table, examples: &[Example], sample: &[Row], control: &Control) -> Result<Option<Formula>> {
+pub fn find(table: &Table, examples: &[Example], sample: &[Row], check: CancelCheck) -> Result<Option<Formula>> {
     if examples.is_empty() {
         return Ok(None);
     }
-    let search = Search::new(table, examples, sample, control)?;
+    let search = Search::new(table, examples, sample, check)?;
     if let Some(single) = single(&search)? {
         return Ok(Some(Formula::of(single)));
     }
-    let combined = alternatives(table, examples, sample, control, MAX_ALTERNATIVES)?;
+    let combined = alternatives(table, examples, sample, check, MAX_ALTERNATIVES)?;
     Ok(combined.filter(|formula| search.gives_examples(&formula.expression)))
 }
 
@@ -112,17 +112,17 @@ fn alternatives(
     table: &Table,
     examples: &[Example],
     sample: &[Row],
-    control: &Control,
+    check: CancelCheck,
     limit: usize,
 ) -> Result<Option<Formula>> {
     if limit < 2 {
         return Ok(None);
     }
-    let all = Search::new(table, examples, &[], control)?;
+    let all = Search::new(table, examples, &[], check)?;
     // The examples of the usual rows are mostly typed first, but not always.
     let starts = (1..examples.len()).rev().map(|count| &examples[..count]);
     for group in starts.chain(examples.chunks(1).skip(1)) {
-        let Some(first) = single(&Search::new(table, group, sample, control)?)? else { continue };
+        let Some(first) = single(&Search::new(table, group, sample, check)?)? else { continue };
         let formula = Formula::of(first.clone());
         let (Some((ty, values)), Some(covered)) = (all.evaluate(&first.expression), all.holds(&formula.covers)) else {
             continue;
@@ -141,7 +141,7 @@ fn alternatives(
         if !is_right || rest.is_empty() || rest.len() == examples.len() {
             continue;
         }
-        let Some(second) = for_the_rest(table, &rest, sample, control, limit - 1)? else { continue };
+        let Some(second) = for_the_rest(table, &rest, sample, check, limit - 1)? else { continue };
         let (mut own, mut other) = (first.expression.clone(), second.expression);
         if let Some((other_ty, _)) = all.evaluate(&other)
             && other_ty != ty
@@ -169,10 +169,10 @@ fn for_the_rest(
     table: &Table,
     rest: &[Example],
     sample: &[Row],
-    control: &Control,
+    check: CancelCheck,
     limit: usize,
 ) -> Result<Option<Formula>> {
-    let search = Search::new(table, rest, sample, control)?;
+    let search = Search::new(table, rest, sample, check)?;
     let mut found: Vec<Candidate> = single(&search)?.into_iter().collect();
     let wanted = &rest[0].wanted;
     if rest.iter().all(|example| example.wanted == *wanted) {
@@ -180,6 +180,6 @@ fn for_the_rest(
     }
     match found.into_iter().min_by_key(|candidate| candidate.cost) {
         Some(cheapest) => Ok(Some(Formula::of(cheapest))),
-        None => alternatives(table, rest, sample, control, limit),
+        None => alternatives(table, rest, sample, check, limit),
     }
 }

@@ -175,6 +175,7 @@ fn rounded(result: &Candidate, value: f64, target: &Target) -> Vec<Candidate> {
             let round = result.call("round", &arguments, if is_same_scale { 3 } else { 4 });
             // Rounding comes first, so that halves go away from zero whatever the pattern does.
             found.extend(target.formats.iter().map(|format| round.call("toString", format, 2)));
+            found.push(round.call("toDecimal", &format!(", 18, {}", target.decimals), 1));
             found.push(round);
         }
     }

@@ -5,7 +5,7 @@ use arrow::array::RecordBatch;
 use super::Example;
 use super::table::{self, Row, Table};
 use crate::diagnostics::{Error, Result};
-use crate::engine::Control;
+use crate::authoring::CancelCheck;
 use crate::nodes::kinds::clean::is_code;
 use crate::value::number::Number;
 use crate::value::{Type, quote_name};
@@ -93,11 +93,11 @@ pub fn as_text(expression: &str, ty: &Type) -> String {
     if *ty == Type::String { expression.to_owned() } else { format!("toString({expression})") }
 }
 
-/// Whether a result is the wanted one. A number need not be typed as it prints: `7` is `7.0`, though `007` is not.
+/// Whether a result is the wanted one. A number need not be typed as it prints: `7` is `7.0`, though `007` and `7.00` are not.
 pub fn is_same(value: Option<&str>, ty: &Type, wanted: &str) -> bool {
     let Some(value) = value else { return false };
     let is_plain = !is_code(wanted) && !wanted.contains([',', 'e', 'E']) && Number::parse(wanted).is_some();
-    value == wanted || ty.is_number() && is_plain && without_last_zeros(value) == without_last_zeros(wanted)
+    value == wanted || ty.is_number() && is_plain && wanted.len() < value.len() && without_last_zeros(value) == without_last_zeros(wanted)
 }
 
 fn without_last_zeros(number: &str) -> &str {
@@ -109,14 +109,14 @@ pub struct Search<'a> {
     /// The rows of the examples, and then those of the sample.
     batch: RecordBatch,
     pub wanted: Vec<&'a str>,
-    control: &'a Control,
+    check: CancelCheck<'a>,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(table: &'a Table, examples: &'a [Example], sample: &[Row], control: &'a Control) -> Result<Self> {
+    pub fn new(table: &'a Table, examples: &'a [Example], sample: &[Row], check: CancelCheck<'a>) -> Result<Self> {
         let batch = table::joined(examples.iter().map(|example| &example.row).chain(sample))?;
         let batch = batch.ok_or_else(|| Error::internal("there is no example"))?;
-        Ok(Self { table, batch, wanted: examples.iter().map(|example| example.wanted.as_str()).collect(), control })
+        Ok(Self { table, batch, wanted: examples.iter().map(|example| example.wanted.as_str()).collect(), check })
     }
 
     pub fn columns(&self) -> impl Iterator<Item = Column<'a>> + use<'a> {
@@ -135,7 +135,7 @@ impl<'a> Search<'a> {
 
     /// An expression's type and printed values, or `None` if it is invalid or fails in a row.
     pub fn evaluate(&self, expression: &str) -> Option<(Type, Vec<Option<String>>)> {
-        self.control.check().ok()?;
+        (self.check)().ok()?;
         let (ty, compiled) = self.table.compile(expression, &self.batch).ok()?;
         Some((ty, table::texts(&compiled.evaluate(&self.batch).ok()?)))
     }
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
                 pieces.push(piece);
             }
         }
-        self.control.check()?;
+        (self.check)()?;
         Ok(pieces)
     }
 }

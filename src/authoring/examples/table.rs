@@ -5,12 +5,9 @@ use std::collections::HashSet;
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 
 use super::Formula;
-use crate::compile::CompiledFlow;
 use crate::diagnostics::{Error, Result};
-use crate::engine::{Control, Engine};
 use crate::expr::eval::{CompiledExpr, EvalContext, ExprCompiler};
 use crate::expr::{Parameters, Scope};
-use crate::plan::RelationId;
 use crate::value::print::Printer;
 use crate::value::{Fields, Type, arrays};
 
@@ -18,6 +15,9 @@ use crate::value::{Fields, Type, arrays};
 const MAX_ROWS: usize = 200;
 /// How many columns a formula may draw on, unless more are chosen.
 const MAX_COLUMNS: usize = 24;
+
+/// Calls a function with each batch of the first so many rows.
+pub type ReadRows<'a> = &'a dyn Fn(usize, &mut dyn FnMut(&RecordBatch) -> Result<()>) -> Result<()>;
 
 /// The columns that a formula may use.
 #[derive(Clone)]
@@ -61,16 +61,13 @@ impl Table {
         Self { columns: usable.into_iter().map(|(_, (name, ty))| (name.to_owned(), ty.clone())).collect(), chosen }
     }
 
-    /// The first rows of a relation. `compiled` must be exact.
+    /// The first rows.
     pub fn first_rows(
         &self,
-        engine: &Engine,
-        compiled: &CompiledFlow,
-        relation: RelationId,
-        control: &Control,
+        read: ReadRows
     ) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
-        engine.each_batch_of_view(compiled, relation, "", 0..MAX_ROWS, control, |batch| {
+        read(MAX_ROWS, &mut |batch| {
             for row in 0..batch.num_rows() {
                 rows.push(self.row(batch, row, rows.len())?);
             }
@@ -95,19 +92,15 @@ impl Table {
         Ok(texts(&self.compile(&formula.expression, &batch)?.1.evaluate(&batch)?))
     }
 
-    /// Computes a formula for every row of a relation. `compiled` must be exact.
+    /// Computes a formula for every row.
     pub fn coverage(
         &self,
         formula: &Formula,
-        engine: &Engine,
-        compiled: &CompiledFlow,
-        relation: RelationId,
-        control: &Control,
+        read: ReadRows
     ) -> Result<Coverage> {
         let mut coverage = Coverage::default();
         let mut seen = HashSet::new();
-        engine.each_batch(compiled, relation, control, |batch| {
-            control.check()?;
+        read(usize::MAX, &mut |batch| {
             let covered = self.compile(&formula.covers, batch)?.1.evaluate(batch)?;
             let chosen = self.columns.names().take(self.chosen).filter_map(|name| batch.column_by_name(name));
             let chosen: Vec<Printer> = chosen.map(|column| Printer::new(column)).collect();

@@ -34,6 +34,10 @@ pub struct ValueCounts {
 }
 
 impl ValueCounts {
+    pub fn listed(&self) -> Vec<(&str, u64)> {
+        self.values.iter().map(|(text, count)| (text.as_str(), *count)).collect()
+    }
+
     fn add(&mut self, array: &dyn Array) {
         let printer = Printer::new(array);
         let mut bytes = Vec::new();

@@ -46,7 +46,7 @@ struct Found {
 }
 
 fn find(table: &Table, examples: &[Example], first_rows: &[Row], control: &Control) -> Result<Option<Found>> {
-    let formula = examples::find(table, examples, first_rows, control)?;
+    let formula = examples::find(table, examples, first_rows, &|| control.check())?;
     control.check()?;
     formula.map(|formula| Ok(Found { results: table.results(&formula, first_rows)?, formula })).transpose()
 }
@@ -85,7 +85,7 @@ impl ExamplesDialog {
         self.first_rows.follow(context, key, || {
             let (rows, table) = (rows.clone(), table.clone());
             move |control: &Control, _: Publish<Arc<Vec<Row>>>| {
-                table.first_rows(&rows.engine, &rows.compiled, rows.relation, control).map(Arc::new)
+                table.first_rows(&|limit, visit| rows.read(limit, control, visit)).map(Arc::new)
             }
         });
         let Some(first_rows) = self.first_rows.fresh().cloned() else { return };
@@ -99,7 +99,7 @@ impl ExamplesDialog {
         self.coverage.follow(context, formula.clone(), || {
             let (rows, table) = (rows.clone(), table.clone());
             move |control: &Control, _: Publish<Coverage>| {
-                table.coverage(&formula, &rows.engine, &rows.compiled, rows.relation, control)
+                table.coverage(&formula, &|limit, visit| rows.read(limit, control, visit))
             }
         });
     }

@@ -39,12 +39,12 @@ fn count_type_fits(
         let Some(ty) = rows.columns().get(name) else { continue };
         let publish_first = |first: ValueCounts| {
             let mut counter = TypeFitCounter::default();
-            if index == 0 && proposals::count_fits(&mut counter, &first, ty, control).is_ok() {
+            if index == 0 && proposals::count_fits(&mut counter, &first.listed(), ty, &|| control.check()).is_ok() {
                 publish(TypeFits { is_partial: true, ..counter.finish() });
             }
         };
         let counts = rows.count_values(std::slice::from_ref(name), control, &publish_first)?;
-        proposals::count_fits(&mut counter, &counts, ty, control)?;
+        proposals::count_fits(&mut counter, &counts.listed(), ty, &|| control.check())?;
         is_partial |= counts.unlisted > 0;
     }
     Ok(TypeFits { is_partial, ..counter.finish() })
