@@ -34,7 +34,12 @@ impl AllRows {
     }
 
     /// Calls `visit` with each batch of the first `limit` rows.
-    pub fn read(&self, limit: usize, control: &Control, visit: &mut dyn FnMut(&arrow::array::RecordBatch) -> Result<()>) -> Result<()> {
+    pub fn read(
+        &self,
+        limit: usize,
+        control: &Control,
+        visit: &mut dyn FnMut(&arrow::array::RecordBatch) -> Result<()>,
+    ) -> Result<()> {
         self.engine.each_batch_of_view(&self.compiled, self.relation, "", 0..limit, control, |batch| {
             control.check()?;
             visit(batch)

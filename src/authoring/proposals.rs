@@ -2,9 +2,9 @@
 
 use indicatif::HumanCount;
 
+use crate::authoring::CancelCheck;
 use crate::diagnostics::Result;
 use crate::diagnostics::messages::counted;
-use crate::authoring::CancelCheck;
 use crate::expr::type_fit::{TypeFitCounter, TypeFits};
 use crate::nodes::kinds::clean::{Action, OnMisfit, Step, is_code};
 use crate::value::Type;

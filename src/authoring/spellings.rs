@@ -4,8 +4,8 @@ use std::hash::BuildHasher;
 
 use foldhash::HashMap;
 
-use crate::diagnostics::Result;
 use crate::authoring::CancelCheck;
+use crate::diagnostics::Result;
 
 /// Every value is compared with this many of the most common spellings for a typo, and with all for case and spaces.
 pub const MAX_SPELLINGS_FOR_TYPOS: usize = 100_000;

@@ -15,8 +15,8 @@ mod text;
 use search::{Candidate, Search};
 pub use table::{Coverage, ReadRows, Row, Table};
 
-use crate::diagnostics::Result;
 use crate::authoring::CancelCheck;
+use crate::diagnostics::Result;
 use crate::nodes::kinds::clean::{Action, Step};
 use crate::value::{quote_name, quote_text};
 

@@ -4,8 +4,8 @@ use arrow::array::RecordBatch;
 
 use super::Example;
 use super::table::{self, Row, Table};
-use crate::diagnostics::{Error, Result};
 use crate::authoring::CancelCheck;
+use crate::diagnostics::{Error, Result};
 use crate::nodes::kinds::clean::is_code;
 use crate::value::number::Number;
 use crate::value::{Type, quote_name};
@@ -97,7 +97,11 @@ pub fn as_text(expression: &str, ty: &Type) -> String {
 pub fn is_same(value: Option<&str>, ty: &Type, wanted: &str) -> bool {
     let Some(value) = value else { return false };
     let is_plain = !is_code(wanted) && !wanted.contains([',', 'e', 'E']) && Number::parse(wanted).is_some();
-    value == wanted || ty.is_number() && is_plain && wanted.len() < value.len() && without_last_zeros(value) == without_last_zeros(wanted)
+    value == wanted
+        || ty.is_number()
+            && is_plain
+            && wanted.len() < value.len()
+            && without_last_zeros(value) == without_last_zeros(wanted)
 }
 
 fn without_last_zeros(number: &str) -> &str {
@@ -136,8 +140,8 @@ impl<'a> Search<'a> {
     /// An expression's type and printed values, or `None` if it is invalid or fails in a row.
     pub fn evaluate(&self, expression: &str) -> Option<(Type, Vec<Option<String>>)> {
         (self.check)().ok()?;
-        let (ty, compiled) = self.table.compile(expression, &self.batch).ok()?;
-        Some((ty, table::texts(&compiled.evaluate(&self.batch).ok()?)))
+        let (ty, values) = self.table.evaluate(expression, &self.batch).ok()?;
+        Some((ty, table::texts(&values)))
     }
 
     /// Whether a condition holds in each example.

@@ -6,7 +6,6 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch};
 
 use super::Formula;
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::{CompiledExpr, EvalContext, ExprCompiler};
 use crate::expr::{Parameters, Scope};
 use crate::value::print::Printer;
 use crate::value::{Fields, Type, arrays};
@@ -62,10 +61,7 @@ impl Table {
     }
 
     /// The first rows.
-    pub fn first_rows(
-        &self,
-        read: ReadRows
-    ) -> Result<Vec<Row>> {
+    pub fn first_rows(&self, read: ReadRows) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         read(MAX_ROWS, &mut |batch| {
             for row in 0..batch.num_rows() {
@@ -89,19 +85,15 @@ impl Table {
     /// What a formula gives for some rows.
     pub fn results(&self, formula: &Formula, rows: &[Row]) -> Result<Vec<Option<String>>> {
         let Some(batch) = joined(rows.iter())? else { return Ok(vec![]) };
-        Ok(texts(&self.compile(&formula.expression, &batch)?.1.evaluate(&batch)?))
+        Ok(texts(&self.evaluate(&formula.expression, &batch)?.1))
     }
 
     /// Computes a formula for every row.
-    pub fn coverage(
-        &self,
-        formula: &Formula,
-        read: ReadRows
-    ) -> Result<Coverage> {
+    pub fn coverage(&self, formula: &Formula, read: ReadRows) -> Result<Coverage> {
         let mut coverage = Coverage::default();
         let mut seen = HashSet::new();
         read(usize::MAX, &mut |batch| {
-            let covered = self.compile(&formula.covers, batch)?.1.evaluate(batch)?;
+            let covered = self.evaluate(&formula.covers, batch)?.1;
             let chosen = self.columns.names().take(self.chosen).filter_map(|name| batch.column_by_name(name));
             let chosen: Vec<Printer> = chosen.map(|column| Printer::new(column)).collect();
             for (row, _) in covered.as_boolean().iter().enumerate().filter(|(_, covered)| *covered != Some(true)) {
@@ -123,10 +115,10 @@ impl Table {
         Ok(coverage)
     }
 
-    pub(super) fn compile(&self, expression: &str, batch: &RecordBatch) -> Result<(Type, CompiledExpr)> {
+    pub(super) fn evaluate(&self, expression: &str, batch: &RecordBatch) -> Result<(Type, ArrayRef)> {
         let checked = Scope::new(&self.columns, &Parameters::new()).expression(expression)?;
-        let compiled = ExprCompiler::new(batch.schema(), EvalContext::default()).compile(&checked)?;
-        Ok((checked.ty, compiled))
+        let values = checked.evaluate_on(batch)?;
+        Ok((checked.ty, values))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::datatypes::Int64Type;
 
 use super::{EvalContext, ExprCompiler};
@@ -37,7 +37,12 @@ impl Expr {
             fail!("this must be the same for every row, so it cannot read the column \"{name}\"");
         }
         let row = arrays::batch(vec![(HiddenColumn::ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1)?;
-        ExprCompiler::new(row.schema(), EvalContext::default()).compile(self)?.evaluate(&row)
+        self.evaluate_on(&row)
+    }
+
+    /// The values for some rows outside any run, as when an expression is only being tried.
+    pub fn evaluate_on(&self, rows: &RecordBatch) -> Result<ArrayRef> {
+        ExprCompiler::new(rows.schema(), EvalContext::default()).compile(self)?.evaluate(rows)
     }
 
     /// The value of a constant as a long. Null is an error.
