@@ -2,6 +2,7 @@
 
 pub(crate) mod cleaning;
 pub(crate) mod clipboard;
+pub mod examples;
 pub(crate) mod flatten_all;
 pub(crate) mod grouping;
 pub(crate) mod inline;
@@ -13,6 +14,7 @@ pub(crate) mod nest;
 pub(crate) mod output;
 pub(crate) mod parts;
 pub(crate) mod paste_table;
+pub(crate) mod proposals;
 pub mod relocate;
 pub(crate) mod rename;
 pub(crate) mod reshape;
@@ -21,3 +23,6 @@ pub(crate) mod row_reader;
 pub(crate) mod spellings;
 pub(crate) mod view_filter;
 pub(crate) mod view_steps;
+
+/// Fails once the caller no longer wants the result of some long work.
+pub type CancelCheck<'a> = &'a dyn Fn() -> crate::diagnostics::Result<()>;

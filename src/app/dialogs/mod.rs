@@ -4,6 +4,7 @@ mod binding;
 mod cell_view;
 mod chooser;
 mod command_palette;
+mod examples;
 mod export;
 mod flatten_all;
 mod folder_listing;
@@ -22,6 +23,7 @@ use chooser::SystemDialogStatus;
 pub use chooser::{FileChooser, FilePurpose};
 pub use command_palette::{CommandPalette, Scope};
 use egui::{Align, Align2, Button, Frame, Id, Layout, Modal, RichText, ScrollArea, Ui, vec2};
+pub use examples::ExamplesDialog;
 pub use flatten_all::FlattenDialog;
 pub use navigator::Navigator;
 pub use nest::NestDialog;
@@ -52,6 +54,7 @@ pub enum Dialog {
     Navigator(Box<Navigator>),
     PickRange(Box<RangePicker>),
     Export(export::ExportDialog),
+    Examples(Box<ExamplesDialog>),
     /// Asks which of an ADF template's data flows to import.
     ChooseFlow {
         template: PathBuf,
@@ -175,6 +178,7 @@ impl Dialog {
             | Self::ChooseFlow { .. } => 420.0,
             Self::Export(_) | Self::Functions(_) => 720.0,
             Self::Navigator(_) | Self::PickRange(_) => 850.0,
+            Self::Examples(_) => 880.0,
             Self::Shortcuts | Self::Flatten(_) | Self::Nest(_) | Self::SourceFiles(_) => 840.0,
             _ => 560.0,
         }
@@ -213,6 +217,7 @@ impl Dialog {
             Self::PickRange(picker) => picker.show(ui, actions),
             Self::Export(dialog) => dialog.show(ui, scene, actions),
             Self::ChooseFlow { template, names } => show_choose_flow(ui, template, names, actions),
+            Self::Examples(dialog) => dialog.show(ui, scene, actions),
             Self::Bind(dialog) => dialog.show(ui, scene, actions),
             Self::Flatten(dialog) => dialog.show(ui, scene, actions),
             Self::Nest(dialog) => dialog.show(ui, scene, actions),
