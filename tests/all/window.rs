@@ -2,6 +2,7 @@
 
 mod charts;
 mod cleaning;
+mod cleaning_aids;
 mod connections;
 mod driver;
 mod flatten_all;
