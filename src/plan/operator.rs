@@ -124,6 +124,8 @@ pub struct WindowExpr {
     pub name: String,
     pub function: WindowFunction,
     pub arg: Option<Expr>,
+    /// What is computed from the array of a `Collect`, which it reads as [`Self::COLLECTED`]. Only an optimizer pass sets it.
+    pub reduction: Option<Expr>,
     pub ty: Type,
 }
 
@@ -206,6 +208,10 @@ impl Hash for PivotColumns {
         let Self { entries, columns, is_found, is_from_sample } = self;
         (entries, columns.as_slice(), is_found, is_from_sample).hash(state);
     }
+}
+
+impl WindowExpr {
+    pub const COLLECTED: &str = "collected";
 }
 
 impl WindowFunction {

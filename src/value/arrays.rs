@@ -174,8 +174,32 @@ fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> GenericByt
 }
 
 /// The bytes that a batch keeps in memory, if it is [`compact`].
-pub fn bytes(batch: &RecordBatch) -> Result<usize> {
-    batch.columns().iter().map(|column| Ok(column.to_data().get_slice_memory_size()?)).sum()
+pub fn bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(column_bytes).sum()
+}
+
+/// As [`bytes`], for one column. The parts of shared buffers that it does not refer to are not counted.
+pub fn column_bytes(array: &ArrayRef) -> usize {
+    /// What an array takes even if it is empty, which counts where batches are wide and short.
+    const HEADER_BYTES: usize = 128;
+    fn view_bytes<T: ByteViewType>(views: &GenericByteViewArray<T>) -> usize {
+        let held: usize = views.data_buffers().iter().map(Buffer::capacity).sum();
+        let used = if held == 0 { 0 } else { views.total_buffer_bytes_used() };
+        views.len() * size_of::<u128>() + held.min(used)
+    }
+    let own = match array.data_type() {
+        DataType::Utf8View => view_bytes(array.as_string_view()),
+        DataType::BinaryView => view_bytes(array.as_binary_view()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(column_bytes).sum(),
+        _ => match elements(array) {
+            Some((ends, all)) => {
+                let used = all.slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize);
+                array.len() * size_of::<i32>() + column_bytes(&used)
+            }
+            None => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_buffer_memory_size()),
+        },
+    };
+    HEADER_BYTES + own
 }
 
 /// The batch with these columns replaced in place or added last.

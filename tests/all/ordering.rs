@@ -129,3 +129,102 @@ fn a_long_chain_of_sorts_and_aggregates_ends() {
     let expected: [Value; 2] = [json!({ "a": 2, "b": 1 }), json!({ "a": 1, "b": 2 })];
     assert_eq!(result_with(Options::default(), &project, &steps), crate::generated::lines(&expected));
 }
+
+/// Rows with a partition key `k`, in which most have the same, an order key `t` with ties, and values with nulls.
+fn write_series(project: &Project, row_count: usize) -> Vec<(i64, i64, Option<i64>)> {
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut rows = Vec::new();
+    let mut text = String::from("k,t,x\n");
+    for n in 0..row_count {
+        let (k, t) = (random.i64(-900..300).max(0), random.i64(0..row_count as i64 / 3));
+        // A long stretch of nulls makes `fillDown` reach back over several batches.
+        let x = (random.usize(..5) > 0 && !(100..row_count / 2).contains(&n)).then(|| random.i64(-50..50));
+        text += &format!("{k},{t},{}\n", x.map(|x| x.to_string()).unwrap_or_default());
+        rows.push((k, t, x));
+    }
+    project.write("in.csv", text);
+    rows
+}
+
+fn window_steps(mut window: Value, value: &str) -> [Value; 3] {
+    window["kind"] = "window".into();
+    window["columns"] = json!([format!("r = {value}")]);
+    [source("in.csv"), window, json!({ "kind": "select", "columns": ["r"] })]
+}
+
+#[test]
+fn a_partition_of_many_pages_agrees_with_a_naive_model_in_memory_on_disk_and_streaming() {
+    let project = Project::new();
+    let rows = write_series(&project, 25_000);
+    let value =
+        "[rowNumber(), runningSum(x), fillDown(x), lag(x, 3), sum(x), count(x), toLong(max(toString(x + 200)))]";
+    for has_keys in [false, true] {
+        let key = |row: &usize| if has_keys { (rows[*row].0, rows[*row].1) } else { (0, 0) };
+        let mut order: Vec<usize> = (0..rows.len()).collect();
+        order.sort_by_key(key);
+        let mut expected = vec![Value::Null; rows.len()];
+        for partition in order.chunk_by(|a, b| key(a).0 == key(b).0) {
+            let values: Vec<Option<i64>> = partition.iter().map(|row| rows[*row].2).collect();
+            let mut total = None;
+            let mut filled = None;
+            for (index, row) in partition.iter().enumerate() {
+                total = values[index].into_iter().chain(total).reduce(|a, b| a + b);
+                filled = values[index].or(filled);
+                let lagged = index.checked_sub(3).and_then(|earlier| values[earlier]);
+                let frame = || values[index.saturating_sub(9)..index].iter().flatten().copied();
+                let largest = frame().max().map(|x| x + 200);
+                let sum = frame().reduce(|a, b| a + b);
+                expected[*row] = json!({ "r": [index + 1, total, filled, lagged, sum, frame().count(), largest] });
+            }
+        }
+        let mut window = json!({ "frame": "rows", "from": -9, "to": -1 });
+        if has_keys {
+            window["over"] = json!(["k"]);
+            window["order"] = json!(["t"]);
+        }
+        for memory in [None, Some(2 << 20)] {
+            let result = result_with(with_memory(memory), &project, &window_steps(window.clone(), value));
+            assert!(result == crate::generated::lines(&expected), "{window} in {memory:?}");
+        }
+    }
+}
+
+#[test]
+fn every_window_function_is_the_same_when_its_partition_spills() {
+    let project = Project::new();
+    write_series(&project, 20_000);
+    let functions = "a = rank(), b = denseRank(), c = cumeDist(), d = nTile(7), e = lead(x, 5000), f = sum(x / 7), \
+                     g = variance(x), h = min(x), i = first(x, true), j = countDistinct(x), k = count()";
+    let windows = [
+        (json!({ "over": ["k"], "order": ["desc(t)"] }), ""),
+        (json!({}), ", l = sumDistinct(x)"),
+        (json!({ "order": ["t"], "frame": "values", "from": -2, "to": 1 }), ", l = topN(t, x, 2), m = collect(x)"),
+    ];
+    for (window, more) in windows {
+        let steps = window_steps(window, &format!("@({functions}{more})"));
+        let [plenty, little] = [None, Some(2 << 20)].map(|memory| result_with(with_memory(memory), &project, &steps));
+        assert!(plenty == little, "{}", steps[1]);
+    }
+}
+
+#[test]
+fn an_aggregate_over_a_whole_partition_is_computed_once_and_equals_that_of_the_group() {
+    let project = Project::new();
+    write_series(&project, 40_000);
+    let value = "@(a = sum(x / 7), b = sumDistinct(x), c = collectUnique(x % 3), d = skewness(x), e = topN(t, x, 2), \
+                 f = covarianceSample(x, t), g = size(collect(x)))";
+    let groups = json!({ "kind": "aggregate", "group_by": ["k"], "columns": [format!("r = {value}")] });
+    let window = json!({ "kind": "window", "over": ["k"], "columns": [format!("r = {value}")] });
+    let last = json!({ "kind": "aggregate", "group_by": ["k"], "columns": ["r = last(r)"] });
+    let expected = result_with(with_memory(None), &project, &[source("in.csv"), groups]);
+    assert!(result_with(with_memory(None), &project, &[source("in.csv"), window, last]) == expected);
+}
+
+#[test]
+fn a_running_collect_that_cannot_fit_is_refused() {
+    let project = Project::new();
+    write_series(&project, 15_000);
+    let steps = window_steps(json!({ "order": ["t"] }), "collect(t)");
+    project.flow(&[&steps[..], &[crate::project::sink("out.jsonl")]].concat());
+    project.call(&["run", crate::project::FLOW, "--memory", "64MB"]).fails(1, "must fit in memory");
+}

@@ -30,7 +30,7 @@ use crate::diagnostics::{Error, Result};
 use crate::expr::eval::EvalContext;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
 use crate::nodes::BoundPlan;
-use crate::plan::optimize::{Demand, Root, Subplan, prune_columns, push_down_limits, split_documents};
+use crate::plan::optimize::{Demand, Root, Subplan, prune_columns, push_down_limits, reduce_frames, split_documents};
 use crate::plan::{NodeId, Operator, RelationId};
 use crate::value::Projection;
 
@@ -126,6 +126,7 @@ impl Engine {
         let subplan = &query.subplan;
         let projections = prune_columns(subplan);
         let limits = push_down_limits(subplan);
+        let replacements = reduce_frames(subplan)?;
         let split_paths = split_documents(subplan);
         let scans = subplan.computed().filter_map(|(id, _)| query.plan.scan(id));
         let byte_counter = control.begin(query.phase, scans.map(|scan| scan.source.bytes()).sum());
@@ -161,7 +162,8 @@ impl Engine {
                 let inputs = unclaimed.take_inputs(&relation.inputs, self.memory());
                 let eval_context = EvalContext { stats, caches: caches.clone() };
                 let limit = limits.get(&id).copied();
-                self.operator(&relation.operator, inputs, projection, limit, eval_context, query.mode)
+                let operator = replacements.get(&id).unwrap_or(&relation.operator);
+                self.operator(operator, inputs, projection, limit, eval_context, query.mode)
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
@@ -210,7 +212,7 @@ impl Engine {
             Operator::Sort(keys) => {
                 sort::sort(input.counted(self.counters.rows_sorted.clone()), keys, limit, context, self.pool.clone())
             }
-            Operator::Window(window) => window::window(self.pool.clone(), input, window, context, memory),
+            Operator::Window(window) => window::window(input, window, context, self.pool.clone()),
             Operator::Join(join) => join::join([input, inputs.remove(0)], join, projection, context, self.pool.clone()),
             Operator::Union => operators::union(input, inputs),
             Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),

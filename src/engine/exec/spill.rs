@@ -64,7 +64,7 @@ impl SpillBuffer {
 
     pub fn store(&mut self, batch: RecordBatch) -> Result<SpilledBatch> {
         let batch = compact(&batch)?;
-        let bytes = arrays::bytes(&batch)?;
+        let bytes = arrays::bytes(&batch);
         if self.bytes_in_memory.load(Ordering::Relaxed) + bytes <= self.memory_limit {
             self.bytes_in_memory.fetch_add(bytes, Ordering::Relaxed);
             let storage = Storage::Memory { batch, bytes_in_memory: self.bytes_in_memory.clone() };

@@ -8,6 +8,7 @@ use super::spill::compact;
 use super::stream::BATCH_ROWS;
 use super::workers::Workers;
 use crate::diagnostics::Result;
+use crate::value::arrays;
 
 /// A row's batch is looked up by the row's number without this many low bits.
 const INDEX_SHIFT: u32 = 8;
@@ -32,12 +33,6 @@ pub struct Table {
     pub batch_rows: usize,
 }
 
-/// The bytes of a batch, without the parts of its buffers that it has been sliced from.
-pub fn bytes_of(batch: &RecordBatch) -> usize {
-    let bytes = |column: &dyn Array| column.to_data().get_slice_memory_size().unwrap_or(column.get_array_memory_size());
-    batch.columns().iter().map(|column| size_of::<arrow::array::ArrayData>() + bytes(column)).sum()
-}
-
 impl Table {
     pub fn new(schema: SchemaRef, mut batches: Vec<RecordBatch>) -> Self {
         batches.retain(|batch| batch.num_rows() > 0);
@@ -54,7 +49,7 @@ impl Table {
     /// A table from which all the rows will be gathered. If it has too many batches for that, neighbours are merged.
     pub fn for_gathering(schema: SchemaRef, batches: Vec<RecordBatch>, workers: &Workers) -> Result<Self> {
         let row_count: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        let row_bytes = (batches.iter().map(bytes_of).sum::<usize>() / row_count.max(1)).max(1);
+        let row_bytes = (batches.iter().map(arrays::bytes).sum::<usize>() / row_count.max(1)).max(1);
         let batch_rows = (GATHERED_BYTES / row_bytes).clamp(1, BATCH_ROWS);
         let max_batches = (batch_rows / GATHERED_ROWS_PER_BATCH).max(GATHERED_ROWS_PER_BATCH);
         if batches.len() <= max_batches {

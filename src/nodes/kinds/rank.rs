@@ -56,7 +56,10 @@ fn build(context: &mut BuildContext, config: &RankConfig) -> Result<NodePlan> {
     columns.set(&name, Type::Long);
     let function =
         WindowFunction::Partition(if config.dense { RankingFunction::DenseRank } else { RankingFunction::Rank });
-    let window =
-        Window { order, columns: vec![WindowExpr { name, function, arg: None, ty: Type::Long }], ..Window::default() };
+    let window = Window {
+        order,
+        columns: vec![WindowExpr { name, function, arg: None, reduction: None, ty: Type::Long }],
+        ..Window::default()
+    };
     Ok(context.add([input], Operator::Window(window), columns).into())
 }

@@ -168,6 +168,7 @@ pub(super) fn over(
                 name: HiddenColumn::Scratch(&format!("window {number} {index}:{column}")).name(),
                 function,
                 arg: call.args.first().cloned(),
+                reduction: None,
                 ty: call.ty.clone(),
             });
         }

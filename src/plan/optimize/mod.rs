@@ -5,6 +5,7 @@
 
 mod prune_columns;
 mod push_down_limits;
+mod reduce_frames;
 mod split_documents;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::collections::BTreeMap;
 
 pub use prune_columns::prune_columns;
 pub use push_down_limits::push_down_limits;
+pub use reduce_frames::reduce_frames;
 pub use split_documents::split_documents;
 
 use super::{Plan, Relation, RelationId};

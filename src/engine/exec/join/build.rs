@@ -63,7 +63,7 @@ impl Builder {
     pub fn push(&mut self, keys: &HashedKeys, batch: RecordBatch) -> Result<()> {
         let index_bytes = self.index.bytes();
         self.index.push(keys);
-        self.reservation.grow(self.index.bytes() - index_bytes + arrays::bytes(&batch)?);
+        self.reservation.grow(self.index.bytes() - index_bytes + arrays::bytes(&batch));
         self.row_count += batch.num_rows();
         self.batches.push(batch);
         Ok(())

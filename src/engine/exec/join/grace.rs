@@ -137,7 +137,7 @@ async fn partition(
         while bytes < round_bytes
             && let Some(batch) = batches.try_next().await?
         {
-            bytes += arrays::bytes(&batch)?;
+            bytes += arrays::bytes(&batch);
             round.push(batch);
         }
         let batch = concat_batches(&schema, &round)?;

@@ -23,7 +23,7 @@ use super::memory::{MemoryPool, Reservation};
 use super::operators::select;
 use super::spill::compact;
 use super::stream::{BatchStream, lazily, slices};
-use super::table::{MAX_TABLE_ROWS, Table, bytes_of};
+use super::table::{MAX_TABLE_ROWS, Table};
 use super::workers::{Workers, in_background};
 use crate::diagnostics::Result;
 use crate::engine::lock;
@@ -110,7 +110,7 @@ impl Sorting {
 
     fn receive(&self, received: &Mutex<Option<Received>>, batch: RecordBatch, ordinal: i64) -> Result<()> {
         let batch = compact(&self.candidates(batch)?)?;
-        let bytes = bytes_of(&batch) + self.working_bytes(batch.num_rows());
+        let bytes = arrays::bytes(&batch) + self.working_bytes(batch.num_rows());
         // While a run is written, the other threads wait here.
         let mut received = lock(received);
         let received = received.as_mut().expect("it is taken after the last batch");
@@ -170,7 +170,8 @@ impl Sorting {
     }
 }
 
-fn with_ordinals(batch: &RecordBatch, first: i64) -> Result<RecordBatch> {
+/// Adds a last column that counts from `first`.
+pub fn with_ordinals(batch: &RecordBatch, first: i64) -> Result<RecordBatch> {
     let mut columns = arrays::columns(batch);
     let ordinals = Int64Array::from_iter_values(first..first + batch.num_rows() as i64);
     columns.push((HiddenColumn::Scratch("sort ordinal").name(), Arc::new(ordinals)));
@@ -185,9 +186,10 @@ struct SortedRows {
 }
 
 impl SortedRows {
-    /// The rows at these positions of the order, as far as it goes.
+    /// The rows at these positions of the order, as far as it goes. Their long texts are copied here, in a loop short
+    /// enough for the cache misses to overlap.
     fn gather(&self, positions: Range<usize>) -> Result<RecordBatch> {
-        self.table.gather(self.order.rows(positions.start..positions.end.min(self.order.len())))
+        compact(&self.table.gather(self.order.rows(positions.start..positions.end.min(self.order.len())))?)
     }
 
     /// The memory is given back when the last chunk has been read.

@@ -14,8 +14,9 @@ use super::order::{RowOrder, SortColumn};
 use super::{SortedRows, Sorting};
 use crate::diagnostics::Result;
 use crate::engine::exec::spill::{SpillBuffer, SpilledBatch, compact};
-use crate::engine::exec::table::{MAX_TABLE_ROWS, Table, bytes_of};
+use crate::engine::exec::table::{MAX_TABLE_ROWS, Table};
 use crate::engine::lock;
+use crate::value::arrays;
 
 /// The rows that fit in memory are written in at least this many blocks.
 const BLOCKS_IN_MEMORY: usize = 128;
@@ -80,7 +81,7 @@ impl Runs {
         let block_rows = block_rows(&rows.table);
         let starts = (0..rows.order.len()).step_by(block_rows);
         run.blocks.extend(self.sorting.workers.map(starts, |start| {
-            let block = compact(&rows.gather(start..start + block_rows)?)?;
+            let block = rows.gather(start..start + block_rows)?;
             Ok(Block { row_count: block.num_rows(), rows: lock(&self.disk).store(block)? })
         })?);
         let key_columns: Vec<usize> = self.sorting.keys.iter().map(|(column, _)| *column).collect();
@@ -121,7 +122,7 @@ impl Merge {
         let mut batches = std::mem::take(&mut self.left_over);
         let reservation = self.sorting.pool.reservation();
         let mut row_count: usize = batches.iter().map(RecordBatch::num_rows).sum();
-        reservation.grow(batches.iter().map(bytes_of).sum::<usize>() + self.sorting.working_bytes(row_count));
+        reservation.grow(batches.iter().map(arrays::bytes).sum::<usize>() + self.sorting.working_bytes(row_count));
         let mut blocks = Vec::new();
         while blocks.len() < FAN_IN || !(reservation.is_over_budget() || row_count >= MAX_TABLE_ROWS) {
             let Some(block) = self.unread.next() else { break };
@@ -140,7 +141,7 @@ impl Merge {
             let end = sorted.order.rows(0..row_count).position(|row| row == last_block_start).expect("it was sorted");
             let batch_rows = sorted.table.batch_rows;
             let starts = (end..row_count).step_by(batch_rows);
-            self.left_over = workers.map(starts, |start| compact(&sorted.gather(start..start + batch_rows)?))?;
+            self.left_over = workers.map(starts, |start| sorted.gather(start..start + batch_rows))?;
             sorted.order.truncate(end);
         }
         Ok(Some(sorted))

@@ -3,64 +3,64 @@
 use std::cmp::Ordering;
 
 use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::buffer::NullBuffer;
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type, TimestampMicrosecondType, i256};
+use arrow::datatypes::{DataType, Float64Type, i256};
 
+use crate::diagnostics::Result;
 use crate::value::MAX_PRECISION;
+use crate::value::flat::{Flat, flatten};
 use crate::value::number::Number;
 
-/// The first order key of a sorted batch.
-pub(super) struct Distances<'a> {
-    keys: SortKeys<'a>,
-    nulls: Option<&'a NullBuffer>,
+/// A row's order key, as it is stored.
+#[derive(Clone, Copy)]
+pub enum Point {
+    Exact(i128),
+    Double(f64),
+}
+
+/// Converts longs, timestamps, decimals or doubles. A key that is not a finite number has no point, and its row is in range
+/// only of its peers.
+pub fn points(keys: &ArrayRef, _: usize) -> Result<Vec<Option<Point>>> {
+    if let Some(doubles) = keys.as_primitive_opt::<Float64Type>() {
+        return Ok(doubles.iter().map(|double| double.filter(|it| it.is_finite()).map(Point::Double)).collect());
+    }
+    Ok(match Flat::of(&flatten(keys)?) {
+        Flat::Longs(longs) => longs.iter().map(|long| Some(Point::Exact(long?.into()))).collect(),
+        Flat::Decimals(decimals) => decimals.iter().map(|digits| digits.map(Point::Exact)).collect(),
+        Flat::Bytes(bytes) => vec![None; bytes.len()],
+    })
+}
+
+pub struct Distances {
+    /// The stored difference that an offset of 1 stands for.
+    unit: i128,
     descending: bool,
 }
 
-/// `unit` is the stored difference that an offset of 1 stands for.
-enum SortKeys<'a> {
-    Longs { values: &'a [i64], unit: i128 },
-    Decimals { values: &'a [i128], unit: i256 },
-    Doubles(&'a [f64]),
-}
-
-impl<'a> Distances<'a> {
-    /// The keys are longs, timestamps, decimals or doubles.
-    pub fn new(column: &'a ArrayRef, descending: bool) -> Self {
-        let keys = match column.data_type() {
-            DataType::Int64 => SortKeys::Longs { values: column.as_primitive::<Int64Type>().values(), unit: 1 },
-            DataType::Timestamp(..) => {
-                SortKeys::Longs { values: column.as_primitive::<TimestampMicrosecondType>().values(), unit: 1000 }
-            }
-            DataType::Decimal128(_, scale) => SortKeys::Decimals {
-                values: column.as_primitive::<Decimal128Type>().values(),
-                unit: i256::from_i128(10_i128.pow(*scale as u32)),
-            },
-            _ => SortKeys::Doubles(column.as_primitive::<Float64Type>().values()),
+impl Distances {
+    pub fn new(key_type: &DataType, descending: bool) -> Self {
+        let unit = match key_type {
+            DataType::Timestamp(..) => 1000,
+            DataType::Decimal128(_, scale) => 10_i128.pow(*scale as u32),
+            _ => 1,
         };
-        Self { keys, nulls: column.nulls(), descending }
+        Self { unit, descending }
     }
 
-    /// Whether a row's key is a finite number. A row with any other key is in range only of its peers.
-    pub fn is_finite(&self, row: usize) -> bool {
-        let is_null = self.nulls.is_some_and(|nulls| nulls.is_null(row));
-        !is_null && !matches!(self.keys, SortKeys::Doubles(values) if !values[row].is_finite())
-    }
-
-    /// Compares the distance from row `from` to row `to`, in the direction of the sort, with `offset`.
-    pub fn compare(&self, from: usize, to: usize, offset: i64) -> Ordering {
-        let (from, to) = if self.descending { (to, from) } else { (from, to) };
-        match self.keys {
-            SortKeys::Longs { values, unit } => {
-                (i128::from(values[to]) - i128::from(values[from])).cmp(&(i128::from(offset) * unit))
-            }
-            SortKeys::Decimals { values, unit } => compare_decimals(values[from], values[to], offset, unit),
-            SortKeys::Doubles(values) => compare_doubles(values[from], values[to], offset),
+    /// Compares the distance between two points, in the direction of the sort, with `offset`.
+    pub fn compare(&self, from: Point, to: Point, offset: i64) -> Ordering {
+        match if self.descending { (to, from) } else { (from, to) } {
+            (Point::Exact(from), Point::Exact(to)) => compare_decimals(from, to, offset, self.unit),
+            (Point::Double(from), Point::Double(to)) => compare_doubles(from, to, offset),
+            _ => unreachable!("a key has one type"),
         }
     }
 }
 
-fn compare_decimals(from: i128, to: i128, offset: i64, unit: i256) -> Ordering {
-    (i256::from_i128(to) - i256::from_i128(from)).cmp(&(i256::from(offset) * unit))
+fn compare_decimals(from: i128, to: i128, offset: i64, unit: i128) -> Ordering {
+    match (to.checked_sub(from), unit.checked_mul(offset.into())) {
+        (Some(distance), Some(offset)) => distance.cmp(&offset),
+        _ => (i256::from_i128(to) - i256::from_i128(from)).cmp(&(i256::from(offset) * i256::from_i128(unit))),
+    }
 }
 
 /// Doubles are compared by the digits that they print with, so that 2.2 is exactly 1 away from 1.2.
@@ -81,6 +81,6 @@ fn compare_digits(from: f64, to: f64, offset: i64) -> Option<Ordering> {
     let from = digits(from)?;
     let to = digits(to)?;
     let scale = u8::try_from(from.scale.max(to.scale)).ok()?;
-    let unit = i256::from_i128(10_i128.checked_pow(scale.into())?);
+    let unit = 10_i128.checked_pow(scale.into())?;
     Some(compare_decimals(from.to_decimal(MAX_PRECISION, scale)?, to.to_decimal(MAX_PRECISION, scale)?, offset, unit))
 }

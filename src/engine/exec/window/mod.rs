@@ -1,198 +1,254 @@
-//! Window functions, computed by sorting.
+//! Window functions. The rows keep their order, and get a column for each function.
 //!
-//! Only the keys and the arguments are sorted, by partition and order, and only one partition at a time need fit in
-//! memory. The results are then sorted back by row number and appended to the rows that they belong to.
-//!
-//! DataFusion's windows are not used, because they reserve no memory and slide a sum by subtracting, which loses digits.
+//! One evaluator (`functions`) reads sorted pages of arguments. There are three ways to give it those: straight from the
+//! input if no row depends on a later one, `in_memory`, and `external`.
 
+mod aggregates;
+mod collect;
 mod distances;
+mod external;
+mod fold;
 mod frames;
 mod functions;
+mod in_memory;
+mod pages;
 
-use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
-use arrow::array::RecordBatch;
-use arrow::compute::{SortOptions, concat_batches};
-use futures::{StreamExt, TryStreamExt, stream};
+use arrow::array::{RecordBatch, UInt32Array};
+use arrow::compute::SortOptions;
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use external::StoredBatch;
+use functions::Evaluator;
+use futures::{StreamExt, stream};
+use pages::{Page, Pages};
 
-use super::memory::MemoryPool;
-use super::operators::{project, select};
-use super::sort::sort_by_columns;
-use super::spill::compact;
-use super::stream::{BatchStream, Stream, slices};
+use super::memory::{MemoryPool, Reservation};
+use super::sort::{RowOrder, SortColumn};
+use super::spill::{SpillBuffer, compact};
+use super::stream::{BATCH_ROWS, BatchStream};
+use super::table::MAX_TABLE_ROWS;
+use super::workers::{Workers, in_background};
+use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
-use crate::diagnostics::{Error, Result};
-use crate::expr::eval::EvalContext;
-use crate::expr::{Expr, HiddenColumn};
-use crate::plan::{Window, WindowFrame};
-use crate::value::index::Keys;
-use crate::value::{arrays, float};
-use distances::Distances;
-use frames::Frames;
+use crate::engine::lock;
+use crate::expr::eval::{CompiledExpr, EvalContext, ExprCompiler};
+use crate::expr::{AggregateFunction, Expr, HiddenColumn, RankingFunction};
+use crate::plan::{Window, WindowExpr, WindowFrame, WindowFunction};
+use crate::value::{Type, arrays};
 
-const ORDINAL: &str = "ordinal";
-/// The bytes that a row's peer groups and results take while its partition is computed.
-const WORKING_BYTES_PER_ROW: usize = 64;
+/// What is reserved for a row's result in one column.
+const RESULT_BYTES: usize = 16;
+/// A window that looks further back than this does not stream, since the rows that it keeps could not spill.
+const MAX_STREAMING_LOOKBACK: usize = BATCH_ROWS;
 
-pub fn window(
+pub fn window(input: BatchStream, plan: &Window, context: EvalContext, pool: MemoryPool) -> Result<BatchStream> {
+    let window = Arc::new(CompiledWindow::new(&input, plan, context, pool)?);
+    let no_rows = RecordBatch::new_empty(input.schema.clone());
+    let schema = append_results(&no_rows, &RecordBatch::new_empty(window.result_schema.clone()))?.schema();
+    Ok(match lookback(plan) {
+        Some(lookback) if lookback <= MAX_STREAMING_LOOKBACK => streaming(input, window, lookback, schema),
+        _ => input.deferred(Some(schema.clone()), |input| blocking(input, window, schema)),
+    })
+}
+
+/// A window with its expressions ready to run.
+struct CompiledWindow {
+    plan: Window,
+    /// The partition keys, the order keys and then the arguments.
+    inputs: Vec<(String, CompiledExpr)>,
+    input_schema: SchemaRef,
+    keys: Vec<SortColumn>,
+    /// The inputs that the functions read, in the order in which a page has them.
+    page_columns: Vec<usize>,
+    /// The page column with each function's argument.
+    arguments: Vec<Option<usize>>,
+    /// The page column with the key that a `RANGE` frame measures.
+    range_key: Option<usize>,
+    /// Each function's [`WindowExpr::reduction`].
+    reductions: Vec<Option<CompiledExpr>>,
+    result_schema: SchemaRef,
+    stats: StatsCollector,
     pool: MemoryPool,
-    input: BatchStream,
-    plan: &Window,
-    eval_context: EvalContext,
-    memory: usize,
-) -> Result<BatchStream> {
-    let mut readers = input.shared(2);
-    let rows = readers.remove(0).read_ahead(memory);
-    let stats = eval_context.stats.clone();
-    let arguments = keys_and_arguments(readers.remove(0), plan, eval_context)?;
-
-    let mut sort_keys = Vec::new();
-    for _ in &plan.partition {
-        sort_keys.push((sort_keys.len(), SortOptions::default()));
-    }
-    for key in &plan.order {
-        sort_keys.push((sort_keys.len(), SortOptions::new(key.descending, key.nulls_first)));
-    }
-    let sorted = sort_by_columns(arguments, &sort_keys, pool.clone());
-
-    let schema = sorted.schema.clone();
-    let partitions = sorted.transform(schema, |batches| whole_partitions(batches, plan.partition.len(), memory));
-    let plan = plan.clone();
-    let results = partitions.flat_map(move |batch| match compute(&plan, &batch, &stats) {
-        Ok(results) => slices(results),
-        Err(error) => Box::new(std::iter::once(Err(error))),
-    })?;
-    let results_in_input_order = sort_by_columns(results, &[(0, SortOptions::default())], pool);
-    append_results(rows, results_in_input_order)
+    workers: Workers,
 }
 
-/// Computes the partition keys, the order keys, each function's argument and the row number, in that order.
-fn keys_and_arguments(input: BatchStream, plan: &Window, eval_context: EvalContext) -> Result<BatchStream> {
-    let mut columns = Vec::new();
-    for key in plan.partition.iter().chain(plan.order.iter().map(|key| &key.value)) {
-        columns.push((HiddenColumn::Scratch(&format!("key {}", columns.len() + 1)).name(), key.clone()));
-    }
-    let key_count = columns.len();
-    for column in &plan.columns {
-        let name =
-            HiddenColumn::Scratch(&format!("{}:{}", columns.len(), HiddenColumn::display_name(&column.name))).name();
-        columns.push((name, column.arg.clone().unwrap_or_else(|| Expr::boolean(true))));
-    }
-    let projected = project(input, columns.iter(), eval_context)?;
-    let projected = select(projected, columns.iter().map(|(name, _)| name.as_str()))?;
-    let canonical = projected.map(move |batch| {
-        let mut columns = arrays::columns(&batch);
-        for (_, key) in &mut columns[..key_count] {
-            *key = float::canonical(key)?;
+impl CompiledWindow {
+    fn new(input: &BatchStream, plan: &Window, context: EvalContext, pool: MemoryPool) -> Result<Self> {
+        let mut compiler = ExprCompiler::new(input.schema.clone(), context.clone());
+        let mut inputs = Vec::new();
+        let mut keys = Vec::new();
+        let partition = plan.partition.iter().map(|key| (key, SortOptions::default()));
+        let order = plan.order.iter().map(|key| (&key.value, SortOptions::new(key.descending, key.nulls_first)));
+        for (index, (key, options)) in partition.chain(order).enumerate() {
+            let name = HiddenColumn::Scratch(&format!("key {}", index + 1)).name();
+            inputs.push((name.clone(), compiler.compile_column(&name, key)?));
+            keys.push((index, options));
         }
-        arrays::batch(columns, batch.num_rows())
-    })?;
-    canonical.numbered(ORDINAL.into())
-}
 
-/// Splits `rows` into runs of consecutive rows with equal keys.
-fn equal_runs(keys: &Keys, rows: Range<usize>) -> Vec<Range<usize>> {
-    let mut runs = Vec::new();
-    let mut start = rows.start;
-    for end in rows.start + 1..=rows.end {
-        if end == rows.end || keys.bytes(end) != keys.bytes(end - 1) {
-            runs.push(start..end);
-            start = end;
-        }
-    }
-    runs
-}
-
-/// Regroups sorted batches so that no partition spans two of them. The first `key_count` columns are the partition keys.
-fn whole_partitions(batches: Stream<RecordBatch>, key_count: usize, memory: usize) -> Stream<RecordBatch> {
-    let mut buffer = PartitionBuffer { key_count, memory, pending: Vec::new(), pending_bytes: 0 };
-    let batches_then_end = batches.map_ok(Some).chain(stream::iter([Ok(None)]));
-    let regrouped = batches_then_end.map(move |batch| match batch? {
-        Some(batch) => buffer.push(&batch),
-        None => buffer.flush(),
-    });
-    regrouped.try_filter_map(|batch| std::future::ready(Ok(batch))).boxed()
-}
-
-/// Holds back the last partition of each batch, since the next batch may continue it.
-struct PartitionBuffer {
-    key_count: usize,
-    memory: usize,
-    pending: Vec<RecordBatch>,
-    pending_bytes: usize,
-}
-
-impl PartitionBuffer {
-    /// Adds a batch, and returns the partitions that are now known to be complete.
-    fn push(&mut self, batch: &RecordBatch) -> Result<Option<RecordBatch>> {
-        let keys = Keys::of(&batch.columns()[..self.key_count])?;
-        let last_partition = equal_runs(&keys, 0..batch.num_rows()).pop().unwrap_or_default();
-        let mut complete = None;
-        if last_partition.start > 0 {
-            self.pending.push(batch.slice(0, last_partition.start));
-            complete = self.flush()?;
-        }
-        let incomplete = compact(&batch.slice(last_partition.start, last_partition.len()))?;
-        self.pending_bytes += incomplete.get_array_memory_size() + incomplete.num_rows() * WORKING_BYTES_PER_ROW;
-        self.pending.push(incomplete);
-        if self.pending_bytes > self.memory {
-            return Err(Error::out_of_memory().prefixed("all the rows of a partition must fit in memory"));
-        }
-        Ok(complete)
-    }
-
-    fn flush(&mut self) -> Result<Option<RecordBatch>> {
-        let pending = std::mem::take(&mut self.pending);
-        self.pending_bytes = 0;
-        let Some(first) = pending.first() else { return Ok(None) };
-        Ok(Some(concat_batches(first.schema_ref(), &pending)?))
-    }
-}
-
-/// Computes the window's columns for a batch of whole partitions. The first column of the result is the row number.
-fn compute(plan: &Window, batch: &RecordBatch, stats: &StatsCollector) -> Result<RecordBatch> {
-    let (partition_columns, rest) = batch.columns().split_at(plan.partition.len());
-    let (order_columns, arguments) = rest.split_at(plan.order.len());
-    let order_keys = Keys::of(order_columns)?;
-    let mut partitions = Vec::new();
-    for rows in equal_runs(&Keys::of(partition_columns)?, 0..batch.num_rows()) {
-        partitions.push(equal_runs(&order_keys, rows));
-    }
-    let distances = match plan.frame {
-        WindowFrame::Range(..) => Some(Distances::new(&order_columns[0], plan.order[0].descending)),
-        WindowFrame::Default | WindowFrame::Rows(..) => None,
-    };
-    let frames = Frames { partitions: &partitions, frame: plan.frame, distances };
-
-    let mut columns = vec![(String::new(), batch[ORDINAL].clone())];
-    for (column, values) in plan.columns.iter().zip(arguments) {
-        let result = functions::evaluate(column, values, &frames, stats)
-            .map_err(|error| error.prefixed(HiddenColumn::display_name(&column.name)))?;
-        columns.push((column.name.clone(), result));
-    }
-    arrays::batch(columns, batch.num_rows())
-}
-
-/// Zips two streams of the same length: appends to each row the columns of its result, except the row number.
-fn append_results(rows: BatchStream, results: BatchStream) -> Result<BatchStream> {
-    let append = |rows: &RecordBatch, results: &RecordBatch| {
-        arrays::with_columns(rows, arrays::columns(results).into_iter().skip(1))
-    };
-    let no_results = RecordBatch::new_empty(results.schema.clone());
-    let schema = append(&RecordBatch::new_empty(rows.schema.clone()), &no_results)?.schema();
-    Ok(rows.transform(schema, |batches| {
-        let state = (batches, results.batches(), no_results);
-        let zipped = stream::try_unfold(state, move |(mut batches, mut results, mut buffered)| async move {
-            let Some(batch) = batches.try_next().await? else { return Ok(None) };
-            let row_count = batch.num_rows();
-            while buffered.num_rows() < row_count {
-                let more = results.try_next().await?.ok_or_else(|| Error::internal("a window lost rows"))?;
-                buffered = concat_batches(more.schema_ref(), [&buffered, &more])?;
+        let mut page_columns = Vec::new();
+        let mut arguments = Vec::new();
+        let mut reductions = Vec::new();
+        for column in &plan.columns {
+            arguments.push(column.arg.as_ref().map(|_| page_columns.len()));
+            if let Some(argument) = &column.arg {
+                let label = format!("{}:{}", inputs.len(), HiddenColumn::display_name(&column.name));
+                let name = HiddenColumn::Scratch(&label).name();
+                page_columns.push(inputs.len());
+                inputs.push((name.clone(), compiler.compile_column(&name, argument)?));
             }
-            let output = append(&batch, &buffered.slice(0, row_count))?;
-            let unused = buffered.slice(row_count, buffered.num_rows() - row_count);
-            Ok(Some((output, (batches, results, unused))))
-        });
-        zipped.boxed()
-    }))
+            reductions.push(compile_reduction(column)?);
+        }
+        let mut range_key = None;
+        if let WindowFrame::Range(..) = plan.frame {
+            range_key = Some(page_columns.len());
+            page_columns.push(plan.partition.len());
+        }
+
+        let results: Vec<_> =
+            plan.columns.iter().map(|column| arrays::field(&column.name, column.ty.to_arrow())).collect();
+        Ok(Self {
+            plan: plan.clone(),
+            input_schema: evaluate_inputs(&inputs, &RecordBatch::new_empty(input.schema.clone()))?.schema(),
+            inputs,
+            keys,
+            page_columns,
+            arguments,
+            range_key,
+            reductions,
+            result_schema: Arc::new(Schema::new(results)),
+            stats: context.stats,
+            pool,
+            workers: Workers::of(input),
+        })
+    }
+
+    fn page_type(&self, column: usize) -> &DataType {
+        self.input_schema.field(self.page_columns[column]).data_type()
+    }
+
+    /// The most that a function may hold for its frames, which it cannot spill.
+    fn max_frame_bytes(&self) -> usize {
+        self.pool.limit() / 2
+    }
+}
+
+/// The nulls that a reduction makes are not counted here, since it sees each frame only once.
+fn compile_reduction(column: &WindowExpr) -> Result<Option<CompiledExpr>> {
+    let (Some(reduction), Some(Expr { ty, .. })) = (&column.reduction, &column.arg) else { return Ok(None) };
+    let schema = Schema::new([arrays::field(WindowExpr::COLLECTED, Type::array(ty.clone()).to_arrow())]);
+    ExprCompiler::new(Arc::new(schema), EvalContext::default()).compile(reduction).map(Some)
+}
+
+fn evaluate_inputs(inputs: &[(String, CompiledExpr)], rows: &RecordBatch) -> Result<RecordBatch> {
+    let mut columns = Vec::new();
+    for (name, input) in inputs {
+        let values = input.evaluate(rows).map_err(|error| error.prefixed(HiddenColumn::display_name(name)))?;
+        columns.push((name.clone(), values));
+    }
+    arrays::batch(columns, rows.num_rows())
+}
+
+/// Makes a page of its arguments and of the count of leading keys in which each row equals the one before.
+fn with_shared_keys(arguments: &RecordBatch, shared_keys: Vec<u32>) -> Result<RecordBatch> {
+    arrays::with_columns(arguments, [("shared keys".to_owned(), Arc::new(UInt32Array::from(shared_keys)) as _)])
+}
+
+fn append_results(rows: &RecordBatch, results: &RecordBatch) -> Result<RecordBatch> {
+    arrays::with_columns(rows, arrays::columns(results))
+}
+
+/// If a window needs no sort and no later row, how many earlier rows it has to keep.
+fn lookback(plan: &Window) -> Option<usize> {
+    if !plan.partition.is_empty() || !plan.order.is_empty() {
+        return None;
+    }
+    let rows_back = |offset: i64| (offset <= 0).then_some(offset.unsigned_abs() as usize);
+    plan.columns.iter().try_fold(0, |most, column| {
+        let own = match (column.function, plan.frame) {
+            (WindowFunction::Frame(AggregateFunction::Collect | AggregateFunction::CountDistinct), _) => None,
+            (WindowFunction::Frame(_), WindowFrame::Rows(from, Some(to @ ..=0))) => rows_back(from.unwrap_or(to)),
+            (WindowFunction::Partition(RankingFunction::Shift(offset)), _) => rows_back(offset),
+            (WindowFunction::Partition(RankingFunction::RowNumber | RankingFunction::Running(_)), _) => Some(0),
+            _ => None,
+        };
+        Some(own?.max(most))
+    })
+}
+
+fn streaming(input: BatchStream, window: Arc<CompiledWindow>, lookback: usize, schema: SchemaRef) -> BatchStream {
+    // The one partition has no end.
+    let mut evaluator = Evaluator::new(&window, isize::MAX as usize);
+    let mut pages = Pages::default();
+    let new_stream = input.factory();
+    let with_inputs = input.compute(move |rows| Ok((evaluate_inputs(&window.inputs, &rows)?, rows)));
+    let output = with_inputs.map(move |batches| {
+        let (inputs, rows) = batches?;
+        let page = pages.push(Page::Memory(inputs), rows.num_rows());
+        pages.forget_before(page.start.saturating_sub(lookback));
+        append_results(&rows, &evaluator.evaluate(&pages, page)?)
+    });
+    new_stream(schema, output.boxed())
+}
+
+/// The batches that have come so far. Once they are over the budget, all of them go to disk.
+struct Received {
+    /// The ordinal of each batch's first row, the batch, and its keys and arguments.
+    in_memory: Vec<(i64, RecordBatch, RecordBatch)>,
+    row_count: usize,
+    reservation: Reservation,
+    on_disk: Vec<StoredBatch>,
+    disk: SpillBuffer,
+}
+
+impl Received {
+    fn add(&mut self, first_ordinal: i64, rows: RecordBatch, inputs: RecordBatch, bytes: usize) -> Result<()> {
+        self.reservation.grow(bytes);
+        self.row_count += rows.num_rows();
+        self.in_memory.push((first_ordinal, rows, inputs));
+        if self.reservation.is_over_budget() || self.row_count >= MAX_TABLE_ROWS || !self.on_disk.is_empty() {
+            for (first_ordinal, rows, inputs) in self.in_memory.drain(..) {
+                let rows = self.disk.store(rows)?;
+                self.on_disk.push(StoredBatch { first_ordinal, rows, inputs: self.disk.store(inputs)? });
+            }
+            self.reservation.shrink(self.reservation.bytes());
+        }
+        Ok(())
+    }
+}
+
+async fn blocking(input: BatchStream, window: Arc<CompiledWindow>, schema: SchemaRef) -> Result<BatchStream> {
+    let new_stream = input.factory();
+    let received = Arc::new(Mutex::new(Some(Received {
+        in_memory: Vec::new(),
+        row_count: 0,
+        reservation: window.pool.reservation(),
+        on_disk: Vec::new(),
+        disk: SpillBuffer::new(0),
+    })));
+    let row_bytes = RowOrder::bytes_per_row(window.keys.len()) + window.plan.columns.len() * RESULT_BYTES;
+    let receive = {
+        let window = window.clone();
+        let received = received.clone();
+        move |rows: RecordBatch, first_ordinal| {
+            let rows = compact(&rows)?;
+            let inputs = evaluate_inputs(&window.inputs, &rows)?;
+            let bytes = arrays::bytes(&rows) + arrays::bytes(&inputs) + rows.num_rows() * row_bytes;
+            lock(&received).as_mut().expect("it is taken after the last batch").add(first_ordinal, rows, inputs, bytes)
+        }
+    };
+    input.for_each(receive).await?;
+
+    let Received { mut in_memory, reservation, mut on_disk, .. } = lock(&received).take().expect("it is taken once");
+    if !on_disk.is_empty() {
+        on_disk.sort_by_key(|batch| batch.first_ordinal);
+        return Ok(new_stream(schema, external::compute(&window, on_disk)?));
+    }
+    in_memory.sort_by_key(|(first_ordinal, ..)| *first_ordinal);
+    let (rows, inputs) = in_memory.into_iter().map(|(_, rows, inputs)| (rows, inputs)).unzip();
+    in_background(move || {
+        let chunks = in_memory::compute(&window, rows, inputs, reservation)?;
+        Ok(window.workers.stream(schema, stream::iter(chunks).map(Ok).boxed()))
+    })
+    .await
 }
