@@ -2,8 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use arrow::array::{Array, ArrayRef};
-use arrow::buffer::NullBuffer;
+use arrow::array::ArrayRef;
 use arrow::row::{RowConverter, Rows, SortField};
 use foldhash::fast::FixedState;
 
@@ -14,7 +13,6 @@ use crate::diagnostics::Result;
 pub struct Keys {
     /// The encoded keys, or `None` where there are no key columns, so that all keys are the same.
     rows: Option<Rows>,
-    nulls: Option<NullBuffer>,
 }
 
 impl Keys {
@@ -22,19 +20,11 @@ impl Keys {
         let columns = &columns.iter().map(float::canonical).collect::<Result<Vec<_>>>()?;
         let fields = columns.iter().map(|column| SortField::new(column.data_type().clone())).collect();
         let rows = if columns.is_empty() { None } else { Some(RowConverter::new(fields)?.convert_columns(columns)?) };
-        let mut nulls = None;
-        for column in columns {
-            nulls = NullBuffer::union(nulls.as_ref(), column.logical_nulls().as_ref());
-        }
-        Ok(Self { rows, nulls })
+        Ok(Self { rows })
     }
 
     pub fn bytes(&self, row: usize) -> &[u8] {
         self.rows.as_ref().map_or(&[], |rows| rows.row(row).data())
-    }
-
-    pub fn has_null(&self, row: usize) -> bool {
-        self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
 
     pub fn hash(&self, row: usize) -> u64 {

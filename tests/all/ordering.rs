@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use flowmill::engine::Options;
 use serde_json::{Value, json};
 
-use crate::project::{Project, source};
+use crate::generated::lines;
+use crate::project::{FLOW, Project, sink, source};
 use crate::properties::result_with;
 
 /// Enough rows for the phases of a sort to run on several threads.
@@ -127,7 +128,9 @@ fn a_long_chain_of_sorts_and_aggregates_ends() {
         steps.push(json!({ "name": format!("sort{index}"), "kind": "sort", "order": [(["a", "b"][index % 2])] }));
     }
     let expected: [Value; 2] = [json!({ "a": 2, "b": 1 }), json!({ "a": 1, "b": 2 })];
-    assert_eq!(result_with(Options::default(), &project, &steps), crate::generated::lines(&expected));
+    steps.push(sink("out.jsonl"));
+    project.flow(&steps).run().ok();
+    assert_eq!(project.read("out.jsonl"), lines(&expected));
 }
 
 /// Rows with a partition key `k`, in which most have the same, an order key `t` with ties, and values with nulls.
@@ -184,7 +187,7 @@ fn a_partition_of_many_pages_agrees_with_a_naive_model_in_memory_on_disk_and_str
         }
         for memory in [None, Some(2 << 20)] {
             let result = result_with(with_memory(memory), &project, &window_steps(window.clone(), value));
-            assert!(result == crate::generated::lines(&expected), "{window} in {memory:?}");
+            assert!(result == lines(&expected), "{window} in {memory:?}");
         }
     }
 }
@@ -225,6 +228,6 @@ fn a_running_collect_that_cannot_fit_is_refused() {
     let project = Project::new();
     write_series(&project, 15_000);
     let steps = window_steps(json!({ "order": ["t"] }), "collect(t)");
-    project.flow(&[&steps[..], &[crate::project::sink("out.jsonl")]].concat());
-    project.call(&["run", crate::project::FLOW, "--memory", "64MB"]).fails(1, "must fit in memory");
+    project.flow(&[&steps[..], &[sink("out.jsonl")]].concat());
+    project.call(&["run", FLOW, "--memory", "64MB"]).fails(1, "must fit in memory");
 }
