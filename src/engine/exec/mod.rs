@@ -31,7 +31,7 @@ use crate::expr::eval::EvalContext;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
 use crate::nodes::BoundPlan;
 use crate::plan::optimize::{Demand, Root, Subplan, prune_columns, push_down_limits, reduce_frames, split_documents};
-use crate::plan::{NodeId, Operator, RelationId};
+use crate::plan::{Aggregate, NodeId, Operator, RelationId};
 use crate::value::Projection;
 
 /// A sample of cached rows is this many from their start.
@@ -167,7 +167,7 @@ impl Engine {
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
-            unclaimed.add(subplan, id, stream.in_node(relation.node.clone()));
+            unclaimed.add(subplan, id, stream.of_relation(relation));
         }
         for root in &subplan.roots {
             let stream = unclaimed.take(root.relation);
@@ -178,6 +178,11 @@ impl Engine {
             });
         }
         Ok(execution)
+    }
+
+    /// Aggregates a stream that is no relation of a plan.
+    pub(super) fn aggregate(&self, input: BatchStream, aggregate: &Aggregate) -> Result<BatchStream> {
+        aggregate::aggregate(input, aggregate, EvalContext::default(), self.pool.clone())
     }
 
     /// `limit` is how many of its first rows are needed, if not all are.
