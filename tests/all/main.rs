@@ -15,6 +15,7 @@ mod faults;
 mod fixes;
 mod flow_file;
 mod formats;
+mod from_examples;
 mod gallery;
 mod generated;
 mod grouping;

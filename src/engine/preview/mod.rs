@@ -9,6 +9,7 @@ mod pass;
 mod profile;
 mod row_estimate;
 mod top_rows;
+mod value_counts;
 mod view;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ pub use page::Preview;
 use page::{PageBuilder, matching_rows};
 pub use profile::{Histogram, Profile};
 pub use row_estimate::rows_after_unnest;
+pub use value_counts::ValueCounts;
 pub use view::{Summary, View, ViewState};
 
 use super::exec::{Execution, Query};
