@@ -32,7 +32,7 @@ use crate::formats::RowFilter;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
 use crate::nodes::BoundPlan;
 use crate::plan::optimize::{
-    Demand, Root, Subplan, prune_columns, push_down_filters, push_down_limits, split_documents,
+    Demand, Root, Subplan, prune_columns, push_down_filters, push_down_limits, reduce_frames, split_documents,
 };
 use crate::plan::{Aggregate, NodeId, Operator, RelationId};
 use crate::value::Projection;
@@ -130,6 +130,7 @@ impl Engine {
         let projections = prune_columns(subplan);
         let limits = push_down_limits(subplan);
         let mut filters = push_down_filters(subplan);
+        let replacements = reduce_frames(subplan)?;
         let split_paths = split_documents(subplan);
         let scans = subplan.computed().filter_map(|(id, _)| query.plan.scan(id));
         let byte_counter = control.begin(query.phase, scans.map(|scan| scan.source.bytes()).sum());
@@ -174,7 +175,8 @@ impl Engine {
                 let inputs = unclaimed.take_inputs(&relation.inputs, self.memory());
                 let eval_context = EvalContext { stats, caches: caches.clone() };
                 let limit = limits.get(&id).copied();
-                self.operator(&relation.operator, inputs, projection, limit, eval_context, query.mode)
+                let operator = replacements.get(&id).unwrap_or(&relation.operator);
+                self.operator(operator, inputs, projection, limit, eval_context, query.mode)
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
@@ -228,7 +230,7 @@ impl Engine {
             Operator::Sort(keys) => {
                 sort::sort(input.counted(self.counters.rows_sorted.clone()), keys, limit, context, self.pool.clone())
             }
-            Operator::Window(window) => window::window(self.pool.clone(), input, window, context, memory),
+            Operator::Window(window) => window::window(input, window, context, self.pool.clone()),
             Operator::Join(join) => join::join([input, inputs.remove(0)], join, projection, context, self.pool.clone()),
             Operator::Union => operators::union(input, inputs),
             Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),

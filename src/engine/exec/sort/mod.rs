@@ -12,7 +12,7 @@ mod words;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use arrow::array::{Int64Array, RecordBatch, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array};
 use arrow::compute::{SortOptions, take_record_batch};
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -23,7 +23,7 @@ use super::memory::{MemoryPool, Reservation};
 use super::operators::select;
 use super::spill::compact;
 use super::stream::{BatchStream, lazily, slices};
-use super::table::{MAX_TABLE_ROWS, Table, bytes_of};
+use super::table::{MAX_TABLE_ROWS, Table};
 use super::workers::{Workers, in_background};
 use crate::diagnostics::Result;
 use crate::engine::lock;
@@ -110,7 +110,7 @@ impl Sorting {
 
     fn receive(&self, received: &Mutex<Option<Received>>, batch: RecordBatch, ordinal: i64) -> Result<()> {
         let batch = compact(&self.candidates(batch)?)?;
-        let bytes = bytes_of(&batch) + self.working_bytes(batch.num_rows());
+        let bytes = arrays::bytes(&batch) + self.working_bytes(batch.num_rows());
         // While a run is written, the other threads wait here.
         let mut received = lock(received);
         let received = received.as_mut().expect("it is taken after the last batch");
@@ -170,11 +170,20 @@ impl Sorting {
     }
 }
 
-fn with_ordinals(batch: &RecordBatch, first: i64) -> Result<RecordBatch> {
+/// Adds a last column that counts from `first`.
+pub fn with_ordinals(batch: &RecordBatch, first: i64) -> Result<RecordBatch> {
     let mut columns = arrays::columns(batch);
     let ordinals = Int64Array::from_iter_values(first..first + batch.num_rows() as i64);
     columns.push((HiddenColumn::Scratch("sort ordinal").name(), Arc::new(ordinals)));
     arrays::batch(columns, batch.num_rows())
+}
+
+/// Reads both ends of each text in a loop so short that the processor waits for many cache misses at once.
+fn prefetch_texts(column: &ArrayRef) {
+    if let Some(texts) = column.as_string_view_opt().filter(|texts| !texts.data_buffers().is_empty()) {
+        let ends = texts.bytes_iter().map(|text| text.first().unwrap_or(&0) ^ text.last().unwrap_or(&0));
+        std::hint::black_box(ends.fold(0, |all, byte| all ^ byte));
+    }
 }
 
 /// Rows in memory, with their order.
@@ -185,9 +194,15 @@ struct SortedRows {
 }
 
 impl SortedRows {
-    /// The rows at these positions of the order, as far as it goes.
+    /// The rows at these positions of the order, as far as it goes. Their long texts are copied next to each other.
     fn gather(&self, positions: Range<usize>) -> Result<RecordBatch> {
-        self.table.gather(self.order.rows(positions.start..positions.end.min(self.order.len())))
+        let rows = self.table.gather(self.order.rows(positions.start..positions.end.min(self.order.len())))?;
+        let columns = rows.columns().iter().map(|column| {
+            prefetch_texts(column);
+            arrays::compact(column)
+        });
+        let options = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
+        Ok(RecordBatch::try_new_with_options(rows.schema(), columns.collect::<Result<_>>()?, &options)?)
     }
 
     /// The memory is given back when the last chunk has been read.
