@@ -235,5 +235,23 @@ pub fn take(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
     if array.is_empty() {
         return Ok(arrow::array::new_null_array(array.data_type(), indices.len()));
     }
+    if let Some(lists) = array.as_list_opt::<i32>()
+        && lists.null_count() == 0
+        && indices.null_count() == 0
+    {
+        return take_lists(lists, indices.values());
+    }
     Ok(arrow::compute::take(array, indices, None)?)
+}
+
+/// Takes all the elements at once. Arrow copies each list on its own, which is slow for short ones.
+fn take_lists(lists: &ListArray, indices: &[u32]) -> Result<ArrayRef> {
+    let ends = lists.value_offsets();
+    let range = |index: &u32| ends[*index as usize] as u32..ends[*index as usize + 1] as u32;
+    let mut elements = Vec::with_capacity(offset(indices.iter().map(|index| range(index).len()).sum())? as usize);
+    for index in indices {
+        elements.extend(range(index));
+    }
+    let offsets = OffsetBuffer::from_lengths(indices.iter().map(|index| range(index).len()));
+    self::lists(offsets, take(lists.values(), &elements.into())?, None)
 }

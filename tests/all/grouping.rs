@@ -58,7 +58,13 @@ fn an_aggregate_agrees_with_a_naive_model() {
         (30_000, 20_000, within(1 << 20, 3)),
         (30_000, 30, within(1 << 20, 1)),
     ] {
-        let rows = random_rows(count, keys);
+        let mut rows = random_rows(count, keys);
+        if keys == 5 || keys == 30 {
+            // Runs of rows with one key take a shortcut. A short text is in its view, where equal texts are seen as such.
+            rows.iter_mut().for_each(|row| row["k"] = row["k"].as_str().map(|key| key[19..].to_owned()).into());
+            rows.chunks_mut(count / 3)
+                .for_each(|part| part.sort_by_key(|row| (row["k"].to_string(), row["b"].as_bool())));
+        }
         let is_right = result_with(options.clone(), &project_with(&rows), &steps) == lines(&naive_groups(&rows));
         assert!(is_right, "{count} rows, {keys} keys, {options:?}");
     }

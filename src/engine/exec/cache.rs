@@ -32,7 +32,7 @@ pub fn build_caches(
             let (structs, keys): (&ArrayRef, _) = all.columns().split_last().expect("a cache has its rows");
             let keys = HashedKeys::new(keys, structs.len())?;
             let mut index = KeyIndexBuilder::like(&keys);
-            index.push(&keys);
+            index.push(&keys.into());
             _ = context.caches[number].set((Arc::clone(structs), index.finish()));
         }
         Ok(input)

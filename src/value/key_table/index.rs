@@ -1,6 +1,6 @@
 //! A hash index from key columns to row numbers, for joins, lookups and caches.
 
-use super::{HashedKeys, KeyTable, MISSING};
+use super::{HashedKeys, KeyRuns, KeyTable, MISSING};
 
 pub struct KeyIndexBuilder {
     table: KeyTable,
@@ -22,8 +22,8 @@ impl KeyIndexBuilder {
         Self { table: KeyTable::like(keys), numbers: Vec::new() }
     }
 
-    pub fn push(&mut self, keys: &HashedKeys) {
-        self.numbers.extend(self.table.insert(keys));
+    pub fn push(&mut self, runs: &KeyRuns) {
+        self.numbers.extend(runs.for_each_row(self.table.insert(&runs.hashed)));
     }
 
     /// The bytes that it takes, with those that [`Self::finish`] adds.
@@ -62,6 +62,25 @@ impl KeyIndex {
             }
         }
         numbers
+    }
+
+    pub fn has_unique_keys(&self) -> bool {
+        self.rows.len() == self.table.key_count()
+    }
+
+    /// For each of `keys`, the first indexed row that has it, or [`MISSING`].
+    pub fn first_rows(&self, keys: &HashedKeys) -> Vec<u32> {
+        let look_up = |numbers: &mut [u32], values: &[u32]| {
+            for number in numbers {
+                *number = values.get(*number as usize).copied().unwrap_or(MISSING);
+            }
+        };
+        let mut found = self.find(keys);
+        if !self.has_unique_keys() {
+            look_up(&mut found, &self.starts);
+        }
+        look_up(&mut found, &self.rows);
+        found
     }
 
     /// The indexed rows that have a key, in order.

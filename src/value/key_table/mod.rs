@@ -4,6 +4,7 @@
 //! second compares the keys a column at a time. The few rows that fail it are then probed one by one.
 
 mod index;
+mod runs;
 mod store;
 
 use std::hash::{BuildHasher, Hash};
@@ -13,6 +14,7 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::NullBuffer;
 use foldhash::quality::RandomState;
 pub use index::{KeyIndex, KeyIndexBuilder};
+pub use runs::KeyRuns;
 use store::{KeyStore, is_inline};
 
 use super::arrays;
@@ -85,7 +87,7 @@ fn mix<T: Copy + Hash>(
     }
 }
 
-/// Open addressing with linear probing, at most half full.
+/// Open addressing with linear probing, at most three quarters full.
 pub struct KeyTable {
     /// Each holds the upper half of a hash, which is its tag, and below that the key's number. A tag also gives the
     /// slot to start from, so the table grows without reading a key.
@@ -154,7 +156,7 @@ impl KeyTable {
 
     /// Makes room for so many more keys.
     fn reserve(&mut self, keys: usize) {
-        let needed = (self.len + keys) * 2;
+        let needed = (self.len + keys) * 4 / 3 + 1;
         if needed <= self.slots.len() {
             return;
         }

@@ -7,18 +7,18 @@ use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 use super::accumulators::{Accumulator, Kind};
 use crate::diagnostics::Result;
 use crate::value::arrays;
-use crate::value::key_table::{HashedKeys, KeyTable};
+use crate::value::key_table::{KeyRuns, KeyTable};
 
 /// What some rows, or some partial groups, add to the groups with their keys.
 pub struct Contribution {
-    pub keys: HashedKeys,
+    pub keys: KeyRuns,
     /// A column for each accumulator.
     pub values: Vec<ArrayRef>,
 }
 
 impl Contribution {
     pub fn row_count(&self) -> usize {
-        self.keys.hashes.len()
+        self.keys.row_count()
     }
 
     pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
@@ -42,19 +42,19 @@ impl Layout {
     pub fn groups(&self) -> Groups {
         let inputs = self.kinds.iter().zip(&self.no_rows.values);
         let accumulators = inputs.map(|(kind, input)| kind.accumulator(input.data_type())).collect();
-        Groups { table: KeyTable::like(&self.no_rows.keys), accumulators }
+        Groups { table: KeyTable::like(&self.no_rows.keys.hashed), accumulators }
     }
 
     /// A contribution that makes the groups with these keys, and adds nothing to them.
-    pub fn without_values(&self, keys: HashedKeys) -> Contribution {
-        let values = self.no_rows.values.iter().map(|input| new_null_array(input.data_type(), keys.hashes.len()));
+    pub fn without_values(&self, keys: KeyRuns) -> Contribution {
+        let values = self.no_rows.values.iter().map(|input| new_null_array(input.data_type(), keys.row_count()));
         Contribution { values: values.collect(), keys }
     }
 
     /// The contribution of a batch from [`Groups::into_states`].
     pub fn of_states(&self, states: &RecordBatch) -> Result<Contribution> {
-        let (keys, values) = states.columns().split_at(self.no_rows.keys.columns.len());
-        Ok(Contribution { keys: HashedKeys::new(keys, states.num_rows())?, values: values.to_vec() })
+        let (keys, values) = states.columns().split_at(self.no_rows.keys.hashed.columns.len());
+        Ok(Contribution { keys: KeyRuns::new(keys, states.num_rows())?, values: values.to_vec() })
     }
 }
 
@@ -73,7 +73,7 @@ impl Groups {
     }
 
     pub fn add(&mut self, rows: &Contribution) -> Result<()> {
-        let groups = self.table.insert(&rows.keys);
+        let groups = rows.keys.for_each_row(self.table.insert(&rows.keys.hashed));
         for (accumulator, values) in self.accumulators.iter_mut().zip(&rows.values) {
             accumulator.resize(self.table.key_count());
             if values.null_count() < values.len() {

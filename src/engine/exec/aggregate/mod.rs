@@ -31,7 +31,7 @@ use crate::diagnostics::stats::StatsCollector;
 use crate::expr::eval::EvalContext;
 use crate::expr::{AggregateFunction, Expr};
 use crate::plan::Aggregate;
-use crate::value::key_table::HashedKeys;
+use crate::value::key_table::KeyRuns;
 use crate::value::{arrays, cast, flat};
 
 pub fn aggregate(
@@ -94,7 +94,7 @@ impl Aggregation {
         let groups = Arc::new(PartitionedGroups::new(layout.clone(), pool.clone(), threads));
         if self.keys.is_empty() {
             // Without keys there is one group even if there are no rows.
-            groups.add(&layout.without_values(HashedKeys::new(&[], 1)?))?;
+            groups.add(&layout.without_values(KeyRuns::new(&[], 1)?))?;
         }
         // A distinct count first groups by the keys and its argument, so that it is partitioned and spills like any group.
         let no_rows = RecordBatch::new_empty(input.schema.clone());
@@ -120,7 +120,7 @@ impl Aggregation {
             let (groups, layout) = (groups.clone(), layout.clone());
             let count_pairs = move |pairs: RecordBatch, _| {
                 let (values, keys) = pairs.columns().split_last().expect("a pair has a value");
-                let mut counts = layout.without_values(HashedKeys::new(keys, values.len())?);
+                let mut counts = layout.without_values(KeyRuns::new(keys, values.len())?);
                 counts.values[state] = measure::ones(values);
                 groups.add(&counts)
             };
@@ -141,14 +141,14 @@ impl Aggregation {
                     .extend(measure.prepare(argument, &ordinals).map_err(|error| error.prefixed(&measure.expr.name))?);
             }
         }
-        Ok(Contribution { keys: HashedKeys::new(keys, rows.num_rows())?, values })
+        Ok(Contribution { keys: KeyRuns::new(keys, rows.num_rows())?, values })
     }
 
     /// The keys with the argument of the measure at `index`, all as keys.
     fn distinct_pairs(&self, rows: &RecordBatch, index: usize) -> Result<Contribution> {
         let mut columns = rows.columns()[..self.keys.len()].to_vec();
         columns.push(rows.column(self.keys.len() + index).clone());
-        Ok(Contribution { keys: HashedKeys::new(&columns, rows.num_rows())?, values: Vec::new() })
+        Ok(Contribution { keys: KeyRuns::new(&columns, rows.num_rows())?, values: Vec::new() })
     }
 
     fn finish(&self, states: &RecordBatch, stats: &StatsCollector) -> Result<RecordBatch> {

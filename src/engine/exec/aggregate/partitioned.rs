@@ -129,7 +129,8 @@ impl PartitionedGroups {
         let count = self.partitions.len();
         let expected = rows.row_count() / count * 5 / 4;
         let mut rows_by_partition: Vec<Vec<u32>> = (0..count).map(|_| Vec::with_capacity(expected)).collect();
-        for (row, hash) in rows.keys.hashes.iter().enumerate() {
+        for row in 0..rows.row_count() {
+            let hash = rows.keys.hashed.hashes[rows.keys.run_of(row)];
             rows_by_partition[(hash >> (self.level * BITS_PER_LEVEL)) as usize & (count - 1)].push(row as u32);
         }
         let mut waiting: Vec<_> = self.partitions.iter().zip(rows_by_partition).collect();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array, new_empty_array, new_null_array};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{concat, filter, interleave, is_not_null};
+use arrow::compute::{filter, interleave, is_not_null};
 use arrow::datatypes::{DataType, Int64Type};
 
 use super::accumulators::{Accumulator, for_valid_rows};
@@ -158,23 +158,24 @@ impl Accumulator for Collect {
     /// A counting sort by group. Most groups are then in order already.
     fn into_states(self: Box<Self>) -> Result<ArrayRef> {
         arrays::offset(self.groups.len())?;
-        let entries = concat(&self.entries.as_refs())?;
-        drop(self.entries);
         let mut lengths = vec![0; self.group_count];
         for group in &self.groups {
             lengths[*group as usize] += 1;
         }
         let offsets = OffsetBuffer::<i32>::from_lengths(lengths);
         let mut next = offsets.to_vec();
-        let mut order = vec![0; self.groups.len()];
-        for (entry, group) in self.groups.iter().enumerate() {
-            order[next[*group as usize] as usize] = entry as u32;
-            next[*group as usize] += 1;
+        let mut order = vec![(0, 0); self.groups.len()];
+        let mut groups = self.groups.iter();
+        for (array, entries) in self.entries.arrays.iter().enumerate() {
+            for (row, group) in (0..entries.len()).zip(&mut groups) {
+                order[next[*group as usize] as usize] = (array, row);
+                next[*group as usize] += 1;
+            }
         }
-        let ordinals = ordinals(&entries);
+        let ordinals: Vec<&[i64]> = self.entries.arrays.iter().map(ordinals).collect();
         for range in offsets.windows(2) {
-            order[range[0] as usize..range[1] as usize].sort_by_key(|entry| ordinals[*entry as usize]);
+            order[range[0] as usize..range[1] as usize].sort_by_key(|(array, row)| ordinals[*array][*row]);
         }
-        arrays::lists(offsets, arrays::take(&entries, &order.into())?, None)
+        arrays::lists(offsets, interleave(&self.entries.as_refs(), &order)?, None)
     }
 }

@@ -14,10 +14,10 @@ use crate::engine::exec::stream::BATCH_ROWS;
 use crate::formats::io::chunk::Batches;
 use crate::plan::MatchMode;
 use crate::value::arrays::{self, NamedArray};
-use crate::value::key_table::{HashedKeys, KeyIndex, KeyIndexBuilder};
+use crate::value::key_table::{KeyIndex, KeyIndexBuilder, KeyRuns, MISSING};
 
 /// Stands for the right row of a left row without a match.
-pub(super) const NO_ROW: u32 = u32::MAX;
+pub(super) const NO_ROW: u32 = MISSING;
 
 pub(super) struct Builder {
     join: Arc<HashJoin>,
@@ -50,7 +50,7 @@ pub(super) struct Pairs {
 impl Builder {
     pub fn new(join: &Arc<HashJoin>) -> Result<Self> {
         let no_rows = RecordBatch::new_empty(join.right_schema.clone());
-        let index = KeyIndexBuilder::like(&join.keys(&no_rows)?);
+        let index = KeyIndexBuilder::like(&join.keys(&no_rows)?.hashed);
         Ok(Self {
             join: join.clone(),
             batches: vec![no_rows],
@@ -60,13 +60,12 @@ impl Builder {
         })
     }
 
-    pub fn push(&mut self, keys: &HashedKeys, batch: RecordBatch) -> Result<()> {
+    pub fn push(&mut self, keys: &KeyRuns, batch: RecordBatch) {
         let index_bytes = self.index.bytes();
         self.index.push(keys);
         self.reservation.grow(self.index.bytes() - index_bytes + arrays::bytes(&batch));
         self.row_count += batch.num_rows();
         self.batches.push(batch);
-        Ok(())
     }
 
     /// It also is when the rows approach the most that an index can number.
@@ -104,11 +103,13 @@ impl Builder {
 }
 
 impl BuildSide {
+    /// [`NO_ROW`] is ignored.
     pub fn mark_matched(&self, rows: &[u32]) {
         for row in rows {
             // A store would take the cache line from the other cores each time.
-            let matched = &self.matched[*row as usize];
-            if !matched.load(Ordering::Relaxed) {
+            if let Some(matched) = self.matched.get(*row as usize)
+                && !matched.load(Ordering::Relaxed)
+            {
                 matched.store(true, Ordering::Relaxed);
             }
         }
@@ -147,8 +148,9 @@ impl BuildSide {
         right_rows: &UInt32Array,
         is_wanted: impl Fn(&String) -> bool,
     ) -> Result<RecordBatch> {
-        let is_each_left_row_once =
-            left_rows.null_count() == 0 && left_rows.values().iter().copied().eq(0..left.num_rows() as u32);
+        let is_each_left_row_once = left_rows.null_count() == 0
+            && left_rows.len() == left.num_rows()
+            && left_rows.values().iter().zip(0..).fold(true, |all, (index, row)| all & (*index == row));
         let mut columns = Vec::new();
         for (name, column) in arrays::columns(left).into_iter().take(left.num_columns() - self.join.plan.keys.len()) {
             if is_wanted(&name) {

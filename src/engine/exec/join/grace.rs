@@ -100,7 +100,7 @@ fn join_partition(
         let mut builder = Builder::new(&join)?;
         for batch in block {
             let batch = batch.read()?;
-            builder.push(&join.keys(&batch)?, batch)?;
+            builder.push(&join.keys(&batch)?, batch);
         }
         let build_side = builder.finish(index == last)?;
         let probes = left.iter().cloned().map(|(batch, counts)| {
@@ -143,13 +143,17 @@ async fn partition(
         let batch = concat_batches(&schema, &round)?;
         drop(round);
 
-        let keys = join.keys(&batch)?;
-        let nulls = keys.nulls();
+        let runs = join.keys(&batch)?;
+        let nulls = runs.hashed.nulls();
         let mut rows_by_partition = vec![Vec::new(); partition_count];
         for row in 0..batch.num_rows() {
+            let run = runs.run_of(row);
             // Null keys match nothing and may be most of the rows, so they are spread evenly.
-            let hash =
-                if nulls.as_ref().is_some_and(|it| it.is_null(row)) { row } else { keys.hashes[row] as u32 as usize };
+            let hash = if nulls.as_ref().is_some_and(|it| it.is_null(run)) {
+                row
+            } else {
+                runs.hashed.hashes[run] as u32 as usize
+            };
             rows_by_partition[hash % partition_count].push(row as u32);
         }
         for (partition, rows) in partitions.iter_mut().zip(rows_by_partition) {

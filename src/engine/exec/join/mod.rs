@@ -15,7 +15,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use build::{BuildSide, Builder};
 use futures::{StreamExt, TryStreamExt, stream};
 use grace::grace_hash_join;
-use probe::{MatchCounts, probe};
+use probe::probe_all;
 
 use super::memory::MemoryPool;
 use super::operators::select;
@@ -27,7 +27,7 @@ use crate::expr::eval::{CompiledExpr, EvalContext, ExprCompiler};
 use crate::expr::{Expr, HiddenColumn};
 use crate::formats::io::chunk::ORIGIN_COLUMN;
 use crate::plan::Join;
-use crate::value::key_table::HashedKeys;
+use crate::value::key_table::KeyRuns;
 use crate::value::{Projection, arrays};
 
 /// A join that is ready to run. The last columns of each side's batches are its keys.
@@ -50,14 +50,14 @@ struct Condition {
 }
 
 impl HashJoin {
-    fn keys(&self, batch: &RecordBatch) -> Result<HashedKeys> {
-        HashedKeys::new(&batch.columns()[batch.num_columns() - self.plan.keys.len()..], batch.num_rows())
+    fn keys(&self, batch: &RecordBatch) -> Result<KeyRuns> {
+        KeyRuns::new(&batch.columns()[batch.num_columns() - self.plan.keys.len()..], batch.num_rows())
     }
 
     /// Finds the schema of the output by joining two empty batches.
     fn output_schema(self: &Arc<Self>) -> Result<SchemaRef> {
         let left = RecordBatch::new_empty(self.left_schema.clone());
-        let mut batches = probe(Builder::new(self)?.finish(true)?, left, MatchCounts::new(0));
+        let mut batches = probe_all(Builder::new(self)?.finish(true)?, left);
         Ok(batches.next().expect("an empty batch gives a batch too")?.schema())
     }
 }
@@ -94,7 +94,7 @@ pub fn join(
             move |batch| Ok((join.keys(&batch)?, compact(&batch)?))
         });
         while let Some((keys, batch)) = batches.try_next().await? {
-            builder.push(&keys, batch)?;
+            builder.push(&keys, batch);
             if builder.is_over_budget() {
                 let all = stream::iter(builder.into_batches()).map(Ok).chain(batches.map_ok(|(_, batch)| batch));
                 let right = new_stream(join.right_schema.clone(), all.boxed());
@@ -105,10 +105,7 @@ pub fn join(
         let build_side = builder.finish(true)?;
         let joined = left.flat_map({
             let build_side = build_side.clone();
-            move |batch| {
-                let counts = MatchCounts::new(batch.num_rows());
-                probe(build_side.clone(), batch, counts)
-            }
+            move |batch| probe_all(build_side.clone(), batch)
         })?;
         Ok(with_unmatched_right(joined, build_side))
     }))

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use arrow::array::{Array, AsArray, RecordBatch};
 
+use super::HashJoin;
 use super::build::{BuildSide, NO_ROW, Pairs};
 use crate::diagnostics::Result;
 use crate::engine::exec::stream::BATCH_ROWS;
@@ -32,11 +33,53 @@ impl MatchCounts {
     }
 }
 
+/// Joins one batch of left rows with a build side that has all the right rows.
+pub(super) fn probe_all(build_side: Arc<BuildSide>, left: RecordBatch) -> Batches {
+    let join = &build_side.join;
+    if join.condition.is_none() && (join.plan.match_mode == MatchMode::Any || build_side.index.has_unique_keys()) {
+        return Box::new(std::iter::once(probe_once(&build_side, &left)));
+    }
+    let counts = MatchCounts::new(left.num_rows());
+    probe(build_side, left, counts)
+}
+
+/// The usual case, in which no left row has several matches. It needs no branch for each row.
+fn probe_once(build_side: &BuildSide, left: &RecordBatch) -> Result<RecordBatch> {
+    let join = &build_side.join;
+    let runs = join.keys(left)?;
+    let matches = build_side.index.first_rows(&runs.hashed);
+    if join.plan.match_mode == MatchMode::All {
+        build_side.mark_matched(&matches);
+    }
+    let mut pairs = Pairs { left: (0..left.num_rows() as u32).collect(), right: runs.for_each_row(matches) };
+    let rows_unmatched = pairs.right.iter().filter(|right| **right == NO_ROW).count();
+    count_left_rows(join, rows_unmatched, 0);
+    if rows_unmatched > 0 && !join.plan.join_type.keeps_unmatched_left() {
+        let mut kept = 0;
+        for row in 0..pairs.right.len() {
+            let right = pairs.right[row];
+            pairs.left[kept] = row as u32;
+            pairs.right[kept] = right;
+            kept += usize::from(right != NO_ROW);
+        }
+        pairs.left.truncate(kept);
+        pairs.right.truncate(kept);
+    }
+    build_side.output_batch(left, pairs)
+}
+
+fn count_left_rows(join: &HashJoin, unmatched: usize, with_several_matches: usize) {
+    join.stats.count("on the left had no match", unmatched);
+    if join.plan.match_mode != MatchMode::Any {
+        join.stats.count("on the left had several matches", with_several_matches);
+    }
+}
+
 /// Joins one batch of left rows. There is always at least one output batch.
 pub(super) fn probe(build_side: Arc<BuildSide>, left: RecordBatch, counts: MatchCounts) -> Batches {
     match build_side.join.keys(&left) {
-        Ok(keys) => {
-            let numbers = build_side.index.find(&keys);
+        Ok(runs) => {
+            let numbers = runs.for_each_row(build_side.index.find(&runs.hashed));
             Box::new(Probe { build_side, left, numbers, counts, row: 0, candidates_seen: 0, is_done: false })
         }
         Err(error) => Box::new(std::iter::once(Err(error))),
@@ -131,10 +174,7 @@ impl Probe {
                 }
             }
         }
-        join.stats.count("on the left had no match", rows_unmatched);
-        if join.plan.match_mode != MatchMode::Any {
-            join.stats.count("on the left had several matches", rows_with_several);
-        }
+        count_left_rows(join, rows_unmatched, rows_with_several);
         output
     }
 

@@ -1,0 +1,95 @@
+//! Finds the runs of adjacent rows with one key, so that each run is hashed and looked up once. Such runs are common:
+//! the lines of an order, the elements of a flattened array, anything that was written in order.
+
+use arrow::array::{Array, ArrayRef, UInt32Array};
+
+use super::HashedKeys;
+use crate::diagnostics::Result;
+use crate::value::arrays;
+use crate::value::flat::{Flat, flatten};
+
+/// So many rows from the start decide whether a batch is searched for runs.
+const SAMPLE_ROWS: usize = 64;
+
+pub struct KeyRuns {
+    /// The key of each run.
+    pub hashed: HashedKeys,
+    /// The index of each row's run, unless each row is a run of its own.
+    run_of_row: Option<Vec<u32>>,
+}
+
+impl KeyRuns {
+    pub fn new(columns: &[ArrayRef], rows: usize) -> Result<Self> {
+        let columns: Vec<ArrayRef> = columns.iter().map(flatten).collect::<Result<_>>()?;
+        let has_runs = |starts: Vec<bool>| starts.iter().filter(|is_start| **is_start).count() * 2 < starts.len();
+        if !has_runs(run_starts(&columns, rows.min(SAMPLE_ROWS))) {
+            return Ok(HashedKeys::new(&columns, rows)?.into());
+        }
+        // Each row is written to the next free place, which only the start of a run keeps. This needs no branch.
+        let mut first_rows = vec![0; rows + 1];
+        let mut run_of_row = vec![0; rows];
+        let mut run_count = 0;
+        for ((row, is_start), run) in (0..).zip(run_starts(&columns, rows)).zip(&mut run_of_row) {
+            first_rows[run_count] = row;
+            run_count += usize::from(is_start);
+            *run = run_count as u32 - 1;
+        }
+        first_rows.truncate(run_count);
+        let first_rows = UInt32Array::from(first_rows);
+        let keys: Vec<_> = columns.iter().map(|column| arrays::take(column, &first_rows)).collect::<Result<_>>()?;
+        Ok(Self { hashed: HashedKeys::new(&keys, run_count)?, run_of_row: Some(run_of_row) })
+    }
+
+    pub fn row_count(&self) -> usize {
+        self.run_of_row.as_ref().map_or(self.hashed.hashes.len(), Vec::len)
+    }
+
+    /// Repeats each run's value for its rows.
+    pub fn for_each_row(&self, of_runs: Vec<u32>) -> Vec<u32> {
+        match &self.run_of_row {
+            Some(runs) => runs.iter().map(|run| of_runs[*run as usize]).collect(),
+            None => of_runs,
+        }
+    }
+
+    /// The index of a row's run.
+    pub fn run_of(&self, row: usize) -> usize {
+        self.run_of_row.as_ref().map_or(row, |runs| runs[row] as usize)
+    }
+
+    pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
+        let keys = match &self.run_of_row {
+            Some(runs) => self.hashed.take(&rows.unary(|row| runs[row as usize]))?,
+            None => self.hashed.take(rows)?,
+        };
+        Ok(keys.into())
+    }
+}
+
+impl From<HashedKeys> for KeyRuns {
+    fn from(hashed: HashedKeys) -> Self {
+        Self { hashed, run_of_row: None }
+    }
+}
+
+/// For each of the first `rows`, whether its key may differ from the row's before. Long texts are compared by their
+/// views alone, so equal ones may start a new run.
+fn run_starts(columns: &[ArrayRef], rows: usize) -> Vec<bool> {
+    fn mark<T: PartialEq>(starts: &mut [bool], values: &[T]) {
+        for (is_start, pair) in starts.iter_mut().skip(1).zip(values.windows(2)) {
+            *is_start |= pair[0] != pair[1];
+        }
+    }
+    let mut starts: Vec<bool> = (0..rows).map(|row| row == 0).collect();
+    for column in columns {
+        match Flat::of(column) {
+            Flat::Longs(longs) => mark(&mut starts, longs.values()),
+            Flat::Decimals(decimals) => mark(&mut starts, decimals.values()),
+            Flat::Bytes(bytes) => mark(&mut starts, bytes.views()),
+        }
+        if let Some(nulls) = column.nulls() {
+            mark(&mut starts, &nulls.iter().take(rows).collect::<Vec<_>>());
+        }
+    }
+    starts
+}
