@@ -9,7 +9,18 @@ use std::mem::discriminant;
 use arrow::array::{Array, AsArray};
 use arrow::datatypes::DataType;
 
-use super::{ExprKind, ParameterValue};
+use super::{Expr, ExprKind, ParameterValue};
+
+impl Hash for Expr {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.kind.hash(state);
+        self.args.hash(state);
+        // The input decides the type of a path. Hashing a wide struct's type for each of its fields would be quadratic.
+        if !(self.ty.is_nested() && matches!(self.kind, ExprKind::Column(_) | ExprKind::Field(_))) {
+            self.ty.hash(state);
+        }
+    }
+}
 
 impl Hash for ExprKind {
     fn hash<H: Hasher>(&self, state: &mut H) {
@@ -80,7 +91,7 @@ mod tests {
     use arrow::array::{Float64Array, Int64Array, StringViewArray};
 
     use super::*;
-    use crate::expr::{Expr, Parameters, Scope, functions};
+    use crate::expr::{Parameters, Scope, functions};
     use crate::value::{Fields, Type};
 
     fn checked(text: &str) -> Expr {

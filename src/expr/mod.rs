@@ -1,7 +1,7 @@
 //! The expression language. It knows nothing of nodes, files or the window.
 //!
 //! Text is parsed into a [`syntax::Ast`], which a [`Scope`] checks into a typed [`Expr`]. Plans and exporters hold that
-//! form. Only [`eval`] lowers it to DataFusion.
+//! form. Only [`eval`] computes its values.
 
 mod check;
 pub(crate) mod eval;

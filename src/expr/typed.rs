@@ -10,7 +10,7 @@ use crate::diagnostics::{Result, fail};
 use crate::value::Type;
 
 /// A node of the typed tree. It is plain data, and its hash covers everything that decides its values.
-#[derive(Clone, Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Expr {
     pub kind: ExprKind,
     pub args: Vec<Expr>,
@@ -206,6 +206,10 @@ impl Expr {
     /// Whether the expression reads a column whose name passes `test`.
     pub fn reads_column(&self, test: &impl Fn(&str) -> bool) -> bool {
         self.contains(&|part| matches!(&part.kind, ExprKind::Column(name) if test(name)))
+    }
+
+    pub fn reads_variable(&self, variable: &str) -> bool {
+        self.contains(&|part| matches!(&part.kind, ExprKind::Variable(name) if name == variable))
     }
 
     pub fn reads_row_numbers(&self) -> bool {

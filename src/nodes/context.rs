@@ -160,13 +160,18 @@ impl<'a> BuildContext<'a> {
 
     /// Computes a value once, into a hidden column, and gives that.
     pub fn hide(&mut self, rows: &mut RelationId, column: HiddenColumn, value: Expr) -> Expr {
-        let columns = self.columns(*rows);
         let read = Expr::column(&column.name(), &value.ty);
+        self.hide_all(rows, [(column.name(), value)]);
+        read
+    }
+
+    /// Computes values into the hidden columns with these names.
+    pub fn hide_all(&mut self, rows: &mut RelationId, values: impl IntoIterator<Item = (String, Expr)>) {
+        let columns = self.columns(*rows);
         let mut hidden: indexmap::IndexMap<_, _> = every_column(&self.plan[*rows].hidden).collect();
-        hidden.insert(column.name(), value);
+        hidden.extend(values);
         *rows = self.project(*rows, every_column(&columns), hidden.into_iter().collect());
         self.plan.amend(*rows).columns = columns;
-        read
     }
 
     /// Marks the rows that failed each assertion with its message.

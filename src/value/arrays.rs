@@ -186,3 +186,14 @@ pub fn take(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
     }
     Ok(arrow::compute::take(array, indices, None)?)
 }
+
+/// Repeats a scalar, which is an array of one value, for each of `rows` rows. Any other array stays as it is.
+pub fn broadcast(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    if array.len() != 1 || rows == 1 {
+        return Ok(array.clone());
+    }
+    if let Some((offsets, _)) = elements(array) {
+        offset((offsets[1] - offsets[0]) as usize * rows)?;
+    }
+    take(array, &UInt32Array::from(vec![0; rows]))
+}

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Decimal256Array, Float64Array, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Decimal256Array, Float64Array, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
 
 use super::number::{DOUBLE_DIGITS, Number};
 use super::print::Printer;
@@ -72,8 +72,32 @@ fn convert(array: &ArrayRef, to: &Type, extra: ExtraDigits) -> Result<ArrayRef> 
             let decimals = array.as_primitive::<Int64Type>().unary::<_, Decimal128Type>(|long| i128::from(long) * unit);
             Ok(Arc::new(decimals.with_data_type(target)))
         }
+        (DataType::Int32, Type::Long) => {
+            Ok(Arc::new(array.as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from)))
+        }
+        (DataType::Int32, Type::Double) => {
+            Ok(Arc::new(array.as_primitive::<Int32Type>().unary::<_, Float64Type>(f64::from)))
+        }
+        (DataType::Decimal128(old_precision, old_scale), Type::Decimal(precision, scale))
+            if *old_scale as u8 == *scale && old_precision <= precision =>
+        {
+            Ok(Arc::new(array.as_primitive::<Decimal128Type>().clone().with_data_type(target)))
+        }
+        (DataType::Decimal128(_, old_scale), Type::Decimal(MAX_PRECISION, scale))
+            if let Some(zeros @ ..LONG_DIGITS) = scale.checked_sub(*old_scale as u8)
+                && fit_longs(array.as_primitive()) =>
+        {
+            let unit = i128::from(10_i64.pow(zeros.into()));
+            let decimals = array.as_primitive::<Decimal128Type>().unary::<_, Decimal128Type>(|digits| digits * unit);
+            Ok(Arc::new(decimals.with_data_type(target)))
+        }
         _ => checked_cast(array, &target, to),
     }
+}
+
+/// Whether the digits in every slot, null or not, fit a long. The sum or product of two such decimals cannot overflow.
+pub fn fit_longs(decimals: &Decimal128Array) -> bool {
+    decimals.values().iter().fold(true, |all, digits| all & (*digits == i128::from(*digits as i64)))
 }
 
 fn longs_to_doubles(array: &ArrayRef, extra: ExtraDigits) -> Result<ArrayRef> {
@@ -93,6 +117,11 @@ fn decimals_to_doubles(array: &ArrayRef, scale: i8, extra: ExtraDigits) -> Resul
     const SHORT: u128 = 10_u128.pow(DOUBLE_DIGITS as u32);
     let decimals = array.as_primitive::<Decimal128Type>();
     let divisors: Vec<f64> = (0..=MAX_EXACT_POWER as u32).map(|power| 10_u128.pow(power) as f64).collect();
+    if let Some(divisor) = divisors.get(scale as usize)
+        && decimals.values().iter().fold(true, |all, digits| all & (digits.unsigned_abs() < SHORT))
+    {
+        return Ok(Arc::new(decimals.unary::<_, Float64Type>(|digits| digits as i64 as f64 / divisor)));
+    }
     let printer = Printer::new(array);
     doubles_of(array, |row| {
         let mut digits = decimals.value(row);

@@ -10,7 +10,7 @@ use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 
 use super::arrays;
-use crate::diagnostics::{Result, fail};
+use crate::diagnostics::{Error, Result, fail};
 
 /// Whether values of this type are floats or have floats inside.
 pub fn occurs_in(ty: &DataType) -> bool {
@@ -69,7 +69,8 @@ fn any(doubles: &Float64Array, test: impl Fn(f64) -> bool) -> bool {
     doubles.values().iter().fold(false, |found, value| found | test(*value))
 }
 
-/// Fails where a row's result is infinite although its operands are finite.
+/// Fails where a row's result is infinite although its operands are finite. An operand of one value stands for
+/// every row.
 pub fn check_overflow(results: &ArrayRef, operands: &[ArrayRef]) -> Result<()> {
     let results = results.as_primitive::<Float64Type>();
     if !any(results, f64::is_infinite) {
@@ -77,11 +78,16 @@ pub fn check_overflow(results: &ArrayRef, operands: &[ArrayRef]) -> Result<()> {
     }
     let operands: Vec<_> = operands.iter().filter_map(|operand| operand.as_primitive_opt::<Float64Type>()).collect();
     for (row, result) in results.iter().enumerate() {
-        if result.is_some_and(f64::is_infinite) && operands.iter().all(|operand| operand.value(row).is_finite()) {
-            fail!("overflow: the result is too large for a double");
+        let is_finite = |operand: &&Float64Array| operand.value(row.min(operand.len() - 1)).is_finite();
+        if result.is_some_and(f64::is_infinite) && operands.iter().all(is_finite) {
+            return Err(overflow());
         }
     }
     Ok(())
+}
+
+pub fn overflow() -> Error {
+    Error::new("overflow: the result is too large for a double")
 }
 
 /// Whether these are doubles, and some finite ones are so large that a sum of their `power`th powers could overflow.

@@ -191,7 +191,8 @@ impl Rounding {
         [Self::Up, Self::Down, Self::Ceiling, Self::Floor, Self::HalfUp, Self::HalfDown, Self::HalfEven, Self::Exact];
 
     /// Divides `value` by 10^`count` and rounds. It is `None` if `Exact` would drop a digit that is not zero.
-    fn drop_digits(self, value: i128, count: u64) -> Option<i128> {
+    #[inline]
+    pub fn drop_digits(self, value: i128, count: u64) -> Option<i128> {
         let divisor = 10_u128.saturating_pow(count.min(64) as u32);
         let kept = value.unsigned_abs() / divisor;
         let dropped = value.unsigned_abs() % divisor;

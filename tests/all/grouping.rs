@@ -73,7 +73,8 @@ fn a_sum_of_doubles_is_exact_whatever_spills() {
     }
     let project = project_with(&rows);
     let sum = json!({ "kind": "aggregate", "group_by": ["k"], "columns": ["x = sum(x)"] });
-    let steps = [source("in.jsonl"), sum, json!({ "kind": "aggregate", "group_by": ["x"], "columns": ["n = count()"] })];
+    let steps =
+        [source("in.jsonl"), sum, json!({ "kind": "aggregate", "group_by": ["x"], "columns": ["n = count()"] })];
     for options in [Options::default(), within(1 << 20, 1), within(1 << 20, 4)] {
         assert_eq!(result_with(options, &project, &steps), "{\"x\":2.25,\"n\":4000}\n");
     }
@@ -94,7 +95,11 @@ fn a_join_spills_the_rows_that_share_one_key() {
     let joined = |mut join: Value, options: Options| {
         join["inputs"] = json!(["left", "source"]);
         let left = json!({ "kind": "source", "name": "left", "path": "left.jsonl" });
-        result_with(options, &project, &[source("in.jsonl"), left, join, json!({ "kind": "select", "columns": ["n", "m"] })])
+        result_with(
+            options,
+            &project,
+            &[source("in.jsonl"), left, join, json!({ "kind": "select", "columns": ["n", "m"] })],
+        )
     };
     let lookup = json!({ "kind": "lookup", "keys": ["k"], "condition": "m > n" });
     let first_matches = [(29990, Some(29991)), (0, None), (30000, None), (1, Some(2))];

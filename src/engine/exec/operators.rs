@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use super::stream::BatchStream;
 use crate::diagnostics::Result;
+use crate::expr::Expr;
 use crate::expr::eval::{EvalContext, ExprCompiler};
-use crate::expr::{Expr, HiddenColumn};
 use crate::formats::io::chunk::{ORIGIN_COLUMN, Reject};
 use crate::formats::parse;
 use crate::plan::{Counter, Parse, PivotColumns};
@@ -20,17 +20,9 @@ pub fn project<'a>(
     columns: impl Iterator<Item = &'a (String, Expr)>,
     context: EvalContext,
 ) -> Result<BatchStream> {
-    let mut compiler = ExprCompiler::new(input.schema.clone(), context);
-    let mut values = Vec::new();
-    for (name, value) in columns {
-        values.push((name.clone(), compiler.compile_column(name, value)?));
-    }
+    let values = ExprCompiler::new(input.schema.clone(), context).compile_columns(columns)?;
     input.map(move |batch| {
-        let mut columns = Vec::with_capacity(values.len() + 1);
-        for (name, value) in &values {
-            let column = value.evaluate(&batch).map_err(|error| error.prefixed(HiddenColumn::display_name(name)))?;
-            columns.push((name.clone(), column));
-        }
+        let mut columns = values.evaluate(&batch)?;
         if let Some(origin) = batch.column_by_name(ORIGIN_COLUMN) {
             columns.push((ORIGIN_COLUMN.to_owned(), origin.clone()));
         }

@@ -8,13 +8,12 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
 use arrow::error::ArrowError;
 
 use super::Param::{Any, Float, Integer, Number};
-use super::kernel::Row;
-use super::{BinaryOperator, Func, Function, KernelCall, call, coercion, function, typed_as_first};
+use super::kernel::{Operand, Row, index_mask};
+use super::rounding::round;
+use super::{Func, Function, KernelCall, call, coercion, function, typed_as_first};
 use crate::diagnostics::stats::NullCause::{DivisionByZero, Undefined};
-use crate::diagnostics::{Error, Result, fail};
+use crate::diagnostics::{Error, Result};
 use crate::expr::{Expr, ExprKind};
-use crate::value::number::{self, Rounding};
-use crate::value::print::Printer;
 use crate::value::{MAX_PRECISION, Type, cast, float};
 
 /// A product of fractional literals with a larger scale than this is computed in doubles, since a decimal would have
@@ -27,8 +26,6 @@ const LARGE_QUOTIENT: f64 = 1e13;
 /// The values of `round`'s third argument that round toward positive and negative infinity.
 const CEILING_MODE: i64 = 3;
 const FLOOR_MODE: i64 = 4;
-/// No double has digits this far from the point, so `round` treats larger scales as this one.
-const MAX_ROUND_SCALE: i64 = 400;
 
 pub fn functions() -> Vec<Function> {
     let unary = |id, help| function(id, &[Float], help).returns(Type::Double).null_on(Undefined);
@@ -40,15 +37,15 @@ pub fn functions() -> Vec<Function> {
         )
         .example("19 + 23", "42")
         .typing(add_typing)
-        .kernel(|call| checked_binary(call, numeric::add)),
+        .kernel(add),
         function(Func::Minus, &[Any, Any], "`a - b`. Two dates give days, and two timestamps give milliseconds")
             .example("toDate('2024-03-01') - 1", "\"2024-02-29\"")
             .typing(minus_typing)
-            .kernel(|call| checked_binary(call, numeric::sub)),
+            .kernel(|call| checked_binary(call, numeric::sub, i128::wrapping_sub)),
         function(Func::Multiply, &[Number, Number], "`a * b`")
             .example("6 * 7", "42")
             .typing(multiply_typing)
-            .kernel(|call| checked_binary(call, numeric::mul)),
+            .kernel(|call| checked_binary(call, numeric::mul, |a, b| i128::from(a as i64) * i128::from(b as i64))),
         function(Func::Divide, &[Number, Number], "`a / b`, as a double. Dividing by zero gives null")
             .example("3 / 2", "1.5")
             .typing(divide_typing)
@@ -61,7 +58,9 @@ pub fn functions() -> Vec<Function> {
             .kernel(remainder),
         function(Func::PMod, &[Number, Number], "The remainder, with the sign of the divisor")
             .example("pMod(-7, 4)", "1")
-            .typing(|_, args| positive_mod(args)),
+            .typing(numeric_typing)
+            .null_on(DivisionByZero)
+            .kernel(positive_remainder),
         function(Func::Negate, &[Number], "`-a`")
             .example("-(2 + 3)", "-5")
             .typing(typed_as_first)
@@ -158,22 +157,22 @@ pub fn functions() -> Vec<Function> {
         function(Func::BitwiseAnd, &[Integer, Integer], "`a & b`")
             .example("12 & 10", "8")
             .returns(Type::Long)
-            .operator(BinaryOperator::BitwiseAnd),
+            .kernel(|call| call.each::<Int64Array, _>(|row| row.long(0) & row.long(1))),
         function(Func::BitwiseOr, &[Integer, Integer], "`a | b`")
             .example("12 | 10", "14")
             .returns(Type::Long)
-            .operator(BinaryOperator::BitwiseOr),
+            .kernel(|call| call.each::<Int64Array, _>(|row| row.long(0) | row.long(1))),
         function(Func::BitwiseXor, &[Any, Any], "`a ^ b`: the exclusive or of integers or booleans. It is not a power")
             .example("12 ^ 10", "6")
             .typing(xor_typing)
-            .operator(BinaryOperator::BitwiseXor),
+            .kernel(|call| call.each::<Int64Array, _>(|row| row.long(0) ^ row.long(1))),
     ]
 }
 
-fn positive_mod(args: Vec<Expr>) -> Result<Expr> {
-    let divisor = args[1].clone();
-    let shifted = call(Func::Add, vec![call(Func::Mod, args)?, divisor.clone()])?;
-    call(Func::Mod, vec![shifted, divisor])
+fn positive_remainder(call: &KernelCall) -> Result<ArrayRef> {
+    let divisor = &call.args[1];
+    let shifted = add(&call.with_args(&[remainder(call)?, divisor.clone()]))?;
+    remainder(&call.with_args(&[shifted, divisor.clone()]))
 }
 
 fn xor_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
@@ -285,19 +284,18 @@ fn divide_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
 }
 
 fn quotient(call: &KernelCall) -> Result<ArrayRef> {
-    let divide = |operands| {
+    let divide = |operands: &[ArrayRef]| {
         call.with_args(operands)
             .doubles(|row| if row.double(1) == 0.0 { f64::NAN } else { row.double(0) / row.double(1) })
     };
     if call.args[0].data_type().is_floating() {
         return divide(call.args);
     }
-    let operands = as_doubles_in_ratio(call.args)?;
-    let quotients = divide(&operands)?;
+    let quotients = divide(&as_doubles_in_ratio(call.args)?)?;
     // Rounding a long dividend does no harm to `nanoseconds / 1e9`, but would change the integer digits of `id / 10`.
     for (row, quotient) in quotients.as_primitive::<Float64Type>().values().iter().enumerate() {
         if quotient.abs() >= LARGE_QUOTIENT && quotients.is_valid(row) {
-            cast::cast_lossless(&call.args[0].slice(row, 1), &Type::Double)?;
+            cast::cast_lossless(&call.args[0].slice(row & index_mask(&call.args[0]), 1), &Type::Double)?;
         }
     }
     Ok(quotients)
@@ -315,6 +313,7 @@ fn as_doubles_in_ratio(numbers: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     for array in numbers {
         let factor = 10_i64.pow((scale - scale_of(array)) as u32) as f64;
         let doubles: Float64Array = match array.as_primitive_opt::<Decimal128Type>() {
+            Some(decimals) if cast::fit_longs(decimals) => decimals.unary(|digits| digits as i64 as f64 * factor),
             Some(decimals) => decimals.unary(|digits| digits as f64 * factor),
             None => array.as_primitive::<Int64Type>().unary(|long| long as f64 * factor),
         };
@@ -323,15 +322,27 @@ fn as_doubles_in_ratio(numbers: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
     Ok(scaled)
 }
 
-/// Applies one of Arrow's checked operations, and adds the overflow checks for decimals and doubles.
+fn add(call: &KernelCall) -> Result<ArrayRef> {
+    checked_binary(call, numeric::add, i128::wrapping_add)
+}
+
+/// Applies one of Arrow's checked operations, and adds the overflow checks for decimals and doubles. Decimals whose
+/// digits fit a long need no checks, and go to `on_short_decimals`.
 fn checked_binary(
     call: &KernelCall,
     operation: fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>,
+    on_short_decimals: impl Fn(i128, i128) -> i128,
 ) -> Result<ArrayRef> {
     if *call.ty == Type::Null {
         return Ok(call.args[0].clone());
     }
-    let result = operation(&call.args[0], &call.args[1])?;
+    if matches!(call.ty, Type::Decimal(..)) && call.args.iter().all(|arg| cast::fit_longs(arg.as_primitive())) {
+        let [left, right] = [0, 1].map(|arg| call.args[arg].as_primitive::<Decimal128Type>().values());
+        let [left_mask, right_mask] = [0, 1].map(|arg| index_mask(&call.args[arg]));
+        let digits = (0..call.rows).map(|row| on_short_decimals(left[row & left_mask], right[row & right_mask]));
+        return Ok(Arc::new(Decimal128Array::new(digits.collect(), call.nulls()).with_data_type(call.ty.to_arrow())));
+    }
+    let result = operation(&Operand(&call.args[0]), &Operand(&call.args[1]))?;
     match call.ty {
         Type::Decimal(..) => as_decimal(&result, call.ty),
         Type::Double => float::check_overflow(&result, call.args).map(|()| result),
@@ -353,9 +364,8 @@ fn remainder(call: &KernelCall) -> Result<ArrayRef> {
             call.try_each::<Int64Array, _>(|row| Ok((row.long(1) != 0).then(|| row.long(0).wrapping_rem(row.long(1)))))
         }
         decimal => {
-            let unscaled = |row: Row, arg: usize| call.args[arg].as_primitive::<Decimal128Type>().value(row.index);
             let results =
-                call.try_each::<Decimal128Array, _>(|row| Ok(unscaled(row, 0).checked_rem(unscaled(row, 1))))?;
+                call.try_each::<Decimal128Array, _>(|row| Ok(row.unscaled(0).checked_rem(row.unscaled(1))))?;
             as_decimal(&results, decimal)
         }
     }
@@ -383,41 +393,4 @@ fn round_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
         (ty, _) => ty.clone(),
     };
     this.build(args, ty)
-}
-
-/// Rounds the printed digits, so that 2.675 counts as a half although its double is slightly less.
-fn round(call: &KernelCall) -> Result<ArrayRef> {
-    const RESULT: &str = "the result";
-    let printer = Printer::new(&call.args[0]);
-    let rounded = |row: Row| round_text(printer.to_text(row.index).unwrap_or_default(), row);
-    let exact = |row| number::Number::parse(&rounded(row)?).ok_or_else(|| Error::overflow(RESULT));
-    match call.ty {
-        Type::Double => {
-            let results = call.try_each::<Float64Array, _>(|row| Ok(rounded(row)?.parse::<f64>().ok()))?;
-            float::check_overflow(&results, call.args)?;
-            Ok(results)
-        }
-        Type::Long => call.try_each::<Int64Array, _>(|row| or_overflow(exact(row)?.to_long(), RESULT)),
-        decimal => {
-            let unscaled = |row| or_overflow(exact(row)?.to_decimal(MAX_PRECISION, decimal.scale()), RESULT);
-            as_decimal(&call.try_each::<Decimal128Array, _>(unscaled)?, decimal)
-        }
-    }
-}
-
-/// Rounds the text of a number with the scale and the mode in the row's second and third arguments.
-fn round_text(text: String, row: Row) -> Result<String> {
-    let scale = if row.has(1) { row.long(1).clamp(-MAX_ROUND_SCALE, MAX_ROUND_SCALE) } else { 0 };
-    let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
-    let Some(&mode) = mode else { fail!("the mode of round is a number from 1 to 8") };
-    // NaN and the infinities have no digits to round.
-    let Some(number) = number::Number::parse(&text) else { return Ok(text) };
-    let needs_rounding = scale < number.scale || scale < 0 && number.integer_digits() <= MAX_PRECISION.into();
-    if !needs_rounding {
-        return Ok(text);
-    }
-    match number.rounded(scale, mode) {
-        Some(digits) => Ok(format!("{digits}e{}", -scale)),
-        None => fail!("{text} is not exact to {scale} decimals"),
-    }
 }

@@ -9,7 +9,7 @@ use arrow::datatypes::DataType;
 use super::collection::element_range;
 use super::conversion::{conversion_arguments, takes_pattern};
 use super::convert::{Loss, convert};
-use super::{Func, Function, KernelCall, internal};
+use super::{Func, Function, KernelCache, KernelCall, internal};
 use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::Expr;
@@ -135,7 +135,7 @@ struct CastChild {
 
 impl CastChild {
     fn new(source: &ArrayRef, ty: &Type) -> Result<Self> {
-        let values = cast(&KernelCall { args: std::slice::from_ref(source), rows: source.len(), ty })?;
+        let values = cast(&KernelCall::new(std::slice::from_ref(source), source.len(), ty, &KernelCache::default()))?;
         let before = source.logical_nulls();
         let after = values.logical_nulls();
         let is_null = |nulls: &Option<NullBuffer>, index| nulls.as_ref().is_some_and(|nulls| nulls.is_null(index));

@@ -1,20 +1,25 @@
 //! Array functions, and helpers for any kernel that reads arrays. Positions count from 1.
 
-use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, MapArray, UInt32Array, new_empty_array};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow::compute::{SortOptions, interleave};
-use arrow::datatypes::{Int64Type, UInt32Type};
+use arrow::datatypes::UInt32Type;
+use foldhash::HashSet;
 
 use super::Param::{self, Any, CommonType, Integer};
-use super::kernel::Row;
-use super::{Func, Function, KernelCall, call, coercion, function, typed_as_first};
+use super::kernel::{Row, index_mask};
+use super::{Comparison, Func, Function, KernelCall, call, coercion, function, rows_with, typed_as_first};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprContext};
 use crate::value::index::Keys;
+use crate::value::key_table::{HashedKeys, KeyTable, MISSING};
 use crate::value::{Type, arrays, float};
+
+/// In a constant array with more elements than this, `in` looks a value up instead of comparing it with each.
+const MAX_COMPARED_ELEMENTS: usize = 8;
 
 pub fn functions() -> Vec<Function> {
     vec![
@@ -39,10 +44,11 @@ pub fn functions() -> Vec<Function> {
                 ref other => Err(this.type_mismatch(Param::Array, other)),
             })
             .reading_shared_arrays()
-            .kernel(|call| call.each::<Int32Array, _>(|row| element_range(&call.args[0], row.index).len() as i32)),
+            .kernel(size),
         function(Func::In, &[Param::Array, Any], "Whether an array contains a value")
             .example("in(['red', 'blue'], 'red')", "true")
             .typing(in_typing)
+            .reading_shared_arrays()
             .kernel(contains_value),
         function(
             Func::Slice,
@@ -116,19 +122,51 @@ pub(super) fn elements<'a>(call: &KernelCall<'a>, arg: usize) -> &'a ArrayRef {
     lists.as_any_dictionary_opt().map_or(lists, |shared| shared.values()).as_list::<i32>().values()
 }
 
-/// The indexes in the child array of one row's elements or map entries.
-pub(super) fn element_range(array: &ArrayRef, row: usize) -> Range<usize> {
-    if let Some(shared) = array.as_dictionary_opt::<UInt32Type>() {
-        return element_range(shared.values(), shared.keys().value(row) as usize);
+/// Where each row's elements or map entries are in the child array. The argument may be a scalar or dictionary-encoded.
+pub(super) struct ElementRanges<'a> {
+    pub offsets: &'a [i32],
+    /// The array of each row, if they are dictionary-encoded.
+    keys: Option<&'a [u32]>,
+}
+
+impl<'a> ElementRanges<'a> {
+    pub fn of(array: &'a ArrayRef) -> Self {
+        if let Some(shared) = array.as_dictionary_opt::<UInt32Type>() {
+            return Self { keys: Some(shared.keys().values()), ..Self::of(shared.values()) };
+        }
+        let offsets =
+            array.as_map_opt().map_or_else(|| array.as_list::<i32>().value_offsets(), MapArray::value_offsets);
+        Self { offsets, keys: None }
     }
-    let offsets = array.as_map_opt().map_or_else(|| array.as_list::<i32>().value_offsets(), MapArray::value_offsets);
-    offsets[row] as usize..offsets[row + 1] as usize
+
+    #[inline]
+    pub fn at(&self, row: usize) -> Range<usize> {
+        let index = match self.keys {
+            Some(keys) => keys[row] as usize,
+            None if self.offsets.len() == 2 => 0,
+            None => row,
+        };
+        self.offsets[index] as usize..self.offsets[index + 1] as usize
+    }
+}
+
+/// One row's [`ElementRanges`].
+pub(super) fn element_range(array: &ArrayRef, row: usize) -> Range<usize> {
+    ElementRanges::of(array).at(row)
+}
+
+fn size(call: &KernelCall) -> Result<ArrayRef> {
+    if call.args[0].data_type().is_null() {
+        return Ok(Arc::new(Int32Array::new_null(call.rows)));
+    }
+    let ranges = ElementRanges::of(&call.args[0]);
+    Ok(Arc::new(Int32Array::new((0..call.rows).map(|row| ranges.at(row).len() as i32).collect(), call.nulls())))
 }
 
 /// Builds each row's array from the elements that `pick` returns, each as an index into `sources` and an index into
 /// that.
 pub(super) fn gather<'a, I>(
-    call: &KernelCall<'a>,
+    call: &'a KernelCall<'a>,
     sources: &[&dyn Array],
     pick: impl Fn(Row<'a>) -> I,
 ) -> Result<ArrayRef>
@@ -153,7 +191,8 @@ fn array(call: &KernelCall) -> Result<ArrayRef> {
     let sources: Vec<&dyn Array> =
         if call.args.is_empty() { vec![&empty] } else { call.args.iter().map(AsRef::as_ref).collect() };
     // The call is passed on without its arguments, so that a null element does not make the array null.
-    gather(&call.with_args(&[]), &sources, |row| (0..call.args.len()).map(move |source| (source, row.index)))
+    let masks: Vec<usize> = call.args.iter().map(|arg| index_mask(arg)).collect();
+    gather(&call.with_args(&[]), &sources, |row| masks.iter().map(move |mask| row.index & mask).enumerate())
 }
 
 fn at_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
@@ -169,14 +208,15 @@ fn at_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
 }
 
 fn at(call: &KernelCall) -> Result<ArrayRef> {
+    let ranges = ElementRanges::of(&call.args[0]);
     if let Some(maps) = call.args[0].as_map_opt() {
-        let keys = call.args[1].as_string_view();
-        return super::values_at_keys(maps, |row| keys.is_valid(row).then(|| keys.value(row)));
+        let keys = maps.keys().as_string_view();
+        let find_entry = |row: Row| ranges.at(row.index).find(|entry| keys.value(*entry) == row.text(1));
+        return arrays::take(maps.values(), &call.rows().map(|row| Some(find_entry(row?)? as u32)).collect());
     }
-    let positions = call.args[1].as_primitive::<Int64Type>();
     let child_index = |row: Row| {
-        let index = usize::try_from(positions.value(row.index)).ok()?.checked_sub(1)?;
-        Some(element_range(&call.args[0], row.index).nth(index)? as u32)
+        let index = usize::try_from(row.long(1)).ok()?.checked_sub(1)?;
+        Some(ranges.at(row.index).nth(index)? as u32)
     };
     let indexes: UInt32Array = call.rows().map(|row| child_index(row?)).collect();
     arrays::take(elements(call, 0), &indexes)
@@ -192,10 +232,33 @@ fn in_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
 }
 
 fn contains_value(call: &KernelCall) -> Result<ArrayRef> {
+    let ranges = ElementRanges::of(&call.args[0]);
+    if call.is_constant(0) && !call.args[1].data_type().is_null() {
+        let candidates = elements(call, 0).slice(ranges.at(0).start, ranges.at(0).len());
+        return Ok(Arc::new(BooleanArray::new(rows_among(call, &candidates)?, call.nulls())));
+    }
     let compare = float::comparator(elements(call, 0), &call.args[1], SortOptions::default())?;
-    call.each::<BooleanArray, _>(|row| {
-        element_range(&call.args[0], row.index).any(|element| compare(element, row.index).is_eq())
-    })
+    call.each::<BooleanArray, _>(|row| ranges.at(row.index).any(|element| compare(element, row.index_in(1)).is_eq()))
+}
+
+/// The rows whose second argument is one of the elements of a constant array.
+fn rows_among(call: &KernelCall, candidates: &ArrayRef) -> Result<BooleanBuffer> {
+    if candidates.len() <= MAX_COMPARED_ELEMENTS {
+        let mut found = BooleanBuffer::new_unset(call.rows);
+        for index in 0..candidates.len() {
+            let is_equal = Comparison::Equals.apply(&call.args[1], &candidates.slice(index, 1))?;
+            found = &found | &rows_with(&is_equal, true, call.rows);
+        }
+        return Ok(found);
+    }
+    let table = call.cache.shared(|| {
+        let keys = HashedKeys::new(std::slice::from_ref(candidates), candidates.len())?;
+        let mut table = KeyTable::like(&keys);
+        table.insert(&keys);
+        Ok(table)
+    })?;
+    let numbers = table.find(&HashedKeys::new(&[call.column(1)?], call.rows)?);
+    Ok(BooleanBuffer::collect_bool(call.rows, |row| numbers[row] != MISSING))
 }
 
 fn slice(call: &KernelCall) -> Result<ArrayRef> {
@@ -220,9 +283,9 @@ fn distinct_elements(call: &KernelCall, keep: fn(bool) -> bool) -> Result<ArrayR
     gather(call, &[elements(call, 0)], |row| {
         let in_second: HashSet<&[u8]> = match &second {
             Some(keys) => element_range(&call.args[1], row.index).map(|index| keys.bytes(index)).collect(),
-            None => HashSet::new(),
+            None => HashSet::default(),
         };
-        let mut seen = HashSet::new();
+        let mut seen = HashSet::default();
         let is_kept = move |index: &usize| {
             let key = first.bytes(*index);
             keep(in_second.contains(key)) && seen.insert(key)

@@ -3,12 +3,13 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, StringViewArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
 use super::Param::{self, Any, Integer, Text};
 use super::convert::{Loss, convert, date_pattern, number_pattern, pattern_and_locale};
-use super::kernel::{check_literal, memoized};
+use super::kernel::check_literal;
+use super::kernel_cache::Patterns;
 use super::{Family, Func, Function, KernelCall, function};
 use crate::diagnostics::stats::NullCause;
 use crate::diagnostics::{Result, fail};
@@ -182,17 +183,19 @@ fn to_string_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr
 
 fn to_string(call: &KernelCall) -> Result<ArrayRef> {
     if matches!(call.args[0].data_type(), DataType::Timestamp(..)) {
-        let mut last_pattern = None;
-        return call.try_each::<StringViewArray, _>(|row| {
-            let pattern = memoized(&mut last_pattern, pattern_and_locale(row), date_pattern)?;
-            Ok(Some(pattern.format(row.datetime(0)?)))
+        let mut patterns = Patterns::new(call, 1..3, |row| date_pattern(pattern_and_locale(row)));
+        return call.try_write_texts(|row, out| {
+            patterns.get(row)?.format(row.datetime(0)?, out);
+            Ok(())
         });
     }
     let printer = Printer::new(&call.args[0]);
-    let mut last_pattern = None;
-    call.try_each::<StringViewArray, _>(|row| {
-        let Some(plain) = printer.to_text(row.index) else { return Ok(None) };
-        memoized(&mut last_pattern, pattern_and_locale(row), number_pattern)?.format(&plain).map(Some)
+    let mut plain = Vec::new();
+    let mut patterns = Patterns::new(call, 1..3, |row| number_pattern(pattern_and_locale(row)));
+    call.try_write_texts(|row, out| {
+        plain.clear();
+        printer.text(row.index_in(0), &mut plain);
+        patterns.get(row)?.format(&String::from_utf8_lossy(&plain), out)
     })
 }
 
@@ -257,6 +260,7 @@ fn to_decimal_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Exp
 
 /// The kernel of a test such as `isLong`.
 fn test(call: &KernelCall, id: Func) -> Result<ArrayRef> {
-    let converted = convert(&KernelCall { ty: &target_type(id), ..*call }, Loss::NullOnOverflow)?;
+    let converted =
+        convert(&KernelCall::new(call.args, call.rows, &target_type(id), call.cache), Loss::NullOnOverflow)?;
     Ok(Arc::new(arrow::compute::is_not_null(&converted)?))
 }

@@ -1,25 +1,26 @@
 //! The kernel that converts a scalar value to another type. The `to…` and `is…` functions and casts share it.
 
-use std::str::FromStr;
+use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, BooleanArray, Date32Array, Decimal128Array, Float32Array, Float64Array, Int64Array,
-    TimestampMicrosecondArray,
-};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Date32Array, Int64Array, TimestampMicrosecondArray};
+use arrow::datatypes::{DataType, Date32Type, TimestampMicrosecondType};
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
 use super::KernelCall;
-use super::arithmetic::as_decimal;
-use super::kernel::{Row, memoized};
+use super::convert_numbers::to_numbers;
+use super::kernel::{Output, Row};
+use super::kernel_cache::Patterns;
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::patterns::date::DatePattern;
 use crate::expr::patterns::locale::Locale;
 use crate::expr::patterns::number::NumberPattern;
 use crate::expr::patterns::zone::Zone;
-use crate::value::number::{Number, Rounding};
 use crate::value::print::Printer;
 use crate::value::{Type, cast, time};
+
+const MICROS_PER_DAY: i64 = 86_400_000_000;
+/// The days since 1970 of the years 0 to 9999, which are those that ISO text can hold.
+const ISO_DAYS: std::ops::Range<i64> = -719_528..2_932_897;
 
 /// What happens to a value that the target type cannot hold exactly.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,6 +38,9 @@ pub(super) enum Loss {
 /// A pattern describes text, so a number stays that number and a date stays that date. There are two exceptions: a
 /// number's digits can be read as a date, and a zone says where a date or time is the local time.
 pub(super) fn convert(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
+    if call.args[0].len() != call.rows {
+        return convert(&call.with_args(&[&[call.column(0)?], &call.args[1..]].concat()), loss);
+    }
     let from = call.args[0].data_type();
     if call.args.len() > 1 {
         if from.is_temporal() && *call.ty == Type::Timestamp && call.args.len() > 2 {
@@ -50,15 +54,16 @@ pub(super) fn convert(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
         return Ok(call.args[0].clone());
     }
     match (from, call.ty) {
+        (DataType::Timestamp(..), Type::Date) if let Some(dates) = dates_of_timestamps(&call.args[0], loss) => {
+            Ok(dates)
+        }
+        (DataType::Date32, Type::Timestamp) if are_iso_dates(&call.args[0]) => cast::widen(&call.args[0], call.ty),
         (_, Type::Date) => to_dates(call, loss),
         (_, Type::Timestamp) => to_timestamps(call, loss),
         (_, Type::Boolean) => parse_each::<BooleanArray, _>(call, |text, _| Ok(parse_boolean(text))),
         (DataType::Boolean, ty) => cast::widen(&cast::widen(&call.args[0], &Type::Long)?, ty),
         (DataType::Date32 | DataType::Timestamp(..), _) => to_epoch_millis(call, loss),
-        (_, Type::Double) => parse_numbers::<Float64Array, _>(call, |text| parse_float::<f64>(text, loss)),
-        (_, Type::Float) => parse_numbers::<Float32Array, _>(call, |text| parse_float::<f32>(text, loss)),
-        (_, &Type::Decimal(precision, scale)) => to_decimals(call, precision, scale, loss),
-        _ => to_integers(call, loss),
+        _ => to_numbers(call, loss),
     }
 }
 
@@ -76,120 +81,65 @@ pub(super) fn number_pattern((pattern, locale): (&str, &str)) -> Result<NumberPa
 }
 
 /// Parses each value's printed form, which has all its digits whatever its type.
-fn parse_each<'a, A, T>(
-    call: &KernelCall<'a>,
+pub(super) fn parse_each<'a, A: Output<T>, T>(
+    call: &'a KernelCall<'a>,
     mut parse: impl FnMut(&str, Row<'a>) -> Result<Option<T>>,
-) -> Result<ArrayRef>
-where
-    A: Array + FromIterator<Option<T>> + 'static,
-{
+) -> Result<ArrayRef> {
+    let is_text = *call.args[0].data_type() == DataType::Utf8View;
     let printer = Printer::new(&call.args[0]);
     let mut bytes = Vec::new();
     call.try_each::<A, T>(|row| {
+        if is_text {
+            return parse(super::text::trimmed(row.text(0)), row);
+        }
         bytes.clear();
         printer.text(row.index, &mut bytes);
-        parse(String::from_utf8_lossy(&bytes).trim(), row)
-    })
-}
-
-/// As [`parse_each`], but a number pattern, if the call has one, first turns the text into a plain number.
-fn parse_numbers<A, T>(call: &KernelCall, parse: impl Fn(&str) -> Result<Option<T>>) -> Result<ArrayRef>
-where
-    A: Array + FromIterator<Option<T>> + 'static,
-{
-    let mut last_pattern = None;
-    parse_each::<A, T>(call, |text, row| {
-        if !row.has(1) {
-            return parse(text);
-        }
-        match memoized(&mut last_pattern, pattern_and_locale(row), number_pattern)?.parse(text) {
-            Some(plain) => parse(&plain),
-            None => Ok(None),
-        }
+        parse(&String::from_utf8_lossy(&bytes), row)
     })
 }
 
 fn parse_boolean(text: &str) -> Option<bool> {
-    match text.to_lowercase().as_str() {
-        "t" | "true" | "y" | "yes" | "1" => Some(true),
-        "f" | "false" | "n" | "no" | "0" => Some(false),
-        _ => None,
+    let is_among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if is_among(["t", "true", "y", "yes", "1"]) {
+        Some(true)
+    } else {
+        is_among(["f", "false", "n", "no", "0"]).then_some(false)
     }
 }
 
-fn to_decimals(call: &KernelCall, precision: u8, scale: u8, loss: Loss) -> Result<ArrayRef> {
-    let narrow = |unscaled: i128| (unscaled.unsigned_abs() < 10_u128.pow(precision.into())).then_some(unscaled);
-    let unscaled =
-        parse_numbers::<Decimal128Array, _>(call, |text| parse_exact(text, scale, Rounding::HalfUp, loss, narrow))?;
-    as_decimal(&unscaled, call.ty)
+fn are_iso_dates(dates: &ArrayRef) -> bool {
+    dates.as_primitive::<Date32Type>().values().iter().all(|days| ISO_DAYS.contains(&i64::from(*days)))
 }
 
-fn to_integers(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
-    let accepts_unsigned_bytes = *call.ty == Type::Byte && loss != Loss::Refused;
-    let narrow = |value: i128| {
-        let mut value = i64::try_from(value).ok()?;
-        if accepts_unsigned_bytes && (128..256).contains(&value) {
-            value -= 256;
-        }
-        call.ty.holds_integer(value).then_some(value)
+/// The day of each timestamp. It is `None` if one would give null, which is left to the general way.
+fn dates_of_timestamps(timestamps: &ArrayRef, loss: Loss) -> Option<ArrayRef> {
+    let day_of = |micros: i64| {
+        let days = micros.div_euclid(MICROS_PER_DAY);
+        let fits = ISO_DAYS.contains(&days) && (loss != Loss::Refused || micros % MICROS_PER_DAY == 0);
+        if fits { Ok(days as i32) } else { Err(()) }
     };
-    let longs = parse_numbers::<Int64Array, _>(call, |text| parse_exact(text, 0, Rounding::Down, loss, narrow))?;
-    cast::widen(&longs, call.ty)
-}
-
-/// Parses a number and rounds it to `scale` decimals. `narrow` returns the unscaled value if the target type holds it.
-fn parse_exact<T>(
-    text: &str,
-    scale: u8,
-    rounding: Rounding,
-    loss: Loss,
-    narrow: impl Fn(i128) -> Option<T>,
-) -> Result<Option<T>> {
-    let Some(number) = Number::parse(text) else { return Ok(None) };
-    // A comma could be a decimal or a thousands separator, so text with one is not a number.
-    if text.contains(',') {
-        return Ok(None);
-    }
-    let rounding = if loss == Loss::Refused { Rounding::Exact } else { rounding };
-    let value = number.rounded(scale.into(), rounding).and_then(narrow);
-    if value.is_none() && loss == Loss::Allowed {
-        return Err(Error::overflow(text));
-    }
-    Ok(value)
-}
-
-fn parse_float<T: FromStr + Copy + Into<f64> + zmij::Float>(text: &str, loss: Loss) -> Result<Option<T>> {
-    let Ok(value) = text.parse::<T>() else { return Ok(None) };
-    // What has no digits is NaN or an infinity by name.
-    let Some(written) = Number::parse(text) else { return Ok(Some(value)) };
-    if !value.into().is_finite() {
-        return if loss == Loss::Allowed { Err(Error::overflow(text)) } else { Ok(None) };
-    }
-    if loss == Loss::Refused {
-        let printed = Number::parse(zmij::Buffer::new().format(value));
-        return Ok(printed.is_some_and(|printed| printed.has_digits_of(&written)).then_some(value));
-    }
-    Ok(Some(value))
+    let dates = timestamps.as_primitive::<TimestampMicrosecondType>().try_unary::<_, Date32Type, _>(day_of).ok()?;
+    Some(Arc::new(dates))
 }
 
 fn to_epoch_millis(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
     let timestamps = [cast::widen(&call.args[0], &Type::Timestamp)?];
     call.with_args(&timestamps).try_each::<Int64Array, _>(|row| {
-        let fits = loss != Loss::Refused || row.micros(0) % 1000 == 0;
-        Ok(fits.then_some(row.micros(0).div_euclid(1000)))
+        let fits = loss != Loss::Refused || row.long(0) % 1000 == 0;
+        Ok(fits.then_some(row.long(0).div_euclid(1000)))
     })
 }
 
 /// Takes dates or timestamps as local times in a zone, unless the pattern says that they had a zone of their own.
 fn from_local_time(call: &KernelCall) -> Result<ArrayRef> {
     let args = [cast::widen(&call.args[0], &Type::Timestamp)?, call.args[1].clone(), call.args[2].clone()];
-    let mut last_pattern = None;
-    let mut last_zone = None;
+    let mut patterns = Patterns::new(call, 1..2, |row| date_pattern((row.text(1), "")));
+    let mut zones = Patterns::new(call, 2..3, |row| Zone::named(row.text_or(2, "UTC")));
     call.with_args(&args).try_each::<TimestampMicrosecondArray, _>(|row| {
-        if memoized(&mut last_pattern, (row.text(1), ""), date_pattern)?.has_zone() {
-            return Ok(Some(row.micros(0)));
+        if patterns.get(row)?.has_zone() {
+            return Ok(Some(row.long(0)));
         }
-        let zone = memoized(&mut last_zone, row.text(2), Zone::named)?;
+        let zone = zones.get(row)?;
         Ok(zone.to_utc(row.datetime(0)?).map(time::micros))
     })
 }
@@ -197,11 +147,13 @@ fn from_local_time(call: &KernelCall) -> Result<ArrayRef> {
 /// Converts to dates. A date is the one written, whatever zone follows it.
 fn to_dates(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
     let from = call.args[0].data_type();
-    let mut last_pattern = None;
+    let mut patterns = Patterns::new(call, 1..3, |row| date_pattern(pattern_and_locale(row)));
     parse_each::<Date32Array, _>(call, |text, row| {
         let datetime = if row.has(1) {
             let text = text_for_date_pattern(text, from)?;
-            memoized(&mut last_pattern, pattern_and_locale(row), date_pattern)?.parse(text).map(|(local, _)| local)
+            patterns.get(row)?.parse(text).map(|(local, _)| local)
+        } else if let Some(days) = time::parse_date(text) {
+            return Ok(Some(days));
         } else if from.is_integer() {
             date_of_number(text)
         } else if loss == Loss::Refused {
@@ -216,13 +168,13 @@ fn to_dates(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
 
 fn to_timestamps(call: &KernelCall, loss: Loss) -> Result<ArrayRef> {
     let from = call.args[0].data_type();
-    let mut last_pattern = None;
-    let mut last_zone = None;
+    let mut patterns = Patterns::new(call, 1..2, |row| date_pattern((row.text(1), "")));
+    let mut zones = Patterns::new(call, 2..3, |row| Zone::named(row.text_or(2, "UTC")));
     parse_each::<TimestampMicrosecondArray, _>(call, |text, row| {
         let datetime = if row.has(1) {
             let text = text_for_date_pattern(text, from)?;
-            let default_zone = *memoized(&mut last_zone, row.text_or(2, "UTC"), Zone::named)?;
-            let pattern = memoized(&mut last_pattern, (row.text(1), ""), date_pattern)?;
+            let default_zone = *zones.get(row)?;
+            let pattern = patterns.get(row)?;
             pattern.parse(text).and_then(|(local, zone)| zone.unwrap_or(default_zone).to_utc(local))
         } else if from.is_integer() {
             timestamp_of_number(text, loss)?

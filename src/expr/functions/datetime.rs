@@ -1,10 +1,11 @@
 //! Dates and times. Without a time zone they are in UTC, so that a flow gives the same rows on every machine.
 
-use arrow::array::{Array, ArrayRef, AsArray, Date32Array, Float64Array, Int32Array, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, AsArray, Date32Array, Float64Array, Int32Array, TimestampMicrosecondArray};
 use chrono::{Datelike, Months, NaiveDate, NaiveDateTime, TimeDelta, Timelike};
 
 use super::Param::{Any, Boolean, Integer, Text, Timestamp};
-use super::kernel::{Row, check_literal, memoized};
+use super::kernel::{Output, Row, check_literal};
+use super::kernel_cache::Patterns;
 use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::{Error, Result};
 use crate::expr::patterns::zone::Zone;
@@ -130,24 +131,24 @@ fn zone_typing(this: &'static Function, args: Vec<Expr>, zone_arg: usize, ty: Ty
 
 /// Computes each row from its first argument and the time zone in the optional argument `zone_arg`. `compute` returns
 /// `None` for a date that is out of range, which is an error.
-fn in_zone<'a, A, T>(
-    call: &KernelCall<'a>,
+fn in_zone<'a, A: Output<T>, T>(
+    call: &'a KernelCall<'a>,
     zone_arg: usize,
     compute: impl Fn(Row<'a>, NaiveDateTime, Zone) -> Option<T>,
-) -> Result<ArrayRef>
-where
-    A: Array + FromIterator<Option<T>> + 'static,
-{
-    let mut last_zone = None;
+) -> Result<ArrayRef> {
+    let in_range = |value: Option<T>| value.map(Some).ok_or_else(|| Error::overflow("the date"));
+    if call.args.len() <= zone_arg {
+        return call.try_each::<A, T>(|row| in_range(compute(row, row.datetime(0)?, Zone::UTC)));
+    }
+    let mut zones = Patterns::new(call, zone_arg..zone_arg + 1, |row| Zone::named(row.last_text()));
     call.try_each::<A, T>(|row| {
-        let zone =
-            if row.has(zone_arg) { *memoized(&mut last_zone, row.text(zone_arg), Zone::named)? } else { Zone::UTC };
-        compute(row, row.datetime(0)?, zone).map(Some).ok_or_else(|| Error::overflow("the date"))
+        let zone = *zones.get(row)?;
+        in_range(compute(row, row.datetime(0)?, zone))
     })
 }
 
-fn extract_part(call: &KernelCall, part: fn(NaiveDateTime) -> i32) -> Result<ArrayRef> {
-    in_zone::<Int32Array, _>(call, 1, |_, datetime, zone| zone.to_local(datetime).map(part))
+fn extract_part(call: &KernelCall, part: impl Fn(NaiveDateTime) -> i32) -> Result<ArrayRef> {
+    in_zone::<Int32Array, _>(call, 1, |_, datetime, zone| zone.to_local(datetime).map(&part))
 }
 
 fn convert_zone(call: &KernelCall, shift: fn(Zone, NaiveDateTime) -> Option<NaiveDateTime>) -> Result<ArrayRef> {
@@ -167,7 +168,7 @@ fn months_between(call: &KernelCall) -> Result<ArrayRef> {
             return Some(months);
         }
         let exact = months + (seconds_into_month(later) - seconds_into_month(earlier)) / SECONDS_PER_MONTH;
-        let is_rounded = !row.has(2) || call.args[2].as_boolean().value(row.index);
+        let is_rounded = !row.has(2) || call.args[2].as_boolean().value(row.index_in(2));
         Some(if is_rounded { (exact * 1e8).round() / 1e8 } else { exact })
     })
 }
@@ -194,7 +195,7 @@ fn multiplied(mut args: Vec<Expr>, milliseconds: i64) -> Result<Expr> {
     call(Func::Multiply, args)
 }
 
-fn shifted(call: &KernelCall, shift: fn(NaiveDateTime, i64) -> Option<NaiveDateTime>) -> Result<ArrayRef> {
+fn shifted(call: &KernelCall, shift: impl Fn(NaiveDateTime, i64) -> Option<NaiveDateTime>) -> Result<ArrayRef> {
     match call.ty {
         Type::Date => in_zone::<Date32Array, _>(call, 2, |row, datetime, _| {
             Some(shift(datetime, row.long(1))?.date().to_epoch_days())

@@ -66,26 +66,12 @@ pub enum Body {
     Kernel(Kernel),
     /// A kernel that also gets the call's lambdas.
     LambdaKernel(LambdaKernel),
-    Operator(BinaryOperator),
-    /// The call is never evaluated, because its typing rule or its node replaces it.
-    Rewritten,
-}
-
-/// An operator with the meaning that it has in SQL, for which the evaluator has its own implementation.
-#[derive(Clone, Copy)]
-pub enum BinaryOperator {
+    /// These three are built into the evaluator, which computes their last argument only where it matters.
     And,
     Or,
-    Eq,
-    NotEq,
-    IsNotDistinctFrom,
-    Lt,
-    LtEq,
-    Gt,
-    GtEq,
-    BitwiseAnd,
-    BitwiseOr,
-    BitwiseXor,
+    Between,
+    /// The call is never evaluated, because its typing rule or its node replaces it.
+    Rewritten,
 }
 
 /// Starts the declaration of a function whose parameters are all required.
@@ -176,8 +162,8 @@ impl Function {
         Self { body: Body::LambdaKernel(kernel), ..self }
     }
 
-    pub(super) fn operator(self, operator: BinaryOperator) -> Self {
-        Self { body: Body::Operator(operator), ..self }
+    pub(super) fn body(self, body: Body) -> Self {
+        Self { body, ..self }
     }
 }
 

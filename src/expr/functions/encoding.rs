@@ -4,12 +4,14 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, Int64Builder, ListBuilder, StringViewArray,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, Int32Array, Int64Builder, LargeStringArray, ListBuilder,
+    StringViewArray,
 };
+use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::{DataType, Int8Type, Int64Type};
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
-use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::Param::{self, Any, Binary, Integer, Text};
 use super::collection::{element_range, elements};
@@ -60,7 +62,7 @@ pub fn functions() -> Vec<Function> {
             .optional(1)
             .example("toBase64('mill')", "\"bWlsbA==\"")
             .typing(|this, args| this.build(vec![call(Func::Encode, args)?], Type::String))
-            .kernel(|call| call.texts(|row| BASE64_STANDARD.encode(row.bytes(0)))),
+            .kernel(|call| call.write_texts(|row, out| BASE64_STANDARD.encode_string(row.bytes(0), out))),
         function(Func::FromBase64, &[Text, Text], "Decodes Base64 to text")
             .optional(1)
             .example("fromBase64('bWlsbA==')", "\"mill\"")
@@ -81,7 +83,7 @@ pub fn functions() -> Vec<Function> {
         function(Func::Hex, &[Binary], "Bytes as hex digits")
             .example("hex(encode('A'))", "\"41\"")
             .returns(Type::String)
-            .kernel(|call| call.texts(|row| hex::encode(row.bytes(0)))),
+            .kernel(to_hex),
         function(Func::Unhex, &[Text], "Decodes hex digits to bytes")
             .example("decode(unhex('4142'))", "\"AB\"")
             .returns(Type::Binary)
@@ -108,7 +110,7 @@ pub fn functions() -> Vec<Function> {
             |call| {
                 call.try_each::<StringViewArray, _>(|row| match escape_format(row.text(1))? {
                     "xml" | "html" => Ok(Some(html_escape::decode_html_entities(row.text(0)))),
-                    _ => Ok(Some(unescape_backslashes(row.text(0)).into())),
+                    _ => Ok(Some(unescape_backslashes(row.text(0)))),
                 })
             },
         ),
@@ -135,6 +137,18 @@ pub fn functions() -> Vec<Function> {
     ]
 }
 
+/// Encodes the bytes of all rows at once, in a loop that is vectorised.
+fn to_hex(call: &KernelCall) -> Result<ArrayRef> {
+    let values = call.args[0].as_binary::<i32>();
+    let offsets = values.value_offsets();
+    let bytes = &values.value_data()[offsets[0] as usize..offsets[values.len()] as usize];
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    let pairs: Vec<[u8; 2]> = bytes.iter().map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect();
+    let ends = OffsetBuffer::new(offsets.iter().map(|offset| 2 * i64::from(offset - offsets[0])).collect());
+    let texts = LargeStringArray::try_new(ends, pairs.into_flattened().into(), values.nulls().cloned())?;
+    Ok(Arc::new(StringViewArray::from(&texts)))
+}
+
 fn charset_typing(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Expr> {
     check_literal(&args, 1, |charset| encode("", charset))?;
     this.build(args, ty)
@@ -142,7 +156,8 @@ fn charset_typing(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<
 
 /// Decodes Base64 that may have line breaks, and may lack its padding.
 fn decode_base64(text: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD_NO_PAD.decode(text.replace(['\r', '\n'], "").trim_end_matches('=')).ok()
+    let decode = |text: &str| BASE64_STANDARD_NO_PAD.decode(text.trim_end_matches('=')).ok();
+    decode(text).or_else(|| decode(&text.replace(['\r', '\n'], "")))
 }
 
 fn to_binary_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
@@ -161,8 +176,8 @@ fn to_binary(call: &KernelCall) -> Result<ArrayRef> {
             bytes[element_range(values, row.index)].iter().map(|byte| byte.cast_unsigned()).collect()
         });
     }
-    let bytes = super::hash::bytes_of(values);
-    call.each::<BinaryArray, _>(|row| bytes(row.index))
+    let mut input = super::hash::HashInput::new(call.args);
+    call.each::<BinaryArray, _>(|row| input.bytes(row.index).to_vec())
 }
 
 /// The highest code point of ASCII or Latin-1, whose bytes are Unicode code points. They are handled here because
@@ -178,6 +193,9 @@ fn max_code_point(charset: &str) -> Option<u8> {
 }
 
 fn encoding(charset: &str) -> Result<&'static Encoding> {
+    if charset == "UTF-8" {
+        return Ok(UTF_8);
+    }
     // Plain UTF-16 is big-endian in Java, and little-endian on the web.
     if charset.eq_ignore_ascii_case("UTF-16") {
         return Ok(UTF_16BE);
@@ -221,16 +239,21 @@ fn escape_format(name: &str) -> Result<&'static str> {
 }
 
 fn escape(text: &str, format: &str) -> String {
-    let json = serde_json::Value::from(text).to_string();
+    if matches!(format, "xml" | "html") {
+        return html_escape::encode_quoted_attribute(text).into();
+    }
+    let json = serde_json::to_string(text).expect("any text is valid in JSON");
     match format {
-        "xml" | "html" => html_escape::encode_quoted_attribute(text).into(),
         "ecmascript" => json[1..json.len() - 1].replace('\'', "\\'").replace('/', "\\/"),
         _ => json[1..json.len() - 1].to_owned(),
     }
 }
 
 /// Resolves backslash escapes. It works in UTF-16, so that two `\u` escapes can form a surrogate pair.
-fn unescape_backslashes(text: &str) -> String {
+fn unescape_backslashes(text: &str) -> Cow<'_, str> {
+    if !text.contains('\\') {
+        return text.into();
+    }
     let mut units = Vec::new();
     let mut chars = text.chars();
     while let Some(mut ch) = chars.next() {
@@ -256,7 +279,7 @@ fn unescape_backslashes(text: &str) -> String {
         }
         units.extend_from_slice(ch.encode_utf16(&mut [0; 2]));
     }
-    String::from_utf16_lossy(&units)
+    String::from_utf16_lossy(&units).into()
 }
 
 /// Coerces an array of integers to an array of longs.

@@ -1,12 +1,13 @@
 //! Hashes and generated values. A hash is taken of its arguments' concatenated bytes, as in ADF.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, Int64Array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, Int64Array};
 use arrow::datatypes::{DataType, TimestampMicrosecondType};
 use sha2::Digest;
 
 use super::Param::{self, Any, Integer};
+use super::kernel::index_mask;
 use super::{Func, Function, KernelCall, Volatility, call, function};
 use crate::diagnostics::{Result, fail};
 use crate::expr::{Expr, ExprKind};
@@ -22,10 +23,10 @@ pub fn functions() -> Vec<Function> {
     vec![
         digest(Func::Md5, &[Any], "The MD5 of the values, in hex. Nulls are skipped, and there is no separator")
             .example("left(md5('a', null, 'bc'), 8)", "\"90015098\"")
-            .kernel(|call| digests(call, 0, |_, bytes| Ok(md5::Md5::digest(bytes).to_vec()))),
+            .kernel(|call| digests(call, 0, |_, bytes, out| append_digest::<md5::Md5>(bytes, out))),
         digest(Func::Sha1, &[Any], "The SHA-1 of the values, in hex")
             .example("left(sha1('abc'), 8)", "\"a9993e36\"")
-            .kernel(|call| digests(call, 0, |_, bytes| Ok(sha1::Sha1::digest(bytes).to_vec()))),
+            .kernel(|call| digests(call, 0, |_, bytes, out| append_digest::<sha1::Sha1>(bytes, out))),
         digest(Func::Sha2, &[Integer, Any], "The SHA-2 of the values, in hex, with 224, 256, 384 or 512 bits")
             .example("left(sha2(256, 'abc'), 8)", "\"ba7816bf\"")
             .kernel(|call| digests(call, 1, sha2)),
@@ -42,14 +43,16 @@ pub fn functions() -> Vec<Function> {
             .example("crc32('123456789')", "3421780262")
             .returns(Type::Long)
             .kernel(|call| {
-                let concatenated = concatenated(call.args);
-                call.with_args(&[]).each::<Int64Array, _>(|row| i64::from(crc32fast::hash(&concatenated(row.index))))
+                let mut input = HashInput::new(call.args);
+                call.with_args(&[]).each::<Int64Array, _>(|row| i64::from(crc32fast::hash(input.bytes(row.index))))
             }),
         function(Func::Uuid, &[], "A random UUID, which is new for each row in each run")
             .example("length(uuid())", "36")
             .volatility(Volatility::Volatile)
             .typing(|this, _| this.build(vec![row_number()], Type::String))
-            .kernel(|call| call.texts(|_| uuid::Uuid::new_v4().to_string())),
+            .kernel(|call| {
+                call.write_texts(|_, out| out.push_str(uuid::Uuid::new_v4().hyphenated().encode_lower(&mut [0; 36])))
+            }),
         function(Func::Random, &[Integer], "A random number from 0 up to 1. With a seed, every run gives the same")
             .optional(1)
             .example("random(7) == random(7)", "true")
@@ -79,57 +82,97 @@ fn seeded_random(seed: i64, row_number: i64) -> f64 {
     fastrand::Rng::with_seed(scramble(seed) ^ scramble(row_number).rotate_left(32)).f64()
 }
 
-/// Returns a function from a row to its value's bytes. Numbers and dates are little-endian, a timestamp counts
-/// milliseconds, null has no bytes, and anything else is its text.
-pub(super) fn bytes_of<'a>(array: &'a ArrayRef) -> impl Fn(usize) -> Cow<'a, [u8]> {
-    let printer = Printer::new(array);
-    let data = array.to_data();
-    move |row| {
-        if printer.is_null(row) {
-            return Cow::default();
+/// Appends the bytes of a row's value.
+type ByteWriter<'a> = Box<dyn Fn(usize, &mut Vec<u8>) + 'a>;
+
+/// Gives the concatenated bytes of some arguments. Numbers and dates are little-endian, a timestamp counts milliseconds,
+/// null has no bytes, and anything else is its text.
+pub(super) struct HashInput<'a> {
+    writers: Vec<ByteWriter<'a>>,
+    bytes: Vec<u8>,
+}
+
+impl<'a> HashInput<'a> {
+    pub fn new(args: &'a [ArrayRef]) -> Self {
+        let skipping_nulls = |array: &'a ArrayRef| -> ByteWriter<'a> {
+            let write = byte_writer(array);
+            let nulls = array.logical_nulls();
+            let mask = index_mask(array);
+            Box::new(move |row, out| {
+                if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row & mask)) {
+                    write(row & mask, out);
+                }
+            })
+        };
+        Self { writers: args.iter().map(skipping_nulls).collect(), bytes: Vec::new() }
+    }
+
+    pub fn bytes(&mut self, row: usize) -> &[u8] {
+        self.bytes.clear();
+        for write in &self.writers {
+            write(row, &mut self.bytes);
         }
-        match array.data_type() {
-            DataType::Utf8View => array.as_string_view().value(row).as_bytes().into(),
-            DataType::Binary => array.as_binary::<i32>().value(row).into(),
-            DataType::Boolean => vec![array.as_boolean().value(row).into()].into(),
-            DataType::Timestamp(..) => {
-                let millis = array.as_primitive::<TimestampMicrosecondType>().value(row).div_euclid(1000);
-                millis.to_le_bytes().to_vec().into()
-            }
-            other => match other.primitive_width() {
-                Some(width @ ..=8) => data.buffers()[0][(data.offset() + row) * width..][..width].to_vec().into(),
-                _ => printer.to_text(row).unwrap_or_default().into_bytes().into(),
-            },
-        }
+        &self.bytes
     }
 }
 
-fn concatenated(args: &[ArrayRef]) -> impl Fn(usize) -> Vec<u8> {
-    let readers: Vec<_> = args.iter().map(bytes_of).collect();
-    move |row| readers.iter().map(|bytes| bytes(row)).collect::<Vec<_>>().concat()
+fn byte_writer(array: &ArrayRef) -> ByteWriter<'_> {
+    match array.data_type() {
+        DataType::Binary => Box::new(|row, out| out.extend_from_slice(array.as_binary::<i32>().value(row))),
+        DataType::Boolean => Box::new(|row, out| out.push(array.as_boolean().value(row).into())),
+        DataType::Timestamp(..) => {
+            let micros = array.as_primitive::<TimestampMicrosecondType>().values();
+            Box::new(|row, out| out.extend(micros[row].div_euclid(1000).to_le_bytes()))
+        }
+        other if let Some(width @ ..=8) = other.primitive_width() => {
+            let data = array.to_data();
+            Box::new(move |row, out| {
+                out.extend_from_slice(&data.buffers()[0][(data.offset() + row) * width..][..width])
+            })
+        }
+        _ => {
+            let printer = Printer::new(array);
+            Box::new(move |row, out| printer.text(row, out))
+        }
+    }
 }
 
 /// Hashes the arguments from `first` on. An argument before them gives the number of bits.
-fn digests(call: &KernelCall, first: usize, digest: fn(i64, &[u8]) -> Result<Vec<u8>>) -> Result<ArrayRef> {
-    let concatenated = concatenated(&call.args[first..]);
-    call.with_args(&call.args[..first]).try_each::<BinaryArray, _>(|row| {
-        digest(if row.has(0) { row.long(0) } else { 0 }, &concatenated(row.index)).map(Some)
-    })
+fn digests(
+    call: &KernelCall,
+    first: usize,
+    append: fn(i64, &[u8], &mut BinaryBuilder) -> Result<()>,
+) -> Result<ArrayRef> {
+    let mut input = HashInput::new(&call.args[first..]);
+    let mut digests = BinaryBuilder::with_capacity(call.rows, 0);
+    for row in call.with_args(&call.args[..first]).rows() {
+        match row {
+            Some(row) => append(if row.has(0) { row.long(0) } else { 0 }, input.bytes(row.index), &mut digests)?,
+            None => digests.append_null(),
+        }
+    }
+    Ok(Arc::new(digests.finish()))
 }
 
-fn sha2(bits: i64, bytes: &[u8]) -> Result<Vec<u8>> {
-    Ok(match bits {
-        224 => sha2::Sha224::digest(bytes).to_vec(),
-        0 | 256 => sha2::Sha256::digest(bytes).to_vec(),
-        384 => sha2::Sha384::digest(bytes).to_vec(),
-        512 => sha2::Sha512::digest(bytes).to_vec(),
+fn append_digest<D: Digest>(bytes: &[u8], out: &mut BinaryBuilder) -> Result<()> {
+    out.append_value(D::digest(bytes));
+    Ok(())
+}
+
+fn sha2(bits: i64, bytes: &[u8], out: &mut BinaryBuilder) -> Result<()> {
+    match bits {
+        224 => append_digest::<sha2::Sha224>(bytes, out),
+        0 | 256 => append_digest::<sha2::Sha256>(bytes, out),
+        384 => append_digest::<sha2::Sha384>(bytes, out),
+        512 => append_digest::<sha2::Sha512>(bytes, out),
         _ => fail!("sha2 has 224, 256, 384 or 512 bits, not {bits}"),
-    })
+    }
 }
 
-fn blake2b(bits: i64, bytes: &[u8]) -> Result<Vec<u8>> {
+fn blake2b(bits: i64, bytes: &[u8], out: &mut BinaryBuilder) -> Result<()> {
     if !(8..=512).contains(&bits) || bits % 8 != 0 {
         fail!("blake2b has 8 to 512 bits, in steps of 8, not {bits}");
     }
-    Ok(blake2b_simd::Params::new().hash_length(bits as usize / 8).hash(bytes).as_bytes().to_vec())
+    out.append_value(blake2b_simd::Params::new().hash_length(bits as usize / 8).hash(bytes).as_bytes());
+    Ok(())
 }

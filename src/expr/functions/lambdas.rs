@@ -1,21 +1,14 @@
 //! Higher-order functions, which take a lambda: an argument that is evaluated for each element.
 
-use std::ops::Range;
-use std::sync::Arc;
-
-use arrow::array::{Array, ArrayRef, AsArray, Int32Array, UInt32Array};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::Float64Type;
-
 use super::Param::{self, Any, Integer, Lambda};
-use super::collection::{element_range, element_type, elements};
-use super::kernel::Row;
-use super::{Func, Function, KernelCall, call, coercion, function, typed_as_first};
+use super::collection::element_type;
+use super::elements::{count_matches, filter, map, map_association, map_loop, reassociate, reduce, reduce_by_sum};
+use super::lambda_sort::sort;
+use super::{Func, Function, LambdaKernel, call, coercion, function, typed_as_first};
 use crate::diagnostics::{Error, Result};
-use crate::expr::eval::BoundLambda;
 use crate::expr::syntax::Ast;
-use crate::expr::{Expr, Scope};
-use crate::value::{Type, arrays};
+use crate::expr::{Expr, ExprKind, Scope};
+use crate::value::Type;
 
 /// How many times `reduce` checks its step with a wider accumulator before it gives up.
 const MAX_ACCUMULATOR_WIDENINGS: usize = 3;
@@ -67,21 +60,14 @@ pub fn functions() -> Vec<Function> {
         over_map(Func::MapAssociation, "An array of the expression's value for each `#key` and `#value`")
             .example("mapAssociation(['a' -> 1], \"{#key}={#value}\")", r#"["a=1"]"#)
             .lambda_typing(|this, scope, args| entries_typing(this, scope, args, Type::array))
-            .lambda_kernel(|call, lambdas| {
-                let (entries, values) = map_entries(call, &lambdas[0])?;
-                entries.lists(values)
-            }),
+            .lambda_kernel(map_association),
         over_map(
             Func::Reassociate,
             "A map with the same keys, and the expression's value for each `#key` and `#value`",
         )
         .example("reassociate(['a' -> 1], #value + 1)", r#"{"a":2}"#)
         .lambda_typing(|this, scope, args| entries_typing(this, scope, args, |value| Type::Map(value.into())))
-        .lambda_kernel(|call, lambdas| {
-            let (entries, values) = map_entries(call, &lambdas[0])?;
-            let keys = entries.take(call.args[0].as_map().keys())?;
-            arrays::maps(entries.offsets(), keys, values, Some(entries.valid_rows))
-        }),
+        .lambda_kernel(reassociate),
     ]
 }
 
@@ -179,222 +165,27 @@ fn entries_typing(this: &'static Function, scope: &Scope, args: &[Ast], containe
     this.build(vec![map, mapping], ty)
 }
 
-#[derive(Clone, Copy)]
-struct Element {
-    row: u32,
-    /// The index in the child array, which holds the elements of all rows.
-    index: u32,
-    /// The position in the row's own array, from 1.
-    position: i32,
-}
-
-/// A selection of the elements of every row's array, ordered by row.
-struct Selection {
-    elements: Vec<Element>,
-    valid_rows: NullBuffer,
-}
-
-impl Selection {
-    fn new<'a>(call: &KernelCall<'a>, range: impl Fn(Row<'a>) -> Range<usize>) -> Result<Self> {
-        // This fails before anything is allocated if there are too many elements.
-        arrays::offset(call.rows().flatten().map(|row| range(row).len()).fold(0, usize::saturating_add))?;
-        let mut elements = Vec::new();
-        for row in call.rows().flatten() {
-            for (index, position) in range(row).zip(1..) {
-                elements.push(Element { row: row.index as u32, index: index as u32, position });
-            }
-        }
-        Ok(Self { elements, valid_rows: call.rows().map(|row| row.is_some()).collect() })
+/// A kernel that computes a common combination of calls in one pass, and the arguments that it takes.
+pub fn fused_call(call: &Expr) -> Option<(LambdaKernel, Vec<Expr>)> {
+    if call.is_call_of(Func::Size) && call.args[0].is_call_of(Func::Filter) {
+        return Some((count_matches, call.args[0].args.clone()));
     }
-
-    /// Selects every element of the arrays or maps in the first argument.
-    fn all(call: &KernelCall) -> Result<Self> {
-        Self::new(&call.with_args(&call.args[..1]), |row| element_range(&call.args[0], row.index))
+    if !call.is_call_of(Func::Reduce) {
+        return None;
     }
-
-    fn rows(&self) -> UInt32Array {
-        self.elements.iter().map(|element| element.row).collect()
+    let step = &call.args[2];
+    let ExprKind::Lambda(variables) = &step.kind else { return None };
+    let (accumulator, _) = variables.last()?;
+    let sum = &step.args[0];
+    if !sum.is_call_of(Func::Add) || sum.ty == Type::Null {
+        return None;
     }
-
-    /// The selected values of a child array.
-    fn take(&self, values: &ArrayRef) -> Result<ArrayRef> {
-        arrays::take(values, &self.elements.iter().map(|element| element.index).collect())
+    let is_accumulator = |arg: &Expr| matches!(&arg.kind, ExprKind::Variable(name) if name == accumulator);
+    let term = &sum.args[1 - sum.args.iter().position(is_accumulator)?];
+    if term.reads_variable(accumulator) {
+        return None;
     }
-
-    fn positions(&self) -> ArrayRef {
-        Arc::new(self.elements.iter().map(|element| element.position).collect::<Int32Array>())
-    }
-
-    /// Evaluates a lambda of `#item` and `#index` for each selected element.
-    fn apply(&self, call: &KernelCall, lambda: &BoundLambda) -> Result<ArrayRef> {
-        lambda.evaluate(&self.rows(), &[self.take(elements(call, 0))?, self.positions()])
-    }
-
-    /// Keeps the elements for which the predicate is true.
-    fn retain(&mut self, call: &KernelCall, predicate: &BoundLambda) -> Result<()> {
-        let results = self.apply(call, predicate)?;
-        let mut results = results.as_boolean().iter();
-        self.elements.retain(|_| results.next() == Some(Some(true)));
-        Ok(())
-    }
-
-    fn offsets(&self) -> OffsetBuffer<i32> {
-        let mut lengths = vec![0; self.valid_rows.len()];
-        for element in &self.elements {
-            lengths[element.row as usize] += 1;
-        }
-        OffsetBuffer::from_lengths(lengths)
-    }
-
-    /// Groups one value for each selected element into an array for each row.
-    fn lists(&self, values: ArrayRef) -> Result<ArrayRef> {
-        arrays::lists(self.offsets(), values, Some(self.valid_rows.clone()))
-    }
-}
-
-fn map(call: &KernelCall, lambdas: &[BoundLambda]) -> Result<ArrayRef> {
-    let mut selection = Selection::all(call)?;
-    if let Some(predicate) = lambdas.get(1) {
-        selection.retain(call, predicate)?;
-    }
-    selection.lists(selection.apply(call, &lambdas[0])?)
-}
-
-fn map_loop(call: &KernelCall, lambdas: &[BoundLambda]) -> Result<ArrayRef> {
-    let selection = Selection::new(call, |row| 0..row.count(0))?;
-    selection.lists(lambdas[0].evaluate(&selection.rows(), &[selection.positions()])?)
-}
-
-fn filter(call: &KernelCall, lambdas: &[BoundLambda]) -> Result<ArrayRef> {
-    let mut selection = Selection::all(call)?;
-    selection.retain(call, &lambdas[0])?;
-    selection.lists(selection.take(elements(call, 0))?)
-}
-
-/// The entries of the maps, and the value of a lambda of `#key` and `#value` for each.
-fn map_entries(call: &KernelCall, lambda: &BoundLambda) -> Result<(Selection, ArrayRef)> {
-    let entries = Selection::all(call)?;
-    let maps = call.args[0].as_map();
-    let values = lambda.evaluate(&entries.rows(), &[entries.take(maps.keys())?, entries.take(maps.values())?])?;
-    Ok((entries, values))
-}
-
-/// A left fold that takes each step for all rows at once. The rows are sorted by descending array length, so those
-/// that are still active are always a prefix.
-fn reduce(call: &KernelCall, lambdas: &[BoundLambda]) -> Result<ArrayRef> {
-    let lists = &call.args[0];
-    let range = |row: &u32| element_range(lists, *row as usize);
-    let mut rows: Vec<u32> = (0..call.rows as u32).filter(|row| lists.is_valid(*row as usize)).collect();
-    rows.sort_by_key(|row| std::cmp::Reverse(range(row).len()));
-
-    let mut accumulators = arrays::take(&call.args[1], &rows.clone().into())?;
-    // The final accumulators, in pieces from the last rows to the first.
-    let mut finished = Vec::new();
-    for step in 0.. {
-        let active = rows[..accumulators.len()].partition_point(|row| range(row).len() > step);
-        if active == 0 {
-            break;
-        }
-        if active < accumulators.len() {
-            finished.push(accumulators.slice(active, accumulators.len() - active));
-        }
-        let indexes = rows[..active].iter().map(|row| (range(row).start + step) as u32);
-        let variables = [
-            arrays::take(elements(call, 0), &indexes.collect())?,
-            Arc::new(Int32Array::from_value(step as i32 + 1, active)),
-            accumulators.slice(0, active),
-        ];
-        accumulators = lambdas[0].evaluate(&rows[..active].to_vec().into(), &variables)?;
-    }
-    finished.push(accumulators);
-
-    let results = arrow::compute::concat(&finished.iter().rev().map(AsRef::as_ref).collect::<Vec<_>>())?;
-    let mut result_of_row = vec![None; call.rows];
-    for (row, index) in rows.iter().zip(0..) {
-        result_of_row[*row as usize] = Some(index);
-    }
-    arrays::take(&lambdas[1].evaluate(&rows.into(), &[results])?, &result_of_row.into())
-}
-
-/// A stable, bottom-up merge sort of all the arrays together.
-///
-/// To merge two runs, every element of the first finds its position in the second by binary search. One step of all
-/// those searches is then a single call of the lambda. A comparator that is not a total order still loses no element.
-fn sort(call: &KernelCall, lambdas: &[BoundLambda]) -> Result<ArrayRef> {
-    let mut selection = Selection::all(call)?;
-    let offsets = selection.offsets();
-    let longest = offsets.lengths().max().unwrap_or(0);
-    let mut width = 1;
-    while width < longest {
-        let pairs = run_pairs(&offsets, width);
-        let mut searches = Vec::new();
-        for (first, second) in &pairs {
-            searches.extend(first.clone().map(|element| Search { element, range: second.clone() }));
-        }
-        run_searches(&mut searches, &selection.elements, elements(call, 0), &lambdas[0])?;
-        for ((first, second), searches) in pairs.into_iter().zip(searches.chunks(width)) {
-            merge(&mut selection.elements, first.start, second.start, searches);
-        }
-        width *= 2;
-    }
-    selection.lists(selection.take(elements(call, 0))?)
-}
-
-/// A binary search for the position of one element in the next run. Both fields index the selection.
-struct Search {
-    element: usize,
-    /// What is left to search. When it is empty, its start is the position.
-    range: Range<usize>,
-}
-
-impl Search {
-    fn middle(&self) -> usize {
-        self.range.start.midpoint(self.range.end)
-    }
-}
-
-/// The pairs of adjacent runs to merge, in every array. The first of a pair has `width` elements.
-fn run_pairs(offsets: &[i32], width: usize) -> Vec<(Range<usize>, Range<usize>)> {
-    let mut pairs = Vec::new();
-    for bounds in offsets.windows(2) {
-        let end = bounds[1] as usize;
-        for start in (bounds[0] as usize..end.saturating_sub(width)).step_by(2 * width) {
-            pairs.push((start..start + width, start + width..end.min(start + 2 * width)));
-        }
-    }
-    pairs
-}
-
-fn run_searches(searches: &mut [Search], elements: &[Element], values: &ArrayRef, compare: &BoundLambda) -> Result<()> {
-    loop {
-        let active: Vec<&mut Search> = searches.iter_mut().filter(|search| !search.range.is_empty()).collect();
-        if active.is_empty() {
-            return Ok(());
-        }
-        let rows = active.iter().map(|search| elements[search.element].row).collect();
-        let left = arrays::take(values, &active.iter().map(|search| elements[search.element].index).collect())?;
-        let right = arrays::take(values, &active.iter().map(|search| elements[search.middle()].index).collect())?;
-        let orders = compare.evaluate(&rows, &[left, right])?;
-        for (search, order) in active.into_iter().zip(orders.as_primitive::<Float64Type>()) {
-            if order > Some(0.0) {
-                search.range.start = search.middle() + 1;
-            } else {
-                search.range.end = search.middle();
-            }
-        }
-    }
-}
-
-/// Merges the runs that start at `first` and `second`, given the finished search of each element of the first.
-/// The elements of the second run that follow all of the first are already in position.
-fn merge(elements: &mut [Element], first: usize, second: usize, searches: &[Search]) {
-    let mut merged = Vec::new();
-    let mut next = second;
-    for search in searches {
-        let end = search.range.start.max(next);
-        merged.extend_from_slice(&elements[next..end]);
-        merged.push(elements[search.element]);
-        next = end;
-    }
-    elements[first..][..merged.len()].copy_from_slice(&merged);
+    let mut args = call.args.clone();
+    args[2].args = vec![term.clone()];
+    Some((reduce_by_sum, args))
 }

@@ -1,20 +1,20 @@
 //! Logic, comparison and choosing between values.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array};
-use arrow::compute::{SortOptions, interleave};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int32Array};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::SortOptions;
 
 use super::Param::{Any, Boolean, CommonType, Text};
-use super::{BinaryOperator, Func, Function, KernelCall, call, function, typed_as_first};
+use super::comparison::row_comparator;
+use super::{Body, Choice, Comparison, Func, Function, KernelCall, call, function, rows_with, typed_as_first};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprKind};
-use crate::value::{Type, float};
+use crate::value::Type;
 
 pub fn functions() -> Vec<Function> {
-    let comparison =
-        |id, help, operator| function(id, &[CommonType, CommonType], help).typing(comparison_typing).operator(operator);
+    let comparison = |id, help| function(id, &[CommonType, CommonType], help).typing(comparison_typing);
     vec![
         function(Func::True, &[], "The value true, even if a column has that name")
             .example("true()", "true")
@@ -26,44 +26,52 @@ pub fn functions() -> Vec<Function> {
         function(Func::And, &[Boolean, Boolean], "`a && b`")
             .example("false && null", "false")
             .returns(Type::Boolean)
-            .operator(BinaryOperator::And),
+            .body(Body::And),
         function(Func::Or, &[Boolean, Boolean], "`a || b`")
             .example("true || null", "true")
             .returns(Type::Boolean)
-            .operator(BinaryOperator::Or),
+            .body(Body::Or),
         function(Func::Xor, &[Boolean, Boolean], "Whether exactly one of the two is true")
             .example("xor(true, true)", "false")
             .returns(Type::Boolean)
-            .operator(BinaryOperator::NotEq),
+            .kernel(|call| Comparison::NotEquals.of_args(call)),
         function(Func::Not, &[Boolean], "`!a`")
             .example("!(1 > 2)", "true")
             .returns(Type::Boolean)
             .kernel(|call| Ok(Arc::new(arrow::compute::not(call.args[0].as_boolean())?))),
-        comparison(Func::Equals, "`a == b`. Null on either side gives null", BinaryOperator::Eq)
-            .example("2 == 2.0", "true"),
-        comparison(Func::NotEquals, "`a != b`", BinaryOperator::NotEq).example("'a' != 'A'", "true"),
-        comparison(Func::EqualsNullSafe, "`a === b`. Two nulls are equal", BinaryOperator::IsNotDistinctFrom)
-            .example("null === null", "true"),
-        comparison(Func::Lesser, "`a < b`", BinaryOperator::Lt).example("'apple' < 'pear'", "true"),
-        comparison(Func::LesserOrEqual, "`a <= b`", BinaryOperator::LtEq).example("3 <= 3", "true"),
-        comparison(Func::Greater, "`a > b`", BinaryOperator::Gt).example("2.5 > 3", "false"),
-        comparison(Func::GreaterOrEqual, "`a >= b`", BinaryOperator::GtEq).example("4 >= 3", "true"),
+        comparison(Func::Equals, "`a == b`. Null on either side gives null")
+            .example("2 == 2.0", "true")
+            .kernel(|call| Comparison::Equals.of_args(call)),
+        comparison(Func::NotEquals, "`a != b`")
+            .example("'a' != 'A'", "true")
+            .kernel(|call| Comparison::NotEquals.of_args(call)),
+        comparison(Func::EqualsNullSafe, "`a === b`. Two nulls are equal")
+            .example("null === null", "true")
+            .kernel(|call| Comparison::EqualsNullSafe.of_args(call)),
+        comparison(Func::Lesser, "`a < b`")
+            .example("'apple' < 'pear'", "true")
+            .kernel(|call| Comparison::Lesser.of_args(call)),
+        comparison(Func::LesserOrEqual, "`a <= b`")
+            .example("3 <= 3", "true")
+            .kernel(|call| Comparison::LesserOrEqual.of_args(call)),
+        comparison(Func::Greater, "`a > b`")
+            .example("2.5 > 3", "false")
+            .kernel(|call| Comparison::Greater.of_args(call)),
+        comparison(Func::GreaterOrEqual, "`a >= b`")
+            .example("4 >= 3", "true")
+            .kernel(|call| Comparison::GreaterOrEqual.of_args(call)),
         function(Func::EqualsIgnoreCase, &[Text, Text], "`a <=> b`. Whether two texts are equal, ignoring case")
             .example("'Åre' <=> 'åRE'", "true")
             .returns(Type::Boolean)
-            .kernel(|call| {
-                call.each::<BooleanArray, _>(|row| row.text(0).to_lowercase() == row.text(1).to_lowercase())
-            }),
+            .kernel(|call| call.each::<BooleanArray, _>(|row| equals_ignoring_case(row.text(0), row.text(1)))),
         function(
             Func::Between,
             &[CommonType, CommonType, CommonType],
             "Whether a value is between two others, inclusive",
         )
         .example("between(5, 1, 5)", "true")
-        .typing(|_, args| {
-            let compare = |test, bound: usize| call(test, vec![args[0].clone(), args[bound].clone()]);
-            call(Func::And, vec![compare(Func::GreaterOrEqual, 1)?, compare(Func::LesserOrEqual, 2)?])
-        }),
+        .typing(between_typing)
+        .body(Body::Between),
         function(
             Func::Compare,
             &[CommonType, CommonType],
@@ -72,8 +80,8 @@ pub fn functions() -> Vec<Function> {
         .example("compare('a', 'b')", "-1")
         .returns(Type::Integer)
         .kernel(|call| {
-            let order = float::comparator(&call.args[0], &call.args[1], SortOptions::default())?;
-            call.each::<Int32Array, _>(|row| order(row.index, row.index) as i32)
+            let order = row_comparator(&call.args[0], &call.args[1], SortOptions::default())?;
+            call.each::<Int32Array, _>(|row| order(row.index) as i32)
         }),
         function(Func::IsNull, &[Any], "Whether a value is null. Empty text is not")
             .example("isNull('')", "false")
@@ -100,7 +108,7 @@ pub fn functions() -> Vec<Function> {
             .variadic()
             .example("coalesce(null, 7, 8)", "7")
             .typing(typed_as_first)
-            .kernel(|call| choose(call, |row| call.args.iter().position(|arg| arg.is_valid(row)).unwrap_or(0))),
+            .kernel(coalesce),
         function(Func::IifNull, &[CommonType], "Another name for coalesce")
             .variadic()
             .example("iifNull(null, 'none')", "\"none\"")
@@ -109,12 +117,12 @@ pub fn functions() -> Vec<Function> {
             .variadic()
             .example("greatest(3, null, 9)", "9")
             .typing(typed_as_first)
-            .kernel(|call| extreme(call, SortOptions::default().desc().nulls_last())),
+            .kernel(|call| extreme(call, Comparison::Greater)),
         function(Func::Least, &[CommonType], "The smallest value that is not null")
             .variadic()
             .example("least(3, null, 9)", "3")
             .typing(typed_as_first)
-            .kernel(|call| extreme(call, SortOptions::default().asc().nulls_last())),
+            .kernel(|call| extreme(call, Comparison::Lesser)),
     ]
 }
 
@@ -122,6 +130,23 @@ pub fn functions() -> Vec<Function> {
 fn comparison_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
     let comparable = |arg: Expr| if arg.ty == Type::Null { arg.widened(&Type::Boolean) } else { arg };
     this.build(args.into_iter().map(comparable).collect(), Type::Boolean)
+}
+
+/// A plain value is compared twice, in a form that readers and exporters know. A call is not repeated, since nested
+/// repetitions would grow exponentially.
+fn between_typing(this: &'static Function, args: Vec<Expr>) -> Result<Expr> {
+    if args[0].contains(&|part| matches!(part.kind, ExprKind::Call(_) | ExprKind::Case)) {
+        return comparison_typing(this, args);
+    }
+    let compare = |test, bound: usize| call(test, vec![args[0].clone(), args[bound].clone()]);
+    call(Func::And, vec![compare(Func::GreaterOrEqual, 1)?, compare(Func::LesserOrEqual, 2)?])
+}
+
+fn equals_ignoring_case(left: &str, right: &str) -> bool {
+    if left.is_ascii() && right.is_ascii() {
+        return left.eq_ignore_ascii_case(right);
+    }
+    left.to_lowercase() == right.to_lowercase()
 }
 
 /// The arguments are pairs of a condition and a value, and then a default, which is null if it is left out.
@@ -139,19 +164,40 @@ fn case_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {
     Ok(Expr::new(ExprKind::Case, coerced, ty))
 }
 
-/// Takes each row's value from the argument whose index `pick` returns for that row.
-fn choose(call: &KernelCall, pick: impl Fn(usize) -> usize) -> Result<ArrayRef> {
-    let indexes: Vec<_> = (0..call.rows).map(|row| (pick(row), row)).collect();
-    Ok(interleave(&call.args.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &indexes)?)
+/// The rows in which a column or a scalar is not null.
+fn valid_rows(values: &ArrayRef, rows: usize) -> Result<BooleanBuffer> {
+    Ok(rows_with(&(Arc::new(arrow::compute::is_not_null(values)?) as ArrayRef), true, rows))
 }
 
-/// Takes each row's value from the argument that sorts first.
-fn extreme(call: &KernelCall, order: SortOptions) -> Result<ArrayRef> {
+fn coalesce(call: &KernelCall) -> Result<ArrayRef> {
+    let (last, others) = call.args.split_last().expect("coalesce has an argument");
+    if call.rows == 0 {
+        return Ok(last.clone());
+    }
+    let mut choice = Choice::default();
+    let mut remaining = BooleanBuffer::new_set(call.rows);
+    for arg in others {
+        let taken = &remaining & &valid_rows(arg, call.rows)?;
+        remaining = &remaining ^ &taken;
+        choice.add(arg.clone(), taken);
+    }
+    choice.add(last.clone(), remaining);
+    choice.finish()
+}
+
+/// Takes each row's value from the first argument that no other `beats`, and skips nulls.
+fn extreme(call: &KernelCall, beats: Comparison) -> Result<ArrayRef> {
     let mut best = call.args[0].clone();
+    if call.rows == 0 || *call.ty == Type::Null {
+        return Ok(best);
+    }
     for next in &call.args[1..] {
-        let compare = float::comparator(&best, next, order)?;
-        best =
-            choose(&call.with_args(&[best, next.clone()]), |row| usize::from(compare(row, row) == Ordering::Greater))?;
+        let is_beaten = rows_with(&beats.apply(next, &best)?, true, call.rows);
+        let replaced = &is_beaten | &!&valid_rows(&best, call.rows)?;
+        let mut choice = Choice::default();
+        choice.add(best, !&replaced);
+        choice.add(next.clone(), replaced);
+        best = choice.finish()?;
     }
     Ok(best)
 }

@@ -1,8 +1,7 @@
 //! Map functions. A map's keys are text, and a key of any other type is converted to text.
 
-use std::collections::HashSet;
-
 use arrow::array::{Array, ArrayRef, AsArray, MapArray};
+use foldhash::HashSet;
 
 use super::Param::{self, Any};
 use super::collection::{element_range, element_type, elements, gather};
@@ -55,13 +54,14 @@ fn key_values(call: &KernelCall) -> Result<ArrayRef> {
 
 fn check_keys(call: &KernelCall) -> Result<()> {
     let keys = elements(call, 0).as_string_view();
+    let mut seen = HashSet::default();
     for row in call.rows().flatten() {
         let range = element_range(&call.args[0], row.index);
         let value_count = element_range(&call.args[1], row.index).len();
         if range.len() != value_count {
             fail!("a map has as many keys as values, not {} and {value_count}", range.len());
         }
-        let mut seen = HashSet::new();
+        seen.clear();
         for index in range {
             if keys.is_null(index) {
                 fail!("a map cannot have null as a key");
@@ -74,15 +74,14 @@ fn check_keys(call: &KernelCall) -> Result<()> {
     Ok(())
 }
 
-/// Each map's value at the key that `key_of_row` gives for its row, or null if it has no such key.
-pub fn values_at_keys<'a>(maps: &MapArray, key_of_row: impl Fn(usize) -> Option<&'a str>) -> Result<ArrayRef> {
+/// Each map's value at a key, or null if it has no such key.
+pub fn values_at_key(maps: &MapArray, wanted: &str) -> Result<ArrayRef> {
     let keys = maps.keys().as_string_view();
     let offsets = maps.value_offsets();
     let find_entry = |row: usize| {
         if maps.is_null(row) {
             return None;
         }
-        let wanted = key_of_row(row)?;
         (offsets[row] as u32..offsets[row + 1] as u32).find(|entry| keys.value(*entry as usize) == wanted)
     };
     arrays::take(maps.values(), &(0..maps.len()).map(find_entry).collect())

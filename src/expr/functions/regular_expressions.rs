@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray, StringViewArray};
-use fancy_regex::Regex;
+use arrow::array::{ArrayRef, BooleanArray, StringViewArray};
+use fancy_regex::{Expr as Syntax, Regex};
 
 use super::Param::{Integer, Text};
-use super::kernel::{Row, check_literal, memoized};
+use super::kernel::{Operand, Output, Row, check_literal};
+use super::kernel_cache::Patterns;
 use super::text::split;
 use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::{Error, Result, messages};
@@ -22,11 +23,13 @@ pub fn functions() -> Vec<Function> {
         )
         .example("like('flour', 'fl_u%')", "true")
         .returns(Type::Boolean)
-        .kernel(|call| Ok(Arc::new(arrow::compute::like(&call.args[0], &call.args[1])?))),
+        .kernel(|call| Ok(Arc::new(arrow::compute::like(&call.column(0)?, &Operand(&call.args[1]))?))),
         function(Func::RegexMatch, &[Text, Text], "Whether a regular expression matches anywhere in a text")
             .example(r"regexMatch('bay 12', `(?<=bay )\d+`)", "true")
             .typing(|this, args| regex_typing(this, args, Type::Boolean))
-            .kernel(|call| each_regex::<BooleanArray, _>(call, |row, regex| Ok(regex.is_match(row.text(0))?))),
+            .kernel(|call| {
+                each_regex::<BooleanArray, _>(call, |row, pattern| Ok(pattern.regex.is_match(row.text(0))?))
+            }),
         function(Func::Rlike, &[Text, Text], "Another name for regexMatch")
             .example("rlike('bay', `^b`)", "true")
             .typing(|_, args| call(Func::RegexMatch, args)),
@@ -46,18 +49,17 @@ pub fn functions() -> Vec<Function> {
         )
         .example(r"regexReplace('ada byron', `(\w+) (\w+)`, '$2_$1')", "\"byron_ada\"")
         .typing(|this, args| regex_typing(this, args, Type::String))
-        .kernel(|call| {
-            each_regex::<StringViewArray, _>(call, |row, regex| {
-                Ok(regex.try_replacen(row.text(0), 0, translate_replacement(row.text(2)))?)
-            })
-        }),
+        .kernel(replace),
         function(Func::RegexSplit, &[Text, Text], "Splits a text at each match of a regular expression")
             .example("regexSplit('a, b;c', `[,;] ?`)", r#"["a","b","c"]"#)
             .typing(|this, args| regex_typing(this, args, Type::array(Type::String)))
             .kernel(|call| {
-                let mut last_regex = None;
-                split(call, |row| {
-                    memoized(&mut last_regex, row.text(1), regex)?.split(row.text(0)).map(|piece| Ok(piece?)).collect()
+                let mut patterns = patterns(call);
+                split(call, |row, pieces| {
+                    for piece in patterns.get(row)?.regex.split(row.text(0)) {
+                        pieces.append_value(piece?);
+                    }
+                    Ok(())
                 })
             }),
     ]
@@ -77,20 +79,75 @@ fn regex_typing(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Ex
     this.build(args, ty)
 }
 
-fn each_regex<'a, A, T>(call: &KernelCall<'a>, compute: impl Fn(Row<'a>, &Regex) -> Result<T>) -> Result<ArrayRef>
-where
-    A: Array + FromIterator<Option<T>> + 'static,
-{
-    let mut last_regex = None;
-    call.try_each::<A, T>(|row| compute(row, memoized(&mut last_regex, row.text(1), regex)?).map(Some))
+struct Pattern {
+    regex: Regex,
+    /// Whether the first group is all of any match, as in `(\d+)$`. Finding a match is much faster than finding its groups.
+    is_one_group: bool,
 }
 
-fn extract<'a>(row: Row<'a>, regex: &Regex) -> Result<&'a str> {
-    let group = if row.has(2) { row.count(2) } else { 1 };
-    if group >= regex.captures_len() {
-        return Err(Error::new(format!("the pattern has no group {group}")).with_hint("0 is the whole match"));
+impl Pattern {
+    fn new(text: &str) -> Result<Self> {
+        let regex = regex(text)?;
+        let tree = Syntax::parse_tree(text)?.expr;
+        let parts = if let Syntax::Concat(parts) = &tree { &parts[..] } else { std::slice::from_ref(&tree) };
+        let mut consuming = parts.iter().filter(|part| !matches!(part, Syntax::Assertion(_)));
+        let is_one_group = matches!(consuming.next(), Some(Syntax::Group(_)))
+            && consuming.next().is_none()
+            && !tree.has_descendant(|part| matches!(part, Syntax::KeepOut));
+        Ok(Self { regex, is_one_group })
     }
-    Ok(regex.captures(row.text(0))?.and_then(|groups| groups.get(group)).map_or("", |found| found.as_str()))
+}
+
+fn patterns<'a>(call: &KernelCall<'a>) -> Patterns<'a, Pattern> {
+    Patterns::new(call, 1..2, |row| Pattern::new(row.text(1)))
+}
+
+fn each_regex<'a, A: Output<T>, T>(
+    call: &'a KernelCall<'a>,
+    compute: impl Fn(Row<'a>, &Pattern) -> Result<T>,
+) -> Result<ArrayRef> {
+    let mut patterns = patterns(call);
+    call.try_each::<A, T>(|row| compute(row, patterns.get(row)?).map(Some))
+}
+
+fn extract<'a>(row: Row<'a>, Pattern { regex, is_one_group }: &Pattern) -> Result<&'a str> {
+    let group = if row.has(2) { row.count(2) } else { 1 };
+    let found = if group == 0 || group == 1 && *is_one_group {
+        regex.find(row.text(0))?
+    } else if group < regex.captures_len() {
+        regex.captures(row.text(0))?.and_then(|groups| groups.get(group))
+    } else {
+        return Err(Error::new(format!("the pattern has no group {group}")).with_hint("0 is the whole match"));
+    };
+    Ok(found.map_or("", |found| found.as_str()))
+}
+
+fn replace(call: &KernelCall) -> Result<ArrayRef> {
+    let mut patterns = patterns(call);
+    let mut replacements = Patterns::new(call, 2..3, |row| Ok(translate_replacement(row.text(2))));
+    call.try_write_texts(|row, out| {
+        let text = row.text(0);
+        let regex = &patterns.get(row)?.regex;
+        let replacement = replacements.get(row)?;
+        let mut end = 0;
+        if replacement.contains('$') {
+            for groups in regex.captures_iter(text) {
+                let groups = groups?;
+                let found = groups.get(0).expect("group 0 is the match");
+                out.push_str(&text[end..found.start()]);
+                groups.expand(replacement, out);
+                end = found.end();
+            }
+        } else {
+            for found in regex.find_iter(text) {
+                let found = found?;
+                out.extend([&text[end..found.start()], replacement]);
+                end = found.end();
+            }
+        }
+        out.push_str(&text[end..]);
+        Ok(())
+    })
 }
 
 /// Translates a replacement from Java's syntax to the regex library's, in which `$1_x` would name a group `1_x`.

@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListBuilder, StringViewArray, StringViewBuilder,
-};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, ListBuilder, StringViewBuilder};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Param::{self, Integer, Text};
-use super::kernel::Row;
+use super::kernel::{Row, index_mask};
 use super::{Func, Function, KernelCall, call, function};
 use crate::diagnostics::{Error, Result};
 use crate::value::Type;
@@ -25,34 +23,37 @@ pub fn functions() -> Vec<Function> {
         text(Func::Concat, &[Text], "Joins texts. A null makes the result null")
             .variadic()
             .example("concat('mill', 'pond')", "\"millpond\"")
-            .kernel(|call| call.texts(|row| (0..call.args.len()).map(|index| row.text(index)).collect::<String>())),
+            .kernel(|call| call.write_texts(|row, out| out.extend((0..call.args.len()).map(|arg| row.text(arg))))),
         text(Func::ConcatWS, &[Text, Text], "Joins texts with the first as the separator, and skips nulls")
             .variadic()
             .example("concatWS('-', 'a', null, 'b')", "\"a-b\"")
             .kernel(concat_with_separator),
         text(Func::Upper, &[Text], "Converts to upper case")
             .example("upper('Åre')", "\"ÅRE\"")
-            .kernel(|call| call.texts(|row| row.text(0).to_uppercase())),
+            .kernel(|call| call.write_texts(|row, out| push_upper(row.text(0), out))),
         text(Func::Lower, &[Text], "Converts to lower case")
             .example("lower('ÅRE')", "\"åre\"")
-            .kernel(|call| call.texts(|row| row.text(0).to_lowercase())),
-        text(Func::InitCap, &[Text], "Capitalises each word").example("initCap('old MILL')", "\"Old Mill\"").kernel(
-            |call| {
-                call.texts(|row| row.text(0).split_inclusive(char::is_whitespace).map(capitalised).collect::<String>())
-            },
-        ),
+            .kernel(|call| call.write_texts(|row, out| push_lower(row.text(0), out))),
+        text(Func::InitCap, &[Text], "Capitalises each word")
+            .example("initCap('old MILL')", "\"Old Mill\"")
+            .kernel(|call| call.write_texts(|row, out| push_capitalised(row.text(0), out))),
         text(Func::Trim, &[Text, Text], "Removes white space, or the given characters, from both ends")
             .optional(1)
             .example("trim('  a b ')", "\"a b\"")
-            .kernel(|call| call.texts(|row| row.text(0).trim_matches(is_trimmed(row)))),
+            .kernel(|call| {
+                trim(
+                    call,
+                    |row| if row.has(1) { row.text(0).trim_matches(is_trimmed(row)) } else { trimmed(row.text(0)) },
+                )
+            }),
         text(Func::Ltrim, &[Text, Text], "Like trim, at the start only")
             .optional(1)
             .example("ltrim('0070', '0')", "\"70\"")
-            .kernel(|call| call.texts(|row| row.text(0).trim_start_matches(is_trimmed(row)))),
+            .kernel(|call| trim(call, |row| row.text(0).trim_start_matches(is_trimmed(row)))),
         text(Func::Rtrim, &[Text, Text], "Like trim, at the end only")
             .optional(1)
             .example("rtrim('0070', '0')", "\"007\"")
-            .kernel(|call| call.texts(|row| row.text(0).trim_end_matches(is_trimmed(row)))),
+            .kernel(|call| trim(call, |row| row.text(0).trim_end_matches(is_trimmed(row)))),
         text(Func::Left, &[Text, Integer], "The first n characters")
             .example("left('Zürich', 2)", "\"Zü\"")
             .kernel(|call| call.texts(|row| split_after(row.text(0), row.count(1)).0)),
@@ -76,24 +77,19 @@ pub fn functions() -> Vec<Function> {
         text(Func::Replace, &[Text, Text, Text], "Replaces or removes every occurrence of a text")
             .optional(1)
             .example("replace('1 234 567', ' ')", "\"1234567\"")
-            .kernel(|call| {
-                call.texts(|row| match row.text(1) {
-                    "" => row.text(0).to_owned(),
-                    search => row.text(0).replace(search, row.text_or(2, "")),
-                })
-            }),
+            .kernel(|call| call.write_texts(replace)),
         text(Func::Reverse, &[Text], "The characters in reverse order")
             .example("reverse('flow')", "\"wolf\"")
-            .kernel(|call| call.texts(|row| row.text(0).chars().rev().collect::<String>())),
+            .kernel(|call| call.write_texts(|row, out| out.extend(row.text(0).chars().rev()))),
         text(Func::Lpad, &[Text, Integer, Text], "Pads at the start to a length, or cuts to that length")
             .example("lpad('7', 3, '0')", "\"007\"")
-            .kernel(|call| pad(call, |kept, padding| padding + kept)),
+            .kernel(|call| call.try_write_texts(|row, out| pad(row, true, out))),
         text(Func::Rpad, &[Text, Integer, Text], "Pads at the end to a length, or cuts to that length")
             .example("rpad('a', 4, '.-')", "\"a.-.\"")
-            .kernel(|call| pad(call, |kept, padding| kept.to_owned() + &padding)),
+            .kernel(|call| call.try_write_texts(|row, out| pad(row, false, out))),
         integer(Func::Length, &[Text], "The number of characters")
             .example("length('Zürich')", "6")
-            .kernel(|call| call.each::<Int32Array, _>(|row| row.text(0).chars().count() as i32)),
+            .kernel(|call| call.each::<Int32Array, _>(|row| length(row.text(0)) as i32)),
         integer(
             Func::Locate,
             &[Text, Text, Integer],
@@ -124,10 +120,15 @@ pub fn functions() -> Vec<Function> {
             "Replaces each character of the second text by the one at the same position in the third, or removes it",
         )
         .example("translate('1.234,5', ',.', '.')", "\"1234.5\"")
-        .kernel(|call| call.texts(translate)),
+        .kernel(|call| call.write_texts(translate)),
         text(Func::Normalize, &[Text], "Separates accents from their letters (Unicode NFD)")
             .example(r"regexReplace(normalize('Évora'), `\p{M}`, '')", "\"Evora\"")
-            .kernel(|call| call.texts(|row| row.text(0).nfd().collect::<String>())),
+            .kernel(|call| {
+                call.write_texts(|row, out| match row.text(0) {
+                    ascii if ascii.is_ascii() => out.push_str(ascii),
+                    other => out.extend(other.nfd()),
+                })
+            }),
         text(Func::Soundex, &[Text], "The Soundex code, which is shared by English names that sound alike")
             .example("soundex('Ashcraft')", "\"A261\"")
             .kernel(|call| call.texts(|row| soundex(row.text(0)))),
@@ -141,9 +142,19 @@ pub fn functions() -> Vec<Function> {
         splitter(Func::Split, "Splits a text at each occurrence of a separator")
             .example("split('a;b;', ';')", r#"["a","b",""]"#)
             .kernel(|call| {
-                split(call, |row| match row.text(1) {
-                    "" => Ok(row.text(0).split_inclusive(|_| true).collect()),
-                    separator => Ok(row.text(0).split(separator).collect()),
+                split(call, |row, pieces| {
+                    let mut rest = row.text(0);
+                    let separator = row.text(1);
+                    if separator.is_empty() {
+                        pieces.extend(rest.split_inclusive(|_| true).map(Some));
+                        return Ok(());
+                    }
+                    while let Some(offset) = find(rest, separator) {
+                        pieces.append_value(&rest[..offset]);
+                        rest = &rest[offset + separator.len()..];
+                    }
+                    pieces.append_value(rest);
+                    Ok(())
                 })
             }),
     ]
@@ -158,18 +169,48 @@ fn substring_index(row: Row<'_>) -> &str {
     }
     let nth = count.unsigned_abs() as usize - 1;
     if count > 0 {
-        text.match_indices(delimiter).nth(nth).map_or(text, |(offset, _)| &text[..offset])
+        let mut end = 0;
+        for _ in 0..=nth {
+            let Some(offset) = find(&text[end..], delimiter) else { return text };
+            end += offset + delimiter.len();
+        }
+        &text[..end - delimiter.len()]
     } else {
         text.rmatch_indices(delimiter).nth(nth).map_or(text, |(offset, _)| &text[offset + delimiter.len()..])
     }
 }
 
-fn translate(row: Row) -> String {
-    let replacement = |ch| match row.text(1).chars().position(|from| from == ch) {
-        Some(index) => row.text(2).chars().nth(index),
+/// As [`str::find`], which builds a searcher for each call. That takes longer than searching a short text.
+#[inline]
+fn find(text: &str, wanted: &str) -> Option<usize> {
+    const SHORT_TEXT: usize = 24;
+    match *wanted.as_bytes() {
+        [byte] if text.len() <= SHORT_TEXT => text.bytes().position(|own| own == byte),
+        [byte] => memchr::memchr(byte, text.as_bytes()),
+        _ => memchr::memmem::find(text.as_bytes(), wanted.as_bytes()),
+    }
+}
+
+fn replace(row: Row, out: &mut String) {
+    let mut rest = row.text(0);
+    let wanted = row.text(1);
+    while !wanted.is_empty()
+        && let Some(offset) = find(rest, wanted)
+    {
+        out.extend([&rest[..offset], row.text_or(2, "")]);
+        rest = &rest[offset + wanted.len()..];
+    }
+    out.push_str(rest);
+}
+
+fn translate(row: Row, out: &mut String) {
+    let from = row.text(1);
+    let to = row.text(2);
+    let replacement = |ch| match from.chars().position(|own| own == ch) {
+        Some(index) => to.chars().nth(index),
         None => Some(ch),
     };
-    row.text(0).chars().filter_map(replacement).collect()
+    out.extend(row.text(0).chars().filter_map(replacement));
 }
 
 /// The American Soundex code. A text that does not start with a Latin letter has no code, and is returned as it is.
@@ -190,15 +231,66 @@ fn soundex(text: &str) -> String {
 }
 
 fn concat_with_separator(call: &KernelCall) -> Result<ArrayRef> {
-    call.with_args(&call.args[..1]).texts(|row| {
-        let items = call.args[1..].iter().filter(|arg| arg.is_valid(row.index));
-        items.map(|arg| arg.as_string_view().value(row.index)).collect::<Vec<_>>().join(row.text(0))
+    let items: Vec<_> = call.args[1..].iter().map(|arg| (arg.as_string_view(), index_mask(arg))).collect();
+    call.with_args(&call.args[..1]).write_texts(|row, out| {
+        let mut separator = "";
+        for (texts, mask) in &items {
+            if texts.is_valid(row.index & mask) {
+                out.extend([separator, texts.value(row.index & mask)]);
+                separator = row.text(0);
+            }
+        }
     })
 }
 
-fn capitalised(word: &str) -> String {
-    let (first, rest) = split_after(word, 1);
-    first.to_uppercase() + &rest.to_lowercase()
+#[inline]
+fn push_upper(text: &str, out: &mut String) {
+    push_in_case(text, out, str::make_ascii_uppercase, str::to_uppercase);
+}
+
+#[inline]
+fn push_lower(text: &str, out: &mut String) {
+    push_in_case(text, out, str::make_ascii_lowercase, str::to_lowercase);
+}
+
+#[inline]
+fn push_in_case(text: &str, out: &mut String, change_ascii: impl Fn(&mut str), change: impl Fn(&str) -> String) {
+    if text.is_ascii() {
+        let start = out.len();
+        out.push_str(text);
+        change_ascii(&mut out[start..]);
+    } else {
+        out.push_str(&change(text));
+    }
+}
+
+fn push_capitalised(text: &str, out: &mut String) {
+    for word in text.split_inclusive(char::is_whitespace) {
+        let (first, rest) = split_after(word, 1);
+        push_upper(first, out);
+        push_lower(rest, out);
+    }
+}
+
+/// As [`str::trim`], with a quick way out for a text that has visible ASCII at both ends.
+#[inline]
+pub(super) fn trimmed(text: &str) -> &str {
+    let is_visible = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if is_visible(text.as_bytes().first()) && is_visible(text.as_bytes().last()) { text } else { text.trim() }
+}
+
+/// Computes the `kept` part of each text. If that is all of every text, as it often is, nothing is copied.
+fn trim<'a>(call: &'a KernelCall<'a>, kept: impl Fn(Row<'a>) -> &'a str) -> Result<ArrayRef> {
+    let has_other_nulls = call.args[1..].iter().any(|arg| arg.null_count() > 0);
+    if !has_other_nulls && call.rows().flatten().all(|row| kept(row).len() == row.text(0).len()) {
+        return Ok(call.args[0].clone());
+    }
+    call.texts(kept)
+}
+
+#[inline]
+fn length(text: &str) -> usize {
+    if text.is_ascii() { text.len() } else { text.chars().count() }
 }
 
 fn is_trimmed(row: Row) -> impl Fn(char) -> bool {
@@ -206,13 +298,17 @@ fn is_trimmed(row: Row) -> impl Fn(char) -> bool {
 }
 
 /// Splits a text after its first `count` characters.
+#[inline]
 fn split_after(text: &str, count: usize) -> (&str, &str) {
+    if count >= text.len() || text.as_bytes()[..count].is_ascii() {
+        return text.split_at(count.min(text.len()));
+    }
     text.split_at(text.char_indices().nth(count).map_or(text.len(), |(offset, _)| offset))
 }
 
 /// Splits a text before its last `count` characters.
 fn split_before_last(text: &str, count: usize) -> (&str, &str) {
-    split_after(text, text.chars().count().saturating_sub(count))
+    split_after(text, length(text).saturating_sub(count))
 }
 
 fn substring(row: Row<'_>) -> &str {
@@ -228,33 +324,34 @@ fn substring(row: Row<'_>) -> &str {
 fn locate(row: Row) -> i32 {
     let text = row.text(1);
     let (skipped, rest) = split_after(text, if row.has(2) { row.count(2).saturating_sub(1) } else { 0 });
-    rest.find(row.text(0)).map_or(0, |offset| text[..skipped.len() + offset].chars().count() as i32 + 1)
+    find(rest, row.text(0)).map_or(0, |offset| length(&text[..skipped.len() + offset]) as i32 + 1)
 }
 
-/// Cuts or pads each text to a length. `join` puts the padding before or after the text.
-fn pad(call: &KernelCall, join: fn(&str, String) -> String) -> Result<ArrayRef> {
-    call.try_each::<StringViewArray, _>(|row| {
-        let length = row.count(1);
-        if length > MAX_PADDED {
-            return Err(Error::overflow("the length to pad to"));
-        }
-        let (kept, _) = split_after(row.text(0), length);
-        let padding = row.text(2).chars().cycle().take(length - kept.chars().count()).collect();
-        Ok(Some(join(kept, padding)))
-    })
+/// Cuts or pads a text to a length.
+fn pad(row: Row, is_at_start: bool, out: &mut String) -> Result<()> {
+    let wanted = row.count(1);
+    if wanted > MAX_PADDED {
+        return Err(Error::overflow("the length to pad to"));
+    }
+    let (kept, _) = split_after(row.text(0), wanted);
+    let (before, after) = if is_at_start { ("", kept) } else { (kept, "") };
+    out.push_str(before);
+    out.extend(row.text(2).chars().cycle().take(wanted - length(kept)));
+    out.push_str(after);
+    Ok(())
 }
 
-/// Builds an array of texts for each row from the pieces that `pieces` returns.
+/// Builds an array of texts for each row from the pieces that `append` adds.
 pub(super) fn split<'a>(
-    call: &KernelCall<'a>,
-    mut pieces: impl FnMut(Row<'a>) -> Result<Vec<&'a str>>,
+    call: &'a KernelCall<'a>,
+    mut append: impl FnMut(Row<'a>, &mut StringViewBuilder) -> Result<()>,
 ) -> Result<ArrayRef> {
-    let mut lists = ListBuilder::new(StringViewBuilder::new());
+    let mut lists = ListBuilder::with_capacity(StringViewBuilder::with_capacity(call.rows), call.rows);
     for row in call.rows() {
-        match row {
-            Some(row) => lists.append_value(pieces(row)?.into_iter().map(Some)),
-            None => lists.append_null(),
+        if let Some(row) = row {
+            append(row, lists.values())?;
         }
+        lists.append(row.is_some());
     }
     Ok(Arc::new(lists.finish()))
 }

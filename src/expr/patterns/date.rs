@@ -5,7 +5,7 @@
 use std::cell::OnceCell;
 
 use chrono::format::Parsed;
-use chrono::{Datelike, NaiveDateTime, NaiveTime, Timelike, Weekday};
+use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Weekday};
 
 use super::calendar_names::CalendarNames;
 use super::locale::Locale;
@@ -79,32 +79,34 @@ impl DatePattern {
         self.pieces.iter().any(|piece| matches!(piece, Piece::Field('z' | 'Z' | 'X', _)))
     }
 
-    /// Formats a time in UTC.
-    pub fn format(&self, time: NaiveDateTime) -> String {
-        let mut text = String::new();
+    /// Appends a time in UTC to `out`.
+    pub fn format(&self, time: NaiveDateTime, out: &mut String) {
         for piece in &self.pieces {
             match *piece {
-                Piece::Literal(ch) => text.push(ch),
-                Piece::Field(letter, width) => text += &self.format_field(letter, width, time),
+                Piece::Literal(ch) => out.push(ch),
+                Piece::Field(letter, width) => self.format_field(letter, width, time, out),
             }
         }
-        text
     }
 
-    fn format_field(&self, letter: char, width: usize, time: NaiveDateTime) -> String {
-        let name = |[short, full]: [&[&str]; 2], index: u32| {
+    fn format_field(&self, letter: char, width: usize, time: NaiveDateTime, out: &mut String) {
+        let name = |[short, full]: [&[&'static str]; 2], index: u32| {
             let names = if width > 3 { full } else { short };
-            names[index as usize].trim().to_owned()
+            names[index as usize].trim()
         };
         let number = match (letter, width) {
-            ('G', _) => return if time.year_ce().0 { "AD" } else { "BC" }.into(),
-            ('M' | 'L', 3..) => return name(self.locale.months(), time.month0()),
-            ('E', _) => return name(self.locale.weekdays(), time.weekday().num_days_from_sunday()),
-            ('a', _) => return if time.hour12().0 { "PM" } else { "AM" }.into(),
-            ('S', _) => return format!("{:09}", time.nanosecond())[..width.min(MAX_DIGITS)].into(),
-            ('z', _) => return "UTC".into(),
-            ('Z', _) => return "+0000".into(),
-            ('X', _) => return "Z".into(),
+            ('G', _) => return out.push_str(if time.year_ce().0 { "AD" } else { "BC" }),
+            ('M' | 'L', 3..) => return out.push_str(name(self.locale.months(), time.month0())),
+            ('E', _) => return out.push_str(name(self.locale.weekdays(), time.weekday().num_days_from_sunday())),
+            ('a', _) => return out.push_str(if time.hour12().0 { "PM" } else { "AM" }),
+            ('S', _) => {
+                let end = out.len() + width.min(MAX_DIGITS);
+                push_digits(time.nanosecond(), MAX_DIGITS, out);
+                return out.truncate(end);
+            }
+            ('z', _) => return out.push_str("UTC"),
+            ('Z', _) => return out.push_str("+0000"),
+            ('X', _) => return out.push('Z'),
             ('y', 2) => time.year_ce().1 % 100,
             ('y', _) => time.year_ce().1,
             ('Y', 2) => time.iso_week().year().unsigned_abs() % 100,
@@ -123,7 +125,7 @@ impl DatePattern {
             ('m', _) => time.minute(),
             _ => time.second(),
         };
-        format!("{number:0width$}")
+        push_digits(number, width, out);
     }
 
     /// Parses the local time, and the zone if the text names one. Missing fields are those of 1970-01-01 00:00.
@@ -189,6 +191,22 @@ impl DatePattern {
         match text.strip_prefix('.') {
             Some(rest) if !is_needed || rest.starts_with('.') => rest,
             _ => text,
+        }
+    }
+}
+
+/// Appends a number, with zeros before it if it has fewer than `width` digits.
+#[inline]
+fn push_digits(number: u32, width: usize, out: &mut String) {
+    let digit = |value: u32| char::from(b'0' + (value % 10) as u8);
+    match (number, width) {
+        (..100, 2) => out.extend([digit(number / 10), digit(number)]),
+        (..10_000, 4) => out.extend([digit(number / 1000), digit(number / 100), digit(number / 10), digit(number)]),
+        _ => {
+            let mut buffer = itoa::Buffer::new();
+            let digits = buffer.format(number);
+            out.extend(std::iter::repeat_n('0', width.saturating_sub(digits.len())));
+            out.push_str(digits);
         }
     }
 }
@@ -267,7 +285,16 @@ impl ParsedFields {
             Some(true) | None => self.hour,
         };
         let time = NaiveTime::from_hms_nano_opt(hour, self.minute, self.second, self.nanosecond)?;
-        Some((self.date.to_naive_date().ok()?.and_time(time), self.zone))
+        let date = match (self.date.year(), self.date.month(), self.date.day()) {
+            // Without other fields to agree with, chrono's general and much slower way is not needed.
+            (Some(year), Some(month), Some(day))
+                if self.date.weekday().is_none() && self.date.ordinal().is_none() && self.date.isoweek().is_none() =>
+            {
+                NaiveDate::from_ymd_opt(year, month, day)?
+            }
+            _ => self.date.to_naive_date().ok()?,
+        };
+        Some((date.and_time(time), self.zone))
     }
 }
 
@@ -292,6 +319,12 @@ mod tests {
         DatePattern::new(java, Locale::named(locale).unwrap()).unwrap()
     }
 
+    fn formatted(java: &str, locale: &str, time: NaiveDateTime) -> String {
+        let mut text = String::new();
+        pattern(java, locale).format(time, &mut text);
+        text
+    }
+
     /// The parsed time in UTC.
     fn parsed(java: &str, locale: &str, text: &str) -> Option<String> {
         let (local, zone) = pattern(java, locale).parse(text)?;
@@ -310,9 +343,9 @@ mod tests {
             ("z Z X", "UTC +0000 Z"),
             ("h 'o''clock' ''", "12 o'clock '"),
         ] {
-            assert_eq!(pattern(java, "").format(time), expected);
+            assert_eq!(formatted(java, "", time), expected);
         }
-        assert_eq!(pattern("EEEE, d. MMMM", "de").format(time), "Sonntag, 3. Januar");
+        assert_eq!(formatted("EEEE, d. MMMM", "de", time), "Sonntag, 3. Januar");
     }
 
     #[test]
@@ -366,7 +399,7 @@ mod tests {
         let millis = -30_000_000_000_000..250_000_000_000_000_i64;
         check_property(300, (select(&patterns[..]), select(&locales[..]), millis), |(java, locale, millis)| {
             let time = DateTime::from_timestamp_millis(millis).unwrap().naive_utc();
-            let text = pattern(java, locale).format(time);
+            let text = formatted(java, locale, time);
             assert_eq!(parsed(java, locale, &text), Some(time.to_string()), "{text}");
         });
     }

@@ -2,6 +2,8 @@
 //!
 //! Parsing takes the whole text or nothing, whereas Java stops at the first character that it cannot read.
 
+use std::borrow::Cow;
+
 use super::locale::Locale;
 use crate::diagnostics::{Error, Result};
 use crate::value::number::{Number, Rounding};
@@ -22,7 +24,8 @@ pub struct NumberPattern {
     min_exponent_digits: Option<usize>,
     /// The power of ten by which a number is multiplied for display: 2 for `%` and 3 for `‰`.
     shift: i64,
-    locale: Locale,
+    decimal_separator: &'static str,
+    group_separator: &'static str,
 }
 
 /// The text before and after the digits.
@@ -105,60 +108,66 @@ impl NumberPattern {
             group_size: integer.rsplit_once(',').map(|(_, last)| last.len()),
             min_exponent_digits,
             shift,
-            locale,
+            decimal_separator: locale.decimal_separator(),
+            group_separator: locale.group_separator(),
         })
     }
 
-    /// Formats a number that is given as plain text, such as `-1234.5`. It rounds half to even, as Java does.
-    pub fn format(&self, plain: &str) -> Result<String> {
-        // NaN and the infinities stay as they are.
-        let Some(number) = Number::parse(plain) else { return Ok(plain.to_owned()) };
+    /// Appends a number that is given as plain text, such as `-1234.5`, to `out`. It rounds half to even, as Java does.
+    pub fn format(&self, plain: &str, out: &mut String) -> Result<()> {
+        let Some(number) = Number::parse(plain) else {
+            // NaN and the infinities stay as they are.
+            out.push_str(plain);
+            return Ok(());
+        };
         let (digits, exponent) = self.round(&number).ok_or_else(|| Error::overflow(plain))?;
-        let width = self.min_integer_digits + self.max_fraction_digits;
-        let digits = format!("{:0>width$}", digits.trim_start_matches('0'));
+        let mut buffer = itoa::Buffer::new();
+        let significant = buffer.format(digits).trim_start_matches('0');
+        let zeros = (self.min_integer_digits + self.max_fraction_digits).saturating_sub(significant.len());
+        let digits = if zeros == 0 { Cow::from(significant) } else { Cow::from("0".repeat(zeros) + significant) };
         let (integer, fraction) = digits.split_at(digits.len() - self.max_fraction_digits);
         let fraction = &fraction[..fraction.trim_end_matches('0').len().max(self.min_fraction_digits)];
 
         let affixes = if plain.starts_with('-') { &self.negative } else { &self.positive };
-        let mut text = affixes.prefix.clone();
+        out.push_str(&affixes.prefix);
         for (index, digit) in integer.char_indices() {
             if index > 0 && self.group_size.is_some_and(|size| (integer.len() - index).is_multiple_of(size)) {
-                text += self.locale.group_separator();
+                out.push_str(self.group_separator);
             }
-            text.push(digit);
+            out.push(digit);
         }
         if integer.is_empty() && self.min_fraction_digits == 0 {
-            text.push('0');
+            out.push('0');
         }
         if !fraction.is_empty() {
-            text += self.locale.decimal_separator();
-            text += fraction;
+            out.push_str(self.decimal_separator);
+            out.push_str(fraction);
         }
         if let Some(width) = self.min_exponent_digits {
-            text += &format!("E{}{:0width$}", if exponent < 0 { "-" } else { "" }, exponent.abs());
+            out.push_str(&format!("E{}{:0width$}", if exponent < 0 { "-" } else { "" }, exponent.abs()));
         }
-        Ok(text + &affixes.suffix)
+        out.push_str(&affixes.suffix);
+        Ok(())
     }
 
     /// The digits to display, without sign or point, and the exponent. It is `None` if there are too many digits.
-    fn round(&self, number: &Number) -> Option<(String, i64)> {
+    fn round(&self, number: &Number) -> Option<(u128, i64)> {
         let fraction_digits = self.max_fraction_digits as i64;
         let digits_for = |exponent: i64| {
-            let scaled = number.rounded(fraction_digits + self.shift - exponent, Rounding::HalfEven)?;
-            Some(scaled.unsigned_abs().to_string())
+            Some(number.rounded(fraction_digits + self.shift - exponent, Rounding::HalfEven)?.unsigned_abs())
         };
+        if self.min_exponent_digits.is_none() || number.significant_digits() == 0 {
+            return Some((digits_for(0)?, 0));
+        }
         let estimate = self.exponent_for(number.magnitude() + self.shift);
         // Rounding 9.99 up makes it a digit longer, so the exponent is computed again from the rounded digits.
-        let magnitude = digits_for(estimate)?.len() as i64 - fraction_digits + estimate;
-        let exponent = if number.significant_digits() == 0 { 0 } else { self.exponent_for(magnitude) };
+        let length = i64::from(digits_for(estimate)?.max(1).ilog10()) + 1;
+        let exponent = self.exponent_for(length - fraction_digits + estimate);
         Some((digits_for(exponent)?, exponent))
     }
 
     /// The exponent to display for a number with `magnitude` digits before its point.
     fn exponent_for(&self, magnitude: i64) -> i64 {
-        if self.min_exponent_digits.is_none() {
-            return 0;
-        }
         // In engineering notation, such as `##0.0E0`, the exponent is a multiple of the number of integer digits.
         if self.max_integer_digits > self.min_integer_digits.max(1) {
             let step = self.max_integer_digits as i64;
@@ -167,35 +176,44 @@ impl NumberPattern {
         magnitude - self.min_integer_digits.max(self.max_integer_digits.min(1)) as i64
     }
 
-    /// Parses text in this pattern, and returns the number as plain text in scientific notation.
-    pub fn parse(&self, text: &str) -> Option<String> {
+    /// Parses text in this pattern, and writes the number to `plain` as plain text.
+    pub fn parse<'p>(&self, text: &str, plain: &'p mut String) -> Option<&'p str> {
         let (sign, digits) = match self.negative.strip(text) {
             Some(digits) if self.negative != self.positive => ("-", digits),
             _ => ("", self.positive.strip(text)?),
         };
         let (mantissa, exponent) = digits.split_once(['E', 'e']).unwrap_or((digits, "0"));
-        let (integer, fraction) = mantissa.split_once(self.locale.decimal_separator()).unwrap_or((mantissa, ""));
+        let (integer, fraction) = split_once(mantissa, self.decimal_separator).unwrap_or((mantissa, ""));
         let exponent = i64::from(exponent.parse::<i32>().ok()?) - self.shift;
-        let plain = format!("{sign}{}.{fraction}e{exponent}", self.ungrouped(integer)?);
-        let is_number = Number::parse(&plain).is_some() && !plain.contains(',');
+        plain.clear();
+        plain.push_str(sign);
+        self.push_ungrouped(integer, plain)?;
+        plain.extend([".", fraction, "e", itoa::Buffer::new().format(exponent)]);
+        let is_number = Number::parse(plain).is_some() && !plain.contains(',');
         is_number.then_some(plain)
     }
 
     /// Removes the grouping separators. The last group must be complete, or `1.5` would be fifteen in German.
-    fn ungrouped(&self, integer: &str) -> Option<String> {
-        let separator = self.locale.group_separator();
-        let groups: Vec<&str> = if separator.trim().is_empty() {
-            integer.split(char::is_whitespace).collect()
-        } else {
-            integer.split(separator).collect()
-        };
-        if let [_, .., last] = groups[..]
-            && last.len() != self.group_size.unwrap_or(3)
+    fn push_ungrouped(&self, integer: &str, out: &mut String) -> Option<()> {
+        let is_space = self.group_separator.trim().is_empty();
+        let mut rest = integer;
+        while let Some((group, after)) =
+            if is_space { rest.split_once(char::is_whitespace) } else { split_once(rest, self.group_separator) }
         {
-            return None;
+            out.push_str(group);
+            rest = after;
         }
-        Some(groups.concat())
+        out.push_str(rest);
+        (rest.len() == integer.len() || rest.len() == self.group_size.unwrap_or(3)).then_some(())
     }
+}
+
+/// As [`str::split_once`], whose searcher takes longer to build than a number takes to read.
+fn split_once<'t>(text: &'t str, separator: &str) -> Option<(&'t str, &'t str)> {
+    let first = *separator.as_bytes().first()?;
+    let is_match = |(offset, byte): (usize, u8)| byte == first && text[offset..].starts_with(separator);
+    let offset = text.bytes().enumerate().position(is_match)?;
+    Some((&text[..offset], &text[offset + separator.len()..]))
 }
 
 #[cfg(test)]
@@ -207,6 +225,12 @@ mod tests {
 
     fn pattern(java: &str, locale: &str) -> NumberPattern {
         NumberPattern::new(java, Locale::named(locale).unwrap()).unwrap()
+    }
+
+    fn formatted(pattern: &NumberPattern, plain: &str) -> String {
+        let mut text = String::new();
+        pattern.format(plain, &mut text).unwrap();
+        text
     }
 
     #[test]
@@ -232,9 +256,9 @@ mod tests {
             ("##0.0E0", "12345", "12.3E3"),
             ("0.0", "NaN", "NaN"),
         ] {
-            assert_eq!(pattern(java, "").format(plain).unwrap(), expected, "{java}");
+            assert_eq!(formatted(&pattern(java, ""), plain), expected, "{java}");
         }
-        assert_eq!(pattern("#,##0.00", "de").format("1234.5").unwrap(), "1.234,50");
+        assert_eq!(formatted(&pattern("#,##0.00", "de"), "1234.5"), "1.234,50");
     }
 
     #[test]
@@ -251,7 +275,7 @@ mod tests {
             ("$#", "en", "12", None),
             ("#", "en", "", None),
         ] {
-            let parsed = pattern(java, locale).parse(text).map(|plain| plain.parse::<f64>().unwrap());
+            let parsed = pattern(java, locale).parse(text, &mut String::new()).map(|plain| plain.parse::<f64>().unwrap());
             assert_eq!(parsed, expected, "{text:?} in {java} and {locale}");
         }
     }
@@ -272,8 +296,8 @@ mod tests {
         check_property(500, cases, |(java, locale, cents, dropped_digits)| {
             let cents = cents / 10_i64.pow(dropped_digits);
             let pattern = pattern(java, locale);
-            let text = pattern.format(&format!("{cents}e-2")).unwrap();
-            let parsed = pattern.parse(&text).and_then(|plain| Number::parse(&plain)?.rounded(2, Rounding::Exact));
+            let text = formatted(&pattern, &format!("{cents}e-2"));
+            let parsed = pattern.parse(&text, &mut String::new()).and_then(|plain| Number::parse(plain)?.rounded(2, Rounding::Exact));
             assert_eq!(parsed, Some(cents.into()), "{text}");
         });
     }

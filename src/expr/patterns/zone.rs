@@ -56,6 +56,7 @@ impl Zone {
         }
     }
 
+    #[inline]
     fn offset_at(self, utc: NaiveDateTime) -> FixedOffset {
         match self {
             Self::Named(zone) => zone.offset_from_utc_datetime(&utc).fix(),
@@ -64,8 +65,10 @@ impl Zone {
     }
 
     /// The local time in this zone at a time in UTC.
+    #[inline]
     pub fn to_local(self, utc: NaiveDateTime) -> Option<NaiveDateTime> {
-        utc.checked_add_offset(self.offset_at(utc))
+        let offset = self.offset_at(utc);
+        if offset.local_minus_utc() == 0 { Some(utc) } else { utc.checked_add_offset(offset) }
     }
 
     /// The time in UTC at a local time. Around a change of offset, an ambiguous time is the earlier one, and a time

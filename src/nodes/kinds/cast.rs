@@ -77,14 +77,18 @@ fn build(context: &mut BuildContext, config: &CastConfig) -> Result<NodePlan> {
     config.columns.require("choose a column and its type")?;
     let mut rows = context.inputs[0];
     let cast = if config.on_error == OnError::Null { functions::cast_or_null_counted } else { functions::cast_or_null };
+    let mut results = Vec::new();
     let casts = context.each_line(&config.columns, |context, line| {
         let (name, ty, format) = parser::formatted_declaration(line)?;
         let value = context.in_scope(rows, ExprContext::Row, |scope| scope.path(&[&name]))?;
         let name = value.as_path().map_or(name, |path| path.concat());
         let result = cast(value.clone(), &ty, &format)?;
-        let result = context.hide(&mut rows, HiddenColumn::Scratch(&format!("cast:{name}")), result);
-        Ok((misfit(&name, value, &result, &format)?, (name, result)))
+        let hidden = HiddenColumn::Scratch(&format!("cast:{name}")).name();
+        let read = Expr::column(&hidden, &result.ty);
+        results.push((hidden, result));
+        Ok((misfit(&name, value, &read, &format)?, (name, read)))
     })?;
+    context.hide_all(&mut rows, results);
     let (reasons, mut changed): (Vec<_>, Vec<_>) = casts.into_iter().unzip();
     let reason = context.hide(&mut rows, HiddenColumn::Scratch("cast"), call(Func::Coalesce, reasons)?);
     let mut marker = None;

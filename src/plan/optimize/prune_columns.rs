@@ -1,11 +1,12 @@
 //! Column pruning: which columns, and which fields inside them, are in use. Readers skip the rest.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::{Demand, Subplan};
+use crate::expr::functions::Func;
 use crate::expr::{Expr, ExprKind, HiddenColumn};
 use crate::plan::{Join, Operator, Plan, Relation, RelationId};
-use crate::value::Projection;
+use crate::value::{Projection, Type};
 
 /// What is needed of each relation of a subplan.
 pub fn prune_columns(subplan: &Subplan) -> BTreeMap<RelationId, Projection> {
@@ -117,16 +118,61 @@ impl Join {
     }
 }
 
-/// Adds what is read to compute the part `wanted` of `expr`. Only a path narrows it: a function gets whole values.
+/// Adds what is read to compute the part `wanted` of `expr`.
 fn add_reads(input: &mut Projection, expr: &Expr, wanted: Projection) {
-    match &expr.kind {
-        ExprKind::Column(name) => input.add(wanted.within(name)),
-        ExprKind::RowNumber => input.add(Projection::All.within(&HiddenColumn::ROW_NUMBER.name())),
-        ExprKind::Field(name) => add_reads(input, &expr.args[0], wanted.within(name)),
-        _ => {
-            for arg in &expr.args {
-                add_reads(input, arg, Projection::All);
+    Reads { input, variables: HashMap::new() }.add(expr, wanted);
+}
+
+struct Reads<'a> {
+    input: &'a mut Projection,
+    /// What has been read of the variables of the enclosing lambdas.
+    variables: HashMap<&'a str, Projection>,
+}
+
+impl<'a> Reads<'a> {
+    /// Paths and some functions on arrays narrow what is read. Any other function gets whole values.
+    fn add(&mut self, expr: &'a Expr, wanted: Projection) {
+        match &expr.kind {
+            ExprKind::Column(name) => self.input.add(wanted.within(name)),
+            ExprKind::Variable(name) => self.variables.entry(name).or_default().add(wanted),
+            ExprKind::RowNumber => self.input.add(Projection::All.within(&HiddenColumn::ROW_NUMBER.name())),
+            ExprKind::Field(name) => self.add(&expr.args[0], wanted.within(name)),
+            ExprKind::Call(function) if expr.args.first().is_some_and(has_structs) => {
+                let mut of_elements = match function.id {
+                    Func::Filter | Func::Sort | Func::At | Func::Slice => wanted,
+                    Func::Size | Func::Map | Func::MapIndex | Func::MapIf | Func::Reduce => Projection::default(),
+                    _ => Projection::All,
+                };
+                for arg in &expr.args[1..] {
+                    of_elements.add(self.add_argument(arg));
+                }
+                self.add(&expr.args[0], of_elements);
+            }
+            _ => {
+                for arg in &expr.args {
+                    self.add_argument(arg);
+                }
             }
         }
     }
+
+    /// Adds all of an argument. For a lambda, it returns what that reads of the elements.
+    fn add_argument(&mut self, arg: &'a Expr) -> Projection {
+        self.add(arg, Projection::All);
+        let mut of_elements = Projection::default();
+        if let ExprKind::Lambda(variables) = &arg.kind {
+            for (name, _) in variables {
+                let read = self.variables.remove(name.as_str()).unwrap_or_default();
+                if name.starts_with("#item") {
+                    of_elements.add(read);
+                }
+            }
+        }
+        of_elements
+    }
+}
+
+/// Whether this is an array of structs.
+fn has_structs(array: &Expr) -> bool {
+    matches!(&array.ty, Type::Array(element) if matches!(**element, Type::Struct(_)))
 }

@@ -77,16 +77,15 @@ impl Lowering<'_, '_> {
 
     /// Computes values into hidden columns, so that counting them does not compute them again.
     fn computed_once(&mut self, values: Columns) -> Columns {
-        let mut hidden: Columns = every_column(&self.context.plan[self.rows].hidden).collect();
+        let first_number = self.context.plan[self.rows].hidden.len();
+        let mut hidden = Vec::new();
         let mut reads = Vec::new();
         for (name, value) in values {
-            let scratch = HiddenColumn::Scratch(&format!("clean {}:{name}", hidden.len())).name();
+            let scratch = HiddenColumn::Scratch(&format!("clean {}:{name}", first_number + hidden.len())).name();
             reads.push((name, Expr::column(&scratch, &value.ty)));
             hidden.push((scratch, value));
         }
-        let columns = self.context.columns(self.rows);
-        self.rows = self.context.project(self.rows, every_column(&columns), hidden);
-        self.context.plan.amend(self.rows).columns = columns;
+        self.context.hide_all(&mut self.rows, hidden);
         reads
     }
 
