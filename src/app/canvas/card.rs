@@ -7,6 +7,7 @@ use super::camera::Camera;
 use super::ports::Socket;
 use crate::app::Scene;
 use crate::app::analyzer::Status;
+use crate::app::problems;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, icon, paint_line};
 use crate::diagnostics::{ErrorKind, messages};
@@ -98,7 +99,10 @@ impl Footer {
             Status::Problem(problem) if problem.kind == ErrorKind::Unfinished => {
                 alert(icon::INFO, theme.accent, widgets::sentence(&problem.text()))
             }
-            Status::Problem(problem) => alert(icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&problem.text())),
+            Status::Problem(problem) => {
+                let labelled = scene.flow.node(node).map(|node| problems::with_labels(node, &problem.text()));
+                alert(icon::WARNING_CIRCLE, theme.problem, widgets::sentence(&labelled.unwrap_or_default()))
+            }
             Status::Ready(report) => {
                 let rows = messages::counted(report.rows_out.unwrap_or(0), "row");
                 match report.warnings().len() as u64 {

@@ -8,6 +8,7 @@ use super::cell_view::{self, CellText, CellView};
 use super::{Answer, buttons_enabled, close_button};
 use crate::app::background::Task;
 use crate::app::commands::Command;
+use crate::app::problems;
 use crate::app::theme::{self, Theme};
 use crate::app::widgets::{self, LIST_ROW_HEIGHT, Named, icon};
 use crate::app::{Action, Scene};
@@ -97,7 +98,7 @@ impl Navigator {
         self.poll();
         if let Some(problem) = &self.problem {
             ui.heading("This file cannot be shown");
-            widgets::problem(ui, problem);
+            problems::show_for_file(ui, problem, None);
             return close_button(ui, "Close");
         }
         let is_working = self.is_working();
@@ -248,7 +249,7 @@ fn show_preview(ui: &mut Ui, part: &Part) {
     });
     if let Some(problem) = &part.problem {
         let note = (!problem.fixes.is_empty()).then_some("Once it is a source, a button settles this.");
-        widgets::problem_with_note(ui, problem, note);
+        problems::show_for_file(ui, problem, note);
     }
     match &part.sample {
         Some(sample) if sample.columns.is_empty() => widgets::empty_state(ui, icon::TABLE, "No rows", ""),

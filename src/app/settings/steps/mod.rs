@@ -10,6 +10,7 @@ pub(super) use input::StepLookups;
 
 use super::Form;
 use crate::app::Action;
+use crate::app::problems;
 use crate::app::step_menu::StepMenu;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named, icon};
@@ -89,7 +90,7 @@ impl Form<'_> {
                         StepEditor { scene: self.scene, lookups: &mut self.lookups.step }.show(ui, step);
                     }
                     if let Some(problem) = problem {
-                        widgets::problem(ui, problem);
+                        problems::show(ui, self.scene, problem, self.actions);
                     }
                 });
             }

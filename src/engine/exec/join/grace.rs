@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::{SortOptions, concat_batches, take_record_batch};
-use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::build::Builder;
 use super::probe::{MatchCounts, probe};
 use super::{HashJoin, with_unmatched_right};
 use crate::diagnostics::Result;
-use crate::engine::exec::session;
+use crate::engine::exec::sort::sort_by_columns;
 use crate::engine::exec::spill::{SpillBuffer, SpilledBatch, compact, read_all};
 use crate::engine::exec::stream::{BatchStream, Stream, lazily, slices};
 use crate::expr::HiddenColumn;
@@ -29,12 +28,8 @@ type Stored = (SpilledBatch, usize);
 
 /// Partitions both sides by key, joins each pair of partitions, and restores the order by sorting on row numbers. The
 /// output still has the two row number columns.
-pub(super) async fn grace_hash_join(
-    session: SessionContext,
-    join: &HashJoin,
-    left: BatchStream,
-    right: BatchStream,
-) -> Result<BatchStream> {
+pub(super) async fn grace_hash_join(join: &HashJoin, left: BatchStream, right: BatchStream) -> Result<BatchStream> {
+    let pool = join.pool.clone();
     let new_stream = left.factory();
     let of_chunks = left.chunk_factory();
     let left = with_row_numbers(left, LEFT_ROW_NUMBER)?;
@@ -68,7 +63,7 @@ pub(super) async fn grace_hash_join(
         (schema.index_of(&LEFT_ROW_NUMBER.name())?, nulls_last),
         (schema.index_of(&RIGHT_ROW_NUMBER.name())?, nulls_last),
     ];
-    session::sort(session, new_stream(schema, joined.boxed()), &order)
+    Ok(sort_by_columns(new_stream(schema, joined.boxed()), &order, pool))
 }
 
 fn indexed_bytes((batch, rows): &Stored) -> usize {

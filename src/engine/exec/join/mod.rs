@@ -13,7 +13,6 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Schema, SchemaRef};
 use build::{BuildSide, Builder};
-use datafusion::prelude::SessionContext;
 use futures::{StreamExt, TryStreamExt, stream};
 use grace::grace_hash_join;
 use probe::{MatchCounts, probe};
@@ -64,7 +63,6 @@ impl HashJoin {
 }
 
 pub fn join(
-    session: SessionContext,
     [left, right]: [BatchStream; 2],
     plan: &Join,
     projection: &Projection,
@@ -100,7 +98,7 @@ pub fn join(
             if builder.is_over_budget() {
                 let all = stream::iter(builder.into_batches()).map(Ok).chain(batches.map_ok(|(_, batch)| batch));
                 let right = new_stream(join.right_schema.clone(), all.boxed());
-                let joined = grace_hash_join(session, &join, left, right).await?;
+                let joined = grace_hash_join(&join, left, right).await?;
                 return select(joined, schema.fields().iter().map(|field| field.name().as_str()));
             }
         }

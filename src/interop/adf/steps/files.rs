@@ -14,6 +14,7 @@ use crate::expr::syntax::parser;
 use crate::flow::template;
 use crate::formats::detected::JsonForm;
 use crate::formats::infer::ReadSchema;
+use crate::formats::io::file_list;
 use crate::formats::{Format, Source};
 use crate::interop::adf::arguments::{flag, integer, text};
 use crate::interop::adf::export::{Exporter, cannot};
@@ -79,7 +80,7 @@ pub fn unexported_settings(config: &ReadConfig, format: Option<Format>) -> Vec<&
         // These say what ADF does anyway, or only make Flowmill stop where ADF goes on.
         short_rows: _, missing_columns: _, allow_empty: _,
         // ADF has nothing like these.
-        comment: _, widths: _, fill_merged: _, allow_nan: _,
+        comment: _, widths: _, fill_merged: _, allow_nan: _, column_aliases: _,
     } = config;
     let mut exported = vec![ReadConfig::SHORT_ROWS.key, ReadConfig::MISSING_COLUMNS.key, ReadConfig::ALLOW_EMPTY.key];
     let is_as_in_adf = [
@@ -109,6 +110,11 @@ pub fn unexported_settings(config: &ReadConfig, format: Option<Format>) -> Vec<&
 
 /// Refuses files of which ADF would make other rows.
 pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
+    if file_list::at_end_of(paths::written(exporter.node)).is_some() {
+        return Err(
+            cannot(&SourceConfig::PATH, "read a list of files").with_hint("Put a folder or a pattern in `path`")
+        );
+    }
     let Some(scan) = facts.scan else { return Ok(()) };
     let source = &scan.source;
     let detected = &facts.detected;
@@ -144,7 +150,7 @@ pub fn check(exporter: &Exporter, facts: &SourceFacts) -> Result<()> {
     }
     if source.format == Format::Delimited && has_guarded_formula(source, &detected.delimiter)? {
         let error = cannot(&ReadConfig::SPREADSHEET, "take the apostrophe off a formula");
-        return Err(error.with_hint("With false it stays here too"));
+        return Err(error.with_fixes([ReadConfig::SPREADSHEET.fix("Keep the apostrophe here too", false)]));
     }
     Ok(())
 }
