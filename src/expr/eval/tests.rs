@@ -137,7 +137,8 @@ fn nesting_does_not_multiply_the_work() {
 
 #[test]
 fn random_values_are_not_shared() {
-    let rows = arrays::batch(vec![(crate::expr::HiddenColumn::ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1);
+    let rows =
+        arrays::batch(vec![(crate::expr::HiddenColumn::ROW_NUMBER.name(), Arc::new(Int64Array::from(vec![1])))], 1);
     let distinct = checked("size(distinct(mapLoop(200, upper(uuid())) + [uuid(), uuid()]))").unwrap();
     assert_eq!(run(&distinct, &rows.unwrap(), 1).unwrap().0, [Some("202".into())]);
 }

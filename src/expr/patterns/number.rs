@@ -275,7 +275,8 @@ mod tests {
             ("$#", "en", "12", None),
             ("#", "en", "", None),
         ] {
-            let parsed = pattern(java, locale).parse(text, &mut String::new()).map(|plain| plain.parse::<f64>().unwrap());
+            let parsed =
+                pattern(java, locale).parse(text, &mut String::new()).map(|plain| plain.parse::<f64>().unwrap());
             assert_eq!(parsed, expected, "{text:?} in {java} and {locale}");
         }
     }
@@ -297,7 +298,9 @@ mod tests {
             let cents = cents / 10_i64.pow(dropped_digits);
             let pattern = pattern(java, locale);
             let text = formatted(&pattern, &format!("{cents}e-2"));
-            let parsed = pattern.parse(&text, &mut String::new()).and_then(|plain| Number::parse(plain)?.rounded(2, Rounding::Exact));
+            let parsed = pattern
+                .parse(&text, &mut String::new())
+                .and_then(|plain| Number::parse(plain)?.rounded(2, Rounding::Exact));
             assert_eq!(parsed, Some(cents.into()), "{text}");
         });
     }

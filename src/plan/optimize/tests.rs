@@ -90,6 +90,23 @@ fn a_path_reads_one_field_and_a_function_the_whole_value() {
 }
 
 #[test]
+fn a_lambda_reads_only_the_fields_that_it_uses() {
+    for (text, expected) in [
+        ("size(items)", "(items())"),
+        ("size(filter(items, #item.qty > id))", "(id items(qty))"),
+        ("find(items, #index > 1).sku", "(items(sku))"),
+        ("map(items, reduce(items, 0, #acc + #item_1.qty, #result))", "(items(qty))"),
+        ("sort(items, #item1.qty - #item2.qty).sku", "(items(qty sku))"),
+        ("filter(items, #item.qty > 1)", "(items)"),
+        ("map(items, toJson(#item))", "(items)"),
+    ] {
+        let mut sketch = Sketch::new();
+        let last = sketch.project(sketch.scan, &[("a", text)]);
+        assert_eq!(sketch.paths_read(last), expected, "{text}");
+    }
+}
+
+#[test]
 fn pruning_follows_renames_and_drops_unused_results() {
     let mut sketch = Sketch::new();
     let renamed = sketch.project(sketch.scan, &[("who", "buyer"), ("unused", "upper(note)")]);

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use crate::diagnostics::Result;
 use crate::engine::exec::stream::BatchStream;
 use crate::expr::eval::{EvalContext, ExprCompiler};
-use crate::expr::{AggregateFunction, HiddenColumn};
+use crate::expr::{AggregateFunction};
 use crate::plan::{Window, WindowFrame, WindowFunction};
 use crate::value::{arrays, cast};
 
@@ -23,20 +23,19 @@ pub fn applies_to(plan: &Window) -> bool {
 }
 
 pub fn carry_down(input: BatchStream, plan: &Window, context: EvalContext) -> Result<BatchStream> {
-    let mut compiler = ExprCompiler::new(input.schema.clone(), context);
     let mut arguments = Vec::new();
     let mut last_values = Vec::new();
     for column in &plan.columns {
         let Some(argument) = &column.arg else { continue };
-        arguments.push((column.clone(), compiler.compile_column(&column.name, argument)?));
+        arguments.push((column.name.clone(), argument.clone()));
         last_values.push((column.name.clone(), new_null_array(&column.ty.to_arrow(), 1)));
     }
+    let arguments = ExprCompiler::new(input.schema.clone(), context).compile_columns(arguments.iter())?;
+    let types: Vec<_> = plan.columns.iter().map(|column| column.ty.clone()).collect();
     let with_arguments = input.map(move |batch| {
-        let mut columns = Vec::new();
-        for (column, argument) in &arguments {
-            let values =
-                argument.evaluate(&batch).map_err(|error| error.prefixed(HiddenColumn::display_name(&column.name)))?;
-            columns.push((column.name.clone(), cast::widen(&values, &column.ty)?));
+        let mut columns = arguments.evaluate(&batch)?;
+        for ((_, values), ty) in columns.iter_mut().zip(&types) {
+            *values = cast::widen(values, ty)?;
         }
         arrays::with_columns(&batch, columns)
     })?;
