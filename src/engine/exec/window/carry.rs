@@ -5,8 +5,8 @@ use futures::StreamExt;
 
 use crate::diagnostics::Result;
 use crate::engine::exec::stream::BatchStream;
+use crate::expr::AggregateFunction;
 use crate::expr::eval::{EvalContext, ExprCompiler};
-use crate::expr::{AggregateFunction};
 use crate::plan::{Window, WindowFrame, WindowFunction};
 use crate::value::{arrays, cast};
 
