@@ -251,7 +251,20 @@ fn parse_partial_date(text: &str) -> Option<NaiveDate> {
     NaiveDate::from_ymd_opt(year.parse().ok()?, month.parse().ok()?, 1)
 }
 
+/// Parses exactly the form `2024-03-01 17:45:30`, with a space or a `T`, much faster than the general parser does.
+fn parse_whole_seconds(text: &str) -> Option<NaiveDateTime> {
+    let &[b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2] = text.as_bytes().get(10..)? else { return None };
+    let pair = |tens: u8, ones: u8| Some(char::from(tens).to_digit(10)? * 10 + char::from(ones).to_digit(10)?);
+    NaiveDate::from_epoch_days(time::parse_date(&text[..10])?)?.and_hms_opt(pair(h1, h2)?, pair(m1, m2)?, pair(s1, s2)?)
+}
+
 fn parse_iso(text: &str) -> Option<NaiveDateTime> {
+    if let Some(datetime) = parse_whole_seconds(text) {
+        return Some(datetime);
+    }
+    if let Some(days) = time::parse_date(text) {
+        return NaiveDate::from_epoch_days(days).map(Into::into);
+    }
     time::parse_timestamp(text).or_else(|| parse_basic_date(text).or_else(|| parse_partial_date(text)).map(Into::into))
 }
 
