@@ -28,9 +28,12 @@ use crate::compile::CompiledFlow;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::expr::eval::EvalContext;
+use crate::formats::RowFilter;
 use crate::formats::io::chunk::ORIGIN_COLUMN;
 use crate::nodes::BoundPlan;
-use crate::plan::optimize::{Demand, Root, Subplan, prune_columns, push_down_limits, split_documents};
+use crate::plan::optimize::{
+    Demand, Root, Subplan, prune_columns, push_down_filters, push_down_limits, reduce_frames, split_documents,
+};
 use crate::plan::{Aggregate, NodeId, Operator, RelationId};
 use crate::value::Projection;
 
@@ -126,6 +129,8 @@ impl Engine {
         let subplan = &query.subplan;
         let projections = prune_columns(subplan);
         let limits = push_down_limits(subplan);
+        let mut filters = push_down_filters(subplan);
+        let replacements = reduce_frames(subplan)?;
         let split_paths = split_documents(subplan);
         let scans = subplan.computed().filter_map(|(id, _)| query.plan.scan(id));
         let byte_counter = control.begin(query.phase, scans.map(|scan| scan.source.bytes()).sum());
@@ -147,10 +152,19 @@ impl Engine {
             let count = execution.counts.entry(id).or_default().clone();
             let projection = &projections[&id];
             let stream = if let Some(scan) = query.plan.scan(id) {
+                let filter = filters.remove(&id).map(|filter| RowFilter {
+                    predicate: filter.predicate,
+                    counts: filter
+                        .relations
+                        .iter()
+                        .map(|id| execution.counts.entry(*id).or_default().clone())
+                        .collect(),
+                });
                 let request = ScanRequest {
                     scan,
                     projection,
                     limit: limits.get(&id).copied(),
+                    filter,
                     split_path: split_paths.get(&id).copied(),
                     stats,
                     count,
@@ -161,11 +175,12 @@ impl Engine {
                 let inputs = unclaimed.take_inputs(&relation.inputs, self.memory());
                 let eval_context = EvalContext { stats, caches: caches.clone() };
                 let limit = limits.get(&id).copied();
-                self.operator(&relation.operator, inputs, projection, limit, eval_context, query.mode)
+                let operator = replacements.get(&id).unwrap_or(&relation.operator);
+                self.operator(operator, inputs, projection, limit, eval_context, query.mode)
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
-            unclaimed.add(subplan, id, stream.of_relation(relation));
+            unclaimed.add(subplan, id, stream.of_relation(relation).with_chunk_bytes(self.options.chunk_bytes));
         }
         for root in &subplan.roots {
             let stream = unclaimed.take(root.relation);
@@ -215,7 +230,7 @@ impl Engine {
             Operator::Sort(keys) => {
                 sort::sort(input.counted(self.counters.rows_sorted.clone()), keys, limit, context, self.pool.clone())
             }
-            Operator::Window(window) => window::window(self.pool.clone(), input, window, context, memory),
+            Operator::Window(window) => window::window(input, window, context, self.pool.clone()),
             Operator::Join(join) => join::join([input, inputs.remove(0)], join, projection, context, self.pool.clone()),
             Operator::Union => operators::union(input, inputs),
             Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),

@@ -1,12 +1,12 @@
 //! Resolves what was observed, with what the user declared, into the schema to read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::observed::{MAX_FIELDS, ObservedObject, ObservedSchema};
-use super::read_schema::{FieldSchema, ReadSchema, StructSchema};
+use super::read_schema::{FieldSchema, ReadSchema, StatedType, StructSchema};
 use super::scalars::{NameHint, ObservedScalars, Typing};
 use super::{LONE_VALUE, XML_TEXT};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
@@ -21,6 +21,8 @@ pub struct ReadHints {
     pub maps: HashSet<Origin>,
     /// The values of untyped text to leave as they are written, since a pattern says how to read them.
     pub texts: HashSet<Origin>,
+    /// The values whose written text a node works on, each with that node's name. The compiler moves them to `texts`.
+    pub edited: HashMap<Origin, String>,
 }
 
 impl ReadHints {
@@ -87,7 +89,7 @@ impl SchemaResolver<'_> {
                 self.structure(fields, Some(declared), path).map(ReadSchema::Struct)
             }
             (Some(ty), _) => Ok(ReadSchema::declared(ty)),
-            (None, Some(stated)) => Ok(ReadSchema::Stated(stated)),
+            (None, Some(stated)) => Ok(ReadSchema::Stated(StatedType { used: stated.clone(), whole: stated })),
             (None, None) => self.inferred(observed, path),
         }
     }

@@ -1,14 +1,19 @@
 //! The form that filters the grid by one column. Each change applies at once.
 
+use std::sync::Arc;
+
 use egui::Ui;
 
-use super::{Subject, SummaryLookup, option, options, submit, title};
+use super::{Subject, option, options, submit, title};
+use crate::app::all_rows::AllRows;
+use crate::app::memo::Memo;
 use crate::app::preview::column_name;
-use crate::app::value_list::ValueList;
+use crate::app::value_list::{Listing, ValueList};
 use crate::app::widgets::{self, Named, icon};
 use crate::authoring::view_filter::{self, ColumnFilter, FilterTest};
 use crate::authoring::view_steps::ViewSteps;
-use crate::diagnostics::ErrorKind;
+use crate::diagnostics::{Error, ErrorKind, Result};
+use crate::flow::Node;
 use crate::value::Type;
 
 pub struct FilterForm {
@@ -17,12 +22,20 @@ pub struct FilterForm {
     applied: Option<ColumnFilter>,
     /// Whether the field for the value has yet to get the keyboard focus.
     wants_focus: bool,
-    pub(super) lookup: SummaryLookup,
+    /// The rows that pass the other filters, by the analysis and the nodes that give them.
+    rows: Memo<(u64, Vec<Node>), Result<AllRows>>,
+    pub(super) values: Box<ValueList>,
 }
 
 impl FilterForm {
     pub fn editing(filter: &ColumnFilter) -> Self {
-        Self { draft: filter.clone(), applied: Some(filter.clone()), wants_focus: true, lookup: Default::default() }
+        Self {
+            draft: filter.clone(),
+            applied: Some(filter.clone()),
+            wants_focus: true,
+            rows: Memo::default(),
+            values: Box::default(),
+        }
     }
 
     /// Edits the column's filter, or starts one if it has none.
@@ -42,6 +55,7 @@ impl FilterForm {
             ui.close();
             return None;
         };
+        self.values.poll();
         let mut steps = subject.steps.clone();
         let index = steps.filters.iter().position(|filter| Some(filter) == self.applied.as_ref());
         if let Some(index) = index {
@@ -84,10 +98,21 @@ impl FilterForm {
     /// Lists the values of the rows that pass the `other` filters.
     fn show_values(&mut self, ui: &mut Ui, subject: &Subject, other: &ViewSteps) {
         let unsorted = ViewSteps { filters: other.filters.clone(), order: vec![] };
-        let Some(summary) = self.lookup.follow(ui, subject, unsorted.nodes(subject.columns)) else { return };
-        let columns = summary.columns.names().position(|name| name == self.draft.column).into_iter().collect();
-        let list = ValueList { summary: &summary, columns, offers_null: true, verb: "Filter by" };
-        list.show(ui, ui.id().with("listed values"), &mut self.draft.values);
+        let Some(analysis) = subject.analyzer.analysis() else { return };
+        let chain = unsorted.nodes(subject.columns);
+        let rows = self.rows.get((analysis.serial, chain.clone()), || {
+            let (compiled, port) = analysis.compiled.extended(&analysis.job, subject.port, &chain)?;
+            let relation = compiled.relation(&port).ok_or_else(|| Error::unfinished("there are no rows yet"))?;
+            Ok(AllRows { engine: subject.analyzer.engine.clone(), compiled: Arc::new(compiled), relation })
+        });
+        match rows {
+            Ok(rows) => {
+                let columns = std::slice::from_ref(&self.draft.column);
+                let listing = Listing { rows, columns, offers_null: true, verb: "Filter by" };
+                self.values.show(ui, ui.id().with("listed values"), &listing, &mut self.draft.values);
+            }
+            Err(error) => widgets::problem(ui, error),
+        }
     }
 
     fn show_operands(&mut self, ui: &mut Ui, ty: &Type) {
