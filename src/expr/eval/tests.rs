@@ -89,7 +89,10 @@ fn a_shortcut_gives_what_another_spelling_gives() {
         ("reduce(XS, 0, 1 / #item + #acc, #result / n)", "reduce(XS, 0, 1 / #item + #acc + 0, #result / n)"),
         ("reduce(XS, 0.0, #acc + #item * 0.5, #result)", "reduce(XS, 0.0, #acc + #item * 0.5 + 0, #result)"),
         ("between(n + 0, m, 2)", "between(n, m, 2)"),
-        ("toTimestamp(\"2024-02-2{n + 3} 2{m}:59:{n * 30}\")", "toTimestamp(\"2024-02-2{n + 3} 2{m}:59:{n * 30}+00:00\")"),
+        (
+            "toTimestamp(\"2024-02-2{n + 3} 2{m}:59:{n * 30}\")",
+            "toTimestamp(\"2024-02-2{n + 3} 2{m}:59:{n * 30}+00:00\")",
+        ),
         ("pMod(n, m)", "(n % m + m) % m"),
         ("regexExtract(t, `\\b(\\w+)$`)", "regexExtract(t, `\\b((\\w+))$`, 2)"),
         ("toDate(addDays(toTimestamp(-5), n))", "toDate(toString(addDays(toTimestamp(-5), n)))"),
