@@ -122,7 +122,9 @@ fn check_scalars_against_columns(call: &Expr) {
 #[test]
 fn every_function_takes_scalars_beside_columns() {
     for function in functions::all().iter().filter(|function| function.context == ExprContext::Row) {
-        if let Ok(example) = checked(function.example.0)
+        // The delimiter of toDelimited cannot be a column.
+        if function.id != functions::Func::ToDelimited
+            && let Ok(example) = checked(function.example.0)
             && !example.reads_row_numbers()
             && example.evaluate().is_ok()
         {

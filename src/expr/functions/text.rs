@@ -245,23 +245,35 @@ fn concat_with_separator(call: &KernelCall) -> Result<ArrayRef> {
 
 #[inline]
 fn push_upper(text: &str, out: &mut String) {
-    push_in_case(text, out, str::make_ascii_uppercase, str::to_uppercase);
+    push_in_case(text, out, str::make_ascii_uppercase, char::to_uppercase);
 }
 
 #[inline]
 fn push_lower(text: &str, out: &mut String) {
-    push_in_case(text, out, str::make_ascii_lowercase, str::to_lowercase);
+    // Sigma is the only letter whose lower case depends on its neighbours.
+    if !text.is_ascii() && text.contains('Σ') {
+        return out.push_str(&text.to_lowercase());
+    }
+    push_in_case(text, out, str::make_ascii_lowercase, char::to_lowercase);
 }
 
+/// Changes the characters outside ASCII one by one, and then all the others in a loop that is vectorised.
 #[inline]
-fn push_in_case(text: &str, out: &mut String, change_ascii: impl Fn(&mut str), change: impl Fn(&str) -> String) {
-    if text.is_ascii() {
-        let start = out.len();
-        out.push_str(text);
-        change_ascii(&mut out[start..]);
-    } else {
-        out.push_str(&change(text));
+fn push_in_case<I>(text: &str, out: &mut String, change_ascii: impl Fn(&mut str), change: impl Fn(char) -> I)
+where
+    I: Iterator<Item = char>,
+{
+    let start = out.len();
+    let mut rest = text;
+    while !rest.is_ascii() {
+        let (ascii, other) = rest.split_at(rest.bytes().take_while(u8::is_ascii).count());
+        let mut chars = other.chars();
+        out.push_str(ascii);
+        out.extend(change(chars.next().expect("a character is not ASCII")));
+        rest = chars.as_str();
     }
+    out.push_str(rest);
+    change_ascii(&mut out[start..]);
 }
 
 fn push_capitalised(text: &str, out: &mut String) {
@@ -354,4 +366,28 @@ pub(super) fn split<'a>(
         lists.append(row.is_some());
     }
     Ok(Arc::new(lists.finish()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::sample::select;
+
+    use super::*;
+    use crate::testing::check_property;
+
+    #[test]
+    fn the_fast_paths_agree_with_the_standard_library() {
+        let text =
+            |length| vec(select(&["a", "Z", " ", "\u{a0}", "Å", "ß", "İ", "Σ", "\u{212a}", "ab"][..]), 0..length);
+        check_property(500, (text(30), text(3)), |(text, wanted)| {
+            let text = text.concat();
+            let mut both = String::new();
+            push_upper(&text, &mut both);
+            push_lower(&text, &mut both);
+            assert_eq!(both, text.to_uppercase() + &text.to_lowercase());
+            assert_eq!(find(&text, &wanted.concat()), text.find(&wanted.concat()));
+            assert_eq!(trimmed(&text), text.trim());
+        });
+    }
 }
