@@ -255,3 +255,14 @@ fn take_lists(lists: &ListArray, indices: &[u32]) -> Result<ArrayRef> {
     let offsets = OffsetBuffer::from_lengths(indices.iter().map(|index| range(index).len()));
     self::lists(offsets, take(lists.values(), &elements.into())?, None)
 }
+
+/// Repeats a scalar, which is an array of one value, for each of `rows` rows. Any other array stays as it is.
+pub fn broadcast(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    if array.len() != 1 || rows == 1 {
+        return Ok(array.clone());
+    }
+    if let Some((offsets, _)) = elements(array) {
+        offset((offsets[1] - offsets[0]) as usize * rows)?;
+    }
+    take(array, &UInt32Array::from(vec![0; rows]))
+}
