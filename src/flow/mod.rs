@@ -1,4 +1,4 @@
-//! The flow model: nodes, wires, parameters and layout. It knows neither egui nor DataFusion, nor what any node does.
+//! The flow model: nodes, wires, parameters and layout. It knows neither egui nor what any node does.
 
 mod document;
 mod edit;

@@ -6,7 +6,6 @@
 
 mod constant;
 mod distinct;
-mod errors;
 mod frame;
 mod lambda;
 mod program;
