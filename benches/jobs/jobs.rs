@@ -59,8 +59,7 @@ pub fn all() -> Vec<Job> {
     let parse = json!({ "kind": "parse", "columns": ["c = customer ? (name as string, city as string)"] });
     let filter = json!({ "kind": "filter", "condition": "id >= 100000 && id < 150000 && device == 'phone'" });
     let unmatched = json!({ "kind": "exists", "keep": "unmatched", "keys": ["email"] });
-    let running =
-        json!({ "kind": "window", "over": ["email"], "order": ["id"], "columns": ["total = sum(paid)"] });
+    let running = json!({ "kind": "window", "over": ["email"], "order": ["id"], "columns": ["total = sum(paid)"] });
     let pivot = json!({ "kind": "pivot", "key": "device", "group_by": ["email"], "columns": ["paid = sum(paid)"] });
     let clean = json!({ "kind": "clean", "steps": [
         { "do": "trim", "columns": ["email"] },

@@ -52,8 +52,9 @@ fn main() -> std::io::Result<()> {
     println!("| Job | Flowmill | DuckDB | Polars | Speed-up |\n|---|---|---|---|---|");
     for job in jobs::all().iter().filter(|job| chosen.is_empty() || chosen.iter().any(|name| name == job.name)) {
         let ours = time_flowmill(job, folder)?;
-        let peers = ["duckdb", "polars"]
-            .map(|peer| time("python3", &["-c", include_str!("peers.py"), peer, job.name, job.output], folder, job.output));
+        let peers = ["duckdb", "polars"].map(|peer| {
+            time("python3", &["-c", include_str!("peers.py"), peer, job.name, job.output], folder, job.output)
+        });
         let [duckdb, polars] = peers.map(|seconds| seconds.map_or(String::new(), |seconds| format!("{seconds:.2} s")));
         let fastest = peers.into_iter().flatten().reduce(f64::min);
         let speed_up = fastest.map_or(String::new(), |fastest| format!("{:.1}x", fastest / ours));

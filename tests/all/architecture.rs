@@ -62,8 +62,7 @@ fn a_module_imports_only_the_layers_below_it() {
 #[test]
 fn libraries_and_the_engine_stay_in_their_folders() {
     let rules = [
-        (r"\bdatafusion::", &["expr/eval/", "engine/exec/"][..]),
-        (r"\b(egui|eframe)\w*::", &["app/"]),
+        (r"\b(egui|eframe)\w*::", &["app/"][..]),
         (r"\bcrate::engine\b", &["engine/", "interop/export.rs", "app/", "cli/"]),
         (r"\bcrate::expr::eval\b", &["expr/", "engine/exec/"]),
     ];

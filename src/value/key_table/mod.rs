@@ -178,8 +178,7 @@ impl KeyTable {
         let mut slot = self.first_slot(hash);
         loop {
             let entry = self.slots[slot];
-            if ((entry ^ hash) & TAG_BITS == 0 && entry != EMPTY_SLOT && is_wanted(entry as u32)) || entry == EMPTY_SLOT
-            {
+            if entry == EMPTY_SLOT || ((entry ^ hash) & TAG_BITS == 0 && is_wanted(entry as u32)) {
                 return slot;
             }
             slot = (slot + 1) & (self.slots.len() - 1);
@@ -231,7 +230,7 @@ mod tests {
     fn keys_with_one_hash_stay_apart() {
         let key = |n: usize| {
             let text = ["short", "a text that is not inline", "a text that is not in line"].get(n % 4).copied();
-            ((n % 7 > 0).then_some(n as i64 % 7), text)
+            ((!n.is_multiple_of(7)).then_some(n as i64 % 7), text)
         };
         let hashed = |rows: std::ops::Range<usize>| {
             let longs: ArrayRef = Arc::new(rows.clone().map(|n| key(n).0).collect::<Int64Array>());
