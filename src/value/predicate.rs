@@ -25,4 +25,11 @@ pub enum Predicate {
 
 impl Predicate {
     pub const TRUE: Self = Self::And(Vec::new());
+
+    pub fn reads(&self, column: &str) -> bool {
+        match self {
+            Self::Compare { path, .. } | Self::IsNull(path) | Self::IsNotNull(path) => path[0] == column,
+            Self::And(parts) | Self::Or(parts) => parts.iter().any(|part| part.reads(column)),
+        }
+    }
 }

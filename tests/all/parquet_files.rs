@@ -120,13 +120,15 @@ fn skipped_rows_are_counted_and_not_read() {
     file[4..200].fill(0xff);
     let project = Project::new();
     project.write("in.parquet", file);
-    let renamed = json!({ "kind": "select", "columns": ["key = id", "t"] });
+    let renamed = json!({ "kind": "select", "columns": ["key = id", "t", "n", "d"] });
     let run = |condition| {
         let steps = [source("in.parquet"), renamed.clone(), filter(condition), sink("out.csv")];
         Engine::new(cramped()).unwrap().run(&job(&project, &steps), &Control::default())
     };
     let counts: Vec<_> = run("key >= 990").unwrap().nodes.iter().map(|node| node.rows_out).collect();
     assert_eq!(counts[..3], [1000, 1000, 10].map(Some));
+    let counts: Vec<_> = run("key == 901").unwrap().nodes.iter().map(|node| node.rows_out).collect();
+    assert_eq!(counts[..3], [1000, 1000, 1].map(Some));
     assert!(run("key < 10").is_err());
     // A conversion counts its nulls in every row.
     assert!(run("key >= 990 && isNull(toLong(t))").is_err());

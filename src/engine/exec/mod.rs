@@ -152,13 +152,9 @@ impl Engine {
             let count = execution.counts.entry(id).or_default().clone();
             let projection = &projections[&id];
             let stream = if let Some(scan) = query.plan.scan(id) {
-                let filter = filters.remove(&id).map(|filter| RowFilter {
-                    predicate: filter.predicate,
-                    counts: filter
-                        .relations
-                        .iter()
-                        .map(|id| execution.counts.entry(*id).or_default().clone())
-                        .collect(),
+                let filter = filters.remove(&id).map(|filter| {
+                    let counts = filter.relations.iter().map(|id| execution.counts.entry(*id).or_default().clone());
+                    RowFilter { predicate: filter.predicate, counts: counts.collect() }
                 });
                 let request = ScanRequest {
                     scan,

@@ -13,6 +13,7 @@ use crate::value::cast::{cast_lossless, widen};
 use crate::value::print::{NullFields, Printer};
 
 /// A column in use.
+#[derive(Clone)]
 pub struct ColumnPlan {
     /// Its name in the file.
     pub key: String,

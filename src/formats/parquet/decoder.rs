@@ -5,36 +5,39 @@
 //! decoded twice. A thread that is ahead decodes the batches before its own too, and leaves them for their owners.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader, new_null_array};
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, RowSelection};
 
 use super::columns::{self, ColumnPlan};
 use super::row_group::BATCH_ROWS;
-use super::{PositionedFile, RowGroup, statistics};
+use super::{PositionedFile, RowFilter, RowGroup, probe, statistics};
 use crate::diagnostics::{Error, Result};
 use crate::formats::infer::{ObservedSchema, ReadSchema};
 use crate::formats::io::panics;
-use crate::value::Predicate;
 use crate::value::arrays::NamedArray;
 
 /// Making a reader takes time in proportion to all the file's columns.
 const MAX_LANES: usize = 32;
 /// A batch of a shared row group is a task of its own, so it is larger.
-const SHARED_BATCH_ROWS: usize = 4 * BATCH_ROWS;
+const SHARED_BATCH_ROWS: usize = 2 * BATCH_ROWS;
 /// About what a value takes in memory, without its text.
 const VALUE_BYTES: usize = 16;
 /// A batch takes about as much memory as this many chunks of text do on disk.
 const BATCH_CHUNKS: usize = 4;
 /// Batches of very wide rows still have this many, since each column of a batch has a fixed cost.
 const MIN_WIDE_ROWS: usize = 256;
+/// A filter's columns are read first only if all the columns take this many times as much.
+const MIN_PROBE_GAIN: usize = 3;
 
 pub struct Decoder {
     group: RowGroup,
     columns: Vec<ColumnPlan>,
     /// The rows to read, if not all.
     selection: Option<RowSelection>,
+    /// The filter, if it may still rule rows out.
+    filter: Option<Arc<RowFilter>>,
     pub row_count: usize,
     batch_rows: usize,
     lanes: Vec<Lane>,
@@ -58,20 +61,40 @@ struct LaneState {
 }
 
 impl Decoder {
-    /// A decoder for one thread. It leaves out rows that the statistics show not to meet `predicate`.
-    pub fn new(group: RowGroup, schema: &ReadSchema, predicate: Option<&Predicate>) -> Result<Self> {
+    /// A decoder for one thread. It leaves out the rows that the statistics show not to meet `filter`.
+    pub fn new(group: RowGroup, schema: &ReadSchema, filter: Option<Arc<RowFilter>>) -> Result<Self> {
         let columns = columns::plan(&group.file, schema)?;
-        let mut selection = group.limited_rows();
-        if let Some(predicate) = predicate
-            && selection.is_none()
-            && !columns.iter().any(|column| column.checks_values)
-        {
-            selection = statistics::select(&group, &columns, predicate);
-        }
+        let limited = group.limited_rows();
+        let may_skip = limited.is_none() && !columns.iter().any(|column| column.checks_values);
+        let Some(filter) = filter.filter(|_| may_skip) else { return Ok(Self::of(group, columns, limited)) };
+        let selection = statistics::select(&group, &columns, &filter.predicate);
+        let decoder = Self::of(group, columns, selection);
+        filter.count_skipped(decoder.group.row_count() - decoder.row_count);
+        Ok(Self { filter: Some(filter), ..decoder })
+    }
+
+    fn of(group: RowGroup, columns: Vec<ColumnPlan>, selection: Option<RowSelection>) -> Self {
         let row_count = selection.as_ref().map_or(group.row_count(), RowSelection::row_count);
-        let (pages, observed) = Default::default();
-        let decoder = Self { group, columns, selection, row_count, batch_rows: 0, lanes: vec![], pages, observed };
-        Ok(decoder.arranged(1, BATCH_ROWS))
+        let (lanes, pages, observed) = Default::default();
+        let decoder =
+            Self { group, columns, selection, filter: None, row_count, batch_rows: 0, lanes, pages, observed };
+        decoder.arranged(1, BATCH_ROWS)
+    }
+
+    /// A decoder without the rows that the filter's own columns rule out, if reading those first is likely to pay.
+    pub fn probed(&self) -> Option<Self> {
+        let filter = self.filter.as_ref().filter(|_| self.row_count > 0)?;
+        let read = self.columns.iter().filter(|column| filter.predicate.reads(&column.name));
+        let first = Self::of(self.group.clone(), read.cloned().collect(), self.selection.clone());
+        if first.columns.is_empty() || first.bytes() > self.bytes() / MIN_PROBE_GAIN {
+            return None;
+        }
+        let mut selection = probe::select(&first, &filter.predicate)?;
+        if let Some(earlier) = &self.selection {
+            selection = earlier.and_then(&selection);
+        }
+        filter.count_skipped(self.row_count - selection.row_count());
+        Some(Self::of(self.group.clone(), self.columns.clone(), Some(selection)))
     }
 
     /// The same decoder, for threads that each take some of its batches.

@@ -5,6 +5,7 @@ mod columns;
 mod decoder;
 mod footer;
 mod positioned;
+mod probe;
 mod row_group;
 mod schedule;
 mod statistics;

@@ -114,7 +114,12 @@ impl RowGroup {
             Some(scheduled) => scheduled,
             None => (Arc::new(Decoder::new(self, schema, None)?), None),
         };
-        let batches = only.map_or(0..decoder.batch_count(), |index| index..index + 1);
-        Ok(batches.map(move |index| decoder.batch(index)))
+        let batches = std::iter::once_with(move || {
+            // A shared row group was probed before it was split.
+            let probed = if only.is_none() { decoder.probed() } else { None };
+            let decoder = probed.map_or(decoder, Arc::new);
+            only.map_or(0..decoder.batch_count(), |index| index..index + 1).map(move |index| decoder.batch(index))
+        });
+        Ok(batches.flatten())
     }
 }

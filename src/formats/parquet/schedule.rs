@@ -4,7 +4,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::RowGroup;
 use super::decoder::Decoder;
 use crate::diagnostics::Result;
 use crate::formats::Chunks;
@@ -21,13 +20,24 @@ pub struct RowFilter {
     pub counts: Vec<Arc<AtomicU64>>,
 }
 
+impl RowFilter {
+    pub(super) fn count_skipped(&self, rows: usize) {
+        for count in &self.counts {
+            count.fetch_add(rows as u64, Ordering::Relaxed);
+        }
+    }
+}
+
 /// A chunk, with a decoder if it is a row group that has one. Any other reports its problem when it is decoded.
 type Planned = Result<(Chunk, Option<Decoder>)>;
 
 pub fn schedule(chunks: Chunks, options: Arc<DecodeOptions>, filter: Option<RowFilter>, threads: usize) -> Chunks {
+    let filter = filter.map(Arc::new);
     let mut planned = chunks.map(move |chunk| -> Planned {
         let chunk = chunk?;
-        let decoder = chunk.row_group().and_then(|group| decoder(group, &options, filter.as_ref()));
+        let decoder = chunk.row_group().and_then(|group| {
+            panics::catch(&group.file.file, || Decoder::new(group.clone(), &options.schema, filter.clone())).ok()
+        });
         Ok((chunk, decoder))
     });
     // Whole row groups need no locks, so they are split only if there are too few to keep the threads busy.
@@ -51,15 +61,6 @@ pub fn schedule(chunks: Chunks, options: Arc<DecodeOptions>, filter: Option<RowF
     Box::new(scheduled.flatten())
 }
 
-fn decoder(group: &RowGroup, options: &DecodeOptions, filter: Option<&RowFilter>) -> Option<Decoder> {
-    let predicate = filter.map(|filter| &filter.predicate);
-    let decoder = panics::catch(&group.file.file, || Decoder::new(group.clone(), &options.schema, predicate)).ok()?;
-    for count in filter.iter().flat_map(|filter| &filter.counts) {
-        count.fetch_add(group.row_count().saturating_sub(decoder.row_count) as u64, Ordering::Relaxed);
-    }
-    Some(decoder)
-}
-
 fn split(planned: Planned, are_scarce: bool) -> Chunks {
     let (chunk, decoder) = match planned {
         Ok((chunk, Some(decoder))) => (chunk, decoder),
@@ -68,7 +69,7 @@ fn split(planned: Planned, are_scarce: bool) -> Chunks {
     let group = chunk.row_group().expect("only a row group has a decoder").clone();
     let is_large = decoder.bytes() > group.chunk_bytes.saturating_mul(MAX_CHUNK_GROWTH);
     let is_shared = decoder.batch_count() > 1 && (are_scarce || is_large);
-    let decoder = Arc::new(if is_shared { decoder.shared() } else { decoder });
+    let decoder = Arc::new(if is_shared { decoder.probed().unwrap_or(decoder).shared() } else { decoder });
     let count = if is_shared { decoder.batch_count() } else { 1 };
     Box::new((0..count).map(move |index| {
         let scheduled = Some((decoder.clone(), is_shared.then_some(index)));

@@ -1,15 +1,17 @@
 //! Finds the distinct values of a column chunk, and gives up early where a dictionary would not pay.
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::Int64Type;
+use std::hash::Hash;
+
+use arrow::array::{Array, ArrayRef, BinaryViewArray, MAX_INLINE_VIEW_LEN};
+use foldhash::{HashMap, HashMapExt};
 
 use crate::diagnostics::Result;
 use crate::value::arrays;
-use crate::value::key_table::{HashedKeys, KeyTable};
+use crate::value::flat::Flat;
 
 const BLOCK_VALUES: usize = 4096;
 /// If nearly all of this many values are distinct, the others are not looked at.
-const SAMPLE_VALUES: usize = 1 << 14;
+const SAMPLE_VALUES: usize = 4 * BLOCK_VALUES;
 const UNSEEN: u32 = u32::MAX;
 
 pub struct Dictionary {
@@ -19,54 +21,84 @@ pub struct Dictionary {
     pub indices: Vec<u32>,
 }
 
+/// The row in which each entry first appears, and each row's entry.
+type Numbering = Option<(Vec<u32>, Vec<u32>)>;
+
 /// The dictionary of a flattened array without nulls, if at most half of its values are distinct.
 pub fn build(values: &ArrayRef) -> Result<Option<Dictionary>> {
-    let numbered = match number_by_offset(values) {
-        Some(numbered) => Some(numbered),
-        None => number_by_hash(values)?,
+    let numbering = match Flat::of(values) {
+        Flat::Longs(longs) => number_longs(longs.values()),
+        Flat::Decimals(decimals) => number_by_hash(decimals.values()),
+        Flat::Bytes(texts) => number_texts(texts),
     };
-    let Some((mut indices, limit)) = numbered else { return Ok(None) };
-    // Numbering by first appearance makes the bytes the same whatever the hashes were.
-    let mut entry_of = vec![UNSEEN; limit];
-    let mut first_rows = Vec::new();
-    for (row, index) in indices.iter_mut().enumerate() {
-        let entry = &mut entry_of[*index as usize];
-        if *entry == UNSEEN {
-            *entry = first_rows.len() as u32;
-            first_rows.push(row as u32);
-        }
-        *index = *entry;
-    }
-    if first_rows.is_empty() || first_rows.len() > values.len() / 2 {
-        return Ok(None);
-    }
+    let Some((first_rows, indices)) = numbering else { return Ok(None) };
     Ok(Some(Dictionary { entries: arrays::take(values, &first_rows.into())?, indices }))
 }
 
-/// Integers in a narrow range need no hash: each is numbered by its distance from the least. Also gives a bound on the numbers.
-fn number_by_offset(values: &ArrayRef) -> Option<(Vec<u32>, usize)> {
-    let longs: &[i64] = values.as_primitive_opt::<Int64Type>()?.values();
+/// `entry_of` gets a row and the next free entry. It returns the entry of the row's value, or takes the free one for it.
+fn number(count: usize, mut entry_of: impl FnMut(usize, u32) -> u32) -> Numbering {
+    let mut first_rows = Vec::new();
+    let mut indices = vec![0; count];
+    for (start, block) in (0..).step_by(BLOCK_VALUES).zip(indices.chunks_mut(BLOCK_VALUES)) {
+        for (row, index) in (start..).zip(block) {
+            let free = first_rows.len() as u32;
+            *index = entry_of(row, free);
+            if *index == free {
+                first_rows.push(row as u32);
+            }
+        }
+        let is_hopeless = start + BLOCK_VALUES == SAMPLE_VALUES && first_rows.len() > SAMPLE_VALUES / 8 * 7;
+        if is_hopeless || first_rows.len() > count / 2 {
+            return None;
+        }
+    }
+    (count > 0).then_some((first_rows, indices))
+}
+
+/// Integers in a narrow range need no hash: their distance from the least is an index into a table.
+fn number_longs(longs: &[i64]) -> Numbering {
     let mut least = *longs.first()?;
     let mut greatest = least;
     for block in longs.chunks(BLOCK_VALUES) {
         (least, greatest) = block.iter().fold((least, greatest), |(min, max), long| (min.min(*long), max.max(*long)));
         if greatest.abs_diff(least) >= 2 * longs.len() as u64 {
-            return None;
+            return number_by_hash(longs);
         }
     }
-    Some((longs.iter().map(|long| (long - least) as u32).collect(), (greatest - least) as usize + 1))
+    let mut entries = vec![UNSEEN; (greatest - least) as usize + 1];
+    number(longs.len(), |row, free| {
+        let entry = &mut entries[(longs[row] - least) as usize];
+        *entry = free.min(*entry);
+        *entry
+    })
 }
 
-fn number_by_hash(values: &ArrayRef) -> Result<Option<(Vec<u32>, usize)>> {
-    let mut table = KeyTable::like(&HashedKeys::new(&[values.slice(0, 0)], 0)?);
-    let mut numbers = Vec::with_capacity(values.len());
-    for start in (0..values.len()).step_by(BLOCK_VALUES) {
-        let count = BLOCK_VALUES.min(values.len() - start);
-        numbers.extend(table.insert(&HashedKeys::new(&[values.slice(start, count)], count)?));
-        let is_hopeless = numbers.len() == SAMPLE_VALUES && table.key_count() > SAMPLE_VALUES / 8 * 7;
-        if is_hopeless || table.key_count() > values.len() / 2 {
-            return Ok(None);
-        }
+/// A table with room for a sample, so that it is seldom rebuilt.
+fn table<K>(count: usize) -> HashMap<K, u32> {
+    HashMap::with_capacity(count.min(SAMPLE_VALUES))
+}
+
+fn number_by_hash<T: Copy + Eq + Hash>(values: &[T]) -> Numbering {
+    let mut entries = table(values.len());
+    number(values.len(), |row, free| *entries.entry(values[row]).or_insert(free))
+}
+
+fn number_texts(texts: &BinaryViewArray) -> Numbering {
+    let views: &[u128] = texts.views();
+    if texts.data_buffers().is_empty() {
+        return number_by_hash(views);
     }
-    Ok(Some((numbers, table.key_count())))
+    let mut short = table(views.len());
+    let mut long = table(views.len());
+    // A parent's text is repeated for each of its children, so the last one is tried first.
+    let mut last = None;
+    number(views.len(), |row, free| {
+        if views[row] as u32 <= MAX_INLINE_VIEW_LEN {
+            return *short.entry(views[row]).or_insert(free);
+        }
+        match last {
+            Some((view, entry)) if view == views[row] => entry,
+            _ => last.insert((views[row], *long.entry(texts.value(row)).or_insert(free))).1,
+        }
+    })
 }

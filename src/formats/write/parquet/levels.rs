@@ -31,10 +31,8 @@ const PRESENT: u16 = u16::MAX;
 impl Shredded {
     /// Appends the rows of `column`. `path` has the index of the leaf's field in each struct or map.
     pub fn push(&mut self, column: &ArrayRef, path: &[usize]) -> Result<()> {
-        if !column.data_type().is_nested() && column.logical_null_count() == 0 {
-            self.definitions.resize(self.definitions.len() + column.len(), 1);
-            self.values.push(column.clone());
-            return Ok(());
+        if !column.data_type().is_nested() {
+            return self.push_flat(column);
         }
         let row = |index| Slot { index, definition: PRESENT, repetition: 0 };
         let mut slots: Vec<Slot> = (0..column.len() as u32).map(row).collect();
@@ -74,6 +72,25 @@ impl Shredded {
             self.repetitions.extend(slots.iter().map(|slot| slot.repetition));
         }
         self.push_values(array, &slots)
+    }
+
+    /// A column that is its own leaf has its validity as its levels.
+    fn push_flat(&mut self, column: &ArrayRef) -> Result<()> {
+        let start = self.definitions.len();
+        let nulls = column.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        self.definitions.resize(start + column.len(), u16::from(nulls.is_none()));
+        match nulls {
+            None => self.values.push(column.clone()),
+            Some(nulls) if nulls.null_count() == column.len() => {}
+            Some(nulls) => {
+                let rows: Vec<u32> = nulls.inner().set_indices_u32().collect();
+                for row in &rows {
+                    self.definitions[start + *row as usize] = 1;
+                }
+                self.values.push(arrays::take(column, &rows.into())?);
+            }
+        }
+        Ok(())
     }
 
     fn push_values(&mut self, leaf: &ArrayRef, slots: &[Slot]) -> Result<()> {
