@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use arrow::array::{Array, ArrayRef, BinaryViewArray, MAX_INLINE_VIEW_LEN};
+use arrow::array::{ArrayRef, BinaryViewArray, MAX_INLINE_VIEW_LEN};
 use foldhash::{HashMap, HashMapExt};
 
 use crate::diagnostics::Result;
