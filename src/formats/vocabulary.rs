@@ -141,8 +141,24 @@ pub fn total_label(text: &str) -> Option<TotalLabel> {
 pub fn may_be_total_label(text: &[u8]) -> bool {
     const MAX_LABEL_BYTES: usize = 60;
     const STEMS: [&[u8; 3]; 10] = [b"tot", b"sum", b"som", b"ges", b"erg", b"raz", b"cel", b"top", b"yht", b"sze"];
-    let is_stem = |three: &[u8]| STEMS.contains(&&[three[0] | 0x20, three[1] | 0x20, three[2] | 0x20]);
-    let has_stem = || text.windows(3).any(is_stem);
+    // The Shift-And algorithm looks for all the stems at once. Each letter of each stem has a bit.
+    const FIRST_LETTERS: u32 = 0o1_111_111_111;
+    static POSITIONS: [u32; 256] = {
+        let mut positions = [0; 256];
+        let mut bit = 0;
+        while bit < 3 * STEMS.len() {
+            positions[STEMS[bit / 3][bit % 3] as usize] |= 1 << bit;
+            bit += 1;
+        }
+        positions
+    };
+    let has_stem = || {
+        let mut matched = 0;
+        text.iter().any(|byte| {
+            matched = (matched << 1 | FIRST_LETTERS) & POSITIONS[usize::from(byte | 0x20)];
+            matched & FIRST_LETTERS << 2 != 0
+        })
+    };
     // The labels in other scripts are single words.
     let is_other_script = || text.first().is_some_and(|first| *first >= 0xce) && text.len() <= 16;
     text.len() <= MAX_LABEL_BYTES && (has_stem() || is_other_script())

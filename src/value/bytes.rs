@@ -29,7 +29,11 @@ impl<const N: usize> Block<N> {
     /// A mask of the ASCII control characters, which are the bytes below a space.
     #[inline]
     pub fn find_controls(&self) -> u64 {
-        Self(self.0.map(|byte| byte & 0xe0)).find(0)
+        let mut high_bits = self.0;
+        for byte in &mut high_bits {
+            *byte &= 0xe0;
+        }
+        Self(high_bits).find(0)
     }
 }
 
@@ -58,6 +62,39 @@ fn find_in_words(lane: &[u8; 16], byte: u8) -> u16 {
         ((zeros >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u16
     };
     half(0) | half(1) << 8
+}
+
+/// Bytes that a text is expected to start with. Up to 16 are compared as one integer.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Prefix {
+    bytes: Vec<u8>,
+    /// The bytes as an integer, and the mask of their bits.
+    word: Option<(u128, u128)>,
+}
+
+impl Prefix {
+    pub fn new(bytes: Vec<u8>) -> Self {
+        let mut word = 0;
+        let mut mask = 0;
+        for byte in bytes.iter().rev() {
+            word = word << 8 | u128::from(*byte);
+            mask = mask << 8 | 0xff;
+        }
+        Self { word: (bytes.len() <= 16).then_some((word, mask)), bytes }
+    }
+
+    #[inline]
+    pub fn length(&self) -> usize {
+        self.bytes.len()
+    }
+
+    #[inline]
+    pub fn is_prefix_of(&self, text: &[u8]) -> bool {
+        match self.word.zip(text.first_chunk()) {
+            Some(((word, mask), start)) => u128::from_le_bytes(*start) & mask == word,
+            None => text.starts_with(&self.bytes),
+        }
+    }
 }
 
 /// A mask in which each bit says whether an odd number of `bits` are set at or below it. Applied to a mask of quotes,

@@ -118,7 +118,7 @@ impl Number {
     }
 }
 
-/// The fast path for a JSON number that has no exponent, and so few digits that a double holds them exactly.
+/// The fast path for a number that has no exponent, and so few digits that a long holds them.
 pub struct ShortNumber {
     /// The value without its decimal point.
     pub digits: i64,
@@ -128,8 +128,8 @@ pub struct ShortNumber {
 }
 
 impl ShortNumber {
-    /// Parses the number that `bytes` start with, if a delimiter follows it. `-0` is refused, since only a double keeps
-    /// its sign.
+    /// Parses the JSON number that `bytes` start with, if a delimiter follows it and a double holds it exactly. `-0` is
+    /// refused, since only a double keeps its sign.
     #[inline]
     pub fn at(bytes: &[u8]) -> Option<Self> {
         let sign_length = usize::from(bytes.first() == Some(&b'-'));
@@ -158,13 +158,73 @@ impl ShortNumber {
         })
     }
 
-    /// Both operands of the division are exact, so it rounds just once, as parsing does (Clinger's fast path).
+    /// Parses the first `length` of `bytes`, if they are a number without a plus or a leading zero. It may have a
+    /// fraction only if `mark` is given.
+    #[inline(always)]
+    pub fn whole_text(bytes: &[u8], length: usize, mark: Option<u8>) -> Option<Self> {
+        const MAX_DIGITS: usize = 18;
+        let is_negative = bytes.first() == Some(&b'-');
+        let unsigned = &bytes[usize::from(is_negative)..];
+        let count = length.checked_sub(usize::from(is_negative))?;
+        let (digits, point) = match unsigned.first_chunk() {
+            Some(word) if (1..=8).contains(&count) => digits_in_word(u64::from_le_bytes(*word), count, mark)?,
+            _ if (1..=MAX_DIGITS).contains(&count) => digits_one_by_one(&unsigned[..count], mark)?,
+            _ => return None,
+        };
+        let is_valid = point > 0 && point + 1 != count && (unsigned[0] != b'0' || point == 1);
+        (is_valid && (digits != 0 || !is_negative)).then(|| Self {
+            digits: if is_negative { -digits } else { digits },
+            scale: count.saturating_sub(point + 1),
+            length,
+        })
+    }
+
+    /// The text must have at most [`DOUBLE_DIGITS`] bytes. Both operands of the division are then exact, so it
+    /// rounds just once, as parsing does (Clinger's fast path).
     #[inline]
     pub fn to_double(&self) -> f64 {
         const POWERS: [f64; DOUBLE_DIGITS] =
             [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
         self.digits as f64 / POWERS[self.scale]
     }
+}
+
+/// The value of some digits, ignoring one `mark` among them, and the offset of that mark or else of their end.
+fn digits_one_by_one(bytes: &[u8], mark: Option<u8>) -> Option<(i64, usize)> {
+    let mut value = 0;
+    let mut point = bytes.len();
+    for (offset, byte) in bytes.iter().enumerate() {
+        if byte.is_ascii_digit() {
+            value = value * 10 + i64::from(byte - b'0');
+        } else if Some(*byte) == mark && point == bytes.len() {
+            point = offset;
+        } else {
+            return None;
+        }
+    }
+    Some((value, point))
+}
+
+/// The same for the first `count` bytes of a word, all at once (SWAR), so that no branch depends on their number.
+#[inline(always)]
+fn digits_in_word(word: u64, count: usize, mark: Option<u8>) -> Option<(i64, usize)> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    // The shift drops the bytes after the text, and puts zeros in front of it.
+    let mut digits = (word ^ (ONES * u64::from(b'0'))) << (64 - 8 * count);
+    let above_nine = (digits.wrapping_add(ONES * 0x76) | digits) & (ONES * 0x80);
+    let mut point = count;
+    if above_nine != 0 {
+        let shift = above_nine.trailing_zeros() - 7;
+        if above_nine & (above_nine - 1) != 0 || (digits >> shift) as u8 ^ b'0' != mark? {
+            return None;
+        }
+        let before = (1 << shift) - 1;
+        digits = (digits & before) << 8 | digits & (!before << 8);
+        point = count + shift as usize / 8 - 8;
+    }
+    let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    Some((i64::from((fours.wrapping_mul(10_000) + (fours >> 32)) as u32), point))
 }
 
 /// Parses a double whose decimal mark is a point or a comma.

@@ -12,12 +12,12 @@ pub fn micros(datetime: NaiveDateTime) -> i64 {
 
 /// Parses exactly the form `2024-03-01`, to days since 1970.
 pub fn parse_date(text: &str) -> Option<i32> {
-    let is_expected =
-        |(index, byte): (usize, u8)| if matches!(index, 4 | 7) { byte == b'-' } else { byte.is_ascii_digit() };
-    if text.len() != 10 || !text.bytes().enumerate().all(is_expected) {
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = text.as_bytes() else { return None };
+    if ![y1, y2, y3, y4, m1, m2, d1, d2].iter().all(u8::is_ascii_digit) {
         return None;
     }
-    let date = NaiveDate::from_ymd_opt(text[..4].parse().ok()?, text[5..7].parse().ok()?, text[8..].parse().ok()?)?;
+    let pair = |tens: u8, ones: u8| u32::from((tens - b'0') * 10 + (ones - b'0'));
+    let date = NaiveDate::from_ymd_opt((pair(y1, y2) * 100 + pair(y3, y4)) as i32, pair(m1, m2), pair(d1, d2))?;
     Some(date.to_epoch_days())
 }
 

@@ -66,7 +66,7 @@ impl Cell {
 }
 
 #[expect(unsafe_code)]
-fn undouble_quotes(doubled: &str) -> String {
+pub fn undouble_quotes(doubled: &str) -> String {
     let bytes = doubled.as_bytes();
     let mut copied = 0;
     let mut single = Vec::with_capacity(bytes.len() + 32);

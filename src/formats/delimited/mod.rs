@@ -2,10 +2,12 @@
 //!
 //! [`sniff`] detects the dialect from the start of a file, and [`super::table`] finds the table in the lines that
 //! [`rows`] reads. The main pass, [`split`], then cuts the body into records, which [`records`] decodes on other
-//! threads. All of them tokenize with [`cells`].
+//! threads. All of them tokenize with [`cells`], except that ordinary rows are split and decoded in bulk, with
+//! [`index`].
 
 mod cells;
 mod fixed;
+mod index;
 mod records;
 mod rows;
 mod sniff;

@@ -1,23 +1,94 @@
 //! Decodes the rows of one chunk of delimited text into columns.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::cells::SyntaxError;
+use super::cells::{SyntaxError, undouble_quotes};
+use super::index::{CellIndex, SimpleDialect};
 use super::{DelimitedFile, quote_fixes};
-use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, ReadError, RecordError};
+use crate::formats::infer::{
+    ColumnBuilder, DecodeState, ObservedSchema, PlainForm, ReadError, RecordError,
+};
 use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
 use crate::formats::keys;
+
+/// Rows are indexed and decoded about this many cells at a time, so that their bytes stay in the core's cache.
+const TILE_CELLS: usize = 8192;
+const MIN_TILE_ROWS: usize = 64;
 
 pub struct DelimitedRecords {
     pub texts: RecordBuffer,
     pub file: Arc<DelimitedFile>,
     /// The reason for each bad record, by its index.
     pub read_errors: HashMap<usize, ReadError>,
+    /// The runs of records that can be decoded in bulk.
+    pub plain_runs: Vec<Range<usize>>,
 }
 
 impl DelimitedRecords {
+    /// The run of plain rows that holds a record, or else the next one.
+    fn plain_run(&self, record: usize) -> Option<&Range<usize>> {
+        self.plain_runs.get(self.plain_runs.partition_point(|run| run.end <= record))
+    }
+
+    /// Appends consecutive plain rows, a column at a time. `capacity` is how many rows there will be in the end.
+    fn decode_tile(&self, tile: Range<usize>, rows: &mut ColumnBuilder, capacity: usize) -> Option<()> {
+        let dialect = SimpleDialect::of(self.file.text.dialect())?;
+        let text = self.texts.whole_text()?;
+        let names = &self.file.table.header.names;
+        let index = CellIndex::new(dialect, text.as_bytes(), &self.texts.records[tile.clone()], names.len());
+        let first_row = rows.len();
+        rows.push_structs(tile.len());
+        for (column, name) in names.iter().enumerate() {
+            match rows.find(name) {
+                Ok(Some(found)) => {
+                    let (field, _, _) = rows.field_at(found, first_row);
+                    field.reserve(capacity);
+                    self.decode_column(dialect, text, &index, column, field)?;
+                }
+                Ok(None) => {}
+                // A column without a name is not in the schema until it has a value.
+                Err(_) if index.column(column).all(|cell| cell.is_empty()) => {}
+                Err(_) => return None,
+            }
+        }
+        Some(())
+    }
+
+    fn decode_column(
+        &self,
+        dialect: SimpleDialect,
+        text: &str,
+        index: &CellIndex,
+        column: usize,
+        field: &mut ColumnBuilder,
+    ) -> Option<()> {
+        let form = PlainForm::of(field.schema, self.file.marks.get().map(|marks| marks[column]));
+        let bytes = text.as_bytes();
+        for cell in index.column(column) {
+            if cell.is_empty() {
+                field.push_null();
+                continue;
+            }
+            let (cell, is_quoted) = dialect.unquote(bytes, cell);
+            let has_doubled_quotes = is_quoted && index.has_doubled_quotes && bytes[cell.clone()].contains(&b'"');
+            let may_be_guarded = bytes[cell.start] == b'\'';
+            if has_doubled_quotes {
+                self.push_classified(&undouble_quotes(&text[cell]), column, field)?;
+            } else if may_be_guarded || !field.push_plain(form, text, cell.clone()) {
+                self.push_classified(&text[cell], column, field)?;
+            }
+        }
+        Some(())
+    }
+
+    #[inline(never)]
+    fn push_classified(&self, value: &str, column: usize, field: &mut ColumnBuilder) -> Option<()> {
+        field.push(self.file.token(column, value, field.takes_any_text())).ok()
+    }
+
     /// Visits each cell that is not null. An error in the row itself takes precedence over any error from `visit`.
     #[inline]
     fn cells(
@@ -76,7 +147,9 @@ impl chunk::Records for DelimitedRecords {
     }
 
     fn observe(&self, record: usize, observed: &mut ObservedSchema) -> Result<(), RecordError> {
-        self.cells(record, |_, _| Ok(()))?;
+        if !self.plain_run(record).is_some_and(|run| run.contains(&record)) {
+            self.cells(record, |_, _| Ok(()))?;
+        }
         self.cells(record, |column, text| {
             observed.column(&self.file.table.header.names[column]).observe(self.file.token(column, text, false));
             Ok(())
@@ -91,6 +164,17 @@ impl chunk::Records for DelimitedRecords {
                 .header
                 .fill(rows, column, state, |takes_any_text, _| Ok(self.file.token(column, text, takes_any_text)))
         })
+    }
+
+    fn decode_columns(&self, range: Range<usize>, rows: &mut ColumnBuilder) -> Result<usize, usize> {
+        let run = self.plain_run(range.start).ok_or(range.len())?;
+        if run.start > range.start {
+            return Err(run.start - range.start);
+        }
+        let tile_rows = (TILE_CELLS / self.file.table.header.names.len()).max(MIN_TILE_ROWS);
+        let count = tile_rows.min(range.len()).min(run.end - range.start);
+        let capacity = rows.len() + range.len();
+        self.decode_tile(range.start..range.start + count, rows, capacity).map(|()| count).ok_or(count)
     }
 
     fn locate(&self, record: usize) -> (u64, String) {

@@ -1,9 +1,11 @@
 //! The main pass: splits the body of a delimited file into records, and drops the lines that are not rows.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::cells::{CsvDialect, Row, SyntaxError};
+use super::index::{self, SimpleDialect};
 use super::records::DelimitedRecords;
 use super::{DelimitedFile, quote_fixes};
 use crate::diagnostics::stats::NoteKind;
@@ -24,18 +26,34 @@ pub struct RowSplitter {
     has_seen_quotes: bool,
     /// The reason for each bad record in the current chunk, by its index.
     read_errors: HashMap<usize, ReadError>,
+    /// The runs of plain rows in the current chunk, by their indices. A plain row is well formed and as wide as the
+    /// header, and a run has no other line inside it.
+    plain_runs: Vec<Range<usize>>,
+    /// The offset after the last plain row's line end.
+    end_of_run: usize,
 }
 
 /// The bytes of one row, from the start of the body.
 struct Span {
     start: usize,
     length: usize,
+    /// The start of the next line, if this row is plain.
+    next_if_plain: Option<usize>,
 }
 
 impl RowSplitter {
     pub fn new(file: Arc<DelimitedFile>, has_seen_quotes: bool) -> Self {
         let body = BodyClassifier::new(file.table.clone(), file.input.clone());
-        Self { file, body, consumed: 0, scanned: 0, has_seen_quotes, read_errors: HashMap::new() }
+        Self {
+            file,
+            body,
+            consumed: 0,
+            scanned: 0,
+            has_seen_quotes,
+            read_errors: HashMap::new(),
+            plain_runs: vec![],
+            end_of_run: 0,
+        }
     }
 
     /// Classifies every complete row in the buffer, until the limit is reached.
@@ -44,6 +62,10 @@ impl RowSplitter {
         let end =
             self.consumed + if buffer.ended { trim_end_padding(buffer.rest()).len() } else { buffer.rest().len() };
         while self.scanned < end && !buffer.is_full() {
+            let is_plain = self.take_regular_rows(buffer, end);
+            if buffer.is_full() {
+                break;
+            }
             let rest = &buffer.rest()[self.scanned - self.consumed..end - self.consumed];
             let dialect = file.text.dialect();
             let mut summary = LineSummary { width: None, filled: 0, end_column: 0, first: None };
@@ -68,7 +90,8 @@ impl RowSplitter {
             if is_comment {
                 continue;
             }
-            let span = || Span { start, length: row.length };
+            let next_if_plain = is_plain.then_some(self.scanned);
+            let span = || Span { start, length: row.length, next_if_plain };
             if self.body.push(span(), &summary, || file.text.line(bytes, 0))? {
                 self.take(buffer, span());
             } else {
@@ -85,6 +108,65 @@ impl RowSplitter {
         Ok(())
     }
 
+    /// The bulk path: takes plain rows for as long as the classifier would keep each at once. It leaves at least the
+    /// last row before `end`, and returns whether the first that it leaves is plain too.
+    fn take_regular_rows(&mut self, buffer: &mut ReadBuffer, end: usize) -> bool {
+        let dialect = self.file.text.dialect();
+        let Some(simple) = SimpleDialect::of(dialect) else { return false };
+        let width = self.file.table.header.names.len();
+        let may_span_lines = self.trusts_quotes();
+        let is_idle = self.body.is_idle();
+        let offset = buffer.offset() + self.scanned - self.consumed;
+        let first = buffer.taken().len();
+        let mut length = 0;
+        let mut is_next_plain = false;
+        buffer.take_found(|window, max, records| {
+            let bytes = &window[offset..offset + end - self.scanned];
+            index::scan_rows(simple, bytes, |row| {
+                let is_comment = dialect.comment_line(&bytes[row.start..]).is_some();
+                if row.width != width || row.spans_lines && !may_span_lines || is_comment {
+                    return false;
+                }
+                let text = bytes[simple.unquote(bytes, row.start..row.first_cell_end).0].trim_ascii();
+                let filled = width - row.max_empty;
+                let summary = LineSummary { width: Some(width), filled, end_column: width, first: Some((0, text)) };
+                if !is_idle || records.len() - first == max || !self.body.is_regular(&summary) {
+                    is_next_plain = true;
+                    return false;
+                }
+                self.body.count_known_row();
+                self.has_seen_quotes |= row.has_quotes;
+                records.push(offset + row.start..offset + row.end);
+                length = row.next;
+                true
+            });
+        });
+        if length > 0 {
+            self.add_plain_rows(first..buffer.taken().len(), self.scanned..self.scanned + length);
+            self.scanned += length;
+            self.advance_to(buffer, self.scanned);
+        }
+        is_next_plain
+    }
+
+    fn add_plain_rows(&mut self, records: Range<usize>, bytes: Range<usize>) {
+        match self.plain_runs.last_mut() {
+            Some(run) if self.end_of_run == bytes.start => run.end = records.end,
+            _ => self.plain_runs.push(records),
+        }
+        self.end_of_run = bytes.end;
+    }
+
+    /// Whether the file may have no quoting, although it has quotes. That is common in tab-separated text.
+    fn may_lack_quoting(&self) -> bool {
+        self.file.input.options.quoting.is_none() && matches!(self.file.text.dialect().delimiter.as_str(), "\t" | "|")
+    }
+
+    /// Whether well-formed quotes around several lines certainly enclose one value.
+    fn trusts_quotes(&self) -> bool {
+        self.file.input.options.quoting.is_some() || self.has_seen_quotes && !self.may_lack_quoting()
+    }
+
     fn advance_to(&mut self, buffer: &mut ReadBuffer, offset: usize) {
         buffer.advance(offset - self.consumed);
         self.consumed = offset;
@@ -93,6 +175,12 @@ impl RowSplitter {
     #[inline]
     fn take(&mut self, buffer: &mut ReadBuffer, span: Span) {
         self.advance_to(buffer, span.start);
+        if let Some(next) = span.next_if_plain
+            && !buffer.is_full()
+        {
+            let record = buffer.taken().len();
+            self.add_plain_rows(record..record + 1, span.start..next);
+        }
         buffer.take(span.length);
         self.consumed += span.length;
     }
@@ -104,7 +192,7 @@ impl RowSplitter {
                 LineAction::Keep => self.take(buffer, span),
                 LineAction::Reject(read_error) => {
                     self.read_errors.insert(buffer.taken().len(), read_error);
-                    self.take(buffer, span);
+                    self.take(buffer, Span { next_if_plain: None, ..span });
                 }
             }
         }
@@ -117,14 +205,13 @@ impl RowSplitter {
     fn check_quotes(&mut self, buffer: &ReadBuffer, rest: &[u8], row: &Row) -> Result<bool> {
         let DelimitedFile { text, table, input, .. } = &*self.file;
         let bytes = &rest[..row.length];
-        let is_detected = input.options.quoting.is_none();
-        let may_lack_quoting = is_detected && matches!(text.dialect().delimiter.as_str(), "\t" | "|");
+        let may_lack_quoting = self.may_lack_quoting();
         let width = table.header.names.len();
         let mut lines = bytes.split(|byte| *byte == text.line_end).map(|line| text.line_without_quotes(line));
         let error = |reason: &str| buffer.error(self.scanned - self.consumed, reason);
         let is_stray = if row.error.is_some() {
             may_lack_quoting && !self.has_seen_quotes && lines.next().is_some_and(|line| line.width == Some(width))
-        } else if !is_detected || width < 2 {
+        } else if self.trusts_quotes() || width < 2 {
             false
         } else {
             // The quotes are well formed, but the value spans lines. Those may each be a row.
@@ -132,11 +219,8 @@ impl RowSplitter {
                 lines.map(|line| if line.width == Some(width) { table.fits(&line) } else { Some(false) }).collect();
             let are_rows = fits.iter().all(|fits| *fits == Some(true));
             let may_be_rows = !fits.contains(&Some(false));
-            let is_ambiguous = match (may_lack_quoting, self.has_seen_quotes) {
-                (true, false) => may_be_rows && !are_rows,
-                (true, true) | (false, false) => are_rows,
-                (false, true) => false,
-            };
+            let is_ambiguous =
+                if may_lack_quoting && !self.has_seen_quotes { may_be_rows && !are_rows } else { are_rows };
             if is_ambiguous {
                 let fixes = [
                     Fix::new("Read quotes as text", keys::QUOTE, "none"),
@@ -204,6 +288,7 @@ impl Splitter for RowSplitter {
             texts,
             file: self.file.clone(),
             read_errors: std::mem::take(&mut self.read_errors),
+            plain_runs: std::mem::take(&mut self.plain_runs),
         })
     }
 }

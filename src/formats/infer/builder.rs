@@ -10,11 +10,13 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chrono::NaiveTime;
 
+use super::plain::PlainForm;
 use super::read_schema::{ReadSchema, StructSchema};
 use super::scalars::{ObservedScalars, ScalarKind, ScalarToken, Typing};
 use super::{LONE_VALUE, RecordError};
 use crate::diagnostics::Result;
 use crate::value::arrays::{self, NamedArray};
+use crate::value::bytes::push_prefix;
 use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
 use crate::value::{Type, cast, time};
 
@@ -150,8 +152,15 @@ impl<'l> ColumnBuilder<'l> {
         self.resize(length.min(self.len()));
     }
 
+    #[inline]
     pub fn push_null(&mut self) {
-        self.resize(self.len() + 1);
+        match &mut self.buffers {
+            Buffers::Integer(values) => values.push(0),
+            Buffers::Float(values) => values.push(0.0),
+            Buffers::Text(strings) => strings.views.push(0),
+            _ => return self.resize(self.len() + 1),
+        }
+        self.valid.push(false);
     }
 
     /// Removes everything from `row` on, and puts one null there.
@@ -167,19 +176,59 @@ impl<'l> ColumnBuilder<'l> {
 
     /// Appends a range of `source` to a column that takes any text. The bytes after the range let a short text be
     /// copied with one fixed-size load.
-    #[inline]
+    #[inline(always)]
     pub fn push_text_at(&mut self, source: &str, text: std::ops::Range<usize>) {
         let Buffers::Text(strings) = &mut self.buffers else { return };
-        if text.len() <= MAX_INLINE_VIEW_LEN as usize
-            && let Some(block) = source.as_bytes()[text.start..].first_chunk::<16>()
-        {
-            // An inline view is the length in the low 32 bits, and then the bytes.
-            let mask = (1 << (8 * source[text.clone()].len())) - 1;
-            strings.views.push((u128::from_le_bytes(*block) & mask) << 32 | text.len() as u128);
-        } else {
-            strings.push(&source[text]);
+        let length = source[text.clone()].len();
+        let rest = &source.as_bytes()[text.start..];
+        // A view is the length in the low 32 bits, and then the bytes, or the first four and the offset of all.
+        match rest.first_chunk::<16>().map(|block| u128::from_le_bytes(*block)) {
+            Some(block) if length <= MAX_INLINE_VIEW_LEN as usize => {
+                strings.views.push((block & ((1 << (8 * length)) - 1)) << 32 | length as u128);
+            }
+            Some(block) => {
+                strings
+                    .views
+                    .push((strings.bytes.len() as u128) << 96 | u128::from(block as u32) << 32 | length as u128);
+                push_prefix(&mut strings.bytes, rest, length);
+            }
+            None => strings.push(&source[text]),
         }
         self.valid.push(true);
+    }
+
+    /// Appends a range of untyped text if it has the column's plain form. Returns whether it does.
+    #[inline(always)]
+    pub fn push_plain(&mut self, form: PlainForm, source: &str, text: std::ops::Range<usize>) -> bool {
+        let length = text.end - text.start;
+        let rest = || &source.as_bytes()[text.start..];
+        let pushed = match &mut self.buffers {
+            Buffers::Text(_) if matches!(form, PlainForm::Text) => {
+                self.push_text_at(source, text);
+                return true;
+            }
+            Buffers::Integer(values) => form.integer(&source[text.start..], length).map(|value| values.push(value)),
+            Buffers::Float(values) => form.double(rest(), length).map(|value| values.push(value)),
+            Buffers::Decimal(values) => form.decimal(rest(), length).map(|value| values.push(value)),
+            _ => None,
+        };
+        if pushed.is_some() {
+            self.valid.push(true);
+        }
+        pushed.is_some()
+    }
+
+    /// Makes room for `count` values in all, so that a column of scalars is not copied as it grows.
+    pub fn reserve(&mut self, count: usize) {
+        let more = count.saturating_sub(self.len());
+        self.valid.reserve(more);
+        match &mut self.buffers {
+            Buffers::Integer(values) => values.reserve(more),
+            Buffers::Float(values) => values.reserve(more),
+            Buffers::Decimal(values) => values.reserve(more),
+            Buffers::Text(strings) => strings.views.reserve(more),
+            _ => {}
+        }
     }
 
     /// Appends a number to a column whose fast path is for longs or doubles. Returns whether it fits.
@@ -355,6 +404,11 @@ impl<'l> ColumnBuilder<'l> {
         self.valid.push(true);
     }
 
+    /// Appends `count` structs, whose fields are then filled a column at a time through [`Self::field_at`].
+    pub fn push_structs(&mut self, count: usize) {
+        self.valid.resize(self.len() + count, true);
+    }
+
     /// A speculative [`Self::find`] on raw JSON. If `json` starts with `opener` and the key that usually comes next,
     /// returns their length, including the colon, and the result of `find`.
     #[inline]
@@ -368,7 +422,7 @@ impl<'l> ColumnBuilder<'l> {
             return None;
         }
         *next_field = if index + 1 == fields.len() { 0 } else { index + 1 };
-        Some((json.len() - key.len() + encoded_key.len(), fields[index].is_some().then_some(index)))
+        Some((json.len() - key.len() + encoded_key.length(), fields[index].is_some().then_some(index)))
     }
 
     /// Returns the index of the field with this key, or `None` if the key is to be skipped.
@@ -400,7 +454,12 @@ impl<'l> ColumnBuilder<'l> {
     /// whether it already had a value in this struct.
     #[inline]
     pub fn field(&mut self, index: usize) -> (&mut Self, &'l str, bool) {
-        let row = self.valid.len() - 1;
+        self.field_at(index, self.valid.len() - 1)
+    }
+
+    /// As [`Self::field`], for the struct at `row`.
+    #[inline]
+    pub fn field_at(&mut self, index: usize, row: usize) -> (&mut Self, &'l str, bool) {
         let Buffers::Struct { schema, fields, .. } = &mut self.buffers else {
             unreachable!("only a struct has fields")
         };

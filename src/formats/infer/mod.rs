@@ -8,6 +8,7 @@ mod builder;
 pub(super) mod decimal_mark;
 pub(super) mod drift;
 mod observed;
+mod plain;
 mod read_schema;
 mod record_error;
 mod resolve;
@@ -15,6 +16,7 @@ mod scalars;
 
 pub(crate) use builder::{ColumnBuilder, FastPath};
 pub(crate) use observed::{ObservedObject, ObservedSchema};
+pub(crate) use plain::PlainForm;
 pub(crate) use read_schema::{ReadSchema, StructSchema};
 pub(crate) use record_error::{DecodeState, ReadError, RecordError};
 pub use resolve::{ReadHints, SchemaResolver};

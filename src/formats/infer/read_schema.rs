@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::LONE_VALUE;
 use super::scalars::{ObservedScalars, Typing};
+use crate::value::bytes::Prefix;
 use crate::value::print::json_key;
 use crate::value::{Fields, Origin, Projection, Type};
 
@@ -83,40 +84,8 @@ pub struct FieldSchema {
     pub is_used: bool,
     /// Whether the flow names this column, so that each file must have it.
     pub is_required: bool,
-    pub encoded_key: EncodedKey,
-}
-
-/// A key as JSON usually writes it, with its quotes and its colon, so that it can be matched without tokenizing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct EncodedKey {
-    bytes: Vec<u8>,
-    /// A key of up to 16 bytes as an integer, and the mask of its bits.
-    word: Option<(u128, u128)>,
-}
-
-impl EncodedKey {
-    fn new(key: &str) -> Self {
-        let bytes = json_key(key);
-        let mut word = 0;
-        let mut mask = 0;
-        for byte in bytes.iter().rev() {
-            word = word << 8 | u128::from(*byte);
-            mask = mask << 8 | 0xff;
-        }
-        Self { word: (bytes.len() <= 16).then_some((word, mask)), bytes }
-    }
-
-    pub fn len(&self) -> usize {
-        self.bytes.len()
-    }
-
-    #[inline]
-    pub fn is_prefix_of(&self, json: &[u8]) -> bool {
-        match self.word.zip(json.first_chunk()) {
-            Some(((word, mask), start)) => u128::from_le_bytes(*start) & mask == word,
-            None => json.starts_with(&self.bytes),
-        }
-    }
+    /// The key as JSON usually writes it, with its quotes and its colon, so that it can be matched without tokenizing.
+    pub encoded_key: Prefix,
 }
 
 impl ReadSchema {
@@ -248,6 +217,12 @@ impl ReadSchema {
 
 impl FieldSchema {
     pub(super) fn new(key: &str, name: &str, schema: ReadSchema) -> Self {
-        Self { name: name.to_owned(), schema, is_used: true, is_required: false, encoded_key: EncodedKey::new(key) }
+        Self {
+            name: name.to_owned(),
+            schema,
+            is_used: true,
+            is_required: false,
+            encoded_key: Prefix::new(json_key(key)),
+        }
     }
 }

@@ -180,6 +180,11 @@ impl ObservedScalars {
         self.has_fraction
     }
 
+    /// Returns whether all the numbers have the same count of digits after the point.
+    pub fn has_one_scale(&self) -> bool {
+        self.scales.is_some_and(|(min, max)| min == max)
+    }
+
     /// Returns whether nothing but blanks has been seen.
     pub fn is_blank(&self) -> bool {
         self.kinds & !(ScalarKind::Blank as u8) == 0

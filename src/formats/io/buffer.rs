@@ -53,14 +53,21 @@ impl RecordBuffer {
         &self.bytes[self.records[record].clone()]
     }
 
-    /// Returns a record's text. UTF-8 is validated once for the whole buffer, and by record only if that fails.
+    /// Returns the whole buffer, if it is valid UTF-8. That is checked once.
     #[inline]
     #[expect(unsafe_code)]
+    pub fn whole_text(&self) -> Option<&str> {
+        let is_utf8 = *self.is_utf8.get_or_init(|| simdutf8::basic::from_utf8(&self.bytes).is_ok());
+        // SAFETY: the whole buffer was checked just above, and nothing changes it once it is read.
+        is_utf8.then(|| unsafe { std::str::from_utf8_unchecked(&self.bytes) })
+    }
+
+    /// Returns a record's text. It is validated by itself only if the whole buffer is not valid.
+    #[inline]
     pub fn text(&self, record: usize) -> Result<&str, RecordError> {
         let range = self.records[record].clone();
-        if *self.is_utf8.get_or_init(|| simdutf8::basic::from_utf8(&self.bytes).is_ok()) {
-            // SAFETY: the whole buffer was checked just above, and nothing changes it once it is read.
-            return Ok(&unsafe { std::str::from_utf8_unchecked(&self.bytes) }[range]);
+        if let Some(text) = self.whole_text() {
+            return Ok(&text[range]);
         }
         simdutf8::basic::from_utf8(&self.bytes[range]).map_err(|_| encoding_error().into())
     }
@@ -180,6 +187,14 @@ impl ReadBuffer {
         self.advance(length);
     }
 
+    /// Takes the records that `find` pushes, as ranges of the window. It gets the window and the most that it may push.
+    pub fn take_found(&mut self, find: impl FnOnce(&[u8], usize, &mut Vec<Range<usize>>)) {
+        let RecordBuffer { bytes, records, .. } = &mut self.window;
+        let count = records.len();
+        find(bytes, self.remaining, records);
+        self.remaining -= records.len() - count;
+    }
+
     /// Takes a consumed range of the window as one fragment of a record. Only the last one counts towards the limit.
     pub fn take_fragment(&mut self, range: Range<usize>, is_last: bool) {
         self.window.records.push(range);
@@ -236,6 +251,7 @@ impl ReadBuffer {
         if !self.ended {
             next.bytes.reserve(self.rest().len() + self.input.chunk_bytes);
             next.bytes.extend_from_slice(self.rest());
+            next.records.reserve(self.taken().len() * 9 / 8);
         }
         let mut consumed = std::mem::replace(&mut self.window, next);
         consumed.bytes.truncate(std::mem::take(&mut self.offset));

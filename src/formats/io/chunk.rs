@@ -48,6 +48,13 @@ pub trait Records: Send + Sync {
     /// Appends the record's rows. On an error, the caller removes whatever was appended.
     fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError>;
 
+    /// Appends a row for each of the first records in `range`, a column at a time, and returns how many it has taken.
+    /// If it cannot, the error is how many records [`Self::decode`] has to read instead, and the caller removes
+    /// whatever was appended. Neither count is zero.
+    fn decode_columns(&self, range: Range<usize>, _rows: &mut ColumnBuilder) -> Result<usize, usize> {
+        Err(range.len())
+    }
+
     /// Returns how many lines of a broken record come before its error.
     fn lines_before_error(&self, _record: usize) -> u64 {
         0
@@ -310,8 +317,21 @@ impl Chunk {
         let mismatches_become_null = self.input.options.on_error == OnError::Null;
         let mut state = DecodeState { mismatches_become_null, ..DecodeState::default() };
         let mut sources = RowSources::default();
-        for record in range {
+        let mut record = range.start;
+        // The records before this one are read one at a time.
+        let mut next_bulk = if options.keeps_origins { range.end } else { range.start };
+        while record < range.end {
             let row = rows.len();
+            if record >= next_bulk {
+                match records.decode_columns(record..range.end, &mut rows) {
+                    Ok(count) => record += count,
+                    Err(count) => {
+                        rows.truncate(row);
+                        next_bulk = record + count;
+                    }
+                }
+                continue;
+            }
             match records.decode(record, &mut rows, &mut state) {
                 Ok(()) => {}
                 Err(RecordError::SchemaMismatch) => return Err(Error::schema_mismatch()),
@@ -326,6 +346,7 @@ impl Chunk {
                 let (line, text) = records.locate(record);
                 sources.origins.push(Reject { row, text, reason: String::new(), line });
             }
+            record += 1;
         }
         state.report(&options.stats);
         let count = rows.len();

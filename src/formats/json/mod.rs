@@ -52,19 +52,34 @@ fn strict_text(input: &Input) -> Result<Reader> {
 pub struct Documents {
     pub texts: RecordBuffer,
     pub dialect: Dialect,
-    /// The records as they stand in the file, if they were converted from XML.
-    pub originals: Option<RecordBuffer>,
     /// Whether bad records are set aside. They must then leave the observed schema as it was.
     pub rejects: bool,
 }
 
-impl Documents {
-    fn check_syntax(&self, text: &str) -> Result<(), RecordError> {
-        Cursor::new(text, self.dialect).documents().map(drop)
+impl Dialect {
+    /// Adds a record's rows to `observed`. With `rejects`, a broken record leaves it as it was.
+    pub fn observe_rows(self, text: &str, rejects: bool, observed: &mut ObservedSchema) -> Result<(), RecordError> {
+        if rejects {
+            self.check_syntax(text)?;
+        }
+        Cursor::new(text, self)
+            .each_document(|cursor, peek| cursor.observe_row(peek, observed))
+            .map_err(|error| self.root_cause(text, error))
+    }
+
+    #[inline]
+    pub fn decode_rows(self, text: &str, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError> {
+        Cursor::new(text, self)
+            .each_document(|cursor, peek| cursor.decode_row(peek, rows, state))
+            .map_err(|error| self.root_cause(text, error))
+    }
+
+    fn check_syntax(self, text: &str) -> Result<(), RecordError> {
+        Cursor::new(text, self).documents().map(drop)
     }
 
     /// Returns the record's syntax error if it has one, since that is the cause of `error` and has the details.
-    fn root_cause(&self, text: &str, error: RecordError) -> RecordError {
+    fn root_cause(self, text: &str, error: RecordError) -> RecordError {
         self.check_syntax(text).err().unwrap_or(error)
     }
 }
@@ -75,26 +90,14 @@ impl Records for Documents {
     }
 
     fn observe(&self, record: usize, observed: &mut ObservedSchema) -> Result<(), RecordError> {
-        let text = self.texts.text(record)?;
-        if self.rejects {
-            self.check_syntax(text)?;
-        }
-        Cursor::new(text, self.dialect)
-            .each_document(|cursor, peek| cursor.observe_row(peek, observed))
-            .map_err(|error| self.root_cause(text, error))
+        self.dialect.observe_rows(self.texts.text(record)?, self.rejects, observed)
     }
 
     fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError> {
-        let text = self.texts.text(record)?;
-        Cursor::new(text, self.dialect)
-            .each_document(|cursor, peek| cursor.decode_row(peek, rows, state))
-            .map_err(|error| self.root_cause(text, error))
+        self.dialect.decode_rows(self.texts.text(record)?, rows, state)
     }
 
     fn lines_before_error(&self, record: usize) -> u64 {
-        if self.originals.is_some() {
-            return 0;
-        }
         let bytes = self.texts.record_bytes(record);
         match cursor::value_length(bytes, self.dialect, 0) {
             Ok(_) => 0,
@@ -103,6 +106,6 @@ impl Records for Documents {
     }
 
     fn locate(&self, record: usize) -> (u64, String) {
-        self.originals.as_ref().unwrap_or(&self.texts).locate(record)
+        self.texts.locate(record)
     }
 }

@@ -140,6 +140,6 @@ impl Splitter for PieceSplitter {
             let line = elements.line(0) - buffer::count(b'\n', before);
             piece.push(&[before, &elements.bytes[first.start..last.end], after], line);
         }
-        Box::new(Documents { texts: piece, dialect: self.elements.dialect, originals: None, rejects: false })
+        Box::new(Documents { texts: piece, dialect: self.elements.dialect, rejects: false })
     }
 }

@@ -147,7 +147,7 @@ impl Splitter for JsonSplitter {
         if let Some(keys) = &mut self.entry_keys {
             texts = entries(&std::mem::take(keys), &texts);
         }
-        Box::new(Documents { texts, dialect: self.dialect, originals: None, rejects: self.rejects })
+        Box::new(Documents { texts, dialect: self.dialect, rejects: self.rejects })
     }
 }
 

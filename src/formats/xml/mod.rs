@@ -1,11 +1,17 @@
 //! XML, one record at a time. Each record is rewritten as JSON, whose reader then does the rest.
 //!
 //! An attribute becomes `@name`, a repeated element becomes an array, and text beside either becomes `_value_`.
+//!
+//! [`parser`] can read any record, but builds it on the one thread that reads the file. [`scanner`] only checks and
+//! indexes the simple ones, which are nearly all, and the workers write just the parts of them that are in use.
 
 mod dtd;
 mod element;
 mod names;
 mod parser;
+mod records;
+mod scanner;
+mod tape;
 
 use std::io::BufReader;
 
@@ -14,13 +20,12 @@ pub use names::{Prefixes, SCHEMA_INSTANCE};
 use parser::XmlParser;
 use quick_xml::encoding::{DetectedEncoding, detect_encoding};
 use quick_xml::events::Event;
+use records::{Parsed, XmlRecords};
 
 use super::Chunks;
-use super::infer::{ReadError, RecordError, Typing};
-use super::io::buffer::RecordBuffer;
+use super::infer::{ReadError, RecordError};
 use super::io::chunk::Chunk;
 use super::io::input::{Input, Reader};
-use super::json::{Dialect, Documents};
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result};
 use crate::formats::keys;
@@ -33,7 +38,8 @@ fn invalid(reason: impl std::fmt::Display) -> ReadError {
 }
 
 pub fn chunks(input: Input) -> Result<Chunks> {
-    let text = BufReader::with_capacity(1 << 16, text(&input)?);
+    // A record that lies across the end of the buffer is left to the parser, so the buffer is large.
+    let text = BufReader::with_capacity(input.file.bytes.clamp(1 << 16, 1 << 20) as usize, text(&input)?);
     let parser = XmlParser::new(text, &input.options.records, input.earlier.clone(), input.options.lenient);
     let remaining = input.limit.unwrap_or(usize::MAX);
     Ok(Box::new(XmlChunks { input, parser, remaining, error: None }))
@@ -49,9 +55,11 @@ struct XmlChunks {
 }
 
 impl XmlChunks {
-    /// Adds up to a chunk's worth of records, as JSON and as they are written.
-    fn read(&mut self, texts: &mut RecordBuffer, originals: &mut RecordBuffer) -> Result<()> {
-        while self.remaining > 0 && originals.bytes.len() < self.input.chunk_bytes {
+    /// Adds up to a chunk's worth of records.
+    fn read(&mut self, records: &mut XmlRecords) -> Result<()> {
+        let has_room =
+            |records: &XmlRecords, remaining| remaining > 0 && records.texts.bytes.len() < self.input.chunk_bytes;
+        while has_room(records, self.remaining) {
             let record = self.parser.next_record();
             let locate =
                 |error: ReadError| self.input.error_at(self.parser.line(), error.reason).with_fixes(error.fixes);
@@ -59,9 +67,15 @@ impl XmlChunks {
                 self.remaining = 0;
                 return self.parser.check_end(&self.input);
             };
-            texts.push(&[&json], self.parser.record_line);
-            originals.push(&[self.parser.record_text()], self.parser.record_line);
+            records.push(self.parser.record_text(), self.parser.record_line, Parsed::Json(json));
             self.remaining -= 1;
+            if has_room(records, self.remaining) {
+                self.parser.scan_records(|text, line, entry| {
+                    records.push(text, line, Parsed::Scanned(entry));
+                    self.remaining -= 1;
+                    has_room(records, self.remaining)
+                });
+            }
         }
         Ok(())
     }
@@ -71,9 +85,9 @@ impl Iterator for XmlChunks {
     type Item = Result<Chunk>;
 
     fn next(&mut self) -> Option<Result<Chunk>> {
-        let mut texts = RecordBuffer::default();
-        let mut originals = RecordBuffer::default();
-        if let Err(error) = self.read(&mut texts, &mut originals) {
+        let mut records = XmlRecords { rejects: self.input.rejects(), ..XmlRecords::default() };
+        records.texts.bytes.reserve((self.input.chunk_bytes * 9 / 8).min(self.input.file.bytes as usize));
+        if let Err(error) = self.read(&mut records) {
             self.remaining = 0;
             // Under a limit, the records before an error come first.
             if self.input.limit.is_none() {
@@ -82,13 +96,11 @@ impl Iterator for XmlChunks {
             self.error = Some(error);
         }
         note_changes(&mut self.parser, &self.input.stats);
-        if texts.records.is_empty() {
+        if records.parsed.is_empty() {
             return self.error.take().map(Err);
         }
-        let size = originals.bytes.len();
-        let dialect = Dialect::of(Typing::Xml);
-        let documents = Documents { texts, dialect, originals: Some(originals), rejects: self.input.rejects() };
-        Some(Ok(Chunk::of_records(&self.input, size, Box::new(documents))))
+        records.tape = self.parser.scanner.take_tape();
+        Some(Ok(Chunk::of_records(&self.input, records.texts.bytes.len(), Box::new(records))))
     }
 }
 

@@ -74,6 +74,29 @@ impl Namespaces {
         Ok(ElementName { text, namespace: *namespace })
     }
 
+    /// Returns an element's name in the current scope, unless [`Self::enter`] would have something to remember about it.
+    pub fn known_element(&self, name: QName) -> Option<ElementName> {
+        let ResolveResult::Bound(uri) = self.resolver.resolve_element(name).0 else {
+            return Some(ElementName { text: name.0.to_owned(), namespace: 0 });
+        };
+        let (namespace, prefix) = self.known.get(uri.0)?;
+        let text = qualified(prefix, name);
+        (text == name.0 || self.first_renamed.is_some()).then_some(ElementName { text, namespace: *namespace })
+    }
+
+    /// As [`Self::of_attribute`], unless the attribute's namespace has no prefix yet.
+    pub fn known_attribute(&self, name: QName) -> Option<String> {
+        if let ResolveResult::Bound(uri) = self.resolver.resolve_attribute(name).0 {
+            self.earlier.xml_prefixes.lock().unwrap_or_else(PoisonError::into_inner).of_attributes.get(uri.0)?;
+        }
+        Some(self.of_attribute(name))
+    }
+
+    /// Returns the prefixes in scope, each with its namespace.
+    pub fn bindings(&self) -> Vec<(String, String)> {
+        self.resolver.bindings().map(|(prefix, uri)| (format!("{prefix:?}"), uri.0.to_owned())).collect()
+    }
+
     pub fn leave(&mut self) {
         self.resolver.pop();
     }

@@ -1,7 +1,7 @@
 //! Finds the records in a stream of XML events, and builds each one.
 
 use std::collections::BTreeSet;
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use quick_xml::errors::IllFormedError;
@@ -12,6 +12,7 @@ use super::dtd::{Dtd, Entity, bare_ampersand};
 use super::element::{BREAK, Element};
 use super::invalid;
 use super::names::{ElementName, Namespaces};
+use super::scanner::{self, Context, Scanner};
 use crate::diagnostics::Result;
 use crate::formats::infer::ReadError;
 use crate::formats::io::buffer::{self, encoding_error};
@@ -84,6 +85,16 @@ pub struct XmlParser<R> {
     pub record_line: u64,
     /// The names of the elements whose children alternate between different names.
     pub interleaved: BTreeSet<String>,
+    pub scanner: Scanner,
+    /// How many bytes the scanner has taken, which `reader` does not count.
+    scanned_bytes: u64,
+}
+
+fn note_interleaved(names: &mut BTreeSet<String>, name: &str) {
+    const MAX_REMEMBERED: usize = 50;
+    if names.len() < MAX_REMEMBERED && !names.contains(name) {
+        names.insert(name.to_owned());
+    }
 }
 
 fn configure<R>(reader: &mut quick_xml::Reader<R>, is_lenient: bool) {
@@ -120,6 +131,8 @@ impl<R: BufRead> XmlParser<R> {
             has_text_instead: false,
             record_line: 1,
             interleaved: BTreeSet::new(),
+            scanner: Scanner::default(),
+            scanned_bytes: 0,
         }
     }
 
@@ -160,7 +173,7 @@ impl<R: BufRead> XmlParser<R> {
                 Event::Eof => return Ok(None),
                 Event::DocType(declarations) => self.dtd.declare(&declarations)?,
                 event => {
-                    self.dtd.document_bytes = self.reader.buffer_position();
+                    self.dtd.document_bytes = self.reader.buffer_position() + self.scanned_bytes;
                     if let Some(record) = self.content(event, 0)? {
                         return Ok(Some(record));
                     }
@@ -289,13 +302,12 @@ impl<R: BufRead> XmlParser<R> {
 
     /// Closes an element, and returns the record if this was its end.
     fn end(&mut self) -> Option<Vec<u8>> {
-        const MAX_REMEMBERED: usize = 50;
         self.namespaces.leave();
         self.depth = self.depth.saturating_sub(1);
         self.on_path.truncate(self.depth);
         let (name, mut element) = self.open.pop()?;
-        if element.is_interleaved && !element.is_mixed_content() && self.interleaved.len() < MAX_REMEMBERED {
-            self.interleaved.insert(name.text.clone());
+        if element.is_interleaved && !element.is_mixed_content() {
+            note_interleaved(&mut self.interleaved, &name.text);
         }
         let start = element.start;
         if let Some((_, parent)) = self.open.last_mut() {
@@ -312,5 +324,39 @@ impl<R: BufRead> XmlParser<R> {
         let mut json = Vec::new();
         element.write(&self.mixed_text, &mut json);
         Some(json)
+    }
+}
+
+impl<R: Read> XmlParser<BufReader<R>> {
+    /// Scans the simple records that come next in the buffered input, until `take` returns false. It gets each one's
+    /// text, line and entry on the tape. This may be called only at the end of a record.
+    pub fn scan_records(&mut self, mut take: impl FnMut(&[u8], u64, usize) -> bool) {
+        let Some(step) = self.search.path.last() else { return };
+        if self.dtd.has_defaults() || self.depth + scanner::MAX_DEPTH >= MAX_NESTING {
+            return;
+        }
+        let parent_namespace = self.on_path.last().copied();
+        let Some(root) = self.scanner.root((self.namespaces.bindings(), parent_namespace)) else { return };
+        let context = Context { namespaces: &self.namespaces, step, parent_namespace };
+        let source = self.reader.get_mut();
+        source.clear();
+        let bytes = source.inner.buffer();
+        let mut offset = 0;
+        loop {
+            let start = scanner::skip_space(bytes, offset);
+            let Some((length, entry)) = self.scanner.record(&bytes[start..], root, &context) else { break };
+            for name in self.scanner.interleaved() {
+                note_interleaved(&mut self.interleaved, name);
+            }
+            let text = &bytes[start..start + length];
+            let line = source.first_line + buffer::count(b'\n', &bytes[offset..start]);
+            source.first_line = line + buffer::count(b'\n', text);
+            offset = start + length;
+            if !take(text, line, entry) {
+                break;
+            }
+        }
+        source.inner.consume(offset);
+        self.scanned_bytes += offset as u64;
     }
 }

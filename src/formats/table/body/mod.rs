@@ -127,8 +127,8 @@ impl<T> BodyClassifier<T> {
     }
 
     /// Whether a line is like the table's rows in every way that its summary shows.
-    #[inline]
-    fn is_regular(&self, summary: &LineSummary) -> bool {
+    #[inline(always)]
+    pub fn is_regular(&self, summary: &LineSummary) -> bool {
         let Some((column, text @ [first_byte, ..])) = summary.first else { return false };
         let table = &self.table;
         !self.is_detached
@@ -140,6 +140,12 @@ impl<T> BodyClassifier<T> {
             && (first_byte.is_ascii_digit() || !self.starts_with_digits && !has_irregular_start(text))
     }
 
+    /// Whether a regular row would be kept at once, since no earlier line is waiting.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.irregular.is_empty() && self.input.options.table.footer.unwrap_or(0) == 0
+    }
+
     /// Takes the next line. Returns true if it is a row that the reader can keep at once. Otherwise
     /// [`Self::next_action`] gives its action later, in order.
     #[inline]
@@ -147,10 +153,10 @@ impl<T> BodyClassifier<T> {
         let index = self.count;
         self.count += 1;
         let is_regular = self.is_regular(summary);
-        let footer = self.input.options.table.footer.unwrap_or(0);
-        if is_regular && footer == 0 && self.irregular.is_empty() {
+        if is_regular && self.is_idle() {
             return Ok(true);
         }
+        let footer = self.input.options.table.footer.unwrap_or(0);
         let line = if is_regular { None } else { Some(Line { follows_gap: self.follows_gap, ..line() }) };
         self.follows_gap = line.as_ref().is_some_and(Line::is_empty);
         self.is_detached =
