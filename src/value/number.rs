@@ -179,6 +179,12 @@ impl ShortNumber {
         })
     }
 
+    /// The number of digits before the point, as written.
+    #[inline]
+    pub fn integer_digits(&self) -> usize {
+        self.length - self.scale - usize::from(self.scale > 0) - usize::from(self.digits < 0)
+    }
+
     /// The text must have at most [`DOUBLE_DIGITS`] bytes. Both operands of the division are then exact, so it
     /// rounds just once, as parsing does (Clinger's fast path).
     #[inline]

@@ -180,12 +180,26 @@ impl<'a> SchemaInference<'a> {
         // Opening a file takes longer than reading a small one, and a window should not wait for thousands.
         let has_many_files = options.is_interactive && source.files.len() > MAX_FILES_IN_SAMPLE;
         let max_chunks = if has_many_files { MAX_FILES_IN_SAMPLE } else { usize::MAX };
-        while size < options.sample_bytes && sample.len() < max_chunks || !observed.has_rows {
-            self.control.check()?;
-            let Some(chunk) = chunks.next().transpose()? else { break };
-            observed.merge_rows(chunk.observe()?);
-            size += chunk.size;
-            sample.push(chunk);
+        let is_wanting = |size: usize, count: usize| size < options.sample_bytes && count < max_chunks;
+        while is_wanting(size, sample.len()) || !observed.has_rows {
+            // The chunks that are needed in any case are read first, and then observed side by side.
+            let mut read = Vec::new();
+            for chunk in chunks.by_ref() {
+                self.control.check()?;
+                read.push(chunk.clone());
+                let Ok(chunk) = chunk else { break };
+                size += chunk.size;
+                sample.push(chunk);
+                if !is_wanting(size, sample.len()) {
+                    break;
+                }
+            }
+            if read.is_empty() {
+                break;
+            }
+            if self.engine.observe(&mut observed, Box::new(read.into_iter()), self.control)?.is_some() {
+                return Err(Error::cancelled());
+            }
         }
         let is_complete = chunks.peek().is_none();
         let sample_is_everything = is_complete && !source.is_split();

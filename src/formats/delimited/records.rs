@@ -7,9 +7,7 @@ use std::sync::Arc;
 use super::cells::{SyntaxError, undouble_quotes};
 use super::index::{CellIndex, SimpleDialect};
 use super::{DelimitedFile, quote_fixes};
-use crate::formats::infer::{
-    ColumnBuilder, DecodeState, ObservedSchema, PlainForm, ReadError, RecordError,
-};
+use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, PlainForm, ReadError, RecordError};
 use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
 use crate::formats::keys;

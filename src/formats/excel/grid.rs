@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{NaiveDateTime, NaiveTime};
+use smol_str::SmolStr;
 
 use crate::formats::infer::ScalarKind;
 use crate::value::time;
@@ -10,9 +11,10 @@ use crate::value::time;
 /// A row and a column, counted from 0.
 pub type CellPosition = (u32, u32);
 
+/// A short value lies in the cell itself, and the copies of a long one share its text.
 #[derive(Clone)]
 pub enum Cell {
-    Value(ScalarKind, String),
+    Value(ScalarKind, SmolStr),
     /// Text from a format that has no types, such as HTML.
     Untyped(String),
     /// An error value such as `#REF!`.
@@ -65,29 +67,41 @@ impl MergedArea {
 }
 
 impl Cell {
+    #[inline]
     pub fn text(&self) -> &str {
         match self {
-            Self::Value(_, text) | Self::Untyped(text) | Self::Error(text) | Self::UnsavedFormula(text) => text,
+            Self::Value(_, text) => text,
+            Self::Untyped(text) | Self::Error(text) | Self::UnsavedFormula(text) => text,
         }
     }
 
-    pub fn string(text: String) -> Self {
-        Self::Value(if text.trim().is_empty() { ScalarKind::Blank } else { ScalarKind::Text }, text)
+    #[inline]
+    pub fn is_filled(&self) -> bool {
+        matches!(self, Self::Value(ScalarKind::Number, _)) || !self.text().trim_start().is_empty()
+    }
+
+    pub fn string(text: &str) -> Self {
+        Self::Value(if text.trim().is_empty() { ScalarKind::Blank } else { ScalarKind::Text }, text.into())
+    }
+
+    #[inline]
+    pub fn digits(text: &str) -> Self {
+        Self::Value(ScalarKind::Number, text.into())
     }
 
     pub fn number(value: f64) -> Self {
         if value.fract() == 0.0 && value.abs() < 1e18 {
-            return Self::Value(ScalarKind::Number, value.to_string());
+            return Self::digits(&value.to_string());
         }
         // Of two equally short spellings the standard library may pick the other, which `survives_double` rejects.
-        Self::Value(ScalarKind::Number, zmij::Buffer::new().format(value).to_owned())
+        Self::digits(zmij::Buffer::new().format(value))
     }
 
     pub fn datetime(datetime: NaiveDateTime) -> Self {
         if datetime.time() == NaiveTime::MIN {
-            Self::Value(ScalarKind::Date, datetime.date().to_string())
+            Self::Value(ScalarKind::Date, datetime.date().to_string().into())
         } else {
-            Self::Value(ScalarKind::Timestamp, time::datetime_text(datetime))
+            Self::Value(ScalarKind::Timestamp, time::datetime_text(datetime).into())
         }
     }
 
@@ -99,7 +113,7 @@ impl Cell {
         let hours = millis / 3_600_000;
         let minutes = millis / 60_000 % 60;
         let seconds = millis / 1000 % 60;
-        Self::Value(ScalarKind::Text, format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}"))
+        Self::Value(ScalarKind::Text, format!("{sign}{hours:02}:{minutes:02}:{seconds:02}{fraction}").into())
     }
 
     /// Turns a number into the text that is displayed, if its format adds leading zeros and so makes it a code.
@@ -107,7 +121,7 @@ impl Cell {
         if let Self::Value(ScalarKind::Number, digits) = self
             && let Some(code) = as_code(digits, format)
         {
-            *self = Self::Value(ScalarKind::Text, code);
+            *self = Self::Value(ScalarKind::Text, code.into());
         }
     }
 }

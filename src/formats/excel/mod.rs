@@ -12,6 +12,7 @@ mod ods;
 mod range;
 mod sheet;
 mod workbook;
+mod xlsx;
 mod xml_2003;
 
 use std::sync::Arc;

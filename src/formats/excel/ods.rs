@@ -54,7 +54,7 @@ pub fn complete(grid: &mut Grid, file: impl Read + Seek, sheet: &str) -> io::Res
                         if is_error {
                             *cell = Cell::Error(displayed.to_owned());
                         } else if is_displayed_as(cell, displayed) {
-                            *cell = Cell::Value(ScalarKind::Text, displayed.to_owned());
+                            *cell = Cell::Value(ScalarKind::Text, displayed.into());
                         }
                     }
                 }

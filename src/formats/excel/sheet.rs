@@ -56,7 +56,7 @@ impl CroppedGrid {
     }
 
     fn summary(&self, index: usize) -> LineSummary<'_> {
-        let mut filled = self.rows[index].1.iter().filter(|(_, cell)| !cell.text().trim().is_empty());
+        let mut filled = self.rows[index].1.iter().filter(|(_, cell)| cell.is_filled());
         let first = filled.next().map(|(column, cell)| ((column - self.left) as usize, cell.text().trim().as_bytes()));
         let end_column = self.rows[index].1.last().map_or(0, |(column, _)| (column - self.left) as usize + 1);
         LineSummary { width: None, end_column, filled: usize::from(first.is_some()) + filled.count(), first }
@@ -70,9 +70,10 @@ impl Sheet {
         let mut filled = fill_merged(&input, &mut grid)?;
         crop(&input, &mut grid.rows);
         crop(&input, &mut filled);
-        let columns = || grid.rows.values().chain(filled.values()).flatten().map(|(column, _)| *column);
-        let left = columns().min().unwrap_or(0);
-        let width = columns().max().map_or(0, |right| (right - left) as usize + 1);
+        let ends = |cells: &Row| (cells[0].0, cells[cells.len() - 1].0);
+        let extent = grid.rows.values().chain(filled.values()).map(ends).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let left = extent.map_or(0, |(left, _)| left);
+        let width = extent.map_or(0, |(left, right)| (right - left) as usize + 1);
         if width > MAX_COLUMNS {
             return Err(table::too_many_columns(&input));
         }

@@ -4,11 +4,11 @@ use std::io::{Cursor, Read};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, Xlsx};
+use calamine::{Data, ExcelDateTime, Reader, SheetType, SheetVisible, Sheets, Style, Xlsx};
 
 use super::grid::{Cell, Grid, MergedArea, is_code_format};
 use super::range::CellRange;
-use super::{html, ods, xml_2003};
+use super::{html, ods, xlsx, xml_2003};
 use crate::diagnostics::{Fix, Result};
 use crate::formats::Format;
 use crate::formats::format::Content;
@@ -19,7 +19,7 @@ use crate::formats::keys;
 use crate::formats::write::{HEADER_NAME, ROWS_NAME};
 use crate::value::time;
 
-type Bytes = Cursor<Arc<[u8]>>;
+pub type Bytes = Cursor<Arc<[u8]>>;
 
 pub struct Workbook {
     pub sheets: Vec<SheetInfo>,
@@ -83,6 +83,11 @@ impl Workbook {
         match &mut self.storage {
             Storage::Markup(grids) => Ok(std::mem::take(&mut grids[index])),
             Storage::Binary(book, bytes) => {
+                if matches!(**book, Sheets::Xlsx(_))
+                    && let Some(grid) = xlsx::load(bytes, name)
+                {
+                    return Ok(grid);
+                }
                 let mut grid = load(book, name).map_err(|error| input.file.unreadable(error))?;
                 if matches!(**book, Sheets::Ods(_)) {
                     ods::complete(&mut grid, bytes.clone(), name).map_err(|error| input.file.unreadable(error))?;
@@ -145,8 +150,7 @@ fn load_xlsx(book: &mut Xlsx<Bytes>, name: &str, grid: &mut Grid) -> Result<(), 
             grid.put(found.pos, cell);
         }
     }
-    let formats = cells.styles().iter().map(|style| Some(style.number_format.as_ref()?.format_code.clone()));
-    let code_formats: Vec<Option<String>> = formats.map(|format| format.filter(|code| is_code_format(code))).collect();
+    let code_formats: Vec<Option<String>> = cells.styles().iter().map(code_format).collect();
     drop(cells);
     // The library gives a cell's formula or its style, so the few workbooks with such a format take a second pass.
     if code_formats.iter().any(Option::is_some) {
@@ -162,26 +166,34 @@ fn load_xlsx(book: &mut Xlsx<Bytes>, name: &str, grid: &mut Grid) -> Result<(), 
     Ok(())
 }
 
-fn cell(data: Data) -> Option<Cell> {
-    /// The day after 9999-12-31. Excel shows a number outside its calendar as `#####`.
-    const END_OF_CALENDAR: f64 = 2_958_466.0;
+/// A style's number format, if that makes a number a code.
+pub fn code_format(style: &Style) -> Option<String> {
+    Some(&style.number_format.as_ref()?.format_code).filter(|code| is_code_format(code)).cloned()
+}
+
+pub fn cell(data: Data) -> Option<Cell> {
     Some(match data {
         Data::Empty => return None,
         Data::Error(error) => Cell::Error(error.to_string()),
-        Data::String(text) | Data::DurationIso(text) => Cell::string(text),
-        Data::Bool(value) => Cell::Value(ScalarKind::Boolean, value.to_string()),
-        Data::Int(value) => Cell::Value(ScalarKind::Number, value.to_string()),
+        Data::String(text) | Data::DurationIso(text) => Cell::string(&text),
+        Data::Bool(value) => Cell::Value(ScalarKind::Boolean, if value { "true" } else { "false" }.into()),
+        Data::Int(value) => Cell::digits(&value.to_string()),
         Data::Float(value) => Cell::number(value),
-        Data::DateTime(serial) => {
-            let days = serial.as_f64();
-            if days.is_nan() || days.abs() >= END_OF_CALENDAR {
-                Cell::number(days)
-            } else if serial.is_duration() || (0.0..1.0).contains(&days) {
-                Cell::duration(days)
-            } else {
-                serial.as_datetime().map_or_else(|| Cell::number(days), Cell::datetime)
-            }
-        }
-        Data::DateTimeIso(text) => time::parse_timestamp(&text).map_or_else(|| Cell::string(text), Cell::datetime),
+        Data::DateTime(serial) => serial_cell(serial),
+        Data::DateTimeIso(text) => time::parse_timestamp(&text).map_or_else(|| Cell::string(&text), Cell::datetime),
     })
+}
+
+/// The cell for a number that is formatted as a date or a time.
+pub fn serial_cell(serial: ExcelDateTime) -> Cell {
+    /// The day after 9999-12-31. Excel shows a number outside its calendar as `#####`.
+    const END_OF_CALENDAR: f64 = 2_958_466.0;
+    let days = serial.as_f64();
+    if days.is_nan() || days.abs() >= END_OF_CALENDAR {
+        Cell::number(days)
+    } else if serial.is_duration() || (0.0..1.0).contains(&days) {
+        Cell::duration(days)
+    } else {
+        serial.as_datetime().map_or_else(|| Cell::number(days), Cell::datetime)
+    }
 }

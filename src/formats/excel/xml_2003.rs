@@ -129,16 +129,14 @@ fn cell(data_type: &str, text: String) -> Cell {
     let value = text.trim();
     match data_type {
         // Excel writes 17 digits of a double, while a program may write a long id.
-        "Number" if value.parse::<i128>().is_ok_and(|integer| integer.to_string() == value) => {
-            Cell::Value(ScalarKind::Number, value.into())
-        }
+        "Number" if value.parse::<i128>().is_ok_and(|integer| integer.to_string() == value) => Cell::digits(value),
         "Number"
             if Number::parse(value).is_some()
                 && let Ok(number @ f64::MIN..=f64::MAX) = value.parse() =>
         {
             Cell::number(number)
         }
-        "Boolean" if matches!(value, "0" | "1") => Cell::Value(ScalarKind::Boolean, (value == "1").to_string()),
+        "Boolean" if matches!(value, "0" | "1") => Cell::Value(ScalarKind::Boolean, (value == "1").to_string().into()),
         "Error" => Cell::Error(text),
         "DateTime" => match time::parse_timestamp(value) {
             // A time of day is written on the day before the calendar starts.
@@ -146,8 +144,8 @@ fn cell(data_type: &str, text: String) -> Cell {
                 Cell::duration((datetime.time() - chrono::NaiveTime::MIN).num_milliseconds() as f64 / 86_400_000.0)
             }
             Some(datetime) => Cell::datetime(datetime),
-            None => Cell::string(text),
+            None => Cell::string(&text),
         },
-        _ => Cell::string(text),
+        _ => Cell::string(&text),
     }
 }

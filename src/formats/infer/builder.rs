@@ -1,6 +1,7 @@
 //! Builds one column from decoded values. Unlike Arrow's builders it can remove values again, for a bad record or a
 //! repeated key.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::builder::make_view;
@@ -497,8 +498,18 @@ impl<'l> ColumnBuilder<'l> {
             },
             Buffers::Struct { schema, fields, .. } => {
                 let mut columns = Vec::new();
+                // In sparse data most fields have no value in a batch. Those of one type share an array.
+                let mut all_null: HashMap<Type, ArrayRef, foldhash::fast::RandomState> = HashMap::default();
                 for (field, column) in schema.fields.values().zip(fields) {
                     let Some(mut column) = column else { continue };
+                    if column.len() == 0
+                        && let ReadSchema::Inferred { ty, .. } = &field.schema
+                    {
+                        let array =
+                            all_null.entry(ty.clone()).or_insert_with(|| new_null_array(&ty.to_arrow(), length));
+                        columns.push((field.name.clone(), array.clone()));
+                        continue;
+                    }
                     column.resize(length);
                     columns.push((field.name.clone(), column.finish()?));
                 }

@@ -90,8 +90,7 @@ impl PlainForm {
     pub fn decimal(self, rest: &[u8], length: usize) -> Option<i128> {
         let Self::Decimal { mark, min_scale, scale, max_integer_digits } = self else { return None };
         let number = ShortNumber::whole_text(rest, length, mark)?;
-        let integer_digits = length - number.scale - usize::from(number.scale > 0) - usize::from(number.digits < 0);
-        let fits = (min_scale..=scale).contains(&number.scale) && integer_digits <= max_integer_digits;
+        let fits = (min_scale..=scale).contains(&number.scale) && number.integer_digits() <= max_integer_digits;
         fits.then(|| i128::from(number.digits) * 10_i128.pow((scale - number.scale) as u32))
     }
 }

@@ -1,6 +1,6 @@
 //! Scalar values as a reader finds them, and the narrowest type that holds all of them without loss.
 
-use crate::value::number::Number;
+use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber};
 use crate::value::{MAX_PRECISION, Type, time};
 
 /// How much a format says about the types of its values.
@@ -192,9 +192,25 @@ impl ObservedScalars {
 
     pub fn observe(&mut self, token: ScalarToken) {
         self.kinds |= if token.kind == ScalarKind::Grouped { ScalarKind::Text } else { token.kind } as u8;
-        if token.kind == ScalarKind::Number {
+        if token.kind == ScalarKind::Number && !self.covers(token.text) {
             self.merge(&Self::of_number(token.text.trim_ascii()));
         }
+    }
+
+    /// A quick test for the usual short number, which would add nothing to what has been seen.
+    #[inline]
+    fn covers(&self, text: &str) -> bool {
+        let Some((min, max)) = self.scales.filter(|_| text.len() <= DOUBLE_DIGITS) else { return false };
+        let Some(number) = ShortNumber::whole_text(text.as_bytes(), text.len(), Some(b'.')) else { return false };
+        let CodeHints { has_trailing_zero, has_one_decimal, has_quantity } = self.code_hints;
+        let fraction = &text[text.len() - number.scale..];
+        let is_quantity = number.digits < 0 || number.scale > 3 || number.scale > 1 && fraction.starts_with('0');
+        (min..=max).contains(&(number.scale as i64))
+            && number.integer_digits() as i64 <= self.integer_digits
+            && (self.has_fraction || number.scale == 0)
+            && (has_trailing_zero || number.scale < 2 || !fraction.ends_with('0'))
+            && (has_one_decimal || number.scale != 1)
+            && (has_quantity || !is_quantity)
     }
 
     /// Returns whether more values could show that these numbers are codes.
