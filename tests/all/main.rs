@@ -3,6 +3,7 @@
 mod adf;
 mod architecture;
 mod architecture_settings;
+mod bulk_reading;
 mod cases;
 mod charts;
 mod command_line;

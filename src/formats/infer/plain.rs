@@ -81,9 +81,11 @@ impl PlainForm {
     #[inline(always)]
     pub fn double(self, rest: &[u8], length: usize) -> Option<f64> {
         let Self::Double { mark, may_be_codes } = self else { return None };
+        if length > DOUBLE_DIGITS {
+            return if mark == Some(b'.') && !may_be_codes { printed_double(&rest[..length]) } else { None };
+        }
         let number = ShortNumber::whole_text(rest, length, mark)?;
-        let fits = length <= DOUBLE_DIGITS && !(may_be_codes && rest[length - 1] == b'0');
-        fits.then(|| number.to_double())
+        (!may_be_codes || rest[length - 1] != b'0').then(|| number.to_double())
     }
 
     #[inline(always)]
@@ -93,6 +95,12 @@ impl PlainForm {
         let fits = (min_scale..=scale).contains(&number.scale) && number.integer_digits() <= max_integer_digits;
         fits.then(|| i128::from(number.digits) * 10_i128.pow((scale - number.scale) as u32))
     }
+}
+
+/// Parses a double that has no exponent and is spelled as it would be printed, which proves that no digit is lost.
+fn printed_double(text: &[u8]) -> Option<f64> {
+    let value: f64 = str::from_utf8(text).ok()?.parse().ok()?;
+    (zmij::Buffer::new().format(value).as_bytes() == text && !text.contains(&b'e')).then_some(value)
 }
 
 /// Parses a timestamp that is spelled as [`time::timestamp_text`] prints it.
