@@ -29,7 +29,19 @@ fn outcome(options: Options, file: &str, content: impl AsRef<[u8]>, steps: &[Val
 /// The values of each kind of column. The first three are usual, and the others are rare.
 const COLUMNS: &[&[&str]] = &[
     &["7", "-12345678", "123456789012", "0", "-0", "007", "+4", " 5", "9223372036854775808", "1.5", "\"8\"", "-"],
-    &["1.5", "-0.30000000000000004", "12345.678901", "1.10", "3", "1.", ".5", "-0.0", "1e+3", "1.2.3", "0.1234567890123456789"],
+    &[
+        "1.5",
+        "-0.30000000000000004",
+        "12345.678901",
+        "1.10",
+        "3",
+        "1.",
+        ".5",
+        "-0.0",
+        "1e+3",
+        "1.2.3",
+        "0.1234567890123456789",
+    ],
     &["19.90", "-0.05", "1234567.00", "1.5", "00.10", "-0.00", "123456789012345678.25", "1,50", "\"\""],
     &["1.1", "2.3", "1.2", "1.10", "10", "1.05"],
     &["2024-03-01", "1999-12-31", "2024-02-29", "2023-02-29", "2024-3-1"],
@@ -119,7 +131,8 @@ fn xml_reads_the_same_with_a_comment_in_each_record() {
 /// A sheet that is large enough for the fast path, with every kind of cell.
 fn large_workbook(has_inline_strings: bool) -> Vec<u8> {
     let mut book = Workbook::new();
-    let sheet = if has_inline_strings { book.add_worksheet_with_constant_memory().unwrap() } else { book.add_worksheet() };
+    let sheet =
+        if has_inline_strings { book.add_worksheet_with_constant_memory().unwrap() } else { book.add_worksheet() };
     let names = ["id", "name", "price", "date", "time", "zip", "paid", "formula", "note"];
     sheet.write_row(0, 0, names).unwrap();
     let format = |code: &str| Format::new().set_num_format(code);

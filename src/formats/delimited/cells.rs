@@ -226,17 +226,19 @@ impl CsvDialect {
     #[inline]
     fn end_of_cell(&self, bytes: &[u8], offset: usize) -> usize {
         let delimiter = self.delimiter.as_bytes();
-        let is_end = |offset: &usize| {
-            delimiter.len() == 1 || bytes[*offset] != delimiter[0] || bytes[*offset..].starts_with(delimiter)
-        };
-        let in_block = |start: usize| {
+        let mut start = offset;
+        while start < bytes.len() {
             let block = Block::<16>::at(bytes, start);
-            set_bits(block.find(delimiter[0]) | block.find(b'\n') | block.find(b'\r'))
-                .map(|offset| start + offset)
-                .take_while(|offset| *offset < bytes.len())
-                .find(is_end)
-        };
-        (offset..bytes.len()).step_by(16).find_map(in_block).unwrap_or(bytes.len())
+            for found in set_bits(block.find(delimiter[0]) | block.find(b'\n') | block.find(b'\r')) {
+                let end = (start + found).min(bytes.len());
+                if delimiter.len() == 1 || bytes.get(end) != Some(&delimiter[0]) || bytes[end..].starts_with(delimiter)
+                {
+                    return end;
+                }
+            }
+            start += 16;
+        }
+        bytes.len()
     }
 
     /// Splits a complete text into rows, each with its values and any error.

@@ -153,11 +153,12 @@ impl<'l> ColumnBuilder<'l> {
         self.resize(length.min(self.len()));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_null(&mut self) {
         match &mut self.buffers {
             Buffers::Integer(values) => values.push(0),
             Buffers::Float(values) => values.push(0.0),
+            Buffers::Decimal(values) => values.push(0),
             Buffers::Text(strings) => strings.views.push(0),
             _ => return self.resize(self.len() + 1),
         }
