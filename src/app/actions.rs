@@ -22,7 +22,7 @@ use crate::flow::{Document, Edit, Flow, Node, Port};
 use crate::formats::parts::PartKind;
 use crate::gallery::Example;
 use crate::interop::adf;
-use crate::nodes::kinds::clean::Step;
+use crate::nodes::kinds::clean::{self, Step};
 use crate::nodes::kinds::sink;
 use crate::nodes::{self, Setting};
 
@@ -140,6 +140,13 @@ impl App {
             Action::Edit(edit) => self.edit(context, edit),
             Action::Add(node, at) => self.add(node, at),
             Action::Append(node) => self.add(node, self.after_selection()),
+            // A formula that has yet to be written is found from examples.
+            Action::Clean(port, Step { action: clean::Action::Formula { expression, into, .. }, columns, .. })
+                if expression.is_empty() =>
+            {
+                let dialog = super::dialogs::ExamplesDialog::new(port, columns, into);
+                self.dialog = Some(Dialog::Examples(Box::new(dialog)));
+            }
             Action::AddInline(port, chain) => self.add_inline(context, &port, chain),
             Action::Clean(port, step) => {
                 let (edits, step) = cleaning::add_step(self.document.flow(), &port, step, self.open_step.as_ref());

@@ -174,8 +174,53 @@ fn compact_views<T: ByteViewType>(views: &GenericByteViewArray<T>) -> GenericByt
 }
 
 /// The bytes that a batch keeps in memory, if it is [`compact`].
-pub fn bytes(batch: &RecordBatch) -> Result<usize> {
-    batch.columns().iter().map(|column| Ok(column.to_data().get_slice_memory_size()?)).sum()
+pub fn bytes(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(column_bytes).sum()
+}
+
+/// As [`bytes`], for one column. The parts of shared buffers that it does not refer to are not counted.
+pub fn column_bytes(array: &ArrayRef) -> usize {
+    /// What an array takes even if it is empty, which counts where batches are wide and short.
+    const HEADER_BYTES: usize = 128;
+    fn view_bytes<T: ByteViewType>(views: &GenericByteViewArray<T>) -> usize {
+        let held: usize = views.data_buffers().iter().map(Buffer::capacity).sum();
+        let used = if held == 0 { 0 } else { views.total_buffer_bytes_used() };
+        views.len() * size_of::<u128>() + held.min(used)
+    }
+    let own = match array.data_type() {
+        DataType::Utf8View => view_bytes(array.as_string_view()),
+        DataType::BinaryView => view_bytes(array.as_binary_view()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(column_bytes).sum(),
+        _ => match elements(array) {
+            Some((ends, all)) => {
+                let used = all.slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize);
+                array.len() * size_of::<i32>() + column_bytes(&used)
+            }
+            None => array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_buffer_memory_size()),
+        },
+    };
+    HEADER_BYTES + own
+}
+
+/// About how many bytes an array's values would take if none were shared, as when they are printed.
+pub fn value_bytes(array: &dyn Array) -> usize {
+    let of_elements = |elements: &dyn Array, ends: &[i32]| {
+        value_bytes(&elements.slice(ends[0] as usize, (ends[array.len()] - ends[0]) as usize))
+    };
+    let own = array.len() * array.data_type().primitive_width().unwrap_or(size_of::<u128>());
+    match array.data_type() {
+        DataType::Utf8View if !array.as_string_view().data_buffers().is_empty() => {
+            own + array.as_string_view().total_buffer_bytes_used()
+        }
+        DataType::Binary => {
+            let ends = array.as_binary::<i32>().value_offsets();
+            own + (ends[array.len()] - ends[0]) as usize
+        }
+        DataType::List(_) => own + of_elements(array.as_list::<i32>().values(), array.as_list::<i32>().value_offsets()),
+        DataType::Map(..) => own + of_elements(array.as_map().entries(), array.as_map().value_offsets()),
+        DataType::Struct(_) => array.as_struct().columns().iter().map(|field| value_bytes(field)).sum(),
+        _ => own,
+    }
 }
 
 /// The batch with these columns replaced in place or added last.
@@ -191,4 +236,15 @@ pub fn take(array: &ArrayRef, indices: &UInt32Array) -> Result<ArrayRef> {
         return Ok(arrow::array::new_null_array(array.data_type(), indices.len()));
     }
     Ok(arrow::compute::take(array, indices, None)?)
+}
+
+/// Repeats a scalar, which is an array of one value, for each of `rows` rows. Any other array stays as it is.
+pub fn broadcast(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
+    if array.len() != 1 || rows == 1 {
+        return Ok(array.clone());
+    }
+    if let Some((offsets, _)) = elements(array) {
+        offset((offsets[1] - offsets[0]) as usize * rows)?;
+    }
+    take(array, &UInt32Array::from(vec![0; rows]))
 }

@@ -74,7 +74,7 @@ impl OpenForm {
 
     pub fn is_working(&self) -> bool {
         match &self.form {
-            Form::Filter(form) => form.lookup.is_working(),
+            Form::Filter(form) => form.values.is_working(),
             Form::Group(_) => false,
             Form::Pivot(form) => form.lookup.is_working(),
         }
