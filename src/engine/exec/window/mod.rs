@@ -32,7 +32,7 @@ use super::workers::{Workers, in_background};
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
 use crate::engine::lock;
-use crate::expr::eval::{CompiledExpr, EvalContext, ExprCompiler};
+use crate::expr::eval::{CompiledColumns, CompiledExpr, EvalContext, ExprCompiler};
 use crate::expr::{AggregateFunction, Expr, HiddenColumn, RankingFunction};
 use crate::plan::{Window, WindowExpr, WindowFrame, WindowFunction};
 use crate::value::{Type, arrays};
@@ -56,7 +56,7 @@ pub fn window(input: BatchStream, plan: &Window, context: EvalContext, pool: Mem
 struct CompiledWindow {
     plan: Window,
     /// The partition keys, the order keys and then the arguments.
-    inputs: Vec<(String, CompiledExpr)>,
+    inputs: CompiledColumns,
     input_schema: SchemaRef,
     keys: Vec<SortColumn>,
     /// The inputs that the functions read, in the order in which a page has them.
@@ -75,14 +75,13 @@ struct CompiledWindow {
 
 impl CompiledWindow {
     fn new(input: &BatchStream, plan: &Window, context: EvalContext, pool: MemoryPool) -> Result<Self> {
-        let mut compiler = ExprCompiler::new(input.schema.clone(), context.clone());
         let mut inputs = Vec::new();
         let mut keys = Vec::new();
         let partition = plan.partition.iter().map(|key| (key, SortOptions::default()));
         let order = plan.order.iter().map(|key| (&key.value, SortOptions::new(key.descending, key.nulls_first)));
         for (index, (key, options)) in partition.chain(order).enumerate() {
             let name = HiddenColumn::Scratch(&format!("key {}", index + 1)).name();
-            inputs.push((name.clone(), compiler.compile_column(&name, key)?));
+            inputs.push((name, key.clone()));
             keys.push((index, options));
         }
 
@@ -95,7 +94,7 @@ impl CompiledWindow {
                 let label = format!("{}:{}", inputs.len(), HiddenColumn::display_name(&column.name));
                 let name = HiddenColumn::Scratch(&label).name();
                 page_columns.push(inputs.len());
-                inputs.push((name.clone(), compiler.compile_column(&name, argument)?));
+                inputs.push((name, argument.clone()));
             }
             reductions.push(compile_reduction(column)?);
         }
@@ -105,6 +104,7 @@ impl CompiledWindow {
             page_columns.push(plan.partition.len());
         }
 
+        let inputs = ExprCompiler::new(input.schema.clone(), context.clone()).compile_columns(inputs.iter())?;
         let results: Vec<_> =
             plan.columns.iter().map(|column| arrays::field(&column.name, column.ty.to_arrow())).collect();
         Ok(Self {
@@ -140,13 +140,8 @@ fn compile_reduction(column: &WindowExpr) -> Result<Option<CompiledExpr>> {
     ExprCompiler::new(Arc::new(schema), EvalContext::default()).compile(reduction).map(Some)
 }
 
-fn evaluate_inputs(inputs: &[(String, CompiledExpr)], rows: &RecordBatch) -> Result<RecordBatch> {
-    let mut columns = Vec::new();
-    for (name, input) in inputs {
-        let values = input.evaluate(rows).map_err(|error| error.prefixed(HiddenColumn::display_name(name)))?;
-        columns.push((name.clone(), values));
-    }
-    arrays::batch(columns, rows.num_rows())
+fn evaluate_inputs(inputs: &CompiledColumns, rows: &RecordBatch) -> Result<RecordBatch> {
+    arrays::batch(inputs.evaluate(rows)?, rows.num_rows())
 }
 
 /// Makes a page of its arguments and of the count of leading keys in which each row equals the one before.
