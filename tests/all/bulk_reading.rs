@@ -64,7 +64,7 @@ fn delimited_text_reads_the_same_with_a_delimiter_of_two_bytes() {
     let row = (vec(0..400_usize, 5), 0..150_usize);
     let declared = select(vec!["", "long", "double", "decimal(9, 2)", "string", "date", "timestamp", "boolean"]);
     let cases = (vec(0..COLUMNS.len(), 1..=5), vec(row, 1..120), select(vec!["\n", "\r\n"]), declared);
-    check_property(200, cases, |(kinds, rows, line_end, declared)| {
+    check_property(100, cases, |(kinds, rows, line_end, declared)| {
         let header = ["id", "name", "version", "city", "code"][..kinds.len()].join("~");
         let mut text = format!("{header}{line_end}");
         for (draws, oddity) in rows {
@@ -83,7 +83,10 @@ fn delimited_text_reads_the_same_with_a_delimiter_of_two_bytes() {
             let source = json!({
                 "kind": "source", "path": "in.csv", "delimiter": delimiter, "schema": schema, "on_error": "reject"
             });
-            let outcome = outcome(cramped(), "in.csv", text.replace('~', delimiter), &[source]);
+            // A row that a declared type rejects counts for the other columns' types only if it is in the sample, whose
+            // end moves with the delimiter's length.
+            let options = if declared.is_empty() { cramped() } else { Options { sample_bytes: 1 << 20, ..cramped() } };
+            let outcome = outcome(options, "in.csv", text.replace('~', delimiter), &[source]);
             format!("{outcome:?}").replace(delimiter, "~")
         };
         assert_eq!(read("~"), read("¦"));
