@@ -33,7 +33,7 @@ pub const EXAMPLES: &[Example] = &[
     example!("cars", "Cars", "Two fields out of a JSON column in Excel", "cars.xlsx"),
     example!("contacts", "Contacts", "An address as JSON text in a CSV file", "people.json"),
     example!("orders", "Orders", "Totals, a row count and one row per customer", "orders.jsonl"),
-    example!("cleaning", "Cleaning", "A messy order list, cleaned step by step", "orders.csv"),
+    example!("cleaning", "Cleaning", "A messy workbook, cleaned and totalled by region", "orders.xlsx"),
     example!("shipments", "Shipments", "XML with a bad record, filtered and reshaped", "shipments.xml"),
     example!("sales", "Sales", "A join, a split, a pivot and running totals", "sales.csv", "shops.json"),
     example!("stock", "Stock", "Two counts stacked, checked and looked up", "north.csv", "south.csv", "products.json"),

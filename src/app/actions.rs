@@ -16,6 +16,7 @@ use super::{App, files, widgets};
 use crate::authoring::cleaning::{self, StepAddress};
 use crate::authoring::insert::{self, InsertAt};
 use crate::authoring::nest::NestRequest;
+use crate::authoring::output;
 use crate::authoring::{clipboard, inline, rename};
 use crate::diagnostics::{Error, SettingKey};
 use crate::flow::{Document, Edit, Flow, Node, Port};
@@ -344,10 +345,17 @@ impl App {
     }
 
     pub(super) fn add(&mut self, node: Node, at: InsertAt) {
+        let is_new_sink = sink::KIND.matches(&node) && node.settings.is_empty();
         let (edits, name) = insert::add(self.document.flow(), self.document.folder(), node, at);
         for edit in edits {
             if self.document.apply(edit).is_err() {
                 return;
+            }
+        }
+        if is_new_sink {
+            let columns = |port: &Port| self.analyzer.columns(port);
+            for edit in output::keep_nesting(self.document.flow(), self.document.folder(), &name, columns) {
+                _ = self.document.apply(edit);
             }
         }
         self.reveal(name);

@@ -247,10 +247,11 @@ impl Command {
         }
         // egui also matches a shortcut when Shift is held, so those with Shift are tried first.
         shortcuts.sort_by_key(|(shortcut, _)| !shortcut.modifiers.shift);
+        let copy_modifiers = modifiers_at_copy(context);
         context.input_mut(|input| {
             // The system delivers these two shortcuts as events of their own.
-            if !is_typing && input.events.contains(&egui::Event::Copy) {
-                return Some(if input.modifiers.shift { Self::CopyWithHeaders } else { Self::Copy });
+            if !is_typing && let Some(modifiers) = copy_modifiers {
+                return Some(if modifiers.shift { Self::CopyWithHeaders } else { Self::Copy });
             }
             if !is_typing && input.events.contains(&egui::Event::Cut) {
                 return Some(Self::Cut);
@@ -309,6 +310,25 @@ impl Menu {
             entry.command.menu_item(ui, scene, actions);
         }
     }
+}
+
+/// The modifiers that were held when Copy was pressed in this frame, if it was. The event does not carry them, and in a
+/// slow frame they have been released again by its end.
+fn modifiers_at_copy(context: &egui::Context) -> Option<Modifiers> {
+    let id = egui::Id::new("modifiers of the last frame");
+    let mut held = context.data(|data| data.get_temp(id)).unwrap_or(Modifiers::NONE);
+    let at_end = context.input(|input| input.modifiers);
+    context.data_mut(|data| data.insert_temp(id, at_end));
+    context.input(|input| {
+        for event in &input.events {
+            match event {
+                egui::Event::ModifiersChanged(modifiers) => held = *modifiers,
+                egui::Event::Copy => return Some(held),
+                _ => {}
+            }
+        }
+        None
+    })
 }
 
 #[cfg(test)]

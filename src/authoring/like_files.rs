@@ -1,12 +1,11 @@
 //! Makes sources of the files and folders that the user has chosen. Like files share a source, and unlike ones do not.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::likeness::ColumnSet;
 use super::{insert, relocate};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
-use crate::formats::aliases::folded;
 use crate::formats::io::file_list;
 use crate::formats::io::location::FileSelection;
 use crate::formats::{Format, ReadOptions, Source};
@@ -46,30 +45,28 @@ struct Group {
     /// It is `None` for a file that is none of the formats, such as a database.
     format: Option<Format>,
     /// The first file's columns. There are none if they are not known.
-    columns: HashSet<String>,
+    columns: ColumnSet,
 }
 
 impl Group {
     fn of_file(path: PathBuf, reads_columns: bool) -> Self {
-        let mut group = Self { files: vec![], format: None, columns: HashSet::new() };
+        let mut group = Self { files: vec![], format: None, columns: ColumnSet::default() };
         if let Ok((files, format)) = FileSelection::new(&path, "").list(None, &StatsCollector::default()) {
             group.format = Some(format);
             if reads_columns {
                 let tables = Source { files, format, options: ReadOptions::default(), limit: None }.sample_tables(1);
-                group.columns = tables.iter().flat_map(|table| table.columns.keys()).map(|it| folded(it)).collect();
+                group.columns =
+                    ColumnSet::new(tables.iter().flat_map(|table| table.columns.keys()).map(String::as_str));
             }
         }
         group.files.push(path);
         group
     }
 
-    /// Tables that share only a key, such as `id`, are not alike. A file whose columns are not known goes with its format,
-    /// and the source then reports what is wrong with it.
+    /// A file whose columns are not known goes with its format, and the source then reports what is wrong with it.
     fn is_like(&self, other: &Self) -> bool {
-        let shared = self.columns.intersection(&other.columns).count();
-        let fewest = self.columns.len().min(other.columns.len());
         let has_like_columns =
-            fewest == 0 || shared * 2 > fewest || shared > 0 && self.columns.len() == other.columns.len();
+            self.columns.is_empty() || other.columns.is_empty() || self.columns.is_like(&other.columns);
         self.format.is_some() && self.format == other.format && has_like_columns
     }
 }

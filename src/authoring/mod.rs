@@ -2,6 +2,7 @@
 
 pub(crate) mod cleaning;
 pub(crate) mod clipboard;
+mod drawn_table;
 pub mod examples;
 pub(crate) mod flatten_all;
 pub(crate) mod grouping;
@@ -9,6 +10,7 @@ pub(crate) mod inline;
 pub(crate) mod insert;
 pub(crate) mod large_document;
 pub(crate) mod like_files;
+mod likeness;
 pub(crate) mod navigation;
 pub(crate) mod nest;
 pub(crate) mod output;

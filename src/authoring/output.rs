@@ -4,11 +4,12 @@ use std::path::Path;
 
 use super::insert::{name_from, plain_name};
 use crate::diagnostics::messages;
-use crate::flow::{Edit, Flow, Node};
+use crate::flow::{Edit, Flow, Node, Port};
 use crate::formats::write::is_xml_name;
 use crate::formats::{self, Format};
 use crate::nodes::common::{paths, xml_names};
 use crate::nodes::kinds::sink::{self, SinkConfig, WriteConfig};
+use crate::nodes::kinds::{aggregate, select};
 use crate::value::Fields;
 use crate::value::words::{identified_by, plural, singular};
 
@@ -86,6 +87,25 @@ pub fn change_format(
         }
     }
     edits
+}
+
+/// The edits that make a new sink write JSON if the node before it has nested the rows, which a CSV file would undo.
+pub fn keep_nesting<'a>(
+    flow: &Flow,
+    folder: &Path,
+    name: &str,
+    columns: impl Fn(&Port) -> Option<&'a Fields>,
+) -> Vec<Edit> {
+    let Some(node) = flow.node(name) else { return vec![] };
+    let Some(before) = node.input(0).and_then(|port| flow.node(&port.node)) else { return vec![] };
+    let is_nested =
+        |port: Option<&Port>| port.and_then(&columns).is_some_and(|it| it.iter().any(|(_, ty)| ty.is_nested()));
+    let has_nested = aggregate::KIND.matches(before) || select::KIND.matches(before) && !is_nested(before.input(0));
+    if has_nested && is_nested(node.input(0)) {
+        change_format(flow, folder, node, None, OutputFormat::Json)
+    } else {
+        vec![]
+    }
 }
 
 /// The path with another extension, and with a number added if that would name a file which exists or is in use.

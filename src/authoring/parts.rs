@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::insert::{name_from, plain_name};
+use super::likeness::ColumnSet;
 use crate::compile::Job;
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result, messages};
@@ -102,25 +103,18 @@ fn column_names(part: &Part) -> impl Iterator<Item = &str> {
     part.sample.iter().flat_map(|sample| sample.columns.names())
 }
 
-fn lower_case_names(part: &Part) -> HashSet<String> {
-    column_names(part).map(str::to_lowercase).collect()
-}
-
 /// The indices of the parts that look like data.
 pub fn data_parts(parts: &[Part]) -> BTreeSet<usize> {
     (0..parts.len()).filter(|index| parts[*index].aside.is_none()).collect()
 }
 
-/// Groups parts that have one format and share three quarters of their columns with the group's first.
+/// Groups parts that have one format and columns like those of the group's first.
 fn like_groups(parts: &[Part], among: &BTreeSet<usize>) -> Vec<BTreeSet<usize>> {
-    let mut groups: Vec<(Option<Format>, HashSet<String>, BTreeSet<usize>)> = Vec::new();
+    let mut groups: Vec<(Option<Format>, ColumnSet, BTreeSet<usize>)> = Vec::new();
     for &index in among {
         let part = &parts[index];
-        let names = lower_case_names(part);
-        let is_alike = |first: &HashSet<String>| {
-            !names.is_empty() && first.intersection(&names).count() * 4 >= first.len().max(names.len()) * 3
-        };
-        match groups.iter_mut().find(|(format, first, _)| *format == part.format && is_alike(first)) {
+        let names = ColumnSet::new(column_names(part));
+        match groups.iter_mut().find(|(format, first, _)| *format == part.format && names.is_like(first)) {
             Some((.., group)) => _ = group.insert(index),
             None => groups.push((part.format, names, BTreeSet::from([index]))),
         }
@@ -200,8 +194,8 @@ impl Selection {
         let all: Vec<&str> =
             self.parts(parts).flat_map(column_names).filter(|name| seen.insert(name.to_lowercase())).collect();
         self.parts(parts).filter(|part| part.sample.is_some()).find_map(|part| {
-            let own = lower_case_names(part);
-            let missing: Vec<&str> = all.iter().copied().filter(|name| !own.contains(&name.to_lowercase())).collect();
+            let own = ColumnSet::new(column_names(part));
+            let missing: Vec<&str> = all.iter().copied().filter(|name| !own.contains(name)).collect();
             let listed = messages::one_line(&missing.join(", "), 60);
             (!missing.is_empty()).then(|| format!("The columns differ: {} lacks {listed}.", part.name))
         })
@@ -245,8 +239,8 @@ impl Selection {
         if !self.adds_origin {
             return Some(setting.removal(&node.name));
         }
-        let taken: HashSet<String> = self.parts(parts).flat_map(lower_case_names).collect();
-        Some(setting.edit(&node.name, messages::unused_name(wanted, |name| taken.contains(&name.to_lowercase()))))
+        let taken = ColumnSet::new(self.parts(parts).flat_map(column_names));
+        Some(setting.edit(&node.name, messages::unused_name(wanted, |name| taken.contains(name))))
     }
 
     fn node_name(&self, part: &Part) -> String {

@@ -1,5 +1,6 @@
 //! Makes a source of a table on the clipboard.
 
+use super::drawn_table;
 use crate::diagnostics::Result;
 use crate::flow::Node;
 use crate::formats::Format;
@@ -11,6 +12,12 @@ use crate::nodes::kinds::source::{self, SourceConfig};
 pub fn source(text: &str) -> Result<Option<Node>> {
     pasted::check_size(text)?;
     let mut node = source::KIND.node("pasted");
+    if let Some(cells) = drawn_table::to_tab_separated(text) {
+        SourceConfig::CONTENT.set(&mut node, cells);
+        ReadConfig::DELIMITER.set(&mut node, "tab");
+        ReadConfig::HEADER.set(&mut node, true);
+        return Ok(Some(node));
+    }
     SourceConfig::CONTENT.set(&mut node, text);
     let Ok(Some((_, format))) = SourceConfig::of(&node).pasted() else { return Ok(None) };
     if format != Format::Delimited {

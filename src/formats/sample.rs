@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::infer::{ObservedSchema, ReadHints, SchemaResolver};
+use super::infer::{ObservedSchema, ReadHints, ReadSchema, SchemaResolver};
 use super::io::chunk::DecodeOptions;
 use super::{ByteCounter, Chunks, Format, OnError, Source};
 use crate::diagnostics::stats::StatsCollector;
@@ -39,9 +39,7 @@ impl Sample {
             }
         }
         let stats = StatsCollector::default();
-        let resolver =
-            SchemaResolver { node: "", typing: format.typing(), hints: &ReadHints::default(), stats: &stats };
-        let schema = resolver.rows(observed, &Fields::default())?;
+        let schema = resolve(format, observed)?;
         let mut sample = Self { columns: schema.columns(), rows: vec![] };
         let options =
             Arc::new(DecodeOptions { schema, file_column: None, rejected_column: None, keeps_origins: false, stats });
@@ -55,6 +53,13 @@ impl Sample {
         }
         Ok((sample, records as u64))
     }
+}
+
+/// The schema of what was observed, with no declared columns and no notes.
+pub(super) fn resolve(format: Format, observed: ObservedSchema) -> Result<ReadSchema> {
+    let hints = &ReadHints::default();
+    let resolver = SchemaResolver { node: "", typing: format.typing(), hints, stats: &StatsCollector::default() };
+    resolver.rows(observed, &Default::default())
 }
 
 /// Counts the records that are left. `check` is called before each chunk, and stops the count by failing.

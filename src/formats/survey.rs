@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::infer::{ObservedSchema, ReadHints, ReadSchema, SchemaResolver};
+use super::infer::{ObservedSchema, ReadSchema};
 use super::io::chunk::{Chunk, DecodeOptions};
+use super::sample::{CHUNK_BYTES, resolve};
 use super::source::read_file;
 use super::{ByteCounter, Format, OnError, ReadOptions, Source};
 use crate::diagnostics::stats::StatsCollector;
 use crate::diagnostics::{Error, Result};
 use crate::value::{Projection, Type};
 
-const CHUNK_BYTES: usize = 1 << 20;
 /// So many records of a table show its columns' types well enough for a guess.
 const SAMPLE_RECORDS: usize = 100;
 
@@ -135,12 +135,6 @@ impl Source {
     fn summary(&self, tally: Tally, problem: Option<Error>) -> TableSummary {
         TableSummary { name: tally.name, rows: tally.rows, columns: layout(self.format, tally.observed), problem }
     }
-}
-
-fn resolve(format: Format, observed: ObservedSchema) -> Result<ReadSchema> {
-    let hints = &ReadHints::default();
-    let resolver = SchemaResolver { node: "", typing: format.typing(), hints, stats: &StatsCollector::default() };
-    resolver.rows(observed, &Default::default())
 }
 
 /// The columns of a table in which this was observed.

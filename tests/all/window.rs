@@ -17,6 +17,7 @@ mod pasting;
 mod reshaping;
 mod several_nodes;
 mod source_settings;
+mod tutorial;
 mod view;
 
 use driver::Window;

@@ -8,7 +8,7 @@ use crate::app::background::AsyncMemo;
 use crate::app::problems;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
-use crate::app::{Action, settings};
+use crate::app::{Action};
 use crate::authoring::parts::SourceFiles;
 use crate::diagnostics::messages;
 use crate::engine::Control;
@@ -130,7 +130,7 @@ impl RangePicker {
             ui.label(messages::one_line(&cells.name, 31));
             return;
         }
-        let combo = egui::ComboBox::from_id_salt("sheet in view").selected_text(&cells.name).icon(settings::caret);
+        let combo = egui::ComboBox::from_id_salt("sheet in view").selected_text(&cells.name).icon(widgets::caret);
         let shown = combo.show_ui(ui, |ui| {
             for name in &cells.read_sheets {
                 if ui.selectable_label(*name == cells.name, name).clicked() {

@@ -27,6 +27,7 @@ pub enum Choice {
     /// To sort and filter the grid like this.
     View(ViewSteps),
     Form(Box<Form>),
+    Profile,
     /// To type a new name in the header.
     Rename,
 }
@@ -59,6 +60,9 @@ pub fn show(
     let mut chosen = sort_items(ui, selected, view).map(Choice::View);
     if selected.len() == 1 && item(ui, icon::FUNNEL, "Filter…") {
         chosen = Some(form(Form::Filter(FilterForm::of_column(view, clicked.name, clicked.ty))));
+    }
+    if matches!(selected, [(_, Type::String)]) && item(ui, icon::LIST_CHECKS, "Values and similar spellings") {
+        chosen = Some(Choice::Profile);
     }
     ui.separator();
     let menu = StepMenu { selected, columns, samples };

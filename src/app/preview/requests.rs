@@ -23,6 +23,8 @@ impl PreviewPanel {
         let Some(port) = table.port.clone() else { return };
         match request {
             GridRequest::Profile { column } => {
+                table.column_to_reveal = Some(column);
+                ui.ctx().request_repaint();
                 self.detail = Some((side, Detail::Profile { column, facets: Default::default() }))
             }
             GridRequest::Value { row, column } => {

@@ -54,6 +54,8 @@ pub struct Table {
     pub header_click: Option<(usize, egui::Pos2)>,
     /// The column whose name is being typed in its header.
     pub renaming: Option<Renaming>,
+    /// The column whose profile has just opened, and may cover it.
+    pub column_to_reveal: Option<usize>,
     /// Whether the search's first match has yet to be scrolled to.
     seeks_match: bool,
 }

@@ -138,7 +138,7 @@ impl Form<'_> {
                     .width(width)
                     .truncate()
                     .selected_text(paths[side].clone())
-                    .icon(super::simple::caret);
+                    .icon(widgets::caret);
                 let drawn = ui
                     .allocate_ui(vec2(width, 26.0), |ui| {
                         menu.show_ui(ui, |ui| column_menu(ui, sides[side], |branch| !branch.is_repeated))

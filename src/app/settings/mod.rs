@@ -19,7 +19,6 @@ mod steps;
 
 use egui::{CollapsingHeader, Id, RichText, ScrollArea, Ui};
 use serde_json::Value;
-pub use simple::caret;
 
 use super::background::AsyncMemo;
 use super::theme::{self, Theme};

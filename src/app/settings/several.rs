@@ -3,7 +3,7 @@
 use egui::{Checkbox, CollapsingHeader, ComboBox, Id, RichText, ScrollArea, Ui};
 use serde_json::Value;
 
-use super::{Form, Panel, simple};
+use super::{Form, Panel};
 use crate::app::commands::Command;
 use crate::app::theme;
 use crate::app::widgets::{self, Named};
@@ -194,7 +194,7 @@ fn show_mixed(ui: &mut Ui, nodes: &[&Node], setting: &Setting, is_mixed: bool) -
         return field.changed().then(|| number.map_or(text.into(), Value::from));
     }
     let mut chosen = None;
-    let combo = ComboBox::from_id_salt(id).width(ui.available_width()).icon(simple::caret);
+    let combo = ComboBox::from_id_salt(id).width(ui.available_width()).icon(widgets::caret);
     let combo = combo.selected_text(if is_mixed { MIXED } else { "The same in all" }).show_ui(ui, |ui| {
         for node in nodes {
             if ui.selectable_label(false, format!("As in {}", node.name)).clicked() {

@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::Form;
 use crate::app::commands::Command;
 use crate::app::dialogs::{FilePurpose, several_tables};
-pub use crate::app::widgets::caret;
 use crate::app::widgets::{self, Named, icon};
 use crate::app::{Action, tree};
 use crate::diagnostics::messages;
@@ -162,7 +161,7 @@ impl Form<'_> {
             .width(ui.available_width())
             .truncate()
             .selected_text(selected)
-            .icon(caret)
+            .icon(widgets::caret)
             .show_ui(ui, |ui| {
                 for (value, label) in all {
                     if ui.selectable_label(value == stored, label).clicked() {

@@ -5,7 +5,6 @@ use std::path::Path;
 use egui::{ComboBox, Id, Key, Ui};
 
 use super::several::MIXED;
-use super::simple;
 use crate::app::Action;
 use crate::app::widgets::{self, Named};
 use crate::authoring::retarget::{self, Target};
@@ -36,7 +35,7 @@ pub fn show(ui: &mut Ui, flow: &Flow, sinks: &[&Node], draft: &mut Option<Draft>
     ui.add_space(6.0);
     widgets::caption(ui, &format!("The {} write", messages::counted(sinks.len() as u64, "sink")));
     let selected = targets.iter().find(|(it, _)| Some(*it) == target).map_or(MIXED, |(_, label)| label);
-    let combo = ComboBox::from_id_salt("target of the sinks").width(ui.available_width()).icon(simple::caret);
+    let combo = ComboBox::from_id_salt("target of the sinks").width(ui.available_width()).icon(widgets::caret);
     let combo = combo.selected_text(selected).show_ui(ui, |ui| {
         for (option, label) in targets {
             if ui.selectable_label(Some(option) == target, label).clicked() && Some(option) != target {

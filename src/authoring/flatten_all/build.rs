@@ -1,8 +1,8 @@
-//! The nodes that write the chosen tables: a Flatten and a Sink for each, and an Assert for each id that links them.
+//! The nodes that write the chosen tables: a Flatten and a Sink for each, and an Assert for what they rely on.
 
 use std::path::Path;
 
-use super::{Destination, Table, Tables, names};
+use super::{Destination, Table, Tables, later_fields, names};
 use crate::authoring::insert::{InsertAt, add, named_line, plain_name};
 use crate::flow::{Edit, Flow, Node, Port};
 use crate::nodes::kinds::assert::{self, AssertConfig, OnFailure};
@@ -19,6 +19,8 @@ struct Stream {
     row: Vec<String>,
     /// The path of each ancestor's key, and then of the table's own.
     keys: Vec<Vec<String>>,
+    /// Whether it may have more columns: the new fields of a parent that is not written.
+    has_parents_fields: bool,
 }
 
 impl Stream {
@@ -28,6 +30,21 @@ impl Stream {
 
     fn key_lines(&self, names: &[String]) -> Vec<String> {
         names.iter().zip(&self.keys).map(|(name, path)| named_line(name, path)).collect()
+    }
+
+    /// The rules that give a column to each field of the table that only a later file has.
+    fn later_field_lines(&self, table: &Table, prefix: &str) -> Vec<String> {
+        let mut lines = Vec::new();
+        for object in &table.objects {
+            let path = self.path(&object.path);
+            // The source's columns include the row number that is added to it.
+            let known = if path.is_empty() { &self.columns } else { &object.fields };
+            lines.push(later_fields::rule(&path, known, &format!("{prefix}{}", object.prefix)));
+        }
+        if self.has_parents_fields {
+            lines.push(later_fields::rule(&[], &self.columns, ""));
+        }
+        lines
     }
 }
 
@@ -44,8 +61,12 @@ impl Tables {
         if root.key.is_none() {
             builder.apply([SourceConfig::ROW_COLUMN.edit(&self.source, key[0].as_str())]);
         }
-        let columns = [&self.source_columns[..], &key].concat();
-        builder.add_table(0, Stream { node: self.source.clone(), columns, row: vec![], keys: vec![key] });
+        let mut columns = self.source_columns.clone();
+        if root.key.is_none() {
+            columns.push(key[0].clone());
+        }
+        let node = self.source.clone();
+        builder.add_table(0, Stream { node, columns, row: vec![], keys: vec![key], has_parents_fields: false });
         builder.edits
     }
 }
@@ -79,8 +100,21 @@ impl Builder<'_> {
         let tables = self.tables;
         let table = &tables.tables[index];
         let children = tables.needed_children(index);
+        let mut rules = Vec::new();
         if table.key.is_some() && table.key != table.row_column && !children.is_empty() {
-            stream.node = self.branch(&stream.node, key_check(table, &stream.keys));
+            rules.extend(key_rules(table, &stream.keys));
+        }
+        for child in table.children.iter().filter(|child| !children.contains(child)) {
+            let child = &tables.tables[*child];
+            if child.rows == 0 {
+                rules.push(later_fields::stays_empty(child, &stream.path(&child.path)));
+            }
+        }
+        if !rules.is_empty() {
+            let mut check = assert::KIND.node(&format!("{}_check", plain_name(&table.name)));
+            AssertConfig::RULES.set(&mut check, rules);
+            AssertConfig::ON_FAILURE.set(&mut check, OnFailure::Fail);
+            stream.node = self.branch(&stream.node, check);
         }
         if table.is_written {
             let keys = tables.key_names(index);
@@ -88,18 +122,19 @@ impl Builder<'_> {
             for (name, path) in table.value_columns(&keys) {
                 lines.push(named_line(&name, &stream.path(path)));
             }
+            lines.extend(stream.later_field_lines(table, ""));
             let mut sink = self.destination.sink(table, &plain_name(&table.name), self.folder);
             SinkConfig::COLUMNS.set(&mut sink, lines);
             self.branch(&stream.node, sink);
         }
         for child in children {
-            let rows = self.add_flatten(child, &stream);
+            let rows = self.add_flatten(child, table, &stream);
             self.add_table(child, rows);
         }
     }
 
     /// Unrolls a table's array, and keeps its elements and the keys of their parents.
-    fn add_flatten(&mut self, index: usize, parent: &Stream) -> Stream {
+    fn add_flatten(&mut self, index: usize, above: &Table, parent: &Stream) -> Stream {
         let table = &self.tables.tables[index];
         let mut columns = self.tables.key_names(index);
         let array = parent.path(&table.path);
@@ -120,14 +155,19 @@ impl Builder<'_> {
             }
         }
         lines.push(named_line(&element, &array));
+        // A table that holds only keys is not written, so the fields that it gains go to the tables inside it.
+        let has_parents_fields = !above.is_written && !above.has_values();
+        if has_parents_fields {
+            lines.extend(parent.later_field_lines(above, &format!("{}_", above.entity())));
+        }
         FlattenConfig::COLUMNS.set(&mut node, lines);
         columns.push(element.clone());
-        Stream { node: self.branch(&parent.node, node), columns, row: vec![element], keys }
+        Stream { node: self.branch(&parent.node, node), columns, row: vec![element], keys, has_parents_fields }
     }
 }
 
 /// Stops a later run in which the id no longer identifies a row, since its children would link to the wrong parent.
-fn key_check(table: &Table, keys: &[Vec<String>]) -> Node {
+fn key_rules(table: &Table, keys: &[Vec<String>]) -> [String; 2] {
     let paths: Vec<String> = keys.iter().map(|path| quote_path(path)).collect();
     let own = &paths[paths.len() - 1];
     let all = if paths.len() == 1 { own.clone() } else { format!("[{}]", paths.join(", ")) };
@@ -135,9 +175,5 @@ fn key_check(table: &Table, keys: &[Vec<String>]) -> Node {
         let message = format!("the key of {} is {fault}, so other tables cannot link to it", table.name.trim());
         format!("{expectation}({subject}, false, null, null, {})", quote_text(&message))
     };
-    let mut node = assert::KIND.node(&format!("{}_key", plain_name(&table.name)));
-    let rules = [rule("expectTrue", &format!("!isNull({own})"), "missing"), rule("expectUnique", &all, "repeated")];
-    AssertConfig::RULES.set(&mut node, rules);
-    AssertConfig::ON_FAILURE.set(&mut node, OnFailure::Fail);
-    node
+    [rule("expectTrue", &format!("!isNull({own})"), "missing"), rule("expectUnique", &all, "repeated")]
 }

@@ -3,6 +3,7 @@
 mod build;
 mod destination;
 mod keyed_objects;
+mod later_fields;
 mod names;
 mod survey;
 mod table;

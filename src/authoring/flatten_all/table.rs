@@ -35,6 +35,16 @@ impl Column {
     }
 }
 
+/// The row itself or an object in it, which a later file may give more fields.
+#[derive(Clone, Default)]
+pub(super) struct Object {
+    /// The path from the table's row.
+    pub path: Vec<String>,
+    /// What the names of its fields' columns start with.
+    pub prefix: String,
+    pub fields: Vec<String>,
+}
+
 #[derive(Clone, Default)]
 pub struct Table {
     pub name: String,
@@ -48,6 +58,7 @@ pub struct Table {
     pub origin: String,
     /// The index of the column in which the source already numbers its rows.
     pub row_column: Option<usize>,
+    pub(super) objects: Vec<Object>,
     pub(super) parent: Option<usize>,
     pub(super) children: Vec<usize>,
     /// The path of its array or map, from its parent's row.
@@ -61,10 +72,14 @@ pub struct Table {
 impl Table {
     pub(super) fn choose_defaults(&mut self) {
         self.key = self.own_id().or(self.row_column);
-        let has_values = (0..self.columns.len()).any(|index| Some(index) != self.key);
         // The keys of a row that has children are in their tables too.
-        self.is_written = self.childless_rows > 0 || has_values && self.rows > 0;
+        self.is_written = self.childless_rows > 0 || self.has_values() && self.rows > 0;
         self.is_written |= self.parent.is_none() && self.rows == 0;
+    }
+
+    /// Whether it has a column other than its key.
+    pub(super) fn has_values(&self) -> bool {
+        (0..self.columns.len()).any(|index| Some(index) != self.key)
     }
 
     /// The column that is named like the rows' own id, and that is unique and never null.
@@ -189,7 +204,7 @@ impl TreeBuilder {
                     self.add_value(index, vec![name.to_owned()], segments, ty);
                 }
             }
-            Type::Struct(fields) if fields.is_empty() && index == 0 => {}
+            Type::Struct(fields) if fields.is_empty() && index == 0 => self.tables[0].objects.push(Object::default()),
             _ => self.add_value(index, vec![], vec![], row),
         }
     }
@@ -197,6 +212,10 @@ impl TreeBuilder {
     fn add_value(&mut self, table: usize, path: Vec<String>, segments: Vec<Segment>, ty: &Type) {
         match ty {
             Type::Struct(fields) if !fields.is_empty() => {
+                let telling = segments.iter().filter(|segment| !segment.is_envelope());
+                let prefix = telling.map(|segment| segment.words.join("_") + "_").collect();
+                let names = fields.names().map(str::to_owned).collect();
+                self.tables[table].objects.push(Object { path: path.clone(), prefix, fields: names });
                 for (name, ty) in fields.iter() {
                     let is_whole_row =
                         table == 0 && segments.is_empty() && fields.len() == 1 && matches!(ty, Type::Struct(_));

@@ -4,6 +4,8 @@ use egui::{Key, Modifiers};
 use serde_json::{Value, json};
 
 use super::cleaning::{choose, column, open, output, project_with};
+use super::driver::Window;
+use crate::project::Project;
 
 #[test]
 fn examples_give_a_column_and_a_late_row_that_is_not_covered_takes_another() {
@@ -90,4 +92,19 @@ fn a_step_is_dragged_to_another_place_in_one_undo_step() {
     window.drag("Step 3", "Step 2");
     assert_eq!(output(&mut window, &project), "a\nOAK\n");
     assert_eq!(output(window.click("Undo"), &project), "a\noak\n");
+}
+
+#[test]
+fn a_columns_menu_leads_to_its_spellings_and_the_profile_does_not_cover_the_column() {
+    let project = Project::new();
+    let wide = "a rather long text that fills a column";
+    let rows = ["Shipped", "Shipped", "Shiped"].map(|status| format!("{wide},{wide},{wide},{status}\n"));
+    project.write("orders.csv", format!("first,second,third,status\n{}", rows.concat()));
+    let mut window = Window::open_sized(&project, Some("orders.csv"), [1280.0, 720.0]);
+    let before = window.centre("Next step for status").x;
+    window.click("Next step for status").click("Values and similar spellings").sees("Shiped → Shipped");
+    window.comes_to_rest();
+    let profile = window.centre("Similar spellings").x - 50.0;
+    assert!(before > profile && window.centre("Next step for status").x < profile);
+    window.click("Merge into Shipped").sees("1 cell changed");
 }

@@ -301,6 +301,17 @@ impl Window {
     /// What Copy puts on the clipboard.
     pub fn copy(&mut self) -> String {
         self.harness.event(Event::Copy);
+        self.copied()
+    }
+
+    /// What Copy puts on the clipboard if its keys are pressed and released within one frame.
+    pub fn copy_quickly(&mut self, modifiers: Modifiers) -> String {
+        let events = [Event::ModifiersChanged(modifiers), Event::Copy, Event::ModifiersChanged(Modifiers::NONE)];
+        self.harness.input_mut().events.extend(events);
+        self.copied()
+    }
+
+    fn copied(&mut self) -> String {
         let copied = |command: &egui::OutputCommand| {
             if let egui::OutputCommand::CopyText(text) = command { Some(text.clone()) } else { None }
         };

@@ -80,6 +80,32 @@ fn a_later_file_that_repeats_or_lacks_an_id_stops_the_run() {
 }
 
 #[test]
+fn what_only_a_later_file_has_is_written_or_stops_the_run() {
+    let (project, mut window) = export_dialog();
+    window.click("Create").press(Modifiers::COMMAND, Key::S).replace("Path", FLOW).click("Save");
+    let later = EXPORT
+        .replace(r#""id":9"#, r#""id":9,"gifts":["pen"]"#)
+        .replace(r#""Bern""#, r#""Bern","zip":"3001""#)
+        .replace(r#""sku":"B""#, r#""sku":"B","order_id":70"#);
+    project.write("export.json", later).run().ok();
+    let orders =
+        "order_id,customer_id,customer_city,gifts,customer_address_zip\n7,1,Oslo,,\n9,1,Bern,\"[\"\"pen\"\"]\",3001\n";
+    assert_eq!(project.read("out/orders/orders.csv"), orders);
+    assert_eq!(project.read("out/orders/lines.csv"), "order_id,line_id,sku,order_id_2\n7,1,A,\n7,2,B,70\n9,1,A,\n");
+    project.write("export.json", EXPORT.replace(r#""notes":[],"#, "")).run().ok();
+    let with_notes = EXPORT.replace(r#""notes":[]"#, r#""notes":["late"]"#);
+    project.write("export.json", with_notes).run().fails(1, "orders.notes[] now has rows");
+}
+
+#[test]
+fn a_new_field_of_a_table_that_held_only_keys_goes_to_the_tables_inside_it() {
+    let (project, mut window) = dialog_for("shops.json", r#"[{"id":1,"sales":[{"n":5}]},{"id":2,"sales":[{"n":6}]}]"#);
+    window.click("Create").press(Modifiers::COMMAND, Key::S).replace("Path", FLOW).click("Save");
+    project.write("shops.json", r#"[{"id":1,"town":"Hull","sales":[{"n":5}]}]"#).run().ok();
+    assert_eq!(files(&project, "out/shops"), "sales.csv\nshop_id,sale_position,n,shop_town\n1,1,5,Hull\n");
+}
+
+#[test]
 fn tables_keys_names_and_the_format_can_be_chosen() {
     let (project, mut window) = export_dialog();
     window.click("Write tags").click("Write lines").click("Key of orders").click("Row number");

@@ -196,3 +196,15 @@ fn a_hint_names_the_control_and_its_button_leads_there() {
     window.click_in_dialog("Edit “Encoding”").type_text("windows-1252").click("Run");
     assert!(project.read("out/a.jsonl").contains("Zürich"));
 }
+
+#[test]
+fn a_summary_and_a_table_that_shares_only_an_id_are_not_stacked() {
+    let project = Project::new();
+    project.write("a.csv", "day,shop,item,total\n1,x,pen,2\n").write("b.csv", "Day,shop,item,sum\n2,y,ink,3\n");
+    project.write("summary.csv", "shop,total\nx,2\n");
+    project.write("towns.csv", "id,town\n1,Hull\n").write("users.csv", "id,name\n1,Ada\n");
+    let mut window = Window::open(&project, None);
+    window.drop_files(&["a.csv", "b.csv", "summary.csv", "towns.csv", "users.csv"]);
+    let paths: Vec<_> = window.flow().nodes.iter().map(|node| node.settings["path"].clone()).collect();
+    assert_eq!(paths, ["{a.csv,b.csv}", "summary.csv", "towns.csv", "users.csv"]);
+}

@@ -25,6 +25,8 @@ fn a_drag_selects_cells_which_are_added_up_and_copied_with_or_without_headers() 
     let mut window = Window::open(&project, Some("in.csv"));
     assert_eq!(window.drag("apple", "22").sees("4 cells, sum 33").copy(), "apple\t11\npear\t22");
     assert_eq!(window.hold(Modifiers::COMMAND | Modifiers::SHIFT).copy(), "name\tn\napple\t11\npear\t22");
+    let quick = window.hold(Modifiers::NONE).copy_quickly(Modifiers::COMMAND | Modifiers::SHIFT);
+    assert_eq!(quick, "name\tn\napple\t11\npear\t22");
     window.hold(Modifiers::NONE).drag("33", "0.25").sees("6 cells, 1 null, sum 67.75");
 }
 

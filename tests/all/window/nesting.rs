@@ -20,12 +20,12 @@ fn search_for_nest(window: &mut Window) -> &mut Window {
 }
 
 fn written(project: &Project, window: &mut Window) -> Value {
-    window.click("Add Sink").click("Write JSON").click("Run");
+    window.click("Add Sink").click("Run");
     serde_json::from_str(&project.read("out/sales.json")).unwrap()
 }
 
 #[test]
-fn order_lines_become_nested_json_in_nine_gestures() {
+fn order_lines_become_nested_json_in_eight_gestures() {
     let project = with_lines(LINES);
     let mut window = Window::open(&project, None);
     window.press(Modifiers::COMMAND, Key::I).click("sales.csv");

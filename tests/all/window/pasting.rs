@@ -21,6 +21,15 @@ fn what_other_programs_copy_becomes_a_source() {
             "NAME    READY   AGE\nweb-1   yes     12\nweb-2   no      7\ndb      yes     30\n",
             "NAME,READY,AGE\nweb-1,yes,12\nweb-2,no,7\ndb,yes,30\n",
         ),
+        (
+            "| name  | qty |\n|:------|----:|\n| Ann   |   3 |\n| a\\|\"b\" |  12 |\n",
+            "name,qty\nAnn,3\n\"a|\"\"b\"\"\",12\n",
+        ),
+        (
+            " id | name  | x\n----+-------+---\n  1 | Ann   |\n    | Bo, b | y\n(2 rows)\n",
+            "id,name,x\n1,Ann,\n,\"Bo, b\",y\n",
+        ),
+        ("+----+-----+\n| id | a   |\n+----+-----+\n|  1 | oak |\n|  2 | -   |\n+----+-----+\n", "id,a\n1,oak\n2,-\n"),
         ("city\nOslo\nHull\n", "city\nOslo\nHull\n"),
         (r#"[{"id": 1, "nodes": 2}, {"id": 2}]"#, "id,nodes\n1,2\n2,\n"),
         (r#"{"id": 1}"#, "id\n1\n"),

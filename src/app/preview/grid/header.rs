@@ -93,6 +93,7 @@ impl Grid<'_> {
                     Some(Choice::InlineNode(node)) => self.requests.push(GridRequest::InlineNodes(vec![node])),
                     Some(Choice::View(steps)) => self.requests.push(GridRequest::View(steps)),
                     Some(Choice::Form(form)) => self.requests.push(GridRequest::Form(form, rect)),
+                    Some(Choice::Profile) => self.requests.push(GridRequest::Profile { column }),
                     Some(Choice::Rename) => self.start_renaming(column),
                     None => {}
                 }

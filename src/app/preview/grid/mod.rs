@@ -74,7 +74,7 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
     let drag_pointer = follow_drag(ui, table, body);
     RowScroller { rect, visible_rows, row_count }.show(ui, id, &mut table.first_row);
     let first_row = table.first_row as usize;
-    let matching_column = table.take_match();
+    let wanted_column = table.take_match().or(table.column_to_reveal.take());
     let renaming = header::renaming_by_double_click(ui, table).or(table.renaming.take());
     let column_drag = table.column_drag.take().filter(|_| ColumnDrag::is_alive(ui));
     let Some(rows) = table.rows() else { return vec![] };
@@ -120,7 +120,7 @@ pub fn show(ui: &mut Ui, id: Id, table: &mut Table, has_keyboard: bool) -> Vec<G
             None
         }
     });
-    if let Some(column) = matching_column.or(moved_to.map(|cell| cell.column)).or(dragged_to) {
+    if let Some(column) = wanted_column.or(moved_to.map(|cell| cell.column)).or(dragged_to) {
         widget = widget.scroll_to_column(column + 1, None);
     }
     let mut inner = ui.new_child(UiBuilder::new().max_rect(rect.with_max_x(rect.right() - SCROLL_BAR_WIDTH)));

@@ -4,7 +4,6 @@ use egui::{Align, ComboBox, DragValue, Label, Layout, Popup, ScrollArea, Ui, vec
 
 use super::input::StepLookups;
 use super::types;
-use crate::app::settings::simple::caret;
 use crate::app::step_menu;
 use crate::app::value_list;
 use crate::app::widgets::{self, Named, icon};
@@ -201,7 +200,7 @@ fn cell_field(ui: &mut Ui, name: &str, cell: &mut CellValue) {
 
 /// A drop-down list of `labels`. Returns the index of the one that is selected afterwards.
 fn drop_down(ui: &mut Ui, name: &str, mut selected: usize, labels: &[&str]) -> usize {
-    let combo = ComboBox::from_id_salt(name).width(ui.available_width()).height(320.0).truncate().icon(caret);
+    let combo = ComboBox::from_id_salt(name).width(ui.available_width()).height(320.0).truncate().icon(widgets::caret);
     let combo = combo.selected_text(labels[selected]).show_ui(ui, |ui| {
         for (index, label) in labels.iter().enumerate() {
             ui.selectable_value(&mut selected, index, *label);
