@@ -4,11 +4,11 @@ use egui::{Align, Layout, Painter, Response, RichText, Sense, Shape, Stroke, Str
 
 use super::cell_view::{self, CellLayout, CellText, CellView};
 use super::{Answer, buttons_enabled, close_button};
+use crate::app::Action;
 use crate::app::background::AsyncMemo;
 use crate::app::problems;
 use crate::app::theme::Theme;
 use crate::app::widgets::{self, Named};
-use crate::app::{Action};
 use crate::authoring::parts::SourceFiles;
 use crate::diagnostics::messages;
 use crate::engine::Control;
