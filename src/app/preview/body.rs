@@ -9,9 +9,11 @@ use super::{PreviewPanel, Side};
 use crate::app::analyzer::Status;
 use crate::app::widgets::{self, icon};
 use crate::app::{Action, Scene, layout, tree};
+use crate::authoring::insert;
 use crate::diagnostics::messages;
 use crate::engine::Preview;
 use crate::value::Fields;
+use crate::value::print::Printer;
 
 const SHAPE_WIDTH: f32 = 320.0;
 const DETAIL_WIDTH: f32 = 270.0;
@@ -21,7 +23,8 @@ impl PreviewPanel {
     pub(super) fn note_crowding(&mut self, ui: &mut Ui, side: Side) {
         if let Some(rows) = self.table(side).rows().filter(|rows| is_flat(rows)) {
             let needed = grid::widths::total(ui, Id::new(side), rows, self.table(side).count().0);
-            self.is_crowded |= needed > ui.available_width() - SHAPE_WIDTH - DETAIL_WIDTH;
+            let spare = ui.available_width() - SHAPE_WIDTH - needed;
+            self.is_crowded = self.is_crowded || spare < 0.0 || spare < DETAIL_WIDTH && !has_text_to_parse(rows);
         }
     }
 
@@ -134,6 +137,16 @@ impl PreviewPanel {
             self.handle(ui, scene, side, request, actions);
         }
     }
+}
+
+/// Whether a column starts with JSON or XML texts, which the schema offers to parse.
+fn has_text_to_parse(rows: &Preview) -> bool {
+    let Some((batch, _)) = rows.locate(0) else { return false };
+    batch.columns().iter().any(|column| {
+        let printer = Printer::new(column);
+        let texts: Vec<String> = (0..batch.num_rows().min(5)).filter_map(|row| printer.to_text(row)).collect();
+        insert::format_of_texts(&texts).is_some()
+    })
 }
 
 fn is_flat(rows: &Preview) -> bool {
