@@ -243,7 +243,7 @@ fn the_grid_reaches_the_last_row_of_an_input_past_the_sample_and_its_late_column
     let row = |number: usize| format!("{{\"n\":\"row {number}\",\"pad\":\"{}\"}}\n", "x".repeat(300));
     project.write("in.jsonl", (0..9_999).map(row).collect::<String>() + "{\"n\":\"the end\",\"late\":1}\n");
     let mut window = Window::open(&project, Some("in.jsonl"));
-    window.sees("10,000 rows").sees("Tick late").click("row 0").press(Modifiers::NONE, Key::End).sees("the end");
+    window.sees("10,000 rows").sees("Column late").click("row 0").press(Modifiers::NONE, Key::End).sees("the end");
 }
 
 /// A flow of 900 million rows, which is never finished.

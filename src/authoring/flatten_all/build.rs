@@ -12,6 +12,7 @@ use crate::nodes::kinds::source::SourceConfig;
 use crate::value::{quote_path, quote_text};
 
 /// The node that gives a table's rows.
+#[derive(Clone)]
 struct Stream {
     node: String,
     columns: Vec<String>,
@@ -142,6 +143,8 @@ impl Builder<'_> {
         let mut keys: Vec<Vec<String>> = columns.iter().map(|name| vec![name.clone()]).collect();
         let own = keys.len() - 1;
         let mut lines = parent.key_lines(&columns);
+        // The rules of a Flatten also see the position that it adds.
+        let mut unrolled = parent.clone();
 
         let mut node = flatten::KIND.node(&plain_name(&table.name));
         FlattenConfig::UNROLL.set(&mut node, [quote_path(&array) + if table.is_map { ".*" } else { "" }]);
@@ -151,6 +154,7 @@ impl Builder<'_> {
             None => {
                 let position = names::unused(&columns[own], &parent.columns);
                 lines.push(named_line(&columns[own], std::slice::from_ref(&position)));
+                unrolled.columns.push(position.clone());
                 FlattenConfig::POSITION.set(&mut node, position);
             }
         }
@@ -158,7 +162,7 @@ impl Builder<'_> {
         // A table that holds only keys is not written, so the fields that it gains go to the tables inside it.
         let has_parents_fields = !above.is_written && !above.has_values();
         if has_parents_fields {
-            lines.extend(parent.later_field_lines(above, &format!("{}_", above.entity())));
+            lines.extend(unrolled.later_field_lines(above, &format!("{}_", above.entity())));
         }
         FlattenConfig::COLUMNS.set(&mut node, lines);
         columns.push(element.clone());

@@ -93,7 +93,7 @@ fn arrows_follow_wires_and_f6_goes_round_the_panes() {
 
     // A list is opened, chosen from and left by keys, and Delete on it leaves the node alone.
     window.keys(&[Key::Enter]).reach(Key::Tab, "Format").keys(&[Key::Space]).reach(Key::ArrowDown, "JSON");
-    assert_eq!(window.keys(&[Key::Enter]).lacks("Parquet").focused().unwrap(), "Format");
+    assert_eq!(window.keys(&[Key::Enter]).lacks("Delimited text").focused().unwrap(), "Format");
     assert_eq!(window.keys(&[Key::Delete]).flow().node("sink").unwrap().settings["format"], "json");
 
     window.keys(&[Key::Escape, Key::ArrowDown, Key::W]).lacks("union, As").keys(&[Key::Enter]).sees("6 out");

@@ -79,7 +79,7 @@ fn a_second_level_is_proposed_and_columns_can_be_moved() {
             { "Order ID": 3, "customer_city": "Oslo", "goods": [{ "Product": "Pad", "Unit price": 4 }] },
         ]})
     );
-    assert_eq!(window.click("Close").click("Undo").click("Undo").click("Undo").flow().nodes.len(), 1);
+    assert_eq!(window.click("Close").click("Undo").click("Undo").flow().nodes.len(), 1);
 }
 
 #[test]

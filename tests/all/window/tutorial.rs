@@ -17,8 +17,7 @@ fn the_messy_workbook_becomes_the_gallerys_flow_and_its_totals() {
     window.click("Remove: 3 duplicate rows in the table");
     window.click("Column Amount").click("Convert: All are numbers: $1,200.00 → 1200.00");
     window.click("Column Status").click("Merge all these spellings");
-    // The step that merged them lists the values too, further up.
-    window.click_nth("Tick the value Shipped", 1).click("Keep the rows with these values").sees("29 in, 19 out");
+    window.click("Tick the value Shipped").click("Keep the rows with these values").sees("29 in, 19 out");
     window.click("Next step for Region").click("Group by…").click("Sum of Amount").click("Group");
     window.click("Add Sink").click("Run").sees("Done in");
     assert_eq!(project.read("out/orders.csv"), std::fs::read_to_string(example.join("expected/orders.csv")).unwrap());
