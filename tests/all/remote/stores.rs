@@ -146,7 +146,10 @@ impl Store {
                 [rows, messages.collect()].map(|text| text.replace(&format!("{}://lake/", self.scheme), ""))
             };
             let [rows, messages] = outcome(self.at(source, path));
-            assert_eq!(outcome(source(path)), [rows.as_str(), &messages], "{path}");
+            let [local_rows, local_messages] = outcome(source(path));
+            // Only a misspelt local path has a fix that rewrites it.
+            let without_fix = local_messages.split(" | = help: Read B.CSV").next().unwrap();
+            assert_eq!([local_rows.as_str(), without_fix], [rows.as_str(), &messages], "{path}");
             let numbers: Vec<&str> = rows.lines().skip(1).filter_map(|row| row.split(',').next()).collect();
             match expected {
                 Ok(expected) => assert_eq!(numbers.join(" "), expected, "{path}: {messages}"),
