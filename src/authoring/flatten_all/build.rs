@@ -111,6 +111,10 @@ impl Builder<'_> {
                 rules.push(later_fields::stays_empty(child, &stream.path(&child.path)));
             }
         }
+        if !table.is_written && !table.has_values() && table.childless_rows == 0 && !children.is_empty() {
+            let arrays: Vec<_> = children.iter().map(|child| stream.path(&tables.tables[*child].path)).collect();
+            rules.push(later_fields::has_children(table, &arrays));
+        }
         if !rules.is_empty() {
             let mut check = assert::KIND.node(&format!("{}_check", plain_name(&table.name)));
             AssertConfig::RULES.set(&mut check, rules);

@@ -19,3 +19,13 @@ pub fn stays_empty(table: &Table, path: &[String]) -> String {
     let message = format!("{} now has rows, and no table is written for them. Flatten everything again", table.origin);
     format!("expectTrue(coalesce(size({array}), 0) == 0, false, null, null, {})", quote_text(&message))
 }
+
+/// The rule of an Assert that each row of a table that is not written still has a row in one of the `arrays` inside it.
+pub fn has_children(table: &Table, arrays: &[Vec<String>]) -> String {
+    // They are compared as text, since a later file may have a single value or an object in the place of an array.
+    let is_filled = |path: &Vec<String>| format!("!in(['[]', '{{}}'], coalesce(toString({}), '[]'))", quote_path(path));
+    let any_is_filled = arrays.iter().map(is_filled).collect::<Vec<_>>().join(" || ");
+    let name = table.name.trim();
+    let message = format!("a row of {name} has no rows inside it, so no table would hold it. Flatten everything again");
+    format!("expectTrue({any_is_filled}, false, null, null, {})", quote_text(&message))
+}

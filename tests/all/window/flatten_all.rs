@@ -103,6 +103,10 @@ fn a_new_field_of_a_table_that_held_only_keys_goes_to_the_tables_inside_it() {
     window.click("Create").press(Modifiers::COMMAND, Key::S).replace("Path", FLOW).click("Save");
     project.write("shops.json", r#"[{"id":1,"town":"Hull","sales":[{"n":5}]}]"#).run().ok();
     assert_eq!(files(&project, "out/shops"), "sales.csv\nshop_id,sale_position,n,shop_town\n1,1,5,Hull\n");
+    for childless in [r#"{"id":2,"town":"York","sales":[]}"#, r#"{"id":2}"#] {
+        let later = format!(r#"[{{"id":1,"sales":[{{"n":5}}]}},{childless}]"#);
+        project.write("shops.json", later).run().fails(1, "a row of shops has no rows inside it");
+    }
 }
 
 #[test]
