@@ -56,7 +56,7 @@ fn rich_text(tags: &mut Tags, end: &str, text: &mut String) -> Option<Cell> {
             let mut keeps_space = false;
             if tags.attributes(|name, value| keeps_space |= name == b"xml:space" && value == b"preserve")? {
                 let run = resolved(tags.long_text()?)?;
-                push_unescaped(if keeps_space { &*run } else { run.trim_matches([' ', '\t', '\r', '\n']) }, text)?;
+                push_unescaped(if keeps_space { &run } else { run.trim_matches([' ', '\t', '\r', '\n']) }, text)?;
                 tags.expect("</t>")?;
             }
         } else if tags.eat("<rPr>") {
