@@ -61,7 +61,11 @@ impl Engine {
             let share = (memory as usize / 256 / options.threads).max(1 << 16);
             options.chunk_bytes = options.chunk_bytes.min(share);
         }
-        let runtime = tokio::runtime::Builder::new_multi_thread()
+        let mut runtime = tokio::runtime::Builder::new_multi_thread();
+        if options.is_interactive {
+            runtime.on_thread_start(yield_to_window);
+        }
+        let runtime = runtime
             .worker_threads(options.threads)
             .thread_stack_size(STACK_BYTES)
             .build()
@@ -137,6 +141,15 @@ impl Engine {
         }
         attempt(ScanMode::Full, &Verifiers::default())?
             .ok_or_else(|| vec![Error::internal("a full scan used a sample")])
+    }
+}
+
+/// Lowers this thread's priority, so that a frame is not slowed by work on every core. Other systems than Linux favour
+/// a window's thread by themselves, and there the call would apply to the whole process.
+pub fn yield_to_window() {
+    #[cfg(target_os = "linux")]
+    {
+        _ = rustix::process::nice(10);
     }
 }
 

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, GenericByteViewArray, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray,
-    UInt32Array, make_array,
+    Array, ArrayRef, AsArray, BooleanArray, GenericByteViewArray, ListArray, MapArray, RecordBatch, RecordBatchOptions,
+    StructArray, UInt32Array,
 };
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{ByteViewType, DataType, Field, FieldRef, Schema, TimeUnit};
 
 use super::Type;
@@ -138,7 +138,8 @@ pub fn with_nulls(array: &ArrayRef, nulls: Option<&NullBuffer>) -> Result<ArrayR
     if array.data_type() == &DataType::Null || both.as_ref().map_or(0, NullBuffer::null_count) == array.null_count() {
         return Ok(array.clone());
     }
-    Ok(make_array(array.to_data().into_builder().nulls(both).build()?))
+    let hidden = BooleanArray::from(!both.expect("some values are null").inner());
+    Ok(arrow::compute::nullif(array, &hidden)?)
 }
 
 /// Copies an array without the string buffers that it no longer refers to, which would otherwise stay in memory or be
@@ -260,6 +261,10 @@ fn take_lists(lists: &ListArray, indices: &[u32]) -> Result<ArrayRef> {
 pub fn broadcast(array: &ArrayRef, rows: usize) -> Result<ArrayRef> {
     if array.len() != 1 || rows == 1 {
         return Ok(array.clone());
+    }
+    if let Some(flag) = array.as_boolean_opt().filter(|flag| flag.is_valid(0)) {
+        let bits = if flag.value(0) { BooleanBuffer::new_set(rows) } else { BooleanBuffer::new_unset(rows) };
+        return Ok(Arc::new(BooleanArray::from(bits)));
     }
     if let Some((offsets, _)) = elements(array) {
         offset((offsets[1] - offsets[0]) as usize * rows)?;

@@ -6,7 +6,7 @@
 pub struct Block<const N: usize>([u8; N]);
 
 impl<const N: usize> Block<N> {
-    #[inline]
+    #[inline(always)]
     pub fn at(bytes: &[u8], start: usize) -> Self {
         let rest = &bytes[start..];
         Self(rest.first_chunk().copied().unwrap_or_else(|| {
@@ -16,18 +16,22 @@ impl<const N: usize> Block<N> {
         }))
     }
 
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8; N] {
+        &self.0
+    }
+
     /// A mask with bit `i` set where byte `i` equals `byte`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, byte: u8) -> u64 {
-        let mut mask = 0;
-        for (index, lane) in self.0.as_chunks::<16>().0.iter().enumerate() {
-            mask |= u64::from(find_in_lane(lane, byte)) << (16 * index);
-        }
-        mask
+        let lanes = self.0.as_chunks::<16>().0;
+        let lane = |index: usize| lanes.get(index).map_or(0, |lane| u32::from(find_in_lane(lane, byte)));
+        // Joined in pairs, two lanes become one instruction under AVX2.
+        u64::from(lane(0) | lane(1) << 16) | u64::from(lane(2) | lane(3) << 16) << 32
     }
 
     /// A mask of the ASCII control characters, which are the bytes below a space.
-    #[inline]
+    #[inline(always)]
     pub fn find_controls(&self) -> u64 {
         let mut high_bits = self.0;
         for byte in &mut high_bits {
@@ -62,6 +66,43 @@ fn find_in_words(lane: &[u8; 16], byte: u8) -> u16 {
         ((zeros >> 7).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u16
     };
     half(0) | half(1) << 8
+}
+
+/// A mask with bit `i` set where word `i` is either of two.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+#[expect(unsafe_code)]
+pub fn find_either(words: &[u32; 8], [first, second]: [u32; 2]) -> u64 {
+    use std::arch::x86_64::{
+        _mm_castsi128_ps, _mm_cmpeq_epi32, _mm_loadu_si128, _mm_movemask_ps, _mm_or_si128, _mm_set1_epi32,
+    };
+    // SAFETY: every x86-64 processor has SSE2, and each load is of four of the words.
+    let half = |start: usize| unsafe {
+        let lane = _mm_loadu_si128(words[start..].as_ptr().cast());
+        let equal = |word: u32| _mm_cmpeq_epi32(lane, _mm_set1_epi32(word as i32));
+        _mm_movemask_ps(_mm_castsi128_ps(_mm_or_si128(equal(first), equal(second)))) as u32
+    };
+    u64::from(half(0) | half(4) << 4)
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+#[inline(always)]
+pub fn find_either(words: &[u32; 8], wanted: [u32; 2]) -> u64 {
+    words.iter().rev().fold(0, |mask, word| mask << 1 | u64::from((*word == wanted[0]) | (*word == wanted[1])))
+}
+
+/// Whether two texts of the same length are equal. That length is at least 8, and a short one takes no call.
+#[inline(always)]
+pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
+    fn ends<const N: usize>(text: &[u8]) -> Option<[&[u8; N]; 2]> {
+        Some([text.first_chunk()?, text.last_chunk()?])
+    }
+    match left.len() {
+        ..=16 => ends::<8>(left) == ends::<8>(right),
+        17..=32 => ends::<16>(left) == ends::<16>(right),
+        33..=64 => ends::<32>(left) == ends::<32>(right),
+        _ => left == right,
+    }
 }
 
 /// Bytes that a text is expected to start with. Up to 16 are compared as one integer.

@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;
 
-use super::bytes::{for_each_match, push_prefix};
-use super::digits::SLOT_BYTES;
+use super::bytes::{Block, for_each_match, push_prefix};
+use super::digits::Slot;
 use super::formulas::FormulaGuard;
-use super::print::{Printer, ShortText};
+use super::print::Printer;
+use super::tiles::{self, Piece, Style};
 
 /// The delimiters that a reader detects. A tie goes to the later one, since commas also occur inside numbers and names.
 pub const COMMON_DELIMITERS: [&str; 4] = ["|", ",", ";", "\t"];
@@ -116,49 +117,22 @@ impl<'a> CellWriter<'a> {
 
     /// Writes the first `count` rows of these columns, each with its line end.
     pub fn lines(&self, columns: &[CellColumn], count: usize) -> Vec<u8> {
-        let mut out = Vec::with_capacity(count * columns.len() * 12);
         let is_standard = self.quoting.is_none() && !self.quotes_padding && COMMON_DELIMITERS.contains(&self.delimiter);
         if !is_standard || columns.is_empty() {
+            let mut out = Vec::new();
             for row in 0..count {
                 self.row(columns.iter().map(|column| (column, row)), &mut out);
                 out.push(b'\n');
             }
             return out;
         }
-        // `out` is kept longer than its text, so that most cells are printed in place and only `end` changes.
-        let mut end = 0;
         let delimiter = self.delimiter.as_bytes()[0];
-        for row in 0..count {
-            for column in columns {
-                if out.len() <= end + SLOT_BYTES {
-                    out.resize(end + SLOT_BYTES * 8, 0);
-                }
-                let slot = out[end..].first_chunk_mut().expect("there is room for a slot");
-                if column.printer.is_null(row) {
-                    // A null is an empty cell.
-                } else if let Some(length) = column.printer.in_slot(row, slot, |text| self.is_plain(text)) {
-                    end += length;
-                } else {
-                    out.truncate(end);
-                    self.cell(column, row, &mut out);
-                    end = out.len();
-                    out.push(0);
-                }
-                out[end] = delimiter;
-                end += 1;
-            }
-            out[end - 1] = b'\n';
-        }
-        out.truncate(end);
-        out
-    }
-
-    /// Whether a text certainly needs neither quotes nor the formula guard.
-    #[inline(always)]
-    fn is_plain(&self, text: &ShortText) -> bool {
-        text.length > 0
-            && !text.has_control_or(&self.special_bytes)
-            && !self.formula_guard.applies_to(&text.padded[..text.length])
+        let terminators = std::iter::repeat_n(delimiter, columns.len() - 1).chain([b'\n']);
+        let pieces: Vec<_> =
+            columns.iter().zip(terminators).map(|(it, after)| Piece::Value(&it.printer, after)).collect();
+        let style =
+            CellStyle { delimiter, quotes_any_delimiter: self.special_bytes.len() > 2, guard: self.formula_guard };
+        tiles::print_rows(&pieces, count, style, |column, row, out| self.cell(&columns[column], row, out))
     }
 
     /// Writes one row without its line end. Each cell is given as a column and a row index in it.
@@ -195,6 +169,47 @@ impl<'a> CellWriter<'a> {
     fn must_quote(&self, text: &[u8]) -> bool {
         let has_either = |pair: &[u8]| memchr::memchr2(pair[0], pair[pair.len() - 1], text).is_some();
         text.is_empty() || self.special_bytes.chunks(2).any(has_either) || has_either(b"\r\n")
+    }
+}
+
+/// The cells of RFC 4180, with one of [`COMMON_DELIMITERS`].
+#[derive(Clone, Copy)]
+struct CellStyle {
+    delimiter: u8,
+    quotes_any_delimiter: bool,
+    guard: FormulaGuard,
+}
+
+impl Style for CellStyle {
+    const TAKES_ANY_FLOAT: bool = true;
+
+    #[inline(always)]
+    fn null(self, _: &mut Slot) -> usize {
+        0
+    }
+
+    #[inline(always)]
+    fn time(self, length: usize, _: &mut Slot) -> usize {
+        length
+    }
+
+    #[inline(always)]
+    fn text<const N: usize>(self, padded: &[u8; N], length: usize, slot: &mut Slot) -> Option<usize> {
+        let block = Block::<N>::at(padded, 0);
+        let within = (1 << length) - 1;
+        let quotes = block.find(b'"');
+        let mut special = quotes | block.find(self.delimiter) | block.find(b'\n') | block.find(b'\r');
+        if self.quotes_any_delimiter {
+            special |= block.find(b'|') | block.find(b',') | block.find(b';') | block.find(b'\t');
+        }
+        if length == 0 || self.guard.applies_to(&padded[..length]) {
+            return None;
+        }
+        if special & within != 0 {
+            return (quotes & within == 0).then(|| tiles::put_quoted(padded, length, slot));
+        }
+        slot[..N].copy_from_slice(padded);
+        Some(length)
     }
 }
 

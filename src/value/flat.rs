@@ -10,7 +10,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Date32Type, Float64Type, Int32Type, Int64Type};
 use arrow::row::{RowConverter, SortField};
 
-use super::float;
+use super::{float, simd};
 use crate::diagnostics::Result;
 
 /// The typed view of a column that [`flatten`] has made.
@@ -42,9 +42,10 @@ pub fn flatten(array: &ArrayRef) -> Result<ArrayRef> {
         DataType::Int32 => Arc::new(array.as_primitive::<Int32Type>().unary::<_, Int64Type>(i64::from)),
         DataType::Date32 => Arc::new(array.as_primitive::<Date32Type>().unary::<_, Int64Type>(i64::from)),
         DataType::Float32 | DataType::Float64 => {
-            let doubles = float::canonical(&cast(array, &DataType::Float64)?)?;
-            let ordered = |double: f64| ordered_bits(double.to_bits() as i64);
-            Arc::new(doubles.as_primitive::<Float64Type>().unary::<_, Int64Type>(ordered))
+            let doubles = cast(array, &DataType::Float64)?;
+            let ordered = |double: f64| ordered_bits(float::canonical_double(double).to_bits() as i64);
+            let longs = simd::map(doubles.as_primitive::<Float64Type>().values(), ordered);
+            Arc::new(Int64Array::new(longs.into(), array.nulls().cloned()))
         }
         DataType::Utf8View => Arc::new(array.as_string_view().clone().to_binary_view()),
         DataType::Binary => cast(array, &DataType::BinaryView)?,

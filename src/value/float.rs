@@ -9,7 +9,7 @@ use arrow::array::{Array, ArrayRef, AsArray, DynComparator, Float64Array, make_c
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float32Type, Float64Type};
 
-use super::arrays;
+use super::{arrays, simd};
 use crate::diagnostics::{Error, Result, fail};
 
 /// Whether values of this type are floats or have floats inside.
@@ -20,6 +20,12 @@ pub fn occurs_in(ty: &DataType) -> bool {
         DataType::Struct(fields) => fields.iter().any(|field| occurs_in(field.data_type())),
         _ => false,
     }
+}
+
+#[inline(always)]
+pub fn canonical_double(value: f64) -> f64 {
+    // Adding zero turns -0.0 into 0.0 and changes no other number.
+    if value.is_nan() { f64::NAN } else { value + 0.0 }
 }
 
 /// The same values, with one bit pattern for zero and one for NaN at any depth.
@@ -34,8 +40,7 @@ pub fn canonical(array: &ArrayRef) -> Result<ArrayRef> {
             if !any(doubles, |value| value.is_nan() | (value.to_bits() == (-0.0_f64).to_bits())) {
                 return Ok(array.clone());
             }
-            // Adding zero turns -0.0 into 0.0 and changes no other number.
-            Ok(Arc::new(doubles.unary::<_, Float64Type>(|value| if value.is_nan() { f64::NAN } else { value + 0.0 })))
+            Ok(Arc::new(doubles.unary::<_, Float64Type>(canonical_double)))
         }
         DataType::Float32 => {
             let floats = array.as_primitive::<Float32Type>();
@@ -64,9 +69,9 @@ pub fn comparator(left: &ArrayRef, right: &ArrayRef, options: SortOptions) -> Re
     Ok(make_comparator(&canonical(left)?, &canonical(right)?, options)?)
 }
 
-/// Whether any slot passes `test`, null or not. There is no early exit, so that the loop is vectorised.
+/// Whether any slot passes `test`, null or not.
 fn any(doubles: &Float64Array, test: impl Fn(f64) -> bool) -> bool {
-    doubles.values().iter().fold(false, |found, value| found | test(*value))
+    simd::any(doubles.values(), test)
 }
 
 /// Fails where a row's result is infinite although its operands are finite. An operand of one value stands for

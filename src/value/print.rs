@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, ByteView, LargeStringArray, MAX_INLINE_VIEW_LEN,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, ByteView, LargeStringArray, MAX_INLINE_VIEW_LEN, RecordBatch,
     StringViewArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
@@ -12,6 +12,7 @@ use base64::Engine;
 
 use super::bytes::{Block, push_prefix};
 use super::digits::{self, SLOT_BYTES, Slot};
+use super::tiles::{self, Piece, Style};
 
 /// Whether JSON output includes the null fields of a struct.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,11 +23,11 @@ pub enum NullFields {
 
 /// Prints the values of one array. The array is downcast once, rather than for each value.
 pub struct Printer<'a> {
-    nulls: Option<NullBuffer>,
-    values: Values<'a>,
+    pub(super) nulls: Option<NullBuffer>,
+    pub(super) values: Values<'a>,
 }
 
-enum Values<'a> {
+pub(super) enum Values<'a> {
     Null,
     Boolean(&'a BooleanArray),
     Byte(&'a [i8]),
@@ -47,15 +48,15 @@ enum Values<'a> {
 }
 
 /// A printed `"name":`, padded so that [`push_prefix`] can copy it as one block.
-struct JsonKey {
+pub(super) struct JsonKey {
     padded: Vec<u8>,
     length: usize,
 }
 
 /// A text with the bytes that happen to follow it, so that it can be searched and copied as one block.
-pub(super) struct ShortText<'a> {
-    pub padded: &'a [u8; 32],
-    pub length: usize,
+struct ShortText<'a> {
+    padded: &'a [u8; 32],
+    length: usize,
 }
 
 impl<'a> ShortText<'a> {
@@ -71,13 +72,51 @@ impl<'a> ShortText<'a> {
         };
         Some(Self { padded: rest.first_chunk().filter(|_| length <= 32)?, length: length as usize })
     }
+}
+
+/// Whether JSON has to escape any of the first `length` bytes.
+#[inline(always)]
+fn needs_escapes<const N: usize>(padded: &[u8; N], length: usize) -> bool {
+    let block = Block::<N>::at(padded, 0);
+    (block.find_controls() | block.find(b'"') | block.find(b'\\')) & ((1 << length) - 1) != 0
+}
+
+#[derive(Clone, Copy)]
+struct JsonStyle;
+
+impl Style for JsonStyle {
+    const TAKES_ANY_FLOAT: bool = false;
 
     #[inline(always)]
-    pub fn has_control_or(&self, bytes: &[u8]) -> bool {
-        let block = Block::<32>::at(self.padded, 0);
-        let found = bytes.iter().fold(block.find_controls(), |found, byte| found | block.find(*byte));
-        found & ((1 << self.length) - 1) != 0
+    fn null(self, slot: &mut Slot) -> usize {
+        slot[..4].copy_from_slice(b"null");
+        4
     }
+
+    #[inline(always)]
+    fn time(self, length: usize, slot: &mut Slot) -> usize {
+        tiles::put_quoted(&{ *slot }, length, slot)
+    }
+
+    #[inline(always)]
+    fn text<const N: usize>(self, padded: &[u8; N], length: usize, slot: &mut Slot) -> Option<usize> {
+        if needs_escapes(padded, length) { None } else { Some(tiles::put_quoted(padded, length, slot)) }
+    }
+}
+
+/// Prints each row as a JSON object, between `before` and `after`.
+pub fn json_rows(rows: &RecordBatch, before: &[u8], after: &[u8]) -> Vec<u8> {
+    let printers: Vec<Printer> = rows.columns().iter().map(|column| Printer::new(column)).collect();
+    let mut pieces = Vec::new();
+    for (index, (field, printer)) in rows.schema_ref().fields().iter().zip(&printers).enumerate() {
+        let opening = if index == 0 { [before, b"{"].concat() } else { vec![] };
+        pieces.push(Piece::Constant([opening, json_key(field.name())].concat()));
+        pieces.push(Piece::Value(printer, if index + 1 == printers.len() { b'}' } else { b',' }));
+    }
+    pieces.push(Piece::Constant(if printers.is_empty() { [before, b"{}", after].concat() } else { after.to_vec() }));
+    tiles::print_rows(&pieces, rows.num_rows(), JsonStyle, |piece, row, out| {
+        printers[piece / 2].json(row, NullFields::Keep, out);
+    })
 }
 
 impl<'a> Printer<'a> {
@@ -113,7 +152,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Prints each row as an object.
-    pub fn of_rows(batch: &'a arrow::array::RecordBatch) -> Self {
+    pub fn of_rows(batch: &'a RecordBatch) -> Self {
         Self::of_fields(batch.schema_ref().fields(), batch.columns(), None)
     }
 
@@ -152,28 +191,17 @@ impl<'a> Printer<'a> {
             _ => {
                 let start = out.len();
                 out.extend_from_slice(&[0; SLOT_BYTES]);
-                let length = out.last_chunk_mut().and_then(|slot| self.in_slot(row, slot, |_| true));
-                out.truncate(start + length.unwrap_or(0));
+                let length = out.last_chunk_mut().map_or(0, |slot| self.in_slot(row, slot));
+                out.truncate(start + length);
             }
         }
     }
 
-    /// As [`Self::text`], for a value that fits in a slot. It returns the length, or `None` for a nested or binary value, a
-    /// long text, and a text that is not `is_accepted`.
+    /// Prints a number, a boolean or a time, and returns its length.
     #[inline(always)]
-    pub(super) fn in_slot(
-        &self,
-        row: usize,
-        slot: &mut Slot,
-        is_accepted: impl Fn(&ShortText) -> bool,
-    ) -> Option<usize> {
-        Some(match &self.values {
-            Values::Null => 0,
-            Values::Boolean(values) => {
-                let (text, length) = if values.value(row) { (b"true ", 4) } else { (b"false", 5) };
-                slot[..5].copy_from_slice(text);
-                length
-            }
+    fn in_slot(&self, row: usize, slot: &mut Slot) -> usize {
+        match &self.values {
+            Values::Boolean(values) => digits::boolean(values.value(row), slot),
             Values::Byte(values) => digits::integer(values[row].into(), slot),
             Values::Short(values) => digits::integer(values[row].into(), slot),
             Values::Integer(values) => digits::integer(values[row].into(), slot),
@@ -183,13 +211,8 @@ impl<'a> Printer<'a> {
             Values::Decimal(values, scale) => digits::decimal(values[row], *scale, slot),
             Values::Date(values) => digits::date(values[row], slot),
             Values::Timestamp(values) => digits::timestamp(values[row], slot),
-            Values::Text(values) => {
-                let text = ShortText::of(values, row).filter(is_accepted)?;
-                slot[..text.padded.len()].copy_from_slice(text.padded);
-                text.length
-            }
-            Values::Binary(_) | Values::List(..) | Values::Map(..) | Values::Struct(_) => return None,
-        })
+            _ => 0,
+        }
     }
 
     #[inline(always)]
@@ -199,7 +222,7 @@ impl<'a> Printer<'a> {
         }
         match &self.values {
             Values::Text(values) => match ShortText::of(values, row) {
-                Some(text) if !text.has_control_or(b"\"\\") => {
+                Some(text) if !needs_escapes(text.padded, text.length) => {
                     out.push(b'"');
                     push_prefix(out, text.padded, text.length);
                     out.push(b'"');

@@ -21,23 +21,41 @@ pub fn parse_date(text: &str) -> Option<i32> {
     Some(date.to_epoch_days())
 }
 
+/// Parses `2024-03-01T09:30:00` to microseconds, many times as fast as the general parser. It may have a space for the `T`,
+/// up to six decimals and a `Z`.
+#[inline]
+pub fn parse_usual_timestamp(text: &str) -> Option<i64> {
+    let number = |digits: &[u8]| {
+        digits.iter().try_fold(0, |value, byte| byte.is_ascii_digit().then(|| value * 10 + i64::from(byte - b'0')))
+    };
+    let (date, rest) = text.strip_suffix('Z').unwrap_or(text).split_at_checked(10)?;
+    let &[b'T' | b' ', h1, h2, b':', m1, m2, b':', s1, s2, ref fraction @ ..] = rest.as_bytes() else { return None };
+    let micros = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) => number(digits)? * 10_i64.pow(6 - digits.len() as u32),
+        _ => return None,
+    };
+    let hours = number(&[h1, h2]).filter(|hours| *hours < 24)?;
+    let minutes = number(&[m1, m2]).filter(|minutes| *minutes < 60)?;
+    let seconds = number(&[s1, s2]).filter(|seconds| *seconds < 60)?;
+    let days = i64::from(parse_date(date)?);
+    Some((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1_000_000 + micros)
+}
+
 /// Parses an ISO date, with an optional time after `T` or a space and an optional offset.
 pub fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
     // A year of two digits could be a day.
     if text.as_bytes().get(4) != Some(&b'-') {
         return None;
     }
-    // This is a fast path for the most common spelling. The general parser is several times slower.
-    if text.ends_with('Z')
-        && let Ok(datetime) = DateTime::parse_from_rfc3339(text)
-    {
-        return Some(datetime.naive_utc());
+    if let Some(micros) = parse_usual_timestamp(text) {
+        return datetime(micros);
     }
     let (date, rest) = NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok()?;
     if rest.is_empty() {
         return Some(date.into());
     }
-    let rest = rest.strip_prefix(['T', ' '])?;
+    let rest = rest.strip_prefix(['T', 't', ' '])?;
     let (time, offset) = NaiveTime::parse_and_remainder(rest, "%H:%M:%S%.f")
         .or_else(|_| NaiveTime::parse_and_remainder(rest, "%H:%M"))
         .ok()?;
@@ -64,5 +82,23 @@ pub fn timestamp_text(micros: i64) -> String {
         None if micros == i64::MAX => "infinity".into(),
         None if micros <= -i64::MAX => "-infinity".into(),
         None => format!("{micros} microseconds from 1970"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_spellings_give_what_the_general_parser_does() {
+        for text in ["2024-02-29T23:59:59", "0001-01-01 00:00:00.5", "1969-12-31T09:30:07.000123"] {
+            let general = parse_timestamp(&format!("{text}+00:00")).map(micros);
+            assert!(general.is_some());
+            assert_eq!(parse_usual_timestamp(text), general);
+            assert_eq!(parse_usual_timestamp(&format!("{text}Z")), general);
+        }
+        for text in ["2023-02-29T10:00:00", "2024-03-01T24:00:00", "2024-03-01T10:00:00.", "2024-03-01T10:00:00ZZ"] {
+            assert_eq!(parse_timestamp(text), None, "{text}");
+        }
     }
 }

@@ -83,10 +83,7 @@ fn delimited_text_reads_the_same_with_a_delimiter_of_two_bytes() {
             let source = json!({
                 "kind": "source", "path": "in.csv", "delimiter": delimiter, "schema": schema, "on_error": "reject"
             });
-            // A row that a declared type rejects counts for the other columns' types only if it is in the sample, whose
-            // end moves with the delimiter's length.
-            let options = if declared.is_empty() { cramped() } else { Options { sample_bytes: 1 << 20, ..cramped() } };
-            let outcome = outcome(options, "in.csv", text.replace('~', delimiter), &[source]);
+            let outcome = outcome(cramped(), "in.csv", text.replace('~', delimiter), &[source]);
             format!("{outcome:?}").replace(delimiter, "~")
         };
         assert_eq!(read("~"), read("¦"));

@@ -3,7 +3,7 @@
 use rust_xlsxwriter::{Table, TableColumn, TableStyle, Workbook};
 use serde_json::{Value, json};
 
-use crate::project::{CommandResult, Project, sink, source};
+use crate::project::{CommandResult, FLOW, Project, sink, source};
 use crate::remote::with;
 
 fn part(project: &Project, name: &str) -> Option<String> {
@@ -87,4 +87,29 @@ fn a_replaced_table_keeps_its_name_and_style_and_the_columns_that_formulas_use()
 fn a_table_with_totals_is_not_replaced() {
     let project = workbook_with(Table::new().set_total_row(true));
     write(&project, "amount\n1\n", json!({ "sheet": "Data" })).fails(1, "has a table with formulas, totals or a query");
+}
+
+#[test]
+fn a_long_sheet_is_whole_keeps_its_formats_and_has_the_same_bytes_for_any_threads() {
+    let row = |n: usize| format!("{n},2024-03-{:02},{n}.50,<{n}> & co\n", n % 28 + 1);
+    let rows = format!("id,day,price,name\n{}", (0..20_000).map(row).collect::<String>());
+    let project = Project::new();
+    write(&project, &rows, json!({})).ok();
+    let book = std::fs::read(project.path("book.xlsx")).unwrap();
+    project.call(&["run", FLOW, "--threads", "5"]).ok();
+    assert!(book == std::fs::read(project.path("book.xlsx")).unwrap());
+
+    // Reading a part to its end checks its CRC.
+    let cells = part(&project, "xl/worksheets/sheet1.xml").unwrap();
+    assert!(cells.len() > 2 << 20 && cells.ends_with("</worksheet>"));
+    let styles = part(&project, "xl/styles.xml").unwrap();
+    let format_of = |cell: &str| {
+        let style: usize = attribute(cells.split(&format!("<c r=\"{cell}\"")).nth(1).unwrap(), "s").parse().unwrap();
+        let entry = styles.split("<cellXfs").nth(1).unwrap().split("<xf").nth(style + 1).unwrap();
+        let id = format!("<numFmt numFmtId=\"{}\"", attribute(entry, "numFmtId"));
+        attribute(styles.split(&id).nth(1).unwrap(), "formatCode")
+    };
+    assert_eq!(format_of("B20001"), "yyyy-mm-dd");
+    let last = r#"{"id":19999,"day":"2024-03-08","price":19999.5,"name":"<19999> & co"}"#;
+    assert_eq!(project.rows_of("book.xlsx").lines().enumerate().last(), Some((19_999, last)));
 }

@@ -83,3 +83,42 @@ fn an_array_after_the_sample_makes_a_list_of_objects_and_plain_values() {
     let rows = result_with(cramped(), &project, &[source("in.jsonl")]);
     assert_eq!(rows.lines().nth(1), Some("{\"b\":[\"1\"]}"));
 }
+
+#[test]
+fn texts_of_any_length_are_written_as_the_libraries_write_them() {
+    let mut random = fastrand::Rng::with_seed(7);
+    // Short columns have a way of their own, and the number of columns sets how many rows are printed at once.
+    for (width, max_length) in [(2, 12), (3, 70), (90, 40)] {
+        let mut text = || {
+            let mut text = "k".repeat(random.usize(1..=max_length - 2));
+            if random.u8(..4) == 0 {
+                text.insert(random.usize(1..=text.len()), random.choice([',', '"', '\n', '\\', '\u{1}', 'é']).unwrap());
+            }
+            (random.u8(..9) > 0).then_some(text)
+        };
+        let names: Vec<String> = (0..width).map(|column| format!("column_{}", "c".repeat(column))).collect();
+        let cells: Vec<Vec<Option<String>>> = (0..300).map(|_| (0..width).map(|_| text()).collect()).collect();
+        let object = |row: &Vec<_>| names.iter().cloned().zip(row.iter().map(|cell| json!(cell))).collect();
+        let rows: Vec<serde_json::Value> = cells.iter().map(object).collect();
+        let project = project_with(&rows);
+        assert_eq!(result_with(Options::default(), &project, &[source("in.jsonl")]), lines(&rows));
+
+        let mut expected = csv::Writer::from_writer(Vec::new());
+        expected.write_record(&names).unwrap();
+        for row in &cells {
+            expected.write_record(row.iter().map(|cell| cell.as_deref().unwrap_or_default())).unwrap();
+        }
+        project.flow(&[source("in.jsonl"), sink("out.csv")]).run().ok();
+        let written = project.read("out.csv");
+        assert_eq!(written.trim_start_matches('\u{feff}'), String::from_utf8(expected.into_inner().unwrap()).unwrap());
+    }
+}
+
+#[test]
+fn a_record_that_a_declared_type_rejects_gives_the_same_types_anywhere_in_the_file() {
+    let rows = format!("id,size\n{}x,large\n1,2\n", "1,2\n".repeat(1000));
+    let project = Project::new();
+    project.write("in.csv", rows);
+    let steps = [json!({ "kind": "source", "path": "in.csv", "schema": ["id as long"], "on_error": "reject" })];
+    assert_eq!(result_with(cramped(), &project, &steps), result_with(Options::default(), &project, &steps));
+}

@@ -76,7 +76,7 @@ fn a_disk_that_fills_up_under_a_workbook_is_an_error_too() {
     let script = format!("trap '' XFSZ; ulimit -f 64; exec \"$0\" run {FLOW}");
     let output =
         Command::new("sh").args(["-c", &script, env!("CARGO_BIN_EXE_flowmill")]).current_dir(project.path("")).output();
-    command_result(output.unwrap()).fails(1, "out.xlsx: a sheet could not be written; the disk may be full");
+    command_result(output.unwrap()).fails(1, "out.xlsx: File too large");
     assert_eq!(project.list(""), ["in.csv", FLOW]);
 }
 

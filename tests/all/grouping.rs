@@ -116,3 +116,46 @@ fn a_join_spills_the_rows_that_share_one_key() {
         assert!(joined(join.clone(), within(1 << 20, 2)) == joined(join, Options::default()), "with the keys {keys}");
     }
 }
+
+#[test]
+fn close_integer_keys_join_as_scattered_ones_do() {
+    let probes = [Some(i64::MIN), Some(-4), Some(-3), None, Some(0), Some(1), Some(5), Some(6), Some(i64::MAX)];
+    for far in [5, 1 << 40, i64::MAX] {
+        let keys = [Some(-3), Some(1), None, Some(far), Some(1), Some(2)];
+        let project = project_with(&(0..).zip(keys).map(|(m, k)| json!({ "k": k, "m": m })).collect::<Vec<_>>());
+        project.write("left.jsonl", lines(&probes.map(|k| json!({ "n": k }))));
+        let steps = [
+            source("in.jsonl"),
+            json!({ "kind": "source", "name": "left", "path": "left.jsonl" }),
+            json!({ "kind": "join", "inputs": ["left", "source"], "keys": ["n == k"] }),
+            json!({ "kind": "select", "columns": ["n", "m"] }),
+        ];
+        let mut expected = Vec::new();
+        for n in probes.into_iter().flatten() {
+            expected.extend((0..).zip(keys).filter(|(_, k)| *k == Some(n)).map(|(m, _)| json!({ "n": n, "m": m })));
+        }
+        assert_eq!(result_with(Options::default(), &project, &steps), lines(&expected), "with the key {far}");
+    }
+}
+
+#[test]
+fn a_cache_spills_its_rows() {
+    let row = |k: usize| json!({ "k": k % 3000, "v": { "text": format!("{k:0300}"), "list": vec![k; k % 3] } });
+    let project = project_with(&(0..4000).map(row).collect::<Vec<_>>());
+    project.write("left.jsonl", "{\"n\":2999}\n{\"n\":-1}\n{\"n\":7}\n{\"n\":null}\n");
+    let steps = [
+        source("in.jsonl"),
+        json!({ "kind": "cache", "keys": ["k"] }),
+        json!({ "kind": "source", "name": "left", "path": "left.jsonl" }),
+        json!({ "kind": "select", "columns": ["one = cache#lookup(n)", "all = cache#mlookup(n)"] }),
+    ];
+    let expected = lines(&[
+        json!({ "one": row(2999), "all": [row(2999)] }),
+        json!({ "one": null, "all": [] }),
+        json!({ "one": row(7), "all": [row(7), row(3007)] }),
+        json!({ "one": null, "all": [] }),
+    ]);
+    for options in [Options::default(), within(1 << 20, 2)] {
+        assert_eq!(result_with(options, &project, &steps), expected);
+    }
+}

@@ -10,7 +10,7 @@ use foldhash::fast::RandomState;
 use super::table::{KeyFitness, Table};
 use crate::diagnostics::Result;
 use crate::value::arrays;
-use crate::value::index::Keys;
+use crate::value::row_bytes::Keys;
 
 /// The hashes of a column's values. A collision can only make a unique column seem to repeat.
 type Seen = HashSet<u64, RandomState>;

@@ -10,7 +10,7 @@ use crate::authoring::row_reader::{ALL_ROWS, RowReader};
 use crate::compile::Job;
 use crate::diagnostics::{Error, Result};
 use crate::flow::Port;
-use crate::value::index::Keys;
+use crate::value::row_bytes::Keys;
 
 /// At four bytes each, this many take a gigabyte.
 const MAX_CELLS: usize = 250_000_000;

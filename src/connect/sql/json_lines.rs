@@ -11,6 +11,9 @@ use crate::formats::Format;
 use crate::value::Type;
 use crate::value::print::json_key;
 
+/// Checking for cancellation reads the clock. While a row is awaited, the connector checks too.
+const ROWS_PER_CHECK: u64 = 64;
+
 /// The file that receives the rows of one query.
 pub struct JsonLinesWriter {
     path: PathBuf,
@@ -20,7 +23,7 @@ pub struct JsonLinesWriter {
     /// For each column, the text that comes before its value: `{"id":` or `,"name":`.
     labels: Vec<Vec<u8>>,
     line: Vec<u8>,
-    has_rows: bool,
+    row_count: u64,
 }
 
 impl JsonLinesWriter {
@@ -35,7 +38,7 @@ impl JsonLinesWriter {
         }
         let path = snapshot.next_path("rows.jsonl");
         let out = BufWriter::with_capacity(1 << 16, File::create(&path).map_err(temp_file_error)?);
-        Ok(Self { path, out, names, labels, line: vec![], has_rows: false })
+        Ok(Self { path, out, names, labels, line: vec![], row_count: 0 })
     }
 
     /// Writes one row. `value` appends the JSON of the column at an index.
@@ -51,14 +54,14 @@ impl JsonLinesWriter {
         }
         // A line break in valid JSON can only be white space, so a space can replace it.
         for byte in &mut self.line {
-            if matches!(byte, b'\n' | b'\r') {
-                *byte = b' ';
-            }
+            *byte = if matches!(byte, b'\n' | b'\r') { b' ' } else { *byte };
         }
         self.line.extend_from_slice(b"}\n");
-        self.has_rows = true;
+        self.row_count += 1;
         cancel.byte_counter.add(self.line.len() as u64);
-        cancel.check()?;
+        if self.row_count.is_multiple_of(ROWS_PER_CHECK) {
+            cancel.check()?;
+        }
         self.out.write_all(&self.line).map_err(temp_file_error)
     }
 
@@ -70,7 +73,7 @@ impl JsonLinesWriter {
         snapshot: &mut Snapshot,
     ) -> Result<()> {
         self.out.flush().map_err(temp_file_error)?;
-        let default_type = if self.has_rows { None } else { Some(Type::String) };
+        let default_type = if self.row_count > 0 { None } else { Some(Type::String) };
         let types = types.into_iter().map(|ty| ty.or(default_type.clone()));
         snapshot.columns = self.names.into_iter().zip(types).collect();
         snapshot.format = Some(Format::Json);

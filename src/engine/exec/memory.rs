@@ -50,6 +50,11 @@ impl Reservation {
         self.pool.used.fetch_add(bytes, Ordering::Relaxed);
     }
 
+    pub fn resize(&self, bytes: usize) {
+        self.shrink(self.bytes());
+        self.grow(bytes);
+    }
+
     pub fn shrink(&self, bytes: usize) {
         self.bytes.fetch_sub(bytes, Ordering::Relaxed);
         self.pool.used.fetch_sub(bytes, Ordering::Relaxed);

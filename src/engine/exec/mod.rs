@@ -205,7 +205,6 @@ impl Engine {
         mode: ScanMode,
     ) -> Result<BatchStream> {
         let input = inputs.remove(0);
-        let memory = self.memory();
         match operator {
             Operator::Scan(_) => Err(Error::internal("a scan has no input")),
             Operator::Project(columns) => {
@@ -229,7 +228,7 @@ impl Engine {
             Operator::Window(window) => window::window(input, window, context, self.pool.clone()),
             Operator::Join(join) => join::join([input, inputs.remove(0)], join, projection, context, self.pool.clone()),
             Operator::Union => operators::union(input, inputs),
-            Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, memory / 2),
+            Operator::BuildCaches(numbers) => cache::build_caches(input, numbers, inputs, context, self.pool.clone()),
         }
     }
 }

@@ -53,7 +53,7 @@ pub fn read_all(batches: Vec<SpilledBatch>) -> Stream<RecordBatch> {
     stream::iter(batches).map(SpilledBatch::read).boxed()
 }
 
-fn spill_error(error: io::Error) -> Error {
+pub fn spill_error(error: io::Error) -> Error {
     Error::file("spill rows to", &std::env::temp_dir(), error)
 }
 

@@ -54,11 +54,7 @@ where
         let task = tokio::spawn(async move { work(item?) });
         async { task.await.unwrap_or_else(|error| Err(Error::internal(error))) }
     });
-    started.buffered(chunks_ahead(threads)).boxed()
-}
-
-fn chunks_ahead(threads: usize) -> usize {
-    (threads * 2).min(MAX_CHUNKS_AHEAD)
+    started.buffered((threads * 2).min(MAX_CHUNKS_AHEAD)).boxed()
 }
 
 /// Starts a chunk on a worker, which hands over each result as soon as it is made, so that its memory is soon used again.
@@ -275,7 +271,9 @@ impl BatchStream {
         let Self { chunks, threads, control, bytes_ahead, .. } = self;
         let finish = Arc::new(finish);
         let start = move |batches| start_chunk(batches, bytes_ahead, threads, control.clone(), finish.clone());
-        chunks.map_ok(start).map(std::future::ready).buffered(chunks_ahead(threads)).try_flatten().boxed()
+        // Each chunk holds its results until its turn, so there are few to spare.
+        let ahead = (threads + threads.div_ceil(2)).min(MAX_CHUNKS_AHEAD);
+        chunks.map_ok(start).map(std::future::ready).buffered(ahead).try_flatten().boxed()
     }
 
     /// Runs the fused operators and then `consume` on the engine's threads, in no order. `consume` also gets the ordinal of

@@ -1,14 +1,17 @@
 //! Batches in memory whose rows are numbered from 0 and can be gathered in any order, without joining the batches first.
 
-use arrow::array::{Array, RecordBatch, RecordBatchOptions};
-use arrow::compute::{concat_batches, interleave};
+use std::cell::LazyCell;
+
+use arrow::array::{Array, RecordBatch, RecordBatchOptions, UInt32Array, new_null_array};
+use arrow::compute::concat_batches;
 use arrow::datatypes::SchemaRef;
 
 use super::spill::compact;
 use super::stream::BATCH_ROWS;
 use super::workers::Workers;
 use crate::diagnostics::Result;
-use crate::value::arrays;
+use crate::value::arrays::{self, NamedArray};
+use crate::value::gather::gather;
 
 /// A row's batch is looked up by the row's number without this many low bits.
 const INDEX_SHIFT: u32 = 8;
@@ -18,6 +21,8 @@ const GATHERED_BYTES: usize = 4 << 20;
 const GATHERED_ROWS_PER_BATCH: usize = 16;
 /// Batches are not merged past this size, so that their 32-bit offsets cannot overflow.
 const MAX_MERGED_BYTES: usize = 128 << 20;
+/// Rows are taken faster from one batch than from many, but joining the batches holds them twice for a while.
+const MAX_CONCATENATED_BYTES: usize = 32 << 20;
 
 /// The most rows that an operator may hold for one table. It leaves room for a last batch within 32 bits.
 pub const MAX_TABLE_ROWS: usize = 1 << 31;
@@ -70,6 +75,15 @@ impl Table {
         Ok(Self { batch_rows, ..Self::new(schema, merged) })
     }
 
+    /// A table from which rows will be taken again and again.
+    pub fn for_lookups(schema: SchemaRef, batches: Vec<RecordBatch>, workers: &Workers) -> Result<Self> {
+        if batches.iter().map(arrays::bytes).sum::<usize>() > MAX_CONCATENATED_BYTES {
+            return Self::for_gathering(schema, batches, workers);
+        }
+        let all = concat_batches(&schema, &batches)?;
+        Ok(Self::new(schema, vec![all]))
+    }
+
     pub fn batches(&self) -> &[RecordBatch] {
         &self.batches
     }
@@ -96,18 +110,31 @@ impl Table {
     }
 
     pub fn gather(&self, rows: impl ExactSizeIterator<Item = u32>) -> Result<RecordBatch> {
-        if rows.len() == 0 {
-            return Ok(RecordBatch::new_empty(self.schema.clone()));
-        }
         let options = RecordBatchOptions::new().with_row_count(Some(rows.len()));
-        let mut columns = Vec::new();
-        if !self.schema.fields().is_empty() {
-            let locations: Vec<_> = rows.map(|row| self.locate(row)).collect();
-            for column in 0..self.schema.fields().len() {
-                let arrays: Vec<&dyn Array> = self.batches.iter().map(|batch| batch.column(column).as_ref()).collect();
-                columns.push(interleave(&arrays, &locations)?);
-            }
-        }
+        let columns = self.take(&UInt32Array::from(rows.collect::<Vec<_>>()), |_| true)?;
+        let columns = columns.into_iter().map(|(_, column)| column).collect();
         Ok(RecordBatch::try_new_with_options(self.schema.clone(), columns, &options)?)
+    }
+
+    /// The wanted columns of some rows. A null index gives nulls.
+    pub fn take(&self, rows: &UInt32Array, is_wanted: impl Fn(&String) -> bool) -> Result<Vec<NamedArray>> {
+        let last = (self.row_count() as u32).saturating_sub(1);
+        let locations = LazyCell::new(|| {
+            let located = rows.values().iter().map(|row| self.locate(last.min(*row)));
+            located.map(|(batch, row)| (batch as u32, row as u32)).collect::<Vec<_>>()
+        });
+        let mut columns = Vec::new();
+        for (index, field) in self.schema.fields().iter().enumerate().filter(|(_, field)| is_wanted(field.name())) {
+            let column = match &self.batches[..] {
+                [] => new_null_array(field.data_type(), rows.len()),
+                [only] => arrays::take(only.column(index), rows)?,
+                all => {
+                    let arrays: Vec<_> = all.iter().map(|batch| batch.column(index).as_ref()).collect();
+                    arrays::with_nulls(&gather(&arrays, &locations)?, rows.nulls())?
+                }
+            };
+            columns.push((field.name().clone(), column));
+        }
+        Ok(columns)
     }
 }

@@ -26,6 +26,7 @@ pub(super) struct FileSink<'a> {
     pub files: &'a Files,
     pub store: Option<&'a StoreConnection>,
     pub stats: StatsCollector,
+    pub threads: usize,
 }
 
 /// Finished files in a staging folder.
@@ -66,7 +67,8 @@ impl<'a> StagedSink<'a> {
                 Ok(Self::Table(StagedTable { name, load, connection, batches: spill(rows).await?, stats }))
             }
             Target::Files(files) => {
-                let sink = FileSink { name, files, store: connection.and_then(Connection::as_store), stats };
+                let store = connection.and_then(Connection::as_store);
+                let sink = FileSink { name, files, store, stats, threads: rows.threads() };
                 if shared_workbooks(compiled).iter().any(|sinks| sinks.contains(&name)) {
                     return Ok(Self::Sheet(StagedSheet { sink, batches: spill(rows).await? }));
                 }

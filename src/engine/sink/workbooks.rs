@@ -27,7 +27,7 @@ pub fn assemble<'a>(sheets: Vec<StagedSheet<'a>>, control: &Control) -> Result<S
     let book = staging.create(path).and_then(|file| WorkbookWriter::new(file, staging.folder()));
     let mut book = Box::new(book.map_err(|error| write_error(error, first.name))?);
     for StagedSheet { sink, batches } in sheets {
-        let writer = writer_for(sink.files).map_err(|error| error.in_node(sink.name))?;
+        let writer = writer_for(&sink).map_err(|error| error.in_node(sink.name))?;
         book.add_sheet(&writer).map_err(|error| write_error(error, sink.name))?;
         for batch in batches {
             control.check()?;

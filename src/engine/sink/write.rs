@@ -20,15 +20,16 @@ use crate::value::print::Printer;
 /// The part of a file's name that comes from a value is cut off at about this many bytes.
 const MAX_NAME_PART_BYTES: usize = 150;
 
-pub(super) fn writer_for(files: &Files) -> Result<Writer> {
-    Writer::new(&files.path, files.options.clone(), files.columns.clone())
+pub(super) fn writer_for(sink: &FileSink) -> Result<Writer> {
+    let Files { path, options, columns, .. } = sink.files;
+    Ok(Writer { threads: sink.threads, ..Writer::new(path, options.clone(), columns.clone())? })
 }
 
 /// Encodes the batches on all threads, and writes them in order. The rows of one `file_per` value must be consecutive.
 pub(super) async fn write_files(rows: BatchStream, sink: &FileSink<'_>) -> Result<Staging> {
     let files = sink.files;
     let write_error = |error: io::Error| Error::file("write", &files.path, error);
-    let writer = writer_for(files)?;
+    let writer = writer_for(sink)?;
     let staging = sink.new_staging().map_err(write_error)?;
     let mut output = RollingOutput { files, writer: writer.clone(), staging, open: None, used_names: HashSet::new() };
     if files.file_per.is_none() {
@@ -36,7 +37,6 @@ pub(super) async fn write_files(rows: BatchStream, sink: &FileSink<'_>) -> Resul
     }
     let file_per = files.file_per.clone();
     let stats = sink.stats.clone();
-    let threads = rows.threads();
     let mut encoded = rows.compute(move |batch| {
         let mut pieces = Vec::new();
         for (value, rows) in split_by_value(batch, file_per.as_deref()) {
@@ -45,7 +45,7 @@ pub(super) async fn write_files(rows: BatchStream, sink: &FileSink<'_>) -> Resul
         Ok(pieces)
     });
     if matches!(output.writer.encoder, Encoder::Parquet) {
-        encoded = row_groups::encode(encoded, &files.columns, threads).map_err(write_error)?;
+        encoded = row_groups::encode(encoded, &files.columns, sink.threads).map_err(write_error)?;
     }
     while let Some(pieces) = encoded.try_next().await? {
         for (value, piece) in pieces {

@@ -3,4 +3,5 @@
 pub(super) mod inference;
 pub(super) mod remote_cache;
 pub(super) mod scan;
+mod tickets;
 pub(super) mod verify;

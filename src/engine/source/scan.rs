@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use futures::{StreamExt, stream};
 
+use super::tickets::tickets;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
 use crate::engine::exec::Query;
@@ -65,12 +66,14 @@ impl Engine {
             let source = source_to_read(&request, &options.schema);
             let chunks = self.read_chunks(&source, request.limit, request.stats.clone(), request.byte_counter.clone());
             let chunks = schedule(chunks);
-            match query.verifiers {
-                Some(verifiers) if !scan.inferred.is_complete => {
-                    stream::iter(verifiers.verify(scan, chunks, decode)).boxed()
-                }
-                _ => stream::iter(chunks).map(move |chunk| chunk.map(&decode)).boxed(),
-            }
+            let chunks: Box<dyn Iterator<Item = _> + Send> = match query.verifiers {
+                Some(verifiers) if !scan.inferred.is_complete => Box::new(verifiers.verify(scan, chunks, decode)),
+                _ => Box::new(chunks.map(move |chunk| chunk.map(&decode))),
+            };
+            // A row group's pages are read when it is decoded. For a window, a slow read must not hold the workers, which
+            // the next edit needs.
+            let is_read_here = scan.source.format == Format::Parquet || self.options.is_interactive;
+            stream::iter(if is_read_here { chunks } else { tickets(chunks) }).boxed()
         };
         Ok(BatchStream::new(arrow_schema, batches, self.options.threads, control))
     }

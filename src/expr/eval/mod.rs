@@ -16,7 +16,7 @@ mod tests;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
 use arrow::datatypes::SchemaRef;
 use frame::Frame;
 pub(super) use lambda::BoundLambda;
@@ -42,9 +42,19 @@ pub struct ExprCompiler {
 #[derive(Clone, Default)]
 pub struct EvalContext {
     pub stats: StatsCollector,
-    /// Each cache's rows, as structs, and their index. It is set once the cache's input has been read.
-    pub caches: Arc<[OnceLock<(ArrayRef, KeyIndex)>]>,
+    /// Each is set once the cache's input has been read.
+    pub caches: Arc<[OnceLock<FilledCache>]>,
 }
+
+/// The rows of a cache node.
+pub struct FilledCache {
+    pub index: KeyIndex,
+    pub row_count: usize,
+    pub take: TakeRows,
+}
+
+/// Gives the rows with these numbers, as structs. A null number gives a null.
+pub type TakeRows = Box<dyn Fn(&UInt32Array) -> Result<ArrayRef> + Send + Sync>;
 
 /// An expression that is ready to run on batches.
 #[derive(Clone)]

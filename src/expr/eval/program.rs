@@ -273,7 +273,7 @@ impl<'a> ProgramBuilder<'a> {
             ExprKind::Cached { cache, first_only } => {
                 let caches = self.compiler.eval_context.caches.clone();
                 Box::new(move |keys, rows| match caches[cache].get() {
-                    Some((cached, index)) => functions::look_up(cached, index, keys, rows, first_only),
+                    Some(cache) => functions::look_up(cache, keys, rows, first_only),
                     None => Ok(new_null_array(&ty.to_arrow(), rows)),
                 })
             }

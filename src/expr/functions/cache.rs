@@ -6,8 +6,8 @@ use arrow::buffer::OffsetBuffer;
 use super::Param::{self, Any};
 use super::{Func, Function, call, cast_or_null, find, function};
 use crate::diagnostics::{Result, fail, messages};
+use crate::expr::eval::FilledCache;
 use crate::expr::{Cache, Expr, ExprKind};
-use crate::value::key_table::{HashedKeys, KeyIndex};
 use crate::value::{Type, arrays};
 
 pub fn functions() -> Vec<Function> {
@@ -64,19 +64,14 @@ fn coerce_key(function: &Function, key: Expr, ty: &Type) -> Result<Expr> {
 }
 
 /// For each of `count` input rows, the cached rows that have its keys. Without keys, every cached row matches.
-pub fn look_up(
-    cached: &ArrayRef,
-    index: &KeyIndex,
-    keys: &[ArrayRef],
-    count: usize,
-    first_only: bool,
-) -> Result<ArrayRef> {
-    let numbers = if keys.is_empty() { Vec::new() } else { index.find(&HashedKeys::new(keys, count)?) };
-    let wanted = if first_only { cached.len().min(1) } else { cached.len() };
+pub fn look_up(cache: &FilledCache, keys: &[ArrayRef], count: usize, first_only: bool) -> Result<ArrayRef> {
+    let FilledCache { index, row_count, take } = cache;
+    let numbers = if keys.is_empty() { Vec::new() } else { index.find(keys, count)? };
+    let wanted = if first_only { 1.min(*row_count) } else { *row_count };
     let every_row: Vec<u32> = if keys.is_empty() { (0..wanted as u32).collect() } else { Vec::new() };
     let matches_of = |row: usize| numbers.get(row).map_or(every_row.as_slice(), |number| index.rows(*number));
     if first_only {
-        return arrays::take(cached, &(0..count).map(|row| matches_of(row).first().copied()).collect());
+        return take(&(0..count).map(|row| matches_of(row).first().copied()).collect());
     }
     let mut matches = Vec::new();
     let mut offsets = vec![0];
@@ -84,5 +79,5 @@ pub fn look_up(
         matches.extend_from_slice(matches_of(row));
         offsets.push(arrays::offset(matches.len())?);
     }
-    arrays::lists(OffsetBuffer::new(offsets.into()), arrays::take(cached, &UInt32Array::from(matches))?, None)
+    arrays::lists(OffsetBuffer::new(offsets.into()), take(&UInt32Array::from(matches))?, None)
 }

@@ -32,6 +32,13 @@ impl Choice {
         {
             return Ok(values.clone());
         }
+        // A choice between a column and null, as in every `sumIf`, only changes which rows are valid.
+        let mut with_values = self.0.iter().filter(|(values, _)| values.null_count() < values.len());
+        if let (Some((values, mask)), None) = (with_values.next(), with_values.next())
+            && (values.len() == 1 || values.len() == rows)
+        {
+            return arrays::with_nulls(&arrays::broadcast(values, rows)?, Some(&mask.clone().into()));
+        }
         // The largest piece comes first and is given to every row, which needs no look at its mask.
         self.0.sort_by_cached_key(|(_, mask)| std::cmp::Reverse(mask.count_set_bits()));
         let is_first_whole = self.0[0].0.len() == rows;

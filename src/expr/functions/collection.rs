@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, MapArray, UInt32Array, new_empty_array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
-use arrow::compute::{SortOptions, interleave};
+use arrow::compute::SortOptions;
 use arrow::datatypes::UInt32Type;
 use foldhash::HashSet;
 
@@ -14,8 +14,8 @@ use super::kernel::{Row, index_mask};
 use super::{Comparison, Func, Function, KernelCall, call, coercion, function, rows_with, typed_as_first};
 use crate::diagnostics::Result;
 use crate::expr::{Expr, ExprContext};
-use crate::value::index::Keys;
 use crate::value::key_table::{HashedKeys, KeyTable, MISSING};
+use crate::value::row_bytes::Keys;
 use crate::value::{Type, arrays, float};
 
 /// In a constant array with more elements than this, `in` looks a value up instead of comparing it with each.
@@ -178,21 +178,29 @@ where
     let mut valid = Vec::new();
     for row in call.rows() {
         if let Some(row) = row {
-            indexes.extend(pick(row));
+            indexes.extend(pick(row).into_iter().map(|(source, index)| (source as u32, index as u32)));
         }
         offsets.push(arrays::offset(indexes.len())?);
         valid.push(row.is_some());
     }
-    arrays::lists(OffsetBuffer::new(offsets.into()), interleave(sources, &indexes)?, Some(NullBuffer::from(valid)))
+    let elements = crate::value::gather::gather(sources, &indexes)?;
+    arrays::lists(OffsetBuffer::new(offsets.into()), elements, Some(NullBuffer::from(valid)))
 }
 
 fn array(call: &KernelCall) -> Result<ArrayRef> {
     let empty = new_empty_array(&Type::Null.to_arrow());
     let sources: Vec<&dyn Array> =
         if call.args.is_empty() { vec![&empty] } else { call.args.iter().map(AsRef::as_ref).collect() };
-    // The call is passed on without its arguments, so that a null element does not make the array null.
-    let masks: Vec<usize> = call.args.iter().map(|arg| index_mask(arg)).collect();
-    gather(&call.with_args(&[]), &sources, |row| masks.iter().map(move |mask| row.index & mask).enumerate())
+    let width = call.args.len();
+    let mut locations = vec![(0, 0); arrays::offset(call.rows * width)? as usize];
+    for (position, arg) in call.args.iter().enumerate() {
+        let mask = index_mask(arg);
+        for (row, elements) in locations.chunks_exact_mut(width).enumerate() {
+            elements[position] = (position as u32, (row & mask) as u32);
+        }
+    }
+    let elements = crate::value::gather::gather(&sources, &locations)?;
+    arrays::lists(OffsetBuffer::from_repeated_length(width, call.rows), elements, None)
 }
 
 fn at_typing(this: &'static Function, mut args: Vec<Expr>) -> Result<Expr> {

@@ -3,15 +3,16 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BooleanArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, MAX_INLINE_VIEW_LEN};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::SortOptions;
 use arrow::compute::kernels::cmp;
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 
 use super::KernelCall;
 use super::kernel::{Operand, index_mask, nulls_in_any};
 use crate::diagnostics::Result;
-use crate::value::float;
+use crate::value::{float, simd};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Comparison {
@@ -35,6 +36,9 @@ impl Comparison {
         if left.data_type().is_nested() {
             return self.apply_to_nested(left, right);
         }
+        if let Some(results) = self.apply_to_scalar(left, right) {
+            return Ok(Arc::new(BooleanArray::new(results, left.nulls().cloned())));
+        }
         let kernel = match self {
             Self::Equals => cmp::eq,
             Self::NotEquals => cmp::neq,
@@ -45,6 +49,47 @@ impl Comparison {
             Self::GreaterOrEqual => cmp::gt_eq,
         };
         Ok(Arc::new(kernel(&Operand(&float::canonical(left)?), &Operand(&float::canonical(right)?))?))
+    }
+
+    /// The usual comparisons of a column with a constant, with vector instructions that Arrow's kernels are built without.
+    fn apply_to_scalar(self, column: &ArrayRef, scalar: &ArrayRef) -> Option<BooleanBuffer> {
+        if scalar.len() != 1 || scalar.is_null(0) || self == Self::EqualsNullSafe {
+            return None;
+        }
+        let is_equality = matches!(self, Self::Equals | Self::NotEquals);
+        match column.data_type() {
+            DataType::Int64 => Some(self.of_primitives::<Int64Type>(column, scalar)),
+            DataType::Date32 => Some(self.of_primitives::<Date32Type>(column, scalar)),
+            DataType::Timestamp(..) => Some(self.of_primitives::<TimestampMicrosecondType>(column, scalar)),
+            DataType::Float64 if !scalar.as_primitive::<Float64Type>().value(0).is_nan() => {
+                Some(self.of_primitives::<Float64Type>(column, scalar))
+            }
+            // A short text is all in its view.
+            DataType::Utf8View
+                if is_equality && scalar.as_string_view().value(0).len() <= MAX_INLINE_VIEW_LEN as usize =>
+            {
+                Some(self.of_values(column.as_string_view().views(), scalar.as_string_view().views()[0]))
+            }
+            DataType::Boolean if is_equality => {
+                let values = column.as_boolean().values();
+                Some(if scalar.as_boolean().value(0) == (self == Self::Equals) { values.clone() } else { !values })
+            }
+            _ => None,
+        }
+    }
+
+    fn of_primitives<P: ArrowPrimitiveType>(self, column: &ArrayRef, scalar: &ArrayRef) -> BooleanBuffer {
+        self.of_values(column.as_primitive::<P>().values(), scalar.as_primitive::<P>().value(0))
+    }
+
+    /// The tests for "greater" are negations, which puts NaN above all numbers.
+    fn of_values<T: Copy + PartialOrd>(self, values: &[T], scalar: T) -> BooleanBuffer {
+        let results = match self {
+            Self::Equals | Self::EqualsNullSafe | Self::NotEquals => simd::bitmap(values, |value| value == scalar),
+            Self::Lesser | Self::GreaterOrEqual => simd::bitmap(values, |value| value < scalar),
+            Self::LesserOrEqual | Self::Greater => simd::bitmap(values, |value| value <= scalar),
+        };
+        if matches!(self, Self::NotEquals | Self::GreaterOrEqual | Self::Greater) { !&results } else { results }
     }
 
     /// Inside a nested value, null equals null and comes before everything else.

@@ -14,7 +14,7 @@ use super::collection::{ElementRanges, elements};
 use super::{KernelCall, rows_with};
 use crate::diagnostics::{Error, Result, fail};
 use crate::expr::eval::BoundLambda;
-use crate::value::{MAX_PRECISION, Type, arrays, float};
+use crate::value::{MAX_PRECISION, Type, arrays, float, simd};
 
 /// The most elements that `mapLoop` makes for one row.
 const MAX_LOOP_COUNT: usize = 10_000_000;
@@ -233,7 +233,9 @@ pub(super) fn reduce_by_sum(call: &KernelCall, lambdas: &[BoundLambda]) -> Resul
     let all = Elements::of(call)?;
     let terms = all.apply(call, &lambdas[0])?;
     let initial = call.column(1)?;
-    let sums = if *initial.data_type() == Type::Long.to_arrow() {
+    let sums = if let Some(sums) = sum_small_longs(&initial, &terms, &all.offsets) {
+        Ok(sums)
+    } else if *initial.data_type() == Type::Long.to_arrow() {
         sum_rows::<Int64Type>(&initial, &terms, &all.offsets, |sum, term| Ok(sum.add_checked(term)?))
     } else if *initial.data_type() == Type::Double.to_arrow() {
         sum_rows::<Float64Type>(&initial, &terms, &all.offsets, |sum, term| match sum + term {
@@ -247,6 +249,26 @@ pub(super) fn reduce_by_sum(call: &KernelCall, lambdas: &[BoundLambda]) -> Resul
         })
     };
     finish(&sums?, &all, &lambdas[1])
+}
+
+/// As [`sum_rows`], for longs that are too small to overflow. It takes the differences of a running total, since the end
+/// of a loop over each short array would be mispredicted.
+fn sum_small_longs(initial: &ArrayRef, terms: &ArrayRef, offsets: &[i32]) -> Option<ArrayRef> {
+    let initial = initial.as_primitive_opt::<Int64Type>()?;
+    let is_large = |long: i64| i32::try_from(long).is_err();
+    let longs = terms.as_primitive::<Int64Type>().values();
+    if terms.null_count() > 0 || simd::any(longs, is_large) || simd::any(initial.values(), is_large) {
+        return None;
+    }
+    let mut totals = vec![0; longs.len() + 1];
+    let mut total = 0;
+    for (slot, long) in totals[1..].iter_mut().zip(longs) {
+        total += long;
+        *slot = total;
+    }
+    let sum = |(first, ends): (&i64, &[i32])| first + totals[ends[1] as usize] - totals[ends[0] as usize];
+    let sums = initial.values().iter().zip(offsets.windows(2)).map(sum).collect();
+    Some(Arc::new(PrimitiveArray::<Int64Type>::new(sums, initial.nulls().cloned())))
 }
 
 /// Adds each row's terms to its initial value, in order. A null makes the sum null.

@@ -81,21 +81,31 @@ fn regex_typing(this: &'static Function, args: Vec<Expr>, ty: Type) -> Result<Ex
 
 struct Pattern {
     regex: Regex,
-    /// Whether the first group is all of any match, as in `(\d+)$`. Finding a match is much faster than finding its groups.
-    is_one_group: bool,
+    /// How many bytes of any match lie before and after the first group, if the rest of the pattern is fixed text, as in
+    /// `id=(\d+)$`. Finding a match is much faster than finding its groups.
+    margins: Option<(usize, usize)>,
 }
 
 impl Pattern {
     fn new(text: &str) -> Result<Self> {
-        let regex = regex(text)?;
-        let tree = Syntax::parse_tree(text)?.expr;
-        let parts = if let Syntax::Concat(parts) = &tree { &parts[..] } else { std::slice::from_ref(&tree) };
-        let mut consuming = parts.iter().filter(|part| !matches!(part, Syntax::Assertion(_)));
-        let is_one_group = matches!(consuming.next(), Some(Syntax::Group(_)))
-            && consuming.next().is_none()
-            && !tree.has_descendant(|part| matches!(part, Syntax::KeepOut));
-        Ok(Self { regex, is_one_group })
+        Ok(Self { regex: regex(text)?, margins: margins(&Syntax::parse_tree(text)?.expr) })
     }
+}
+
+fn margins(tree: &Syntax) -> Option<(usize, usize)> {
+    if tree.has_descendant(|part| matches!(part, Syntax::KeepOut)) {
+        return None;
+    }
+    let parts = if let Syntax::Concat(parts) = tree { &parts[..] } else { std::slice::from_ref(tree) };
+    let group = parts.iter().position(|part| matches!(part, Syntax::Group(_)))?;
+    let length = |part: &Syntax| match part {
+        Syntax::Assertion(_) => Some(0),
+        // The other case of a letter may have another length.
+        Syntax::Literal { val, casei: false } => Some(val.len()),
+        _ => None,
+    };
+    let total = |parts: &[Syntax]| parts.iter().map(length).sum::<Option<usize>>();
+    total(&parts[..group]).zip(total(&parts[group + 1..]))
 }
 
 fn patterns<'a>(call: &KernelCall<'a>) -> Patterns<'a, Pattern> {
@@ -110,16 +120,16 @@ fn each_regex<'a, A: Output<T>, T>(
     call.try_each::<A, T>(|row| compute(row, patterns.get(row)?).map(Some))
 }
 
-fn extract<'a>(row: Row<'a>, Pattern { regex, is_one_group }: &Pattern) -> Result<&'a str> {
+fn extract<'a>(row: Row<'a>, Pattern { regex, margins }: &Pattern) -> Result<&'a str> {
     let group = if row.has(2) { row.count(2) } else { 1 };
-    let found = if group == 0 || group == 1 && *is_one_group {
-        regex.find(row.text(0))?
-    } else if group < regex.captures_len() {
-        regex.captures(row.text(0))?.and_then(|groups| groups.get(group))
-    } else {
-        return Err(Error::new(format!("the pattern has no group {group}")).with_hint("0 is the whole match"));
+    let text = row.text(0);
+    let found = match (group, *margins) {
+        (0, _) => regex.find(text)?.map(|found| found.as_str()),
+        (1, Some((before, after))) => regex.find(text)?.map(|found| &text[found.start() + before..found.end() - after]),
+        _ if group < regex.captures_len() => regex.captures(text)?.and_then(|groups| Some(groups.get(group)?.as_str())),
+        _ => return Err(Error::new(format!("the pattern has no group {group}")).with_hint("0 is the whole match")),
     };
-    Ok(found.map_or("", |found| found.as_str()))
+    Ok(found.unwrap_or_default())
 }
 
 fn replace(call: &KernelCall) -> Result<ArrayRef> {
@@ -167,4 +177,23 @@ fn translate_replacement(java: &str) -> String {
         }
     }
     translated
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_between_margins_is_the_group_that_a_search_finds() {
+        let text = "café=12; K=3 id=45";
+        for pattern in [r"é=(\d+);", r"(\d+)$", r"\bid=(\d)5", r"=((\d)\d)"] {
+            let Pattern { regex, margins } = Pattern::new(pattern).unwrap();
+            let ((before, after), groups) = (margins.unwrap(), regex.captures(text).unwrap().unwrap());
+            let whole = groups.get(0).unwrap().range();
+            assert_eq!(whole.start + before..whole.end - after, groups.get(1).unwrap().range(), "{pattern}");
+        }
+        for pattern in [r"(?i)k=(\d)", r"=(\d)+", r"=?(\d)", r"a(b)|c", r"(a)(b)", r"a(b\Kc)", r"(?:a(b))?"] {
+            assert_eq!(Pattern::new(pattern).unwrap().margins, None, "{pattern}");
+        }
+    }
 }

@@ -11,7 +11,7 @@ use super::kernel::Row;
 use crate::diagnostics::{Error, Result, fail};
 use crate::value::number::{Number, Rounding};
 use crate::value::print::Printer;
-use crate::value::{MAX_PRECISION, Type, float};
+use crate::value::{MAX_PRECISION, Type, float, simd};
 
 /// No double has digits this far from the point, so `round` treats larger scales as this one.
 const MAX_SCALE: i64 = 400;
@@ -35,7 +35,7 @@ pub(super) fn round(call: &KernelCall) -> Result<ArrayRef> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn scale_and_mode(row: Row) -> Result<(i64, Rounding)> {
     let scale = if row.has(1) { row.long(1).clamp(-MAX_SCALE, MAX_SCALE) } else { 0 };
     let mode = if row.has(2) { Rounding::MODES.get(row.count(2).wrapping_sub(1)) } else { Some(&Rounding::HalfUp) };
@@ -78,11 +78,13 @@ fn round_doubles(call: &KernelCall) -> Result<ArrayRef> {
         && rounder.takes_all(doubles)
     {
         // The usual mode is named here, so that its loop has no branch and is vectorised.
-        let half_up = DoubleRounder { mode: Rounding::HalfUp, ..rounder };
-        return Ok(Arc::new(match rounder.mode {
-            Rounding::HalfUp => doubles.unary::<_, Float64Type>(|value| half_up.round(value)),
-            _ => doubles.unary(|value| rounder.round(value)),
-        }));
+        let rounded = match rounder.mode {
+            Rounding::HalfUp => {
+                simd::map(doubles.values(), |value| DoubleRounder { mode: Rounding::HalfUp, ..rounder }.round(value))
+            }
+            _ => simd::map(doubles.values(), |value| rounder.round(value)),
+        };
+        return Ok(Arc::new(Float64Array::new(rounded.into(), doubles.nulls().cloned())));
     }
     let results = call.try_each::<Float64Array, _>(|row| {
         let (scale, mode) = scale_and_mode(row)?;
@@ -128,7 +130,7 @@ impl DoubleRounder {
     }
 
     pub fn takes_all(self, doubles: &Float64Array) -> bool {
-        doubles.values().iter().fold(true, |all, value| all & self.takes(*value))
+        !simd::any(doubles.values(), |value| !self.takes(value))
     }
 
     #[inline(always)]

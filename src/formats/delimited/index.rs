@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::cells::CsvDialect;
+use crate::formats::infer::CellSpan;
 use crate::value::bytes::{Block, prefix_xor};
 
 /// A dialect with a delimiter of one byte, and with the quotes of RFC 4180 or none.
@@ -87,11 +88,10 @@ impl Masks {
             | after_closing & !(self.separators | opening)
     }
 
-    /// The ends of the cells that may be empty: those that follow a separator or two quotes.
+    /// A cell that ends at one of these may be empty.
     #[inline]
-    fn empty_cell_ends(&self, previous: &Self) -> u64 {
-        let after_two_quotes = after(1, self.quotes, previous.quotes) & after(2, self.quotes, previous.quotes);
-        self.cell_ends & (after(1, self.separators, previous.separators) | after_two_quotes)
+    fn after_two_quotes(&self, previous: &Self) -> u64 {
+        after(1, self.quotes, previous.quotes) & after(2, self.quotes, previous.quotes)
     }
 }
 
@@ -111,22 +111,31 @@ pub struct ScannedRow {
 }
 
 /// Visits rows until `visit` returns false, a row is malformed, or the last row is reached, which may be incomplete.
-#[inline]
+#[inline(always)]
 pub fn scan_rows(dialect: SimpleDialect, bytes: &[u8], mut visit: impl FnMut(&ScannedRow) -> bool) {
     let mut previous = Masks::before_row();
     let mut row = ScannedRow::default();
     for start in (0..bytes.len()).step_by(64) {
         let masks = previous.next(dialect, bytes, start);
-        let malformed = masks.malformed(&previous);
-        let empty_cell_ends = masks.empty_cell_ends(&previous);
+        let is_near_quotes = masks.quotes | masks.quoted | previous.quotes != 0;
+        let mut malformed = 0;
+        let mut empty_cell_ends = masks.cell_ends & after(1, masks.separators, previous.separators);
+        if is_near_quotes {
+            malformed = masks.malformed(&previous);
+            empty_cell_ends |= masks.cell_ends & masks.after_two_quotes(&previous);
+        }
         previous = masks;
         let mut unread = u64::MAX;
         loop {
             let row_ends = masks.row_ends & unread;
             // These are the unread bytes up to and including the next row end, or all of them if there is none.
             let part = unread & (row_ends ^ row_ends.wrapping_sub(1));
-            if malformed & part != 0 {
-                return;
+            if is_near_quotes {
+                if malformed & part != 0 {
+                    return;
+                }
+                row.has_quotes |= masks.quotes & part != 0;
+                row.spans_lines |= masks.quoted_line_ends & part != 0;
             }
             if row.width == 0 {
                 row.first_cell_end = start + (masks.cell_ends & part).trailing_zeros() as usize;
@@ -135,8 +144,6 @@ pub fn scan_rows(dialect: SimpleDialect, bytes: &[u8], mut visit: impl FnMut(&Sc
             if empty_cell_ends != 0 {
                 row.max_empty += (empty_cell_ends & part).count_ones() as usize;
             }
-            row.has_quotes |= masks.quotes & part != 0;
-            row.spans_lines |= masks.quoted_line_ends & part != 0;
             if row_ends == 0 {
                 break;
             }
@@ -157,10 +164,12 @@ pub struct CellIndex<'a> {
     width: usize,
     /// The offset at which each cell ends, row by row.
     ends: Vec<u32>,
+    has_quotes: bool,
     pub has_doubled_quotes: bool,
 }
 
 impl<'a> CellIndex<'a> {
+    #[inline(always)]
     pub fn new(dialect: SimpleDialect, bytes: &[u8], rows: &'a [Range<usize>], width: usize) -> Self {
         /// Offsets are written this many at a time, needed or not, since a loop of varying length is mispredicted.
         const GROUP: usize = 10;
@@ -168,11 +177,13 @@ impl<'a> CellIndex<'a> {
         let bytes = &bytes[..end];
         let mut ends = vec![0; rows.len() * width + GROUP];
         let mut count = 0;
+        let mut quotes = 0;
         let mut doubled_quotes = 0;
         let mut masks = Masks::before_row();
         for start in (rows[0].start..end).step_by(64) {
             let previous = masks;
             masks = previous.next(dialect, bytes, start);
+            quotes |= masks.quotes;
             doubled_quotes |= masks.quotes & masks.after_closing_quotes(&previous);
             let mut bits = masks.cell_ends;
             let mut written = count;
@@ -187,15 +198,37 @@ impl<'a> CellIndex<'a> {
         }
         assert_eq!(count + 1, rows.len() * width, "the rows are of one width");
         ends[count] = end as u32;
-        Self { rows, width, ends, has_doubled_quotes: doubled_quotes != 0 }
+        Self { rows, width, ends, has_quotes: quotes != 0, has_doubled_quotes: doubled_quotes != 0 }
     }
 
-    /// The cells of one column, with their quotes.
-    #[inline]
-    pub fn column(&self, column: usize) -> impl Iterator<Item = Range<usize>> {
-        self.rows.iter().zip(self.ends.chunks_exact(self.width)).map(move |(row, ends)| {
-            let start = if column == 0 { row.start } else { ends[column - 1] as usize + 1 };
-            start..ends[column] as usize
-        })
+    /// A cell with its quotes.
+    pub fn cell(&self, row: usize, column: usize) -> Range<usize> {
+        let index = row * self.width + column;
+        let start = if column == 0 { self.rows[row].start } else { self.ends[index - 1] as usize + 1 };
+        start..self.ends[index] as usize
+    }
+
+    /// The cells of one column, without their quotes.
+    #[inline(always)]
+    pub fn spans(&self, dialect: SimpleDialect, bytes: &[u8], column: usize) -> Vec<CellSpan> {
+        let mut spans = vec![CellSpan::IRREGULAR; self.rows.len()];
+        let rows = spans.iter_mut().zip(self.ends.chunks_exact(self.width));
+        let between = |start: u32, end: u32| CellSpan { start, length: end - start };
+        if column == 0 {
+            rows.zip(self.rows).for_each(|((span, ends), row)| *span = between(row.start as u32, ends[0]));
+        } else {
+            rows.for_each(|(span, ends)| *span = between(ends[column - 1] + 1, ends[column]));
+        }
+        if !self.has_quotes {
+            return spans;
+        }
+        for span in &mut spans {
+            let (cell, true) = dialect.unquote(bytes, span.start as usize..(span.start + span.length) as usize) else {
+                continue;
+            };
+            let is_irregular = cell.is_empty() || self.has_doubled_quotes && bytes[cell.clone()].contains(&b'"');
+            *span = if is_irregular { CellSpan::IRREGULAR } else { between(cell.start as u32, cell.end as u32) };
+        }
+        spans
     }
 }

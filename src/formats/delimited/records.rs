@@ -11,6 +11,7 @@ use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, PlainFor
 use crate::formats::io::buffer::RecordBuffer;
 use crate::formats::io::chunk;
 use crate::formats::keys;
+use crate::value::simd;
 
 /// Rows are indexed and decoded about this many cells at a time, so that their bytes stay in the core's cache.
 const TILE_CELLS: usize = 8192;
@@ -36,7 +37,11 @@ impl DelimitedRecords {
         let dialect = SimpleDialect::of(self.file.text.dialect())?;
         let text = self.texts.whole_text()?;
         let names = &self.file.table.header.names;
-        let index = CellIndex::new(dialect, text.as_bytes(), &self.texts.records[tile.clone()], names.len());
+        let records = &self.texts.records[tile.clone()];
+        let index = simd::dispatch(
+            #[inline(always)]
+            || CellIndex::new(dialect, text.as_bytes(), records, names.len()),
+        );
         let first_row = rows.len();
         rows.push_structs(tile.len());
         for (column, name) in names.iter().enumerate() {
@@ -44,17 +49,21 @@ impl DelimitedRecords {
                 Ok(Some(found)) => {
                     let (field, _, _) = rows.field_at(found, first_row);
                     field.reserve(capacity);
-                    self.decode_column(dialect, text, &index, column, field)?;
+                    simd::dispatch(
+                        #[inline(always)]
+                        || self.decode_column(dialect, text, &index, column, field),
+                    )?;
                 }
                 Ok(None) => {}
                 // A column without a name is not in the schema until it has a value.
-                Err(_) if index.column(column).all(|cell| cell.is_empty()) => {}
+                Err(_) if (0..tile.len()).all(|row| index.cell(row, column).is_empty()) => {}
                 Err(_) => return None,
             }
         }
         Some(())
     }
 
+    #[inline(always)]
     fn decode_column(
         &self,
         dialect: SimpleDialect,
@@ -64,20 +73,21 @@ impl DelimitedRecords {
         field: &mut ColumnBuilder,
     ) -> Option<()> {
         let form = PlainForm::of(field.schema, self.file.marks.get().map(|marks| marks[column]));
-        let bytes = text.as_bytes();
-        for cell in index.column(column) {
-            if cell.is_empty() {
-                field.push_null();
-                continue;
+        let spans = index.spans(dialect, text.as_bytes(), column);
+        let mut row = 0;
+        while row < spans.len() {
+            row += field.extend_plain(form, text, &spans[row..]);
+            if row == spans.len() {
+                break;
             }
-            let (cell, is_quoted) = dialect.unquote(bytes, cell);
-            let has_doubled_quotes = is_quoted && index.has_doubled_quotes && bytes[cell.clone()].contains(&b'"');
-            let may_be_guarded = bytes[cell.start] == b'\'';
-            if has_doubled_quotes {
-                self.push_classified(&undouble_quotes(&text[cell]), column, field)?;
-            } else if may_be_guarded || !field.push_plain(form, text, cell.clone()) {
-                self.push_classified(&text[cell], column, field)?;
+            match dialect.unquote(text.as_bytes(), index.cell(row, column)) {
+                (cell, false) if cell.is_empty() => field.push_null(),
+                (cell, true) if index.has_doubled_quotes => {
+                    self.push_classified(&undouble_quotes(&text[cell]), column, field)?;
+                }
+                (cell, _) => self.push_classified(&text[cell], column, field)?,
             }
+            row += 1;
         }
         Some(())
     }

@@ -15,6 +15,7 @@ use crate::formats::io::buffer::{ReadBuffer, RecordBuffer, Splitter};
 use crate::formats::io::chunk;
 use crate::formats::keys;
 use crate::formats::table::{BodyClassifier, LineAction, LineSummary};
+use crate::value::simd;
 
 pub struct RowSplitter {
     file: Arc<DelimitedFile>,
@@ -120,27 +121,44 @@ impl RowSplitter {
         let first = buffer.taken().len();
         let mut length = 0;
         let mut is_next_plain = false;
-        buffer.take_found(|window, max, records| {
+        let body = &self.body;
+        let comment = dialect.comment.as_deref().map(str::as_bytes);
+        self.has_seen_quotes |= buffer.take_found(|window, max, records| {
             let bytes = &window[offset..offset + end - self.scanned];
-            index::scan_rows(simple, bytes, |row| {
-                let is_comment = dialect.comment_line(&bytes[row.start..]).is_some();
-                if row.width != width || row.spans_lines && !may_span_lines || is_comment {
-                    return false;
-                }
-                let text = bytes[simple.unquote(bytes, row.start..row.first_cell_end).0].trim_ascii();
-                let filled = width - row.max_empty;
-                let summary = LineSummary { width: Some(width), filled, end_column: width, first: Some((0, text)) };
-                if !is_idle || records.len() - first == max || !self.body.is_regular(&summary) {
-                    is_next_plain = true;
-                    return false;
-                }
-                self.body.count_known_row();
-                self.has_seen_quotes |= row.has_quotes;
-                records.push(offset + row.start..offset + row.end);
-                length = row.next;
-                true
-            });
+            let max_records = if is_idle { first.saturating_add(max) } else { first };
+            simd::dispatch(
+                #[inline(always)]
+                || {
+                    let regular = body.regular_rows(Some(width), 0..width);
+                    let mut has_quotes = false;
+                    index::scan_rows(
+                        simple,
+                        bytes,
+                        #[inline(always)]
+                        |row| {
+                            let is_comment = comment.is_some_and(|marker| bytes[row.start..].starts_with(marker));
+                            if row.width != width || row.spans_lines && !may_span_lines || is_comment {
+                                return false;
+                            }
+                            let cell = row.start..row.first_cell_end;
+                            let text = &bytes[if row.has_quotes { simple.unquote(bytes, cell).0 } else { cell }];
+                            if records.len() == max_records
+                                || !regular.includes(width - row.max_empty, text.trim_ascii())
+                            {
+                                is_next_plain = true;
+                                return false;
+                            }
+                            has_quotes |= row.has_quotes;
+                            records.push(offset + row.start..offset + row.end);
+                            length = row.next;
+                            true
+                        },
+                    );
+                    has_quotes
+                },
+            )
         });
+        self.body.count_known_rows(buffer.taken().len() - first);
         if length > 0 {
             self.add_plain_rows(first..buffer.taken().len(), self.scanned..self.scanned + length);
             self.scanned += length;

@@ -165,7 +165,7 @@ impl Sheet {
         for index in first..=rows.len() {
             let is_row = match rows.get(index) {
                 Some((number, _)) if is_written(*number) => {
-                    body.count_known_row();
+                    body.count_known_rows(1);
                     Ok(true)
                 }
                 Some(_) => body.push(index, &self.cells.summary(index), || self.cells.line(index)),

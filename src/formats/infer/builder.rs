@@ -19,7 +19,7 @@ use crate::diagnostics::Result;
 use crate::value::arrays::{self, NamedArray};
 use crate::value::bytes::push_prefix;
 use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
-use crate::value::{Type, cast, time};
+use crate::value::{Type, cast, simd, time};
 
 pub struct ColumnBuilder<'l> {
     pub schema: &'l ReadSchema,
@@ -60,6 +60,47 @@ enum Buffers<'l> {
     },
 }
 
+/// Where the text of a cell is. One without any is null.
+#[derive(Clone, Copy)]
+pub struct CellSpan {
+    pub start: u32,
+    pub length: u32,
+}
+
+impl CellSpan {
+    /// Stands for a cell whose value is not a range of the text, and so has no plain form.
+    pub const IRREGULAR: Self = Self { start: u32::MAX, length: 0 };
+}
+
+/// Appends values until a cell is refused, and returns their count. `parse` gets the text from a cell's start on, and the
+/// cell's length.
+#[inline(always)]
+fn extend_parsed<T: Default>(
+    values: &mut Vec<T>,
+    source: &str,
+    cells: &[CellSpan],
+    parse: impl Fn(&str, usize) -> Option<T>,
+) -> usize {
+    for (index, cell) in cells.iter().enumerate() {
+        let Some(rest) = source.get(cell.start as usize..) else { return index };
+        let value = if cell.length == 0 { Some(T::default()) } else { parse(rest, cell.length as usize) };
+        let Some(value) = value else { return index };
+        values.push(value);
+    }
+    cells.len()
+}
+
+/// For each length of a text that a view holds in itself, the mask of its bytes.
+const INLINE_MASKS: [u128; MAX_INLINE_VIEW_LEN as usize + 1] = {
+    let mut masks = [0; _];
+    let mut length = 0;
+    while length < masks.len() {
+        masks[length] = (1 << (8 * length)) - 1;
+        length += 1;
+    }
+    masks
+};
+
 /// The buffers of Arrow's string view layout.
 #[derive(Default)]
 struct StringViews {
@@ -74,6 +115,34 @@ impl StringViews {
         if text.len() > MAX_INLINE_VIEW_LEN as usize {
             self.bytes.extend_from_slice(text.as_bytes());
         }
+    }
+
+    /// Appends the first `length` bytes of `rest`, which end a character. The others allow a load of a fixed size.
+    #[inline(always)]
+    fn push_prefix(&mut self, rest: &str, length: usize) {
+        let Some(block) = rest.as_bytes().first_chunk().copied().map(u128::from_le_bytes) else {
+            return self.push(&rest[..length]);
+        };
+        // A view is the length in the low 32 bits, and then the bytes, or the first four and the offset of all.
+        if length <= MAX_INLINE_VIEW_LEN as usize {
+            self.views.push((block & INLINE_MASKS[length]) << 32 | length as u128);
+        } else {
+            self.views.push((self.bytes.len() as u128) << 96 | u128::from(block as u32) << 32 | length as u128);
+            push_prefix(&mut self.bytes, rest.as_bytes(), length);
+        }
+    }
+
+    #[inline(always)]
+    fn extend_plain(&mut self, source: &str, cells: &[CellSpan]) -> usize {
+        for (index, cell) in cells.iter().enumerate() {
+            match source.get(cell.start as usize..) {
+                Some(rest) if !rest.starts_with('\'') && rest.is_char_boundary(cell.length as usize) => {
+                    self.push_prefix(rest, cell.length as usize);
+                }
+                _ => return index,
+            }
+        }
+        cells.len()
     }
 
     #[expect(unsafe_code)]
@@ -182,42 +251,49 @@ impl<'l> ColumnBuilder<'l> {
     pub fn push_text_at(&mut self, source: &str, text: std::ops::Range<usize>) {
         let Buffers::Text(strings) = &mut self.buffers else { return };
         let length = source[text.clone()].len();
-        let rest = &source.as_bytes()[text.start..];
-        // A view is the length in the low 32 bits, and then the bytes, or the first four and the offset of all.
-        match rest.first_chunk::<16>().map(|block| u128::from_le_bytes(*block)) {
-            Some(block) if length <= MAX_INLINE_VIEW_LEN as usize => {
-                strings.views.push((block & ((1 << (8 * length)) - 1)) << 32 | length as u128);
-            }
-            Some(block) => {
-                strings
-                    .views
-                    .push((strings.bytes.len() as u128) << 96 | u128::from(block as u32) << 32 | length as u128);
-                push_prefix(&mut strings.bytes, rest, length);
-            }
-            None => strings.push(&source[text]),
-        }
+        strings.push_prefix(&source[text.start..], length);
         self.valid.push(true);
     }
 
-    /// Appends a range of untyped text if it has the column's plain form. Returns whether it does.
+    /// Appends the first of some cells of untyped text, for as long as each is null or has the column's plain form.
+    /// Returns how many that is. A text that starts with an apostrophe is not plain, as it may be a guarded formula.
     #[inline(always)]
-    pub fn push_plain(&mut self, form: PlainForm, source: &str, text: std::ops::Range<usize>) -> bool {
-        let length = text.end - text.start;
-        let rest = || &source.as_bytes()[text.start..];
-        let pushed = match &mut self.buffers {
-            Buffers::Text(_) if matches!(form, PlainForm::Text) => {
-                self.push_text_at(source, text);
-                return true;
-            }
-            Buffers::Integer(values) => form.integer(&source[text.start..], length).map(|value| values.push(value)),
-            Buffers::Float(values) => form.double(rest(), length).map(|value| values.push(value)),
-            Buffers::Decimal(values) => form.decimal(rest(), length).map(|value| values.push(value)),
-            _ => None,
+    pub fn extend_plain(&mut self, form: PlainForm, source: &str, cells: &[CellSpan]) -> usize {
+        // Each form has a loop of its own, in which it is a constant.
+        let count = match (&mut self.buffers, form) {
+            (Buffers::Text(strings), PlainForm::Text) => strings.extend_plain(source, cells),
+            (Buffers::Integer(values), PlainForm::Long) => extend_parsed(
+                values,
+                source,
+                cells,
+                #[inline(always)]
+                move |rest, length| PlainForm::Long.integer(rest, length),
+            ),
+            (Buffers::Integer(values), _) => extend_parsed(
+                values,
+                source,
+                cells,
+                #[inline(always)]
+                move |rest, length| form.integer(rest, length),
+            ),
+            (Buffers::Float(values), _) => extend_parsed(
+                values,
+                source,
+                cells,
+                #[inline(always)]
+                move |rest, length| form.double(rest.as_bytes(), length),
+            ),
+            (Buffers::Decimal(values), _) => extend_parsed(
+                values,
+                source,
+                cells,
+                #[inline(always)]
+                move |rest, length| form.decimal(rest.as_bytes(), length),
+            ),
+            _ => 0,
         };
-        if pushed.is_some() {
-            self.valid.push(true);
-        }
-        pushed.is_some()
+        self.valid.extend(cells[..count].iter().map(|cell| cell.length > 0));
+        count
     }
 
     /// Makes room for `count` values in all, so that a column of scalars is not copied as it grows.
@@ -475,7 +551,7 @@ impl<'l> ColumnBuilder<'l> {
 
     pub fn finish(self) -> Result<ArrayRef> {
         let length = self.len();
-        let nulls = self.valid.contains(&false).then(|| NullBuffer::from(self.valid));
+        let nulls = Some(NullBuffer::new(simd::bitmap(&self.valid, |it| it))).filter(|nulls| nulls.null_count() > 0);
         let schema = self.schema;
         match self.buffers {
             Buffers::None => Ok(new_null_array(&schema.ty().to_arrow(), length)),

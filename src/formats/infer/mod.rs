@@ -14,7 +14,7 @@ mod record_error;
 mod resolve;
 mod scalars;
 
-pub(crate) use builder::{ColumnBuilder, FastPath};
+pub(crate) use builder::{CellSpan, ColumnBuilder, FastPath};
 pub(crate) use observed::{ObservedObject, ObservedSchema};
 pub(crate) use plain::PlainForm;
 pub(crate) use read_schema::{ReadSchema, StructSchema};

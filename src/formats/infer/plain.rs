@@ -105,21 +105,6 @@ fn printed_double(text: &[u8]) -> Option<f64> {
 
 /// Parses a timestamp that is spelled as [`time::timestamp_text`] prints it.
 fn printed_timestamp(text: &str) -> Option<i64> {
-    let number = |digits: &[u8]| {
-        digits.iter().try_fold(0, |value, byte| byte.is_ascii_digit().then(|| value * 10 + i64::from(byte - b'0')))
-    };
-    let (date, rest) = text.split_at_checked(10)?;
-    let &[b'T', h1, h2, b':', m1, m2, b':', s1, s2, ref fraction @ .., b'Z'] = rest.as_bytes() else { return None };
-    let micros = match fraction {
-        [] => 0,
-        [.., b'0', b'0', b'0'] => return None,
-        [b'.', digits @ ..] if digits.len() == 3 => number(digits)? * 1000,
-        [b'.', digits @ ..] if digits.len() == 6 => number(digits)?,
-        _ => return None,
-    };
-    let hours = number(&[h1, h2]).filter(|hours| *hours < 24)?;
-    let minutes = number(&[m1, m2]).filter(|minutes| *minutes < 60)?;
-    let seconds = number(&[s1, s2]).filter(|seconds| *seconds < 60)?;
-    let days = i64::from(time::parse_date(date)?);
-    Some((((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1_000_000 + micros)
+    let is_printed = matches!(text.len(), 20 | 24 | 27) && text.as_bytes()[10] == b'T' && text.ends_with('Z');
+    if is_printed && !text.ends_with("000Z") { time::parse_usual_timestamp(text) } else { None }
 }

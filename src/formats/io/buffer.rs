@@ -188,11 +188,12 @@ impl ReadBuffer {
     }
 
     /// Takes the records that `find` pushes, as ranges of the window. It gets the window and the most that it may push.
-    pub fn take_found(&mut self, find: impl FnOnce(&[u8], usize, &mut Vec<Range<usize>>)) {
+    pub fn take_found<R>(&mut self, find: impl FnOnce(&[u8], usize, &mut Vec<Range<usize>>) -> R) -> R {
         let RecordBuffer { bytes, records, .. } = &mut self.window;
         let count = records.len();
-        find(bytes, self.remaining, records);
+        let result = find(bytes, self.remaining, records);
         self.remaining -= records.len() - count;
+        result
     }
 
     /// Takes a consumed range of the window as one fragment of a record. Only the last one counts towards the limit.

@@ -355,6 +355,10 @@ impl Chunk {
                 Err(RecordError::SchemaMismatch) => return Err(Error::schema_mismatch()),
                 Err(error) if !self.input.rejects() => return Err(self.bad_record_error(records, record, &error)),
                 Err(error) => {
+                    if matches!(error, RecordError::TypeMismatch(_)) {
+                        rows.truncate(row);
+                        verify_inferred_columns(records, record, &mut rows)?;
+                    }
                     rows.replace_with_null(row);
                     let (line, text) = records.locate(record);
                     sources.rejects.push(Reject { row, text, reason: error.to_string(), line });
@@ -380,5 +384,14 @@ impl Chunk {
         // Loose syntax can be broken too, as by a comment that is never closed.
         fixes.retain(|fix| !(fix.setting == keys::LENIENT && self.input.options.lenient));
         self.input.error_at(line, reason).with_fixes(fixes).with_fixes([set_aside])
+    }
+}
+
+/// Decodes a record that a declared type rejects, past the values that do not fit. Inference knows nothing of declared
+/// types and counts the record's other values, so they must widen the schema outside the sample too.
+fn verify_inferred_columns(records: &dyn Records, record: usize, rows: &mut ColumnBuilder) -> Result<()> {
+    match records.decode(record, rows, &mut DecodeState { mismatches_become_null: true, ..DecodeState::default() }) {
+        Err(RecordError::SchemaMismatch) => Err(Error::schema_mismatch()),
+        _ => Ok(()),
     }
 }

@@ -11,5 +11,6 @@ pub(super) mod limit;
 pub mod location;
 pub(crate) mod members;
 pub(super) mod panics;
+pub(crate) mod positioned;
 pub(super) mod text;
 pub(crate) mod tree;

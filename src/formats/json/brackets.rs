@@ -4,9 +4,18 @@
 //! quotes gives the mask of what is inside strings.
 
 use crate::value::bytes::{Block, prefix_xor, set_bits};
+use crate::value::simd;
 
 /// Returns the length of the array or object that `bytes` start with, if it ends in them.
 pub fn length(bytes: &[u8]) -> Option<usize> {
+    simd::dispatch(
+        #[inline(always)]
+        || scan(bytes),
+    )
+}
+
+#[inline(always)]
+fn scan(bytes: &[u8]) -> Option<usize> {
     let mut depth = 0_i64;
     // All ones if the previous block ended inside a string.
     let mut string_carry = 0;

@@ -119,6 +119,10 @@ impl Cursor<'_> {
                     self.advance(1);
                     return Ok(());
                 }
+                None if let Some(key) = short_key(opener, &self.text[self.jiter.current_index()..]) => {
+                    self.advance(key.len() + 4);
+                    column.find(key)?
+                }
                 None => {
                     let key = if opener == b'{' { self.jiter.known_object()? } else { self.jiter.next_key()? };
                     let Some(key) = key else { return Ok(()) };
@@ -128,7 +132,7 @@ impl Cursor<'_> {
             opener = b',';
             let peek = self.jiter.peek()?;
             let Some((field, name, had_value)) = index.map(|index| column.field(index)) else {
-                skip(&mut self.jiter, peek, depth + 1)?;
+                self.skip_unused(peek, depth + 1)?;
                 continue;
             };
             if had_value {
@@ -140,9 +144,23 @@ impl Cursor<'_> {
         }
     }
 
+    #[inline]
+    fn skip_unused(&mut self, peek: Peek, depth: usize) -> Result<(), RecordError> {
+        let length = match peek {
+            Peek::String => short_string_length(self.rest()),
+            Peek::Array | Peek::Object => None,
+            _ => ShortNumber::at(self.rest()).map(|number| number.length),
+        };
+        match length {
+            Some(length) => self.advance(length),
+            None => skip(&mut self.jiter, peek, depth)?,
+        }
+        Ok(())
+    }
+
     /// Appends the next value if it is a short string or number that the column takes as it is. Otherwise it consumes
     /// nothing and returns false.
-    #[inline]
+    #[inline(always)]
     fn try_fast_path(&mut self, peek: Peek, column: &mut ColumnBuilder) -> bool {
         match column.fast_path {
             FastPath::Text if peek == Peek::String => {
@@ -233,11 +251,19 @@ impl Cursor<'_> {
 }
 
 /// Returns the length, with its quotes, of a short string that has no escapes.
-#[inline]
+#[inline(always)]
 fn short_string_length(bytes: &[u8]) -> Option<usize> {
     let block = Block::<32>::at(bytes, 1);
     let end = (block.find(b'"') | block.find(b'\\') | block.find_controls()).trailing_zeros() as usize + 1;
     (end <= 32 && bytes.get(end) == Some(&b'"')).then_some(end + 1)
+}
+
+/// Returns the key in `,"key":`, if it is short and has no escapes and no white space around it.
+#[inline]
+fn short_key(opener: u8, text: &str) -> Option<&str> {
+    let quoted = text.as_bytes().strip_prefix(&[opener]).filter(|rest| rest.starts_with(b"\""))?;
+    let length = short_string_length(quoted)?;
+    (quoted.get(length) == Some(&b':')).then(|| &text[2..length])
 }
 
 /// Removes the white space between tokens, so that the text does not depend on how the file was indented.

@@ -4,7 +4,6 @@
 mod columns;
 mod decoder;
 mod footer;
-mod positioned;
 mod probe;
 mod row_group;
 mod schedule;
@@ -14,6 +13,7 @@ mod values;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::io::positioned::PositionedFile;
 use arrow::array::{ArrayRef, new_empty_array};
 use arrow::datatypes::DataType;
 use footer::LeafKind;
@@ -21,7 +21,6 @@ use indexmap::IndexMap;
 use parquet::arrow::ArrowStringType;
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 use parquet::file::metadata::ParquetMetaDataReader;
-use positioned::PositionedFile;
 pub use row_group::RowGroup;
 pub use schedule::{RowFilter, schedule};
 

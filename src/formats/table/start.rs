@@ -143,7 +143,10 @@ impl Candidate<'_> {
         if holds_a_table(self.above)
             || self.above.iter().any(|line| looks_like_a_row(line, self.below, profile, earlier_names))
         {
-            let is_second_table = is_apart && self.line.value_count() > 1 && !self.below.is_empty();
+            // Notes alone make no table, least of all below a total.
+            let is_total = self.line.total_label().is_some();
+            let has_rows = self.below.iter().any(|line| !is_title_like(line) && (!is_total || line.has_typed_cell()));
+            let is_second_table = is_apart && self.line.value_count() > 1 && has_rows;
             return if is_second_table { Decision::SecondTable } else { Decision::NotAStart };
         }
         let has_common_names = self.line.cells.iter().filter(|cell| vocabulary::is_column_name(&cell.text)).count() * 2

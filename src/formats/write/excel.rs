@@ -1,26 +1,31 @@
-//! Writes .xlsx workbooks. A value that a cell cannot hold exactly is written as text.
+//! Writes .xlsx workbooks.
+//!
+//! The library writes a draft with everything but the rows. Those are printed and compressed here, on all threads, and
+//! are spliced into the draft's sheets at the end.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, BufReader, BufWriter, Seek, Write};
 use std::path::{Path, PathBuf};
 
 use arrow::array::{AsArray, RecordBatch};
-use chrono::{Datelike, NaiveDate, NaiveDateTime, Timelike};
-use rust_xlsxwriter::{
-    DocProperties, ExcelDateTime, Format, Table, TableColumn, TableStyle, Workbook, Worksheet, XlsxError,
-};
+use flate2::Compression;
+use rust_xlsxwriter::utility::cell_range;
+use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Table, TableColumn, TableStyle, Workbook, XlsxError};
+use zip::write::SimpleFileOptions;
+use zip::{ZipArchive, ZipWriter};
 
-use super::tables::{self, TableExtent, table_obstacle};
+use super::deflate::{ParallelDeflater, compress_block};
+use super::package::{self, Part, read_part};
+use super::sheet_rows::RowPrinter;
+use super::tables::{TablePart, TakenNames, table_obstacle};
 use super::{EncodedBatch, Encoder, Output, Writer};
-use crate::diagnostics::messages::{counted, quoted};
+use crate::diagnostics::messages::counted;
 use crate::diagnostics::stats::{NoteKind, StatsCollector};
 use crate::diagnostics::{Error, Result, fail};
 use crate::formats::io::panics;
 use crate::formats::keys;
 use crate::formats::table::CellType;
-use crate::value::number::{DOUBLE_DIGITS, Number};
-use crate::value::print::Printer;
-use crate::value::{Fields, Type, arrays, time};
+use crate::value::{Fields, Type, arrays};
 
 /// The prefix of a defined name that records the range of a sheet's rows. A sheet gets one if it has a row with so few
 /// values that a reader could take it for a gap or a footer.
@@ -29,9 +34,9 @@ pub const ROWS_NAME: &str = "Flowmill_rows_";
 /// [`ROWS_NAME`], so that both kinds of name are replaced with their sheet.
 pub const HEADER_NAME: &str = "Flowmill_rows_header_";
 
-pub const MAX_SHEET_ROWS: u32 = 1_048_576;
 const MAX_COLUMNS: usize = 16_384;
-const MAX_CELL_CHARACTERS: usize = 32_767;
+/// A sheet's XML is so repetitive that higher levels take twice the time to save a tenth.
+const SHEET_COMPRESSION: Compression = Compression::new(2);
 
 /// Checks that the columns fit on a sheet and that its name is valid, and returns the name.
 pub fn check(sheet: Option<String>, columns: &Fields) -> Result<Option<String>> {
@@ -47,7 +52,7 @@ pub fn check(sheet: Option<String>, columns: &Fields) -> Result<Option<String>> 
     Err(Error::invalid(reason).in_setting(keys::SHEET))
 }
 
-/// Reports empty text, which the library can only write as an empty cell.
+/// Reports empty text, which is written as an empty cell, as Excel saves it.
 pub fn note_empty_texts(rows: &RecordBatch, stats: &StatsCollector) {
     for (name, column) in arrays::columns(rows) {
         if column.as_string_view_opt().is_some_and(|texts| texts.iter().any(|text| text == Some(""))) {
@@ -61,15 +66,18 @@ pub struct WorkbookWriter {
     file: File,
     scratch: PathBuf,
     book: Workbook,
+    /// The cell formats, by their index in the workbook.
+    formats: Vec<Format>,
     sheets: Vec<SheetWriter>,
 }
 
 struct SheetWriter {
-    columns: Vec<(String, Type, Format)>,
+    name: String,
+    columns: Fields,
     first_row: u32,
-    next_row: u32,
-    has_sparse_row: bool,
     has_table: bool,
+    printer: RowPrinter,
+    rows: ParallelDeflater<File>,
 }
 
 fn io_error(error: XlsxError) -> io::Error {
@@ -89,13 +97,25 @@ impl WorkbookWriter {
         // A fixed date, so that the same rows give the same bytes.
         let created = ExcelDateTime::from_ymd(2000, 1, 1).map_err(io_error)?;
         book.set_properties(&DocProperties::new().set_creation_datetime(&created));
-        Ok(Self { file, scratch: scratch.to_owned(), book, sheets: vec![] })
+        Ok(Self { file, scratch: scratch.to_owned(), book, formats: vec![Format::new()], sheets: vec![] })
+    }
+
+    /// The index that a cell names to have this format.
+    fn style(&mut self, format: Format) -> usize {
+        self.formats.iter().position(|known| *known == format).unwrap_or_else(|| {
+            self.book.register_format(&format);
+            self.formats.push(format);
+            self.formats.len() - 1
+        })
     }
 
     /// Starts a sheet, which receives all the rows that follow.
     pub fn add_sheet(&mut self, writer: &Writer) -> io::Result<()> {
         let has_header = matches!(writer.encoder, Encoder::Excel { header: true, .. });
         let has_table = has_header && !writer.columns.is_empty() && table_obstacle(&writer.columns).is_none();
+        // The library numbers the formats in the order in which it meets them, so it must meet none before we do.
+        self.style(Format::new().set_bold());
+        let styles: Vec<usize> = writer.columns.iter().map(|(_, ty)| self.style(cell_format(ty))).collect();
         let mut prepare = || {
             let worksheet = self.book.add_worksheet_with_constant_memory()?;
             if let Some(name) = writer.sheet() {
@@ -118,35 +138,31 @@ impl WorkbookWriter {
                 let table = Table::new().set_style(TableStyle::Medium2).set_columns(&columns);
                 worksheet.add_table(0, 0, 1, columns.len() as u16 - 1, &table)?;
             }
-            Ok(())
+            Ok(worksheet.name())
         };
-        prepare().map_err(io_error)?;
-        let columns = writer.columns.iter().map(|(name, ty)| (name.to_owned(), ty.clone(), cell_format(ty))).collect();
+        let name = prepare().map_err(io_error)?;
         let first_row = has_header.into();
-        self.sheets.push(SheetWriter { columns, first_row, next_row: first_row, has_sparse_row: false, has_table });
+        self.sheets.push(SheetWriter {
+            name,
+            columns: writer.columns.clone(),
+            first_row,
+            has_table,
+            printer: RowPrinter::new(&writer.columns, &styles, first_row),
+            rows: ParallelDeflater::new(tempfile::tempfile_in(&self.scratch)?, SHEET_COMPRESSION, writer.threads),
+        });
         Ok(())
     }
 
-    fn table_extents(&mut self) -> Result<Vec<TableExtent>, XlsxError> {
-        let mut extents = Vec::new();
-        for (index, sheet) in self.sheets.iter().enumerate().filter(|(_, sheet)| sheet.has_table) {
-            // A table has at least one row below its header, even if that is blank.
-            let last_row = (sheet.next_row - 1).max(1);
-            let range = rust_xlsxwriter::utility::cell_range(0, 0, last_row, sheet.columns.len() as u16 - 1);
-            extents.push(TableExtent { sheet: self.book.worksheet_from_index(index)?.name(), range });
-        }
-        Ok(extents)
-    }
-
     fn define_row_names(&mut self) -> Result<(), XlsxError> {
-        for (index, sheet) in self.sheets.iter().enumerate().filter(|(_, sheet)| sheet.has_sparse_row) {
-            let name = self.book.worksheet_from_index(index)?.name().replace('\'', "''");
-            let rows = format!("='{name}'!${}:${}", sheet.first_row + 1, sheet.next_row);
-            self.book.define_name(format!("{ROWS_NAME}{}", index + 1), &rows)?;
-        }
-        for (index, _) in self.sheets.iter().enumerate().filter(|(_, sheet)| sheet.has_unclear_header()) {
-            let name = self.book.worksheet_from_index(index)?.name().replace('\'', "''");
-            self.book.define_name(format!("{HEADER_NAME}{}", index + 1), &format!("='{name}'!$1:$1"))?;
+        for (number, sheet) in (1..).zip(&self.sheets) {
+            let name = sheet.name.replace('\'', "''");
+            if sheet.printer.has_sparse_row {
+                let rows = format!("='{name}'!${}:${}", sheet.first_row + 1, sheet.printer.next_row);
+                self.book.define_name(format!("{ROWS_NAME}{number}"), &rows)?;
+            }
+            if sheet.has_unclear_header() {
+                self.book.define_name(format!("{HEADER_NAME}{number}"), &format!("='{name}'!$1:$1"))?;
+            }
         }
         Ok(())
     }
@@ -165,86 +181,85 @@ fn cell_format(ty: &Type) -> Format {
     }
 }
 
-/// The number to store for a printed value of this type, if a cell can hold it exactly.
-fn as_number(text: &str, ty: &Type) -> Option<f64> {
-    match ty {
-        Type::Date | Type::Timestamp => serial_date(time::parse_timestamp(text)?),
-        Type::Float | Type::Double => text.parse().ok().filter(|value: &f64| value.is_finite()),
-        Type::Byte | Type::Short | Type::Integer | Type::Long | Type::Decimal(..) => {
-            let number = Number::parse(text)?;
-            if number.significant_digits().max(number.integer_digits()) > DOUBLE_DIGITS as i64 {
-                return None;
-            }
-            text.parse().ok()
-        }
-        _ => None,
-    }
-}
-
-/// The serial date, if it is exact. Excel counts whole milliseconds, and its calendar is right only from March 1900 to
-/// the end of 9999.
-fn serial_date(datetime: NaiveDateTime) -> Option<f64> {
-    let millis = (datetime - NaiveDateTime::from(NaiveDate::from_ymd_opt(1899, 12, 30)?)).num_milliseconds();
-    let is_exact = (datetime.year(), datetime.month()) >= (1900, 3)
-        && datetime.year() <= 9999
-        && datetime.nanosecond().is_multiple_of(1_000_000);
-    is_exact.then_some(millis as f64 / 86_400_000.0)
-}
-
 impl SheetWriter {
     /// Whether the header has names that look like values, or too few rows below it to be told from them.
     fn has_unclear_header(&self) -> bool {
-        let has_odd_name = self.columns.iter().any(|(name, ..)| CellType::of(name.trim()) != CellType::Text);
-        self.first_row > 0 && (has_odd_name || !self.has_table || self.next_row <= 2)
+        let has_odd_name = self.columns.names().any(|name| CellType::of(name.trim()) != CellType::Text);
+        self.first_row > 0 && (has_odd_name || !self.has_table || self.printer.next_row <= 2)
     }
 
-    fn write_rows(&mut self, worksheet: &mut Worksheet, rows: &RecordBatch) -> io::Result<()> {
-        let printers: Vec<Printer> = rows.columns().iter().map(|column| Printer::new(column)).collect();
-        for row in 0..rows.num_rows() {
-            if self.next_row == MAX_SHEET_ROWS {
-                return Err(io::Error::other(format!(
-                    "a sheet holds only {}; write CSV or Parquet",
-                    counted(MAX_SHEET_ROWS.into(), "row")
-                )));
-            }
-            let mut filled = 0;
-            for ((index, (name, ty, format)), printer) in (0..).zip(&self.columns).zip(&printers) {
-                let Some(text) = printer.to_text(row) else { continue };
-                filled += usize::from(!text.trim().is_empty());
-                if text.len() > MAX_CELL_CHARACTERS && text.encode_utf16().count() > MAX_CELL_CHARACTERS {
-                    let limit = counted(MAX_CELL_CHARACTERS as u64, "character");
-                    let row = self.next_row + 1;
-                    return Err(io::Error::other(format!(
-                        "a cell holds only {limit}, and {name} has more in row {row}: {}",
-                        quoted(&text)
-                    )));
-                }
-                let written = match as_number(&text, ty) {
-                    Some(number) => worksheet.write_number_with_format(self.next_row, index, number, format),
-                    None if *ty == Type::Boolean => worksheet.write_boolean(self.next_row, index, text == "true"),
-                    None => worksheet.write_string(self.next_row, index, text),
-                };
-                written.map_err(io_error)?;
-            }
-            self.has_sparse_row |= filled * 2 <= self.columns.len();
-            self.next_row += 1;
-        }
-        Ok(())
+    /// The range from the first cell to the last, such as `A1:C9`. It is at least `min_rows` high.
+    fn range(&self, min_rows: u32) -> String {
+        cell_range(0, 0, self.printer.next_row.max(min_rows) - 1, self.columns.len().saturating_sub(1) as u16)
+    }
+
+    /// Gives a table of the draft its name and its range. The library takes memory for every cell of a table, so it was
+    /// given just one row.
+    fn complete_table(&self, mut table: TablePart, names: &mut TakenNames) -> io::Result<Part> {
+        // A table has at least one row below its header, even if that is blank.
+        let range = self.range(2);
+        table.rename(&names.claim(&self.name))?;
+        table.set_attribute("ref", &range)?;
+        table.0.set_attribute(&table.0.first(&["autoFilter"])?, "ref", &range);
+        Ok(table.0)
+    }
+
+    /// Writes the draft of the sheet as the part `name`, with the rows inside it.
+    #[expect(unsafe_code)]
+    fn complete(self, mut draft: Part, name: String, out: &mut ZipWriter<impl Write + Seek>) -> io::Result<()> {
+        draft.set_attribute(&draft.first(&["dimension"])?, "ref", &self.range(1));
+        let xml = draft.xml.replace("<sheetData/>", "<sheetData></sheetData>");
+        let (head, tail) = xml.split_at(xml.rfind("</sheetData>").ok_or_else(|| package::unexpected("sheetData"))?);
+        let (head, mut checksum) = compress_block(head.as_bytes(), SHEET_COMPRESSION)?;
+        let (mut rows, of_rows) = self.rows.finish()?;
+        checksum.append(&of_rows);
+        checksum.crc.update(tail.as_bytes());
+        checksum.length += tail.len() as u64;
+
+        out.start_file(name, package::options_for(checksum.length))?;
+        // SAFETY: nothing here concerns memory. The library's own compressor has written nothing yet, so its output
+        // follows our blocks and ends the stream.
+        let stored = unsafe { out.get_mut() }.expect("a part has been started");
+        stored.write_all(&head)?;
+        rows.rewind()?;
+        io::copy(&mut rows, stored)?;
+        out.write_all(tail.as_bytes())?;
+        // SAFETY: the checksum is that of the head, the rows and the tail.
+        Ok(unsafe { out.set_file_metadata(checksum.length, checksum.crc.finalize()) }?)
     }
 }
 
 impl Output for WorkbookWriter {
     fn write(&mut self, batch: EncodedBatch) -> io::Result<()> {
         let EncodedBatch::Rows(rows) = batch else { unreachable!("a workbook takes rows") };
-        let last = self.sheets.len() - 1;
-        catching_panics(|| self.sheets[last].write_rows(self.book.worksheet_from_index(last).map_err(io_error)?, &rows))
+        let sheet = self.sheets.last_mut().expect("a sheet has been started");
+        sheet.printer.write(&rows, &mut sheet.rows)
     }
 
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         self.define_row_names().map_err(io_error)?;
-        let extents = self.table_extents().map_err(io_error)?;
         let mut draft = tempfile::tempfile_in(&self.scratch)?;
         catching_panics(|| self.book.save_to_writer(&mut draft).map_err(io_error))?;
-        tables::copy_with_extents(draft, &extents, &mut self.file)
+        let mut draft = ZipArchive::new(BufReader::new(draft))?;
+        let mut out = ZipWriter::new(BufWriter::new(self.file));
+        for index in 0..draft.len() {
+            let part = draft.by_index_raw(index)?;
+            if !["xl/worksheets/sheet", "xl/tables/"].iter().any(|start| part.name_raw().starts_with(start.as_bytes()))
+            {
+                out.raw_copy_file(part)?;
+            }
+        }
+        let mut names = TakenNames::default();
+        for (number, sheet) in (1..).zip(self.sheets.iter().filter(|sheet| sheet.has_table)) {
+            let name = format!("xl/tables/table{number}.xml");
+            let table = sheet.complete_table(TablePart(read_part(&mut draft, &name)?), &mut names)?;
+            out.start_file(name, SimpleFileOptions::default())?;
+            out.write_all(table.xml.as_bytes())?;
+        }
+        for (number, sheet) in (1..).zip(self.sheets) {
+            let name = format!("xl/worksheets/sheet{number}.xml");
+            sheet.complete(read_part(&mut draft, &name)?, name, &mut out)?;
+        }
+        out.finish()?.flush()
     }
 }

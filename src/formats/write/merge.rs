@@ -14,7 +14,7 @@ use zip::{ZipArchive, ZipWriter};
 
 use super::merge_tables::{self, TableRegistry, tables_on};
 use super::package::{
-    Archive, Element, Part, RELATIONSHIP_KINDS, attachments_part, read_part, target_part, unexpected,
+    Archive, Element, Part, RELATIONSHIP_KINDS, attachments_part, options_for, read_part, target_part, unexpected,
 };
 use super::results::{self, FormulaOwner};
 use super::{HEADER_NAME, ROWS_NAME};
@@ -269,10 +269,6 @@ impl XlsxPackage {
         // The format has no empty list of names.
         self.workbook.remove(&NAMES[..1], |_, text| !text.contains("<definedName "))
     }
-}
-
-fn options_for(bytes: u64) -> SimpleFileOptions {
-    SimpleFileOptions::default().large_file(bytes > u64::from(u32::MAX / 2))
 }
 
 /// Adds the cell formats of `new` that `styles` lacks. Returns the index in `styles` of each format of `new`.

@@ -2,12 +2,14 @@
 //! batches to the file in order.
 
 mod charset;
+mod deflate;
 mod excel;
 mod merge;
 mod merge_tables;
 mod package;
 mod parquet;
 mod results;
+mod sheet_rows;
 mod tables;
 mod text;
 mod xml;
@@ -18,9 +20,10 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 pub use charset::Charset;
-pub use excel::{HEADER_NAME, MAX_SHEET_ROWS, ROWS_NAME, WorkbookWriter, check as check_sheet};
+pub use excel::{HEADER_NAME, ROWS_NAME, WorkbookWriter, check as check_sheet};
 pub use merge::XlsxPackage;
 pub use parquet::RowGroupCutter;
+pub use sheet_rows::MAX_SHEET_ROWS;
 pub use tables::table_obstacle;
 pub use text::{DelimitedFormat, TextFormat};
 pub use xml::{XmlFormat, XmlOptions, is_xml_name};
@@ -39,6 +42,8 @@ pub struct Writer {
     /// The encoding of a text file. `None` means UTF-8.
     pub charset: Option<Charset>,
     pub columns: Fields,
+    /// How many threads may compress.
+    pub threads: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -128,7 +133,7 @@ impl Writer {
                 }))
             }
         };
-        Ok(Self { encoder, compression, charset: options.charset, columns })
+        Ok(Self { encoder, compression, charset: options.charset, columns, threads: 1 })
     }
 
     /// The name of the sheet, if this writes a workbook and has been given one.
@@ -164,8 +169,8 @@ impl Writer {
     /// The same as [`Self::start`], for text that goes to a stream.
     pub fn start_stream(&self, stream: Box<dyn io::Write + Send>) -> io::Result<Box<dyn Output>> {
         match &self.encoder {
-            Encoder::Text(text) => text.start(stream, self.compression, self.charset, &self.columns),
-            Encoder::Xml(xml) => xml.start(text::start_plain(stream, self.compression, self.charset)?, self.charset),
+            Encoder::Text(text) => text.start(stream, self),
+            Encoder::Xml(xml) => xml.start(text::start_plain(stream, self)?, self.charset),
             Encoder::Excel { .. } | Encoder::Parquet => Err(io::ErrorKind::Unsupported.into()),
         }
     }

@@ -5,6 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::ops::Range;
 
 use quick_xml::events::{BytesStart, Event};
+use zip::write::SimpleFileOptions;
 
 use crate::formats::excel::markup;
 
@@ -38,6 +39,11 @@ impl Element {
 
 pub fn unexpected(what: &str) -> io::Error {
     io::Error::other(format!("it has no {what} in the expected form"))
+}
+
+/// The options for a part of this size.
+pub fn options_for(bytes: u64) -> SimpleFileOptions {
+    SimpleFileOptions::default().large_file(bytes > u64::from(u32::MAX / 2))
 }
 
 pub fn read_part(zip: &mut Archive, name: &str) -> io::Result<Part> {

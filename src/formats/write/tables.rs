@@ -1,14 +1,10 @@
 //! Excel tables, which give a sheet its filter buttons and let formulas name its columns.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Write};
-
-use zip::write::SimpleFileOptions;
-use zip::{ZipArchive, ZipWriter};
+use std::io;
 
 use super::ROWS_NAME;
-use super::package::{Part, read_part};
+use super::package::Part;
 use crate::diagnostics::messages::{self, quoted};
 use crate::value::Fields;
 
@@ -113,38 +109,6 @@ impl TablePart {
         }
         Ok(())
     }
-}
-
-/// A table's sheet and its final range, such as `A1:C9`.
-pub struct TableExtent {
-    pub sheet: String,
-    pub range: String,
-}
-
-/// Copies a new workbook, giving each table its name and its range. The tables are in the order of their sheets.
-///
-/// The library must know a table's range before its rows are written, and takes memory for every cell in it. So it is
-/// given one row, and the range is corrected here.
-pub fn copy_with_extents(draft: File, tables: &[TableExtent], out: &mut File) -> io::Result<()> {
-    let mut draft = ZipArchive::new(BufReader::new(draft))?;
-    let mut out = ZipWriter::new(BufWriter::new(out));
-    let parts: Vec<String> = (1..=tables.len()).map(|number| format!("xl/tables/table{number}.xml")).collect();
-    for index in 0..draft.len() {
-        let name = draft.by_index_raw(index)?.name()?.into_owned();
-        if !parts.contains(&name) {
-            out.raw_copy_file(draft.by_index_raw(index)?)?;
-        }
-    }
-    let mut names = TakenNames::default();
-    for (part, extent) in parts.into_iter().zip(tables) {
-        let mut table = TablePart(read_part(&mut draft, &part)?);
-        table.rename(&names.claim(&extent.sheet))?;
-        table.set_attribute("ref", &extent.range)?;
-        table.0.set_attribute(&table.0.first(&["autoFilter"])?, "ref", &extent.range);
-        out.start_file(part, SimpleFileOptions::default())?;
-        out.write_all(table.0.xml.as_bytes())?;
-    }
-    out.finish()?.flush()
 }
 
 #[cfg(test)]

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 
 use arrow::array::RecordBatch;
 
-use super::{Charset, EncodedBatch, Output};
+use super::deflate::{self, ParallelDeflater};
+use super::{Charset, EncodedBatch, Output, Writer};
 use crate::diagnostics::stats::StatsCollector;
 use crate::formats::Compression;
 use crate::value::Fields;
 use crate::value::cells::{CellWriter, Quoting};
 use crate::value::formulas::FormulaGuard;
-use crate::value::print::{NullFields, Printer};
+use crate::value::print::json_rows;
 
 #[derive(Clone, Debug)]
 pub enum TextFormat {
@@ -28,8 +29,8 @@ pub struct DelimitedFormat {
     pub for_spreadsheet: Option<bool>,
 }
 
-const SIZING_ROWS: usize = 64;
-const MAX_RESERVED_BYTES: usize = 16 << 20;
+/// Each holds about 16 MB, and this many outrun the rest of a flow.
+const MAX_ZSTD_WORKERS: usize = 4;
 
 type Stream = Box<dyn Write + Send>;
 
@@ -42,36 +43,15 @@ impl TextFormat {
             stats.update(|stats| stats.guarded_formulas += cells.guarded.into_inner());
             return out;
         }
-        let mut out = Vec::new();
-        let is_array = matches!(self, Self::JsonArray);
-        let printer = Printer::of_rows(rows);
-        for row in 0..rows.num_rows() {
-            // Batches are encoded independently, so every element gets a comma. The output drops the file's first one.
-            if is_array {
-                out.extend_from_slice(b",\n");
-            }
-            printer.json(row, NullFields::Keep, &mut out);
-            if !is_array {
-                out.push(b'\n');
-            }
-            // The first rows tell about how much room the rest needs, which saves copying as the buffer grows.
-            if row + 1 == SIZING_ROWS {
-                out.reserve((out.len() / SIZING_ROWS * rows.num_rows() / 8 * 9).min(MAX_RESERVED_BYTES));
-            }
-        }
-        out
+        // Batches are encoded independently, so every element gets a comma. The output drops the file's first one.
+        if matches!(self, Self::JsonArray) { json_rows(rows, b",\n", b"") } else { json_rows(rows, b"", b"\n") }
     }
 
-    pub fn start(
-        &self,
-        stream: Stream,
-        compression: Option<Compression>,
-        charset: Option<Charset>,
-        columns: &Fields,
-    ) -> io::Result<Box<dyn Output>> {
-        let stream = CompressedStream::new(stream, compression)?;
+    pub fn start(&self, stream: Stream, writer: &Writer) -> io::Result<Box<dyn Output>> {
+        let stream = CompressedStream::new(stream, writer)?;
+        let charset = writer.charset;
         let prologue = match self {
-            Self::Delimited(delimited) => delimited.prologue(columns),
+            Self::Delimited(delimited) => delimited.prologue(&writer.columns),
             Self::JsonArray => b"[".to_vec(),
             Self::JsonLines => vec![],
         };
@@ -86,12 +66,9 @@ impl TextFormat {
 }
 
 /// Starts an output that compresses and encodes the text that it is given, and adds only a byte order mark.
-pub fn start_plain(
-    stream: Stream,
-    compression: Option<Compression>,
-    charset: Option<Charset>,
-) -> io::Result<Box<dyn Output>> {
-    let stream = CompressedStream::new(stream, compression)?;
+pub fn start_plain(stream: Stream, writer: &Writer) -> io::Result<Box<dyn Output>> {
+    let stream = CompressedStream::new(stream, writer)?;
+    let charset = writer.charset;
     let mut output = TextOutput { stream, charset, is_array: false, has_rows: false };
     if charset.is_some_and(Charset::needs_bom) {
         output.write_text("\u{feff}".as_bytes())?;
@@ -124,18 +101,21 @@ impl DelimitedFormat {
 
 enum CompressedStream {
     Plain(Stream),
-    Gzip(flate2::write::GzEncoder<Stream>),
+    Gzip(ParallelDeflater<Stream>),
     Zstd(zstd::Encoder<'static, Stream>),
 }
 
 impl CompressedStream {
-    fn new(stream: Stream, compression: Option<Compression>) -> io::Result<Self> {
-        Ok(match compression {
+    fn new(stream: Stream, writer: &Writer) -> io::Result<Self> {
+        Ok(match writer.compression {
             None => Self::Plain(stream),
-            Some(Compression::Gzip) => {
-                Self::Gzip(flate2::write::GzEncoder::new(stream, flate2::Compression::default()))
+            Some(Compression::Gzip) => Self::Gzip(deflate::start_gzip(stream, writer.threads)?),
+            Some(Compression::Zstd) => {
+                // The bytes are the same for any number of workers but 0.
+                let mut encoder = zstd::Encoder::new(stream, 0)?;
+                encoder.multithread(writer.threads.min(MAX_ZSTD_WORKERS) as u32)?;
+                Self::Zstd(encoder)
             }
-            Some(Compression::Zstd) => Self::Zstd(zstd::Encoder::new(stream, 0)?),
         })
     }
 
@@ -178,7 +158,7 @@ impl Output for TextOutput {
         }
         match self.stream {
             CompressedStream::Plain(mut stream) => stream.flush(),
-            CompressedStream::Gzip(stream) => stream.finish()?.flush(),
+            CompressedStream::Gzip(stream) => deflate::finish_gzip(stream)?.flush(),
             CompressedStream::Zstd(stream) => stream.finish()?.flush(),
         }
     }

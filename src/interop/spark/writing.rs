@@ -21,7 +21,8 @@ pub const AS_WRITTEN: &str = r#"escape='"', ignoreLeadingWhiteSpace="false", ign
 pub fn files(files: &Files) -> Result<(String, String)> {
     // Earlier files matter only with `file_per`.
     let Files { path, options, columns, file_per, keeps_earlier_files: _ } = files;
-    let Writer { encoder, compression, charset, columns: _ } = &Writer::new(path, options.clone(), columns.clone())?;
+    let Writer { encoder, compression, charset, columns: _, threads: _ } =
+        &Writer::new(path, options.clone(), columns.clone())?;
     if file_per.is_some() {
         return refuse("name files by a value");
     } else if charset.is_some() {

@@ -17,16 +17,17 @@ pub use index::{KeyIndex, KeyIndexBuilder};
 pub use runs::KeyRuns;
 use store::{KeyStore, is_inline};
 
-use super::arrays;
+use super::bytes::{find_either, set_bits};
 use super::flat::{Flat, flatten};
+use super::{arrays, simd};
 use crate::diagnostics::Result;
 
 /// The number that [`KeyTable::find`] gives to a key that is not in the table.
 pub const MISSING: u32 = u32::MAX;
-const EMPTY_SLOT: u64 = u64::MAX;
-const TAG_BITS: u64 = !(u32::MAX as u64);
-/// A table with more slots than this does not fit in a core's cache.
-const CACHED_SLOTS: usize = 1 << 15;
+const BUCKET_SLOTS: usize = 8;
+const EMPTY_TAG: u32 = 0;
+/// A table with more buckets than this does not fit in a core's cache.
+const CACHED_BUCKETS: usize = 1 << 12;
 
 /// The keys of a batch of rows, flattened and hashed. Hashes differ from one process to the next.
 #[derive(Clone)]
@@ -80,26 +81,64 @@ fn mix<T: Copy + Hash>(
     combine: impl Fn(&RandomState, u64, usize, T) -> u64,
 ) {
     static STATE: LazyLock<RandomState> = LazyLock::new(RandomState::default);
-    let state = &*STATE;
-    for (row, (hash, value)) in hashes.iter_mut().zip(values).enumerate() {
-        let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
-        *hash = if is_null { state.hash_one(*hash) } else { combine(state, *hash, row, *value) };
+    let state = &STATE.clone();
+    let rows = hashes.iter_mut().zip(values).enumerate();
+    let Some(nulls) = nulls else {
+        return rows.for_each(|(row, (hash, value))| *hash = combine(state, *hash, row, *value));
+    };
+    for (row, (hash, value)) in rows {
+        *hash = if nulls.is_null(row) { state.hash_one(*hash) } else { combine(state, *hash, row, *value) };
     }
 }
 
-/// Open addressing with linear probing, at most three quarters full.
+/// Open addressing over buckets of one cache line, at most three quarters full.
 pub struct KeyTable {
-    /// Each holds the upper half of a hash, which is its tag, and below that the key's number. A tag also gives the
-    /// slot to start from, so the table grows without reading a key.
-    slots: Vec<u64>,
+    buckets: Vec<Bucket>,
     stores: Vec<KeyStore>,
     len: usize,
+}
+
+/// Its slots are filled in order, and are all compared at once, as in a Swiss table.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Bucket {
+    /// The upper half of each key's hash. A tag also gives the bucket to start from, so the table grows without
+    /// reading a key.
+    tags: [u32; BUCKET_SLOTS],
+    numbers: [u32; BUCKET_SLOTS],
+}
+
+const EMPTY_BUCKET: Bucket = Bucket { tags: [EMPTY_TAG; BUCKET_SLOTS], numbers: [MISSING; BUCKET_SLOTS] };
+
+#[inline(always)]
+fn tag_of(hash: u64) -> u32 {
+    (hash >> 32) as u32 | 1
+}
+
+#[inline(always)]
+fn first_bucket(buckets: &[Bucket], tag: u32) -> usize {
+    ((u64::from(tag) * buckets.len() as u64) >> 32) as usize
+}
+
+/// The bucket and the slot that come first among those that are empty, or have this tag and a number that `is_wanted`.
+#[inline(always)]
+fn probe(buckets: &[Bucket], tag: u32, is_wanted: impl Fn(u32) -> bool) -> (usize, usize) {
+    let mut index = first_bucket(buckets, tag);
+    loop {
+        let bucket = &buckets[index];
+        for slot in set_bits(find_either(&bucket.tags, [tag, EMPTY_TAG])).map(|slot| slot % BUCKET_SLOTS) {
+            if bucket.tags[slot] == EMPTY_TAG || is_wanted(bucket.numbers[slot]) {
+                return (index, slot);
+            }
+        }
+        index = if index + 1 == buckets.len() { 0 } else { index + 1 };
+    }
 }
 
 impl KeyTable {
     /// An empty table for keys of the same types as these.
     pub fn like(keys: &HashedKeys) -> Self {
-        Self { slots: vec![EMPTY_SLOT; 2], stores: keys.columns.iter().map(KeyStore::like).collect(), len: 0 }
+        Self { buckets: vec![EMPTY_BUCKET], stores: keys.columns.iter().map(KeyStore::like).collect(), len: 0 }
     }
 
     pub fn key_count(&self) -> usize {
@@ -107,7 +146,7 @@ impl KeyTable {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(self.slots.as_slice()) + self.stores.iter().map(KeyStore::bytes).sum::<usize>()
+        size_of_val(self.buckets.as_slice()) + self.stores.iter().map(KeyStore::bytes).sum::<usize>()
     }
 
     /// The number of each row's key. A new key gets the next free number, though not always in the order of the rows.
@@ -116,23 +155,35 @@ impl KeyTable {
         self.prefetch(&keys.hashes);
         let mut new_rows = Vec::new();
         let mut numbers = vec![0; keys.hashes.len()];
-        for (row, (number, hash)) in numbers.iter_mut().zip(&keys.hashes).enumerate() {
-            let slot = self.probe(*hash, |_| true);
-            if self.slots[slot] == EMPTY_SLOT {
-                self.slots[slot] = hash & TAG_BITS | (self.len + new_rows.len()) as u64;
-                new_rows.push(row as u32);
-            }
-            *number = self.slots[slot] as u32;
-        }
+        let buckets = self.buckets.as_mut_slice();
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for (row, (number, hash)) in numbers.iter_mut().zip(&keys.hashes).enumerate() {
+                    let (bucket, slot) = probe(buckets, tag_of(*hash), |_| true);
+                    let bucket = &mut buckets[bucket];
+                    if bucket.tags[slot] == EMPTY_TAG {
+                        bucket.tags[slot] = tag_of(*hash);
+                        bucket.numbers[slot] = (self.len + new_rows.len()) as u32;
+                        new_rows.push(row as u32);
+                    }
+                    *number = bucket.numbers[slot];
+                }
+            },
+        );
         self.append(keys, &new_rows);
+        if new_rows.len() == numbers.len() {
+            return numbers;
+        }
 
         for row in self.unequal_rows(keys, &numbers) {
-            let slot = self.probe_exactly(keys, row);
-            if self.slots[slot] == EMPTY_SLOT {
-                self.slots[slot] = keys.hashes[row] & TAG_BITS | self.len as u64;
+            let (bucket, slot) = self.probe_exactly(keys, row);
+            if self.buckets[bucket].tags[slot] == EMPTY_TAG {
+                self.buckets[bucket].tags[slot] = tag_of(keys.hashes[row]);
+                self.buckets[bucket].numbers[slot] = self.len as u32;
                 self.append(keys, &[row as u32]);
             }
-            numbers[row] = self.slots[slot] as u32;
+            numbers[row] = self.buckets[bucket].numbers[slot];
         }
         numbers
     }
@@ -140,59 +191,60 @@ impl KeyTable {
     /// The number of each row's key, or [`MISSING`].
     pub fn find(&self, keys: &HashedKeys) -> Vec<u32> {
         self.prefetch(&keys.hashes);
-        // The lower half of an empty slot is `MISSING`.
-        let mut numbers: Vec<u32> =
-            keys.hashes.iter().map(|hash| self.slots[self.probe(*hash, |_| true)] as u32).collect();
+        let buckets = self.buckets.as_slice();
+        let mut numbers = simd::map(
+            &keys.hashes,
+            #[inline(always)]
+            |hash| {
+                let (bucket, slot) = probe(buckets, tag_of(hash), |_| true);
+                buckets[bucket].numbers[slot]
+            },
+        );
         for row in self.unequal_rows(keys, &numbers) {
-            numbers[row] = self.slots[self.probe_exactly(keys, row)] as u32;
+            let (bucket, slot) = self.probe_exactly(keys, row);
+            numbers[row] = buckets[bucket].numbers[slot];
         }
         numbers
     }
 
     /// The flattened keys, in the order of their numbers.
-    pub fn into_columns(self) -> Result<Vec<ArrayRef>> {
+    pub fn into_columns(self) -> Vec<ArrayRef> {
         self.stores.into_iter().map(KeyStore::into_array).collect()
     }
 
     /// Makes room for so many more keys.
-    fn reserve(&mut self, keys: usize) {
-        let needed = (self.len + keys) * 4 / 3 + 1;
-        if needed <= self.slots.len() {
+    pub fn reserve(&mut self, keys: usize) {
+        let needed = (self.len + keys) * 4 / 3 / BUCKET_SLOTS + 1;
+        if needed <= self.buckets.len() {
             return;
         }
-        let old = std::mem::replace(&mut self.slots, vec![EMPTY_SLOT; needed.next_power_of_two()]);
-        for entry in old {
-            if entry != EMPTY_SLOT {
-                let slot = self.probe(entry, |_| false);
-                self.slots[slot] = entry;
-            }
-        }
+        let mut buckets = vec![EMPTY_BUCKET; needed.max(self.buckets.len() * 2)];
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for old in &self.buckets {
+                    for (tag, number) in old.tags.into_iter().zip(old.numbers).take_while(|(tag, _)| *tag != EMPTY_TAG)
+                    {
+                        let (bucket, slot) = probe(&buckets, tag, |_| false);
+                        buckets[bucket].tags[slot] = tag;
+                        buckets[bucket].numbers[slot] = number;
+                    }
+                }
+            },
+        );
+        self.buckets = buckets;
     }
 
-    fn first_slot(&self, hash: u64) -> usize {
-        (((hash >> 32) * self.slots.len() as u64) >> 32) as usize
+    fn probe_exactly(&self, keys: &HashedKeys, row: usize) -> (usize, usize) {
+        let is_equal = |number| self.unequal(keys, std::iter::once((row, number))).is_empty();
+        probe(&self.buckets, tag_of(keys.hashes[row]), is_equal)
     }
 
-    /// The first slot that is empty, or that has this hash's tag and a number that `is_wanted`.
-    fn probe(&self, hash: u64, is_wanted: impl Fn(u32) -> bool) -> usize {
-        let mut slot = self.first_slot(hash);
-        loop {
-            let entry = self.slots[slot];
-            if entry == EMPTY_SLOT || ((entry ^ hash) & TAG_BITS == 0 && is_wanted(entry as u32)) {
-                return slot;
-            }
-            slot = (slot + 1) & (self.slots.len() - 1);
-        }
-    }
-
-    fn probe_exactly(&self, keys: &HashedKeys, row: usize) -> usize {
-        self.probe(keys.hashes[row], |number| self.unequal(keys, std::iter::once((row, number))).is_empty())
-    }
-
-    /// Reads each hash's slot in a loop without branches, in which the processor waits for many cache misses at once.
+    /// Reads each hash's bucket in a loop without branches, in which the processor waits for many cache misses at once.
     fn prefetch(&self, hashes: &[u64]) {
-        if self.slots.len() > CACHED_SLOTS {
-            std::hint::black_box(hashes.iter().fold(0, |all, hash| all ^ self.slots[self.first_slot(*hash)]));
+        if self.buckets.len() > CACHED_BUCKETS {
+            let first_tag = |hash: &u64| self.buckets[first_bucket(&self.buckets, tag_of(*hash))].tags[0];
+            std::hint::black_box(hashes.iter().map(first_tag).fold(0, |all, tag| all ^ tag));
         }
     }
 
@@ -236,7 +288,7 @@ mod tests {
             let longs: ArrayRef = Arc::new(rows.clone().map(|n| key(n).0).collect::<Int64Array>());
             let texts: ArrayRef = Arc::new(rows.clone().map(|n| key(n).1).collect::<StringViewArray>());
             let mut keys = HashedKeys::new(&[longs, texts], rows.len()).unwrap();
-            // Only two tags are left, and one of them is that of an empty slot.
+            // Only two tags are left, and they start at the first bucket and at the last.
             keys.hashes.iter_mut().for_each(|hash| *hash = (*hash & 1).wrapping_neg());
             keys
         };

@@ -5,12 +5,13 @@ use arrow::array::{Array, ArrayRef, UInt32Array};
 
 use super::HashedKeys;
 use crate::diagnostics::Result;
-use crate::value::arrays;
 use crate::value::flat::{Flat, flatten};
+use crate::value::{arrays, simd};
 
 /// So many rows from the start decide whether a batch is searched for runs.
 const SAMPLE_ROWS: usize = 64;
 
+#[derive(Clone)]
 pub struct KeyRuns {
     /// The key of each run.
     pub hashed: HashedKeys,
@@ -76,9 +77,15 @@ impl From<HashedKeys> for KeyRuns {
 /// views alone, so equal ones may start a new run.
 fn run_starts(columns: &[ArrayRef], rows: usize) -> Vec<bool> {
     fn mark<T: PartialEq>(starts: &mut [bool], values: &[T]) {
-        for (is_start, pair) in starts.iter_mut().skip(1).zip(values.windows(2)) {
-            *is_start |= pair[0] != pair[1];
-        }
+        let (Some(starts), Some(later)) = (starts.get_mut(1..), values.get(1..)) else { return };
+        simd::dispatch(
+            #[inline(always)]
+            || {
+                for ((is_start, value), before) in starts.iter_mut().zip(later).zip(values) {
+                    *is_start |= value != before;
+                }
+            },
+        );
     }
     let mut starts: Vec<bool> = (0..rows).map(|row| row == 0).collect();
     for column in columns {

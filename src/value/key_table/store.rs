@@ -6,13 +6,15 @@ use arrow::array::{Array, ArrayRef, BinaryViewArray, ByteView, Decimal128Array, 
 use arrow::buffer::{Buffer, NullBuffer};
 use arrow::datatypes::DataType;
 
-use crate::diagnostics::Result;
+use crate::value::bytes::are_equal;
 use crate::value::flat::Flat;
 
 /// The longest value that a view holds in itself.
 const INLINE_BYTES: u32 = 12;
 /// A new block is started past this size, since a view's offset has only 32 bits.
 const BLOCK_BYTES: usize = 1 << 20;
+/// More long keys than this do not fit in a core's cache.
+const CACHED_KEYS: usize = 1 << 15;
 
 pub(super) fn is_inline(view: u128) -> bool {
     view as u32 <= INLINE_BYTES
@@ -54,6 +56,12 @@ impl KeyStore {
         }
     }
 
+    /// Each key that is not null with its number, if the keys are longs.
+    pub fn longs(&self) -> Option<impl Iterator<Item = (i64, u32)> + Clone> {
+        let Values::Longs(longs) = &self.values else { return None };
+        Some(longs.iter().copied().zip(0..).filter(|(_, number)| self.nulls.get(*number as usize) != Some(&true)))
+    }
+
     pub fn bytes(&self) -> usize {
         let values = match &self.values {
             Values::Longs(longs) => longs.capacity() * size_of::<i64>(),
@@ -78,13 +86,22 @@ impl KeyStore {
         match (&mut self.values, Flat::of(column)) {
             (Values::Longs(stored), Flat::Longs(new)) => stored.extend(rows.map(|row| new.value(row))),
             (Values::Decimals(stored, _), Flat::Decimals(new)) => stored.extend(rows.map(|row| new.value(row))),
+            (Values::Bytes(stored), Flat::Bytes(new)) if new.data_buffers().is_empty() => {
+                let views: &[u128] = new.views();
+                stored.views.extend(rows.map(|row| views[row]));
+            }
             (Values::Bytes(stored), Flat::Bytes(new)) => rows.for_each(|row| stored.push(new, row)),
             _ => unreachable!("a key has one type"),
         }
     }
 
     /// Adds to `unequal` the row of each pair in which the column's value is not the stored key with that number.
-    pub fn find_unequal(&self, column: &ArrayRef, pairs: impl Iterator<Item = (usize, u32)>, unequal: &mut Vec<usize>) {
+    pub fn find_unequal(
+        &self,
+        column: &ArrayRef,
+        pairs: impl Iterator<Item = (usize, u32)> + Clone,
+        unequal: &mut Vec<usize>,
+    ) {
         let nulls = column.nulls();
         match (&self.values, Flat::of(column)) {
             (Values::Longs(stored), Flat::Longs(new)) => {
@@ -97,10 +114,22 @@ impl KeyStore {
             }
             (Values::Bytes(stored), Flat::Bytes(new)) => {
                 let views: &[u128] = new.views();
-                self.compare(nulls, pairs, unequal, |row, number| match stored.views[number] {
-                    view if is_inline(view) => view == views[row],
-                    view => stored.long_value(view) == new.value(row),
-                });
+                let stored_views = stored.views.as_slice();
+                if new.data_buffers().is_empty() {
+                    return self.compare(nulls, pairs, unequal, |row, number| views[row] == stored_views[number]);
+                }
+                stored.prefetch(pairs.clone().map(|(_, number)| number));
+                self.compare(
+                    nulls,
+                    pairs,
+                    unequal,
+                    #[inline(always)]
+                    |row, number| match stored_views[number] {
+                        view if is_inline(views[row]) => view == views[row],
+                        // The lower half of a view is the length and the first bytes.
+                        view => view as u64 == views[row] as u64 && are_equal(stored.long_value(view), new.value(row)),
+                    },
+                );
             }
             _ => unreachable!("a key has one type"),
         }
@@ -113,6 +142,14 @@ impl KeyStore {
         unequal: &mut Vec<usize>,
         values_are_equal: impl Fn(usize, usize) -> bool,
     ) {
+        if nulls.is_none() && self.nulls.is_empty() {
+            for (row, number) in pairs {
+                if !values_are_equal(row, number as usize) {
+                    unequal.push(row);
+                }
+            }
+            return;
+        }
         for (row, number) in pairs {
             let is_null = nulls.is_some_and(|nulls| nulls.is_null(row));
             let is_stored_null = self.nulls.get(number as usize) == Some(&true);
@@ -122,21 +159,24 @@ impl KeyStore {
         }
     }
 
-    pub fn into_array(self) -> Result<ArrayRef> {
+    #[expect(unsafe_code)]
+    pub fn into_array(self) -> ArrayRef {
         let is_valid = |number| self.nulls.get(number) != Some(&true);
         let nulls = (!self.nulls.is_empty()).then(|| (0..self.len()).map(is_valid).collect::<NullBuffer>());
-        Ok(match self.values {
+        match self.values {
             Values::Longs(longs) => Arc::new(Int64Array::new(longs.into(), nulls)),
             Values::Decimals(decimals, ty) => Arc::new(Decimal128Array::new(decimals.into(), nulls).with_data_type(ty)),
             Values::Bytes(ByteStore { views, blocks }) => {
                 let buffers: Vec<Buffer> = blocks.into_iter().map(Buffer::from_vec).collect();
-                Arc::new(BinaryViewArray::try_new(views.into(), buffers, nulls)?)
+                // SAFETY: each view is a valid inline one, or points to where its bytes were copied in a block.
+                Arc::new(unsafe { BinaryViewArray::new_unchecked(views.into(), buffers.into(), nulls) })
             }
-        })
+        }
     }
 }
 
 impl ByteStore {
+    #[inline(always)]
     fn push(&mut self, column: &BinaryViewArray, row: usize) {
         let view = if column.is_null(row) { 0 } else { column.views()[row] };
         if is_inline(view) {
@@ -144,7 +184,8 @@ impl ByteStore {
         }
         let value = column.value(row);
         if self.blocks.last().is_none_or(|block| block.len() + value.len() > BLOCK_BYTES) {
-            self.blocks.push(Vec::new());
+            // A store that has filled one block will likely fill the next.
+            self.blocks.push(Vec::with_capacity(if self.blocks.is_empty() { 0 } else { BLOCK_BYTES }));
         }
         let index = self.blocks.len() - 1;
         let block = &mut self.blocks[index];
@@ -152,6 +193,18 @@ impl ByteStore {
         block.extend_from_slice(value);
     }
 
+    /// Reads the views and then both ends of the long keys, each in a short loop, in which the processor waits for many
+    /// cache misses at once.
+    fn prefetch(&self, numbers: impl Iterator<Item = u32>) {
+        if self.views.len() <= CACHED_KEYS {
+            return;
+        }
+        let views: Vec<u128> = numbers.map(|number| self.views[number as usize]).collect();
+        let long_values = views.into_iter().filter(|view| !is_inline(*view)).map(|view| self.long_value(view));
+        std::hint::black_box(long_values.fold(0, |all, value| all ^ value[0] ^ value[value.len() - 1]));
+    }
+
+    #[inline(always)]
     fn long_value(&self, view: u128) -> &[u8] {
         let ByteView { length, buffer_index, offset, .. } = view.into();
         &self.blocks[buffer_index as usize][offset as usize..][..length as usize]

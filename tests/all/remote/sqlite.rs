@@ -283,3 +283,13 @@ fn only_a_foreign_key_gets_the_hint_about_referring_rows() {
         result.fails(1, "cannot write t");
     }
 }
+
+#[test]
+fn rows_are_loaded_in_order_whether_or_not_they_fill_the_last_statement() {
+    for count in [127, 128, 300] {
+        let project = Project::new();
+        let rows: String = (0..count).rev().map(|id| format!("{{\"id\":{id},\"name\":\"n{id}\"}}\n")).collect();
+        project.write("in.jsonl", &rows).flow(&[source("in.jsonl"), table(sink, json!({}))]).run().ok();
+        assert_eq!(ids(&project, "ORDER BY rowid"), (0..count).rev().collect::<Vec<_>>());
+    }
+}

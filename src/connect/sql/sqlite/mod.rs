@@ -64,7 +64,8 @@ fn open(
     connection: &DatabaseConnection,
     cancel: &CancelToken,
 ) -> Result<rusqlite::Connection> {
-    let mut database = rusqlite::Connection::open_with_flags(path, flags)?;
+    // A connection has one thread at a time, so it needs no lock for each value.
+    let mut database = rusqlite::Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     database.busy_timeout(Duration::from_secs(connection.info.timeout_seconds))?;
     let is_cancelled = cancel.is_cancelled.clone();
     database.progress_handler(100_000, Some(move || is_cancelled()))?;

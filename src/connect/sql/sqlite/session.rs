@@ -4,9 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
+use rusqlite::types::ValueRef;
 use rusqlite::{OpenFlags, OptionalExtension, ffi, params_from_iter};
 
-use super::values::{self, Affinity};
+use super::values::{self, Affinity, Bound};
 use super::{digits, extended_code, open};
 use crate::connect::sql::session::{
     Conversion, InsertTarget, STAGING_TABLE, Session, TableColumn, with_referenced_rows_hint,
@@ -19,6 +20,9 @@ use crate::disk::commit::sync_folder;
 use crate::disk::scratch::Scratch;
 use crate::value::Type;
 use crate::value::print::Printer;
+
+/// Starting a statement costs as much as inserting a short row, so one inserts about this many values.
+const VALUES_PER_INSERT: usize = 256;
 
 /// An exclusive transaction on a database file, which may not exist yet.
 pub struct SqliteSession {
@@ -185,22 +189,33 @@ impl Session for SqliteSession {
         let count = columns + usize::from(with_row_numbers);
         let described = self.database.prepare(&format!("SELECT * FROM {table}"))?;
         let names = described.column_names().take(count).map(quoted).collect::<Vec<_>>().join(", ");
-        let placeholders = vec!["?"; count].join(", ");
-        let mut insert = self.database.prepare(&format!("INSERT INTO {table} ({names}) VALUES ({placeholders})"))?;
+        let placeholders = format!("({})", vec!["?"; count].join(", "));
+        let prepare = |rows: usize| {
+            let values = vec![placeholders.as_str(); rows].join(", ");
+            self.database.prepare(&format!("INSERT INTO {table} ({names}) VALUES {values}"))
+        };
+        let rows_at_once = VALUES_PER_INSERT.div_ceil(count.max(1));
+        let mut insert_one = prepare(1)?;
+        let mut insert_many = prepare(rows_at_once)?;
         let mut row_number: i64 = 0;
-        let mut cells = Vec::with_capacity(count);
         for batch in batches {
             let batch = batch?;
             let printers: Vec<_> = batch.columns().iter().map(|column| (column, Printer::new(column))).collect();
+            let mut cells = Vec::new();
             for row in 0..batch.num_rows() {
                 row_number += 1;
                 for (column, printer) in &printers {
-                    cells.push(values::value_at(column, printer, row)?);
+                    cells.push(values::value_at(column.as_ref(), printer, row)?);
                 }
                 if with_row_numbers {
-                    cells.push(row_number.into());
+                    cells.push(Bound::Borrowed(ValueRef::Integer(row_number)));
                 }
-                insert.execute(params_from_iter(cells.drain(..)))?;
+                if cells.len() == rows_at_once * count {
+                    insert_many.execute(params_from_iter(cells.drain(..)))?;
+                }
+            }
+            for row in cells.chunks(count) {
+                insert_one.execute(params_from_iter(row))?;
             }
             self.cancel.check()?;
         }

@@ -1,9 +1,9 @@
 //! How values are stored in SQLite, so that its own SQL compares them correctly and no digit is lost.
 
 use arrow::array::{Array, AsArray};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type};
 use rusqlite::functions::FunctionFlags;
-use rusqlite::types::{Value, ValueRef};
+use rusqlite::types::{Assign, ToSql, Value, ValueRef};
 
 use crate::diagnostics::{Error, Result};
 use crate::value::number::Number;
@@ -77,7 +77,7 @@ fn nearest_number(text: &str) -> Option<Value> {
 /// Converts a date with a time, in any ISO format, to the format of [`to_datetime_format`].
 fn normalize_timestamp(value: ValueRef) -> Option<String> {
     let text = value.as_str().ok().filter(|text| text.contains(':'))?;
-    Some(time::parse_timestamp(text)?.format("%Y-%m-%d %H:%M:%S%.f").to_string())
+    Some(to_datetime_format(&time::datetime_text(time::parse_timestamp(text)?)))
 }
 
 /// Returns an integer or a double if one reproduces the digits, and otherwise the text. Returns null for text that is
@@ -123,27 +123,52 @@ pub fn to_datetime_format(iso: &str) -> String {
     iso.trim_end_matches('Z').replacen('T', " ", 1)
 }
 
+/// A value to bind. Text that is stored as it is, is not copied.
+pub enum Bound<'a> {
+    Borrowed(ValueRef<'a>),
+    Printed(String),
+}
+
+impl ToSql for Bound<'_> {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Borrowed(value) => value.to_sql(parameter),
+            Self::Printed(text) => text.to_sql(parameter),
+        }
+    }
+}
+
 /// Returns a cell as an SQLite value. A decimal stays text, since what it becomes depends on its column.
-pub fn value_at(column: &dyn Array, printer: &Printer, row: usize) -> Result<Value> {
+pub fn value_at<'a>(column: &'a dyn Array, printer: &Printer, row: usize) -> Result<Bound<'a>> {
     if printer.is_null(row) {
-        return Ok(Value::Null);
+        return Ok(Bound::Borrowed(ValueRef::Null));
     }
     let text = || printer.to_text(row).unwrap_or_default();
+    let integer = |integer: i64| Bound::Borrowed(ValueRef::Integer(integer));
+    let real = |real: f64| {
+        if real.is_nan() {
+            return Err(Error::data("SQLite would turn NaN into null"));
+        }
+        Ok(Bound::Borrowed(ValueRef::Real(real)))
+    };
     Ok(match column.data_type() {
-        DataType::Boolean => column.as_boolean().value(row).into(),
-        DataType::Binary => column.as_binary::<i32>().value(row).to_vec().into(),
-        DataType::Timestamp(..) => to_datetime_format(&text()).into(),
-        integer if integer.is_integer() => text().parse().map_or(Value::Null, Value::Integer),
-        float if float.is_floating() => match text().parse::<f64>() {
-            Ok(real) if !real.is_nan() => Value::Real(real),
-            _ => return Err(Error::data("SQLite would turn NaN into null")),
-        },
+        DataType::Utf8View => Bound::Borrowed(column.as_string_view().value(row).into()),
+        DataType::Binary => Bound::Borrowed(column.as_binary::<i32>().value(row).into()),
+        DataType::Boolean => integer(column.as_boolean().value(row).into()),
+        DataType::Int8 => integer(column.as_primitive::<Int8Type>().value(row).into()),
+        DataType::Int16 => integer(column.as_primitive::<Int16Type>().value(row).into()),
+        DataType::Int32 => integer(column.as_primitive::<Int32Type>().value(row).into()),
+        DataType::Int64 => integer(column.as_primitive::<Int64Type>().value(row)),
+        DataType::Float64 => real(column.as_primitive::<Float64Type>().value(row))?,
+        // A float keeps the digits that it prints with, so that 0.1 stays 0.1.
+        DataType::Float32 => real(text().parse().unwrap_or(f64::NAN))?,
+        DataType::Timestamp(..) => Bound::Printed(to_datetime_format(&text())),
         nested if nested.is_nested() => {
             let mut json = vec![];
             printer.json(row, NullFields::Keep, &mut json);
-            String::from_utf8_lossy(&json).into_owned().into()
+            Bound::Printed(String::from_utf8_lossy(&json).into_owned())
         }
-        _ => text().into(),
+        _ => Bound::Printed(text()),
     })
 }
 

@@ -21,6 +21,21 @@ impl Contribution {
         self.keys.row_count()
     }
 
+    /// The bytes of its keys, their hashes and its values.
+    pub fn bytes(&self) -> usize {
+        let columns = self.keys.hashed.columns.iter().chain(&self.values);
+        columns.map(arrays::column_bytes).sum::<usize>() + self.row_count() * size_of::<u64>()
+    }
+
+    /// The same rows, which keep no larger buffers alive.
+    pub fn compact(&self) -> Result<Self> {
+        let mut compacted = Self { keys: self.keys.clone(), values: self.values.clone() };
+        for column in compacted.keys.hashed.columns.iter_mut().chain(&mut compacted.values) {
+            *column = arrays::compact(column)?;
+        }
+        Ok(compacted)
+    }
+
     pub fn take(&self, rows: &UInt32Array) -> Result<Self> {
         let values = self.values.iter().map(|column| arrays::take(column, rows)).collect::<Result<_>>()?;
         Ok(Self { keys: self.keys.take(rows)?, values })
@@ -72,6 +87,11 @@ impl Groups {
         self.table.bytes() + self.accumulators.iter().map(|accumulator| accumulator.bytes()).sum::<usize>()
     }
 
+    /// Makes room for so many more groups.
+    pub fn reserve(&mut self, groups: usize) {
+        self.table.reserve(groups);
+    }
+
     pub fn add(&mut self, rows: &Contribution) -> Result<()> {
         let groups = rows.keys.for_each_row(self.table.insert(&rows.keys.hashed));
         for (accumulator, values) in self.accumulators.iter_mut().zip(&rows.values) {
@@ -86,7 +106,7 @@ impl Groups {
     /// A row for each group, with its flattened keys and then its states.
     pub fn into_states(self) -> Result<RecordBatch> {
         let count = self.count();
-        let mut columns = self.table.into_columns()?;
+        let mut columns = self.table.into_columns();
         for accumulator in self.accumulators {
             columns.push(accumulator.into_states()?);
         }

@@ -3,9 +3,14 @@
 //! Each thread first aggregates into a small table of its own, which is all that a job with few groups needs. A table that
 //! fills up is merged into shared partitions, by hash. Past the budget a partition writes its states to disk and starts
 //! again. At the end each such partition is aggregated anew, partitioned by other bits of the hash.
+//!
+//! Rows wait in their partition for as long as aggregating would not halve them. Where nearly every row is a group, a
+//! partition's table is then built at the end, at its final size and in the cache. The first partition never waits, and so
+//! is a sample that tells how many groups the others have.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::datatypes::SchemaRef;
@@ -21,7 +26,7 @@ use crate::formats::io::chunk::Batches;
 /// Each level of partitioning takes this many bits from the lower half of a hash.
 const BITS_PER_LEVEL: u32 = 6;
 const LEVELS: u32 = u32::BITS / BITS_PER_LEVEL;
-const MIN_PARTITIONS: usize = 16;
+const MIN_PARTITIONS: usize = 32;
 const MAX_LOCAL_BYTES: usize = 4 << 20;
 /// After a local table has not halved its rows, so many times as many rows go straight to the partitions.
 const BYPASS_FACTOR: usize = 16;
@@ -31,10 +36,11 @@ pub struct PartitionedGroups {
     pool: MemoryPool,
     threads: usize,
     level: u32,
-    /// The local tables that no thread is using.
-    locals: Mutex<Vec<Local>>,
+    /// The local tables that no thread is using, each with the thread that used it last.
+    locals: Mutex<Vec<(ThreadId, Local)>>,
     partitions: Vec<Mutex<Partition>>,
     is_partitioned: AtomicBool,
+    groups_per_partition: AtomicUsize,
     /// Threads start at different partitions, so that they seldom wait for the same lock.
     next_start: AtomicUsize,
     reservation: Arc<Reservation>,
@@ -50,8 +56,20 @@ struct Local {
 #[derive(Default)]
 struct Partition {
     groups: Option<Groups>,
+    waiting: Vec<Contribution>,
+    waiting_rows: usize,
     reserved_bytes: usize,
     spilled: Vec<SpilledBatch>,
+}
+
+impl Partition {
+    /// Aggregates the rows that wait, and takes all the groups.
+    fn take_groups(&mut self, layout: &Layout, expected_groups: usize) -> Result<Groups> {
+        let mut groups = self.groups.take().unwrap_or_else(|| layout.groups());
+        groups.reserve(expected_groups.saturating_sub(groups.count()).min(std::mem::take(&mut self.waiting_rows)));
+        self.waiting.drain(..).try_for_each(|rows| groups.add(&rows))?;
+        Ok(groups)
+    }
 }
 
 impl PartitionedGroups {
@@ -64,6 +82,7 @@ impl PartitionedGroups {
             locals: Mutex::default(),
             partitions: (0..count).map(|_| Mutex::default()).collect(),
             is_partitioned: AtomicBool::new(false),
+            groups_per_partition: AtomicUsize::new(0),
             next_start: AtomicUsize::new(0),
             reservation: Arc::new(pool.reservation()),
             disk: Mutex::new(SpillBuffer::new(0)),
@@ -77,11 +96,10 @@ impl PartitionedGroups {
     }
 
     pub fn add(&self, rows: &Contribution) -> Result<()> {
-        let idle = lock(&self.locals).pop();
-        let mut local = idle.unwrap_or_else(|| self.new_local(0));
+        let mut local = self.take_idle().unwrap_or_else(|| self.new_local(0));
         if local.rows_to_bypass > 0 {
             local.rows_to_bypass = local.rows_to_bypass.saturating_sub(rows.row_count());
-            self.add_to_partitions(rows)?;
+            self.add_to_partitions(&rows.compact()?)?;
         } else {
             local.groups.add(rows)?;
             local.rows_added += rows.row_count();
@@ -91,13 +109,13 @@ impl PartitionedGroups {
             let next = self.new_local(if is_worthwhile { 0 } else { local.rows_added * BYPASS_FACTOR });
             self.merge(std::mem::replace(&mut local, next).groups)?;
         }
-        lock(&self.locals).push(local);
+        lock(&self.locals).push((thread::current().id(), local));
         Ok(())
     }
 
     /// The states of all groups, in no order, as chunks whose work is done when they are read.
     pub fn finish(&self) -> Result<Vec<Batches>> {
-        let mut locals = std::mem::take(&mut *lock(&self.locals)).into_iter().map(|local| local.groups);
+        let mut locals = std::mem::take(&mut *lock(&self.locals)).into_iter().map(|(_, local)| local.groups);
         if !self.is_partitioned.load(Ordering::Relaxed) {
             let mut all = locals.next().unwrap_or_else(|| self.layout.groups());
             for local in locals {
@@ -116,6 +134,14 @@ impl PartitionedGroups {
         Ok(partitions.into_iter().map(|partition| self.read_from_disk(partition.spilled)).collect())
     }
 
+    /// This thread's last table if it is free, since that one is in this core's cache.
+    fn take_idle(&self) -> Option<Local> {
+        let mut idle = lock(&self.locals);
+        let own = idle.iter().position(|(user, _)| *user == thread::current().id());
+        let index = own.or(idle.len().checked_sub(1))?;
+        Some(idle.swap_remove(index).1)
+    }
+
     fn new_local(&self, rows_to_bypass: usize) -> Local {
         Local { groups: self.layout.groups(), rows_added: 0, rows_to_bypass }
     }
@@ -127,37 +153,59 @@ impl PartitionedGroups {
     fn add_to_partitions(&self, rows: &Contribution) -> Result<()> {
         self.is_partitioned.store(true, Ordering::Relaxed);
         let count = self.partitions.len();
+        let row_bytes = rows.bytes().div_ceil(rows.row_count().max(1));
         let expected = rows.row_count() / count * 5 / 4;
         let mut rows_by_partition: Vec<Vec<u32>> = (0..count).map(|_| Vec::with_capacity(expected)).collect();
         for row in 0..rows.row_count() {
             let hash = rows.keys.hashed.hashes[rows.keys.run_of(row)];
             rows_by_partition[(hash >> (self.level * BITS_PER_LEVEL)) as usize & (count - 1)].push(row as u32);
         }
-        let mut waiting: Vec<_> = self.partitions.iter().zip(rows_by_partition).collect();
+        let mut waiting: Vec<_> = rows_by_partition.into_iter().enumerate().collect();
         waiting.rotate_left(self.next_start.fetch_add(count / 2 + 1, Ordering::Relaxed) % count);
         waiting.retain(|(_, rows)| !rows.is_empty());
         while let Some((last, _)) = waiting.last() {
             // A thread waits only if every partition that it still needs is busy.
-            let free = waiting.iter().enumerate().find_map(|(index, (it, _))| Some((index, it.try_lock().ok()?)));
-            let (index, mut partition) = free.unwrap_or_else(|| (waiting.len() - 1, lock(last)));
-            let (_, indices) = waiting.remove(index);
-            self.add_to_partition(&mut partition, &rows.take(&UInt32Array::from(indices))?)?;
+            let try_lock =
+                |(position, (index, _)): (_, &(usize, _))| Some((position, self.partitions[*index].try_lock().ok()?));
+            let free = waiting.iter().enumerate().find_map(try_lock);
+            let (position, mut partition) = free.unwrap_or_else(|| (waiting.len() - 1, lock(&self.partitions[*last])));
+            let (index, indices) = waiting.remove(position);
+            self.add_to_partition(&mut partition, index == 0, rows.take(&UInt32Array::from(indices))?, row_bytes)?;
         }
         Ok(())
     }
 
-    fn add_to_partition(&self, partition: &mut Partition, rows: &Contribution) -> Result<()> {
-        let groups = partition.groups.get_or_insert_with(|| self.layout.groups());
-        groups.add(rows)?;
-        let bytes = groups.bytes();
-        self.reservation.shrink(std::mem::replace(&mut partition.reserved_bytes, bytes));
-        self.reservation.grow(bytes);
+    /// About how many groups a partition has, with some to spare.
+    fn expected_groups(&self) -> usize {
+        self.groups_per_partition.load(Ordering::Relaxed) / 8 * 9
+    }
+
+    fn add_to_partition(
+        &self,
+        partition: &mut Partition,
+        is_sample: bool,
+        rows: Contribution,
+        row_bytes: usize,
+    ) -> Result<()> {
+        partition.waiting_rows += rows.row_count();
+        self.reserve(partition, partition.reserved_bytes + rows.row_count() * row_bytes);
+        partition.waiting.push(rows);
+        if !is_sample && partition.waiting_rows <= 2 * self.expected_groups() && !self.reservation.is_over_budget() {
+            return Ok(());
+        }
+        let groups = partition.take_groups(&self.layout, self.expected_groups())?;
+        let (count, bytes) = (groups.count(), groups.bytes());
+        partition.groups = Some(groups);
+        self.reserve(partition, bytes);
+        if is_sample {
+            self.groups_per_partition.store(count, Ordering::Relaxed);
+        }
         // Small partitions stay, since spilling them would free little.
         if !self.reservation.is_over_budget() || bytes * self.partitions.len() * 2 < self.reservation.bytes() {
             return Ok(());
         }
         // At the first level, a partition with one group may yet get others.
-        let can_split = self.level == 0 || (groups.count() > 1 && self.level + 1 < LEVELS);
+        let can_split = self.level == 0 || (count > 1 && self.level + 1 < LEVELS);
         if can_split {
             self.spill(partition)
         } else if bytes > self.pool.limit() {
@@ -167,21 +215,29 @@ impl PartitionedGroups {
         }
     }
 
+    fn reserve(&self, partition: &mut Partition, bytes: usize) {
+        self.reservation.shrink(std::mem::replace(&mut partition.reserved_bytes, bytes));
+        self.reservation.grow(bytes);
+    }
+
     fn spill(&self, partition: &mut Partition) -> Result<()> {
-        let Some(groups) = partition.groups.take() else { return Ok(()) };
-        for states in slices(groups.into_states()?) {
-            partition.spilled.push(lock(&self.disk).store(states?)?);
+        let groups = partition.take_groups(&self.layout, self.expected_groups())?;
+        if groups.count() > 0 {
+            for states in slices(groups.into_states()?) {
+                partition.spilled.push(lock(&self.disk).store(states?)?);
+            }
         }
-        self.reservation.shrink(std::mem::take(&mut partition.reserved_bytes));
+        self.reserve(partition, 0);
         Ok(())
     }
 
-    fn read_from_memory(&self, partition: Partition) -> Batches {
+    fn read_from_memory(&self, mut partition: Partition) -> Batches {
         let reservation = self.reservation.clone();
-        let groups = partition.groups.unwrap_or_else(|| self.layout.groups());
+        let layout = self.layout.clone();
+        let expected_groups = self.expected_groups();
         lazily(move || {
             reservation.shrink(partition.reserved_bytes);
-            Ok(slices(groups.into_states()?))
+            Ok(slices(partition.take_groups(&layout, expected_groups)?.into_states()?))
         })
     }
 

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, UInt32Array, new_empty_array, new_null_array};
 use arrow::buffer::OffsetBuffer;
-use arrow::compute::{filter, interleave, is_not_null};
+use arrow::compute::{filter, is_not_null};
 use arrow::datatypes::{DataType, Int64Type};
 
 use super::accumulators::{Accumulator, for_valid_rows};
 use crate::diagnostics::Result;
 use crate::value::arrays;
+use crate::value::gather::{Location, gather};
 
 /// The indices of the two fields of an entry.
 const ORDINAL: usize = 0;
@@ -45,8 +46,8 @@ impl Entries {
         Ok(())
     }
 
-    fn as_refs(&self) -> Vec<&dyn Array> {
-        self.arrays.iter().map(AsRef::as_ref).collect()
+    fn gather(&self, locations: &[Location]) -> Result<ArrayRef> {
+        gather(&self.arrays.iter().map(AsRef::as_ref).collect::<Vec<_>>(), locations)
     }
 }
 
@@ -54,7 +55,7 @@ impl Entries {
 pub struct First {
     ordinals: Vec<i64>,
     /// For each group, the array and the row of its entry. The first array is one null, for the groups without any.
-    locations: Vec<(u32, u32)>,
+    locations: Vec<Location>,
     entries: Entries,
 }
 
@@ -63,14 +64,9 @@ impl First {
         Self { ordinals: Vec::new(), locations: Vec::new(), entries: Entries::starting_with(new_null_array(entry, 1)) }
     }
 
-    fn gather(&self) -> Result<ArrayRef> {
-        let locations: Vec<_> = self.locations.iter().map(|(array, row)| (*array as usize, *row as usize)).collect();
-        Ok(interleave(&self.entries.as_refs(), &locations)?)
-    }
-
     /// Drops the entries that others have replaced.
     fn compact(&mut self) -> Result<()> {
-        let current = self.gather()?;
+        let current = self.entries.gather(&self.locations)?;
         self.entries = Entries::starting_with(self.entries.arrays[0].clone());
         self.entries.push(&current)?;
         self.locations = (0..current.len() as u32).map(|group| (1, group)).collect();
@@ -115,7 +111,7 @@ impl Accumulator for First {
     }
 
     fn into_states(self: Box<Self>) -> Result<ArrayRef> {
-        self.gather()
+        self.entries.gather(&self.locations)
     }
 }
 
@@ -168,14 +164,15 @@ impl Accumulator for Collect {
         let mut groups = self.groups.iter();
         for (array, entries) in self.entries.arrays.iter().enumerate() {
             for (row, group) in (0..entries.len()).zip(&mut groups) {
-                order[next[*group as usize] as usize] = (array, row);
+                order[next[*group as usize] as usize] = (array as u32, row as u32);
                 next[*group as usize] += 1;
             }
         }
         let ordinals: Vec<&[i64]> = self.entries.arrays.iter().map(ordinals).collect();
         for range in offsets.windows(2) {
-            order[range[0] as usize..range[1] as usize].sort_by_key(|(array, row)| ordinals[*array][*row]);
+            order[range[0] as usize..range[1] as usize]
+                .sort_by_key(|(array, row)| ordinals[*array as usize][*row as usize]);
         }
-        arrays::lists(offsets, interleave(&self.entries.as_refs(), &order)?, None)
+        arrays::lists(offsets, self.entries.gather(&order)?, None)
     }
 }

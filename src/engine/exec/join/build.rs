@@ -5,15 +5,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::concat;
 
 use super::HashJoin;
 use crate::diagnostics::Result;
 use crate::engine::exec::memory::Reservation;
 use crate::engine::exec::stream::BATCH_ROWS;
+use crate::engine::exec::table::Table;
 use crate::formats::io::chunk::Batches;
 use crate::plan::MatchMode;
-use crate::value::arrays::{self, NamedArray};
+use crate::value::arrays;
 use crate::value::key_table::{KeyIndex, KeyIndexBuilder, KeyRuns, MISSING};
 
 /// Stands for the right row of a left row without a match.
@@ -34,7 +34,7 @@ pub(super) struct BuildSide {
     /// False if more right rows follow in another build side, so that a left row may yet find a match.
     pub is_last: bool,
     /// The right columns, without the keys.
-    columns: Vec<NamedArray>,
+    rows: Table,
     /// For each right row, whether some left row has matched it.
     matched: Vec<AtomicBool>,
     _reservation: Reservation,
@@ -78,24 +78,15 @@ impl Builder {
     }
 
     pub fn finish(self, is_last: bool) -> Result<Arc<BuildSide>> {
-        let fields = self.join.right_schema.fields();
-        let mut parts: Vec<Vec<ArrayRef>> = vec![Vec::new(); fields.len() - self.join.plan.keys.len()];
-        for batch in self.batches {
-            for (parts, column) in parts.iter_mut().zip(batch.columns()) {
-                parts.push(column.clone());
-            }
-        }
-        // Each column's parts are freed before the next is copied.
-        let mut columns = Vec::new();
-        for (field, parts) in fields.iter().zip(parts) {
-            let parts: Vec<&dyn Array> = parts.iter().map(AsRef::as_ref).collect();
-            columns.push((field.name().clone(), concat(&parts)?));
-        }
+        let kept: Vec<usize> = (0..self.join.right_schema.fields().len() - self.join.plan.keys.len()).collect();
+        let schema = Arc::new(self.join.right_schema.project(&kept)?);
+        let batches = self.batches.into_iter().map(|batch| batch.project(&kept)).collect::<Result<Vec<_>, _>>()?;
+        let rows = Table::for_lookups(schema, batches, &self.join.workers)?;
         Ok(Arc::new(BuildSide {
             join: self.join,
             index: self.index.finish(),
             is_last,
-            columns,
+            rows,
             matched: (0..self.row_count).map(|_| AtomicBool::new(false)).collect(),
             _reservation: self.reservation,
         }))
@@ -157,11 +148,7 @@ impl BuildSide {
                 columns.push((name, if is_each_left_row_once { column } else { arrays::take(&column, left_rows)? }));
             }
         }
-        for (name, column) in &self.columns {
-            if is_wanted(name) {
-                columns.push((name.clone(), arrays::take(column, right_rows)?));
-            }
-        }
+        columns.extend(self.rows.take(right_rows, is_wanted)?);
         arrays::batch(columns, left_rows.len())
     }
 

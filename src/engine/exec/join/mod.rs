@@ -10,7 +10,7 @@ mod probe;
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{Schema, SchemaRef};
 use build::{BuildSide, Builder};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -21,6 +21,7 @@ use super::memory::MemoryPool;
 use super::operators::select;
 use super::spill::compact;
 use super::stream::BatchStream;
+use super::workers::Workers;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
 use crate::expr::eval::{CompiledExpr, EvalContext, ExprCompiler};
@@ -39,6 +40,7 @@ struct HashJoin {
     right_schema: SchemaRef,
     stats: StatsCollector,
     pool: MemoryPool,
+    workers: Workers,
 }
 
 /// A further test that rows with equal keys must pass.
@@ -50,8 +52,12 @@ struct Condition {
 }
 
 impl HashJoin {
+    fn key_columns<'a>(&self, batch: &'a RecordBatch) -> &'a [ArrayRef] {
+        &batch.columns()[batch.num_columns() - self.plan.keys.len()..]
+    }
+
     fn keys(&self, batch: &RecordBatch) -> Result<KeyRuns> {
-        KeyRuns::new(&batch.columns()[batch.num_columns() - self.plan.keys.len()..], batch.num_rows())
+        KeyRuns::new(self.key_columns(batch), batch.num_rows())
     }
 
     /// Finds the schema of the output by joining two empty batches.
@@ -84,6 +90,7 @@ pub fn join(
         right_schema: right.schema.clone(),
         stats: eval_context.stats,
         pool,
+        workers: Workers::of(&left),
     });
     let schema = join.output_schema()?;
     Ok(left.deferred(Some(schema.clone()), async move |left| {

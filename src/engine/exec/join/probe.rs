@@ -46,12 +46,11 @@ pub(super) fn probe_all(build_side: Arc<BuildSide>, left: RecordBatch) -> Batche
 /// The usual case, in which no left row has several matches. It needs no branch for each row.
 fn probe_once(build_side: &BuildSide, left: &RecordBatch) -> Result<RecordBatch> {
     let join = &build_side.join;
-    let runs = join.keys(left)?;
-    let matches = build_side.index.first_rows(&runs.hashed);
+    let matches = build_side.index.first_rows(join.key_columns(left), left.num_rows())?;
     if join.plan.match_mode == MatchMode::All {
         build_side.mark_matched(&matches);
     }
-    let mut pairs = Pairs { left: (0..left.num_rows() as u32).collect(), right: runs.for_each_row(matches) };
+    let mut pairs = Pairs { left: (0..left.num_rows() as u32).collect(), right: matches };
     let rows_unmatched = pairs.right.iter().filter(|right| **right == NO_ROW).count();
     count_left_rows(join, rows_unmatched, 0);
     if rows_unmatched > 0 && !join.plan.join_type.keeps_unmatched_left() {
@@ -77,9 +76,8 @@ fn count_left_rows(join: &HashJoin, unmatched: usize, with_several_matches: usiz
 
 /// Joins one batch of left rows. There is always at least one output batch.
 pub(super) fn probe(build_side: Arc<BuildSide>, left: RecordBatch, counts: MatchCounts) -> Batches {
-    match build_side.join.keys(&left) {
-        Ok(runs) => {
-            let numbers = runs.for_each_row(build_side.index.find(&runs.hashed));
+    match build_side.index.find(build_side.join.key_columns(&left), left.num_rows()) {
+        Ok(numbers) => {
             Box::new(Probe { build_side, left, numbers, counts, row: 0, candidates_seen: 0, is_done: false })
         }
         Err(error) => Box::new(std::iter::once(Err(error))),
@@ -114,13 +112,13 @@ impl Probe {
         let mut pairs = Pairs { left: Vec::with_capacity(BATCH_ROWS), right: Vec::with_capacity(BATCH_ROWS) };
         while let Some(number) = self.numbers.get(self.row) {
             let rows = if self.counts.get(self.row) < max_matches { self.build_side.index.rows(*number) } else { &[] };
-            for right in rows.iter().take(max_candidates).skip(self.candidates_seen) {
-                if pairs.left.len() == MAX_CANDIDATES {
-                    return pairs;
-                }
-                pairs.left.push(self.row as u32);
-                pairs.right.push(*right);
-                self.candidates_seen += 1;
+            let unseen = &rows[self.candidates_seen.min(rows.len())..rows.len().min(max_candidates)];
+            let taken = &unseen[..unseen.len().min(MAX_CANDIDATES - pairs.left.len())];
+            pairs.left.extend(std::iter::repeat_n(self.row as u32, taken.len()));
+            pairs.right.extend(taken.iter().copied());
+            if taken.len() < unseen.len() {
+                self.candidates_seen += taken.len();
+                return pairs;
             }
             self.row += 1;
             self.candidates_seen = 0;

@@ -18,6 +18,7 @@ use crate::value::key_table::{HashedKeys, KeyTable};
 pub const DIGIT_BYTES: usize = 7;
 /// Ranking pays if there are at least this many rows for each value.
 const MIN_ROWS_PER_VALUE: usize = 8;
+const PREFETCHED_ENTRIES: usize = 64;
 
 /// Replaces each text by its rank among the distinct texts, unless there are too many of those.
 pub fn ranks(arrays: &[ArrayRef], workers: &Workers) -> Result<Option<Vec<ArrayRef>>> {
@@ -71,7 +72,7 @@ fn dictionary_encode(arrays: &[ArrayRef], workers: &Workers) -> Result<Option<Di
             return Ok(None);
         }
     }
-    Ok(Some(Dictionary { values: table.into_columns()?.remove(0), numbers }))
+    Ok(Some(Dictionary { values: table.into_columns().remove(0), numbers }))
 }
 
 /// A key that is sorted by its bytes.
@@ -95,6 +96,12 @@ impl<'a> TextKey<'a> {
         array.is_valid(index).then(|| &array.value(index)[offset..])
     }
 
+    /// Reads a byte of each text in a short loop, in which the processor waits for many cache misses at once.
+    fn prefetch(&self, entries: &[Entry], offset: usize) {
+        let bytes = entries.iter().filter_map(|entry| self.bytes_from(entry.row, offset)?.first());
+        std::hint::black_box(bytes.fold(0, |all, byte| all ^ byte));
+    }
+
     /// How many bytes from `offset` on the entries' texts all share with that of the row `model`. The bytes are compared in
     /// stretches that double, so that few are read in vain.
     pub fn common_prefix(&self, model: u32, entries: &[Entry], offset: usize) -> usize {
@@ -103,9 +110,12 @@ impl<'a> TextKey<'a> {
         loop {
             let end = model.len().min(common * 2 + 64);
             let mut stretch = &model[common..end];
-            for entry in entries {
+            for (index, entry) in entries.iter().enumerate() {
                 if stretch.is_empty() {
                     break;
+                }
+                if index % PREFETCHED_ENTRIES == 0 {
+                    self.prefetch(&entries[index..entries.len().min(index + PREFETCHED_ENTRIES)], offset + common);
                 }
                 let text = self.bytes_from(entry.row, offset + common).unwrap_or_default();
                 if !text.starts_with(stretch) {

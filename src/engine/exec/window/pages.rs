@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, RecordBatch, new_null_array};
-use arrow::compute::{concat, interleave};
+use arrow::compute::concat;
 use arrow::datatypes::DataType;
 
 use crate::diagnostics::Result;
 use crate::engine::exec::spill::SpilledBatch;
+use crate::value::gather::gather;
 
 /// So many pages from disk stay in memory, since several cursors read each at about the same time.
 const CACHED_PAGES: usize = 4;
@@ -169,11 +170,12 @@ impl Selector {
                 (source_rows, page) = pages.page_at(row)?;
                 sources.push(page.column(self.column).clone());
             }
-            locations.push((sources.len() - 1, row - source_rows.start));
+            locations.push((sources.len() as u32 - 1, (row - source_rows.start) as u32));
         }
         if let Some((source, index)) = locations.iter().rfind(|(source, _)| *source > 0) {
-            self.last = Some((source_rows.start + index, sources[*source].slice(*index, 1)));
+            let index = *index as usize;
+            self.last = Some((source_rows.start + index, sources[*source as usize].slice(index, 1)));
         }
-        Ok(interleave(&sources.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &locations)?)
+        gather(&sources.iter().map(AsRef::as_ref).collect::<Vec<_>>(), &locations)
     }
 }

@@ -142,6 +142,7 @@ impl<T> BodyClassifier<T> {
             && (is_wide || index == 0)
             && (index == 0 || agreement.conflicts > 0 || !is_as_full_as_rows)
         {
+            self.counts.rules += 1;
             return Ok(LineAction::Skip);
         }
         if is_full && self.is_side_note(line) {

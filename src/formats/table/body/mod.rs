@@ -7,6 +7,7 @@
 mod irregular;
 
 use std::collections::{HashSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Table;
@@ -65,6 +66,24 @@ pub struct BodyClassifier<T> {
     counts: LineCounts,
 }
 
+/// What is left to ask of lines whose shape is known, so that a loop over many need not ask the rest again.
+pub struct RegularRows<'a> {
+    min_filled: usize,
+    top_cell_filter: &'a [u64; 256],
+    starts_with_digits: bool,
+}
+
+impl RegularRows<'_> {
+    /// Whether a line with so many values, and this first one, is regular.
+    #[inline(always)]
+    pub fn includes(&self, filled: usize, first_value: &[u8]) -> bool {
+        let [first_byte, ..] = first_value else { return false };
+        filled >= self.min_filled
+            && self.top_cell_filter[usize::from(*first_byte)] >> (first_value.len() % 64) & 1 == 0
+            && (first_byte.is_ascii_digit() || !self.starts_with_digits && !has_irregular_start(first_value))
+    }
+}
+
 struct PendingLine<T> {
     handle: T,
     /// The line's index in the body, counting every line.
@@ -86,6 +105,7 @@ struct LineCounts {
     empty: u64,
     repeated: u64,
     comments: u64,
+    rules: u64,
     padded: u64,
 }
 
@@ -129,15 +149,24 @@ impl<T> BodyClassifier<T> {
     /// Whether a line is like the table's rows in every way that its summary shows.
     #[inline(always)]
     pub fn is_regular(&self, summary: &LineSummary) -> bool {
-        let Some((column, text @ [first_byte, ..])) = summary.first else { return false };
+        let Some((column, text)) = summary.first else { return false };
+        self.regular_rows(summary.width, column..summary.end_column).includes(summary.filled, text)
+    }
+
+    /// The test for regular rows of one width, whose values stand within `columns` and start at the first of them.
+    #[inline(always)]
+    pub fn regular_rows(&self, width: Option<usize>, columns: Range<usize>) -> RegularRows<'_> {
         let table = &self.table;
-        !self.is_detached
-            && column == self.first_column
-            && !table.ragged_rows.is_short(summary.width)
-            && summary.end_column <= table.header.names.len()
-            && summary.filled >= table.profile.median_value_count.min(table.profile.median_value_count / 2 + 2)
-            && self.top_cell_filter[usize::from(*first_byte)] >> (text.len() % 64) & 1 == 0
-            && (first_byte.is_ascii_digit() || !self.starts_with_digits && !has_irregular_start(text))
+        let usual = table.profile.median_value_count;
+        let has_shape = !self.is_detached
+            && columns.start == self.first_column
+            && !table.ragged_rows.is_short(width)
+            && columns.end <= table.header.names.len();
+        RegularRows {
+            min_filled: if has_shape { usual.min(usual / 2 + 2) } else { usize::MAX },
+            top_cell_filter: &self.top_cell_filter,
+            starts_with_digits: self.starts_with_digits,
+        }
     }
 
     /// Whether a regular row would be kept at once, since no earlier line is waiting.
@@ -178,9 +207,9 @@ impl<T> BodyClassifier<T> {
         line.value_count() > 1 && (profile.agreement(line).matches > 0 || profile.typed_columns().next().is_none())
     }
 
-    /// Counts a line that the reader already knows to be a row.
-    pub fn count_known_row(&mut self) {
-        self.count += 1;
+    /// Counts lines that the reader already knows to be rows.
+    pub fn count_known_rows(&mut self, count: usize) {
+        self.count += count;
     }
 
     pub fn has_pending_lines(&self) -> bool {
@@ -245,11 +274,12 @@ impl<T> BodyClassifier<T> {
                 self.input.note(kind, message(messages::counted(count, noun)));
             }
         };
-        let LineCounts { empty, repeated, comments, padded } = self.counts;
+        let LineCounts { empty, repeated, comments, rules, padded } = self.counts;
         note(NoteKind::SkippedRows, repeated, "line", |lines| {
             format!("skipped {lines} repeating the header or a title")
         });
         note(NoteKind::SkippedRows, comments, "comment line", |lines| format!("skipped {lines}"));
+        note(NoteKind::SkippedRows, rules, "line", |lines| format!("skipped {lines} drawn across the table"));
         note(NoteKind::PaddedRows, padded, "row", |rows| {
             format!("the last values of {rows} are missing and were read as null")
         });
@@ -266,7 +296,7 @@ impl<T> BodyClassifier<T> {
 fn has_irregular_start(text: &[u8]) -> bool {
     const MAX_LABEL_BYTES: usize = 24;
     let start = &text[..text.len().min(MAX_LABEL_BYTES)];
-    matches!(text, [b'#' | b'*' | b'%' | b'=' | b'_' | b'/', ..] | [b'-', b'-', ..] | [.., b':'])
+    matches!(text, [b'#' | b'*' | b'%' | b'=' | b'_' | b'/', ..] | [b'-' | b':', b'-', ..] | [.., b':'])
         || memchr::memchr(b':', start).is_some_and(|colon| text.get(colon + 1) == Some(&b' '))
         || vocabulary::may_be_total_label(text)
 }

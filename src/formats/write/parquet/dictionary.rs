@@ -6,8 +6,9 @@ use arrow::array::{ArrayRef, BinaryViewArray, MAX_INLINE_VIEW_LEN};
 use foldhash::{HashMap, HashMapExt};
 
 use crate::diagnostics::Result;
-use crate::value::arrays;
+use crate::value::bytes::are_equal;
 use crate::value::flat::Flat;
+use crate::value::{arrays, simd};
 
 const BLOCK_VALUES: usize = 4096;
 /// If nearly all of this many values are distinct, the others are not looked at.
@@ -37,33 +38,30 @@ pub fn build(values: &ArrayRef) -> Result<Option<Dictionary>> {
 
 /// `entry_of` gets a row and the next free entry. It returns the entry of the row's value, or takes the free one for it.
 fn number(count: usize, mut entry_of: impl FnMut(usize, u32) -> u32) -> Numbering {
-    let mut first_rows = Vec::new();
+    // Each row is written to the next free place, which only a new value keeps. This needs no branch.
+    let mut first_rows = vec![0; count.min(count / 2 + BLOCK_VALUES) + 1];
+    let mut free = 0;
     let mut indices = vec![0; count];
     for (start, block) in (0..).step_by(BLOCK_VALUES).zip(indices.chunks_mut(BLOCK_VALUES)) {
         for (row, index) in (start..).zip(block) {
-            let free = first_rows.len() as u32;
-            *index = entry_of(row, free);
-            if *index == free {
-                first_rows.push(row as u32);
-            }
+            *index = entry_of(row, free as u32);
+            first_rows[free] = row as u32;
+            free += usize::from(*index == free as u32);
         }
-        let is_hopeless = start + BLOCK_VALUES == SAMPLE_VALUES && first_rows.len() > SAMPLE_VALUES / 8 * 7;
-        if is_hopeless || first_rows.len() > count / 2 {
+        let is_hopeless = start + BLOCK_VALUES == SAMPLE_VALUES && free > SAMPLE_VALUES / 8 * 7;
+        if is_hopeless || free > count / 2 {
             return None;
         }
     }
+    first_rows.truncate(free);
     (count > 0).then_some((first_rows, indices))
 }
 
 /// Integers in a narrow range need no hash: their distance from the least is an index into a table.
 fn number_longs(longs: &[i64]) -> Numbering {
-    let mut least = *longs.first()?;
-    let mut greatest = least;
-    for block in longs.chunks(BLOCK_VALUES) {
-        (least, greatest) = block.iter().fold((least, greatest), |(min, max), long| (min.min(*long), max.max(*long)));
-        if greatest.abs_diff(least) >= 2 * longs.len() as u64 {
-            return number_by_hash(longs);
-        }
+    let [least, greatest] = simd::bounds(longs)?;
+    if greatest.abs_diff(least) >= 2 * longs.len() as u64 {
+        return number_by_hash(longs);
     }
     let mut entries = vec![UNSEEN; (greatest - least) as usize + 1];
     number(longs.len(), |row, free| {
@@ -91,14 +89,17 @@ fn number_texts(texts: &BinaryViewArray) -> Numbering {
     let mut short = table(views.len());
     let mut long = table(views.len());
     // A parent's text is repeated for each of its children, so the last one is tried first.
-    let mut last = None;
+    let mut last_text: &[u8] = &[];
+    let mut last_entry = 0;
     number(views.len(), |row, free| {
         if views[row] as u32 <= MAX_INLINE_VIEW_LEN {
             return *short.entry(views[row]).or_insert(free);
         }
-        match last {
-            Some((view, entry)) if view == views[row] => entry,
-            _ => last.insert((views[row], *long.entry(texts.value(row)).or_insert(free))).1,
+        let text = texts.value(row);
+        if text.len() != last_text.len() || !are_equal(text, last_text) {
+            last_text = text;
+            last_entry = *long.entry(text).or_insert(free);
         }
+        last_entry
     })
 }

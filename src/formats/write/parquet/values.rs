@@ -13,6 +13,7 @@ use parquet::schema::types::ColumnDescriptor;
 use super::hybrid;
 use crate::diagnostics::Result;
 use crate::value::flat::{self, Flat, ordered_bits};
+use crate::value::simd;
 
 /// A longer text is shortened in the statistics.
 const MAX_BOUND_BYTES: usize = 64;
@@ -81,7 +82,7 @@ pub fn statistics(values: &ArrayRef, nulls: usize, column: &ColumnDescriptor) ->
         ValueStatistics::new(min, max, None, Some(nulls as u64), false).with_backwards_compatible_min_max(is_signed)
     }
     let longs = values.as_primitive_opt::<Int64Type>();
-    let bounds = longs.and_then(|longs| Some([min(longs)?, max(longs)?]));
+    let bounds = longs.and_then(|longs| simd::bounds(longs.values()));
     let without_nans = |is_nan: fn(i64) -> bool| match longs {
         Some(longs) if bounds.into_iter().flatten().any(is_nan) => {
             (None, Some(longs.values().iter().filter(|long| is_nan(**long)).count() as u64))

@@ -1,5 +1,5 @@
-//! Gives the Parquet library a file's bytes by positioned reads: one system call for each, and no cursor that threads
-//! would have to share.
+//! Gives a file's bytes by positioned reads: one system call for each, and no cursor that threads would have to share.
+//! The Parquet library reads through it.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -24,7 +24,7 @@ impl PositionedFile {
         Ok(Self { length: file.metadata()?.len(), file: Arc::new(file), position: 0 })
     }
 
-    fn at(&self, position: u64) -> Self {
+    pub fn at(&self, position: u64) -> Self {
         Self { position, ..self.clone() }
     }
 }
