@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::Instant;
 
 use super::background::{AsyncMemo, Task};
 use crate::compile::{CompiledFlow, Job};
@@ -16,9 +16,6 @@ use crate::nodes::common::paths;
 use crate::nodes::connection::NetworkPolicy;
 use crate::nodes::kinds::source::SourceConfig;
 use crate::value::Fields;
-
-/// A frame waits this long for the rows of the edit that it has made. It is less than a frame takes at 60 Hz.
-const MAX_WAIT_FOR_PAGES: Duration = Duration::from_millis(12);
 
 #[derive(Clone)]
 pub struct JobAnalysis {
@@ -175,10 +172,9 @@ impl Analyzer {
         });
     }
 
-    /// Gives a new analysis a moment to compute its pages. Returns whether it has anything to show by then.
-    pub fn wait_for_pages(&mut self) -> bool {
-        self.analysis.wait(MAX_WAIT_FOR_PAGES, |analysis| analysis.has_final_pages());
-        self.analysis.fresh().is_some()
+    /// Gives a new analysis a moment to compute its pages.
+    pub fn wait_for_pages(&mut self, deadline: Instant) {
+        self.analysis.wait(deadline, |analysis| analysis.has_final_pages());
     }
 
     /// Analyses the flow again, for instance after a file has changed.
@@ -275,6 +271,8 @@ impl Analyzer {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::engine::Options;
 
@@ -283,7 +281,7 @@ mod tests {
         let mut analyzer = Analyzer::new(Arc::new(Engine::new(Options::interactive()).unwrap()));
         let fail = |_: &Control, _: &dyn Fn(JobAnalysis)| Err(Error::internal("it stopped"));
         analyzer.analysis.follow(&egui::Context::default(), 0, || fail);
-        analyzer.analysis.wait(Duration::from_secs(60), |_| false);
+        analyzer.analysis.wait(Instant::now() + Duration::from_secs(60), |_| false);
         assert!(matches!(analyzer.status("source"), Status::Problem(error) if error.kind == ErrorKind::Internal));
     }
 }

@@ -1,14 +1,39 @@
 //! Work off the interface thread. A frame reads what is finished, and never waits more than a few milliseconds.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{Receiver, TryRecvError, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, TryRecvError, channel};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::diagnostics::{Error, ErrorKind, Result};
-use crate::engine::{Control, STACK_BYTES};
+use crate::engine::{Control, STACK_BYTES, yield_to_window};
 
 /// Hands the interface a first answer, which a later one replaces.
 pub type Publish<'a, T> = &'a dyn Fn(T);
+
+/// The tasks that have been started while the frame was laid out. Each gives a signal with its first answer, or by ending.
+#[derive(Clone, Default)]
+pub struct StartedTasks(Arc<Mutex<Vec<Receiver<()>>>>);
+
+impl StartedTasks {
+    pub fn of(context: &egui::Context) -> Self {
+        context.data_mut(|data| data.get_temp_mut_or_default::<Self>(egui::Id::NULL).clone())
+    }
+
+    fn add(&self, first_answer: Receiver<()>) {
+        self.0.lock().expect("no holder panics").push(first_answer);
+    }
+
+    /// Waits for their first answers, and then forgets them. Returns whether any has answered.
+    pub fn wait(&self, deadline: Instant) -> bool {
+        let mut has_answer = false;
+        for signal in std::mem::take(&mut *self.0.lock().expect("no holder panics")) {
+            let timeout = deadline.saturating_duration_since(Instant::now());
+            has_answer |= signal.recv_timeout(timeout) != Err(RecvTimeoutError::Timeout);
+        }
+        has_answer
+    }
+}
 
 /// Work on a thread of its own. Dropping it cancels the work.
 pub struct Task<T> {
@@ -26,15 +51,19 @@ impl<T: Send + 'static> Task<T> {
         let (sender, answers) = channel();
         let context = context.clone();
         let for_work = control.clone();
+        let (has_answered, first_answer) = channel();
+        StartedTasks::of(&context).add(first_answer);
         let spawned = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
+            yield_to_window();
             let publish = |early| {
                 _ = sender.send(Ok(early));
+                _ = has_answered.send(());
                 context.request_repaint();
             };
             let last = catch_unwind(AssertUnwindSafe(|| work(&for_work, &publish)));
             _ = sender
                 .send(last.unwrap_or_else(|_| Err(Error::internal("this work stopped, and the flow is unharmed"))));
-            drop(sender);
+            drop((sender, has_answered));
             context.request_repaint();
         });
         Self { control, answers, is_finished: spawned.is_err() }
@@ -95,9 +124,8 @@ impl<K: PartialEq, T: Send + 'static> AsyncMemo<K, T> {
         self.poll();
     }
 
-    /// Waits until the value for the present key `is_enough`, the work ends, or `timeout` has passed.
-    pub fn wait(&mut self, timeout: Duration, is_enough: impl Fn(&T) -> bool) {
-        let deadline = Instant::now() + timeout;
+    /// Waits until the value for the present key `is_enough`, the work ends, or `deadline` has passed.
+    pub fn wait(&mut self, deadline: Instant, is_enough: impl Fn(&T) -> bool) {
         while self.task.is_some()
             && !self.fresh().is_some_and(&is_enough)
             && let Some(left) = deadline.checked_duration_since(Instant::now())

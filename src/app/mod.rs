@@ -37,10 +37,11 @@ mod widgets;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use actions::Action;
 use analyzer::Analyzer;
-use background::Task;
+use background::{StartedTasks, Task};
 use commands::Command;
 use dialogs::{Dialog, RunOutcome};
 use egui::{Align2, Area, CentralPanel, Event, Frame, Id, LayerId, Margin, Order, Panel, Ui, ViewportCommand, vec2};
@@ -54,6 +55,10 @@ use crate::flow::{Document, Flow, Node};
 use crate::gallery::Example;
 
 const TOAST_SECONDS: f64 = 4.0;
+/// A frame waits this long for the results of its click or edit. It is less than a frame takes at 60 Hz.
+const MAX_WAIT_FOR_RESULTS: Duration = Duration::from_millis(15);
+/// One layout takes the input, the next starts the work for what that has opened, and the last shows its results.
+const MAX_LAYOUTS_PER_FRAME: std::num::NonZeroUsize = std::num::NonZeroUsize::new(3).unwrap();
 
 /// What the window starts with.
 pub struct Setup {
@@ -98,6 +103,8 @@ pub struct App {
     secrets_revision: u64,
     /// The widget that had the keyboard focus in the last frame.
     focus: Option<Id>,
+    /// Until when this frame waits for results, if it has a click or an edit.
+    results_deadline: Option<Instant>,
     title: String,
     is_quitting: bool,
 }
@@ -156,6 +163,7 @@ macro_rules! scene {
 impl App {
     pub fn new(context: &egui::Context, setup: Setup) -> Self {
         theme::install(context);
+        context.options_mut(|options| options.max_passes = MAX_LAYOUTS_PER_FRAME);
         let layout = layout::LayoutStore::restore(context, &setup.store);
         let persistence = Persistence::new(setup.store);
         if let Some(is_dark) = persistence.preferences.is_dark {
@@ -185,6 +193,7 @@ impl App {
             has_system_dialogs: setup.has_system_dialogs,
             secrets_revision: 0,
             focus: None,
+            results_deadline: None,
             title: String::new(),
             is_quitting: false,
         };
@@ -228,6 +237,24 @@ impl App {
         self.open_step.take_if(|step| !selected.is_some_and(|node| step.is_in(node)));
         self.preview.earlier_step = self.open_step.clone().filter(|step| step.has_later_steps(self.document.flow()));
         self.analyzer.follow(context, &self.document, || self.preview.views(selected));
+    }
+
+    /// Shows what a click or an edit has changed in the same frame, with the first results of the work that it has started.
+    /// Laying a frame out again takes much less time than drawing another.
+    fn lay_out_again_with_results(&mut self, context: &egui::Context, has_edit: bool) {
+        let is_first_pass = context.current_pass_index() == 0;
+        let has_click = is_first_pass && context.input(|input| input.pointer.any_click());
+        if is_first_pass {
+            self.results_deadline = (has_click || has_edit).then(|| Instant::now() + MAX_WAIT_FOR_RESULTS);
+        }
+        let deadline = self.results_deadline.unwrap_or_else(Instant::now);
+        if has_edit {
+            self.analyzer.wait_for_pages(deadline);
+        }
+        let has_results = StartedTasks::of(context).wait(deadline);
+        if has_click || has_results && self.results_deadline.is_some() {
+            context.request_discard("to show the result of an input");
+        }
     }
 
     fn show_toast(&mut self, context: &egui::Context, message: impl Into<String>) {
@@ -395,10 +422,7 @@ impl eframe::App for App {
         let revision = self.analyzer.revision;
         self.apply_actions(context, actions);
         self.follow_analysis(context);
-        // Laying this frame out again shows an edit and its rows together, which is sooner than the next frame could.
-        if self.analyzer.revision != revision && self.analyzer.wait_for_pages() {
-            context.request_discard("the edit's rows are ready");
-        }
+        self.lay_out_again_with_results(context, self.analyzer.revision != revision);
         paint_drop_target(ui);
         self.paint_toast(ui);
         self.update_title(context);

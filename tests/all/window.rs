@@ -225,7 +225,7 @@ fn rows_are_searched_copied_profiled_and_traced_to_their_record() {
         .click("Show the source record")
         .sees("orders.jsonl, line 4")
         .sees("{\"id\": 1004,");
-    window.click("Column id").sees("Most common values").click("Close the details").click("Input").sees("Input, 1 row");
+    window.click("Column id").sees("Values in all rows").click("Close the details").click("Input").sees("Input, 1 row");
 }
 
 #[test]

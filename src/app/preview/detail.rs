@@ -107,7 +107,7 @@ fn show_profile(
         let profile = &summary.profile.children[column];
         ColumnChart { ty, profile, top_values: &summary.top_values[column] }.show_full(ui);
         if let Some(rows) = &rows {
-            step = facets.show_values(ui, rows).or(step);
+            step = facets.show_values(ui, rows, !table.steps().is_empty() || !table.search.is_empty()).or(step);
         }
         if let (Some(step), Some(port)) = (step, &table.port) {
             actions.push(Action::Clean(port.clone(), step));

@@ -37,12 +37,13 @@ impl Facets {
         self.findings.show(ui, rows, &self.column, self.values.final_counts())
     }
 
-    /// Shows the values of the column, and returns the step that the user asked for.
-    pub fn show_values(&mut self, ui: &mut Ui, rows: &AllRows) -> Option<Step> {
+    /// Shows the values of the column, and returns the step that the user asked for. A step acts on all the node's rows, so
+    /// those are counted even where the grid `may_hide_rows`.
+    pub fn show_values(&mut self, ui: &mut Ui, rows: &AllRows, may_hide_rows: bool) -> Option<Step> {
         let mut action = None;
         ui.horizontal(|ui| {
             ui.set_height(22.0);
-            widgets::caption(ui, "Most common values");
+            widgets::caption(ui, if may_hide_rows { "Values in all rows" } else { "Most common values" });
             if !self.ticked.is_empty() {
                 ui.with_layout(Layout::right_to_left(Align::Center), |ui| action = self.filter_buttons(ui));
             }

@@ -204,7 +204,9 @@ impl PreviewPanel {
         // A profile follows its column through edits. A value or a record belongs to the rows as they were.
         let are_rows_new = self.output.search != self.search || self.detail_revision != scene.analyzer.revision;
         let is_profile = matches!(self.detail, Some((_, Detail::Profile { .. })));
-        let is_dismissed = ui.input(|input| input.key_pressed(egui::Key::Escape));
+        // Escape closes only what is on top.
+        let is_covered = egui::Popup::is_any_open(ui.ctx()) || ui.memory(|memory| memory.top_modal_layer().is_some());
+        let is_dismissed = !is_covered && ui.input(|input| input.key_pressed(egui::Key::Escape));
         // It also follows its column into the Clean node that a step has inserted, and from one step to another.
         let is_cleaned = node.zip(self.output.port.as_ref()).is_some_and(|(node, shown)| cleans(scene, node, shown));
         let is_other_port = self.output.port != port;

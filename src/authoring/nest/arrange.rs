@@ -20,6 +20,8 @@ impl Nesting {
 
     /// Adds a level, around or inside the others, by the key that suits best. The `inner` columns go innermost.
     pub fn add_array(&mut self, codes: &ValueCodes, inner: &[String]) {
+        // Someone who starts from the records' id means it as the key, as when grouping by it.
+        let inner = if matches!(inner, [only] if self.is_record_id(codes, only)) { &[] } else { inner };
         let keys: Vec<usize> = self.arrays.iter().map(|array| array.key).collect();
         let mut candidates: Vec<usize> = (0..self.columns.len()).filter(|column| !keys.contains(column)).collect();
         candidates.sort_by_key(|column| {
@@ -50,6 +52,12 @@ impl Nesting {
         let position = if is_outer { 0 } else { self.arrays.len() };
         self.arrays.insert(position, Array { name: String::new(), is_named: false, key });
         self.arrange(codes, inner);
+    }
+
+    /// Whether a column is named like an id, and each of its values has a stretch of rows to itself.
+    fn is_record_id(&self, codes: &ValueCodes, name: &str) -> bool {
+        let groups = codes.groups(self.columns.iter().position(|column| column.name == name));
+        identified_by(name).is_some() && groups.count < codes.rows && groups.are_contiguous()
     }
 
     /// How good a key is. A record's key is usually named like an id, its rows are together, and other columns follow it.

@@ -139,3 +139,11 @@ fn another_key_places_the_columns_anew() {
         json!({ "customer_id": "c2", "customer_city": "Bern", "items": [{ "Order ID": 2, "Product": "Pen", "Unit price": 2 }] })
     );
 }
+
+#[test]
+fn nesting_from_the_records_id_takes_it_as_the_key() {
+    let project = with_lines("order_id,day,product\n1,mon,Pen\n1,mon,Ink\n2,mon,Pen\n3,tue,Pad\n");
+    let mut window = Window::open(&project, None);
+    window.drop_file("sales.csv").right_click_nth("Next step for order_id", 0).click("Nest").click("Into an array…");
+    window.sees("3 records from 4 rows").sees("\"order_id\": 1,\n  \"day\": \"mon\"");
+}

@@ -196,3 +196,16 @@ fn copies_sums_the_search_and_source_records_follow_a_view_of_many_rows() {
     assert_eq!(ids(window.replace("Search the rows", "77;")), joined(&expected));
     window.click("Column key").sees(&format!("sum {}", expected.iter().map(|n| key(*n)).sum::<u64>()));
 }
+
+#[test]
+fn a_profile_says_when_it_counts_more_than_the_view_and_stays_when_escape_closes_a_menu() {
+    let (_project, mut window) = sales();
+    window.click("Column city").sees("Most common values");
+    choose(&mut window, "id", &["Sort descending"]).sees("Values in all rows");
+    window
+        .click("Next step for id")
+        .press(Modifiers::NONE, Key::Escape)
+        .lacks("Sort descending")
+        .sees("Values in all rows");
+    window.press(Modifiers::NONE, Key::Escape).lacks("Values in all rows");
+}

@@ -78,7 +78,8 @@ impl Grid<'_> {
         if self.selection.as_ref().is_some_and(|selection| selection.head().column == column) {
             menu_key::open_if_requested(&menu_button);
         }
-        for popup in [Popup::menu(&menu_button), Popup::context_menu(&header)] {
+        let whole_header = header.union(menu_button.clone());
+        for popup in [Popup::menu(&menu_button), Popup::context_menu(&whole_header)] {
             popup.close_behavior(egui::PopupCloseBehavior::CloseOnClickOutside).show(|ui| {
                 menu_key::focus_first_item(ui);
                 let columns = match &self.selection {
