@@ -51,11 +51,17 @@ pub fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
     if let Some(micros) = parse_usual_timestamp(text) {
         return datetime(micros);
     }
+    // RFC 3339 also allows a lower-case `t`.
+    if text.ends_with('Z')
+        && let Ok(datetime) = DateTime::parse_from_rfc3339(text)
+    {
+        return Some(datetime.naive_utc());
+    }
     let (date, rest) = NaiveDate::parse_and_remainder(text, "%Y-%m-%d").ok()?;
     if rest.is_empty() {
         return Some(date.into());
     }
-    let rest = rest.strip_prefix(['T', 't', ' '])?;
+    let rest = rest.strip_prefix(['T', ' '])?;
     let (time, offset) = NaiveTime::parse_and_remainder(rest, "%H:%M:%S%.f")
         .or_else(|_| NaiveTime::parse_and_remainder(rest, "%H:%M"))
         .ok()?;
@@ -97,6 +103,7 @@ mod tests {
             assert_eq!(parse_usual_timestamp(text), general);
             assert_eq!(parse_usual_timestamp(&format!("{text}Z")), general);
         }
+        assert!(parse_timestamp("2024-03-01t10:00:00Z").is_some() && parse_timestamp("2024-03-01t10:00").is_none());
         for text in ["2023-02-29T10:00:00", "2024-03-01T24:00:00", "2024-03-01T10:00:00.", "2024-03-01T10:00:00ZZ"] {
             assert_eq!(parse_timestamp(text), None, "{text}");
         }
