@@ -50,7 +50,9 @@ fn values<T: Copy>(slices: &[&[T]], locations: &[Location]) -> Vec<T> {
 
 fn nulls(arrays: &[&dyn Array], locations: &[Location]) -> Option<NullBuffer> {
     let all: Vec<_> = arrays.iter().map(|array| array.nulls().filter(|nulls| nulls.null_count() > 0)).collect();
-    all.iter().flatten().next()?;
+    if all.iter().all(Option::is_none) {
+        return None;
+    }
     let is_valid = |index: usize| {
         let (array, row) = locations[index];
         all[array as usize].is_none_or(|nulls| nulls.is_valid(row as usize))

@@ -47,21 +47,21 @@ pub fn build_caches(
 }
 
 /// A batch's keys, and its column of structs.
-fn split(batch: &RecordBatch) -> Result<(KeyRuns, RecordBatch)> {
+fn keys_and_rows(batch: &RecordBatch) -> Result<(KeyRuns, RecordBatch)> {
     let last = batch.num_columns() - 1;
     Ok((KeyRuns::new(&batch.columns()[..last], batch.num_rows())?, batch.project(&[last])?))
 }
 
 async fn fill(stream: BatchStream, pool: &MemoryPool) -> Result<FilledCache> {
     let workers = Workers::of(&stream);
-    let (no_keys, no_rows) = split(&RecordBatch::new_empty(stream.schema.clone()))?;
+    let (no_keys, no_rows) = keys_and_rows(&RecordBatch::new_empty(stream.schema.clone()))?;
     let mut index = KeyIndexBuilder::like(&no_keys.hashed);
     let index_memory = pool.reservation();
     let row_memory = pool.reservation();
     let mut held = Vec::new();
     let mut spilled = None;
     let mut row_count = 0;
-    let mut batches = stream.compute(|batch| split(&compact(&batch)?));
+    let mut batches = stream.compute(|batch| keys_and_rows(&compact(&batch)?));
     while let Some((keys, rows)) = batches.try_next().await? {
         index.push(&keys);
         row_count += rows.num_rows();

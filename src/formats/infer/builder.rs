@@ -259,7 +259,7 @@ impl<'l> ColumnBuilder<'l> {
     /// Returns how many that is. A text that starts with an apostrophe is not plain, as it may be a guarded formula.
     #[inline(always)]
     pub fn extend_plain(&mut self, form: PlainForm, source: &str, cells: &[CellSpan]) -> usize {
-        // Each form has a loop of its own, in which it is a constant.
+        // Longs are the commonest, so their loop is compiled apart from that of booleans, dates and timestamps.
         let count = match (&mut self.buffers, form) {
             (Buffers::Text(strings), PlainForm::Text) => strings.extend_plain(source, cells),
             (Buffers::Integer(values), PlainForm::Long) => extend_parsed(

@@ -206,7 +206,7 @@ impl Received {
                 let rows = self.disk.store(rows)?;
                 self.on_disk.push(StoredBatch { first_ordinal, rows, inputs: self.disk.store(inputs)? });
             }
-            self.reservation.shrink(self.reservation.bytes());
+            self.reservation.resize(0);
         }
         Ok(())
     }

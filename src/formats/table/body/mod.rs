@@ -66,7 +66,7 @@ pub struct BodyClassifier<T> {
     counts: LineCounts,
 }
 
-/// What is left to ask of lines whose shape is known, so that a loop over many need not ask the rest again.
+/// The part of the test for a regular row that differs from line to line. The rest is done once for a run of lines.
 pub struct RegularRows<'a> {
     min_filled: usize,
     top_cell_filter: &'a [u64; 256],
@@ -148,7 +148,7 @@ impl<T> BodyClassifier<T> {
 
     /// Whether a line is like the table's rows in every way that its summary shows.
     #[inline(always)]
-    pub fn is_regular(&self, summary: &LineSummary) -> bool {
+    fn is_regular(&self, summary: &LineSummary) -> bool {
         let Some((column, text)) = summary.first else { return false };
         self.regular_rows(summary.width, column..summary.end_column).includes(summary.filled, text)
     }
