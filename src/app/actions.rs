@@ -306,7 +306,7 @@ impl App {
                 self.is_quitting = true;
                 context.send_viewport_cmd(ViewportCommand::Close);
             }
-            Command::Undo => self.document.undo(),
+            Command::Undo => self.undo(),
             Command::Redo => self.document.redo(),
             Command::Cut => {
                 self.copy(context);

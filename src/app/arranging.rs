@@ -58,4 +58,18 @@ impl App {
             _ = self.document.apply(edit);
         }
     }
+
+    /// If that removes the selected node, the node that it was added to is selected, so that rows stay in view.
+    pub(super) fn undo(&mut self) {
+        let before = self.document.flow().clone();
+        self.document.undo();
+        let selected = super::selected_node(&before, &self.selection);
+        let upstream = std::iter::successors(selected, |node| before.node(&node.input(0)?.node));
+        // A flow that was written by hand may have a cycle.
+        if let Some(node) =
+            upstream.take(before.nodes.len()).find(|node| self.document.flow().node(&node.name).is_some())
+        {
+            self.selection = vec![node.name.clone()];
+        }
+    }
 }

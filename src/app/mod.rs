@@ -353,6 +353,7 @@ impl App {
         let fill = Theme::of(ui).panel;
         let frame = |x, y| Frame::new().fill(fill).inner_margin(Margin::symmetric(x, y));
         Panel::top("menu bar").frame(frame(8, 7)).show(ui, |ui| menu_bar::show(ui, &scene, actions));
+        let below_menu_bar = ui.available_rect_before_wrap();
         if scene.flow.nodes.is_empty() {
             self.settings = Default::default();
             self.preview.reset(self.preview.hides_schema());
@@ -385,6 +386,9 @@ impl App {
                 start_screen::show(ui, ui.max_rect(), &self.persistence.preferences.recent, actions);
             }
         });
+        if self.dialog.is_none() {
+            absorb_click_that_closes_menu(ui.ctx(), below_menu_bar);
+        }
         if let Some(dialog) = self.dialog.take() {
             self.dialog = dialog.show(ui.ctx(), &scene, actions);
         }
@@ -449,6 +453,16 @@ impl App {
             self.title.clone_from(&title);
             context.send_viewport_cmd(ViewportCommand::Title(title));
         }
+    }
+}
+
+/// Covers the panels while a menu is open, since the click that closes it might otherwise delete or change something.
+fn absorb_click_that_closes_menu(context: &egui::Context, panels: egui::Rect) {
+    if egui::Popup::is_any_open(context) {
+        let cover = Area::new(Id::new("menu cover")).order(Order::Middle).fixed_pos(panels.min).fade_in(false);
+        let cover =
+            cover.sense(egui::Sense::CLICK | egui::Sense::DRAG).show(context, |ui| ui.set_min_size(panels.size()));
+        context.move_to_top(cover.response.layer_id);
     }
 }
 

@@ -11,6 +11,7 @@ mod rows;
 mod spec;
 mod suggest;
 
+use arrow::array::RecordBatch;
 pub use axis::{Axis, Tick, Unit};
 use buckets::Buckets;
 use rows::{ChartInput, ChartRows};
@@ -23,6 +24,8 @@ use crate::flow::Port;
 
 /// The label of the category or series that stands for all those that are not shown one by one.
 const OTHER: &str = "Other";
+/// So many cached rows are charted within a frame or two, and a sample before them would only flicker.
+const MAX_QUICK_ROWS: usize = 200_000;
 
 #[derive(Clone, Debug)]
 pub struct Chart {
@@ -145,9 +148,11 @@ impl Engine {
         if !compiled.is_exact || plan.is_large_document(relation) {
             return chart(ScanMode::Sample);
         }
-        let is_cached = self.chart_query(&input, ScanMode::Full).cached.contains_key(&input.relation);
+        let cached = self.chart_query(&input, ScanMode::Full).cached.remove(&input.relation);
+        let is_quick =
+            cached.is_some_and(|rows| rows.batches.iter().map(RecordBatch::num_rows).sum::<usize>() <= MAX_QUICK_ROWS);
         // A problem in the sample is left for all the rows to show.
-        if !is_cached
+        if !is_quick
             && !plan.is_small(relation)
             && let Ok(sample) = chart(ScanMode::Sample)
         {

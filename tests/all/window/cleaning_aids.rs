@@ -108,3 +108,23 @@ fn a_columns_menu_leads_to_its_spellings_and_the_profile_does_not_cover_the_colu
     assert!(before > profile && window.centre("Next step for status").x < profile);
     window.click("Merge into Shipped").sees("1 cell changed");
 }
+
+#[test]
+fn a_step_that_needs_a_text_takes_it_at_once_and_undoing_it_shows_the_rows_before() {
+    let project = project_with(column("land", json!(["Norway", "Peru"])), Value::Null);
+    let mut window = open(&project, "source");
+    choose(&mut window, "land", &["Replace", "Part of the text…"]);
+    window.type_text("way").sees("1 cell changed");
+    window.click("Undo").click("Undo").lacks("Step 1").sees("Norway");
+}
+
+#[test]
+fn the_click_that_closes_a_menu_does_nothing_else() {
+    let project = project_with(column("land", json!([" Norway", "Peru"])), Value::Null);
+    let mut window = open(&project, "source");
+    choose(&mut window, "land", &["Trim spaces"]);
+    let with_step = window.flow();
+    window.click("Next step for land").sees("Change case").click("Remove step 1").lacks("Change case");
+    assert_eq!(window.flow(), with_step);
+    assert_ne!(window.click("Remove step 1").flow(), with_step);
+}

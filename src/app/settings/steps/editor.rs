@@ -38,10 +38,10 @@ impl StepEditor<'_> {
             | Action::Unreadable { .. } => {}
             Action::ReplaceValues { values } => self.replacements(ui, &step.columns, values),
             Action::ReplaceText { find, with } => {
-                text_row(ui, "Find", find, "");
+                self.first_text_row(ui, "Find", find);
                 text_row(ui, "Replace by", with, "Nothing");
             }
-            Action::FillEmpty { with } => text_row(ui, "Fill with", with, ""),
+            Action::FillEmpty { with } => self.first_text_row(ui, "Fill with", with),
             Action::Split { at, into } => {
                 separator_row(ui, at);
                 part_names(ui, into);
@@ -85,6 +85,14 @@ impl StepEditor<'_> {
                 labelled(ui, "On a misfit", |ui| choice(ui, "On a misfit", on_error, OnMisfit::CHOICES));
             }
             Action::Rename { names } => self.new_names(ui, names),
+        }
+    }
+
+    /// The field that a step is waiting for. It has the focus when the step is opened without it.
+    fn first_text_row(&mut self, ui: &mut Ui, label: &str, text: &mut String) {
+        let field = labelled(ui, label, |ui| ui.add(widgets::text_field(text, "")).named(label));
+        if !std::mem::replace(&mut self.lookups.has_offered_focus, true) && text.is_empty() {
+            field.request_focus();
         }
     }
 

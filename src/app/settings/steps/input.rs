@@ -24,6 +24,7 @@ pub struct StepLookups {
     type_fits: AsyncMemo<(Fingerprint, Vec<String>), TypeFits>,
     values: ValueList,
     is_scrolled_to: bool,
+    pub(super) has_offered_focus: bool,
 }
 
 /// Tries each type on all the values of some columns. `publish` gets the result for the first rows of the first.
