@@ -105,23 +105,16 @@ pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
     }
 }
 
-/// Bytes that a text is expected to start with. Up to 16 are compared as one integer.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+/// Bytes that a text is expected to start with.
+#[derive(Clone, Debug, Default)]
 pub struct Prefix {
     bytes: Vec<u8>,
-    /// The bytes as an integer, and the mask of their bits.
-    word: Option<(u128, u128)>,
+    short: ShortPrefix,
 }
 
 impl Prefix {
     pub fn new(bytes: Vec<u8>) -> Self {
-        let mut word = 0;
-        let mut mask = 0;
-        for byte in bytes.iter().rev() {
-            word = word << 8 | u128::from(*byte);
-            mask = mask << 8 | 0xff;
-        }
-        Self { word: (bytes.len() <= 16).then_some((word, mask)), bytes }
+        Self { short: ShortPrefix::new(&bytes), bytes }
     }
 
     #[inline]
@@ -131,10 +124,42 @@ impl Prefix {
 
     #[inline]
     pub fn is_prefix_of(&self, text: &[u8]) -> bool {
-        match self.word.zip(text.first_chunk()) {
-            Some(((word, mask), start)) => u128::from_le_bytes(*start) & mask == word,
-            None => text.starts_with(&self.bytes),
+        let is_short = self.bytes.len() <= ShortPrefix::MAX_BYTES && text.len() >= ShortPrefix::MAX_BYTES;
+        if is_short { self.short.is_prefix_of(text) } else { text.starts_with(&self.bytes) }
+    }
+}
+
+/// A prefix that is compared as two words. A longer one is never found, nor is any in a text shorter than that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ShortPrefix {
+    words: [u64; 2],
+    masks: [u64; 2],
+    length: usize,
+}
+
+impl ShortPrefix {
+    const MAX_BYTES: usize = 16;
+
+    pub fn new(bytes: &[u8]) -> Self {
+        let length = bytes.len();
+        if length > Self::MAX_BYTES {
+            return Self { words: [1, 0], masks: [0, 0], length };
         }
+        let words =
+            |bytes: &[u8]| [0, 1].map(|half| u64::from_le_bytes(Block::<16>::at(bytes, 0).0.as_chunks().0[half]));
+        Self { words: words(bytes), masks: words(&[0xff; Self::MAX_BYTES][..length]), length }
+    }
+
+    #[inline(always)]
+    pub fn length(&self) -> usize {
+        self.length
+    }
+
+    #[inline(always)]
+    pub fn is_prefix_of(&self, text: &[u8]) -> bool {
+        let [first, second, ..] = text.as_chunks().0 else { return false };
+        u64::from_le_bytes(*first) & self.masks[0] == self.words[0]
+            && u64::from_le_bytes(*second) & self.masks[1] == self.words[1]
     }
 }
 

@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Ty
 
 use super::number::{DOUBLE_DIGITS, Number};
 use super::print::Printer;
-use super::{MAX_PRECISION, Type, arrays};
+use super::{MAX_PRECISION, Type, arrays, simd};
 use crate::diagnostics::{Error, Result};
 
 /// The digits of the largest long.
@@ -102,8 +102,14 @@ pub fn fit_longs(decimals: &Decimal128Array) -> bool {
 
 fn longs_to_doubles(array: &ArrayRef, extra: ExtraDigits) -> Result<ArrayRef> {
     let longs = array.as_primitive::<Int64Type>();
-    let bits = longs.values().iter().fold(0, |bits, long| bits | long.unsigned_abs());
-    if extra == ExtraDigits::Round || bits >> f64::MANTISSA_DIGITS == 0 {
+    // Only a 32-bit integer has a vector instruction for this before AVX-512.
+    if !simd::any(longs.values(), |long| i32::try_from(long).is_err()) {
+        let doubles = simd::map(longs.values(), |long| f64::from(long as i32));
+        return Ok(Arc::new(Float64Array::new(doubles.into(), longs.nulls().cloned())));
+    }
+    if extra == ExtraDigits::Round
+        || !simd::any(longs.values(), |long| long.unsigned_abs() >> f64::MANTISSA_DIGITS != 0)
+    {
         return Ok(Arc::new(longs.unary::<_, Float64Type>(|long| long as f64)));
     }
     let printer = Printer::new(array);

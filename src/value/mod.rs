@@ -17,6 +17,7 @@ pub mod print;
 mod projection;
 pub(crate) mod row_bytes;
 pub(crate) mod simd;
+pub(crate) mod string_views;
 mod tiles;
 pub(crate) mod time;
 mod types;

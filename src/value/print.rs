@@ -1,10 +1,7 @@
 //! Values as text and as JSON. Sinks, Stringify, `toString` and previews all print through here.
 
-use std::sync::Arc;
-
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, ByteView, LargeStringArray, MAX_INLINE_VIEW_LEN, RecordBatch,
-    StringViewArray,
+    Array, ArrayRef, AsArray, BinaryArray, BooleanArray, ByteView, MAX_INLINE_VIEW_LEN, RecordBatch, StringViewArray,
 };
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::*;
@@ -12,6 +9,7 @@ use base64::Engine;
 
 use super::bytes::{Block, push_prefix};
 use super::digits::{self, SLOT_BYTES, Slot};
+use super::string_views;
 use super::tiles::{self, Piece, Style};
 
 /// Whether JSON output includes the null fields of a struct.
@@ -188,12 +186,7 @@ impl<'a> Printer<'a> {
             },
             Values::Binary(values) => out.extend(base64::prelude::BASE64_STANDARD.encode(values.value(row)).bytes()),
             Values::List(..) | Values::Map(..) | Values::Struct(_) => self.json(row, NullFields::Omit, out),
-            _ => {
-                let start = out.len();
-                out.extend_from_slice(&[0; SLOT_BYTES]);
-                let length = out.last_chunk_mut().map_or(0, |slot| self.in_slot(row, slot));
-                out.truncate(start + length);
-            }
+            _ => push_slot(out, |slot| self.in_slot(row, slot)),
         }
     }
 
@@ -229,7 +222,10 @@ impl<'a> Printer<'a> {
                 }
                 _ => json_string(values.value(row), out),
             },
-            Values::Long(_) => self.text(row, out),
+            Values::Long(values) => push_slot(out, |slot| digits::integer(values[row], slot)),
+            Values::Double(values) if values[row].is_finite() => {
+                push_slot(out, |slot| digits::double(values[row], slot))
+            }
             _ => self.nested_or_rare_json(row, null_fields, out),
         }
     }
@@ -283,14 +279,22 @@ impl<'a> Printer<'a> {
             if !printer.is_null(row) {
                 print(&printer, row, &mut bytes);
             }
-            bytes.len() as i64
+            bytes.len()
         };
-        let ends = OffsetBuffer::new(std::iter::once(0).chain((0..array.len()).map(end)).collect());
+        let ends: Vec<usize> = (0..array.len()).map(end).collect();
         simdutf8::basic::from_utf8(&bytes).expect("printers write UTF-8");
-        // SAFETY: the bytes are UTF-8, and no offset lies inside a character, since each value is printed in full.
-        let texts = unsafe { LargeStringArray::new_unchecked(ends, bytes.into(), printer.nulls) };
-        Arc::new(StringViewArray::from(&texts))
+        // SAFETY: the bytes were checked just above.
+        string_views::cut(unsafe { String::from_utf8_unchecked(bytes) }, &ends, printer.nulls)
     }
+}
+
+/// Appends what `print` puts into a slot.
+#[inline(always)]
+fn push_slot(out: &mut Vec<u8>, print: impl FnOnce(&mut Slot) -> usize) {
+    let start = out.len();
+    out.extend_from_slice(&[0; SLOT_BYTES]);
+    let length = out.last_chunk_mut().map_or(0, print);
+    out.truncate(start + length);
 }
 
 /// Prints `items` between `brackets`, separated by commas.

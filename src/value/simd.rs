@@ -29,16 +29,20 @@ pub fn dispatch<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
-pub fn map<A: Copy, B: Copy + Default>(values: &[A], compute: impl Fn(A) -> B) -> Vec<B> {
-    let mut results = vec![B::default(); values.len()];
+#[expect(unsafe_code)]
+pub fn map<A: Copy, B: Copy>(values: &[A], compute: impl Fn(A) -> B) -> Vec<B> {
+    // `collect` is not inlined here, and filling the vector with zeros first would take as long as the loop.
+    let mut results = Vec::with_capacity(values.len());
     dispatch(
         #[inline(always)]
         || {
-            for (result, value) in results.iter_mut().zip(values) {
-                *result = compute(*value);
+            for (result, value) in results.spare_capacity_mut().iter_mut().zip(values) {
+                result.write(compute(*value));
             }
         },
     );
+    // SAFETY: the loop has written a result for each value.
+    unsafe { results.set_len(values.len()) };
     results
 }
 

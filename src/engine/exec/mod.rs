@@ -19,6 +19,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use aggregate::GroupOrder;
 pub(super) use memory::MemoryPool;
 use stream::BatchStream;
 
@@ -94,6 +95,23 @@ impl Execution {
     pub fn report(&self, compiled: &CompiledFlow) -> Report {
         Report::new(compiled, |id| self.count(id), |node| Some(self.stats_by_node.get(node)?.snapshot()))
     }
+}
+
+/// What the readers of an operator need of it.
+struct Needed<'a> {
+    projection: &'a Projection,
+    /// How many of its first rows, if not all.
+    limit: Option<usize>,
+    order: GroupOrder,
+}
+
+/// If a relation is the cells of a pivot, and only that reads them: how many of their keys the pivot's rows have.
+fn pivot_group_keys(subplan: &Subplan, cells: RelationId) -> Option<usize> {
+    let &[rows] = subplan.consumers(cells) else { return None };
+    let Operator::Aggregate(by_group) = &subplan.plan[rows].operator else { return None };
+    let is_pivot = |id: &RelationId| matches!(subplan.plan[*id].operator, Operator::PivotColumns(_));
+    let applies = subplan.consumers(rows).iter().any(is_pivot) && subplan.demands(cells).next().is_none();
+    Some(by_group.keys.len()).filter(|count| applies && *count > 0)
 }
 
 /// The streams that have been made and not yet taken: for each relation, one for each of its readers.
@@ -178,7 +196,8 @@ impl Engine {
                 let eval_context = EvalContext { stats, caches: caches.clone() };
                 let limit = limits.get(&id).copied();
                 let operator = replacements.get(&id).unwrap_or(&relation.operator);
-                self.operator(operator, inputs, projection, limit, eval_context, query.mode)
+                let order = pivot_group_keys(subplan, id).map_or(GroupOrder::ByFirstRow, GroupOrder::Clustered);
+                self.operator(operator, inputs, Needed { projection, limit, order }, eval_context, query.mode)
                     .map(|stream| stream.counted(count))
             };
             let stream = stream.map_err(|error| error.in_node(&relation.node))?;
@@ -197,16 +216,14 @@ impl Engine {
 
     /// Aggregates a stream that is no relation of a plan.
     pub(super) fn aggregate(&self, input: BatchStream, aggregate: &Aggregate) -> Result<BatchStream> {
-        aggregate::aggregate(input, aggregate, EvalContext::default(), self.pool.clone())
+        aggregate::aggregate(input, aggregate, GroupOrder::ByFirstRow, EvalContext::default(), self.pool.clone())
     }
 
-    /// `limit` is how many of its first rows are needed, if not all are.
     fn operator(
         &self,
         operator: &Operator,
         mut inputs: Vec<BatchStream>,
-        projection: &Projection,
-        limit: Option<usize>,
+        Needed { projection, limit, order }: Needed,
         context: EvalContext,
         mode: ScanMode,
     ) -> Result<BatchStream> {
@@ -234,7 +251,7 @@ impl Engine {
                 Err(Error::schema_mismatch())
             }
             Operator::PivotColumns(pivot) => operators::pivot_columns(input, pivot.clone()),
-            Operator::Aggregate(aggregate) => aggregate::aggregate(input, aggregate, context, self.pool.clone()),
+            Operator::Aggregate(aggregate) => aggregate::aggregate(input, aggregate, order, context, self.pool.clone()),
             Operator::Sort(keys) => {
                 sort::sort(input.counted(self.counters.rows_sorted.clone()), keys, limit, context, self.pool.clone())
             }

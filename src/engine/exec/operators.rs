@@ -107,6 +107,7 @@ pub fn union(first: BatchStream, others: Vec<BatchStream>) -> Result<BatchStream
 }
 
 pub fn pivot_columns(input: BatchStream, pivot: PivotColumns) -> Result<BatchStream> {
+    let column_of: foldhash::HashMap<String, usize> = pivot.columns.keys().cloned().zip(0..).collect();
     input.map(move |batch| {
         let entries = batch[&pivot.entries].as_list::<i32>();
         let keys = entries.values().as_struct().column(0).as_string_view();
@@ -114,7 +115,7 @@ pub fn pivot_columns(input: BatchStream, pivot: PivotColumns) -> Result<BatchStr
         let mut indices = vec![vec![None; batch.num_rows()]; pivot.columns.len()];
         for (row, offsets) in entries.value_offsets().windows(2).enumerate() {
             for entry in offsets[0]..offsets[1] {
-                if let Some(column) = pivot.columns.get_index_of(keys.value(entry as usize)) {
+                if let Some(&column) = column_of.get(keys.value(entry as usize)) {
                     indices[column][row] = Some(entry as u32);
                 }
             }

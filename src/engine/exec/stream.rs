@@ -14,6 +14,7 @@ use futures::stream::{self, BoxStream};
 use futures::{SinkExt, StreamExt, TryStreamExt};
 
 use super::spill::SpillBuffer;
+use super::workers::TaskQueue;
 use crate::diagnostics::{Error, ErrorKind, Result};
 use crate::engine::Control;
 use crate::formats::io::chunk::{Batches, MAX_CHUNK_GROWTH};
@@ -49,12 +50,12 @@ where
     B: Send + 'static,
 {
     let work = Arc::new(work);
+    let queue = TaskQueue::default();
     let started = items.map(move |item| {
         let work = work.clone();
-        let task = tokio::spawn(async move { work(item?) });
-        async { task.await.unwrap_or_else(|error| Err(Error::internal(error))) }
+        queue.spawn(move || work(item?))
     });
-    started.buffered((threads * 2).min(MAX_CHUNKS_AHEAD)).boxed()
+    started.buffered((threads * 3).min(MAX_CHUNKS_AHEAD)).boxed()
 }
 
 /// Starts a chunk on a worker, which hands over each result as soon as it is made, so that its memory is soon used again.
@@ -62,6 +63,7 @@ where
 /// A chunk that a join or a flatten multiplies past `max_bytes` stops there. When its turn comes, its other batches are
 /// made one at a time and finished on all threads.
 fn start_chunk<T: Send + 'static>(
+    queue: &TaskQueue,
     batches: Batches,
     max_bytes: usize,
     threads: usize,
@@ -72,7 +74,7 @@ fn start_chunk<T: Send + 'static>(
     let mut batches = std::iter::from_fn(move || control.check().and_then(|()| batches.next().transpose()).transpose())
         .filter(|batch| !batch.as_ref().is_ok_and(|batch| batch.num_rows() == 0));
     let (sender, results) = mpsc::unbounded();
-    let task = tokio::spawn(async move {
+    let task = queue.spawn(move || {
         let mut bytes = 0;
         while bytes <= max_bytes {
             let Some(batch) = batches.next().transpose()? else { return Ok(stream::empty().boxed()) };
@@ -81,7 +83,7 @@ fn start_chunk<T: Send + 'static>(
         }
         Ok(in_parallel(stream::iter(batches).boxed(), threads, move |batch| finish(batch)))
     });
-    let rest = stream::once(async { task.await.unwrap_or_else(|error| Err(Error::internal(error))) });
+    let rest = stream::once(task);
     results.map(Ok).chain(rest.try_flatten()).boxed()
 }
 
@@ -286,9 +288,10 @@ impl BatchStream {
     ) -> Stream<T> {
         let Self { chunks, threads, control, bytes_ahead, .. } = self;
         let finish = Arc::new(finish);
-        let start = move |batches| start_chunk(batches, bytes_ahead, threads, control.clone(), finish.clone());
+        let queue = TaskQueue::default();
+        let start = move |batches| start_chunk(&queue, batches, bytes_ahead, threads, control.clone(), finish.clone());
         // Each chunk holds its results until its turn, so there are few to spare.
-        let ahead = (threads + threads.div_ceil(2)).min(MAX_CHUNKS_AHEAD);
+        let ahead = (threads * 2).min(MAX_CHUNKS_AHEAD);
         chunks.map_ok(start).map(std::future::ready).buffered(ahead).try_flatten().boxed()
     }
 

@@ -1,9 +1,11 @@
 //! Fork-join parallelism, for the phases of an operator that has all its rows at hand and shares them by reference.
 
-use std::sync::Mutex;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use arrow::datatypes::SchemaRef;
+use futures::channel::oneshot;
 
 use super::stream::{BatchStream, Stream};
 use crate::diagnostics::{Error, Result};
@@ -69,6 +71,30 @@ fn on_threads(threads: usize, work: &(dyn Fn() + Sync)) {
         }
         work();
     });
+}
+
+/// Starts tasks on the engine's threads in the order in which they were given. The runtime alone deals them out in
+/// handfuls, so that one thread would start a late chunk while an earlier one waits behind another's.
+#[derive(Default)]
+pub struct TaskQueue(Arc<Mutex<VecDeque<Task>>>);
+
+type Task = Box<dyn FnOnce() + Send>;
+
+impl TaskQueue {
+    pub fn spawn<T, W>(&self, work: W) -> impl Future<Output = Result<T>> + use<T, W>
+    where
+        T: Send + 'static,
+        W: FnOnce() -> Result<T> + Send + 'static,
+    {
+        let (sender, result) = oneshot::channel();
+        let tasks = self.0.clone();
+        lock(&tasks).push_back(Box::new(move || _ = sender.send(work())));
+        tokio::spawn(async move {
+            let oldest = lock(&tasks).pop_front().expect("each task was queued");
+            oldest();
+        });
+        async { result.await.unwrap_or_else(|_| Err(Error::internal("a thread stopped early"))) }
+    }
 }
 
 /// Does long work on one of the engine's threads, so that the streams which are polled beside this one go on.

@@ -1,7 +1,5 @@
 //! The input of a kernel, which computes a function for a whole batch, and helpers to iterate over its rows.
 
-use std::sync::Arc;
-
 use arrow::array::{
     Array, ArrayBuilder, ArrayRef, AsArray, BinaryArray, BinaryBuilder, BooleanArray, BooleanBuilder, Datum,
     Float64Array, PrimitiveArray, PrimitiveBuilder, StringViewArray, StringViewBuilder,
@@ -15,7 +13,7 @@ use chrono::NaiveDateTime;
 use super::KernelCache;
 use crate::diagnostics::{Error, Result};
 use crate::expr::Expr;
-use crate::value::{Type, arrays, float, time};
+use crate::value::{Type, arrays, float, string_views, time};
 
 /// One call of a kernel on a batch.
 pub struct KernelCall<'a> {
@@ -141,7 +139,7 @@ impl<'a> KernelCall<'a> {
         self.each::<StringViewArray, T>(compute)
     }
 
-    /// As [`Self::texts`], for a computation that writes its result into an empty string, which all rows reuse.
+    /// As [`Self::texts`], for a computation that appends its result to a string that all rows share.
     pub fn write_texts(&'a self, mut write: impl FnMut(Row<'a>, &mut String)) -> Result<ArrayRef> {
         self.try_write_texts(|row, out| {
             write(row, out);
@@ -151,18 +149,15 @@ impl<'a> KernelCall<'a> {
 
     /// As [`Self::write_texts`], for a computation that can fail.
     pub fn try_write_texts(&'a self, mut write: impl FnMut(Row<'a>, &mut String) -> Result<()>) -> Result<ArrayRef> {
-        let mut builder = StringViewBuilder::with_capacity(self.rows);
-        let mut text = String::new();
+        let mut all = String::new();
+        let mut ends = Vec::with_capacity(self.rows);
         for row in self.rows() {
-            let Some(row) = row else {
-                builder.append_null();
-                continue;
-            };
-            text.clear();
-            write(row, &mut text)?;
-            builder.append_value(&text);
+            if let Some(row) = row {
+                write(row, &mut all)?;
+            }
+            ends.push(all.len());
         }
-        Ok(Arc::new(builder.finish()))
+        Ok(string_views::cut(all, &ends, self.nulls()))
     }
 
     /// As [`Self::each`], for doubles. A NaN result, such as the square root of -1, is null. An overflow is an error.

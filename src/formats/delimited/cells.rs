@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::fixed::FixedColumns;
-use crate::value::bytes::{Block, for_each_match, prefix_xor, push_prefix, set_bits};
+use crate::value::bytes::{Block, prefix_xor, push_prefix, set_bits};
 use crate::value::cells::Quoting;
 
 /// How a text separates, quotes and escapes its values.
@@ -65,17 +65,23 @@ impl Cell {
     }
 }
 
+/// Leaves out every second quote.
 #[expect(unsafe_code)]
 pub fn undouble_quotes(doubled: &str) -> String {
     let bytes = doubled.as_bytes();
     let mut copied = 0;
     let mut single = Vec::with_capacity(bytes.len() + 32);
-    for_each_match(bytes, bytes.len(), b'"', |offset| {
-        if offset >= copied {
-            push_prefix(&mut single, &bytes[copied..], offset + 1 - copied);
-            copied = offset + 2;
+    // All bits are set if the blocks so far hold an odd number of quotes.
+    let mut carry = 0;
+    for start in (0..bytes.len()).step_by(64) {
+        let quotes = Block::<64>::at(bytes, start).find(b'"');
+        let odd = prefix_xor(quotes) ^ carry;
+        carry = (odd as i64 >> 63) as u64;
+        for offset in set_bits(quotes & !odd) {
+            push_prefix(&mut single, &bytes[copied..], start + offset - copied);
+            copied = start + offset + 1;
         }
-    });
+    }
     single.extend_from_slice(&bytes[copied..]);
     // SAFETY: this is a `str` without some of its quotes.
     unsafe { String::from_utf8_unchecked(single) }

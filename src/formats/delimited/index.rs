@@ -2,9 +2,10 @@
 //!
 //! This serves only well-formed rows in a common dialect. Any other row is left to the tokenizer in [`super::cells`].
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::cells::CsvDialect;
+use super::cells::{CsvDialect, undouble_quotes};
 use crate::formats::infer::CellSpan;
 use crate::value::bytes::{Block, prefix_xor};
 
@@ -165,7 +166,7 @@ pub struct CellIndex<'a> {
     /// The offset at which each cell ends, row by row.
     ends: Vec<u32>,
     has_quotes: bool,
-    pub has_doubled_quotes: bool,
+    has_doubled_quotes: bool,
 }
 
 impl<'a> CellIndex<'a> {
@@ -206,6 +207,16 @@ impl<'a> CellIndex<'a> {
         let index = row * self.width + column;
         let start = if column == 0 { self.rows[row].start } else { self.ends[index - 1] as usize + 1 };
         start..self.ends[index] as usize
+    }
+
+    /// A cell's value, unless it is null.
+    #[inline]
+    pub fn value<'t>(&self, dialect: SimpleDialect, text: &'t str, row: usize, column: usize) -> Option<Cow<'t, str>> {
+        match dialect.unquote(text.as_bytes(), self.cell(row, column)) {
+            (cell, false) if cell.is_empty() => None,
+            (cell, true) if self.has_doubled_quotes => Some(undouble_quotes(&text[cell]).into()),
+            (cell, _) => Some(text[cell].into()),
+        }
     }
 
     /// The cells of one column, without their quotes.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cells::{SyntaxError, undouble_quotes};
+use super::cells::SyntaxError;
 use super::index::{CellIndex, SimpleDialect};
 use super::{DelimitedFile, quote_fixes};
 use crate::formats::infer::{ColumnBuilder, DecodeState, ObservedSchema, PlainForm, ReadError, RecordError};
@@ -32,16 +32,32 @@ impl DelimitedRecords {
         self.plain_runs.get(self.plain_runs.partition_point(|run| run.end <= record))
     }
 
-    /// Appends consecutive plain rows, a column at a time. `capacity` is how many rows there will be in the end.
-    fn decode_tile(&self, tile: Range<usize>, rows: &mut ColumnBuilder, capacity: usize) -> Option<()> {
+    /// The plain rows that `range` starts with, as many as are indexed at a time. If there are none, the error is how many
+    /// other records come first.
+    fn first_tile(&self, range: Range<usize>) -> Result<Range<usize>, usize> {
+        let run = self.plain_run(range.start).ok_or(range.len())?;
+        if run.start > range.start {
+            return Err(run.start - range.start);
+        }
+        let tile_rows = (TILE_CELLS / self.file.table.header.names.len()).max(MIN_TILE_ROWS);
+        Ok(range.start..range.end.min(run.end).min(range.start + tile_rows))
+    }
+
+    fn index(&self, tile: Range<usize>) -> Option<(SimpleDialect, &str, CellIndex<'_>)> {
         let dialect = SimpleDialect::of(self.file.text.dialect())?;
         let text = self.texts.whole_text()?;
-        let names = &self.file.table.header.names;
-        let records = &self.texts.records[tile.clone()];
+        let width = self.file.table.header.names.len();
         let index = simd::dispatch(
             #[inline(always)]
-            || CellIndex::new(dialect, text.as_bytes(), records, names.len()),
+            || CellIndex::new(dialect, text.as_bytes(), &self.texts.records[tile], width),
         );
+        Some((dialect, text, index))
+    }
+
+    /// Appends consecutive plain rows, a column at a time. `capacity` is how many rows there will be in the end.
+    fn decode_tile(&self, tile: Range<usize>, rows: &mut ColumnBuilder, capacity: usize) -> Option<()> {
+        let (dialect, text, index) = self.index(tile.clone())?;
+        let names = &self.file.table.header.names;
         let first_row = rows.len();
         rows.push_structs(tile.len());
         for (column, name) in names.iter().enumerate() {
@@ -80,12 +96,9 @@ impl DelimitedRecords {
             if row == spans.len() {
                 break;
             }
-            match dialect.unquote(text.as_bytes(), index.cell(row, column)) {
-                (cell, false) if cell.is_empty() => field.push_null(),
-                (cell, true) if index.has_doubled_quotes => {
-                    self.push_classified(&undouble_quotes(&text[cell]), column, field)?;
-                }
-                (cell, _) => self.push_classified(&text[cell], column, field)?,
+            match index.value(dialect, text, row, column) {
+                Some(value) => self.push_classified(&value, column, field)?,
+                None => field.push_null(),
             }
             row += 1;
         }
@@ -168,6 +181,20 @@ impl chunk::Records for DelimitedRecords {
         })
     }
 
+    fn observe_columns(&self, range: Range<usize>, observed: &mut ObservedSchema) -> usize {
+        let Ok(tile) = self.first_tile(range) else { return 0 };
+        let Some((dialect, text, index)) = self.index(tile.clone()) else { return 0 };
+        for (column, name) in self.file.table.header.names.iter().enumerate() {
+            let observed = observed.column(name);
+            for row in 0..tile.len() {
+                if let Some(value) = index.value(dialect, text, row, column) {
+                    observed.observe(self.file.token(column, &value, false));
+                }
+            }
+        }
+        tile.len()
+    }
+
     fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError> {
         rows.push_struct();
         self.cells(record, |column, text| {
@@ -179,14 +206,10 @@ impl chunk::Records for DelimitedRecords {
     }
 
     fn decode_columns(&self, range: Range<usize>, rows: &mut ColumnBuilder) -> Result<usize, usize> {
-        let run = self.plain_run(range.start).ok_or(range.len())?;
-        if run.start > range.start {
-            return Err(run.start - range.start);
-        }
-        let tile_rows = (TILE_CELLS / self.file.table.header.names.len()).max(MIN_TILE_ROWS);
-        let count = tile_rows.min(range.len()).min(run.end - range.start);
         let capacity = rows.len() + range.len();
-        self.decode_tile(range.start..range.start + count, rows, capacity).map(|()| count).ok_or(count)
+        let tile = self.first_tile(range)?;
+        let count = tile.len();
+        self.decode_tile(tile, rows, capacity).map(|()| count).ok_or(count)
     }
 
     fn locate(&self, record: usize) -> (u64, String) {

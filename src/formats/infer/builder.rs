@@ -1,24 +1,23 @@
 //! Builds one column from decoded values. Unlike Arrow's builders it can remove values again, for a bad record or a
 //! repeated key.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::builder::make_view;
 use arrow::array::*;
-use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use chrono::NaiveTime;
 
+use super::field_builders::FieldBuilders;
 use super::plain::PlainForm;
-use super::read_schema::{ReadSchema, StructSchema};
+use super::read_schema::ReadSchema;
 use super::scalars::{ObservedScalars, ScalarKind, ScalarToken, Typing};
 use super::{LONE_VALUE, RecordError};
 use crate::diagnostics::Result;
 use crate::value::arrays::{self, NamedArray};
-use crate::value::bytes::push_prefix;
 use crate::value::number::{DOUBLE_DIGITS, Number, ShortNumber, parse_double};
+use crate::value::string_views::StringViews;
 use crate::value::{Type, cast, simd, time};
 
 pub struct ColumnBuilder<'l> {
@@ -34,6 +33,8 @@ pub enum FastPath {
     Text,
     Long,
     Double,
+    Struct,
+    List,
     None,
 }
 
@@ -50,14 +51,7 @@ enum Buffers<'l> {
         keys: Option<StringViews>,
         elements: Box<ColumnBuilder<'l>>,
     },
-    /// A field is padded with nulls only when it next gets a value, so a missing key costs nothing. A field that is not
-    /// in use has no builder.
-    Struct {
-        schema: &'l StructSchema,
-        fields: Vec<Option<ColumnBuilder<'l>>>,
-        /// The field whose key is likely to come next.
-        next_field: usize,
-    },
+    Struct(FieldBuilders<'l>),
 }
 
 /// Where the text of a cell is. One without any is null.
@@ -90,68 +84,18 @@ fn extend_parsed<T: Default>(
     cells.len()
 }
 
-/// For each length of a text that a view holds in itself, the mask of its bytes.
-const INLINE_MASKS: [u128; MAX_INLINE_VIEW_LEN as usize + 1] = {
-    let mut masks = [0; _];
-    let mut length = 0;
-    while length < masks.len() {
-        masks[length] = (1 << (8 * length)) - 1;
-        length += 1;
-    }
-    masks
-};
-
-/// The buffers of Arrow's string view layout.
-#[derive(Default)]
-struct StringViews {
-    views: Vec<u128>,
-    bytes: Vec<u8>,
-}
-
-impl StringViews {
-    #[inline]
-    fn push(&mut self, text: &str) {
-        self.views.push(make_view(text.as_bytes(), 0, self.bytes.len() as u32));
-        if text.len() > MAX_INLINE_VIEW_LEN as usize {
-            self.bytes.extend_from_slice(text.as_bytes());
-        }
-    }
-
-    /// Appends the first `length` bytes of `rest`, which end a character. The others allow a load of a fixed size.
-    #[inline(always)]
-    fn push_prefix(&mut self, rest: &str, length: usize) {
-        let Some(block) = rest.as_bytes().first_chunk().copied().map(u128::from_le_bytes) else {
-            return self.push(&rest[..length]);
-        };
-        // A view is the length in the low 32 bits, and then the bytes, or the first four and the offset of all.
-        if length <= MAX_INLINE_VIEW_LEN as usize {
-            self.views.push((block & INLINE_MASKS[length]) << 32 | length as u128);
-        } else {
-            self.views.push((self.bytes.len() as u128) << 96 | u128::from(block as u32) << 32 | length as u128);
-            push_prefix(&mut self.bytes, rest.as_bytes(), length);
-        }
-    }
-
-    #[inline(always)]
-    fn extend_plain(&mut self, source: &str, cells: &[CellSpan]) -> usize {
-        for (index, cell) in cells.iter().enumerate() {
-            match source.get(cell.start as usize..) {
-                Some(rest) if !rest.starts_with('\'') && rest.is_char_boundary(cell.length as usize) => {
-                    self.push_prefix(rest, cell.length as usize);
-                }
-                _ => return index,
+/// Appends texts until a cell is not plain, and returns their count.
+#[inline(always)]
+fn extend_texts(strings: &mut StringViews, source: &str, cells: &[CellSpan]) -> usize {
+    for (index, cell) in cells.iter().enumerate() {
+        match source.get(cell.start as usize..) {
+            Some(rest) if !rest.starts_with('\'') && rest.is_char_boundary(cell.length as usize) => {
+                strings.push_prefix(rest, cell.length as usize);
             }
+            _ => return index,
         }
-        cells.len()
     }
-
-    #[expect(unsafe_code)]
-    fn finish(self, nulls: Option<NullBuffer>) -> ArrayRef {
-        // SAFETY: each view is empty or was made from a `str` whose bytes are at its offset. A chunk is far below 4 GB.
-        Arc::new(unsafe {
-            StringViewArray::new_unchecked(self.views.into(), vec![Buffer::from_vec(self.bytes)].into(), nulls)
-        })
-    }
+    cells.len()
 }
 
 impl<'l> ColumnBuilder<'l> {
@@ -160,10 +104,7 @@ impl<'l> ColumnBuilder<'l> {
         let buffers = match schema {
             ReadSchema::List { element, .. } => list(element, None),
             ReadSchema::Map { value, .. } => list(value, Some(StringViews::default())),
-            ReadSchema::Struct(schema) => {
-                let fields = schema.fields.values().map(|field| field.is_used.then(|| Self::new(&field.schema)));
-                Buffers::Struct { schema, fields: fields.collect(), next_field: 0 }
-            }
+            ReadSchema::Struct(schema) => Buffers::Struct(FieldBuilders::new(schema)),
             // A file that states its types, such as Parquet, is read as whole columns and not through a builder.
             ReadSchema::Stated(_) => Buffers::None,
             simple => match simple.ty() {
@@ -179,6 +120,8 @@ impl<'l> ColumnBuilder<'l> {
             ReadSchema::Declared(Type::String) => FastPath::Text,
             ReadSchema::Inferred { ty: Type::Long, .. } | ReadSchema::Declared(Type::Long) => FastPath::Long,
             ReadSchema::Inferred { ty: Type::Double, .. } | ReadSchema::Declared(Type::Double) => FastPath::Double,
+            ReadSchema::Struct(_) => FastPath::Struct,
+            ReadSchema::List { .. } => FastPath::List,
             _ => FastPath::None,
         };
         Self { schema, fast_path, valid: vec![], buffers }
@@ -189,7 +132,7 @@ impl<'l> ColumnBuilder<'l> {
     }
 
     /// Truncates the column, or pads it with nulls.
-    fn resize(&mut self, length: usize) {
+    pub(super) fn resize(&mut self, length: usize) {
         let shrinks = length < self.len();
         self.valid.resize(length, false);
         match &mut self.buffers {
@@ -197,22 +140,17 @@ impl<'l> ColumnBuilder<'l> {
             Buffers::Integer(values) => values.resize(length, 0),
             Buffers::Float(values) => values.resize(length, 0.0),
             Buffers::Decimal(values) => values.resize(length, 0),
-            Buffers::Text(strings) => strings.views.resize(length, 0),
+            Buffers::Text(strings) => strings.resize(length),
             Buffers::List { offsets, keys, elements } => {
                 offsets.resize(length + 1, offsets[offsets.len() - 1]);
                 let end = offsets[length] as usize;
                 if let Some(keys) = keys {
-                    keys.views.truncate(end);
+                    keys.resize(end);
                 }
                 elements.truncate(end);
             }
-            Buffers::Struct { fields, .. } => {
-                if shrinks {
-                    for field in fields.iter_mut().flatten() {
-                        field.truncate(length);
-                    }
-                }
-            }
+            Buffers::Struct(fields) if shrinks => fields.truncate(length),
+            Buffers::Struct(_) => {}
         }
     }
 
@@ -228,7 +166,7 @@ impl<'l> ColumnBuilder<'l> {
             Buffers::Integer(values) => values.push(0),
             Buffers::Float(values) => values.push(0.0),
             Buffers::Decimal(values) => values.push(0),
-            Buffers::Text(strings) => strings.views.push(0),
+            Buffers::Text(strings) => strings.resize(self.valid.len() + 1),
             _ => return self.resize(self.len() + 1),
         }
         self.valid.push(false);
@@ -261,7 +199,7 @@ impl<'l> ColumnBuilder<'l> {
     pub fn extend_plain(&mut self, form: PlainForm, source: &str, cells: &[CellSpan]) -> usize {
         // Longs are the commonest, so their loop is compiled apart from that of booleans, dates and timestamps.
         let count = match (&mut self.buffers, form) {
-            (Buffers::Text(strings), PlainForm::Text) => strings.extend_plain(source, cells),
+            (Buffers::Text(strings), PlainForm::Text) => extend_texts(strings, source, cells),
             (Buffers::Integer(values), PlainForm::Long) => extend_parsed(
                 values,
                 source,
@@ -304,7 +242,7 @@ impl<'l> ColumnBuilder<'l> {
             Buffers::Integer(values) => values.reserve(more),
             Buffers::Float(values) => values.reserve(more),
             Buffers::Decimal(values) => values.reserve(more),
-            Buffers::Text(strings) => strings.views.reserve(more),
+            Buffers::Text(strings) => strings.reserve(more),
             _ => {}
         }
     }
@@ -459,14 +397,14 @@ impl<'l> ColumnBuilder<'l> {
 
     /// Appends a list or a map, whose elements `fill` pushes.
     #[inline]
-    pub fn push_list(&mut self, fill: impl FnOnce(&mut Self) -> Result<(), RecordError>) -> Result<(), RecordError> {
+    pub fn push_list<R>(&mut self, fill: impl FnOnce(&mut Self) -> Result<R, RecordError>) -> Result<R, RecordError> {
         let Buffers::List { offsets, elements, .. } = &mut self.buffers else {
             return Err(RecordError::SchemaMismatch);
         };
-        fill(elements)?;
+        let filled = fill(elements)?;
         offsets.push(elements.len() as i32);
         self.valid.push(true);
-        Ok(())
+        Ok(filled)
     }
 
     /// Appends a key of a map. Each element needs one.
@@ -487,45 +425,25 @@ impl<'l> ColumnBuilder<'l> {
         self.valid.resize(self.len() + count, true);
     }
 
-    /// A speculative [`Self::find`] on raw JSON. If `json` starts with `opener` and the key that usually comes next,
-    /// returns their length, including the colon, and the result of `find`.
+    /// Appends a struct as [`Self::push_struct`] does, and returns the builders of its fields with its row.
     #[inline]
-    pub fn match_next_key(&mut self, opener: u8, json: &[u8]) -> Option<(usize, Option<usize>)> {
-        let Buffers::Struct { schema, fields, next_field } = &mut self.buffers else { return None };
-        let after = json.strip_prefix(&[opener])?;
-        let key = if after.first() == Some(&b'"') { after } else { after.trim_ascii_start() };
-        let index = *next_field;
-        let encoded_key = &schema.fields.get_index(index)?.1.encoded_key;
-        if !encoded_key.is_prefix_of(key) {
-            return None;
-        }
-        *next_field = if index + 1 == fields.len() { 0 } else { index + 1 };
-        Some((json.len() - key.len() + encoded_key.length(), fields[index].is_some().then_some(index)))
+    pub fn open_struct(&mut self) -> (&mut FieldBuilders<'l>, usize) {
+        let row = self.len();
+        self.push_struct();
+        (self.fields(), row)
     }
 
-    /// Returns the index of the field with this key, or `None` if the key is to be skipped.
+    #[inline]
+    fn fields(&mut self) -> &mut FieldBuilders<'l> {
+        let Buffers::Struct(fields) = &mut self.buffers else { unreachable!("only a struct has fields") };
+        fields
+    }
+
+    /// Returns the index of the last struct's field with this key, or `None` if the key is to be skipped.
     #[inline]
     pub fn find(&mut self, key: &str) -> Result<Option<usize>, RecordError> {
-        let row = self.valid.len();
-        let Buffers::Struct { schema, fields, next_field } = &mut self.buffers else {
-            return Err(RecordError::SchemaMismatch);
-        };
-        // Keys nearly always come in the same order.
-        let index = match schema.fields.get_index(*next_field) {
-            Some((next, _)) if next == key => Some(*next_field),
-            _ => schema.fields.get_index_of(key),
-        };
-        match index {
-            Some(index) => {
-                *next_field = if index + 1 == fields.len() { 0 } else { index + 1 };
-                Ok(fields[index].is_some().then_some(index))
-            }
-            None if schema.is_closed => {
-                let is_free = |index: &usize| fields[*index].as_ref().is_some_and(|field| field.len() < row);
-                Ok(schema.fields.keys().position(|name| name.eq_ignore_ascii_case(key)).filter(is_free))
-            }
-            None => Err(RecordError::SchemaMismatch),
-        }
+        let Buffers::Struct(fields) = &mut self.buffers else { return Err(RecordError::SchemaMismatch) };
+        fields.find(key, self.valid.len().saturating_sub(1))
     }
 
     /// Returns the builder of a field that [`Self::find`] gave, ready for the last struct's value, with its name and
@@ -538,15 +456,10 @@ impl<'l> ColumnBuilder<'l> {
     /// As [`Self::field`], for the struct at `row`.
     #[inline]
     pub fn field_at(&mut self, index: usize, row: usize) -> (&mut Self, &'l str, bool) {
-        let Buffers::Struct { schema, fields, .. } = &mut self.buffers else {
-            unreachable!("only a struct has fields")
-        };
-        let field = fields[index].as_mut().expect("only a field in use is found");
-        let had_value = field.len() > row;
-        if field.len() != row {
-            field.resize(row);
-        }
-        (field, &schema.fields[index].name, had_value)
+        let fields = self.fields();
+        let name = fields.name(index);
+        let (field, had_value) = fields.ready_for(index, row);
+        (field, name, had_value)
     }
 
     pub fn finish(self) -> Result<ArrayRef> {
@@ -573,25 +486,7 @@ impl<'l> ColumnBuilder<'l> {
                 (offsets, None) => arrays::lists(offsets, elements.finish()?, nulls),
                 (offsets, Some(keys)) => arrays::maps(offsets, keys.finish(None), elements.finish()?, nulls),
             },
-            Buffers::Struct { schema, fields, .. } => {
-                let mut columns = Vec::new();
-                // In sparse data most fields have no value in a batch. Those of one type share an array.
-                let mut all_null: HashMap<Type, ArrayRef, foldhash::fast::RandomState> = HashMap::default();
-                for (field, column) in schema.fields.values().zip(fields) {
-                    let Some(mut column) = column else { continue };
-                    if column.len() == 0
-                        && let ReadSchema::Inferred { ty, .. } = &field.schema
-                    {
-                        let array =
-                            all_null.entry(ty.clone()).or_insert_with(|| new_null_array(&ty.to_arrow(), length));
-                        columns.push((field.name.clone(), array.clone()));
-                        continue;
-                    }
-                    column.resize(length);
-                    columns.push((field.name.clone(), column.finish()?));
-                }
-                arrays::structs(columns, nulls, length)
-            }
+            Buffers::Struct(fields) => arrays::structs(fields.finish(length)?, nulls, length),
         }
     }
 

@@ -7,6 +7,7 @@
 mod builder;
 pub(super) mod decimal_mark;
 pub(super) mod drift;
+mod field_builders;
 mod observed;
 mod plain;
 mod read_schema;

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::LONE_VALUE;
 use super::scalars::{ObservedScalars, Typing};
-use crate::value::bytes::Prefix;
+use crate::value::bytes::ShortPrefix;
 use crate::value::print::json_key;
 use crate::value::{Fields, Origin, Projection, Type};
 
@@ -93,7 +93,7 @@ pub struct FieldSchema {
     /// Whether the flow names this column, so that each file must have it.
     pub is_required: bool,
     /// The key as JSON usually writes it, with its quotes and its colon, so that it can be matched without tokenizing.
-    pub encoded_key: Prefix,
+    pub encoded_key: ShortPrefix,
 }
 
 impl ReadSchema {
@@ -251,7 +251,7 @@ impl FieldSchema {
             schema,
             is_used: true,
             is_required: false,
-            encoded_key: Prefix::new(json_key(key)),
+            encoded_key: ShortPrefix::new(&json_key(key)),
         }
     }
 }

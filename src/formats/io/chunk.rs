@@ -49,6 +49,11 @@ pub trait Records: Send + Sync {
     /// Adds a record's values to `observed`. A record that will be set aside must leave it as it was.
     fn observe(&self, record: usize, observed: &mut ObservedSchema) -> Result<(), RecordError>;
 
+    /// Observes the first records in `range` a column at a time, and returns how many it has taken, which may be none.
+    fn observe_columns(&self, _range: Range<usize>, _observed: &mut ObservedSchema) -> usize {
+        0
+    }
+
     /// Appends the record's rows. On an error, the caller removes whatever was appended.
     fn decode(&self, record: usize, rows: &mut ColumnBuilder, state: &mut DecodeState) -> Result<(), RecordError>;
 
@@ -266,12 +271,15 @@ impl Chunk {
     fn observe_records(&self, records: &dyn Records) -> Result<ObservedSchema> {
         let ignores_errors = self.input.rejects() || self.is_columns_only;
         let mut observed = records.initial_schema();
-        for record in 0..records.count() {
-            match records.observe(record, &mut observed) {
+        let mut record = 0;
+        while record < records.count() {
+            let in_bulk = records.observe_columns(record..records.count(), &mut observed);
+            match if in_bulk > 0 { Ok(()) } else { records.observe(record, &mut observed) } {
                 Ok(()) => observed.has_rows = true,
                 Err(_) if ignores_errors => {}
                 Err(error) => return Err(self.bad_record_error(records, record, &error)),
             }
+            record += in_bulk.max(1);
         }
         Ok(observed)
     }

@@ -177,17 +177,17 @@ impl<'a> Cursor<'a> {
         Ok(documents)
     }
 
-    /// Returns the bytes that have not been read.
+    /// Returns the text that has not been read.
     #[inline]
-    pub(super) fn rest(&self) -> &'a [u8] {
-        &self.text.as_bytes()[self.jiter.current_index()..]
+    pub(super) fn rest(&self) -> &'a str {
+        &self.text[self.jiter.current_index()..]
     }
 
-    /// Skips bytes that are known to be valid. The tokenizer cannot seek, but a new one costs nothing.
+    /// Goes on from a later part of the text. The tokenizer cannot seek, but a new one costs little.
     #[inline]
-    pub(super) fn advance(&mut self, count: usize) {
-        self.text = &self.text[self.jiter.current_index() + count..];
-        self.jiter = self.dialect.tokenizer(self.text.as_bytes());
+    pub(super) fn seek(&mut self, rest: &'a str) {
+        self.text = rest;
+        self.jiter = self.dialect.tokenizer(rest.as_bytes());
     }
 
     /// Consumes the next value, and returns it as it is written.

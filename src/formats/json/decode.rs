@@ -4,12 +4,13 @@ use indexmap::IndexMap;
 use jiter::Peek;
 
 use super::cursor::{Cursor, skip};
+use super::plain::{self, after_space};
+use crate::formats::MAX_NESTING;
 use crate::formats::infer::{ColumnBuilder, DecodeState, FastPath, ReadSchema, RecordError, Typing, XML_TEXT};
 use crate::value::Type;
-use crate::value::bytes::Block;
 use crate::value::number::ShortNumber;
 
-impl Cursor<'_> {
+impl<'a> Cursor<'a> {
     /// Appends the next value as a row. A value that is not an object goes in a column of its own.
     #[inline]
     pub fn decode_row(
@@ -66,19 +67,11 @@ impl Cursor<'_> {
         let is_xml = self.dialect.typing == Typing::Xml;
         match (column.schema, peek) {
             (_, Peek::Null) => column.push(self.token(peek, false)?),
-            (ReadSchema::Struct(_), Peek::Object) => self.object(column, depth, state),
-            (ReadSchema::List { .. }, Peek::Array) => column.push_list(|elements| {
-                let mut next = self.jiter.known_array()?;
-                while let Some(peek) = next {
-                    if peek == Peek::Object && matches!(elements.schema, ReadSchema::Struct(_)) {
-                        self.object(elements, depth + 1, state)?;
-                    } else if !self.try_fast_path(peek, elements) {
-                        self.decode(peek, elements, depth + 1, state)?;
-                    }
-                    next = self.jiter.array_step()?;
-                }
+            (ReadSchema::Struct(_), Peek::Object) | (ReadSchema::List { .. }, Peek::Array) => {
+                let rest = self.value(self.rest(), column, depth, state)?;
+                self.seek(rest);
                 Ok(())
-            }),
+            }
             (ReadSchema::List { wraps: true, .. }, _) => {
                 column.push_list(|elements| self.decode(peek, elements, depth, state))
             }
@@ -103,82 +96,113 @@ impl Cursor<'_> {
         }
     }
 
-    /// Appends an object to a struct column. Keys nearly always come in the same order, so the next one is first
-    /// matched as raw bytes.
-    #[inline]
-    fn object(&mut self, column: &mut ColumnBuilder, depth: usize, state: &mut DecodeState) -> Result<(), RecordError> {
-        column.push_struct();
-        let mut opener = b'{';
-        loop {
-            let index = match column.match_next_key(opener, self.rest()) {
-                Some((length, index)) => {
-                    self.advance(length);
-                    index
-                }
-                None if opener == b',' && self.rest().first() == Some(&b'}') => {
-                    self.advance(1);
-                    return Ok(());
-                }
-                None if let Some(key) = short_key(opener, &self.text[self.jiter.current_index()..]) => {
-                    self.advance(key.len() + 4);
-                    column.find(key)?
-                }
-                None => {
-                    let key = if opener == b'{' { self.jiter.known_object()? } else { self.jiter.next_key()? };
-                    let Some(key) = key else { return Ok(()) };
-                    column.find(key)?
-                }
-            };
-            opener = b',';
-            let peek = self.jiter.peek()?;
-            let Some((field, name, had_value)) = index.map(|index| column.field(index)) else {
-                self.skip_unused(peek, depth + 1)?;
-                continue;
-            };
-            if had_value {
-                state.repeated_keys.insert(name.to_owned());
-            }
-            if !self.try_fast_path(peek, field) {
-                self.decode(peek, field, depth + 1, state).map_err(|error| error.in_field(name))?;
-            }
-        }
-    }
-
-    #[inline]
-    fn skip_unused(&mut self, peek: Peek, depth: usize) -> Result<(), RecordError> {
-        let length = match peek {
-            Peek::String => short_string_length(self.rest()),
-            Peek::Array | Peek::Object => None,
-            _ => ShortNumber::at(self.rest()).map(|number| number.length),
-        };
-        match length {
-            Some(length) => self.advance(length),
-            None => skip(&mut self.jiter, peek, depth)?,
-        }
-        Ok(())
-    }
-
-    /// Appends the next value if it is a short string or number that the column takes as it is. Otherwise it consumes
-    /// nothing and returns false.
+    /// Appends the value that `text` starts with, and returns what follows it. This and the methods that it calls keep
+    /// their place in a slice, which stays in registers, and turn to the tokenizer only for what is not plain.
     #[inline(always)]
-    fn try_fast_path(&mut self, peek: Peek, column: &mut ColumnBuilder) -> bool {
-        match column.fast_path {
-            FastPath::Text if peek == Peek::String => {
-                let Some(length) = short_string_length(self.rest()) else { return false };
-                let start = self.jiter.current_index();
-                column.push_text_at(self.text, start + 1..start + length - 1);
-                self.advance(length);
-                true
+    fn value(
+        &mut self,
+        text: &'a str,
+        column: &mut ColumnBuilder,
+        depth: usize,
+        state: &mut DecodeState,
+    ) -> Result<&'a str, RecordError> {
+        match (column.fast_path, text.as_bytes()) {
+            (FastPath::Text, [b'"', ..]) if let Some(length) = plain::string_length(text.as_bytes()) => {
+                column.push_text_at(text, 1..length - 1);
+                Ok(&text[length..])
             }
-            FastPath::Long | FastPath::Double if self.dialect.typing == Typing::Json => {
-                let Some(number) = ShortNumber::at(self.rest()) else { return false };
-                let fits = column.push_short_number(&number);
-                if fits {
-                    self.advance(number.length);
+            (FastPath::Long | FastPath::Double, bytes)
+                if self.dialect.typing == Typing::Json
+                    && let Some(number) = ShortNumber::at(bytes)
+                    && column.push_short_number(&number) =>
+            {
+                Ok(&text[number.length..])
+            }
+            (FastPath::Struct, [b'{', ..]) => self.object(text, column, depth, state),
+            (FastPath::List, [b'[', ..]) => self.array(text, column, depth, state),
+            _ => self.tokenized(text, |cursor, peek| cursor.decode(peek, column, depth, state)),
+        }
+    }
+
+    /// Has `consume` take the value that `text` starts with from the tokenizer, and returns what follows it.
+    #[inline(never)]
+    fn tokenized(
+        &mut self,
+        text: &'a str,
+        consume: impl FnOnce(&mut Self, Peek) -> Result<(), RecordError>,
+    ) -> Result<&'a str, RecordError> {
+        self.seek(text);
+        let peek = self.jiter.peek()?;
+        consume(self, peek)?;
+        Ok(self.rest())
+    }
+
+    fn array(
+        &mut self,
+        text: &'a str,
+        column: &mut ColumnBuilder,
+        depth: usize,
+        state: &mut DecodeState,
+    ) -> Result<&'a str, RecordError> {
+        column.push_list(|elements| {
+            let mut rest = after_space(&text[1..]);
+            if let Some(after) = rest.strip_prefix(']') {
+                return Ok(after);
+            }
+            loop {
+                rest = after_space(self.value(rest, elements, depth + 1, state)?);
+                match rest.as_bytes() {
+                    [b',', ..] => rest = after_space(&rest[1..]),
+                    [b']', ..] => return Ok(&rest[1..]),
+                    _ => return Err(RecordError::invalid("not valid JSON")),
                 }
-                fits
             }
-            _ => false,
+        })
+    }
+
+    fn object(
+        &mut self,
+        text: &'a str,
+        column: &mut ColumnBuilder,
+        depth: usize,
+        state: &mut DecodeState,
+    ) -> Result<&'a str, RecordError> {
+        let (fields, row) = column.open_struct();
+        // This is at the brace or the comma before a key.
+        let mut rest = text;
+        loop {
+            let key = after_space(&rest[1..]);
+            let index;
+            (rest, index) = if let Some((length, index)) = fields.match_next_key(key.as_bytes()) {
+                (&key[length..], index)
+            } else if let Some(length) = plain::key_length(key.as_bytes()) {
+                (&key[length..], fields.find(&key[1..length - 2], row)?)
+            } else {
+                self.seek(rest);
+                let key = if rest.starts_with('{') { self.jiter.known_object()? } else { self.jiter.next_key()? };
+                let Some(key) = key else { return Ok(self.rest()) };
+                let index = fields.find(key, row)?;
+                (self.rest(), index)
+            };
+            rest = after_space(rest);
+            rest = if let Some(index) = index {
+                let (field, had_value) = fields.ready_for(index, row);
+                let after = self.value(rest, field, depth + 1, state);
+                if had_value {
+                    state.repeated_keys.insert(fields.name(index).to_owned());
+                }
+                after.map_err(|error| error.in_field(fields.name(index)))?
+            } else if let Some(length) = plain::value_length(rest.as_bytes(), MAX_NESTING.saturating_sub(depth + 2)) {
+                &rest[length..]
+            } else {
+                self.tokenized(rest, |cursor, peek| Ok(skip(&mut cursor.jiter, peek, depth + 1)?))?
+            };
+            rest = after_space(rest);
+            match rest.as_bytes() {
+                [b',', ..] => {}
+                [b'}', ..] => return Ok(&rest[1..]),
+                _ => return Err(RecordError::invalid("not valid JSON")),
+            }
         }
     }
 
@@ -248,22 +272,6 @@ impl Cursor<'_> {
                 .each_document(|cursor, peek| cursor.decode(peek, column, depth, state)),
         }
     }
-}
-
-/// Returns the length, with its quotes, of a short string that has no escapes.
-#[inline(always)]
-fn short_string_length(bytes: &[u8]) -> Option<usize> {
-    let block = Block::<32>::at(bytes, 1);
-    let end = (block.find(b'"') | block.find(b'\\') | block.find_controls()).trailing_zeros() as usize + 1;
-    (end <= 32 && bytes.get(end) == Some(&b'"')).then_some(end + 1)
-}
-
-/// Returns the key in `,"key":`, if it is short and has no escapes and no white space around it.
-#[inline]
-fn short_key(opener: u8, text: &str) -> Option<&str> {
-    let quoted = text.as_bytes().strip_prefix(&[opener]).filter(|rest| rest.starts_with(b"\""))?;
-    let length = short_string_length(quoted)?;
-    (quoted.get(length) == Some(&b':')).then(|| &text[2..length])
 }
 
 /// Removes the white space between tokens, so that the text does not depend on how the file was indented.

@@ -9,6 +9,7 @@ mod fragments;
 mod large;
 mod lenient;
 mod pieces;
+mod plain;
 mod search;
 mod split;
 mod uniform;

@@ -149,6 +149,10 @@ impl Decoder {
         if self.group.stated_rows() < 0 {
             return Err(self.wrong_row_count(0));
         }
+        if self.row_count == 0 && self.selection.is_some() {
+            let empty = |column: &ColumnPlan| (column.name.clone(), new_null_array(&column.ty.to_arrow(), 0));
+            return Ok((self.columns.iter().map(empty).collect(), 0));
+        }
         let mut busy = Vec::new();
         let mut decoded = Vec::new();
         for lane in &self.lanes {

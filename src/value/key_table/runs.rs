@@ -1,7 +1,9 @@
 //! Finds the runs of adjacent rows with one key, so that each run is hashed and looked up once. Such runs are common:
 //! the lines of an order, the elements of a flattened array, anything that was written in order.
 
-use arrow::array::{Array, ArrayRef, UInt32Array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Int64Array, UInt32Array};
 
 use super::HashedKeys;
 use crate::diagnostics::Result;
@@ -24,7 +26,10 @@ impl KeyRuns {
         let columns: Vec<ArrayRef> = columns.iter().map(flatten).collect::<Result<_>>()?;
         let has_runs = |starts: Vec<bool>| starts.iter().filter(|is_start| **is_start).count() * 2 < starts.len();
         if !has_runs(run_starts(&columns, rows.min(SAMPLE_ROWS))) {
-            return Ok(HashedKeys::new(&columns, rows)?.into());
+            return match &columns[..] {
+                [only] if let Some(few) = Self::of_few_integers(only)? => Ok(few),
+                _ => Ok(HashedKeys::new(&columns, rows)?.into()),
+            };
         }
         // Each row is written to the next free place, which only the start of a run keeps. This needs no branch.
         let mut first_rows = vec![0; rows + 1];
@@ -39,6 +44,35 @@ impl KeyRuns {
         let first_rows = UInt32Array::from(first_rows);
         let keys: Vec<_> = columns.iter().map(|column| arrays::take(column, &first_rows)).collect::<Result<_>>()?;
         Ok(Self { hashed: HashedKeys::new(&keys, run_count)?, run_of_row: Some(run_of_row) })
+    }
+
+    /// Integers in a narrow range, such as years or quantities, are told apart without a hash. All the rows with one
+    /// of them count as one run.
+    fn of_few_integers(column: &ArrayRef) -> Result<Option<Self>> {
+        let Flat::Longs(longs) = Flat::of(column) else { return Ok(None) };
+        let narrow_bounds = |values: &[i64]| {
+            simd::bounds(values).filter(|[least, greatest]| greatest.abs_diff(*least) < longs.len() as u64 / 8)
+        };
+        let sample = &longs.values()[..longs.len().min(SAMPLE_ROWS)];
+        if longs.null_count() > 0 || narrow_bounds(sample).is_none() {
+            return Ok(None);
+        }
+        let Some([least, greatest]) = narrow_bounds(longs.values()) else { return Ok(None) };
+        let mut run_of_row = simd::map(longs.values(), |long| (long - least) as u32);
+        let mut is_present = vec![false; (greatest - least) as usize + 1];
+        run_of_row.iter().for_each(|offset| is_present[*offset as usize] = true);
+        let mut keys = Vec::new();
+        let mut run_of_offset = Vec::new();
+        for (key, is_present) in (least..=greatest).zip(is_present) {
+            run_of_offset.push(keys.len() as u32);
+            keys.extend(is_present.then_some(key));
+        }
+        if keys.len() < run_of_offset.len() {
+            run_of_row.iter_mut().for_each(|offset| *offset = run_of_offset[*offset as usize]);
+        }
+        let count = keys.len();
+        let hashed = HashedKeys::new(&[Arc::new(Int64Array::from(keys))], count)?;
+        Ok(Some(Self { hashed, run_of_row: Some(run_of_row) }))
     }
 
     pub fn row_count(&self) -> usize {

@@ -9,9 +9,10 @@ use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Decimal256T
 use super::double_sum::DoubleSum;
 use super::selectors::{Collect, First};
 use crate::diagnostics::Result;
+use crate::value::simd;
 
 pub trait Accumulator: Send {
-    /// Adds empty states, up to this many groups.
+    /// Adds empty states, up to this many groups. Any [`Self::add`] before the next call has a row for each new group.
     fn resize(&mut self, group_count: usize);
 
     /// Adds each value that is not null to the state of its group.
@@ -28,6 +29,8 @@ pub enum Kind {
     /// Takes flattened values, as `Max` does.
     Min,
     Max,
+    /// The least ordinal.
+    Earliest,
     /// Takes values with their ordinals, as `Collect` does.
     First,
     Collect,
@@ -46,6 +49,7 @@ impl Kind {
             (Self::Max, DataType::Decimal128(..)) => fold::<Decimal128Type>(input, i128::MIN, i128::max),
             (Self::Min, _) => Box::new(ExtremeBytes::new(std::cmp::Ordering::Less)),
             (Self::Max, _) => Box::new(ExtremeBytes::new(std::cmp::Ordering::Greater)),
+            (Self::Earliest, _) => Box::new(Earliest { least: Fold::new(input, i64::MAX, i64::min), bound: i64::MIN }),
             (Self::First, _) => Box::new(First::new(input)),
             (Self::Collect, _) => Box::new(Collect::new(input)),
         }
@@ -73,6 +77,17 @@ struct Fold<T: ArrowPrimitiveType, F> {
     combine: F,
     states: Vec<T::Native>,
     has_value: Vec<bool>,
+    /// How many groups there were before the last resize. The others came with the values that are added next.
+    old_groups: usize,
+    /// All the groups before this one are known to have a value.
+    complete_groups: usize,
+}
+
+impl<T: ArrowPrimitiveType, F> Fold<T, F> {
+    fn new(data_type: &DataType, identity: T::Native, combine: F) -> Self {
+        let data_type = data_type.clone();
+        Self { data_type, identity, combine, states: vec![], has_value: vec![], old_groups: 0, complete_groups: 0 }
+    }
 }
 
 fn fold<T: ArrowPrimitiveType>(
@@ -80,11 +95,12 @@ fn fold<T: ArrowPrimitiveType>(
     identity: T::Native,
     combine: impl Fn(T::Native, T::Native) -> T::Native + Send + 'static,
 ) -> Box<dyn Accumulator> {
-    Box::new(Fold::<T, _> { data_type: data_type.clone(), identity, combine, states: vec![], has_value: vec![] })
+    Box::new(Fold::<T, _>::new(data_type, identity, combine))
 }
 
 impl<T: ArrowPrimitiveType, F: Fn(T::Native, T::Native) -> T::Native + Send> Accumulator for Fold<T, F> {
     fn resize(&mut self, group_count: usize) {
+        self.old_groups = self.states.len();
         self.states.resize(group_count, self.identity);
         self.has_value.resize(group_count, false);
     }
@@ -93,6 +109,15 @@ impl<T: ArrowPrimitiveType, F: Fn(T::Native, T::Native) -> T::Native + Send> Acc
         let numbers: &[T::Native] = values.as_primitive::<T>().values();
         let states = self.states.as_mut_slice();
         let has_value = self.has_value.as_mut_slice();
+        if values.null_count() == 0 && self.complete_groups == self.old_groups {
+            for (group, number) in groups.iter().zip(numbers) {
+                let state = &mut states[*group as usize];
+                *state = (self.combine)(*state, *number);
+            }
+            has_value[self.old_groups..].fill(true);
+            self.complete_groups = states.len();
+            return Ok(());
+        }
         for_valid_rows(groups, values.nulls(), |group, row| {
             states[group] = (self.combine)(states[group], numbers[row]);
             has_value[group] = true;
@@ -107,6 +132,36 @@ impl<T: ArrowPrimitiveType, F: Fn(T::Native, T::Native) -> T::Native + Send> Acc
     fn into_states(self: Box<Self>) -> Result<ArrayRef> {
         let states = PrimitiveArray::<T>::new(self.states.into(), nulls_of(&self.has_value));
         Ok(Arc::new(states.with_data_type(self.data_type)))
+    }
+}
+
+/// Ordinals mostly rise, so rows that bring no new group seldom change anything, and are skipped as a whole.
+struct Earliest<F> {
+    least: Fold<Int64Type, F>,
+    /// No state is greater.
+    bound: i64,
+}
+
+impl<F: Fn(i64, i64) -> i64 + Send> Accumulator for Earliest<F> {
+    fn resize(&mut self, group_count: usize) {
+        self.least.resize(group_count);
+    }
+
+    fn add(&mut self, groups: &[u32], ordinals: &ArrayRef) -> Result<()> {
+        let Some([first, last]) = simd::bounds(ordinals.as_primitive::<Int64Type>().values()) else { return Ok(()) };
+        if first >= self.bound && self.least.complete_groups == self.least.states.len() {
+            return Ok(());
+        }
+        self.bound = self.bound.max(last);
+        self.least.add(groups, ordinals)
+    }
+
+    fn bytes(&self) -> usize {
+        self.least.bytes()
+    }
+
+    fn into_states(self: Box<Self>) -> Result<ArrayRef> {
+        Box::new(self.least).into_states()
     }
 }
 

@@ -1,13 +1,16 @@
 //! One hash table of groups with their states, in memory and for one thread at a time.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array, new_null_array};
 
 use super::accumulators::{Accumulator, Kind};
 use crate::diagnostics::Result;
+use crate::engine::exec::stream::slices;
+use crate::formats::io::chunk::Batches;
 use crate::value::arrays;
-use crate::value::key_table::{KeyRuns, KeyTable};
+use crate::value::key_table::{HashedKeys, KeyRuns, KeyTable};
 
 /// What some rows, or some partial groups, add to the groups with their keys.
 pub struct Contribution {
@@ -47,17 +50,32 @@ impl Contribution {
 pub struct Layout {
     no_rows: Arc<Contribution>,
     kinds: Arc<[Kind]>,
+    /// The groups that share so many of their first keys are kept in one partition, and given in one batch.
+    pub cluster_keys: Option<usize>,
 }
 
 impl Layout {
     pub fn new(no_rows: Contribution, kinds: Vec<Kind>) -> Self {
-        Self { no_rows: Arc::new(no_rows), kinds: kinds.into() }
+        Self { no_rows: Arc::new(no_rows), kinds: kinds.into(), cluster_keys: None }
     }
 
     pub fn groups(&self) -> Groups {
         let inputs = self.kinds.iter().zip(&self.no_rows.values);
         let accumulators = inputs.map(|(kind, input)| kind.accumulator(input.data_type())).collect();
         Groups { table: KeyTable::like(&self.no_rows.keys.hashed), accumulators }
+    }
+
+    pub fn partition_hashes<'k>(&self, keys: &'k HashedKeys) -> Result<Cow<'k, [u64]>> {
+        Ok(match self.cluster_keys {
+            Some(count) => HashedKeys::new(&keys.columns[..count], keys.hashes.len())?.hashes.into(),
+            None => keys.hashes.as_slice().into(),
+        })
+    }
+
+    /// The states of a finished partition.
+    pub fn batches(&self, groups: Groups) -> Result<Batches> {
+        let states = groups.into_states()?;
+        Ok(if self.cluster_keys.is_some() { Box::new(std::iter::once(Ok(states))) } else { slices(states) })
     }
 
     /// A contribution that makes the groups with these keys, and adds nothing to them.

@@ -14,7 +14,7 @@ mod selectors;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, new_null_array};
 use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, SchemaRef};
 use groups::{Contribution, Layout};
@@ -29,14 +29,27 @@ use super::stream::BatchStream;
 use crate::diagnostics::Result;
 use crate::diagnostics::stats::StatsCollector;
 use crate::expr::eval::EvalContext;
-use crate::expr::{AggregateFunction, Expr};
+use crate::expr::{AggregateFunction, Expr, HiddenColumn};
 use crate::plan::Aggregate;
 use crate::value::key_table::KeyRuns;
-use crate::value::{arrays, cast, flat};
+use crate::value::{Type, arrays, cast, flat};
+
+/// A column that stands in for the order of the rows.
+const ORDINAL: HiddenColumn = HiddenColumn::Scratch("group ordinal");
+
+/// The order in which the groups are given.
+#[derive(Clone, Copy, PartialEq)]
+pub enum GroupOrder {
+    ByFirstRow,
+    /// Those that share so many of their first keys are in one batch, and a column of ordinals tells their order. This is
+    /// for an aggregate by those keys, which can then finish each batch by itself.
+    Clustered(usize),
+}
 
 pub fn aggregate(
     input: BatchStream,
     plan: &Aggregate,
+    order: GroupOrder,
     eval_context: EvalContext,
     pool: MemoryPool,
 ) -> Result<BatchStream> {
@@ -47,23 +60,43 @@ pub fn aggregate(
     for measure in &plan.measures {
         expressions.push((measure.name.clone(), measure.arg.clone().unwrap_or_else(|| Expr::boolean(true))));
     }
+    let is_input_clustered = input.schema.index_of(&ORDINAL.name()).is_ok();
+    if is_input_clustered {
+        expressions.push((ORDINAL.name(), Expr::column(&ORDINAL.name(), &Type::Long)));
+    }
     let input = project(input, expressions.iter(), eval_context)?;
     let no_rows = RecordBatch::new_empty(input.schema.clone());
     let aggregation = Arc::new(Aggregation::new(plan, &no_rows));
-    let layout = Layout::new(aggregation.contribution(&no_rows, 0)?, aggregation.accumulators());
+    let mut layout = Layout::new(aggregation.contribution(&no_rows, 0)?, aggregation.accumulators());
+    if let GroupOrder::Clustered(keys) = order {
+        layout.cluster_keys = Some(keys);
+    }
     let schema = layout.groups().into_states()?.schema();
 
-    let groups = input.deferred(Some(schema.clone()), {
-        let aggregation = aggregation.clone();
-        let pool = pool.clone();
-        async move |input| aggregation.group(input, layout, schema, pool).await
-    });
-    let first_row = (plan.keys.len(), SortOptions::default());
-    sort_by_columns(groups, &[first_row], pool).map(move |states| packed.unpack(&aggregation.finish(&states, &stats)?))
+    let (this, for_groups) = (aggregation.clone(), pool.clone());
+    let groups = if is_input_clustered {
+        input.map(move |rows| {
+            let mut groups = layout.groups();
+            groups.add(&this.contribution(&rows, 0)?)?;
+            groups.into_states()
+        })?
+    } else {
+        input.deferred(Some(schema.clone()), async move |input| this.group(input, layout, schema, for_groups).await)
+    };
+    let first_row = plan.keys.len();
+    let finish = move |states: &RecordBatch| packed.unpack(&aggregation.finish(states, &stats)?);
+    match order {
+        GroupOrder::ByFirstRow => {
+            sort_by_columns(groups, &[(first_row, SortOptions::default())], pool).map(move |states| finish(&states))
+        }
+        GroupOrder::Clustered(_) => groups.map(move |states| {
+            arrays::with_columns(&finish(&states)?, [(ORDINAL.name(), states.column(first_row).clone())])
+        }),
+    }
 }
 
-/// Converts between rows and states. The rows have the keys and then each measure's argument. The states have the
-/// flattened keys, the ordinal of the group's first row, and then each measure's states.
+/// Converts between rows and states. The rows have the keys, each measure's argument and any ordinals. The states have
+/// the flattened keys, the ordinal of the group's first row, and then each measure's states.
 struct Aggregation {
     /// Each key's name and expression, and the type that it has in the input.
     keys: Vec<(String, Expr, DataType)>,
@@ -79,7 +112,7 @@ impl Aggregation {
 
     fn accumulators(&self) -> Vec<accumulators::Kind> {
         let measures = self.measures.iter().flat_map(Measure::accumulators);
-        std::iter::once(accumulators::Kind::Min).chain(measures).collect()
+        std::iter::once(accumulators::Kind::Earliest).chain(measures).collect()
     }
 
     async fn group(
@@ -131,7 +164,10 @@ impl Aggregation {
 
     fn contribution(&self, rows: &RecordBatch, first_ordinal: i64) -> Result<Contribution> {
         let (keys, arguments) = rows.columns().split_at(self.keys.len());
-        let ordinals = Int64Array::from_iter_values(first_ordinal..first_ordinal + rows.num_rows() as i64);
+        let ordinals = match arguments.get(self.measures.len()) {
+            Some(ordinals) => ordinals.as_primitive().clone(),
+            None => Int64Array::from_iter_values(first_ordinal..first_ordinal + rows.num_rows() as i64),
+        };
         let mut values: Vec<ArrayRef> = vec![Arc::new(ordinals.clone())];
         for (measure, argument) in self.measures.iter().zip(arguments) {
             if measure.expr.function == AggregateFunction::CountDistinct {

@@ -26,7 +26,7 @@ use crate::formats::io::chunk::Batches;
 /// Each level of partitioning takes this many bits from the lower half of a hash.
 const BITS_PER_LEVEL: u32 = 6;
 const LEVELS: u32 = u32::BITS / BITS_PER_LEVEL;
-const MIN_PARTITIONS: usize = 32;
+const MIN_PARTITIONS: usize = 16;
 const MAX_LOCAL_BYTES: usize = 4 << 20;
 /// After a local table has not halved its rows, so many times as many rows go straight to the partitions.
 const BYPASS_FACTOR: usize = 16;
@@ -106,7 +106,8 @@ impl PartitionedGroups {
         }
         if local.groups.bytes() > MAX_LOCAL_BYTES.min(self.pool.limit() / 16 / self.threads) {
             let is_worthwhile = local.groups.count() * 2 < local.rows_added;
-            let next = self.new_local(if is_worthwhile { 0 } else { local.rows_added * BYPASS_FACTOR });
+            let mut next = self.new_local(if is_worthwhile { 0 } else { local.rows_added * BYPASS_FACTOR });
+            next.groups.reserve(if is_worthwhile { local.groups.count() } else { 0 });
             self.merge(std::mem::replace(&mut local, next).groups)?;
         }
         lock(&self.locals).push((thread::current().id(), local));
@@ -121,7 +122,7 @@ impl PartitionedGroups {
             for local in locals {
                 all.add(&self.layout.of_states(&local.into_states()?)?)?;
             }
-            return Ok(vec![slices(all.into_states()?)]);
+            return Ok(vec![self.layout.batches(all)?]);
         }
         locals.try_for_each(|local| self.merge(local))?;
 
@@ -156,8 +157,9 @@ impl PartitionedGroups {
         let row_bytes = rows.bytes().div_ceil(rows.row_count().max(1));
         let expected = rows.row_count() / count * 5 / 4;
         let mut rows_by_partition: Vec<Vec<u32>> = (0..count).map(|_| Vec::with_capacity(expected)).collect();
+        let hashes = self.layout.partition_hashes(&rows.keys.hashed)?;
         for row in 0..rows.row_count() {
-            let hash = rows.keys.hashed.hashes[rows.keys.run_of(row)];
+            let hash = hashes[rows.keys.run_of(row)];
             rows_by_partition[(hash >> (self.level * BITS_PER_LEVEL)) as usize & (count - 1)].push(row as u32);
         }
         let mut waiting: Vec<_> = rows_by_partition.into_iter().enumerate().collect();
@@ -237,7 +239,7 @@ impl PartitionedGroups {
         let expected_groups = self.expected_groups();
         lazily(move || {
             reservation.shrink(partition.reserved_bytes);
-            Ok(slices(partition.take_groups(&layout, expected_groups)?.into_states()?))
+            layout.batches(partition.take_groups(&layout, expected_groups)?)
         })
     }
 

@@ -2,12 +2,12 @@
 
 use std::hash::Hash;
 
-use arrow::array::{ArrayRef, BinaryViewArray, MAX_INLINE_VIEW_LEN};
+use arrow::array::ArrayRef;
 use foldhash::{HashMap, HashMapExt};
 
 use crate::diagnostics::Result;
-use crate::value::bytes::are_equal;
 use crate::value::flat::Flat;
+use crate::value::key_table::{HashedKeys, KeyTable};
 use crate::value::{arrays, simd};
 
 const BLOCK_VALUES: usize = 4096;
@@ -30,7 +30,8 @@ pub fn build(values: &ArrayRef) -> Result<Option<Dictionary>> {
     let numbering = match Flat::of(values) {
         Flat::Longs(longs) => number_longs(longs.values()),
         Flat::Decimals(decimals) => number_by_hash(decimals.values()),
-        Flat::Bytes(texts) => number_texts(texts),
+        Flat::Bytes(texts) if texts.data_buffers().is_empty() => number_by_hash(texts.views()),
+        Flat::Bytes(_) => number_long_texts(values),
     };
     let Some((first_rows, indices)) = numbering else { return Ok(None) };
     Ok(Some(Dictionary { entries: arrays::take(values, &first_rows.into())?, indices }))
@@ -71,35 +72,28 @@ fn number_longs(longs: &[i64]) -> Numbering {
     })
 }
 
-/// A table with room for a sample, so that it is seldom rebuilt.
-fn table<K>(count: usize) -> HashMap<K, u32> {
-    HashMap::with_capacity(count.min(SAMPLE_VALUES))
-}
-
 fn number_by_hash<T: Copy + Eq + Hash>(values: &[T]) -> Numbering {
-    let mut entries = table(values.len());
+    // It has room for a sample, so that it is seldom rebuilt.
+    let mut entries = HashMap::with_capacity(values.len().min(SAMPLE_VALUES));
     number(values.len(), |row, free| *entries.entry(values[row]).or_insert(free))
 }
 
-fn number_texts(texts: &BinaryViewArray) -> Numbering {
-    let views: &[u128] = texts.views();
-    if texts.data_buffers().is_empty() {
-        return number_by_hash(views);
-    }
-    let mut short = table(views.len());
-    let mut long = table(views.len());
-    // A parent's text is repeated for each of its children, so the last one is tried first.
-    let mut last_text: &[u8] = &[];
-    let mut last_entry = 0;
-    number(views.len(), |row, free| {
-        if views[row] as u32 <= MAX_INLINE_VIEW_LEN {
-            return *short.entry(views[row]).or_insert(free);
+/// Long texts are looked up a block at a time, in a table whose own numbers are not always in the order of the rows.
+fn number_long_texts(texts: &ArrayRef) -> Numbering {
+    let block = |start: usize| {
+        let count = BLOCK_VALUES.min(texts.len() - start);
+        HashedKeys::new(&[texts.slice(start, count)], count).expect("the texts are flattened")
+    };
+    let mut table = KeyTable::like(&block(texts.len()));
+    let mut keys = Vec::new();
+    let mut entries = Vec::new();
+    number(texts.len(), |row, free| {
+        if row % BLOCK_VALUES == 0 {
+            keys = table.insert(&block(row));
+            entries.resize(table.key_count(), UNSEEN);
         }
-        let text = texts.value(row);
-        if text.len() != last_text.len() || !are_equal(text, last_text) {
-            last_text = text;
-            last_entry = *long.entry(text).or_insert(free);
-        }
-        last_entry
+        let entry = &mut entries[keys[row % BLOCK_VALUES] as usize];
+        *entry = free.min(*entry);
+        *entry
     })
 }
