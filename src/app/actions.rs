@@ -389,6 +389,7 @@ impl App {
                 self.persistence.update_preferences(|preferences| preferences.is_dark = Some(is_dark));
             }
             Command::Functions => self.dialog = Some(Dialog::Functions(Default::default())),
+            Command::ShowVersion => self.show_toast(context, concat!("Flowmill ", env!("CARGO_PKG_VERSION"))),
             Command::Shortcuts => self.dialog = Some(Dialog::Shortcuts),
             Command::OpenLog => self.open_externally(&self.persistence.folder.join(LOG_FILE)),
             Command::OpenPalette => {

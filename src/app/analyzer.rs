@@ -14,7 +14,6 @@ use crate::engine::{Analysis, Control, Engine, NodeReport, View};
 use crate::flow::{Document, Flow, Port};
 use crate::nodes::common::paths;
 use crate::nodes::connection::{NetworkPolicy, named};
-use crate::nodes::kinds::call;
 use crate::nodes::kinds::source::SourceConfig;
 use crate::value::Fields;
 
@@ -147,7 +146,7 @@ impl Analyzer {
             self.written_flow = document.flow().clone();
             self.are_other_files_outdated = false;
             self.destinations = job.map_nodes(|id, resolver| {
-                let connects = paths::is_source_or_sink(resolver.node) || call::KIND.matches(resolver.node);
+                let connects = paths::leads_outside(resolver.node);
                 Some((id.to_string(), connects.then(|| resolver.destination())??))
             });
             self.job = Arc::new(job);

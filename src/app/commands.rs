@@ -72,6 +72,7 @@ pub enum Command {
     Functions,
     Shortcuts,
     OpenLog,
+    ShowVersion,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -173,6 +174,7 @@ const ENTRIES: &[Entry] = &[
     entry(Command::Functions, Menu::Help, "Functions…", icon::FUNCTION).key(BARE, Key::F1),
     entry(Command::Shortcuts, Menu::Help, "Keyboard shortcuts", icon::KEYBOARD).key(CTRL, Key::Slash),
     entry(Command::OpenLog, Menu::Help, "Open the log for a bug report", icon::BUG).new_group(),
+    entry(Command::ShowVersion, Menu::Help, "Show the version", icon::INFO),
 ];
 
 /// Other shortcuts that people expect. They work but are not shown in the menus.

@@ -1,6 +1,6 @@
 //! The bar along the top: the menus, the flow's name, the Run button and progress.
 
-use egui::{Align, Id, Layout, MenuBar, ProgressBar, RichText, Ui};
+use egui::{Align, Id, Key, Layout, MenuBar, Modifiers, Popup, ProgressBar, RichText, Ui, Vec2};
 
 use super::commands::{Command, Menu};
 use super::theme::{self, Theme};
@@ -25,9 +25,7 @@ pub fn show(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
     MenuBar::new().ui(ui, |ui| {
         ui.spacing_mut().button_padding = default_style.spacing.button_padding;
         ui.spacing_mut().item_spacing.x = 2.0;
-        for menu in Menu::ALL {
-            ui.menu_button(menu.title(), |ui| menu.show(ui, scene, actions));
-        }
+        show_menus(ui, scene, actions);
         ui.set_style(default_style);
         ui.separator();
         for command in [Command::Undo, Command::Redo] {
@@ -53,6 +51,22 @@ pub fn show(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
             None => show_while_editing(ui, scene, actions),
         });
     });
+}
+
+fn show_menus(ui: &mut Ui, scene: &Scene, actions: &mut Vec<Action>) {
+    let menus = Menu::ALL.map(|menu| ui.menu_button(menu.title(), |ui| menu.show(ui, scene, actions)));
+    if menus.iter().all(|menu| menu.inner.is_none()) {
+        return;
+    }
+    // The key that has closed a menu must not close something in a panel too.
+    ui.input_mut(|input| input.consume_key(Modifiers::NONE, Key::Escape));
+    // While one menu is open, the pointer opens the one that it moves to.
+    if ui.input(|input| input.pointer.delta() != Vec2::ZERO)
+        && let Some(menu) = menus.iter().find(|menu| menu.response.hovered() && menu.inner.is_none())
+    {
+        Popup::open_id(ui.ctx(), Popup::default_response_id(&menu.response));
+        ui.ctx().request_repaint();
+    }
 }
 
 fn show_while_running(ui: &mut Ui, run: &Control, actions: &mut Vec<Action>) {

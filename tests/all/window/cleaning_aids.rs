@@ -128,3 +128,12 @@ fn the_click_that_closes_a_menu_does_nothing_else() {
     assert_eq!(window.flow(), with_step);
     assert_ne!(window.click("Remove step 1").flow(), with_step);
 }
+
+#[test]
+fn an_open_menu_of_the_bar_follows_the_pointer_and_escape_closes_only_that() {
+    let project = project_with(column("land", json!(["Norway", "Peru"])), Value::Null);
+    let mut window = open(&project, "source");
+    let help = window.click("Column land").click("File").sees("New flow").centre("Help");
+    window.event(egui::Event::PointerMoved(help)).sees("Keyboard shortcuts").lacks("New flow");
+    window.press(Modifiers::NONE, Key::Escape).lacks("Keyboard shortcuts").sees("Most common values");
+}

@@ -89,3 +89,8 @@ fn the_divider_above_the_rows_is_dragged_by_its_line() {
     window.drag_between(line, line - egui::vec2(0.0, 100.0));
     assert!(window.area("Canvas").height() < before.height() - 80.0);
 }
+
+#[test]
+fn help_shows_the_version() {
+    Window::open(&Project::new(), None).click("Help").click("Show the version").sees(env!("CARGO_PKG_VERSION"));
+}
