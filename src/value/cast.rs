@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Decimal128Array, Decimal256Array, Float64Array, new_null_array};
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type};
+use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int32Type, Int64Type, i256};
 
 use super::number::{DOUBLE_DIGITS, Number};
 use super::print::Printer;
@@ -169,8 +169,11 @@ fn through_text(printer: &Printer, row: usize, extra: ExtraDigits) -> Result<f64
 
 /// Casts exact numbers to a type so wide that no sum of them can wrap around.
 pub fn for_summing(array: &ArrayRef) -> Result<Decimal256Array> {
-    let scale = if let DataType::Decimal128(_, scale) = array.data_type() { *scale } else { 0 };
-    Ok(arrow::compute::cast(array, &DataType::Decimal256(MAX_PRECISION * 2, scale))?.as_primitive().clone())
+    let wide = |scale| DataType::Decimal256(MAX_PRECISION * 2, scale);
+    Ok(match array.as_primitive_opt::<Decimal128Type>() {
+        Some(decimals) => decimals.unary(i256::from_i128).with_data_type(wide(decimals.scale())),
+        None => arrow::compute::cast(array, &wide(0))?.as_primitive().clone(),
+    })
 }
 
 /// Arrow's cast, with an overflow as an error instead of null.

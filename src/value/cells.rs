@@ -209,15 +209,33 @@ impl Style for CellStyle {
         if self.quotes_any_delimiter {
             special |= block.find(b'|') | block.find(b',') | block.find(b';') | block.find(b'\t');
         }
-        if length == 0 || self.guard.applies_to(&padded[..length]) {
+        if self.guard.applies_to(&padded[..length]) {
             return None;
         }
-        if special & within != 0 {
-            return (quotes & within == 0).then(|| tiles::put_quoted(padded, length, slot));
+        if quotes & within != 0 {
+            return put_with_doubled_quotes(&padded[..length], (quotes & within).count_ones() as usize, slot);
+        }
+        if special & within != 0 || length == 0 {
+            return Some(tiles::put_quoted(padded, length, slot));
         }
         slot[..N].copy_from_slice(padded);
         Some(length)
     }
+}
+
+/// Quotes a text that has so many quotes itself, if the slot has room.
+fn put_with_doubled_quotes(text: &[u8], quotes: usize, slot: &mut Slot) -> Option<usize> {
+    if text.len() + quotes > tiles::MAX_TEXT_BYTES {
+        return None;
+    }
+    // Each byte is put down, and what is passed over stays a quote.
+    slot.fill(b'"');
+    let mut end = 1;
+    for byte in text {
+        slot[end] = *byte;
+        end += 1 + usize::from(*byte == b'"');
+    }
+    Some(end + 1)
 }
 
 /// Quotes the text that `out` holds from `start` on, by RFC 4180.

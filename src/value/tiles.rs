@@ -20,7 +20,7 @@ const MAX_TILE_ROWS: usize = 64;
 /// The last byte of a slot is the length of its text, or this if the text is left to the caller.
 const UNPRINTED: u8 = u8::MAX;
 /// It leaves room for two quotes, a terminator and the length.
-const MAX_TEXT_BYTES: usize = SLOT_BYTES - 4;
+pub const MAX_TEXT_BYTES: usize = SLOT_BYTES - 4;
 const MAX_RESERVED_BYTES: usize = 16 << 20;
 const HALF_SLOT: usize = SLOT_BYTES / 2;
 const VIEW_BYTES: usize = size_of::<u128>();

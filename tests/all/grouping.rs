@@ -71,6 +71,38 @@ fn an_aggregate_agrees_with_a_naive_model() {
 }
 
 #[test]
+fn a_pivot_agrees_with_a_naive_model() {
+    let rows = random_rows(20_000, 9000);
+    let mut groups = IndexMap::<_, [Option<Vec<&Value>>; 2]>::new();
+    for row in &rows {
+        let cells = groups.entry(&row["k"]).or_default();
+        if let Some(flag) = row["b"].as_bool() {
+            cells[usize::from(flag)].get_or_insert_default().push(&row["n"]);
+        }
+    }
+    let expected: Vec<Value> =
+        groups.into_iter().map(|(k, [no, yes])| json!({ "k": k, "false": no, "true": yes })).collect();
+    let pivot = json!({ "kind": "pivot", "key": "b", "group_by": ["k"], "columns": ["all = collect(n)"] });
+    let (project, steps) = (project_with(&rows), [source("in.jsonl"), pivot]);
+    for options in [Options::default(), within(64 << 20, 2), within(1 << 20, 3)] {
+        assert!(result_with(options.clone(), &project, &steps) == lines(&expected), "{options:?}");
+    }
+}
+
+#[test]
+fn integers_in_a_narrow_range_are_grouped_in_order_of_their_first_rows() {
+    // The range has gaps, and its least key first comes in a late chunk.
+    let key = |n: i64| (n % 17 != 5).then_some(if n == 4321 { -40 } else { (n * n) % 23 - 9 });
+    let rows: Vec<Value> = (0..6000).map(|n| json!({ "k": key(n), "n": n })).collect();
+    let mut sums = IndexMap::<Option<i64>, i64>::new();
+    (0..6000).for_each(|n| *sums.entry(key(n)).or_default() += n);
+    let expected: Vec<Value> = sums.into_iter().map(|(k, sum)| json!({ "k": k, "n": sum })).collect();
+    let steps = [source("in.jsonl"), json!({ "kind": "aggregate", "group_by": ["k"], "columns": ["n = sum(n)"] })];
+    let options = Options { chunk_bytes: 1 << 14, threads: 3, ..Options::default() };
+    assert_eq!(result_with(options, &project_with(&rows), &steps), lines(&expected));
+}
+
+#[test]
 fn a_sum_of_doubles_is_exact_whatever_spills() {
     // Each group's large values cancel, which leaves what a running sum would have rounded away.
     let mut rows = Vec::new();

@@ -134,24 +134,27 @@ fn extract<'a>(row: Row<'a>, Pattern { regex, margins }: &Pattern) -> Result<&'a
 
 fn replace(call: &KernelCall) -> Result<ArrayRef> {
     let mut patterns = patterns(call);
-    let mut replacements = Patterns::new(call, 2..3, |row| Ok(translate_replacement(row.text(2))));
+    let mut replacements = Patterns::new(call, 2..3, |row| Ok(Replacement::parse(row.text(2))));
     call.try_write_texts(|row, out| {
         let text = row.text(0);
-        let regex = &patterns.get(row)?.regex;
+        let Pattern { regex, margins } = patterns.get(row)?;
         let replacement = replacements.get(row)?;
         let mut end = 0;
-        if replacement.contains('$') {
+        if replacement.groups.iter().all(|(group, _)| *group == 0 || *group == 1 && margins.is_some()) {
+            let (before, after) = margins.unwrap_or_default();
+            for found in regex.find_iter(text) {
+                let found = found?;
+                out.push_str(&text[end..found.start()]);
+                let first_group = &text[found.start() + before..found.end() - after];
+                replacement.write(|group| if group == 0 { found.as_str() } else { first_group }, out);
+                end = found.end();
+            }
+        } else {
             for groups in regex.captures_iter(text) {
                 let groups = groups?;
                 let found = groups.get(0).expect("group 0 is the match");
                 out.push_str(&text[end..found.start()]);
-                groups.expand(replacement, out);
-                end = found.end();
-            }
-        } else {
-            for found in regex.find_iter(text) {
-                let found = found?;
-                out.extend([&text[end..found.start()], replacement]);
+                replacement.write(|group| groups.get(group).map_or("", |found| found.as_str()), out);
                 end = found.end();
             }
         }
@@ -160,23 +163,37 @@ fn replace(call: &KernelCall) -> Result<ArrayRef> {
     })
 }
 
-/// Translates a replacement from Java's syntax to the regex library's, in which `$1_x` would name a group `1_x`.
-fn translate_replacement(java: &str) -> String {
-    let mut translated = String::new();
-    let mut chars = java.chars().peekable();
-    while let Some(ch) = chars.next() {
-        if ch == '$'
-            && let Some(group) = chars.next_if(char::is_ascii_digit)
-        {
-            translated.push_str(&format!("${{{group}}}"));
-            continue;
+/// A replacement in Java's syntax. The library's own expansion checks all the text before it again at each match.
+#[derive(Default)]
+struct Replacement {
+    start: String,
+    /// The number of each group that it refers to, with the text after that.
+    groups: Vec<(usize, String)>,
+}
+
+impl Replacement {
+    fn parse(java: &str) -> Self {
+        let mut parsed = Self::default();
+        let mut chars = java.chars().peekable();
+        while let Some(ch) = chars.next() {
+            if ch == '$'
+                && let Some(digit) = chars.next_if(char::is_ascii_digit)
+            {
+                parsed.groups.push((digit as usize - '0' as usize, String::new()));
+                continue;
+            }
+            let text = parsed.groups.last_mut().map_or(&mut parsed.start, |(_, text)| text);
+            text.push(if ch == '\\' { chars.next().unwrap_or(ch) } else { ch });
         }
-        match if ch == '\\' { chars.next().unwrap_or(ch) } else { ch } {
-            '$' => translated.push_str("$$"),
-            literal => translated.push(literal),
+        parsed
+    }
+
+    fn write<'t>(&self, text_of: impl Fn(usize) -> &'t str, out: &mut String) {
+        out.push_str(&self.start);
+        for (group, text) in &self.groups {
+            out.extend([text_of(*group), text]);
         }
     }
-    translated
 }
 
 #[cfg(test)]

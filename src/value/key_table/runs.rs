@@ -53,21 +53,25 @@ impl KeyRuns {
         let narrow_bounds = |values: &[i64]| {
             simd::bounds(values).filter(|[least, greatest]| greatest.abs_diff(*least) < longs.len() as u64 / 8)
         };
-        let sample = &longs.values()[..longs.len().min(SAMPLE_ROWS)];
-        if longs.null_count() > 0 || narrow_bounds(sample).is_none() {
+        if narrow_bounds(&longs.values()[..longs.len().min(SAMPLE_ROWS)]).is_none() {
             return Ok(None);
         }
         let Some([least, greatest]) = narrow_bounds(longs.values()) else { return Ok(None) };
         let mut run_of_row = simd::map(longs.values(), |long| (long - least) as u32);
-        let mut is_present = vec![false; (greatest - least) as usize + 1];
+        // Null has the offset after the greatest.
+        let null_offset = (greatest - least) as u32 + 1;
+        if let Some(nulls) = longs.nulls() {
+            (!nulls.inner()).set_indices().for_each(|row| run_of_row[row] = null_offset);
+        }
+        let mut is_present = vec![false; null_offset as usize + 1];
         run_of_row.iter().for_each(|offset| is_present[*offset as usize] = true);
         let mut keys = Vec::new();
         let mut run_of_offset = Vec::new();
-        for (key, is_present) in (least..=greatest).zip(is_present) {
+        for (key, is_present) in (least..=greatest).map(Some).chain([None]).zip(is_present) {
             run_of_offset.push(keys.len() as u32);
             keys.extend(is_present.then_some(key));
         }
-        if keys.len() < run_of_offset.len() {
+        if run_of_offset[null_offset as usize] != null_offset {
             run_of_row.iter_mut().for_each(|offset| *offset = run_of_offset[*offset as usize]);
         }
         let count = keys.len();
