@@ -15,7 +15,7 @@ use crate::interop::adf;
 use crate::interop::export::ExportFormat;
 use crate::interop::migration::{self, Migration, Readiness};
 use crate::nodes::common::{adf_passthrough, paths};
-use crate::nodes::kinds::unsupported;
+use crate::nodes::kinds::{call, unsupported};
 
 fn check_not_same_file(input: &Path, output: &Path) -> CommandResult {
     if real_path(input) == real_path(output) {
@@ -127,7 +127,10 @@ fn print_import_notes(node: &Node, bindings: &[(String, String)]) {
     if unsupported::KIND.matches(node) {
         stderr::note(format_args!("{name}: Flowmill cannot run this step. It is kept for export"));
     }
-    if paths::is_source_or_sink(node) && bindings.iter().all(|(bound, _)| bound != name) {
+    let is_unbound = bindings.iter().all(|(bound, _)| bound != name);
+    if is_unbound && call::KIND.matches(node) {
+        stderr::note(format_args!("{name}: has no host; --bind {name}=ADDRESS gives its whole address"));
+    } else if is_unbound && paths::is_source_or_sink(node) {
         let location = match node.settings.get(paths::KEY.as_str()) {
             Some(path) => format!("{path}, from the flow's folder"),
             None => "no file".into(),

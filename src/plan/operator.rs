@@ -200,8 +200,8 @@ pub struct Call {
     pub endpoint: u64,
     /// The texts that fill the template.
     pub values: Vec<Expr>,
-    /// The columns that it adds: the reply's status, its text, and why the request failed.
-    pub columns: [String; 3],
+    /// The columns that it adds: the reply's status, its text, why the request failed, and its headers.
+    pub columns: [String; 4],
     pub stops_at_failure: bool,
     pub is_read_only: bool,
 }

@@ -11,7 +11,8 @@ use crate::value::{Origin, Type};
 /// Functions whose result is made of the values of all their arguments.
 const COPIES_ALL: [Func; 3] = [Func::Coalesce, Func::Array, Func::ConcatArrays];
 /// Functions whose result is made of the elements of their first argument.
-const COPIES_FIRST: [Func; 6] = [Func::At, Func::Slice, Func::Filter, Func::Sort, Func::Distinct, Func::Flatten];
+const COPIES_FIRST: [Func; 7] =
+    [Func::At, Func::Values, Func::Slice, Func::Filter, Func::Sort, Func::Distinct, Func::Flatten];
 /// Functions whose result is made of the values of their second argument.
 const COPIES_SECOND: [Func; 6] =
     [Func::Map, Func::MapIndex, Func::MapIf, Func::MapAssociation, Func::Reassociate, Func::KeyValues];

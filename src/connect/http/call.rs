@@ -1,10 +1,11 @@
 //! Sends a request for each row. The row's values are put into a template, encoded for their place in it.
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue, SET_COOKIE};
 use reqwest::{Method, StatusCode, Url};
 
 use super::client::Client;
@@ -55,6 +56,7 @@ pub struct Endpoint {
     pub content_type: &'static str,
     /// A request may be repeated, and need not be sent twice.
     pub is_read_only: bool,
+    pub keeps_headers: bool,
     pub concurrency: usize,
 }
 
@@ -67,6 +69,8 @@ pub struct Reply {
     pub body: Option<String>,
     /// Why the request failed.
     pub error: Option<String>,
+    /// By their names in lower case, if the endpoint keeps them. Cookies are left out, since they may be credentials.
+    pub headers: BTreeMap<String, String>,
 }
 
 impl Encoding {
@@ -177,9 +181,19 @@ impl Caller {
         let outcome = send();
         let status = status.into_inner().unwrap_or_else(PoisonError::into_inner).map(|it: StatusCode| it.as_u16());
         match outcome {
-            Ok(body) => Ok(Reply { status, body: Some(body), error: None }),
+            Ok((body, all_headers)) => {
+                let mut headers = BTreeMap::new();
+                for name in all_headers.keys().filter(|name| self.endpoint.keeps_headers && *name != SET_COOKIE) {
+                    let values: Vec<_> = all_headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
+                    let text = info.without_secrets(&String::from_utf8_lossy(&values.join(&b", "[..])));
+                    headers.insert(name.to_string(), text);
+                }
+                Ok(Reply { status, body: Some(body), error: None, headers })
+            }
             Err(failure) if failure.error.kind == ErrorKind::Cancelled => Err(failure.error),
-            Err(failure) => Ok(Reply { status, body: None, error: Some(info.without_secrets(&failure.error.message)) }),
+            Err(failure) => {
+                Ok(Reply { status, error: Some(info.without_secrets(&failure.error.message)), ..Reply::default() })
+            }
         }
     }
 
@@ -189,7 +203,7 @@ impl Caller {
         request: &Request,
         headers: &HeaderMap,
         status: &Mutex<Option<StatusCode>>,
-    ) -> Result<String, RequestError> {
+    ) -> Result<(String, HeaderMap), RequestError> {
         while let Some(pause) = self.resume_at().checked_duration_since(Instant::now()) {
             client.cancel.pause(pause, WaitReason::RateLimit)?;
         }
@@ -203,7 +217,7 @@ impl Caller {
         match client.with_token(|token| client.cancel.block_on(async { Ok(exchange(token).await) })?) {
             Ok((response, text)) => {
                 self.hold_back(retry::requested_pause(&response));
-                Ok(text)
+                Ok((text, response.headers))
             }
             // Any other failure may have come after the server did the work.
             Err(failure) if !self.endpoint.is_read_only && *last_status() != Some(StatusCode::TOO_MANY_REQUESTS) => {

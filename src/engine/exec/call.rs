@@ -7,6 +7,7 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Mutex};
 
 use arrow::array::{ArrayRef, AsArray, Int32Array, RecordBatch, StringViewArray};
+use arrow::buffer::OffsetBuffer;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::stream::BatchStream;
@@ -100,7 +101,13 @@ impl Replies {
 fn with_replies(batch: &RecordBatch, call: &Call, replies: &[Reply]) -> Result<RecordBatch> {
     let texts = |text: fn(&Reply) -> Option<&str>| Arc::new(replies.iter().map(text).collect::<StringViewArray>()) as _;
     let statuses: ArrayRef = Arc::new(replies.iter().map(|reply| reply.status.map(i32::from)).collect::<Int32Array>());
-    let columns = [statuses, texts(|reply| reply.body.as_deref()), texts(|reply| reply.error.as_deref())];
+    let headers = arrays::maps(
+        OffsetBuffer::from_lengths(replies.iter().map(|reply| reply.headers.len())),
+        Arc::new(StringViewArray::from_iter_values(replies.iter().flat_map(|reply| reply.headers.keys()))),
+        Arc::new(StringViewArray::from_iter_values(replies.iter().flat_map(|reply| reply.headers.values()))),
+        None,
+    )?;
+    let columns = [statuses, texts(|reply| reply.body.as_deref()), texts(|reply| reply.error.as_deref()), headers];
     arrays::with_columns(batch, call.columns.iter().cloned().zip(columns).collect::<Vec<_>>())
 }
 

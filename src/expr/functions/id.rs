@@ -72,7 +72,7 @@ function_ids! {
     Distinct = "distinct", Union = "union", Intersect = "intersect", Except = "except", Flatten = "flatten",
     Unfold = "unfold",
     // Maps
-    Associate = "associate", KeyValues = "keyValues",
+    Associate = "associate", KeyValues = "keyValues", Keys = "keys", Values = "values",
     // For each element
     Map = "map", MapIndex = "mapIndex", MapIf = "mapIf", MapLoop = "mapLoop", Filter = "filter", Find = "find",
     Contains = "contains", Sort = "sort", Reduce = "reduce", MapAssociation = "mapAssociation",

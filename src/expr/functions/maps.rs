@@ -28,7 +28,24 @@ pub fn functions() -> Vec<Function> {
             this.build(vec![args[0].clone().widened(&Type::array(Type::String)), args[1].clone()], ty)
         })
         .kernel(key_values),
+        function(Func::Keys, &[Param::Map], "The keys of a map, as an array")
+            .example("keys(['a' -> 1, 'b' -> 2])", r#"["a","b"]"#)
+            .returns(Type::array(Type::String))
+            .kernel(|call| as_arrays(call, MapArray::keys)),
+        function(Func::Values, &[Param::Map], "The values of a map, as an array")
+            .example("values(['a' -> 1, 'b' -> 2])", "[1,2]")
+            .typing(|this, args| {
+                let ty = if let Type::Map(value) = &args[0].ty { Type::clone(value) } else { Type::Null };
+                this.build(args, Type::array(ty))
+            })
+            .kernel(|call| as_arrays(call, MapArray::values)),
     ]
+}
+
+fn as_arrays(call: &KernelCall, part: fn(&MapArray) -> &ArrayRef) -> Result<ArrayRef> {
+    let column = call.column(0)?;
+    let maps = column.as_map();
+    arrays::lists(maps.offsets().clone(), part(maps).clone(), maps.nulls().cloned())
 }
 
 fn associate(args: Vec<Expr>) -> Result<Expr> {

@@ -215,12 +215,16 @@ pub fn is_part(flow: &Value) -> bool {
     ["Flowlet", super::libraries::RESOURCE_TYPE].iter().any(|ty| flow["properties"]["type"] == *ty)
 }
 
+/// The name in a template's `[parameters('name')]`.
+pub fn parameter_name(text: &str) -> Option<&str> {
+    text.strip_prefix("[parameters('")?.strip_suffix("')]")
+}
+
 /// Replaces each `[parameters('name')]` of a template by that parameter's default.
 fn fill_in_defaults(value: &mut Value, defaults: &Map<String, Value>) {
     match value {
         Value::String(text) => {
-            let name = text.strip_prefix("[parameters('").and_then(|rest| rest.strip_suffix("')]"));
-            if let Some(default) = name.and_then(|name| defaults.get(name)?.get("defaultValue")) {
+            if let Some(default) = parameter_name(text).and_then(|name| defaults.get(name)?.get("defaultValue")) {
                 *value = default.clone();
             }
         }

@@ -1,10 +1,12 @@
-//! Points an imported flow's sources and sinks at named connections, one for each linked service.
+//! Points an imported flow's sources, sinks and calls at named connections, one for each linked service.
 
-use super::factory::{Factory, ResourceKind};
+use super::factory::{Factory, ResourceKind, parameter_name};
 use crate::flow::{Flow, Node, Parameter, template};
 use crate::nodes::common::{adf_passthrough, paths};
 
 pub fn connection_name(service: &str) -> String {
+    // A template may leave the service to a parameter, which is then all that names it.
+    let service = parameter_name(service).unwrap_or(service);
     let name = service.replace(|ch: char| !ch.is_alphanumeric(), "_");
     if name.starts_with(char::is_alphabetic) { name } else { format!("service_{name}") }
 }
@@ -13,7 +15,7 @@ pub fn connection_name(service: &str) -> String {
 /// account, so a path there starts with the container.
 pub fn use_connections(flow: &mut Flow, factory: &Factory) -> Vec<(String, String)> {
     let mut used = Vec::new();
-    for node in flow.nodes.iter_mut().filter(|node| paths::is_source_or_sink(node)) {
+    for node in flow.nodes.iter_mut().filter(|node| paths::leads_outside(node)) {
         let entry = adf_passthrough::ADF.raw(node);
         let dataset =
             entry["dataset"]["referenceName"].as_str().and_then(|name| factory.find(ResourceKind::Dataset, name));

@@ -21,11 +21,11 @@ const MAX_ARGUMENTS: [(usize, &str); 7] = [
         1,
         "abs acos ascii asin atan avg byPosition cbrt ceil char collect collectUnique columns cos cosh countAll \
          currentDate currentUTC dayOfMonth dayOfWeek dayOfYear days degrees distinct expr factorial floor hasError hex \
-         hours initCap isBoolean isDelete isError isIgnore isInsert isMatch isNan isNull isUpdate isUpsert kurtosis \
+         hours initCap isBoolean isDelete isError isIgnore isInsert isMatch isNan isNull isUpdate isUpsert keys kurtosis \
          lastDayOfMonth length log10 lower max mean milliseconds min minutes month negate normalize not nTile \
          originColumns radians random reverse seconds sin sinh size skewness soundex sqrt stddev stddevPopulation \
-         stddevSample sum sumDistinct tan tanh toBinary toBitSet toBoolean unfold unhex upper variance \
-         variancePopulation varianceSample weekOfYear weeks year",
+         stddevSample sum sumDistinct tan tanh toBinary toBitSet toBoolean unfold unhex upper values \
+         variance variancePopulation varianceSample weekOfYear weeks year",
     ),
     (
         2,

@@ -113,6 +113,8 @@ const TEMPLATES: &[(Func, usize, &str)] = &[
     (Func::Except, 2, "F.array_except({*})"),
     (Func::Flatten, 1, "F.flatten(F.array_compact({0}))"),
     (Func::KeyValues, 2, "F.map_from_arrays({*})"),
+    (Func::Keys, 1, "F.map_keys({0})"),
+    (Func::Values, 1, "F.map_values({0})"),
     (Func::Stop, 1, "stop({0})"),
 ];
 

@@ -15,6 +15,8 @@ use crate::expr::{Expr, ExprKind, ParameterBinding};
 use crate::expr::{Scope, StartTime};
 use crate::formats::Format;
 use crate::nodes::BoundScan;
+use crate::nodes::Setting;
+use crate::nodes::common::dialect_parameters;
 use crate::plan::optimize::{Root, Subplan, prune_columns};
 use crate::plan::{Operator, RelationId, Target, Write};
 use crate::value::print::Printer;
@@ -66,6 +68,10 @@ struct ParameterCode {
 /// Returns the script, or every problem that prevents it. `compiled` must have the types of the whole input.
 pub fn export(job: &Job, compiled: &CompiledFlow) -> Result<String, Vec<Error>> {
     let mut problems = compiled.problems();
+    for node in &job.flow.nodes {
+        let refusal = |setting: &Setting| setting.error(super::cannot("take a parameter here")).in_node(&node.name);
+        problems.extend(dialect_parameters::settings_with_parameters(node).map(refusal));
+    }
     if !problems.is_empty() {
         return Err(problems);
     }

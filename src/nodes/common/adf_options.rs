@@ -108,6 +108,15 @@ pub(super) fn requirement(name: &str) -> Requirement {
     }
     match name {
         "errors" | "ignoreNoFilesFound" | "saveOrder" | "dateFormat" | "timestampFormat" => Requirement::Accepted,
+        // Those of an external call.
+        "bodyColumnName"
+        | "headerColumnName"
+        | "statusColumnName"
+        | "addResponseCode"
+        | "requestFormat"
+        | "skipDuplicateMapInputs"
+        | "skipDuplicateMapOutputs" => Requirement::Accepted,
+        "rowRelativeUrl" => Requirement::Test(|_, value| is_off(value), "end the address with the column, as in {$id}"),
         // A sink's load stops anyway at a column that its table lacks.
         "validateSchema" => Requirement::Test(
             |node, value| value == "false" || !SourceConfig::SCHEMA.is_set(node) || DeclaredConfig::VALIDATE.get(node),

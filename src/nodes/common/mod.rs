@@ -5,6 +5,7 @@ pub mod adf_passthrough;
 pub(crate) mod declared_schema;
 pub(super) mod delta_sink;
 pub mod detected;
+pub mod dialect_parameters;
 pub mod join_keys;
 pub(crate) mod known_caches;
 pub(crate) mod modified;

@@ -13,13 +13,18 @@ use crate::diagnostics::Error;
 use crate::flow::{Node, template};
 use crate::formats::Format;
 use crate::nodes::connection::settings::DatabaseConfig;
-use crate::nodes::kinds::{sink, source};
+use crate::nodes::kinds::{call, sink, source};
 
 /// The key of the setting that holds a source's or a sink's path or address.
 pub const KEY: SettingKey = keys::PATH;
 
 pub fn is_source_or_sink(node: &Node) -> bool {
     source::KIND.matches(node) || sink::KIND.matches(node)
+}
+
+/// Whether a node has a path or an address that can be bound to another.
+pub fn leads_outside(node: &Node) -> bool {
+    is_source_or_sink(node) || call::KIND.matches(node)
 }
 
 /// A source's or a sink's path or address, with its parameters still in it. It is empty if it is not set.

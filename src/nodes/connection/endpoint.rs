@@ -63,7 +63,7 @@ impl ConnectionResolver<'_> {
         &address[..of_row.and_then(|placeholder| address.find(&placeholder)).unwrap_or(address.len())]
     }
 
-    pub fn endpoint(&self, config: &CallConfig, row_value: RowValue) -> Result<Endpoint> {
+    pub fn endpoint(&self, config: &CallConfig, body: &str, row_value: RowValue) -> Result<Endpoint> {
         let written = paths::written(self.node).trim_end();
         if written.is_empty() {
             return Err(paths::error(Error::unfinished("give the address to call")));
@@ -99,7 +99,6 @@ impl ConnectionResolver<'_> {
             headers.push((name, vec![Piece::Text(value)]));
         }
 
-        let body = config.body.as_deref().unwrap_or_default();
         if config.method == Method::Get && !body.is_empty() {
             let fix = CallConfig::METHOD.fix("Send it as a POST", Method::Post);
             return Err(CallConfig::BODY.error(Error::invalid("a GET has no body")).with_fixes([fix]));
@@ -113,6 +112,7 @@ impl ConnectionResolver<'_> {
             body: self.pieces("", body, syntax, row_value).map_err(|error| CallConfig::BODY.error(error))?,
             content_type: syntax.content_type(),
             is_read_only: config.is_read_only(),
+            keeps_headers: !config.reply_columns.is_empty(),
             concurrency: config.concurrency as usize,
         })
     }

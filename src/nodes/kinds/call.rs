@@ -5,15 +5,17 @@ use crate::diagnostics::stats::NoteKind;
 use crate::diagnostics::{Error, Result};
 use crate::expr::functions::{Func, call};
 use crate::expr::syntax::parser;
-use crate::expr::{Expr, HiddenColumn};
-use crate::flow::Node;
+use crate::expr::{Expr, ExprKind, HiddenColumn};
+use crate::flow::{Node, template};
 use crate::formats::infer::{ReadSchema, SchemaResolver};
 use crate::formats::{Format, OnError, ParseOptions};
 use crate::nodes::common::{paths, rejected};
 use crate::nodes::connection::OAuthConfig;
 use crate::nodes::connection::settings::{self, HeaderList};
 use crate::nodes::context::{every_column, is_present};
-use crate::nodes::{BuildContext, Category, Choice, Editor, Kind, KindExample, NodePlan, Setting, choice, config};
+use crate::nodes::{
+    BuildContext, Category, Choice, Editor, Kind, KindExample, LineList, LinePurpose, NodePlan, Setting, choice, config,
+};
 use crate::plan::{Call, Counter, Operator, Parse, RelationId};
 use crate::value::{Fields, Type};
 
@@ -96,6 +98,14 @@ config! {
             "JSON, XML or a form. In JSON, `{$name}` outside quotes is a whole value, and may be a struct or an array",
         )
         .when(|node| CallConfig::METHOD.get(node) != Method::Get),
+        body_columns: LineList => BODY_COLUMNS = Setting::new(
+            "body_columns",
+            "Or send these columns",
+            Editor::Lines(LinePurpose::Computed),
+            "Instead of a body: columns, formulas and rules as in a Select, which are sent as one JSON object",
+        )
+        .when(|node| CallConfig::METHOD.get(node) != Method::Get)
+        .advanced(),
         token: Option<String> => TOKEN =
             Setting::new("token", "Bearer token", Editor::DeferredText("None"), "Name a secret here, such as `{$API_TOKEN}`"),
         format: ReplyFormat => FORMAT =
@@ -113,6 +123,13 @@ config! {
             "Such as `(id as long, tags as string[])`. Without it, the reply to a request that changes something stays text",
         )
         .when(|node| CallConfig::FORMAT.get(node) != ReplyFormat::Text)
+        .advanced(),
+        reply_columns: LineList => REPLY_COLUMNS = Setting::new(
+            "reply_columns",
+            "Columns to add",
+            Editor::Lines(LinePurpose::Texts),
+            "Formulas on the reply's `status`, `headers` and `body`, such as `price = body.price`. By default `status` and `body`",
+        )
         .advanced(),
         headers: HeaderList => HEADERS = Setting::new(
             keys::HEADERS.as_str(),
@@ -153,33 +170,62 @@ fn build(context: &mut BuildContext, config: &CallConfig) -> Result<NodePlan> {
     }
     let input = context.inputs[0];
     let own = context.columns(input);
-    let (rows, [status, text, error]) = send(context, input, config)?;
+    let (rows, [status, text, error, headers]) = send(context, input, config)?;
     let (rows, body, error) = parse(context, rows, text, error, config)?;
-    let with_reply =
-        |last: &str, value: Expr| every_column(&own).chain([("status".into(), status.clone()), (last.into(), value)]);
+    let added = reply_columns(context, rows, [status.clone(), headers, body], config)?;
     if config.on_error == OnFailure::Fail {
-        return Ok(context.reshape(rows, with_reply("body", body)).into());
+        return Ok(context.reshape(rows, every_column(&own).chain(added)).into());
     }
     let has_failed = is_present(error.clone())?;
     let rows = context.count(rows, [(Counter::Rejects, is_present(Expr::column(&scratch("error"), &Type::String))?)]);
     let good = context.filter(rows, call(Func::Not, vec![has_failed.clone()])?);
     let bad = context.filter(rows, has_failed);
-    let good = context.reshape(good, with_reply("body", body));
-    let bad = context.reshape(bad, with_reply("error", error));
+    let good = context.reshape(good, every_column(&own).chain(added));
+    let bad = context.reshape(bad, every_column(&own).chain([("status".into(), status), ("error".into(), error)]));
     Ok(NodePlan { outputs: vec![(String::new(), good), (rejected::PORT.into(), bad)], ..NodePlan::default() })
+}
+
+/// The columns that the node adds, from the reply's status, headers and body.
+fn reply_columns(
+    context: &mut BuildContext,
+    rows: RelationId,
+    [status, headers, body]: [Expr; 3],
+    config: &CallConfig,
+) -> Result<Vec<(String, Expr)>> {
+    if config.reply_columns.is_empty() {
+        return Ok(vec![("status".into(), status), ("body".into(), body)]);
+    }
+    let parts = [("status".to_owned(), status), ("headers".to_owned(), headers), ("body".to_owned(), body)];
+    let reply = context.select(rows, parts.clone());
+    let mut in_rows = |part: &Expr| {
+        let ExprKind::Column(name) = &part.kind else { return Ok(None) };
+        Ok(parts.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone()))
+    };
+    let columns = context.mapping(&config.reply_columns, reply)?.into_iter();
+    columns.map(|(name, value)| Ok((name, value.rewritten(&mut in_rows)?))).collect()
 }
 
 fn scratch(name: &str) -> String {
     HiddenColumn::Scratch(&format!("reply {name}")).name()
 }
 
-/// Adds each row's status, text and error, which are null where a request is held back.
-fn send(context: &mut BuildContext, mut rows: RelationId, config: &CallConfig) -> Result<(RelationId, [Expr; 3])> {
+/// Adds each row's status, text, error and headers, which are null where a request is held back.
+fn send(context: &mut BuildContext, mut rows: RelationId, config: &CallConfig) -> Result<(RelationId, [Expr; 4])> {
     let resolver = context.connection_resolver();
     let own = context.columns(rows);
     let mut values = Vec::new();
-    let endpoint = resolver.endpoint(config, &mut |name, as_json| {
+    // The columns fill a body that is one value.
+    let columns_name = scratch("request");
+    let mut body = config.body.clone().unwrap_or_default();
+    if !config.body_columns.is_empty() && config.method != Method::Get {
+        if !body.is_empty() {
+            return Err(CallConfig::BODY_COLUMNS.error(Error::invalid("give these or a body, and not both")));
+        }
+        body = template::placeholder(&columns_name);
+    }
+    let endpoint = resolver.endpoint(config, &body, &mut |name, as_json| {
         let value = match own.find(name.trim()) {
+            _ if name == columns_name => Expr::structure(context.mapping(&config.body_columns, rows)?),
             Ok(Some((column, ty))) => Expr::column(column, ty),
             _ => context.expression(name, rows)?,
         };
@@ -187,7 +233,8 @@ fn send(context: &mut BuildContext, mut rows: RelationId, config: &CallConfig) -
         values.push(text);
         Ok(values.len() - 1)
     })?;
-    let added = [("status", Type::Integer), ("text", Type::String), ("error", Type::String)]
+    let headers = Type::Map(Type::String.into());
+    let added = [("status", Type::Integer), ("text", Type::String), ("error", Type::String), ("headers", headers)]
         .map(|(name, ty)| (scratch(name), ty));
     let read = added.clone().map(|(name, ty)| Expr::column(&name, &ty));
     if context.skips_data || !config.is_read_only() && !context.is_run {

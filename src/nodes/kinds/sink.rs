@@ -14,7 +14,7 @@ use crate::formats::keys;
 use crate::formats::write::{Charset, WriteOptions, Writer, XmlOptions, is_xml_name, table_obstacle};
 use crate::nodes::common::quoting::{self, QuotingConfig};
 use crate::nodes::common::table_sink::{self, TableConfig};
-use crate::nodes::common::{delta_sink, paths, xml_names};
+use crate::nodes::common::{delta_sink, dialect_parameters, paths, xml_names};
 use crate::nodes::connection::OAuthConfig;
 use crate::nodes::connection::settings::{self, LoadConfig, StoreConfig};
 use crate::nodes::connection::split_path;
@@ -38,7 +38,10 @@ pub const KIND: Kind = Kind {
     outputs: |_| vec![],
     settings: SinkConfig::SETTINGS,
     summary: paths::summary,
-    build: |context| build(context, &SinkConfig::of(context.node)),
+    build: |context| {
+        let config = SinkConfig::of(&dialect_parameters::filled(context)?);
+        build(context, &config)
+    },
     example: Some(KindExample {
         inputs: &[&[r#"{"id":1,"note":"a, b"}"#, r#"{"id":2,"note":null}"#]],
         settings: r#"{"path": "out/notes.csv"}"#,

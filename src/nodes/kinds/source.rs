@@ -17,7 +17,7 @@ use crate::formats::{Format, OnError, ReadOptions, Source};
 use crate::nodes::common::declared_schema::{self, DeclaredConfig, DeclaredSchema};
 use crate::nodes::common::modified::ModifiedConfig;
 use crate::nodes::common::read_settings::{self, ReadConfig};
-use crate::nodes::common::{adf_passthrough, pasted, paths, records_syntax, references, rejected};
+use crate::nodes::common::{adf_passthrough, dialect_parameters, pasted, paths, records_syntax, references, rejected};
 use crate::nodes::connection::OAuthConfig;
 use crate::nodes::connection::settings::{self, ApiConfig, DatabaseConfig, StoreConfig};
 use crate::nodes::connection::split_path;
@@ -42,7 +42,7 @@ pub const KIND: Kind = Kind {
     settings: SourceConfig::SETTINGS,
     summary: paths::summary,
     build: |context| {
-        let config = SourceConfig::of(context.node);
+        let config = SourceConfig::of(&dialect_parameters::filled(context)?);
         build(context, &config).map_err(|error| records_syntax::explain(error, &config))
     },
     example: Some(KindExample {

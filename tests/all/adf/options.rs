@@ -45,7 +45,6 @@ fn what_is_not_carried_out_stops_the_run_and_is_still_exported() {
         "fileList: true",
         "rowDelimiter: ''",
         "partitionRootPath: 'elsewhere'",
-        "columnDelimiter: ($separator)",
         "skipLines: ($lines)",
         "limit: ($most)",
         "anOptionOfNextYear: 0",
@@ -70,7 +69,8 @@ fn what_is_not_carried_out_stops_the_run_and_is_still_exported() {
 
 #[test]
 fn an_option_is_settled_by_its_setting_or_by_going_without_it() {
-    let script = copying("columnDelimiter: ($separator), fileList: true", &format!("{CSV}, filePattern: 'p[n].csv'"));
+    let script =
+        copying("columnDelimiter: (separatorOf(id)), fileList: true", &format!("{CSV}, filePattern: 'p[n].csv'"));
     let project = project(&script, &["Out=out.csv"]);
     project.call(&["preview", FLOW, "In"]).fails(1, "fileList");
     configure(&project, "In", json!({ "adf_ignore": ["fileList"] }));
@@ -213,4 +213,17 @@ fn paging_rules_become_settings() {
     assert_eq!(paging("'supportRFC5988' -> 'false'")["paging"], "none");
     assert_eq!(paging("'QueryParameters.after' -> 'header.{x-next}'")["cursor_header"], "x-next");
     assert!(paging("'MaxRequestNumber' -> '3'")["adf"]["unmapped"].is_array());
+}
+
+#[test]
+fn a_dialect_follows_its_parameters() {
+    let steps =
+        copying("columnDelimiter: ($from)", &format!("{CSV}, columnDelimiter: ($to), partitionFileNames: ['o.csv']"));
+    let project = project(&format!("parameters{{ from as string (','), to as string (';') }}\n{steps}"), &[]);
+    project.run().ok();
+    assert_eq!(project.read("o.csv"), "id;qty\n1;5\n2;7\n");
+    project.write("in.csv", "id|qty\n3|4\n").call(&["run", FLOW, "--param", "from=|", "--param", "to=:"]).ok();
+    assert_eq!(project.read("o.csv"), "id:qty\n3:4\n");
+    assert!(project.call(&["export", FLOW, "--to", "script"]).ok().out.contains("columnDelimiter: ($to)"));
+    project.call(&["export", FLOW, "--to", "spark"]).fails(1, "In, delimiter: Spark cannot take a parameter here");
 }

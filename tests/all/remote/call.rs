@@ -163,3 +163,34 @@ fn requests_go_out_side_by_side_and_the_rows_keep_their_order() {
     let rows: String = (1..=6).map(|id| format!("{id},200,/{id}\n")).collect();
     assert_eq!(project.read("out.csv"), format!("id,status,body\n{rows}"));
 }
+
+#[test]
+fn an_external_call_from_adf_sends_its_mapping_adds_its_columns_and_is_exported_back() {
+    let api =
+        Api::start(|_, _| json_with(200, "X-Left: 9\r\nSet-Cookie: id=7\r\n", json!({ "token": "t1", "more": 1 })));
+    let script = "source(output(id as integer, name as string), format: 'json') ~> In
+        In call(mapColumn(who = name), skipDuplicateMapInputs: true,
+            output(sent as [string,string], reply as (token as string), code as string),
+            allowSchemaDrift: true, format: 'rest', store: 'restservice', timeout: 30, httpMethod: 'POST', entity: 'tokens',
+            headerColumnName: 'sent', bodyColumnName: 'reply', statusColumnName: 'code', addResponseCode: true,
+            requestFormat: ['type' -> 'json'], responseFormat: ['type' -> 'json']) ~> Ask
+        Ask derive(left = sent['x-left'], cookie = sent['set-cookie'], isFine = code == '200') ~> Read
+        Read sink(mapColumn(id, reply, code, left, cookie, isFine), format: 'json') ~> Out";
+    let project = project_with(r#"{"id":1,"name":"A \"B\""}"#);
+    let address = format!("Ask={}/tokens", api.url);
+    let bindings = ["--bind", "In=in.jsonl", "--bind", "Out=out.jsonl", "--bind", &address];
+    project.write("s.txt", script).call(&[&["import", "s.txt", "-o", FLOW][..], &bindings].concat()).ok();
+    project.run().ok();
+    assert_eq!(
+        project.read("out.jsonl"),
+        "{\"id\":1,\"reply\":{\"token\":\"t1\"},\"code\":\"200\",\"left\":\"9\",\"cookie\":null,\"isFine\":true}\n"
+    );
+    assert_eq!(api.requests().iter().map(|it| &*it.body).collect::<Vec<_>>(), [r#"{"who":"A \"B\""}"#]);
+
+    let exported = project.call(&["export", FLOW, "--to", "script"]).ok().out;
+    for part in ["who = name", "reply as (token as string)", "code as string", "entity: 'tokens'"] {
+        assert!(exported.contains(part), "{part} in {exported}");
+    }
+    project.write("again.txt", &exported).call(&["import", "again.txt", "-o", "again.flow.json"]).ok();
+    assert_eq!(project.call(&["export", "again.flow.json", "--to", "script"]).ok().out, exported);
+}

@@ -16,7 +16,7 @@ use crate::formats::detected::JsonForm;
 use crate::formats::infer::ReadSchema;
 use crate::formats::io::file_list;
 use crate::formats::{Format, Source};
-use crate::interop::adf::arguments::{flag, integer, text};
+use crate::interop::adf::arguments::{flag, integer};
 use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::nodes::Setting;
@@ -41,9 +41,10 @@ pub fn import(importer: &mut Importer, format: Option<Format>) {
         Some(Format::Excel) => {
             importer.set(&ReadConfig::HEADER, importer.option_or("firstRowAsHeader", false, flag));
             let number = importer.option("sheetIndex", |index| integer(index)?.checked_add(1));
-            let sheet = importer.option("sheetName", text).or(number.map(|number| format!("#{number}")));
+            let sheet =
+                importer.option("sheetName", storage::to_template).or(number.map(|number| format!("#{number}")));
             importer.set(&ReadConfig::SHEET, sheet.map(|sheet| vec![sheet]));
-            importer.set(&ReadConfig::RANGE, importer.option("range", text));
+            importer.set(&ReadConfig::RANGE, importer.option("range", storage::to_template));
         }
         Some(Format::Json) | None => {
             let mut is_lenient = false;

@@ -1,6 +1,7 @@
 //! Pairs each of ADF's steps with the kind of node that means the same, and imports and exports it.
 
 mod api;
+mod call;
 mod clean;
 mod columns;
 mod files;
@@ -51,6 +52,7 @@ pub fn all() -> impl Iterator<Item = &'static Step> {
         streams::STEPS,
         sink::STEPS,
         flowlets::STEPS,
+        call::STEPS,
     ]
     .into_iter()
     .flatten()
@@ -67,11 +69,6 @@ pub fn write(exporter: &mut Exporter) -> Result<()> {
     }
     if nodes::kinds::clean::KIND.matches(node) {
         return clean::write(exporter);
-    }
-    if nodes::kinds::call::KIND.matches(node) {
-        let error =
-            Error::invalid("a Call node is not exported, since ADF takes a request's parts from a linked service");
-        return Err(error.with_hint("Add an external call in ADF"));
     }
     let step = all().find(|step| step.kind.matches(node));
     let step = step.ok_or_else(|| Error::invalid(format!("ADF has no step like a {}", node.kind)))?;

@@ -4,7 +4,7 @@ use super::storage::{self, Storage, template_value};
 use super::{Step, step, tables};
 use crate::connect::WriteMode;
 use crate::diagnostics::{Error, Result};
-use crate::expr::syntax::parser;
+use crate::expr::syntax::{Line, parser};
 use crate::flow::template;
 use crate::formats::write::default_delimiter;
 use crate::formats::{Format, is_json_lines};
@@ -106,11 +106,11 @@ fn import(importer: &mut Importer) -> Option<()> {
     import_columns(importer, &SinkConfig::COLUMNS);
     // ADF takes the column with the files' names from the input, whatever is mapped.
     let SinkConfig { columns, write, .. } = SinkConfig::of(&importer.node);
-    if let Some(name) = write.file_per.map(|name| quote_name(&name).into_owned())
+    if let Some(wanted) = write.file_per
         && !columns.is_empty()
-        && !columns.iter().any(|line| line.split('=').next().map(str::trim) == Some(&name))
+        && !columns.iter().any(|line| matches!(parser::line(line), Ok(Line::Column { name, .. }) if name == wanted))
     {
-        importer.set(&SinkConfig::COLUMNS, [columns.to_vec(), vec![name]].concat());
+        importer.set(&SinkConfig::COLUMNS, [columns.to_vec(), vec![quote_name(&wanted).into_owned()]].concat());
     }
     Some(())
 }

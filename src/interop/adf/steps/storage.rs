@@ -13,7 +13,7 @@ use crate::interop::adf::export::{Exporter, cannot};
 use crate::interop::adf::import::Importer;
 use crate::nodes::common::quoting::{NO_CHARACTER, QuotingConfig};
 use crate::nodes::common::read_settings::ReadConfig;
-use crate::nodes::common::{adf_passthrough, paths};
+use crate::nodes::common::{adf_passthrough, dialect_parameters, paths};
 use crate::nodes::connection::secrets;
 use crate::nodes::kinds::sink;
 use crate::nodes::kinds::source::SourceConfig;
@@ -117,9 +117,9 @@ pub fn path_below_flow(parts: &[String], flow: &Flow) -> Option<String> {
 pub fn import_dialect(importer: &mut Importer) {
     let header = if importer.given("firstRowAsHeader").is_some() { "firstRowAsHeader" } else { "columnNamesAsHeader" };
     importer.set(&ReadConfig::HEADER, importer.option_or(header, false, flag));
-    let delimiter = importer.option_or("columnDelimiter", ",".to_owned(), text);
-    let quote = importer.option_or("quoteChar", "\"".to_owned(), text);
-    let escape = importer.option_or("escapeChar", "\\".to_owned(), text);
+    let delimiter = importer.option_or("columnDelimiter", ",".to_owned(), to_template);
+    let quote = importer.option_or("quoteChar", "\"".to_owned(), to_template);
+    let escape = importer.option_or("escapeChar", "\\".to_owned(), to_template);
     importer.set(
         &ReadConfig::DELIMITER,
         delimiter.map(|text| if text.is_empty() { ABSENT_DELIMITER.into() } else { text }),
@@ -132,7 +132,7 @@ pub fn import_dialect(importer: &mut Importer) {
         Some("") => importer.set(&QuotingConfig::QUOTE, NO_CHARACTER.to_owned()),
         Some(_) => importer.set(&QuotingConfig::QUOTE, quote),
     }
-    importer.set(&QuotingConfig::NULL_VALUE, importer.option("nullValue", text));
+    importer.set(&QuotingConfig::NULL_VALUE, importer.option("nullValue", to_template));
     let is_usual =
         |it: &String| it == "\n" || !sink::KIND.matches(&importer.node) && ["\r\n", "\r"].contains(&it.as_str());
     let row_delimiter = importer.given("rowDelimiter").and_then(text).filter(|it| !is_usual(it));
@@ -143,7 +143,7 @@ pub fn import_dialect(importer: &mut Importer) {
 pub fn import_text_options(importer: &mut Importer, format: Option<Format>) {
     // An empty `nullValue` is what Flowmill does anyway.
     importer.option("nullValue", |value| text(value).filter(String::is_empty));
-    let encoding = importer.option("encodingName", text);
+    let encoding = importer.option("encodingName", to_template);
     importer.set(&ReadConfig::ENCODING, encoding.filter(|name| !name.eq_ignore_ascii_case("utf-8")));
     if matches!(format, None | Some(Format::Delimited)) {
         importer.set(&ReadConfig::SPREADSHEET, false);
@@ -168,6 +168,9 @@ impl Storage {
         let has_dataset = adf_passthrough::references(exporter.node).any(|(key, _)| key == "dataset");
         if has_dataset || exporter.kept.value("format").is_some() {
             return Ok(Self::AsInAdf);
+        }
+        if let Some(setting) = dialect_parameters::settings_with_parameters(exporter.node).next() {
+            return Err(cannot(setting, "be given this parameter in a script").with_hint("Set it in ADF"));
         }
         match paths::location(exporter.node) {
             Location::Http(_) => Ok(Self::Api),
