@@ -326,6 +326,7 @@ impl Panel {
         let has_problem = advanced.iter().any(|setting| problems.iter().any(|problem| problem.is_about(setting.key)));
         let wants_advanced = advanced.iter().any(|setting| wanted == Some(setting.key));
         let more = CollapsingHeader::new("More settings")
+            .id_salt(&node.name)
             .default_open(is_in_use)
             .open((has_problem || wants_advanced).then_some(true));
         let section = more.show_unindented(ui, |ui| {

@@ -144,3 +144,16 @@ fn a_nightly_load_is_set_up_and_started_over_by_clicks() {
     window.click("Preview everything").click("Start over…").click_in_dialog("Start over").click("Run");
     assert_eq!(project.read("out.csv"), "name\nfirst row\nfirst row\n");
 }
+
+#[test]
+fn more_settings_opens_for_each_node_that_uses_one() {
+    let project = Project::new();
+    let mut other = source("in.csv");
+    other["name"] = "other".into();
+    other["encoding"] = "windows-1252".into();
+    project.write("in.csv", "name\nAnn\n").flow(&[source("in.csv"), other]);
+    let mut window = Window::open(&project, Some(FLOW));
+    window.click("source node").lacks("Encoding");
+    window.click("other node").sees("Encoding");
+    window.click("source node").lacks("Encoding");
+}
