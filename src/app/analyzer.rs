@@ -146,7 +146,7 @@ impl Analyzer {
             self.written_flow = document.flow().clone();
             self.are_other_files_outdated = false;
             self.destinations = job.map_nodes(|id, resolver| {
-                let connects = paths::leads_outside(resolver.node);
+                let connects = paths::has_path_or_address(resolver.node);
                 Some((id.to_string(), connects.then(|| resolver.destination())??))
             });
             self.job = Arc::new(job);

@@ -18,7 +18,7 @@ use crate::nodes::{self, Setting};
 
 /// The edits that give a node this path. They also remove the settings that were for another format, or for a table.
 pub fn bind(flow: &Flow, name: &str, path: &str) -> Result<Vec<Edit>> {
-    let ends = || flow.nodes.iter().filter(|node| paths::leads_outside(node));
+    let ends = || flow.nodes.iter().filter(|node| paths::has_path_or_address(node));
     let unknown = || Error::unknown(ErrorKind::Invalid, "source or sink", name, ends().map(|node| node.name.as_str()));
     let node = ends().find(|node| node.name == name).ok_or_else(unknown)?;
     if !paths::is_source_or_sink(node) {

@@ -203,7 +203,7 @@ fn readiness(
     let compiled = engine.check(&job, ScanMode::Full, control)?;
     let is_about_place = |problem: &Error| {
         problem.is_about(paths::KEY)
-            && job.node(problem.node.as_deref().unwrap_or_default()).is_some_and(paths::leads_outside)
+            && job.node(problem.node.as_deref().unwrap_or_default()).is_some_and(paths::has_path_or_address)
     };
     let is_expected = |problem: &Error| {
         [source::data_not_read(), input::has_no_caller()].iter().any(|it| it.message == problem.message)

@@ -223,12 +223,12 @@ impl Style for CellStyle {
     }
 }
 
-/// Quotes a text that has so many quotes itself, if the slot has room.
+/// Quotes a text and doubles its `quotes` quotation marks, if the slot has room.
 fn put_with_doubled_quotes(text: &[u8], quotes: usize, slot: &mut Slot) -> Option<usize> {
     if text.len() + quotes > tiles::MAX_TEXT_BYTES {
         return None;
     }
-    // Each byte is put down, and what is passed over stays a quote.
+    // The slot starts full of quotes, so skipping a byte after each quote doubles it.
     slot.fill(b'"');
     let mut end = 1;
     for byte in text {

@@ -105,7 +105,8 @@ struct Needed<'a> {
     order: GroupOrder,
 }
 
-/// If a relation is the cells of a pivot, and only that reads them: how many of their keys the pivot's rows have.
+/// A pivot is two aggregates: one makes the cells, and the next gathers them into rows. If `cells` is the first and has
+/// no other reader, returns the number of the pivot's group keys.
 fn pivot_group_keys(subplan: &Subplan, cells: RelationId) -> Option<usize> {
     let &[rows] = subplan.consumers(cells) else { return None };
     let Operator::Aggregate(by_group) = &subplan.plan[rows].operator else { return None };

@@ -107,6 +107,7 @@ pub fn union(first: BatchStream, others: Vec<BatchStream>) -> Result<BatchStream
 }
 
 pub fn pivot_columns(input: BatchStream, pivot: PivotColumns) -> Result<BatchStream> {
+    // Every cell is looked up, so this uses a faster hash than the plan's own map.
     let column_of: foldhash::HashMap<String, usize> = pivot.columns.keys().cloned().zip(0..).collect();
     input.map(move |batch| {
         let entries = batch[&pivot.entries].as_list::<i32>();

@@ -1,4 +1,4 @@
-//! Fork-join parallelism, for the phases of an operator that has all its rows at hand and shares them by reference.
+//! Runs work on the engine's threads: as tasks, or by fork-join where an operator shares its rows by reference.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};

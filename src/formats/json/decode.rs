@@ -124,7 +124,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    /// Has `consume` take the value that `text` starts with from the tokenizer, and returns what follows it.
+    /// Points the tokenizer at `text`, lets `consume` read one value, and returns the text after that value.
     #[inline(never)]
     fn tokenized(
         &mut self,

@@ -15,7 +15,7 @@ pub fn connection_name(service: &str) -> String {
 /// account, so a path there starts with the container.
 pub fn use_connections(flow: &mut Flow, factory: &Factory) -> Vec<(String, String)> {
     let mut used = Vec::new();
-    for node in flow.nodes.iter_mut().filter(|node| paths::leads_outside(node)) {
+    for node in flow.nodes.iter_mut().filter(|node| paths::has_path_or_address(node)) {
         let entry = adf_passthrough::ADF.raw(node);
         let dataset =
             entry["dataset"]["referenceName"].as_str().and_then(|name| factory.find(ResourceKind::Dataset, name));

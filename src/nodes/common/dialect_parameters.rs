@@ -1,4 +1,4 @@
-//! Parameters in the settings that say how a file is written, such as its delimiter or its sheet.
+//! Parameters in the settings that describe a file's layout, such as its delimiter or its sheet.
 
 use serde_json::Value;
 

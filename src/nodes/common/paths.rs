@@ -22,8 +22,8 @@ pub fn is_source_or_sink(node: &Node) -> bool {
     source::KIND.matches(node) || sink::KIND.matches(node)
 }
 
-/// Whether a node has a path or an address that can be bound to another.
-pub fn leads_outside(node: &Node) -> bool {
+/// These are the nodes that `--bind` and named connections apply to.
+pub fn has_path_or_address(node: &Node) -> bool {
     is_source_or_sink(node) || call::KIND.matches(node)
 }
 

@@ -34,12 +34,12 @@ pub fn build(values: &ArrayRef) -> Result<Option<Dictionary>> {
         // Equal views, as from another dictionary, need only one look at their text.
         Flat::Bytes(texts) if let Some((first_rows, views)) = number_by_hash(texts.views()) => {
             let distinct = arrays::take(values, &first_rows.clone().into())?;
-            number_long_texts(&distinct, Limit::None).map(|(first_views, entries)| {
+            number_long_texts(&distinct, MaxDistinct::All).map(|(first_views, entries)| {
                 let first_rows = first_views.iter().map(|view| first_rows[*view as usize]).collect();
                 (first_rows, views.iter().map(|view| entries[*view as usize]).collect())
             })
         }
-        Flat::Bytes(_) => number_long_texts(values, Limit::Half),
+        Flat::Bytes(_) => number_long_texts(values, MaxDistinct::Half),
     };
     let Some((first_rows, indices)) = numbering else { return Ok(None) };
     Ok(Some(Dictionary { entries: arrays::take(values, &first_rows.into())?, indices }))
@@ -47,13 +47,13 @@ pub fn build(values: &ArrayRef) -> Result<Option<Dictionary>> {
 
 /// How many of the values may be distinct.
 #[derive(Clone, Copy, PartialEq)]
-enum Limit {
+enum MaxDistinct {
     Half,
-    None,
+    All,
 }
 
 /// `entry_of` gets a row and the next free entry. It returns the entry of the row's value, or takes the free one for it.
-fn number(count: usize, limit: Limit, mut entry_of: impl FnMut(usize, u32) -> u32) -> Numbering {
+fn number(count: usize, limit: MaxDistinct, mut entry_of: impl FnMut(usize, u32) -> u32) -> Numbering {
     // Each row is written to the next free place, which only a new value keeps. This needs no branch.
     let mut first_rows = vec![0; count + 1];
     let mut free = 0;
@@ -65,7 +65,7 @@ fn number(count: usize, limit: Limit, mut entry_of: impl FnMut(usize, u32) -> u3
             free += usize::from(*index == free as u32);
         }
         let is_hopeless = start + BLOCK_VALUES == SAMPLE_VALUES && free > SAMPLE_VALUES / 8 * 7;
-        if limit == Limit::Half && (is_hopeless || free > count / 2) {
+        if limit == MaxDistinct::Half && (is_hopeless || free > count / 2) {
             return None;
         }
     }
@@ -80,7 +80,7 @@ fn number_longs(longs: &[i64]) -> Numbering {
         return number_by_hash(longs);
     }
     let mut entries = vec![UNSEEN; (greatest - least) as usize + 1];
-    number(longs.len(), Limit::Half, |row, free| {
+    number(longs.len(), MaxDistinct::Half, |row, free| {
         let entry = &mut entries[(longs[row] - least) as usize];
         *entry = free.min(*entry);
         *entry
@@ -90,11 +90,11 @@ fn number_longs(longs: &[i64]) -> Numbering {
 fn number_by_hash<T: Copy + Eq + Hash>(values: &[T]) -> Numbering {
     // It has room for a sample, so that it is seldom rebuilt.
     let mut entries = HashMap::with_capacity(values.len().min(SAMPLE_VALUES));
-    number(values.len(), Limit::Half, |row, free| *entries.entry(values[row]).or_insert(free))
+    number(values.len(), MaxDistinct::Half, |row, free| *entries.entry(values[row]).or_insert(free))
 }
 
 /// Long texts are looked up a block at a time, in a table whose own numbers are not always in the order of the rows.
-fn number_long_texts(texts: &ArrayRef, limit: Limit) -> Numbering {
+fn number_long_texts(texts: &ArrayRef, limit: MaxDistinct) -> Numbering {
     let block = |start: usize| {
         let count = BLOCK_VALUES.min(texts.len() - start);
         HashedKeys::new(&[texts.slice(start, count)], count).expect("the texts are flattened")
